@@ -1,0 +1,28 @@
+cmake_minimum_required(VERSION 3.25)
+project(hone VERSION 0.1.0 LANGUAGES C CXX)
+
+include(cmake/Settings.cmake)
+include(cmake/Dependencies.cmake)
+include(cmake/Targets.cmake)
+
+# Each folder is a library, listed after those that it may use.
+hone_folders(
+  runtime
+  support
+  compiler/expr
+  compiler/graph
+  compiler/eval
+  compiler/import
+  compiler/passes
+  compiler/tasks
+  compiler/loop
+  compiler/schedules
+  compiler/codegen
+  compiler/library
+  tuner
+  db
+  proto
+  device_agent/runner
+  device_agent
+  rpc_server
+  cli)

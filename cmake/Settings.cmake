@@ -1,0 +1,26 @@
+# Language levels, warnings and the compiler cache.
+
+option(HONE_TESTS "Build the tests" ON)
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+
+# hone's own speed lies in the code that it generates, so the quicker build wins over -O3.
+set(CMAKE_C_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_CXX_FLAGS_RELEASE "-O1 -DNDEBUG")
+
+# Contraction is off so that folded constants are the same bits on every host.
+add_compile_options(-Wall -Wextra -Wshadow -Werror -Wno-missing-field-initializers -ffp-contract=off)
+
+find_program(HONE_CCACHE ccache)
+if(HONE_CCACHE)
+  # With base_dir, checkouts in different folders share their results.
+  foreach(language C CXX)
+    set(CMAKE_${language}_COMPILER_LAUNCHER env "CCACHE_BASEDIR=${PROJECT_SOURCE_DIR}" "${HONE_CCACHE}")
+  endforeach()
+endif()
