@@ -1,0 +1,1 @@
+"""The benchmark models, and hone's comparison with its peers on them."""

@@ -1,0 +1,81 @@
+"""The table of benchmark models. A new model is one entry in MODELS."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from bench.errors import UsageError
+from bench.sources import HubFile, Matmul, Source, TextEncoder, Timm, TorchExport, TorchNetwork
+
+ROOT = Path(__file__).resolve().parents[2]
+DEFAULT_FOLDER = ROOT / "models"
+
+
+@dataclass(frozen=True)
+class Model:
+    name: str
+    group: str
+    source: Source
+    dims: Mapping[str, int] = field(default_factory=dict)
+
+    def path(self, folder: Path) -> Path:
+        return folder / f"{self.name}.onnx"
+
+
+ONE_SENTENCE = {"batch_size": 1, "sequence_length": 128}
+
+
+def _vision(name: str, network: TorchNetwork) -> list[Model]:
+    return [
+        Model(name, "networks", TorchExport(network, dynamo=True)),
+        Model(f"{name}-legacy", "exports", TorchExport(network, dynamo=False)),
+    ]
+
+
+def _text(name: str, published: HubFile, network: TorchNetwork) -> list[Model]:
+    return [
+        Model(name, "networks", published, ONE_SENTENCE),
+        Model(f"{name}-dynamo", "exports", TorchExport(network, dynamo=True), ONE_SENTENCE),
+        Model(f"{name}-legacy", "exports", TorchExport(network, dynamo=False), ONE_SENTENCE),
+    ]
+
+
+def _matmul(*extents: int) -> list[Model]:
+    """The extents are [batch...,] M, N, K."""
+    size = "x".join(map(str, extents))
+    return [
+        Model(f"matmul-{size}-{layout.lower()}", "matmuls", Matmul(extents, layout))
+        for layout in ("NN", "NT", "TN", "TT")
+    ]
+
+
+MODELS = [
+    *_vision("resnet18", Timm("resnet18.a1_in1k")),
+    *_vision("resnet50", Timm("resnet50.a1_in1k")),
+    *_vision("mobilenetv2", Timm("mobilenetv2_100.ra_in1k")),
+    *_text(
+        "minilm",
+        HubFile("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"),
+        TextEncoder("sentence-transformers/all-MiniLM-L6-v2"),
+    ),
+    *_matmul(128, 768, 768),
+    *_matmul(512, 512, 512),
+    *_matmul(12, 128, 128, 64),
+]
+
+
+def listing() -> str:
+    groups = dict.fromkeys(model.group for model in MODELS)
+    lines = [f"  {group}: {' '.join(m.name for m in MODELS if m.group == group)}" for group in groups]
+    return "\n".join(["groups and their models:", *lines, "  all: every model"])
+
+
+def select(names: Sequence[str]) -> list[Model]:
+    """The models that these names of models and groups stand for, each once."""
+    chosen: dict[str, Model] = {}
+    for name in names:
+        matches = {model.name: model for model in MODELS if name in (model.name, model.group, "all")}
+        if not matches:
+            raise UsageError(f"no model or group is named '{name}'; {listing()}")
+        chosen |= matches
+    return list(chosen.values())

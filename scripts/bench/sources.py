@@ -1,0 +1,99 @@
+"""The ways in which a benchmark model's ONNX file comes to be."""
+
+import importlib
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+import onnx
+from onnx import TensorProto, helper
+
+from bench.errors import BenchError
+
+
+class Source(Protocol):
+    def write(self, path: Path) -> None:
+        """Writes the model to `path`, and any external weights beside it."""
+
+
+@dataclass(frozen=True)
+class HubFile:
+    """A file as it is published on Hugging Face."""
+
+    repository: str
+    file: str
+
+    def write(self, path: Path) -> None:
+        from huggingface_hub import hf_hub_download
+
+        try:
+            downloaded = hf_hub_download(self.repository, self.file)
+        except OSError as error:
+            raise BenchError(f"cannot download {self.file} of {self.repository}: {error}") from error
+        shutil.copyfile(downloaded, path)
+
+
+@dataclass(frozen=True)
+class Timm:
+    """An image classifier of timm, by its `architecture.weights` name."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class TextEncoder:
+    """A BERT-like model of transformers, exported with its batch and sequence length symbolic."""
+
+    repository: str
+
+
+TorchNetwork = Timm | TextEncoder
+
+
+@dataclass(frozen=True)
+class TorchExport:
+    """A network as one of PyTorch's two exporters writes it."""
+
+    network: TorchNetwork
+    dynamo: bool
+
+    def write(self, path: Path) -> None:
+        # PyTorch is gigabytes, so it is installed only for the models that need it.
+        if subprocess.call([Path(__file__).parents[1] / "lib" / "venv", sys.prefix, "export"]) != 0:
+            raise BenchError("cannot install PyTorch, which this model needs")
+        importlib.invalidate_caches()
+        from bench.torch_export import export
+
+        export(self.network, path, dynamo=self.dynamo)
+
+
+@dataclass(frozen=True)
+class Matmul:
+    """One product of two inputs, written so that ONNX Runtime runs it as one GEMM with no transpose."""
+
+    extents: tuple[int, ...]
+    layout: str
+
+    def write(self, path: Path) -> None:
+        *batch, m, n, k = self.extents
+        transposed = {"a": self.layout[0] == "T", "b": self.layout[1] == "T"}
+        shapes = {
+            "a": (k, m) if transposed["a"] else (m, k),
+            "b": (n, k) if transposed["b"] else (k, n),
+            "c": (m, n),
+        }
+        a, b, c = (helper.make_tensor_value_info(x, TensorProto.FLOAT, [*batch, *shapes[x]]) for x in "abc")
+        if batch:
+            # Gemm has no batch, but ONNX Runtime fuses these transposes into its MatMul.
+            rank = len(batch) + 2
+            swap = [*range(rank - 2), rank - 1, rank - 2]
+            nodes = [helper.make_node("Transpose", [x], [f"{x}_t"], perm=swap) for x in "ab" if transposed[x]]
+            nodes.append(helper.make_node("MatMul", [f"{x}_t" if transposed[x] else x for x in "ab"], ["c"]))
+        else:
+            trans_a, trans_b = map(int, transposed.values())
+            nodes = [helper.make_node("Gemm", ["a", "b"], ["c"], transA=trans_a, transB=trans_b)]
+        graph = helper.make_graph(nodes, path.stem, [a, b], [c])
+        onnx.save(helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)]), path)

@@ -1,0 +1,87 @@
+"""Loads networks into PyTorch and exports them. The only module that needs PyTorch."""
+
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+from types import MethodType
+from typing import Any
+
+import torch
+from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError
+
+from bench.errors import progress
+from bench.sources import TextEncoder, Timm, TorchNetwork
+
+
+@dataclass(frozen=True)
+class _Traceable:
+    module: Any
+    inputs: dict[str, Any]
+    output: str
+    # The names of the symbolic axes, which all inputs and the output share.
+    axes: dict[int, str]
+
+
+def _calibrate(module: Any, shape: tuple[int, ...]) -> None:
+    """Keeps a random network's activations of order 1, and gives its batch norms something to fold."""
+    for layer in module.modules():
+        if isinstance(layer, torch.nn.BatchNorm2d):
+            torch.nn.init.uniform_(layer.weight, 0.5, 1.0)
+            torch.nn.init.normal_(layer.bias, 0.5, 0.25)
+            layer.momentum = 1.0
+    with torch.no_grad():
+        module.train()(torch.randn(8, *shape))
+
+
+def _load_timm(network: Timm) -> _Traceable:
+    import timm
+
+    try:
+        module = timm.create_model(network.name, pretrained=True)
+    except (HfHubHTTPError, LocalEntryNotFoundError):
+        progress(f"warning: cannot download timm/{network.name}; using seeded random weights")
+        torch.manual_seed(0)
+        module = timm.create_model(network.name, pretrained=False)
+        _calibrate(module, module.pretrained_cfg["input_size"])
+    return _Traceable(module, {"input": torch.zeros(1, *module.pretrained_cfg["input_size"])}, "output", {})
+
+
+def _load_text_encoder(network: TextEncoder) -> _Traceable:
+    import transformers
+
+    def forward(self: Any, input_ids: Any, attention_mask: Any, token_type_ids: Any) -> Any:
+        return self.encoder(
+            input_ids=input_ids, attention_mask=attention_mask, token_type_ids=token_type_ids
+        ).last_hidden_state
+
+    # The legacy exporter passes arguments by position, which transformers' own forward cannot take.
+    module = torch.nn.Module()
+    module.encoder = transformers.AutoModel.from_pretrained(network.repository)
+    module.forward = MethodType(forward, module)
+
+    # Tracing specialises on an extent of 1, and drops a mask that hides nothing.
+    names = ("input_ids", "attention_mask", "token_type_ids")
+    inputs = {name: torch.ones(2, 16, dtype=torch.int64) for name in names}
+    inputs["attention_mask"][:, -1] = 0
+    return _Traceable(module, inputs, "last_hidden_state", {0: "batch_size", 1: "sequence_length"})
+
+
+def export(network: TorchNetwork, path: Path, *, dynamo: bool) -> None:
+    """Leaves every option that shapes the graph at the exporter's default, as users do."""
+    loaded = _load_timm(network) if isinstance(network, Timm) else _load_text_encoder(network)
+    symbolic: dict[str, Any] = {}
+    if loaded.axes and dynamo:
+        symbolic["dynamic_shapes"] = dict.fromkeys(loaded.inputs, loaded.axes)
+    elif loaded.axes:
+        symbolic["dynamic_axes"] = dict.fromkeys([*loaded.inputs, loaded.output], loaded.axes)
+    with warnings.catch_warnings(action="ignore"):
+        torch.onnx.export(
+            loaded.module.eval(),
+            tuple(loaded.inputs.values()),
+            path,
+            input_names=list(loaded.inputs),
+            output_names=[loaded.output],
+            dynamo=dynamo,
+            verbose=False,
+            **symbolic,
+        )

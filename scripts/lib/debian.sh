@@ -1,0 +1,55 @@
+# shellcheck shell=bash
+# Installs Debian packages, and touches nothing when they are all there.
+
+# Debian's python3-* packages belong to this interpreter, whichever python3 comes first on PATH.
+# shellcheck disable=SC2034
+system_python=/usr/bin/python3
+
+die() {
+  printf 'error: %s\n' "$1" >&2
+  shift
+  (($# == 0)) || printf '  %s\n' "$@" >&2
+  exit 1
+}
+
+is_installed() {
+  [[ $(dpkg-query --show --showformat='${db:Status-Status}\n' "$1" 2>/dev/null) == installed* ]]
+}
+
+is_available() {
+  [[ $(LC_ALL=C apt-cache policy "$1" 2>/dev/null) =~ Candidate:\ [0-9] ]]
+}
+
+# install_missing PACKAGE... Set HONE_NO_INSTALL=1 to provide their equivalents yourself.
+install_missing() {
+  [[ -z ${HONE_NO_INSTALL:-} ]] || return 0
+  if ! command -v apt-get >/dev/null || ! command -v dpkg-query >/dev/null; then
+    die "hone's scripts install packages with apt, and this system has none (Debian 12 or later is supported)." \
+      "Install the equivalents of these, and run again with HONE_NO_INSTALL=1:" "$*"
+  fi
+
+  local package missing=() unknown=() as_root=()
+  for package in "$@"; do
+    is_installed "$package" || missing+=("$package")
+  done
+  ((${#missing[@]} > 0)) || return 0
+
+  if (($(id -u) != 0)); then
+    command -v sudo >/dev/null ||
+      die "packages are missing, and there is no sudo. As root, run:" "apt-get install ${missing[*]}"
+    as_root=(sudo)
+  fi
+  echo "Installing ${missing[*]}" >&2
+  # One broken third-party source must not stop an install that the others can serve.
+  "${as_root[@]}" apt-get update -qq >&2 || echo "warning: apt-get update failed; using the old lists" >&2
+  for package in "${missing[@]}"; do
+    is_available "$package" || unknown+=("$package")
+  done
+  if ((${#unknown[@]} > 0)); then
+    die "apt's sources do not offer: ${unknown[*]}" \
+      "Debian 12 has LLVM 22 in its security suite: enable bookworm-security in /etc/apt/sources.list." \
+      "On another system, install the equivalents and run again with HONE_NO_INSTALL=1."
+  fi
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends \
+    -o DPkg::Lock::Timeout=600 "${missing[@]}" >&2
+}
