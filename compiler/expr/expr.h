@@ -1,0 +1,190 @@
+// Typed, immutable expressions: the extents of shapes, the formulas that define operators, and the
+// values of the loop IR.
+//
+// Scalar int64 arithmetic is kept as a canonical polynomial, and folded with what the variables' ranges
+// prove. So `(i * 32 + j) / 32 == i` when j is in 0..31, and equal extents compare equal.
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <limits>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "support/dtype.h"
+
+namespace hone {
+
+struct Type {
+  DType dtype = DType::int64;
+  int lanes = 1;
+
+  bool operator==(const Type&) const = default;
+};
+
+// Inclusive bounds on an integer. The extreme values stand for "unbounded".
+struct Range {
+  int64_t min = std::numeric_limits<int64_t>::min();
+  int64_t max = std::numeric_limits<int64_t>::max();
+
+  bool operator==(const Range&) const = default;
+};
+
+enum class Op : uint8_t {
+  constant,   // `integer` or `real`, in every lane.
+  variable,   // Known by `name`.
+  dimension,  // The dynamic dimension `name`, which is dims[integer] at run time.
+
+  sum,      // integer + numbers[0] * args[0] + ...; scalar int64 only.
+  product,  // args[0] * args[1] * ...; scalar int64 only.
+
+  // Integers wrap around. Dividing one by zero gives zero.
+  add,
+  sub,
+  mul,
+  div,        // Integers round toward zero.
+  floor_div,  // Integers only, by a divisor that is positive or zero.
+  min,        // args[0] if either is NaN.
+  max,        // args[0] if either is NaN.
+  fma,        // args[0] * args[1] + args[2], rounded once.
+  neg,
+  abs,
+  sqrt,
+  floor,
+  ceil,
+  round,  // Ties go to even.
+
+  // The interpreter calls libm for these; compiler/loop expands them, so the code generator never sees one.
+  exp,
+  log,
+  erf,
+  tanh,
+  sin,
+  cos,
+  pow,
+
+  less,  // Comparisons are false if either side is NaN.
+  less_equal,
+  equal,
+  bit_and,  // On booleans too.
+  bit_or,
+  bit_xor,
+  shift_left,
+  shift_right,  // Arithmetic for signed types.
+  select,       // args[0] ? args[1] : args[2]. Both sides are computed.
+  cast,         // Floats go to integers toward zero and saturate, NaN to 0. To boolean it means "not zero".
+  bitcast,      // Between types of one size.
+
+  // In operators' definitions only.
+  element,  // args[0] ? tensor number `integer` at indices args[2...] : args[1]. Reads only if args[0] holds.
+  require,  // args[1], and the whole run fails as bad input unless args[0] holds.
+
+  // In the loop IR only.
+  offset,     // The address args[0] plus args[1] elements of `integer` bytes. A vector index gives a vector.
+  load,       // From address args[0]; see `load` below. With a mask, args[1], idle lanes give args[2].
+  broadcast,  // The scalar args[0] in every lane.
+  lane_list,  // The constant integer vector `numbers`.
+  shuffle,    // Lanes `numbers` of args[0] and args[1] laid end to end. One number gives a scalar.
+};
+
+struct ExprNode;
+
+class Expr {
+ public:
+  Expr() = default;  // Undefined.
+
+  // An int64 constant.
+  template <std::integral T>
+    requires(!std::same_as<T, bool>)
+  Expr(T value) : Expr(index_constant(static_cast<int64_t>(value))) {}  // NOLINT(*-explicit-*)
+
+  explicit Expr(std::shared_ptr<const ExprNode> node) : node_(std::move(node)) {}
+
+  bool defined() const { return node_ != nullptr; }
+  const ExprNode* operator->() const { return node_.get(); }
+  const ExprNode* node() const { return node_.get(); }
+
+  // Its value, if it is an integer or boolean constant.
+  std::optional<int64_t> as_integer() const;
+  bool is(int64_t value) const { return as_integer() == value; }
+
+  // Whether the two are the same expression. `equal` builds a comparison.
+  friend bool operator==(const Expr& a, const Expr& b);
+
+ private:
+  static Expr index_constant(int64_t value);
+
+  std::shared_ptr<const ExprNode> node_;
+};
+
+struct ExprNode {
+  Op op = Op::constant;
+  Type type;
+  std::vector<Expr> args;
+  int64_t integer = 0;
+  double real = 0;
+  std::vector<int64_t> numbers;
+  std::string name;
+  Range range;        // Given for variables and dimensions; derived for other scalar int64 values.
+  uint64_t hash = 0;  // Of the structure; the same in every process.
+};
+
+struct ExprHash {
+  size_t operator()(const Expr& expr) const { return expr->hash; }
+};
+
+// Builds and simplifies a node. The functions below are the readable way to call it.
+Expr make_expr(ExprNode node);
+
+Expr integer(int64_t value, Type type);  // Converted if the type is a float.
+Expr real(double value, Type type = {DType::float32});
+Expr boolean(bool value, int lanes = 1);
+Expr variable(std::string name, Type type = {}, Range range = {});
+Expr dimension(std::string name, int64_t position, Range range);
+
+// Operands must have one type, except that a scalar is broadcast to meet a vector, and a constant
+// takes the other side's type. So `x * 2` and `x * real(0.5)` suit any float x.
+Expr apply(Op op, std::vector<Expr> args);
+
+Expr operator+(const Expr& a, const Expr& b);
+Expr operator-(const Expr& a, const Expr& b);
+Expr operator*(const Expr& a, const Expr& b);
+Expr operator/(const Expr& a, const Expr& b);  // Op::floor_div for integers, Op::div for floats.
+Expr operator%(const Expr& a, const Expr& b);  // a - a / b * b.
+Expr operator-(const Expr& a);
+Expr operator<(const Expr& a, const Expr& b);
+Expr operator<=(const Expr& a, const Expr& b);
+Expr operator>(const Expr& a, const Expr& b);
+Expr operator>=(const Expr& a, const Expr& b);
+Expr operator&&(const Expr& a, const Expr& b);
+Expr operator||(const Expr& a, const Expr& b);
+Expr operator!(const Expr& a);
+Expr equal(const Expr& a, const Expr& b);
+Expr min(const Expr& a, const Expr& b);
+Expr max(const Expr& a, const Expr& b);
+Expr ceil_div(const Expr& a, const Expr& b);
+Expr fma(const Expr& a, const Expr& b, const Expr& c);
+Expr select(const Expr& condition, const Expr& then, const Expr& otherwise);
+Expr cast(DType dtype, const Expr& value);
+Expr bitcast(DType dtype, const Expr& value);
+
+Expr element(int64_t tensor, DType dtype, const std::vector<Expr>& indices);
+Expr element_if(const Expr& valid, int64_t tensor, DType dtype, const std::vector<Expr>& indices,
+                const Expr& otherwise);
+Expr require(const Expr& condition, const Expr& value);
+
+Expr offset(const Expr& address, const Expr& index, int64_t element_bytes);
+
+// Reads `type.lanes` adjacent elements, aligned only to the element, or gathers them if `address` is a vector.
+// `invariant` (kept in `integer`) promises that the memory does not change while the function runs.
+// A mask has as many lanes as the type, one included.
+Expr load(Type type, const Expr& address, bool invariant, const Expr& mask = {}, const Expr& otherwise = {});
+Expr broadcast(const Expr& value, int lanes);
+Expr lane_list(DType dtype, std::vector<int64_t> values);
+Expr shuffle(const Expr& a, const Expr& b, std::vector<int64_t> lanes);
+
+std::string to_string(const Expr& expr);
+
+}  // namespace hone

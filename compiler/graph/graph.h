@@ -1,0 +1,45 @@
+// A model as a list of nodes, each of which is one tensor.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "compiler/graph/operators.h"
+
+namespace hone {
+
+using NodeId = int32_t;
+
+struct Node {
+  Operator op;
+  std::vector<NodeId> inputs;
+  TensorType type;
+  std::string name;  // From the model, for messages and reports.
+};
+
+struct Port {
+  std::string name;
+  NodeId node = 0;
+};
+
+struct Graph {
+  std::vector<Node> nodes;  // Each after its inputs.
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;  // May name an input, a constant, or one node twice.
+  std::vector<Expr> dims;     // The dynamic dimensions, by position.
+
+  NodeId add_input(const std::string& name, TensorType type);
+  NodeId add_constant(Tensor value, std::string name = {});
+
+  // Infers the type from the operator's definition.
+  NodeId add(Operator op, std::vector<NodeId> operands, std::string name = {});
+
+  const Node& operator[](NodeId id) const { return nodes[id]; }
+
+  Definition definition_of(NodeId id) const;
+};
+
+std::string to_string(const Graph& graph);
+
+}  // namespace hone

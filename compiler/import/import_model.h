@@ -1,0 +1,21 @@
+// Reads a model file into a graph. Whatever is wrong with the file is bad input that names it.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "compiler/graph/graph.h"
+#include "compiler/import/model_options.h"
+
+namespace hone {
+
+Graph import_model(const std::filesystem::path& path, const ModelOptions& options);
+
+// The files of external weights that the model needs, relative to its folder, sorted. Each exists inside it.
+std::vector<std::filesystem::path> external_files(const std::filesystem::path& path);
+
+// SHA-256, in hex, over the contents of the model and its external files.
+std::string hash_model(const std::filesystem::path& path);
+
+}  // namespace hone

@@ -1,0 +1,76 @@
+// The compiler as the rest of hone sees it: one model, imported once, for one machine.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "compiler/import/model_options.h"
+#include "compiler/schedules/space.h"
+#include "support/target.h"
+
+namespace hone {
+
+// Rises whenever a task's key or a schedule comes to mean other code. Costs logged under another are stale.
+inline constexpr int64_t kCodegenVersion = 1;
+
+struct TaskSummary {
+  std::string key;
+  std::string kind;
+  std::string shape;
+  std::string layout;
+  std::vector<std::string> nodes;  // Of every use.
+  int64_t count = 0;               // Uses in one run of the model.
+  int64_t flop = 0;                // Of one use.
+  int64_t bytes = 0;               // Of one use's operands.
+  Space space;
+  Schedule default_schedule;
+};
+
+struct PlanEntry {
+  Schedule schedule;
+  std::string source;  // "tuned", "transferred" or "default".
+};
+
+// Every choice in a library, by task key. A task that it lacks takes its default.
+using Plan = std::map<std::string, PlanEntry>;
+
+struct LibraryInfo {
+  std::string name;  // A C identifier.
+  std::string model_hash;
+  std::string device;  // The key; may be empty.
+};
+
+struct Program;
+
+class Compilation {
+ public:
+  // Imports, optimises and partitions.
+  Compilation(const std::filesystem::path& model, const ModelOptions& options, Machine machine);
+  Compilation(Program program, Machine machine);
+
+  const std::vector<TaskSummary>& tasks() const { return tasks_; }
+
+  // Shared objects for the runner, as runtime/trial_abi.h describes them. Equal code gives equal bytes.
+  std::string build_workload(const std::string& task_key) const;
+  std::string build_candidate(const std::string& task_key, const Schedule& schedule) const;
+
+  // The whole model's inputs and outputs, as a workload with no reference kernel.
+  std::string build_model_workload() const;
+
+  // Writes every file of the library into `folder`, which exists and is empty. The same arguments give the same bytes.
+  void write_library(const Plan& plan, const LibraryInfo& info, const std::filesystem::path& folder) const;
+
+  // Writes only libNAME.so, to `file`.
+  void write_shared_library(const Plan& plan, const LibraryInfo& info, const std::filesystem::path& file) const;
+
+ private:
+  std::shared_ptr<const Program> program_;
+  Machine machine_;
+  std::vector<TaskSummary> tasks_;
+};
+
+}  // namespace hone

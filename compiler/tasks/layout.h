@@ -1,0 +1,40 @@
+// Where a tensor's elements lie in memory.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "compiler/expr/definition.h"
+
+namespace hone {
+
+struct Layout {
+  std::vector<Expr> strides;  // In elements, one for each logical axis; 0 where the extent is 1.
+  Expr start = 0;             // Where the first element is. Not 0 only for a reversed or dynamic slice.
+
+  bool operator==(const Layout&) const = default;
+};
+
+// Axes from the outermost in memory to the innermost.
+using AxisOrder = std::vector<int64_t>;
+
+AxisOrder row_major_order(size_t rank);
+AxisOrder channels_last_order(size_t rank);
+
+Layout dense_layout(const Shape& shape, const AxisOrder& order);
+Layout dense_layout(const Shape& shape);
+
+// The axes by falling stride. Those that do not move through memory come first.
+AxisOrder memory_order(const Layout& layout);
+
+// The offset of one element, in elements.
+Expr position_of(const Layout& layout, const Indices& indices);
+
+// How many elements lie from offset 0 to the last one, both included.
+Expr span_of(const Layout& layout, const Shape& shape);
+
+// The layout that shows the same memory under another shape, if strides can.
+std::optional<Layout> reshape_layout(const Layout& layout, const Shape& from, const Shape& to);
+
+}  // namespace hone

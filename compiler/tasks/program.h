@@ -1,0 +1,52 @@
+// A graph as a sequence of kernel calls over buffers.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "compiler/graph/graph.h"
+#include "compiler/tasks/task.h"
+#include "support/target.h"
+
+namespace hone {
+
+enum class Storage : uint8_t { input, output, constant, temporary };
+
+struct Buffer {
+  Storage storage = Storage::temporary;
+  int64_t port = 0;   // Which input or output.
+  int64_t bytes = 0;  // At the largest dimensions.
+  Tensor contents;    // Of a constant: its memory, to be read through the operand's layout.
+};
+
+struct Argument {
+  int64_t buffer = 0;
+  int64_t byte_offset = 0;  // 0 for a constant.
+};
+
+struct Step {
+  int64_t task = 0;
+  std::vector<Argument> arguments;  // The task's inputs, then its output.
+  std::vector<std::string> nodes;   // The names of the graph's nodes that it computes.
+};
+
+struct ProgramPort {
+  std::string name;
+  TensorType type;
+  ValueRange range;  // For an input: values that the model accepts, for timing it.
+};
+
+struct Program {
+  std::vector<ProgramPort> inputs;
+  std::vector<ProgramPort> outputs;
+  std::vector<Expr> dims;
+  std::vector<Task> tasks;  // Distinct, in order of first use.
+  std::vector<Buffer> buffers;
+  std::vector<Step> steps;  // An output buffer may also be read by later steps.
+};
+
+// Fuses nodes into kernels, and chooses each tensor's layout.
+Program partition(const Graph& graph, const Target& target);
+
+}  // namespace hone

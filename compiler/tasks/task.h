@@ -1,0 +1,50 @@
+// A task is one distinct kernel: what it computes, and how its operands lie in memory.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "compiler/graph/operators.h"
+#include "compiler/tasks/layout.h"
+
+namespace hone {
+
+struct Operand {
+  TensorType type;
+  Layout layout;
+  bool constant = false;  // Known at build time, so a schedule may pack it for free.
+};
+
+struct Task {
+  std::string key;   // Equal exactly for tasks that are the same: "conv-" and 16 hex digits.
+  std::string kind;  // Of the anchor: "matmul", "conv", "depthwise", "pad"...
+
+  // The operator that the others were fused into. A matmul's or convolution's operands are inputs 0 and 1,
+  // and its sum is the first stage.
+  Operator anchor;
+  Definition definition;
+  std::vector<Operand> inputs;  // One for each of the definition's.
+  Operand output;
+};
+
+// Fills in the kind and the key.
+Task make_task(Operator anchor, Definition definition, std::vector<Operand> inputs, Operand output);
+
+// Arithmetic in one run at the largest dimensions, a multiply-add counting as two.
+int64_t flop_of(const Task& task);
+
+// For people: "128x384x1536" (MxKxN) or "1x64x56x56 * 64x64x3x3".
+std::string describe_shape(const Task& task);
+
+// "NN", "NT", "TN" or "TT" for a matmul; for others the order of the output's axes in memory, as "0,2,3,1".
+std::string describe_layout(const Task& task);
+
+// For each input, values that exercise the kernel: indices in bounds, and results that are finite and unsaturated.
+struct ValueRange {
+  double min = 0;
+  double max = 0;
+};
+std::vector<ValueRange> trial_ranges(const Task& task);
+
+}  // namespace hone

@@ -1,0 +1,64 @@
+/* What the runner finds in the shared objects of a trial. They describe themselves, so that the server
+ * and the agent pass them on unread. */
+#pragma once
+
+#include <stdint.h>
+
+#include "runtime/kernel_abi.h"
+
+enum { HONE_TRIAL_ABI = 1 };
+
+enum HoneElement { HONE_UNSIGNED = 0, HONE_SIGNED = 1, HONE_FLOAT = 2, HONE_BFLOAT = 3 };
+enum HoneRole { HONE_ACTIVATION = 0, HONE_WEIGHT = 1, HONE_OUTPUT = 2 };
+
+typedef struct HoneOperand {
+  int64_t role;
+  int64_t element;
+  int64_t element_bytes;
+  int64_t count; /* Elements in its memory, the gaps of a strided tensor included. */
+  double min;    /* An input's element i is hone_trial_value(its position among the operands, i, ...). */
+  double max;
+} HoneOperand;
+
+/* An output element, as the interpreter computed it. */
+typedef struct HoneSpot {
+  int64_t position;
+  double value;
+} HoneSpot;
+
+/* The symbol `hone_workload`: a task's or a model's inputs, and how to get the right answer. */
+typedef struct HoneWorkload {
+  int64_t abi;
+  const HoneOperand *operands; /* Inputs, then outputs. */
+  int64_t operand_count;
+  const int64_t *dims;
+  const HoneKernel *reference; /* Null for a model, where the first library given is the reference. */
+  const HoneSpot *spots;       /* The reference kernel must agree with these. */
+  int64_t spot_count;
+  int64_t model_weight_bytes; /* What passes through the cache between two uses of one weight. */
+} HoneWorkload;
+
+/* Run once before the kernel, with the operands {source, packed}. The kernel gets `packed` for that operand. */
+typedef struct HonePacking {
+  int64_t operand;
+  int64_t packed_bytes;
+  const HoneKernel *kernel;
+} HonePacking;
+
+/* The symbol `hone_candidate`. */
+typedef struct HoneCandidate {
+  int64_t abi;
+  const HoneKernel *kernel;
+  const HonePacking *packings;
+  int64_t packing_count;
+} HoneCandidate;
+
+/* A fixed pseudo-random value in min..max, which float32 holds exactly, and whole if `integral`. */
+static inline double hone_trial_value(int64_t operand, int64_t index, double min, double max, int integral) {
+  uint64_t bits = ((uint64_t)index + ((uint64_t)(operand + 1) << 40)) * 0x9e3779b97f4a7c15u;
+  bits = (bits ^ (bits >> 32)) * 0xd6e8feb86659fd93u;
+  bits = (bits ^ (bits >> 32)) * 0xd6e8feb86659fd93u;
+  const double unit = (double)(int64_t)(bits >> 40) / 16777216.0;
+  if (integral) return min + (double)(int64_t)(unit * (max - min + 1));
+  return (double)(float)(min + unit * (max - min));
+}

@@ -1,0 +1,1 @@
+hone_library(support SOURCES dtype.cc)
