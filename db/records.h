@@ -1,0 +1,104 @@
+// What the log holds. Schedules and options are JSON text, which the log compares but does not interpret.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "support/trial.h"
+
+namespace hone::db {
+
+// Interchangeable devices.
+struct Device {
+  std::string key;
+  std::string description;  // The hardware, as "AMD EPYC 9654". Equal for all devices of one key.
+  std::string target;       // The most that it runs. Equal for all devices of one key.
+  int64_t cores = 0;        // Usable ones, as last reported: a container or `taskset` changes them.
+};
+
+struct Task {
+  std::string key;
+  std::string kind;
+  std::string shape;
+  std::string layout;
+  int64_t flop = 0;
+};
+
+// The conditions under which a cost holds. With a task, it is the key of every record.
+struct Setting {
+  std::string device;
+  std::string target;
+  int64_t threads = 1;
+  int64_t codegen_version = 0;
+};
+
+enum class JobState : uint8_t { queued, running, done, failed, cancelled };
+std::string_view name_of(JobState state);
+
+struct Job {
+  std::string id;     // From new_id().
+  std::string model;  // Its file's name, for people.
+  std::string model_hash;
+  std::string options;  // Those that change the compiled model. Equal options must have equal text.
+  std::string name;     // The library's.
+  Setting setting;
+  std::string unit = "ns";
+  std::string hone_version;
+  JobState state = JobState::queued;
+
+  // Filled in by the log.
+  std::string error;
+  std::optional<double> default_cost;
+  std::optional<double> tuned_cost;
+  std::string started_at;
+  int64_t trials = 0;
+};
+
+// Its setting, unit and version are its job's.
+struct Trial {
+  std::string id;  // From new_id(), once for each attempt.
+  std::string job;
+  std::string task;
+  std::string agent;
+  std::string schedule;
+  std::string code_hash;
+  Verdict verdict;
+  std::optional<double> baseline_cost;
+};
+
+struct Winner {
+  std::string task;
+  std::string schedule;
+  double cost = 0;
+};
+
+struct PlanKernel {
+  std::string task;
+  std::vector<std::string> nodes;
+  int64_t count = 0;
+  std::string schedule;
+  std::string source;  // "tuned", "transferred" or "default".
+  std::optional<double> cost;
+};
+
+// Every choice in the library that a job shipped.
+struct Plan {
+  Job job;
+  std::vector<PlanKernel> kernels;
+};
+
+// The answer to a query. A blob is given as hexadecimal text.
+using Cell = std::variant<std::monostate, int64_t, double, std::string>;
+struct Table {
+  std::vector<std::string> columns;
+  std::vector<std::vector<Cell>> rows;
+};
+
+// 16 random hexadecimal digits, so that ids from different logs do not collide.
+std::string new_id();
+
+}  // namespace hone::db

@@ -1,0 +1,1 @@
+hone_library(runner_protocol SOURCES protocol.cc)

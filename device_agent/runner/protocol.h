@@ -1,0 +1,85 @@
+// The messages between an agent and `hone-runner`, which takes no arguments, reads its standard input, writes
+// its standard output, and exits when its input closes (even in the middle of a request).
+//
+// The agent sends a Request. The runner answers with any number of Touching and then one Results or one
+// Refusal, and waits for the next Request. If instead it dies, or says nothing for longer than the last
+// Touching allowed, then what that Touching named is to blame: the agent starts a new runner and asks again
+// without it.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "support/trial.h"
+
+namespace hone::runner {
+
+// A shared object that exports `hone_candidate`.
+struct Candidate {
+  std::string object;
+};
+
+// A whole model's libNAME.so.
+struct Library {
+  std::string path;
+  std::string name;  // The prefix of its symbols, without the underscore.
+};
+
+using Entry = std::variant<Candidate, Library>;
+
+// Checks each entry, and times those that pass, interleaved. Entries are candidates if the workload has a
+// reference kernel, else libraries. The first library is the others' reference, so if it is to blame for a
+// crash or a hang the others cannot be checked.
+struct Request {
+  std::string workload;  // A shared object that exports `hone_workload`. Its reference output is cached.
+  int32_t threads = 1;
+  Effort effort = Effort::quick;
+  std::vector<Entry> entries;
+};
+
+inline constexpr int32_t kWorkload = -1;
+
+// Sent before the runner runs any code of an entry or of the workload.
+struct Touching {
+  int32_t entry = kWorkload;  // An index into the request's entries, or kWorkload.
+  int64_t patience_ms = 0;    // A longer silence is a hang.
+};
+
+// Sent, where possible, just before a signal kills the runner: "wrote 4 bytes past the end of operand 2".
+struct LastWords {
+  std::string detail;
+};
+
+// One verdict for each entry, with costs in nanoseconds. An entry that cannot be loaded is `build_failed`.
+struct Results {
+  std::vector<Verdict> verdicts;
+};
+
+// Nothing can be measured with this request, through no fault of a candidate: the workload does not load, or
+// its reference is wrong or checks nothing.
+struct Refusal {
+  std::string reason;
+};
+
+using Message = std::variant<Request, Touching, LastWords, Results, Refusal>;
+
+// One frame: the length of the rest in four little-endian bytes, the index of the alternative, then the
+// fields.
+std::string encode(const Message& message);
+
+// Takes the first message off the front of `received`. Returns nothing, and leaves `received` alone, until a
+// whole frame is there. Throws hone::Error if the bytes are not a message.
+std::optional<Message> take_message(std::string& received);
+
+// Blocking forms. They return false or nothing when the other end has closed. The caller ignores SIGPIPE.
+bool write_message(int fd, const Message& message);
+std::optional<Message> read_message(int fd);
+
+// Sends LastWords without allocating, so that a signal handler may call it.
+void write_last_words(int fd, std::string_view detail);
+
+}  // namespace hone::runner

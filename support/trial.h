@@ -1,0 +1,38 @@
+// How a trial ends, in the words that the runner, the tuner and the log share. It needs no library.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace hone {
+
+enum class TrialStatus : uint8_t { ok, wrong_result, build_failed, crashed, timeout };
+
+inline constexpr std::array<std::string_view, 5> kTrialStatusNames = {"ok", "wrong_result", "build_failed",
+                                                                      "crashed", "timeout"};
+
+inline std::string_view name_of(TrialStatus status) {
+  return kTrialStatusNames.at(static_cast<size_t>(status));
+}
+
+inline std::optional<TrialStatus> trial_status_named(std::string_view name) {
+  for (size_t i = 0; i < kTrialStatusNames.size(); ++i) {
+    if (kTrialStatusNames[i] == name) return static_cast<TrialStatus>(i);
+  }
+  return std::nullopt;
+}
+
+// A quick trial sorts the promising from the hopeless. A run-off takes longer, and tells close rivals apart.
+enum class Effort : uint8_t { quick, run_off };
+
+struct Verdict {
+  TrialStatus status = TrialStatus::ok;
+  std::string detail;  // Why it failed.
+  double cost = 0;     // Of one run, if the status is ok. Only costs measured together compare closely.
+};
+
+}  // namespace hone

@@ -1,0 +1,130 @@
+// Searches each task's space for its fastest schedule, within a budget shared by all of a model's tasks.
+//
+// The tuner reaches the world only through the interfaces here, and calls them one at a time from the
+// caller's thread, so building never overlaps timing. What they throw passes through `tune`.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <span>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "compiler/library/compilation.h"
+#include "compiler/schedules/space.h"
+#include "support/trial.h"
+
+namespace hone::tuner {
+
+struct Built {
+  std::string object;  // Equal code gives equal bytes.
+  std::string error;   // If not empty, why there is no object.
+};
+
+class Builder {
+ public:
+  virtual ~Builder() = default;
+
+  // One result for each schedule. They may be built in parallel.
+  virtual std::vector<Built> build(const TaskSummary& task, std::span<const Schedule> schedules) = 0;
+};
+
+struct Measured {
+  std::vector<Verdict> verdicts;  // One for each object, unless refused.
+  std::string refusal;  // If not empty, why nothing of this task can be measured. It keeps its default.
+};
+
+class Measurer {
+ public:
+  virtual ~Measurer() = default;
+
+  // Checks the objects and times them side by side on one device. The first is the one to beat.
+  virtual Measured measure(const TaskSummary& task, std::span<const std::string> objects, Effort effort) = 0;
+};
+
+// The first measurement of a schedule. Timing it again is no trial, and is recorded only if it then fails.
+struct Trial {
+  Schedule schedule;
+  std::string code_hash;  // Of the object; empty if it did not build.
+  Verdict verdict;
+  std::optional<double> baseline_cost;  // The incumbent's, timed beside it.
+};
+
+struct Winner {
+  Schedule schedule;
+  double cost = 0;
+};
+
+struct Recollection {
+  std::vector<Trial> trials;     // Of this task on this kind of device, oldest first.
+  std::optional<Winner> winner;  // The last one recorded.
+  std::vector<Schedule> hints;   // What won for other tasks of the kind or on other devices, likeliest first.
+};
+
+class History {
+ public:
+  virtual ~History() = default;
+
+  virtual Recollection recall(const TaskSummary& task) = 0;
+  virtual void record_trial(const TaskSummary& task, const Trial& trial) = 0;
+
+  // Called whenever a task's best schedule is confirmed, so that a job that is killed loses nothing.
+  virtual void record_winner(const TaskSummary& task, const Winner& winner) = 0;
+};
+
+// Seconds since any fixed moment. A clock that stands still while the job waits for a device keeps that wait
+// out of the budget.
+using Clock = std::function<double()>;
+double steady_seconds();
+
+enum class Phase : uint8_t { defaults, search, run_off, done };
+
+struct TaskProgress {
+  std::string key;
+  std::string kind;
+  std::string shape;
+  int64_t count = 0;
+  int64_t trials = 0;  // In this job.
+  std::optional<double> default_cost;
+  std::optional<double> best_cost;
+  double gflops = 0;    // At the best cost, taken as nanoseconds.
+  std::string refusal;  // If not empty, why the task cannot be tuned.
+};
+
+struct Progress {
+  Phase phase = Phase::defaults;
+  std::vector<TaskProgress> tasks;  // In the order given.
+  int64_t trials = 0;
+  int64_t failures = 0;
+  double default_cost = 0;    // Of the model: the sum of count x cost over the tasks that have one.
+  double estimated_cost = 0;  // The same with each task's best.
+  double elapsed_seconds = 0;
+  std::optional<double> seconds_left;  // The reserve included. Empty if only trials are limited.
+};
+
+// With neither limit, tuning stops when it has converged, or at 10 minutes. It always stops when every space
+// is exhausted.
+struct Options {
+  std::optional<double> seconds;  // From the call of `tune`, the run-offs included.
+  double reserve_seconds = 0;     // How much of the time to leave for the caller's final builds.
+  std::optional<int64_t> trials;  // New ones; those in the history do not count.
+  uint64_t seed = 0;
+  Clock clock = steady_seconds;
+  std::stop_token stop;                              // Obeyed between batches, with no run-off.
+  std::function<void(const Progress&)> on_progress;  // Called after every batch. May be empty.
+};
+
+enum class Ending : uint8_t { time, trials, converged, exhausted, stopped };
+
+struct Outcome {
+  Plan plan;  // Every task: "tuned" with its winner, or "default" if it has none.
+  Progress progress;
+  Ending ending = Ending::exhausted;
+};
+
+Outcome tune(std::span<const TaskSummary> tasks, Builder& builder, Measurer& measurer, History& history,
+             const Options& options);
+
+}  // namespace hone::tuner
