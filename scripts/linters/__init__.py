@@ -1,0 +1,1 @@
+"""Runs every linter on the files that are its business."""
