@@ -30,7 +30,9 @@ def main() -> int:
         epilog=catalog.listing(),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.add_argument("names", nargs="*", default=["all"], metavar="NAME", help="model or group (default: all)")
+    parser.add_argument(
+        "names", nargs="*", default=["all"], metavar="NAME", help="model or group (default: all)"
+    )
     parser.add_argument("--out", type=Path, default=catalog.DEFAULT_FOLDER, help="folder (default: models/)")
     parser.add_argument(
         "--reference",

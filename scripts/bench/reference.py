@@ -34,7 +34,9 @@ def compute_reference(model: Path, dims: Mapping[str, int]) -> Reference:
     options.intra_op_num_threads = 1
     session = ort.InferenceSession(model, options, providers=["CPUExecutionProvider"])
     inputs = {
-        value.name: sample(value.name, [dims.get(extent, extent) for extent in value.shape], _dtype(value.type))
+        value.name: sample(
+            value.name, [dims.get(extent, extent) for extent in value.shape], _dtype(value.type)
+        )
         for value in session.get_inputs()
     }
     return Reference(inputs, session.run(None, inputs))

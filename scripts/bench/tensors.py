@@ -37,7 +37,9 @@ def sample(name: str, shape: Sequence[int], dtype: DTypeLike) -> Tensor:
     elif name == "token_type_ids":
         tensor[...] = np.arange(shape[-1]) >= shape[-1] // 2
     else:
-        raise BenchError(f"no rule makes a value for the {np.dtype(dtype)} input '{name}'; add one to {__file__}")
+        raise BenchError(
+            f"no rule makes a value for the {np.dtype(dtype)} input '{name}'; add one to {__file__}"
+        )
     return tensor
 
 

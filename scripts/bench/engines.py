@@ -1,0 +1,94 @@
+"""What is timed: hone's library and its peers. A new peer is one class and one entry in PEERS."""
+
+import ctypes
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Protocol
+
+import onnxruntime as ort
+
+from bench.errors import BenchError
+from bench.reference import Reference
+from bench.tensors import Tensor, aligned
+
+
+class Engine(Protocol):
+    """Reads the inputs that it was made with, in place, and writes `outputs`, allocated beforehand."""
+
+    outputs: list[Tensor]
+
+    def run(self) -> None: ...
+
+
+class HoneLibrary:
+    """A generated library, through its C interface. Its session lasts as long as the process."""
+
+    def __init__(self, folder: Path, name: str, inputs: Mapping[str, Tensor], threads: int) -> None:
+        library = ctypes.CDLL(str(folder.resolve() / f"lib{name}.so"))
+        create, self._run, self._error, read_manifest = (
+            library[f"{name}_{function}"] for function in ("create", "run", "error", "manifest")
+        )
+        self._error.restype = read_manifest.restype = ctypes.c_char_p
+        manifest = json.loads(read_manifest())
+
+        taken = [(value["name"], value["dtype"], value["shape"]) for value in manifest["inputs"]]
+        given = [(name, tensor.dtype.name, list(tensor.shape)) for name, tensor in inputs.items()]
+        if taken != given:
+            raise BenchError(f"the library's inputs are {taken}, and the model's are {given}")
+        self._inputs = list(inputs.values())
+        self.outputs = [aligned(value["shape"], value["dtype"]) for value in manifest["outputs"]]
+
+        session = ctypes.c_void_p()
+        self._check(create(threads, ctypes.byref(session)))
+        addresses = [[tensor.ctypes.data for tensor in tensors] for tensors in (self._inputs, self.outputs)]
+        self._arguments = (session, *((ctypes.c_void_p * len(a))(*a) for a in addresses), None)
+
+    def _check(self, status: int) -> None:
+        if status != 0:
+            raise BenchError(f"the library failed: {self._error(status).decode()}")
+
+    def run(self) -> None:
+        self._check(self._run(*self._arguments))
+
+
+class OnnxRuntime:
+    """At its fastest: every optimisation on, and inputs and outputs bound once."""
+
+    title = "ONNX Runtime"
+    version = str(ort.__version__)
+
+    def __init__(self, model: Path, dims: Mapping[str, int], reference: Reference, threads: int) -> None:
+        options = ort.SessionOptions()
+        options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_ALL
+        options.intra_op_num_threads = threads
+        options.inter_op_num_threads = 1
+        # hone knows these extents when it compiles, so its peer does too.
+        for name, extent in dims.items():
+            options.add_free_dimension_override_by_name(name, extent)
+        self._session = ort.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+        self._inputs = reference.inputs
+        self.outputs = [aligned(tensor.shape, tensor.dtype) for tensor in reference.outputs]
+        self._binding = self._session.io_binding()
+        for name, tensor in self._inputs.items():
+            self._binding.bind_input(name, "cpu", 0, tensor.dtype, tensor.shape, tensor.ctypes.data)
+        for value, tensor in zip(self._session.get_outputs(), self.outputs, strict=True):
+            self._binding.bind_output(value.name, "cpu", 0, tensor.dtype, tensor.shape, tensor.ctypes.data)
+
+    def run(self) -> None:
+        self._session.run_with_iobinding(self._binding)
+
+
+class Peer(Protocol):
+    """The class of an engine that loads an ONNX file."""
+
+    title: str
+    version: str
+
+    def __call__(
+        self, model: Path, dims: Mapping[str, int], reference: Reference, threads: int
+    ) -> Engine: ...
+
+
+PEERS: dict[str, Peer] = {"onnxruntime": OnnxRuntime}

@@ -1,0 +1,60 @@
+"""Times engines against each other on a machine whose speed drifts.
+
+The engines take turns in short warm bursts. A round's bursts are close enough in time to see the same
+clock, so the figure to trust is the median of the rounds' ratios, and not the ratio of two medians.
+"""
+
+import statistics
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+WARM_SECONDS = 0.02
+BURST_SECONDS = 0.08
+MIN_BURST_RUNS = 3
+
+
+def _wait_for_idle_workers() -> None:
+    """A thread pool spins after a run (ONNX Runtime's for 45 ms), on the cores that the next engine needs."""
+    pause = 0.02
+    for _ in range(50):
+        before = time.process_time()
+        time.sleep(pause)
+        if time.process_time() - before < pause / 10:
+            return
+
+
+def _repeat(run: Callable[[], None], seconds: float, min_runs: int) -> list[float]:
+    times: list[float] = []
+    deadline = time.perf_counter() + seconds
+    while len(times) < min_runs or time.perf_counter() < deadline:
+        start = time.perf_counter()
+        run()
+        times.append(time.perf_counter() - start)
+    return times
+
+
+def time_in_turns(runs: Mapping[str, Callable[[], None]], rounds: int) -> dict[str, list[float]]:
+    """For each engine, the median seconds of a run in each round."""
+    names = list(runs)
+    medians: dict[str, list[float]] = {name: [] for name in names}
+    for turn in range(rounds):
+        first = turn % len(names)
+        for name in names[first:] + names[:first]:
+            _wait_for_idle_workers()
+            _repeat(runs[name], WARM_SECONDS, 1)
+            medians[name].append(statistics.median(_repeat(runs[name], BURST_SECONDS, MIN_BURST_RUNS)))
+    return medians
+
+
+@dataclass(frozen=True)
+class Speedup:
+    median: float
+    lower_quartile: float
+    upper_quartile: float
+
+
+def speedup(ours: Sequence[float], theirs: Sequence[float]) -> Speedup:
+    ratios = [their / our for our, their in zip(ours, theirs, strict=True)]
+    lower, median, upper = statistics.quantiles(ratios, method="inclusive")
+    return Speedup(median, lower, upper)

@@ -1,0 +1,92 @@
+"""Gets a model's library from the hone program, and keeps count of the tuning that went into it.
+
+Each model has a log of its own, so that its time buys nothing for the next one.
+"""
+
+import hashlib
+import json
+import signal
+import subprocess
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from bench.catalog import Model
+from bench.errors import BenchError, progress
+
+LIBRARY_NAME = "model"
+
+
+@dataclass(frozen=True)
+class Tuning:
+    # All the time ever spent on this log, in any run and for any thread count.
+    seconds: float
+    # As hone measured them in its last finished job for this thread count.
+    default_ms: float | None
+    tuned_ms: float | None
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()[:16]
+
+
+def _call(command: Sequence[str | Path]) -> Any:
+    progress(" ".join(map(str, command)))
+    with subprocess.Popen([*command, "--json"], stdout=subprocess.PIPE, text=True) as process:
+        try:
+            output = process.communicate()[0]
+        except KeyboardInterrupt:
+            # Ctrl-C has usually reached hone too. Either way it closes its job before it exits.
+            try:
+                process.wait(5)
+            except subprocess.TimeoutExpired:
+                process.send_signal(signal.SIGINT)
+                process.wait()
+            raise
+    try:
+        value = json.loads(output)
+    except json.JSONDecodeError:
+        value = {"error": f"it printed no JSON, but {output[:200]!r}"}
+    if process.returncode != 0 or "error" in value:
+        raise BenchError(f"hone {command[1]} ended with status {process.returncode}: {value.get('error')}")
+    return value
+
+
+def make_library(
+    hone: Path, model: Model, models: Path, work: Path, threads: int, budget: str | None
+) -> tuple[Path, Tuning]:
+    """Tunes for `budget`. With none, or when this very tuning has finished before, builds from the log."""
+    folder = work / model.name
+    folder.mkdir(parents=True, exist_ok=True)
+    library, log, journal = folder / f"threads-{threads}", folder / "hone.db", folder / "tunings.json"
+    jobs = json.loads(journal.read_text()) if journal.exists() and log.exists() else []
+
+    path = model.path(models)
+    flags: list[str | Path] = [path, "-o", library, "--db", log, "--name", LIBRARY_NAME]
+    flags += ["--threads", str(threads)]
+    for name, extent in model.dims.items():
+        flags += ["--dim", f"{name}={extent}"]
+
+    request = {"hone": file_digest(hone), "model": file_digest(path), "threads": threads, "time": budget}
+    if budget is None or any(job["request"] == request and job["result"] for job in jobs):
+        if not log.exists():
+            raise BenchError(f"there is no log {log} to build from; run once without --no-tune")
+        _call([hone, "build", *flags])
+    else:
+        start, result = time.monotonic(), None
+        try:
+            result = _call([hone, "tune", *flags, "--time", budget])
+        finally:
+            jobs.append({"request": request, "seconds": time.monotonic() - start, "result": result})
+            draft = journal.with_suffix(".new")
+            draft.write_text(json.dumps(jobs, indent=2))
+            draft.replace(journal)
+
+    seconds = sum(job["seconds"] for job in jobs)
+    results = [job["result"] for job in jobs if job["result"] and job["request"]["threads"] == threads]
+    if not results:
+        return library, Tuning(seconds, None, None)
+    return library, Tuning(seconds, results[-1]["default_cost"] / 1e6, results[-1]["tuned_cost"] / 1e6)
