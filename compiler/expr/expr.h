@@ -139,7 +139,7 @@ struct ExprHash {
 Expr make_expr(ExprNode node);
 
 Expr integer(int64_t value, Type type);  // Converted if the type is a float.
-Expr real(double value, Type type = {DType::float32});
+Expr real(double value, Type type = {DType::float32});  // Rounded to the type, so name float64 to keep its digits.
 Expr boolean(bool value, int lanes = 1);
 Expr variable(std::string name, Type type = {}, Range range = {});
 Expr dimension(std::string name, int64_t position, Range range);

@@ -1,0 +1,201 @@
+#include "compiler/expr/polynomial.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "compiler/expr/node.h"
+#include "compiler/expr/rewrite.h"
+
+namespace hone {
+namespace {
+
+constexpr int64_t kBound = int64_t{1} << 61;
+
+// Products of longer sums are left unexpanded: they are data, not indices.
+constexpr size_t kMaxExpandedTerms = 256;
+
+int64_t wrapping_add(int64_t a, int64_t b) {
+  return static_cast<int64_t>(static_cast<uint64_t>(a) + static_cast<uint64_t>(b));
+}
+
+int64_t wrapping_mul(int64_t a, int64_t b) {
+  return static_cast<int64_t>(static_cast<uint64_t>(a) * static_cast<uint64_t>(b));
+}
+
+int64_t floor_quotient(int64_t a, int64_t divisor) { return a / divisor - (a % divisor < 0 ? 1 : 0); }
+
+Range range_between(__int128 low, __int128 high) {
+  if (low < -kBound || high > kBound) return {};
+  return {static_cast<int64_t>(low), static_cast<int64_t>(high)};
+}
+
+Range add_ranges(Range a, Range b) {
+  if (!is_bounded(a) || !is_bounded(b)) return {};
+  return range_between(a.min + b.min, a.max + b.max);
+}
+
+Range multiply_ranges(Range a, Range b) {
+  const auto [low, high] = std::minmax({__int128{a.min} * b.min, __int128{a.min} * b.max,
+                                        __int128{a.max} * b.min, __int128{a.max} * b.max});
+  return range_between(low, high);
+}
+
+Expr product_of(std::vector<Expr> factors) {
+  if (factors.size() == 1) return factors[0];
+  std::ranges::sort(factors, {}, [](const Expr& factor) { return factor->hash; });
+  Range range{1, 1};
+  for (const Expr& factor : factors) range = multiply_ranges(range, factor->range);
+  return seal({.op = Op::product, .args = std::move(factors), .range = range});
+}
+
+Expr plain_quotient(const Expr& dividend, const Expr& divisor) {
+  const Range a = dividend->range;
+  const Range b = divisor->range;
+  Range range;
+  if (is_bounded(a) && b.min > 0) {
+    range = {std::min(floor_quotient(a.min, b.min), floor_quotient(a.min, b.max)),
+             std::max(floor_quotient(a.max, b.min), floor_quotient(a.max, b.max))};
+  }
+  if (range.min == range.max) return range.min;
+  return seal({.op = Op::floor_div, .args = {dividend, divisor}, .range = range});
+}
+
+// Splits `value` into divisor * whole + rest, where `whole` takes every term that the divisor divides.
+std::pair<Expr, Expr> split_multiples(const Expr& value, int64_t divisor) {
+  const Polynomial polynomial(value);
+  const int64_t carried = floor_quotient(polynomial.constant(), divisor);
+  Polynomial whole(carried);
+  Polynomial rest(polynomial.constant() - carried * divisor);
+  for (const auto& [term, coefficient] : polynomial.terms()) {
+    if (coefficient % divisor == 0) {
+      whole.add(term, coefficient / divisor);
+    } else {
+      rest.add(term, coefficient);
+    }
+  }
+  return {whole.expr(), rest.expr()};
+}
+
+Expr divide_by_constant(const Expr& dividend, int64_t divisor) {
+  const auto [whole, rest] = split_multiples(dividend, divisor);
+  if (!is_bounded(rest->range)) return plain_quotient(dividend, divisor);
+
+  // (x / a) / b is x / (a * b).
+  if (rest->op == Op::floor_div) {
+    const std::optional<int64_t> inner = rest->args[1].as_integer();
+    if (inner && *inner > 0 && *inner < kBound / divisor) {
+      return whole + divide_indices(rest->args[0], *inner * divisor);
+    }
+  }
+
+  // (g * x + y) / (g * b) is x / b when y is in 0..g-1.
+  const Polynomial terms(rest);
+  for (const Polynomial::Term& term : terms.terms()) {
+    const int64_t common = std::gcd(term.coefficient, divisor);
+    if (common == 1) continue;
+    const auto [coarse, fine] = split_multiples(rest, common);
+    if (fine->range.min >= 0 && fine->range.max < common) return whole + divide_indices(coarse, divisor / common);
+  }
+  return whole + plain_quotient(rest, divisor);
+}
+
+}  // namespace
+
+bool is_bounded(Range range) { return range.min >= -kBound && range.max <= kBound; }
+
+void Polynomial::add(const Expr& expr, int64_t times) {
+  if (expr->op != Op::constant && expr->op != Op::sum) {
+    add_term(expr, times);
+    return;
+  }
+  constant_ = wrapping_add(constant_, wrapping_mul(expr->integer, times));
+  for (size_t i = 0; i < expr->args.size(); ++i) add_term(expr->args[i], wrapping_mul(expr->numbers[i], times));
+}
+
+void Polynomial::add_term(const Expr& value, int64_t coefficient) {
+  auto place = std::ranges::lower_bound(terms_, value->hash, {}, [](const Term& t) { return t.value->hash; });
+  if (place == terms_.end() || place->value != value) place = terms_.insert(place, {value, 0});
+  place->coefficient = wrapping_add(place->coefficient, coefficient);
+  if (place->coefficient == 0) terms_.erase(place);
+}
+
+Range Polynomial::range_term_by_term() const {
+  Range range{constant_, constant_};
+  for (const auto& [value, coefficient] : terms_) {
+    range = add_ranges(range, multiply_ranges(value->range, {coefficient, coefficient}));
+  }
+  return range;
+}
+
+// A remainder is kept as x - c * (x / c), so that the indices of a fused loop cancel in a dense address.
+// Term by term that has a wide range. Writing c * (x / c) as x - r, with r in 0..c-1, finds the narrow one.
+Range Polynomial::range() const {
+  Range best = range_term_by_term();
+  if (!is_bounded(best)) return best;
+  for (const auto& [value, coefficient] : terms_) {
+    if (value->op != Op::floor_div) continue;
+    const std::optional<int64_t> divisor = value->args[1].as_integer();
+    if (!divisor || *divisor <= 0 || coefficient % *divisor != 0) continue;
+    const int64_t times = coefficient / *divisor;
+    Polynomial rewritten = *this;
+    rewritten.add(value, -coefficient);
+    rewritten.add(value->args[0], times);
+    if (rewritten.terms_.size() >= terms_.size()) continue;
+    const Range other = add_ranges(rewritten.range(), multiply_ranges({0, *divisor - 1}, {-times, -times}));
+    best = {std::max(best.min, other.min), std::min(best.max, other.max)};
+  }
+  return best;
+}
+
+Expr Polynomial::expr() const {
+  if (terms_.empty()) return constant_;
+  if (constant_ == 0 && terms_.size() == 1 && terms_[0].coefficient == 1) return terms_[0].value;
+  ExprNode node{.op = Op::sum, .integer = constant_, .range = range()};
+  for (const auto& [value, coefficient] : terms_) {
+    node.args.push_back(value);
+    node.numbers.push_back(coefficient);
+  }
+  return seal(std::move(node));
+}
+
+std::vector<Expr> factors_of(const Expr& term) { return term->op == Op::product ? term->args : std::vector{term}; }
+
+Expr multiply_indices(const Expr& a, const Expr& b) {
+  const Polynomial left(a);
+  const Polynomial right(b);
+  if (left.terms().size() * right.terms().size() > kMaxExpandedTerms) {
+    return seal({.op = Op::mul, .args = {a, b}, .range = multiply_ranges(a->range, b->range)});
+  }
+  Polynomial result;
+  result.add(b, left.constant());
+  for (const auto& [x, x_times] : left.terms()) {
+    result.add(x, wrapping_mul(x_times, right.constant()));
+    for (const auto& [y, y_times] : right.terms()) {
+      std::vector<Expr> factors = factors_of(x);
+      for (const Expr& factor : factors_of(y)) factors.push_back(factor);
+      result.add(product_of(std::move(factors)), wrapping_mul(x_times, y_times));
+    }
+  }
+  return result.expr();
+}
+
+Expr divide_indices(const Expr& dividend, const Expr& divisor) {
+  if (const std::optional<int64_t> constant = divisor.as_integer()) {
+    if (*constant <= 0) return 0;
+    if (*constant == 1) return dividend;
+    if (const std::optional<int64_t> value = dividend.as_integer()) return floor_quotient(*value, *constant);
+    if (is_bounded(dividend->range)) return divide_by_constant(dividend, *constant);
+  } else if (divisor->range.min > 0 && is_bounded(dividend->range)) {
+    if (const std::optional<Expr> exact = divide_exactly(dividend, divisor)) return *exact;
+  }
+  return plain_quotient(dividend, divisor);
+}
+
+Range range_of_difference(const Expr& a, const Expr& b) {
+  if (!is_bounded(a->range) || !is_bounded(b->range)) return {};
+  Polynomial difference(a);
+  difference.add(b, -1);
+  return difference.range();
+}
+
+}  // namespace hone

@@ -1,0 +1,131 @@
+#include "compiler/expr/rewrite.h"
+
+#include <algorithm>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "compiler/expr/polynomial.h"
+#include "support/error.h"
+
+namespace hone {
+namespace {
+
+void visit_once(const Expr& expr, const std::function<void(const Expr&)>& visitor,
+                std::unordered_set<Expr, ExprHash>& seen) {
+  if (!seen.insert(expr).second) return;
+  for (const Expr& arg : expr->args) visit_once(arg, visitor, seen);
+  visitor(expr);
+}
+
+Expr rewrite_once(const Expr& expr, const std::function<Expr(const Expr&)>& rule,
+                  std::unordered_map<Expr, Expr, ExprHash>& done) {
+  if (const auto found = done.find(expr); found != done.end()) return found->second;
+  std::vector<Expr> args;
+  args.reserve(expr->args.size());
+  for (const Expr& arg : expr->args) args.push_back(rewrite_once(arg, rule, done));
+  // A node that simplifies to one of its operands has been through the rule already.
+  const Expr rebuilt = with_args(expr, args);
+  const bool collapsed = std::ranges::find(args, rebuilt) != args.end();
+  return done[expr] = collapsed ? rebuilt : rule(rebuilt);
+}
+
+// Takes one of each of `divisors` out of `factors`, if they are all there.
+bool cancel(std::vector<Expr>& factors, const std::vector<Expr>& divisors) {
+  for (const Expr& divisor : divisors) {
+    const auto found = std::ranges::find(factors, divisor);
+    if (found == factors.end()) return false;
+    factors.erase(found);
+  }
+  return true;
+}
+
+Expr multiply_all(int64_t coefficient, const std::vector<Expr>& factors) {
+  Expr result = coefficient;
+  for (const Expr& factor : factors) result = result * factor;
+  return result;
+}
+
+}  // namespace
+
+void visit(const Expr& expr, const std::function<void(const Expr&)>& visitor) {
+  std::unordered_set<Expr, ExprHash> seen;
+  visit_once(expr, visitor, seen);
+}
+
+Expr with_args(const Expr& expr, std::vector<Expr> args) {
+  if (args == expr->args) return expr;
+  if (expr->op == Op::element) {
+    return element_if(args[0], expr->integer, expr->type.dtype, {args.begin() + 2, args.end()}, args[1]);
+  }
+  ExprNode node = *expr.node();
+  node.args = std::move(args);
+  return make_expr(std::move(node));
+}
+
+Expr rewrite(const Expr& expr, const std::function<Expr(const Expr&)>& rule) {
+  std::unordered_map<Expr, Expr, ExprHash> done;
+  return rewrite_once(expr, rule, done);
+}
+
+Expr substitute(const Expr& expr, const std::vector<Expr>& from, const std::vector<Expr>& to) {
+  ensure(from.size() == to.size(), "each variable has a replacement");
+  std::unordered_map<Expr, Expr, ExprHash> done;
+  for (size_t i = 0; i < from.size(); ++i) {
+    if (from[i]->op != Op::constant) done[from[i]] = to[i];
+  }
+  return rewrite_once(expr, [](const Expr& node) { return node; }, done);
+}
+
+bool depends_on(const Expr& expr, const Expr& variable) {
+  bool found = false;
+  visit(expr, [&](const Expr& node) { found = found || node == variable; });
+  return found;
+}
+
+std::optional<Expr> stride_along(const Expr& index, const Expr& variable) {
+  Expr stride = 0;
+  const Polynomial polynomial(index);
+  for (const auto& [term, coefficient] : polynomial.terms()) {
+    std::vector<Expr> factors = factors_of(term);
+    const bool linear = cancel(factors, {variable});
+    if (std::ranges::any_of(factors, [&](const Expr& factor) { return depends_on(factor, variable); })) {
+      return std::nullopt;
+    }
+    if (linear) stride = stride + multiply_all(coefficient, factors);
+  }
+  return stride;
+}
+
+std::optional<Expr> divide_exactly(const Expr& dividend, const Expr& divisor) {
+  if (divisor.is(0)) return std::nullopt;
+  if (dividend == divisor) return Expr(1);
+  if (divisor.is(-1)) return -dividend;
+  const Polynomial below(divisor);
+  if (below.terms().size() + (below.constant() != 0 ? 1 : 0) != 1) return std::nullopt;
+  const bool is_constant = below.terms().empty();
+  const int64_t scale = is_constant ? below.constant() : below.terms()[0].coefficient;
+  const std::vector<Expr> divisors = is_constant ? std::vector<Expr>() : factors_of(below.terms()[0].value);
+
+  const Polynomial above(dividend);
+  if (above.constant() != 0 && (!is_constant || above.constant() % scale != 0)) return std::nullopt;
+  Expr quotient = above.constant() / scale;
+  for (const auto& [term, coefficient] : above.terms()) {
+    std::vector<Expr> factors = factors_of(term);
+    if (coefficient % scale != 0 || !cancel(factors, divisors)) return std::nullopt;
+    quotient = quotient + multiply_all(coefficient / scale, factors);
+  }
+  return quotient;
+}
+
+int64_t evaluate_extent(const Expr& extent, std::span<const int64_t> dims) {
+  if (const std::optional<int64_t> value = extent.as_integer()) return *value;
+  const Expr bound = rewrite(extent, [&](const Expr& node) {
+    if (node->op != Op::dimension) return node;
+    ensure(node->integer < std::ssize(dims), "each dynamic dimension has a value");
+    return Expr(dims[node->integer]);
+  });
+  ensure(bound.as_integer().has_value(), "an extent depends on dimensions alone");
+  return bound->integer;
+}
+
+}  // namespace hone
