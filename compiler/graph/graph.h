@@ -16,6 +16,12 @@ struct Node {
   std::vector<NodeId> inputs;
   TensorType type;
   std::string name;  // From the model, for messages and reports.
+
+  // The operator if it is a T, else null.
+  template <typename T>
+  const T* as() const {
+    return std::get_if<T>(&op);
+  }
 };
 
 struct Port {

@@ -12,22 +12,30 @@
 
 namespace hone::op {
 
-struct Input {};
+struct Input {
+  bool operator==(const Input&) const = default;
+};
 
 struct Constant {
   Tensor value;
+
+  bool operator==(const Constant& other) const;  // Bit for bit.
 };
 
 // `formula` over `argument(k, dtype)`, which stands for input k, broadcast as in NumPy.
 struct Elementwise {
   std::string name;  // "add", "relu", "gelu"...
   Expr formula;
+
+  bool operator==(const Elementwise&) const = default;
 };
 
 // Two inputs of rank 2 or more, whose leading axes broadcast. A flag swaps that input's last two axes.
 struct MatMul {
   bool transpose_a = false;
   bool transpose_b = false;
+
+  bool operator==(const MatMul&) const = default;
 };
 
 // One entry for each spatial axis.
@@ -36,6 +44,8 @@ struct Window {
   std::vector<int64_t> dilations;
   std::vector<int64_t> pads_before;
   std::vector<int64_t> pads_after;
+
+  bool operator==(const Window&) const = default;
 };
 
 // Data [batch, channels, spatial...] and weights [outputs, channels / groups, kernel...], padded with zeros.
@@ -43,15 +53,114 @@ struct Window {
 struct Conv {
   Window window;
   int64_t groups = 1;
+
+  bool operator==(const Conv&) const = default;
 };
 
 // Result axis k is input axis permutation[k].
 struct Transpose {
   std::vector<int64_t> permutation;
+
+  bool operator==(const Transpose&) const = default;
 };
 
 struct Reshape {
   Shape shape;
+
+  bool operator==(const Reshape&) const = default;
+};
+
+// Along each axis, result index i is input index starts + steps * i.
+struct Slice {
+  std::vector<Expr> starts;
+  std::vector<int64_t> steps;
+  Shape shape;
+
+  bool operator==(const Slice&) const = default;
+};
+
+// Repeats the input up to `shape`, as NumPy's broadcast_to.
+struct Broadcast {
+  Shape shape;
+
+  bool operator==(const Broadcast&) const = default;
+};
+
+struct Concat {
+  int64_t axis = 0;
+
+  bool operator==(const Concat&) const = default;
+};
+
+enum class PadMode : uint8_t { constant, edge, reflect, wrap };
+
+// One entry for each axis. A negative pad removes elements, before the others are padded.
+struct Pad {
+  std::vector<int64_t> before;
+  std::vector<int64_t> after;
+  PadMode mode = PadMode::constant;
+  Expr value;  // For PadMode::constant: a constant of the input's type. Undefined means zero.
+
+  bool operator==(const Pad&) const = default;
+};
+
+// The gathers take data and indices. An index counts from the end if it is negative, and one that is out of
+// range fails the run. This one puts the indices' axes in the place of `axis`.
+struct Gather {
+  int64_t axis = 0;
+
+  bool operator==(const Gather&) const = default;
+};
+
+// The result has the indices' shape, and each index stands in for its own position along `axis`.
+struct GatherElements {
+  int64_t axis = 0;
+
+  bool operator==(const GatherElements&) const = default;
+};
+
+// The indices' last axis holds positions along the data's first axes after the shared `batch_axes`.
+struct GatherND {
+  int64_t batch_axes = 0;
+
+  bool operator==(const GatherND&) const = default;
+};
+
+enum class PoolKind : uint8_t { max, average };
+
+// Over the spatial axes of [batch, channels, spatial...]. Padding never wins a maximum.
+struct Pool {
+  PoolKind kind = PoolKind::max;
+  std::vector<int64_t> kernel;
+  Window window;
+  bool ceil_mode = false;          // The last window may hang over the padding's end.
+  bool count_include_pad = false;  // An average counts the padding, though never that overhang.
+
+  bool operator==(const Pool&) const = default;
+};
+
+// Keeps the rank: each of the `axes` gets the extent 1.
+struct Reduce {
+  Reduction reduction = Reduction::sum;
+  std::vector<int64_t> axes;  // Rising.
+  bool mean = false;          // Divides a sum by the number of its terms.
+
+  bool operator==(const Reduce&) const = default;
+};
+
+struct Softmax {
+  int64_t axis = 0;
+
+  bool operator==(const Softmax&) const = default;
+};
+
+// (x - mean) / sqrt(variance + epsilon), over `axis` and those after it. Scale and bias are Elementwise
+// nodes.
+struct LayerNorm {
+  int64_t axis = 0;
+  double epsilon = 0;
+
+  bool operator==(const LayerNorm&) const = default;
 };
 
 }  // namespace hone::op
@@ -59,12 +168,20 @@ struct Reshape {
 namespace hone {
 
 using Operator =
-    std::variant<op::Input, op::Constant, op::Elementwise, op::MatMul, op::Conv, op::Transpose, op::Reshape>;
+    std::variant<op::Input, op::Constant, op::Elementwise, op::MatMul, op::Conv, op::Transpose, op::Reshape,
+                 op::Slice, op::Broadcast, op::Concat, op::Pad, op::Gather, op::GatherElements, op::GatherND,
+                 op::Pool, op::Reduce, op::Softmax, op::LayerNorm>;
 
 Expr argument(int64_t position, DType dtype);
 
+// The operator's formula with `values[k]` for argument k. Values of the wrong type are bad input.
+Expr apply_formula(const op::Elementwise& op, const std::vector<Expr>& values);
+
 // "matmul", "conv", "pool", "pad", "softmax", "layer_norm", "reduce", "gather", "concat", "elementwise"...
 std::string kind_of(const Operator& op);
+
+// The kind and the attributes: "softmax axis=1". A constant's elements are left out.
+std::string to_string(const Operator& op);
 
 // The operator applied to inputs of these types. Types that do not suit it are bad input.
 // Not for Input and Constant.

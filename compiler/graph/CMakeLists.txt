@@ -1,0 +1,15 @@
+hone_library(graph
+  SOURCES
+    define_elementwise.cc
+    define_gathers.cc
+    define_matmul.cc
+    define_movement.cc
+    define_rows.cc
+    define_windows.cc
+    definitions.cc
+    functions.cc
+    graph.cc
+    operators.cc
+    shapes.cc
+  PUBLIC hone_expr hone_support
+  PRIVATE fmt::fmt)

@@ -1,0 +1,44 @@
+#include <fmt/format.h>
+
+#include <string>
+
+#include "compiler/expr/rewrite.h"
+#include "compiler/graph/definitions.h"
+#include "compiler/graph/shapes.h"
+#include "support/error.h"
+
+namespace hone {
+
+Expr argument(int64_t position, DType dtype) { return variable("x" + std::to_string(position), {dtype}); }
+
+Expr apply_formula(const op::Elementwise& op, const std::vector<Expr>& values) {
+  return rewrite(op.formula, [&](const Expr& expr) {
+    if (expr->op != Op::variable) return expr;
+    const size_t position = std::stoul(expr->name.substr(1));
+    if (position >= values.size()) {
+      throw bad_input(fmt::format("{} takes more than {} inputs", op.name, values.size()));
+    }
+    const DType dtype = values[position]->type.dtype;
+    if (dtype != expr->type.dtype) {
+      throw bad_input(fmt::format("input {} of {} is {}, and must be {}", position, op.name, name_of(dtype),
+                                  name_of(expr->type.dtype)));
+    }
+    return values[position];
+  });
+}
+
+void op::add_stages(const Elementwise& op, Definition& definition) {
+  const Inputs& inputs = definition.inputs;
+  Shape shape;
+  for (const TensorType& input : inputs) shape = broadcast_shapes(shape, input.shape);
+  definition.add(map_stage(shape, [&](const Indices& i) {
+    std::vector<Expr> values;
+    values.reserve(inputs.size());
+    for (int64_t k = 0; k < std::ssize(inputs); ++k) {
+      values.push_back(definition.at(k, broadcast_indices(i, inputs[k].shape)));
+    }
+    return apply_formula(op, values);
+  }));
+}
+
+}  // namespace hone

@@ -1,0 +1,94 @@
+// Operators that read their data where a second input says.
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "compiler/graph/definitions.h"
+#include "compiler/graph/shapes.h"
+#include "support/error.h"
+
+namespace hone::op {
+namespace {
+
+void check_operands(const Inputs& inputs) {
+  check_input_count(inputs, 2);
+  if (!is_signed_integer(inputs[1].dtype)) {
+    throw bad_input(fmt::format("indices must be signed integers, not {}", to_string(inputs[1])));
+  }
+}
+
+Error misfit(const Inputs& inputs) {
+  return bad_input(
+      fmt::format("the indices {} do not suit the data {}", to_string(inputs[1]), to_string(inputs[0])));
+}
+
+// The data at `indices`, of which those along `first`..`first + count - 1` came from the second input.
+Expr checked_element(const Definition& definition, Indices indices, int64_t first, int64_t count) {
+  const TensorType& data = definition.inputs[0];
+  Expr valid = boolean(true);
+  for (int64_t axis = first; axis < first + count; ++axis) {
+    const Expr given = cast(DType::int64, indices[axis]);
+    indices[axis] = select(given < 0, given + data.shape[axis], given);
+    valid = valid && indices[axis] >= 0 && indices[axis] < data.shape[axis];
+  }
+  return require(valid, element_if(valid, 0, data.dtype, indices, integer(0, {data.dtype})));
+}
+
+}  // namespace
+
+void add_stages(const Gather& op, Definition& definition) {
+  const Inputs& inputs = definition.inputs;
+  check_operands(inputs);
+  check_axis(op.axis, inputs[0]);
+  Shape shape = inputs[0].shape;
+  shape.insert(shape.erase(shape.begin() + op.axis), inputs[1].shape.begin(), inputs[1].shape.end());
+  definition.add(map_stage(shape, [&](Indices i) {
+    const auto first = i.begin() + op.axis;
+    const auto last = first + rank_of(inputs[1]);
+    const Expr index = definition.at(1, Indices(first, last));
+    i.insert(i.erase(first, last), index);
+    return checked_element(definition, i, op.axis, 1);
+  }));
+}
+
+void add_stages(const GatherElements& op, Definition& definition) {
+  const Inputs& inputs = definition.inputs;
+  check_operands(inputs);
+  check_axis(op.axis, inputs[0]);
+  if (rank_of(inputs[1]) != rank_of(inputs[0])) throw misfit(inputs);
+  for (int64_t axis = 0; axis < rank_of(inputs[0]); ++axis) {
+    if (axis != op.axis && !(inputs[1].shape[axis] <= inputs[0].shape[axis]).is(1)) throw misfit(inputs);
+  }
+  definition.add(map_stage(inputs[1].shape, [&](Indices i) {
+    i[op.axis] = definition.at(1, i);
+    return checked_element(definition, i, op.axis, 1);
+  }));
+}
+
+void add_stages(const GatherND& op, Definition& definition) {
+  const Inputs& inputs = definition.inputs;
+  check_operands(inputs);
+  const Shape& data = inputs[0].shape;
+  const Shape& positions = inputs[1].shape;
+  if (op.batch_axes < 0 || op.batch_axes >= std::ssize(positions)) throw misfit(inputs);
+  const int64_t depth = positions.back().as_integer().value_or(0);
+  if (depth < 1 || op.batch_axes + depth > std::ssize(data) ||
+      !std::equal(data.begin(), data.begin() + op.batch_axes, positions.begin())) {
+    throw misfit(inputs);
+  }
+  Shape shape(positions.begin(), positions.end() - 1);
+  const int64_t leading = std::ssize(shape);
+  shape.insert(shape.end(), data.begin() + op.batch_axes + depth, data.end());
+  definition.add(map_stage(shape, [&](const Indices& i) {
+    Indices indices(i.begin(), i.begin() + op.batch_axes);
+    for (int64_t k = 0; k < depth; ++k) {
+      Indices position(i.begin(), i.begin() + leading);
+      position.emplace_back(k);
+      indices.push_back(definition.at(1, position));
+    }
+    indices.insert(indices.end(), i.begin() + leading, i.end());
+    return checked_element(definition, indices, op.batch_axes, depth);
+  }));
+}
+
+}  // namespace hone::op

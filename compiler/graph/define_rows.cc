@@ -1,0 +1,103 @@
+// Operators over rows: the elements that differ only along some axes. Every stage keeps the input's rank,
+// with the extent 1 along those axes where it has one value for each row.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "compiler/graph/definitions.h"
+#include "compiler/graph/shapes.h"
+#include "support/error.h"
+
+namespace hone::op {
+namespace {
+
+using Body = std::function<Expr(const Indices&)>;
+
+class Rows {
+ public:
+  Rows(Definition& definition, std::vector<int64_t> axes) : definition_(definition), axes_(std::move(axes)) {
+    check_input_count(definition.inputs, 1);
+    reduced_ = definition.inputs[0].shape;
+    for (const int64_t axis : axes_) {
+      check_axis(axis, definition.inputs[0]);
+      row_.push_back(reduced_[axis]);
+      reduced_[axis] = 1;
+    }
+  }
+
+  Expr length() const { return element_count(row_); }
+
+  // Each adds a stage. `body` gets the indices of an element, or in `map_rows` those of a row.
+  int64_t reduce(Reduction reduction, const Body& body) {
+    return definition_.add(reduce_stage(reduced_, reduction, row_, [&](Indices i, const Indices& r) {
+      for (size_t k = 0; k < axes_.size(); ++k) i[axes_[k]] = r[k];
+      return body(i);
+    }));
+  }
+  int64_t map_rows(const Body& body) { return definition_.add(map_stage(reduced_, body)); }
+  int64_t map(const Body& body) { return definition_.add(map_stage(definition_.inputs[0].shape, body)); }
+
+  // A tensor's one value for the row that holds `i`.
+  Expr of_row(int64_t tensor, Indices i) const {
+    for (const int64_t axis : axes_) i[axis] = 0;
+    return definition_.at(tensor, i);
+  }
+
+ private:
+  Definition& definition_;
+  std::vector<int64_t> axes_;
+  Shape row_;
+  Shape reduced_;
+};
+
+Expr reciprocal(const Expr& value) { return integer(1, value->type) / value; }
+
+}  // namespace
+
+void add_stages(const Reduce& op, Definition& definition) {
+  ensure(op.reduction != Reduction::none && (!op.mean || op.reduction == Reduction::sum),
+         "a Reduce has a reduction, and a mean is a sum");
+  if (std::ranges::adjacent_find(op.axes, std::greater_equal{}) != op.axes.end()) {
+    throw bad_input(fmt::format("the axes [{}] repeat or are out of order", fmt::join(op.axes, ", ")));
+  }
+  Rows rows(definition, op.axes);
+  const int64_t total = rows.reduce(op.reduction, [&](const Indices& i) { return definition.at(0, i); });
+  if (!op.mean) return;
+  rows.map_rows([&](const Indices& i) { return divide_by_count(rows.of_row(total, i), rows.length()); });
+}
+
+void add_stages(const Softmax& op, Definition& definition) {
+  Rows rows(definition, {op.axis});
+  check_float(definition.inputs[0]);
+  const int64_t peak = rows.reduce(Reduction::max, [&](const Indices& i) { return definition.at(0, i); });
+  const int64_t powers = rows.map(
+      [&](const Indices& i) { return apply(Op::exp, {definition.at(0, i) - rows.of_row(peak, i)}); });
+  const int64_t total =
+      rows.reduce(Reduction::sum, [&](const Indices& i) { return definition.at(powers, i); });
+  const int64_t scale = rows.map_rows([&](const Indices& i) { return reciprocal(rows.of_row(total, i)); });
+  rows.map([&](const Indices& i) { return definition.at(powers, i) * rows.of_row(scale, i); });
+}
+
+void add_stages(const LayerNorm& op, Definition& definition) {
+  check_input_count(definition.inputs, 1);
+  const TensorType& input = definition.inputs[0];
+  check_float(input);
+  check_axis(op.axis, input);
+  std::vector<int64_t> axes(rank_of(input) - op.axis);
+  std::iota(axes.begin(), axes.end(), op.axis);
+  Rows rows(definition, axes);
+  const int64_t total = rows.reduce(Reduction::sum, [&](const Indices& i) { return definition.at(0, i); });
+  const auto centred = [&](const Indices& i) {
+    return definition.at(0, i) - divide_by_count(rows.of_row(total, i), rows.length());
+  };
+  const int64_t squares =
+      rows.reduce(Reduction::sum, [&](const Indices& i) { return centred(i) * centred(i); });
+  const int64_t scale = rows.map_rows([&](const Indices& i) {
+    const Expr variance = divide_by_count(rows.of_row(squares, i), rows.length());
+    return reciprocal(apply(Op::sqrt, {variance + real(op.epsilon, {input.dtype})}));
+  });
+  rows.map([&](const Indices& i) { return centred(i) * rows.of_row(scale, i); });
+}
+
+}  // namespace hone::op

@@ -1,0 +1,179 @@
+#include "compiler/graph/functions.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <numbers>
+
+#include "support/error.h"
+
+namespace hone {
+namespace {
+
+enum class Domain : uint8_t { any, numbers, integers, integers_and_bool, floats };
+
+// Functions of one operand ignore the second.
+using Formula = Expr (*)(const Expr& x, const Expr& y);
+
+struct Function {
+  std::string_view name;
+  Domain domain;
+  Formula formula;
+};
+
+bool holds(Domain domain, DType dtype) {
+  switch (domain) {
+    case Domain::any: return true;
+    case Domain::numbers: return dtype != DType::boolean;
+    case Domain::integers: return dtype != DType::boolean && !is_float(dtype);
+    case Domain::integers_and_bool: return !is_float(dtype);
+    case Domain::floats: return is_float(dtype);
+  }
+  return false;
+}
+
+template <Op op>
+Expr unary(const Expr& x, const Expr& /*y*/) {
+  return apply(op, {x});
+}
+
+template <Op op>
+Expr binary(const Expr& x, const Expr& y) {
+  return apply(op, {x, y});
+}
+
+// Op::min and Op::max pass on only their first operand's NaN.
+template <Op op>
+Expr extreme(const Expr& x, const Expr& y) {
+  if (x->type.dtype == DType::boolean) return op == Op::max ? x || y : x && y;
+  const Expr result = apply(op, {x, y});
+  return is_float(x->type.dtype) ? select(equal(y, y), result, y) : result;
+}
+
+Expr like(const Expr& x, double value) { return real(value, x->type); }
+Expr remainder(const Expr& x, const Expr& y) { return x - apply(Op::div, {x, y}) * y; }
+
+Expr modulo(const Expr& x, const Expr& y) {
+  const Expr rest = remainder(x, y);
+  return select((rest < 0 && y > 0) || (rest > 0 && y < 0), rest + y, rest);
+}
+
+Expr sign(const Expr& x) {
+  return select(x > 0, integer(1, x->type), select(x < 0, integer(-1, x->type), x));
+}
+
+// This form does not overflow.
+Expr softplus(const Expr& x) {
+  return max(x, 0) + apply(Op::log, {apply(Op::exp, {-apply(Op::abs, {x})}) + 1});
+}
+
+Expr gelu(const Expr& x) {
+  return x * like(x, 0.5) * (apply(Op::erf, {x * like(x, std::numbers::sqrt2 / 2)}) + 1);
+}
+
+Expr gelu_tanh(const Expr& x) {
+  const double scale = std::sqrt(2 / std::numbers::pi);
+  const Expr inner = x * (x * x * like(x, scale * 0.044715) + like(x, scale));
+  return x * like(x, 0.5) * (apply(Op::tanh, {inner}) + 1);
+}
+
+Expr hard_swish(const Expr& x) { return x * min(max(x * like(x, 1.0 / 6) + like(x, 0.5), 0), 1); }
+
+using In = const Expr&;
+
+constexpr auto catalogue = std::to_array<Function>({
+    {"identity", Domain::any, [](In x, In) { return x; }},
+    {"equal", Domain::any, binary<Op::equal>},
+    {"max", Domain::any, extreme<Op::max>},
+    {"min", Domain::any, extreme<Op::min>},
+    {"where", Domain::any,
+     [](In x, In y) { return select(argument(0, DType::boolean), y, argument(2, x->type.dtype)); }},
+    {"add", Domain::numbers, [](In x, In y) { return x + y; }},
+    {"sub", Domain::numbers, [](In x, In y) { return x - y; }},
+    {"mul", Domain::numbers, [](In x, In y) { return x * y; }},
+    {"div", Domain::numbers, binary<Op::div>},
+    {"neg", Domain::numbers, [](In x, In) { return -x; }},
+    {"abs", Domain::numbers, unary<Op::abs>},
+    {"sign", Domain::numbers, [](In x, In) { return sign(x); }},
+    {"relu", Domain::numbers, [](In x, In) { return max(x, 0); }},
+    {"square", Domain::numbers, [](In x, In) { return x * x; }},
+    {"less", Domain::numbers, [](In x, In y) { return x < y; }},
+    {"less_equal", Domain::numbers, [](In x, In y) { return x <= y; }},
+    {"greater", Domain::numbers, [](In x, In y) { return x > y; }},
+    {"greater_equal", Domain::numbers, [](In x, In y) { return x >= y; }},
+    {"mod", Domain::integers, modulo},
+    {"remainder", Domain::integers, remainder},
+    {"shift_left", Domain::integers, binary<Op::shift_left>},
+    {"shift_right", Domain::integers, binary<Op::shift_right>},
+    {"and", Domain::integers_and_bool, binary<Op::bit_and>},
+    {"or", Domain::integers_and_bool, binary<Op::bit_or>},
+    {"xor", Domain::integers_and_bool, binary<Op::bit_xor>},
+    {"not", Domain::integers_and_bool,
+     [](In x, In) {
+       return x->type.dtype == DType::boolean ? !x : apply(Op::bit_xor, {x, integer(-1, x->type)});
+     }},
+    {"reciprocal", Domain::floats, [](In x, In) { return like(x, 1) / x; }},
+    {"sqrt", Domain::floats, unary<Op::sqrt>},
+    {"pow", Domain::floats, binary<Op::pow>},
+    {"exp", Domain::floats, unary<Op::exp>},
+    {"log", Domain::floats, unary<Op::log>},
+    {"erf", Domain::floats, unary<Op::erf>},
+    {"tanh", Domain::floats, unary<Op::tanh>},
+    {"sin", Domain::floats, unary<Op::sin>},
+    {"cos", Domain::floats, unary<Op::cos>},
+    {"floor", Domain::floats, unary<Op::floor>},
+    {"ceil", Domain::floats, unary<Op::ceil>},
+    {"round", Domain::floats, unary<Op::round>},
+    {"is_nan", Domain::floats, [](In x, In) { return !equal(x, x); }},
+    {"sigmoid", Domain::floats, [](In x, In) { return like(x, 1) / (apply(Op::exp, {-x}) + 1); }},
+    {"silu", Domain::floats, [](In x, In) { return x / (apply(Op::exp, {-x}) + 1); }},
+    {"softplus", Domain::floats, [](In x, In) { return softplus(x); }},
+    {"softsign", Domain::floats, [](In x, In) { return x / (apply(Op::abs, {x}) + 1); }},
+    {"mish", Domain::floats, [](In x, In) { return x * apply(Op::tanh, {softplus(x)}); }},
+    {"hard_swish", Domain::floats, [](In x, In) { return hard_swish(x); }},
+    {"gelu", Domain::floats, [](In x, In) { return gelu(x); }},
+    {"gelu_tanh", Domain::floats, [](In x, In) { return gelu_tanh(x); }},
+});
+
+}  // namespace
+
+op::Elementwise function_named(std::string_view name, DType dtype) {
+  const auto* function = std::ranges::find(catalogue, name, &Function::name);
+  ensure(function != catalogue.end(), "the function is in the catalogue");
+  if (!holds(function->domain, dtype)) {
+    throw bad_input(fmt::format("{} is not supported for {}", name, name_of(dtype)));
+  }
+  return {std::string(name), function->formula(argument(0, dtype), argument(1, dtype))};
+}
+
+op::Elementwise clip_function(DType dtype) {
+  return {"clip", min(max(argument(0, dtype), argument(1, dtype)), argument(2, dtype))};
+}
+
+op::Elementwise clip_function(DType dtype, double low, double high) {
+  const auto bound = [&](double value) { return cast(dtype, real(value, {DType::float64})); };
+  return {"clip", apply_formula(clip_function(dtype), {argument(0, dtype), bound(low), bound(high)})};
+}
+
+op::Elementwise cast_function(DType from, DType to) { return {"cast", cast(to, argument(0, from))}; }
+
+Expr constant_at(const Tensor& tensor, int64_t position) {
+  const Type type = {tensor.dtype()};
+  return is_float(type.dtype) ? real(tensor.real_at(position), type)
+                              : integer(tensor.integer_at(position), type);
+}
+
+Tensor scalar_tensor(const Expr& constant) {
+  ensure(constant->op == Op::constant, "the expression is a constant");
+  Tensor tensor(constant->type.dtype, {});
+  if (is_float(tensor.dtype())) {
+    tensor.set_real(0, constant->real);
+  } else {
+    tensor.set_integer(0, constant->integer);
+  }
+  return tensor;
+}
+
+}  // namespace hone

@@ -1,0 +1,101 @@
+#include "compiler/graph/operators.h"
+
+#include <fmt/format.h>
+
+#include <array>
+#include <cstring>
+#include <string_view>
+
+namespace hone {
+namespace {
+
+struct Description {
+  std::string_view kind;
+  std::string attributes;
+};
+
+std::string list(const std::vector<int64_t>& numbers) { return fmt::format("[{}]", fmt::join(numbers, ",")); }
+
+std::string attributes_of(const op::Window& window) {
+  return fmt::format("strides={} dilations={} pads={}{}", list(window.strides), list(window.dilations),
+                     list(window.pads_before), list(window.pads_after));
+}
+
+Description describe(const op::Input& /*op*/) { return {"input"}; }
+Description describe(const op::Constant& /*op*/) { return {"constant"}; }
+Description describe(const op::Reshape& /*op*/) { return {"reshape"}; }
+Description describe(const op::Broadcast& /*op*/) { return {"broadcast"}; }
+Description describe(const op::Transpose& op) { return {"transpose", list(op.permutation)}; }
+Description describe(const op::Concat& op) { return {"concat", fmt::format("axis={}", op.axis)}; }
+Description describe(const op::Softmax& op) { return {"softmax", fmt::format("axis={}", op.axis)}; }
+Description describe(const op::Gather& op) { return {"gather", fmt::format("axis={}", op.axis)}; }
+
+Description describe(const op::GatherElements& op) {
+  return {"gather", fmt::format("elements axis={}", op.axis)};
+}
+
+Description describe(const op::GatherND& op) {
+  return {"gather", fmt::format("nd batch_axes={}", op.batch_axes)};
+}
+
+Description describe(const op::Elementwise& op) {
+  return {"elementwise", fmt::format("{} {{{}}}", op.name, to_string(op.formula))};
+}
+
+Description describe(const op::MatMul& op) {
+  return {"matmul", {op.transpose_a ? 'T' : 'N', op.transpose_b ? 'T' : 'N'}};
+}
+
+Description describe(const op::Conv& op) {
+  return {"conv", fmt::format("{} groups={}", attributes_of(op.window), op.groups)};
+}
+
+Description describe(const op::Pool& op) {
+  return {"pool", fmt::format("{} kernel={} {}{}{}", op.kind == op::PoolKind::max ? "max" : "average",
+                              list(op.kernel), attributes_of(op.window), op.ceil_mode ? " ceil_mode" : "",
+                              op.count_include_pad ? " count_include_pad" : "")};
+}
+
+Description describe(const op::Slice& op) {
+  std::vector<std::string> starts;
+  starts.reserve(op.starts.size());
+  for (const Expr& start : op.starts) starts.push_back(to_string(start));
+  return {"slice", fmt::format("starts=[{}] steps={}", fmt::join(starts, ","), list(op.steps))};
+}
+
+Description describe(const op::Pad& op) {
+  constexpr std::array modes = {"constant", "edge", "reflect", "wrap"};
+  return {"pad", fmt::format("{} pads={}{}{}", modes.at(static_cast<size_t>(op.mode)), list(op.before),
+                             list(op.after), op.value.defined() ? " value=" + to_string(op.value) : "")};
+}
+
+Description describe(const op::Reduce& op) {
+  constexpr std::array names = {"none", "sum", "product", "max", "min"};
+  return {"reduce", fmt::format("{} axes={}", op.mean ? "mean" : names.at(static_cast<size_t>(op.reduction)),
+                                list(op.axes))};
+}
+
+Description describe(const op::LayerNorm& op) {
+  return {"layer_norm", fmt::format("axis={} epsilon={:g}", op.axis, op.epsilon)};
+}
+
+Description description_of(const Operator& op) {
+  return std::visit([](const auto& alternative) { return describe(alternative); }, op);
+}
+
+}  // namespace
+
+bool op::Constant::operator==(const Constant& other) const {
+  if (value.dtype() != other.value.dtype() || value.shape() != other.value.shape()) return false;
+  return value.size() == 0 ||
+         std::memcmp(value.bytes().data(), other.value.bytes().data(), value.bytes().size()) == 0;
+}
+
+std::string kind_of(const Operator& op) { return std::string(description_of(op).kind); }
+
+std::string to_string(const Operator& op) {
+  const auto [kind, attributes] = description_of(op);
+  return attributes.empty() ? std::string(kind) : fmt::format("{} {}", kind, attributes);
+}
+
+}  // namespace hone

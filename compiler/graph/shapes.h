@@ -1,0 +1,28 @@
+// Broadcasting, and the limits on a tensor's size. A shape that breaks a rule is bad input.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "compiler/expr/definition.h"
+#include "support/tensor.h"
+
+namespace hone {
+
+// Far above any real model's, and low enough that arithmetic on extents cannot overflow.
+inline constexpr int64_t max_rank = 16;
+inline constexpr int64_t max_elements = int64_t{1} << 34;
+
+// At the largest dimensions.
+void check_size(const Shape& shape);
+
+TensorType type_of(const Tensor& tensor);
+int64_t rank_of(const TensorType& type);
+
+// The shape that both broadcast to, as in NumPy.
+Shape broadcast_shapes(const Shape& a, const Shape& b);
+
+// Where a tensor of `shape` is read for the element `indices` of a result that it was broadcast to.
+Indices broadcast_indices(const Indices& indices, const Shape& shape);
+
+}  // namespace hone
