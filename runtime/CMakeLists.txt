@@ -1,0 +1,8 @@
+# The native build, for hone's own programs. compiler/codegen compiles the same files to bitcode for libraries.
+hone_library(runtime SOURCES cpu.c pool.c PUBLIC Threads::Threads)
+target_compile_options(hone_runtime PRIVATE -ffreestanding)
+
+# Never linked: it puts session.c under the compiler's warnings and the linter.
+add_library(hone_session OBJECT session.c)
+target_link_libraries(hone_session PRIVATE hone_runtime)
+target_compile_options(hone_session PRIVATE -ffreestanding)

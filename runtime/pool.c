@@ -1,0 +1,170 @@
+/* Part p of a phase is offered in slot p, one cache line that thread p watches. So a thread gets the same
+ * part of every kernel, and finds its data in its own cache. Whoever ends a part then takes any that is still
+ * on offer, so a thread that is asleep or has no core delays nobody.
+ *
+ *   IDLE --caller offers--> OFFERED --any thread claims--> CLAIMED --that thread ends--> IDLE
+ */
+#include "runtime/pool.h"
+
+#include <stdatomic.h>
+#include <stdbool.h>
+
+#include "runtime/libc.h"
+
+enum { IDLE, OFFERED, CLAIMED, STOPPING };
+
+/* Long enough to span the serial kernels of a model, and short enough that an idle session costs nothing. */
+enum { SPIN_NANOSECONDS = 500000, SPINS_BETWEEN_YIELDS = 256 };
+
+typedef struct Work {
+  HonePhase phase;
+  void* const* operands;
+  const int64_t* dims;
+  void* shared;
+  char* local;
+  int64_t local_stride;
+  int32_t parts;
+  int32_t status;
+} Work;
+
+/* Two lines apart, since processors fetch lines in pairs. */
+typedef struct Slot {
+  _Alignas(128) _Atomic uint32_t state;
+  _Atomic uint32_t sleeping;
+  Work work;
+  HonePool* pool;
+  Thread thread;
+} Slot;
+
+struct HonePool {
+  int64_t threads;
+  int64_t started; /* The caller included. */
+  Slot slots[];    /* The caller's is not used. */
+};
+
+static int32_t run_part(const Work* work, int64_t part, int64_t thread) {
+  return work->phase(work->operands, work->dims, work->shared, work->local + thread * work->local_stride,
+                     part, work->parts);
+}
+
+/* Runs the part if it is still on offer, and returns how many its phase has. Otherwise returns 0. */
+static int64_t take_part(HonePool* pool, int64_t part, int64_t thread) {
+  Slot* slot = &pool->slots[part];
+  uint32_t state = atomic_load_explicit(&slot->state, memory_order_relaxed);
+  if (state != OFFERED || !atomic_compare_exchange_strong(&slot->state, &state, CLAIMED)) return 0;
+  const int64_t parts = slot->work.parts;
+  slot->work.status = run_part(&slot->work, part, thread);
+  atomic_store_explicit(&slot->state, IDLE, memory_order_release);
+  return parts;
+}
+
+static void post(Slot* slot, uint32_t state) {
+  atomic_store(&slot->state, state);
+  if (atomic_load(&slot->sleeping) && atomic_exchange(&slot->sleeping, 0)) {
+    syscall(SYSCALL_FUTEX, &slot->sleeping, FUTEX_WAKE_PRIVATE, 1);
+  }
+}
+
+static bool is_news(uint32_t state) { return state == OFFERED || state == STOPPING; }
+
+/* Returns when there may be something to do. */
+static void await_news(Slot* slot) {
+  int64_t bedtime = 0;
+  for (;;) {
+    for (int spin = 0; spin < SPINS_BETWEEN_YIELDS; ++spin) {
+      if (is_news(atomic_load_explicit(&slot->state, memory_order_relaxed))) return;
+      spin_hint();
+    }
+    const int64_t now = now_nanoseconds();
+    if (bedtime == 0) bedtime = now + SPIN_NANOSECONDS;
+    if (now >= bedtime) break;
+    sched_yield();
+  }
+  /* `post` writes the state and then reads this flag, so one of the two sees the other's write. */
+  atomic_store(&slot->sleeping, 1);
+  if (!is_news(atomic_load(&slot->state)))
+    syscall(SYSCALL_FUTEX, &slot->sleeping, FUTEX_WAIT_PRIVATE, 1, NULL);
+  atomic_store(&slot->sleeping, 0);
+}
+
+static void* serve(void* argument) {
+  Slot* slot = argument;
+  HonePool* pool = slot->pool;
+  const int64_t thread = slot - pool->slots;
+  enter_float_mode();
+  while (atomic_load(&slot->state) != STOPPING) {
+    const int64_t parts = take_part(pool, thread, thread);
+    for (int64_t part = parts - 1; part > 0; --part) {
+      if (part != thread) take_part(pool, part, thread);
+    }
+    await_news(slot);
+  }
+  return NULL;
+}
+
+static int32_t run_phase(HonePool* pool, const Work* work) {
+  for (int64_t part = 1; part < work->parts; ++part) {
+    pool->slots[part].work = *work;
+    post(&pool->slots[part], OFFERED);
+  }
+  int32_t status = run_part(work, 0, 0);
+  for (int64_t part = 1; part < work->parts; ++part) take_part(pool, part, 0);
+  for (int64_t part = 1; part < work->parts; ++part) {
+    const Slot* slot = &pool->slots[part];
+    for (uint32_t spin = 1; atomic_load_explicit(&slot->state, memory_order_acquire) != IDLE; ++spin) {
+      spin_hint();
+      if (spin % SPINS_BETWEEN_YIELDS == 0) sched_yield();
+    }
+    if (status == HONE_OK) status = slot->work.status;
+  }
+  return status;
+}
+
+HonePool* hone_pool_create(int64_t threads) {
+  void* block = NULL;
+  if (threads < 1 || threads > INT32_MAX ||
+      posix_memalign(&block, _Alignof(HonePool), sizeof(HonePool) + (size_t)threads * sizeof(Slot)) != 0) {
+    return NULL;
+  }
+  HonePool* pool = block;
+  pool->threads = threads;
+
+  /* The workers inherit this mask, which leaves every signal to the program's own threads. */
+  SignalSet all;
+  SignalSet previous;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &previous);
+  for (pool->started = 1; pool->started < threads; ++pool->started) {
+    Slot* slot = &pool->slots[pool->started];
+    atomic_init(&slot->state, IDLE);
+    atomic_init(&slot->sleeping, 0);
+    slot->pool = pool;
+    if (pthread_create(&slot->thread, NULL, serve, slot) != 0) break;
+  }
+  pthread_sigmask(SIG_SETMASK, &previous, NULL);
+
+  if (pool->started == threads) return pool;
+  hone_pool_destroy(pool);
+  return NULL;
+}
+
+void hone_pool_destroy(HonePool* pool) {
+  if (pool == NULL) return;
+  for (int64_t thread = 1; thread < pool->started; ++thread) post(&pool->slots[thread], STOPPING);
+  for (int64_t thread = 1; thread < pool->started; ++thread) pthread_join(pool->slots[thread].thread, NULL);
+  free(pool);
+}
+
+int32_t hone_pool_run(HonePool* pool, const HoneKernel* kernel, void* const* operands, const int64_t* dims,
+                      void* shared, void* local, int64_t local_stride) {
+  const int64_t parts = kernel->max_parts < pool->threads ? kernel->max_parts : pool->threads;
+  Work work = {NULL, operands, dims, shared, local, local_stride, parts < 1 ? 1 : (int32_t)parts, HONE_OK};
+  const uint32_t callers_mode = enter_float_mode();
+  int32_t status = HONE_OK;
+  for (int64_t phase = 0; phase < kernel->phase_count && status == HONE_OK; ++phase) {
+    work.phase = kernel->phases[phase];
+    status = run_phase(pool, &work);
+  }
+  leave_float_mode(callers_mode);
+  return status;
+}

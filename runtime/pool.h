@@ -1,0 +1,31 @@
+/* The threads that share a kernel's work, in a library and in the runner alike. */
+#pragma once
+
+#include <stdint.h>
+
+#include "runtime/kernel_abi.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct HonePool HonePool;
+
+/* The caller is one of the `threads`, so 1 starts none. Null if there is no memory or a thread cannot start.
+ */
+HonePool* hone_pool_create(int64_t threads);
+
+/* Takes null too. */
+void hone_pool_destroy(HonePool* pool);
+
+/* Runs each phase in min(threads, max_parts) parts, and returns the first HoneStatus that is not HONE_OK.
+ * It allocates nothing, and takes one call at a time.
+ *
+ * Thread t's local scratch is at `local + t * local_stride`, for every thread of the pool. `shared`, `local`
+ * and `local_stride` are multiples of 64. */
+int32_t hone_pool_run(HonePool* pool, const HoneKernel* kernel, void* const* operands, const int64_t* dims,
+                      void* shared, void* local, int64_t local_stride);
+
+#ifdef __cplusplus
+}
+#endif

@@ -1,0 +1,71 @@
+// Files, with every error checked and named. One that cannot be read is bad input.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <utility>
+
+namespace hone {
+
+// The system's words for an `errno`.
+std::string system_message(int error);
+
+// Owns a file descriptor, or none if it is negative.
+class Descriptor {
+ public:
+  explicit Descriptor(int number = -1) : number_(number) {}
+  Descriptor(Descriptor&& other) noexcept : number_(other.release()) {}
+  Descriptor& operator=(Descriptor&& other) noexcept;
+  ~Descriptor();
+
+  int number() const { return number_; }
+  bool is_open() const { return number_ >= 0; }
+  int release() { return std::exchange(number_, -1); }
+
+ private:
+  int number_;
+};
+
+std::string read_file(const std::filesystem::path& path);
+void read_file_in_pieces(const std::filesystem::path& path,
+                         const std::function<void(std::string_view)>& take);
+
+// Writes a file piece by piece. Only `close` says that all of it was written.
+class FileWriter {
+ public:
+  explicit FileWriter(std::filesystem::path path);
+
+  void write(std::string_view bytes);
+  void close();
+
+ private:
+  std::filesystem::path path_;
+  Descriptor file_;
+};
+
+void write_file(const std::filesystem::path& path, std::string_view bytes);
+
+// Readers see the old contents or the new, whenever the process or the machine stops.
+void replace_file(const std::filesystem::path& path, std::string_view bytes);
+
+// Waits until the file, or the folder's list of names, is on the disk.
+void sync_to_disk(const std::filesystem::path& path);
+
+// A new folder that only this user may enter, removed with its contents at the end of the scope.
+class TemporaryFolder {
+ public:
+  TemporaryFolder();  // Under $TMPDIR, or /tmp.
+  explicit TemporaryFolder(const std::filesystem::path& parent, const std::string& prefix = "hone-");
+  TemporaryFolder(TemporaryFolder&& other) noexcept : path_(std::exchange(other.path_, {})) {}
+  TemporaryFolder& operator=(TemporaryFolder&&) = delete;
+  ~TemporaryFolder();
+
+  const std::filesystem::path& path() const { return path_; }
+
+ private:
+  std::filesystem::path path_;
+};
+
+}  // namespace hone

@@ -1,0 +1,96 @@
+// Child processes, which never outlive this one, even if it is killed.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace hone {
+
+using Deadline = std::chrono::steady_clock::time_point;
+inline constexpr Deadline kNoDeadline = Deadline::max();
+
+inline Deadline after(std::chrono::steady_clock::duration wait) {
+  return std::chrono::steady_clock::now() + wait;
+}
+
+struct Ending {
+  int status = 0;  // What it gave to `exit`, if no signal ended it.
+  int signal = 0;
+
+  bool succeeded() const { return status == 0 && signal == 0; }
+};
+
+// "exited with status 3", or "was killed by SIGSEGV (Segmentation fault)".
+std::string to_string(const Ending& ending);
+
+struct SpawnOptions {
+  std::vector<std::string> environment;  // Each "NAME=VALUE", over this process's own.
+  std::filesystem::path folder;          // Where it starts. Empty for the current folder.
+  bool capture_errors = false;           // Keeps its stderr for `errors`, where otherwise it shares ours.
+  bool own_group = false;                // Keeps the terminal's Ctrl-C from it. Signals then go to its group.
+};
+
+enum class Transfer : uint8_t { done, closed, timed_out };
+
+// The child's stdin and stdout are one end of a socket pair, and it inherits no other descriptor but stderr.
+// One thread may read while another writes, and any may signal or wait.
+class Subprocess {
+ public:
+  // Looks for command[0] on the PATH unless it has a slash. Throws if the program cannot be started.
+  explicit Subprocess(const std::vector<std::string>& command, const SpawnOptions& options = {});
+  Subprocess(Subprocess&&) noexcept;
+  Subprocess& operator=(Subprocess&&) noexcept;
+  ~Subprocess();  // Kills it if it still runs.
+
+  int pid() const;
+
+  Transfer write(std::string_view bytes, Deadline deadline = kNoDeadline);
+  void close_input();
+
+  // These take nothing from the stream unless they return `done`.
+  Transfer read(size_t count, std::string& bytes, Deadline deadline = kNoDeadline);
+  Transfer read_line(std::string& line, Deadline deadline = kNoDeadline);  // Without its newline.
+  Transfer read_to_end(std::string& bytes, Deadline deadline = kNoDeadline);
+
+  // What it has written to stderr so far, with `capture_errors`.
+  std::string errors() const;
+
+  // Does nothing once it has ended, so a reused pid is never hit.
+  void signal(int number);
+
+  // Nothing if it still runs at the deadline.
+  std::optional<Ending> wait_until(Deadline deadline);
+  Ending wait();
+
+  // SIGKILL, and then `wait`. A child that had ended keeps its own ending.
+  Ending kill();
+
+ private:
+  class Child;
+  std::unique_ptr<Child> child_;
+};
+
+struct ProgramResult {
+  Ending ending;
+  std::string output;
+  std::string errors;
+};
+
+// Runs a command with no input to its end. Throws if it passes the deadline.
+ProgramResult run_program(const std::vector<std::string>& command, SpawnOptions options = {},
+                          Deadline deadline = kNoDeadline);
+
+std::optional<std::filesystem::path> find_program(const std::string& name);  // On the PATH.
+
+std::filesystem::path this_program();
+
+// The program of that name in this one's folder. Throws if it is not there.
+std::filesystem::path sibling_program(const std::string& name);
+
+}  // namespace hone

@@ -1,0 +1,7 @@
+#include "support/version.h"
+
+namespace hone {
+
+std::string version() { return HONE_VERSION; }
+
+}  // namespace hone
