@@ -49,6 +49,8 @@ struct Stage {
   Shape reduce_shape;
   Indices reduce_axes;  // The variables r0, r1...
   Expr body;
+
+  bool operator==(const Stage&) const = default;
 };
 
 Stage map_stage(const Shape& shape, const std::function<Expr(const Indices& i)>& body);

@@ -71,7 +71,7 @@ enum class Op : uint8_t {
   bit_and,  // On booleans too.
   bit_or,
   bit_xor,
-  shift_left,
+  shift_left,   // Shifting by the width or more moves every bit out.
   shift_right,  // Arithmetic for signed types.
   select,       // args[0] ? args[1] : args[2]. Both sides are computed.
   cast,         // Floats go to integers toward zero and saturate, NaN to 0. To boolean it means "not zero".

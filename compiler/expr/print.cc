@@ -91,7 +91,7 @@ class Printer {
   std::string sum_text(const Expr& node) {
     std::vector<size_t> order(node->args.size());
     std::iota(order.begin(), order.end(), 0);
-    std::ranges::stable_sort(order, std::greater(), [&](size_t i) { return node->numbers[i]; });
+    std::ranges::sort(order, std::greater(), [&](size_t i) { return std::pair(node->numbers[i], ~i); });
     std::string text;
     const auto append = [&](int64_t times, const std::string& term) {
       const uint64_t size = times < 0 ? -static_cast<uint64_t>(times) : times;

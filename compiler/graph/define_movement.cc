@@ -134,8 +134,8 @@ void add_stages(const Pad& op, Definition& definition) {
   Shape shape;
   Shape kept;
   for (size_t k = 0; k < input.shape.size(); ++k) {
-    if (std::min(op.before[k], op.after[k]) < -max_elements ||
-        std::max(op.before[k], op.after[k]) > max_elements) {
+    if (std::min(op.before[k], op.after[k]) < -kMaxElements ||
+        std::max(op.before[k], op.after[k]) > kMaxElements) {
       throw bad_input(fmt::format("the pads {} and {} are too large", op.before[k], op.after[k]));
     }
     shape.push_back(input.shape[k] + op.before[k] + op.after[k]);

@@ -8,16 +8,16 @@
 namespace hone::op {
 namespace {
 
-constexpr int64_t max_window_number = int64_t{1} << 24;
+constexpr int64_t kMaxWindowNumber = int64_t{1} << 24;
 
 void check_numbers(const char* what, const std::vector<int64_t>& numbers, size_t count, int64_t least) {
   if (numbers.size() != count) {
     throw bad_input(fmt::format("it has {} {} for {} spatial axes", numbers.size(), what, count));
   }
   for (const int64_t number : numbers) {
-    if (number < least || number > max_window_number) {
+    if (number < least || number > kMaxWindowNumber) {
       throw bad_input(
-          fmt::format("its {} must be in {}..{}, not {}", what, least, max_window_number, number));
+          fmt::format("its {} must be in {}..{}, not {}", what, least, kMaxWindowNumber, number));
     }
   }
 }
@@ -86,7 +86,7 @@ void add_stages(const Conv& op, Definition& definition) {
   const Shape& weights = inputs[1].shape;
   if (data.dtype == DType::boolean) throw bad_input("it takes numbers, not bool");
   if (weights.size() < 3 || weights.size() != data.shape.size() || op.groups < 1 ||
-      op.groups > max_window_number || weights[1] * op.groups != data.shape[1] ||
+      op.groups > kMaxWindowNumber || weights[1] * op.groups != data.shape[1] ||
       !(weights[0] % op.groups).is(0)) {
     throw bad_input(fmt::format("the weights {} do not suit the data {} in {} group(s)", to_string(inputs[1]),
                                 to_string(data), op.groups));

@@ -27,6 +27,7 @@ void add_stages(const GatherND& op, Definition& definition);
 void add_stages(const Reduce& op, Definition& definition);
 void add_stages(const Softmax& op, Definition& definition);
 void add_stages(const LayerNorm& op, Definition& definition);
+inline void add_stages(const Compute& op, Definition& definition) { definition.stages = op.stages; }
 
 void check_input_count(const Inputs& inputs, int64_t count);
 void check_same_dtype(const Inputs& inputs);

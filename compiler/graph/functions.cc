@@ -83,7 +83,7 @@ Expr hard_swish(const Expr& x) { return x * min(max(x * like(x, 1.0 / 6) + like(
 
 using In = const Expr&;
 
-constexpr auto catalogue = std::to_array<Function>({
+constexpr auto kCatalogue = std::to_array<Function>({
     {"identity", Domain::any, [](In x, In) { return x; }},
     {"equal", Domain::any, binary<Op::equal>},
     {"max", Domain::any, extreme<Op::max>},
@@ -140,8 +140,8 @@ constexpr auto catalogue = std::to_array<Function>({
 }  // namespace
 
 op::Elementwise function_named(std::string_view name, DType dtype) {
-  const auto* function = std::ranges::find(catalogue, name, &Function::name);
-  ensure(function != catalogue.end(), "the function is in the catalogue");
+  const auto* function = std::ranges::find(kCatalogue, name, &Function::name);
+  ensure(function != kCatalogue.end(), "the function is in the kCatalogue");
   if (!holds(function->domain, dtype)) {
     throw bad_input(fmt::format("{} is not supported for {}", name, name_of(dtype)));
   }

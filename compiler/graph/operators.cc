@@ -30,6 +30,8 @@ Description describe(const op::Concat& op) { return {"concat", fmt::format("axis
 Description describe(const op::Softmax& op) { return {"softmax", fmt::format("axis={}", op.axis)}; }
 Description describe(const op::Gather& op) { return {"gather", fmt::format("axis={}", op.axis)}; }
 
+Description describe(const op::Compute& op) { return {"compute", op.name}; }
+
 Description describe(const op::GatherElements& op) {
   return {"gather", fmt::format("elements axis={}", op.axis)};
 }
@@ -64,14 +66,14 @@ Description describe(const op::Slice& op) {
 }
 
 Description describe(const op::Pad& op) {
-  constexpr std::array modes = {"constant", "edge", "reflect", "wrap"};
-  return {"pad", fmt::format("{} pads={}{}{}", modes.at(static_cast<size_t>(op.mode)), list(op.before),
+  constexpr std::array kModes = {"constant", "edge", "reflect", "wrap"};
+  return {"pad", fmt::format("{} pads={}{}{}", kModes.at(static_cast<size_t>(op.mode)), list(op.before),
                              list(op.after), op.value.defined() ? " value=" + to_string(op.value) : "")};
 }
 
 Description describe(const op::Reduce& op) {
-  constexpr std::array names = {"none", "sum", "product", "max", "min"};
-  return {"reduce", fmt::format("{} axes={}", op.mean ? "mean" : names.at(static_cast<size_t>(op.reduction)),
+  constexpr std::array kNames = {"none", "sum", "product", "max", "min"};
+  return {"reduce", fmt::format("{} axes={}", op.mean ? "mean" : kNames.at(static_cast<size_t>(op.reduction)),
                                 list(op.axes))};
 }
 

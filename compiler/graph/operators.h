@@ -163,6 +163,14 @@ struct LayerNorm {
   bool operator==(const LayerNorm&) const = default;
 };
 
+// Stages of its own, for what no other operator says. With no inputs it generates a tensor, such as a range.
+struct Compute {
+  std::string name;  // "shape", "range"...
+  std::vector<Stage> stages;
+
+  bool operator==(const Compute&) const = default;
+};
+
 }  // namespace hone::op
 
 namespace hone {
@@ -170,7 +178,7 @@ namespace hone {
 using Operator =
     std::variant<op::Input, op::Constant, op::Elementwise, op::MatMul, op::Conv, op::Transpose, op::Reshape,
                  op::Slice, op::Broadcast, op::Concat, op::Pad, op::Gather, op::GatherElements, op::GatherND,
-                 op::Pool, op::Reduce, op::Softmax, op::LayerNorm>;
+                 op::Pool, op::Reduce, op::Softmax, op::LayerNorm, op::Compute>;
 
 Expr argument(int64_t position, DType dtype);
 

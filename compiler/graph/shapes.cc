@@ -9,8 +9,8 @@
 namespace hone {
 
 void check_size(const Shape& shape) {
-  if (std::ssize(shape) > max_rank) {
-    throw bad_input(fmt::format("a tensor has {} axes, and the limit is {}", shape.size(), max_rank));
+  if (std::ssize(shape) > kMaxRank) {
+    throw bad_input(fmt::format("a tensor has {} axes, and the limit is {}", shape.size(), kMaxRank));
   }
   int64_t count = 1;
   for (const Expr& extent : shape) {
@@ -18,9 +18,9 @@ void check_size(const Shape& shape) {
     if (largest < 0) throw bad_input(fmt::format("the shape {} has a negative extent", to_string(shape)));
     // An empty axis does not excuse the others: strides are still their products.
     const int64_t factor = std::max<int64_t>(largest, 1);
-    if (factor > max_elements / count) {
+    if (factor > kMaxElements / count) {
       throw bad_input(
-          fmt::format("the shape {} is too large: the limit is {} elements", to_string(shape), max_elements));
+          fmt::format("the shape {} is too large: the limit is {} elements", to_string(shape), kMaxElements));
     }
     count *= factor;
   }

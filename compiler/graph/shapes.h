@@ -10,8 +10,8 @@
 namespace hone {
 
 // Far above any real model's, and low enough that arithmetic on extents cannot overflow.
-inline constexpr int64_t max_rank = 16;
-inline constexpr int64_t max_elements = int64_t{1} << 34;
+inline constexpr int64_t kMaxRank = 16;
+inline constexpr int64_t kMaxElements = int64_t{1} << 34;
 
 // At the largest dimensions.
 void check_size(const Shape& shape);

@@ -17,20 +17,17 @@ enum class Action : uint8_t {
   allocate,  // Binds `variable` to the address of args[0] bytes (a constant) of stack, aligned to 64.
   store,     // Writes args[1] to address args[0], or scatters it if that is a vector; args[2], if there, masks it.
   prefetch,  // The line at address args[0], which may be invalid, into cache level args[1] (1 or 2).
-  pin,       // Holds the declared vector variables `args` in registers here, so that their updates keep their order.
-  loop,      // for (variable = args[0]; variable < args[1]; variable += args[2]) body. The step is positive.
+  loop,      // for (variable = args[0]; variable < args[1]; ++variable) body
   branch,    // if (args[0]) body else otherwise
   fail_if,   // Returns HONE_BAD_INPUT at once if any lane of args[0] is set.
-  comment,   // `text`, for the printer.
 };
 
 struct Statement {
-  Action action = Action::comment;
+  Action action = Action::let;
   Expr variable;
   std::vector<Expr> args;
   std::vector<Statement> body;
   std::vector<Statement> otherwise;
-  std::string text;
 };
 
 // Has the signature of HonePhase, and returns HONE_OK at its end. Its variables' names are unique.

@@ -1,0 +1,4 @@
+hone_library(eval SOURCES interpreter.cc scalar_ops.cc PUBLIC hone_graph)
+
+# Every weight of a model passes through these loops.
+target_compile_options(hone_eval PRIVATE -O2)

@@ -1,0 +1,113 @@
+#include "compiler/loop/builder.h"
+
+#include <algorithm>
+#include <string>
+#include <utility>
+
+#include "support/error.h"
+
+namespace hone::loop {
+
+Expr Builder::fresh(std::string_view hint, Type type, Range range) {
+  return variable(std::string(hint) + "." + std::to_string(variables_++), type, range);
+}
+
+Expr Builder::bind(Action action, std::string_view hint, Type type, Range range, const Expr& value) {
+  block_.push_back({action, fresh(hint, type, range), {value}});
+  return block_.back().variable;
+}
+
+std::vector<Statement> Builder::capture(const Block& block) {
+  std::vector<Statement> outer = std::exchange(block_, {});
+  if (block) block();
+  return std::exchange(block_, std::move(outer));
+}
+
+Expr Builder::operand(int64_t position) {
+  const Expr slot = offset(operands_parameter(), position, size_of(DType::address));
+  return let(load({DType::address}, slot, true), "operand");
+}
+
+Expr Builder::let(const Expr& value, std::string_view hint) {
+  if (value->op == Op::constant || value->op == Op::dimension) return value;
+  if (value->range.min == value->range.max) return value->range.min;
+  return bind(Action::let, hint, value->type, value->range, value);
+}
+
+Expr Builder::declare(const Expr& value, std::string_view hint) {
+  return bind(Action::declare, hint, value->type, {}, value);
+}
+
+void Builder::assign(const Expr& variable, const Expr& value) {
+  ensure(variable->type.dtype == value->type.dtype, "a variable keeps its type");
+  block_.push_back({Action::assign, variable, {broadcast(value, variable->type.lanes)}});
+}
+
+Expr Builder::allocate(int64_t bytes, std::string_view hint) {
+  return bind(Action::allocate, hint, {DType::address}, {}, bytes);
+}
+
+void Builder::store(const Expr& address, const Expr& value, const Expr& mask) {
+  if (mask.is(0)) return;
+  block_.push_back({Action::store, {}, {address, value}});
+  if (mask.defined() && !mask.is(1)) block_.back().args.push_back(broadcast(mask, value->type.lanes));
+}
+
+void Builder::prefetch(const Expr& address, int64_t level) {
+  block_.push_back({Action::prefetch, {}, {address, level}});
+}
+
+void Builder::fail_if(const Expr& condition) {
+  if (!condition.is(0)) block_.push_back({Action::fail_if, {}, {condition}});
+}
+
+void Builder::loop(std::string_view hint, const Expr& begin, const Expr& end, const Body& body) {
+  if ((end <= begin).is(1)) return;
+  if ((end - begin).is(1)) {
+    body(begin);
+    return;
+  }
+  const Expr index = fresh(hint, {}, {begin->range.min, end->range.max - 1});
+  std::vector<Statement> statements = capture([&] { body(index); });
+  block_.push_back({Action::loop, index, {begin, end}, std::move(statements)});
+}
+
+void Builder::when(const Expr& condition, const Block& then, const Block& otherwise) {
+  if (condition->op == Op::constant) {
+    const Block& taken = condition.is(1) ? then : otherwise;
+    if (taken) taken();
+    return;
+  }
+  Statement branch{Action::branch, {}, {condition}, capture(then), capture(otherwise)};
+  block_.push_back(std::move(branch));
+}
+
+void Builder::unrolled(std::string_view hint, const Expr& count, int64_t factor,
+                       const std::function<void(const Expr& index, int64_t place)>& body) {
+  const Expr groups = count / factor;
+  loop(hint, 0, groups, [&](const Expr& group) {
+    for (int64_t place = 0; place < factor; ++place) body(group * factor + place, place);
+  });
+  const Expr done = groups * factor;
+  if (const std::optional<int64_t> left = (count - done).as_integer()) {
+    for (int64_t place = 0; place < *left; ++place) body(done + place, place);
+  } else {
+    loop(hint, done, count, [&](const Expr& index) { body(index, 0); });
+  }
+}
+
+void Builder::share(std::string_view hint, const Expr& count, const Body& body) {
+  if (count.is(0)) return;
+  if (count.is(1)) {
+    when(equal(part_parameter(), 0), [&] { body(0); });
+    return;
+  }
+  const auto bound = [&](const Expr& part) {
+    return bind(Action::let, "bound", {}, {0, std::max<int64_t>(count->range.max, 0)},
+                count * part / parts_parameter());
+  };
+  const Expr begin = bound(part_parameter());
+  loop(hint, begin, bound(part_parameter() + 1), body);
+}
+
+}  // namespace hone::loop

@@ -1,0 +1,55 @@
+// Writes a function statement by statement, so that a generator reads like the code that it emits:
+//
+//   Expr total = b.declare(real(0), "total");
+//   b.loop("i", 0, n, [&](const Expr& i) { b.assign(total, total + x(i)); });
+#pragma once
+
+#include <functional>
+#include <string_view>
+#include <vector>
+
+#include "compiler/loop/function.h"
+
+namespace hone::loop {
+
+class Builder {
+ public:
+  using Block = std::function<void()>;
+  using Body = std::function<void(const Expr& index)>;
+
+  // The address of a kernel's operand.
+  Expr operand(int64_t position);
+
+  // Computes the value here, once. The variable keeps its range, but hides its terms from the simplifier.
+  Expr let(const Expr& value, std::string_view hint = "t");
+  Expr declare(const Expr& value, std::string_view hint);
+  void assign(const Expr& variable, const Expr& value);
+  Expr allocate(int64_t bytes, std::string_view hint);
+
+  void store(const Expr& address, const Expr& value, const Expr& mask = {});
+  void prefetch(const Expr& address, int64_t level);
+  void fail_if(const Expr& condition);
+
+  // Where the ranges decide these, only the code that runs is emitted.
+  void loop(std::string_view hint, const Expr& begin, const Expr& end, const Body& body);
+  void when(const Expr& condition, const Block& then, const Block& otherwise = {});
+
+  // Over 0..count-1, `factor` at a time. `body` also gets the index's place in its group.
+  void unrolled(std::string_view hint, const Expr& count, int64_t factor,
+                const std::function<void(const Expr& index, int64_t place)>& body);
+
+  // Over this part's even share of 0..count-1.
+  void share(std::string_view hint, const Expr& count, const Body& body);
+
+  Function finish() { return {std::move(block_)}; }
+
+ private:
+  Expr bind(Action action, std::string_view hint, Type type, Range range, const Expr& value);
+  Expr fresh(std::string_view hint, Type type, Range range);
+  std::vector<Statement> capture(const Block& block);
+
+  std::vector<Statement> block_;
+  int64_t variables_ = 0;
+};
+
+}  // namespace hone::loop
