@@ -46,6 +46,24 @@ Definition Graph::definition_of(NodeId id) const {
   return define(nodes[id].op, types_of(*this, nodes[id].inputs));
 }
 
+std::vector<std::vector<NodeId>> users_of(const Graph& graph) {
+  std::vector<std::vector<NodeId>> users(graph.nodes.size());
+  const auto add = [&](NodeId used, NodeId user) {
+    if (users[used].empty() || users[used].back() != user) users[used].push_back(user);
+  };
+  for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
+    for (const NodeId input : graph[id].inputs) add(input, id);
+  }
+  for (const Port& output : graph.outputs) add(output.node, kOutside);
+  return users;
+}
+
+std::vector<int64_t> largest_dims(const std::vector<Expr>& dims) {
+  std::vector<int64_t> values;
+  for (const Expr& dim : dims) values.push_back(dim->range.max);
+  return values;
+}
+
 std::string to_string(const Graph& graph) {
   std::string text;
   for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {

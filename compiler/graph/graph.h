@@ -46,6 +46,15 @@ struct Graph {
   Definition definition_of(NodeId id) const;
 };
 
+// Stands for the model's caller among a node's users. It sorts after every node.
+inline constexpr NodeId kOutside = INT32_MAX;
+
+// For each node, those that read it, each once and in order.
+std::vector<std::vector<NodeId>> users_of(const Graph& graph);
+
+// Each dimension's upper limit.
+std::vector<int64_t> largest_dims(const std::vector<Expr>& dims);
+
 std::string to_string(const Graph& graph);
 
 }  // namespace hone

@@ -7,6 +7,7 @@
 
 #include "compiler/graph/graph.h"
 #include "compiler/tasks/task.h"
+#include "compiler/tasks/trial_ranges.h"
 #include "support/target.h"
 
 namespace hone {

@@ -40,11 +40,4 @@ std::string describe_shape(const Task& task);
 // "NN", "NT", "TN" or "TT" for a matmul; for others the order of the output's axes in memory, as "0,2,3,1".
 std::string describe_layout(const Task& task);
 
-// For each input, values that exercise the kernel: indices in bounds, and results that are finite and unsaturated.
-struct ValueRange {
-  double min = 0;
-  double max = 0;
-};
-std::vector<ValueRange> trial_ranges(const Task& task);
-
 }  // namespace hone

@@ -1,0 +1,17 @@
+// A unit through LLVM, which only allocates registers and picks instructions.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "compiler/codegen/unit.h"
+#include "support/target.h"
+
+namespace hone::codegen {
+
+enum class Form : uint8_t { object, llvm_ir, assembly };
+
+// Equal units give equal bytes.
+std::string compile_unit(const Unit& unit, const Target& target, Form form = Form::object);
+
+}  // namespace hone::codegen

@@ -1,0 +1,20 @@
+// Objects into libraries, with no toolchain on the machine. Equal arguments give equal bytes.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+#include "support/target.h"
+
+namespace hone::codegen {
+
+// The result needs only the C library, and any other undefined symbol is an error. `file` gives its soname.
+void write_shared_object(std::string_view object, const Target& target, const std::filesystem::path& file);
+
+// A shared object that needs nothing at all, as bytes.
+std::string link_standalone(std::string_view object);
+
+void write_archive(std::string_view object, const std::string& member, const std::filesystem::path& file);
+
+}  // namespace hone::codegen

@@ -1,0 +1,57 @@
+// Inside this folder: expressions and memory accesses as LLVM IR.
+#pragma once
+
+#include <llvm/IR/IRBuilder.h>
+
+#include <string>
+#include <unordered_map>
+
+#include "compiler/expr/expr.h"
+
+namespace hone::codegen {
+
+class ExprTranslator {
+ public:
+  ExprTranslator(llvm::IRBuilder<>& ir, llvm::Value* dims) : ir_(ir), dims_(dims) {}
+
+  llvm::Type* type_of(Type type) const;
+
+  void bind(const Expr& variable, llvm::Value* value);
+  void bind_slot(const Expr& variable, llvm::Value* slot);  // For a variable that may be assigned.
+  llvm::Value* slot_of(const Expr& variable) const { return bindings_.at(variable->name).value; }
+
+  // Equal expressions share one value within a statement. Between statements, memory may change.
+  void start_statement() { values_.clear(); }
+
+  llvm::Value* value(const Expr& expr);
+  void store(const Expr& address, const Expr& stored, const Expr& mask);
+
+ private:
+  struct Binding {
+    llvm::Value* value = nullptr;
+    bool is_slot = false;
+    size_t age = 0;  // Higher for those bound later, and so in inner loops.
+  };
+
+  llvm::Value* translate(const Expr& expr);
+  llvm::Value* constant(const Expr& expr);
+  llvm::Value* sum(const Expr& expr);
+  llvm::Value* address(const Expr& expr);
+  llvm::Value* float_operation(const Expr& expr);
+  llvm::Value* integer_operation(const Expr& expr);
+  llvm::Value* divide(const Expr& expr);
+  llvm::Value* compare(const Expr& expr);
+  llvm::Value* convert(const Expr& expr);
+  llvm::Value* load(const Expr& expr);
+  llvm::Value* shuffle(const Expr& expr);
+  llvm::Value* as_stored(llvm::Value* value, Type type);
+  llvm::Value* as_vector(llvm::Value* value);
+  size_t age_of(const Expr& expr) const;
+
+  llvm::IRBuilder<>& ir_;
+  llvm::Value* dims_;
+  std::unordered_map<std::string, Binding> bindings_;
+  std::unordered_map<Expr, llvm::Value*, ExprHash> values_;
+};
+
+}  // namespace hone::codegen

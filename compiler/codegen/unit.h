@@ -1,0 +1,37 @@
+// What becomes one object file: functions, and constant data that may point at them and at other data.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "compiler/loop/function.h"
+
+namespace hone::codegen {
+
+// The address of a function, table, text or file in the unit. An empty name is the null pointer.
+struct Symbol {
+  std::string name;
+};
+
+// One eight-byte field of a struct in runtime/.
+using Field = std::variant<int64_t, double, Symbol>;
+
+struct Unit {
+  std::map<std::string, loop::Function> functions;
+  std::map<std::string, std::vector<Field>> tables;
+  std::map<std::string, std::string> texts;            // Each gets a final NUL.
+  std::map<std::string, std::filesystem::path> files;  // Copied in whole, and aligned to a page.
+
+  bool with_runtime = false;  // Adds runtime/session.c and all that it calls.
+
+  // The only symbols that other code sees, each with the name that it sees.
+  std::map<std::string, std::string> exports;
+
+  Symbol add_table(const std::string& name, std::vector<Field> fields);
+};
+
+}  // namespace hone::codegen

@@ -1,0 +1,97 @@
+#include "compiler/tasks/task.h"
+
+#include <fmt/format.h>
+
+#include "compiler/expr/rewrite.h"
+#include "support/hash.h"
+
+namespace hone {
+namespace {
+
+std::string kind_of_task(const Operator& anchor, const Definition& definition) {
+  if (const auto* conv = std::get_if<op::Conv>(&anchor)) {
+    const Shape& weights = definition.inputs[1].shape;
+    if (conv->groups > 1 && weights[0].is(conv->groups) && weights[1].is(1)) return "depthwise";
+  }
+  const Expr& body = definition.result().body;
+  if (std::holds_alternative<op::Elementwise>(anchor) && body->op == Op::element) return "copy";
+  return kind_of(anchor);
+}
+
+// The hashes add what the text leaves out: constants' types, and dimensions' positions and ranges.
+std::string fingerprint(const Task& task) {
+  std::string text = to_string(task.definition);
+  for (const Stage& stage : task.definition.stages) {
+    text += fmt::format("{:x} {:x}\n", stage.body->hash, element_count(stage.type.shape)->hash);
+  }
+  const auto add = [&](const Operand& operand) {
+    text += fmt::format("{} from {} {:x}{}\n", to_string(operand.layout.strides), to_string(operand.layout.start),
+                        span_of(operand.layout, operand.type.shape)->hash, operand.constant ? " constant" : "");
+  };
+  for (const Operand& input : task.inputs) add(input);
+  add(task.output);
+  return text;
+}
+
+int64_t operations_in(const Expr& body) {
+  int64_t count = 0;
+  visit(body, [&](const Expr& node) {
+    const bool arithmetic = node->op >= Op::add && node->op <= Op::pow;
+    if (arithmetic && node->type.dtype != DType::int64) count += node->op == Op::fma ? 2 : 1;
+  });
+  return count;
+}
+
+// N if the operand's matrices, as the product sees them, have their rows along memory.
+char layout_letter(const Operand& operand, bool transposed) {
+  const size_t rank = operand.type.shape.size();
+  const bool by_columns = operand.layout.strides[rank - 2].is(1) && !operand.layout.strides[rank - 1].is(0);
+  return by_columns != transposed ? 'T' : 'N';
+}
+
+}  // namespace
+
+Task make_task(Operator anchor, Definition definition, std::vector<Operand> inputs, Operand output) {
+  Task task{.kind = kind_of_task(anchor, definition)};
+  task.anchor = std::move(anchor);
+  task.definition = std::move(definition);
+  task.inputs = std::move(inputs);
+  task.output = std::move(output);
+  task.key = task.kind + "-" + sha256(fingerprint(task)).substr(0, 16);
+  return task;
+}
+
+int64_t flop_of(const Task& task) {
+  int64_t flop = 0;
+  for (const Stage& stage : task.definition.stages) {
+    const int64_t each = operations_in(stage.body) + (stage.reduction == Reduction::none ? 0 : 1);
+    flop += each * element_count(stage.type.shape)->range.max * element_count(stage.reduce_shape)->range.max;
+  }
+  return flop;
+}
+
+std::string describe_shape(const Task& task) {
+  const Stage& first = task.definition.stages.front();
+  if (std::holds_alternative<op::MatMul>(task.anchor)) {
+    Shape extents = first.type.shape;
+    extents.insert(extents.end() - 1, first.reduce_shape[0]);
+    while (extents.size() > 3 && extents[0].is(1)) extents.erase(extents.begin());
+    return to_string(extents);
+  }
+  if (const auto* conv = std::get_if<op::Conv>(&task.anchor)) {
+    const int64_t stride = conv->window.strides[0];
+    return to_string(task.inputs[0].type.shape) + " * " + to_string(task.inputs[1].type.shape) +
+           (stride > 1 ? fmt::format(" /{}", stride) : "");
+  }
+  const bool reduces = first.reduction != Reduction::none && !task.inputs.empty();
+  return to_string(reduces ? task.inputs[0].type.shape : task.output.type.shape);
+}
+
+std::string describe_layout(const Task& task) {
+  if (const auto* matmul = std::get_if<op::MatMul>(&task.anchor)) {
+    return {layout_letter(task.inputs[0], matmul->transpose_a), layout_letter(task.inputs[1], matmul->transpose_b)};
+  }
+  return fmt::format("{}", fmt::join(memory_order(task.output.layout), ","));
+}
+
+}  // namespace hone

@@ -1,0 +1,127 @@
+#include "compiler/tasks/trial_ranges.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "compiler/eval/interpreter.h"
+#include "compiler/expr/rewrite.h"
+#include "compiler/tasks/views.h"
+#include "runtime/trial_abi.h"
+
+namespace hone {
+namespace {
+
+constexpr int64_t kSpots = 48;
+
+// The indices that a gather accepts.
+ValueRange index_range(const Operator& gather, const TensorType& data, const TensorType& indices) {
+  int64_t first = 0;
+  int64_t count = 1;
+  if (const auto* plain = std::get_if<op::Gather>(&gather)) first = plain->axis;
+  if (const auto* elements = std::get_if<op::GatherElements>(&gather)) first = elements->axis;
+  if (const auto* nd = std::get_if<op::GatherND>(&gather)) {
+    first = nd->batch_axes;
+    count = indices.shape.back()->integer;
+  }
+  int64_t least = int64_t{1} << std::min<int64_t>(8 * size_of(indices.dtype) - 1, 24);
+  for (int64_t axis = first; axis < first + count; ++axis) least = std::min(least, data.shape[axis]->range.min);
+  return {0, static_cast<double>(std::max<int64_t>(least - 1, 0))};
+}
+
+ValueRange plain_range(DType dtype, bool positive) {
+  if (is_float(dtype)) return positive ? ValueRange{0.25, 0.75} : ValueRange{-1, 1};
+  if (dtype == DType::boolean) return {0, 1};
+  return positive || !is_signed_integer(dtype) ? ValueRange{0, 3} : ValueRange{-3, 3};
+}
+
+std::vector<ValueRange> ranges_of(const Task& task, bool positive) {
+  std::vector<ValueRange> ranges;
+  for (const Operand& input : task.inputs) ranges.push_back(plain_range(input.type.dtype, positive));
+  if (task.kind == "gather") ranges[1] = index_range(task.anchor, task.inputs[0].type, task.inputs[1].type);
+
+  // Scaled as a network's weights are, so that sums stay of order 1.
+  const bool multiplies = std::holds_alternative<op::MatMul>(task.anchor) || std::holds_alternative<op::Conv>(task.anchor);
+  if (multiplies && is_float(task.inputs[1].type.dtype)) {
+    const auto terms = static_cast<double>(element_count(task.definition.stages[0].reduce_shape)->range.max);
+    const double scale = positive ? 2 / std::max(terms, 1.0) : 3 / std::sqrt(std::max(terms, 1.0));
+    ranges[1] = {ranges[1].min * scale, ranges[1].max * scale};
+  }
+  return ranges;
+}
+
+Tensor trial_memory(const Operand& operand, int64_t number, ValueRange range, std::span<const int64_t> dims) {
+  Tensor memory(operand.type.dtype, {evaluate_extent(span_of(operand.layout, operand.type.shape), dims)});
+  const int integral = is_float(memory.dtype()) ? 0 : 1;
+  for (int64_t i = 0; i < memory.size(); ++i) {
+    memory.set_real(i, hone_trial_value(number, i, range.min, range.max, integral));
+  }
+  return memory;
+}
+
+// The task's definition with each input as flat memory.
+Definition over_memory(const Task& task) {
+  Definition flat = task.definition;
+  for (size_t i = 0; i < task.inputs.size(); ++i) {
+    flat.inputs[i].shape = {span_of(task.inputs[i].layout, task.inputs[i].type.shape)};
+  }
+  for (Stage& stage : flat.stages) {
+    stage.body = rewrite(stage.body, [&](const Expr& it) {
+      if (it->op != Op::element || it->integer >= std::ssize(task.inputs)) return it;
+      const Expr position = position_of(task.inputs[it->integer].layout, {it->args.begin() + 2, it->args.end()});
+      return element_if(it->args[0], it->integer, it->type.dtype, {position}, it->args[1]);
+    });
+  }
+  return flat;
+}
+
+bool mostly_finite(const Tensor& values) {
+  int64_t finite = 0;
+  for (int64_t i = 0; i < values.size(); ++i) finite += std::isfinite(values.real_at(i)) ? 1 : 0;
+  return 10 * finite >= 9 * values.size();
+}
+
+}  // namespace
+
+TrialData make_trial_data(const Task& task, std::span<const int64_t> dims) {
+  TrialData data;
+  Shape shape;
+  for (const Expr& extent : task.output.type.shape) shape.emplace_back(evaluate_extent(extent, dims));
+  const int64_t count = element_count(shape)->integer;
+  std::vector<int64_t> elements;
+  for (int64_t spot = 0; spot < std::min(kSpots, count); ++spot) {
+    // Both ends, where the borders are, and a scatter between.
+    const auto scattered = static_cast<int64_t>(hone_trial_value(0, spot, 0, static_cast<double>(count - 1), 1));
+    elements.push_back(count <= kSpots || spot == 0 ? spot : spot == 1 ? count - 1 : scattered);
+    data.positions.push_back(evaluate_extent(position_of(task.output.layout, unflatten(elements.back(), shape)), dims));
+  }
+  for (const bool positive : {false, true}) {
+    data.ranges = ranges_of(task, positive);
+    std::vector<Tensor> inputs;
+    for (int64_t i = 0; i < std::ssize(task.inputs); ++i) {
+      inputs.push_back(trial_memory(task.inputs[i], i, data.ranges[i], dims));
+    }
+    data.results = evaluate_at(over_memory(task), inputs, elements, dims);
+    if (mostly_finite(data.results)) break;
+  }
+  return data;
+}
+
+ValueRange range_of_input(const Graph& graph, const std::vector<std::vector<NodeId>>& users, NodeId input) {
+  const DType dtype = graph[input].type.dtype;
+  if (is_float(dtype)) return {-1, 1};
+  // 0 and 1 suit a mask. Only what goes straight to gathers is known to take more.
+  std::optional<ValueRange> range;
+  for (const NodeId user : users[input]) {
+    if (user == kOutside) continue;
+    const Node& node = graph[user];
+    ValueRange accepted{0, 1};
+    if (is_view(node)) accepted = range_of_input(graph, users, user);
+    if (kind_of(node.op) == "gather" && node.inputs[1] == input) {
+      accepted = index_range(node.op, graph[node.inputs[0]].type, graph[input].type);
+    }
+    if (!range || accepted.max < range->max) range = accepted;
+  }
+  return range.value_or(ValueRange{0, 1});
+}
+
+}  // namespace hone

@@ -1,0 +1,16 @@
+// Inside this folder: operators that only show their input's memory through other strides.
+#pragma once
+
+#include <optional>
+
+#include "compiler/graph/graph.h"
+#include "compiler/tasks/layout.h"
+
+namespace hone {
+
+bool is_view(const Node& node);
+
+// The view's layout over its input's memory. Nothing for a reshape that strides cannot express.
+std::optional<Layout> layout_of_view(const Graph& graph, NodeId view, const Layout& input);
+
+}  // namespace hone
