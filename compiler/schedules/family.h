@@ -32,7 +32,7 @@ Schedule default_schedule(const Task& task, const Machine& machine);
 // A schedule outside the space is bad input.
 Kernel lower(const Task& task, const Machine& machine, const Schedule& schedule);
 
-// Plain scalar loops straight from the definition, in one phase and one part: what candidates are checked against.
+// Plain scalar loops straight from the definition, in one part: what candidates are checked against.
 Kernel lower_reference(const Task& task);
 
 // The same for a definition whose inputs and result are row-major, such as a packing.

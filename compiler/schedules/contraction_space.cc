@@ -1,0 +1,156 @@
+// The contraction family's knobs and their defaults. Operand a is the task's first and b its second.
+#include <algorithm>
+
+#include "compiler/expr/rewrite.h"
+#include "compiler/schedules/contraction.h"
+#include "compiler/schedules/families.h"
+
+namespace hone {
+namespace {
+
+constexpr const char* kInPlace = "in_place";
+constexpr const char* kPacked = "packed";
+
+// With fewer rows than this, a packed panel is used too few times to repay the packing.
+constexpr int64_t kRowsToRepayPacking = 24;
+
+bool is_matmul(const Task& task) { return std::holds_alternative<op::MatMul>(task.anchor); }
+
+int lanes_of(const Task& task, const Target& target) {
+  return static_cast<int>(target.vector_bytes / size_of(task.inputs[0].type.dtype));
+}
+
+bool takes(const Task& task) {
+  if (!is_matmul(task) && !std::holds_alternative<op::Conv>(task.anchor)) return false;
+  const DType dtype = task.inputs[0].type.dtype;
+  return task.kind != "depthwise" && (dtype == DType::float32 || dtype == DType::float64) &&
+         !element_count(task.definition.stages[0].reduce_shape).is(0);
+}
+
+// Rising sizes below `extent`, and then 0 for all of it.
+Knob block_knob(std::string name, std::vector<int64_t> sizes, const Expr& extent) {
+  std::erase_if(sizes, [&](int64_t size) { return size >= extent->range.max; });
+  sizes.push_back(0);
+  return knob_of(std::move(name), sizes);
+}
+
+// The largest block that is at most `limit`.
+int64_t block_within(const Space& space, const std::string& knob, int64_t limit, const Expr& extent) {
+  if (extent->range.max <= limit) return 0;
+  const std::vector<KnobValue>& values = std::ranges::find(space, knob, &Knob::name)->values;
+  int64_t block = std::get<int64_t>(values[0]);
+  for (const KnobValue& value : values) {
+    if (std::get<int64_t>(value) <= limit) block = std::max(block, std::get<int64_t>(value));
+  }
+  return block;
+}
+
+bool can_turn(const Task& task) { return is_matmul(task) && !task.inputs[1].constant; }
+
+Space space(const Task& task, const Machine& machine) {
+  const Product product = product_of(task, false);
+  const int lanes = lanes_of(task, machine.target);
+  // A turned product may want the tiles and blocks of either side.
+  const Expr longer = max(product.rows, product.columns);
+  const Expr rows = can_turn(task) ? longer : product.rows;
+  const Expr columns = can_turn(task) ? longer : product.columns;
+
+  std::vector<TileShape> tiles = tiles_for(product.rows, product.columns, lanes, machine.target);
+  if (can_turn(task)) {
+    const Product turned = product_of(task, true);
+    tiles.push_back(likeliest_tile(turned.rows, turned.columns, lanes, machine.target));
+    std::ranges::sort(tiles, {}, [](const TileShape& tile) { return std::pair(tile.columns, tile.rows); });
+  }
+  Knob tile_knob{"tile", {}};
+  for (const TileShape& tile : tiles) {
+    if (tile_knob.values.empty() || tile_knob.values.back() != KnobValue(to_string(tile))) {
+      tile_knob.values.emplace_back(to_string(tile));
+    }
+  }
+
+  std::vector<int64_t> unrolls{1, 2, 4, 8};
+  if (product.depth.as_integer() && product.depth->integer <= 9) {
+    unrolls = {1, product.depth->integer};
+  }
+  Space knobs{tile_knob,
+              block_knob("m_block", {1, 16, 32, 64, 128, 256, 512, 1024}, rows),
+              block_knob("k_block", {64, 96, 128, 192, 256, 384, 512, 768, 1024}, product.whole_depth()),
+              block_knob("n_block", {64, 128, 256, 512, 1024}, columns),
+              knob_of("unroll", unrolls)};
+  if (task.inputs[1].constant) {
+    knobs.push_back(knob_of("prefetch", {0, 1}));
+  } else {
+    knobs.push_back({"b", {kInPlace, kPacked}});
+  }
+  if (is_matmul(task)) knobs.push_back({"a", {kInPlace, kPacked}});
+  if (can_turn(task)) knobs.push_back({"vector_axis", {"n", "m"}});
+  return knobs;
+}
+
+Schedule guess(const Task& task, const Machine& machine) {
+  const Target& target = machine.target;
+  const int lanes = lanes_of(task, target);
+  const int64_t bytes = size_of(task.inputs[0].type.dtype);
+  const Space knobs = space(task, machine);
+
+  Product product = product_of(task, false);
+  const bool turned = can_turn(task) && product.columns->range.max < lanes / 2 && product.rows->range.max >= lanes;
+  if (turned) product = product_of(task, true);
+  const TileShape tile = likeliest_tile(product.rows, product.columns, lanes, target);
+  const int64_t depth = product.whole_depth()->range.max;
+
+  const Indices corner(product.outer_depth.size(), 0);
+  const auto step_in = [&](int64_t operand, const Indices& from, const Indices& to) {
+    return position_of(task.inputs[operand].layout, to) - position_of(task.inputs[operand].layout, from);
+  };
+  const Expr along_k = step_in(product.left, product.left_at(0, 0, corner, 0), product.left_at(0, 0, corner, 1));
+  const Expr along_n = step_in(product.right, product.right_at(0, corner, 0, 0), product.right_at(0, corner, 0, 1));
+  const bool pack_left = along_k->range.max > 1 && product.columns->range.max > 2 * tile.columns;
+  const bool pack_right = !along_n.is(1) || product.rows->range.max >= kRowsToRepayPacking;
+
+  // Where all of the right operand stays in the cache, the rows stream past it a few at a time.
+  const bool resident = task.inputs[product.right].constant && depth * product.columns->range.max * bytes <= target.l2_bytes / 2;
+  const int64_t rows_in_cache = (resident ? target.l1_bytes / 2 : target.l2_bytes / 2) / (depth * bytes);
+  const int64_t chunk = std::max<int64_t>(target.l1_bytes * 3 / 4 / (tile.columns * bytes), 256);
+  const bool one_tile = product.rows->range.max <= tile.rows && task.inputs[product.right].constant;
+  const bool short_runs = product.depth->range.max < 64;
+
+  Schedule schedule{
+      {"tile", to_string(tile)},
+      {"m_block", block_within(knobs, "m_block", std::max<int64_t>(rows_in_cache, resident ? 32 : 256), product.rows)},
+      {"k_block", one_tile || short_runs ? 0 : block_within(knobs, "k_block", chunk, product.whole_depth())},
+      {"n_block", 0},
+      {"unroll", nearest_value(knobs, "unroll", product.depth->range.max <= 9 ? 9 : 4)}};
+  const auto choose = [&](const char* knob, bool packed) { schedule[knob] = packed ? kPacked : kInPlace; };
+  if (task.inputs[1].constant) {
+    schedule["prefetch"] = resident || one_tile ? 0 : 1;
+  } else {
+    choose("b", turned ? pack_left : pack_right);
+  }
+  if (is_matmul(task)) choose("a", turned ? pack_right : pack_left);
+  if (can_turn(task)) schedule["vector_axis"] = turned ? "m" : "n";
+  return schedule;
+}
+
+Kernel lower_schedule(const Task& task, const Machine& machine, const Schedule& schedule) {
+  const auto is = [&](const char* knob, const KnobValue& value) {
+    return schedule.contains(knob) && schedule.at(knob) == value;
+  };
+  const bool turned = is("vector_axis", "m");
+  return lower_contraction(task, machine.target,
+                           {.tile = parse_tile(word_of(schedule, "tile")),
+                            .m_block = number_of(schedule, "m_block"),
+                            .n_block = number_of(schedule, "n_block"),
+                            .k_block = number_of(schedule, "k_block"),
+                            .unroll = number_of(schedule, "unroll"),
+                            .prefetch = is("prefetch", 1),
+                            .turned = turned,
+                            .pack_left = is(turned ? "b" : "a", kPacked),
+                            .pack_right = !is(turned ? "a" : "b", kInPlace)});
+}
+
+}  // namespace
+
+Family contraction_family() { return {takes, space, guess, lower_schedule}; }
+
+}  // namespace hone

@@ -1,0 +1,33 @@
+// Inside this folder: what a family supplies, and the pieces of a space that they share.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "compiler/schedules/family.h"
+
+namespace hone {
+
+struct Family {
+  bool (*takes)(const Task&);
+  Space (*space)(const Task&, const Machine&);
+  Schedule (*guess)(const Task&, const Machine&);
+  Kernel (*lower)(const Task&, const Machine&, const Schedule&);
+};
+
+Family contraction_family();  // Float matmuls and convolutions.
+Family window_family();       // Depthwise convolutions and pools.
+Family row_family();          // Softmax, norms and reductions along memory.
+Family movement_family();     // Takes every task.
+
+// Leaves repeated values out.
+Knob knob_of(std::string name, const std::vector<int64_t>& values);
+// The knob's value that is nearest to `wanted`.
+int64_t nearest_value(const Space& space, const std::string& knob, int64_t wanted);
+int64_t number_of(const Schedule& schedule, const std::string& knob);
+const std::string& word_of(const Schedule& schedule, const std::string& knob);
+
+// How many of the task's widest elements fill a vector.
+int full_lanes(const Task& task, const Target& target);
+
+}  // namespace hone

@@ -1,0 +1,64 @@
+#include "compiler/schedules/family.h"
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+
+#include "compiler/schedules/families.h"
+#include "support/error.h"
+
+namespace hone {
+namespace {
+
+// A part must do at least this much to repay waking its thread.
+constexpr int64_t kFlopForAPart = 200'000;
+constexpr int64_t kOutputsForAPart = 8192;
+
+Family family_of(const Task& task) {
+  const std::array families{contraction_family(), window_family(), row_family(), movement_family()};
+  return *std::ranges::find_if(families, [&](const Family& family) { return family.takes(task); });
+}
+
+}  // namespace
+
+Space space_of(const Task& task, const Machine& machine) { return family_of(task).space(task, machine); }
+
+Schedule default_schedule(const Task& task, const Machine& machine) { return family_of(task).guess(task, machine); }
+
+Kernel lower(const Task& task, const Machine& machine, const Schedule& schedule) {
+  if (!contains(space_of(task, machine), schedule)) {
+    throw bad_input("the schedule " + to_json(schedule) + " is outside the space of " + task.key);
+  }
+  Kernel kernel = family_of(task).lower(task, machine, schedule);
+  const int64_t outputs = element_count(task.output.type.shape)->range.max;
+  kernel.max_parts = 1 + flop_of(task) / kFlopForAPart + outputs / kOutputsForAPart;
+  return kernel;
+}
+
+Knob knob_of(std::string name, const std::vector<int64_t>& values) {
+  Knob knob{std::move(name), {}};
+  for (const int64_t value : values) {
+    if (std::ranges::find(knob.values, KnobValue(value)) == knob.values.end()) knob.values.emplace_back(value);
+  }
+  return knob;
+}
+
+int64_t nearest_value(const Space& space, const std::string& knob, int64_t wanted) {
+  const auto distance = [&](const KnobValue& value) { return std::abs(std::get<int64_t>(value) - wanted); };
+  return std::get<int64_t>(std::ranges::min(std::ranges::find(space, knob, &Knob::name)->values, {}, distance));
+}
+
+int64_t number_of(const Schedule& schedule, const std::string& knob) { return std::get<int64_t>(schedule.at(knob)); }
+
+const std::string& word_of(const Schedule& schedule, const std::string& knob) {
+  return std::get<std::string>(schedule.at(knob));
+}
+
+int full_lanes(const Task& task, const Target& target) {
+  // Narrower elements are widened to four bytes by most arithmetic.
+  int64_t widest = task.kind == "copy" || task.kind == "pad" || task.kind == "concat" ? 1 : 4;
+  for (const Stage& stage : task.definition.stages) widest = std::max(widest, size_of(stage.type.dtype));
+  return static_cast<int>(target.vector_bytes / widest);
+}
+
+}  // namespace hone

@@ -1,0 +1,118 @@
+#include "compiler/schedules/register_tile.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace hone {
+namespace {
+
+// More rows than this take more address registers than there are.
+constexpr int64_t kMaxRows = 14;
+constexpr int64_t kMaxVectors = 8;
+
+int64_t pieces(int64_t extent, int64_t size) { return (extent + size - 1) / size; }
+
+// For one step of the reduction. A multiply-add takes four cycles, and each load costs a little even when
+// the load units have room.
+double cycles_for(int64_t rows, int64_t vectors) {
+  const auto loads = static_cast<double>(rows + vectors);
+  return std::max({static_cast<double>(rows * vectors) / 2, loads / 2, 4.5}) + loads / 16;
+}
+
+}  // namespace
+
+std::string to_string(const TileShape& tile) { return std::to_string(tile.rows) + "x" + std::to_string(tile.columns); }
+
+TileShape parse_tile(const std::string& text) {
+  return {std::stoll(text), std::stoll(text.substr(text.find('x') + 1))};
+}
+
+std::vector<TileShape> tiles_for(const Expr& rows, const Expr& columns, int lanes, const Target& target) {
+  std::vector<TileShape> tiles;
+  const int64_t widest = std::clamp<int64_t>(pieces(columns->range.max, lanes), 1, kMaxVectors);
+  for (int64_t vectors = 1; vectors <= widest; ++vectors) {
+    const auto fits = [&](int64_t height) {
+      return height * vectors + std::min(height, vectors) + 1 <= target.vector_registers;
+    };
+    int64_t tallest = std::clamp<int64_t>(rows->range.max, 1, kMaxRows);
+    while (!fits(tallest)) --tallest;
+    for (int64_t most = tallest / 2 + 1; most <= tallest; ++most) {
+      const TileShape tile{RowTiling(rows, most).height(), vectors * lanes};
+      if (tiles.empty() || to_string(tiles.back()) != to_string(tile)) tiles.push_back(tile);
+    }
+  }
+  // A tile with one row loads as much as it multiplies, which is only worth it where there is just one.
+  if (rows->range.max > 1 && tiles.back().rows == 1) {
+    std::erase_if(tiles, [](const TileShape& tile) { return tile.rows == 1; });
+  }
+  return tiles;
+}
+
+TileShape likeliest_tile(const Expr& rows, const Expr& columns, int lanes, const Target& target) {
+  const int64_t height = std::max<int64_t>(rows->range.max, 1);
+  const int64_t vectors = pieces(columns->range.max, lanes);
+  return std::ranges::min(tiles_for(rows, columns, lanes, target), {}, [&](const TileShape& tile) {
+    const int64_t tiles = pieces(height, tile.rows);
+    const int64_t shorter = rows.as_integer() ? tiles * tile.rows - height : 0;
+    const auto panel = [&](int64_t width) {
+      return static_cast<double>(tiles - shorter) * cycles_for(tile.rows, width) +
+             static_cast<double>(shorter) * cycles_for(tile.rows - 1, width);
+    };
+    const int64_t width = tile.columns / lanes;
+    const int64_t whole = vectors / width;
+    return static_cast<double>(whole) * panel(width) + (vectors % width == 0 ? 0 : panel(vectors % width));
+  });
+}
+
+RowTiling::RowTiling(Expr rows, int64_t most) : rows_(std::move(rows)), tiles_(ceil_div(rows_, most)), height_(most) {
+  if (rows_.as_integer() > 0) height_ = pieces(rows_->integer, tiles_->integer);
+}
+
+void RowTiling::dispatch(loop::Builder& b, const Expr& tile,
+                         const std::function<void(int64_t, const RowAt&)>& body) const {
+  const bool fixed = rows_.as_integer().has_value();
+  const Expr whole = fixed ? rows_ - tiles_ * (height_ - 1) : rows_ / height_;
+  const auto plain = [&] { body(height_, [&](const Expr& place) { return tile * height_ + place; }); };
+  if (whole == tiles_) return plain();
+  b.when(tile < whole, plain, [&] {
+    if (fixed) return body(height_ - 1, [&](const Expr& place) { return tile * (height_ - 1) + whole + place; });
+    body(height_, [&](const Expr& place) { return min(tile * height_ + place, rows_ - 1); });
+  });
+}
+
+RegisterTile::RegisterTile(loop::Builder& b, int64_t rows, int64_t vectors, Type type)
+    : b_(b), rows_(rows), vectors_(vectors), type_(type), totals_(rows * vectors) {
+  for (Expr& total : totals_) total = b_.declare(integer(0, type), "total");
+}
+
+// The shorter side stays in registers while the longer one passes through one more.
+void RegisterTile::add_product(const Line& scalar_of_row, const Line& vector_of_column) {
+  const Line splat = [&](int64_t row) { return broadcast(scalar_of_row(row), type_.lanes); };
+  const bool keeps_columns = vectors_ <= rows_;
+  std::vector<Expr> kept;
+  for (int64_t i = 0; i < std::min(rows_, vectors_); ++i) kept.push_back(b_.let(keeps_columns ? vector_of_column(i) : splat(i)));
+  for (int64_t j = 0; j < std::max(rows_, vectors_); ++j) {
+    const Expr passing = b_.let(keeps_columns ? splat(j) : vector_of_column(j));
+    for (int64_t i = 0; i < std::ssize(kept); ++i) {
+      const Expr& total = keeps_columns ? at(j, i) : at(i, j);
+      b_.assign(total, fma(passing, kept[i], total));
+    }
+  }
+}
+
+Expr RegisterTile::address_of(const Expr& address, const Expr& stride, size_t cell) const {
+  const auto number = static_cast<int64_t>(cell);
+  return offset(address, stride * (number / vectors_) + number % vectors_ * type_.lanes, size_of(type_.dtype));
+}
+
+void RegisterTile::load(const Expr& address, const Expr& stride) {
+  for (size_t cell = 0; cell < totals_.size(); ++cell) {
+    b_.assign(totals_[cell], hone::load(type_, address_of(address, stride, cell), false));
+  }
+}
+
+void RegisterTile::store(const Expr& address, const Expr& stride) {
+  for (size_t cell = 0; cell < totals_.size(); ++cell) b_.store(address_of(address, stride, cell), totals_[cell]);
+}
+
+}  // namespace hone

@@ -1,0 +1,75 @@
+// Inside this folder: the block of a matrix product that stays in registers, and how such blocks cover it.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "compiler/loop/builder.h"
+#include "compiler/schedules/space.h"
+#include "support/target.h"
+
+namespace hone {
+
+struct TileShape {
+  int64_t rows = 1;
+  int64_t columns = 1;  // A whole number of vectors.
+};
+
+// As a knob's value: "6x64".
+std::string to_string(const TileShape& tile);
+TileShape parse_tile(const std::string& text);
+
+// The tiles that fit the registers and suit a product of this many rows and columns, by columns and then rows.
+std::vector<TileShape> tiles_for(const Expr& rows, const Expr& columns, int lanes, const Target& target);
+
+// The one of them that a core with two multiply-add units and two load units should finish first.
+TileShape likeliest_tile(const Expr& rows, const Expr& columns, int lanes, const Target& target);
+
+// Rows in tiles. Where their number is fixed, the tiles differ by at most one row, so that none is too thin
+// to keep the core busy. Where it is dynamic, the last tile repeats the last row.
+class RowTiling {
+ public:
+  RowTiling(Expr rows, int64_t most);
+
+  const Expr& tiles() const { return tiles_; }
+  int64_t height() const { return height_; }
+
+  // Emits `body` for each kind of tile. It gets the tile's height and a function from 0..height-1 to its rows.
+  using RowAt = std::function<Expr(const Expr& place)>;
+  void dispatch(loop::Builder& b, const Expr& tile, const std::function<void(int64_t, const RowAt&)>& body) const;
+
+ private:
+  Expr rows_;
+  Expr tiles_;
+  int64_t height_;
+};
+
+class RegisterTile {
+ public:
+  using Cell = std::function<Expr(int64_t row, int64_t vector)>;
+  using Line = std::function<Expr(int64_t position)>;
+
+  // Starts at zero.
+  RegisterTile(loop::Builder& b, int64_t rows, int64_t vectors, Type type);
+
+  // Adds the outer product of a scalar for each row and a vector for each column of vectors.
+  void add_product(const Line& scalar_of_row, const Line& vector_of_column);
+
+  // To and from memory, with `stride` elements from row to row.
+  void load(const Expr& address, const Expr& stride);
+  void store(const Expr& address, const Expr& stride);
+
+  const Expr& at(int64_t row, int64_t vector) const { return totals_[row * vectors_ + vector]; }
+
+ private:
+  Expr address_of(const Expr& address, const Expr& stride, size_t cell) const;
+
+  loop::Builder& b_;
+  int64_t rows_;
+  int64_t vectors_;
+  Type type_;
+  std::vector<Expr> totals_;
+};
+
+}  // namespace hone

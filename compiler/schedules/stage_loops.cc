@@ -1,0 +1,166 @@
+#include "compiler/schedules/stage_loops.h"
+
+#include <algorithm>
+#include <optional>
+
+#include "compiler/expr/rewrite.h"
+#include "compiler/schedules/transpose.h"
+
+namespace hone {
+namespace {
+
+// With fewer rows than this, the parts share each row and not the rows.
+constexpr int64_t kRowsToShare = 8;
+
+// Some of a stage's axes, walked as one.
+struct Run {
+  AxisOrder axes;
+  Shape shape;
+
+  Expr length() const { return element_count(shape); }
+  void spread(const Expr& position, Indices& indices) const {
+    const Indices own = unflatten(position, shape);
+    for (size_t k = 0; k < axes.size(); ++k) indices[axes[k]] = own[k];
+  }
+  void add(int64_t axis, const Stage& stage) {
+    axes.push_back(axis);
+    shape.push_back(stage.type.shape[axis]);
+  }
+};
+
+struct Split {
+  Run rows;
+  Run vectors;
+};
+
+Split split_axes(const Stage& stage, const Layout& result, int64_t fused, int64_t skipped = -1) {
+  Split split;
+  const AxisOrder order = memory_order(result);
+  for (int64_t place = 0; place < std::ssize(order); ++place) {
+    if (order[place] == skipped) continue;
+    (place + fused < std::ssize(order) ? split.rows : split.vectors).add(order[place], stage);
+  }
+  return split;
+}
+
+void for_each_group(loop::Builder& b, const Stage& stage, const Split& split, VectorWalk walk,
+                    const std::function<void(const Indices& row, const std::vector<Lanes>&)>& body) {
+  walk.shared = split.rows.length()->range.max < kRowsToShare;
+  const auto row = [&](const Expr& position) {
+    Indices indices(stage.axes.size(), 0);
+    split.rows.spread(position, indices);
+    for_each_vector(b, split.vectors.length(), walk, [&](const auto& group) { body(indices, group); });
+  };
+  if (walk.shared) {
+    b.loop("row", 0, split.rows.length(), row);
+  } else {
+    b.share("row", split.rows.length(), row);
+  }
+}
+
+// If the stage is a plain copy whose source is contiguous along another axis than its result, emits it.
+bool emit_transposition(loop::Builder& b, const Vectorizer& vectorizer, const Stage& stage, const Memory& result,
+                        int lanes) {
+  const Expr& body = stage.body;
+  if (stage.reduction != Reduction::none || body->op != Op::element || !body->args[0].is(1) || lanes < 4 ||
+      size_of(stage.type.dtype) != 4 || Indices(body->args.begin() + 2, body->args.end()) != stage.axes) {
+    return false;
+  }
+  const Memory& source = vectorizer.memory_of(body->integer);
+  const auto unit_axis = [](const Layout& layout) {
+    return std::ranges::find(layout.strides, Expr(1)) - layout.strides.begin();
+  };
+  const int64_t across = unit_axis(source.layout);
+  const int64_t along = unit_axis(result.layout);
+  if (across == along || std::max(across, along) == std::ssize(stage.axes)) return false;
+
+  for_each_group(b, stage, split_axes(stage, result.layout, 1, across), {lanes}, [&](const Indices& row, const auto& group) {
+    const auto matrix = [&](const Memory& memory, int64_t axis) {
+      return Matrix{offset(memory.address, position_of(memory.layout, row), 4), memory.layout.strides[axis]};
+    };
+    transpose_rows(b, matrix(source, along), matrix(result, across), group[0], stage.type.shape[across]);
+  });
+  return true;
+}
+
+std::vector<Expr> reduce(loop::Builder& b, Vectorizer& vectorizer, const Stage& stage, bool wide_sums,
+                         const std::vector<Expr>& bodies, const std::vector<Lanes>& group) {
+  const DType dtype = stage.type.dtype;
+  const bool sums_floats = stage.reduction == Reduction::sum && is_float(dtype);
+  const DType usual = sums_floats && size_of(dtype) < 4 ? DType::float32 : dtype;
+  const Type wide{sums_floats && wide_sums ? DType::float64 : usual, group[0].count};
+  std::vector<Expr> totals(group.size());
+  for (Expr& total : totals) total = b.declare(identity_of(stage.reduction, wide), "total");
+
+  const Shape& extents = stage.reduce_shape;
+  const auto longest = std::ranges::max_element(extents, {}, [](const Expr& extent) { return extent->range.max; });
+  const auto step = [&](const Indices& r) {
+    for (size_t v = 0; v < group.size(); ++v) {
+      const Expr term = vectorizer.value(substitute(bodies[v], stage.reduce_axes, r), group[v]);
+      b.assign(totals[v], combine(stage.reduction, totals[v], cast(wide.dtype, term)));
+    }
+  };
+  for_each_index(b, extents, step, longest - extents.begin());
+  for (Expr& total : totals) total = cast(dtype, total);
+  return totals;
+}
+
+}  // namespace
+
+void for_each_index(loop::Builder& b, const Shape& shape, const std::function<void(const Indices&)>& body,
+                    int64_t innermost) {
+  AxisOrder order = row_major_order(shape.size());
+  std::ranges::stable_partition(order, [&](int64_t axis) { return axis != innermost; });
+  Indices indices(shape.size());
+  const std::function<void(size_t)> nest = [&](size_t depth) {
+    if (depth == order.size()) return body(indices);
+    b.loop("r", 0, shape[order[depth]], [&](const Expr& index) {
+      indices[order[depth]] = index;
+      nest(depth + 1);
+    });
+  };
+  nest(0);
+}
+
+void emit_stage(loop::Builder& b, Vectorizer& vectorizer, const Stage& stage, const Memory& result,
+                const StageSchedule& schedule) {
+  if (emit_transposition(b, vectorizer, stage, result, schedule.lanes)) return;
+  const Split split = split_axes(stage, result.layout, schedule.fused_axes);
+  const auto emit_group = [&](const Indices& row, const std::vector<Lanes>& group) {
+    std::vector<Indices> indices(group.size(), row);
+    std::vector<Expr> values;
+    for (size_t v = 0; v < group.size(); ++v) {
+      split.vectors.spread(group[v].index(), indices[v]);
+      values.push_back(substitute(stage.body, stage.axes, indices[v]));
+    }
+    const bool reduces = stage.reduction != Reduction::none;
+    if (reduces) values = reduce(b, vectorizer, stage, schedule.wide_sums, values, group);
+    for (size_t v = 0; v < group.size(); ++v) {
+      vectorizer.store(result, indices[v], reduces ? values[v] : vectorizer.value(values[v], group[v]), group[v]);
+    }
+  };
+  for_each_group(b, stage, split, {schedule.lanes, schedule.unroll}, emit_group);
+}
+
+int64_t fusable_axes(const Task& task, const Stage& stage, const Layout& result, int lanes) {
+  // Whole vectors that straddle no row still need a division each, so only the plain cases count.
+  const auto stays_plain = [&](int64_t fused) {
+    const Run run = split_axes(stage, result, fused).vectors;
+    const Expr position = variable("position", {}, {0, std::max<int64_t>(run.length()->range.max, lanes)});
+    Indices indices = stage.axes;
+    run.spread(position, indices);
+    bool plain = true;
+    visit(substitute(stage.body, stage.axes, indices), [&](const Expr& node) {
+      if (node->op != Op::element || node->integer >= std::ssize(task.inputs)) return;
+      const Expr at = position_of(task.inputs[node->integer].layout, {node->args.begin() + 2, node->args.end()});
+      const std::optional<Expr> stride = stride_along(at, position);
+      plain = plain && stride && (stride->is(0) || stride->is(1));
+    });
+    return plain;
+  };
+  int64_t fused = 1;
+  while (fused < std::ssize(stage.axes) && stays_plain(fused + 1)) ++fused;
+  return fused;
+}
+
+}  // namespace hone

@@ -1,0 +1,26 @@
+// Inside this folder: loops for any stage of any definition, with vectors along its result's memory.
+#pragma once
+
+#include "compiler/schedules/vectorizer.h"
+
+namespace hone {
+
+struct StageSchedule {
+  int64_t fused_axes = 1;  // So many of the innermost axes are walked as one.
+  int lanes = 1;
+  int64_t unroll = 1;
+  bool wide_sums = false;  // Floats are summed as float64.
+};
+
+// The parts share the work.
+void emit_stage(loop::Builder& b, Vectorizer& vectorizer, const Stage& stage, const Memory& result,
+                const StageSchedule& schedule);
+
+// The most axes that can be fused while every read of a task's input stays one load or one broadcast.
+int64_t fusable_axes(const Task& task, const Stage& stage, const Layout& result, int lanes);
+
+// Nested loops over all of `shape`, the axis `innermost` last.
+void for_each_index(loop::Builder& b, const Shape& shape, const std::function<void(const Indices&)>& body,
+                    int64_t innermost = -1);
+
+}  // namespace hone
