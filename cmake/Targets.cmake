@@ -33,3 +33,12 @@ function(hone_test name)
   set_property(TARGET ${name}_test PROPERTY RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/test_bin")
   gtest_discover_tests(${name}_test DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 600)
 endfunction()
+
+# hone_embed(TARGET FUNCTION FILE) gives the target `std::string_view hone::FUNCTION()`: the file's bytes.
+function(hone_embed target function file)
+  add_custom_command(OUTPUT ${function}.cc
+    COMMAND "${CMAKE_COMMAND}" "-DINPUT=${file}" -DOUTPUT=${function}.cc -DFUNCTION=${function}
+            -P "${PROJECT_SOURCE_DIR}/cmake/Embed.cmake"
+    DEPENDS "${file}" "${PROJECT_SOURCE_DIR}/cmake/Embed.cmake")
+  target_sources(${target} PRIVATE ${function}.cc)
+endfunction()

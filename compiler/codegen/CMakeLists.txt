@@ -12,14 +12,13 @@ foreach(name cpu pool session)
     DEPENDS "${PROJECT_SOURCE_DIR}/runtime/${name}.c" ${runtime_headers})
   list(APPEND parts ${name}.bc)
 endforeach()
-add_custom_command(OUTPUT runtime_bitcode.cc
+add_custom_command(OUTPUT runtime.bc
   COMMAND "${LLVM_TOOLS_BINARY_DIR}/llvm-link" ${parts} -o runtime.bc
-  COMMAND "${CMAKE_COMMAND}" -DINPUT=runtime.bc -DOUTPUT=runtime_bitcode.cc -DFUNCTION=runtime_bitcode
-          -P "${PROJECT_SOURCE_DIR}/cmake/Embed.cmake"
-  DEPENDS ${parts} "${PROJECT_SOURCE_DIR}/cmake/Embed.cmake")
+  DEPENDS ${parts})
 
 hone_library(codegen
-  SOURCES compile_unit.cc link.cc translate_expr.cc translate_function.cc unit.cc runtime_bitcode.cc
+  SOURCES compile_unit.cc link.cc translate_expr.cc translate_function.cc unit.cc
   PUBLIC hone_loop
   PRIVATE lldELF lldCommon LLVM)
 target_include_directories(hone_codegen SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
+hone_embed(hone_codegen runtime_bitcode "${CMAKE_CURRENT_BINARY_DIR}/runtime.bc")

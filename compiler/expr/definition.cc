@@ -4,6 +4,7 @@
 #include <array>
 #include <limits>
 
+#include "compiler/expr/rewrite.h"
 #include "support/error.h"
 
 namespace hone {
@@ -115,6 +116,24 @@ const TensorType& Definition::type_of(int64_t tensor) const {
 Expr Definition::at(int64_t tensor, const Indices& indices) const {
   ensure(indices.size() == type_of(tensor).shape.size(), "a read has an index for each axis");
   return element(tensor, type_of(tensor).dtype, indices);
+}
+
+bool reads_dimensions(const Definition& definition) {
+  bool found = false;
+  for (const Stage& stage : definition.stages) {
+    visit(stage.body, [&](const Expr& node) { found = found || node->op == Op::dimension; });
+    found = found || !static_extents(stage.type.shape) || !static_extents(stage.reduce_shape);
+  }
+  return found;
+}
+
+int64_t steps_of(const Definition& definition) {
+  double steps = 0;
+  for (const Stage& stage : definition.stages) {
+    steps += static_cast<double>(element_count(stage.type.shape)->range.max) *
+             static_cast<double>(element_count(stage.reduce_shape)->range.max);
+  }
+  return static_cast<int64_t>(std::min(steps, 1e18));
 }
 
 std::string to_string(const Shape& shape) {

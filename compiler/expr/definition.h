@@ -71,6 +71,11 @@ struct Definition {
   const Stage& result() const { return stages.back(); }
 };
 
+bool reads_dimensions(const Definition& definition);
+
+// How often its bodies are computed, at the largest dimensions. It saturates.
+int64_t steps_of(const Definition& definition);
+
 std::string to_string(const Shape& shape);      // "1x64x56x56"; "scalar" for rank 0.
 std::string to_string(const TensorType& type);  // "float32[1x64x56x56]"
 std::string to_string(const Definition& definition);

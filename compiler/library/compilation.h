@@ -49,7 +49,7 @@ struct Program;
 class Compilation {
  public:
   // Imports, optimises and partitions.
-  Compilation(const std::filesystem::path& model, const ModelOptions& options, Machine machine);
+  Compilation(const std::filesystem::path& model, const ModelOptions& options, const Machine& machine);
   Compilation(Program program, Machine machine);
 
   const std::vector<TaskSummary>& tasks() const { return tasks_; }

@@ -35,7 +35,8 @@ Kernel lower(const Task& task, const Machine& machine, const Schedule& schedule)
 // Plain scalar loops straight from the definition, in one part: what candidates are checked against.
 Kernel lower_reference(const Task& task);
 
-// The same for a definition whose inputs and result are row-major, such as a packing.
-Kernel lower_reference(const Definition& definition);
+// One of a kernel's packings, as a kernel of its own.
+Kernel lower_packing(const Definition& packing, const Target& target);
+
 
 }  // namespace hone

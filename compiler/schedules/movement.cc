@@ -78,11 +78,11 @@ Family movement_family() {
 
 Kernel lower_reference(const Task& task) { return lower_stages(task, {}, kReference); }
 
-Kernel lower_reference(const Definition& definition) {
-  Task task{.definition = definition};
-  for (const TensorType& input : definition.inputs) task.inputs.push_back({input, dense_layout(input.shape)});
-  task.output = {definition.result().type, dense_layout(definition.result().type.shape)};
-  return lower_stages(task, {}, {.wide_sums = true});
+Kernel lower_packing(const Definition& packing, const Target& target) {
+  Task task{.definition = packing};
+  for (const TensorType& input : packing.inputs) task.inputs.push_back({input, dense_layout(input.shape)});
+  task.output = {packing.result().type, dense_layout(packing.result().type.shape)};
+  return lower_stages(task, target, {});
 }
 
 }  // namespace hone

@@ -2,6 +2,7 @@
 // together, so its totals stay in registers and its other stages in the first-level cache.
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "compiler/expr/rewrite.h"
 #include "compiler/schedules/families.h"

@@ -110,7 +110,7 @@ std::vector<Expr> reduce(loop::Builder& b, Vectorizer& vectorizer, const Stage& 
 void for_each_index(loop::Builder& b, const Shape& shape, const std::function<void(const Indices&)>& body,
                     int64_t innermost) {
   AxisOrder order = row_major_order(shape.size());
-  std::ranges::stable_partition(order, [&](int64_t axis) { return axis != innermost; });
+  if (innermost >= 0 && !order.empty()) std::rotate(order.begin() + innermost, order.begin() + innermost + 1, order.end());
   Indices indices(shape.size());
   const std::function<void(size_t)> nest = [&](size_t depth) {
     if (depth == order.size()) return body(indices);

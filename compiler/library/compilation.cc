@@ -1,0 +1,98 @@
+#include "compiler/library/compilation.h"
+
+#include <algorithm>
+
+#include "compiler/codegen/compile_unit.h"
+#include "compiler/codegen/link.h"
+#include "compiler/import/import_model.h"
+#include "compiler/library/manifest.h"
+#include "compiler/library/model_unit.h"
+#include "compiler/library/package.h"
+#include "compiler/library/trial_objects.h"
+#include "compiler/passes/pipeline.h"
+#include "support/error.h"
+#include "support/files.h"
+
+namespace hone {
+namespace {
+
+int64_t bytes_of(const Operand& operand) {
+  return std::min(element_count(operand.type.shape)->range.max, span_of(operand.layout, operand.type.shape)->range.max) *
+         size_of(operand.type.dtype);
+}
+
+std::vector<TaskSummary> summarize(const Program& program, const Machine& machine) {
+  std::vector<TaskSummary> summaries;
+  for (const Task& task : program.tasks) {
+    int64_t bytes = bytes_of(task.output);
+    for (const Operand& input : task.inputs) bytes += bytes_of(input);
+    summaries.push_back({.key = task.key,
+                         .kind = task.kind,
+                         .shape = describe_shape(task),
+                         .layout = describe_layout(task),
+                         .flop = flop_of(task),
+                         .bytes = bytes,
+                         .space = space_of(task, machine),
+                         .default_schedule = default_schedule(task, machine)});
+  }
+  for (const Step& step : program.steps) {
+    TaskSummary& summary = summaries[step.task];
+    summary.nodes.insert(summary.nodes.end(), step.nodes.begin(), step.nodes.end());
+    ++summary.count;
+  }
+  return summaries;
+}
+
+const Task& task_named(const Program& program, const std::string& key) {
+  const auto task = std::ranges::find(program.tasks, key, &Task::key);
+  if (task == program.tasks.end()) throw bad_input("the model has no task " + key + "; `hone tasks` lists them");
+  return *task;
+}
+
+Plan with_defaults(Plan plan, const std::vector<TaskSummary>& tasks) {
+  for (const TaskSummary& task : tasks) plan.try_emplace(task.key, PlanEntry{task.default_schedule, "default"});
+  return plan;
+}
+
+// The weights wait in `folder` for the assembler, because the temporary folder may be in memory.
+std::string compile_model(const Program& program, const Machine& machine, const Plan& plan, const LibraryInfo& info,
+                          const std::filesystem::path& folder) {
+  const TemporaryFolder scratch(folder);
+  return codegen::compile_unit(make_model_unit(program, machine, plan, info, scratch.path() / "weights"), machine.target);
+}
+
+}  // namespace
+
+Compilation::Compilation(const std::filesystem::path& model, const ModelOptions& options, const Machine& machine)
+    : Compilation(partition(optimize(import_model(model, options)), machine.target), machine) {}
+
+Compilation::Compilation(Program program, Machine machine)
+    : program_(std::make_shared<Program>(std::move(program))),
+      machine_(std::move(machine)),
+      tasks_(summarize(*program_, machine_)) {}
+
+std::string Compilation::build_workload(const std::string& task_key) const {
+  return make_task_workload(*program_, task_named(*program_, task_key), machine_.target);
+}
+
+std::string Compilation::build_candidate(const std::string& task_key, const Schedule& schedule) const {
+  return make_candidate(lower(task_named(*program_, task_key), machine_, schedule), machine_.target);
+}
+
+std::string Compilation::build_model_workload() const { return make_model_workload(*program_, machine_.target); }
+
+void Compilation::write_library(const Plan& plan, const LibraryInfo& info, const std::filesystem::path& folder) const {
+  const Plan whole = with_defaults(plan, tasks_);
+  const std::string object = compile_model(*program_, machine_, whole, info, folder);
+  codegen::write_shared_object(object, machine_.target, folder / ("lib" + info.name + ".so"));
+  codegen::write_archive(object, info.name + ".o", folder / ("lib" + info.name + ".a"));
+  write_file(folder / (info.name + ".json"), make_manifest(*program_, machine_, whole, info));
+  for (const auto& [name, text] : package_files(*program_, info.name)) write_file(folder / name, text);
+}
+
+void Compilation::write_shared_library(const Plan& plan, const LibraryInfo& info, const std::filesystem::path& file) const {
+  const std::string object = compile_model(*program_, machine_, with_defaults(plan, tasks_), info, file.parent_path());
+  codegen::write_shared_object(object, machine_.target, file);
+}
+
+}  // namespace hone

@@ -1,0 +1,13 @@
+// Inside this folder: a kernel as the HoneKernel that runs it.
+#pragma once
+
+#include <string>
+
+#include "compiler/codegen/unit.h"
+#include "compiler/schedules/family.h"
+
+namespace hone {
+
+codegen::Symbol add_kernel(codegen::Unit& unit, const std::string& name, const Kernel& kernel);
+
+}  // namespace hone

@@ -1,0 +1,54 @@
+#include "compiler/library/manifest.h"
+
+#include <nlohmann/json.hpp>
+
+#include "support/version.h"
+
+namespace hone {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr int kFormat = 1;
+
+Json describe(const ProgramPort& port) {
+  Json shape = Json::array();
+  for (const Expr& extent : port.type.shape) shape.push_back(extent.as_integer() ? Json(extent->integer) : Json(to_string(extent)));
+  return {{"name", port.name}, {"dtype", name_of(port.type.dtype)}, {"shape", shape}};
+}
+
+}  // namespace
+
+std::string make_manifest(const Program& program, const Machine& machine, const Plan& plan, const LibraryInfo& info) {
+  Json manifest{{"format", kFormat},
+                {"name", info.name},
+                {"hone_version", version()},
+                {"model_hash", info.model_hash},
+                {"target", machine.target.name},
+                {"device", info.device.empty() ? Json() : Json(info.device)},
+                {"threads", machine.threads},
+                {"precision", "fp32"}};
+  for (const char* list : {"inputs", "outputs", "dims", "kernels", "steps"}) manifest[list] = Json::array();
+  for (const ProgramPort& input : program.inputs) {
+    manifest["inputs"].push_back(describe(input));
+    manifest["inputs"].back()["sample_range"] = {input.range.min, input.range.max};
+  }
+  for (const ProgramPort& output : program.outputs) manifest["outputs"].push_back(describe(output));
+  for (const Expr& dim : program.dims) {
+    manifest["dims"].push_back({{"name", dim->name}, {"min", dim->range.min}, {"max", dim->range.max}});
+  }
+  for (const Task& task : program.tasks) {
+    const PlanEntry& entry = plan.at(task.key);
+    manifest["kernels"].push_back({{"task", task.key},
+                                   {"schedule", Json::parse(to_json(entry.schedule))},
+                                   {"source", entry.source},
+                                   {"kind", task.kind},
+                                   {"shape", describe_shape(task)},
+                                   {"flop", flop_of(task)}});
+  }
+  for (const Step& step : program.steps) manifest["steps"].push_back(step.task);
+  // A model's names need not be UTF-8.
+  return manifest.dump(1, ' ', true, Json::error_handler_t::replace) + "\n";
+}
+
+}  // namespace hone

@@ -1,0 +1,106 @@
+#include "compiler/library/model_unit.h"
+
+#include <algorithm>
+
+#include "compiler/library/arena.h"
+#include "compiler/library/kernel_table.h"
+#include "compiler/library/manifest.h"
+#include "compiler/library/weights.h"
+#include "compiler/loop/builder.h"
+#include "runtime/cpu.h"
+#include "runtime/model_abi.h"
+
+namespace hone {
+namespace {
+
+using codegen::Field;
+using codegen::Symbol;
+
+// A profiler shows this name.
+std::string symbol_of(const Task& task) {
+  std::string name = task.key;
+  std::ranges::replace(name, '-', '_');
+  return name;
+}
+
+Symbol add_output_shapes(codegen::Unit& unit, const Program& program) {
+  std::vector<Field> functions;
+  for (const ProgramPort& output : program.outputs) {
+    loop::Builder b;
+    const Expr extents = b.operand(0);
+    for (int64_t axis = 0; axis < std::ssize(output.type.shape); ++axis) {
+      b.store(offset(extents, axis, sizeof(int64_t)), output.type.shape[axis]);
+    }
+    const std::string name = "shape_of_output_" + std::to_string(functions.size());
+    unit.functions[name] = b.finish();
+    functions.emplace_back(Symbol{name});
+  }
+  return unit.add_table("output_shapes", functions);
+}
+
+// The fields of a HoneArgument.
+std::vector<Field> locate(const Program& program, const Argument& argument, const Definition* packing,
+                          const Arena& arena, WeightsFile& weights) {
+  const Buffer& buffer = program.buffers[argument.buffer];
+  const auto at = [&](HoneBase base, int64_t start) {
+    return std::vector<Field>{int64_t{base}, buffer.port, start + argument.byte_offset};
+  };
+  switch (buffer.storage) {
+    case Storage::input: return at(HONE_BASE_INPUT, 0);
+    case Storage::output: return at(HONE_BASE_OUTPUT, 0);
+    case Storage::temporary: return at(HONE_BASE_ARENA, arena.offsets[argument.buffer]);
+    case Storage::constant: break;
+  }
+  return at(HONE_BASE_WEIGHTS, weights.offset_of(program, argument.buffer, packing));
+}
+
+}  // namespace
+
+codegen::Unit make_model_unit(const Program& program, const Machine& machine, const Plan& plan,
+                              const LibraryInfo& info, const std::filesystem::path& weights) {
+  codegen::Unit unit{.with_runtime = true};
+  std::vector<Kernel> kernels;
+  int64_t shared_bytes = 0;
+  int64_t local_bytes = 0;
+  for (const Task& task : program.tasks) {
+    const Kernel& kernel = kernels.emplace_back(lower(task, machine, plan.at(task.key).schedule));
+    add_kernel(unit, symbol_of(task), kernel);
+    shared_bytes = std::max(shared_bytes, kernel.shared_bytes);
+    local_bytes = std::max(local_bytes, kernel.local_bytes);
+  }
+
+  const Arena arena = plan_arena(program);
+  WeightsFile file(weights);
+  std::vector<Field> steps;
+  std::vector<Field> arguments;
+  int64_t most_arguments = 0;
+  for (const Step& step : program.steps) {
+    const auto& packings = kernels[step.task].packings;
+    const int64_t count = std::ssize(step.arguments);
+    for (int64_t position = 0; position < count; ++position) {
+      const Definition* packing = packings.contains(position) ? &packings.at(position) : nullptr;
+      std::ranges::copy(locate(program, step.arguments[position], packing, arena, file), std::back_inserter(arguments));
+    }
+    steps.insert(steps.end(), {Symbol{symbol_of(program.tasks[step.task])}, count});
+    most_arguments = std::max(most_arguments, count);
+  }
+  file.close();
+
+  std::vector<Field> dims;
+  for (const Expr& dim : program.dims) dims.insert(dims.end(), {dim->range.min, dim->range.max});
+  unit.files["weights"] = weights;
+  unit.texts["manifest"] = make_manifest(program, machine, plan, info);
+  const int64_t features = machine.target.cpu == "x86-64-v4" ? HONE_CPU_X86_64_V4 : HONE_CPU_X86_64_V3;
+  unit.add_table("hone_model",
+                 {features, int64_t{machine.threads}, Symbol{"manifest"}, Symbol{"weights"}, arena.bytes, shared_bytes,
+                  local_bytes, unit.add_table("steps", steps), std::ssize(program.steps),
+                  unit.add_table("arguments", arguments), most_arguments, unit.add_table("dims", dims),
+                  std::ssize(program.dims), std::ssize(program.inputs), std::ssize(program.outputs),
+                  add_output_shapes(unit, program)});
+  for (const std::string function : {"create", "run", "profile", "output_shape", "destroy", "error", "manifest"}) {
+    unit.exports["model_" + function] = info.name + "_" + function;
+  }
+  return unit;
+}
+
+}  // namespace hone

@@ -1,0 +1,14 @@
+// Inside this folder: the text files that let C, CMake, pkg-config and Python use a library.
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "compiler/tasks/program.h"
+
+namespace hone {
+
+// Their contents, by file name.
+std::map<std::string, std::string> package_files(const Program& program, const std::string& name);
+
+}  // namespace hone

@@ -1,0 +1,105 @@
+#include "compiler/library/trial_objects.h"
+
+#include "compiler/codegen/compile_unit.h"
+#include "compiler/codegen/link.h"
+#include "compiler/expr/rewrite.h"
+#include "compiler/library/kernel_table.h"
+#include "runtime/trial_abi.h"
+
+namespace hone {
+namespace {
+
+using codegen::Field;
+using codegen::Symbol;
+
+constexpr int64_t kAbi = HONE_TRIAL_ABI;
+
+std::string link(codegen::Unit& unit, const std::string& symbol, std::vector<Field> fields, const Target& target) {
+  unit.add_table(symbol, std::move(fields));
+  unit.exports[symbol] = symbol;
+  return codegen::link_standalone(codegen::compile_unit(unit, target));
+}
+
+class Workload {
+ public:
+  explicit Workload(const Program& program) : program_(program), dims_(largest_dims(program.dims)) {}
+
+  const std::vector<int64_t>& dims() const { return dims_; }
+
+  void add_operand(HoneRole role, DType dtype, const Expr& count, ValueRange range = {}) {
+    const HoneElement element = dtype == DType::bfloat16   ? HONE_BFLOAT
+                                : is_float(dtype)          ? HONE_FLOAT
+                                : is_signed_integer(dtype) ? HONE_SIGNED
+                                                           : HONE_UNSIGNED;
+    operands_.insert(operands_.end(), {int64_t{role}, int64_t{element}, size_of(dtype), evaluate_extent(count, dims_),
+                                       range.min, range.max});
+    ++operand_count_;
+  }
+
+  void add_reference(const Kernel& kernel, const TrialData& data) {
+    reference_ = add_kernel(unit_, "reference", kernel);
+    for (int64_t spot = 0; spot < data.results.size(); ++spot) {
+      spots_.insert(spots_.end(), {data.positions[spot], data.results.real_at(spot)});
+    }
+  }
+
+  std::string finish(const Target& target) {
+    int64_t weight_bytes = 0;
+    for (const Buffer& buffer : program_.buffers) weight_bytes += buffer.storage == Storage::constant ? buffer.bytes : 0;
+    return link(unit_, "hone_workload",
+                {kAbi, unit_.add_table("operands", operands_), operand_count_,
+                 unit_.add_table("dims", {dims_.begin(), dims_.end()}), reference_, unit_.add_table("spots", spots_),
+                 std::ssize(spots_) / 2, weight_bytes},
+                target);
+  }
+
+ private:
+  const Program& program_;
+  std::vector<int64_t> dims_;
+  codegen::Unit unit_;
+  std::vector<Field> operands_;
+  int64_t operand_count_ = 0;
+  Symbol reference_;
+  std::vector<Field> spots_;
+};
+
+}  // namespace
+
+std::string make_task_workload(const Program& program, const Task& task, const Target& target) {
+  Workload workload(program);
+  const TrialData data = make_trial_data(task, workload.dims());
+  for (size_t i = 0; i < task.inputs.size(); ++i) {
+    const Operand& input = task.inputs[i];
+    workload.add_operand(input.constant ? HONE_WEIGHT : HONE_ACTIVATION, input.type.dtype,
+                         span_of(input.layout, input.type.shape), data.ranges[i]);
+  }
+  workload.add_operand(HONE_OUTPUT, task.output.type.dtype, span_of(task.output.layout, task.output.type.shape));
+  workload.add_reference(lower_reference(task), data);
+  return workload.finish(target);
+}
+
+std::string make_model_workload(const Program& program, const Target& target) {
+  Workload workload(program);
+  for (const ProgramPort& input : program.inputs) {
+    workload.add_operand(HONE_ACTIVATION, input.type.dtype, element_count(input.type.shape), input.range);
+  }
+  for (const ProgramPort& output : program.outputs) {
+    workload.add_operand(HONE_OUTPUT, output.type.dtype, element_count(output.type.shape));
+  }
+  return workload.finish(target);
+}
+
+std::string make_candidate(const Kernel& kernel, const Target& target) {
+  codegen::Unit unit;
+  std::vector<Field> packings;
+  for (const auto& [operand, packing] : kernel.packings) {
+    const TensorType& packed = packing.result().type;
+    const Symbol packer = add_kernel(unit, "pack" + std::to_string(operand), lower_packing(packing, target));
+    packings.insert(packings.end(), {operand, element_count(packed.shape)->range.max * size_of(packed.dtype), packer});
+  }
+  return link(unit, "hone_candidate",
+              {kAbi, add_kernel(unit, "kernel", kernel), unit.add_table("packings", packings), std::ssize(kernel.packings)},
+              target);
+}
+
+}  // namespace hone

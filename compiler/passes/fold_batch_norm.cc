@@ -1,0 +1,89 @@
+// (product + bias) * scale + shift becomes product(weights * scale) + (bias * scale + shift), a step at a time.
+#include <cmath>
+
+#include "compiler/graph/shapes.h"
+#include "compiler/passes/passes.h"
+#include "compiler/passes/rewriter.h"
+
+namespace hone {
+namespace {
+
+bool is_product(const Node& node) { return node.as<op::Conv>() != nullptr || node.as<op::MatMul>() != nullptr; }
+
+// A product of constant weights that nothing else reads, with the constant that is added to it.
+struct Layer {
+  NodeId product = 0;
+  std::optional<NodeId> bias;
+};
+
+std::optional<Layer> layer_at(const Rewriter& g, NodeId id) {
+  if (!g.used_once(id)) return {};
+  if (is_product(g[id])) return Layer{id};
+  const Node* sum = g.function(id, "add");
+  for (size_t side = 0; sum != nullptr && side < 2; ++side) {
+    const NodeId product = sum->inputs[side];
+    const NodeId bias = sum->inputs[1 - side];
+    if (is_product(g[product]) && g.used_once(product) && g.constant(bias) != nullptr && g.shape(product) == sum->type.shape) {
+      return Layer{product, bias};
+    }
+  }
+  return {};
+}
+
+// Scaling the terms by zero or infinity can give NaN where scaling their sum does not.
+bool is_ordinary(const Tensor& scale) {
+  for (int64_t i = 0; i < scale.size(); ++i) {
+    if (!std::isnormal(scale.real_at(i))) return false;
+  }
+  return true;
+}
+
+// The scale in the shape in which it multiplies the weights, if it varies only from channel to channel.
+Replacement scale_for_weights(Rewriter& g, const Node& product, NodeId scale) {
+  const auto* matmul = product.as<op::MatMul>();
+  const size_t rank = product.type.shape.size();
+  Shape shape = g.shape(scale);
+  shape.insert(shape.begin(), rank - shape.size(), 1);
+  const Expr channels = shape[matmul != nullptr ? rank - 1 : 1];
+  if (element_count(shape) != channels) return {};
+  if (matmul != nullptr) return g.reshape(scale, matmul->transpose_b ? Shape{channels, 1} : Shape{channels});
+  Shape by_output(rank, 1);
+  by_output[0] = channels;
+  return g.reshape(scale, by_output);
+}
+
+Replacement fold_operand(Rewriter& g, const Node& node, size_t side) {
+  const NodeId constant = node.inputs[1 - side];
+  const std::optional<Layer> layer = layer_at(g, node.inputs[side]);
+  if (!layer || g.constant(constant) == nullptr || g.shape(node.inputs[side]) != node.type.shape) return {};
+  const std::string& function = node.as<op::Elementwise>()->name;
+  if (function == "add" || function == "sub") {
+    const auto size = [&](NodeId id) { return g.constant(id)->size(); };
+    if (!layer->bias) return {};
+    const Expr joined = element_count(broadcast_shapes(g.shape(*layer->bias), g.shape(constant)));
+    if (joined->integer > std::max(size(*layer->bias), size(constant))) return {};
+    return g.add_function("add", {layer->product, g.add_function(function, {*layer->bias, constant})});
+  }
+
+  const Node& product = g[layer->product];
+  const NodeId weights = product.inputs[1];
+  if (g.constant(weights) == nullptr || !g.used_once(weights) || !is_ordinary(*g.constant(constant))) return {};
+  const Replacement scale = scale_for_weights(g, product, constant);
+  if (!scale) return {};
+  const NodeId scaled = g.add(product.op, {product.inputs[0], g.add_function(function, {weights, *scale})}, product.name);
+  return layer->bias ? g.add_function("add", {scaled, g.add_function(function, {*layer->bias, constant})}) : scaled;
+}
+
+Replacement fold(Rewriter& g, const Node& node) {
+  if (node.type.dtype != DType::float32 && node.type.dtype != DType::float64) return {};
+  const bool commutes = is_function(node, "add") || is_function(node, "mul");
+  if (!commutes && !is_function(node, "sub") && !is_function(node, "div")) return {};
+  const Replacement folded = fold_operand(g, node, 0);
+  return folded || !commutes ? folded : fold_operand(g, node, 1);
+}
+
+}  // namespace
+
+bool fold_batch_norm(Graph& graph) { return apply_rule(graph, fold); }
+
+}  // namespace hone

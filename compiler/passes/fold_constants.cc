@@ -1,0 +1,47 @@
+#include "compiler/eval/interpreter.h"
+#include "compiler/expr/rewrite.h"
+#include "support/error.h"
+#include "compiler/passes/passes.h"
+#include "compiler/passes/rewriter.h"
+
+namespace hone {
+namespace {
+
+// A result may be this much larger than its inputs. Beyond that it is cheaper to make than to store.
+constexpr int64_t kMaxGrowth = int64_t{1} << 16;
+
+// The interpreter takes a second or two for so many steps.
+constexpr int64_t kMaxSteps = int64_t{1} << 28;
+
+Replacement fold(Rewriter& g, const Node& node) {
+  if (node.as<op::Input>() != nullptr || node.as<op::Constant>() != nullptr) return {};
+  const std::optional<std::vector<int64_t>> extents = static_extents(node.type.shape);
+  if (!extents) return {};
+  if (element_count(node.type.shape).is(0)) return g.add_constant(Tensor(node.type.dtype, *extents));
+
+  std::vector<Tensor> inputs;
+  std::vector<TensorType> types;
+  int64_t given = 0;
+  for (const NodeId input : node.inputs) {
+    if (g.constant(input) == nullptr) return {};
+    inputs.push_back(*g.constant(input));
+    types.push_back(g[input].type);
+    given += inputs.back().size();
+  }
+  if (node.as<op::Reshape>() != nullptr) return g.add_constant(inputs[0].reshaped(*extents));
+  if (element_count(node.type.shape)->integer > given + kMaxGrowth) return {};
+
+  const Definition definition = define(node.op, types);
+  if (reads_dimensions(definition) || steps_of(definition) > kMaxSteps) return {};
+  try {
+    return g.add_constant(evaluate(definition, inputs));
+  } catch (const Error& error) {
+    throw error.within("node '" + node.name + "'");
+  }
+}
+
+}  // namespace
+
+bool fold_constants(Graph& graph) { return apply_rule(graph, fold); }
+
+}  // namespace hone

@@ -1,0 +1,50 @@
+#include <algorithm>
+
+#include "compiler/passes/passes.h"
+#include "compiler/passes/rewriter.h"
+
+namespace hone {
+namespace {
+
+bool is_zero(const std::vector<int64_t>& numbers) { return std::ranges::count(numbers, 0) == std::ssize(numbers); }
+
+bool pads_with(const op::Pad& pad, const Expr& value) {
+  return pad.mode == op::PadMode::constant && (pad.value.defined() ? pad.value : integer(0, value->type)) == value;
+}
+
+// The window with the pad added, if the pad only adds to spatial axes.
+std::optional<op::Window> widened(op::Window window, const op::Pad& pad) {
+  for (size_t axis = 0; axis < pad.before.size(); ++axis) {
+    if (pad.before[axis] == 0 && pad.after[axis] == 0) continue;
+    if (axis < 2 || pad.before[axis] < 0 || pad.after[axis] < 0) return {};
+    window.pads_before[axis - 2] += pad.before[axis];
+    window.pads_after[axis - 2] += pad.after[axis];
+  }
+  return window;
+}
+
+Replacement fold(Rewriter& g, const Node& node) {
+  const auto* conv = node.as<op::Conv>();
+  const auto* pool = node.as<op::Pool>();
+  if (conv == nullptr && pool == nullptr) return {};
+  const auto* pad = g[node.inputs[0]].as<op::Pad>();
+  if (pad == nullptr) return {};
+  const std::optional<op::Window> window = widened(conv != nullptr ? conv->window : pool->window, *pad);
+  const bool maximum = pool != nullptr && pool->kind == op::PoolKind::max;
+  if (!window || !pads_with(*pad, identity_of(maximum ? Reduction::max : Reduction::sum, {node.type.dtype}))) return {};
+
+  std::vector<NodeId> inputs = node.inputs;
+  inputs[0] = g[inputs[0]].inputs[0];
+  if (conv != nullptr) return g.add(op::Conv{*window, conv->groups}, inputs);
+
+  // Rounding up drops a window that starts in the pool's own padding, and an average counts all of it or none.
+  const bool skips_padding = !pool->count_include_pad && !(is_zero(pool->window.pads_before) && is_zero(pool->window.pads_after));
+  if (pool->ceil_mode || (!maximum && skips_padding)) return {};
+  return g.add(op::Pool{pool->kind, pool->kernel, *window, false, !maximum}, inputs);
+}
+
+}  // namespace
+
+bool fold_pads(Graph& graph) { return apply_rule(graph, fold); }
+
+}  // namespace hone

@@ -1,0 +1,48 @@
+// The passes, each in the file of its name. Each says whether it changed the graph, and may leave dead nodes.
+//
+// A pass may change how floats round, as a compiler's "fast math" does, but not what infinities and NaN in
+// the model's inputs give.
+#pragma once
+
+#include "compiler/graph/graph.h"
+
+namespace hone {
+
+// Removes what no output needs, except inputs.
+bool remove_dead_nodes(Graph& graph);
+
+// Makes one node of nodes that compute the same, and of equal constants.
+bool merge_common_nodes(Graph& graph);
+
+// Computes nodes whose inputs are constants, unless the result is much larger than they are.
+bool fold_constants(Graph& graph);
+
+// Removes what does nothing (x * 1, a cast to the same type), and turns small powers into products.
+bool simplify_arithmetic(Graph& graph);
+
+// Joins chains of reshapes and of transposes. A transpose that moves no data becomes a reshape.
+bool simplify_views(Graph& graph);
+
+// Moves reshapes and transposes below elementwise functions, where they meet each other and free the function
+// to fuse with what is above.
+bool sink_views(Graph& graph);
+
+// A transpose of a matmul's operand becomes the matmul's flag.
+bool fold_transposes_into_matmuls(Graph& graph);
+
+// A pad becomes part of the convolution or pool that reads it, where its value is what they pad with.
+bool fold_pads(Graph& graph);
+
+// A constant scale and shift for each channel goes into the weights and bias of a convolution or matmul.
+bool fold_batch_norm(Graph& graph);
+
+// Finds LayerNorm where an exporter has written it out.
+bool recognize_layer_norm(Graph& graph);
+
+// Finds GELU and SiLU where an exporter has written them out.
+bool recognize_activations(Graph& graph);
+
+// Puts constants of one element into the formulas that read them. No other pass knows the resulting functions.
+bool inline_scalars(Graph& graph);
+
+}  // namespace hone

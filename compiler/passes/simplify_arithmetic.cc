@@ -1,0 +1,57 @@
+#include "compiler/passes/passes.h"
+#include "compiler/passes/rewriter.h"
+
+namespace hone {
+namespace {
+
+bool is_all(const Rewriter& g, NodeId id, double value) {
+  if (g[id].as<op::Broadcast>() != nullptr) return is_all(g, g[id].inputs[0], value);
+  const Tensor* tensor = g.constant(id);
+  if (tensor == nullptr) return false;
+  for (int64_t i = 0; i < tensor->size(); ++i) {
+    if (tensor->real_at(i) != value) return false;
+  }
+  return true;
+}
+
+// The operand that the node's result equals, apart from broadcasting.
+Replacement same_as(const Rewriter& g, const Node& node) {
+  const std::vector<NodeId>& in = node.inputs;
+  if (node.as<op::Elementwise>()->formula == argument(0, node.type.dtype)) return in[0];
+  const bool adds = is_function(node, "add");
+  const bool multiplies = is_function(node, "mul");
+  if ((adds || multiplies) && is_all(g, in[0], adds ? 0 : 1)) return in[1];
+  if ((adds || is_function(node, "sub")) && is_all(g, in[1], 0)) return in[0];
+  if ((multiplies || is_function(node, "div") || is_function(node, "pow")) && is_all(g, in[1], 1)) return in[0];
+  if (is_function(node, "where") && is_all(g, in[0], 1)) return in[1];
+  if (is_function(node, "where") && is_all(g, in[0], 0)) return in[2];
+  if (is_function(node, "relu") && g.function(in[0], "relu") != nullptr) return in[0];
+  for (const char* involution : {"neg", "not"}) {
+    if (is_function(node, involution) && g.function(in[0], involution) != nullptr) return g[in[0]].inputs[0];
+  }
+  return {};
+}
+
+Replacement as_product(Rewriter& g, const Node& node) {
+  const std::vector<NodeId>& in = node.inputs;
+  if (is_function(node, "mul") && in[0] == in[1]) return g.add_function("square", {in[0]});
+  if (!is_function(node, "pow")) return {};
+  if (is_all(g, in[1], 2)) return g.add_function("square", {in[0]});
+  if (is_all(g, in[1], 3)) return g.add_function("mul", {g.add_function("square", {in[0]}), in[0]});
+  if (is_all(g, in[1], -1)) return g.add_function("reciprocal", {in[0]});
+  return {};
+}
+
+Replacement simplify(Rewriter& g, const Node& node) {
+  if (node.as<op::Elementwise>() == nullptr) return {};
+  Replacement simpler = same_as(g, node);
+  if (!simpler) simpler = as_product(g, node);
+  if (!simpler || g.shape(*simpler) == node.type.shape) return simpler;
+  return g.add(op::Broadcast{node.type.shape}, {*simpler});
+}
+
+}  // namespace
+
+bool simplify_arithmetic(Graph& graph) { return apply_rule(graph, simplify); }
+
+}  // namespace hone
