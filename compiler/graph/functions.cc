@@ -98,6 +98,7 @@ constexpr auto kCatalogue = std::to_array<Function>({
     {"abs", Domain::numbers, unary<Op::abs>},
     {"sign", Domain::numbers, [](In x, In) { return sign(x); }},
     {"relu", Domain::numbers, [](In x, In) { return max(x, 0); }},
+    {"prelu", Domain::numbers, [](In x, In y) { return select(x < 0, x * y, x); }},
     {"square", Domain::numbers, [](In x, In) { return x * x; }},
     {"less", Domain::numbers, [](In x, In y) { return x < y; }},
     {"less_equal", Domain::numbers, [](In x, In y) { return x <= y; }},
@@ -141,7 +142,7 @@ constexpr auto kCatalogue = std::to_array<Function>({
 
 op::Elementwise function_named(std::string_view name, DType dtype) {
   const auto* function = std::ranges::find(kCatalogue, name, &Function::name);
-  ensure(function != kCatalogue.end(), "the function is in the kCatalogue");
+  ensure(function != kCatalogue.end(), "the function is in the catalogue");
   if (!holds(function->domain, dtype)) {
     throw bad_input(fmt::format("{} is not supported for {}", name, name_of(dtype)));
   }

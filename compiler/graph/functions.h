@@ -10,7 +10,7 @@ namespace hone {
 
 // The function `name` for operands of one type; a type that does not suit it is bad input.
 //   any type    identity equal max min where (its first operand is bool)
-//   numbers     add sub mul div neg abs sign relu square less less_equal greater greater_equal
+//   numbers     add sub mul div neg abs sign relu prelu square less less_equal greater greater_equal
 //   integers    mod (with the divisor's sign) remainder (with the dividend's) shift_left shift_right
 //   and bool    and or xor not
 //   floats      reciprocal sqrt pow exp log erf tanh sin cos floor ceil round is_nan

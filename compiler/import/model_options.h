@@ -1,6 +1,8 @@
 // What the user says about a model, beside its file.
 #pragma once
 
+#include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -12,11 +14,34 @@ struct ModelOptions {
   std::string precision = "fp32";
 };
 
+// In each of these functions, malformed or conflicting options are bad input.
+
 // One JSON object that is equal for options that mean the same, however they were ordered and spelt.
-// Malformed or conflicting options are bad input.
 std::string canonical_json(const ModelOptions& options);
 
 // The reverse of `canonical_json`.
 ModelOptions parse_model_options(const std::string& json);
+
+struct DimBinding {
+  int64_t min = 0;
+  int64_t max = 0;
+  std::vector<int64_t> tuned_at;  // Rising. Empty unless the user gave some.
+
+  bool operator==(const DimBinding&) const = default;
+};
+
+std::map<std::string, DimBinding> parse_dims(const std::vector<std::string>& flags);
+
+// An extent that a model or --shape declares: a number, a name, or neither.
+struct DeclaredExtent {
+  int64_t value = -1;
+  std::string name;
+
+  bool operator==(const DeclaredExtent&) const = default;
+};
+
+using DeclaredShape = std::vector<DeclaredExtent>;
+
+std::map<std::string, DeclaredShape> parse_shapes(const std::vector<std::string>& flags);
 
 }  // namespace hone

@@ -1,0 +1,134 @@
+#include "compiler/import/graph_writer.h"
+
+#include <algorithm>
+#include <set>
+
+#include "compiler/eval/interpreter.h"
+#include "compiler/expr/rewrite.h"
+#include "compiler/graph/functions.h"
+#include "support/error.h"
+
+namespace hone {
+namespace {
+
+constexpr size_t kMaxNodes = 1'000'000;
+
+// Shapes are short, so these limits stop only a model that hides real work in one.
+constexpr int64_t kMaxSymbolicSteps = 1024;
+constexpr int64_t kMaxConstantSteps = int64_t{1} << 24;
+
+// Each tensor of a definition, element by element.
+using Elements = std::vector<std::vector<Expr>>;
+
+// Undefined if an index or a condition is not constant.
+Expr look_up(const Expr& body, const Definition& definition, const Elements& tensors) {
+  bool known = true;
+  const Expr value = rewrite(body, [&](const Expr& node) {
+    if (node->op == Op::require) known = false;
+    if (node->op != Op::element) return node;
+    const Expr position = flatten({node->args.begin() + 2, node->args.end()}, definition.type_of(node->integer).shape);
+    const std::vector<Expr>& elements = tensors[node->integer];
+    const int64_t at = position.as_integer().value_or(-1);
+    if (node->args[0].is(1) && at >= 0 && at < std::ssize(elements)) return elements[at];
+    known = false;
+    return node;
+  });
+  return known ? value : Expr();
+}
+
+std::optional<std::vector<Expr>> expand(const Stage& stage, const Definition& definition, const Elements& tensors) {
+  const std::optional<int64_t> count = element_count(stage.type.shape).as_integer();
+  const std::optional<int64_t> terms = element_count(stage.reduce_shape).as_integer();
+  if (!count || !terms) return {};
+  std::vector<Expr> elements;
+  for (int64_t position = 0; position < *count; ++position) {
+    const Expr body = substitute(stage.body, stage.axes, unflatten(position, stage.type.shape));
+    Expr total = identity_of(stage.reduction, {stage.type.dtype});
+    for (int64_t term = 0; term < *terms; ++term) {
+      const Expr value = look_up(substitute(body, stage.reduce_axes, unflatten(term, stage.reduce_shape)), definition, tensors);
+      if (!value.defined()) return {};
+      total = combine(stage.reduction, total, value);
+    }
+    elements.push_back(total);
+  }
+  return elements;
+}
+
+}  // namespace
+
+NodeId GraphWriter::add(Operator op, std::vector<NodeId> inputs) {
+  if (graph_.nodes.size() >= kMaxNodes) throw bad_input("the model has more than " + std::to_string(kMaxNodes) + " operations");
+  Source source = Source::constants;
+  for (const NodeId input : inputs) source = std::max(source, source_of(input));
+  const NodeId id = graph_.add(std::move(op), std::move(inputs), name_);
+  if (source == Source::constants && reads_dimensions(graph_.definition_of(id))) source = Source::dimensions;
+  sources_[id] = source;
+  return id;
+}
+
+GraphWriter::Source GraphWriter::source_of(NodeId id) const {
+  if (sources_.contains(id)) return sources_.at(id);
+  return graph_[id].as<op::Constant>() != nullptr ? Source::constants : Source::inputs;
+}
+
+std::vector<NodeId> GraphWriter::needed_for(NodeId id, const std::function<bool(NodeId)>& known) const {
+  std::vector<NodeId> needed;
+  for (std::set<NodeId> waiting{id}; !waiting.empty();) {
+    needed.push_back(waiting.extract(std::prev(waiting.end())).value());
+    if (!known(needed.back())) waiting.insert(graph_[needed.back()].inputs.begin(), graph_[needed.back()].inputs.end());
+  }
+  std::ranges::reverse(needed);
+  return needed;
+}
+
+std::optional<Tensor> GraphWriter::constant_of(NodeId id) {
+  if (source_of(id) != Source::constants) return {};
+  for (const NodeId next : needed_for(id, [&](NodeId node) { return constants_.contains(node); })) {
+    if (constants_.contains(next)) continue;
+    if (const auto* constant = graph_[next].as<op::Constant>()) {
+      constants_[next] = constant->value;
+      continue;
+    }
+    const Definition definition = graph_.definition_of(next);
+    if (steps_of(definition) > kMaxConstantSteps) {
+      throw bad_input("it needs the value of node '" + graph_[next].name + "', which takes too long to work out");
+    }
+    std::vector<Tensor> inputs;
+    for (const NodeId input : graph_[next].inputs) inputs.push_back(constants_.at(input));
+    constants_[next] = evaluate(definition, inputs);
+  }
+  return constants_.at(id);
+}
+
+std::optional<std::vector<Expr>> GraphWriter::evaluate_symbolically(NodeId id) {
+  if (element_count(graph_[id].type.shape)->range.max > kMaxSymbolicSteps) return {};
+  if (const std::optional<Tensor> constant = constant_of(id)) {
+    std::vector<Expr> elements(constant->size());
+    for (int64_t i = 0; i < constant->size(); ++i) elements[i] = constant_at(*constant, i);
+    return elements;
+  }
+  const Definition definition = graph_.definition_of(id);
+  if (steps_of(definition) > kMaxSymbolicSteps) return {};
+  Elements tensors;
+  for (const NodeId input : graph_[id].inputs) tensors.push_back(elements_.at(input));
+  for (const Stage& stage : definition.stages) {
+    std::optional<std::vector<Expr>> elements = expand(stage, definition, tensors);
+    if (!elements) return {};
+    tensors.push_back(std::move(*elements));
+  }
+  return tensors.back();
+}
+
+std::optional<std::vector<Expr>> GraphWriter::elements_of(NodeId id) {
+  if (source_of(id) == Source::inputs) return {};
+  const auto known = [&](NodeId node) { return elements_.contains(node) || source_of(node) == Source::constants; };
+  for (const NodeId next : needed_for(id, known)) {
+    if (elements_.contains(next)) continue;
+    std::optional<std::vector<Expr>> elements = evaluate_symbolically(next);
+    if (!elements) return {};
+    elements_[next] = std::move(*elements);
+  }
+  return elements_.at(id);
+}
+
+}  // namespace hone

@@ -1,0 +1,43 @@
+#include "compiler/import/import_model.h"
+
+#include "compiler/import/onnx/import_graph.h"
+#include "compiler/import/onnx/model_file.h"
+#include "support/error.h"
+#include "support/files.h"
+#include "support/hash.h"
+
+namespace hone {
+namespace {
+
+template <typename Action>
+auto with_model(const std::filesystem::path& path, const Action& action) {
+  std::string bytes = onnx_import::read_model_bytes(path);
+  try {
+    return action(onnx_import::parse_model(std::move(bytes), path));
+  } catch (const Error& error) {
+    throw error.within(path.string());
+  }
+}
+
+}  // namespace
+
+Graph import_model(const std::filesystem::path& path, const ModelOptions& options) {
+  canonical_json(options);  // Refuses bad options before the file is read.
+  return with_model(path, [&](const onnx_import::Model& model) { return onnx_import::import_graph(model, options); });
+}
+
+std::vector<std::filesystem::path> external_files(const std::filesystem::path& path) {
+  return with_model(path, [](const onnx_import::Model& model) {
+    return std::vector<std::filesystem::path>(model.external_files.begin(), model.external_files.end());
+  });
+}
+
+std::string hash_model(const std::filesystem::path& path) {
+  const std::vector<std::filesystem::path> others = external_files(path);
+  Sha256 hash;
+  hash.add_file(path);
+  for (const std::filesystem::path& file : others) hash.add_file(path.parent_path() / file);
+  return hash.finish();
+}
+
+}  // namespace hone

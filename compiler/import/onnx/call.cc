@@ -1,0 +1,92 @@
+#include "compiler/import/onnx/call.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "support/text.h"
+
+namespace hone::onnx_import {
+namespace {
+
+Error not_known(size_t input) {
+  return bad_input(fmt::format("its input {} decides a shape or a rule, so it must follow from constants and input shapes", input));
+}
+
+}  // namespace
+
+const Value& Call::operator[](size_t input) const {
+  if (!has(input)) throw bad_input(fmt::format("its input {} is missing", input));
+  return inputs_[input];
+}
+
+std::vector<Value> Call::all() const {
+  std::vector<Value> values{(*this)[0]};
+  while (values.size() < inputs_.size()) values.push_back((*this)[values.size()]);
+  return values;
+}
+
+Tensor Call::constant(size_t input) const {
+  const std::optional<Tensor> value = writer_.constant_of((*this)[input].id());
+  if (!value) throw not_known(input);
+  return *value;
+}
+
+double Call::number(size_t input) const {
+  const Tensor value = constant(input);
+  if (value.size() != 1) throw bad_input(fmt::format("its input {} must be one number, not {}", input, value.size()));
+  return value.real_at(0);
+}
+
+std::vector<Expr> Call::extents(size_t input) const {
+  const Value& value = (*this)[input];
+  if (is_float(value.dtype())) throw bad_input(fmt::format("its input {} must be integers, not {}", input, to_string(value.type())));
+  std::optional<std::vector<Expr>> elements = writer_.elements_of(value.id());
+  if (!elements) throw not_known(input);
+  for (Expr& element : *elements) {
+    element = cast(DType::int64, element);
+    if (!element.as_integer() && element->range == Range{}) throw not_known(input);
+  }
+  return *elements;
+}
+
+Integers Call::integers(size_t input) const {
+  const std::optional<Integers> values = static_extents(extents(input));
+  if (!values) throw bad_input(fmt::format("its input {} cannot depend on a dynamic dimension", input));
+  return *values;
+}
+
+std::string Call::choice(const std::string& name, const std::vector<std::string>& choices) const {
+  std::string chosen = has(name) ? get<std::string>(name) : choices[0];
+  if (std::ranges::count(choices, chosen) == 0) {
+    throw bad_input(fmt::format("the {} '{}' is not supported; the choices are {}", name, chosen, list_in_words(choices)));
+  }
+  return chosen;
+}
+
+std::optional<Integers> Call::moved_list(const std::string& attribute, size_t input, int64_t since) const {
+  if (opset_ >= since) return has(input) ? std::optional(integers(input)) : std::nullopt;
+  return has(attribute) ? std::optional(get<Integers>(attribute)) : std::nullopt;
+}
+
+Value Call::add_extents(const std::vector<Expr>& elements, const Shape& shape) const {
+  return compute("shape", writer_, {}, [&](Definition& definition) {
+    definition.add(map_stage(shape, [&](const Indices& i) {
+      Expr value = elements.empty() ? 0 : elements.back();
+      for (int64_t k = std::ssize(elements) - 2; k >= 0; --k) value = select(equal(flatten(i, shape), k), elements[k], value);
+      return value;
+    }));
+  });
+}
+
+void check_float(const Value& value) {
+  if (!is_float(value.dtype())) throw bad_input("it takes floats, not " + to_string(value.type()));
+}
+
+void check_rank(const Value& value, int64_t least, int64_t most) {
+  if (value.rank() >= least && value.rank() <= most) return;
+  const std::string wanted = least == most ? "" : value.rank() < least ? "at least " : "at most ";
+  throw bad_input(fmt::format("it takes a tensor of rank {}{}, not {}", wanted, value.rank() < least ? least : most, to_string(value.type())));
+}
+
+}  // namespace hone::onnx_import

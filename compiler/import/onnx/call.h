@@ -1,0 +1,75 @@
+// One ONNX node, as the function that imports its operator sees it. What is missing or of the wrong kind is
+// bad input.
+#pragma once
+
+#include <optional>
+
+#include "compiler/import/onnx/model_file.h"
+#include "compiler/import/value.h"
+#include "support/error.h"
+
+namespace hone::onnx_import {
+
+using Integers = std::vector<int64_t>;
+
+class Call {
+ public:
+  Call(const Operation& operation, std::vector<Value> inputs, int64_t opset, GraphWriter& writer)
+      : operation_(operation), inputs_(std::move(inputs)), opset_(opset), writer_(writer) {}
+
+  int64_t opset() const { return opset_; }
+  GraphWriter& writer() const { return writer_; }
+  int64_t output_count() const { return std::ssize(operation_.outputs); }
+  bool wants_output(size_t index) const { return index < operation_.outputs.size() && !operation_.outputs[index].empty(); }
+
+  bool has(size_t input) const { return input < inputs_.size() && inputs_[input].defined(); }
+  const Value& operator[](size_t input) const;
+  std::vector<Value> all() const;  // At least one.
+
+  // Inputs whose values shape the result. Only `extents` may depend on dynamic dimensions.
+  Tensor constant(size_t input) const;
+  double number(size_t input) const;  // Of a constant with one element.
+  Integers integers(size_t input) const;
+  std::vector<Expr> extents(size_t input) const;
+
+  bool has(const std::string& attribute) const { return operation_.attributes.contains(attribute); }
+
+  // T is one of Attribute's alternatives.
+  template <typename T>
+  const T& get(const std::string& attribute) const {
+    if (!has(attribute)) throw bad_input("it lacks the attribute " + attribute);
+    const T* value = std::get_if<T>(&operation_.attributes.at(attribute));
+    if (value == nullptr) throw bad_input("its attribute " + attribute + " has the wrong type");
+    return *value;
+  }
+  int64_t integer(const std::string& name, int64_t otherwise) const { return has(name) ? get<int64_t>(name) : otherwise; }
+  bool flag(const std::string& name, bool otherwise = false) const { return has(name) ? get<int64_t>(name) != 0 : otherwise; }
+  double real(const std::string& name, double otherwise) const { return has(name) ? get<double>(name) : otherwise; }
+  Integers integers(const std::string& name, const Integers& otherwise) const { return has(name) ? get<Integers>(name) : otherwise; }
+  // The first of the choices is the default.
+  std::string choice(const std::string& name, const std::vector<std::string>& choices) const;
+
+  // A list that was an attribute until it became an input in opset `since`.
+  std::optional<Integers> moved_list(const std::string& attribute, size_t input, int64_t since) const;
+
+  Value add_constant(Tensor value) const { return {writer_, writer_.add_constant(std::move(value))}; }
+  // An int64 tensor, whose elements may depend on dynamic dimensions.
+  Value add_extents(const std::vector<Expr>& elements, const Shape& shape) const;
+
+ private:
+  const Operation& operation_;
+  std::vector<Value> inputs_;
+  int64_t opset_;
+  GraphWriter& writer_;
+};
+
+// An operator's results. One converts by itself.
+struct Outputs : std::vector<Value> {
+  using vector::vector;
+  Outputs(const Value& only) : vector{only} {}  // NOLINT(*-explicit-*)
+};
+
+void check_float(const Value& value);
+void check_rank(const Value& value, int64_t least, int64_t most);
+
+}  // namespace hone::onnx_import

@@ -1,0 +1,156 @@
+// Arithmetic, logic and activations.
+#include "compiler/graph/functions.h"
+#include "compiler/import/onnx/operator_table.h"
+
+namespace hone::onnx_import {
+namespace {
+
+using Arguments = const std::vector<Expr>&;
+
+auto unary(const char* name) {
+  return [name](const Call& c) { return call(name, {c[0]}); };
+}
+
+auto binary(const char* name) {
+  return [name](const Call& c) { return call(name, {c[0], c[1]}); };
+}
+
+Value fold(const char* name, const std::vector<Value>& values) {
+  Value total = values[0];
+  for (size_t i = 1; i < values.size(); ++i) total = call(name, {total, values[i]});
+  return total;
+}
+
+auto variadic(const char* name) {
+  return [name](const Call& c) { return fold(name, c.all()); };
+}
+
+// `formula` gets the input, and a function from an attribute's name and default to a constant.
+template <typename Formula>
+auto activation(const char* name, Formula formula) {
+  return [=](const Call& c) {
+    check_float(c[0]);
+    const auto parameter = [&](const char* attribute, double otherwise) { return real(c.real(attribute, otherwise), {c[0].dtype()}); };
+    return map(name, {c[0]}, [&](Arguments x) { return formula(x[0], parameter); });
+  };
+}
+
+Expr exp(const Expr& x) { return apply(Op::exp, {x}); }
+
+Value import_clip(const Call& c) {
+  const Value& x = c[0];
+  if (c.opset() < 11) {
+    constexpr double kLargest = std::numeric_limits<float>::max();
+    return apply(clip_function(x.dtype(), c.real("min", -kLargest), c.real("max", kLargest)), {x});
+  }
+  const auto bound = [&](size_t input, Reduction absent) {
+    return c.has(input) ? reshape(c[input], {}) : c.add_constant(scalar_tensor(identity_of(absent, {x.dtype()})));
+  };
+  return apply(clip_function(x.dtype()), {x, bound(1, Reduction::max), bound(2, Reduction::min)});
+}
+
+// Integers go through float64, and are rounded back because pow is not exact.
+Value import_pow(const Call& c) {
+  const DType dtype = c[0].dtype();
+  if (is_float(dtype)) return call("pow", {c[0], cast(c[1], dtype)});
+  const Value power = call("pow", {cast(c[0], DType::float64), cast(c[1], DType::float64)});
+  return cast(power * power.scalar(1 + 1e-13), dtype);
+}
+
+Value import_mod(const Call& c) {
+  if (!is_float(c[0].dtype())) return call(c.flag("fmod") ? "remainder" : "mod", {c[0], c[1]});
+  if (!c.flag("fmod")) throw bad_input("floats need fmod=1");
+  const Value rest = map("fmod", {cast(c[0], DType::float64), cast(c[1], DType::float64)}, [](Arguments x) {
+    const Expr whole = apply(Op::floor, {apply(Op::abs, {x[0] / x[1]})});
+    const Expr size = select(equal(whole, 0), apply(Op::abs, {x[0]}), fma(-whole, apply(Op::abs, {x[1]}), apply(Op::abs, {x[0]})));
+    const Expr mended = select(size < 0, size + apply(Op::abs, {x[1]}), size);
+    return select(x[0] < 0, -mended, mended);
+  });
+  return cast(rest, c[0].dtype());
+}
+
+Value import_is_inf(const Call& c) {
+  check_float(c[0]);
+  return map("is_inf", {c[0]}, [&](Arguments x) {
+    const Expr infinity = identity_of(Reduction::min, x[0]->type);
+    return (boolean(c.flag("detect_positive", true)) && equal(x[0], infinity)) ||
+           (boolean(c.flag("detect_negative", true)) && equal(x[0], -infinity));
+  });
+}
+
+Outputs import_dropout(const Call& c) {
+  const bool drops = c.has(2) && c.integers(2) != Integers{0} && (!c.has(1) || c.number(1) != 0);
+  if (drops) throw bad_input("training mode is not supported");
+  const Value kept = c.opset() < 10 ? c[0].scalar(1) : c.add_constant(scalar_tensor(boolean(true)));
+  return {c[0], apply(op::Broadcast{c[0].shape()}, {kept})};
+}
+
+}  // namespace
+
+OperatorTable elementwise_operators() {
+  return {
+      {"Abs", unary("abs")},
+      {"Add", binary("add")},
+      {"And", binary("and")},
+      {"BitShift", [](const Call& c) { return call(c.choice("direction", {"LEFT", "RIGHT"}) == "LEFT" ? "shift_left" : "shift_right", {c[0], c[1]}); }},
+      {"BitwiseAnd", binary("and")},
+      {"BitwiseNot", unary("not")},
+      {"BitwiseOr", binary("or")},
+      {"BitwiseXor", binary("xor")},
+      {"Cast", [](const Call& c) { return cast(c[0], dtype_of(c.get<int64_t>("to"))); }},
+      {"CastLike", [](const Call& c) { return cast(c[0], c[1].dtype()); }},
+      {"Ceil", unary("ceil")},
+      {"Celu", activation("celu", [](const Expr& x, auto p) { return max(x, 0) + min(p("alpha", 1) * (exp(x / p("alpha", 1)) - 1), 0); })},
+      {"Clip", import_clip},
+      {"Cos", unary("cos")},
+      {"Div", binary("div")},
+      {"Dropout", import_dropout},
+      {"Elu", activation("elu", [](const Expr& x, auto p) { return select(x < 0, p("alpha", 1) * (exp(x) - 1), x); })},
+      {"Equal", binary("equal")},
+      {"Erf", unary("erf")},
+      {"Exp", unary("exp")},
+      {"Floor", unary("floor")},
+      {"Gelu", [](const Call& c) { return call(c.choice("approximate", {"none", "tanh"}) == "none" ? "gelu" : "gelu_tanh", {c[0]}); }},
+      {"Greater", binary("greater")},
+      {"GreaterOrEqual", binary("greater_equal")},
+      {"HardSigmoid", activation("hard_sigmoid", [](const Expr& x, auto p) { return min(max(x * p("alpha", 0.2) + p("beta", 0.5), 0), 1); })},
+      {"HardSwish", unary("hard_swish")},
+      {"Identity", [](const Call& c) { return c[0]; }},
+      {"IsInf", import_is_inf},
+      {"IsNaN", unary("is_nan")},
+      {"LeakyRelu", activation("leaky_relu", [](const Expr& x, auto p) { return select(x < 0, x * p("alpha", 0.01), x); })},
+      {"Less", binary("less")},
+      {"LessOrEqual", binary("less_equal")},
+      {"Log", unary("log")},
+      {"Max", variadic("max")},
+      {"Mean", [](const Call& c) { return fold("add", c.all()) / c[0].scalar(static_cast<double>(c.all().size())); }},
+      {"Min", variadic("min")},
+      {"Mish", unary("mish")},
+      {"Mod", import_mod},
+      {"Mul", binary("mul")},
+      {"Neg", unary("neg")},
+      {"Not", unary("not")},
+      {"Or", binary("or")},
+      {"PRelu", [](const Call& c) { return call("prelu", {c[0], c[1]}); }},
+      {"Pow", import_pow},
+      {"Reciprocal", unary("reciprocal")},
+      {"Relu", unary("relu")},
+      {"Round", unary("round")},
+      {"Selu", activation("selu", [](const Expr& x, auto p) { return p("gamma", 1.05070102214813232) * select(x > 0, x, p("alpha", 1.67326319217681885) * (exp(x) - 1)); })},
+      {"Sigmoid", unary("sigmoid")},
+      {"Sign", unary("sign")},
+      {"Sin", unary("sin")},
+      {"Softplus", unary("softplus")},
+      {"Softsign", unary("softsign")},
+      {"Sqrt", unary("sqrt")},
+      {"Sub", binary("sub")},
+      {"Sum", variadic("add")},
+      {"Swish", [](const Call& c) { return c[0] * call("sigmoid", {c[0] * c[0].scalar(c.real("alpha", 1))}); }},
+      {"Tanh", unary("tanh")},
+      {"ThresholdedRelu", activation("thresholded_relu", [](const Expr& x, auto p) { return select(x > p("alpha", 1), x, 0); })},
+      {"Where", [](const Call& c) { return call("where", {c[0], c[1], c[2]}); }},
+      {"Xor", binary("xor")},
+  };
+}
+
+}  // namespace hone::onnx_import

@@ -1,0 +1,86 @@
+// Operators that make a tensor from attributes and shapes.
+#include <algorithm>
+#include <cmath>
+
+#include "compiler/graph/shapes.h"
+#include "compiler/import/onnx/operator_table.h"
+
+namespace hone::onnx_import {
+namespace {
+
+template <typename T>
+Tensor tensor_of(const std::vector<T>& values, bool is_scalar) {
+  Tensor tensor(std::is_integral_v<T> ? DType::int64 : DType::float32, is_scalar ? Integers() : Integers{std::ssize(values)});
+  std::ranges::copy(values, tensor.elements<std::conditional_t<std::is_integral_v<T>, int64_t, float>>().begin());
+  return tensor;
+}
+
+Value import_constant(const Call& c) {
+  if (c.has("value_int")) return c.add_constant(tensor_of<int64_t>({c.get<int64_t>("value_int")}, true));
+  if (c.has("value_float")) return c.add_constant(tensor_of<double>({c.get<double>("value_float")}, true));
+  if (c.has("value_ints")) return c.add_constant(tensor_of(c.get<Integers>("value_ints"), false));
+  if (c.has("value_floats")) return c.add_constant(tensor_of(c.get<std::vector<double>>("value_floats"), false));
+  if (!c.has("value")) throw bad_input("only dense tensors of numbers are supported");
+  return c.add_constant(c.get<StoredTensor>("value")());
+}
+
+Value import_constant_of_shape(const Call& c) {
+  const Value fill = c.add_constant(c.has("value") ? c.get<StoredTensor>("value")() : Tensor(DType::float32, {}));
+  return apply(op::Broadcast{c.extents(0)}, {reshape(fill, {})});
+}
+
+Value import_shape(const Call& c) {
+  const Shape shape = c[0].shape();
+  const int64_t rank = c[0].rank();
+  const auto clamped = [&](int64_t axis) { return std::clamp<int64_t>(axis < 0 ? axis + rank : axis, 0, rank); };
+  const int64_t start = clamped(c.integer("start", 0));
+  const int64_t end = std::max(start, clamped(c.integer("end", rank)));
+  return c.add_extents({shape.begin() + start, shape.begin() + end}, {end - start});
+}
+
+Expr range_length(const Call& c) {
+  if (c.number(2) == 0) throw bad_input("its step is 0");
+  if (is_float(c[0].dtype())) {
+    const double length = std::ceil((c.number(1) - c.number(0)) / c.number(2));
+    return static_cast<int64_t>(length > 0 ? std::min(length, 2.0 * kMaxElements) : 0);
+  }
+  const auto only = [&](size_t input) {
+    const std::vector<Expr> values = c.extents(input);
+    if (values.size() != 1) throw bad_input("its start and limit must be one number each");
+    return values[0];
+  };
+  const Expr step = only(2);
+  return max(step->integer > 0 ? ceil_div(only(1) - only(0), step) : ceil_div(only(0) - only(1), -step), 0);
+}
+
+Value import_range(const Call& c) {
+  const Shape shape{range_length(c)};
+  check_size(shape);
+  const Value steps = compute("range", c.writer(), {}, [&](Definition& definition) {
+    definition.add(map_stage(shape, [&](const Indices& i) { return cast(c[0].dtype(), i[0]); }));
+  });
+  return steps * reshape(c[2], {}) + reshape(c[0], {});
+}
+
+Value import_eye_like(const Call& c) {
+  check_rank(c[0], 2, 2);
+  const DType dtype = c.has("dtype") ? dtype_of(c.get<int64_t>("dtype")) : c[0].dtype();
+  return compute("eye", c.writer(), {}, [&](Definition& definition) {
+    definition.add(map_stage(c[0].shape(), [&](const Indices& i) { return cast(dtype, equal(i[1] - i[0], c.integer("k", 0))); }));
+  });
+}
+
+}  // namespace
+
+OperatorTable generator_operators() {
+  return {
+      {"Constant", import_constant},
+      {"ConstantOfShape", import_constant_of_shape},
+      {"EyeLike", import_eye_like},
+      {"Range", import_range},
+      {"Shape", import_shape},
+      {"Size", [](const Call& c) { return c.add_extents({element_count(c[0].shape())}, {}); }},
+  };
+}
+
+}  // namespace hone::onnx_import

@@ -1,0 +1,125 @@
+#include "compiler/import/onnx/model_file.h"
+
+#include <onnx/onnx-ml.pb.h>
+
+#include "compiler/import/onnx/tensor_data.h"
+#include "support/error.h"
+#include "support/files.h"
+
+namespace hone::onnx_import {
+namespace {
+
+// Names what the file is instead, where its start shows that.
+Error not_a_model(std::string_view bytes) {
+  if (bytes.empty()) return bad_input("the file is empty");
+  if (is_lfs_pointer(bytes)) return bad_input("the file is a Git LFS pointer, not the model; run `git lfs pull`");
+  if (bytes.size() >= 8 && bytes.substr(4, 4) == "TFL3") return bad_input("the file is a TFLite model, which is not supported");
+  if (bytes.starts_with("PK\3\4")) {
+    return bad_input("the file is a zip archive, such as a PyTorch checkpoint, not an ONNX model; export it with torch.onnx.export");
+  }
+  if (bytes.starts_with("<")) return bad_input("the file is a web page, not an ONNX model");
+  // Every writer puts the IR version first.
+  if (bytes.starts_with('\x08')) return bad_input("the ONNX file is truncated or damaged");
+  return bad_input("the file is not an ONNX model");
+}
+
+Declaration convert(const onnx::ValueInfoProto& value) {
+  const onnx::TypeProto::Tensor& tensor = value.type().tensor_type();
+  Declaration declaration{value.name(), value.type().has_tensor_type(), tensor.elem_type()};
+  if (!tensor.has_shape()) return declaration;
+  DeclaredShape& shape = declaration.shape.emplace();
+  for (const auto& dim : tensor.shape().dim()) {
+    const bool fixed = dim.has_dim_value() && dim.dim_value() >= 0;
+    shape.push_back({fixed ? dim.dim_value() : -1, dim.dim_param() == "?" ? "" : dim.dim_param()});
+  }
+  return declaration;
+}
+
+std::string domain_of(const std::string& name) { return name == "ai.onnx" ? "" : name; }
+
+class Converter {
+ public:
+  Converter(std::shared_ptr<const onnx::ModelProto> proto, std::filesystem::path path)
+      : proto_(std::move(proto)), path_(std::move(path)) {}
+
+  Model run() {
+    for (const auto& opset : proto_->opset_import()) {
+      if (domain_of(opset.domain()).empty()) model_.opset = opset.version();
+    }
+    model_.graph = body(proto_->graph());
+    return std::move(model_);
+  }
+
+ private:
+  StoredTensor store(const onnx::TensorProto& tensor) {
+    if (const std::optional<std::filesystem::path> file = external_file(tensor)) {
+      if (model_.external_files.insert(*file).second) check_external_file(path_, *file);
+    }
+    return [keep_alive = proto_, &tensor, folder = path_.parent_path()] { return read_tensor(tensor, folder); };
+  }
+
+  Attribute attribute(const onnx::AttributeProto& it) {
+    using Kind = onnx::AttributeProto;
+    if (!it.ref_attr_name().empty()) return AttributeReference{it.ref_attr_name()};
+    switch (it.type()) {
+      case Kind::INT: return int64_t{it.i()};
+      case Kind::FLOAT: return double{it.f()};
+      case Kind::STRING: return it.s();
+      case Kind::INTS: return std::vector<int64_t>(it.ints().begin(), it.ints().end());
+      case Kind::FLOATS: return std::vector<double>(it.floats().begin(), it.floats().end());
+      case Kind::STRINGS: return std::vector<std::string>(it.strings().begin(), it.strings().end());
+      case Kind::TENSOR: return store(it.t());
+      case Kind::GRAPH: return std::make_shared<const Body>(body(it.g()));
+      default: return {};
+    }
+  }
+
+  Operation operation(const onnx::NodeProto& node) {
+    Operation result{domain_of(node.domain()), node.op_type(), node.name(),
+                     {node.input().begin(), node.input().end()}, {node.output().begin(), node.output().end()}};
+    if (result.name.empty() && !result.outputs.empty()) result.name = result.outputs[0];
+    for (const auto& it : node.attribute()) result.attributes[it.name()] = attribute(it);
+    return result;
+  }
+
+  Body body(const onnx::GraphProto& graph) {
+    if (graph.sparse_initializer_size() > 0) throw bad_input("sparse initializers are not supported");
+    Body result;
+    for (const auto& input : graph.input()) result.inputs.push_back(convert(input));
+    for (const auto& output : graph.output()) result.outputs.push_back(convert(output));
+    for (const auto& tensor : graph.initializer()) {
+      if (!result.initializers.try_emplace(tensor.name(), store(tensor)).second) {
+        throw bad_input("two initializers are named '" + tensor.name() + "'");
+      }
+    }
+    for (const auto& node : graph.node()) result.operations.push_back(operation(node));
+    return result;
+  }
+
+  std::shared_ptr<const onnx::ModelProto> proto_;
+  std::filesystem::path path_;
+  Model model_;
+};
+
+}  // namespace
+
+std::string read_model_bytes(const std::filesystem::path& path) {
+  std::error_code unknown;
+  const uintmax_t size = std::filesystem::file_size(path, unknown);
+  if (!unknown && size > INT32_MAX) {
+    throw bad_input(path.string() + ": an ONNX file holds at most 2 GB; save the weights as external data");
+  }
+  if (std::filesystem::is_other(path, unknown)) throw bad_input(path.string() + ": it is not a regular file");
+  return read_file(path);
+}
+
+Model parse_model(std::string bytes, const std::filesystem::path& path) {
+  const google::protobuf::LogSilencer quiet;
+  const auto proto = std::make_shared<onnx::ModelProto>();
+  if (!proto->ParseFromString(bytes) || !proto->has_graph()) throw not_a_model(bytes);
+  std::string().swap(bytes);
+  if (proto->opset_import().empty()) throw bad_input("the ONNX file names no opset, so it may be truncated");
+  return Converter(proto, path).run();
+}
+
+}  // namespace hone::onnx_import

@@ -1,0 +1,29 @@
+// The ONNX operators that hone imports, each with the function that reduces it to core operators.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+
+#include "compiler/import/onnx/call.h"
+
+namespace hone::onnx_import {
+
+inline constexpr int64_t kOldestOpset = 7;
+inline constexpr int64_t kNewestOpset = 26;
+
+using OperatorTable = std::map<std::string, std::function<Outputs(const Call&)>>;
+
+const OperatorTable& operator_table();
+
+// Each is in the file of its name.
+OperatorTable elementwise_operators();
+OperatorTable generator_operators();
+OperatorTable index_operators();
+OperatorTable matrix_operators();
+OperatorTable norm_operators();
+OperatorTable reduce_operators();
+OperatorTable shape_operators();
+OperatorTable window_operators();
+
+}  // namespace hone::onnx_import

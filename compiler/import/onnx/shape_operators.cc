@@ -1,0 +1,184 @@
+// Operators that rearrange, cut, join and pad.
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "compiler/expr/rewrite.h"
+#include "compiler/graph/functions.h"
+#include "compiler/graph/shapes.h"
+#include "compiler/import/onnx/operator_table.h"
+
+namespace hone::onnx_import {
+namespace {
+
+Value import_reshape(const Call& c) {
+  const Value& x = c[0];
+  Shape shape = c.extents(1);
+  const auto misfit = [&, given = to_string(shape)] { return bad_input("cannot reshape " + to_string(x.type()) + " to " + given); };
+  for (int64_t axis = 0; axis < std::ssize(shape); ++axis) {
+    if (!shape[axis].is(0) || c.flag("allowzero")) continue;
+    if (axis >= x.rank()) throw misfit();
+    shape[axis] = x.extent(axis);
+  }
+  if (const auto unknown = std::ranges::find(shape, Expr(-1)); unknown != shape.end()) {
+    *unknown = 1;
+    check_size(shape);
+    const std::optional<Expr> rest = divide_exactly(element_count(x.shape()), element_count(shape));
+    if (!rest) throw misfit();
+    *unknown = *rest;
+  }
+  return reshape(x, shape);
+}
+
+Value import_flatten(const Call& c) {
+  const Shape shape = c[0].shape();
+  const int64_t axis = c.integer("axis", 1);
+  const auto middle = shape.begin() + (axis == c[0].rank() ? axis : normalize_axis(axis, c[0].rank()));
+  return reshape(c[0], {element_count({shape.begin(), middle}), element_count({middle, shape.end()})});
+}
+
+Value import_squeeze(const Call& c) {
+  Integers axes = c.moved_list("axes", 1, 13).value_or(Integers());
+  if (!axes.empty()) return squeeze(c[0], axes);
+  for (int64_t axis = 0; axis < c[0].rank(); ++axis) {
+    const Expr is_one = equal(c[0].extent(axis), 1);
+    if (is_one->op != Op::constant) throw bad_input("its rank would depend on a dynamic dimension; give it axes");
+    if (is_one.is(1)) axes.push_back(axis);
+  }
+  return squeeze(c[0], axes);
+}
+
+Value import_unsqueeze(const Call& c) {
+  const std::optional<Integers> axes = c.moved_list("axes", 1, 13);
+  if (!axes) throw bad_input("it has no axes");
+  return unsqueeze(c[0], *axes);
+}
+
+Value import_transpose(const Call& c) {
+  Integers reversed = axes_from(0, c[0].rank());
+  std::ranges::reverse(reversed);
+  return transpose(c[0], c.integers("perm", reversed));
+}
+
+// Counts a negative position from the end. Huge ones are cut down first, so that nothing overflows.
+Expr position_along(const Expr& given, const Expr& extent) {
+  const Expr position = min(max(given, -2 * kMaxElements), 2 * kMaxElements);
+  return select(position < 0, position + extent, position);
+}
+
+Value import_slice(const Call& c) {
+  const bool old = c.opset() < 10;
+  const Shape starts = old ? shape_of(c.get<Integers>("starts")) : c.extents(1);
+  const Shape ends = old ? shape_of(c.get<Integers>("ends")) : c.extents(2);
+  const Integers axes = c.moved_list("axes", 3, 10).value_or(axes_from(0, std::ssize(starts)));
+  const Integers steps = c.has(4) ? c.integers(4) : Integers(starts.size(), 1);
+  if (ends.size() != starts.size() || axes.size() != starts.size() || steps.size() != starts.size()) {
+    throw bad_input("its starts, ends, axes and steps differ in length");
+  }
+  normalize_axes(axes, c[0].rank());
+
+  op::Slice cut{Shape(c[0].rank(), 0), Integers(c[0].rank(), 1), c[0].shape()};
+  for (size_t k = 0; k < axes.size(); ++k) {
+    if (steps[k] == 0) throw bad_input("a step is 0");
+    const int64_t axis = normalize_axis(axes[k], c[0].rank());
+    const int64_t step = std::clamp(steps[k], -kMaxElements, kMaxElements);
+    const Expr extent = cut.shape[axis];
+    const Expr last = step > 0 ? extent : extent - 1;
+    const Expr start = min(max(position_along(starts[k], extent), 0), last);
+    const Expr end = min(max(position_along(ends[k], extent), step > 0 ? 0 : -1), last);
+    cut.shape[axis] = max(ceil_div(step > 0 ? end - start : start - end, std::abs(step)), 0);
+    cut.starts[axis] = cut.shape[axis].is(0) ? 0 : start;
+    cut.steps[axis] = cut.shape[axis]->range.max > 1 ? step : 1;
+  }
+  return apply(cut, {c[0]});
+}
+
+Outputs import_split(const Call& c) {
+  const int64_t axis = normalize_axis(c.integer("axis", 0), c[0].rank());
+  const Expr extent = c[0].extent(axis);
+  Shape sizes = c.opset() < 13 ? shape_of(c.integers("split", {})) : c.has(1) ? c.extents(1) : Shape();
+  if (sizes.empty()) {
+    const int64_t count = c.output_count();
+    const Expr each = c.opset() < 18 ? extent / count : ceil_div(extent, count);
+    sizes.assign(count, each);
+    if (c.opset() >= 18) sizes.back() = extent - each * (count - 1);
+  }
+  Outputs parts;
+  Expr start = 0;
+  for (const Expr& size : sizes) {
+    parts.push_back(slice(c[0], axis, size.is(0) ? 0 : start, size));
+    start = start + size;
+  }
+  if (start != extent || std::ssize(parts) != c.output_count()) {
+    throw bad_input(fmt::format("cannot split {} along axis {} into {} parts of {}", to_string(c[0].type()), axis, c.output_count(), to_string(sizes)));
+  }
+  return parts;
+}
+
+Value import_expand(const Call& c) {
+  const Shape shape = c.extents(1);
+  check_size(shape);
+  return apply(op::Broadcast{broadcast_shapes(c[0].shape(), shape)}, {c[0]});
+}
+
+Value import_tile(const Call& c) {
+  const Shape repeats = c.extents(1);
+  if (std::ssize(repeats) != c[0].rank()) throw bad_input("it needs a count for each axis of " + to_string(c[0].type()));
+  Shape single;
+  Shape repeated;
+  Shape joined;
+  for (int64_t axis = 0; axis < c[0].rank(); ++axis) {
+    if (!repeats[axis].is(1)) {
+      single.emplace_back(1);
+      repeated.push_back(repeats[axis]);
+    }
+    single.push_back(c[0].extent(axis));
+    repeated.push_back(single.back());
+    joined.push_back(repeats[axis] * single.back());
+  }
+  return reshape(apply(op::Broadcast{repeated}, {reshape(c[0], single)}), joined);
+}
+
+Value import_pad(const Call& c) {
+  const Value& x = c[0];
+  const Integers pads = c.moved_list("pads", 1, 11).value_or(Integers());
+  const Integers axes = c.has(3) ? c.integers(3) : axes_from(0, x.rank());
+  normalize_axes(axes, x.rank());
+  if (pads.size() != 2 * axes.size()) throw bad_input(fmt::format("it has {} pads for {} axes", pads.size(), axes.size()));
+  op::Pad pad{Integers(x.rank()), Integers(x.rank())};
+  for (size_t k = 0; k < axes.size(); ++k) {
+    pad.before[normalize_axis(axes[k], x.rank())] = pads[k];
+    pad.after[normalize_axis(axes[k], x.rank())] = pads[k + axes.size()];
+  }
+  const std::vector<std::string> modes{"constant", "edge", "reflect", "wrap"};
+  pad.mode = static_cast<op::PadMode>(std::ranges::find(modes, c.choice("mode", modes)) - modes.begin());
+  if (pad.mode != op::PadMode::constant) return apply(pad, {x});
+
+  const Value fill = c.has(2) ? reshape(c[2], {}) : x.scalar(c.real("value", 0));
+  if (const std::optional<Tensor> value = c.writer().constant_of(fill.id())) {
+    pad.value = constant_at(*value, 0);
+    return apply(pad, {x});
+  }
+  const Value inside = apply(op::Broadcast{x.shape()}, {c.add_constant(scalar_tensor(boolean(true)))});
+  return call("where", {apply(pad, {inside}), apply(pad, {x}), fill});
+}
+
+}  // namespace
+
+OperatorTable shape_operators() {
+  return {
+      {"Concat", [](const Call& c) { return concat(c.all(), c.get<int64_t>("axis")); }},
+      {"Expand", import_expand},
+      {"Flatten", import_flatten},
+      {"Pad", import_pad},
+      {"Reshape", import_reshape},
+      {"Slice", import_slice},
+      {"Split", import_split},
+      {"Squeeze", import_squeeze},
+      {"Tile", import_tile},
+      {"Transpose", import_transpose},
+      {"Unsqueeze", import_unsqueeze},
+  };
+}
+
+}  // namespace hone::onnx_import

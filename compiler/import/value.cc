@@ -1,0 +1,135 @@
+#include "compiler/import/value.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "compiler/graph/functions.h"
+#include "support/error.h"
+
+namespace hone {
+namespace {
+
+std::vector<NodeId> ids_of(const std::vector<Value>& values) {
+  std::vector<NodeId> ids(values.size());
+  std::ranges::transform(values, ids.begin(), &Value::id);
+  return ids;
+}
+
+}  // namespace
+
+Expr Value::extent(int64_t axis) const { return shape()[normalize_axis(axis, rank())]; }
+
+Value Value::scalar(double value) const {
+  Tensor tensor(dtype(), {});
+  tensor.set_real(0, value);
+  return {*writer_, writer_->add_constant(tensor)};
+}
+
+Value apply(Operator op, const std::vector<Value>& inputs) {
+  if (inputs.empty()) throw bad_input("it has no inputs");
+  GraphWriter& writer = inputs[0].writer();
+  return {writer, writer.add(std::move(op), ids_of(inputs))};
+}
+
+Value call(std::string_view name, const std::vector<Value>& operands) {
+  return apply(function_named(name, operands.back().dtype()), operands);
+}
+
+Value map(std::string name, const std::vector<Value>& operands,
+          const std::function<Expr(const std::vector<Expr>&)>& formula) {
+  std::vector<Expr> arguments;
+  arguments.reserve(operands.size());
+  for (const Value& operand : operands) arguments.push_back(argument(std::ssize(arguments), operand.dtype()));
+  return apply(op::Elementwise{std::move(name), formula(arguments)}, operands);
+}
+
+Value compute(std::string name, GraphWriter& writer, const std::vector<Value>& operands,
+              const std::function<void(Definition&)>& add_stages) {
+  Definition definition;
+  for (const Value& operand : operands) definition.inputs.push_back(operand.type());
+  add_stages(definition);
+  return {writer, writer.add(op::Compute{std::move(name), std::move(definition.stages)}, ids_of(operands))};
+}
+
+Value operator+(const Value& a, const Value& b) { return call("add", {a, b}); }
+Value operator-(const Value& a, const Value& b) { return call("sub", {a, b}); }
+Value operator*(const Value& a, const Value& b) { return call("mul", {a, b}); }
+Value operator/(const Value& a, const Value& b) { return call("div", {a, b}); }
+
+Value cast(const Value& value, DType dtype) {
+  return value.dtype() == dtype ? value : apply(cast_function(value.dtype(), dtype), {value});
+}
+
+Value reshape(const Value& value, const Shape& shape) {
+  return value.shape() == shape ? value : apply(op::Reshape{shape}, {value});
+}
+
+Value transpose(const Value& value, const std::vector<int64_t>& permutation) {
+  return apply(op::Transpose{permutation}, {value});
+}
+
+Value slice(const Value& value, int64_t axis, const Expr& start, const Expr& extent, int64_t step) {
+  op::Slice whole{Shape(value.rank(), 0), std::vector<int64_t>(value.rank(), 1), value.shape()};
+  axis = normalize_axis(axis, value.rank());
+  whole.starts[axis] = start;
+  whole.steps[axis] = step;
+  whole.shape[axis] = extent;
+  return apply(whole, {value});
+}
+
+Value concat(const std::vector<Value>& values, int64_t axis) {
+  if (values.empty()) throw bad_input("it has nothing to join");
+  return apply(op::Concat{normalize_axis(axis, values[0].rank())}, values);
+}
+
+Value reduce(const Value& value, Reduction reduction, const std::vector<int64_t>& axes) {
+  return axes.empty() ? value : apply(op::Reduce{reduction, normalize_axes(axes, value.rank())}, {value});
+}
+
+Value mean(const Value& value, const std::vector<int64_t>& axes) {
+  return axes.empty() ? value : apply(op::Reduce{Reduction::sum, normalize_axes(axes, value.rank()), true}, {value});
+}
+
+Value unsqueeze(const Value& value, const std::vector<int64_t>& axes) {
+  Shape shape = value.shape();
+  for (const int64_t axis : normalize_axes(axes, value.rank() + std::ssize(axes))) shape.insert(shape.begin() + axis, 1);
+  return reshape(value, shape);
+}
+
+Value squeeze(const Value& value, const std::vector<int64_t>& axes) {
+  Shape shape = value.shape();
+  int64_t removed = 0;
+  for (const int64_t axis : normalize_axes(axes, value.rank())) {
+    if (!value.extent(axis).is(1)) throw bad_input(fmt::format("axis {} of {} is not 1", axis, to_string(value.type())));
+    shape.erase(shape.begin() + axis - removed++);
+  }
+  return reshape(value, shape);
+}
+
+Value per_channel(const Value& vector, int64_t rank) {
+  if (vector.rank() != 1) throw bad_input(to_string(vector.type()) + " must have one value for each channel");
+  return unsqueeze(vector, axes_from(1, rank - 1));
+}
+
+int64_t normalize_axis(int64_t axis, int64_t rank) {
+  if (axis < -rank || axis >= rank) throw bad_input(fmt::format("there is no axis {} in a tensor of rank {}", axis, rank));
+  return axis < 0 ? axis + rank : axis;
+}
+
+std::vector<int64_t> normalize_axes(std::vector<int64_t> axes, int64_t rank) {
+  for (int64_t& axis : axes) axis = normalize_axis(axis, rank);
+  std::ranges::sort(axes);
+  if (const auto twice = std::ranges::adjacent_find(axes); twice != axes.end()) {
+    throw bad_input(fmt::format("axis {} is named twice", *twice));
+  }
+  return axes;
+}
+
+std::vector<int64_t> axes_from(int64_t first, int64_t end) {
+  std::vector<int64_t> axes;
+  for (int64_t axis = first; axis < end; ++axis) axes.push_back(axis);
+  return axes;
+}
+
+}  // namespace hone

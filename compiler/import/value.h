@@ -1,0 +1,76 @@
+// Inside this folder: tensors of a graph that is being written, with the arithmetic that importers reduce
+// operators to. Each function adds nodes, and types that do not suit it are bad input.
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "compiler/import/graph_writer.h"
+
+namespace hone {
+
+class Value {
+ public:
+  Value() = default;
+  Value(GraphWriter& writer, NodeId id) : writer_(&writer), id_(id) {}
+
+  bool defined() const { return writer_ != nullptr; }
+  GraphWriter& writer() const { return *writer_; }
+  NodeId id() const { return id_; }
+
+  TensorType type() const { return writer_->graph()[id_].type; }
+  DType dtype() const { return writer_->graph()[id_].type.dtype; }
+  Shape shape() const { return writer_->graph()[id_].type.shape; }
+  int64_t rank() const { return std::ssize(writer_->graph()[id_].type.shape); }
+  // An axis counts from the end if it is negative.
+  Expr extent(int64_t axis) const;
+
+  // A constant of rank 0 and of this one's type.
+  Value scalar(double value) const;
+
+ private:
+  GraphWriter* writer_ = nullptr;
+  NodeId id_ = 0;
+};
+
+Value apply(Operator op, const std::vector<Value>& inputs);
+
+// A function of compiler/graph/functions.h.
+Value call(std::string_view name, const std::vector<Value>& operands);
+
+// An elementwise function that is not in the catalogue.
+Value map(std::string name, const std::vector<Value>& operands,
+          const std::function<Expr(const std::vector<Expr>& x)>& formula);
+
+// What no operator says, as stages. `add_stages` gets a definition whose inputs are the operands.
+Value compute(std::string name, GraphWriter& writer, const std::vector<Value>& operands,
+              const std::function<void(Definition& definition)>& add_stages);
+
+Value operator+(const Value& a, const Value& b);
+Value operator-(const Value& a, const Value& b);
+Value operator*(const Value& a, const Value& b);
+Value operator/(const Value& a, const Value& b);
+
+Value cast(const Value& value, DType dtype);
+Value reshape(const Value& value, const Shape& shape);
+Value transpose(const Value& value, const std::vector<int64_t>& permutation);
+Value slice(const Value& value, int64_t axis, const Expr& start, const Expr& extent, int64_t step = 1);
+Value concat(const std::vector<Value>& values, int64_t axis);
+Value reduce(const Value& value, Reduction reduction, const std::vector<int64_t>& axes);
+Value mean(const Value& value, const std::vector<int64_t>& axes);
+
+// Adds or removes axes of extent 1. Those to add are numbered as in the result.
+Value unsqueeze(const Value& value, const std::vector<int64_t>& axes);
+Value squeeze(const Value& value, const std::vector<int64_t>& axes);
+
+// A vector with one value for each channel, shaped to broadcast over [batch, channels, ...] of this rank.
+Value per_channel(const Value& vector, int64_t rank);
+
+// In 0..rank-1, from one that counts from the end if it is negative.
+int64_t normalize_axis(int64_t axis, int64_t rank);
+// The same for each, and sorted. A repeated axis is bad input.
+std::vector<int64_t> normalize_axes(std::vector<int64_t> axes, int64_t rank);
+// first, first + 1... up to but not including `end`.
+std::vector<int64_t> axes_from(int64_t first, int64_t end);
+
+}  // namespace hone

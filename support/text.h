@@ -1,0 +1,19 @@
+// Cutting and joining text.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace hone {
+
+// Always one more piece than there are separators.
+std::vector<std::string> split(std::string_view text, std::string_view separator);
+
+// "a, b and c", or with more than `most` items, "a, b and 5 more".
+std::string list_in_words(const std::vector<std::string>& items, size_t most = 8);
+
+// As a shell reads it back: quoted only if it has to be.
+std::string shell_word(const std::string& text);
+
+}  // namespace hone
