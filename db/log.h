@@ -26,7 +26,8 @@ class Log {
  public:
   // A file that is not a log, or is from a newer hone, is bad input and is left untouched.
   static Log open(const std::filesystem::path& file);            // Creates or migrates it as needed.
-  static Log open_read_only(const std::filesystem::path& file);  // A missing file is bad input.
+  // Creates nothing, and writes nothing but a migration. A missing file is bad input.
+  static Log open_read_only(const std::filesystem::path& file);
   static Log in_memory();                                        // Empty.
 
   Log(Log&&) noexcept;
@@ -80,10 +81,6 @@ class Log {
 
   // Runs one statement that only reads. Any other, or one that passes a limit, is bad input.
   Table query(const std::string& sql, const QueryLimits& limits = {}) const;
-
-  // The views `best_schedules` and `trial_log` (oldest first), whole.
-  Table best_schedules() const;
-  Table trial_log() const;
 
  private:
   explicit Log(std::unique_ptr<Connection> connection);

@@ -19,6 +19,10 @@ inline Deadline after(std::chrono::steady_clock::duration wait) {
   return std::chrono::steady_clock::now() + wait;
 }
 
+inline Deadline after(double seconds) {
+  return after(std::chrono::duration_cast<Deadline::duration>(std::chrono::duration<double>(seconds)));
+}
+
 struct Ending {
   int status = 0;  // What it gave to `exit`, if no signal ended it.
   int signal = 0;

@@ -22,6 +22,13 @@ std::string list_in_words(const std::vector<std::string>& items, size_t most) {
   return items.size() > most ? text + " and " + std::to_string(items.size() - most) + " more" : text;
 }
 
+std::string to_hex(std::string_view bytes) {
+  constexpr std::string_view kDigits = "0123456789abcdef";
+  std::string text;
+  for (const unsigned char byte : bytes) text += {kDigits[byte >> 4], kDigits[byte & 15]};
+  return text;
+}
+
 std::string shell_word(const std::string& text) {
   constexpr const char* kPlain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_=,./:@+-";
   if (!text.empty() && text.find_first_not_of(kPlain) == std::string::npos) return text;

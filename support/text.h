@@ -13,6 +13,9 @@ std::vector<std::string> split(std::string_view text, std::string_view separator
 // "a, b and c", or with more than `most` items, "a, b and 5 more".
 std::string list_in_words(const std::vector<std::string>& items, size_t most = 8);
 
+// Two lowercase digits for each byte.
+std::string to_hex(std::string_view bytes);
+
 // As a shell reads it back: quoted only if it has to be.
 std::string shell_word(const std::string& text);
 

@@ -1,5 +1,5 @@
 // The messages between an agent and `hone-runner`, which takes no arguments, reads its standard input, writes
-// its standard output, and exits when its input closes (even in the middle of a request).
+// its standard output, and exits when its input closes.
 //
 // The agent sends a Request. The runner answers with any number of Touching and then one Results or one
 // Refusal, and waits for the next Request. If instead it dies, or says nothing for longer than the last

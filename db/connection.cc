@@ -1,0 +1,145 @@
+#include "db/connection.h"
+
+#include <sqlite3.h>
+
+#include <chrono>
+
+#include "support/files.h"
+#include "support/subprocess.h"
+#include "support/text.h"
+
+namespace hone::db {
+namespace {
+
+constexpr int kBusyMilliseconds = 60'000;
+
+using Statement = std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)>;
+using Time = std::chrono::steady_clock::time_point;
+
+void bind(sqlite3_stmt* statement, int position, const Cell& cell) {
+  if (const auto* integer = std::get_if<int64_t>(&cell)) sqlite3_bind_int64(statement, position, *integer);
+  if (const auto* real = std::get_if<double>(&cell)) sqlite3_bind_double(statement, position, *real);
+  if (const auto* words = std::get_if<std::string>(&cell)) {
+    sqlite3_bind_text64(statement, position, words->data(), words->size(), nullptr, SQLITE_UTF8);
+  }
+}
+
+Cell cell_at(sqlite3_stmt* statement, int column) {
+  const int type = sqlite3_column_type(statement, column);
+  if (type == SQLITE_NULL) return {};
+  if (type == SQLITE_INTEGER) return int64_t{sqlite3_column_int64(statement, column)};
+  if (type == SQLITE_FLOAT) return sqlite3_column_double(statement, column);
+  const auto* start = static_cast<const char*>(sqlite3_column_blob(statement, column));
+  const std::string bytes(start, start + sqlite3_column_bytes(statement, column));
+  return type == SQLITE_TEXT ? bytes : to_hex(bytes);
+}
+
+int allow_reads(void* /*context*/, int action, const char* first, const char* /*second*/, const char* /*database*/,
+                const char* /*trigger*/) {
+  if (action == SQLITE_PRAGMA) {
+    for (const char* harmless : {"integrity_check", "quick_check", "table_info", "table_list", "foreign_key_check"}) {
+      if (sqlite3_stricmp(first, harmless) == 0) return SQLITE_OK;
+    }
+  }
+  const bool reads = action == SQLITE_SELECT || action == SQLITE_READ || action == SQLITE_FUNCTION || action == SQLITE_RECURSIVE;
+  // Opening a table-valued function such as json_each asks for this, and writes nothing.
+  const bool declares = action == SQLITE_UPDATE && std::string_view(first) == "sqlite_master";
+  return reads || declares ? SQLITE_OK : SQLITE_DENY;
+}
+
+int is_late(void* deadline) { return std::chrono::steady_clock::now() > *static_cast<Time*>(deadline) ? 1 : 0; }
+
+}  // namespace
+
+std::string text(const Cell& cell) { return std::holds_alternative<std::string>(cell) ? std::get<std::string>(cell) : ""; }
+
+int64_t whole(const Cell& cell) { return std::holds_alternative<int64_t>(cell) ? std::get<int64_t>(cell) : 0; }
+
+std::optional<double> number(const Cell& cell) {
+  if (const auto* integer = std::get_if<int64_t>(&cell)) return static_cast<double>(*integer);
+  return std::holds_alternative<double>(cell) ? std::optional(std::get<double>(cell)) : std::nullopt;
+}
+
+Connection::Connection(std::filesystem::path file, bool create) : file_(std::move(file)), handle_(nullptr, sqlite3_close) {
+  // An absolute path cannot be mistaken for a URI or for ":memory:".
+  const std::string name = file_.empty() ? ":memory:" : std::filesystem::absolute(file_).string();
+  sqlite3* handle = nullptr;
+  const int status = sqlite3_open_v2(name.c_str(), &handle, SQLITE_OPEN_READWRITE | (create ? SQLITE_OPEN_CREATE : 0), nullptr);
+  handle_.reset(handle);
+  if (status != SQLITE_OK) throw bad_input("cannot open the log " + file_.string() + ": " + system_message(sqlite3_system_errno(handle)));
+  sqlite3_busy_timeout(handle, kBusyMilliseconds);
+}
+
+Error Connection::last_error() const {
+  const int code = sqlite3_errcode(handle_.get());
+  const std::string cause = sqlite3_errmsg(handle_.get());
+  if (code == SQLITE_NOTADB) return bad_input(file_.string() + " is not a hone log");
+  if (code == SQLITE_CORRUPT) return bad_input("the log " + file_.string() + " is damaged: " + cause);
+  return failure("the log " + file_.string() + ": " + cause);
+}
+
+Table Connection::collect(const std::string& sql, const Row& parameters, std::optional<int64_t> most_rows, bool untrusted) {
+  const auto fault = [&] {
+    const int code = sqlite3_errcode(handle_.get());
+    if (code == SQLITE_INTERRUPT) return bad_input("the query takes too long");
+    if (code == SQLITE_AUTH) return bad_input("a query may only read the log");
+    return untrusted && code == SQLITE_ERROR ? bad_input(std::string("the query is wrong: ") + sqlite3_errmsg(handle_.get())) : last_error();
+  };
+  const char* rest = sql.c_str();
+  const auto prepare = [&] {
+    sqlite3_stmt* prepared = nullptr;
+    if (sqlite3_prepare_v2(handle_.get(), rest, -1, &prepared, &rest) != SQLITE_OK) throw fault();
+    return Statement(prepared, sqlite3_finalize);
+  };
+  const Statement statement = prepare();
+  if (!statement || prepare()) throw bad_input("a query is exactly one statement");
+  if (untrusted && sqlite3_stmt_readonly(statement.get()) == 0) throw bad_input("a query may only read the log");
+  for (int i = 0; i < std::ssize(parameters); ++i) bind(statement.get(), i + 1, parameters[i]);
+
+  Table table;
+  const int width = sqlite3_column_count(statement.get());
+  for (int column = 0; column < width; ++column) table.columns.emplace_back(sqlite3_column_name(statement.get(), column));
+  for (int status = sqlite3_step(statement.get()); status != SQLITE_DONE; status = sqlite3_step(statement.get())) {
+    if (status != SQLITE_ROW) throw fault();
+    if (std::ssize(table.rows) == most_rows) throw bad_input("the query gives more than " + std::to_string(*most_rows) + " rows; add a LIMIT");
+    Row& row = table.rows.emplace_back();
+    for (int column = 0; column < width; ++column) row.push_back(cell_at(statement.get(), column));
+  }
+  return table;
+}
+
+Table Connection::run(const std::string& sql, const Row& parameters) {
+  const std::scoped_lock lock(mutex_);
+  return collect(sql, parameters, {}, false);
+}
+
+void Connection::run_script(const std::string& sql) {
+  const std::scoped_lock lock(mutex_);
+  if (sqlite3_exec(handle_.get(), sql.c_str(), nullptr, nullptr, nullptr) != SQLITE_OK) throw last_error();
+}
+
+void Connection::transaction(const std::function<void()>& action) {
+  const std::scoped_lock lock(mutex_);
+  run_script("BEGIN IMMEDIATE");
+  try {
+    action();
+    run_script("COMMIT");
+  } catch (...) {
+    sqlite3_exec(handle_.get(), "ROLLBACK", nullptr, nullptr, nullptr);
+    throw;
+  }
+}
+
+Table Connection::run_untrusted(const std::string& sql, std::optional<int64_t> most_rows, std::optional<double> most_seconds) {
+  const std::scoped_lock lock(mutex_);
+  Time deadline = most_seconds ? after(*most_seconds) : kNoDeadline;
+  sqlite3_set_authorizer(handle_.get(), allow_reads, nullptr);
+  sqlite3_progress_handler(handle_.get(), 10'000, is_late, &deadline);
+  const std::unique_ptr<sqlite3, void (*)(sqlite3*)> restore(handle_.get(), [](sqlite3* handle) {
+    sqlite3_set_authorizer(handle, nullptr, nullptr);
+    sqlite3_progress_handler(handle, 0, nullptr, nullptr);
+  });
+  return collect(sql, {}, most_rows, true);
+}
+
+}  // namespace hone::db

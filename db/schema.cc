@@ -1,0 +1,102 @@
+#include "db/schema.h"
+
+#include <array>
+
+namespace hone::db {
+namespace {
+
+constexpr int64_t kApplicationId = 0x686f6e65;  // "hone"
+
+constexpr const char* kVersion1 = R"sql(
+CREATE TABLE devices(
+  key TEXT PRIMARY KEY, description TEXT NOT NULL, target TEXT NOT NULL, cores INTEGER NOT NULL);
+
+CREATE TABLE tasks(
+  key TEXT PRIMARY KEY, kind TEXT NOT NULL, shape TEXT NOT NULL, layout TEXT NOT NULL, flop INTEGER NOT NULL);
+
+CREATE TABLE jobs(
+  id TEXT PRIMARY KEY, model TEXT NOT NULL, model_hash TEXT NOT NULL, options TEXT NOT NULL, name TEXT NOT NULL,
+  device TEXT NOT NULL REFERENCES devices, target TEXT NOT NULL, threads INTEGER NOT NULL,
+  codegen_version INTEGER NOT NULL, unit TEXT NOT NULL, hone_version TEXT NOT NULL,
+  state TEXT NOT NULL CHECK(state IN ('queued', 'running', 'done', 'failed', 'cancelled')),
+  error TEXT, default_cost REAL, tuned_cost REAL,
+  owner TEXT,
+  started_at TEXT NOT NULL DEFAULT (strftime('%Y-%m-%dT%H:%M:%fZ')),
+  ended_at TEXT);
+
+CREATE TABLE trials(
+  id TEXT PRIMARY KEY, job TEXT NOT NULL REFERENCES jobs, task TEXT NOT NULL REFERENCES tasks,
+  agent TEXT NOT NULL, schedule TEXT NOT NULL, code_hash TEXT,
+  status TEXT NOT NULL CHECK(status IN ('ok', 'wrong_result', 'build_failed', 'crashed', 'timeout')),
+  detail TEXT, cost REAL, baseline_cost REAL,
+  measured_at TEXT NOT NULL DEFAULT (strftime('%Y-%m-%dT%H:%M:%fZ')));
+CREATE INDEX trials_by_task ON trials(task);
+CREATE INDEX trials_by_job ON trials(job);
+
+CREATE TABLE winners(
+  task TEXT NOT NULL REFERENCES tasks, device TEXT NOT NULL REFERENCES devices, target TEXT NOT NULL,
+  threads INTEGER NOT NULL, codegen_version INTEGER NOT NULL,
+  job TEXT NOT NULL REFERENCES jobs, schedule TEXT NOT NULL, cost REAL NOT NULL,
+  decided_at TEXT NOT NULL DEFAULT (strftime('%Y-%m-%dT%H:%M:%fZ')),
+  PRIMARY KEY(task, device, target, threads, codegen_version));
+
+CREATE TABLE plan_kernels(
+  job TEXT NOT NULL REFERENCES jobs, task TEXT NOT NULL REFERENCES tasks, nodes TEXT NOT NULL,
+  count INTEGER NOT NULL, schedule TEXT NOT NULL, source TEXT NOT NULL, cost REAL,
+  PRIMARY KEY(job, task));
+
+CREATE VIEW trial_log AS
+  SELECT r.id, r.job, r.task, t.kind, j.target, j.device, r.agent, j.threads, r.schedule, r.status, r.detail,
+         r.cost, r.baseline_cost, j.unit, j.hone_version, r.measured_at
+  FROM trials r JOIN jobs j ON j.id = r.job JOIN tasks t ON t.key = r.task;
+
+CREATE VIEW best_schedules AS
+  SELECT w.task, t.kind, w.target, w.device, w.threads, w.schedule, w.cost, j.unit
+  FROM winners w JOIN jobs j ON j.id = w.job JOIN tasks t ON t.key = w.task
+  WHERE w.codegen_version = (
+    SELECT max(codegen_version) FROM winners
+    WHERE task = w.task AND device = w.device AND target = w.target AND threads = w.threads);
+
+CREATE VIEW job_log AS
+  SELECT id, model, model_hash, options, device, threads, state, error, default_cost, tuned_cost, unit,
+         hone_version, started_at
+  FROM jobs;
+
+CREATE VIEW job_kernels AS
+  SELECT p.job, p.task, p.nodes, t.shape, t.layout, p.count, p.schedule, p.source, p.cost
+  FROM plan_kernels p JOIN tasks t ON t.key = p.task;
+)sql";
+
+constexpr std::array kMigrations{kVersion1};
+
+}  // namespace
+
+std::span<const char* const> migrations() { return kMigrations; }
+
+int64_t version_of(Connection& connection, int64_t newest) {
+  const Row header = connection.rows(
+      "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master) "
+      "FROM pragma_application_id, pragma_user_version")[0];
+  if (header == Row(3, int64_t{0})) return 0;
+  const int64_t version = whole(header[1]);
+  if (whole(header[0]) != kApplicationId || version < 1) {
+    throw bad_input(connection.file().string() + " is an SQLite database, but not a hone log");
+  }
+  if (version > newest) {
+    throw bad_input("the log " + connection.file().string() + " is from a newer hone (its format is " +
+                    std::to_string(version) + ", and this hone reads up to " + std::to_string(newest) + ")");
+  }
+  return version;
+}
+
+void migrate(Connection& connection, std::span<const char* const> scripts) {
+  const int64_t newest = std::ssize(scripts);
+  if (version_of(connection, newest) == newest) return;
+  connection.transaction([&] {
+    for (const char* script : scripts.subspan(version_of(connection, newest))) connection.run_script(script);
+    connection.run_script("PRAGMA application_id = " + std::to_string(kApplicationId) +
+                          "; PRAGMA user_version = " + std::to_string(newest));
+  });
+}
+
+}  // namespace hone::db

@@ -1,0 +1,84 @@
+// The log's trials, and each task's winner.
+#include "db/connection.h"
+#include "db/log.h"
+
+namespace hone::db {
+namespace {
+
+constexpr const char* kInSetting = "task = ?1 AND device = ?2 AND target = ?3 AND threads = ?4 AND codegen_version = ?5";
+
+Row key_of(const std::string& task, const Setting& setting) {
+  return {task, setting.device, setting.target, setting.threads, setting.codegen_version};
+}
+
+}  // namespace
+
+bool Log::record_trial(const Trial& trial) {
+  const bool ok = trial.verdict.status == TrialStatus::ok;
+  bool is_new = false;
+  connection_->transaction([&] {
+    is_new = !connection_->rows("INSERT INTO trials(id, job, task, agent, schedule, code_hash, status, detail, cost, baseline_cost) "
+                                "VALUES(?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT(id) DO NOTHING RETURNING id",
+                                {trial.id, trial.job, trial.task, trial.agent, trial.schedule, nullable(trial.code_hash),
+                                 std::string(name_of(trial.verdict.status)), nullable(trial.verdict.detail),
+                                 ok ? Cell(trial.verdict.cost) : Cell(), nullable(trial.baseline_cost)}).empty();
+    if (ok || !is_new) return;
+    connection_->run(
+        "DELETE FROM winners WHERE task = ? AND schedule = ? AND (device, target, threads, codegen_version) = "
+        "(SELECT device, target, threads, codegen_version FROM jobs WHERE id = ?)",
+        {trial.task, trial.schedule, trial.job});
+  });
+  return is_new;
+}
+
+std::vector<Trial> Log::trials(const std::string& task, const Setting& setting) const {
+  std::vector<Trial> found;
+  for (const Row& r : connection_->rows(
+           std::string("SELECT trials.id, job, agent, schedule, code_hash, status, detail, cost, baseline_cost "
+                       "FROM trials JOIN jobs ON jobs.id = job WHERE ") + kInSetting + " ORDER BY measured_at, trials.rowid",
+           key_of(task, setting))) {
+    const Verdict verdict{trial_status_named(text(r[5])).value_or(TrialStatus::crashed), text(r[6]), number(r[7]).value_or(0)};
+    found.push_back({text(r[0]), text(r[1]), task, text(r[2]), text(r[3]), text(r[4]), verdict, number(r[8])});
+  }
+  return found;
+}
+
+void Log::record_winner(const std::string& job, const Winner& winner) {
+  connection_->run(
+      "INSERT OR REPLACE INTO winners(task, device, target, threads, codegen_version, job, schedule, cost) "
+      "SELECT ?, device, target, threads, codegen_version, id, ?, ? FROM jobs WHERE id = ?",
+      {winner.task, winner.schedule, winner.cost, job});
+}
+
+std::optional<Winner> Log::find_winner(const std::string& task, const Setting& setting) const {
+  const std::vector<Row> rows = connection_->rows(std::string("SELECT schedule, cost FROM winners WHERE ") + kInSetting, key_of(task, setting));
+  if (rows.empty()) return {};
+  return Winner{task, text(rows[0][0]), number(rows[0][1]).value_or(0)};
+}
+
+std::vector<std::string> Log::hints(const std::string& task, const Setting& setting, int64_t limit) const {
+  Row parameters = key_of(task, setting);
+  parameters.emplace_back(limit);
+  std::vector<std::string> schedules;
+  for (const Row& row : connection_->rows(
+           std::string("SELECT schedule FROM winners JOIN tasks ON key = task WHERE NOT (") + kInSetting +
+               ") AND (task = ?1 OR (target = ?3 AND kind = (SELECT kind FROM tasks WHERE key = ?1))) "
+               "GROUP BY schedule ORDER BY max(task = ?1) DESC, max(decided_at) DESC LIMIT ?6",
+           parameters)) {
+    schedules.push_back(text(row[0]));
+  }
+  return schedules;
+}
+
+std::vector<std::string> Log::stale_tasks(std::span<const std::string> tasks, const Setting& setting) const {
+  std::vector<std::string> stale;
+  for (const std::string& task : tasks) {
+    const Cell is_stale = connection_->rows(
+        "SELECT min(codegen_version <> ?5) FROM winners WHERE task = ?1 AND device = ?2 AND target = ?3 AND threads = ?4",
+        key_of(task, setting))[0][0];
+    if (whole(is_stale) == 1) stale.push_back(task);
+  }
+  return stale;
+}
+
+}  // namespace hone::db

@@ -1,0 +1,75 @@
+#include "device_agent/runner/compare.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <sstream>
+
+namespace hone::runner {
+namespace {
+
+// Read directly where the type is the usual one: every trial passes through these loops.
+class Elements {
+ public:
+  explicit Elements(const Tensor& tensor)
+      : tensor_(tensor), floats_(tensor.dtype() == DType::float32 ? tensor.elements<float>().data() : nullptr) {}
+  double operator[](int64_t index) const { return floats_ != nullptr ? floats_[index] : tensor_.real_at(index); }
+
+ private:
+  const Tensor& tensor_;
+  const float* floats_;
+};
+
+double tolerance_for(const Tensor& expected) {
+  if (!is_float(expected.dtype())) return 0;
+  const Elements values(expected);
+  double largest = 0;
+  for (int64_t i = 0; i < expected.size(); ++i) {
+    if (std::isfinite(values[i])) largest = std::max(largest, std::abs(values[i]));
+  }
+  const int64_t bytes = size_of(expected.dtype());
+  return largest * (bytes == 2 ? 2e-3 : bytes == 4 ? 1e-4 : 1e-10);
+}
+
+bool agrees(double found, double expected, double tolerance) {
+  return std::abs(found - expected) <= tolerance || found == expected || (std::isnan(found) && std::isnan(expected));
+}
+
+std::string describe(int64_t position, double found, double expected) {
+  std::ostringstream text;
+  text.precision(8);
+  text << "element " << position << " is " << found << ", and should be " << expected;
+  return text.str();
+}
+
+}  // namespace
+
+DType dtype_of(const HoneOperand& operand) {
+  if (operand.element == HONE_BFLOAT) return DType::bfloat16;
+  const std::array<const char*, 3> kinds{"uint", "int", "float"};
+  return dtype_named(kinds.at(operand.element) + std::to_string(8 * operand.element_bytes)).value_or(DType::uint8);
+}
+
+std::optional<std::string> find_mismatch(const Tensor& found, const Tensor& expected) {
+  if (std::ranges::equal(found.bytes(), expected.bytes())) return {};
+  const bool floats = is_float(expected.dtype());
+  const double tolerance = tolerance_for(expected);
+  const Elements got(found);
+  const Elements wanted(expected);
+  for (int64_t i = 0; i < expected.size(); ++i) {
+    const bool right = floats ? agrees(got[i], wanted[i], tolerance) : found.integer_at(i) == expected.integer_at(i);
+    if (!right) return describe(i, got[i], wanted[i]);
+  }
+  return {};
+}
+
+std::optional<std::string> find_mismatch(const Tensor& found, std::span<const HoneSpot> spots) {
+  const double tolerance = tolerance_for(found);
+  for (const HoneSpot& spot : spots) {
+    const double value = found.real_at(spot.position);
+    if (!agrees(value, spot.value, tolerance)) return describe(spot.position, value, spot.value);
+  }
+  return {};
+}
+
+}  // namespace hone::runner

@@ -1,0 +1,22 @@
+// Whether an output is right.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+
+#include "runtime/trial_abi.h"
+#include "support/tensor.h"
+
+namespace hone::runner {
+
+DType dtype_of(const HoneOperand& operand);
+
+// How `found` is wrong, or nothing if it is right. Integers must be equal. A float may be off by 1e-4 of the
+// largest expected value (float16 by 2e-3, float64 by 1e-10), and NaN and infinities must be where expected.
+std::optional<std::string> find_mismatch(const Tensor& found, const Tensor& expected);
+
+// The same for a few positions.
+std::optional<std::string> find_mismatch(const Tensor& found, std::span<const HoneSpot> spots);
+
+}  // namespace hone::runner

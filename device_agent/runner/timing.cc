@@ -1,0 +1,66 @@
+// Each round times every rival once. A rival's share of a round cancels what slowed the whole round, and the
+// median over the rounds drops what slowed one sample.
+#include "device_agent/runner/timing.h"
+
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+
+namespace hone::runner {
+namespace {
+
+// Long enough to hide the clock's own cost and the first run's cache misses.
+constexpr double kSampleSeconds = 4e-4;
+
+// A rival so much slower than the best at first sight, twice over, is not timed again.
+constexpr double kHopeless = 1.3;
+
+double median_of(std::vector<double> values) {
+  std::ranges::sort(values);
+  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
+}
+
+}  // namespace
+
+double now_seconds() { return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count(); }
+
+std::vector<double> time_rivals(size_t count, const TimingPlan& plan, const std::function<void(size_t, int)>& run) {
+  const auto sample = [&](size_t rival, int times) {
+    const double start = now_seconds();
+    run(rival, times);
+    return std::max((now_seconds() - start) / times, 1e-9);
+  };
+  const auto times_for = [](double seconds) { return static_cast<int>(std::ceil(kSampleSeconds / seconds)); };
+
+  std::vector<double> costs(count);
+  for (size_t rival = 0; rival < count; ++rival) costs[rival] = sample(rival, 1);
+  for (size_t rival = 0; rival < count; ++rival) costs[rival] = std::min(costs[rival], sample(rival, times_for(costs[rival])));
+  if (count == 0) return costs;
+  const double best = std::ranges::min(costs);
+  std::vector<size_t> close;
+  for (size_t rival = 0; rival < count; ++rival) {
+    if (rival == 0 || count == 2 || costs[rival] < kHopeless * best) close.push_back(rival);
+  }
+
+  const int times = times_for(best);
+  const int rounds = std::clamp(static_cast<int>(plan.seconds_each / (best * times)), plan.least_rounds, plan.most_rounds);
+  std::vector<double> paces;
+  std::vector<std::vector<double>> shares(count);
+  for (int round = 0; round < rounds; ++round) {
+    double total = 0;
+    for (const size_t rival : close) total += std::log(shares[rival].emplace_back(sample(rival, times)));
+    paces.push_back(std::exp(total / static_cast<double>(close.size())));
+    for (const size_t rival : close) shares[rival].back() /= paces.back();
+    std::ranges::rotate(close, close.begin() + 1);
+  }
+
+  // The others keep their first ratio to the first rival.
+  const double pace = median_of(paces);
+  const double drift = median_of(shares[0]) * pace / costs[0];
+  for (size_t rival = 0; rival < count; ++rival) {
+    costs[rival] = shares[rival].empty() ? costs[rival] * drift : median_of(shares[rival]) * pace;
+  }
+  return costs;
+}
+
+}  // namespace hone::runner

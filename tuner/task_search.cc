@@ -1,0 +1,161 @@
+#include "tuner/task_search.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "support/hash.h"
+
+namespace hone::tuner {
+namespace {
+
+// The cost of a schedule that is not worth another look: it failed, or it is another's code.
+constexpr double kOut = std::numeric_limits<double>::infinity();
+
+// As fractions of the incumbent's cost: what earns a second timing, what wins it, what counts as progress, and
+// what earns a place in the last run-off.
+constexpr double kPromising = 0.99;
+constexpr double kWinning = 0.996;
+constexpr double kProgress = 0.985;
+constexpr double kClose = 1.02;
+
+constexpr size_t kChallengers = 2;
+constexpr size_t kFinalists = 4;
+constexpr int64_t kBatchesToConverge = 4;
+
+}  // namespace
+
+TaskSearch::TaskSearch(const TaskSummary& task, const World& world, uint64_t seed)
+    : task_(task), world_(world), seed_(seed), progress_{task.key, task.kind, task.shape, task.count} {
+  const Recollection past = world_.history.recall(task_);
+  if (past.winner && contains(task_.space, past.winner->schedule)) winner_ = past.winner;
+  for (const Trial& trial : past.trials) {
+    if (!contains(task_.space, trial.schedule)) continue;
+    // None of them beat the winner side by side, whatever the clock said.
+    const double cost = std::max(trial.verdict.cost, winner_ ? winner_->cost : 0);
+    costs_[trial.schedule] = trial.verdict.status == TrialStatus::ok ? cost : kOut;
+    known_code_.insert(trial.code_hash);
+  }
+  if (winner_) progress_.best_cost = winner_->cost;
+}
+
+std::vector<TaskSearch::Entrant> TaskSearch::build(const std::vector<Schedule>& schedules) {
+  std::vector<Built> built = world_.builder.build(task_, schedules);
+  std::vector<Entrant> entrants;
+  for (size_t i = 0; i < schedules.size(); ++i) {
+    if (!built[i].error.empty()) {
+      record({.schedule = schedules[i], .verdict = {TrialStatus::build_failed, built[i].error}}, {});
+      continue;
+    }
+    const std::string hash = sha256(built[i].object);
+    const bool is_new = !costs_.contains(schedules[i]);
+    if (!known_code_.insert(hash).second && is_new && started_) {
+      costs_[schedules[i]] = kOut;
+    } else {
+      entrants.push_back({schedules[i], std::move(built[i].object), hash});
+    }
+  }
+  return entrants;
+}
+
+void TaskSearch::record(const Entrant& entrant, std::optional<double> baseline_cost) {
+  world_.history.record_trial(task_, {entrant.schedule, entrant.code_hash, entrant.verdict, baseline_cost});
+  if (!costs_.contains(entrant.schedule)) ++progress_.trials;
+  if (entrant.verdict.status == TrialStatus::ok) return;
+  ++failures_;
+  costs_[entrant.schedule] = kOut;
+  if (winner_ && winner_->schedule == entrant.schedule) {
+    winner_.reset();
+    incumbent_.reset();
+  }
+}
+
+void TaskSearch::measure(std::vector<Entrant>& entrants, Effort effort) {
+  if (entrants.empty()) return;
+  std::vector<std::string> objects(entrants.size());
+  std::ranges::transform(entrants, objects.begin(), &Entrant::object);
+  const Measured measured = world_.measurer.measure(task_, objects, effort);
+  if (!measured.refusal.empty()) {
+    progress_.refusal = measured.refusal;
+    return entrants.clear();
+  }
+
+  const Verdict& first = measured.verdicts[0];
+  const std::optional<double> baseline = first.status == TrialStatus::ok ? std::optional(first.cost) : std::nullopt;
+  const double scale = baseline && incumbent_ ? incumbent_->verdict.cost / *baseline : 1;
+  for (size_t i = 0; i < entrants.size(); ++i) {
+    Entrant& entrant = entrants[i];
+    entrant.verdict = measured.verdicts[i];
+    const bool ok = entrant.verdict.status == TrialStatus::ok;
+    if (!ok || !costs_.contains(entrant.schedule)) record(entrant, baseline);
+    if (ok) costs_[entrant.schedule] = entrant.verdict.cost *= scale;
+  }
+  std::erase_if(entrants, [](const Entrant& entrant) { return entrant.verdict.status != TrialStatus::ok; });
+}
+
+void TaskSearch::crown(const std::vector<Entrant>& entrants) {
+  if (entrants.empty()) return;
+  const Entrant& best = *std::ranges::min_element(entrants, {}, [](const Entrant& entrant) { return entrant.verdict.cost; });
+  incumbent_ = best.verdict.cost < kWinning * entrants[0].verdict.cost ? best : entrants[0];
+  winner_ = {incumbent_->schedule, incumbent_->verdict.cost};
+  progress_.best_cost = winner_->cost;
+  progress_.gflops = static_cast<double>(task_.flop) / winner_->cost;
+  world_.history.record_winner(task_, *winner_);
+}
+
+void TaskSearch::start() {
+  std::vector<Schedule> schedules;
+  if (winner_ && winner_->schedule != task_.default_schedule) schedules.push_back(winner_->schedule);
+  if (start_is_a_trial() || std::isfinite(costs_[task_.default_schedule])) schedules.push_back(task_.default_schedule);
+  std::vector<Entrant> entrants = build(schedules);
+  measure(entrants, schedules.size() > 1 ? Effort::run_off : Effort::quick);
+  if (!entrants.empty() && entrants.back().schedule == task_.default_schedule) progress_.default_cost = entrants.back().verdict.cost;
+  crown(entrants);
+  started_ = true;
+}
+
+void TaskSearch::search(size_t count) {
+  // By now other tasks may have winners to learn from.
+  if (!proposer_) proposer_.emplace(task_.space, world_.history.recall(task_).hints, seed_);
+  const std::vector<Schedule> schedules = proposer_->propose(winner_ ? winner_->schedule : task_.default_schedule, costs_, count);
+  exhausted_ = schedules.size() < count;
+  std::vector<Entrant> entrants = build(schedules);
+  ++fruitless_;
+  if (entrants.empty()) return;
+  if (incumbent_) entrants.insert(entrants.begin(), *incumbent_);
+  measure(entrants, Effort::quick);
+
+  const double before = incumbent_ ? incumbent_->verdict.cost : kOut;
+  std::erase_if(entrants, [&](const Entrant& entrant) { return entrant.verdict.cost > kPromising * before; });
+  if (entrants.empty()) return;
+  std::ranges::sort(entrants, {}, [](const Entrant& entrant) { return entrant.verdict.cost; });
+  entrants.resize(std::min(entrants.size(), kChallengers));
+  if (incumbent_) entrants.insert(entrants.begin(), *incumbent_);
+  measure(entrants, Effort::run_off);
+  crown(entrants);
+  if (incumbent_ && incumbent_->verdict.cost < kProgress * before) fruitless_ = 0;
+}
+
+std::vector<Schedule> TaskSearch::finalists() const {
+  if (!incumbent_ || progress_.trials == 0 || !progress_.refusal.empty()) return {};
+  std::vector<std::pair<double, Schedule>> close;
+  for (const auto& [schedule, cost] : costs_) {
+    if (schedule != incumbent_->schedule && cost < kClose * incumbent_->verdict.cost) close.emplace_back(cost, schedule);
+  }
+  std::ranges::sort(close);
+  std::vector<Schedule> schedules{incumbent_->schedule};
+  for (size_t i = 0; i < close.size() && schedules.size() < kFinalists; ++i) schedules.push_back(close[i].second);
+  return schedules;
+}
+
+void TaskSearch::run_off() {
+  std::vector<Entrant> entrants = build(finalists());
+  measure(entrants, Effort::run_off);
+  crown(entrants);
+}
+
+bool TaskSearch::has_converged() const {
+  return fruitless_ >= kBatchesToConverge && proposer_ && winner_ && proposer_->is_local_minimum(winner_->schedule, costs_);
+}
+
+}  // namespace hone::tuner

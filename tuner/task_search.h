@@ -1,0 +1,75 @@
+// Inside this folder: the search for one task's best schedule.
+//
+// Challengers are timed beside the incumbent, and their costs are kept as multiples of its cost, so that a
+// machine's drift favours none. One takes its place only by winning a second, longer timing.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+
+#include "tuner/proposer.h"
+#include "tuner/tuner.h"
+
+namespace hone::tuner {
+
+struct World {
+  Builder& builder;
+  Measurer& measurer;
+  History& history;
+};
+
+class TaskSearch {
+ public:
+  TaskSearch(const TaskSummary& task, const World& world, uint64_t seed);
+
+  // Times the default, and the history's winner. It is a trial only if the default is new.
+  void start();
+  bool start_is_a_trial() const { return !costs_.contains(task_.default_schedule); }
+  // Tries up to `count` new schedules.
+  void search(size_t count);
+  // Times the few best against each other.
+  void run_off();
+
+  bool can_search() const { return started_ && !exhausted_ && progress_.refusal.empty(); }
+  bool has_converged() const;
+  bool has_finalists() const { return finalists().size() > 1; }
+  int64_t fruitless_batches() const { return fruitless_; }
+  int64_t failures() const { return failures_; }
+
+  const TaskSummary& task() const { return task_; }
+  const TaskProgress& progress() const { return progress_; }
+  const std::optional<Winner>& winner() const { return winner_; }
+
+ private:
+  struct Entrant {
+    Schedule schedule;
+    std::string object;
+    std::string code_hash;
+    Verdict verdict;
+  };
+
+  std::vector<Entrant> build(const std::vector<Schedule>& schedules);
+  // Leaves only those that are right, with their costs scaled to the incumbent's.
+  void measure(std::vector<Entrant>& entrants, Effort effort);
+  void record(const Entrant& entrant, std::optional<double> baseline_cost);
+  // Makes the best of these the incumbent, if it is clearly better. The incumbent, if any, is the first.
+  void crown(const std::vector<Entrant>& entrants);
+  std::vector<Schedule> finalists() const;
+
+  const TaskSummary& task_;
+  World world_;
+  uint64_t seed_;
+  std::optional<Proposer> proposer_;
+  Costs costs_;
+  std::set<std::string> known_code_;
+  std::optional<Winner> winner_;
+  std::optional<Entrant> incumbent_;
+  TaskProgress progress_;
+  int64_t fruitless_ = 0;
+  int64_t failures_ = 0;
+  bool started_ = false;
+  bool exhausted_ = false;
+};
+
+}  // namespace hone::tuner
