@@ -35,7 +35,7 @@ Target x86_64_v4() {
   return target;
 }
 
-std::string host_name() {
+std::string host_level() {
   const int64_t found = hone_cpu_features();
   if ((found & HONE_CPU_X86_64_V4) != 0) {
     return std::string("x86-64-v4") + ((found & HONE_CPU_AVX512_BF16) != 0 ? "+bf16" : "") +
@@ -72,7 +72,7 @@ void add_feature(Target& target, const std::string& feature) {
 Target parse_target(std::string_view name) {
   size_t plus = name.find('+');
   const std::string level(name.substr(0, plus));
-  if (level == "host") return parse_target(host_name() + std::string(name.substr(level.size())));
+  if (level == "host") return parse_target(host_level() + std::string(name.substr(level.size())));
 
   Target target = level_named(level);
   while (plus != std::string_view::npos) {

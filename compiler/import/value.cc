@@ -26,14 +26,14 @@ Value Value::scalar(double value) const {
   return {*writer_, writer_->add_constant(tensor)};
 }
 
-Value apply(Operator op, const std::vector<Value>& inputs) {
+Value add_node(Operator op, const std::vector<Value>& inputs) {
   if (inputs.empty()) throw bad_input("it has no inputs");
   GraphWriter& writer = inputs[0].writer();
   return {writer, writer.add(std::move(op), ids_of(inputs))};
 }
 
 Value call(std::string_view name, const std::vector<Value>& operands) {
-  return apply(function_named(name, operands.back().dtype()), operands);
+  return add_node(function_named(name, operands.back().dtype()), operands);
 }
 
 Value map(std::string name, const std::vector<Value>& operands,
@@ -41,7 +41,7 @@ Value map(std::string name, const std::vector<Value>& operands,
   std::vector<Expr> arguments;
   arguments.reserve(operands.size());
   for (const Value& operand : operands) arguments.push_back(argument(std::ssize(arguments), operand.dtype()));
-  return apply(op::Elementwise{std::move(name), formula(arguments)}, operands);
+  return add_node(op::Elementwise{std::move(name), formula(arguments)}, operands);
 }
 
 Value compute(std::string name, GraphWriter& writer, const std::vector<Value>& operands,
@@ -58,15 +58,15 @@ Value operator*(const Value& a, const Value& b) { return call("mul", {a, b}); }
 Value operator/(const Value& a, const Value& b) { return call("div", {a, b}); }
 
 Value cast(const Value& value, DType dtype) {
-  return value.dtype() == dtype ? value : apply(cast_function(value.dtype(), dtype), {value});
+  return value.dtype() == dtype ? value : add_node(cast_function(value.dtype(), dtype), {value});
 }
 
 Value reshape(const Value& value, const Shape& shape) {
-  return value.shape() == shape ? value : apply(op::Reshape{shape}, {value});
+  return value.shape() == shape ? value : add_node(op::Reshape{shape}, {value});
 }
 
 Value transpose(const Value& value, const std::vector<int64_t>& permutation) {
-  return apply(op::Transpose{permutation}, {value});
+  return add_node(op::Transpose{permutation}, {value});
 }
 
 Value slice(const Value& value, int64_t axis, const Expr& start, const Expr& extent, int64_t step) {
@@ -75,20 +75,20 @@ Value slice(const Value& value, int64_t axis, const Expr& start, const Expr& ext
   whole.starts[axis] = start;
   whole.steps[axis] = step;
   whole.shape[axis] = extent;
-  return apply(whole, {value});
+  return add_node(whole, {value});
 }
 
 Value concat(const std::vector<Value>& values, int64_t axis) {
   if (values.empty()) throw bad_input("it has nothing to join");
-  return apply(op::Concat{normalize_axis(axis, values[0].rank())}, values);
+  return add_node(op::Concat{normalize_axis(axis, values[0].rank())}, values);
 }
 
 Value reduce(const Value& value, Reduction reduction, const std::vector<int64_t>& axes) {
-  return axes.empty() ? value : apply(op::Reduce{reduction, normalize_axes(axes, value.rank())}, {value});
+  return axes.empty() ? value : add_node(op::Reduce{reduction, normalize_axes(axes, value.rank())}, {value});
 }
 
 Value mean(const Value& value, const std::vector<int64_t>& axes) {
-  return axes.empty() ? value : apply(op::Reduce{Reduction::sum, normalize_axes(axes, value.rank()), true}, {value});
+  return axes.empty() ? value : add_node(op::Reduce{Reduction::sum, normalize_axes(axes, value.rank()), true}, {value});
 }
 
 Value unsqueeze(const Value& value, const std::vector<int64_t>& axes) {

@@ -33,7 +33,7 @@ class Value {
   NodeId id_ = 0;
 };
 
-Value apply(Operator op, const std::vector<Value>& inputs);
+Value add_node(Operator op, const std::vector<Value>& inputs);
 
 // A function of compiler/graph/functions.h.
 Value call(std::string_view name, const std::vector<Value>& operands);

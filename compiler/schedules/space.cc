@@ -38,4 +38,24 @@ Schedule parse_schedule(const std::string& json) {
   return schedule;
 }
 
+std::string to_json(const Space& space) {
+  auto json = nlohmann::ordered_json::object();
+  for (const Knob& knob : space) {
+    for (const KnobValue& value : knob.values) std::visit([&](const auto& it) { json[knob.name].push_back(it); }, value);
+  }
+  return json.dump();
+}
+
+Space parse_space(const std::string& json) {
+  Space space;
+  const auto parsed = nlohmann::ordered_json::parse(json);
+  for (const auto& entry : parsed.items()) {
+    Knob& knob = space.emplace_back(Knob{entry.key(), {}});
+    for (const auto& value : entry.value()) {
+      knob.values.push_back(value.is_string() ? KnobValue(value.get<std::string>()) : KnobValue(value.get<int64_t>()));
+    }
+  }
+  return space;
+}
+
 }  // namespace hone

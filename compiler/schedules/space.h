@@ -28,4 +28,8 @@ std::string to_json(const Schedule& schedule);
 // Anything but an object of integers and strings is bad input.
 Schedule parse_schedule(const std::string& json);
 
+// One JSON object with each knob's values, in the space's order.
+std::string to_json(const Space& space);
+Space parse_space(const std::string& json);
+
 }  // namespace hone

@@ -41,12 +41,12 @@ Value import_clip(const Call& c) {
   const Value& x = c[0];
   if (c.opset() < 11) {
     constexpr double kLargest = std::numeric_limits<float>::max();
-    return apply(clip_function(x.dtype(), c.real("min", -kLargest), c.real("max", kLargest)), {x});
+    return add_node(clip_function(x.dtype(), c.real("min", -kLargest), c.real("max", kLargest)), {x});
   }
   const auto bound = [&](size_t input, Reduction absent) {
     return c.has(input) ? reshape(c[input], {}) : c.add_constant(scalar_tensor(identity_of(absent, {x.dtype()})));
   };
-  return apply(clip_function(x.dtype()), {x, bound(1, Reduction::max), bound(2, Reduction::min)});
+  return add_node(clip_function(x.dtype()), {x, bound(1, Reduction::max), bound(2, Reduction::min)});
 }
 
 // Integers go through float64, and are rounded back because pow is not exact.
@@ -82,7 +82,7 @@ Outputs import_dropout(const Call& c) {
   const bool drops = c.has(2) && c.integers(2) != Integers{0} && (!c.has(1) || c.number(1) != 0);
   if (drops) throw bad_input("training mode is not supported");
   const Value kept = c.opset() < 10 ? c[0].scalar(1) : c.add_constant(scalar_tensor(boolean(true)));
-  return {c[0], apply(op::Broadcast{c[0].shape()}, {kept})};
+  return {c[0], add_node(op::Broadcast{c[0].shape()}, {kept})};
 }
 
 }  // namespace

@@ -26,7 +26,7 @@ Value import_constant(const Call& c) {
 
 Value import_constant_of_shape(const Call& c) {
   const Value fill = c.add_constant(c.has("value") ? c.get<StoredTensor>("value")() : Tensor(DType::float32, {}));
-  return apply(op::Broadcast{c.extents(0)}, {reshape(fill, {})});
+  return add_node(op::Broadcast{c.extents(0)}, {reshape(fill, {})});
 }
 
 Value import_shape(const Call& c) {

@@ -16,7 +16,7 @@ Value inverse_root(const Value& variance, const Call& c) {
 }
 
 Value standardize(const Value& x, int64_t axis, const Call& c) {
-  return cast(apply(op::LayerNorm{axis, c.real("epsilon", 1e-5)}, {widened(x)}), x.dtype());
+  return cast(add_node(op::LayerNorm{axis, c.real("epsilon", 1e-5)}, {widened(x)}), x.dtype());
 }
 
 // A scale or a bias may not make the result larger than the input.
@@ -66,7 +66,7 @@ Value import_along_axis(const Call& c) {
   return cast(reshape(along(reshape(widened(c[0]), rows), axis), shape), c[0].dtype());
 }
 
-Value softmax(const Value& x, int64_t axis) { return apply(op::Softmax{axis}, {x}); }
+Value softmax(const Value& x, int64_t axis) { return add_node(op::Softmax{axis}, {x}); }
 
 Value log_softmax(const Value& x, int64_t axis) {
   const Value shifted = x - reduce(x, Reduction::max, {axis});

@@ -90,7 +90,7 @@ Value import_slice(const Call& c) {
     cut.starts[axis] = cut.shape[axis].is(0) ? 0 : start;
     cut.steps[axis] = cut.shape[axis]->range.max > 1 ? step : 1;
   }
-  return apply(cut, {c[0]});
+  return add_node(cut, {c[0]});
 }
 
 Outputs import_split(const Call& c) {
@@ -118,7 +118,7 @@ Outputs import_split(const Call& c) {
 Value import_expand(const Call& c) {
   const Shape shape = c.extents(1);
   check_size(shape);
-  return apply(op::Broadcast{broadcast_shapes(c[0].shape(), shape)}, {c[0]});
+  return add_node(op::Broadcast{broadcast_shapes(c[0].shape(), shape)}, {c[0]});
 }
 
 Value import_tile(const Call& c) {
@@ -136,7 +136,7 @@ Value import_tile(const Call& c) {
     repeated.push_back(single.back());
     joined.push_back(repeats[axis] * single.back());
   }
-  return reshape(apply(op::Broadcast{repeated}, {reshape(c[0], single)}), joined);
+  return reshape(add_node(op::Broadcast{repeated}, {reshape(c[0], single)}), joined);
 }
 
 Value import_pad(const Call& c) {
@@ -152,15 +152,15 @@ Value import_pad(const Call& c) {
   }
   const std::vector<std::string> modes{"constant", "edge", "reflect", "wrap"};
   pad.mode = static_cast<op::PadMode>(std::ranges::find(modes, c.choice("mode", modes)) - modes.begin());
-  if (pad.mode != op::PadMode::constant) return apply(pad, {x});
+  if (pad.mode != op::PadMode::constant) return add_node(pad, {x});
 
   const Value fill = c.has(2) ? reshape(c[2], {}) : x.scalar(c.real("value", 0));
   if (const std::optional<Tensor> value = c.writer().constant_of(fill.id())) {
     pad.value = constant_at(*value, 0);
-    return apply(pad, {x});
+    return add_node(pad, {x});
   }
-  const Value inside = apply(op::Broadcast{x.shape()}, {c.add_constant(scalar_tensor(boolean(true)))});
-  return call("where", {apply(pad, {inside}), apply(pad, {x}), fill});
+  const Value inside = add_node(op::Broadcast{x.shape()}, {c.add_constant(scalar_tensor(boolean(true)))});
+  return call("where", {add_node(pad, {inside}), add_node(pad, {x}), fill});
 }
 
 }  // namespace

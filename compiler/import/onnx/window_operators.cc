@@ -59,13 +59,13 @@ Value with_bias(const Value& result, const Call& c) {
 }
 
 Value import_conv(const Call& c) {
-  return with_bias(apply(op::Conv{read_window(c, kernel_of_weights(c)), c.integer("group", 1)}, {c[0], c[1]}), c);
+  return with_bias(add_node(op::Conv{read_window(c, kernel_of_weights(c)), c.integer("group", 1)}, {c[0], c[1]}), c);
 }
 
 template <op::PoolKind kind>
 Value import_pool(const Call& c) {
   const auto& kernel = c.get<Integers>("kernel_shape");
-  return apply(op::Pool{kind, kernel, read_window(c, kernel), c.flag("ceil_mode"), c.flag("count_include_pad")}, {c[0]});
+  return add_node(op::Pool{kind, kernel, read_window(c, kernel), c.flag("ceil_mode"), c.flag("count_include_pad")}, {c[0]});
 }
 
 Integers spatial_axes(const Value& x) {

@@ -1,0 +1,33 @@
+// A runner process on this machine, started again whenever a candidate kills it.
+#pragma once
+
+#include <optional>
+#include <variant>
+
+#include "device_agent/runner/protocol.h"
+#include "support/subprocess.h"
+
+namespace hone {
+
+class LocalRunner {
+ public:
+  using Answer = std::variant<runner::Results, runner::Refusal>;
+
+  explicit LocalRunner(std::filesystem::path program) : program_(std::move(program)) {}
+
+  // An entry that crashes or hangs gets that as its verdict, and the others are measured without it.
+  Answer measure(runner::Request request);
+
+ private:
+  struct Death {
+    int32_t entry = runner::kWorkload;
+    Verdict verdict;
+  };
+
+  std::variant<Answer, Death> ask(const runner::Request& request);
+
+  std::filesystem::path program_;
+  std::optional<Subprocess> process_;
+};
+
+}  // namespace hone

@@ -1,0 +1,27 @@
+#include "proto/conversions.h"
+
+#include <cmath>
+
+#include "support/error.h"
+
+namespace hone {
+
+v1::Verdict to_message(const Verdict& verdict) {
+  v1::Verdict message;
+  message.set_status(std::string(name_of(verdict.status)));
+  message.set_detail(verdict.detail);
+  message.set_cost(verdict.cost);
+  return message;
+}
+
+Verdict from_message(const v1::Verdict& message) {
+  constexpr size_t kLongestDetail = 2000;
+  const std::optional<TrialStatus> status = trial_status_named(message.status());
+  if (!status) throw failure("a result has an unknown status");
+  if (status == TrialStatus::ok && !(std::isfinite(message.cost()) && message.cost() > 0)) {
+    throw failure("a result has the impossible cost " + std::to_string(message.cost()));
+  }
+  return {*status, message.detail().substr(0, kLongestDetail), message.cost()};
+}
+
+}  // namespace hone

@@ -1,0 +1,17 @@
+// Between messages and the values that the rest of hone uses.
+#pragma once
+
+#include "proto/agents.pb.h"
+#include "support/trial.h"
+
+namespace hone {
+
+// Rises when a server and an agent of different releases could misunderstand each other.
+inline constexpr int32_t kAgentProtocol = 1;
+
+v1::Verdict to_message(const Verdict& verdict);
+
+// Throws if no measurement could give it.
+Verdict from_message(const v1::Verdict& message);
+
+}  // namespace hone

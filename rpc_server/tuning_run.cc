@@ -1,0 +1,199 @@
+#include "rpc_server/tuning_run.h"
+
+#include <algorithm>
+
+#include "support/error.h"
+
+namespace hone {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int64_t kHints = 8;
+constexpr double kLeastPatienceSeconds = 60;
+
+// The last build writes more files than the first, and then two libraries are sent and timed.
+constexpr double kReserveInBuilds = 1.6;
+constexpr double kReserveSeconds = 1.5;
+
+// Whole models that differ by less than this are timed as equal, and the tasks' own timings decide.
+constexpr double kNoise = 1.01;
+
+class TuningRun : tuner::Measurer, tuner::History {
+ public:
+  TuningRun(Farm& farm, Workers& workers, const db::Job& record, const v1::JobRequest& request, double start_seconds, Job& job)
+      : farm_(farm), workers_(workers), record_(record), request_(request), job_(job), stop_(job.stopper().get_token()),
+        start_(start_seconds), info_{record.name, record.model_hash, record.setting.device}, scratch_(farm.store.scratch()) {}
+
+  void run() {
+    // Built first, to learn how much of the time the last build needs.
+    set_activity("building the default library");
+    const double before = clock();
+    workers_.write_library({}, info_, default_library(), true);
+    const tuner::Outcome outcome = search(kReserveInBuilds * (clock() - before) + kReserveSeconds);
+    if (outcome.ending == tuner::Ending::stopped) throw Error(Fault::interrupted, "interrupted");
+    ship(outcome);
+  }
+
+ private:
+  // It stands still while the job waits for a device.
+  double clock() const { return tuner::steady_seconds() - start_ - waited_; }
+  fs::path default_library() const { return scratch_.path() / "default.so"; }
+
+  void set_activity(const char* activity) {
+    job_.update([&](v1::JobStatus& status) {
+      status.set_activity(activity);
+      status.set_elapsed_seconds(clock());
+    });
+  }
+
+  void note(const std::string& text) {
+    job_.update([&](v1::JobStatus& status) { status.add_notes(text); });
+  }
+
+  tuner::Outcome search(double reserve_seconds) {
+    tuner::Options options{.reserve_seconds = reserve_seconds,
+                           .seed = request_.seed(),
+                           .clock = [this] { return clock(); },
+                           .stop = stop_,
+                           .on_progress = [this](const tuner::Progress& progress) { publish(progress); }};
+    if (request_.seconds() > 0) options.seconds = request_.seconds() - clock();
+    if (request_.trials() > 0) options.trials = request_.trials();
+    return tuner::tune(workers_.tasks(), workers_, *this, *this, options);
+  }
+
+  void publish(const tuner::Progress& progress) {
+    job_.update([&](v1::JobStatus& status) {
+      status.set_activity(progress.phase == tuner::Phase::defaults ? "timing the defaults"
+                          : progress.phase == tuner::Phase::search ? "searching" : "running the finalists off");
+      status.set_trials(progress.trials);
+      status.set_failures(progress.failures);
+      status.set_estimated_cost(progress.estimated_cost);
+      status.set_estimated_default_cost(progress.default_cost);
+      status.set_elapsed_seconds(clock());
+      if (progress.seconds_left) status.set_seconds_left(*progress.seconds_left);
+      status.clear_tasks();
+      for (const tuner::TaskProgress& task : progress.tasks) {
+        v1::TaskStatus& row = *status.add_tasks();
+        row.set_key(task.key);
+        row.set_kind(task.kind);
+        row.set_shape(task.shape);
+        row.set_count(task.count);
+        row.set_trials(task.trials);
+        row.set_gflops(task.gflops);
+        if (task.default_cost) row.set_default_cost(*task.default_cost);
+        if (task.best_cost) row.set_best_cost(*task.best_cost);
+      }
+    });
+  }
+
+  tuner::Measured send(Order order, const std::string& task_key) {
+    if (!workloads_.contains(task_key)) workloads_[task_key] = workers_.build_workload(task_key);
+    order.measure.set_workload(workloads_[task_key]);
+    order.measure.set_threads(static_cast<int32_t>(record_.setting.threads));
+    Delivery delivery = farm_.devices.measure(record_.setting.device, order, std::max(request_.wait_seconds(), kLeastPatienceSeconds), stop_);
+    waited_ += delivery.waited_seconds;
+    agent_ = delivery.agent;
+    return std::move(delivery.measured);
+  }
+
+  tuner::Measured measure(const TaskSummary& task, std::span<const std::string> objects, Effort effort) override {
+    Order order;
+    order.measure.set_run_off(effort == Effort::run_off);
+    order.measure.mutable_candidates()->Add(objects.begin(), objects.end());
+    tuner::Measured measured = send(std::move(order), task.key);
+    if (!measured.refusal.empty()) note(task.key + " cannot be tuned: " + measured.refusal);
+    return measured;
+  }
+
+  tuner::Recollection recall(const TaskSummary& task) override {
+    tuner::Recollection past;
+    for (const db::Trial& trial : farm_.log.trials(task.key, record_.setting)) {
+      past.trials.push_back({parse_schedule(trial.schedule), trial.code_hash, trial.verdict, trial.baseline_cost});
+    }
+    if (const auto winner = farm_.log.find_winner(task.key, record_.setting)) past.winner = {parse_schedule(winner->schedule), winner->cost};
+    for (const std::string& hint : farm_.log.hints(task.key, record_.setting, kHints)) past.hints.push_back(parse_schedule(hint));
+    return past;
+  }
+
+  void record_trial(const TaskSummary& task, const tuner::Trial& trial) override {
+    farm_.log.record_trial({db::new_id(), record_.id, task.key, agent_, to_json(trial.schedule), trial.code_hash, trial.verdict, trial.baseline_cost});
+  }
+
+  void record_winner(const TaskSummary& task, const tuner::Winner& winner) override {
+    farm_.log.record_winner(record_.id, {task.key, to_json(winner.schedule), winner.cost});
+  }
+
+  fs::path build_library(const Plan& plan, const char* folder_name) {
+    const fs::path folder = scratch_.path() / folder_name;
+    fs::create_directory(folder);
+    workers_.write_library(plan, info_, folder);
+    return folder;
+  }
+
+  // The default library's verdict, and the tuned one's.
+  tuner::Measured time_libraries(const fs::path& tuned, const tuner::Progress& progress) {
+    Order order{.files = {{"default.so", default_library()}, {"tuned.so", tuned / ("lib" + info_.name + ".so")}}};
+    for (const auto& file : order.files) {
+      v1::LibraryFile& library = *order.measure.add_libraries();
+      library.set_file(file.first);
+      library.set_name(info_.name);
+    }
+    tuner::Measured measured = send(std::move(order), "");
+    if (measured.refusal.empty() && measured.verdicts[0].status == TrialStatus::ok) return measured;
+    note("the whole model cannot be timed, so its costs are sums over its tasks: " +
+         (measured.refusal.empty() ? measured.verdicts[0].detail : measured.refusal));
+    return {{{.cost = progress.default_cost}, {.cost = progress.estimated_cost}}};
+  }
+
+  void ship(const tuner::Outcome& outcome) {
+    set_activity("building the tuned library");
+    Plan plan = outcome.plan;
+    fs::path library = build_library(plan, "tuned");
+    set_activity("timing the whole model");
+    const std::vector<Verdict> verdicts = time_libraries(library, outcome.progress).verdicts;
+    const Verdict& plain = verdicts[0];
+    const Verdict& tuned = verdicts[1];
+
+    const bool changed = std::ranges::any_of(workers_.tasks(), [&](const TaskSummary& task) { return plan[task.key].schedule != task.default_schedule; });
+    const bool right = tuned.status == TrialStatus::ok;
+    const bool keeps_tuned = right && (!changed || tuned.cost < kNoise * plain.cost);
+    if (!keeps_tuned) {
+      note(right ? "the default schedules are faster in the whole model, so the library has those"
+                 : "the tuned model differs from the default one (" + tuned.detail + "), so the library has the default schedules");
+      for (const TaskSummary& task : workers_.tasks()) plan[task.key].schedule = task.default_schedule;
+      library = build_library(plan, "default");
+    }
+
+    std::vector<db::PlanKernel> kernels;
+    for (const TaskSummary& task : workers_.tasks()) {
+      const tuner::TaskProgress& costs = outcome.progress.tasks[kernels.size()];
+      const PlanEntry& entry = plan[task.key];
+      kernels.push_back({task.key, task.nodes, task.count, to_json(entry.schedule), entry.source, keeps_tuned ? costs.best_cost : costs.default_cost});
+    }
+    fs::rename(library, farm_.store.library_of(record_.id));
+    farm_.log.finish_job(record_.id, kernels, plain.cost, keeps_tuned && changed ? tuned.cost : plain.cost);
+    set_activity("done");
+  }
+
+  Farm& farm_;
+  Workers& workers_;
+  const db::Job& record_;
+  const v1::JobRequest& request_;
+  Job& job_;
+  std::stop_token stop_;
+  double start_;
+  double waited_ = 0;
+  LibraryInfo info_;
+  TemporaryFolder scratch_;
+  std::map<std::string, std::string> workloads_;
+  std::string agent_;  // That made the last measurement.
+};
+
+}  // namespace
+
+void run_tuning(Farm& farm, Workers& workers, const db::Job& record, const v1::JobRequest& request, double start_seconds, Job& job) {
+  TuningRun(farm, workers, record, request, start_seconds, job).run();
+}
+
+}  // namespace hone

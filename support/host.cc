@@ -1,0 +1,62 @@
+#include "support/host.h"
+
+#include <sched.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <fstream>
+#include <regex>
+
+#include "support/files.h"
+#include "support/text.h"
+
+namespace hone {
+namespace {
+
+std::string field(const std::string& cpuinfo, const std::string& name) {
+  for (const std::string& line : split(cpuinfo, "\n")) {
+    const size_t colon = line.find(": ");
+    if (line.starts_with(name + "\t") && colon != std::string::npos) return line.substr(colon + 2);
+  }
+  return "unknown";
+}
+
+}  // namespace
+
+Host describe_processor(const std::string& cpuinfo) {
+  const auto replace = [](const std::string& text, const char* pattern, const char* with) {
+    return std::regex_replace(text, std::regex(pattern), with);
+  };
+  const std::string brand = replace(field(cpuinfo, "model name"), "^ +| +$", "");
+  const std::string family = field(cpuinfo, "cpu family");
+  const std::string model = field(cpuinfo, "model");
+
+  std::string key = brand;
+  std::ranges::transform(key, key.begin(), [](unsigned char letter) { return std::tolower(letter); });
+  key = replace(key, R"(\((r|tm)\)|@.*| w/.*| with .*|\d+-cores?|\d+th gen|\b(amd|intel|cpu|processor)\b)", " ");
+  key = replace(replace(key, "[^a-z0-9]+", "-"), "^-|-$", "");
+  // A virtual machine often hides the part's number.
+  if (key.find_first_of("0123456789") == std::string::npos) key += "-f" + family + "m" + model;
+  return {brand + " (family " + family + ", model " + model + ")", key};
+}
+
+Host describe_host() { return describe_processor(read_file("/proc/cpuinfo")); }
+
+int usable_cores() {
+  cpu_set_t allowed;
+  int cores = sched_getaffinity(0, sizeof(allowed), &allowed) == 0 ? CPU_COUNT(&allowed) : static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN));
+  int64_t quota = 0;
+  int64_t period = 0;
+  if (std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period && period > 0) {
+    cores = static_cast<int>(std::min<int64_t>(cores, quota / period));
+  }
+  return std::max(cores, 1);
+}
+
+std::string host_name() {
+  std::array<char, 256> name{};
+  return gethostname(name.data(), name.size() - 1) == 0 ? name.data() : "unnamed";
+}
+
+}  // namespace hone
