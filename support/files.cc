@@ -1,6 +1,7 @@
 #include "support/files.h"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -27,6 +28,23 @@ fs::path folder_of(const fs::path& path) { return path.has_parent_path() ? path.
 fs::path system_temporary_folder() {
   const char* chosen = secure_getenv("TMPDIR");
   return chosen != nullptr && *chosen != '\0' ? chosen : "/tmp";
+}
+
+constexpr std::string_view kTemporaryPrefix = ".hone-scratch-";
+
+// Not open if another process has the lock.
+Descriptor lock_folder(const fs::path& path) {
+  Descriptor folder(::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+  return ::flock(folder.number(), LOCK_EX | LOCK_NB) == 0 ? std::move(folder) : Descriptor();
+}
+
+// An empty one may be so new that its maker has yet to lock it.
+void remove_abandoned_folders(const fs::path& parent) {
+  std::error_code ignored;
+  for (const fs::path& path : fs::directory_iterator(parent, ignored)) {
+    if (!path.filename().native().starts_with(kTemporaryPrefix) || fs::is_empty(path, ignored)) continue;
+    if (const Descriptor lock = lock_folder(path); lock.is_open()) fs::remove_all(path, ignored);
+  }
 }
 
 }  // namespace
@@ -99,10 +117,14 @@ void sync_to_disk(const fs::path& path) {
 
 TemporaryFolder::TemporaryFolder() : TemporaryFolder(system_temporary_folder()) {}
 
-TemporaryFolder::TemporaryFolder(const fs::path& parent, const std::string& prefix) {
-  std::string name = (fs::absolute(parent) / (prefix + "XXXXXX")).string();
-  if (::mkdtemp(name.data()) == nullptr) throw cannot("write in", parent);
-  path_ = name;
+TemporaryFolder::TemporaryFolder(const fs::path& parent) {
+  remove_abandoned_folders(parent);
+  std::string pattern = (parent / kTemporaryPrefix).string() + "XXXXXX";
+  if (::mkdtemp(pattern.data()) == nullptr) {
+    throw failure("cannot make a folder in " + parent.string() + ": " + system_message(errno));
+  }
+  path_ = pattern;
+  lock_ = lock_folder(path_);
 }
 
 TemporaryFolder::~TemporaryFolder() {

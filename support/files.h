@@ -54,11 +54,12 @@ void replace_file(const std::filesystem::path& path, std::string_view bytes);
 void sync_to_disk(const std::filesystem::path& path);
 
 // A new folder that only this user may enter, removed with its contents at the end of the scope.
+// Making one removes those beside it that a killed process left behind.
 class TemporaryFolder {
  public:
   TemporaryFolder();  // Under $TMPDIR, or /tmp.
-  explicit TemporaryFolder(const std::filesystem::path& parent, const std::string& prefix = "hone-");
-  TemporaryFolder(TemporaryFolder&& other) noexcept : path_(std::exchange(other.path_, {})) {}
+  explicit TemporaryFolder(const std::filesystem::path& parent);
+  TemporaryFolder(TemporaryFolder&& other) noexcept : path_(std::exchange(other.path_, {})), lock_(std::move(other.lock_)) {}
   TemporaryFolder& operator=(TemporaryFolder&&) = delete;
   ~TemporaryFolder();
 
@@ -66,6 +67,7 @@ class TemporaryFolder {
 
  private:
   std::filesystem::path path_;
+  Descriptor lock_;  // Held for as long as the folder is in use.
 };
 
 }  // namespace hone

@@ -63,6 +63,10 @@ std::string compile_model(const Program& program, const Machine& machine, const 
 
 }  // namespace
 
+std::vector<std::string> library_files(const std::string& name) {
+  return {"lib" + name + ".so", "lib" + name + ".a", name + ".h", name + "Config.cmake", name + ".pc", name + ".py", name + ".json"};
+}
+
 Compilation::Compilation(const std::filesystem::path& model, const ModelOptions& options, const Machine& machine)
     : Compilation(partition(optimize(import_model(model, options)), machine.target), machine) {}
 

@@ -44,6 +44,9 @@ struct LibraryInfo {
   std::string device;  // The key; may be empty.
 };
 
+// The names of the files that `write_library` writes, with the manifest last.
+std::vector<std::string> library_files(const std::string& name);
+
 struct Program;
 
 class Compilation {

@@ -1,0 +1,155 @@
+#include "cli/command.h"
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+#include <algorithm>
+#include <charconv>
+#include <csignal>
+#include <cstdio>
+#include <span>
+#include <string_view>
+
+#include "cli/interruption.h"
+#include "cli/output.h"
+#include "support/error.h"
+#include "support/version.h"
+
+namespace hone::cli {
+namespace {
+
+void describe(CLI::Option* option, const Argument& argument) {
+  option->type_name(argument.placeholder)->required(argument.required);
+}
+
+// An unset shell variable must not turn into a default.
+const std::string& not_empty(const Argument& argument, const std::string& text) {
+  if (text.empty()) throw bad_input(argument.name + " is empty");
+  return text;
+}
+
+int64_t parse_integer(const Argument& argument, const std::string& text, int64_t min, int64_t max) {
+  int64_t value = 0;
+  const char* const end = text.data() + text.size();
+  const auto [stop, status] = std::from_chars(text.data(), end, value);
+  if (status == std::errc() && stop == end && value >= min && value <= max) return value;
+  const std::string range = max == INT64_MAX ? "of at least " + std::to_string(min)
+                                             : "from " + std::to_string(min) + " to " + std::to_string(max);
+  throw bad_input(argument.name + " takes a whole number " + range + ", not '" + text + "'");
+}
+
+// The command that the user got as far as naming.
+const CLI::App& innermost(const CLI::App& app, std::string& words) {
+  words += app.get_name() + " ";
+  const std::vector<CLI::App*> named = app.get_subcommands();
+  return named.empty() ? app : innermost(*named.front(), words);
+}
+
+Error usage_error(const CLI::App& app, const std::string& message) {
+  std::string words;
+  innermost(app, words);
+  return bad_input(message + "; see '" + words + "--help'");
+}
+
+Error missing_command(const CLI::App& app) {
+  std::string words;
+  std::string names;
+  for (const CLI::App* command : innermost(app, words).get_subcommands(nullptr)) {
+    if (!command->get_group().empty()) names += (names.empty() ? "" : ", ") + command->get_name();
+  }
+  return usage_error(app, "name a command: " + names);
+}
+
+void parse_and_run(const ProgramText& text, const std::function<void(Command)>& declare, int argc,
+                   char** argv) {
+  CLI::App app(text.summary, text.name);
+  app.footer("Example:\n  " + text.example);
+  app.set_version_flag("--version", text.name + " " + std::string(version()), "Print the version");
+  app.set_help_flag("-h,--help", "Print this help");
+  app.get_formatter()->column_width(32);
+  std::function<void()> chosen;
+  declare(Command(app, chosen));
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    app.exit(request);
+    return;
+  } catch (const CLI::ParseError& error) {
+    throw usage_error(app, error.what());
+  }
+  if (!chosen) throw missing_command(app);
+  chosen();
+}
+
+int report(const Error& error, const std::string& program, bool json) {
+  print_note(program + ": " + error.what());
+  if (json) print_json(Record{{"error", std::string(error.what())}});
+  return static_cast<int>(error.fault());
+}
+
+}  // namespace
+
+Command Command::add_command(const std::string& name, const std::string& summary, const std::string& example) {
+  app_->require_subcommand(0, 1);
+  CLI::App* const command = app_->add_subcommand(name, summary);
+  command->group(summary.empty() ? "" : "Commands")->footer("Example:\n  " + example);
+  return {*command, *chosen_};
+}
+
+void Command::add(const Argument& argument, std::string& value) {
+  const auto store = [argument, &value](const CLI::results_t& texts) {
+    value = not_empty(argument, texts.front());
+    return true;
+  };
+  describe(app_->add_option(argument.name, CLI::callback_t(store), argument.help), argument);
+}
+
+void Command::add(const Argument& argument, std::vector<std::string>& values) {
+  const auto store = [argument, &values](const CLI::results_t& texts) {
+    for (const std::string& text : texts) values.push_back(not_empty(argument, text));
+    return true;
+  };
+  describe(app_->add_option(argument.name, CLI::callback_t(store), argument.help)->take_all(), argument);
+}
+
+void Command::add(const Argument& argument, std::optional<int64_t>& value, int64_t min, int64_t max) {
+  const auto store = [argument, &value, min, max](const CLI::results_t& texts) {
+    value = parse_integer(argument, texts.front(), min, max);
+    return true;
+  };
+  describe(app_->add_option(argument.name, CLI::callback_t(store), argument.help), argument);
+}
+
+void Command::add_flag(const std::string& name, const std::string& help, bool& value) {
+  app_->add_flag_callback(name, [&value] { value = true; }, help);
+}
+
+void Command::add_json_flag(bool& value) { add_flag("--json", "Print one JSON value on stdout", value); }
+
+void Command::on_run(std::function<void()> action) {
+  app_->callback([chosen = chosen_, action = std::move(action)] { *chosen = action; });
+}
+
+int run_program(const ProgramText& text, const std::function<void(Command)>& declare, int argc, char** argv) {
+  // A peer that has gone is an error to handle where it is met.
+  std::signal(SIGPIPE, SIG_IGN);
+  // Looked for by hand, as a command line that does not parse is reported in JSON too.
+  const bool json = std::ranges::any_of(std::span(argv, static_cast<size_t>(argc)),
+                                        [](std::string_view word) { return word == "--json"; });
+  watch_for_interruptions([name = text.name, json] { return report({Fault::interrupted, "interrupted"}, name, json); });
+  try {
+    parse_and_run(text, declare, argc, argv);
+  } catch (const Error& error) {
+    return report(error, text.name, json);
+  } catch (const std::bad_alloc&) {
+    return report(failure("out of memory"), text.name, json);
+  } catch (const std::exception& error) {
+    return report(failure(error.what()), text.name, json);
+  }
+  if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
+    return report(failure("cannot write to stdout"), text.name, false);
+  }
+  return 0;
+}
+
+}  // namespace hone::cli

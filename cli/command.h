@@ -1,0 +1,56 @@
+// How a command declares its arguments. The parser, which is slow to compile, stays behind it.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace CLI {  // NOLINT(readability-identifier-naming)
+class App;
+}
+
+namespace hone::cli {
+
+// An argument. `name` is "MODEL" for a positional one, and "--time" or "-o,--output" for others.
+struct Argument {
+  std::string name;
+  std::string placeholder;  // What stands for its value in the help: "FILE".
+  std::string help;
+  bool required = false;
+};
+
+class Command {
+ public:
+  Command(CLI::App& app, std::function<void()>& chosen) : app_(&app), chosen_(&chosen) {}
+
+  // `example` is a whole command line. A command without a summary is left out of the help.
+  Command add_command(const std::string& name, const std::string& summary, const std::string& example);
+
+  // Each value must outlive the parse, and keeps what it holds unless the argument is given.
+  void add(const Argument& argument, std::string& value);
+  void add(const Argument& argument, std::vector<std::string>& values);  // It may repeat.
+  void add(const Argument& argument, std::optional<int64_t>& value, int64_t min, int64_t max = INT64_MAX);
+  void add_flag(const std::string& name, const std::string& help, bool& value);
+  void add_json_flag(bool& value);
+
+  // What to do when this command is the one chosen. It fails by throwing.
+  void on_run(std::function<void()> action);
+
+ private:
+  CLI::App* app_;
+  std::function<void()>* chosen_;
+};
+
+struct ProgramText {
+  std::string name;
+  std::string summary;
+  std::string example;
+};
+
+// Parses the command line, runs the chosen command, reports its error if any, and gives the exit status.
+int run_program(const ProgramText& text, const std::function<void(Command)>& declare, int argc, char** argv);
+
+}  // namespace hone::cli

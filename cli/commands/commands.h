@@ -1,0 +1,19 @@
+// Each declares its command under the program, and is in the file of its name.
+#pragma once
+
+#include "cli/command.h"
+
+namespace hone::cli {
+
+void add_tune(Command& program);
+void add_build(Command& program);
+void add_tasks(Command& program);
+void add_run(Command& program);
+void add_bench(Command& program);
+void add_serve(Command& program);
+void add_devices(Command& program);
+void add_jobs(Command& program);
+void add_db(Command& program);
+void add_worker(Command& program);
+
+}  // namespace hone::cli

@@ -1,0 +1,93 @@
+#include <algorithm>
+
+#include "cli/flags.h"
+#include "cli/job_display.h"
+#include "cli/output_folder.h"
+#include "rpc_server/client.h"
+#include "rpc_server/job.h"
+#include "support/error.h"
+#include "cli/commands/commands.h"
+
+namespace hone::cli {
+namespace {
+
+struct Flags {
+  LogFlags log;
+  std::string id;
+  std::string output;
+  bool json = false;
+};
+
+std::vector<v1::JobStatus> all_jobs(const LogFlags& log) {
+  if (log.is_remote()) return Client(log.server).jobs();
+  std::vector<v1::JobStatus> jobs;
+  for (const db::Job& job : log.open_for_reading().jobs()) describe_job(job, jobs.emplace_back());
+  return jobs;
+}
+
+v1::JobStatus find_job(const Flags& flags) {
+  const std::vector<v1::JobStatus> jobs = all_jobs(flags.log);
+  const auto job = std::ranges::find(jobs, flags.id, &v1::JobStatus::id);
+  if (job == jobs.end()) throw bad_input("there is no job " + flags.id + "; `hone jobs list` shows them");
+  return *job;
+}
+
+const std::string& server_of(const Flags& flags, const std::string& otherwise) {
+  if (!flags.log.is_remote()) throw bad_input("this needs --server; " + otherwise);
+  return flags.log.server;
+}
+
+void list(const Flags& flags) {
+  Table table{{"id", "state", "trials", "model", "device", "started_at", "error"}, {}};
+  for (const v1::JobStatus& job : all_jobs(flags.log)) {
+    table.rows.push_back({job.id(), job.state(), job.trials(), job.model(), job.device(), job.started_at(), job.error().empty() ? Cell() : Cell(job.error())});
+  }
+  print_table(table, flags.json);
+}
+
+void watch(const Flags& flags) {
+  v1::JobStatus status = find_job(flags);
+  if (!has_ended(status)) {
+    JobDisplay display;
+    status = Client(server_of(flags, "a local job shows its progress where it runs")).watch(flags.id, [&](const v1::JobStatus& now) { display.show(now); });
+  }
+  require_done(status);
+  if (flags.json) return print_json(result_of(status));
+  print_result(status);
+}
+
+void cancel(const Flags& flags) {
+  Client client(server_of(flags, "Ctrl-C stops a local job"));
+  client.cancel(flags.id);
+  const std::string state = client.watch(flags.id, [](const v1::JobStatus&) {}).state();
+  if (flags.json) return print_json(Record{{"job", flags.id}, {"state", state}});
+  print_line("job " + flags.id + " is " + state);
+}
+
+void fetch(const Flags& flags) {
+  Client client(server_of(flags, "`hone build MODEL --job " + flags.id + "` makes a local job's library again"));
+  OutputFolder(flags.output, find_job(flags).name()).install([&](const std::filesystem::path& folder) { client.fetch(flags.id, folder); });
+  if (flags.json) return print_json(Record{{"job", flags.id}, {"library", flags.output}});
+  print_line("library  " + printable(flags.output));
+}
+
+}  // namespace
+
+void add_jobs(Command& program) {
+  const auto flags = std::make_shared<Flags>();
+  Command jobs = program.add_command("jobs", "List, watch and cancel jobs, and fetch their libraries", "hone jobs list");
+  const auto add = [&](const std::string& name, const char* summary, const char* arguments, void (*action)(const Flags&)) {
+    Command command = jobs.add_command(name, summary, "hone jobs " + name + arguments + " --server 127.0.0.1:7070");
+    if (action != list) command.add({"ID", "JOB", "As `hone jobs list` shows it", true}, flags->id);
+    if (action == fetch) command.add({"-o,--output", "DIR", "Where the library goes", true}, flags->output);
+    flags->log.add_to(command);
+    command.add_json_flag(flags->json);
+    command.on_run([flags, action] { action(*flags); });
+  };
+  add("list", "List the jobs, oldest first", "", list);
+  add("watch", "Follow a job to its end", " ID", watch);
+  add("cancel", "Stop a job, and keep its trials", " ID", cancel);
+  add("fetch", "Get a finished job's library", " ID -o out", fetch);
+}
+
+}  // namespace hone::cli

@@ -1,0 +1,49 @@
+// The flags that several commands share.
+#pragma once
+
+#include <optional>
+
+#include "cli/command.h"
+#include "compiler/import/model_options.h"
+#include "db/log.h"
+#include "rpc_server/settings.h"
+
+namespace hone::cli {
+
+inline constexpr int64_t kMaxThreads = 4096;
+
+// Where the log is: in a file, or behind a server.
+struct LogFlags {
+  std::string db;
+  std::string server;
+
+  void add_to(Command& command);
+
+  // Both flags at once are bad input.
+  bool is_remote() const;
+  std::filesystem::path file() const { return db.empty() ? "hone.db" : db; }
+  // A missing default log is an empty one.
+  db::Log open_for_reading() const;
+  db::Table query(const std::string& sql) const;
+};
+
+struct ModelFlags {
+  std::string path;
+  ModelOptions options;
+  std::vector<std::string> devices;
+  std::string target;
+  std::optional<int64_t> threads;
+
+  void add_to(Command& command);
+
+  // For a command that takes at most one device.
+  Wishes wishes() const;
+};
+
+// What a command that compiles in this process compiles for.
+db::Setting setting_for(const ModelFlags& model, const LogFlags& log);
+
+// "90s", "5m", "1.5h" or "2m30s", in seconds. A bare number is seconds.
+double parse_duration(const std::string& text, const std::string& flag);
+
+}  // namespace hone::cli

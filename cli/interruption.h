@@ -1,0 +1,21 @@
+// Ctrl-C and SIGTERM. They end the program at once, unless a command has asked to wind down by itself; then it
+// takes a second one.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <stop_token>
+
+namespace hone::cli {
+
+// Before any thread starts. `report` says that the program was interrupted, and gives its exit status.
+void watch_for_interruptions(std::function<int()> report);
+
+std::stop_token wind_down_on_interruption();
+
+// The folder goes if the program ends at once.
+void remove_on_interruption(const std::filesystem::path& folder);
+
+void without_interruption(const std::function<void()>& action);
+
+}  // namespace hone::cli

@@ -1,0 +1,31 @@
+// A job as the user follows it: a live table on a terminal, and plain lines otherwise. All on stderr but the result.
+#pragma once
+
+#include "cli/output.h"
+#include "proto/tuning.pb.h"
+
+namespace hone::cli {
+
+class JobDisplay {
+ public:
+  JobDisplay();
+
+  void show(const v1::JobStatus& status);
+
+ private:
+  void draw(const v1::JobStatus& status);
+
+  bool is_terminal_;
+  size_t lines_drawn_ = 0;
+  int notes_shown_ = 0;
+  std::string activity_;
+  double shown_at_ = 0;
+};
+
+// Throws unless the job is done.
+void require_done(const v1::JobStatus& status);
+
+Record result_of(const v1::JobStatus& status);
+void print_result(const v1::JobStatus& status);
+
+}  // namespace hone::cli

@@ -1,0 +1,28 @@
+// What `hone tune` starts when it has no --server: the same server on a private socket, and this machine's agent.
+#pragma once
+
+#include <filesystem>
+
+#include "rpc_server/server.h"
+#include "support/files.h"
+#include "support/subprocess.h"
+
+namespace hone::cli {
+
+// How this program is started as a compile worker.
+std::vector<std::string> worker_command();
+
+class LocalFarm {
+ public:
+  // Returns once the agent has connected.
+  explicit LocalFarm(const std::filesystem::path& log);
+
+  const std::string& address() const { return server_.address(); }
+
+ private:
+  TemporaryFolder folder_;
+  Server server_;
+  Subprocess agent_;
+};
+
+}  // namespace hone::cli

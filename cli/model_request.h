@@ -1,0 +1,12 @@
+// A command line's model, as a server is asked for it.
+#pragma once
+
+#include "cli/flags.h"
+#include "proto/tuning.pb.h"
+
+namespace hone::cli {
+
+// Reads and hashes the model's files. The device is left out.
+v1::ModelRequest request_for(const ModelFlags& model, const std::string& name);
+
+}  // namespace hone::cli

@@ -1,0 +1,117 @@
+"""scripts/benchmark as a whole, against a stand-in for hone whose library is right or wrong on request."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+SCRIPTS = Path(__file__).parents[2] / "scripts"
+MODEL = "matmul-12x128x128x64-nn"
+
+MANIFEST = {
+    "inputs": [
+        {"name": "a", "dtype": "float32", "shape": [12, 128, 64]},
+        {"name": "b", "dtype": "float32", "shape": [12, 64, 128]},
+    ],
+    "outputs": [{"name": "c", "dtype": "float32", "shape": [12, 128, 128]}],
+}
+
+LIBRARY = """
+const char* model_manifest(void) { return MANIFEST; }
+const char* model_error(int status) { return "no memory"; }
+int model_create(int threads, void** session) { return 0; }
+int model_run(void* session, const float* const* inputs, float* const* outputs, const long* dims) {
+  static int runs;
+  float* c = outputs[0];
+  for (int row = 0; row < 12 * 128; ++row)
+    for (int n = 0; n < 128; ++n) {
+      float sum = 0;
+      for (int k = 0; k < 64; ++k) sum += inputs[0][row * 64 + k] * inputs[1][(row / 128 * 64 + k) * 128 + n];
+      c[row * 128 + n] = sum;
+    }
+  FAULT;
+  return 0;
+}
+"""
+
+HONE = """#!/bin/sh
+[ "$1" = --version ] && echo hone 9.9 && exit
+here=$(dirname "$0")
+echo "$1" >>"$here/calls"
+while [ $# -gt 0 ]; do
+  case $1 in
+    -o) mkdir -p "$2" && cp "$here/libmodel.so" "$2" ;;
+    --db) touch "$2" ;;
+  esac
+  shift
+done
+[ -e "$here/refuse" ] && echo '{"error": "no device"}' && exit 2
+echo '{"job": "1", "trials": 5, "unit": "ns", "default_cost": 3000000, "tuned_cost": 2000000}'
+"""
+
+
+def make_hone(folder, fault=""):
+    source = LIBRARY.replace("MANIFEST", json.dumps(json.dumps(MANIFEST))).replace("FAULT", fault)
+    compiler = ["clang-22", "-O1", "-shared", "-fPIC", "-xc", "-", "-o", folder / "libmodel.so"]
+    subprocess.run(compiler, input=source, text=True, check=True)
+    (folder / "hone").write_text(HONE)
+    (folder / "hone").chmod(0o755)
+
+
+def benchmark(folder, *arguments):
+    places = ["--hone", folder / "hone", "--models", folder / "models", "--work", folder / "work"]
+    command = [sys.executable, "-m", "bench.benchmark", "--rounds", "2", *places, *arguments]
+    environment = os.environ | {"PYTHONPATH": str(SCRIPTS)}
+    return subprocess.run(command, env=environment, capture_output=True, text=True)
+
+
+def test_a_right_library_is_reported(tmp_path):
+    make_hone(tmp_path)
+    result = benchmark(tmp_path, MODEL, "--json")
+    assert result.returncode == 0, result.stderr
+    report = json.loads(result.stdout)
+    (row,) = report["models"]
+    assert (row["tuning"]["default_ms"], row["tuning"]["tuned_ms"]) == (3, 2)
+    assert row["comparison"]["error"]["hone"] < 1e-6
+    ratio = row["comparison"]["speedup_over"]["onnxruntime"]["median"]
+    assert report["geometric_means"] == {"matmuls": {"onnxruntime": pytest.approx(ratio)}}
+    assert report["versions"]["hone"].startswith("9.9")
+
+
+def test_only_a_finished_tuning_is_not_repeated(tmp_path):
+    make_hone(tmp_path)
+    assert "run once without --no-tune" in benchmark(tmp_path, MODEL, "--no-tune").stdout
+    (tmp_path / "refuse").touch()
+    assert "no device" in benchmark(tmp_path, MODEL).stdout
+    (tmp_path / "refuse").unlink()
+    for flags in ([], [], ["--time", "1m"], ["--no-tune"]):
+        assert benchmark(tmp_path, MODEL, *flags).returncode == 0
+    assert (tmp_path / "calls").read_text().split() == ["tune", "tune", "build", "tune", "build"]
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [
+        ("c[777] += 0.01f", "hone is wrong"),
+        ('c[777] = __builtin_nanf("")', "hone is wrong"),
+        ("c[777] += runs++ > 0", "hone is wrong"),
+        ("return 4", "no memory"),
+        ("__builtin_trap()", "crashed"),
+    ],
+)
+def test_a_faulty_library_fails_and_gets_no_figure(tmp_path, fault, cause):
+    make_hone(tmp_path, fault)
+    result = benchmark(tmp_path, MODEL, "--json")
+    assert result.returncode == 1
+    report = json.loads(result.stdout)
+    assert cause in report["models"][0]["failure"]
+    assert report["geometric_means"] == {}
+
+
+def test_an_unknown_model_lists_the_known_ones(tmp_path):
+    result = benchmark(tmp_path, "resnet")
+    assert result.returncode == 2
+    assert "resnet50" in result.stderr
