@@ -102,7 +102,7 @@ void write_file(const fs::path& path, std::string_view bytes) {
 }
 
 void replace_file(const fs::path& path, std::string_view bytes) {
-  const TemporaryFolder beside(folder_of(path), ".hone-");
+  const TemporaryFolder beside(folder_of(path));
   const fs::path draft = beside.path() / path.filename();
   write_file(draft, bytes);
   sync_to_disk(draft);
@@ -119,10 +119,8 @@ TemporaryFolder::TemporaryFolder() : TemporaryFolder(system_temporary_folder()) 
 
 TemporaryFolder::TemporaryFolder(const fs::path& parent) {
   remove_abandoned_folders(parent);
-  std::string pattern = (parent / kTemporaryPrefix).string() + "XXXXXX";
-  if (::mkdtemp(pattern.data()) == nullptr) {
-    throw failure("cannot make a folder in " + parent.string() + ": " + system_message(errno));
-  }
+  std::string pattern = (fs::absolute(parent) / kTemporaryPrefix).string() + "XXXXXX";
+  if (::mkdtemp(pattern.data()) == nullptr) throw cannot("write in", parent);
   path_ = pattern;
   lock_ = lock_folder(path_);
 }
