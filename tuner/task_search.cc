@@ -83,6 +83,7 @@ void TaskSearch::measure(std::vector<Entrant>& entrants, Effort effort) {
   const Verdict& first = measured.verdicts[0];
   const std::optional<double> baseline = first.status == TrialStatus::ok ? std::optional(first.cost) : std::nullopt;
   const double scale = baseline && incumbent_ ? incumbent_->verdict.cost / *baseline : 1;
+  if (baseline) paces_.insert(1 / scale);
   for (size_t i = 0; i < entrants.size(); ++i) {
     Entrant& entrant = entrants[i];
     entrant.verdict = measured.verdicts[i];
@@ -97,7 +98,9 @@ void TaskSearch::crown(const std::vector<Entrant>& entrants) {
   if (entrants.empty()) return;
   const Entrant& best = *std::ranges::min_element(entrants, {}, [](const Entrant& entrant) { return entrant.verdict.cost; });
   incumbent_ = best.verdict.cost < kWinning * entrants[0].verdict.cost ? best : entrants[0];
-  winner_ = {incumbent_->schedule, incumbent_->verdict.cost};
+  const double pace = paces_.empty() ? 1 : *std::next(paces_.begin(), std::ssize(paces_) / 2);
+  winner_ = {incumbent_->schedule, incumbent_->verdict.cost * pace};
+  if (default_cost_) progress_.default_cost = *default_cost_ * pace;
   progress_.best_cost = winner_->cost;
   progress_.gflops = static_cast<double>(task_.flop) / winner_->cost;
   world_.history.record_winner(task_, *winner_);
@@ -109,7 +112,7 @@ void TaskSearch::start() {
   if (start_is_a_trial() || std::isfinite(costs_[task_.default_schedule])) schedules.push_back(task_.default_schedule);
   std::vector<Entrant> entrants = build(schedules);
   measure(entrants, schedules.size() > 1 ? Effort::run_off : Effort::quick);
-  if (!entrants.empty() && entrants.back().schedule == task_.default_schedule) progress_.default_cost = entrants.back().verdict.cost;
+  if (!entrants.empty() && entrants.back().schedule == task_.default_schedule) default_cost_ = entrants.back().verdict.cost;
   crown(entrants);
   started_ = true;
 }

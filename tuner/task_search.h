@@ -62,6 +62,8 @@ class TaskSearch {
   uint64_t seed_;
   std::optional<Proposer> proposer_;
   Costs costs_;
+  std::optional<double> default_cost_;
+  std::multiset<double> paces_;  // What each timing was to the costs here. Reported costs take the median.
   std::set<std::string> known_code_;
   std::optional<Winner> winner_;
   std::optional<Entrant> incumbent_;
