@@ -1,0 +1,179 @@
+#include "tests/compiler/schedules/cases.h"
+
+#include <algorithm>
+
+namespace hone::test {
+namespace {
+
+using Integers = std::vector<int64_t>;
+
+// Near the multiples of the vectors and tiles, where the remainders are.
+int64_t awkward(Dice& dice, int64_t most) {
+  const auto extent = dice.one_of<int64_t>({1, 2, 3, 5, 7, 8, 9, 13, 16, 17, 24, 31, 33, 48, 63, 65, 97, 130, 200});
+  return extent <= most ? extent : dice.between(1, most);
+}
+
+Expr perhaps_dynamic(Net& net, Dice& dice, int64_t extent, int64_t least = 1) {
+  return extent > least && dice.one_in(6) ? net.dim(least, extent) : Expr(extent);
+}
+
+DType float_type(Dice& dice) { return dice.one_in(8) ? DType::float64 : DType::float32; }
+
+Integers random_order(Dice& dice, int64_t rank) {
+  Integers order = axes_from(0, rank);
+  for (int64_t i = rank - 1; i > 0; --i) std::swap(order[i], order[dice.between(0, i)]);
+  return order;
+}
+
+// An input that lies in memory in the given order of its axes.
+Value input_in_order(Net& net, const Shape& shape, const Integers& order, DType dtype) {
+  Shape stored;
+  Integers back(order.size());
+  for (const int64_t axis : order) {
+    back[axis] = std::ssize(stored);
+    stored.push_back(shape[axis]);
+  }
+  return transpose(net.input(stored, dtype), back);
+}
+
+Value operand(Net& net, Dice& dice, const Shape& shape, DType dtype, int64_t constant_one_in) {
+  const std::optional<Integers> extents = static_extents(shape);
+  if (extents && dice.one_in(constant_one_in)) return net.weights(*extents, dtype);
+  return dice.one_in(5) ? input_in_order(net, shape, random_order(dice, std::ssize(shape)), dtype) : net.input(shape, dtype);
+}
+
+Value with_epilogue(Net& net, Dice& dice, Value value, int64_t channel_axis) {
+  Shape bias(value.rank(), 1);
+  bias[channel_axis] = value.extent(channel_axis);
+  if (dice.one_in(2)) value = value + operand(net, dice, bias, value.dtype(), 1);
+  if (dice.one_in(3)) value = value + operand(net, dice, value.shape(), value.dtype(), 9);
+  return dice.one_in(2) ? call(dice.one_of<const char*>({"abs", "gelu", "silu", "tanh", "neg"}), {value}) : value;
+}
+
+struct Sliding {
+  Shape data;
+  Integers kernel;
+  op::Window window;
+};
+
+Sliding random_sliding(Net& net, Dice& dice, int64_t channels) {
+  const auto axes = dice.one_of<int64_t>({1, 2, 2, 2, 2, 3});
+  Sliding sliding{{perhaps_dynamic(net, dice, dice.between(1, 2)), channels}};
+  const bool usual = dice.one_in(3);
+  for (int64_t k = 0; k < axes; ++k) {
+    const int64_t kernel = usual ? 3 : dice.one_of<int64_t>({1, 1, 2, 3, axes < 3 ? 5 : 1});
+    const int64_t dilation = !usual && dice.one_in(4) ? 2 : 1;
+    const int64_t reach = (kernel - 1) * dilation + 1;
+    sliding.kernel.push_back(kernel);
+    sliding.window.strides.push_back(usual ? 1 : dice.between(1, 3));
+    sliding.window.dilations.push_back(dilation);
+    sliding.window.pads_before.push_back(dice.between(0, kernel - 1));
+    sliding.window.pads_after.push_back(dice.between(0, kernel - 1));
+    sliding.data.push_back(perhaps_dynamic(net, dice, reach + dice.between(0, axes == 1 ? 70 : axes == 2 ? 15 : 3), reach));
+  }
+  return sliding;
+}
+
+Value data_of(Net& net, Dice& dice, const Shape& shape, DType dtype) {
+  Integers order = axes_from(0, std::ssize(shape));
+  if (!dice.one_in(3)) std::rotate(order.begin() + 1, order.begin() + 2, order.end());
+  return input_in_order(net, shape, order, dtype);
+}
+
+Graph convolution(Net& net, Dice& dice, int64_t groups, int64_t inputs, int64_t outputs) {
+  const DType dtype = float_type(dice);
+  const Sliding sliding = random_sliding(net, dice, groups * inputs);
+  Integers weights{groups * outputs, inputs};
+  weights.insert(weights.end(), sliding.kernel.begin(), sliding.kernel.end());
+  const Value data = data_of(net, dice, sliding.data, dtype);
+  const Value taps = dice.one_in(4) ? net.input(shape_of(weights), dtype) : net.weights(weights, dtype);
+  return net.finish({with_epilogue(net, dice, add_node(op::Conv{sliding.window, groups}, {data, taps}), 1)});
+}
+
+Shape random_shape(Net& net, Dice& dice) {
+  Shape shape(dice.between(1, 4));
+  int64_t room = 6000;
+  for (const int64_t axis : random_order(dice, std::ssize(shape))) {
+    const int64_t extent = awkward(dice, room);
+    shape[axis] = perhaps_dynamic(net, dice, extent);
+    room /= extent;
+  }
+  return shape;
+}
+
+}  // namespace
+
+Graph random_matmul(Dice& dice) {
+  Net net;
+  const DType dtype = float_type(dice);
+  const Expr m = perhaps_dynamic(net, dice, awkward(dice, 70));
+  const Expr k = perhaps_dynamic(net, dice, awkward(dice, 200));
+  const Expr n = perhaps_dynamic(net, dice, awkward(dice, 130));
+  const bool turn_a = dice.one_in(2);
+  const bool turn_b = dice.one_in(2);
+  Shape a = turn_a ? Shape{k, m} : Shape{m, k};
+  Shape b = turn_b ? Shape{n, k} : Shape{k, n};
+  for (int64_t axes = dice.between(0, 2); axes > 0; --axes) {
+    const int64_t extent = dice.between(1, 2);
+    a.insert(a.begin(), dice.one_in(3) ? 1 : extent);
+    b.insert(b.begin(), dice.one_in(2) ? 1 : extent);
+  }
+  const Value left = operand(net, dice, a, dtype, 6);
+  const Value product = matmul(left, operand(net, dice, b, dtype, 3), turn_a, turn_b);
+  return net.finish({with_epilogue(net, dice, product, product.rank() - 1)});
+}
+
+Graph random_conv(Dice& dice) {
+  Net net;
+  const int64_t groups = dice.one_in(4) ? dice.between(2, 3) : 1;
+  const int64_t inputs = awkward(dice, 33 / groups);
+  return convolution(net, dice, groups, inputs, 1 + awkward(dice, 48 / groups));
+}
+
+Graph random_window(Dice& dice) {
+  Net net;
+  const int64_t channels = 1 + awkward(dice, 65);
+  if (dice.one_in(2)) return convolution(net, dice, channels, 1, 1);
+  Sliding sliding = random_sliding(net, dice, channels);
+  // A dilated window could miss the data altogether.
+  std::ranges::fill(sliding.window.dilations, 1);
+  const op::Pool pool{dice.one_in(2) ? op::PoolKind::max : op::PoolKind::average, sliding.kernel, sliding.window, dice.one_in(3), dice.one_in(2)};
+  return net.finish({with_epilogue(net, dice, add_node(pool, {data_of(net, dice, sliding.data, float_type(dice))}), 1)});
+}
+
+Graph random_rows(Dice& dice) {
+  Net net;
+  const Shape shape = random_shape(net, dice);
+  const Value x = operand(net, dice, shape, float_type(dice), 1000);
+  const int64_t axis = dice.one_in(2) ? x.rank() - 1 : dice.between(0, x.rank() - 1);
+  Integers axes{axis};
+  if (axis > 0 && dice.one_in(2)) axes.push_back(dice.between(0, axis - 1));
+  const std::vector<Value> choices{add_node(op::Softmax{axis}, {x}), add_node(op::LayerNorm{axis, 1e-2}, {x}), mean(x + x.scalar(2), axes),
+                                   reduce(x, Reduction::max, axes), reduce(x, Reduction::min, axes)};
+  return net.finish({with_epilogue(net, dice, dice.one_of(choices), x.rank() - 1)});
+}
+
+Graph random_movement(Dice& dice) {
+  Net net;
+  const auto dtype = dice.one_of<DType>({DType::float32, DType::float32, DType::float32, DType::uint8, DType::int64, DType::float16});
+  const Shape shape = random_shape(net, dice);
+  const Value x = operand(net, dice, shape, dtype, 1000);
+  const int64_t axis = dice.between(0, x.rank() - 1);
+  op::Pad pad{{}, {}, dice.one_in(2) ? op::PadMode::constant : static_cast<op::PadMode>(dice.between(1, 3)), integer(2, {dtype})};
+  for (int64_t k = 0; k < x.rank(); ++k) {
+    pad.before.push_back(dice.between(0, 2));
+    pad.after.push_back(dice.between(0, 2));
+  }
+  Shape other = shape;
+  other[axis] = 1;
+  switch (dice.between(0, 5)) {
+    case 0: return net.finish({transpose(x, random_order(dice, x.rank()))});
+    case 1: return net.finish({concat({x, operand(net, dice, other, dtype, 2), x}, axis)});
+    case 2: return net.finish({slice(x, axis, shape[axis] - 1, ceil_div(shape[axis], 2), -2)});
+    case 3: return net.finish({x * operand(net, dice, other, dtype, 2)});
+    case 4: return net.finish({add_node(op::Gather{axis}, {concat({x, x, x, x}, axis), net.input({dice.between(1, 9)}, DType::int32)})});
+    default: return net.finish({add_node(pad, {x})});
+  }
+}
+
+}  // namespace hone::test

@@ -1,0 +1,31 @@
+// Random graphs with awkward shapes, for each family.
+#pragma once
+
+#include <random>
+
+#include "tests/kit/net.h"
+
+namespace hone::test {
+
+class Dice {
+ public:
+  explicit Dice(uint64_t seed) : random_(seed) {}
+
+  int64_t between(int64_t low, int64_t high) { return low + static_cast<int64_t>(random_() % (high - low + 1)); }
+  bool one_in(int64_t count) { return between(1, count) == 1; }
+  template <typename T>
+  T one_of(const std::vector<T>& choices) {
+    return choices[between(0, std::ssize(choices) - 1)];
+  }
+
+ private:
+  std::mt19937_64 random_;
+};
+
+Graph random_matmul(Dice& dice);
+Graph random_conv(Dice& dice);
+Graph random_window(Dice& dice);
+Graph random_rows(Dice& dice);
+Graph random_movement(Dice& dice);
+
+}  // namespace hone::test

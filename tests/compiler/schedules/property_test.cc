@@ -1,0 +1,87 @@
+// Random schedules of random tasks agree with the interpreter, and pass the runner's guards.
+// HONE_TEST_SEEDS=FIRST,COUNT runs other seeds, or more.
+#include <gmock/gmock.h>
+
+#include "compiler/eval/interpreter.h"
+#include "compiler/passes/passes.h"
+#include "device_agent/local_runner.h"
+#include "support/text.h"
+#include "tests/compiler/schedules/cases.h"
+#include "tests/kit/compiled.h"
+
+namespace hone::test {
+namespace {
+
+struct Family {
+  const char* name;
+  Graph (*make)(Dice&);
+  int64_t seeds;
+};
+
+void PrintTo(const Family& family, std::ostream* stream) { *stream << family.name; }
+
+Schedule random_schedule(const Space& space, Dice& dice) {
+  Schedule schedule;
+  for (const Knob& knob : space) schedule[knob.name] = dice.one_of(knob.values);
+  return schedule;
+}
+
+void check_in_runner(LocalRunner& runner, const Compilation& compilation, const TaskSummary& task, int threads, Dice& dice) {
+  const std::vector<Schedule> schedules{task.default_schedule, random_schedule(task.space, dice), random_schedule(task.space, dice)};
+  runner::Request request{compilation.build_workload(task.key), threads};
+  for (const Schedule& schedule : schedules) request.entries.emplace_back(runner::Candidate{compilation.build_candidate(task.key, schedule)});
+  const LocalRunner::Answer answer = runner.measure(request);
+  ASSERT_TRUE(std::holds_alternative<runner::Results>(answer)) << std::get<runner::Refusal>(answer).reason;
+  for (size_t i = 0; i < schedules.size(); ++i) {
+    const Verdict& verdict = std::get<runner::Results>(answer).verdicts[i];
+    EXPECT_EQ(verdict.status, TrialStatus::ok) << task.key << to_json(schedules[i]) << ": " << verdict.detail;
+  }
+}
+
+void check_case(const Graph& graph, const std::string& target, LocalRunner& runner, Dice& dice) {
+  const int threads = static_cast<int>(dice.between(1, 3));
+  Compiled compiled(graph, runnable_machine(target, threads));
+  Plan plan;
+  std::string schedules;
+  for (const TaskSummary& task : compiled.compilation().tasks()) {
+    check_in_runner(runner, compiled.compilation(), task, threads, dice);
+    plan[task.key] = {random_schedule(task.space, dice), "tuned"};
+    schedules += to_json(plan[task.key].schedule);
+    // With the target's own instructions too, even where they cannot run.
+    EXPECT_FALSE(Compilation(partition(graph, parse_target(target)), {parse_target(target)}).build_candidate(task.key, plan[task.key].schedule).empty());
+  }
+  compiled.load(plan);
+  for (size_t run = 0; run < (graph.dims.empty() ? 1 : 4); ++run) {
+    std::vector<int64_t> dims;
+    for (const Expr& dim : graph.dims) dims.push_back(run == 0 ? dim->range.min : dice.between(dim->range.min, dim->range.max));
+    const std::vector<Tensor> inputs = random_inputs(graph, dims);
+    EXPECT_TRUE(are_close(compiled.run(inputs, dims), evaluate(graph, inputs, dims), 1e-4)) << schedules << testing::PrintToString(dims);
+  }
+}
+
+class Property : public testing::TestWithParam<std::tuple<Family, std::string>> {};
+
+TEST_P(Property, RandomSchedulesAreRight) {
+  const auto& [family, target] = GetParam();
+  const char* wanted = std::getenv("HONE_TEST_SEEDS");
+  const int64_t first = wanted != nullptr ? std::stoll(wanted) : 0;
+  const int64_t count = wanted != nullptr ? std::stoll(split(wanted, ",").back()) : family.seeds;
+  LocalRunner runner(runner_program());
+  for (int64_t seed = first; seed < first + count; ++seed) {
+    Dice dice(2 * seed + (target == "x86-64-v4" ? 1 : 0));
+    Graph graph = family.make(dice);
+    remove_dead_nodes(graph);
+    SCOPED_TRACE("seed " + std::to_string(seed) + "\n" + to_string(graph));
+    EXPECT_NO_THROW(check_case(graph, target, runner, dice));
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Families, Property,
+                         testing::Combine(testing::Values(Family{"matmul", random_matmul, 30}, Family{"conv", random_conv, 20},
+                                                          Family{"window", random_window, 12}, Family{"row", random_rows, 20},
+                                                          Family{"movement", random_movement, 20}),
+                                          testing::Values("x86-64-v3", "x86-64-v4")),
+                         [](const auto& test) { return std::get<0>(test.param).name + std::string("_") + std::get<1>(test.param).substr(7); });
+
+}  // namespace
+}  // namespace hone::test

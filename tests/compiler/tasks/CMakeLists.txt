@@ -1,0 +1,1 @@
+hone_test(tasks SOURCES partition_test.cc LIBRARIES hone_test_kit)

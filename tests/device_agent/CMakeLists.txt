@@ -1,0 +1,1 @@
+hone_test(device_agent SOURCES planted_test.cc LIBRARIES hone_codegen hone_local_runner hone_schedules hone_test_kit)

@@ -1,0 +1,4 @@
+hone_library(test_kit
+  SOURCES compiled.cc net.cc tensors.cc
+  PUBLIC hone_eval hone_library hone_passes GTest::gmock ${CMAKE_DL_LIBS})
+add_dependencies(hone_test_kit hone-runner)

@@ -1,0 +1,34 @@
+// A graph as a library, loaded into the test.
+#pragma once
+
+#include <filesystem>
+#include <memory>
+
+#include "compiler/library/compilation.h"
+#include "compiler/tasks/program.h"
+
+namespace hone::test {
+
+// The named target. Where this processor lacks AVX-512, its kernels keep their vectors, masks and tiles, and LLVM
+// splits them into AVX2 instructions.
+Machine runnable_machine(const std::string& target = "host", int threads = 1);
+
+std::filesystem::path runner_program();
+
+class Compiled {
+ public:
+  explicit Compiled(const Graph& graph, const Machine& machine = runnable_machine());
+
+  const Compilation& compilation() const { return compilation_; }
+  void load(const Plan& plan);
+
+  // With the defaults, unless a plan was loaded. A status other than success is bad input.
+  std::vector<Tensor> run(const std::vector<Tensor>& inputs, const std::vector<int64_t>& dims = {}, int threads = 0);
+
+ private:
+  Program program_;
+  Compilation compilation_;
+  std::unique_ptr<void, int (*)(void*)> library_;
+};
+
+}  // namespace hone::test

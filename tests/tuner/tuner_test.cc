@@ -1,0 +1,151 @@
+// The tuner against a made-up machine, whose clock moves only when it builds and measures.
+#include "tuner/tuner.h"
+
+#include <gmock/gmock.h>
+
+#include <cmath>
+#include <set>
+
+namespace hone::tuner {
+namespace {
+
+TaskSummary task_named(const std::string& key, int64_t count, int64_t values = 12) {
+  TaskSummary task{.key = key, .kind = "conv", .count = count, .flop = 1000};
+  for (const char* name : {"x", "y", "z"}) {
+    Knob& knob = task.space.emplace_back(Knob{name, {}});
+    for (int64_t value = 0; value < values; ++value) knob.values.emplace_back(value);
+    task.default_schedule[name] = int64_t{0};
+  }
+  return task;
+}
+
+int64_t knob(const Schedule& schedule, const char* name) { return std::get<int64_t>(schedule.at(name)); }
+
+const Schedule kBest{{"x", int64_t{7}}, {"y", int64_t{3}}, {"z", int64_t{9}}};
+
+struct Machine : Builder, Measurer, History {
+  std::function<Verdict(const Schedule&, Effort)> verdict = [](const Schedule& schedule, Effort) { return Verdict{.cost = cost_of(schedule)}; };
+  std::function<Built(const Schedule&)> code = [](const Schedule& schedule) { return Built{to_json(schedule)}; };
+  std::function<double()> drift = [] { return 1.0; };
+  std::map<std::string, Recollection> log;
+  std::string refused;
+  double now = 0;
+
+  static double cost_of(const Schedule& schedule) {
+    double cost = 100;
+    for (const char* name : {"x", "y", "z"}) cost += 5 * std::abs(static_cast<double>(knob(schedule, name) - knob(kBest, name)));
+    return cost;
+  }
+
+  std::vector<Built> build(const TaskSummary&, std::span<const Schedule> schedules) override {
+    now += 0.02 * static_cast<double>(schedules.size());
+    std::vector<Built> built;
+    for (const Schedule& schedule : schedules) built.push_back(code(schedule));
+    return built;
+  }
+  Measured measure(const TaskSummary& task, std::span<const std::string> objects, Effort effort) override {
+    if (task.key == refused) return {.refusal = "no reference"};
+    now += 0.03 * static_cast<double>(objects.size());
+    const double pace = drift();
+    Measured measured;
+    for (const std::string& object : objects) measured.verdicts.emplace_back(verdict(parse_schedule(object), effort)).cost *= pace;
+    return measured;
+  }
+  Recollection recall(const TaskSummary& task) override { return log[task.key]; }
+  void record_trial(const TaskSummary& task, const Trial& trial) override { log[task.key].trials.push_back(trial); }
+  void record_winner(const TaskSummary& task, const Winner& winner) override { log[task.key].winner = winner; }
+
+  Outcome run(const std::vector<TaskSummary>& tasks, Options options) {
+    options.clock = [this] { return now; };
+    return tune(tasks, *this, *this, *this, options);
+  }
+};
+
+TEST(Tuner, StartsFromTheDefaultAndConvergesOnTheBest) {
+  Machine machine;
+  const Outcome outcome = machine.run({task_named("a", 1)}, {});
+  EXPECT_EQ(outcome.ending, Ending::converged);
+  EXPECT_EQ(machine.log["a"].trials[0].schedule, task_named("a", 1).default_schedule);
+  EXPECT_EQ(outcome.plan.at("a").schedule, kBest);
+  EXPECT_EQ(outcome.progress.default_cost, 195);
+  EXPECT_EQ(outcome.progress.estimated_cost, 100);
+}
+
+TEST(Tuner, ObeysTrialsAndNeverRepeatsOneAcrossJobs) {
+  Machine machine;
+  const std::vector tasks{task_named("a", 1), task_named("b", 1), task_named("c", 1)};
+  for (const int64_t trials : {2, 37, 37}) EXPECT_EQ(machine.run(tasks, {.trials = trials}).progress.trials, trials);
+  std::set<std::pair<std::string, Schedule>> distinct;
+  for (const auto& [key, past] : machine.log) {
+    for (const Trial& trial : past.trials) EXPECT_TRUE(distinct.emplace(key, trial.schedule).second);
+  }
+  EXPECT_EQ(distinct.size(), 76);
+}
+
+TEST(Tuner, ObeysTimeAndGivesItToWhatWeighsMost) {
+  Machine machine;
+  const Outcome outcome = machine.run({task_named("light", 1), task_named("heavy", 30)}, {.seconds = 30, .reserve_seconds = 5});
+  EXPECT_EQ(outcome.ending, Ending::time);
+  EXPECT_THAT(machine.now, testing::AllOf(testing::Gt(21), testing::Le(25)));
+  EXPECT_GT(machine.log["heavy"].trials.size(), 2 * machine.log["light"].trials.size());
+}
+
+TEST(Tuner, EndsWhenTheSpaceIsExhausted) {
+  Machine machine;
+  const Outcome outcome = machine.run({task_named("a", 1, 3)}, {.trials = 1000});
+  EXPECT_EQ(outcome.ending, Ending::exhausted);
+  EXPECT_EQ(outcome.progress.trials, 27);
+}
+
+TEST(Tuner, NeitherDriftNorOneLuckyTimingWins) {
+  Machine machine;
+  machine.drift = [&] { return 1 + 0.4 * std::sin(machine.now * 7); };
+  machine.verdict = [](const Schedule& schedule, Effort effort) {
+    return Verdict{.cost = effort == Effort::quick && knob(schedule, "x") == 11 ? 10 : Machine::cost_of(schedule)};
+  };
+  EXPECT_EQ(machine.run({task_named("a", 1)}, {.trials = 600}).plan.at("a").schedule, kBest);
+}
+
+TEST(Tuner, FailuresAreLoggedAndTheSearchGoesOn) {
+  Machine machine;
+  machine.code = [](const Schedule& schedule) { return knob(schedule, "y") == 1 ? Built{.error = "no code"} : Built{to_json(schedule)}; };
+  machine.verdict = [](const Schedule& schedule, Effort) {
+    if (knob(schedule, "x") == 0) return Verdict{TrialStatus::crashed, "boom"};
+    return knob(schedule, "z") == 9 ? Verdict{TrialStatus::wrong_result, "off", 1} : Verdict{.cost = Machine::cost_of(schedule)};
+  };
+  const Outcome outcome = machine.run({task_named("a", 1)}, {});
+  EXPECT_EQ(Machine::cost_of(outcome.plan.at("a").schedule), 105);
+  std::set<std::string> details;
+  for (const Trial& trial : machine.log["a"].trials) details.insert(trial.verdict.detail);
+  EXPECT_THAT(details, testing::UnorderedElementsAre("", "boom", "no code", "off"));
+}
+
+TEST(Tuner, EqualCodeIsMeasuredOnce) {
+  Machine machine;
+  machine.code = [](Schedule schedule) {
+    schedule["z"] = int64_t{0};
+    return Built{to_json(schedule)};
+  };
+  EXPECT_EQ(machine.run({task_named("a", 1, 3)}, {.trials = 1000}).progress.trials, 9);
+}
+
+TEST(Tuner, ATaskThatCannotBeCheckedKeepsItsDefault) {
+  Machine machine;
+  machine.refused = "a";
+  const Outcome outcome = machine.run({task_named("a", 9), task_named("b", 1)}, {.trials = 20});
+  EXPECT_EQ(outcome.plan.at("a").source, "default");
+  EXPECT_EQ(outcome.plan.at("b").source, "tuned");
+}
+
+TEST(Tuner, AStopKeepsTheWinnerSoFar) {
+  Machine machine;
+  std::stop_source source;
+  const Outcome outcome = machine.run({task_named("a", 1)}, {.stop = source.get_token(), .on_progress = [&](const Progress& progress) {
+                                                               if (progress.trials > 10) source.request_stop();
+                                                             }});
+  EXPECT_EQ(outcome.ending, Ending::stopped);
+  EXPECT_LT(machine.log["a"].winner->cost, 195);
+}
+
+}  // namespace
+}  // namespace hone::tuner
