@@ -89,7 +89,8 @@ int report(const Error& error, const std::string& program, bool json) {
 
 }  // namespace
 
-Command Command::add_command(const std::string& name, const std::string& summary, const std::string& example) {
+Command Command::add_command(const std::string& name, const std::string& summary,
+                             const std::string& example) {
   app_->require_subcommand(0, 1);
   CLI::App* const command = app_->add_subcommand(name, summary);
   command->group(summary.empty() ? "" : "Commands")->footer("Example:\n  " + example);
@@ -136,7 +137,8 @@ int run_program(const ProgramText& text, const std::function<void(Command)>& dec
   // Looked for by hand, as a command line that does not parse is reported in JSON too.
   const bool json = std::ranges::any_of(std::span(argv, static_cast<size_t>(argc)),
                                         [](std::string_view word) { return word == "--json"; });
-  watch_for_interruptions([name = text.name, json] { return report({Fault::interrupted, "interrupted"}, name, json); });
+  watch_for_interruptions(
+      [name = text.name, json] { return report({Fault::interrupted, "interrupted"}, name, json); });
   try {
     parse_and_run(text, declare, argc, argv);
   } catch (const Error& error) {

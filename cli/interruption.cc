@@ -37,7 +37,8 @@ void watch_for_interruptions(std::function<int()> report) {
       const std::scoped_lock lock(state().mutex);
       if (state().winds_down && state().stop.request_stop()) continue;
       std::error_code ignored;
-      for (const std::filesystem::path& folder : state().folders) std::filesystem::remove_all(folder, ignored);
+      for (const std::filesystem::path& folder : state().folders)
+        std::filesystem::remove_all(folder, ignored);
       const int status = report();
       std::fflush(stdout);
       _exit(status);

@@ -1,5 +1,5 @@
-// Ctrl-C and SIGTERM. They end the program at once, unless a command has asked to wind down by itself; then it
-// takes a second one.
+// Ctrl-C and SIGTERM. They end the program at once, unless a command has asked to wind down by itself; then
+// it takes a second one.
 #pragma once
 
 #include <filesystem>

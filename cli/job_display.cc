@@ -21,26 +21,33 @@ std::string clock_time(double seconds) {
 }
 
 std::string headline(const v1::JobStatus& status) {
-  std::string line = fmt::format("[{}] {}", clock_time(status.elapsed_seconds()), status.activity().empty() ? status.state() : status.activity());
+  std::string line = fmt::format("[{}] {}", clock_time(status.elapsed_seconds()),
+                                 status.activity().empty() ? status.state() : status.activity());
   if (status.trials() > 0) line += fmt::format(": {} trials", status.trials());
   if (status.failures() > 0) line += fmt::format(" ({} failed)", status.failures());
   if (status.estimated_cost() > 0 && status.activity() != "timing the defaults") {
-    line += fmt::format(", estimated latency {} (default {})", format_cost(status.estimated_cost(), status.unit()),
+    line += fmt::format(", estimated latency {} (default {})",
+                        format_cost(status.estimated_cost(), status.unit()),
                         format_cost(status.estimated_default_cost(), status.unit()));
   }
-  if (status.has_seconds_left() && status.activity() == "searching") line += ", " + clock_time(status.seconds_left()) + " left";
+  if (status.has_seconds_left() && status.activity() == "searching")
+    line += ", " + clock_time(status.seconds_left()) + " left";
   return line;
 }
 
 // The heaviest tasks.
 Table table_of(const v1::JobStatus& status, size_t rows) {
   std::vector<v1::TaskStatus> tasks(status.tasks().begin(), status.tasks().end());
-  std::ranges::sort(tasks, {}, [](const v1::TaskStatus& task) { return std::pair(-task.default_cost() * static_cast<double>(task.count()), task.key()); });
+  std::ranges::sort(tasks, {}, [](const v1::TaskStatus& task) {
+    return std::pair(-task.default_cost() * static_cast<double>(task.count()), task.key());
+  });
   tasks.resize(std::min(tasks.size(), rows));
   Table table{{"task", "count", "trials", "default", "best", "GFLOP/s"}, {}};
   const auto cost = [&](double value) { return value > 0 ? format_cost(value, status.unit()) : ""; };
   for (const v1::TaskStatus& task : tasks) {
-    table.rows.push_back({task.kind() + " " + task.shape(), task.count(), task.trials(), cost(task.default_cost()), cost(task.best_cost()), fmt::format("{:7.1f}", task.gflops())});
+    table.rows.push_back({task.kind() + " " + task.shape(), task.count(), task.trials(),
+                          cost(task.default_cost()), cost(task.best_cost()),
+                          fmt::format("{:7.1f}", task.gflops())});
   }
   return table;
 }
@@ -55,11 +62,13 @@ JobDisplay::JobDisplay() {
 // Lines are cut to the window, because a wrapped one would spoil the count of lines to erase.
 void JobDisplay::draw(const v1::JobStatus& status) {
   winsize window{};
-  if (ioctl(STDERR_FILENO, TIOCGWINSZ, &window) != 0 || window.ws_col == 0) window = {.ws_row = 24, .ws_col = 100};
+  if (ioctl(STDERR_FILENO, TIOCGWINSZ, &window) != 0 || window.ws_col == 0)
+    window = {.ws_row = 24, .ws_col = 100};
   std::string text = lines_drawn_ > 0 ? fmt::format("\r\x1b[{}A\x1b[J", lines_drawn_) : "";
   while (notes_shown_ < status.notes_size()) text += printable(status.notes(notes_shown_++)) + "\n";
   std::vector<std::string> lines;
-  if (!status.tasks().empty()) lines = format_table(table_of(status, std::clamp<size_t>(window.ws_row, 5, kMostRows + 4) - 4));
+  if (!status.tasks().empty())
+    lines = format_table(table_of(status, std::clamp<size_t>(window.ws_row, 5, kMostRows + 4) - 4));
   lines.push_back(headline(status));
   for (const std::string& line : lines) text += line.substr(0, window.ws_col - 1) + "\n";
   lines_drawn_ = lines.size();
@@ -77,16 +86,22 @@ void JobDisplay::show(const v1::JobStatus& status) {
 
 void require_done(const v1::JobStatus& status) {
   if (status.state() == "done") return;
-  throw failure("job " + status.id() + (status.state() == "failed" ? " failed: " + status.error() : " was cancelled"));
+  throw failure("job " + status.id() +
+                (status.state() == "failed" ? " failed: " + status.error() : " was cancelled"));
 }
 
 Record result_of(const v1::JobStatus& status) {
-  return {{"job", status.id()},   {"device", status.device()},             {"trials", status.trials()},
-          {"unit", status.unit()}, {"default_cost", status.default_cost()}, {"tuned_cost", status.tuned_cost()}};
+  return {{"job", status.id()},
+          {"device", status.device()},
+          {"trials", status.trials()},
+          {"unit", status.unit()},
+          {"default_cost", status.default_cost()},
+          {"tuned_cost", status.tuned_cost()}};
 }
 
 void print_result(const v1::JobStatus& status) {
-  print_line(fmt::format("job {}: {} trials of {} on {}", status.id(), status.trials(), printable(status.model()), status.device()));
+  print_line(fmt::format("job {}: {} trials of {} on {}", status.id(), status.trials(),
+                         printable(status.model()), status.device()));
   print_line("default  " + format_cost(status.default_cost(), status.unit()));
   const double gain = status.tuned_cost() > 0 ? status.default_cost() / status.tuned_cost() : 1;
   print_line(fmt::format("tuned    {} ({:.2f}x)", format_cost(status.tuned_cost(), status.unit()), gain));

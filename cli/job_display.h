@@ -1,4 +1,5 @@
-// A job as the user follows it: a live table on a terminal, and plain lines otherwise. All on stderr but the result.
+// A job as the user follows it: a live table on a terminal, and plain lines otherwise. All on stderr but the
+// result.
 #pragma once
 
 #include "cli/output.h"

@@ -32,7 +32,9 @@ fs::path find_library(const fs::path& place) {
   }
   if (found.size() == 1) return found[0];
   std::ranges::sort(found);
-  throw bad_input(place.string() + (found.empty() ? " holds no hone library" : " holds several libraries; name one of " + list_in_words(found)));
+  throw bad_input(place.string() + (found.empty()
+                                        ? " holds no hone library"
+                                        : " holds several libraries; name one of " + list_in_words(found)));
 }
 
 // The loader would map a short file, and die on reading past its end.
@@ -50,14 +52,21 @@ Manifest parse_manifest(const char* text) {
     std::vector<Manifest::Port> all;
     for (const auto& port : json.at(list)) {
       const auto range = port.value("sample_range", std::pair(0.0, 1.0));
-      all.push_back({port.at("name"), dtype_named(port.at("dtype").get<std::string>()).value_or(DType::uint8), {}, range.first, range.second});
-      for (const auto& extent : port.at("shape")) all.back().shape.push_back(extent.is_string() ? extent.get<std::string>() : extent.dump());
+      all.push_back({port.at("name"),
+                     dtype_named(port.at("dtype").get<std::string>()).value_or(DType::uint8),
+                     {},
+                     range.first,
+                     range.second});
+      for (const auto& extent : port.at("shape"))
+        all.back().shape.push_back(extent.is_string() ? extent.get<std::string>() : extent.dump());
     }
     return all;
   };
   Manifest manifest{json.at("target"), ports("inputs"), ports("outputs"), {}, {}, json.at("steps")};
-  for (const auto& dim : json.at("dims")) manifest.dims.push_back({dim.at("name"), dim.at("min"), dim.at("max")});
-  for (const auto& kernel : json.at("kernels")) manifest.kernels.push_back({kernel.at("task"), kernel.at("kind"), kernel.at("shape"), kernel.at("flop")});
+  for (const auto& dim : json.at("dims"))
+    manifest.dims.push_back({dim.at("name"), dim.at("min"), dim.at("max")});
+  for (const auto& kernel : json.at("kernels"))
+    manifest.kernels.push_back({kernel.at("task"), kernel.at("kind"), kernel.at("shape"), kernel.at("flop")});
   return manifest;
 }
 
@@ -78,13 +87,18 @@ std::map<std::string, Tensor> read_inputs(const std::vector<std::string>& flags,
       name = input.name;
       found = true;
     }
-    if (!found) throw bad_input("--input " + flag + ": write NAME=FILE.npy; the inputs are " + names_of(manifest.inputs));
-    if (!tensors.try_emplace(name, read_npy(flag.substr(name.size() + 1))).second) throw bad_input("input '" + name + "' is given twice");
+    if (!found)
+      throw bad_input("--input " + flag + ": write NAME=FILE.npy; the inputs are " +
+                      names_of(manifest.inputs));
+    if (!tensors.try_emplace(name, read_npy(flag.substr(name.size() + 1))).second)
+      throw bad_input("input '" + name + "' is given twice");
   }
   return tensors;
 }
 
-bool is_dim(const Manifest& manifest, const std::string& extent) { return std::ranges::count(manifest.dims, extent, &Manifest::Dim::name) > 0; }
+bool is_dim(const Manifest& manifest, const std::string& extent) {
+  return std::ranges::count(manifest.dims, extent, &Manifest::Dim::name) > 0;
+}
 
 void check_input(const Manifest& manifest, const Manifest::Port& input, const Tensor& tensor, Sizes& sizes) {
   bool fits = tensor.dtype() == input.dtype && tensor.shape().size() == input.shape.size();
@@ -92,20 +106,24 @@ void check_input(const Manifest& manifest, const Manifest::Port& input, const Te
   for (size_t axis = 0; fits && axis < input.shape.size(); ++axis) {
     const std::string& extent = input.shape[axis];
     const int64_t size = tensor.shape()[axis];
-    fits = is_dim(manifest, extent) ? sizes.try_emplace(extent, size).first->second == size : extent == std::to_string(size);
+    fits = is_dim(manifest, extent) ? sizes.try_emplace(extent, size).first->second == size
+                                    : extent == std::to_string(size);
     if (!fits && sizes.contains(extent)) given = fmt::format(" with {} = {}", extent, sizes[extent]);
   }
   if (fits) return;
-  throw bad_input(fmt::format("input '{}' must be {}[{}]{}, and the file holds {}[{}]", input.name, name_of(input.dtype),
-                              fmt::join(input.shape, "x"), given, name_of(tensor.dtype()), fmt::join(tensor.shape(), "x")));
+  throw bad_input(fmt::format("input '{}' must be {}[{}]{}, and the file holds {}[{}]", input.name,
+                              name_of(input.dtype), fmt::join(input.shape, "x"), given,
+                              name_of(tensor.dtype()), fmt::join(tensor.shape(), "x")));
 }
 
 Tensor make_up(const Manifest::Port& input, int64_t number, const Sizes& sizes) {
   std::vector<int64_t> shape;
   shape.reserve(input.shape.size());
-  for (const std::string& extent : input.shape) shape.push_back(sizes.contains(extent) ? sizes.at(extent) : std::stoll(extent));
+  for (const std::string& extent : input.shape)
+    shape.push_back(sizes.contains(extent) ? sizes.at(extent) : std::stoll(extent));
   Tensor tensor(input.dtype, shape);
-  for (int64_t i = 0; i < tensor.size(); ++i) tensor.set_real(i, hone_trial_value(number, i, input.min, input.max, is_float(input.dtype) ? 0 : 1));
+  for (int64_t i = 0; i < tensor.size(); ++i)
+    tensor.set_real(i, hone_trial_value(number, i, input.min, input.max, is_float(input.dtype) ? 0 : 1));
   return tensor;
 }
 
@@ -114,11 +132,14 @@ Tensor make_up(const Manifest::Port& input, int64_t number, const Sizes& sizes) 
 template <typename Function>
 Function* LoadedLibrary::function(const std::string& suffix) const {
   void* address = dlsym(handle_.get(), (name_ + "_" + suffix).c_str());
-  if (address == nullptr) throw bad_input("lib" + name_ + ".so has no " + name_ + "_" + suffix + "; it was renamed, or is not hone's");
+  if (address == nullptr)
+    throw bad_input("lib" + name_ + ".so has no " + name_ + "_" + suffix +
+                    "; it was renamed, or is not hone's");
   return reinterpret_cast<Function*>(address);
 }
 
-LoadedLibrary::LoadedLibrary(const fs::path& place, int threads) : handle_(nullptr, dlclose), session_(nullptr, nullptr) {
+LoadedLibrary::LoadedLibrary(const fs::path& place, int threads)
+    : handle_(nullptr, dlclose), session_(nullptr, nullptr) {
   const fs::path file = find_library(place);
   check_whole(file);
   name_ = file.stem().string().substr(3);
@@ -134,27 +155,33 @@ LoadedLibrary::LoadedLibrary(const fs::path& place, int threads) : handle_(nullp
 void LoadedLibrary::check(int status) const {
   if (status == HONE_OK) return;
   const std::string built_for = status == HONE_UNSUPPORTED_DEVICE ? " (" + manifest_.target + ")" : "";
-  throw Error(status == HONE_NO_MEMORY ? Fault::failure : Fault::bad_input, function<const char*(int)>("error")(status) + built_for);
+  throw Error(status == HONE_NO_MEMORY ? Fault::failure : Fault::bad_input,
+              function<const char*(int)>("error")(status) + built_for);
 }
 
 void LoadedLibrary::set_inputs(const std::vector<std::string>& flags, bool make_up_others, Sizes dims) {
   for (const auto& dim : dims) {
-    if (!is_dim(manifest_, dim.first)) throw bad_input("--dim " + dim.first + ": the library has no such dynamic dimension");
+    if (!is_dim(manifest_, dim.first))
+      throw bad_input("--dim " + dim.first + ": the library has no such dynamic dimension");
   }
   const std::map<std::string, Tensor> given = read_inputs(flags, manifest_);
   for (const Manifest::Port& input : manifest_.inputs) {
     if (given.contains(input.name)) {
       check_input(manifest_, input, given.at(input.name), dims);
     } else if (!make_up_others) {
-      throw bad_input("add --input " + shell_word(input.name + "=FILE.npy") + "; the inputs are " + names_of(manifest_.inputs));
+      throw bad_input("add --input " + shell_word(input.name + "=FILE.npy") + "; the inputs are " +
+                      names_of(manifest_.inputs));
     }
   }
   for (const Manifest::Dim& dim : manifest_.dims) {
     const int64_t size = dims_.emplace_back(dims.try_emplace(dim.name, dim.max).first->second);
-    if (size < dim.min || size > dim.max) throw bad_input(fmt::format("{} is {}, and the library takes {}..{}", dim.name, size, dim.min, dim.max));
+    if (size < dim.min || size > dim.max)
+      throw bad_input(
+          fmt::format("{} is {}, and the library takes {}..{}", dim.name, size, dim.min, dim.max));
   }
   for (const Manifest::Port& input : manifest_.inputs) {
-    inputs_.push_back(given.contains(input.name) ? given.at(input.name) : make_up(input, std::ssize(inputs_), dims));
+    inputs_.push_back(given.contains(input.name) ? given.at(input.name)
+                                                 : make_up(input, std::ssize(inputs_), dims));
     addresses_.push_back(inputs_.back().bytes().data());
   }
   make_outputs();
@@ -163,7 +190,8 @@ void LoadedLibrary::set_inputs(const std::vector<std::string>& flags, bool make_
 void LoadedLibrary::make_outputs() {
   for (const Manifest::Port& output : manifest_.outputs) {
     std::vector<int64_t> shape(output.shape.size() + 1);
-    check(function<int(int, const int64_t*, int64_t*)>("output_shape")(static_cast<int>(outputs_.size()), dims_.data(), shape.data()));
+    check(function<int(int, const int64_t*, int64_t*)>("output_shape")(static_cast<int>(outputs_.size()),
+                                                                       dims_.data(), shape.data()));
     shape.pop_back();
     addresses_.push_back(outputs_.emplace_back(output.dtype, shape).bytes().data());
   }

@@ -48,7 +48,8 @@ class LoadedLibrary {
 
   // Reads the inputs that `flags` name, each "NAME=FILE.npy". With `make_up_others` it invents the rest, at
   // these dimensions or else the largest.
-  void set_inputs(const std::vector<std::string>& flags, bool make_up_others, std::map<std::string, int64_t> dims = {});
+  void set_inputs(const std::vector<std::string>& flags, bool make_up_others,
+                  std::map<std::string, int64_t> dims = {});
 
   // Adds each step's nanoseconds to `times`, unless that is null.
   void run(int64_t* times = nullptr);

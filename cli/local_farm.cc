@@ -24,15 +24,17 @@ std::vector<std::string> worker_command() { return {this_program(), "worker"}; }
 LocalFarm::LocalFarm(const std::filesystem::path& log)
     : folder_(temporary_root()),
       server_({"unix:" + (folder_.path() / "socket").string(), log, folder_.path(), worker_command()}),
-      agent_({sibling_program("hone-agent"), "--server", address(), "--log-level", "error"}, {.capture_errors = true, .own_group = true}) {
+      agent_({sibling_program("hone-agent"), "--server", address(), "--log-level", "error"},
+             {.capture_errors = true, .own_group = true}) {
   remove_on_interruption(folder_.path());
   Client client(address());
   const Deadline deadline = after(1min);
   while (std::ranges::count(client.devices(), "idle", &v1::DeviceStatus::state) == 0) {
     if (const std::optional<Ending> ending = agent_.wait_until(after(10ms))) {
       const std::string errors = agent_.errors();
-      throw Error(ending->status == 2 ? Fault::bad_input : Fault::failure,
-                  errors.empty() ? "the local agent " + to_string(*ending) : errors.substr(0, errors.size() - 1));
+      throw Error(
+          ending->status == 2 ? Fault::bad_input : Fault::failure,
+          errors.empty() ? "the local agent " + to_string(*ending) : errors.substr(0, errors.size() - 1));
     }
     if (after(0s) > deadline) throw failure("the local agent does not connect");
   }

@@ -1,4 +1,5 @@
-// What `hone tune` starts when it has no --server: the same server on a private socket, and this machine's agent.
+// What `hone tune` starts when it has no --server: the same server on a private socket, and this machine's
+// agent.
 #pragma once
 
 #include <filesystem>

@@ -24,15 +24,21 @@ bool is_by_hone(const fs::path& file) {
   std::string window;
   do {
     stream.read(piece.data(), std::ssize(piece));
-    window = window.substr(window.size() - std::min<size_t>(window.size(), 32)) + piece.substr(0, stream.gcount());
-    if (window.find(is_text && file.extension() != ".json" ? "compiled by hone" : "\"hone_version\"") != std::string::npos) return true;
+    window =
+        window.substr(window.size() - std::min<size_t>(window.size(), 32)) + piece.substr(0, stream.gcount());
+    if (window.find(is_text && file.extension() != ".json" ? "compiled by hone" : "\"hone_version\"") !=
+        std::string::npos)
+      return true;
   } while (stream && !is_text);
   return false;
 }
 
 }  // namespace
 
-OutputFolder::OutputFolder(const fs::path& path, std::string library_name) : path_(path), name_(std::move(library_name)) { check(); }
+OutputFolder::OutputFolder(const fs::path& path, std::string library_name)
+    : path_(path), name_(std::move(library_name)) {
+  check();
+}
 
 fs::path OutputFolder::nearest_existing_folder() const {
   fs::path folder = fs::absolute(path_);
@@ -43,11 +49,15 @@ fs::path OutputFolder::nearest_existing_folder() const {
 
 void OutputFolder::check() const {
   const fs::path folder = nearest_existing_folder();
-  if (!fs::is_directory(folder)) throw bad_input("-o " + path_.string() + ": " + folder.string() + " is not a folder");
-  if (access(folder.c_str(), W_OK | X_OK) != 0) throw bad_input("-o " + path_.string() + ": cannot write to " + folder.string() + ": " + system_message(errno));
+  if (!fs::is_directory(folder))
+    throw bad_input("-o " + path_.string() + ": " + folder.string() + " is not a folder");
+  if (access(folder.c_str(), W_OK | X_OK) != 0)
+    throw bad_input("-o " + path_.string() + ": cannot write to " + folder.string() + ": " +
+                    system_message(errno));
   for (const std::string& file : library_files(name_)) {
     if (fs::exists(fs::symlink_status(path_ / file)) && !is_by_hone(path_ / file)) {
-      throw bad_input((path_ / file).string() + " would be replaced, and hone did not write it; choose another -o or --name");
+      throw bad_input((path_ / file).string() +
+                      " would be replaced, and hone did not write it; choose another -o or --name");
     }
   }
 }

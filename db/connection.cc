@@ -34,39 +34,51 @@ Cell cell_at(sqlite3_stmt* statement, int column) {
   return type == SQLITE_TEXT ? bytes : to_hex(bytes);
 }
 
-int allow_reads(void* /*context*/, int action, const char* first, const char* /*second*/, const char* /*database*/,
-                const char* /*trigger*/) {
+int allow_reads(void* /*context*/, int action, const char* first, const char* /*second*/,
+                const char* /*database*/, const char* /*trigger*/) {
   if (action == SQLITE_PRAGMA) {
-    for (const char* harmless : {"integrity_check", "quick_check", "table_info", "table_list", "foreign_key_check"}) {
+    for (const char* harmless :
+         {"integrity_check", "quick_check", "table_info", "table_list", "foreign_key_check"}) {
       if (sqlite3_stricmp(first, harmless) == 0) return SQLITE_OK;
     }
   }
-  const bool reads = action == SQLITE_SELECT || action == SQLITE_READ || action == SQLITE_FUNCTION || action == SQLITE_RECURSIVE;
+  const bool reads = action == SQLITE_SELECT || action == SQLITE_READ || action == SQLITE_FUNCTION ||
+                     action == SQLITE_RECURSIVE;
   // Opening a table-valued function such as json_each asks for this, and writes nothing.
   const bool declares = action == SQLITE_UPDATE && std::string_view(first) == "sqlite_master";
   return reads || declares ? SQLITE_OK : SQLITE_DENY;
 }
 
-int is_late(void* deadline) { return std::chrono::steady_clock::now() > *static_cast<Time*>(deadline) ? 1 : 0; }
+int is_late(void* deadline) {
+  return std::chrono::steady_clock::now() > *static_cast<Time*>(deadline) ? 1 : 0;
+}
 
 }  // namespace
 
-std::string text(const Cell& cell) { return std::holds_alternative<std::string>(cell) ? std::get<std::string>(cell) : ""; }
+std::string text(const Cell& cell) {
+  return std::holds_alternative<std::string>(cell) ? std::get<std::string>(cell) : "";
+}
 
-int64_t whole(const Cell& cell) { return std::holds_alternative<int64_t>(cell) ? std::get<int64_t>(cell) : 0; }
+int64_t whole(const Cell& cell) {
+  return std::holds_alternative<int64_t>(cell) ? std::get<int64_t>(cell) : 0;
+}
 
 std::optional<double> number(const Cell& cell) {
   if (const auto* integer = std::get_if<int64_t>(&cell)) return static_cast<double>(*integer);
   return std::holds_alternative<double>(cell) ? std::optional(std::get<double>(cell)) : std::nullopt;
 }
 
-Connection::Connection(std::filesystem::path file, bool create) : file_(std::move(file)), handle_(nullptr, sqlite3_close) {
+Connection::Connection(std::filesystem::path file, bool create)
+    : file_(std::move(file)), handle_(nullptr, sqlite3_close) {
   // An absolute path cannot be mistaken for a URI or for ":memory:".
   const std::string name = file_.empty() ? ":memory:" : std::filesystem::absolute(file_).string();
   sqlite3* handle = nullptr;
-  const int status = sqlite3_open_v2(name.c_str(), &handle, SQLITE_OPEN_READWRITE | (create ? SQLITE_OPEN_CREATE : 0), nullptr);
+  const int status = sqlite3_open_v2(name.c_str(), &handle,
+                                     SQLITE_OPEN_READWRITE | (create ? SQLITE_OPEN_CREATE : 0), nullptr);
   handle_.reset(handle);
-  if (status != SQLITE_OK) throw bad_input("cannot open the log " + file_.string() + ": " + system_message(sqlite3_system_errno(handle)));
+  if (status != SQLITE_OK)
+    throw bad_input("cannot open the log " + file_.string() + ": " +
+                    system_message(sqlite3_system_errno(handle)));
   sqlite3_busy_timeout(handle, kBusyMilliseconds);
 }
 
@@ -78,12 +90,15 @@ Error Connection::last_error() const {
   return failure("the log " + file_.string() + ": " + cause);
 }
 
-Table Connection::collect(const std::string& sql, const Row& parameters, std::optional<int64_t> most_rows, bool untrusted) {
+Table Connection::collect(const std::string& sql, const Row& parameters, std::optional<int64_t> most_rows,
+                          bool untrusted) {
   const auto fault = [&] {
     const int code = sqlite3_errcode(handle_.get());
     if (code == SQLITE_INTERRUPT) return bad_input("the query takes too long");
     if (code == SQLITE_AUTH) return bad_input("a query may only read the log");
-    return untrusted && code == SQLITE_ERROR ? bad_input(std::string("the query is wrong: ") + sqlite3_errmsg(handle_.get())) : last_error();
+    return untrusted && code == SQLITE_ERROR
+               ? bad_input(std::string("the query is wrong: ") + sqlite3_errmsg(handle_.get()))
+               : last_error();
   };
   const char* rest = sql.c_str();
   const auto prepare = [&] {
@@ -93,15 +108,19 @@ Table Connection::collect(const std::string& sql, const Row& parameters, std::op
   };
   const Statement statement = prepare();
   if (!statement || prepare()) throw bad_input("a query is exactly one statement");
-  if (untrusted && sqlite3_stmt_readonly(statement.get()) == 0) throw bad_input("a query may only read the log");
+  if (untrusted && sqlite3_stmt_readonly(statement.get()) == 0)
+    throw bad_input("a query may only read the log");
   for (int i = 0; i < std::ssize(parameters); ++i) bind(statement.get(), i + 1, parameters[i]);
 
   Table table;
   const int width = sqlite3_column_count(statement.get());
-  for (int column = 0; column < width; ++column) table.columns.emplace_back(sqlite3_column_name(statement.get(), column));
-  for (int status = sqlite3_step(statement.get()); status != SQLITE_DONE; status = sqlite3_step(statement.get())) {
+  for (int column = 0; column < width; ++column)
+    table.columns.emplace_back(sqlite3_column_name(statement.get(), column));
+  for (int status = sqlite3_step(statement.get()); status != SQLITE_DONE;
+       status = sqlite3_step(statement.get())) {
     if (status != SQLITE_ROW) throw fault();
-    if (std::ssize(table.rows) == most_rows) throw bad_input("the query gives more than " + std::to_string(*most_rows) + " rows; add a LIMIT");
+    if (std::ssize(table.rows) == most_rows)
+      throw bad_input("the query gives more than " + std::to_string(*most_rows) + " rows; add a LIMIT");
     Row& row = table.rows.emplace_back();
     for (int column = 0; column < width; ++column) row.push_back(cell_at(statement.get(), column));
   }
@@ -130,7 +149,8 @@ void Connection::transaction(const std::function<void()>& action) {
   }
 }
 
-Table Connection::run_untrusted(const std::string& sql, std::optional<int64_t> most_rows, std::optional<double> most_seconds) {
+Table Connection::run_untrusted(const std::string& sql, std::optional<int64_t> most_rows,
+                                std::optional<double> most_seconds) {
   const std::scoped_lock lock(mutex_);
   Time deadline = most_seconds ? after(*most_seconds) : kNoDeadline;
   sqlite3_set_authorizer(handle_.get(), allow_reads, nullptr);

@@ -33,7 +33,9 @@ class Connection {
 
   // One statement.
   Table run(const std::string& sql, const Row& parameters = {});
-  std::vector<Row> rows(const std::string& sql, const Row& parameters = {}) { return run(sql, parameters).rows; }
+  std::vector<Row> rows(const std::string& sql, const Row& parameters = {}) {
+    return run(sql, parameters).rows;
+  }
   // Any number of them.
   void run_script(const std::string& sql);
 
@@ -41,13 +43,15 @@ class Connection {
   void transaction(const std::function<void()>& action);
 
   // A user's statement, which may only read.
-  Table run_untrusted(const std::string& sql, std::optional<int64_t> most_rows, std::optional<double> most_seconds);
+  Table run_untrusted(const std::string& sql, std::optional<int64_t> most_rows,
+                      std::optional<double> most_seconds);
 
   const std::filesystem::path& file() const { return file_; }
 
  private:
   Error last_error() const;
-  Table collect(const std::string& sql, const Row& parameters, std::optional<int64_t> most_rows, bool untrusted);
+  Table collect(const std::string& sql, const Row& parameters, std::optional<int64_t> most_rows,
+                bool untrusted);
 
   std::filesystem::path file_;
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> handle_;

@@ -17,12 +17,27 @@ JobState state_named(const std::string& name) {
 
 std::vector<Job> jobs_where(Connection& connection, const std::string& rest, const Row& parameters) {
   std::vector<Job> jobs;
-  for (const Row& r : connection.rows(
-           "SELECT id, model, model_hash, options, name, device, target, threads, codegen_version, unit, hone_version, "
-           "state, error, default_cost, tuned_cost, started_at, (SELECT count(*) FROM trials WHERE job = jobs.id) "
-           "FROM jobs " + rest, parameters)) {
-    jobs.push_back({text(r[0]), text(r[1]), text(r[2]), text(r[3]), text(r[4]), {text(r[5]), text(r[6]), whole(r[7]), whole(r[8])},
-                    text(r[9]), text(r[10]), state_named(text(r[11])), text(r[12]), number(r[13]), number(r[14]), text(r[15]), whole(r[16])});
+  for (const Row& r : connection.rows("SELECT id, model, model_hash, options, name, device, target, threads, "
+                                      "codegen_version, unit, hone_version, "
+                                      "state, error, default_cost, tuned_cost, started_at, (SELECT count(*) "
+                                      "FROM trials WHERE job = jobs.id) "
+                                      "FROM jobs " +
+                                          rest,
+                                      parameters)) {
+    jobs.push_back({text(r[0]),
+                    text(r[1]),
+                    text(r[2]),
+                    text(r[3]),
+                    text(r[4]),
+                    {text(r[5]), text(r[6]), whole(r[7]), whole(r[8])},
+                    text(r[9]),
+                    text(r[10]),
+                    state_named(text(r[11])),
+                    text(r[12]),
+                    number(r[13]),
+                    number(r[14]),
+                    text(r[15]),
+                    whole(r[16])});
   }
   return jobs;
 }
@@ -31,8 +46,10 @@ std::optional<Plan> plan_of(Connection& connection, const std::vector<Job>& jobs
   if (jobs.empty()) return {};
   Plan plan{jobs[0]};
   for (const Row& r : connection.rows(
-           "SELECT task, nodes, count, schedule, source, cost FROM plan_kernels WHERE job = ? ORDER BY rowid", {plan.job.id})) {
-    plan.kernels.push_back({text(r[0]), nlohmann::json::parse(text(r[1])), whole(r[2]), text(r[3]), text(r[4]), number(r[5])});
+           "SELECT task, nodes, count, schedule, source, cost FROM plan_kernels WHERE job = ? ORDER BY rowid",
+           {plan.job.id})) {
+    plan.kernels.push_back(
+        {text(r[0]), nlohmann::json::parse(text(r[1])), whole(r[2]), text(r[3]), text(r[4]), number(r[5])});
   }
   return plan;
 }
@@ -42,10 +59,12 @@ std::optional<Plan> plan_of(Connection& connection, const std::vector<Job>& jobs
 void Log::add_job(const Job& job) {
   const Setting& setting = job.setting;
   connection_->run(
-      "INSERT INTO jobs(id, model, model_hash, options, name, device, target, threads, codegen_version, unit, "
+      "INSERT INTO jobs(id, model, model_hash, options, name, device, target, threads, codegen_version, "
+      "unit, "
       "hone_version, state, owner) VALUES(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-      {job.id, job.model, job.model_hash, job.options, job.name, setting.device, setting.target, setting.threads,
-       setting.codegen_version, job.unit, job.hone_version, std::string(name_of(job.state)), this_process()});
+      {job.id, job.model, job.model_hash, job.options, job.name, setting.device, setting.target,
+       setting.threads, setting.codegen_version, job.unit, job.hone_version, std::string(name_of(job.state)),
+       this_process()});
 }
 
 void Log::set_job_state(const std::string& id, JobState state, const std::string& error) {
@@ -55,15 +74,18 @@ void Log::set_job_state(const std::string& id, JobState state, const std::string
       {std::string(name_of(state)), nullable(error), id});
 }
 
-void Log::finish_job(const std::string& id, std::span<const PlanKernel> kernels, std::optional<double> default_cost,
-                     std::optional<double> tuned_cost) {
+void Log::finish_job(const std::string& id, std::span<const PlanKernel> kernels,
+                     std::optional<double> default_cost, std::optional<double> tuned_cost) {
   connection_->transaction([&] {
     for (const PlanKernel& kernel : kernels) {
-      const std::string nodes = nlohmann::json(kernel.nodes).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
-      connection_->run("INSERT INTO plan_kernels VALUES(?, ?, ?, ?, ?, ?, ?)",
-                       {id, kernel.task, nodes, kernel.count, kernel.schedule, kernel.source, nullable(kernel.cost)});
+      const std::string nodes =
+          nlohmann::json(kernel.nodes).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+      connection_->run(
+          "INSERT INTO plan_kernels VALUES(?, ?, ?, ?, ?, ?, ?)",
+          {id, kernel.task, nodes, kernel.count, kernel.schedule, kernel.source, nullable(kernel.cost)});
     }
-    connection_->run("UPDATE jobs SET default_cost = ?, tuned_cost = ? WHERE id = ?", {nullable(default_cost), nullable(tuned_cost), id});
+    connection_->run("UPDATE jobs SET default_cost = ?, tuned_cost = ? WHERE id = ?",
+                     {nullable(default_cost), nullable(tuned_cost), id});
     set_job_state(id, JobState::done);
   });
 }
@@ -71,7 +93,8 @@ void Log::finish_job(const std::string& id, std::span<const PlanKernel> kernels,
 int64_t Log::fail_abandoned_jobs() {
   int64_t count = 0;
   connection_->transaction([&] {
-    for (const Row& row : connection_->rows("SELECT id, owner FROM jobs WHERE state IN ('queued', 'running')")) {
+    for (const Row& row :
+         connection_->rows("SELECT id, owner FROM jobs WHERE state IN ('queued', 'running')")) {
       if (is_running(text(row[1]))) continue;
       set_job_state(text(row[0]), JobState::failed, "its process was killed; its trials are kept");
       ++count;
@@ -87,12 +110,15 @@ std::optional<Job> Log::find_job(const std::string& id) const {
 
 std::vector<Job> Log::jobs() const { return jobs_where(*connection_, "ORDER BY started_at, rowid", {}); }
 
-std::optional<Plan> Log::find_plan(const std::string& model_hash, const std::string& options, const Setting& setting) const {
-  return plan_of(*connection_,
-                 jobs_where(*connection_,
-                            "WHERE state = 'done' AND model_hash = ? AND options = ? AND device = ? AND target = ? AND "
-                            "threads = ? AND codegen_version = ? ORDER BY ended_at DESC, rowid DESC LIMIT 1",
-                            {model_hash, options, setting.device, setting.target, setting.threads, setting.codegen_version}));
+std::optional<Plan> Log::find_plan(const std::string& model_hash, const std::string& options,
+                                   const Setting& setting) const {
+  return plan_of(
+      *connection_,
+      jobs_where(
+          *connection_,
+          "WHERE state = 'done' AND model_hash = ? AND options = ? AND device = ? AND target = ? AND "
+          "threads = ? AND codegen_version = ? ORDER BY ended_at DESC, rowid DESC LIMIT 1",
+          {model_hash, options, setting.device, setting.target, setting.threads, setting.codegen_version}));
 }
 
 std::optional<Plan> Log::find_plan(const std::string& job) const {

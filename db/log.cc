@@ -14,7 +14,8 @@ namespace {
 void use_write_ahead_log(Connection& connection) {
   for (int tries_left = 100;; --tries_left) {
     try {
-      return connection.run_script("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON");
+      return connection.run_script(
+          "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON");
     } catch (const Error&) {
       if (tries_left == 0) throw;
       std::this_thread::sleep_for(std::chrono::milliseconds(20));
@@ -53,21 +54,25 @@ void Log::record_device(const Device& device) {
     const std::optional<Device> known = find_device(device.key);
     if (known && (known->description != device.description || known->target != device.target)) {
       throw bad_input("the key " + device.key + " belongs to " + known->description + " (" + known->target +
-                      "), and this is " + device.description + " (" + device.target + "); give it another with --key");
+                      "), and this is " + device.description + " (" + device.target +
+                      "); give it another with --key");
     }
-    connection_->run("INSERT INTO devices VALUES(?, ?, ?, ?) ON CONFLICT DO UPDATE SET cores = excluded.cores",
-                     {device.key, device.description, device.target, device.cores});
+    connection_->run(
+        "INSERT INTO devices VALUES(?, ?, ?, ?) ON CONFLICT DO UPDATE SET cores = excluded.cores",
+        {device.key, device.description, device.target, device.cores});
   });
 }
 
 std::optional<Device> Log::find_device(const std::string& key) const {
-  const std::vector<Row> rows = connection_->rows("SELECT key, description, target, cores FROM devices WHERE key = ?", {key});
+  const std::vector<Row> rows =
+      connection_->rows("SELECT key, description, target, cores FROM devices WHERE key = ?", {key});
   return rows.empty() ? std::nullopt : std::optional(device_of(rows[0]));
 }
 
 std::vector<Device> Log::devices() const {
   std::vector<Device> all;
-  for (const Row& row : connection_->rows("SELECT key, description, target, cores FROM devices ORDER BY key")) {
+  for (const Row& row :
+       connection_->rows("SELECT key, description, target, cores FROM devices ORDER BY key")) {
     all.push_back(device_of(row));
   }
   return all;
@@ -76,7 +81,8 @@ std::vector<Device> Log::devices() const {
 void Log::record_tasks(std::span<const Task> tasks) {
   connection_->transaction([&] {
     for (const Task& task : tasks) {
-      connection_->run("INSERT OR IGNORE INTO tasks VALUES(?, ?, ?, ?, ?)", {task.key, task.kind, task.shape, task.layout, task.flop});
+      connection_->run("INSERT OR IGNORE INTO tasks VALUES(?, ?, ?, ?, ?)",
+                       {task.key, task.kind, task.shape, task.layout, task.flop});
     }
   });
 }

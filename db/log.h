@@ -25,10 +25,10 @@ struct QueryLimits {
 class Log {
  public:
   // A file that is not a log, or is from a newer hone, is bad input and is left untouched.
-  static Log open(const std::filesystem::path& file);            // Creates or migrates it as needed.
+  static Log open(const std::filesystem::path& file);  // Creates or migrates it as needed.
   // Creates nothing, and writes nothing but a migration. A missing file is bad input.
   static Log open_read_only(const std::filesystem::path& file);
-  static Log in_memory();                                        // Empty.
+  static Log in_memory();  // Empty.
 
   Log(Log&&) noexcept;
   Log& operator=(Log&&) noexcept;

@@ -19,7 +19,8 @@ std::string first_line(const std::string& path) {
 // "PID START BOOT", or empty if there is no such process.
 std::string process_numbered(const std::string& pid) {
   constexpr size_t kStartTime = 19;  // Among the fields after the program's name.
-  const std::vector<std::string> fields = split(split(first_line("/proc/" + pid + "/stat"), ") ").back(), " ");
+  const std::vector<std::string> fields =
+      split(split(first_line("/proc/" + pid + "/stat"), ") ").back(), " ");
   if (fields.size() <= kStartTime || fields[0] == "Z") return "";
   return pid + " " + fields[kStartTime] + " " + first_line("/proc/sys/kernel/random/boot_id");
 }

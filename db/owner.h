@@ -1,4 +1,5 @@
-// Inside this folder: a name for a process that no later process has, to tell whether a job's server still runs.
+// Inside this folder: a name for a process that no later process has, to tell whether a job's server still
+// runs.
 #pragma once
 
 #include <string>

@@ -5,7 +5,8 @@
 namespace hone::db {
 namespace {
 
-constexpr const char* kInSetting = "task = ?1 AND device = ?2 AND target = ?3 AND threads = ?4 AND codegen_version = ?5";
+constexpr const char* kInSetting =
+    "task = ?1 AND device = ?2 AND target = ?3 AND threads = ?4 AND codegen_version = ?5";
 
 Row key_of(const std::string& task, const Setting& setting) {
   return {task, setting.device, setting.target, setting.threads, setting.codegen_version};
@@ -17,14 +18,20 @@ bool Log::record_trial(const Trial& trial) {
   const bool ok = trial.verdict.status == TrialStatus::ok;
   bool is_new = false;
   connection_->transaction([&] {
-    is_new = !connection_->rows("INSERT INTO trials(id, job, task, agent, schedule, code_hash, status, detail, cost, baseline_cost) "
-                                "VALUES(?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT(id) DO NOTHING RETURNING id",
-                                {trial.id, trial.job, trial.task, trial.agent, trial.schedule, nullable(trial.code_hash),
-                                 std::string(name_of(trial.verdict.status)), nullable(trial.verdict.detail),
-                                 ok ? Cell(trial.verdict.cost) : Cell(), nullable(trial.baseline_cost)}).empty();
+    is_new =
+        !connection_
+             ->rows(
+                 "INSERT INTO trials(id, job, task, agent, schedule, code_hash, status, detail, cost, "
+                 "baseline_cost) "
+                 "VALUES(?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT(id) DO NOTHING RETURNING id",
+                 {trial.id, trial.job, trial.task, trial.agent, trial.schedule, nullable(trial.code_hash),
+                  std::string(name_of(trial.verdict.status)), nullable(trial.verdict.detail),
+                  ok ? Cell(trial.verdict.cost) : Cell(), nullable(trial.baseline_cost)})
+             .empty();
     if (ok || !is_new) return;
     connection_->run(
-        "DELETE FROM winners WHERE task = ? AND schedule = ? AND (device, target, threads, codegen_version) = "
+        "DELETE FROM winners WHERE task = ? AND schedule = ? AND (device, target, threads, codegen_version) "
+        "= "
         "(SELECT device, target, threads, codegen_version FROM jobs WHERE id = ?)",
         {trial.task, trial.schedule, trial.job});
   });
@@ -34,11 +41,15 @@ bool Log::record_trial(const Trial& trial) {
 std::vector<Trial> Log::trials(const std::string& task, const Setting& setting) const {
   std::vector<Trial> found;
   for (const Row& r : connection_->rows(
-           std::string("SELECT trials.id, job, agent, schedule, code_hash, status, detail, cost, baseline_cost "
-                       "FROM trials JOIN jobs ON jobs.id = job WHERE ") + kInSetting + " ORDER BY measured_at, trials.rowid",
+           std::string(
+               "SELECT trials.id, job, agent, schedule, code_hash, status, detail, cost, baseline_cost "
+               "FROM trials JOIN jobs ON jobs.id = job WHERE ") +
+               kInSetting + " ORDER BY measured_at, trials.rowid",
            key_of(task, setting))) {
-    const Verdict verdict{trial_status_named(text(r[5])).value_or(TrialStatus::crashed), text(r[6]), number(r[7]).value_or(0)};
-    found.push_back({text(r[0]), text(r[1]), task, text(r[2]), text(r[3]), text(r[4]), verdict, number(r[8])});
+    const Verdict verdict{trial_status_named(text(r[5])).value_or(TrialStatus::crashed), text(r[6]),
+                          number(r[7]).value_or(0)};
+    found.push_back(
+        {text(r[0]), text(r[1]), task, text(r[2]), text(r[3]), text(r[4]), verdict, number(r[8])});
   }
   return found;
 }
@@ -51,7 +62,8 @@ void Log::record_winner(const std::string& job, const Winner& winner) {
 }
 
 std::optional<Winner> Log::find_winner(const std::string& task, const Setting& setting) const {
-  const std::vector<Row> rows = connection_->rows(std::string("SELECT schedule, cost FROM winners WHERE ") + kInSetting, key_of(task, setting));
+  const std::vector<Row> rows = connection_->rows(
+      std::string("SELECT schedule, cost FROM winners WHERE ") + kInSetting, key_of(task, setting));
   if (rows.empty()) return {};
   return Winner{task, text(rows[0][0]), number(rows[0][1]).value_or(0)};
 }
@@ -74,7 +86,8 @@ std::vector<std::string> Log::stale_tasks(std::span<const std::string> tasks, co
   std::vector<std::string> stale;
   for (const std::string& task : tasks) {
     const Cell is_stale = connection_->rows(
-        "SELECT min(codegen_version <> ?5) FROM winners WHERE task = ?1 AND device = ?2 AND target = ?3 AND threads = ?4",
+        "SELECT min(codegen_version <> ?5) FROM winners WHERE task = ?1 AND device = ?2 AND target = ?3 AND "
+        "threads = ?4",
         key_of(task, setting))[0][0];
     if (whole(is_stale) == 1) stale.push_back(task);
   }

@@ -35,7 +35,8 @@ bool sleep_for(std::chrono::milliseconds time, const std::stop_token& stop) {
 v1::Hello introduce(const AgentOptions& options) {
   const Target own = parse_target("host");
   const Target target = options.target.empty() ? own : parse_target(options.target);
-  if (!runs_on(target, own)) throw bad_input("this processor is " + own.name + ", and cannot run " + target.name);
+  if (!runs_on(target, own))
+    throw bad_input("this processor is " + own.name + ", and cannot run " + target.name);
   const Host host = describe_host();
 
   v1::Hello hello;
@@ -43,7 +44,9 @@ v1::Hello introduce(const AgentOptions& options) {
   hello.set_hone_version(version());
   hello.set_name(options.name.empty() ? host_name() : options.name);
   v1::DeviceDescription& device = *hello.mutable_device();
-  device.set_key(!options.key.empty() ? options.key : target.name == own.name ? host.key : host.key + "-" + target.name);
+  device.set_key(!options.key.empty()      ? options.key
+                 : target.name == own.name ? host.key
+                                           : host.key + "-" + target.name);
   device.set_target(target.name);
   device.set_hardware(host.hardware);
   device.set_cores(usable_cores());
@@ -52,17 +55,21 @@ v1::Hello introduce(const AgentOptions& options) {
 }
 
 v1::Measured measure(const v1::Measure& order, const std::filesystem::path& libraries, LocalRunner& runner) {
-  runner::Request request{order.workload(), order.threads(), order.run_off() ? Effort::run_off : Effort::quick};
-  for (const std::string& object : order.candidates()) request.entries.emplace_back(runner::Candidate{object});
+  runner::Request request{order.workload(), order.threads(),
+                          order.run_off() ? Effort::run_off : Effort::quick};
+  for (const std::string& object : order.candidates())
+    request.entries.emplace_back(runner::Candidate{object});
   for (const v1::LibraryFile& library : order.libraries()) {
-    request.entries.emplace_back(runner::Library{libraries / plain_file_name(library.file()), library.name()});
+    request.entries.emplace_back(
+        runner::Library{libraries / plain_file_name(library.file()), library.name()});
   }
   v1::Measured measured;
   const LocalRunner::Answer answer = runner.measure(std::move(request));
   if (const auto* refusal = std::get_if<runner::Refusal>(&answer)) {
     measured.set_refusal(refusal->reason);
   } else {
-    for (const Verdict& verdict : std::get<runner::Results>(answer).verdicts) *measured.add_verdicts() = to_message(verdict);
+    for (const Verdict& verdict : std::get<runner::Results>(answer).verdicts)
+      *measured.add_verdicts() = to_message(verdict);
   }
   return measured;
 }
@@ -136,8 +143,10 @@ void run_agent(const AgentOptions& options, const std::stop_token& stop) {
     Shift shift(options.server, stop);
     if (shift.work(hello, runner)) pause = kFirstRetry;
     const grpc::Status status = shift.finish();
-    if (status.error_code() == grpc::StatusCode::INVALID_ARGUMENT) throw bad_input("the server refused this agent: " + status.error_message());
-    if (pause == kFirstRetry && !stop.stop_requested()) spdlog::warn("no connection to {}; dialling again", options.server);
+    if (status.error_code() == grpc::StatusCode::INVALID_ARGUMENT)
+      throw bad_input("the server refused this agent: " + status.error_message());
+    if (pause == kFirstRetry && !stop.stop_requested())
+      spdlog::warn("no connection to {}; dialling again", options.server);
     sleep_for(pause, stop);
   }
 }

@@ -1,4 +1,5 @@
-// The agent: dials a server, and measures what it is sent. It keeps no state, and loads no generated code itself.
+// The agent: dials a server, and measures what it is sent. It keeps no state, and loads no generated code
+// itself.
 #pragma once
 
 #include <stop_token>
@@ -14,7 +15,8 @@ struct AgentOptions {
   std::string target;
 };
 
-// Works until it is stopped, and dials again whenever the connection is lost. Throws if the server refuses it.
+// Works until it is stopped, and dials again whenever the connection is lost. Throws if the server refuses
+// it.
 void run_agent(const AgentOptions& options, const std::stop_token& stop);
 
 }  // namespace hone

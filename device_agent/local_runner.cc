@@ -27,7 +27,9 @@ Transfer read_message(Subprocess& process, Deadline deadline, std::optional<runn
 
 std::variant<LocalRunner::Answer, LocalRunner::Death> LocalRunner::ask(const runner::Request& request) {
   if (process_ && process_->wait_until(after(0s))) process_.reset();
-  Subprocess& process = process_ ? *process_ : process_.emplace(std::vector{program_.string()}, SpawnOptions{.own_group = true});
+  Subprocess& process =
+      process_ ? *process_
+               : process_.emplace(std::vector{program_.string()}, SpawnOptions{.own_group = true});
   runner::Touching touching{runner::kWorkload, 60'000};
   const auto deadline = [&] { return after(std::chrono::milliseconds(touching.patience_ms)); };
   std::string last_words;
@@ -43,7 +45,8 @@ std::variant<LocalRunner::Answer, LocalRunner::Death> LocalRunner::ask(const run
     if (const auto* words = std::get_if<runner::LastWords>(&*message)) last_words = words->detail + ", and ";
   }
 
-  const std::optional<Ending> ending = transfer == Transfer::closed ? process.wait_until(after(5s)) : std::nullopt;
+  const std::optional<Ending> ending =
+      transfer == Transfer::closed ? process.wait_until(after(5s)) : std::nullopt;
   process_.reset();
   if (!ending) return Death{touching.entry, {TrialStatus::timeout, "it did not end in time"}};
   return Death{touching.entry, {TrialStatus::crashed, last_words + "the runner " + to_string(*ending)}};
@@ -63,7 +66,8 @@ LocalRunner::Answer LocalRunner::measure(runner::Request request) {
       return all;
     }
     const auto& [entry, verdict] = std::get<Death>(outcome);
-    if (entry == runner::kWorkload || (entry == 0 && std::holds_alternative<runner::Library>(request.entries[0]))) {
+    if (entry == runner::kWorkload ||
+        (entry == 0 && std::holds_alternative<runner::Library>(request.entries[0]))) {
       return runner::Refusal{"the reference failed: " + verdict.detail};
     }
     all.verdicts[places.at(entry)] = verdict;

@@ -1,4 +1,5 @@
-/* Prints the scores that a classifier gives a grey 224x224 image. Build the library with `--name model`, and then:
+/* Prints the scores that a classifier gives a grey 224x224 image. Build the library with `--name model`, and
+ * then:
  *
  *   cc classify.c -I out -L out -lmodel -Wl,-rpath,out -o classify */
 #include <stdio.h>

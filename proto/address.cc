@@ -27,7 +27,8 @@ void check_address(const std::string& address, const std::string& flag) {
     throw bad_input(flag + " takes HOST:PORT, such as 127.0.0.1:7070, not '" + address + "'");
   }
   if (!is_loopback(address.substr(0, colon))) {
-    throw bad_input(flag + " " + address + ": connections have no TLS and no tokens, so only loopback addresses are allowed");
+    throw bad_input(flag + " " + address +
+                    ": connections have no TLS and no tokens, so only loopback addresses are allowed");
   }
 }
 

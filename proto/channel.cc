@@ -39,7 +39,8 @@ void check_status(const grpc::Status& status, const std::string& address) {
     case grpc::StatusCode::OK: return;
     case grpc::StatusCode::INVALID_ARGUMENT: throw bad_input(status.error_message());
     case grpc::StatusCode::CANCELLED: throw Error(Fault::interrupted, "interrupted");
-    case grpc::StatusCode::UNAVAILABLE: throw failure("cannot reach a server at " + address + "; is `hone serve` running there?");
+    case grpc::StatusCode::UNAVAILABLE:
+      throw failure("cannot reach a server at " + address + "; is `hone serve` running there?");
     default: throw failure(status.error_message());
   }
 }

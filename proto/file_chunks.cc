@@ -17,7 +17,8 @@ bool send_file(const std::filesystem::path& file, const std::string& name, const
 
 bool send_folder(const std::filesystem::path& folder, const ChunkSink& send) {
   bool open = true;
-  for (const auto& entry : std::filesystem::directory_iterator(folder)) open = open && send_file(entry, entry.path().filename(), send);
+  for (const auto& entry : std::filesystem::directory_iterator(folder))
+    open = open && send_file(entry, entry.path().filename(), send);
   return open;
 }
 

@@ -41,20 +41,26 @@ class StreamLink : public AgentLink {
 
 // A key becomes a folder's name, and both show in tables.
 void check_word(const std::string& word, const char* what) {
-  const auto is_plain = [](unsigned char letter) { return std::isalnum(letter) != 0 || std::string_view("-_.+").find(static_cast<char>(letter)) != std::string_view::npos; };
+  const auto is_plain = [](unsigned char letter) {
+    return std::isalnum(letter) != 0 ||
+           std::string_view("-_.+").find(static_cast<char>(letter)) != std::string_view::npos;
+  };
   if (word.empty() || word.size() > 100 || word[0] == '.' || !std::ranges::all_of(word, is_plain)) {
-    throw bad_input(std::string("an agent's ") + what + " is 1 to 100 letters, digits and -_.+, and does not start with a dot");
+    throw bad_input(std::string("an agent's ") + what +
+                    " is 1 to 100 letters, digits and -_.+, and does not start with a dot");
   }
 }
 
 db::Device device_of(const v1::Hello& hello) {
   if (hello.protocol() != kAgentProtocol) {
-    throw bad_input("the agent is hone " + hello.hone_version() + " and the server is hone " + version() + ", which cannot work together");
+    throw bad_input("the agent is hone " + hello.hone_version() + " and the server is hone " + version() +
+                    ", which cannot work together");
   }
   const v1::DeviceDescription& device = hello.device();
   check_word(hello.name(), "name");
   check_word(device.key(), "key");
-  if (device.cores() < 1 || device.target() != parse_target(device.target()).name) throw bad_input("the agent's description of its device is impossible");
+  if (device.cores() < 1 || device.target() != parse_target(device.target()).name)
+    throw bad_input("the agent's description of its device is impossible");
   return {device.key(), device.hardware(), device.target(), device.cores()};
 }
 
@@ -85,6 +91,8 @@ class AgentsService : public v1::Agents::Service {
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> make_agents_service(Farm& farm) { return std::make_unique<AgentsService>(farm); }
+std::unique_ptr<grpc::Service> make_agents_service(Farm& farm) {
+  return std::make_unique<AgentsService>(farm);
+}
 
 }  // namespace hone

@@ -31,19 +31,24 @@ class Client::Connection {
     const std::stop_callback cancel(stoppable ? stop_ : std::stop_token(), [&] { context.TryCancel(); });
     if (!stoppable) context.set_deadline(std::chrono::system_clock::now() + std::chrono::seconds(10));
     const grpc::Status status = work(stub_, &context);
-    if (status.error_code() == grpc::StatusCode::CANCELLED && !stop_.stop_requested()) throw failure("the server at " + address_ + " has stopped");
+    if (status.error_code() == grpc::StatusCode::CANCELLED && !stop_.stop_requested())
+      throw failure("the server at " + address_ + " has stopped");
     check_status(status, address_);
   }
 
   template <typename Request, typename Reply>
-  Reply unary(grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&, Reply*), const Request& request, bool stoppable = true) {
+  Reply unary(grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&, Reply*),
+              const Request& request, bool stoppable = true) {
     Reply reply;
-    call([&](Stub& stub, grpc::ClientContext* context) { return (stub.*method)(context, request, &reply); }, stoppable);
+    call([&](Stub& stub, grpc::ClientContext* context) { return (stub.*method)(context, request, &reply); },
+         stoppable);
     return reply;
   }
 
   template <typename Request, typename Reply, typename Take>
-  void streamed(std::unique_ptr<grpc::ClientReader<Reply>> (Stub::*method)(grpc::ClientContext*, const Request&), const Request& request, const Take& take) {
+  void streamed(std::unique_ptr<grpc::ClientReader<Reply>> (Stub::*method)(grpc::ClientContext*,
+                                                                           const Request&),
+                const Request& request, const Take& take) {
     call([&](Stub& stub, grpc::ClientContext* context) {
       const auto reader = (stub.*method)(context, request);
       for (Reply reply; reader->Read(&reply);) take(reply);
@@ -69,7 +74,8 @@ void add_model_files(const std::filesystem::path& model, v1::ModelRequest& reque
   }
 }
 
-Client::Client(const std::string& address, std::stop_token stop) : connection_(std::make_unique<Connection>(address, std::move(stop))) {}
+Client::Client(const std::string& address, std::stop_token stop)
+    : connection_(std::make_unique<Connection>(address, std::move(stop))) {}
 
 Client::~Client() = default;
 
@@ -82,18 +88,23 @@ void Client::upload(const v1::ModelRequest& request, const std::filesystem::path
     connection_->call([&](Stub& stub, grpc::ClientContext* context) {
       v1::Empty reply;
       const auto writer = stub.Upload(context, &reply);
-      send_file(folder / file.path(), file.sha256(), [&](const v1::FileChunk& chunk) { return writer->Write(chunk); });
+      send_file(folder / file.path(), file.sha256(),
+                [&](const v1::FileChunk& chunk) { return writer->Write(chunk); });
       writer->WritesDone();
       return writer->Finish();
     });
   }
 }
 
-std::string Client::submit(const v1::JobRequest& request) { return connection_->unary(&Stub::Submit, request).id(); }
+std::string Client::submit(const v1::JobRequest& request) {
+  return connection_->unary(&Stub::Submit, request).id();
+}
 
-v1::JobStatus Client::watch(const std::string& job, const std::function<void(const v1::JobStatus&)>& on_status) {
+v1::JobStatus Client::watch(const std::string& job,
+                            const std::function<void(const v1::JobStatus&)>& on_status) {
   v1::JobStatus last;
-  connection_->streamed(&Stub::Watch, id_of(job), [&](const v1::JobStatus& status) { on_status(last = status); });
+  connection_->streamed(&Stub::Watch, id_of(job),
+                        [&](const v1::JobStatus& status) { on_status(last = status); });
   return last;
 }
 
@@ -134,7 +145,10 @@ db::Table Client::query(const std::string& sql) {
   for (const v1::Row& row : reply.rows()) {
     std::vector<db::Cell>& cells = table.rows.emplace_back();
     for (const v1::Cell& cell : row.cells()) {
-      cells.push_back(cell.has_integer() ? db::Cell(cell.integer()) : cell.has_real() ? db::Cell(cell.real()) : cell.has_text() ? db::Cell(cell.text()) : db::Cell());
+      cells.push_back(cell.has_integer() ? db::Cell(cell.integer())
+                      : cell.has_real()  ? db::Cell(cell.real())
+                      : cell.has_text()  ? db::Cell(cell.text())
+                                         : db::Cell());
     }
   }
   return table;

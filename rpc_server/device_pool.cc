@@ -24,7 +24,8 @@ Error interrupted() { return {Fault::interrupted, "interrupted"}; }
 tuner::Measured checked(const v1::Measured& message, const v1::Measure& measure) {
   tuner::Measured measured{.refusal = message.refusal()};
   if (!measured.refusal.empty()) return measured;
-  if (message.verdicts_size() != measure.candidates_size() + measure.libraries_size()) throw failure("an answer has the wrong number of results");
+  if (message.verdicts_size() != measure.candidates_size() + measure.libraries_size())
+    throw failure("an answer has the wrong number of results");
   for (const v1::Verdict& verdict : message.verdicts()) measured.verdicts.push_back(from_message(verdict));
   return measured;
 }
@@ -47,10 +48,12 @@ struct DevicePool::Agent {
 std::shared_ptr<DevicePool::Agent> DevicePool::add(const v1::Hello& hello, std::shared_ptr<AgentLink> link) {
   const std::scoped_lock lock(mutex_);
   std::string name = hello.name();
-  for (int number = 2; std::ranges::count(agents_, name, &Agent::name) > 0; ++number) name = hello.name() + "-" + std::to_string(number);
+  for (int number = 2; std::ranges::count(agents_, name, &Agent::name) > 0; ++number)
+    name = hello.name() + "-" + std::to_string(number);
   spdlog::info("agent {} connected, with the key {}", name, hello.device().key());
   changed_.notify_all();
-  return agents_.emplace_back(std::make_shared<Agent>(Agent{name, hello.device(), std::move(link), after(kSilence)}));
+  return agents_.emplace_back(
+      std::make_shared<Agent>(Agent{name, hello.device(), std::move(link), after(kSilence)}));
 }
 
 void DevicePool::hear(Agent& agent, const v1::AgentMessage& message) {
@@ -74,7 +77,8 @@ std::vector<db::Device> DevicePool::devices() const {
   std::vector<db::Device> found;
   for (const auto& agent : agents_) {
     const v1::DeviceDescription& device = agent->device;
-    if (std::ranges::count(found, device.key(), &db::Device::key) == 0) found.push_back({device.key(), device.hardware(), device.target(), device.cores()});
+    if (std::ranges::count(found, device.key(), &db::Device::key) == 0)
+      found.push_back({device.key(), device.hardware(), device.target(), device.cores()});
   }
   return found;
 }
@@ -91,11 +95,13 @@ std::vector<v1::DeviceStatus> DevicePool::statuses() const {
   return all;
 }
 
-std::shared_ptr<DevicePool::Agent> DevicePool::lease(const std::string& key, double patience_seconds, const std::stop_token& stop) {
+std::shared_ptr<DevicePool::Agent> DevicePool::lease(const std::string& key, double patience_seconds,
+                                                     const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
   const auto ticket = queue_.insert(queue_.end(), key);
   std::shared_ptr<Agent> found;
-  for (Deadline deadline = after(patience_seconds); !stop.stop_requested() && after(0s) < deadline; changed_.wait_for(lock, 100ms)) {
+  for (Deadline deadline = after(patience_seconds); !stop.stop_requested() && after(0s) < deadline;
+       changed_.wait_for(lock, 100ms)) {
     for (const auto& agent : agents_) {
       if (agent->device.key() != key) continue;
       deadline = after(patience_seconds);
@@ -109,13 +115,15 @@ std::shared_ptr<DevicePool::Agent> DevicePool::lease(const std::string& key, dou
   }
   queue_.erase(ticket);
   changed_.notify_all();
-  if (!found) throw stop.stop_requested() ? interrupted() : failure("no device with the key " + key + " is connected");
+  if (!found)
+    throw stop.stop_requested() ? interrupted() : failure("no device with the key " + key + " is connected");
   found->leased = found->owes_answer = true;
   found->answer.reset();
   return found;
 }
 
-std::optional<tuner::Measured> DevicePool::carry_out(Agent& agent, const Order& order, const std::stop_token& stop) {
+std::optional<tuner::Measured> DevicePool::carry_out(Agent& agent, const Order& order,
+                                                     const std::stop_token& stop) {
   v1::ServerMessage message;
   for (const auto& [name, file] : order.files) {
     send_file(file, name, [&](const v1::FileChunk& chunk) {
@@ -127,7 +135,8 @@ std::optional<tuner::Measured> DevicePool::carry_out(Agent& agent, const Order& 
   agent.link->send(message);
 
   std::unique_lock lock(mutex_);
-  while (agent.connected && !agent.answer && !stop.stop_requested() && after(0s) < agent.silent_at) changed_.wait_for(lock, 100ms);
+  while (agent.connected && !agent.answer && !stop.stop_requested() && after(0s) < agent.silent_at)
+    changed_.wait_for(lock, 100ms);
   agent.leased = false;
   changed_.notify_all();
   if (stop.stop_requested()) throw interrupted();
@@ -143,7 +152,8 @@ std::optional<tuner::Measured> DevicePool::carry_out(Agent& agent, const Order& 
   return {};
 }
 
-Delivery DevicePool::measure(const std::string& key, const Order& order, double patience_seconds, const std::stop_token& stop) {
+Delivery DevicePool::measure(const std::string& key, const Order& order, double patience_seconds,
+                             const std::stop_token& stop) {
   Delivery delivery;
   for (int attempt = 0; attempt < kMostAttempts; ++attempt) {
     const double start = tuner::steady_seconds();

@@ -50,9 +50,10 @@ class DevicePool {
   std::vector<db::Device> devices() const;
   std::vector<v1::DeviceStatus> statuses() const;
 
-  // Measures on a device of the key, in turn with other callers, and on another if that one is lost. Throws if
-  // none is connected for `patience_seconds`, or on a stop.
-  Delivery measure(const std::string& key, const Order& order, double patience_seconds, const std::stop_token& stop);
+  // Measures on a device of the key, in turn with other callers, and on another if that one is lost. Throws
+  // if none is connected for `patience_seconds`, or on a stop.
+  Delivery measure(const std::string& key, const Order& order, double patience_seconds,
+                   const std::stop_token& stop);
 
  private:
   std::shared_ptr<Agent> lease(const std::string& key, double patience_seconds, const std::stop_token& stop);

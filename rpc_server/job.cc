@@ -16,7 +16,9 @@ void describe_job(const db::Job& job, v1::JobStatus& status) {
   if (job.tuned_cost) status.set_tuned_cost(*job.tuned_cost);
 }
 
-bool has_ended(const v1::JobStatus& status) { return status.state() != "queued" && status.state() != "running"; }
+bool has_ended(const v1::JobStatus& status) {
+  return status.state() != "queued" && status.state() != "running";
+}
 
 void Job::update(const std::function<void(v1::JobStatus&)>& change) {
   const std::scoped_lock lock(mutex_);

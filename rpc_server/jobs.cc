@@ -16,7 +16,8 @@ using namespace std::chrono_literals;
 void check_limits(const v1::JobRequest& request) {
   constexpr double kYear = 365 * 24 * 3600;
   for (const double seconds : {request.seconds(), request.wait_seconds()}) {
-    if (std::isnan(seconds) || seconds < 0 || seconds > kYear) throw bad_input("a job's times must be from 0 to a year");
+    if (std::isnan(seconds) || seconds < 0 || seconds > kYear)
+      throw bad_input("a job's times must be from 0 to a year");
   }
   if (request.trials() < 0) throw bad_input("a job's trials cannot be negative");
 }
@@ -24,7 +25,8 @@ void check_limits(const v1::JobRequest& request) {
 void record_job(db::Log& log, const db::Job& record, const std::vector<TaskSummary>& summaries) {
   std::vector<db::Task> tasks;
   tasks.reserve(summaries.size());
-  for (const TaskSummary& task : summaries) tasks.push_back({task.key, task.kind, task.shape, task.layout, task.flop});
+  for (const TaskSummary& task : summaries)
+    tasks.push_back({task.key, task.kind, task.shape, task.layout, task.flop});
   log.record_tasks(tasks);
   log.add_job(record);
 }
@@ -40,7 +42,8 @@ void close_job(db::Log& log, db::Job record, const std::optional<Error>& error, 
   } catch (const Error& unlogged) {
     spdlog::error("job {}: {}", record.id, unlogged.what());
   }
-  spdlog::info("job {} is {}{}", record.id, name_of(record.state), record.error.empty() ? "" : ": " + record.error);
+  spdlog::info("job {} is {}{}", record.id, name_of(record.state),
+               record.error.empty() ? "" : ": " + record.error);
   job.update([&](v1::JobStatus& status) { describe_job(record, status); });
 }
 
@@ -74,7 +77,8 @@ std::string Jobs::submit(const v1::JobRequest& request) {
   const double start = tuner::steady_seconds();
   const auto job = std::make_shared<Job>();
   const std::stop_callback stop_import(stopping(), [&] { job->stopper().request_stop(); });
-  auto workers = std::make_unique<Workers>(farm_.worker_command, std::move(model), record.options, record.setting, job->stopper().get_token());
+  auto workers = std::make_unique<Workers>(farm_.worker_command, std::move(model), record.options,
+                                           record.setting, job->stopper().get_token());
   record.model_hash = workers->model_hash();
 
   const std::scoped_lock lock(mutex_);
@@ -102,7 +106,8 @@ std::string Jobs::submit(const v1::JobRequest& request) {
 // A job that has ended stays a while, for the notes that only its live status has.
 void Jobs::forget_old_jobs() {
   for (auto& [id, entry] : entries_) {
-    if (entry.thread.wait_for(0s) == std::future_status::ready) entry.keep_until = std::min(entry.keep_until, after(10min));
+    if (entry.thread.wait_for(0s) == std::future_status::ready)
+      entry.keep_until = std::min(entry.keep_until, after(10min));
   }
   std::erase_if(entries_, [](const auto& entry) { return entry.second.keep_until < after(0s); });
 }

@@ -8,7 +8,8 @@
 namespace hone {
 namespace {
 
-std::optional<db::Plan> logged_plan(const db::Log& log, const ModelIdentity& model, const db::Setting& setting, const std::string& job) {
+std::optional<db::Plan> logged_plan(const db::Log& log, const ModelIdentity& model,
+                                    const db::Setting& setting, const std::string& job) {
   if (job.empty()) return log.find_plan(model.hash, model.options, setting);
   const db::Job found = finished_job(log, job);
   if (found.model_hash != model.hash) throw bad_input("job " + job + " tuned another model, " + found.model);
@@ -17,11 +18,14 @@ std::optional<db::Plan> logged_plan(const db::Log& log, const ModelIdentity& mod
 }
 
 // A user who tuned with one flag and builds without it should hear of that.
-std::vector<std::string> notes_on_other_jobs(const db::Log& log, const ModelIdentity& model, const db::Setting& setting) {
+std::vector<std::string> notes_on_other_jobs(const db::Log& log, const ModelIdentity& model,
+                                             const db::Setting& setting) {
   std::set<std::string> notes;
   for (const db::Job& job : log.jobs()) {
     const db::Setting& other = job.setting;
-    if (job.state != db::JobState::done || job.model_hash != model.hash || other.codegen_version != setting.codegen_version) continue;
+    if (job.state != db::JobState::done || job.model_hash != model.hash ||
+        other.codegen_version != setting.codegen_version)
+      continue;
     std::string flags;
     if (other.device != setting.device) flags += " --device " + other.device;
     if (other.target != setting.target) flags += " --target " + other.target;
@@ -40,7 +44,8 @@ ChosenPlan choose_plan(const db::Log& log, std::span<const TaskSummary> tasks, c
   Plan shipped;
   if (const std::optional<db::Plan> plan = logged_plan(log, model, setting, job)) {
     chosen.job = plan->job.id;
-    for (const db::PlanKernel& kernel : plan->kernels) shipped[kernel.task] = {parse_schedule(kernel.schedule), kernel.source};
+    for (const db::PlanKernel& kernel : plan->kernels)
+      shipped[kernel.task] = {parse_schedule(kernel.schedule), kernel.source};
   }
 
   std::vector<std::string> untuned;
@@ -52,22 +57,27 @@ ChosenPlan choose_plan(const db::Log& log, std::span<const TaskSummary> tasks, c
       entry = {parse_schedule(winner->schedule), "tuned"};
     }
     if (!contains(task.space, entry.schedule)) {
-      chosen.notes.push_back("the logged schedule of " + task.key + " is outside its space, so it takes its default");
+      chosen.notes.push_back("the logged schedule of " + task.key +
+                             " is outside its space, so it takes its default");
       entry = {task.default_schedule, "default"};
     }
     if (entry.source == "default") untuned.push_back(task.key);
-    ++(entry.source == "tuned" ? chosen.tuned : entry.source == "transferred" ? chosen.transferred : chosen.untuned);
+    ++(entry.source == "tuned"         ? chosen.tuned
+       : entry.source == "transferred" ? chosen.transferred
+                                       : chosen.untuned);
     chosen.plan[task.key] = entry;
   }
   chosen.stale = std::ssize(log.stale_tasks(untuned, setting));
-  if (chosen.job.empty() && !untuned.empty()) std::ranges::copy(notes_on_other_jobs(log, model, setting), std::back_inserter(chosen.notes));
+  if (chosen.job.empty() && !untuned.empty())
+    std::ranges::copy(notes_on_other_jobs(log, model, setting), std::back_inserter(chosen.notes));
   return chosen;
 }
 
 void require_tuned(const ChosenPlan& chosen) {
   const int64_t missing = chosen.untuned + chosen.transferred;
   if (missing == 0) return;
-  std::string message = std::to_string(missing) + " of " + std::to_string(missing + chosen.tuned) + " tasks are not tuned, and --strict needs all";
+  std::string message = std::to_string(missing) + " of " + std::to_string(missing + chosen.tuned) +
+                        " tasks are not tuned, and --strict needs all";
   for (const std::string& note : chosen.notes) message += "\n  " + note;
   throw failure(message);
 }
@@ -75,15 +85,18 @@ void require_tuned(const ChosenPlan& chosen) {
 db::Job finished_job(const db::Log& log, const std::string& id) {
   const std::optional<db::Job> job = log.find_job(id);
   if (!job) throw bad_input("there is no job " + id + "; `hone jobs list` shows them");
-  if (job->state != db::JobState::done) throw bad_input("job " + id + " has no library: its state is " + std::string(name_of(job->state)));
+  if (job->state != db::JobState::done)
+    throw bad_input("job " + id + " has no library: its state is " + std::string(name_of(job->state)));
   return *job;
 }
 
 db::Setting setting_of_job(const db::Log& log, const std::string& id, const Wishes& wishes) {
   const db::Setting own = finished_job(log, id).setting;
-  if ((!wishes.device.empty() && wishes.device != own.device) || (wishes.threads > 0 && wishes.threads != own.threads) ||
+  if ((!wishes.device.empty() && wishes.device != own.device) ||
+      (wishes.threads > 0 && wishes.threads != own.threads) ||
       (!wishes.target.empty() && parse_target(wishes.target).name != own.target)) {
-    throw bad_input("job " + id + " was for --device " + own.device + " --target " + own.target + " --threads " + std::to_string(own.threads));
+    throw bad_input("job " + id + " was for --device " + own.device + " --target " + own.target +
+                    " --threads " + std::to_string(own.threads));
   }
   return {own.device, own.target, own.threads, kCodegenVersion};
 }

@@ -10,7 +10,8 @@
 namespace hone {
 
 struct Server::Parts {
-  explicit Parts(const ServerOptions& options) : farm{db::Log::open(options.log), Store(options.store), {}, options.worker_command} {}
+  explicit Parts(const ServerOptions& options)
+      : farm{db::Log::open(options.log), Store(options.store), {}, options.worker_command} {}
 
   Farm farm;
   Jobs jobs{farm};
@@ -33,7 +34,8 @@ Server::Server(const ServerOptions& options) : address_(options.address) {
   builder.RegisterService(parts_->agents.get()).RegisterService(parts_->tuning.get());
   parts_->server = builder.BuildAndStart();
   if (!parts_->server) throw failure("cannot listen on " + address_ + "; is another server there?");
-  if (!address_.starts_with("unix:")) address_ = address_.substr(0, address_.rfind(':') + 1) + std::to_string(port);
+  if (!address_.starts_with("unix:"))
+    address_ = address_.substr(0, address_.rfind(':') + 1) + std::to_string(port);
 }
 
 // Watchers get a moment to hear that their jobs were cancelled.

@@ -17,7 +17,8 @@ std::string list_of(const std::vector<db::Device>& devices) {
   std::vector<std::string> keys;
   keys.reserve(devices.size());
   for (const db::Device& device : devices) keys.push_back(device.key + " (" + device.target + ")");
-  return keys.empty() ? "there are no devices" : "there " + std::string(keys.size() > 1 ? "are " : "is ") + list_in_words(keys, 20);
+  return keys.empty() ? "there are no devices"
+                      : "there " + std::string(keys.size() > 1 ? "are " : "is ") + list_in_words(keys, 20);
 }
 
 bool fits(const Wishes& wishes, const db::Device& device) {
@@ -30,13 +31,15 @@ std::vector<db::Device> fitting(const Wishes& wishes, std::vector<db::Device> de
 }
 
 db::Setting setting_on(const db::Device& device, const Wishes& wishes) {
-  if (wishes.threads < 0 || wishes.threads > kMaxThreads) throw bad_input("--threads takes 1 to " + std::to_string(kMaxThreads));
+  if (wishes.threads < 0 || wishes.threads > kMaxThreads)
+    throw bad_input("--threads takes 1 to " + std::to_string(kMaxThreads));
   return {device.key, parse_target(wishes.target.empty() ? device.target : wishes.target).name,
           wishes.threads > 0 ? wishes.threads : device.cores, kCodegenVersion};
 }
 
 bool is_identifier_letter(char letter) {
-  return (letter >= 'a' && letter <= 'z') || (letter >= 'A' && letter <= 'Z') || (letter >= '0' && letter <= '9') || letter == '_';
+  return (letter >= 'a' && letter <= 'z') || (letter >= 'A' && letter <= 'Z') ||
+         (letter >= '0' && letter <= '9') || letter == '_';
 }
 
 }  // namespace
@@ -46,11 +49,15 @@ db::Setting choose_setting(const Wishes& wishes, const std::vector<db::Device>& 
     const std::vector<db::Device> fit = fitting(wishes, devices);
     if (fit.size() == 1) return setting_on(fit[0], wishes);
     if (!fit.empty()) throw bad_input("choose a device with --device; " + list_of(fit));
-    throw bad_input("no device can take this" + (wishes.target.empty() ? "" : " for " + wishes.target) + "; " + list_of(devices));
+    throw bad_input("no device can take this" + (wishes.target.empty() ? "" : " for " + wishes.target) +
+                    "; " + list_of(devices));
   }
   const auto device = std::ranges::find(devices, wishes.device, &db::Device::key);
-  if (device == devices.end()) throw bad_input("no device has the key '" + wishes.device + "'; " + list_of(devices));
-  if (!fits(wishes, *device)) throw bad_input("the device " + device->key + " is " + device->target + ", and cannot run --target " + wishes.target);
+  if (device == devices.end())
+    throw bad_input("no device has the key '" + wishes.device + "'; " + list_of(devices));
+  if (!fits(wishes, *device))
+    throw bad_input("the device " + device->key + " is " + device->target + ", and cannot run --target " +
+                    wishes.target);
   return setting_on(*device, wishes);
 }
 
@@ -63,7 +70,9 @@ db::Setting choose_local_setting(const Wishes& wishes, const std::vector<db::Dev
   return choose_setting(wishes, logged);
 }
 
-Machine machine_of(const db::Setting& setting) { return {parse_target(setting.target), static_cast<int>(setting.threads)}; }
+Machine machine_of(const db::Setting& setting) {
+  return {parse_target(setting.target), static_cast<int>(setting.threads)};
+}
 
 std::string library_name(const std::string& given, const std::filesystem::path& model) {
   std::string name = given.empty() ? model.stem().string() : given;
@@ -71,7 +80,8 @@ std::string library_name(const std::string& given, const std::filesystem::path& 
   if (name.empty() || (name[0] >= '0' && name[0] <= '9')) name = "model_" + name;
   name.resize(std::min(name.size(), kMaxNameLength));
   if (!given.empty() && name != given) {
-    throw bad_input("--name must be a C identifier of at most " + std::to_string(kMaxNameLength) + " letters, such as " + name);
+    throw bad_input("--name must be a C identifier of at most " + std::to_string(kMaxNameLength) +
+                    " letters, such as " + name);
   }
   return name;
 }

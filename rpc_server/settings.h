@@ -20,8 +20,8 @@ struct Wishes {
 // The device that the user named, or the only one that fits. Anything else is bad input that lists them.
 db::Setting choose_setting(const Wishes& wishes, const std::vector<db::Device>& devices);
 
-// With no server, the default device is this machine, which need not be in the log. A target that it cannot run
-// means the only logged device that can, or none.
+// With no server, the default device is this machine, which need not be in the log. A target that it cannot
+// run means the only logged device that can, or none.
 db::Setting choose_local_setting(const Wishes& wishes, const std::vector<db::Device>& logged);
 
 Machine machine_of(const db::Setting& setting);

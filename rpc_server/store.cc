@@ -29,7 +29,8 @@ void Store::receive(const std::function<bool(v1::FileChunk&)>& next) const {
   for (const fs::path& file : std::vector<fs::path>(fs::directory_iterator(folder.path()), {})) {
     Sha256 hash;
     hash.add_file(file);
-    if (hash.finish() != file.filename()) throw bad_input("an upload is cut short, or changed while it was read");
+    if (hash.finish() != file.filename())
+      throw bad_input("an upload is cut short, or changed while it was read");
     fs::rename(file, path_of(file.filename()));
   }
 }
@@ -39,7 +40,8 @@ StagedModel Store::stage(const v1::ModelRequest& model) const {
   StagedModel staged{scratch(), model.files(0).path()};
   for (const v1::ModelFile& file : model.files()) {
     const fs::path path = fs::path(file.path()).lexically_normal();
-    if (path.empty() || path.is_absolute() || *path.begin() == "..") throw bad_input("the path " + file.path() + " leads outside the model's folder");
+    if (path.empty() || path.is_absolute() || *path.begin() == "..")
+      throw bad_input("the path " + file.path() + " leads outside the model's folder");
     if (!has(file.sha256())) throw bad_input(file.path() + " has not been uploaded");
     const fs::path place = staged.folder.path() / path;
     fs::create_directories(place.parent_path());

@@ -1,4 +1,5 @@
-// Inside this folder: the server's files. Uploads are kept under their hashes, and libraries under their jobs' ids.
+// Inside this folder: the server's files. Uploads are kept under their hashes, and libraries under their
+// jobs' ids.
 #pragma once
 
 #include <filesystem>

@@ -21,9 +21,17 @@ constexpr double kNoise = 1.01;
 
 class TuningRun : tuner::Measurer, tuner::History {
  public:
-  TuningRun(Farm& farm, Workers& workers, const db::Job& record, const v1::JobRequest& request, double start_seconds, Job& job)
-      : farm_(farm), workers_(workers), record_(record), request_(request), job_(job), stop_(job.stopper().get_token()),
-        start_(start_seconds), info_{record.name, record.model_hash, record.setting.device}, scratch_(farm.store.scratch()) {}
+  TuningRun(Farm& farm, Workers& workers, const db::Job& record, const v1::JobRequest& request,
+            double start_seconds, Job& job)
+      : farm_(farm),
+        workers_(workers),
+        record_(record),
+        request_(request),
+        job_(job),
+        stop_(job.stopper().get_token()),
+        start_(start_seconds),
+        info_{record.name, record.model_hash, record.setting.device},
+        scratch_(farm.store.scratch()) {}
 
   void run() {
     // Built first, to learn how much of the time the last build needs.
@@ -65,7 +73,8 @@ class TuningRun : tuner::Measurer, tuner::History {
   void publish(const tuner::Progress& progress) {
     job_.update([&](v1::JobStatus& status) {
       status.set_activity(progress.phase == tuner::Phase::defaults ? "timing the defaults"
-                          : progress.phase == tuner::Phase::search ? "searching" : "running the finalists off");
+                          : progress.phase == tuner::Phase::search ? "searching"
+                                                                   : "running the finalists off");
       status.set_trials(progress.trials);
       status.set_failures(progress.failures);
       status.set_estimated_cost(progress.estimated_cost);
@@ -91,13 +100,15 @@ class TuningRun : tuner::Measurer, tuner::History {
     if (!workloads_.contains(task_key)) workloads_[task_key] = workers_.build_workload(task_key);
     order.measure.set_workload(workloads_[task_key]);
     order.measure.set_threads(static_cast<int32_t>(record_.setting.threads));
-    Delivery delivery = farm_.devices.measure(record_.setting.device, order, std::max(request_.wait_seconds(), kLeastPatienceSeconds), stop_);
+    Delivery delivery = farm_.devices.measure(
+        record_.setting.device, order, std::max(request_.wait_seconds(), kLeastPatienceSeconds), stop_);
     waited_ += delivery.waited_seconds;
     agent_ = delivery.agent;
     return std::move(delivery.measured);
   }
 
-  tuner::Measured measure(const TaskSummary& task, std::span<const std::string> objects, Effort effort) override {
+  tuner::Measured measure(const TaskSummary& task, std::span<const std::string> objects,
+                          Effort effort) override {
     Order order;
     order.measure.set_run_off(effort == Effort::run_off);
     order.measure.mutable_candidates()->Add(objects.begin(), objects.end());
@@ -109,15 +120,19 @@ class TuningRun : tuner::Measurer, tuner::History {
   tuner::Recollection recall(const TaskSummary& task) override {
     tuner::Recollection past;
     for (const db::Trial& trial : farm_.log.trials(task.key, record_.setting)) {
-      past.trials.push_back({parse_schedule(trial.schedule), trial.code_hash, trial.verdict, trial.baseline_cost});
+      past.trials.push_back(
+          {parse_schedule(trial.schedule), trial.code_hash, trial.verdict, trial.baseline_cost});
     }
-    if (const auto winner = farm_.log.find_winner(task.key, record_.setting)) past.winner = {parse_schedule(winner->schedule), winner->cost};
-    for (const std::string& hint : farm_.log.hints(task.key, record_.setting, kHints)) past.hints.push_back(parse_schedule(hint));
+    if (const auto winner = farm_.log.find_winner(task.key, record_.setting))
+      past.winner = {parse_schedule(winner->schedule), winner->cost};
+    for (const std::string& hint : farm_.log.hints(task.key, record_.setting, kHints))
+      past.hints.push_back(parse_schedule(hint));
     return past;
   }
 
   void record_trial(const TaskSummary& task, const tuner::Trial& trial) override {
-    farm_.log.record_trial({db::new_id(), record_.id, task.key, agent_, to_json(trial.schedule), trial.code_hash, trial.verdict, trial.baseline_cost});
+    farm_.log.record_trial({db::new_id(), record_.id, task.key, agent_, to_json(trial.schedule),
+                            trial.code_hash, trial.verdict, trial.baseline_cost});
   }
 
   void record_winner(const TaskSummary& task, const tuner::Winner& winner) override {
@@ -133,7 +148,8 @@ class TuningRun : tuner::Measurer, tuner::History {
 
   // The default library's verdict, and the tuned one's.
   tuner::Measured time_libraries(const fs::path& tuned, const tuner::Progress& progress) {
-    Order order{.files = {{"default.so", default_library()}, {"tuned.so", tuned / ("lib" + info_.name + ".so")}}};
+    Order order{
+        .files = {{"default.so", default_library()}, {"tuned.so", tuned / ("lib" + info_.name + ".so")}}};
     for (const auto& file : order.files) {
       v1::LibraryFile& library = *order.measure.add_libraries();
       library.set_file(file.first);
@@ -155,12 +171,15 @@ class TuningRun : tuner::Measurer, tuner::History {
     const Verdict& plain = verdicts[0];
     const Verdict& tuned = verdicts[1];
 
-    const bool changed = std::ranges::any_of(workers_.tasks(), [&](const TaskSummary& task) { return plan[task.key].schedule != task.default_schedule; });
+    const bool changed = std::ranges::any_of(workers_.tasks(), [&](const TaskSummary& task) {
+      return plan[task.key].schedule != task.default_schedule;
+    });
     const bool right = tuned.status == TrialStatus::ok;
     const bool keeps_tuned = right && (!changed || tuned.cost < kNoise * plain.cost);
     if (!keeps_tuned) {
       note(right ? "the default schedules are faster in the whole model, so the library has those"
-                 : "the tuned model differs from the default one (" + tuned.detail + "), so the library has the default schedules");
+                 : "the tuned model differs from the default one (" + tuned.detail +
+                       "), so the library has the default schedules");
       for (const TaskSummary& task : workers_.tasks()) plan[task.key].schedule = task.default_schedule;
       library = build_library(plan, "default");
     }
@@ -169,7 +188,8 @@ class TuningRun : tuner::Measurer, tuner::History {
     for (const TaskSummary& task : workers_.tasks()) {
       const tuner::TaskProgress& costs = outcome.progress.tasks[kernels.size()];
       const PlanEntry& entry = plan[task.key];
-      kernels.push_back({task.key, task.nodes, task.count, to_json(entry.schedule), entry.source, keeps_tuned ? costs.best_cost : costs.default_cost});
+      kernels.push_back({task.key, task.nodes, task.count, to_json(entry.schedule), entry.source,
+                         keeps_tuned ? costs.best_cost : costs.default_cost});
     }
     fs::rename(library, farm_.store.library_of(record_.id));
     farm_.log.finish_job(record_.id, kernels, plain.cost, keeps_tuned && changed ? tuned.cost : plain.cost);
@@ -192,7 +212,8 @@ class TuningRun : tuner::Measurer, tuner::History {
 
 }  // namespace
 
-void run_tuning(Farm& farm, Workers& workers, const db::Job& record, const v1::JobRequest& request, double start_seconds, Job& job) {
+void run_tuning(Farm& farm, Workers& workers, const db::Job& record, const v1::JobRequest& request,
+                double start_seconds, Job& job) {
   TuningRun(farm, workers, record, request, start_seconds, job).run();
 }
 

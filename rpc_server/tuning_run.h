@@ -16,7 +16,9 @@ struct Farm {
   std::vector<std::string> worker_command;
 };
 
-// Leaves the job `done` in the log, or throws. Its time counts from `start_seconds`, on the tuner's steady clock.
-void run_tuning(Farm& farm, Workers& workers, const db::Job& record, const v1::JobRequest& request, double start_seconds, Job& job);
+// Leaves the job `done` in the log, or throws. Its time counts from `start_seconds`, on the tuner's steady
+// clock.
+void run_tuning(Farm& farm, Workers& workers, const db::Job& record, const v1::JobRequest& request,
+                double start_seconds, Job& job);
 
 }  // namespace hone

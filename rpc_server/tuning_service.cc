@@ -32,7 +32,8 @@ class TuningService : public v1::Tuning::Service {
  public:
   TuningService(Farm& farm, Jobs& jobs) : farm_(farm), jobs_(jobs) {}
 
-  Status Upload(ServerContext* /*context*/, grpc::ServerReader<v1::FileChunk>* chunks, v1::Empty* /*reply*/) override {
+  Status Upload(ServerContext* /*context*/, grpc::ServerReader<v1::FileChunk>* chunks,
+                v1::Empty* /*reply*/) override {
     return answer([&] { farm_.store.receive([&](v1::FileChunk& chunk) { return chunks->Read(&chunk); }); });
   }
 
@@ -52,11 +53,13 @@ class TuningService : public v1::Tuning::Service {
     });
   }
 
-  Status Watch(ServerContext* context, const v1::JobId* request, ServerWriter<v1::JobStatus>* statuses) override {
+  Status Watch(ServerContext* context, const v1::JobId* request,
+               ServerWriter<v1::JobStatus>* statuses) override {
     return answer([&] {
       const std::shared_ptr<Job> job = jobs_.find(request->id());
       for (uint64_t seen = 0; !context->IsCancelled();) {
-        const std::optional<v1::JobStatus> status = job ? job->wait_for_change(seen) : logged_status(request->id());
+        const std::optional<v1::JobStatus> status =
+            job ? job->wait_for_change(seen) : logged_status(request->id());
         if (status && (!statuses->Write(*status) || has_ended(*status))) return;
         if (!job) std::this_thread::sleep_for(std::chrono::seconds(1));
       }
@@ -79,26 +82,31 @@ class TuningService : public v1::Tuning::Service {
     });
   }
 
-  Status Fetch(ServerContext* /*context*/, const v1::JobId* request, ServerWriter<v1::FileChunk>* chunks) override {
+  Status Fetch(ServerContext* /*context*/, const v1::JobId* request,
+               ServerWriter<v1::FileChunk>* chunks) override {
     return answer([&] {
       const std::filesystem::path folder = farm_.store.library_of(finished_job(farm_.log, request->id()).id);
       if (!std::filesystem::exists(folder)) {
-        throw bad_input("this server does not hold the library of job " + request->id() + "; `hone build MODEL --job " + request->id() + "` makes it again");
+        throw bad_input("this server does not hold the library of job " + request->id() +
+                        "; `hone build MODEL --job " + request->id() + "` makes it again");
       }
       send_folder(folder, [&](const v1::FileChunk& chunk) { return chunks->Write(chunk); });
     });
   }
 
-  Status Build(ServerContext* /*context*/, const v1::BuildRequest* request, ServerWriter<v1::BuildReply>* replies) override {
+  Status Build(ServerContext* /*context*/, const v1::BuildRequest* request,
+               ServerWriter<v1::BuildReply>* replies) override {
     return answer([&] {
       const v1::ModelRequest& wanted = request->model();
       StagedModel model = farm_.store.stage(wanted);
       const std::string name = library_name(wanted.name(), model.file);
       const std::string options = canonical_json(parse_model_options(wanted.options()));
-      const db::Setting setting = request->job().empty() ? choose_setting(wishes_of(wanted), farm_.log.devices())
-                                                         : setting_of_job(farm_.log, request->job(), wishes_of(wanted));
+      const db::Setting setting = request->job().empty()
+                                      ? choose_setting(wishes_of(wanted), farm_.log.devices())
+                                      : setting_of_job(farm_.log, request->job(), wishes_of(wanted));
       Workers workers(farm_.worker_command, std::move(model), options, setting, jobs_.stopping());
-      const ChosenPlan chosen = choose_plan(farm_.log, workers.tasks(), {workers.model_hash(), options}, setting, request->job());
+      const ChosenPlan chosen =
+          choose_plan(farm_.log, workers.tasks(), {workers.model_hash(), options}, setting, request->job());
       if (request->strict()) require_tuned(chosen);
       const TemporaryFolder folder = farm_.store.scratch();
       workers.write_library(chosen.plan, {name, workers.model_hash(), setting.device}, folder.path());
@@ -119,7 +127,8 @@ class TuningService : public v1::Tuning::Service {
     });
   }
 
-  Status ListDevices(ServerContext* /*context*/, const v1::Empty* /*request*/, v1::DeviceList* reply) override {
+  Status ListDevices(ServerContext* /*context*/, const v1::Empty* /*request*/,
+                     v1::DeviceList* reply) override {
     return answer([&] {
       std::set<std::string> connected;
       for (const v1::DeviceStatus& status : farm_.devices.statuses()) {
@@ -158,6 +167,8 @@ class TuningService : public v1::Tuning::Service {
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> make_tuning_service(Farm& farm, Jobs& jobs) { return std::make_unique<TuningService>(farm, jobs); }
+std::unique_ptr<grpc::Service> make_tuning_service(Farm& farm, Jobs& jobs) {
+  return std::make_unique<TuningService>(farm, jobs);
+}
 
 }  // namespace hone

@@ -29,7 +29,8 @@ void describe(const TaskSummary& task, worker::Task& message) {
 
 void write_library(const Compilation& compilation, const worker::Library& library) {
   Plan plan;
-  for (const auto& [task, entry] : library.plan()) plan[task] = {parse_schedule(entry.schedule()), entry.source()};
+  for (const auto& [task, entry] : library.plan())
+    plan[task] = {parse_schedule(entry.schedule()), entry.source()};
   const LibraryInfo info{library.name(), library.model_hash(), library.device()};
   if (library.only_shared()) {
     compilation.write_shared_library(plan, info, library.path());
@@ -42,18 +43,21 @@ worker::Reply answer(const worker::Request& request, std::optional<Compilation>&
   worker::Reply reply;
   if (request.has_load()) {
     const worker::Load& load = request.load();
-    compilation.emplace(load.model(), parse_model_options(load.options()), Machine{parse_target(load.target()), load.threads()});
+    compilation.emplace(load.model(), parse_model_options(load.options()),
+                        Machine{parse_target(load.target()), load.threads()});
     if (!load.describe()) return reply;
     reply.set_model_hash(hash_model(load.model()));
     for (const TaskSummary& task : compilation->tasks()) describe(task, *reply.add_tasks());
   } else if (!compilation) {
     throw failure("the worker has no model");
   } else if (request.has_candidate()) {
-    reply.set_object(compilation->build_candidate(request.candidate().task(), parse_schedule(request.candidate().schedule())));
+    reply.set_object(compilation->build_candidate(request.candidate().task(),
+                                                  parse_schedule(request.candidate().schedule())));
   } else if (request.has_library()) {
     write_library(*compilation, request.library());
   } else {
-    reply.set_object(request.workload().empty() ? compilation->build_model_workload() : compilation->build_workload(request.workload()));
+    reply.set_object(request.workload().empty() ? compilation->build_model_workload()
+                                                : compilation->build_workload(request.workload()));
   }
   return reply;
 }

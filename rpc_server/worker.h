@@ -1,4 +1,5 @@
-// A compile worker: the process in which a server imports and compiles, so that a crash there ends nothing else.
+// A compile worker: the process in which a server imports and compiles, so that a crash there ends nothing
+// else.
 #pragma once
 
 #include <string>

@@ -31,24 +31,38 @@ int64_t workers_for(const StagedModel& model) {
   for (const auto& entry : std::filesystem::recursive_directory_iterator(model.folder.path())) {
     if (entry.is_regular_file()) bytes += static_cast<int64_t>(entry.file_size());
   }
-  return std::min({int64_t{usable_cores()}, kMostWorkers, std::max<int64_t>(kModelBytesInAllWorkers / bytes, 2)});
+  return std::min(
+      {int64_t{usable_cores()}, kMostWorkers, std::max<int64_t>(kModelBytesInAllWorkers / bytes, 2)});
 }
 
 TaskSummary summary_of(const worker::Task& task) {
-  return {task.key(),  task.kind(), task.shape(), task.layout(), {task.nodes().begin(), task.nodes().end()}, task.count(),
-          task.flop(), task.size(), parse_space(task.space()), parse_schedule(task.default_schedule())};
+  return {task.key(),
+          task.kind(),
+          task.shape(),
+          task.layout(),
+          {task.nodes().begin(), task.nodes().end()},
+          task.count(),
+          task.flop(),
+          task.size(),
+          parse_space(task.space()),
+          parse_schedule(task.default_schedule())};
 }
 
 }  // namespace
 
 class Workers::Worker {
  public:
-  Worker(std::vector<std::string> command, std::filesystem::path folder, worker::Request load, std::stop_token stop)
-      : command_(std::move(command)), folder_(std::move(folder)), load_(std::move(load)), stop_(std::move(stop)) {}
+  Worker(std::vector<std::string> command, std::filesystem::path folder, worker::Request load,
+         std::stop_token stop)
+      : command_(std::move(command)),
+        folder_(std::move(folder)),
+        load_(std::move(load)),
+        stop_(std::move(stop)) {}
 
   // It starts in the model's folder, so that its messages name the files as the user does.
   worker::Reply start(bool describe) {
-    process_ = std::make_unique<Subprocess>(command_, SpawnOptions{.folder = folder_, .capture_errors = true, .own_group = true});
+    process_ = std::make_unique<Subprocess>(
+        command_, SpawnOptions{.folder = folder_, .capture_errors = true, .own_group = true});
     load_.mutable_load()->set_describe(describe);
     return exchange(load_, after(kModelLimit));
   }
@@ -61,7 +75,8 @@ class Workers::Worker {
  private:
   Transfer read(size_t count, std::string& bytes, Deadline deadline) {
     Transfer transfer = Transfer::timed_out;
-    while (transfer == Transfer::timed_out && after(0s) < deadline && !stop_.stop_requested()) transfer = process_->read(count, bytes, after(100ms));
+    while (transfer == Transfer::timed_out && after(0s) < deadline && !stop_.stop_requested())
+      transfer = process_->read(count, bytes, after(100ms));
     return transfer;
   }
 
@@ -87,7 +102,8 @@ class Workers::Worker {
     process->wait_until(after(1s));
     const std::string ending = to_string(process->kill());
     const std::string errors = process->errors();
-    return failure("the compiler " + ending + (errors.empty() ? "" : ": " + errors.substr(0, errors.find('\n'))));
+    return failure("the compiler " + ending +
+                   (errors.empty() ? "" : ": " + errors.substr(0, errors.find('\n'))));
   }
 
   std::vector<std::string> command_;
@@ -97,8 +113,8 @@ class Workers::Worker {
   std::unique_ptr<Subprocess> process_;
 };
 
-Workers::Workers(const std::vector<std::string>& command, StagedModel model, const std::string& options, const db::Setting& setting,
-                 const std::stop_token& stop)
+Workers::Workers(const std::vector<std::string>& command, StagedModel model, const std::string& options,
+                 const db::Setting& setting, const std::stop_token& stop)
     : model_(std::move(model)) {
   worker::Request request;
   worker::Load& load = *request.mutable_load();
@@ -107,7 +123,8 @@ Workers::Workers(const std::vector<std::string>& command, StagedModel model, con
   load.set_target(setting.target);
   load.set_threads(static_cast<int32_t>(setting.threads));
   workers_.resize(workers_for(model_));
-  for (auto& worker : workers_) worker = std::make_unique<Worker>(command, model_.folder.path(), request, stop);
+  for (auto& worker : workers_)
+    worker = std::make_unique<Worker>(command, model_.folder.path(), request, stop);
 
   const MachineLock lock(Activity::compiling);
   const worker::Reply reply = workers_[0]->start(true);
@@ -135,7 +152,8 @@ std::vector<tuner::Built> Workers::build(const TaskSummary& task, std::span<cons
     }
   };
   std::vector<std::future<void>> running(std::min(workers_.size(), schedules.size()));
-  for (size_t i = 0; i < running.size(); ++i) running[i] = std::async(std::launch::async, work, workers_[i].get());
+  for (size_t i = 0; i < running.size(); ++i)
+    running[i] = std::async(std::launch::async, work, workers_[i].get());
   for (std::future<void>& each : running) each.get();
   return built;
 }
@@ -147,7 +165,8 @@ std::string Workers::build_workload(const std::string& task_key) {
   return workers_[0]->ask(request, kModelLimit).object();
 }
 
-void Workers::write_library(const Plan& plan, const LibraryInfo& info, const std::filesystem::path& path, bool only_shared) {
+void Workers::write_library(const Plan& plan, const LibraryInfo& info, const std::filesystem::path& path,
+                            bool only_shared) {
   const MachineLock lock(Activity::compiling);
   worker::Request request;
   worker::Library& library = *request.mutable_library();

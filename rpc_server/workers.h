@@ -15,8 +15,8 @@ namespace hone {
 class Workers : public tuner::Builder {
  public:
   // Imports the model. `command` starts a worker.
-  Workers(const std::vector<std::string>& command, StagedModel model, const std::string& options, const db::Setting& setting,
-          const std::stop_token& stop);
+  Workers(const std::vector<std::string>& command, StagedModel model, const std::string& options,
+          const db::Setting& setting, const std::stop_token& stop);
   Workers(const Workers&) = delete;
   Workers& operator=(const Workers&) = delete;
   ~Workers() override;
@@ -29,7 +29,8 @@ class Workers : public tuner::Builder {
   // An empty key means the whole model.
   std::string build_workload(const std::string& task_key);
   // With `only_shared`, `path` is the one file to write. Otherwise it is an empty folder.
-  void write_library(const Plan& plan, const LibraryInfo& info, const std::filesystem::path& path, bool only_shared = false);
+  void write_library(const Plan& plan, const LibraryInfo& info, const std::filesystem::path& path,
+                     bool only_shared = false);
 
  private:
   class Worker;

@@ -1,6 +1,7 @@
 /* How generated code is called, in a library and in the runner alike.
  *
- * The code generator writes these structs field by field, so each field is an int64_t, a double or a pointer. */
+ * The code generator writes these structs field by field, so each field is an int64_t, a double or a pointer.
+ */
 #pragma once
 
 #include <stdint.h>
@@ -13,17 +14,18 @@ enum HoneStatus {
   HONE_NO_MEMORY = 4
 };
 
-/* Does share `part` of `parts` of one phase of a kernel, and returns a HoneStatus. Any `parts` from 1 up is right.
+/* Does share `part` of `parts` of one phase of a kernel, and returns a HoneStatus. Any `parts` from 1 up is
+ * right.
  *
  * `operands` holds the inputs and then the output, aligned only to their elements (packed ones to 64 bytes).
- * `shared` is scratch that all parts and phases of one call see; `local` is scratch for this call of this part
- * alone. Both are aligned to 64 bytes and start with any contents. */
-typedef int32_t (*HonePhase)(void *const *operands, const int64_t *dims, void *shared, void *local,
+ * `shared` is scratch that all parts and phases of one call see; `local` is scratch for this call of this
+ * part alone. Both are aligned to 64 bytes and start with any contents. */
+typedef int32_t (*HonePhase)(void* const* operands, const int64_t* dims, void* shared, void* local,
                              int64_t part, int64_t parts);
 
 /* The phases run in order: every part of one ends before the next starts. */
 typedef struct HoneKernel {
-  const HonePhase *phases;
+  const HonePhase* phases;
   int64_t phase_count;
   int64_t shared_bytes;
   int64_t local_bytes;

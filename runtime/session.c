@@ -113,7 +113,8 @@ const char* model_error(int status) {
   switch (status) {
     case HONE_OK: return "success";
     case HONE_UNSUPPORTED_DEVICE: return "this processor lacks instructions that the library was built for";
-    case HONE_DIMENSION_OUT_OF_RANGE: return "a dimension is outside the range that the library was built for";
+    case HONE_DIMENSION_OUT_OF_RANGE:
+      return "a dimension is outside the range that the library was built for";
     case HONE_BAD_INPUT: return "bad input: an index in a tensor is out of range, or an argument is invalid";
     case HONE_NO_MEMORY: return "out of memory, or a thread cannot start";
     default: return "unknown status";

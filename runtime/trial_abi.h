@@ -29,27 +29,28 @@ typedef struct HoneSpot {
 /* The symbol `hone_workload`: a task's or a model's inputs, and how to get the right answer. */
 typedef struct HoneWorkload {
   int64_t abi;
-  const HoneOperand *operands; /* Inputs, then outputs. */
+  const HoneOperand* operands; /* Inputs, then outputs. */
   int64_t operand_count;
-  const int64_t *dims;
-  const HoneKernel *reference; /* Null for a model, where the first library given is the reference. */
-  const HoneSpot *spots;       /* The reference kernel must agree with these. */
+  const int64_t* dims;
+  const HoneKernel* reference; /* Null for a model, where the first library given is the reference. */
+  const HoneSpot* spots;       /* The reference kernel must agree with these. */
   int64_t spot_count;
   int64_t model_weight_bytes; /* What passes through the cache between two uses of one weight. */
 } HoneWorkload;
 
-/* Run once before the kernel, with the operands {source, packed}. The kernel gets `packed` for that operand. */
+/* Run once before the kernel, with the operands {source, packed}. The kernel gets `packed` for that operand.
+ */
 typedef struct HonePacking {
   int64_t operand;
   int64_t packed_bytes;
-  const HoneKernel *kernel;
+  const HoneKernel* kernel;
 } HonePacking;
 
 /* The symbol `hone_candidate`. */
 typedef struct HoneCandidate {
   int64_t abi;
-  const HoneKernel *kernel;
-  const HonePacking *packings;
+  const HoneKernel* kernel;
+  const HonePacking* packings;
   int64_t packing_count;
 } HoneCandidate;
 

@@ -59,7 +59,8 @@ class TemporaryFolder {
  public:
   TemporaryFolder();  // Under $TMPDIR, or /tmp.
   explicit TemporaryFolder(const std::filesystem::path& parent);
-  TemporaryFolder(TemporaryFolder&& other) noexcept : path_(std::exchange(other.path_, {})), lock_(std::move(other.lock_)) {}
+  TemporaryFolder(TemporaryFolder&& other) noexcept
+      : path_(std::exchange(other.path_, {})), lock_(std::move(other.lock_)) {}
   TemporaryFolder& operator=(TemporaryFolder&&) = delete;
   ~TemporaryFolder();
 

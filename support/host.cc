@@ -34,7 +34,8 @@ Host describe_processor(const std::string& cpuinfo) {
 
   std::string key = brand;
   std::ranges::transform(key, key.begin(), [](unsigned char letter) { return std::tolower(letter); });
-  key = replace(key, R"(\((r|tm)\)|@.*| w/.*| with .*|\d+-cores?|\d+th gen|\b(amd|intel|cpu|processor)\b)", " ");
+  key = replace(key, R"(\((r|tm)\)|@.*| w/.*| with .*|\d+-cores?|\d+th gen|\b(amd|intel|cpu|processor)\b)",
+                " ");
   key = replace(replace(key, "[^a-z0-9]+", "-"), "^-|-$", "");
   // A virtual machine often hides the part's number.
   if (key.find_first_of("0123456789") == std::string::npos) key += "-f" + family + "m" + model;
@@ -45,7 +46,9 @@ Host describe_host() { return describe_processor(read_file("/proc/cpuinfo")); }
 
 int usable_cores() {
   cpu_set_t allowed;
-  int cores = sched_getaffinity(0, sizeof(allowed), &allowed) == 0 ? CPU_COUNT(&allowed) : static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN));
+  int cores = sched_getaffinity(0, sizeof(allowed), &allowed) == 0
+                  ? CPU_COUNT(&allowed)
+                  : static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN));
   int64_t quota = 0;
   int64_t period = 0;
   if (std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period && period > 0) {

@@ -19,7 +19,8 @@ Descriptor lock(const char* name, int operation) {
   Descriptor file(open(path.c_str(), kFlags));
   if (!file.is_open()) file = Descriptor(open(path.c_str(), kFlags | O_CREAT, 0444));
   const Deadline deadline = after(2min);
-  while (file.is_open() && flock(file.number(), operation | LOCK_NB) != 0 && errno == EWOULDBLOCK && after(0s) < deadline) {
+  while (file.is_open() && flock(file.number(), operation | LOCK_NB) != 0 && errno == EWOULDBLOCK &&
+         after(0s) < deadline) {
     std::this_thread::sleep_for(2ms);
   }
   return file;

@@ -12,7 +12,9 @@ namespace {
 constexpr size_t kParents = 6;
 constexpr int kBreedingTries = 200;
 
-int64_t place_of(const Knob& knob, const KnobValue& value) { return std::ranges::find(knob.values, value) - knob.values.begin(); }
+int64_t place_of(const Knob& knob, const KnobValue& value) {
+  return std::ranges::find(knob.values, value) - knob.values.begin();
+}
 
 std::vector<Schedule> best_of(const Costs& known, const Schedule& best) {
   std::vector<std::pair<double, Schedule>> ranked;
@@ -52,7 +54,8 @@ std::vector<Schedule> Proposer::neighbours(const Schedule& centre) const {
 
 Schedule Proposer::adapt(const Schedule& hint, Schedule base) const {
   for (const Knob& knob : space_) {
-    if (hint.contains(knob.name) && place_of(knob, hint.at(knob.name)) < std::ssize(knob.values)) base[knob.name] = hint.at(knob.name);
+    if (hint.contains(knob.name) && place_of(knob, hint.at(knob.name)) < std::ssize(knob.values))
+      base[knob.name] = hint.at(knob.name);
   }
   return base;
 }
@@ -79,9 +82,11 @@ Schedule Proposer::numbered(uint64_t number) const {
 std::vector<Schedule> Proposer::propose(const Schedule& best, const Costs& known, size_t count) {
   std::vector<Schedule> chosen;
   const auto offer = [&](const Schedule& schedule, size_t limit) {
-    if (chosen.size() < limit && !known.contains(schedule) && std::ranges::count(chosen, schedule) == 0) chosen.push_back(schedule);
+    if (chosen.size() < limit && !known.contains(schedule) && std::ranges::count(chosen, schedule) == 0)
+      chosen.push_back(schedule);
   };
-  for (; !hints_.empty() && chosen.size() < count / 4; hints_.pop_back()) offer(adapt(hints_.back(), best), count);
+  for (; !hints_.empty() && chosen.size() < count / 4; hints_.pop_back())
+    offer(adapt(hints_.back(), best), count);
   for (const Schedule& neighbour : neighbours(best)) offer(neighbour, count - count / 4);
   const std::vector<Schedule> parents = best_of(known, best);
   for (int i = 0; i < kBreedingTries && chosen.size() < count; ++i) offer(breed(parents), count);
@@ -90,7 +95,8 @@ std::vector<Schedule> Proposer::propose(const Schedule& best, const Costs& known
 }
 
 bool Proposer::is_local_minimum(const Schedule& best, const Costs& known) const {
-  return std::ranges::all_of(neighbours(best), [&](const Schedule& neighbour) { return known.contains(neighbour); });
+  return std::ranges::all_of(neighbours(best),
+                             [&](const Schedule& neighbour) { return known.contains(neighbour); });
 }
 
 }  // namespace hone::tuner

@@ -12,8 +12,8 @@ namespace {
 // The cost of a schedule that is not worth another look: it failed, or it is another's code.
 constexpr double kOut = std::numeric_limits<double>::infinity();
 
-// As fractions of the incumbent's cost: what earns a second timing, what wins it, what counts as progress, and
-// what earns a place in the last run-off.
+// As fractions of the incumbent's cost: what earns a second timing, what wins it, what counts as progress,
+// and what earns a place in the last run-off.
 constexpr double kPromising = 0.99;
 constexpr double kWinning = 0.996;
 constexpr double kProgress = 0.985;
@@ -81,7 +81,8 @@ void TaskSearch::measure(std::vector<Entrant>& entrants, Effort effort) {
   }
 
   const Verdict& first = measured.verdicts[0];
-  const std::optional<double> baseline = first.status == TrialStatus::ok ? std::optional(first.cost) : std::nullopt;
+  const std::optional<double> baseline =
+      first.status == TrialStatus::ok ? std::optional(first.cost) : std::nullopt;
   const double scale = baseline && incumbent_ ? incumbent_->verdict.cost / *baseline : 1;
   if (baseline) paces_.insert(1 / scale);
   for (size_t i = 0; i < entrants.size(); ++i) {
@@ -96,7 +97,8 @@ void TaskSearch::measure(std::vector<Entrant>& entrants, Effort effort) {
 
 void TaskSearch::crown(const std::vector<Entrant>& entrants) {
   if (entrants.empty()) return;
-  const Entrant& best = *std::ranges::min_element(entrants, {}, [](const Entrant& entrant) { return entrant.verdict.cost; });
+  const Entrant& best =
+      *std::ranges::min_element(entrants, {}, [](const Entrant& entrant) { return entrant.verdict.cost; });
   incumbent_ = best.verdict.cost < kWinning * entrants[0].verdict.cost ? best : entrants[0];
   const double pace = paces_.empty() ? 1 : *std::next(paces_.begin(), std::ssize(paces_) / 2);
   winner_ = {incumbent_->schedule, incumbent_->verdict.cost * pace};
@@ -109,10 +111,12 @@ void TaskSearch::crown(const std::vector<Entrant>& entrants) {
 void TaskSearch::start() {
   std::vector<Schedule> schedules;
   if (winner_ && winner_->schedule != task_.default_schedule) schedules.push_back(winner_->schedule);
-  if (start_is_a_trial() || std::isfinite(costs_[task_.default_schedule])) schedules.push_back(task_.default_schedule);
+  if (start_is_a_trial() || std::isfinite(costs_[task_.default_schedule]))
+    schedules.push_back(task_.default_schedule);
   std::vector<Entrant> entrants = build(schedules);
   measure(entrants, schedules.size() > 1 ? Effort::run_off : Effort::quick);
-  if (!entrants.empty() && entrants.back().schedule == task_.default_schedule) default_cost_ = entrants.back().verdict.cost;
+  if (!entrants.empty() && entrants.back().schedule == task_.default_schedule)
+    default_cost_ = entrants.back().verdict.cost;
   crown(entrants);
   started_ = true;
 }
@@ -120,7 +124,8 @@ void TaskSearch::start() {
 void TaskSearch::search(size_t count) {
   // By now other tasks may have winners to learn from.
   if (!proposer_) proposer_.emplace(task_.space, world_.history.recall(task_).hints, seed_);
-  const std::vector<Schedule> schedules = proposer_->propose(winner_ ? winner_->schedule : task_.default_schedule, costs_, count);
+  const std::vector<Schedule> schedules =
+      proposer_->propose(winner_ ? winner_->schedule : task_.default_schedule, costs_, count);
   exhausted_ = schedules.size() < count;
   std::vector<Entrant> entrants = build(schedules);
   ++fruitless_;
@@ -143,11 +148,13 @@ std::vector<Schedule> TaskSearch::finalists() const {
   if (!incumbent_ || progress_.trials == 0 || !progress_.refusal.empty()) return {};
   std::vector<std::pair<double, Schedule>> close;
   for (const auto& [schedule, cost] : costs_) {
-    if (schedule != incumbent_->schedule && cost < kClose * incumbent_->verdict.cost) close.emplace_back(cost, schedule);
+    if (schedule != incumbent_->schedule && cost < kClose * incumbent_->verdict.cost)
+      close.emplace_back(cost, schedule);
   }
   std::ranges::sort(close);
   std::vector<Schedule> schedules{incumbent_->schedule};
-  for (size_t i = 0; i < close.size() && schedules.size() < kFinalists; ++i) schedules.push_back(close[i].second);
+  for (size_t i = 0; i < close.size() && schedules.size() < kFinalists; ++i)
+    schedules.push_back(close[i].second);
   return schedules;
 }
 
@@ -158,7 +165,8 @@ void TaskSearch::run_off() {
 }
 
 bool TaskSearch::has_converged() const {
-  return fruitless_ >= kBatchesToConverge && proposer_ && winner_ && proposer_->is_local_minimum(winner_->schedule, costs_);
+  return fruitless_ >= kBatchesToConverge && proposer_ && winner_ &&
+         proposer_->is_local_minimum(winner_->schedule, costs_);
 }
 
 }  // namespace hone::tuner

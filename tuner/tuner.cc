@@ -1,5 +1,5 @@
-// Shares the budget. Each task's default is timed first, the heaviest first. After that, the next batch goes to
-// the task that has had the least time for what it might still give the model.
+// Shares the budget. Each task's default is timed first, the heaviest first. After that, the next batch goes
+// to the task that has had the least time for what it might still give the model.
 #include "tuner/tuner.h"
 
 #include <algorithm>
@@ -39,31 +39,39 @@ class Tuning {
   Tuning(std::span<const TaskSummary> tasks, const World& world, const Options& options)
       : options_(options), start_(options.clock()), open_ended_(!options.seconds && !options.trials) {
     if (options.seconds || open_ended_) seconds_ = options.seconds.value_or(kLongestSeconds);
-    for (const TaskSummary& task : tasks) contenders_.push_back({{task, world, options.seed * tasks.size() + contenders_.size()}});
+    for (const TaskSummary& task : tasks)
+      contenders_.push_back({{task, world, options.seed * tasks.size() + contenders_.size()}});
   }
 
   Outcome run() {
     time_defaults();
     const Ending ending = search();
     run_offs();
-    Outcome outcome{.progress = progress(Phase::done), .ending = options_.stop.stop_requested() ? Ending::stopped : ending};
+    Outcome outcome{.progress = progress(Phase::done),
+                    .ending = options_.stop.stop_requested() ? Ending::stopped : ending};
     for (const Contender& contender : contenders_) {
       const TaskSummary& task = contender.search.task();
       const std::optional<Winner>& winner = contender.search.winner();
-      outcome.plan[task.key] = winner ? PlanEntry{winner->schedule, "tuned"} : PlanEntry{task.default_schedule, "default"};
+      outcome.plan[task.key] =
+          winner ? PlanEntry{winner->schedule, "tuned"} : PlanEntry{task.default_schedule, "default"};
     }
     return outcome;
   }
 
  private:
   double elapsed() const { return options_.clock() - start_; }
-  double seconds_left() const { return seconds_.value_or(std::numeric_limits<double>::infinity()) - options_.reserve_seconds - elapsed(); }
-  int64_t trials_left() const { return options_.trials ? *options_.trials - progress(Phase::search).trials : INT64_MAX; }
+  double seconds_left() const {
+    return seconds_.value_or(std::numeric_limits<double>::infinity()) - options_.reserve_seconds - elapsed();
+  }
+  int64_t trials_left() const {
+    return options_.trials ? *options_.trials - progress(Phase::search).trials : INT64_MAX;
+  }
 
   std::vector<Contender*> heaviest_first() {
     std::vector<Contender*> order;
     for (Contender& contender : contenders_) order.push_back(&contender);
-    std::ranges::sort(order, {}, [](const Contender* c) { return std::pair(-c->weight(), c->search.task().key); });
+    std::ranges::sort(order, {},
+                      [](const Contender* c) { return std::pair(-c->weight(), c->search.task().key); });
     return order;
   }
 
@@ -127,7 +135,8 @@ class Tuning {
       const TaskProgress& task = now.tasks.emplace_back(contender.search.progress());
       now.trials += task.trials;
       now.failures += contender.search.failures();
-      now.default_cost += static_cast<double>(task.count) * task.default_cost.value_or(task.best_cost.value_or(0));
+      now.default_cost +=
+          static_cast<double>(task.count) * task.default_cost.value_or(task.best_cost.value_or(0));
       now.estimated_cost += static_cast<double>(task.count) * task.best_cost.value_or(0);
     }
     return now;
@@ -146,9 +155,12 @@ class Tuning {
 
 }  // namespace
 
-double steady_seconds() { return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count(); }
+double steady_seconds() {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
 
-Outcome tune(std::span<const TaskSummary> tasks, Builder& builder, Measurer& measurer, History& history, const Options& options) {
+Outcome tune(std::span<const TaskSummary> tasks, Builder& builder, Measurer& measurer, History& history,
+             const Options& options) {
   return Tuning(tasks, {builder, measurer, history}, options).run();
 }
 

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <chrono>
 
+#include "cli/commands/commands.h"
 #include "cli/flags.h"
 #include "cli/loaded_library.h"
 #include "cli/output.h"
 #include "support/error.h"
 #include "support/machine_lock.h"
-#include "cli/commands/commands.h"
 
 namespace hone::cli {
 namespace {
@@ -29,10 +29,12 @@ struct Flags {
 // Each run's nanoseconds.
 std::vector<double> time_runs(double seconds, const std::function<void()>& run) {
   std::vector<double> times;
-  for (double total = 0; times.size() < kLeastRuns || (total < seconds * 1e9 && times.size() < kMostRuns); total += times.back()) {
+  for (double total = 0; times.size() < kLeastRuns || (total < seconds * 1e9 && times.size() < kMostRuns);
+       total += times.back()) {
     const auto start = std::chrono::steady_clock::now();
     run();
-    times.push_back(std::chrono::duration<double, std::nano>(std::chrono::steady_clock::now() - start).count());
+    times.push_back(
+        std::chrono::duration<double, std::nano>(std::chrono::steady_clock::now() - start).count());
   }
   return times;
 }
@@ -50,12 +52,14 @@ Table profile(LoadedLibrary& library, double seconds, bool json) {
     std::vector<int64_t> times(manifest.steps.size() + 1);
     library.run(times.data());
     for (std::vector<double>& kernel : samples) kernel.push_back(0);
-    for (size_t step = 0; step < manifest.steps.size(); ++step) samples[manifest.steps[step]].back() += static_cast<double>(times[step]);
+    for (size_t step = 0; step < manifest.steps.size(); ++step)
+      samples[manifest.steps[step]].back() += static_cast<double>(times[step]);
   });
 
   std::vector<std::pair<double, int64_t>> ranked;
   double total = 0;
-  for (const std::vector<double>& kernel : samples) total += ranked.emplace_back(std::max(median_of(kernel), 1.0), ranked.size()).first;
+  for (const std::vector<double>& kernel : samples)
+    total += ranked.emplace_back(std::max(median_of(kernel), 1.0), ranked.size()).first;
   std::ranges::sort(ranked, std::greater());
   Table table{{"task", "shape", "count", "time", "share", "gflops"}, {}};
   for (const auto& [time, number] : ranked) {
@@ -65,7 +69,9 @@ Table profile(LoadedLibrary& library, double seconds, bool json) {
     table.rows.push_back({kernel.task, kernel.shape, count, time, time / total, gflops});
     if (json) continue;
     table.rows.back().resize(3);
-    table.rows.back().insert(table.rows.back().end(), {format_cost(time, "ns"), fmt::format("{:4.1f}%", 100 * time / total), fmt::format("{:6.1f}", gflops)});
+    table.rows.back().insert(table.rows.back().end(),
+                             {format_cost(time, "ns"), fmt::format("{:4.1f}%", 100 * time / total),
+                              fmt::format("{:6.1f}", gflops)});
   }
   return table;
 }
@@ -83,14 +89,18 @@ void bench(const Flags& flags) {
   const MachineLock quiet(Activity::timing);
   library.run();
   const std::vector<double> times = time_runs(seconds, [&] { library.run(); });
-  Record result{{"median", median_of(times)}, {"min", std::ranges::min(times)}, {"runs", std::ssize(times)}, {"unit", "ns"}};
+  Record result{{"median", median_of(times)},
+                {"min", std::ranges::min(times)},
+                {"runs", std::ssize(times)},
+                {"unit", "ns"}};
   if (flags.profile) {
     const Table kernels = profile(library, seconds, flags.json);
     result.emplace_back("kernels", to_json(kernels));
     if (!flags.json) print_table(kernels, false);
   }
   if (flags.json) return print_json(result);
-  print_line(fmt::format("median {}, fastest {}, of {} runs", format_cost(median_of(times), "ns"), format_cost(std::ranges::min(times), "ns"), times.size()));
+  print_line(fmt::format("median {}, fastest {}, of {} runs", format_cost(median_of(times), "ns"),
+                         format_cost(std::ranges::min(times), "ns"), times.size()));
 }
 
 }  // namespace

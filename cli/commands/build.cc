@@ -1,12 +1,12 @@
 #include <fmt/format.h>
 
+#include "cli/commands/commands.h"
 #include "cli/model_request.h"
 #include "cli/output.h"
 #include "cli/output_folder.h"
 #include "compiler/import/import_model.h"
 #include "rpc_server/client.h"
 #include "rpc_server/plans.h"
-#include "cli/commands/commands.h"
 
 namespace hone::cli {
 namespace {
@@ -24,12 +24,15 @@ struct Flags {
 ChosenPlan build_here(const Flags& flags, const std::string& name, const OutputFolder& output) {
   const db::Log log = flags.log.open_for_reading();
   const Wishes wishes = flags.model.wishes();
-  const db::Setting setting = flags.job.empty() ? choose_local_setting(wishes, log.devices()) : setting_of_job(log, flags.job, wishes);
+  const db::Setting setting = flags.job.empty() ? choose_local_setting(wishes, log.devices())
+                                                : setting_of_job(log, flags.job, wishes);
   const ModelIdentity model{hash_model(flags.model.path), canonical_json(flags.model.options)};
   const Compilation compilation(flags.model.path, flags.model.options, machine_of(setting));
   ChosenPlan chosen = choose_plan(log, compilation.tasks(), model, setting, flags.job);
   if (flags.strict) require_tuned(chosen);
-  output.install([&](const std::filesystem::path& folder) { compilation.write_library(chosen.plan, {name, model.hash, setting.device}, folder); });
+  output.install([&](const std::filesystem::path& folder) {
+    compilation.write_library(chosen.plan, {name, model.hash, setting.device}, folder);
+  });
   return chosen;
 }
 
@@ -43,7 +46,13 @@ ChosenPlan build_on_server(const Flags& flags, const std::string& name, const Ou
   client.upload(request.model(), std::filesystem::path(flags.model.path).parent_path());
   v1::BuildSummary summary;
   output.install([&](const std::filesystem::path& folder) { summary = client.build(request, folder); });
-  return {{}, summary.job(), summary.tuned(), summary.transferred(), summary.untuned(), summary.stale(), {summary.notes().begin(), summary.notes().end()}};
+  return {{},
+          summary.job(),
+          summary.tuned(),
+          summary.transferred(),
+          summary.untuned(),
+          summary.stale(),
+          {summary.notes().begin(), summary.notes().end()}};
 }
 
 void build(const Flags& flags) {
@@ -51,12 +60,16 @@ void build(const Flags& flags) {
   const OutputFolder output(flags.output, name);
   const ChosenPlan built = (flags.log.is_remote() ? build_on_server : build_here)(flags, name, output);
   for (const std::string& note : built.notes) print_note(note);
-  std::string summary = fmt::format("{}: {} tasks tuned, {} not tuned", printable(flags.output), built.tuned, built.untuned + built.transferred);
+  std::string summary = fmt::format("{}: {} tasks tuned, {} not tuned", printable(flags.output), built.tuned,
+                                    built.untuned + built.transferred);
   if (built.stale > 0) summary += fmt::format(" ({} of them tuned by another version of hone)", built.stale);
   if (!built.job.empty()) summary += ", as job " + built.job + " planned";
   if (!flags.json) return print_line(summary);
   print_note(summary);
-  print_json(Record{{"tuned", built.tuned}, {"transferred", built.transferred}, {"default", built.untuned}, {"stale", built.stale},
+  print_json(Record{{"tuned", built.tuned},
+                    {"transferred", built.transferred},
+                    {"default", built.untuned},
+                    {"stale", built.stale},
                     {"job", built.job.empty() ? Cell() : Cell(built.job)}});
 }
 
@@ -64,10 +77,13 @@ void build(const Flags& flags) {
 
 void add_build(Command& program) {
   const auto flags = std::make_shared<Flags>();
-  Command command = program.add_command("build", "Build a library from the log, with defaults where it has nothing", "hone build resnet50.onnx -o out");
+  Command command =
+      program.add_command("build", "Build a library from the log, with defaults where it has nothing",
+                          "hone build resnet50.onnx -o out");
   flags->model.add_to(command);
   command.add({"-o,--output", "DIR", "Where the library goes", true}, flags->output);
-  command.add({"--name", "NAME", "The library's name and symbol prefix (default: from the file's)"}, flags->name);
+  command.add({"--name", "NAME", "The library's name and symbol prefix (default: from the file's)"},
+              flags->name);
   command.add({"--job", "ID", "Use this job's plan, not the newest"}, flags->job);
   command.add_flag("--strict", "Fail if any task is not tuned", flags->strict);
   flags->log.add_to(command);

@@ -1,6 +1,6 @@
+#include "cli/commands/commands.h"
 #include "cli/flags.h"
 #include "cli/output.h"
-#include "cli/commands/commands.h"
 
 namespace hone::cli {
 namespace {
@@ -32,9 +32,14 @@ void add_db(Command& program) {
     command.add_json_flag(flags->json);
     return command;
   };
-  add("best", "List each task's best schedule", "").on_run([flags] { print_query(*flags, "SELECT * FROM best_schedules ORDER BY device, threads, task"); });
-  add("trials", "List the trials, oldest first", "").on_run([flags] { print_query(*flags, "SELECT * FROM trial_log ORDER BY measured_at"); });
-  Command sql = add("sql", "Run a query that only reads", " 'SELECT status, count(*) FROM trial_log GROUP BY status'");
+  add("best", "List each task's best schedule", "").on_run([flags] {
+    print_query(*flags, "SELECT * FROM best_schedules ORDER BY device, threads, task");
+  });
+  add("trials", "List the trials, oldest first", "").on_run([flags] {
+    print_query(*flags, "SELECT * FROM trial_log ORDER BY measured_at");
+  });
+  Command sql =
+      add("sql", "Run a query that only reads", " 'SELECT status, count(*) FROM trial_log GROUP BY status'");
   sql.add({"QUERY", "SQL", "One statement", true}, flags->sql);
   sql.on_run([flags] { print_query(*flags, flags->sql); });
 }

@@ -1,7 +1,7 @@
+#include "cli/commands/commands.h"
 #include "cli/flags.h"
 #include "cli/output.h"
 #include "rpc_server/client.h"
-#include "cli/commands/commands.h"
 
 namespace hone::cli {
 namespace {
@@ -17,7 +17,8 @@ void list_devices(const Flags& flags) {
     for (const v1::DeviceStatus& status : Client(flags.log.server).devices()) {
       const v1::DeviceDescription& device = status.device();
       if (status.name().empty()) continue;
-      table.rows.push_back({status.name(), device.key(), device.target(), int64_t{device.cores()}, status.state(), device.hardware()});
+      table.rows.push_back({status.name(), device.key(), device.target(), int64_t{device.cores()},
+                            status.state(), device.hardware()});
     }
   } else {
     for (const db::Device& device : flags.log.open_for_reading().devices()) {
@@ -31,7 +32,8 @@ void list_devices(const Flags& flags) {
 
 void add_devices(Command& program) {
   const auto flags = std::make_shared<Flags>();
-  Command command = program.add_command("devices", "List a server's agents, or the devices in a log", "hone devices --server 127.0.0.1:7070");
+  Command command = program.add_command("devices", "List a server's agents, or the devices in a log",
+                                        "hone devices --server 127.0.0.1:7070");
   flags->log.add_to(command);
   command.add_json_flag(flags->json);
   command.on_run([flags] { list_devices(*flags); });

@@ -1,12 +1,12 @@
 #include <algorithm>
 
+#include "cli/commands/commands.h"
 #include "cli/flags.h"
 #include "cli/job_display.h"
 #include "cli/output_folder.h"
 #include "rpc_server/client.h"
 #include "rpc_server/job.h"
 #include "support/error.h"
-#include "cli/commands/commands.h"
 
 namespace hone::cli {
 namespace {
@@ -40,7 +40,8 @@ const std::string& server_of(const Flags& flags, const std::string& otherwise) {
 void list(const Flags& flags) {
   Table table{{"id", "state", "trials", "model", "device", "started_at", "error"}, {}};
   for (const v1::JobStatus& job : all_jobs(flags.log)) {
-    table.rows.push_back({job.id(), job.state(), job.trials(), job.model(), job.device(), job.started_at(), job.error().empty() ? Cell() : Cell(job.error())});
+    table.rows.push_back({job.id(), job.state(), job.trials(), job.model(), job.device(), job.started_at(),
+                          job.error().empty() ? Cell() : Cell(job.error())});
   }
   print_table(table, flags.json);
 }
@@ -49,7 +50,8 @@ void watch(const Flags& flags) {
   v1::JobStatus status = find_job(flags);
   if (!has_ended(status)) {
     JobDisplay display;
-    status = Client(server_of(flags, "a local job shows its progress where it runs")).watch(flags.id, [&](const v1::JobStatus& now) { display.show(now); });
+    status = Client(server_of(flags, "a local job shows its progress where it runs"))
+                 .watch(flags.id, [&](const v1::JobStatus& now) { display.show(now); });
   }
   require_done(status);
   if (flags.json) return print_json(result_of(status));
@@ -65,8 +67,11 @@ void cancel(const Flags& flags) {
 }
 
 void fetch(const Flags& flags) {
-  Client client(server_of(flags, "`hone build MODEL --job " + flags.id + "` makes a local job's library again"));
-  OutputFolder(flags.output, find_job(flags).name()).install([&](const std::filesystem::path& folder) { client.fetch(flags.id, folder); });
+  Client client(
+      server_of(flags, "`hone build MODEL --job " + flags.id + "` makes a local job's library again"));
+  OutputFolder(flags.output, find_job(flags).name()).install([&](const std::filesystem::path& folder) {
+    client.fetch(flags.id, folder);
+  });
   if (flags.json) return print_json(Record{{"job", flags.id}, {"library", flags.output}});
   print_line("library  " + printable(flags.output));
 }
@@ -75,9 +80,12 @@ void fetch(const Flags& flags) {
 
 void add_jobs(Command& program) {
   const auto flags = std::make_shared<Flags>();
-  Command jobs = program.add_command("jobs", "List, watch and cancel jobs, and fetch their libraries", "hone jobs list");
-  const auto add = [&](const std::string& name, const char* summary, const char* arguments, void (*action)(const Flags&)) {
-    Command command = jobs.add_command(name, summary, "hone jobs " + name + arguments + " --server 127.0.0.1:7070");
+  Command jobs =
+      program.add_command("jobs", "List, watch and cancel jobs, and fetch their libraries", "hone jobs list");
+  const auto add = [&](const std::string& name, const char* summary, const char* arguments,
+                       void (*action)(const Flags&)) {
+    Command command =
+        jobs.add_command(name, summary, "hone jobs " + name + arguments + " --server 127.0.0.1:7070");
     if (action != list) command.add({"ID", "JOB", "As `hone jobs list` shows it", true}, flags->id);
     if (action == fetch) command.add({"-o,--output", "DIR", "Where the library goes", true}, flags->output);
     flags->log.add_to(command);

@@ -1,11 +1,11 @@
 #include <fmt/format.h>
 
+#include "cli/commands/commands.h"
 #include "cli/flags.h"
 #include "cli/loaded_library.h"
 #include "cli/output.h"
 #include "support/error.h"
 #include "support/npy.h"
-#include "cli/commands/commands.h"
 
 namespace hone::cli {
 namespace {
@@ -29,11 +29,14 @@ void run(const Flags& flags) {
   Table table{{"name", "dtype", "shape", "file"}, {}};
   for (const Tensor& output : library.outputs()) {
     const size_t index = table.rows.size();
-    const std::filesystem::path file = std::filesystem::path(flags.output) / fmt::format("output_{}.npy", index);
+    const std::filesystem::path file =
+        std::filesystem::path(flags.output) / fmt::format("output_{}.npy", index);
     write_npy(file, output);
-    const Cell shape = flags.json ? Cell(to_json(std::vector<Cell>(output.shape().begin(), output.shape().end())))
-                                  : Cell(fmt::format("{}", fmt::join(output.shape(), "x")));
-    table.rows.push_back({library.manifest().outputs[index].name, std::string(name_of(output.dtype())), shape, file.string()});
+    const Cell shape = flags.json
+                           ? Cell(to_json(std::vector<Cell>(output.shape().begin(), output.shape().end())))
+                           : Cell(fmt::format("{}", fmt::join(output.shape(), "x")));
+    table.rows.push_back(
+        {library.manifest().outputs[index].name, std::string(name_of(output.dtype())), shape, file.string()});
   }
   print_table(table, flags.json);
 }
@@ -42,7 +45,8 @@ void run(const Flags& flags) {
 
 void add_run(Command& program) {
   const auto flags = std::make_shared<Flags>();
-  Command command = program.add_command("run", "Run a library on .npy files", "hone run out --input image=cat.npy --output-dir results");
+  Command command = program.add_command("run", "Run a library on .npy files",
+                                        "hone run out --input image=cat.npy --output-dir results");
   command.add({"DIR", "FOLDER", "The library's folder", true}, flags->library);
   command.add({"--input", "NAME=FILE.npy", "One for each input"}, flags->inputs);
   command.add({"--output-dir", "OUT", "Where output_0.npy, output_1.npy... go", true}, flags->output);

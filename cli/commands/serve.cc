@@ -1,10 +1,10 @@
 #include <semaphore>
 
+#include "cli/commands/commands.h"
 #include "cli/interruption.h"
 #include "cli/local_farm.h"
 #include "cli/logging.h"
 #include "cli/output.h"
-#include "cli/commands/commands.h"
 
 namespace hone::cli {
 namespace {
@@ -28,9 +28,11 @@ void serve(const Flags& flags) {
 
 void add_serve(Command& program) {
   const auto flags = std::make_shared<Flags>();
-  Command command = program.add_command("serve", "Run jobs for users, on the agents that dial in", "hone serve --listen 127.0.0.1:7070 --db farm.db");
+  Command command = program.add_command("serve", "Run jobs for users, on the agents that dial in",
+                                        "hone serve --listen 127.0.0.1:7070 --db farm.db");
   command.add({"--listen", "HOST:PORT", "Port 0 takes a free one (default: 127.0.0.1:7070)"}, flags->listen);
-  command.add({"--db", "FILE", "The log; models and libraries go in FILE.store (default: hone.db)"}, flags->db);
+  command.add({"--db", "FILE", "The log; models and libraries go in FILE.store (default: hone.db)"},
+              flags->db);
   add_log_level(command, flags->log_level);
   command.on_run([flags] { serve(*flags); });
 }

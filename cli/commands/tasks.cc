@@ -1,7 +1,7 @@
+#include "cli/commands/commands.h"
 #include "cli/flags.h"
 #include "cli/output.h"
 #include "compiler/library/compilation.h"
-#include "cli/commands/commands.h"
 
 namespace hone::cli {
 namespace {
@@ -13,7 +13,8 @@ struct Flags {
 };
 
 void list_tasks(const Flags& flags) {
-  const Compilation compilation(flags.model.path, flags.model.options, machine_of(setting_for(flags.model, flags.log)));
+  const Compilation compilation(flags.model.path, flags.model.options,
+                                machine_of(setting_for(flags.model, flags.log)));
   Table table{{"key", "kind", "shape", "layout", "count", "flop", "schedules", "knobs"}, {}};
   if (flags.json) table.columns.insert(table.columns.end(), {"default", "nodes"});
   for (const TaskSummary& task : compilation.tasks()) {
@@ -23,10 +24,12 @@ void list_tasks(const Flags& flags) {
       schedules *= std::ssize(knob.values);
       knobs += (knobs.empty() ? "" : " ") + knob.name;
     }
-    std::vector<Cell>& row = table.rows.emplace_back(std::vector<Cell>{task.key, task.kind, task.shape, task.layout, task.count, task.flop, schedules, knobs});
+    std::vector<Cell>& row = table.rows.emplace_back(std::vector<Cell>{
+        task.key, task.kind, task.shape, task.layout, task.count, task.flop, schedules, knobs});
     if (!flags.json) continue;
     row.back() = JsonText{hone::to_json(task.space)};
-    row.insert(row.end(), {JsonText{hone::to_json(task.default_schedule)}, to_json(std::vector<Cell>(task.nodes.begin(), task.nodes.end()))});
+    row.insert(row.end(), {JsonText{hone::to_json(task.default_schedule)},
+                           to_json(std::vector<Cell>(task.nodes.begin(), task.nodes.end()))});
   }
   print_table(table, flags.json);
 }
@@ -35,7 +38,8 @@ void list_tasks(const Flags& flags) {
 
 void add_tasks(Command& program) {
   const auto flags = std::make_shared<Flags>();
-  Command command = program.add_command("tasks", "List a model's tunable tasks and their spaces", "hone tasks resnet50.onnx");
+  Command command = program.add_command("tasks", "List a model's tunable tasks and their spaces",
+                                        "hone tasks resnet50.onnx");
   flags->model.add_to(command);
   flags->log.add_to(command);
   command.add_json_flag(flags->json);

@@ -1,5 +1,6 @@
 #include <set>
 
+#include "cli/commands/commands.h"
 #include "cli/interruption.h"
 #include "cli/job_display.h"
 #include "cli/local_farm.h"
@@ -8,7 +9,6 @@
 #include "cli/output_folder.h"
 #include "rpc_server/client.h"
 #include "support/error.h"
-#include "cli/commands/commands.h"
 
 namespace hone::cli {
 namespace {
@@ -35,8 +35,10 @@ struct Submission {
 };
 
 v1::JobRequest make_request(const Flags& flags) {
-  if (flags.detach && !flags.log.is_remote()) throw bad_input("--detach needs --server: a local job ends with its command");
-  if (flags.detach && !flags.output.empty()) throw bad_input("--detach takes no -o; `hone jobs fetch ID -o DIR` gets the library later");
+  if (flags.detach && !flags.log.is_remote())
+    throw bad_input("--detach needs --server: a local job ends with its command");
+  if (flags.detach && !flags.output.empty())
+    throw bad_input("--detach takes no -o; `hone jobs fetch ID -o DIR` gets the library later");
   v1::JobRequest request;
   if (!flags.time.empty()) request.set_seconds(parse_duration(flags.time, "--time"));
   if (!flags.wait.empty()) request.set_wait_seconds(parse_duration(flags.wait, "--wait"));
@@ -51,7 +53,9 @@ std::vector<Submission> plan_submissions(const Flags& flags, const std::string& 
   if (std::set(keys.begin(), keys.end()).size() < keys.size()) throw bad_input("--device names a key twice");
   std::vector<Submission> all;
   for (const std::string& key : keys.empty() ? std::vector<std::string>(1) : keys) {
-    Submission& one = all.emplace_back(Submission{key, keys.size() > 1 ? std::filesystem::path(flags.output) / key : std::filesystem::path(flags.output)});
+    Submission& one =
+        all.emplace_back(Submission{key, keys.size() > 1 ? std::filesystem::path(flags.output) / key
+                                                         : std::filesystem::path(flags.output)});
     if (!flags.output.empty()) one.folder.emplace(one.path, name);
   }
   return all;
@@ -63,12 +67,16 @@ Record follow(Client& client, const Submission& submission, const Flags& flags) 
     return {{"job", submission.job}};
   }
   JobDisplay display;
-  const v1::JobStatus status = client.watch(submission.job, [&](const v1::JobStatus& now) { display.show(now); });
+  const v1::JobStatus status =
+      client.watch(submission.job, [&](const v1::JobStatus& now) { display.show(now); });
   require_done(status);
-  if (submission.folder) submission.folder->install([&](const std::filesystem::path& folder) { client.fetch(submission.job, folder); });
+  if (submission.folder)
+    submission.folder->install(
+        [&](const std::filesystem::path& folder) { client.fetch(submission.job, folder); });
   if (!flags.json) {
     print_result(status);
-    print_line(submission.folder ? "library  " + printable(submission.path.string()) : "`hone build` with the same flags and -o DIR writes the library");
+    print_line(submission.folder ? "library  " + printable(submission.path.string())
+                                 : "`hone build` with the same flags and -o DIR writes the library");
   }
   return result_of(status);
 }
@@ -90,14 +98,16 @@ void tune(const Flags& flags) {
       submission.job = client.submit(request);
     }
     all_submitted = true;
-    for (const Submission& submission : submissions) results.emplace_back(to_json(follow(client, submission, flags)));
+    for (const Submission& submission : submissions)
+      results.emplace_back(to_json(follow(client, submission, flags)));
   } catch (const Error& error) {
     if (all_submitted && error.fault() != Fault::interrupted) throw;
     for (const Submission& submission : submissions) {
       if (!submission.job.empty()) client.cancel(submission.job);
     }
     if (!all_submitted) throw;
-    throw Error(Fault::interrupted, "interrupted; the trials so far are in the log, and the same command carries on");
+    throw Error(Fault::interrupted,
+                "interrupted; the trials so far are in the log, and the same command carries on");
   }
   if (flags.json) print_json(results.size() == 1 ? to_json(results[0]) : to_json(results));
 }
@@ -106,10 +116,13 @@ void tune(const Flags& flags) {
 
 void add_tune(Command& program) {
   const auto flags = std::make_shared<Flags>();
-  Command command = program.add_command("tune", "Search for a model's fastest schedules, and build its library", "hone tune resnet50.onnx --time 3m -o out");
+  Command command =
+      program.add_command("tune", "Search for a model's fastest schedules, and build its library",
+                          "hone tune resnet50.onnx --time 3m -o out");
   flags->model.add_to(command);
   command.add({"-o,--output", "DIR", "Where the library goes"}, flags->output);
-  command.add({"--name", "NAME", "The library's name and symbol prefix (default: from the file's)"}, flags->name);
+  command.add({"--name", "NAME", "The library's name and symbol prefix (default: from the file's)"},
+              flags->name);
   command.add({"--time", "5m", "How long to take (default: until it converges, at most 10m)"}, flags->time);
   command.add({"--trials", "N", "How many new schedules to measure at most"}, flags->trials, 1);
   command.add({"--seed", "N", "For the search's random choices"}, flags->seed, 0);

@@ -76,8 +76,8 @@ llvm::GlobalVariable* add_global(llvm::Module& module, const std::string& name, 
 void add_file(llvm::Module& module, const std::string& name, const std::filesystem::path& path) {
   std::string escaped;
   llvm::raw_string_ostream(escaped).write_escaped(path.string());
-  module.appendModuleInlineAsm(".pushsection .lrodata,\"al\",@progbits\n.p2align 12\n" + name + ":\n.incbin \"" +
-                               escaped + "\"\n.popsection");
+  module.appendModuleInlineAsm(".pushsection .lrodata,\"al\",@progbits\n.p2align 12\n" + name +
+                               ":\n.incbin \"" + escaped + "\"\n.popsection");
   add_global(module, name, llvm::Type::getInt8Ty(module.getContext()));
 }
 
@@ -113,7 +113,8 @@ void add_data(const Unit& unit, llvm::Module& module) {
 
 void hide_all_but_exports(const Unit& unit, llvm::Module& module) {
   for (llvm::GlobalValue& value : module.global_values()) {
-    if (!value.isDeclaration() && !value.hasLocalLinkage()) value.setLinkage(llvm::GlobalValue::InternalLinkage);
+    if (!value.isDeclaration() && !value.hasLocalLinkage())
+      value.setLinkage(llvm::GlobalValue::InternalLinkage);
   }
   // An export may take a name that something hidden has, so all of those are given up first.
   std::vector<llvm::GlobalValue*> exported;
@@ -122,7 +123,8 @@ void hide_all_but_exports(const Unit& unit, llvm::Module& module) {
   for (const auto& names : unit.exports) {
     ensure(*value != nullptr, "each export is in its unit");
     if (llvm::GlobalValue* holder = module.getNamedValue(names.second)) {
-      if (holder->isDeclaration()) throw bad_input(names.second + " is a function of the C library; use --name");
+      if (holder->isDeclaration())
+        throw bad_input(names.second + " is a function of the C library; use --name");
       holder->setName(names.second + ".hidden");
     }
     (*value)->setName(names.second);
@@ -155,7 +157,8 @@ std::string compile_unit(const Unit& unit, const Target& target, Form form) {
     llvm::Function* translated = translate_function(function, name, target, *module);
     std::string complaint;
     llvm::raw_string_ostream complaints(complaint);
-    if (llvm::verifyFunction(*translated, &complaints)) throw failure("internal error: invalid code: " + complaint);
+    if (llvm::verifyFunction(*translated, &complaints))
+      throw failure("internal error: invalid code: " + complaint);
     tidy.run(*translated);
   }
   tidy.doFinalization();
@@ -168,7 +171,8 @@ std::string compile_unit(const Unit& unit, const Target& target, Form form) {
     module->print(stream, nullptr);
   } else {
     llvm::legacy::PassManager emit;
-    const auto kind = form == Form::object ? llvm::CodeGenFileType::ObjectFile : llvm::CodeGenFileType::AssemblyFile;
+    const auto kind =
+        form == Form::object ? llvm::CodeGenFileType::ObjectFile : llvm::CodeGenFileType::AssemblyFile;
     ensure(!machine->addPassesToEmitFile(emit, stream, nullptr, kind), "LLVM can write the target's code");
     emit.run(*module);
   }

@@ -19,14 +19,16 @@ namespace {
 namespace fs = std::filesystem;
 
 // What runtime/libc.h declares.
-constexpr std::array kLibcFunctions{"clock_gettime",   "free",        "posix_memalign", "pthread_create", "pthread_join",
-                                    "pthread_sigmask", "sched_yield", "sigfillset",     "syscall"};
+constexpr std::array kLibcFunctions{"clock_gettime",  "free",         "posix_memalign",
+                                    "pthread_create", "pthread_join", "pthread_sigmask",
+                                    "sched_yield",    "sigfillset",   "syscall"};
 
 void link(std::string_view object, const fs::path& output, std::vector<std::string> arguments) {
   const TemporaryFolder folder;
   write_file(folder.path() / "unit.o", object);
-  arguments.insert(arguments.begin(), {"ld.lld", "-shared", "--threads=1", "--no-undefined", "-Bsymbolic", "-z", "now", "-z",
-                                       "noexecstack", "--eh-frame-hdr", "-o", output, folder.path() / "unit.o"});
+  arguments.insert(arguments.begin(),
+                   {"ld.lld", "-shared", "--threads=1", "--no-undefined", "-Bsymbolic", "-z", "now", "-z",
+                    "noexecstack", "--eh-frame-hdr", "-o", output, folder.path() / "unit.o"});
   std::vector<const char*> words;
   for (const std::string& argument : arguments) words.push_back(argument.c_str());
 
@@ -54,7 +56,8 @@ void write_libc_stub(const Target& target, const fs::path& file) {
 void write_shared_object(std::string_view object, const Target& target, const fs::path& file) {
   const TemporaryFolder folder;
   write_libc_stub(target, folder.path() / "libc.so");
-  link(object, file, {"--soname=" + file.filename().string(), "-z", "lrodata-after-bss", folder.path() / "libc.so"});
+  link(object, file,
+       {"--soname=" + file.filename().string(), "-z", "lrodata-after-bss", folder.path() / "libc.so"});
 }
 
 std::string link_standalone(std::string_view object) {
@@ -65,8 +68,9 @@ std::string link_standalone(std::string_view object) {
 
 void write_archive(std::string_view object, const std::string& member, const fs::path& file) {
   const llvm::NewArchiveMember contents(llvm::MemoryBufferRef(object, member));
-  if (llvm::Error error = llvm::writeArchive(file.string(), contents, llvm::SymtabWritingMode::NormalSymtab,
-                                             llvm::object::Archive::K_GNU, /*Deterministic=*/true, /*Thin=*/false)) {
+  if (llvm::Error error =
+          llvm::writeArchive(file.string(), contents, llvm::SymtabWritingMode::NormalSymtab,
+                             llvm::object::Archive::K_GNU, /*Deterministic=*/true, /*Thin=*/false)) {
     throw failure("cannot write " + file.string() + ": " + llvm::toString(std::move(error)));
   }
 }

@@ -37,7 +37,8 @@ llvm::Type* ExprTranslator::type_of(Type type) const {
 }
 
 void ExprTranslator::bind(const Expr& variable, Value* value) {
-  if (llvm::isa<llvm::Instruction, llvm::Argument>(value) && !value->hasName()) value->setName(variable->name);
+  if (llvm::isa<llvm::Instruction, llvm::Argument>(value) && !value->hasName())
+    value->setName(variable->name);
   bindings_[variable->name] = {value, false, bindings_.size()};
 }
 
@@ -219,9 +220,10 @@ Value* ExprTranslator::compare(const Expr& expr) {
   const auto pick = [&](auto real, auto with_sign, auto without) {
     return is_float(dtype) ? real : is_signed_integer(dtype) ? with_sign : without;
   };
-  const auto predicate = expr->op == Op::less    ? pick(Compare::FCMP_OLT, Compare::ICMP_SLT, Compare::ICMP_ULT)
-                         : expr->op == Op::equal ? pick(Compare::FCMP_OEQ, Compare::ICMP_EQ, Compare::ICMP_EQ)
-                                                 : pick(Compare::FCMP_OLE, Compare::ICMP_SLE, Compare::ICMP_ULE);
+  const auto predicate = expr->op == Op::less ? pick(Compare::FCMP_OLT, Compare::ICMP_SLT, Compare::ICMP_ULT)
+                         : expr->op == Op::equal
+                             ? pick(Compare::FCMP_OEQ, Compare::ICMP_EQ, Compare::ICMP_EQ)
+                             : pick(Compare::FCMP_OLE, Compare::ICMP_SLE, Compare::ICMP_ULE);
   Value* left = value(expr->args[0]);
   return ir_.CreateCmp(predicate, left, value(expr->args[1]));
 }

@@ -106,15 +106,16 @@ class StatementTranslator {
         [[fallthrough]];
       case Action::assign: ir_.CreateStore(exprs_.value(args[0]), exprs_.slot_of(it.variable)); return;
       case Action::allocate: {
-        llvm::AllocaInst* bytes = stack_slot(llvm::ArrayType::get(ir_.getInt8Ty(), args[0]->integer), it.variable);
+        llvm::AllocaInst* bytes =
+            stack_slot(llvm::ArrayType::get(ir_.getInt8Ty(), args[0]->integer), it.variable);
         bytes->setAlignment(llvm::Align(64));
         return exprs_.bind(it.variable, bytes);
       }
       case Action::store: return exprs_.store(args[0], args[1], args.size() > 2 ? args[2] : Expr());
       case Action::prefetch:
-        ir_.CreateIntrinsic(llvm::Intrinsic::prefetch, {ir_.getPtrTy()},
-                            {exprs_.value(args[0]), ir_.getInt32(0), ir_.getInt32(4 - args[1]->integer),
-                             ir_.getInt32(1)});
+        ir_.CreateIntrinsic(
+            llvm::Intrinsic::prefetch, {ir_.getPtrTy()},
+            {exprs_.value(args[0]), ir_.getInt32(0), ir_.getInt32(4 - args[1]->integer), ir_.getInt32(1)});
         return;
       case Action::loop: return counted_loop(it);
       case Action::branch: return branch(it);
@@ -129,12 +130,13 @@ class StatementTranslator {
 
 }  // namespace
 
-llvm::Function* translate_function(const loop::Function& function, const std::string& name, const Target& target,
-                                   llvm::Module& module) {
+llvm::Function* translate_function(const loop::Function& function, const std::string& name,
+                                   const Target& target, llvm::Module& module) {
   llvm::IRBuilder<> types(module.getContext());
   llvm::Type* address = types.getPtrTy();
   llvm::Type* count = types.getInt64Ty();
-  auto* signature = llvm::FunctionType::get(types.getInt32Ty(), {address, address, address, address, count, count}, false);
+  auto* signature =
+      llvm::FunctionType::get(types.getInt32Ty(), {address, address, address, address, count, count}, false);
   auto* result = llvm::Function::Create(signature, llvm::GlobalValue::ExternalLinkage, name, module);
   const std::string width = std::to_string(8 * target.vector_bytes);
   result->addFnAttr("target-cpu", target.cpu);

@@ -13,7 +13,7 @@ class Module;
 
 namespace hone::codegen {
 
-llvm::Function* translate_function(const loop::Function& function, const std::string& name, const Target& target,
-                                   llvm::Module& module);
+llvm::Function* translate_function(const loop::Function& function, const std::string& name,
+                                   const Target& target, llvm::Module& module);
 
 }  // namespace hone::codegen

@@ -27,10 +27,12 @@ class Odometer {
 
   const std::vector<int64_t>& at(int64_t position) {
     if (position == position_ + 1) {
-      for (size_t axis = extents_.size(); axis-- > 0 && ++indices_[axis] == extents_[axis];) indices_[axis] = 0;
+      for (size_t axis = extents_.size(); axis-- > 0 && ++indices_[axis] == extents_[axis];)
+        indices_[axis] = 0;
     } else if (position != position_) {
       int64_t rest = position;
-      for (size_t axis = extents_.size(); axis-- > 0; rest /= extents_[axis]) indices_[axis] = rest % extents_[axis];
+      for (size_t axis = extents_.size(); axis-- > 0; rest /= extents_[axis])
+        indices_[axis] = rest % extents_[axis];
     }
     position_ = position;
     return indices_;
@@ -47,7 +49,8 @@ T combined(Reduction reduction, T total, T value) {
   using Wrapping = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
   switch (reduction) {
     case Reduction::sum: return static_cast<T>(static_cast<Wrapping>(total) + static_cast<Wrapping>(value));
-    case Reduction::product: return static_cast<T>(static_cast<Wrapping>(total) * static_cast<Wrapping>(value));
+    case Reduction::product:
+      return static_cast<T>(static_cast<Wrapping>(total) * static_cast<Wrapping>(value));
     case Reduction::max: return value > total ? value : total;
     case Reduction::min: return value < total ? value : total;
     case Reduction::none: break;
@@ -105,7 +108,8 @@ class Interpreter {
     visit(body, [&](const Expr& node) {
       Column& column = tape.columns[node] = Column(node->type.dtype, kBatch);
       if (node->op == Op::constant || node->op == Op::dimension) {
-        std::ranges::fill(column.integers, node->op == Op::constant ? node->integer : evaluate_extent(node, dims_));
+        std::ranges::fill(column.integers,
+                          node->op == Op::constant ? node->integer : evaluate_extent(node, dims_));
         std::ranges::fill(column.reals, node->real);
       } else if (node->op != Op::variable) {
         tape.instructions.push_back({node, {}, &column});
@@ -244,7 +248,8 @@ class Interpreter {
 
 }  // namespace
 
-Tensor evaluate(const Definition& definition, const std::vector<Tensor>& inputs, std::span<const int64_t> dims) {
+Tensor evaluate(const Definition& definition, const std::vector<Tensor>& inputs,
+                std::span<const int64_t> dims) {
   return Interpreter(definition, inputs, dims).compute_all();
 }
 

@@ -32,7 +32,9 @@ void round_to(DType dtype, std::span<double> values) {
 }
 
 void compute_reals(const Expr& node, Operands operands, std::span<double> result) {
-  const auto with = [&](auto function) { each(operands[0]->reals, operands.back()->reals, result, function); };
+  const auto with = [&](auto function) {
+    each(operands[0]->reals, operands.back()->reals, result, function);
+  };
   switch (node->op) {
     case Op::add: return with(std::plus());
     case Op::sub: return with(std::minus());
@@ -143,7 +145,8 @@ void convert(DType from, const Column& source, DType to, size_t count, Column& r
       result.reals[i] = source.reals[i];
     } else {
       const int64_t whole = source.integers[i];
-      const long double exact = from == DType::uint64 ? static_cast<long double>(static_cast<Bits>(whole)) : whole;
+      const long double exact =
+          from == DType::uint64 ? static_cast<long double>(static_cast<Bits>(whole)) : whole;
       result.reals[i] = to == DType::float32 ? static_cast<float>(exact) : static_cast<double>(exact);
     }
   }
@@ -154,7 +157,7 @@ void reinterpret(const Expr& node, const Column& source, size_t count, Column& r
   const DType to = node->type.dtype;
   if (size_of(to) < 4 && (is_float(from) || is_float(to))) throw meaningless(node);
   for (size_t i = 0; i < count; ++i) {
-    const int64_t bits = from == DType::float32   ? std::bit_cast<int32_t>(static_cast<float>(source.reals[i]))
+    const int64_t bits = from == DType::float32 ? std::bit_cast<int32_t>(static_cast<float>(source.reals[i]))
                          : from == DType::float64 ? std::bit_cast<int64_t>(source.reals[i])
                                                   : source.integers[i];
     if (!is_float(to)) result.integers[i] = bits;
@@ -187,7 +190,8 @@ void compute(const Expr& node, Operands operands, size_t count, Column& result) 
       return;
     case Op::cast: convert(node->args[0]->type.dtype, *operands[0], dtype, count, result); break;
     case Op::bitcast: reinterpret(node, *operands[0], count, result); break;
-    default: is_float(dtype) ? compute_reals(node, operands, reals) : compute_integers(node, operands, integers);
+    default:
+      is_float(dtype) ? compute_reals(node, operands, reals) : compute_integers(node, operands, integers);
   }
   round_to(dtype, reals);
   const bool logical = dtype == DType::boolean && node->op != Op::cast;

@@ -15,7 +15,8 @@ struct Column {
   std::vector<double> reals;
 
   Column() = default;
-  Column(DType dtype, size_t size) : integers(is_float(dtype) ? 0 : size), reals(is_float(dtype) ? size : 0) {}
+  Column(DType dtype, size_t size)
+      : integers(is_float(dtype) ? 0 : size), reals(is_float(dtype) ? size : 0) {}
 };
 
 // Sets the first `count` values of `result`. The node is neither a leaf nor a read of a tensor.

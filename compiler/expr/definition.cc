@@ -13,7 +13,8 @@ namespace {
 Indices axes_over(const Shape& shape, const std::string& prefix) {
   Indices axes;
   for (const Expr& extent : shape) {
-    axes.push_back(variable(prefix + std::to_string(axes.size()), {}, {0, std::max<int64_t>(extent->range.max, 1) - 1}));
+    axes.push_back(
+        variable(prefix + std::to_string(axes.size()), {}, {0, std::max<int64_t>(extent->range.max, 1) - 1}));
   }
   return axes;
 }
@@ -157,7 +158,8 @@ std::string to_string(const Definition& definition) {
     text += "t" + std::to_string(tensor++) + ": " + to_string(input) + "\n";
   }
   for (const Stage& stage : definition.stages) {
-    text += "t" + std::to_string(tensor++) + ": " + to_string(stage.type) + " at [" + list_of(stage.axes) + "] = ";
+    text += "t" + std::to_string(tensor++) + ": " + to_string(stage.type) + " at [" + list_of(stage.axes) +
+            "] = ";
     if (stage.reduction != Reduction::none) {
       text += kReductions[static_cast<size_t>(stage.reduction)];
       text += " over [" + list_of(stage.reduce_axes) + "] in " + to_string(stage.reduce_shape) + " of ";

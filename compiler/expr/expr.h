@@ -139,7 +139,8 @@ struct ExprHash {
 Expr make_expr(ExprNode node);
 
 Expr integer(int64_t value, Type type);  // Converted if the type is a float.
-Expr real(double value, Type type = {DType::float32});  // Rounded to the type, so name float64 to keep its digits.
+Expr real(double value,
+          Type type = {DType::float32});  // Rounded to the type, so name float64 to keep its digits.
 Expr boolean(bool value, int lanes = 1);
 Expr variable(std::string name, Type type = {}, Range range = {});
 Expr dimension(std::string name, int64_t position, Range range);
@@ -177,8 +178,8 @@ Expr require(const Expr& condition, const Expr& value);
 
 Expr offset(const Expr& address, const Expr& index, int64_t element_bytes);
 
-// Reads `type.lanes` adjacent elements, aligned only to the element, or gathers them if `address` is a vector.
-// `invariant` (kept in `integer`) promises that the memory does not change while the function runs.
+// Reads `type.lanes` adjacent elements, aligned only to the element, or gathers them if `address` is a
+// vector. `invariant` (kept in `integer`) promises that the memory does not change while the function runs.
 // A mask has as many lanes as the type, one included.
 Expr load(Type type, const Expr& address, bool invariant, const Expr& mask = {}, const Expr& otherwise = {});
 Expr broadcast(const Expr& value, int lanes);

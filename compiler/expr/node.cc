@@ -7,10 +7,12 @@ namespace hone {
 namespace {
 
 constexpr auto kNames = std::to_array<std::string_view>(
-    {"constant", "variable", "dimension", "sum", "product", "add", "sub", "mul", "div", "floor_div", "min", "max",
-     "fma", "neg", "abs", "sqrt", "floor", "ceil", "round", "exp", "log", "erf", "tanh", "sin", "cos", "pow",
-     "less", "less_equal", "equal", "and", "or", "xor", "shift_left", "shift_right", "select", "cast", "bitcast",
-     "element", "require", "offset", "load", "broadcast", "lanes", "shuffle"});
+    {"constant",   "variable",    "dimension", "sum",        "product", "add",     "sub",     "mul",
+     "div",        "floor_div",   "min",       "max",        "fma",     "neg",     "abs",     "sqrt",
+     "floor",      "ceil",        "round",     "exp",        "log",     "erf",     "tanh",    "sin",
+     "cos",        "pow",         "less",      "less_equal", "equal",   "and",     "or",      "xor",
+     "shift_left", "shift_right", "select",    "cast",       "bitcast", "element", "require", "offset",
+     "load",       "broadcast",   "lanes",     "shuffle"});
 static_assert(kNames.size() == static_cast<size_t>(Op::shuffle) + 1);
 
 class Mixer {
@@ -56,7 +58,8 @@ Expr seal(ExprNode node) {
   return Expr(std::make_shared<const ExprNode>(std::move(node)));
 }
 
-// Expressions share operands, so a full comparison could take exponential time. The operands' hashes stand in.
+// Expressions share operands, so a full comparison could take exponential time. The operands' hashes stand
+// in.
 bool operator==(const Expr& a, const Expr& b) {
   if (a.node() == b.node()) return true;
   if (!a.defined() || !b.defined() || a->hash != b->hash) return false;

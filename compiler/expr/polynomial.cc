@@ -35,8 +35,8 @@ Range add_ranges(Range a, Range b) {
 }
 
 Range multiply_ranges(Range a, Range b) {
-  const auto [low, high] = std::minmax({__int128{a.min} * b.min, __int128{a.min} * b.max,
-                                        __int128{a.max} * b.min, __int128{a.max} * b.max});
+  const auto [low, high] = std::minmax(
+      {__int128{a.min} * b.min, __int128{a.min} * b.max, __int128{a.max} * b.min, __int128{a.max} * b.max});
   return range_between(low, high);
 }
 
@@ -94,7 +94,8 @@ Expr divide_by_constant(const Expr& dividend, int64_t divisor) {
     const int64_t common = std::gcd(term.coefficient, divisor);
     if (common == 1) continue;
     const auto [coarse, fine] = split_multiples(rest, common);
-    if (fine->range.min >= 0 && fine->range.max < common) return whole + divide_indices(coarse, divisor / common);
+    if (fine->range.min >= 0 && fine->range.max < common)
+      return whole + divide_indices(coarse, divisor / common);
   }
   return whole + plain_quotient(rest, divisor);
 }
@@ -109,7 +110,8 @@ void Polynomial::add(const Expr& expr, int64_t times) {
     return;
   }
   constant_ = wrapping_add(constant_, wrapping_mul(expr->integer, times));
-  for (size_t i = 0; i < expr->args.size(); ++i) add_term(expr->args[i], wrapping_mul(expr->numbers[i], times));
+  for (size_t i = 0; i < expr->args.size(); ++i)
+    add_term(expr->args[i], wrapping_mul(expr->numbers[i], times));
 }
 
 void Polynomial::add_term(const Expr& value, int64_t coefficient) {
@@ -158,7 +160,9 @@ Expr Polynomial::expr() const {
   return seal(std::move(node));
 }
 
-std::vector<Expr> factors_of(const Expr& term) { return term->op == Op::product ? term->args : std::vector{term}; }
+std::vector<Expr> factors_of(const Expr& term) {
+  return term->op == Op::product ? term->args : std::vector{term};
+}
 
 Expr multiply_indices(const Expr& a, const Expr& b) {
   const Polynomial left(a);

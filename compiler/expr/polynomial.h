@@ -36,7 +36,8 @@ class Polynomial {
   std::vector<Term> terms_;  // In order of their hashes.
 };
 
-// Whether a value in this range is too far from the ends of int64 for index arithmetic to have wrapped around.
+// Whether a value in this range is too far from the ends of int64 for index arithmetic to have wrapped
+// around.
 bool is_bounded(Range range);
 
 // What a term multiplies together: itself, unless it is a product.

@@ -34,7 +34,8 @@ std::string_view symbol_of(Op op) {
 }
 
 std::string text_of(Type type) {
-  return type.lanes == 1 ? std::string(name_of(type.dtype)) : fmt::format("{}x{}", name_of(type.dtype), type.lanes);
+  return type.lanes == 1 ? std::string(name_of(type.dtype))
+                         : fmt::format("{}x{}", name_of(type.dtype), type.lanes);
 }
 
 std::string constant_text(const Expr& value) {
@@ -83,7 +84,8 @@ class Printer {
 
   std::string list(const Expr& node, size_t first = 0) {
     std::string text;
-    for (size_t i = first; i < node->args.size(); ++i) text += (i > first ? ", " : "") + texts_[node->args[i]].text;
+    for (size_t i = first; i < node->args.size(); ++i)
+      text += (i > first ? ", " : "") + texts_[node->args[i]].text;
     return text;
   }
 
@@ -117,7 +119,8 @@ class Printer {
       case Op::shuffle: return fmt::format("shuffle({}, [{}])", list(node), fmt::join(node->numbers, " "));
       case Op::element: {
         const std::string read = fmt::format("t{}[{}]", node->integer, list(node, 2));
-        return args[0].is(1) ? read : fmt::format("({} ? {} : {})", texts_[args[0]].text, read, operand(args[1]));
+        return args[0].is(1) ? read
+                             : fmt::format("({} ? {} : {})", texts_[args[0]].text, read, operand(args[1]));
       }
       default: break;
     }

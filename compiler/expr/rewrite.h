@@ -16,7 +16,8 @@ void visit(const Expr& expr, const std::function<void(const Expr&)>& visitor);
 // The same node over other operands, simplified again.
 Expr with_args(const Expr& expr, std::vector<Expr> args);
 
-// Rebuilds from the leaves up. `rule` sees each node over its rewritten operands, and returns it or a replacement.
+// Rebuilds from the leaves up. `rule` sees each node over its rewritten operands, and returns it or a
+// replacement.
 Expr rewrite(const Expr& expr, const std::function<Expr(const Expr&)>& rule);
 
 // Replaces each of the variables or dimensions `from` with its match in `to`, all at once.

@@ -118,7 +118,8 @@ Simpler simplify_cast(const ExprNode& node) {
   const Expr& value = node.args[0];
   if (value->type == node.type) return value;
   const DType to = node.type.dtype;
-  if (node.op != Op::cast || value->op != Op::constant || to == DType::float16 || to == DType::bfloat16) return {};
+  if (node.op != Op::cast || value->op != Op::constant || to == DType::float16 || to == DType::bfloat16)
+    return {};
   if (const std::optional<int64_t> whole = value.as_integer(); whole && value->type.dtype != DType::uint64) {
     return integer(*whole, node.type);
   }
@@ -180,7 +181,8 @@ int64_t wrap_to(DType dtype, int64_t value) {
   if (dtype == DType::boolean) return value != 0 ? 1 : 0;
   const int64_t unused = 64 - 8 * size_of(dtype);
   const uint64_t high = static_cast<uint64_t>(value) << unused;
-  return is_signed_integer(dtype) ? static_cast<int64_t>(high) >> unused : static_cast<int64_t>(high >> unused);
+  return is_signed_integer(dtype) ? static_cast<int64_t>(high) >> unused
+                                  : static_cast<int64_t>(high >> unused);
 }
 
 Expr make_expr(ExprNode node) {

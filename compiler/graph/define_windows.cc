@@ -16,8 +16,7 @@ void check_numbers(const char* what, const std::vector<int64_t>& numbers, size_t
   }
   for (const int64_t number : numbers) {
     if (number < least || number > kMaxWindowNumber) {
-      throw bad_input(
-          fmt::format("its {} must be in {}..{}, not {}", what, least, kMaxWindowNumber, number));
+      throw bad_input(fmt::format("its {} must be in {}..{}, not {}", what, least, kMaxWindowNumber, number));
     }
   }
 }

@@ -14,7 +14,9 @@ namespace {
 std::string to_string(const DeclaredShape& shape, const char* unknown) {
   std::vector<std::string> extents;
   for (const DeclaredExtent& extent : shape) {
-    extents.push_back(extent.value >= 0 ? std::to_string(extent.value) : extent.name.empty() ? unknown : extent.name);
+    extents.push_back(extent.value >= 0     ? std::to_string(extent.value)
+                      : extent.name.empty() ? unknown
+                                            : extent.name);
   }
   return fmt::format("{}", fmt::join(extents, ","));
 }
@@ -27,8 +29,9 @@ class Binder {
     for (const auto& [name, shape] : parse_shapes(options.shapes)) apply_shape(name, shape);
     for (const auto& dim : dims_) {
       if (names_.contains(dim.first)) continue;
-      throw bad_input(fmt::format("--dim {}: no input has such a dimension; {}", dim.first,
-                                  names_.empty() ? "none has a name" : "they have " + list_in_words({names_.begin(), names_.end()})));
+      throw bad_input(fmt::format(
+          "--dim {}: no input has such a dimension; {}", dim.first,
+          names_.empty() ? "none has a name" : "they have " + list_in_words({names_.begin(), names_.end()})));
     }
   }
 
@@ -36,7 +39,8 @@ class Binder {
     check_all_bound();
     for (const DeclaredInput& input : inputs_) {
       Shape shape;
-      for (const DeclaredExtent& extent : input.shape.value_or(DeclaredShape())) shape.push_back(extent_of(extent, graph));
+      for (const DeclaredExtent& extent : input.shape.value_or(DeclaredShape()))
+        shape.push_back(extent_of(extent, graph));
       try {
         graph.add_input(input.name, {input.dtype, shape});
       } catch (const Error& error) {
@@ -58,7 +62,8 @@ class Binder {
     if (input == inputs_.end()) {
       std::vector<std::string> known;
       for (const DeclaredInput& other : inputs_) known.push_back(other.name);
-      throw bad_input(fmt::format("--shape {}: there is no such input; the model has {}", name, list_in_words(known)));
+      throw bad_input(
+          fmt::format("--shape {}: there is no such input; the model has {}", name, list_in_words(known)));
     }
     const DeclaredShape declared = input->shape.value_or(DeclaredShape(shape.size()));
     const auto conflict = [&](const std::string& other) {
@@ -66,11 +71,13 @@ class Binder {
     };
     if (declared.size() != shape.size()) throw conflict("the model's " + to_string(declared, "?"));
     for (size_t axis = 0; axis < shape.size(); ++axis) {
-      if (declared[axis].value >= 0 && declared[axis] != shape[axis]) throw conflict("the model's " + to_string(declared, "?"));
+      if (declared[axis].value >= 0 && declared[axis] != shape[axis])
+        throw conflict("the model's " + to_string(declared, "?"));
       const std::string& dim = declared[axis].name;
       if (dim.empty()) continue;
       const int64_t value = shape[axis].value;
-      if (value >= 0 && dims_.contains(dim) && dims_[dim] != DimBinding{value, value}) throw conflict("--dim " + dim);
+      if (value >= 0 && dims_.contains(dim) && dims_[dim] != DimBinding{value, value})
+        throw conflict("--dim " + dim);
       implied_.try_emplace(dim, shape[axis]);
     }
     input->shape = shape;
@@ -92,7 +99,8 @@ class Binder {
     for (const DeclaredInput& input : inputs_) {
       const DeclaredShape shape = input.shape.value_or(DeclaredShape(1));
       if (std::ranges::count(shape, DeclaredExtent()) > 0) {
-        const std::string text = to_string(shape, "1") + (shape.size() == 1 && !shape[0].name.empty() ? "," : "");
+        const std::string text =
+            to_string(shape, "1") + (shape.size() == 1 && !shape[0].name.empty() ? "," : "");
         ask("the shape of input '" + input.name + "'", "--shape " + shell_word(input.name + "=" + text));
       }
       for (const DeclaredExtent& extent : shape) {
@@ -110,9 +118,11 @@ class Binder {
     if (extent.name.empty()) return extent.value;
     const DimBinding& binding = dims_.at(extent.name);
     if (binding.min == binding.max) return binding.min;
-    const auto known = std::ranges::find_if(graph.dims, [&](const Expr& dim) { return dim->name == extent.name; });
+    const auto known =
+        std::ranges::find_if(graph.dims, [&](const Expr& dim) { return dim->name == extent.name; });
     if (known != graph.dims.end()) return *known;
-    return graph.dims.emplace_back(dimension(extent.name, std::ssize(graph.dims), {binding.min, binding.max}));
+    return graph.dims.emplace_back(
+        dimension(extent.name, std::ssize(graph.dims), {binding.min, binding.max}));
   }
 
   std::vector<DeclaredInput> inputs_;

@@ -26,7 +26,8 @@ Expr look_up(const Expr& body, const Definition& definition, const Elements& ten
   const Expr value = rewrite(body, [&](const Expr& node) {
     if (node->op == Op::require) known = false;
     if (node->op != Op::element) return node;
-    const Expr position = flatten({node->args.begin() + 2, node->args.end()}, definition.type_of(node->integer).shape);
+    const Expr position =
+        flatten({node->args.begin() + 2, node->args.end()}, definition.type_of(node->integer).shape);
     const std::vector<Expr>& elements = tensors[node->integer];
     const int64_t at = position.as_integer().value_or(-1);
     if (node->args[0].is(1) && at >= 0 && at < std::ssize(elements)) return elements[at];
@@ -36,7 +37,8 @@ Expr look_up(const Expr& body, const Definition& definition, const Elements& ten
   return known ? value : Expr();
 }
 
-std::optional<std::vector<Expr>> expand(const Stage& stage, const Definition& definition, const Elements& tensors) {
+std::optional<std::vector<Expr>> expand(const Stage& stage, const Definition& definition,
+                                        const Elements& tensors) {
   const std::optional<int64_t> count = element_count(stage.type.shape).as_integer();
   const std::optional<int64_t> terms = element_count(stage.reduce_shape).as_integer();
   if (!count || !terms) return {};
@@ -45,7 +47,8 @@ std::optional<std::vector<Expr>> expand(const Stage& stage, const Definition& de
     const Expr body = substitute(stage.body, stage.axes, unflatten(position, stage.type.shape));
     Expr total = identity_of(stage.reduction, {stage.type.dtype});
     for (int64_t term = 0; term < *terms; ++term) {
-      const Expr value = look_up(substitute(body, stage.reduce_axes, unflatten(term, stage.reduce_shape)), definition, tensors);
+      const Expr value = look_up(substitute(body, stage.reduce_axes, unflatten(term, stage.reduce_shape)),
+                                 definition, tensors);
       if (!value.defined()) return {};
       total = combine(stage.reduction, total, value);
     }
@@ -57,7 +60,8 @@ std::optional<std::vector<Expr>> expand(const Stage& stage, const Definition& de
 }  // namespace
 
 NodeId GraphWriter::add(Operator op, std::vector<NodeId> inputs) {
-  if (graph_.nodes.size() >= kMaxNodes) throw bad_input("the model has more than " + std::to_string(kMaxNodes) + " operations");
+  if (graph_.nodes.size() >= kMaxNodes)
+    throw bad_input("the model has more than " + std::to_string(kMaxNodes) + " operations");
   Source source = Source::constants;
   for (const NodeId input : inputs) source = std::max(source, source_of(input));
   const NodeId id = graph_.add(std::move(op), std::move(inputs), name_);
@@ -75,7 +79,8 @@ std::vector<NodeId> GraphWriter::needed_for(NodeId id, const std::function<bool(
   std::vector<NodeId> needed;
   for (std::set<NodeId> waiting{id}; !waiting.empty();) {
     needed.push_back(waiting.extract(std::prev(waiting.end())).value());
-    if (!known(needed.back())) waiting.insert(graph_[needed.back()].inputs.begin(), graph_[needed.back()].inputs.end());
+    if (!known(needed.back()))
+      waiting.insert(graph_[needed.back()].inputs.begin(), graph_[needed.back()].inputs.end());
   }
   std::ranges::reverse(needed);
   return needed;
@@ -91,7 +96,8 @@ std::optional<Tensor> GraphWriter::constant_of(NodeId id) {
     }
     const Definition definition = graph_.definition_of(next);
     if (steps_of(definition) > kMaxConstantSteps) {
-      throw bad_input("it needs the value of node '" + graph_[next].name + "', which takes too long to work out");
+      throw bad_input("it needs the value of node '" + graph_[next].name +
+                      "', which takes too long to work out");
     }
     std::vector<Tensor> inputs;
     for (const NodeId input : graph_[next].inputs) inputs.push_back(constants_.at(input));
@@ -121,7 +127,9 @@ std::optional<std::vector<Expr>> GraphWriter::evaluate_symbolically(NodeId id) {
 
 std::optional<std::vector<Expr>> GraphWriter::elements_of(NodeId id) {
   if (source_of(id) == Source::inputs) return {};
-  const auto known = [&](NodeId node) { return elements_.contains(node) || source_of(node) == Source::constants; };
+  const auto known = [&](NodeId node) {
+    return elements_.contains(node) || source_of(node) == Source::constants;
+  };
   for (const NodeId next : needed_for(id, known)) {
     if (elements_.contains(next)) continue;
     std::optional<std::vector<Expr>> elements = evaluate_symbolically(next);

@@ -23,7 +23,8 @@ auto with_model(const std::filesystem::path& path, const Action& action) {
 
 Graph import_model(const std::filesystem::path& path, const ModelOptions& options) {
   canonical_json(options);  // Refuses bad options before the file is read.
-  return with_model(path, [&](const onnx_import::Model& model) { return onnx_import::import_graph(model, options); });
+  return with_model(
+      path, [&](const onnx_import::Model& model) { return onnx_import::import_graph(model, options); });
 }
 
 std::vector<std::filesystem::path> external_files(const std::filesystem::path& path) {

@@ -17,7 +17,8 @@ namespace {
 std::optional<int64_t> parse_extent(std::string_view text) {
   int64_t value = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error != std::errc() || end != text.data() + text.size() || value < 1 || value > kMaxElements) return {};
+  if (error != std::errc() || end != text.data() + text.size() || value < 1 || value > kMaxElements)
+    return {};
   return value;
 }
 
@@ -52,48 +53,58 @@ std::optional<DeclaredShape> parse_shape(std::string_view text) {
 
 // Names may hold an equals sign, and values never do.
 template <typename Value>
-std::map<std::string, Value> parse_flags(const std::vector<std::string>& flags, const char* flag, const char* form,
-                                         std::optional<Value> (*parse)(std::string_view)) {
+std::map<std::string, Value> parse_flags(const std::vector<std::string>& flags, const char* flag,
+                                         const char* form, std::optional<Value> (*parse)(std::string_view)) {
   std::map<std::string, Value> values;
   for (const std::string& text : flags) {
     const size_t equals = text.rfind('=');
-    const std::optional<Value> value = equals == 0 || equals == std::string::npos ? std::nullopt : parse(text.substr(equals + 1));
+    const std::optional<Value> value =
+        equals == 0 || equals == std::string::npos ? std::nullopt : parse(text.substr(equals + 1));
     if (!value) throw bad_input(fmt::format("cannot read {} {}: write {}", flag, text, form));
     const auto [entry, is_new] = values.try_emplace(text.substr(0, equals), *value);
-    if (entry->second != *value) throw bad_input(fmt::format("{} gives two values for {}", flag, entry->first));
+    if (entry->second != *value)
+      throw bad_input(fmt::format("{} gives two values for {}", flag, entry->first));
   }
   return values;
 }
 
 std::string to_string(const DimBinding& binding) {
   if (binding.min == binding.max) return std::to_string(binding.min);
-  return fmt::format("{}..{}{}{}", binding.min, binding.max, binding.tuned_at.empty() ? "" : "@", fmt::join(binding.tuned_at, ","));
+  return fmt::format("{}..{}{}{}", binding.min, binding.max, binding.tuned_at.empty() ? "" : "@",
+                     fmt::join(binding.tuned_at, ","));
 }
 
 std::string to_string(const DeclaredShape& shape) {
   std::vector<std::string> extents;
-  for (const DeclaredExtent& extent : shape) extents.push_back(extent.name.empty() ? std::to_string(extent.value) : extent.name);
+  for (const DeclaredExtent& extent : shape)
+    extents.push_back(extent.name.empty() ? std::to_string(extent.value) : extent.name);
   return fmt::format("{}{}", fmt::join(extents, ","), extents.size() == 1 ? "," : "");
 }
 
 }  // namespace
 
 std::map<std::string, DimBinding> parse_dims(const std::vector<std::string>& flags) {
-  return parse_flags(flags, "--dim", "NAME=SIZE, NAME=MIN..MAX or NAME=MIN..MAX@SIZE,SIZE, with sizes from 1 up and in the range",
-                     parse_binding);
+  return parse_flags(
+      flags, "--dim",
+      "NAME=SIZE, NAME=MIN..MAX or NAME=MIN..MAX@SIZE,SIZE, with sizes from 1 up and in the range",
+      parse_binding);
 }
 
 std::map<std::string, DeclaredShape> parse_shapes(const std::vector<std::string>& flags) {
-  return parse_flags(flags, "--shape", "INPUT=1x3x224x224 or INPUT=n,3,224,224, with extents from 1 up", parse_shape);
+  return parse_flags(flags, "--shape", "INPUT=1x3x224x224 or INPUT=n,3,224,224, with extents from 1 up",
+                     parse_shape);
 }
 
 std::string canonical_json(const ModelOptions& options) {
   if (options.precision != "fp32") {
-    const bool known = options.precision == "bf16" || options.precision == "tf32" || options.precision == "fp16";
+    const bool known =
+        options.precision == "bf16" || options.precision == "tf32" || options.precision == "fp16";
     throw bad_input(known ? "--precision " + options.precision + " is not supported for this target; use fp32"
                           : "unknown precision '" + options.precision + "'; use fp32");
   }
-  nlohmann::json json{{"dims", nlohmann::json::object()}, {"shapes", nlohmann::json::object()}, {"precision", options.precision}};
+  nlohmann::json json{{"dims", nlohmann::json::object()},
+                      {"shapes", nlohmann::json::object()},
+                      {"precision", options.precision}};
   for (const auto& [name, binding] : parse_dims(options.dims)) json["dims"][name] = to_string(binding);
   for (const auto& [name, shape] : parse_shapes(options.shapes)) json["shapes"][name] = to_string(shape);
   try {
@@ -107,8 +118,10 @@ ModelOptions parse_model_options(const std::string& json) {
   try {
     const auto parsed = nlohmann::json::parse(json);
     ModelOptions options{.precision = parsed.at("precision")};
-    for (const auto& dim : parsed.at("dims").items()) options.dims.push_back(dim.key() + "=" + dim.value().get<std::string>());
-    for (const auto& shape : parsed.at("shapes").items()) options.shapes.push_back(shape.key() + "=" + shape.value().get<std::string>());
+    for (const auto& dim : parsed.at("dims").items())
+      options.dims.push_back(dim.key() + "=" + dim.value().get<std::string>());
+    for (const auto& shape : parsed.at("shapes").items())
+      options.shapes.push_back(shape.key() + "=" + shape.value().get<std::string>());
     return options;
   } catch (const nlohmann::json::exception& error) {
     throw bad_input(std::string("a model's options are malformed: ") + error.what());

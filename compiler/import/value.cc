@@ -88,12 +88,15 @@ Value reduce(const Value& value, Reduction reduction, const std::vector<int64_t>
 }
 
 Value mean(const Value& value, const std::vector<int64_t>& axes) {
-  return axes.empty() ? value : add_node(op::Reduce{Reduction::sum, normalize_axes(axes, value.rank()), true}, {value});
+  return axes.empty()
+             ? value
+             : add_node(op::Reduce{Reduction::sum, normalize_axes(axes, value.rank()), true}, {value});
 }
 
 Value unsqueeze(const Value& value, const std::vector<int64_t>& axes) {
   Shape shape = value.shape();
-  for (const int64_t axis : normalize_axes(axes, value.rank() + std::ssize(axes))) shape.insert(shape.begin() + axis, 1);
+  for (const int64_t axis : normalize_axes(axes, value.rank() + std::ssize(axes)))
+    shape.insert(shape.begin() + axis, 1);
   return reshape(value, shape);
 }
 
@@ -101,7 +104,8 @@ Value squeeze(const Value& value, const std::vector<int64_t>& axes) {
   Shape shape = value.shape();
   int64_t removed = 0;
   for (const int64_t axis : normalize_axes(axes, value.rank())) {
-    if (!value.extent(axis).is(1)) throw bad_input(fmt::format("axis {} of {} is not 1", axis, to_string(value.type())));
+    if (!value.extent(axis).is(1))
+      throw bad_input(fmt::format("axis {} of {} is not 1", axis, to_string(value.type())));
     shape.erase(shape.begin() + axis - removed++);
   }
   return reshape(value, shape);
@@ -113,7 +117,8 @@ Value per_channel(const Value& vector, int64_t rank) {
 }
 
 int64_t normalize_axis(int64_t axis, int64_t rank) {
-  if (axis < -rank || axis >= rank) throw bad_input(fmt::format("there is no axis {} in a tensor of rank {}", axis, rank));
+  if (axis < -rank || axis >= rank)
+    throw bad_input(fmt::format("there is no axis {} in a tensor of rank {}", axis, rank));
   return axis < 0 ? axis + rank : axis;
 }
 

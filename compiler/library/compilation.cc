@@ -17,7 +17,8 @@ namespace hone {
 namespace {
 
 int64_t bytes_of(const Operand& operand) {
-  return std::min(element_count(operand.type.shape)->range.max, span_of(operand.layout, operand.type.shape)->range.max) *
+  return std::min(element_count(operand.type.shape)->range.max,
+                  span_of(operand.layout, operand.type.shape)->range.max) *
          size_of(operand.type.dtype);
 }
 
@@ -45,29 +46,34 @@ std::vector<TaskSummary> summarize(const Program& program, const Machine& machin
 
 const Task& task_named(const Program& program, const std::string& key) {
   const auto task = std::ranges::find(program.tasks, key, &Task::key);
-  if (task == program.tasks.end()) throw bad_input("the model has no task " + key + "; `hone tasks` lists them");
+  if (task == program.tasks.end())
+    throw bad_input("the model has no task " + key + "; `hone tasks` lists them");
   return *task;
 }
 
 Plan with_defaults(Plan plan, const std::vector<TaskSummary>& tasks) {
-  for (const TaskSummary& task : tasks) plan.try_emplace(task.key, PlanEntry{task.default_schedule, "default"});
+  for (const TaskSummary& task : tasks)
+    plan.try_emplace(task.key, PlanEntry{task.default_schedule, "default"});
   return plan;
 }
 
 // The weights wait in `folder` for the assembler, because the temporary folder may be in memory.
-std::string compile_model(const Program& program, const Machine& machine, const Plan& plan, const LibraryInfo& info,
-                          const std::filesystem::path& folder) {
+std::string compile_model(const Program& program, const Machine& machine, const Plan& plan,
+                          const LibraryInfo& info, const std::filesystem::path& folder) {
   const TemporaryFolder scratch(folder);
-  return codegen::compile_unit(make_model_unit(program, machine, plan, info, scratch.path() / "weights"), machine.target);
+  return codegen::compile_unit(make_model_unit(program, machine, plan, info, scratch.path() / "weights"),
+                               machine.target);
 }
 
 }  // namespace
 
 std::vector<std::string> library_files(const std::string& name) {
-  return {"lib" + name + ".so", "lib" + name + ".a", name + ".h", name + "Config.cmake", name + ".pc", name + ".py", name + ".json"};
+  return {"lib" + name + ".so", "lib" + name + ".a", name + ".h",   name + "Config.cmake",
+          name + ".pc",         name + ".py",        name + ".json"};
 }
 
-Compilation::Compilation(const std::filesystem::path& model, const ModelOptions& options, const Machine& machine)
+Compilation::Compilation(const std::filesystem::path& model, const ModelOptions& options,
+                         const Machine& machine)
     : Compilation(partition(optimize(import_model(model, options)), machine.target), machine) {}
 
 Compilation::Compilation(Program program, Machine machine)
@@ -83,9 +89,12 @@ std::string Compilation::build_candidate(const std::string& task_key, const Sche
   return make_candidate(lower(task_named(*program_, task_key), machine_, schedule), machine_.target);
 }
 
-std::string Compilation::build_model_workload() const { return make_model_workload(*program_, machine_.target); }
+std::string Compilation::build_model_workload() const {
+  return make_model_workload(*program_, machine_.target);
+}
 
-void Compilation::write_library(const Plan& plan, const LibraryInfo& info, const std::filesystem::path& folder) const {
+void Compilation::write_library(const Plan& plan, const LibraryInfo& info,
+                                const std::filesystem::path& folder) const {
   const Plan whole = with_defaults(plan, tasks_);
   const std::string object = compile_model(*program_, machine_, whole, info, folder);
   codegen::write_shared_object(object, machine_.target, folder / ("lib" + info.name + ".so"));
@@ -94,8 +103,10 @@ void Compilation::write_library(const Plan& plan, const LibraryInfo& info, const
   for (const auto& [name, text] : package_files(*program_, info.name)) write_file(folder / name, text);
 }
 
-void Compilation::write_shared_library(const Plan& plan, const LibraryInfo& info, const std::filesystem::path& file) const {
-  const std::string object = compile_model(*program_, machine_, with_defaults(plan, tasks_), info, file.parent_path());
+void Compilation::write_shared_library(const Plan& plan, const LibraryInfo& info,
+                                       const std::filesystem::path& file) const {
+  const std::string object =
+      compile_model(*program_, machine_, with_defaults(plan, tasks_), info, file.parent_path());
   codegen::write_shared_object(object, machine_.target, file);
 }
 

@@ -64,11 +64,13 @@ class Compilation {
   // The whole model's inputs and outputs, as a workload with no reference kernel.
   std::string build_model_workload() const;
 
-  // Writes every file of the library into `folder`, which exists and is empty. The same arguments give the same bytes.
+  // Writes every file of the library into `folder`, which exists and is empty. The same arguments give the
+  // same bytes.
   void write_library(const Plan& plan, const LibraryInfo& info, const std::filesystem::path& folder) const;
 
   // Writes only libNAME.so, to `file`.
-  void write_shared_library(const Plan& plan, const LibraryInfo& info, const std::filesystem::path& file) const;
+  void write_shared_library(const Plan& plan, const LibraryInfo& info,
+                            const std::filesystem::path& file) const;
 
  private:
   std::shared_ptr<const Program> program_;

@@ -9,8 +9,8 @@ codegen::Symbol add_kernel(codegen::Unit& unit, const std::string& name, const K
     unit.functions[phase_name] = phase;
     phases.emplace_back(codegen::Symbol{phase_name});
   }
-  return unit.add_table(name, {unit.add_table(name + "_phases", phases), std::ssize(phases), kernel.shared_bytes,
-                               kernel.local_bytes, kernel.max_parts});
+  return unit.add_table(name, {unit.add_table(name + "_phases", phases), std::ssize(phases),
+                               kernel.shared_bytes, kernel.local_bytes, kernel.max_parts});
 }
 
 }  // namespace hone

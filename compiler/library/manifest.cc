@@ -13,13 +13,15 @@ constexpr int kFormat = 1;
 
 Json describe(const ProgramPort& port) {
   Json shape = Json::array();
-  for (const Expr& extent : port.type.shape) shape.push_back(extent.as_integer() ? Json(extent->integer) : Json(to_string(extent)));
+  for (const Expr& extent : port.type.shape)
+    shape.push_back(extent.as_integer() ? Json(extent->integer) : Json(to_string(extent)));
   return {{"name", port.name}, {"dtype", name_of(port.type.dtype)}, {"shape", shape}};
 }
 
 }  // namespace
 
-std::string make_manifest(const Program& program, const Machine& machine, const Plan& plan, const LibraryInfo& info) {
+std::string make_manifest(const Program& program, const Machine& machine, const Plan& plan,
+                          const LibraryInfo& info) {
   Json manifest{{"format", kFormat},
                 {"name", info.name},
                 {"hone_version", version()},

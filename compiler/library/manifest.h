@@ -9,6 +9,7 @@
 namespace hone {
 
 // The plan has every task.
-std::string make_manifest(const Program& program, const Machine& machine, const Plan& plan, const LibraryInfo& info);
+std::string make_manifest(const Program& program, const Machine& machine, const Plan& plan,
+                          const LibraryInfo& info);
 
 }  // namespace hone

@@ -79,7 +79,8 @@ codegen::Unit make_model_unit(const Program& program, const Machine& machine, co
     const int64_t count = std::ssize(step.arguments);
     for (int64_t position = 0; position < count; ++position) {
       const Definition* packing = packings.contains(position) ? &packings.at(position) : nullptr;
-      std::ranges::copy(locate(program, step.arguments[position], packing, arena, file), std::back_inserter(arguments));
+      std::ranges::copy(locate(program, step.arguments[position], packing, arena, file),
+                        std::back_inserter(arguments));
     }
     steps.insert(steps.end(), {Symbol{symbol_of(program.tasks[step.task])}, count});
     most_arguments = std::max(most_arguments, count);
@@ -92,12 +93,13 @@ codegen::Unit make_model_unit(const Program& program, const Machine& machine, co
   unit.texts["manifest"] = make_manifest(program, machine, plan, info);
   const int64_t features = machine.target.cpu == "x86-64-v4" ? HONE_CPU_X86_64_V4 : HONE_CPU_X86_64_V3;
   unit.add_table("hone_model",
-                 {features, int64_t{machine.threads}, Symbol{"manifest"}, Symbol{"weights"}, arena.bytes, shared_bytes,
-                  local_bytes, unit.add_table("steps", steps), std::ssize(program.steps),
+                 {features, int64_t{machine.threads}, Symbol{"manifest"}, Symbol{"weights"}, arena.bytes,
+                  shared_bytes, local_bytes, unit.add_table("steps", steps), std::ssize(program.steps),
                   unit.add_table("arguments", arguments), most_arguments, unit.add_table("dims", dims),
                   std::ssize(program.dims), std::ssize(program.inputs), std::ssize(program.outputs),
                   add_output_shapes(unit, program)});
-  for (const std::string function : {"create", "run", "profile", "output_shape", "destroy", "error", "manifest"}) {
+  for (const std::string function :
+       {"create", "run", "profile", "output_shape", "destroy", "error", "manifest"}) {
     unit.exports["model_" + function] = info.name + "_" + function;
   }
   return unit;

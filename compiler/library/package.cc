@@ -25,7 +25,8 @@ std::string macro_case(std::string text) {
   return text;
 }
 
-// Writes the macros that name indices and ranks. Names that would be the same macro are told apart by their index.
+// Writes the macros that name indices and ranks. Names that would be the same macro are told apart by their
+// index.
 class Constants {
  public:
   explicit Constants(const std::string& library) : prefix_(macro_case(library)) {}
@@ -44,7 +45,8 @@ class Constants {
     text_ += "\n";
     define("NUM_DIMS", std::ssize(dims));
     for (const Expr& dim : dims) {
-      define(claim("DIM", dim->name, dim->integer), dim->integer, fmt::format("{}..{}", dim->range.min, dim->range.max));
+      define(claim("DIM", dim->name, dim->integer), dim->integer,
+             fmt::format("{}..{}", dim->range.min, dim->range.max));
     }
   }
 
@@ -62,7 +64,8 @@ class Constants {
       const bool joins_a_star = remark[i] == '/' && (remark[i + 1] == '*' || (i > 0 && remark[i - 1] == '*'));
       if (joins_a_star || remark[i] < ' ' || remark[i] == '?') remark[i] = '_';
     }
-    text_ += fmt::format("#define {}_{} {}{}\n", prefix_, name, value, remark.empty() ? "" : " /* " + remark + " */");
+    text_ += fmt::format("#define {}_{} {}{}\n", prefix_, name, value,
+                         remark.empty() ? "" : " /* " + remark + " */");
   }
 
   std::string prefix_;

@@ -14,7 +14,8 @@ using codegen::Symbol;
 
 constexpr int64_t kAbi = HONE_TRIAL_ABI;
 
-std::string link(codegen::Unit& unit, const std::string& symbol, std::vector<Field> fields, const Target& target) {
+std::string link(codegen::Unit& unit, const std::string& symbol, std::vector<Field> fields,
+                 const Target& target) {
   unit.add_table(symbol, std::move(fields));
   unit.exports[symbol] = symbol;
   return codegen::link_standalone(codegen::compile_unit(unit, target));
@@ -31,8 +32,8 @@ class Workload {
                                 : is_float(dtype)          ? HONE_FLOAT
                                 : is_signed_integer(dtype) ? HONE_SIGNED
                                                            : HONE_UNSIGNED;
-    operands_.insert(operands_.end(), {int64_t{role}, int64_t{element}, size_of(dtype), evaluate_extent(count, dims_),
-                                       range.min, range.max});
+    operands_.insert(operands_.end(), {int64_t{role}, int64_t{element}, size_of(dtype),
+                                       evaluate_extent(count, dims_), range.min, range.max});
     ++operand_count_;
   }
 
@@ -45,11 +46,12 @@ class Workload {
 
   std::string finish(const Target& target) {
     int64_t weight_bytes = 0;
-    for (const Buffer& buffer : program_.buffers) weight_bytes += buffer.storage == Storage::constant ? buffer.bytes : 0;
+    for (const Buffer& buffer : program_.buffers)
+      weight_bytes += buffer.storage == Storage::constant ? buffer.bytes : 0;
     return link(unit_, "hone_workload",
                 {kAbi, unit_.add_table("operands", operands_), operand_count_,
-                 unit_.add_table("dims", {dims_.begin(), dims_.end()}), reference_, unit_.add_table("spots", spots_),
-                 std::ssize(spots_) / 2, weight_bytes},
+                 unit_.add_table("dims", {dims_.begin(), dims_.end()}), reference_,
+                 unit_.add_table("spots", spots_), std::ssize(spots_) / 2, weight_bytes},
                 target);
   }
 
@@ -73,7 +75,8 @@ std::string make_task_workload(const Program& program, const Task& task, const T
     workload.add_operand(input.constant ? HONE_WEIGHT : HONE_ACTIVATION, input.type.dtype,
                          span_of(input.layout, input.type.shape), data.ranges[i]);
   }
-  workload.add_operand(HONE_OUTPUT, task.output.type.dtype, span_of(task.output.layout, task.output.type.shape));
+  workload.add_operand(HONE_OUTPUT, task.output.type.dtype,
+                       span_of(task.output.layout, task.output.type.shape));
   workload.add_reference(lower_reference(task), data);
   return workload.finish(target);
 }
@@ -95,10 +98,12 @@ std::string make_candidate(const Kernel& kernel, const Target& target) {
   for (const auto& [operand, packing] : kernel.packings) {
     const TensorType& packed = packing.result().type;
     const Symbol packer = add_kernel(unit, "pack" + std::to_string(operand), lower_packing(packing, target));
-    packings.insert(packings.end(), {operand, element_count(packed.shape)->range.max * size_of(packed.dtype), packer});
+    packings.insert(packings.end(),
+                    {operand, element_count(packed.shape)->range.max * size_of(packed.dtype), packer});
   }
   return link(unit, "hone_candidate",
-              {kAbi, add_kernel(unit, "kernel", kernel), unit.add_table("packings", packings), std::ssize(kernel.packings)},
+              {kAbi, add_kernel(unit, "kernel", kernel), unit.add_table("packings", packings),
+               std::ssize(kernel.packings)},
               target);
 }
 

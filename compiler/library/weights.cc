@@ -19,7 +19,8 @@ Tensor pack(const Tensor& contents, const Definition& packing) {
 }  // namespace
 
 int64_t WeightsFile::offset_of(const Program& program, int64_t buffer, const Definition* packing) {
-  const auto [entry, is_new] = offsets_.try_emplace({buffer, packing != nullptr ? to_string(*packing) : ""}, size_);
+  const auto [entry, is_new] =
+      offsets_.try_emplace({buffer, packing != nullptr ? to_string(*packing) : ""}, size_);
   if (!is_new) return entry->second;
 
   const Tensor& contents = program.buffers[buffer].contents;

@@ -15,7 +15,8 @@ enum class Action : uint8_t {
   declare,   // The same, for a variable that `assign` may change.
   assign,    // variable = args[0]
   allocate,  // Binds `variable` to the address of args[0] bytes (a constant) of stack, aligned to 64.
-  store,     // Writes args[1] to address args[0], or scatters it if that is a vector; args[2], if there, masks it.
+  store,  // Writes args[1] to address args[0], or scatters it if that is a vector; args[2], if there, masks
+          // it.
   prefetch,  // The line at address args[0], which may be invalid, into cache level args[1] (1 or 2).
   loop,      // for (variable = args[0]; variable < args[1]; ++variable) body
   branch,    // if (args[0]) body else otherwise

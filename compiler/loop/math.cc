@@ -33,7 +33,9 @@ Format make_format(DType bits, int64_t mantissa, int64_t bias, double erf_end, i
                    int erfc_terms) {
   const auto expm1 = [](Long r) { return std::expm1(r) / r; };
   const auto log = [](Long square) { return 2 * std::atanh(std::sqrt(square)) / std::sqrt(square); };
-  const auto log_erfc = [](Long a) { return (a < 1 ? std::log1p(-std::erf(a)) : std::log(std::erfc(a))) / a; };
+  const auto log_erfc = [](Long a) {
+    return (a < 1 ? std::log1p(-std::erf(a)) : std::log(std::erfc(a))) / a;
+  };
   const auto effect_on_erf = [](Long a) { return a * std::erfc(a) / std::erf(a); };
   return {bits,
           mantissa,
@@ -142,8 +144,8 @@ Expr pow(const Expr& x, const Expr& y) {
 
 // sin(x + quarter_turns * pi / 2)
 Expr sine(const Expr& x, int64_t quarter_turns) {
-  static const Coefficients kSine =
-      fit_polynomial([](Long square) { return std::sin(std::sqrt(square)) / std::sqrt(square); }, 0, 0.62L, 8);
+  static const Coefficients kSine = fit_polynomial(
+      [](Long square) { return std::sin(std::sqrt(square)) / std::sqrt(square); }, 0, 0.62L, 8);
   static const Coefficients kCosine =
       fit_polynomial([](Long square) { return std::cos(std::sqrt(square)); }, 0, 0.62L, 8);
   const auto high = static_cast<double>(kHalfPi);
@@ -165,7 +167,9 @@ Expr expand_transcendental(Op op, const std::vector<Expr>& operands) {
   const DType dtype = operands[0]->type.dtype;
   const bool wide = dtype == DType::float64 || op == Op::pow || op == Op::sin || op == Op::cos;
   const int lanes = std::max(operands.front()->type.lanes, operands.back()->type.lanes);
-  const auto widened = [&](const Expr& x) { return broadcast(cast(wide ? DType::float64 : DType::float32, x), lanes); };
+  const auto widened = [&](const Expr& x) {
+    return broadcast(cast(wide ? DType::float64 : DType::float32, x), lanes);
+  };
   const Expr x = widened(operands[0]);
   switch (op) {
     case Op::exp: return cast(dtype, exp(x));

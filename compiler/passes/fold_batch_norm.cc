@@ -1,4 +1,5 @@
-// (product + bias) * scale + shift becomes product(weights * scale) + (bias * scale + shift), a step at a time.
+// (product + bias) * scale + shift becomes product(weights * scale) + (bias * scale + shift), a step at a
+// time.
 #include <cmath>
 
 #include "compiler/graph/shapes.h"
@@ -8,7 +9,9 @@
 namespace hone {
 namespace {
 
-bool is_product(const Node& node) { return node.as<op::Conv>() != nullptr || node.as<op::MatMul>() != nullptr; }
+bool is_product(const Node& node) {
+  return node.as<op::Conv>() != nullptr || node.as<op::MatMul>() != nullptr;
+}
 
 // A product of constant weights that nothing else reads, with the constant that is added to it.
 struct Layer {
@@ -23,7 +26,8 @@ std::optional<Layer> layer_at(const Rewriter& g, NodeId id) {
   for (size_t side = 0; sum != nullptr && side < 2; ++side) {
     const NodeId product = sum->inputs[side];
     const NodeId bias = sum->inputs[1 - side];
-    if (is_product(g[product]) && g.used_once(product) && g.constant(bias) != nullptr && g.shape(product) == sum->type.shape) {
+    if (is_product(g[product]) && g.used_once(product) && g.constant(bias) != nullptr &&
+        g.shape(product) == sum->type.shape) {
       return Layer{product, bias};
     }
   }
@@ -67,11 +71,14 @@ Replacement fold_operand(Rewriter& g, const Node& node, size_t side) {
 
   const Node& product = g[layer->product];
   const NodeId weights = product.inputs[1];
-  if (g.constant(weights) == nullptr || !g.used_once(weights) || !is_ordinary(*g.constant(constant))) return {};
+  if (g.constant(weights) == nullptr || !g.used_once(weights) || !is_ordinary(*g.constant(constant)))
+    return {};
   const Replacement scale = scale_for_weights(g, product, constant);
   if (!scale) return {};
-  const NodeId scaled = g.add(product.op, {product.inputs[0], g.add_function(function, {weights, *scale})}, product.name);
-  return layer->bias ? g.add_function("add", {scaled, g.add_function(function, {*layer->bias, constant})}) : scaled;
+  const NodeId scaled =
+      g.add(product.op, {product.inputs[0], g.add_function(function, {weights, *scale})}, product.name);
+  return layer->bias ? g.add_function("add", {scaled, g.add_function(function, {*layer->bias, constant})})
+                     : scaled;
 }
 
 Replacement fold(Rewriter& g, const Node& node) {

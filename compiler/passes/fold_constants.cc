@@ -1,8 +1,8 @@
 #include "compiler/eval/interpreter.h"
 #include "compiler/expr/rewrite.h"
-#include "support/error.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/rewriter.h"
+#include "support/error.h"
 
 namespace hone {
 namespace {

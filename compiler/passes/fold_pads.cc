@@ -6,10 +6,13 @@
 namespace hone {
 namespace {
 
-bool is_zero(const std::vector<int64_t>& numbers) { return std::ranges::count(numbers, 0) == std::ssize(numbers); }
+bool is_zero(const std::vector<int64_t>& numbers) {
+  return std::ranges::count(numbers, 0) == std::ssize(numbers);
+}
 
 bool pads_with(const op::Pad& pad, const Expr& value) {
-  return pad.mode == op::PadMode::constant && (pad.value.defined() ? pad.value : integer(0, value->type)) == value;
+  return pad.mode == op::PadMode::constant &&
+         (pad.value.defined() ? pad.value : integer(0, value->type)) == value;
 }
 
 // The window with the pad added, if the pad only adds to spatial axes.
@@ -31,14 +34,17 @@ Replacement fold(Rewriter& g, const Node& node) {
   if (pad == nullptr) return {};
   const std::optional<op::Window> window = widened(conv != nullptr ? conv->window : pool->window, *pad);
   const bool maximum = pool != nullptr && pool->kind == op::PoolKind::max;
-  if (!window || !pads_with(*pad, identity_of(maximum ? Reduction::max : Reduction::sum, {node.type.dtype}))) return {};
+  if (!window || !pads_with(*pad, identity_of(maximum ? Reduction::max : Reduction::sum, {node.type.dtype})))
+    return {};
 
   std::vector<NodeId> inputs = node.inputs;
   inputs[0] = g[inputs[0]].inputs[0];
   if (conv != nullptr) return g.add(op::Conv{*window, conv->groups}, inputs);
 
-  // Rounding up drops a window that starts in the pool's own padding, and an average counts all of it or none.
-  const bool skips_padding = !pool->count_include_pad && !(is_zero(pool->window.pads_before) && is_zero(pool->window.pads_after));
+  // Rounding up drops a window that starts in the pool's own padding, and an average counts all of it or
+  // none.
+  const bool skips_padding =
+      !pool->count_include_pad && !(is_zero(pool->window.pads_before) && is_zero(pool->window.pads_after));
   if (pool->ceil_mode || (!maximum && skips_padding)) return {};
   return g.add(op::Pool{pool->kind, pool->kernel, *window, false, !maximum}, inputs);
 }

@@ -15,7 +15,9 @@ bool untranspose(Rewriter& g, NodeId& operand) {
   if (permutation[last - 1] != static_cast<int64_t>(last)) return false;
   std::swap(permutation[last - 1], permutation[last]);
   const NodeId source = g[operand].inputs[0];
-  operand = std::ranges::is_sorted(permutation) ? source : g.add(op::Transpose{permutation}, {source}, g[operand].name);
+  operand = std::ranges::is_sorted(permutation)
+                ? source
+                : g.add(op::Transpose{permutation}, {source}, g[operand].name);
   return true;
 }
 

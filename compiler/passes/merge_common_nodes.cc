@@ -21,7 +21,8 @@ size_t hash_of(const Node& node) {
   }
   if (const auto* constant = node.as<op::Constant>()) {
     const std::span<std::byte> bytes = constant->value.bytes();
-    mix(std::hash<std::string_view>()({reinterpret_cast<const char*>(bytes.data()), std::min(bytes.size(), kHashedBytes)}));
+    mix(std::hash<std::string_view>()(
+        {reinterpret_cast<const char*>(bytes.data()), std::min(bytes.size(), kHashedBytes)}));
   }
   return hash;
 }
@@ -34,7 +35,8 @@ bool merge_common_nodes(Graph& graph) {
     if (node.as<op::Input>() != nullptr) return {};
     std::vector<NodeId>& alike = seen[hash_of(node)];
     for (const NodeId other : alike) {
-      if (g[other].inputs == node.inputs && g[other].type == node.type && g[other].op == node.op) return other;
+      if (g[other].inputs == node.inputs && g[other].type == node.type && g[other].op == node.op)
+        return other;
     }
     alike.push_back(g.next_id());
     return {};

@@ -42,7 +42,8 @@ bool recognize_layer_norm(Graph& graph);
 // Finds GELU and SiLU where an exporter has written them out.
 bool recognize_activations(Graph& graph);
 
-// Puts constants of one element into the formulas that read them. No other pass knows the resulting functions.
+// Puts constants of one element into the formulas that read them. No other pass knows the resulting
+// functions.
 bool inline_scalars(Graph& graph);
 
 }  // namespace hone

@@ -27,7 +27,8 @@ void collect(const Rewriter& g, const Node& node, NodeId x, int depth, Factors& 
     const bool by_constant = is_function(operand, "div") && g.scalar(operand.inputs[1]);
     if (const std::optional<double> value = g.scalar(operands[side])) {
       factors.scale *= divides && side == 1 ? 1 / *value : *value;
-    } else if (operands[side] != x && depth > 0 && (by_constant || is_function(operand, "mul") || is_function(operand, "square"))) {
+    } else if (operands[side] != x && depth > 0 &&
+               (by_constant || is_function(operand, "mul") || is_function(operand, "square"))) {
       collect(g, operand, x, depth - 1, factors);
     } else {
       factors.tensors.push_back(operands[side]);
@@ -40,7 +41,8 @@ bool near(double a, double b) { return std::abs(a - b) <= 1e-6 * std::abs(b); }
 
 Factors factors_of(const Rewriter& g, const Node& node, NodeId x) {
   Factors factors;
-  if (is_function(node, "mul") || (is_function(node, "div") && g.scalar(node.inputs[1]))) collect(g, node, x, kMaxNesting, factors);
+  if (is_function(node, "mul") || (is_function(node, "div") && g.scalar(node.inputs[1])))
+    collect(g, node, x, kMaxNesting, factors);
   return factors;
 }
 
@@ -80,7 +82,8 @@ const char* activation(const Rewriter& g, NodeId x, NodeId gate, double scale) {
 std::vector<NodeId> candidates_for_x(const Rewriter& g, const Node& node) {
   std::vector<NodeId> candidates = node.inputs;
   for (const NodeId input : node.inputs) {
-    if (g.function(input, "mul") != nullptr) std::ranges::copy(g[input].inputs, std::back_inserter(candidates));
+    if (g.function(input, "mul") != nullptr)
+      std::ranges::copy(g[input].inputs, std::back_inserter(candidates));
   }
   return candidates;
 }
@@ -89,8 +92,10 @@ Replacement recognize(Rewriter& g, const Node& node) {
   if (!is_function(node, "mul") || !is_float(node.type.dtype)) return {};
   for (const NodeId x : candidates_for_x(g, node)) {
     Factors factors = factors_of(g, node, x);
-    if (factors.tensors.size() != 2 || std::erase(factors.tensors, x) != 1 || g.shape(x) != node.type.shape) continue;
-    if (const char* name = activation(g, x, factors.tensors[0], factors.scale)) return g.add_function(name, {x});
+    if (factors.tensors.size() != 2 || std::erase(factors.tensors, x) != 1 || g.shape(x) != node.type.shape)
+      continue;
+    if (const char* name = activation(g, x, factors.tensors[0], factors.scale))
+      return g.add_function(name, {x});
   }
   return {};
 }

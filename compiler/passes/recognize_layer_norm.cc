@@ -28,7 +28,8 @@ Replacement recognize(Rewriter& g, const Node& node) {
     const std::optional<double> epsilon = g.scalar(sum->inputs[1 - side]);
     if (!epsilon || mean_axis(g, variance) != axis) continue;
     const Node* squares = g.function(g[variance].inputs[0], "square");
-    if (squares != nullptr && squares->inputs[0] == node.inputs[0]) return g.add(op::LayerNorm{*axis, *epsilon}, {x});
+    if (squares != nullptr && squares->inputs[0] == node.inputs[0])
+      return g.add(op::LayerNorm{*axis, *epsilon}, {x});
   }
   return {};
 }

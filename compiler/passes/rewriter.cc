@@ -70,7 +70,8 @@ bool apply_rule(Graph& graph, const Rule& rule) {
     rewriter.uses_[id] += std::ssize(users[moved.size()]);
     moved.push_back(id);
   }
-  graph.nodes.assign(std::make_move_iterator(rewriter.nodes_.begin()), std::make_move_iterator(rewriter.nodes_.end()));
+  graph.nodes.assign(std::make_move_iterator(rewriter.nodes_.begin()),
+                     std::make_move_iterator(rewriter.nodes_.end()));
   for (Port& port : graph.inputs) port.node = moved[port.node];
   for (Port& port : graph.outputs) port.node = moved[port.node];
   return changed;

@@ -1,4 +1,5 @@
-// What a pass is written with. A graph is rebuilt node by node, and a rule may put something else in a node's place.
+// What a pass is written with. A graph is rebuilt node by node, and a rule may put something else in a node's
+// place.
 #pragma once
 
 #include <deque>

@@ -22,7 +22,8 @@ Replacement same_as(const Rewriter& g, const Node& node) {
   const bool multiplies = is_function(node, "mul");
   if ((adds || multiplies) && is_all(g, in[0], adds ? 0 : 1)) return in[1];
   if ((adds || is_function(node, "sub")) && is_all(g, in[1], 0)) return in[0];
-  if ((multiplies || is_function(node, "div") || is_function(node, "pow")) && is_all(g, in[1], 1)) return in[0];
+  if ((multiplies || is_function(node, "div") || is_function(node, "pow")) && is_all(g, in[1], 1))
+    return in[0];
   if (is_function(node, "where") && is_all(g, in[0], 1)) return in[1];
   if (is_function(node, "where") && is_all(g, in[0], 0)) return in[2];
   if (is_function(node, "relu") && g.function(in[0], "relu") != nullptr) return in[0];

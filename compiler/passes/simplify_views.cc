@@ -14,7 +14,8 @@ Replacement simplify_transpose(Rewriter& g, const Node& node) {
     return g.add(op::Transpose{permutation}, source.inputs);
   }
   std::erase_if(permutation, [&](int64_t axis) { return source.type.shape[axis].is(1); });
-  return std::ranges::is_sorted(permutation) ? Replacement(g.reshape(node.inputs[0], node.type.shape)) : Replacement();
+  return std::ranges::is_sorted(permutation) ? Replacement(g.reshape(node.inputs[0], node.type.shape))
+                                             : Replacement();
 }
 
 Replacement simplify(Rewriter& g, const Node& node) {
@@ -26,7 +27,9 @@ Replacement simplify(Rewriter& g, const Node& node) {
   }
   if (source.type.shape != node.type.shape) return {};
 
-  const auto all = [](const auto& values, int64_t wanted) { return std::ranges::count(values, wanted) == std::ssize(values); };
+  const auto all = [](const auto& values, int64_t wanted) {
+    return std::ranges::count(values, wanted) == std::ssize(values);
+  };
   const auto* slice = node.as<op::Slice>();
   const auto* pad = node.as<op::Pad>();
   const bool idle = node.as<op::Reshape>() != nullptr || node.as<op::Broadcast>() != nullptr ||

@@ -9,13 +9,14 @@ namespace {
 bool is_single(const Rewriter& g, NodeId id) { return element_count(g.shape(id)).is(1); }
 
 bool is_computed(const Node& node) {
-  return node.as<op::Input>() == nullptr && node.as<op::Constant>() == nullptr && node.as<op::Slice>() == nullptr &&
-         node.as<op::Broadcast>() == nullptr;
+  return node.as<op::Input>() == nullptr && node.as<op::Constant>() == nullptr &&
+         node.as<op::Slice>() == nullptr && node.as<op::Broadcast>() == nullptr;
 }
 
 // Whether, without the views, the function would stand right after a kernel that only it reads.
 bool could_fuse_above(const Rewriter& g, NodeId id) {
-  while (g.used_once(id) && (g[id].as<op::Reshape>() != nullptr || g[id].as<op::Transpose>() != nullptr)) id = g[id].inputs[0];
+  while (g.used_once(id) && (g[id].as<op::Reshape>() != nullptr || g[id].as<op::Transpose>() != nullptr))
+    id = g[id].inputs[0];
   return g.used_once(id) && is_computed(g[id]);
 }
 
@@ -33,25 +34,31 @@ Replacement raised(Rewriter& g, NodeId operand, const Node& view) {
     return g.add(op::Transpose{inverse}, {g.reshape(operand, shape)});
   }
   if (shape == view.type.shape) return g.reshape(operand, above);
-  const bool by_last_axis = !above.empty() && above.back() == shape.back() && element_count(shape) == shape.back();
+  const bool by_last_axis =
+      !above.empty() && above.back() == shape.back() && element_count(shape) == shape.back();
   return by_last_axis ? Replacement(g.reshape(operand, {shape.back()})) : Replacement();
 }
 
 Replacement sink(Rewriter& g, const Node& node) {
   if (node.as<op::Elementwise>() == nullptr || element_count(node.type.shape).is(1)) return {};
   const auto is_view = [&](NodeId id) {
-    return (g[id].as<op::Reshape>() != nullptr || g[id].as<op::Transpose>() != nullptr) && g.shape(id) == node.type.shape;
+    return (g[id].as<op::Reshape>() != nullptr || g[id].as<op::Transpose>() != nullptr) &&
+           g.shape(id) == node.type.shape;
   };
-  const auto chosen = std::ranges::find_if(node.inputs, [&](NodeId id) { return is_view(id) && could_fuse_above(g, id); });
-  const auto any = std::ranges::find_if(node.inputs, [&](NodeId id) { return is_view(id) && g[id].as<op::Transpose>() != nullptr; });
+  const auto chosen =
+      std::ranges::find_if(node.inputs, [&](NodeId id) { return is_view(id) && could_fuse_above(g, id); });
+  const auto any = std::ranges::find_if(
+      node.inputs, [&](NodeId id) { return is_view(id) && g[id].as<op::Transpose>() != nullptr; });
   if (chosen == node.inputs.end() && any == node.inputs.end()) return {};
   const Node& view = g[chosen != node.inputs.end() ? *chosen : *any];
 
-  // Another operand gets the opposite view only where that is free, or lets the function fuse and loses no fusion.
+  // Another operand gets the opposite view only where that is free, or lets the function fuse and loses no
+  // fusion.
   std::vector<NodeId> operands;
   for (const NodeId input : node.inputs) {
     const bool free = g.constant(input) != nullptr || is_single(g, input) || g[input].op == view.op;
-    const bool pays = chosen != node.inputs.end() && !could_fuse_above(g, input) && view.as<op::Reshape>() != nullptr;
+    const bool pays =
+        chosen != node.inputs.end() && !could_fuse_above(g, input) && view.as<op::Reshape>() != nullptr;
     const Replacement operand = free || pays ? raised(g, input, view) : Replacement();
     if (!operand) return {};
     operands.push_back(*operand);

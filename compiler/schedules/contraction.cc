@@ -62,10 +62,13 @@ int64_t epilogue_length(const Task& task) {
   int64_t length = 0;
   for (size_t stage = 1; stage < task.definition.stages.size(); ++stage) {
     visit(task.definition.stages[stage].body, [&](const Expr& node) {
-      if (node->op >= Op::add && node->op <= Op::pow) length += node->op >= Op::exp ? kMaxUnrolledEpilogue : 1;
+      if (node->op >= Op::add && node->op <= Op::pow)
+        length += node->op >= Op::exp ? kMaxUnrolledEpilogue : 1;
     });
   }
-  return length + (task.output.layout.strides[is_conv(task) ? 1 : task.output.type.shape.size() - 1].is(1) ? 0 : kMaxUnrolledEpilogue);
+  return length + (task.output.layout.strides[is_conv(task) ? 1 : task.output.type.shape.size() - 1].is(1)
+                       ? 0
+                       : kMaxUnrolledEpilogue);
 }
 
 // An axis cut into blocks of about one size.
@@ -73,9 +76,12 @@ struct Blocks {
   Expr count = 1;
   int64_t size = 0;
 
-  Blocks(const Expr& extent, int64_t wanted, int64_t multiple = 1) : size(std::max<int64_t>(extent->range.max, 1)) {
+  Blocks(const Expr& extent, int64_t wanted, int64_t multiple = 1)
+      : size(std::max<int64_t>(extent->range.max, 1)) {
     if (wanted == 0 || wanted >= size) return;
-    size = extent.as_integer() ? (ceil_div(ceil_div(extent, ceil_div(extent, wanted)), multiple) * multiple)->integer : wanted;
+    size = extent.as_integer()
+               ? (ceil_div(ceil_div(extent, ceil_div(extent, wanted)), multiple) * multiple)->integer
+               : wanted;
     count = ceil_div(extent, size);
   }
 };
@@ -87,19 +93,23 @@ class ContractionKernel {
         target_(target),
         schedule_(schedule),
         product_(product_of(task, schedule.turned)),
-        type_{task.inputs[0].type.dtype, static_cast<int>(target.vector_bytes / size_of(task.inputs[0].type.dtype))},
+        type_{task.inputs[0].type.dtype,
+              static_cast<int>(target.vector_bytes / size_of(task.inputs[0].type.dtype))},
         width_(schedule.tile.columns),
         tiling_(product_.rows, schedule.tile.rows),
         panels_(ceil_div(product_.columns, width_)),
         row_blocks_(tiling_.tiles(), ceil_div(schedule.m_block, tiling_.height())->integer),
         panel_blocks_(panels_, ceil_div(schedule.n_block, width_)->integer),
         pieces_(product_.depth, schedule.k_block, type_.lanes),
-        chunked_(schedule.k_block > 0 && schedule.k_block < product_.whole_depth()->range.max && product_.depth->range.min > 0),
-        prepacked_(task.inputs[product_.right].constant && static_extents(task.inputs[product_.right].type.shape)),
+        chunked_(schedule.k_block > 0 && schedule.k_block < product_.whole_depth()->range.max &&
+                 product_.depth->range.min > 0),
+        prepacked_(task.inputs[product_.right].constant &&
+                   static_extents(task.inputs[product_.right].type.shape)),
         vectorizer_(b_, task, target) {}
 
   Kernel emit() {
-    if (const std::optional<LeftCopy> copy = is_conv(task_) ? padded_copy(task_) : std::nullopt) copy_left(*copy);
+    if (const std::optional<LeftCopy> copy = is_conv(task_) ? padded_copy(task_) : std::nullopt)
+      copy_left(*copy);
     if (schedule_.pack_left) copy_left(packed_copy(task_, product_.left, target_));
     if (prepacked_) pack_at_build_time();
     if (!prepacked_ && schedule_.pack_right) packed_ = add_local(chunk_depth());
@@ -110,10 +120,15 @@ class ContractionKernel {
       const Indices at = unflatten(item, items);
       const Expr number = b_.let(at[1] * panel_blocks_.size + at[3], "panel");
       const Expr whole = product_.columns / width_;
-      const auto panel = [&](const Expr& columns) { emit_panel({b_.let(at[0], "batch"), b_.let(at[2], "block"), number, columns}); };
-      b_.when(number < whole, [&] { panel(width_); }, [&] {
-        if (whole != panels_) b_.when(number < panels_, [&] { panel(product_.columns - whole * width_); });
-      });
+      const auto panel = [&](const Expr& columns) {
+        emit_panel({b_.let(at[0], "batch"), b_.let(at[2], "block"), number, columns});
+      };
+      b_.when(
+          number < whole, [&] { panel(width_); },
+          [&] {
+            if (whole != panels_)
+              b_.when(number < panels_, [&] { panel(product_.columns - whole * width_); });
+          });
     });
     kernel_.phases.push_back(b_.finish());
     return std::move(kernel_);
@@ -135,7 +150,9 @@ class ContractionKernel {
     Expr start;  // How many steps come before it.
   };
 
-  Expr moved(const Expr& address, const Expr& elements) const { return offset(address, elements, size_of(type_.dtype)); }
+  Expr moved(const Expr& address, const Expr& elements) const {
+    return offset(address, elements, size_of(type_.dtype));
+  }
   Expr chunks() const { return chunked_ ? element_count(product_.outer_depth) * pieces_.count : 1; }
   Expr chunk_depth() const { return chunked_ ? pieces_.size : product_.whole_depth(); }
   int64_t vectors_of(const Panel& panel) const { return ceil_div(panel.columns, type_.lanes)->range.max; }
@@ -145,12 +162,14 @@ class ContractionKernel {
   }
 
   Expr add_local(const Expr& rows) {
-    return offset(loop::local_parameter(), reserve(kernel_.local_bytes, rows * width_ * size_of(type_.dtype)), 1);
+    return offset(loop::local_parameter(), reserve(kernel_.local_bytes, rows * width_ * size_of(type_.dtype)),
+                  1);
   }
 
   void copy_left(const LeftCopy& copy) {
     const Expr bytes = span_of(copy.layout, copy.stage.type.shape) * size_of(type_.dtype);
-    const Memory memory{offset(loop::shared_parameter(), reserve(kernel_.shared_bytes, bytes), 1), copy.layout};
+    const Memory memory{offset(loop::shared_parameter(), reserve(kernel_.shared_bytes, bytes), 1),
+                        copy.layout};
     loop::Builder b;
     Vectorizer vectorizer(b, task_, target_);
     const int64_t fused = is_conv(task_) ? fusable_axes(task_, copy.stage, copy.layout, type_.lanes) : 1;
@@ -203,16 +222,18 @@ class ContractionKernel {
   // `body` gets the position on k's outer axes, and how many of the chunk's steps come before it.
   void for_each_run(const Chunk& chunk, const std::function<void(const Indices&, const Expr&)>& body) {
     if (chunked_) return body(chunk.outer, 0);
-    for_each_index(b_, product_.outer_depth,
-                   [&](const Indices& outer) { body(outer, flatten(outer, product_.outer_depth) * product_.depth); });
+    for_each_index(b_, product_.outer_depth, [&](const Indices& outer) {
+      body(outer, flatten(outer, product_.outer_depth) * product_.depth);
+    });
   }
 
   Expr read_right(const Panel& panel, const Indices& outer, const Expr& k, int64_t vector) {
     const Lanes lanes = lanes_of(panel, vector);
     // A scalar read has no mask, so an idle vector of a dynamic panel must not make one.
     const Expr inside = lanes.lane.is(0) ? lanes.active > 0 : boolean(true);
-    return vectorizer_.value(
-        element_if(inside, product_.right, type_.dtype, product_.right_at(panel.batch, outer, k, lanes.index()), 0), lanes);
+    return vectorizer_.value(element_if(inside, product_.right, type_.dtype,
+                                        product_.right_at(panel.batch, outer, k, lanes.index()), 0),
+                             lanes);
   }
 
   void pack_chunk(const Panel& panel, const Chunk& chunk) {
@@ -225,8 +246,8 @@ class ContractionKernel {
       if (stride_along(position, k) == Expr(1) && column_stride && size_of(type_.dtype) == 4) {
         const Expr corner = substitute(position, {k, column}, {chunk.first, panel.number * width_});
         for_each_vector(b_, panel.columns, {type_.lanes}, [&](const std::vector<Lanes>& group) {
-          transpose_rows(b_, {moved(source.address, corner), *column_stride}, {moved(packed_, before * width_), width_},
-                         group[0], chunk.depth);
+          transpose_rows(b_, {moved(source.address, corner), *column_stride},
+                         {moved(packed_, before * width_), width_}, group[0], chunk.depth);
         });
         return;
       }
@@ -258,7 +279,8 @@ class ContractionKernel {
     const Memory& left = vectorizer_.memory_of(product_.left);
     for_each_run(chunk, [&](const Indices& outer, const Expr& before) {
       const auto position = [&](int64_t row, const Expr& step) {
-        return position_of(left.layout, product_.left_at(panel.batch, row_at(row), outer, chunk.first + step));
+        return position_of(left.layout,
+                           product_.left_at(panel.batch, row_at(row), outer, chunk.first + step));
       };
       // Rows that lie a fixed distance apart share one address register.
       const Expr stride = position(0, 1) - position(0, 0);
@@ -274,7 +296,9 @@ class ContractionKernel {
       b_.unrolled("k", chunk.depth, schedule_.unroll, [&](const Expr& step, int64_t in_group) {
         if (schedule_.prefetch && prepacked_ && in_group == 0) prefetch_next(right, place, before + step);
         tile.add_product(
-            [&](int64_t row) { return load({type_.dtype}, moved(starts[row].first, starts[row].second + step * stride), true); },
+            [&](int64_t row) {
+              return load({type_.dtype}, moved(starts[row].first, starts[row].second + step * stride), true);
+            },
             [&](int64_t vector) {
               if (!right.defined()) return read_right(panel, outer, chunk.first + step, vector);
               return load(type_, moved(right, (before + step) * width_ + vector * type_.lanes), prepacked_);
@@ -286,7 +310,8 @@ class ContractionKernel {
       for (int64_t vector = 0; vector < vectors_of(panel); ++vector) {
         const Lanes lanes = lanes_of(panel, vector);
         b_.when(lanes.active > 0, [&] {
-          vectorizer_.finish(product_.result_at(panel.batch, row_at(row), lanes.index()), total(vector), lanes);
+          vectorizer_.finish(product_.result_at(panel.batch, row_at(row), lanes.index()), total(vector),
+                             lanes);
         });
       }
     };
@@ -295,13 +320,16 @@ class ContractionKernel {
       tile.store(partial, width_);
       b_.when(last, [&] {
         b_.loop("row", 0, height, [&](const Expr& row) {
-          finish_row(row, [&](int64_t vector) { return load(type_, moved(partial, row * width_ + vector * type_.lanes), false); });
+          finish_row(row, [&](int64_t vector) {
+            return load(type_, moved(partial, row * width_ + vector * type_.lanes), false);
+          });
         });
       });
       return;
     }
     const auto finish_tile = [&] {
-      for (int64_t row = 0; row < height; ++row) finish_row(row, [&](int64_t vector) { return tile.at(row, vector); });
+      for (int64_t row = 0; row < height; ++row)
+        finish_row(row, [&](int64_t vector) { return tile.at(row, vector); });
     };
     b_.when(last, finish_tile, [&] { tile.store(partial, width_); });
   }

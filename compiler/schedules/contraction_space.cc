@@ -72,11 +72,9 @@ Space space(const Task& task, const Machine& machine) {
   if (product.depth.as_integer() && product.depth->integer <= 9) {
     unrolls = {1, product.depth->integer};
   }
-  Space knobs{tile_knob,
-              block_knob("m_block", {1, 16, 32, 64, 128, 256, 512, 1024}, rows),
+  Space knobs{tile_knob, block_knob("m_block", {1, 16, 32, 64, 128, 256, 512, 1024}, rows),
               block_knob("k_block", {64, 96, 128, 192, 256, 384, 512, 768, 1024}, product.whole_depth()),
-              block_knob("n_block", {64, 128, 256, 512, 1024}, columns),
-              knob_of("unroll", unrolls)};
+              block_knob("n_block", {64, 128, 256, 512, 1024}, columns), knob_of("unroll", unrolls)};
   if (task.inputs[1].constant) {
     knobs.push_back(knob_of("prefetch", {0, 1}));
   } else {
@@ -94,7 +92,8 @@ Schedule guess(const Task& task, const Machine& machine) {
   const Space knobs = space(task, machine);
 
   Product product = product_of(task, false);
-  const bool turned = can_turn(task) && product.columns->range.max < lanes / 2 && product.rows->range.max >= lanes;
+  const bool turned =
+      can_turn(task) && product.columns->range.max < lanes / 2 && product.rows->range.max >= lanes;
   if (turned) product = product_of(task, true);
   const TileShape tile = likeliest_tile(product.rows, product.columns, lanes, target);
   const int64_t depth = product.whole_depth()->range.max;
@@ -103,13 +102,16 @@ Schedule guess(const Task& task, const Machine& machine) {
   const auto step_in = [&](int64_t operand, const Indices& from, const Indices& to) {
     return position_of(task.inputs[operand].layout, to) - position_of(task.inputs[operand].layout, from);
   };
-  const Expr along_k = step_in(product.left, product.left_at(0, 0, corner, 0), product.left_at(0, 0, corner, 1));
-  const Expr along_n = step_in(product.right, product.right_at(0, corner, 0, 0), product.right_at(0, corner, 0, 1));
+  const Expr along_k =
+      step_in(product.left, product.left_at(0, 0, corner, 0), product.left_at(0, 0, corner, 1));
+  const Expr along_n =
+      step_in(product.right, product.right_at(0, corner, 0, 0), product.right_at(0, corner, 0, 1));
   const bool pack_left = along_k->range.max > 1 && product.columns->range.max > 2 * tile.columns;
   const bool pack_right = !along_n.is(1) || product.rows->range.max >= kRowsToRepayPacking;
 
   // Where all of the right operand stays in the cache, the rows stream past it a few at a time.
-  const bool resident = task.inputs[product.right].constant && depth * product.columns->range.max * bytes <= target.l2_bytes / 2;
+  const bool resident = task.inputs[product.right].constant &&
+                        depth * product.columns->range.max * bytes <= target.l2_bytes / 2;
   const int64_t rows_in_cache = (resident ? target.l1_bytes / 2 : target.l2_bytes / 2) / (depth * bytes);
   const int64_t chunk = std::max<int64_t>(target.l1_bytes * 3 / 4 / (tile.columns * bytes), 256);
   const bool one_tile = product.rows->range.max <= tile.rows && task.inputs[product.right].constant;
@@ -117,7 +119,8 @@ Schedule guess(const Task& task, const Machine& machine) {
 
   Schedule schedule{
       {"tile", to_string(tile)},
-      {"m_block", block_within(knobs, "m_block", std::max<int64_t>(rows_in_cache, resident ? 32 : 256), product.rows)},
+      {"m_block",
+       block_within(knobs, "m_block", std::max<int64_t>(rows_in_cache, resident ? 32 : 256), product.rows)},
       {"k_block", one_tile || short_runs ? 0 : block_within(knobs, "k_block", chunk, product.whole_depth())},
       {"n_block", 0},
       {"unroll", nearest_value(knobs, "unroll", product.depth->range.max <= 9 ? 9 : 4)}};

@@ -23,7 +23,9 @@ Family family_of(const Task& task) {
 
 Space space_of(const Task& task, const Machine& machine) { return family_of(task).space(task, machine); }
 
-Schedule default_schedule(const Task& task, const Machine& machine) { return family_of(task).guess(task, machine); }
+Schedule default_schedule(const Task& task, const Machine& machine) {
+  return family_of(task).guess(task, machine);
+}
 
 Kernel lower(const Task& task, const Machine& machine, const Schedule& schedule) {
   if (!contains(space_of(task, machine), schedule)) {
@@ -38,17 +40,21 @@ Kernel lower(const Task& task, const Machine& machine, const Schedule& schedule)
 Knob knob_of(std::string name, const std::vector<int64_t>& values) {
   Knob knob{std::move(name), {}};
   for (const int64_t value : values) {
-    if (std::ranges::find(knob.values, KnobValue(value)) == knob.values.end()) knob.values.emplace_back(value);
+    if (std::ranges::find(knob.values, KnobValue(value)) == knob.values.end())
+      knob.values.emplace_back(value);
   }
   return knob;
 }
 
 int64_t nearest_value(const Space& space, const std::string& knob, int64_t wanted) {
   const auto distance = [&](const KnobValue& value) { return std::abs(std::get<int64_t>(value) - wanted); };
-  return std::get<int64_t>(std::ranges::min(std::ranges::find(space, knob, &Knob::name)->values, {}, distance));
+  return std::get<int64_t>(
+      std::ranges::min(std::ranges::find(space, knob, &Knob::name)->values, {}, distance));
 }
 
-int64_t number_of(const Schedule& schedule, const std::string& knob) { return std::get<int64_t>(schedule.at(knob)); }
+int64_t number_of(const Schedule& schedule, const std::string& knob) {
+  return std::get<int64_t>(schedule.at(knob));
+}
 
 const std::string& word_of(const Schedule& schedule, const std::string& knob) {
   return std::get<std::string>(schedule.at(knob));

@@ -38,5 +38,4 @@ Kernel lower_reference(const Task& task);
 // One of a kernel's packings, as a kernel of its own.
 Kernel lower_packing(const Definition& packing, const Target& target);
 
-
 }  // namespace hone

@@ -25,7 +25,8 @@ void for_each_vector(loop::Builder& b, const Expr& extent, const VectorWalk& wal
   const int64_t step = walk.lanes * walk.unroll;
   const auto run = [&](const Expr& first, int64_t length) {
     std::vector<Lanes> group;
-    for (int64_t at = 0; at < length; at += walk.lanes) group.emplace_back(walk.lanes, first + at, length - at);
+    for (int64_t at = 0; at < length; at += walk.lanes)
+      group.emplace_back(walk.lanes, first + at, length - at);
     body(group);
   };
   const auto whole = [&](const Expr& group) { run(group * step, step); };

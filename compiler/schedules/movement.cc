@@ -31,7 +31,8 @@ Kernel lower_stages(const Task& task, const Target& target, const StageSchedule&
 
     Memory result = vectorizer.output();
     if (&stage != &task.definition.result()) {
-      const int64_t at = reserve(kernel.shared_bytes, element_count(stage.type.shape) * size_of(stage.type.dtype));
+      const int64_t at =
+          reserve(kernel.shared_bytes, element_count(stage.type.shape) * size_of(stage.type.dtype));
       result = {offset(loop::shared_parameter(), at, 1), layout_of_stage(task, stage)};
       earlier.push_back(result);
     }
@@ -66,8 +67,8 @@ Schedule guess(const Task& task, const Machine& machine) {
 
 Kernel lower_movement(const Task& task, const Machine& machine, const Schedule& schedule) {
   return lower_stages(task, machine.target,
-                      {number_of(schedule, "fused_axes"), static_cast<int>(number_of(schedule, "vector_width")),
-                       number_of(schedule, "unroll")});
+                      {number_of(schedule, "fused_axes"),
+                       static_cast<int>(number_of(schedule, "vector_width")), number_of(schedule, "unroll")});
 }
 
 }  // namespace

@@ -26,7 +26,8 @@ struct Axes {
 Indices indices_read(const Stage& sum, int64_t operand) {
   Indices indices;
   visit(sum.body, [&](const Expr& node) {
-    if (node->op == Op::element && node->integer == operand) indices.assign(node->args.begin() + 2, node->args.end());
+    if (node->op == Op::element && node->integer == operand)
+      indices.assign(node->args.begin() + 2, node->args.end());
   });
   return indices;
 }
@@ -43,7 +44,8 @@ Product matmul_product(const Task& task, bool turned) {
   // A leading axis along which the right operand stays put only adds rows.
   Axes batch;
   Axes rows;
-  const Expr right_position = position_of(task.inputs[product.right].layout, indices_read(sum, product.right));
+  const Expr right_position =
+      position_of(task.inputs[product.right].layout, indices_read(sum, product.right));
   for (int64_t axis = 0; axis < rank; ++axis) {
     if (axis != column_axis) (depends_on(right_position, sum.axes[axis]) ? batch : rows).add(axis, shape);
   }
@@ -65,12 +67,12 @@ Product matmul_product(const Task& task, bool turned) {
     return indices;
   };
   product.result_at = result_at;
-  product.left_at = [=, own = indices_read(sum, product.left)](const Expr& in_batch, const Expr& row, const Indices&,
-                                                               const Expr& k) {
+  product.left_at = [=, own = indices_read(sum, product.left)](const Expr& in_batch, const Expr& row,
+                                                               const Indices&, const Expr& k) {
     return read(own, result_at(in_batch, row, 0), k);
   };
-  product.right_at = [=, own = indices_read(sum, product.right)](const Expr& in_batch, const Indices&, const Expr& k,
-                                                                 const Expr& column) {
+  product.right_at = [=, own = indices_read(sum, product.right)](const Expr& in_batch, const Indices&,
+                                                                 const Expr& k, const Expr& column) {
     return read(own, result_at(in_batch, 0, column), k);
   };
   return product;
@@ -89,16 +91,19 @@ Product conv_product(const Task& task, const Layout& data) {
 
   // The sum runs in the order of the data's memory.
   Layout steps{{data.strides[1]}};
-  for (size_t k = 1; k < taps.size(); ++k) steps.strides.push_back(data.strides[k + 1] * conv.window.dilations[k - 1]);
+  for (size_t k = 1; k < taps.size(); ++k)
+    steps.strides.push_back(data.strides[k + 1] * conv.window.dilations[k - 1]);
   for (size_t k = 0; k < taps.size(); ++k) {
     if (taps[k].is(1)) steps.strides[k] = 0;
   }
   const AxisOrder order = memory_order(steps);
   size_t split = order.size() - 1;
-  while (split > 0 && steps.strides[order[split - 1]] == steps.strides[order[split]] * taps[order[split]]) --split;
+  while (split > 0 && steps.strides[order[split - 1]] == steps.strides[order[split]] * taps[order[split]])
+    --split;
   Axes outer;
   Axes inner;
-  for (size_t place = 0; place < order.size(); ++place) (place < split ? outer : inner).add(order[place], taps);
+  for (size_t place = 0; place < order.size(); ++place)
+    (place < split ? outer : inner).add(order[place], taps);
   const auto taps_at = [=](const Indices& outer_indices, const Expr& k) {
     Indices r(taps.size());
     outer.put(outer_indices, r);
@@ -119,7 +124,8 @@ Product conv_product(const Task& task, const Layout& data) {
     Indices indices = result_at(group, row, 0);
     indices[1] = group * taps[0] + r[0];
     for (size_t axis = 0; axis + 1 < r.size(); ++axis) {
-      indices[axis + 2] = indices[axis + 2] * conv.window.strides[axis] + r[axis + 1] * conv.window.dilations[axis];
+      indices[axis + 2] =
+          indices[axis + 2] * conv.window.strides[axis] + r[axis + 1] * conv.window.dilations[axis];
     }
     return indices;
   };
@@ -134,7 +140,8 @@ Product conv_product(const Task& task, const Layout& data) {
 Shape padded_shape(const Task& task) {
   const op::Window& window = std::get<op::Conv>(task.anchor).window;
   Shape shape = task.inputs[0].type.shape;
-  for (size_t k = 0; k + 2 < shape.size(); ++k) shape[k + 2] = shape[k + 2] + window.pads_before[k] + window.pads_after[k];
+  for (size_t k = 0; k + 2 < shape.size(); ++k)
+    shape[k + 2] = shape[k + 2] + window.pads_before[k] + window.pads_after[k];
   return shape;
 }
 

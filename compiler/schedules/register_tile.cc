@@ -21,7 +21,9 @@ double cycles_for(int64_t rows, int64_t vectors) {
 
 }  // namespace
 
-std::string to_string(const TileShape& tile) { return std::to_string(tile.rows) + "x" + std::to_string(tile.columns); }
+std::string to_string(const TileShape& tile) {
+  return std::to_string(tile.rows) + "x" + std::to_string(tile.columns);
+}
 
 TileShape parse_tile(const std::string& text) {
   return {std::stoll(text), std::stoll(text.substr(text.find('x') + 1))};
@@ -64,7 +66,8 @@ TileShape likeliest_tile(const Expr& rows, const Expr& columns, int lanes, const
   });
 }
 
-RowTiling::RowTiling(Expr rows, int64_t most) : rows_(std::move(rows)), tiles_(ceil_div(rows_, most)), height_(most) {
+RowTiling::RowTiling(Expr rows, int64_t most)
+    : rows_(std::move(rows)), tiles_(ceil_div(rows_, most)), height_(most) {
   if (rows_.as_integer() > 0) height_ = pieces(rows_->integer, tiles_->integer);
 }
 
@@ -75,7 +78,8 @@ void RowTiling::dispatch(loop::Builder& b, const Expr& tile,
   const auto plain = [&] { body(height_, [&](const Expr& place) { return tile * height_ + place; }); };
   if (whole == tiles_) return plain();
   b.when(tile < whole, plain, [&] {
-    if (fixed) return body(height_ - 1, [&](const Expr& place) { return tile * (height_ - 1) + whole + place; });
+    if (fixed)
+      return body(height_ - 1, [&](const Expr& place) { return tile * (height_ - 1) + whole + place; });
     body(height_, [&](const Expr& place) { return min(tile * height_ + place, rows_ - 1); });
   });
 }
@@ -90,7 +94,8 @@ void RegisterTile::add_product(const Line& scalar_of_row, const Line& vector_of_
   const Line splat = [&](int64_t row) { return broadcast(scalar_of_row(row), type_.lanes); };
   const bool keeps_columns = vectors_ <= rows_;
   std::vector<Expr> kept;
-  for (int64_t i = 0; i < std::min(rows_, vectors_); ++i) kept.push_back(b_.let(keeps_columns ? vector_of_column(i) : splat(i)));
+  for (int64_t i = 0; i < std::min(rows_, vectors_); ++i)
+    kept.push_back(b_.let(keeps_columns ? vector_of_column(i) : splat(i)));
   for (int64_t j = 0; j < std::max(rows_, vectors_); ++j) {
     const Expr passing = b_.let(keeps_columns ? splat(j) : vector_of_column(j));
     for (int64_t i = 0; i < std::ssize(kept); ++i) {
@@ -102,7 +107,8 @@ void RegisterTile::add_product(const Line& scalar_of_row, const Line& vector_of_
 
 Expr RegisterTile::address_of(const Expr& address, const Expr& stride, size_t cell) const {
   const auto number = static_cast<int64_t>(cell);
-  return offset(address, stride * (number / vectors_) + number % vectors_ * type_.lanes, size_of(type_.dtype));
+  return offset(address, stride * (number / vectors_) + number % vectors_ * type_.lanes,
+                size_of(type_.dtype));
 }
 
 void RegisterTile::load(const Expr& address, const Expr& stride) {
@@ -112,7 +118,8 @@ void RegisterTile::load(const Expr& address, const Expr& stride) {
 }
 
 void RegisterTile::store(const Expr& address, const Expr& stride) {
-  for (size_t cell = 0; cell < totals_.size(); ++cell) b_.store(address_of(address, stride, cell), totals_[cell]);
+  for (size_t cell = 0; cell < totals_.size(); ++cell)
+    b_.store(address_of(address, stride, cell), totals_[cell]);
 }
 
 }  // namespace hone

@@ -20,7 +20,8 @@ struct TileShape {
 std::string to_string(const TileShape& tile);
 TileShape parse_tile(const std::string& text);
 
-// The tiles that fit the registers and suit a product of this many rows and columns, by columns and then rows.
+// The tiles that fit the registers and suit a product of this many rows and columns, by columns and then
+// rows.
 std::vector<TileShape> tiles_for(const Expr& rows, const Expr& columns, int lanes, const Target& target);
 
 // The one of them that a core with two multiply-add units and two load units should finish first.
@@ -35,9 +36,11 @@ class RowTiling {
   const Expr& tiles() const { return tiles_; }
   int64_t height() const { return height_; }
 
-  // Emits `body` for each kind of tile. It gets the tile's height and a function from 0..height-1 to its rows.
+  // Emits `body` for each kind of tile. It gets the tile's height and a function from 0..height-1 to its
+  // rows.
   using RowAt = std::function<Expr(const Expr& place)>;
-  void dispatch(loop::Builder& b, const Expr& tile, const std::function<void(int64_t, const RowAt&)>& body) const;
+  void dispatch(loop::Builder& b, const Expr& tile,
+                const std::function<void(int64_t, const RowAt&)>& body) const;
 
  private:
   Expr rows_;

@@ -31,7 +31,11 @@ bool takes(const Task& task) {
 class RowKernel {
  public:
   RowKernel(const Task& task, const Target& target, VectorWalk walk)
-      : task_(task), vectorizer_(b_, task, target), walk_(walk), axes_(row_axes(task)), rows_(task.inputs[0].type.shape) {
+      : task_(task),
+        vectorizer_(b_, task, target),
+        walk_(walk),
+        axes_(row_axes(task)),
+        rows_(task.inputs[0].type.shape) {
     for (const int64_t axis : axes_) row_.push_back(std::exchange(rows_[axis], 1));
   }
 
@@ -47,9 +51,11 @@ class RowKernel {
  private:
   void emit_stage(const Stage& stage, int64_t tensor, const Indices& row) {
     const bool last = &stage == &task_.definition.result();
-    if (stage.type.shape != rows_) return map(stage, row, last ? vectorizer_.output() : add_scratch(stage, tensor));
+    if (stage.type.shape != rows_)
+      return map(stage, row, last ? vectorizer_.output() : add_scratch(stage, tensor));
     const Expr body = substitute(stage.body, stage.axes, row);
-    const Expr value = b_.let(stage.reduction == Reduction::none ? vectorizer_.value(body) : reduce(stage, body));
+    const Expr value =
+        b_.let(stage.reduction == Reduction::none ? vectorizer_.value(body) : reduce(stage, body));
     vectorizer_.hold(tensor, value);
     if (last) vectorizer_.store(vectorizer_.output(), row, value);
   }
@@ -70,7 +76,8 @@ class RowKernel {
     const Expr pieces = dense ? 1 : element_count({row_.begin(), row_.end() - 1});
     b_.loop("piece", 0, pieces, [&](const Expr& piece) {
       for_each_vector(b_, length, walk_, [&](const std::vector<Lanes>& group) {
-        for (size_t v = 0; v < group.size(); ++v) body(unflatten(piece * length + group[v].index(), row_), v, group[v]);
+        for (size_t v = 0; v < group.size(); ++v)
+          body(unflatten(piece * length + group[v].index(), row_), v, group[v]);
       });
     });
   }
@@ -84,7 +91,8 @@ class RowKernel {
   void map(const Stage& stage, Indices indices, const Memory& result) {
     walk_row([&](const Indices& r, size_t, const Lanes& lanes) {
       for (size_t k = 0; k < axes_.size(); ++k) indices[axes_[k]] = r[k];
-      vectorizer_.store(result, indices, vectorizer_.value(substitute(stage.body, stage.axes, indices), lanes), lanes);
+      vectorizer_.store(result, indices,
+                        vectorizer_.value(substitute(stage.body, stage.axes, indices), lanes), lanes);
     });
   }
 

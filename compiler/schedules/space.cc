@@ -10,7 +10,8 @@ namespace hone {
 bool contains(const Space& space, const Schedule& schedule) {
   return schedule.size() == space.size() && std::ranges::all_of(space, [&](const Knob& knob) {
            const auto chosen = schedule.find(knob.name);
-           return chosen != schedule.end() && std::ranges::find(knob.values, chosen->second) != knob.values.end();
+           return chosen != schedule.end() &&
+                  std::ranges::find(knob.values, chosen->second) != knob.values.end();
          });
 }
 
@@ -41,7 +42,8 @@ Schedule parse_schedule(const std::string& json) {
 std::string to_json(const Space& space) {
   auto json = nlohmann::ordered_json::object();
   for (const Knob& knob : space) {
-    for (const KnobValue& value : knob.values) std::visit([&](const auto& it) { json[knob.name].push_back(it); }, value);
+    for (const KnobValue& value : knob.values)
+      std::visit([&](const auto& it) { json[knob.name].push_back(it); }, value);
   }
   return json.dump();
 }
@@ -52,7 +54,8 @@ Space parse_space(const std::string& json) {
   for (const auto& entry : parsed.items()) {
     Knob& knob = space.emplace_back(Knob{entry.key(), {}});
     for (const auto& value : entry.value()) {
-      knob.values.push_back(value.is_string() ? KnobValue(value.get<std::string>()) : KnobValue(value.get<int64_t>()));
+      knob.values.push_back(value.is_string() ? KnobValue(value.get<std::string>())
+                                              : KnobValue(value.get<int64_t>()));
     }
   }
   return space;

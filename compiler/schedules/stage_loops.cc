@@ -59,8 +59,8 @@ void for_each_group(loop::Builder& b, const Stage& stage, const Split& split, Ve
 }
 
 // If the stage is a plain copy whose source is contiguous along another axis than its result, emits it.
-bool emit_transposition(loop::Builder& b, const Vectorizer& vectorizer, const Stage& stage, const Memory& result,
-                        int lanes) {
+bool emit_transposition(loop::Builder& b, const Vectorizer& vectorizer, const Stage& stage,
+                        const Memory& result, int lanes) {
   const Expr& body = stage.body;
   if (stage.reduction != Reduction::none || body->op != Op::element || !body->args[0].is(1) || lanes < 4 ||
       size_of(stage.type.dtype) != 4 || Indices(body->args.begin() + 2, body->args.end()) != stage.axes) {
@@ -74,12 +74,15 @@ bool emit_transposition(loop::Builder& b, const Vectorizer& vectorizer, const St
   const int64_t along = unit_axis(result.layout);
   if (across == along || std::max(across, along) == std::ssize(stage.axes)) return false;
 
-  for_each_group(b, stage, split_axes(stage, result.layout, 1, across), {lanes}, [&](const Indices& row, const auto& group) {
-    const auto matrix = [&](const Memory& memory, int64_t axis) {
-      return Matrix{offset(memory.address, position_of(memory.layout, row), 4), memory.layout.strides[axis]};
-    };
-    transpose_rows(b, matrix(source, along), matrix(result, across), group[0], stage.type.shape[across]);
-  });
+  for_each_group(b, stage, split_axes(stage, result.layout, 1, across), {lanes},
+                 [&](const Indices& row, const auto& group) {
+                   const auto matrix = [&](const Memory& memory, int64_t axis) {
+                     return Matrix{offset(memory.address, position_of(memory.layout, row), 4),
+                                   memory.layout.strides[axis]};
+                   };
+                   transpose_rows(b, matrix(source, along), matrix(result, across), group[0],
+                                  stage.type.shape[across]);
+                 });
   return true;
 }
 
@@ -93,7 +96,8 @@ std::vector<Expr> reduce(loop::Builder& b, Vectorizer& vectorizer, const Stage& 
   for (Expr& total : totals) total = b.declare(identity_of(stage.reduction, wide), "total");
 
   const Shape& extents = stage.reduce_shape;
-  const auto longest = std::ranges::max_element(extents, {}, [](const Expr& extent) { return extent->range.max; });
+  const auto longest =
+      std::ranges::max_element(extents, {}, [](const Expr& extent) { return extent->range.max; });
   const auto step = [&](const Indices& r) {
     for (size_t v = 0; v < group.size(); ++v) {
       const Expr term = vectorizer.value(substitute(bodies[v], stage.reduce_axes, r), group[v]);
@@ -110,7 +114,8 @@ std::vector<Expr> reduce(loop::Builder& b, Vectorizer& vectorizer, const Stage& 
 void for_each_index(loop::Builder& b, const Shape& shape, const std::function<void(const Indices&)>& body,
                     int64_t innermost) {
   AxisOrder order = row_major_order(shape.size());
-  if (innermost >= 0 && !order.empty()) std::rotate(order.begin() + innermost, order.begin() + innermost + 1, order.end());
+  if (innermost >= 0 && !order.empty())
+    std::rotate(order.begin() + innermost, order.begin() + innermost + 1, order.end());
   Indices indices(shape.size());
   const std::function<void(size_t)> nest = [&](size_t depth) {
     if (depth == order.size()) return body(indices);
@@ -136,7 +141,8 @@ void emit_stage(loop::Builder& b, Vectorizer& vectorizer, const Stage& stage, co
     const bool reduces = stage.reduction != Reduction::none;
     if (reduces) values = reduce(b, vectorizer, stage, schedule.wide_sums, values, group);
     for (size_t v = 0; v < group.size(); ++v) {
-      vectorizer.store(result, indices[v], reduces ? values[v] : vectorizer.value(values[v], group[v]), group[v]);
+      vectorizer.store(result, indices[v], reduces ? values[v] : vectorizer.value(values[v], group[v]),
+                       group[v]);
     }
   };
   for_each_group(b, stage, split, {schedule.lanes, schedule.unroll}, emit_group);
@@ -152,7 +158,8 @@ int64_t fusable_axes(const Task& task, const Stage& stage, const Layout& result,
     bool plain = true;
     visit(substitute(stage.body, stage.axes, indices), [&](const Expr& node) {
       if (node->op != Op::element || node->integer >= std::ssize(task.inputs)) return;
-      const Expr at = position_of(task.inputs[node->integer].layout, {node->args.begin() + 2, node->args.end()});
+      const Expr at =
+          position_of(task.inputs[node->integer].layout, {node->args.begin() + 2, node->args.end()});
       const std::optional<Expr> stride = stride_along(at, position);
       plain = plain && stride && (stride->is(0) || stride->is(1));
     });

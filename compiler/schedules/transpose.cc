@@ -35,7 +35,8 @@ Expr shuffle_quads(const Expr& a, const Expr& b, const std::array<int, kQuad>& p
 
 }  // namespace
 
-void transpose_rows(loop::Builder& b, const Matrix& from, const Matrix& to, const Lanes& rows, const Expr& columns) {
+void transpose_rows(loop::Builder& b, const Matrix& from, const Matrix& to, const Lanes& rows,
+                    const Expr& columns) {
   for_each_vector(b, columns, {.lanes = kQuad}, [&](const std::vector<Lanes>& group) {
     const Lanes& quad = group[0];
     std::array<Expr, kQuad> loaded;
@@ -51,10 +52,12 @@ void transpose_rows(loop::Builder& b, const Matrix& from, const Matrix& to, cons
       const int low = column / 2 * 2;
       const int half = column % 2 * 2;
       const std::array zip{low, low + 4, low + 1, low + 5};
-      const Expr turned = shuffle_quads(shuffle_quads(loaded[0], loaded[1], zip),
-                                        shuffle_quads(loaded[2], loaded[3], zip), {half, half + 1, half + 4, half + 5});
+      const Expr turned =
+          shuffle_quads(shuffle_quads(loaded[0], loaded[1], zip), shuffle_quads(loaded[2], loaded[3], zip),
+                        {half, half + 1, half + 4, half + 5});
       b.when(column < quad.active, [&] {
-        b.store(offset(to.address, (quad.first + column) * to.stride + rows.first, kBytes), turned, rows.mask());
+        b.store(offset(to.address, (quad.first + column) * to.stride + rows.first, kBytes), turned,
+                rows.mask());
       });
     }
   });

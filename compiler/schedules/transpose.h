@@ -13,6 +13,7 @@ struct Matrix {
 };
 
 // to[c, r] = from[r, c], for the rows r that are active in `rows` and each c below `columns`.
-void transpose_rows(loop::Builder& b, const Matrix& from, const Matrix& to, const Lanes& rows, const Expr& columns);
+void transpose_rows(loop::Builder& b, const Matrix& from, const Matrix& to, const Lanes& rows,
+                    const Expr& columns);
 
 }  // namespace hone

@@ -42,7 +42,8 @@ Expr without_quotient(const Expr& slack, const Expr& lane) {
 Vectorizer::Vectorizer(loop::Builder& builder, const Task& task, const Target& target)
     : b_(builder), definition_(task.definition), has_masks_(target.has_mask_registers) {
   const auto count = std::ssize(task.inputs);
-  for (int64_t input = 0; input < count; ++input) place(input, {b_.operand(input), task.inputs[input].layout});
+  for (int64_t input = 0; input < count; ++input)
+    place(input, {b_.operand(input), task.inputs[input].layout});
   output_ = {b_.operand(count), task.output.layout, false};
 }
 
@@ -51,7 +52,9 @@ void Vectorizer::start(const Lanes& lanes) {
   lowered_.clear();
 }
 
-bool Vectorizer::varies(const Expr& expr) const { return !lanes_.lane.is(0) && depends_on(expr, lanes_.lane); }
+bool Vectorizer::varies(const Expr& expr) const {
+  return !lanes_.lane.is(0) && depends_on(expr, lanes_.lane);
+}
 
 Expr Vectorizer::at_first_lane(const Expr& index) { return lower(substitute(index, {lanes_.lane}, {0})); }
 
@@ -99,7 +102,8 @@ Expr Vectorizer::lower_node(const Expr& expr) {
 Expr Vectorizer::lower_comparison(const Expr& expr) {
   const Expr& left = expr->args[0];
   const Expr& right = expr->args[1];
-  if (left->type != Type{} || !fits_int32(left->range) || !fits_int32(right->range) || !varies(expr)) return {};
+  if (left->type != Type{} || !fits_int32(left->range) || !fits_int32(right->range) || !varies(expr))
+    return {};
   const Expr slack = without_quotient(right - left - (expr->op == Op::less ? 1 : 0), lanes_.lane);
   const std::optional<int64_t> stride = fixed_stride(slack, lanes_.lane);
   if (!stride || !fits_int32(slack->range)) return {};

@@ -27,7 +27,8 @@ bool takes(const Task& task) {
   if (!depthwise && !std::holds_alternative<op::Pool>(task.anchor)) return false;
   const Stage& stage = task.definition.stages[0];
   const DType dtype = stage.type.dtype;
-  const bool narrow_sum = stage.reduction == Reduction::sum && dtype != DType::float32 && dtype != DType::float64;
+  const bool narrow_sum =
+      stage.reduction == Reduction::sum && dtype != DType::float32 && dtype != DType::float64;
   const std::optional<int64_t> taps = stage.reduce_shape.back().as_integer();
   return !narrow_sum && taps && *taps <= kMaxTaps && window_of(task).pads_before.back() <= kMaxTaps &&
          window_of(task).pads_after.back() <= kMaxTaps && stage.type.shape[1]->range.max > 1;
@@ -88,7 +89,8 @@ class WindowKernel {
     const Expr outer = max(min(ceil_div(data_.back() + pad - reach, stride), width), inner);
 
     const auto tiles = [&](const Expr& first, const Expr& count) {
-      b_.loop("tile", 0, count, [&](const Expr& tile) { emit_tile(line, first + tile * tile_, tile_, false); });
+      b_.loop("tile", 0, count,
+              [&](const Expr& tile) { emit_tile(line, first + tile * tile_, tile_, false); });
       return first + count * tile_;
     };
     if (!width.as_integer() || !outer.as_integer()) {
@@ -109,14 +111,15 @@ class WindowKernel {
   }
 
   // Loops over the window's taps along all axes but the last, leaving out those in the padding.
-  void for_each_window_line(const Indices& line, Indices taps, const std::function<void(const Indices&)>& body) {
+  void for_each_window_line(const Indices& line, Indices taps,
+                            const std::function<void(const Indices&)>& body) {
     const size_t k = taps.size();
     if (k + 1 == taps_.size()) return body(taps);
     const Expr start = source_index(line[k + 2], 0, k);
     const int64_t dilation = window_.dilations[k];
     taps.emplace_back();
-    b_.loop("tap", max(ceil_div(-start, dilation), 0), min(ceil_div(data_[k + 2] - start, dilation), taps_[k]),
-            [&](const Expr& tap) {
+    b_.loop("tap", max(ceil_div(-start, dilation), 0),
+            min(ceil_div(data_[k + 2] - start, dilation), taps_[k]), [&](const Expr& tap) {
               taps.back() = tap;
               for_each_window_line(line, taps, body);
             });
@@ -126,7 +129,8 @@ class WindowKernel {
     return output * window_.strides[k] - window_.pads_before[k] + tap * window_.dilations[k];
   }
 
-  void add_tap(const Expr& total, const Indices& output, const Indices& taps, bool guarded, const Lanes& lanes) {
+  void add_tap(const Expr& total, const Indices& output, const Indices& taps, bool guarded,
+               const Lanes& lanes) {
     const DType dtype = stage_.type.dtype;
     Indices source = output;
     for (size_t k = 0; k < taps.size(); ++k) source[k + 2] = source_index(output[k + 2], taps[k], k);
@@ -187,7 +191,8 @@ Space space(const Task& task, const Machine& machine) {
   std::vector<int64_t> tiles;
   for (const int64_t tile : {1, 2, 3, 4, 5, 6, 7, 8, 10, 14}) tiles.push_back(std::min(tile, width));
   const int64_t lanes = full_lanes(task, machine.target);
-  return {knob_of("tile", tiles), knob_of("unroll", {1, 2, 3, 4}), knob_of("vector_width", {lanes / 2, lanes})};
+  return {knob_of("tile", tiles), knob_of("unroll", {1, 2, 3, 4}),
+          knob_of("vector_width", {lanes / 2, lanes})};
 }
 
 // A tile's vectors together cover a cache line.

@@ -25,7 +25,8 @@ int64_t copies_after(const Graph& graph, const Users& users, NodeId id, const La
 // The order of the first input that is not broadcast, so that both are walked together.
 AxisOrder order_of_inputs(const Shape& shape, const std::vector<Operand>& inputs, bool same_shape) {
   for (const Operand& input : inputs) {
-    if (input.constant || input.type.shape.size() != shape.size() || (same_shape && input.type.shape != shape)) {
+    if (input.constant || input.type.shape.size() != shape.size() ||
+        (same_shape && input.type.shape != shape)) {
       continue;
     }
     bool moves_along_all = true;
@@ -49,7 +50,8 @@ Layout choose_layout(const Graph& graph, const Users& users, NodeId result, cons
   const bool gathers = kind_of(anchor) == "gather";
   std::vector<AxisOrder> orders{row_major_order(shape.size())};
   if (!is_matmul && !gathers) {
-    orders.insert(orders.begin(), order_of_inputs(shape, inputs, std::holds_alternative<op::Elementwise>(anchor)));
+    orders.insert(orders.begin(),
+                  order_of_inputs(shape, inputs, std::holds_alternative<op::Elementwise>(anchor)));
   }
   for (const NodeId user : users[result]) {
     const auto* transpose = user == kOutside ? nullptr : graph[user].as<op::Transpose>();

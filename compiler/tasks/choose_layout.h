@@ -8,8 +8,8 @@
 
 namespace hone {
 
-// Of the dense layouts that the anchor writes at full speed, the one that leaves the fewest copies to the views
-// and outputs after `result`. So attention's product is written with its heads already merged.
+// Of the dense layouts that the anchor writes at full speed, the one that leaves the fewest copies to the
+// views and outputs after `result`. So attention's product is written with its heads already merged.
 Layout choose_layout(const Graph& graph, const std::vector<std::vector<NodeId>>& users, NodeId result,
                      const Operator& anchor, const std::vector<Operand>& inputs);
 

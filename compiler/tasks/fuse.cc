@@ -48,7 +48,9 @@ class Grouper {
  private:
   static constexpr int64_t kNone = -1;
 
-  bool is_elementwise(NodeId id) const { return id != kOutside && graph_[id].as<op::Elementwise>() != nullptr; }
+  bool is_elementwise(NodeId id) const {
+    return id != kOutside && graph_[id].as<op::Elementwise>() != nullptr;
+  }
 
   bool fits(NodeId id, NodeId anchor) const {
     if (!is_elementwise(id) || group_of_[id] != kNone || graph_[id].type.shape != graph_[anchor].type.shape) {
@@ -100,8 +102,8 @@ class Grouper {
 Expr shift_stage_numbers(const Expr& body, int64_t first_stage, int64_t shift) {
   return rewrite(body, [&](const Expr& it) {
     if (it->op != Op::element || it->integer < first_stage) return it;
-    return element_if(it->args[0], it->integer + shift, it->type.dtype, {it->args.begin() + 2, it->args.end()},
-                      it->args[1]);
+    return element_if(it->args[0], it->integer + shift, it->type.dtype,
+                      {it->args.begin() + 2, it->args.end()}, it->args[1]);
   });
 }
 
@@ -142,15 +144,17 @@ Fused fuse(const Graph& graph, const Group& group) {
       values[group.anchor] = substitute(definition.result().body, definition.result().axes, i);
       definition.stages.pop_back();
     } else if (has_stages) {
-      values[group.anchor] = definition.at(std::ssize(definition.inputs) + std::ssize(definition.stages) - 1, i);
+      values[group.anchor] =
+          definition.at(std::ssize(definition.inputs) + std::ssize(definition.stages) - 1, i);
     }
     for (const NodeId member : group.members) {
       if (values.contains(member)) continue;
       std::vector<Expr> operands;
       for (const NodeId input : graph[member].inputs) {
-        operands.push_back(values.contains(input)
-                               ? values[input]
-                               : definition.at(number_of(input), broadcast_indices(i, graph[input].type.shape)));
+        operands.push_back(
+            values.contains(input)
+                ? values[input]
+                : definition.at(number_of(input), broadcast_indices(i, graph[input].type.shape)));
       }
       values[member] = apply_formula(*graph[member].as<op::Elementwise>(), operands);
     }

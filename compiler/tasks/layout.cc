@@ -37,14 +37,16 @@ AxisOrder memory_order(const Layout& layout) {
   AxisOrder order = row_major_order(layout.strides.size());
   std::ranges::sort(order, {}, [&](int64_t axis) {
     const Range stride = layout.strides[axis]->range;
-    return std::tuple(!layout.strides[axis].is(0), -std::max(std::abs(stride.min), std::abs(stride.max)), axis);
+    return std::tuple(!layout.strides[axis].is(0), -std::max(std::abs(stride.min), std::abs(stride.max)),
+                      axis);
   });
   return order;
 }
 
 Expr position_of(const Layout& layout, const Indices& indices) {
   Expr position = layout.start;
-  for (size_t axis = 0; axis < indices.size(); ++axis) position = position + indices[axis] * layout.strides[axis];
+  for (size_t axis = 0; axis < indices.size(); ++axis)
+    position = position + indices[axis] * layout.strides[axis];
   return position;
 }
 
@@ -83,7 +85,8 @@ std::optional<Layout> reshape_layout(const Layout& layout, const Shape& from, co
   Layout result{std::vector<Expr>(to.size(), 0), layout.start};
   for (size_t axis = to.size(); axis-- > 0;) {
     if (to[axis].is(1)) continue;
-    const std::optional<Expr> rest = runs.empty() ? std::nullopt : divide_exactly(runs.back().extent, to[axis]);
+    const std::optional<Expr> rest =
+        runs.empty() ? std::nullopt : divide_exactly(runs.back().extent, to[axis]);
     if (!rest) return std::nullopt;
     result.strides[axis] = runs.back().stride;
     runs.back() = {*rest, runs.back().stride * to[axis]};

@@ -27,7 +27,8 @@ class Partitioner {
     program_.dims = graph_.dims;
     for (const Port& input : graph_.inputs) {
       const TensorType& type = graph_[input.node].type;
-      places_[input.node] = {add_buffer(type, Storage::input, std::ssize(program_.inputs)), dense_layout(type.shape)};
+      places_[input.node] = {add_buffer(type, Storage::input, std::ssize(program_.inputs)),
+                             dense_layout(type.shape)};
       program_.inputs.push_back({input.name, type, range_of_input(graph_, users_, input.node)});
     }
     for (const Group& group : find_groups(graph_)) add_group(group);
@@ -70,7 +71,8 @@ class Partitioner {
   }
 
   Place add_step(const Operator& anchor, Definition definition, const std::vector<Place>& inputs,
-                 const std::function<Layout(const std::vector<Operand>&)>& choose, std::vector<std::string> names) {
+                 const std::function<Layout(const std::vector<Operand>&)>& choose,
+                 std::vector<std::string> names) {
     Step step{.nodes = std::move(names)};
     std::vector<Operand> operands;
     for (size_t i = 0; i < inputs.size(); ++i) {
@@ -129,7 +131,8 @@ class Partitioner {
     }
     places_[result] = add_step(
         anchor.op, std::move(fused.definition), inputs,
-        [&](const auto& operands) { return choose_layout(graph_, users_, result, anchor.op, operands); }, names);
+        [&](const auto& operands) { return choose_layout(graph_, users_, result, anchor.op, operands); },
+        names);
   }
 
   // A kernel writes straight into an output where its whole result is that output, in row-major order.
@@ -137,9 +140,10 @@ class Partitioner {
     const TensorType& type = graph_[output.node].type;
     Place place = place_of(output.node);
     const Buffer& home = program_.buffers[place.buffer];
-    const int64_t bytes = evaluate_extent(element_count(type.shape), largest_dims(graph_.dims)) * size_of(type.dtype);
-    if (home.storage != Storage::temporary || place.layout != dense_layout(type.shape) || home.bytes != bytes ||
-        is_sliced(output.node)) {
+    const int64_t bytes =
+        evaluate_extent(element_count(type.shape), largest_dims(graph_.dims)) * size_of(type.dtype);
+    if (home.storage != Storage::temporary || place.layout != dense_layout(type.shape) ||
+        home.bytes != bytes || is_sliced(output.node)) {
       place = fresh_copy(output.node, row_major_order(type.shape.size()), output.name);
     }
     program_.buffers[place.buffer].storage = Storage::output;

@@ -25,8 +25,9 @@ std::string fingerprint(const Task& task) {
     text += fmt::format("{:x} {:x}\n", stage.body->hash, element_count(stage.type.shape)->hash);
   }
   const auto add = [&](const Operand& operand) {
-    text += fmt::format("{} from {} {:x}{}\n", to_string(operand.layout.strides), to_string(operand.layout.start),
-                        span_of(operand.layout, operand.type.shape)->hash, operand.constant ? " constant" : "");
+    text +=
+        fmt::format("{} from {} {:x}{}\n", to_string(operand.layout.strides), to_string(operand.layout.start),
+                    span_of(operand.layout, operand.type.shape)->hash, operand.constant ? " constant" : "");
   };
   for (const Operand& input : task.inputs) add(input);
   add(task.output);
@@ -89,7 +90,8 @@ std::string describe_shape(const Task& task) {
 
 std::string describe_layout(const Task& task) {
   if (const auto* matmul = std::get_if<op::MatMul>(&task.anchor)) {
-    return {layout_letter(task.inputs[0], matmul->transpose_a), layout_letter(task.inputs[1], matmul->transpose_b)};
+    return {layout_letter(task.inputs[0], matmul->transpose_a),
+            layout_letter(task.inputs[1], matmul->transpose_b)};
   }
   return fmt::format("{}", fmt::join(memory_order(task.output.layout), ","));
 }

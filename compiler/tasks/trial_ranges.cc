@@ -24,7 +24,8 @@ ValueRange index_range(const Operator& gather, const TensorType& data, const Ten
     count = indices.shape.back()->integer;
   }
   int64_t least = int64_t{1} << std::min<int64_t>(8 * size_of(indices.dtype) - 1, 24);
-  for (int64_t axis = first; axis < first + count; ++axis) least = std::min(least, data.shape[axis]->range.min);
+  for (int64_t axis = first; axis < first + count; ++axis)
+    least = std::min(least, data.shape[axis]->range.min);
   return {0, static_cast<double>(std::max<int64_t>(least - 1, 0))};
 }
 
@@ -40,7 +41,8 @@ std::vector<ValueRange> ranges_of(const Task& task, bool positive) {
   if (task.kind == "gather") ranges[1] = index_range(task.anchor, task.inputs[0].type, task.inputs[1].type);
 
   // Scaled as a network's weights are, so that sums stay of order 1.
-  const bool multiplies = std::holds_alternative<op::MatMul>(task.anchor) || std::holds_alternative<op::Conv>(task.anchor);
+  const bool multiplies =
+      std::holds_alternative<op::MatMul>(task.anchor) || std::holds_alternative<op::Conv>(task.anchor);
   if (multiplies && is_float(task.inputs[1].type.dtype)) {
     const auto terms = static_cast<double>(element_count(task.definition.stages[0].reduce_shape)->range.max);
     const double scale = positive ? 2 / std::max(terms, 1.0) : 3 / std::sqrt(std::max(terms, 1.0));
@@ -67,7 +69,8 @@ Definition over_memory(const Task& task) {
   for (Stage& stage : flat.stages) {
     stage.body = rewrite(stage.body, [&](const Expr& it) {
       if (it->op != Op::element || it->integer >= std::ssize(task.inputs)) return it;
-      const Expr position = position_of(task.inputs[it->integer].layout, {it->args.begin() + 2, it->args.end()});
+      const Expr position =
+          position_of(task.inputs[it->integer].layout, {it->args.begin() + 2, it->args.end()});
       return element_if(it->args[0], it->integer, it->type.dtype, {position}, it->args[1]);
     });
   }
@@ -90,9 +93,11 @@ TrialData make_trial_data(const Task& task, std::span<const int64_t> dims) {
   std::vector<int64_t> elements;
   for (int64_t spot = 0; spot < std::min(kSpots, count); ++spot) {
     // Both ends, where the borders are, and a scatter between.
-    const auto scattered = static_cast<int64_t>(hone_trial_value(0, spot, 0, static_cast<double>(count - 1), 1));
+    const auto scattered =
+        static_cast<int64_t>(hone_trial_value(0, spot, 0, static_cast<double>(count - 1), 1));
     elements.push_back(count <= kSpots || spot == 0 ? spot : spot == 1 ? count - 1 : scattered);
-    data.positions.push_back(evaluate_extent(position_of(task.output.layout, unflatten(elements.back(), shape)), dims));
+    data.positions.push_back(
+        evaluate_extent(position_of(task.output.layout, unflatten(elements.back(), shape)), dims));
   }
   for (const bool positive : {false, true}) {
     data.ranges = ranges_of(task, positive);

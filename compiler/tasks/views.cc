@@ -10,7 +10,8 @@ bool is_view(const Node& node) {
 std::optional<Layout> layout_of_view(const Graph& graph, NodeId view, const Layout& input) {
   const Node& node = graph[view];
   const Shape& shape = node.type.shape;
-  if (node.as<op::Reshape>() != nullptr) return reshape_layout(input, graph[node.inputs[0]].type.shape, shape);
+  if (node.as<op::Reshape>() != nullptr)
+    return reshape_layout(input, graph[node.inputs[0]].type.shape, shape);
 
   Layout layout = input;
   if (const auto* transpose = node.as<op::Transpose>()) {

@@ -12,8 +12,11 @@ namespace {
 class Elements {
  public:
   explicit Elements(const Tensor& tensor)
-      : tensor_(tensor), floats_(tensor.dtype() == DType::float32 ? tensor.elements<float>().data() : nullptr) {}
-  double operator[](int64_t index) const { return floats_ != nullptr ? floats_[index] : tensor_.real_at(index); }
+      : tensor_(tensor),
+        floats_(tensor.dtype() == DType::float32 ? tensor.elements<float>().data() : nullptr) {}
+  double operator[](int64_t index) const {
+    return floats_ != nullptr ? floats_[index] : tensor_.real_at(index);
+  }
 
  private:
   const Tensor& tensor_;
@@ -32,7 +35,8 @@ double tolerance_for(const Tensor& expected) {
 }
 
 bool agrees(double found, double expected, double tolerance) {
-  return std::abs(found - expected) <= tolerance || found == expected || (std::isnan(found) && std::isnan(expected));
+  return std::abs(found - expected) <= tolerance || found == expected ||
+         (std::isnan(found) && std::isnan(expected));
 }
 
 std::string describe(int64_t position, double found, double expected) {
@@ -47,7 +51,8 @@ std::string describe(int64_t position, double found, double expected) {
 DType dtype_of(const HoneOperand& operand) {
   if (operand.element == HONE_BFLOAT) return DType::bfloat16;
   const std::array<const char*, 3> kinds{"uint", "int", "float"};
-  return dtype_named(kinds.at(operand.element) + std::to_string(8 * operand.element_bytes)).value_or(DType::uint8);
+  return dtype_named(kinds.at(operand.element) + std::to_string(8 * operand.element_bytes))
+      .value_or(DType::uint8);
 }
 
 std::optional<std::string> find_mismatch(const Tensor& found, const Tensor& expected) {
@@ -57,7 +62,8 @@ std::optional<std::string> find_mismatch(const Tensor& found, const Tensor& expe
   const Elements got(found);
   const Elements wanted(expected);
   for (int64_t i = 0; i < expected.size(); ++i) {
-    const bool right = floats ? agrees(got[i], wanted[i], tolerance) : found.integer_at(i) == expected.integer_at(i);
+    const bool right =
+        floats ? agrees(got[i], wanted[i], tolerance) : found.integer_at(i) == expected.integer_at(i);
     if (!right) return describe(i, got[i], wanted[i]);
   }
   return {};

@@ -35,7 +35,8 @@ GuardedBuffer::GuardedBuffer(int64_t bytes, int64_t alignment, const char* label
   const size_t usable = round_up(size_, kGuardBytes);
   mapped_ = usable + 2 * kGuardBytes;
   void* mapping = mmap(nullptr, mapped_, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (mapping == MAP_FAILED) throw failure("the device has no memory for " + std::to_string(bytes) + " bytes");
+  if (mapping == MAP_FAILED)
+    throw failure("the device has no memory for " + std::to_string(bytes) + " bytes");
   mapping_ = static_cast<std::byte*>(mapping);
   std::byte* const start = mapping_ + kGuardBytes;
   if (mprotect(start, usable, PROT_READ | PROT_WRITE) != 0) {
@@ -65,7 +66,9 @@ void GuardedBuffer::swap(GuardedBuffer& other) noexcept {
   std::swap(size_, other.size_);
 }
 
-void GuardedBuffer::make_read_only() const { mprotect(mapping_ + kGuardBytes, mapped_ - 2 * kGuardBytes, PROT_READ); }
+void GuardedBuffer::make_read_only() const {
+  mprotect(mapping_ + kGuardBytes, mapped_ - 2 * kGuardBytes, PROT_READ);
+}
 
 void GuardedBuffer::mark_slack() const {
   std::fill(mapping_ + kGuardBytes, data_, kCanary);

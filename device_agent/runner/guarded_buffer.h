@@ -10,7 +10,8 @@ namespace hone::runner {
 class GuardedBuffer {
  public:
   GuardedBuffer() = default;
-  // It ends as near to the upper guard as `alignment` allows. `label` names it in a crash, and must outlive it.
+  // It ends as near to the upper guard as `alignment` allows. `label` names it in a crash, and must outlive
+  // it.
   GuardedBuffer(int64_t bytes, int64_t alignment, const char* label);
   GuardedBuffer(GuardedBuffer&& other) noexcept { swap(other); }
   GuardedBuffer& operator=(GuardedBuffer&& other) noexcept;

@@ -50,7 +50,8 @@ class Runner {
       for (int i = 0; i < times; ++i) subjects[rival]->run_timed();
     });
     stop_watching();
-    for (size_t rival = 0; rival < entries.size(); ++rival) results.verdicts[entries[rival]].cost = seconds[rival] * 1e9;
+    for (size_t rival = 0; rival < entries.size(); ++rival)
+      results.verdicts[entries[rival]].cost = seconds[rival] * 1e9;
     return results;
   }
 
@@ -61,12 +62,14 @@ class Runner {
   static void accept(Subject& reference, Workload& workload) {
     workload.poison_outputs();
     const double start = now_seconds();
-    if (const std::optional<std::string> fault = reference.run_checked()) throw failure("the reference failed: " + *fault);
+    if (const std::optional<std::string> fault = reference.run_checked())
+      throw failure("the reference failed: " + *fault);
     workload.accept_outputs(now_seconds() - start);
   }
 
   // Null, and the reason in `verdict`, unless the entry is right.
-  std::unique_ptr<Subject> check(const Request& request, int32_t entry, Workload& workload, Verdict& verdict) {
+  std::unique_ptr<Subject> check(const Request& request, int32_t entry, Workload& workload,
+                                 Verdict& verdict) {
     std::unique_ptr<Subject> subject;
     try {
       subject = load_entry(request.entries[entry], workload, bench_, request.threads);

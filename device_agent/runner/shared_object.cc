@@ -12,7 +12,8 @@ namespace hone::runner {
 
 SharedObject::SharedObject(const std::string& path, Descriptor memory)
     : memory_(std::move(memory)), handle_(dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL), dlclose) {
-  if (!handle_) throw failure(std::string("it does not load: ") + dlerror());  // NOLINT(concurrency-mt-unsafe)
+  if (!handle_)
+    throw failure(std::string("it does not load: ") + dlerror());  // NOLINT(concurrency-mt-unsafe)
 }
 
 SharedObject SharedObject::from_bytes(std::string_view bytes) {

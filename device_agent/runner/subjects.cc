@@ -32,7 +32,8 @@ class Launcher {
   }
 
   int32_t run(const std::vector<void*>& operands, const int64_t* dims) const {
-    return hone_pool_run(pool_, kernel_, operands.data(), dims, shared_.data(), local_.data(), kernel_->local_bytes);
+    return hone_pool_run(pool_, kernel_, operands.data(), dims, shared_.data(), local_.data(),
+                         kernel_->local_bytes);
   }
   bool scratch_is_intact() const { return shared_.slack_is_intact() && local_.slack_is_intact(); }
 
@@ -45,7 +46,8 @@ class Launcher {
 
 class KernelSubject : public Subject {
  public:
-  KernelSubject(std::optional<SharedObject> object, const HoneCandidate& candidate, const Workload& workload, Bench& bench, int threads)
+  KernelSubject(std::optional<SharedObject> object, const HoneCandidate& candidate, const Workload& workload,
+                Bench& bench, int threads)
       : object_(std::move(object)),
         packings_(candidate.packings, candidate.packing_count),
         workload_(workload),
@@ -54,7 +56,8 @@ class KernelSubject : public Subject {
         launcher_(candidate.kernel, bench.pool(threads), threads),
         timed_(workload.for_timing().addresses()) {
     for (const HoneOperand& operand : workload.operands()) {
-      const bool any_values_do = operand.role == HONE_WEIGHT && operand.element == HONE_FLOAT && operand.element_bytes == 4;
+      const bool any_values_do =
+          operand.role == HONE_WEIGHT && operand.element == HONE_FLOAT && operand.element_bytes == 4;
       cold_bytes_.push_back(any_values_do ? operand.count * operand.element_bytes : 0);
     }
   }
@@ -65,8 +68,10 @@ class KernelSubject : public Subject {
     std::vector<GuardedBuffer> only_for_checking;
     for (const HonePacking& packing : packings_) {
       const bool cold = cold_bytes_.at(packing.operand) > 0;
-      const GuardedBuffer& packed = (cold ? only_for_checking : packed_).emplace_back(packing.packed_bytes, kLine, "its packed weights");
-      Launcher(packing.kernel, bench_.pool(threads_), threads_).run({operands[packing.operand], packed.data()}, dims);
+      const GuardedBuffer& packed = (cold ? only_for_checking : packed_)
+                                        .emplace_back(packing.packed_bytes, kLine, "its packed weights");
+      Launcher(packing.kernel, bench_.pool(threads_), threads_)
+          .run({operands[packing.operand], packed.data()}, dims);
       packed.make_read_only();
       operands[packing.operand] = timed_[packing.operand] = packed.data();
       if (cold) cold_bytes_[packing.operand] = packing.packed_bytes;
@@ -78,7 +83,8 @@ class KernelSubject : public Subject {
   void run_timed() override {
     int64_t bytes = 0;
     for (const int64_t each : cold_bytes_) bytes += whole_lines(each);
-    auto* weights = static_cast<std::byte*>(bench_.cold_weights(bytes, workload_.description().model_weight_bytes));
+    auto* weights =
+        static_cast<std::byte*>(bench_.cold_weights(bytes, workload_.description().model_weight_bytes));
     for (size_t i = 0; i < timed_.size(); ++i) {
       if (cold_bytes_[i] > 0) timed_[i] = std::exchange(weights, weights + whole_lines(cold_bytes_[i]));
     }
@@ -105,7 +111,8 @@ class LibrarySubject : public Subject {
         run_(reinterpret_cast<Run>(object_.symbol(library.name + "_run"))),
         session_(nullptr, reinterpret_cast<void (*)(void*)>(object_.symbol(library.name + "_destroy"))) {
     void* session = nullptr;
-    const int status = reinterpret_cast<int (*)(int, void**)>(object_.symbol(library.name + "_create"))(threads, &session);
+    const int status =
+        reinterpret_cast<int (*)(int, void**)>(object_.symbol(library.name + "_create"))(threads, &session);
     if (const std::optional<std::string> fault = describe_status(status)) throw failure(*fault);
     session_.reset(session);
   }
@@ -118,7 +125,8 @@ class LibrarySubject : public Subject {
 
   int run(const Operands& operands) {
     const std::vector<void*> all = operands.addresses();
-    return run_(session_.get(), all.data(), all.data() + workload_.input_count(), workload_.description().dims);
+    return run_(session_.get(), all.data(), all.data() + workload_.input_count(),
+                workload_.description().dims);
   }
 
   SharedObject object_;
@@ -141,7 +149,8 @@ void* Bench::cold_weights(int64_t bytes, int64_t model_bytes) {
   if (bytes > 0 && cycle > std::ssize(ring_.bytes())) {
     ring_ = GuardedBuffer(cycle, kLine, "its weights");
     auto* values = reinterpret_cast<float*>(ring_.data());
-    for (int64_t i = 0; i < cycle / 4; ++i) values[i] = static_cast<float>(hone_trial_value(0, i, -0.05, 0.05, 0));
+    for (int64_t i = 0; i < cycle / 4; ++i)
+      values[i] = static_cast<float>(hone_trial_value(0, i, -0.05, 0.05, 0));
     ring_.make_read_only();
   }
   if (next_ + bytes > cycle) next_ = 0;
@@ -154,7 +163,8 @@ std::unique_ptr<Subject> load_reference(const Workload& workload, Bench& bench, 
 }
 
 std::unique_ptr<Subject> load_entry(const Entry& entry, const Workload& workload, Bench& bench, int threads) {
-  if (const auto* library = std::get_if<Library>(&entry)) return std::make_unique<LibrarySubject>(*library, workload, threads);
+  if (const auto* library = std::get_if<Library>(&entry))
+    return std::make_unique<LibrarySubject>(*library, workload, threads);
   SharedObject object = SharedObject::from_bytes(std::get<Candidate>(entry).object);
   const auto* candidate = static_cast<HoneCandidate*>(object.symbol("hone_candidate"));
   if (candidate->abi != HONE_TRIAL_ABI) throw failure("it is from another version of hone");

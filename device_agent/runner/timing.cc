@@ -22,9 +22,12 @@ double median_of(std::vector<double> values) {
 
 }  // namespace
 
-double now_seconds() { return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count(); }
+double now_seconds() {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
 
-std::vector<double> time_rivals(size_t count, const TimingPlan& plan, const std::function<void(size_t, int)>& run) {
+std::vector<double> time_rivals(size_t count, const TimingPlan& plan,
+                                const std::function<void(size_t, int)>& run) {
   const auto sample = [&](size_t rival, int times) {
     const double start = now_seconds();
     run(rival, times);
@@ -34,7 +37,8 @@ std::vector<double> time_rivals(size_t count, const TimingPlan& plan, const std:
 
   std::vector<double> costs(count);
   for (size_t rival = 0; rival < count; ++rival) costs[rival] = sample(rival, 1);
-  for (size_t rival = 0; rival < count; ++rival) costs[rival] = std::min(costs[rival], sample(rival, times_for(costs[rival])));
+  for (size_t rival = 0; rival < count; ++rival)
+    costs[rival] = std::min(costs[rival], sample(rival, times_for(costs[rival])));
   if (count == 0) return costs;
   const double best = std::ranges::min(costs);
   std::vector<size_t> close;
@@ -43,7 +47,8 @@ std::vector<double> time_rivals(size_t count, const TimingPlan& plan, const std:
   }
 
   const int times = times_for(best);
-  const int rounds = std::clamp(static_cast<int>(plan.seconds_each / (best * times)), plan.least_rounds, plan.most_rounds);
+  const int rounds =
+      std::clamp(static_cast<int>(plan.seconds_each / (best * times)), plan.least_rounds, plan.most_rounds);
   std::vector<double> paces;
   std::vector<std::vector<double>> shares(count);
   for (int round = 0; round < rounds; ++round) {

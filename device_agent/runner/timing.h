@@ -15,6 +15,7 @@ struct TimingPlan {
 };
 
 // `run(rival, times)` runs a rival so many times. Gives each one's seconds for one run.
-std::vector<double> time_rivals(size_t count, const TimingPlan& plan, const std::function<void(size_t rival, int times)>& run);
+std::vector<double> time_rivals(size_t count, const TimingPlan& plan,
+                                const std::function<void(size_t rival, int times)>& run);
 
 }  // namespace hone::runner

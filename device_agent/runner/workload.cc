@@ -12,7 +12,8 @@ namespace {
 Tensor make_input(const HoneOperand& operand, int64_t number) {
   Tensor values(dtype_of(operand), {operand.count});
   const int integral = is_float(values.dtype()) ? 0 : 1;
-  for (int64_t i = 0; i < values.size(); ++i) values.set_real(i, hone_trial_value(number, i, operand.min, operand.max, integral));
+  for (int64_t i = 0; i < values.size(); ++i)
+    values.set_real(i, hone_trial_value(number, i, operand.min, operand.max, integral));
   return values;
 }
 
@@ -33,14 +34,16 @@ std::vector<void*> Operands::addresses() const {
 }
 
 Workload::Workload(std::string_view object)
-    : object_(SharedObject::from_bytes(object)), description_(static_cast<HoneWorkload*>(object_.symbol("hone_workload"))) {
+    : object_(SharedObject::from_bytes(object)),
+      description_(static_cast<HoneWorkload*>(object_.symbol("hone_workload"))) {
   if (description_->abi != HONE_TRIAL_ABI) throw failure("it is from another version of hone");
   for (const HoneOperand& operand : operands()) {
     const bool is_output = operand.role == HONE_OUTPUT;
     const Tensor values = is_output ? Tensor() : make_input(operand, std::ssize(checked_.buffers));
     for (Operands* set : {&checked_, &timed_}) {
-      const GuardedBuffer& buffer = set->buffers.emplace_back(
-          operand.count * operand.element_bytes, set == &timed_ ? 64 : operand.element_bytes, is_output ? "the output" : "an input");
+      const GuardedBuffer& buffer = set->buffers.emplace_back(operand.count * operand.element_bytes,
+                                                              set == &timed_ ? 64 : operand.element_bytes,
+                                                              is_output ? "the output" : "an input");
       if (is_output) continue;
       std::ranges::copy(values.bytes(), buffer.data());
       buffer.make_read_only();
@@ -49,7 +52,8 @@ Workload::Workload(std::string_view object)
 }
 
 int64_t Workload::input_count() const {
-  return std::ranges::count_if(operands(), [](const HoneOperand& operand) { return operand.role != HONE_OUTPUT; });
+  return std::ranges::count_if(operands(),
+                               [](const HoneOperand& operand) { return operand.role != HONE_OUTPUT; });
 }
 
 int64_t Workload::bytes() const {
@@ -60,9 +64,9 @@ int64_t Workload::bytes() const {
 
 void Workload::poison_outputs() const {
   for (size_t i = input_count(); i < operands().size(); ++i) {
- poison(checked_.buffers[i].bytes());
- checked_.buffers[i].mark_slack();
-}
+    poison(checked_.buffers[i].bytes());
+    checked_.buffers[i].mark_slack();
+  }
 }
 
 Tensor Workload::copy_output(size_t operand) const {
@@ -74,10 +78,12 @@ Tensor Workload::copy_output(size_t operand) const {
 void Workload::accept_outputs(double seconds) {
   std::vector<Tensor> outputs;
   for (size_t i = input_count(); i < operands().size(); ++i) outputs.push_back(copy_output(i));
-  if (const auto mismatch = find_mismatch(outputs.at(0), {description_->spots, static_cast<size_t>(description_->spot_count)})) {
+  if (const auto mismatch = find_mismatch(
+          outputs.at(0), {description_->spots, static_cast<size_t>(description_->spot_count)})) {
     throw failure("the reference kernel disagrees with the interpreter: " + *mismatch);
   }
-  if (std::ranges::all_of(outputs, is_mostly_nan)) throw failure("its outputs for made-up inputs are mostly NaN, which checks nothing");
+  if (std::ranges::all_of(outputs, is_mostly_nan))
+    throw failure("its outputs for made-up inputs are mostly NaN, which checks nothing");
   expected_ = std::move(outputs);
   reference_seconds_ = seconds;
 }

@@ -27,16 +27,20 @@ class Workload {
   explicit Workload(std::string_view object);
 
   const HoneWorkload& description() const { return *description_; }
-  std::span<const HoneOperand> operands() const { return {description_->operands, static_cast<size_t>(description_->operand_count)}; }
+  std::span<const HoneOperand> operands() const {
+    return {description_->operands, static_cast<size_t>(description_->operand_count)};
+  }
   int64_t input_count() const;
   int64_t bytes() const;  // Of all the operands.
 
-  // The first set is aligned only to the elements and ends at the guards. The second is aligned as in a model.
+  // The first set is aligned only to the elements and ends at the guards. The second is aligned as in a
+  // model.
   const Operands& for_checking() const { return checked_; }
   const Operands& for_timing() const { return timed_; }
 
   void poison_outputs() const;
-  // Takes what is in the outputs as right. Throws if it disagrees with the interpreter or is mostly not finite.
+  // Takes what is in the outputs as right. Throws if it disagrees with the interpreter or is mostly not
+  // finite.
   void accept_outputs(double seconds);
   void forget_outputs() { expected_.clear(); }
   bool knows_outputs() const { return !expected_.empty(); }

@@ -18,7 +18,9 @@ class LogTest : public testing::Test {
     add_job("first", setting);
   }
 
-  void add_job(const std::string& id, const Setting& where) { log.add_job({id, "m.onnx", "hash", "{}", "m", where}); }
+  void add_job(const std::string& id, const Setting& where) {
+    log.add_job({id, "m.onnx", "hash", "{}", "m", where});
+  }
 
   TemporaryFolder folder;
   std::filesystem::path file = folder.path() / "hone.db";
@@ -27,12 +29,17 @@ class LogTest : public testing::Test {
 };
 
 TEST_F(LogTest, TheViewsHaveTheirPromisedColumns) {
-  EXPECT_THAT(log.query("SELECT * FROM trial_log").columns,
-              ElementsAre("id", "job", "task", "kind", "target", "device", "agent", "threads", "schedule", "status", "detail", "cost", "baseline_cost", "unit", "hone_version", "measured_at"));
-  EXPECT_THAT(log.query("SELECT * FROM best_schedules").columns, ElementsAre("task", "kind", "target", "device", "threads", "schedule", "cost", "unit"));
+  EXPECT_THAT(
+      log.query("SELECT * FROM trial_log").columns,
+      ElementsAre("id", "job", "task", "kind", "target", "device", "agent", "threads", "schedule", "status",
+                  "detail", "cost", "baseline_cost", "unit", "hone_version", "measured_at"));
+  EXPECT_THAT(log.query("SELECT * FROM best_schedules").columns,
+              ElementsAre("task", "kind", "target", "device", "threads", "schedule", "cost", "unit"));
   EXPECT_THAT(log.query("SELECT * FROM job_log").columns,
-              ElementsAre("id", "model", "model_hash", "options", "device", "threads", "state", "error", "default_cost", "tuned_cost", "unit", "hone_version", "started_at"));
-  EXPECT_THAT(log.query("SELECT * FROM job_kernels").columns, ElementsAre("job", "task", "nodes", "shape", "layout", "count", "schedule", "source", "cost"));
+              ElementsAre("id", "model", "model_hash", "options", "device", "threads", "state", "error",
+                          "default_cost", "tuned_cost", "unit", "hone_version", "started_at"));
+  EXPECT_THAT(log.query("SELECT * FROM job_kernels").columns,
+              ElementsAre("job", "task", "nodes", "shape", "layout", "count", "schedule", "source", "cost"));
 }
 
 TEST_F(LogTest, ATrialCountsOnceAndOnlyInItsSetting) {
@@ -40,7 +47,8 @@ TEST_F(LogTest, ATrialCountsOnceAndOnlyInItsSetting) {
   EXPECT_TRUE(log.record_trial(trial));
   EXPECT_FALSE(log.record_trial(trial));
   EXPECT_EQ(log.trials("a", setting).at(0).verdict.cost, 5);
-  for (const Setting& other : {Setting{"other", "x86-64-v3", 1, 1}, Setting{"key", "x86-64-v4", 1, 1}, Setting{"key", "x86-64-v3", 2, 1}, Setting{"key", "x86-64-v3", 1, 2}}) {
+  for (const Setting& other : {Setting{"other", "x86-64-v3", 1, 1}, Setting{"key", "x86-64-v4", 1, 1},
+                               Setting{"key", "x86-64-v3", 2, 1}, Setting{"key", "x86-64-v3", 1, 2}}) {
     EXPECT_TRUE(log.trials("a", other).empty());
   }
 }
@@ -81,19 +89,23 @@ TEST_F(LogTest, OnlyADeadProcessLosesItsJobs) {
 }
 
 TEST_F(LogTest, AKeyKeepsItsHardware) {
-  EXPECT_THAT([&] { log.record_device({"key", "another", "x86-64-v3", 2}); }, is_refused("belongs to a processor"));
+  EXPECT_THAT([&] { log.record_device({"key", "another", "x86-64-v3", 2}); },
+              is_refused("belongs to a processor"));
 }
 
 TEST_F(LogTest, QueriesOnlyRead) {
   const std::string elsewhere = "'" + (folder.path() / "other").string() + "'";
-  for (const std::string& sql : std::vector<std::string>{"DELETE FROM jobs", "SELECT 1; DELETE FROM jobs", "PRAGMA user_version = 9", "ATTACH " + elsewhere + " AS x", "VACUUM INTO " + elsewhere, "SELEC", ""}) {
+  for (const std::string& sql :
+       std::vector<std::string>{"DELETE FROM jobs", "SELECT 1; DELETE FROM jobs", "PRAGMA user_version = 9",
+                                "ATTACH " + elsewhere + " AS x", "VACUUM INTO " + elsewhere, "SELEC", ""}) {
     EXPECT_THAT([&] { log.query(sql); }, is_refused("query")) << sql;
   }
   EXPECT_EQ(log.jobs().size(), 1);
   EXPECT_EQ(log.query("SELECT key FROM json_each('{\"k\": 1}');").rows.at(0).at(0), Cell("k"));
   const std::string endless = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) ";
   EXPECT_THAT([&] { log.query(endless + "SELECT i FROM n", {.rows = 10}); }, is_refused("more than 10 rows"));
-  EXPECT_THAT([&] { log.query(endless + "SELECT max(i) FROM n", {.seconds = 0.01}); }, is_refused("too long"));
+  EXPECT_THAT([&] { log.query(endless + "SELECT max(i) FROM n", {.seconds = 0.01}); },
+              is_refused("too long"));
 }
 
 TEST_F(LogTest, WhatIsNoLogOfThisHoneIsLeftUntouched) {

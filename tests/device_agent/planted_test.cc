@@ -17,16 +17,21 @@ constexpr int64_t kRows = 9;
 constexpr int64_t kColumns = 21;
 
 Expr at(const Expr& address, const Expr& index) { return offset(address, index, sizeof(float)); }
-Expr read(const Expr& address, const Expr& index) { return load({DType::float32}, at(address, index), false); }
+Expr read(const Expr& address, const Expr& index) {
+  return load({DType::float32}, at(address, index), false);
+}
 
 class Planted : public testing::Test {
  protected:
   Planted() {
     Net net;
-    program = partition(net.finish({matmul(net.input({kRows, 5}), net.weights({5, kColumns}))}), machine.target);
+    program =
+        partition(net.finish({matmul(net.input({kRows, 5}), net.weights({5, kColumns}))}), machine.target);
   }
 
-  Kernel right() const { return lower(program.tasks[0], machine, default_schedule(program.tasks[0], machine)); }
+  Kernel right() const {
+    return lower(program.tasks[0], machine, default_schedule(program.tasks[0], machine));
+  }
 
   // The right kernel, and then a phase that spoils it.
   Kernel with(const Fault& fault) const {
@@ -41,7 +46,10 @@ class Planted : public testing::Test {
   // Its rivals on either side must pass.
   Verdict verdict_on(const std::string& object) {
     const runner::Candidate rival{make_candidate(right(), machine.target)};
-    const runner::Request request{make_task_workload(program, program.tasks[0], machine.target), 1, Effort::quick, {rival, runner::Candidate{object}, rival}};
+    const runner::Request request{make_task_workload(program, program.tasks[0], machine.target),
+                                  1,
+                                  Effort::quick,
+                                  {rival, runner::Candidate{object}, rival}};
     const std::vector<Verdict> verdicts = std::get<runner::Results>(runner.measure(request)).verdicts;
     for (const size_t i : {0, 2}) {
       EXPECT_EQ(verdicts[i].status, TrialStatus::ok) << verdicts[i].detail;
@@ -62,7 +70,9 @@ class Planted : public testing::Test {
 };
 
 TEST_F(Planted, OneElementSlightlyOffIsWrong) {
-  expect_rejected(with([](auto& b, auto&, auto& output) { b.store(at(output, 77), read(output, 77) + real(0.002)); }), TrialStatus::wrong_result, "element 77");
+  expect_rejected(
+      with([](auto& b, auto&, auto& output) { b.store(at(output, 77), read(output, 77) + real(0.002)); }),
+      TrialStatus::wrong_result, "element 77");
 }
 
 TEST_F(Planted, WritingNothingIsWrongEvenAfterARightRival) {
@@ -70,23 +80,30 @@ TEST_F(Planted, WritingNothingIsWrongEvenAfterARightRival) {
 }
 
 TEST_F(Planted, WritingBeforeTheOutputIsWrong) {
-  expect_rejected(with([](auto& b, auto&, auto& output) { b.store(at(output, -1), real(1)); }), TrialStatus::wrong_result, "wrote outside");
+  expect_rejected(with([](auto& b, auto&, auto& output) { b.store(at(output, -1), real(1)); }),
+                  TrialStatus::wrong_result, "wrote outside");
 }
 
 TEST_F(Planted, WritingPastTheOutputCrashes) {
-  expect_rejected(with([](auto& b, auto&, auto& output) { b.store(at(output, kRows * kColumns), real(1)); }), TrialStatus::crashed, "outside the output");
+  expect_rejected(with([](auto& b, auto&, auto& output) { b.store(at(output, kRows * kColumns), real(1)); }),
+                  TrialStatus::crashed, "outside the output");
 }
 
 TEST_F(Planted, ReadingPastAnInputCrashes) {
-  expect_rejected(with([](auto& b, auto& input, auto& output) { b.store(output, read(input, kRows * 5)); }), TrialStatus::crashed, "outside an input");
+  expect_rejected(with([](auto& b, auto& input, auto& output) { b.store(output, read(input, kRows * 5)); }),
+                  TrialStatus::crashed, "outside an input");
 }
 
 TEST_F(Planted, ChangingAnInputCrashes) {
-  expect_rejected(with([](auto& b, auto& input, auto&) { b.store(input, real(1)); }), TrialStatus::crashed, "wrote to an input");
+  expect_rejected(with([](auto& b, auto& input, auto&) { b.store(input, real(1)); }), TrialStatus::crashed,
+                  "wrote to an input");
 }
 
 TEST_F(Planted, AnEndlessLoopTimesOut) {
-  expect_rejected(with([](auto& b, auto&, auto& output) { b.loop("i", 0, int64_t{1} << 60, [&](const Expr& i) { b.store(at(output, i % 8), cast(DType::float32, i)); }); }),
+  expect_rejected(with([](auto& b, auto&, auto& output) {
+                    b.loop("i", 0, int64_t{1} << 60,
+                           [&](const Expr& i) { b.store(at(output, i % 8), cast(DType::float32, i)); });
+                  }),
                   TrialStatus::timeout, "did not end");
 }
 
@@ -101,7 +118,9 @@ TEST_F(Planted, ACrashOnlyWhileItIsTimedIsItsOwn) {
   expect_rejected(kernel, TrialStatus::crashed, "SIGSEGV");
 }
 
-TEST_F(Planted, BytesThatAreNoCodeDoNotLoad) { EXPECT_EQ(verdict_on("not code").status, TrialStatus::build_failed); }
+TEST_F(Planted, BytesThatAreNoCodeDoNotLoad) {
+  EXPECT_EQ(verdict_on("not code").status, TrialStatus::build_failed);
+}
 
 TEST_F(Planted, AWorkloadThatDoesNotLoadIsRefused) {
   EXPECT_THAT(std::get<runner::Refusal>(runner.measure({"not code"})).reason, HasSubstr("does not load"));

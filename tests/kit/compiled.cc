@@ -18,7 +18,9 @@ Machine runnable_machine(const std::string& target, int threads) {
 std::filesystem::path runner_program() { return this_program().parent_path() / "../bin/hone-runner"; }
 
 Compiled::Compiled(const Graph& graph, const Machine& machine)
-    : program_(partition(graph, machine.target)), compilation_(program_, machine), library_(nullptr, dlclose) {}
+    : program_(partition(graph, machine.target)),
+      compilation_(program_, machine),
+      library_(nullptr, dlclose) {}
 
 void Compiled::load(const Plan& plan) {
   library_.reset();
@@ -28,7 +30,8 @@ void Compiled::load(const Plan& plan) {
   if (!library_) throw failure(dlerror());
 }
 
-std::vector<Tensor> Compiled::run(const std::vector<Tensor>& inputs, const std::vector<int64_t>& dims, int threads) {
+std::vector<Tensor> Compiled::run(const std::vector<Tensor>& inputs, const std::vector<int64_t>& dims,
+                                  int threads) {
   if (!library_) load({});
   const auto call = [&]<typename... Arguments>(const char* name, Arguments... arguments) {
     const int status = reinterpret_cast<int (*)(Arguments...)>(dlsym(library_.get(), name))(arguments...);
@@ -46,7 +49,8 @@ std::vector<Tensor> Compiled::run(const std::vector<Tensor>& inputs, const std::
   }
   void* session = nullptr;
   call("net_create", threads, &session);
-  const std::unique_ptr<void, void (*)(void*)> owner(session, reinterpret_cast<void (*)(void*)>(dlsym(library_.get(), "net_destroy")));
+  const std::unique_ptr<void, void (*)(void*)> owner(
+      session, reinterpret_cast<void (*)(void*)>(dlsym(library_.get(), "net_destroy")));
   call("net_run", session, addresses.data(), addresses.data() + inputs.size(), dims.data());
   return outputs;
 }

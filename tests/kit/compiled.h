@@ -9,8 +9,8 @@
 
 namespace hone::test {
 
-// The named target. Where this processor lacks AVX-512, its kernels keep their vectors, masks and tiles, and LLVM
-// splits them into AVX2 instructions.
+// The named target. Where this processor lacks AVX-512, its kernels keep their vectors, masks and tiles, and
+// LLVM splits them into AVX2 instructions.
 Machine runnable_machine(const std::string& target = "host", int threads = 1);
 
 std::filesystem::path runner_program();
@@ -23,7 +23,8 @@ class Compiled {
   void load(const Plan& plan);
 
   // With the defaults, unless a plan was loaded. A status other than success is bad input.
-  std::vector<Tensor> run(const std::vector<Tensor>& inputs, const std::vector<int64_t>& dims = {}, int threads = 0);
+  std::vector<Tensor> run(const std::vector<Tensor>& inputs, const std::vector<int64_t>& dims = {},
+                          int threads = 0);
 
  private:
   Program program_;

@@ -22,7 +22,8 @@ Value Net::weights(const std::vector<int64_t>& shape, DType dtype) {
 
 Graph Net::finish(const std::vector<Value>& outputs) {
   Graph graph = writer_.graph();
-  for (const Value& output : outputs) graph.outputs.push_back({"y" + std::to_string(graph.outputs.size()), output.id()});
+  for (const Value& output : outputs)
+    graph.outputs.push_back({"y" + std::to_string(graph.outputs.size()), output.id()});
   return graph;
 }
 

@@ -15,6 +15,7 @@ Tensor random_tensor(DType dtype, std::vector<int64_t> shape, int64_t seed);
 std::vector<double> values_of(const Tensor& tensor);
 
 // Floats to `tolerance` of the largest expected value, with NaN and infinities in the same places.
-testing::AssertionResult are_close(const std::vector<Tensor>& found, const std::vector<Tensor>& expected, double tolerance = 1e-5);
+testing::AssertionResult are_close(const std::vector<Tensor>& found, const std::vector<Tensor>& expected,
+                                   double tolerance = 1e-5);
 
 }  // namespace hone::test

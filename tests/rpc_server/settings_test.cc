@@ -28,9 +28,12 @@ TEST(Settings, NamesAreCIdentifiers) {
 }
 
 TEST(Address, OnlyLoopbackIsAllowed) {
-  for (const char* address : {"127.0.0.1:0", "127.8.0.1:65535", "localhost:1", "[::1]:80", "unix:socket"}) EXPECT_NO_THROW(check_address(address, "--listen"));
-  for (const char* address : {"0.0.0.0:1", "[::]:1", "127.0.0.1.invalid:1"}) EXPECT_THAT([&] { check_address(address, "--listen"); }, is_refused("only loopback"));
-  for (const char* address : {"localhost", ":1", "localhost:", "localhost:65536"}) EXPECT_THAT([&] { check_address(address, "--listen"); }, is_refused("HOST:PORT"));
+  for (const char* address : {"127.0.0.1:0", "127.8.0.1:65535", "localhost:1", "[::1]:80", "unix:socket"})
+    EXPECT_NO_THROW(check_address(address, "--listen"));
+  for (const char* address : {"0.0.0.0:1", "[::]:1", "127.0.0.1.invalid:1"})
+    EXPECT_THAT([&] { check_address(address, "--listen"); }, is_refused("only loopback"));
+  for (const char* address : {"localhost", ":1", "localhost:", "localhost:65536"})
+    EXPECT_THAT([&] { check_address(address, "--listen"); }, is_refused("HOST:PORT"));
 }
 
 }  // namespace

@@ -15,7 +15,10 @@ namespace {
 
 using namespace std::chrono_literals;
 
-TEST(Hash, IsSha256) { EXPECT_EQ(sha256(std::string_view("abc")), "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad"); }
+TEST(Hash, IsSha256) {
+  EXPECT_EQ(sha256(std::string_view("abc")),
+            "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad");
+}
 
 TEST(SmallFloat, RoundsToEvenAndKeepsEveryValue) {
   EXPECT_EQ(from_float16(to_float16(2049)), 2048);
@@ -30,7 +33,8 @@ TEST(Npy, KeepsATensorAndRefusesEachTruncation) {
   const std::string bytes = to_npy(tensor);
   EXPECT_EQ(parse_npy(bytes).shape(), tensor.shape());
   EXPECT_EQ(parse_npy(bytes).integer_at(4), -7);
-  for (size_t size = 0; size < bytes.size(); ++size) EXPECT_THAT([&] { parse_npy(bytes.substr(0, size)); }, is_refused(""));
+  for (size_t size = 0; size < bytes.size(); ++size)
+    EXPECT_THAT([&] { parse_npy(bytes.substr(0, size)); }, is_refused(""));
 }
 
 TEST(Target, NamesAreCanonicalAndUnknownOnesAreRefused) {
@@ -41,7 +45,9 @@ TEST(Target, NamesAreCanonicalAndUnknownOnesAreRefused) {
 }
 
 TEST(Host, KeysNameThePart) {
-  const auto key = [](const std::string& brand) { return describe_processor("cpu family\t: 25\nmodel\t\t: 17\nmodel name\t: " + brand + "\n").key; };
+  const auto key = [](const std::string& brand) {
+    return describe_processor("cpu family\t: 25\nmodel\t\t: 17\nmodel name\t: " + brand + "\n").key;
+  };
   EXPECT_EQ(key("AMD EPYC 9654 96-Core Processor"), "epyc-9654");
   EXPECT_EQ(key("Intel(R) Xeon(R) Platinum 8375C CPU @ 2.90GHz"), "xeon-platinum-8375c");
   EXPECT_EQ(key("12th Gen Intel(R) Core(TM) i7-1260P"), "core-i7-1260p");

@@ -24,8 +24,12 @@ int64_t knob(const Schedule& schedule, const char* name) { return std::get<int64
 const Schedule kBest{{"x", int64_t{7}}, {"y", int64_t{3}}, {"z", int64_t{9}}};
 
 struct Machine : Builder, Measurer, History {
-  std::function<Verdict(const Schedule&, Effort)> verdict = [](const Schedule& schedule, Effort) { return Verdict{.cost = cost_of(schedule)}; };
-  std::function<Built(const Schedule&)> code = [](const Schedule& schedule) { return Built{to_json(schedule)}; };
+  std::function<Verdict(const Schedule&, Effort)> verdict = [](const Schedule& schedule, Effort) {
+    return Verdict{.cost = cost_of(schedule)};
+  };
+  std::function<Built(const Schedule&)> code = [](const Schedule& schedule) {
+    return Built{to_json(schedule)};
+  };
   std::function<double()> drift = [] { return 1.0; };
   std::map<std::string, Recollection> log;
   std::string refused;
@@ -33,7 +37,8 @@ struct Machine : Builder, Measurer, History {
 
   static double cost_of(const Schedule& schedule) {
     double cost = 100;
-    for (const char* name : {"x", "y", "z"}) cost += 5 * std::abs(static_cast<double>(knob(schedule, name) - knob(kBest, name)));
+    for (const char* name : {"x", "y", "z"})
+      cost += 5 * std::abs(static_cast<double>(knob(schedule, name) - knob(kBest, name)));
     return cost;
   }
 
@@ -48,12 +53,17 @@ struct Machine : Builder, Measurer, History {
     now += 0.03 * static_cast<double>(objects.size());
     const double pace = drift();
     Measured measured;
-    for (const std::string& object : objects) measured.verdicts.emplace_back(verdict(parse_schedule(object), effort)).cost *= pace;
+    for (const std::string& object : objects)
+      measured.verdicts.emplace_back(verdict(parse_schedule(object), effort)).cost *= pace;
     return measured;
   }
   Recollection recall(const TaskSummary& task) override { return log[task.key]; }
-  void record_trial(const TaskSummary& task, const Trial& trial) override { log[task.key].trials.push_back(trial); }
-  void record_winner(const TaskSummary& task, const Winner& winner) override { log[task.key].winner = winner; }
+  void record_trial(const TaskSummary& task, const Trial& trial) override {
+    log[task.key].trials.push_back(trial);
+  }
+  void record_winner(const TaskSummary& task, const Winner& winner) override {
+    log[task.key].winner = winner;
+  }
 
   Outcome run(const std::vector<TaskSummary>& tasks, Options options) {
     options.clock = [this] { return now; };
@@ -74,7 +84,8 @@ TEST(Tuner, StartsFromTheDefaultAndConvergesOnTheBest) {
 TEST(Tuner, ObeysTrialsAndNeverRepeatsOneAcrossJobs) {
   Machine machine;
   const std::vector tasks{task_named("a", 1), task_named("b", 1), task_named("c", 1)};
-  for (const int64_t trials : {2, 37, 37}) EXPECT_EQ(machine.run(tasks, {.trials = trials}).progress.trials, trials);
+  for (const int64_t trials : {2, 37, 37})
+    EXPECT_EQ(machine.run(tasks, {.trials = trials}).progress.trials, trials);
   std::set<std::pair<std::string, Schedule>> distinct;
   for (const auto& [key, past] : machine.log) {
     for (const Trial& trial : past.trials) EXPECT_TRUE(distinct.emplace(key, trial.schedule).second);
@@ -84,7 +95,8 @@ TEST(Tuner, ObeysTrialsAndNeverRepeatsOneAcrossJobs) {
 
 TEST(Tuner, ObeysTimeAndGivesItToWhatWeighsMost) {
   Machine machine;
-  const Outcome outcome = machine.run({task_named("light", 1), task_named("heavy", 30)}, {.seconds = 30, .reserve_seconds = 5});
+  const Outcome outcome =
+      machine.run({task_named("light", 1), task_named("heavy", 30)}, {.seconds = 30, .reserve_seconds = 5});
   EXPECT_EQ(outcome.ending, Ending::time);
   EXPECT_THAT(machine.now, testing::AllOf(testing::Gt(21), testing::Le(25)));
   EXPECT_GT(machine.log["heavy"].trials.size(), 2 * machine.log["light"].trials.size());
@@ -101,17 +113,21 @@ TEST(Tuner, NeitherDriftNorOneLuckyTimingWins) {
   Machine machine;
   machine.drift = [&] { return 1 + 0.4 * std::sin(machine.now * 7); };
   machine.verdict = [](const Schedule& schedule, Effort effort) {
-    return Verdict{.cost = effort == Effort::quick && knob(schedule, "x") == 11 ? 10 : Machine::cost_of(schedule)};
+    return Verdict{.cost = effort == Effort::quick && knob(schedule, "x") == 11 ? 10
+                                                                                : Machine::cost_of(schedule)};
   };
   EXPECT_EQ(machine.run({task_named("a", 1)}, {.trials = 600}).plan.at("a").schedule, kBest);
 }
 
 TEST(Tuner, FailuresAreLoggedAndTheSearchGoesOn) {
   Machine machine;
-  machine.code = [](const Schedule& schedule) { return knob(schedule, "y") == 1 ? Built{.error = "no code"} : Built{to_json(schedule)}; };
+  machine.code = [](const Schedule& schedule) {
+    return knob(schedule, "y") == 1 ? Built{.error = "no code"} : Built{to_json(schedule)};
+  };
   machine.verdict = [](const Schedule& schedule, Effort) {
     if (knob(schedule, "x") == 0) return Verdict{TrialStatus::crashed, "boom"};
-    return knob(schedule, "z") == 9 ? Verdict{TrialStatus::wrong_result, "off", 1} : Verdict{.cost = Machine::cost_of(schedule)};
+    return knob(schedule, "z") == 9 ? Verdict{TrialStatus::wrong_result, "off", 1}
+                                    : Verdict{.cost = Machine::cost_of(schedule)};
   };
   const Outcome outcome = machine.run({task_named("a", 1)}, {});
   EXPECT_EQ(Machine::cost_of(outcome.plan.at("a").schedule), 105);
@@ -140,9 +156,10 @@ TEST(Tuner, ATaskThatCannotBeCheckedKeepsItsDefault) {
 TEST(Tuner, AStopKeepsTheWinnerSoFar) {
   Machine machine;
   std::stop_source source;
-  const Outcome outcome = machine.run({task_named("a", 1)}, {.stop = source.get_token(), .on_progress = [&](const Progress& progress) {
-                                                               if (progress.trials > 10) source.request_stop();
-                                                             }});
+  const Outcome outcome = machine.run(
+      {task_named("a", 1)}, {.stop = source.get_token(), .on_progress = [&](const Progress& progress) {
+                               if (progress.trials > 10) source.request_stop();
+                             }});
   EXPECT_EQ(outcome.ending, Ending::stopped);
   EXPECT_LT(machine.log["a"].winner->cost, 195);
 }

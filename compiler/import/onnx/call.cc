@@ -10,7 +10,8 @@ namespace hone::onnx_import {
 namespace {
 
 Error not_known(size_t input) {
-  return bad_input(fmt::format("its input {} decides a shape or a rule, so it must follow from constants and input shapes", input));
+  return bad_input(fmt::format(
+      "its input {} decides a shape or a rule, so it must follow from constants and input shapes", input));
 }
 
 }  // namespace
@@ -34,13 +35,15 @@ Tensor Call::constant(size_t input) const {
 
 double Call::number(size_t input) const {
   const Tensor value = constant(input);
-  if (value.size() != 1) throw bad_input(fmt::format("its input {} must be one number, not {}", input, value.size()));
+  if (value.size() != 1)
+    throw bad_input(fmt::format("its input {} must be one number, not {}", input, value.size()));
   return value.real_at(0);
 }
 
 std::vector<Expr> Call::extents(size_t input) const {
   const Value& value = (*this)[input];
-  if (is_float(value.dtype())) throw bad_input(fmt::format("its input {} must be integers, not {}", input, to_string(value.type())));
+  if (is_float(value.dtype()))
+    throw bad_input(fmt::format("its input {} must be integers, not {}", input, to_string(value.type())));
   std::optional<std::vector<Expr>> elements = writer_.elements_of(value.id());
   if (!elements) throw not_known(input);
   for (Expr& element : *elements) {
@@ -59,7 +62,8 @@ Integers Call::integers(size_t input) const {
 std::string Call::choice(const std::string& name, const std::vector<std::string>& choices) const {
   std::string chosen = has(name) ? get<std::string>(name) : choices[0];
   if (std::ranges::count(choices, chosen) == 0) {
-    throw bad_input(fmt::format("the {} '{}' is not supported; the choices are {}", name, chosen, list_in_words(choices)));
+    throw bad_input(fmt::format("the {} '{}' is not supported; the choices are {}", name, chosen,
+                                list_in_words(choices)));
   }
   return chosen;
 }
@@ -73,7 +77,8 @@ Value Call::add_extents(const std::vector<Expr>& elements, const Shape& shape) c
   return compute("shape", writer_, {}, [&](Definition& definition) {
     definition.add(map_stage(shape, [&](const Indices& i) {
       Expr value = elements.empty() ? 0 : elements.back();
-      for (int64_t k = std::ssize(elements) - 2; k >= 0; --k) value = select(equal(flatten(i, shape), k), elements[k], value);
+      for (int64_t k = std::ssize(elements) - 2; k >= 0; --k)
+        value = select(equal(flatten(i, shape), k), elements[k], value);
       return value;
     }));
   });
@@ -86,7 +91,8 @@ void check_float(const Value& value) {
 void check_rank(const Value& value, int64_t least, int64_t most) {
   if (value.rank() >= least && value.rank() <= most) return;
   const std::string wanted = least == most ? "" : value.rank() < least ? "at least " : "at most ";
-  throw bad_input(fmt::format("it takes a tensor of rank {}{}, not {}", wanted, value.rank() < least ? least : most, to_string(value.type())));
+  throw bad_input(fmt::format("it takes a tensor of rank {}{}, not {}", wanted,
+                              value.rank() < least ? least : most, to_string(value.type())));
 }
 
 }  // namespace hone::onnx_import

@@ -20,7 +20,9 @@ class Call {
   int64_t opset() const { return opset_; }
   GraphWriter& writer() const { return writer_; }
   int64_t output_count() const { return std::ssize(operation_.outputs); }
-  bool wants_output(size_t index) const { return index < operation_.outputs.size() && !operation_.outputs[index].empty(); }
+  bool wants_output(size_t index) const {
+    return index < operation_.outputs.size() && !operation_.outputs[index].empty();
+  }
 
   bool has(size_t input) const { return input < inputs_.size() && inputs_[input].defined(); }
   const Value& operator[](size_t input) const;
@@ -42,10 +44,18 @@ class Call {
     if (value == nullptr) throw bad_input("its attribute " + attribute + " has the wrong type");
     return *value;
   }
-  int64_t integer(const std::string& name, int64_t otherwise) const { return has(name) ? get<int64_t>(name) : otherwise; }
-  bool flag(const std::string& name, bool otherwise = false) const { return has(name) ? get<int64_t>(name) != 0 : otherwise; }
-  double real(const std::string& name, double otherwise) const { return has(name) ? get<double>(name) : otherwise; }
-  Integers integers(const std::string& name, const Integers& otherwise) const { return has(name) ? get<Integers>(name) : otherwise; }
+  int64_t integer(const std::string& name, int64_t otherwise) const {
+    return has(name) ? get<int64_t>(name) : otherwise;
+  }
+  bool flag(const std::string& name, bool otherwise = false) const {
+    return has(name) ? get<int64_t>(name) != 0 : otherwise;
+  }
+  double real(const std::string& name, double otherwise) const {
+    return has(name) ? get<double>(name) : otherwise;
+  }
+  Integers integers(const std::string& name, const Integers& otherwise) const {
+    return has(name) ? get<Integers>(name) : otherwise;
+  }
   // The first of the choices is the default.
   std::string choice(const std::string& name, const std::vector<std::string>& choices) const;
 

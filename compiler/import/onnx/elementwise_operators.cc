@@ -30,7 +30,9 @@ template <typename Formula>
 auto activation(const char* name, Formula formula) {
   return [=](const Call& c) {
     check_float(c[0]);
-    const auto parameter = [&](const char* attribute, double otherwise) { return real(c.real(attribute, otherwise), {c[0].dtype()}); };
+    const auto parameter = [&](const char* attribute, double otherwise) {
+      return real(c.real(attribute, otherwise), {c[0].dtype()});
+    };
     return map(name, {c[0]}, [&](Arguments x) { return formula(x[0], parameter); });
   };
 }
@@ -44,7 +46,8 @@ Value import_clip(const Call& c) {
     return add_node(clip_function(x.dtype(), c.real("min", -kLargest), c.real("max", kLargest)), {x});
   }
   const auto bound = [&](size_t input, Reduction absent) {
-    return c.has(input) ? reshape(c[input], {}) : c.add_constant(scalar_tensor(identity_of(absent, {x.dtype()})));
+    return c.has(input) ? reshape(c[input], {})
+                        : c.add_constant(scalar_tensor(identity_of(absent, {x.dtype()})));
   };
   return add_node(clip_function(x.dtype()), {x, bound(1, Reduction::max), bound(2, Reduction::min)});
 }
@@ -62,7 +65,8 @@ Value import_mod(const Call& c) {
   if (!c.flag("fmod")) throw bad_input("floats need fmod=1");
   const Value rest = map("fmod", {cast(c[0], DType::float64), cast(c[1], DType::float64)}, [](Arguments x) {
     const Expr whole = apply(Op::floor, {apply(Op::abs, {x[0] / x[1]})});
-    const Expr size = select(equal(whole, 0), apply(Op::abs, {x[0]}), fma(-whole, apply(Op::abs, {x[1]}), apply(Op::abs, {x[0]})));
+    const Expr size = select(equal(whole, 0), apply(Op::abs, {x[0]}),
+                             fma(-whole, apply(Op::abs, {x[1]}), apply(Op::abs, {x[0]})));
     const Expr mended = select(size < 0, size + apply(Op::abs, {x[1]}), size);
     return select(x[0] < 0, -mended, mended);
   });
@@ -92,7 +96,11 @@ OperatorTable elementwise_operators() {
       {"Abs", unary("abs")},
       {"Add", binary("add")},
       {"And", binary("and")},
-      {"BitShift", [](const Call& c) { return call(c.choice("direction", {"LEFT", "RIGHT"}) == "LEFT" ? "shift_left" : "shift_right", {c[0], c[1]}); }},
+      {"BitShift",
+       [](const Call& c) {
+         return call(c.choice("direction", {"LEFT", "RIGHT"}) == "LEFT" ? "shift_left" : "shift_right",
+                     {c[0], c[1]});
+       }},
       {"BitwiseAnd", binary("and")},
       {"BitwiseNot", unary("not")},
       {"BitwiseOr", binary("or")},
@@ -100,30 +108,42 @@ OperatorTable elementwise_operators() {
       {"Cast", [](const Call& c) { return cast(c[0], dtype_of(c.get<int64_t>("to"))); }},
       {"CastLike", [](const Call& c) { return cast(c[0], c[1].dtype()); }},
       {"Ceil", unary("ceil")},
-      {"Celu", activation("celu", [](const Expr& x, auto p) { return max(x, 0) + min(p("alpha", 1) * (exp(x / p("alpha", 1)) - 1), 0); })},
+      {"Celu", activation("celu",
+                          [](const Expr& x, auto p) {
+                            return max(x, 0) + min(p("alpha", 1) * (exp(x / p("alpha", 1)) - 1), 0);
+                          })},
       {"Clip", import_clip},
       {"Cos", unary("cos")},
       {"Div", binary("div")},
       {"Dropout", import_dropout},
-      {"Elu", activation("elu", [](const Expr& x, auto p) { return select(x < 0, p("alpha", 1) * (exp(x) - 1), x); })},
+      {"Elu", activation("elu", [](const Expr& x,
+                                   auto p) { return select(x < 0, p("alpha", 1) * (exp(x) - 1), x); })},
       {"Equal", binary("equal")},
       {"Erf", unary("erf")},
       {"Exp", unary("exp")},
       {"Floor", unary("floor")},
-      {"Gelu", [](const Call& c) { return call(c.choice("approximate", {"none", "tanh"}) == "none" ? "gelu" : "gelu_tanh", {c[0]}); }},
+      {"Gelu",
+       [](const Call& c) {
+         return call(c.choice("approximate", {"none", "tanh"}) == "none" ? "gelu" : "gelu_tanh", {c[0]});
+       }},
       {"Greater", binary("greater")},
       {"GreaterOrEqual", binary("greater_equal")},
-      {"HardSigmoid", activation("hard_sigmoid", [](const Expr& x, auto p) { return min(max(x * p("alpha", 0.2) + p("beta", 0.5), 0), 1); })},
+      {"HardSigmoid", activation("hard_sigmoid",
+                                 [](const Expr& x, auto p) {
+                                   return min(max(x * p("alpha", 0.2) + p("beta", 0.5), 0), 1);
+                                 })},
       {"HardSwish", unary("hard_swish")},
       {"Identity", [](const Call& c) { return c[0]; }},
       {"IsInf", import_is_inf},
       {"IsNaN", unary("is_nan")},
-      {"LeakyRelu", activation("leaky_relu", [](const Expr& x, auto p) { return select(x < 0, x * p("alpha", 0.01), x); })},
+      {"LeakyRelu", activation("leaky_relu",
+                               [](const Expr& x, auto p) { return select(x < 0, x * p("alpha", 0.01), x); })},
       {"Less", binary("less")},
       {"LessOrEqual", binary("less_equal")},
       {"Log", unary("log")},
       {"Max", variadic("max")},
-      {"Mean", [](const Call& c) { return fold("add", c.all()) / c[0].scalar(static_cast<double>(c.all().size())); }},
+      {"Mean",
+       [](const Call& c) { return fold("add", c.all()) / c[0].scalar(static_cast<double>(c.all().size())); }},
       {"Min", variadic("min")},
       {"Mish", unary("mish")},
       {"Mod", import_mod},
@@ -136,7 +156,11 @@ OperatorTable elementwise_operators() {
       {"Reciprocal", unary("reciprocal")},
       {"Relu", unary("relu")},
       {"Round", unary("round")},
-      {"Selu", activation("selu", [](const Expr& x, auto p) { return p("gamma", 1.05070102214813232) * select(x > 0, x, p("alpha", 1.67326319217681885) * (exp(x) - 1)); })},
+      {"Selu", activation("selu",
+                          [](const Expr& x, auto p) {
+                            return p("gamma", 1.05070102214813232) *
+                                   select(x > 0, x, p("alpha", 1.67326319217681885) * (exp(x) - 1));
+                          })},
       {"Sigmoid", unary("sigmoid")},
       {"Sign", unary("sign")},
       {"Sin", unary("sin")},
@@ -145,9 +169,11 @@ OperatorTable elementwise_operators() {
       {"Sqrt", unary("sqrt")},
       {"Sub", binary("sub")},
       {"Sum", variadic("add")},
-      {"Swish", [](const Call& c) { return c[0] * call("sigmoid", {c[0] * c[0].scalar(c.real("alpha", 1))}); }},
+      {"Swish",
+       [](const Call& c) { return c[0] * call("sigmoid", {c[0] * c[0].scalar(c.real("alpha", 1))}); }},
       {"Tanh", unary("tanh")},
-      {"ThresholdedRelu", activation("thresholded_relu", [](const Expr& x, auto p) { return select(x > p("alpha", 1), x, 0); })},
+      {"ThresholdedRelu",
+       activation("thresholded_relu", [](const Expr& x, auto p) { return select(x > p("alpha", 1), x, 0); })},
       {"Where", [](const Call& c) { return call("where", {c[0], c[1], c[2]}); }},
       {"Xor", binary("xor")},
   };

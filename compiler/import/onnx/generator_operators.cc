@@ -10,8 +10,10 @@ namespace {
 
 template <typename T>
 Tensor tensor_of(const std::vector<T>& values, bool is_scalar) {
-  Tensor tensor(std::is_integral_v<T> ? DType::int64 : DType::float32, is_scalar ? Integers() : Integers{std::ssize(values)});
-  std::ranges::copy(values, tensor.elements<std::conditional_t<std::is_integral_v<T>, int64_t, float>>().begin());
+  Tensor tensor(std::is_integral_v<T> ? DType::int64 : DType::float32,
+                is_scalar ? Integers() : Integers{std::ssize(values)});
+  std::ranges::copy(values,
+                    tensor.elements<std::conditional_t<std::is_integral_v<T>, int64_t, float>>().begin());
   return tensor;
 }
 
@@ -19,20 +21,24 @@ Value import_constant(const Call& c) {
   if (c.has("value_int")) return c.add_constant(tensor_of<int64_t>({c.get<int64_t>("value_int")}, true));
   if (c.has("value_float")) return c.add_constant(tensor_of<double>({c.get<double>("value_float")}, true));
   if (c.has("value_ints")) return c.add_constant(tensor_of(c.get<Integers>("value_ints"), false));
-  if (c.has("value_floats")) return c.add_constant(tensor_of(c.get<std::vector<double>>("value_floats"), false));
+  if (c.has("value_floats"))
+    return c.add_constant(tensor_of(c.get<std::vector<double>>("value_floats"), false));
   if (!c.has("value")) throw bad_input("only dense tensors of numbers are supported");
   return c.add_constant(c.get<StoredTensor>("value")());
 }
 
 Value import_constant_of_shape(const Call& c) {
-  const Value fill = c.add_constant(c.has("value") ? c.get<StoredTensor>("value")() : Tensor(DType::float32, {}));
+  const Value fill =
+      c.add_constant(c.has("value") ? c.get<StoredTensor>("value")() : Tensor(DType::float32, {}));
   return add_node(op::Broadcast{c.extents(0)}, {reshape(fill, {})});
 }
 
 Value import_shape(const Call& c) {
   const Shape shape = c[0].shape();
   const int64_t rank = c[0].rank();
-  const auto clamped = [&](int64_t axis) { return std::clamp<int64_t>(axis < 0 ? axis + rank : axis, 0, rank); };
+  const auto clamped = [&](int64_t axis) {
+    return std::clamp<int64_t>(axis < 0 ? axis + rank : axis, 0, rank);
+  };
   const int64_t start = clamped(c.integer("start", 0));
   const int64_t end = std::max(start, clamped(c.integer("end", rank)));
   return c.add_extents({shape.begin() + start, shape.begin() + end}, {end - start});
@@ -66,7 +72,8 @@ Value import_eye_like(const Call& c) {
   check_rank(c[0], 2, 2);
   const DType dtype = c.has("dtype") ? dtype_of(c.get<int64_t>("dtype")) : c[0].dtype();
   return compute("eye", c.writer(), {}, [&](Definition& definition) {
-    definition.add(map_stage(c[0].shape(), [&](const Indices& i) { return cast(dtype, equal(i[1] - i[0], c.integer("k", 0))); }));
+    definition.add(map_stage(
+        c[0].shape(), [&](const Indices& i) { return cast(dtype, equal(i[1] - i[0], c.integer("k", 0))); }));
   });
 }
 

@@ -20,11 +20,13 @@ std::string full_type(const Operation& operation) {
 void check_supported(const std::vector<const Operation*>& operations) {
   std::map<std::string, std::vector<std::string>> missing;
   for (const Operation* operation : operations) {
-    if (!operator_table().contains(full_type(*operation))) missing[full_type(*operation)].push_back("'" + operation->name + "'");
+    if (!operator_table().contains(full_type(*operation)))
+      missing[full_type(*operation)].push_back("'" + operation->name + "'");
   }
   if (missing.empty()) return;
   std::string message = "these operators are not supported:";
-  for (const auto& [type, nodes] : missing) message += fmt::format("\n  {}, in {}", type, list_in_words(nodes, 3));
+  for (const auto& [type, nodes] : missing)
+    message += fmt::format("\n  {}, in {}", type, list_in_words(nodes, 3));
   throw bad_input(message);
 }
 
@@ -33,7 +35,8 @@ std::vector<DeclaredInput> inputs_of(const Body& graph) {
   for (const Declaration& input : graph.inputs) {
     if (graph.initializers.contains(input.name)) continue;
     try {
-      if (!input.is_tensor) throw bad_input("it is not a tensor; sequences, maps and optionals are not supported");
+      if (!input.is_tensor)
+        throw bad_input("it is not a tensor; sequences, maps and optionals are not supported");
       inputs.push_back({input.name, dtype_of(input.element_type), input.shape});
     } catch (const Error& error) {
       throw error.within("input '" + input.name + "'");
@@ -61,7 +64,8 @@ class Scope {
       inputs.reserve(operation.inputs.size());
       for (const std::string& name : operation.inputs) inputs.push_back(name.empty() ? Value() : find(name));
       writer_.set_name(operation.name);
-      const Outputs outputs = operator_table().at(full_type(operation))(Call(operation, inputs, opset_, writer_));
+      const Outputs outputs =
+          operator_table().at(full_type(operation))(Call(operation, inputs, opset_, writer_));
       for (size_t i = 0; i < operation.outputs.size(); ++i) {
         if (operation.outputs[i].empty()) continue;
         if (i >= outputs.size()) throw bad_input(fmt::format("its output {} is not supported", i));
@@ -85,7 +89,8 @@ Graph import_graph(const Model& model, const ModelOptions& options) {
   const std::vector<const Operation*> operations = order_of(model.graph);
   check_supported(operations);
   if (model.opset < kOldestOpset || model.opset > kNewestOpset) {
-    throw bad_input(fmt::format("opset {} is not supported; use one from {} to {}", model.opset, kOldestOpset, kNewestOpset));
+    throw bad_input(fmt::format("opset {} is not supported; use one from {} to {}", model.opset, kOldestOpset,
+                                kNewestOpset));
   }
   if (model.graph.outputs.empty()) throw bad_input("the model has no outputs");
 
@@ -95,7 +100,8 @@ Graph import_graph(const Model& model, const ModelOptions& options) {
   Scope scope(writer, model.graph, model.opset);
   for (const Port& input : graph.inputs) scope.define(input.name, {writer, input.node});
   for (const Operation* operation : operations) scope.run(*operation);
-  for (const Declaration& output : model.graph.outputs) graph.outputs.push_back({output.name, scope.find(output.name).id()});
+  for (const Declaration& output : model.graph.outputs)
+    graph.outputs.push_back({output.name, scope.find(output.name).id()});
   return std::move(graph);
 }
 

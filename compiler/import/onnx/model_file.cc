@@ -12,10 +12,14 @@ namespace {
 // Names what the file is instead, where its start shows that.
 Error not_a_model(std::string_view bytes) {
   if (bytes.empty()) return bad_input("the file is empty");
-  if (is_lfs_pointer(bytes)) return bad_input("the file is a Git LFS pointer, not the model; run `git lfs pull`");
-  if (bytes.size() >= 8 && bytes.substr(4, 4) == "TFL3") return bad_input("the file is a TFLite model, which is not supported");
+  if (is_lfs_pointer(bytes))
+    return bad_input("the file is a Git LFS pointer, not the model; run `git lfs pull`");
+  if (bytes.size() >= 8 && bytes.substr(4, 4) == "TFL3")
+    return bad_input("the file is a TFLite model, which is not supported");
   if (bytes.starts_with("PK\3\4")) {
-    return bad_input("the file is a zip archive, such as a PyTorch checkpoint, not an ONNX model; export it with torch.onnx.export");
+    return bad_input(
+        "the file is a zip archive, such as a PyTorch checkpoint, not an ONNX model; export it with "
+        "torch.onnx.export");
   }
   if (bytes.starts_with("<")) return bad_input("the file is a web page, not an ONNX model");
   // Every writer puts the IR version first.
@@ -55,7 +59,8 @@ class Converter {
     if (const std::optional<std::filesystem::path> file = external_file(tensor)) {
       if (model_.external_files.insert(*file).second) check_external_file(path_, *file);
     }
-    return [keep_alive = proto_, &tensor, folder = path_.parent_path()] { return read_tensor(tensor, folder); };
+    return
+        [keep_alive = proto_, &tensor, folder = path_.parent_path()] { return read_tensor(tensor, folder); };
   }
 
   Attribute attribute(const onnx::AttributeProto& it) {
@@ -75,8 +80,11 @@ class Converter {
   }
 
   Operation operation(const onnx::NodeProto& node) {
-    Operation result{domain_of(node.domain()), node.op_type(), node.name(),
-                     {node.input().begin(), node.input().end()}, {node.output().begin(), node.output().end()}};
+    Operation result{domain_of(node.domain()),
+                     node.op_type(),
+                     node.name(),
+                     {node.input().begin(), node.input().end()},
+                     {node.output().begin(), node.output().end()}};
     if (result.name.empty() && !result.outputs.empty()) result.name = result.outputs[0];
     for (const auto& it : node.attribute()) result.attributes[it.name()] = attribute(it);
     return result;

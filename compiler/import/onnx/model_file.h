@@ -16,7 +16,8 @@
 
 namespace hone::onnx_import {
 
-// Reads a tensor's data when it is called, so that a tensor that nothing uses can cost nothing and fail nothing.
+// Reads a tensor's data when it is called, so that a tensor that nothing uses can cost nothing and fail
+// nothing.
 using StoredTensor = std::function<Tensor()>;
 
 struct Body;
@@ -27,8 +28,9 @@ struct AttributeReference {
 };
 
 // The first alternative stands for every kind that hone does not read.
-using Attribute = std::variant<std::monostate, int64_t, double, std::string, std::vector<int64_t>, std::vector<double>,
-                               std::vector<std::string>, StoredTensor, std::shared_ptr<const Body>, AttributeReference>;
+using Attribute =
+    std::variant<std::monostate, int64_t, double, std::string, std::vector<int64_t>, std::vector<double>,
+                 std::vector<std::string>, StoredTensor, std::shared_ptr<const Body>, AttributeReference>;
 
 struct Operation {
   std::string domain;  // Empty for the default one.

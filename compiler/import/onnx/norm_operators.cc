@@ -77,10 +77,8 @@ Value log_softmax(const Value& x, int64_t axis) {
 
 OperatorTable norm_operators() {
   return {
-      {"BatchNormalization", import_batch_norm},
-      {"InstanceNormalization", import_instance_norm},
-      {"LayerNormalization", import_layer_norm},
-      {"LogSoftmax", import_along_axis<log_softmax>},
+      {"BatchNormalization", import_batch_norm}, {"InstanceNormalization", import_instance_norm},
+      {"LayerNormalization", import_layer_norm}, {"LogSoftmax", import_along_axis<log_softmax>},
       {"Softmax", import_along_axis<softmax>},
   };
 }

@@ -24,7 +24,8 @@ void add_reads(const Operation& operation, std::vector<std::string_view>& names)
       add_reads(step, inner);
       own.insert(step.outputs.begin(), step.outputs.end());
     }
-    std::ranges::copy_if(inner, std::back_inserter(names), [&](std::string_view name) { return !own.contains(name); });
+    std::ranges::copy_if(inner, std::back_inserter(names),
+                         [&](std::string_view name) { return !own.contains(name); });
   }
 }
 
@@ -38,7 +39,8 @@ std::unordered_map<std::string_view, size_t> writers_of(const Body& body) {
     for (const std::string& name : body.operations[i].outputs) {
       if (name.empty()) continue;
       if (!writers.try_emplace(name, i).second || inputs.contains(name) || body.initializers.contains(name)) {
-        throw bad_input(fmt::format("node '{}' writes '{}', which already has a value", body.operations[i].name, name));
+        throw bad_input(
+            fmt::format("node '{}' writes '{}', which already has a value", body.operations[i].name, name));
       }
     }
   }

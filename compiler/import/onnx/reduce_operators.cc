@@ -27,7 +27,9 @@ Value sum_of_squares(const Value& x, const Integers& axes) { return sum(call("sq
 // Integers go through float64.
 template <Reducer reducer>
 Value in_floats(const Value& x, const Integers& axes) {
-  const DType wide = !is_float(x.dtype()) ? DType::float64 : x.dtype() == DType::float16 ? DType::float32 : x.dtype();
+  const DType wide = !is_float(x.dtype())          ? DType::float64
+                     : x.dtype() == DType::float16 ? DType::float32
+                                                   : x.dtype();
   return cast(reducer(cast(x, wide), axes), x.dtype());
 }
 
@@ -44,7 +46,8 @@ Value log_sum_exp(const Value& x, const Integers& axes) {
 
 OperatorTable reduce_operators() {
   return {
-      {"ReduceL1", reduction([](const Value& x, const Integers& axes) { return sum(call("abs", {x}), axes); })},
+      {"ReduceL1",
+       reduction([](const Value& x, const Integers& axes) { return sum(call("abs", {x}), axes); })},
       {"ReduceL2", reduction(in_floats<l2>)},
       {"ReduceLogSum", reduction(in_floats<log_sum>)},
       {"ReduceLogSumExp", reduction(in_floats<log_sum_exp>)},

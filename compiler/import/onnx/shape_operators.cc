@@ -14,7 +14,9 @@ namespace {
 Value import_reshape(const Call& c) {
   const Value& x = c[0];
   Shape shape = c.extents(1);
-  const auto misfit = [&, given = to_string(shape)] { return bad_input("cannot reshape " + to_string(x.type()) + " to " + given); };
+  const auto misfit = [&, given = to_string(shape)] {
+    return bad_input("cannot reshape " + to_string(x.type()) + " to " + given);
+  };
   for (int64_t axis = 0; axis < std::ssize(shape); ++axis) {
     if (!shape[axis].is(0) || c.flag("allowzero")) continue;
     if (axis >= x.rank()) throw misfit();
@@ -42,7 +44,8 @@ Value import_squeeze(const Call& c) {
   if (!axes.empty()) return squeeze(c[0], axes);
   for (int64_t axis = 0; axis < c[0].rank(); ++axis) {
     const Expr is_one = equal(c[0].extent(axis), 1);
-    if (is_one->op != Op::constant) throw bad_input("its rank would depend on a dynamic dimension; give it axes");
+    if (is_one->op != Op::constant)
+      throw bad_input("its rank would depend on a dynamic dimension; give it axes");
     if (is_one.is(1)) axes.push_back(axis);
   }
   return squeeze(c[0], axes);
@@ -110,7 +113,8 @@ Outputs import_split(const Call& c) {
     start = start + size;
   }
   if (start != extent || std::ssize(parts) != c.output_count()) {
-    throw bad_input(fmt::format("cannot split {} along axis {} into {} parts of {}", to_string(c[0].type()), axis, c.output_count(), to_string(sizes)));
+    throw bad_input(fmt::format("cannot split {} along axis {} into {} parts of {}", to_string(c[0].type()),
+                                axis, c.output_count(), to_string(sizes)));
   }
   return parts;
 }
@@ -123,7 +127,8 @@ Value import_expand(const Call& c) {
 
 Value import_tile(const Call& c) {
   const Shape repeats = c.extents(1);
-  if (std::ssize(repeats) != c[0].rank()) throw bad_input("it needs a count for each axis of " + to_string(c[0].type()));
+  if (std::ssize(repeats) != c[0].rank())
+    throw bad_input("it needs a count for each axis of " + to_string(c[0].type()));
   Shape single;
   Shape repeated;
   Shape joined;
@@ -144,7 +149,8 @@ Value import_pad(const Call& c) {
   const Integers pads = c.moved_list("pads", 1, 11).value_or(Integers());
   const Integers axes = c.has(3) ? c.integers(3) : axes_from(0, x.rank());
   normalize_axes(axes, x.rank());
-  if (pads.size() != 2 * axes.size()) throw bad_input(fmt::format("it has {} pads for {} axes", pads.size(), axes.size()));
+  if (pads.size() != 2 * axes.size())
+    throw bad_input(fmt::format("it has {} pads for {} axes", pads.size(), axes.size()));
   op::Pad pad{Integers(x.rank()), Integers(x.rank())};
   for (size_t k = 0; k < axes.size(); ++k) {
     pad.before[normalize_axis(axes[k], x.rank())] = pads[k];

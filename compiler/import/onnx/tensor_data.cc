@@ -19,9 +19,12 @@ namespace fs = std::filesystem;
 
 // By ONNX's number for each. Those that hone has are spelt as it spells them.
 constexpr auto kElementTypes = std::to_array<std::string_view>(
-    {"undefined",    "float32",        "uint8",      "int8",           "uint16", "int16",  "int32",      "int64",     "string",
-     "bool",         "float16",        "float64",    "uint32",         "uint64", "complex64", "complex128", "bfloat16",
-     "float8e4m3fn", "float8e4m3fnuz", "float8e5m2", "float8e5m2fnuz", "uint4",  "int4",   "float4e2m1", "float8e8m0", "uint2", "int2"});
+    {"undefined",      "float32",  "uint8",        "int8",           "uint16",
+     "int16",          "int32",    "int64",        "string",         "bool",
+     "float16",        "float64",  "uint32",       "uint64",         "complex64",
+     "complex128",     "bfloat16", "float8e4m3fn", "float8e4m3fnuz", "float8e5m2",
+     "float8e5m2fnuz", "uint4",    "int4",         "float4e2m1",     "float8e8m0",
+     "uint2",          "int2"});
 
 const std::string* external_entry(const onnx::TensorProto& tensor, std::string_view key) {
   for (const auto& entry : tensor.external_data()) {
@@ -42,21 +45,25 @@ int64_t external_number(const onnx::TensorProto& tensor, std::string_view key, i
 }
 
 void check_length(int64_t found, int64_t wanted, const char* unit) {
-  if (found != wanted) throw bad_input(fmt::format("it has {} {} of data, and its shape needs {}", found, unit, wanted));
+  if (found != wanted)
+    throw bad_input(fmt::format("it has {} {} of data, and its shape needs {}", found, unit, wanted));
 }
 
-Tensor read_external(const onnx::TensorProto& proto, const fs::path& file, DType dtype, const std::vector<int64_t>& extents,
-                     int64_t bytes) {
+Tensor read_external(const onnx::TensorProto& proto, const fs::path& file, DType dtype,
+                     const std::vector<int64_t>& extents, int64_t bytes) {
   const int64_t start = external_number(proto, "offset", 0);
   check_length(external_number(proto, "length", bytes), bytes, "bytes");
   std::error_code error;
   const auto size = static_cast<int64_t>(fs::file_size(file, error));
   if (error || start > size || bytes > size - start) {
-    throw bad_input(fmt::format("the weights file {} is truncated: it has {} bytes, and {} are needed from offset {}",
-                                file.string(), size, bytes, start));
+    throw bad_input(
+        fmt::format("the weights file {} is truncated: it has {} bytes, and {} are needed from offset {}",
+                    file.string(), size, bytes, start));
   }
   Tensor tensor(dtype, extents);
-  if (!std::ifstream(file, std::ios::binary).seekg(start).read(reinterpret_cast<char*>(tensor.bytes().data()), bytes)) {
+  if (!std::ifstream(file, std::ios::binary)
+           .seekg(start)
+           .read(reinterpret_cast<char*>(tensor.bytes().data()), bytes)) {
     throw bad_input("cannot read the weights file " + file.string());
   }
   return tensor;
@@ -68,7 +75,8 @@ Tensor from_numbers(const Numbers& numbers, DType dtype, const std::vector<int64
   check_length(numbers.size(), count, "elements");
   Tensor tensor(dtype, extents);
   std::byte* next = tensor.bytes().data();
-  for (const auto& number : numbers) next = std::copy_n(reinterpret_cast<const std::byte*>(&number), size_of(dtype), next);
+  for (const auto& number : numbers)
+    next = std::copy_n(reinterpret_cast<const std::byte*>(&number), size_of(dtype), next);
   return tensor;
 }
 
@@ -119,22 +127,27 @@ std::optional<fs::path> external_file(const onnx::TensorProto& tensor) {
 
 // In Hugging Face's cache the model and its weights are both links into one other folder, so that counts too.
 void check_external_file(const fs::path& model, const fs::path& file) {
-  const auto outside = [&] { return bad_input("the weights path " + file.string() + " leads outside the model's folder"); };
+  const auto outside = [&] {
+    return bad_input("the weights path " + file.string() + " leads outside the model's folder");
+  };
   if (file.is_absolute() || *file.begin() == "..") throw outside();
   const fs::path folder = model.parent_path();
   std::error_code error;
   if (!fs::is_regular_file(folder / file, error)) {
-    throw bad_input("the weights file " + (folder / file).string() + " is missing; it must come with the model");
+    throw bad_input("the weights file " + (folder / file).string() +
+                    " is missing; it must come with the model");
   }
   const auto lies_in = [&](const fs::path& home) {
     const fs::path relative = fs::canonical(folder / file, error).lexically_relative(home);
     return !relative.empty() && *relative.begin() != "..";
   };
-  if (!lies_in(fs::canonical(folder / ".", error)) && !lies_in(fs::canonical(model, error).parent_path())) throw outside();
+  if (!lies_in(fs::canonical(folder / ".", error)) && !lies_in(fs::canonical(model, error).parent_path()))
+    throw outside();
   std::array<char, 32> start{};
   std::ifstream(folder / file, std::ios::binary).read(start.data(), start.size());
   if (is_lfs_pointer({start.data(), start.size()})) {
-    throw bad_input("the weights file " + (folder / file).string() + " is a Git LFS pointer; run `git lfs pull`");
+    throw bad_input("the weights file " + (folder / file).string() +
+                    " is a Git LFS pointer; run `git lfs pull`");
   }
 }
 

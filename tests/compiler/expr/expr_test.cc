@@ -51,11 +51,17 @@ TEST(Expr, SimplifyingKeepsValuesAndRangesHoldThem) {
       const auto [b, y] = terms[pick(terms.size())];
       const int64_t c = 1 + pick(12);
       const int64_t quotient = x / c - (x % c < 0 ? 1 : 0);
-      const std::vector<std::pair<Expr, int64_t>> choices{{a + b, x + y},       {a - b * c, x - y * c},    {a * c - 5, x * c - 5},
-                                                          {a / c, quotient},    {a % c, x - quotient * c}, {min(a, b), std::min(x, y)},
-                                                          {max(a, c), std::max(x, c)}, {select(a < b, a, c), x < y ? x : c}};
+      const std::vector<std::pair<Expr, int64_t>> choices{{a + b, x + y},
+                                                          {a - b * c, x - y * c},
+                                                          {a * c - 5, x * c - 5},
+                                                          {a / c, quotient},
+                                                          {a % c, x - quotient * c},
+                                                          {min(a, b), std::min(x, y)},
+                                                          {max(a, c), std::max(x, c)},
+                                                          {select(a < b, a, c), x < y ? x : c}};
       const auto& [expr, value] = terms.emplace_back(choices[pick(choices.size())]);
-      ASSERT_EQ(substitute(expr, {kI, kJ}, {terms[0].second, terms[1].second}).as_integer(), value) << to_string(expr);
+      ASSERT_EQ(substitute(expr, {kI, kJ}, {terms[0].second, terms[1].second}).as_integer(), value)
+          << to_string(expr);
       ASSERT_TRUE(value >= expr->range.min && value <= expr->range.max) << to_string(expr);
     }
   }

@@ -30,11 +30,14 @@ TEST(Operators, ConvPadsStridesAndDilates) {
 TEST(Operators, PaddingNeverWinsAMaximumAndOverhangIsNeverCounted) {
   const std::vector inputs{tensor_of({1, 1, 3}, {-1, -2, -6})};
   EXPECT_EQ(result_of(op::Pool{op::PoolKind::max, {2}, window(1, 1, 1)}, inputs), (Numbers{-1, -1, -2, -6}));
-  EXPECT_EQ(result_of(op::Pool{op::PoolKind::average, {2}, window(1, 2, 0), true, true}, inputs), (Numbers{-1.5, -6}));
+  EXPECT_EQ(result_of(op::Pool{op::PoolKind::average, {2}, window(1, 2, 0), true, true}, inputs),
+            (Numbers{-1.5, -6}));
 }
 
 TEST(Operators, PadHasFourModes) {
-  const auto padded = [](op::PadMode mode) { return result_of(op::Pad{{2}, {1}, mode}, {tensor_of({3}, {1, 2, 3})}); };
+  const auto padded = [](op::PadMode mode) {
+    return result_of(op::Pad{{2}, {1}, mode}, {tensor_of({3}, {1, 2, 3})});
+  };
   EXPECT_EQ(padded(op::PadMode::constant), (Numbers{0, 0, 1, 2, 3, 0}));
   EXPECT_EQ(padded(op::PadMode::edge), (Numbers{1, 1, 1, 2, 3, 3}));
   EXPECT_EQ(padded(op::PadMode::reflect), (Numbers{3, 2, 1, 2, 3, 2}));
@@ -50,7 +53,9 @@ TEST(Operators, LayerNormStandardises) {
 }
 
 TEST(Operators, GatherCountsFromTheEndAndRefusesWhatIsOutside) {
-  const auto gather = [](double index) { return result_of(op::Gather{0}, {tensor_of({3}, {4, 5, 6}), tensor_of({1}, {index}, DType::int64)}); };
+  const auto gather = [](double index) {
+    return result_of(op::Gather{0}, {tensor_of({3}, {4, 5, 6}), tensor_of({1}, {index}, DType::int64)});
+  };
   EXPECT_EQ(gather(-1), Numbers{6});
   EXPECT_THROW(gather(3), Error);
   EXPECT_THROW(gather(-4), Error);

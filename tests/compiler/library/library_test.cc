@@ -13,7 +13,8 @@ Graph chain(int layers) {
   Net net;
   const Value first = matmul(net.input({64, 64}), net.weights({64, 64}));
   Value x = first;
-  for (int layer = 0; layer < layers; ++layer) x = add_node(op::LayerNorm{1, 1e-3}, {matmul(x, net.weights({64, 64}))});
+  for (int layer = 0; layer < layers; ++layer)
+    x = add_node(op::LayerNorm{1, 1e-3}, {matmul(x, net.weights({64, 64}))});
   return net.finish({x + first});
 }
 
@@ -30,22 +31,27 @@ TEST(Library, SessionsRunAtOnceAndAnyNumberOfThreadsGivesTheSameBits) {
   const std::vector<Tensor> inputs = random_inputs(graph);
   const std::vector<Tensor> expected = compiled.run(inputs);
   std::vector<std::future<std::vector<Tensor>>> runs;
-  for (const int threads : {1, 2, 3, 7}) runs.push_back(std::async(std::launch::async, [&, threads] { return compiled.run(inputs, {}, threads); }));
+  for (const int threads : {1, 2, 3, 7})
+    runs.push_back(
+        std::async(std::launch::async, [&, threads] { return compiled.run(inputs, {}, threads); }));
   for (auto& run : runs) EXPECT_TRUE(are_close(run.get(), expected, 0));
 }
 
 TEST(Library, AnIndexOutOfRangeIsAStatus) {
   Net net;
-  Compiled compiled(net.finish({add_node(op::Gather{0}, {net.weights({10, 20}), net.input({2}, DType::int64)})}));
+  Compiled compiled(
+      net.finish({add_node(op::Gather{0}, {net.weights({10, 20}), net.input({2}, DType::int64)})}));
   const auto run = [&](double index) { compiled.run({tensor_of({2}, {0, index}, DType::int64)}); };
   EXPECT_NO_THROW(run(-10));
-  for (const double index : {10.0, -11.0, 4e18, -9e18}) EXPECT_THAT([&] { run(index); }, is_refused("net_run returned 3"));
+  for (const double index : {10.0, -11.0, 4e18, -9e18})
+    EXPECT_THAT([&] { run(index); }, is_refused("net_run returned 3"));
 }
 
 TEST(Library, ADimensionOutOfRangeIsAStatus) {
   Net net;
   Compiled compiled(net.finish({call("relu", {net.input({net.dim(2, 4)})})}));
-  for (const int64_t size : {1, 5}) EXPECT_THAT([&] { compiled.run({Tensor(DType::float32, {size})}, {size}); }, is_refused("returned 2"));
+  for (const int64_t size : {1, 5})
+    EXPECT_THAT([&] { compiled.run({Tensor(DType::float32, {size})}, {size}); }, is_refused("returned 2"));
 }
 
 TEST(Library, AScheduleOutsideTheSpaceIsNeverCompiled) {
@@ -53,7 +59,8 @@ TEST(Library, AScheduleOutsideTheSpaceIsNeverCompiled) {
   const TaskSummary& task = compiled.compilation().tasks()[0];
   Schedule schedule = task.default_schedule;
   schedule["tile"] = "1000x1000";
-  EXPECT_THAT([&] { compiled.compilation().build_candidate(task.key, schedule); }, is_refused("outside the space"));
+  EXPECT_THAT([&] { compiled.compilation().build_candidate(task.key, schedule); },
+              is_refused("outside the space"));
 }
 
 }  // namespace

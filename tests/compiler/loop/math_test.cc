@@ -23,27 +23,34 @@ struct Function {
 // Evenly spread, and then ever closer to zero.
 Tensor arguments_for(const Function& function, DType dtype) {
   std::vector<double> values{0, kInfinity, -kInfinity, kNan, -1, 1};
-  for (int i = 0; i <= 20000; ++i) values.push_back(function.low + (function.high - function.low) * i / 20000);
-  for (int i = 0; i < 3000; ++i) values.push_back((i % 2 == 0 ? function.high : function.low) * std::pow(0.98, i));
+  for (int i = 0; i <= 20000; ++i)
+    values.push_back(function.low + (function.high - function.low) * i / 20000);
+  for (int i = 0; i < 3000; ++i)
+    values.push_back((i % 2 == 0 ? function.high : function.low) * std::pow(0.98, i));
   return tensor_of({std::ssize(values)}, values, dtype);
 }
 
 Tensor run_function(const char* name, const std::vector<Tensor>& arguments) {
   Net net;
   std::vector<Value> inputs;
-  for (const Tensor& argument : arguments) inputs.push_back(net.input(shape_of(argument.shape()), argument.dtype()));
+  for (const Tensor& argument : arguments)
+    inputs.push_back(net.input(shape_of(argument.shape()), argument.dtype()));
   return Compiled(net.finish({call(name, inputs)})).run(arguments)[0];
 }
 
 testing::AssertionResult is_within(double found, long double exact, double error) {
-  if (found == exact || (std::isnan(found) && std::isnan(exact)) || std::abs(found - exact) <= error * std::abs(exact)) return testing::AssertionSuccess();
-  return testing::AssertionFailure() << found << " is off " << exact << " by " << std::abs((found - exact) / exact);
+  if (found == exact || (std::isnan(found) && std::isnan(exact)) ||
+      std::abs(found - exact) <= error * std::abs(exact))
+    return testing::AssertionSuccess();
+  return testing::AssertionFailure() << found << " is off " << exact << " by "
+                                     << std::abs((found - exact) / exact);
 }
 
 TEST(Math, FunctionsKeepTheirStatedErrors) {
-  for (const Function& function : {Function{"exp", expl, -85, 88}, Function{"log", logl, 0, 4}, Function{"log", logl, 1e-3, 1e30},
-                                   Function{"erf", erfl, -7, 7}, Function{"tanh", tanhl, -22, 22}, Function{"sin", sinl, -20, 1e4},
-                                   Function{"cos", cosl, -1e4, 20}}) {
+  for (const Function& function :
+       {Function{"exp", expl, -85, 88}, Function{"log", logl, 0, 4}, Function{"log", logl, 1e-3, 1e30},
+        Function{"erf", erfl, -7, 7}, Function{"tanh", tanhl, -22, 22}, Function{"sin", sinl, -20, 1e4},
+        Function{"cos", cosl, -1e4, 20}}) {
     for (const auto& [dtype, error] : {std::pair(DType::float32, 5e-7), std::pair(DType::float64, 1e-14)}) {
       const Tensor x = arguments_for(function, dtype);
       const Tensor y = run_function(function.name, {x});
@@ -63,12 +70,14 @@ TEST(Math, PowFollowsTheCLibraryAtItsSpecialCases) {
   for (int64_t i = 0; i < powers.size(); ++i) {
     const double base = values[i / x.size()];
     const double exponent = values[i % x.size()];
-    EXPECT_TRUE(is_within(powers.real_at(i), std::pow(base, exponent), 1e-5)) << base << " to the " << exponent;
+    EXPECT_TRUE(is_within(powers.real_at(i), std::pow(base, exponent), 1e-5))
+        << base << " to the " << exponent;
   }
 }
 
 TEST(Math, ExpOverflowsAndUnderflows) {
-  EXPECT_EQ(values_of(run_function("exp", {tensor_of({4}, {89, 1e30, -104, -1e30})})), (std::vector<double>{kInfinity, kInfinity, 0, 0}));
+  EXPECT_EQ(values_of(run_function("exp", {tensor_of({4}, {89, 1e30, -104, -1e30})})),
+            (std::vector<double>{kInfinity, kInfinity, 0, 0}));
 }
 
 }  // namespace

@@ -20,13 +20,15 @@ TEST(MergeCommonNodes, MergesOnlyEquals) {
   Net net;
   const Value x = net.input({3, 3});
   expect_fires(merge_common_nodes, net.finish({(x * x.scalar(2)) + (x * x.scalar(2))}), {"mul", "add"});
-  expect_idle(merge_common_nodes, net.finish({x * x.scalar(0.0), x * x.scalar(-0.0), matmul(x, x), matmul(x, x, true), net.input({3, 3})}));
+  expect_idle(merge_common_nodes, net.finish({x * x.scalar(0.0), x * x.scalar(-0.0), matmul(x, x),
+                                              matmul(x, x, true), net.input({3, 3})}));
 }
 
 TEST(FoldConstants, FoldsWhatIsKnownAndDoesNotGrow) {
   Net net;
   const Value x = net.input({4, 3});
-  expect_fires(fold_constants, net.finish({x + call("exp", {transpose(net.weights({3, 4}), {1, 0})})}), {"add"});
+  expect_fires(fold_constants, net.finish({x + call("exp", {transpose(net.weights({3, 4}), {1, 0})})}),
+               {"add"});
   expect_idle(fold_constants, net.finish({add_node(op::Broadcast{{1000, 1000}}, {net.weights({1})})}));
   expect_idle(fold_constants, net.finish({add_node(op::Broadcast{{net.dim(1, 4)}}, {net.weights({1})})}));
 }
@@ -34,8 +36,10 @@ TEST(FoldConstants, FoldsWhatIsKnownAndDoesNotGrow) {
 TEST(SimplifyArithmetic, DropsIdentities) {
   Net net;
   const Value x = net.input({5});
-  expect_fires(simplify_arithmetic, net.finish({call("relu", {(x.scalar(1) * x + x.scalar(0)) / x.scalar(1)})}), {"relu"});
-  expect_fires(simplify_arithmetic, net.finish({x + net.constant(Tensor(DType::float32, {2, 5}))}), {"broadcast"});
+  expect_fires(simplify_arithmetic,
+               net.finish({call("relu", {(x.scalar(1) * x + x.scalar(0)) / x.scalar(1)})}), {"relu"});
+  expect_fires(simplify_arithmetic, net.finish({x + net.constant(Tensor(DType::float32, {2, 5}))}),
+               {"broadcast"});
   expect_fires(simplify_arithmetic, net.finish({call("pow", {x, x.scalar(3)})}), {"square", "mul"});
   expect_idle(simplify_arithmetic, net.finish({x * x.scalar(0), x.scalar(0) - x, x.scalar(1) / x, x - x}));
 }
@@ -45,16 +49,20 @@ TEST(SimplifyViews, JoinsChainsAndDropsWhatMovesNothing) {
   const Value x = net.input({2, 1, 6});
   expect_fires(simplify_views, net.finish({reshape(reshape(x, {12}), {3, 4})}), {"reshape"});
   expect_fires(simplify_views, net.finish({transpose(x, {1, 0, 2})}), {"reshape"});
-  expect_fires(simplify_views, net.finish({transpose(transpose(net.input({2, 3, 4}), {1, 2, 0}), {0, 2, 1})}), {"transpose"});
-  expect_idle(simplify_views, net.finish({transpose(net.input({3, 3}), {1, 0}), slice(x, 2, 5, 6, -1), add_node(op::Pad{{0, 0, 1}, {0, 0, -1}}, {x})}));
+  expect_fires(simplify_views, net.finish({transpose(transpose(net.input({2, 3, 4}), {1, 2, 0}), {0, 2, 1})}),
+               {"transpose"});
+  expect_idle(simplify_views, net.finish({transpose(net.input({3, 3}), {1, 0}), slice(x, 2, 5, 6, -1),
+                                          add_node(op::Pad{{0, 0, 1}, {0, 0, -1}}, {x})}));
 }
 
 TEST(SinkViews, LetsAFunctionReachItsProducer) {
   Net net;
   const Value product = matmul(net.input({6, 4}), net.input({4, 6}));
   const Value heads = transpose(reshape(product, {6, 2, 3}), {1, 0, 2});
-  expect_fires(whole_pipeline, net.finish({call("relu", {heads})}), {"matmul", "relu", "reshape", "transpose"});
-  expect_fires(sink_views, net.finish({transpose(product, {1, 0}) + net.weights({6})}), {"matmul", "reshape", "transpose", "add", "transpose"});
+  expect_fires(whole_pipeline, net.finish({call("relu", {heads})}),
+               {"matmul", "relu", "reshape", "transpose"});
+  expect_fires(sink_views, net.finish({transpose(product, {1, 0}) + net.weights({6})}),
+               {"matmul", "reshape", "transpose", "add", "transpose"});
   expect_idle(sink_views, net.finish({reshape(product, {4, 9}) + net.weights({9})}));
   expect_idle(sink_views, net.finish({transpose(product, {1, 0}) + net.input({6, 6})}));
 }
@@ -68,30 +76,41 @@ TEST(SinkViews, TransposesMeetAndCancel) {
 TEST(FoldTransposesIntoMatmuls, SetsTheFlags) {
   Net net;
   const Value x = net.input({2, 4, 4});
-  const Graph graph = expect_fires(fold_transposes_into_matmuls, net.finish({matmul(transpose(x, {0, 2, 1}), transpose(x, {0, 2, 1}), false, true)}), {"matmul"});
+  const Graph graph = expect_fires(
+      fold_transposes_into_matmuls,
+      net.finish({matmul(transpose(x, {0, 2, 1}), transpose(x, {0, 2, 1}), false, true)}), {"matmul"});
   EXPECT_EQ(*graph.nodes.back().as<op::MatMul>(), (op::MatMul{true, false}));
-  expect_idle(fold_transposes_into_matmuls, net.finish({matmul(transpose(x, {0, 1, 2}), transpose(net.input({4, 2, 4}), {1, 0, 2}))}));
+  expect_idle(fold_transposes_into_matmuls,
+              net.finish({matmul(transpose(x, {0, 1, 2}), transpose(net.input({4, 2, 4}), {1, 0, 2}))}));
 }
 
 TEST(FoldPads, FoldsOnlyWhatTheWindowPadsWith) {
   Net net;
   const Value x = net.input({1, 2, 6});
-  const auto padded = [&](double value, int64_t channels = 0) { return add_node(op::Pad{{0, channels, 1}, {0, 0, 2}, {}, real(value)}, {x}); };
-  const auto pool = [](const Value& data, op::PoolKind kind, int64_t pad) { return add_node(op::Pool{kind, {3}, window(1, 2, pad)}, {data}); };
+  const auto padded = [&](double value, int64_t channels = 0) {
+    return add_node(op::Pad{{0, channels, 1}, {0, 0, 2}, {}, real(value)}, {x});
+  };
+  const auto pool = [](const Value& data, op::PoolKind kind, int64_t pad) {
+    return add_node(op::Pool{kind, {3}, window(1, 2, pad)}, {data});
+  };
   expect_fires(fold_pads, net.finish({conv(padded(0), net.weights({3, 2, 3}), 2, 1)}), {"conv"});
   expect_fires(fold_pads, net.finish({pool(padded(0), op::PoolKind::average, 0)}), {"pool"});
   expect_fires(fold_pads, net.finish({pool(padded(-HUGE_VAL), op::PoolKind::max, 0)}), {"pool"});
-  expect_idle(fold_pads, net.finish({conv(padded(1), net.weights({3, 2, 3})), conv(padded(0, 1), net.weights({3, 3, 3})),
-                                     pool(padded(0), op::PoolKind::max, 0), pool(padded(0), op::PoolKind::average, 1)}));
+  expect_idle(fold_pads,
+              net.finish({conv(padded(1), net.weights({3, 2, 3})), conv(padded(0, 1), net.weights({3, 3, 3})),
+                          pool(padded(0), op::PoolKind::max, 0), pool(padded(0), op::PoolKind::average, 1)}));
 }
 
 TEST(FoldBatchNorm, ScalesTheWeightsAndShiftsTheBias) {
   Net net;
   const auto channels = [&] { return net.weights({4, 1, 1}); };
   const Value convolved = conv(net.input({1, 3, 5, 5}), net.weights({4, 3, 3, 3}));
-  expect_fires(whole_pipeline, net.finish({(convolved + channels()) * channels() - channels()}), {"conv", "add"});
+  expect_fires(whole_pipeline, net.finish({(convolved + channels()) * channels() - channels()}),
+               {"conv", "add"});
   const Value product = matmul(net.input({4, 4}), net.weights({4, 4}), false, true);
-  expect_fires(whole_pipeline, net.finish({net.weights({4}) * (product + net.weights({4, 4})) + net.weights({4})}), {"matmul", "add"});
+  expect_fires(whole_pipeline,
+               net.finish({net.weights({4}) * (product + net.weights({4, 4})) + net.weights({4})}),
+               {"matmul", "add"});
   expect_idle(fold_batch_norm, net.finish({product * net.weights({4, 1})}));
   expect_idle(fold_batch_norm, net.finish({product * net.weights({4}), product}));
   expect_idle(fold_batch_norm, net.finish({product * product.scalar(HUGE_VAL)}));
@@ -115,13 +134,16 @@ TEST(RecognizeActivations, KnowsEachGrouping) {
   const Value x = net.input({40}) * net.input({40});
   const auto gate = [&](double divisor) { return call("erf", {x / x.scalar(divisor)}) + x.scalar(1); };
   const Value half = x.scalar(0.5);
-  for (const Value& gelu : {x * gate(std::numbers::sqrt2) * half, (x * half) * gate(std::numbers::sqrt2), x * (half * gate(std::numbers::sqrt2))}) {
+  for (const Value& gelu : {x * gate(std::numbers::sqrt2) * half, (x * half) * gate(std::numbers::sqrt2),
+                            x * (half * gate(std::numbers::sqrt2))}) {
     expect_fires(recognize_activations, net.finish({gelu}), {"mul", "gelu"});
   }
   const Value inner = x.scalar(0.7978845608) * (x + x.scalar(0.044715) * call("pow", {x, x.scalar(3)}));
-  expect_fires(whole_pipeline, net.finish({half * x * (x.scalar(1) + call("tanh", {inner}))}), {"mul", "gelu_tanh"});
+  expect_fires(whole_pipeline, net.finish({half * x * (x.scalar(1) + call("tanh", {inner}))}),
+               {"mul", "gelu_tanh"});
   expect_fires(recognize_activations, net.finish({call("sigmoid", {x}) * x}), {"mul", "silu"});
-  expect_idle(recognize_activations, net.finish({x * gate(1.41) * half, x * gate(std::numbers::sqrt2), x * call("sigmoid", {x * half})}));
+  expect_idle(recognize_activations, net.finish({x * gate(1.41) * half, x * gate(std::numbers::sqrt2),
+                                                 x * call("sigmoid", {x * half})}));
 }
 
 TEST(InlineScalars, KeepsTheResultsShape) {

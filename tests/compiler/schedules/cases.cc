@@ -9,7 +9,8 @@ using Integers = std::vector<int64_t>;
 
 // Near the multiples of the vectors and tiles, where the remainders are.
 int64_t awkward(Dice& dice, int64_t most) {
-  const auto extent = dice.one_of<int64_t>({1, 2, 3, 5, 7, 8, 9, 13, 16, 17, 24, 31, 33, 48, 63, 65, 97, 130, 200});
+  const auto extent =
+      dice.one_of<int64_t>({1, 2, 3, 5, 7, 8, 9, 13, 16, 17, 24, 31, 33, 48, 63, 65, 97, 130, 200});
   return extent <= most ? extent : dice.between(1, most);
 }
 
@@ -39,7 +40,8 @@ Value input_in_order(Net& net, const Shape& shape, const Integers& order, DType 
 Value operand(Net& net, Dice& dice, const Shape& shape, DType dtype, int64_t constant_one_in) {
   const std::optional<Integers> extents = static_extents(shape);
   if (extents && dice.one_in(constant_one_in)) return net.weights(*extents, dtype);
-  return dice.one_in(5) ? input_in_order(net, shape, random_order(dice, std::ssize(shape)), dtype) : net.input(shape, dtype);
+  return dice.one_in(5) ? input_in_order(net, shape, random_order(dice, std::ssize(shape)), dtype)
+                        : net.input(shape, dtype);
 }
 
 Value with_epilogue(Net& net, Dice& dice, Value value, int64_t channel_axis) {
@@ -47,7 +49,8 @@ Value with_epilogue(Net& net, Dice& dice, Value value, int64_t channel_axis) {
   bias[channel_axis] = value.extent(channel_axis);
   if (dice.one_in(2)) value = value + operand(net, dice, bias, value.dtype(), 1);
   if (dice.one_in(3)) value = value + operand(net, dice, value.shape(), value.dtype(), 9);
-  return dice.one_in(2) ? call(dice.one_of<const char*>({"abs", "gelu", "silu", "tanh", "neg"}), {value}) : value;
+  return dice.one_in(2) ? call(dice.one_of<const char*>({"abs", "gelu", "silu", "tanh", "neg"}), {value})
+                        : value;
 }
 
 struct Sliding {
@@ -69,7 +72,11 @@ Sliding random_sliding(Net& net, Dice& dice, int64_t channels) {
     sliding.window.dilations.push_back(dilation);
     sliding.window.pads_before.push_back(dice.between(0, kernel - 1));
     sliding.window.pads_after.push_back(dice.between(0, kernel - 1));
-    sliding.data.push_back(perhaps_dynamic(net, dice, reach + dice.between(0, axes == 1 ? 70 : axes == 2 ? 15 : 3), reach));
+    sliding.data.push_back(perhaps_dynamic(net, dice,
+                                           reach + dice.between(0, axes == 1   ? 70
+                                                                   : axes == 2 ? 15
+                                                                               : 3),
+                                           reach));
   }
   return sliding;
 }
@@ -137,8 +144,10 @@ Graph random_window(Dice& dice) {
   Sliding sliding = random_sliding(net, dice, channels);
   // A dilated window could miss the data altogether.
   std::ranges::fill(sliding.window.dilations, 1);
-  const op::Pool pool{dice.one_in(2) ? op::PoolKind::max : op::PoolKind::average, sliding.kernel, sliding.window, dice.one_in(3), dice.one_in(2)};
-  return net.finish({with_epilogue(net, dice, add_node(pool, {data_of(net, dice, sliding.data, float_type(dice))}), 1)});
+  const op::Pool pool{dice.one_in(2) ? op::PoolKind::max : op::PoolKind::average, sliding.kernel,
+                      sliding.window, dice.one_in(3), dice.one_in(2)};
+  return net.finish(
+      {with_epilogue(net, dice, add_node(pool, {data_of(net, dice, sliding.data, float_type(dice))}), 1)});
 }
 
 Graph random_rows(Dice& dice) {
@@ -148,18 +157,23 @@ Graph random_rows(Dice& dice) {
   const int64_t axis = dice.one_in(2) ? x.rank() - 1 : dice.between(0, x.rank() - 1);
   Integers axes{axis};
   if (axis > 0 && dice.one_in(2)) axes.push_back(dice.between(0, axis - 1));
-  const std::vector<Value> choices{add_node(op::Softmax{axis}, {x}), add_node(op::LayerNorm{axis, 1e-2}, {x}), mean(x + x.scalar(2), axes),
-                                   reduce(x, Reduction::max, axes), reduce(x, Reduction::min, axes)};
+  const std::vector<Value> choices{add_node(op::Softmax{axis}, {x}), add_node(op::LayerNorm{axis, 1e-2}, {x}),
+                                   mean(x + x.scalar(2), axes), reduce(x, Reduction::max, axes),
+                                   reduce(x, Reduction::min, axes)};
   return net.finish({with_epilogue(net, dice, dice.one_of(choices), x.rank() - 1)});
 }
 
 Graph random_movement(Dice& dice) {
   Net net;
-  const auto dtype = dice.one_of<DType>({DType::float32, DType::float32, DType::float32, DType::uint8, DType::int64, DType::float16});
+  const auto dtype = dice.one_of<DType>(
+      {DType::float32, DType::float32, DType::float32, DType::uint8, DType::int64, DType::float16});
   const Shape shape = random_shape(net, dice);
   const Value x = operand(net, dice, shape, dtype, 1000);
   const int64_t axis = dice.between(0, x.rank() - 1);
-  op::Pad pad{{}, {}, dice.one_in(2) ? op::PadMode::constant : static_cast<op::PadMode>(dice.between(1, 3)), integer(2, {dtype})};
+  op::Pad pad{{},
+              {},
+              dice.one_in(2) ? op::PadMode::constant : static_cast<op::PadMode>(dice.between(1, 3)),
+              integer(2, {dtype})};
   for (int64_t k = 0; k < x.rank(); ++k) {
     pad.before.push_back(dice.between(0, 2));
     pad.after.push_back(dice.between(0, 2));
@@ -171,7 +185,9 @@ Graph random_movement(Dice& dice) {
     case 1: return net.finish({concat({x, operand(net, dice, other, dtype, 2), x}, axis)});
     case 2: return net.finish({slice(x, axis, shape[axis] - 1, ceil_div(shape[axis], 2), -2)});
     case 3: return net.finish({x * operand(net, dice, other, dtype, 2)});
-    case 4: return net.finish({add_node(op::Gather{axis}, {concat({x, x, x, x}, axis), net.input({dice.between(1, 9)}, DType::int32)})});
+    case 4:
+      return net.finish({add_node(
+          op::Gather{axis}, {concat({x, x, x, x}, axis), net.input({dice.between(1, 9)}, DType::int32)})});
     default: return net.finish({add_node(pad, {x})});
   }
 }

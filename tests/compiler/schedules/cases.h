@@ -11,7 +11,9 @@ class Dice {
  public:
   explicit Dice(uint64_t seed) : random_(seed) {}
 
-  int64_t between(int64_t low, int64_t high) { return low + static_cast<int64_t>(random_() % (high - low + 1)); }
+  int64_t between(int64_t low, int64_t high) {
+    return low + static_cast<int64_t>(random_() % (high - low + 1));
+  }
   bool one_in(int64_t count) { return between(1, count) == 1; }
   template <typename T>
   T one_of(const std::vector<T>& choices) {

@@ -26,10 +26,13 @@ Schedule random_schedule(const Space& space, Dice& dice) {
   return schedule;
 }
 
-void check_in_runner(LocalRunner& runner, const Compilation& compilation, const TaskSummary& task, int threads, Dice& dice) {
-  const std::vector<Schedule> schedules{task.default_schedule, random_schedule(task.space, dice), random_schedule(task.space, dice)};
+void check_in_runner(LocalRunner& runner, const Compilation& compilation, const TaskSummary& task,
+                     int threads, Dice& dice) {
+  const std::vector<Schedule> schedules{task.default_schedule, random_schedule(task.space, dice),
+                                        random_schedule(task.space, dice)};
   runner::Request request{compilation.build_workload(task.key), threads};
-  for (const Schedule& schedule : schedules) request.entries.emplace_back(runner::Candidate{compilation.build_candidate(task.key, schedule)});
+  for (const Schedule& schedule : schedules)
+    request.entries.emplace_back(runner::Candidate{compilation.build_candidate(task.key, schedule)});
   const LocalRunner::Answer answer = runner.measure(request);
   ASSERT_TRUE(std::holds_alternative<runner::Results>(answer)) << std::get<runner::Refusal>(answer).reason;
   for (size_t i = 0; i < schedules.size(); ++i) {
@@ -48,14 +51,18 @@ void check_case(const Graph& graph, const std::string& target, LocalRunner& runn
     plan[task.key] = {random_schedule(task.space, dice), "tuned"};
     schedules += to_json(plan[task.key].schedule);
     // With the target's own instructions too, even where they cannot run.
-    EXPECT_FALSE(Compilation(partition(graph, parse_target(target)), {parse_target(target)}).build_candidate(task.key, plan[task.key].schedule).empty());
+    EXPECT_FALSE(Compilation(partition(graph, parse_target(target)), {parse_target(target)})
+                     .build_candidate(task.key, plan[task.key].schedule)
+                     .empty());
   }
   compiled.load(plan);
   for (size_t run = 0; run < (graph.dims.empty() ? 1 : 4); ++run) {
     std::vector<int64_t> dims;
-    for (const Expr& dim : graph.dims) dims.push_back(run == 0 ? dim->range.min : dice.between(dim->range.min, dim->range.max));
+    for (const Expr& dim : graph.dims)
+      dims.push_back(run == 0 ? dim->range.min : dice.between(dim->range.min, dim->range.max));
     const std::vector<Tensor> inputs = random_inputs(graph, dims);
-    EXPECT_TRUE(are_close(compiled.run(inputs, dims), evaluate(graph, inputs, dims), 1e-4)) << schedules << testing::PrintToString(dims);
+    EXPECT_TRUE(are_close(compiled.run(inputs, dims), evaluate(graph, inputs, dims), 1e-4))
+        << schedules << testing::PrintToString(dims);
   }
 }
 
@@ -76,12 +83,15 @@ TEST_P(Property, RandomSchedulesAreRight) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Families, Property,
-                         testing::Combine(testing::Values(Family{"matmul", random_matmul, 30}, Family{"conv", random_conv, 20},
-                                                          Family{"window", random_window, 12}, Family{"row", random_rows, 20},
-                                                          Family{"movement", random_movement, 20}),
-                                          testing::Values("x86-64-v3", "x86-64-v4")),
-                         [](const auto& test) { return std::get<0>(test.param).name + std::string("_") + std::get<1>(test.param).substr(7); });
+INSTANTIATE_TEST_SUITE_P(
+    Families, Property,
+    testing::Combine(testing::Values(Family{"matmul", random_matmul, 30}, Family{"conv", random_conv, 20},
+                                     Family{"window", random_window, 12}, Family{"row", random_rows, 20},
+                                     Family{"movement", random_movement, 20}),
+                     testing::Values("x86-64-v3", "x86-64-v4")),
+    [](const auto& test) {
+      return std::get<0>(test.param).name + std::string("_") + std::get<1>(test.param).substr(7);
+    });
 
 }  // namespace
 }  // namespace hone::test

@@ -25,19 +25,23 @@ std::vector<std::string> kernels_of(const Graph& graph) {
 TEST(Partition, BiasResidualAndActivationJoinTheirConvolution) {
   Net net;
   const Value first = conv(net.input({1, 3, 8, 8}), net.weights({16, 3, 1, 1}));
-  const Value second = call("relu", {conv(first, net.weights({16, 16, 3, 3}), 1, 1) + net.weights({16, 1, 1}) + first});
+  const Value second =
+      call("relu", {conv(first, net.weights({16, 16, 3, 3}), 1, 1) + net.weights({16, 1, 1}) + first});
   EXPECT_THAT(kernels_of(net.finish({mean(second, {2, 3})})), ElementsAre("conv", "conv", "reduce"));
 }
 
 TEST(Partition, AValueThatIsAlsoAnOutputEndsItsKernel) {
   Net net;
   const Value product = matmul(net.input({4, 4}), net.weights({4, 4}));
-  EXPECT_THAT(kernels_of(net.finish({product, call("relu", {product})})), ElementsAre("matmul NN", "elementwise"));
+  EXPECT_THAT(kernels_of(net.finish({product, call("relu", {product})})),
+              ElementsAre("matmul NN", "elementwise"));
 }
 
 TEST(Partition, AttentionNeedsNoCopies) {
   Net net;
-  const auto heads = [&](const std::vector<int64_t>& order) { return transpose(reshape(net.input({1, 7, 24}), {1, 7, 3, 8}), order); };
+  const auto heads = [&](const std::vector<int64_t>& order) {
+    return transpose(reshape(net.input({1, 7, 24}), {1, 7, 3, 8}), order);
+  };
   const Value queries = heads({0, 2, 1, 3});
   const Value scores = add_node(op::Softmax{3}, {matmul(queries, heads({0, 2, 3, 1}))});
   const Value merged = reshape(transpose(matmul(scores, heads({0, 2, 1, 3})), {0, 2, 1, 3}), {1, 7, 24});
@@ -48,14 +52,16 @@ TEST(Partition, InputsConstantsAndRepeatsMayBeOutputs) {
   Net net;
   const Value x = net.input({5});
   const Value y = call("relu", {x});
-  EXPECT_THAT(kernels_of(net.finish({x, net.weights({3}), y, y})), ElementsAre("elementwise", "copy", "copy", "copy"));
+  EXPECT_THAT(kernels_of(net.finish({x, net.weights({3}), y, y})),
+              ElementsAre("elementwise", "copy", "copy", "copy"));
 }
 
 TEST(Partition, EqualKernelsAreOneTaskAndOthersAreNot) {
   Net net;
   Value x = net.input({4, 8});
   for (const char* function : {"relu", "relu", "tanh"}) x = call(function, {matmul(x, net.weights({8, 8}))});
-  const Program program = partition(net.finish({matmul(x, net.input({8, 8})), matmul(x, net.weights({8, 8}))}), parse_target("host"));
+  const Program program = partition(
+      net.finish({matmul(x, net.input({8, 8})), matmul(x, net.weights({8, 8}))}), parse_target("host"));
   EXPECT_EQ(program.steps.size(), 5);
   EXPECT_EQ(program.tasks.size(), 4);
 }
