@@ -34,6 +34,11 @@ void initialize_llvm() {
   LLVMInitializeX86AsmPrinter();
   LLVMInitializeX86AsmParser();
   llvm::initializeScalarOpts(*llvm::PassRegistry::getPassRegistry());
+}
+
+// Before each unit, because lld resets LLVM's options whenever it links.
+void set_options() {
+  llvm::cl::ResetAllOptionOccurrences();
   // The families emit a tile's steps in the order that fits the registers. LLVM's schedulers would hoist an
   // unrolled reduction's loads and spill, and an out-of-order core needs no help from them.
   constexpr std::array kOptions{"hone", "-enable-misched=false", "-pre-RA-sched=source"};
@@ -138,6 +143,7 @@ void hide_all_but_exports(const Unit& unit, llvm::Module& module) {
 std::string compile_unit(const Unit& unit, const Target& target, Form form) {
   static std::once_flag initialized;
   std::call_once(initialized, initialize_llvm);
+  set_options();
   llvm::LLVMContext context;
   context.setDiscardValueNames(form != Form::llvm_ir);
   const std::unique_ptr<llvm::TargetMachine> machine = make_machine(target);

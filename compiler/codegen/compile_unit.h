@@ -11,7 +11,7 @@ namespace hone::codegen {
 
 enum class Form : uint8_t { object, llvm_ir, assembly };
 
-// Equal units give equal bytes.
+// Equal units give equal bytes. LLVM's options are global, so only one thread may compile or link at a time.
 std::string compile_unit(const Unit& unit, const Target& target, Form form = Form::object);
 
 }  // namespace hone::codegen

@@ -106,14 +106,15 @@ Value* ExprTranslator::constant(const Expr& expr) {
   return llvm::ConstantVector::get(lanes);
 }
 
-size_t ExprTranslator::age_of(const Expr& expr) const {
+size_t ExprTranslator::age_of(const Expr& expr) {
+  if (ages_.contains(expr)) return ages_.at(expr);
   if (expr->op == Op::variable) {
     const auto found = bindings_.find(expr->name);
     return found == bindings_.end() ? 0 : found->second.age;
   }
   size_t age = 0;
   for (const Expr& arg : expr->args) age = std::max(age, age_of(arg));
-  return age;
+  return ages_[expr] = age;
 }
 
 // Terms of outer loops come first, so that their partial sums can be hoisted.
@@ -270,12 +271,26 @@ Value* ExprTranslator::as_vector(Value* value) {
   return value->getType()->isVectorTy() ? value : ir_.CreateVectorSplat(1, value);
 }
 
+// With AVX2, LLVM 22 may find late that part of a mask is constant, misread its idle lanes as active, and
+// read them. The fence hides the mask from it.
+Value* ExprTranslator::mask_for(const Expr& mask, DType element) {
+  Value* lanes = as_vector(value(mask));
+  if (!masks_are_vectors_ || llvm::isa<llvm::Constant>(lanes) || mask->type.lanes == 1 ||
+      size_of(element) < 4)
+    return lanes;
+  const bool wide = size_of(element) == 8;
+  llvm::Type* bits = type_of({wide ? DType::int64 : DType::int32, mask->type.lanes});
+  llvm::Type* floats = type_of({wide ? DType::float64 : DType::float32, mask->type.lanes});
+  Value* fenced = ir_.CreateArithmeticFence(ir_.CreateBitCast(ir_.CreateSExt(lanes, bits), floats), floats);
+  return ir_.CreateIsNeg(ir_.CreateBitCast(fenced, bits));
+}
+
 Value* ExprTranslator::load(const Expr& expr) {
   llvm::Type* type = type_of(stored_type(expr->type));
   const llvm::Align alignment(size_of(expr->type.dtype));
   Value* source = value(expr->args[0]);
   const bool masked = expr->args.size() > 1;
-  Value* mask = masked ? as_vector(value(expr->args[1])) : nullptr;
+  Value* mask = masked ? mask_for(expr->args[1], expr->type.dtype) : nullptr;
   Value* otherwise = masked ? as_vector(as_stored(value(expr->args[2]), expr->type)) : nullptr;
   Value* loaded = nullptr;
   if (expr->args[0]->type.lanes > 1) {
@@ -295,7 +310,7 @@ void ExprTranslator::store(const Expr& address, const Expr& stored, const Expr& 
   const llvm::Align alignment(size_of(stored->type.dtype));
   Value* data = as_stored(value(stored), stored->type);
   Value* destination = value(address);
-  Value* lanes = mask.defined() ? as_vector(value(mask)) : nullptr;
+  Value* lanes = mask.defined() ? mask_for(mask, stored->type.dtype) : nullptr;
   if (address->type.lanes > 1) {
     ir_.CreateMaskedScatter(data, destination, alignment, lanes);
   } else if (lanes != nullptr) {

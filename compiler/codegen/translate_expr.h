@@ -7,12 +7,14 @@
 #include <unordered_map>
 
 #include "compiler/expr/expr.h"
+#include "support/target.h"
 
 namespace hone::codegen {
 
 class ExprTranslator {
  public:
-  ExprTranslator(llvm::IRBuilder<>& ir, llvm::Value* dims) : ir_(ir), dims_(dims) {}
+  ExprTranslator(llvm::IRBuilder<>& ir, llvm::Value* dims, const Target& target)
+      : ir_(ir), dims_(dims), masks_are_vectors_(target.cpu == "x86-64-v3") {}
 
   llvm::Type* type_of(Type type) const;
 
@@ -46,12 +48,15 @@ class ExprTranslator {
   llvm::Value* shuffle(const Expr& expr);
   llvm::Value* as_stored(llvm::Value* value, Type type);
   llvm::Value* as_vector(llvm::Value* value);
-  size_t age_of(const Expr& expr) const;
+  llvm::Value* mask_for(const Expr& mask, DType element);
+  size_t age_of(const Expr& expr);
 
   llvm::IRBuilder<>& ir_;
   llvm::Value* dims_;
+  bool masks_are_vectors_;
   std::unordered_map<std::string, Binding> bindings_;
   std::unordered_map<Expr, llvm::Value*, ExprHash> values_;
+  std::unordered_map<Expr, size_t, ExprHash> ages_;
 };
 
 }  // namespace hone::codegen

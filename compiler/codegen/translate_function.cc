@@ -14,8 +14,8 @@ using loop::Statement;
 
 class StatementTranslator {
  public:
-  explicit StatementTranslator(llvm::Function& function)
-      : function_(function), ir_(function.getContext()), exprs_(ir_, function.getArg(1)) {}
+  StatementTranslator(llvm::Function& function, const Target& target)
+      : function_(function), ir_(function.getContext()), exprs_(ir_, function.getArg(1), target) {}
 
   void translate(const loop::Function& source) {
     ir_.SetInsertPoint(new_block("entry"));
@@ -145,7 +145,7 @@ llvm::Function* translate_function(const loop::Function& function, const std::st
   result->addFnAttr("no-builtins");
   result->addFnAttr(llvm::Attribute::NoUnwind);
   result->setAlignment(llvm::Align(64));
-  StatementTranslator(*result).translate(function);
+  StatementTranslator(*result, target).translate(function);
   return result;
 }
 

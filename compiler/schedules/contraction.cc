@@ -155,7 +155,9 @@ class ContractionKernel {
   }
   Expr chunks() const { return chunked_ ? element_count(product_.outer_depth) * pieces_.count : 1; }
   Expr chunk_depth() const { return chunked_ ? pieces_.size : product_.whole_depth(); }
-  int64_t vectors_of(const Panel& panel) const { return ceil_div(panel.columns, type_.lanes)->range.max; }
+  int64_t vectors_of(const Panel& panel) const {
+    return ceil_div(panel.columns->range.max, type_.lanes)->integer;
+  }
 
   Lanes lanes_of(const Panel& panel, int64_t vector) const {
     return {type_.lanes, panel.number * width_ + vector * type_.lanes, panel.columns - vector * type_.lanes};

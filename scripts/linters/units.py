@@ -61,7 +61,7 @@ def _scan(root: Path, units: Sequence[Unit], jobs: int) -> dict[Unit, set[Path]]
     with tempfile.NamedTemporaryFile("w", suffix=".json") as database:
         json.dump(entries, database)
         database.flush()
-        command = ["clang-scan-deps-22", f"-j={jobs}", f"-compilation-database={database.name}"]
+        command = ["clang-scan-deps-22", "-j", str(jobs), f"-compilation-database={database.name}"]
         rules = subprocess.run(command, capture_output=True, text=True, check=False).stdout
     reads = {}
     for rule in rules.replace("\\\n", " ").splitlines():

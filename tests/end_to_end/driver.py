@@ -18,7 +18,9 @@ BIN = ROOT / "build" / "bin"
 
 def hone(*arguments, status=0):
     """The command's JSON value, or with another status its error."""
-    done = subprocess.run([BIN / "hone", *map(str, arguments), "--json"], capture_output=True, text=True, timeout=300)
+    done = subprocess.run(
+        [BIN / "hone", *map(str, arguments), "--json"], capture_output=True, text=True, timeout=300
+    )
     assert done.returncode == status, done.stderr
     value = json.loads(done.stdout)
     return value if status == 0 else value["error"]
@@ -127,7 +129,9 @@ class Farm:
 
     def __init__(self, start):
         self._start = start
-        self.server = start("hone", "serve", "--listen", "127.0.0.1:0", "--db", "farm.db", "--log-level", "off")
+        self.server = start(
+            "hone", "serve", "--listen", "127.0.0.1:0", "--db", "farm.db", "--log-level", "off"
+        )
         self.flags = ["--server", self.server.stderr.readline().split()[-1]]
 
     def add_agent(self, name, *flags):

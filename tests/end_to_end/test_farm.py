@@ -11,7 +11,12 @@ def test_a_job_is_detached_watched_fetched_and_rebuilt(farm):
     assert "there are no devices" in refusal("tune", model, *farm.flags)
     farm.add_agent("box", "--key", "lab", "--target", "x86-64-v3")
     (device,) = hone("devices", *farm.flags)
-    assert [device[field] for field in ("name", "key", "target", "state")] == ["box", "lab", "x86-64-v3", "idle"]
+    assert [device[field] for field in ("name", "key", "target", "state")] == [
+        "box",
+        "lab",
+        "x86-64-v3",
+        "idle",
+    ]
 
     job = hone("tune", model, "--trials", 10, "--detach", *farm.flags)["job"]
     assert hone("jobs", "watch", job, *farm.flags)["trials"] == 10
@@ -29,7 +34,9 @@ def test_each_key_gets_its_own_library(farm):
     for key in ("one", "two"):
         farm.add_agent(key, "--key", key)
     assert "--device" in refusal("tune", model, *farm.flags)
-    results = hone("tune", model, "--trials", 2, "--device", "one", "--device", "two", "-o", "out", *farm.flags)
+    results = hone(
+        "tune", model, "--trials", 2, "--device", "one", "--device", "two", "-o", "out", *farm.flags
+    )
     assert [result["device"] for result in results] == ["one", "two"]
     assert_right({"image": random(1, 3, 32, 32)}, "out/two")
 

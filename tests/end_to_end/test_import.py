@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
+
 from driver import assert_right, hone, random, refusal, save_classifier, save_model
 
 EXTERNAL = {"save_as_external_data": True, "location": "weights.data", "size_threshold": 100}
@@ -13,7 +14,10 @@ DYNAMIC = "(float[batch, length, 8] x, float[batch, length, 8] z) => (float[] y)
 
 @pytest.mark.parametrize("layout", ["NN", "NT", "TN", "TT"])
 def test_gemm_is_one_matmul_in_each_layout(layout):
-    a, b = random(*((20, 9) if layout[0] == "T" else (9, 20))), random(*((33, 20) if layout[1] == "T" else (20, 33)))
+    a, b = (
+        random(*((20, 9) if layout[0] == "T" else (9, 20))),
+        random(*((33, 20) if layout[1] == "T" else (20, 33))),
+    )
     flags = f"transA = {int(layout[0] == 'T')}, transB = {int(layout[1] == 'T')}"
     text = f"(float{list(a.shape)} a, float{list(b.shape)} b) => (float[9, 33] y) {{ y = Gemm<{flags}>(a, b, c) }}"
     (task,) = hone("tasks", save_model(text, {"c": random(33)}))
@@ -42,7 +46,9 @@ def test_unbound_dimensions_come_with_flags_that_work():
     flags = refusal("tasks", save_model(DYNAMIC)).splitlines()[-1].split()
     assert flags == ["--dim", "batch=1", "--dim", "length=1"]
     assert hone("tasks", "model.onnx", *flags)
-    flags = refusal("tasks", save_model("(float[?, 3] x) => (float[?, 3] y) { y = Relu(x) }")).splitlines()[-1]
+    flags = refusal("tasks", save_model("(float[?, 3] x) => (float[?, 3] y) { y = Relu(x) }")).splitlines()[
+        -1
+    ]
     assert flags.split() == ["--shape", "x=1,3"]
     assert hone("tasks", "model.onnx", *flags.split())
 
@@ -106,7 +112,9 @@ def test_external_weights_are_read_and_their_faults_named():
     assert "weights.data is missing" in refusal("tasks", model)
 
 
-@pytest.mark.parametrize("location", ["../weights.data", "{}/weights.data", "inner/../../weights.data", "link"])
+@pytest.mark.parametrize(
+    "location", ["../weights.data", "{}/weights.data", "inner/../../weights.data", "link"]
+)
 def test_weights_outside_the_models_folder_are_refused(location):
     model = onnx.load(save_classifier(**EXTERNAL), load_external_data=False)
     Path("models/inner").mkdir(parents=True)

@@ -7,7 +7,19 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from driver import ROOT, assert_close, assert_right, expected_outputs, files_in, hone, random, refusal, save_classifier, save_model
+
+from driver import (
+    ROOT,
+    assert_close,
+    assert_right,
+    expected_outputs,
+    files_in,
+    hone,
+    random,
+    refusal,
+    save_classifier,
+    save_model,
+)
 
 EXAMPLE = ROOT / "examples" / "classify.c"
 STRICT = ["-Wall", "-Wextra", "-pedantic", "-Werror"]
@@ -38,7 +50,15 @@ def test_the_example_links_in_every_way(monkeypatch):
           target_link_libraries(with_${{kind}} model::${{kind}})
         endforeach()"""
     )
-    output_of("cmake", "-B", "b", "-G", "Ninja", "-DCMAKE_C_COMPILER=clang-22", f"-DCMAKE_PREFIX_PATH={Path.cwd()}/out")
+    output_of(
+        "cmake",
+        "-B",
+        "b",
+        "-G",
+        "Ninja",
+        "-DCMAKE_C_COMPILER=clang-22",
+        f"-DCMAKE_PREFIX_PATH={Path.cwd()}/out",
+    )
     output_of("cmake", "--build", "b")
     assert_classifies("b/with_model")
     assert_classifies("b/with_static")
@@ -56,7 +76,14 @@ def test_it_needs_only_the_c_library_and_exports_only_its_names():
 
 def test_two_models_link_into_one_cpp_program():
     for name, operator in (("first", "Neg"), ("second", "Relu")):
-        hone("build", save_model(f"(float[1] x) => (float[1] y) {{ y = {operator}(x) }}"), "-o", "out", "--name", name)
+        hone(
+            "build",
+            save_model(f"(float[1] x) => (float[1] y) {{ y = {operator}(x) }}"),
+            "-o",
+            "out",
+            "--name",
+            name,
+        )
     Path("both.cc").write_text(
         """#include "first.h"
         #include "second.h"

@@ -8,6 +8,7 @@ import sqlite3
 from pathlib import Path
 
 import pytest
+
 from driver import assert_right, files_in, hone, random, refusal, save_classifier, sql, trial_count, wait_for
 
 INPUTS = {"image": random(1, 3, 32, 32)}
@@ -59,7 +60,9 @@ def test_records_of_another_code_generator_are_stale():
     assert (built["tuned"], built["default"], built["stale"]) == (0, 6, 6)
 
 
-@pytest.mark.parametrize(("sent", "status", "state"), [(signal.SIGINT, 130, "cancelled"), (signal.SIGKILL, -9, "failed")])
+@pytest.mark.parametrize(
+    ("sent", "status", "state"), [(signal.SIGINT, 130, "cancelled"), (signal.SIGKILL, -9, "failed")]
+)
 def test_the_same_command_carries_on_after_an_interruption(start, sent, status, state):
     model = save_classifier()
     process = start("hone", "tune", model, "--time", "10m", "-o", "out")
