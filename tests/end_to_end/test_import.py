@@ -19,7 +19,8 @@ def test_gemm_is_one_matmul_in_each_layout(layout):
         random(*((33, 20) if layout[1] == "T" else (20, 33))),
     )
     flags = f"transA = {int(layout[0] == 'T')}, transB = {int(layout[1] == 'T')}"
-    text = f"(float{list(a.shape)} a, float{list(b.shape)} b) => (float[9, 33] y) {{ y = Gemm<{flags}>(a, b, c) }}"
+    inputs = f"(float{list(a.shape)} a, float{list(b.shape)} b)"
+    text = f"{inputs} => (float[9, 33] y) {{ y = Gemm<{flags}>(a, b, c) }}"
     (task,) = hone("tasks", save_model(text, {"c": random(33)}))
     assert (task["kind"], task["layout"], task["flop"]) == ("matmul", layout, 9 * 33 * (2 * 20 + 1))
     assert {"a", "b", "vector_axis"} <= task["knobs"].keys()
