@@ -26,7 +26,7 @@ db::Log LogFlags::open_for_reading() const {
 }
 
 db::Table LogFlags::query(const std::string& sql) const {
-  return is_remote() ? Client(server).query(sql) : db::Log::open_read_only(file()).query(sql);
+  return is_remote() ? Client(server).query(sql) : open_for_reading().query(sql);
 }
 
 void ModelFlags::add_to(Command& command) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <filesystem>
+#include <thread>
 
 #include "rpc_server/server.h"
 #include "support/files.h"
@@ -24,6 +25,7 @@ class LocalFarm {
   TemporaryFolder folder_;
   Server server_;
   Subprocess agent_;
+  std::jthread keeper_;  // Starts the agent again if it dies.
 };
 
 }  // namespace hone::cli

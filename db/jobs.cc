@@ -8,6 +8,8 @@
 namespace hone::db {
 namespace {
 
+constexpr const char* kAbandoned = "its process was killed; its trials are kept";
+
 JobState state_named(const std::string& name) {
   for (const JobState state : {JobState::queued, JobState::running, JobState::done, JobState::cancelled}) {
     if (name_of(state) == name) return state;
@@ -20,7 +22,7 @@ std::vector<Job> jobs_where(Connection& connection, const std::string& rest, con
   for (const Row& r : connection.rows("SELECT id, model, model_hash, options, name, device, target, threads, "
                                       "codegen_version, unit, hone_version, "
                                       "state, error, default_cost, tuned_cost, started_at, (SELECT count(*) "
-                                      "FROM trials WHERE job = jobs.id) "
+                                      "FROM trials WHERE job = jobs.id), owner "
                                       "FROM jobs " +
                                           rest,
                                       parameters)) {
@@ -38,6 +40,11 @@ std::vector<Job> jobs_where(Connection& connection, const std::string& rest, con
                     number(r[14]),
                     text(r[15]),
                     whole(r[16])});
+    Job& job = jobs.back();
+    if ((job.state == JobState::queued || job.state == JobState::running) && !is_running(text(r[17]))) {
+      job.state = JobState::failed;
+      job.error = kAbandoned;
+    }
   }
   return jobs;
 }
@@ -96,7 +103,7 @@ int64_t Log::fail_abandoned_jobs() {
     for (const Row& row :
          connection_->rows("SELECT id, owner FROM jobs WHERE state IN ('queued', 'running')")) {
       if (is_running(text(row[1]))) continue;
-      set_job_state(text(row[0]), JobState::failed, "its process was killed; its trials are kept");
+      set_job_state(text(row[0]), JobState::failed, kAbandoned);
       ++count;
     }
   });

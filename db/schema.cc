@@ -16,7 +16,7 @@ CREATE TABLE tasks(
 
 CREATE TABLE jobs(
   id TEXT PRIMARY KEY, model TEXT NOT NULL, model_hash TEXT NOT NULL, options TEXT NOT NULL, name TEXT NOT NULL,
-  device TEXT NOT NULL REFERENCES devices, target TEXT NOT NULL, threads INTEGER NOT NULL,
+  device TEXT NOT NULL, target TEXT NOT NULL, threads INTEGER NOT NULL,
   codegen_version INTEGER NOT NULL, unit TEXT NOT NULL, hone_version TEXT NOT NULL,
   state TEXT NOT NULL CHECK(state IN ('queued', 'running', 'done', 'failed', 'cancelled')),
   error TEXT, default_cost REAL, tuned_cost REAL,

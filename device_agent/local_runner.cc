@@ -1,5 +1,6 @@
 #include "device_agent/local_runner.h"
 
+#include <csignal>
 #include <cstring>
 #include <numeric>
 
@@ -48,8 +49,10 @@ std::variant<LocalRunner::Answer, LocalRunner::Death> LocalRunner::ask(const run
   const std::optional<Ending> ending =
       transfer == Transfer::closed ? process.wait_until(after(5s)) : std::nullopt;
   process_.reset();
-  if (!ending) return Death{touching.entry, {TrialStatus::timeout, "it did not end in time"}};
-  return Death{touching.entry, {TrialStatus::crashed, last_words + "the runner " + to_string(*ending)}};
+  if (!ending) return Death{touching.entry, {TrialStatus::timeout, "it did not end in time"}, true};
+  return Death{touching.entry,
+               {TrialStatus::crashed, last_words + "the runner " + to_string(*ending)},
+               ending->signal == SIGKILL};
 }
 
 LocalRunner::Answer LocalRunner::measure(runner::Request request) {
@@ -58,14 +61,16 @@ LocalRunner::Answer LocalRunner::measure(runner::Request request) {
   std::vector<size_t> places(request.entries.size());
   std::iota(places.begin(), places.end(), 0);
   while (true) {
-    const std::variant<Answer, Death> outcome = ask(request);
+    std::variant<Answer, Death> outcome = ask(request);
+    if (const auto* death = std::get_if<Death>(&outcome); death != nullptr && death->may_be_chance)
+      outcome = ask(request);
     if (const auto* answer = std::get_if<Answer>(&outcome)) {
       const auto* results = std::get_if<runner::Results>(answer);
       if (results == nullptr) return *answer;
       for (size_t i = 0; i < places.size(); ++i) all.verdicts[places[i]] = results->verdicts.at(i);
       return all;
     }
-    const auto& [entry, verdict] = std::get<Death>(outcome);
+    const auto& [entry, verdict, may_be_chance] = std::get<Death>(outcome);
     if (entry == runner::kWorkload ||
         (entry == 0 && std::holds_alternative<runner::Library>(request.entries[0]))) {
       return runner::Refusal{"the reference failed: " + verdict.detail};

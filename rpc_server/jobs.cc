@@ -51,26 +51,27 @@ void close_job(db::Log& log, db::Job record, const std::optional<Error>& error, 
 
 Wishes wishes_of(const v1::ModelRequest& model) { return {model.device(), model.target(), model.threads()}; }
 
-db::Setting Jobs::await_device(const v1::JobRequest& request) const {
+db::Setting Jobs::await_device(const v1::JobRequest& request,
+                               const std::function<bool()>& caller_has_left) const {
   const Deadline deadline = after(request.wait_seconds());
   while (true) {
     try {
       return choose_setting(wishes_of(request.model()), farm_.devices.devices());
     } catch (const Error&) {
-      if (after(0s) > deadline || stopping_.stop_requested()) throw;
+      if (after(0s) > deadline || stopping_.stop_requested() || caller_has_left()) throw;
       std::this_thread::sleep_for(50ms);
     }
   }
 }
 
-std::string Jobs::submit(const v1::JobRequest& request) {
+std::string Jobs::submit(const v1::JobRequest& request, const std::function<bool()>& caller_has_left) {
   check_limits(request);
   StagedModel model = farm_.store.stage(request.model());
   db::Job record{.id = db::new_id(),
                  .model = model.file,
                  .options = canonical_json(parse_model_options(request.model().options())),
                  .name = library_name(request.model().name(), model.file),
-                 .setting = await_device(request),
+                 .setting = await_device(request, caller_has_left),
                  .hone_version = version(),
                  .state = db::JobState::running};
 
@@ -82,7 +83,7 @@ std::string Jobs::submit(const v1::JobRequest& request) {
   record.model_hash = workers->model_hash();
 
   const std::scoped_lock lock(mutex_);
-  if (stopping_.stop_requested()) throw Error(Fault::interrupted, "the server is stopping");
+  if (stopping_.stop_requested() || caller_has_left()) throw Error(Fault::interrupted, "interrupted");
   forget_old_jobs();
   record_job(farm_.log, record, workers->tasks());
   job->update([&](v1::JobStatus& status) { describe_job(record, status); });

@@ -19,7 +19,7 @@ class Jobs {
   ~Jobs() { stop_all(); }
 
   // Imports the model, and gives the id of the job that then runs.
-  std::string submit(const v1::JobRequest& request);
+  std::string submit(const v1::JobRequest& request, const std::function<bool()>& caller_has_left);
 
   // Null once the job is long over, and for another server's job.
   std::shared_ptr<Job> find(const std::string& id) const;
@@ -35,7 +35,7 @@ class Jobs {
     Deadline keep_until = kNoDeadline;
   };
 
-  db::Setting await_device(const v1::JobRequest& request) const;
+  db::Setting await_device(const v1::JobRequest& request, const std::function<bool()>& caller_has_left) const;
   void forget_old_jobs();
 
   Farm& farm_;

@@ -17,6 +17,23 @@ std::optional<db::Plan> logged_plan(const db::Log& log, const ModelIdentity& mod
   return found.setting.codegen_version == setting.codegen_version ? log.find_plan(job) : std::nullopt;
 }
 
+// Why the task's default failed its latest check, if it did.
+std::string fault_of(const db::Log& log, const TaskSummary& task, const db::Setting& setting) {
+  std::string fault;
+  for (const db::Trial& trial : log.trials(task.key, setting)) {
+    if (trial.schedule == to_json(task.default_schedule)) fault = trial.verdict.detail;
+  }
+  return fault;
+}
+
+bool has_later_trials(const db::Log& log, const db::Job& planned) {
+  return std::ranges::any_of(log.jobs(), [&](const db::Job& job) {
+    return job.started_at > planned.started_at && job.trials > 0 && job.model_hash == planned.model_hash &&
+           job.options == planned.options && job.setting.device == planned.setting.device &&
+           job.setting.threads == planned.setting.threads && job.setting.target == planned.setting.target;
+  });
+}
+
 // A user who tuned with one flag and builds without it should hear of that.
 std::vector<std::string> notes_on_other_jobs(const db::Log& log, const ModelIdentity& model,
                                              const db::Setting& setting) {
@@ -44,6 +61,9 @@ ChosenPlan choose_plan(const db::Log& log, std::span<const TaskSummary> tasks, c
   Plan shipped;
   if (const std::optional<db::Plan> plan = logged_plan(log, model, setting, job)) {
     chosen.job = plan->job.id;
+    if (job.empty() && has_later_trials(log, plan->job))
+      chosen.notes.emplace_back(
+          "a later job did not finish; any `hone tune` that finishes takes up its results");
     for (const db::PlanKernel& kernel : plan->kernels)
       shipped[kernel.task] = {parse_schedule(kernel.schedule), kernel.source};
   }
@@ -62,6 +82,10 @@ ChosenPlan choose_plan(const db::Log& log, std::span<const TaskSummary> tasks, c
       entry = {task.default_schedule, "default"};
     }
     if (entry.source == "default") untuned.push_back(task.key);
+    if (const std::string fault = entry.source == "default" ? fault_of(log, task, setting) : "";
+        !fault.empty()) {
+      throw failure("no schedule of " + task.key + " in the log has passed its check. Its default: " + fault);
+    }
     ++(entry.source == "tuned"         ? chosen.tuned
        : entry.source == "transferred" ? chosen.transferred
                                        : chosen.untuned);

@@ -162,7 +162,26 @@ class TuningRun : tuner::Measurer, tuner::History {
     return {{{.cost = progress.default_cost}, {.cost = progress.estimated_cost}}};
   }
 
+  // The defaults, except that one which failed its check gives way to its task's winner.
+  Plan sound_defaults(const tuner::Outcome& outcome) {
+    Plan plan;
+    bool mended = false;
+    for (const TaskSummary& task : workers_.tasks()) {
+      const std::string& fault = outcome.progress.tasks[plan.size()].default_fault;
+      const PlanEntry& best = outcome.plan.at(task.key);
+      if (!fault.empty() && best.schedule == task.default_schedule) {
+        throw failure("no schedule of " + task.key + " (" + task.shape +
+                      ") has passed its check. Its default: " + fault);
+      }
+      plan[task.key] = {fault.empty() ? task.default_schedule : best.schedule, best.source};
+      mended = mended || !fault.empty();
+    }
+    if (mended) workers_.write_library(plan, info_, default_library(), true);
+    return plan;
+  }
+
   void ship(const tuner::Outcome& outcome) {
+    const Plan defaults = sound_defaults(outcome);
     set_activity("building the tuned library");
     Plan plan = outcome.plan;
     fs::path library = build_library(plan, "tuned");
@@ -172,7 +191,7 @@ class TuningRun : tuner::Measurer, tuner::History {
     const Verdict& tuned = verdicts[1];
 
     const bool changed = std::ranges::any_of(workers_.tasks(), [&](const TaskSummary& task) {
-      return plan[task.key].schedule != task.default_schedule;
+      return plan[task.key].schedule != defaults.at(task.key).schedule;
     });
     const bool right = tuned.status == TrialStatus::ok;
     const bool keeps_tuned = right && (!changed || tuned.cost < kNoise * plain.cost);
@@ -180,7 +199,7 @@ class TuningRun : tuner::Measurer, tuner::History {
       note(right ? "the default schedules are faster in the whole model, so the library has those"
                  : "the tuned model differs from the default one (" + tuned.detail +
                        "), so the library has the default schedules");
-      for (const TaskSummary& task : workers_.tasks()) plan[task.key].schedule = task.default_schedule;
+      plan = defaults;
       library = build_library(plan, "default");
     }
 

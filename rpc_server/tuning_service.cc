@@ -46,11 +46,7 @@ class TuningService : public v1::Tuning::Service {
   }
 
   Status Submit(ServerContext* context, const v1::JobRequest* request, v1::JobId* reply) override {
-    return answer([&] {
-      reply->set_id(jobs_.submit(*request));
-      // Nobody would learn its id.
-      if (context->IsCancelled()) jobs_.find(reply->id())->stopper().request_stop();
-    });
+    return answer([&] { reply->set_id(jobs_.submit(*request, [&] { return context->IsCancelled(); })); });
   }
 
   Status Watch(ServerContext* context, const v1::JobId* request,

@@ -68,8 +68,15 @@ class Workers::Worker {
   }
 
   worker::Reply ask(const worker::Request& request, std::chrono::seconds limit) {
-    if (!process_) start(false);
-    return exchange(request, after(limit));
+    // A worker may be killed for the machine's memory, through no fault of this request.
+    for (bool last = false;; last = true) {
+      try {
+        if (!process_) start(false);
+        return exchange(request, after(limit));
+      } catch (const Error&) {
+        if (last || process_ || stop_.stop_requested()) throw;
+      }
+    }
   }
 
  private:
@@ -115,7 +122,7 @@ class Workers::Worker {
 
 Workers::Workers(const std::vector<std::string>& command, StagedModel model, const std::string& options,
                  const db::Setting& setting, const std::stop_token& stop)
-    : model_(std::move(model)) {
+    : model_(std::move(model)), stop_(stop) {
   worker::Request request;
   worker::Load& load = *request.mutable_load();
   load.set_model(model_.file);
@@ -126,7 +133,7 @@ Workers::Workers(const std::vector<std::string>& command, StagedModel model, con
   for (auto& worker : workers_)
     worker = std::make_unique<Worker>(command, model_.folder.path(), request, stop);
 
-  const MachineLock lock(Activity::compiling);
+  const MachineLock lock(Activity::compiling, stop_);
   const worker::Reply reply = workers_[0]->start(true);
   model_hash_ = reply.model_hash();
   for (const worker::Task& task : reply.tasks()) tasks_.push_back(summary_of(task));
@@ -135,7 +142,7 @@ Workers::Workers(const std::vector<std::string>& command, StagedModel model, con
 Workers::~Workers() = default;
 
 std::vector<tuner::Built> Workers::build(const TaskSummary& task, std::span<const Schedule> schedules) {
-  const MachineLock lock(Activity::compiling);
+  const MachineLock lock(Activity::compiling, stop_);
   std::vector<tuner::Built> built(schedules.size());
   std::atomic<size_t> next = 0;
   const auto work = [&](Worker* worker) {
@@ -159,7 +166,7 @@ std::vector<tuner::Built> Workers::build(const TaskSummary& task, std::span<cons
 }
 
 std::string Workers::build_workload(const std::string& task_key) {
-  const MachineLock lock(Activity::compiling);
+  const MachineLock lock(Activity::compiling, stop_);
   worker::Request request;
   request.set_workload(task_key);
   return workers_[0]->ask(request, kModelLimit).object();
@@ -167,7 +174,7 @@ std::string Workers::build_workload(const std::string& task_key) {
 
 void Workers::write_library(const Plan& plan, const LibraryInfo& info, const std::filesystem::path& path,
                             bool only_shared) {
-  const MachineLock lock(Activity::compiling);
+  const MachineLock lock(Activity::compiling, stop_);
   worker::Request request;
   worker::Library& library = *request.mutable_library();
   for (const auto& [task, entry] : plan) {

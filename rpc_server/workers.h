@@ -36,6 +36,7 @@ class Workers : public tuner::Builder {
   class Worker;
 
   StagedModel model_;
+  std::stop_token stop_;
   std::vector<std::unique_ptr<Worker>> workers_;
   std::string model_hash_;
   std::vector<TaskSummary> tasks_;

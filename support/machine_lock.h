@@ -1,6 +1,8 @@
 // Keeps timings on one machine apart from each other and from compiling, across all of hone's processes.
 #pragma once
 
+#include <stop_token>
+
 #include "support/files.h"
 
 namespace hone {
@@ -11,7 +13,7 @@ enum class Activity : uint8_t { compiling, timing };
 // suspended stops nobody for good. The lock is a file in the temporary folder.
 class MachineLock {
  public:
-  explicit MachineLock(Activity activity);
+  explicit MachineLock(Activity activity, const std::stop_token& stop = {});
 
  private:
   Descriptor file_;

@@ -86,10 +86,10 @@ Descriptor above_standard_streams(const Descriptor& made) {
 }
 
 [[gnu::noinline]] pid_t start(Launch& launch) {
-  // NOLINTBEGIN(*vfork*,*Vfork*): `become` makes only system calls.
+  // NOLINTBEGIN(*vfork*,*Vfork*,bugprone-unsafe-functions): `become` makes only system calls.
   const pid_t pid = ::vfork();
   if (pid == 0) become(launch);
-  // NOLINTEND(*vfork*,*Vfork*)
+  // NOLINTEND(*vfork*,*Vfork*,bugprone-unsafe-functions)
   if (pid < 0) launch.error = errno;
   return pid;
 }

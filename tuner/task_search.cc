@@ -35,6 +35,7 @@ TaskSearch::TaskSearch(const TaskSummary& task, const World& world, uint64_t see
     const double cost = std::max(trial.verdict.cost, winner_ ? winner_->cost : 0);
     costs_[trial.schedule] = trial.verdict.status == TrialStatus::ok ? cost : kOut;
     known_code_.insert(trial.code_hash);
+    if (trial.schedule == task_.default_schedule) progress_.default_fault = trial.verdict.detail;
   }
   if (winner_) progress_.best_cost = winner_->cost;
 }
@@ -61,6 +62,7 @@ std::vector<TaskSearch::Entrant> TaskSearch::build(const std::vector<Schedule>& 
 void TaskSearch::record(const Entrant& entrant, std::optional<double> baseline_cost) {
   world_.history.record_trial(task_, {entrant.schedule, entrant.code_hash, entrant.verdict, baseline_cost});
   if (!costs_.contains(entrant.schedule)) ++progress_.trials;
+  if (entrant.schedule == task_.default_schedule) progress_.default_fault = entrant.verdict.detail;
   if (entrant.verdict.status == TrialStatus::ok) return;
   ++failures_;
   costs_[entrant.schedule] = kOut;
@@ -111,8 +113,9 @@ void TaskSearch::crown(const std::vector<Entrant>& entrants) {
 void TaskSearch::start() {
   std::vector<Schedule> schedules;
   if (winner_ && winner_->schedule != task_.default_schedule) schedules.push_back(winner_->schedule);
-  if (start_is_a_trial() || std::isfinite(costs_[task_.default_schedule]))
-    schedules.push_back(task_.default_schedule);
+  // A default that failed gets another chance in each job, because everything else falls back on it.
+  if (!progress_.default_fault.empty()) costs_.erase(task_.default_schedule);
+  schedules.push_back(task_.default_schedule);
   std::vector<Entrant> entrants = build(schedules);
   measure(entrants, schedules.size() > 1 ? Effort::run_off : Effort::quick);
   if (!entrants.empty() && entrants.back().schedule == task_.default_schedule)

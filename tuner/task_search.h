@@ -25,7 +25,9 @@ class TaskSearch {
 
   // Times the default, and the history's winner. It is a trial only if the default is new.
   void start();
-  bool start_is_a_trial() const { return !costs_.contains(task_.default_schedule); }
+  bool start_is_a_trial() const {
+    return !costs_.contains(task_.default_schedule) || !progress_.default_fault.empty();
+  }
   // Tries up to `count` new schedules.
   void search(size_t count);
   // Times the few best against each other.

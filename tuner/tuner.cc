@@ -15,6 +15,7 @@ namespace hone::tuner {
 namespace {
 
 constexpr int64_t kBatch = 8;
+constexpr int64_t kBatchesToRescue = 4;
 constexpr double kLongestSeconds = 600;
 
 // Of the time, for the last run-offs.
@@ -88,6 +89,8 @@ class Tuning {
 
   // Counting batches where there is no limit on time keeps the search independent of the clock.
   double urgency(const Contender& contender) const {
+    const bool lacks_any_schedule = !contender.search.winner() && contender.batches < kBatchesToRescue;
+    if (lacks_any_schedule) return std::numeric_limits<double>::infinity();
     const double spent = seconds_ ? contender.seconds + 0.25 : static_cast<double>(contender.batches + 1);
     return contender.weight() / spent / (1 + static_cast<double>(contender.search.fruitless_batches()) / 2);
   }

@@ -29,11 +29,11 @@ struct Flags {
 // Each run's nanoseconds.
 std::vector<double> time_runs(double seconds, const std::function<void()>& run) {
   std::vector<double> times;
-  for (double total = 0; times.size() < kLeastRuns || (total < seconds * 1e9 && times.size() < kMostRuns);
-       total += times.back()) {
+  double total = 0;
+  while (times.size() < kLeastRuns || (total < seconds * 1e9 && times.size() < kMostRuns)) {
     const auto start = std::chrono::steady_clock::now();
     run();
-    times.push_back(
+    total += times.emplace_back(
         std::chrono::duration<double, std::nano>(std::chrono::steady_clock::now() - start).count());
   }
   return times;

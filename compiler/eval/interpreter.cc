@@ -27,8 +27,10 @@ class Odometer {
 
   const std::vector<int64_t>& at(int64_t position) {
     if (position == position_ + 1) {
-      for (size_t axis = extents_.size(); axis-- > 0 && ++indices_[axis] == extents_[axis];)
+      for (size_t axis = extents_.size(); axis-- > 0;) {
+        if (++indices_[axis] < extents_[axis]) break;
         indices_[axis] = 0;
+      }
     } else if (position != position_) {
       int64_t rest = position;
       for (size_t axis = extents_.size(); axis-- > 0; rest /= extents_[axis])
@@ -237,7 +239,7 @@ class Interpreter {
         write();
       }
     }
-    while (written < count) write();
+    for (int64_t left = count - written; left > 0; --left) write();
   }
 
   const Definition& definition_;

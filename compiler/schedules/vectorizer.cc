@@ -115,7 +115,7 @@ Expr Vectorizer::address_of(const Memory& memory, const Expr& position, DType dt
   const int64_t bytes = size_of(dtype);
   const std::optional<int64_t> stride = fixed_stride(position, lanes_.lane);
   if (!stride) return offset(memory.address, broadcast(lower(position), lanes_.count), bytes);
-  const Expr first = offset(memory.address, at_first_lane(position), bytes);
+  Expr first = offset(memory.address, at_first_lane(position), bytes);
   if (*stride == 1 || lanes_.lane.is(0)) return first;
   const bool narrow = fits_int32({-std::abs(*stride) * lanes_.count, std::abs(*stride) * lanes_.count});
   return offset(first, ramp(narrow ? DType::int32 : DType::int64, lanes_.count, *stride), bytes);

@@ -77,6 +77,20 @@ Definition over_memory(const Task& task) {
   return flat;
 }
 
+// Near a pole or the edge of its domain, a function magnifies the last bits of a sum, which depend on the
+// schedule.
+bool has_pole_after_sum(const Definition& definition) {
+  bool found = false;
+  visit(definition.result().body, [&](const Expr& node) {
+    found = found || node->op == Op::log || node->op == Op::sqrt || node->op == Op::pow;
+    if (node->op != Op::div || node->args[1]->op == Op::constant) return;
+    // A sigmoid's divisor is at least 1.
+    const Expr& divisor = node->args[1];
+    found = found || divisor->op != Op::add || divisor->args[0]->op != Op::exp;
+  });
+  return found && definition.stages[0].reduction == Reduction::sum;
+}
+
 bool mostly_finite(const Tensor& values) {
   int64_t finite = 0;
   for (int64_t i = 0; i < values.size(); ++i) finite += std::isfinite(values.real_at(i)) ? 1 : 0;
@@ -99,7 +113,7 @@ TrialData make_trial_data(const Task& task, std::span<const int64_t> dims) {
     data.positions.push_back(
         evaluate_extent(position_of(task.output.layout, unflatten(elements.back(), shape)), dims));
   }
-  for (const bool positive : {false, true}) {
+  for (const bool positive : {has_pole_after_sum(task.definition), true}) {
     data.ranges = ranges_of(task, positive);
     std::vector<Tensor> inputs;
     for (int64_t i = 0; i < std::ssize(task.inputs); ++i) {

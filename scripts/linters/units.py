@@ -38,10 +38,22 @@ def _built_units(root: Path) -> dict[Path, Unit]:
     return units
 
 
+def _example_headers(root: Path) -> Path:
+    """A folder with the header of a library named `model`."""
+    text = (root / "compiler/library/templates/header.h.in").read_text()
+    for key, value in {"NAME": "model", "MACRO": "MODEL", "VERSION": "", "CONSTANTS": ""}.items():
+        text = text.replace(f"@{key}@", value)
+    folder = root / "build/examples"
+    folder.mkdir(exist_ok=True)
+    (folder / "model.h").write_text("#pragma clang system_header\n" + text)
+    return folder
+
+
 def _loose_unit(root: Path, file: Path) -> Unit:
     """For what no CMake target compiles, such as the runtime's C, which becomes bitcode."""
     if file.suffix == ".c":
-        return Unit(file, ("/usr/bin/clang-22", "-std=c11", f"-I{root}"))
+        includes = _example_headers(root) if file.is_relative_to(root / "examples") else root
+        return Unit(file, ("/usr/bin/clang-22", "-std=c11", f"-I{includes}"))
     return Unit(file, ("/usr/bin/clang++-22", "-xc++", "-std=c++20", f"-I{root}"))
 
 

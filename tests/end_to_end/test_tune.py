@@ -5,11 +5,23 @@ import os
 import pty
 import signal
 import sqlite3
+import subprocess
 from pathlib import Path
 
 import pytest
 
-from driver import assert_right, files_in, hone, random, refusal, save_classifier, sql, trial_count, wait_for
+from driver import (
+    assert_right,
+    files_in,
+    hone,
+    random,
+    refusal,
+    save_classifier,
+    save_model,
+    sql,
+    trial_count,
+    wait_for,
+)
 
 INPUTS = {"image": random(1, 3, 32, 32)}
 
@@ -72,12 +84,43 @@ def test_the_same_command_carries_on_after_an_interruption(start, sent, status, 
     assert not Path("out").exists()
     assert sql("PRAGMA integrity_check") == [("ok",)]
 
+    assert hone("jobs", "list")[0]["state"] == state
     before = trial_count()
     hone("tune", model, "--trials", 10, "-o", "out")
     assert sql("SELECT count(*) FROM (SELECT DISTINCT task, schedule FROM trial_log)") == [(before + 10,)]
     assert [job["state"] for job in hone("jobs", "list")] == [state, "done"]
     assert_right(INPUTS)
     assert not [file for file in Path(os.environ["TMPDIR"]).iterdir() if file.is_dir()]
+
+
+def test_a_pole_after_a_sum_does_not_fail_right_candidates():
+    text = "(float[40, 300] x) => (float[40, 50] y) { p = MatMul(x, w)  y = Reciprocal(p) }"
+    hone("tune", save_model(text, {"w": random(300, 50)}), "--trials", 8)
+    assert sql("SELECT DISTINCT status FROM trial_log") == [("ok",)]
+
+
+def test_a_default_that_failed_its_check_is_not_built():
+    model = save_classifier()
+    hone("tune", model, "--trials", 1)
+    with sqlite3.connect("hone.db") as log:
+        log.executescript(
+            "UPDATE trials SET status = 'wrong_result', detail = 'it is off'; DELETE FROM winners;"
+            "UPDATE jobs SET state = 'cancelled'"
+        )
+    assert "it is off" in hone("build", model, "-o", "out", status=1)
+    hone("tune", model, "--trials", 1)
+    hone("build", model, "-o", "out")
+
+
+def test_a_job_outlives_its_agent_and_its_workers(start):
+    process = start("hone", "tune", save_classifier(), "--trials", 60, "-o", "out")
+    wait_for(lambda: trial_count() > 10)
+    children = subprocess.check_output(["pgrep", "-P", str(process.pid)]).split()
+    assert len(children) >= 2
+    for child in children:
+        os.kill(int(child), signal.SIGKILL)
+    assert process.wait(300) == 0
+    assert sql("SELECT status, count(*) FROM trial_log GROUP BY status") == [("ok", 60)]
 
 
 def test_two_jobs_share_a_new_log(start):

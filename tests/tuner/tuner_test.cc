@@ -131,9 +131,18 @@ TEST(Tuner, FailuresAreLoggedAndTheSearchGoesOn) {
   };
   const Outcome outcome = machine.run({task_named("a", 1)}, {});
   EXPECT_EQ(Machine::cost_of(outcome.plan.at("a").schedule), 105);
+  EXPECT_EQ(outcome.progress.tasks[0].default_fault, "boom");
   std::set<std::string> details;
   for (const Trial& trial : machine.log["a"].trials) details.insert(trial.verdict.detail);
   EXPECT_THAT(details, testing::UnorderedElementsAre("", "boom", "no code", "off"));
+}
+
+TEST(Tuner, ADefaultThatFailedOnceIsTriedAgainByTheNextJob) {
+  Machine machine;
+  machine.log["a"].trials = {{task_named("a", 1).default_schedule, "", {TrialStatus::timeout, "a stall"}}};
+  const Outcome outcome = machine.run({task_named("a", 1)}, {.trials = 1});
+  EXPECT_EQ(outcome.progress.tasks[0].default_fault, "");
+  EXPECT_EQ(outcome.plan.at("a").source, "tuned");
 }
 
 TEST(Tuner, EqualCodeIsMeasuredOnce) {

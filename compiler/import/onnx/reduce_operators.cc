@@ -38,7 +38,7 @@ Value log_sum(const Value& x, const Integers& axes) { return call("log", {sum(x,
 
 Value log_sum_exp(const Value& x, const Integers& axes) {
   const Value peak = map("finite_or_zero", {reduce(x, Reduction::max, axes)},
-                         [](const std::vector<Expr>& m) { return select(equal(m[0] - m[0], 0), m[0], 0); });
+                         [](const std::vector<Expr>& m) { return select(equal(m[0] * 0, 0), m[0], 0); });
   return log_sum(call("exp", {x - peak}), axes) + peak;
 }
 

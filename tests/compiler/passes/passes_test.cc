@@ -41,7 +41,8 @@ TEST(SimplifyArithmetic, DropsIdentities) {
   expect_fires(simplify_arithmetic, net.finish({x + net.constant(Tensor(DType::float32, {2, 5}))}),
                {"broadcast"});
   expect_fires(simplify_arithmetic, net.finish({call("pow", {x, x.scalar(3)})}), {"square", "mul"});
-  expect_idle(simplify_arithmetic, net.finish({x * x.scalar(0), x.scalar(0) - x, x.scalar(1) / x, x - x}));
+  expect_idle(simplify_arithmetic,
+              net.finish({x * x.scalar(0), x.scalar(0) - x, x.scalar(1) / x, call("sub", {x, x})}));
 }
 
 TEST(SimplifyViews, JoinsChainsAndDropsWhatMovesNothing) {
