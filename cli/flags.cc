@@ -31,7 +31,9 @@ db::Table LogFlags::query(const std::string& sql) const {
 
 void ModelFlags::add_to(Command& command) {
   command.add({"MODEL", "FILE", "An ONNX file", true}, path);
-  command.add({"--dim", "NAME=V", "Fix a symbolic dimension; may repeat"}, options.dims);
+  command.add(
+      {"--dim", "NAME=V", "Fix a dimension, or keep it dynamic: NAME=MIN..MAX[@TUNED,AT]; may repeat"},
+      options.dims);
   command.add({"--shape", "INPUT=1x3x224x224", "An input's whole shape; may repeat"}, options.shapes);
   command.add({"--device", "KEY", "The kind of device, which supplies the target and the threads"}, devices);
   command.add({"--target", "T", "host, x86-64-v3 or x86-64-v4 (default: the device's)"}, target);

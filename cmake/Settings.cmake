@@ -1,6 +1,7 @@
 # Language levels, warnings and the compiler cache.
 
 option(HONE_TESTS "Build the tests" ON)
+option(HONE_FUZZ "Instrument everything for libFuzzer and AddressSanitizer" OFF)
 
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_CXX_STANDARD 20)
@@ -16,6 +17,11 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O1 -DNDEBUG")
 
 # Contraction is off so that folded constants are the same bits on every host.
 add_compile_options(-Wall -Wextra -Wshadow -Werror -Wno-missing-field-initializers -ffp-contract=off)
+
+if(HONE_FUZZ)
+  add_compile_options(-fsanitize=address,fuzzer-no-link -gline-tables-only)
+  add_link_options(-fsanitize=address)
+endif()
 
 find_program(HONE_CCACHE ccache)
 if(HONE_CCACHE)

@@ -21,6 +21,7 @@ void describe(const TaskSummary& task, worker::Task& message) {
   message.set_layout(task.layout);
   message.mutable_nodes()->Add(task.nodes.begin(), task.nodes.end());
   message.set_count(task.count);
+  message.set_weight(task.weight);
   message.set_flop(task.flop);
   message.set_size(task.bytes);
   message.set_space(to_json(task.space));

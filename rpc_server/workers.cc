@@ -42,6 +42,7 @@ TaskSummary summary_of(const worker::Task& task) {
           task.layout(),
           {task.nodes().begin(), task.nodes().end()},
           task.count(),
+          task.weight(),
           task.flop(),
           task.size(),
           parse_space(task.space()),

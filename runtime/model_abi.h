@@ -14,7 +14,9 @@ typedef struct HoneArgument {
 } HoneArgument;
 
 typedef struct HoneStep {
-  const HoneKernel* kernel;
+  const HoneKernel* const* variants; /* One kernel, as it was tuned at different sizes. */
+  HonePhase
+      choose; /* Writes the number of the variant to run to its one operand. Null if there is only one. */
   int64_t argument_count; /* It takes the next so many of the model's arguments. */
 } HoneStep;
 

@@ -90,8 +90,11 @@ int model_profile(Session* session, const void* const* inputs, void* const* outp
     for (int64_t k = 0; k < step->argument_count; ++k) {
       session->operands[k] = address_of(argument++, session, inputs, outputs);
     }
+    int64_t variant = 0;
+    void* const choice = &variant;
+    if (step->choose != NULL) step->choose(&choice, dims, NULL, NULL, 0, 1);
     const int64_t start = times != NULL ? now_nanoseconds() : 0;
-    status = hone_pool_run(session->pool, step->kernel, session->operands, dims, shared,
+    status = hone_pool_run(session->pool, step->variants[variant], session->operands, dims, shared,
                            shared + hone_model.shared_bytes, hone_model.local_bytes);
     if (times != NULL) times[i] += now_nanoseconds() - start;
   }

@@ -31,7 +31,7 @@ struct Contender {
   double weight() const {
     const TaskSummary& task = search.task();
     const double guess = static_cast<double>(task.flop) / 50 + static_cast<double>(task.bytes) / 10;
-    return static_cast<double>(task.count) * search.progress().best_cost.value_or(guess);
+    return task.weight * search.progress().best_cost.value_or(guess);
   }
 };
 
@@ -139,8 +139,8 @@ class Tuning {
       now.trials += task.trials;
       now.failures += contender.search.failures();
       now.default_cost +=
-          static_cast<double>(task.count) * task.default_cost.value_or(task.best_cost.value_or(0));
-      now.estimated_cost += static_cast<double>(task.count) * task.best_cost.value_or(0);
+          contender.search.task().weight * task.default_cost.value_or(task.best_cost.value_or(0));
+      now.estimated_cost += contender.search.task().weight * task.best_cost.value_or(0);
     }
     return now;
   }

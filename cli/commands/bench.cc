@@ -9,6 +9,7 @@
 #include "cli/output.h"
 #include "support/error.h"
 #include "support/machine_lock.h"
+#include "support/text.h"
 
 namespace hone::cli {
 namespace {
@@ -60,18 +61,22 @@ Table profile(LoadedLibrary& library, double seconds, bool json) {
   double total = 0;
   for (const std::vector<double>& kernel : samples)
     total += ranked.emplace_back(std::max(median_of(kernel), 1.0), ranked.size()).first;
+  std::erase_if(ranked,
+                [&](const auto& entry) { return std::ranges::count(manifest.steps, entry.second) == 0; });
   std::ranges::sort(ranked, std::greater());
   Table table{{"task", "shape", "count", "time", "share", "gflops"}, {}};
   for (const auto& [time, number] : ranked) {
     const Manifest::Kernel& kernel = manifest.kernels[number];
     const int64_t count = std::ranges::count(manifest.steps, number);
     const double gflops = static_cast<double>(kernel.flop * count) / time;
-    table.rows.push_back({kernel.task, kernel.shape, count, time, time / total, gflops});
-    if (json) continue;
-    table.rows.back().resize(3);
-    table.rows.back().insert(table.rows.back().end(),
-                             {format_cost(time, "ns"), fmt::format("{:4.1f}%", 100 * time / total),
-                              fmt::format("{:6.1f}", gflops)});
+    table.rows.push_back({kernel.task, split(kernel.shape, " at ")[0], count, time, time / total, gflops});
+    if (!json) table.rows.back().resize(3);
+    if (!json)
+      table.rows.back().insert(table.rows.back().end(),
+                               {format_cost(time, "ns"), fmt::format("{:4.1f}%", 100 * time / total),
+                                fmt::format("{:6.1f}", gflops)});
+    // A manifest counts arithmetic at the size that a kernel was tuned at, not at this run's.
+    if (!manifest.dims.empty()) table.rows.back().back() = Cell();
   }
   return table;
 }

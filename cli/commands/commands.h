@@ -8,6 +8,8 @@ namespace hone::cli {
 void add_tune(Command& program);
 void add_build(Command& program);
 void add_tasks(Command& program);
+void add_show(Command& program);
+void add_operators(Command& program);
 void add_run(Command& program);
 void add_bench(Command& program);
 void add_serve(Command& program);

@@ -7,6 +7,7 @@ hone_library(graph
     define_rows.cc
     define_windows.cc
     definitions.cc
+    dot.cc
     functions.cc
     graph.cc
     operators.cc

@@ -1,4 +1,4 @@
-// Operators that read their data where a second input says.
+// Operators that read or write their data where a second input says.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -89,6 +89,39 @@ void add_stages(const GatherND& op, Definition& definition) {
     indices.insert(indices.end(), i.begin() + leading, i.end());
     return checked_element(definition, indices, op.batch_axes, depth);
   }));
+}
+
+// Each row looks at every update, which says what a scatter means. Its kernel does not work that way.
+void add_stages(const Scatter& op, Definition& d) {
+  check_input_count(d.inputs, 3);
+  check_operands({d.inputs[0], d.inputs[1]});
+  check_same_dtype({d.inputs[0], d.inputs[2]});
+  const Shape shape = d.inputs[0].shape;
+  const Shape count = d.inputs[1].shape;
+  if (shape.size() != 2 || count.size() != 1 || d.inputs[2].shape != Shape{count[0], shape[1]})
+    throw misfit(d.inputs);
+  const auto lands = [&](const Expr& update, const Expr& row) {
+    const Expr given = cast(DType::int64, d.at(1, {update}));
+    const Expr target = select(given < 0, given + shape[0], given);
+    return require(target >= 0 && target < shape[0], equal(target, row));
+  };
+  const DType dtype = d.inputs[0].dtype;
+  if (op.reduction == Reduction::none) {
+    const int64_t last =
+        d.add(reduce_stage({shape[0]}, Reduction::max, count, [&](const Indices& i, const Indices& r) {
+          return select(lands(r[0], i[0]), r[0], -1);
+        }));
+    d.add(map_stage(shape, [&](const Indices& i) {
+      return element_if(d.at(last, {i[0]}) >= 0, 2, dtype, {d.at(last, {i[0]}), i[1]}, d.at(0, i));
+    }));
+    return;
+  }
+  const int64_t total =
+      d.add(reduce_stage(shape, op.reduction, count, [&](const Indices& i, const Indices& r) {
+        return select(lands(r[0], i[0]), d.at(2, {r[0], i[1]}), identity_of(op.reduction, {dtype}));
+      }));
+  d.add(
+      map_stage(shape, [&](const Indices& i) { return combine(op.reduction, d.at(0, i), d.at(total, i)); }));
 }
 
 }  // namespace hone::op

@@ -24,6 +24,7 @@ void add_stages(const Pad& op, Definition& definition);
 void add_stages(const Gather& op, Definition& definition);
 void add_stages(const GatherElements& op, Definition& definition);
 void add_stages(const GatherND& op, Definition& definition);
+void add_stages(const Scatter& op, Definition& definition);
 void add_stages(const Reduce& op, Definition& definition);
 void add_stages(const Softmax& op, Definition& definition);
 void add_stages(const LayerNorm& op, Definition& definition);

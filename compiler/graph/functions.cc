@@ -64,10 +64,50 @@ Expr sign(const Expr& x) {
   return select(x > 0, integer(1, x->type), select(x < 0, integer(-1, x->type), x));
 }
 
-// This form does not overflow.
-Expr softplus(const Expr& x) {
-  return max(x, 0) + apply(Op::log, {apply(Op::exp, {-apply(Op::abs, {x})}) + 1});
+Expr magnitude(const Expr& x) { return apply(Op::abs, {x}); }
+Expr root(const Expr& x) { return apply(Op::sqrt, {x}); }
+Expr with_sign_of(const Expr& x, const Expr& size) { return select(x < 0, -size, select(x > 0, size, x)); }
+
+// The quotient makes up for what rounding 1 + x lost.
+Expr log1p(const Expr& x) {
+  const Expr sum = x + 1;
+  return select(equal(sum, 1), x, apply(Op::log, {sum}) * select(x > 1, like(x, 1), x / (sum - 1)));
 }
+
+Expr expm1(const Expr& x) {
+  const Expr half = apply(Op::tanh, {x / 2});
+  return select(magnitude(x) < 1, half * 2 / (1 - half), apply(Op::exp, {x}) - 1);
+}
+
+// Halving the angle twice leaves a tangent under 0.2, where Taylor's series is short.
+Expr atan(const Expr& x) {
+  Expr t = min(magnitude(x), 1 / magnitude(x));
+  for (int halving = 0; halving < 2; ++halving) t = t / (root(t * t + 1) + 1);
+  Expr series = like(x, 0);
+  for (int k = x->type.dtype == DType::float64 ? 11 : 5; k >= 0; --k)
+    series = like(x, 4.0 / (2 * k + 1)) - series * (t * t);
+  return with_sign_of(x, select(magnitude(x) > 1, like(x, std::numbers::pi / 2) - series * t, series * t));
+}
+
+// Half the argument, so that the power overflows no sooner than the result.
+Expr cosh(const Expr& x) {
+  const Expr power = apply(Op::exp, {magnitude(x) / 2});
+  return power / 2 * power + like(x, 0.5) / power / power;
+}
+
+Expr log_of_twice(const Expr& x) { return apply(Op::log, {x}) + like(x, std::numbers::ln2); }
+
+Expr asinh(const Expr& x) {
+  const Expr a = magnitude(x);
+  return with_sign_of(x, select(a > like(x, 1e9), log_of_twice(a), log1p(a + a * a / (root(a * a + 1) + 1))));
+}
+
+Expr acosh(const Expr& x) {
+  return select(x > like(x, 1e9), log_of_twice(x), log1p(x - 1 + root(x - 1) * root(x + 1)));
+}
+
+// This form does not overflow.
+Expr softplus(const Expr& x) { return max(x, 0) + log1p(apply(Op::exp, {-magnitude(x)})); }
 
 Expr gelu(const Expr& x) {
   return x * like(x, 0.5) * (apply(Op::erf, {x * like(x, std::numbers::sqrt2 / 2)}) + 1);
@@ -124,6 +164,18 @@ constexpr auto kCatalogue = std::to_array<Function>({
     {"tanh", Domain::floats, unary<Op::tanh>},
     {"sin", Domain::floats, unary<Op::sin>},
     {"cos", Domain::floats, unary<Op::cos>},
+    {"expm1", Domain::floats, [](In x, In) { return expm1(x); }},
+    {"log1p", Domain::floats, [](In x, In) { return log1p(x); }},
+    {"tan", Domain::floats, [](In x, In) { return apply(Op::sin, {x}) / apply(Op::cos, {x}); }},
+    {"asin", Domain::floats, [](In x, In) { return atan(x / root((1 - x) * (x + 1))); }},
+    {"acos", Domain::floats, [](In x, In) { return atan(root((1 - x) / (x + 1))) * 2; }},
+    {"atan", Domain::floats, [](In x, In) { return atan(x); }},
+    {"sinh", Domain::floats, [](In x, In) { return apply(Op::tanh, {x}) * cosh(x); }},
+    {"cosh", Domain::floats, [](In x, In) { return cosh(x); }},
+    {"asinh", Domain::floats, [](In x, In) { return asinh(x); }},
+    {"acosh", Domain::floats, [](In x, In) { return acosh(x); }},
+    {"atanh", Domain::floats,
+     [](In x, In) { return with_sign_of(x, log1p(magnitude(x) * 2 / (1 - magnitude(x))) / 2); }},
     {"floor", Domain::floats, unary<Op::floor>},
     {"ceil", Domain::floats, unary<Op::ceil>},
     {"round", Domain::floats, unary<Op::round>},
@@ -145,6 +197,11 @@ op::Elementwise function_named(std::string_view name, DType dtype) {
   ensure(function != kCatalogue.end(), "the function is in the catalogue");
   if (!holds(function->domain, dtype)) {
     throw bad_input(fmt::format("{} is not supported for {}", name, name_of(dtype)));
+  }
+  // A function of several steps would round after each of them in float16.
+  const auto widened = [&](int64_t position) { return cast(DType::float32, argument(position, dtype)); };
+  if (dtype == DType::float16 && function->domain == Domain::floats && name != "is_nan") {
+    return {std::string(name), cast(dtype, function->formula(widened(0), widened(1)))};
   }
   return {std::string(name), function->formula(argument(0, dtype), argument(1, dtype))};
 }

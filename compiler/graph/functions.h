@@ -15,6 +15,7 @@ namespace hone {
 //   and bool    and or xor not
 //   floats      reciprocal sqrt pow exp log erf tanh sin cos floor ceil round is_nan
 //               sigmoid silu softplus softsign mish hard_swish gelu gelu_tanh
+//               expm1 log1p tan asin acos atan sinh cosh asinh acosh atanh
 op::Elementwise function_named(std::string_view name, DType dtype);
 
 // min(max(x, low), high), the bounds being operands 1 and 2 or constants.

@@ -71,8 +71,13 @@ Description describe(const op::Pad& op) {
                              list(op.after), op.value.defined() ? " value=" + to_string(op.value) : "")};
 }
 
+constexpr std::array kNames = {"none", "sum", "product", "max", "min"};
+
+Description describe(const op::Scatter& op) {
+  return {"scatter", kNames.at(static_cast<size_t>(op.reduction))};
+}
+
 Description describe(const op::Reduce& op) {
-  constexpr std::array kNames = {"none", "sum", "product", "max", "min"};
   return {"reduce", fmt::format("{} axes={}", op.mean ? "mean" : kNames.at(static_cast<size_t>(op.reduction)),
                                 list(op.axes))};
 }

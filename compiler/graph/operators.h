@@ -126,6 +126,14 @@ struct GatherND {
   bool operator==(const GatherND&) const = default;
 };
 
+// Data [rows, width], with each of the updates [count, width] combined in turn into the row that the indices
+// [count] name. Indices are as for the gathers.
+struct Scatter {
+  Reduction reduction = Reduction::none;  // With none, the last update of a row stays.
+
+  bool operator==(const Scatter&) const = default;
+};
+
 enum class PoolKind : uint8_t { max, average };
 
 // Over the spatial axes of [batch, channels, spatial...]. Padding never wins a maximum.
@@ -178,7 +186,7 @@ namespace hone {
 using Operator =
     std::variant<op::Input, op::Constant, op::Elementwise, op::MatMul, op::Conv, op::Transpose, op::Reshape,
                  op::Slice, op::Broadcast, op::Concat, op::Pad, op::Gather, op::GatherElements, op::GatherND,
-                 op::Pool, op::Reduce, op::Softmax, op::LayerNorm, op::Compute>;
+                 op::Scatter, op::Pool, op::Reduce, op::Softmax, op::LayerNorm, op::Compute>;
 
 Expr argument(int64_t position, DType dtype);
 

@@ -11,7 +11,7 @@
 namespace hone {
 namespace {
 
-constexpr size_t kMaxNodes = 1'000'000;
+constexpr size_t kMaxNodes = 500'000;
 
 // Shapes are short, so these limits stop only a model that hides real work in one.
 constexpr int64_t kMaxSymbolicSteps = 1024;
@@ -59,9 +59,13 @@ std::optional<std::vector<Expr>> expand(const Stage& stage, const Definition& de
 
 }  // namespace
 
+void GraphWriter::count_work() {
+  if (++work_ > kMaxNodes)
+    throw bad_input("the model comes to more than " + std::to_string(kMaxNodes) + " operations");
+}
+
 NodeId GraphWriter::add(Operator op, std::vector<NodeId> inputs) {
-  if (graph_.nodes.size() >= kMaxNodes)
-    throw bad_input("the model has more than " + std::to_string(kMaxNodes) + " operations");
+  count_work();
   Source source = Source::constants;
   for (const NodeId input : inputs) source = std::max(source, source_of(input));
   const NodeId id = graph_.add(std::move(op), std::move(inputs), name_);

@@ -22,6 +22,9 @@ class GraphWriter {
   NodeId add(Operator op, std::vector<NodeId> inputs);
   NodeId add_constant(Tensor value) { return graph_.add_constant(std::move(value), name_); }
 
+  // For each step that may add no node, so that a model which expands without end is refused too.
+  void count_work();
+
   // Its value, unless that depends on the model's inputs or on a dynamic dimension.
   std::optional<Tensor> constant_of(NodeId id);
 
@@ -39,6 +42,7 @@ class GraphWriter {
 
   Graph graph_;
   std::string name_;
+  size_t work_ = 0;
   std::unordered_map<NodeId, Source> sources_;
   std::unordered_map<NodeId, Tensor> constants_;
   std::unordered_map<NodeId, std::vector<Expr>> elements_;

@@ -2,6 +2,7 @@
 
 #include "compiler/import/onnx/import_graph.h"
 #include "compiler/import/onnx/model_file.h"
+#include "compiler/import/onnx/operator_table.h"
 #include "support/error.h"
 #include "support/files.h"
 #include "support/hash.h"
@@ -31,6 +32,12 @@ std::vector<std::filesystem::path> external_files(const std::filesystem::path& p
   return with_model(path, [](const onnx_import::Model& model) {
     return std::vector<std::filesystem::path>(model.external_files.begin(), model.external_files.end());
   });
+}
+
+std::vector<std::string> supported_operators() {
+  std::vector<std::string> names;
+  for (const auto& entry : onnx_import::operator_table()) names.push_back(entry.first);
+  return names;
 }
 
 std::string hash_model(const std::filesystem::path& path) {

@@ -12,6 +12,9 @@ namespace {
 
 std::vector<NodeId> ids_of(const std::vector<Value>& values) {
   std::vector<NodeId> ids(values.size());
+  if (!std::ranges::all_of(values,
+                           [](const Value& value) { return value.defined() && value.items() == nullptr; }))
+    throw bad_input("it takes tensors");
   std::ranges::transform(values, ids.begin(), &Value::id);
   return ids;
 }
@@ -80,7 +83,16 @@ Value slice(const Value& value, int64_t axis, const Expr& start, const Expr& ext
 
 Value concat(const std::vector<Value>& values, int64_t axis) {
   if (values.empty()) throw bad_input("it has nothing to join");
-  return add_node(op::Concat{normalize_axis(axis, values[0].rank())}, values);
+  // A concat looks at every input for each element, so a long one is a tree.
+  constexpr int64_t kWidest = 64;
+  if (std::ssize(values) <= kWidest)
+    return add_node(op::Concat{normalize_axis(axis, values[0].rank())}, values);
+  std::vector<Value> groups;
+  for (int64_t first = 0; first < std::ssize(values); first += kWidest) {
+    groups.push_back(concat(
+        {values.begin() + first, values.begin() + std::min(first + kWidest, std::ssize(values))}, axis));
+  }
+  return concat(groups, axis);
 }
 
 Value reduce(const Value& value, Reduction reduction, const std::vector<int64_t>& axes) {
@@ -91,6 +103,48 @@ Value mean(const Value& value, const std::vector<int64_t>& axes) {
   return axes.empty()
              ? value
              : add_node(op::Reduce{Reduction::sum, normalize_axes(axes, value.rank()), true}, {value});
+}
+
+Value move_axis(const Value& value, int64_t from, int64_t to) {
+  std::vector<int64_t> order = axes_from(0, value.rank());
+  from = normalize_axis(from, value.rank());
+  order.erase(order.begin() + from);
+  order.insert(order.begin() + normalize_axis(to, value.rank()), from);
+  return transpose(value, order);
+}
+
+Value stack(const std::vector<Value>& values, int64_t axis) {
+  std::vector<Value> parts;
+  for (const Value& value : values) parts.push_back(unsqueeze(value, {axis}));
+  return concat(parts, axis);
+}
+
+Value extend(const Value& value, const Shape& shape) {
+  if (shape == value.shape()) return value;
+  if (std::ssize(shape) != value.rank())
+    throw bad_input("cannot extend " + to_string(value.type()) + " to " + to_string(shape));
+  return compute("extend", value.writer(), {value}, [&](Definition& d) {
+    d.add(map_stage(shape, [&](const Indices& i) { return read_or(d, 0, i, integer(0, {value.dtype()})); }));
+  });
+}
+
+Value iota(const Value& like, int64_t axis) {
+  Shape shape(like.rank() - normalize_axis(axis, like.rank()), 1);
+  shape[0] = like.extent(axis);
+  return compute("range", like.writer(), {},
+                 [&](Definition& d) { d.add(map_stage(shape, [](const Indices& i) { return i[0]; })); });
+}
+
+Expr is_inside(const Indices& indices, const Shape& shape) {
+  Expr inside = boolean(true);
+  for (size_t axis = 0; axis < shape.size(); ++axis)
+    inside = inside && indices[axis] >= 0 && indices[axis] < shape[axis];
+  return inside;
+}
+
+Expr read_or(const Definition& definition, int64_t tensor, const Indices& indices, const Expr& outside) {
+  const TensorType& type = definition.type_of(tensor);
+  return element_if(is_inside(indices, type.shape), tensor, type.dtype, indices, outside);
 }
 
 Value unsqueeze(const Value& value, const std::vector<int64_t>& axes) {

@@ -14,7 +14,11 @@ class Value {
   Value() = default;
   Value(GraphWriter& writer, NodeId id) : writer_(&writer), id_(id) {}
 
-  bool defined() const { return writer_ != nullptr; }
+  // A sequence of tensors, which is no tensor itself.
+  explicit Value(const std::vector<Value>& items) : items_(std::make_shared<std::vector<Value>>(items)) {}
+
+  bool defined() const { return writer_ != nullptr || items_ != nullptr; }
+  const std::vector<Value>* items() const { return items_.get(); }
   GraphWriter& writer() const { return *writer_; }
   NodeId id() const { return id_; }
 
@@ -31,6 +35,7 @@ class Value {
  private:
   GraphWriter* writer_ = nullptr;
   NodeId id_ = 0;
+  std::shared_ptr<const std::vector<Value>> items_;
 };
 
 Value add_node(Operator op, const std::vector<Value>& inputs);
@@ -58,6 +63,19 @@ Value slice(const Value& value, int64_t axis, const Expr& start, const Expr& ext
 Value concat(const std::vector<Value>& values, int64_t axis);
 Value reduce(const Value& value, Reduction reduction, const std::vector<int64_t>& axes);
 Value mean(const Value& value, const std::vector<int64_t>& axes);
+
+// The others keep their order.
+Value move_axis(const Value& value, int64_t from, int64_t to);
+// Along a new axis.
+Value stack(const std::vector<Value>& values, int64_t axis);
+// Cut, or filled up with zeros, at each axis's end.
+Value extend(const Value& value, const Shape& shape);
+// The int64 indices along one of the tensor's axes, shaped to broadcast over it.
+Value iota(const Value& like, int64_t axis);
+
+// For the stages of `compute`.
+Expr is_inside(const Indices& indices, const Shape& shape);
+Expr read_or(const Definition& definition, int64_t tensor, const Indices& indices, const Expr& outside);
 
 // Adds or removes axes of extent 1. Those to add are numbered as in the result.
 Value unsqueeze(const Value& value, const std::vector<int64_t>& axes);

@@ -1,47 +1,63 @@
 #include "compiler/library/compilation.h"
 
 #include <algorithm>
+#include <span>
 
 #include "compiler/codegen/compile_unit.h"
 #include "compiler/codegen/link.h"
 #include "compiler/import/import_model.h"
+#include "compiler/library/kernel_table.h"
 #include "compiler/library/manifest.h"
 #include "compiler/library/model_unit.h"
 #include "compiler/library/package.h"
 #include "compiler/library/trial_objects.h"
 #include "compiler/passes/pipeline.h"
+#include "compiler/tasks/sizes.h"
 #include "support/error.h"
 #include "support/files.h"
 
 namespace hone {
 namespace {
 
-int64_t bytes_of(const Operand& operand) {
-  return std::min(element_count(operand.type.shape)->range.max,
-                  span_of(operand.layout, operand.type.shape)->range.max) *
+int64_t bytes_of(const Task& task, const Operand& operand) {
+  const Shape& shape = operand.type.shape;
+  return std::min(task.typical(element_count(shape)), task.typical(span_of(operand.layout, shape))) *
          size_of(operand.type.dtype);
 }
 
 std::vector<TaskSummary> summarize(const Program& program, const Machine& machine) {
+  const std::vector<double> weights = weigh_tasks(program);
   std::vector<TaskSummary> summaries;
   for (const Task& task : program.tasks) {
-    int64_t bytes = bytes_of(task.output);
-    for (const Operand& input : task.inputs) bytes += bytes_of(input);
+    int64_t bytes = bytes_of(task, task.output);
+    for (const Operand& input : task.inputs) bytes += bytes_of(task, input);
     summaries.push_back({.key = task.key,
                          .kind = task.kind,
-                         .shape = describe_shape(task),
+                         .shape = describe_shape(task) + describe_size(task),
                          .layout = describe_layout(task),
+                         .weight = weights[summaries.size()],
                          .flop = flop_of(task),
                          .bytes = bytes,
                          .space = space_of(task, machine),
                          .default_schedule = default_schedule(task, machine)});
   }
   for (const Step& step : program.steps) {
-    TaskSummary& summary = summaries[step.task];
-    summary.nodes.insert(summary.nodes.end(), step.nodes.begin(), step.nodes.end());
-    ++summary.count;
+    for (TaskSummary& summary : std::span(summaries).subspan(step.task, step.variants)) {
+      summary.nodes.insert(summary.nodes.end(), step.nodes.begin(), step.nodes.end());
+      ++summary.count;
+    }
   }
   return summaries;
+}
+
+Program load_program(const std::filesystem::path& model, const ModelOptions& options, const Target& target) {
+  Program program = partition(optimize(import_model(model, options)), target);
+  std::map<std::string, Size> named;
+  for (const auto& [name, binding] : parse_dims(options.dims)) {
+    if (!binding.tuned_at.empty()) named[name] = binding.tuned_at;
+  }
+  const std::vector<Size> sizes = choose_sizes(program.dims, named);
+  return tune_at(std::move(program), sizes);
 }
 
 const Task& task_named(const Program& program, const std::string& key) {
@@ -74,7 +90,7 @@ std::vector<std::string> library_files(const std::string& name) {
 
 Compilation::Compilation(const std::filesystem::path& model, const ModelOptions& options,
                          const Machine& machine)
-    : Compilation(partition(optimize(import_model(model, options)), machine.target), machine) {}
+    : Compilation(load_program(model, options, machine.target), machine) {}
 
 Compilation::Compilation(Program program, Machine machine)
     : program_(std::make_shared<Program>(std::move(program))),
@@ -108,6 +124,27 @@ void Compilation::write_shared_library(const Plan& plan, const LibraryInfo& info
   const std::string object =
       compile_model(*program_, machine_, with_defaults(plan, tasks_), info, file.parent_path());
   codegen::write_shared_object(object, machine_.target, file);
+}
+
+std::string Compilation::list(const Plan& plan, Listing listing, const std::string& task_key) const {
+  const Plan whole = with_defaults(plan, tasks_);
+  std::string text;
+  codegen::Unit unit;
+  for (const Task& task : task_key.empty() ? program_->tasks : std::vector{task_named(*program_, task_key)}) {
+    const PlanEntry& entry = whole.at(task.key);
+    const Kernel kernel = lower(task, machine_, entry.schedule);
+    text += listing == Listing::llvm_ir ? "; " : "# ";
+    text += task.key + ": " + describe_shape(task) + describe_size(task) + ", " + entry.source + " " +
+            to_json(entry.schedule) + "\n";
+    unit.exports[symbol_of(task)] = add_kernel(unit, symbol_of(task), kernel).name;
+    for (size_t phase = 0; listing == Listing::loops && phase < kernel.phases.size(); ++phase) {
+      text += "# phase " + std::to_string(phase) + "\n" + to_string(kernel.phases[phase]) + "\n";
+    }
+  }
+  if (listing == Listing::loops) return text;
+  return text + codegen::compile_unit(
+                    unit, machine_.target,
+                    listing == Listing::llvm_ir ? codegen::Form::llvm_ir : codegen::Form::assembly);
 }
 
 }  // namespace hone

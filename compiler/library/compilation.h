@@ -24,8 +24,9 @@ struct TaskSummary {
   std::string layout;
   std::vector<std::string> nodes;  // Of every use.
   int64_t count = 0;               // Uses in one run of the model.
-  int64_t flop = 0;                // Of one use.
-  int64_t bytes = 0;               // Of one use's operands.
+  double weight = 0;  // What its cost counts for in the model's: `count`, unless there are several sizes.
+  int64_t flop = 0;   // Of one use.
+  int64_t bytes = 0;  // Of one use's operands.
   Space space;
   Schedule default_schedule;
 };
@@ -46,6 +47,8 @@ struct LibraryInfo {
 
 // The names of the files that `write_library` writes, with the manifest last.
 std::vector<std::string> library_files(const std::string& name);
+
+enum class Listing : uint8_t { loops, llvm_ir, assembly };
 
 struct Program;
 
@@ -71,6 +74,9 @@ class Compilation {
   // Writes only libNAME.so, to `file`.
   void write_shared_library(const Plan& plan, const LibraryInfo& info,
                             const std::filesystem::path& file) const;
+
+  // The kernels' code for people: of one task, or with an empty key of all.
+  std::string list(const Plan& plan, Listing listing, const std::string& task_key) const;
 
  private:
   std::shared_ptr<const Program> program_;

@@ -1,6 +1,14 @@
 #include "compiler/library/kernel_table.h"
 
+#include <algorithm>
+
 namespace hone {
+
+std::string symbol_of(const Task& task) {
+  std::string name = task.key;
+  std::ranges::replace(name, '-', '_');
+  return name;
+}
 
 codegen::Symbol add_kernel(codegen::Unit& unit, const std::string& name, const Kernel& kernel) {
   std::vector<codegen::Field> phases;

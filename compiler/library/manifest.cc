@@ -45,7 +45,7 @@ std::string make_manifest(const Program& program, const Machine& machine, const 
                                    {"schedule", Json::parse(to_json(entry.schedule))},
                                    {"source", entry.source},
                                    {"kind", task.kind},
-                                   {"shape", describe_shape(task)},
+                                   {"shape", describe_shape(task) + describe_size(task)},
                                    {"flop", flop_of(task)}});
   }
   for (const Step& step : program.steps) manifest["steps"].push_back(step.task);

@@ -7,6 +7,7 @@
 #include "compiler/library/manifest.h"
 #include "compiler/library/weights.h"
 #include "compiler/loop/builder.h"
+#include "compiler/tasks/sizes.h"
 #include "runtime/cpu.h"
 #include "runtime/model_abi.h"
 
@@ -15,13 +16,6 @@ namespace {
 
 using codegen::Field;
 using codegen::Symbol;
-
-// A profiler shows this name.
-std::string symbol_of(const Task& task) {
-  std::string name = task.key;
-  std::ranges::replace(name, '-', '_');
-  return name;
-}
 
 Symbol add_output_shapes(codegen::Unit& unit, const Program& program) {
   std::vector<Field> functions;
@@ -36,6 +30,22 @@ Symbol add_output_shapes(codegen::Unit& unit, const Program& program) {
     functions.emplace_back(Symbol{name});
   }
   return unit.add_table("output_shapes", functions);
+}
+
+// The first two fields of a HoneStep.
+std::pair<Symbol, Symbol> add_variants(codegen::Unit& unit, const Program& program, const Step& step) {
+  const Symbol table{symbol_of(program.tasks[step.task]) + "_variants"};
+  const Symbol choose{step.variants > 1 ? table.name + "_choose" : ""};
+  if (unit.tables.contains(table.name)) return {table, choose};
+  std::vector<Field> kernels;
+  for (int64_t variant = 0; variant < step.variants; ++variant)
+    kernels.emplace_back(Symbol{symbol_of(program.tasks[step.task + variant])});
+  if (step.variants > 1) {
+    loop::Builder b;
+    b.store(b.operand(0), choose_variant(program, step));
+    unit.functions[choose.name] = b.finish();
+  }
+  return {unit.add_table(table.name, kernels), choose};
 }
 
 // The fields of a HoneArgument.
@@ -82,7 +92,8 @@ codegen::Unit make_model_unit(const Program& program, const Machine& machine, co
       std::ranges::copy(locate(program, step.arguments[position], packing, arena, file),
                         std::back_inserter(arguments));
     }
-    steps.insert(steps.end(), {Symbol{symbol_of(program.tasks[step.task])}, count});
+    const auto [variants, choose] = add_variants(unit, program, step);
+    steps.insert(steps.end(), {variants, choose, count});
     most_arguments = std::max(most_arguments, count);
   }
   file.close();

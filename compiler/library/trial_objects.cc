@@ -23,7 +23,7 @@ std::string link(codegen::Unit& unit, const std::string& symbol, std::vector<Fie
 
 class Workload {
  public:
-  explicit Workload(const Program& program) : program_(program), dims_(largest_dims(program.dims)) {}
+  Workload(const Program& program, Size dims) : program_(program), dims_(std::move(dims)) {}
 
   const std::vector<int64_t>& dims() const { return dims_; }
 
@@ -68,7 +68,7 @@ class Workload {
 }  // namespace
 
 std::string make_task_workload(const Program& program, const Task& task, const Target& target) {
-  Workload workload(program);
+  Workload workload(program, task.tuned_at.empty() ? largest_dims(program.dims) : task.tuned_at);
   const TrialData data = make_trial_data(task, workload.dims());
   for (size_t i = 0; i < task.inputs.size(); ++i) {
     const Operand& input = task.inputs[i];
@@ -82,7 +82,7 @@ std::string make_task_workload(const Program& program, const Task& task, const T
 }
 
 std::string make_model_workload(const Program& program, const Target& target) {
-  Workload workload(program);
+  Workload workload(program, program.sizes.back());
   for (const ProgramPort& input : program.inputs) {
     workload.add_operand(HONE_ACTIVATION, input.type.dtype, element_count(input.type.shape), input.range);
   }

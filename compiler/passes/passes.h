@@ -42,6 +42,24 @@ bool recognize_layer_norm(Graph& graph);
 // Finds GELU and SiLU where an exporter has written them out.
 bool recognize_activations(Graph& graph);
 
+// A max-pool goes before its ReLU, which then has fewer elements.
+bool pool_before_relu(Graph& graph);
+
+// A mean over all the spatial axes becomes an average pool.
+bool mean_to_pool(Graph& graph);
+
+// Flattens nested concats, joins neighbouring slices in one, and lets a slice of one read its input.
+bool simplify_concats(Graph& graph);
+
+// A slice, reshape or transpose of one repeated value is that value, broadcast.
+bool simplify_splats(Graph& graph);
+
+// Two casts become one or none, where the first loses nothing.
+bool remove_redundant_casts(Graph& graph);
+
+// Matmuls of one operand by constant weights become one, as Q, K and V do.
+bool merge_sibling_matmuls(Graph& graph);
+
 // Puts constants of one element into the formulas that read them. No other pass knows the resulting
 // functions.
 bool inline_scalars(Graph& graph);

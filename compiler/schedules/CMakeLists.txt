@@ -11,6 +11,7 @@ hone_library(schedules
     product.cc
     register_tile.cc
     row.cc
+    scatter.cc
     stage_loops.cc
     transpose.cc
     vectorizer.cc

@@ -45,20 +45,40 @@ int64_t block_within(const Space& space, const std::string& knob, int64_t limit,
   return block;
 }
 
-bool can_turn(const Task& task) { return is_matmul(task) && !task.inputs[1].constant; }
+// A kernel's variants for different sizes share one packed copy of a constant.
+bool shares_packing(const Task& task, int64_t operand) {
+  return task.inputs[operand].constant && reads_dimensions(task.definition);
+}
+
+bool can_turn(const Task& task) {
+  return is_matmul(task) && !task.inputs[1].constant && !shares_packing(task, 0);
+}
+
+std::vector<TileShape> tiles_of(const Task& task, const Product& product, const Target& target) {
+  const int lanes = lanes_of(task, target);
+  std::vector<TileShape> tiles = tiles_for(product.rows, product.columns, lanes, target);
+  if (!shares_packing(task, product.right)) return tiles;
+  const int64_t width =
+      likeliest_tile(tiles, product.rows->range.max, product.columns->range.max, lanes).columns;
+  std::erase_if(tiles, [&](const TileShape& tile) { return tile.columns != width; });
+  return tiles;
+}
+
+TileShape likeliest_for(const Task& task, const Product& product, const Target& target) {
+  return likeliest_tile(tiles_of(task, product, target), task.typical(product.rows),
+                        task.typical(product.columns), lanes_of(task, target));
+}
 
 Space space(const Task& task, const Machine& machine) {
   const Product product = product_of(task, false);
-  const int lanes = lanes_of(task, machine.target);
   // A turned product may want the tiles and blocks of either side.
   const Expr longer = max(product.rows, product.columns);
   const Expr rows = can_turn(task) ? longer : product.rows;
   const Expr columns = can_turn(task) ? longer : product.columns;
 
-  std::vector<TileShape> tiles = tiles_for(product.rows, product.columns, lanes, machine.target);
+  std::vector<TileShape> tiles = tiles_of(task, product, machine.target);
   if (can_turn(task)) {
-    const Product turned = product_of(task, true);
-    tiles.push_back(likeliest_tile(turned.rows, turned.columns, lanes, machine.target));
+    tiles.push_back(likeliest_for(task, product_of(task, true), machine.target));
     std::ranges::sort(tiles, {}, [](const TileShape& tile) { return std::pair(tile.columns, tile.rows); });
   }
   Knob tile_knob{"tile", {}};
@@ -93,10 +113,10 @@ Schedule guess(const Task& task, const Machine& machine) {
 
   Product product = product_of(task, false);
   const bool turned =
-      can_turn(task) && product.columns->range.max < lanes / 2 && product.rows->range.max >= lanes;
+      can_turn(task) && task.typical(product.columns) < lanes / 2 && task.typical(product.rows) >= lanes;
   if (turned) product = product_of(task, true);
-  const TileShape tile = likeliest_tile(product.rows, product.columns, lanes, target);
-  const int64_t depth = product.whole_depth()->range.max;
+  const TileShape tile = likeliest_for(task, product, target);
+  const int64_t depth = task.typical(product.whole_depth());
 
   const Indices corner(product.outer_depth.size(), 0);
   const auto step_in = [&](int64_t operand, const Indices& from, const Indices& to) {
@@ -106,15 +126,15 @@ Schedule guess(const Task& task, const Machine& machine) {
       step_in(product.left, product.left_at(0, 0, corner, 0), product.left_at(0, 0, corner, 1));
   const Expr along_n =
       step_in(product.right, product.right_at(0, corner, 0, 0), product.right_at(0, corner, 0, 1));
-  const bool pack_left = along_k->range.max > 1 && product.columns->range.max > 2 * tile.columns;
-  const bool pack_right = !along_n.is(1) || product.rows->range.max >= kRowsToRepayPacking;
+  const bool pack_left = along_k->range.max > 1 && task.typical(product.columns) > 2 * tile.columns;
+  const bool pack_right = !along_n.is(1) || task.typical(product.rows) >= kRowsToRepayPacking;
 
   // Where all of the right operand stays in the cache, the rows stream past it a few at a time.
   const bool resident = task.inputs[product.right].constant &&
-                        depth * product.columns->range.max * bytes <= target.l2_bytes / 2;
+                        depth * task.typical(product.columns) * bytes <= target.l2_bytes / 2;
   const int64_t rows_in_cache = (resident ? target.l1_bytes / 2 : target.l2_bytes / 2) / (depth * bytes);
   const int64_t chunk = std::max<int64_t>(target.l1_bytes * 3 / 4 / (tile.columns * bytes), 256);
-  const bool one_tile = product.rows->range.max <= tile.rows && task.inputs[product.right].constant;
+  const bool one_tile = task.typical(product.rows) <= tile.rows && task.inputs[product.right].constant;
   const bool short_runs = product.depth->range.max < 64;
 
   Schedule schedule{

@@ -18,7 +18,8 @@ struct Family {
 Family contraction_family();  // Float matmuls and convolutions.
 Family window_family();       // Depthwise convolutions and pools.
 Family row_family();          // Softmax, norms and reductions along memory.
-Family movement_family();     // Takes every task.
+Family scatter_family();
+Family movement_family();  // Takes every task.
 
 // Leaves repeated values out.
 Knob knob_of(std::string name, const std::vector<int64_t>& values);

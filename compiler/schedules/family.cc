@@ -15,7 +15,8 @@ constexpr int64_t kFlopForAPart = 200'000;
 constexpr int64_t kOutputsForAPart = 8192;
 
 Family family_of(const Task& task) {
-  const std::array families{contraction_family(), window_family(), row_family(), movement_family()};
+  const std::array families{contraction_family(), window_family(), row_family(), scatter_family(),
+                            movement_family()};
   return *std::ranges::find_if(families, [&](const Family& family) { return family.takes(task); });
 }
 
@@ -32,7 +33,7 @@ Kernel lower(const Task& task, const Machine& machine, const Schedule& schedule)
     throw bad_input("the schedule " + to_json(schedule) + " is outside the space of " + task.key);
   }
   Kernel kernel = family_of(task).lower(task, machine, schedule);
-  const int64_t outputs = element_count(task.output.type.shape)->range.max;
+  const int64_t outputs = task.typical(element_count(task.output.type.shape));
   kernel.max_parts = 1 + flop_of(task) / kFlopForAPart + outputs / kOutputsForAPart;
   return kernel;
 }

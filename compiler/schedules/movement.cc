@@ -77,7 +77,12 @@ Family movement_family() {
   return {[](const Task&) { return true; }, space, guess, lower_movement};
 }
 
-Kernel lower_reference(const Task& task) { return lower_stages(task, {}, kReference); }
+Kernel lower_reference(const Task& task) {
+  // A scatter's definition takes time in the square of its size.
+  if (scatter_family().takes(task))
+    return scatter_family().lower(task, {}, {{"vector_width", 1}, {"unroll", 1}});
+  return lower_stages(task, {}, kReference);
+}
 
 Kernel lower_packing(const Definition& packing, const Target& target) {
   Task task{.definition = packing};

@@ -50,14 +50,13 @@ std::vector<TileShape> tiles_for(const Expr& rows, const Expr& columns, int lane
   return tiles;
 }
 
-TileShape likeliest_tile(const Expr& rows, const Expr& columns, int lanes, const Target& target) {
-  const int64_t height = std::max<int64_t>(rows->range.max, 1);
-  const int64_t vectors = pieces(columns->range.max, lanes);
-  return std::ranges::min(tiles_for(rows, columns, lanes, target), {}, [&](const TileShape& tile) {
-    const int64_t tiles = pieces(height, tile.rows);
-    const int64_t shorter = rows.as_integer() ? tiles * tile.rows - height : 0;
+TileShape likeliest_tile(const std::vector<TileShape>& tiles, int64_t rows, int64_t columns, int lanes) {
+  const int64_t vectors = pieces(columns, lanes);
+  return std::ranges::min(tiles, {}, [&](const TileShape& tile) {
+    const int64_t count = pieces(rows, tile.rows);
+    const int64_t shorter = std::min(count * tile.rows - rows, count);
     const auto panel = [&](int64_t width) {
-      return static_cast<double>(tiles - shorter) * cycles_for(tile.rows, width) +
+      return static_cast<double>(count - shorter) * cycles_for(tile.rows, width) +
              static_cast<double>(shorter) * cycles_for(tile.rows - 1, width);
     };
     const int64_t width = tile.columns / lanes;
@@ -80,7 +79,15 @@ void RowTiling::dispatch(loop::Builder& b, const Expr& tile,
   b.when(tile < whole, plain, [&] {
     if (fixed)
       return body(height_ - 1, [&](const Expr& place) { return tile * (height_ - 1) + whole + place; });
-    body(height_, [&](const Expr& place) { return min(tile * height_ + place, rows_ - 1); });
+    const Expr left = rows_ - whole * height_;
+    int64_t covered = 0;
+    for (int64_t thirds = 1; thirds <= 3; ++thirds) {
+      const int64_t height = pieces((height_ - 1) * thirds, 3);
+      if (height == covered) continue;
+      b.when(left > std::exchange(covered, height) && left <= height, [&] {
+        body(height, [&](const Expr& place) { return min(tile * height_ + place, rows_ - 1); });
+      });
+    }
   });
 }
 

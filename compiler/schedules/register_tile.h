@@ -25,10 +25,11 @@ TileShape parse_tile(const std::string& text);
 std::vector<TileShape> tiles_for(const Expr& rows, const Expr& columns, int lanes, const Target& target);
 
 // The one of them that a core with two multiply-add units and two load units should finish first.
-TileShape likeliest_tile(const Expr& rows, const Expr& columns, int lanes, const Target& target);
+TileShape likeliest_tile(const std::vector<TileShape>& tiles, int64_t rows, int64_t columns, int lanes);
 
 // Rows in tiles. Where their number is fixed, the tiles differ by at most one row, so that none is too thin
-// to keep the core busy. Where it is dynamic, the last tile repeats the last row.
+// to keep the core busy. Where it is dynamic, the last tile is one of three heights, and repeats the last
+// row.
 class RowTiling {
  public:
   RowTiling(Expr rows, int64_t most);

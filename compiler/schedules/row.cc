@@ -16,9 +16,11 @@ AxisOrder row_axes(const Task& task) {
   if (const auto* reduce = std::get_if<op::Reduce>(&task.anchor)) return reduce->axes;
   if (const auto* softmax = std::get_if<op::Softmax>(&task.anchor)) return {softmax->axis};
   const auto* norm = std::get_if<op::LayerNorm>(&task.anchor);
-  if (norm == nullptr) return {};
-  AxisOrder axes(task.inputs[0].type.shape.size() - norm->axis);
-  std::iota(axes.begin(), axes.end(), norm->axis);
+  if (norm == nullptr && (task.kind != "pool" || !is_global_pool(task.anchor, task.inputs[0].type)))
+    return {};
+  const int64_t first = norm != nullptr ? norm->axis : 2;
+  AxisOrder axes(task.inputs[0].type.shape.size() - first);
+  std::iota(axes.begin(), axes.end(), first);
   return axes;
 }
 

@@ -24,7 +24,7 @@ const op::Window& window_of(const Task& task) {
 
 bool takes(const Task& task) {
   const bool depthwise = task.kind == "depthwise";
-  if (!depthwise && !std::holds_alternative<op::Pool>(task.anchor)) return false;
+  if (!depthwise && (task.kind != "pool" || is_global_pool(task.anchor, task.inputs[0].type))) return false;
   const Stage& stage = task.definition.stages[0];
   const DType dtype = stage.type.dtype;
   const bool narrow_sum =

@@ -25,6 +25,7 @@ class Partitioner {
 
   Program run() {
     program_.dims = graph_.dims;
+    program_.sizes = {largest_dims(graph_.dims)};
     for (const Port& input : graph_.inputs) {
       const TensorType& type = graph_[input.node].type;
       places_[input.node] = {add_buffer(type, Storage::input, std::ssize(program_.inputs)),
@@ -111,6 +112,7 @@ class Partitioner {
     const auto* conv = node.as<op::Conv>();
     if (node.as<op::Pool>() == nullptr && (conv == nullptr || conv->groups == 1)) return false;
     const TensorType& data = graph_[node.inputs[0]].type;
+    if (is_global_pool(node.op, data)) return false;
     return !place_of(node.inputs[0]).layout.strides[1].is(1) &&
            2 * data.shape[1]->range.max * size_of(data.dtype) >= target_.vector_bytes;
   }

@@ -28,6 +28,7 @@ struct Argument {
 
 struct Step {
   int64_t task = 0;
+  int64_t variants = 1;             // So many tasks from `task` on are this kernel, tuned at rising sizes.
   std::vector<Argument> arguments;  // The task's inputs, then its output.
   std::vector<std::string> nodes;   // The names of the graph's nodes that it computes.
 };
@@ -42,6 +43,7 @@ struct Program {
   std::vector<ProgramPort> inputs;
   std::vector<ProgramPort> outputs;
   std::vector<Expr> dims;
+  std::vector<Size> sizes;  // That it is tuned at, by rising work.
   std::vector<Task> tasks;  // Distinct, in order of first use.
   std::vector<Buffer> buffers;
   std::vector<Step> steps;  // An output buffer may also be read by later steps.

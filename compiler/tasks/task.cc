@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <map>
+
 #include "compiler/expr/rewrite.h"
 #include "support/hash.h"
 
@@ -52,6 +54,10 @@ char layout_letter(const Operand& operand, bool transposed) {
 
 }  // namespace
 
+int64_t Task::typical(const Expr& extent) const {
+  return tuned_at.empty() ? extent->range.max : evaluate_extent(extent, tuned_at);
+}
+
 Task make_task(Operator anchor, Definition definition, std::vector<Operand> inputs, Operand output) {
   Task task{.kind = kind_of_task(anchor, definition)};
   task.anchor = std::move(anchor);
@@ -62,11 +68,21 @@ Task make_task(Operator anchor, Definition definition, std::vector<Operand> inpu
   return task;
 }
 
+bool is_global_pool(const Operator& anchor, const TensorType& data) {
+  const auto* pool = std::get_if<op::Pool>(&anchor);
+  if (pool == nullptr) return false;
+  const std::vector<int64_t> zeros(pool->kernel.size());
+  return shape_of(pool->kernel) == Shape(data.shape.begin() + 2, data.shape.end()) &&
+         pool->window.pads_before == zeros && pool->window.pads_after == zeros;
+}
+
 int64_t flop_of(const Task& task) {
+  if (task.kind == "scatter") return element_count(task.inputs[2].type.shape)->range.max;
   int64_t flop = 0;
   for (const Stage& stage : task.definition.stages) {
     const int64_t each = operations_in(stage.body) + (stage.reduction == Reduction::none ? 0 : 1);
-    flop += each * element_count(stage.type.shape)->range.max * element_count(stage.reduce_shape)->range.max;
+    flop += each * task.typical(element_count(stage.type.shape)) *
+            task.typical(element_count(stage.reduce_shape));
   }
   return flop;
 }
@@ -86,6 +102,19 @@ std::string describe_shape(const Task& task) {
   }
   const bool reduces = first.reduction != Reduction::none && !task.inputs.empty();
   return to_string(reduces ? task.inputs[0].type.shape : task.output.type.shape);
+}
+
+std::string describe_size(const Task& task) {
+  std::map<int64_t, std::string> dims;
+  for (const Stage& stage : task.definition.stages) {
+    visit(element_count(stage.type.shape) * element_count(stage.reduce_shape), [&](const Expr& node) {
+      if (node->op == Op::dimension)
+        dims[node->integer] = fmt::format("{}={}", node->name, task.typical(node));
+    });
+  }
+  std::string text;
+  for (const auto& dim : dims) text += (text.empty() ? " at " : ", ") + dim.second;
+  return text;
 }
 
 std::string describe_layout(const Task& task) {

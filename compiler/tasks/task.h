@@ -10,6 +10,9 @@
 
 namespace hone {
 
+// A value for each dynamic dimension.
+using Size = std::vector<int64_t>;
+
 struct Operand {
   TensorType type;
   Layout layout;
@@ -26,16 +29,26 @@ struct Task {
   Definition definition;
   std::vector<Operand> inputs;  // One for each of the definition's.
   Operand output;
+  Size tuned_at;  // What its schedule is chosen for. Empty means the largest.
+
+  // An extent's value there.
+  int64_t typical(const Expr& extent) const;
 };
 
 // Fills in the kind and the key.
 Task make_task(Operator anchor, Definition definition, std::vector<Operand> inputs, Operand output);
 
-// Arithmetic in one run at the largest dimensions, a multiply-add counting as two.
+// Whether it is a pool with one window, which is all of its data.
+bool is_global_pool(const Operator& anchor, const TensorType& data);
+
+// Arithmetic in one run at the size that it is tuned at, a multiply-add counting as two.
 int64_t flop_of(const Task& task);
 
 // For people: "128x384x1536" (MxKxN) or "1x64x56x56 * 64x64x3x3".
 std::string describe_shape(const Task& task);
+
+// " at n=32", naming the dynamic dimensions that its extents depend on. Empty if there are none.
+std::string describe_size(const Task& task);
 
 // "NN", "NT", "TN" or "TT" for a matmul; for others the order of the output's axes in memory, as "0,2,3,1".
 std::string describe_layout(const Task& task);

@@ -38,13 +38,15 @@ ValueRange plain_range(DType dtype, bool positive) {
 std::vector<ValueRange> ranges_of(const Task& task, bool positive) {
   std::vector<ValueRange> ranges;
   for (const Operand& input : task.inputs) ranges.push_back(plain_range(input.type.dtype, positive));
-  if (task.kind == "gather") ranges[1] = index_range(task.anchor, task.inputs[0].type, task.inputs[1].type);
+  if (task.kind == "gather" || task.kind == "scatter")
+    ranges[1] = index_range(task.anchor, task.inputs[0].type, task.inputs[1].type);
 
   // Scaled as a network's weights are, so that sums stay of order 1.
   const bool multiplies =
       std::holds_alternative<op::MatMul>(task.anchor) || std::holds_alternative<op::Conv>(task.anchor);
   if (multiplies && is_float(task.inputs[1].type.dtype)) {
-    const auto terms = static_cast<double>(element_count(task.definition.stages[0].reduce_shape)->range.max);
+    const auto terms =
+        static_cast<double>(task.typical(element_count(task.definition.stages[0].reduce_shape)));
     const double scale = positive ? 2 / std::max(terms, 1.0) : 3 / std::sqrt(std::max(terms, 1.0));
     ranges[1] = {ranges[1].min * scale, ranges[1].max * scale};
   }

@@ -5,7 +5,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from bench.errors import UsageError
-from bench.sources import HubFile, Matmul, Source, TextEncoder, Timm, TorchExport, TorchNetwork
+from bench.sources import (
+    HubFile,
+    Matmul,
+    Seeded,
+    Source,
+    TextEncoder,
+    Timm,
+    TorchExport,
+    TorchNetwork,
+    Transformer,
+)
 
 ROOT = Path(__file__).resolve().parents[2]
 DEFAULT_FOLDER = ROOT / "models"
@@ -49,6 +59,11 @@ def _matmul(*extents: int) -> list[Model]:
     ]
 
 
+def _further(name: str, network: TorchNetwork) -> Model:
+    dims = ONE_SENTENCE if isinstance(network, TextEncoder) else {}
+    return Model(name, "coverage", TorchExport(network, dynamo=True), dims)
+
+
 MODELS = [
     *_vision("resnet18", Timm("resnet18.a1_in1k")),
     *_vision("resnet50", Timm("resnet50.a1_in1k")),
@@ -58,6 +73,15 @@ MODELS = [
         HubFile("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"),
         TextEncoder("sentence-transformers/all-MiniLM-L6-v2"),
     ),
+    _further("efficientnet-b0", Timm("efficientnet_b0.ra_in1k")),
+    _further("squeezenet", Seeded("squeezenet1_1")),
+    _further("densenet121", Timm("densenet121.ra_in1k")),
+    _further("bert-base", TextEncoder("google-bert/bert-base-uncased")),
+    _further("vit-b16", Transformer("google/vit-base-patch16-224", "pixel_values", (1, 3, 224, 224))),
+    _further("gpt2", Transformer("openai-community/gpt2", "input_ids", (1, 128))),
+    _further("whisper-tiny", Transformer("openai/whisper-tiny", "input_features", (1, 80, 3000), "encoder")),
+    _further("unet", Seeded("unet", (1, 3, 128, 128))),
+    _further("detector", Seeded("detector", (1, 3, 320, 320))),
     *_matmul(128, 768, 768),
     *_matmul(512, 512, 512),
     *_matmul(12, 128, 128, 64),

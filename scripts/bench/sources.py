@@ -50,7 +50,25 @@ class TextEncoder:
     repository: str
 
 
-TorchNetwork = Timm | TextEncoder
+@dataclass(frozen=True)
+class Transformer:
+    """Any other model of transformers, with one input of a fixed shape. `part` picks a submodule."""
+
+    repository: str
+    input: str
+    shape: tuple[int, ...]
+    part: str = ""
+
+
+@dataclass(frozen=True)
+class Seeded:
+    """A function of bench.networks or of torchvision.models, with seeded random weights."""
+
+    name: str
+    shape: tuple[int, ...] = (1, 3, 224, 224)
+
+
+TorchNetwork = Timm | TextEncoder | Transformer | Seeded
 
 
 @dataclass(frozen=True)

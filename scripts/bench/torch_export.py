@@ -10,7 +10,7 @@ import torch
 from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError
 
 from bench.errors import progress
-from bench.sources import TextEncoder, Timm, TorchNetwork
+from bench.sources import Seeded, TextEncoder, Timm, TorchNetwork, Transformer
 
 
 @dataclass(frozen=True)
@@ -66,9 +66,47 @@ def _load_text_encoder(network: TextEncoder) -> _Traceable:
     return _Traceable(module, inputs, "last_hidden_state", {0: "batch_size", 1: "sequence_length"})
 
 
+def _load_transformer(network: Transformer) -> _Traceable:
+    import transformers
+
+    def forward(self: Any, value: Any) -> Any:
+        return self.inner(**{network.input: value}).last_hidden_state
+
+    whole = transformers.AutoModel.from_pretrained(network.repository)
+    whole.config.use_cache = False
+    module = torch.nn.Module()
+    module.inner = whole.get_submodule(network.part)
+    module.forward = MethodType(forward, module)
+    value = torch.ones(network.shape, dtype=torch.int64 if network.input == "input_ids" else torch.float32)
+    return _Traceable(module, {network.input: value}, "last_hidden_state", {})
+
+
+def _load_seeded(network: Seeded) -> _Traceable:
+    import torchvision
+
+    from bench import networks
+
+    torch.manual_seed(0)
+    module = (getattr(networks, network.name, None) or getattr(torchvision.models, network.name))()
+    _calibrate(module, network.shape[1:])
+    return _Traceable(module, {"input": torch.zeros(network.shape)}, "output", {})
+
+
+def _load(network: TorchNetwork) -> _Traceable:
+    match network:
+        case Timm():
+            return _load_timm(network)
+        case TextEncoder():
+            return _load_text_encoder(network)
+        case Transformer():
+            return _load_transformer(network)
+        case Seeded():
+            return _load_seeded(network)
+
+
 def export(network: TorchNetwork, path: Path, *, dynamo: bool) -> None:
     """Leaves every option that shapes the graph at the exporter's default, as users do."""
-    loaded = _load_timm(network) if isinstance(network, Timm) else _load_text_encoder(network)
+    loaded = _load(network)
     symbolic: dict[str, Any] = {}
     if loaded.axes and dynamo:
         symbolic["dynamic_shapes"] = dict.fromkeys(loaded.inputs, loaded.axes)

@@ -10,7 +10,8 @@ namespace hone::tuner {
 namespace {
 
 TaskSummary task_named(const std::string& key, int64_t count, int64_t values = 12) {
-  TaskSummary task{.key = key, .kind = "conv", .count = count, .flop = 1000};
+  TaskSummary task{
+      .key = key, .kind = "conv", .count = count, .weight = static_cast<double>(count), .flop = 1000};
   for (const char* name : {"x", "y", "z"}) {
     Knob& knob = task.space.emplace_back(Knob{name, {}});
     for (int64_t value = 0; value < values; ++value) knob.values.emplace_back(value);

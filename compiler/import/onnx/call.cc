@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "compiler/import/onnx/scope.h"
 #include "support/text.h"
 
 namespace hone::onnx_import {
@@ -17,6 +18,17 @@ Error not_known(size_t input) {
 }  // namespace
 
 const Value& Call::operator[](size_t input) const {
+  if (any(input).items() != nullptr)
+    throw bad_input(fmt::format("its input {} must be a tensor, not a sequence", input));
+  return any(input);
+}
+
+const std::vector<Value>& Call::items(size_t input) const {
+  if (any(input).items() == nullptr) throw bad_input(fmt::format("its input {} must be a sequence", input));
+  return *any(input).items();
+}
+
+const Value& Call::any(size_t input) const {
   if (!has(input)) throw bad_input(fmt::format("its input {} is missing", input));
   return inputs_[input];
 }
@@ -51,6 +63,24 @@ std::vector<Expr> Call::extents(size_t input) const {
     if (!element.as_integer() && element->range == Range{}) throw not_known(input);
   }
   return *elements;
+}
+
+std::vector<double> Call::numbers(size_t input) const {
+  const Tensor value = constant(input);
+  std::vector<double> all(value.size());
+  for (int64_t i = 0; i < value.size(); ++i) all[i] = value.real_at(i);
+  return all;
+}
+
+Expr Call::extent(size_t input) const {
+  const std::vector<Expr> all = extents(input);
+  if (all.size() != 1)
+    throw bad_input(fmt::format("its input {} must be one number, not {}", input, all.size()));
+  return all[0];
+}
+
+Outputs Call::run_body(const std::string& attribute, const std::vector<Value>& arguments) const {
+  return scope_.run_branch(*get<std::shared_ptr<const Body>>(attribute), arguments);
 }
 
 Integers Call::integers(size_t input) const {

@@ -12,10 +12,14 @@ namespace hone::onnx_import {
 
 using Integers = std::vector<int64_t>;
 
+class Scope;
+struct Outputs;
+
 class Call {
  public:
-  Call(const Operation& operation, std::vector<Value> inputs, int64_t opset, GraphWriter& writer)
-      : operation_(operation), inputs_(std::move(inputs)), opset_(opset), writer_(writer) {}
+  Call(const Operation& operation, std::vector<Value> inputs, int64_t opset, GraphWriter& writer,
+       Scope& scope)
+      : operation_(operation), inputs_(std::move(inputs)), opset_(opset), writer_(writer), scope_(scope) {}
 
   int64_t opset() const { return opset_; }
   GraphWriter& writer() const { return writer_; }
@@ -25,13 +29,18 @@ class Call {
   }
 
   bool has(size_t input) const { return input < inputs_.size() && inputs_[input].defined(); }
-  const Value& operator[](size_t input) const;
+  size_t input_count() const { return inputs_.size(); }
+  const Value& operator[](size_t input) const;          // A tensor.
+  const std::vector<Value>& items(size_t input) const;  // A sequence.
+  const Value& any(size_t input) const;
   std::vector<Value> all() const;  // At least one.
 
   // Inputs whose values shape the result. Only `extents` may depend on dynamic dimensions.
   Tensor constant(size_t input) const;
   double number(size_t input) const;  // Of a constant with one element.
+  std::vector<double> numbers(size_t input) const;
   Integers integers(size_t input) const;
+  Expr extent(size_t input) const;  // Of a tensor with one element.
   std::vector<Expr> extents(size_t input) const;
 
   bool has(const std::string& attribute) const { return operation_.attributes.contains(attribute); }
@@ -62,6 +71,9 @@ class Call {
   // A list that was an attribute until it became an input in opset `since`.
   std::optional<Integers> moved_list(const std::string& attribute, size_t input, int64_t since) const;
 
+  // Imports the graph that the attribute holds, with these as its inputs.
+  Outputs run_body(const std::string& attribute, const std::vector<Value>& arguments) const;
+
   Value add_constant(Tensor value) const { return {writer_, writer_.add_constant(std::move(value))}; }
   // An int64 tensor, whose elements may depend on dynamic dimensions.
   Value add_extents(const std::vector<Expr>& elements, const Shape& shape) const;
@@ -71,6 +83,7 @@ class Call {
   std::vector<Value> inputs_;
   int64_t opset_;
   GraphWriter& writer_;
+  Scope& scope_;
 };
 
 // An operator's results. One converts by itself.

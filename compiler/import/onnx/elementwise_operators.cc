@@ -1,6 +1,7 @@
 // Arithmetic, logic and activations.
 #include "compiler/graph/functions.h"
 #include "compiler/import/onnx/operator_table.h"
+#include "compiler/import/onnx/rows.h"
 
 namespace hone::onnx_import {
 namespace {
@@ -29,11 +30,11 @@ auto variadic(const char* name) {
 template <typename Formula>
 auto activation(const char* name, Formula formula) {
   return [=](const Call& c) {
-    check_float(c[0]);
+    const Value input = widened(c[0]);
     const auto parameter = [&](const char* attribute, double otherwise) {
-      return real(c.real(attribute, otherwise), {c[0].dtype()});
+      return real(c.real(attribute, otherwise), {input.dtype()});
     };
-    return map(name, {c[0]}, [&](Arguments x) { return formula(x[0], parameter); });
+    return cast(map(name, {input}, [&](Arguments x) { return formula(x[0], parameter); }), c[0].dtype());
   };
 }
 
@@ -62,13 +63,15 @@ Value import_pow(const Call& c) {
 
 Value import_mod(const Call& c) {
   if (!is_float(c[0].dtype())) return call(c.flag("fmod") ? "remainder" : "mod", {c[0], c[1]});
-  if (!c.flag("fmod")) throw bad_input("floats need fmod=1");
-  const Value rest = map("fmod", {cast(c[0], DType::float64), cast(c[1], DType::float64)}, [](Arguments x) {
+  const Value rest = map("fmod", {cast(c[0], DType::float64), cast(c[1], DType::float64)}, [&](Arguments x) {
     const Expr whole = apply(Op::floor, {apply(Op::abs, {x[0] / x[1]})});
     const Expr size = select(equal(whole, 0), apply(Op::abs, {x[0]}),
                              fma(-whole, apply(Op::abs, {x[1]}), apply(Op::abs, {x[0]})));
     const Expr mended = select(size < 0, size + apply(Op::abs, {x[1]}), size);
-    return select(x[0] < 0, -mended, mended);
+    const Expr truncated = select(x[0] < 0, -mended, mended);
+    return c.flag("fmod") ? truncated
+                          : select((truncated < 0 && x[1] > 0) || (truncated > 0 && x[1] < 0),
+                                   truncated + x[1], truncated);
   });
   return cast(rest, c[0].dtype());
 }
@@ -89,13 +92,52 @@ Outputs import_dropout(const Call& c) {
   return {c[0], add_node(op::Broadcast{c[0].shape()}, {kept})};
 }
 
+Value import_shrink(const Call& c) {
+  const Value shrunk =
+      map("shrink", {cast(c[0], is_float(c[0].dtype()) ? c[0].dtype() : DType::float64)}, [&](Arguments x) {
+        const Expr limit = real(c.real("lambd", 0.5));
+        return select(x[0] < -limit, x[0] + real(c.real("bias", 0)),
+                      select(x[0] > limit, x[0] - real(c.real("bias", 0)), 0));
+      });
+  return cast(shrunk, c[0].dtype());
+}
+
+Value import_bit_cast(const Call& c) {
+  const DType to = dtype_of(c.get<int64_t>("to"));
+  if (size_of(to) != size_of(c[0].dtype())) throw bad_input("it cannot change an element's size");
+  if (to == DType::boolean || c[0].dtype() == DType::boolean) return cast(c[0], to);
+  return map("bitcast", {c[0]}, [&](Arguments x) { return bitcast(to, x[0]); });
+}
+
+Value gelu(const Call& c) {
+  return call(c.choice("approximate", {"none", "tanh"}) == "none" ? "gelu" : "gelu_tanh", {widened(c[0])});
+}
+
+Value swish(const Call& c) {
+  const Value x = widened(c[0]);
+  return x * call("sigmoid", {x * x.scalar(c.real("alpha", 1))});
+}
+
+// Times the second input, if there is one.
+template <Value (*function)(const Call&)>
+Value gated(const Call& c) {
+  return cast(c.has(1) ? function(c) * widened(c[1]) : function(c), c[0].dtype());
+}
+
 }  // namespace
 
 OperatorTable elementwise_operators() {
   return {
       {"Abs", unary("abs")},
+      {"Acos", unary("acos")},
+      {"Acosh", unary("acosh")},
       {"Add", binary("add")},
       {"And", binary("and")},
+      {"Asin", unary("asin")},
+      {"Asinh", unary("asinh")},
+      {"Atan", unary("atan")},
+      {"Atanh", unary("atanh")},
+      {"BitCast", import_bit_cast},
       {"BitShift",
        [](const Call& c) {
          return call(c.choice("direction", {"LEFT", "RIGHT"}) == "LEFT" ? "shift_left" : "shift_right",
@@ -114,6 +156,7 @@ OperatorTable elementwise_operators() {
                           })},
       {"Clip", import_clip},
       {"Cos", unary("cos")},
+      {"Cosh", unary("cosh")},
       {"Div", binary("div")},
       {"Dropout", import_dropout},
       {"Elu", activation("elu", [](const Expr& x,
@@ -121,11 +164,10 @@ OperatorTable elementwise_operators() {
       {"Equal", binary("equal")},
       {"Erf", unary("erf")},
       {"Exp", unary("exp")},
+      {"Expm1", unary("expm1")},
       {"Floor", unary("floor")},
-      {"Gelu",
-       [](const Call& c) {
-         return call(c.choice("approximate", {"none", "tanh"}) == "none" ? "gelu" : "gelu_tanh", {c[0]});
-       }},
+      {"GeGLU", gated<gelu>},
+      {"Gelu", gated<gelu>},
       {"Greater", binary("greater")},
       {"GreaterOrEqual", binary("greater_equal")},
       {"HardSigmoid", activation("hard_sigmoid",
@@ -133,7 +175,7 @@ OperatorTable elementwise_operators() {
                                    return min(max(x * p("alpha", 0.2) + p("beta", 0.5), 0), 1);
                                  })},
       {"HardSwish", unary("hard_swish")},
-      {"Identity", [](const Call& c) { return c[0]; }},
+      {"Identity", [](const Call& c) { return c.any(0); }},
       {"IsInf", import_is_inf},
       {"IsNaN", unary("is_nan")},
       {"LeakyRelu", activation("leaky_relu",
@@ -141,6 +183,7 @@ OperatorTable elementwise_operators() {
       {"Less", binary("less")},
       {"LessOrEqual", binary("less_equal")},
       {"Log", unary("log")},
+      {"Log1p", unary("log1p")},
       {"Max", variadic("max")},
       {"Mean",
        [](const Call& c) { return fold("add", c.all()) / c[0].scalar(static_cast<double>(c.all().size())); }},
@@ -161,16 +204,19 @@ OperatorTable elementwise_operators() {
                             return p("gamma", 1.05070102214813232) *
                                    select(x > 0, x, p("alpha", 1.67326319217681885) * (exp(x) - 1));
                           })},
+      {"Shrink", import_shrink},
       {"Sigmoid", unary("sigmoid")},
       {"Sign", unary("sign")},
       {"Sin", unary("sin")},
+      {"Sinh", unary("sinh")},
       {"Softplus", unary("softplus")},
       {"Softsign", unary("softsign")},
       {"Sqrt", unary("sqrt")},
       {"Sub", binary("sub")},
       {"Sum", variadic("add")},
-      {"Swish",
-       [](const Call& c) { return c[0] * call("sigmoid", {c[0] * c[0].scalar(c.real("alpha", 1))}); }},
+      {"SwiGLU", gated<swish>},
+      {"Swish", gated<swish>},
+      {"Tan", unary("tan")},
       {"Tanh", unary("tanh")},
       {"ThresholdedRelu",
        activation("thresholded_relu", [](const Expr& x, auto p) { return select(x > p("alpha", 1), x, 0); })},

@@ -50,22 +50,20 @@ Expr range_length(const Call& c) {
     const double length = std::ceil((c.number(1) - c.number(0)) / c.number(2));
     return static_cast<int64_t>(length > 0 ? std::min(length, 2.0 * kMaxElements) : 0);
   }
-  const auto only = [&](size_t input) {
-    const std::vector<Expr> values = c.extents(input);
-    if (values.size() != 1) throw bad_input("its start and limit must be one number each");
-    return values[0];
-  };
-  const Expr step = only(2);
-  return max(step->integer > 0 ? ceil_div(only(1) - only(0), step) : ceil_div(only(0) - only(1), -step), 0);
+  const Expr step = c.extent(2);
+  return max(step->integer > 0 ? ceil_div(c.extent(1) - c.extent(0), step)
+                               : ceil_div(c.extent(0) - c.extent(1), -step),
+             0);
 }
 
 Value import_range(const Call& c) {
   const Shape shape{range_length(c)};
   check_size(shape);
-  const Value steps = compute("range", c.writer(), {}, [&](Definition& definition) {
-    definition.add(map_stage(shape, [&](const Indices& i) { return cast(c[0].dtype(), i[0]); }));
+  const DType dtype = c[0].dtype() == DType::float16 ? DType::float32 : c[0].dtype();
+  const Value steps = compute("range", c.writer(), {}, [&](Definition& d) {
+    d.add(map_stage(shape, [&](const Indices& i) { return cast(dtype, i[0]); }));
   });
-  return steps * reshape(c[2], {}) + reshape(c[0], {});
+  return cast(steps * cast(reshape(c[2], {}), dtype) + cast(reshape(c[0], {}), dtype), c[0].dtype());
 }
 
 Value import_eye_like(const Call& c) {

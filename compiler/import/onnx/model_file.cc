@@ -41,9 +41,30 @@ Declaration convert(const onnx::ValueInfoProto& value) {
 
 std::string domain_of(const std::string& name) { return name == "ai.onnx" ? "" : name; }
 
+// The protobuf classes are older than these fields, so they are read by their numbers.
+constexpr int kOverloadOfNode = 8;
+constexpr int kDefaultsOfFunction = 11;
+constexpr int kOverloadOfFunction = 13;
+
+std::vector<std::string> newer_fields(const google::protobuf::Message& message, int number) {
+  const google::protobuf::UnknownFieldSet& fields = message.GetReflection()->GetUnknownFields(message);
+  std::vector<std::string> found;
+  for (int i = 0; i < fields.field_count(); ++i) {
+    const google::protobuf::UnknownField& field = fields.field(i);
+    if (field.number() == number && field.type() == google::protobuf::UnknownField::TYPE_LENGTH_DELIMITED)
+      found.push_back(field.length_delimited());
+  }
+  return found;
+}
+
+std::string with_overload(const std::string& name, const google::protobuf::Message& message, int number) {
+  const std::vector<std::string> overloads = newer_fields(message, number);
+  return overloads.empty() || overloads.back().empty() ? name : name + ":" + overloads.back();
+}
+
 class Converter {
  public:
-  Converter(std::shared_ptr<const onnx::ModelProto> proto, std::filesystem::path path)
+  Converter(std::shared_ptr<onnx::ModelProto> proto, std::filesystem::path path)
       : proto_(std::move(proto)), path_(std::move(path)) {}
 
   Model run() {
@@ -51,6 +72,7 @@ class Converter {
       if (domain_of(opset.domain()).empty()) model_.opset = opset.version();
     }
     model_.graph = body(proto_->graph());
+    for (const auto& function : proto_->functions()) add_function(function);
     return std::move(model_);
   }
 
@@ -81,7 +103,7 @@ class Converter {
 
   Operation operation(const onnx::NodeProto& node) {
     Operation result{domain_of(node.domain()),
-                     node.op_type(),
+                     with_overload(node.op_type(), node, kOverloadOfNode),
                      node.name(),
                      {node.input().begin(), node.input().end()},
                      {node.output().begin(), node.output().end()}};
@@ -104,7 +126,26 @@ class Converter {
     return result;
   }
 
-  std::shared_ptr<const onnx::ModelProto> proto_;
+  void add_function(const onnx::FunctionProto& source) {
+    const std::string domain = domain_of(source.domain());
+    Function& function = model_.functions[(domain.empty() ? "" : domain + ".") +
+                                          with_overload(source.name(), source, kOverloadOfFunction)];
+    for (const std::string& name : source.input()) function.body.inputs.push_back({name});
+    for (const std::string& name : source.output()) function.body.outputs.push_back({name});
+    for (const auto& node : source.node()) function.body.operations.push_back(operation(node));
+    for (const auto& opset : source.opset_import()) {
+      if (model_.opset == 0 && domain_of(opset.domain()).empty()) model_.opset = opset.version();
+    }
+    for (const std::string& bytes : newer_fields(source, kDefaultsOfFunction)) {
+      // Kept in the model's own message, because a tensor is read from there later.
+      onnx::AttributeProto& parsed =
+          *proto_->add_training_info()->mutable_algorithm()->add_node()->add_attribute();
+      if (!parsed.ParseFromString(bytes)) throw bad_input("the function '" + source.name() + "' is damaged");
+      function.defaults[parsed.name()] = attribute(parsed);
+    }
+  }
+
+  std::shared_ptr<onnx::ModelProto> proto_;
   std::filesystem::path path_;
   Model model_;
 };

@@ -56,9 +56,15 @@ struct Body {
   std::vector<Operation> operations;
 };
 
+struct Function {
+  Body body;
+  std::map<std::string, Attribute> defaults;
+};
+
 struct Model {
   int64_t opset = 0;  // Of the default domain.
   Body graph;
+  std::map<std::string, Function> functions;       // By domain and name: "com.example.Block".
   std::set<std::filesystem::path> external_files;  // Relative to the model's folder.
 };
 

@@ -10,20 +10,31 @@
 namespace hone::onnx_import {
 
 inline constexpr int64_t kOldestOpset = 7;
-inline constexpr int64_t kNewestOpset = 26;
+inline constexpr int64_t kNewestOpset = 29;
 
 using OperatorTable = std::map<std::string, std::function<Outputs(const Call&)>>;
 
 const OperatorTable& operator_table();
 
 // Each is in the file of its name.
+OperatorTable attention_operators();
+OperatorTable control_operators();
+OperatorTable conv_operators();
+OperatorTable einsum_operators();
 OperatorTable elementwise_operators();
 OperatorTable generator_operators();
 OperatorTable index_operators();
+OperatorTable loss_operators();
 OperatorTable matrix_operators();
 OperatorTable norm_operators();
+OperatorTable order_operators();
+OperatorTable pool_operators();
+OperatorTable recurrent_operators();
 OperatorTable reduce_operators();
+OperatorTable resize_operators();
+OperatorTable sampling_operators();
+OperatorTable scatter_operators();
 OperatorTable shape_operators();
-OperatorTable window_operators();
+OperatorTable signal_operators();
 
 }  // namespace hone::onnx_import

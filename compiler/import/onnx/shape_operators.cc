@@ -169,16 +169,59 @@ Value import_pad(const Call& c) {
   return call("where", {add_node(pad, {inside}), add_node(pad, {x}), fill});
 }
 
+// The axes of [batch, channels, height, width] with a block's rows and columns apart, among the channels or
+// in space.
+Value move_blocks(const Call& c, bool to_space) {
+  check_rank(c[0], 4, 4);
+  const int64_t size = c.get<int64_t>("blocksize");
+  if (size < 1 || size > 1 << 16) throw bad_input("its blocksize is " + std::to_string(size));
+  const Shape given = c[0].shape();
+  const Expr channels = to_space ? given[1] / (size * size) : given[1];
+  const Expr height = to_space ? given[2] : given[2] / size;
+  const Expr width = to_space ? given[3] : given[3] / size;
+  const bool blocks_first = c.choice("mode", {"DCR", "CRD"}) == "DCR";
+  if (to_space) {
+    const Value deep = reshape(c[0], blocks_first ? Shape{given[0], size, size, channels, height, width}
+                                                  : Shape{given[0], channels, size, size, height, width});
+    return reshape(transpose(deep, blocks_first ? Integers{0, 3, 4, 1, 5, 2} : Integers{0, 1, 4, 2, 5, 3}),
+                   {given[0], channels, height * size, width * size});
+  }
+  const Value wide = reshape(c[0], {given[0], channels, height, size, width, size});
+  return reshape(transpose(wide, blocks_first ? Integers{0, 3, 5, 1, 2, 4} : Integers{0, 1, 3, 5, 2, 4}),
+                 {given[0], channels * size * size, height, width});
+}
+
+Value import_center_crop_pad(const Call& c) {
+  const Shape sizes = c.extents(1);
+  const Integers axes = c.integers("axes", axes_from(0, c[0].rank()));
+  if (normalize_axes(axes, c[0].rank()).size() != sizes.size())
+    throw bad_input("it needs a size for each axis");
+  Shape shape = c[0].shape();
+  for (size_t k = 0; k < axes.size(); ++k) shape[normalize_axis(axes[k], c[0].rank())] = sizes[k];
+  return compute("center", c.writer(), {c[0]}, [&](Definition& d) {
+    d.add(map_stage(shape, [&](Indices i) {
+      for (int64_t axis = 0; axis < c[0].rank(); ++axis) {
+        const Expr excess = c[0].extent(axis) - shape[axis];
+        i[axis] = i[axis] + max(excess, 0) / 2 - max(-excess, 0) / 2;
+      }
+      return read_or(d, 0, i, integer(0, {c[0].dtype()}));
+    }));
+  });
+}
+
 }  // namespace
 
 OperatorTable shape_operators() {
   return {
+      {"CenterCropPad", import_center_crop_pad},
       {"Concat", [](const Call& c) { return concat(c.all(), c.get<int64_t>("axis")); }},
+      {"DepthToSpace", [](const Call& c) { return move_blocks(c, true); }},
       {"Expand", import_expand},
       {"Flatten", import_flatten},
       {"Pad", import_pad},
       {"Reshape", import_reshape},
       {"Slice", import_slice},
+      {"SpaceToDepth", [](const Call& c) { return move_blocks(c, false); }},
       {"Split", import_split},
       {"Squeeze", import_squeeze},
       {"Tile", import_tile},

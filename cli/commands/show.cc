@@ -1,0 +1,75 @@
+#include <algorithm>
+
+#include "cli/commands/commands.h"
+#include "cli/flags.h"
+#include "cli/output.h"
+#include "compiler/graph/dot.h"
+#include "compiler/import/import_model.h"
+#include "compiler/passes/pipeline.h"
+#include "rpc_server/plans.h"
+#include "support/error.h"
+#include "support/text.h"
+
+namespace hone::cli {
+namespace {
+
+struct Flags {
+  ModelFlags model;
+  LogFlags log;
+  std::string stage = "optimized";
+  std::string task;
+  bool dot = false;
+  bool json = false;
+};
+
+std::string show_graph(const Flags& flags) {
+  if (!flags.task.empty())
+    throw bad_input("--task goes with --stage loops, llvm or asm: a graph has no tasks yet");
+  Graph graph = import_model(flags.model.path, flags.model.options);
+  if (flags.stage == "optimized") graph = optimize(std::move(graph));
+  return flags.dot ? to_dot(graph) : to_string(graph);
+}
+
+// With the schedules that `hone build` would take.
+std::string show_kernels(const Flags& flags, Listing listing) {
+  if (flags.dot) throw bad_input("--dot draws a graph, so it goes with --stage imported or optimized");
+  if (flags.log.is_remote()) throw bad_input("`hone show` reads schedules from --db, not from a server");
+  const db::Setting setting = setting_for(flags.model, flags.log);
+  const Compilation compilation(flags.model.path, flags.model.options, machine_of(setting));
+  const ModelIdentity model{hash_model(flags.model.path), canonical_json(flags.model.options)};
+  return compilation.list(
+      choose_plan(flags.log.open_for_reading(), compilation.tasks(), model, setting, "").plan, listing,
+      flags.task);
+}
+
+void show(const Flags& flags) {
+  const std::map<std::string, Listing> listings{
+      {"loops", Listing::loops}, {"llvm", Listing::llvm_ir}, {"asm", Listing::assembly}};
+  if (!listings.contains(flags.stage) && flags.stage != "imported" && flags.stage != "optimized") {
+    throw bad_input("--stage takes imported, optimized, loops, llvm or asm, not '" + flags.stage + "'");
+  }
+  std::string text =
+      listings.contains(flags.stage) ? show_kernels(flags, listings.at(flags.stage)) : show_graph(flags);
+  if (flags.json) return print_json(Record{{"stage", flags.stage}, {"text", text}});
+  std::ranges::replace(text, '\t', ' ');
+  if (text.ends_with('\n')) text.pop_back();
+  for (const std::string& line : split(text, "\n")) print_line(printable(line));
+}
+
+}  // namespace
+
+void add_show(Command& program) {
+  const auto flags = std::make_shared<Flags>();
+  Command command = program.add_command("show", "Print a model at one stage of compiling",
+                                        "hone show resnet50.onnx --stage optimized");
+  flags->model.add_to(command);
+  command.add({"--stage", "STAGE", "imported, optimized, loops, llvm or asm (default: optimized)"},
+              flags->stage);
+  command.add({"--task", "KEY", "Only this task, as `hone tasks` names it"}, flags->task);
+  command.add_flag("--dot", "Draw the graph, for Graphviz", flags->dot);
+  flags->log.add_to(command);
+  command.add_json_flag(flags->json);
+  command.on_run([flags] { show(*flags); });
+}
+
+}  // namespace hone::cli

@@ -1,0 +1,144 @@
+// Attention and rotary embeddings.
+#include <cmath>
+
+#include "compiler/expr/rewrite.h"
+#include "compiler/import/onnx/operator_table.h"
+#include "compiler/import/onnx/rows.h"
+
+namespace hone::onnx_import {
+namespace {
+
+// [batch, length, heads * size] as [batch, length, heads, size].
+Value split_heads(const Value& x, int64_t heads) {
+  const std::optional<Expr> size = heads > 0 ? divide_exactly(x.extent(2), heads) : std::nullopt;
+  if (!size)
+    throw bad_input("cannot split " + to_string(x.type()) + " into " + std::to_string(heads) + " heads");
+  return reshape(x, {x.extent(0), x.extent(1), heads, *size});
+}
+
+Value heads_first(const Call& c, size_t input, const char* count) {
+  check_rank(c[input], 3, 4);
+  return c[input].rank() == 4 ? c[input] : move_axis(split_heads(c[input], c.get<int64_t>(count)), 2, 1);
+}
+
+// Each head of `right` serves a group of neighbouring heads of `left`.
+Value multiply_heads(const Value& left, const Value& right, bool transposed) {
+  if (left.extent(1) == right.extent(1)) return add_node(op::MatMul{false, transposed}, {left, right});
+  const Expr group = left.extent(1) / right.extent(1);
+  const Value grouped =
+      reshape(left, {left.extent(0), right.extent(1), group, left.extent(2), left.extent(3)});
+  const Value product = add_node(op::MatMul{false, transposed}, {grouped, unsqueeze(right, {2})});
+  return reshape(product, {left.extent(0), left.extent(1), left.extent(2), product.extent(4)});
+}
+
+// What is added to the scores, or undefined.
+Value score_bias(const Call& c, const Value& scores) {
+  const Value never = scores.scalar(-HUGE_VAL);
+  Value bias;
+  const auto allow = [&](const Value& allowed) {
+    bias = call("where", {allowed, bias.defined() ? bias : scores.scalar(0), never});
+  };
+  const Value key = iota(scores, 3);
+  if (c.has(3)) {
+    Shape whole = c[3].shape();
+    const Expr given = c[3].extent(-1);
+    whole.back() = given.is(1) && c.opset() < 24 ? given : scores.extent(3);
+    const Value mask = extend(c[3], whole);
+    if (mask.dtype() == DType::boolean) {
+      allow(mask);
+    } else {
+      bias = cast(mask, scores.dtype());
+      if (whole.back() != given) allow(call("less", {key, c.add_extents({given}, {})}));
+    }
+  }
+  const Value lengths = c.has(6) ? reshape(cast(c[6], DType::int64), {scores.extent(0), 1, 1, 1}) : Value();
+  if (lengths.defined()) allow(call("less", {key, lengths}));
+  const Value earlier = lengths.defined() ? lengths - c.add_extents({scores.extent(2)}, {})
+                                          : c.add_extents({c.has(4) ? c[4].extent(2) : 0}, {});
+  const Value ahead = key - (iota(scores, 2) + earlier);
+  const int64_t left = c.integer("left_window_size", -1);
+  const int64_t right = c.flag("is_causal") ? 0 : c.integer("right_window_size", -1);
+  if (left >= 0) allow(call("greater_equal", {ahead, c.add_extents({-left}, {})}));
+  if (right >= 0) allow(call("less_equal", {ahead, c.add_extents({right}, {})}));
+  return bias;
+}
+
+Outputs import_attention(const Call& c) {
+  check_float(c[0]);
+  const Value queries = heads_first(c, 0, "q_num_heads");
+  const auto with_past = [&](size_t input, size_t past) {
+    const Value now = heads_first(c, input, "kv_num_heads");
+    return c.has(past) ? concat({c[past], now}, 2) : now;
+  };
+  const Value keys = with_past(1, 4);
+  const Value values = with_past(2, 5);
+  if (!c.has("scale") && !queries.extent(3).as_integer())
+    throw bad_input("its heads' size cannot be dynamic");
+
+  const Value products = multiply_heads(widened(queries), widened(keys), true);
+  std::vector<Value> stages{products *
+                            products.scalar(c.real("scale", 1 / std::sqrt(queries.extent(3)->integer)))};
+  const Value cap = products.scalar(c.real("softcap", 0));
+  stages.push_back(c.real("softcap", 0) > 0 ? cap * call("tanh", {stages[0] / cap}) : stages[0]);
+  const Value bias = score_bias(c, products);
+  stages.push_back(bias.defined() ? stages[1] + bias : stages[1]);
+  if (stages[2].shape() != products.shape())
+    throw bad_input("its mask does not suit the scores " + to_string(products.type()));
+  stages.push_back(add_node(op::Softmax{3}, {stages[2]}));
+  if (c.has(3) || c.has(6) || c.integer("left_window_size", -1) >= 0) {
+    const Value is_blind = call("equal", {reduce(bias, Reduction::max, {-1}), bias.scalar(-HUGE_VAL)});
+    stages[3] = call("where", {is_blind, bias.scalar(0), stages[3]});
+  }
+
+  Value result = cast(multiply_heads(stages[3], widened(values), false), c[0].dtype());
+  if (c[0].rank() == 3)
+    result = reshape(move_axis(result, 1, 2),
+                     {result.extent(0), result.extent(2), result.extent(1) * result.extent(3)});
+  return {result, keys, values,
+          cast(stages[normalize_axis(c.integer("qk_matmul_output_mode", 0), 4)], c[0].dtype())};
+}
+
+Value import_rotary_embedding(const Call& c) {
+  check_rank(c[0], 3, 4);
+  check_float(c[0]);
+  const Value x = c[0].rank() == 4 ? move_axis(c[0], 1, 2) : split_heads(c[0], c.get<int64_t>("num_heads"));
+  const Expr turned =
+      c.flag("rotary_embedding_dim") ? Expr(c.get<int64_t>("rotary_embedding_dim")) : x.extent(3);
+  const Expr half = turned / 2;
+  const auto table = [&](size_t input) {
+    const Value rows = c.has(3) ? add_node(op::Gather{0}, {c[input], c[3]}) : c[input];
+    return add_node(op::Broadcast{{x.extent(0), x.extent(1), half}},
+                    {cast(slice(rows, -1, 0, half), x.dtype())});
+  };
+  if (!(turned <= x.extent(3) && equal(half * 2, turned)).is(1))
+    throw bad_input("it must turn an even number of each head's elements");
+  const bool interleaved = c.flag("interleaved");
+  const Value result = compute("rotate", c.writer(), {x, table(1), table(2)}, [&](Definition& d) {
+    d.add(map_stage(x.shape(), [&](const Indices& i) {
+      const Expr zero = integer(0, {x.dtype()});
+      const auto angle = [&](int64_t tensor, const Expr& place) {
+        return read_or(d, tensor, {i[0], i[1], place}, zero);
+      };
+      const auto other = [&](const Expr& step) {
+        return read_or(d, 0, {i[0], i[1], i[2], i[3] + step}, zero);
+      };
+      const Expr apart = interleaved ? 1 : half;
+      const Expr first = interleaved ? i[3] / 2 : i[3];
+      const Expr second = interleaved ? first : i[3] - half;
+      const Expr own = d.at(0, i);
+      const Expr rotated = select(interleaved ? i[3] % 2 < 1 : i[3] < half,
+                                  own * angle(1, first) - other(apart) * angle(2, first),
+                                  own * angle(1, second) + other(-apart) * angle(2, second));
+      return select(i[3] < turned, rotated, own);
+    }));
+  });
+  return c[0].rank() == 4 ? move_axis(result, 2, 1) : reshape(result, c[0].shape());
+}
+
+}  // namespace
+
+OperatorTable attention_operators() {
+  return {{"Attention", import_attention}, {"RotaryEmbedding", import_rotary_embedding}};
+}
+
+}  // namespace hone::onnx_import

@@ -1,0 +1,94 @@
+// Pools.
+#include <algorithm>
+
+#include "compiler/graph/shapes.h"
+#include "compiler/import/onnx/operator_table.h"
+#include "compiler/import/onnx/rows.h"
+#include "compiler/import/onnx/windows.h"
+
+namespace hone::onnx_import {
+namespace {
+
+op::Pool read_pool(const Call& c, op::PoolKind kind) {
+  const auto& kernel = c.get<Integers>("kernel_shape");
+  return {kind, kernel, read_window(c, kernel), c.flag("ceil_mode"), c.flag("count_include_pad")};
+}
+
+// Each maximum's first position in the whole input.
+Value positions_of_maxima(const Call& c, const op::Pool& pool, const Value& maxima) {
+  const Shape data = c[0].shape();
+  const Shape kernel = shape_of(pool.kernel);
+  const auto source = [&](Indices i, const Indices& tap) {
+    for (size_t k = 0; k < tap.size(); ++k)
+      i[k + 2] =
+          i[k + 2] * pool.window.strides[k] - pool.window.pads_before[k] + tap[k] * pool.window.dilations[k];
+    return i;
+  };
+  return compute("pool_indices", c.writer(), {c[0], maxima}, [&](Definition& d) {
+    const int64_t first =
+        d.add(reduce_stage(maxima.shape(), Reduction::min, kernel, [&](const Indices& i, const Indices& r) {
+          const Expr found = is_inside(source(i, r), data) &&
+                             equal(read_or(d, 0, source(i, r), integer(0, {c[0].dtype()})), d.at(1, i));
+          return select(found, flatten(r, kernel), element_count(kernel) - 1);
+        }));
+    d.add(map_stage(maxima.shape(), [&](const Indices& i) {
+      Indices at = source(i, unflatten(d.at(first, i), kernel));
+      Shape extents = data;
+      if (c.flag("storage_order")) {
+        std::reverse(at.begin() + 2, at.end());
+        std::reverse(extents.begin() + 2, extents.end());
+      }
+      return flatten(at, extents);
+    }));
+  });
+}
+
+Outputs import_max_pool(const Call& c) {
+  const op::Pool pool = read_pool(c, op::PoolKind::max);
+  const Value maxima = add_node(pool, {c[0]});
+  return c.wants_output(1) ? Outputs{maxima, positions_of_maxima(c, pool, maxima)} : maxima;
+}
+
+Value import_average_pool(const Call& c) {
+  return cast(add_node(read_pool(c, op::PoolKind::average), {widened(c[0])}), c[0].dtype());
+}
+
+Value lp_norm(const Call& c, const std::function<Value(const Value&)>& sum) {
+  const Value x = widened(c[0]);
+  const auto p = static_cast<double>(c.integer("p", 2));
+  return cast(call("pow", {sum(call("pow", {call("abs", {x}), x.scalar(p)})), x.scalar(1 / p)}),
+              c[0].dtype());
+}
+
+// A pool's first stage is its sum.
+Value import_lp_pool(const Call& c) {
+  return lp_norm(c, [&](const Value& x) {
+    return compute("pool_sum", c.writer(), {x}, [&](Definition& d) {
+      d.add(define(read_pool(c, op::PoolKind::average), d.inputs).stages[0]);
+    });
+  });
+}
+
+Integers spatial_axes(const Value& x) {
+  check_rank(x, 2, kMaxRank);
+  return axes_from(2, x.rank());
+}
+
+}  // namespace
+
+OperatorTable pool_operators() {
+  return {
+      {"AveragePool", import_average_pool},
+      {"GlobalAveragePool",
+       [](const Call& c) { return cast(mean(widened(c[0]), spatial_axes(c[0])), c[0].dtype()); }},
+      {"GlobalLpPool",
+       [](const Call& c) {
+         return lp_norm(c, [](const Value& x) { return reduce(x, Reduction::sum, spatial_axes(x)); });
+       }},
+      {"GlobalMaxPool", [](const Call& c) { return reduce(c[0], Reduction::max, spatial_axes(c[0])); }},
+      {"LpPool", import_lp_pool},
+      {"MaxPool", import_max_pool},
+  };
+}
+
+}  // namespace hone::onnx_import

@@ -1,0 +1,124 @@
+// Operators that write where another tensor says. Each comes down to one Scatter of rows.
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "compiler/import/onnx/operator_table.h"
+#include "compiler/import/onnx/windows.h"
+
+namespace hone::onnx_import {
+namespace {
+
+Reduction reduction_of(const Call& c) {
+  const std::vector<std::string> names{"none", "add", "mul", "max", "min"};
+  return static_cast<Reduction>(std::ranges::find(names, c.choice("reduction", names)) - names.begin());
+}
+
+// For each element of `shape`, the row-major position in `space` of the indices that `locate` gives, or one
+// past the end.
+Value positions(const Value& indices, const Shape& shape, const Shape& space,
+                const std::function<Indices(const Definition&, const Indices&)>& locate) {
+  if (!is_signed_integer(indices.dtype()))
+    throw bad_input("indices must be signed integers, not " + to_string(indices.type()));
+  return compute("positions", indices.writer(), {cast(indices, DType::int64)}, [&](Definition& d) {
+    d.add(map_stage(shape, [&](const Indices& i) {
+      Indices at = locate(d, i);
+      for (size_t axis = 0; axis < at.size(); ++axis)
+        at[axis] = select(at[axis] < 0, at[axis] + space[axis], at[axis]);
+      return select(is_inside(at, space), flatten(at, space), element_count(space));
+    }));
+  });
+}
+
+// A row of the data is all of its axes from `depth` on.
+Value scatter(const Value& data, int64_t depth, const Value& rows, const Value& updates,
+              Reduction reduction) {
+  const Shape shape = data.shape();
+  const Expr width = element_count({shape.begin() + depth, shape.end()});
+  const Expr count = element_count(rows.shape());
+  const Value flat = reshape(data, {element_count({shape.begin(), shape.begin() + depth}), width});
+  return reshape(
+      add_node(op::Scatter{reduction}, {flat, reshape(rows, {count}), reshape(updates, {count, width})}),
+      shape);
+}
+
+Error misfit(const Call& c) {
+  return bad_input(fmt::format("the data {}, indices {} and updates {} do not suit each other",
+                               to_string(c[0].type()), to_string(c[1].type()), to_string(c[2].type())));
+}
+
+Value import_scatter_elements(const Call& c) {
+  const int64_t axis = normalize_axis(c.integer("axis", 0), c[0].rank());
+  if (c[1].rank() != c[0].rank() || c[1].shape() != c[2].shape()) throw misfit(c);
+  const Value rows = positions(c[1], c[1].shape(), c[0].shape(), [&](const Definition& d, Indices i) {
+    i[axis] = d.at(0, i);
+    return i;
+  });
+  return scatter(c[0], c[0].rank(), rows, c[2], reduction_of(c));
+}
+
+Value import_scatter_nd(const Call& c) {
+  const Shape data = c[0].shape();
+  const int64_t depth = c[1].extent(-1).as_integer().value_or(-1);
+  if (depth < 0 || depth > c[0].rank()) throw misfit(c);
+  Shape shape = c[1].shape();
+  shape.pop_back();
+  Shape updates = shape;
+  updates.insert(updates.end(), data.begin() + depth, data.end());
+  if (updates != c[2].shape()) throw misfit(c);
+  const Value rows =
+      positions(c[1], shape, {data.begin(), data.begin() + depth}, [&](const Definition& d, Indices i) {
+        Indices at;
+        for (i.emplace_back(); std::ssize(at) < depth; at.push_back(d.at(0, i))) i.back() = at.size();
+        return at;
+      });
+  return scatter(c[0], depth, rows, c[2], reduction_of(c));
+}
+
+Value import_max_unpool(const Call& c) {
+  const auto& kernel = c.get<Integers>("kernel_shape");
+  const op::Window window = read_window(c, kernel);
+  if (c[0].shape() != c[1].shape()) throw bad_input("its values and indices differ in shape");
+  Shape shape = c[0].shape();
+  for (size_t k = 0; k < kernel.size(); ++k) {
+    shape[k + 2] =
+        (shape[k + 2] - 1) * window.strides[k] + kernel[k] - window.pads_before[k] - window.pads_after[k];
+  }
+  if (c.has(2)) shape = c.extents(2);
+  const Value zeros = add_node(op::Broadcast{shape}, {c[0].scalar(0)});
+  return scatter(zeros, zeros.rank(), cast(c[1], DType::int64), c[0], Reduction::none);
+}
+
+Value import_tensor_scatter(const Call& c) {
+  const int64_t axis = normalize_axis(c.integer("axis", -2), c[0].rank());
+  Shape shape = c[1].shape();
+  if (c[1].rank() == c[0].rank()) shape[axis] = c[0].extent(axis);
+  if (axis == 0 || shape != c[0].shape() || c[1].dtype() != c[0].dtype() ||
+      (c.has(2) && c[2].shape() != Shape{shape[0]})) {
+    throw bad_input("its cache, update and write indices do not suit each other");
+  }
+  const bool circular = c.choice("mode", {"linear", "circular"}) == "circular";
+  const Value starts = c.has(2) ? cast(c[2], DType::int64) : c.add_extents({0}, {shape[0]});
+  return compute("update_cache", c.writer(), {c[0], c[1], starts}, [&](Definition& d) {
+    d.add(map_stage(shape, [&](const Indices& i) {
+      Indices source = i;
+      source[axis] = i[axis] - d.at(2, {i[0]});
+      if (circular) source[axis] = source[axis] % shape[axis];
+      return read_or(d, 1, source, d.at(0, i));
+    }));
+  });
+}
+
+}  // namespace
+
+OperatorTable scatter_operators() {
+  return {
+      {"MaxUnpool", import_max_unpool},
+      {"Scatter", import_scatter_elements},
+      {"ScatterElements", import_scatter_elements},
+      {"ScatterND", import_scatter_nd},
+      {"TensorScatter", import_tensor_scatter},
+  };
+}
+
+}  // namespace hone::onnx_import

@@ -1,0 +1,42 @@
+// Runs the nodes of one body (a graph, a branch or a function), and holds its values by name.
+#pragma once
+
+#include <unordered_map>
+
+#include "compiler/import/onnx/call.h"
+
+namespace hone::onnx_import {
+
+// The key of a node's operator or function: "Conv", "com.example.Block".
+std::string full_type(const Operation& operation);
+
+class Scope {
+ public:
+  // For the model's graph.
+  Scope(GraphWriter& writer, const Model& model) : writer_(writer), model_(model), body_(model.graph) {}
+
+  void define(const std::string& name, const Value& value) { values_[name] = value; }
+  // Runs the body, and gives its outputs.
+  Outputs run();
+
+  // Runs a body that sees this one's names.
+  Outputs run_branch(const Body& body, const std::vector<Value>& arguments);
+
+ private:
+  Scope(Scope& caller, const Body& body, const std::vector<Value>& arguments);
+
+  Value find(const std::string& name);
+  Operation resolved(const Operation& operation) const;
+  Outputs run_node(const Operation& operation);
+
+  GraphWriter& writer_;
+  const Model& model_;
+  const Body& body_;
+  int depth_ = 0;
+  Scope* outer_ = nullptr;                       // Whose names it sees.
+  std::map<std::string, Attribute> attributes_;  // Of the function that it is in.
+  std::string prefix_;                           // Of its nodes' names.
+  std::unordered_map<std::string, Value> values_;
+};
+
+}  // namespace hone::onnx_import

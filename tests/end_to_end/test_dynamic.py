@@ -1,0 +1,126 @@
+"""One library for a range of sizes, and `hone show`."""
+
+import json
+import runpy
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from driver import (
+    assert_close,
+    assert_right,
+    expected_outputs,
+    files_in,
+    hone,
+    random,
+    refusal,
+    save_classifier,
+    save_model,
+)
+
+RANGES = ["--dim", "batch=1..3", "--dim", "length=1..70"]
+
+
+def save_encoder():
+    weights = {name: random(24, 24, seed=ord(name)) / 3 for name in "QKV"}
+    return save_model(
+        """(int64[batch, length] ids) => (float[batch, length, 24] y) {
+            shape = Shape(ids)
+            count = Gather(shape, one)
+            places = Range(zero, count, one)
+            words = Gather(table, ids)
+            positions = Gather(table, places)
+            x = Add(words, positions)
+            q = MatMul(x, Q)
+            k = MatMul(x, K)
+            v = MatMul(x, V)
+            mixed = Attention<q_num_heads = 3, kv_num_heads = 3, is_causal = 1>(q, k, v)
+            y = LayerNormalization(mixed, scale)
+        }""",
+        weights | {"table": random(100, 24), "scale": random(24), "zero": 0, "one": 1},
+        opset=23,
+    )
+
+
+def test_a_tuned_library_takes_every_size_in_range():
+    hone("tune", save_encoder(), *RANGES, "--trials", 80, "-o", "out")
+    manifest = json.loads(Path("out/model.json").read_text())
+    assert manifest["dims"] == [
+        {"name": "batch", "min": 1, "max": 3},
+        {"name": "length", "min": 1, "max": 70},
+    ]
+    assert manifest["outputs"][0]["shape"] == ["batch", "length", 24]
+    assert [trial["detail"] for trial in hone("db", "trials") if trial["status"] != "ok"] == []
+
+    with runpy.run_path("out/model.py")["Session"]() as session:
+        for length in range(1, 71):
+            ids = np.random.default_rng(length).integers(0, 100, (1 + length % 3, length))
+            assert_close(session.run(ids), expected_outputs({"ids": ids}))
+        with pytest.raises(ValueError, match="outside the range"):
+            session.run(np.zeros((1, 71), np.int64))
+        with pytest.raises(ValueError, match="index"):
+            session.run(np.full((1, 5), 100))
+    assert hone("bench", "out", "--dim", "length=9", "--time", "10ms", "--profile")["kernels"]
+    hone("build", "model.onnx", *RANGES, "-o", "again")
+    assert files_in("again") == files_in("out")
+
+
+def test_the_sizes_to_tune_at_can_be_named_and_share_the_weights():
+    model = save_model("(float[n, 256] x) => (float[n, 512] y) { y = MatMul(x, w) }", {"w": random(256, 512)})
+    shapes = [task["shape"] for task in hone("tasks", model, "--dim", "n=1..99@1,50,7")]
+    assert shapes == [f"nx256x512 at n={size}" for size in (1, 7, 50)]
+    hone("build", model, "--dim", "n=1..99@1,50,7", "-o", "out")
+    assert Path("out/libmodel.so").stat().st_size < 1.5 * 256 * 512 * 4
+    assert "in the range" in refusal("tasks", model, "--dim", "n=1..99@100")
+
+
+def test_an_image_may_have_a_dynamic_batch_and_size():
+    save_model(
+        """(float[?, 3, ?, ?] x) => (float[] y) {
+            a = Conv<strides = [2, 2], pads = [1, 1, 1, 1]>(x, w)
+            b = MaxPool<kernel_shape = [2, 2]>(a)
+            c = ConvTranspose<strides = [2, 2]>(b, w)
+            y = Resize<mode = "linear">(c, , scales)
+        }""",
+        {"w": random(20, 3, 3, 3), "scales": np.array([1, 1, 2, 1.5], np.float32)},
+    )
+    hone(
+        "build",
+        "model.onnx",
+        "--shape",
+        "x=n,3,h,w",
+        "--dim",
+        "n=1..4",
+        "--dim",
+        "h=4..40",
+        "--dim",
+        "w=4..40",
+        "-o",
+        "out",
+    )
+    for shape in ((1, 3, 4, 4), (4, 3, 17, 40), (2, 3, 40, 23)):
+        assert_right({"x": random(*shape)})
+
+
+def test_show_prints_each_stage():
+    model = save_classifier()
+    text = {
+        stage: hone("show", model, "--stage", stage)["text"]
+        for stage in ("imported", "optimized", "loops", "llvm", "asm")
+    }
+    assert "sqrt" in text["imported"]
+    assert "sqrt" not in text["optimized"]
+    assert "float32[1x24x16x16] = conv" in text["optimized"]
+    assert len(text["optimized"]) < 5000
+    assert "for " in text["loops"]
+    assert "llvm.fma" in text["llvm"]
+    assert "vfmadd" in text["asm"]
+    first, second = (task["key"] for task in hone("tasks", model)[:2])
+    only = hone("show", model, "--stage", "loops", "--task", first)["text"]
+    assert first in only
+    assert second not in only
+    assert hone("show", model, "--dot")["text"].startswith("digraph")
+    assert "batchxlengthx24" in hone("show", save_encoder(), *RANGES)["text"]
+    assert "no task" in refusal("show", model, *RANGES, "--stage", "asm", "--task", "unknown")
+    assert "--stage" in refusal("show", model, "--stage", "other")

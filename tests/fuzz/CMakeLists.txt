@@ -1,0 +1,11 @@
+# Without HONE_FUZZ they are only compiled, which keeps them under the warnings and the linter.
+foreach(name import npy)
+  if(HONE_FUZZ)
+    add_executable(${name}_fuzzer ${name}_fuzzer.cc)
+    target_link_options(${name}_fuzzer PRIVATE -fsanitize=fuzzer)
+  else()
+    add_library(${name}_fuzzer OBJECT ${name}_fuzzer.cc)
+  endif()
+endforeach()
+target_link_libraries(import_fuzzer PRIVATE hone_import hone_passes hone_tasks)
+target_link_libraries(npy_fuzzer PRIVATE hone_support)
