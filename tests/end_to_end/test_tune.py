@@ -29,7 +29,7 @@ INPUTS = {"image": random(1, 3, 32, 32)}
 def test_a_tuned_library_is_right_and_the_log_rebuilds_it():
     model = save_classifier()
     tasks = hone("tasks", model)
-    assert [task["kind"] for task in tasks] == ["conv", "pad", "depthwise", "reduce", "matmul", "softmax"]
+    assert [task["kind"] for task in tasks] == ["conv", "pad", "depthwise", "pool", "matmul", "softmax"]
     assert {"fused_axes", "vector_width"} <= tasks[1]["knobs"].keys()
 
     first = hone("tune", model, "--trials", 30, "-o", "out")
