@@ -1,7 +1,7 @@
 find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 
 hone_library(support
-  SOURCES dtype.cc files.cc hash.cc host.cc machine_lock.cc npy.cc small_float.cc subprocess.cc target.cc tensor.cc text.cc version.cc
+  SOURCES dtype.cc files.cc hash.cc host.cc machine_lock.cc npy.cc shared_object.cc small_float.cc subprocess.cc target.cc tensor.cc text.cc version.cc
   PUBLIC Threads::Threads
-  PRIVATE hone_runtime OpenSSL::Crypto)
+  PRIVATE hone_runtime OpenSSL::Crypto ${CMAKE_DL_LIBS})
 set_property(SOURCE version.cc PROPERTY COMPILE_DEFINITIONS "HONE_VERSION=\"${PROJECT_VERSION}\"")

@@ -1,7 +1,7 @@
 hone_library(library
-  SOURCES arena.cc compilation.cc kernel_table.cc manifest.cc model_unit.cc package.cc trial_objects.cc weights.cc
+  SOURCES arena.cc compilation.cc kernel_table.cc manifest.cc model_unit.cc package.cc packer.cc trial_objects.cc weights.cc
   PUBLIC hone_import hone_space hone_tasks
-  PRIVATE hone_codegen hone_eval hone_passes hone_schedules fmt::fmt nlohmann_json::nlohmann_json)
+  PRIVATE hone_codegen hone_passes hone_schedules fmt::fmt nlohmann_json::nlohmann_json)
 
 set(templates "${CMAKE_CURRENT_SOURCE_DIR}/templates")
 hone_embed(hone_library cmake_template "${templates}/config.cmake.in")

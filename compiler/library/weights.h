@@ -5,6 +5,7 @@
 #include <map>
 #include <string>
 
+#include "compiler/library/packer.h"
 #include "compiler/tasks/program.h"
 #include "support/files.h"
 
@@ -23,6 +24,7 @@ class WeightsFile {
   FileWriter file_;
   int64_t size_ = 0;
   std::map<std::pair<int64_t, std::string>, int64_t> offsets_;
+  std::map<std::string, Packer> packers_;
 };
 
 }  // namespace hone

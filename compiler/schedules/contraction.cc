@@ -14,6 +14,8 @@
 #include <optional>
 
 #include "compiler/expr/rewrite.h"
+#include "compiler/schedules/blocks.h"
+#include "compiler/schedules/left_copy.h"
 #include "compiler/schedules/stage_loops.h"
 #include "compiler/schedules/transpose.h"
 
@@ -24,39 +26,6 @@ namespace {
 constexpr int64_t kMaxUnrolledEpilogue = 8;
 
 bool is_conv(const Task& task) { return std::holds_alternative<op::Conv>(task.anchor); }
-
-// A copy of the left operand that the product reads in its place.
-struct LeftCopy {
-  Stage stage;
-  Layout layout;
-};
-
-std::optional<LeftCopy> padded_copy(const Task& task) {
-  const Operand& data = task.inputs[0];
-  const Shape shape = padded_shape(task);
-  if (shape == data.type.shape) return std::nullopt;
-  op::Pad pad{{0, 0}, {0, 0}};
-  const op::Window& window = std::get<op::Conv>(task.anchor).window;
-  pad.before.insert(pad.before.end(), window.pads_before.begin(), window.pads_before.end());
-  pad.after.insert(pad.after.end(), window.pads_after.begin(), window.pads_after.end());
-  const bool by_planes = data.layout.strides.back().is(1) && !data.layout.strides[1].is(0);
-  return LeftCopy{define(pad, {data.type}).result(),
-                  by_planes ? dense_layout(shape) : dense_layout(shape, channels_last_order(shape.size()))};
-}
-
-// Puts k innermost, and makes each row an odd number of cache lines, so that rows do not share cache sets.
-LeftCopy packed_copy(const Task& task, int64_t left, const Target& target) {
-  const TensorType& type = task.inputs[left].type;
-  const auto& matmul = std::get<op::MatMul>(task.anchor);
-  AxisOrder order = row_major_order(type.shape.size());
-  if (left == 0 ? matmul.transpose_a : !matmul.transpose_b) std::swap(order[order.size() - 2], order.back());
-  Shape room = type.shape;
-  const int64_t line = target.cache_line_bytes / size_of(type.dtype);
-  Expr& depth = room[order.back()];
-  depth = (ceil_div(depth, line)->range.max | 1) * line;
-  return {map_stage(type.shape, [&](const Indices& i) { return element(left, type.dtype, i); }),
-          dense_layout(room, order)};
-}
 
 int64_t epilogue_length(const Task& task) {
   int64_t length = 0;
@@ -70,21 +39,6 @@ int64_t epilogue_length(const Task& task) {
                        ? 0
                        : kMaxUnrolledEpilogue);
 }
-
-// An axis cut into blocks of about one size.
-struct Blocks {
-  Expr count = 1;
-  int64_t size = 0;
-
-  Blocks(const Expr& extent, int64_t wanted, int64_t multiple = 1)
-      : size(std::max<int64_t>(extent->range.max, 1)) {
-    if (wanted == 0 || wanted >= size) return;
-    size = extent.as_integer()
-               ? (ceil_div(ceil_div(extent, ceil_div(extent, wanted)), multiple) * multiple)->integer
-               : wanted;
-    count = ceil_div(extent, size);
-  }
-};
 
 class ContractionKernel {
  public:
@@ -262,16 +216,6 @@ class ContractionKernel {
     });
   }
 
-  // Each tile fetches its share of the next chunk, which lies right after this one, evenly as it goes.
-  void prefetch_next(const Expr& right, const Expr& place, const Expr& step) {
-    const int64_t step_bytes = width_ * size_of(type_.dtype);
-    const int64_t share = ceil_div(step_bytes, row_blocks_.size)->integer;
-    const Expr ahead = chunk_depth() * (step_bytes + place * share) + step * share;
-    for (int64_t line = 0; line < share * schedule_.unroll; line += target_.cache_line_bytes) {
-      b_.prefetch(offset(right, ahead + line, 1), 2);
-    }
-  }
-
   void emit_tile(const Panel& panel, const Chunk& chunk, const Expr& right, const Expr& place, int64_t height,
                  const RowTiling::RowAt& row_at) {
     RegisterTile tile(b_, height, vectors_of(panel), type_);
@@ -295,17 +239,21 @@ class ContractionKernel {
           starts.emplace_back(b_.let(moved(left.address, position(row, 0)), "left"), 0);
         }
       }
-      b_.unrolled("k", chunk.depth, schedule_.unroll, [&](const Expr& step, int64_t in_group) {
-        if (schedule_.prefetch && prepacked_ && in_group == 0) prefetch_next(right, place, before + step);
-        tile.add_product(
-            [&](int64_t row) {
-              return load({type_.dtype}, moved(starts[row].first, starts[row].second + step * stride), true);
-            },
-            [&](int64_t vector) {
-              if (!right.defined()) return read_right(panel, outer, chunk.first + step, vector);
-              return load(type_, moved(right, (before + step) * width_ + vector * type_.lanes), prepacked_);
-            });
-      });
+      Lookahead ahead;
+      if (schedule_.prefetch && prepacked_) {
+        ahead = share_of_next(right, chunk_depth(), width_ * size_of(type_.dtype), row_blocks_.size, place);
+        ahead.address = offset(ahead.address, before, ahead.bytes_per_step);
+      }
+      tile.add_products(
+          chunk.depth, schedule_.unroll,
+          [&](int64_t row, const Expr& step) {
+            return load({type_.dtype}, moved(starts[row].first, starts[row].second + step * stride), true);
+          },
+          [&](int64_t vector, const Expr& step) {
+            if (!right.defined()) return read_right(panel, outer, chunk.first + step, vector);
+            return load(type_, moved(right, (before + step) * width_ + vector * type_.lanes), prepacked_);
+          },
+          ahead);
     });
 
     const auto finish_row = [&](const Expr& row, const RegisterTile::Line& total) {

@@ -4,6 +4,7 @@
 #include "compiler/expr/rewrite.h"
 #include "compiler/schedules/contraction.h"
 #include "compiler/schedules/families.h"
+#include "compiler/schedules/winograd.h"
 
 namespace hone {
 namespace {
@@ -54,6 +55,40 @@ bool can_turn(const Task& task) {
   return is_matmul(task) && !task.inputs[1].constant && !shares_packing(task, 0);
 }
 
+// The side of the squares in Winograd's algorithm, or 1 for the plain sum.
+std::string algorithm_named(int64_t side) { return side == 1 ? "direct" : "winograd" + std::to_string(side); }
+
+Product product_by(const Task& task, int64_t side) {
+  Product product = product_of(task, false);
+  if (side == 1) return product;
+  product.rows = winograd_squares(task, side);
+  product.outer_depth = {};
+  product.depth = task.inputs[0].type.shape[1];
+  return product;
+}
+
+// In cycles, a product takes the longer of its arithmetic and of reading its weights from memory.
+int64_t likeliest_side(const Task& task, const Target& target) {
+  if (!suits_winograd(task)) return 1;
+  constexpr int64_t kWeightsPerCycle = 2;
+  constexpr int64_t kCyclesPerTransformedVector = 3;
+  const int lanes = lanes_of(task, target);
+  return std::ranges::min({1, 2, 4}, {}, [&](int64_t side) {
+    const Product product = product_by(task, side);
+    const int64_t points = side == 1 ? 1 : (side + 2) * (side + 2);
+    const int64_t weights = (points * product.whole_depth() * product.columns)->range.max;
+    const int64_t transformed =
+        side == 1 ? 0 : (points * product.rows * (product.depth + product.columns))->range.max;
+    return std::max(product.rows->range.max * weights / (int64_t{2} * lanes), weights / kWeightsPerCycle) +
+           transformed / lanes * kCyclesPerTransformedVector;
+  });
+}
+
+std::vector<int64_t> sides_of(const Task& task, const Target& target) {
+  if (!suits_winograd(task) || shares_packing(task, 1)) return {likeliest_side(task, target)};
+  return {1, 2, 4};
+}
+
 std::vector<TileShape> tiles_of(const Task& task, const Product& product, const Target& target) {
   const int lanes = lanes_of(task, target);
   std::vector<TileShape> tiles = tiles_for(product.rows, product.columns, lanes, target);
@@ -70,17 +105,18 @@ TileShape likeliest_for(const Task& task, const Product& product, const Target& 
 }
 
 Space space(const Task& task, const Machine& machine) {
-  const Product product = product_of(task, false);
+  const std::vector<int64_t> sides = sides_of(task, machine.target);
+  const Product product = product_by(task, sides[0]);
   // A turned product may want the tiles and blocks of either side.
   const Expr longer = max(product.rows, product.columns);
   const Expr rows = can_turn(task) ? longer : product.rows;
   const Expr columns = can_turn(task) ? longer : product.columns;
 
   std::vector<TileShape> tiles = tiles_of(task, product, machine.target);
-  if (can_turn(task)) {
-    tiles.push_back(likeliest_for(task, product_of(task, true), machine.target));
-    std::ranges::sort(tiles, {}, [](const TileShape& tile) { return std::pair(tile.columns, tile.rows); });
-  }
+  if (can_turn(task)) tiles.push_back(likeliest_for(task, product_of(task, true), machine.target));
+  for (const int64_t side : sides)
+    tiles.push_back(likeliest_for(task, product_by(task, side), machine.target));
+  std::ranges::sort(tiles, {}, [](const TileShape& tile) { return std::pair(tile.columns, tile.rows); });
   Knob tile_knob{"tile", {}};
   for (const TileShape& tile : tiles) {
     if (tile_knob.values.empty() || tile_knob.values.back() != KnobValue(to_string(tile))) {
@@ -92,9 +128,13 @@ Space space(const Task& task, const Machine& machine) {
   if (product.depth.as_integer() && product.depth->integer <= 9) {
     unrolls = {1, product.depth->integer};
   }
-  Space knobs{tile_knob, block_knob("m_block", {1, 16, 32, 64, 128, 256, 512, 1024}, rows),
+  Space knobs{tile_knob, block_knob("m_block", {1, 16, 24, 32, 48, 64, 128, 256, 512, 1024}, rows),
               block_knob("k_block", {64, 96, 128, 192, 256, 384, 512, 768, 1024}, product.whole_depth()),
               block_knob("n_block", {64, 128, 256, 512, 1024}, columns), knob_of("unroll", unrolls)};
+  if (suits_winograd(task)) {
+    knobs.insert(knobs.begin(), {"algorithm", {}});
+    for (const int64_t side : sides) knobs[0].values.emplace_back(algorithm_named(side));
+  }
   if (task.inputs[1].constant) {
     knobs.push_back(knob_of("prefetch", {0, 1}));
   } else {
@@ -111,12 +151,27 @@ Schedule guess(const Task& task, const Machine& machine) {
   const int64_t bytes = size_of(task.inputs[0].type.dtype);
   const Space knobs = space(task, machine);
 
-  Product product = product_of(task, false);
+  const int64_t side = likeliest_side(task, target);
+  Product product = product_by(task, side);
   const bool turned =
       can_turn(task) && task.typical(product.columns) < lanes / 2 && task.typical(product.rows) >= lanes;
   if (turned) product = product_of(task, true);
   const TileShape tile = likeliest_for(task, product, target);
   const int64_t depth = task.typical(product.whole_depth());
+
+  if (side > 1) {
+    // Each block reads all the weights again, so it has at least enough rows to hide that.
+    const int64_t in_cache = target.l2_bytes / 2 / ((side + 2) * (side + 2) * depth * bytes);
+    const int64_t squares = task.typical(product.rows);
+    return {{"algorithm", algorithm_named(side)},
+            {"tile", to_string(tile)},
+            {"m_block", block_within(knobs, "m_block", std::max<int64_t>(in_cache, squares <= 32 ? 32 : 24),
+                                     product_by(task, sides_of(task, target)[0]).rows)},
+            {"k_block", 0},
+            {"n_block", 0},
+            {"unroll", nearest_value(knobs, "unroll", 4)},
+            {"prefetch", 1}};
+  }
 
   const Indices corner(product.outer_depth.size(), 0);
   const auto step_in = [&](int64_t operand, const Indices& from, const Indices& to) {
@@ -150,6 +205,7 @@ Schedule guess(const Task& task, const Machine& machine) {
   } else {
     choose("b", turned ? pack_left : pack_right);
   }
+  if (suits_winograd(task)) schedule["algorithm"] = algorithm_named(1);
   if (is_matmul(task)) choose("a", turned ? pack_right : pack_left);
   if (can_turn(task)) schedule["vector_axis"] = turned ? "m" : "n";
   return schedule;
@@ -160,16 +216,19 @@ Kernel lower_schedule(const Task& task, const Machine& machine, const Schedule& 
     return schedule.contains(knob) && schedule.at(knob) == value;
   };
   const bool turned = is("vector_axis", "m");
-  return lower_contraction(task, machine.target,
-                           {.tile = parse_tile(word_of(schedule, "tile")),
-                            .m_block = number_of(schedule, "m_block"),
-                            .n_block = number_of(schedule, "n_block"),
-                            .k_block = number_of(schedule, "k_block"),
-                            .unroll = number_of(schedule, "unroll"),
-                            .prefetch = is("prefetch", 1),
-                            .turned = turned,
-                            .pack_left = is(turned ? "b" : "a", kPacked),
-                            .pack_right = !is(turned ? "a" : "b", kInPlace)});
+  const ContractionSchedule choices{.tile = parse_tile(word_of(schedule, "tile")),
+                                    .m_block = number_of(schedule, "m_block"),
+                                    .n_block = number_of(schedule, "n_block"),
+                                    .k_block = number_of(schedule, "k_block"),
+                                    .unroll = number_of(schedule, "unroll"),
+                                    .prefetch = is("prefetch", 1),
+                                    .turned = turned,
+                                    .pack_left = is(turned ? "b" : "a", kPacked),
+                                    .pack_right = !is(turned ? "a" : "b", kInPlace)};
+  for (const int64_t side : {2, 4}) {
+    if (is("algorithm", algorithm_named(side))) return lower_winograd(task, machine, choices, side);
+  }
+  return lower_contraction(task, machine.target, choices);
 }
 
 }  // namespace

@@ -20,7 +20,8 @@ Layout layout_of_stage(const Task& task, const Stage& stage) {
   return dense_layout(shape, reduced ? row_major_order(shape.size()) : memory_order(task.output.layout));
 }
 
-Kernel lower_stages(const Task& task, const Target& target, const StageSchedule& schedule) {
+Kernel lower_stages(const Task& task, const Target& target, const StageSchedule& first,
+                    const StageSchedule& later) {
   Kernel kernel;
   std::vector<Memory> earlier;
   for (const Stage& stage : task.definition.stages) {
@@ -36,7 +37,7 @@ Kernel lower_stages(const Task& task, const Target& target, const StageSchedule&
       result = {offset(loop::shared_parameter(), at, 1), layout_of_stage(task, stage)};
       earlier.push_back(result);
     }
-    emit_stage(b, vectorizer, stage, result, schedule);
+    emit_stage(b, vectorizer, stage, result, kernel.phases.empty() ? first : later);
     kernel.phases.push_back(b.finish());
   }
   return kernel;
@@ -66,9 +67,10 @@ Schedule guess(const Task& task, const Machine& machine) {
 }
 
 Kernel lower_movement(const Task& task, const Machine& machine, const Schedule& schedule) {
-  return lower_stages(task, machine.target,
-                      {number_of(schedule, "fused_axes"),
-                       static_cast<int>(number_of(schedule, "vector_width")), number_of(schedule, "unroll")});
+  const StageSchedule stages{number_of(schedule, "fused_axes"),
+                             static_cast<int>(number_of(schedule, "vector_width")),
+                             number_of(schedule, "unroll")};
+  return lower_stages(task, machine.target, stages, stages);
 }
 
 }  // namespace
@@ -81,14 +83,15 @@ Kernel lower_reference(const Task& task) {
   // A scatter's definition takes time in the square of its size.
   if (scatter_family().takes(task))
     return scatter_family().lower(task, {}, {{"vector_width", 1}, {"unroll", 1}});
-  return lower_stages(task, {}, kReference);
+  return lower_stages(task, {}, kReference, kReference);
 }
 
 Kernel lower_packing(const Definition& packing, const Target& target) {
   Task task{.definition = packing};
   for (const TensorType& input : packing.inputs) task.inputs.push_back({input, dense_layout(input.shape)});
   task.output = {packing.result().type, dense_layout(packing.result().type.shape)};
-  return lower_stages(task, target, {});
+  // The first stage gathers, which vectors do not speed up.
+  return lower_stages(task, target, {}, {.lanes = full_lanes(task, target)});
 }
 
 }  // namespace hone

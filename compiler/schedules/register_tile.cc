@@ -10,6 +10,8 @@ namespace {
 constexpr int64_t kMaxRows = 14;
 constexpr int64_t kMaxVectors = 8;
 
+constexpr int64_t kFetchedBytes = 64;  // By one prefetch.
+
 int64_t pieces(int64_t extent, int64_t size) { return (extent + size - 1) / size; }
 
 // For one step of the reduction. A multiply-add takes four cycles, and each load costs a little even when
@@ -70,6 +72,11 @@ RowTiling::RowTiling(Expr rows, int64_t most)
   if (rows_.as_integer() > 0) height_ = pieces(rows_->integer, tiles_->integer);
 }
 
+Expr RowTiling::first_row(const Expr& tile) const {
+  const Expr full = tile * height_;
+  return rows_.as_integer() ? min(full, rows_ - (tiles_ - tile) * (height_ - 1)) : min(full, rows_);
+}
+
 void RowTiling::dispatch(loop::Builder& b, const Expr& tile,
                          const std::function<void(int64_t, const RowAt&)>& body) const {
   const bool fixed = rows_.as_integer().has_value();
@@ -91,9 +98,26 @@ void RowTiling::dispatch(loop::Builder& b, const Expr& tile,
   });
 }
 
+Lookahead share_of_next(const Expr& chunk, const Expr& steps, int64_t step_bytes, int64_t sharers,
+                        const Expr& place) {
+  const int64_t share = pieces(step_bytes, sharers);
+  return {offset(chunk, steps * (step_bytes + place * share), 1), share};
+}
+
 RegisterTile::RegisterTile(loop::Builder& b, int64_t rows, int64_t vectors, Type type)
     : b_(b), rows_(rows), vectors_(vectors), type_(type), totals_(rows * vectors) {
   for (Expr& total : totals_) total = b_.declare(integer(0, type), "total");
+}
+
+void RegisterTile::add_products(const Expr& steps, int64_t unroll, const Factor& scalar_of_row,
+                                const Factor& vector_of_column, const Lookahead& ahead) {
+  b_.unrolled("k", steps, unroll, [&](const Expr& step, int64_t in_group) {
+    for (int64_t line = 0; in_group == 0 && line < ahead.bytes_per_step * unroll; line += kFetchedBytes) {
+      b_.prefetch(offset(ahead.address, step * ahead.bytes_per_step + line, 1), 2);
+    }
+    add_product([&](int64_t row) { return scalar_of_row(row, step); },
+                [&](int64_t vector) { return vector_of_column(vector, step); });
+  });
 }
 
 // The shorter side stays in registers while the longer one passes through one more.

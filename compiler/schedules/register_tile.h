@@ -36,6 +36,8 @@ class RowTiling {
 
   const Expr& tiles() const { return tiles_; }
   int64_t height() const { return height_; }
+  // For the tile after the last, the number of rows.
+  Expr first_row(const Expr& tile) const;
 
   // Emits `body` for each kind of tile. It gets the tile's height and a function from 0..height-1 to its
   // rows.
@@ -49,16 +51,27 @@ class RowTiling {
   int64_t height_;
 };
 
+// Memory that a tile fetches into the second-level cache, evenly as it goes.
+struct Lookahead {
+  Expr address;  // Undefined for none.
+  int64_t bytes_per_step = 0;
+};
+
+// The share that falls to tile `place` of `sharers`, of the chunk that lies right after the one at `chunk`.
+Lookahead share_of_next(const Expr& chunk, const Expr& steps, int64_t step_bytes, int64_t sharers,
+                        const Expr& place);
+
 class RegisterTile {
  public:
-  using Cell = std::function<Expr(int64_t row, int64_t vector)>;
+  using Factor = std::function<Expr(int64_t position, const Expr& step)>;
   using Line = std::function<Expr(int64_t position)>;
 
   // Starts at zero.
   RegisterTile(loop::Builder& b, int64_t rows, int64_t vectors, Type type);
 
-  // Adds the outer product of a scalar for each row and a vector for each column of vectors.
-  void add_product(const Line& scalar_of_row, const Line& vector_of_column);
+  // At each step, adds the outer product of a scalar for each row and a vector for each column of vectors.
+  void add_products(const Expr& steps, int64_t unroll, const Factor& scalar_of_row,
+                    const Factor& vector_of_column, const Lookahead& ahead = {});
 
   // To and from memory, with `stride` elements from row to row.
   void load(const Expr& address, const Expr& stride);
@@ -67,6 +80,7 @@ class RegisterTile {
   const Expr& at(int64_t row, int64_t vector) const { return totals_[row * vectors_ + vector]; }
 
  private:
+  void add_product(const Line& scalar_of_row, const Line& vector_of_column);
   Expr address_of(const Expr& address, const Expr& stride, size_t cell) const;
 
   loop::Builder& b_;

@@ -107,10 +107,13 @@ class Partitioner {
                     [&](const auto&) { return dense_layout(type.shape, order); }, {name});
   }
 
-  // Windows are vectorised over channels, which pays for a copy once they fill half a vector.
+  // Windows and Winograd's transforms are vectorised over channels, which pays for a copy once they fill half
+  // a vector.
   bool wants_channels_last(const Node& node) {
     const auto* conv = node.as<op::Conv>();
-    if (node.as<op::Pool>() == nullptr && (conv == nullptr || conv->groups == 1)) return false;
+    if (node.as<op::Pool>() == nullptr && conv == nullptr) return false;
+    if (conv != nullptr && conv->groups == 1 && !is_winograd_shaped(*conv, graph_[node.inputs[1]].type))
+      return false;
     const TensorType& data = graph_[node.inputs[0]].type;
     if (is_global_pool(node.op, data)) return false;
     return !place_of(node.inputs[0]).layout.strides[1].is(1) &&

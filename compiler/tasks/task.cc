@@ -76,6 +76,14 @@ bool is_global_pool(const Operator& anchor, const TensorType& data) {
          pool->window.pads_before == zeros && pool->window.pads_after == zeros;
 }
 
+bool is_winograd_shaped(const op::Conv& conv, const TensorType& weights) {
+  const std::vector<int64_t> ones{1, 1};
+  const Shape& shape = weights.shape;
+  return conv.groups == 1 && conv.window.strides == ones && conv.window.dilations == ones &&
+         weights.dtype == DType::float32 && static_extents(shape) && shape[1]->integer >= 8 &&
+         shape[2].is(3) && shape[3].is(3);
+}
+
 int64_t flop_of(const Task& task) {
   if (task.kind == "scatter") return element_count(task.inputs[2].type.shape)->range.max;
   int64_t flop = 0;

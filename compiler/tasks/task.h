@@ -41,6 +41,9 @@ Task make_task(Operator anchor, Definition definition, std::vector<Operand> inpu
 // Whether it is a pool with one window, which is all of its data.
 bool is_global_pool(const Operator& anchor, const TensorType& data);
 
+// Whether Winograd's algorithm can pay: a plain 3x3 window, over enough channels to repay its transforms.
+bool is_winograd_shaped(const op::Conv& conv, const TensorType& weights);
+
 // Arithmetic in one run at the size that it is tuned at, a multiply-add counting as two.
 int64_t flop_of(const Task& task);
 

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "device_agent/runner/guarded_buffer.h"
-#include "device_agent/runner/shared_object.h"
 #include "runtime/trial_abi.h"
+#include "support/shared_object.h"
 #include "support/tensor.h"
 
 namespace hone::runner {

@@ -137,6 +137,22 @@ Graph random_conv(Dice& dice) {
   return convolution(net, dice, groups, inputs, 1 + awkward(dice, 48 / groups));
 }
 
+Graph random_winograd(Dice& dice) {
+  Net net;
+  const int64_t inputs = 8 + awkward(dice, 97);
+  op::Window sliding = window(2, 1, 1);
+  if (dice.one_in(2)) {
+    sliding.pads_before = {dice.between(0, 3), dice.between(0, 3)};
+    sliding.pads_after = {dice.between(0, 3), dice.between(0, 3)};
+  }
+  const Shape shape{perhaps_dynamic(net, dice, dice.between(1, 2)), inputs,
+                    perhaps_dynamic(net, dice, dice.between(3, 14), 3),
+                    perhaps_dynamic(net, dice, dice.between(3, 18), 3)};
+  const Value data = data_of(net, dice, shape, DType::float32);
+  const Value taps = net.weights({awkward(dice, 3000 / inputs), inputs, 3, 3});
+  return net.finish({with_epilogue(net, dice, add_node(op::Conv{sliding}, {data, taps}), 1)});
+}
+
 Graph random_window(Dice& dice) {
   Net net;
   const int64_t channels = 1 + awkward(dice, 65);

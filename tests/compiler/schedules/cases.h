@@ -26,6 +26,7 @@ class Dice {
 
 Graph random_matmul(Dice& dice);
 Graph random_conv(Dice& dice);
+Graph random_winograd(Dice& dice);
 Graph random_window(Dice& dice);
 Graph random_rows(Dice& dice);
 Graph random_movement(Dice& dice);

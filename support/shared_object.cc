@@ -1,4 +1,4 @@
-#include "device_agent/runner/shared_object.h"
+#include "support/shared_object.h"
 
 #include <dlfcn.h>
 #include <sys/mman.h>
@@ -8,7 +8,7 @@
 
 #include "support/error.h"
 
-namespace hone::runner {
+namespace hone {
 
 SharedObject::SharedObject(const std::string& path, Descriptor memory)
     : memory_(std::move(memory)), handle_(dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL), dlclose) {
@@ -17,7 +17,7 @@ SharedObject::SharedObject(const std::string& path, Descriptor memory)
 }
 
 SharedObject SharedObject::from_bytes(std::string_view bytes) {
-  Descriptor memory(memfd_create("hone-trial", MFD_CLOEXEC));
+  Descriptor memory(memfd_create("hone-code", MFD_CLOEXEC));
   if (!memory.is_open() || write(memory.number(), bytes.data(), bytes.size()) != std::ssize(bytes)) {
     throw failure("cannot keep code in memory: " + system_message(errno));
   }
@@ -33,4 +33,4 @@ void* SharedObject::symbol(const std::string& name) const {
   return address;
 }
 
-}  // namespace hone::runner
+}  // namespace hone

@@ -7,7 +7,7 @@
 
 #include "support/files.h"
 
-namespace hone::runner {
+namespace hone {
 
 class SharedObject {
  public:
@@ -24,4 +24,4 @@ class SharedObject {
   std::unique_ptr<void, int (*)(void*)> handle_;
 };
 
-}  // namespace hone::runner
+}  // namespace hone

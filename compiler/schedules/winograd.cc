@@ -1,0 +1,307 @@
+// The result is cut into squares of 2x2 or 4x4 pixels. Each takes one product at each of 16 or 36 points,
+// where the plain sum takes 36 or 144. The weights are transformed at build time.
+//
+//   for each block of squares
+//     factors[point, square, channel] = transform(data)
+//     for each panel of output channels
+//       for each point: products[point, square, column] = factors[point] x weights[panel, point]
+//       result = epilogue(transform(products))
+//
+// The parts share the blocks. Where there are too few, they share the transform of all the data in a phase of
+// its own, and then the panels.
+#include "compiler/schedules/winograd.h"
+
+#include "compiler/schedules/blocks.h"
+#include "compiler/schedules/vectorizer.h"
+#include "compiler/schedules/winograd_transforms.h"
+
+namespace hone {
+namespace {
+
+constexpr DType kElement = DType::float32;
+constexpr int64_t kBytes = 4;
+constexpr int64_t kTaps = 3;
+
+Expr moved(const Expr& address, const Expr& elements) { return offset(address, elements, kBytes); }
+
+// Images, and squares down and across.
+Shape grid_of(const Task& task, int64_t side) {
+  const Shape& shape = task.output.type.shape;
+  return {shape[0], ceil_div(shape[2], side), ceil_div(shape[3], side)};
+}
+
+// As [panel, point, point, channel, column in the panel], which is the order in which the kernel reads them.
+Definition transform_weights(const Operand& weights, const WinogradTransforms& transforms, int64_t width) {
+  const Shape& shape = weights.type.shape;
+  const Expr panels = ceil_div(shape[0], width);
+  Definition packing{{{kElement, {span_of(weights.layout, shape)}}}};
+  const int64_t taps = packing.add(map_stage({panels, kTaps, kTaps, shape[1], width}, [&](const Indices& i) {
+    const Expr column = i[0] * width + i[4];
+    return element_if(column < shape[0], 0, kElement,
+                      {position_of(weights.layout, {column, i[3], i[1], i[2]})}, 0);
+  }));
+  const auto weight_of = [&](const Expr& point, int64_t tap) {
+    Expr weight = real(transforms.of_tap(0, tap));
+    for (int64_t p = 1; p < transforms.points(); ++p)
+      weight = select(equal(point, p), real(transforms.of_tap(p, tap)), weight);
+    return weight;
+  };
+  packing.add(
+      map_stage({panels, transforms.points(), transforms.points(), shape[1] * width}, [&](const Indices& i) {
+        Expr total = real(0);
+        for (int64_t y = 0; y < kTaps; ++y) {
+          for (int64_t x = 0; x < kTaps; ++x) {
+            total = total + weight_of(i[1], y) * weight_of(i[2], x) *
+                                packing.at(taps, {i[0], y, x, i[3] / width, i[3] % width});
+          }
+        }
+        return total;
+      }));
+  return packing;
+}
+
+// A matrix for each point, with a row for each square from `first` on.
+struct Planes {
+  Expr address;
+  int64_t row_stride = 0;
+  int64_t plane_stride = 0;
+  Expr first = 0;
+
+  Expr at(const Expr& point, const Expr& square, const Expr& column) const {
+    return moved(address, point * plane_stride + (square - first) * row_stride + column);
+  }
+};
+
+class WinogradKernel {
+ public:
+  WinogradKernel(const Task& task, const Machine& machine, const ContractionSchedule& schedule, int64_t side)
+      : task_(task),
+        machine_(machine),
+        schedule_(schedule),
+        transforms_(side),
+        type_{kElement, static_cast<int>(machine.target.vector_bytes / kBytes)},
+        width_(schedule.tile.columns),
+        channels_(task.inputs[0].type.shape[1]),
+        columns_(task.output.type.shape[1]),
+        grid_(grid_of(task, side)),
+        tiling_(element_count(grid_), schedule.tile.rows),
+        blocks_(tiling_.tiles(), ceil_div(schedule.m_block, tiling_.height())->integer),
+        chunks_(channels_, schedule.k_block, type_.lanes) {}
+
+  Kernel emit() {
+    kernel_.packings[1] = transform_weights(task_.inputs[1], transforms_, width_);
+    const int64_t block_rows = blocks_.size * tiling_.height();
+    const Expr panels = ceil_div(columns_, width_);
+    zeros_ = offset(loop::local_parameter(), reserve(kernel_.local_bytes, channels_ * kBytes), 1);
+    products_ = add_planes(loop::local_parameter(), kernel_.local_bytes, block_rows, width_);
+    const int64_t row_stride = in_odd_lines(channels_, kElement, machine_.target);
+
+    const int64_t blocks = task_.typical(blocks_.count);
+    if (blocks % machine_.threads == 0 || blocks >= int64_t{8} * machine_.threads) {
+      factors_ = add_planes(loop::local_parameter(), kernel_.local_bytes, block_rows, row_stride);
+      add_phase([&] {
+        clear_zeros();
+        b_.share("block", blocks_.count, [&](const Expr& block) {
+          factors_.first = b_.let(first_square(block));
+          b_.loop("square", factors_.first, first_square(block + 1),
+                  [&](const Expr& square) { transform_data(square); });
+          b_.loop("panel", 0, panels, [&](const Expr& panel) { emit_panel(block, panel); });
+        });
+      });
+    } else {
+      factors_ = add_planes(loop::shared_parameter(), kernel_.shared_bytes, element_count(grid_), row_stride);
+      add_phase([&] {
+        clear_zeros();
+        b_.share("square", element_count(grid_), [&](const Expr& square) { transform_data(square); });
+      });
+      add_phase([&] {
+        b_.share("item", blocks_.count * panels,
+                 [&](const Expr& item) { emit_panel(b_.let(item / panels), b_.let(item % panels)); });
+      });
+    }
+    return std::move(kernel_);
+  }
+
+ private:
+  int64_t points() const { return transforms_.points(); }
+
+  Expr first_square(const Expr& block) const {
+    return tiling_.first_row(min(block * blocks_.size, tiling_.tiles()));
+  }
+
+  Planes add_planes(const Expr& scratch, int64_t& scratch_bytes, const Expr& rows, int64_t row_stride) const {
+    const int64_t plane_stride = in_odd_lines(rows * row_stride, kElement, machine_.target);
+    return {offset(scratch, reserve(scratch_bytes, points() * points() * plane_stride * kBytes), 1),
+            row_stride, plane_stride};
+  }
+
+  void add_phase(const loop::Builder::Block& body) {
+    b_ = {};
+    vectorizer_.emplace(b_, task_, machine_.target);
+    body();
+    kernel_.phases.push_back(b_.finish());
+  }
+
+  void each_vector(const Expr& extent, const std::function<void(const Lanes&)>& body) {
+    for_each_vector(b_, extent, {type_.lanes}, [&](const std::vector<Lanes>& group) { body(group[0]); });
+  }
+
+  void clear_zeros() {
+    each_vector(channels_, [&](const Lanes& lanes) { b_.store(moved(zeros_, lanes.first), real(0, type_)); });
+  }
+
+  // The image, and the square's first pixel in the result.
+  Indices corner_of(const Expr& square) {
+    const Indices at = unflatten(square, grid_);
+    return {b_.let(at[0]), b_.let(at[1]) * transforms_.outputs(), b_.let(at[2]) * transforms_.outputs()};
+  }
+
+  // A line of the square of points starts at `first`, and moves by `step`.
+  std::vector<Expr> load_line(const Planes& planes, const Expr& first, int64_t step, const Expr& square,
+                              const Lanes& lanes) {
+    std::vector<Expr> line;
+    for (int64_t k = 0; k < points(); ++k)
+      line.push_back(b_.let(load(type_, planes.at(first + k * step, square, lanes.first), false)));
+    return line;
+  }
+
+  void store_line(const Planes& planes, const Expr& first, int64_t step, const Expr& square,
+                  const Lanes& lanes, const std::vector<Expr>& line) {
+    for (int64_t k = 0; k < std::ssize(line); ++k)
+      b_.store(planes.at(first + k * step, square, lanes.first), line[k]);
+  }
+
+  // Down each column of pixels, and then along each row in place. A pixel in the padding reads `zeros_`.
+  void transform_data(const Expr& square) {
+    const Memory& data = vectorizer_->memory_of(0);
+    const Shape& shape = task_.inputs[0].type.shape;
+    const std::vector<int64_t>& pads = std::get<op::Conv>(task_.anchor).window.pads_before;
+    const Indices corner = corner_of(square);
+    b_.loop("across", 0, points(), [&](const Expr& across) {
+      std::vector<Expr> pixels;
+      for (int64_t down = 0; down < points(); ++down) {
+        const Expr y = corner[1] + down - pads[0];
+        const Expr x = corner[2] + across - pads[1];
+        const Expr address = moved(data.address, position_of(data.layout, {corner[0], 0, y, x}));
+        pixels.push_back(
+            b_.let(select((y >= 0 && y < shape[2]) && (x >= 0 && x < shape[3]), address, zeros_), "pixel"));
+      }
+      each_vector(channels_, [&](const Lanes& lanes) {
+        std::vector<Expr> line;
+        for (const Expr& pixel : pixels)
+          line.push_back(b_.let(load(type_, moved(pixel, lanes.first), false, lanes.mask())));
+        store_line(factors_, across, points(), square, lanes, transforms_.of_data(line));
+      });
+    });
+    b_.loop("down", 0, points(), [&](const Expr& down) {
+      each_vector(channels_, [&](const Lanes& lanes) {
+        store_line(factors_, down * points(), 1, square, lanes,
+                   transforms_.of_data(load_line(factors_, down * points(), 1, square, lanes)));
+      });
+    });
+  }
+
+  void emit_panel(const Expr& block, const Expr& panel) {
+    products_.first = b_.let(first_square(block));
+    const auto emit_columns = [&](const Expr& columns) {
+      b_.loop("point", 0, points() * points(),
+              [&](const Expr& point) { multiply(block, panel, point, columns); });
+      b_.loop("square", products_.first, first_square(block + 1),
+              [&](const Expr& square) { finish(square, panel, columns); });
+    };
+    const Expr rest = columns_ % width_;
+    b_.when(
+        rest.is(0) ? boolean(true) : panel < columns_ / width_, [&] { emit_columns(width_); },
+        [&] { emit_columns(rest); });
+  }
+
+  void multiply(const Expr& block, const Expr& panel, const Expr& point, const Expr& columns) {
+    b_.loop("chunk", 0, chunks_.count, [&](const Expr& chunk) {
+      const Expr start = chunk * chunks_.size;
+      const Expr before = (panel * points() * points() + point) * channels_ + start;
+      const Expr right = b_.let(moved(vectorizer_->memory_of(1).address, before * width_), "right");
+      const Expr first = block * blocks_.size;
+      b_.loop("tile", 0, min(tiling_.tiles() - first, blocks_.size), [&](const Expr& place) {
+        tiling_.dispatch(b_, first + place, [&](int64_t height, const RowTiling::RowAt& row_at) {
+          RegisterTile tile(b_, height, ceil_div(columns, type_.lanes)->integer, type_);
+          const Expr left = b_.let(factors_.at(point, row_at(0), start), "left");
+          const Expr result = b_.let(products_.at(point, row_at(0), 0), "result");
+          b_.when(chunk > 0, [&] { tile.load(result, width_); });
+          tile.add_products(
+              min(channels_ - start, chunks_.size), schedule_.unroll,
+              [&](int64_t row, const Expr& step) {
+                return load({kElement}, moved(left, (row_at(row) - row_at(0)) * factors_.row_stride + step),
+                            false);
+              },
+              [&](int64_t vector, const Expr& step) {
+                return load(type_, moved(right, step * width_ + vector * type_.lanes), true);
+              },
+              schedule_.prefetch ? share_of_next(right, chunks_.size, width_ * kBytes, blocks_.size, place)
+                                 : Lookahead{});
+          tile.store(result, width_);
+        });
+      });
+    });
+  }
+
+  void finish(const Expr& square, const Expr& panel, const Expr& columns) {
+    const Shape& shape = task_.output.type.shape;
+    const Indices corner = corner_of(square);
+    b_.loop("across", 0, points(), [&](const Expr& across) {
+      each_vector(columns, [&](const Lanes& lanes) {
+        store_line(products_, across, points(), square, lanes,
+                   transforms_.of_products(load_line(products_, across, points(), square, lanes)));
+      });
+    });
+    b_.loop("down", 0, min(shape[2] - corner[1], transforms_.outputs()), [&](const Expr& down) {
+      each_vector(columns, [&](const Lanes& lanes) {
+        const std::vector<Expr> line =
+            transforms_.of_products(load_line(products_, down * points(), 1, square, lanes));
+        Lanes channels = lanes;
+        channels.first = lanes.first + panel * width_;
+        for (int64_t across = 0; across < std::ssize(line); ++across) {
+          b_.when(corner[2] + across < shape[3], [&] {
+            vectorizer_->finish({corner[0], channels.index(), corner[1] + down, corner[2] + across},
+                                line[across], channels);
+          });
+        }
+      });
+    });
+  }
+
+  const Task& task_;
+  const Machine& machine_;
+  const ContractionSchedule& schedule_;
+  WinogradTransforms transforms_;
+  Type type_;      // Of a vector.
+  int64_t width_;  // Of a panel.
+  Expr channels_;
+  Expr columns_;
+  Shape grid_;
+  RowTiling tiling_;
+  Blocks blocks_;  // Of register tiles.
+  Blocks chunks_;
+  loop::Builder b_;
+  std::optional<Vectorizer> vectorizer_;
+  Kernel kernel_;
+  Expr zeros_;
+  Planes factors_;
+  Planes products_;
+};
+
+}  // namespace
+
+bool suits_winograd(const Task& task) {
+  const auto* conv = std::get_if<op::Conv>(&task.anchor);
+  return conv != nullptr && is_winograd_shaped(*conv, task.inputs[1].type) && task.inputs[1].constant &&
+         task.inputs[0].layout.strides[1].is(1);
+}
+
+Expr winograd_squares(const Task& task, int64_t side) { return element_count(grid_of(task, side)); }
+
+Kernel lower_winograd(const Task& task, const Machine& machine, const ContractionSchedule& schedule,
+                      int64_t side) {
+  return WinogradKernel(task, machine, schedule, side).emit();
+}
+
+}  // namespace hone

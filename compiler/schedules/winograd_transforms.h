@@ -1,0 +1,31 @@
+// Inside this folder: Winograd's minimal filtering along one axis, for a window of three taps.
+//
+// Data and taps are read as polynomials, and evaluated at `points()` points: 0, pairs +a and -a, and
+// infinity. One product at each point then gives `outputs` results, where the plain sum takes three for each.
+#pragma once
+
+#include <vector>
+
+#include "compiler/expr/expr.h"
+
+namespace hone {
+
+class WinogradTransforms {
+ public:
+  explicit WinogradTransforms(int64_t outputs);  // 2 or 4.
+
+  int64_t outputs() const { return points() - 2; }
+  int64_t points() const { return 2 * std::ssize(pairs_) + 2; }
+
+  // From `points()` neighbouring data to their factor at each point.
+  std::vector<Expr> of_data(const std::vector<Expr>& data) const;
+  // What a tap counts for in the weights' factor at a point.
+  double of_tap(int64_t point, int64_t tap) const;
+  // From the product at each point to the results.
+  std::vector<Expr> of_products(const std::vector<Expr>& products) const;
+
+ private:
+  std::vector<double> pairs_;
+};
+
+}  // namespace hone
