@@ -10,8 +10,6 @@
 
 namespace hone::cli {
 
-inline constexpr int64_t kMaxThreads = 4096;
-
 // Where the log is: in a file, or behind a server.
 struct LogFlags {
   std::string db;

@@ -8,6 +8,7 @@ hone_library(server
     device_pool.cc
     job.cc
     jobs.cc
+    logged_history.cc
     server.cc
     store.cc
     tuning_run.cc

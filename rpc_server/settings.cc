@@ -10,7 +10,6 @@
 namespace hone {
 namespace {
 
-constexpr int64_t kMaxThreads = 4096;
 constexpr size_t kMaxNameLength = 200;
 
 std::string list_of(const std::vector<db::Device>& devices) {

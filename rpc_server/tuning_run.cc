@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "rpc_server/logged_history.h"
 #include "support/error.h"
 
 namespace hone {
@@ -9,7 +10,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr int64_t kHints = 8;
 constexpr double kLeastPatienceSeconds = 60;
 
 // The last build writes more files than the first, and then two libraries are sent and timed.
@@ -19,7 +19,31 @@ constexpr double kReserveSeconds = 1.5;
 // Whole models that differ by less than this are timed as equal, and the tasks' own timings decide.
 constexpr double kNoise = 1.01;
 
-class TuningRun : tuner::Measurer, tuner::History {
+void describe(const tuner::Progress& progress, v1::JobStatus& status) {
+  status.set_activity(progress.phase == tuner::Phase::defaults ? "timing the defaults"
+                      : progress.phase == tuner::Phase::search ? "searching"
+                                                               : "running the finalists off");
+  status.set_trials(progress.trials);
+  status.set_failures(progress.failures);
+  status.set_estimated_cost(progress.estimated_cost);
+  status.set_estimated_default_cost(progress.default_cost);
+
+  if (progress.seconds_left) status.set_seconds_left(*progress.seconds_left);
+  status.clear_tasks();
+  for (const tuner::TaskProgress& task : progress.tasks) {
+    v1::TaskStatus& row = *status.add_tasks();
+    row.set_key(task.key);
+    row.set_kind(task.kind);
+    row.set_shape(task.shape);
+    row.set_count(task.count);
+    row.set_trials(task.trials);
+    row.set_gflops(task.gflops);
+    if (task.default_cost) row.set_default_cost(*task.default_cost);
+    if (task.best_cost) row.set_best_cost(*task.best_cost);
+  }
+}
+
+class TuningRun : tuner::Measurer {
  public:
   TuningRun(Farm& farm, Workers& workers, const db::Job& record, const v1::JobRequest& request,
             double start_seconds, Job& job)
@@ -67,32 +91,13 @@ class TuningRun : tuner::Measurer, tuner::History {
                            .on_progress = [this](const tuner::Progress& progress) { publish(progress); }};
     if (request_.seconds() > 0) options.seconds = request_.seconds() - clock();
     if (request_.trials() > 0) options.trials = request_.trials();
-    return tuner::tune(workers_.tasks(), workers_, *this, *this, options);
+    return tuner::tune(workers_.tasks(), workers_, *this, history_, options);
   }
 
   void publish(const tuner::Progress& progress) {
     job_.update([&](v1::JobStatus& status) {
-      status.set_activity(progress.phase == tuner::Phase::defaults ? "timing the defaults"
-                          : progress.phase == tuner::Phase::search ? "searching"
-                                                                   : "running the finalists off");
-      status.set_trials(progress.trials);
-      status.set_failures(progress.failures);
-      status.set_estimated_cost(progress.estimated_cost);
-      status.set_estimated_default_cost(progress.default_cost);
+      describe(progress, status);
       status.set_elapsed_seconds(clock());
-      if (progress.seconds_left) status.set_seconds_left(*progress.seconds_left);
-      status.clear_tasks();
-      for (const tuner::TaskProgress& task : progress.tasks) {
-        v1::TaskStatus& row = *status.add_tasks();
-        row.set_key(task.key);
-        row.set_kind(task.kind);
-        row.set_shape(task.shape);
-        row.set_count(task.count);
-        row.set_trials(task.trials);
-        row.set_gflops(task.gflops);
-        if (task.default_cost) row.set_default_cost(*task.default_cost);
-        if (task.best_cost) row.set_best_cost(*task.best_cost);
-      }
     });
   }
 
@@ -103,7 +108,7 @@ class TuningRun : tuner::Measurer, tuner::History {
     Delivery delivery = farm_.devices.measure(
         record_.setting.device, order, std::max(request_.wait_seconds(), kLeastPatienceSeconds), stop_);
     waited_ += delivery.waited_seconds;
-    agent_ = delivery.agent;
+    history_.set_agent(delivery.agent);
     return std::move(delivery.measured);
   }
 
@@ -115,28 +120,6 @@ class TuningRun : tuner::Measurer, tuner::History {
     tuner::Measured measured = send(std::move(order), task.key);
     if (!measured.refusal.empty()) note(task.key + " cannot be tuned: " + measured.refusal);
     return measured;
-  }
-
-  tuner::Recollection recall(const TaskSummary& task) override {
-    tuner::Recollection past;
-    for (const db::Trial& trial : farm_.log.trials(task.key, record_.setting)) {
-      past.trials.push_back(
-          {parse_schedule(trial.schedule), trial.code_hash, trial.verdict, trial.baseline_cost});
-    }
-    if (const auto winner = farm_.log.find_winner(task.key, record_.setting))
-      past.winner = {parse_schedule(winner->schedule), winner->cost};
-    for (const std::string& hint : farm_.log.hints(task.key, record_.setting, kHints))
-      past.hints.push_back(parse_schedule(hint));
-    return past;
-  }
-
-  void record_trial(const TaskSummary& task, const tuner::Trial& trial) override {
-    farm_.log.record_trial({db::new_id(), record_.id, task.key, agent_, to_json(trial.schedule),
-                            trial.code_hash, trial.verdict, trial.baseline_cost});
-  }
-
-  void record_winner(const TaskSummary& task, const tuner::Winner& winner) override {
-    farm_.log.record_winner(record_.id, {task.key, to_json(winner.schedule), winner.cost});
   }
 
   fs::path build_library(const Plan& plan, const char* folder_name) {
@@ -226,7 +209,7 @@ class TuningRun : tuner::Measurer, tuner::History {
   LibraryInfo info_;
   TemporaryFolder scratch_;
   std::map<std::string, std::string> workloads_;
-  std::string agent_;  // That made the last measurement.
+  LoggedHistory history_{farm_.log, record_};
 };
 
 }  // namespace

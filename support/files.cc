@@ -23,8 +23,6 @@ Error cannot(const char* action, const fs::path& path) {
           std::string("cannot ") + action + " " + path.string() + ": " + system_message(error)};
 }
 
-fs::path folder_of(const fs::path& path) { return path.has_parent_path() ? path.parent_path() : "."; }
-
 fs::path system_temporary_folder() {
   const char* chosen = secure_getenv("TMPDIR");
   return chosen != nullptr && *chosen != '\0' ? chosen : "/tmp";
@@ -99,14 +97,6 @@ void write_file(const fs::path& path, std::string_view bytes) {
   FileWriter file(path);
   file.write(bytes);
   file.close();
-}
-
-void replace_file(const fs::path& path, std::string_view bytes) {
-  const TemporaryFolder beside(folder_of(path));
-  const fs::path draft = beside.path() / path.filename();
-  write_file(draft, bytes);
-  sync_to_disk(draft);
-  if (::rename(draft.c_str(), path.c_str()) != 0) throw cannot("write", path);
 }
 
 void sync_to_disk(const fs::path& path) {

@@ -47,9 +47,6 @@ class FileWriter {
 
 void write_file(const std::filesystem::path& path, std::string_view bytes);
 
-// Readers see the old contents or the new, whenever the process or the machine stops.
-void replace_file(const std::filesystem::path& path, std::string_view bytes);
-
 // Waits until the file, or the folder's list of names, is on the disk.
 void sync_to_disk(const std::filesystem::path& path);
 

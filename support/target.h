@@ -31,6 +31,8 @@ Target parse_target(std::string_view name);
 // Whether code for `wanted` runs on a processor that is `available`.
 bool runs_on(const Target& wanted, const Target& available);
 
+inline constexpr int64_t kMaxThreads = 4096;
+
 // What a schedule is chosen for.
 struct Machine {
   Target target;

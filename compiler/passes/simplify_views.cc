@@ -18,12 +18,39 @@ Replacement simplify_transpose(Rewriter& g, const Node& node) {
                                              : Replacement();
 }
 
+// Axes that are merged only to be transposed together can be transposed as they are, which strides can
+// express.
+Replacement transpose_before_merging(Rewriter& g, const Node& transpose) {
+  const Node& merged = g[transpose.inputs[0]];
+  if (merged.as<op::Reshape>() == nullptr) return {};
+  const Shape& apart = g.shape(merged.inputs[0]);
+  std::vector<std::vector<int64_t>> groups;
+  int64_t next = 0;
+  for (const Expr& extent : merged.type.shape) {
+    groups.emplace_back();
+    for (Expr taken = 1; taken != extent || (next < std::ssize(apart) && apart[next].is(1));) {
+      if (next == std::ssize(apart)) return {};
+      taken = taken * apart[next];
+      groups.back().push_back(next++);
+    }
+  }
+  if (next != std::ssize(apart)) return {};
+  op::Transpose wider;
+  for (const int64_t axis : transpose.as<op::Transpose>()->permutation)
+    wider.permutation.insert(wider.permutation.end(), groups[axis].begin(), groups[axis].end());
+  return g.add(wider, merged.inputs);
+}
+
 Replacement simplify(Rewriter& g, const Node& node) {
   if (node.as<op::Transpose>() != nullptr) return simplify_transpose(g, node);
   if (node.inputs.size() != 1) return {};
   const Node& source = g[node.inputs[0]];
   if (node.as<op::Reshape>() != nullptr && source.as<op::Reshape>() != nullptr) {
     return g.reshape(source.inputs[0], node.type.shape);
+  }
+  if (node.as<op::Reshape>() != nullptr && source.as<op::Transpose>() != nullptr) {
+    if (const Replacement wider = transpose_before_merging(g, source))
+      return g.reshape(*wider, node.type.shape);
   }
   if (source.type.shape != node.type.shape) return {};
 

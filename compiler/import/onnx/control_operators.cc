@@ -9,8 +9,6 @@
 namespace hone::onnx_import {
 namespace {
 
-constexpr int64_t kMaxIterations = 10'000;
-
 bool holds(const Value& condition) {
   const std::optional<std::vector<Expr>> known = condition.writer().elements_of(condition.id());
   if (!known || known->size() != 1 || !known->front().as_integer())
@@ -21,7 +19,7 @@ bool holds(const Value& condition) {
 Outputs import_if(const Call& c) { return c.run_body(holds(c[0]) ? "then_branch" : "else_branch", {}); }
 
 void check_iterations(int64_t count) {
-  if (count > kMaxIterations) throw bad_input(fmt::format("it runs more than {} times", kMaxIterations));
+  if (count > kMaxSteps) throw bad_input(fmt::format("it runs more than {} times", kMaxSteps));
 }
 
 // A body gives its next state, and then values that are collected over the iterations.
@@ -43,7 +41,7 @@ Outputs import_loop(const Call& c) {
   for (int64_t count = 0;
        (!c.has(0) || static_cast<double>(count) < c.number(0)) && (!c.has(1) || holds(loop.state[0]));
        ++count) {
-    check_iterations(count);
+    check_iterations(count + 1);
     std::vector<Value> arguments = loop.state;
     arguments.insert(arguments.begin(), c.add_extents({count}, {}));
     loop.take(c.run_body("body", arguments));

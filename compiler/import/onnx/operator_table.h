@@ -12,6 +12,9 @@ namespace hone::onnx_import {
 inline constexpr int64_t kOldestOpset = 7;
 inline constexpr int64_t kNewestOpset = 29;
 
+// Of whatever is unrolled.
+inline constexpr int64_t kMaxSteps = 10'000;
+
 using OperatorTable = std::map<std::string, std::function<Outputs(const Call&)>>;
 
 const OperatorTable& operator_table();
@@ -28,6 +31,7 @@ OperatorTable loss_operators();
 OperatorTable matrix_operators();
 OperatorTable norm_operators();
 OperatorTable order_operators();
+OperatorTable packing_operators();
 OperatorTable pool_operators();
 OperatorTable recurrent_operators();
 OperatorTable reduce_operators();
@@ -36,5 +40,6 @@ OperatorTable sampling_operators();
 OperatorTable scatter_operators();
 OperatorTable shape_operators();
 OperatorTable signal_operators();
+OperatorTable stream_operators();
 
 }  // namespace hone::onnx_import

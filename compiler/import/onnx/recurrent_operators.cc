@@ -159,7 +159,6 @@ State run_direction(const Call& c, const Kind& kind, const Value& x, const Value
 }
 
 Outputs import_recurrent(const Call& c, const Kind& kind) {
-  constexpr int64_t kMaxSteps = 10'000;
   for (const size_t input : {0, 1, 2}) check_rank(c[input], 3, 3);
   check_float(c[0]);
   const std::string direction = c.choice("direction", {"forward", "reverse", "bidirectional"});

@@ -136,7 +136,7 @@ Value import_roi_align(const Call& c) {
   const int64_t samples = c.integer("sampling_ratio", 0);
   if (samples < 1)
     throw bad_input("sampling_ratio must be above 0: otherwise the work depends on the regions' sizes");
-  if (c.choice("mode", {"avg", "max"}) == "max") throw bad_input("the mode 'max' is not supported");
+  const Reduction reduction = c.choice("mode", {"avg", "max"}) == "max" ? Reduction::max : Reduction::sum;
   const bool centred = c.opset() >= 16 && c.choice("coordinate_transformation_mode",
                                                    {"half_pixel", "output_half_pixel"}) == "half_pixel";
   const Shape shape{c[1].extent(0), c[0].extent(1), c.integer("output_height", 1),
@@ -146,7 +146,7 @@ Value import_roi_align(const Call& c) {
       "roi_align", c.writer(), {as_floats(c[0], c[0]), as_floats(c[1], c[0]), cast(c[2], DType::int64)},
       [&](Definition& d) {
         d.add(
-            reduce_stage(shape, Reduction::sum, {samples, samples}, [&](const Indices& i, const Indices& r) {
+            reduce_stage(shape, reduction, {samples, samples, 2, 2}, [&](const Indices& i, const Indices& r) {
               std::vector<Taps> taps;
               for (const int64_t k : {0, 1}) {
                 const auto edge = [&](int64_t column) {
@@ -157,13 +157,16 @@ Value import_roi_align(const Call& c) {
                 const Expr x = edge(1 - k) + length * as_float(2 * (i[2 + k] * samples + r[k]) + 1) /
                                                  as_float(2 * shape[2 + k] * samples);
                 const Expr extent = as_float(c[0].extent(2 + k));
-                for (Tap& tap : taps.emplace_back(linear_taps(min(max(x, 0), extent - 1))))
-                  tap.weight = select(x < -1 || x > extent, 0, tap.weight);
+                const Taps around = linear_taps(min(max(x, 0), extent - 1));
+                const Expr weight = select(equal(r[2 + k], 0), around[0].weight, around[1].weight);
+                taps.push_back({{around[0].index + r[2 + k], select(x < -1 || x > extent, 0, weight)}});
               }
               return mix(d, {d.at(2, {i[0]}), i[1]}, taps);
             }));
       });
-  return cast(total / total.scalar(static_cast<double>(samples * samples)), c[0].dtype());
+  return cast(
+      reduction == Reduction::max ? total : total / total.scalar(static_cast<double>(samples * samples)),
+      c[0].dtype());
 }
 
 // Samples what each tap sees as a channel of its own, which leaves a 1x1 convolution.

@@ -9,11 +9,6 @@
 namespace hone::onnx_import {
 namespace {
 
-Reduction reduction_of(const Call& c) {
-  const std::vector<std::string> names{"none", "add", "mul", "max", "min"};
-  return static_cast<Reduction>(std::ranges::find(names, c.choice("reduction", names)) - names.begin());
-}
-
 // For each element of `shape`, the row-major position in `space` of the indices that `locate` gives, or one
 // past the end.
 Value positions(const Value& indices, const Shape& shape, const Shape& space,
@@ -42,6 +37,24 @@ Value scatter(const Value& data, int64_t depth, const Value& rows, const Value& 
       shape);
 }
 
+// With the node's reduction. A mean counts the data's own element too, and an integer one rounds down.
+Value scatter_as_asked(const Call& c, int64_t depth, const Value& rows) {
+  const std::vector<std::string> names{"none", "add", "mul", "max", "min", "mean"};
+  const std::string name = c.choice("reduction", names);
+  if (name != "mean")
+    return scatter(c[0], depth, rows, c[2],
+                   static_cast<Reduction>(std::ranges::find(names, name) - names.begin()));
+  const DType dtype = c[0].dtype();
+  const DType wide = is_float(dtype) ? DType::float64 : dtype == DType::uint64 ? dtype : DType::int64;
+  const Value data = cast(c[0], wide);
+  const auto ones = [&](const Value& like) {
+    return add_node(op::Broadcast{like.shape()}, {data.scalar(1)});
+  };
+  const Value total = scatter(data, depth, rows, cast(c[2], wide), Reduction::sum);
+  const Value count = scatter(ones(data), depth, rows, ones(c[2]), Reduction::sum);
+  return cast(is_float(dtype) ? total / count : (total - call("mod", {total, count})) / count, dtype);
+}
+
 Error misfit(const Call& c) {
   return bad_input(fmt::format("the data {}, indices {} and updates {} do not suit each other",
                                to_string(c[0].type()), to_string(c[1].type()), to_string(c[2].type())));
@@ -54,7 +67,7 @@ Value import_scatter_elements(const Call& c) {
     i[axis] = d.at(0, i);
     return i;
   });
-  return scatter(c[0], c[0].rank(), rows, c[2], reduction_of(c));
+  return scatter_as_asked(c, c[0].rank(), rows);
 }
 
 Value import_scatter_nd(const Call& c) {
@@ -72,7 +85,7 @@ Value import_scatter_nd(const Call& c) {
         for (i.emplace_back(); std::ssize(at) < depth; at.push_back(d.at(0, i))) i.back() = at.size();
         return at;
       });
-  return scatter(c[0], depth, rows, c[2], reduction_of(c));
+  return scatter_as_asked(c, depth, rows);
 }
 
 Value import_max_unpool(const Call& c) {

@@ -56,6 +56,17 @@ TEST(SimplifyViews, JoinsChainsAndDropsWhatMovesNothing) {
                                           add_node(op::Pad{{0, 0, 1}, {0, 0, -1}}, {x})}));
 }
 
+TEST(SimplifyViews, TransposesAxesWithoutMergingThem) {
+  Net net;
+  const Expr batch = net.dim(1, 3);
+  const Value x = net.input({batch, 2, 1, 4, 5});
+  expect_fires(simplify_views,
+               net.finish({reshape(transpose(reshape(x, {batch * 2, 4, 5}), {0, 2, 1}), {batch, 10, 4})}),
+               {"transpose", "reshape"});
+  expect_idle(simplify_views,
+              net.finish({reshape(transpose(reshape(x, {batch * 2, 2, 10}), {0, 2, 1}), {batch, 40})}));
+}
+
 TEST(SinkViews, LetsAFunctionReachItsProducer) {
   Net net;
   const Value product = matmul(net.input({6, 4}), net.input({4, 6}));
