@@ -12,6 +12,14 @@ namespace {
 using loop::Action;
 using loop::Statement;
 
+// Instruction selection issues up to four neighbouring vector loads together, which spills a register tile. It
+// leaves volatile ones where they are.
+llvm::Value* kept_in_place(llvm::Value* value) {
+  auto* load = llvm::dyn_cast<llvm::LoadInst>(value);
+  if (load != nullptr && load->getType()->isVectorTy()) load->setVolatile(true);
+  return value;
+}
+
 class StatementTranslator {
  public:
   StatementTranslator(llvm::Function& function, const Target& target)
@@ -100,7 +108,7 @@ class StatementTranslator {
   void statement(const Statement& it) {
     const std::vector<Expr>& args = it.args;
     switch (it.action) {
-      case Action::let: return exprs_.bind(it.variable, exprs_.value(args[0]));
+      case Action::let: return exprs_.bind(it.variable, kept_in_place(exprs_.value(args[0])));
       case Action::declare:
         exprs_.bind_slot(it.variable, stack_slot(exprs_.type_of(it.variable->type), it.variable));
         [[fallthrough]];
