@@ -32,7 +32,7 @@ db::Table LogFlags::query(const std::string& sql) const {
 void ModelFlags::add_to(Command& command) {
   command.add({"MODEL", "FILE", "An ONNX file", true}, path);
   command.add(
-      {"--dim", "NAME=V", "Fix a dimension, or keep it dynamic: NAME=MIN..MAX[@TUNED,AT]; may repeat"},
+      {"--dim", "NAME=V", "Fix a dimension, or keep it dynamic: NAME=MIN..MAX[/STEP][@TUNED,AT]; may repeat"},
       options.dims);
   command.add({"--shape", "INPUT=1x3x224x224", "An input's whole shape; may repeat"}, options.shapes);
   command.add({"--device", "KEY", "The kind of device, which supplies the target and the threads"}, devices);
@@ -40,6 +40,8 @@ void ModelFlags::add_to(Command& command) {
   command.add({"--threads", "N", "Threads to tune for (default: the device's usable cores)"}, threads, 1,
               kMaxThreads);
   command.add({"--precision", "P", "For float operators (default: fp32)"}, options.precision);
+  command.add_flag("--no-winograd", "Sum convolutions plainly, so that a NaN spreads only to its windows",
+                   options.no_winograd);
 }
 
 Wishes ModelFlags::wishes() const {

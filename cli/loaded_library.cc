@@ -64,7 +64,7 @@ Manifest parse_manifest(const char* text) {
   };
   Manifest manifest{json.at("target"), ports("inputs"), ports("outputs"), {}, {}, json.at("steps")};
   for (const auto& dim : json.at("dims"))
-    manifest.dims.push_back({dim.at("name"), dim.at("min"), dim.at("max")});
+    manifest.dims.push_back({dim.at("name"), dim.at("min"), dim.at("max"), dim.value("step", 1)});
   for (const auto& kernel : json.at("kernels"))
     manifest.kernels.push_back({kernel.at("task"), kernel.at("kind"), kernel.at("shape"), kernel.at("flop")});
   return manifest;
@@ -90,8 +90,12 @@ std::map<std::string, Tensor> read_inputs(const std::vector<std::string>& flags,
     if (!found)
       throw bad_input("--input " + flag + ": write NAME=FILE.npy; the inputs are " +
                       names_of(manifest.inputs));
-    if (!tensors.try_emplace(name, read_npy(flag.substr(name.size() + 1))).second)
-      throw bad_input("input '" + name + "' is given twice");
+    if (tensors.contains(name)) throw bad_input("input '" + name + "' is given twice");
+    try {
+      tensors[name] = read_npy(flag.substr(name.size() + 1));
+    } catch (const Error& error) {
+      throw error.within("input '" + name + "'");
+    }
   }
   return tensors;
 }
@@ -175,9 +179,10 @@ void LoadedLibrary::set_inputs(const std::vector<std::string>& flags, bool make_
   }
   for (const Manifest::Dim& dim : manifest_.dims) {
     const int64_t size = dims_.emplace_back(dims.try_emplace(dim.name, dim.max).first->second);
-    if (size < dim.min || size > dim.max)
-      throw bad_input(
-          fmt::format("{} is {}, and the library takes {}..{}", dim.name, size, dim.min, dim.max));
+    if (size < dim.min || size > dim.max || size % dim.step != 0) {
+      throw bad_input(fmt::format("{} is {}, and the library takes {}..{}{}", dim.name, size, dim.min,
+                                  dim.max, dim.step == 1 ? "" : fmt::format(" in steps of {}", dim.step)));
+    }
   }
   for (const Manifest::Port& input : manifest_.inputs) {
     inputs_.push_back(given.contains(input.name) ? given.at(input.name)

@@ -23,6 +23,7 @@ struct Manifest {
     std::string name;
     int64_t min = 0;
     int64_t max = 0;
+    int64_t step = 1;
   };
   struct Kernel {
     std::string task;

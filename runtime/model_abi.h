@@ -23,6 +23,7 @@ typedef struct HoneStep {
 typedef struct HoneDimension {
   int64_t min;
   int64_t max;
+  int64_t step;
 } HoneDimension;
 
 /* The symbol `hone_model`. */

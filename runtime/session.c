@@ -19,7 +19,8 @@ typedef struct Session {
 static int check_dims(const int64_t* dims) {
   if (hone_model.dim_count > 0 && dims == NULL) return HONE_BAD_INPUT;
   for (int64_t i = 0; i < hone_model.dim_count; ++i) {
-    if (dims[i] < hone_model.dims[i].min || dims[i] > hone_model.dims[i].max) {
+    const HoneDimension* dim = &hone_model.dims[i];
+    if (dims[i] < dim->min || dims[i] > dim->max || dims[i] % dim->step != 0) {
       return HONE_DIMENSION_OUT_OF_RANGE;
     }
   }

@@ -117,6 +117,11 @@ std::optional<Expr> divide_exactly(const Expr& dividend, const Expr& divisor) {
   return quotient;
 }
 
+int64_t least_extent(const Expr& extent) {
+  return rewrite(extent, [](const Expr& node) { return node->op == Op::dimension ? node->range.min : node; })
+      ->integer;
+}
+
 int64_t evaluate_extent(const Expr& extent, std::span<const int64_t> dims) {
   if (const std::optional<int64_t> value = extent.as_integer()) return *value;
   const Expr bound = rewrite(extent, [&](const Expr& node) {

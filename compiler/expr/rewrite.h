@@ -31,6 +31,9 @@ std::optional<Expr> stride_along(const Expr& index, const Expr& variable);
 // `dividend / divisor`, if the divisor is one term that divides each of the dividend's, or is the dividend.
 std::optional<Expr> divide_exactly(const Expr& dividend, const Expr& divisor);
 
+// An extent with each dimension at its least.
+int64_t least_extent(const Expr& extent);
+
 // An extent with each dimension replaced by its value in `dims`.
 int64_t evaluate_extent(const Expr& extent, std::span<const int64_t> dims);
 

@@ -1,6 +1,7 @@
 // Convolutions and pools: a window that slides over the spatial axes of [batch, channels, spatial...].
 #include <fmt/format.h>
 
+#include "compiler/expr/rewrite.h"
 #include "compiler/graph/definitions.h"
 #include "compiler/graph/shapes.h"
 #include "support/error.h"
@@ -37,7 +38,7 @@ Shape slid_shape(const TensorType& data, const Shape& kernel, const Window& wind
     const int64_t stride = window.strides[k];
     // Rounding up never adds a window that would start after the data.
     shape[k + 2] = ceil_mode ? min(ceil_div(room, stride) + 1, ceil_div(end, stride)) : room / stride + 1;
-    if (kernel[k].is(0) || shape[k + 2].as_integer().value_or(1) < 1) {
+    if (kernel[k].is(0) || least_extent(shape[k + 2]) < 1) {
       throw bad_input(fmt::format("the window {} does not fit in {}", to_string(kernel), to_string(data)));
     }
   }

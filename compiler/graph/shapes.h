@@ -9,6 +9,9 @@
 
 namespace hone {
 
+// A concat looks at every input for each element, so one of more inputs is a tree.
+inline constexpr int64_t kWidestConcat = 64;
+
 // Far above any real model's, and low enough that arithmetic on extents cannot overflow.
 inline constexpr int64_t kMaxRank = 16;
 inline constexpr int64_t kMaxElements = int64_t{1} << 34;

@@ -120,9 +120,12 @@ class Binder {
     if (binding.min == binding.max) return binding.min;
     const auto known =
         std::ranges::find_if(graph.dims, [&](const Expr& dim) { return dim->name == extent.name; });
-    if (known != graph.dims.end()) return *known;
-    return graph.dims.emplace_back(
-        dimension(extent.name, std::ssize(graph.dims), {binding.min, binding.max}));
+    const Expr dim = known != graph.dims.end()
+                         ? *known
+                         : graph.dims.emplace_back(
+                               dimension(extent.name, std::ssize(graph.dims), {binding.min, binding.max}));
+    // The same number, in a form in which divisions by the step's factors are exact.
+    return dim / binding.step * binding.step;
   }
 
   std::vector<DeclaredInput> inputs_;

@@ -24,14 +24,17 @@ std::optional<int64_t> parse_extent(std::string_view text) {
 
 std::optional<DimBinding> parse_binding(std::string_view text) {
   const std::vector<std::string> halves = split(text, "@");
-  const std::vector<std::string> ends = split(halves[0], "..");
+  const std::vector<std::string> stepped = split(halves[0], "/");
+  const std::vector<std::string> ends = split(stepped[0], "..");
+  const int64_t step = stepped.size() == 1 ? 1 : parse_extent(stepped[1]).value_or(0);
   const std::optional<int64_t> min = parse_extent(ends.front());
   const std::optional<int64_t> max = parse_extent(ends.back());
   if (halves.size() > ends.size() || ends.size() > 2 || !min || !max || *min > *max) return {};
-  DimBinding binding{*min, *max};
+  if (stepped.size() > ends.size() || step == 0 || *min % step != 0 || *max % step != 0) return {};
+  DimBinding binding{*min, *max, *min < *max ? step : 1};
   for (const std::string& size : halves.size() > 1 ? split(halves[1], ",") : std::vector<std::string>()) {
     const std::optional<int64_t> value = parse_extent(size);
-    if (!value || *value < *min || *value > *max) return {};
+    if (!value || *value < *min || *value > *max || *value % step != 0) return {};
     if (*min < *max && std::ranges::count(binding.tuned_at, *value) == 0) binding.tuned_at.push_back(*value);
   }
   std::ranges::sort(binding.tuned_at);
@@ -70,8 +73,9 @@ std::map<std::string, Value> parse_flags(const std::vector<std::string>& flags, 
 
 std::string to_string(const DimBinding& binding) {
   if (binding.min == binding.max) return std::to_string(binding.min);
-  return fmt::format("{}..{}{}{}", binding.min, binding.max, binding.tuned_at.empty() ? "" : "@",
-                     fmt::join(binding.tuned_at, ","));
+  return fmt::format("{}..{}{}{}{}", binding.min, binding.max,
+                     binding.step == 1 ? "" : fmt::format("/{}", binding.step),
+                     binding.tuned_at.empty() ? "" : "@", fmt::join(binding.tuned_at, ","));
 }
 
 std::string to_string(const DeclaredShape& shape) {
@@ -84,10 +88,10 @@ std::string to_string(const DeclaredShape& shape) {
 }  // namespace
 
 std::map<std::string, DimBinding> parse_dims(const std::vector<std::string>& flags) {
-  return parse_flags(
-      flags, "--dim",
-      "NAME=SIZE, NAME=MIN..MAX or NAME=MIN..MAX@SIZE,SIZE, with sizes from 1 up and in the range",
-      parse_binding);
+  return parse_flags(flags, "--dim",
+                     "NAME=SIZE or NAME=MIN..MAX[/STEP][@SIZE,SIZE], with sizes from 1 up, in the range, and "
+                     "multiples of the step",
+                     parse_binding);
 }
 
 std::map<std::string, DeclaredShape> parse_shapes(const std::vector<std::string>& flags) {
@@ -105,6 +109,7 @@ std::string canonical_json(const ModelOptions& options) {
   nlohmann::json json{{"dims", nlohmann::json::object()},
                       {"shapes", nlohmann::json::object()},
                       {"precision", options.precision}};
+  if (options.no_winograd) json["no_winograd"] = true;
   for (const auto& [name, binding] : parse_dims(options.dims)) json["dims"][name] = to_string(binding);
   for (const auto& [name, shape] : parse_shapes(options.shapes)) json["shapes"][name] = to_string(shape);
   try {
@@ -117,7 +122,8 @@ std::string canonical_json(const ModelOptions& options) {
 ModelOptions parse_model_options(const std::string& json) {
   try {
     const auto parsed = nlohmann::json::parse(json);
-    ModelOptions options{.precision = parsed.at("precision")};
+    ModelOptions options{.precision = parsed.at("precision"),
+                         .no_winograd = parsed.value("no_winograd", false)};
     for (const auto& dim : parsed.at("dims").items())
       options.dims.push_back(dim.key() + "=" + dim.value().get<std::string>());
     for (const auto& shape : parsed.at("shapes").items())

@@ -12,6 +12,7 @@ struct ModelOptions {
   std::vector<std::string> dims;    // Each as given to --dim: "NAME=V".
   std::vector<std::string> shapes;  // Each as given to --shape: "INPUT=1x3x224x224".
   std::string precision = "fp32";
+  bool no_winograd = false;
 };
 
 // In each of these functions, malformed or conflicting options are bad input.
@@ -25,6 +26,7 @@ ModelOptions parse_model_options(const std::string& json);
 struct DimBinding {
   int64_t min = 0;
   int64_t max = 0;
+  int64_t step = 1;               // Every size is a multiple of it.
   std::vector<int64_t> tuned_at;  // Rising. Empty unless the user gave some.
 
   bool operator==(const DimBinding&) const = default;

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "compiler/graph/functions.h"
+#include "compiler/graph/shapes.h"
 #include "support/error.h"
 
 namespace hone {
@@ -83,14 +84,13 @@ Value slice(const Value& value, int64_t axis, const Expr& start, const Expr& ext
 
 Value concat(const std::vector<Value>& values, int64_t axis) {
   if (values.empty()) throw bad_input("it has nothing to join");
-  // A concat looks at every input for each element, so a long one is a tree.
-  constexpr int64_t kWidest = 64;
-  if (std::ssize(values) <= kWidest)
+  if (std::ssize(values) <= kWidestConcat)
     return add_node(op::Concat{normalize_axis(axis, values[0].rank())}, values);
   std::vector<Value> groups;
-  for (int64_t first = 0; first < std::ssize(values); first += kWidest) {
-    groups.push_back(concat(
-        {values.begin() + first, values.begin() + std::min(first + kWidest, std::ssize(values))}, axis));
+  for (int64_t first = 0; first < std::ssize(values); first += kWidestConcat) {
+    groups.push_back(
+        concat({values.begin() + first, values.begin() + std::min(first + kWidestConcat, std::ssize(values))},
+               axis));
   }
   return concat(groups, axis);
 }

@@ -52,6 +52,7 @@ std::vector<TaskSummary> summarize(const Program& program, const Machine& machin
 
 Program load_program(const std::filesystem::path& model, const ModelOptions& options, const Target& target) {
   Program program = partition(optimize(import_model(model, options)), target);
+  if (options.no_winograd) std::ranges::transform(program.tasks, program.tasks.begin(), with_plain_sums);
   std::map<std::string, Size> named;
   for (const auto& [name, binding] : parse_dims(options.dims)) {
     if (!binding.tuned_at.empty()) named[name] = binding.tuned_at;

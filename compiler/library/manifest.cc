@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "compiler/tasks/sizes.h"
 #include "support/version.h"
 
 namespace hone {
@@ -11,10 +12,18 @@ using Json = nlohmann::ordered_json;
 
 constexpr int kFormat = 1;
 
-Json describe(const ProgramPort& port) {
+// A dimension with a step goes by its name.
+std::string name_of_extent(const Program& program, const Expr& extent) {
+  for (const Expr& dim : program.dims) {
+    if (extent == dim / step_of(program, dim) * step_of(program, dim)) return dim->name;
+  }
+  return to_string(extent);
+}
+
+Json describe(const Program& program, const ProgramPort& port) {
   Json shape = Json::array();
   for (const Expr& extent : port.type.shape)
-    shape.push_back(extent.as_integer() ? Json(extent->integer) : Json(to_string(extent)));
+    shape.push_back(extent.as_integer() ? Json(extent->integer) : Json(name_of_extent(program, extent)));
   return {{"name", port.name}, {"dtype", name_of(port.type.dtype)}, {"shape", shape}};
 }
 
@@ -32,12 +41,13 @@ std::string make_manifest(const Program& program, const Machine& machine, const 
                 {"precision", "fp32"}};
   for (const char* list : {"inputs", "outputs", "dims", "kernels", "steps"}) manifest[list] = Json::array();
   for (const ProgramPort& input : program.inputs) {
-    manifest["inputs"].push_back(describe(input));
+    manifest["inputs"].push_back(describe(program, input));
     manifest["inputs"].back()["sample_range"] = {input.range.min, input.range.max};
   }
-  for (const ProgramPort& output : program.outputs) manifest["outputs"].push_back(describe(output));
+  for (const ProgramPort& output : program.outputs) manifest["outputs"].push_back(describe(program, output));
   for (const Expr& dim : program.dims) {
     manifest["dims"].push_back({{"name", dim->name}, {"min", dim->range.min}, {"max", dim->range.max}});
+    if (const int64_t step = step_of(program, dim); step > 1) manifest["dims"].back()["step"] = step;
   }
   for (const Task& task : program.tasks) {
     const PlanEntry& entry = plan.at(task.key);

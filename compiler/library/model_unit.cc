@@ -99,7 +99,8 @@ codegen::Unit make_model_unit(const Program& program, const Machine& machine, co
   file.close();
 
   std::vector<Field> dims;
-  for (const Expr& dim : program.dims) dims.insert(dims.end(), {dim->range.min, dim->range.max});
+  for (const Expr& dim : program.dims)
+    dims.insert(dims.end(), {dim->range.min, dim->range.max, step_of(program, dim)});
   unit.files["weights"] = weights;
   unit.texts["manifest"] = make_manifest(program, machine, plan, info);
   const int64_t features = machine.target.cpu == "x86-64-v4" ? HONE_CPU_X86_64_V4 : HONE_CPU_X86_64_V3;

@@ -1,5 +1,6 @@
 // (product + bias) * scale + shift becomes product(weights * scale) + (bias * scale + shift), a step at a
 // time.
+#include <algorithm>
 #include <cmath>
 
 #include "compiler/graph/shapes.h"
@@ -34,12 +35,20 @@ std::optional<Layer> layer_at(const Rewriter& g, NodeId id) {
   return {};
 }
 
-// Scaling the terms by zero or infinity can give NaN where scaling their sum does not.
+// Scaling the terms by zero or infinity, or until they overflow, can give NaN where scaling their sum does
+// not.
 bool is_ordinary(const Tensor& scale) {
+  constexpr double kMost = 1e12;
   for (int64_t i = 0; i < scale.size(); ++i) {
-    if (!std::isnormal(scale.real_at(i))) return false;
+    const double size = std::abs(scale.real_at(i));
+    if (std::isnan(size) || size > kMost || size < 1 / kMost) return false;
   }
   return true;
+}
+
+bool is_moderate(const Tensor& weights) {
+  if (weights.dtype() != DType::float32) return true;
+  return std::ranges::all_of(weights.elements<float>(), [](float weight) { return std::abs(weight) < 1e12; });
 }
 
 // The scale in the shape in which it multiplies the weights, if it varies only from channel to channel.
@@ -71,7 +80,8 @@ Replacement fold_operand(Rewriter& g, const Node& node, size_t side) {
 
   const Node& product = g[layer->product];
   const NodeId weights = product.inputs[1];
-  if (g.constant(weights) == nullptr || !g.used_once(weights) || !is_ordinary(*g.constant(constant)))
+  if (g.constant(weights) == nullptr || !g.used_once(weights) || !is_ordinary(*g.constant(constant)) ||
+      !is_moderate(*g.constant(weights)))
     return {};
   const Replacement scale = scale_for_weights(g, product, constant);
   if (!scale) return {};

@@ -1,11 +1,9 @@
+#include "compiler/graph/shapes.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/rewriter.h"
 
 namespace hone {
 namespace {
-
-// A longer one would only make a longer kernel.
-constexpr size_t kMaxInputs = 64;
 
 // The slice that two neighbours are together, if there is one.
 Replacement joined(Rewriter& g, NodeId first, NodeId second, int64_t axis) {
@@ -32,7 +30,7 @@ Replacement simplify_concat(Rewriter& g, const Node& node, int64_t axis) {
   };
   for (const NodeId input : node.inputs) {
     const bool nested = g[input].op == node.op && g.used_once(input) &&
-                        parts.size() + g[input].inputs.size() + node.inputs.size() <= kMaxInputs;
+                        parts.size() + g[input].inputs.size() + node.inputs.size() <= kWidestConcat;
     for (const NodeId part : nested ? g[input].inputs : std::vector{input}) append(part);
   }
   if (parts.empty() || parts == node.inputs) return {};

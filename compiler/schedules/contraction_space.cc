@@ -157,7 +157,7 @@ Schedule guess(const Task& task, const Machine& machine) {
       can_turn(task) && task.typical(product.columns) < lanes / 2 && task.typical(product.rows) >= lanes;
   if (turned) product = product_of(task, true);
   const TileShape tile = likeliest_for(task, product, target);
-  const int64_t depth = task.typical(product.whole_depth());
+  const int64_t depth = std::max<int64_t>(task.typical(product.whole_depth()), 1);
 
   if (side > 1) {
     // Each block reads all the weights again, so it has at least enough rows to hide that.

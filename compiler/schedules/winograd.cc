@@ -294,7 +294,7 @@ class WinogradKernel {
 bool suits_winograd(const Task& task) {
   const auto* conv = std::get_if<op::Conv>(&task.anchor);
   return conv != nullptr && is_winograd_shaped(*conv, task.inputs[1].type) && task.inputs[1].constant &&
-         task.inputs[0].layout.strides[1].is(1);
+         !task.plain_sums && task.inputs[0].layout.strides[1].is(1);
 }
 
 Expr winograd_squares(const Task& task, int64_t side) { return element_count(grid_of(task, side)); }

@@ -69,6 +69,15 @@ std::vector<Size> choose_sizes(const std::vector<Expr>& dims,
   return sizes;
 }
 
+int64_t step_of(const Program& program, const Expr& dim) {
+  for (const ProgramPort& input : program.inputs) {
+    for (const Expr& extent : input.type.shape) {
+      if (extent->op == Op::sum && depends_on(extent, dim)) return extent->numbers[0];
+    }
+  }
+  return 1;
+}
+
 Program tune_at(Program program, const std::vector<Size>& sizes) {
   program.sizes = sizes;
   std::ranges::sort(program.sizes, {},

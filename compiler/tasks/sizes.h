@@ -15,6 +15,9 @@ namespace hone {
 std::vector<Size> choose_sizes(const std::vector<Expr>& dims,
                                const std::map<std::string, std::vector<int64_t>>& named);
 
+// What every size of a dynamic dimension is a multiple of.
+int64_t step_of(const Program& program, const Expr& dim);
+
 // The program must not have been through this before.
 Program tune_at(Program program, const std::vector<Size>& sizes);
 

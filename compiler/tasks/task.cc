@@ -68,6 +68,13 @@ Task make_task(Operator anchor, Definition definition, std::vector<Operand> inpu
   return task;
 }
 
+Task with_plain_sums(Task task) {
+  const auto* conv = std::get_if<op::Conv>(&task.anchor);
+  task.plain_sums = conv != nullptr && is_winograd_shaped(*conv, task.inputs[1].type);
+  if (task.plain_sums) task.key = task.kind + "-" + sha256(task.key + " plain").substr(0, 16);
+  return task;
+}
+
 bool is_global_pool(const Operator& anchor, const TensorType& data) {
   const auto* pool = std::get_if<op::Pool>(&anchor);
   if (pool == nullptr) return false;

@@ -31,12 +31,16 @@ struct Task {
   Operand output;
   Size tuned_at;  // What its schedule is chosen for. Empty means the largest.
 
+  bool plain_sums = false;  // Rules out algorithms that mix the terms of different results.
+
   // An extent's value there.
   int64_t typical(const Expr& extent) const;
 };
 
 // Fills in the kind and the key.
 Task make_task(Operator anchor, Definition definition, std::vector<Operand> inputs, Operand output);
+
+Task with_plain_sums(Task task);
 
 // Whether it is a pool with one window, which is all of its data.
 bool is_global_pool(const Operator& anchor, const TensorType& data);

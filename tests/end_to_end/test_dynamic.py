@@ -124,3 +124,57 @@ def test_show_prints_each_stage():
     assert "batchxlengthx24" in hone("show", save_encoder(), *RANGES)["text"]
     assert "no task" in refusal("show", model, *RANGES, "--stage", "asm", "--task", "unknown")
     assert "--stage" in refusal("show", model, "--stage", "other")
+
+
+def test_a_skip_connection_takes_sizes_in_steps():
+    text = """(float[1, 8, h, 8] x) => (float[] y) {
+        small = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(x)
+        large = Resize(small, , scales)
+        y = Concat<axis = 1>(x, large)
+    }"""
+    save_model(text, {"scales": np.float32([1, 1, 2, 2])})
+    assert "give it a step" in refusal("build", "model.onnx", "-o", "out", "--dim", "h=4..20")
+    assert "cannot read --dim" in refusal("build", "model.onnx", "-o", "out", "--dim", "h=4..18/4")
+    hone("build", "model.onnx", "-o", "out", "--dim", "h=4..20/4")
+    for height in (4, 12, 20):
+        assert_right({"x": random(1, 8, height, 8)})
+    assert "4..20 in steps of 4" in refusal("bench", "out", "--dim", "h=6")
+    with pytest.raises(Exception, match="outside the range"):
+        runpy.run_path("out/model.py")["Session"]().run(random(1, 8, 6, 8))
+
+
+@pytest.mark.parametrize("node", ["Conv(x, w)", "MaxPool<kernel_shape = [3]>(x)"])
+def test_a_window_must_fit_at_every_size(node):
+    save_model(f"(float[1, 2, n] x) => (float[] y) {{ y = {node} }}", {"w": random(2, 2, 3)})
+    assert "does not fit" in refusal("tasks", "model.onnx", "--dim", "n=2..9")
+    assert hone("tasks", "model.onnx", "--dim", "n=3..9")
+
+
+@pytest.mark.parametrize("node", ["Gemm<transA = 1>(s, s)", "Gemm<transB = 1>(s, s)", "Softmax<axis = 0>(s)"])
+def test_a_tensor_may_be_empty_at_a_size_that_is_tuned(node):
+    text = f"(float[n, 9] x) => (float[] y) {{ s = Slice(x, one, end, zero)  y = {node} }}"
+    hone(
+        "tune",
+        save_model(text, {"one": [1], "end": [99], "zero": [0]}),
+        "-o",
+        "out",
+        "--dim",
+        "n=1..8",
+        "--trials",
+        6,
+    )
+    for rows in (1, 8):
+        assert_right({"x": random(rows, 9)})
+
+
+def test_extents_may_be_worked_out_in_floats():
+    text = """(float[n] x) => (float[] y) {
+        shape = Shape(x)  real = Cast<to = 1>(shape)  scaled = Mul(real, scale)  whole = Floor(scaled)
+        sizes = Cast<to = 7>(whole)  y = Resize(x, , , sizes)
+    }"""
+    hone("build", save_model(text, {"scale": np.float32(2.5)}), "-o", "out", "--dim", "n=1..9")
+    for size in (1, 4, 7):
+        assert_right({"x": random(size)})
+    assert "too intricate" in refusal(
+        "tasks", save_model(text, {"scale": np.float32(1.1)}), "--dim", "n=1..9"
+    )

@@ -143,9 +143,24 @@ def test_all_unsupported_operators_are_listed_with_their_nodes(command):
         ("y = Relu(x)  y = Neg(x)", "already has a value"),
         ("y = MatMul(x, x)", "node 'y' (MatMul): cannot multiply"),
         ("y = Expand(x, huge)", "node 'y' (Expand)"),
+        ("i = Constant<value_int = 9>()  y = Gather(x, i)", "node 'y' (Gather): its index 9"),
         ("y = Softmax<axis = 1.5>(x)", "attribute axis has the wrong type"),
     ],
 )
 def test_a_broken_graph_names_its_node(nodes, words):
     save_model(f"(float[2, 3] x) => (float[] y) {{ {nodes} }}", {"huge": np.array([1 << 40, 1 << 40, 1, 1])})
     assert words in refusal("tasks", "model.onnx")
+
+
+def test_an_output_must_have_its_declared_type():
+    assert "declared as int64" in refusal("tasks", save_model("(float[2] x) => (int64[2] y) { y = Relu(x) }"))
+
+
+def test_without_winograd_an_infinity_reaches_only_its_windows():
+    text = "(float[1, 16, 12, 12] x) => (float[] y) { y = Conv(x, w) }"
+    save_model(text, {"w": random(16, 16, 3, 3)})
+    assert "algorithm" in hone("tasks", "model.onnx")[1]["knobs"]
+    hone("tune", "model.onnx", "-o", "out", "--no-winograd", "--trials", 3)
+    x = random(1, 16, 12, 12)
+    x[0, 3, 5, 5] = np.inf
+    assert_right({"x": x})

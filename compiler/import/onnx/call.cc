@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "compiler/import/float_extents.h"
 #include "compiler/import/onnx/scope.h"
 #include "support/text.h"
 
@@ -59,8 +60,10 @@ std::vector<Expr> Call::extents(size_t input) const {
   std::optional<std::vector<Expr>> elements = writer_.elements_of(value.id());
   if (!elements) throw not_known(input);
   for (Expr& element : *elements) {
-    element = cast(DType::int64, element);
-    if (!element.as_integer() && element->range == Range{}) throw not_known(input);
+    element = without_floats(cast(DType::int64, element));
+    if (!element.as_integer() && element->range == Range{})
+      throw bad_input(fmt::format("its input {} is {}, which is too intricate for a dynamic extent", input,
+                                  to_string(element)));
   }
   return *elements;
 }

@@ -79,6 +79,11 @@ Graph import_graph(const Model& model, const ModelOptions& options) {
     const std::string& name = model.graph.outputs[graph.outputs.size()].name;
     if (value.items() != nullptr || !value.defined())
       throw bad_input("output '" + name + "' is not a tensor");
+    const int64_t declared = model.graph.outputs[graph.outputs.size()].element_type;
+    if (declared != 0 && dtype_of(declared) != value.dtype()) {
+      throw bad_input(fmt::format("output '{}' is declared as {}, and its node gives {}", name,
+                                  name_of(dtype_of(declared)), name_of(value.dtype())));
+    }
     graph.outputs.push_back({name, value.id()});
   }
   return std::move(graph);

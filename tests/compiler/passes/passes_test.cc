@@ -67,6 +67,14 @@ TEST(SimplifyViews, TransposesAxesWithoutMergingThem) {
               net.finish({reshape(transpose(reshape(x, {batch * 2, 2, 10}), {0, 2, 1}), {batch, 40})}));
 }
 
+TEST(FoldBatchNorm, LeavesWeightsThatWouldOverflow) {
+  for (const auto& [weight, scale] : {std::pair(1e30, 1e10), std::pair(1e10, 1e30)}) {
+    Net net;
+    const Value product = matmul(net.input({1, 2}), net.constant(tensor_of({2, 1}, {weight, weight})));
+    expect_idle(fold_batch_norm, net.finish({product * product.scalar(scale)}));
+  }
+}
+
 TEST(SinkViews, LetsAFunctionReachItsProducer) {
   Net net;
   const Value product = matmul(net.input({6, 4}), net.input({4, 6}));
