@@ -81,8 +81,8 @@ std::vector<Device> Log::devices() const {
 void Log::record_tasks(std::span<const Task> tasks) {
   connection_->transaction([&] {
     for (const Task& task : tasks) {
-      connection_->run("INSERT OR IGNORE INTO tasks VALUES(?, ?, ?, ?, ?)",
-                       {task.key, task.kind, task.shape, task.layout, task.flop});
+      connection_->run("INSERT OR IGNORE INTO tasks VALUES(?, ?, ?, ?, ?, ?)",
+                       {task.key, task.kind, task.shape, task.layout, task.flop, task.traits});
     }
   });
 }

@@ -65,9 +65,11 @@ class Log {
   void record_winner(const std::string& job, const Winner& winner);
   std::optional<Winner> find_winner(const std::string& task, const Setting& setting) const;
 
-  // Up to `limit` distinct schedules worth trying for `task`: its winners in other settings, then those of
-  // the other tasks of its kind on this target, newest first.
-  std::vector<std::string> hints(const std::string& task, const Setting& setting, int64_t limit) const;
+  // The winners of all tasks of a kind, in every setting, newest first.
+  std::vector<Precedent> winners_of(const std::string& kind) const;
+
+  // The newest trials that have a relative cost, under this code generator.
+  std::vector<Precedent> recent_trials(int64_t codegen_version, int64_t limit) const;
 
   // Those of `tasks` that have a winner for this device, target and threads only under other code generators.
   std::vector<std::string> stale_tasks(std::span<const std::string> tasks, const Setting& setting) const;

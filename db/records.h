@@ -26,6 +26,7 @@ struct Task {
   std::string shape;
   std::string layout;
   int64_t flop = 0;
+  std::string traits = "{}";
 };
 
 // The conditions under which a cost holds. With a task, it is the key of every record.
@@ -68,12 +69,23 @@ struct Trial {
   std::string code_hash;
   Verdict verdict;
   std::optional<double> baseline_cost;
+  std::optional<double> relative_cost;  // To the default's, free of the machine's drift.
 };
 
 struct Winner {
   std::string task;
   std::string schedule;
   double cost = 0;
+};
+
+// A schedule that was measured for some task in some setting.
+struct Precedent {
+  std::string task;
+  std::string kind;
+  std::string traits;
+  Setting setting;
+  std::string schedule;
+  double cost = 0;  // Of a trial, its relative cost.
 };
 
 struct PlanKernel {

@@ -12,7 +12,8 @@ CREATE TABLE devices(
   key TEXT PRIMARY KEY, description TEXT NOT NULL, target TEXT NOT NULL, cores INTEGER NOT NULL);
 
 CREATE TABLE tasks(
-  key TEXT PRIMARY KEY, kind TEXT NOT NULL, shape TEXT NOT NULL, layout TEXT NOT NULL, flop INTEGER NOT NULL);
+  key TEXT PRIMARY KEY, kind TEXT NOT NULL, shape TEXT NOT NULL, layout TEXT NOT NULL, flop INTEGER NOT NULL,
+  traits TEXT NOT NULL);
 
 CREATE TABLE jobs(
   id TEXT PRIMARY KEY, model TEXT NOT NULL, model_hash TEXT NOT NULL, options TEXT NOT NULL, name TEXT NOT NULL,
@@ -28,7 +29,7 @@ CREATE TABLE trials(
   id TEXT PRIMARY KEY, job TEXT NOT NULL REFERENCES jobs, task TEXT NOT NULL REFERENCES tasks,
   agent TEXT NOT NULL, schedule TEXT NOT NULL, code_hash TEXT,
   status TEXT NOT NULL CHECK(status IN ('ok', 'wrong_result', 'build_failed', 'crashed', 'timeout')),
-  detail TEXT, cost REAL, baseline_cost REAL,
+  detail TEXT, cost REAL, baseline_cost REAL, relative_cost REAL,
   measured_at TEXT NOT NULL DEFAULT (strftime('%Y-%m-%dT%H:%M:%fZ')));
 CREATE INDEX trials_by_task ON trials(task);
 CREATE INDEX trials_by_job ON trials(job);

@@ -12,22 +12,36 @@ Row key_of(const std::string& task, const Setting& setting) {
   return {task, setting.device, setting.target, setting.threads, setting.codegen_version};
 }
 
+std::vector<Precedent> precedents_in(const std::vector<Row>& rows) {
+  std::vector<Precedent> found;
+  found.reserve(rows.size());
+  for (const Row& r : rows) {
+    found.push_back({text(r[0]),
+                     text(r[1]),
+                     text(r[2]),
+                     {text(r[3]), text(r[4]), whole(r[5]), whole(r[6])},
+                     text(r[7]),
+                     number(r[8]).value_or(0)});
+  }
+  return found;
+}
+
 }  // namespace
 
 bool Log::record_trial(const Trial& trial) {
   const bool ok = trial.verdict.status == TrialStatus::ok;
   bool is_new = false;
   connection_->transaction([&] {
-    is_new =
-        !connection_
-             ->rows(
-                 "INSERT INTO trials(id, job, task, agent, schedule, code_hash, status, detail, cost, "
-                 "baseline_cost) "
-                 "VALUES(?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT(id) DO NOTHING RETURNING id",
-                 {trial.id, trial.job, trial.task, trial.agent, trial.schedule, nullable(trial.code_hash),
-                  std::string(name_of(trial.verdict.status)), nullable(trial.verdict.detail),
-                  ok ? Cell(trial.verdict.cost) : Cell(), nullable(trial.baseline_cost)})
-             .empty();
+    is_new = !connection_
+                  ->rows(
+                      "INSERT INTO trials(id, job, task, agent, schedule, code_hash, status, detail, cost, "
+                      "baseline_cost, relative_cost) "
+                      "VALUES(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT(id) DO NOTHING RETURNING id",
+                      {trial.id, trial.job, trial.task, trial.agent, trial.schedule,
+                       nullable(trial.code_hash), std::string(name_of(trial.verdict.status)),
+                       nullable(trial.verdict.detail), ok ? Cell(trial.verdict.cost) : Cell(),
+                       nullable(trial.baseline_cost), nullable(trial.relative_cost)})
+                  .empty();
     if (ok || !is_new) return;
     connection_->run(
         "DELETE FROM winners WHERE task = ? AND schedule = ? AND (device, target, threads, codegen_version) "
@@ -42,14 +56,14 @@ std::vector<Trial> Log::trials(const std::string& task, const Setting& setting) 
   std::vector<Trial> found;
   for (const Row& r : connection_->rows(
            std::string(
-               "SELECT trials.id, job, agent, schedule, code_hash, status, detail, cost, baseline_cost "
-               "FROM trials JOIN jobs ON jobs.id = job WHERE ") +
+               "SELECT trials.id, job, agent, schedule, code_hash, status, detail, cost, baseline_cost, "
+               "relative_cost FROM trials JOIN jobs ON jobs.id = job WHERE ") +
                kInSetting + " ORDER BY measured_at, trials.rowid",
            key_of(task, setting))) {
     const Verdict verdict{trial_status_named(text(r[5])).value_or(TrialStatus::crashed), text(r[6]),
                           number(r[7]).value_or(0)};
-    found.push_back(
-        {text(r[0]), text(r[1]), task, text(r[2]), text(r[3]), text(r[4]), verdict, number(r[8])});
+    found.push_back({text(r[0]), text(r[1]), task, text(r[2]), text(r[3]), text(r[4]), verdict, number(r[8]),
+                     number(r[9])});
   }
   return found;
 }
@@ -68,18 +82,19 @@ std::optional<Winner> Log::find_winner(const std::string& task, const Setting& s
   return Winner{task, text(rows[0][0]), number(rows[0][1]).value_or(0)};
 }
 
-std::vector<std::string> Log::hints(const std::string& task, const Setting& setting, int64_t limit) const {
-  Row parameters = key_of(task, setting);
-  parameters.emplace_back(limit);
-  std::vector<std::string> schedules;
-  for (const Row& row : connection_->rows(
-           std::string("SELECT schedule FROM winners JOIN tasks ON key = task WHERE NOT (") + kInSetting +
-               ") AND (task = ?1 OR (target = ?3 AND kind = (SELECT kind FROM tasks WHERE key = ?1))) "
-               "GROUP BY schedule ORDER BY max(task = ?1) DESC, max(decided_at) DESC LIMIT ?6",
-           parameters)) {
-    schedules.push_back(text(row[0]));
-  }
-  return schedules;
+std::vector<Precedent> Log::winners_of(const std::string& kind) const {
+  return precedents_in(connection_->rows(
+      "SELECT task, kind, traits, device, target, threads, codegen_version, schedule, cost "
+      "FROM winners JOIN tasks ON key = task WHERE kind = ? ORDER BY decided_at DESC, winners.rowid DESC",
+      {kind}));
+}
+
+std::vector<Precedent> Log::recent_trials(int64_t codegen_version, int64_t limit) const {
+  return precedents_in(connection_->rows(
+      "SELECT task, kind, traits, device, target, threads, codegen_version, schedule, relative_cost "
+      "FROM trials JOIN tasks ON key = task JOIN jobs ON jobs.id = job "
+      "WHERE relative_cost > 0 AND codegen_version = ? ORDER BY trials.rowid DESC LIMIT ?",
+      {codegen_version, limit}));
 }
 
 std::vector<std::string> Log::stale_tasks(std::span<const std::string> tasks, const Setting& setting) const {

@@ -11,6 +11,7 @@ v1::Verdict to_message(const Verdict& verdict) {
   message.set_status(std::string(name_of(verdict.status)));
   message.set_detail(verdict.detail);
   message.set_cost(verdict.cost);
+  message.set_peak(verdict.peak);
   return message;
 }
 
@@ -21,7 +22,8 @@ Verdict from_message(const v1::Verdict& message) {
   if (status == TrialStatus::ok && !(std::isfinite(message.cost()) && message.cost() > 0)) {
     throw failure("a result has the impossible cost " + std::to_string(message.cost()));
   }
-  return {*status, message.detail().substr(0, kLongestDetail), message.cost()};
+  return {*status, message.detail().substr(0, kLongestDetail), message.cost(),
+          std::isnormal(message.peak()) ? std::abs(message.peak()) : 0};
 }
 
 }  // namespace hone

@@ -1,5 +1,5 @@
 # What the server and a local `hone build` decide alike.
-hone_library(planning SOURCES plans.cc settings.cc PUBLIC hone_db hone_space hone_support)
+hone_library(planning SOURCES plans.cc settings.cc transfer.cc PUBLIC hone_db hone_space hone_support)
 
 hone_library(server
   SOURCES

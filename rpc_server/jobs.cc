@@ -26,7 +26,7 @@ void record_job(db::Log& log, const db::Job& record, const std::vector<TaskSumma
   std::vector<db::Task> tasks;
   tasks.reserve(summaries.size());
   for (const TaskSummary& task : summaries)
-    tasks.push_back({task.key, task.kind, task.shape, task.layout, task.flop});
+    tasks.push_back({task.key, task.kind, task.shape, task.layout, task.flop, to_json(task.traits)});
   log.record_tasks(tasks);
   log.add_job(record);
 }

@@ -14,6 +14,7 @@ class LoggedHistory : public tuner::History {
   void set_agent(std::string agent) { agent_ = std::move(agent); }
 
   tuner::Recollection recall(const TaskSummary& task) override;
+  std::vector<tuner::Example> examples() override;
   void record_trial(const TaskSummary& task, const tuner::Trial& trial) override;
   void record_winner(const TaskSummary& task, const tuner::Winner& winner) override;
 

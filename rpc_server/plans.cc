@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "rpc_server/transfer.h"
 #include "support/error.h"
 
 namespace hone {
@@ -24,6 +25,18 @@ std::string fault_of(const db::Log& log, const TaskSummary& task, const db::Sett
     if (trial.schedule == to_json(task.default_schedule)) fault = trial.verdict.detail;
   }
   return fault;
+}
+
+// From further away, another's schedule is no better a guess than the default.
+std::optional<Schedule> transferred(const db::Log& log, const TaskSummary& task, const db::Setting& setting) {
+  constexpr double kFurthest = 2.5;
+  const std::vector<Transfer> nearest = find_transfers(log, task, setting, 1);
+  if (nearest.empty() || nearest[0].distance > kFurthest ||
+      nearest[0].from.codegen_version != setting.codegen_version)
+    return {};
+  // What has been tried here without leaving a winner has failed.
+  if (!log.trials(task.key, setting).empty()) return {};
+  return nearest[0].schedule;
 }
 
 bool has_later_trials(const db::Log& log, const db::Job& planned) {
@@ -75,13 +88,15 @@ ChosenPlan choose_plan(const db::Log& log, std::span<const TaskSummary> tasks, c
       entry = shipped[task.key];
     } else if (const std::optional<db::Winner> winner = log.find_winner(task.key, setting)) {
       entry = {parse_schedule(winner->schedule), "tuned"};
+    } else if (const std::optional<Schedule> schedule = transferred(log, task, setting)) {
+      entry = {*schedule, "transferred"};
     }
     if (!contains(task.space, entry.schedule)) {
       chosen.notes.push_back("the logged schedule of " + task.key +
                              " is outside its space, so it takes its default");
       entry = {task.default_schedule, "default"};
     }
-    if (entry.source == "default") untuned.push_back(task.key);
+    if (entry.source != "tuned") untuned.push_back(task.key);
     if (const std::string fault = entry.source == "default" ? fault_of(log, task, setting) : "";
         !fault.empty()) {
       throw failure("no schedule of " + task.key + " in the log has passed its check. Its default: " + fault);

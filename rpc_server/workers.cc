@@ -46,7 +46,9 @@ TaskSummary summary_of(const worker::Task& task) {
           task.flop(),
           task.size(),
           parse_space(task.space()),
-          parse_schedule(task.default_schedule())};
+          parse_schedule(task.default_schedule()),
+          parse_traits(task.traits()),
+          task.least_flop()};
 }
 
 }  // namespace

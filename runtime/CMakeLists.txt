@@ -1,5 +1,5 @@
 # The native build, for hone's own programs. compiler/codegen compiles the same files to bitcode for libraries.
-hone_library(runtime SOURCES cpu.c pool.c PUBLIC Threads::Threads)
+hone_library(runtime SOURCES arena.c cpu.c pool.c PUBLIC Threads::Threads)
 target_compile_options(hone_runtime PRIVATE -ffreestanding)
 
 # Never linked: it puts session.c under the compiler's warnings and the linter.

@@ -14,10 +14,16 @@ typedef struct TimeSpec {
   long nanoseconds;
 } TimeSpec;
 
-enum { SIG_SETMASK = 2, CLOCK_MONOTONIC = 1, FUTEX_WAIT_PRIVATE = 128, FUTEX_WAKE_PRIVATE = 129 };
+enum {
+  SIG_SETMASK = 2,
+  CLOCK_MONOTONIC = 1,
+  FUTEX_WAIT_PRIVATE = 128,
+  FUTEX_WAKE_PRIVATE = 129,
+  MADV_HUGEPAGE = 14
+};
 
 #if defined(__x86_64__)
-enum { SYSCALL_FUTEX = 202 };
+enum { SYSCALL_FUTEX = 202, SYSCALL_MADVISE = 28 };
 static inline void spin_hint(void) { __builtin_ia32_pause(); }
 
 /* Makes this thread treat denormal numbers as zero, round to nearest and trap on nothing. */

@@ -1,6 +1,7 @@
 /* The C interface of a library. Linking puts the library's name in the place of each `model` prefix. */
 #include <stdbool.h>
 
+#include "runtime/arena.h"
 #include "runtime/cpu.h"
 #include "runtime/libc.h"
 #include "runtime/model_abi.h"
@@ -8,7 +9,7 @@
 
 extern const HoneModel hone_model;
 
-enum { MAX_THREADS = 4096, PAGE_BYTES = 4096 };
+enum { MAX_THREADS = 4096 };
 
 typedef struct Session {
   HonePool* pool;
@@ -66,7 +67,7 @@ int model_create(int threads, Session** out) {
   }
   Session* session = block;
   const int64_t bytes = hone_model.arena_bytes + hone_model.shared_bytes + count * hone_model.local_bytes;
-  session->arena = posix_memalign(&block, PAGE_BYTES, bytes + 64) == 0 ? block : NULL;
+  session->arena = hone_allocate_arena(bytes);
   session->pool = hone_pool_create(count);
   if (session->arena == NULL || session->pool == NULL) {
     model_destroy(session);

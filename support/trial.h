@@ -33,6 +33,8 @@ struct Verdict {
   TrialStatus status = TrialStatus::ok;
   std::string detail;  // Why it failed.
   double cost = 0;     // Of one run, if the status is ok. Only costs measured together compare closely.
+  double peak =
+      0;  // The flop that the device could do in one unit of cost, during that timing. 0 if unknown.
 };
 
 }  // namespace hone

@@ -1,5 +1,6 @@
-// Most of a batch goes to coordinate descent, nearest values first. The rest goes to what won elsewhere, and
-// then to children of the best schedules, which cross the ridges that one knob at a time cannot.
+// What won for similar tasks goes first. Then generations of children are bred from the best schedules, and
+// the cost model picks among them. When those stop winning, the search descends one knob at a time, in the
+// model's order.
 #include "tuner/proposer.h"
 
 #include <algorithm>
@@ -11,6 +12,8 @@ namespace {
 
 constexpr size_t kParents = 6;
 constexpr int kBreedingTries = 200;
+constexpr int kGenerations = 3;
+constexpr int kChildren = 96;
 
 int64_t place_of(const Knob& knob, const KnobValue& value) {
   return std::ranges::find(knob.values, value) - knob.values.begin();
@@ -29,8 +32,8 @@ std::vector<Schedule> best_of(const Costs& known, const Schedule& best) {
 
 }  // namespace
 
-Proposer::Proposer(Space space, std::vector<Schedule> hints, uint64_t seed)
-    : space_(std::move(space)), hints_(std::move(hints)), random_(seed) {
+Proposer::Proposer(const TaskSummary& task, CostModel& model, std::vector<Schedule> hints, uint64_t seed)
+    : task_(task), space_(task.space), model_(model), hints_(std::move(hints)), random_(seed) {
   for (const Knob& knob : space_) size_ *= knob.values.size();
   std::ranges::reverse(hints_);
 }
@@ -52,12 +55,28 @@ std::vector<Schedule> Proposer::neighbours(const Schedule& centre) const {
   return schedules;
 }
 
-Schedule Proposer::adapt(const Schedule& hint, Schedule base) const {
-  for (const Knob& knob : space_) {
-    if (hint.contains(knob.name) && place_of(knob, hint.at(knob.name)) < std::ssize(knob.values))
-      base[knob.name] = hint.at(knob.name);
+std::vector<Schedule> Proposer::ranked(std::vector<Schedule> schedules) {
+  if (!model_.knows(task_.kind)) return schedules;
+  const std::vector<float> costs = model_.predict(task_, schedules);
+  std::multimap<float, Schedule> by_cost;
+  for (size_t i = 0; i < costs.size(); ++i) by_cost.emplace(costs[i], std::move(schedules[i]));
+  std::ranges::transform(by_cost, schedules.begin(), [](auto& entry) { return std::move(entry.second); });
+  return schedules;
+}
+
+// Gives new schedules, the likeliest first.
+std::vector<Schedule> Proposer::evolve(std::vector<Schedule> parents, const Costs& known) {
+  std::vector<Schedule> brood;
+  for (int generation = 0; generation < kGenerations && model_.knows(task_.kind); ++generation) {
+    for (int i = 0; i < kChildren; ++i) {
+      Schedule child = breed(parents);
+      if (!known.contains(child) && std::ranges::count(brood, child) == 0) brood.push_back(std::move(child));
+    }
+    brood = ranked(std::move(brood));
+    brood.resize(std::min(brood.size(), 4 * kParents));
+    parents.insert(parents.end(), brood.begin(), brood.begin() + std::ssize(brood) / 4);
   }
-  return base;
+  return brood;
 }
 
 Schedule Proposer::breed(const std::vector<Schedule>& parents) {
@@ -79,16 +98,25 @@ Schedule Proposer::numbered(uint64_t number) const {
   return schedule;
 }
 
-std::vector<Schedule> Proposer::propose(const Schedule& best, const Costs& known, size_t count) {
+std::vector<Schedule> Proposer::propose(const Schedule& best, const Costs& known, size_t count,
+                                        bool descend) {
   std::vector<Schedule> chosen;
   const auto offer = [&](const Schedule& schedule, size_t limit) {
     if (chosen.size() < limit && !known.contains(schedule) && std::ranges::count(chosen, schedule) == 0)
       chosen.push_back(schedule);
   };
-  for (; !hints_.empty() && chosen.size() < count / 4; hints_.pop_back())
-    offer(adapt(hints_.back(), best), count);
-  for (const Schedule& neighbour : neighbours(best)) offer(neighbour, count - count / 4);
+  for (; !hints_.empty() && chosen.size() < (count + 1) / 2; hints_.pop_back()) offer(hints_.back(), count);
   const std::vector<Schedule> parents = best_of(known, best);
+  // The last quarter is bred without the model, so that it learns what it has not seen.
+  const size_t guided = count - count / 4;
+  const auto offer_neighbours = [&](size_t limit) {
+    for (const Schedule& neighbour : ranked(neighbours(best))) offer(neighbour, limit);
+  };
+  offer_neighbours(descend ? guided : count / 4);
+  if (chosen.size() < guided) {
+    for (const Schedule& child : evolve(parents, known)) offer(child, guided);
+  }
+  offer_neighbours(guided);
   for (int i = 0; i < kBreedingTries && chosen.size() < count; ++i) offer(breed(parents), count);
   for (; swept_ < size_ && chosen.size() < count; ++swept_) offer(numbered(swept_), count);
   return chosen;

@@ -6,7 +6,7 @@
 #include <random>
 #include <vector>
 
-#include "compiler/schedules/space.h"
+#include "tuner/cost_model.h"
 
 namespace hone::tuner {
 
@@ -15,22 +15,26 @@ using Costs = std::map<Schedule, double>;
 
 class Proposer {
  public:
-  Proposer(Space space, std::vector<Schedule> hints, uint64_t seed);
+  Proposer(const TaskSummary& task, CostModel& model, std::vector<Schedule> hints, uint64_t seed);
 
-  // Up to `count` schedules that are not in `known`. Fewer means that the space is exhausted.
-  std::vector<Schedule> propose(const Schedule& best, const Costs& known, size_t count);
+  // Up to `count` schedules that are not in `known`. Fewer means that the space is exhausted. With `descend`,
+  // most are neighbours of the best.
+  std::vector<Schedule> propose(const Schedule& best, const Costs& known, size_t count, bool descend);
 
   // Whether every schedule that differs from `best` in one knob is known.
   bool is_local_minimum(const Schedule& best, const Costs& known) const;
 
  private:
   std::vector<Schedule> neighbours(const Schedule& centre) const;
-  Schedule adapt(const Schedule& hint, Schedule base) const;
+  std::vector<Schedule> ranked(std::vector<Schedule> schedules);
+  std::vector<Schedule> evolve(std::vector<Schedule> parents, const Costs& known);
   Schedule breed(const std::vector<Schedule>& parents);
   Schedule numbered(uint64_t number) const;
   size_t pick(size_t count) { return random_() % count; }
 
-  Space space_;
+  const TaskSummary& task_;
+  const Space& space_;
+  CostModel& model_;
   std::vector<Schedule> hints_;
   std::mt19937_64 random_;
   uint64_t size_ = 1;

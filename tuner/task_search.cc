@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <utility>
 
 #include "support/hash.h"
 
@@ -21,7 +22,13 @@ constexpr double kClose = 1.02;
 
 constexpr size_t kChallengers = 2;
 constexpr size_t kFinalists = 4;
+// Counted from the last progress.
+constexpr int64_t kBatchesToEvolve = 2;
 constexpr int64_t kBatchesToConverge = 4;
+
+double median_of(const std::multiset<double>& values) {
+  return *std::next(values.begin(), std::ssize(values) / 2);
+}
 
 }  // namespace
 
@@ -31,9 +38,12 @@ TaskSearch::TaskSearch(const TaskSummary& task, const World& world, uint64_t see
   if (past.winner && contains(task_.space, past.winner->schedule)) winner_ = past.winner;
   for (const Trial& trial : past.trials) {
     if (!contains(task_.space, trial.schedule)) continue;
-    // None of them beat the winner side by side, whatever the clock said.
-    const double cost = std::max(trial.verdict.cost, winner_ ? winner_->cost : 0);
-    costs_[trial.schedule] = trial.verdict.status == TrialStatus::ok ? cost : kOut;
+    costs_[trial.schedule] = kOut;
+    if (trial.verdict.status == TrialStatus::ok) {
+      recalled_[trial.schedule] = trial.relative_cost.value_or(kOut);
+    } else {
+      recalled_.erase(trial.schedule);
+    }
     known_code_.insert(trial.code_hash);
     if (trial.schedule == task_.default_schedule) progress_.default_fault = trial.verdict.detail;
   }
@@ -59,8 +69,11 @@ std::vector<TaskSearch::Entrant> TaskSearch::build(const std::vector<Schedule>& 
   return entrants;
 }
 
-void TaskSearch::record(const Entrant& entrant, std::optional<double> baseline_cost) {
-  world_.history.record_trial(task_, {entrant.schedule, entrant.code_hash, entrant.verdict, baseline_cost});
+void TaskSearch::record(const Entrant& entrant, std::optional<double> baseline_cost,
+                        std::optional<double> relative_cost) {
+  world_.history.record_trial(
+      task_, {entrant.schedule, entrant.code_hash, entrant.verdict, baseline_cost, relative_cost});
+  if (relative_cost) world_.model.learn({task_.kind, task_.traits, entrant.schedule, *relative_cost});
   if (!costs_.contains(entrant.schedule)) ++progress_.trials;
   if (entrant.schedule == task_.default_schedule) progress_.default_fault = entrant.verdict.detail;
   if (entrant.verdict.status == TrialStatus::ok) return;
@@ -87,11 +100,19 @@ void TaskSearch::measure(std::vector<Entrant>& entrants, Effort effort) {
       first.status == TrialStatus::ok ? std::optional(first.cost) : std::nullopt;
   const double scale = baseline && incumbent_ ? incumbent_->verdict.cost / *baseline : 1;
   if (baseline) paces_.insert(1 / scale);
+  if (baseline && first.peak > 0) peaks_.insert(first.peak / scale);
+  if (!started_ && entrants.back().schedule == task_.default_schedule &&
+      measured.verdicts.back().status == TrialStatus::ok)
+    default_cost_ = measured.verdicts.back().cost;
   for (size_t i = 0; i < entrants.size(); ++i) {
     Entrant& entrant = entrants[i];
     entrant.verdict = measured.verdicts[i];
     const bool ok = entrant.verdict.status == TrialStatus::ok;
-    if (!ok || !costs_.contains(entrant.schedule)) record(entrant, baseline);
+    const bool comparable = ok && default_cost_ && (baseline || !started_);
+    if (!ok || !costs_.contains(entrant.schedule))
+      record(entrant, baseline,
+             comparable ? std::optional(entrant.verdict.cost * scale / default_cost_.value_or(1))
+                        : std::nullopt);
     if (ok) costs_[entrant.schedule] = entrant.verdict.cost *= scale;
   }
   std::erase_if(entrants, [](const Entrant& entrant) { return entrant.verdict.status != TrialStatus::ok; });
@@ -102,7 +123,7 @@ void TaskSearch::crown(const std::vector<Entrant>& entrants) {
   const Entrant& best =
       *std::ranges::min_element(entrants, {}, [](const Entrant& entrant) { return entrant.verdict.cost; });
   incumbent_ = best.verdict.cost < kWinning * entrants[0].verdict.cost ? best : entrants[0];
-  const double pace = paces_.empty() ? 1 : *std::next(paces_.begin(), std::ssize(paces_) / 2);
+  const double pace = paces_.empty() ? 1 : median_of(paces_);
   winner_ = {incumbent_->schedule, incumbent_->verdict.cost * pace};
   if (default_cost_) progress_.default_cost = *default_cost_ * pace;
   progress_.best_cost = winner_->cost;
@@ -118,17 +139,21 @@ void TaskSearch::start() {
   schedules.push_back(task_.default_schedule);
   std::vector<Entrant> entrants = build(schedules);
   measure(entrants, schedules.size() > 1 ? Effort::run_off : Effort::quick);
-  if (!entrants.empty() && entrants.back().schedule == task_.default_schedule)
-    default_cost_ = entrants.back().verdict.cost;
   crown(entrants);
+  // None of the earlier trials beat the winner side by side, whatever its own timing said.
+  for (const auto& [schedule, relative_cost] : std::exchange(recalled_, {})) {
+    const bool timed_now = std::ranges::count(schedules, schedule) > 0;
+    if (!timed_now && default_cost_ && incumbent_)
+      costs_[schedule] = std::max(relative_cost * *default_cost_, incumbent_->verdict.cost);
+  }
   started_ = true;
 }
 
 void TaskSearch::search(size_t count) {
   // By now other tasks may have winners to learn from.
-  if (!proposer_) proposer_.emplace(task_.space, world_.history.recall(task_).hints, seed_);
-  const std::vector<Schedule> schedules =
-      proposer_->propose(winner_ ? winner_->schedule : task_.default_schedule, costs_, count);
+  if (!proposer_) proposer_.emplace(task_, world_.model, world_.history.recall(task_).hints, seed_);
+  const std::vector<Schedule> schedules = proposer_->propose(
+      winner_ ? winner_->schedule : task_.default_schedule, costs_, count, fruitless_ >= kBatchesToEvolve);
   exhausted_ = schedules.size() < count;
   std::vector<Entrant> entrants = build(schedules);
   ++fruitless_;
@@ -165,6 +190,12 @@ void TaskSearch::run_off() {
   std::vector<Entrant> entrants = build(finalists());
   measure(entrants, Effort::run_off);
   crown(entrants);
+}
+
+double TaskSearch::headroom() const {
+  // One timing alone may have caught the device at an odd moment.
+  if (peaks_.size() < 3 || !incumbent_) return 1;
+  return 1 - static_cast<double>(task_.least_flop) / median_of(peaks_) / incumbent_->verdict.cost;
 }
 
 bool TaskSearch::has_converged() const {

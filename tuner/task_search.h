@@ -17,6 +17,7 @@ struct World {
   Builder& builder;
   Measurer& measurer;
   History& history;
+  CostModel& model;
 };
 
 class TaskSearch {
@@ -34,6 +35,8 @@ class TaskSearch {
   void run_off();
 
   bool can_search() const { return started_ && !exhausted_ && progress_.refusal.empty(); }
+  // The part of its cost that is not arithmetic at the device's peak. All of it, where that is unknown.
+  double headroom() const;
   bool has_converged() const;
   bool has_finalists() const { return finalists().size() > 1; }
   int64_t fruitless_batches() const { return fruitless_; }
@@ -54,7 +57,8 @@ class TaskSearch {
   std::vector<Entrant> build(const std::vector<Schedule>& schedules);
   // Leaves only those that are right, with their costs scaled to the incumbent's.
   void measure(std::vector<Entrant>& entrants, Effort effort);
-  void record(const Entrant& entrant, std::optional<double> baseline_cost);
+  void record(const Entrant& entrant, std::optional<double> baseline_cost,
+              std::optional<double> relative_cost = {});
   // Makes the best of these the incumbent, if it is clearly better. The incumbent, if any, is the first.
   void crown(const std::vector<Entrant>& entrants);
   std::vector<Schedule> finalists() const;
@@ -66,6 +70,8 @@ class TaskSearch {
   Costs costs_;
   std::optional<double> default_cost_;
   std::multiset<double> paces_;  // What each timing was to the costs here. Reported costs take the median.
+  std::multiset<double> peaks_;  // In flop for each unit of the costs here.
+  std::map<Schedule, double> recalled_;  // The relative costs of earlier jobs' trials.
   std::set<std::string> known_code_;
   std::optional<Winner> winner_;
   std::optional<Entrant> incumbent_;

@@ -18,6 +18,10 @@ constexpr int64_t kBatch = 8;
 constexpr int64_t kBatchesToRescue = 4;
 constexpr double kLongestSeconds = 600;
 
+// As parts of a task's cost: the most that its search is expected to gain, and too little to search for.
+constexpr double kLikelyGain = 0.3;
+constexpr double kAtRoofline = 0.03;
+
 // Of the time, for the last run-offs.
 constexpr double kRunOffShare = 0.06;
 
@@ -92,7 +96,8 @@ class Tuning {
     const bool lacks_any_schedule = !contender.search.winner() && contender.batches < kBatchesToRescue;
     if (lacks_any_schedule) return std::numeric_limits<double>::infinity();
     const double spent = seconds_ ? contender.seconds + 0.25 : static_cast<double>(contender.batches + 1);
-    return contender.weight() / spent / (1 + static_cast<double>(contender.search.fruitless_batches()) / 2);
+    return contender.weight() * std::min(contender.search.headroom(), kLikelyGain) / spent /
+           (1 + static_cast<double>(contender.search.fruitless_batches()) / 2);
   }
 
   Ending search() {
@@ -104,7 +109,9 @@ class Tuning {
       Contender* next = nullptr;
       for (Contender& contender : contenders_) {
         if (!contender.search.can_search()) continue;
-        if (open_ended_ && contender.search.has_converged()) {
+        // A number of trials is obeyed to the letter.
+        const bool at_roofline = !options_.trials && contender.search.headroom() < kAtRoofline;
+        if (at_roofline || (open_ended_ && contender.search.has_converged())) {
           ending = std::min(ending, Ending::converged);
         } else if (contender.last_batch_seconds > room) {
           ending = Ending::time;
@@ -164,7 +171,9 @@ double steady_seconds() {
 
 Outcome tune(std::span<const TaskSummary> tasks, Builder& builder, Measurer& measurer, History& history,
              const Options& options) {
-  return Tuning(tasks, {builder, measurer, history}, options).run();
+  CostModel model;
+  for (const Example& example : history.examples()) model.learn(example);
+  return Tuning(tasks, {builder, measurer, history, model}, options).run();
 }
 
 }  // namespace hone::tuner

@@ -50,6 +50,7 @@ struct Trial {
   std::string code_hash;  // Of the object; empty if it did not build.
   Verdict verdict;
   std::optional<double> baseline_cost;  // The incumbent's, timed beside it.
+  std::optional<double> relative_cost;  // To the default's, through the incumbents.
 };
 
 struct Winner {
@@ -60,7 +61,17 @@ struct Winner {
 struct Recollection {
   std::vector<Trial> trials;     // Of this task on this kind of device, oldest first.
   std::optional<Winner> winner;  // The last one recorded.
-  std::vector<Schedule> hints;   // What won for other tasks of the kind or on other devices, likeliest first.
+  std::vector<Schedule>
+      hints;  // In the space: what won for similar tasks or on other devices, likeliest first.
+};
+
+// A trial of any task, to learn from. Where it ran elsewhere, its traits say how that machine differs from
+// this one.
+struct Example {
+  std::string kind;
+  Traits traits;
+  Schedule schedule;
+  double relative_cost = 1;
 };
 
 class History {
@@ -68,6 +79,7 @@ class History {
   virtual ~History() = default;
 
   virtual Recollection recall(const TaskSummary& task) = 0;
+  virtual std::vector<Example> examples() = 0;
   virtual void record_trial(const TaskSummary& task, const Trial& trial) = 0;
 
   // Called whenever a task's best schedule is confirmed, so that a job that is killed loses nothing.
@@ -106,7 +118,7 @@ struct Progress {
 };
 
 // With neither limit, tuning stops when it has converged, or at 10 minutes. It always stops when every space
-// is exhausted.
+// is exhausted, and unless trials are counted, when every task is at its roofline.
 struct Options {
   std::optional<double> seconds;  // From the call of `tune`, the run-offs included.
   double reserve_seconds = 0;     // How much of the time to leave for the caller's final builds.

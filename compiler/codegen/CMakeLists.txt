@@ -3,7 +3,7 @@ find_package(LLD REQUIRED CONFIG HINTS "${LLVM_LIBRARY_DIR}/cmake/lld")
 # The runtime as one bitcode file for the baseline processor, so that its CPU check runs anywhere.
 file(GLOB runtime_headers "${PROJECT_SOURCE_DIR}/runtime/*.h")
 set(parts "")
-foreach(name cpu pool session)
+foreach(name arena cpu pool session)
   add_custom_command(OUTPUT ${name}.bc
     COMMAND "${HONE_BITCODE_COMPILER}" --target=x86_64-unknown-linux-gnu -std=c11 -O2 -ffreestanding -fPIC
             -fno-ident -fno-stack-protector -emit-llvm -I. -c runtime/${name}.c

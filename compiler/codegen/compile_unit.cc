@@ -160,12 +160,16 @@ std::string compile_unit(const Unit& unit, const Target& target, Form form) {
   tidy.add(llvm::createLICMPass());
   tidy.doInitialization();
   for (const auto& [name, function] : unit.functions) {
-    llvm::Function* translated = translate_function(function, name, target, *module);
-    std::string complaint;
-    llvm::raw_string_ostream complaints(complaint);
-    if (llvm::verifyFunction(*translated, &complaints))
-      throw failure("internal error: invalid code: " + complaint);
-    tidy.run(*translated);
+    // Those that it calls follow it in the module.
+    llvm::Function* first = translate_function(function, name, target, *module);
+    for (llvm::Function& translated : llvm::make_range(first->getIterator(), module->end())) {
+      if (translated.isDeclaration()) continue;
+      std::string complaint;
+      llvm::raw_string_ostream complaints(complaint);
+      if (llvm::verifyFunction(translated, &complaints))
+        throw failure("internal error: invalid code: " + complaint);
+      tidy.run(translated);
+    }
   }
   tidy.doFinalization();
   add_data(unit, *module);

@@ -12,8 +12,8 @@ namespace {
 using loop::Action;
 using loop::Statement;
 
-// Instruction selection issues up to four neighbouring vector loads together, which spills a register tile. It
-// leaves volatile ones where they are.
+// Instruction selection issues up to four neighbouring vector loads together, which spills a register tile.
+// It leaves volatile ones where they are.
 llvm::Value* kept_in_place(llvm::Value* value) {
   auto* load = llvm::dyn_cast<llvm::LoadInst>(value);
   if (load != nullptr && load->getType()->isVectorTy()) load->setVolatile(true);
@@ -23,7 +23,10 @@ llvm::Value* kept_in_place(llvm::Value* value) {
 class StatementTranslator {
  public:
   StatementTranslator(llvm::Function& function, const Target& target)
-      : function_(function), ir_(function.getContext()), exprs_(ir_, function.getArg(1), target) {}
+      : function_(function),
+        target_(target),
+        ir_(function.getContext()),
+        exprs_(ir_, function.getArg(1), target) {}
 
   void translate(const loop::Function& source) {
     ir_.SetInsertPoint(new_block("entry"));
@@ -95,14 +98,28 @@ class StatementTranslator {
     enter(after);
   }
 
-  void fail_if(const Expr& condition) {
-    llvm::Value* any = exprs_.value(condition);
-    if (condition->type.lanes > 1) any = ir_.CreateOrReduce(any);
+  void return_if(llvm::Value* condition, llvm::Value* status) {
     llvm::BasicBlock* failed = new_block("failed");
     llvm::BasicBlock* after = new_block("valid");
-    ir_.CreateCondBr(any, failed, after);
-    llvm::IRBuilder<>(failed).CreateRet(ir_.getInt32(HONE_BAD_INPUT));
+    ir_.CreateCondBr(condition, failed, after);
+    llvm::IRBuilder<>(failed).CreateRet(status);
     enter(after);
+  }
+
+  void fail_if(const Expr& condition) {
+    llvm::Value* any = exprs_.value(condition);
+    return_if(condition->type.lanes > 1 ? ir_.CreateOrReduce(any) : any, ir_.getInt32(HONE_BAD_INPUT));
+  }
+
+  // Never inlined: what the callee takes as invariant changes between calls.
+  void call(const Statement& call) {
+    const std::string name = function_.getName().str() + "_" + std::to_string(calls_++);
+    std::vector<llvm::Value*> arguments;
+    for (const Expr& argument : call.args) arguments.push_back(exprs_.value(argument));
+    arguments.insert(arguments.begin() + 1, function_.getArg(1));
+    llvm::Value* status =
+        ir_.CreateCall(translate_function({call.body}, name, target_, *function_.getParent()), arguments);
+    return_if(ir_.CreateIsNotNull(status), status);
   }
 
   void statement(const Statement& it) {
@@ -127,13 +144,16 @@ class StatementTranslator {
         return;
       case Action::loop: return counted_loop(it);
       case Action::branch: return branch(it);
+      case Action::call: return call(it);
       case Action::fail_if: return fail_if(args[0]);
     }
   }
 
   llvm::Function& function_;
+  const Target& target_;
   llvm::IRBuilder<> ir_;
   ExprTranslator exprs_;
+  int64_t calls_ = 0;
 };
 
 }  // namespace

@@ -76,6 +76,14 @@ Expr substitute(const Expr& expr, const std::vector<Expr>& from, const std::vect
   return rewrite_once(expr, [](const Expr& node) { return node; }, done);
 }
 
+Expr renumber_tensors(const Expr& expr, const std::function<int64_t(int64_t)>& number_of) {
+  return rewrite(expr, [&](const Expr& it) {
+    if (it->op != Op::element) return it;
+    return element_if(it->args[0], number_of(it->integer), it->type.dtype,
+                      {it->args.begin() + 2, it->args.end()}, it->args[1]);
+  });
+}
+
 bool depends_on(const Expr& expr, const Expr& variable) {
   bool found = false;
   visit(expr, [&](const Expr& node) { found = found || node == variable; });

@@ -23,6 +23,8 @@ Expr rewrite(const Expr& expr, const std::function<Expr(const Expr&)>& rule);
 // Replaces each of the variables or dimensions `from` with its match in `to`, all at once.
 Expr substitute(const Expr& expr, const std::vector<Expr>& from, const std::vector<Expr>& to);
 
+Expr renumber_tensors(const Expr& expr, const std::function<int64_t(int64_t)>& number_of);
+
 bool depends_on(const Expr& expr, const Expr& variable);
 
 // The `s` for which `index` is `s * variable + rest`, with neither `s` nor `rest` depending on the variable.

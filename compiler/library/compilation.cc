@@ -12,6 +12,7 @@
 #include "compiler/library/package.h"
 #include "compiler/library/trial_objects.h"
 #include "compiler/passes/pipeline.h"
+#include "compiler/schedules/traits.h"
 #include "compiler/tasks/sizes.h"
 #include "support/error.h"
 #include "support/files.h"
@@ -39,7 +40,9 @@ std::vector<TaskSummary> summarize(const Program& program, const Machine& machin
                          .flop = flop_of(task),
                          .bytes = bytes,
                          .space = space_of(task, machine),
-                         .default_schedule = default_schedule(task, machine)});
+                         .default_schedule = default_schedule(task, machine),
+                         .traits = traits_of(task),
+                         .least_flop = least_flop_of(task)});
   }
   for (const Step& step : program.steps) {
     for (TaskSummary& summary : std::span(summaries).subspan(step.task, step.variants)) {

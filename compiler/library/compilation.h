@@ -29,6 +29,8 @@ struct TaskSummary {
   int64_t bytes = 0;  // Of one use's operands.
   Space space;
   Schedule default_schedule;
+  Traits traits;
+  int64_t least_flop = 0;  // Of one use, by its thriftiest algorithm.
 };
 
 struct PlanEntry {

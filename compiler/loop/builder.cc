@@ -1,9 +1,12 @@
 #include "compiler/loop/builder.h"
 
 #include <algorithm>
+#include <map>
 #include <string>
+#include <unordered_map>
 #include <utility>
 
+#include "compiler/expr/rewrite.h"
 #include "support/error.h"
 
 namespace hone::loop {
@@ -34,6 +37,30 @@ Expr Builder::let(const Expr& value, std::string_view hint) {
   return bind(Action::let, hint, value->type, value->range, value);
 }
 
+std::vector<Expr> Builder::let_together(std::vector<Expr> values) {
+  constexpr size_t kLongChain = 8;  // Shorter ones overlap as they are.
+  std::multimap<size_t, Expr> turns;
+  for (const Expr& value : values) {
+    size_t turn = 0;
+    visit(value, [&](const Expr& node) {
+      if (node->type.lanes > 1 && node->op >= Op::add && node->op <= Op::bitcast) turns.emplace(turn++, node);
+    });
+  }
+  if (values.size() == 1 || turns.size() < kLongChain * values.size()) return values;
+  std::unordered_map<Expr, Expr, ExprHash> known;
+  const std::function<Expr(const Expr&)> over_known = [&](const Expr& node) {
+    if (known.contains(node)) return known.at(node);
+    std::vector<Expr> args = node->args;
+    for (Expr& arg : args) arg = arg->type.lanes > 1 ? over_known(arg) : arg;
+    return args == node->args ? node : with_args(node, std::move(args));
+  };
+  for (const auto& [turn, node] : turns) {
+    if (!known.contains(node)) known.emplace(node, let(over_known(node)));
+  }
+  for (Expr& value : values) value = over_known(value);
+  return values;
+}
+
 Expr Builder::declare(const Expr& value, std::string_view hint) {
   return bind(Action::declare, hint, value->type, {}, value);
 }
@@ -59,6 +86,17 @@ void Builder::prefetch(const Expr& address, int64_t level) {
 
 void Builder::fail_if(const Expr& condition) {
   if (!condition.is(0)) block_.push_back({Action::fail_if, {}, {condition}});
+}
+
+void Builder::call(const Function& phase, const std::vector<Expr>& operands, const Expr& shared,
+                   const Expr& local, bool whole) {
+  const int64_t bytes = size_of(DType::address);
+  const Expr table = allocate(std::ssize(operands) * bytes, "operands");
+  for (size_t k = 0; k < operands.size(); ++k) store(offset(table, k, bytes), operands[k]);
+  block_.push_back({Action::call,
+                    {},
+                    {table, shared, local, whole ? 0 : part_parameter(), whole ? 1 : parts_parameter()},
+                    phase.body});
 }
 
 void Builder::loop(std::string_view hint, const Expr& begin, const Expr& end, const Body& body) {

@@ -22,6 +22,10 @@ class Builder {
 
   // Computes the value here, once. The variable keeps its range, but hides its terms from the simplifier.
   Expr let(const Expr& value, std::string_view hint = "t");
+  // Computes the values here, taking turns operation by operation. A core looks only so far ahead, so long
+  // chains of operations overlap only if they are written that way.
+  std::vector<Expr> let_together(std::vector<Expr> values);
+
   Expr declare(const Expr& value, std::string_view hint);
   void assign(const Expr& variable, const Expr& value);
   Expr allocate(int64_t bytes, std::string_view hint);
@@ -29,6 +33,11 @@ class Builder {
   void store(const Expr& address, const Expr& value, const Expr& mask = {});
   void prefetch(const Expr& address, int64_t level);
   void fail_if(const Expr& condition);
+
+  // Runs another kernel's phase: this part's share of it, or with `whole` all of it. Its failure is this
+  // one's.
+  void call(const Function& phase, const std::vector<Expr>& operands, const Expr& shared, const Expr& local,
+            bool whole);
 
   // Where the ranges decide these, only the code that runs is emitted.
   void loop(std::string_view hint, const Expr& begin, const Expr& end, const Body& body);

@@ -20,6 +20,8 @@ std::string line_of(const Statement& statement) {
     case Action::prefetch: return fmt::format("prefetch L{} {}", arg(1), arg(0));
     case Action::loop: return fmt::format("for {} in {} .. {}:", name, arg(0), arg(1));
     case Action::branch: return fmt::format("if {}:", arg(0));
+    case Action::call:
+      return fmt::format("call with shared = {}, local = {}, part {} of {}:", arg(1), arg(2), arg(3), arg(4));
     case Action::fail_if: return fmt::format("fail if {}", arg(0));
   }
   return {};

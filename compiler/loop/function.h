@@ -20,7 +20,8 @@ enum class Action : uint8_t {
   prefetch,  // The line at address args[0], which may be invalid, into cache level args[1] (1 or 2).
   loop,      // for (variable = args[0]; variable < args[1]; ++variable) body
   branch,    // if (args[0]) body else otherwise
-  fail_if,   // Returns HONE_BAD_INPUT at once if any lane of args[0] is set.
+  call,     // Runs `body` as a function of its own, with the operands, shared, local, part and parts in args.
+  fail_if,  // Returns HONE_BAD_INPUT at once if any lane of args[0] is set.
 };
 
 struct Statement {

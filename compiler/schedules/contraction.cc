@@ -16,6 +16,7 @@
 #include "compiler/expr/rewrite.h"
 #include "compiler/schedules/blocks.h"
 #include "compiler/schedules/left_copy.h"
+#include "compiler/schedules/padding.h"
 #include "compiler/schedules/stage_loops.h"
 #include "compiler/schedules/transpose.h"
 
@@ -46,7 +47,7 @@ class ContractionKernel {
       : task_(task),
         target_(target),
         schedule_(schedule),
-        product_(product_of(task, schedule.turned)),
+        product_(product_of(task, schedule.turned, schedule.fold_pad)),
         type_{task.inputs[0].type.dtype,
               static_cast<int>(target.vector_bytes / size_of(task.inputs[0].type.dtype))},
         width_(schedule.tile.columns),
@@ -62,12 +63,15 @@ class ContractionKernel {
         vectorizer_(b_, task, target) {}
 
   Kernel emit() {
-    if (const std::optional<LeftCopy> copy = is_conv(task_) ? padded_copy(task_) : std::nullopt)
+    if (const std::optional<LeftCopy> copy =
+            is_conv(task_) && !schedule_.fold_pad ? padded_copy(task_) : std::nullopt)
       copy_left(*copy);
     if (schedule_.pack_left) copy_left(packed_copy(task_, product_.left, target_));
     if (prepacked_) pack_at_build_time();
     if (!prepacked_ && schedule_.pack_right) packed_ = add_local(chunk_depth());
     partials_ = add_local(tiling_.height() * (chunked_ ? row_blocks_.size : 1));
+
+    if (schedule_.fold_pad) zeros_ = add_zeros(b_, kernel_.local_bytes, product_.depth, type_);
 
     const Shape items{product_.batches, panel_blocks_.count, row_blocks_.count, panel_blocks_.size};
     b_.share("item", element_count(items), [&](const Expr& item) {
@@ -233,7 +237,10 @@ class ContractionKernel {
       std::vector<std::pair<Expr, Expr>> starts;
       for (int64_t row = 0; row < height; ++row) {
         const Expr apart = position(row, 0) - position(0, 0);
-        if (row > 0 && apart.as_integer()) {
+        if (schedule_.fold_pad) {
+          const Indices at = product_.left_at(panel.batch, row_at(row), outer, chunk.first);
+          starts.emplace_back(b_.let(pixel_or_zeros(task_, left, at, zeros_), "left"), 0);
+        } else if (row > 0 && apart.as_integer()) {
           starts.emplace_back(starts[0].first, apart);
         } else {
           starts.emplace_back(b_.let(moved(left.address, position(row, 0)), "left"), 0);
@@ -257,13 +264,17 @@ class ContractionKernel {
     });
 
     const auto finish_row = [&](const Expr& row, const RegisterTile::Line& total) {
+      std::vector<Piece> pieces;
       for (int64_t vector = 0; vector < vectors_of(panel); ++vector) {
         const Lanes lanes = lanes_of(panel, vector);
-        b_.when(lanes.active > 0, [&] {
-          vectorizer_.finish(product_.result_at(panel.batch, row_at(row), lanes.index()), total(vector),
-                             lanes);
-        });
+        const Piece piece{product_.result_at(panel.batch, row_at(row), lanes.index()), lanes, total(vector)};
+        if (lanes.active.as_integer()) {
+          pieces.push_back(piece);
+        } else {
+          b_.when(lanes.active > 0, [&] { vectorizer_.finish({piece}); });
+        }
       }
+      vectorizer_.finish(pieces);
     };
     const Expr last = equal(chunk.number, chunks() - 1);
     if (schedule_.turned || epilogue_length(task_) > kMaxUnrolledEpilogue) {
@@ -300,14 +311,26 @@ class ContractionKernel {
   loop::Builder b_;
   Vectorizer vectorizer_;
   Kernel kernel_;
-  Expr packed_;    // The right operand's current chunk, if it is packed as the kernel runs.
+  Expr packed_;  // The right operand's current chunk, if it is packed as the kernel runs.
+  Expr zeros_;
   Expr partials_;  // The block's tiles, between chunks.
 };
 
 }  // namespace
 
-Product product_of(const Task& task, bool turned) {
+bool can_fold_pad(const Task& task) {
+  return is_conv(task) && task.inputs[0].layout.strides[1].is(1) &&
+         task.inputs[1].type.shape[1]->range.min > 1 && padded_copy(task);
+}
+
+Product product_of(const Task& task, bool turned, bool fold_pad) {
   if (!is_conv(task)) return matmul_product(task, turned);
+  if (fold_pad) {
+    // As if the pixels had gaps between them, so that each tap is a run of its own.
+    Shape apart = padded_shape(task);
+    apart[1] = apart[1] + 1;
+    return conv_product(task, dense_layout(apart, channels_last_order(apart.size())));
+  }
   const std::optional<LeftCopy> copy = padded_copy(task);
   return conv_product(task, copy ? copy->layout : task.inputs[0].layout);
 }

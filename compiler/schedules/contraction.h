@@ -18,11 +18,14 @@ struct ContractionSchedule {
   bool turned = false;
   bool pack_left = false;
   bool pack_right = false;
+  bool fold_pad = false;  // A tap in the padding reads zeros, and the data is not copied.
 };
 
 Kernel lower_contraction(const Task& task, const Target& target, const ContractionSchedule& schedule);
 
 // The product that a schedule with these choices works on.
-Product product_of(const Task& task, bool turned);
+Product product_of(const Task& task, bool turned, bool fold_pad = false);
+
+bool can_fold_pad(const Task& task);
 
 }  // namespace hone

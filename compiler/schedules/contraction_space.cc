@@ -86,6 +86,9 @@ int64_t likeliest_side(const Task& task, const Target& target) {
 
 std::vector<int64_t> sides_of(const Task& task, const Target& target) {
   if (!suits_winograd(task) || shares_packing(task, 1)) return {likeliest_side(task, target)};
+  // With so few squares the larger weights are as slow to read as the products that they save, and cost
+  // memory.
+  if (winograd_squares(task, 4)->range.max < 8 && likeliest_side(task, target) != 4) return {1, 2};
   return {1, 2, 4};
 }
 
@@ -140,6 +143,7 @@ Space space(const Task& task, const Machine& machine) {
   } else {
     knobs.push_back({"b", {kInPlace, kPacked}});
   }
+  if (can_fold_pad(task)) knobs.push_back({"pad", {"folded", "apart"}});
   if (is_matmul(task)) knobs.push_back({"a", {kInPlace, kPacked}});
   if (can_turn(task)) knobs.push_back({"vector_axis", {"n", "m"}});
   return knobs;
@@ -163,14 +167,17 @@ Schedule guess(const Task& task, const Machine& machine) {
     // Each block reads all the weights again, so it has at least enough rows to hide that.
     const int64_t in_cache = target.l2_bytes / 2 / ((side + 2) * (side + 2) * depth * bytes);
     const int64_t squares = task.typical(product.rows);
-    return {{"algorithm", algorithm_named(side)},
-            {"tile", to_string(tile)},
-            {"m_block", block_within(knobs, "m_block", std::max<int64_t>(in_cache, squares <= 32 ? 32 : 24),
-                                     product_by(task, sides_of(task, target)[0]).rows)},
-            {"k_block", 0},
-            {"n_block", 0},
-            {"unroll", nearest_value(knobs, "unroll", 4)},
-            {"prefetch", 1}};
+    Schedule schedule{
+        {"algorithm", algorithm_named(side)},
+        {"tile", to_string(tile)},
+        {"m_block", block_within(knobs, "m_block", std::max<int64_t>(in_cache, squares <= 32 ? 32 : 24),
+                                 product_by(task, sides_of(task, target)[0]).rows)},
+        {"k_block", 0},
+        {"n_block", 0},
+        {"unroll", nearest_value(knobs, "unroll", 4)},
+        {"prefetch", 1}};
+    if (can_fold_pad(task)) schedule["pad"] = "folded";
+    return schedule;
   }
 
   const Indices corner(product.outer_depth.size(), 0);
@@ -206,6 +213,12 @@ Schedule guess(const Task& task, const Machine& machine) {
     choose("b", turned ? pack_left : pack_right);
   }
   if (suits_winograd(task)) schedule["algorithm"] = algorithm_named(1);
+  if (can_fold_pad(task)) {
+    // Each tile works out its taps' addresses, which only long runs repay, and only once.
+    const bool folded = task.inputs[1].type.shape[1]->range.min >= 64;
+    schedule["pad"] = folded ? "folded" : "apart";
+    if (folded) schedule["k_block"] = 0;
+  }
   if (is_matmul(task)) choose("a", turned ? pack_right : pack_left);
   if (can_turn(task)) schedule["vector_axis"] = turned ? "m" : "n";
   return schedule;
@@ -224,7 +237,8 @@ Kernel lower_schedule(const Task& task, const Machine& machine, const Schedule& 
                                     .prefetch = is("prefetch", 1),
                                     .turned = turned,
                                     .pack_left = is(turned ? "b" : "a", kPacked),
-                                    .pack_right = !is(turned ? "a" : "b", kInPlace)};
+                                    .pack_right = !is(turned ? "a" : "b", kInPlace),
+                                    .fold_pad = is("pad", "folded")};
   for (const int64_t side : {2, 4}) {
     if (is("algorithm", algorithm_named(side))) return lower_winograd(task, machine, choices, side);
   }

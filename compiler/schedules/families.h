@@ -15,11 +15,17 @@ struct Family {
   Kernel (*lower)(const Task&, const Machine&, const Schedule&);
 };
 
+Family family_of(const Task& task);
+
+Family chain_family();
 Family contraction_family();  // Float matmuls and convolutions.
 Family window_family();       // Depthwise convolutions and pools.
 Family row_family();          // Softmax, norms and reductions along memory.
 Family scatter_family();
 Family movement_family();  // Takes every task.
+
+// Of the names of a link's knobs in its chain.
+std::string prefix_of_link(size_t link);
 
 // Leaves repeated values out.
 Knob knob_of(std::string name, const std::vector<int64_t>& values);

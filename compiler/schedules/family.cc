@@ -14,13 +14,13 @@ namespace {
 constexpr int64_t kFlopForAPart = 200'000;
 constexpr int64_t kOutputsForAPart = 8192;
 
+}  // namespace
+
 Family family_of(const Task& task) {
-  const std::array families{contraction_family(), window_family(), row_family(), scatter_family(),
-                            movement_family()};
+  const std::array families{chain_family(), contraction_family(), window_family(),
+                            row_family(),   scatter_family(),     movement_family()};
   return *std::ranges::find_if(families, [&](const Family& family) { return family.takes(task); });
 }
-
-}  // namespace
 
 Space space_of(const Task& task, const Machine& machine) { return family_of(task).space(task, machine); }
 

@@ -71,15 +71,17 @@ class RowKernel {
     return memory;
   }
 
-  // `body` gets a position in the row, the vector's place in its group, and its lanes.
-  void walk_row(const std::function<void(const Indices&, size_t, const Lanes&)>& body) {
+  // `body` gets a group of vectors, each with its position in the row.
+  void walk_row(const std::function<void(std::vector<Piece>)>& body) {
     const bool dense = reshape_layout(row_layout(), row_, {element_count(row_)}).has_value();
     const Expr length = dense ? element_count(row_) : row_.back();
-    const Expr pieces = dense ? 1 : element_count({row_.begin(), row_.end() - 1});
-    b_.loop("piece", 0, pieces, [&](const Expr& piece) {
+    const Expr runs = dense ? 1 : element_count({row_.begin(), row_.end() - 1});
+    b_.loop("run", 0, runs, [&](const Expr& run) {
       for_each_vector(b_, length, walk_, [&](const std::vector<Lanes>& group) {
-        for (size_t v = 0; v < group.size(); ++v)
-          body(unflatten(piece * length + group[v].index(), row_), v, group[v]);
+        std::vector<Piece> pieces;
+        for (const Lanes& lanes : group)
+          pieces.push_back({unflatten(run * length + lanes.index(), row_), lanes});
+        body(std::move(pieces));
       });
     });
   }
@@ -91,10 +93,13 @@ class RowKernel {
   }
 
   void map(const Stage& stage, Indices indices, const Memory& result) {
-    walk_row([&](const Indices& r, size_t, const Lanes& lanes) {
-      for (size_t k = 0; k < axes_.size(); ++k) indices[axes_[k]] = r[k];
-      vectorizer_.store(result, indices,
-                        vectorizer_.value(substitute(stage.body, stage.axes, indices), lanes), lanes);
+    walk_row([&](std::vector<Piece> pieces) {
+      for (Piece& piece : pieces) {
+        for (size_t k = 0; k < axes_.size(); ++k) indices[axes_[k]] = piece.indices[k];
+        piece.indices = indices;
+        piece.value = vectorizer_.value(substitute(stage.body, stage.axes, indices), piece.lanes);
+      }
+      vectorizer_.store(result, pieces);
     });
   }
 
@@ -103,11 +108,13 @@ class RowKernel {
     const int64_t vectors = ceil_div(element_count(row_), walk_.lanes)->range.max;
     std::vector<Expr> totals(std::clamp<int64_t>(vectors, 1, walk_.unroll));
     for (Expr& total : totals) total = b_.declare(identity, "total");
-    walk_row([&](const Indices& r, size_t v, const Lanes& lanes) {
-      const Expr term = vectorizer_.value(substitute(body, stage.reduce_axes, r), lanes);
-      b_.assign(totals[v], combine(stage.reduction, totals[v], select(lanes.mask(), term, identity)));
+    walk_row([&](const std::vector<Piece>& pieces) {
+      for (size_t v = 0; v < pieces.size(); ++v) {
+        const Lanes& lanes = pieces[v].lanes;
+        const Expr term = vectorizer_.value(substitute(body, stage.reduce_axes, pieces[v].indices), lanes);
+        b_.assign(totals[v], combine(stage.reduction, totals[v], select(lanes.mask(), term, identity)));
+      }
     });
-
     for (size_t step = 1; step < totals.size(); step *= 2) {
       for (size_t v = 0; v + step < totals.size(); v += 2 * step) {
         totals[v] = combine(stage.reduction, totals[v], totals[v + step]);

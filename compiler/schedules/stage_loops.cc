@@ -140,10 +140,10 @@ void emit_stage(loop::Builder& b, Vectorizer& vectorizer, const Stage& stage, co
     }
     const bool reduces = stage.reduction != Reduction::none;
     if (reduces) values = reduce(b, vectorizer, stage, schedule.wide_sums, values, group);
-    for (size_t v = 0; v < group.size(); ++v) {
-      vectorizer.store(result, indices[v], reduces ? values[v] : vectorizer.value(values[v], group[v]),
-                       group[v]);
-    }
+    std::vector<Piece> pieces;
+    for (size_t v = 0; v < group.size(); ++v)
+      pieces.push_back({indices[v], group[v], reduces ? values[v] : vectorizer.value(values[v], group[v])});
+    vectorizer.store(result, pieces);
   };
   for_each_group(b, stage, split, {schedule.lanes, schedule.unroll}, emit_group);
 }

@@ -148,14 +148,26 @@ void Vectorizer::store(const Memory& memory, const Indices& indices, const Expr&
   }
 }
 
-void Vectorizer::finish(const Indices& indices, const Expr& first_stage, const Lanes& lanes) {
-  Expr result = first_stage;
-  auto tensor = std::ssize(definition_.inputs);
-  for (auto stage = definition_.stages.begin() + 1; stage != definition_.stages.end(); ++stage) {
-    hold(tensor++, result);
-    result = value(substitute(stage->body, stage->axes, indices), lanes);
+void Vectorizer::store(const Memory& memory, const std::vector<Piece>& pieces) {
+  constexpr size_t kTogether = 4;  // More would spill.
+  for (size_t first = 0; first < pieces.size(); first += kTogether) {
+    std::vector<Expr> values(std::min(kTogether, pieces.size() - first));
+    for (size_t k = 0; k < values.size(); ++k) values[k] = pieces[first + k].value;
+    values = b_.let_together(std::move(values));
+    for (size_t k = 0; k < values.size(); ++k)
+      store(memory, pieces[first + k].indices, values[k], pieces[first + k].lanes);
   }
-  store(output_, indices, result, lanes);
+}
+
+void Vectorizer::finish(std::vector<Piece> pieces) {
+  for (Piece& piece : pieces) {
+    auto tensor = std::ssize(definition_.inputs);
+    for (auto stage = definition_.stages.begin() + 1; stage != definition_.stages.end(); ++stage) {
+      hold(tensor++, piece.value);
+      piece.value = value(substitute(stage->body, stage->axes, piece.indices), piece.lanes);
+    }
+  }
+  store(output_, pieces);
 }
 
 int64_t reserve(int64_t& scratch_bytes, const Expr& bytes) {

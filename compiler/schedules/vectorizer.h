@@ -21,6 +21,13 @@ struct Memory {
   bool invariant = true;  // Nothing writes it during this phase.
 };
 
+// One vector of a stage's elements.
+struct Piece {
+  Indices indices;
+  Lanes lanes;
+  Expr value;
+};
+
 class Vectorizer {
  public:
   // Places the task's inputs and its result at the kernel's operands.
@@ -36,8 +43,11 @@ class Vectorizer {
   Expr value(const Expr& formula, const Lanes& lanes = {});
   void store(const Memory& memory, const Indices& indices, const Expr& value, const Lanes& lanes = {});
 
-  // Given the first stage's values at `indices`, computes the stages after it there, and stores the result.
-  void finish(const Indices& indices, const Expr& first_stage, const Lanes& lanes);
+  // The values are computed together.
+  void store(const Memory& memory, const std::vector<Piece>& pieces);
+
+  // Given the first stage's values, computes the stages after it there, and stores the result.
+  void finish(std::vector<Piece> pieces);
 
  private:
   bool varies(const Expr& expr) const;

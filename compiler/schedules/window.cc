@@ -146,12 +146,7 @@ class WindowKernel {
 
   void emit_tile(const Indices& line, const Expr& first, int64_t count, bool guarded) {
     for_each_vector(b_, data_[1], walk_, [&](const std::vector<Lanes>& group) {
-      struct Output {
-        Indices indices;
-        Lanes lanes;
-        Expr total;
-      };
-      std::vector<Output> outputs;
+      std::vector<Piece> outputs;
       for (const Lanes& lanes : group) {
         for (int64_t x = 0; x < count; ++x) {
           const Expr identity = identity_of(stage_.reduction, {stage_.type.dtype, lanes.count});
@@ -162,14 +157,14 @@ class WindowKernel {
       }
       for_each_window_line(line, {}, [&](Indices taps) {
         taps.emplace_back();
-        for (const Output& output : outputs) {
+        for (const Piece& output : outputs) {
           for (int64_t tap = 0; tap < taps_.back()->integer; ++tap) {
             taps.back() = tap;
-            add_tap(output.total, output.indices, taps, guarded, output.lanes);
+            add_tap(output.value, output.indices, taps, guarded, output.lanes);
           }
         }
       });
-      for (const Output& output : outputs) vectorizer_.finish(output.indices, output.total, output.lanes);
+      vectorizer_.finish(outputs);
     });
   }
 

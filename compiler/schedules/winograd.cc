@@ -12,7 +12,7 @@
 #include "compiler/schedules/winograd.h"
 
 #include "compiler/schedules/blocks.h"
-#include "compiler/schedules/vectorizer.h"
+#include "compiler/schedules/padding.h"
 #include "compiler/schedules/winograd_transforms.h"
 
 namespace hone {
@@ -92,7 +92,6 @@ class WinogradKernel {
     kernel_.packings[1] = transform_weights(task_.inputs[1], transforms_, width_);
     const int64_t block_rows = blocks_.size * tiling_.height();
     const Expr panels = ceil_div(columns_, width_);
-    zeros_ = offset(loop::local_parameter(), reserve(kernel_.local_bytes, channels_ * kBytes), 1);
     products_ = add_planes(loop::local_parameter(), kernel_.local_bytes, block_rows, width_);
     const int64_t row_stride = in_odd_lines(channels_, kElement, machine_.target);
 
@@ -100,7 +99,7 @@ class WinogradKernel {
     if (blocks % machine_.threads == 0 || blocks >= int64_t{8} * machine_.threads) {
       factors_ = add_planes(loop::local_parameter(), kernel_.local_bytes, block_rows, row_stride);
       add_phase([&] {
-        clear_zeros();
+        zeros_ = add_zeros(b_, kernel_.local_bytes, channels_, type_);
         b_.share("block", blocks_.count, [&](const Expr& block) {
           factors_.first = b_.let(first_square(block));
           b_.loop("square", factors_.first, first_square(block + 1),
@@ -111,7 +110,7 @@ class WinogradKernel {
     } else {
       factors_ = add_planes(loop::shared_parameter(), kernel_.shared_bytes, element_count(grid_), row_stride);
       add_phase([&] {
-        clear_zeros();
+        zeros_ = add_zeros(b_, kernel_.local_bytes, channels_, type_);
         b_.share("square", element_count(grid_), [&](const Expr& square) { transform_data(square); });
       });
       add_phase([&] {
@@ -146,10 +145,6 @@ class WinogradKernel {
     for_each_vector(b_, extent, {type_.lanes}, [&](const std::vector<Lanes>& group) { body(group[0]); });
   }
 
-  void clear_zeros() {
-    each_vector(channels_, [&](const Lanes& lanes) { b_.store(moved(zeros_, lanes.first), real(0, type_)); });
-  }
-
   // The image, and the square's first pixel in the result.
   Indices corner_of(const Expr& square) {
     const Indices at = unflatten(square, grid_);
@@ -173,18 +168,12 @@ class WinogradKernel {
 
   // Down each column of pixels, and then along each row in place. A pixel in the padding reads `zeros_`.
   void transform_data(const Expr& square) {
-    const Memory& data = vectorizer_->memory_of(0);
-    const Shape& shape = task_.inputs[0].type.shape;
-    const std::vector<int64_t>& pads = std::get<op::Conv>(task_.anchor).window.pads_before;
     const Indices corner = corner_of(square);
     b_.loop("across", 0, points(), [&](const Expr& across) {
       std::vector<Expr> pixels;
       for (int64_t down = 0; down < points(); ++down) {
-        const Expr y = corner[1] + down - pads[0];
-        const Expr x = corner[2] + across - pads[1];
-        const Expr address = moved(data.address, position_of(data.layout, {corner[0], 0, y, x}));
-        pixels.push_back(
-            b_.let(select((y >= 0 && y < shape[2]) && (x >= 0 && x < shape[3]), address, zeros_), "pixel"));
+        const Indices at{corner[0], 0, corner[1] + down, corner[2] + across};
+        pixels.push_back(b_.let(pixel_or_zeros(task_, vectorizer_->memory_of(0), at, zeros_), "pixel"));
       }
       each_vector(channels_, [&](const Lanes& lanes) {
         std::vector<Expr> line;
@@ -261,8 +250,9 @@ class WinogradKernel {
         channels.first = lanes.first + panel * width_;
         for (int64_t across = 0; across < std::ssize(line); ++across) {
           b_.when(corner[2] + across < shape[3], [&] {
-            vectorizer_->finish({corner[0], channels.index(), corner[1] + down, corner[2] + across},
-                                line[across], channels);
+            vectorizer_->finish({{{corner[0], channels.index(), corner[1] + down, corner[2] + across},
+                                  channels,
+                                  line[across]}});
           });
         }
       });

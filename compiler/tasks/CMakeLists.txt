@@ -1,4 +1,2 @@
-hone_library(tasks
-  SOURCES choose_layout.cc fuse.cc layout.cc partition.cc sizes.cc task.cc trial_ranges.cc views.cc
-  PUBLIC hone_graph
-  PRIVATE hone_eval fmt::fmt)
+file(GLOB sources CONFIGURE_DEPENDS *.cc)
+hone_library(tasks SOURCES ${sources} PUBLIC hone_graph PRIVATE hone_eval fmt::fmt)

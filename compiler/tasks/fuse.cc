@@ -18,7 +18,7 @@ constexpr size_t kMaxMembers = 24;
 // widely from the reference.
 bool has_jumps(const Node& node) {
   const auto& function = *node.as<op::Elementwise>();
-  bool jumps = !is_float(node.type.dtype);
+  bool jumps = !is_float(node.type.dtype) && function.name != "is_nan";
   visit(function.formula, [&](const Expr& it) {
     jumps = jumps || it->op == Op::floor || it->op == Op::ceil || it->op == Op::round;
   });
@@ -100,14 +100,6 @@ class Grouper {
   std::vector<Group> groups_;
 };
 
-Expr shift_stage_numbers(const Expr& body, int64_t first_stage, int64_t shift) {
-  return rewrite(body, [&](const Expr& it) {
-    if (it->op != Op::element || it->integer < first_stage) return it;
-    return element_if(it->args[0], it->integer + shift, it->type.dtype,
-                      {it->args.begin() + 2, it->args.end()}, it->args[1]);
-  });
-}
-
 }  // namespace
 
 std::vector<Group> find_groups(const Graph& graph) { return Grouper(graph).run(); }
@@ -133,7 +125,9 @@ Fused fuse(const Graph& graph, const Group& group) {
   for (const NodeId input : fused.inputs) definition.inputs.push_back(graph[input].type);
   if (has_stages) {
     for (Stage stage : graph.definition_of(group.anchor).stages) {
-      stage.body = shift_stage_numbers(stage.body, anchor_inputs, std::ssize(fused.inputs) - anchor_inputs);
+      stage.body = renumber_tensors(stage.body, [&](int64_t tensor) {
+        return tensor < anchor_inputs ? tensor : tensor + std::ssize(fused.inputs) - anchor_inputs;
+      });
       definition.add(std::move(stage));
     }
     if (group.members.size() == 1) return fused;

@@ -6,6 +6,7 @@
 #include "compiler/tasks/choose_layout.h"
 #include "compiler/tasks/fuse.h"
 #include "compiler/tasks/program.h"
+#include "compiler/tasks/step_passes.h"
 #include "compiler/tasks/views.h"
 #include "support/error.h"
 
@@ -86,10 +87,9 @@ class Partitioner {
     if (element_count(type.shape).is(0)) return result;
     step.arguments.push_back({result.buffer});
 
-    Task task = make_task(anchor, std::move(definition), std::move(operands), {type, result.layout});
-    const auto [known, is_new] = task_numbers_.try_emplace(task.key, program_.tasks.size());
-    if (is_new) program_.tasks.push_back(std::move(task));
-    step.task = known->second;
+    step.task = std::ssize(program_.tasks);
+    program_.tasks.push_back(
+        make_task(anchor, std::move(definition), std::move(operands), {type, result.layout}));
     program_.steps.push_back(std::move(step));
     return result;
   }
@@ -166,12 +166,29 @@ class Partitioner {
   std::vector<std::vector<NodeId>> users_;
   std::vector<std::optional<Place>> places_;
   std::map<std::pair<NodeId, AxisOrder>, Place> copies_;
-  std::map<std::string, int64_t> task_numbers_;
   Program program_;
 };
 
+// Also drops those that no step uses.
+void merge_equal_tasks(Program& program) {
+  std::vector<Task> distinct;
+  std::map<std::string, int64_t> numbers;
+  for (Step& step : program.steps) {
+    const auto [known, is_new] = numbers.try_emplace(program.tasks[step.task].key, distinct.size());
+    if (is_new) distinct.push_back(std::move(program.tasks[step.task]));
+    step.task = known->second;
+  }
+  program.tasks = std::move(distinct);
+}
+
 }  // namespace
 
-Program partition(const Graph& graph, const Target& target) { return Partitioner(graph, target).run(); }
+Program partition(const Graph& graph, const Target& target) {
+  Program program = Partitioner(graph, target).run();
+  write_concats_in_place(program);
+  form_chains(program);
+  merge_equal_tasks(program);
+  return program;
+}
 
 }  // namespace hone

@@ -68,6 +68,32 @@ Task make_task(Operator anchor, Definition definition, std::vector<Operand> inpu
   return task;
 }
 
+Task make_chain(std::string kind, std::vector<Task> links) {
+  Task chain{.kind = std::move(kind), .anchor = op::Compute{"chain"}, .output = links.back().output};
+  std::vector<std::vector<int64_t>> numbers(links.size());
+  std::string keys;
+  for (size_t k = 0; k < links.size(); ++k) {
+    keys += links[k].key + std::to_string(links[k].fed_input);
+    for (const Operand& input : links[k].inputs) {
+      const bool fed = std::ssize(numbers[k]) == links[k].fed_input;
+      numbers[k].push_back(std::ssize(chain.inputs));
+      if (fed) continue;
+      chain.inputs.push_back(input);
+      chain.definition.inputs.push_back(input.type);
+    }
+  }
+  for (size_t k = 0; k < links.size(); ++k) {
+    if (k > 0) numbers[k][links[k].fed_input] = numbers[k - 1].back();
+    for (Stage stage : links[k].definition.stages) {
+      stage.body = renumber_tensors(stage.body, [&](int64_t tensor) { return numbers[k][tensor]; });
+      numbers[k].push_back(chain.definition.add(std::move(stage)));
+    }
+  }
+  chain.key = chain.kind + "-" + sha256(keys).substr(0, 16);
+  chain.links = std::move(links);
+  return chain;
+}
+
 Task with_plain_sums(Task task) {
   const auto* conv = std::get_if<op::Conv>(&task.anchor);
   task.plain_sums = conv != nullptr && is_winograd_shaped(*conv, task.inputs[1].type);
@@ -103,6 +129,7 @@ int64_t flop_of(const Task& task) {
 }
 
 std::string describe_shape(const Task& task) {
+  if (!task.links.empty()) return describe_shape(task.links[0]) + " > " + to_string(task.output.type.shape);
   const Stage& first = task.definition.stages.front();
   if (std::holds_alternative<op::MatMul>(task.anchor)) {
     Shape extents = first.type.shape;

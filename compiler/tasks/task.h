@@ -33,6 +33,11 @@ struct Task {
 
   bool plain_sums = false;  // Rules out algorithms that mix the terms of different results.
 
+  // Not empty for a chain: tasks that each feed the next, so that a schedule may run them band by band. Its
+  // inputs are theirs in turn, without those that are fed.
+  std::vector<Task> links;
+  int64_t fed_input = -1;  // Of a link: the one that is the result of the link before it.
+
   // An extent's value there.
   int64_t typical(const Expr& extent) const;
 };
@@ -41,6 +46,8 @@ struct Task {
 Task make_task(Operator anchor, Definition definition, std::vector<Operand> inputs, Operand output);
 
 Task with_plain_sums(Task task);
+
+Task make_chain(std::string kind, std::vector<Task> links);
 
 // Whether it is a pool with one window, which is all of its data.
 bool is_global_pool(const Operator& anchor, const TensorType& data);

@@ -37,6 +37,12 @@ ValueRange plain_range(DType dtype, bool positive) {
 
 std::vector<ValueRange> ranges_of(const Task& task, bool positive) {
   std::vector<ValueRange> ranges;
+  for (const Task& link : task.links) {
+    std::vector<ValueRange> own = ranges_of(link, positive);
+    if (link.fed_input >= 0) own.erase(own.begin() + link.fed_input);
+    ranges.insert(ranges.end(), own.begin(), own.end());
+  }
+  if (!task.links.empty()) return ranges;
   for (const Operand& input : task.inputs) ranges.push_back(plain_range(input.type.dtype, positive));
   if (task.kind == "gather" || task.kind == "scatter")
     ranges[1] = index_range(task.anchor, task.inputs[0].type, task.inputs[1].type);
@@ -81,7 +87,9 @@ Definition over_memory(const Task& task) {
 
 // Near a pole or the edge of its domain, a function magnifies the last bits of a sum, which depend on the
 // schedule.
-bool has_pole_after_sum(const Definition& definition) {
+bool has_pole_after_sum(const Task& task) {
+  if (!task.links.empty()) return std::ranges::any_of(task.links, has_pole_after_sum);
+  const Definition& definition = task.definition;
   bool found = false;
   visit(definition.result().body, [&](const Expr& node) {
     found = found || node->op == Op::log || node->op == Op::sqrt || node->op == Op::pow;
@@ -115,7 +123,7 @@ TrialData make_trial_data(const Task& task, std::span<const int64_t> dims) {
     data.positions.push_back(
         evaluate_extent(position_of(task.output.layout, unflatten(elements.back(), shape)), dims));
   }
-  for (const bool positive : {has_pole_after_sum(task.definition), true}) {
+  for (const bool positive : {has_pole_after_sum(task), true}) {
     data.ranges = ranges_of(task, positive);
     std::vector<Tensor> inputs;
     for (int64_t i = 0; i < std::ssize(task.inputs); ++i) {

@@ -45,13 +45,14 @@ class Runner {
 
     announce(kWorkload, kWorkloadPatience);
     const TimingPlan plan = whole_model ? kWholeModel : request.effort == Effort::quick ? kQuick : kRunOff;
-    const std::vector<double> seconds = time_rivals(subjects.size(), plan, [&](size_t rival, int times) {
+    const Timings timings = time_rivals(subjects.size(), plan, [&](size_t rival, int times) {
       watch_quietly(entries[rival], patience_for(workload));
       for (int i = 0; i < times; ++i) subjects[rival]->run_timed();
     });
     stop_watching();
     for (size_t rival = 0; rival < entries.size(); ++rival)
-      results.verdicts[entries[rival]].cost = seconds[rival] * 1e9;
+      results.verdicts[entries[rival]] = {.cost = timings.seconds[rival] * 1e9,
+                                          .peak = timings.peak * request.threads / 1e9};
     return results;
   }
 

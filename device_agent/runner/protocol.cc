@@ -25,7 +25,7 @@ void fields(auto& wire, Library& it) { wire(it.path, it.name); }
 void fields(auto& wire, Request& it) { wire(it.workload, it.threads, it.effort, it.entries); }
 void fields(auto& wire, Touching& it) { wire(it.entry, it.patience_ms); }
 void fields(auto& wire, LastWords& it) { wire(it.detail); }
-void fields(auto& wire, Verdict& it) { wire(it.status, it.detail, it.cost); }
+void fields(auto& wire, Verdict& it) { wire(it.status, it.detail, it.cost, it.peak); }
 void fields(auto& wire, Results& it) { wire(it.verdicts); }
 void fields(auto& wire, Refusal& it) { wire(it.reason); }
 

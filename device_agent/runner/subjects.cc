@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime/arena.h"
 #include "support/error.h"
 
 namespace hone::runner {
@@ -53,7 +54,7 @@ class KernelSubject : public Subject {
         workload_(workload),
         bench_(bench),
         threads_(threads),
-        launcher_(candidate.kernel, bench.pool(threads), threads),
+        kernel_(candidate.kernel),
         timed_(workload.for_timing().addresses()) {
     for (const HoneOperand& operand : workload.operands()) {
       const bool any_values_do =
@@ -76,8 +77,9 @@ class KernelSubject : public Subject {
       operands[packing.operand] = timed_[packing.operand] = packed.data();
       if (cold) cold_bytes_[packing.operand] = packing.packed_bytes;
     }
-    const int32_t status = launcher_.run(operands, dims);
-    return launcher_.scratch_is_intact() ? describe_status(status) : "it wrote outside its scratch";
+    const Launcher launcher(kernel_, bench_.pool(threads_), threads_);
+    const int32_t status = launcher.run(operands, dims);
+    return launcher.scratch_is_intact() ? describe_status(status) : "it wrote outside its scratch";
   }
 
   void run_timed() override {
@@ -88,7 +90,9 @@ class KernelSubject : public Subject {
     for (size_t i = 0; i < timed_.size(); ++i) {
       if (cold_bytes_[i] > 0) timed_[i] = std::exchange(weights, weights + whole_lines(cold_bytes_[i]));
     }
-    launcher_.run(timed_, workload_.description().dims);
+    std::byte* shared = bench_.scratch(kernel_->shared_bytes + kernel_->local_bytes * threads_);
+    hone_pool_run(bench_.pool(threads_), kernel_, timed_.data(), workload_.description().dims, shared,
+                  shared + kernel_->shared_bytes, kernel_->local_bytes);
   }
 
  private:
@@ -97,7 +101,7 @@ class KernelSubject : public Subject {
   const Workload& workload_;
   Bench& bench_;
   int threads_;
-  Launcher launcher_;
+  const HoneKernel* kernel_;
   std::vector<void*> timed_;
   std::vector<int64_t> cold_bytes_;  // For each operand; 0 unless any floats may stand in for it.
   std::vector<GuardedBuffer> packed_;
@@ -142,6 +146,15 @@ HonePool* Bench::pool(int threads) {
   threads_ = pool_ ? threads : 0;
   if (!pool_) throw failure("cannot start " + std::to_string(threads) + " threads");
   return pool_.get();
+}
+
+std::byte* Bench::scratch(int64_t bytes) {
+  if (bytes > scratch_bytes_ || !scratch_) {
+    scratch_bytes_ = bytes + (int64_t{4} << 20);
+    scratch_.reset(hone_allocate_arena(scratch_bytes_));
+    if (!scratch_) throw failure("the device has no memory for " + std::to_string(bytes) + " bytes");
+  }
+  return reinterpret_cast<std::byte*>(scratch_.get());
 }
 
 void* Bench::cold_weights(int64_t bytes, int64_t model_bytes) {

@@ -1,6 +1,7 @@
 // What is checked and timed: one kernel, or a whole library.
 #pragma once
 
+#include <cstdlib>
 #include <memory>
 #include <vector>
 
@@ -29,9 +30,15 @@ class Bench {
   // weights in the level of the cache where the model would leave them.
   void* cold_weights(int64_t bytes, int64_t model_bytes);
 
+  // Scratch for every rival alike, and in huge pages as a library's is. Where its pages happen to lie would
+  // otherwise change a kernel's time by up to a fifth. A call that wants more than the last moves it.
+  std::byte* scratch(int64_t bytes);
+
  private:
   std::unique_ptr<HonePool, void (*)(HonePool*)> pool_{nullptr, hone_pool_destroy};
   int threads_ = 0;
+  std::unique_ptr<char, void (*)(void*)> scratch_{nullptr, std::free};
+  int64_t scratch_bytes_ = 0;
   GuardedBuffer ring_;
   int64_t next_ = 0;
 };

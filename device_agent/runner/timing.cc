@@ -6,6 +6,8 @@
 #include <chrono>
 #include <cmath>
 
+#include "device_agent/runner/peak.h"
+
 namespace hone::runner {
 namespace {
 
@@ -26,8 +28,7 @@ double now_seconds() {
   return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 
-std::vector<double> time_rivals(size_t count, const TimingPlan& plan,
-                                const std::function<void(size_t, int)>& run) {
+Timings time_rivals(size_t count, const TimingPlan& plan, const std::function<void(size_t, int)>& run) {
   const auto sample = [&](size_t rival, int times) {
     const double start = now_seconds();
     run(rival, times);
@@ -39,7 +40,7 @@ std::vector<double> time_rivals(size_t count, const TimingPlan& plan,
   for (size_t rival = 0; rival < count; ++rival) costs[rival] = sample(rival, 1);
   for (size_t rival = 0; rival < count; ++rival)
     costs[rival] = std::min(costs[rival], sample(rival, times_for(costs[rival])));
-  if (count == 0) return costs;
+  if (count == 0) return {};
   const double best = std::ranges::min(costs);
   std::vector<size_t> close;
   for (size_t rival = 0; rival < count; ++rival) {
@@ -50,10 +51,14 @@ std::vector<double> time_rivals(size_t count, const TimingPlan& plan,
   const int rounds =
       std::clamp(static_cast<int>(plan.seconds_each / (best * times)), plan.least_rounds, plan.most_rounds);
   std::vector<double> paces;
+  std::vector<double> peaks;
   std::vector<std::vector<double>> shares(count);
   for (int round = 0; round < rounds; ++round) {
     double total = 0;
-    for (const size_t rival : close) total += std::log(shares[rival].emplace_back(sample(rival, times)));
+    for (const size_t rival : close) {
+      total += std::log(shares[rival].emplace_back(sample(rival, times)));
+      peaks.push_back(hone_sample_peak());
+    }
     paces.push_back(std::exp(total / static_cast<double>(close.size())));
     for (const size_t rival : close) shares[rival].back() /= paces.back();
     std::ranges::rotate(close, close.begin() + 1);
@@ -65,7 +70,7 @@ std::vector<double> time_rivals(size_t count, const TimingPlan& plan,
   for (size_t rival = 0; rival < count; ++rival) {
     costs[rival] = shares[rival].empty() ? costs[rival] * drift : median_of(shares[rival]) * pace;
   }
-  return costs;
+  return {costs, median_of(peaks)};
 }
 
 }  // namespace hone::runner

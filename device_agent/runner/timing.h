@@ -14,8 +14,13 @@ struct TimingPlan {
   int most_rounds = 0;
 };
 
-// `run(rival, times)` runs a rival so many times. Gives each one's seconds for one run.
-std::vector<double> time_rivals(size_t count, const TimingPlan& plan,
-                                const std::function<void(size_t rival, int times)>& run);
+struct Timings {
+  std::vector<double> seconds;  // Of one run of each rival.
+  double peak = 0;              // One core's flop in a second, between the runs.
+};
+
+// `run(rival, times)` runs a rival so many times.
+Timings time_rivals(size_t count, const TimingPlan& plan,
+                    const std::function<void(size_t rival, int times)>& run);
 
 }  // namespace hone::runner

@@ -78,11 +78,14 @@ Tensor Workload::copy_output(size_t operand) const {
 void Workload::accept_outputs(double seconds) {
   std::vector<Tensor> outputs;
   for (size_t i = input_count(); i < operands().size(); ++i) outputs.push_back(copy_output(i));
-  if (const auto mismatch = find_mismatch(
-          outputs.at(0), {description_->spots, static_cast<size_t>(description_->spot_count)})) {
+  const std::span spots(description_->spots, description_->spot_count);
+  if (const auto mismatch = find_mismatch(outputs.at(0), spots)) {
     throw failure("the reference kernel disagrees with the interpreter: " + *mismatch);
   }
-  if (std::ranges::all_of(outputs, is_mostly_nan))
+  // A task's output may have gaps, which keep their poison, so its spots speak for it.
+  const int64_t nans =
+      std::ranges::count_if(spots, [](const HoneSpot& spot) { return std::isnan(spot.value); });
+  if (spots.empty() ? std::ranges::all_of(outputs, is_mostly_nan) : 2 * nans > std::ssize(spots))
     throw failure("its outputs for made-up inputs are mostly NaN, which checks nothing");
   expected_ = std::move(outputs);
   reference_seconds_ = seconds;

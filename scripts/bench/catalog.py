@@ -33,6 +33,7 @@ class Model:
 
 
 ONE_SENTENCE = {"batch_size": 1, "sequence_length": 128}
+MINILM = HubFile("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
 
 
 def _vision(name: str, network: TorchNetwork) -> list[Model]:
@@ -59,9 +60,9 @@ def _matmul(*extents: int) -> list[Model]:
     ]
 
 
-def _further(name: str, network: TorchNetwork) -> Model:
+def _further(name: str, network: TorchNetwork, group: str = "coverage") -> Model:
     dims = ONE_SENTENCE if isinstance(network, TextEncoder) else {}
-    return Model(name, "coverage", TorchExport(network, dynamo=True), dims)
+    return Model(name, group, TorchExport(network, dynamo=True), dims)
 
 
 MODELS = [
@@ -70,18 +71,22 @@ MODELS = [
     *_vision("mobilenetv2", Timm("mobilenetv2_100.ra_in1k")),
     *_text(
         "minilm",
-        HubFile("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"),
+        MINILM,
         TextEncoder("sentence-transformers/all-MiniLM-L6-v2"),
     ),
-    _further("efficientnet-b0", Timm("efficientnet_b0.ra_in1k")),
-    _further("squeezenet", Seeded("squeezenet1_1")),
+    _further("efficientnet-b0", Timm("efficientnet_b0.ra_in1k"), "networks"),
+    _further("squeezenet", Seeded("squeezenet1_1"), "networks"),
     _further("densenet121", Timm("densenet121.ra_in1k")),
-    _further("bert-base", TextEncoder("google-bert/bert-base-uncased")),
-    _further("vit-b16", Transformer("google/vit-base-patch16-224", "pixel_values", (1, 3, 224, 224))),
+    _further("bert-base", TextEncoder("google-bert/bert-base-uncased"), "networks"),
+    _further(
+        "vit-b16", Transformer("google/vit-base-patch16-224", "pixel_values", (1, 3, 224, 224)), "networks"
+    ),
     _further("gpt2", Transformer("openai-community/gpt2", "input_ids", (1, 128))),
     _further("whisper-tiny", Transformer("openai/whisper-tiny", "input_features", (1, 80, 3000), "encoder")),
     _further("unet", Seeded("unet", (1, 3, 128, 128))),
     _further("detector", Seeded("detector", (1, 3, 320, 320))),
+    _further("resnet50-batch8", Timm("resnet50.a1_in1k", batch=8), "batches"),
+    Model("minilm-batch8", "batches", MINILM, ONE_SENTENCE | {"batch_size": 8}),
     *_matmul(128, 768, 768),
     *_matmul(512, 512, 512),
     *_matmul(12, 128, 128, 64),

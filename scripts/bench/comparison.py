@@ -10,8 +10,10 @@ from pathlib import Path
 from bench.catalog import Model
 from bench.engines import PEERS, Engine, HoneLibrary
 from bench.errors import BenchError
+from bench.footprint import Footprint, measure_footprint
+from bench.peak import Peak
 from bench.reference import Reference, compute_reference
-from bench.tensors import TOLERANCE, relative_error
+from bench.tensors import TOLERANCE, aligned, relative_error
 from bench.timing import Speedup, speedup, time_in_turns
 from bench.tuning import LIBRARY_NAME
 
@@ -23,6 +25,9 @@ class Comparison:
     milliseconds: dict[str, float]
     error: dict[str, float]
     speedup_over: dict[str, Speedup]
+    # Of hone, counting a convolution as its plain sum, so that Winograd's algorithm can pass 1.
+    share_of_peak: float
+    footprint: dict[str, Footprint]
 
 
 def _checked_error(name: str, engine: Engine, reference: Reference) -> float:
@@ -32,28 +37,61 @@ def _checked_error(name: str, engine: Engine, reference: Reference) -> float:
     return error
 
 
-def _compare(model: Model, folder: Path, library: Path, threads: int, rounds: int) -> Comparison:
-    path = model.path(folder)
-    reference = compute_reference(path, model.dims)
-    engines: dict[str, Engine] = {"hone": HoneLibrary(library, LIBRARY_NAME, reference.inputs, threads)}
-    engines |= {name: peer(path, model.dims, reference, threads) for name, peer in PEERS.items()}
+@dataclass(frozen=True)
+class _Contest:
+    model: Model
+    folder: Path
+    library: Path
+    threads: int
+    reference: Reference
+
+    def load_hone(self) -> HoneLibrary:
+        return HoneLibrary(self.library, LIBRARY_NAME, self.reference.inputs, self.threads)
+
+    def load(self, name: str) -> Engine:
+        if name == "hone":
+            return self.load_hone()
+        return PEERS[name](self.model.path(self.folder), self.model.dims, self.reference, self.threads)
+
+    def footprint(self, name: str) -> Footprint:
+        return measure_footprint(lambda: self.load(name))
+
+
+def _compare(contest: _Contest, rounds: int, footprints: dict[str, Footprint]) -> Comparison:
+    # Passing between processes loses the inputs' alignment.
+    for name, tensor in contest.reference.inputs.items():
+        contest.reference.inputs[name] = aligned(tensor.shape, tensor.dtype)
+        contest.reference.inputs[name][...] = tensor
+    reference, hone, peak = contest.reference, contest.load_hone(), Peak()
+    engines: dict[str, Engine] = {"hone": hone} | {name: contest.load(name) for name in PEERS}
 
     # Both the first run and the last are checked: one shows unwritten memory, the other leftover state.
     for name, engine in engines.items():
         engine.run()
         _checked_error(name, engine, reference)
-    seconds = time_in_turns({name: engine.run for name, engine in engines.items()}, rounds)
+    seconds = time_in_turns(
+        {name: engine.run for name, engine in engines.items()} | {"peak": peak.run}, rounds
+    )
+    del seconds["peak"]
     return Comparison(
         milliseconds={name: 1e3 * statistics.median(times) for name, times in seconds.items()},
         error={name: _checked_error(name, engine, reference) for name, engine in engines.items()},
         speedup_over={name: speedup(seconds["hone"], seconds[name]) for name in PEERS},
+        share_of_peak=hone.flop
+        / statistics.median(seconds["hone"])
+        / peak.flop_per_second()
+        / contest.threads,
+        footprint=footprints,
     )
 
 
 def compare(model: Model, folder: Path, library: Path, threads: int, rounds: int) -> Comparison:
-    """Runs in a new process, so that no model inherits another's threads, and a crash costs one row."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+    """Each step runs in a new process, so that none inherits another's threads, and a crash costs one row."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as fresh:
         try:
-            return process.submit(_compare, model, folder, library, threads, rounds).result()
+            reference = fresh.submit(compute_reference, model.path(folder), model.dims).result()
+            contest = _Contest(model, folder, library, threads, reference)
+            footprints = {name: fresh.submit(contest.footprint, name).result() for name in ("hone", *PEERS)}
+            return fresh.submit(_compare, contest, rounds, footprints).result()
         except BrokenProcessPool as error:
             raise BenchError(f"the process that ran {library} crashed") from error

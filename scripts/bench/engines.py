@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Protocol
 
 import onnxruntime as ort
+import openvino as ov
 
 from bench.errors import BenchError
 from bench.reference import Reference
@@ -31,6 +32,8 @@ class HoneLibrary:
         )
         self._error.restype = read_manifest.restype = ctypes.c_char_p
         manifest = json.loads(read_manifest())
+
+        self.flop: int = sum(manifest["kernels"][task]["flop"] for task in manifest["steps"])
 
         taken = [(value["name"], value["dtype"], value["shape"]) for value in manifest["inputs"]]
         given = [(name, tensor.dtype.name, list(tensor.shape)) for name, tensor in inputs.items()]
@@ -80,6 +83,37 @@ class OnnxRuntime:
         self._session.run_with_iobinding(self._binding)
 
 
+class OpenVino:
+    """For latency, and in float32, which is not its default on every processor."""
+
+    title = "OpenVINO"
+    version = str(ov.__version__).split("-")[0]
+
+    def __init__(self, model: Path, dims: Mapping[str, int], reference: Reference, threads: int) -> None:
+        del dims
+        core = ov.Core()
+        network = core.read_model(model)
+        network.reshape({name: list(tensor.shape) for name, tensor in reference.inputs.items()})
+        settings = {
+            "PERFORMANCE_HINT": "LATENCY",
+            "INFERENCE_PRECISION_HINT": "f32",
+            "INFERENCE_NUM_THREADS": threads,
+        }
+        # Pinned, it would keep this process's thread on one core for the other engines too.
+        settings["ENABLE_CPU_PINNING"] = False
+        self._request = core.compile_model(network, "CPU", settings).create_infer_request()
+
+        self._inputs = reference.inputs
+        self.outputs = [aligned(tensor.shape, tensor.dtype) for tensor in reference.outputs]
+        for name, tensor in self._inputs.items():
+            self._request.set_tensor(name, ov.Tensor(tensor, shared_memory=True))
+        for index, tensor in enumerate(self.outputs):
+            self._request.set_output_tensor(index, ov.Tensor(tensor, shared_memory=True))
+
+    def run(self) -> None:
+        self._request.infer(share_outputs=True)
+
+
 class Peer(Protocol):
     """The class of an engine that loads an ONNX file."""
 
@@ -91,4 +125,4 @@ class Peer(Protocol):
     ) -> Engine: ...
 
 
-PEERS: dict[str, Peer] = {"onnxruntime": OnnxRuntime}
+PEERS: dict[str, Peer] = {"onnxruntime": OnnxRuntime, "openvino": OpenVino}

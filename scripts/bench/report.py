@@ -56,16 +56,38 @@ def _cells(row: Row) -> list[str]:
     for peer, ratio in row.comparison.speedup_over.items():
         cells.append(_milliseconds(row.comparison.milliseconds[peer]))
         cells.append(f"{ratio.median:.2f}x ({ratio.lower_quartile:.2f} to {ratio.upper_quartile:.2f})")
-    cells.append(f"{row.comparison.error['hone']:.1e}")
-    cells += [_milliseconds(row.tuning.default_ms), _milliseconds(row.tuning.tuned_ms)]
-    return [*cells, f"{row.tuning.seconds:.0f}"]
+    return [*cells, f"{row.comparison.share_of_peak:.0%}", f"{row.comparison.error['hone']:.1e}"]
+
+
+def _cost_cells(row: Row) -> list[str]:
+    if not row.comparison or not row.tuning:
+        return [row.model, "failed"]
+    default, tuned = row.tuning.default_ms, row.tuning.tuned_ms
+    footprints = row.comparison.footprint.values()
+    return [
+        row.model,
+        f"{row.tuning.seconds:.0f}",
+        f"{default / tuned:.2f}x" if default and tuned else "",
+        " / ".join(f"{footprint.peak_mb:.0f}" for footprint in footprints),
+        " / ".join(f"{footprint.load_ms:.0f}" for footprint in footprints),
+    ]
+
+
+def _table(header: list[str], body: list[list[str]]) -> list[str]:
+    table = [cells + [""] * (len(header) - len(cells)) for cells in (header, *body)]
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    table.insert(1, ["-" * widths[0], *("-" * (width - 1) + ":" for width in widths[1:])])
+    return [
+        "| " + " | ".join([cells[0].ljust(widths[0]), *map(str.rjust, cells[1:], widths[1:])]) + " |"
+        for cells in table
+    ]
 
 
 def as_markdown(conditions: Conditions, rows: Sequence[Row]) -> str:
     header = ["Model", "hone ms"]
     for peer in PEERS.values():
         header += [f"{peer.title} ms", "Speed-up (quartiles)"]
-    header += ["Error", "Default ms", "Tuned ms", "Tuning s"]
+    header += ["Of peak", "Error"]
 
     body = [_cells(row) for row in rows]
     for group, means in geometric_means(rows).items():
@@ -74,13 +96,9 @@ def as_markdown(conditions: Conditions, rows: Sequence[Row]) -> str:
             cells = [cell for mean in means.values() for cell in ("", f"**{mean:.2f}x**")]
             body.append([f"**Geometric mean of {count} {group}**", "", *cells])
 
-    table = [cells + [""] * (len(header) - len(cells)) for cells in (header, *body)]
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    table.insert(1, ["-" * widths[0], *("-" * (width - 1) + ":" for width in widths[1:])])
-    lines = [
-        "| " + " | ".join([cells[0].ljust(widths[0]), *map(str.rjust, cells[1:], widths[1:])]) + " |"
-        for cells in table
-    ]
+    engines = " / ".join(["hone", *(peer.title for peer in PEERS.values())])
+    costs = ["Model", "Tuning s", "Gain over default", f"Peak MB ({engines})", "Load ms"]
+    lines = [*_table(header, body), "", *_table(costs, [_cost_cells(row) for row in rows])]
     threads = f"{conditions.threads} thread{'s' * (conditions.threads > 1)}"
     versions = ", ".join(f"{name} {version}" for name, version in conditions.versions.items())
     lines += ["", f"{conditions.cpu}, {threads}, {conditions.date}; {versions}."]

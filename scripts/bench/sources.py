@@ -41,6 +41,7 @@ class Timm:
     """An image classifier of timm, by its `architecture.weights` name."""
 
     name: str
+    batch: int = 1
 
 
 @dataclass(frozen=True)

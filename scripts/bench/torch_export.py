@@ -43,7 +43,9 @@ def _load_timm(network: Timm) -> _Traceable:
         torch.manual_seed(0)
         module = timm.create_model(network.name, pretrained=False)
         _calibrate(module, module.pretrained_cfg["input_size"])
-    return _Traceable(module, {"input": torch.zeros(1, *module.pretrained_cfg["input_size"])}, "output", {})
+    return _Traceable(
+        module, {"input": torch.zeros(network.batch, *module.pretrained_cfg["input_size"])}, "output", {}
+    )
 
 
 def _load_text_encoder(network: TextEncoder) -> _Traceable:

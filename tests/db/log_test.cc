@@ -66,7 +66,8 @@ TEST_F(LogTest, OtherWinnersAreHintsAndOlderOnesAreStale) {
   log.record_winner("first", {"b", "sibling", 1});
   log.record_winner("first", {"c", "other kind", 1});
   EXPECT_FALSE(log.find_winner("a", setting));
-  EXPECT_THAT(log.hints("a", setting, 5), ElementsAre("older", "sibling"));
+  EXPECT_THAT(log.winners_of("conv"), ElementsAre(testing::Field(&Precedent::schedule, "sibling"),
+                                                  testing::Field(&Precedent::schedule, "older")));
   EXPECT_THAT(log.stale_tasks(std::vector<std::string>{"a", "b", "unknown"}, setting), ElementsAre("a"));
 }
 

@@ -17,6 +17,8 @@ MANIFEST = {
         {"name": "b", "dtype": "float32", "shape": [12, 64, 128]},
     ],
     "outputs": [{"name": "c", "dtype": "float32", "shape": [12, 128, 128]}],
+    "kernels": [{"flop": 2 * 12 * 128 * 128 * 64}],
+    "steps": [0],
 }
 
 LIBRARY = """
@@ -76,8 +78,11 @@ def test_a_right_library_is_reported(tmp_path):
     (row,) = report["models"]
     assert (row["tuning"]["default_ms"], row["tuning"]["tuned_ms"]) == (3, 2)
     assert row["comparison"]["error"]["hone"] < 1e-6
-    ratio = row["comparison"]["speedup_over"]["onnxruntime"]["median"]
-    assert report["geometric_means"] == {"matmuls": {"onnxruntime": pytest.approx(ratio)}}
+    ratios = {peer: ratio["median"] for peer, ratio in row["comparison"]["speedup_over"].items()}
+    assert list(ratios) == ["onnxruntime", "openvino"]
+    assert report["geometric_means"] == {"matmuls": pytest.approx(ratios)}
+    assert row["comparison"]["share_of_peak"] > 0
+    assert row["comparison"]["footprint"]["onnxruntime"]["peak_mb"] > 1
     assert report["versions"]["hone"].startswith("9.9")
 
 

@@ -33,6 +33,7 @@ struct Machine : Builder, Measurer, History {
   };
   std::function<double()> drift = [] { return 1.0; };
   std::map<std::string, Recollection> log;
+  std::vector<Example> learnt;
   std::string refused;
   double now = 0;
 
@@ -59,6 +60,7 @@ struct Machine : Builder, Measurer, History {
     return measured;
   }
   Recollection recall(const TaskSummary& task) override { return log[task.key]; }
+  std::vector<Example> examples() override { return learnt; }
   void record_trial(const TaskSummary& task, const Trial& trial) override {
     log[task.key].trials.push_back(trial);
   }
@@ -101,6 +103,29 @@ TEST(Tuner, ObeysTimeAndGivesItToWhatWeighsMost) {
   EXPECT_EQ(outcome.ending, Ending::time);
   EXPECT_THAT(machine.now, testing::AllOf(testing::Gt(21), testing::Le(25)));
   EXPECT_GT(machine.log["heavy"].trials.size(), 2 * machine.log["light"].trials.size());
+}
+
+TEST(Tuner, ATaskStopsAtItsRoofline) {
+  Machine machine;
+  machine.verdict = [](const Schedule& schedule, Effort) {
+    return Verdict{.cost = Machine::cost_of(schedule), .peak = 10};
+  };
+  std::vector tasks{task_named("a", 1)};
+  tasks[0].least_flop = 1500;
+  const Outcome outcome = machine.run(tasks, {.seconds = 1000});
+  EXPECT_EQ(outcome.ending, Ending::converged);
+  EXPECT_LE(outcome.progress.estimated_cost, 150);
+  EXPECT_LT(outcome.progress.trials, 60);
+}
+
+TEST(Tuner, WhatOtherTasksTaughtShortensTheSearch) {
+  Machine teacher;
+  teacher.run({task_named("a", 1)}, {.trials = 200});
+  Machine taught;
+  for (const Trial& trial : teacher.log["a"].trials)
+    taught.learnt.push_back({"conv", {}, trial.schedule, trial.relative_cost.value_or(9)});
+  EXPECT_LE(taught.run({task_named("b", 1)}, {.trials = 17}).progress.estimated_cost, 105);
+  EXPECT_GT(Machine().run({task_named("b", 1)}, {.trials = 17}).progress.estimated_cost, 115);
 }
 
 TEST(Tuner, EndsWhenTheSpaceIsExhausted) {

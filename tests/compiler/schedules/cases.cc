@@ -166,6 +166,65 @@ Graph random_window(Dice& dice) {
       {with_epilogue(net, dice, add_node(pool, {data_of(net, dice, sliding.data, float_type(dice))}), 1)});
 }
 
+Graph random_attention(Dice& dice) {
+  Net net;
+  const Expr batch = perhaps_dynamic(net, dice, dice.between(1, 2));
+  const int64_t heads = dice.between(1, 3);
+  const Expr queries = perhaps_dynamic(net, dice, awkward(dice, 130));
+  const Expr keys = dice.one_in(2) ? queries : perhaps_dynamic(net, dice, awkward(dice, 70));
+  const int64_t width = awkward(dice, 33);
+  const int64_t shared_heads = dice.one_in(3) ? 1 : heads;
+  const auto split = [&](const Expr& length, int64_t count, const Expr& extent) {
+    return input_in_order(net, {batch, count, length, extent},
+                          dice.one_in(2) ? Integers{0, 2, 1, 3} : Integers{0, 1, 2, 3}, DType::float32);
+  };
+  const Value q = split(queries, heads, width);
+  Value scores = matmul(q, split(keys, shared_heads, width), false, true);
+  if (dice.one_in(2))
+    scores = scores + operand(net, dice, {dice.one_in(2) ? batch : 1, 1, dice.one_in(2) ? queries : 1, keys},
+                              DType::float32, 3);
+  const Value weights = add_node(op::Softmax{3}, {scores});
+  return net.finish({transpose(matmul(weights, split(keys, shared_heads, awkward(dice, 33))), {0, 2, 1, 3})});
+}
+
+Graph random_block(Dice& dice) {
+  Net net;
+  const int64_t height = dice.one_of<int64_t>({12, 23, 24, 36});
+  const int64_t width = dice.between(60, 70);
+  const int64_t wide = (int64_t{1} << 17) / (height * width) + dice.between(1, 9);
+  const int64_t pattern = dice.between(0, 3);
+  const int64_t narrow = dice.between(2, 3);
+  const Expr batch = dice.one_in(5) ? net.dim(1, 2) : 1;
+  Value x =
+      input_in_order(net, {batch, pattern < 2 ? narrow : wide, height, width}, {0, 2, 3, 1}, DType::float32);
+  if (pattern < 2) x = call("relu", {conv(x, net.weights({wide, narrow, 1, 1})) + net.weights({wide, 1, 1})});
+  if (pattern < 3) {
+    const int64_t taps = dice.between(1, 4);
+    const op::Window sliding{{pattern < 2 ? dice.between(1, 2) : 1, 1},
+                             {dice.between(1, 2), 1},
+                             {dice.between(0, taps - 1), 1},
+                             {taps - 1, 0}};
+    x = call("abs", {add_node(op::Conv{sliding, wide}, {x, net.weights({wide, 1, taps, 2})})});
+  } else {
+    x = x * net.input({batch, wide, 1, 1});
+  }
+  if (pattern > 0) x = with_epilogue(net, dice, conv(x, net.weights({narrow, wide, 1, 1})), 1);
+  return net.finish({x});
+}
+
+Graph random_branches(Dice& dice) {
+  Net net;
+  const Value x = data_of(
+      net, dice, {perhaps_dynamic(net, dice, 2), 9, dice.between(1, 9), dice.between(1, 9)}, DType::float32);
+  std::vector<Value> branches;
+  for (int64_t count = dice.between(2, 3); count > 0; --count) {
+    const int64_t pad = dice.between(0, 1);
+    branches.push_back(with_epilogue(
+        net, dice, conv(x, net.weights({awkward(dice, 33), 9, 2 * pad + 1, 2 * pad + 1}), 1, pad), 1));
+  }
+  return net.finish({concat(branches, 1)});
+}
+
 Graph random_rows(Dice& dice) {
   Net net;
   const Shape shape = random_shape(net, dice);

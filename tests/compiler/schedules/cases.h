@@ -27,6 +27,9 @@ class Dice {
 Graph random_matmul(Dice& dice);
 Graph random_conv(Dice& dice);
 Graph random_winograd(Dice& dice);
+Graph random_attention(Dice& dice);
+Graph random_block(Dice& dice);     // Depthwise and pointwise convolutions, large enough to chain.
+Graph random_branches(Dice& dice);  // Convolutions that are joined.
 Graph random_window(Dice& dice);
 Graph random_rows(Dice& dice);
 Graph random_movement(Dice& dice);

@@ -87,6 +87,8 @@ INSTANTIATE_TEST_SUITE_P(
     Families, Property,
     testing::Combine(testing::Values(Family{"matmul", random_matmul, 30}, Family{"conv", random_conv, 20},
                                      Family{"winograd", random_winograd, 12},
+                                     Family{"attention", random_attention, 8},
+                                     Family{"block", random_block, 5}, Family{"branches", random_branches, 3},
                                      Family{"window", random_window, 12}, Family{"row", random_rows, 20},
                                      Family{"movement", random_movement, 20}),
                      testing::Values("x86-64-v3", "x86-64-v4")),

@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "compiler/eval/interpreter.h"
+#include "compiler/passes/passes.h"
 #include "tests/kit/compiled.h"
 #include "tests/kit/net.h"
 
@@ -45,7 +46,35 @@ TEST(Partition, AttentionNeedsNoCopies) {
   const Value queries = heads({0, 2, 1, 3});
   const Value scores = add_node(op::Softmax{3}, {matmul(queries, heads({0, 2, 3, 1}))});
   const Value merged = reshape(transpose(matmul(scores, heads({0, 2, 1, 3})), {0, 2, 1, 3}), {1, 7, 24});
-  EXPECT_THAT(kernels_of(net.finish({merged})), ElementsAre("matmul NT", "softmax", "matmul NN"));
+  EXPECT_THAT(kernels_of(net.finish({merged})), ElementsAre("attention"));
+  EXPECT_THAT(kernels_of(net.finish({merged, scores})), ElementsAre("matmul NT", "softmax", "matmul NN"));
+}
+
+TEST(Partition, ALargeDepthwiseBlockIsOneKernel) {
+  for (const int64_t side : {8, 64}) {
+    Net net;
+    const Value x = transpose(net.input({1, side, side, 2}), {0, 3, 1, 2});
+    const Value wide = conv(conv(x, net.weights({32, 2, 1, 1})), net.weights({32, 1, 3, 3}), 1, 1, 32);
+    const std::vector<std::string> kernels = kernels_of(net.finish({conv(wide, net.weights({1, 32, 1, 1}))}));
+    EXPECT_EQ(kernels, (side == 8 ? std::vector<std::string>{"conv", "depthwise", "conv"}
+                                  : std::vector<std::string>{"depthwise"}));
+  }
+}
+
+TEST(Partition, BranchesWriteIntoTheirConcat) {
+  Net net;
+  const Value x = net.input({2, 3, 4, 4});
+  const Value first = conv(x, net.weights({5, 3, 1, 1}));
+  const Value joined = concat({first, conv(x, net.weights({9, 3, 1, 1}))}, 1);
+  const auto kernels_after = [&](const Value& value, std::vector<Value> others = {}) {
+    others.push_back(conv(value, net.weights({1, 14, 1, 1})));
+    Graph graph = net.finish(others);
+    remove_dead_nodes(graph);
+    return kernels_of(graph);
+  };
+  EXPECT_THAT(kernels_after(joined), ElementsAre("conv", "conv", "conv"));
+  EXPECT_THAT(kernels_after(call("relu", {joined})), testing::Contains("concat"));
+  EXPECT_THAT(kernels_after(joined, {first}), testing::Contains("concat"));
 }
 
 TEST(Partition, InputsConstantsAndRepeatsMayBeOutputs) {

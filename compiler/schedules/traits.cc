@@ -1,0 +1,50 @@
+#include "compiler/schedules/traits.h"
+
+#include <algorithm>
+
+#include "compiler/schedules/families.h"
+#include "compiler/schedules/winograd.h"
+
+namespace hone {
+
+Traits traits_of(const Task& task) {
+  Traits traits;
+  for (size_t link = 0; link < task.links.size(); ++link) {
+    Task own = task.links[link];
+    own.tuned_at = task.tuned_at;
+    for (const auto& [name, value] : traits_of(own)) traits[prefix_of_link(link) + name] = value;
+  }
+  if (!task.links.empty()) return traits;
+
+  const auto note = [&](const std::string& name, const Expr& extent) {
+    traits[name] = static_cast<double>(std::max<int64_t>(task.typical(extent), 1));
+  };
+  const Stage& first = task.definition.stages[0];
+  const Shape& shape = task.output.type.shape;
+  const Expr outputs = element_count(shape);
+  note("depth", element_count(first.reduce_shape));
+  note("operands", task.inputs.size());
+  note("element_bytes", size_of(task.output.type.dtype));
+  if (contraction_family().takes(task)) {
+    const Product product = product_of(task, false);
+    note("batches", product.batches);
+    note("rows", product.rows);
+    note("columns", product.columns);
+    note("run", product.depth);
+    note("layout_" + describe_layout(task), 2);
+    if (suits_winograd(task)) note("winograd", 2);
+  } else {
+    const Expr columns = shape.empty() ? 1 : shape[memory_order(task.output.layout).back()];
+    note("columns", columns);
+    note("rows", task.typical(outputs) / std::max<int64_t>(task.typical(columns), 1));
+  }
+  if (const auto* conv = std::get_if<op::Conv>(&task.anchor)) {
+    note("stride", conv->window.strides.back());
+    note("width", shape.back());
+  }
+  return traits;
+}
+
+int64_t least_flop_of(const Task& task) { return flop_of(task) / (suits_winograd(task) ? 4 : 1); }
+
+}  // namespace hone

@@ -1,0 +1,29 @@
+#include "compiler/tasks/step_passes.h"
+
+namespace hone {
+
+std::vector<Handover> find_handovers(const Program& program) {
+  std::vector<int64_t> uses(program.buffers.size());
+  std::vector<int64_t> writer(program.buffers.size(), -1);
+  for (size_t step = 0; step < program.steps.size(); ++step) {
+    for (const Argument& argument : program.steps[step].arguments) ++uses[argument.buffer];
+    writer[program.steps[step].arguments.back().buffer] = static_cast<int64_t>(step);
+  }
+  std::vector<Handover> handovers;
+  for (size_t to = 0; to < program.steps.size(); ++to) {
+    const Step& reader = program.steps[to];
+    for (size_t input = 0; input + 1 < reader.arguments.size(); ++input) {
+      const auto [buffer, byte_offset] = reader.arguments[input];
+      if (uses[buffer] != 2 || writer[buffer] < 0 || byte_offset != 0 ||
+          program.buffers[buffer].storage != Storage::temporary)
+        continue;
+      const Operand& written = program.tasks[program.steps[writer[buffer]].task].output;
+      const Operand& read = program.tasks[reader.task].inputs[input];
+      if (written.type == read.type && written.layout == read.layout)
+        handovers.push_back({static_cast<size_t>(writer[buffer]), to, input});
+    }
+  }
+  return handovers;
+}
+
+}  // namespace hone

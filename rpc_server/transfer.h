@@ -1,0 +1,20 @@
+// Schedules that won elsewhere, for a task that has no winner here.
+#pragma once
+
+#include "compiler/library/compilation.h"
+#include "db/log.h"
+
+namespace hone {
+
+struct Transfer {
+  Schedule schedule;  // In the task's space.
+  // How far its own task and setting are: about the number of doublings and halvings between their sizes.
+  double distance = 0;
+  db::Setting from;
+};
+
+// Nearest first, and each schedule once.
+std::vector<Transfer> find_transfers(const db::Log& log, const TaskSummary& task, const db::Setting& setting,
+                                     size_t limit);
+
+}  // namespace hone

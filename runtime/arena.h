@@ -1,0 +1,15 @@
+/* The memory that kernels work in. */
+#pragma once
+
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Aligned to a page, and for `free`. Null if there is no memory. */
+char* hone_allocate_arena(int64_t bytes);
+
+#ifdef __cplusplus
+}
+#endif

@@ -1,0 +1,34 @@
+"""One core's peak of multiply-adds, measured with the probe that the tuner uses."""
+
+import ctypes
+import statistics
+import subprocess
+import tempfile
+
+from bench.catalog import ROOT
+
+SOURCES = {"c++": ["device_agent/runner/peak.cc", "device_agent/runner/timing.cc"], "c": ["runtime/cpu.c"]}
+
+
+class Peak:
+    """Takes its turns among the engines, so that it meets the same clock."""
+
+    def __init__(self) -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            objects = []
+            for language, files in SOURCES.items():
+                standard = "-std=c++20" if language == "c++" else "-std=c11"
+                for file in files:
+                    objects.append(f"{folder}/{len(objects)}.o")
+                    flags = ["-x", language, standard, "-fPIC", "-I.", "-c", file, "-o", objects[-1]]
+                    subprocess.run(["ccache", "clang-22", *flags], cwd=ROOT, check=True)
+            subprocess.run(["clang++-22", "-shared", *objects, "-o", f"{folder}/peak.so"], check=True)
+            self._sample = ctypes.CDLL(f"{folder}/peak.so").hone_sample_peak
+        self._sample.restype = ctypes.c_double
+        self._samples: list[float] = []
+
+    def run(self) -> None:
+        self._samples.append(self._sample())
+
+    def flop_per_second(self) -> float:
+        return statistics.median(self._samples)

@@ -1,0 +1,58 @@
+#include "tuner/features.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace hone::tuner {
+namespace {
+
+// What a tile and its blocks come to for this product. These mean the same from task to task, as the knobs do
+// not.
+void add_product_features(const std::string& prefix, const std::vector<double>& tile, const Traits& traits,
+                          const Schedule& schedule, Features& features) {
+  const auto trait = [&](const char* name) {
+    return traits.contains(prefix + name) ? traits.at(prefix + name) : 1;
+  };
+  const auto is = [&](const char* knob, const char* word) {
+    return schedule.contains(prefix + knob) && schedule.at(prefix + knob) == KnobValue(word);
+  };
+  const auto block = [&](const char* knob, double extent) {
+    return schedule.contains(prefix + knob)
+               ? std::min(numbers_in(knob, schedule.at(prefix + knob))[0], extent)
+               : extent;
+  };
+  const double pixels = is("algorithm", "winograd4") ? 16 : is("algorithm", "winograd2") ? 4 : 1;
+  const bool turned = is("vector_axis", "m");
+  const double rows = std::ceil(trait(turned ? "columns" : "rows") / pixels);
+  const double columns = trait(turned ? "rows" : "columns");
+  const double depth = trait("depth");
+  const auto add = [&](const char* name, double value) { features.emplace_back(prefix + name, value); };
+  add("tile_area", tile[0] * tile[1]);
+  add("tile_loads", 1 / tile[0] + 8 / tile[1]);
+  add("rows_used", rows / (std::ceil(rows / tile[0]) * tile[0]));
+  add("columns_used", columns / (std::ceil(columns / tile[1]) * tile[1]));
+  add("chunk", block("k_block", depth) * tile[1]);
+  add("chunk_depth", block("k_block", depth));
+  add("left_block", block("m_block", rows) * depth);
+  add("right_block", block("n_block", columns) * depth);
+  add("chunk_uses", block("m_block", rows) / tile[0]);
+  add("row_blocks", std::ceil(rows / block("m_block", rows)));
+}
+
+}  // namespace
+
+Features features_of(const std::string& kind, const Traits& traits, const Schedule& schedule) {
+  Features features(traits.begin(), traits.end());
+  features.emplace_back("kind=" + kind, 1);
+  for (const auto& [knob, value] : schedule) {
+    const std::vector<double> numbers = numbers_in(knob, value);
+    if (numbers.empty()) features.emplace_back(knob + "=" + std::get<std::string>(value), 1);
+    for (size_t k = 0; k < numbers.size(); ++k)
+      features.emplace_back(knob + "#" + std::to_string(k), numbers[k]);
+    if (numbers.size() == 2)
+      add_product_features(knob.substr(0, knob.find('.') + 1), numbers, traits, schedule, features);
+  }
+  return features;
+}
+
+}  // namespace hone::tuner
