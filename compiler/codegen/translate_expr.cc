@@ -1,5 +1,7 @@
 #include "compiler/codegen/translate_expr.h"
 
+#include <llvm/IR/IntrinsicsX86.h>
+
 #include <algorithm>
 
 #include "support/error.h"
@@ -89,6 +91,7 @@ Value* ExprTranslator::translate(const Expr& expr) {
     case Op::load: return load(expr);
     case Op::broadcast: return ir_.CreateVectorSplat(expr->type.lanes, arg(0));
     case Op::shuffle: return shuffle(expr);
+    case Op::lookup: return lookup(expr);
     default: return is_float(expr->type.dtype) ? float_operation(expr) : integer_operation(expr);
   }
 }
@@ -262,6 +265,21 @@ Value* ExprTranslator::shuffle(const Expr& expr) {
   return ir_.CreateExtractElement(lanes[0] < width ? a : b, lanes[0] % width);
 }
 
+Value* ExprTranslator::lookup(const Expr& expr) {
+  Value* table = value(bitcast(DType::float32, lane_list(DType::int32, expr->numbers)));
+  Value* index = value(expr->args[0]);
+  const int lanes = expr->type.lanes;
+  if (has_avx512_ && lanes == 16)
+    return ir_.CreateIntrinsic(intrinsic::x86_avx512_permvar_sf_512, {table, index});
+  Value* wrapped = ir_.CreateAnd(index, lanes - 1);
+  Value* result = table;
+  for (int lane = 0; lane < lanes; ++lane) {
+    Value* entry = ir_.CreateExtractElement(table, ir_.CreateExtractElement(wrapped, lane));
+    result = ir_.CreateInsertElement(result, entry, lane);
+  }
+  return result;
+}
+
 Value* ExprTranslator::as_stored(Value* value, Type type) {
   return type.dtype == DType::boolean ? ir_.CreateZExt(value, type_of(stored_type(type))) : value;
 }
@@ -275,8 +293,7 @@ Value* ExprTranslator::as_vector(Value* value) {
 // read them. The fence hides the mask from it.
 Value* ExprTranslator::mask_for(const Expr& mask, DType element) {
   Value* lanes = as_vector(value(mask));
-  if (!masks_are_vectors_ || llvm::isa<llvm::Constant>(lanes) || mask->type.lanes == 1 ||
-      size_of(element) < 4)
+  if (has_avx512_ || llvm::isa<llvm::Constant>(lanes) || mask->type.lanes == 1 || size_of(element) < 4)
     return lanes;
   const bool wide = size_of(element) == 8;
   llvm::Type* bits = type_of({wide ? DType::int64 : DType::int32, mask->type.lanes});

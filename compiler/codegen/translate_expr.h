@@ -14,7 +14,7 @@ namespace hone::codegen {
 class ExprTranslator {
  public:
   ExprTranslator(llvm::IRBuilder<>& ir, llvm::Value* dims, const Target& target)
-      : ir_(ir), dims_(dims), masks_are_vectors_(target.cpu == "x86-64-v3") {}
+      : ir_(ir), dims_(dims), has_avx512_(target.cpu == "x86-64-v4") {}
 
   llvm::Type* type_of(Type type) const;
 
@@ -46,6 +46,7 @@ class ExprTranslator {
   llvm::Value* convert(const Expr& expr);
   llvm::Value* load(const Expr& expr);
   llvm::Value* shuffle(const Expr& expr);
+  llvm::Value* lookup(const Expr& expr);
   llvm::Value* as_stored(llvm::Value* value, Type type);
   llvm::Value* as_vector(llvm::Value* value);
   llvm::Value* mask_for(const Expr& mask, DType element);
@@ -53,7 +54,7 @@ class ExprTranslator {
 
   llvm::IRBuilder<>& ir_;
   llvm::Value* dims_;
-  bool masks_are_vectors_;
+  bool has_avx512_;
   std::unordered_map<std::string, Binding> bindings_;
   std::unordered_map<Expr, llvm::Value*, ExprHash> values_;
   std::unordered_map<Expr, size_t, ExprHash> ages_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <numbers>
 
 #include "compiler/expr/simplify.h"
 #include "support/error.h"
@@ -52,6 +53,9 @@ void compute_reals(const Expr& node, Operands operands, std::span<double> result
     case Op::log: return with([](double a, double) { return std::log(a); });
     case Op::erf: return with([](double a, double) { return std::erf(a); });
     case Op::tanh: return with([](double a, double) { return std::tanh(a); });
+    case Op::logistic: return with([](double a, double) { return 1 / (1 + std::exp(-a)); });
+    case Op::normal_cdf:
+      return with([](double a, double) { return std::erfc(-a / std::numbers::sqrt2) / 2; });
     case Op::sin: return with([](double a, double) { return std::sin(a); });
     case Op::cos: return with([](double a, double) { return std::cos(a); });
     case Op::pow: return with([](double a, double b) { return std::pow(a, b); });

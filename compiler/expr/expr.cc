@@ -1,6 +1,7 @@
 #include "compiler/expr/expr.h"
 
 #include <algorithm>
+#include <bit>
 #include <span>
 
 #include "compiler/expr/node.h"
@@ -168,6 +169,13 @@ Expr shuffle(const Expr& a, const Expr& b, std::vector<int64_t> lanes) {
   ensure(a->type == b->type && a->type.lanes > 1, "a shuffle takes two vectors of one type");
   const Type type{a->type.dtype, static_cast<int>(lanes.size())};
   return make_expr({.op = Op::shuffle, .type = type, .args = {a, b}, .numbers = std::move(lanes)});
+}
+
+Expr lookup(const std::vector<float>& table, const Expr& index) {
+  ensure(index->type == Type{DType::int32, static_cast<int>(table.size())}, "a table fills a vector");
+  ExprNode node{.op = Op::lookup, .type = {DType::float32, index->type.lanes}, .args = {index}};
+  for (const float entry : table) node.numbers.push_back(std::bit_cast<int32_t>(entry));
+  return make_expr(std::move(node));
 }
 
 }  // namespace hone

@@ -61,6 +61,8 @@ enum class Op : uint8_t {
   log,
   erf,
   tanh,
+  logistic,  // This and the next are the gates of activations, and may lose their precision near 0.
+  normal_cdf,
   sin,
   cos,
   pow,
@@ -87,6 +89,7 @@ enum class Op : uint8_t {
   broadcast,  // The scalar args[0] in every lane.
   lane_list,  // The constant integer vector `numbers`.
   shuffle,    // Lanes `numbers` of args[0] and args[1] laid end to end. One number gives a scalar.
+  lookup,     // Entry args[0] of a table whose bits are `numbers`, modulo its length.
 };
 
 struct ExprNode;
@@ -185,6 +188,8 @@ Expr load(Type type, const Expr& address, bool invariant, const Expr& mask = {},
 Expr broadcast(const Expr& value, int lanes);
 Expr lane_list(DType dtype, std::vector<int64_t> values);
 Expr shuffle(const Expr& a, const Expr& b, std::vector<int64_t> lanes);
+// The index is int32, and the table has an entry for each of its lanes.
+Expr lookup(const std::vector<float>& table, const Expr& index);
 
 std::string to_string(const Expr& expr);
 

@@ -7,13 +7,13 @@ namespace hone {
 namespace {
 
 constexpr auto kNames = std::to_array<std::string_view>(
-    {"constant",   "variable",    "dimension", "sum",        "product", "add",     "sub",     "mul",
-     "div",        "floor_div",   "min",       "max",        "fma",     "neg",     "abs",     "sqrt",
-     "floor",      "ceil",        "round",     "exp",        "log",     "erf",     "tanh",    "sin",
-     "cos",        "pow",         "less",      "less_equal", "equal",   "and",     "or",      "xor",
-     "shift_left", "shift_right", "select",    "cast",       "bitcast", "element", "require", "offset",
-     "load",       "broadcast",   "lanes",     "shuffle"});
-static_assert(kNames.size() == static_cast<size_t>(Op::shuffle) + 1);
+    {"constant",   "variable",  "dimension",  "sum",         "product", "add",        "sub",     "mul",
+     "div",        "floor_div", "min",        "max",         "fma",     "neg",        "abs",     "sqrt",
+     "floor",      "ceil",      "round",      "exp",         "log",     "erf",        "tanh",    "logistic",
+     "normal_cdf", "sin",       "cos",        "pow",         "less",    "less_equal", "equal",   "and",
+     "or",         "xor",       "shift_left", "shift_right", "select",  "cast",       "bitcast", "element",
+     "require",    "offset",    "load",       "broadcast",   "lanes",   "shuffle",    "lookup"});
+static_assert(kNames.size() == static_cast<size_t>(Op::lookup) + 1);
 
 class Mixer {
  public:

@@ -109,14 +109,9 @@ Expr acosh(const Expr& x) {
 // This form does not overflow.
 Expr softplus(const Expr& x) { return max(x, 0) + log1p(apply(Op::exp, {-magnitude(x)})); }
 
-Expr gelu(const Expr& x) {
-  return x * like(x, 0.5) * (apply(Op::erf, {x * like(x, std::numbers::sqrt2 / 2)}) + 1);
-}
-
 Expr gelu_tanh(const Expr& x) {
-  const double scale = std::sqrt(2 / std::numbers::pi);
-  const Expr inner = x * (x * x * like(x, scale * 0.044715) + like(x, scale));
-  return x * like(x, 0.5) * (apply(Op::tanh, {inner}) + 1);
+  const double scale = 2 * std::sqrt(2 / std::numbers::pi);
+  return x * apply(Op::logistic, {x * (x * x * like(x, scale * 0.044715) + like(x, scale))});
 }
 
 Expr hard_swish(const Expr& x) { return x * min(max(x * like(x, 1.0 / 6) + like(x, 0.5), 0), 1); }
@@ -181,12 +176,12 @@ constexpr auto kCatalogue = std::to_array<Function>({
     {"round", Domain::floats, unary<Op::round>},
     {"is_nan", Domain::floats, [](In x, In) { return !equal(x, x); }},
     {"sigmoid", Domain::floats, [](In x, In) { return like(x, 1) / (apply(Op::exp, {-x}) + 1); }},
-    {"silu", Domain::floats, [](In x, In) { return x / (apply(Op::exp, {-x}) + 1); }},
+    {"silu", Domain::floats, [](In x, In) { return x * apply(Op::logistic, {x}); }},
     {"softplus", Domain::floats, [](In x, In) { return softplus(x); }},
     {"softsign", Domain::floats, [](In x, In) { return x / (apply(Op::abs, {x}) + 1); }},
     {"mish", Domain::floats, [](In x, In) { return x * apply(Op::tanh, {softplus(x)}); }},
     {"hard_swish", Domain::floats, [](In x, In) { return hard_swish(x); }},
-    {"gelu", Domain::floats, [](In x, In) { return gelu(x); }},
+    {"gelu", Domain::floats, [](In x, In) { return x * apply(Op::normal_cdf, {x}); }},
     {"gelu_tanh", Domain::floats, [](In x, In) { return gelu_tanh(x); }},
 });
 

@@ -51,7 +51,7 @@ std::optional<Fraction> fraction_of(const Expr& value, int depth) {
 
 std::optional<Fraction> exact_fraction(const Expr& value, int depth) {
   if (!is_float(value->type.dtype) || depth == 0) return {};
-  const std::optional<Fraction> found = fraction_of(value, depth - 1);
+  std::optional<Fraction> found = fraction_of(value, depth - 1);
   const bool exact = found && found->numerator->range.min >= 0 && found->numerator->range.max <= kMostExact &&
                      found->denominator <= kMostExact;
   return exact ? found : std::nullopt;

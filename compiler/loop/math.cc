@@ -6,6 +6,7 @@
 #include <numbers>
 
 #include "compiler/loop/fit.h"
+#include "compiler/loop/gates.h"
 #include "support/error.h"
 
 namespace hone::loop {
@@ -163,7 +164,7 @@ Expr sine(const Expr& x, int64_t quarter_turns) {
 
 bool is_transcendental(Op op) { return op >= Op::exp && op <= Op::pow; }
 
-Expr expand_transcendental(Op op, const std::vector<Expr>& operands) {
+Expr expand_transcendental(Op op, const std::vector<Expr>& operands, int vector_bytes) {
   const DType dtype = operands[0]->type.dtype;
   const bool wide = dtype == DType::float64 || op == Op::pow || op == Op::sin || op == Op::cos;
   const int lanes = std::max(operands.front()->type.lanes, operands.back()->type.lanes);
@@ -171,7 +172,11 @@ Expr expand_transcendental(Op op, const std::vector<Expr>& operands) {
     return broadcast(cast(wide ? DType::float64 : DType::float32, x), lanes);
   };
   const Expr x = widened(operands[0]);
+  if (has_gate_table(op, x->type, vector_bytes)) return cast(dtype, gate_by_table(op, x));
   switch (op) {
+    case Op::logistic: return cast(dtype, like(x, 1) / (exp(-x) + 1));
+    case Op::normal_cdf:
+      return cast(dtype, fma(erf(x * like(x, std::numbers::sqrt2 / 2)), like(x, 0.5), like(x, 0.5)));
     case Op::exp: return cast(dtype, exp(x));
     case Op::log: return cast(dtype, log(x));
     case Op::erf: return cast(dtype, erf(x));

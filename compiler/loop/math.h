@@ -1,8 +1,8 @@
-// Exp, log, erf, tanh, sin, cos and pow as arithmetic that works on whole vectors and needs no libm.
+// The transcendental operations as arithmetic that works on whole vectors and needs no libm.
 //
 // In float32 the relative error is under 5e-7, and in float64 under 1e-14 (for pow, times the result's
 // logarithm; for sin and cos, while the argument is under 1e9). NaN gives NaN, and exp gives 0 for results
-// below twice the least normal number.
+// below twice the least normal number. The gates' errors are under the same bounds, but absolute.
 #pragma once
 
 #include <vector>
@@ -13,7 +13,7 @@ namespace hone::loop {
 
 bool is_transcendental(Op op);
 
-// The operands are floats of one type.
-Expr expand_transcendental(Op op, const std::vector<Expr>& operands);
+// The operands are floats of one type. A register holds `vector_bytes`.
+Expr expand_transcendental(Op op, const std::vector<Expr>& operands, int vector_bytes);
 
 }  // namespace hone::loop

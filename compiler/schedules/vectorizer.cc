@@ -40,7 +40,7 @@ Expr without_quotient(const Expr& slack, const Expr& lane) {
 }  // namespace
 
 Vectorizer::Vectorizer(loop::Builder& builder, const Task& task, const Target& target)
-    : b_(builder), definition_(task.definition), has_masks_(target.has_mask_registers) {
+    : b_(builder), definition_(task.definition), target_(target) {
   const auto count = std::ssize(task.inputs);
   for (int64_t input = 0; input < count; ++input)
     place(input, {b_.operand(input), task.inputs[input].layout});
@@ -95,7 +95,9 @@ Expr Vectorizer::lower_node(const Expr& expr) {
     default: break;
   }
   const Expr result = apply(expr->op, std::move(args));
-  return loop::is_transcendental(result->op) ? loop::expand_transcendental(result->op, result->args) : result;
+  return loop::is_transcendental(result->op)
+             ? loop::expand_transcendental(result->op, result->args, target_.vector_bytes)
+             : result;
 }
 
 // Indices compare as int32 where they fit, so that a mask takes one register and not two.
@@ -141,7 +143,7 @@ void Vectorizer::store(const Memory& memory, const Indices& indices, const Expr&
   const Expr address = address_of(memory, position_of(memory.layout, indices), value->type.dtype);
   const Expr vector = broadcast(value, lanes.count);
   // Without mask registers a masked store is microcoded on some processors, and a shorter vector is not.
-  if (!has_masks_ && address->type.lanes == 1 && lanes.active.as_integer()) {
+  if (!target_.has_mask_registers && address->type.lanes == 1 && lanes.active.as_integer()) {
     b_.store(address, slice_lanes(vector, 0, lanes.active->integer));
   } else {
     b_.store(address, vector, lanes.mask());

@@ -61,7 +61,7 @@ class Vectorizer {
 
   loop::Builder& b_;
   const Definition& definition_;
-  bool has_masks_;
+  Target target_;
   std::map<int64_t, Memory> memories_;
   Memory output_;
   std::map<int64_t, Expr> held_;

@@ -63,6 +63,28 @@ TEST(Math, FunctionsKeepTheirStatedErrors) {
   }
 }
 
+TEST(Math, ActivationsKeepTheirStatedErrorsOnEachTarget) {
+  const auto silu = [](long double x) { return x / (1 + std::exp(-x)); };
+  const auto gelu = [](long double x) { return x * (std::erfc(-x / std::sqrt(2.0L)) / 2); };
+  for (const Function& function : {Function{"silu", silu, -25, 25}, Function{"gelu", gelu, -8, 8},
+                                   Function{"silu", silu, -1e30, 1e30}}) {
+    for (const char* target : {"x86-64-v3", "x86-64-v4"}) {
+      const Tensor x = arguments_for(function, DType::float32);
+      Net net;
+      const Value input = net.input(shape_of(x.shape()));
+      const Tensor y =
+          Compiled(net.finish({call(function.name, {input})}), runnable_machine(target, 1)).run({x})[0];
+      for (int64_t i = 0; i < x.size(); ++i) {
+        const long double exact = function.exact(x.real_at(i));
+        ASSERT_TRUE(is_within(y.real_at(i), exact, 0) ||
+                    std::abs(y.real_at(i) - exact) <= 5e-7 * std::abs(x.real_at(i)))
+            << function.name << "(" << x.real_at(i) << ") is " << y.real_at(i) << ", not " << exact << " on "
+            << target;
+      }
+    }
+  }
+}
+
 TEST(Math, PowFollowsTheCLibraryAtItsSpecialCases) {
   const std::vector<double> values{0, 1, -1, 2, -2, 3, -3, 0.5, -0.5, 7.25, kInfinity, -kInfinity, kNan};
   const Tensor x = tensor_of({std::ssize(values), 1}, values);
