@@ -7,6 +7,7 @@ from pathlib import Path
 from bench.errors import UsageError
 from bench.sources import (
     HubFile,
+    Layer,
     Matmul,
     Seeded,
     Source,
@@ -87,6 +88,11 @@ MODELS = [
     _further("detector", Seeded("detector", (1, 3, 320, 320))),
     _further("resnet50-batch8", Timm("resnet50.a1_in1k", batch=8), "batches"),
     Model("minilm-batch8", "batches", MINILM, ONE_SENTENCE | {"batch_size": 8}),
+    _further("resnet18-160", Timm("resnet18.a1_in1k", side=160), "sizes"),
+    Model("resnet-3x3", "layers", Layer((1, 128, 28, 28), (128, 128, 3, 3))),
+    Model("resnet-1x1", "layers", Layer((1, 1024, 14, 14), (256, 1024, 1, 1))),
+    Model("mobilenet-depthwise", "layers", Layer((1, 144, 56, 56), (144, 1, 3, 3))),
+    Model("bert-dense", "layers", Layer((128, 768), (3072, 768))),
     *_matmul(128, 768, 768),
     *_matmul(512, 512, 512),
     *_matmul(12, 128, 128, 64),

@@ -2,25 +2,25 @@
 
 import multiprocessing
 import statistics
+from collections.abc import Mapping
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass
 from pathlib import Path
 
 from bench.catalog import Model
-from bench.engines import PEERS, Engine, HoneLibrary
+from bench.engines import Engine, HoneLibrary, Peer
 from bench.errors import BenchError
 from bench.footprint import Footprint, measure_footprint
 from bench.peak import Peak
 from bench.reference import Reference, compute_reference
 from bench.tensors import TOLERANCE, aligned, relative_error
 from bench.timing import Speedup, speedup, time_in_turns
-from bench.tuning import LIBRARY_NAME
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """By engine: "hone", or a key of PEERS."""
+    """By engine: "hone", or the name of a peer."""
 
     milliseconds: dict[str, float]
     error: dict[str, float]
@@ -42,16 +42,17 @@ class _Contest:
     model: Model
     folder: Path
     library: Path
+    peers: Mapping[str, Peer]
     threads: int
     reference: Reference
 
     def load_hone(self) -> HoneLibrary:
-        return HoneLibrary(self.library, LIBRARY_NAME, self.reference.inputs, self.threads)
+        return HoneLibrary(self.library, self.reference.inputs, self.threads)
 
     def load(self, name: str) -> Engine:
         if name == "hone":
             return self.load_hone()
-        return PEERS[name](self.model.path(self.folder), self.model.dims, self.reference, self.threads)
+        return self.peers[name](self.model.path(self.folder), self.model.dims, self.reference, self.threads)
 
     def footprint(self, name: str) -> Footprint:
         return measure_footprint(lambda: self.load(name))
@@ -63,7 +64,7 @@ def _compare(contest: _Contest, rounds: int, footprints: dict[str, Footprint]) -
         contest.reference.inputs[name] = aligned(tensor.shape, tensor.dtype)
         contest.reference.inputs[name][...] = tensor
     reference, hone, peak = contest.reference, contest.load_hone(), Peak()
-    engines: dict[str, Engine] = {"hone": hone} | {name: contest.load(name) for name in PEERS}
+    engines: dict[str, Engine] = {"hone": hone} | {name: contest.load(name) for name in contest.peers}
 
     # Both the first run and the last are checked: one shows unwritten memory, the other leftover state.
     for name, engine in engines.items():
@@ -76,7 +77,7 @@ def _compare(contest: _Contest, rounds: int, footprints: dict[str, Footprint]) -
     return Comparison(
         milliseconds={name: 1e3 * statistics.median(times) for name, times in seconds.items()},
         error={name: _checked_error(name, engine, reference) for name, engine in engines.items()},
-        speedup_over={name: speedup(seconds["hone"], seconds[name]) for name in PEERS},
+        speedup_over={name: speedup(seconds["hone"], seconds[name]) for name in contest.peers},
         share_of_peak=hone.flop
         / statistics.median(seconds["hone"])
         / peak.flop_per_second()
@@ -85,13 +86,15 @@ def _compare(contest: _Contest, rounds: int, footprints: dict[str, Footprint]) -
     )
 
 
-def compare(model: Model, folder: Path, library: Path, threads: int, rounds: int) -> Comparison:
+def compare(
+    model: Model, folder: Path, library: Path, peers: Mapping[str, Peer], threads: int, rounds: int
+) -> Comparison:
     """Each step runs in a new process, so that none inherits another's threads, and a crash costs one row."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as fresh:
         try:
             reference = fresh.submit(compute_reference, model.path(folder), model.dims).result()
-            contest = _Contest(model, folder, library, threads, reference)
-            footprints = {name: fresh.submit(contest.footprint, name).result() for name in ("hone", *PEERS)}
+            contest = _Contest(model, folder, library, peers, threads, reference)
+            footprints = {name: fresh.submit(contest.footprint, name).result() for name in ("hone", *peers)}
             return fresh.submit(_compare, contest, rounds, footprints).result()
         except BrokenProcessPool as error:
             raise BenchError(f"the process that ran {library} crashed") from error

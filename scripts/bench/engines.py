@@ -3,6 +3,7 @@
 import ctypes
 import json
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
@@ -12,12 +13,14 @@ import openvino as ov
 from bench.errors import BenchError
 from bench.reference import Reference
 from bench.tensors import Tensor, aligned
+from bench.tuning import LIBRARY_NAME
 
 
 class Engine(Protocol):
-    """Reads the inputs that it was made with, in place, and writes `outputs`, allocated beforehand."""
+    """Reads the inputs that it was made with, in place, and leaves its results in `outputs`."""
 
-    outputs: list[Tensor]
+    @property
+    def outputs(self) -> list[Tensor]: ...
 
     def run(self) -> None: ...
 
@@ -25,10 +28,10 @@ class Engine(Protocol):
 class HoneLibrary:
     """A generated library, through its C interface. Its session lasts as long as the process."""
 
-    def __init__(self, folder: Path, name: str, inputs: Mapping[str, Tensor], threads: int) -> None:
-        library = ctypes.CDLL(str(folder.resolve() / f"lib{name}.so"))
+    def __init__(self, folder: Path, inputs: Mapping[str, Tensor], threads: int) -> None:
+        library = ctypes.CDLL(str(folder.resolve() / f"lib{LIBRARY_NAME}.so"))
         create, self._run, self._error, read_manifest = (
-            library[f"{name}_{function}"] for function in ("create", "run", "error", "manifest")
+            library[f"{LIBRARY_NAME}_{function}"] for function in ("create", "run", "error", "manifest")
         )
         self._error.restype = read_manifest.restype = ctypes.c_char_p
         manifest = json.loads(read_manifest())
@@ -114,11 +117,27 @@ class OpenVino:
         self._request.infer(share_outputs=True)
 
 
-class Peer(Protocol):
-    """The class of an engine that loads an ONNX file."""
+@dataclass(frozen=True)
+class OtherLibrary:
+    """Another of hone's libraries for the same model, as a peer."""
 
     title: str
-    version: str
+    folder: Path
+    version: str = ""
+
+    def __call__(self, model: Path, dims: Mapping[str, int], reference: Reference, threads: int) -> Engine:
+        del model, dims
+        return HoneLibrary(self.folder, reference.inputs, threads)
+
+
+class Peer(Protocol):
+    """Makes an engine for an ONNX file."""
+
+    @property
+    def title(self) -> str: ...
+
+    @property
+    def version(self) -> str: ...
 
     def __call__(
         self, model: Path, dims: Mapping[str, int], reference: Reference, threads: int

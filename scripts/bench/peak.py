@@ -15,7 +15,7 @@ class Peak:
 
     def __init__(self) -> None:
         with tempfile.TemporaryDirectory() as folder:
-            objects = []
+            objects: list[str] = []
             for language, files in SOURCES.items():
                 standard = "-std=c++20" if language == "c++" else "-std=c11"
                 for file in files:

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from bench.comparison import Comparison
-from bench.engines import PEERS
 from bench.tuning import Tuning
 
 
@@ -17,6 +16,7 @@ class Conditions:
     cpu: str
     threads: int
     versions: dict[str, str]
+    peers: list[str]  # Their titles.
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ def geometric_means(rows: Sequence[Row]) -> dict[str, dict[str, float]]:
         members = [row for row in rows if row.group == group]
         measured = [row.comparison.speedup_over for row in members if row.comparison]
         if len(measured) == len(members):
-            means[group] = {p: statistics.geometric_mean(m[p].median for m in measured) for p in PEERS}
+            means[group] = {p: statistics.geometric_mean(m[p].median for m in measured) for p in measured[0]}
     return means
 
 
@@ -67,26 +67,28 @@ def _cost_cells(row: Row) -> list[str]:
     return [
         row.model,
         f"{row.tuning.seconds:.0f}",
+        f"{row.tuning.trials / row.tuning.seconds:.1f}" if row.tuning.seconds else "",
         f"{default / tuned:.2f}x" if default and tuned else "",
+        f"{row.tuning.sum_of_tasks_ms / tuned:.0%}" if row.tuning.sum_of_tasks_ms and tuned else "",
         " / ".join(f"{footprint.peak_mb:.0f}" for footprint in footprints),
         " / ".join(f"{footprint.load_ms:.0f}" for footprint in footprints),
     ]
 
 
-def _table(header: list[str], body: list[list[str]]) -> list[str]:
-    table = [cells + [""] * (len(header) - len(cells)) for cells in (header, *body)]
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    table.insert(1, ["-" * widths[0], *("-" * (width - 1) + ":" for width in widths[1:])])
+def table(header: list[str], body: list[list[str]]) -> list[str]:
+    rows = [cells + [""] * (len(header) - len(cells)) for cells in (header, *body)]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    rows.insert(1, ["-" * widths[0], *("-" * (width - 1) + ":" for width in widths[1:])])
     return [
         "| " + " | ".join([cells[0].ljust(widths[0]), *map(str.rjust, cells[1:], widths[1:])]) + " |"
-        for cells in table
+        for cells in rows
     ]
 
 
 def as_markdown(conditions: Conditions, rows: Sequence[Row]) -> str:
     header = ["Model", "hone ms"]
-    for peer in PEERS.values():
-        header += [f"{peer.title} ms", "Speed-up (quartiles)"]
+    for peer in conditions.peers:
+        header += [f"{peer} ms", "Speed-up (quartiles)"]
     header += ["Of peak", "Error"]
 
     body = [_cells(row) for row in rows]
@@ -96,9 +98,17 @@ def as_markdown(conditions: Conditions, rows: Sequence[Row]) -> str:
             cells = [cell for mean in means.values() for cell in ("", f"**{mean:.2f}x**")]
             body.append([f"**Geometric mean of {count} {group}**", "", *cells])
 
-    engines = " / ".join(["hone", *(peer.title for peer in PEERS.values())])
-    costs = ["Model", "Tuning s", "Gain over default", f"Peak MB ({engines})", "Load ms"]
-    lines = [*_table(header, body), "", *_table(costs, [_cost_cells(row) for row in rows])]
+    engines = " / ".join(["hone", *conditions.peers])
+    costs = [
+        "Model",
+        "Tuning s",
+        "Trials/s",
+        "Gain over default",
+        "Tasks' sum",
+        f"Peak MB ({engines})",
+        "Load ms",
+    ]
+    lines = [*table(header, body), "", *table(costs, [_cost_cells(row) for row in rows])]
     threads = f"{conditions.threads} thread{'s' * (conditions.threads > 1)}"
     versions = ", ".join(f"{name} {version}" for name, version in conditions.versions.items())
     lines += ["", f"{conditions.cpu}, {threads}, {conditions.date}; {versions}."]

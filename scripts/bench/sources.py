@@ -1,17 +1,17 @@
 """The ways in which a benchmark model's ONNX file comes to be."""
 
-import importlib
+import math
 import shutil
-import subprocess
-import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+import numpy as np
 import onnx
-from onnx import TensorProto, helper
+from onnx import TensorProto, helper, numpy_helper
 
 from bench.errors import BenchError
+from bench.packages import install
 
 
 class Source(Protocol):
@@ -42,6 +42,7 @@ class Timm:
 
     name: str
     batch: int = 1
+    side: int = 224
 
 
 @dataclass(frozen=True)
@@ -81,12 +82,14 @@ class TorchExport:
 
     def write(self, path: Path) -> None:
         # PyTorch is gigabytes, so it is installed only for the models that need it.
-        if subprocess.call([Path(__file__).parents[1] / "lib" / "venv", sys.prefix, "export"]) != 0:
-            raise BenchError("cannot install PyTorch, which this model needs")
-        importlib.invalidate_caches()
+        install("export")
         from bench.torch_export import export
 
         export(self.network, path, dynamo=self.dynamo)
+
+
+def _save(graph: onnx.GraphProto, path: Path) -> None:
+    onnx.save(helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)]), path)
 
 
 @dataclass(frozen=True)
@@ -114,5 +117,31 @@ class Matmul:
         else:
             trans_a, trans_b = map(int, transposed.values())
             nodes = [helper.make_node("Gemm", ["a", "b"], ["c"], transA=trans_a, transB=trans_b)]
-        graph = helper.make_graph(nodes, path.stem, [a, b], [c])
-        onnx.save(helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)]), path)
+        _save(helper.make_graph(nodes, path.stem, [a, b], [c]), path)
+
+
+@dataclass(frozen=True)
+class Layer:
+    """A dense layer, or a convolution that keeps the image's size, with seeded weights, a bias and a ReLU."""
+
+    data: tuple[int, ...]
+    weights: tuple[int, ...]  # Output channels first.
+
+    def write(self, path: Path) -> None:
+        random = np.random.default_rng(0)
+        weights = random.standard_normal(self.weights) / math.sqrt(math.prod(self.weights[1:]))
+        constants = {"w": weights, "b": random.standard_normal(self.weights[0])}
+        if len(self.data) == 2:
+            layer = helper.make_node("Gemm", ["x", "w", "b"], ["sum"], transB=1)
+        else:
+            groups, pads = self.data[1] // self.weights[1], [self.weights[2] // 2] * 4
+            layer = helper.make_node("Conv", ["x", "w", "b"], ["sum"], group=groups, pads=pads)
+        result = (self.data[0], self.weights[0], *self.data[2:])
+        graph = helper.make_graph(
+            [layer, helper.make_node("Relu", ["sum"], ["y"])],
+            path.stem,
+            [helper.make_tensor_value_info("x", TensorProto.FLOAT, self.data)],
+            [helper.make_tensor_value_info("y", TensorProto.FLOAT, result)],
+            [numpy_helper.from_array(value.astype(np.float32), name) for name, value in constants.items()],
+        )
+        _save(graph, path)

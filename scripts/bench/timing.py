@@ -12,6 +12,8 @@ from dataclasses import dataclass
 WARM_SECONDS = 0.02
 BURST_SECONDS = 0.08
 MIN_BURST_RUNS = 3
+# A longer run is a burst by itself: it warms its own caches, and the clock drifts over several.
+LONG_RUN_SECONDS = 0.15
 
 
 def _wait_for_idle_workers() -> None:
@@ -38,12 +40,15 @@ def time_in_turns(runs: Mapping[str, Callable[[], None]], rounds: int) -> dict[s
     """For each engine, the median seconds of a run in each round."""
     names = list(runs)
     medians: dict[str, list[float]] = {name: [] for name in names}
+    long = max(_repeat(run, 0, 1)[0] for run in runs.values()) > LONG_RUN_SECONDS
     for turn in range(rounds):
         first = turn % len(names)
         for name in names[first:] + names[:first]:
             _wait_for_idle_workers()
-            _repeat(runs[name], WARM_SECONDS, 1)
-            medians[name].append(statistics.median(_repeat(runs[name], BURST_SECONDS, MIN_BURST_RUNS)))
+            if not long:
+                _repeat(runs[name], WARM_SECONDS, 1)
+            burst = _repeat(runs[name], BURST_SECONDS, 1 if long else MIN_BURST_RUNS)
+            medians[name].append(statistics.median(burst))
     return medians
 
 

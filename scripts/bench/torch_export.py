@@ -44,7 +44,7 @@ def _load_timm(network: Timm) -> _Traceable:
         module = timm.create_model(network.name, pretrained=False)
         _calibrate(module, module.pretrained_cfg["input_size"])
     return _Traceable(
-        module, {"input": torch.zeros(network.batch, *module.pretrained_cfg["input_size"])}, "output", {}
+        module, {"input": torch.zeros(network.batch, 3, network.side, network.side)}, "output", {}
     )
 
 

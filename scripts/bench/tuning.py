@@ -3,10 +3,13 @@
 Each model has a log of its own, so that its time buys nothing for the next one.
 """
 
+import contextlib
 import hashlib
 import json
 import signal
+import sqlite3
 import subprocess
+import tempfile
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -23,9 +26,11 @@ LIBRARY_NAME = "model"
 class Tuning:
     # All the time ever spent on this log, in any run and for any thread count.
     seconds: float
+    trials: int
     # As hone measured them in its last finished job for this thread count.
-    default_ms: float | None
-    tuned_ms: float | None
+    default_ms: float | None = None
+    tuned_ms: float | None = None
+    sum_of_tasks_ms: float | None = None
 
 
 def file_digest(path: Path) -> str:
@@ -33,9 +38,9 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(stream, "sha256").hexdigest()[:16]
 
 
-def _call(command: Sequence[str | Path]) -> Any:
+def _call(command: Sequence[str | Path], folder: Path | None = None) -> Any:
     progress(" ".join(map(str, command)))
-    with subprocess.Popen([*command, "--json"], stdout=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen([*command, "--json"], cwd=folder, stdout=subprocess.PIPE, text=True) as process:
         try:
             output = process.communicate()[0]
         except KeyboardInterrupt:
@@ -55,23 +60,33 @@ def _call(command: Sequence[str | Path]) -> Any:
     return value
 
 
+def _flags(model: Model, models: Path, library: Path, threads: int) -> list[str | Path]:
+    dims = [word for name, extent in model.dims.items() for word in ("--dim", f"{name}={extent}")]
+    return [model.path(models), "-o", library, "--name", LIBRARY_NAME, "--threads", str(threads), *dims]
+
+
+def build_library(hone: Path, model: Model, models: Path, library: Path, log: Path | None) -> dict[str, int]:
+    """For one thread, from any log or from none. Gives the counts of tasks that `hone build` reports."""
+    with tempfile.TemporaryDirectory() as empty:
+        flags = _flags(model, models.absolute(), library.absolute(), 1)
+        return dict(_call([hone, "build", *flags, *(["--db", log.absolute()] if log else [])], Path(empty)))
+
+
 def make_library(
-    hone: Path, model: Model, models: Path, work: Path, threads: int, budget: str | None
+    hone: Path, model: Model, models: Path, work: Path, threads: int, budget: str | None, again: bool = False
 ) -> tuple[Path, Tuning]:
-    """Tunes for `budget`. With none, or when this very tuning has finished before, builds from the log."""
+    """Tunes for `budget`. With none, or if this very tuning is done and not wanted `again`, builds from the log."""
     folder = work / model.name
     folder.mkdir(parents=True, exist_ok=True)
     library, log, journal = folder / f"threads-{threads}", folder / "hone.db", folder / "tunings.json"
     jobs = json.loads(journal.read_text()) if journal.exists() and log.exists() else []
 
     path = model.path(models)
-    flags: list[str | Path] = [path, "-o", library, "--db", log, "--name", LIBRARY_NAME]
-    flags += ["--threads", str(threads)]
-    for name, extent in model.dims.items():
-        flags += ["--dim", f"{name}={extent}"]
+    flags = [*_flags(model, models, library, threads), "--db", log]
 
     request = {"hone": file_digest(hone), "model": file_digest(path), "threads": threads, "time": budget}
-    if budget is None or any(job["request"] == request and job["result"] for job in jobs):
+    done = any(job["request"] == request and job["result"] for job in jobs)
+    if budget is None or (done and not again):
         if not log.exists():
             raise BenchError(f"there is no log {log} to build from; run once without --no-tune")
         _call([hone, "build", *flags])
@@ -86,7 +101,12 @@ def make_library(
             draft.replace(journal)
 
     seconds = sum(job["seconds"] for job in jobs)
+    trials = sum(job["result"]["trials"] for job in jobs if job["result"])
     results = [job["result"] for job in jobs if job["result"] and job["request"]["threads"] == threads]
     if not results:
-        return library, Tuning(seconds, None, None)
-    return library, Tuning(seconds, results[-1]["default_cost"] / 1e6, results[-1]["tuned_cost"] / 1e6)
+        return library, Tuning(seconds, trials)
+    with contextlib.closing(sqlite3.connect(log)) as database:
+        query = "SELECT total(count * cost) FROM job_kernels WHERE job = ?"
+        (summed,) = database.execute(query, [results[-1]["job"]]).fetchone()
+    costs = (cost / 1e6 for cost in (results[-1]["default_cost"], results[-1]["tuned_cost"], summed))
+    return library, Tuning(seconds, trials, *costs)

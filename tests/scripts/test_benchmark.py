@@ -2,6 +2,7 @@
 
 import json
 import os
+import sqlite3
 import subprocess
 import sys
 from pathlib import Path
@@ -46,12 +47,12 @@ echo "$1" >>"$here/calls"
 while [ $# -gt 0 ]; do
   case $1 in
     -o) mkdir -p "$2" && cp "$here/libmodel.so" "$2" ;;
-    --db) touch "$2" ;;
+    --db) cp "$here/log.db" "$2" ;;
   esac
   shift
 done
 [ -e "$here/refuse" ] && echo '{"error": "no device"}' && exit 2
-echo '{"job": "1", "trials": 5, "unit": "ns", "default_cost": 3000000, "tuned_cost": 2000000}'
+echo '{"job": "1", "trials": 5, "default_cost": 3e6, "tuned_cost": 2e6}'
 """
 
 
@@ -59,13 +60,15 @@ def make_hone(folder, fault=""):
     source = LIBRARY.replace("MANIFEST", json.dumps(json.dumps(MANIFEST))).replace("FAULT", fault)
     compiler = ["clang-22", "-O1", "-shared", "-fPIC", "-xc", "-", "-o", folder / "libmodel.so"]
     subprocess.run(compiler, input=source, text=True, check=True)
+    with sqlite3.connect(folder / "log.db") as log:
+        log.execute("CREATE TABLE job_kernels AS SELECT '1' AS job, 4 AS count, 25e4 AS cost")
     (folder / "hone").write_text(HONE)
     (folder / "hone").chmod(0o755)
 
 
-def benchmark(folder, *arguments):
+def benchmark(folder, *arguments, script="benchmark"):
     places = ["--hone", folder / "hone", "--models", folder / "models", "--work", folder / "work"]
-    command = [sys.executable, "-m", "bench.benchmark", "--rounds", "2", *places, *arguments]
+    command = [sys.executable, "-m", f"bench.{script}", *arguments, "--rounds", "2", *places]
     environment = os.environ | {"PYTHONPATH": str(SCRIPTS)}
     return subprocess.run(command, env=environment, capture_output=True, text=True)
 
@@ -76,7 +79,7 @@ def test_a_right_library_is_reported(tmp_path):
     assert result.returncode == 0, result.stderr
     report = json.loads(result.stdout)
     (row,) = report["models"]
-    assert (row["tuning"]["default_ms"], row["tuning"]["tuned_ms"]) == (3, 2)
+    assert [row["tuning"][name] for name in ("default_ms", "tuned_ms", "sum_of_tasks_ms")] == [3, 2, 1]
     assert row["comparison"]["error"]["hone"] < 1e-6
     ratios = {peer: ratio["median"] for peer, ratio in row["comparison"]["speedup_over"].items()}
     assert list(ratios) == ["onnxruntime", "openvino"]
@@ -120,3 +123,12 @@ def test_an_unknown_model_lists_the_known_ones(tmp_path):
     result = benchmark(tmp_path, "resnet")
     assert result.returncode == 2
     assert "resnet50" in result.stderr
+
+
+def test_a_curve_tunes_for_each_gap_once(tmp_path):
+    make_hone(tmp_path)
+    for _ in range(2):
+        result = benchmark(tmp_path, "curve", MODEL, "10", "20", script="study")
+        assert result.returncode == 0, result.stderr
+    assert 'x-axis "Seconds of tuning" [0, 10, 20]' in result.stdout
+    assert (tmp_path / "calls").read_text().split() == ["build", "tune", "tune", "build"]

@@ -1,0 +1,103 @@
+"""Times several of hone's libraries for one model side by side, on one thread.
+
+  curve MODEL [SECONDS...]   latency against tuning time, as a table and a plot
+  transfer KNOWN NEW         NEW built from KNOWN's log, against NEW tuned and NEW with its defaults
+
+A finished tuning is not repeated, so after an interruption the same command carries on.
+"""
+
+import argparse
+import shutil
+from itertools import pairwise
+from pathlib import Path
+
+from bench import catalog
+from bench.comparison import Comparison, compare
+from bench.engines import PEERS, OtherLibrary, Peer
+from bench.errors import UsageError, exit_with
+from bench.flags import add_common_flags
+from bench.make_models import ensure_model
+from bench.report import table
+from bench.tuning import build_library, make_library
+
+
+def _model(name: str, args: argparse.Namespace) -> catalog.Model:
+    model, *others = catalog.select([name])
+    if others:
+        raise UsageError(f"{name} is a group; name one model")
+    ensure_model(model, args.models)
+    return model
+
+
+def _table(comparison: Comparison, peers: dict[str, Peer], own_title: str) -> list[str]:
+    body = [[own_title, f"{comparison.milliseconds['hone']:.2f}", "1"]]
+    for name, ratio in comparison.speedup_over.items():
+        spread = f"{ratio.median:.3f} ({ratio.lower_quartile:.2f} to {ratio.upper_quartile:.2f})"
+        body.append([peers[name].title, f"{comparison.milliseconds[name]:.2f}", spread])
+    return table(["Library", "ms", "Relative time (quartiles)"], body)
+
+
+def _curve(args: argparse.Namespace) -> list[str]:
+    """Each job carries on from the log of the one before it."""
+    model, work = _model(args.model, args), args.work / "curve"
+    marks = [0, *sorted(set(args.seconds))]
+    libraries = {mark: work / model.name / f"after-{mark}s" for mark in marks}
+    build_library(args.hone, model, args.models, libraries[0], None)
+    for before, mark in pairwise(marks):
+        if not libraries[mark].exists():
+            library, _ = make_library(args.hone, model, args.models, work, 1, f"{mark - before}s", again=True)
+            shutil.move(library, libraries[mark])
+
+    peers: dict[str, Peer] = {str(mark): OtherLibrary(f"{mark} s", libraries[mark]) for mark in marks[-2::-1]}
+    comparison = compare(model, args.models, libraries[marks[-1]], peers | PEERS, 1, args.rounds)
+    last = comparison.milliseconds["hone"]
+    scaled = {name: round(last * ratio.median, 2) for name, ratio in comparison.speedup_over.items()}
+    plot = [
+        "xychart-beta",
+        f'  title "{model.name}: hone, and ONNX Runtime (the flat line)"',
+        f'  x-axis "Seconds of tuning" {marks}',
+        f'  y-axis "ms" 0 --> {1.1 * max(scaled.values()):.0f}',
+        f"  line {[scaled.get(str(mark), round(last, 2)) for mark in marks]}",
+        f"  line {[scaled['onnxruntime']] * len(marks)}",
+    ]
+    return [*_table(comparison, peers | PEERS, f"{marks[-1]} s"), "", "```mermaid", *plot, "```"]
+
+
+def _transfer(args: argparse.Namespace) -> list[str]:
+    known, new = _model(args.known, args), _model(args.new, args)
+    make_library(args.hone, known, args.models, args.work, 1, args.time)
+    tuned, _ = make_library(args.hone, new, args.models, args.work, 1, args.time)
+    folder: Path = args.work / new.name
+    build_library(args.hone, new, args.models, folder / "default", None)
+    counts = build_library(
+        args.hone, new, args.models, folder / "transferred", args.work / known.name / "hone.db"
+    )
+    sources = ", ".join(f"{counts[source]} {source}" for source in ("tuned", "transferred", "default"))
+    peers: dict[str, Peer] = {
+        "transferred": OtherLibrary(f"From the log of {known.name} ({sources})", folder / "transferred"),
+        "default": OtherLibrary("Defaults", folder / "default"),
+    }
+    return _table(compare(new, args.models, tuned, peers, 1, args.rounds), peers, f"Tuned for {args.time}")
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(
+        prog="scripts/study", description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    studies = parser.add_subparsers(required=True)
+    curve, transfer = studies.add_parser("curve"), studies.add_parser("transfer")
+    curve.add_argument("model")
+    curve.add_argument("seconds", nargs="*", type=int, default=[30, 180, 900])
+    transfer.add_argument("known")
+    transfer.add_argument("new")
+    transfer.add_argument("--time", default="3m", help="tuning time for each model (default: 3m)")
+    for study, run in ((curve, _curve), (transfer, _transfer)):
+        add_common_flags(study)
+        study.set_defaults(run=run)
+    args = parser.parse_args()
+    print("\n".join(args.run(args)))
+    return 0
+
+
+if __name__ == "__main__":
+    exit_with(main)
