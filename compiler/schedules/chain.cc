@@ -1,7 +1,7 @@
 // In bands, what passes from link to link stays in a part's own scratch, and so in its cache:
 //
 //   for each image or head, and each band of rows                         (shared among the parts)
-//     before a depthwise link: keep the rows that the last band also read, and compute the others one by one
+//     before a sliding link: keep the rows that the last band also read, and compute the others one by one
 //     for each other link: call its kernel on the band
 #include "compiler/schedules/chain.h"
 
@@ -14,7 +14,7 @@ namespace hone {
 namespace {
 
 bool feeds_a_window(const Task& chain, size_t link) {
-  return link + 1 < chain.links.size() && chain.links[link + 1].kind == "depthwise";
+  return link + 1 < chain.links.size() && slides(chain.links[link + 1]);
 }
 
 Layout scratch_layout(const Operand& whole, const Shape& shape) {
@@ -67,8 +67,8 @@ class BandedKernel {
       for (size_t link = 0; link < chain_.links.size(); ++link) {
         if (feeds_a_window(chain_, link)) {
           emit_rows(link, first, band > 0 && equal(last_item + 1, item));
-        } else if (chain_.links[link].kind == "depthwise") {
-          emit_window(link, band);
+        } else if (slides(chain_.links[link])) {
+          emit_window(link, band, rows_, 0);
         } else {
           call(link, band_in_chain(chain_, link, rows_), first, first);
         }
@@ -135,27 +135,29 @@ class BandedKernel {
     });
     const Expr end = min(start + reach.count(rows_), image.type.shape[2]);
     b_.loop("row", max(start + select(follows, kept, 0), 0), end, [&](const Expr& row) {
-      call(link, band_in_chain(chain_, link, rows_), row, row, 0, (row - start) * row_size(link));
+      const Expr skip = (row - start) * row_size(link);
+      if (slides(chain_.links[link])) return emit_window(link, row, 1, skip);
+      call(link, band_in_chain(chain_, link, rows_), row, row, 0, skip);
     });
   }
 
   // The bands at the image's edges have kernels of their own, which know their padding.
-  void emit_window(size_t link, const Expr& band) {
+  void emit_window(size_t link, const Expr& band, const Expr& rows, const Expr& skip_out) {
     const RowReach reach = reach_of(chain_.links[link]);
     const auto padding_of = [&](int64_t number) {
-      const Expr start = reach.start(rows_ * number);
+      const Expr start = reach.start(rows * number);
       return std::pair(
           max(-start, 0)->integer,
-          max(start + reach.count(rows_) - chain_.links[link].inputs[0].type.shape[2], 0)->integer);
+          max(start + reach.count(rows) - chain_.links[link].inputs[0].type.shape[2], 0)->integer);
     };
-    const int64_t bands = (height_ / rows_)->integer;
+    const int64_t bands = (chain_.links[link].output.type.shape[2] / rows)->integer;
     for (int64_t begin = 0, end = 0; begin < bands; begin = end) {
       const std::pair<int64_t, int64_t> padding = padding_of(begin);
       while (end < bands && padding_of(end) == padding) ++end;
       b_.when(band >= begin && band < end, [&] {
-        call(link, band_in_chain(chain_, link, rows_, padding.first, padding.second),
-             reach.start(band * rows_) + padding.first, band * rows_,
-             link > 0 ? padding.first * row_size(link - 1) : 0);
+        call(link, band_in_chain(chain_, link, rows, padding.first, padding.second),
+             reach.start(band * rows) + padding.first, band * rows,
+             link > 0 ? padding.first * row_size(link - 1) : 0, skip_out);
       });
     }
   }

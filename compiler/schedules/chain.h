@@ -12,7 +12,7 @@ using LinkLowering = std::function<Kernel(size_t link, const Task& task)>;
 // Each link runs whole, before the next.
 Kernel lower_apart(const Task& chain, const LinkLowering& lower_link);
 
-// Before a depthwise link, `rows` must divide the result's rows.
+// Where a link slides, `rows` must divide the result's rows.
 Kernel lower_in_bands(const Task& chain, const Expr& rows, const LinkLowering& lower_link);
 
 // The task that `lower_in_bands` asks for, in the middle of the image.

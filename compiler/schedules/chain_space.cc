@@ -23,7 +23,7 @@ std::vector<int64_t> bands_of(const Task& chain) {
   const int64_t height = height_of(chain)->range.max;
   if (!height_of(chain).as_integer()) return {height};
   std::vector<int64_t> bands;
-  if (chain.kind == "attention") {
+  if (chain.kind == "attention" || chain.kind == "layer_norm") {
     for (const int64_t most : {24, 48, 64, 96, 128, 192, 256})
       bands.push_back(ceil_div(height, ceil_div(height, most))->integer);
     return bands;
@@ -47,7 +47,7 @@ int64_t likeliest_band(const Task& chain, const Machine& machine) {
       const TensorType passed = band_in_chain(chain, link, rows_of(chain, band)).task.inputs[0].type;
       bytes += chain.typical(element_count(passed.shape)) * size_of(passed.dtype);
     }
-    const bool fits = bytes <= machine.target.l2_bytes || band <= (chain.kind == "attention" ? 96 : 2);
+    const bool fits = bytes <= machine.target.l2_bytes / 4 || band <= (chain.kind == "attention" ? 96 : 2);
     if (fits && batch * height_of(chain)->range.max >= band * machine.threads) best = band;
   }
   return best;
@@ -75,18 +75,12 @@ Schedule guess(const Task& chain, const Machine& machine) {
          default_schedule(band_in_chain(chain, link, rows_of(chain, band)).task, machine))
       wanted[prefix_of_link(link) + name] = value;
   }
-  Schedule first;
-  for (const Knob& knob : knobs) first[knob.name] = knob.values[0];
-  return adapt(knobs, wanted, first);
+  return nearest_schedule(knobs, wanted);
 }
 
 Kernel lower_chain(const Task& chain, const Machine& machine, const Schedule& schedule) {
   const LinkLowering lower_link = [&](size_t link, const Task& task) {
-    Schedule own = default_schedule(task, machine);
-    for (auto& [name, value] : own) {
-      if (schedule.contains(prefix_of_link(link) + name)) value = schedule.at(prefix_of_link(link) + name);
-    }
-    return family_of(task).lower(task, machine, own);
+    return family_of(task).lower(task, machine, schedule_of_link(link, task, machine, schedule));
   };
   const int64_t band = number_of(schedule, "band");
   return band == 0 ? lower_apart(chain, lower_link) : lower_in_bands(chain, rows_of(chain, band), lower_link);
@@ -95,6 +89,14 @@ Kernel lower_chain(const Task& chain, const Machine& machine, const Schedule& sc
 }  // namespace
 
 std::string prefix_of_link(size_t link) { return std::to_string(link + 1) + "."; }
+
+Schedule schedule_of_link(size_t link, const Task& task, const Machine& machine, const Schedule& schedule) {
+  Schedule own = default_schedule(task, machine);
+  for (auto& [name, value] : own) {
+    if (schedule.contains(prefix_of_link(link) + name)) value = schedule.at(prefix_of_link(link) + name);
+  }
+  return own;
+}
 
 Family chain_family() {
   return {[](const Task& task) { return !task.links.empty(); }, space, guess, lower_chain};

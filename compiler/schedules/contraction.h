@@ -18,7 +18,8 @@ struct ContractionSchedule {
   bool turned = false;
   bool pack_left = false;
   bool pack_right = false;
-  bool fold_pad = false;  // A tap in the padding reads zeros, and the data is not copied.
+  bool fold_pad = false;      // A tap in the padding reads zeros, and the data is not copied.
+  bool lean_weights = false;  // For Winograd's algorithm.
 };
 
 Kernel lower_contraction(const Task& task, const Target& target, const ContractionSchedule& schedule);

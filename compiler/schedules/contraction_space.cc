@@ -1,5 +1,6 @@
 // The contraction family's knobs and their defaults. Operand a is the task's first and b its second.
 #include <algorithm>
+#include <array>
 
 #include "compiler/expr/rewrite.h"
 #include "compiler/schedules/contraction.h"
@@ -11,6 +12,8 @@ namespace {
 
 constexpr const char* kInPlace = "in_place";
 constexpr const char* kPacked = "packed";
+constexpr const char* kLean = "lean";
+constexpr const char* kWhole = "whole";
 
 // With fewer rows than this, a packed panel is used too few times to repay the packing.
 constexpr int64_t kRowsToRepayPacking = 24;
@@ -67,28 +70,43 @@ Product product_by(const Task& task, int64_t side) {
   return product;
 }
 
+struct Algorithm {
+  int64_t side = 1;
+  bool lean = false;
+};
+
 // In cycles, a product takes the longer of its arithmetic and of reading its weights from memory.
-int64_t likeliest_side(const Task& task, const Target& target) {
-  if (!suits_winograd(task)) return 1;
-  constexpr int64_t kWeightsPerCycle = 2;
-  constexpr int64_t kCyclesPerTransformedVector = 3;
-  const int lanes = lanes_of(task, target);
-  return std::ranges::min({1, 2, 4}, {}, [&](int64_t side) {
-    const Product product = product_by(task, side);
-    const int64_t points = side == 1 ? 1 : (side + 2) * (side + 2);
-    const int64_t weights = (points * product.whole_depth() * product.columns)->range.max;
-    const int64_t transformed =
-        side == 1 ? 0 : (points * product.rows * (product.depth + product.columns))->range.max;
-    return std::max(product.rows->range.max * weights / (int64_t{2} * lanes), weights / kWeightsPerCycle) +
-           transformed / lanes * kCyclesPerTransformedVector;
-  });
+double cycles_of(const Task& task, const Target& target, const Algorithm& algorithm) {
+  constexpr double kWeightsPerCycle = 1.25;
+  constexpr double kCyclesPerTransformedVector = 3;
+  constexpr double kRowsInATile = 7;
+  const auto most = [](const Expr& extent) { return static_cast<double>(extent->range.max); };
+  const Product product = product_by(task, algorithm.side);
+  const double lanes = lanes_of(task, target);
+  const double line = algorithm.side == 1 ? 1 : static_cast<double>(algorithm.side + 2);
+  const double stored = algorithm.lean ? 3 / line : 1;
+  const double weights = line * line * most(product.whole_depth() * product.columns);
+  // A blend takes two multiply-adds in each tile.
+  const double arithmetic =
+      most(product.rows) * weights * (1 + 2 * (1 - stored) / kRowsInATile) / (2 * lanes);
+  const double transformed =
+      algorithm.side == 1 ? 0 : line * line * most(product.rows * (product.depth + product.columns));
+  return std::max(arithmetic, weights * stored / kWeightsPerCycle) +
+         transformed / lanes * kCyclesPerTransformedVector;
+}
+
+Algorithm likeliest_algorithm(const Task& task, const Target& target) {
+  if (!suits_winograd(task)) return {};
+  return std::ranges::min(std::to_array<Algorithm>({{1}, {2}, {2, true}, {4}, {4, true}}), {},
+                          [&](const Algorithm& algorithm) { return cycles_of(task, target, algorithm); });
 }
 
 std::vector<int64_t> sides_of(const Task& task, const Target& target) {
-  if (!suits_winograd(task) || shares_packing(task, 1)) return {likeliest_side(task, target)};
+  const int64_t likeliest = likeliest_algorithm(task, target).side;
+  if (!suits_winograd(task) || shares_packing(task, 1)) return {likeliest};
   // With so few squares the larger weights are as slow to read as the products that they save, and cost
   // memory.
-  if (winograd_squares(task, 4)->range.max < 8 && likeliest_side(task, target) != 4) return {1, 2};
+  if (winograd_squares(task, 4)->range.max < 8 && likeliest != 4) return {1, 2};
   return {1, 2, 4};
 }
 
@@ -135,7 +153,10 @@ Space space(const Task& task, const Machine& machine) {
               block_knob("k_block", {64, 96, 128, 192, 256, 384, 512, 768, 1024}, product.whole_depth()),
               block_knob("n_block", {64, 128, 256, 512, 1024}, columns), knob_of("unroll", unrolls)};
   if (suits_winograd(task)) {
-    knobs.insert(knobs.begin(), {"algorithm", {}});
+    Knob weights{"weights", {kLean, kWhole}};
+    if (shares_packing(task, 1))
+      weights.values = {likeliest_algorithm(task, machine.target).lean ? kLean : kWhole};
+    knobs.insert(knobs.begin(), {{"algorithm", {}}, weights});
     for (const int64_t side : sides) knobs[0].values.emplace_back(algorithm_named(side));
   }
   if (task.inputs[1].constant) {
@@ -155,7 +176,7 @@ Schedule guess(const Task& task, const Machine& machine) {
   const int64_t bytes = size_of(task.inputs[0].type.dtype);
   const Space knobs = space(task, machine);
 
-  const int64_t side = likeliest_side(task, target);
+  const auto [side, lean] = likeliest_algorithm(task, target);
   Product product = product_by(task, side);
   const bool turned =
       can_turn(task) && task.typical(product.columns) < lanes / 2 && task.typical(product.rows) >= lanes;
@@ -169,10 +190,13 @@ Schedule guess(const Task& task, const Machine& machine) {
     const int64_t squares = task.typical(product.rows);
     Schedule schedule{
         {"algorithm", algorithm_named(side)},
+        {"weights", lean ? kLean : kWhole},
         {"tile", to_string(tile)},
         {"m_block", block_within(knobs, "m_block", std::max<int64_t>(in_cache, squares <= 32 ? 32 : 24),
                                  product_by(task, sides_of(task, target)[0]).rows)},
-        {"k_block", 0},
+        {"k_block",
+         lean ? block_within(knobs, "k_block", 64, product_by(task, sides_of(task, target)[0]).whole_depth())
+              : 0},
         {"n_block", 0},
         {"unroll", nearest_value(knobs, "unroll", 4)},
         {"prefetch", 1}};
@@ -212,12 +236,16 @@ Schedule guess(const Task& task, const Machine& machine) {
   } else {
     choose("b", turned ? pack_left : pack_right);
   }
-  if (suits_winograd(task)) schedule["algorithm"] = algorithm_named(1);
+  if (suits_winograd(task)) schedule.insert({{"algorithm", algorithm_named(1)}, {"weights", kWhole}});
   if (can_fold_pad(task)) {
-    // Each tile works out its taps' addresses, which only long runs repay, and only once.
+    // Each tile works out its taps' addresses, which only long runs repay. So chunks are as long as the cache
+    // allows.
     const bool folded = task.inputs[1].type.shape[1]->range.min >= 64;
     schedule["pad"] = folded ? "folded" : "apart";
-    if (folded) schedule["k_block"] = 0;
+    if (folded) {
+      const bool fits = depth * tile.columns * bytes <= target.l2_bytes / 4;
+      schedule["k_block"] = fits ? 0 : block_within(knobs, "k_block", 512, product.whole_depth());
+    }
   }
   if (is_matmul(task)) choose("a", turned ? pack_right : pack_left);
   if (can_turn(task)) schedule["vector_axis"] = turned ? "m" : "n";
@@ -238,7 +266,8 @@ Kernel lower_schedule(const Task& task, const Machine& machine, const Schedule& 
                                     .turned = turned,
                                     .pack_left = is(turned ? "b" : "a", kPacked),
                                     .pack_right = !is(turned ? "a" : "b", kInPlace),
-                                    .fold_pad = is("pad", "folded")};
+                                    .fold_pad = is("pad", "folded"),
+                                    .lean_weights = is("weights", kLean)};
   for (const int64_t side : {2, 4}) {
     if (is("algorithm", algorithm_named(side))) return lower_winograd(task, machine, choices, side);
   }

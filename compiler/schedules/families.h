@@ -17,6 +17,7 @@ struct Family {
 
 Family family_of(const Task& task);
 
+Family handover_family();  // A matmul with the kernel that writes its operand.
 Family chain_family();
 Family contraction_family();  // Float matmuls and convolutions.
 Family window_family();       // Depthwise convolutions and pools.
@@ -26,11 +27,15 @@ Family movement_family();  // Takes every task.
 
 // Of the names of a link's knobs in its chain.
 std::string prefix_of_link(size_t link);
+// The default of `task`, which stands for the link, with the values that the chain's schedule gives it.
+Schedule schedule_of_link(size_t link, const Task& task, const Machine& machine, const Schedule& schedule);
 
 // Leaves repeated values out.
 Knob knob_of(std::string name, const std::vector<int64_t>& values);
 // The knob's value that is nearest to `wanted`.
 int64_t nearest_value(const Space& space, const std::string& knob, int64_t wanted);
+// A knob that `wanted` lacks takes its first value.
+Schedule nearest_schedule(const Space& space, const Schedule& wanted);
 int64_t number_of(const Schedule& schedule, const std::string& knob);
 const std::string& word_of(const Schedule& schedule, const std::string& knob);
 

@@ -17,8 +17,8 @@ constexpr int64_t kOutputsForAPart = 8192;
 }  // namespace
 
 Family family_of(const Task& task) {
-  const std::array families{chain_family(), contraction_family(), window_family(),
-                            row_family(),   scatter_family(),     movement_family()};
+  const std::array families{handover_family(), chain_family(),   contraction_family(), window_family(),
+                            row_family(),      scatter_family(), movement_family()};
   return *std::ranges::find_if(families, [&](const Family& family) { return family.takes(task); });
 }
 
@@ -51,6 +51,12 @@ int64_t nearest_value(const Space& space, const std::string& knob, int64_t wante
   const auto distance = [&](const KnobValue& value) { return std::abs(std::get<int64_t>(value) - wanted); };
   return std::get<int64_t>(
       std::ranges::min(std::ranges::find(space, knob, &Knob::name)->values, {}, distance));
+}
+
+Schedule nearest_schedule(const Space& space, const Schedule& wanted) {
+  Schedule first;
+  for (const Knob& knob : space) first[knob.name] = knob.values[0];
+  return adapt(space, wanted, first);
 }
 
 int64_t number_of(const Schedule& schedule, const std::string& knob) {

@@ -17,11 +17,6 @@ namespace {
 // The last axis's taps are unrolled.
 constexpr int64_t kMaxTaps = 16;
 
-const op::Window& window_of(const Task& task) {
-  const auto* conv = std::get_if<op::Conv>(&task.anchor);
-  return conv != nullptr ? conv->window : std::get<op::Pool>(task.anchor).window;
-}
-
 bool takes(const Task& task) {
   const bool depthwise = task.kind == "depthwise";
   if (!depthwise && (task.kind != "pool" || is_global_pool(task.anchor, task.inputs[0].type))) return false;
@@ -30,8 +25,8 @@ bool takes(const Task& task) {
   const bool narrow_sum =
       stage.reduction == Reduction::sum && dtype != DType::float32 && dtype != DType::float64;
   const std::optional<int64_t> taps = stage.reduce_shape.back().as_integer();
-  return !narrow_sum && taps && *taps <= kMaxTaps && window_of(task).pads_before.back() <= kMaxTaps &&
-         window_of(task).pads_after.back() <= kMaxTaps && stage.type.shape[1]->range.max > 1;
+  return !narrow_sum && taps && *taps <= kMaxTaps && window_of(task.anchor).pads_before.back() <= kMaxTaps &&
+         window_of(task.anchor).pads_after.back() <= kMaxTaps && stage.type.shape[1]->range.max > 1;
 }
 
 class WindowKernel {
@@ -39,7 +34,7 @@ class WindowKernel {
   WindowKernel(const Task& task, const Target& target, const Schedule& schedule)
       : task_(task),
         stage_(task.definition.stages[0]),
-        window_(window_of(task)),
+        window_(window_of(task.anchor)),
         data_(task.inputs[0].type.shape),
         taps_(stage_.reduce_shape.end() - std::ssize(window_.strides), stage_.reduce_shape.end()),
         weighted_(task.kind == "depthwise"),

@@ -13,14 +13,13 @@
 
 #include "compiler/schedules/blocks.h"
 #include "compiler/schedules/padding.h"
-#include "compiler/schedules/winograd_transforms.h"
+#include "compiler/schedules/winograd_weights.h"
 
 namespace hone {
 namespace {
 
 constexpr DType kElement = DType::float32;
 constexpr int64_t kBytes = 4;
-constexpr int64_t kTaps = 3;
 
 Expr moved(const Expr& address, const Expr& elements) { return offset(address, elements, kBytes); }
 
@@ -28,36 +27,6 @@ Expr moved(const Expr& address, const Expr& elements) { return offset(address, e
 Shape grid_of(const Task& task, int64_t side) {
   const Shape& shape = task.output.type.shape;
   return {shape[0], ceil_div(shape[2], side), ceil_div(shape[3], side)};
-}
-
-// As [panel, point, point, channel, column in the panel], which is the order in which the kernel reads them.
-Definition transform_weights(const Operand& weights, const WinogradTransforms& transforms, int64_t width) {
-  const Shape& shape = weights.type.shape;
-  const Expr panels = ceil_div(shape[0], width);
-  Definition packing{{{kElement, {span_of(weights.layout, shape)}}}};
-  const int64_t taps = packing.add(map_stage({panels, kTaps, kTaps, shape[1], width}, [&](const Indices& i) {
-    const Expr column = i[0] * width + i[4];
-    return element_if(column < shape[0], 0, kElement,
-                      {position_of(weights.layout, {column, i[3], i[1], i[2]})}, 0);
-  }));
-  const auto weight_of = [&](const Expr& point, int64_t tap) {
-    Expr weight = real(transforms.of_tap(0, tap));
-    for (int64_t p = 1; p < transforms.points(); ++p)
-      weight = select(equal(point, p), real(transforms.of_tap(p, tap)), weight);
-    return weight;
-  };
-  packing.add(
-      map_stage({panels, transforms.points(), transforms.points(), shape[1] * width}, [&](const Indices& i) {
-        Expr total = real(0);
-        for (int64_t y = 0; y < kTaps; ++y) {
-          for (int64_t x = 0; x < kTaps; ++x) {
-            total = total + weight_of(i[1], y) * weight_of(i[2], x) *
-                                packing.at(taps, {i[0], y, x, i[3] / width, i[3] % width});
-          }
-        }
-        return total;
-      }));
-  return packing;
 }
 
 // A matrix for each point, with a row for each square from `first` on.
@@ -81,6 +50,7 @@ class WinogradKernel {
         transforms_(side),
         type_{kElement, static_cast<int>(machine.target.vector_bytes / kBytes)},
         width_(schedule.tile.columns),
+        weights_(transforms_, schedule.lean_weights, width_),
         channels_(task.inputs[0].type.shape[1]),
         columns_(task.output.type.shape[1]),
         grid_(grid_of(task, side)),
@@ -89,7 +59,7 @@ class WinogradKernel {
         chunks_(channels_, schedule.k_block, type_.lanes) {}
 
   Kernel emit() {
-    kernel_.packings[1] = transform_weights(task_.inputs[1], transforms_, width_);
+    kernel_.packings[1] = weights_.packing(task_.inputs[1]);
     const int64_t block_rows = blocks_.size * tiling_.height();
     const Expr panels = ceil_div(columns_, width_);
     products_ = add_planes(loop::local_parameter(), kernel_.local_bytes, block_rows, width_);
@@ -193,8 +163,10 @@ class WinogradKernel {
   void emit_panel(const Expr& block, const Expr& panel) {
     products_.first = b_.let(first_square(block));
     const auto emit_columns = [&](const Expr& columns) {
-      b_.loop("point", 0, points() * points(),
-              [&](const Expr& point) { multiply(block, panel, point, columns); });
+      b_.loop("group", 0, weights_.groups(), [&](const Expr& group) {
+        b_.loop("chunk", 0, chunks_.count,
+                [&](const Expr& chunk) { multiply(block, panel, group, chunk, columns); });
+      });
       b_.loop("square", products_.first, first_square(block + 1),
               [&](const Expr& square) { finish(square, panel, columns); });
     };
@@ -204,14 +176,17 @@ class WinogradKernel {
         [&] { emit_columns(rest); });
   }
 
-  void multiply(const Expr& block, const Expr& panel, const Expr& point, const Expr& columns) {
-    b_.loop("chunk", 0, chunks_.count, [&](const Expr& chunk) {
-      const Expr start = chunk * chunks_.size;
-      const Expr before = (panel * points() * points() + point) * channels_ + start;
-      const Expr right = b_.let(moved(vectorizer_->memory_of(1).address, before * width_), "right");
-      const Expr first = block * blocks_.size;
-      b_.loop("tile", 0, min(tiling_.tiles() - first, blocks_.size), [&](const Expr& place) {
-        tiling_.dispatch(b_, first + place, [&](int64_t height, const RowTiling::RowAt& row_at) {
+  void multiply(const Expr& block, const Expr& panel, const Expr& group, const Expr& chunk,
+                const Expr& columns) {
+    const int64_t stride = weights_.channel_stride();
+    const Expr start = chunk * chunks_.size;
+    const Expr before = (panel * weights_.groups() + group) * channels_ + start;
+    const Expr right = b_.let(moved(vectorizer_->memory_of(1).address, before * stride), "right");
+    const int64_t sharers = weights_.points_in_group() * blocks_.size;
+    b_.loop("point", 0, weights_.points_in_group(), [&](const Expr& in_group) {
+      const Expr point = group * weights_.points_in_group() + in_group;
+      weights_.dispatch(b_, in_group, type_, [&](const WinogradWeights::Read& read) {
+        for_each_tile(block, [&](const Expr& place, int64_t height, const RowTiling::RowAt& row_at) {
           RegisterTile tile(b_, height, ceil_div(columns, type_.lanes)->integer, type_);
           const Expr left = b_.let(factors_.at(point, row_at(0), start), "left");
           const Expr result = b_.let(products_.at(point, row_at(0), 0), "result");
@@ -223,13 +198,23 @@ class WinogradKernel {
                             false);
               },
               [&](int64_t vector, const Expr& step) {
-                return load(type_, moved(right, step * width_ + vector * type_.lanes), true);
+                return read(moved(right, step * stride + vector * type_.lanes));
               },
-              schedule_.prefetch ? share_of_next(right, chunks_.size, width_ * kBytes, blocks_.size, place)
+              schedule_.prefetch ? share_of_next(right, chunks_.size, stride * kBytes, sharers,
+                                                 in_group * blocks_.size + place)
                                  : Lookahead{});
           tile.store(result, width_);
         });
       });
+    });
+  }
+
+  void for_each_tile(const Expr& block,
+                     const std::function<void(const Expr&, int64_t, const RowTiling::RowAt&)>& body) {
+    const Expr first = block * blocks_.size;
+    b_.loop("tile", 0, min(tiling_.tiles() - first, blocks_.size), [&](const Expr& place) {
+      tiling_.dispatch(b_, first + place,
+                       [&](int64_t height, const RowTiling::RowAt& row_at) { body(place, height, row_at); });
     });
   }
 
@@ -245,7 +230,7 @@ class WinogradKernel {
     b_.loop("down", 0, min(shape[2] - corner[1], transforms_.outputs()), [&](const Expr& down) {
       each_vector(columns, [&](const Lanes& lanes) {
         const std::vector<Expr> line =
-            transforms_.of_products(load_line(products_, down * points(), 1, square, lanes));
+            transforms_.of_products(weights_.scaled(load_line(products_, down * points(), 1, square, lanes)));
         Lanes channels = lanes;
         channels.first = lanes.first + panel * width_;
         for (int64_t across = 0; across < std::ssize(line); ++across) {
@@ -265,6 +250,7 @@ class WinogradKernel {
   WinogradTransforms transforms_;
   Type type_;      // Of a vector.
   int64_t width_;  // Of a panel.
+  WinogradWeights weights_;
   Expr channels_;
   Expr columns_;
   Shape grid_;

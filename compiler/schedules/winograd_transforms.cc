@@ -52,6 +52,12 @@ double WinogradTransforms::of_tap(int64_t point, int64_t tap) const {
   return weight;
 }
 
+WinogradTransforms::Blend WinogradTransforms::blend_of(int64_t point) const {
+  const double scale = of_tap(point, 1) / of_tap(1, 1);
+  return {(of_tap(point, 0) / scale - of_tap(1, 0)) / of_tap(0, 0), of_tap(point, 2) / scale - of_tap(1, 2),
+          scale};
+}
+
 std::vector<Expr> WinogradTransforms::of_products(const std::vector<Expr>& products) const {
   std::vector<Expr> results(outputs());
   results.front() = products.front();

@@ -21,6 +21,14 @@ class WinogradTransforms {
   std::vector<Expr> of_data(const std::vector<Expr>& data) const;
   // What a tap counts for in the weights' factor at a point.
   double of_tap(int64_t point, int64_t tap) const;
+  // A window has three taps, so its factors at the first, the second and the last point give any other:
+  // scale * (second + first * the first + last * the last).
+  struct Blend {
+    double first;
+    double last;
+    double scale;
+  };
+  Blend blend_of(int64_t point) const;
   // From the product at each point to the results.
   std::vector<Expr> of_products(const std::vector<Expr>& products) const;
 

@@ -70,11 +70,24 @@ bool cut(Band& band, int64_t axis, const Expr& extent, size_t first_stage) {
   return true;
 }
 
+bool is_of_images(const Task& chain) {
+  return std::ranges::any_of(chain.links,
+                             [](const Task& link) { return std::holds_alternative<op::Conv>(link.anchor); });
+}
+
 }  // namespace
+
+bool slides(const Task& link) {
+  const auto* conv = std::get_if<op::Conv>(&link.anchor);
+  if (conv == nullptr) return link.kind == "pool";
+  const op::Window plain{{1, 1}, {1, 1}, {0, 0}, {0, 0}};
+  return link.kind == "depthwise" || conv->window != plain || !link.inputs[1].type.shape[2].is(1) ||
+         !link.inputs[1].type.shape[3].is(1);
+}
 
 int64_t row_axis_of(const Task& chain) { return std::ssize(chain.output.type.shape) - 2; }
 
-int64_t batch_axes_of(const Task& chain) { return chain.kind == "attention" ? row_axis_of(chain) : 1; }
+int64_t batch_axes_of(const Task& chain) { return is_of_images(chain) ? 1 : row_axis_of(chain); }
 
 bool can_run_in_bands(const Task& chain) {
   const Shape& result = chain.output.type.shape;
@@ -83,7 +96,7 @@ bool can_run_in_bands(const Task& chain) {
     const Shape& shape = link.output.type.shape;
     return shape.size() == result.size() &&
            std::equal(shape.begin(), shape.begin() + batch_axes, result.begin()) &&
-           (chain.kind == "depthwise" || shape[row_axis_of(chain)] == result[row_axis_of(chain)]) &&
+           (is_of_images(chain) || shape[row_axis_of(chain)] == result[row_axis_of(chain)]) &&
            (link.kind != "matmul" || link.fed_input < 0 || !std::get<op::MatMul>(link.anchor).transpose_a) &&
            (link.kind != "elementwise" || link.fed_input < 0 || link.inputs[0].type.shape == shape) &&
            band_of(link, batch_axes, 1);
@@ -91,10 +104,11 @@ bool can_run_in_bands(const Task& chain) {
 }
 
 RowReach reach_of(const Task& link) {
-  if (link.kind != "depthwise") return {};
-  const op::Window& window = std::get<op::Conv>(link.anchor).window;
-  return {window.strides[0], window.pads_before[0],
-          (link.inputs[1].type.shape[2]->integer - 1) * window.dilations[0] + 1};
+  if (!slides(link)) return {};
+  const op::Window& window = window_of(link.anchor);
+  const auto* pool = std::get_if<op::Pool>(&link.anchor);
+  const int64_t taps = pool != nullptr ? pool->kernel[0] : link.inputs[1].type.shape[2]->integer;
+  return {window.strides[0], window.pads_before[0], (taps - 1) * window.dilations[0] + 1};
 }
 
 std::optional<Band> band_of(const Task& link, int64_t batch_axes, const Expr& rows, int64_t top,
@@ -103,17 +117,18 @@ std::optional<Band> band_of(const Task& link, int64_t batch_axes, const Expr& ro
   for (int64_t axis = 0; axis < batch_axes; ++axis) {
     if (!cut(band, axis, 1, 0)) return {};
   }
-  const bool slides = link.kind == "depthwise";
-  if (!cut(band, row_axis_of(link), rows, slides ? 1 : 0)) return {};
-  if (!slides) return band;
+  if (!cut(band, row_axis_of(link), rows, slides(link) ? 1 : 0)) return {};
+  if (!slides(link)) return band;
 
   Task& task = band.task;
   band.steps[0].back() = link.inputs[0].layout.strides[2];
   set_extent(task, 0, 2, reach_of(link).count(rows) - top - bottom);
-  op::Window& window = std::get<op::Conv>(task.anchor).window;
+  op::Window& window = window_of(task.anchor);
   window.pads_before[0] = top;
   window.pads_after[0] = bottom;
-  task.definition.stages[0] = define(task.anchor, {task.inputs[0].type, task.inputs[1].type}).stages[0];
+  std::vector<TensorType> operands{task.inputs[0].type};
+  if (link.kind != "pool") operands.push_back(task.inputs[1].type);
+  task.definition.stages[0] = define(task.anchor, operands).stages[0];
   return band;
 }
 

@@ -16,6 +16,9 @@ int64_t batch_axes_of(const Task& chain);
 
 bool can_run_in_bands(const Task& chain);
 
+// Whether it is a pool or a convolution that reads other rows than it writes.
+bool slides(const Task& link);
+
 // Which rows of its data a link reads for `rows` rows of its result from `first` on, the padding included.
 struct RowReach {
   int64_t stride = 1;

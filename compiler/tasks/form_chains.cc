@@ -2,6 +2,7 @@
 #include <map>
 
 #include "compiler/tasks/bands.h"
+#include "compiler/tasks/roles.h"
 #include "compiler/tasks/step_passes.h"
 
 namespace hone {
@@ -9,27 +10,6 @@ namespace {
 
 // A smaller image stays in the second-level cache without a chain.
 constexpr int64_t kLeastImageBytes = int64_t{512} << 10;
-
-// A letter for the part that a task can play in a chain.
-char role_of(const Task& task) {
-  const Shape& shape = task.output.type.shape;
-  if (task.output.type.dtype != DType::float32 || shape.size() < 2) return '-';
-  if (task.kind == "matmul") return task.inputs[1].constant || task.inputs[0].constant ? '-' : 'M';
-  if (const auto* softmax = std::get_if<op::Softmax>(&task.anchor))
-    return softmax->axis + 1 == std::ssize(shape) ? 'S' : '-';
-  if (task.kind == "elementwise") return 'E';
-  const auto* conv = std::get_if<op::Conv>(&task.anchor);
-  if (conv == nullptr || shape.size() != 4 || !static_extents({shape.begin() + 1, shape.end()}) ||
-      !task.inputs[1].constant || !task.inputs[0].layout.strides[1].is(1)) {
-    return '-';
-  }
-  const Shape& weights = task.inputs[1].type.shape;
-  const int64_t pad = std::max(conv->window.pads_before[0], conv->window.pads_after[0]);
-  if (task.kind == "depthwise")
-    return pad < weights[2]->integer && task.inputs[0].type.shape[2].as_integer() ? 'D' : '-';
-  const op::Window plain{{1, 1}, {1, 1}, {0, 0}, {0, 0}};
-  return conv->groups == 1 && conv->window == plain && weights[2].is(1) && weights[3].is(1) ? 'P' : '-';
-}
 
 struct Pattern {
   std::string_view roles;
@@ -40,22 +20,50 @@ struct Pattern {
 constexpr auto kPatterns = std::to_array<Pattern>({{"MSM", "attention"},
                                                    {"MSEM", "attention"},
                                                    {"PDP", "depthwise"},
+                                                   {"CDP", "depthwise"},
+                                                   {"CD", "depthwise"},
+                                                   {"CX", "conv"},
+                                                   {"PX", "conv"},
                                                    {"PD", "depthwise"},
                                                    {"DP", "depthwise"},
-                                                   {"EP", "conv"}});
+                                                   {"EP", "conv"},
+                                                   {"WN", "layer_norm"},
+                                                   {"NW", "layer_norm"}});
+
+bool passes_much(const Task& chain) {
+  return std::ranges::any_of(std::span(chain.links).subspan(1), [](const Task& link) {
+    const TensorType& passed = link.inputs[0].type;
+    const Shape image(passed.shape.begin() + (passed.shape.size() > 2 ? 1 : 0), passed.shape.end());
+    return element_count(image)->range.max * size_of(passed.dtype) >= kLeastImageBytes;
+  });
+}
 
 class Chainer {
  public:
-  explicit Chainer(Program& program) : program_(program) {
+  explicit Chainer(Program& program) : program_(program), handovers_(find_handovers(program)) {
     for (const Step& step : program.steps) roles_.push_back(role_of(program.tasks[step.task]));
-    for (const Handover& handover : find_handovers(program)) {
+    for (const Handover& handover : handovers_) {
       if (handover.input == 0) next_[handover.from] = handover.to;
     }
   }
 
   void run() {
     for (const Pattern& pattern : kPatterns) {
-      for (size_t first = 0; first < roles_.size(); ++first) join(match(first, pattern.roles), pattern.kind);
+      for (size_t first = 0; first < roles_.size(); ++first) {
+        const std::vector<size_t> steps = match(first, pattern.roles);
+        if (steps.empty()) continue;
+        Task chain = chain_of(steps, pattern.kind, 0);
+        if ((chain.kind == "attention" || passes_much(chain)) && can_run_in_bands(chain))
+          join(steps, std::move(chain));
+      }
+    }
+    // The right operand goes first, since it is the one that a matmul packs.
+    for (const size_t input : {1, 0}) {
+      for (const auto [from, to, own] : handovers_) {
+        if (own == input && roles_[to] == 'M' &&
+            std::string_view("MWSNE").find(roles_[from]) != std::string_view::npos)
+          join({from, to}, chain_of({from, to}, "matmul", static_cast<int64_t>(input)));
+      }
     }
     std::erase_if(program_.steps, [](const Step& step) { return step.arguments.empty(); });
   }
@@ -73,28 +81,22 @@ class Chainer {
     return {};
   }
 
-  void join(const std::vector<size_t>& steps, const std::string& kind) {
-    if (steps.empty()) return;
+  Task chain_of(const std::vector<size_t>& steps, const std::string& kind, int64_t fed_input) const {
     std::vector<Task> links;
-    Step joined{.task = std::ssize(program_.tasks)};
-    int64_t most_bytes = 0;
-    for (const size_t number : steps) {
-      const Step& step = program_.steps[number];
-      const int64_t fed = links.empty() ? -1 : 0;
-      links.emplace_back(task_of(number)).fed_input = fed;
-      joined.arguments.insert(joined.arguments.end(), step.arguments.begin() + fed + 1,
-                              step.arguments.end() - 1);
-      joined.nodes.insert(joined.nodes.end(), step.nodes.begin(), step.nodes.end());
-      if (fed < 0) continue;
-      const TensorType& passed = links.back().inputs[0].type;
-      most_bytes =
-          std::max(most_bytes, element_count({passed.shape.begin() + 1, passed.shape.end()})->range.max *
-                                   size_of(passed.dtype));
-    }
-    if (kind != "attention" && most_bytes < kLeastImageBytes) return;
-    Task chain = make_chain(kind, std::move(links));
-    if (!can_run_in_bands(chain)) return;
+    for (const size_t step : steps)
+      links.emplace_back(task_of(step)).fed_input = step == steps[0] ? -1 : fed_input;
+    return make_chain(kind, std::move(links));
+  }
 
+  void join(const std::vector<size_t>& steps, Task chain) {
+    Step joined{.task = std::ssize(program_.tasks)};
+    for (size_t link = 0; link < steps.size(); ++link) {
+      const Step& step = program_.steps[steps[link]];
+      for (int64_t input = 0; input + 1 < std::ssize(step.arguments); ++input) {
+        if (input != chain.links[link].fed_input) joined.arguments.push_back(step.arguments[input]);
+      }
+      joined.nodes.insert(joined.nodes.end(), step.nodes.begin(), step.nodes.end());
+    }
     joined.arguments.push_back(program_.steps[steps.back()].arguments.back());
     program_.tasks.push_back(std::move(chain));
     for (const size_t number : steps) {
@@ -105,6 +107,7 @@ class Chainer {
   }
 
   Program& program_;
+  std::vector<Handover> handovers_;
   std::string roles_;
   std::map<size_t, size_t> next_;
 };

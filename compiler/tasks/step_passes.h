@@ -8,8 +8,7 @@ namespace hone {
 // Kernels whose results are only joined write straight into the joined tensor.
 void write_concats_in_place(Program& program);
 
-// Makes one task of attention, of a depthwise convolution and its pointwise neighbours, and of a pointwise
-// convolution and the elementwise kernel before it.
+// Makes one task of kernels that are better scheduled together. docs/tuning.md lists them.
 void form_chains(Program& program);
 
 // Where a result passes from one kernel to one other, whole and as it was written.

@@ -49,6 +49,13 @@ Task with_plain_sums(Task task);
 
 Task make_chain(std::string kind, std::vector<Task> links);
 
+// Of a convolution or a pool.
+template <typename Anchor>
+auto& window_of(Anchor& anchor) {
+  auto* conv = std::get_if<op::Conv>(&anchor);
+  return conv != nullptr ? conv->window : std::get<op::Pool>(anchor).window;
+}
+
 // Whether it is a pool with one window, which is all of its data.
 bool is_global_pool(const Operator& anchor, const TensorType& data);
 

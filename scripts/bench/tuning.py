@@ -75,7 +75,7 @@ def build_library(hone: Path, model: Model, models: Path, library: Path, log: Pa
 def make_library(
     hone: Path, model: Model, models: Path, work: Path, threads: int, budget: str | None, again: bool = False
 ) -> tuple[Path, Tuning]:
-    """Tunes for `budget`. With none, or if this very tuning is done and not wanted `again`, builds from the log."""
+    """Tunes for `budget`. With none, or if this tuning is done and not wanted `again`, only builds."""
     folder = work / model.name
     folder.mkdir(parents=True, exist_ok=True)
     library, log, journal = folder / f"threads-{threads}", folder / "hone.db", folder / "tunings.json"

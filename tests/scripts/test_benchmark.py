@@ -120,6 +120,7 @@ def test_a_faulty_library_fails_and_gets_no_figure(tmp_path, fault, cause):
 
 
 def test_an_unknown_model_lists_the_known_ones(tmp_path):
+    make_hone(tmp_path)
     result = benchmark(tmp_path, "resnet")
     assert result.returncode == 2
     assert "resnet50" in result.stderr

@@ -212,6 +212,57 @@ Graph random_block(Dice& dice) {
   return net.finish({x});
 }
 
+Graph random_stem(Dice& dice) {
+  Net net;
+  const int64_t stride = dice.between(1, 2);
+  const int64_t taps = dice.between(2, 3);
+  const int64_t height = dice.one_of<int64_t>({12, 23, 24});
+  const int64_t width = dice.between(60, 70);
+  const int64_t wide = (int64_t{1} << 17) / ((height - 2) * (width - 2)) + dice.between(1, 9);
+  const int64_t inputs = dice.between(1, 2);
+  const op::Window first{
+      {stride, 1}, {1, 1}, {dice.between(0, taps - 1), dice.between(0, 1)}, {dice.between(0, taps - 1), 0}};
+  const Value data = data_of(net, dice, {dice.between(1, 2), inputs, height * stride, width}, DType::float32);
+  const Value x =
+      add_node(op::Conv{first}, {data, net.weights({wide, inputs, taps, 2})}) + net.weights({wide, 1, 1});
+  const op::Window second{{2, 2}, {1, 1}, {dice.between(0, 1), 0}, {dice.between(0, 1), 1}};
+  if (dice.one_in(3))
+    return net.finish({add_node(op::Conv{second, wide}, {x, net.weights({wide, 1, 3, 2})})});
+  return net.finish({add_node(op::Pool{op::PoolKind::max, {3, 2}, second, dice.one_in(2)}, {x})});
+}
+
+Graph random_normed(Dice& dice) {
+  Net net;
+  const int64_t wide = 32 + awkward(dice, 200);
+  const int64_t narrow = dice.between(2, 5);
+  Shape shape{(int64_t{1} << 17) / wide + dice.between(1, 9)};
+  if (dice.one_in(2)) shape.insert(shape.begin(), perhaps_dynamic(net, dice, 2));
+  const auto norm = [&](const Value& x) {
+    return with_epilogue(net, dice, add_node(op::LayerNorm{x.rank() - 1, 1e-2}, {x}), x.rank() - 1);
+  };
+  const bool norm_first = dice.one_in(2);
+  shape.emplace_back(norm_first ? wide : narrow);
+  const Value x = net.input(shape);
+  return net.finish({norm_first ? matmul(norm(x), net.weights({wide, narrow}))
+                                : norm(matmul(x, net.weights({narrow, wide})))});
+}
+
+Graph random_handover(Dice& dice) {
+  Net net;
+  const Expr rows = perhaps_dynamic(net, dice, awkward(dice, 70));
+  const int64_t columns = awkward(dice, 70);
+  const Value x = operand(net, dice, {dice.between(1, 2), rows, columns}, DType::float32, 1000);
+  const std::vector<Value> writers{call("tanh", {x}), add_node(op::Softmax{2}, {x}),
+                                   add_node(op::LayerNorm{2, 1e-2}, {x}),
+                                   matmul(x, operand(net, dice, {columns, columns}, DType::float32, 2))};
+  const Value written = dice.one_of(writers);
+  const bool turned = dice.one_in(2);
+  const Expr other = awkward(dice, 48);
+  if (dice.one_in(2))
+    return net.finish({matmul(written, net.input({turned ? rows : columns, other}), turned, false)});
+  return net.finish({matmul(net.input({other, turned ? columns : rows}), written, false, turned)});
+}
+
 Graph random_branches(Dice& dice) {
   Net net;
   const Value x = data_of(

@@ -29,6 +29,9 @@ Graph random_conv(Dice& dice);
 Graph random_winograd(Dice& dice);
 Graph random_attention(Dice& dice);
 Graph random_block(Dice& dice);     // Depthwise and pointwise convolutions, large enough to chain.
+Graph random_stem(Dice& dice);      // A first convolution and the window after it, likewise.
+Graph random_normed(Dice& dice);    // A layer norm beside a matmul, likewise.
+Graph random_handover(Dice& dice);  // A matmul and the kernel that writes its operand.
 Graph random_branches(Dice& dice);  // Convolutions that are joined.
 Graph random_window(Dice& dice);
 Graph random_rows(Dice& dice);

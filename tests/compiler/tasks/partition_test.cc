@@ -61,6 +61,37 @@ TEST(Partition, ALargeDepthwiseBlockIsOneKernel) {
   }
 }
 
+TEST(Partition, AFirstConvolutionTakesInItsMaxPool) {
+  for (const op::PoolKind kind : {op::PoolKind::max, op::PoolKind::average}) {
+    Net net;
+    const Value x = conv(net.input({1, 1, 64, 64}), net.weights({32, 1, 3, 3}), 1, 1);
+    const Value pooled = add_node(op::Pool{kind, {2, 2}, window(2, 2, 0)}, {x});
+    EXPECT_EQ(kernels_of(net.finish({conv(pooled, net.weights({1, 32, 1, 1}))})).size(),
+              kind == op::PoolKind::max ? 2 : 3);
+  }
+}
+
+TEST(Partition, ANormOfManyRowsJoinsItsMatmul) {
+  for (const int64_t rows : {8, 2048}) {
+    Net net;
+    const Value normed = add_node(op::LayerNorm{1, 1e-2}, {net.input({rows, 64})});
+    EXPECT_EQ(kernels_of(net.finish({matmul(normed, net.weights({64, 2}))})).size(), rows == 8 ? 2 : 1);
+  }
+}
+
+TEST(Partition, AMatmulChoosesHowItsOperandIsWritten) {
+  Net net;
+  const Value keys = matmul(net.input({6, 8}), net.weights({8, 4}));
+  const Graph graph = net.finish({matmul(net.input({5, 4}), keys, false, true)});
+  const Compiled compiled(graph);
+  ASSERT_EQ(compiled.compilation().tasks().size(), 1);
+  const TaskSummary& task = compiled.compilation().tasks()[0];
+  Schedule swapped = task.default_schedule;
+  swapped.at("layout") = "swapped";
+  EXPECT_NE(compiled.compilation().build_candidate(task.key, swapped),
+            compiled.compilation().build_candidate(task.key, task.default_schedule));
+}
+
 TEST(Partition, BranchesWriteIntoTheirConcat) {
   Net net;
   const Value x = net.input({2, 3, 4, 4});
