@@ -18,7 +18,7 @@ tuner::Recollection LoggedHistory::recall(const TaskSummary& task) {
   }
   if (const auto winner = log_.find_winner(task.key, job_.setting))
     past.winner = {parse_schedule(winner->schedule), winner->cost};
-  for (const Transfer& transfer : find_transfers(log_, task, job_.setting, kHints))
+  for (const Transfer& transfer : find_transfers(log_, task, job_.setting, Versions::all, kHints))
     past.hints.push_back(transfer.schedule);
   return past;
 }

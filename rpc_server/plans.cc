@@ -30,10 +30,8 @@ std::string fault_of(const db::Log& log, const TaskSummary& task, const db::Sett
 // From further away, another's schedule is no better a guess than the default.
 std::optional<Schedule> transferred(const db::Log& log, const TaskSummary& task, const db::Setting& setting) {
   constexpr double kFurthest = 2.5;
-  const std::vector<Transfer> nearest = find_transfers(log, task, setting, 1);
-  if (nearest.empty() || nearest[0].distance > kFurthest ||
-      nearest[0].from.codegen_version != setting.codegen_version)
-    return {};
+  const std::vector<Transfer> nearest = find_transfers(log, task, setting, Versions::current, 1);
+  if (nearest.empty() || nearest[0].distance > kFurthest) return {};
   // What has been tried here without leaving a winner has failed.
   if (!log.trials(task.key, setting).empty()) return {};
   return nearest[0].schedule;

@@ -24,12 +24,12 @@ double distance_between(const db::Setting& a, const db::Setting& b) {
 }  // namespace
 
 std::vector<Transfer> find_transfers(const db::Log& log, const TaskSummary& task, const db::Setting& setting,
-                                     size_t limit) {
+                                     Versions versions, size_t limit) {
   std::vector<std::pair<double, db::Precedent>> ranked;
   for (db::Precedent& winner : log.winners_of(task.kind)) {
     const double apart = distance_between(setting, winner.setting);
-    if (winner.task == task.key && apart == 0 && winner.setting.codegen_version == setting.codegen_version)
-      continue;
+    const bool current = winner.setting.codegen_version == setting.codegen_version;
+    if (current ? winner.task == task.key && apart == 0 : versions == Versions::current) continue;
     ranked.emplace_back(apart + distance_between(task.traits, parse_traits(winner.traits)),
                         std::move(winner));
   }
@@ -40,7 +40,7 @@ std::vector<Transfer> find_transfers(const db::Log& log, const TaskSummary& task
     if (transfers.size() == limit) break;
     const Schedule schedule = adapt(task.space, parse_schedule(winner.schedule), task.default_schedule);
     if (std::ranges::count(transfers, schedule, &Transfer::schedule) == 0)
-      transfers.push_back({schedule, distance, winner.setting});
+      transfers.push_back({schedule, distance});
   }
   return transfers;
 }

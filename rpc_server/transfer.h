@@ -10,11 +10,12 @@ struct Transfer {
   Schedule schedule;  // In the task's space.
   // How far its own task and setting are: about the number of doublings and halvings between their sizes.
   double distance = 0;
-  db::Setting from;
 };
+
+enum class Versions : uint8_t { current, all };  // Of the code generator.
 
 // Nearest first, and each schedule once.
 std::vector<Transfer> find_transfers(const db::Log& log, const TaskSummary& task, const db::Setting& setting,
-                                     size_t limit);
+                                     Versions versions, size_t limit);
 
 }  // namespace hone

@@ -62,6 +62,8 @@ void build(const Flags& flags) {
   for (const std::string& note : built.notes) print_note(note);
   std::string summary = fmt::format("{}: {} tasks tuned, {} not tuned", printable(flags.output), built.tuned,
                                     built.untuned + built.transferred);
+  if (built.transferred > 0)
+    summary += fmt::format(" ({} of them with a similar task's schedule)", built.transferred);
   if (built.stale > 0) summary += fmt::format(" ({} of them tuned by another version of hone)", built.stale);
   if (!built.job.empty()) summary += ", as job " + built.job + " planned";
   if (!flags.json) return print_line(summary);

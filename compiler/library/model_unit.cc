@@ -10,6 +10,7 @@
 #include "compiler/tasks/sizes.h"
 #include "runtime/cpu.h"
 #include "runtime/model_abi.h"
+#include "support/error.h"
 
 namespace hone {
 namespace {
@@ -64,6 +65,12 @@ std::vector<Field> locate(const Program& program, const Argument& argument, cons
   return at(HONE_BASE_WEIGHTS, weights.offset_of(program, argument.buffer, packing));
 }
 
+bool pack_alike(const Kernel& a, const Kernel& b) {
+  return std::ranges::equal(a.packings, b.packings, [](const auto& x, const auto& y) {
+    return x.first == y.first && x.second.stages == y.second.stages;
+  });
+}
+
 }  // namespace
 
 codegen::Unit make_model_unit(const Program& program, const Machine& machine, const Plan& plan,
@@ -86,6 +93,8 @@ codegen::Unit make_model_unit(const Program& program, const Machine& machine, co
   int64_t most_arguments = 0;
   for (const Step& step : program.steps) {
     const auto& packings = kernels[step.task].packings;
+    for (const Kernel& variant : std::span(kernels).subspan(step.task, step.variants))
+      ensure(pack_alike(variant, kernels[step.task]), "a kernel's variants pack their weights alike");
     const int64_t count = std::ssize(step.arguments);
     for (int64_t position = 0; position < count; ++position) {
       const Definition* packing = packings.contains(position) ? &packings.at(position) : nullptr;

@@ -38,7 +38,10 @@ std::vector<int64_t> positions_of(const Task& chain, size_t link) {
 }
 
 void take_packings(Kernel& kernel, const Kernel& own, const std::vector<int64_t>& positions) {
-  for (const auto& [input, packing] : own.packings) kernel.packings[positions[input]] = packing;
+  for (const auto& [input, packing] : own.packings) {
+    ensure(kernel.packings.try_emplace(positions[input], packing).first->second.stages == packing.stages,
+           "all bands pack their weights alike");
+  }
 }
 
 class BandedKernel {
@@ -175,11 +178,10 @@ class BandedKernel {
 }  // namespace
 
 Band band_in_chain(const Task& chain, size_t link, const Expr& rows, int64_t top, int64_t bottom) {
-  std::optional<Band> band =
-      band_of(chain.links[link], batch_axes_of(chain), feeds_a_window(chain, link) ? 1 : rows, top, bottom);
+  std::optional<Band> band = band_of(link_of(chain, link), batch_axes_of(chain),
+                                     feeds_a_window(chain, link) ? 1 : rows, top, bottom);
   if (!band) throw failure("internal error: a chain's link cannot be cut into bands");
   Task& task = band->task;
-  task.tuned_at = chain.tuned_at;
   if (link > 0)
     task.inputs[0].layout = scratch_layout(chain.links[link - 1].output, task.inputs[0].type.shape);
   if (link + 1 < chain.links.size())
@@ -198,8 +200,7 @@ Kernel lower_apart(const Task& chain, const LinkLowering& lower_link) {
   };
   Expr passed;
   for (size_t link = 0; link < chain.links.size(); ++link) {
-    Task task = chain.links[link];
-    task.tuned_at = chain.tuned_at;
+    const Task task = link_of(chain, link);
     const Kernel own = lower_link(link, task);
     const std::vector<int64_t> positions = positions_of(chain, link);
     take_packings(kernel, own, positions);

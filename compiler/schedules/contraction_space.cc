@@ -51,7 +51,7 @@ int64_t block_within(const Space& space, const std::string& knob, int64_t limit,
 
 // A kernel's variants for different sizes share one packed copy of a constant.
 bool shares_packing(const Task& task, int64_t operand) {
-  return task.inputs[operand].constant && reads_dimensions(task.definition);
+  return task.inputs[operand].constant && (task.in_dynamic_chain || reads_dimensions(task.definition));
 }
 
 bool can_turn(const Task& task) {

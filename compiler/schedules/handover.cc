@@ -36,9 +36,7 @@ Space space(const Task& pair, const Machine& machine) {
 Schedule guess(const Task& pair, const Machine& machine) {
   Schedule wanted;
   for (size_t link = 0; link < pair.links.size(); ++link) {
-    Task own = pair.links[link];
-    own.tuned_at = pair.tuned_at;
-    for (const auto& [name, value] : default_schedule(own, machine))
+    for (const auto& [name, value] : default_schedule(link_of(pair, link), machine))
       wanted[prefix_of_link(link) + name] = value;
   }
   return nearest_schedule(space(pair, machine), wanted);

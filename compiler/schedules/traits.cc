@@ -10,9 +10,8 @@ namespace hone {
 Traits traits_of(const Task& task) {
   Traits traits;
   for (size_t link = 0; link < task.links.size(); ++link) {
-    Task own = task.links[link];
-    own.tuned_at = task.tuned_at;
-    for (const auto& [name, value] : traits_of(own)) traits[prefix_of_link(link) + name] = value;
+    for (const auto& [name, value] : traits_of(link_of(task, link)))
+      traits[prefix_of_link(link) + name] = value;
   }
   if (!task.links.empty()) return traits;
 

@@ -91,7 +91,14 @@ Task make_chain(std::string kind, std::vector<Task> links) {
   }
   chain.key = chain.kind + "-" + sha256(keys).substr(0, 16);
   chain.links = std::move(links);
+  for (Task& link : chain.links) link.in_dynamic_chain = reads_dimensions(chain.definition);
   return chain;
+}
+
+Task link_of(const Task& chain, size_t link) {
+  Task task = chain.links[link];
+  task.tuned_at = chain.tuned_at;
+  return task;
 }
 
 Task with_plain_sums(Task task) {

@@ -38,6 +38,9 @@ struct Task {
   std::vector<Task> links;
   int64_t fed_input = -1;  // Of a link: the one that is the result of the link before it.
 
+  bool in_dynamic_chain =
+      false;  // Of a link. Its chain has a variant for each size, even if it is static itself.
+
   // An extent's value there.
   int64_t typical(const Expr& extent) const;
 };
@@ -48,6 +51,9 @@ Task make_task(Operator anchor, Definition definition, std::vector<Operand> inpu
 Task with_plain_sums(Task task);
 
 Task make_chain(std::string kind, std::vector<Task> links);
+
+// A link, for the size that its chain is tuned at.
+Task link_of(const Task& chain, size_t link);
 
 // Of a convolution or a pool.
 template <typename Anchor>

@@ -1,6 +1,5 @@
 """TVM as a peer: the same ONNX file through its own pipeline for fixed shapes, with weights packed ahead."""
 
-import contextlib
 import importlib.metadata
 import multiprocessing
 import os
@@ -41,25 +40,39 @@ def _import(model: Path, dims: Mapping[str, int]) -> Any:
     return relax.transform.AttachAttrLayoutFreeBuffers()(module)
 
 
+def _start_quickly(folder: Path) -> None:
+    """TVM starts workers for each batch. They keep their bytecode, and do not find PyTorch to import it."""
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    (folder / "torch.py").write_text("raise ImportError\n")
+    sys.path.insert(0, str(folder))
+    os.environ["PYTHONPATH"] = str(folder.absolute())
+
+
 def _tune(model: Path, dims: Mapping[str, int], threads: int, seconds: float, folder: Path) -> None:
     os.environ["TVM_NUM_THREADS"] = str(threads)
+    _start_quickly(folder)
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
     import tvm
     from tvm import relax
+    from tvm.ir.utils import derived_object
     from tvm.s_tir import meta_schedule as ms
 
-    deadline = time.monotonic() + seconds
+    batch_ends: list[float] = []
 
-    # It counts only trials, so this ends the search after the batch that passes the deadline.
+    def out_of_time() -> bool:
+        return bool(batch_ends) and batch_ends[-1] - batch_ends[0] >= seconds
+
+    # It counts only trials, so this ends the search. Its start-up and its first batch are free.
     def stop_in_time(*_: Any) -> None:
-        if time.monotonic() > deadline:
+        batch_ends.append(time.monotonic())
+        if out_of_time():
             raise TimeoutError
 
     stopper = type("Stopper", (ms.measure_callback.PyMeasureCallback,), {"apply": stop_in_time})
     cpu = tvm.target.codegen.llvm_get_system_cpu()
     with tvm.target.Target({"kind": "llvm", "mcpu": cpu, "num-cores": threads}) as target:
         module = _import(model, dims)
-        with contextlib.suppress(TimeoutError):
+        try:
             ms.relax_integration.tune_relax(
                 module,
                 {},
@@ -67,8 +80,11 @@ def _tune(model: Path, dims: Mapping[str, int], threads: int, seconds: float, fo
                 str(folder),
                 max_trials_global=10**6,
                 num_trials_per_iter=TRIALS_IN_A_BATCH,
-                measure_callbacks=[*ms.MeasureCallback.create("default"), ms.derived_object(stopper)()],
+                measure_callbacks=[*ms.MeasureCallback.create("default"), derived_object(stopper)()],
             )
+        except RuntimeError:  # Which is what TVM makes of the TimeoutError.
+            if not out_of_time():
+                raise
         module = relax.transform.MetaScheduleApplyDatabase(str(folder), enable_warning=True)(module)
         module = relax.transform.FoldConstant()(relax.transform.SplitLayoutRewritePreproc()(module))
         tvm.compile(module, target).export_library(str(folder / "draft.so"))
@@ -78,6 +94,7 @@ def _tune(model: Path, dims: Mapping[str, int], threads: int, seconds: float, fo
 class _Machine:
     def __init__(self, library: Path, reference: Reference, threads: int) -> None:
         os.environ |= {"TVM_NUM_THREADS": str(threads), "TVM_BIND_THREADS": "0"}
+        _start_quickly(library.parent)
         import tvm
 
         self._main = tvm.relax.VirtualMachine(tvm.runtime.load_module(str(library)), tvm.cpu())["main"]

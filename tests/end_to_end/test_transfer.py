@@ -33,3 +33,11 @@ def test_an_unseen_shape_takes_the_nearest_schedule_unless_it_is_far():
     assert "not tuned" in hone("build", "model.onnx", "-o", "out", "--strict", status=1)
     save_product(2, 2000)
     assert counts() == (0, 0, 1)
+
+
+def test_a_stale_winner_does_not_hide_a_current_neighbour():
+    jobs = [hone("tune", save_product(rows), "--trials", 1)["job"] for rows in (60, 50)]
+    with sqlite3.connect("hone.db") as log:
+        for table, column in (("jobs", "id"), ("winners", "job")):
+            log.execute(f"UPDATE {table} SET codegen_version = 0 WHERE {column} = ?", (jobs[1],))
+    assert counts() == (0, 1, 0)

@@ -257,7 +257,8 @@ Graph random_handover(Dice& dice) {
                                    matmul(x, operand(net, dice, {columns, columns}, DType::float32, 2))};
   const Value written = dice.one_of(writers);
   const bool turned = dice.one_in(2);
-  const Expr other = awkward(dice, 48);
+  const int64_t most = awkward(dice, 48);
+  const Expr other = most > 1 && dice.one_in(2) ? net.dim(1, most) : Expr(most);
   if (dice.one_in(2))
     return net.finish({matmul(written, net.input({turned ? rows : columns, other}), turned, false)});
   return net.finish({matmul(net.input({other, turned ? columns : rows}), written, false, turned)});

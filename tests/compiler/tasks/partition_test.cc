@@ -1,5 +1,7 @@
 #include <gmock/gmock.h>
 
+#include <set>
+
 #include "compiler/eval/interpreter.h"
 #include "compiler/passes/passes.h"
 #include "tests/kit/compiled.h"
@@ -90,6 +92,21 @@ TEST(Partition, AMatmulChoosesHowItsOperandIsWritten) {
   swapped.at("layout") = "swapped";
   EXPECT_NE(compiled.compilation().build_candidate(task.key, swapped),
             compiled.compilation().build_candidate(task.key, task.default_schedule));
+}
+
+TEST(Partition, AStaticLinkOfADynamicChainPacksItsWeightsOneWay) {
+  Net net;
+  const Value memory = matmul(net.input({24, 16}), net.weights({16, 200}));
+  const Graph graph = net.finish({matmul(net.input({net.dim(1, 64), 24}), memory)});
+  const Compiled compiled(graph);
+  std::set<std::string> widths;
+  for (const TaskSummary& task : compiled.compilation().tasks()) {
+    for (const KnobValue& value : std::ranges::find(task.space, "1.tile", &Knob::name)->values) {
+      const auto& tile = std::get<std::string>(value);
+      widths.insert(tile.substr(tile.find('x')));
+    }
+  }
+  EXPECT_EQ(widths.size(), 1);
 }
 
 TEST(Partition, BranchesWriteIntoTheirConcat) {
