@@ -30,7 +30,7 @@ std::optional<Fraction> fraction_of(const Expr& value, int depth) {
   if (value->op == Op::constant) return of_number(value->real);
   if (value->args.empty() || size_of(value->type.dtype) < 4) return {};
   if (value->op == Op::cast && value->args[0]->type == Type{}) return Fraction{value->args[0]};
-  const std::optional<Fraction> a = exact_fraction(value->args.front(), depth);
+  std::optional<Fraction> a = exact_fraction(value->args.front(), depth);
   const std::optional<Fraction> b = value->args.size() == 1 ? a : exact_fraction(value->args.back(), depth);
   if (!a || !b) return {};
   const int64_t both = a->denominator * b->denominator;
@@ -51,7 +51,7 @@ std::optional<Fraction> fraction_of(const Expr& value, int depth) {
 
 std::optional<Fraction> exact_fraction(const Expr& value, int depth) {
   if (!is_float(value->type.dtype) || depth == 0) return {};
-  std::optional<Fraction> found = fraction_of(value, depth - 1);
+  const std::optional<Fraction> found = fraction_of(value, depth - 1);
   const bool exact = found && found->numerator->range.min >= 0 && found->numerator->range.max <= kMostExact &&
                      found->denominator <= kMostExact;
   return exact ? found : std::nullopt;

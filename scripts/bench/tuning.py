@@ -69,7 +69,9 @@ def build_library(hone: Path, model: Model, models: Path, library: Path, log: Pa
     """For one thread, from any log or from none. Gives the counts of tasks that `hone build` reports."""
     with tempfile.TemporaryDirectory() as empty:
         flags = _flags(model, models.absolute(), library.absolute(), 1)
-        return dict(_call([hone, "build", *flags, *(["--db", log.absolute()] if log else [])], Path(empty)))
+        if log:
+            flags += ["--db", log.absolute()]
+        return dict(_call([hone, "build", *flags], Path(empty)))
 
 
 def make_library(
