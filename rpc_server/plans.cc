@@ -34,7 +34,11 @@ std::optional<Schedule> transferred(const db::Log& log, const TaskSummary& task,
   if (nearest.empty() || nearest[0].distance > kFurthest) return {};
   // What has been tried here without leaving a winner has failed.
   if (!log.trials(task.key, setting).empty()) return {};
-  return nearest[0].schedule;
+  // Which algorithm wins turns on the exact extents, and the other knobs go with it.
+  const Schedule& schedule = nearest[0].schedule;
+  if (schedule.contains("algorithm") && schedule.at("algorithm") != task.default_schedule.at("algorithm"))
+    return {};
+  return schedule;
 }
 
 bool has_later_trials(const db::Log& log, const db::Job& planned) {

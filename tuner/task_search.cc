@@ -123,7 +123,8 @@ void TaskSearch::crown(const std::vector<Entrant>& entrants) {
   const Entrant& best =
       *std::ranges::min_element(entrants, {}, [](const Entrant& entrant) { return entrant.verdict.cost; });
   incumbent_ = best.verdict.cost < kWinning * entrants[0].verdict.cost ? best : entrants[0];
-  const double pace = paces_.empty() ? 1 : median_of(paces_);
+  // Neighbours only ever slow a device down, so its quickest pace is the one that all tasks share.
+  const double pace = paces_.empty() ? 1 : *paces_.begin();
   winner_ = {incumbent_->schedule, incumbent_->verdict.cost * pace};
   if (default_cost_) progress_.default_cost = *default_cost_ * pace;
   progress_.best_cost = winner_->cost;

@@ -69,7 +69,7 @@ class TaskSearch {
   std::optional<Proposer> proposer_;
   Costs costs_;
   std::optional<double> default_cost_;
-  std::multiset<double> paces_;  // What each timing was to the costs here. Reported costs take the median.
+  std::multiset<double> paces_;  // What each timing was to the costs here. Reported costs take the least.
   std::multiset<double> peaks_;  // In flop for each unit of the costs here.
   std::map<Schedule, double> recalled_;  // The relative costs of earlier jobs' trials.
   std::set<std::string> known_code_;

@@ -196,18 +196,33 @@ class ContractionKernel {
                              lanes);
   }
 
-  void pack_chunk(const Panel& panel, const Chunk& chunk) {
+  // Of the right operand where it lies: its first element's address, and the elements from one to the next.
+  struct Strides {
+    Expr corner;
+    Expr k;
+    Expr column;
+  };
+
+  std::optional<Strides> strides_of_right(const Panel& panel, const Indices& outer) const {
     const Memory& source = vectorizer_.memory_of(product_.right);
+    const Expr k = variable("k", {}, {0, product_.depth->range.max});
+    const Expr column = variable("column", {}, {0, product_.columns->range.max});
+    const Expr position = position_of(source.layout, product_.right_at(panel.batch, outer, k, column));
+    const std::optional<Expr> along_k = stride_along(position, k);
+    const std::optional<Expr> along_columns = stride_along(position, column);
+    if (!along_k || !along_columns) return {};
+    return Strides{moved(source.address, substitute(position, {k, column}, {0, 0})), *along_k,
+                   *along_columns};
+  }
+
+  void pack_chunk(const Panel& panel, const Chunk& chunk) {
     for_each_run(chunk, [&](const Indices& outer, const Expr& before) {
-      const Expr k = variable("k", {}, {0, product_.depth->range.max});
-      const Expr column = variable("column", {}, {0, product_.columns->range.max});
-      const Expr position = position_of(source.layout, product_.right_at(panel.batch, outer, k, column));
-      const std::optional<Expr> column_stride = stride_along(position, column);
-      if (stride_along(position, k) == Expr(1) && column_stride && size_of(type_.dtype) == 4) {
-        const Expr corner = substitute(position, {k, column}, {chunk.first, panel.number * width_});
+      const std::optional<Strides> strides = strides_of_right(panel, outer);
+      if (strides && strides->k.is(1) && size_of(type_.dtype) == 4) {
+        const Expr corner = moved(strides->corner, chunk.first + panel.number * width_ * strides->column);
         for_each_vector(b_, panel.columns, {type_.lanes}, [&](const std::vector<Lanes>& group) {
-          transpose_rows(b_, {moved(source.address, corner), *column_stride},
-                         {moved(packed_, before * width_), width_}, group[0], chunk.depth);
+          transpose_rows(b_, {corner, strides->column}, {moved(packed_, before * width_), width_}, group[0],
+                         chunk.depth);
         });
         return;
       }
@@ -218,6 +233,27 @@ class ContractionKernel {
         }
       });
     });
+  }
+
+  // Fetches the right operand's next chunk, from its packed copy or from where it lies.
+  Lookahead lookahead(const Panel& panel, const Chunk& chunk, const Expr& right, const Expr& before,
+                      const Expr& place) {
+    const int64_t bytes = size_of(type_.dtype);
+    if (!schedule_.prefetch) return {};
+    if (prepacked_) {
+      const Lookahead ahead = share_of_next(right, chunk_depth(), width_ * bytes, row_blocks_.size, place);
+      return [=](const Expr& step, int64_t count) { return ahead(before + step, count); };
+    }
+    const std::optional<Strides> strides = is_conv(task_) ? std::nullopt : strides_of_right(panel, {});
+    if (!strides || (!strides->k.is(1) && !strides->column.is(1))) return {};
+    const Expr last = equal(chunk.number, chunks() - 1);
+    const Expr k = select(last, 0, chunk.first + chunk.depth);
+    const Expr column = (panel.number + select(last, 1, 0)) * width_;
+    const Expr first = b_.let(moved(strides->corner, k * strides->k + column * strides->column), "next");
+    const int64_t depth = chunk_depth()->range.max;
+    return strides->column.is(1)
+               ? share_of_rows(first, strides->k * bytes, depth, width_ * bytes, depth, place)
+               : share_of_rows(first, strides->column * bytes, width_, depth * bytes, depth, place);
   }
 
   void emit_tile(const Panel& panel, const Chunk& chunk, const Expr& right, const Expr& place, int64_t height,
@@ -246,11 +282,6 @@ class ContractionKernel {
           starts.emplace_back(b_.let(moved(left.address, position(row, 0)), "left"), 0);
         }
       }
-      Lookahead ahead;
-      if (schedule_.prefetch && prepacked_) {
-        ahead = share_of_next(right, chunk_depth(), width_ * size_of(type_.dtype), row_blocks_.size, place);
-        ahead.address = offset(ahead.address, before, ahead.bytes_per_step);
-      }
       tile.add_products(
           chunk.depth, schedule_.unroll,
           [&](int64_t row, const Expr& step) {
@@ -260,7 +291,7 @@ class ContractionKernel {
             if (!right.defined()) return read_right(panel, outer, chunk.first + step, vector);
             return load(type_, moved(right, (before + step) * width_ + vector * type_.lanes), prepacked_);
           },
-          ahead);
+          lookahead(panel, chunk, right, before, place));
     });
 
     const auto finish_row = [&](const Expr& row, const RegisterTile::Line& total) {

@@ -18,6 +18,9 @@ constexpr const char* kWhole = "whole";
 // With fewer rows than this, a packed panel is used too few times to repay the packing.
 constexpr int64_t kRowsToRepayPacking = 24;
 
+// With more rows than this, the time to fetch each weight once is small beside its products.
+constexpr int64_t kRowsToHideWeights = 256;
+
 bool is_matmul(const Task& task) { return std::holds_alternative<op::MatMul>(task.anchor); }
 
 int lanes_of(const Task& task, const Target& target) {
@@ -73,25 +76,29 @@ Product product_by(const Task& task, int64_t side) {
 struct Algorithm {
   int64_t side = 1;
   bool lean = false;
+
+  // The share of the points that have no weights of their own.
+  double blended() const { return lean ? 1 - 3.0 / static_cast<double>(side + 2) : 0; }
 };
 
-// In cycles, a product takes the longer of its arithmetic and of reading its weights from memory.
+// In cycles, a product takes the longer of its arithmetic and of reading its weights from memory, and part of
+// the shorter.
 double cycles_of(const Task& task, const Target& target, const Algorithm& algorithm) {
-  constexpr double kWeightsPerCycle = 1.25;
+  constexpr double kWeightsPerCycle = 1;
   constexpr double kCyclesPerTransformedVector = 3;
-  constexpr double kRowsInATile = 7;
+  constexpr double kRowsInATile = 8;
   const auto most = [](const Expr& extent) { return static_cast<double>(extent->range.max); };
   const Product product = product_by(task, algorithm.side);
   const double lanes = lanes_of(task, target);
   const double line = algorithm.side == 1 ? 1 : static_cast<double>(algorithm.side + 2);
-  const double stored = algorithm.lean ? 3 / line : 1;
   const double weights = line * line * most(product.whole_depth() * product.columns);
   // A blend takes two multiply-adds in each tile.
   const double arithmetic =
-      most(product.rows) * weights * (1 + 2 * (1 - stored) / kRowsInATile) / (2 * lanes);
+      most(product.rows) * weights * (1 + 2 * algorithm.blended() / kRowsInATile) / (2 * lanes);
   const double transformed =
       algorithm.side == 1 ? 0 : line * line * most(product.rows * (product.depth + product.columns));
-  return std::max(arithmetic, weights * stored / kWeightsPerCycle) +
+  const double reading = weights * (1 - algorithm.blended()) / kWeightsPerCycle;
+  return std::max(arithmetic, reading) + std::min(arithmetic, reading) / 4 +
          transformed / lanes * kCyclesPerTransformedVector;
 }
 
@@ -120,9 +127,9 @@ std::vector<TileShape> tiles_of(const Task& task, const Product& product, const 
   return tiles;
 }
 
-TileShape likeliest_for(const Task& task, const Product& product, const Target& target) {
+TileShape likeliest_for(const Task& task, const Product& product, const Target& target, double blended = 0) {
   return likeliest_tile(tiles_of(task, product, target), task.typical(product.rows),
-                        task.typical(product.columns), lanes_of(task, target));
+                        task.typical(product.columns), lanes_of(task, target), 2 * blended);
 }
 
 Space space(const Task& task, const Machine& machine) {
@@ -135,8 +142,11 @@ Space space(const Task& task, const Machine& machine) {
 
   std::vector<TileShape> tiles = tiles_of(task, product, machine.target);
   if (can_turn(task)) tiles.push_back(likeliest_for(task, product_of(task, true), machine.target));
-  for (const int64_t side : sides)
-    tiles.push_back(likeliest_for(task, product_by(task, side), machine.target));
+  for (const int64_t side : sides) {
+    for (const bool lean : {false, side > 1})
+      tiles.push_back(
+          likeliest_for(task, product_by(task, side), machine.target, Algorithm{side, lean}.blended()));
+  }
   std::ranges::sort(tiles, {}, [](const TileShape& tile) { return std::pair(tile.columns, tile.rows); });
   Knob tile_knob{"tile", {}};
   for (const TileShape& tile : tiles) {
@@ -159,11 +169,8 @@ Space space(const Task& task, const Machine& machine) {
     knobs.insert(knobs.begin(), {{"algorithm", {}}, weights});
     for (const int64_t side : sides) knobs[0].values.emplace_back(algorithm_named(side));
   }
-  if (task.inputs[1].constant) {
-    knobs.push_back(knob_of("prefetch", {0, 1}));
-  } else {
-    knobs.push_back({"b", {kInPlace, kPacked}});
-  }
+  if (task.inputs[1].constant || is_matmul(task)) knobs.push_back(knob_of("prefetch", {0, 1}));
+  if (!task.inputs[1].constant) knobs.push_back({"b", {kInPlace, kPacked}});
   if (can_fold_pad(task)) knobs.push_back({"pad", {"folded", "apart"}});
   if (is_matmul(task)) knobs.push_back({"a", {kInPlace, kPacked}});
   if (can_turn(task)) knobs.push_back({"vector_axis", {"n", "m"}});
@@ -181,7 +188,7 @@ Schedule guess(const Task& task, const Machine& machine) {
   const bool turned =
       can_turn(task) && task.typical(product.columns) < lanes / 2 && task.typical(product.rows) >= lanes;
   if (turned) product = product_of(task, true);
-  const TileShape tile = likeliest_for(task, product, target);
+  const TileShape tile = likeliest_for(task, product, target, Algorithm{side, lean}.blended());
   const int64_t depth = std::max<int64_t>(task.typical(product.whole_depth()), 1);
 
   if (side > 1) {
@@ -216,10 +223,15 @@ Schedule guess(const Task& task, const Machine& machine) {
   const bool pack_right = !along_n.is(1) || task.typical(product.rows) >= kRowsToRepayPacking;
 
   // Where all of the right operand stays in the cache, the rows stream past it a few at a time.
-  const bool resident = task.inputs[product.right].constant &&
-                        depth * task.typical(product.columns) * bytes <= target.l2_bytes / 2;
+  const bool fits_l2 = depth * task.typical(product.columns) * bytes <= target.l2_bytes / 2;
+  const bool resident =
+      task.inputs[product.right].constant && fits_l2 && task.typical(product.rows) > kRowsToHideWeights;
   const int64_t rows_in_cache = (resident ? target.l1_bytes / 2 : target.l2_bytes / 2) / (depth * bytes);
-  const int64_t chunk = std::max<int64_t>(target.l1_bytes * 3 / 4 / (tile.columns * bytes), 256);
+  // With few rows the weights set the pace, and short chunks keep their prefetch even.
+  const bool streams =
+      task.inputs[product.right].constant && task.typical(product.rows) <= kRowsToHideWeights / 4;
+  const int64_t chunk =
+      streams ? 128 : std::max<int64_t>(target.l1_bytes * 3 / 4 / (tile.columns * bytes), 256);
   const bool one_tile = task.typical(product.rows) <= tile.rows && task.inputs[product.right].constant;
   const bool short_runs = product.depth->range.max < 64;
 
@@ -235,6 +247,7 @@ Schedule guess(const Task& task, const Machine& machine) {
     schedule["prefetch"] = resident || one_tile ? 0 : 1;
   } else {
     choose("b", turned ? pack_left : pack_right);
+    if (is_matmul(task)) schedule["prefetch"] = fits_l2 ? 0 : 1;
   }
   if (suits_winograd(task)) schedule.insert({{"algorithm", algorithm_named(1)}, {"weights", kWhole}});
   if (can_fold_pad(task)) {
@@ -242,7 +255,7 @@ Schedule guess(const Task& task, const Machine& machine) {
     // allows.
     const bool folded = task.inputs[1].type.shape[1]->range.min >= 64;
     schedule["pad"] = folded ? "folded" : "apart";
-    if (folded) {
+    if (folded && !streams) {
       const bool fits = depth * tile.columns * bytes <= target.l2_bytes / 4;
       schedule["k_block"] = fits ? 0 : block_within(knobs, "k_block", 512, product.whole_depth());
     }

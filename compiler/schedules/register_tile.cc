@@ -16,9 +16,10 @@ int64_t pieces(int64_t extent, int64_t size) { return (extent + size - 1) / size
 
 // For one step of the reduction. A multiply-add takes four cycles, and each load costs a little even when
 // the load units have room.
-double cycles_for(int64_t rows, int64_t vectors) {
-  const auto loads = static_cast<double>(rows + vectors);
-  return std::max({static_cast<double>(rows * vectors) / 2, loads / 2, 4.5}) + loads / 16;
+double cycles_for(int64_t rows, int64_t vectors, double extra) {
+  const double more = extra * static_cast<double>(vectors);
+  const double loads = static_cast<double>(rows + vectors) + more;
+  return std::max({(static_cast<double>(rows * vectors) + more) / 2, loads / 2, 4.5}) + loads / 16;
 }
 
 }  // namespace
@@ -52,14 +53,15 @@ std::vector<TileShape> tiles_for(const Expr& rows, const Expr& columns, int lane
   return tiles;
 }
 
-TileShape likeliest_tile(const std::vector<TileShape>& tiles, int64_t rows, int64_t columns, int lanes) {
+TileShape likeliest_tile(const std::vector<TileShape>& tiles, int64_t rows, int64_t columns, int lanes,
+                         double extra) {
   const int64_t vectors = pieces(columns, lanes);
   return std::ranges::min(tiles, {}, [&](const TileShape& tile) {
     const int64_t count = pieces(rows, tile.rows);
     const int64_t shorter = std::min(count * tile.rows - rows, count);
     const auto panel = [&](int64_t width) {
-      return static_cast<double>(count - shorter) * cycles_for(tile.rows, width) +
-             static_cast<double>(shorter) * cycles_for(tile.rows - 1, width);
+      return static_cast<double>(count - shorter) * cycles_for(tile.rows, width, extra) +
+             static_cast<double>(shorter) * cycles_for(tile.rows - 1, width, extra);
     };
     const int64_t width = tile.columns / lanes;
     const int64_t whole = vectors / width;
@@ -101,7 +103,22 @@ void RowTiling::dispatch(loop::Builder& b, const Expr& tile,
 Lookahead share_of_next(const Expr& chunk, const Expr& steps, int64_t step_bytes, int64_t sharers,
                         const Expr& place) {
   const int64_t share = pieces(step_bytes, sharers);
-  return {offset(chunk, steps * (step_bytes + place * share), 1), share};
+  const Expr first = offset(chunk, steps * (step_bytes + place * share), 1);
+  return [=](const Expr& step, int64_t count) {
+    std::vector<Expr> lines;
+    for (int64_t line = 0; line < share * count; line += kFetchedBytes)
+      lines.push_back(offset(first, step * share + line, 1));
+    return lines;
+  };
+}
+
+Lookahead share_of_rows(const Expr& first, const Expr& stride_bytes, int64_t rows, int64_t row_bytes,
+                        int64_t steps, const Expr& place) {
+  const int64_t in_row = pieces(row_bytes, kFetchedBytes);
+  return [=](const Expr& step, int64_t count) {
+    const Expr line = min(place * pieces(steps, count) + step / count, rows * in_row - 1);
+    return std::vector{offset(first, line / in_row * stride_bytes + line % in_row * kFetchedBytes, 1)};
+  };
 }
 
 RegisterTile::RegisterTile(loop::Builder& b, int64_t rows, int64_t vectors, Type type)
@@ -112,8 +129,8 @@ RegisterTile::RegisterTile(loop::Builder& b, int64_t rows, int64_t vectors, Type
 void RegisterTile::add_products(const Expr& steps, int64_t unroll, const Factor& scalar_of_row,
                                 const Factor& vector_of_column, const Lookahead& ahead) {
   b_.unrolled("k", steps, unroll, [&](const Expr& step, int64_t in_group) {
-    for (int64_t line = 0; in_group == 0 && line < ahead.bytes_per_step * unroll; line += kFetchedBytes) {
-      b_.prefetch(offset(ahead.address, step * ahead.bytes_per_step + line, 1), 2);
+    if (ahead && in_group == 0) {
+      for (const Expr& line : ahead(step, unroll)) b_.prefetch(line, 2);
     }
     add_product([&](int64_t row) { return scalar_of_row(row, step); },
                 [&](int64_t vector) { return vector_of_column(vector, step); });

@@ -24,8 +24,10 @@ TileShape parse_tile(const std::string& text);
 // rows.
 std::vector<TileShape> tiles_for(const Expr& rows, const Expr& columns, int lanes, const Target& target);
 
-// The one of them that a core with two multiply-add units and two load units should finish first.
-TileShape likeliest_tile(const std::vector<TileShape>& tiles, int64_t rows, int64_t columns, int lanes);
+// The one of them that a core with two multiply-add units and two load units should finish first. Each vector
+// of the right operand may cost `extra` more loads, and as many multiply-adds.
+TileShape likeliest_tile(const std::vector<TileShape>& tiles, int64_t rows, int64_t columns, int lanes,
+                         double extra = 0);
 
 // Rows in tiles. Where their number is fixed, the tiles differ by at most one row, so that none is too thin
 // to keep the core busy. Where it is dynamic, the last tile is one of three heights, and repeats the last
@@ -52,14 +54,16 @@ class RowTiling {
 };
 
 // Memory that a tile fetches into the second-level cache, evenly as it goes.
-struct Lookahead {
-  Expr address;  // Undefined for none.
-  int64_t bytes_per_step = 0;
-};
+// It gives the lines for so many steps from `step` on.
+using Lookahead = std::function<std::vector<Expr>(const Expr& step, int64_t steps)>;
 
 // The share that falls to tile `place` of `sharers`, of the chunk that lies right after the one at `chunk`.
 Lookahead share_of_next(const Expr& chunk, const Expr& steps, int64_t step_bytes, int64_t sharers,
                         const Expr& place);
+
+// Likewise of `rows` rows that lie apart. A tile takes one line for each of its groups of steps.
+Lookahead share_of_rows(const Expr& first, const Expr& stride_bytes, int64_t rows, int64_t row_bytes,
+                        int64_t steps, const Expr& place);
 
 class RegisterTile {
  public:

@@ -23,6 +23,7 @@ class Comparison:
     """By engine: "hone", or the name of a peer."""
 
     milliseconds: dict[str, float]
+    quickest_ms: float  # Of hone's rounds.
     error: dict[str, float]
     speedup_over: dict[str, Speedup]
     # Of hone, counting a convolution as its plain sum, so that Winograd's algorithm can pass 1.
@@ -76,6 +77,7 @@ def _compare(contest: _Contest, rounds: int, footprints: dict[str, Footprint]) -
     del seconds["peak"]
     return Comparison(
         milliseconds={name: 1e3 * statistics.median(times) for name, times in seconds.items()},
+        quickest_ms=1e3 * min(seconds["hone"]),
         error={name: _checked_error(name, engine, reference) for name, engine in engines.items()},
         speedup_over={name: speedup(seconds["hone"], seconds[name]) for name in contest.peers},
         share_of_peak=hone.flop

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <fstream>
 #include <numeric>
 #include <random>
 #include <set>
@@ -86,6 +87,27 @@ Record measure_all(const Compilation& compilation, const TaskSummary& task) {
   return record;
 }
 
+// The file keeps the measurements, so that a changed search meets the same costs.
+Record measure_once(const Compilation& compilation, const TaskSummary& task,
+                    const std::filesystem::path& file) {
+  if (!std::filesystem::exists(file)) {
+    const Record record = measure_all(compilation, task);
+    std::ofstream out(file);
+    for (const auto& [schedule, code] : record.code)
+      out << fmt::format("{} {} {}\n", to_json(schedule), code, record.costs.at(code));
+  }
+  Record record;
+  std::ifstream in(file);
+  for (std::string schedule, code; in >> schedule >> code;) {
+    record.code[parse_schedule(schedule)] = code;
+    in >> record.costs[code];
+  }
+  const auto is_known = [&](const Schedule& schedule) { return record.code.contains(schedule); };
+  if (!std::ranges::all_of(all_of(task.space), is_known))
+    throw bad_input(file.string() + " holds another space");
+  return record;
+}
+
 // Counts the trials up to the first that is near the best.
 class Replay : public tuner::Builder, public tuner::Measurer, public tuner::History {
  public:
@@ -136,9 +158,9 @@ class Replay : public tuner::Builder, public tuner::Measurer, public tuner::Hist
   std::stop_source found_;
 };
 
-void compare(const Compilation& compilation, TaskSummary task) {
+void compare(const Compilation& compilation, TaskSummary task, const std::filesystem::path& file) {
   narrow(task);
-  const Record record = measure_all(compilation, task);
+  const Record record = measure_once(compilation, task, file);
   const double best =
       std::ranges::min_element(record.costs, {}, [](const auto& entry) { return entry.second; })->second;
   double from_default = 0;
@@ -166,12 +188,12 @@ void compare(const Compilation& compilation, TaskSummary task) {
 int main(int argc, char** argv) {
   using namespace hone;
   try {
-    if (argc != 3)
-      throw bad_input("usage: replay-search MODEL SHAPE, with a shape that `hone tasks MODEL` lists");
+    if (argc != 4)
+      throw bad_input("usage: replay-search MODEL SHAPE FILE, with a shape that `hone tasks MODEL` lists");
     const Compilation compilation(argv[1], {}, {parse_target("host")});
     const auto task = std::ranges::find(compilation.tasks(), argv[2], &TaskSummary::shape);
     if (task == compilation.tasks().end()) throw bad_input(std::string("no task has the shape ") + argv[2]);
-    compare(compilation, *task);
+    compare(compilation, *task, argv[3]);
   } catch (const std::exception& error) {
     std::fputs((std::string(error.what()) + "\n").c_str(), stderr);
     return 1;

@@ -145,6 +145,13 @@ TEST(Tuner, NeitherDriftNorOneLuckyTimingWins) {
   EXPECT_EQ(machine.run({task_named("a", 1)}, {.trials = 600}).plan.at("a").schedule, kBest);
 }
 
+TEST(Tuner, CostsAreThoseOfAnUndisturbedDevice) {
+  Machine machine;
+  int timings = 0;
+  machine.drift = [&] { return ++timings % 5 == 0 ? 1 : 2; };
+  EXPECT_DOUBLE_EQ(machine.run({task_named("a", 1)}, {.trials = 600}).progress.estimated_cost, 100);
+}
+
 TEST(Tuner, FailuresAreLoggedAndTheSearchGoesOn) {
   Machine machine;
   machine.code = [](const Schedule& schedule) {
