@@ -69,7 +69,9 @@ def _cost_cells(row: Row) -> list[str]:
         f"{row.tuning.seconds:.0f}",
         f"{row.tuning.trials / row.tuning.seconds:.1f}" if row.tuning.seconds else "",
         f"{default / tuned:.2f}x" if default and tuned else "",
-        f"{row.tuning.sum_of_tasks_ms / row.comparison.quickest_ms:.0%}" if row.tuning.sum_of_tasks_ms else "",
+        f"{row.tuning.sum_of_tasks_ms / row.comparison.quickest_ms:.0%}"
+        if row.tuning.sum_of_tasks_ms
+        else "",
         " / ".join(f"{footprint.peak_mb:.0f}" for footprint in footprints),
         " / ".join(f"{footprint.load_ms:.0f}" for footprint in footprints),
     ]
