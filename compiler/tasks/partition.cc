@@ -126,7 +126,8 @@ class Partitioner {
     Fused fused = fuse(graph_, group);
     std::vector<Place> inputs;
     for (const NodeId input : fused.inputs) inputs.push_back(place_of(input));
-    if (wants_channels_last(anchor)) {
+    if (wants_channels_last(anchor) && !stays_in_planes(graph_, users_, result, anchor.op,
+                                                        {graph_[anchor.inputs[0]].type, inputs[0].layout})) {
       inputs[0] = copy(anchor.inputs[0], channels_last_order(anchor.type.shape.size()), anchor.name);
     }
     std::vector<std::string> names;

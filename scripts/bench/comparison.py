@@ -26,7 +26,7 @@ class Comparison:
     quickest_ms: float  # Of hone's rounds.
     error: dict[str, float]
     speedup_over: dict[str, Speedup]
-    # Of hone, counting a convolution as its plain sum, so that Winograd's algorithm can pass 1.
+    # Of that round, counting a convolution as its plain sum, so that Winograd's algorithm can pass 1.
     share_of_peak: float
     footprint: dict[str, Footprint]
 
@@ -80,10 +80,7 @@ def _compare(contest: _Contest, rounds: int, footprints: dict[str, Footprint]) -
         quickest_ms=1e3 * min(seconds["hone"]),
         error={name: _checked_error(name, engine, reference) for name, engine in engines.items()},
         speedup_over={name: speedup(seconds["hone"], seconds[name]) for name in contest.peers},
-        share_of_peak=hone.flop
-        / statistics.median(seconds["hone"])
-        / peak.flop_per_second()
-        / contest.threads,
+        share_of_peak=hone.flop / min(seconds["hone"]) / peak.flop_per_second() / contest.threads,
         footprint=footprints,
     )
 

@@ -31,4 +31,5 @@ class Peak:
         self._samples.append(self._sample())
 
     def flop_per_second(self) -> float:
-        return statistics.median(self._samples)
+        """Neighbours only ever slow a core down, so this is from the quickest samples."""
+        return statistics.quantiles(self._samples, n=20)[-1]

@@ -109,6 +109,12 @@ TEST(Partition, AStaticLinkOfADynamicChainPacksItsWeightsOneWay) {
   EXPECT_EQ(widths.size(), 1);
 }
 
+TEST(Partition, ADepthwiseConvolutionOfPlanesNeedsNoCopy) {
+  Net net;
+  const Value y = conv(net.input({2, 9, 5, 70}), net.weights({9, 1, 3, 3}), 1, 1, 9);
+  EXPECT_THAT(kernels_of(net.finish({call("relu", {y + net.weights({9, 1, 1})})})), ElementsAre("depthwise"));
+}
+
 TEST(Partition, BranchesWriteIntoTheirConcat) {
   Net net;
   const Value x = net.input({2, 3, 4, 4});
