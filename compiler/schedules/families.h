@@ -20,6 +20,7 @@ Family family_of(const Task& task);
 Family handover_family();  // A matmul with the kernel that writes its operand.
 Family chain_family();
 Family contraction_family();  // Float matmuls and convolutions.
+Family plane_family();        // Depthwise convolutions from NCHW to NCHW.
 Family window_family();       // Depthwise convolutions and pools.
 Family row_family();          // Softmax, norms and reductions along memory.
 Family scatter_family();

@@ -6,9 +6,6 @@
 //         for each output of the tile, for each tap: total = combine(total, data * weight)
 //
 // Neighbouring outputs share their loads. Only the tiles at a line's ends look out for its padding.
-//
-// Where the data and the result both lie plane by plane, a depthwise convolution's vectors run along the
-// line.
 #include <algorithm>
 
 #include "compiler/schedules/families.h"
@@ -32,11 +29,6 @@ bool takes(const Task& task) {
          window_of(task.anchor).pads_after.back() <= kMaxTaps && stage.type.shape[1]->range.max > 1;
 }
 
-bool is_planar(const Task& task) {
-  return task.kind == "depthwise" && task.inputs[0].layout.strides.back().is(1) &&
-         task.output.layout.strides.back().is(1);
-}
-
 class WindowKernel {
  public:
   WindowKernel(const Task& task, const Target& target, const Schedule& schedule)
@@ -53,12 +45,11 @@ class WindowKernel {
   Kernel emit() {
     if (weighted_ && task_.inputs[1].constant) pack_weights();
     Shape lines = stage_.type.shape;
-    lines.back() = 1;
-    if (!is_planar(task_)) lines[1] = 1;
+    lines[1] = lines.back() = 1;
     b_.share("line", element_count(lines), [&](const Expr& line) {
       Indices indices = unflatten(line, lines);
       for (Expr& index : indices) index = b_.let(index);
-      is_planar(task_) ? emit_planar_line(indices) : emit_line(indices);
+      emit_line(indices);
     });
     kernel_.phases.push_back(b_.finish());
     return std::move(kernel_);
@@ -81,14 +72,6 @@ class WindowKernel {
       return packing.at(0, {position_of(weights.layout, i)});
     }));
     vectorizer_.place(1, {vectorizer_.memory_of(1).address, dense_layout(shape, order)});
-  }
-
-  void emit_planar_line(const Indices& line) {
-    for_each_vector(b_, stage_.type.shape.back(), walk_, [&](const std::vector<Lanes>& group) {
-      std::vector<Piece> outputs;
-      for (const Lanes& lanes : group) outputs.push_back(start_output(line, line[1], lanes.index(), lanes));
-      complete(line, outputs, true);
-    });
   }
 
   void emit_line(const Indices& line) {
@@ -147,46 +130,36 @@ class WindowKernel {
     Indices source = output;
     for (size_t k = 0; k < taps.size(); ++k) source[k + 2] = source_index(output[k + 2], taps[k], k);
     const Expr inside = guarded ? source.back() >= 0 && source.back() < data_.back() : boolean(true);
-    // Along a line, the lanes in the padding read zeros.
-    const bool masked = is_planar(task_);
-    b_.when(masked ? boolean(true) : inside, [&] {
-      const Expr data = vectorizer_.value(
-          masked ? element_if(inside, 0, dtype, source, 0) : element(0, dtype, source), lanes);
+    b_.when(inside, [&] {
+      const Expr data = vectorizer_.value(element(0, dtype, source), lanes);
       if (!weighted_) return b_.assign(total, combine(stage_.reduction, total, data));
-      Indices weight{output[1], 0};
+      Indices weight{lanes.index(), 0};
       weight.insert(weight.end(), taps.begin(), taps.end());
       b_.assign(total, fma(data, vectorizer_.value(element(1, dtype, weight), lanes), total));
     });
-  }
-
-  Piece start_output(Indices line, const Expr& channel, const Expr& x, const Lanes& lanes) {
-    line[1] = channel;
-    line.back() = x;
-    return {line, lanes,
-            b_.declare(identity_of(stage_.reduction, {stage_.type.dtype, lanes.count}), "total")};
-  }
-
-  void complete(const Indices& line, const std::vector<Piece>& outputs, bool guarded) {
-    for_each_window_line(line, {}, [&](Indices taps) {
-      taps.emplace_back();
-      for (const Piece& output : outputs) {
-        for (int64_t tap = 0; tap < taps_.back()->integer; ++tap) {
-          taps.back() = tap;
-          add_tap(output.value, output.indices, taps, guarded, output.lanes);
-        }
-      }
-    });
-    vectorizer_.finish(outputs);
   }
 
   void emit_tile(const Indices& line, const Expr& first, int64_t count, bool guarded) {
     for_each_vector(b_, data_[1], walk_, [&](const std::vector<Lanes>& group) {
       std::vector<Piece> outputs;
       for (const Lanes& lanes : group) {
-        for (int64_t x = 0; x < count; ++x)
-          outputs.push_back(start_output(line, lanes.index(), first + x, lanes));
+        for (int64_t x = 0; x < count; ++x) {
+          const Expr identity = identity_of(stage_.reduction, {stage_.type.dtype, lanes.count});
+          outputs.push_back({line, lanes, b_.declare(identity, "total")});
+          outputs.back().indices[1] = lanes.index();
+          outputs.back().indices.back() = first + x;
+        }
       }
-      complete(line, outputs, guarded);
+      for_each_window_line(line, {}, [&](Indices taps) {
+        taps.emplace_back();
+        for (const Piece& output : outputs) {
+          for (int64_t tap = 0; tap < taps_.back()->integer; ++tap) {
+            taps.back() = tap;
+            add_tap(output.value, output.indices, taps, guarded, output.lanes);
+          }
+        }
+      });
+      vectorizer_.finish(outputs);
     });
   }
 
@@ -204,7 +177,7 @@ class WindowKernel {
 };
 
 Space space(const Task& task, const Machine& machine) {
-  const int64_t width = is_planar(task) ? 1 : task.output.type.shape.back()->range.max;
+  const int64_t width = task.output.type.shape.back()->range.max;
   std::vector<int64_t> tiles;
   for (const int64_t tile : {1, 2, 3, 4, 5, 6, 7, 8, 10, 14}) tiles.push_back(std::min(tile, width));
   const int64_t lanes = full_lanes(task, machine.target);
@@ -214,7 +187,7 @@ Space space(const Task& task, const Machine& machine) {
 
 // A tile's vectors together cover a cache line.
 Schedule guess(const Task& task, const Machine& machine) {
-  const int64_t unroll = is_planar(task) ? 4 : machine.target.cache_line_bytes / machine.target.vector_bytes;
+  const int64_t unroll = machine.target.cache_line_bytes / machine.target.vector_bytes;
   return {{"tile", nearest_value(space(task, machine), "tile", unroll == 1 ? 7 : 4)},
           {"unroll", unroll},
           {"vector_width", full_lanes(task, machine.target)}};

@@ -40,22 +40,19 @@ AxisOrder order_of_inputs(const Shape& shape, const std::vector<Operand>& inputs
 
 }  // namespace
 
-bool stays_in_planes(const Graph& graph, const Users& users, NodeId result, const Operator& anchor,
-                     const Operand& data) {
-  const auto* conv = std::get_if<op::Conv>(&anchor);
+bool is_wanted_in_planes(const Graph& graph, const Users& users, NodeId result) {
   const Shape& shape = graph[result].type.shape;
-  return conv != nullptr && conv->groups > 1 && shape[1].is(conv->groups) &&
-         data.type.shape[1].is(conv->groups) && conv->window.strides.back() == 1 &&
-         data.layout.strides.back().is(1) &&
-         copies_after(graph, users, result, dense_layout(shape)) <
-             copies_after(graph, users, result, dense_layout(shape, channels_last_order(shape.size())));
+  return copies_after(graph, users, result, dense_layout(shape)) <
+         copies_after(graph, users, result, dense_layout(shape, channels_last_order(shape.size())));
 }
 
 Layout choose_layout(const Graph& graph, const Users& users, NodeId result, const Operator& anchor,
                      const std::vector<Operand>& inputs) {
   const Shape& shape = graph[result].type.shape;
   if (std::holds_alternative<op::Conv>(anchor) || std::holds_alternative<op::Pool>(anchor)) {
-    if (stays_in_planes(graph, users, result, anchor, inputs[0])) return dense_layout(shape);
+    if (std::holds_alternative<op::Conv>(anchor) && suits_planes(anchor, inputs[0], inputs[1].type) &&
+        is_wanted_in_planes(graph, users, result))
+      return dense_layout(shape);
     return dense_layout(shape, channels_last_order(shape.size()));
   }
   const bool is_matmul = std::holds_alternative<op::MatMul>(anchor);

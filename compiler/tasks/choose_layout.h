@@ -8,9 +8,8 @@
 
 namespace hone {
 
-// Whether it is a depthwise convolution whose data lies plane by plane, and whose result is wanted that way.
-bool stays_in_planes(const Graph& graph, const std::vector<std::vector<NodeId>>& users, NodeId result,
-                     const Operator& anchor, const Operand& data);
+// Whether an image takes fewer copies after `result` if it lies as NCHW than with its channels last.
+bool is_wanted_in_planes(const Graph& graph, const std::vector<std::vector<NodeId>>& users, NodeId result);
 
 // Of the dense layouts that the anchor writes at full speed, the one that leaves the fewest copies to the
 // views and outputs after `result`. So attention's product is written with its heads already merged.

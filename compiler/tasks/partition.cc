@@ -109,13 +109,17 @@ class Partitioner {
 
   // Windows and Winograd's transforms are vectorised over channels, which pays for a copy once they fill half
   // a vector.
-  bool wants_channels_last(const Node& node) {
+  bool wants_channels_last(const Node& node, NodeId result) {
     const auto* conv = node.as<op::Conv>();
     if (node.as<op::Pool>() == nullptr && conv == nullptr) return false;
     if (conv != nullptr && conv->groups == 1 && !is_winograd_shaped(*conv, graph_[node.inputs[1]].type))
       return false;
     const TensorType& data = graph_[node.inputs[0]].type;
     if (is_global_pool(node.op, data)) return false;
+    if (conv != nullptr &&
+        suits_planes(node.op, {data, place_of(node.inputs[0]).layout}, graph_[node.inputs[1]].type) &&
+        is_wanted_in_planes(graph_, users_, result))
+      return false;
     return !place_of(node.inputs[0]).layout.strides[1].is(1) &&
            2 * data.shape[1]->range.max * size_of(data.dtype) >= target_.vector_bytes;
   }
@@ -126,8 +130,7 @@ class Partitioner {
     Fused fused = fuse(graph_, group);
     std::vector<Place> inputs;
     for (const NodeId input : fused.inputs) inputs.push_back(place_of(input));
-    if (wants_channels_last(anchor) && !stays_in_planes(graph_, users_, result, anchor.op,
-                                                        {graph_[anchor.inputs[0]].type, inputs[0].layout})) {
+    if (wants_channels_last(anchor, result)) {
       inputs[0] = copy(anchor.inputs[0], channels_last_order(anchor.type.shape.size()), anchor.name);
     }
     std::vector<std::string> names;

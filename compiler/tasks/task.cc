@@ -124,6 +124,17 @@ bool is_winograd_shaped(const op::Conv& conv, const TensorType& weights) {
          shape[2].is(3) && shape[3].is(3);
 }
 
+bool suits_planes(const Operator& anchor, const Operand& data, const TensorType& weights) {
+  constexpr int64_t kMostTaps = 49;  // They are unrolled.
+  const auto* conv = std::get_if<op::Conv>(&anchor);
+  const std::vector<int64_t> ones{1, 1};
+  const Shape& shape = weights.shape;
+  return conv != nullptr && conv->window.strides == ones && conv->window.dilations == ones &&
+         conv->groups > 1 && weights.dtype == DType::float32 && static_extents(shape) &&
+         shape[0].is(conv->groups) && shape[1].is(1) && (shape[2] * shape[3])->integer <= kMostTaps &&
+         data.layout.strides[3].is(1);
+}
+
 int64_t flop_of(const Task& task) {
   if (task.kind == "scatter") return element_count(task.inputs[2].type.shape)->range.max;
   int64_t flop = 0;

@@ -68,6 +68,9 @@ bool is_global_pool(const Operator& anchor, const TensorType& data);
 // Whether Winograd's algorithm can pay: a plain 3x3 window, over enough channels to repay its transforms.
 bool is_winograd_shaped(const op::Conv& conv, const TensorType& weights);
 
+// Whether it is a plain two-dimensional depthwise convolution, of data that lies plane by plane.
+bool suits_planes(const Operator& anchor, const Operand& data, const TensorType& weights);
+
 // Arithmetic in one run at the size that it is tuned at, a multiply-add counting as two.
 int64_t flop_of(const Task& task);
 

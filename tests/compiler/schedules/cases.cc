@@ -166,6 +166,19 @@ Graph random_window(Dice& dice) {
       {with_epilogue(net, dice, add_node(pool, {data_of(net, dice, sliding.data, float_type(dice))}), 1)});
 }
 
+Graph random_planes(Dice& dice) {
+  Net net;
+  const int64_t channels = dice.between(2, 9);
+  const Integers taps{channels, 1, dice.between(1, 5), dice.between(1, 5)};
+  const op::Window sliding{
+      {1, 1}, {1, 1}, {dice.between(0, 3), dice.between(0, 3)}, {dice.between(0, 3), dice.between(0, 3)}};
+  const Value data = net.input({perhaps_dynamic(net, dice, 2), channels,
+                                perhaps_dynamic(net, dice, taps[2] + dice.between(0, 12), taps[2]),
+                                perhaps_dynamic(net, dice, taps[3] + awkward(dice, 130), taps[3])});
+  const Value weights = operand(net, dice, shape_of(taps), DType::float32, 2);
+  return net.finish({with_epilogue(net, dice, add_node(op::Conv{sliding, channels}, {data, weights}), 1)});
+}
+
 Graph random_attention(Dice& dice) {
   Net net;
   const Expr batch = perhaps_dynamic(net, dice, dice.between(1, 2));

@@ -34,6 +34,7 @@ Graph random_normed(Dice& dice);    // A layer norm beside a matmul, likewise.
 Graph random_handover(Dice& dice);  // A matmul and the kernel that writes its operand.
 Graph random_branches(Dice& dice);  // Convolutions that are joined.
 Graph random_window(Dice& dice);
+Graph random_planes(Dice& dice);
 Graph random_rows(Dice& dice);
 Graph random_movement(Dice& dice);
 

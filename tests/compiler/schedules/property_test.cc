@@ -85,14 +85,16 @@ TEST_P(Property, RandomSchedulesAreRight) {
 
 INSTANTIATE_TEST_SUITE_P(
     Families, Property,
-    testing::Combine(
-        testing::Values(Family{"matmul", random_matmul, 30}, Family{"conv", random_conv, 20},
-                        Family{"winograd", random_winograd, 12}, Family{"attention", random_attention, 8},
-                        Family{"block", random_block, 5}, Family{"stem", random_stem, 4},
-                        Family{"normed", random_normed, 3}, Family{"handover", random_handover, 10},
-                        Family{"branches", random_branches, 3}, Family{"window", random_window, 12},
-                        Family{"row", random_rows, 20}, Family{"movement", random_movement, 20}),
-        testing::Values("x86-64-v3", "x86-64-v4")),
+    testing::Combine(testing::Values(Family{"matmul", random_matmul, 30}, Family{"conv", random_conv, 20},
+                                     Family{"winograd", random_winograd, 12},
+                                     Family{"attention", random_attention, 8},
+                                     Family{"block", random_block, 5}, Family{"stem", random_stem, 4},
+                                     Family{"normed", random_normed, 3},
+                                     Family{"handover", random_handover, 10},
+                                     Family{"branches", random_branches, 3},
+                                     Family{"window", random_window, 12}, Family{"plane", random_planes, 6},
+                                     Family{"row", random_rows, 20}, Family{"movement", random_movement, 20}),
+                     testing::Values("x86-64-v3", "x86-64-v4")),
     [](const auto& test) {
       return std::get<0>(test.param).name + std::string("_") + std::get<1>(test.param).substr(7);
     });
