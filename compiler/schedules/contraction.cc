@@ -241,7 +241,9 @@ class ContractionKernel {
     const int64_t bytes = size_of(type_.dtype);
     if (!schedule_.prefetch) return {};
     if (prepacked_) {
-      const Lookahead ahead = share_of_next(right, chunk_depth(), width_ * bytes, row_blocks_.size, place);
+      const int64_t sharers =
+          std::clamp<int64_t>(task_.typical(tiling_.tiles()), 1, std::max<int64_t>(row_blocks_.size, 1));
+      const Lookahead ahead = share_of_next(right, chunk_depth(), width_ * bytes, sharers, place);
       return [=](const Expr& step, int64_t count) { return ahead(before + step, count); };
     }
     const std::optional<Strides> strides = is_conv(task_) ? std::nullopt : strides_of_right(panel, {});

@@ -182,7 +182,9 @@ class WinogradKernel {
     const Expr start = chunk * chunks_.size;
     const Expr before = (panel * weights_.groups() + group) * channels_ + start;
     const Expr right = b_.let(moved(vectorizer_->memory_of(1).address, before * stride), "right");
-    const int64_t sharers = weights_.points_in_group() * blocks_.size;
+    const int64_t tiles =
+        std::clamp<int64_t>(task_.typical(tiling_.tiles()), 1, std::max<int64_t>(blocks_.size, 1));
+    const int64_t sharers = weights_.points_in_group() * tiles;
     b_.loop("point", 0, weights_.points_in_group(), [&](const Expr& in_group) {
       const Expr point = group * weights_.points_in_group() + in_group;
       weights_.dispatch(b_, in_group, type_, [&](const WinogradWeights::Read& read) {
@@ -200,9 +202,9 @@ class WinogradKernel {
               [&](int64_t vector, const Expr& step) {
                 return read(moved(right, step * stride + vector * type_.lanes));
               },
-              schedule_.prefetch ? share_of_next(right, chunks_.size, stride * kBytes, sharers,
-                                                 in_group * blocks_.size + place)
-                                 : Lookahead{});
+              schedule_.prefetch
+                  ? share_of_next(right, chunks_.size, stride * kBytes, sharers, in_group * tiles + place)
+                  : Lookahead{});
           tile.store(result, width_);
         });
       });
