@@ -1,7 +1,7 @@
 hone_library(cli
-  SOURCES command.cc interruption.cc logging.cc output.cc
+  SOURCES command.cc interruption.cc logging.cc output.cc quantities.cc server_flags.cc
   PUBLIC hone_support
-  PRIVATE fmt::fmt nlohmann_json::nlohmann_json spdlog::spdlog)
+  PRIVATE hone_proto fmt::fmt nlohmann_json::nlohmann_json spdlog::spdlog)
 
 file(GLOB commands CONFIGURE_DEPENDS commands/*.cc)
 add_executable(hone ${commands} flags.cc job_display.cc loaded_library.cc local_farm.cc main.cc model_request.cc

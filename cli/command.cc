@@ -121,6 +121,14 @@ void Command::add(const Argument& argument, std::optional<int64_t>& value, int64
   describe(app_->add_option(argument.name, CLI::callback_t(store), argument.help), argument);
 }
 
+void Command::add(const Argument& argument, std::string& value, const std::string& implied) {
+  const auto store = [implied, &value](const CLI::results_t& texts) {
+    value = texts.empty() || texts.front().empty() ? implied : texts.front();
+    return true;
+  };
+  describe(app_->add_option(argument.name, CLI::callback_t(store), argument.help)->expected(0, 1), argument);
+}
+
 void Command::add_flag(const std::string& name, const std::string& help, bool& value) {
   app_->add_flag_callback(name, [&value] { value = true; }, help);
 }
@@ -137,8 +145,7 @@ int run_program(const ProgramText& text, const std::function<void(Command)>& dec
   // Looked for by hand, as a command line that does not parse is reported in JSON too.
   const bool json = std::ranges::any_of(std::span(argv, static_cast<size_t>(argc)),
                                         [](std::string_view word) { return word == "--json"; });
-  watch_for_interruptions(
-      [name = text.name, json] { return report({Fault::interrupted, "interrupted"}, name, json); });
+  watch_for_interruptions([name = text.name, json] { return report(interruption(), name, json); });
   try {
     parse_and_run(text, declare, argc, argv);
   } catch (const Error& error) {

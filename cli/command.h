@@ -33,6 +33,8 @@ class Command {
   void add(const Argument& argument, std::string& value);
   void add(const Argument& argument, std::vector<std::string>& values);  // It may repeat.
   void add(const Argument& argument, std::optional<int64_t>& value, int64_t min, int64_t max = INT64_MAX);
+  // Given without a value, it takes `implied`.
+  void add(const Argument& argument, std::string& value, const std::string& implied);
   void add_flag(const std::string& name, const std::string& help, bool& value);
   void add_json_flag(bool& value);
 

@@ -3,17 +3,17 @@
 
 #include <optional>
 
-#include "cli/command.h"
+#include "cli/server_flags.h"
 #include "compiler/import/model_options.h"
 #include "db/log.h"
-#include "rpc_server/settings.h"
+#include "rpc_server/planning/settings.h"
 
 namespace hone::cli {
 
 // Where the log is: in a file, or behind a server.
 struct LogFlags {
   std::string db;
-  std::string server;
+  ServerFlags server;
 
   void add_to(Command& command);
 
@@ -32,7 +32,8 @@ struct ModelFlags {
   std::string target;
   std::optional<int64_t> threads;
 
-  void add_to(Command& command);
+  // `place` is the positional argument.
+  void add_to(Command& command, const Argument& place = {"MODEL", "FILE", "An ONNX file", true});
 
   // For a command that takes at most one device.
   Wishes wishes() const;
@@ -40,8 +41,5 @@ struct ModelFlags {
 
 // What a command that compiles in this process compiles for.
 db::Setting setting_for(const ModelFlags& model, const LogFlags& log);
-
-// "90s", "5m", "1.5h" or "2m30s", in seconds. A bare number is seconds.
-double parse_duration(const std::string& text, const std::string& flag);
 
 }  // namespace hone::cli

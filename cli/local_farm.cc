@@ -4,7 +4,7 @@
 
 #include "cli/interruption.h"
 #include "cli/output.h"
-#include "rpc_server/client.h"
+#include "rpc_server/client/client.h"
 #include "support/error.h"
 
 namespace hone::cli {
@@ -18,29 +18,43 @@ std::filesystem::path temporary_root() {
   return root.native().size() < 75 ? root : "/tmp";
 }
 
+ServerOptions server_options(const std::filesystem::path& log, const std::filesystem::path& folder) {
+  return {.address = "unix:" + (folder / "socket").string(),
+          .log = log,
+          .store = folder,
+          .worker = this_program(),
+          .limits = {.upload_bytes = INT64_MAX / 2, .store_bytes = INT64_MAX / 2, .patience_seconds = 60}};
+}
+
+// The code that it runs is the user's own.
 Subprocess start_agent(const std::string& server) {
-  return Subprocess({sibling_program("hone-agent"), "--server", server, "--log-level", "error"},
-                    {.capture_errors = true, .own_group = true});
+  return Subprocess(
+      {sibling_program("hone-agent"), "--server", server, "--log-level", "error", "--allow-unconfined"},
+      {.capture_errors = true, .own_group = true});
 }
 
 }  // namespace
 
-std::vector<std::string> worker_command() { return {this_program(), "worker"}; }
-
 LocalFarm::LocalFarm(const std::filesystem::path& log)
     : folder_(temporary_root()),
-      server_({"unix:" + (folder_.path() / "socket").string(), log, folder_.path(), worker_command()}),
+      server_(server_options(log, folder_.path())),
       agent_(start_agent(address())) {
   remove_on_interruption(folder_.path());
-  Client client(address());
-  const Deadline deadline = after(1min);
-  while (std::ranges::count(client.devices(), "idle", &v1::DeviceStatus::state) == 0) {
-    if (const std::optional<Ending> ending = agent_.wait_until(after(10ms))) {
-      const std::string errors = agent_.errors();
-      throw Error(
-          ending->status == 2 ? Fault::bad_input : Fault::failure,
-          errors.empty() ? "the local agent " + to_string(*ending) : errors.substr(0, errors.size() - 1));
+  Client client({address()});
+  const std::stop_token interrupted = wind_down_on_interruption();
+  for (const Deadline deadline = after(5min);;) {
+    const std::vector<v1::DeviceStatus> devices = client.devices();
+    if (std::ranges::count(devices, "idle", &v1::DeviceStatus::state) > 0) break;
+    if (const auto bad = std::ranges::find(devices, "quarantined", &v1::DeviceStatus::state);
+        bad != devices.end())
+      throw failure("this machine cannot measure: " + bad->reason());
+    const std::optional<Ending> ending = agent_.wait_until(after(10ms));
+    if (const std::string errors = agent_.errors(); errors.ends_with('\n')) {
+      const bool is_bad_input = agent_.wait_until(after(200ms)).value_or(Ending()).status == 2;
+      throw Error(is_bad_input ? Fault::bad_input : Fault::failure, errors.substr(0, errors.size() - 1));
     }
+    if (ending) throw failure("the local agent " + to_string(*ending));
+    if (interrupted.stop_requested()) throw interruption();
     if (after(0s) > deadline) throw failure("the local agent does not connect");
   }
   keeper_ = std::jthread([this](const std::stop_token& stop) {

@@ -11,12 +11,9 @@
 
 namespace hone::cli {
 
-// How this program is started as a compile worker.
-std::vector<std::string> worker_command();
-
 class LocalFarm {
  public:
-  // Returns once the agent has connected.
+  // Returns once the agent has passed its self-test.
   explicit LocalFarm(const std::filesystem::path& log);
 
   const std::string& address() const { return server_.address(); }

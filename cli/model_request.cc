@@ -1,7 +1,5 @@
 #include "cli/model_request.h"
 
-#include "rpc_server/client.h"
-
 namespace hone::cli {
 
 v1::ModelRequest request_for(const ModelFlags& model, const std::string& name) {
@@ -12,6 +10,14 @@ v1::ModelRequest request_for(const ModelFlags& model, const std::string& name) {
   request.set_threads(static_cast<int32_t>(model.threads.value_or(0)));
   request.set_name(library_name(name, model.path));
   add_model_files(model.path, request);
+  return request;
+}
+
+v1::BuildRequest upload_for_build(Client& client, const ModelFlags& model, const std::string& name) {
+  v1::BuildRequest request;
+  *request.mutable_model() = request_for(model, name);
+  request.mutable_model()->set_device(model.wishes().device);
+  client.upload(request.model(), std::filesystem::path(model.path).parent_path());
   return request;
 }
 

@@ -2,11 +2,14 @@
 #pragma once
 
 #include "cli/flags.h"
-#include "proto/tuning.pb.h"
+#include "rpc_server/client/client.h"
 
 namespace hone::cli {
 
 // Reads and hashes the model's files. The device is left out.
 v1::ModelRequest request_for(const ModelFlags& model, const std::string& name);
+
+// For a command that takes one device. It uploads the model.
+v1::BuildRequest upload_for_build(Client& client, const ModelFlags& model, const std::string& name);
 
 }  // namespace hone::cli

@@ -18,6 +18,8 @@ struct JsonText {
 using Cell = std::variant<std::monostate, int64_t, double, std::string, JsonText>;
 using Record = std::vector<std::pair<std::string, Cell>>;
 
+inline Cell or_null(const std::string& text) { return text.empty() ? Cell() : Cell(text); }
+
 struct Table {
   std::vector<std::string> columns;
   std::vector<std::vector<Cell>> rows;

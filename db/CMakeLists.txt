@@ -1,6 +1,19 @@
 find_package(SQLite3 REQUIRED)
 
 hone_library(db
-  SOURCES connection.cc jobs.cc log.cc owner.cc query.cc records.cc schema.cc trials.cc
+  SOURCES
+    connection.cc
+    export.cc
+    import.cc
+    jobs.cc
+    lines.cc
+    log.cc
+    owner.cc
+    prune.cc
+    query.cc
+    records.cc
+    schema.cc
+    tokens.cc
+    trials.cc
   PUBLIC hone_support
-  PRIVATE SQLite::SQLite3 nlohmann_json::nlohmann_json)
+  PRIVATE hone_space SQLite::SQLite3 nlohmann_json::nlohmann_json)

@@ -2,6 +2,7 @@
 
 #include <sqlite3.h>
 
+#include <cerrno>
 #include <chrono>
 
 #include "support/files.h"
@@ -87,11 +88,16 @@ Error Connection::last_error() const {
   const std::string cause = sqlite3_errmsg(handle_.get());
   if (code == SQLITE_NOTADB) return bad_input(file_.string() + " is not a hone log");
   if (code == SQLITE_CORRUPT) return bad_input("the log " + file_.string() + " is damaged: " + cause);
-  return failure("the log " + file_.string() + ": " + cause);
+  if (code == SQLITE_CONSTRAINT) return bad_input(cause);
+  const int system = sqlite3_system_errno(handle_.get());
+  if (code == SQLITE_FULL || (code == SQLITE_IOERR && system == ENOSPC))
+    return failure("cannot write the log " + file_.string() + ": " + system_message(ENOSPC));
+  return failure("the log " + file_.string() + ": " + cause +
+                 (code == SQLITE_IOERR && system != 0 ? " (" + system_message(system) + ")" : ""));
 }
 
-Table Connection::collect(const std::string& sql, const Row& parameters, std::optional<int64_t> most_rows,
-                          bool untrusted) {
+std::vector<std::string> Connection::step_through(const std::string& sql, const Row& parameters,
+                                                  bool untrusted, const std::function<void(Row)>& take) {
   const auto fault = [&] {
     const int code = sqlite3_errcode(handle_.get());
     if (code == SQLITE_INTERRUPT) return bad_input("the query takes too long");
@@ -112,24 +118,29 @@ Table Connection::collect(const std::string& sql, const Row& parameters, std::op
     throw bad_input("a query may only read the log");
   for (int i = 0; i < std::ssize(parameters); ++i) bind(statement.get(), i + 1, parameters[i]);
 
-  Table table;
-  const int width = sqlite3_column_count(statement.get());
-  for (int column = 0; column < width; ++column)
-    table.columns.emplace_back(sqlite3_column_name(statement.get(), column));
+  std::vector<std::string> columns(sqlite3_column_count(statement.get()));
+  for (int column = 0; column < std::ssize(columns); ++column)
+    columns[column] = sqlite3_column_name(statement.get(), column);
   for (int status = sqlite3_step(statement.get()); status != SQLITE_DONE;
        status = sqlite3_step(statement.get())) {
     if (status != SQLITE_ROW) throw fault();
-    if (std::ssize(table.rows) == most_rows)
-      throw bad_input("the query gives more than " + std::to_string(*most_rows) + " rows; add a LIMIT");
-    Row& row = table.rows.emplace_back();
-    for (int column = 0; column < width; ++column) row.push_back(cell_at(statement.get(), column));
+    Row row(columns.size());
+    for (int column = 0; column < std::ssize(row); ++column) row[column] = cell_at(statement.get(), column);
+    take(std::move(row));
   }
-  return table;
+  return columns;
 }
 
-Table Connection::run(const std::string& sql, const Row& parameters) {
+std::vector<Row> Connection::run(const std::string& sql, const Row& parameters) {
+  std::vector<Row> rows;
+  for_each_row(sql, parameters, [&](Row row) { rows.push_back(std::move(row)); });
+  return rows;
+}
+
+void Connection::for_each_row(const std::string& sql, const Row& parameters,
+                              const std::function<void(Row)>& take) {
   const std::scoped_lock lock(mutex_);
-  return collect(sql, parameters, {}, false);
+  step_through(sql, parameters, false, take);
 }
 
 void Connection::run_script(const std::string& sql) {
@@ -137,9 +148,22 @@ void Connection::run_script(const std::string& sql) {
   if (sqlite3_exec(handle_.get(), sql.c_str(), nullptr, nullptr, nullptr) != SQLITE_OK) throw last_error();
 }
 
-void Connection::transaction(const std::function<void()>& action) {
+void Connection::transaction(const std::function<void()>& action) { enclose("BEGIN IMMEDIATE", action); }
+
+void Connection::snapshot(const std::function<void()>& action) { enclose("BEGIN", action); }
+
+std::unique_ptr<Connection> Connection::copy_to_memory() {
   const std::scoped_lock lock(mutex_);
-  run_script("BEGIN IMMEDIATE");
+  auto copy = std::make_unique<Connection>("", true);
+  sqlite3_backup* backup = sqlite3_backup_init(copy->handle_.get(), "main", handle_.get(), "main");
+  sqlite3_backup_step(backup, -1);
+  if (sqlite3_backup_finish(backup) != SQLITE_OK) throw copy->last_error().within(file_.string());
+  return copy;
+}
+
+void Connection::enclose(const char* begin, const std::function<void()>& action) {
+  const std::scoped_lock lock(mutex_);
+  run_script(begin);
   try {
     action();
     run_script("COMMIT");
@@ -149,17 +173,27 @@ void Connection::transaction(const std::function<void()>& action) {
   }
 }
 
-Table Connection::run_untrusted(const std::string& sql, std::optional<int64_t> most_rows,
-                                std::optional<double> most_seconds) {
+Table Connection::run_untrusted(const std::string& sql, const QueryLimits& limits) {
   const std::scoped_lock lock(mutex_);
-  Time deadline = most_seconds ? after(*most_seconds) : kNoDeadline;
+  Time deadline = limits.seconds ? after(*limits.seconds) : kNoDeadline;
+  if (limits.bytes) sqlite3_limit(handle_.get(), SQLITE_LIMIT_LENGTH, static_cast<int>(*limits.bytes));
   sqlite3_set_authorizer(handle_.get(), allow_reads, nullptr);
   sqlite3_progress_handler(handle_.get(), 10'000, is_late, &deadline);
   const std::unique_ptr<sqlite3, void (*)(sqlite3*)> restore(handle_.get(), [](sqlite3* handle) {
     sqlite3_set_authorizer(handle, nullptr, nullptr);
     sqlite3_progress_handler(handle, 0, nullptr, nullptr);
   });
-  return collect(sql, {}, most_rows, true);
+  Table table;
+  size_t bytes = 0;
+  table.columns = step_through(sql, {}, true, [&](Row row) {
+    if (std::ssize(table.rows) == limits.rows)
+      throw bad_input("the query gives more than " + std::to_string(*limits.rows) + " rows; add a LIMIT");
+    for (const Cell& cell : row) bytes += sizeof(double) + text(cell).size();
+    if (limits.bytes && std::cmp_greater(bytes, *limits.bytes))
+      throw bad_input("the query gives more than " + format_bytes(*limits.bytes) + "; add a LIMIT");
+    table.rows.push_back(std::move(row));
+  });
+  return table;
 }
 
 }  // namespace hone::db

@@ -32,26 +32,31 @@ class Connection {
   Connection(std::filesystem::path file, bool create);
 
   // One statement.
-  Table run(const std::string& sql, const Row& parameters = {});
-  std::vector<Row> rows(const std::string& sql, const Row& parameters = {}) {
-    return run(sql, parameters).rows;
-  }
+  std::vector<Row> run(const std::string& sql, const Row& parameters = {});
+  // For an answer that need not fit in memory.
+  void for_each_row(const std::string& sql, const Row& parameters, const std::function<void(Row)>& take);
   // Any number of them.
   void run_script(const std::string& sql);
 
   // Holds the file's write lock, and this connection, throughout. Nothing stays if `action` throws.
   void transaction(const std::function<void()>& action);
 
+  // All that `action` reads is of one moment.
+  void snapshot(const std::function<void()>& action);
+
+  std::unique_ptr<Connection> copy_to_memory();
+
   // A user's statement, which may only read.
-  Table run_untrusted(const std::string& sql, std::optional<int64_t> most_rows,
-                      std::optional<double> most_seconds);
+  Table run_untrusted(const std::string& sql, const QueryLimits& limits);
 
   const std::filesystem::path& file() const { return file_; }
 
  private:
   Error last_error() const;
-  Table collect(const std::string& sql, const Row& parameters, std::optional<int64_t> most_rows,
-                bool untrusted);
+  // Gives the columns' names.
+  std::vector<std::string> step_through(const std::string& sql, const Row& parameters, bool untrusted,
+                                        const std::function<void(Row)>& take);
+  void enclose(const char* begin, const std::function<void()>& action);
 
   std::filesystem::path file_;
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> handle_;

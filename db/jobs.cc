@@ -11,7 +11,7 @@ namespace {
 constexpr const char* kAbandoned = "its process was killed; its trials are kept";
 
 JobState state_named(const std::string& name) {
-  for (const JobState state : {JobState::queued, JobState::running, JobState::done, JobState::cancelled}) {
+  for (const JobState state : kJobStates) {
     if (name_of(state) == name) return state;
   }
   return JobState::failed;
@@ -19,13 +19,12 @@ JobState state_named(const std::string& name) {
 
 std::vector<Job> jobs_where(Connection& connection, const std::string& rest, const Row& parameters) {
   std::vector<Job> jobs;
-  for (const Row& r : connection.rows("SELECT id, model, model_hash, options, name, device, target, threads, "
-                                      "codegen_version, unit, hone_version, "
-                                      "state, error, default_cost, tuned_cost, started_at, (SELECT count(*) "
-                                      "FROM trials WHERE job = jobs.id), owner "
-                                      "FROM jobs " +
-                                          rest,
-                                      parameters)) {
+  for (const Row& r : connection.run(
+           "SELECT id, model, model_hash, options, name, device, target, threads, codegen_version, unit, "
+           "hone_version, state, user, priority, request, spent_seconds, error, default_cost, tuned_cost, "
+           "started_at, (SELECT count(*) FROM trials WHERE job = jobs.id), owner FROM jobs " +
+               rest,
+           parameters)) {
     jobs.push_back({text(r[0]),
                     text(r[1]),
                     text(r[2]),
@@ -36,14 +35,18 @@ std::vector<Job> jobs_where(Connection& connection, const std::string& rest, con
                     text(r[10]),
                     state_named(text(r[11])),
                     text(r[12]),
-                    number(r[13]),
-                    number(r[14]),
-                    text(r[15]),
-                    whole(r[16])});
+                    whole(r[13]),
+                    text(r[14]),
+                    number(r[15]).value_or(0),
+                    text(r[16]),
+                    number(r[17]),
+                    number(r[18]),
+                    text(r[19]),
+                    whole(r[20])});
     Job& job = jobs.back();
-    if ((job.state == JobState::queued || job.state == JobState::running) && !is_running(text(r[17]))) {
-      job.state = JobState::failed;
-      job.error = kAbandoned;
+    if ((job.state == JobState::queued || job.state == JobState::running) && !is_running(text(r[21]))) {
+      job.state = job.request.empty() ? JobState::failed : JobState::queued;
+      if (job.request.empty()) job.error = kAbandoned;
     }
   }
   return jobs;
@@ -52,7 +55,7 @@ std::vector<Job> jobs_where(Connection& connection, const std::string& rest, con
 std::optional<Plan> plan_of(Connection& connection, const std::vector<Job>& jobs) {
   if (jobs.empty()) return {};
   Plan plan{jobs[0]};
-  for (const Row& r : connection.rows(
+  for (const Row& r : connection.run(
            "SELECT task, nodes, count, schedule, source, cost FROM plan_kernels WHERE job = ? ORDER BY rowid",
            {plan.job.id})) {
     plan.kernels.push_back(
@@ -67,11 +70,22 @@ void Log::add_job(const Job& job) {
   const Setting& setting = job.setting;
   connection_->run(
       "INSERT INTO jobs(id, model, model_hash, options, name, device, target, threads, codegen_version, "
-      "unit, "
-      "hone_version, state, owner) VALUES(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+      "unit, hone_version, state, user, priority, request, owner) "
+      "VALUES(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
       {job.id, job.model, job.model_hash, job.options, job.name, setting.device, setting.target,
        setting.threads, setting.codegen_version, job.unit, job.hone_version, std::string(name_of(job.state)),
-       this_process()});
+       job.user, job.priority, nullable(job.request), this_process()});
+}
+
+void Log::start_job(const std::string& id, const Setting& setting) {
+  connection_->run(
+      "UPDATE jobs SET state = 'running', device = ?, target = ?, threads = ?, codegen_version = ? "
+      "WHERE id = ?",
+      {setting.device, setting.target, setting.threads, setting.codegen_version, id});
+}
+
+void Log::record_time(const std::string& id, double spent_seconds) {
+  connection_->run("UPDATE jobs SET spent_seconds = ? WHERE id = ?", {spent_seconds, id});
 }
 
 void Log::set_job_state(const std::string& id, JobState state, const std::string& error) {
@@ -100,8 +114,8 @@ void Log::finish_job(const std::string& id, std::span<const PlanKernel> kernels,
 int64_t Log::fail_abandoned_jobs() {
   int64_t count = 0;
   connection_->transaction([&] {
-    for (const Row& row :
-         connection_->rows("SELECT id, owner FROM jobs WHERE state IN ('queued', 'running')")) {
+    for (const Row& row : connection_->run(
+             "SELECT id, owner FROM jobs WHERE state IN ('queued', 'running') AND request IS NULL")) {
       if (is_running(text(row[1]))) continue;
       set_job_state(text(row[0]), JobState::failed, kAbandoned);
       ++count;
@@ -110,9 +124,21 @@ int64_t Log::fail_abandoned_jobs() {
   return count;
 }
 
+std::vector<Job> Log::adopt_jobs() {
+  const std::string unfinished = "WHERE state IN ('queued', 'running') AND request IS NOT NULL";
+  connection_->run("UPDATE jobs SET state = 'queued', owner = ? " + unfinished, {this_process()});
+  return jobs_where(*connection_, unfinished + " ORDER BY started_at, rowid", {});
+}
+
 std::optional<Job> Log::find_job(const std::string& id) const {
   const std::vector<Job> found = jobs_where(*connection_, "WHERE id = ?", {id});
   return found.empty() ? std::nullopt : std::optional(found[0]);
+}
+
+Job Log::require_job(const std::string& id) const {
+  std::optional<Job> job = find_job(id);
+  if (!job) throw bad_input("there is no job " + id + "; `hone jobs list` shows them");
+  return std::move(*job);
 }
 
 std::vector<Job> Log::jobs() const { return jobs_where(*connection_, "ORDER BY started_at, rowid", {}); }

@@ -2,6 +2,7 @@
 #include "db/log.h"
 
 #include <chrono>
+#include <nlohmann/json.hpp>
 #include <thread>
 
 #include "db/connection.h"
@@ -23,7 +24,20 @@ void use_write_ahead_log(Connection& connection) {
   }
 }
 
-Device device_of(const Row& row) { return {text(row[0]), text(row[1]), text(row[2]), whole(row[3])}; }
+std::vector<Device> devices_where(Connection& connection, const std::string& rest, const Row& parameters) {
+  std::vector<Device> found;
+  for (const Row& r : connection.run(
+           "SELECT key, description, target, cores, features, caches, accelerator FROM devices " + rest,
+           parameters)) {
+    found.push_back({text(r[0]), text(r[1]), text(r[2]), whole(r[3]), text(r[4]), text(r[5]), text(r[6])});
+  }
+  return found;
+}
+
+std::string hardware_of(const Device& device) {
+  return device.description + (device.accelerator.empty() ? "" : " with " + device.accelerator) + " (" +
+         device.target + ")";
+}
 
 }  // namespace
 
@@ -41,48 +55,52 @@ Log Log::open(const std::filesystem::path& file) {
 
 Log Log::open_read_only(const std::filesystem::path& file) {
   auto connection = std::make_unique<Connection>(file, false);
-  if (version_of(*connection, std::ssize(migrations())) == 0) return in_memory();
-  migrate(*connection, migrations());
+  if (version_of(*connection, std::ssize(migrations())) < std::ssize(migrations())) {
+    connection = connection->copy_to_memory();
+    migrate(*connection, migrations());
+  }
   connection->run_script("PRAGMA query_only = ON");
   return Log(std::move(connection));
 }
 
 Log Log::in_memory() { return open({}); }
 
+void Log::check_hardware(const Device& device) const {
+  const std::optional<Device> known = find_device(device.key);
+  if (known && hardware_of(*known) != hardware_of(device)) {
+    throw bad_input("the key " + device.key + " belongs to " + hardware_of(*known) + ", and this is " +
+                    hardware_of(device) + "; each kind of device needs a --key of its own");
+  }
+}
+
 void Log::record_device(const Device& device) {
   connection_->transaction([&] {
-    const std::optional<Device> known = find_device(device.key);
-    if (known && (known->description != device.description || known->target != device.target)) {
-      throw bad_input("the key " + device.key + " belongs to " + known->description + " (" + known->target +
-                      "), and this is " + device.description + " (" + device.target +
-                      "); give it another with --key");
-    }
+    check_hardware(device);
     connection_->run(
-        "INSERT INTO devices VALUES(?, ?, ?, ?) ON CONFLICT DO UPDATE SET cores = excluded.cores",
-        {device.key, device.description, device.target, device.cores});
+        "INSERT INTO devices VALUES(?1, ?2, ?3, ?4, ?5, ?6, ?7) "
+        "ON CONFLICT DO UPDATE SET cores = ?4, features = ?5, caches = ?6",
+        {device.key, device.description, device.target, device.cores, device.features, device.caches,
+         device.accelerator});
   });
 }
 
 std::optional<Device> Log::find_device(const std::string& key) const {
-  const std::vector<Row> rows =
-      connection_->rows("SELECT key, description, target, cores FROM devices WHERE key = ?", {key});
-  return rows.empty() ? std::nullopt : std::optional(device_of(rows[0]));
+  const std::vector<Device> found = devices_where(*connection_, "WHERE key = ?", {key});
+  return found.empty() ? std::nullopt : std::optional(found[0]);
 }
 
-std::vector<Device> Log::devices() const {
-  std::vector<Device> all;
-  for (const Row& row :
-       connection_->rows("SELECT key, description, target, cores FROM devices ORDER BY key")) {
-    all.push_back(device_of(row));
-  }
-  return all;
-}
+std::vector<Device> Log::devices() const { return devices_where(*connection_, "ORDER BY key", {}); }
 
-void Log::record_tasks(std::span<const Task> tasks) {
+void Log::record_tasks(std::span<const Task> tasks, const Setting& setting) {
   connection_->transaction([&] {
     for (const Task& task : tasks) {
       connection_->run("INSERT OR IGNORE INTO tasks VALUES(?, ?, ?, ?, ?, ?)",
                        {task.key, task.kind, task.shape, task.layout, task.flop, task.traits});
+      if (task.space.empty()) continue;
+      // With its knobs sorted, as an import has them.
+      connection_->run("INSERT OR IGNORE INTO spaces VALUES(?, ?, ?, ?, ?)",
+                       {task.key, setting.target, setting.threads, setting.codegen_version,
+                        nlohmann::json::parse(task.space).dump()});
     }
   });
 }

@@ -5,6 +5,8 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
+#include <iosfwd>
 #include <memory>
 #include <optional>
 #include <span>
@@ -17,16 +19,11 @@ namespace hone::db {
 
 class Connection;
 
-struct QueryLimits {
-  std::optional<int64_t> rows;
-  std::optional<double> seconds;
-};
-
 class Log {
  public:
   // A file that is not a log, or is from a newer hone, is bad input and is left untouched.
   static Log open(const std::filesystem::path& file);  // Creates or migrates it as needed.
-  // Creates nothing, and writes nothing but a migration. A missing file is bad input.
+  // Creates and writes nothing: an older log is migrated in memory. A missing file is bad input.
   static Log open_read_only(const std::filesystem::path& file);
   static Log in_memory();  // Empty.
 
@@ -40,21 +37,27 @@ class Log {
   std::vector<Device> devices() const;
 
   // Before any trial, winner or plan names them.
-  void record_tasks(std::span<const Task> tasks);
+  void record_tasks(std::span<const Task> tasks, const Setting& setting);
 
-  // The job belongs to this process until it ends. Its device must be recorded.
+  // The job belongs to this process until it ends.
   void add_job(const Job& job);
+  // Makes it `running`, in a setting that it may not have had while it was queued.
+  void start_job(const std::string& id, const Setting& setting);
   void set_job_state(const std::string& id, JobState state, const std::string& error = "");
+  void record_time(const std::string& id, double spent_seconds);
 
   // Stores the plan and the whole model's costs, and makes the job `done`.
   void finish_job(const std::string& id, std::span<const PlanKernel> kernels,
                   std::optional<double> default_cost, std::optional<double> tuned_cost);
 
-  // Marks as failed the queued and running jobs whose process has died, and returns how many.
+  // Marks as failed the unfinished jobs that have no request and whose process has died. Returns how many.
   int64_t fail_abandoned_jobs();
+  // Makes the unfinished jobs that have a request this process's own, and `queued`. Oldest first.
+  std::vector<Job> adopt_jobs();
 
   std::optional<Job> find_job(const std::string& id) const;
-  std::vector<Job> jobs() const;  // Oldest first.
+  Job require_job(const std::string& id) const;  // An unknown one is bad input.
+  std::vector<Job> jobs() const;                 // Oldest first.
 
   // Returns false, and changes nothing, if the id is already there. A schedule that fails stops being the
   // winner.
@@ -84,8 +87,23 @@ class Log {
   // Runs one statement that only reads. Any other, or one that passes a limit, is bad input.
   Table query(const std::string& sql, const QueryLimits& limits = {}) const;
 
+  // The log at one moment, as JSON Lines. docs/log.md has the format.
+  void export_lines(const Selection& selection, const std::function<void(std::string_view)>& write) const;
+  // Adds all that an export has and the log lacks, and says how much that was. A bad line is bad input that
+  // gives its number, and then nothing is added.
+  Counts import_lines(std::istream& lines);
+
+  // Deletes the trials of ended jobs that neither failed nor are a winner's or a plan's. Returns how many.
+  int64_t prune(const Pruning& pruning);
+
  private:
+  class Import;
+
   explicit Log(std::unique_ptr<Connection> connection);
+
+  void check_hardware(const Device& device) const;
+  // Calls `read` with a connection of its own, so that slow reading holds up no job.
+  void read_apart(const std::function<void(Connection&)>& read) const;
 
   std::unique_ptr<Connection> connection_;
 };

@@ -4,6 +4,7 @@
 
 #include <fstream>
 
+#include "support/host.h"
 #include "support/text.h"
 
 namespace hone::db {
@@ -22,7 +23,7 @@ std::string process_numbered(const std::string& pid) {
   const std::vector<std::string> fields =
       split(split(first_line("/proc/" + pid + "/stat"), ") ").back(), " ");
   if (fields.size() <= kStartTime || fields[0] == "Z") return "";
-  return pid + " " + fields[kStartTime] + " " + first_line("/proc/sys/kernel/random/boot_id");
+  return pid + " " + fields[kStartTime] + " " + machine_identity();
 }
 
 }  // namespace

@@ -4,10 +4,16 @@
 
 namespace hone::db {
 
-// On a connection of its own, so that a slow query holds up no job.
+void Log::read_apart(const std::function<void(Connection&)>& read) const {
+  if (connection_->file().empty()) return read(*connection_);
+  Connection apart(connection_->file(), false);
+  read(apart);
+}
+
 Table Log::query(const std::string& sql, const QueryLimits& limits) const {
-  if (connection_->file().empty()) return connection_->run_untrusted(sql, limits.rows, limits.seconds);
-  return Connection(connection_->file(), false).run_untrusted(sql, limits.rows, limits.seconds);
+  Table table;
+  read_apart([&](Connection& reader) { table = reader.run_untrusted(sql, limits); });
+  return table;
 }
 
 }  // namespace hone::db

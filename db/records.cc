@@ -1,8 +1,8 @@
 #include "db/records.h"
 
 #include <array>
-#include <random>
 
+#include "support/hash.h"
 #include "support/text.h"
 
 namespace hone::db {
@@ -12,10 +12,6 @@ std::string_view name_of(JobState state) {
   return kNames.at(static_cast<size_t>(state));
 }
 
-std::string new_id() {
-  thread_local std::random_device source;
-  const std::array<uint32_t, 2> bits{source(), source()};
-  return to_hex({reinterpret_cast<const char*>(bits.data()), sizeof(bits)});
-}
+std::string new_id() { return to_hex(random_bytes(8)); }
 
 }  // namespace hone::db

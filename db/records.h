@@ -1,6 +1,7 @@
 // What the log holds. Schedules and options are JSON text, which the log compares but does not interpret.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -18,6 +19,9 @@ struct Device {
   std::string description;  // The hardware, as "AMD EPYC 9654". Equal for all devices of one key.
   std::string target;       // The most that it runs. Equal for all devices of one key.
   int64_t cores = 0;        // Usable ones, as last reported: a container or `taskset` changes them.
+  std::string features;     // "avx2 fma avx512f".
+  std::string caches;       // "L1d 48K, L2 1024K".
+  std::string accelerator;  // Empty if the processor itself does the work. Equal for all devices of one key.
 };
 
 struct Task {
@@ -27,6 +31,7 @@ struct Task {
   std::string layout;
   int64_t flop = 0;
   std::string traits = "{}";
+  std::string space;  // In the setting that it is recorded with. Empty if unknown.
 };
 
 // The conditions under which a cost holds. With a task, it is the key of every record.
@@ -38,6 +43,8 @@ struct Setting {
 };
 
 enum class JobState : uint8_t { queued, running, done, failed, cancelled };
+inline constexpr std::array kJobStates{JobState::queued, JobState::running, JobState::done, JobState::failed,
+                                       JobState::cancelled};
 std::string_view name_of(JobState state);
 
 struct Job {
@@ -50,6 +57,11 @@ struct Job {
   std::string unit = "ns";
   std::string hone_version;
   JobState state = JobState::queued;
+  std::string user;
+  int64_t priority = 0;
+  std::string
+      request;  // What a server needs to take the job up again. Without it, a job dies with its process.
+  double spent_seconds = 0;
 
   // Filled in by the log.
   std::string error;
@@ -108,6 +120,26 @@ using Cell = std::variant<std::monostate, int64_t, double, std::string>;
 struct Table {
   std::vector<std::string> columns;
   std::vector<std::vector<Cell>> rows;
+};
+
+struct QueryLimits {
+  std::optional<int64_t> rows;
+  std::optional<double> seconds;
+  std::optional<int64_t> bytes;
+};
+
+// How many records of each type: "device", "trial"...
+using Counts = std::vector<std::pair<std::string, int64_t>>;
+
+// Which records an export holds.
+struct Selection {
+  bool best = false;  // Leaves out the trials, and the jobs that left neither a plan nor a winner.
+  std::vector<std::string> jobs;  // Empty for all.
+};
+
+struct Pruning {
+  double older_than_seconds = 0;
+  bool dry_run = false;
 };
 
 // 16 random hexadecimal digits, so that ids from different logs do not collide.

@@ -68,14 +68,31 @@ CREATE VIEW job_kernels AS
   FROM plan_kernels p JOIN tasks t ON t.key = p.task;
 )sql";
 
-constexpr std::array kMigrations{kVersion1};
+constexpr const char* kVersion2 = R"sql(
+ALTER TABLE devices ADD COLUMN features TEXT NOT NULL DEFAULT '';
+ALTER TABLE devices ADD COLUMN caches TEXT NOT NULL DEFAULT '';
+ALTER TABLE devices ADD COLUMN accelerator TEXT NOT NULL DEFAULT '';
+
+ALTER TABLE jobs ADD COLUMN user TEXT NOT NULL DEFAULT '';
+ALTER TABLE jobs ADD COLUMN priority INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE jobs ADD COLUMN request TEXT;
+ALTER TABLE jobs ADD COLUMN spent_seconds REAL NOT NULL DEFAULT 0;
+CREATE INDEX unfinished_jobs ON jobs(state) WHERE state IN ('queued', 'running');
+
+CREATE TABLE spaces(
+  task TEXT NOT NULL REFERENCES tasks, target TEXT NOT NULL, threads INTEGER NOT NULL,
+  codegen_version INTEGER NOT NULL, knobs TEXT NOT NULL,
+  PRIMARY KEY(task, target, threads, codegen_version, knobs)) WITHOUT ROWID;
+)sql";
+
+constexpr std::array kMigrations{kVersion1, kVersion2};
 
 }  // namespace
 
 std::span<const char* const> migrations() { return kMigrations; }
 
 int64_t version_of(Connection& connection, int64_t newest) {
-  const Row header = connection.rows(
+  const Row header = connection.run(
       "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master) "
       "FROM pragma_application_id, pragma_user_version")[0];
   if (header == Row(3, int64_t{0})) return 0;

@@ -33,7 +33,7 @@ bool Log::record_trial(const Trial& trial) {
   bool is_new = false;
   connection_->transaction([&] {
     is_new = !connection_
-                  ->rows(
+                  ->run(
                       "INSERT INTO trials(id, job, task, agent, schedule, code_hash, status, detail, cost, "
                       "baseline_cost, relative_cost) "
                       "VALUES(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT(id) DO NOTHING RETURNING id",
@@ -54,7 +54,7 @@ bool Log::record_trial(const Trial& trial) {
 
 std::vector<Trial> Log::trials(const std::string& task, const Setting& setting) const {
   std::vector<Trial> found;
-  for (const Row& r : connection_->rows(
+  for (const Row& r : connection_->run(
            std::string(
                "SELECT trials.id, job, agent, schedule, code_hash, status, detail, cost, baseline_cost, "
                "relative_cost FROM trials JOIN jobs ON jobs.id = job WHERE ") +
@@ -76,21 +76,21 @@ void Log::record_winner(const std::string& job, const Winner& winner) {
 }
 
 std::optional<Winner> Log::find_winner(const std::string& task, const Setting& setting) const {
-  const std::vector<Row> rows = connection_->rows(
+  const std::vector<Row> rows = connection_->run(
       std::string("SELECT schedule, cost FROM winners WHERE ") + kInSetting, key_of(task, setting));
   if (rows.empty()) return {};
   return Winner{task, text(rows[0][0]), number(rows[0][1]).value_or(0)};
 }
 
 std::vector<Precedent> Log::winners_of(const std::string& kind) const {
-  return precedents_in(connection_->rows(
+  return precedents_in(connection_->run(
       "SELECT task, kind, traits, device, target, threads, codegen_version, schedule, cost "
       "FROM winners JOIN tasks ON key = task WHERE kind = ? ORDER BY decided_at DESC, winners.rowid DESC",
       {kind}));
 }
 
 std::vector<Precedent> Log::recent_trials(int64_t codegen_version, int64_t limit) const {
-  return precedents_in(connection_->rows(
+  return precedents_in(connection_->run(
       "SELECT task, kind, traits, device, target, threads, codegen_version, schedule, relative_cost "
       "FROM trials JOIN tasks ON key = task JOIN jobs ON jobs.id = job "
       "WHERE relative_cost > 0 AND codegen_version = ? ORDER BY trials.rowid DESC LIMIT ?",
@@ -100,7 +100,7 @@ std::vector<Precedent> Log::recent_trials(int64_t codegen_version, int64_t limit
 std::vector<std::string> Log::stale_tasks(std::span<const std::string> tasks, const Setting& setting) const {
   std::vector<std::string> stale;
   for (const std::string& task : tasks) {
-    const Cell is_stale = connection_->rows(
+    const Cell is_stale = connection_->run(
         "SELECT min(codegen_version <> ?5) FROM winners WHERE task = ?1 AND device = ?2 AND target = ?3 AND "
         "threads = ?4",
         key_of(task, setting))[0][0];

@@ -5,18 +5,19 @@
 #include <stop_token>
 #include <string>
 
+#include "device_agent/device.h"
+#include "proto/address.h"
+
 namespace hone {
 
-// What is left empty describes this machine.
 struct AgentOptions {
-  std::string server;
-  std::string name;
-  std::string key;
-  std::string target;
+  Endpoint server;
+  std::string name;         // Empty for the host's.
+  double idle_seconds = 0;  // How long it stays with no job for its key, or with no server. 0 for ever.
 };
 
-// Works until it is stopped, and dials again whenever the connection is lost. Throws if the server refuses
-// it.
-void run_agent(const AgentOptions& options, const std::stop_token& stop);
+// Works until it is stopped or idle, and dials again whenever the connection is lost. Throws if it and the
+// server refuse each other.
+void run_agent(const AgentOptions& options, Device& device, const std::stop_token& stop);
 
 }  // namespace hone

@@ -28,6 +28,7 @@ Transfer read_message(Subprocess& process, Deadline deadline, std::optional<runn
 
 std::variant<LocalRunner::Answer, LocalRunner::Death> LocalRunner::ask(const runner::Request& request) {
   if (process_ && process_->wait_until(after(0s))) process_.reset();
+  const std::string greeting = process_ ? "" : runner::encode(confinement_);
   Subprocess& process =
       process_ ? *process_
                : process_.emplace(std::vector{program_.string()}, SpawnOptions{.own_group = true});
@@ -35,7 +36,7 @@ std::variant<LocalRunner::Answer, LocalRunner::Death> LocalRunner::ask(const run
   const auto deadline = [&] { return after(std::chrono::milliseconds(touching.patience_ms)); };
   std::string last_words;
 
-  Transfer transfer = process.write(runner::encode(request), deadline());
+  Transfer transfer = process.write(greeting + runner::encode(request), deadline());
   std::optional<runner::Message> message;
   while (transfer == Transfer::done) {
     transfer = read_message(process, deadline(), message);

@@ -13,7 +13,8 @@ class LocalRunner {
  public:
   using Answer = std::variant<runner::Results, runner::Refusal>;
 
-  explicit LocalRunner(std::filesystem::path program) : program_(std::move(program)) {}
+  explicit LocalRunner(std::filesystem::path program, runner::Confinement confinement = {})
+      : program_(std::move(program)), confinement_(std::move(confinement)) {}
 
   // An entry that crashes or hangs gets that as its verdict, and the others are measured without it.
   Answer measure(runner::Request request);
@@ -28,6 +29,7 @@ class LocalRunner {
   std::variant<Answer, Death> ask(const runner::Request& request);
 
   std::filesystem::path program_;
+  runner::Confinement confinement_;
   std::optional<Subprocess> process_;
 };
 

@@ -20,6 +20,7 @@ endforeach()
 set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS "-w;-O0")
 
 hone_library(proto
-  SOURCES ${sources} address.cc channel.cc conversions.cc file_chunks.cc
-  PUBLIC hone_support protobuf::libprotobuf PkgConfig::GRPC)
+  SOURCES ${sources} address.cc certificates.cc channel.cc conversions.cc file_chunks.cc
+  PUBLIC hone_support protobuf::libprotobuf PkgConfig::GRPC
+  PRIVATE OpenSSL::Crypto)
 target_include_directories(hone_proto SYSTEM PUBLIC "${generated}")

@@ -6,22 +6,55 @@
 
 #include <cstdlib>
 
-#include "proto/address.h"
+#include "support/version.h"
 
 namespace hone {
+namespace {
+
+// gRPC tells these apart only in its words.
+Error unreachable(const std::string& cause, const Endpoint& endpoint) {
+  const auto says = [&](const char* words) { return cause.find(words) != std::string::npos; };
+  const std::string server = "the server at " + endpoint.address;
+  if (says("certificate verify failed"))
+    return bad_input("the certificate of " + server + " is not signed by the one in --ca, or has expired");
+  if (says("is not in peer certificate"))
+    return bad_input("the certificate of " + server +
+                     " is for another name; `hone certs` makes one for this");
+  if (says("wrong version number")) return bad_input(server + " has no TLS; leave out --ca");
+  const bool may_want_tls = endpoint.authority.empty() && (says("Socket closed") || says("reset by peer"));
+  return failure("cannot reach a server at " + endpoint.address +
+                 (says("DNS resolution failed") ? "; its name is unknown"
+                  : may_want_tls                ? "; if it has TLS, give --ca and a token"
+                                                : "; is `hone serve` running there?"));
+}
+
+}  // namespace
 
 void quieten_grpc() {
   if (secure_getenv("GRPC_VERBOSITY") == nullptr) gpr_set_log_function([](gpr_log_func_args* /*entry*/) {});
 }
 
-std::shared_ptr<grpc::Channel> open_channel(const std::string& address) {
-  check_address(address, "--server");
+std::shared_ptr<grpc::Channel> open_channel(const Endpoint& endpoint) {
+  const bool stays_here = parse_address(endpoint.address, "--server").is_loopback();
+  if (!stays_here && endpoint.authority.empty()) {
+    throw bad_input("--server " + endpoint.address +
+                    " is not a loopback address, so it needs TLS; give the farm's ca.pem with --ca");
+  }
   quieten_grpc();
   grpc::ChannelArguments arguments;
   arguments.SetMaxReceiveMessageSize(kMaxMessageBytes);
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
-  return grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(), arguments);
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, kPingMilliseconds);
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, kPingMilliseconds);
+  arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
+  auto credentials = endpoint.authority.empty()
+                         ? grpc::InsecureChannelCredentials()
+                         : grpc::SslCredentials({.pem_root_certs = endpoint.authority});
+  if (!endpoint.authority.empty() && !endpoint.token.empty())
+    credentials =
+        grpc::CompositeChannelCredentials(credentials, grpc::AccessTokenCredentials(endpoint.token));
+  return grpc::CreateCustomChannel(endpoint.address, credentials, arguments);
 }
 
 grpc::Status status_of(const Error& error) {
@@ -34,14 +67,18 @@ grpc::Status status_of(const Error& error) {
   return {code, message.size() > kLongest ? message.substr(0, kLongest) + "..." : message};
 }
 
-void check_status(const grpc::Status& status, const std::string& address) {
+Error error_of(const grpc::Status& status, const Endpoint& endpoint) {
+  const std::string server = "the server at " + endpoint.address;
   switch (status.error_code()) {
-    case grpc::StatusCode::OK: return;
-    case grpc::StatusCode::INVALID_ARGUMENT: throw bad_input(status.error_message());
-    case grpc::StatusCode::CANCELLED: throw Error(Fault::interrupted, "interrupted");
-    case grpc::StatusCode::UNAVAILABLE:
-      throw failure("cannot reach a server at " + address + "; is `hone serve` running there?");
-    default: throw failure(status.error_message());
+    case grpc::StatusCode::INVALID_ARGUMENT:
+    case grpc::StatusCode::UNAUTHENTICATED:
+    case grpc::StatusCode::PERMISSION_DENIED: return bad_input(status.error_message());
+    case grpc::StatusCode::CANCELLED: return failure(server + " has stopped");
+    case grpc::StatusCode::DEADLINE_EXCEEDED: return failure(server + " does not answer");
+    case grpc::StatusCode::UNIMPLEMENTED:
+      return failure(server + " is no hone server, or is older than this hone " + version());
+    case grpc::StatusCode::UNAVAILABLE: return unreachable(status.error_message(), endpoint);
+    default: return failure(status.error_message());
   }
 }
 

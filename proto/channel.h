@@ -7,20 +7,25 @@
 #include <memory>
 #include <string>
 
+#include "proto/address.h"
 #include "support/error.h"
 
 namespace hone {
 
 inline constexpr int kMaxMessageBytes = 64 << 20;
 
+// Each end pings the other so often, and gives up on a connection that does not answer in as long again.
+inline constexpr int kPingMilliseconds = 10'000;
+
 // Keeps gRPC's own log off stderr, unless GRPC_VERBOSITY asks for it.
 void quieten_grpc();
 
-std::shared_ptr<grpc::Channel> open_channel(const std::string& address);
+// An address beyond loopback without TLS is bad input.
+std::shared_ptr<grpc::Channel> open_channel(const Endpoint& endpoint);
 
 grpc::Status status_of(const Error& error);
 
-// Throws the error that a call to the server at `address` ended with, if any.
-void check_status(const grpc::Status& status, const std::string& address);
+// What a call that did not end with OK means to the user.
+Error error_of(const grpc::Status& status, const Endpoint& endpoint);
 
 }  // namespace hone

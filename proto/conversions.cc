@@ -17,9 +17,11 @@ v1::Verdict to_message(const Verdict& verdict) {
 
 Verdict from_message(const v1::Verdict& message) {
   constexpr size_t kLongestDetail = 2000;
+  constexpr double kLeastCost = 0.01;
+  constexpr double kMostCost = 1e14;
   const std::optional<TrialStatus> status = trial_status_named(message.status());
   if (!status) throw failure("a result has an unknown status");
-  if (status == TrialStatus::ok && !(std::isfinite(message.cost()) && message.cost() > 0)) {
+  if (status == TrialStatus::ok && !(message.cost() > kLeastCost && message.cost() < kMostCost)) {
     throw failure("a result has the impossible cost " + std::to_string(message.cost()));
   }
   return {*status, message.detail().substr(0, kLongestDetail), message.cost(),

@@ -7,7 +7,10 @@
 namespace hone {
 
 // Rises when a server and an agent of different releases could misunderstand each other.
-inline constexpr int32_t kAgentProtocol = 1;
+inline constexpr int32_t kAgentProtocol = 2;
+
+// Rises when a client comes to need what an older server lacks.
+inline constexpr int32_t kClientProtocol = 1;
 
 v1::Verdict to_message(const Verdict& verdict);
 

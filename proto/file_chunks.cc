@@ -7,7 +7,11 @@ namespace hone {
 bool send_file(const std::filesystem::path& file, const std::string& name, const ChunkSink& send) {
   v1::FileChunk chunk;
   chunk.set_name(name);
+  std::error_code no_size;
+  if (const auto size = std::filesystem::file_size(file, no_size); !no_size)
+    chunk.set_size(static_cast<int64_t>(size));
   bool open = send(chunk);
+  chunk.clear_size();
   read_file_in_pieces(file, [&](std::string_view piece) {
     chunk.set_data(piece.data(), piece.size());
     open = open && send(chunk);

@@ -1,19 +1,13 @@
-# What the server and a local `hone build` decide alike.
-hone_library(planning SOURCES plans.cc settings.cc transfer.cc PUBLIC hone_db hone_space hone_support)
+pkg_check_modules(HTTPLIB REQUIRED IMPORTED_TARGET cpp-httplib)
+pkg_check_modules(PROMETHEUS REQUIRED IMPORTED_TARGET prometheus-cpp-core)
+find_library(HONE_GRPC_REFLECTION grpc++_reflection REQUIRED)
 
+# What the server and a local `hone build` decide alike.
+file(GLOB planning CONFIGURE_DEPENDS planning/*.cc)
+hone_library(planning SOURCES ${planning} PUBLIC hone_db hone_space hone_support)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cc client/*.cc compiling/*.cc devices/*.cc jobs/*.cc services/*.cc)
 hone_library(server
-  SOURCES
-    agents_service.cc
-    client.cc
-    device_pool.cc
-    job.cc
-    jobs.cc
-    logged_history.cc
-    server.cc
-    store.cc
-    tuning_run.cc
-    tuning_service.cc
-    worker.cc
-    workers.cc
+  SOURCES ${sources}
   PUBLIC hone_planning hone_proto hone_library
-  PRIVATE hone_tuner spdlog::spdlog)
+  PRIVATE hone_tuner spdlog::spdlog OpenSSL::SSL PkgConfig::HTTPLIB PkgConfig::PROMETHEUS "${HONE_GRPC_REFLECTION}")

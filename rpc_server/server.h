@@ -4,18 +4,28 @@
 #include <filesystem>
 #include <memory>
 #include <string>
-#include <vector>
+
+#include "rpc_server/limits.h"
 
 namespace hone {
 
 struct ServerOptions {
   std::string address;  // With port 0 it takes a free one.
   std::filesystem::path log;
-  std::filesystem::path store;  // A folder, which is made if need be.
-  std::vector<std::string> worker_command;
+  std::filesystem::path store;   // A folder, which is made if need be.
+  std::filesystem::path worker;  // The program whose command `worker` compiles.
+  Limits limits;
+  bool durable = false;      // Whether its jobs wait for the next server when it stops, or are cancelled.
+  std::string http_address;  // Empty for no web pages.
+
+  // With these it speaks TLS and asks for tokens. Without them it may listen only on loopback.
+  std::filesystem::path certificate;
+  std::filesystem::path key;
+
+  bool has_tls() const { return !certificate.empty(); }
 };
 
-// Serves from its construction. Its destruction cancels the jobs that still run.
+// Serves from its construction to its destruction.
 class Server {
  public:
   explicit Server(const ServerOptions& options);
@@ -24,12 +34,14 @@ class Server {
   ~Server();
 
   const std::string& address() const { return address_; }
+  const std::string& http_address() const { return http_address_; }
 
  private:
   struct Parts;
 
   std::unique_ptr<Parts> parts_;
   std::string address_;
+  std::string http_address_;
 };
 
 }  // namespace hone

@@ -1,11 +1,14 @@
-// Inside this folder: the server's files. Uploads are kept under their hashes, and libraries under their
-// jobs' ids.
+// Inside the server: the server's files. Uploads are kept under their hashes, and libraries under their
+// jobs' ids. When there are too many bytes, those that were used longest ago go, but for a staged model's.
 #pragma once
 
 #include <filesystem>
 #include <functional>
+#include <mutex>
+#include <optional>
 
 #include "proto/tuning.pb.h"
+#include "rpc_server/limits.h"
 #include "support/files.h"
 
 namespace hone {
@@ -14,24 +17,43 @@ namespace hone {
 struct StagedModel {
   TemporaryFolder folder;
   std::filesystem::path file;  // Relative to the folder.
+  int64_t bytes = 0;
 };
+
+// Gives the next chunk, or false at the end.
+using ChunkSource = std::function<bool(v1::FileChunk&)>;
 
 class Store {
  public:
-  explicit Store(const std::filesystem::path& root);
+  // Throws if another server has it.
+  Store(const std::filesystem::path& root, const Limits& limits);
 
-  bool has(const std::string& sha256) const;
-  // Takes chunks until `next` returns false. A file that is not what its name says is bad input.
-  void receive(const std::function<bool(v1::FileChunk&)>& next) const;
-  StagedModel stage(const v1::ModelRequest& model) const;
+  bool has(const std::string& sha256);
+  // A file that is not what its name says is bad input.
+  void keep_upload(const ChunkSource& next);
+  // The files, in a folder of their own. More than the limit on an upload is bad input.
+  TemporaryFolder receive(const ChunkSource& next);
+  StagedModel stage(const v1::ModelRequest& model);
+
+  void keep_library(const std::string& job, const std::filesystem::path& folder);
+  std::optional<std::filesystem::path> find_library(const std::string& job);
 
   TemporaryFolder scratch() const { return TemporaryFolder(root_ / "scratch"); }
-  std::filesystem::path library_of(const std::string& job) const { return root_ / "libraries" / job; }
+  int64_t bytes() const;
 
  private:
   std::filesystem::path path_of(const std::string& sha256) const;
+  // Says whether so many more bytes then fit.
+  bool make_room(int64_t bytes);
+  void require_room(int64_t bytes);
 
   std::filesystem::path root_;
+  Limits limits_;
+  Descriptor lock_;
+  mutable std::mutex mutex_;
 };
+
+// Throws if a model of this size may not be uploaded.
+void check_upload_size(int64_t bytes, int64_t limit);
 
 }  // namespace hone

@@ -1,5 +1,3 @@
-find_package(OpenSSL REQUIRED COMPONENTS Crypto)
-
 hone_library(support
   SOURCES dtype.cc files.cc hash.cc host.cc machine_lock.cc npy.cc shared_object.cc small_float.cc subprocess.cc target.cc tensor.cc text.cc version.cc
   PUBLIC Threads::Threads

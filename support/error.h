@@ -29,6 +29,8 @@ inline Error bad_input(const std::string& message) { return {Fault::bad_input, m
 // Anything else that went wrong.
 inline Error failure(const std::string& message) { return {Fault::failure, message}; }
 
+inline Error interruption() { return {Fault::interrupted, "interrupted"}; }
+
 // Throws when one of hone's own invariants does not hold.
 inline void ensure(bool holds, const char* invariant) {
   if (!holds) throw failure(std::string("internal error: expected that ") + invariant);

@@ -1,6 +1,7 @@
 #include "support/hash.h"
 
 #include <openssl/evp.h>
+#include <openssl/rand.h>
 
 #include <array>
 
@@ -38,6 +39,13 @@ std::string sha256(std::span<const std::byte> bytes) {
   Sha256 hash;
   hash.add(bytes);
   return hash.finish();
+}
+
+std::string random_bytes(size_t count) {
+  std::string bytes(count, '\0');
+  ensure(RAND_bytes(reinterpret_cast<unsigned char*>(bytes.data()), static_cast<int>(count)) == 1,
+         "the system has randomness");
+  return bytes;
 }
 
 }  // namespace hone

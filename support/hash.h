@@ -1,4 +1,4 @@
-// SHA-256, as 64 lowercase hex digits.
+// SHA-256, as 64 lowercase hex digits, and randomness that is fit for secrets.
 #pragma once
 
 #include <cstddef>
@@ -31,5 +31,7 @@ class Sha256 {
 
 std::string sha256(std::string_view bytes);
 std::string sha256(std::span<const std::byte> bytes);
+
+std::string random_bytes(size_t count);
 
 }  // namespace hone

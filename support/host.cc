@@ -22,6 +22,21 @@ std::string field(const std::string& cpuinfo, const std::string& name) {
   return "unknown";
 }
 
+std::string describe_caches() {
+  std::string caches;
+  for (int index = 0;; ++index) {
+    const std::string folder = "/sys/devices/system/cpu/cpu0/cache/index" + std::to_string(index) + "/";
+    std::string level;
+    std::string type;
+    std::string size;
+    if (!(std::ifstream(folder + "level") >> level && std::ifstream(folder + "type") >> type &&
+          std::ifstream(folder + "size") >> size))
+      return caches;
+    const char* letter = type == "Data" ? "d" : type == "Instruction" ? "i" : "";
+    caches += (index == 0 ? "L" : ", L") + level + letter + " " + size;
+  }
+}
+
 }  // namespace
 
 Host describe_processor(const std::string& cpuinfo) {
@@ -39,10 +54,19 @@ Host describe_processor(const std::string& cpuinfo) {
   key = replace(replace(key, "[^a-z0-9]+", "-"), "^-|-$", "");
   // A virtual machine often hides the part's number.
   if (key.find_first_of("0123456789") == std::string::npos) key += "-f" + family + "m" + model;
-  return {brand + " (family " + family + ", model " + model + ")", key};
+  std::string features;
+  for (const std::string& flag : split(field(cpuinfo, "flags"), " ")) {
+    if (flag.starts_with("avx") || flag.starts_with("amx") || flag == "fma" || flag == "f16c")
+      features += (features.empty() ? "" : " ") + flag;
+  }
+  return {brand + " (family " + family + ", model " + model + ")", key, features};
 }
 
-Host describe_host() { return describe_processor(read_file("/proc/cpuinfo")); }
+Host describe_host() {
+  Host host = describe_processor(read_file("/proc/cpuinfo"));
+  host.caches = describe_caches();
+  return host;
+}
 
 int usable_cores() {
   cpu_set_t allowed;
@@ -55,6 +79,22 @@ int usable_cores() {
     cores = static_cast<int>(std::min<int64_t>(cores, quota / period));
   }
   return std::max(cores, 1);
+}
+
+int64_t usable_memory() {
+  const int64_t installed = int64_t{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE);
+  int64_t limit = 0;
+  return std::ifstream("/sys/fs/cgroup/memory.max") >> limit ? std::min(installed, limit) : installed;
+}
+
+std::string user_name() {
+  const char* name = secure_getenv("USER");
+  return name != nullptr && is_plain_word(name) ? name : "uid-" + std::to_string(getuid());
+}
+
+std::string machine_identity() {
+  std::string boot;
+  return std::ifstream("/proc/sys/kernel/random/boot_id") >> boot ? boot : host_name();
 }
 
 std::string host_name() {

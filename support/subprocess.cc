@@ -52,6 +52,7 @@ std::vector<std::string> environment_with(const std::vector<std::string>& change
   std::vector<std::string> all = changes;
   for (char* const* entry = environ; *entry != nullptr; ++entry) {
     const std::string_view name(*entry, std::strcspn(*entry, "=") + 1);
+    if (name == "HONE_TOKEN=") continue;
     if (std::ranges::none_of(changes, [&](const std::string& change) { return change.starts_with(name); })) {
       all.emplace_back(*entry);
     }

@@ -34,7 +34,7 @@ struct Ending {
 std::string to_string(const Ending& ending);
 
 struct SpawnOptions {
-  std::vector<std::string> environment;  // Each "NAME=VALUE", over this process's own.
+  std::vector<std::string> environment;  // Each "NAME=VALUE", over this process's own but for HONE_TOKEN.
   std::filesystem::path folder;          // Where it starts. Empty for the current folder.
   bool capture_errors = false;           // Keeps its stderr for `errors`, where otherwise it shares ours.
   bool own_group = false;                // Keeps the terminal's Ctrl-C from it. Signals then go to its group.

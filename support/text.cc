@@ -1,6 +1,7 @@
 #include "support/text.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace hone {
 
@@ -27,6 +28,25 @@ std::string to_hex(std::string_view bytes) {
   std::string text;
   for (const unsigned char byte : bytes) text += {kDigits[byte >> 4], kDigits[byte & 15]};
   return text;
+}
+
+std::string format_bytes(int64_t bytes) {
+  auto size = static_cast<double>(bytes);
+  const char* unit = "bytes";
+  for (const char* larger : {"KB", "MB", "GB", "TB"}) {
+    if (size < 1024) break;
+    size /= 1024;
+    unit = larger;
+  }
+  const int64_t tenths = std::llround(size * 10);
+  return std::to_string(tenths / 10) + (tenths % 10 == 0 ? "" : "." + std::to_string(tenths % 10)) + " " +
+         unit;
+}
+
+bool is_plain_word(std::string_view word) {
+  constexpr const char* kLetters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_.+@";
+  return !word.empty() && word.size() <= 100 && word[0] != '.' &&
+         word.find_first_not_of(kLetters) == std::string::npos;
 }
 
 std::string shell_word(const std::string& text) {

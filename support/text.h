@@ -1,6 +1,7 @@
 // Cutting and joining text.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -15,6 +16,13 @@ std::string list_in_words(const std::vector<std::string>& items, size_t most = 8
 
 // Two lowercase digits for each byte.
 std::string to_hex(std::string_view bytes);
+
+// "512 bytes", "1.5 MB" or "16 GB", in powers of 1,024.
+std::string format_bytes(int64_t bytes);
+
+// Fit for a file's name and a table's cell.
+bool is_plain_word(std::string_view word);
+inline constexpr const char* kPlainWord = "1 to 100 letters, digits and -_.+@, with no dot first";
 
 // As a shell reads it back: quoted only if it has to be.
 std::string shell_word(const std::string& text);

@@ -51,33 +51,36 @@ TaskSearch::TaskSearch(const TaskSummary& task, const World& world, uint64_t see
 }
 
 std::vector<TaskSearch::Entrant> TaskSearch::build(const std::vector<Schedule>& schedules) {
-  std::vector<Built> built = world_.builder.build(task_, schedules);
+  // From here on, no other batch proposes them.
+  std::vector<bool> are_new;
+  for (const Schedule& schedule : schedules) are_new.push_back(costs_.try_emplace(schedule, kOut).second);
+  std::vector<Built> built;
+  world_.lanes.aside([&] { built = world_.builder.build(task_, schedules); });
   std::vector<Entrant> entrants;
   for (size_t i = 0; i < schedules.size(); ++i) {
+    Entrant entrant{.schedule = schedules[i], .object = std::move(built[i].object), .is_new = are_new[i]};
     if (!built[i].error.empty()) {
-      record({.schedule = schedules[i], .verdict = {TrialStatus::build_failed, built[i].error}}, {});
+      entrant.verdict = {TrialStatus::build_failed, built[i].error};
+      record(entrant, {});
       continue;
     }
-    const std::string hash = sha256(built[i].object);
-    const bool is_new = !costs_.contains(schedules[i]);
-    if (!known_code_.insert(hash).second && is_new && started_) {
-      costs_[schedules[i]] = kOut;
-    } else {
-      entrants.push_back({schedules[i], std::move(built[i].object), hash});
-    }
+    entrant.code_hash = sha256(entrant.object);
+    if (known_code_.insert(entrant.code_hash).second || !entrant.is_new || !started_)
+      entrants.push_back(std::move(entrant));
   }
   return entrants;
 }
 
 void TaskSearch::record(const Entrant& entrant, std::optional<double> baseline_cost,
                         std::optional<double> relative_cost) {
-  world_.history.record_trial(
-      task_, {entrant.schedule, entrant.code_hash, entrant.verdict, baseline_cost, relative_cost});
+  world_.history.record_trial(task_, {entrant.schedule, entrant.code_hash, entrant.verdict, baseline_cost,
+                                      relative_cost, entrant.agent});
   if (relative_cost) world_.model.learn({task_.kind, task_.traits, entrant.schedule, *relative_cost});
-  if (!costs_.contains(entrant.schedule)) ++progress_.trials;
+  if (entrant.is_new) ++progress_.trials;
   if (entrant.schedule == task_.default_schedule) progress_.default_fault = entrant.verdict.detail;
   if (entrant.verdict.status == TrialStatus::ok) return;
   ++failures_;
+  failed_.insert(entrant.schedule);
   costs_[entrant.schedule] = kOut;
   if (winner_ && winner_->schedule == entrant.schedule) {
     winner_.reset();
@@ -89,7 +92,9 @@ void TaskSearch::measure(std::vector<Entrant>& entrants, Effort effort) {
   if (entrants.empty()) return;
   std::vector<std::string> objects(entrants.size());
   std::ranges::transform(entrants, objects.begin(), &Entrant::object);
-  const Measured measured = world_.measurer.measure(task_, objects, effort);
+  const std::optional<double> anchor = incumbent_ ? std::optional(incumbent_->verdict.cost) : std::nullopt;
+  Measured measured;
+  world_.lanes.aside([&] { measured = world_.measurer.measure(task_, objects, effort); });
   if (!measured.refusal.empty()) {
     progress_.refusal = measured.refusal;
     return entrants.clear();
@@ -98,7 +103,7 @@ void TaskSearch::measure(std::vector<Entrant>& entrants, Effort effort) {
   const Verdict& first = measured.verdicts[0];
   const std::optional<double> baseline =
       first.status == TrialStatus::ok ? std::optional(first.cost) : std::nullopt;
-  const double scale = baseline && incumbent_ ? incumbent_->verdict.cost / *baseline : 1;
+  const double scale = baseline && anchor ? *anchor / *baseline : 1;
   if (baseline) paces_.insert(1 / scale);
   if (baseline && first.peak > 0) peaks_.insert(first.peak / scale);
   if (!started_ && entrants.back().schedule == task_.default_schedule &&
@@ -107,15 +112,18 @@ void TaskSearch::measure(std::vector<Entrant>& entrants, Effort effort) {
   for (size_t i = 0; i < entrants.size(); ++i) {
     Entrant& entrant = entrants[i];
     entrant.verdict = measured.verdicts[i];
+    entrant.agent = measured.agent;
+    if (failed_.contains(entrant.schedule)) continue;
     const bool ok = entrant.verdict.status == TrialStatus::ok;
     const bool comparable = ok && default_cost_ && (baseline || !started_);
-    if (!ok || !costs_.contains(entrant.schedule))
+    if (!ok || entrant.is_new)
       record(entrant, baseline,
              comparable ? std::optional(entrant.verdict.cost * scale / default_cost_.value_or(1))
                         : std::nullopt);
     if (ok) costs_[entrant.schedule] = entrant.verdict.cost *= scale;
+    entrant.is_new = false;
   }
-  std::erase_if(entrants, [](const Entrant& entrant) { return entrant.verdict.status != TrialStatus::ok; });
+  std::erase_if(entrants, [&](const Entrant& entrant) { return failed_.contains(entrant.schedule); });
 }
 
 void TaskSearch::crown(const std::vector<Entrant>& entrants) {
@@ -130,6 +138,13 @@ void TaskSearch::crown(const std::vector<Entrant>& entrants) {
   progress_.best_cost = winner_->cost;
   progress_.gflops = static_cast<double>(task_.flop) / winner_->cost;
   world_.history.record_winner(task_, *winner_);
+}
+
+int64_t TaskSearch::trials_to_start() const {
+  const bool new_default = !costs_.contains(task_.default_schedule) || !progress_.default_fault.empty();
+  const bool new_winner =
+      winner_ && winner_->schedule != task_.default_schedule && !costs_.contains(winner_->schedule);
+  return (new_default ? 1 : 0) + (new_winner ? 1 : 0);
 }
 
 void TaskSearch::start() {
@@ -155,22 +170,31 @@ void TaskSearch::search(size_t count) {
   if (!proposer_) proposer_.emplace(task_, world_.model, world_.history.recall(task_).hints, seed_);
   const std::vector<Schedule> schedules = proposer_->propose(
       winner_ ? winner_->schedule : task_.default_schedule, costs_, count, fruitless_ >= kBatchesToEvolve);
-  exhausted_ = schedules.size() < count;
+  exhausted_ = exhausted_ || schedules.size() < count;
   std::vector<Entrant> entrants = build(schedules);
   ++fruitless_;
   if (entrants.empty()) return;
   if (incumbent_) entrants.insert(entrants.begin(), *incumbent_);
   measure(entrants, Effort::quick);
+  challenge(std::move(entrants));
+}
 
-  const double before = incumbent_ ? incumbent_->verdict.cost : kOut;
-  std::erase_if(entrants, [&](const Entrant& entrant) { return entrant.verdict.cost > kPromising * before; });
-  if (entrants.empty()) return;
-  std::ranges::sort(entrants, {}, [](const Entrant& entrant) { return entrant.verdict.cost; });
-  entrants.resize(std::min(entrants.size(), kChallengers));
-  if (incumbent_) entrants.insert(entrants.begin(), *incumbent_);
-  measure(entrants, Effort::run_off);
-  crown(entrants);
-  if (incumbent_ && incumbent_->verdict.cost < kProgress * before) fruitless_ = 0;
+void TaskSearch::challenge(std::vector<Entrant> entrants) {
+  while (true) {
+    const std::optional<Entrant> holder = incumbent_;
+    const double before = holder ? holder->verdict.cost : kOut;
+    std::erase_if(entrants,
+                  [&](const Entrant& entrant) { return entrant.verdict.cost > kPromising * before; });
+    if (entrants.empty()) return;
+    std::ranges::sort(entrants, {}, [](const Entrant& entrant) { return entrant.verdict.cost; });
+    entrants.resize(std::min(entrants.size(), kChallengers));
+    if (holder) entrants.insert(entrants.begin(), *holder);
+    measure(entrants, Effort::run_off);
+    if (incumbent_ && (!holder || incumbent_->schedule != holder->schedule)) continue;
+    crown(entrants);
+    if (incumbent_ && incumbent_->verdict.cost < kProgress * before) fruitless_ = 0;
+    return;
+  }
 }
 
 std::vector<Schedule> TaskSearch::finalists() const {

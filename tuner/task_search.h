@@ -2,12 +2,14 @@
 //
 // Challengers are timed beside the incumbent, and their costs are kept as multiples of its cost, so that a
 // machine's drift favours none. One takes its place only by winning a second, longer timing.
+// Several batches may be under way at once, on different devices, each beside the incumbent of its moment.
 #pragma once
 
 #include <map>
 #include <optional>
 #include <set>
 
+#include "tuner/lanes.h"
 #include "tuner/proposer.h"
 #include "tuner/tuner.h"
 
@@ -18,17 +20,16 @@ struct World {
   Measurer& measurer;
   History& history;
   CostModel& model;
+  Lanes& lanes;
 };
 
 class TaskSearch {
  public:
   TaskSearch(const TaskSummary& task, const World& world, uint64_t seed);
 
-  // Times the default, and the history's winner. It is a trial only if the default is new.
+  // Times the default, and the history's winner. Each is a trial only if it is new.
   void start();
-  bool start_is_a_trial() const {
-    return !costs_.contains(task_.default_schedule) || !progress_.default_fault.empty();
-  }
+  int64_t trials_to_start() const;
   // Tries up to `count` new schedules.
   void search(size_t count);
   // Times the few best against each other.
@@ -52,6 +53,8 @@ class TaskSearch {
     std::string object;
     std::string code_hash;
     Verdict verdict;
+    bool is_new = false;  // Its next timing is a trial.
+    std::string agent;
   };
 
   std::vector<Entrant> build(const std::vector<Schedule>& schedules);
@@ -59,6 +62,8 @@ class TaskSearch {
   void measure(std::vector<Entrant>& entrants, Effort effort);
   void record(const Entrant& entrant, std::optional<double> baseline_cost,
               std::optional<double> relative_cost = {});
+  // Gives the promising ones a second timing, against whichever is the incumbent when that ends.
+  void challenge(std::vector<Entrant> entrants);
   // Makes the best of these the incumbent, if it is clearly better. The incumbent, if any, is the first.
   void crown(const std::vector<Entrant>& entrants);
   std::vector<Schedule> finalists() const;
@@ -73,6 +78,7 @@ class TaskSearch {
   std::multiset<double> peaks_;  // In flop for each unit of the costs here.
   std::map<Schedule, double> recalled_;  // The relative costs of earlier jobs' trials.
   std::set<std::string> known_code_;
+  std::set<Schedule> failed_;  // In this job.
   std::optional<Winner> winner_;
   std::optional<Entrant> incumbent_;
   TaskProgress progress_;

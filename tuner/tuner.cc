@@ -15,7 +15,7 @@ namespace hone::tuner {
 namespace {
 
 constexpr int64_t kBatch = 8;
-constexpr int64_t kBatchesToRescue = 4;
+constexpr double kBatchesToRescue = 4;
 constexpr double kLongestSeconds = 600;
 
 // As parts of a task's cost: the most that its search is expected to gain, and too little to search for.
@@ -30,6 +30,7 @@ struct Contender {
   double seconds = 0;  // Spent searching.
   double last_batch_seconds = 0;
   int64_t batches = 0;
+  int64_t under_way = 0;
 
   // Its part of the model's cost. Until that is measured, a guess that only orders the tasks.
   double weight() const {
@@ -41,8 +42,14 @@ struct Contender {
 
 class Tuning {
  public:
-  Tuning(std::span<const TaskSummary> tasks, const World& world, const Options& options)
-      : options_(options), start_(options.clock()), open_ended_(!options.seconds && !options.trials) {
+  Tuning(std::span<const TaskSummary> tasks, Builder& builder, Measurer& measurer, History& history,
+         const Options& options)
+      : options_(options),
+        start_(options.clock()),
+        open_ended_(!options.seconds && !options.trials),
+        lanes_([&measurer] { return measurer.width(); }) {
+    for (const Example& example : history.examples()) model_.learn(example);
+    const World world{builder, measurer, history, model_, lanes_};
     if (options.seconds || open_ended_) seconds_ = options.seconds.value_or(kLongestSeconds);
     for (const TaskSummary& task : tasks)
       contenders_.push_back({{task, world, options.seed * tasks.size() + contenders_.size()}});
@@ -50,8 +57,11 @@ class Tuning {
 
   Outcome run() {
     time_defaults();
+    lanes_.wait_for_all();
     const Ending ending = search();
+    lanes_.wait_for_all();
     run_offs();
+    lanes_.wait_for_all();
     Outcome outcome{.progress = progress(Phase::done),
                     .ending = options_.stop.stop_requested() ? Ending::stopped : ending};
     for (const Contender& contender : contenders_) {
@@ -69,7 +79,26 @@ class Tuning {
     return seconds_.value_or(std::numeric_limits<double>::infinity()) - options_.reserve_seconds - elapsed();
   }
   int64_t trials_left() const {
-    return options_.trials ? *options_.trials - progress(Phase::search).trials : INT64_MAX;
+    if (!options_.trials) return INT64_MAX;
+    int64_t left = *options_.trials - promised_trials_;
+    for (const Contender& contender : contenders_) left -= contender.search.progress().trials;
+    return left;
+  }
+
+  // A batch may make fewer trials than it promises, so the budget is spent only once none is under way.
+  bool await_trials(int64_t count) {
+    while (trials_left() < count && lanes_.wait_for_one()) {
+    }
+    return trials_left() >= count;
+  }
+
+  void launch(Phase phase, int64_t trials, std::function<void()> batch) {
+    promised_trials_ += trials;
+    lanes_.start([this, phase, trials, batch = std::move(batch)] {
+      batch();
+      promised_trials_ -= trials;
+      if (options_.on_progress) options_.on_progress(progress(phase));
+    });
   }
 
   std::vector<Contender*> heaviest_first() {
@@ -84,25 +113,32 @@ class Tuning {
   void time_defaults() {
     bool first = true;
     for (Contender* contender : heaviest_first()) {
+      lanes_.wait_for_room();
       if (options_.stop.stop_requested() || (!std::exchange(first, false) && seconds_left() <= 0)) return;
-      if (trials_left() <= 0 && contender->search.start_is_a_trial()) continue;
-      contender->search.start();
-      report(Phase::defaults);
+      const int64_t trials = contender->search.trials_to_start();
+      if (await_trials(trials)) launch(Phase::defaults, trials, [contender] { contender->search.start(); });
     }
   }
 
   // Counting batches where there is no limit on time keeps the search independent of the clock.
   double urgency(const Contender& contender) const {
-    const bool lacks_any_schedule = !contender.search.winner() && contender.batches < kBatchesToRescue;
-    if (lacks_any_schedule) return std::numeric_limits<double>::infinity();
-    const double spent = seconds_ ? contender.seconds + 0.25 : static_cast<double>(contender.batches + 1);
+    const auto under_way = static_cast<double>(contender.under_way);
+    const double batches = static_cast<double>(contender.batches) + under_way;
+    if (!contender.search.winner() && batches < kBatchesToRescue)
+      return std::numeric_limits<double>::infinity();
+    const double spent =
+        seconds_ ? contender.seconds + 0.25 + under_way * std::max(contender.last_batch_seconds, 0.25)
+                 : batches + 1;
     return contender.weight() * std::min(contender.search.headroom(), kLikelyGain) / spent /
            (1 + static_cast<double>(contender.search.fruitless_batches()) / 2);
   }
 
   Ending search() {
-    while (!options_.stop.stop_requested()) {
-      if (trials_left() <= 0) return Ending::trials;
+    while (true) {
+      lanes_.wait_for_room();
+      const bool has_trials = await_trials(1);
+      if (options_.stop.stop_requested()) return Ending::stopped;
+      if (!has_trials) return Ending::trials;
       const double room = seconds_left() - kRunOffShare * seconds_.value_or(0);
       if (room <= 0) return Ending::time;
       Ending ending = Ending::exhausted;
@@ -119,22 +155,32 @@ class Tuning {
           next = &contender;
         }
       }
-      if (next == nullptr) return ending;
-      const double before = elapsed();
-      next->search.search(std::min(kBatch, trials_left()));
-      next->seconds += next->last_batch_seconds = elapsed() - before;
-      ++next->batches;
-      report(Phase::search);
+      if (next != nullptr) {
+        search_batch(*next);
+      } else if (!lanes_.wait_for_one()) {
+        return ending;
+      }
     }
-    return Ending::stopped;
+  }
+
+  void search_batch(Contender& contender) {
+    const int64_t count = std::min(kBatch, trials_left());
+    ++contender.under_way;
+    launch(Phase::search, count, [this, &contender, count] {
+      const double before = elapsed();
+      contender.search.search(count);
+      contender.seconds += contender.last_batch_seconds = elapsed() - before;
+      ++contender.batches;
+      --contender.under_way;
+    });
   }
 
   void run_offs() {
     for (Contender* contender : heaviest_first()) {
+      lanes_.wait_for_room();
       if (options_.stop.stop_requested()) return;
       if (contender->last_batch_seconds > seconds_left() || !contender->search.has_finalists()) continue;
-      contender->search.run_off();
-      report(Phase::run_off);
+      launch(Phase::run_off, 0, [contender] { contender->search.run_off(); });
     }
   }
 
@@ -152,15 +198,14 @@ class Tuning {
     return now;
   }
 
-  void report(Phase phase) const {
-    if (options_.on_progress) options_.on_progress(progress(phase));
-  }
-
   const Options& options_;
   double start_;
   bool open_ended_;
   std::optional<double> seconds_;
+  int64_t promised_trials_ = 0;  // By the batches that are under way.
+  CostModel model_;
   std::deque<Contender> contenders_;
+  Lanes lanes_;  // Last, so that its batches end before what they use.
 };
 
 }  // namespace
@@ -171,9 +216,7 @@ double steady_seconds() {
 
 Outcome tune(std::span<const TaskSummary> tasks, Builder& builder, Measurer& measurer, History& history,
              const Options& options) {
-  CostModel model;
-  for (const Example& example : history.examples()) model.learn(example);
-  return Tuning(tasks, {builder, measurer, history, model}, options).run();
+  return Tuning(tasks, builder, measurer, history, options).run();
 }
 
 }  // namespace hone::tuner

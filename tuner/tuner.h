@@ -1,7 +1,8 @@
 // Searches each task's space for its fastest schedule, within a budget shared by all of a model's tasks.
 //
-// The tuner reaches the world only through the interfaces here, and calls them one at a time from the
-// caller's thread, so building never overlaps timing. What they throw passes through `tune`.
+// The tuner reaches the world only through the interfaces here, and what they throw passes through `tune`. It
+// keeps as many batches under way as the measurer's width, so only `build` and `measure` are called from
+// several threads at once, and with a width of one, building never overlaps timing.
 #pragma once
 
 #include <cstdint>
@@ -34,6 +35,7 @@ class Builder {
 struct Measured {
   std::vector<Verdict> verdicts;  // One for each object, unless refused.
   std::string refusal;  // If not empty, why nothing of this task can be measured. It keeps its default.
+  std::string agent;    // Whose device it was.
 };
 
 class Measurer {
@@ -42,6 +44,9 @@ class Measurer {
 
   // Checks the objects and times them side by side on one device. The first is the one to beat.
   virtual Measured measure(const TaskSummary& task, std::span<const std::string> objects, Effort effort) = 0;
+
+  // How many batches it takes now to keep the devices at work.
+  virtual int64_t width() const { return 1; }
 };
 
 // The first measurement of a schedule. Timing it again is no trial, and is recorded only if it then fails.
@@ -51,6 +56,7 @@ struct Trial {
   Verdict verdict;
   std::optional<double> baseline_cost;  // The incumbent's, timed beside it.
   std::optional<double> relative_cost;  // To the default's, through the incumbents.
+  std::string agent;                    // Empty if it did not build.
 };
 
 struct Winner {

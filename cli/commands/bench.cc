@@ -4,9 +4,10 @@
 #include <chrono>
 
 #include "cli/commands/commands.h"
-#include "cli/flags.h"
 #include "cli/loaded_library.h"
+#include "cli/model_request.h"
 #include "cli/output.h"
+#include "cli/quantities.h"
 #include "support/error.h"
 #include "support/machine_lock.h"
 #include "support/text.h"
@@ -18,11 +19,11 @@ constexpr size_t kLeastRuns = 5;
 constexpr size_t kMostRuns = 100'000;
 
 struct Flags {
-  std::string library;
+  ModelFlags model;  // Its path is a library's, unless there is a server.
+  LogFlags log;
+  std::string job;
   std::vector<std::string> inputs;
-  std::vector<std::string> dims;
-  std::string time = "1s";
-  std::optional<int64_t> threads;
+  std::string time;
   bool profile = false;
   bool json = false;
 };
@@ -81,14 +82,43 @@ Table profile(LoadedLibrary& library, double seconds, bool json) {
   return table;
 }
 
-void bench(const Flags& flags) {
-  const double seconds = parse_duration(flags.time, "--time");
+void bench_on_farm(const Flags& flags) {
+  if (flags.profile || !flags.inputs.empty() || !flags.time.empty())
+    throw bad_input("--profile, --input and --time go with a library's folder, not with --server");
+  Client client(flags.log.server.endpoint());
+  v1::BuildRequest request = upload_for_build(client, flags.model, "");
+  request.set_job(flags.job);
+  const v1::BenchReply reply = client.bench(request);
+  const v1::BuildSummary& built = reply.summary();
+  for (const std::string& note : built.notes()) print_note(note);
+  if (flags.json) {
+    return print_json(Record{{"median", reply.median()},
+                             {"unit", reply.unit()},
+                             {"device", reply.device()},
+                             {"agent", reply.agent()},
+                             {"tuned", built.tuned()},
+                             {"transferred", built.transferred()},
+                             {"default", built.untuned()}});
+  }
+  print_line(fmt::format("median {} on {} ({}); {} tasks tuned, {} not tuned",
+                         format_cost(reply.median(), reply.unit()), reply.agent(), reply.device(),
+                         built.tuned(), built.untuned() + built.transferred()));
+}
+
+void bench_here(const Flags& flags) {
+  const ModelFlags& model = flags.model;
+  if (!model.devices.empty() || !model.target.empty() || !flags.job.empty() ||
+      !model.options.shapes.empty() || model.options.no_winograd || model.options.precision != "fp32" ||
+      model.path.ends_with(".onnx"))
+    throw bad_input(
+        "a model is timed on a farm, with --server; for this machine, `hone build MODEL -o DIR` first");
+  const double seconds = flags.time.empty() ? 1 : parse_duration(flags.time, "--time");
   std::map<std::string, int64_t> dims;
-  for (const auto& [name, binding] : parse_dims(flags.dims)) {
+  for (const auto& [name, binding] : parse_dims(model.options.dims)) {
     if (binding.min != binding.max) throw bad_input("--dim " + name + ": a benchmark takes one size");
     dims[name] = binding.min;
   }
-  LoadedLibrary library(flags.library, static_cast<int>(flags.threads.value_or(0)));
+  LoadedLibrary library(model.path, static_cast<int>(model.threads.value_or(0)));
   library.set_inputs(flags.inputs, true, dims);
 
   const MachineLock quiet(Activity::timing);
@@ -112,15 +142,17 @@ void bench(const Flags& flags) {
 
 void add_bench(Command& program) {
   const auto flags = std::make_shared<Flags>();
-  Command command = program.add_command("bench", "Time a library", "hone bench out --profile");
-  command.add({"DIR", "FOLDER", "The library's folder", true}, flags->library);
+  Command command = program.add_command("bench", "Time a library here, or a model's build on a farm device",
+                                        "hone bench out --profile");
+  flags->model.add_to(command, {"DIR", "FOLDER", "The library's folder, or with --server a model", true});
   command.add_flag("--profile", "List the kernels by time", flags->profile);
   command.add({"--input", "NAME=FILE.npy", "An input (default: made-up values)"}, flags->inputs);
-  command.add({"--dim", "NAME=V", "A dynamic dimension's size (default: its largest)"}, flags->dims);
-  command.add({"--threads", "N", "(default: as tuned)"}, flags->threads, 1, kMaxThreads);
   command.add({"--time", "1s", "How long to run it"}, flags->time);
+  command.add({"--job", "ID", "Use this job's plan, not the newest"}, flags->job);
+  flags->log.server.add_to(command,
+                           "Build the model from this server's log, and time it on one of its devices");
   command.add_json_flag(flags->json);
-  command.on_run([flags] { bench(*flags); });
+  command.on_run([flags] { (flags->log.is_remote() ? bench_on_farm : bench_here)(*flags); });
 }
 
 }  // namespace hone::cli

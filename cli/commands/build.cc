@@ -5,8 +5,7 @@
 #include "cli/output.h"
 #include "cli/output_folder.h"
 #include "compiler/import/import_model.h"
-#include "rpc_server/client.h"
-#include "rpc_server/plans.h"
+#include "rpc_server/planning/plans.h"
 
 namespace hone::cli {
 namespace {
@@ -37,13 +36,10 @@ ChosenPlan build_here(const Flags& flags, const std::string& name, const OutputF
 }
 
 ChosenPlan build_on_server(const Flags& flags, const std::string& name, const OutputFolder& output) {
-  v1::BuildRequest request;
-  *request.mutable_model() = request_for(flags.model, name);
-  request.mutable_model()->set_device(flags.model.wishes().device);
+  Client client(flags.log.server.endpoint());
+  v1::BuildRequest request = upload_for_build(client, flags.model, name);
   request.set_job(flags.job);
   request.set_strict(flags.strict);
-  Client client(flags.log.server);
-  client.upload(request.model(), std::filesystem::path(flags.model.path).parent_path());
   v1::BuildSummary summary;
   output.install([&](const std::filesystem::path& folder) { summary = client.build(request, folder); });
   return {{},
@@ -72,7 +68,7 @@ void build(const Flags& flags) {
                     {"transferred", built.transferred},
                     {"default", built.untuned},
                     {"stale", built.stale},
-                    {"job", built.job.empty() ? Cell() : Cell(built.job)}});
+                    {"job", or_null(built.job)}});
 }
 
 }  // namespace

@@ -13,6 +13,8 @@ void add_operators(Command& program);
 void add_run(Command& program);
 void add_bench(Command& program);
 void add_serve(Command& program);
+void add_certs(Command& program);
+void add_token(Command& program);
 void add_devices(Command& program);
 void add_jobs(Command& program);
 void add_db(Command& program);

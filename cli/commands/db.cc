@@ -1,13 +1,27 @@
+#include <fstream>
+
 #include "cli/commands/commands.h"
 #include "cli/flags.h"
+#include "cli/interruption.h"
 #include "cli/output.h"
+#include "cli/quantities.h"
+#include "rpc_server/client/client.h"
+#include "support/error.h"
+#include "support/files.h"
+#include "support/text.h"
 
 namespace hone::cli {
 namespace {
 
+namespace fs = std::filesystem;
+
 struct Flags {
   LogFlags log;
   std::string sql;
+  db::Selection selection;
+  std::string file;
+  std::string age;
+  bool dry_run = false;
   bool json = false;
 };
 
@@ -21,11 +35,107 @@ void print_query(const Flags& flags, const std::string& sql) {
   print_table(table, flags.json);
 }
 
+void export_to(const db::Log& log, const db::Selection& selection, const fs::path& file) {
+  FileWriter writer(file);
+  log.export_lines(selection, [&](std::string_view line) { writer.write(line); });
+  writer.close();
+}
+
+// By way of a whole file, so that a failure writes nothing.
+void export_log(const Flags& flags) {
+  const bool to_stdout = flags.file.empty();
+  if (to_stdout && flags.json)
+    throw bad_input("an export is JSON Lines, not one value; --json goes with -o FILE");
+  if (!to_stdout && fs::exists(flags.file) && fs::file_size(flags.file) > 0) {
+    std::string start;
+    std::getline(std::ifstream(flags.file), start, '}');
+    if (start.find("hone_log") == std::string::npos)
+      throw bad_input(flags.file + " would be replaced, and is no export; choose another -o");
+  }
+  const TemporaryFolder folder =
+      to_stdout ? TemporaryFolder() : TemporaryFolder(fs::absolute(flags.file).parent_path());
+  remove_on_interruption(folder.path());
+  const fs::path lines = folder.path() / "log.jsonl";
+  if (flags.log.is_remote()) {
+    Client(flags.log.server.endpoint()).export_log(flags.selection, lines);
+  } else {
+    export_to(db::Log::open_read_only(flags.log.file()), flags.selection, lines);
+  }
+  if (to_stdout)
+    return read_file_in_pieces(
+        lines, [](std::string_view piece) { std::fwrite(piece.data(), 1, piece.size(), stdout); });
+  sync_to_disk(lines);
+  fs::rename(lines, flags.file);
+  if (flags.json) print_json(Record{{"file", flags.file}});
+}
+
+// `write` makes the lines, of what the user calls `flags.file`.
+void add_to_log(const Flags& flags, const std::function<void(const fs::path&)>& write) {
+  const TemporaryFolder folder;
+  remove_on_interruption(folder.path());
+  const fs::path file = folder.path() / "log.jsonl";
+  write(file);
+
+  const auto import_into = [&](db::Log log) {
+    std::ifstream lines(file, std::ios::binary);
+    return log.import_lines(lines);
+  };
+  std::optional<Client> client;
+  std::optional<db::Log> log;
+  if (flags.log.is_remote()) {
+    client.emplace(flags.log.server.endpoint());
+  } else if (fs::exists(flags.log.file())) {
+    log = db::Log::open(flags.log.file());
+  }
+  db::Counts counts;
+  try {
+    // A bad file must not leave a new, empty log behind.
+    if (!client && !log) import_into(db::Log::open(folder.path() / "rehearsal.db"));
+    counts = client ? client->import_log(file)
+                    : import_into(log ? std::move(*log) : db::Log::open(flags.log.file()));
+  } catch (const Error& error) {
+    throw Error(error.fault(), flags.file + ": " + error.what() + "; nothing was added");
+  }
+
+  Record record;
+  std::vector<std::string> parts;
+  for (const auto& [type, count] : counts) {
+    record.emplace_back(type + "s", count);
+    if (count > 0) parts.push_back(std::to_string(count) + " " + type + (count > 1 ? "s" : ""));
+  }
+  if (flags.json) return print_json(record);
+  print_line(parts.empty() ? "the log had all of it" : "added " + list_in_words(parts));
+}
+
+// It is copied first, because a pipe can be read only once.
+void import_log(const Flags& flags) {
+  add_to_log(flags, [&](const fs::path& file) {
+    FileWriter copy(file);
+    read_file_in_pieces(flags.file == "-" ? "/dev/stdin" : flags.file,
+                        [&](std::string_view piece) { copy.write(piece); });
+    copy.close();
+  });
+}
+
+void merge_log(const Flags& flags) {
+  add_to_log(flags, [&](const fs::path& file) { export_to(db::Log::open_read_only(flags.file), {}, file); });
+}
+
+void prune_log(const Flags& flags) {
+  const db::Pruning pruning{flags.age.empty() ? 0 : parse_duration(flags.age, "--older-than"), flags.dry_run};
+  if (!flags.log.is_remote() && !fs::exists(flags.log.file()))
+    throw bad_input("there is no log " + flags.log.file().string());
+  const int64_t count = flags.log.is_remote() ? Client(flags.log.server.endpoint()).prune(pruning)
+                                              : db::Log::open(flags.log.file()).prune(pruning);
+  if (flags.json) return print_json(Record{{"trials", count}});
+  print_line((flags.dry_run ? "would delete " : "deleted ") + std::to_string(count) + " trials");
+}
+
 }  // namespace
 
 void add_db(Command& program) {
   const auto flags = std::make_shared<Flags>();
-  Command db = program.add_command("db", "Read the log", "hone db best");
+  Command db = program.add_command("db", "Read, export, import, merge and prune the log", "hone db best");
   const auto add = [&](const std::string& name, const char* summary, const char* arguments) {
     Command command = db.add_command(name, summary, "hone db " + name + arguments);
     flags->log.add_to(command);
@@ -42,6 +152,26 @@ void add_db(Command& program) {
       add("sql", "Run a query that only reads", " 'SELECT status, count(*) FROM trial_log GROUP BY status'");
   sql.add({"QUERY", "SQL", "One statement", true}, flags->sql);
   sql.on_run([flags] { print_query(*flags, flags->sql); });
+
+  Command out = add("export", "Write the log as JSON Lines", " --best > tuned.jsonl");
+  out.add_flag("--best", "Only the plans and each task's best schedule", flags->selection.best);
+  out.add({"--job", "ID", "Only this job; may repeat"}, flags->selection.jobs);
+  out.add({"-o,--output", "FILE", "(default: stdout)"}, flags->file);
+  out.on_run([flags] { export_log(*flags); });
+
+  Command in = add("import", "Add an export to the log", " tuned.jsonl");
+  in.add({"FILE", "FILE", "The export, or - for stdin", true}, flags->file);
+  in.on_run([flags] { import_log(*flags); });
+
+  Command merge = add("merge", "Add another log to this one", " other.db");
+  merge.add({"OTHER", "FILE", "The other log, which is only read", true}, flags->file);
+  merge.on_run([flags] { merge_log(*flags); });
+
+  Command prune = add("prune", "Delete the trials that only lost, and keep plans, winners and failures",
+                      " --older-than 30d");
+  prune.add({"--older-than", "30d", "Keep all trials of this much time"}, flags->age);
+  prune.add_flag("--dry-run", "Only count them", flags->dry_run);
+  prune.on_run([flags] { prune_log(*flags); });
 }
 
 }  // namespace hone::cli

@@ -1,11 +1,9 @@
-#include <algorithm>
-
 #include "cli/commands/commands.h"
 #include "cli/flags.h"
 #include "cli/job_display.h"
 #include "cli/output_folder.h"
-#include "rpc_server/client.h"
-#include "rpc_server/job.h"
+#include "rpc_server/client/client.h"
+#include "rpc_server/jobs/job.h"
 #include "support/error.h"
 
 namespace hone::cli {
@@ -19,35 +17,32 @@ struct Flags {
 };
 
 std::vector<v1::JobStatus> all_jobs(const LogFlags& log) {
-  if (log.is_remote()) return Client(log.server).jobs();
+  if (log.is_remote()) return Client(log.server.endpoint()).jobs();
   std::vector<v1::JobStatus> jobs;
   for (const db::Job& job : log.open_for_reading().jobs()) describe_job(job, jobs.emplace_back());
   return jobs;
 }
 
-v1::JobStatus find_job(const Flags& flags) {
-  const std::vector<v1::JobStatus> jobs = all_jobs(flags.log);
-  const auto job = std::ranges::find(jobs, flags.id, &v1::JobStatus::id);
-  if (job == jobs.end()) throw bad_input("there is no job " + flags.id + "; `hone jobs list` shows them");
-  return *job;
-}
-
-const std::string& server_of(const Flags& flags, const std::string& otherwise) {
+Endpoint server_of(const Flags& flags, const std::string& otherwise) {
   if (!flags.log.is_remote()) throw bad_input("this needs --server; " + otherwise);
-  return flags.log.server;
+  return flags.log.server.endpoint();
 }
 
 void list(const Flags& flags) {
-  Table table{{"id", "state", "trials", "model", "device", "started_at", "error"}, {}};
+  Table table{
+      {"id", "state", "trials", "model", "device", "user", "priority", "started_at", "activity", "error"},
+      {}};
   for (const v1::JobStatus& job : all_jobs(flags.log)) {
-    table.rows.push_back({job.id(), job.state(), job.trials(), job.model(), job.device(), job.started_at(),
-                          job.error().empty() ? Cell() : Cell(job.error())});
+    table.rows.push_back({job.id(), job.state(), job.trials(), job.model(), or_null(job.device()),
+                          or_null(job.user()), int64_t{job.priority()}, job.started_at(),
+                          or_null(has_ended(job) ? "" : job.activity()), or_null(job.error())});
   }
   print_table(table, flags.json);
 }
 
 void watch(const Flags& flags) {
-  v1::JobStatus status = find_job(flags);
+  v1::JobStatus status;
+  if (!flags.log.is_remote()) describe_job(flags.log.open_for_reading().require_job(flags.id), status);
   if (!has_ended(status)) {
     JobDisplay display;
     status = Client(server_of(flags, "a local job shows its progress where it runs"))
@@ -61,7 +56,7 @@ void watch(const Flags& flags) {
 void cancel(const Flags& flags) {
   Client client(server_of(flags, "Ctrl-C stops a local job"));
   client.cancel(flags.id);
-  const std::string state = client.watch(flags.id, [](const v1::JobStatus&) {}).state();
+  const std::string state = client.job(flags.id).state();
   if (flags.json) return print_json(Record{{"job", flags.id}, {"state", state}});
   print_line("job " + flags.id + " is " + state);
 }
@@ -69,7 +64,7 @@ void cancel(const Flags& flags) {
 void fetch(const Flags& flags) {
   Client client(
       server_of(flags, "`hone build MODEL --job " + flags.id + "` makes a local job's library again"));
-  OutputFolder(flags.output, find_job(flags).name()).install([&](const std::filesystem::path& folder) {
+  OutputFolder(flags.output, client.job(flags.id).name()).install([&](const std::filesystem::path& folder) {
     client.fetch(flags.id, folder);
   });
   if (flags.json) return print_json(Record{{"job", flags.id}, {"library", flags.output}});

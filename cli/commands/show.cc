@@ -6,7 +6,7 @@
 #include "compiler/graph/dot.h"
 #include "compiler/import/import_model.h"
 #include "compiler/passes/pipeline.h"
-#include "rpc_server/plans.h"
+#include "rpc_server/planning/plans.h"
 #include "support/error.h"
 #include "support/text.h"
 

@@ -7,8 +7,9 @@
 #include "cli/logging.h"
 #include "cli/model_request.h"
 #include "cli/output_folder.h"
-#include "rpc_server/client.h"
+#include "cli/quantities.h"
 #include "support/error.h"
+#include "support/host.h"
 
 namespace hone::cli {
 namespace {
@@ -22,6 +23,7 @@ struct Flags {
   std::string wait;
   std::optional<int64_t> trials;
   std::optional<int64_t> seed;
+  std::optional<int64_t> priority;
   bool detach = false;
   bool json = false;
 };
@@ -44,6 +46,8 @@ v1::JobRequest make_request(const Flags& flags) {
   if (!flags.wait.empty()) request.set_wait_seconds(parse_duration(flags.wait, "--wait"));
   request.set_trials(flags.trials.value_or(0));
   request.set_seed(flags.seed.value_or(0));
+  request.set_priority(static_cast<int32_t>(flags.priority.value_or(0)));
+  request.set_user(user_name());
   *request.mutable_model() = request_for(flags.model, flags.name);
   return request;
 }
@@ -81,13 +85,44 @@ Record follow(Client& client, const Submission& submission, const Flags& flags) 
   return result_of(status);
 }
 
+void cancel_all(Client& client, const std::vector<Submission>& submissions) {
+  for (const Submission& submission : submissions) {
+    try {
+      if (!submission.job.empty()) client.cancel(submission.job);
+    } catch (const Error& error) {
+      // The one that was refused is unknown to the server.
+      if (error.fault() != Fault::bad_input)
+        print_note("job " + submission.job + " may still run: " + error.what());
+    }
+  }
+}
+
+// One key's failure does not cost the others their libraries.
+std::vector<Cell> follow_all(Client& client, const std::vector<Submission>& submissions, const Flags& flags) {
+  std::vector<Cell> results;
+  std::optional<Error> first_error;
+  for (const Submission& submission : submissions) {
+    try {
+      results.emplace_back(to_json(follow(client, submission, flags)));
+    } catch (const Error& error) {
+      if (error.fault() == Fault::interrupted) throw;
+      if (first_error) print_note(error.what());
+      first_error = first_error.value_or(error);
+    }
+  }
+  if (first_error) throw Error(*first_error);
+  return results;
+}
+
 void tune(const Flags& flags) {
   v1::JobRequest request = make_request(flags);
   std::vector<Submission> submissions = plan_submissions(flags, request.model().name());
   const std::stop_token stop = wind_down_on_interruption();
   start_logging("warning");
   std::optional<LocalFarm> farm;
-  Client client(flags.log.is_remote() ? flags.log.server : farm.emplace(flags.log.file()).address(), stop);
+  Client client(flags.log.is_remote() ? flags.log.server.endpoint()
+                                      : Endpoint{farm.emplace(flags.log.file()).address()},
+                stop);
 
   std::vector<Cell> results;
   bool all_submitted = false;
@@ -95,16 +130,17 @@ void tune(const Flags& flags) {
     client.upload(request.model(), std::filesystem::path(flags.model.path).parent_path());
     for (Submission& submission : submissions) {
       request.mutable_model()->set_device(submission.device);
-      submission.job = client.submit(request);
+      request.set_id(submission.job = db::new_id());
+      client.submit(request);
+      if (flags.log.is_remote() && !flags.detach)
+        print_note("job " + submission.job +
+                   " runs on the server; Ctrl-C cancels it, and a hang-up does not");
     }
     all_submitted = true;
-    for (const Submission& submission : submissions)
-      results.emplace_back(to_json(follow(client, submission, flags)));
+    results = follow_all(client, submissions, flags);
   } catch (const Error& error) {
     if (all_submitted && error.fault() != Fault::interrupted) throw;
-    for (const Submission& submission : submissions) {
-      if (!submission.job.empty()) client.cancel(submission.job);
-    }
+    cancel_all(client, submissions);
     if (!all_submitted) throw;
     throw Error(Fault::interrupted,
                 "interrupted; the trials so far are in the log, and the same command carries on");
@@ -129,6 +165,8 @@ void add_tune(Command& program) {
   flags->log.add_to(command);
   command.add_flag("--detach", "Leave the job to the server, and print its id", flags->detach);
   command.add({"--wait", "1h", "How long to wait for a device to connect"}, flags->wait);
+  command.add({"--priority", "N", "Higher takes a server's devices first (default: 0)"}, flags->priority,
+              -kHighestPriority, kHighestPriority);
   command.add_json_flag(flags->json);
   command.on_run([flags] { tune(*flags); });
 }

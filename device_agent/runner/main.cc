@@ -6,6 +6,7 @@
 #include <list>
 
 #include "device_agent/runner/blame.h"
+#include "device_agent/runner/sandbox.h"
 #include "device_agent/runner/subjects.h"
 #include "device_agent/runner/timing.h"
 #include "support/error.h"
@@ -14,6 +15,7 @@ namespace hone::runner {
 namespace {
 
 constexpr int64_t kCachedBytes = int64_t{128} << 20;
+constexpr int64_t kLeastBytes = kCachedBytes / 256;  // Each also keeps a file open.
 constexpr double kWorkloadPatience = 600;
 
 constexpr TimingPlan kQuick{0.012, 3, 9};
@@ -101,7 +103,8 @@ class Runner {
     cache_.emplace_front(object, object);
     int64_t bytes = 0;
     auto end = cache_.begin();
-    while (end != cache_.end() && bytes < kCachedBytes) bytes += (end++)->second.bytes();
+    while (end != cache_.end() && bytes < kCachedBytes)
+      bytes += std::max((end++)->second.bytes(), kLeastBytes);
     cache_.erase(end, cache_.end());
     return cache_.front().second;
   }
@@ -112,13 +115,27 @@ class Runner {
   std::list<Cached> cache_;
 };
 
+// Why no request may be served, if so.
+std::string confine(const Confinement& confinement) {
+  try {
+    enter_sandbox(confinement.memory_bytes, confinement.folder);
+  } catch (const Error& error) {
+    if (confinement.optional == 0)
+      return error.what() + std::string("; --allow-unconfined runs it all the same");
+  }
+  return "";
+}
+
 void serve() {
   start_reporting();
+  const std::optional<Message> first = read_message(STDIN_FILENO);
+  if (!first) return;
+  const std::string obstacle = confine(std::get<Confinement>(*first));
   Runner runner;
   while (const std::optional<Message> message = read_message(STDIN_FILENO)) {
-    Message answer;
+    Message answer = Refusal{obstacle};
     try {
-      answer = runner.answer(std::get<Request>(*message));
+      if (obstacle.empty()) answer = runner.answer(std::get<Request>(*message));
     } catch (const Error& error) {
       stop_watching();
       answer = Refusal{error.what()};

@@ -28,6 +28,7 @@ void fields(auto& wire, LastWords& it) { wire(it.detail); }
 void fields(auto& wire, Verdict& it) { wire(it.status, it.detail, it.cost, it.peak); }
 void fields(auto& wire, Results& it) { wire(it.verdicts); }
 void fields(auto& wire, Refusal& it) { wire(it.reason); }
+void fields(auto& wire, Confinement& it) { wire(it.memory_bytes, it.folder, it.optional); }
 
 void expect(bool well_formed) {
   if (!well_formed) throw failure("malformed message between the agent and the runner");

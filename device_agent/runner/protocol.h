@@ -1,10 +1,10 @@
 // The messages between an agent and `hone-runner`, which takes no arguments, reads its standard input, writes
 // its standard output, and exits when its input closes.
 //
-// The agent sends a Request. The runner answers with any number of Touching and then one Results or one
-// Refusal, and waits for the next Request. If instead it dies, or says nothing for longer than the last
-// Touching allowed, then what that Touching named is to blame: the agent starts a new runner and asks again
-// without it.
+// The agent first sends one Confinement, and then a Request. The runner answers with any number of Touching
+// and then one Results or one Refusal, and waits for the next Request. If instead it dies, or says nothing
+// for longer than the last Touching allowed, then what that Touching named is to blame: the agent starts a
+// new runner and asks again without it.
 #pragma once
 
 #include <cstdint>
@@ -65,7 +65,14 @@ struct Refusal {
   std::string reason;
 };
 
-using Message = std::variant<Request, Touching, LastWords, Results, Refusal>;
+// What the runner's sandbox leaves it.
+struct Confinement {
+  int64_t memory_bytes = INT64_MAX;
+  std::string folder;    // Where it may read libraries.
+  uint8_t optional = 0;  // Whether it works on where the kernel cannot confine it.
+};
+
+using Message = std::variant<Request, Touching, LastWords, Results, Refusal, Confinement>;
 
 // One frame: the length of the rest in four little-endian bytes, the index of the alternative, then the
 // fields.

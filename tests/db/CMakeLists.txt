@@ -1,1 +1,1 @@
-hone_test(db SOURCES log_test.cc LIBRARIES hone_db)
+hone_test(db SOURCES log_test.cc travel_test.cc LIBRARIES hone_db)

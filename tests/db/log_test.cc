@@ -14,7 +14,7 @@ class LogTest : public testing::Test {
  protected:
   LogTest() {
     log.record_device({"key", "a processor", "x86-64-v3", 2});
-    log.record_tasks(std::vector<Task>{{"a", "conv"}, {"b", "conv"}, {"c", "pad"}});
+    log.record_tasks(std::vector<Task>{{"a", "conv"}, {"b", "conv"}, {"c", "pad"}}, setting);
     add_job("first", setting);
   }
 
@@ -134,7 +134,7 @@ TEST_F(LogTest, AMigrationIsWholeOrAbsent) {
   EXPECT_EQ(version_of(connection, 99), std::ssize(migrations()));
   scripts.pop_back();
   migrate(connection, scripts);
-  EXPECT_THAT(connection.rows("SELECT id, extra FROM jobs"), ElementsAre(Row{"first", int64_t{7}}));
+  EXPECT_THAT(connection.run("SELECT id, extra FROM jobs"), ElementsAre(Row{"first", int64_t{7}}));
 }
 
 }  // namespace

@@ -1,1 +1,7 @@
-hone_test(rpc_server SOURCES device_pool_test.cc settings_test.cc LIBRARIES hone_server)
+hone_test(rpc_server
+  SOURCES admission_test.cc delivery_test.cc gate_test.cc settings_test.cc store_test.cc turns_test.cc
+  LIBRARIES hone_server)
+
+# Stand-ins, for the end-to-end tests and for scripts/farm-benchmark.
+add_executable(simulated-farm simulated_farm.cc)
+target_link_libraries(simulated-farm PRIVATE hone_agent hone_cli hone_server)

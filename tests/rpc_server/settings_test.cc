@@ -1,4 +1,4 @@
-#include "rpc_server/settings.h"
+#include "rpc_server/planning/settings.h"
 
 #include "proto/address.h"
 #include "tests/kit/errors.h"
@@ -27,13 +27,14 @@ TEST(Settings, NamesAreCIdentifiers) {
   EXPECT_THAT([] { library_name("../x", "m.onnx"); }, is_refused("C identifier"));
 }
 
-TEST(Address, OnlyLoopbackIsAllowed) {
+TEST(Address, LoopbackIsToldFromTheRest) {
   for (const char* address : {"127.0.0.1:0", "127.8.0.1:65535", "localhost:1", "[::1]:80", "unix:socket"})
-    EXPECT_NO_THROW(check_address(address, "--listen"));
+    EXPECT_TRUE(parse_address(address, "--listen").is_loopback()) << address;
   for (const char* address : {"0.0.0.0:1", "[::]:1", "127.0.0.1.invalid:1"})
-    EXPECT_THAT([&] { check_address(address, "--listen"); }, is_refused("only loopback"));
-  for (const char* address : {"localhost", ":1", "localhost:", "localhost:65536"})
-    EXPECT_THAT([&] { check_address(address, "--listen"); }, is_refused("HOST:PORT"));
+    EXPECT_FALSE(parse_address(address, "--listen").is_loopback()) << address;
+  for (const char* address :
+       {"localhost", ":1", "[]:1", "localhost:", "localhost:65536", "https://localhost:1"})
+    EXPECT_THAT([&] { parse_address(address, "--listen"); }, is_refused("HOST:PORT"));
 }
 
 }  // namespace

@@ -4,7 +4,11 @@
 #include <gmock/gmock.h>
 
 #include <cmath>
+#include <condition_variable>
+#include <mutex>
 #include <set>
+
+#include "tests/kit/errors.h"
 
 namespace hone::tuner {
 namespace {
@@ -204,6 +208,53 @@ TEST(Tuner, AStopKeepsTheWinnerSoFar) {
                              }});
   EXPECT_EQ(outcome.ending, Ending::stopped);
   EXPECT_LT(machine.log["a"].winner->cost, 195);
+}
+
+// Devices of unequal speed, whose first timings end only once all of them are at work.
+struct Farm : Machine {
+  static constexpr int64_t kDevices = 6;
+
+  std::mutex mutex;
+  std::condition_variable changed;
+  int64_t arrived = 0;
+  bool all_were_busy = true;
+
+  int64_t width() const override { return kDevices; }
+  std::vector<Built> build(const TaskSummary& task, std::span<const Schedule> schedules) override {
+    const std::scoped_lock lock(mutex);
+    return Machine::build(task, schedules);
+  }
+  Measured measure(const TaskSummary& task, std::span<const std::string> objects, Effort effort) override {
+    std::unique_lock lock(mutex);
+    const int64_t turn = objects.size() > 1 ? arrived++ : kDevices;
+    changed.notify_all();
+    if (turn < kDevices)
+      all_were_busy &= changed.wait_for(lock, std::chrono::minutes(1), [&] { return arrived >= kDevices; });
+    drift = [turn] { return 1 + 0.1 * static_cast<double>(turn % kDevices); };
+    return Machine::measure(task, objects, effort);
+  }
+};
+
+TEST(Tuner, OneTaskKeepsEveryDeviceBusyAndRepeatsNothing) {
+  Farm farm;
+  const std::vector tasks{task_named("a", 1)};
+  const Outcome outcome = tune(tasks, farm, farm, farm, {.trials = 603});
+  EXPECT_TRUE(farm.all_were_busy);
+  std::set<Schedule> distinct;
+  for (const Trial& trial : farm.log["a"].trials) EXPECT_TRUE(distinct.insert(trial.schedule).second);
+  EXPECT_EQ(distinct.size(), 603);
+  EXPECT_EQ(outcome.plan.at("a").schedule, kBest);
+  EXPECT_NEAR(outcome.progress.estimated_cost, 100, 1e-6);
+}
+
+TEST(Tuner, WhatOneBatchThrowsEndsThemAll) {
+  Farm farm;
+  farm.verdict = [](const Schedule& schedule, Effort) {
+    if (knob(schedule, "x") == 7) throw failure("the disk is full");
+    return Verdict{.cost = Machine::cost_of(schedule)};
+  };
+  const std::vector tasks{task_named("a", 1)};
+  EXPECT_THAT([&] { tune(tasks, farm, farm, farm, {.trials = 2000}); }, test::throws(Fault::failure, "full"));
 }
 
 }  // namespace

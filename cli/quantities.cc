@@ -1,0 +1,51 @@
+#include "cli/quantities.h"
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <map>
+
+#include "support/error.h"
+
+namespace hone::cli {
+
+double parse_duration(const std::string& text, const std::string& flag) {
+  constexpr double kYear = 365 * 24 * 3600;
+  const std::map<std::string, double> units{{"ms", 1e-3}, {"s", 1},    {"m", 60},
+                                            {"min", 60},  {"h", 3600}, {"d", 86400}};
+  const auto wrong = [&] {
+    return bad_input(flag + " takes a time above zero and under a year, such as 90s, 5m or 1h30m, not '" +
+                     text + "'");
+  };
+  double seconds = 0;
+  for (size_t at = 0; at < text.size();) {
+    double count = 0;
+    const auto [end, error] =
+        std::from_chars(text.data() + at, text.data() + text.size(), count, std::chars_format::fixed);
+    const size_t start = end - text.data();
+    const size_t stop = std::min(text.find_first_of("0123456789.", start), text.size());
+    const std::string unit = at == 0 && start == text.size() ? "s" : text.substr(start, stop - start);
+    if (error != std::errc() || count < 0 || !units.contains(unit)) throw wrong();
+    seconds += count * units.at(unit);
+    at = stop;
+  }
+  if (seconds > 0 && seconds < kYear) return seconds;
+  throw wrong();
+}
+
+int64_t parse_size(const std::string& text, const std::string& flag) {
+  double count = 0;
+  const char* end =
+      std::from_chars(text.data(), text.data() + text.size(), count, std::chars_format::fixed).ptr;
+  std::string unit = end;
+  std::ranges::transform(unit, unit.begin(), [](unsigned char letter) { return std::toupper(letter); });
+  double scale = 1;
+  for (const std::string letter : {"", "K", "M", "G", "T"}) {
+    const bool matches = unit == letter || unit == letter + "B" || (!letter.empty() && unit == letter + "IB");
+    if (matches && count * scale >= 1 && count * scale < 1e18) return std::llround(count * scale);
+    scale *= 1024;
+  }
+  throw bad_input(flag + " takes a size above zero, such as 500M or 16G, not '" + text + "'");
+}
+
+}  // namespace hone::cli

@@ -1,0 +1,15 @@
+// Times and sizes, as users write them. A malformed one is bad input that names `flag`.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace hone::cli {
+
+// "90s", "5m", "1.5h" or "2m30s", in seconds. A bare number is seconds.
+double parse_duration(const std::string& text, const std::string& flag);
+
+// "500M", "1.5GB" or "16GiB", in bytes and in powers of 1,024. A bare number is bytes.
+int64_t parse_size(const std::string& text, const std::string& flag);
+
+}  // namespace hone::cli

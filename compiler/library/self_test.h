@@ -1,0 +1,19 @@
+// A trial whose outcome is known, which shows that a device runs a target's code and tells right from wrong.
+#pragma once
+
+#include <string>
+
+#include "support/target.h"
+
+namespace hone {
+
+// Shared objects for the runner.
+struct SelfTest {
+  std::string workload;
+  std::string right;
+  std::string wrong;
+};
+
+SelfTest make_self_test(const Target& target);
+
+}  // namespace hone

@@ -1,0 +1,268 @@
+// JSON Lines, checked and added to the log.
+#include <algorithm>
+#include <cmath>
+#include <istream>
+#include <map>
+#include <nlohmann/json.hpp>
+#include <regex>
+
+#include "compiler/schedules/space.h"
+#include "db/connection.h"
+#include "db/lines.h"
+#include "db/log.h"
+#include "support/target.h"
+#include "support/text.h"
+
+namespace hone::db {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr int kDeepest = 6;
+constexpr size_t kLongestLine = size_t{64} << 20;
+
+// Whether the winner `w` has failed a check since it won.
+constexpr const char* kHasFailed =
+    "EXISTS (SELECT 1 FROM trials r JOIN jobs j ON j.id = r.job WHERE r.task = w.task AND r.status <> 'ok' "
+    "AND r.schedule = w.schedule AND r.measured_at > w.decided_at AND (j.device, j.target, j.threads, "
+    "j.codegen_version) = (w.device, w.target, w.threads, w.codegen_version))";
+
+bool read_line(std::istream& lines, std::string& line) {
+  line.clear();
+  for (std::istreambuf_iterator<char> next(lines), end; next != end;) {
+    const char letter = *next++;
+    if (letter == '\n') return true;
+    if (line.size() == kLongestLine) throw bad_input("it is longer than " + format_bytes(kLongestLine));
+    line += letter;
+  }
+  return !line.empty();
+}
+
+Json parse_line(const std::string& line) {
+  if (line.starts_with("\xff\xfe") || line.starts_with("\xfe\xff"))
+    throw bad_input("the file is UTF-16; save it as UTF-8");
+  if (line.starts_with("SQLite format")) throw bad_input("this is a database, which `hone db merge` takes");
+  const auto shallow = [](int depth, Json::parse_event_t /*event*/, Json& /*value*/) {
+    if (depth > kDeepest) throw bad_input("it nests too deeply");
+    return true;
+  };
+  Json record = Json::parse(line, shallow, false);
+  if (!record.is_object()) throw bad_input("it is not a JSON object");
+  return record;
+}
+
+bool is_positive(const Json& value) {
+  return value.is_number() && std::isnormal(value.get<double>()) && value > 0;
+}
+bool is_knob_value(const Json& value) { return value.is_number_integer() || value.is_string(); }
+bool is_knob(const Json& values) {
+  return values.is_array() && !values.empty() && std::ranges::all_of(values, is_knob_value);
+}
+
+// What the value should have been, or nothing if it is that.
+const char* shortfall(const Json& value, Form form) {
+  static const std::regex kTime(R"(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z)");
+  const auto need = [](bool holds, const char* what) { return holds ? nullptr : what; };
+  const auto is_object_of = [&](const auto& test) {
+    return value.is_object() && std::ranges::all_of(value, test);
+  };
+  const std::string words = value.is_string() ? value.get<std::string>() : "";
+  switch (form) {
+    case Form::text: return need(value.is_string(), "text");
+    case Form::word: return need(is_plain_word(words), kPlainWord);
+    case Form::target: return need(!words.empty() && parse_target(words).name == words, "a target");
+    case Form::time: return need(std::regex_match(words, kTime), "a time such as 2026-01-31T12:00:00.000Z");
+    case Form::integer:
+      return need(value.is_number_integer() && value.get<int64_t>() >= 0, "a whole number, not below zero");
+    case Form::cost: return need(is_positive(value), "a number above zero");
+    case Form::schedule: return need(is_object_of(is_knob_value), "an object of whole numbers and text");
+    case Form::space: return need(is_object_of(is_knob), "an object of lists of values");
+    case Form::traits: return need(is_object_of(std::mem_fn(&Json::is_number)), "an object of numbers");
+    case Form::object: return need(value.is_object(), "an object");
+    case Form::names:
+      return need(value.is_array() && std::ranges::all_of(value, std::mem_fn(&Json::is_string)),
+                  "a list of text");
+  }
+  return nullptr;
+}
+
+Cell cell_of(const Json& record, const Field& field) {
+  const auto value = record.find(field.name);
+  if (value == record.end() || value->is_null()) {
+    if (field.may_be_null) return {};
+    throw bad_input("it has no \"" + field.name + "\"");
+  }
+  if (const char* wanted = shortfall(*value, field.form))
+    throw bad_input("its \"" + field.name + "\" must be " + wanted);
+  if (field.form == Form::integer) return value->get<int64_t>();
+  if (field.form == Form::cost) return value->get<double>();
+  return value->is_string() ? value->get<std::string>() : value->dump();
+}
+
+void check_choice(const Json& record, const std::string& field, const std::vector<std::string>& choices) {
+  if (std::ranges::count(choices, record.at(field).get<std::string>()) == 0)
+    throw bad_input("its \"" + field + "\" must be one of " + list_in_words(choices));
+}
+
+// What a log has stays, but for a job that has ended since it was last imported, and an older winner.
+std::string insertion_of(const LineType& type) {
+  std::string values;
+  for (const Field& field : type.fields) values += (values.empty() ? "? AS " : ", ? AS ") + field.name;
+  const std::string start = "INSERT INTO " + type.table + "(" + columns_of(type) +
+                            ") SELECT * FROM (SELECT " + values + ") w WHERE ";
+  const auto update = [](const std::string& columns) {
+    std::string sources;
+    for (const std::string& column : split(columns, ", "))
+      sources += (sources.empty() ? "excluded." : ", excluded.") + column;
+    return " ON CONFLICT DO UPDATE SET (" + columns + ") = (" + sources + ") WHERE ";
+  };
+  if (type.name == "job") {
+    return start + "true" + update(columns_of(type)) +
+           "jobs.owner IS NULL AND jobs.ended_at IS NULL AND excluded.ended_at IS NOT NULL RETURNING 1";
+  }
+  if (type.name == "winner") {
+    return start + "NOT " + kHasFailed + update("job, schedule, cost, decided_at") +
+           "excluded.decided_at > winners.decided_at RETURNING 1";
+  }
+  return start + "true ON CONFLICT DO NOTHING RETURNING 1";
+}
+
+}  // namespace
+
+class Log::Import {
+ public:
+  explicit Import(Log& log) : log_(log), connection_(*log.connection_) {
+    for (const LineType& type : line_types()) {
+      insertions_.push_back(insertion_of(type));
+      added_.emplace_back(type.name, 0);
+    }
+  }
+
+  Counts read(std::istream& lines) {
+    try {
+      for (std::string line; read_line(lines, line); ++number_) {
+        if (line.starts_with("\xef\xbb\xbf")) line.erase(0, 3);
+        if (line.find_first_not_of(" \t\r") != std::string::npos) take(parse_line(line));
+      }
+      for (const auto& [job, promise] : promises_) check_plan(job, promise);
+    } catch (const Error& error) {
+      throw error.fault() == Fault::bad_input ? error.within("line " + std::to_string(number_)) : error;
+    }
+    if (!has_header_) throw bad_input("it is empty");
+    connection_.run(std::string("DELETE FROM winners AS w WHERE ") + kHasFailed);
+    return added_;
+  }
+
+ private:
+  // A job's line says how many kernels its plan has.
+  struct Promise {
+    int64_t line = 0;
+    int64_t kernels = 0;
+  };
+
+  void take(Json record) {
+    const Json name = record.value("type", Json());
+    if (name == kHeaderType) return take_header(record);
+    if (!has_header_) throw bad_input("the file does not start as `hone db export` starts one");
+    const auto type = std::ranges::find_if(line_types(), [&](const LineType& it) { return name == it.name; });
+    if (type == line_types().end()) throw bad_input("its \"type\" is " + name.dump() + ", which is unknown");
+
+    if (name == "job" && (record["state"] == "queued" || record["state"] == "running")) {
+      record["state"] = "failed";
+      record["error"] = "it had not ended when its log was exported";
+    }
+    Row row;
+    for (const Field& field : type->fields) row.push_back(cell_of(record, field));
+    check(type->name, record);
+    const size_t index = type - line_types().begin();
+    added_[index].second += std::ssize(connection_.run(insertions_[index], row));
+  }
+
+  void take_header(const Json& record) {
+    const int64_t format = whole(cell_of(record, {"format", Form::integer}));
+    if (format > kLinesFormat) {
+      throw bad_input("the file is from a newer hone (its format is " + std::to_string(format) +
+                      ", and this hone reads up to " + std::to_string(kLinesFormat) + ")");
+    }
+    has_header_ = true;
+  }
+
+  void check(const std::string& type, const Json& record) {
+    if (type == "device") {
+      log_.check_hardware({.key = record["key"],
+                           .description = record["description"],
+                           .target = record["target"],
+                           .accelerator = record["accelerator"]});
+    } else if (type == "space") {
+      require("tasks", "key", record, "task");
+      spaces_.clear();
+    } else if (type == "job") {
+      check_choice(record, "state", {"done", "failed", "cancelled"});
+      if (record["state"] == "done")
+        promises_[record["id"]] = {number_, whole(cell_of(record, {"kernels", Form::integer}))};
+    } else if (type == "trial") {
+      check_choice(record, "status", {kTrialStatusNames.begin(), kTrialStatusNames.end()});
+      if (record["status"] == "ok") cell_of(record, {"cost", Form::cost});
+    } else if (type == "winner") {
+      require("devices", "key", record, "device");
+    } else if (type == "kernel") {
+      check_choice(record, "source", {"tuned", "transferred", "default"});
+    }
+    if (type == "trial" || type == "winner" || type == "kernel") check_schedule(record);
+  }
+
+  void require(const std::string& table, const std::string& column, const Json& record,
+               const std::string& field) {
+    const std::string key = record[field];
+    if (connection_.run("SELECT 1 FROM " + table + " WHERE " + column + " = ?", {key}).empty())
+      throw bad_input("the " + field + " " + key + " is neither in the log nor on an earlier line");
+  }
+
+  // A log of the first version has no spaces. Whatever builds a schedule checks it against the task itself.
+  void check_schedule(const Json& record) {
+    const std::string task = record["task"];
+    const auto [entry, is_new] = spaces_.try_emplace({record["job"], task});
+    if (is_new) {
+      require("jobs", "id", record, "job");
+      require("tasks", "key", record, "task");
+      for (const Row& row :
+           connection_.run("SELECT knobs FROM spaces JOIN jobs USING(target, threads, codegen_version) "
+                           "WHERE id = ? AND task = ?",
+                           {entry->first.first, task}))
+        entry->second.push_back(parse_space(text(row[0])));
+    }
+    const Schedule schedule = parse_schedule(record["schedule"].dump());
+    const auto holds_it = [&](const Space& space) { return contains(space, schedule); };
+    if (!entry->second.empty() && std::ranges::none_of(entry->second, holds_it))
+      throw bad_input("the schedule " + to_json(schedule) + " is outside the space of the task " + task);
+    if (spaces_.size() > kMostSpaces) spaces_.clear();
+  }
+
+  void check_plan(const std::string& job, const Promise& promise) {
+    const int64_t found =
+        whole(connection_.run("SELECT count(*) FROM plan_kernels WHERE job = ?", {job})[0][0]);
+    if (found == promise.kernels) return;
+    number_ = promise.line;
+    throw bad_input("the plan of job " + job + " has " + std::to_string(found) + " of its " +
+                    std::to_string(promise.kernels) + " kernels; is the file cut short?");
+  }
+
+  static constexpr size_t kMostSpaces = 4096;
+
+  Log& log_;
+  Connection& connection_;
+  std::vector<std::string> insertions_;
+  Counts added_;
+  int64_t number_ = 1;  // Of the line.
+  bool has_header_ = false;
+  std::map<std::string, Promise> promises_;
+  std::map<std::pair<std::string, std::string>, std::vector<Space>> spaces_;  // By job and task.
+};
+
+Counts Log::import_lines(std::istream& lines) {
+  Counts added;
+  connection_->transaction([&] { added = Import(*this).read(lines); });
+  return added;
+}
+
+}  // namespace hone::db

@@ -1,0 +1,49 @@
+// Who may use a server. The tokens' hashes lie in a file of their own, so that no query, copy or export of
+// the log has them.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace hone::db {
+
+class Connection;
+
+enum class Role : uint8_t { agent, user, read_only };
+std::string_view name_of(Role role);
+Role role_named(const std::string& name);  // An unknown one is bad input.
+
+struct Token {
+  std::string name;
+  Role role = Role::read_only;
+  std::string created_at;
+  std::string revoked_at;  // Empty while it is valid.
+};
+
+// Threads may share one, and a change by another process holds at once.
+class Tokens {
+ public:
+  static std::filesystem::path file_of(const std::filesystem::path& log) { return log.string() + ".tokens"; }
+
+  // Creates the file, for its owner alone, if need be.
+  explicit Tokens(const std::filesystem::path& log);
+  ~Tokens();
+
+  // Gives the secret, which is kept nowhere. A name that has a valid token is bad input.
+  std::string create(const std::string& name, Role role);
+  // A name that has none is bad input.
+  void revoke(const std::string& name);
+
+  std::optional<Token> find(std::string_view secret) const;
+  std::vector<Token> list() const;  // Oldest first.
+
+ private:
+  std::unique_ptr<Connection> connection_;
+};
+
+}  // namespace hone::db

@@ -1,0 +1,99 @@
+#include "device_agent/runner/sandbox.h"
+
+#include <fcntl.h>
+#include <linux/landlock.h>
+#include <sched.h>
+#include <seccomp.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <memory>
+
+#include "support/error.h"
+#include "support/files.h"
+
+namespace hone::runner {
+namespace {
+
+// The runner's only files are in memory, and hold the code that it loads.
+constexpr rlim_t kFileBytes = rlim_t{256} << 20;
+constexpr rlim_t kOpenFiles = 1024;
+
+// Those that this architecture lacks are skipped.
+constexpr std::array kHarmless{"alarm",           "brk",
+                               "clock_gettime",   "clock_nanosleep",
+                               "close",           "exit",
+                               "exit_group",      "fstat",
+                               "futex",           "getpid",
+                               "getrandom",       "gettid",
+                               "lseek",           "madvise",
+                               "memfd_create",    "mmap",
+                               "mprotect",        "mremap",
+                               "munmap",          "newfstatat",
+                               "pause",           "ppoll",
+                               "pread64",         "read",
+                               "restart_syscall", "rseq",
+                               "rt_sigaction",    "rt_sigprocmask",
+                               "rt_sigreturn",    "sched_getaffinity",
+                               "sched_yield",     "set_robust_list",
+                               "setitimer",       "sigaltstack",
+                               "write",           "writev"};
+
+void lower_limit(int resource, rlim_t most) {
+  rlimit limit{};
+  getrlimit(resource, &limit);
+  limit.rlim_cur = limit.rlim_max = std::min(limit.rlim_max, most);
+  setrlimit(resource, &limit);
+}
+
+void hide_files(const std::string& folder) {
+  constexpr uint64_t kEveryAccess = (LANDLOCK_ACCESS_FS_MAKE_SYM << 1) - 1;
+  const landlock_ruleset_attr handled{.handled_access_fs = kEveryAccess};
+  const Descriptor rules(
+      static_cast<int>(syscall(SYS_landlock_create_ruleset, &handled, sizeof(handled), 0)));
+  if (!rules.is_open()) return;
+  const Descriptor readable(open(folder.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
+  const landlock_path_beneath_attr rule{LANDLOCK_ACCESS_FS_READ_FILE, readable.number()};
+  if (readable.is_open())
+    syscall(SYS_landlock_add_rule, rules.number(), LANDLOCK_RULE_PATH_BENEATH, &rule, 0);
+  syscall(SYS_landlock_restrict_self, rules.number(), 0);
+}
+
+void filter_system_calls() {
+  const auto check = [](int status) {
+    if (status < 0) throw failure("the kernel cannot confine the runner: " + system_message(-status));
+  };
+  const std::unique_ptr<void, void (*)(void*)> filter(seccomp_init(SCMP_ACT_ERRNO(EPERM)), seccomp_release);
+  if (!filter) check(-ENOSYS);
+  for (const char* name : kHarmless)
+    check(seccomp_rule_add(filter.get(), SCMP_ACT_ALLOW, seccomp_syscall_resolve_name(name), 0));
+  const auto allow_if = [&](int call, scmp_arg_cmp condition) {
+    check(seccomp_rule_add_array(filter.get(), SCMP_ACT_ALLOW, call, 1, &condition));
+  };
+  allow_if(SCMP_SYS(openat), {2, SCMP_CMP_MASKED_EQ, O_ACCMODE | O_CREAT | O_TRUNC, O_RDONLY});
+  allow_if(SCMP_SYS(clone), {0, SCMP_CMP_MASKED_EQ, CLONE_THREAD, CLONE_THREAD});
+  allow_if(SCMP_SYS(tgkill), {0, SCMP_CMP_EQ, static_cast<scmp_datum_t>(getpid()), 0});
+  // A filter cannot see its flags. On this answer the C library falls back on `clone`.
+  check(seccomp_rule_add(filter.get(), SCMP_ACT_ERRNO(ENOSYS), SCMP_SYS(clone3), 0));
+  // Older kernels would slow every store of a filtered process, as they do not in the user's program.
+  seccomp_attr_set(filter.get(), SCMP_FLTATR_CTL_SSB, 1);
+  check(seccomp_load(filter.get()));
+}
+
+}  // namespace
+
+void enter_sandbox(int64_t memory_bytes, const std::string& folder) {
+  lower_limit(RLIMIT_AS, memory_bytes);
+  lower_limit(RLIMIT_FSIZE, kFileBytes);
+  lower_limit(RLIMIT_NOFILE, kOpenFiles);
+  lower_limit(RLIMIT_CORE, 0);
+  prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+  hide_files(folder);
+  filter_system_calls();
+}
+
+}  // namespace hone::runner

@@ -1,0 +1,14 @@
+// Shuts the runner in before it loads any code. There is no way back out.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace hone::runner {
+
+// From here on, this process and its threads reach no network and no other process, start no program, write
+// no file, and take at most so much memory. Where the kernel has Landlock they read no file but in `folder`,
+// which may be empty. Throws if the kernel cannot filter system calls.
+void enter_sandbox(int64_t memory_bytes, const std::string& folder);
+
+}  // namespace hone::runner

@@ -1,0 +1,56 @@
+// A user's side of proto/tuning.proto. Each call throws the error that the server gave.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <stop_token>
+
+#include "db/records.h"
+#include "proto/address.h"
+#include "proto/tuning.pb.h"
+
+namespace hone {
+
+// The model and its external weights, with their hashes.
+void add_model_files(const std::filesystem::path& model, v1::ModelRequest& request);
+
+class ClientConnection;
+
+class Client {
+ public:
+  // A stop interrupts every call but `cancel`.
+  explicit Client(const Endpoint& endpoint, std::stop_token stop = {});
+  Client(const Client&) = delete;
+  Client& operator=(const Client&) = delete;
+  ~Client();
+
+  // Sends those of the request's files, from `folder`, that the server lacks.
+  void upload(const v1::ModelRequest& request, const std::filesystem::path& folder);
+
+  // The request has its id, so that sending it again makes no second job.
+  void submit(const v1::JobRequest& request);
+  // Gives the last status.
+  v1::JobStatus watch(const std::string& job, const std::function<void(const v1::JobStatus&)>& on_status);
+  void cancel(const std::string& job);
+  v1::JobStatus job(const std::string& job);
+  std::vector<v1::JobStatus> jobs();
+
+  // These write a library's files into an empty folder.
+  void fetch(const std::string& job, const std::filesystem::path& folder);
+  v1::BuildSummary build(const v1::BuildRequest& request, const std::filesystem::path& folder);
+
+  v1::BenchReply bench(const v1::BuildRequest& request);
+
+  std::vector<v1::DeviceStatus> devices();
+
+  db::Table query(const std::string& sql);
+  void export_log(const db::Selection& selection, const std::filesystem::path& file);
+  db::Counts import_log(const std::filesystem::path& file);
+  int64_t prune(const db::Pruning& pruning);
+
+ private:
+  std::unique_ptr<ClientConnection> connection_;
+};
+
+}  // namespace hone

@@ -1,0 +1,113 @@
+#include "rpc_server/compiling/worker.h"
+
+#include <malloc.h>
+#include <sys/resource.h>
+
+#include <fstream>
+#include <iostream>
+
+#include "compiler/import/import_model.h"
+#include "compiler/library/self_test.h"
+#include "support/error.h"
+
+namespace hone {
+namespace {
+
+void describe(const TaskSummary& task, worker::Task& message) {
+  message.set_key(task.key);
+  message.set_kind(task.kind);
+  message.set_shape(task.shape);
+  message.set_layout(task.layout);
+  message.mutable_nodes()->Add(task.nodes.begin(), task.nodes.end());
+  message.set_count(task.count);
+  message.set_weight(task.weight);
+  message.set_flop(task.flop);
+  message.set_size(task.bytes);
+  message.set_traits(to_json(task.traits));
+  message.set_least_flop(task.least_flop);
+  message.set_space(to_json(task.space));
+  message.set_default_schedule(to_json(task.default_schedule));
+}
+
+void write_library(const Compilation& compilation, const worker::Library& library) {
+  Plan plan;
+  for (const auto& [task, entry] : library.plan())
+    plan[task] = {parse_schedule(entry.schedule()), entry.source()};
+  const LibraryInfo info{library.name(), library.model_hash(), library.device()};
+  if (library.only_shared()) {
+    compilation.write_shared_library(plan, info, library.path());
+  } else {
+    compilation.write_library(plan, info, library.path());
+  }
+}
+
+std::optional<worker::Request> read_request() {
+  uint32_t length = 0;
+  if (!std::cin.read(reinterpret_cast<char*>(&length), sizeof(length))) return {};
+  std::string bytes(length, '\0');
+  worker::Request request;
+  if (!std::cin.read(bytes.data(), length) || !request.ParseFromString(bytes)) return {};
+  return request;
+}
+
+}  // namespace
+
+worker::Reply compile(const worker::Request& request, std::optional<Compilation>& compilation) {
+  worker::Reply reply;
+  if (request.has_load()) {
+    const worker::Load& load = request.load();
+    compilation.emplace(load.model(), parse_model_options(load.options()),
+                        Machine{parse_target(load.target()), load.threads()});
+    if (!load.describe()) return reply;
+    reply.set_model_hash(hash_model(load.model()));
+    for (const TaskSummary& task : compilation->tasks()) describe(task, *reply.add_tasks());
+  } else if (request.has_self_test()) {
+    const SelfTest test = make_self_test(parse_target(request.self_test()));
+    reply.set_object(test.workload);
+    reply.add_candidates(test.right);
+    reply.add_candidates(test.wrong);
+  } else if (!compilation) {
+    throw failure("the worker has no model");
+  } else if (request.has_candidate()) {
+    reply.set_object(compilation->build_candidate(request.candidate().task(),
+                                                  parse_schedule(request.candidate().schedule())));
+  } else if (request.has_library()) {
+    write_library(*compilation, request.library());
+  } else {
+    reply.set_object(request.workload().empty() ? compilation->build_model_workload()
+                                                : compilation->build_workload(request.workload()));
+  }
+  return reply;
+}
+
+std::string frame(const google::protobuf::MessageLite& message) {
+  const std::string bytes = message.SerializeAsString();
+  const auto length = static_cast<uint32_t>(bytes.size());
+  return std::string(reinterpret_cast<const char*>(&length), sizeof(length)) + bytes;
+}
+
+void run_worker(const std::function<decltype(compile)>& answer) {
+  // When memory runs out, the system ends a worker and spares the server.
+  std::ofstream("/proc/self/oom_score_adj") << 800;
+  std::optional<Compilation> compilation;
+  while (const std::optional<worker::Request> request = read_request()) {
+    if (const auto most = static_cast<rlim_t>(request->memory_bytes()); most > 0) {
+      const rlimit limit{most, most};
+      setrlimit(RLIMIT_DATA, &limit);
+    }
+    worker::Reply reply;
+    try {
+      reply = answer(*request, compilation);
+    } catch (const Error& error) {
+      reply.set_fault(static_cast<int>(error.fault()));
+      reply.set_error(error.what());
+    } catch (const std::bad_alloc&) {
+      reply.set_fault(static_cast<int>(Fault::failure));
+      reply.set_error("the compiler ran out of memory");
+    }
+    if (!request->has_candidate()) malloc_trim(0);
+    std::cout << frame(reply) << std::flush;
+  }
+}
+
+}  // namespace hone

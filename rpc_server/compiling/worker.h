@@ -1,0 +1,23 @@
+// A compile worker: the process in which a server imports and compiles, so that a crash there ends nothing
+// else.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "compiler/library/compilation.h"
+#include "proto/worker.pb.h"
+
+namespace hone {
+
+// The worker's work. `compilation` is the model that it has loaded.
+worker::Reply compile(const worker::Request& request, std::optional<Compilation>& compilation);
+
+// Answers proto/worker.proto's requests on stdin until it closes.
+void run_worker(const std::function<decltype(compile)>& answer);
+
+// The message after its length.
+std::string frame(const google::protobuf::MessageLite& message);
+
+}  // namespace hone

@@ -1,0 +1,73 @@
+#include "rpc_server/compiling/worker_process.h"
+
+#include <cstring>
+
+#include "rpc_server/compiling/worker.h"
+
+namespace hone {
+
+using namespace std::chrono_literals;
+
+worker::Reply WorkerProcess::start(bool describe) {
+  process_ = std::make_unique<Subprocess>(
+      std::vector<std::string>{compilers_.program(), "worker"},
+      SpawnOptions{.folder = model_ ? model_->folder : "", .capture_errors = true, .own_group = true});
+  if (!model_) return {};
+  worker::Request request;
+  request.set_memory_bytes(compilers_.memory_bytes());
+  *request.mutable_load() = model_->load;
+  request.mutable_load()->set_describe(describe);
+  try {
+    return exchange(request, after(kModelLimit));
+  } catch (const Error&) {
+    process_.reset();
+    throw;
+  }
+}
+
+worker::Reply WorkerProcess::ask(const worker::Request& request, std::chrono::seconds limit) {
+  // A worker may be killed for the machine's memory, through no fault of this request.
+  for (bool last = false;; last = true) {
+    try {
+      if (!process_) start(false);
+      return exchange(request, after(limit));
+    } catch (const Error&) {
+      if (last || process_ || stop_.stop_requested()) throw;
+    }
+  }
+}
+
+Transfer WorkerProcess::read(size_t count, std::string& bytes, Deadline deadline) {
+  Transfer transfer = Transfer::timed_out;
+  while (transfer == Transfer::timed_out && after(0s) < deadline && !stop_.stop_requested())
+    transfer = process_->read(count, bytes, after(100ms));
+  return transfer;
+}
+
+worker::Reply WorkerProcess::exchange(const worker::Request& request, Deadline deadline) {
+  std::string bytes;
+  uint32_t length = 0;
+  Transfer transfer = process_->write(frame(request), deadline);
+  if (transfer == Transfer::done) transfer = read(sizeof(length), bytes, deadline);
+  if (transfer == Transfer::done) {
+    std::memcpy(&length, bytes.data(), sizeof(length));
+    transfer = read(length, bytes, deadline);
+  }
+  worker::Reply reply;
+  if (transfer != Transfer::done || !reply.ParseFromString(bytes)) throw bury(transfer);
+  if (reply.fault() != 0) throw Error(static_cast<Fault>(reply.fault()), reply.error());
+  return reply;
+}
+
+Error WorkerProcess::bury(Transfer transfer) {
+  const std::unique_ptr<Subprocess> process = std::move(process_);
+  if (stop_.stop_requested()) return interruption();
+  if (transfer == Transfer::timed_out) return failure("the compiler did not end in time");
+  process->wait_until(after(1s));
+  const std::string ending = to_string(process->kill());
+  const std::string errors = process->errors();
+  return failure("the compiler " + ending +
+                 (errors.empty() ? "" : ": " + errors.substr(0, errors.find('\n'))));
+}
+
+}  // namespace hone

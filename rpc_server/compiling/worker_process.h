@@ -1,0 +1,44 @@
+// Inside the server: one compile worker, as the server drives it. It starts when it is first asked, and again
+// if it has died.
+#pragma once
+
+#include <optional>
+
+#include "proto/worker.pb.h"
+#include "rpc_server/compiling/compilers.h"
+#include "support/error.h"
+#include "support/subprocess.h"
+
+namespace hone {
+
+class WorkerProcess {
+ public:
+  static constexpr std::chrono::minutes kModelLimit{30};  // For importing one, or building its library.
+
+  // It runs in the model's folder, so that its messages name the files as the user does.
+  struct Model {
+    std::filesystem::path folder;
+    worker::Load load;
+  };
+
+  WorkerProcess(const Compilers& compilers, std::optional<Model> model, std::stop_token stop)
+      : compilers_(compilers), model_(std::move(model)), stop_(std::move(stop)) {}
+
+  // Starts it, and gives the model's hash and tasks.
+  worker::Reply describe() { return start(true); }
+
+  worker::Reply ask(const worker::Request& request, std::chrono::seconds limit);
+
+ private:
+  worker::Reply start(bool describe);
+  Transfer read(size_t count, std::string& bytes, Deadline deadline);
+  worker::Reply exchange(const worker::Request& request, Deadline deadline);
+  Error bury(Transfer transfer);
+
+  const Compilers& compilers_;
+  std::optional<Model> model_;
+  std::stop_token stop_;
+  std::unique_ptr<Subprocess> process_;
+};
+
+}  // namespace hone

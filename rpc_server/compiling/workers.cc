@@ -1,0 +1,133 @@
+#include "rpc_server/compiling/workers.h"
+
+#include <algorithm>
+#include <atomic>
+#include <future>
+
+#include "support/machine_lock.h"
+
+namespace hone {
+namespace {
+
+constexpr std::chrono::minutes kCandidateLimit{1};
+
+// The log would hold that against the schedule for good.
+bool is_the_machines_fault(const Error& error) {
+  return std::ranges::any_of(std::array{ENOSPC, EDQUOT, EMFILE, EAGAIN}, [&](int number) {
+    return std::string_view(error.what()).find(system_message(number)) != std::string_view::npos;
+  });
+}
+
+TaskSummary summary_of(const worker::Task& task) {
+  return {task.key(),
+          task.kind(),
+          task.shape(),
+          task.layout(),
+          {task.nodes().begin(), task.nodes().end()},
+          task.count(),
+          task.weight(),
+          task.flop(),
+          task.size(),
+          parse_space(task.space()),
+          parse_schedule(task.default_schedule()),
+          parse_traits(task.traits()),
+          task.least_flop()};
+}
+
+}  // namespace
+
+Workers::Workers(Compilers& compilers, const StagedModel& model, const std::string& options,
+                 const db::Setting& setting, std::stop_token stop)
+    : compilers_(compilers), model_{model.folder.path()}, model_bytes_(model.bytes), stop_(std::move(stop)) {
+  model_.load.set_model(model.file);
+  model_.load.set_options(options);
+  model_.load.set_target(setting.target);
+  model_.load.set_threads(static_cast<int32_t>(setting.threads));
+
+  const MachineLock lock(Activity::compiling, stop_);
+  const worker::Reply reply = with_worker(&WorkerProcess::describe);
+  model_hash_ = reply.model_hash();
+  for (const worker::Task& task : reply.tasks()) tasks_.push_back(summary_of(task));
+  compilers_.count_models(1);
+}
+
+Workers::~Workers() { compilers_.count_models(-1); }
+
+worker::Reply Workers::with_worker(const std::function<worker::Reply(WorkerProcess&)>& work) {
+  std::unique_lock lock(mutex_);
+  returned_.wait(lock, stop_, [&] { return busy_ < compilers_.workers_for(model_bytes_); });
+  if (stop_.stop_requested()) throw interruption();
+  if (idle_.empty()) idle_.push_back(std::make_unique<WorkerProcess>(compilers_, model_, stop_));
+  const auto give_back = [this](WorkerProcess* used) {
+    std::unique_ptr<WorkerProcess> owned(used);
+    const std::scoped_lock again(mutex_);
+    if (--busy_ + std::ssize(idle_) < compilers_.workers_for(model_bytes_)) idle_.push_back(std::move(owned));
+    returned_.notify_one();
+  };
+  const std::unique_ptr<WorkerProcess, decltype(give_back)> process(idle_.back().release(), give_back);
+  idle_.pop_back();
+  ++busy_;
+  lock.unlock();
+  const Compilers::Core core(compilers_, stop_);
+  return work(*process);
+}
+
+worker::Reply Workers::ask_of_model(const worker::Request& request) {
+  const MachineLock lock(Activity::compiling, stop_);
+  return with_worker(
+      [&](WorkerProcess& process) { return process.ask(request, WorkerProcess::kModelLimit); });
+}
+
+std::vector<tuner::Built> Workers::build(const TaskSummary& task, std::span<const Schedule> schedules) {
+  const MachineLock lock(Activity::compiling, stop_);
+  std::vector<tuner::Built> built(schedules.size());
+  std::atomic<size_t> next = 0;
+  const auto work = [&](WorkerProcess& process) {
+    for (size_t i = next++; i < schedules.size(); i = next++) {
+      worker::Request request;
+      request.mutable_candidate()->set_task(task.key);
+      request.mutable_candidate()->set_schedule(to_json(schedules[i]));
+      try {
+        built[i].object = process.ask(request, kCandidateLimit).object();
+      } catch (const Error& error) {
+        if (error.fault() == Fault::interrupted || is_the_machines_fault(error)) throw;
+        built[i].error = error.what();
+      }
+    }
+    return worker::Reply();
+  };
+  std::unique_lock counting(mutex_);
+  const int64_t count = std::min(compilers_.workers_for(model_bytes_) - busy_, std::ssize(schedules));
+  counting.unlock();
+  std::vector<std::future<void>> others;
+  for (int64_t i = 1; i < count; ++i)
+    others.push_back(std::async(std::launch::async, [&] { with_worker(work); }));
+  with_worker(work);
+  for (std::future<void>& other : others) other.get();
+  return built;
+}
+
+std::string Workers::build_workload(const std::string& task_key) {
+  worker::Request request;
+  request.set_workload(task_key);
+  return ask_of_model(request).object();
+}
+
+void Workers::write_library(const Plan& plan, const LibraryInfo& info, const std::filesystem::path& path,
+                            bool only_shared) {
+  worker::Request request;
+  worker::Library& library = *request.mutable_library();
+  for (const auto& [task, entry] : plan) {
+    worker::Library::Entry& message = (*library.mutable_plan())[task];
+    message.set_schedule(to_json(entry.schedule));
+    message.set_source(entry.source);
+  }
+  library.set_name(info.name);
+  library.set_model_hash(info.model_hash);
+  library.set_device(info.device);
+  library.set_path(path);
+  library.set_only_shared(only_shared);
+  ask_of_model(request);
+}
+
+}  // namespace hone

@@ -1,0 +1,53 @@
+// Inside the server: one model's compile workers, which start as the work calls for them.
+#pragma once
+
+#include <memory>
+#include <stop_token>
+
+#include "compiler/library/compilation.h"
+#include "db/records.h"
+#include "rpc_server/compiling/worker_process.h"
+#include "rpc_server/store.h"
+#include "tuner/tuner.h"
+
+namespace hone {
+
+// Threads may share it. Once `stop` is requested, each call throws an interruption.
+class Workers : public tuner::Builder {
+ public:
+  // Imports the model, which must outlive this.
+  Workers(Compilers& compilers, const StagedModel& model, const std::string& options,
+          const db::Setting& setting, std::stop_token stop);
+  Workers(const Workers&) = delete;
+  Workers& operator=(const Workers&) = delete;
+  ~Workers() override;
+
+  const std::string& model_hash() const { return model_hash_; }
+  const std::vector<TaskSummary>& tasks() const { return tasks_; }
+
+  std::vector<tuner::Built> build(const TaskSummary& task, std::span<const Schedule> schedules) override;
+
+  // An empty key means the whole model.
+  std::string build_workload(const std::string& task_key);
+  // With `only_shared`, `path` is the one file to write. Otherwise it is an empty folder.
+  void write_library(const Plan& plan, const LibraryInfo& info, const std::filesystem::path& path,
+                     bool only_shared = false);
+
+ private:
+  // Waits for a worker and a core.
+  worker::Reply with_worker(const std::function<worker::Reply(WorkerProcess&)>& work);
+  worker::Reply ask_of_model(const worker::Request& request);
+
+  Compilers& compilers_;
+  WorkerProcess::Model model_;
+  int64_t model_bytes_;
+  std::stop_token stop_;
+  std::mutex mutex_;
+  std::condition_variable_any returned_;
+  std::vector<std::unique_ptr<WorkerProcess>> idle_;
+  int64_t busy_ = 0;
+  std::string model_hash_;
+  std::vector<TaskSummary> tasks_;
+};
+
+}  // namespace hone

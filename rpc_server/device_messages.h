@@ -1,0 +1,29 @@
+// A device, between the log's record and the wire's message.
+#pragma once
+
+#include "db/records.h"
+#include "proto/tuning.pb.h"
+
+namespace hone {
+
+inline db::Device record_of(const v1::DeviceDescription& device) {
+  return {device.key(),      device.hardware(), device.target(),     device.cores(),
+          device.features(), device.caches(),   device.accelerator()};
+}
+
+// Of a key that has no agent.
+inline v1::DeviceStatus offline_status(const db::Device& record) {
+  v1::DeviceStatus status;
+  status.set_state("offline");
+  v1::DeviceDescription& device = *status.mutable_device();
+  device.set_key(record.key);
+  device.set_hardware(record.description);
+  device.set_target(record.target);
+  device.set_cores(static_cast<int32_t>(record.cores));
+  device.set_features(record.features);
+  device.set_caches(record.caches);
+  device.set_accelerator(record.accelerator);
+  return status;
+}
+
+}  // namespace hone

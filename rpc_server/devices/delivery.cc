@@ -1,0 +1,119 @@
+// An order goes to one device after another until one answers it:
+//
+// - An impossible answer is the device's fault, and is dropped.
+// - The first entry has usually passed before, and everything rests on it. So an answer that fails it, or
+//   refuses the order, counts only once a second one agrees, and meanwhile the device is tested.
+// - A device that is lost may have been killed by a candidate. After several losses the candidates go one by
+//   one, and one that still loses devices has crashed.
+#include "rpc_server/devices/delivery.h"
+
+#include "proto/conversions.h"
+#include "support/error.h"
+
+namespace hone {
+namespace {
+
+constexpr int kMostLosses = 3;
+constexpr int kMostFaults = 3;
+
+// For each nanosecond, far above any processor's core and any accelerator.
+constexpr double kMostFlopOfThread = 1e4;
+constexpr double kMostFlopOfAccelerator = 1e7;
+
+const char* const kLost = "3 devices were lost while they measured it";
+
+tuner::Measured checked(const DevicePool::Claim::Attempt& attempt, const Order& order) {
+  constexpr size_t kLongestRefusal = 2000;
+  const v1::Measured& answer = *attempt.answer;
+  tuner::Measured measured{.refusal = answer.refusal().substr(0, kLongestRefusal), .agent = attempt.agent};
+  if (!measured.refusal.empty()) return measured;
+  if (answer.verdicts_size() != order.measure.candidates_size() + order.measure.libraries_size())
+    throw failure("an answer has the wrong number of results");
+  const double most_flop =
+      attempt.has_accelerator ? kMostFlopOfAccelerator : kMostFlopOfThread * order.measure.threads();
+  for (const v1::Verdict& message : answer.verdicts()) {
+    const Verdict& verdict = measured.verdicts.emplace_back(from_message(message));
+    if (verdict.status == TrialStatus::ok && verdict.cost * most_flop < order.least_flop)
+      throw failure("a result is faster than the device can be");
+  }
+  return measured;
+}
+
+bool is_alarming(const tuner::Measured& measured) {
+  return !measured.refusal.empty() || measured.verdicts.at(0).status != TrialStatus::ok;
+}
+
+// With no verdicts and no refusal if it lost too many devices.
+tuner::Measured insist(DevicePool::Claim& claim, const Order& order, const std::stop_token& stop) {
+  DevicePool& pool = claim.pool();
+  std::set<std::string> tried;
+  std::string accuser;
+  for (int losses = 0, faults = 0;;) {
+    const DevicePool::Claim::Attempt attempt = claim.attempt(order, tried, stop);
+    // The order may be to blame, so it counts against each device only once.
+    const bool is_first_try = tried.insert(attempt.agent).second;
+    if (!attempt.answer || !attempt.answer->fault().empty()) {
+      const std::string fault =
+          attempt.answer ? attempt.answer->fault().substr(0, 500) : "it was lost during a lease";
+      if (is_first_try) pool.blame(attempt.agent, fault);
+      if (attempt.answer && ++faults == kMostFaults) return {.refusal = fault, .agent = attempt.agent};
+      if (!attempt.answer && ++losses == kMostLosses) return {.agent = attempt.agent};
+      continue;
+    }
+    tuner::Measured measured;
+    try {
+      measured = checked(attempt, order);
+    } catch (const Error& error) {
+      pool.blame(attempt.agent, error.what());
+      continue;
+    }
+    if (is_alarming(measured) && accuser.empty()) {
+      pool.doubt(accuser = attempt.agent);
+      continue;
+    }
+    if (is_alarming(measured)) return measured;
+    pool.vouch_for(attempt.agent);
+    if (!accuser.empty()) pool.blame(accuser, "it failed code that passed at the next try");
+    return measured;
+  }
+}
+
+bool is_lost(const tuner::Measured& measured) {
+  return measured.verdicts.empty() && measured.refusal.empty();
+}
+
+// Each goes beside the first that passed, and its cost is scaled as if all had been timed together.
+tuner::Measured one_by_one(DevicePool::Claim& claim, const Order& order, const std::stop_token& stop) {
+  tuner::Measured all;
+  Order part = order;
+  part.measure.clear_candidates();
+  std::optional<double> first_cost;
+  for (const std::string& candidate : order.measure.candidates()) {
+    part.measure.add_candidates(candidate);
+    tuner::Measured measured = insist(claim, part, stop);
+    if (!measured.refusal.empty()) return measured;
+    all.agent = measured.agent;
+    Verdict& verdict = all.verdicts.emplace_back(is_lost(measured) ? Verdict{TrialStatus::crashed, kLost}
+                                                                   : measured.verdicts.back());
+    if (verdict.status == TrialStatus::ok && !first_cost) {
+      first_cost = verdict.cost;
+      continue;
+    }
+    if (verdict.status == TrialStatus::ok && !is_alarming(measured))
+      verdict.cost *= first_cost.value_or(1) / measured.verdicts[0].cost;
+    part.measure.mutable_candidates()->RemoveLast();
+  }
+  return all;
+}
+
+}  // namespace
+
+tuner::Measured deliver(DevicePool::Claim& claim, const Order& order, const std::stop_token& stop) {
+  tuner::Measured measured = insist(claim, order, stop);
+  if (!is_lost(measured)) return measured;
+  if (order.measure.candidates_size() > 1) return one_by_one(claim, order, stop);
+  if (order.measure.candidates().empty()) return {.refusal = kLost, .agent = measured.agent};
+  return {.verdicts = {{TrialStatus::crashed, kLost}}, .agent = measured.agent};
+}
+
+}  // namespace hone

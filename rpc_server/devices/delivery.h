@@ -1,0 +1,12 @@
+// Inside the server: getting one answer to an order that can be believed, from devices that may fail.
+#pragma once
+
+#include "rpc_server/devices/device_pool.h"
+#include "tuner/tuner.h"
+
+namespace hone {
+
+// Throws as Claim::attempt does.
+tuner::Measured deliver(DevicePool::Claim& claim, const Order& order, const std::stop_token& stop);
+
+}  // namespace hone

@@ -1,0 +1,87 @@
+#include "rpc_server/jobs/builds.h"
+
+#include "rpc_server/devices/delivery.h"
+#include "rpc_server/jobs/device_choice.h"
+#include "rpc_server/planning/plans.h"
+
+namespace hone {
+namespace {
+
+// A model, imported, with the plan that the log has for it.
+struct PlannedModel {
+  PlannedModel(Farm& farm, const v1::BuildRequest& request, const db::Setting& setting,
+               const std::stop_token& stop)
+      : model(farm.store.stage(request.model())),
+        options(canonical_json(parse_model_options(request.model().options()))),
+        workers(farm.compilers, model, options, setting, stop),
+        info{library_name(request.model().name(), model.file), workers.model_hash(), setting.device},
+        chosen(
+            choose_plan(farm.log, workers.tasks(), {workers.model_hash(), options}, setting, request.job())) {
+    if (request.strict()) require_tuned(chosen);
+  }
+
+  v1::BuildSummary summary() const {
+    v1::BuildSummary summary;
+    summary.set_tuned(chosen.tuned);
+    summary.set_transferred(chosen.transferred);
+    summary.set_untuned(chosen.untuned);
+    summary.set_stale(chosen.stale);
+    summary.set_job(chosen.job);
+    summary.mutable_notes()->Add(chosen.notes.begin(), chosen.notes.end());
+    return summary;
+  }
+
+  StagedModel model;
+  std::string options;
+  Workers workers;
+  LibraryInfo info;
+  ChosenPlan chosen;
+};
+
+}  // namespace
+
+v1::BuildSummary build_from_log(Farm& farm, const v1::BuildRequest& request,
+                                const std::filesystem::path& folder, const std::stop_token& stop) {
+  const Wishes wishes = wishes_of(request.model());
+  const db::Setting setting = request.job().empty() ? choose_setting(wishes, farm.log.devices())
+                                                    : setting_of_job(farm.log, request.job(), wishes);
+  PlannedModel planned(farm, request, setting, stop);
+  planned.workers.write_library(planned.chosen.plan, planned.info, folder);
+  return planned.summary();
+}
+
+v1::BenchReply bench_from_log(Farm& farm, const v1::BuildRequest& request, const std::string& user,
+                              const std::stop_token& stop) {
+  Wishes wishes = wishes_of(request.model());
+  if (!request.job().empty()) {
+    const db::Setting own = setting_of_job(farm.log, request.job(), wishes);
+    wishes = {own.device, own.target, own.threads};
+  }
+  const db::Setting setting = choose_on_farm(farm, wishes, false).value();
+  // Its user waits for it, and it takes a device only once.
+  DevicePool::Claim claim(farm.devices, {"bench", user, kHighestPriority, setting.device, setting.threads,
+                                         farm.limits.patience_seconds});
+  PlannedModel planned(farm, request, setting, stop);
+  const TemporaryFolder scratch = farm.store.scratch();
+  const std::filesystem::path library = scratch.path() / "bench.so";
+  planned.workers.write_library(planned.chosen.plan, planned.info, library, true);
+
+  Order order;
+  order.add_library(library.filename(), library, planned.info.name);
+  order.measure.set_workload(planned.workers.build_workload(""));
+  order.measure.set_threads(static_cast<int32_t>(setting.threads));
+  const tuner::Measured measured = deliver(claim, order, stop);
+  if (!measured.refusal.empty() || measured.verdicts[0].status != TrialStatus::ok) {
+    throw failure("the library cannot be timed on " + measured.agent + ": " +
+                  (measured.refusal.empty() ? measured.verdicts[0].detail : measured.refusal));
+  }
+  v1::BenchReply reply;
+  *reply.mutable_summary() = planned.summary();
+  reply.set_median(measured.verdicts[0].cost);
+  reply.set_unit("ns");
+  reply.set_device(setting.device);
+  reply.set_agent(measured.agent);
+  return reply;
+}
+
+}  // namespace hone

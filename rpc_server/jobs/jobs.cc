@@ -1,0 +1,290 @@
+#include "rpc_server/jobs/jobs.h"
+
+#include <google/protobuf/util/json_util.h>
+#include <malloc.h>
+#include <spdlog/spdlog.h>
+
+#include <cmath>
+
+#include "rpc_server/jobs/device_choice.h"
+#include "rpc_server/jobs/tuning_run.h"
+#include "support/sleep.h"
+#include "support/text.h"
+#include "support/version.h"
+
+namespace hone {
+namespace {
+
+using namespace std::chrono_literals;
+
+void check_request(const v1::JobRequest& request) {
+  constexpr double kYear = 365 * 24 * 3600;
+  for (const double seconds : {request.seconds(), request.wait_seconds()}) {
+    if (std::isnan(seconds) || seconds < 0 || seconds > kYear)
+      throw bad_input("a job's times must be from 0 to a year");
+  }
+  if (request.trials() < 0) throw bad_input("a job's trials cannot be negative");
+  if (request.priority() < -kHighestPriority || request.priority() > kHighestPriority)
+    throw bad_input("a job's priority must be from -100 to 100");
+  if (!is_plain_word(request.id()) || !is_plain_word(request.user()))
+    throw bad_input(std::string("a job's id and user must each be ") + kPlainWord);
+}
+
+// While its device is open, a job is imported for any, to find the model's faults.
+db::Setting stand_in_setting(const Wishes& wishes) {
+  db::Setting setting =
+      choose_setting({.threads = wishes.threads},
+                     {{.target = wishes.target.empty() ? "x86-64-v3" : wishes.target, .cores = 1}});
+  setting.device = wishes.device;
+  return setting;
+}
+
+void record_tasks(db::Log& log, const db::Setting& setting, const std::vector<TaskSummary>& summaries) {
+  std::vector<db::Task> tasks;
+  tasks.reserve(summaries.size());
+  for (const TaskSummary& task : summaries) {
+    tasks.push_back(
+        {task.key, task.kind, task.shape, task.layout, task.flop, to_json(task.traits), to_json(task.space)});
+  }
+  log.record_tasks(tasks, setting);
+}
+
+void set_activity(Job& job, const std::string& activity) {
+  job.update([&](v1::JobStatus& status) { status.set_activity(activity); });
+}
+
+}  // namespace
+
+struct Jobs::Work {
+  v1::JobRequest request;
+  StagedModel model;
+  db::Job record;  // Its setting has no target while its device is open.
+  double wait_seconds = 0;
+  std::shared_ptr<Job> job = std::make_shared<Job>();
+  std::optional<Workers> workers;  // Given up while it is queued.
+};
+
+Jobs::Jobs(Farm& farm, bool durable) : farm_(farm), durable_(durable), admission_(farm.limits.running_jobs) {
+  farm_.log.fail_abandoned_jobs();
+  if (!durable_) return;
+  for (const db::Job& record : farm_.log.adopt_jobs()) {
+    try {
+      resume(record);
+    } catch (const std::exception& error) {
+      Job unwatched;
+      close(record, failure(std::string("it cannot be taken up again: ") + error.what()), unwatched);
+    }
+  }
+}
+
+void Jobs::resume(const db::Job& record) {
+  v1::JobRequest request;
+  if (!google::protobuf::util::JsonStringToMessage(record.request, &request).ok())
+    throw failure("its request is not of this hone");
+  if (record.setting.codegen_version != kCodegenVersion && record.trials > 0)
+    throw failure("its trials are of another hone's code generator");
+  const double wait = std::max(request.wait_seconds(), farm_.limits.patience_seconds);
+  std::unique_ptr<Work> work(new Work{request, farm_.store.stage(request.model()), record, wait});
+  work->record.setting.codegen_version = kCodegenVersion;
+  spdlog::info("job {} is taken up again, after {} trials", record.id, record.trials);
+  const std::scoped_lock lock(mutex_);
+  launch(std::move(work));
+}
+
+// A job that has ended stays a while, for the notes that only its live status has.
+void Jobs::check_room() {
+  int64_t unfinished = 0;
+  for (auto& [id, entry] : entries_) {
+    if (entry.thread.wait_for(0s) == std::future_status::ready)
+      entry.keep_until = std::min(entry.keep_until, after(10min));
+    unfinished += entry.keep_until == kNoDeadline && !has_ended(entry.job->status()) ? 1 : 0;
+  }
+  std::erase_if(entries_, [](const auto& entry) { return entry.second.keep_until < after(0s); });
+  if (unfinished >= farm_.limits.unfinished_jobs) {
+    throw failure("the server's queue is full, at " + std::to_string(unfinished) +
+                  " unfinished jobs (its --max-queue); try again later");
+  }
+}
+
+std::string Jobs::submit(v1::JobRequest request, const std::stop_token& stop) {
+  if (request.id().empty()) request.set_id(db::new_id());
+  check_request(request);
+  if (farm_.log.find_job(request.id())) return request.id();
+  std::unique_lock lock(mutex_);
+  check_room();
+  lock.unlock();
+
+  const Wishes wishes = wishes_of(request.model());
+  const std::optional<db::Setting> chosen = choose_on_farm(farm_, wishes, request.wait_seconds() > 0);
+  std::unique_ptr<Work> work(new Work{request, farm_.store.stage(request.model())});
+  work->wait_seconds = request.wait_seconds() > 0 ? request.wait_seconds() : farm_.limits.patience_seconds;
+  db::Job& record = work->record = {.id = request.id(),
+                                    .model = work->model.file,
+                                    .options = canonical_json(parse_model_options(request.model().options())),
+                                    .name = library_name(request.model().name(), work->model.file),
+                                    .setting = chosen ? *chosen : stand_in_setting(wishes),
+                                    .hone_version = version(),
+                                    .user = request.user(),
+                                    .priority = request.priority()};
+  if (durable_)
+    ensure(google::protobuf::util::MessageToJsonString(request, &record.request).ok(), "a request prints");
+
+  const double start = tuner::steady_seconds();
+  {
+    const std::stop_callback stop_import(stop, [&] { work->job->stopper().request_stop(); });
+    record.model_hash = work->workers
+                            .emplace(farm_.compilers, work->model, record.options, record.setting,
+                                     work->job->stopper().get_token())
+                            .model_hash();
+  }
+  record.spent_seconds = tuner::steady_seconds() - start;
+  if (!chosen) {
+    record.setting.target.clear();
+    work->workers.reset();
+  }
+
+  lock.lock();
+  if (stop.stop_requested() || farm_.stopping.stop_requested()) throw interruption();
+  if (entries_.contains(record.id)) return request.id();
+  check_room();
+  farm_.log.add_job(record);
+  spdlog::info("job {} of {} tunes {}", record.id, record.user, record.model);
+  launch(std::move(work));
+  return request.id();
+}
+
+void Jobs::launch(std::unique_ptr<Work> work) {
+  work->job->update([&](v1::JobStatus& status) { describe_job(work->record, status); });
+  Entry entry{work->job};
+  const std::string id = work->record.id;
+  entry.thread = std::async(std::launch::async, [this, work = std::move(work)]() mutable {
+    std::optional<Error> error;
+    try {
+      run(*work);
+    } catch (const Error& thrown) {
+      error = thrown;
+    } catch (const std::exception& thrown) {
+      error = failure(thrown.what());
+    }
+    const db::Job record = work->record;
+    const std::shared_ptr<Job> job = work->job;
+    work.reset();
+    close(record, error, *job);
+    malloc_trim(0);
+  });
+  entries_[id] = std::move(entry);
+}
+
+// The claim comes first, because it keeps an agent that would leave when idle.
+void Jobs::await_device(Work& work, std::optional<DevicePool::Claim>& claim) {
+  db::Job& record = work.record;
+  const Wishes wishes = wishes_of(work.request.model());
+  const std::string waiting = "waiting for a device" +
+                              (record.setting.device.empty() ? "" : " with the key " + record.setting.device);
+  const Deadline deadline = after(work.wait_seconds);
+  for (bool first = true;; first = false) {
+    const std::set<std::string> usable = farm_.devices.usable_keys();
+    const bool is_late = after(0s) > deadline;
+    if (record.setting.target.empty() &&
+        (is_late || (wishes.device.empty() ? !usable.empty() : usable.contains(wishes.device))))
+      record.setting = choose_on_farm(farm_, wishes, !is_late).value_or(record.setting);
+    if (!record.setting.target.empty() && !claim) {
+      const double patience = std::max(work.request.wait_seconds(), farm_.limits.patience_seconds);
+      claim.emplace(farm_.devices, Claimant{record.id, record.user, record.priority, record.setting.device,
+                                            record.setting.threads, patience,
+                                            [job = work.job, waiting] { set_activity(*job, waiting); }});
+    }
+    if (claim && usable.contains(record.setting.device)) return;
+    if (is_late) choose_on_farm(farm_, {.device = record.setting.device}, false);
+    if (first) set_activity(*work.job, waiting);
+    work.workers.reset();
+    if (!sleep_for(0.2, work.job->stopper().get_token())) throw interruption();
+  }
+}
+
+void Jobs::run(Work& work) {
+  db::Job& record = work.record;
+  const std::stop_token stop = work.job->stopper().get_token();
+  std::optional<DevicePool::Claim> claim;
+  await_device(work, claim);
+  const Admission::Ticket ticket(admission_, record.user, record.priority);
+  if (!ticket.is_admitted()) {
+    set_activity(*work.job, "waiting for other jobs");
+    work.workers.reset();
+  }
+  ticket.wait(stop);
+
+  farm_.log.start_job(record.id, record.setting);
+  record.state = db::JobState::running;
+  work.job->update([&](v1::JobStatus& status) {
+    describe_job(record, status);
+    status.set_activity("importing the model");
+  });
+  const double start = tuner::steady_seconds();
+  Workers& workers =
+      work.workers ? *work.workers
+                   : work.workers.emplace(farm_.compilers, work.model, record.options, record.setting, stop);
+  record.spent_seconds += tuner::steady_seconds() - start;
+  record_tasks(farm_.log, record.setting, workers.tasks());
+  run_tuning(farm_, workers, *claim, record, work.request, *work.job);
+}
+
+// Watchers hear how it ended even while the log cannot be written.
+void Jobs::close(db::Job record, const std::optional<Error>& error, Job& job) {
+  const bool stopped = error && job.stopper().stop_requested();
+  record.state = !error                            ? db::JobState::done
+                 : !stopped                        ? db::JobState::failed
+                 : job.is_cancelled() || !durable_ ? db::JobState::cancelled
+                                                   : db::JobState::queued;
+  if (error && !stopped) record.error = error->what();
+  if (record.state != db::JobState::queued) ++farm_.ended_jobs_by_state.at(static_cast<size_t>(record.state));
+  spdlog::info("job {} is {}{}", record.id, name_of(record.state),
+               record.error.empty() ? "" : ": " + record.error);
+  const auto publish = [&] { job.update([&](v1::JobStatus& status) { describe_job(record, status); }); };
+  for (bool first = true;; first = false) {
+    try {
+      if (error) farm_.log.set_job_state(record.id, record.state, record.error);
+      record = farm_.log.require_job(record.id);
+      return publish();
+    } catch (const Error& unlogged) {
+      if (first) spdlog::error("job {}: {}", record.id, unlogged.what());
+      record.trials = job.status().trials();
+      publish();
+    }
+    if (!sleep_for(1, farm_.stopping.get_token())) return;
+  }
+}
+
+void Jobs::cancel(const std::string& id) {
+  const db::JobState state = farm_.log.require_job(id).state;
+  if (state != db::JobState::queued && state != db::JobState::running) return;
+  const std::shared_ptr<Job> job = find(id);
+  if (!job) throw bad_input("job " + id + " runs in another process that shares this log");
+  job->cancel();
+  // Once the caller hears of it, no restart may take the job up again.
+  for (uint64_t seen = 0; !has_ended(job->status());) {
+    if (farm_.stopping.stop_requested()) throw interruption();
+    job->wait_for_change(seen);
+  }
+}
+
+std::shared_ptr<Job> Jobs::find(const std::string& id) const {
+  const std::scoped_lock lock(mutex_);
+  return entries_.contains(id) ? entries_.at(id).job : nullptr;
+}
+
+std::map<std::string, v1::JobStatus> Jobs::statuses() const {
+  const std::scoped_lock lock(mutex_);
+  std::map<std::string, v1::JobStatus> all;
+  for (const auto& [id, entry] : entries_) (all[id] = entry.job->status()).clear_tasks();
+  return all;
+}
+
+void Jobs::stop_all() {
+  farm_.stopping.request_stop();
+  const std::scoped_lock lock(mutex_);
+  for (auto& entry : entries_) entry.second.job->stopper().request_stop();
+  for (auto& entry : entries_) entry.second.thread.wait();
+}
+
+}  // namespace hone

@@ -1,0 +1,54 @@
+// Inside the server: the jobs that this server holds, each on a thread of its own from the queue to its end.
+#pragma once
+
+#include <future>
+#include <map>
+
+#include "rpc_server/farm.h"
+#include "rpc_server/jobs/admission.h"
+#include "rpc_server/jobs/job.h"
+
+namespace hone {
+
+class Jobs {
+ public:
+  // With `durable`, jobs outlive the server, and it takes up those that the last one left.
+  Jobs(Farm& farm, bool durable);
+  Jobs(const Jobs&) = delete;
+  Jobs& operator=(const Jobs&) = delete;
+  ~Jobs() { stop_all(); }
+
+  // Imports the model, and gives the id of the job that is then queued. `stop` bears only on this call.
+  std::string submit(v1::JobRequest request, const std::stop_token& stop);
+  void cancel(const std::string& id);
+
+  // Null once the job is long over, and for another process's job.
+  std::shared_ptr<Job> find(const std::string& id) const;
+  std::map<std::string, v1::JobStatus> statuses() const;
+
+  // Stops every job, and waits for them. No more are taken.
+  void stop_all();
+
+ private:
+  struct Work;
+  struct Entry {
+    std::shared_ptr<Job> job;
+    std::future<void> thread;
+    Deadline keep_until = kNoDeadline;
+  };
+
+  void resume(const db::Job& record);
+  void check_room();
+  void launch(std::unique_ptr<Work> work);
+  void await_device(Work& work, std::optional<DevicePool::Claim>& claim);
+  void run(Work& work);
+  void close(db::Job record, const std::optional<Error>& error, Job& job);
+
+  Farm& farm_;
+  bool durable_;
+  Admission admission_;
+  mutable std::mutex mutex_;
+  std::map<std::string, Entry> entries_;
+};
+
+}  // namespace hone

@@ -1,0 +1,40 @@
+// Which schedules a build from the log uses.
+#pragma once
+
+#include <span>
+
+#include "compiler/library/compilation.h"
+#include "db/log.h"
+#include "rpc_server/planning/settings.h"
+
+namespace hone {
+
+struct ModelIdentity {
+  std::string hash;
+  std::string options;  // Canonical.
+};
+
+struct ChosenPlan {
+  Plan plan;
+  std::string job;  // Whose plan it is, if any's.
+  int64_t tuned = 0;
+  int64_t transferred = 0;
+  int64_t untuned = 0;
+  int64_t stale = 0;
+  std::vector<std::string> notes;
+};
+
+// The job's plan, or with no job the newest for the model, or else each task's winner.
+ChosenPlan choose_plan(const db::Log& log, std::span<const TaskSummary> tasks, const ModelIdentity& model,
+                       const db::Setting& setting, const std::string& job);
+
+// Throws unless every task was measured.
+void require_tuned(const ChosenPlan& chosen);
+
+// Any other job is bad input.
+db::Job finished_job(const db::Log& log, const std::string& id);
+
+// What to build a finished job's plan for. Wishes that differ from it are bad input.
+db::Setting setting_of_job(const db::Log& log, const std::string& id, const Wishes& wishes);
+
+}  // namespace hone

@@ -1,0 +1,48 @@
+#include "rpc_server/planning/transfer.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace hone {
+namespace {
+
+// A trait that only one has means another sort of kernel.
+double distance_between(const Traits& a, const Traits& b) {
+  constexpr double kUnlike = 8;
+  double distance = 0;
+  for (const auto& [name, value] : a)
+    distance += b.contains(name) ? std::abs(std::log2(value / b.at(name))) : kUnlike;
+  for (const auto& trait : b) distance += a.contains(trait.first) ? 0 : kUnlike;
+  return distance;
+}
+
+double distance_between(const db::Setting& a, const db::Setting& b) {
+  return (a.device == b.device ? 0 : 0.5) + (a.target == b.target ? 0 : 4) +
+         std::abs(std::log2(static_cast<double>(a.threads) / static_cast<double>(b.threads))) / 2;
+}
+
+}  // namespace
+
+std::vector<TransferredSchedule> find_transfers(const db::Log& log, const TaskSummary& task,
+                                                const db::Setting& setting, Versions versions, size_t limit) {
+  std::vector<std::pair<double, db::Precedent>> ranked;
+  for (db::Precedent& winner : log.winners_of(task.kind)) {
+    const double apart = distance_between(setting, winner.setting);
+    const bool current = winner.setting.codegen_version == setting.codegen_version;
+    if (current ? winner.task == task.key && apart == 0 : versions == Versions::current) continue;
+    ranked.emplace_back(apart + distance_between(task.traits, parse_traits(winner.traits)),
+                        std::move(winner));
+  }
+  std::ranges::sort(ranked, {},
+                    [](const auto& entry) { return std::tie(entry.first, entry.second.schedule); });
+  std::vector<TransferredSchedule> transfers;
+  for (const auto& [distance, winner] : ranked) {
+    if (transfers.size() == limit) break;
+    const Schedule schedule = adapt(task.space, parse_schedule(winner.schedule), task.default_schedule);
+    if (std::ranges::count(transfers, schedule, &TransferredSchedule::schedule) == 0)
+      transfers.push_back({schedule, distance});
+  }
+  return transfers;
+}
+
+}  // namespace hone

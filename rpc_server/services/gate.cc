@@ -1,0 +1,103 @@
+#include "rpc_server/services/gate.h"
+
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+#include <array>
+
+#include "proto/channel.h"
+
+namespace hone {
+namespace {
+
+using db::Role;
+using grpc::StatusCode;
+
+constexpr std::string_view kTuning = "/hone.v1.Tuning/";
+constexpr std::array<std::string_view, 8> kReading{"Handshake", "Watch",       "GetJob", "ListJobs",
+                                                   "Fetch",     "ListDevices", "Query",  "Export"};
+
+// Load balancers and service managers ask it, and it tells only that the server is up.
+bool is_public(std::string_view path) { return path.starts_with("/grpc.health.v1.Health/"); }
+
+bool allows(Role role, std::string_view path) {
+  if (role == Role::agent) return path == "/hone.v1.Agents/Work";
+  if (path == "/metrics" || path.starts_with("/grpc.reflection.")) return true;
+  return path.starts_with(kTuning) &&
+         (role == Role::user || std::ranges::count(kReading, path.substr(kTuning.size())) > 0);
+}
+
+std::string_view header(const std::multimap<grpc::string_ref, grpc::string_ref>& headers, const char* name) {
+  const auto found = headers.find(name);
+  return found == headers.end() ? "" : std::string_view(found->second.data(), found->second.size());
+}
+
+class Processor : public grpc::AuthMetadataProcessor {
+ public:
+  explicit Processor(const Gate& gate) : gate_(gate) {}
+
+  bool IsBlocking() const override { return false; }
+  grpc::Status Process(const InputMetadata& headers, grpc::AuthContext* /*context*/,
+                       OutputMetadata* /*consumed*/, OutputMetadata* /*response*/) override {
+    return gate_.check(header(headers, ":path"), header(headers, "authorization"));
+  }
+
+ private:
+  const Gate& gate_;
+};
+
+}  // namespace
+
+grpc::Status Gate::identify(std::string_view authorization, db::Token& token) const {
+  constexpr std::string_view kBearer = "Bearer ";
+  if (!authorization.starts_with(kBearer))
+    return {StatusCode::UNAUTHENTICATED,
+            "this server needs a token; give --token-file FILE, or set HONE_TOKEN"};
+  try {
+    const std::optional<db::Token> found = tokens_.value().find(authorization.substr(kBearer.size()));
+    if (!found) return {StatusCode::UNAUTHENTICATED, "this server does not know the token"};
+    token = *found;
+  } catch (const Error& error) {
+    spdlog::error("{}", error.what());
+    return {StatusCode::INTERNAL, "the server cannot read its tokens"};
+  }
+  if (!token.revoked_at.empty())
+    return {StatusCode::UNAUTHENTICATED, "the token of " + token.name + " is revoked"};
+  return grpc::Status::OK;
+}
+
+grpc::Status Gate::check(std::string_view path, std::string_view authorization) const {
+  if (!tokens_ || is_public(path)) return grpc::Status::OK;
+  db::Token token;
+  grpc::Status status = identify(authorization, token);
+  if (status.ok() && !allows(token.role, path)) {
+    status = {StatusCode::PERMISSION_DENIED, "the token of " + token.name + " has the role " +
+                                                 std::string(name_of(token.role)) +
+                                                 ", which may not do this"};
+  }
+  if (!status.ok()) spdlog::info("a call is refused: {}", status.error_message());
+  return status;
+}
+
+std::shared_ptr<grpc::AuthMetadataProcessor> Gate::make_processor() const {
+  return std::make_shared<Processor>(*this);
+}
+
+grpc::Status Gate::recheck(const grpc::ServerContext& context) const {
+  db::Token token;
+  return tokens_ ? identify(header(context.client_metadata(), "authorization"), token) : grpc::Status::OK;
+}
+
+std::optional<std::string> Gate::caller_of(const grpc::ServerContext& context) const {
+  if (!tokens_) return {};
+  db::Token token;
+  const grpc::Status status = identify(header(context.client_metadata(), "authorization"), token);
+  if (!status.ok()) throw bad_input(status.error_message());
+  return token.name;
+}
+
+bool Gate::has_valid_token() const {
+  return tokens_ && std::ranges::count(tokens_->list(), "", &db::Token::revoked_at) > 0;
+}
+
+}  // namespace hone

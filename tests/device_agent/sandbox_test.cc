@@ -1,0 +1,87 @@
+// Each test enters the sandbox in a child process, which exits with 0 if a deed goes as it should.
+#include "device_agent/runner/sandbox.h"
+
+#include <fcntl.h>
+#include <gtest/gtest.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <thread>
+
+#include "support/files.h"
+
+namespace hone::runner {
+namespace {
+
+class Sandbox : public testing::Test {
+ protected:
+  Sandbox() {
+    write_file(inside, "a library");
+    write_file(outside, "a token");
+  }
+
+  void expect_inside(const std::function<bool()>& holds) const {
+    EXPECT_EXIT(
+        {
+          enter_sandbox(int64_t{2} << 30, readable.path());
+          _exit(holds() ? 0 : 1);
+        },
+        testing::ExitedWithCode(0), "");
+  }
+
+  // The deed must work outside, or its refusal would show nothing.
+  void expect_refused(const std::function<bool()>& deed) const {
+    EXPECT_EXIT(_exit(deed() ? 0 : 1), testing::ExitedWithCode(0), "");
+    expect_inside([&] { return !deed(); });
+  }
+
+  TemporaryFolder readable;
+  TemporaryFolder hidden;
+  std::filesystem::path inside = readable.path() / "file";
+  std::filesystem::path outside = hidden.path() / "file";
+};
+
+TEST_F(Sandbox, ThereIsNoNetwork) {
+  for (const int family : {AF_INET, AF_UNIX})
+    expect_refused([&] { return socket(family, SOCK_STREAM, 0) >= 0; });
+}
+
+TEST_F(Sandbox, NoFileIsWritten) {
+  expect_refused([&] { return open(inside.c_str(), O_WRONLY) >= 0; });
+  expect_refused([&] { return open((readable.path() / "new").c_str(), O_RDONLY | O_CREAT, 0600) >= 0; });
+  expect_refused([&] { return truncate(inside.c_str(), 0) == 0; });
+}
+
+TEST_F(Sandbox, OnlyItsFolderIsRead) {
+  expect_inside([&] { return read_file(inside) == "a library"; });
+  if (syscall(SYS_landlock_create_ruleset, nullptr, 0, 1) < 0) GTEST_SKIP() << "the kernel has no Landlock";
+  expect_refused([&] { return open(outside.c_str(), O_RDONLY) >= 0; });
+}
+
+TEST_F(Sandbox, ThreadsStartButNoProcessIsStartedOrSignalled) {
+  expect_inside([] {
+    bool ran = false;
+    std::thread([&] { ran = true; }).join();
+    return ran;
+  });
+  expect_refused([] {
+    const pid_t child = fork();
+    if (child == 0) _exit(0);
+    return child > 0;
+  });
+  expect_refused([test = getpid()] { return kill(test, 0) == 0; });
+  expect_inside([] { return execl("/bin/false", "false", nullptr) != 0; });
+}
+
+TEST_F(Sandbox, MemoryIsLimited) {
+  expect_refused([] {
+    return mmap(nullptr, size_t{3} << 30, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0) !=
+           MAP_FAILED;
+  });
+}
+
+}  // namespace
+}  // namespace hone::runner

@@ -1,0 +1,128 @@
+// Stand-ins for a farm's slow parts: agents that speak the real protocol and run nothing, and a compile
+// worker that imports the real model and generates no code.
+#include <future>
+
+#include "cli/interruption.h"
+#include "cli/logging.h"
+#include "cli/quantities.h"
+#include "cli/server_flags.h"
+#include "device_agent/agent.h"
+#include "rpc_server/compiling/worker.h"
+#include "support/error.h"
+#include "support/files.h"
+#include "support/sleep.h"
+
+namespace hone {
+namespace {
+
+constexpr size_t kObjectBytes = 8 << 10;  // About a real one's.
+
+worker::Reply pretend_to_compile(const worker::Request& request, std::optional<Compilation>& compilation) {
+  if (request.has_load() || request.has_self_test()) return compile(request, compilation);
+  worker::Reply reply;
+  reply.set_object(request.candidate().task() + request.candidate().schedule() + request.workload());
+  reply.mutable_object()->resize(kObjectBytes);
+  if (!request.has_library()) return reply;
+  const std::filesystem::path path = request.library().path();
+  if (request.library().only_shared()) {
+    write_file(path, "no code");
+  } else {
+    for (const std::string& file : library_files(request.library().name()))
+      write_file(path / file, "no code");
+  }
+  return reply;
+}
+
+struct Flags {
+  cli::ServerFlags server;
+  std::string name = "simulated";
+  std::string key = "simulated";
+  std::string order_time;
+  std::string candidate_time;
+  std::string flaw;
+  std::optional<int64_t> count;
+};
+
+class SimulatedDevice : public Device {
+ public:
+  SimulatedDevice(const Flags& flags, double pace) : flags_(flags), pace_(pace) {}
+
+  void describe(v1::Hello& hello) const override {
+    v1::DeviceDescription& device = *hello.mutable_device();
+    device.set_key(flags_.key);
+    device.set_target("x86-64-v3");
+    device.set_hardware("a simulated processor");
+    device.set_cores(1);
+    if (flags_.flaw == "old") hello.set_protocol(1);
+  }
+
+  v1::Measured measure(const v1::Measure& order, const std::filesystem::path& /*folder*/,
+                       const Rest& rest) override {
+    v1::Measured measured;
+    const auto add = [&](const std::string& code) {
+      v1::Verdict& verdict = *measured.add_verdicts();
+      verdict.set_status("ok");
+      verdict.set_cost(pace_ * static_cast<double>(1'000'000 + std::hash<std::string>()(code) % 1'000'000));
+    };
+    for (const std::string& code : order.candidates()) add(code);
+    for (const v1::LibraryFile& library : order.libraries()) add(library.name());
+    if (order.self_test()) {
+      if (flags_.flaw != "blind") measured.mutable_verdicts(1)->set_status("wrong_result");
+      return measured;
+    }
+    const auto seconds = [](const std::string& text) {
+      return text.empty() ? 0 : cli::parse_duration(text, "a time");
+    };
+    sleep_for(seconds(flags_.order_time) + seconds(flags_.candidate_time) * order.candidates_size(), {});
+    if (flags_.flaw == "hot") rest(1, "it is hot");
+    if (flags_.flaw == "impossible") measured.mutable_verdicts(0)->set_cost(-1);
+    if (flags_.flaw == "malformed") measured.add_verdicts();
+    if (flags_.flaw == "slanderous") measured.mutable_verdicts(0)->set_status("wrong_result");
+    if (flags_.flaw == "full") throw failure("its disk is full");
+    return measured;
+  }
+
+ private:
+  const Flags& flags_;
+  double pace_;
+};
+
+void run_agents(const Flags& flags) {
+  cli::start_logging("error");
+  const std::stop_token stop = cli::wind_down_on_interruption();
+  std::vector<std::future<void>> agents;
+  for (int64_t number = 0; number < flags.count.value_or(1); ++number) {
+    agents.push_back(std::async(std::launch::async, [&, number] {
+      SimulatedDevice device(flags, 1 + 0.01 * static_cast<double>(number % 10));
+      run_agent({flags.server.endpoint(), flags.name + (flags.count ? "-" + std::to_string(number) : "")},
+                device, stop);
+    }));
+  }
+  for (std::future<void>& agent : agents) agent.get();
+}
+
+void declare(cli::Command program) {
+  program.add_command("worker", "For `hone serve --worker`", "simulated-farm worker").on_run([] {
+    run_worker(pretend_to_compile);
+  });
+  const auto flags = std::make_shared<Flags>();
+  cli::Command agents =
+      program.add_command("agents", "Run agents", "simulated-farm agents --server 127.0.0.1:7070");
+  flags->server.add_to(agents, "The server", true);
+  agents.add({"--count", "N", "How many; their names are then numbered"}, flags->count, 1);
+  agents.add({"--name", "NAME", "Their name"}, flags->name);
+  agents.add({"--key", "KEY", "Their key"}, flags->key);
+  agents.add({"--order-time", "200ms", "What each order takes"}, flags->order_time);
+  agents.add({"--candidate-time", "200ms", "And each of its candidates"}, flags->candidate_time);
+  agents.add({"--flaw", "WORD", "old, blind, hot, impossible, malformed, slanderous or full"}, flags->flaw);
+  agents.on_run([flags] { run_agents(*flags); });
+}
+
+}  // namespace
+}  // namespace hone
+
+int main(int argc, char** argv) {
+  return hone::cli::run_program(
+      {"simulated-farm", "Stand-ins for agents and for compiling.", "simulated-farm worker"}, hone::declare,
+      argc, argv);
+}
