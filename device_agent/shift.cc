@@ -65,6 +65,7 @@ class Shift {
     }
     spdlog::debug("lease {}: {} candidates, {} libraries", message.measure().lease(),
                   message.measure().candidates_size(), message.measure().libraries_size());
+    beat([&](v1::Heartbeat& heartbeat) { heartbeat.set_lease(message.measure().lease()); });
     attempt([&] {
       if (receiver) receiver->finish();
       measured =
@@ -78,15 +79,15 @@ class Shift {
 
   void rest(double seconds, const std::string& reason) {
     spdlog::info("cooling for {} s: {}", seconds, reason);
-    beat(reason);
+    beat([&](v1::Heartbeat& heartbeat) { heartbeat.set_cooling(reason); });
     sleep_for(seconds, stop_);
-    beat("");
+    beat(&v1::Heartbeat::clear_cooling);
   }
 
-  void beat(const std::optional<std::string>& cooling = {}) {
+  void beat(const std::function<void(v1::Heartbeat&)>& change = {}) {
     const std::scoped_lock lock(writing_);
     v1::Heartbeat& heartbeat = *beat_.mutable_heartbeat();
-    if (cooling) heartbeat.set_cooling(*cooling);
+    if (change) change(heartbeat);
     stream_->Write(beat_);
   }
 

@@ -7,6 +7,7 @@
 #include "db/log.h"
 #include "rpc_server/compiling/workers.h"
 #include "rpc_server/devices/device_pool.h"
+#include "rpc_server/jobs/cost_models.h"
 #include "rpc_server/store.h"
 
 namespace hone {
@@ -17,6 +18,7 @@ struct Farm {
   Store store;
   DevicePool devices;
   Compilers compilers;
+  CostModels cost_models;
   std::stop_source stopping;
 
   // Since the server started.

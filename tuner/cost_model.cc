@@ -14,6 +14,7 @@ namespace {
 
 constexpr int64_t kLeastExamples = 8;
 constexpr int kTrees = 48;
+constexpr double kHurriedShare = 0.1;
 
 // How much slower a slow schedule is does not matter, and would take the trees from the fast ones.
 constexpr double kSlowest = 1.6;
@@ -30,31 +31,10 @@ std::shared_ptr<void> matrix_of(const auto& rows, size_t columns) {
   return {matrix, XGDMatrixFree};
 }
 
-}  // namespace
-
-void CostModel::learn(const Example& example) {
-  for (const auto& [name, value] : features_of(example.kind, example.traits, example.schedule)) {
-    rows_.columns.push_back(columns_.try_emplace(name, columns_.size()).first->second);
-    rows_.values.push_back(static_cast<float>(value));
-  }
-  rows_.starts.push_back(rows_.values.size());
-  const double cost = example.relative_cost;
-  labels_.push_back(
-      static_cast<float>(std::log(cost < kSlowest ? cost : kSlowest + std::log(cost / kSlowest) / 4)));
-  ++counts_[example.kind];
-}
-
-bool CostModel::knows(const std::string& kind) const {
-  return counts_.contains(kind) && counts_.at(kind) >= kLeastExamples;
-}
-
-void CostModel::train() {
-  const std::shared_ptr<void> matrix = matrix_of(rows_, columns_.size());
-  check(XGDMatrixSetFloatInfo(matrix.get(), "label", labels_.data(), labels_.size()));
-  DMatrixHandle data = matrix.get();
+std::shared_ptr<void> fit(DMatrixHandle data) {
   BoosterHandle booster = nullptr;
   check(XGBoosterCreate(&data, 1, &booster));
-  booster_ = {booster, XGBoosterFree};
+  std::shared_ptr<void> owner(booster, XGBoosterFree);
   for (const auto& [name, value] : {std::pair("nthread", "1"),
                                     {"verbosity", "0"},
                                     {"tree_method", "hist"},
@@ -65,28 +45,94 @@ void CostModel::train() {
     check(XGBoosterSetParam(booster, name, value));
   }
   for (int tree = 0; tree < kTrees; ++tree) check(XGBoosterUpdateOneIter(booster, tree, data));
-  trained_rows_ = labels_.size();
-  trained_columns_ = columns_.size();
+  return owner;
 }
 
-std::vector<float> CostModel::predict(const TaskSummary& task, std::span<const Schedule> schedules) {
-  if (schedules.empty()) return {};
+}  // namespace
+
+void CostModel::catch_up(History& history) {
+  std::call_once(caught_up_, [&] {
+    for (const Example& example : history.examples()) learn(example);
+  });
+}
+
+void CostModel::learn(const Example& example) {
+  const Features features = features_of(example.kind, example.traits, example.schedule);
+  const std::scoped_lock lock(mutex_);
+  for (const auto& [name, value] : features) {
+    rows_.columns.push_back(vocabulary_.columns.try_emplace(name, vocabulary_.columns.size()).first->second);
+    rows_.values.push_back(static_cast<float>(value));
+  }
+  rows_.starts.push_back(rows_.values.size());
+  const double cost = example.relative_cost;
+  labels_.push_back(
+      static_cast<float>(std::log(cost < kSlowest ? cost : kSlowest + std::log(cost / kSlowest) / 4)));
+  ++vocabulary_.counts[example.kind];
+  ++untrained_rows_;
+  if (std::ssize(labels_) > kMostExamples + kMostExamples / 16) forget_oldest();
+}
+
+void CostModel::forget_oldest() {
+  const auto drop = [](auto& all, int64_t count) { all.erase(all.begin(), all.begin() + count); };
+  const int64_t rows = std::ssize(labels_) - kMostExamples;
+  const size_t entries = rows_.starts[rows];
+  drop(labels_, rows);
+  drop(rows_.starts, rows);
+  drop(rows_.columns, static_cast<int64_t>(entries));
+  drop(rows_.values, static_cast<int64_t>(entries));
+  for (size_t& start : rows_.starts) start -= entries;
+}
+
+void CostModel::train(bool in_a_hurry) {
+  const std::unique_lock alone(training_, std::try_to_lock);
+  const double start = steady_seconds();
+  if (!alone || (in_a_hurry && start < rested_at_)) return;
+  std::unique_lock lock(mutex_);
   // Training takes time in proportion to the rows, so this keeps it a fixed cost for each trial.
-  if (labels_.size() > trained_rows_ + trained_rows_ / 64) train();
+  if (untrained_rows_ <= labels_.size() / 64) return;
+  untrained_rows_ = 0;
+  Trees fresh{vocabulary_};
+  const Rows rows = rows_;
+  const std::vector<float> labels = labels_;
+  lock.unlock();
+
+  const std::shared_ptr<void> matrix = matrix_of(rows, fresh.vocabulary.columns.size());
+  check(XGDMatrixSetFloatInfo(matrix.get(), "label", labels.data(), labels.size()));
+  fresh.booster = fit(matrix.get());
+  rested_at_ = start + (steady_seconds() - start) / kHurriedShare;
+  lock.lock();
+  trees_ = std::make_shared<Trees>(std::move(fresh));
+}
+
+std::shared_ptr<const CostModel::Trees> CostModel::trees() const {
+  const std::scoped_lock lock(mutex_);
+  return trees_;
+}
+
+bool CostModel::knows(const std::string& kind) const {
+  const std::shared_ptr<const Trees> newest = trees();
+  const std::map<std::string, int64_t>& counts = newest->vocabulary.counts;
+  return counts.contains(kind) && counts.at(kind) >= kLeastExamples;
+}
+
+std::vector<float> CostModel::predict(const TaskSummary& task, std::span<const Schedule> schedules) const {
+  if (schedules.empty()) return {};
+  const std::shared_ptr<const Trees> newest = trees();
+  const auto& columns = newest->vocabulary.columns;
   Rows rows;
   for (const Schedule& schedule : schedules) {
     for (const auto& [name, value] : features_of(task.kind, task.traits, schedule)) {
-      const auto column = columns_.find(name);
-      if (column == columns_.end() || column->second >= trained_columns_) continue;
+      const auto column = columns.find(name);
+      if (column == columns.end()) continue;
       rows.columns.push_back(column->second);
       rows.values.push_back(static_cast<float>(value));
     }
     rows.starts.push_back(rows.values.size());
   }
-  const std::shared_ptr<void> matrix = matrix_of(rows, trained_columns_);
+  const std::shared_ptr<void> matrix = matrix_of(rows, columns.size());
   bst_ulong count = 0;
   const float* costs = nullptr;
-  check(XGBoosterPredict(booster_.get(), matrix.get(), 0, 0, 0, &count, &costs));
+  check(XGBoosterPredict(newest->booster.get(), matrix.get(), 0, 0, 0, &count, &costs));
   return {costs, costs + count};
 }
 

@@ -1,7 +1,11 @@
-// Inside this folder: gradient-boosted trees that guess a schedule's cost from every trial so far.
+// Gradient-boosted trees that guess a schedule's cost from the newest trials.
+//
+// Jobs for one kind of device may share a model, from any number of threads.
 #pragma once
 
 #include <memory>
+#include <mutex>
+#include <unordered_map>
 
 #include "tuner/features.h"
 #include "tuner/tuner.h"
@@ -10,13 +14,19 @@ namespace hone::tuner {
 
 class CostModel {
  public:
+  // Only the first call does anything.
+  void catch_up(History& history);
   void learn(const Example& example);
 
-  // Whether it has seen enough of such tasks to rank their schedules.
+  // Trains again, if it has learnt enough since the last time and no other thread is at it. A caller
+  // `in_a_hurry` does not let that take more than a small share of the time.
+  void train(bool in_a_hurry);
+
+  // Whether it was trained on enough of such tasks to rank their schedules.
   bool knows(const std::string& kind) const;
 
-  // Lower is faster. It first trains again, if it has learnt enough since the last time.
-  std::vector<float> predict(const TaskSummary& task, std::span<const Schedule> schedules);
+  // Lower is faster.
+  std::vector<float> predict(const TaskSummary& task, std::span<const Schedule> schedules) const;
 
  private:
   // Sparse rows, as XGBoost takes them.
@@ -26,15 +36,28 @@ class CostModel {
     std::vector<float> values;
   };
 
-  void train();
+  struct Vocabulary {
+    std::unordered_map<std::string, unsigned> columns;
+    std::map<std::string, int64_t> counts;  // By kind.
+  };
 
-  std::map<std::string, unsigned> columns_;
-  std::map<std::string, int64_t> counts_;  // By kind.
+  struct Trees {
+    Vocabulary vocabulary;
+    std::shared_ptr<void> booster;
+  };
+
+  void forget_oldest();
+  std::shared_ptr<const Trees> trees() const;
+
+  std::once_flag caught_up_;
+  std::mutex training_;
+  mutable std::mutex mutex_;
+  Vocabulary vocabulary_;
   Rows rows_;
   std::vector<float> labels_;
-  size_t trained_rows_ = 0;
-  size_t trained_columns_ = 0;
-  std::shared_ptr<void> booster_;
+  size_t untrained_rows_ = 0;
+  double rested_at_ = 0;
+  std::shared_ptr<const Trees> trees_ = std::make_shared<Trees>();
 };
 
 }  // namespace hone::tuner

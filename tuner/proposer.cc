@@ -20,19 +20,20 @@ int64_t place_of(const Knob& knob, const KnobValue& value) {
 }
 
 std::vector<Schedule> best_of(const Costs& known, const Schedule& best) {
-  std::vector<std::pair<double, Schedule>> ranked;
-  for (const auto& [schedule, cost] : known) {
-    if (std::isfinite(cost) && schedule != best) ranked.emplace_back(cost, schedule);
+  std::vector<const Costs::value_type*> ranked;
+  for (const auto& entry : known) {
+    if (std::isfinite(entry.second) && entry.first != best) ranked.push_back(&entry);
   }
-  std::ranges::sort(ranked);
+  std::ranges::sort(ranked, {}, [](const auto* entry) { return std::tie(entry->second, entry->first); });
   std::vector<Schedule> parents{best};
-  for (size_t i = 0; i < ranked.size() && parents.size() < kParents; ++i) parents.push_back(ranked[i].second);
+  for (size_t i = 0; i < ranked.size() && parents.size() < kParents; ++i) parents.push_back(ranked[i]->first);
   return parents;
 }
 
 }  // namespace
 
-Proposer::Proposer(const TaskSummary& task, CostModel& model, std::vector<Schedule> hints, uint64_t seed)
+Proposer::Proposer(const TaskSummary& task, const CostModel& model, std::vector<Schedule> hints,
+                   uint64_t seed)
     : task_(task), space_(task.space), model_(model), hints_(std::move(hints)), random_(seed) {
   for (const Knob& knob : space_) size_ *= knob.values.size();
   std::ranges::reverse(hints_);
@@ -55,7 +56,7 @@ std::vector<Schedule> Proposer::neighbours(const Schedule& centre) const {
   return schedules;
 }
 
-std::vector<Schedule> Proposer::ranked(std::vector<Schedule> schedules) {
+std::vector<Schedule> Proposer::ranked(std::vector<Schedule> schedules) const {
   if (!model_.knows(task_.kind)) return schedules;
   const std::vector<float> costs = model_.predict(task_, schedules);
   std::multimap<float, Schedule> by_cost;
@@ -109,14 +110,21 @@ std::vector<Schedule> Proposer::propose(const Schedule& best, const Costs& known
   const std::vector<Schedule> parents = best_of(known, best);
   // The last quarter is bred without the model, so that it learns what it has not seen.
   const size_t guided = count - count / 4;
-  const auto offer_neighbours = [&](size_t limit) {
-    for (const Schedule& neighbour : ranked(neighbours(best))) offer(neighbour, limit);
+  const auto offer_from = [&](std::vector<Schedule>& ranking, size_t limit) {
+    auto next = ranking.begin();
+    while (next != ranking.end() && chosen.size() < limit) offer(*next++, limit);
+    ranking.erase(ranking.begin(), next);
   };
-  offer_neighbours(descend ? guided : count / 4);
-  if (chosen.size() < guided) {
-    for (const Schedule& child : evolve(parents, known)) offer(child, guided);
+  if (centre_ != best) {
+    centre_ = best;
+    neighbours_ = ranked(neighbours(best));
+    brood_.clear();
   }
-  offer_neighbours(guided);
+  offer_from(neighbours_, descend ? guided : count / 4);
+  offer_from(brood_, guided);
+  if (chosen.size() < guided) brood_ = evolve(parents, known);
+  offer_from(brood_, guided);
+  offer_from(neighbours_, guided);
   for (int i = 0; i < kBreedingTries && chosen.size() < count; ++i) offer(breed(parents), count);
   for (; swept_ < size_ && chosen.size() < count; ++swept_) offer(numbered(swept_), count);
   return chosen;

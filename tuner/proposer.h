@@ -15,18 +15,22 @@ using Costs = std::map<Schedule, double>;
 
 class Proposer {
  public:
-  Proposer(const TaskSummary& task, CostModel& model, std::vector<Schedule> hints, uint64_t seed);
+  Proposer(const TaskSummary& task, const CostModel& model, std::vector<Schedule> hints, uint64_t seed);
 
   // Up to `count` schedules that are not in `known`. Fewer means that the space is exhausted. With `descend`,
   // most are neighbours of the best.
   std::vector<Schedule> propose(const Schedule& best, const Costs& known, size_t count, bool descend);
+
+  // Drops the rankings that earlier batches left over. Otherwise they serve until they are used up or the
+  // best changes.
+  void rethink() { centre_.reset(); }
 
   // Whether every schedule that differs from `best` in one knob is known.
   bool is_local_minimum(const Schedule& best, const Costs& known) const;
 
  private:
   std::vector<Schedule> neighbours(const Schedule& centre) const;
-  std::vector<Schedule> ranked(std::vector<Schedule> schedules);
+  std::vector<Schedule> ranked(std::vector<Schedule> schedules) const;
   std::vector<Schedule> evolve(std::vector<Schedule> parents, const Costs& known);
   Schedule breed(const std::vector<Schedule>& parents);
   Schedule numbered(uint64_t number) const;
@@ -34,8 +38,11 @@ class Proposer {
 
   const TaskSummary& task_;
   const Space& space_;
-  CostModel& model_;
+  const CostModel& model_;
   std::vector<Schedule> hints_;
+  std::optional<Schedule> centre_;  // The best schedule when these two were ranked.
+  std::vector<Schedule> neighbours_;
+  std::vector<Schedule> brood_;
   std::mt19937_64 random_;
   uint64_t size_ = 1;
   uint64_t swept_ = 0;  // The schedules numbered below this are known.

@@ -26,6 +26,9 @@ constexpr size_t kFinalists = 4;
 constexpr int64_t kBatchesToEvolve = 2;
 constexpr int64_t kBatchesToConverge = 4;
 
+// With more batches under way, each adds little to what is known, and it is thought that holds devices up.
+constexpr int64_t kCrowd = 4;
+
 double median_of(const std::multiset<double>& values) {
   return *std::next(values.begin(), std::ssize(values) / 2);
 }
@@ -167,7 +170,10 @@ void TaskSearch::start() {
 
 void TaskSearch::search(size_t count) {
   // By now other tasks may have winners to learn from.
-  if (!proposer_) proposer_.emplace(task_, world_.model, world_.history.recall(task_).hints, seed_);
+  if (!proposer_) proposer_.emplace(task_, world_.model, world_.history.hints(task_), seed_);
+  const bool crowded = world_.lanes.under_way() > kCrowd;
+  world_.lanes.aside([&] { world_.model.train(crowded); });
+  if (!crowded) proposer_->rethink();
   const std::vector<Schedule> schedules = proposer_->propose(
       winner_ ? winner_->schedule : task_.default_schedule, costs_, count, fruitless_ >= kBatchesToEvolve);
   exhausted_ = exhausted_ || schedules.size() < count;

@@ -47,9 +47,10 @@ class Tuning {
       : options_(options),
         start_(options.clock()),
         open_ended_(!options.seconds && !options.trials),
+        model_(options.model ? options.model : std::make_shared<CostModel>()),
         lanes_([&measurer] { return measurer.width(); }) {
-    for (const Example& example : history.examples()) model_.learn(example);
-    const World world{builder, measurer, history, model_, lanes_};
+    model_->catch_up(history);
+    const World world{builder, measurer, history, *model_, lanes_};
     if (options.seconds || open_ended_) seconds_ = options.seconds.value_or(kLongestSeconds);
     for (const TaskSummary& task : tasks)
       contenders_.push_back({{task, world, options.seed * tasks.size() + contenders_.size()}});
@@ -203,7 +204,7 @@ class Tuning {
   bool open_ended_;
   std::optional<double> seconds_;
   int64_t promised_trials_ = 0;  // By the batches that are under way.
-  CostModel model_;
+  std::shared_ptr<CostModel> model_;
   std::deque<Contender> contenders_;
   Lanes lanes_;  // Last, so that its batches end before what they use.
 };

@@ -7,6 +7,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <span>
 #include <stop_token>
@@ -67,8 +68,6 @@ struct Winner {
 struct Recollection {
   std::vector<Trial> trials;     // Of this task on this kind of device, oldest first.
   std::optional<Winner> winner;  // The last one recorded.
-  std::vector<Schedule>
-      hints;  // In the space: what won for similar tasks or on other devices, likeliest first.
 };
 
 // A trial of any task, to learn from. Where it ran elsewhere, its traits say how that machine differs from
@@ -80,12 +79,16 @@ struct Example {
   double relative_cost = 1;
 };
 
+inline constexpr int64_t kMostExamples = 20'000;
+
 class History {
  public:
   virtual ~History() = default;
 
   virtual Recollection recall(const TaskSummary& task) = 0;
-  virtual std::vector<Example> examples() = 0;
+  // In the task's space: what won for similar tasks or on other devices, likeliest first.
+  virtual std::vector<Schedule> hints(const TaskSummary& /*task*/) { return {}; }
+  virtual std::vector<Example> examples() = 0;  // The newest, oldest first.
   virtual void record_trial(const TaskSummary& task, const Trial& trial) = 0;
 
   // Called whenever a task's best schedule is confirmed, so that a job that is killed loses nothing.
@@ -123,6 +126,8 @@ struct Progress {
   std::optional<double> seconds_left;  // The reserve included. Empty if only trials are limited.
 };
 
+class CostModel;
+
 // With neither limit, tuning stops when it has converged, or at 10 minutes. It always stops when every space
 // is exhausted, and unless trials are counted, when every task is at its roofline.
 struct Options {
@@ -133,6 +138,7 @@ struct Options {
   Clock clock = steady_seconds;
   std::stop_token stop;                              // Obeyed between batches, with no run-off.
   std::function<void(const Progress&)> on_progress;  // Called after every batch. May be empty.
+  std::shared_ptr<CostModel> model;  // One that other jobs teach too. If empty, the job has its own.
 };
 
 enum class Ending : uint8_t { time, trials, converged, exhausted, stopped };

@@ -129,7 +129,8 @@ DevicePool::Claim::Attempt DevicePool::Claim::attempt(const Order& order, const 
   }
   lock.lock();
   agent->answered.wait(lock, stop, [&] { return agent->answer || !agent->connected; });
-  Attempt result{agent->name, std::exchange(agent->answer, {}), !agent->hello.device().accelerator().empty()};
+  Attempt result{agent->name, std::exchange(agent->answer, {}), !agent->hello.device().accelerator().empty(),
+                 agent->started_lease == lease};
   release(*agent, since);
   if (stop.stop_requested()) throw interruption();
   ++(result.answer ? pool_.lease_counts_.answered : pool_.lease_counts_.lost);

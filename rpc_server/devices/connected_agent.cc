@@ -21,7 +21,10 @@ void ConnectedAgent::suspend(Deadline until, const std::string& reason) {
 }
 
 void ConnectedAgent::hear(const v1::AgentMessage& message) {
-  if (message.has_heartbeat()) cooling = message.heartbeat().cooling().substr(0, kLongestReason);
+  if (message.has_heartbeat()) {
+    cooling = message.heartbeat().cooling().substr(0, kLongestReason);
+    started_lease = message.heartbeat().lease();
+  }
   if (!message.has_measured() || lease == 0 || message.measured().lease() != lease) return;
   lease = 0;
   if (!std::exchange(is_testing, false)) {

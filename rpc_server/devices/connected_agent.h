@@ -40,6 +40,7 @@ struct ConnectedAgent {
   bool is_held = false;
   std::string job;     // That holds it.
   uint64_t lease = 0;  // If not 0, it owes an answer. It may still, after a cancelled job has let it go.
+  uint64_t started_lease = 0;
   Deadline lease_ends;
   Deadline freed_at;
   std::optional<v1::Measured> answer;

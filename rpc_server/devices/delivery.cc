@@ -3,7 +3,8 @@
 // - An impossible answer is the device's fault, and is dropped.
 // - The first entry has usually passed before, and everything rests on it. So an answer that fails it, or
 //   refuses the order, counts only once a second one agrees, and meanwhile the device is tested.
-// - A device that is lost may have been killed by a candidate. After several losses the candidates go one by
+// - A device that is lost after it has started may have been killed by a candidate. After several losses the
+// candidates go one by
 //   one, and one that still loses devices has crashed.
 #include "rpc_server/devices/delivery.h"
 
@@ -50,8 +51,12 @@ tuner::Measured insist(DevicePool::Claim& claim, const Order& order, const std::
   std::string accuser;
   for (int losses = 0, faults = 0;;) {
     const DevicePool::Claim::Attempt attempt = claim.attempt(order, tried, stop);
-    // The order may be to blame, so it counts against each device only once.
     const bool is_first_try = tried.insert(attempt.agent).second;
+    if (!attempt.answer && !attempt.was_started) {
+      pool.blame(attempt.agent, "it was lost before it started on a lease");
+      continue;
+    }
+    // The order may be to blame, so it counts against each device only once.
     if (!attempt.answer || !attempt.answer->fault().empty()) {
       const std::string fault =
           attempt.answer ? attempt.answer->fault().substr(0, 500) : "it was lost during a lease";

@@ -108,6 +108,7 @@ class DevicePool::Claim {
     std::string agent;
     std::optional<v1::Measured> answer;  // Nothing if the agent was lost.
     bool has_accelerator = false;
+    bool was_started = false;
   };
 
   Claim(DevicePool& pool, Claimant claimant);

@@ -1,12 +1,13 @@
 #include "rpc_server/jobs/logged_history.h"
 
+#include <algorithm>
+
 #include "rpc_server/planning/transfer.h"
 
 namespace hone {
 namespace {
 
 constexpr size_t kHints = 4;
-constexpr int64_t kMostExamples = 20'000;
 
 }  // namespace
 
@@ -18,14 +19,19 @@ tuner::Recollection LoggedHistory::recall(const TaskSummary& task) {
   }
   if (const auto winner = log_.find_winner(task.key, job_.setting))
     past.winner = {parse_schedule(winner->schedule), winner->cost};
-  for (const TransferredSchedule& transfer : find_transfers(log_, task, job_.setting, Versions::all, kHints))
-    past.hints.push_back(transfer.schedule);
   return past;
+}
+
+std::vector<Schedule> LoggedHistory::hints(const TaskSummary& task) {
+  std::vector<Schedule> schedules;
+  for (const TransferredSchedule& transfer : find_transfers(log_, task, job_.setting, Versions::all, kHints))
+    schedules.push_back(transfer.schedule);
+  return schedules;
 }
 
 std::vector<tuner::Example> LoggedHistory::examples() {
   std::vector<tuner::Example> all;
-  for (const db::Precedent& trial : log_.recent_trials(job_.setting.codegen_version, kMostExamples)) {
+  for (const db::Precedent& trial : log_.recent_trials(job_.setting.codegen_version, tuner::kMostExamples)) {
     const db::Setting& other = trial.setting;
     Traits traits = parse_traits(trial.traits);
     if (other.device != job_.setting.device) traits["device_" + other.device] = 2;
@@ -33,6 +39,7 @@ std::vector<tuner::Example> LoggedHistory::examples() {
     if (other.threads != job_.setting.threads) traits["threads"] = static_cast<double>(other.threads);
     all.push_back({trial.kind, traits, parse_schedule(trial.schedule), trial.cost});
   }
+  std::ranges::reverse(all);
   return all;
 }
 

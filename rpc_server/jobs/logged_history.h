@@ -10,6 +10,7 @@ class LoggedHistory : public tuner::History {
   LoggedHistory(Farm& farm, const db::Job& job) : farm_(farm), log_(farm.log), job_(job) {}
 
   tuner::Recollection recall(const TaskSummary& task) override;
+  std::vector<Schedule> hints(const TaskSummary& task) override;
   std::vector<tuner::Example> examples() override;
   void record_trial(const TaskSummary& task, const tuner::Trial& trial) override;
   void record_winner(const TaskSummary& task, const tuner::Winner& winner) override;

@@ -93,7 +93,8 @@ class TuningRun : tuner::Measurer {
                            .seed = request_.seed(),
                            .clock = [this] { return clock(); },
                            .stop = stop_,
-                           .on_progress = [this](const tuner::Progress& progress) { publish(progress); }};
+                           .on_progress = [this](const tuner::Progress& progress) { publish(progress); },
+                           .model = farm_.cost_models.of(record_.setting)};
     if (request_.seconds() > 0) options.seconds = request_.seconds() - clock();
     if (request_.trials() > 0) options.trials = std::max<int64_t>(request_.trials() - record_.trials, 0);
     return tuner::tune(workers_.tasks(), workers_, *this, history_, options);

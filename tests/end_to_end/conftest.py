@@ -4,7 +4,8 @@ import subprocess
 
 import pytest
 
-from driver import BIN, Farm
+from driver import BIN
+from farms import Farm
 
 
 @pytest.fixture(autouse=True)

@@ -122,19 +122,3 @@ def assert_close(outputs, expected):
 
 def assert_right(inputs, folder="out", model="model.onnx"):
     assert_close(run_library(inputs, folder), expected_outputs(inputs, model))
-
-
-class Farm:
-    """A server on a free port, with its log in farm.db."""
-
-    def __init__(self, start):
-        self._start = start
-        self.server = start(
-            "hone", "serve", "--listen", "127.0.0.1:0", "--db", "farm.db", "--log-level", "off"
-        )
-        self.flags = ["--server", self.server.stderr.readline().split()[-1]]
-
-    def add_agent(self, name, *flags):
-        agent = self._start("hone-agent", *self.flags, "--name", name, *flags)
-        wait_for(lambda: any(device["name"] == name for device in hone("devices", *self.flags)))
-        return agent

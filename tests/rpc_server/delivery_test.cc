@@ -25,6 +25,7 @@ struct FakeAgent : AgentLink, std::enable_shared_from_this<FakeAgent> {
   Conduct conduct;
   double pace = 1;
   bool is_mute = false;
+  bool is_cut_off = false;
   std::atomic<int> orders = 0;
   ConnectedAgent* self = nullptr;
 
@@ -50,6 +51,8 @@ struct FakeAgent : AgentLink, std::enable_shared_from_this<FakeAgent> {
     ++orders;
     if (is_mute) return true;
     v1::AgentMessage reply;
+    reply.mutable_heartbeat()->set_lease(message.measure().lease());
+    if (!is_cut_off) tell(reply);
     v1::Measured& answer = *reply.mutable_measured();
     answer.set_lease(message.measure().lease());
     for (const std::string& code : message.measure().candidates()) {
@@ -128,6 +131,13 @@ TEST_F(Delivery, ALostLeaseIsRequeuedAndCountedOnce) {
   EXPECT_EQ(pool.lease_counts().lost, 1);
   EXPECT_EQ(pool.lease_counts().answered, 1);
   EXPECT_EQ(pool.statuses().size(), 2);
+}
+
+TEST_F(Delivery, DevicesThatWereGoneAlreadyDoNotCountAgainstTheCode) {
+  for (int i = 0; i < 5; ++i) connect("cut", dies).is_cut_off = true;
+  connect("sound", behaves);
+  EXPECT_EQ(measure().verdicts.at(0).status, TrialStatus::ok);
+  EXPECT_EQ(pool.lease_counts().lost, 5);
 }
 
 TEST_F(Delivery, AnAnswerUnderAnotherLeaseIsIgnored) {

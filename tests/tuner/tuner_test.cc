@@ -9,6 +9,7 @@
 #include <set>
 
 #include "tests/kit/errors.h"
+#include "tuner/cost_model.h"
 
 namespace hone::tuner {
 namespace {
@@ -130,6 +131,25 @@ TEST(Tuner, WhatOtherTasksTaughtShortensTheSearch) {
     taught.learnt.push_back({"conv", {}, trial.schedule, trial.relative_cost.value_or(9)});
   EXPECT_LE(taught.run({task_named("b", 1)}, {.trials = 17}).progress.estimated_cost, 105);
   EXPECT_GT(Machine().run({task_named("b", 1)}, {.trials = 17}).progress.estimated_cost, 115);
+}
+
+TEST(Tuner, JobsThatShareAModelTeachEachOther) {
+  const auto model = std::make_shared<CostModel>();
+  Machine().run({task_named("a", 1)}, {.trials = 200, .model = model});
+  EXPECT_LE(Machine().run({task_named("b", 1)}, {.trials = 17, .model = model}).progress.estimated_cost, 105);
+}
+
+TEST(CostModel, ForgetsAllButTheNewestTrials) {
+  const TaskSummary task = task_named("a", 1);
+  const std::vector schedules{task.default_schedule, kBest};
+  CostModel model;
+  for (int64_t i = 0; i < 2 * kMostExamples; ++i) model.learn({"conv", {}, kBest, 1.5});
+  for (int64_t i = 0; i < 2 * kMostExamples; ++i)
+    model.learn({"conv", {}, schedules[i % 2], i % 2 ? 0.9 : 1});
+  EXPECT_FALSE(model.knows("conv"));
+  model.train(false);
+  EXPECT_THAT(model.predict(task, schedules),
+              testing::Pointwise(testing::FloatNear(1e-3F), {0.0F, std::log(0.9F)}));
 }
 
 TEST(Tuner, EndsWhenTheSpaceIsExhausted) {
