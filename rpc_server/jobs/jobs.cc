@@ -65,6 +65,8 @@ struct Jobs::Work {
 };
 
 Jobs::Jobs(Farm& farm, bool durable) : farm_(farm), durable_(durable), admission_(farm.limits.running_jobs) {
+  // Left to itself, glibc raises this until each of its arenas keeps a training's worth of freed memory.
+  mallopt(M_MMAP_THRESHOLD, 1 << 20);
   farm_.log.fail_abandoned_jobs();
   if (!durable_) return;
   for (const db::Job& record : farm_.log.adopt_jobs()) {
@@ -95,8 +97,10 @@ void Jobs::resume(const db::Job& record) {
 void Jobs::check_room() {
   int64_t unfinished = 0;
   for (auto& [id, entry] : entries_) {
-    if (entry.thread.wait_for(0s) == std::future_status::ready)
-      entry.keep_until = std::min(entry.keep_until, after(10min));
+    if (entry.thread.valid() && entry.thread.wait_for(0s) == std::future_status::ready) {
+      entry.thread = {};  // Frees its stack.
+      entry.keep_until = after(10min);
+    }
     unfinished += entry.keep_until == kNoDeadline && !has_ended(entry.job->status()) ? 1 : 0;
   }
   std::erase_if(entries_, [](const auto& entry) { return entry.second.keep_until < after(0s); });
@@ -284,7 +288,9 @@ void Jobs::stop_all() {
   farm_.stopping.request_stop();
   const std::scoped_lock lock(mutex_);
   for (auto& entry : entries_) entry.second.job->stopper().request_stop();
-  for (auto& entry : entries_) entry.second.thread.wait();
+  for (auto& entry : entries_) {
+    if (entry.second.thread.valid()) entry.second.thread.wait();
+  }
 }
 
 }  // namespace hone
