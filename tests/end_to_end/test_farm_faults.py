@@ -73,7 +73,7 @@ def test_a_job_that_loses_its_last_device_fails_and_says_so(start):
 
 
 def test_a_model_that_crashes_the_compiler_fails_only_its_own_job(start):
-    """A worker starts in its model's folder. One model kills it at once, and one after it has been imported."""
+    """A worker starts in its model's folder. One model kills it at once, and one after its import."""
     wrapper = Path("wrapper").resolve()
     wrapper.write_text(
         f"""#!/bin/sh
