@@ -1,5 +1,6 @@
 #include "rpc_server/server.h"
 
+#include <grpc/health/v1/health.pb.h>
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/health_check_service_interface.h>
 #include <grpcpp/security/server_credentials.h>
@@ -72,6 +73,8 @@ Server::Server(const ServerOptions& options) {
 
   quieten_grpc();
   grpc::EnableDefaultHealthCheckService(true);
+  // gRPC's own health service has no descriptor, and reflection describes only what is linked in.
+  grpc::health::v1::HealthCheckRequest::descriptor();
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   grpc::ServerBuilder builder;
   int port = 0;

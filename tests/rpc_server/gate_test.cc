@@ -113,6 +113,11 @@ TEST_F(GateTest, EachRoleHasItsOwnCallsAndNoOthers) {
   EXPECT_EQ(users.size(), all_calls().size() - 1);
 }
 
+TEST_F(GateTest, ReflectionCanDescribeTheHealthService) {
+  EXPECT_NE(google::protobuf::DescriptorPool::generated_pool()->FindServiceByName("grpc.health.v1.Health"),
+            nullptr);
+}
+
 TEST_F(GateTest, HealthNeedsNoToken) { EXPECT_TRUE(call("/grpc.health.v1.Health/Check", "").ok()); }
 
 TEST_F(GateTest, BytesThatAreNoMessageEndOnlyTheirCall) {
