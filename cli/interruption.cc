@@ -15,6 +15,7 @@ struct State {
   std::mutex mutex;
   std::stop_source stop;
   bool winds_down = false;
+  bool was_ctrl_c = false;
   std::vector<std::filesystem::path> folders;
 };
 
@@ -35,6 +36,7 @@ void watch_for_interruptions(std::function<int()> report) {
   std::thread([signals, report = std::move(report)] {
     for (int signal = 0; sigwait(&signals, &signal) == 0;) {
       const std::scoped_lock lock(state().mutex);
+      state().was_ctrl_c = signal == SIGINT;
       if (state().winds_down && state().stop.request_stop()) continue;
       std::error_code ignored;
       for (const std::filesystem::path& folder : state().folders)
@@ -50,6 +52,11 @@ std::stop_token wind_down_on_interruption() {
   const std::scoped_lock lock(state().mutex);
   state().winds_down = true;
   return state().stop.get_token();
+}
+
+bool was_ctrl_c() {
+  const std::scoped_lock lock(state().mutex);
+  return state().was_ctrl_c;
 }
 
 void remove_on_interruption(const std::filesystem::path& folder) {

@@ -12,6 +12,7 @@ namespace hone::cli {
 void watch_for_interruptions(std::function<int()> report);
 
 std::stop_token wind_down_on_interruption();
+bool was_ctrl_c();
 
 // The folder goes if the program ends at once.
 void remove_on_interruption(const std::filesystem::path& folder);

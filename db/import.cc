@@ -77,7 +77,7 @@ const char* shortfall(const Json& value, Form form) {
     case Form::cost: return need(is_positive(value), "a number above zero");
     case Form::schedule: return need(is_object_of(is_knob_value), "an object of whole numbers and text");
     case Form::space: return need(is_object_of(is_knob), "an object of lists of values");
-    case Form::traits: return need(is_object_of(std::mem_fn(&Json::is_number)), "an object of numbers");
+    case Form::traits: return need(is_object_of(is_positive), "an object of numbers above zero");
     case Form::object: return need(value.is_object(), "an object");
     case Form::names:
       return need(value.is_array() && std::ranges::all_of(value, std::mem_fn(&Json::is_string)),

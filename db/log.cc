@@ -78,7 +78,7 @@ void Log::record_device(const Device& device) {
     check_hardware(device);
     connection_->run(
         "INSERT INTO devices VALUES(?1, ?2, ?3, ?4, ?5, ?6, ?7) "
-        "ON CONFLICT DO UPDATE SET cores = ?4, features = ?5, caches = ?6",
+        "ON CONFLICT DO UPDATE SET cores = max(cores, ?4), features = ?5, caches = ?6",
         {device.key, device.description, device.target, device.cores, device.features, device.caches,
          device.accelerator});
   });

@@ -1,4 +1,4 @@
-// What a server takes on, and how long it waits. docs/farm.md states the defaults.
+// What a server takes on, and how long it waits. docs/operating.md states the defaults.
 #pragma once
 
 #include <cstdint>

@@ -55,7 +55,7 @@ bool mark_used(const fs::path& path) {
 void check_upload_size(int64_t bytes, int64_t limit) {
   if (bytes <= limit) return;
   throw bad_input("an upload of " + format_bytes(bytes) + " is over the server's limit of " +
-                  format_bytes(limit) + " (its --max-upload)");
+                  format_bytes(limit) + " (its --max-upload or --max-store)");
 }
 
 Store::Store(const fs::path& root, const Limits& limits) : root_(fs::absolute(root)), limits_(limits) {

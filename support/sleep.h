@@ -1,4 +1,4 @@
-// A sleep that a stop cuts short.
+// The steady clock, and a sleep that a stop cuts short.
 #pragma once
 
 #include <chrono>
@@ -7,6 +7,10 @@
 #include <stop_token>
 
 namespace hone {
+
+inline double steady_seconds() {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
 
 // Says whether it slept all of the time.
 inline bool sleep_for(double seconds, const std::stop_token& stop) {

@@ -58,6 +58,9 @@ void CostModel::catch_up(History& history) {
 
 void CostModel::learn(const Example& example) {
   const Features features = features_of(example.kind, example.traits, example.schedule);
+  // An imported record may hold any numbers.
+  const auto is_sane = [](const auto& feature) { return std::isfinite(static_cast<float>(feature.second)); };
+  if (!std::ranges::all_of(features, is_sane)) return;
   const std::scoped_lock lock(mutex_);
   for (const auto& [name, value] : features) {
     rows_.columns.push_back(vocabulary_.columns.try_emplace(name, vocabulary_.columns.size()).first->second);

@@ -3,7 +3,6 @@
 #include "tuner/tuner.h"
 
 #include <algorithm>
-#include <chrono>
 #include <cmath>
 #include <deque>
 #include <limits>
@@ -16,7 +15,6 @@ namespace {
 
 constexpr int64_t kBatch = 8;
 constexpr double kBatchesToRescue = 4;
-constexpr double kLongestSeconds = 600;
 
 // As parts of a task's cost: the most that its search is expected to gain, and too little to search for.
 constexpr double kLikelyGain = 0.3;
@@ -51,7 +49,7 @@ class Tuning {
         lanes_([&measurer] { return measurer.width(); }) {
     model_->catch_up(history);
     const World world{builder, measurer, history, *model_, lanes_};
-    if (options.seconds || open_ended_) seconds_ = options.seconds.value_or(kLongestSeconds);
+    if (options.seconds || open_ended_) seconds_ = options.seconds.value_or(options.longest_seconds);
     for (const TaskSummary& task : tasks)
       contenders_.push_back({{task, world, options.seed * tasks.size() + contenders_.size()}});
   }
@@ -210,10 +208,6 @@ class Tuning {
 };
 
 }  // namespace
-
-double steady_seconds() {
-  return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
-}
 
 Outcome tune(std::span<const TaskSummary> tasks, Builder& builder, Measurer& measurer, History& history,
              const Options& options) {

@@ -16,6 +16,7 @@
 
 #include "compiler/library/compilation.h"
 #include "compiler/schedules/space.h"
+#include "support/sleep.h"
 #include "support/trial.h"
 
 namespace hone::tuner {
@@ -98,7 +99,6 @@ class History {
 // Seconds since any fixed moment. A clock that stands still while the job waits for a device keeps that wait
 // out of the budget.
 using Clock = std::function<double()>;
-double steady_seconds();
 
 enum class Phase : uint8_t { defaults, search, run_off, done };
 
@@ -128,12 +128,13 @@ struct Progress {
 
 class CostModel;
 
-// With neither limit, tuning stops when it has converged, or at 10 minutes. It always stops when every space
-// is exhausted, and unless trials are counted, when every task is at its roofline.
+// With neither limit, tuning stops when it has converged, or at `longest_seconds`. It always stops when every
+// space is exhausted, and unless trials are counted, when every task is at its roofline.
 struct Options {
   std::optional<double> seconds;  // From the call of `tune`, the run-offs included.
   double reserve_seconds = 0;     // How much of the time to leave for the caller's final builds.
   std::optional<int64_t> trials;  // New ones; those in the history do not count.
+  double longest_seconds = 600;   // With neither limit.
   uint64_t seed = 0;
   Clock clock = steady_seconds;
   std::stop_token stop;                              // Obeyed between batches, with no run-off.

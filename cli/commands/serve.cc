@@ -63,9 +63,11 @@ void serve(const Flags& flags) {
   allow_many_open_files();
   std::binary_semaphore stopped(0);
   const std::stop_callback on_stop(wind_down_on_interruption(), [&] { stopped.release(); });
+  // Every name of a log must lead to one store, whose lock keeps a second server out.
+  const std::filesystem::path log = std::filesystem::weakly_canonical(flags.db);
   const Server server({.address = flags.listen,
                        .log = flags.db,
-                       .store = flags.db + ".store",
+                       .store = log.string() + ".store",
                        .worker = flags.worker.empty() ? this_program() : std::filesystem::path(flags.worker),
                        .limits = limits_of(flags),
                        .durable = true,

@@ -140,6 +140,8 @@ void tune(const Flags& flags) {
     results = follow_all(client, submissions, flags);
   } catch (const Error& error) {
     if (all_submitted && error.fault() != Fault::interrupted) throw;
+    if (all_submitted && flags.log.is_remote() && !was_ctrl_c())
+      throw Error(Fault::interrupted, "interrupted; the job runs on, and `hone jobs list` shows it");
     cancel_all(client, submissions);
     if (!all_submitted) throw;
     throw Error(Fault::interrupted,

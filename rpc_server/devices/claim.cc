@@ -7,7 +7,7 @@
 #include "rpc_server/devices/device_pool.h"
 #include "support/error.h"
 #include "support/host.h"
-#include "tuner/tuner.h"
+#include "support/sleep.h"
 
 namespace hone {
 namespace {
@@ -51,7 +51,7 @@ DevicePool::Claim::~Claim() {
 }
 
 void DevicePool::Claim::count_waiting(int64_t change) {
-  const double now = tuner::steady_seconds();
+  const double now = steady_seconds();
   waited_ += now - starved_since_.value_or(now);
   waiting_ += change;
   starved_since_ = waiting_ > 0 && share_->usage.held == 0 ? std::optional(now) : std::nullopt;
@@ -59,8 +59,15 @@ void DevicePool::Claim::count_waiting(int64_t change) {
 
 double DevicePool::Claim::waited_seconds() const {
   const std::scoped_lock lock(pool_.mutex_);
-  const double now = tuner::steady_seconds();
+  const double now = steady_seconds();
   return waited_ + now - starved_since_.value_or(now);
+}
+
+bool DevicePool::Claim::has_others(const std::set<std::string>& names) const {
+  const std::scoped_lock lock(pool_.mutex_);
+  return std::ranges::any_of(group_->agents, [&](const auto& agent) {
+    return agent->quarantine.empty() && !names.contains(agent->name);
+  });
 }
 
 // Each free device wants an order, and each busy one its next, unless compiling that would disturb it. More
@@ -105,7 +112,7 @@ void DevicePool::Claim::release(ConnectedAgent& agent, double since) {
   agent.is_held = false;
   agent.job.clear();
   agent.freed_at = after(0s);
-  group_->turns.give_back(*share_, since, tuner::steady_seconds());
+  group_->turns.give_back(*share_, since, steady_seconds());
   count_waiting(0);
   pool_.assign(*group_);
 }
@@ -113,7 +120,7 @@ void DevicePool::Claim::release(ConnectedAgent& agent, double since) {
 DevicePool::Claim::Attempt DevicePool::Claim::attempt(const Order& order, const std::set<std::string>& avoid,
                                                       const std::stop_token& stop) {
   const std::shared_ptr<ConnectedAgent> agent = acquire(avoid, stop);
-  const double since = tuner::steady_seconds();
+  const double since = steady_seconds();
   std::unique_lock lock(pool_.mutex_);
   const uint64_t lease = pool_.open_lease(*agent);
   lock.unlock();

@@ -2,10 +2,9 @@
 //
 // - An impossible answer is the device's fault, and is dropped.
 // - The first entry has usually passed before, and everything rests on it. So an answer that fails it, or
-//   refuses the order, counts only once a second one agrees, and meanwhile the device is tested.
+//   cannot do the order, counts only once the key's other devices agree, and meanwhile the device is tested.
 // - A device that is lost after it has started may have been killed by a candidate. After several losses the
-// candidates go one by
-//   one, and one that still loses devices has crashed.
+//   candidates go one by one, and one that still loses devices has crashed.
 #include "rpc_server/devices/delivery.h"
 
 #include "proto/conversions.h"
@@ -15,7 +14,7 @@ namespace hone {
 namespace {
 
 constexpr int kMostLosses = 3;
-constexpr int kMostFaults = 3;
+constexpr size_t kMostOpinions = 8;
 
 // For each nanosecond, far above any processor's core and any accelerator.
 constexpr double kMostFlopOfThread = 1e4;
@@ -48,8 +47,15 @@ bool is_alarming(const tuner::Measured& measured) {
 tuner::Measured insist(DevicePool::Claim& claim, const Order& order, const std::stop_token& stop) {
   DevicePool& pool = claim.pool();
   std::set<std::string> tried;
-  std::string accuser;
-  for (int losses = 0, faults = 0;;) {
+  std::set<std::string> accusers;
+  size_t opinions = 0;
+  const auto all_agree = [&] {
+    return ++opinions >= kMostOpinions || (opinions > 1 && !claim.has_others(tried));
+  };
+  const auto blame_accusers = [&](const char* fault) {
+    for (const std::string& accuser : accusers) pool.blame(accuser, fault);
+  };
+  for (int losses = 0;;) {
     const DevicePool::Claim::Attempt attempt = claim.attempt(order, tried, stop);
     const bool is_first_try = tried.insert(attempt.agent).second;
     if (!attempt.answer && !attempt.was_started) {
@@ -61,7 +67,8 @@ tuner::Measured insist(DevicePool::Claim& claim, const Order& order, const std::
       const std::string fault =
           attempt.answer ? attempt.answer->fault().substr(0, 500) : "it was lost during a lease";
       if (is_first_try) pool.blame(attempt.agent, fault);
-      if (attempt.answer && ++faults == kMostFaults) return {.refusal = fault, .agent = attempt.agent};
+      if (attempt.answer && all_agree())
+        throw failure("no device can measure; " + attempt.agent + ": " + fault);
       if (!attempt.answer && ++losses == kMostLosses) return {.agent = attempt.agent};
       continue;
     }
@@ -72,14 +79,17 @@ tuner::Measured insist(DevicePool::Claim& claim, const Order& order, const std::
       pool.blame(attempt.agent, error.what());
       continue;
     }
-    if (is_alarming(measured) && accuser.empty()) {
-      pool.doubt(accuser = attempt.agent);
-      continue;
+    if (!is_alarming(measured)) {
+      pool.vouch_for(attempt.agent);
+      blame_accusers("it failed code that passed at the next try");
+      return measured;
     }
-    if (is_alarming(measured)) return measured;
-    pool.vouch_for(attempt.agent);
-    if (!accuser.empty()) pool.blame(accuser, "it failed code that passed at the next try");
-    return measured;
+    accusers.insert(attempt.agent);
+    if (all_agree()) {
+      if (order.first_has_passed) blame_accusers("it failed code that had passed before");
+      return measured;
+    }
+    pool.doubt(attempt.agent);
   }
 }
 
@@ -95,6 +105,7 @@ tuner::Measured one_by_one(DevicePool::Claim& claim, const Order& order, const s
   std::optional<double> first_cost;
   for (const std::string& candidate : order.measure.candidates()) {
     part.measure.add_candidates(candidate);
+    part.first_has_passed = first_cost.has_value();
     tuner::Measured measured = insist(claim, part, stop);
     if (!measured.refusal.empty()) return measured;
     all.agent = measured.agent;

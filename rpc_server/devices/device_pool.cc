@@ -7,7 +7,6 @@
 
 #include "support/host.h"
 #include "support/sleep.h"
-#include "tuner/tuner.h"
 
 namespace hone {
 namespace {
@@ -165,7 +164,7 @@ void DevicePool::assign(Group& group) {
       return found == free.end() ? nullptr : *found;
     };
 
-    const double now = tuner::steady_seconds();
+    const double now = steady_seconds();
     Waiter* first = nullptr;
     std::shared_ptr<ConnectedAgent> chosen;
     for (Waiter* waiter : group.waiters) {

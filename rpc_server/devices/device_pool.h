@@ -20,6 +20,7 @@ struct Order {
   v1::Measure measure;
   std::map<std::string, std::filesystem::path> files;  // The libraries that it names.
   double least_flop = 0;                               // That one run of a candidate takes.
+  bool first_has_passed = false;
 
   // It travels as `file`, and its symbols start with `name`.
   void add_library(const std::string& file, const std::filesystem::path& path, const std::string& name);
@@ -119,6 +120,9 @@ class DevicePool::Claim {
   // Waits for a device, and sends it the order. It takes one of `avoid` only if the key has no other. Throws
   // when its patience ends, and on a stop.
   Attempt attempt(const Order& order, const std::set<std::string>& avoid, const std::stop_token& stop);
+
+  // Whether a device that is not one of these could take the job's orders.
+  bool has_others(const std::set<std::string>& names) const;
 
   // How many orders are worth having under way: measured, queued or being compiled.
   int64_t width() const;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <vector>
 
 #include "support/error.h"
@@ -11,8 +12,11 @@ namespace hone {
 void Admission::admit() {
   while (true) {
     std::map<std::string, std::vector<int64_t>> priorities;  // Of each user's running jobs.
+    std::set<std::string> keys;
     for (const Entry& entry : entries_) {
-      if (entry.is_running) priorities[entry.user].push_back(entry.priority);
+      if (!entry.is_running) continue;
+      priorities[entry.user].push_back(entry.priority);
+      keys.insert(entry.key);
     }
     const bool has_room = std::ranges::count(entries_, true, &Entry::is_running) < most_running_;
     const auto rank = [&](const Entry& entry) {
@@ -21,7 +25,8 @@ void Admission::admit() {
     Entry* next = nullptr;
     for (Entry& entry : entries_) {
       const std::vector<int64_t>& own = priorities[entry.user];
-      const bool may_start = has_room || own.empty() || std::ranges::max(own) < entry.priority;
+      const bool may_start =
+          has_room || !keys.contains(entry.key) || own.empty() || std::ranges::max(own) < entry.priority;
       if (!entry.is_running && may_start && (next == nullptr || rank(entry) < rank(*next))) next = &entry;
     }
     if (next == nullptr) return;
@@ -30,10 +35,11 @@ void Admission::admit() {
   }
 }
 
-Admission::Ticket::Ticket(Admission& admission, const std::string& user, int64_t priority)
+Admission::Ticket::Ticket(Admission& admission, const std::string& user, int64_t priority,
+                          const std::string& key)
     : admission_(admission) {
   const std::scoped_lock lock(admission_.mutex_);
-  entry_ = admission_.entries_.insert(admission_.entries_.end(), {user, priority});
+  entry_ = admission_.entries_.insert(admission_.entries_.end(), {user, priority, key});
   admission_.admit();
 }
 

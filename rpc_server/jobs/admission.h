@@ -2,7 +2,7 @@
 //
 // So many run at once. The next is the one of the highest priority, then of the user who has the fewest
 // running, then the oldest. Beyond the limit a job starts if its user has none running of at least its
-// priority, so that no user's pile of jobs shuts another out.
+// priority, or if no job has its devices, so that no pile of jobs shuts another user or key out.
 #pragma once
 
 #include <condition_variable>
@@ -17,6 +17,7 @@ class Admission {
   struct Entry {
     std::string user;
     int64_t priority = 0;
+    std::string key;
     bool is_running = false;
   };
 
@@ -24,7 +25,7 @@ class Admission {
   // A job's place, first in the queue and then among those that run.
   class Ticket {
    public:
-    Ticket(Admission& admission, const std::string& user, int64_t priority);
+    Ticket(Admission& admission, const std::string& user, int64_t priority, const std::string& key = {});
     Ticket(const Ticket&) = delete;
     Ticket& operator=(const Ticket&) = delete;
     ~Ticket();

@@ -7,7 +7,6 @@
 #include <cmath>
 
 #include "rpc_server/jobs/device_choice.h"
-#include "rpc_server/jobs/tuning_run.h"
 #include "support/sleep.h"
 #include "support/text.h"
 #include "support/version.h"
@@ -39,30 +38,7 @@ db::Setting stand_in_setting(const Wishes& wishes) {
   return setting;
 }
 
-void record_tasks(db::Log& log, const db::Setting& setting, const std::vector<TaskSummary>& summaries) {
-  std::vector<db::Task> tasks;
-  tasks.reserve(summaries.size());
-  for (const TaskSummary& task : summaries) {
-    tasks.push_back(
-        {task.key, task.kind, task.shape, task.layout, task.flop, to_json(task.traits), to_json(task.space)});
-  }
-  log.record_tasks(tasks, setting);
-}
-
-void set_activity(Job& job, const std::string& activity) {
-  job.update([&](v1::JobStatus& status) { status.set_activity(activity); });
-}
-
 }  // namespace
-
-struct Jobs::Work {
-  v1::JobRequest request;
-  StagedModel model;
-  db::Job record;  // Its setting has no target while its device is open.
-  double wait_seconds = 0;
-  std::shared_ptr<Job> job = std::make_shared<Job>();
-  std::optional<Workers> workers;  // Given up while it is queued.
-};
 
 Jobs::Jobs(Farm& farm, bool durable) : farm_(farm), durable_(durable), admission_(farm.limits.running_jobs) {
   // Left to itself, glibc raises this until each of its arenas keeps a training's worth of freed memory.
@@ -133,7 +109,7 @@ std::string Jobs::submit(v1::JobRequest request, const std::stop_token& stop) {
   if (durable_)
     ensure(google::protobuf::util::MessageToJsonString(request, &record.request).ok(), "a request prints");
 
-  const double start = tuner::steady_seconds();
+  const double start = steady_seconds();
   {
     const std::stop_callback stop_import(stop, [&] { work->job->stopper().request_stop(); });
     record.model_hash = work->workers
@@ -141,7 +117,7 @@ std::string Jobs::submit(v1::JobRequest request, const std::stop_token& stop) {
                                      work->job->stopper().get_token())
                             .model_hash();
   }
-  record.spent_seconds = tuner::steady_seconds() - start;
+  record.spent_seconds = steady_seconds() - start;
   if (!chosen) {
     record.setting.target.clear();
     work->workers.reset();
@@ -164,7 +140,7 @@ void Jobs::launch(std::unique_ptr<Work> work) {
   entry.thread = std::async(std::launch::async, [this, work = std::move(work)]() mutable {
     std::optional<Error> error;
     try {
-      run(*work);
+      carry_out(farm_, admission_, *work);
     } catch (const Error& thrown) {
       error = thrown;
     } catch (const std::exception& thrown) {
@@ -177,60 +153,6 @@ void Jobs::launch(std::unique_ptr<Work> work) {
     malloc_trim(0);
   });
   entries_[id] = std::move(entry);
-}
-
-// The claim comes first, because it keeps an agent that would leave when idle.
-void Jobs::await_device(Work& work, std::optional<DevicePool::Claim>& claim) {
-  db::Job& record = work.record;
-  const Wishes wishes = wishes_of(work.request.model());
-  const std::string waiting = "waiting for a device" +
-                              (record.setting.device.empty() ? "" : " with the key " + record.setting.device);
-  const Deadline deadline = after(work.wait_seconds);
-  for (bool first = true;; first = false) {
-    const std::set<std::string> usable = farm_.devices.usable_keys();
-    const bool is_late = after(0s) > deadline;
-    if (record.setting.target.empty() &&
-        (is_late || (wishes.device.empty() ? !usable.empty() : usable.contains(wishes.device))))
-      record.setting = choose_on_farm(farm_, wishes, !is_late).value_or(record.setting);
-    if (!record.setting.target.empty() && !claim) {
-      const double patience = std::max(work.request.wait_seconds(), farm_.limits.patience_seconds);
-      claim.emplace(farm_.devices, Claimant{record.id, record.user, record.priority, record.setting.device,
-                                            record.setting.threads, patience,
-                                            [job = work.job, waiting] { set_activity(*job, waiting); }});
-    }
-    if (claim && usable.contains(record.setting.device)) return;
-    if (is_late) choose_on_farm(farm_, {.device = record.setting.device}, false);
-    if (first) set_activity(*work.job, waiting);
-    work.workers.reset();
-    if (!sleep_for(0.2, work.job->stopper().get_token())) throw interruption();
-  }
-}
-
-void Jobs::run(Work& work) {
-  db::Job& record = work.record;
-  const std::stop_token stop = work.job->stopper().get_token();
-  std::optional<DevicePool::Claim> claim;
-  await_device(work, claim);
-  const Admission::Ticket ticket(admission_, record.user, record.priority);
-  if (!ticket.is_admitted()) {
-    set_activity(*work.job, "waiting for other jobs");
-    work.workers.reset();
-  }
-  ticket.wait(stop);
-
-  farm_.log.start_job(record.id, record.setting);
-  record.state = db::JobState::running;
-  work.job->update([&](v1::JobStatus& status) {
-    describe_job(record, status);
-    status.set_activity("importing the model");
-  });
-  const double start = tuner::steady_seconds();
-  Workers& workers =
-      work.workers ? *work.workers
-                   : work.workers.emplace(farm_.compilers, work.model, record.options, record.setting, stop);
-  record.spent_seconds += tuner::steady_seconds() - start;
-  record_tasks(farm_.log, record.setting, workers.tasks());
-  run_tuning(farm_, workers, *claim, record, work.request, *work.job);
 }
 
 // Watchers hear how it ended even while the log cannot be written.

@@ -4,9 +4,7 @@
 #include <future>
 #include <map>
 
-#include "rpc_server/farm.h"
-#include "rpc_server/jobs/admission.h"
-#include "rpc_server/jobs/job.h"
+#include "rpc_server/jobs/work.h"
 
 namespace hone {
 
@@ -30,7 +28,6 @@ class Jobs {
   void stop_all();
 
  private:
-  struct Work;
   struct Entry {
     std::shared_ptr<Job> job;
     std::future<void> thread;
@@ -40,8 +37,6 @@ class Jobs {
   void resume(const db::Job& record);
   void check_room();
   void launch(std::unique_ptr<Work> work);
-  void await_device(Work& work, std::optional<DevicePool::Claim>& claim);
-  void run(Work& work);
   void close(db::Job record, const std::optional<Error>& error, Job& job);
 
   Farm& farm_;

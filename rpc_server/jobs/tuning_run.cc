@@ -41,6 +41,8 @@ void describe(const tuner::Progress& progress, v1::JobStatus& status) {
   }
 }
 
+std::optional<double> known(double cost) { return cost > 0 ? std::optional(cost) : std::nullopt; }
+
 class TuningRun : tuner::Measurer {
  public:
   TuningRun(Farm& farm, Workers& workers, DevicePool::Claim& claim, const db::Job& record,
@@ -52,7 +54,7 @@ class TuningRun : tuner::Measurer {
         request_(request),
         job_(job),
         stop_(job.stopper().get_token()),
-        start_(tuner::steady_seconds() - record.spent_seconds),
+        start_(steady_seconds() - record.spent_seconds),
         info_{record.name, record.model_hash, record.setting.device},
         scratch_(farm.store.scratch()) {}
 
@@ -63,12 +65,16 @@ class TuningRun : tuner::Measurer {
     workers_.write_library({}, info_, default_library(), true);
     const tuner::Outcome outcome = search(kReserveInBuilds * (clock() - before) + kReserveSeconds);
     if (outcome.ending == tuner::Ending::stopped) throw interruption();
+    const std::vector<tuner::TaskProgress>& tasks = outcome.progress.tasks;
+    if (!tasks.empty() && std::ranges::none_of(tasks, &std::string::empty, &tuner::TaskProgress::refusal))
+      throw failure("no task can be measured, though `hone build` gives the defaults. " + tasks[0].key +
+                    ": " + tasks[0].refusal);
     ship(outcome);
   }
 
  private:
   // It stands still while the job waits for a device.
-  double clock() const { return tuner::steady_seconds() - start_ - claim_.waited_seconds(); }
+  double clock() const { return steady_seconds() - start_ - claim_.waited_seconds(); }
   fs::path default_library() const { return scratch_.path() / "default.so"; }
 
   void update(const std::function<void(v1::JobStatus&)>& change) {
@@ -96,6 +102,7 @@ class TuningRun : tuner::Measurer {
                            .on_progress = [this](const tuner::Progress& progress) { publish(progress); },
                            .model = farm_.cost_models.of(record_.setting)};
     if (request_.seconds() > 0) options.seconds = request_.seconds() - clock();
+    options.longest_seconds -= record_.spent_seconds;
     if (request_.trials() > 0) options.trials = std::max<int64_t>(request_.trials() - record_.trials, 0);
     return tuner::tune(workers_.tasks(), workers_, *this, history_, options);
   }
@@ -109,7 +116,7 @@ class TuningRun : tuner::Measurer {
 
   // Each task's first batch is alone, so none is built twice.
   std::string workload_of(const std::string& task_key) {
-    std::unique_lock lock(workloads_mutex_);
+    std::unique_lock lock(mutex_);
     if (const auto known = workloads_.find(task_key); known != workloads_.end()) return known->second;
     lock.unlock();
     std::string workload = workers_.build_workload(task_key);
@@ -130,7 +137,16 @@ class TuningRun : tuner::Measurer {
     Order order{.least_flop = static_cast<double>(task.least_flop)};
     order.measure.set_run_off(effort == Effort::run_off);
     order.measure.mutable_candidates()->Add(objects.begin(), objects.end());
+    std::unique_lock lock(mutex_);
+    const size_t first = std::hash<std::string>()(objects[0]);
+    order.first_has_passed = passed_.contains(first);
+    lock.unlock();
     tuner::Measured measured = send(std::move(order), task.key);
+    lock.lock();
+    for (size_t i = 0; i < measured.verdicts.size(); ++i) {
+      if (measured.verdicts[i].status == TrialStatus::ok)
+        passed_.insert(std::hash<std::string>()(objects[i]));
+    }
     if (!measured.refusal.empty()) note(task.key + " cannot be tuned: " + measured.refusal);
     return measured;
   }
@@ -204,7 +220,8 @@ class TuningRun : tuner::Measurer {
     }
     set_activity("done");
     farm_.store.keep_library(record_.id, library);
-    farm_.log.finish_job(record_.id, kernels, plain.cost, keeps_tuned && changed ? tuned.cost : plain.cost);
+    farm_.log.finish_job(record_.id, kernels, known(plain.cost),
+                         known(keeps_tuned && changed ? tuned.cost : plain.cost));
   }
 
   Farm& farm_;
@@ -218,8 +235,9 @@ class TuningRun : tuner::Measurer {
   double logged_seconds_ = 0;
   LibraryInfo info_;
   TemporaryFolder scratch_;
-  std::mutex workloads_mutex_;
+  std::mutex mutex_;
   std::map<std::string, std::string> workloads_;
+  std::set<size_t> passed_;  // Hashes of code.
   LoggedHistory history_{farm_, record_};
 };
 

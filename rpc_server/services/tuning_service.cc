@@ -24,14 +24,14 @@ using grpc::Status;
 constexpr db::QueryLimits kQueryLimits{.rows = 100'000, .seconds = 30, .bytes = kMaxMessageBytes / 2};
 constexpr double kSecondsBetweenStatuses = 0.05;
 
-// Stops when the caller has left, or the server is stopping.
+// Stops when the caller has left or lost its token, or the server is stopping.
 class CallStop {
  public:
-  CallStop(const ServerContext& context, const std::stop_token& server)
+  CallStop(const ServerContext& context, const Gate& gate, const std::stop_token& server)
       : with_server_(server, [this] { source_.request_stop(); }),
-        watcher_([this, &context](const std::stop_token& ended) {
+        watcher_([this, &context, &gate](const std::stop_token& ended) {
           while (sleep_for(0.1, ended)) {
-            if (context.IsCancelled()) source_.request_stop();
+            if (context.IsCancelled() || !gate.recheck(context).ok()) source_.request_stop();
           }
         }) {}
 
@@ -68,14 +68,15 @@ class TuningService : public v1::Tuning::Service {
       }
       reply->mutable_version()->set_protocol(kClientProtocol);
       reply->mutable_version()->set_hone_version(version());
-      reply->set_max_upload_bytes(farm_.limits.upload_bytes);
+      reply->set_max_upload_bytes(std::min(farm_.limits.upload_bytes, farm_.limits.store_bytes));
     });
   }
 
-  Status Upload(ServerContext* /*context*/, grpc::ServerReader<v1::FileChunk>* chunks,
+  Status Upload(ServerContext* context, grpc::ServerReader<v1::FileChunk>* chunks,
                 v1::Empty* /*reply*/) override {
-    return answer(
-        [&] { farm_.store.keep_upload([&](v1::FileChunk& chunk) { return chunks->Read(&chunk); }); });
+    return answer([&] {
+      farm_.store.keep_upload([&](v1::FileChunk& chunk) { return read(*context, *chunks, chunk); });
+    });
   }
 
   Status FindMissing(ServerContext* /*context*/, const v1::Hashes* request, v1::Hashes* reply) override {
@@ -90,7 +91,7 @@ class TuningService : public v1::Tuning::Service {
     return answer([&] {
       v1::JobRequest job = *request;
       job.set_user(gate_.caller_of(*context).value_or(job.user().empty() ? "anonymous" : job.user()));
-      reply->set_id(jobs_.submit(job, CallStop(*context, farm_.stopping.get_token()).token()));
+      reply->set_id(jobs_.submit(job, CallStop(*context, gate_, farm_.stopping.get_token()).token()));
     });
   }
 
@@ -153,8 +154,8 @@ class TuningService : public v1::Tuning::Service {
     return answer([&] {
       const TemporaryFolder folder = farm_.store.scratch();
       v1::BuildReply reply;
-      *reply.mutable_summary() = build_from_log(farm_, *request, folder.path(),
-                                                CallStop(*context, farm_.stopping.get_token()).token());
+      *reply.mutable_summary() = build_from_log(
+          farm_, *request, folder.path(), CallStop(*context, gate_, farm_.stopping.get_token()).token());
       replies->Write(reply);
       send_folder(folder.path(), [&](const v1::FileChunk& chunk) {
         *reply.mutable_chunk() = chunk;
@@ -166,7 +167,7 @@ class TuningService : public v1::Tuning::Service {
   Status Bench(ServerContext* context, const v1::BuildRequest* request, v1::BenchReply* reply) override {
     return answer([&] {
       *reply = bench_from_log(farm_, *request, gate_.caller_of(*context).value_or(""),
-                              CallStop(*context, farm_.stopping.get_token()).token());
+                              CallStop(*context, gate_, farm_.stopping.get_token()).token());
     });
   }
 
@@ -206,7 +207,7 @@ class TuningService : public v1::Tuning::Service {
     return answer([&] {
       int64_t size = 0;
       const TemporaryFolder folder = farm_.store.receive([&](v1::FileChunk& chunk) {
-        if (!chunks->Read(&chunk)) return false;
+        if (!read(*context, *chunks, chunk)) return false;
         chunk.set_name("log.jsonl");
         size = std::max(size, chunk.size());
         return true;
@@ -229,6 +230,14 @@ class TuningService : public v1::Tuning::Service {
   }
 
  private:
+  // Throws once the caller's token is revoked.
+  bool read(const ServerContext& context, grpc::ServerReader<v1::FileChunk>& chunks,
+            v1::FileChunk& chunk) const {
+    const bool has_more = chunks.Read(&chunk);
+    gate_.caller_of(context);
+    return has_more;
+  }
+
   v1::JobStatus status_of_job(const std::string& id) {
     if (const std::shared_ptr<Job> job = jobs_.find(id)) return job->status();
     v1::JobStatus status;

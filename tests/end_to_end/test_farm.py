@@ -112,7 +112,11 @@ def test_a_job_and_its_watcher_outlive_a_restart(start):
 def test_a_hang_up_leaves_the_job_and_ctrl_c_cancels_it(start):
     farm = Farm(start, *NO_COMPILING)
     farm.simulate("box", "--order-time", "200ms")
-    for sent, state in [(signal.SIGHUP, "running"), (signal.SIGINT, "cancelled")]:
+    for sent, state in [
+        (signal.SIGHUP, "running"),
+        (signal.SIGTERM, "running"),
+        (signal.SIGINT, "cancelled"),
+    ]:
         client = start("hone", "tune", save_classifier(), "--time", "1h", *farm.flags)
         job = client.stderr.readline().split()[1]
         wait_for(lambda job=job: farm.job(job)["trials"] > 0)

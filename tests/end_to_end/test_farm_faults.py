@@ -1,5 +1,6 @@
 """A farm whose devices, compiler or disk go wrong."""
 
+import os
 import subprocess
 from pathlib import Path
 
@@ -28,6 +29,17 @@ def test_a_bad_agent_harms_no_job_and_is_quarantined(start, flaw, words):
     ]
     assert farm.device("bad")["state"] == "quarantined"
     assert words in farm.device("bad")["reason"]
+
+
+def test_a_keys_threads_do_not_fall_when_a_smaller_agent_joins(farm):
+    farm.add_agent("whole")
+    hone("tune", save_classifier(), "--trials", 8, *farm.flags)
+    os.sched_setaffinity(0, [min(cores := os.sched_getaffinity(0))])
+    try:
+        farm.add_agent("one-core")
+    finally:
+        os.sched_setaffinity(0, cores)
+    assert hone("build", "model.onnx", "--strict", "-o", "out", *farm.flags)["job"]
 
 
 def test_a_quarantine_ends_with_a_self_test(start):

@@ -32,6 +32,7 @@ TEST(Admission, APileOfJobsShutsOutNeitherAnotherUserNorAnUrgentJob) {
   const Ticket other(admission, "b", 0);
   const Ticket others_second(admission, "b", 0);
   const Ticket urgent(admission, "a", 1);
+  EXPECT_TRUE(Ticket(admission, "a", 0, "another key").is_admitted());
   EXPECT_FALSE(piled.is_admitted());
   EXPECT_TRUE(other.is_admitted());
   EXPECT_FALSE(others_second.is_admitted());

@@ -193,6 +193,20 @@ TEST_F(Delivery, AFailureThatTwoDevicesSeeStands) {
   EXPECT_EQ(pool.lease_counts().answered, 2);
 }
 
+TEST_F(Delivery, SeveralSickDevicesDoNotSpeakForASoundOne) {
+  for (int i = 0; i < 3; ++i) {
+    connect("full", [](auto& /*order*/, auto& answer) { return answer.set_fault("no disk"), true; });
+    connect("small", [](auto& /*order*/, auto& answer) { return answer.set_refusal("no memory"), true; });
+  }
+  connect("sound", behaves);
+  EXPECT_EQ(measure().agent, "sound");
+}
+
+TEST_F(Delivery, AFaultOfEveryDeviceFailsTheJob) {
+  connect("full", [](auto& /*order*/, auto& answer) { return answer.set_fault("no disk"), true; });
+  EXPECT_THAT([&] { measure(); }, throws(Fault::failure, "full: no disk"));
+}
+
 TEST_F(Delivery, ACandidateThatKillsDevicesIsFoundAndTheOthersAreMeasured) {
   const Conduct vulnerable = [](const v1::Measure& order, v1::Measured& /*answer*/) {
     return std::ranges::count(order.candidates(), "killer") == 0;

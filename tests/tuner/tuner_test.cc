@@ -139,13 +139,14 @@ TEST(Tuner, JobsThatShareAModelTeachEachOther) {
   EXPECT_LE(Machine().run({task_named("b", 1)}, {.trials = 17, .model = model}).progress.estimated_cost, 105);
 }
 
-TEST(CostModel, ForgetsAllButTheNewestTrials) {
+TEST(CostModel, KeepsOnlyTheNewestTrialsWithFiniteFeatures) {
   const TaskSummary task = task_named("a", 1);
   const std::vector schedules{task.default_schedule, kBest};
   CostModel model;
   for (int64_t i = 0; i < 2 * kMostExamples; ++i) model.learn({"conv", {}, kBest, 1.5});
   for (int64_t i = 0; i < 2 * kMostExamples; ++i)
     model.learn({"conv", {}, schedules[i % 2], i % 2 ? 0.9 : 1});
+  model.learn({"conv", {{"rows", 1e300}}, kBest, 1});
   EXPECT_FALSE(model.knows("conv"));
   model.train(false);
   EXPECT_THAT(model.predict(task, schedules),
