@@ -50,7 +50,8 @@ tuner::Measured insist(DevicePool::Claim& claim, const Order& order, const std::
   std::set<std::string> accusers;
   size_t opinions = 0;
   const auto all_agree = [&] {
-    return ++opinions >= kMostOpinions || (opinions > 1 && !claim.has_others(tried));
+    ++opinions;
+    return opinions >= kMostOpinions || (opinions > 1 && !claim.has_others(tried));
   };
   const auto blame_accusers = [&](const char* fault) {
     for (const std::string& accuser : accusers) pool.blame(accuser, fault);
