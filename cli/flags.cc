@@ -40,7 +40,7 @@ void ModelFlags::add_to(Command& command, const Argument& place) {
   command.add({"--target", "T", "host, x86-64-v3 or x86-64-v4 (default: the device's)"}, target);
   command.add({"--threads", "N", "Threads to tune for (default: the device's usable cores)"}, threads, 1,
               kMaxThreads);
-  command.add({"--precision", "P", "For float operators (default: fp32)"}, options.precision);
+  command.add({"--precision", "P", "For float operators: fp32 (the default) or bf16"}, options.precision);
   command.add_flag("--no-winograd", "Sum convolutions plainly, so that a NaN spreads only to its windows",
                    options.no_winograd);
 }

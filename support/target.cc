@@ -63,6 +63,7 @@ void add_feature(Target& target, const std::string& feature) {
     throw bad_input("the target " + target.cpu + " has no feature '" + feature + "'; it takes " +
                     (wide ? "bf16 and vnni" : "vnni"));
   }
+  (feature == "vnni" ? target.has_byte_dot : target.has_bf16_dot) = true;
   if (std::ranges::find(target.features, feature) == target.features.end())
     target.features.push_back(feature);
 }
@@ -83,6 +84,14 @@ Target parse_target(std::string_view name) {
   std::ranges::sort(target.features);
   for (const std::string& feature : target.features) target.name += "+" + feature;
   return target;
+}
+
+int64_t cpu_features_of(const Target& target) {
+  const bool wide = target.cpu == "x86-64-v4";
+  int64_t needed = wide ? HONE_CPU_X86_64_V4 : HONE_CPU_X86_64_V3;
+  for (const std::string& feature : target.features)
+    needed |= feature == "bf16" ? HONE_CPU_AVX512_BF16 : wide ? HONE_CPU_AVX512_VNNI : HONE_CPU_AVX_VNNI;
+  return needed;
 }
 
 bool runs_on(const Target& wanted, const Target& available) {

@@ -20,6 +20,8 @@ struct Target {
   int vector_bytes = 0;
   int vector_registers = 0;
   bool has_mask_registers = false;
+  bool has_byte_dot = false;  // Instructions for Word::bytes, and for Word::bfloats.
+  bool has_bf16_dot = false;
   int64_t cache_line_bytes = 0;
   int64_t l1_bytes = 0;  // What every such core can be expected to have.
   int64_t l2_bytes = 0;
@@ -30,6 +32,9 @@ Target parse_target(std::string_view name);
 
 // Whether code for `wanted` runs on a processor that is `available`.
 bool runs_on(const Target& wanted, const Target& available);
+
+// The set of HoneCpuFeature that its code may use.
+int64_t cpu_features_of(const Target& target);
 
 inline constexpr int64_t kMaxThreads = 4096;
 

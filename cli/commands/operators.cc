@@ -10,7 +10,7 @@ void add_operators(Command& program) {
       program.add_command("operators", "List the ONNX operators that hone imports", "hone operators");
   command.add_json_flag(*json);
   command.on_run([json] {
-    const std::vector<std::string> names = supported_operators();
+    const std::vector<std::string> names = supported_operators(false);
     if (*json) return print_json(to_json(std::vector<Cell>(names.begin(), names.end())));
     for (const std::string& name : names) print_line(name);
   });

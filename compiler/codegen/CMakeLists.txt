@@ -17,7 +17,7 @@ add_custom_command(OUTPUT runtime.bc
   DEPENDS ${parts})
 
 hone_library(codegen
-  SOURCES compile_unit.cc link.cc translate_expr.cc translate_function.cc unit.cc
+  SOURCES compile_unit.cc instructions.cc link.cc translate_expr.cc translate_function.cc unit.cc
   PUBLIC hone_loop
   PRIVATE lldELF lldCommon LLVM)
 target_include_directories(hone_codegen SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "compiler/codegen/instructions.h"
 #include "support/error.h"
 
 namespace hone::codegen {
@@ -92,6 +93,13 @@ Value* ExprTranslator::translate(const Expr& expr) {
     case Op::broadcast: return ir_.CreateVectorSplat(expr->type.lanes, arg(0));
     case Op::shuffle: return shuffle(expr);
     case Op::lookup: return lookup(expr);
+    case Op::table: return emit_table(ir_, expr->numbers, arg(0));
+    case Op::dot: {
+      Value* total = arg(0);
+      Value* left = arg(1);
+      Value* native = emit_dot(ir_, target_, static_cast<Word>(expr->integer), total, left, arg(2));
+      return native != nullptr ? native : value(written_out(expr));
+    }
     default: return is_float(expr->type.dtype) ? float_operation(expr) : integer_operation(expr);
   }
 }
@@ -180,6 +188,7 @@ Value* ExprTranslator::integer_operation(const Expr& expr) {
     case Op::add: return ir_.CreateAdd(a, b);
     case Op::sub: return ir_.CreateSub(a, b);
     case Op::mul: return ir_.CreateMul(a, b);
+    case Op::multiply_high: return emit_multiply_high(ir_, a, b);
     case Op::min: return ir_.CreateBinaryIntrinsic(is_signed ? intrinsic::smin : intrinsic::umin, a, b);
     case Op::max: return ir_.CreateBinaryIntrinsic(is_signed ? intrinsic::smax : intrinsic::umax, a, b);
     case Op::neg: return ir_.CreateNeg(a);

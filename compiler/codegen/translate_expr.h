@@ -14,7 +14,7 @@ namespace hone::codegen {
 class ExprTranslator {
  public:
   ExprTranslator(llvm::IRBuilder<>& ir, llvm::Value* dims, const Target& target)
-      : ir_(ir), dims_(dims), has_avx512_(target.cpu == "x86-64-v4") {}
+      : ir_(ir), dims_(dims), target_(target), has_avx512_(target.cpu == "x86-64-v4") {}
 
   llvm::Type* type_of(Type type) const;
 
@@ -54,6 +54,7 @@ class ExprTranslator {
 
   llvm::IRBuilder<>& ir_;
   llvm::Value* dims_;
+  const Target& target_;
   bool has_avx512_;
   std::unordered_map<std::string, Binding> bindings_;
   std::unordered_map<Expr, llvm::Value*, ExprHash> values_;

@@ -3,6 +3,7 @@
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/Module.h>
 
+#include "compiler/codegen/instructions.h"
 #include "compiler/codegen/translate_expr.h"
 #include "runtime/kernel_abi.h"
 
@@ -168,6 +169,7 @@ llvm::Function* translate_function(const loop::Function& function, const std::st
   auto* result = llvm::Function::Create(signature, llvm::GlobalValue::ExternalLinkage, name, module);
   const std::string width = std::to_string(8 * target.vector_bytes);
   result->addFnAttr("target-cpu", target.cpu);
+  if (!target.features.empty()) result->addFnAttr("target-features", llvm_features(target));
   result->addFnAttr("prefer-vector-width", width);
   result->addFnAttr("min-legal-vector-width", width);
   result->addFnAttr("no-builtins");

@@ -119,6 +119,20 @@ Expr bitcast(DType dtype, const Expr& value) {
   return make_expr({.op = Op::bitcast, .type = {dtype, value->type.lanes}, .args = {value}});
 }
 
+Expr table(std::vector<int64_t> entries, const Expr& index) {
+  ensure(index->type.dtype == DType::uint8 && entries.size() == 256, "a table has an entry for each byte");
+  return make_expr({.op = Op::table,
+                    .type = {DType::int32, index->type.lanes},
+                    .args = {index},
+                    .numbers = std::move(entries)});
+}
+
+Expr bfloat16_bits(const Expr& value) {
+  const Expr bits = bitcast(DType::uint32, value);
+  const Expr odd = apply(Op::bit_and, {apply(Op::shift_right, {bits, 16}), 1});
+  return select(equal(value, value), apply(Op::shift_right, {bits + odd + 0x7fff, 16}), 0x7fc0);
+}
+
 Expr element(int64_t tensor, DType dtype, const std::vector<Expr>& indices) {
   return element_if(boolean(true), tensor, dtype, indices, 0);
 }
@@ -169,6 +183,19 @@ Expr shuffle(const Expr& a, const Expr& b, std::vector<int64_t> lanes) {
   ensure(a->type == b->type && a->type.lanes > 1, "a shuffle takes two vectors of one type");
   const Type type{a->type.dtype, static_cast<int>(lanes.size())};
   return make_expr({.op = Op::shuffle, .type = type, .args = {a, b}, .numbers = std::move(lanes)});
+}
+
+Expr reinterpret(DType dtype, const Expr& vector) {
+  const int64_t lanes = vector->type.lanes * size_of(vector->type.dtype) / size_of(dtype);
+  return make_expr({.op = Op::bitcast, .type = {dtype, static_cast<int>(lanes)}, .args = {vector}});
+}
+
+Expr dot(Word word, const Expr& total, const Expr& left, const Expr& right) {
+  const int lanes = total->type.lanes;
+  return make_expr({.op = Op::dot,
+                    .type = total->type,
+                    .args = {total, broadcast(left, lanes), broadcast(right, lanes)},
+                    .integer = static_cast<int64_t>(word)});
 }
 
 Expr lookup(const std::vector<float>& table, const Expr& index) {

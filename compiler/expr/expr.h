@@ -44,11 +44,12 @@ enum class Op : uint8_t {
   add,
   sub,
   mul,
-  div,        // Integers round toward zero.
-  floor_div,  // Integers only, by a divisor that is positive or zero.
-  min,        // args[0] if either is NaN.
-  max,        // args[0] if either is NaN.
-  fma,        // args[0] * args[1] + args[2], rounded once.
+  div,            // Integers round toward zero.
+  floor_div,      // Integers only, by a divisor that is positive or zero.
+  min,            // args[0] if either is NaN.
+  max,            // args[0] if either is NaN.
+  fma,            // args[0] * args[1] + args[2], rounded once.
+  multiply_high,  // Of int32: the product's upper 32 bits.
   neg,
   abs,
   sqrt,
@@ -78,6 +79,7 @@ enum class Op : uint8_t {
   select,       // args[0] ? args[1] : args[2]. Both sides are computed.
   cast,         // Floats go to integers toward zero and saturate, NaN to 0. To boolean it means "not zero".
   bitcast,      // Between types of one size.
+  table,        // The int32 `numbers[args[0]]`, for a uint8.
 
   // In operators' definitions only.
   element,  // args[0] ? tensor number `integer` at indices args[2...] : args[1]. Reads only if args[0] holds.
@@ -89,7 +91,15 @@ enum class Op : uint8_t {
   broadcast,  // The scalar args[0] in every lane.
   lane_list,  // The constant integer vector `numbers`.
   shuffle,    // Lanes `numbers` of args[0] and args[1] laid end to end. One number gives a scalar.
+  dot,        // args[0] plus the products of what each int32 of args[1] and args[2] holds: a Word.
   lookup,     // Entry args[0] of a table whose bits are `numbers`, modulo its length.
+};
+
+// What 32 bits of a dot product's operands hold, the first element lowest.
+enum class Word : uint8_t {
+  bytes,    // Four uint8 on the left, and four int8 on the right.
+  halves,   // Two int16.
+  bfloats,  // Two bfloat16, which are summed as float32.
 };
 
 struct ExprNode;
@@ -173,6 +183,9 @@ Expr fma(const Expr& a, const Expr& b, const Expr& c);
 Expr select(const Expr& condition, const Expr& then, const Expr& otherwise);
 Expr cast(DType dtype, const Expr& value);
 Expr bitcast(DType dtype, const Expr& value);
+Expr table(std::vector<int64_t> entries, const Expr& index);
+// The upper half of a float32's bits, rounded to the nearest, as a uint32.
+Expr bfloat16_bits(const Expr& value);
 
 Expr element(int64_t tensor, DType dtype, const std::vector<Expr>& indices);
 Expr element_if(const Expr& valid, int64_t tensor, DType dtype, const std::vector<Expr>& indices,
@@ -188,6 +201,9 @@ Expr load(Type type, const Expr& address, bool invariant, const Expr& mask = {},
 Expr broadcast(const Expr& value, int lanes);
 Expr lane_list(DType dtype, std::vector<int64_t> values);
 Expr shuffle(const Expr& a, const Expr& b, std::vector<int64_t> lanes);
+// The same bits, in another number of lanes.
+Expr reinterpret(DType dtype, const Expr& vector);
+Expr dot(Word word, const Expr& total, const Expr& left, const Expr& right);
 // The index is int32, and the table has an entry for each of its lanes.
 Expr lookup(const std::vector<float>& table, const Expr& index);
 

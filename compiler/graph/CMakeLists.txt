@@ -11,6 +11,7 @@ hone_library(graph
     functions.cc
     graph.cc
     operators.cc
+    quantized.cc
     shapes.cc
   PUBLIC hone_expr hone_support
   PRIVATE fmt::fmt)

@@ -32,9 +32,7 @@ Matrices matrices_of(const TensorType& type, bool transposed) {
 
 void add_stages(const MatMul& op, Definition& definition) {
   const Inputs& inputs = definition.inputs;
-  check_input_count(inputs, 2);
-  check_same_dtype(inputs);
-  if (inputs[0].dtype == DType::boolean) throw bad_input("it takes numbers, not bool");
+  check_factors(inputs, op.arithmetic);
   const Matrices a = matrices_of(inputs[0], op.transpose_a);
   const Matrices b = matrices_of(inputs[1], op.transpose_b);
   if (a.columns != b.rows) {
@@ -47,8 +45,8 @@ void add_stages(const MatMul& op, Definition& definition) {
   shape.push_back(b.columns);
   definition.add(reduce_stage(shape, Reduction::sum, {a.columns}, [&](const Indices& i, const Indices& r) {
     const Indices batch(i.begin(), i.end() - 2);
-    return definition.at(0, a.indices(batch, i[i.size() - 2], r[0])) *
-           definition.at(1, b.indices(batch, r[0], i.back()));
+    return multiply(definition.at(0, a.indices(batch, i[i.size() - 2], r[0])),
+                    definition.at(1, b.indices(batch, r[0], i.back())), op.arithmetic);
   }));
 }
 

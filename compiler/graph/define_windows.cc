@@ -78,13 +78,16 @@ Expr averaged_count(const Pool& op, const TensorType& data, const Indices& i) {
 
 }  // namespace
 
+bool is_padded(const Window& window) {
+  const std::vector<int64_t> zeros(window.strides.size());
+  return window.pads_before != zeros || window.pads_after != zeros;
+}
+
 void add_stages(const Conv& op, Definition& definition) {
   const Inputs& inputs = definition.inputs;
-  check_input_count(inputs, 2);
-  check_same_dtype(inputs);
+  check_factors(inputs, op.arithmetic);
   const TensorType& data = inputs[0];
   const Shape& weights = inputs[1].shape;
-  if (data.dtype == DType::boolean) throw bad_input("it takes numbers, not bool");
   if (weights.size() < 3 || weights.size() != data.shape.size() || op.groups < 1 ||
       op.groups > kMaxWindowNumber || weights[1] * op.groups != data.shape[1] ||
       !(weights[0] % op.groups).is(0)) {
@@ -98,9 +101,9 @@ void add_stages(const Conv& op, Definition& definition) {
     const Expr group = op.groups == 1 ? Expr(0) : i[1] / (weights[0] / op.groups);
     Indices weight = r;
     weight.insert(weight.begin(), i[1]);
-    return window_element(data, op.window, i, group * weights[1] + r[0], Indices(r.begin() + 1, r.end()),
-                          integer(0, {data.dtype})) *
-           definition.at(1, weight);
+    const Expr tap = window_element(data, op.window, i, group * weights[1] + r[0],
+                                    Indices(r.begin() + 1, r.end()), integer(op.padding, {data.dtype}));
+    return multiply(tap, definition.at(1, weight), op.arithmetic);
   }));
 }
 
@@ -112,10 +115,11 @@ void add_stages(const Pool& op, Definition& definition) {
   check_numbers("kernel extents", op.kernel, op.kernel.size(), 1);
   const Shape kernel = shape_of(op.kernel);
   const Shape shape = slid_shape(data, kernel, op.window, op.ceil_mode);
-  const Reduction reduction = average ? Reduction::sum : Reduction::max;
+  const Reduction reduction = op.kind == PoolKind::max ? Reduction::max : Reduction::sum;
   const int64_t total =
       definition.add(reduce_stage(shape, reduction, kernel, [&](const Indices& i, const Indices& r) {
-        return window_element(data, op.window, i, i[1], r, identity_of(reduction, {data.dtype}));
+        const Expr tap = window_element(data, op.window, i, i[1], r, identity_of(reduction, {data.dtype}));
+        return op.kind == PoolKind::sum ? cast(DType::int32, tap) : tap;
       }));
   if (!average) return;
   definition.add(map_stage(shape, [&](const Indices& i) {

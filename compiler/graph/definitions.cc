@@ -32,6 +32,21 @@ void check_axis(int64_t axis, const TensorType& input) {
   }
 }
 
+void check_factors(const Inputs& inputs, Arithmetic arithmetic) {
+  check_input_count(inputs, 2);
+  if (arithmetic != Arithmetic::widened) check_same_dtype(inputs);
+  if (inputs[0].dtype == DType::boolean) throw bad_input("it takes numbers, not bool");
+}
+
+Expr multiply(const Expr& a, const Expr& b, Arithmetic arithmetic) {
+  if (arithmetic == Arithmetic::plain) return a * b;
+  if (arithmetic == Arithmetic::widened) return cast(DType::int32, a) * cast(DType::int32, b);
+  const auto rounded = [](const Expr& x) {
+    return bitcast(DType::float32, apply(Op::shift_left, {bfloat16_bits(x), 16}));
+  };
+  return rounded(a) * rounded(b);
+}
+
 Expr divide_by_count(const Expr& total, const Expr& count) {
   return apply(Op::div, {total, cast(total->type.dtype, count)});
 }

@@ -35,6 +35,9 @@ void check_same_dtype(const Inputs& inputs);
 void check_float(const TensorType& input);
 void check_axis(int64_t axis, const TensorType& input);
 
+void check_factors(const Inputs& inputs, Arithmetic arithmetic);
+Expr multiply(const Expr& a, const Expr& b, Arithmetic arithmetic);
+
 // `total` divided by a count, which is an int64 expression.
 Expr divide_by_count(const Expr& total, const Expr& count);
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "compiler/graph/operators.h"
+#include "compiler/graph/quantized.h"
 
 namespace hone {
 
@@ -27,6 +28,7 @@ struct Node {
 struct Port {
   std::string name;
   NodeId node = 0;
+  std::optional<Quantization> quantization;
 };
 
 struct Graph {

@@ -21,6 +21,12 @@ std::string attributes_of(const op::Window& window) {
                      list(window.pads_before), list(window.pads_after));
 }
 
+const char* suffix_of(op::Arithmetic arithmetic) {
+  return arithmetic == op::Arithmetic::plain     ? ""
+         : arithmetic == op::Arithmetic::widened ? " widened"
+                                                 : " bfloat16";
+}
+
 Description describe(const op::Input& /*op*/) { return {"input"}; }
 Description describe(const op::Constant& /*op*/) { return {"constant"}; }
 Description describe(const op::Reshape& /*op*/) { return {"reshape"}; }
@@ -45,16 +51,20 @@ Description describe(const op::Elementwise& op) {
 }
 
 Description describe(const op::MatMul& op) {
-  return {"matmul", {op.transpose_a ? 'T' : 'N', op.transpose_b ? 'T' : 'N'}};
+  return {"matmul",
+          std::string{op.transpose_a ? 'T' : 'N', op.transpose_b ? 'T' : 'N'} + suffix_of(op.arithmetic)};
 }
 
 Description describe(const op::Conv& op) {
-  return {"conv", fmt::format("{} groups={}", attributes_of(op.window), op.groups)};
+  return {"conv",
+          fmt::format("{} groups={}{}{}", attributes_of(op.window), op.groups, suffix_of(op.arithmetic),
+                      op.padding == 0 ? "" : fmt::format(" padding={}", op.padding))};
 }
 
 Description describe(const op::Pool& op) {
-  return {"pool", fmt::format("{} kernel={} {}{}{}", op.kind == op::PoolKind::max ? "max" : "average",
-                              list(op.kernel), attributes_of(op.window), op.ceil_mode ? " ceil_mode" : "",
+  constexpr std::array kKinds = {"max", "average", "sum"};
+  return {"pool", fmt::format("{} kernel={} {}{}{}", kKinds.at(static_cast<size_t>(op.kind)), list(op.kernel),
+                              attributes_of(op.window), op.ceil_mode ? " ceil_mode" : "",
                               op.count_include_pad ? " count_include_pad" : "")};
 }
 
@@ -96,6 +106,12 @@ bool op::Constant::operator==(const Constant& other) const {
   if (value.dtype() != other.value.dtype() || value.shape() != other.value.shape()) return false;
   return value.size() == 0 ||
          std::memcmp(value.bytes().data(), other.value.bytes().data(), value.bytes().size()) == 0;
+}
+
+op::Arithmetic arithmetic_of(const Operator& op) {
+  if (const auto* matmul = std::get_if<op::MatMul>(&op)) return matmul->arithmetic;
+  const auto* conv = std::get_if<op::Conv>(&op);
+  return conv != nullptr ? conv->arithmetic : op::Arithmetic::plain;
 }
 
 std::string kind_of(const Operator& op) { return std::string(description_of(op).kind); }

@@ -30,10 +30,18 @@ struct Elementwise {
   bool operator==(const Elementwise&) const = default;
 };
 
+// How a matmul or a convolution multiplies.
+enum class Arithmetic : uint8_t {
+  plain,
+  widened,   // Integers of 8 or 16 bits, in int32.
+  bfloat16,  // Float32 that is first rounded to bfloat16.
+};
+
 // Two inputs of rank 2 or more, whose leading axes broadcast. A flag swaps that input's last two axes.
 struct MatMul {
   bool transpose_a = false;
   bool transpose_b = false;
+  Arithmetic arithmetic = Arithmetic::plain;
 
   bool operator==(const MatMul&) const = default;
 };
@@ -48,11 +56,15 @@ struct Window {
   bool operator==(const Window&) const = default;
 };
 
-// Data [batch, channels, spatial...] and weights [outputs, channels / groups, kernel...], padded with zeros.
+bool is_padded(const Window& window);
+
+// Data [batch, channels, spatial...] and weights [outputs, channels / groups, kernel...].
 // A bias is an Elementwise after it.
 struct Conv {
   Window window;
   int64_t groups = 1;
+  Arithmetic arithmetic = Arithmetic::plain;
+  int64_t padding = 0;  // The data's value outside it.
 
   bool operator==(const Conv&) const = default;
 };
@@ -134,7 +146,7 @@ struct Scatter {
   bool operator==(const Scatter&) const = default;
 };
 
-enum class PoolKind : uint8_t { max, average };
+enum class PoolKind : uint8_t { max, average, sum };  // A sum is of 8-bit integers, in int32.
 
 // Over the spatial axes of [batch, channels, spatial...]. Padding never wins a maximum.
 struct Pool {
@@ -187,6 +199,9 @@ using Operator =
     std::variant<op::Input, op::Constant, op::Elementwise, op::MatMul, op::Conv, op::Transpose, op::Reshape,
                  op::Slice, op::Broadcast, op::Concat, op::Pad, op::Gather, op::GatherElements, op::GatherND,
                  op::Scatter, op::Pool, op::Reduce, op::Softmax, op::LayerNorm, op::Compute>;
+
+// Plain for any but a matmul or a convolution.
+op::Arithmetic arithmetic_of(const Operator& op);
 
 Expr argument(int64_t position, DType dtype);
 

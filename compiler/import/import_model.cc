@@ -3,6 +3,7 @@
 #include "compiler/import/onnx/import_graph.h"
 #include "compiler/import/onnx/model_file.h"
 #include "compiler/import/onnx/operator_table.h"
+#include "compiler/import/tflite/import_graph.h"
 #include "support/error.h"
 #include "support/files.h"
 #include "support/hash.h"
@@ -10,11 +11,14 @@
 namespace hone {
 namespace {
 
-template <typename Action>
-auto with_model(const std::filesystem::path& path, const Action& action) {
+template <typename Result>
+Result with_model(const std::filesystem::path& path,
+                  const std::function<Result(const onnx_import::Model&)>& of_onnx,
+                  const std::function<Result(const std::string&)>& of_tflite) {
   std::string bytes = onnx_import::read_model_bytes(path);
   try {
-    return action(onnx_import::parse_model(std::move(bytes), path));
+    return tflite_import::is_tflite(bytes) ? of_tflite(bytes)
+                                           : of_onnx(onnx_import::parse_model(std::move(bytes), path));
   } catch (const Error& error) {
     throw error.within(path.string());
   }
@@ -24,17 +28,23 @@ auto with_model(const std::filesystem::path& path, const Action& action) {
 
 Graph import_model(const std::filesystem::path& path, const ModelOptions& options) {
   canonical_json(options);  // Refuses bad options before the file is read.
-  return with_model(
-      path, [&](const onnx_import::Model& model) { return onnx_import::import_graph(model, options); });
+  return with_model<Graph>(
+      path, [&](const onnx_import::Model& model) { return onnx_import::import_graph(model, options); },
+      [&](const std::string& bytes) { return tflite_import::import_graph(bytes, options); });
 }
 
 std::vector<std::filesystem::path> external_files(const std::filesystem::path& path) {
-  return with_model(path, [](const onnx_import::Model& model) {
-    return std::vector<std::filesystem::path>(model.external_files.begin(), model.external_files.end());
-  });
+  using Paths = std::vector<std::filesystem::path>;
+  return with_model<Paths>(
+      path,
+      [](const onnx_import::Model& model) {
+        return Paths(model.external_files.begin(), model.external_files.end());
+      },
+      [](const std::string& /*bytes*/) { return Paths(); });
 }
 
-std::vector<std::string> supported_operators() {
+std::vector<std::string> supported_operators(bool of_tflite) {
+  if (of_tflite) return tflite_import::supported_operators();
   std::vector<std::string> names;
   for (const auto& entry : onnx_import::operator_table()) names.push_back(entry.first);
   return names;

@@ -15,8 +15,8 @@ Graph import_model(const std::filesystem::path& path, const ModelOptions& option
 // The files of external weights that the model needs, relative to its folder, sorted. Each exists inside it.
 std::vector<std::filesystem::path> external_files(const std::filesystem::path& path);
 
-// The ONNX operators that import, in order.
-std::vector<std::string> supported_operators();
+// The ONNX or the TFLite operators that import, in order.
+std::vector<std::string> supported_operators(bool of_tflite);
 
 // SHA-256, in hex, over the contents of the model and its external files.
 std::string hash_model(const std::filesystem::path& path);

@@ -100,11 +100,11 @@ std::map<std::string, DeclaredShape> parse_shapes(const std::vector<std::string>
 }
 
 std::string canonical_json(const ModelOptions& options) {
-  if (options.precision != "fp32") {
-    const bool known =
-        options.precision == "bf16" || options.precision == "tf32" || options.precision == "fp16";
-    throw bad_input(known ? "--precision " + options.precision + " is not supported for this target; use fp32"
-                          : "unknown precision '" + options.precision + "'; use fp32");
+  if (options.precision != "fp32" && options.precision != "bf16") {
+    const bool known = options.precision == "tf32" || options.precision == "fp16";
+    throw bad_input((known ? "--precision " + options.precision + " is not supported for this target"
+                           : "unknown precision '" + options.precision + "'") +
+                    "; use fp32 or bf16");
   }
   nlohmann::json json{{"dims", nlohmann::json::object()},
                       {"shapes", nlohmann::json::object()},

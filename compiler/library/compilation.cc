@@ -54,7 +54,12 @@ std::vector<TaskSummary> summarize(const Program& program, const Machine& machin
 }
 
 Program load_program(const std::filesystem::path& model, const ModelOptions& options, const Target& target) {
-  Program program = partition(optimize(import_model(model, options)), target);
+  const bool bf16 = options.precision == "bf16";
+  if (bf16 && !target.has_bf16_dot)
+    throw bad_input("--precision bf16 needs a target with bf16, such as x86-64-v4+bf16, and this is " +
+                    target.name);
+  Program program = partition(optimize(import_model(model, options), bf16), target);
+  program.precision = options.precision;
   if (options.no_winograd) std::ranges::transform(program.tasks, program.tasks.begin(), with_plain_sums);
   std::map<std::string, Size> named;
   for (const auto& [name, binding] : parse_dims(options.dims)) {

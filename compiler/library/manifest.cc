@@ -24,7 +24,12 @@ Json describe(const Program& program, const ProgramPort& port) {
   Json shape = Json::array();
   for (const Expr& extent : port.type.shape)
     shape.push_back(extent.as_integer() ? Json(extent->integer) : Json(name_of_extent(program, extent)));
-  return {{"name", port.name}, {"dtype", name_of(port.type.dtype)}, {"shape", shape}};
+  Json described{{"name", port.name}, {"dtype", name_of(port.type.dtype)}, {"shape", shape}};
+  if (port.quantization) {
+    described["scale"] = port.quantization->scale;
+    described["zero_point"] = port.quantization->zero_point;
+  }
+  return described;
 }
 
 }  // namespace
@@ -38,7 +43,7 @@ std::string make_manifest(const Program& program, const Machine& machine, const 
                 {"target", machine.target.name},
                 {"device", info.device.empty() ? Json() : Json(info.device)},
                 {"threads", machine.threads},
-                {"precision", "fp32"}};
+                {"precision", program.precision}};
   for (const char* list : {"inputs", "outputs", "dims", "kernels", "steps"}) manifest[list] = Json::array();
   for (const ProgramPort& input : program.inputs) {
     manifest["inputs"].push_back(describe(program, input));

@@ -112,13 +112,12 @@ codegen::Unit make_model_unit(const Program& program, const Machine& machine, co
     dims.insert(dims.end(), {dim->range.min, dim->range.max, step_of(program, dim)});
   unit.files["weights"] = weights;
   unit.texts["manifest"] = make_manifest(program, machine, plan, info);
-  const int64_t features = machine.target.cpu == "x86-64-v4" ? HONE_CPU_X86_64_V4 : HONE_CPU_X86_64_V3;
   unit.add_table("hone_model",
-                 {features, int64_t{machine.threads}, Symbol{"manifest"}, Symbol{"weights"}, arena.bytes,
-                  shared_bytes, local_bytes, unit.add_table("steps", steps), std::ssize(program.steps),
-                  unit.add_table("arguments", arguments), most_arguments, unit.add_table("dims", dims),
-                  std::ssize(program.dims), std::ssize(program.inputs), std::ssize(program.outputs),
-                  add_output_shapes(unit, program)});
+                 {cpu_features_of(machine.target), int64_t{machine.threads}, Symbol{"manifest"},
+                  Symbol{"weights"}, arena.bytes, shared_bytes, local_bytes, unit.add_table("steps", steps),
+                  std::ssize(program.steps), unit.add_table("arguments", arguments), most_arguments,
+                  unit.add_table("dims", dims), std::ssize(program.dims), std::ssize(program.inputs),
+                  std::ssize(program.outputs), add_output_shapes(unit, program)});
   for (const std::string function :
        {"create", "run", "profile", "output_shape", "destroy", "error", "manifest"}) {
     unit.exports["model_" + function] = info.name + "_" + function;

@@ -38,6 +38,10 @@ class Constants {
       const std::string name = claim(kind, ports[index].name, index);
       define(name, index, to_string(ports[index].type));
       define("RANK_OF_" + name, std::ssize(ports[index].type.shape));
+      if (const std::optional<Quantization>& quantization = ports[index].quantization) {
+        text_ += fmt::format("#define {}_SCALE_OF_{} {:.9e}f\n", prefix_, name, quantization->scale);
+        text_ += fmt::format("#define {}_ZERO_POINT_OF_{} ({})\n", prefix_, name, quantization->zero_point);
+      }
     }
   }
 

@@ -21,6 +21,21 @@ std::string link(codegen::Unit& unit, const std::string& symbol, std::vector<Fie
   return codegen::link_standalone(codegen::compile_unit(unit, target));
 }
 
+// Where a float sum is rounded to 8 bits, its last bits decide some roundings, and those decide others. So
+// right schedules differ by about the model's own quantisation noise.
+constexpr double kRoundingNoise = 0.1;
+
+bool rounds_float_sums(const Program& program) {
+  bool sums = false;
+  bool rounds = false;
+  for (const Task& task : program.tasks) {
+    rounds = rounds || arithmetic_of(task.anchor) != op::Arithmetic::plain;
+    for (const Stage& stage : task.definition.stages)
+      sums = sums || (stage.reduction == Reduction::sum && is_float(stage.type.dtype));
+  }
+  return sums && rounds;
+}
+
 class Workload {
  public:
   Workload(const Program& program, Size dims) : program_(program), dims_(std::move(dims)) {}
@@ -87,7 +102,8 @@ std::string make_model_workload(const Program& program, const Target& target) {
     workload.add_operand(HONE_ACTIVATION, input.type.dtype, element_count(input.type.shape), input.range);
   }
   for (const ProgramPort& output : program.outputs) {
-    workload.add_operand(HONE_OUTPUT, output.type.dtype, element_count(output.type.shape));
+    workload.add_operand(HONE_OUTPUT, output.type.dtype, element_count(output.type.shape),
+                         {0, rounds_float_sums(program) ? kRoundingNoise : 0});
   }
   return workload.finish(target);
 }

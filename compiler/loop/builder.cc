@@ -43,7 +43,7 @@ std::vector<Expr> Builder::let_together(std::vector<Expr> values) {
   for (const Expr& value : values) {
     size_t turn = 0;
     visit(value, [&](const Expr& node) {
-      const bool computes = (node->op >= Op::add && node->op <= Op::bitcast) || node->op == Op::lookup;
+      const bool computes = (node->op >= Op::add && node->op <= Op::table) || node->op == Op::lookup;
       if (node->type.lanes > 1 && computes) turns.emplace(turn++, node);
     });
   }

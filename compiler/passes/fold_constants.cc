@@ -1,5 +1,6 @@
 #include "compiler/eval/interpreter.h"
 #include "compiler/expr/rewrite.h"
+#include "compiler/passes/integer_passes.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/rewriter.h"
 #include "support/error.h"
@@ -43,5 +44,12 @@ Replacement fold(Rewriter& g, const Node& node) {
 }  // namespace
 
 bool fold_constants(Graph& graph) { return apply_rule(graph, fold); }
+
+bool fold_unquantized_constants(Graph& graph) {
+  return apply_rule(graph, [](Rewriter& g, const Node& node) {
+    const bool widens = is_function(node, "dequantize") || is_function(node, "centre");
+    return widens && is_8_bit(g[node.inputs[0]].type.dtype) ? Replacement() : fold(g, node);
+  });
+}
 
 }  // namespace hone

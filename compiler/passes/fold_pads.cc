@@ -1,14 +1,8 @@
-#include <algorithm>
-
 #include "compiler/passes/passes.h"
 #include "compiler/passes/rewriter.h"
 
 namespace hone {
 namespace {
-
-bool is_zero(const std::vector<int64_t>& numbers) {
-  return std::ranges::count(numbers, 0) == std::ssize(numbers);
-}
 
 bool pads_with(const op::Pad& pad, const Expr& value) {
   return pad.mode == op::PadMode::constant &&
@@ -33,18 +27,22 @@ Replacement fold(Rewriter& g, const Node& node) {
   const auto* pad = g[node.inputs[0]].as<op::Pad>();
   if (pad == nullptr) return {};
   const std::optional<op::Window> window = widened(conv != nullptr ? conv->window : pool->window, *pad);
-  const bool maximum = pool != nullptr && pool->kind == op::PoolKind::max;
-  if (!window || !pads_with(*pad, identity_of(maximum ? Reduction::max : Reduction::sum, {node.type.dtype})))
-    return {};
-
+  if (!window) return {};
   std::vector<NodeId> inputs = node.inputs;
   inputs[0] = g[inputs[0]].inputs[0];
-  if (conv != nullptr) return g.add(op::Conv{*window, conv->groups}, inputs);
+  const Type type{g[inputs[0]].type.dtype};
+  if (conv != nullptr) {
+    const bool takes_any = conv->arithmetic == op::Arithmetic::widened && !op::is_padded(conv->window);
+    const int64_t padding = takes_any ? pad->value.as_integer().value_or(0) : conv->padding;
+    if (!pads_with(*pad, integer(padding, type))) return {};
+    return g.add(op::Conv{*window, conv->groups, conv->arithmetic, padding}, inputs);
+  }
+  const bool maximum = pool->kind == op::PoolKind::max;
+  if (!pads_with(*pad, identity_of(maximum ? Reduction::max : Reduction::sum, type))) return {};
 
   // Rounding up drops a window that starts in the pool's own padding, and an average counts all of it or
   // none.
-  const bool skips_padding =
-      !pool->count_include_pad && !(is_zero(pool->window.pads_before) && is_zero(pool->window.pads_after));
+  const bool skips_padding = !pool->count_include_pad && op::is_padded(pool->window);
   if (pool->ceil_mode || (!maximum && skips_padding)) return {};
   return g.add(op::Pool{pool->kind, pool->kernel, *window, false, !maximum}, inputs);
 }

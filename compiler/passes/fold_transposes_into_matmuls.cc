@@ -26,7 +26,9 @@ Replacement fold(Rewriter& g, const Node& node) {
     std::vector<NodeId> inputs = node.inputs;
     const bool a = untranspose(g, inputs[0]);
     const bool b = untranspose(g, inputs[1]);
-    if (a || b) return g.add(op::MatMul{matmul->transpose_a != a, matmul->transpose_b != b}, inputs);
+    if (a || b)
+      return g.add(op::MatMul{matmul->transpose_a != a, matmul->transpose_b != b, matmul->arithmetic},
+                   inputs);
   }
   return {};
 }

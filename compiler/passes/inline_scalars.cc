@@ -8,7 +8,7 @@ namespace {
 
 Replacement inline_into(Rewriter& g, const Node& node) {
   const auto* function = node.as<op::Elementwise>();
-  if (function == nullptr) return {};
+  if (function == nullptr || function->name == kRescale) return {};
   std::vector<NodeId> kept;
   std::vector<Expr> values;
   Shape shape;

@@ -22,7 +22,8 @@ struct Family {
 };
 
 bool has_layers_weights(const Graph& graph, const std::vector<std::vector<NodeId>>& users, const Node& node) {
-  if (node.as<op::MatMul>() == nullptr) return false;
+  // A slice would part an integer product from its rescale.
+  if (node.as<op::MatMul>() == nullptr || !is_float(node.type.dtype)) return false;
   const Node& weights = graph[node.inputs[1]];
   return weights.as<op::Constant>() != nullptr && weights.type.shape.size() == 2 &&
          users[node.inputs[1]].size() == 1;

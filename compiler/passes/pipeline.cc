@@ -1,8 +1,11 @@
 #include "compiler/passes/pipeline.h"
 
+#include <algorithm>
 #include <array>
 
+#include "compiler/passes/integer_passes.h"
 #include "compiler/passes/passes.h"
+#include "compiler/passes/rewriter.h"
 
 namespace hone {
 namespace {
@@ -30,6 +33,13 @@ constexpr auto kPasses = std::to_array<Pass>({
 // These would hide patterns from the others, so they wait until those have settled.
 constexpr auto kLatePasses = std::to_array<Pass>({mean_to_pool, merge_sibling_matmuls});
 
+// These come first, because folding would turn quantised weights into floats.
+constexpr auto kGatheringPasses = std::to_array<Pass>(
+    {fold_unquantized_constants, merge_common_nodes, simplify_arithmetic, remove_redundant_casts,
+     mean_to_pool, make_unsigned, sink_dequantize, raise_quantize, make_sums_integer});
+constexpr auto kRescalingPasses =
+    std::to_array<Pass>({fuse_rescales, tabulate_functions, make_softmax_integer});
+
 // Real models settle in under ten rounds. Stopping early costs only speed.
 constexpr int kMaxRounds = 64;
 
@@ -42,16 +52,26 @@ bool run(Pass pass, Graph& graph) {
 
 }  // namespace
 
-Graph optimize(Graph graph) {
+Graph optimize(Graph graph, bool with_bfloat16) {
   remove_dead_nodes(graph);
   const auto run_all = [&](const auto& passes) {
     bool changed = false;
     for (const Pass pass : passes) changed = run(pass, graph) || changed;
     return changed;
   };
-  for (int round = 0; round < kMaxRounds; ++round) {
-    if (!run_all(kPasses) && !run_all(kLatePasses)) break;
+  const auto settle = [&](const auto& passes, const auto& late_passes) {
+    for (int round = 0; round < kMaxRounds; ++round) {
+      if (!run_all(passes) && !run_all(late_passes)) break;
+    }
+  };
+  if (std::ranges::any_of(graph.nodes, [](const Node& node) {
+        return is_function(node, "dequantize") || is_function(node, "centre");
+      })) {
+    settle(kGatheringPasses, kRescalingPasses);
+    run(narrow_products, graph);
   }
+  settle(kPasses, kLatePasses);
+  if (with_bfloat16) run(use_bfloat16, graph);
   run(inline_scalars, graph);
   return graph;
 }

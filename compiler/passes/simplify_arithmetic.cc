@@ -43,10 +43,20 @@ Replacement as_product(Rewriter& g, const Node& node) {
   return {};
 }
 
+// Integer sums wrap, so their constants may be added first.
+Replacement gather_constants(Rewriter& g, const Node& node) {
+  if (!is_function(node, "add") || is_float(node.type.dtype) || g.constant(node.inputs[1]) == nullptr)
+    return {};
+  const Node* inner = g.function(node.inputs[0], "add");
+  if (inner == nullptr || g.constant(inner->inputs[1]) == nullptr) return {};
+  return g.add(node.op, {inner->inputs[0], g.add(node.op, {inner->inputs[1], node.inputs[1]})});
+}
+
 Replacement simplify(Rewriter& g, const Node& node) {
   if (node.as<op::Elementwise>() == nullptr) return {};
   Replacement simpler = same_as(g, node);
   if (!simpler) simpler = as_product(g, node);
+  if (!simpler) simpler = gather_constants(g, node);
   if (!simpler || g.shape(*simpler) == node.type.shape) return simpler;
   return g.add(op::Broadcast{node.type.shape}, {*simpler});
 }

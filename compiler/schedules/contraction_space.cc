@@ -30,31 +30,9 @@ int lanes_of(const Task& task, const Target& target) {
 bool takes(const Task& task) {
   if (!is_matmul(task) && !std::holds_alternative<op::Conv>(task.anchor)) return false;
   const DType dtype = task.inputs[0].type.dtype;
-  return task.kind != "depthwise" && (dtype == DType::float32 || dtype == DType::float64) &&
+  return task.kind != "depthwise" && arithmetic_of(task.anchor) == op::Arithmetic::plain &&
+         (dtype == DType::float32 || dtype == DType::float64) &&
          !element_count(task.definition.stages[0].reduce_shape).is(0);
-}
-
-// Rising sizes below `extent`, and then 0 for all of it.
-Knob block_knob(std::string name, std::vector<int64_t> sizes, const Expr& extent) {
-  std::erase_if(sizes, [&](int64_t size) { return size >= extent->range.max; });
-  sizes.push_back(0);
-  return knob_of(std::move(name), sizes);
-}
-
-// The largest block that is at most `limit`.
-int64_t block_within(const Space& space, const std::string& knob, int64_t limit, const Expr& extent) {
-  if (extent->range.max <= limit) return 0;
-  const std::vector<KnobValue>& values = std::ranges::find(space, knob, &Knob::name)->values;
-  int64_t block = std::get<int64_t>(values[0]);
-  for (const KnobValue& value : values) {
-    if (std::get<int64_t>(value) <= limit) block = std::max(block, std::get<int64_t>(value));
-  }
-  return block;
-}
-
-// A kernel's variants for different sizes share one packed copy of a constant.
-bool shares_packing(const Task& task, int64_t operand) {
-  return task.inputs[operand].constant && (task.in_dynamic_chain || reads_dimensions(task.definition));
 }
 
 bool can_turn(const Task& task) {
@@ -76,10 +54,7 @@ std::vector<int64_t> sides_of(const Task& task, const Target& target) {
 std::vector<TileShape> tiles_of(const Task& task, const Product& product, const Target& target) {
   const int lanes = lanes_of(task, target);
   std::vector<TileShape> tiles = tiles_for(product.rows, product.columns, lanes, target);
-  if (!shares_packing(task, product.right)) return tiles;
-  const int64_t width =
-      likeliest_tile(tiles, product.rows->range.max, product.columns->range.max, lanes).columns;
-  std::erase_if(tiles, [&](const TileShape& tile) { return tile.columns != width; });
+  if (shares_packing(task, product.right)) keep_likeliest_width(tiles, product.rows, product.columns, lanes);
   return tiles;
 }
 
@@ -222,23 +197,21 @@ Schedule guess(const Task& task, const Machine& machine) {
 }
 
 Kernel lower_schedule(const Task& task, const Machine& machine, const Schedule& schedule) {
-  const auto is = [&](const char* knob, const KnobValue& value) {
-    return schedule.contains(knob) && schedule.at(knob) == value;
-  };
-  const bool turned = is("vector_axis", "m");
+  const bool turned = has_value(schedule, "vector_axis", "m");
   const ContractionSchedule choices{.tile = parse_tile(word_of(schedule, "tile")),
                                     .m_block = number_of(schedule, "m_block"),
                                     .n_block = number_of(schedule, "n_block"),
                                     .k_block = number_of(schedule, "k_block"),
                                     .unroll = number_of(schedule, "unroll"),
-                                    .prefetch = is("prefetch", 1),
+                                    .prefetch = has_value(schedule, "prefetch", 1),
                                     .turned = turned,
-                                    .pack_left = is(turned ? "b" : "a", kPacked),
-                                    .pack_right = !is(turned ? "a" : "b", kInPlace),
-                                    .fold_pad = is("pad", "folded"),
-                                    .lean_weights = is("weights", kLean)};
+                                    .pack_left = has_value(schedule, turned ? "b" : "a", kPacked),
+                                    .pack_right = !has_value(schedule, turned ? "a" : "b", kInPlace),
+                                    .fold_pad = has_value(schedule, "pad", "folded"),
+                                    .lean_weights = has_value(schedule, "weights", kLean)};
   for (const int64_t side : {2, 4}) {
-    if (is("algorithm", algorithm_named(side))) return lower_winograd(task, machine, choices, side);
+    if (has_value(schedule, "algorithm", algorithm_named(side)))
+      return lower_winograd(task, machine, choices, side);
   }
   return lower_contraction(task, machine.target, choices);
 }

@@ -20,6 +20,7 @@ Family family_of(const Task& task);
 Family handover_family();  // A matmul with the kernel that writes its operand.
 Family chain_family();
 Family contraction_family();  // Float matmuls and convolutions.
+Family dot_family();          // Those of integers or of bfloat16.
 Family plane_family();        // Depthwise convolutions from NCHW to NCHW.
 Family window_family();       // Depthwise convolutions and pools.
 Family row_family();          // Softmax, norms and reductions along memory.
@@ -39,6 +40,15 @@ int64_t nearest_value(const Space& space, const std::string& knob, int64_t wante
 Schedule nearest_schedule(const Space& space, const Schedule& wanted);
 int64_t number_of(const Schedule& schedule, const std::string& knob);
 const std::string& word_of(const Schedule& schedule, const std::string& knob);
+bool has_value(const Schedule& schedule, const std::string& knob, const KnobValue& value);
+
+// Rising sizes below `extent`, and then 0 for all of it.
+Knob block_knob(std::string name, std::vector<int64_t> sizes, const Expr& extent);
+// The largest block that is at most `limit`.
+int64_t block_within(const Space& space, const std::string& knob, int64_t limit, const Expr& extent);
+
+// A kernel's variants for different sizes share one packed copy of a constant.
+bool shares_packing(const Task& task, int64_t operand);
 
 // How many of the task's widest elements fill a vector.
 int full_lanes(const Task& task, const Target& target);

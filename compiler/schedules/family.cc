@@ -17,8 +17,9 @@ constexpr int64_t kOutputsForAPart = 8192;
 }  // namespace
 
 Family family_of(const Task& task) {
-  const std::array families{handover_family(), chain_family(), contraction_family(), plane_family(),
-                            window_family(),   row_family(),   scatter_family(),     movement_family()};
+  const std::array families{handover_family(), chain_family(),   contraction_family(),
+                            dot_family(),      plane_family(),   window_family(),
+                            row_family(),      scatter_family(), movement_family()};
   return *std::ranges::find_if(families, [&](const Family& family) { return family.takes(task); });
 }
 
@@ -67,9 +68,36 @@ const std::string& word_of(const Schedule& schedule, const std::string& knob) {
   return std::get<std::string>(schedule.at(knob));
 }
 
+Knob block_knob(std::string name, std::vector<int64_t> sizes, const Expr& extent) {
+  std::erase_if(sizes, [&](int64_t size) { return size >= extent->range.max; });
+  sizes.push_back(0);
+  return knob_of(std::move(name), sizes);
+}
+
+int64_t block_within(const Space& space, const std::string& knob, int64_t limit, const Expr& extent) {
+  if (extent->range.max <= limit) return 0;
+  const std::vector<KnobValue>& values = std::ranges::find(space, knob, &Knob::name)->values;
+  int64_t block = std::get<int64_t>(values[0]);
+  for (const KnobValue& value : values) {
+    if (std::get<int64_t>(value) <= limit) block = std::max(block, std::get<int64_t>(value));
+  }
+  return block;
+}
+
+bool shares_packing(const Task& task, int64_t operand) {
+  return task.inputs[operand].constant && (task.in_dynamic_chain || reads_dimensions(task.definition));
+}
+
+bool has_value(const Schedule& schedule, const std::string& knob, const KnobValue& value) {
+  return schedule.contains(knob) && schedule.at(knob) == value;
+}
+
 int full_lanes(const Task& task, const Target& target) {
   // Narrower elements are widened to four bytes by most arithmetic.
-  int64_t widest = task.kind == "copy" || task.kind == "pad" || task.kind == "concat" ? 1 : 4;
+  int64_t widest = task.kind == "copy" || task.kind == "pad" || task.kind == "concat" ||
+                           (task.kind == "pool" && task.definition.stages.size() == 1)
+                       ? 1
+                       : 4;
   for (const Stage& stage : task.definition.stages) widest = std::max(widest, size_of(stage.type.dtype));
   return static_cast<int>(target.vector_bytes / widest);
 }

@@ -69,6 +69,11 @@ TileShape likeliest_tile(const std::vector<TileShape>& tiles, int64_t rows, int6
   });
 }
 
+void keep_likeliest_width(std::vector<TileShape>& tiles, const Expr& rows, const Expr& columns, int lanes) {
+  const int64_t width = likeliest_tile(tiles, rows->range.max, columns->range.max, lanes).columns;
+  std::erase_if(tiles, [&](const TileShape& tile) { return tile.columns != width; });
+}
+
 RowTiling::RowTiling(Expr rows, int64_t most)
     : rows_(std::move(rows)), tiles_(ceil_div(rows_, most)), height_(most) {
   if (rows_.as_integer() > 0) height_ = pieces(rows_->integer, tiles_->integer);
@@ -121,8 +126,9 @@ Lookahead share_of_rows(const Expr& first, const Expr& stride_bytes, int64_t row
   };
 }
 
-RegisterTile::RegisterTile(loop::Builder& b, int64_t rows, int64_t vectors, Type type)
-    : b_(b), rows_(rows), vectors_(vectors), type_(type), totals_(rows * vectors) {
+RegisterTile::RegisterTile(loop::Builder& b, int64_t rows, int64_t vectors, Type type,
+                           std::optional<Word> word)
+    : b_(b), rows_(rows), vectors_(vectors), type_(type), word_(word), totals_(rows * vectors) {
   for (Expr& total : totals_) total = b_.declare(integer(0, type), "total");
 }
 
@@ -148,7 +154,8 @@ void RegisterTile::add_product(const Line& scalar_of_row, const Line& vector_of_
     const Expr passing = b_.let(keeps_columns ? splat(j) : vector_of_column(j));
     for (int64_t i = 0; i < std::ssize(kept); ++i) {
       const Expr& total = keeps_columns ? at(j, i) : at(i, j);
-      b_.assign(total, fma(passing, kept[i], total));
+      const auto [left, right] = keeps_columns ? std::pair(passing, kept[i]) : std::pair(kept[i], passing);
+      b_.assign(total, word_ ? dot(*word_, total, left, right) : fma(passing, kept[i], total));
     }
   }
 }

@@ -29,6 +29,9 @@ std::vector<TileShape> tiles_for(const Expr& rows, const Expr& columns, int lane
 TileShape likeliest_tile(const std::vector<TileShape>& tiles, int64_t rows, int64_t columns, int lanes,
                          double extra = 0);
 
+// Leaves the tiles that are as wide as the likeliest at the largest sizes.
+void keep_likeliest_width(std::vector<TileShape>& tiles, const Expr& rows, const Expr& columns, int lanes);
+
 // Rows in tiles. Where their number is fixed, the tiles differ by at most one row, so that none is too thin
 // to keep the core busy. Where it is dynamic, the last tile is one of three heights, and repeats the last
 // row.
@@ -70,8 +73,8 @@ class RegisterTile {
   using Factor = std::function<Expr(int64_t position, const Expr& step)>;
   using Line = std::function<Expr(int64_t position)>;
 
-  // Starts at zero.
-  RegisterTile(loop::Builder& b, int64_t rows, int64_t vectors, Type type);
+  // Starts at zero. With `word`, the factors are words and each step is their dot product.
+  RegisterTile(loop::Builder& b, int64_t rows, int64_t vectors, Type type, std::optional<Word> word = {});
 
   // At each step, adds the outer product of a scalar for each row and a vector for each column of vectors.
   void add_products(const Expr& steps, int64_t unroll, const Factor& scalar_of_row,
@@ -91,6 +94,7 @@ class RegisterTile {
   int64_t rows_;
   int64_t vectors_;
   Type type_;
+  std::optional<Word> word_;
   std::vector<Expr> totals_;
 };
 

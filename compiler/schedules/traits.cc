@@ -24,7 +24,8 @@ Traits traits_of(const Task& task) {
   note("depth", element_count(first.reduce_shape));
   note("operands", task.inputs.size());
   note("element_bytes", size_of(task.output.type.dtype));
-  if (contraction_family().takes(task)) {
+  if (dot_family().takes(task)) note("factor_bytes", size_of(task.inputs[1].type.dtype));
+  if (contraction_family().takes(task) || dot_family().takes(task)) {
     const Product product = product_of(task, false);
     note("batches", product.batches);
     note("rows", product.rows);
@@ -44,6 +45,12 @@ Traits traits_of(const Task& task) {
   return traits;
 }
 
-int64_t least_flop_of(const Task& task) { return flop_of(task) / (suits_winograd(task) ? 4 : 1); }
+// The peak that this is held against is of float32.
+int64_t least_flop_of(const Task& task) {
+  const op::Arithmetic arithmetic = arithmetic_of(task.anchor);
+  return flop_of(task) / (arithmetic == op::Arithmetic::bfloat16                          ? 2
+                          : arithmetic == op::Arithmetic::widened || suits_winograd(task) ? 4
+                                                                                          : 1);
+}
 
 }  // namespace hone

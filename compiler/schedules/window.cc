@@ -22,8 +22,7 @@ bool takes(const Task& task) {
   if (!depthwise && (task.kind != "pool" || is_global_pool(task.anchor, task.inputs[0].type))) return false;
   const Stage& stage = task.definition.stages[0];
   const DType dtype = stage.type.dtype;
-  const bool narrow_sum =
-      stage.reduction == Reduction::sum && dtype != DType::float32 && dtype != DType::float64;
+  const bool narrow_sum = stage.reduction == Reduction::sum && size_of(dtype) < 4;
   const std::optional<int64_t> taps = stage.reduce_shape.back().as_integer();
   return !narrow_sum && taps && *taps <= kMaxTaps && window_of(task.anchor).pads_before.back() <= kMaxTaps &&
          window_of(task.anchor).pads_after.back() <= kMaxTaps && stage.type.shape[1]->range.max > 1;
@@ -56,6 +55,13 @@ class WindowKernel {
   }
 
  private:
+  // An integer weight is the lower half of a word, so that a dot product ignores the data's upper half.
+  bool uses_words() const { return arithmetic_of(task_.anchor) == op::Arithmetic::widened; }
+  Expr as_word(const Expr& weight) const {
+    return uses_words() ? apply(Op::bit_and, {cast(DType::int32, weight), 0xffff}) : weight;
+  }
+  int64_t padding() const { return weighted_ ? std::get<op::Conv>(task_.anchor).padding : 0; }
+
   // Puts the channels innermost.
   void pack_weights() {
     const Operand& weights = task_.inputs[1];
@@ -69,7 +75,7 @@ class WindowKernel {
     packing.inputs = {{weights.type.dtype, {span_of(weights.layout, shape)}}};
     packing.add(map_stage(packed, [&](Indices i) {
       std::ranges::rotate(i, i.end() - 1);
-      return packing.at(0, {position_of(weights.layout, i)});
+      return as_word(packing.at(0, {position_of(weights.layout, i)}));
     }));
     vectorizer_.place(1, {vectorizer_.memory_of(1).address, dense_layout(shape, order)});
   }
@@ -105,38 +111,56 @@ class WindowKernel {
     }
   }
 
-  // Loops over the window's taps along all axes but the last, leaving out those in the padding.
+  // Loops over the window's taps along all axes but the last. Those in the padding are left out, unless it
+  // counts.
   void for_each_window_line(const Indices& line, Indices taps,
-                            const std::function<void(const Indices&)>& body) {
+                            const std::function<void(const Indices&, bool inside)>& body,
+                            const Expr& inside = boolean(true)) {
     const size_t k = taps.size();
-    if (k + 1 == taps_.size()) return body(taps);
+    if (k + 1 == taps_.size()) return b_.when(inside, [&] { body(taps, true); }, [&] { body(taps, false); });
     const Expr start = source_index(line[k + 2], 0, k);
     const int64_t dilation = window_.dilations[k];
+    const Expr first = max(ceil_div(-start, dilation), 0);
+    const Expr end = min(ceil_div(data_[k + 2] - start, dilation), taps_[k]);
+    const bool all = padding() != 0;
     taps.emplace_back();
-    b_.loop("tap", max(ceil_div(-start, dilation), 0),
-            min(ceil_div(data_[k + 2] - start, dilation), taps_[k]), [&](const Expr& tap) {
-              taps.back() = tap;
-              for_each_window_line(line, taps, body);
-            });
+    b_.loop("tap", all ? 0 : first, all ? taps_[k] : end, [&](const Expr& tap) {
+      taps.back() = tap;
+      for_each_window_line(line, taps, body, all ? inside && tap >= first && tap < end : inside);
+    });
   }
 
   Expr source_index(const Expr& output, const Expr& tap, size_t k) const {
     return output * window_.strides[k] - window_.pads_before[k] + tap * window_.dilations[k];
   }
 
-  void add_tap(const Expr& total, const Indices& output, const Indices& taps, bool guarded,
-               const Lanes& lanes) {
+  void accumulate(const Expr& total, const Expr& data, const Indices& taps, const Lanes& lanes) {
+    if (!weighted_) return b_.assign(total, combine(stage_.reduction, total, data));
+    Indices at{lanes.index(), 0};
+    at.insert(at.end(), taps.begin(), taps.end());
+    const Operand& weights = task_.inputs[1];
+    const Expr weight = vectorizer_.value(
+        weights.constant ? element(1, stage_.type.dtype, at) : as_word(element(1, weights.type.dtype, at)),
+        lanes);
+    b_.assign(total, uses_words()                  ? dot(Word::halves, total, data, weight)
+                     : is_float(stage_.type.dtype) ? fma(data, weight, total)
+                                                   : total + data * weight);
+  }
+
+  void add_tap(const Piece& output, const Indices& taps, bool on_line, bool guarded) {
     const DType dtype = stage_.type.dtype;
-    Indices source = output;
-    for (size_t k = 0; k < taps.size(); ++k) source[k + 2] = source_index(output[k + 2], taps[k], k);
-    const Expr inside = guarded ? source.back() >= 0 && source.back() < data_.back() : boolean(true);
-    b_.when(inside, [&] {
-      const Expr data = vectorizer_.value(element(0, dtype, source), lanes);
-      if (!weighted_) return b_.assign(total, combine(stage_.reduction, total, data));
-      Indices weight{lanes.index(), 0};
-      weight.insert(weight.end(), taps.begin(), taps.end());
-      b_.assign(total, fma(data, vectorizer_.value(element(1, dtype, weight), lanes), total));
-    });
+    Indices source = output.indices;
+    for (size_t k = 0; k < taps.size(); ++k) source[k + 2] = source_index(source[k + 2], taps[k], k);
+    const Expr inside =
+        guarded && on_line ? source.back() >= 0 && source.back() < data_.back() : boolean(on_line);
+    const auto add = [&](const Expr& data) {
+      accumulate(output.value, vectorizer_.value(data, output.lanes), taps, output.lanes);
+    };
+    b_.when(
+        inside, [&] { add(cast(dtype, element(0, task_.inputs[0].type.dtype, source))); },
+        [&] {
+          if (padding() != 0) add(integer(padding(), {dtype}));
+        });
   }
 
   void emit_tile(const Indices& line, const Expr& first, int64_t count, bool guarded) {
@@ -150,12 +174,12 @@ class WindowKernel {
           outputs.back().indices.back() = first + x;
         }
       }
-      for_each_window_line(line, {}, [&](Indices taps) {
+      for_each_window_line(line, {}, [&](Indices taps, bool on_line) {
         taps.emplace_back();
         for (const Piece& output : outputs) {
           for (int64_t tap = 0; tap < taps_.back()->integer; ++tap) {
             taps.back() = tap;
-            add_tap(output.value, output.indices, taps, guarded, output.lanes);
+            add_tap(output, taps, on_line, guarded);
           }
         }
       });

@@ -25,6 +25,15 @@ bool has_jumps(const Node& node) {
   return jumps || function.name == "sign";
 }
 
+// Likewise after a function that each target approximates in its own way.
+bool is_approximate(const Node& node) {
+  bool found = false;
+  if (const auto* function = node.as<op::Elementwise>())
+    visit(function->formula,
+          [&](const Expr& it) { found = found || (it->op >= Op::exp && it->op <= Op::pow); });
+  return found;
+}
+
 class Grouper {
  public:
   explicit Grouper(const Graph& graph)
@@ -60,6 +69,14 @@ class Grouper {
     return is_elementwise(anchor) || !is_float(graph_[anchor].type.dtype) || !has_jumps(graph_[id]);
   }
 
+  // `members` come after it if `earlier`, and before it otherwise.
+  bool keeps_exact(NodeId id, const std::vector<NodeId>& members, bool earlier) const {
+    return std::ranges::none_of(members, [&](NodeId other) {
+      const auto [from, to] = earlier ? std::pair(id, other) : std::pair(other, id);
+      return is_approximate(graph_[from]) && is_elementwise(to) && has_jumps(graph_[to]);
+    });
+  }
+
   void start_group(NodeId anchor, std::vector<NodeId> members) {
     for (const NodeId member : members) group_of_[member] = std::ssize(groups_);
     groups_.push_back({anchor, std::move(members)});
@@ -70,7 +87,8 @@ class Grouper {
     std::vector<NodeId> members{anchor};
     std::set<NodeId> waiting(users_[anchor].begin(), users_[anchor].end());
     size_t kept = 1;
-    while (!waiting.empty() && fits(*waiting.begin(), anchor) && members.size() < kMaxMembers) {
+    while (!waiting.empty() && fits(*waiting.begin(), anchor) &&
+           keeps_exact(*waiting.begin(), members, false) && members.size() < kMaxMembers) {
       members.push_back(waiting.extract(waiting.begin()).value());
       if (waiting.empty()) kept = members.size();
       waiting.insert(users_[members.back()].begin(), users_[members.back()].end());
@@ -88,7 +106,9 @@ class Grouper {
       return false;
     }
     Group& group = groups_[group_of_[users[0]]];
-    if (!fits(id, group.anchor) || group.members.size() >= kMaxMembers) return false;
+    if (!fits(id, group.anchor) || !keeps_exact(id, group.members, true) ||
+        group.members.size() >= kMaxMembers)
+      return false;
     group.members.push_back(id);
     group_of_[id] = group_of_[users[0]];
     return true;

@@ -19,6 +19,16 @@ struct Place {
   Layout layout;
 };
 
+std::optional<Range> values_in(const Tensor& tensor) {
+  if ((tensor.dtype() != DType::int32 && tensor.dtype() != DType::int64) || tensor.size() == 0) return {};
+  Range range{INT64_MAX, INT64_MIN};
+  for (int64_t i = 0; i < tensor.size(); ++i)
+    range = {std::min(range.min, tensor.integer_at(i)), std::max(range.max, tensor.integer_at(i))};
+  // A trial's values pass through float64.
+  return range.min > -(int64_t{1} << 53) && range.max < int64_t{1} << 53 ? std::optional(range)
+                                                                         : std::nullopt;
+}
+
 class Partitioner {
  public:
   Partitioner(const Graph& graph, const Target& target)
@@ -31,7 +41,8 @@ class Partitioner {
       const TensorType& type = graph_[input.node].type;
       places_[input.node] = {add_buffer(type, Storage::input, std::ssize(program_.inputs)),
                              dense_layout(type.shape)};
-      program_.inputs.push_back({input.name, type, range_of_input(graph_, users_, input.node)});
+      program_.inputs.push_back(
+          {input.name, type, range_of_input(graph_, users_, input.node), input.quantization});
     }
     for (const Group& group : find_groups(graph_)) add_group(group);
     for (const Port& output : graph_.outputs) add_output(output);
@@ -69,7 +80,9 @@ class Partitioner {
         std::ranges::all_of(place.layout.strides, [](const Expr& stride) { return stride->range.min >= 0; });
     const int64_t skipped = forward && !constant ? place.layout.start.as_integer().value_or(0) : 0;
     place.layout.start = place.layout.start - skipped;
-    return {{type, std::move(place.layout), constant}, {place.buffer, skipped * size_of(type.dtype)}};
+    return {{type, std::move(place.layout), constant,
+             constant ? values_in(program_.buffers[place.buffer].contents) : std::nullopt},
+            {place.buffer, skipped * size_of(type.dtype)}};
   }
 
   Place add_step(const Operator& anchor, Definition definition, const std::vector<Place>& inputs,
@@ -157,7 +170,7 @@ class Partitioner {
     }
     program_.buffers[place.buffer].storage = Storage::output;
     program_.buffers[place.buffer].port = std::ssize(program_.outputs);
-    program_.outputs.push_back({output.name, type});
+    program_.outputs.push_back({output.name, type, {}, output.quantization});
   }
 
   // Equal sizes at the largest dimensions do not show that a slice is whole at the others.

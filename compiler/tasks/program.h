@@ -37,12 +37,14 @@ struct ProgramPort {
   std::string name;
   TensorType type;
   ValueRange range;  // For an input: values that the model accepts, for timing it.
+  std::optional<Quantization> quantization;
 };
 
 struct Program {
   std::vector<ProgramPort> inputs;
   std::vector<ProgramPort> outputs;
   std::vector<Expr> dims;
+  std::string precision = "fp32";
   std::vector<Size> sizes;  // That it is tuned at, by rising work.
   std::vector<Task> tasks;  // Distinct, in order of first use.
   std::vector<Buffer> buffers;

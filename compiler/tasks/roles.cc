@@ -46,7 +46,9 @@ char role_in_an_image(const Task& task) {
 char role_of(const Task& task) {
   const Shape& shape = task.output.type.shape;
   const int64_t last = std::ssize(shape) - 1;
-  if (task.output.type.dtype != DType::float32 || last < 1) return '-';
+  if (task.output.type.dtype != DType::float32 || last < 1 ||
+      arithmetic_of(task.anchor) != op::Arithmetic::plain)
+    return '-';
   if (task.kind == "matmul") {
     if (task.inputs[0].constant) return '-';
     if (!task.inputs[1].constant) return 'M';

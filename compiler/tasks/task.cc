@@ -111,17 +111,16 @@ Task with_plain_sums(Task task) {
 bool is_global_pool(const Operator& anchor, const TensorType& data) {
   const auto* pool = std::get_if<op::Pool>(&anchor);
   if (pool == nullptr) return false;
-  const std::vector<int64_t> zeros(pool->kernel.size());
   return shape_of(pool->kernel) == Shape(data.shape.begin() + 2, data.shape.end()) &&
-         pool->window.pads_before == zeros && pool->window.pads_after == zeros;
+         !op::is_padded(pool->window);
 }
 
 bool is_winograd_shaped(const op::Conv& conv, const TensorType& weights) {
   const std::vector<int64_t> ones{1, 1};
   const Shape& shape = weights.shape;
-  return conv.groups == 1 && conv.window.strides == ones && conv.window.dilations == ones &&
-         weights.dtype == DType::float32 && static_extents(shape) && shape[1]->integer >= 8 &&
-         shape[2].is(3) && shape[3].is(3);
+  return conv.groups == 1 && conv.arithmetic == op::Arithmetic::plain && conv.window.strides == ones &&
+         conv.window.dilations == ones && weights.dtype == DType::float32 && static_extents(shape) &&
+         shape[1]->integer >= 8 && shape[2].is(3) && shape[3].is(3);
 }
 
 bool suits_planes(const Operator& anchor, const Operand& data, const TensorType& weights) {
@@ -139,7 +138,10 @@ int64_t flop_of(const Task& task) {
   if (task.kind == "scatter") return element_count(task.inputs[2].type.shape)->range.max;
   int64_t flop = 0;
   for (const Stage& stage : task.definition.stages) {
-    const int64_t each = operations_in(stage.body) + (stage.reduction == Reduction::none ? 0 : 1);
+    const bool is_product =
+        &stage == task.definition.stages.data() && arithmetic_of(task.anchor) != op::Arithmetic::plain;
+    const int64_t each =
+        is_product ? 2 : operations_in(stage.body) + (stage.reduction == Reduction::none ? 0 : 1);
     flop += each * task.typical(element_count(stage.type.shape)) *
             task.typical(element_count(stage.reduce_shape));
   }

@@ -16,7 +16,8 @@ using Size = std::vector<int64_t>;
 struct Operand {
   TensorType type;
   Layout layout;
-  bool constant = false;  // Known at build time, so a schedule may pack it for free.
+  bool constant = false;        // Known at build time, so a schedule may pack it for free.
+  std::optional<Range> values;  // Of an integer constant. It guides trials, and is no part of the key.
 };
 
 struct Task {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "compiler/eval/interpreter.h"
 #include "compiler/expr/rewrite.h"
@@ -29,9 +30,13 @@ ValueRange index_range(const Operator& gather, const TensorType& data, const Ten
   return {0, static_cast<double>(std::max<int64_t>(least - 1, 0))};
 }
 
+ValueRange as_reals(Range range) { return {static_cast<double>(range.min), static_cast<double>(range.max)}; }
+
 ValueRange plain_range(DType dtype, bool positive) {
   if (is_float(dtype)) return positive ? ValueRange{0.25, 0.75} : ValueRange{-1, 1};
   if (dtype == DType::boolean) return {0, 1};
+  if (is_8_bit(dtype) && !positive) return as_reals(range_of(dtype));
+  if (dtype == DType::int16 && !positive) return {-255, 255};
   return positive || !is_signed_integer(dtype) ? ValueRange{0, 3} : ValueRange{-3, 3};
 }
 
@@ -43,7 +48,8 @@ std::vector<ValueRange> ranges_of(const Task& task, bool positive) {
     ranges.insert(ranges.end(), own.begin(), own.end());
   }
   if (!task.links.empty()) return ranges;
-  for (const Operand& input : task.inputs) ranges.push_back(plain_range(input.type.dtype, positive));
+  for (const Operand& input : task.inputs)
+    ranges.push_back(input.values ? as_reals(*input.values) : plain_range(input.type.dtype, positive));
   if (task.kind == "gather" || task.kind == "scatter")
     ranges[1] = index_range(task.anchor, task.inputs[0].type, task.inputs[1].type);
 
@@ -98,13 +104,32 @@ bool has_pole_after_sum(const Task& task) {
     const Expr& divisor = node->args[1];
     found = found || divisor->op != Op::add || divisor->args[0]->op != Op::exp;
   });
-  return found && definition.stages[0].reduction == Reduction::sum;
+  return found && definition.stages[0].reduction == Reduction::sum &&
+         is_float(definition.stages[0].type.dtype);
 }
 
 bool mostly_finite(const Tensor& values) {
   int64_t finite = 0;
   for (int64_t i = 0; i < values.size(); ++i) finite += std::isfinite(values.real_at(i)) ? 1 : 0;
   return 10 * finite >= 9 * values.size();
+}
+
+// The input that says how far the first of its rescales shifts.
+std::optional<int64_t> first_shift(const Task& task) {
+  std::optional<int64_t> found;
+  visit(task.definition.result().body, [&](const Expr& node) {
+    if (found || node->op != Op::shift_right || node->args[1]->op != Op::element) return;
+    const int64_t tensor = node->args[1]->integer;
+    if (tensor < std::ssize(task.inputs) && task.inputs[tensor].values.value_or(Range()).min >= 0)
+      found = tensor;
+  });
+  return found;
+}
+
+size_t distinct_in(const Tensor& values) {
+  std::set<double> seen;
+  for (int64_t i = 0; i < values.size(); ++i) seen.insert(values.real_at(i));
+  return seen.size();
 }
 
 }  // namespace
@@ -130,6 +155,20 @@ TrialData make_trial_data(const Task& task, std::span<const int64_t> dims) {
       inputs.push_back(trial_memory(task.inputs[i], i, data.ranges[i], dims));
     }
     data.results = evaluate_at(over_memory(task), inputs, elements, dims);
+    // Bytes over their whole range give larger sums than a model's, so the rescale shifts further until its
+    // results are as varied as they get.
+    if (const std::optional<int64_t> shift = first_shift(task)) {
+      for (ValueRange further = data.ranges[*shift];
+           further.min < static_cast<double>(8 * size_of(task.inputs[*shift].type.dtype) - 2);
+           further.min += 1) {
+        further.max = std::max(further.max, further.min);
+        inputs[*shift] = trial_memory(task.inputs[*shift], *shift, further, dims);
+        const Tensor results = evaluate_at(over_memory(task), inputs, elements, dims);
+        if (distinct_in(results) <= distinct_in(data.results)) continue;
+        data.results = results;
+        data.ranges[*shift] = further;
+      }
+    }
     if (mostly_finite(data.results)) break;
   }
   return data;

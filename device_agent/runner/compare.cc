@@ -69,6 +69,21 @@ std::optional<std::string> find_mismatch(const Tensor& found, const Tensor& expe
   return {};
 }
 
+std::optional<std::string> find_excess_noise(const Tensor& found, const Tensor& expected, double share) {
+  if (!find_mismatch(found, expected)) return {};
+  const auto count = static_cast<double>(expected.size());
+  double mean = 0;
+  for (int64_t i = 0; i < expected.size(); ++i) mean += expected.real_at(i) / count;
+  double spread = 0;
+  double noise = 0;
+  for (int64_t i = 0; i < expected.size(); ++i) {
+    spread += std::pow(expected.real_at(i) - (count > 1 ? mean : 0), 2);
+    noise += std::pow(found.real_at(i) - expected.real_at(i), 2);
+  }
+  if (noise <= share * share * spread) return {};
+  return "it differs by " + std::to_string(std::sqrt(noise / spread)) + " of its spread";
+}
+
 std::optional<std::string> find_mismatch(const Tensor& found, std::span<const HoneSpot> spots) {
   const double tolerance = tolerance_for(found);
   for (const HoneSpot& spot : spots) {

@@ -19,4 +19,7 @@ std::optional<std::string> find_mismatch(const Tensor& found, const Tensor& expe
 // The same for a few positions.
 std::optional<std::string> find_mismatch(const Tensor& found, std::span<const HoneSpot> spots);
 
+// For results that rounding makes noisy: the difference may be this share of the spread, in root mean square.
+std::optional<std::string> find_excess_noise(const Tensor& found, const Tensor& expected, double share);
+
 }  // namespace hone::runner

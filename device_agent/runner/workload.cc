@@ -95,7 +95,10 @@ std::optional<std::string> Workload::find_fault() const {
   for (size_t output = 0; output < expected_.size(); ++output) {
     const size_t operand = input_count() + output;
     if (!checked_.buffers[operand].slack_is_intact()) return "it wrote outside the output";
-    if (const auto mismatch = find_mismatch(copy_output(operand), expected_[output])) {
+    const double noise = operands()[operand].max;
+    const Tensor found = copy_output(operand);
+    if (const auto mismatch = noise > 0 ? find_excess_noise(found, expected_[output], noise)
+                                        : find_mismatch(found, expected_[output])) {
       return (expected_.size() > 1 ? "in output " + std::to_string(output) + ", " : "") + *mismatch;
     }
   }

@@ -33,7 +33,7 @@ void check_request(const v1::JobRequest& request) {
 db::Setting stand_in_setting(const Wishes& wishes) {
   db::Setting setting =
       choose_setting({.threads = wishes.threads},
-                     {{.target = wishes.target.empty() ? "x86-64-v3" : wishes.target, .cores = 1}});
+                     {{.target = wishes.target.empty() ? "x86-64-v4+bf16" : wishes.target, .cores = 1}});
   setting.device = wishes.device;
   return setting;
 }

@@ -11,7 +11,9 @@ namespace hone::test {
 Machine runnable_machine(const std::string& target, int threads) {
   Machine machine{parse_target(target), threads};
   const Target host = parse_target("host");
-  if (!runs_on(machine.target, host)) machine.target.cpu = host.cpu;
+  if (runs_on(machine.target, host)) return machine;
+  if (machine.target.vector_bytes > host.vector_bytes) machine.target.cpu = host.cpu;
+  machine.target.features.clear();
   return machine;
 }
 

@@ -10,7 +10,7 @@
 namespace hone::test {
 
 // The named target. Where this processor lacks AVX-512, its kernels keep their vectors, masks and tiles, and
-// LLVM splits them into AVX2 instructions.
+// LLVM splits them into AVX2 instructions. Dot products that it lacks are written out.
 Machine runnable_machine(const std::string& target = "host", int threads = 1);
 
 std::filesystem::path runner_program();

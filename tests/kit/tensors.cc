@@ -14,10 +14,11 @@ Tensor tensor_of(std::vector<int64_t> shape, const std::vector<double>& values, 
 
 Tensor random_tensor(DType dtype, std::vector<int64_t> shape, int64_t seed) {
   Tensor tensor(dtype, std::move(shape));
-  const double top = dtype == DType::boolean ? 1 : 3;
+  const double top = dtype == DType::boolean ? 1 : dtype == DType::int8 ? 127 : size_of(dtype) <= 2 ? 255 : 3;
+  const double bottom = dtype == DType::int8 ? -128 : dtype == DType::int16 ? -255 : 0;
   for (int64_t i = 0; i < tensor.size(); ++i) {
     tensor.set_real(
-        i, is_float(dtype) ? hone_trial_value(seed, i, -1, 1, 0) : hone_trial_value(seed, i, 0, top, 1));
+        i, is_float(dtype) ? hone_trial_value(seed, i, -1, 1, 0) : hone_trial_value(seed, i, bottom, top, 1));
   }
   return tensor;
 }

@@ -21,6 +21,11 @@ class Call {
        Scope& scope)
       : operation_(operation), inputs_(std::move(inputs)), opset_(opset), writer_(writer), scope_(scope) {}
 
+  // The same node and attributes, as another operator would see them.
+  Call with(std::vector<Value> inputs, int64_t opset) const {
+    return {operation_, std::move(inputs), opset, writer_, scope_};
+  }
+
   int64_t opset() const { return opset_; }
   GraphWriter& writer() const { return writer_; }
   int64_t output_count() const { return std::ssize(operation_.outputs); }

@@ -5,6 +5,7 @@
 #include "compiler/import/onnx/operator_table.h"
 #include "compiler/import/onnx/rows.h"
 #include "compiler/import/onnx/windows.h"
+#include "compiler/import/windows.h"
 
 namespace hone::onnx_import {
 namespace {
@@ -41,9 +42,6 @@ std::pair<Shape, Shape> crop_of(const Call& c, const Integers& kernel, const op:
   return {extents, starts};
 }
 
-// The outputs at each phase of the stride are a plain convolution with every stride-th tap. So one
-// convolution computes all the phases as channels, with no product by an inserted zero, and a copy
-// interleaves them.
 Value import_conv_transpose(const Call& c) {
   const Integers kernel = kernel_of_weights(c);
   const size_t axes = kernel.size();
@@ -55,48 +53,8 @@ Value import_conv_transpose(const Call& c) {
     throw bad_input("the weights " + to_string(c[1].type()) + " do not suit the data " +
                     to_string(c[0].type()));
   }
-  const Expr inputs = c[1].extent(0) / groups;
-  const Expr outputs = c[1].extent(1);
-  Shape channels = shape_of(window.strides);
-  channels.insert(channels.begin(), groups);
-  channels.push_back(outputs);
-  check_size(channels);
-
-  op::Conv conv{plain_window(axes), groups};
-  Shape phased{element_count(channels), inputs};
-  for (size_t k = 0; k < axes; ++k) {
-    conv.window.pads_before[k] = conv.window.pads_after[k] =
-        (kernel[k] - 1) * window.dilations[k] / window.strides[k];
-    phased.emplace_back(conv.window.pads_before[k] + 1);
-  }
-  const Value weights = compute("phases", c.writer(), {widened(c[1])}, [&](Definition& d) {
-    d.add(map_stage(phased, [&](const Indices& i) {
-      const Indices channel = unflatten(i[0], channels);
-      Indices source{channel[0] * inputs + i[1], channel.back()};
-      for (size_t k = 0; k < axes; ++k) {
-        const Expr reach = (phased[k + 2] - 1 - i[k + 2]) * window.strides[k] + channel[k + 1];
-        source.push_back(select(reach % window.dilations[k] < 1, reach / window.dilations[k], -1));
-      }
-      return read_or(d, 0, source, integer(0, {d.inputs[0].dtype}));
-    }));
-  });
-
   const auto [extents, starts] = crop_of(c, kernel, window);
-  Shape shape{c[0].extent(0), outputs * groups};
-  shape.insert(shape.end(), extents.begin(), extents.end());
-  const Value result =
-      compute("interleave", c.writer(), {add_node(conv, {widened(c[0]), weights})}, [&](Definition& d) {
-        d.add(map_stage(shape, [&](Indices i) {
-          Indices channel{i[1] / outputs};
-          for (size_t k = 0; k < axes; ++k) {
-            channel.push_back((i[k + 2] + starts[k]) % window.strides[k]);
-            i[k + 2] = (i[k + 2] + starts[k]) / window.strides[k];
-          }
-          channel.push_back(i[1] % outputs);
-          i[1] = flatten(channel, channels);
-          return read_or(d, 0, i, integer(0, {d.inputs[0].dtype}));
-        }));
-      });
+  const Value result = transposed_conv(widened(c[0]), widened(c[1]), {window, groups}, extents, starts);
   return cast(with_bias(result, c), c[0].dtype());
 }
 

@@ -5,21 +5,18 @@
 #include <set>
 
 #include "compiler/import/bind_inputs.h"
+#include "compiler/import/missing_operators.h"
 #include "compiler/import/onnx/operator_table.h"
 #include "compiler/import/onnx/order.h"
 #include "compiler/import/onnx/scope.h"
 #include "support/error.h"
-#include "support/text.h"
 
 namespace hone::onnx_import {
 namespace {
 
-// The nodes of each operator that is not supported.
-using Missing = std::map<std::string, std::vector<std::string>>;
-
 // Not inside branches, of which only the one that is taken counts.
-Missing find_missing(const Model& model) {
-  Missing missing;
+MissingOperators find_missing(const Model& model) {
+  MissingOperators missing;
   std::set<const Body*> seen;
   for (std::vector<const Body*> waiting{&model.graph}; !waiting.empty();) {
     const Body& body = *waiting.back();
@@ -34,15 +31,6 @@ Missing find_missing(const Model& model) {
     }
   }
   return missing;
-}
-
-void check_supported(const Model& model) {
-  const Missing missing = find_missing(model);
-  if (missing.empty()) return;
-  std::string message = "these operators are not supported:";
-  for (const auto& [type, nodes] : missing)
-    message += fmt::format("\n  {}, in {}", type, list_in_words(nodes, 3));
-  throw bad_input(message);
 }
 
 std::vector<DeclaredInput> inputs_of(const Body& graph) {
@@ -60,10 +48,28 @@ std::vector<DeclaredInput> inputs_of(const Body& graph) {
   return inputs;
 }
 
+// A port has the parameters of the node that dequantises it, or that quantised it.
+void note_quantization(GraphWriter& writer) {
+  Graph& graph = writer.graph();
+  for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
+    const auto* function = graph[id].as<op::Elementwise>();
+    if (function == nullptr || (function->name != "quantize" && function->name != "dequantize")) continue;
+    const bool is_output = function->name == "quantize";
+    const std::vector<NodeId>& inputs = graph[id].inputs;
+    for (Port& port : is_output ? graph.outputs : graph.inputs) {
+      if (port.node != (is_output ? id : inputs[0])) continue;
+      const std::optional<Tensor> scale = writer.constant_of(inputs[1]);
+      const std::optional<Tensor> zero_point = writer.constant_of(inputs[2]);
+      if (scale && zero_point && scale->size() == 1 && zero_point->size() == 1)
+        port.quantization = {scale->real_at(0), zero_point->integer_at(0)};
+    }
+  }
+}
+
 }  // namespace
 
 Graph import_graph(const Model& model, const ModelOptions& options) {
-  check_supported(model);
+  check_none_missing(find_missing(model));
   if (model.opset < kOldestOpset || model.opset > kNewestOpset) {
     throw bad_input(fmt::format("opset {} is not supported; use one from {} to {}", model.opset, kOldestOpset,
                                 kNewestOpset));
@@ -86,6 +92,7 @@ Graph import_graph(const Model& model, const ModelOptions& options) {
     }
     graph.outputs.push_back({name, value.id()});
   }
+  note_quantization(writer);
   return std::move(graph);
 }
 

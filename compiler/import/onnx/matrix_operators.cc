@@ -1,23 +1,11 @@
 // Matrix products.
 #include "compiler/graph/shapes.h"
 #include "compiler/import/onnx/operator_table.h"
+#include "compiler/import/onnx/products.h"
 #include "compiler/import/onnx/rows.h"
 
 namespace hone::onnx_import {
 namespace {
-
-// A vector is one row on the left and one column on the right, and that axis then leaves the result.
-// Float16 is summed in float32.
-Value multiply(const Value& a, const Value& b, op::MatMul flags = {}) {
-  if (a.dtype() == DType::float16 && b.dtype() == a.dtype()) return multiply(widened(a), widened(b), flags);
-  flags.transpose_a = flags.transpose_a && a.rank() > 1;
-  const Value product =
-      add_node(flags, {a.rank() == 1 ? unsqueeze(a, {0}) : a, b.rank() == 1 ? unsqueeze(b, {1}) : b});
-  Integers added;
-  if (a.rank() == 1) added.push_back(-2);
-  if (b.rank() == 1) added.push_back(-1);
-  return squeeze(product, added);
-}
 
 Value scaled(const Value& value, double factor) {
   if (factor == 1) return value;
@@ -77,6 +65,17 @@ Value import_grouped_matmul(const Call& c) {
 }
 
 }  // namespace
+
+Value multiply(const Value& a, const Value& b, op::MatMul flags) {
+  if (a.dtype() == DType::float16 && b.dtype() == a.dtype()) return multiply(widened(a), widened(b), flags);
+  flags.transpose_a = flags.transpose_a && a.rank() > 1;
+  const Value product =
+      add_node(flags, {a.rank() == 1 ? unsqueeze(a, {0}) : a, b.rank() == 1 ? unsqueeze(b, {1}) : b});
+  Integers added;
+  if (a.rank() == 1) added.push_back(-2);
+  if (b.rank() == 1) added.push_back(-1);
+  return squeeze(product, added);
+}
 
 OperatorTable matrix_operators() {
   return {

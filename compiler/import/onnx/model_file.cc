@@ -15,7 +15,7 @@ Error not_a_model(std::string_view bytes) {
   if (is_lfs_pointer(bytes))
     return bad_input("the file is a Git LFS pointer, not the model; run `git lfs pull`");
   if (bytes.size() >= 8 && bytes.substr(4, 4) == "TFL3")
-    return bad_input("the file is a TFLite model, which is not supported");
+    return bad_input("the file is a TFLite model, and this takes ONNX");
   if (bytes.starts_with("PK\3\4")) {
     return bad_input(
         "the file is a zip archive, such as a PyTorch checkpoint, not an ONNX model; export it with "
@@ -24,7 +24,7 @@ Error not_a_model(std::string_view bytes) {
   if (bytes.starts_with("<")) return bad_input("the file is a web page, not an ONNX model");
   // Every writer puts the IR version first.
   if (bytes.starts_with('\x08')) return bad_input("the ONNX file is truncated or damaged");
-  return bad_input("the file is not an ONNX model");
+  return bad_input("the file is not an ONNX model, nor a TFLite one");
 }
 
 Declaration convert(const onnx::ValueInfoProto& value) {

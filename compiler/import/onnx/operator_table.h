@@ -33,6 +33,7 @@ OperatorTable norm_operators();
 OperatorTable order_operators();
 OperatorTable packing_operators();
 OperatorTable pool_operators();
+OperatorTable quantized_operators();
 OperatorTable recurrent_operators();
 OperatorTable reduce_operators();
 OperatorTable resize_operators();

@@ -108,11 +108,14 @@ Shape random_shape(Net& net, Dice& dice) {
   return shape;
 }
 
-}  // namespace
+struct Matrices {
+  Shape a;
+  Shape b;
+  bool turn_a = false;
+  bool turn_b = false;
+};
 
-Graph random_matmul(Dice& dice) {
-  Net net;
-  const DType dtype = float_type(dice);
+Matrices random_matrices(Net& net, Dice& dice) {
   const Expr m = perhaps_dynamic(net, dice, awkward(dice, 70));
   const Expr k = perhaps_dynamic(net, dice, awkward(dice, 200));
   const Expr n = perhaps_dynamic(net, dice, awkward(dice, 130));
@@ -125,6 +128,88 @@ Graph random_matmul(Dice& dice) {
     a.insert(a.begin(), dice.one_in(3) ? 1 : extent);
     b.insert(b.begin(), dice.one_in(2) ? 1 : extent);
   }
+  return {a, b, turn_a, turn_b};
+}
+
+// Sums of bytes are rescaled by an int32 for each channel, with a residual, or become floats, or stay.
+Value with_integer_epilogue(Net& net, Dice& dice, const Value& sum, int64_t channel_axis) {
+  if (dice.one_in(4)) return sum;
+  if (dice.one_in(4))
+    return with_epilogue(net, dice, cast(sum, DType::float32) * net.constant(tensor_of({}, {1e-5})),
+                         channel_axis);
+  Shape channels(sum.rank(), 1);
+  channels[channel_axis] = sum.extent(channel_axis);
+  return map(
+      kRescale,
+      {sum, operand(net, dice, channels, DType::int32, 1), operand(net, dice, sum.shape(), DType::uint8, 9)},
+      [](const auto& x) {
+        return saturate(
+            apply(Op::multiply_high, {x[0], x[1] * 1'000'003 + 2'000'000}) + cast(DType::int32, x[2]),
+            {0, 255}, DType::uint8);
+      });
+}
+
+Graph integer_convolution(Net& net, Dice& dice, int64_t groups, int64_t inputs, int64_t outputs) {
+  const Sliding sliding = random_sliding(net, dice, groups * inputs);
+  Integers weights{groups * outputs, inputs};
+  weights.insert(weights.end(), sliding.kernel.begin(), sliding.kernel.end());
+  const Value data = data_of(net, dice, sliding.data, DType::uint8);
+  const DType dtype = dice.one_in(5) ? DType::int16 : DType::int8;
+  const Value taps = dice.one_in(5) ? net.input(shape_of(weights), dtype) : net.weights(weights, dtype);
+  const op::Conv conv{sliding.window, groups, op::Arithmetic::widened, dice.one_of<int64_t>({0, 3, 255})};
+  return net.finish({with_integer_epilogue(net, dice, add_node(conv, {data, taps}), 1)});
+}
+
+}  // namespace
+
+Graph random_integer_matmul(Dice& dice) {
+  Net net;
+  const auto [a, b, turn_a, turn_b] = random_matrices(net, dice);
+  const Value left = operand(net, dice, a, DType::uint8, 6);
+  const Value sum = add_node(op::MatMul{turn_a, turn_b, op::Arithmetic::widened},
+                             {left, operand(net, dice, b, DType::int8, 2)});
+  return net.finish({with_integer_epilogue(net, dice, sum, sum.rank() - 1)});
+}
+
+Graph random_integer_conv(Dice& dice) {
+  Net net;
+  const int64_t groups = dice.one_in(4) ? dice.between(2, 3) : 1;
+  const int64_t inputs = dice.one_in(2) ? 4 * dice.between(1, 8) : awkward(dice, 20);
+  return integer_convolution(net, dice, groups, inputs, awkward(dice, 70));
+}
+
+Graph random_integer_window(Dice& dice) {
+  Net net;
+  const int64_t channels = awkward(dice, 70);
+  if (!dice.one_in(3)) return integer_convolution(net, dice, channels, 1, 1);
+  const Sliding sliding = random_sliding(net, dice, channels);
+  const op::Pool pool{dice.one_in(2) ? op::PoolKind::max : op::PoolKind::sum, sliding.kernel, sliding.window};
+  return net.finish({add_node(pool, {data_of(net, dice, sliding.data, DType::uint8)})});
+}
+
+Graph random_bfloat16(Dice& dice) {
+  Net net;
+  const int64_t k = 2 * awkward(dice, 40);
+  Integers weights{awkward(dice, 70), k};
+  if (dice.one_in(2)) {
+    const Value left =
+        operand(net, dice, {perhaps_dynamic(net, dice, awkward(dice, 70)), k}, DType::float32, 9);
+    return net.finish({with_epilogue(
+        net, dice, add_node(op::MatMul{false, true, op::Arithmetic::bfloat16}, {left, net.weights(weights)}),
+        1)});
+  }
+  const Sliding sliding = random_sliding(net, dice, k);
+  weights.insert(weights.end(), sliding.kernel.begin(), sliding.kernel.end());
+  const Value data = data_of(net, dice, sliding.data, DType::float32);
+  return net.finish({with_epilogue(
+      net, dice,
+      add_node(op::Conv{sliding.window, 1, op::Arithmetic::bfloat16}, {data, net.weights(weights)}), 1)});
+}
+
+Graph random_matmul(Dice& dice) {
+  Net net;
+  const DType dtype = float_type(dice);
+  const auto [a, b, turn_a, turn_b] = random_matrices(net, dice);
   const Value left = operand(net, dice, a, dtype, 6);
   const Value product = matmul(left, operand(net, dice, b, dtype, 3), turn_a, turn_b);
   return net.finish({with_epilogue(net, dice, product, product.rank() - 1)});

@@ -24,6 +24,10 @@ class Dice {
   std::mt19937_64 random_;
 };
 
+Graph random_integer_matmul(Dice& dice);
+Graph random_integer_conv(Dice& dice);
+Graph random_integer_window(Dice& dice);
+Graph random_bfloat16(Dice& dice);
 Graph random_matmul(Dice& dice);
 Graph random_conv(Dice& dice);
 Graph random_winograd(Dice& dice);

@@ -75,12 +75,18 @@ TEST_P(Property, RandomSchedulesAreRight) {
   const int64_t count = wanted != nullptr ? std::stoll(split(wanted, ",").back()) : family.seeds;
   LocalRunner runner(runner_program());
   for (int64_t seed = first; seed < first + count; ++seed) {
-    Dice dice(2 * seed + (target == "x86-64-v4" ? 1 : 0));
+    Dice dice(2 * seed + (target.starts_with("x86-64-v4") ? 1 : 0));
     Graph graph = family.make(dice);
     remove_dead_nodes(graph);
     SCOPED_TRACE("seed " + std::to_string(seed) + "\n" + to_string(graph));
     EXPECT_NO_THROW(check_case(graph, target, runner, dice));
   }
+}
+
+std::string name_of_test(const testing::TestParamInfo<Property::ParamType>& test) {
+  std::string name = std::get<0>(test.param).name + std::string("_") + std::get<1>(test.param).substr(7);
+  std::ranges::replace(name, '+', '_');
+  return name;
 }
 
 INSTANTIATE_TEST_SUITE_P(
@@ -95,9 +101,20 @@ INSTANTIATE_TEST_SUITE_P(
                                      Family{"window", random_window, 12}, Family{"plane", random_planes, 6},
                                      Family{"row", random_rows, 20}, Family{"movement", random_movement, 20}),
                      testing::Values("x86-64-v3", "x86-64-v4")),
-    [](const auto& test) {
-      return std::get<0>(test.param).name + std::string("_") + std::get<1>(test.param).substr(7);
-    });
+    name_of_test);
+
+INSTANTIATE_TEST_SUITE_P(Integers, Property,
+                         testing::Combine(testing::Values(Family{"matmul", random_integer_matmul, 12},
+                                                          Family{"conv", random_integer_conv, 12},
+                                                          Family{"window", random_integer_window, 8}),
+                                          testing::Values("x86-64-v3", "x86-64-v3+vnni", "x86-64-v4",
+                                                          "x86-64-v4+vnni")),
+                         name_of_test);
+
+INSTANTIATE_TEST_SUITE_P(Bfloat16, Property,
+                         testing::Combine(testing::Values(Family{"product", random_bfloat16, 10}),
+                                          testing::Values("x86-64-v4+bf16")),
+                         name_of_test);
 
 }  // namespace
 }  // namespace hone::test

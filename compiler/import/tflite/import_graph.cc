@@ -1,0 +1,169 @@
+#include "compiler/import/tflite/import_graph.h"
+
+#include <algorithm>
+#include <set>
+
+#include "compiler/import/bind_inputs.h"
+#include "compiler/import/missing_operators.h"
+#include "compiler/import/tflite/model_file.h"
+
+namespace hone::tflite_import {
+namespace {
+
+const OperatorTable& operator_table() {
+  static const OperatorTable kTable = [] {
+    OperatorTable table;
+    for (const auto group :
+         {elementwise_operators, layer_operators, resize_operators, row_operators, shape_operators})
+      table.merge(group());
+    return table;
+  }();
+  return kTable;
+}
+
+Value flip_if_signed(const Operand& operand, const Value& value) {
+  return operand.was_signed ? add_node(flip_function(value.dtype()), {value}) : value;
+}
+
+std::optional<Quantization> quantization_of(const Operand& operand) {
+  if (operand.scales.size() != 1) return {};
+  return Quantization{operand.scales[0], operand.zero_points[0] - (operand.was_signed ? 128 : 0)};
+}
+
+class Importer {
+ public:
+  explicit Importer(const std::string& bytes) : file_(bytes) {
+    if (const auto* list = file_.graph().operations()) operations_.assign(list->begin(), list->end());
+  }
+
+  Graph run(const ModelOptions& options) {
+    check_supported();
+    add_inputs(options);
+    for (const file::Operation* operation : operations_) {
+      try {
+        add_operation(*operation);
+      } catch (const Error& error) {
+        throw error.within("node '" + name_of(*operation) + "' (" + file_.type_of(*operation) + ")");
+      }
+    }
+    Graph& graph = writer_.graph();
+    for (const int64_t number : integers_in(file_.graph().outputs())) {
+      const Operand output = find(number);
+      if (output.is_complex)
+        throw bad_input("output '" + file_.name_of(number) + "' is complex, which is not supported");
+      graph.outputs.push_back(
+          {file_.name_of(number), flip_if_signed(output, output.value).id(), quantization_of(output)});
+    }
+    if (graph.outputs.empty()) throw bad_input("the model has no outputs");
+    return std::move(graph);
+  }
+
+ private:
+  std::string name_of(const file::Operation& operation) const {
+    const Integers outputs = integers_in(operation.outputs());
+    return outputs.empty() ? "" : file_.name_of(outputs[0]);
+  }
+
+  void check_supported() const {
+    MissingOperators missing;
+    for (const file::Operation* operation : operations_) {
+      if (!operator_table().contains(file_.code_of(*operation)))
+        missing[file_.type_of(*operation)].push_back("'" + name_of(*operation) + "'");
+    }
+    check_none_missing(missing);
+  }
+
+  // A dynamic first axis is named "batch", and another by its input and axis. One that no flag binds keeps
+  // its stored size.
+  void add_inputs(ModelOptions options) {
+    const Integers numbers = integers_in(file_.graph().inputs());
+    const std::map<std::string, DeclaredShape> shaped = parse_shapes(options.shapes);
+    std::map<std::string, int64_t> unbound;
+    std::set<std::string> bound;
+    std::vector<DeclaredInput> inputs;
+    for (const int64_t number : numbers) {
+      const Operand operand = file_.describe(number);
+      const std::string name = file_.name_of(number);
+      if (operand.is_complex) throw bad_input("input '" + name + "' is complex, which is not supported");
+      const Integers stored = integers_in(file_.tensor(number).shape());
+      const Integers signature = integers_in(file_.tensor(number).signature());
+      DeclaredShape shape;
+      for (const int64_t extent : stored) {
+        const size_t axis = shape.size();
+        const bool is_dynamic = extent < 0 || (axis < signature.size() && signature[axis] < 0);
+        const std::string dim = axis == 0 ? "batch" : name + "_" + std::to_string(axis);
+        shape.push_back(is_dynamic ? DeclaredExtent{.name = dim} : DeclaredExtent{extent});
+        if (is_dynamic) unbound.try_emplace(dim, std::max<int64_t>(extent, 1));
+        if (shaped.contains(name)) bound.insert(dim);
+      }
+      inputs.push_back({name, operand.was_signed ? DType::int8 : operand.dtype, shape});
+    }
+    for (const auto& dim : parse_dims(options.dims)) bound.insert(dim.first);
+    for (const auto& [dim, extent] : unbound) {
+      if (!bound.contains(dim)) options.dims.push_back(dim + "=" + std::to_string(extent));
+    }
+    bind_inputs(inputs, options, writer_.graph());
+    for (size_t k = 0; k < numbers.size(); ++k) {
+      Operand operand = file_.describe(numbers[k]);
+      writer_.graph().inputs[k].quantization = quantization_of(operand);
+      operand.value = flip_if_signed(operand, {writer_, writer_.graph().inputs[k].node});
+      known_[numbers[k]] = std::move(operand);
+    }
+  }
+
+  Operand find(int64_t number) {
+    if (known_.contains(number)) return known_.at(number);
+    Operand operand = file_.describe(number);
+    const std::optional<Tensor> contents = file_.contents(number);
+    if (!contents) throw bad_input("nothing gives '" + file_.name_of(number) + "' a value");
+    operand.value =
+        flip_if_signed(operand, {writer_, writer_.graph().add_constant(*contents, file_.name_of(number))});
+    return known_[number] = std::move(operand);
+  }
+
+  void add_operation(const file::Operation& operation) {
+    writer_.count_work();
+    writer_.set_name(name_of(operation));
+    std::vector<std::optional<Operand>> inputs;
+    for (const int64_t number : integers_in(operation.inputs()))
+      inputs.push_back(number == -1 ? std::nullopt : std::optional(find(number)));
+    const Integers numbers = integers_in(operation.outputs());
+    if (numbers.empty()) throw bad_input("it has no outputs");
+    std::vector<Operand> results(numbers.size());
+    std::ranges::transform(numbers, results.begin(), [&](int64_t number) { return file_.describe(number); });
+    const Outputs values =
+        operator_table().at(file_.code_of(operation))(Call(operation, inputs, results, writer_));
+    if (values.size() != results.size())
+      throw bad_input("it has " + std::to_string(results.size()) + " outputs, and gives " +
+                      std::to_string(values.size()));
+    for (size_t k = 0; k < results.size(); ++k) {
+      results[k].value = results[k].dtype == DType::float16 && values[k].dtype() == DType::float32
+                             ? cast(values[k], DType::float16)
+                             : values[k];
+      if (results[k].value.dtype() != results[k].dtype)
+        throw bad_input("its output is declared as " + std::string(hone::name_of(results[k].dtype)) +
+                        ", and it gives " + to_string(values[k].type()));
+      known_[numbers[k]] = results[k];
+    }
+  }
+
+  ModelFile file_;
+  std::vector<const file::Operation*> operations_;
+  GraphWriter writer_;
+  std::map<int64_t, Operand> known_;
+};
+
+}  // namespace
+
+Graph import_graph(const std::string& bytes, const ModelOptions& options) {
+  return Importer(bytes).run(options);
+}
+
+std::vector<std::string> supported_operators() {
+  std::vector<std::string> names;
+  for (const auto& entry : operator_table()) names.emplace_back(file::EnumNameCode(entry.first));
+  std::ranges::sort(names);
+  return names;
+}
+
+}  // namespace hone::tflite_import

@@ -1,0 +1,18 @@
+// From a TFLite file to the core operators.
+#pragma once
+
+#include <string_view>
+
+#include "compiler/graph/graph.h"
+#include "compiler/import/model_options.h"
+
+namespace hone::tflite_import {
+
+// By its first eight bytes.
+inline bool is_tflite(std::string_view bytes) { return bytes.size() >= 8 && bytes.substr(4, 4) == "TFL3"; }
+
+Graph import_graph(const std::string& bytes, const ModelOptions& options);
+
+std::vector<std::string> supported_operators();
+
+}  // namespace hone::tflite_import

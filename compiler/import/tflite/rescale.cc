@@ -1,0 +1,104 @@
+#include "compiler/import/tflite/rescale.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace hone::tflite_import {
+namespace {
+
+constexpr int kLargestExponent = 30;
+
+Expr shift_right(const Expr& value, const Expr& bits) { return apply(Op::shift_right, {value, bits}); }
+
+void check_factor(double factor) {
+  if (std::isnan(factor) || std::abs(factor) >= std::exp2(kLargestExponent))
+    throw bad_input("its scales are too far apart");
+}
+
+}  // namespace
+
+Multiplier::Multiplier(double factor) {
+  check_factor(factor);
+  mantissa = std::llround(std::ldexp(std::frexp(factor, &exponent), 31));
+  if (mantissa == int64_t{1} << 31) {
+    mantissa /= 2;
+    ++exponent;
+  }
+  if (exponent < -31) mantissa = exponent = 0;
+}
+
+// With h = floor(product / 2^30), the first rounding is (h + 1) >> 1, and the two shifts join.
+Value multiply(const Sums& sums, const std::vector<Multiplier>& multipliers, bool clips_negatives) {
+  const int most_left = std::max(std::ranges::max(multipliers, {}, &Multiplier::exponent).exponent, 0);
+  const bool fits = std::ldexp(sums.bound, most_left) < 0x1p29;
+  const DType dtype = fits ? DType::int32 : DType::int64;
+  std::vector<Value> operands{sums.value};
+  const auto add = [&](const std::function<double(double mantissa, int left, int right)>& number) {
+    std::vector<double> numbers;
+    for (const Multiplier& it : multipliers) {
+      const bool vanishes = fits && it.exponent <= -30;
+      numbers.push_back(vanishes ? number(0, 0, 0)
+                                 : number(static_cast<double>(it.mantissa), std::max(it.exponent, 0),
+                                          std::max(-it.exponent, 0)));
+    }
+    operands.push_back(add_numbers(sums.value.writer(), dtype, numbers, sums.axes_after_channels));
+    return argument(std::ssize(operands) - 1, dtype);
+  };
+  const Expr mantissa = add([](double value, int, int) { return value; });
+  const Expr left = most_left > 0 ? cast(DType::int32, add([](double, int bits, int) { return bits; }))
+                                  : integer(0, {DType::int32});
+  const Expr x = argument(0, DType::int32);
+  const Expr high = fits ? apply(Op::multiply_high, {apply(Op::shift_left, {x, left + 2}), mantissa})
+                         : shift_right(cast(dtype, apply(Op::shift_left, {x, left})) * mantissa, 30);
+  Expr total = high + add([](double, int, int right) { return right > 0 ? std::exp2(right) + 1 : 1; });
+  if (!clips_negatives)
+    total = total + apply(Op::bit_and, {shift_right(high, 8 * size_of(dtype) - 1),
+                                        add([](double, int, int right) { return right > 0 ? -2 : 0; })});
+  const Expr steps =
+      cast(DType::int32, shift_right(total, add([](double, int, int right) { return right + 1; })));
+  return add_node(op::Elementwise{kRescale, steps}, operands);
+}
+
+// The mantissas are rounded up, so that a product which a float64 would round to a tie goes away from zero
+// too.
+Value multiply_once(const Sums& sums, const std::vector<double>& factors) {
+  const int bits = std::min(60 - std::ilogb(sums.bound + 1), 52);
+  std::vector<double> mantissas;
+  std::vector<double> shifts;
+  for (const double factor : factors) {
+    check_factor(factor);
+    shifts.push_back(std::clamp(bits - 1 - std::ilogb(std::max(factor, 0x1p-99)), 1, 62));
+    mantissas.push_back(std::ceil(std::ldexp(factor, static_cast<int>(shifts.back()))));
+  }
+  const auto add = [&](const std::vector<double>& numbers) {
+    return add_numbers(sums.value.writer(), DType::int64, numbers, sums.axes_after_channels);
+  };
+  return map(kRescale, {sums.value, add(mantissas), add(shifts)}, [](const std::vector<Expr>& x) {
+    const Expr product = cast(DType::int64, x[0]) * x[1];
+    const Expr half = apply(Op::shift_left, {1, x[2] - 1});
+    return saturate(shift_right(product + half + shift_right(product, 63), x[2]), {-65536, 65536},
+                    DType::int32);
+  });
+}
+
+Range steps_between(const Operand& result, std::pair<double, double> limits) {
+  const auto steps = [&](double limit) {
+    return static_cast<int64_t>(std::clamp(
+        static_cast<double>(result.zero_point()) + std::round(static_cast<float>(limit) / result.scale()),
+        0.0, 255.0));
+  };
+  return {steps(limits.first), steps(limits.second)};
+}
+
+Value to_bytes(const Value& steps, const Operand& result, Range range) {
+  return map("saturate", {steps},
+             [&](const auto& x) { return saturate(x[0] + result.zero_point(), range, DType::uint8); });
+}
+
+Value rescale(const Sums& sums, const std::vector<Multiplier>& multipliers, const Operand& result,
+              std::pair<double, double> limits) {
+  const Range range = steps_between(result, limits);
+  return to_bytes(multiply(sums, multipliers, range.min >= result.zero_point()), result, range);
+}
+
+}  // namespace hone::tflite_import

@@ -1,0 +1,21 @@
+// Inside this folder: what the importers share of sliding windows.
+#pragma once
+
+#include "compiler/import/value.h"
+
+namespace hone {
+
+// No strides, dilations or pads.
+op::Window plain_window(size_t axes);
+
+// Sets the padding that gives ceil(extent / stride) outputs over the data's spatial axes. An odd one goes
+// after the data, or with `before` before it.
+void pad_to_same(op::Window& window, const Shape& data, const std::vector<int64_t>& kernel,
+                 bool before = false);
+
+// The kernels are [inputs, outputs / groups, fixed extents...]. The result has these spatial extents, from
+// `starts` on in the uncropped one. `prepare`, if given, has the last word on the weights.
+Value transposed_conv(const Value& data, const Value& kernels, const op::Conv& of, const Shape& extents,
+                      const Shape& starts, const std::function<Value(const Value&)>& prepare = {});
+
+}  // namespace hone

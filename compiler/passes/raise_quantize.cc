@@ -1,0 +1,52 @@
+#include "compiler/graph/functions.h"
+#include "compiler/passes/integer_passes.h"
+#include "compiler/passes/quantized_nodes.h"
+
+namespace hone {
+namespace {
+
+// Rounding once in the place of twice moves a result by at most one step, if the first steps are no larger.
+Replacement merge(Rewriter& g, const Node& node, const Quantization& coarse) {
+  const Node* between = dequantized_bytes(g, node.inputs[0]);
+  const Node* first = between != nullptr ? g.function(between->inputs[0], "quantize") : nullptr;
+  if (first == nullptr || !g.used_once(node.inputs[0]) || !g.used_once(between->inputs[0])) return {};
+  const std::optional<Quantization> fine = parameters_of(g, *first);
+  if (!fine || parameters_of(g, *between) != fine || fine->scale >= coarse.scale) return {};
+  const auto limit = [&](int64_t steps) {
+    return add_scalar(g, DType::float32, static_cast<double>(steps - fine->zero_point) * fine->scale);
+  };
+  const Range range = range_of(first->type.dtype);
+  const NodeId clipped =
+      g.add(clip_function(DType::float32), {first->inputs[0], limit(range.min), limit(range.max)});
+  return g.add(node.op, {clipped, node.inputs[1], node.inputs[2]});
+}
+
+Replacement raise(Rewriter& g, const Node& node) {
+  const std::optional<Quantization> parameters =
+      is_function(node, "quantize") ? parameters_of(g, node) : std::nullopt;
+  if (!parameters) return {};
+  if (const Node* source = dequantized_bytes(g, node.inputs[0])) {
+    const bool cancels = g[source->inputs[0]].type == node.type && parameters_of(g, *source) == parameters;
+    return cancels ? source->inputs[0] : merge(g, node, *parameters);
+  }
+  const Node& above = g[node.inputs[0]];
+  const size_t count = moved_inputs(above);
+  const bool keeps_few = above.as<op::Slice>() != nullptr || kind_of(above.op) == "gather";
+  if (count == 0 || keeps_few || !g.used_once(node.inputs[0])) return {};
+  const auto quantize = [&](NodeId input) {
+    return g.add(node.op, {input, g.reshape(node.inputs[1], {}), g.reshape(node.inputs[2], {})});
+  };
+  std::vector<NodeId> inputs = above.inputs;
+  for (NodeId& input : inputs) input = quantize(input);
+  const std::optional<Operator> moved = for_other_data(above, [&](double value) -> std::optional<Expr> {
+    const std::optional<Tensor> steps = value_of(g, quantize(add_scalar(g, DType::float32, value)));
+    return steps ? std::optional(constant_at(*steps, 0)) : std::nullopt;
+  });
+  return moved ? Replacement(g.add(*moved, inputs, above.name)) : Replacement();
+}
+
+}  // namespace
+
+bool raise_quantize(Graph& graph) { return apply_rule(graph, raise); }
+
+}  // namespace hone

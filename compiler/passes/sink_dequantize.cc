@@ -1,0 +1,50 @@
+#include <cmath>
+
+#include "compiler/passes/integer_passes.h"
+#include "compiler/passes/quantized_nodes.h"
+
+namespace hone {
+namespace {
+
+// Parameters along an axis turn with the data.
+NodeId sink_below_transpose(Rewriter& g, const Node& node, const Node& source) {
+  std::vector<NodeId> inputs;
+  for (const NodeId input : source.inputs) {
+    Shape shape = g.shape(input);
+    shape.insert(shape.begin(), node.type.shape.size() - shape.size(), 1);
+    inputs.push_back(g.shape(input).empty() ? input : g.add(node.op, {g.reshape(input, shape)}));
+  }
+  return g.add(source.op, inputs);
+}
+
+Replacement sink(Rewriter& g, const Node& node) {
+  const size_t count = moved_inputs(node);
+  const Node* first = count > 0 ? dequantized_bytes(g, node.inputs[0]) : nullptr;
+  if (first == nullptr) return {};
+  if (node.as<op::Transpose>() != nullptr) return sink_below_transpose(g, node, *first);
+  const std::optional<Quantization> parameters = parameters_of(g, *first);
+  if (!parameters) return {};
+  std::vector<NodeId> inputs = node.inputs;
+  for (NodeId& input : std::span(inputs).first(count)) {
+    if (g[input].op != first->op || parameters_of(g, g[input]) != parameters) return {};
+    input = g[input].inputs[0];
+  }
+  const DType dtype = g[inputs[0]].type.dtype;
+  const std::optional<Operator> moved = for_other_data(node, [&](double value) -> std::optional<Expr> {
+    const double steps = value / parameters->scale + static_cast<double>(parameters->zero_point);
+    const Range range = range_of(dtype);
+    if (steps != std::rint(steps) || steps < static_cast<double>(range.min) ||
+        steps > static_cast<double>(range.max))
+      return {};
+    return real(steps, {dtype});
+  });
+  if (!moved) return {};
+  return g.add(first->op,
+               {g.add(*moved, inputs), g.reshape(first->inputs[1], {}), g.reshape(first->inputs[2], {})});
+}
+
+}  // namespace
+
+bool sink_dequantize(Graph& graph) { return apply_rule(graph, sink); }
+
+}  // namespace hone

@@ -1,0 +1,280 @@
+// The dot family: matmuls and convolutions of integers or of bfloat16, by instructions that sum several steps
+// of k.
+//
+//   stage the left operand, if its runs are not whole words where it lies         (a phase of its own)
+//   for each batch, block of panels and block of rows                             (shared among the parts)
+//     pack the block's rows, unless they are read in place
+//     for each panel, which is packed now unless that was done at build time
+//       for each tile of rows: for each word of k: tile += left[rows, word] . right[word, panel]
+//         finish the tile with the epilogue
+#include "compiler/schedules/dot.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "compiler/schedules/blocks.h"
+#include "compiler/schedules/stage_loops.h"
+
+namespace hone {
+namespace {
+
+constexpr int64_t kWordBytes = 4;
+
+Expr words_on(const Expr& address, const Expr& words) { return offset(address, words, kWordBytes); }
+
+class DotKernel {
+ public:
+  DotKernel(const Task& task, const Target& target, const DotSchedule& schedule)
+      : task_(task),
+        target_(target),
+        schedule_(schedule),
+        product_(task, target),
+        type_{product_.total_dtype(), static_cast<int>(target.vector_bytes / kWordBytes)},
+        width_(schedule.tile.columns),
+        tiling_(product_.rows, schedule.tile.rows),
+        panels_(ceil_div(product_.columns, width_)),
+        row_blocks_(tiling_.tiles(), ceil_div(schedule.m_block, tiling_.height())->integer),
+        panel_blocks_(panels_, ceil_div(schedule.n_block, width_)->integer),
+        prepacked_(task.inputs[1].constant && static_extents(task.inputs[1].type.shape)),
+        vectorizer_(b_, task, target) {}
+
+  Kernel emit() {
+    left_ = vectorizer_.memory_of(0).address;
+    if (!product_.direct) {
+      const Expr bytes =
+          span_of(product_.left_layout, product_.left_shape) * size_of(product_.element_dtype());
+      left_ = offset(loop::shared_parameter(), reserve(kernel_.shared_bytes, bytes + kWordBytes), 1);
+      kernel_.phases.push_back(stage_left(task_, product_, target_, left_));
+    }
+    if (schedule_.pack_rows) {
+      row_words_ = in_odd_lines(product_.words(), DType::int32, target_);
+      if (product_.words()->range.max < 16) row_words_ = product_.words()->range.max;
+      rows_ = add_local(row_blocks_.size * tiling_.height() * row_words_);
+    }
+    if (prepacked_) {
+      const bool is_bytes = schedule_.narrow_weights || product_.word == Word::bytes;
+      kernel_.packings[1] =
+          pack_right(task_, product_, width_, is_bytes ? DType::int8 : product_.element_dtype());
+    } else {
+      packed_ = add_local(product_.words() * width_);
+    }
+    totals_ = add_local(tiling_.height() * width_);
+
+    const Shape items{product_.batches, panel_blocks_.count, row_blocks_.count};
+    b_.share("item", element_count(items), [&](const Expr& item) {
+      const Indices at = unflatten(item, items);
+      const Block block = block_at(b_.let(at[0], "batch"), b_.let(at[2] * row_blocks_.size, "first"));
+      if (schedule_.pack_rows) pack_rows(block);
+      const Expr first = b_.let(at[1] * panel_blocks_.size);
+      b_.loop("panel", first, min(first + panel_blocks_.size, panels_), [&](const Expr& number) {
+        const Expr whole = product_.columns / width_;
+        b_.when(
+            number < whole, [&] { emit_panel(block, {number, width_}); },
+            [&] {
+              if (whole != panels_) emit_panel(block, {number, product_.columns - whole * width_});
+            });
+      });
+    });
+    kernel_.phases.push_back(b_.finish());
+    return std::move(kernel_);
+  }
+
+ private:
+  struct Block {
+    Expr batch;
+    Expr first_tile;
+    Expr tiles;
+    Expr first_row;
+  };
+
+  struct Panel {
+    Expr number;
+    Expr columns;
+  };
+
+  Block block_at(const Expr& batch, const Expr& first) {
+    return {batch, first, b_.let(min(tiling_.tiles() - first, row_blocks_.size)),
+            b_.let(tiling_.first_row(first))};
+  }
+
+  Expr add_local(const Expr& words) {
+    return offset(loop::local_parameter(), reserve(kernel_.local_bytes, words * kWordBytes), 1);
+  }
+  int64_t vectors_of(const Panel& panel) const {
+    return ceil_div(panel.columns->range.max, type_.lanes)->integer;
+  }
+  Lanes lanes_of(const Panel& panel, int64_t vector, int64_t count = 1) const {
+    return {static_cast<int>(count * type_.lanes), panel.number * width_ + vector * type_.lanes,
+            panel.columns - vector * type_.lanes};
+  }
+
+  // `body` gets the position on k's outer axes, and how many words come before it.
+  void for_each_run(const std::function<void(const Indices&, const Expr&)>& body) {
+    for_each_index(b_, product_.outer_depth, [&](const Indices& outer) {
+      body(outer, flatten(outer, product_.outer_depth) * product_.run_words());
+    });
+  }
+
+  Expr left_position(const Expr& batch, const Expr& row, const Indices& outer) const {
+    return position_of(product_.left_layout, product_.left_at(batch, row, outer, 0));
+  }
+
+  void pack_rows(const Block& block) {
+    const DType dtype = task_.inputs[0].type.dtype;
+    b_.loop("row", block.first_row, tiling_.first_row(block.first_tile + block.tiles), [&](const Expr& row) {
+      for_each_run([&](const Indices& outer, const Expr& before) {
+        const Expr from =
+            b_.let(offset(left_, left_position(block.batch, row, outer), size_of(dtype)), "from");
+        const Expr to = b_.let(words_on(rows_, (row - block.first_row) * row_words_ + before), "to");
+        copy_run(b_, product_, target_, dtype, from, 1, to, product_.depth);
+      });
+    });
+  }
+
+  // One step of k of a right operand that is not constant, in the low bits of each lane.
+  Expr read_right(const Expr& batch, const Indices& outer, const Expr& k, const Lanes& lanes) {
+    // A scalar read has no mask, so an idle vector of a dynamic panel must not make one.
+    const Expr inside = lanes.lane.is(0) ? lanes.active > 0 : boolean(true);
+    const Indices at = product_.right_at(batch, outer, min(k, product_.depth - 1), lanes.index());
+    const Expr value = vectorizer_.value(element_if(inside, 1, task_.inputs[1].type.dtype, at, 0), lanes);
+    return select(k < product_.depth, cast(DType::int32, value), 0);
+  }
+
+  void pack_panel(const Block& block, const Panel& panel) {
+    const int64_t bits = 32 / product_.group;
+    for_each_run([&](const Indices& outer, const Expr& before) {
+      b_.loop("word", 0, product_.run_words(), [&](const Expr& word) {
+        for (int64_t vector = 0; vector < vectors_of(panel); ++vector) {
+          Expr packed = integer(0, type_);
+          for (int64_t step = 0; step < product_.group; ++step) {
+            const Expr value =
+                read_right(block.batch, outer, word * product_.group + step, lanes_of(panel, vector));
+            packed =
+                packed + apply(Op::shift_left, {apply(Op::bit_and, {value, (1 << bits) - 1}), step * bits});
+          }
+          b_.store(words_on(packed_, (before + word) * width_ + vector * type_.lanes), packed);
+        }
+      });
+    });
+  }
+
+  // Of a word of the packed right operand.
+  int64_t stored_bytes() const { return schedule_.narrow_weights ? 2 : kWordBytes; }
+
+  void emit_panel(const Block& block, const Panel& panel) {
+    if (!prepacked_) pack_panel(block, panel);
+    const Expr right = prepacked_
+                           ? b_.let(offset(vectorizer_.memory_of(1).address,
+                                           (block.batch * panels_ + panel.number) * product_.words() * width_,
+                                           stored_bytes()),
+                                    "right")
+                           : packed_;
+    b_.loop("tile", 0, block.tiles, [&](const Expr& place) {
+      tiling_.dispatch(b_, block.first_tile + place, [&](int64_t height, const RowTiling::RowAt& row_at) {
+        RegisterTile tile(b_, height, vectors_of(panel), type_, product_.word);
+        add_products(tile, block, right, place, height, row_at);
+        tile.store(totals_, width_);
+        b_.loop("row", 0, height, [&](const Expr& row) {
+          finish_row(block, panel, row_at(row), words_on(totals_, row * width_));
+        });
+      });
+    });
+  }
+
+  void add_products(RegisterTile& tile, const Block& block, const Expr& right, const Expr& place,
+                    int64_t height, const RowTiling::RowAt& row_at) {
+    const int64_t sharers = std::clamp<int64_t>(task_.typical(tiling_.tiles()), 1, row_blocks_.size);
+    const Lookahead ahead = share_of_next(right, product_.words(), width_ * stored_bytes(), sharers, place);
+    // `position` is a row's, in bytes from `base`. Rows that lie a fixed distance apart share one address
+    // register.
+    const auto add_run = [&](const Expr& base, const std::function<Expr(int64_t)>& position,
+                             const Expr& before, const Expr& words) {
+      std::vector<Expr> starts;
+      for (int64_t row = 0; row < height; ++row) {
+        const Expr apart = position(row) - position(0);
+        starts.push_back(row > 0 && apart.as_integer() ? offset(starts[0], apart, 1)
+                                                       : b_.let(offset(base, position(row), 1), "left"));
+      }
+      tile.add_products(
+          words, schedule_.unroll,
+          [&](int64_t row, const Expr& word) {
+            const bool shares = starts[row]->op == Op::offset;
+            const Expr& start = shares ? starts[row]->args[0] : starts[row];
+            return load({DType::int32},
+                        offset(start, (shares ? starts[row]->args[1] : 0) + word * kWordBytes, 1),
+                        !schedule_.pack_rows);
+          },
+          [&](int64_t vector, const Expr& word) {
+            const Expr address =
+                offset(right, (before + word) * width_ + vector * type_.lanes, stored_bytes());
+            if (!schedule_.narrow_weights) return load({DType::int32, type_.lanes}, address, prepacked_);
+            return reinterpret(DType::int32,
+                               cast(DType::int16, load({DType::int8, 2 * type_.lanes}, address, true)));
+          },
+          schedule_.prefetch ? [&](const Expr& word, int64_t count) { return ahead(before + word, count); }
+                             : Lookahead());
+    };
+    if (schedule_.pack_rows) {
+      return add_run(
+          rows_, [&](int64_t row) { return (row_at(row) - block.first_row) * row_words_ * kWordBytes; }, 0,
+          product_.words());
+    }
+    for_each_run([&](const Indices& outer, const Expr& before) {
+      add_run(
+          left_,
+          [&](int64_t row) {
+            return left_position(block.batch, row_at(row), outer) * size_of(product_.element_dtype());
+          },
+          before, product_.run_words());
+    });
+  }
+
+  // Several vectors of totals are finished as one, so that narrowing them fills a register.
+  void finish_row(const Block& block, const Panel& panel, const Expr& row, const Expr& totals) {
+    const int64_t most = kWordBytes / std::min(size_of(task_.output.type.dtype), kWordBytes);
+    const int64_t full = panel.columns->range.min / type_.lanes;
+    std::vector<Piece> pieces;
+    for (int64_t vector = 0; vector < vectors_of(panel);) {
+      const auto count = static_cast<int64_t>(
+          std::bit_floor(static_cast<uint64_t>(std::clamp<int64_t>(full - vector, 1, most))));
+      const Lanes lanes = lanes_of(panel, vector, count);
+      const Piece piece{product_.result_at(block.batch, row, lanes.index()), lanes,
+                        load({type_.dtype, lanes.count}, words_on(totals, vector * type_.lanes), false)};
+      if (lanes.active.as_integer()) {
+        pieces.push_back(piece);
+      } else {
+        b_.when(lanes.active > 0, [&] { vectorizer_.finish({piece}); });
+      }
+      vector += count;
+    }
+    vectorizer_.finish(pieces);
+  }
+
+  const Task& task_;
+  const Target& target_;
+  const DotSchedule& schedule_;
+  DotProduct product_;
+  Type type_;      // Of a vector of totals.
+  int64_t width_;  // Of a panel.
+  RowTiling tiling_;
+  Expr panels_;
+  Blocks row_blocks_;  // Of tiles.
+  Blocks panel_blocks_;
+  bool prepacked_;
+  loop::Builder b_;
+  Vectorizer vectorizer_;
+  Kernel kernel_;
+  Expr left_;
+  Expr rows_;  // The block's, if they are packed.
+  int64_t row_words_ = 0;
+  Expr packed_;  // The current panel, if it is packed as the kernel runs.
+  Expr totals_;
+};
+
+}  // namespace
+
+Kernel lower_dot(const Task& task, const Target& target, const DotSchedule& schedule) {
+  return DotKernel(task, target, schedule).emit();
+}
+
+}  // namespace hone

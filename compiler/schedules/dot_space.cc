@@ -1,0 +1,99 @@
+// The dot family's knobs and their defaults.
+#include <algorithm>
+
+#include "compiler/schedules/dot.h"
+#include "compiler/schedules/families.h"
+
+namespace hone {
+namespace {
+
+// With more rows than this, the time to fetch each weight once is small beside its products.
+constexpr int64_t kRowsToHideWeights = 256;
+// With fewer, halving the weights' bytes is worth widening them for each tile.
+constexpr int64_t kRowsToRepayWideWeights = 16;
+
+bool takes(const Task& task) {
+  return arithmetic_of(task.anchor) != op::Arithmetic::plain && task.kind != "depthwise" &&
+         element_count(task.definition.stages[0].reduce_shape)->range.min > 0;
+}
+
+int lanes_of(const Target& target) { return target.vector_bytes / 4; }
+
+TileShape likeliest(const std::vector<TileShape>& tiles, const Task& task, const DotProduct& product,
+                    const Target& target) {
+  return likeliest_tile(tiles, task.typical(product.rows), task.typical(product.columns), lanes_of(target));
+}
+
+std::vector<TileShape> tiles_of(const Task& task, const DotProduct& product, Target target) {
+  // Without VNNI a product waits in a register to be added.
+  if (product.word == Word::halves && !target.has_byte_dot) --target.vector_registers;
+  std::vector<TileShape> tiles = tiles_for(product.rows, product.columns, lanes_of(target), target);
+  if (shares_packing(task, 1)) keep_likeliest_width(tiles, product.rows, product.columns, lanes_of(target));
+  return tiles;
+}
+
+Space space(const Task& task, const Machine& machine) {
+  const DotProduct product(task, machine.target);
+  Knob tiles{"tile", {}};
+  for (const TileShape& tile : tiles_of(task, product, machine.target))
+    tiles.values.emplace_back(to_string(tile));
+  const Expr run = product.direct && product.word != Word::bytes ? product.words() : product.run_words();
+  Space knobs{
+      tiles, block_knob("m_block", {1, 16, 32, 64, 128, 256, 512, 1024}, product.rows),
+      block_knob("n_block", {32, 64, 128, 256, 512, 1024}, product.columns),
+      knob_of("unroll", run.as_integer() && run->integer <= 12 ? std::vector<int64_t>{1, 2, run->integer}
+                                                               : std::vector<int64_t>{1, 2, 4, 8})};
+  if (product.direct && product.word == Word::bytes) knobs.push_back({"a", {"in_place", "packed"}});
+  if (!task.inputs[1].constant) return knobs;
+  knobs.push_back(knob_of("prefetch", {0, 1}));
+  if (product.word == Word::halves && task.inputs[1].type.dtype == DType::int8 && !shares_packing(task, 1) &&
+      static_extents(task.inputs[1].type.shape))
+    knobs.push_back({"weights", {"wide", "narrow"}});
+  return knobs;
+}
+
+Schedule guess(const Task& task, const Machine& machine) {
+  const Target& target = machine.target;
+  const DotProduct product(task, target);
+  const Space knobs = space(task, machine);
+  const TileShape tile = likeliest(tiles_of(task, product, target), task, product, target);
+  const int64_t rows = task.typical(product.rows);
+  const int64_t columns = task.typical(product.columns);
+  const int64_t row_bytes = 4 * task.typical(product.words());
+
+  // Where all the weights stay in the cache, the rows stream past them a few at a time.
+  const bool resident = task.inputs[1].constant && row_bytes * columns <= target.l2_bytes / 2;
+  const int64_t in_cache = resident ? std::max<int64_t>(target.l1_bytes / 2 / row_bytes, 16)
+                                    : std::max<int64_t>(target.l2_bytes / 2 / row_bytes, 64);
+  const int64_t m_block = block_within(knobs, "m_block", in_cache, product.rows);
+  const int64_t items = task.typical(product.batches) * (m_block == 0 ? 1 : rows / m_block);
+  const int64_t splits = items >= 4 * machine.threads ? 1 : machine.threads;
+  return nearest_schedule(
+      knobs,
+      {{"tile", to_string(tile)},
+       {"m_block", m_block},
+       {"n_block", block_within(knobs, "n_block", splits == 1 ? product.columns->range.max : columns / splits,
+                                product.columns)},
+       {"unroll", nearest_value(knobs, "unroll", 2)},
+       {"a", "in_place"},
+       {"prefetch", rows > tile.rows && (!resident || rows <= kRowsToHideWeights) ? 1 : 0},
+       {"weights", rows < kRowsToRepayWideWeights ? "narrow" : "wide"}});
+}
+
+Kernel lower_schedule(const Task& task, const Machine& machine, const Schedule& schedule) {
+  const DotProduct product(task, machine.target);
+  return lower_dot(task, machine.target,
+                   {.tile = parse_tile(word_of(schedule, "tile")),
+                    .m_block = number_of(schedule, "m_block"),
+                    .n_block = number_of(schedule, "n_block"),
+                    .unroll = number_of(schedule, "unroll"),
+                    .prefetch = has_value(schedule, "prefetch", 1),
+                    .pack_rows = product.direct && !has_value(schedule, "a", "in_place"),
+                    .narrow_weights = has_value(schedule, "weights", "narrow")});
+}
+
+}  // namespace
+
+Family dot_family() { return {takes, space, guess, lower_schedule}; }
+
+}  // namespace hone
