@@ -19,6 +19,7 @@ hone_folders(
   compiler/schedules
   compiler/codegen
   compiler/library
+  compiler/quantize
   tuner
   db
   proto

@@ -12,6 +12,7 @@ void add_show(Command& program);
 void add_operators(Command& program);
 void add_run(Command& program);
 void add_bench(Command& program);
+void add_quantize(Command& program);
 void add_serve(Command& program);
 void add_certs(Command& program);
 void add_token(Command& program);

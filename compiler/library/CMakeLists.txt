@@ -1,5 +1,5 @@
 hone_library(library
-  SOURCES arena.cc compilation.cc kernel_table.cc manifest.cc model_unit.cc package.cc packer.cc self_test.cc
+  SOURCES arena.cc compilation.cc kernel_table.cc manifest.cc model_unit.cc package.cc packer.cc running_library.cc self_test.cc
     trial_objects.cc weights.cc
   PUBLIC hone_import hone_space hone_tasks
   PRIVATE hone_codegen hone_passes hone_schedules fmt::fmt nlohmann_json::nlohmann_json)

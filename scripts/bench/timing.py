@@ -26,7 +26,7 @@ def _wait_for_idle_workers() -> None:
             return
 
 
-def _repeat(run: Callable[[], None], seconds: float, min_runs: int) -> list[float]:
+def _repeat(run: Callable[[], object], seconds: float, min_runs: int) -> list[float]:
     times: list[float] = []
     deadline = time.perf_counter() + seconds
     while len(times) < min_runs or time.perf_counter() < deadline:
@@ -36,7 +36,7 @@ def _repeat(run: Callable[[], None], seconds: float, min_runs: int) -> list[floa
     return times
 
 
-def time_in_turns(runs: Mapping[str, Callable[[], None]], rounds: int) -> dict[str, list[float]]:
+def time_in_turns(runs: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, list[float]]:
     """For each engine, the median seconds of a run in each round."""
     names = list(runs)
     medians: dict[str, list[float]] = {name: [] for name in names}

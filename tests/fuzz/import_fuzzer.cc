@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "compiler/import/onnx/import_graph.h"
+#include "compiler/import/tflite/import_graph.h"
 #include "compiler/passes/pipeline.h"
 #include "compiler/tasks/program.h"
 #include "support/error.h"
@@ -10,10 +11,12 @@
 // NOLINTNEXTLINE(readability-identifier-naming)
 extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
   try {
-    const hone::onnx_import::Model model =
-        hone::onnx_import::parse_model({data, size}, "no-such-folder/model.onnx");
-    hone::partition(hone::optimize(hone::onnx_import::import_graph(model, {})),
-                    hone::parse_target("x86-64-v3"));
+    const std::string bytes(data, size);
+    hone::Graph graph = hone::tflite_import::is_tflite(bytes)
+                            ? hone::tflite_import::import_graph(bytes, {})
+                            : hone::onnx_import::import_graph(
+                                  hone::onnx_import::parse_model(bytes, "no-such-folder/model.onnx"), {});
+    hone::partition(hone::optimize(std::move(graph)), hone::parse_target("x86-64-v3"));
   } catch (const hone::Error& error) {
     if (error.fault() == hone::Fault::bad_input) return 0;
     std::fprintf(stderr, "%s\n", error.what());

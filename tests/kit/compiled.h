@@ -4,8 +4,7 @@
 #include <filesystem>
 #include <memory>
 
-#include "compiler/library/compilation.h"
-#include "compiler/tasks/program.h"
+#include "compiler/library/running_library.h"
 
 namespace hone::test {
 
@@ -28,8 +27,9 @@ class Compiled {
 
  private:
   Program program_;
+  Machine machine_;
   Compilation compilation_;
-  std::unique_ptr<void, int (*)(void*)> library_;
+  std::unique_ptr<RunningLibrary> library_;
 };
 
 }  // namespace hone::test

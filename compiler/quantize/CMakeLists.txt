@@ -1,0 +1,7 @@
+pkg_check_modules(ZIP REQUIRED IMPORTED_TARGET libzip)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cc)
+hone_library(quantize
+  SOURCES ${sources}
+  PUBLIC hone_support
+  PRIVATE hone_library hone_onnx_proto hone_passes fmt::fmt PkgConfig::ZIP)

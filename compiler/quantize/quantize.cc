@@ -1,0 +1,201 @@
+#include "compiler/quantize/quantize.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "compiler/import/onnx/import_graph.h"
+#include "compiler/library/running_library.h"
+#include "compiler/passes/pipeline.h"
+#include "compiler/quantize/calibration.h"
+#include "compiler/quantize/qdq_writer.h"
+#include "compiler/quantize/samples.h"
+#include "support/error.h"
+#include "support/host.h"
+
+namespace hone::quantize {
+namespace {
+
+using Names = std::vector<std::string>;
+
+// The opsets that brought QuantizeLinear, and its axis.
+constexpr int64_t kLeastOpset = 10;
+constexpr int64_t kOpsetOfChannels = 13;
+
+// Errors settle long before ranges do.
+constexpr size_t kSamplesForErrors = 16;
+
+// Of two tensors, or of many pairs.
+struct Likeness {
+  double exact = 0;  // Sums of squares,
+  double rough = 0;
+  double product = 0;  // and of products.
+
+  void add(const Tensor& original, const Tensor& quantized) {
+    if (original.dtype() != DType::float32) return;
+    const std::span<float> others = quantized.elements<float>();
+    for (size_t i = 0; const double value : original.elements<float>()) {
+      const double other = others[i++];
+      exact += value * value;
+      rough += other * other;
+      product += value * other;
+    }
+  }
+  double error() const {
+    return exact > 0 ? std::sqrt(std::max(exact + rough - 2 * product, 0.0) / exact) : 0;
+  }
+  double cosine() const {
+    return exact * rough > 0 ? product / std::sqrt(exact * rough) : exact == rough ? 1 : 0;
+  }
+};
+
+class Quantizer {
+ public:
+  Quantizer(const std::filesystem::path& path, std::string bytes, const onnx_import::Model& model,
+            const Samples& samples, const Options& options)
+      : path_(path), bytes_(std::move(bytes)), model_(model), samples_(samples), options_(options) {}
+
+  Result run() {
+    if (model_.opset < kLeastOpset)
+      throw bad_input("its opset " + std::to_string(model_.opset) +
+                      " has no quantised operators; export it with 13 or later");
+    for (const Operation& operation : model_.graph.operations) {
+      if (operation.type.ends_with("uantizeLinear"))
+        throw bad_input("it is quantised already, at node '" + operation.name + "'");
+    }
+    learn_facts();
+    std::vector<const Operation*> layers = find_layers(model_.graph, facts_);
+    if (layers.empty()) throw bad_input("it has no float32 convolution or matmul with constant weights");
+    const Scales own = calibrate(place(model_.graph, facts_, layers));
+
+    Result result{.layers = report_on(layers, own)};
+    std::erase_if(layers, [&, all = layers](const Operation* layer) {
+      return !result.layers[std::ranges::find(all, layer) - all.begin()].quantized;
+    });
+    const Placement placement = place(model_.graph, facts_, layers);
+    Scales scales = own;
+    for (const auto& [tensor, source] : placement.inherited)
+      scales.of_activations[tensor] = scales.of_activations.at(source);
+    result.model = write_qdq(bytes_, path_.parent_path(), facts_, scales, layers, placement);
+    result.cosine = cosine_of(result.model);
+    return result;
+  }
+
+ private:
+  // With these tensors as its outputs, or its own if there are none.
+  Graph graph_of(onnx_import::Model model, const Names& outputs) const {
+    if (!outputs.empty()) model.graph.outputs.clear();
+    for (const std::string& name : outputs) model.graph.outputs.push_back({name});
+    return optimize(onnx_import::import_graph(model, samples_.options));
+  }
+
+  RunningLibrary load(const onnx_import::Model& model, const Names& outputs,
+                      const std::string& purpose) const {
+    if (options_.on_progress) options_.on_progress(purpose);
+    const Machine machine{parse_target("host"), usable_cores()};
+    return {partition(graph_of(model, outputs), machine.target), machine};
+  }
+
+  std::span<const std::vector<Tensor>> some_runs() const {
+    return std::span(samples_.runs).first(std::min(samples_.runs.size(), kSamplesForErrors));
+  }
+
+  void learn_facts() {
+    const Graph graph = graph_of(model_, tensors_of_interest(model_.graph));
+    for (const Port& port : graph.outputs) {
+      if (graph[port.node].type.dtype != DType::float32) continue;
+      if (const auto* constant = graph[port.node].as<op::Constant>()) {
+        facts_.constants[port.name] = constant->value;
+      } else {
+        facts_.activations.insert(port.name);
+      }
+    }
+  }
+
+  Scales calibrate(const Placement& placement) const {
+    const Names names(placement.tensors.begin(), placement.tensors.end());
+    const RunningLibrary library = load(model_, names,
+                                        "calibrating " + std::to_string(names.size()) + " tensors on " +
+                                            std::to_string(samples_.runs.size()) + " samples");
+    std::vector<Histogram> histograms(names.size());
+    for (const auto hear : {&Histogram::widen, &Histogram::count}) {
+      for (const std::vector<Tensor>& inputs : samples_.runs) {
+        for (size_t k = 0; const Tensor& values : library.run(inputs)) {
+          try {
+            (histograms[k].*hear)(values.elements<float>());
+          } catch (const Error& error) {
+            throw error.within("tensor '" + names[k] + "'");
+          }
+          ++k;
+        }
+      }
+      if (options_.method == Method::minmax) break;
+    }
+    Scales scales{.power_of_two = options_.power_of_two, .per_channel = model_.opset >= kOpsetOfChannels};
+    for (size_t k = 0; k < names.size(); ++k)
+      scales.of_activations[names[k]] = histograms[k].choose(options_);
+    return scales;
+  }
+
+  std::vector<LayerReport> report_on(const std::vector<const Operation*>& layers,
+                                     const Scales& scales) const {
+    Names names;
+    const onnx_import::Model twinned =
+        onnx_import::parse_model(write_twins(bytes_, facts_, scales, layers, names), path_);
+    for (const Operation* layer : layers) names.push_back(layer->outputs[0]);
+    const RunningLibrary library = load(twinned, names, "measuring each layer's error");
+    std::vector<Likeness> likenesses(layers.size());
+    for (const std::vector<Tensor>& inputs : some_runs()) {
+      const std::vector<Tensor> results = library.run(inputs);
+      for (size_t k = 0; k < layers.size(); ++k) likenesses[k].add(results[layers.size() + k], results[k]);
+    }
+    std::vector<LayerReport> reports;
+    for (size_t k = 0; k < layers.size(); ++k) {
+      const double error = likenesses[k].error();
+      const int64_t worse = std::ranges::count_if(likenesses, [&](const Likeness& it) {
+        return std::pair(it.error(), &it) > std::pair(error, &std::as_const(likenesses)[k]);
+      });
+      reports.push_back(
+          {layers[k]->name, layers[k]->type, error,
+           worse >= options_.float_layers && (options_.max_error == 0 || error <= options_.max_error)});
+    }
+    return reports;
+  }
+
+  double cosine_of(const std::string& quantized) const {
+    const RunningLibrary before = load(model_, {}, "building the float model");
+    const RunningLibrary after =
+        load(onnx_import::parse_model(quantized, path_), {}, "comparing the quantised one with it");
+    Likeness likeness;
+    for (const std::vector<Tensor>& inputs : some_runs()) {
+      const std::vector<Tensor> results = after.run(inputs);
+      for (size_t k = 0; const Tensor& original : before.run(inputs)) likeness.add(original, results[k++]);
+    }
+    return likeness.cosine();
+  }
+
+  const std::filesystem::path& path_;
+  std::string bytes_;
+  const onnx_import::Model& model_;
+  const Samples& samples_;
+  const Options& options_;
+  Facts facts_;
+};
+
+}  // namespace
+
+Result quantize_model(const std::filesystem::path& model, const std::filesystem::path& samples,
+                      const Options& options) {
+  const auto about_model = [&](const auto& action) {
+    try {
+      return action();
+    } catch (const Error& error) {
+      throw error.within(model.string());
+    }
+  };
+  const std::string bytes = onnx_import::read_model_bytes(model);
+  const onnx_import::Model parsed = about_model([&] { return onnx_import::parse_model(bytes, model); });
+  const Samples inputs = read_samples(samples, parsed.graph);
+  return about_model([&] { return Quantizer(model, bytes, parsed, inputs, options).run(); });
+}
+
+}  // namespace hone::quantize

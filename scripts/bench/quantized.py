@@ -1,0 +1,179 @@
+"""Measures quantised and bf16 models beside their peers, on one thread.
+
+`speed` tunes and times int8 ResNet-50 and MiniLM, bf16 BERT-base where the processor has it, and any TFLite files.
+`accuracy` compares int8 results with the float model's, on inputs that calibration has not seen.
+"""
+
+import argparse
+import json
+import statistics
+import subprocess
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnxruntime as ort
+from ai_edge_litert.interpreter import Interpreter, OpResolverType
+
+from bench import catalog
+from bench.engines import HoneLibrary
+from bench.errors import BenchError, exit_with, progress
+from bench.flags import add_common_flags
+from bench.make_models import ensure_model
+from bench.quantizing import Inputs, quantize_with_ort, samples_for
+from bench.report import table
+from bench.tensors import Tensor
+from bench.timing import speedup, time_in_turns
+from bench.tuning import LIBRARY_NAME
+
+FORMS = [("resnet50", "QDQ"), ("resnet50", "QOperator"), ("minilm", "dynamic")]
+
+
+class Bench:
+    def __init__(self, args: argparse.Namespace) -> None:
+        self.args = args
+        self.work: Path = args.work / "quantized"
+        self.work.mkdir(parents=True, exist_ok=True)
+
+    def hone(self, *arguments: object) -> None:
+        progress(" ".join(map(str, ["hone", *arguments])))
+        done = subprocess.run(
+            [self.args.hone, *map(str, arguments), "--json"], capture_output=True, text=True, cwd=self.work
+        )
+        if done.returncode != 0:
+            raise BenchError(json.loads(done.stdout)["error"])
+
+    def library(self, path: Path, dims: Mapping[str, int], *flags: str) -> Path:
+        folder = self.work.absolute() / "-".join([path.stem, *(flag.strip("-") for flag in flags)])
+        command = ["build"] if self.args.time is None else ["tune", "--time", self.args.time]
+        sizes = [f"--dim={name}={extent}" for name, extent in dims.items()]
+        self.hone(
+            *command, path.absolute(), "-o", folder, "--name", LIBRARY_NAME, "--threads", 1, *sizes, *flags
+        )
+        return folder
+
+    def network(self, name: str) -> tuple[catalog.Model, Path, list[Inputs]]:
+        (model,) = catalog.select([name])
+        return model, ensure_model(model, self.args.models), samples_for(model, self.args.models, 16, 0)
+
+    def int8(self, name: str, form: str) -> Path:
+        _, path, samples = self.network(name)
+        return quantize_with_ort(path, self.work / f"{name}-{form}.onnx", form, samples)
+
+    def race(
+        self, name: str, ours: HoneLibrary, peers: Mapping[str, Callable[[], object]]
+    ) -> Iterator[list[str]]:
+        seconds = time_in_turns({"hone": ours.run, **peers}, self.args.rounds)
+        for peer in peers:
+            times = [f"{1e3 * statistics.median(seconds[engine]):.3g}" for engine in ("hone", peer)]
+            yield [name, peer, *times, f"{speedup(seconds['hone'], seconds[peer]).median:.2f}"]
+
+
+def _ort(path: Path, exact: bool = False) -> Callable[[Inputs], Tensor]:
+    """Without VNNI its sums of pairs saturate, unless it is asked to be `exact`."""
+    options = ort.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.add_session_config_entry("session.x64quantprecision", str(int(exact)))
+    session = ort.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    return lambda inputs: np.asarray(session.run(None, inputs)[0])
+
+
+def _race_tflite(bench: Bench, path: Path) -> Iterator[list[str]]:
+    quick = Interpreter(str(path), num_threads=1)
+    plain = Interpreter(str(path), experimental_op_resolver_type=OpResolverType.BUILTIN_REF)
+    random = np.random.default_rng(0)
+    inputs = {
+        port["name"]: random.uniform(-100, 100, port["shape"]).astype(port["dtype"])
+        for port in quick.get_input_details()
+    }
+    for interpreter in (quick, plain):
+        interpreter.allocate_tensors()
+        for port in interpreter.get_input_details():
+            interpreter.set_tensor(port["index"], inputs[port["name"]])
+        interpreter.invoke()
+    ours = HoneLibrary(bench.library(path, {}), inputs, 1)
+    ours.run()
+    wanted = plain.get_tensor(plain.get_output_details()[0]["index"])
+    if np.abs(ours.outputs[0] - wanted.astype(float)).max() > (
+        1e-4 * np.abs(wanted).max() if wanted.dtype.kind == "f" else 1
+    ):
+        raise BenchError(f"{path} differs from LiteRT's reference kernels")
+    return bench.race(path.name, ours, {"LiteRT with XNNPACK": quick.invoke})
+
+
+def speed(bench: Bench) -> None:
+    rows: list[list[str]] = []
+    for name, form in FORMS:
+        model, _, (inputs, *_) = bench.network(name)
+        path = bench.int8(name, form)
+        peers = {
+            "ONNX Runtime": partial(_ort(path), inputs),
+            "ONNX Runtime, exact": partial(_ort(path, True), inputs),
+        }
+        rows += bench.race(f"{name} {form}", HoneLibrary(bench.library(path, model.dims), inputs, 1), peers)
+    for path in bench.args.tflite:
+        rows += _race_tflite(bench, path)
+    if "avx512_bf16" in Path("/proc/cpuinfo").read_text():
+        model, path, (inputs, *_) = bench.network("bert-base")
+        rough, fine = (
+            HoneLibrary(bench.library(path, model.dims, "--precision", it), inputs, 1)
+            for it in ("bf16", "fp32")
+        )
+        rows += bench.race("bert-base bf16", rough, {"hone in fp32": fine.run})
+    print("\n".join(table(["Model", "Peer", "hone ms", "Peer ms", "Speed-up"], rows)))
+
+
+def _results(library: Path, samples: Sequence[Inputs]) -> Tensor:
+    inputs = {name: value.copy() for name, value in samples[0].items()}
+    ours = HoneLibrary(library, inputs, 1)
+    results = []
+    for sample in samples:
+        for name, value in sample.items():
+            inputs[name][...] = value
+        ours.run()
+        results.append(ours.outputs[0].copy())
+    return np.array(results)
+
+
+def accuracy(bench: Bench) -> None:
+    rows = []
+    for name in ("resnet50", "minilm"):
+        model, path, samples = bench.network(name)
+        unseen = samples_for(model, bench.args.models, 16, 1)
+        exact = np.array(list(map(_ort(path), unseen)), np.float64)
+        forms = ["QDQ", *(form for other, form in FORMS if other == name and form != "QDQ")]
+        files = {f"ONNX Runtime, {form}": bench.int8(name, form) for form in forms}
+        stacked: dict[str, Any] = {key: [sample[key] for sample in samples] for key in samples[0]}
+        np.savez(bench.work / "samples.npz", **stacked)
+        for method in bench.args.methods:
+            target = files[f"hone, {method}"] = bench.work.absolute() / f"{name}-{method}.onnx"
+            bench.hone(
+                "quantize", path.absolute(), "--calibration", "samples.npz", "--method", method, "-o", target
+            )
+        for quantiser, file in files.items():
+            ours = _results(bench.library(file, model.dims), unseen)
+            theirs = np.array(list(map(_ort(file, True), unseen)))
+            cosine = np.vdot(exact, ours) / np.linalg.norm(exact) / np.linalg.norm(ours)
+            errors = [np.linalg.norm(it - exact) / np.linalg.norm(exact) for it in (ours, theirs)]
+            rows.append([name, quantiser, f"{cosine:.5f}", *(f"{100 * error:.2f}%" for error in errors)])
+    print("\n".join(table(["Model", "Quantiser", "Cosine", "RMS error", "Run by ONNX Runtime"], rows)))
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="scripts/quantized-benchmark", description=__doc__)
+    parser.add_argument("what", choices=["speed", "accuracy"])
+    parser.add_argument("tflite", nargs="*", type=Path, metavar="FILE.tflite")
+    parser.add_argument(
+        "--time", help="tune each model for so long (default: build from the earlier runs' log)"
+    )
+    parser.add_argument("--methods", nargs="+", default=["mse", "minmax", "percentile", "entropy"])
+    add_common_flags(parser)
+    args = parser.parse_args()
+    (speed if args.what == "speed" else accuracy)(Bench(args))
+    return 0
+
+
+if __name__ == "__main__":
+    exit_with(main)

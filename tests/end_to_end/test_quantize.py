@@ -1,0 +1,94 @@
+"""`hone quantize`."""
+
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+
+from driver import expected_outputs, hone, random, refusal, run_library, save_model
+from quantized_models import floats_inside, sample_images, save_network
+
+FLAGS = ["--calibration", "samples.npz", "-o", "int8.onnx"]
+
+
+def cosine(a, b):
+    return np.vdot(a, b) / np.linalg.norm(a) / np.linalg.norm(b)
+
+
+def constants_named(ending):
+    tensors = onnx.load("int8.onnx").graph.initializer
+    return [onnx.numpy_helper.to_array(tensor) for tensor in tensors if tensor.name.endswith(ending)]
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [[], ["--method", "minmax"], ["--percentile", "99.9"], ["--method", "entropy"], ["--power-of-two"]],
+)
+def test_the_model_is_standard_accurate_and_all_integers(flags):
+    model = save_network(save_as_external_data=True, location="weights")
+    np.savez_compressed("samples.npz", image=sample_images(24).astype(np.float64))
+    report = hone("quantize", model, *FLAGS, *flags)
+    assert [layer["type"] for layer in report["layers"]] == ["Conv"] * 5 + ["Gemm", "MatMul"]
+    assert all(0 < layer["error"] < 0.1 and layer["precision"] == "int8" for layer in report["layers"])
+    inputs = {"image": sample_images(1, seed=1)[0]}
+    (exact,) = expected_outputs(inputs)
+    Path("weights").unlink()
+    onnx.checker.check_model("int8.onnx", full_check=True)
+    assert not floats_inside("int8.onnx")
+    hone("build", "int8.onnx", "-o", "out")
+    assert (
+        min(
+            report["cosine"],
+            *(cosine(exact, it[0]) for it in (run_library(inputs), expected_outputs(inputs, "int8.onnx"))),
+        )
+        > 0.998
+    )
+    powers = all((np.frexp(scales)[0] == 0.5).all() for scales in constants_named("_scale"))
+    assert powers == (flags == ["--power-of-two"])
+
+
+def test_the_methods_clip_an_outlier_and_the_worst_layer_can_stay_in_float():
+    weights = {"a": random(64, 64), "b": random(64, 64, seed=1)}
+    model = save_model(
+        "(float[n, 64] x, float[n, 64] y) => (float[n, 64] z) { p = MatMul(x, a) q = MatMul(y, b) z = Add(p, q) }",
+        weights,
+    )
+    spiked = random(8, 500, 64)
+    spiked[0, 0, 0] = 30
+    np.savez("samples.npz", x=random(8, 500, 64, seed=1), y=spiked)
+    reach = {}
+    for method in ("minmax", "mse", "percentile", "entropy"):
+        hone("quantize", model, *FLAGS, "--method", method)
+        reach[method] = 255 * constants_named("y_scale")[0]
+    assert reach["minmax"] == pytest.approx(31, abs=0.01)
+    assert 20 < reach["mse"] < 28
+    assert (reach["percentile"], reach["entropy"]) == pytest.approx((2, 2), abs=0.3)
+    for flags in (["--float-layers", 1], ["--max-error", "3%"]):
+        layers = hone("quantize", model, *FLAGS, *flags)["layers"]
+        assert {layer["layer"]: layer["precision"] for layer in layers} == {"p": "int8", "q": "fp32"}
+        assert not constants_named("y_scale")
+
+
+def test_bad_samples_and_flags_are_named_and_nothing_is_written():
+    model = save_network()
+    holed = sample_images(3)
+    holed[2, 0, 1, 1, 1] = np.nan
+    for arrays, words in [
+        ({"image": holed[:0]}, "holds no samples"),
+        ({"image": holed}, "sample 2 holds NaN"),
+        ({"image": holed[:2, 0]}, "its shape is 2x3x20x20, and must be SAMPLESx1x3x20x20"),
+        ({"image": np.zeros((2, 1, 3, 20, 20), np.uint8)}, "it is uint8, and the input is float32"),
+        ({"picture": holed}, "no array for the input 'image'; it has 'picture'"),
+    ]:
+        np.savez("samples.npz", **arrays)
+        assert words in refusal("quantize", model, *FLAGS)
+    for contents in (b"", Path("samples.npz").read_bytes()[:-40]):
+        Path("samples.npz").write_bytes(contents)
+        assert "not a .npz file" in refusal("quantize", model, *FLAGS)
+    np.savez("samples.npz", image=sample_images(2))
+    assert "would replace an input" in refusal("quantize", model, *FLAGS[:3], model)
+    assert "--method takes" in refusal("quantize", model, *FLAGS, "--method", "best")
+    assert not Path("int8.onnx").exists()
+    hone("quantize", model, *FLAGS)
+    assert "quantised already" in refusal("quantize", "int8.onnx", *FLAGS[:3], "twice.onnx")

@@ -1,0 +1,218 @@
+"""Quantised ONNX models, in each of the forms that ONNX Runtime's quantiser writes."""
+
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from onnxruntime import quantization as ort
+
+from bench.quantizing import Feed
+from driver import assert_right, expected_outputs, hone, random, refusal, run_library, save_model
+from quantized_models import floats_inside, sample_images, save_network
+
+SIGNED, UNSIGNED = ort.QuantType.QInt8, ort.QuantType.QUInt8
+
+
+def integers(dtype, *shape, seed=0):
+    info = np.iinfo(dtype)
+    return np.random.default_rng([seed, *shape]).integers(info.min, info.max + 1, shape).astype(dtype)
+
+
+@pytest.mark.parametrize(
+    ("form", "activations", "weights", "per_channel"),
+    [
+        ("QDQ", SIGNED, SIGNED, True),
+        ("QDQ", UNSIGNED, UNSIGNED, False),
+        ("QOperator", UNSIGNED, SIGNED, True),
+        ("QOperator", SIGNED, SIGNED, False),
+    ],
+)
+def test_a_static_model_stays_in_integers_and_is_as_accurate(form, activations, weights, per_channel):
+    samples = [{"image": image} for image in sample_images(8)]
+    ort.quantize_static(
+        save_network(),
+        "int8.onnx",
+        Feed(samples),
+        ort.QuantFormat[form],
+        per_channel=per_channel,
+        activation_type=activations,
+        weight_type=weights,
+    )
+    assert not floats_inside("int8.onnx")
+    hone("tune", "int8.onnx", "--trials", 40, "-o", "out")
+    assert hone("db", "sql", "SELECT DISTINCT status FROM trial_log") == [{"status": "ok"}]
+    exact, ours, theirs = (
+        np.array([run(inputs)[0] for inputs in samples])
+        for run in (expected_outputs, run_library, lambda inputs: expected_outputs(inputs, "int8.onnx"))
+    )
+    assert np.linalg.norm(ours - exact) <= 1.1 * np.linalg.norm(theirs - exact)
+
+
+def test_a_dynamically_quantised_model_is_as_accurate():
+    ort.quantize_dynamic(save_network(), "int8.onnx", weight_type=UNSIGNED)
+    assert hone("show", "int8.onnx")["text"].count("widened") >= 7
+    hone("build", "int8.onnx", "-o", "out")
+    samples = [{"image": image} for image in sample_images(8)]
+    exact, ours, theirs = (
+        np.array([run(inputs)[0] for inputs in samples])
+        for run in (expected_outputs, run_library, lambda inputs: expected_outputs(inputs, "int8.onnx"))
+    )
+    assert np.linalg.norm(ours - exact) <= 1.1 * np.linalg.norm(theirs - exact)
+
+
+LAYERS = {
+    "conv": "Conv<pads = [1, 1, 1, 1], strides = [2, 1]>(a, w, bias)",
+    "depthwise": "Conv<pads = [1, 1, 1, 1], group = 8>(a, taps)",
+    "add": "Add(a, b)",
+    "sub": "Sub(a, b)",
+    "mul": "Mul(a, b)",
+    "concat": "Concat<axis = 1>(a, b)",
+    "pad": "Pad(a, pads, value)",
+    "max_pool": "MaxPool<kernel_shape = [2, 2]>(a)",
+    "average_pool": "AveragePool<kernel_shape = [3, 3], pads = [1, 1, 1, 1]>(a)",
+    "global_pool": "GlobalAveragePool(a)",
+    "mean": "ReduceMean<axes = [1]>(a)",
+    "sigmoid": "Sigmoid(a)",
+    "leaky": "LeakyRelu(a)",
+    "softmax": "Softmax<axis = 3>(a)",
+    "matmul": "MatMul(a, b)",
+}
+
+
+@pytest.mark.parametrize(
+    ("dtype", "scales"),
+    [("uint8", (0.023, 0.031, 0.017)), ("int8", (0.041, 0.01, 0.3)), ("uint8", (1 / 32, 1 / 64, 1 / 16))],
+)
+def test_each_layer_is_within_a_step_and_exact_on_powers_of_two(dtype, scales):
+    middle = 128 * (dtype == "uint8")
+    constants = {f"s{k}": np.float32(scale) for k, scale in enumerate(scales)}
+    constants |= {f"z{k}": np.dtype(dtype).type(middle + offset) for k, offset in enumerate((-9, 14, 3))}
+    constants |= {
+        "ws": np.float32(scales[1] / 2.0 ** np.arange(2, 10)),
+        "pads": [0, 0, 1, 2, 0, 0, 2, 1],
+        "value": np.float32(0.7),
+    }
+    constants |= {
+        "wq": integers("int8", 8, 8, 3, 3),
+        "tq": integers("int8", 8, 1, 3, 3),
+        "bq": np.int32(integers("int8", 8)) * 40,
+    }
+    constants["bs"] = constants["ws"] * constants["s0"]
+    body = """a = DequantizeLinear(x, s0, z0) b = DequantizeLinear(y, s1, z1) w = DequantizeLinear<axis = 0>(wq, ws)
+        taps = DequantizeLinear<axis = 0>(tq, ws) bias = DequantizeLinear<axis = 0>(bq, bs)"""
+    body += "".join(
+        f" f_{name} = {call} {name} = QuantizeLinear(f_{name}, s2, z2)" for name, call in LAYERS.items()
+    )
+    outputs = ", ".join(f"{dtype}[?, ?, ?, ?] {name}" for name in LAYERS)
+    model = save_model(
+        f"({dtype}[1, 8, 12, 12] x, {dtype}[1, 8, 12, 12] y) => ({outputs}) {{ {body} }}", constants
+    )
+    assert "float32[" not in hone("show", model)["text"]
+    hone("build", model, "-o", "out")
+    inputs = {"x": integers(dtype, 1, 8, 12, 12), "y": integers(dtype, 1, 8, 12, 12, seed=1)}
+    for name, found, wanted in zip(LAYERS, run_library(inputs), expected_outputs(inputs), strict=True):
+        apart = np.abs(found.astype(int) - wanted)
+        is_exact = scales[0] == 1 / 32 and name not in ("average_pool", "global_pool", "softmax")
+        assert apart.max() <= (0 if is_exact else 1), name
+        assert apart.mean() < 0.05, name
+    assert json.loads(Path("out/model.json").read_text())["outputs"][0]["zero_point"] == middle + 3
+
+
+def test_a_power_of_two_rescale_has_no_multiplication():
+    constants = {
+        "s": np.float32(0.25),
+        "t": np.float32(16),
+        "z": np.uint8(7),
+        "w": integers("int8", 9, 5),
+        "n": np.int8(0),
+    }
+    model = save_model(
+        "(uint8[3, 9] x) => (uint8[3, 5] y) { y = QLinearMatMul(x, s, z, w, s, n, t, z) }", constants
+    )
+    (formula,) = re.findall(r"rescale \{(.*)\}", hone("show", model)["text"])
+    assert not re.search(r"\*|multiply", formula)
+
+
+@pytest.mark.parametrize("layout", ["NN", "NT", "TN", "TT"])
+@pytest.mark.parametrize(("left", "right"), [("uint8", "int8"), ("int8", "uint8")])
+def test_a_product_of_two_inputs_is_exact_in_each_layout_with_no_transpose(layout, left, right):
+    shapes = [
+        (2, 37, 70)[:1] + (37, 70)[:: 1 if layout[0] == "N" else -1],
+        (2,) + (70, 21)[:: 1 if layout[1] == "N" else -1],
+    ]
+    views = [f"{'Identity' if letter == 'N' else 'Transpose<perm = [0, 2, 1]>'}" for letter in layout]
+    constants = {"s": np.float32(1), "p": np.dtype(left).type(5), "q": np.dtype(right).type(100)}
+    model = save_model(
+        f"""({left}{list(shapes[0])} x, {right}{list(shapes[1])} y) => (float[2, 37, 21] z) {{
+            a = DequantizeLinear(x, s, p) b = DequantizeLinear(y, s, q) c = {views[0]}(a) d = {views[1]}(b) z = MatMul(c, d) }}""",
+        constants,
+    )
+    assert "transpose" not in hone("show", model)["text"]
+    assert layout in [task["layout"] for task in hone("tasks", model)]
+    hone("build", model, "-o", "out")
+    inputs = {"x": integers(left, *shapes[0]), "y": integers(right, *shapes[1])}
+    np.testing.assert_array_equal(run_library(inputs), expected_outputs(inputs))
+
+
+@pytest.mark.parametrize("target", ["host", "x86-64-v3"])
+def test_pairs_do_not_saturate_pads_keep_their_value_and_ties_go_to_even(target):
+    model = save_model(
+        """(uint8[4, 64] a, uint8[1, 1, 2, 2] x, float[6] f) => (int32[4, 16] sums, int32[1, 1, 2, 2] padded, uint8[6] steps) {
+            sums = MatMulInteger(a, b) wider = Pad(x, pads) padded = ConvInteger(wider, w, ten) steps = QuantizeLinear(f, half, ten) }""",
+        {
+            "b": np.full((64, 16), 127, np.int8),
+            "w": np.ones((1, 1, 3, 3), np.uint8),
+            "ten": np.uint8(10),
+            "pads": [0, 0, 1, 1] * 2,
+            "half": np.float32(0.5),
+        },
+    )
+    hone("build", model, "--target", target, "-o", "out")
+    inputs = {"a": np.full((4, 64), 255, np.uint8), "x": np.full((1, 1, 2, 2), 10, np.uint8)}
+    sums, padded, steps = run_library(inputs | {"f": np.float32([0.25, 0.75, -0.25, -0.75, np.inf, -1e30])})
+    assert (set(sums.flat), set(padded.flat), list(steps)) == (
+        {64 * 255 * 127},
+        {-50},
+        [10, 12, 10, 8, 255, 0],
+    )
+
+
+def test_onnx_runtimes_fused_dynamic_matmuls_import():
+    model = save_model(
+        """(float[5, 32] x, uint8[5, 32] a) => (float[5, 9] y, float[5, 9] z) {
+            y = com.microsoft.DynamicQuantizeMatMul(x, w, s, q, bias) z = com.microsoft.MatMulIntegerToFloat(a, w, t, s, p, q, bias) }""",
+        {
+            "w": integers("uint8", 32, 9),
+            "s": random(9) + 2,
+            "q": integers("uint8", 9),
+            "t": np.float32(0.1),
+            "p": np.uint8(9),
+            "bias": random(9),
+        },
+    )
+    proto = onnx.load(model)
+    proto.opset_import.append(onnx.helper.make_opsetid("com.microsoft", 1))
+    onnx.save(proto, model)
+    hone("build", model, "-o", "out")
+    assert_right({"x": random(5, 32), "a": integers("uint8", 5, 32)})
+
+
+@pytest.mark.parametrize("scale", [0, -1, np.inf])
+def test_a_scale_must_be_above_zero(scale):
+    model = save_model("(float[4] x) => (uint8[4] y) { y = QuantizeLinear(x, s) }", {"s": np.float32(scale)})
+    assert "(QuantizeLinear): a scale must be finite and above zero" in refusal("tasks", model)
+
+
+def test_bf16_needs_its_instructions_and_is_in_the_manifest():
+    model = save_model("(float[8, 64] x) => (float[8, 48] y) { y = MatMul(x, w) }", {"w": random(64, 48)})
+    assert "needs a target with bf16" in refusal(
+        "tasks", model, "--precision", "bf16", "--target", "x86-64-v4"
+    )
+    flags = ["--precision", "bf16", "--target", "x86-64-v4+bf16"]
+    assert "vdpbf16ps" in hone("show", model, "--stage", "asm", *flags)["text"]
+    assert "vdpbf16ps" not in hone("show", model, "--stage", "asm", *flags[2:])["text"]
+    hone("build", model, "-o", "out", *flags)
+    assert json.loads(Path("out/model.json").read_text())["precision"] == "bf16"
