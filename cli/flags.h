@@ -33,7 +33,7 @@ struct ModelFlags {
   std::optional<int64_t> threads;
 
   // `place` is the positional argument.
-  void add_to(Command& command, const Argument& place = {"MODEL", "FILE", "An ONNX file", true});
+  void add_to(Command& command, const Argument& place = {"MODEL", "FILE", "An ONNX or TFLite file", true});
 
   // For a command that takes at most one device.
   Wishes wishes() const;

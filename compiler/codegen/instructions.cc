@@ -1,5 +1,6 @@
 #include "compiler/codegen/instructions.h"
 
+#include <llvm/Analysis/VectorUtils.h>
 #include <llvm/IR/IntrinsicsX86.h>
 #include <llvm/IR/Module.h>
 
@@ -74,6 +75,31 @@ Value* emit_multiply_high(llvm::IRBuilder<>& ir, Value* a, Value* b) {
   Value* even = product(a, b);
   Value* odd_of_a = ir.CreateShuffleVector(a, odd);
   return ir.CreateShuffleVector(even, product(odd_of_a, ir.CreateShuffleVector(b, odd)), highs);
+}
+
+// Four full vectors pack within each 128 bits, and one permutation of words puts them in order.
+Value* emit_clip_to_byte(llvm::IRBuilder<>& ir, const Target& target, Value* value) {
+  const bool wide = target.cpu == "x86-64-v4";
+  const int lanes = wide ? 16 : 8;
+  if (std::cmp_not_equal(lanes_of(value), 4 * lanes) || target.vector_bytes < 4 * lanes) {
+    const auto bound = [&](int number) { return llvm::ConstantInt::get(value->getType(), number); };
+    Value* raised = ir.CreateBinaryIntrinsic(intrinsic::smax, value, bound(0));
+    return ir.CreateTrunc(ir.CreateBinaryIntrinsic(intrinsic::smin, raised, bound(255)),
+                          value->getType()->getWithNewBitWidth(8));
+  }
+  const auto halves = [&](int first) {
+    const auto part = [&](int number) {
+      return ir.CreateShuffleVector(value, llvm::createSequentialMask(number * lanes, lanes, 0));
+    };
+    return call(ir, wide ? intrinsic::x86_avx512_packssdw_512 : intrinsic::x86_avx2_packssdw,
+                {part(first), part(first + 1)});
+  };
+  Value* bytes = call(ir, wide ? intrinsic::x86_avx512_packuswb_512 : intrinsic::x86_avx2_packuswb,
+                      {halves(0), halves(2)});
+  std::vector<int> order(lanes);
+  for (int word = 0; word < lanes; ++word) order[word] = word % (lanes / 4) * 4 + word / (lanes / 4);
+  Value* words = ir.CreateBitCast(bytes, llvm::FixedVectorType::get(ir.getInt32Ty(), lanes));
+  return ir.CreateBitCast(ir.CreateShuffleVector(words, order), bytes->getType());
 }
 
 Value* emit_dot(llvm::IRBuilder<>& ir, const Target& target, Word word, Value* total, Value* left,

@@ -13,6 +13,8 @@ std::string llvm_features(const Target& target);
 
 llvm::Value* emit_multiply_high(llvm::IRBuilder<>& ir, llvm::Value* a, llvm::Value* b);
 
+llvm::Value* emit_clip_to_byte(llvm::IRBuilder<>& ir, const Target& target, llvm::Value* value);
+
 // Null where the target has no instruction for it.
 llvm::Value* emit_dot(llvm::IRBuilder<>& ir, const Target& target, Word word, llvm::Value* total,
                       llvm::Value* left, llvm::Value* right);

@@ -93,6 +93,7 @@ Value* ExprTranslator::translate(const Expr& expr) {
     case Op::broadcast: return ir_.CreateVectorSplat(expr->type.lanes, arg(0));
     case Op::shuffle: return shuffle(expr);
     case Op::lookup: return lookup(expr);
+    case Op::clip_to_byte: return emit_clip_to_byte(ir_, target_, arg(0));
     case Op::table: return emit_table(ir_, expr->numbers, arg(0));
     case Op::dot: {
       Value* total = arg(0);

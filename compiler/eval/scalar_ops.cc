@@ -89,6 +89,7 @@ void compute_integers(const Expr& node, Operands operands, std::span<int64_t> re
     case Op::sub: return with([](Bits a, Bits b) { return a - b; });
     case Op::mul: return with([](Bits a, Bits b) { return a * b; });
     case Op::multiply_high: return with([](int64_t a, int64_t b) { return a * b >> 32; });
+    case Op::clip_to_byte: return with([](int64_t a, int64_t) { return std::clamp<int64_t>(a, 0, 255); });
     case Op::table: return with([&](int64_t a, int64_t) { return node->numbers[a & 255]; });
     case Op::div: return with([=](int64_t a, int64_t b) { return quotient(a, b, is_signed, false); });
     case Op::floor_div: return with([=](int64_t a, int64_t b) { return quotient(a, b, is_signed, true); });

@@ -119,6 +119,11 @@ Expr bitcast(DType dtype, const Expr& value) {
   return make_expr({.op = Op::bitcast, .type = {dtype, value->type.lanes}, .args = {value}});
 }
 
+Expr clip_to_byte(const Expr& value) {
+  ensure(value->type.dtype == DType::int32, "what is clipped to a byte is int32");
+  return make_expr({.op = Op::clip_to_byte, .type = {DType::uint8, value->type.lanes}, .args = {value}});
+}
+
 Expr table(std::vector<int64_t> entries, const Expr& index) {
   ensure(index->type.dtype == DType::uint8 && entries.size() == 256, "a table has an entry for each byte");
   return make_expr({.op = Op::table,

@@ -74,12 +74,13 @@ enum class Op : uint8_t {
   bit_and,  // On booleans too.
   bit_or,
   bit_xor,
-  shift_left,   // Shifting by the width or more moves every bit out.
-  shift_right,  // Arithmetic for signed types.
-  select,       // args[0] ? args[1] : args[2]. Both sides are computed.
-  cast,         // Floats go to integers toward zero and saturate, NaN to 0. To boolean it means "not zero".
-  bitcast,      // Between types of one size.
-  table,        // The int32 `numbers[args[0]]`, for a uint8.
+  shift_left,    // Shifting by the width or more moves every bit out.
+  shift_right,   // Arithmetic for signed types.
+  select,        // args[0] ? args[1] : args[2]. Both sides are computed.
+  cast,          // Floats go to integers toward zero and saturate, NaN to 0. To boolean it means "not zero".
+  bitcast,       // Between types of one size.
+  clip_to_byte,  // An int32 as the nearest uint8.
+  table,         // The int32 `numbers[args[0]]`, for a uint8.
 
   // In operators' definitions only.
   element,  // args[0] ? tensor number `integer` at indices args[2...] : args[1]. Reads only if args[0] holds.
@@ -183,6 +184,7 @@ Expr fma(const Expr& a, const Expr& b, const Expr& c);
 Expr select(const Expr& condition, const Expr& then, const Expr& otherwise);
 Expr cast(DType dtype, const Expr& value);
 Expr bitcast(DType dtype, const Expr& value);
+Expr clip_to_byte(const Expr& value);
 Expr table(std::vector<int64_t> entries, const Expr& index);
 // The upper half of a float32's bits, rounded to the nearest, as a uint32.
 Expr bfloat16_bits(const Expr& value);

@@ -7,14 +7,14 @@ namespace hone {
 namespace {
 
 constexpr auto kNames = std::to_array<std::string_view>(
-    {"constant",   "variable",    "dimension",  "sum",       "product",    "add",     "sub",
-     "mul",        "div",         "floor_div",  "min",       "max",        "fma",     "multiply_high",
-     "neg",        "abs",         "sqrt",       "floor",     "ceil",       "round",   "exp",
-     "log",        "erf",         "tanh",       "logistic",  "normal_cdf", "sin",     "cos",
-     "pow",        "less",        "less_equal", "equal",     "and",        "or",      "xor",
-     "shift_left", "shift_right", "select",     "cast",      "bitcast",    "table",   "element",
-     "require",    "offset",      "load",       "broadcast", "lanes",      "shuffle", "dot",
-     "lookup"});
+    {"constant",   "variable",    "dimension",  "sum",      "product",    "add",          "sub",
+     "mul",        "div",         "floor_div",  "min",      "max",        "fma",          "multiply_high",
+     "neg",        "abs",         "sqrt",       "floor",    "ceil",       "round",        "exp",
+     "log",        "erf",         "tanh",       "logistic", "normal_cdf", "sin",          "cos",
+     "pow",        "less",        "less_equal", "equal",    "and",        "or",           "xor",
+     "shift_left", "shift_right", "select",     "cast",     "bitcast",    "clip_to_byte", "table",
+     "element",    "require",     "offset",     "load",     "broadcast",  "lanes",        "shuffle",
+     "dot",        "lookup"});
 static_assert(kNames.size() == static_cast<size_t>(Op::lookup) + 1);
 
 class Mixer {

@@ -118,6 +118,8 @@ Simpler simplify_cast(const ExprNode& node) {
   const Expr& value = node.args[0];
   if (value->type == node.type) return value;
   const DType to = node.type.dtype;
+  if (node.op == Op::cast && value->op == Op::clip_to_byte && to == DType::int32)
+    return min(max(value->args[0], 0), 255);
   if (node.op != Op::cast || value->op != Op::constant || to == DType::float16 || to == DType::bfloat16)
     return {};
   if (const std::optional<int64_t> whole = value.as_integer(); whole && value->type.dtype != DType::uint64) {

@@ -83,6 +83,12 @@ bool is_padded(const Window& window) {
   return window.pads_before != zeros || window.pads_after != zeros;
 }
 
+bool is_plain_3x3(const Conv& conv, const Shape& weights) {
+  const std::vector<int64_t> ones{1, 1};
+  return conv.groups == 1 && conv.window.strides == ones && conv.window.dilations == ones &&
+         weights[2].is(3) && weights[3].is(3);
+}
+
 void add_stages(const Conv& op, Definition& definition) {
   const Inputs& inputs = definition.inputs;
   check_factors(inputs, op.arithmetic);

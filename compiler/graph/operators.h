@@ -69,6 +69,9 @@ struct Conv {
   bool operator==(const Conv&) const = default;
 };
 
+// In one group, with no stride or dilation.
+bool is_plain_3x3(const Conv& conv, const Shape& weights);
+
 // Result axis k is input axis permutation[k].
 struct Transpose {
   std::vector<int64_t> permutation;

@@ -58,7 +58,10 @@ op::Elementwise table_function(DType from, DType to, std::vector<int64_t> entrie
 }
 
 Expr saturate(const Expr& value, Range range, DType to) {
-  return cast(to, min(max(value, range.min), range.max));
+  if (to != DType::uint8 || value->type.dtype != DType::int32)
+    return cast(to, min(max(value, range.min), range.max));
+  const Expr raised = range.min > 0 ? max(value, range.min) : value;
+  return clip_to_byte(range.max < 255 ? min(raised, range.max) : raised);
 }
 
 }  // namespace hone

@@ -7,10 +7,7 @@ namespace {
 // The instruction takes pairs along k. Depthwise convolutions have none, and Winograd's algorithm saves more
 // than it does.
 bool gains(const op::Conv& conv, const Shape& weights) {
-  const std::vector<int64_t> ones{1, 1};
-  const bool suits_winograd = conv.groups == 1 && conv.window.strides == ones &&
-                              conv.window.dilations == ones && weights[2].is(3) && weights[3].is(3);
-  return (weights[1] % 2).is(0) && !suits_winograd;
+  return (weights[1] % 2).is(0) && !op::is_plain_3x3(conv, weights);
 }
 
 Replacement convert(Rewriter& g, const Node& node) {

@@ -18,4 +18,9 @@ Product product_by(const Task& task, int64_t side);
 
 Algorithm likeliest_algorithm(const Task& task, const Target& target);
 
+// As a knob's value, from the side of the squares. The plain sum's is 1.
+inline std::string algorithm_named(int64_t side) {
+  return side == 1 ? "direct" : "winograd" + std::to_string(side);
+}
+
 }  // namespace hone

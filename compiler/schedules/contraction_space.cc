@@ -39,9 +39,6 @@ bool can_turn(const Task& task) {
   return is_matmul(task) && !task.inputs[1].constant && !shares_packing(task, 0);
 }
 
-// The side of the squares in Winograd's algorithm, or 1 for the plain sum.
-std::string algorithm_named(int64_t side) { return side == 1 ? "direct" : "winograd" + std::to_string(side); }
-
 std::vector<int64_t> sides_of(const Task& task, const Target& target) {
   const int64_t likeliest = likeliest_algorithm(task, target).side;
   if (!suits_winograd(task) || shares_packing(task, 1)) return {likeliest};

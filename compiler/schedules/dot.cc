@@ -10,17 +10,13 @@
 #include "compiler/schedules/dot.h"
 
 #include <algorithm>
-#include <bit>
 
 #include "compiler/schedules/blocks.h"
+#include "compiler/schedules/dot_panels.h"
 #include "compiler/schedules/stage_loops.h"
 
 namespace hone {
 namespace {
-
-constexpr int64_t kWordBytes = 4;
-
-Expr words_on(const Expr& address, const Expr& words) { return offset(address, words, kWordBytes); }
 
 class DotKernel {
  public:
@@ -65,15 +61,8 @@ class DotKernel {
       const Indices at = unflatten(item, items);
       const Block block = block_at(b_.let(at[0], "batch"), b_.let(at[2] * row_blocks_.size, "first"));
       if (schedule_.pack_rows) pack_rows(block);
-      const Expr first = b_.let(at[1] * panel_blocks_.size);
-      b_.loop("panel", first, min(first + panel_blocks_.size, panels_), [&](const Expr& number) {
-        const Expr whole = product_.columns / width_;
-        b_.when(
-            number < whole, [&] { emit_panel(block, {number, width_}); },
-            [&] {
-              if (whole != panels_) emit_panel(block, {number, product_.columns - whole * width_});
-            });
-      });
+      for_each_panel(b_, product_.columns, width_, type_, b_.let(at[1] * panel_blocks_.size),
+                     panel_blocks_.size, [&](const DotPanel& panel) { emit_panel(block, panel); });
     });
     kernel_.phases.push_back(b_.finish());
     return std::move(kernel_);
@@ -87,26 +76,12 @@ class DotKernel {
     Expr first_row;
   };
 
-  struct Panel {
-    Expr number;
-    Expr columns;
-  };
-
   Block block_at(const Expr& batch, const Expr& first) {
     return {batch, first, b_.let(min(tiling_.tiles() - first, row_blocks_.size)),
             b_.let(tiling_.first_row(first))};
   }
 
-  Expr add_local(const Expr& words) {
-    return offset(loop::local_parameter(), reserve(kernel_.local_bytes, words * kWordBytes), 1);
-  }
-  int64_t vectors_of(const Panel& panel) const {
-    return ceil_div(panel.columns->range.max, type_.lanes)->integer;
-  }
-  Lanes lanes_of(const Panel& panel, int64_t vector, int64_t count = 1) const {
-    return {static_cast<int>(count * type_.lanes), panel.number * width_ + vector * type_.lanes,
-            panel.columns - vector * type_.lanes};
-  }
+  Expr add_local(const Expr& words) { return add_local_words(kernel_.local_bytes, words); }
 
   // `body` gets the position on k's outer axes, and how many words come before it.
   void for_each_run(const std::function<void(const Indices&, const Expr&)>& body) {
@@ -140,15 +115,15 @@ class DotKernel {
     return select(k < product_.depth, cast(DType::int32, value), 0);
   }
 
-  void pack_panel(const Block& block, const Panel& panel) {
+  void pack_panel(const Block& block, const DotPanel& panel) {
     const int64_t bits = 32 / product_.group;
     for_each_run([&](const Indices& outer, const Expr& before) {
       b_.loop("word", 0, product_.run_words(), [&](const Expr& word) {
-        for (int64_t vector = 0; vector < vectors_of(panel); ++vector) {
+        for (int64_t vector = 0; vector < panel.vectors(); ++vector) {
           Expr packed = integer(0, type_);
           for (int64_t step = 0; step < product_.group; ++step) {
             const Expr value =
-                read_right(block.batch, outer, word * product_.group + step, lanes_of(panel, vector));
+                read_right(block.batch, outer, word * product_.group + step, panel.lanes(vector));
             packed =
                 packed + apply(Op::shift_left, {apply(Op::bit_and, {value, (1 << bits) - 1}), step * bits});
           }
@@ -161,7 +136,7 @@ class DotKernel {
   // Of a word of the packed right operand.
   int64_t stored_bytes() const { return schedule_.narrow_weights ? 2 : kWordBytes; }
 
-  void emit_panel(const Block& block, const Panel& panel) {
+  void emit_panel(const Block& block, const DotPanel& panel) {
     if (!prepacked_) pack_panel(block, panel);
     const Expr right = prepacked_
                            ? b_.let(offset(vectorizer_.memory_of(1).address,
@@ -171,11 +146,13 @@ class DotKernel {
                            : packed_;
     b_.loop("tile", 0, block.tiles, [&](const Expr& place) {
       tiling_.dispatch(b_, block.first_tile + place, [&](int64_t height, const RowTiling::RowAt& row_at) {
-        RegisterTile tile(b_, height, vectors_of(panel), type_, product_.word);
+        RegisterTile tile(b_, height, panel.vectors(), type_, product_.word);
         add_products(tile, block, right, place, height, row_at);
         tile.store(totals_, width_);
         b_.loop("row", 0, height, [&](const Expr& row) {
-          finish_row(block, panel, row_at(row), words_on(totals_, row * width_));
+          panel.finish(
+              b_, vectorizer_, task_.output.type.dtype, words_on(totals_, row * width_),
+              [&](const Expr& column) { return product_.result_at(block.batch, row_at(row), column); });
         });
       });
     });
@@ -227,27 +204,6 @@ class DotKernel {
           },
           before, product_.run_words());
     });
-  }
-
-  // Several vectors of totals are finished as one, so that narrowing them fills a register.
-  void finish_row(const Block& block, const Panel& panel, const Expr& row, const Expr& totals) {
-    const int64_t most = kWordBytes / std::min(size_of(task_.output.type.dtype), kWordBytes);
-    const int64_t full = panel.columns->range.min / type_.lanes;
-    std::vector<Piece> pieces;
-    for (int64_t vector = 0; vector < vectors_of(panel);) {
-      const auto count = static_cast<int64_t>(
-          std::bit_floor(static_cast<uint64_t>(std::clamp<int64_t>(full - vector, 1, most))));
-      const Lanes lanes = lanes_of(panel, vector, count);
-      const Piece piece{product_.result_at(block.batch, row, lanes.index()), lanes,
-                        load({type_.dtype, lanes.count}, words_on(totals, vector * type_.lanes), false)};
-      if (lanes.active.as_integer()) {
-        pieces.push_back(piece);
-      } else {
-        b_.when(lanes.active > 0, [&] { vectorizer_.finish({piece}); });
-      }
-      vector += count;
-    }
-    vectorizer_.finish(pieces);
   }
 
   const Task& task_;

@@ -32,18 +32,6 @@ void split_runs(Product& product) {
   };
 }
 
-// Covers 0..count-1 with the widest vectors that fit, the last of which may overlap the one before it.
-void cover(loop::Builder& b, const Expr& count, int64_t most,
-           const std::function<void(const Expr& first, int lanes)>& body) {
-  const std::optional<int64_t> fixed = count.as_integer();
-  if (fixed == 0) return;
-  const auto lanes =
-      static_cast<int>(fixed ? std::min<int64_t>(most, std::bit_floor(static_cast<uint64_t>(*fixed))) : most);
-  b.unrolled("vector", count / lanes, 2, [&](const Expr& vector, int64_t) { body(vector * lanes, lanes); });
-  if (!fixed) return b.loop("rest", count / lanes * lanes, count, [&](const Expr& first) { body(first, 1); });
-  if (*fixed % lanes != 0) body(*fixed - lanes, lanes);
-}
-
 }  // namespace
 
 DotProduct::DotProduct(const Task& task, const Target& target) {
@@ -82,6 +70,17 @@ DType DotProduct::element_dtype() const {
 
 Expr DotProduct::as_element(const Expr& value) const {
   return cast(element_dtype(), word == Word::bfloats ? bfloat16_bits(value) : value);
+}
+
+void cover(loop::Builder& b, const Expr& count, int64_t most,
+           const std::function<void(const Expr& first, int lanes)>& body) {
+  const std::optional<int64_t> fixed = count.as_integer();
+  if (fixed == 0) return;
+  const auto lanes =
+      static_cast<int>(fixed ? std::min<int64_t>(most, std::bit_floor(static_cast<uint64_t>(*fixed))) : most);
+  b.unrolled("vector", count / lanes, 2, [&](const Expr& vector, int64_t) { body(vector * lanes, lanes); });
+  if (!fixed) return b.loop("rest", count / lanes * lanes, count, [&](const Expr& first) { body(first, 1); });
+  if (*fixed % lanes != 0) body(*fixed - lanes, lanes);
 }
 
 void copy_run(loop::Builder& b, const DotProduct& product, const Target& target, DType dtype,

@@ -27,6 +27,11 @@ struct DotProduct : Product {
   Expr as_element(const Expr& value) const;
 };
 
+// Covers 0..count-1 with the widest vectors of at most so many lanes, the last of which may overlap the one
+// before it.
+void cover(loop::Builder& b, const Expr& count, int64_t most,
+           const std::function<void(const Expr& first, int lanes)>& body);
+
 // Copies `count` values that lie `stride` apart into adjacent elements of words.
 void copy_run(loop::Builder& b, const DotProduct& product, const Target& target, DType dtype,
               const Expr& from, const Expr& stride, const Expr& to, const Expr& count);

@@ -1,6 +1,7 @@
 // The dot family's knobs and their defaults.
 #include <algorithm>
 
+#include "compiler/schedules/algorithm.h"
 #include "compiler/schedules/dot.h"
 #include "compiler/schedules/families.h"
 
@@ -32,6 +33,16 @@ std::vector<TileShape> tiles_of(const Task& task, const DotProduct& product, Tar
   return tiles;
 }
 
+// The side of Winograd's squares that takes the fewest products for an image, or 1 for the plain sum.
+int64_t likeliest_side(const Task& task, const DotProduct& product) {
+  if (!suits_dot_winograd(task, product)) return 1;
+  const Shape& shape = task.output.type.shape;
+  return std::ranges::min({1, 2, 3}, {}, [&](int64_t side) {
+    const Expr products = ceil_div(shape[2], side) * ceil_div(shape[3], side) * (side + 2) * (side + 2);
+    return products->integer * (side == 1 ? 4 : 5);
+  });
+}
+
 Space space(const Task& task, const Machine& machine) {
   const DotProduct product(task, machine.target);
   Knob tiles{"tile", {}};
@@ -44,6 +55,13 @@ Space space(const Task& task, const Machine& machine) {
       knob_of("unroll", run.as_integer() && run->integer <= 12 ? std::vector<int64_t>{1, 2, run->integer}
                                                                : std::vector<int64_t>{1, 2, 4, 8})};
   if (product.direct && product.word == Word::bytes) knobs.push_back({"a", {"in_place", "packed"}});
+  if (suits_dot_winograd(task, product)) {
+    Knob& algorithm = knobs.emplace_back(Knob{"algorithm", {}});
+    for (const int64_t side : {1, 2, 3}) {
+      if (!shares_packing(task, 1) || side == likeliest_side(task, product))
+        algorithm.values.emplace_back(algorithm_named(side));
+    }
+  }
   if (!task.inputs[1].constant) return knobs;
   knobs.push_back(knob_of("prefetch", {0, 1}));
   if (product.word == Word::halves && task.inputs[1].type.dtype == DType::int8 && !shares_packing(task, 1) &&
@@ -65,8 +83,9 @@ Schedule guess(const Task& task, const Machine& machine) {
   const bool resident = task.inputs[1].constant && row_bytes * columns <= target.l2_bytes / 2;
   const int64_t in_cache = resident ? std::max<int64_t>(target.l1_bytes / 2 / row_bytes, 16)
                                     : std::max<int64_t>(target.l2_bytes / 2 / row_bytes, 64);
-  const int64_t m_block = block_within(knobs, "m_block", in_cache, product.rows);
-  const int64_t items = task.typical(product.batches) * (m_block == 0 ? 1 : rows / m_block);
+  const int64_t side = likeliest_side(task, product);
+  const int64_t m_block = block_within(knobs, "m_block", side > 1 ? 32 : in_cache, product.rows);
+  const int64_t items = task.typical(product.batches) * (m_block == 0 ? 1 : rows / (side * side) / m_block);
   const int64_t splits = items >= 4 * machine.threads ? 1 : machine.threads;
   return nearest_schedule(
       knobs,
@@ -76,20 +95,25 @@ Schedule guess(const Task& task, const Machine& machine) {
                                 product.columns)},
        {"unroll", nearest_value(knobs, "unroll", 2)},
        {"a", "in_place"},
+       {"algorithm", algorithm_named(side)},
        {"prefetch", rows > tile.rows && (!resident || rows <= kRowsToHideWeights) ? 1 : 0},
        {"weights", rows < kRowsToRepayWideWeights ? "narrow" : "wide"}});
 }
 
 Kernel lower_schedule(const Task& task, const Machine& machine, const Schedule& schedule) {
   const DotProduct product(task, machine.target);
-  return lower_dot(task, machine.target,
-                   {.tile = parse_tile(word_of(schedule, "tile")),
-                    .m_block = number_of(schedule, "m_block"),
-                    .n_block = number_of(schedule, "n_block"),
-                    .unroll = number_of(schedule, "unroll"),
-                    .prefetch = has_value(schedule, "prefetch", 1),
-                    .pack_rows = product.direct && !has_value(schedule, "a", "in_place"),
-                    .narrow_weights = has_value(schedule, "weights", "narrow")});
+  const DotSchedule choices{.tile = parse_tile(word_of(schedule, "tile")),
+                            .m_block = number_of(schedule, "m_block"),
+                            .n_block = number_of(schedule, "n_block"),
+                            .unroll = number_of(schedule, "unroll"),
+                            .prefetch = has_value(schedule, "prefetch", 1),
+                            .pack_rows = product.direct && !has_value(schedule, "a", "in_place"),
+                            .narrow_weights = has_value(schedule, "weights", "narrow")};
+  for (const int64_t side : {2, 3}) {
+    if (has_value(schedule, "algorithm", algorithm_named(side)))
+      return lower_dot_winograd(task, machine.target, choices, side);
+  }
+  return lower_dot(task, machine.target, choices);
 }
 
 }  // namespace

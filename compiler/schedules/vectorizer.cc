@@ -89,6 +89,7 @@ Expr Vectorizer::lower_node(const Expr& expr) {
       return total;
     case Op::cast: return cast(expr->type.dtype, args[0]);
     case Op::bitcast: return bitcast(expr->type.dtype, args[0]);
+    case Op::clip_to_byte: return clip_to_byte(args[0]);
     case Op::table: return table(expr->numbers, args[0]);
     case Op::require:
       b_.fail_if(args[0]->type.lanes > 1 ? !args[0] && lanes_.mask() : !args[0]);

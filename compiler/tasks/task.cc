@@ -116,11 +116,8 @@ bool is_global_pool(const Operator& anchor, const TensorType& data) {
 }
 
 bool is_winograd_shaped(const op::Conv& conv, const TensorType& weights) {
-  const std::vector<int64_t> ones{1, 1};
-  const Shape& shape = weights.shape;
-  return conv.groups == 1 && conv.arithmetic == op::Arithmetic::plain && conv.window.strides == ones &&
-         conv.window.dilations == ones && weights.dtype == DType::float32 && static_extents(shape) &&
-         shape[1]->integer >= 8 && shape[2].is(3) && shape[3].is(3);
+  return op::is_plain_3x3(conv, weights.shape) && conv.arithmetic == op::Arithmetic::plain &&
+         weights.dtype == DType::float32 && static_extents(weights.shape) && weights.shape[1]->integer >= 8;
 }
 
 bool suits_planes(const Operator& anchor, const Operand& data, const TensorType& weights) {

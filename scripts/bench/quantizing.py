@@ -66,7 +66,7 @@ def quantize_with_ort(source: Path, target: Path, form: str, samples: Sequence[I
             draft,
             Feed(samples),
             quantization.QuantFormat[form],
-            per_channel=form == "QDQ",
+            per_channel=form == "QDQ" and model.opset_import[0].version >= 13,
             activation_type=quantization.QuantType.QUInt8,
         )
     return draft.replace(target)

@@ -14,4 +14,4 @@ def test_each_node_test_passes_or_is_refused_with_a_reason():
 
 def test_the_docs_list_the_operators_that_import():
     listed = (ROOT / "docs/operators.md").read_text().split("## Supported")[1].split("##")[0]
-    assert re.findall(r"`([A-Z]\w*)`", listed) == hone("operators")
+    assert re.findall(r"`([A-Z]\w*)`", listed) == [name.split(".")[-1] for name in hone("operators")]

@@ -180,6 +180,20 @@ def test_pairs_do_not_saturate_pads_keep_their_value_and_ties_go_to_even(target)
     )
 
 
+@pytest.mark.parametrize("channels", [916, 1000])
+def test_the_largest_sums_are_exact_with_and_without_winograd(channels):
+    weights = np.zeros((2, channels, 3, 3), np.uint8)
+    weights[1] = integers("uint8", channels, 3, 3)
+    model = save_model(
+        f"(uint8[1, {channels}, 6, 6] x) => (int32[1, 2, 6, 6] y) {{ y = ConvInteger<pads = [1, 1, 1, 1]>(x, w, p, q) }}",
+        {"w": weights, "p": np.uint8(0), "q": np.uint8(255)},
+    )
+    assert hone("tasks", model)[0]["default"].get("algorithm") == ("winograd3" if channels == 916 else None)
+    hone("build", model, "-o", "out")
+    for data in (np.full((1, channels, 6, 6), 255), 255 * (integers("int8", 1, channels, 6, 6) > 0)):
+        assert_right({"x": data.astype(np.uint8)})
+
+
 def test_onnx_runtimes_fused_dynamic_matmuls_import():
     model = save_model(
         """(float[5, 32] x, uint8[5, 32] a) => (float[5, 9] y, float[5, 9] z) {

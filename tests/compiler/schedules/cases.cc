@@ -178,6 +178,20 @@ Graph random_integer_conv(Dice& dice) {
   return integer_convolution(net, dice, groups, inputs, awkward(dice, 70));
 }
 
+Graph random_integer_winograd(Dice& dice) {
+  Net net;
+  const int64_t channels = 2 * dice.between(8, 35);
+  const Value data = data_of(
+      net, dice,
+      {perhaps_dynamic(net, dice, dice.between(1, 3)), channels, dice.between(1, 14), dice.between(1, 14)},
+      DType::uint8);
+  const Value weights =
+      net.weights({awkward(dice, 50), channels, 3, 3}, dice.one_in(2) ? DType::int16 : DType::int8);
+  const op::Conv conv{window(2, 1, dice.between(1, 2)), 1, op::Arithmetic::widened,
+                      dice.one_of<int64_t>({0, 255})};
+  return net.finish({with_integer_epilogue(net, dice, add_node(conv, {data, weights}), 1)});
+}
+
 Graph random_integer_window(Dice& dice) {
   Net net;
   const int64_t channels = awkward(dice, 70);

@@ -26,6 +26,7 @@ class Dice {
 
 Graph random_integer_matmul(Dice& dice);
 Graph random_integer_conv(Dice& dice);
+Graph random_integer_winograd(Dice& dice);
 Graph random_integer_window(Dice& dice);
 Graph random_bfloat16(Dice& dice);
 Graph random_matmul(Dice& dice);

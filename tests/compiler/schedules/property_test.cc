@@ -104,9 +104,10 @@ INSTANTIATE_TEST_SUITE_P(
     name_of_test);
 
 INSTANTIATE_TEST_SUITE_P(Integers, Property,
-                         testing::Combine(testing::Values(Family{"matmul", random_integer_matmul, 12},
-                                                          Family{"conv", random_integer_conv, 12},
-                                                          Family{"window", random_integer_window, 8}),
+                         testing::Combine(testing::Values(Family{"matmul", random_integer_matmul, 8},
+                                                          Family{"conv", random_integer_conv, 8},
+                                                          Family{"winograd", random_integer_winograd, 4},
+                                                          Family{"window", random_integer_window, 5}),
                                           testing::Values("x86-64-v3", "x86-64-v3+vnni", "x86-64-v4",
                                                           "x86-64-v4+vnni")),
                          name_of_test);
