@@ -42,15 +42,13 @@ double parse_percent(std::string_view text, const char* flag, double least) {
 }
 
 quantize::Options options_of(const Flags& flags) {
-  const std::map<std::string, Method> methods{{"mse", Method::mse},
-                                              {"minmax", Method::minmax},
-                                              {"percentile", Method::percentile},
-                                              {"entropy", Method::entropy}};
+  const std::map<std::string, Method> methods{
+      {"minmax", Method::minmax}, {"percentile", Method::percentile}, {"entropy", Method::entropy}};
   const std::string method = !flags.method.empty()      ? flags.method
-                             : flags.percentile.empty() ? "mse"
+                             : flags.percentile.empty() ? "minmax"
                                                         : "percentile";
   if (!methods.contains(method))
-    throw bad_input("--method takes mse, minmax, percentile or entropy, not '" + method + "'");
+    throw bad_input("--method takes minmax, percentile or entropy, not '" + method + "'");
   if (!flags.percentile.empty() && method != "percentile")
     throw bad_input("--percentile goes with --method percentile");
   quantize::Options options{.method = methods.at(method),
@@ -109,7 +107,7 @@ void add_quantize(Command& program) {
       {"--calibration", "SAMPLES.npz", "An array for each input, with the samples on a new first axis", true},
       flags->samples);
   command.add({"-o,--output", "FILE", "The QDQ model to write", true}, flags->output);
-  command.add({"--method", "M", "How ranges are chosen: mse (the default), minmax, percentile or entropy"},
+  command.add({"--method", "M", "How ranges are chosen: minmax (the default), percentile or entropy"},
               flags->method);
   command.add({"--percentile", "99.99", "The share of the values that a range holds"}, flags->percentile);
   command.add_flag("--power-of-two", "Round every scale up to a power of two", flags->power_of_two);

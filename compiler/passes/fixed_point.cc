@@ -69,7 +69,8 @@ class Rescale {
         !all(factor, [](double k) { return is_power_of_two(k) && k < 1 && k >= 0x1p-29; }))
       return {};
     const Tensor bias = compute("div", value.offset, factor);
-    if (largest(bias) > kRoom / 4) return {};
+    if (value.terms[0].bound + largest(bias) + largest(compute("div", real_scalar(1), factor)) >= kRoom)
+      return {};
     const Expr sum = biased(value.terms[0].integers, bias);
     return to_even(sum, each(factor, [](double k) { return -logarithm(k); }));
   }
@@ -103,8 +104,9 @@ class Rescale {
     if (wide.empty()) return rounded(sum_of_bytes(bytes, byte_bits), value.offset, byte_bits);
 
     // The offset goes in before the product as far as it can, where it joins the sum's other constants.
-    const Tensor bias = each(compute("div", value.offset, wide[0].factor),
-                             [](double steps) { return std::abs(steps) < kRoom / 4 ? std::rint(steps) : 0; });
+    const Tensor bias = each(compute("div", value.offset, wide[0].factor), [&](double steps) {
+      return std::abs(steps) < std::min(kRoom / 4, kRoom - 1 - wide[0].bound) ? std::rint(steps) : 0;
+    });
     value.offset = compute("sub", value.offset, compute("mul", bias, wide[0].factor));
     wide[0].bound += largest(bias);
 

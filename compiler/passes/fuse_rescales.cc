@@ -90,8 +90,7 @@ std::optional<std::pair<double, double>> limits_of(const Rewriter& g, const Node
 }
 
 Replacement fuse(Rewriter& g, const Node& node) {
-  const std::optional<Quantization> to =
-      is_function(node, "quantize") ? parameters_of(g, node) : std::nullopt;
+  const std::optional<Quantization> to = quantizes_to_even(node) ? parameters_of(g, node) : std::nullopt;
   if (!to) return {};
   Range range = range_of(node.type.dtype);
   NodeId inner = node.inputs[0];

@@ -14,13 +14,13 @@ constexpr int kFractionBits = 40;
 constexpr int64_t kLongestShortRow = 2048;
 
 Replacement convert(Rewriter& g, const Node& node) {
-  if (!is_function(node, "quantize")) return {};
+  if (!is_function(node, "quantize") || !is_8_bit(node.type.dtype)) return {};
   const auto* softmax = g[node.inputs[0]].as<op::Softmax>();
   const Node* source = softmax != nullptr ? dequantized_bytes(g, g[node.inputs[0]].inputs[0]) : nullptr;
   if (source == nullptr || g[source->inputs[0]].type.dtype != DType::uint8) return {};
   const std::optional<Quantization> from = parameters_of(g, *source);
   const std::optional<Quantization> to = parameters_of(g, node);
-  if (!from || !to || to->scale < 0x1p-20) return {};
+  if (!from || !to || to->scale < 0x1p-9) return {};
 
   const int64_t length = node.type.shape[softmax->axis]->range.max;
   const DType dtype = length <= kLongestShortRow ? DType::int32 : DType::int64;

@@ -22,8 +22,7 @@ Replacement convert(Rewriter& g, const Node& node) {
   std::vector<NodeId> inputs = node.inputs;
   if (inputs.empty() || g.constant(inputs[0]) != nullptr) return {};
   if (is_function(node, "quantize") && node.type.dtype == DType::int8) {
-    const Ties ties =
-        node.op == Operator(quantize_function(DType::int8)) ? Ties::to_even : Ties::away_from_zero;
+    const Ties ties = quantizes_to_even(node) ? Ties::to_even : Ties::away_from_zero;
     inputs[2] = g.add_function("add", {inputs[2], add_scalar(g, DType::int32, 128)});
     return g.add(flip_function(DType::uint8), {g.add(quantize_function(DType::uint8, ties), inputs)});
   }

@@ -11,6 +11,10 @@ const Node* dequantized_bytes(const Rewriter& g, NodeId id) {
   return node != nullptr && is_8_bit(g[node->inputs[0]].type.dtype) ? node : nullptr;
 }
 
+bool quantizes_to_even(const Node& node) {
+  return is_function(node, "quantize") && node.op == Operator(quantize_function(node.type.dtype));
+}
+
 std::optional<Quantization> parameters_of(const Rewriter& g, const Node& node) {
   const std::optional<double> scale = g.scalar(node.inputs[1]);
   const std::optional<double> zero_point = g.scalar(node.inputs[2]);

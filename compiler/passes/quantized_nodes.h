@@ -9,6 +9,9 @@ namespace hone {
 // The node if it dequantises 8-bit integers, else null.
 const Node* dequantized_bytes(const Rewriter& g, NodeId id);
 
+// Whether it is a quantise that rounds as ONNX does.
+bool quantizes_to_even(const Node& node);
+
 // Of a quantise or a dequantise, if they are constants that hold for the whole tensor.
 std::optional<Quantization> parameters_of(const Rewriter& g, const Node& node);
 

@@ -9,7 +9,9 @@ namespace {
 Replacement merge(Rewriter& g, const Node& node, const Quantization& coarse) {
   const Node* between = dequantized_bytes(g, node.inputs[0]);
   const Node* first = between != nullptr ? g.function(between->inputs[0], "quantize") : nullptr;
-  if (first == nullptr || !g.used_once(node.inputs[0]) || !g.used_once(between->inputs[0])) return {};
+  if (first == nullptr || !quantizes_to_even(node) || !g.used_once(node.inputs[0]) ||
+      !g.used_once(between->inputs[0]))
+    return {};
   const std::optional<Quantization> fine = parameters_of(g, *first);
   if (!fine || parameters_of(g, *between) != fine || fine->scale >= coarse.scale) return {};
   const auto limit = [&](int64_t steps) {
@@ -30,6 +32,11 @@ Replacement raise(Rewriter& g, const Node& node) {
     return cancels ? source->inputs[0] : merge(g, node, *parameters);
   }
   const Node& above = g[node.inputs[0]];
+  if (is_function(above, "relu") && g[above.inputs[0]].as<op::Concat>() != nullptr &&
+      g.used_once(node.inputs[0])) {
+    const NodeId zero = add_scalar(g, node.type.dtype, static_cast<double>(parameters->zero_point));
+    return g.add_function("max", {g.add(node.op, {above.inputs[0], node.inputs[1], node.inputs[2]}), zero});
+  }
   const size_t count = moved_inputs(above);
   const bool keeps_few = above.as<op::Slice>() != nullptr || kind_of(above.op) == "gather";
   if (count == 0 || keeps_few || !g.used_once(node.inputs[0])) return {};

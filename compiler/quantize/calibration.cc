@@ -50,29 +50,18 @@ Histogram::Span Histogram::without_tails(double share) const {
 }
 
 // Moves one end at a time. A span keeps zero inside it, and has a bin for each level.
-Histogram::Span Histogram::best_by(double (Histogram::*loss)(Span) const) const {
+Histogram::Span Histogram::least_divergent() const {
   Span best{0, kBins};
-  double least = (this->*loss)(best);
+  double least = divergence(best);
   const auto consider = [&](Span span) {
     if (span.second - span.first < kLevels || edge(span.first) > 0 || edge(span.second) < 0) return;
-    if (const double found = (this->*loss)(span); found < least)
-      std::tie(least, best) = std::pair(found, span);
+    if (const double found = divergence(span); found < least) std::tie(least, best) = std::pair(found, span);
   };
   for (int round = 0; round < 2; ++round) {
     for (int64_t end = kBins; end > 0; end -= kStride) consider({best.first, end});
     for (int64_t start = 0; start < kBins; start += kStride) consider({start, best.second});
   }
   return best;
-}
-
-double Histogram::squared_error(Span span) const {
-  const double step = static_cast<double>(span.second - span.first) / (kLevels - 1);
-  double total = 0;
-  for (int64_t bin = 0; bin < kBins; ++bin) {
-    const double beyond = static_cast<double>(std::max(span.first - bin - 1, bin - span.second)) + 0.5;
-    total += bins_[bin] * (beyond > 0 ? beyond * beyond : step * step / 12);
-  }
-  return total;
 }
 
 // Kullback and Leibler's, of the clipped values from those inside the span with each level's spread evenly
@@ -102,8 +91,7 @@ Quantization Histogram::choose(const Options& options) const {
   Span span{0, kBins};
   if (low_ < high_ && options.method == Method::percentile)
     span = without_tails(1 - options.percentile / 100);
-  if (low_ < high_ && options.method == Method::entropy) span = best_by(&Histogram::divergence);
-  if (low_ < high_ && options.method == Method::mse) span = best_by(&Histogram::squared_error);
+  if (low_ < high_ && options.method == Method::entropy) span = least_divergent();
   const double low = std::min(edge(span.first), 0.0);
   const double scale =
       stored_scale((std::max(edge(span.second), 0.0) - low) / (kLevels - 1), options.power_of_two);

@@ -23,8 +23,7 @@ class Histogram {
 
   double edge(int64_t bin) const;
   Span without_tails(double share) const;
-  Span best_by(double (Histogram::*loss)(Span) const) const;
-  double squared_error(Span span) const;
+  Span least_divergent() const;
   double divergence(Span span) const;
 
   double low_ = 0;

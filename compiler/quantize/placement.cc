@@ -53,6 +53,22 @@ std::vector<std::string> tensors_of_interest(const onnx_import::Body& graph) {
   return {names.begin(), names.end()};
 }
 
+std::set<std::string> tensors_after_inputs(const onnx_import::Body& graph) {
+  std::set<std::string> names;
+  for (const onnx_import::Declaration& input : graph.inputs) {
+    if (!graph.initializers.contains(input.name)) names.insert(input.name);
+  }
+  for (const Operation* operation : order_of(graph)) {
+    const bool has_body = std::ranges::any_of(operation->attributes, [](const auto& attribute) {
+      return std::holds_alternative<std::shared_ptr<const onnx_import::Body>>(attribute.second);
+    });
+    if (has_body ||
+        std::ranges::any_of(operation->inputs, [&](const std::string& name) { return names.contains(name); }))
+      names.insert(operation->outputs.begin(), operation->outputs.end());
+  }
+  return names;
+}
+
 std::vector<const Operation*> find_layers(const onnx_import::Body& graph, const Facts& facts) {
   std::vector<const Operation*> layers = order_of(graph);
   std::erase_if(layers, [&](const Operation* it) {
@@ -72,12 +88,15 @@ Placement place(const onnx_import::Body& graph, const Facts& facts,
   for (const onnx_import::Declaration& output : graph.outputs) ++uses[output.name];
   // The writers of what can be integers without a detour through float.
   std::map<std::string, const Operation*> reachable;
+  std::set<std::string> read_by_layers;
+  for (const Operation* layer : layers) read_by_layers.insert(layer->inputs[0]);
   for (const Operation* operation : order) {
     for (const std::string& input : operation->inputs) ++uses[input];
     const std::vector<std::string> inputs = activations_of(*operation, facts);
-    const bool follows =
-        role_of(*operation) > Role::layer && !inputs.empty() &&
-        std::ranges::all_of(inputs, [&](const std::string& name) { return reachable.contains(name); });
+    const bool follows = role_of(*operation) > Role::layer && !inputs.empty() &&
+                         std::ranges::all_of(inputs, [&](const std::string& name) {
+                           return reachable.contains(name) || read_by_layers.contains(name);
+                         });
     if (follows || std::ranges::count(layers, operation) > 0) reachable[operation->outputs[0]] = operation;
   }
 
@@ -95,7 +114,7 @@ Placement place(const onnx_import::Body& graph, const Facts& facts,
         !reachable.contains(operation->outputs[0]))
       continue;
     wanted.insert(inputs.begin(), inputs.end());
-    const Operation& before = *reachable.at(inputs[0]);
+    const Operation before = reachable.contains(inputs[0]) ? *reachable.at(inputs[0]) : Operation();
     const bool follows_sum =
         role_of(before) == Role::layer || before.type == "Add" || before.type == "BatchNormalization";
     const bool adds_bias = operation->type == "Add" && inputs.size() == 1;

@@ -19,6 +19,9 @@ struct Facts {
 // The tensors that `Facts` must cover.
 std::vector<std::string> tensors_of_interest(const onnx_import::Body& graph);
 
+// Those that may depend on an input, or on its shape.
+std::set<std::string> tensors_after_inputs(const onnx_import::Body& graph);
+
 // In an order that can run.
 std::vector<const Operation*> find_layers(const onnx_import::Body& graph, const Facts& facts);
 

@@ -86,9 +86,11 @@ class Writer {
     const int64_t axis =
         layer.type == "Conv" || attribute_of<int64_t>(layer, "transB", 0) != 0 ? 0 : std::ssize(shape) - 1;
     const int64_t run = axis == 0 ? weights.size() / shape[0] : 1;
-    const int64_t count = scales_.per_channel ? shape[axis] : 1;
+    // ONNX Runtime takes no scale for each column of a batch of matrices.
+    const int64_t count =
+        scales_.per_channel && (layer.type == "Conv" || shape.size() == 2) ? shape[axis] : 1;
     const double data_scale = scales_.of_activations.at(layer.inputs[0]).scale;
-    const Tensor* bias = bias_of(layer, shape[axis]);
+    const std::optional<Tensor> bias = bias_of(layer, shape[axis]);
 
     std::vector<double> scales(count);
     for (int64_t i = 0; i < weights.size(); ++i) {
@@ -97,15 +99,18 @@ class Writer {
       scales[i / run % count] = std::max(scales[i / run % count], std::abs(weights.real_at(i)) / 127);
     }
     // A channel whose weights are next to nothing still needs room for its bias.
-    for (int64_t i = 0; bias != nullptr && i < bias->size(); ++i)
+    for (int64_t i = 0; bias && i < bias->size(); ++i)
       scales[i % count] = std::max(scales[i % count], std::abs(bias->real_at(i)) / data_scale / kLargestBias);
     for (double& scale : scales) scale = stored_scale(scale, scales_.power_of_two);
 
     node.set_input(0, round_trip(layer.inputs[0]));
     node.set_input(1, add_quantized(layer.inputs[1], weights, DType::int8, scales, axis, run));
-    if (bias == nullptr) return;
+    if (layer.type == "MatMul" && scales_.drifts.contains(&layer))
+      subtract_after(node, scales_.drifts.at(&layer));
+    if (!bias) return;
     for (double& scale : scales) scale = stored_scale(scale * data_scale, false);
-    node.set_input(2, add_quantized(layer.inputs[2], *bias, DType::int32, scales, 0, 1));
+    if (node.input_size() == 2) node.add_input();
+    node.set_input(2, add_quantized(node.output(0) + "_bias", *bias, DType::int32, scales, 0, 1));
   }
 
   void drop_unused() {
@@ -162,13 +167,31 @@ class Writer {
  private:
   onnx::GraphProto& graph() { return *model_.mutable_graph(); }
 
-  const Tensor* bias_of(const Operation& layer, int64_t channels) const {
-    if (layer.inputs.size() < 3 || !facts_.constants.contains(layer.inputs[2])) return nullptr;
-    const Tensor& bias = facts_.constants.at(layer.inputs[2]);
-    const bool is_plain = attribute_of(layer, "alpha", 1.0) == 1 && attribute_of(layer, "beta", 1.0) == 1;
-    const bool is_finite =
-        std::ranges::all_of(bias.elements<float>(), [](float value) { return std::isfinite(value); });
-    return is_plain && is_finite && bias.shape() == std::vector{channels} ? &bias : nullptr;
+  // If the layer has, or can take, one number for each channel.
+  std::optional<Tensor> bias_of(const Operation& layer, int64_t channels) const {
+    if (layer.type == "MatMul" || attribute_of(layer, "alpha", 1.0) != 1 ||
+        attribute_of(layer, "beta", 1.0) != 1)
+      return {};
+    const std::string name = layer.inputs.size() > 2 ? layer.inputs[2] : "";
+    if (!name.empty() &&
+        (!facts_.constants.contains(name) || facts_.constants.at(name).shape() != std::vector{channels}))
+      return {};
+    Tensor bias(DType::float32, {channels});
+    for (int64_t i = 0; i < channels; ++i) {
+      const double own = name.empty() ? 0 : facts_.constants.at(name).real_at(i);
+      if (!std::isfinite(own)) return {};
+      bias.set_real(i, own - (scales_.drifts.contains(&layer) ? scales_.drifts.at(&layer)[i] : 0));
+    }
+    return bias;
+  }
+
+  // The product goes in under a new name, and the node becomes the subtraction.
+  void subtract_after(onnx::NodeProto& node, const std::vector<double>& drift) {
+    const std::string product =
+        add_node("MatMul", {node.input(0), node.input(1)}, node.output(0) + "_product");
+    node.set_op_type("Sub");
+    node.set_input(0, product);
+    node.set_input(1, add_numbers(node.output(0) + "_drift", DType::float32, {std::ssize(drift)}, drift));
   }
 
   std::string add_tensor(const std::string& name, const Tensor& tensor) {
@@ -213,12 +236,12 @@ class Writer {
     Tensor steps(dtype, values.shape());
     for (int64_t i = 0; i < values.size(); ++i)
       steps.set_real(i, std::rint(values.real_at(i) / scales[i / run % std::ssize(scales)]));
-    const std::vector<int64_t> shape(scales_.per_channel ? 1 : 0, std::ssize(scales));
+    const std::vector<int64_t> shape(scales.size() > 1 ? 1 : 0, std::ssize(scales));
     return add_node(
         "DequantizeLinear",
         {add_tensor(name + "_quantized", steps), add_numbers(name + "_scale", DType::float32, shape, scales),
          add_numbers(name + "_zero_point", dtype, shape, {})},
-        name + "_dequantized", scales_.per_channel ? std::optional(axis) : std::nullopt);
+        name + "_dequantized", scales.size() > 1 ? std::optional(axis) : std::nullopt);
   }
 
   onnx::ModelProto model_;

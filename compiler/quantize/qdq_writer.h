@@ -10,6 +10,9 @@ struct Scales {
   std::map<std::string, Quantization> of_activations;
   bool power_of_two = false;
   bool per_channel = true;
+  // For each of a layer's channels, what rounding adds to its result on average. Its bias takes that off
+  // again.
+  std::map<const Operation*, std::vector<double>> drifts;
 };
 
 // The model with these layers and this placement quantised, and its external weights taken in.

@@ -48,6 +48,37 @@ struct Likeness {
   }
 };
 
+// The mean of the differences in each channel.
+class Drift {
+ public:
+  void add(const Operation& layer, const Tensor& original, const Tensor& quantized) {
+    const std::vector<int64_t>& shape = original.shape();
+    const int64_t channels = layer.type == "Conv" ? shape[1] : shape.back();
+    const int64_t run = layer.type == "Conv" ? original.size() / shape[0] / channels : 1;
+    const std::span<float> exact = original.elements<float>();
+    const std::span<float> rough = quantized.elements<float>();
+    sums_.resize(channels);
+    for (int64_t first = 0; first < original.size(); first += run) {
+      for (int64_t i = first; i < first + run; ++i) sums_[first / run % channels] += rough[i] - exact[i];
+    }
+    count_ += original.size() / channels;
+  }
+
+  // Few values would give more noise than drift.
+  bool is_known() const {
+    return count_ >= 64 && std::ranges::all_of(sums_, [](double sum) { return std::isfinite(sum); });
+  }
+  std::vector<double> means() const {
+    std::vector<double> all = sums_;
+    for (double& sum : all) sum /= static_cast<double>(count_);
+    return all;
+  }
+
+ private:
+  std::vector<double> sums_;
+  int64_t count_ = 0;
+};
+
 class Quantizer {
  public:
   Quantizer(const std::filesystem::path& path, std::string bytes, const onnx_import::Model& model,
@@ -65,14 +96,13 @@ class Quantizer {
     learn_facts();
     std::vector<const Operation*> layers = find_layers(model_.graph, facts_);
     if (layers.empty()) throw bad_input("it has no float32 convolution or matmul with constant weights");
-    const Scales own = calibrate(place(model_.graph, facts_, layers));
+    Scales scales = calibrate(place(model_.graph, facts_, layers));
 
-    Result result{.layers = report_on(layers, own)};
+    Result result{.layers = measure(layers, scales)};
     std::erase_if(layers, [&, all = layers](const Operation* layer) {
       return !result.layers[std::ranges::find(all, layer) - all.begin()].quantized;
     });
     const Placement placement = place(model_.graph, facts_, layers);
-    Scales scales = own;
     for (const auto& [tensor, source] : placement.inherited)
       scales.of_activations[tensor] = scales.of_activations.at(source);
     result.model = write_qdq(bytes_, path_.parent_path(), facts_, scales, layers, placement);
@@ -100,11 +130,13 @@ class Quantizer {
   }
 
   void learn_facts() {
+    // What follows from an input's shape is constant only at the samples' size.
+    const std::set<std::string> dependent = tensors_after_inputs(model_.graph);
     const Graph graph = graph_of(model_, tensors_of_interest(model_.graph));
     for (const Port& port : graph.outputs) {
       if (graph[port.node].type.dtype != DType::float32) continue;
       if (const auto* constant = graph[port.node].as<op::Constant>()) {
-        facts_.constants[port.name] = constant->value;
+        if (!dependent.contains(port.name)) facts_.constants[port.name] = constant->value;
       } else {
         facts_.activations.insert(port.name);
       }
@@ -136,20 +168,25 @@ class Quantizer {
     return scales;
   }
 
-  std::vector<LayerReport> report_on(const std::vector<const Operation*>& layers,
-                                     const Scales& scales) const {
+  // Also fills in the drifts.
+  std::vector<LayerReport> measure(const std::vector<const Operation*>& layers, Scales& scales) const {
     Names names;
     const onnx_import::Model twinned =
         onnx_import::parse_model(write_twins(bytes_, facts_, scales, layers, names), path_);
     for (const Operation* layer : layers) names.push_back(layer->outputs[0]);
     const RunningLibrary library = load(twinned, names, "measuring each layer's error");
     std::vector<Likeness> likenesses(layers.size());
+    std::vector<Drift> drifts(layers.size());
     for (const std::vector<Tensor>& inputs : some_runs()) {
       const std::vector<Tensor> results = library.run(inputs);
-      for (size_t k = 0; k < layers.size(); ++k) likenesses[k].add(results[layers.size() + k], results[k]);
+      for (size_t k = 0; k < layers.size(); ++k) {
+        likenesses[k].add(results[layers.size() + k], results[k]);
+        if (results[k].size() > 0) drifts[k].add(*layers[k], results[layers.size() + k], results[k]);
+      }
     }
     std::vector<LayerReport> reports;
     for (size_t k = 0; k < layers.size(); ++k) {
+      if (drifts[k].is_known()) scales.drifts[layers[k]] = drifts[k].means();
       const double error = likenesses[k].error();
       const int64_t worse = std::ranges::count_if(likenesses, [&](const Likeness& it) {
         return std::pair(it.error(), &it) > std::pair(error, &std::as_const(likenesses)[k]);

@@ -11,10 +11,10 @@
 namespace hone::quantize {
 
 // How an activation's range is chosen from the values that the samples give it.
-enum class Method : uint8_t { minmax, percentile, entropy, mse };
+enum class Method : uint8_t { minmax, percentile, entropy };
 
 struct Options {
-  Method method = Method::mse;
+  Method method = Method::minmax;
   double percentile = 99.99;
   bool power_of_two = false;
   int64_t float_layers = 0;  // So many of the worst stay in float,

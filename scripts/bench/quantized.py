@@ -168,7 +168,7 @@ def main() -> int:
     parser.add_argument(
         "--time", help="tune each model for so long (default: build from the earlier runs' log)"
     )
-    parser.add_argument("--methods", nargs="+", default=["mse", "minmax", "percentile", "entropy"])
+    parser.add_argument("--methods", nargs="+", default=["minmax", "percentile", "entropy"])
     add_common_flags(parser)
     args = parser.parse_args()
     (speed if args.what == "speed" else accuracy)(Bench(args))

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+import onnxruntime as ort
 import pytest
 
 from driver import expected_outputs, hone, random, refusal, run_library, save_model
@@ -23,7 +24,7 @@ def constants_named(ending):
 
 @pytest.mark.parametrize(
     "flags",
-    [[], ["--method", "minmax"], ["--percentile", "99.9"], ["--method", "entropy"], ["--power-of-two"]],
+    [[], ["--percentile", "99.9"], ["--method", "entropy"], ["--power-of-two"]],
 )
 def test_the_model_is_standard_accurate_and_all_integers(flags):
     model = save_network(save_as_external_data=True, location="weights")
@@ -58,16 +59,42 @@ def test_the_methods_clip_an_outlier_and_the_worst_layer_can_stay_in_float():
     spiked[0, 0, 0] = 30
     np.savez("samples.npz", x=random(8, 500, 64, seed=1), y=spiked)
     reach = {}
-    for method in ("minmax", "mse", "percentile", "entropy"):
+    for method in ("minmax", "percentile", "entropy"):
         hone("quantize", model, *FLAGS, "--method", method)
         reach[method] = 255 * constants_named("y_scale")[0]
     assert reach["minmax"] == pytest.approx(31, abs=0.01)
-    assert 20 < reach["mse"] < 28
     assert (reach["percentile"], reach["entropy"]) == pytest.approx((2, 2), abs=0.3)
     for flags in (["--float-layers", 1], ["--max-error", "3%"]):
         layers = hone("quantize", model, *FLAGS, *flags)["layers"]
         assert {layer["layer"]: layer["precision"] for layer in layers} == {"p": "int8", "q": "fp32"}
         assert not constants_named("y_scale")
+
+
+@pytest.mark.parametrize("layer", ["MatMul", "Gemm"])
+def test_the_bias_takes_off_what_rounding_adds(layer):
+    model = save_model(
+        f"(float[256, 64] x) => (float[256, 8] y) {{ y = {layer}(x, w) }}", {"w": random(64, 8)}
+    )
+    np.savez("samples.npz", x=random(4, 256, 64) + 9)
+    hone("quantize", model, *FLAGS)
+    inputs = {"x": random(256, 64, seed=1) + 9}
+    errors = expected_outputs(inputs, "int8.onnx")[0] - expected_outputs(inputs)[0]
+    assert np.abs(errors.mean(0)).max() < 0.02
+
+
+def test_other_sizes_batched_weights_and_a_residual_from_the_input():
+    model = save_model(
+        """(float[2, n, 8] x) => (float[2, n, 8] y) {
+            a = MatMul(x, batched) b = Add(a, x) c = Relu(b) d = MatMul(c, batched)
+            shape = Shape(x) n = Gather(shape, one) count = Cast<to = 1>(n) scaled = Div(w, count) y = MatMul(d, scaled) }""",
+        {"batched": random(2, 8, 8), "w": random(8, 8), "one": 1},
+    )
+    np.savez("samples.npz", x=random(30, 2, 4, 8))
+    assert [layer["layer"] for layer in hone("quantize", model, *FLAGS)["layers"]] == ["a", "d"]
+    assert len(constants_named("x_scale") + constants_named("a_scale")) == 2
+    inputs = {"x": random(2, 9, 8)}
+    (found,), (exact,) = ort.InferenceSession("int8.onnx").run(None, inputs), expected_outputs(inputs)
+    assert np.linalg.norm(found - exact) < 0.3 * np.linalg.norm(exact)
 
 
 def test_bad_samples_and_flags_are_named_and_nothing_is_written():

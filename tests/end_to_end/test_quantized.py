@@ -194,6 +194,23 @@ def test_the_largest_sums_are_exact_with_and_without_winograd(channels):
         assert_right({"x": data.astype(np.uint8)})
 
 
+def test_the_ends_of_int32_and_a_16_bit_softmax_are_right():
+    constants = {"fine": np.float32(2**-24), "one": np.float32(1), "z": np.int8(0), "s": np.float32(0.0555)}
+    model = save_model(
+        """(int32[3] x, uint8[4, 2000] logits) => (int8[3] y, uint16[4, 2000] shares) {
+            a = DequantizeLinear(x, fine) y = QuantizeLinear(a, one, z)
+            b = DequantizeLinear(logits, s) c = Softmax(b) shares = QuantizeLinear(c, step, none) }""",
+        constants | {"step": np.float32(1 / 65535), "none": np.uint16(0)},
+        opset=21,
+    )
+    hone("build", model, "-o", "out")
+    inputs = {"x": np.int32([2**31 - 1, -(2**31), 3 << 24]), "logits": np.zeros((4, 2000), np.uint8)}
+    inputs["logits"][:, 0] = 255
+    ends, shares = run_library(inputs)
+    assert list(ends) == [127, -128, 3]
+    assert np.abs(shares.astype(int) - expected_outputs(inputs)[1]).max() <= 1
+
+
 def test_onnx_runtimes_fused_dynamic_matmuls_import():
     model = save_model(
         """(float[5, 32] x, uint8[5, 32] a) => (float[5, 9] y, float[5, 9] z) {

@@ -18,12 +18,29 @@ def test_operators_agree_with_litert(build, dtype, steps):
     net = Net(dtype)
     hone("build", net.save(list(build(net))), "-o", "out")
     inputs = net.sample()
-    for number, (found, wanted) in enumerate(zip(run_library(inputs), run_reference(inputs), strict=True)):
+    wrong = []
+    for output, found, wanted in zip(
+        net.graph.outputs, run_library(inputs), run_reference(inputs), strict=True
+    ):
+        assert (found.dtype, found.shape) == (wanted.dtype, wanted.shape)
         if wanted.dtype.kind == "f":
             assert_close([found], [wanted])
-        else:
-            assert (found.dtype, found.shape) == (wanted.dtype, wanted.shape), number
-            assert np.abs(found.astype(int) - wanted).max() <= steps, number
+        elif np.abs(found.astype(int) - wanted).max() > steps:
+            wrong += [
+                net.model.operatorCodes[it.opcodeIndex].builtinCode
+                for it in net.graph.operators
+                if output in it.outputs
+            ]
+    assert wrong == []
+
+
+def test_inputs_of_different_stored_sizes_keep_them():
+    net = Net("float32")
+    hone("build", net.save([net.add("RELU", [net.input(size, 4)]) for size in (-1, -5)]), "-o", "out")
+    assert [port["shape"] for port in json.loads(Path("out/model.json").read_text())["inputs"]] == [
+        [1, 4],
+        [5, 4],
+    ]
 
 
 def test_the_cases_and_the_docs_have_every_operator():

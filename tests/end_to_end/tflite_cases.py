@@ -2,6 +2,8 @@
 
 import sys
 
+import numpy as np
+
 from tflite_models import RELU, RELU6, SAME, VALID, Net
 
 ALL = ["float32", "int8", "uint8"]
@@ -110,6 +112,28 @@ def arithmetic(net):
     yield net.add("TANH", [y], result={"scale": 1 / 128, "zero": None if low is None else low + 128})
     for code in ("MAXIMUM", "MINIMUM"):
         yield net.add(code, [x, net.add("RELU", [y], like=x)], like=x)
+
+
+@case(["int8", "uint8"])
+def round_scales(net):
+    """Their ratios meet ties, or just miss them."""
+    zero = 128 * (net.dtype == "uint8")
+    x, y = (net.input(1, 40, 40, 4, scale=scale, zero=zero) for scale in (0.25, 0.1))
+    for scale in (0.1, 0.2, 0.4, 0.5):
+        result = {"scale": scale, "zero": zero}
+        yield from (net.add(code, [x], result=result) for code in ("RELU", "QUANTIZE"))
+        yield net.add("QUANTIZE", [net.add("DEQUANTIZE", [x], result={"dtype": "float32"})], result=result)
+        yield net.add("LEAKY_RELU", [x], "LeakyRelu", alpha=0.2, result=result)
+        yield net.add("PRELU", [x, y], result=result)
+        yield from (net.add(code.upper(), [x, y], code, result=result) for code in ("Add", "Sub", "Mul"))
+        yield net.add("MEAN", [x, net.ints([3])], "Reducer", result=result)
+        weights = net.tensor([9, 1, 1, 4], scale=0.1, zero=zero, data=zero + net.random.integers(-3, 4, 36))
+        bias = net.tensor([9], "int32", 0.025, 0, np.zeros(9))
+        yield net.add("CONV_2D", [x, weights, bias], "Conv2D", result=result, **strides(1, 1))
+        matrix = net.tensor([9, 4], scale=0.1, zero=zero, data=zero + net.random.integers(-3, 4, 36))
+        yield net.add("FULLY_CONNECTED", [x, matrix, bias], "FullyConnected", result=result)
+        if net.dtype == "int8":
+            yield net.add("BATCH_MATMUL", [x, matrix], "BatchMatMul", adjY=True, result=result)
 
 
 @case(["int8", "uint8"])

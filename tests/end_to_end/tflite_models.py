@@ -40,7 +40,10 @@ class Net:
         tensor = make(
             "Tensor", name=f"t{len(self.graph.tensors)}", type=getattr(schema.TensorType, dtype.upper())
         )
-        tensor.shape, tensor.shapeSignature = [abs(extent) for extent in shape], list(shape)
+        tensor.shape, tensor.shapeSignature = (
+            [abs(extent) for extent in shape],
+            [max(extent, -1) for extent in shape],
+        )
         if dtype.endswith("int8") or zero is not None:
             if zero is None:
                 scale *= self.random.uniform(0.7, 1.4)

@@ -107,11 +107,8 @@ int64_t Call::integer(size_t input) const {
 }
 
 Value Call::finish(const Value& real, int activation) const {
-  constexpr int kTanh = 4;
   Value value = real;
-  if (activation == kTanh) {
-    value = call("tanh", {value});
-  } else if (activation != 0) {
+  if (activation != 0) {
     const auto [low, high] = limits_of(activation);
     value = std::isinf(high)
                 ? call("relu", {value})

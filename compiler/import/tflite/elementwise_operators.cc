@@ -42,15 +42,15 @@ Value import_mul(const Call& c) {
       c.options<file::Mul>().activation();  // NOLINT(*-signed-char-misuse): it is a number.
   if (!c.is_of_bytes(2)) return c.finish(c[0].real() * c[1].real(), activation);
   return rescale({c[0].centred() * c[1].centred(), kByte * kByte},
-                 {Multiplier(c[0].scale() * c[1].scale() / c.result().scale())}, c.result(),
+                 {Multiplier(double{c[0].scale()} * c[1].scale() / c.result().scale())}, c.result(),
                  limits_of(activation));
 }
 
 auto clip(double low, double high) {
   return [=](const Call& c) {
     if (c.is_of_bytes(1))
-      return rescale({c[0].centred(), kByte}, {Multiplier(c[0].scale() / c.result().scale())}, c.result(),
-                     {low, high});
+      return rescale({c[0].centred(), kByte}, {Multiplier(double{c[0].scale()} / c.result().scale())},
+                     c.result(), {low, high});
     const Value x = c[0].real();
     return c.finish(std::isinf(high)
                         ? call("relu", {x})
@@ -66,34 +66,29 @@ Value import_quantize(const Call& c) {
 }
 
 // `below` is what the negative inputs give, on its own scale.
-Value rectify(const Call& c, const Sums& below, float scale) {
+Value rectify(const Call& c, const Sums& below, double scale) {
   const Value x = c[0].centred();
   const Value steps = call(
       "where", {call("less", {x, x.scalar(0)}), multiply(below, {Multiplier(scale / c.result().scale())}),
-                multiply({x, kByte}, {Multiplier(c[0].scale() / c.result().scale())})});
+                multiply({x, kByte}, {Multiplier(double{c[0].scale()} / c.result().scale())})});
   return to_bytes(steps, c.result(), {0, 255});
 }
 
 Value import_leaky_relu(const Call& c) {
   const float alpha = c.options<file::LeakyRelu>().alpha();
-  if (c.is_of_bytes(1)) return rectify(c, {c[0].centred(), kByte}, c[0].scale() * alpha);
+  if (c.is_of_bytes(1)) return rectify(c, {c[0].centred(), kByte}, double{c[0].scale()} * alpha);
   const Value x = c[0].real();
   return c.finish(call("prelu", {x, x.scalar(alpha)}));
 }
 
 Value import_prelu(const Call& c) {
   if (!c.is_of_bytes(2)) return in_float("prelu", 2)(c);
-  return rectify(c, {c[0].centred() * c[1].centred(), kByte * kByte}, c[0].scale() * c[1].scale());
+  return rectify(c, {c[0].centred() * c[1].centred(), kByte * kByte}, double{c[0].scale()} * c[1].scale());
 }
 
 // `steps` goes from centred inputs to centred results.
 Value tabulate(const Call& c, const std::function<double(int64_t)>& steps) {
-  Integers entries(256);
-  for (int64_t byte = 0; byte < 256; ++byte) {
-    const double entry = steps(byte - c[0].zero_point()) + static_cast<double>(c.result().zero_point());
-    entries[byte] = entry > 0 ? static_cast<int64_t>(std::min(entry, kByte)) : 0;
-  }
-  return add_node(table_function(DType::uint8, DType::uint8, entries), {c[0].value});
+  return look_up(c[0].value, c.result(), [&](int64_t byte) { return steps(byte - c[0].zero_point()); });
 }
 
 auto curve(const char* name, float (*function)(float)) {

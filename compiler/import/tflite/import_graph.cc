@@ -91,7 +91,9 @@ class Importer {
       for (const int64_t extent : stored) {
         const size_t axis = shape.size();
         const bool is_dynamic = extent < 0 || (axis < signature.size() && signature[axis] < 0);
-        const std::string dim = axis == 0 ? "batch" : name + "_" + std::to_string(axis);
+        const bool is_batch =
+            axis == 0 && (!unbound.contains("batch") || unbound["batch"] == std::max<int64_t>(extent, 1));
+        const std::string dim = is_batch ? "batch" : name + "_" + std::to_string(axis);
         shape.push_back(is_dynamic ? DeclaredExtent{.name = dim} : DeclaredExtent{extent});
         if (is_dynamic) unbound.try_emplace(dim, std::max<int64_t>(extent, 1));
         if (shaped.contains(name)) bound.insert(dim);

@@ -101,4 +101,13 @@ Value rescale(const Sums& sums, const std::vector<Multiplier>& multipliers, cons
   return to_bytes(multiply(sums, multipliers, range.min >= result.zero_point()), result, range);
 }
 
+Value look_up(const Value& bytes, const Operand& result, const std::function<double(int64_t)>& steps) {
+  Integers entries(256);
+  for (int64_t byte = 0; byte < 256; ++byte) {
+    const double entry = steps(byte) + static_cast<double>(result.zero_point());
+    entries[byte] = entry > 0 ? static_cast<int64_t>(std::min(entry, 255.0)) : 0;
+  }
+  return add_node(table_function(DType::uint8, DType::uint8, entries), {bytes});
+}
+
 }  // namespace hone::tflite_import

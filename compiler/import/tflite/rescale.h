@@ -34,8 +34,11 @@ Range steps_between(const Operand& result, std::pair<double, double> limits);
 // Adds the result's zero point, and clips.
 Value to_bytes(const Value& steps, const Operand& result, Range range);
 
-// Both of the above.
+// Both `multiply` and `to_bytes`.
 Value rescale(const Sums& sums, const std::vector<Multiplier>& multipliers, const Operand& result,
               std::pair<double, double> limits);
+
+// A table of the result's bytes. `steps` gives a byte's, before the result's zero point is added.
+Value look_up(const Value& bytes, const Operand& result, const std::function<double(int64_t byte)>& steps);
 
 }  // namespace hone::tflite_import

@@ -5,7 +5,7 @@
 #include "compiler/expr/rewrite.h"
 #include "compiler/graph/functions.h"
 #include "compiler/graph/shapes.h"
-#include "compiler/import/tflite/call.h"
+#include "compiler/import/tflite/rescale.h"
 
 namespace hone::tflite_import {
 namespace {
@@ -50,14 +50,9 @@ std::vector<Value> parts_of(const Call& c) {
         (part.scale() == c.result().scale() && part.zero_point() == c.result().zero_point()))
       continue;
     const float factor = part.scale() * (1 / c.result().scale());
-    Integers entries(256);
-    for (int64_t byte = 0; byte < 256; ++byte) {
-      const double steps =
-          std::round(static_cast<float>(byte) * factor - static_cast<float>(part.zero_point()) * factor) +
-          static_cast<double>(c.result().zero_point());
-      entries[byte] = steps > 0 ? static_cast<int64_t>(std::min(steps, 255.0)) : 0;
-    }
-    parts.back() = add_node(table_function(DType::uint8, DType::uint8, entries), {part.value});
+    parts.back() = look_up(part.value, c.result(), [&](int64_t byte) {
+      return std::round(static_cast<float>(byte) * factor - static_cast<float>(part.zero_point()) * factor);
+    });
   }
   return parts;
 }
