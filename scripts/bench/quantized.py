@@ -1,6 +1,6 @@
 """Measures quantised and bf16 models beside their peers, on one thread.
 
-`speed` tunes and times int8 ResNet-50 and MiniLM, bf16 BERT-base where the processor has it, and any TFLite files.
+`speed` tunes and times int8 ResNet-50 and MiniLM, any TFLite files, and bf16 BERT-base where it can run.
 `accuracy` compares int8 results with the float model's, on inputs that calibration has not seen.
 """
 

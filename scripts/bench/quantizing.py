@@ -25,7 +25,7 @@ class Feed:
 
 
 def _image(random: np.random.Generator) -> Tensor:
-    """Noise with the spectrum of a photograph, whose amplitudes fall with frequency, and much the same in each colour."""
+    """Noise with a photograph's spectrum: it falls with frequency, and is much the same in each colour."""
     frequency = np.hypot(*np.meshgrid(np.fft.fftfreq(224), np.fft.fftfreq(224))) + 1 / 224
     noise = random.normal(size=(1, 1, 224, 224)) + 0.3 * random.normal(size=(1, 3, 224, 224))
     image = np.fft.ifft2(np.fft.fft2(noise) / frequency).real

@@ -93,7 +93,8 @@ def test_the_slurm_script_brings_a_job_its_agents():
         slurmctld -D & slurmd -D -N node1 & slurmd -D -N node2 &
         trap 'cat slurm-*.out' EXIT
         sbatch --wait --nodes=2 {ROOT}/deploy/slurm-agents.sh model.onnx --trials 150 -o out
-        hone tune model.onnx --trials 20 --detach --wait 5m --server $HONE_SERVER --ca $HONE_CA --token-file user.token
+        hone tune model.onnx --trials 20 --detach --wait 5m \
+            --server $HONE_SERVER --ca $HONE_CA --token-file user.token
         HONE_IDLE=3s sbatch --wait --nodes=1 {ROOT}/deploy/slurm-agents.sh
     """)
     assert sql("SELECT state FROM job_log") == [("done",), ("done",)]

@@ -52,7 +52,8 @@ def test_the_model_is_standard_accurate_and_all_integers(flags):
 def test_the_methods_clip_an_outlier_and_the_worst_layer_can_stay_in_float():
     weights = {"a": random(64, 64), "b": random(64, 64, seed=1)}
     model = save_model(
-        "(float[n, 64] x, float[n, 64] y) => (float[n, 64] z) { p = MatMul(x, a) q = MatMul(y, b) z = Add(p, q) }",
+        """(float[n, 64] x, float[n, 64] y) => (float[n, 64] z) {
+            p = MatMul(x, a) q = MatMul(y, b) z = Add(p, q) }""",
         weights,
     )
     spiked = random(8, 500, 64)
@@ -86,7 +87,8 @@ def test_other_sizes_batched_weights_and_a_residual_from_the_input():
     model = save_model(
         """(float[2, n, 8] x) => (float[2, n, 8] y) {
             a = MatMul(x, batched) b = Add(a, x) c = Relu(b) d = MatMul(c, batched)
-            shape = Shape(x) n = Gather(shape, one) count = Cast<to = 1>(n) scaled = Div(w, count) y = MatMul(d, scaled) }""",
+            shape = Shape(x) n = Gather(shape, one) count = Cast<to = 1>(n) scaled = Div(w, count)
+            y = MatMul(d, scaled) }""",
         {"batched": random(2, 8, 8), "w": random(8, 8), "one": 1},
     )
     np.savez("samples.npz", x=random(30, 2, 4, 8))

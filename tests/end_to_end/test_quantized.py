@@ -101,7 +101,8 @@ def test_each_layer_is_within_a_step_and_exact_on_powers_of_two(dtype, scales):
         "bq": np.int32(integers("int8", 8)) * 40,
     }
     constants["bs"] = constants["ws"] * constants["s0"]
-    body = """a = DequantizeLinear(x, s0, z0) b = DequantizeLinear(y, s1, z1) w = DequantizeLinear<axis = 0>(wq, ws)
+    body = """a = DequantizeLinear(x, s0, z0) b = DequantizeLinear(y, s1, z1)
+        w = DequantizeLinear<axis = 0>(wq, ws)
         taps = DequantizeLinear<axis = 0>(tq, ws) bias = DequantizeLinear<axis = 0>(bq, bs)"""
     body += "".join(
         f" f_{name} = {call} {name} = QuantizeLinear(f_{name}, s2, z2)" for name, call in LAYERS.items()
@@ -139,15 +140,14 @@ def test_a_power_of_two_rescale_has_no_multiplication():
 @pytest.mark.parametrize("layout", ["NN", "NT", "TN", "TT"])
 @pytest.mark.parametrize(("left", "right"), [("uint8", "int8"), ("int8", "uint8")])
 def test_a_product_of_two_inputs_is_exact_in_each_layout_with_no_transpose(layout, left, right):
-    shapes = [
-        (2, 37, 70)[:1] + (37, 70)[:: 1 if layout[0] == "N" else -1],
-        (2,) + (70, 21)[:: 1 if layout[1] == "N" else -1],
-    ]
+    first, second = (1 if letter == "N" else -1 for letter in layout)
+    shapes = [(2, *(37, 70)[::first]), (2, *(70, 21)[::second])]
     views = [f"{'Identity' if letter == 'N' else 'Transpose<perm = [0, 2, 1]>'}" for letter in layout]
     constants = {"s": np.float32(1), "p": np.dtype(left).type(5), "q": np.dtype(right).type(100)}
     model = save_model(
         f"""({left}{list(shapes[0])} x, {right}{list(shapes[1])} y) => (float[2, 37, 21] z) {{
-            a = DequantizeLinear(x, s, p) b = DequantizeLinear(y, s, q) c = {views[0]}(a) d = {views[1]}(b) z = MatMul(c, d) }}""",
+            a = DequantizeLinear(x, s, p) b = DequantizeLinear(y, s, q) c = {views[0]}(a) d = {views[1]}(b)
+            z = MatMul(c, d) }}""",
         constants,
     )
     assert "transpose" not in hone("show", model)["text"]
@@ -160,8 +160,10 @@ def test_a_product_of_two_inputs_is_exact_in_each_layout_with_no_transpose(layou
 @pytest.mark.parametrize("target", ["host", "x86-64-v3"])
 def test_pairs_do_not_saturate_pads_keep_their_value_and_ties_go_to_even(target):
     model = save_model(
-        """(uint8[4, 64] a, uint8[1, 1, 2, 2] x, float[6] f) => (int32[4, 16] sums, int32[1, 1, 2, 2] padded, uint8[6] steps) {
-            sums = MatMulInteger(a, b) wider = Pad(x, pads) padded = ConvInteger(wider, w, ten) steps = QuantizeLinear(f, half, ten) }""",
+        """(uint8[4, 64] a, uint8[1, 1, 2, 2] x, float[6] f)
+            => (int32[4, 16] sums, int32[1, 1, 2, 2] padded, uint8[6] steps) {
+            sums = MatMulInteger(a, b) wider = Pad(x, pads) padded = ConvInteger(wider, w, ten)
+            steps = QuantizeLinear(f, half, ten) }""",
         {
             "b": np.full((64, 16), 127, np.int8),
             "w": np.ones((1, 1, 3, 3), np.uint8),
@@ -185,7 +187,8 @@ def test_the_largest_sums_are_exact_with_and_without_winograd(channels):
     weights = np.zeros((2, channels, 3, 3), np.uint8)
     weights[1] = integers("uint8", channels, 3, 3)
     model = save_model(
-        f"(uint8[1, {channels}, 6, 6] x) => (int32[1, 2, 6, 6] y) {{ y = ConvInteger<pads = [1, 1, 1, 1]>(x, w, p, q) }}",
+        f"""(uint8[1, {channels}, 6, 6] x) => (int32[1, 2, 6, 6] y) {{
+            y = ConvInteger<pads = [1, 1, 1, 1]>(x, w, p, q) }}""",
         {"w": weights, "p": np.uint8(0), "q": np.uint8(255)},
     )
     assert hone("tasks", model)[0]["default"].get("algorithm") == ("winograd3" if channels == 916 else None)
@@ -214,7 +217,8 @@ def test_the_ends_of_int32_and_a_16_bit_softmax_are_right():
 def test_onnx_runtimes_fused_dynamic_matmuls_import():
     model = save_model(
         """(float[5, 32] x, uint8[5, 32] a) => (float[5, 9] y, float[5, 9] z) {
-            y = com.microsoft.DynamicQuantizeMatMul(x, w, s, q, bias) z = com.microsoft.MatMulIntegerToFloat(a, w, t, s, p, q, bias) }""",
+            y = com.microsoft.DynamicQuantizeMatMul(x, w, s, q, bias)
+            z = com.microsoft.MatMulIntegerToFloat(a, w, t, s, p, q, bias) }""",
         {
             "w": integers("uint8", 32, 9),
             "s": random(9) + 2,

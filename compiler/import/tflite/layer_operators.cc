@@ -157,7 +157,7 @@ Value import_fully_connected(const Call& c) {
   const Value rows = layer.data(
       [&](const Value& data) { return reshape(data, {element_count(data.shape()) / depth, depth}); });
   const Value sum = add_node(op::MatMul{false, true}, {rows, layer.weights(std::identity())});
-  const Value result = layer.finish(sum, depth, 2, 0, options.activation(), Layer::Rounding::once);
+  Value result = layer.finish(sum, depth, 2, 0, options.activation(), Layer::Rounding::once);
   Shape shape = c[0].value.shape();
   if (!options.keeps_axes() || shape.empty()) return result;
   shape.back() = result.extent(1);
