@@ -21,6 +21,14 @@ def integers(dtype, *shape, seed=0):
     return np.random.default_rng([seed, *shape]).integers(info.min, info.max + 1, shape).astype(dtype)
 
 
+def assert_as_accurate_as_ort(samples):
+    exact, ours, theirs = (
+        np.array([run(inputs)[0] for inputs in samples])
+        for run in (expected_outputs, run_library, lambda inputs: expected_outputs(inputs, "int8.onnx"))
+    )
+    assert np.linalg.norm(ours - exact) <= 1.1 * np.linalg.norm(theirs - exact)
+
+
 @pytest.mark.parametrize(
     ("form", "activations", "weights", "per_channel"),
     [
@@ -31,7 +39,7 @@ def integers(dtype, *shape, seed=0):
     ],
 )
 def test_a_static_model_stays_in_integers_and_is_as_accurate(form, activations, weights, per_channel):
-    samples = [{"image": image} for image in sample_images(8)]
+    samples = [{"image": image} for image in sample_images(48)]
     ort.quantize_static(
         save_network(),
         "int8.onnx",
@@ -40,27 +48,20 @@ def test_a_static_model_stays_in_integers_and_is_as_accurate(form, activations, 
         per_channel=per_channel,
         activation_type=activations,
         weight_type=weights,
+        reduce_range=form == "QOperator",  # Or the oracle would saturate on AVX2.
     )
     assert not floats_inside("int8.onnx")
     hone("tune", "int8.onnx", "--trials", 40, "-o", "out")
     assert hone("db", "sql", "SELECT DISTINCT status FROM trial_log") == [{"status": "ok"}]
-    exact, ours, theirs = (
-        np.array([run(inputs)[0] for inputs in samples])
-        for run in (expected_outputs, run_library, lambda inputs: expected_outputs(inputs, "int8.onnx"))
-    )
-    assert np.linalg.norm(ours - exact) <= 1.1 * np.linalg.norm(theirs - exact)
+    assert_as_accurate_as_ort(samples)
 
 
 def test_a_dynamically_quantised_model_is_as_accurate():
     ort.quantize_dynamic(save_network(), "int8.onnx", weight_type=UNSIGNED)
     assert hone("show", "int8.onnx")["text"].count("widened") >= 7
     hone("build", "int8.onnx", "-o", "out")
-    samples = [{"image": image} for image in sample_images(8)]
-    exact, ours, theirs = (
-        np.array([run(inputs)[0] for inputs in samples])
-        for run in (expected_outputs, run_library, lambda inputs: expected_outputs(inputs, "int8.onnx"))
-    )
-    assert np.linalg.norm(ours - exact) <= 1.1 * np.linalg.norm(theirs - exact)
+    samples = [{"image": image} for image in sample_images(48)]
+    assert_as_accurate_as_ort(samples)
 
 
 LAYERS = {

@@ -44,14 +44,15 @@ TEST(Library, AnIndexOutOfRangeIsAStatus) {
   const auto run = [&](double index) { compiled.run({tensor_of({2}, {0, index}, DType::int64)}); };
   EXPECT_NO_THROW(run(-10));
   for (const double index : {10.0, -11.0, 4e18, -9e18})
-    EXPECT_THAT([&] { run(index); }, is_refused("net_run returned 3"));
+    EXPECT_THAT([&] { run(index); }, is_refused("an index in a tensor is out of range"));
 }
 
 TEST(Library, ADimensionOutOfRangeIsAStatus) {
   Net net;
   Compiled compiled(net.finish({call("relu", {net.input({net.dim(2, 4)})})}));
   for (const int64_t size : {1, 5})
-    EXPECT_THAT([&] { compiled.run({Tensor(DType::float32, {size})}, {size}); }, is_refused("returned 2"));
+    EXPECT_THAT([&] { compiled.run({Tensor(DType::float32, {size})}, {size}); },
+                is_refused("a dimension is outside"));
 }
 
 TEST(Library, AScheduleOutsideTheSpaceIsNeverCompiled) {
