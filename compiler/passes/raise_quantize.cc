@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "compiler/graph/functions.h"
 #include "compiler/passes/integer_passes.h"
 #include "compiler/passes/quantized_nodes.h"
@@ -23,13 +25,40 @@ Replacement merge(Rewriter& g, const Node& node, const Quantization& coarse) {
   return g.add(node.op, {clipped, node.inputs[1], node.inputs[2]});
 }
 
+// Whether only it reads what a quantise has written, by way of nodes that keep all of that or pool it.
+bool comes_from_quantize(const Rewriter& g, NodeId id) {
+  const Node& node = g[id];
+  if (!g.used_once(id)) return false;
+  if (is_function(node, "quantize")) return true;
+  const bool keeps = node.as<op::Reshape>() != nullptr || node.as<op::Transpose>() != nullptr ||
+                     node.as<op::Concat>() != nullptr || node.as<op::Pool>() != nullptr;
+  return keeps && moved_inputs(node) > 0 &&
+         std::ranges::all_of(node.inputs, [&](NodeId input) { return comes_from_quantize(g, input); });
+}
+
+// A change of scale goes above the node that moves its bytes, toward the quantise that it can merge with.
+Replacement raise_rescale(Rewriter& g, const Node& node, const Node& source) {
+  const Node& above = g[source.inputs[0]];
+  if (is_function(above, "quantize") || !parameters_of(g, source) || !g.used_once(node.inputs[0]) ||
+      !comes_from_quantize(g, source.inputs[0]))
+    return {};
+  std::vector<NodeId> inputs = above.inputs;
+  for (NodeId& input : inputs) {
+    for (const Node* step : {&source, &node})
+      input = g.add(step->op, {input, g.reshape(step->inputs[1], {}), g.reshape(step->inputs[2], {})});
+  }
+  return g.add(above.op, inputs, above.name);
+}
+
 Replacement raise(Rewriter& g, const Node& node) {
   const std::optional<Quantization> parameters =
       is_function(node, "quantize") ? parameters_of(g, node) : std::nullopt;
   if (!parameters) return {};
   if (const Node* source = dequantized_bytes(g, node.inputs[0])) {
     const bool cancels = g[source->inputs[0]].type == node.type && parameters_of(g, *source) == parameters;
-    return cancels ? source->inputs[0] : merge(g, node, *parameters);
+    if (cancels) return source->inputs[0];
+    const Replacement raised = raise_rescale(g, node, *source);
+    return raised ? raised : merge(g, node, *parameters);
   }
   const Node& above = g[node.inputs[0]];
   if (is_function(above, "relu") && g[above.inputs[0]].as<op::Concat>() != nullptr &&

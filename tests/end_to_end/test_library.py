@@ -104,7 +104,10 @@ def test_two_models_link_into_one_cpp_program():
     assert subprocess.call(["./both"]) == 0
 
 
-@pytest.mark.parametrize(("target", "processor"), [("x86-64-v3", "Nehalem"), ("x86-64-v4", "Haswell")])
+@pytest.mark.parametrize(
+    ("target", "processor"),
+    [("x86-64-v3", "Nehalem"), ("x86-64-v4", "Haswell"), ("x86-64-v3+vnni", "Haswell")],
+)
 def test_a_processor_without_its_instructions_gets_an_error(target, processor):
     hone("build", save_classifier(224), "-o", "out", "--target", target)
     output_of("clang-22", EXAMPLE, "-Iout", "out/libmodel.a", "-o", "classify")

@@ -215,6 +215,26 @@ def test_the_ends_of_int32_and_a_16_bit_softmax_are_right():
     assert np.abs(shares.astype(int) - expected_outputs(inputs)[1]).max() <= 1
 
 
+@pytest.mark.parametrize(("between", "count"), [(0.03, 1), (0.713, 2)])
+def test_rescales_merge_only_if_the_first_is_finer(between, count):
+    model = save_model(
+        """(uint8[256] x) => (uint8[16, 16] y) {
+            a = DequantizeLinear(x, s, z) b = QuantizeLinear(a, t, z) c = Reshape(b, shape)
+            d = DequantizeLinear(c, t, z) y = QuantizeLinear(d, u, z) }""",
+        {
+            "s": np.float32(0.09),
+            "t": np.float32(between),
+            "u": np.float32(0.11),
+            "z": np.uint8(100),
+            "shape": [16, 16],
+        },
+    )
+    assert hone("show", model)["text"].count("rescale") == count
+    hone("build", model, "-o", "out")
+    inputs = {"x": np.arange(256, dtype=np.uint8)}
+    assert np.abs(run_library(inputs)[0].astype(int) - expected_outputs(inputs)[0]).max() <= 1
+
+
 def test_onnx_runtimes_fused_dynamic_matmuls_import():
     model = save_model(
         """(float[5, 32] x, uint8[5, 32] a) => (float[5, 9] y, float[5, 9] z) {
