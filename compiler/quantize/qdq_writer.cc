@@ -3,16 +3,12 @@
 #include <onnx/onnx-ml.pb.h>
 
 #include <algorithm>
-#include <cmath>
 
 #include "compiler/import/onnx/tensor_data.h"
-#include "compiler/quantize/calibration.h"
 #include "support/error.h"
 
 namespace hone::quantize {
 namespace {
-
-constexpr double kLargestBias = 0x1p29;
 
 void for_each_graph(onnx::GraphProto& graph, const std::function<void(onnx::GraphProto&)>& visit) {
   visit(graph);
@@ -25,14 +21,6 @@ void for_each_graph(onnx::GraphProto& graph, const std::function<void(onnx::Grap
 
 void set_data(onnx::TensorProto& proto, const Tensor& tensor) {
   proto.set_raw_data(tensor.bytes().data(), tensor.bytes().size());
-}
-
-template <typename T>
-T attribute_of(const Operation& operation, const char* name, T otherwise) {
-  const auto found = operation.attributes.find(name);
-  return found != operation.attributes.end() && std::holds_alternative<T>(found->second)
-             ? std::get<T>(found->second)
-             : otherwise;
 }
 
 class Writer {
@@ -81,36 +69,14 @@ class Writer {
   }
 
   void quantize_layer(const Operation& layer, onnx::NodeProto& node) {
-    const Tensor& weights = facts_.constants.at(layer.inputs[1]);
-    const std::vector<int64_t>& shape = weights.shape();
-    const int64_t axis =
-        layer.type == "Conv" || attribute_of<int64_t>(layer, "transB", 0) != 0 ? 0 : std::ssize(shape) - 1;
-    const int64_t run = axis == 0 ? weights.size() / shape[0] : 1;
-    // ONNX Runtime takes no scale for each column of a batch of matrices.
-    const int64_t count =
-        scales_.per_channel && (layer.type == "Conv" || shape.size() == 2) ? shape[axis] : 1;
-    const double data_scale = scales_.of_activations.at(layer.inputs[0]).scale;
-    const std::optional<Tensor> bias = bias_of(layer, shape[axis]);
-
-    std::vector<double> scales(count);
-    for (int64_t i = 0; i < weights.size(); ++i) {
-      if (!std::isfinite(weights.real_at(i)))
-        throw bad_input("the weights of '" + layer.name + "' are not finite");
-      scales[i / run % count] = std::max(scales[i / run % count], std::abs(weights.real_at(i)) / 127);
-    }
-    // A channel whose weights are next to nothing still needs room for its bias.
-    for (int64_t i = 0; bias && i < bias->size(); ++i)
-      scales[i % count] = std::max(scales[i % count], std::abs(bias->real_at(i)) / data_scale / kLargestBias);
-    for (double& scale : scales) scale = stored_scale(scale, scales_.power_of_two);
-
+    const auto [weights, bias] = quantize_constants(layer, facts_, scales_);
     node.set_input(0, round_trip(layer.inputs[0]));
-    node.set_input(1, add_quantized(layer.inputs[1], weights, DType::int8, scales, axis, run));
+    node.set_input(1, add_quantized(layer.inputs[1], weights));
     if (layer.type == "MatMul" && scales_.drifts.contains(&layer))
       subtract_after(node, scales_.drifts.at(&layer));
     if (!bias) return;
-    for (double& scale : scales) scale = stored_scale(scale * data_scale, false);
     if (node.input_size() == 2) node.add_input();
-    node.set_input(2, add_quantized(node.output(0) + "_bias", *bias, DType::int32, scales, 0, 1));
+    node.set_input(2, add_quantized(node.output(0) + "_bias", *bias));
   }
 
   void drop_unused() {
@@ -167,24 +133,6 @@ class Writer {
  private:
   onnx::GraphProto& graph() { return *model_.mutable_graph(); }
 
-  // If the layer has, or can take, one number for each channel.
-  std::optional<Tensor> bias_of(const Operation& layer, int64_t channels) const {
-    if (layer.type == "MatMul" || attribute_of(layer, "alpha", 1.0) != 1 ||
-        attribute_of(layer, "beta", 1.0) != 1)
-      return {};
-    const std::string name = layer.inputs.size() > 2 ? layer.inputs[2] : "";
-    if (!name.empty() &&
-        (!facts_.constants.contains(name) || facts_.constants.at(name).shape() != std::vector{channels}))
-      return {};
-    Tensor bias(DType::float32, {channels});
-    for (int64_t i = 0; i < channels; ++i) {
-      const double own = name.empty() ? 0 : facts_.constants.at(name).real_at(i);
-      if (!std::isfinite(own)) return {};
-      bias.set_real(i, own - (scales_.drifts.contains(&layer) ? scales_.drifts.at(&layer)[i] : 0));
-    }
-    return bias;
-  }
-
   // The product goes in under a new name, and the node becomes the subtraction.
   void subtract_after(onnx::NodeProto& node, const std::vector<double>& drift) {
     const std::string product =
@@ -230,18 +178,14 @@ class Writer {
     return node.output(0);
   }
 
-  // Each scale holds for `run` elements in a row, in turn.
-  std::string add_quantized(const std::string& name, const Tensor& values, DType dtype,
-                            const std::vector<double>& scales, int64_t axis, int64_t run) {
-    Tensor steps(dtype, values.shape());
-    for (int64_t i = 0; i < values.size(); ++i)
-      steps.set_real(i, std::rint(values.real_at(i) / scales[i / run % std::ssize(scales)]));
-    const std::vector<int64_t> shape(scales.size() > 1 ? 1 : 0, std::ssize(scales));
-    return add_node(
-        "DequantizeLinear",
-        {add_tensor(name + "_quantized", steps), add_numbers(name + "_scale", DType::float32, shape, scales),
-         add_numbers(name + "_zero_point", dtype, shape, {})},
-        name + "_dequantized", scales.size() > 1 ? std::optional(axis) : std::nullopt);
+  std::string add_quantized(const std::string& name, const QuantizedConstant& constant) {
+    const bool is_one = constant.scales.size() == 1;
+    const std::vector<int64_t> shape(is_one ? 0 : 1, std::ssize(constant.scales));
+    return add_node("DequantizeLinear",
+                    {add_tensor(name + "_quantized", constant.steps),
+                     add_numbers(name + "_scale", DType::float32, shape, constant.scales),
+                     add_numbers(name + "_zero_point", constant.steps.dtype(), shape, {})},
+                    name + "_dequantized", is_one ? std::nullopt : std::optional(constant.axis));
   }
 
   onnx::ModelProto model_;

@@ -1,19 +1,9 @@
 // Inside this folder: an ONNX file, to which quantise and dequantise nodes are added.
 #pragma once
 
-#include "compiler/graph/quantized.h"
-#include "compiler/quantize/placement.h"
+#include "compiler/quantize/layer_constants.h"
 
 namespace hone::quantize {
-
-struct Scales {
-  std::map<std::string, Quantization> of_activations;
-  bool power_of_two = false;
-  bool per_channel = true;
-  // For each of a layer's channels, what rounding adds to its result on average. Its bias takes that off
-  // again.
-  std::map<const Operation*, std::vector<double>> drifts;
-};
 
 // The model with these layers and this placement quantised, and its external weights taken in.
 std::string write_qdq(const std::string& model, const std::filesystem::path& folder, const Facts& facts,
