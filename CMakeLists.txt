@@ -3,6 +3,7 @@ project(hone VERSION 0.1.0 LANGUAGES C CXX)
 
 include(cmake/Settings.cmake)
 include(cmake/Dependencies.cmake)
+include(cmake/Devices.cmake)
 include(cmake/Targets.cmake)
 
 # Each folder is a library, listed after those that it may use.

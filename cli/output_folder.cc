@@ -54,7 +54,7 @@ void OutputFolder::check() const {
   if (access(folder.c_str(), W_OK | X_OK) != 0)
     throw bad_input("-o " + path_.string() + ": cannot write to " + folder.string() + ": " +
                     system_message(errno));
-  for (const std::string& file : library_files(name_)) {
+  for (const std::string& file : library_files(name_, true)) {
     if (fs::exists(fs::symlink_status(path_ / file)) && !is_by_hone(path_ / file)) {
       throw bad_input((path_ / file).string() +
                       " would be replaced, and hone did not write it; choose another -o or --name");
@@ -67,11 +67,14 @@ void OutputFolder::install(const std::function<void(const fs::path&)>& write) co
   const TemporaryFolder staging(nearest_existing_folder());
   remove_on_interruption(staging.path());
   write(staging.path());
-  for (const std::string& file : library_files(name_)) sync_to_disk(staging.path() / file);
+  const std::string skeleton = kernels_file(name_, true);
+  const std::vector<std::string> files = library_files(name_, fs::exists(staging.path() / skeleton));
+  for (const std::string& file : files) sync_to_disk(staging.path() / file);
   check();
   without_interruption([&] {
     fs::create_directories(path_);
-    for (const std::string& file : library_files(name_)) fs::rename(staging.path() / file, path_ / file);
+    for (const std::string& file : files) fs::rename(staging.path() / file, path_ / file);
+    if (files[0] != skeleton) fs::remove(path_ / skeleton);
   });
 }
 

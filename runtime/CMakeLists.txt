@@ -2,7 +2,7 @@
 hone_library(runtime SOURCES arena.c cpu.c pool.c PUBLIC Threads::Threads)
 target_compile_options(hone_runtime PRIVATE -ffreestanding)
 
-# Never linked: it puts session.c under the compiler's warnings and the linter.
-add_library(hone_session OBJECT session.c)
+# Never linked: it puts these under the compiler's warnings and the linter.
+add_library(hone_session OBJECT model.c session.c)
 target_link_libraries(hone_session PRIVATE hone_runtime)
 target_compile_options(hone_session PRIVATE -ffreestanding)

@@ -1,6 +1,6 @@
 #include "runtime/arena.h"
 
-#include "runtime/libc.h"
+#include "runtime/system.h"
 
 enum { PAGE_BYTES = 4096, HUGE_PAGE_BYTES = 2 << 20 };
 
@@ -9,8 +9,7 @@ enum { PAGE_BYTES = 4096, HUGE_PAGE_BYTES = 2 << 20 };
 char* hone_allocate_arena(int64_t bytes) {
   const int64_t page = bytes > HUGE_PAGE_BYTES / 2 ? HUGE_PAGE_BYTES : PAGE_BYTES;
   const int64_t rounded = (bytes / page + 1) * page;
-  void* block = NULL;
-  if (posix_memalign(&block, page, rounded) != 0) return NULL;
-  if (page == HUGE_PAGE_BYTES) syscall(SYSCALL_MADVISE, block, rounded, MADV_HUGEPAGE);
+  void* block = allocate_aligned((size_t)page, rounded);
+  if (block != NULL && page == HUGE_PAGE_BYTES) advise_huge_pages(block, rounded);
   return block;
 }

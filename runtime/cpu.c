@@ -1,5 +1,6 @@
 #include "runtime/cpu.h"
 
+#if defined(__x86_64__)
 #include <cpuid.h>
 #include <stdbool.h>
 
@@ -50,3 +51,18 @@ int64_t hone_cpu_features(void) {
   if (has_all(newest, bit_AVX512BF16)) features |= HONE_CPU_AVX512_BF16;
   return features;
 }
+
+#elif defined(__aarch64__)
+#include "runtime/linux.h"
+
+enum { AT_HWCAP = 16, AT_HWCAP2 = 26, HWCAP_ASIMDDP = 1 << 20, HWCAP2_I8MM = 1 << 13 };
+
+int64_t hone_cpu_features(void) {
+  return HONE_CPU_AARCH64 | (getauxval(AT_HWCAP) & HWCAP_ASIMDDP ? HONE_CPU_DOTPROD : 0) |
+         (getauxval(AT_HWCAP2) & HWCAP2_I8MM ? HONE_CPU_I8MM : 0);
+}
+
+#else
+/* A DSP's loader refuses code for a later version. */
+int64_t hone_cpu_features(void) { return 0; }
+#endif

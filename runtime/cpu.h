@@ -12,7 +12,10 @@ enum HoneCpuFeature {
   HONE_CPU_X86_64_V4 = 1 << 1,
   HONE_CPU_AVX_VNNI = 1 << 2,
   HONE_CPU_AVX512_VNNI = 1 << 3,
-  HONE_CPU_AVX512_BF16 = 1 << 4
+  HONE_CPU_AVX512_BF16 = 1 << 4,
+  HONE_CPU_AARCH64 = 1 << 5,
+  HONE_CPU_DOTPROD = 1 << 6,
+  HONE_CPU_I8MM = 1 << 7
 };
 
 /* A set of HoneCpuFeature. It runs on every processor of the architecture. */

@@ -11,15 +11,23 @@ enum HoneStatus {
   HONE_UNSUPPORTED_DEVICE = 1,
   HONE_DIMENSION_OUT_OF_RANGE = 2,
   HONE_BAD_INPUT = 3,
-  HONE_NO_MEMORY = 4
+  HONE_NO_MEMORY = 4,
+  HONE_NO_FASTRPC = 5,
+  HONE_NO_SKELETON = 6,
+  HONE_DSP_FAILED = 7
 };
+
+/* The widest vector of any target, in bytes. */
+enum { HONE_ALIGNMENT = 128 };
+
+static inline int64_t hone_aligned(int64_t bytes) { return (bytes + HONE_ALIGNMENT - 1) & -(int64_t)HONE_ALIGNMENT; }
 
 /* Does share `part` of `parts` of one phase of a kernel, and returns a HoneStatus. Any `parts` from 1 up is
  * right.
  *
- * `operands` holds the inputs and then the output, aligned only to their elements (packed ones to 64 bytes).
- * `shared` is scratch that all parts and phases of one call see; `local` is scratch for this call of this
- * part alone. Both are aligned to 64 bytes and start with any contents. */
+ * `operands` holds the inputs and then the output, aligned only to their elements. `shared` is scratch that all
+ * parts and phases of one call see; `local` is scratch for this call of this part alone. Both start with any
+ * contents. They and packed operands are aligned to HONE_ALIGNMENT. */
 typedef int32_t (*HonePhase)(void* const* operands, const int64_t* dims, void* shared, void* local,
                              int64_t part, int64_t parts);
 

@@ -32,7 +32,7 @@ typedef struct HoneModel {
   int64_t threads;      /* That it was tuned for. */
   const char* manifest;
   const char* weights;
-  int64_t arena_bytes; /* These three are multiples of 64. */
+  int64_t arena_bytes; /* These three are multiples of HONE_ALIGNMENT. */
   int64_t shared_bytes;
   int64_t local_bytes;
   const HoneStep* steps;
@@ -44,4 +44,6 @@ typedef struct HoneModel {
   int64_t input_count;
   int64_t output_count;
   const HonePhase* output_shapes; /* Each writes its output's extents to its one operand. */
+  HonePhase port_bytes; /* Writes each input's size, and then each output's. Only for a DSP and its stub. */
+  const char* skeleton; /* What a stub asks FastRPC to open. */
 } HoneModel;

@@ -9,7 +9,7 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 
-#include "runtime/libc.h"
+#include "runtime/system.h"
 
 enum { IDLE, OFFERED, CLAIMED, STOPPING };
 
@@ -60,9 +60,7 @@ static int64_t take_part(HonePool* pool, int64_t part, int64_t thread) {
 
 static void post(Slot* slot, uint32_t state) {
   atomic_store(&slot->state, state);
-  if (atomic_load(&slot->sleeping) && atomic_exchange(&slot->sleeping, 0)) {
-    syscall(SYSCALL_FUTEX, &slot->sleeping, FUTEX_WAKE_PRIVATE, 1);
-  }
+  if (atomic_load(&slot->sleeping) && atomic_exchange(&slot->sleeping, 0)) wake_one(&slot->sleeping);
 }
 
 static bool is_news(uint32_t state) { return state == OFFERED || state == STOPPING; }
@@ -78,12 +76,12 @@ static void await_news(Slot* slot) {
     const int64_t now = now_nanoseconds();
     if (bedtime == 0) bedtime = now + SPIN_NANOSECONDS;
     if (now >= bedtime) break;
-    sched_yield();
+    yield_core();
   }
   /* `post` writes the state and then reads this flag, so one of the two sees the other's write. */
   atomic_store(&slot->sleeping, 1);
   if (!is_news(atomic_load(&slot->state)))
-    syscall(SYSCALL_FUTEX, &slot->sleeping, FUTEX_WAIT_PRIVATE, 1, NULL);
+    sleep_while(&slot->sleeping, 1);
   atomic_store(&slot->sleeping, 0);
 }
 
@@ -91,12 +89,14 @@ static void* serve(void* argument) {
   Slot* slot = argument;
   HonePool* pool = slot->pool;
   const int64_t thread = slot - pool->slots;
-  enter_float_mode();
   while (atomic_load(&slot->state) != STOPPING) {
+    /* A DSP has few vector units, so none is held while waiting. */
+    const uint32_t mode = enter_kernel_mode();
     const int64_t parts = take_part(pool, thread, thread);
     for (int64_t part = parts - 1; part > 0; --part) {
       if (part != thread) take_part(pool, part, thread);
     }
+    leave_kernel_mode(mode);
     await_news(slot);
   }
   return NULL;
@@ -113,7 +113,7 @@ static int32_t run_phase(HonePool* pool, const Work* work) {
     const Slot* slot = &pool->slots[part];
     for (uint32_t spin = 1; atomic_load_explicit(&slot->state, memory_order_acquire) != IDLE; ++spin) {
       spin_hint();
-      if (spin % SPINS_BETWEEN_YIELDS == 0) sched_yield();
+      if (spin % SPINS_BETWEEN_YIELDS == 0) yield_core();
     }
     if (status == HONE_OK) status = slot->work.status;
   }
@@ -121,28 +121,17 @@ static int32_t run_phase(HonePool* pool, const Work* work) {
 }
 
 HonePool* hone_pool_create(int64_t threads) {
-  void* block = NULL;
-  if (threads < 1 || threads > INT32_MAX ||
-      posix_memalign(&block, _Alignof(HonePool), sizeof(HonePool) + (size_t)threads * sizeof(Slot)) != 0) {
-    return NULL;
-  }
-  HonePool* pool = block;
+  if (threads < 1 || threads > INT32_MAX) return NULL;
+  HonePool* pool = allocate_aligned(_Alignof(HonePool), sizeof(HonePool) + threads * sizeof(Slot));
+  if (pool == NULL) return NULL;
   pool->threads = threads;
-
-  /* The workers inherit this mask, which leaves every signal to the program's own threads. */
-  SignalSet all;
-  SignalSet previous;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &previous);
   for (pool->started = 1; pool->started < threads; ++pool->started) {
     Slot* slot = &pool->slots[pool->started];
     atomic_init(&slot->state, IDLE);
     atomic_init(&slot->sleeping, 0);
     slot->pool = pool;
-    if (pthread_create(&slot->thread, NULL, serve, slot) != 0) break;
+    if (!start_thread(&slot->thread, serve, slot)) break;
   }
-  pthread_sigmask(SIG_SETMASK, &previous, NULL);
-
   if (pool->started == threads) return pool;
   hone_pool_destroy(pool);
   return NULL;
@@ -151,7 +140,7 @@ HonePool* hone_pool_create(int64_t threads) {
 void hone_pool_destroy(HonePool* pool) {
   if (pool == NULL) return;
   for (int64_t thread = 1; thread < pool->started; ++thread) post(&pool->slots[thread], STOPPING);
-  for (int64_t thread = 1; thread < pool->started; ++thread) pthread_join(pool->slots[thread].thread, NULL);
+  for (int64_t thread = 1; thread < pool->started; ++thread) join_thread(&pool->slots[thread].thread);
   free(pool);
 }
 
@@ -159,12 +148,12 @@ int32_t hone_pool_run(HonePool* pool, const HoneKernel* kernel, void* const* ope
                       void* shared, void* local, int64_t local_stride) {
   const int64_t parts = kernel->max_parts < pool->threads ? kernel->max_parts : pool->threads;
   Work work = {NULL, operands, dims, shared, local, local_stride, parts < 1 ? 1 : (int32_t)parts, HONE_OK};
-  const uint32_t callers_mode = enter_float_mode();
+  const uint32_t callers_mode = enter_kernel_mode();
   int32_t status = HONE_OK;
   for (int64_t phase = 0; phase < kernel->phase_count && status == HONE_OK; ++phase) {
     work.phase = kernel->phases[phase];
     status = run_phase(pool, &work);
   }
-  leave_float_mode(callers_mode);
+  leave_kernel_mode(callers_mode);
   return status;
 }

@@ -22,7 +22,7 @@ void hone_pool_destroy(HonePool* pool);
  * It allocates nothing, and takes one call at a time.
  *
  * Thread t's local scratch is at `local + t * local_stride`, for every thread of the pool. `shared`, `local`
- * and `local_stride` are multiples of 64. */
+ * and `local_stride` are multiples of HONE_ALIGNMENT. */
 int32_t hone_pool_run(HonePool* pool, const HoneKernel* kernel, void* const* operands, const int64_t* dims,
                       void* shared, void* local, int64_t local_stride);
 

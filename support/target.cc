@@ -5,12 +5,15 @@
 
 #include "runtime/cpu.h"
 #include "support/error.h"
+#include "support/text.h"
 
 namespace hone {
 namespace {
 
-constexpr std::array<std::string_view, 3> kUnsupportedFamilies{"aarch64-", "hexagon-", "cuda-"};
-constexpr const char* kChoices = "the targets are host, x86-64-v3 and x86-64-v4";
+constexpr std::array kHexagonVersions{66, 68, 69, 73, 75, 79};
+constexpr const char* kChoices =
+    "the targets are host, x86-64-v3, x86-64-v4, aarch64-linux, aarch64-android, and hexagon-v66, -v68, "
+    "-v69, -v73, -v75 and -v79";
 
 Target x86_64_v3() {
   return {.name = "x86-64-v3",
@@ -35,40 +38,86 @@ Target x86_64_v4() {
   return target;
 }
 
+Target aarch64(const std::string& name, const char* triple) {
+  return {.name = name,
+          .architecture = Architecture::aarch64,
+          .triple = triple,
+          .cpu = "generic",
+          .vector_bytes = 16,
+          .vector_registers = 32,
+          .cache_line_bytes = 64,
+          .l1_bytes = int64_t{32} << 10,
+          .l2_bytes = int64_t{256} << 10};
+}
+
+// Vectors bypass the first-level cache, which only the scalar unit reads through.
+Target hexagon(const std::string& name) {
+  return {.name = name,
+          .architecture = Architecture::hexagon,
+          .triple = "hexagon-unknown-linux-musl",
+          .cpu = "hexagon" + name.substr(name.find('-') + 1),
+          .vector_bytes = 128,
+          .vector_registers = 32,
+          .has_float_vectors = false,
+          .byte_dot = ByteDot::unsigned_only,
+          .cache_line_bytes = 128,
+          .l1_bytes = int64_t{16} << 10,
+          .l2_bytes = int64_t{512} << 10};
+}
+
 std::string host_level() {
   const int64_t found = hone_cpu_features();
-  if ((found & HONE_CPU_X86_64_V4) != 0) {
-    return std::string("x86-64-v4") + ((found & HONE_CPU_AVX512_BF16) != 0 ? "+bf16" : "") +
-           ((found & HONE_CPU_AVX512_VNNI) != 0 ? "+vnni" : "");
-  }
-  if ((found & HONE_CPU_X86_64_V3) != 0) {
-    return std::string("x86-64-v3") + ((found & HONE_CPU_AVX_VNNI) != 0 ? "+vnni" : "");
-  }
+  const auto plus = [&](int64_t bit, const std::string& name) { return (found & bit) != 0 ? "+" + name : ""; };
+  if ((found & HONE_CPU_AARCH64) != 0)
+    return "aarch64-linux" + plus(HONE_CPU_DOTPROD, "dotprod") + plus(HONE_CPU_I8MM, "i8mm");
+  if ((found & HONE_CPU_X86_64_V4) != 0)
+    return "x86-64-v4" + plus(HONE_CPU_AVX512_BF16, "bf16") + plus(HONE_CPU_AVX512_VNNI, "vnni");
+  if ((found & HONE_CPU_X86_64_V3) != 0) return "x86-64-v3" + plus(HONE_CPU_AVX_VNNI, "vnni");
   throw bad_input("this processor lacks AVX2 and FMA, which hone's code needs; name another with --target");
 }
 
 Target level_named(const std::string& name) {
   if (name == "x86-64-v3") return x86_64_v3();
   if (name == "x86-64-v4") return x86_64_v4();
-  const bool known = std::ranges::any_of(kUnsupportedFamilies,
-                                         [&](std::string_view family) { return name.starts_with(family); });
-  throw bad_input(
-      (known ? "the target '" + name + "' is not supported yet; " : "unknown target '" + name + "'; ") +
-      kChoices);
+  if (name == "aarch64-linux") return aarch64(name, "aarch64-unknown-linux-gnu");
+  if (name == "aarch64-android") return aarch64(name, "aarch64-unknown-linux-android29");
+  for (const int version : kHexagonVersions) {
+    if (name == "hexagon-v" + std::to_string(version)) return hexagon(name);
+  }
+  throw bad_input((name.starts_with("cuda-") ? "the target '" + name + "' is not supported yet; "
+                                             : "unknown target '" + name + "'; ") +
+                  kChoices);
+}
+
+std::vector<std::string> features_of_level(const Target& target) {
+  if (target.is_hexagon()) return {};
+  if (target.architecture == Architecture::aarch64) return {"dotprod", "i8mm"};
+  return target.has_mask_registers ? std::vector<std::string>{"bf16", "vnni"} : std::vector<std::string>{"vnni"};
 }
 
 void add_feature(Target& target, const std::string& feature) {
-  const bool wide = target.has_mask_registers;
-  if (feature != "vnni" && (feature != "bf16" || !wide)) {
-    throw bad_input("the target " + target.cpu + " has no feature '" + feature + "'; it takes " +
-                    (wide ? "bf16 and vnni" : "vnni"));
+  const std::vector<std::string> known = features_of_level(target);
+  if (std::ranges::find(known, feature) == known.end()) {
+    throw bad_input("the target " + target.name + " has no feature '" + feature + "'; it takes " +
+                    (known.empty() ? "none" : list_in_words(known)));
   }
-  (feature == "vnni" ? target.has_byte_dot : target.has_bf16_dot) = true;
-  if (std::ranges::find(target.features, feature) == target.features.end())
-    target.features.push_back(feature);
+  if (target.has(feature)) return;
+  target.features.push_back(feature);
+  if (feature == "bf16") target.has_bf16_dot = true;
+  if (feature == "vnni") target.byte_dot = ByteDot::mixed;
+  if (feature == "dotprod" && !target.has("i8mm")) target.byte_dot = ByteDot::unsigned_only;
+  if (feature == "i8mm") {
+    target.byte_dot = ByteDot::mixed;
+    target.has_byte_matrices = true;
+    add_feature(target, "dotprod");
+  }
 }
 
 }  // namespace
+
+bool Target::has(std::string_view feature) const { return std::ranges::count(features, feature) > 0; }
+
+int hexagon_version(const Target& target) { return std::stoi(target.name.substr(target.name.find('v') + 1)); }
 
 Target parse_target(std::string_view name) {
   size_t plus = name.find('+');
@@ -87,6 +136,11 @@ Target parse_target(std::string_view name) {
 }
 
 int64_t cpu_features_of(const Target& target) {
+  if (target.is_hexagon()) return 0;
+  if (target.architecture == Architecture::aarch64) {
+    return HONE_CPU_AARCH64 | (target.has("dotprod") ? HONE_CPU_DOTPROD : 0) |
+           (target.has("i8mm") ? HONE_CPU_I8MM : 0);
+  }
   const bool wide = target.cpu == "x86-64-v4";
   int64_t needed = wide ? HONE_CPU_X86_64_V4 : HONE_CPU_X86_64_V3;
   for (const std::string& feature : target.features)
@@ -95,8 +149,8 @@ int64_t cpu_features_of(const Target& target) {
 }
 
 bool runs_on(const Target& wanted, const Target& available) {
-  if (wanted.architecture != available.architecture || wanted.vector_bytes > available.vector_bytes)
-    return false;
+  if (wanted.triple != available.triple || wanted.vector_bytes > available.vector_bytes) return false;
+  if (wanted.is_hexagon()) return hexagon_version(wanted) <= hexagon_version(available);
   // A feature names other instructions at each level: AVX-512's VNNI does not imply AVX's.
   if (wanted.cpu != available.cpu) return wanted.features.empty();
   return std::ranges::includes(available.features, wanted.features);

@@ -9,7 +9,14 @@
 
 namespace hone {
 
-enum class Architecture : uint8_t { x86_64 };
+enum class Architecture : uint8_t { x86_64, aarch64, hexagon };
+
+// Which bytes its quickest dot products multiply.
+enum class ByteDot : uint8_t {
+  none,
+  mixed,         // Unsigned by signed.
+  unsigned_only  // So signed weights are raised by 128, and the surplus is taken off.
+};
 
 struct Target {
   std::string name;  // Canonical, and never "host": "x86-64-v4+bf16+vnni".
@@ -20,11 +27,18 @@ struct Target {
   int vector_bytes = 0;
   int vector_registers = 0;
   bool has_mask_registers = false;
-  bool has_byte_dot = false;  // Instructions for Word::bytes, and for Word::bfloats.
+  bool has_float_vectors = true;  // Without them, 64-bit integers have none either.
+  ByteDot byte_dot = ByteDot::none;
+  bool has_byte_matrices = false;  // Instructions for Word::byte_matrices, and for Word::bfloats.
   bool has_bf16_dot = false;
   int64_t cache_line_bytes = 0;
   int64_t l1_bytes = 0;  // What every such core can be expected to have.
   int64_t l2_bytes = 0;
+
+  bool has(std::string_view feature) const;
+  bool is_android() const { return name.starts_with("aarch64-android"); }
+  bool is_hexagon() const { return architecture == Architecture::hexagon; }
+  int64_t address_bytes() const { return is_hexagon() ? 4 : 8; }
 };
 
 // Resolves "host". An unknown target or feature is bad input.
@@ -32,6 +46,9 @@ Target parse_target(std::string_view name);
 
 // Whether code for `wanted` runs on a processor that is `available`.
 bool runs_on(const Target& wanted, const Target& available);
+
+// "hexagon-v68" gives 68.
+int hexagon_version(const Target& target);
 
 // The set of HoneCpuFeature that its code may use.
 int64_t cpu_features_of(const Target& target);

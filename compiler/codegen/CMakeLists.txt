@@ -1,24 +1,30 @@
 find_package(LLD REQUIRED CONFIG HINTS "${LLVM_LIBRARY_DIR}/cmake/lld")
 
-# The runtime as one bitcode file for the baseline processor, so that its CPU check runs anywhere.
-file(GLOB runtime_headers "${PROJECT_SOURCE_DIR}/runtime/*.h")
-set(parts "")
-foreach(name arena cpu pool session)
-  add_custom_command(OUTPUT ${name}.bc
-    COMMAND "${HONE_BITCODE_COMPILER}" --target=x86_64-unknown-linux-gnu -std=c11 -O2 -ffreestanding -fPIC
-            -fno-ident -fno-stack-protector -emit-llvm -I. -c runtime/${name}.c
-            -o "${CMAKE_CURRENT_BINARY_DIR}/${name}.bc"
-    WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
-    DEPENDS "${PROJECT_SOURCE_DIR}/runtime/${name}.c" ${runtime_headers})
-  list(APPEND parts ${name}.bc)
-endforeach()
-add_custom_command(OUTPUT runtime.bc
-  COMMAND "${LLVM_TOOLS_BINARY_DIR}/llvm-link" ${parts} -o runtime.bc
-  DEPENDS ${parts})
-
 hone_library(codegen
-  SOURCES compile_unit.cc instructions.cc link.cc translate_expr.cc translate_function.cc unit.cc
+  SOURCES arm64.cc compile_unit.cc hexagon.cc hexagon_memory.cc instructions.cc link.cc translate_expr.cc
+    translate_function.cc translate_index.cc translate_memory.cc unit.cc x86.cc
   PUBLIC hone_loop
   PRIVATE lldELF lldCommon LLVM)
 target_include_directories(hone_codegen SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
-hone_embed(hone_codegen runtime_bitcode "${CMAKE_CURRENT_BINARY_DIR}/runtime.bc")
+
+# Each runtime is one bitcode file for the baseline processor, so that its CPU check runs anywhere.
+function(embed_runtime name platform)
+  list(TRANSFORM ARGN REPLACE "(.+)" "runtime/\\1.c" OUTPUT_VARIABLE sources)
+  hone_device_objects(parts ${name} ${platform} SOURCES ${sources} FLAGS -emit-llvm)
+  add_custom_command(OUTPUT ${name}.bc
+    COMMAND "${LLVM_TOOLS_BINARY_DIR}/llvm-link" ${parts} -o ${name}.bc
+    DEPENDS ${parts})
+  hone_embed(hone_codegen ${name} "${CMAKE_CURRENT_BINARY_DIR}/${name}.bc")
+endfunction()
+
+set(session arena cpu model pool session)
+embed_runtime(x86_runtime x86_64 ${session})
+embed_runtime(arm64_runtime arm64 ${session})
+embed_runtime(android_runtime android ${session})
+embed_runtime(hexagon_runtime hexagon ${session} hexagon/skeleton)
+embed_runtime(stub_runtime android cpu model arm64/dsp arm64/stub)
+
+hone_device_objects(builtins builtins hexagon SOURCES ${HONE_HEXAGON_BUILTINS}
+  FLAGS -ffunction-sections -fvisibility=hidden)
+hone_device_link(builtins.o OBJECTS ${builtins} FLAGS -r)
+hone_embed(hone_codegen hexagon_builtins "${CMAKE_CURRENT_BINARY_DIR}/builtins.o")

@@ -1,137 +1,65 @@
 #include "compiler/codegen/instructions.h"
 
 #include <llvm/Analysis/VectorUtils.h>
-#include <llvm/IR/IntrinsicsX86.h>
 #include <llvm/IR/Module.h>
 
 #include <algorithm>
-#include <array>
-#include <bit>
+
+#include "support/error.h"
 
 namespace hone::codegen {
-namespace {
 
 using llvm::Value;
 namespace intrinsic = llvm::Intrinsic;
 
-// For 128, 256 and 512 bits.
-using Widths = std::array<intrinsic::ID, 3>;
-constexpr Widths kByteDots{intrinsic::x86_avx512_vpdpbusd_128, intrinsic::x86_avx512_vpdpbusd_256,
-                           intrinsic::x86_avx512_vpdpbusd_512};
-constexpr Widths kHalfDots{intrinsic::x86_avx512_vpdpwssd_128, intrinsic::x86_avx512_vpdpwssd_256,
-                           intrinsic::x86_avx512_vpdpwssd_512};
-constexpr Widths kBfloatDots{intrinsic::x86_avx512bf16_dpbf16ps_128, intrinsic::x86_avx512bf16_dpbf16ps_256,
-                             intrinsic::x86_avx512bf16_dpbf16ps_512};
-constexpr Widths kHalfPairs{intrinsic::x86_sse2_pmadd_wd, intrinsic::x86_avx2_pmadd_wd,
-                            intrinsic::x86_avx512_pmaddw_d_512};
-
-bool has(const Target& target, const char* feature) {
-  return std::ranges::count(target.features, feature) > 0;
-}
-
-unsigned lanes_of(const Value* value) {
-  const auto* vector = llvm::dyn_cast<llvm::FixedVectorType>(value->getType());
+unsigned lanes_of(const llvm::Type* type) {
+  const auto* vector = llvm::dyn_cast<llvm::FixedVectorType>(type);
   return vector != nullptr ? vector->getNumElements() : 1;
 }
 
-Value* call(llvm::IRBuilder<>& ir, intrinsic::ID id, std::vector<Value*> args) {
-  llvm::Function* callee = intrinsic::getOrInsertDeclaration(ir.GetInsertBlock()->getModule(), id);
+Value* Instructions::call(intrinsic::ID id, std::vector<Value*> args, llvm::ArrayRef<llvm::Type*> overloads) {
+  llvm::Function* callee = intrinsic::getOrInsertDeclaration(ir.GetInsertBlock()->getModule(), id, overloads);
   for (size_t i = 0; i < args.size(); ++i) args[i] = ir.CreateBitCast(args[i], callee->getArg(i)->getType());
   return ir.CreateCall(callee, args);
 }
 
-}  // namespace
-
-std::string llvm_features(const Target& target) {
-  std::string features;
-  if (has(target, "vnni")) features = target.has_mask_registers ? "+avx512vnni" : "+avxvnni";
-  if (has(target, "bf16")) features += features.empty() ? "+avx512bf16" : ",+avx512bf16";
-  return features;
+Value* Instructions::slice(Value* vector, unsigned first, unsigned lanes) {
+  if (first == 0 && lanes == lanes_of(vector)) return vector;
+  const unsigned taken = std::min(lanes, lanes_of(vector) - first);
+  return ir.CreateShuffleVector(vector, llvm::createSequentialMask(first, taken, lanes - taken));
 }
 
-// The even lanes and then the odd ones, which is how x86 widens a product.
-Value* emit_multiply_high(llvm::IRBuilder<>& ir, Value* a, Value* b) {
-  const unsigned lanes = lanes_of(a);
-  if (lanes < 4 || lanes % 2 != 0) {
-    llvm::Type* wide = a->getType()->getWithNewBitWidth(64);
-    Value* left = ir.CreateSExt(a, wide);
-    return ir.CreateTrunc(ir.CreateAShr(ir.CreateMul(left, ir.CreateSExt(b, wide)), 32), a->getType());
+Value* Instructions::as_lanes_of(llvm::Type* element, Value* vector) {
+  const unsigned bits = lanes_of(vector) * vector->getType()->getScalarSizeInBits();
+  return ir.CreateBitCast(vector, llvm::FixedVectorType::get(element, bits / element->getScalarSizeInBits()));
+}
+
+Value* Instructions::in_pieces(unsigned lanes, const std::vector<Value*>& operands,
+                               const std::function<Value*(const std::vector<Value*>&)>& operation) {
+  const unsigned all = lanes_of(operands[0]);
+  std::vector<Value*> results;
+  for (unsigned first = 0; first < all; first += lanes) {
+    std::vector<Value*> pieces = operands;
+    for (Value*& piece : pieces) piece = slice(piece, first, lanes);
+    results.push_back(operation(pieces));
   }
-  std::vector<int> odd(lanes);
-  std::vector<int> highs(lanes);
-  for (unsigned lane = 0; lane < lanes; ++lane) {
-    odd[lane] = static_cast<int>(lane | 1);
-    highs[lane] = static_cast<int>(lane % 2 == 0 ? lane + 1 : lanes + lane);
-  }
-  const auto low_halves = [&](Value* value) {
-    return ir.CreateAShr(
-        ir.CreateShl(ir.CreateBitCast(value, llvm::FixedVectorType::get(ir.getInt64Ty(), lanes / 2)), 32),
-        32);
-  };
-  const auto product = [&](Value* x, Value* y) {
-    Value* left = low_halves(x);
-    return ir.CreateBitCast(ir.CreateMul(left, low_halves(y)), a->getType());
-  };
-  Value* even = product(a, b);
-  Value* odd_of_a = ir.CreateShuffleVector(a, odd);
-  return ir.CreateShuffleVector(even, product(odd_of_a, ir.CreateShuffleVector(b, odd)), highs);
+  return slice(results.size() == 1 ? results[0] : llvm::concatenateVectors(ir, results), 0, all);
 }
 
-// Four full vectors pack within each 128 bits, and one permutation of words puts them in order.
-Value* emit_clip_to_byte(llvm::IRBuilder<>& ir, const Target& target, Value* value) {
-  const bool wide = target.cpu == "x86-64-v4";
-  const int lanes = wide ? 16 : 8;
-  if (std::cmp_not_equal(lanes_of(value), 4 * lanes) || target.vector_bytes < 4 * lanes) {
-    const auto bound = [&](int number) { return llvm::ConstantInt::get(value->getType(), number); };
-    Value* raised = ir.CreateBinaryIntrinsic(intrinsic::smax, value, bound(0));
-    return ir.CreateTrunc(ir.CreateBinaryIntrinsic(intrinsic::smin, raised, bound(255)),
-                          value->getType()->getWithNewBitWidth(8));
-  }
-  const auto halves = [&](int first) {
-    const auto part = [&](int number) {
-      return ir.CreateShuffleVector(value, llvm::createSequentialMask(number * lanes, lanes, 0));
-    };
-    return call(ir, wide ? intrinsic::x86_avx512_packssdw_512 : intrinsic::x86_avx2_packssdw,
-                {part(first), part(first + 1)});
-  };
-  Value* bytes = call(ir, wide ? intrinsic::x86_avx512_packuswb_512 : intrinsic::x86_avx2_packuswb,
-                      {halves(0), halves(2)});
-  std::vector<int> order(lanes);
-  for (int word = 0; word < lanes; ++word) order[word] = word % (lanes / 4) * 4 + word / (lanes / 4);
-  Value* words = ir.CreateBitCast(bytes, llvm::FixedVectorType::get(ir.getInt32Ty(), lanes));
-  return ir.CreateBitCast(ir.CreateShuffleVector(words, order), bytes->getType());
+Value* Instructions::multiply_high(Value* a, Value* b) {
+  llvm::Type* wide = a->getType()->getWithNewBitWidth(64);
+  Value* left = ir.CreateSExt(a, wide);
+  return ir.CreateTrunc(ir.CreateAShr(ir.CreateMul(left, ir.CreateSExt(b, wide)), 32), a->getType());
 }
 
-Value* emit_dot(llvm::IRBuilder<>& ir, const Target& target, Word word, Value* total, Value* left,
-                Value* right) {
-  const unsigned lanes = lanes_of(total);
-  if (lanes != 4 && lanes != 8 && (lanes != 16 || target.cpu != "x86-64-v4")) return nullptr;
-  const int width = std::countr_zero(lanes) - 2;
-  if (word == Word::bfloats)
-    return has(target, "bf16") ? call(ir, kBfloatDots.at(width), {total, left, right}) : nullptr;
-  if (has(target, "vnni"))
-    return call(ir, (word == Word::bytes ? kByteDots : kHalfDots).at(width), {total, left, right});
-  // The byte instruction of AVX2 saturates the sums of its pairs, so it is never used.
-  return word == Word::halves ? ir.CreateAdd(total, call(ir, kHalfPairs.at(width), {left, right})) : nullptr;
+Value* Instructions::clip_to_byte(Value* value) {
+  const auto bound = [&](int number) { return llvm::ConstantInt::get(value->getType(), number); };
+  Value* raised = ir.CreateBinaryIntrinsic(intrinsic::smax, value, bound(0));
+  return ir.CreateTrunc(ir.CreateBinaryIntrinsic(intrinsic::smin, raised, bound(255)),
+                        value->getType()->getWithNewBitWidth(8));
 }
 
-Expr written_out(const Expr& dot) {
-  const auto word = static_cast<Word>(dot->integer);
-  const int bits = word == Word::bytes ? 8 : 16;
-  Expr total = dot->args[0];
-  for (int low = 32 - bits; low >= 0; low -= bits) {
-    const auto field = [&](const Expr& packed, bool is_signed) {
-      const Expr value =
-          apply(Op::shift_right, {apply(Op::shift_left, {packed, 32 - bits - low}), 32 - bits});
-      if (word == Word::bfloats) return bitcast(DType::float32, apply(Op::shift_left, {value, 16}));
-      return is_signed ? value : apply(Op::bit_and, {value, 255});
-    };
-    total = total + field(dot->args[1], word != Word::bytes) * field(dot->args[2], true);
-  }
-  return total;
-}
-
-Value* emit_table(llvm::IRBuilder<>& ir, const std::vector<int64_t>& entries, Value* index) {
+Value* Instructions::table(const std::vector<int64_t>& entries, Value* index) {
   llvm::Module& module = *ir.GetInsertBlock()->getModule();
   const std::vector<uint32_t> words(entries.begin(), entries.end());
   llvm::Constant* contents = llvm::ConstantDataArray::get(ir.getContext(), words);
@@ -146,6 +74,76 @@ Value* emit_table(llvm::IRBuilder<>& ir, const std::vector<int64_t>& entries, Va
   Value* address = ir.CreateGEP(ir.getInt32Ty(), global, ir.CreateZExt(index, type));
   if (type->isVectorTy()) return ir.CreateMaskedGather(type, address, llvm::Align(4));
   return ir.CreateLoad(type, address);
+}
+
+Value* Instructions::table_by_bytes(const std::vector<int64_t>& entries, Value* index, int most,
+                                    const std::function<Value*(const Bytes&)>& look_up) {
+  const auto [least, largest] = std::ranges::minmax(entries);
+  const int64_t base = least >= 0 && largest < 256 ? 0 : least;
+  int planes = 1;
+  while ((largest - base) >> 8 * planes != 0) ++planes;
+  if (planes > most) return nullptr;
+  llvm::Type* type = index->getType()->getWithNewBitWidth(32);
+  Value* total = llvm::ConstantInt::getSigned(type, base);
+  for (int plane = 0; plane < planes; ++plane) {
+    Bytes bytes{};
+    std::ranges::transform(entries, bytes.begin(), [&](int64_t entry) { return (entry - base) >> 8 * plane; });
+    total = ir.CreateAdd(ir.CreateShl(ir.CreateZExt(look_up(bytes), type), uint64_t{8} * plane), total);
+  }
+  return total;
+}
+
+Value* Instructions::lookup(Value* table, Value* index) {
+  const unsigned lanes = lanes_of(index);
+  Value* wrapped = ir.CreateAnd(index, lanes - 1);
+  Value* result = table;
+  for (unsigned lane = 0; lane < lanes; ++lane) {
+    Value* entry = ir.CreateExtractElement(table, ir.CreateExtractElement(wrapped, lane));
+    result = ir.CreateInsertElement(result, entry, lane);
+  }
+  return result;
+}
+
+Value* Instructions::load(llvm::Type* type, const Access& access, Value* otherwise) {
+  if (access.is_gather())
+    return ir.CreateMaskedGather(type, access.address, access.alignment, access.mask, otherwise);
+  if (access.mask == nullptr) return ir.CreateAlignedLoad(type, access.address, access.alignment);
+  return ir.CreateMaskedLoad(type, access.address, access.alignment, access.mask, otherwise);
+}
+
+void Instructions::store(Value* value, const Access& access) {
+  if (access.is_gather()) {
+    ir.CreateMaskedScatter(value, access.address, access.alignment, access.mask);
+  } else if (access.mask != nullptr) {
+    ir.CreateMaskedStore(value, access.address, access.alignment, access.mask);
+  } else {
+    ir.CreateAlignedStore(value, access.address, access.alignment);
+  }
+}
+
+void Instructions::prefetch(Value* address, int64_t level, int64_t bytes) {
+  for (int64_t line = 0; line < bytes; line += target.cache_line_bytes) {
+    Value* next = line == 0 ? address : ir.CreateConstGEP1_64(ir.getInt8Ty(), address, line);
+    ir.CreateIntrinsic(intrinsic::prefetch, {ir.getPtrTy()},
+                       {next, ir.getInt32(0), ir.getInt32(4 - level), ir.getInt32(1)});
+  }
+}
+
+Expr written_out(const Expr& dot) {
+  const auto word = static_cast<Word>(dot->integer);
+  ensure(word != Word::byte_matrices, "only a target that has them multiplies matrices");
+  const int bits = word == Word::halves || word == Word::bfloats ? 16 : 8;
+  Expr total = dot->args[0];
+  for (int low = 32 - bits; low >= 0; low -= bits) {
+    const auto field = [&](const Expr& packed, bool is_signed) {
+      const Expr value =
+          apply(Op::shift_right, {apply(Op::shift_left, {packed, 32 - bits - low}), 32 - bits});
+      if (word == Word::bfloats) return bitcast(DType::float32, apply(Op::shift_left, {value, 16}));
+      return is_signed ? value : apply(Op::bit_and, {value, 255});
+    };
+    total = total + field(dot->args[1], bits == 16) * field(dot->args[2], word != Word::unsigned_bytes);
+  }
+  return total;
 }
 
 }  // namespace hone::codegen

@@ -1,27 +1,81 @@
-// Inside this folder: operations that LLVM's IR lacks, as a processor's own instructions where it has them.
+// Inside this folder: operations that LLVM's IR lacks, or that a processor does better in its own way.
+// The base class has them in plain IR.
 #pragma once
 
 #include <llvm/IR/IRBuilder.h>
+
+#include <array>
+#include <memory>
 
 #include "compiler/expr/expr.h"
 #include "support/target.h"
 
 namespace hone::codegen {
 
-// LLVM's names for the target's features, or nothing.
-std::string llvm_features(const Target& target);
+// Where a vector lies in memory.
+struct Access {
+  llvm::Value* address = nullptr;  // Of lane 0, or a vector of each lane's.
+  llvm::Align alignment;
+  llvm::Value* mask = nullptr;  // Null if all lanes are active.
+  // As int32 in 0..lanes, if the active lanes are known to be those from `begin` and before `end`.
+  llvm::Value* begin = nullptr;
+  llvm::Value* end = nullptr;
 
-llvm::Value* emit_multiply_high(llvm::IRBuilder<>& ir, llvm::Value* a, llvm::Value* b);
+  bool is_gather() const { return address->getType()->isVectorTy(); }
+};
 
-llvm::Value* emit_clip_to_byte(llvm::IRBuilder<>& ir, const Target& target, llvm::Value* value);
+class Instructions {
+ public:
+  using Value = llvm::Value;
+  using Bytes = std::array<uint8_t, 256>;
 
-// Null where the target has no instruction for it.
-llvm::Value* emit_dot(llvm::IRBuilder<>& ir, const Target& target, Word word, llvm::Value* total,
-                      llvm::Value* left, llvm::Value* right);
+  Instructions(llvm::IRBuilder<>& builder, const Target& described) : ir(builder), target(described) {}
+  virtual ~Instructions() = default;
+
+  // LLVM's names for the target's features.
+  virtual std::string features() const = 0;
+
+  virtual Value* multiply_high(Value* a, Value* b);
+  virtual Value* clip_to_byte(Value* value);
+  // Null where the target has no instruction for it.
+  virtual Value* dot(Word word, Value* total, Value* left, Value* right) = 0;
+  virtual Value* table(const std::vector<int64_t>& entries, Value* index);
+  virtual Value* lookup(Value* table, Value* index);
+  virtual Value* splat(Value* scalar, unsigned lanes) { return ir.CreateVectorSplat(lanes, scalar); }
+
+  // Idle lanes give those of `otherwise`.
+  virtual Value* load(llvm::Type* type, const Access& access, Value* otherwise);
+  virtual void store(Value* value, const Access& access);
+  virtual void prefetch(Value* address, int64_t level, int64_t bytes);
+
+  // Hears of each value that the loop IR names.
+  virtual void named(Value* /*value*/) {}
+
+ protected:
+  // Casts the arguments to the intrinsic's types.
+  Value* call(llvm::Intrinsic::ID id, std::vector<Value*> args, llvm::ArrayRef<llvm::Type*> overloads = {});
+  // So many lanes from `first` on, of which those past the end are poison.
+  Value* slice(Value* vector, unsigned first, unsigned lanes);
+  Value* as_lanes_of(llvm::Type* element, Value* vector);
+  // Applies `operation` to so many lanes of the operands at a time, and joins the results.
+  Value* in_pieces(unsigned lanes, const std::vector<Value*>& operands,
+                   const std::function<Value*(const std::vector<Value*>&)>& operation);
+  // A table from look-ups of one byte of its entries each. Null if that takes more than `most`.
+  Value* table_by_bytes(const std::vector<int64_t>& entries, Value* index, int most,
+                        const std::function<Value*(const Bytes&)>& look_up);
+
+  llvm::IRBuilder<>& ir;  // NOLINT(*-non-private-member-variables-in-classes)
+  const Target& target;   // NOLINT(*-non-private-member-variables-in-classes)
+};
+
+std::unique_ptr<Instructions> x86_instructions(llvm::IRBuilder<>& ir, const Target& target);
+std::unique_ptr<Instructions> arm64_instructions(llvm::IRBuilder<>& ir, const Target& target);
+std::unique_ptr<Instructions> hexagon_instructions(llvm::IRBuilder<>& ir, const Target& target);
+
+unsigned lanes_of(const llvm::Type* type);
+inline unsigned lanes_of(const llvm::Value* value) { return lanes_of(value->getType()); }
 
 // The same product in plain arithmetic.
 Expr written_out(const Expr& dot);
-
-llvm::Value* emit_table(llvm::IRBuilder<>& ir, const std::vector<int64_t>& entries, llvm::Value* index);
 
 }  // namespace hone::codegen

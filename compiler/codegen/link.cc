@@ -3,7 +3,7 @@
 #include <lld/Common/Driver.h>
 #include <llvm/Object/ArchiveWriter.h>
 
-#include <array>
+#include <map>
 #include <mutex>
 #include <vector>
 
@@ -13,22 +13,45 @@
 
 LLD_HAS_DRIVER(elf)
 
-namespace hone::codegen {
+namespace hone {
+
+std::string_view hexagon_builtins();  // An object, through this folder's CMakeLists.txt.
+
+namespace codegen {
 namespace {
 
 namespace fs = std::filesystem;
 
-// What runtime/libc.h declares.
-constexpr std::array kLibcFunctions{"clock_gettime",  "free",         "posix_memalign",
-                                    "pthread_create", "pthread_join", "pthread_sigmask",
-                                    "sched_yield",    "sigfillset",   "syscall"};
+using Words = std::vector<std::string>;
 
-void link(std::string_view object, const fs::path& output, std::vector<std::string> arguments) {
+// Each of the system's libraries by its soname, with what runtime/ declares of it.
+std::map<std::string, Words> system_libraries(const Target& target) {
+  if (target.is_hexagon()) {
+    return {{"shell",
+             {"HAP_perf_get_time_us", "free", "memalign", "qurt_futex_wait", "qurt_futex_wake", "qurt_hvx_lock",
+              "qurt_hvx_unlock", "qurt_thread_create", "qurt_thread_exit", "qurt_thread_get_id",
+              "qurt_thread_get_priority", "qurt_thread_join"}}};
+  }
+  Words libc{"clock_gettime", "free", "getauxval", "posix_memalign", "pthread_create", "pthread_join",
+             "pthread_sigmask", "sched_yield", "sigfillset", "syscall"};
+  if (!target.is_android()) return {{"libc.so.6", libc}};
+  libc.emplace_back("memcpy");
+  return {{"libc.so", libc}, {"libdl.so", {"dlclose", "dlopen", "dlsym"}}};
+}
+
+void link(std::string_view object, const Target& target, const fs::path& output, Words arguments) {
   const TemporaryFolder folder;
   write_file(folder.path() / "unit.o", object);
-  arguments.insert(arguments.begin(),
-                   {"ld.lld", "-shared", "--threads=1", "--no-undefined", "-Bsymbolic", "-z", "now", "-z",
-                    "noexecstack", "--eh-frame-hdr", "-o", output, folder.path() / "unit.o"});
+  const auto add = [&](const Words& more) { arguments.insert(arguments.begin(), more.begin(), more.end()); };
+  // Android's pages may have 16 KB, and those of other Arm systems 64.
+  if (target.is_android()) add({"-z", "max-page-size=16384"});
+  if (target.is_hexagon()) {
+    write_file(folder.path() / "builtins.o", hexagon_builtins());
+    add({folder.path() / "builtins.o", "--gc-sections", "--hash-style=sysv", "--no-rosegment", "-z", "norelro", "-z",
+         "max-page-size=4096", "-z", "separate-loadable-segments"});
+  }
+  add({"ld.lld", "-shared", "--threads=1", "--no-undefined", "-Bsymbolic", "-z", "now", "-z", "noexecstack",
+       "--eh-frame-hdr", "-o", output, folder.path() / "unit.o"});
   std::vector<const char*> words;
   for (const std::string& argument : arguments) words.push_back(argument.c_str());
 
@@ -41,28 +64,34 @@ void link(std::string_view object, const fs::path& output, std::vector<std::stri
   }
 }
 
-// Stands in for the C library while linking: it has the same soname and names, and no code.
-void write_libc_stub(const Target& target, const fs::path& file) {
-  Unit stub;
-  for (const char* name : kLibcFunctions) {
-    stub.functions[name] = {};
-    stub.exports[name] = name;
+// Stands in for a library while linking: it has the same soname and names, and no code.
+void write_stand_in(const Target& target, const Words& functions, const fs::path& file) {
+  Unit unit;
+  for (const std::string& name : functions) {
+    unit.functions[name] = {};
+    unit.exports[name] = name;
   }
-  link(compile_unit(stub, target), file, {"--soname=libc.so.6"});
+  link(compile_unit(unit, target), target, file, {"--soname=" + file.filename().string()});
 }
 
 }  // namespace
 
 void write_shared_object(std::string_view object, const Target& target, const fs::path& file) {
   const TemporaryFolder folder;
-  write_libc_stub(target, folder.path() / "libc.so");
-  link(object, file,
-       {"--soname=" + file.filename().string(), "-z", "lrodata-after-bss", folder.path() / "libc.so"});
+  const std::string soname = "--soname=" + file.filename().string();
+  Words arguments{soname, "-z", "lrodata-after-bss", "--as-needed"};
+  for (const auto& [library, functions] : system_libraries(target)) {
+    write_stand_in(target, functions, folder.path() / library);
+    arguments.push_back(folder.path() / library);
+  }
+  link(object, target, file, arguments);
+  // The DSP's shell is no library that can be named. The first link has shown that nothing else is missing.
+  if (target.is_hexagon()) link(object, target, file, {soname, "-z", "undefs"});
 }
 
-std::string link_standalone(std::string_view object) {
+std::string link_standalone(std::string_view object, const Target& target) {
   const TemporaryFolder folder;
-  link(object, folder.path() / "unit.so", {});
+  link(object, target, folder.path() / "unit.so", {});
   return read_file(folder.path() / "unit.so");
 }
 
@@ -75,4 +104,5 @@ void write_archive(std::string_view object, const std::string& member, const fs:
   }
 }
 
-}  // namespace hone::codegen
+}  // namespace codegen
+}  // namespace hone

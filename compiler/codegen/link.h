@@ -13,7 +13,7 @@ namespace hone::codegen {
 void write_shared_object(std::string_view object, const Target& target, const std::filesystem::path& file);
 
 // A shared object that needs nothing at all, as bytes.
-std::string link_standalone(std::string_view object);
+std::string link_standalone(std::string_view object, const Target& target);
 
 void write_archive(std::string_view object, const std::string& member, const std::filesystem::path& file);
 

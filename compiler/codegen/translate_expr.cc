@@ -1,10 +1,5 @@
 #include "compiler/codegen/translate_expr.h"
 
-#include <llvm/IR/IntrinsicsX86.h>
-
-#include <algorithm>
-
-#include "compiler/codegen/instructions.h"
 #include "support/error.h"
 
 namespace hone::codegen {
@@ -17,13 +12,11 @@ Error untranslatable(const Expr& expr) {
   return failure("internal error: cannot generate code for " + to_string(expr));
 }
 
-Type stored_type(Type type) { return {type.dtype == DType::boolean ? DType::uint8 : type.dtype, type.lanes}; }
+}  // namespace
 
 void mark_invariant(llvm::LoadInst* load) {
   load->setMetadata(llvm::LLVMContext::MD_invariant_load, llvm::MDNode::get(load->getContext(), {}));
 }
-
-}  // namespace
 
 llvm::Type* ExprTranslator::type_of(Type type) const {
   llvm::Type* scalar = nullptr;
@@ -39,10 +32,10 @@ llvm::Type* ExprTranslator::type_of(Type type) const {
   return type.lanes == 1 ? scalar : llvm::FixedVectorType::get(scalar, type.lanes);
 }
 
-void ExprTranslator::bind(const Expr& variable, Value* value) {
+void ExprTranslator::bind(const Expr& variable, Value* value, int64_t multiple) {
   if (llvm::isa<llvm::Instruction, llvm::Argument>(value) && !value->hasName())
     value->setName(variable->name);
-  bindings_[variable->name] = {value, false, bindings_.size()};
+  bindings_[variable->name] = {value, false, bindings_.size(), multiple};
 }
 
 void ExprTranslator::bind_slot(const Expr& variable, Value* slot) {
@@ -51,7 +44,7 @@ void ExprTranslator::bind_slot(const Expr& variable, Value* slot) {
 
 Value* ExprTranslator::value(const Expr& expr) {
   if (const auto found = values_.find(expr); found != values_.end()) return found->second;
-  Value* translated = translate(expr);
+  Value* translated = narrows(expr) ? ir_.CreateSExt(low_half(expr), ir_.getInt64Ty()) : translate(expr);
   return values_[expr] = translated;
 }
 
@@ -72,7 +65,7 @@ Value* ExprTranslator::translate(const Expr& expr) {
       mark_invariant(extent);
       return extent;
     }
-    case Op::sum: return sum(expr);
+    case Op::sum: return sum(expr, false);
     case Op::product: {
       Value* product = arg(0);
       for (size_t i = 1; i < expr->args.size(); ++i) product = ir_.CreateMul(product, arg(i));
@@ -90,15 +83,16 @@ Value* ExprTranslator::translate(const Expr& expr) {
     case Op::bitcast: return ir_.CreateBitCast(arg(0), type_of(expr->type));
     case Op::offset: return address(expr);
     case Op::load: return load(expr);
-    case Op::broadcast: return ir_.CreateVectorSplat(expr->type.lanes, arg(0));
+    case Op::broadcast: return instructions_.splat(arg(0), expr->type.lanes);
     case Op::shuffle: return shuffle(expr);
-    case Op::lookup: return lookup(expr);
-    case Op::clip_to_byte: return emit_clip_to_byte(ir_, target_, arg(0));
-    case Op::table: return emit_table(ir_, expr->numbers, arg(0));
+    case Op::lookup:
+      return instructions_.lookup(value(bitcast(DType::float32, lane_list(DType::int32, expr->numbers))), arg(0));
+    case Op::clip_to_byte: return instructions_.clip_to_byte(arg(0));
+    case Op::table: return instructions_.table(expr->numbers, arg(0));
     case Op::dot: {
       Value* total = arg(0);
       Value* left = arg(1);
-      Value* native = emit_dot(ir_, target_, static_cast<Word>(expr->integer), total, left, arg(2));
+      Value* native = instructions_.dot(static_cast<Word>(expr->integer), total, left, arg(2));
       return native != nullptr ? native : value(written_out(expr));
     }
     default: return is_float(expr->type.dtype) ? float_operation(expr) : integer_operation(expr);
@@ -116,41 +110,6 @@ Value* ExprTranslator::constant(const Expr& expr) {
   std::vector<llvm::Constant*> lanes;
   for (const int64_t number : expr->numbers) lanes.push_back(whole({expr->type.dtype}, number));
   return llvm::ConstantVector::get(lanes);
-}
-
-size_t ExprTranslator::age_of(const Expr& expr) {
-  if (ages_.contains(expr)) return ages_.at(expr);
-  if (expr->op == Op::variable) {
-    const auto found = bindings_.find(expr->name);
-    return found == bindings_.end() ? 0 : found->second.age;
-  }
-  size_t age = 0;
-  for (const Expr& arg : expr->args) age = std::max(age, age_of(arg));
-  return ages_[expr] = age;
-}
-
-// Terms of outer loops come first, so that their partial sums can be hoisted.
-Value* ExprTranslator::sum(const Expr& expr) {
-  std::vector<std::pair<size_t, size_t>> order;
-  for (size_t i = 0; i < expr->args.size(); ++i) order.emplace_back(age_of(expr->args[i]), i);
-  std::ranges::sort(order);
-  Value* total = nullptr;
-  for (const auto& [age, i] : order) {
-    Value* term = value(expr->args[i]);
-    if (expr->numbers[i] != 1) term = ir_.CreateMul(term, ir_.getInt64(expr->numbers[i]));
-    total = total == nullptr ? term : ir_.CreateAdd(total, term);
-  }
-  return expr->integer == 0 ? total : ir_.CreateAdd(total, ir_.getInt64(expr->integer));
-}
-
-// The constant part is added last, so that neighbouring accesses share a register and differ in displacement.
-Value* ExprTranslator::address(const Expr& expr) {
-  llvm::Type* element = ir_.getIntNTy(8 * expr->integer);
-  const Expr& index = expr->args[1];
-  const int64_t fixed = index->op == Op::sum ? index->integer : 0;
-  Value* base = value(expr->args[0]);
-  Value* moved = ir_.CreateGEP(element, base, value(fixed == 0 ? index : index - fixed));
-  return fixed == 0 ? moved : ir_.CreateGEP(element, moved, ir_.getInt64(fixed));
 }
 
 Value* ExprTranslator::float_operation(const Expr& expr) {
@@ -189,7 +148,7 @@ Value* ExprTranslator::integer_operation(const Expr& expr) {
     case Op::add: return ir_.CreateAdd(a, b);
     case Op::sub: return ir_.CreateSub(a, b);
     case Op::mul: return ir_.CreateMul(a, b);
-    case Op::multiply_high: return emit_multiply_high(ir_, a, b);
+    case Op::multiply_high: return instructions_.multiply_high(a, b);
     case Op::min: return ir_.CreateBinaryIntrinsic(is_signed ? intrinsic::smin : intrinsic::umin, a, b);
     case Op::max: return ir_.CreateBinaryIntrinsic(is_signed ? intrinsic::smax : intrinsic::umax, a, b);
     case Op::neg: return ir_.CreateNeg(a);
@@ -238,8 +197,9 @@ Value* ExprTranslator::compare(const Expr& expr) {
                          : expr->op == Op::equal
                              ? pick(Compare::FCMP_OEQ, Compare::ICMP_EQ, Compare::ICMP_EQ)
                              : pick(Compare::FCMP_OLE, Compare::ICMP_SLE, Compare::ICMP_ULE);
-  Value* left = value(expr->args[0]);
-  return ir_.CreateCmp(predicate, left, value(expr->args[1]));
+  const bool low = narrows(expr->args[0]) && narrows(expr->args[1]);
+  Value* left = low ? low_half(expr->args[0]) : value(expr->args[0]);
+  return ir_.CreateCmp(predicate, left, low ? low_half(expr->args[1]) : value(expr->args[1]));
 }
 
 Value* ExprTranslator::convert(const Expr& expr) {
@@ -273,78 +233,6 @@ Value* ExprTranslator::shuffle(const Expr& expr) {
   if (lanes.size() > 1) return ir_.CreateShuffleVector(a, b, lanes);
   const int width = expr->args[0]->type.lanes;
   return ir_.CreateExtractElement(lanes[0] < width ? a : b, lanes[0] % width);
-}
-
-Value* ExprTranslator::lookup(const Expr& expr) {
-  Value* table = value(bitcast(DType::float32, lane_list(DType::int32, expr->numbers)));
-  Value* index = value(expr->args[0]);
-  const int lanes = expr->type.lanes;
-  if (has_avx512_ && lanes == 16)
-    return ir_.CreateIntrinsic(intrinsic::x86_avx512_permvar_sf_512, {table, index});
-  Value* wrapped = ir_.CreateAnd(index, lanes - 1);
-  Value* result = table;
-  for (int lane = 0; lane < lanes; ++lane) {
-    Value* entry = ir_.CreateExtractElement(table, ir_.CreateExtractElement(wrapped, lane));
-    result = ir_.CreateInsertElement(result, entry, lane);
-  }
-  return result;
-}
-
-Value* ExprTranslator::as_stored(Value* value, Type type) {
-  return type.dtype == DType::boolean ? ir_.CreateZExt(value, type_of(stored_type(type))) : value;
-}
-
-// LLVM's masked accesses take only vectors.
-Value* ExprTranslator::as_vector(Value* value) {
-  return value->getType()->isVectorTy() ? value : ir_.CreateVectorSplat(1, value);
-}
-
-// With AVX2, LLVM 22 may find late that part of a mask is constant, misread its idle lanes as active, and
-// read them. The fence hides the mask from it.
-Value* ExprTranslator::mask_for(const Expr& mask, DType element) {
-  Value* lanes = as_vector(value(mask));
-  if (has_avx512_ || llvm::isa<llvm::Constant>(lanes) || mask->type.lanes == 1 || size_of(element) < 4)
-    return lanes;
-  const bool wide = size_of(element) == 8;
-  llvm::Type* bits = type_of({wide ? DType::int64 : DType::int32, mask->type.lanes});
-  llvm::Type* floats = type_of({wide ? DType::float64 : DType::float32, mask->type.lanes});
-  Value* fenced = ir_.CreateArithmeticFence(ir_.CreateBitCast(ir_.CreateSExt(lanes, bits), floats), floats);
-  return ir_.CreateIsNeg(ir_.CreateBitCast(fenced, bits));
-}
-
-Value* ExprTranslator::load(const Expr& expr) {
-  llvm::Type* type = type_of(stored_type(expr->type));
-  const llvm::Align alignment(size_of(expr->type.dtype));
-  Value* source = value(expr->args[0]);
-  const bool masked = expr->args.size() > 1;
-  Value* mask = masked ? mask_for(expr->args[1], expr->type.dtype) : nullptr;
-  Value* otherwise = masked ? as_vector(as_stored(value(expr->args[2]), expr->type)) : nullptr;
-  Value* loaded = nullptr;
-  if (expr->args[0]->type.lanes > 1) {
-    loaded = ir_.CreateMaskedGather(type, source, alignment, mask, otherwise);
-  } else if (masked) {
-    loaded = ir_.CreateMaskedLoad(otherwise->getType(), source, alignment, mask, otherwise);
-    if (expr->type.lanes == 1) loaded = ir_.CreateExtractElement(loaded, uint64_t{0});
-  } else {
-    llvm::LoadInst* plain = ir_.CreateAlignedLoad(type, source, alignment);
-    if (expr->integer != 0) mark_invariant(plain);
-    loaded = plain;
-  }
-  return expr->type.dtype == DType::boolean ? ir_.CreateIsNotNull(loaded) : loaded;
-}
-
-void ExprTranslator::store(const Expr& address, const Expr& stored, const Expr& mask) {
-  const llvm::Align alignment(size_of(stored->type.dtype));
-  Value* data = as_stored(value(stored), stored->type);
-  Value* destination = value(address);
-  Value* lanes = mask.defined() ? mask_for(mask, stored->type.dtype) : nullptr;
-  if (address->type.lanes > 1) {
-    ir_.CreateMaskedScatter(data, destination, alignment, lanes);
-  } else if (lanes != nullptr) {
-    ir_.CreateMaskedStore(as_vector(data), destination, alignment, lanes);
-  } else {
-    ir_.CreateAlignedStore(data, destination, alignment);
-  }
 }
 
 }  // namespace hone::codegen

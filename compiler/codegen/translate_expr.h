@@ -6,38 +6,54 @@
 #include <string>
 #include <unordered_map>
 
+#include "compiler/codegen/instructions.h"
 #include "compiler/expr/expr.h"
 #include "support/target.h"
 
 namespace hone::codegen {
 
+void mark_invariant(llvm::LoadInst* load);
+
 class ExprTranslator {
  public:
-  ExprTranslator(llvm::IRBuilder<>& ir, llvm::Value* dims, const Target& target)
-      : ir_(ir), dims_(dims), target_(target), has_avx512_(target.cpu == "x86-64-v4") {}
+  ExprTranslator(llvm::IRBuilder<>& ir, llvm::Value* dims, const Target& target, Instructions& instructions)
+      : ir_(ir), dims_(dims), instructions_(instructions), is_narrow_(target.address_bytes() == 4) {}
 
   llvm::Type* type_of(Type type) const;
 
-  void bind(const Expr& variable, llvm::Value* value);
+  // `multiple` is a power of two that divides the value, which may be an address.
+  void bind(const Expr& variable, llvm::Value* value, int64_t multiple = 1);
   void bind_slot(const Expr& variable, llvm::Value* slot);  // For a variable that may be assigned.
   llvm::Value* slot_of(const Expr& variable) const { return bindings_.at(variable->name).value; }
 
   // Equal expressions share one value within a statement. Between statements, memory may change.
-  void start_statement() { values_.clear(); }
+  void start_statement() {
+    values_.clear();
+    low_halves_.clear();
+  }
 
   llvm::Value* value(const Expr& expr);
   void store(const Expr& address, const Expr& stored, const Expr& mask);
+
+  // Where addresses have 32 bits, indices that fit are computed in 32 bits too.
+  bool narrows(const Expr& expr) const;
+  llvm::Value* low_half(const Expr& index);
+
+  // The largest power of two, up to HONE_ALIGNMENT, that is known to divide an index or an address.
+  int64_t multiple_of(const Expr& expr) const;
 
  private:
   struct Binding {
     llvm::Value* value = nullptr;
     bool is_slot = false;
     size_t age = 0;  // Higher for those bound later, and so in inner loops.
+    int64_t multiple = 1;
   };
 
   llvm::Value* translate(const Expr& expr);
   llvm::Value* constant(const Expr& expr);
-  llvm::Value* sum(const Expr& expr);
+  llvm::Value* sum(const Expr& expr, bool low);
+  llvm::Value* translate_low_half(const Expr& index);
   llvm::Value* address(const Expr& expr);
   llvm::Value* float_operation(const Expr& expr);
   llvm::Value* integer_operation(const Expr& expr);
@@ -46,18 +62,18 @@ class ExprTranslator {
   llvm::Value* convert(const Expr& expr);
   llvm::Value* load(const Expr& expr);
   llvm::Value* shuffle(const Expr& expr);
-  llvm::Value* lookup(const Expr& expr);
   llvm::Value* as_stored(llvm::Value* value, Type type);
   llvm::Value* as_vector(llvm::Value* value);
-  llvm::Value* mask_for(const Expr& mask, DType element);
+  Access access_of(const Expr& address, Type type, const Expr& mask);
   size_t age_of(const Expr& expr);
 
   llvm::IRBuilder<>& ir_;
   llvm::Value* dims_;
-  const Target& target_;
-  bool has_avx512_;
+  Instructions& instructions_;
+  bool is_narrow_;
   std::unordered_map<std::string, Binding> bindings_;
   std::unordered_map<Expr, llvm::Value*, ExprHash> values_;
+  std::unordered_map<Expr, llvm::Value*, ExprHash> low_halves_;
   std::unordered_map<Expr, size_t, ExprHash> ages_;
 };
 

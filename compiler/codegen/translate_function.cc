@@ -13,12 +13,11 @@ namespace {
 using loop::Action;
 using loop::Statement;
 
-// Instruction selection issues up to four neighbouring vector loads together, which spills a register tile.
-// It leaves volatile ones where they are.
-llvm::Value* kept_in_place(llvm::Value* value) {
-  auto* load = llvm::dyn_cast<llvm::LoadInst>(value);
-  if (load != nullptr && load->getType()->isVectorTy()) load->setVolatile(true);
-  return value;
+constexpr int64_t kStackAlignment = 64;
+
+std::unique_ptr<Instructions> instructions_for(llvm::IRBuilder<>& ir, const Target& target) {
+  if (target.is_hexagon()) return hexagon_instructions(ir, target);
+  return target.architecture == Architecture::aarch64 ? arm64_instructions(ir, target) : x86_instructions(ir, target);
 }
 
 class StatementTranslator {
@@ -27,20 +26,41 @@ class StatementTranslator {
       : function_(function),
         target_(target),
         ir_(function.getContext()),
-        exprs_(ir_, function.getArg(1), target) {}
+        instructions_(instructions_for(ir_, target)),
+        exprs_(ir_, function.getArg(1), target, *instructions_) {}
 
   void translate(const loop::Function& source) {
+    if (const std::string features = instructions_->features(); !features.empty())
+      function_.addFnAttr("target-features", features);
     ir_.SetInsertPoint(new_block("entry"));
-    exprs_.bind(loop::operands_parameter(), function_.getArg(0));
-    exprs_.bind(loop::shared_parameter(), function_.getArg(2));
-    exprs_.bind(loop::local_parameter(), function_.getArg(3));
+    exprs_.bind(loop::shared_parameter(), function_.getArg(2), HONE_ALIGNMENT);
+    exprs_.bind(loop::local_parameter(), function_.getArg(3), HONE_ALIGNMENT);
     exprs_.bind(loop::part_parameter(), function_.getArg(4));
     exprs_.bind(loop::parts_parameter(), function_.getArg(5));
+    aligned_ = source.aligned_operands;
+    if (!source.likely_aligned_operands.empty()) add_aligned_version(source);
     block(source.body);
     ir_.CreateRet(ir_.getInt32(HONE_OK));
   }
 
  private:
+  void add_aligned_version(const loop::Function& source) {
+    llvm::Value* bits = ir_.getInt32(0);
+    for (const int64_t position : source.likely_aligned_operands) {
+      llvm::Value* slot = ir_.CreateConstGEP1_32(ir_.getPtrTy(), function_.getArg(0), position);
+      bits = ir_.CreateOr(ir_.CreatePtrToInt(ir_.CreateLoad(ir_.getPtrTy(), slot), ir_.getInt32Ty()), bits);
+      aligned_.insert(position);
+    }
+    llvm::BasicBlock* aligned = new_block("aligned");
+    llvm::BasicBlock* unaligned = new_block("unaligned");
+    ir_.CreateCondBr(ir_.CreateIsNull(ir_.CreateAnd(bits, HONE_ALIGNMENT - 1)), aligned, unaligned);
+    enter(aligned);
+    block(source.body);
+    ir_.CreateRet(ir_.getInt32(HONE_OK));
+    enter(unaligned);
+    aligned_ = source.aligned_operands;
+  }
+
   llvm::BasicBlock* new_block(const char* name) {
     return llvm::BasicBlock::Create(function_.getContext(), name, &function_);
   }
@@ -50,9 +70,9 @@ class StatementTranslator {
     ir_.SetInsertPoint(next);
   }
 
-  llvm::AllocaInst* stack_slot(llvm::Type* type, const Expr& variable) {
+  llvm::AllocaInst* stack_slot(llvm::Type* type, const std::string& name) {
     llvm::BasicBlock& entry = function_.getEntryBlock();
-    return llvm::IRBuilder<>(&entry, entry.begin()).CreateAlloca(type, nullptr, variable->name);
+    return llvm::IRBuilder<>(&entry, entry.begin()).CreateAlloca(type, nullptr, name);
   }
 
   void block(const std::vector<Statement>& statements) {
@@ -64,8 +84,9 @@ class StatementTranslator {
 
   // Tested at its end, which is the form that LLVM's loop passes want.
   void counted_loop(const Statement& loop) {
-    llvm::Value* begin = exprs_.value(loop.args[0]);
-    llvm::Value* end = exprs_.value(loop.args[1]);
+    const bool low = exprs_.narrows(loop.args[0]) && exprs_.narrows(loop.args[1]);
+    llvm::Value* begin = low ? exprs_.low_half(loop.args[0]) : exprs_.value(loop.args[0]);
+    llvm::Value* end = low ? exprs_.low_half(loop.args[1]) : exprs_.value(loop.args[1]);
     llvm::BasicBlock* before = ir_.GetInsertBlock();
     llvm::BasicBlock* body = new_block("loop");
     llvm::BasicBlock* after = new_block("done");
@@ -75,11 +96,11 @@ class StatementTranslator {
       ir_.CreateCondBr(ir_.CreateICmpSLT(begin, end), body, after);
     }
     enter(body);
-    llvm::PHINode* index = ir_.CreatePHI(ir_.getInt64Ty(), 2, loop.variable->name);
+    llvm::PHINode* index = ir_.CreatePHI(begin->getType(), 2, loop.variable->name);
     index->addIncoming(begin, before);
-    exprs_.bind(loop.variable, index);
+    exprs_.bind(loop.variable, ir_.CreateSExt(index, ir_.getInt64Ty()));
     block(loop.body);
-    llvm::Value* next = ir_.CreateNSWAdd(index, ir_.getInt64(1));
+    llvm::Value* next = ir_.CreateNSWAdd(index, llvm::ConstantInt::get(index->getType(), 1));
     index->addIncoming(next, ir_.GetInsertBlock());
     ir_.CreateCondBr(ir_.CreateICmpNE(next, end), body, after);
     enter(after);
@@ -115,34 +136,48 @@ class StatementTranslator {
   // Never inlined: what the callee takes as invariant changes between calls.
   void call(const Statement& call) {
     const std::string name = function_.getName().str() + "_" + std::to_string(calls_++);
-    std::vector<llvm::Value*> arguments;
-    for (const Expr& argument : call.args) arguments.push_back(exprs_.value(argument));
-    arguments.insert(arguments.begin() + 1, function_.getArg(1));
+    llvm::AllocaInst* table = stack_slot(llvm::ArrayType::get(ir_.getPtrTy(), call.args.size() - 4), "operands");
+    std::vector<llvm::Value*> arguments{table, function_.getArg(1)};
+    for (size_t k = 0; k < call.args.size(); ++k) {
+      llvm::Value* argument = exprs_.value(call.args[k]);
+      if (k < 4) arguments.push_back(argument);
+      if (k >= 4) ir_.CreateStore(argument, ir_.CreateConstGEP1_64(ir_.getPtrTy(), table, k - 4));
+    }
     llvm::Value* status =
         ir_.CreateCall(translate_function({call.body}, name, target_, *function_.getParent()), arguments);
     return_if(ir_.CreateIsNotNull(status), status);
   }
 
+  void let(const Expr& variable, const Expr& value) {
+    llvm::Value* translated = exprs_.value(value);
+    instructions_->named(translated);
+    exprs_.bind(variable, translated, exprs_.multiple_of(value));
+  }
+
+  void bind_operand(const Expr& variable, int64_t position) {
+    llvm::LoadInst* address =
+        ir_.CreateLoad(ir_.getPtrTy(), ir_.CreateConstGEP1_64(ir_.getPtrTy(), function_.getArg(0), position));
+    mark_invariant(address);
+    exprs_.bind(variable, address, aligned_.contains(position) ? HONE_ALIGNMENT : 1);
+  }
+
   void statement(const Statement& it) {
     const std::vector<Expr>& args = it.args;
     switch (it.action) {
-      case Action::let: return exprs_.bind(it.variable, kept_in_place(exprs_.value(args[0])));
+      case Action::let: return let(it.variable, args[0]);
+      case Action::operand: return bind_operand(it.variable, args[0]->integer);
       case Action::declare:
-        exprs_.bind_slot(it.variable, stack_slot(exprs_.type_of(it.variable->type), it.variable));
+        exprs_.bind_slot(it.variable, stack_slot(exprs_.type_of(it.variable->type), it.variable->name));
         [[fallthrough]];
       case Action::assign: ir_.CreateStore(exprs_.value(args[0]), exprs_.slot_of(it.variable)); return;
       case Action::allocate: {
         llvm::AllocaInst* bytes =
-            stack_slot(llvm::ArrayType::get(ir_.getInt8Ty(), args[0]->integer), it.variable);
-        bytes->setAlignment(llvm::Align(64));
-        return exprs_.bind(it.variable, bytes);
+            stack_slot(llvm::ArrayType::get(ir_.getInt8Ty(), args[0]->integer), it.variable->name);
+        bytes->setAlignment(llvm::Align(kStackAlignment));
+        return exprs_.bind(it.variable, bytes, kStackAlignment);
       }
       case Action::store: return exprs_.store(args[0], args[1], args.size() > 2 ? args[2] : Expr());
-      case Action::prefetch:
-        ir_.CreateIntrinsic(
-            llvm::Intrinsic::prefetch, {ir_.getPtrTy()},
-            {exprs_.value(args[0]), ir_.getInt32(0), ir_.getInt32(4 - args[1]->integer), ir_.getInt32(1)});
-        return;
+      case Action::prefetch: return instructions_->prefetch(exprs_.value(args[0]), args[1]->integer, args[2]->integer);
       case Action::loop: return counted_loop(it);
       case Action::branch: return branch(it);
       case Action::call: return call(it);
@@ -153,7 +188,9 @@ class StatementTranslator {
   llvm::Function& function_;
   const Target& target_;
   llvm::IRBuilder<> ir_;
+  std::unique_ptr<Instructions> instructions_;
   ExprTranslator exprs_;
+  std::set<int64_t> aligned_;  // Operands.
   int64_t calls_ = 0;
 };
 
@@ -169,7 +206,6 @@ llvm::Function* translate_function(const loop::Function& function, const std::st
   auto* result = llvm::Function::Create(signature, llvm::GlobalValue::ExternalLinkage, name, module);
   const std::string width = std::to_string(8 * target.vector_bytes);
   result->addFnAttr("target-cpu", target.cpu);
-  if (!target.features.empty()) result->addFnAttr("target-features", llvm_features(target));
   result->addFnAttr("prefer-vector-width", width);
   result->addFnAttr("min-legal-vector-width", width);
   result->addFnAttr("no-builtins");

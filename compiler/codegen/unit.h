@@ -17,8 +17,11 @@ struct Symbol {
   std::string name;
 };
 
-// One eight-byte field of a struct in runtime/.
+// One field of a struct in runtime/.
 using Field = std::variant<int64_t, double, Symbol>;
+
+// What of runtime/ a unit gets: the C interface, with a session that runs the kernels or one that calls the DSP.
+enum class Runtime : uint8_t { none, session, dsp_stub };
 
 struct Unit {
   std::map<std::string, loop::Function> functions;
@@ -26,7 +29,7 @@ struct Unit {
   std::map<std::string, std::string> texts;            // Each gets a final NUL.
   std::map<std::string, std::filesystem::path> files;  // Copied in whole, and aligned to a page.
 
-  bool with_runtime = false;  // Adds runtime/session.c and all that it calls.
+  Runtime runtime = Runtime::none;
 
   // The only symbols that other code sees, each with the name that it sees.
   std::map<std::string, std::string> exports;

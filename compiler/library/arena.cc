@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <tuple>
 
+#include "runtime/kernel_abi.h"
+
 namespace hone {
 namespace {
 
@@ -22,7 +24,7 @@ std::vector<Life> lives_of(const Program& program) {
       const Buffer& buffer = program.buffers[argument.buffer];
       Life& life = lives[argument.buffer];
       if (buffer.storage != Storage::temporary) continue;
-      if (life.first < 0) life = {static_cast<size_t>(argument.buffer), (buffer.bytes + 63) / 64 * 64, step};
+      if (life.first < 0) life = {static_cast<size_t>(argument.buffer), hone_aligned(buffer.bytes), step};
       life.last = step;
     }
   }

@@ -9,7 +9,7 @@
 namespace hone {
 
 struct Arena {
-  std::vector<int64_t> offsets;  // For each of the program's buffers; a multiple of 64.
+  std::vector<int64_t> offsets;  // For each of the program's buffers; a multiple of HONE_ALIGNMENT.
   int64_t bytes = 0;
 };
 

@@ -92,9 +92,15 @@ std::string compile_model(const Program& program, const Machine& machine, const 
 
 }  // namespace
 
-std::vector<std::string> library_files(const std::string& name) {
-  return {"lib" + name + ".so", "lib" + name + ".a", name + ".h",   name + "Config.cmake",
+std::vector<std::string> library_files(const std::string& name, bool for_dsp) {
+  std::vector files{"lib" + name + ".so", "lib" + name + ".a", name + ".h",   name + "Config.cmake",
           name + ".pc",         name + ".py",        name + ".json"};
+  if (for_dsp) files.insert(files.begin(), kernels_file(name, true));
+  return files;
+}
+
+std::string kernels_file(const std::string& name, bool for_dsp) {
+  return "lib" + name + (for_dsp ? "_skel.so" : ".so");
 }
 
 Compilation::Compilation(const std::filesystem::path& model, const ModelOptions& options,
@@ -121,8 +127,14 @@ std::string Compilation::build_model_workload() const {
 void Compilation::write_library(const Plan& plan, const LibraryInfo& info,
                                 const std::filesystem::path& folder) const {
   const Plan whole = with_defaults(plan, tasks_);
-  const std::string object = compile_model(*program_, machine_, whole, info, folder);
-  codegen::write_shared_object(object, machine_.target, folder / ("lib" + info.name + ".so"));
+  std::string object = compile_model(*program_, machine_, whole, info, folder);
+  const bool for_dsp = machine_.target.is_hexagon();
+  codegen::write_shared_object(object, machine_.target, folder / kernels_file(info.name, for_dsp));
+  if (for_dsp) {
+    const Target android = parse_target("aarch64-android");
+    object = codegen::compile_unit(make_stub_unit(*program_, machine_, whole, info), android);
+    codegen::write_shared_object(object, android, folder / ("lib" + info.name + ".so"));
+  }
   codegen::write_archive(object, info.name + ".o", folder / ("lib" + info.name + ".a"));
   write_file(folder / (info.name + ".json"), make_manifest(*program_, machine_, whole, info));
   for (const auto& [name, text] : package_files(*program_, info.name)) write_file(folder / name, text);

@@ -15,7 +15,7 @@
 namespace hone {
 
 // Rises whenever a task's key or a schedule comes to mean other code. Costs logged under another are stale.
-inline constexpr int64_t kCodegenVersion = 2;
+inline constexpr int64_t kCodegenVersion = 3;
 
 struct TaskSummary {
   std::string key;
@@ -48,7 +48,9 @@ struct LibraryInfo {
 };
 
 // The names of the files that `write_library` writes, with the manifest last.
-std::vector<std::string> library_files(const std::string& name);
+std::vector<std::string> library_files(const std::string& name, bool for_dsp);
+// The one of them that has the kernels and the weights.
+std::string kernels_file(const std::string& name, bool for_dsp);
 
 enum class Listing : uint8_t { loops, llvm_ir, assembly };
 
@@ -73,7 +75,7 @@ class Compilation {
   // same bytes.
   void write_library(const Plan& plan, const LibraryInfo& info, const std::filesystem::path& folder) const;
 
-  // Writes only libNAME.so, to `file`.
+  // Writes only the kernels' file, to `file`.
   void write_shared_library(const Plan& plan, const LibraryInfo& info,
                             const std::filesystem::path& file) const;
 

@@ -33,6 +33,51 @@ Symbol add_output_shapes(codegen::Unit& unit, const Program& program) {
   return unit.add_table("output_shapes", functions);
 }
 
+Symbol add_port_bytes(codegen::Unit& unit, const Program& program) {
+  loop::Builder b;
+  const Expr sizes = b.operand(0);
+  int64_t place = 0;
+  for (const std::vector<ProgramPort>* ports : {&program.inputs, &program.outputs}) {
+    for (const ProgramPort& port : *ports)
+      b.store(offset(sizes, place++, sizeof(int64_t)), element_count(port.type.shape) * size_of(port.type.dtype));
+  }
+  unit.functions["port_bytes"] = b.finish();
+  return {"port_bytes"};
+}
+
+// The fields of a HoneModel from `weights` to `most_arguments`.
+struct Body {
+  Symbol weights;
+  int64_t arena_bytes = 0;
+  int64_t shared_bytes = 0;
+  int64_t local_bytes = 0;
+  Symbol steps;
+  Symbol arguments;
+  int64_t most_arguments = 0;
+};
+
+void add_model(codegen::Unit& unit, const Program& program, const Machine& machine, const Plan& plan,
+               const LibraryInfo& info, const Body& body) {
+  std::vector<Field> dims;
+  for (const Expr& dim : program.dims)
+    dims.insert(dims.end(), {dim->range.min, dim->range.max, step_of(program, dim)});
+  unit.texts["manifest"] = make_manifest(program, machine, plan, info);
+  const bool on_dsp = machine.target.is_hexagon();
+  if (on_dsp) {
+    unit.texts["skeleton"] = "file:///lib" + info.name + "_skel.so?" + info.name + "_skel_handle_invoke&_modver=1.0&_dom=cdsp";
+  }
+  unit.add_table("hone_model",
+                 {cpu_features_of(machine.target), int64_t{machine.threads}, Symbol{"manifest"}, body.weights,
+                  body.arena_bytes, body.shared_bytes, body.local_bytes, body.steps, std::ssize(program.steps),
+                  body.arguments, body.most_arguments, unit.add_table("dims", dims), std::ssize(program.dims),
+                  std::ssize(program.inputs), std::ssize(program.outputs), add_output_shapes(unit, program),
+                  on_dsp ? add_port_bytes(unit, program) : Symbol(), Symbol{on_dsp ? "skeleton" : ""}});
+  for (const std::string function :
+       {"create", "run", "profile", "output_shape", "destroy", "error", "manifest"}) {
+    unit.exports["model_" + function] = info.name + "_" + function;
+  }
+}
+
 // The first two fields of a HoneStep.
 std::pair<Symbol, Symbol> add_variants(codegen::Unit& unit, const Program& program, const Step& step) {
   const Symbol table{symbol_of(program.tasks[step.task]) + "_variants"};
@@ -75,7 +120,7 @@ bool pack_alike(const Kernel& a, const Kernel& b) {
 
 codegen::Unit make_model_unit(const Program& program, const Machine& machine, const Plan& plan,
                               const LibraryInfo& info, const std::filesystem::path& weights) {
-  codegen::Unit unit{.with_runtime = true};
+  codegen::Unit unit{.runtime = codegen::Runtime::session};
   std::vector<Kernel> kernels;
   int64_t shared_bytes = 0;
   int64_t local_bytes = 0;
@@ -107,21 +152,17 @@ codegen::Unit make_model_unit(const Program& program, const Machine& machine, co
   }
   file.close();
 
-  std::vector<Field> dims;
-  for (const Expr& dim : program.dims)
-    dims.insert(dims.end(), {dim->range.min, dim->range.max, step_of(program, dim)});
   unit.files["weights"] = weights;
-  unit.texts["manifest"] = make_manifest(program, machine, plan, info);
-  unit.add_table("hone_model",
-                 {cpu_features_of(machine.target), int64_t{machine.threads}, Symbol{"manifest"},
-                  Symbol{"weights"}, arena.bytes, shared_bytes, local_bytes, unit.add_table("steps", steps),
-                  std::ssize(program.steps), unit.add_table("arguments", arguments), most_arguments,
-                  unit.add_table("dims", dims), std::ssize(program.dims), std::ssize(program.inputs),
-                  std::ssize(program.outputs), add_output_shapes(unit, program)});
-  for (const std::string function :
-       {"create", "run", "profile", "output_shape", "destroy", "error", "manifest"}) {
-    unit.exports["model_" + function] = info.name + "_" + function;
-  }
+  add_model(unit, program, machine, plan, info,
+            {{"weights"}, arena.bytes, shared_bytes, local_bytes, unit.add_table("steps", steps),
+             unit.add_table("arguments", arguments), most_arguments});
+  if (machine.target.is_hexagon()) unit.exports["model_skel_handle_invoke"] = info.name + "_skel_handle_invoke";
+  return unit;
+}
+
+codegen::Unit make_stub_unit(const Program& program, const Machine& machine, const Plan& plan, const LibraryInfo& info) {
+  codegen::Unit unit{.runtime = codegen::Runtime::dsp_stub};
+  add_model(unit, program, machine, plan, info, {});
   return unit;
 }
 

@@ -3,6 +3,7 @@
 #include "compiler/codegen/compile_unit.h"
 #include "compiler/codegen/link.h"
 #include "compiler/library/kernel_table.h"
+#include "runtime/cpu.h"
 #include "runtime/kernel_abi.h"
 #include "support/error.h"
 
@@ -11,8 +12,9 @@ namespace {
 
 constexpr const char* kSymbol = "pack";
 
-// What every x86-64 processor runs, so that each gives the same bytes.
+// What every processor of this architecture runs, so that each gives the same bytes.
 Target baseline() {
+  if ((hone_cpu_features() & HONE_CPU_AARCH64) != 0) return parse_target("aarch64-linux");
   Target target = parse_target("x86-64-v3");
   target.name = target.cpu = "x86-64";
   target.vector_bytes = 16;
@@ -22,7 +24,7 @@ Target baseline() {
 std::string compile(const Definition& packing) {
   codegen::Unit unit;
   unit.exports[add_kernel(unit, kSymbol, lower_packing(packing, baseline())).name] = kSymbol;
-  return codegen::link_standalone(codegen::compile_unit(unit, baseline()));
+  return codegen::link_standalone(codegen::compile_unit(unit, baseline()), baseline());
 }
 
 }  // namespace

@@ -18,7 +18,7 @@ std::string link(codegen::Unit& unit, const std::string& symbol, std::vector<Fie
                  const Target& target) {
   unit.add_table(symbol, std::move(fields));
   unit.exports[symbol] = symbol;
-  return codegen::link_standalone(codegen::compile_unit(unit, target));
+  return codegen::link_standalone(codegen::compile_unit(unit, target), target);
 }
 
 // Where a float sum is rounded to 8 bits, its last bits decide some roundings, and those decide others. So

@@ -27,8 +27,7 @@ std::vector<Statement> Builder::capture(const Block& block) {
 }
 
 Expr Builder::operand(int64_t position) {
-  const Expr slot = offset(operands_parameter(), position, size_of(DType::address));
-  return let(load({DType::address}, slot, true), "operand");
+  return bind(Action::operand, "operand", {DType::address}, {}, position);
 }
 
 Expr Builder::let(const Expr& value, std::string_view hint) {
@@ -81,8 +80,8 @@ void Builder::store(const Expr& address, const Expr& value, const Expr& mask) {
   if (mask.defined() && !mask.is(1)) block_.back().args.push_back(broadcast(mask, value->type.lanes));
 }
 
-void Builder::prefetch(const Expr& address, int64_t level) {
-  block_.push_back({Action::prefetch, {}, {address, level}});
+void Builder::prefetch(const Expr& address, int64_t level, int64_t bytes) {
+  block_.push_back({Action::prefetch, {}, {address, level, bytes}});
 }
 
 void Builder::fail_if(const Expr& condition) {
@@ -91,13 +90,9 @@ void Builder::fail_if(const Expr& condition) {
 
 void Builder::call(const Function& phase, const std::vector<Expr>& operands, const Expr& shared,
                    const Expr& local, bool whole) {
-  const int64_t bytes = size_of(DType::address);
-  const Expr table = allocate(std::ssize(operands) * bytes, "operands");
-  for (size_t k = 0; k < operands.size(); ++k) store(offset(table, k, bytes), operands[k]);
-  block_.push_back({Action::call,
-                    {},
-                    {table, shared, local, whole ? 0 : part_parameter(), whole ? 1 : parts_parameter()},
-                    phase.body});
+  std::vector<Expr> args{shared, local, whole ? 0 : part_parameter(), whole ? 1 : parts_parameter()};
+  args.insert(args.end(), operands.begin(), operands.end());
+  block_.push_back({Action::call, {}, std::move(args), phase.body});
 }
 
 void Builder::loop(std::string_view hint, const Expr& begin, const Expr& end, const Body& body) {

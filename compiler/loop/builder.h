@@ -31,7 +31,7 @@ class Builder {
   Expr allocate(int64_t bytes, std::string_view hint);
 
   void store(const Expr& address, const Expr& value, const Expr& mask = {});
-  void prefetch(const Expr& address, int64_t level);
+  void prefetch(const Expr& address, int64_t level, int64_t bytes = 1);
   void fail_if(const Expr& condition);
 
   // Runs another kernel's phase: this part's share of it, or with `whole` all of it. Its failure is this

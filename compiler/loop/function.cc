@@ -12,16 +12,17 @@ std::string line_of(const Statement& statement) {
   const std::string name = statement.variable.defined() ? statement.variable->name : "";
   switch (statement.action) {
     case Action::let: return fmt::format("let {} = {}", name, arg(0));
+    case Action::operand: return fmt::format("let {} = operand {}", name, arg(0));
     case Action::declare: return fmt::format("var {} = {}", name, arg(0));
     case Action::assign: return fmt::format("{} = {}", name, arg(0));
     case Action::allocate: return fmt::format("let {} = stack({})", name, arg(0));
     case Action::store:
       return fmt::format("[{}] = {}{}", arg(0), arg(1), statement.args.size() > 2 ? " if " + arg(2) : "");
-    case Action::prefetch: return fmt::format("prefetch L{} {}", arg(1), arg(0));
+    case Action::prefetch: return fmt::format("prefetch {} bytes at {} into L{}", arg(2), arg(0), arg(1));
     case Action::loop: return fmt::format("for {} in {} .. {}:", name, arg(0), arg(1));
     case Action::branch: return fmt::format("if {}:", arg(0));
     case Action::call:
-      return fmt::format("call with shared = {}, local = {}, part {} of {}:", arg(1), arg(2), arg(3), arg(4));
+      return fmt::format("call with shared = {}, local = {}, part {} of {}:", arg(0), arg(1), arg(2), arg(3));
     case Action::fail_if: return fmt::format("fail if {}", arg(0));
   }
   return {};
@@ -39,7 +40,6 @@ void print(const std::vector<Statement>& block, const std::string& indent, std::
 
 }  // namespace
 
-Expr operands_parameter() { return variable("operands", {DType::address}); }
 Expr shared_parameter() { return variable("shared", {DType::address}); }
 Expr local_parameter() { return variable("local", {DType::address}); }
 Expr part_parameter() { return variable("part", {}, {0, kMaxParts - 1}); }

@@ -38,7 +38,7 @@ DotProduct::DotProduct(const Task& task, const Target& target) {
   const Operand& source = task.inputs[0];
   if (arithmetic_of(task.anchor) == op::Arithmetic::bfloat16) {
     word = Word::bfloats;
-  } else if (target.has_byte_dot && source.type.dtype == DType::uint8 &&
+  } else if (target.byte_dot == ByteDot::mixed && source.type.dtype == DType::uint8 &&
              task.inputs[1].type.dtype == DType::int8) {
     word = Word::bytes;
     group = 4;

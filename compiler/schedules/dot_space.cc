@@ -27,7 +27,7 @@ TileShape likeliest(const std::vector<TileShape>& tiles, const Task& task, const
 
 std::vector<TileShape> tiles_of(const Task& task, const DotProduct& product, Target target) {
   // Without VNNI a product waits in a register to be added.
-  if (product.word == Word::halves && !target.has_byte_dot) --target.vector_registers;
+  if (product.word == Word::halves && target.byte_dot != ByteDot::mixed) --target.vector_registers;
   std::vector<TileShape> tiles = tiles_for(product.rows, product.columns, lanes_of(target), target);
   if (shares_packing(task, 1)) keep_likeliest_width(tiles, product.rows, product.columns, lanes_of(target));
   return tiles;

@@ -6,6 +6,7 @@
 
 #include "compiler/expr/rewrite.h"
 #include "compiler/loop/math.h"
+#include "runtime/kernel_abi.h"
 
 namespace hone {
 namespace {
@@ -176,7 +177,7 @@ void Vectorizer::finish(std::vector<Piece> pieces) {
 
 int64_t reserve(int64_t& scratch_bytes, const Expr& bytes) {
   const int64_t start = scratch_bytes;
-  scratch_bytes += (bytes->range.max + 63) / 64 * 64;
+  scratch_bytes += hone_aligned(bytes->range.max);
   return start;
 }
 

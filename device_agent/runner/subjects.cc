@@ -8,12 +8,8 @@
 namespace hone::runner {
 namespace {
 
-constexpr int64_t kLine = 64;
-
 // Beyond the last cache of any one core.
 constexpr int64_t kMostRingBytes = int64_t{128} << 20;
-
-int64_t whole_lines(int64_t bytes) { return (bytes + kLine - 1) / kLine * kLine; }
 
 std::optional<std::string> describe_status(int32_t status) {
   if (status == HONE_OK) return {};
@@ -26,8 +22,8 @@ class Launcher {
   Launcher(const HoneKernel* kernel, HonePool* pool, int threads)
       : kernel_(kernel),
         pool_(pool),
-        shared_(kernel->shared_bytes, kLine, "its shared scratch"),
-        local_(kernel->local_bytes * threads, kLine, "its local scratch") {
+        shared_(kernel->shared_bytes, HONE_ALIGNMENT, "its shared scratch"),
+        local_(kernel->local_bytes * threads, HONE_ALIGNMENT, "its local scratch") {
     poison(shared_.bytes());
     poison(local_.bytes());
   }
@@ -70,7 +66,7 @@ class KernelSubject : public Subject {
     for (const HonePacking& packing : packings_) {
       const bool cold = cold_bytes_.at(packing.operand) > 0;
       const GuardedBuffer& packed = (cold ? only_for_checking : packed_)
-                                        .emplace_back(packing.packed_bytes, kLine, "its packed weights");
+                                        .emplace_back(packing.packed_bytes, HONE_ALIGNMENT, "its packed weights");
       Launcher(packing.kernel, bench_.pool(threads_), threads_)
           .run({operands[packing.operand], packed.data()}, dims);
       packed.make_read_only();
@@ -84,11 +80,11 @@ class KernelSubject : public Subject {
 
   void run_timed() override {
     int64_t bytes = 0;
-    for (const int64_t each : cold_bytes_) bytes += whole_lines(each);
+    for (const int64_t each : cold_bytes_) bytes += hone_aligned(each);
     auto* weights =
         static_cast<std::byte*>(bench_.cold_weights(bytes, workload_.description().model_weight_bytes));
     for (size_t i = 0; i < timed_.size(); ++i) {
-      if (cold_bytes_[i] > 0) timed_[i] = std::exchange(weights, weights + whole_lines(cold_bytes_[i]));
+      if (cold_bytes_[i] > 0) timed_[i] = std::exchange(weights, weights + hone_aligned(cold_bytes_[i]));
     }
     std::byte* shared = bench_.scratch(kernel_->shared_bytes + kernel_->local_bytes * threads_);
     hone_pool_run(bench_.pool(threads_), kernel_, timed_.data(), workload_.description().dims, shared,
@@ -158,9 +154,9 @@ std::byte* Bench::scratch(int64_t bytes) {
 }
 
 void* Bench::cold_weights(int64_t bytes, int64_t model_bytes) {
-  const int64_t cycle = std::max(bytes, whole_lines(std::min(model_bytes, kMostRingBytes)));
+  const int64_t cycle = std::max(bytes, hone_aligned(std::min(model_bytes, kMostRingBytes)));
   if (bytes > 0 && cycle > std::ssize(ring_.bytes())) {
-    ring_ = GuardedBuffer(cycle, kLine, "its weights");
+    ring_ = GuardedBuffer(cycle, HONE_ALIGNMENT, "its weights");
     auto* values = reinterpret_cast<float*>(ring_.data());
     for (int64_t i = 0; i < cycle / 4; ++i)
       values[i] = static_cast<float>(hone_trial_value(0, i, -0.05, 0.05, 0));

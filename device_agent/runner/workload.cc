@@ -42,7 +42,7 @@ Workload::Workload(std::string_view object)
     const Tensor values = is_output ? Tensor() : make_input(operand, std::ssize(checked_.buffers));
     for (Operands* set : {&checked_, &timed_}) {
       const GuardedBuffer& buffer = set->buffers.emplace_back(operand.count * operand.element_bytes,
-                                                              set == &timed_ ? 64 : operand.element_bytes,
+                                                              set == &timed_ ? int64_t{HONE_ALIGNMENT} : operand.element_bytes,
                                                               is_output ? "the output" : "an input");
       if (is_output) continue;
       std::ranges::copy(values.bytes(), buffer.data());

@@ -27,7 +27,7 @@ worker::Reply pretend_to_compile(const worker::Request& request, std::optional<C
   if (request.library().only_shared()) {
     write_file(path, "no code");
   } else {
-    for (const std::string& file : library_files(request.library().name()))
+    for (const std::string& file : library_files(request.library().name(), false))
       write_file(path / file, "no code");
   }
   return reply;

@@ -1,0 +1,119 @@
+// NEON, with its dot products and matrix products of bytes.
+#include <llvm/IR/InlineAsm.h>
+#include <llvm/IR/IntrinsicsAArch64.h>
+
+#include <bit>
+
+#include "compiler/codegen/instructions.h"
+
+namespace hone::codegen {
+namespace {
+
+namespace intrinsic = llvm::Intrinsic;
+
+constexpr unsigned kBytes = 16;
+constexpr unsigned kWords = 4;
+
+class Arm64 : public Instructions {
+ public:
+  using Instructions::Instructions;
+
+  std::string features() const override {
+    std::string names = "+neon";
+    for (const std::string& feature : target.features) names += ",+" + feature;
+    return names;
+  }
+
+  // In two steps, each of which is one saturating instruction.
+  Value* clip_to_byte(Value* value) override {
+    if (lanes_of(value) < kWords) return Instructions::clip_to_byte(value);
+    const auto bound = [&](int number) { return llvm::ConstantInt::getSigned(value->getType(), number); };
+    Value* raised = ir.CreateBinaryIntrinsic(intrinsic::smax, value, bound(INT16_MIN));
+    Value* clipped = ir.CreateBinaryIntrinsic(intrinsic::smin, raised, bound(INT16_MAX));
+    return Instructions::clip_to_byte(ir.CreateTrunc(clipped, value->getType()->getWithNewBitWidth(16)));
+  }
+
+  Value* dot(Word word, Value* total, Value* left, Value* right) override {
+    if (lanes_of(total) != kWords || word == Word::bfloats) return nullptr;
+    if (word == Word::halves) return dot_of_halves(total, left, right);
+    if (!target.has(word == Word::unsigned_bytes ? "dotprod" : "i8mm")) return nullptr;
+    const std::array<llvm::Type*, 2> types{total->getType(), llvm::FixedVectorType::get(ir.getInt8Ty(), kBytes)};
+    if (word == Word::unsigned_bytes) return call(intrinsic::aarch64_neon_udot, {total, right, left}, types);
+    return call(word == Word::bytes ? intrinsic::aarch64_neon_usdot : intrinsic::aarch64_neon_usmmla,
+                {total, left, right}, types);
+  }
+
+  // Four look-ups of 64 entries, each of which leaves alone the lanes that are not its own.
+  Value* table(const std::vector<int64_t>& entries, Value* index) override {
+    if (lanes_of(index) < kWords) return Instructions::table(entries, index);
+    Value* found = table_by_bytes(entries, index, 1, [&](const Bytes& bytes) {
+      return in_pieces(kBytes, {index}, [&](const std::vector<Value*>& piece) {
+        Value* result = llvm::Constant::getNullValue(piece[0]->getType());
+        for (unsigned first = 0; first < bytes.size(); first += 4 * kBytes) {
+          std::vector<Value*> args{result};
+          for (unsigned row = first; row < first + 4 * kBytes; row += kBytes)
+            args.push_back(llvm::ConstantDataVector::get(ir.getContext(), llvm::ArrayRef(bytes).slice(row, kBytes)));
+          args.push_back(ir.CreateSub(piece[0], llvm::ConstantInt::get(result->getType(), first)));
+          result = call(intrinsic::aarch64_neon_tbx4, args, {result->getType()});
+        }
+        return result;
+      });
+    });
+    return found != nullptr ? found : Instructions::table(entries, index);
+  }
+
+  // A load that fills every lane takes a vector unit, and a product can name one lane for nothing. The empty
+  // assembly keeps LLVM from making the first of the second.
+  Value* splat(Value* scalar, unsigned lanes) override {
+    if (lanes != kWords || scalar->getType()->getScalarSizeInBits() != 32 || !llvm::isa<llvm::LoadInst>(scalar))
+      return Instructions::splat(scalar, lanes);
+    llvm::Type* type = llvm::FixedVectorType::get(scalar->getType(), kWords);
+    llvm::CallInst* held =
+        ir.CreateCall(llvm::InlineAsm::get(llvm::FunctionType::get(type, {type}, false), "", "=w,0", false),
+                      {ir.CreateInsertElement(type, scalar, uint64_t{0})});
+    held->setDoesNotAccessMemory();
+    held->setDoesNotThrow();
+    held->addFnAttr(llvm::Attribute::WillReturn);
+    return ir.CreateShuffleVector(held, std::vector<int>(kWords, 0));
+  }
+
+  // There are no masked loads, so fixed lanes are read as a few shorter vectors.
+  Value* load(llvm::Type* type, const Access& access, Value* otherwise) override {
+    const auto* begin = llvm::dyn_cast_or_null<llvm::ConstantInt>(access.begin);
+    const auto* end = llvm::dyn_cast_or_null<llvm::ConstantInt>(access.end);
+    if (access.is_gather() || begin == nullptr || end == nullptr)
+      return Instructions::load(type, access, otherwise);
+    const unsigned lanes = lanes_of(type);
+    llvm::Type* element = type->getScalarType();
+    Value* result = otherwise;
+    for (unsigned first = begin->getZExtValue(); first < end->getZExtValue();) {
+      const unsigned count = std::bit_floor(end->getZExtValue() - first);
+      Value* part = ir.CreateAlignedLoad(llvm::FixedVectorType::get(element, count),
+                                         ir.CreateConstGEP1_32(element, access.address, first), llvm::Align(1));
+      std::vector<int> order(lanes);
+      for (unsigned lane = 0; lane < lanes; ++lane)
+        order[lane] = static_cast<int>(lane >= first && lane < first + count ? lanes + lane - first : lane);
+      result = ir.CreateShuffleVector(result, slice(part, 0, lanes), order);
+      first += count;
+    }
+    return result;
+  }
+
+ private:
+  Value* dot_of_halves(Value* total, Value* left, Value* right) {
+    llvm::Type* words = total->getType();
+    const auto products = [&](unsigned first) {
+      const auto half = [&](Value* both) { return slice(as_lanes_of(ir.getInt16Ty(), both), first, kWords); };
+      return call(intrinsic::aarch64_neon_smull, {half(left), half(right)}, {words});
+    };
+    return ir.CreateAdd(total, call(intrinsic::aarch64_neon_addp, {products(0), products(kWords)}, {words}));
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Instructions> arm64_instructions(llvm::IRBuilder<>& ir, const Target& target) {
+  return std::make_unique<Arm64>(ir, target);
+}
+
+}  // namespace hone::codegen

@@ -1,0 +1,83 @@
+// HVX's integer arithmetic, in vectors of 128 bytes.
+#include <llvm/Analysis/VectorUtils.h>
+#include <llvm/IR/IntrinsicsHexagon.h>
+
+#include "compiler/codegen/hexagon_memory.h"
+
+namespace hone::codegen {
+namespace {
+
+namespace intrinsic = llvm::Intrinsic;
+
+constexpr unsigned kWords = kHvxBytes / 4;
+
+class Hexagon : public HexagonMemory {
+ public:
+  using HexagonMemory::HexagonMemory;
+
+  // Later versions add vectors of floats, which do not round as IEEE 754 says.
+  std::string features() const override { return "+hvxv66,+hvx-length128b,-hvx-qfloat,-hvx-ieee-fp,-small-data"; }
+
+  Value* multiply_high(Value* a, Value* b) override {
+    if (!suits_hvx(a->getType())) return Instructions::multiply_high(a, b);
+    return in_pieces(kWords, {a, b}, [&](const std::vector<Value*>& piece) {
+      Value* low = call(intrinsic::hexagon_V6_vmpyewuh_64_128B, piece);
+      return call(intrinsic::hexagon_V6_hi_128B,
+                  {call(intrinsic::hexagon_V6_vmpyowh_64_acc_128B, {low, piece[0], piece[1]})});
+    });
+  }
+
+  Value* clip_to_byte(Value* value) override {
+    if (!suits_hvx(value->getType())) return Instructions::clip_to_byte(value);
+    const unsigned lanes = lanes_of(value);
+    const auto words = [&](unsigned first) { return slice(value, first < lanes ? first : 0, kWords); };
+    const auto halves = [&](unsigned first) {
+      return call(intrinsic::hexagon_V6_vpackwh_sat_128B, {words(first + kWords), words(first)});
+    };
+    std::vector<Value*> parts;
+    for (unsigned first = 0; first < lanes; first += kHvxBytes) {
+      Value* low = halves(first);
+      Value* high = first + 2 * kWords < lanes ? halves(first + 2 * kWords) : low;
+      parts.push_back(as_lanes_of(ir.getInt8Ty(), call(intrinsic::hexagon_V6_vpackhub_sat_128B, {high, low})));
+    }
+    return slice(parts.size() == 1 ? parts[0] : llvm::concatenateVectors(ir, parts), 0, lanes);
+  }
+
+  // A product with a scalar takes one of the two multipliers, and one of two vectors takes both.
+  Value* dot(Word word, Value* total, Value* left, Value* right) override {
+    if (!suits_hvx(total->getType())) return nullptr;
+    Value* scalar = llvm::getSplatValue(left);
+    return in_pieces(kWords, {total, left, right}, [&](const std::vector<Value*>& piece) {
+      if (word == Word::halves)
+        return ir.CreateAdd(piece[0], call(intrinsic::hexagon_V6_vdmpyhvsat_128B, {piece[1], piece[2]}));
+      if (word == Word::bytes) return call(intrinsic::hexagon_V6_vrmpybusv_acc_128B, piece);
+      if (scalar == nullptr) return call(intrinsic::hexagon_V6_vrmpyubv_acc_128B, piece);
+      return call(intrinsic::hexagon_V6_vrmpyub_acc_128B, {piece[0], piece[2], scalar});
+    });
+  }
+
+  // Each look-up finds 32 entries, in a vector whose halfwords hold entries n and n + 64.
+  Value* table(const std::vector<int64_t>& entries, Value* index) override {
+    if (lanes_of(index) == 1) return Instructions::table(entries, index);
+    return table_by_bytes(entries, index, 4, [&](const Bytes& bytes) {
+      return in_pieces(kHvxBytes, {index}, [&](const std::vector<Value*>& piece) {
+        Value* result = llvm::Constant::getNullValue(piece[0]->getType());
+        for (unsigned part = 0; part < 8; ++part) {
+          std::vector<uint8_t> row(kHvxBytes);
+          for (unsigned k = 0; k < kHvxBytes; ++k) row[k] = bytes.at(part / 4 * kHvxBytes + k / 2 + k % 2 * 64);
+          result = call(intrinsic::hexagon_V6_vlutvvb_oracc_128B,
+                        {result, piece[0], llvm::ConstantDataVector::get(ir.getContext(), row), ir.getInt32(part)});
+        }
+        return as_lanes_of(ir.getInt8Ty(), result);
+      });
+    });
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Instructions> hexagon_instructions(llvm::IRBuilder<>& ir, const Target& target) {
+  return std::make_unique<Hexagon>(ir, target);
+}
+
+}  // namespace hone::codegen

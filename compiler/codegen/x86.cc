@@ -1,0 +1,133 @@
+// AVX2 and AVX-512.
+#include <llvm/IR/IntrinsicsX86.h>
+
+#include <bit>
+
+#include "compiler/codegen/instructions.h"
+
+namespace hone::codegen {
+namespace {
+
+namespace intrinsic = llvm::Intrinsic;
+
+// For 128, 256 and 512 bits.
+using Widths = std::array<intrinsic::ID, 3>;
+constexpr Widths kByteDots{intrinsic::x86_avx512_vpdpbusd_128, intrinsic::x86_avx512_vpdpbusd_256,
+                           intrinsic::x86_avx512_vpdpbusd_512};
+constexpr Widths kHalfDots{intrinsic::x86_avx512_vpdpwssd_128, intrinsic::x86_avx512_vpdpwssd_256,
+                           intrinsic::x86_avx512_vpdpwssd_512};
+constexpr Widths kBfloatDots{intrinsic::x86_avx512bf16_dpbf16ps_128, intrinsic::x86_avx512bf16_dpbf16ps_256,
+                             intrinsic::x86_avx512bf16_dpbf16ps_512};
+constexpr Widths kHalfPairs{intrinsic::x86_sse2_pmadd_wd, intrinsic::x86_avx2_pmadd_wd,
+                            intrinsic::x86_avx512_pmaddw_d_512};
+
+class X86 : public Instructions {
+ public:
+  using Instructions::Instructions;
+
+  std::string features() const override {
+    std::string names;
+    if (target.has("vnni")) names = target.has_mask_registers ? "+avx512vnni" : "+avxvnni";
+    if (target.has("bf16")) names += names.empty() ? "+avx512bf16" : ",+avx512bf16";
+    return names;
+  }
+
+  // The even lanes and then the odd ones, which is how x86 widens a product.
+  Value* multiply_high(Value* a, Value* b) override {
+    const unsigned lanes = lanes_of(a);
+    if (lanes < 4 || lanes % 2 != 0) return Instructions::multiply_high(a, b);
+  std::vector<int> odd(lanes);
+  std::vector<int> highs(lanes);
+  for (unsigned lane = 0; lane < lanes; ++lane) {
+    odd[lane] = static_cast<int>(lane | 1);
+    highs[lane] = static_cast<int>(lane % 2 == 0 ? lane + 1 : lanes + lane);
+  }
+  const auto low_halves = [&](Value* value) {
+    return ir.CreateAShr(
+        ir.CreateShl(ir.CreateBitCast(value, llvm::FixedVectorType::get(ir.getInt64Ty(), lanes / 2)), 32),
+        32);
+  };
+  const auto product = [&](Value* x, Value* y) {
+    Value* left = low_halves(x);
+    return ir.CreateBitCast(ir.CreateMul(left, low_halves(y)), a->getType());
+  };
+  Value* even = product(a, b);
+  Value* odd_of_a = ir.CreateShuffleVector(a, odd);
+  return ir.CreateShuffleVector(even, product(odd_of_a, ir.CreateShuffleVector(b, odd)), highs);
+}
+
+  // Four full vectors pack within each 128 bits, and one permutation of words puts them in order.
+  Value* clip_to_byte(Value* value) override {
+    const bool wide = has_avx512();
+    const int lanes = wide ? 16 : 8;
+    if (std::cmp_not_equal(lanes_of(value), 4 * lanes) || target.vector_bytes < 4 * lanes)
+      return Instructions::clip_to_byte(value);
+    const auto halves = [&](int first) {
+      return call(wide ? intrinsic::x86_avx512_packssdw_512 : intrinsic::x86_avx2_packssdw,
+                  {slice(value, first * lanes, lanes), slice(value, (first + 1) * lanes, lanes)});
+    };
+  Value* bytes = call(wide ? intrinsic::x86_avx512_packuswb_512 : intrinsic::x86_avx2_packuswb,
+                      {halves(0), halves(2)});
+  std::vector<int> order(lanes);
+  for (int word = 0; word < lanes; ++word) order[word] = word % (lanes / 4) * 4 + word / (lanes / 4);
+  Value* words = ir.CreateBitCast(bytes, llvm::FixedVectorType::get(ir.getInt32Ty(), lanes));
+  return ir.CreateBitCast(ir.CreateShuffleVector(words, order), bytes->getType());
+}
+
+  Value* dot(Word word, Value* total, Value* left, Value* right) override {
+  const unsigned lanes = lanes_of(total);
+  if (lanes != 4 && lanes != 8 && (lanes != 16 || !has_avx512())) return nullptr;
+  const int width = std::countr_zero(lanes) - 2;
+  if (word == Word::bfloats)
+    return target.has("bf16") ? call(kBfloatDots.at(width), {total, left, right}) : nullptr;
+  if (target.has("vnni"))
+    return call((word == Word::bytes ? kByteDots : kHalfDots).at(width), {total, left, right});
+  // The byte instruction of AVX2 saturates the sums of its pairs, so it is never used.
+  return word == Word::halves ? ir.CreateAdd(total, call(kHalfPairs.at(width), {left, right})) : nullptr;
+}
+
+  Value* lookup(Value* table, Value* index) override {
+    if (!has_avx512() || lanes_of(index) != 16) return Instructions::lookup(table, index);
+    return call(intrinsic::x86_avx512_permvar_sf_512, {table, index});
+  }
+
+  Value* load(llvm::Type* type, const Access& access, Value* otherwise) override {
+    return Instructions::load(type, fenced(access, type), otherwise);
+  }
+
+  void store(Value* value, const Access& access) override {
+    Instructions::store(value, fenced(access, value->getType()));
+  }
+
+  // Instruction selection issues up to four neighbouring vector loads together, which spills a register
+  // tile. It leaves volatile ones where they are.
+  void named(Value* value) override {
+    auto* loaded = llvm::dyn_cast<llvm::LoadInst>(value);
+    if (loaded != nullptr && loaded->getType()->isVectorTy()) loaded->setVolatile(true);
+  }
+
+ private:
+  bool has_avx512() const { return target.cpu == "x86-64-v4"; }
+
+  // With AVX2, LLVM 22 may find late that part of a mask is constant, misread its idle lanes as active, and
+  // read them. The fence hides the mask from it.
+  Access fenced(Access access, llvm::Type* type) {
+    const unsigned width = type->getScalarSizeInBits();
+    if (has_avx512() || access.mask == nullptr || llvm::isa<llvm::Constant>(access.mask) ||
+        lanes_of(type) == 1 || width < 32)
+      return access;
+    llvm::Type* bits = type->getWithNewType(ir.getIntNTy(width));
+    llvm::Type* floats = type->getWithNewType(width == 64 ? ir.getDoubleTy() : ir.getFloatTy());
+    Value* hidden = ir.CreateArithmeticFence(ir.CreateBitCast(ir.CreateSExt(access.mask, bits), floats), floats);
+    access.mask = ir.CreateIsNeg(ir.CreateBitCast(hidden, bits));
+    return access;
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Instructions> x86_instructions(llvm::IRBuilder<>& ir, const Target& target) {
+  return std::make_unique<X86>(ir, target);
+}
+
+}  // namespace hone::codegen

@@ -1,0 +1,50 @@
+#include "runtime/arm64/dsp.h"
+
+#include "runtime/arm64/loader.h"
+#include "runtime/kernel_abi.h"
+
+enum { COMPUTE_DSP = 3, SET_THREAD_PARAMETERS = 1, ALLOW_UNSIGNED_MODULES = 2, GET_DSP_INFO = 2 };
+enum { ARCHITECTURE_VERSION = 6, SYSTEM_HEAP = 25, CACHED = 1, STACK_BYTES = 256 << 10 };
+
+typedef int (*Control)(uint32_t request, void* data, uint32_t bytes);
+
+int hone_dsp_open(HoneDsp* dsp, const char* skeleton) {
+  /* It starts threads that outlive every handle, so it is never unloaded. */
+  void* library = dlopen("libcdsprpc.so", RTLD_NOW | RTLD_NODELETE);
+  *dsp = (HoneDsp){.library = library};
+  if (library == NULL) return HONE_NO_FASTRPC;
+  int (*open)(const char*, uint64_t*) = dlsym(library, "remote_handle64_open");
+  dsp->invoke = dlsym(library, "remote_handle64_invoke");
+  dsp->close = dlsym(library, "remote_handle64_close");
+  dsp->allocate = dlsym(library, "rpcmem_alloc");
+  dsp->release = dlsym(library, "rpcmem_free");
+  if (!open || !dsp->invoke || !dsp->close || !dsp->allocate || !dsp->release) return HONE_NO_FASTRPC;
+
+  /* These fail once the process has a session, whose settings then stand. */
+  const Control control = dlsym(library, "remote_session_control");
+  if (control != NULL) {
+    int unsigned_modules[] = {COMPUTE_DSP, 1};
+    int thread[] = {COMPUTE_DSP, -1, STACK_BYTES};
+    control(ALLOW_UNSIGNED_MODULES, unsigned_modules, sizeof(unsigned_modules));
+    control(SET_THREAD_PARAMETERS, thread, sizeof(thread));
+  }
+  dsp->is_open = open(skeleton, &dsp->handle) == 0;
+  return dsp->is_open ? HONE_OK : HONE_NO_SKELETON;
+}
+
+void hone_dsp_close(HoneDsp* dsp) {
+  if (dsp->is_open) dsp->close(dsp->handle);
+  if (dsp->library != NULL) dlclose(dsp->library);
+}
+
+char* hone_dsp_allocate(const HoneDsp* dsp, int64_t bytes) {
+  return bytes <= INT32_MAX ? dsp->allocate(SYSTEM_HEAP, CACHED, (int)bytes) : NULL;
+}
+
+int hone_dsp_version(const HoneDsp* dsp) {
+  const Control control = dlsym(dsp->library, "remote_handle_control");
+  uint32_t query[] = {COMPUTE_DSP, ARCHITECTURE_VERSION, 0};
+  if (control == NULL || control(GET_DSP_INFO, query, sizeof(query)) != 0) return 0;
+  /* The lowest byte has the digits. */
+  return (int)((query[2] >> 4 & 0xf) * 10 + (query[2] & 0xf));
+}

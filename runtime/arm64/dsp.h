@@ -1,0 +1,26 @@
+/* A skeleton on the compute DSP, opened through a libcdsprpc.so that is loaded at run time. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "runtime/fastrpc.h"
+
+typedef struct HoneDsp {
+  void* library;
+  uint64_t handle;
+  bool is_open;
+  int (*invoke)(uint64_t handle, uint32_t scalars, FastRpcArgument* arguments);
+  int (*close)(uint64_t handle);
+  void* (*allocate)(int heap, uint32_t flags, int bytes);
+  void (*release)(void* buffer);
+} HoneDsp;
+
+/* Returns a HoneStatus. Whatever that is, `dsp` must be closed. */
+int hone_dsp_open(HoneDsp* dsp, const char* skeleton);
+void hone_dsp_close(HoneDsp* dsp);
+
+/* Memory that the DSP maps and does not copy, for `release`. Null if there is none. */
+char* hone_dsp_allocate(const HoneDsp* dsp, int64_t bytes);
+
+/* 68 for a Hexagon v68, or 0 if it does not say. */
+int hone_dsp_version(const HoneDsp* dsp);

@@ -1,0 +1,78 @@
+#include "runtime/model.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "runtime/cpu.h"
+
+enum { MAX_THREADS = 4096 };
+
+int hone_check_dims(const int64_t* dims) {
+  if (hone_model.dim_count > 0 && dims == NULL) return HONE_BAD_INPUT;
+  for (int64_t i = 0; i < hone_model.dim_count; ++i) {
+    const HoneDimension* dim = &hone_model.dims[i];
+    if (dims[i] < dim->min || dims[i] > dim->max || dims[i] % dim->step != 0) {
+      return HONE_DIMENSION_OUT_OF_RANGE;
+    }
+  }
+  return HONE_OK;
+}
+
+static bool has_null(const void* const* pointers, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) {
+    if (pointers == NULL || pointers[i] == NULL) return true;
+  }
+  return false;
+}
+
+int model_create(int threads, Session** out) {
+  if (out == NULL) return HONE_BAD_INPUT;
+  *out = NULL;
+  if (threads < 0 || threads > MAX_THREADS) return HONE_BAD_INPUT;
+  if ((hone_cpu_features() & hone_model.cpu_features) != hone_model.cpu_features) {
+    return HONE_UNSUPPORTED_DEVICE;
+  }
+  return hone_start_session(threads == 0 ? (int)hone_model.threads : threads, out);
+}
+
+int model_profile(Session* session, const void* const* inputs, void* const* outputs, const int64_t* dims,
+                  int64_t* times) {
+  if (session == NULL || has_null(inputs, hone_model.input_count) ||
+      has_null((const void* const*)outputs, hone_model.output_count)) {
+    return HONE_BAD_INPUT;
+  }
+  const int status = hone_check_dims(dims);
+  return status != HONE_OK ? status : hone_run_session(session, inputs, outputs, dims, times);
+}
+
+int model_run(Session* session, const void* const* inputs, void* const* outputs, const int64_t* dims) {
+  return model_profile(session, inputs, outputs, dims, NULL);
+}
+
+int model_output_shape(int index, const int64_t* dims, int64_t* shape) {
+  if (index < 0 || index >= hone_model.output_count || shape == NULL) return HONE_BAD_INPUT;
+  const int status = hone_check_dims(dims);
+  void* const operand = shape;
+  return status != HONE_OK ? status : hone_model.output_shapes[index](&operand, dims, NULL, NULL, 0, 1);
+}
+
+const char* model_error(int status) {
+  switch (status) {
+    case HONE_OK: return "success";
+    case HONE_UNSUPPORTED_DEVICE: return "this processor lacks instructions that the library was built for";
+    case HONE_DIMENSION_OUT_OF_RANGE:
+      return "a dimension is outside the range that the library was built for";
+    case HONE_BAD_INPUT: return "bad input: an index in a tensor is out of range, or an argument is invalid";
+    case HONE_NO_MEMORY: return "out of memory, or a thread cannot start";
+    case HONE_NO_FASTRPC:
+      return "libcdsprpc.so cannot be loaded; on a Snapdragon, name it with uses-native-library in the app's "
+             "manifest, and elsewhere use a library for the CPU";
+    case HONE_NO_SKELETON:
+      return "the DSP refuses the skeleton library; put this build's _skel.so in a folder of "
+             "ADSP_LIBRARY_PATH, and build for a Hexagon version no later than the DSP's";
+    case HONE_DSP_FAILED: return "the call to the DSP failed; destroy the session and create another";
+    default: return "unknown status";
+  }
+}
+
+const char* model_manifest(void) { return hone_model.manifest; }
