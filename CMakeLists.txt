@@ -24,6 +24,7 @@ hone_folders(
   tuner
   db
   proto
+  device_agent/probe
   device_agent/runner
   device_agent
   rpc_server

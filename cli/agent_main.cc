@@ -3,7 +3,8 @@
 #include "cli/quantities.h"
 #include "cli/server_flags.h"
 #include "device_agent/agent.h"
-#include "device_agent/local_device.h"
+#include "device_agent/devices.h"
+#include "support/error.h"
 
 namespace hone::cli {
 namespace {
@@ -11,18 +12,29 @@ namespace {
 struct Flags {
   ServerFlags server;
   std::string name;
-  LocalDeviceOptions device;
+  DeviceOptions device;
+  std::string phone;
+  bool emulate = false;
   std::string memory;
   std::string idle;
   std::string log_level = "info";
 };
+
+std::unique_ptr<Device> device_for(const Flags& flags) {
+  const std::string& cores = flags.device.cores;
+  if (!cores.empty() && cores != "big" && cores != "little") throw bad_input("--cores takes big or little");
+  if (flags.emulate && !flags.phone.empty()) throw bad_input("give --adb or --emulate, not both");
+  if (!flags.phone.empty()) return make_phone(flags.phone, flags.device);
+  return flags.emulate ? make_emulated_device(flags.device) : make_local_device(flags.device);
+}
 
 void work(Flags& flags) {
   start_logging(flags.log_level);
   const AgentOptions options{flags.server.endpoint(), flags.name,
                              flags.idle.empty() ? 0 : parse_duration(flags.idle, "--exit-when-idle")};
   if (!flags.memory.empty()) flags.device.memory_bytes = parse_size(flags.memory, "--max-memory");
-  run_agent(options, *make_local_device(flags.device), wind_down_on_interruption());
+  const std::unique_ptr<Device> device = device_for(flags);
+  run_agent(options, *device, wind_down_on_interruption());
 }
 
 void declare(Command command) {
@@ -31,8 +43,11 @@ void declare(Command command) {
   command.add({"--name", "NAME", "This agent's name (default: the host's)"}, flags->name);
   command.add({"--key", "KEY", "What interchangeable devices share (default: the processor's model)"},
               flags->device.key);
-  command.add({"--target", "T", "Offer less than this processor can run, such as x86-64-v3"},
+  command.add({"--target", "T", "What to emulate, a phone's DSP, or less than the processor can run"},
               flags->device.target);
+  command.add({"--adb", "SERIAL", "Measure on this attached phone"}, flags->phone);
+  command.add({"--cores", "big|little", "Keep to one kind of core (default: all, or a phone's big ones)"}, flags->device.cores);
+  command.add_flag("--emulate", "Count packets or instructions under qemu", flags->emulate);
   command.add({"--exit-when-idle", "[30s]", "Leave once no job has wanted this key for so long"}, flags->idle,
               "30s");
   command.add({"--max-memory", "SIZE", "For the runner (default: the machine's)"}, flags->memory);
@@ -47,7 +62,7 @@ void declare(Command command) {
 
 int main(int argc, char** argv) {
   return hone::cli::run_program(
-      {"hone-agent", "Checks and times candidates on this machine for a hone server.",
+      {"hone-agent", "Checks and times candidates for a hone server.",
        "hone-agent --server 127.0.0.1:7070"},
       hone::cli::declare, argc, argv);
 }

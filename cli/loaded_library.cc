@@ -1,23 +1,20 @@
 #include "cli/loaded_library.h"
 
-#include <dlfcn.h>
 #include <elf.h>
-#include <fmt/format.h>
 
 #include <algorithm>
 #include <fstream>
-#include <nlohmann/json.hpp>
 
-#include "runtime/trial_abi.h"
+#include "compiler/library/compilation.h"
+#include "runtime/cpu.h"
+#include "runtime/kernel_abi.h"
 #include "support/error.h"
-#include "support/npy.h"
 #include "support/text.h"
 
 namespace hone::cli {
 namespace {
 
 namespace fs = std::filesystem;
-using Sizes = std::map<std::string, int64_t>;
 
 fs::path find_library(const fs::path& place) {
   if (!fs::exists(place)) throw bad_input("there is no folder " + place.string());
@@ -38,172 +35,98 @@ fs::path find_library(const fs::path& place) {
 }
 
 // The loader would map a short file, and die on reading past its end.
-void check_whole(const fs::path& file) {
-  Elf64_Ehdr header{};
+template <typename Header>
+Header header_of(const fs::path& file) {
+  Header header{};
   if (!std::ifstream(file, std::ios::binary).read(reinterpret_cast<char*>(&header), sizeof(header)) ||
       fs::file_size(file) < header.e_shoff + uint64_t{header.e_shnum} * header.e_shentsize) {
     throw bad_input(file.string() + " is missing, truncated or no library");
   }
+  return header;
 }
 
-Manifest parse_manifest(const char* text) {
-  const auto json = nlohmann::json::parse(text);
-  const auto ports = [&](const char* list) {
-    std::vector<Manifest::Port> all;
-    for (const auto& port : json.at(list)) {
-      const auto range = port.value("sample_range", std::pair(0.0, 1.0));
-      all.push_back({port.at("name"),
-                     dtype_named(port.at("dtype").get<std::string>()).value_or(DType::uint8),
-                     {},
-                     range.first,
-                     range.second});
-      for (const auto& extent : port.at("shape"))
-        all.back().shape.push_back(extent.is_string() ? extent.get<std::string>() : extent.dump());
-    }
-    return all;
-  };
-  Manifest manifest{json.at("target"), ports("inputs"), ports("outputs"), {}, {}, json.at("steps")};
-  for (const auto& dim : json.at("dims"))
-    manifest.dims.push_back({dim.at("name"), dim.at("min"), dim.at("max"), dim.value("step", 1)});
-  for (const auto& kernel : json.at("kernels"))
-    manifest.kernels.push_back({kernel.at("task"), kernel.at("kind"), kernel.at("shape"), kernel.at("flop")});
-  return manifest;
-}
-
-std::string names_of(const std::vector<Manifest::Port>& ports) {
-  std::vector<std::string> names(ports.size());
-  std::ranges::transform(ports, names.begin(), &Manifest::Port::name);
-  return names.empty() ? "none" : list_in_words(names, 50);
-}
-
-// Both the name and the path may hold an equals sign.
-std::map<std::string, Tensor> read_inputs(const std::vector<std::string>& flags, const Manifest& manifest) {
-  std::map<std::string, Tensor> tensors;
-  for (const std::string& flag : flags) {
-    std::string name;
-    bool found = false;
-    for (const Manifest::Port& input : manifest.inputs) {
-      if (!flag.starts_with(input.name + "=") || input.name.size() < name.size()) continue;
-      name = input.name;
-      found = true;
-    }
-    if (!found)
-      throw bad_input("--input " + flag + ": write NAME=FILE.npy; the inputs are " +
-                      names_of(manifest.inputs));
-    if (tensors.contains(name)) throw bad_input("input '" + name + "' is given twice");
-    try {
-      tensors[name] = read_npy(flag.substr(name.size() + 1));
-    } catch (const Error& error) {
-      throw error.within("input '" + name + "'");
-    }
-  }
-  return tensors;
-}
-
-bool is_dim(const Manifest& manifest, const std::string& extent) {
-  return std::ranges::count(manifest.dims, extent, &Manifest::Dim::name) > 0;
-}
-
-void check_input(const Manifest& manifest, const Manifest::Port& input, const Tensor& tensor, Sizes& sizes) {
-  bool fits = tensor.dtype() == input.dtype && tensor.shape().size() == input.shape.size();
-  std::string given;
-  for (size_t axis = 0; fits && axis < input.shape.size(); ++axis) {
-    const std::string& extent = input.shape[axis];
-    const int64_t size = tensor.shape()[axis];
-    fits = is_dim(manifest, extent) ? sizes.try_emplace(extent, size).first->second == size
-                                    : extent == std::to_string(size);
-    if (!fits && sizes.contains(extent)) given = fmt::format(" with {} = {}", extent, sizes[extent]);
-  }
-  if (fits) return;
-  throw bad_input(fmt::format("input '{}' must be {}[{}]{}, and the file holds {}[{}]", input.name,
-                              name_of(input.dtype), fmt::join(input.shape, "x"), given,
-                              name_of(tensor.dtype()), fmt::join(tensor.shape(), "x")));
-}
-
-Tensor make_up(const Manifest::Port& input, int64_t number, const Sizes& sizes) {
-  std::vector<int64_t> shape;
-  shape.reserve(input.shape.size());
-  for (const std::string& extent : input.shape)
-    shape.push_back(sizes.contains(extent) ? sizes.at(extent) : std::stoll(extent));
-  Tensor tensor(input.dtype, shape);
-  for (int64_t i = 0; i < tensor.size(); ++i)
-    tensor.set_real(i, hone_trial_value(number, i, input.min, input.max, is_float(input.dtype) ? 0 : 1));
-  return tensor;
+// The target whose emulator runs the library, if it is to be emulated.
+std::optional<Target> choose_emulation(const fs::path& file, bool is_for_dsp, bool emulate) {
+  const bool is_arm = header_of<Elf64_Ehdr>(file).e_machine == EM_AARCH64;
+  const bool host_is_arm = (hone_cpu_features() & HONE_CPU_AARCH64) != 0;
+  if (emulate && !is_arm) throw bad_input(file.string() + " is for x86-64, and --emulate is for Arm64 and Hexagon");
+  if (emulate) return parse_target(is_for_dsp ? "hexagon-v66" : "aarch64-linux+i8mm");
+  if (is_arm == host_is_arm) return {};
+  throw bad_input(file.string() + " is for " + (is_for_dsp ? "Hexagon" : is_arm ? "Arm64" : "x86-64") +
+                  ", and this machine is not; " + (is_arm ? "add --emulate, or " : "") + "build it with --target host");
 }
 
 }  // namespace
 
-template <typename Function>
-Function* LoadedLibrary::function(const std::string& suffix) const {
-  void* address = dlsym(handle_.get(), (name_ + "_" + suffix).c_str());
-  if (address == nullptr)
-    throw bad_input("lib" + name_ + ".so has no " + name_ + "_" + suffix +
-                    "; it was renamed, or is not hone's");
-  return reinterpret_cast<Function*>(address);
+LoadedLibrary::LoadedLibrary(const fs::path& place, int threads, bool emulate) {
+  fs::path file = find_library(place);
+  const std::string name = file.stem().string().substr(3);
+  const fs::path skeleton = file.parent_path() / kernels_file(name, true);
+  if (const std::optional<Target> target = choose_emulation(file, fs::exists(skeleton), emulate)) {
+    if (target->is_hexagon()) header_of<Elf32_Ehdr>(file = skeleton);
+    emulator_.emplace(*target);
+  }
+  probe_.emplace(emulator_ ? emulator_->command() : std::vector<std::string>());
+  try {
+    model_.emplace(*probe_, fs::absolute(file), name);
+  } catch (const Error& error) {
+    throw bad_input(file.string() + " was renamed, is for another system, or is not hone's: " + error.what());
+  }
+  manifest_ = parse_manifest(probe_->read_text(probe_->call(model_->function("manifest"), {}).value));
+  if (emulator_ && parse_target(manifest_.target).is_hexagon() != probe_->has(PROBE_IS_HEXAGON))
+    throw bad_input(skeleton.string() + " is missing, and has the library's kernels");
+  check(model_->create_session(threads));
 }
 
-LoadedLibrary::LoadedLibrary(const fs::path& place, int threads)
-    : handle_(nullptr, dlclose), session_(nullptr, nullptr) {
-  const fs::path file = find_library(place);
-  check_whole(file);
-  name_ = file.stem().string().substr(3);
-  handle_.reset(dlopen(fs::absolute(file).c_str(), RTLD_NOW | RTLD_LOCAL));
-  if (!handle_) throw bad_input(dlerror());  // NOLINT(concurrency-mt-unsafe)
-  manifest_ = parse_manifest(function<const char*()>("manifest")());
-  profile_ = function<std::remove_pointer_t<decltype(profile_)>>("profile");
-  void* session = nullptr;
-  check(function<int(int, void**)>("create")(threads, &session));
-  session_ = {session, function<void(void*)>("destroy")};
-}
-
-void LoadedLibrary::check(int status) const {
+void LoadedLibrary::check(int status) {
   if (status == HONE_OK) return;
   const std::string built_for = status == HONE_UNSUPPORTED_DEVICE ? " (" + manifest_.target + ")" : "";
-  throw Error(status == HONE_NO_MEMORY ? Fault::failure : Fault::bad_input,
-              function<const char*(int)>("error")(status) + built_for);
+  const Pointer text = probe_->call(model_->function("error"), {static_cast<uint64_t>(status)}).value;
+  throw Error(status == HONE_NO_MEMORY ? Fault::failure : Fault::bad_input, probe_->read_text(text) + built_for);
 }
 
-void LoadedLibrary::set_inputs(const std::vector<std::string>& flags, bool make_up_others, Sizes dims) {
-  for (const auto& dim : dims) {
-    if (!is_dim(manifest_, dim.first))
-      throw bad_input("--dim " + dim.first + ": the library has no such dynamic dimension");
-  }
-  const std::map<std::string, Tensor> given = read_inputs(flags, manifest_);
-  for (const Manifest::Port& input : manifest_.inputs) {
-    if (given.contains(input.name)) {
-      check_input(manifest_, input, given.at(input.name), dims);
-    } else if (!make_up_others) {
-      throw bad_input("add --input " + shell_word(input.name + "=FILE.npy") + "; the inputs are " +
-                      names_of(manifest_.inputs));
-    }
-  }
-  for (const Manifest::Dim& dim : manifest_.dims) {
-    const int64_t size = dims_.emplace_back(dims.try_emplace(dim.name, dim.max).first->second);
-    if (size < dim.min || size > dim.max || size % dim.step != 0) {
-      throw bad_input(fmt::format("{} is {}, and the library takes {}..{}{}", dim.name, size, dim.min,
-                                  dim.max, dim.step == 1 ? "" : fmt::format(" in steps of {}", dim.step)));
-    }
-  }
-  for (const Manifest::Port& input : manifest_.inputs) {
-    inputs_.push_back(given.contains(input.name) ? given.at(input.name)
-                                                 : make_up(input, std::ssize(inputs_), dims));
-    addresses_.push_back(inputs_.back().bytes().data());
-  }
-  make_outputs();
+Pointer LoadedLibrary::place(std::span<const std::byte> bytes) {
+  const Pointer address = buffers_.emplace_back(*probe_, std::ssize(bytes), Placement{HONE_ALIGNMENT}, "a tensor").address();
+  probe_->write(address, bytes);
+  return address;
 }
 
-void LoadedLibrary::make_outputs() {
+void LoadedLibrary::set_inputs(const Inputs& inputs) {
+  std::vector<Pointer> ports;
+  for (const Tensor& input : inputs.tensors) ports.push_back(place(input.bytes()));
+  const Pointer dims = place(std::as_bytes(std::span(inputs.dims)));
+  make_outputs(dims, ports);
+  model_->bind(ports, std::ssize(inputs.tensors), dims);
+  step_times_ = place(std::vector<std::byte>(manifest_.steps.size() * sizeof(int64_t)));
+}
+
+void LoadedLibrary::make_outputs(Pointer dims, std::vector<Pointer>& ports) {
   for (const Manifest::Port& output : manifest_.outputs) {
-    std::vector<int64_t> shape(output.shape.size() + 1);
-    check(function<int(int, const int64_t*, int64_t*)>("output_shape")(static_cast<int>(outputs_.size()),
-                                                                       dims_.data(), shape.data()));
-    shape.pop_back();
-    addresses_.push_back(outputs_.emplace_back(output.dtype, shape).bytes().data());
+    std::vector<int64_t> shape(output.shape.size());
+    const Pointer extents = place(std::as_bytes(std::span(shape)));
+    check(probe_->call(model_->function("output_shape"), {outputs_.size(), dims, extents}).status());
+    probe_->read(extents, std::as_writable_bytes(std::span(shape)));
+    outputs_.emplace_back(ports.emplace_back(place(Tensor(output.dtype, shape).bytes())), shape);
   }
 }
 
-void LoadedLibrary::run(int64_t* times) {
-  check(profile_(session_.get(), addresses_.data(), addresses_.data() + inputs_.size(), dims_.data(), times));
+double LoadedLibrary::run(std::vector<double>* steps) {
+  std::vector<uint64_t> times(steps != nullptr ? manifest_.steps.size() : 0);
+  probe_->write(step_times_, std::as_bytes(std::span(times)));
+  const Probe::Outcome outcome = model_->run(1, steps != nullptr ? step_times_ : 0);
+  check(outcome.status());
+  probe_->read(step_times_, std::as_writable_bytes(std::span(times)));
+  for (const uint64_t time : times) steps->push_back(probe_->cost_of(time));
+  return outcome.cost;
+}
+
+std::vector<Tensor> LoadedLibrary::outputs() {
+  std::vector<Tensor> tensors;
+  for (const auto& [address, shape] : outputs_) {
+    const DType dtype = manifest_.outputs[tensors.size()].dtype;
+    probe_->read(address, tensors.emplace_back(dtype, shape).bytes());
+  }
+  return tensors;
 }
 
 }  // namespace hone::cli

@@ -27,18 +27,19 @@ ServerOptions server_options(const std::filesystem::path& log, const std::filesy
 }
 
 // The code that it runs is the user's own.
-Subprocess start_agent(const std::string& server) {
-  return Subprocess(
-      {sibling_program("hone-agent"), "--server", server, "--log-level", "error", "--allow-unconfined"},
-      {.capture_errors = true, .own_group = true});
+Subprocess start_agent(const std::string& server, const std::string& emulated) {
+  std::vector<std::string> command{sibling_program("hone-agent"), "--server", server, "--log-level", "error", "--allow-unconfined"};
+  if (!emulated.empty()) command.insert(command.end(), {"--emulate", "--target", emulated});
+  return Subprocess(command, {.capture_errors = true, .own_group = true});
 }
 
 }  // namespace
 
-LocalFarm::LocalFarm(const std::filesystem::path& log)
-    : folder_(temporary_root()),
+LocalFarm::LocalFarm(const std::filesystem::path& log, std::string emulated)
+    : emulated_(std::move(emulated)),
+      folder_(temporary_root()),
       server_(server_options(log, folder_.path())),
-      agent_(start_agent(address())) {
+      agent_(start_agent(address(), emulated_)) {
   remove_on_interruption(folder_.path());
   Client client({address()});
   const std::stop_token interrupted = wind_down_on_interruption();
@@ -63,7 +64,7 @@ LocalFarm::LocalFarm(const std::filesystem::path& log)
       if (!ending) continue;
       print_note(agent_.errors() + "the local agent " + to_string(*ending));
       if (ending->signal == 0) return;
-      agent_ = start_agent(address());
+      agent_ = start_agent(address(), emulated_);
     }
   });
 }

@@ -13,12 +13,13 @@ namespace hone::cli {
 
 class LocalFarm {
  public:
-  // Returns once the agent has passed its self-test.
-  explicit LocalFarm(const std::filesystem::path& log);
+  // Returns once the agent has passed its self-test. It emulates `emulated`, unless that is empty.
+  LocalFarm(const std::filesystem::path& log, std::string emulated);
 
   const std::string& address() const { return server_.address(); }
 
  private:
+  std::string emulated_;
   TemporaryFolder folder_;
   Server server_;
   Subprocess agent_;

@@ -89,6 +89,7 @@ const char* shortfall(const Json& value, Form form) {
 Cell cell_of(const Json& record, const Field& field) {
   const auto value = record.find(field.name);
   if (value == record.end() || value->is_null()) {
+    if (field.if_absent != nullptr) return field.if_absent;
     if (field.may_be_null) return {};
     throw bad_input("it has no \"" + field.name + "\"");
   }
@@ -192,7 +193,8 @@ class Log::Import {
       log_.check_hardware({.key = record["key"],
                            .description = record["description"],
                            .target = record["target"],
-                           .accelerator = record["accelerator"]});
+                           .accelerator = record["accelerator"],
+ .unit = record.value("unit", "ns")});
     } else if (type == "space") {
       require("tasks", "key", record, "task");
       spaces_.clear();

@@ -79,8 +79,8 @@ void Log::add_job(const Job& job) {
 
 void Log::start_job(const std::string& id, const Setting& setting) {
   connection_->run(
-      "UPDATE jobs SET state = 'running', device = ?, target = ?, threads = ?, codegen_version = ? "
-      "WHERE id = ?",
+      "UPDATE jobs SET state = 'running', device = ?, target = ?, threads = ?, codegen_version = ?, "
+      "unit = coalesce((SELECT unit FROM devices WHERE key = ?1), unit) WHERE id = ?",
       {setting.device, setting.target, setting.threads, setting.codegen_version, id});
 }
 

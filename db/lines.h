@@ -20,6 +20,7 @@ struct Field {
   std::string name;  // Its column's too.
   Form form = Form::text;
   bool may_be_null = false;
+  const char* if_absent = nullptr;  // For a field that earlier files lack.
 };
 
 struct LineType {

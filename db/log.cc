@@ -27,16 +27,16 @@ void use_write_ahead_log(Connection& connection) {
 std::vector<Device> devices_where(Connection& connection, const std::string& rest, const Row& parameters) {
   std::vector<Device> found;
   for (const Row& r : connection.run(
-           "SELECT key, description, target, cores, features, caches, accelerator FROM devices " + rest,
+           "SELECT key, description, target, cores, features, caches, accelerator, unit FROM devices " + rest,
            parameters)) {
-    found.push_back({text(r[0]), text(r[1]), text(r[2]), whole(r[3]), text(r[4]), text(r[5]), text(r[6])});
+    found.push_back({text(r[0]), text(r[1]), text(r[2]), whole(r[3]), text(r[4]), text(r[5]), text(r[6]), text(r[7])});
   }
   return found;
 }
 
 std::string hardware_of(const Device& device) {
   return device.description + (device.accelerator.empty() ? "" : " with " + device.accelerator) + " (" +
-         device.target + ")";
+         device.target + (device.unit == "ns" ? "" : ", in " + device.unit) + ")";
 }
 
 }  // namespace
@@ -77,10 +77,10 @@ void Log::record_device(const Device& device) {
   connection_->transaction([&] {
     check_hardware(device);
     connection_->run(
-        "INSERT INTO devices VALUES(?1, ?2, ?3, ?4, ?5, ?6, ?7) "
+        "INSERT INTO devices VALUES(?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8) "
         "ON CONFLICT DO UPDATE SET cores = max(cores, ?4), features = ?5, caches = ?6",
         {device.key, device.description, device.target, device.cores, device.features, device.caches,
-         device.accelerator});
+         device.accelerator, device.unit});
   });
 }
 

@@ -22,6 +22,7 @@ struct Device {
   std::string features;     // "avx2 fma avx512f".
   std::string caches;       // "L1d 48K, L2 1024K".
   std::string accelerator;  // Empty if the processor itself does the work. Equal for all devices of one key.
+  std::string unit = "ns";  // Of its costs. Equal for all devices of one key.
 };
 
 struct Task {

@@ -85,7 +85,9 @@ CREATE TABLE spaces(
   PRIMARY KEY(task, target, threads, codegen_version, knobs)) WITHOUT ROWID;
 )sql";
 
-constexpr std::array kMigrations{kVersion1, kVersion2};
+constexpr const char* kVersion3 = "ALTER TABLE devices ADD COLUMN unit TEXT NOT NULL DEFAULT 'ns';";
+
+constexpr std::array kMigrations{kVersion1, kVersion2, kVersion3};
 
 }  // namespace
 

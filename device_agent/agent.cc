@@ -44,6 +44,7 @@ void run_agent(const AgentOptions& options, Device& device, const std::stop_toke
   Deadline patience = after(options.idle_seconds);
   for (double pause = kFirstRetrySeconds;; pause = std::min(2 * pause, kLongestRetrySeconds)) {
     const auto [was_welcome, status] = work_shift(options.server, hello, device, stop);
+    device.await_return(stop);
     if (stop.stop_requested()) return;
     if (status.ok())
       return spdlog::info("leaving: no job has wanted this device for {} s", options.idle_seconds);

@@ -1,28 +1,42 @@
-#include "device_agent/local_device.h"
+// The processor that the agent itself runs on.
+#include <sched.h>
 
-#include "device_agent/drift.h"
-#include "device_agent/local_runner.h"
-#include "proto/conversions.h"
-#include "proto/file_chunks.h"
-#include "support/error.h"
+#include "device_agent/cores.h"
+#include "device_agent/devices.h"
+#include "device_agent/orders.h"
 #include "support/host.h"
+#include "support/machine_lock.h"
 #include "support/target.h"
 
 namespace hone {
 namespace {
 
-v1::DeviceDescription describe_processor(const LocalDeviceOptions& options) {
+void keep_to_cores(const std::string& kind) {
+  const std::string chosen = choose_cores(run_program({"sh", "-c", kListSpeeds}).output, kind);
+  cpu_set_t cores;
+  sched_getaffinity(0, sizeof(cores), &cores);
+  for (size_t core = 0; core < CPU_SETSIZE; ++core) {
+    if (core >= chosen.size() || chosen[core] == '0') CPU_CLR(core, &cores);
+  }
+  if (sched_setaffinity(0, sizeof(cores), &cores) != 0)
+    throw bad_input("--cores " + kind + ": this process may use none of them");
+}
+
+v1::DeviceDescription describe_processor(const DeviceOptions& options) {
   const Target own = parse_target("host");
   const Target target = options.target.empty() ? own : parse_target(options.target);
-  if (!runs_on(target, own))
-    throw bad_input("this processor is " + own.name + ", and cannot run " + target.name);
+  if (!runs_on(target, own)) {
+    throw bad_input("this processor is " + own.name + ", and cannot run " + target.name +
+                    (target.architecture == Architecture::x86_64 ? "" : "; add --adb SERIAL for a phone, or --emulate"));
+  }
+  if (!options.cores.empty()) keep_to_cores(options.cores);
   const Host host = describe_host();
+  const std::string key = host.key + (options.cores.empty() ? "" : "-" + options.cores) +
+                          (target.name == own.name ? "" : "-" + target.name);
   v1::DeviceDescription device;
-  device.set_key(!options.key.empty()      ? options.key
-                 : target.name == own.name ? host.key
-                                           : host.key + "-" + target.name);
+  device.set_key(options.key.empty() ? key : options.key);
   device.set_target(target.name);
-  device.set_hardware(host.hardware);
+  device.set_hardware(host.hardware + (options.cores.empty() ? "" : ", " + options.cores + " cores"));
   device.set_features(host.features);
   device.set_caches(host.caches);
   device.set_cores(usable_cores());
@@ -30,20 +44,14 @@ v1::DeviceDescription describe_processor(const LocalDeviceOptions& options) {
   return device;
 }
 
-v1::Measured to_message(const LocalRunner::Answer& answer) {
-  v1::Measured measured;
-  if (const auto* refusal = std::get_if<runner::Refusal>(&answer)) {
-    measured.set_refusal(refusal->reason);
-  } else {
-    for (const Verdict& verdict : std::get<runner::Results>(answer).verdicts)
-      *measured.add_verdicts() = hone::to_message(verdict);
-  }
-  return measured;
+LocalRunner::Answer measure_alone(LocalRunner& runner, const runner::Request& request) {
+  const MachineLock quiet(Activity::timing);
+  return runner.measure(request);
 }
 
 class LocalDevice : public Device {
  public:
-  explicit LocalDevice(const LocalDeviceOptions& options)
+  explicit LocalDevice(const DeviceOptions& options)
       : description_(describe_processor(options)),
         confinement_{.memory_bytes = options.memory_bytes.value_or(usable_memory()),
                      .optional = static_cast<uint8_t>(options.allow_unconfined)} {}
@@ -55,33 +63,18 @@ class LocalDevice : public Device {
 
   v1::Measured measure(const v1::Measure& order, const std::filesystem::path& folder,
                        const Rest& rest) override {
-    runner::Request request{order.workload(), order.threads(),
-                            order.run_off() ? Effort::run_off : Effort::quick};
-    for (const std::string& object : order.candidates())
-      request.entries.emplace_back(runner::Candidate{object});
-    if (order.libraries().empty()) return to_message(measure_steadily(request, rest));
+    const runner::Request request = request_for(order, folder);
+    if (order.libraries().empty())
+      return to_message(measure_steadily(request, drift_, rest, [&] { return measure_alone(runner_, request); }));
 
     // A sandbox cannot be widened, so libraries get a runner of their own that may read them.
-    for (const v1::LibraryFile& library : order.libraries())
-      request.entries.emplace_back(runner::Library{folder / plain_file_name(library.file()), library.name()});
     runner::Confinement confinement = confinement_;
     confinement.folder = folder;
-    return to_message(LocalRunner(program_, confinement).measure(request));
+    LocalRunner own(program_, confinement);
+    return to_message(measure_alone(own, request));
   }
 
  private:
-  LocalRunner::Answer measure_steadily(const runner::Request& request, const Rest& rest) {
-    while (true) {
-      const auto start = std::chrono::steady_clock::now();
-      LocalRunner::Answer answer = runner_.measure(request);
-      const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
-      const auto* results = std::get_if<runner::Results>(&answer);
-      const auto pause = results != nullptr ? drift_.judge(request, *results, taken.count()) : std::nullopt;
-      if (!pause) return answer;
-      rest(pause->seconds, pause->reason);
-    }
-  }
-
   v1::DeviceDescription description_;
   runner::Confinement confinement_;
   std::filesystem::path program_ = sibling_program("hone-runner");
@@ -91,7 +84,7 @@ class LocalDevice : public Device {
 
 }  // namespace
 
-std::unique_ptr<Device> make_local_device(const LocalDeviceOptions& options) {
+std::unique_ptr<Device> make_local_device(const DeviceOptions& options) {
   return std::make_unique<LocalDevice>(options);
 }
 

@@ -4,8 +4,6 @@
 #include <cstring>
 #include <numeric>
 
-#include "support/machine_lock.h"
-
 namespace hone {
 namespace {
 
@@ -38,11 +36,17 @@ std::variant<LocalRunner::Answer, LocalRunner::Death> LocalRunner::ask(const run
 
   Transfer transfer = process.write(greeting + runner::encode(request), deadline());
   std::optional<runner::Message> message;
+  // A runner that has gone may have said why.
+  if (transfer == Transfer::closed) transfer = Transfer::done;
   while (transfer == Transfer::done) {
     transfer = read_message(process, deadline(), message);
     if (transfer != Transfer::done || !message) break;
     if (const auto* results = std::get_if<runner::Results>(&*message)) return *results;
     if (const auto* refusal = std::get_if<runner::Refusal>(&*message)) return *refusal;
+    if (const auto* lost = std::get_if<runner::Lost>(&*message)) {
+      process_.reset();
+      throw ProbeLost(lost->reason);
+    }
     if (const auto* next = std::get_if<runner::Touching>(&*message)) touching = *next;
     if (const auto* words = std::get_if<runner::LastWords>(&*message)) last_words = words->detail + ", and ";
   }
@@ -57,7 +61,6 @@ std::variant<LocalRunner::Answer, LocalRunner::Death> LocalRunner::ask(const run
 }
 
 LocalRunner::Answer LocalRunner::measure(runner::Request request) {
-  const MachineLock quiet(Activity::timing);
   runner::Results all{std::vector<Verdict>(request.entries.size())};
   std::vector<size_t> places(request.entries.size());
   std::iota(places.begin(), places.end(), 0);

@@ -5,9 +5,15 @@
 #include <variant>
 
 #include "device_agent/runner/protocol.h"
+#include "support/error.h"
 #include "support/subprocess.h"
 
 namespace hone {
+
+// The runner's probe was cut off, or could not start.
+struct ProbeLost : Error {
+  explicit ProbeLost(const std::string& reason) : Error(Fault::failure, reason) {}
+};
 
 class LocalRunner {
  public:
@@ -16,7 +22,8 @@ class LocalRunner {
   explicit LocalRunner(std::filesystem::path program, runner::Confinement confinement = {})
       : program_(std::move(program)), confinement_(std::move(confinement)) {}
 
-  // An entry that crashes or hangs gets that as its verdict, and the others are measured without it.
+  // An entry that crashes or hangs gets that as its verdict, and the others are measured without it. The
+  // caller keeps other work off the device meanwhile.
   Answer measure(runner::Request request);
 
  private:

@@ -34,7 +34,11 @@ class Shift {
     const std::jthread heart([this, pulse](const std::stop_token& stop) {
       while (sleep_for(pulse, stop)) beat();
     });
-    while (serve_one()) {
+    try {
+      while (serve_one()) {
+      }
+    } catch (const DeviceGone&) {
+      context_.TryCancel();
     }
     return true;
   }
@@ -80,7 +84,7 @@ class Shift {
   void rest(double seconds, const std::string& reason) {
     spdlog::info("cooling for {} s: {}", seconds, reason);
     beat([&](v1::Heartbeat& heartbeat) { heartbeat.set_cooling(reason); });
-    sleep_for(seconds, stop_);
+    if (!sleep_for(seconds, stop_)) throw DeviceGone();
     beat(&v1::Heartbeat::clear_cooling);
   }
 

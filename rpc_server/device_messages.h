@@ -8,7 +8,7 @@ namespace hone {
 
 inline db::Device record_of(const v1::DeviceDescription& device) {
   return {device.key(),      device.hardware(), device.target(),     device.cores(),
-          device.features(), device.caches(),   device.accelerator()};
+          device.features(), device.caches(),   device.accelerator(), device.unit()};
 }
 
 // Of a key that has no agent.
@@ -23,6 +23,7 @@ inline v1::DeviceStatus offline_status(const db::Device& record) {
   device.set_features(record.features);
   device.set_caches(record.caches);
   device.set_accelerator(record.accelerator);
+  device.set_unit(record.unit);
   return status;
 }
 

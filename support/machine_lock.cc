@@ -7,6 +7,7 @@
 #include <cstdio>
 #include <thread>
 
+#include "support/error.h"
 #include "support/subprocess.h"
 
 namespace hone {
@@ -17,11 +18,23 @@ using namespace std::chrono_literals;
 constexpr std::string_view kTimingLock = "hone-timing.lock";
 
 // Opened first without creating, which a sticky folder refuses for another user's file.
-Descriptor lock(std::string_view name, int operation, const std::stop_token& stop) {
+Descriptor open_lock(std::string_view name) {
   const std::filesystem::path path = std::filesystem::temp_directory_path() / name;
   constexpr int kFlags = O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK;
   Descriptor file(open(path.c_str(), kFlags));
-  if (!file.is_open()) file = Descriptor(open(path.c_str(), kFlags | O_CREAT, 0444));
+  return file.is_open() ? std::move(file) : Descriptor(open(path.c_str(), kFlags | O_CREAT, 0444));
+}
+
+Descriptor lock_in_the_end(const std::string& name) {
+  Descriptor file = open_lock(name);
+  if (!file.is_open()) throw failure("cannot open the lock " + name + " in the temporary folder: " + system_message(errno));
+  while (flock(file.number(), LOCK_EX) != 0 && errno == EINTR) {
+  }
+  return file;
+}
+
+Descriptor lock(std::string_view name, int operation, const std::stop_token& stop) {
+  Descriptor file = open_lock(name);
   static std::atomic<bool> is_stuck = false;  // Until the lock is next had, a wait is known to be in vain.
   const Deadline notice = after(5s);
   const Deadline deadline = after(is_stuck ? 0min : 2min);
@@ -46,6 +59,11 @@ Descriptor lock(std::string_view name, int operation, const std::stop_token& sto
 MachineLock::MachineLock(Activity activity, const std::stop_token& stop) {
   const Descriptor turnstile = lock("hone-turnstile.lock", LOCK_EX, stop);
   file_ = lock(kTimingLock, activity == Activity::timing ? LOCK_EX : LOCK_SH, stop);
+}
+
+MachineLock::MachineLock(const std::string& device) {
+  const Descriptor turnstile = lock_in_the_end("hone-" + device + "-turnstile.lock");
+  file_ = lock_in_the_end("hone-" + device + ".lock");
 }
 
 }  // namespace hone

@@ -14,6 +14,8 @@ enum class Activity : uint8_t { compiling, timing };
 class MachineLock {
  public:
   explicit MachineLock(Activity activity, const std::stop_token& stop = {});
+  // For timings on a device that is attached to this machine. `device` is a plain word. It never gives up.
+  explicit MachineLock(const std::string& device);
 
  private:
   Descriptor file_;

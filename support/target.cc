@@ -119,6 +119,13 @@ bool Target::has(std::string_view feature) const { return std::ranges::count(fea
 
 int hexagon_version(const Target& target) { return std::stoi(target.name.substr(target.name.find('v') + 1)); }
 
+Target newest_hexagon_for(int version) {
+  const auto* later = std::ranges::upper_bound(kHexagonVersions, version);
+  if (later == kHexagonVersions.begin())
+    throw bad_input("the DSP is a Hexagon v" + std::to_string(version) + ", and hone needs v66 or later");
+  return hexagon("hexagon-v" + std::to_string(later[-1]));
+}
+
 Target parse_target(std::string_view name) {
   size_t plus = name.find('+');
   const std::string level(name.substr(0, plus));

@@ -50,8 +50,14 @@ bool runs_on(const Target& wanted, const Target& available);
 // "hexagon-v68" gives 68.
 int hexagon_version(const Target& target);
 
+// The latest target that a DSP of this version runs.
+Target newest_hexagon_for(int version);
+
 // The set of HoneCpuFeature that its code may use.
 int64_t cpu_features_of(const Target& target);
+
+// An emulated device's key is this and its target, unless it is given another.
+inline constexpr std::string_view kEmulatedKey = "emulated-";
 
 inline constexpr int64_t kMaxThreads = 4096;
 

@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <chrono>
 
 #include "cli/commands/commands.h"
 #include "cli/loaded_library.h"
@@ -25,19 +24,17 @@ struct Flags {
   std::vector<std::string> inputs;
   std::string time;
   bool profile = false;
+  bool emulate = false;
   bool json = false;
 };
 
-// Each run's nanoseconds.
-std::vector<double> time_runs(double seconds, const std::function<void()>& run) {
+// Each run's cost. A count is the same every time.
+std::vector<double> time_runs(const LoadedLibrary& library, double seconds, const std::function<double()>& run) {
+  if (library.unit() != "ns") return {run()};
   std::vector<double> times;
   double total = 0;
-  while (times.size() < kLeastRuns || (total < seconds * 1e9 && times.size() < kMostRuns)) {
-    const auto start = std::chrono::steady_clock::now();
-    run();
-    total += times.emplace_back(
-        std::chrono::duration<double, std::nano>(std::chrono::steady_clock::now() - start).count());
-  }
+  while (times.size() < kLeastRuns || (total < seconds * 1e9 && times.size() < kMostRuns))
+    total += times.emplace_back(run());
   return times;
 }
 
@@ -50,12 +47,12 @@ double median_of(std::vector<double> values) {
 Table profile(LoadedLibrary& library, double seconds, bool json) {
   const Manifest& manifest = library.manifest();
   std::vector<std::vector<double>> samples(manifest.kernels.size());
-  time_runs(seconds, [&] {
-    std::vector<int64_t> times(manifest.steps.size() + 1);
-    library.run(times.data());
+  time_runs(library, seconds, [&] {
+    std::vector<double> times;
+    const double whole = library.run(&times);
     for (std::vector<double>& kernel : samples) kernel.push_back(0);
-    for (size_t step = 0; step < manifest.steps.size(); ++step)
-      samples[manifest.steps[step]].back() += static_cast<double>(times[step]);
+    for (size_t step = 0; step < manifest.steps.size(); ++step) samples[manifest.steps[step]].back() += times[step];
+    return whole;
   });
 
   std::vector<std::pair<double, int64_t>> ranked;
@@ -65,7 +62,8 @@ Table profile(LoadedLibrary& library, double seconds, bool json) {
   std::erase_if(ranked,
                 [&](const auto& entry) { return std::ranges::count(manifest.steps, entry.second) == 0; });
   std::ranges::sort(ranked, std::greater());
-  Table table{{"task", "shape", "count", "time", "share", "gflops"}, {}};
+  const bool counts = library.unit() != "ns";
+  Table table{{"task", "shape", "count", counts ? "cost" : "time", "share", counts ? "flop_each" : "gflops"}, {}};
   for (const auto& [time, number] : ranked) {
     const Manifest::Kernel& kernel = manifest.kernels[number];
     const int64_t count = std::ranges::count(manifest.steps, number);
@@ -74,7 +72,7 @@ Table profile(LoadedLibrary& library, double seconds, bool json) {
     if (!json) table.rows.back().resize(3);
     if (!json)
       table.rows.back().insert(table.rows.back().end(),
-                               {format_cost(time, "ns"), fmt::format("{:4.1f}%", 100 * time / total),
+                               {format_cost(time, library.unit()), fmt::format("{:4.1f}%", 100 * time / total),
                                 fmt::format("{:6.1f}", gflops)});
     // A manifest counts arithmetic at the size that a kernel was tuned at, not at this run's.
     if (!manifest.dims.empty()) table.rows.back().back() = Cell();
@@ -83,8 +81,8 @@ Table profile(LoadedLibrary& library, double seconds, bool json) {
 }
 
 void bench_on_farm(const Flags& flags) {
-  if (flags.profile || !flags.inputs.empty() || !flags.time.empty())
-    throw bad_input("--profile, --input and --time go with a library's folder, not with --server");
+  if (flags.profile || !flags.inputs.empty() || !flags.time.empty() || flags.emulate)
+    throw bad_input("--profile, --input, --time and --emulate go with a library's folder, not with --server");
   Client client(flags.log.server.endpoint());
   v1::BuildRequest request = upload_for_build(client, flags.model, "");
   request.set_job(flags.job);
@@ -118,22 +116,25 @@ void bench_here(const Flags& flags) {
     if (binding.min != binding.max) throw bad_input("--dim " + name + ": a benchmark takes one size");
     dims[name] = binding.min;
   }
-  LoadedLibrary library(model.path, static_cast<int>(model.threads.value_or(0)));
-  library.set_inputs(flags.inputs, true, dims);
+  if (flags.emulate && model.threads > 1)
+    throw bad_input("--emulate counts what one thread does, so it takes no more --threads");
+  LoadedLibrary library(model.path, flags.emulate ? 1 : static_cast<int>(model.threads.value_or(0)), flags.emulate);
+  library.set_inputs(gather_inputs(library.manifest(), flags.inputs, true, dims));
 
-  const MachineLock quiet(Activity::timing);
-  library.run();
-  const std::vector<double> times = time_runs(seconds, [&] { library.run(); });
+  const MachineLock quiet(flags.emulate ? Activity::compiling : Activity::timing);
+  if (!flags.emulate) library.run();
+  const std::vector<double> times = time_runs(library, seconds, [&] { return library.run(); });
   Record result{{"median", median_of(times)},
                 {"min", std::ranges::min(times)},
                 {"runs", std::ssize(times)},
-                {"unit", "ns"}};
+                {"unit", library.unit()}};
   if (flags.profile) {
     const Table kernels = profile(library, seconds, flags.json);
     result.emplace_back("kernels", to_json(kernels));
     if (!flags.json) print_table(kernels, false);
   }
   if (flags.json) return print_json(result);
+  if (flags.emulate) return print_line(format_cost(times[0], library.unit()) + " on one thread, emulated");
   print_line(fmt::format("median {}, fastest {}, of {} runs", format_cost(median_of(times), "ns"),
                          format_cost(std::ranges::min(times), "ns"), times.size()));
 }
@@ -148,6 +149,7 @@ void add_bench(Command& program) {
   command.add_flag("--profile", "List the kernels by time", flags->profile);
   command.add({"--input", "NAME=FILE.npy", "An input (default: made-up values)"}, flags->inputs);
   command.add({"--time", "1s", "How long to run it"}, flags->time);
+  command.add_flag("--emulate", "Count its packets or instructions under qemu", flags->emulate);
   command.add({"--job", "ID", "Use this job's plan, not the newest"}, flags->job);
   flags->log.server.add_to(command,
                            "Build the model from this server's log, and time it on one of its devices");

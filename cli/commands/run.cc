@@ -15,12 +15,13 @@ struct Flags {
   std::vector<std::string> inputs;
   std::string output;
   std::optional<int64_t> threads;
+  bool emulate = false;
   bool json = false;
 };
 
 void run(const Flags& flags) {
-  LoadedLibrary library(flags.library, static_cast<int>(flags.threads.value_or(0)));
-  library.set_inputs(flags.inputs, false);
+  LoadedLibrary library(flags.library, static_cast<int>(flags.threads.value_or(0)), flags.emulate);
+  library.set_inputs(gather_inputs(library.manifest(), flags.inputs, false, {}));
   library.run();
   std::error_code error;
   std::filesystem::create_directories(flags.output, error);
@@ -51,6 +52,7 @@ void add_run(Command& program) {
   command.add({"--input", "NAME=FILE.npy", "One for each input"}, flags->inputs);
   command.add({"--output-dir", "OUT", "Where output_0.npy, output_1.npy... go", true}, flags->output);
   command.add({"--threads", "N", "(default: as tuned)"}, flags->threads, 1, kMaxThreads);
+  command.add_flag("--emulate", "Run a library for Arm64 or Hexagon under qemu", flags->emulate);
   command.add_json_flag(flags->json);
   command.on_run([flags] { run(*flags); });
 }

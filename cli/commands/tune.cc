@@ -114,6 +114,26 @@ std::vector<Cell> follow_all(Client& client, const std::vector<Submission>& subm
   return results;
 }
 
+// The target that a local job must emulate, if any.
+std::string emulation_for(const ModelFlags& model) {
+  std::string name = model.target;
+  if (model.devices.size() == 1 && model.devices[0].starts_with(kEmulatedKey)) name = model.devices[0].substr(kEmulatedKey.size());
+  if (name.empty()) return "";
+  const Target target = parse_target(name);
+  if (target.architecture == Architecture::x86_64 || runs_on(target, parse_target("host"))) return "";
+  return target.name;
+}
+
+std::string start_local_farm(std::optional<LocalFarm>& farm, const Flags& flags) {
+  const std::string emulated = emulation_for(flags.model);
+  farm.emplace(flags.log.file(), emulated);
+  if (!emulated.empty()) {
+    print_note("this machine is no " + emulated +
+               ", so it is emulated: the costs are counts, which know nothing of caches or stalls");
+  }
+  return farm->address();
+}
+
 void tune(const Flags& flags) {
   v1::JobRequest request = make_request(flags);
   std::vector<Submission> submissions = plan_submissions(flags, request.model().name());
@@ -121,7 +141,7 @@ void tune(const Flags& flags) {
   start_logging("warning");
   std::optional<LocalFarm> farm;
   Client client(flags.log.is_remote() ? flags.log.server.endpoint()
-                                      : Endpoint{farm.emplace(flags.log.file()).address()},
+                                      : Endpoint{start_local_farm(farm, flags)},
                 stop);
 
   std::vector<Cell> results;

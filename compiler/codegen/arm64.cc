@@ -1,5 +1,4 @@
 // NEON, with its dot products and matrix products of bytes.
-#include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/IntrinsicsAArch64.h>
 
 #include <bit>
@@ -62,18 +61,13 @@ class Arm64 : public Instructions {
     return found != nullptr ? found : Instructions::table(entries, index);
   }
 
-  // A load that fills every lane takes a vector unit, and a product can name one lane for nothing. The empty
-  // assembly keeps LLVM from making the first of the second.
+  // A load that fills every lane takes a vector unit, and a product can name one lane for nothing. LLVM would make
+  // the first of the second.
   Value* splat(Value* scalar, unsigned lanes) override {
     if (lanes != kWords || scalar->getType()->getScalarSizeInBits() != 32 || !llvm::isa<llvm::LoadInst>(scalar))
       return Instructions::splat(scalar, lanes);
     llvm::Type* type = llvm::FixedVectorType::get(scalar->getType(), kWords);
-    llvm::CallInst* held =
-        ir.CreateCall(llvm::InlineAsm::get(llvm::FunctionType::get(type, {type}, false), "", "=w,0", false),
-                      {ir.CreateInsertElement(type, scalar, uint64_t{0})});
-    held->setDoesNotAccessMemory();
-    held->setDoesNotThrow();
-    held->addFnAttr(llvm::Attribute::WillReturn);
+    Value* held = hidden(ir.CreateInsertElement(type, scalar, uint64_t{0}), "w");
     return ir.CreateShuffleVector(held, std::vector<int>(kWords, 0));
   }
 

@@ -24,6 +24,12 @@ bool is_stretch(const Access& access) {
   return !access.is_gather() && (access.mask == nullptr || access.end != nullptr);
 }
 
+bool is_one_scalar(const llvm::Type* type, const Access& access) {
+  if (!type->isVectorTy()) return true;
+  return !access.is_gather() && access.mask == nullptr && bytes_of(type) <= kScalarBytes &&
+         access.alignment >= bytes_of(type) && std::has_single_bit(bytes_of(type));
+}
+
 }  // namespace
 
 bool suits_hvx(const llvm::Type* type) {
@@ -136,8 +142,21 @@ Value* HexagonMemory::lane_by_lane(const std::string& helper, llvm::Type* type, 
   return lane_buffers_[0];
 }
 
+// LLVM would give a masked access to HVX whatever its size, and an idle lane must not be reached.
+Value* HexagonMemory::place_of(const Access& access, llvm::Type* type, unsigned lane) {
+  Value* place = access.is_gather() ? ir.CreateExtractElement(access.address, lane)
+                                    : ir.CreateConstGEP1_32(type->getScalarType(), access.address, lane);
+  return access.mask == nullptr ? place : ir.CreateSelect(ir.CreateExtractElement(access.mask, lane), place, nowhere());
+}
+
 Value* HexagonMemory::load(llvm::Type* type, const Access& access, Value* otherwise) {
-  if (!suits_hvx(type)) return Instructions::load(type, access, otherwise);
+  if (is_one_scalar(type, access)) return Instructions::load(type, access, otherwise);
+  if (!suits_hvx(type)) {
+    Value* loaded = llvm::PoisonValue::get(type);
+    for (unsigned lane = 0; lane < lanes_of(type); ++lane)
+      loaded = ir.CreateInsertElement(loaded, ir.CreateLoad(type->getScalarType(), place_of(access, type, lane)), lane);
+    return access.mask != nullptr ? ir.CreateSelect(access.mask, loaded, otherwise) : loaded;
+  }
   const unsigned bytes = bytes_of(type);
   std::vector<Value*> parts;
   Value* gathered = is_stretch(access) ? nullptr : lane_by_lane("hone_gather_", type, access, nullptr);
@@ -159,7 +178,12 @@ Value* HexagonMemory::load(llvm::Type* type, const Access& access, Value* otherw
 
 void HexagonMemory::store(Value* value, const Access& access) {
   llvm::Type* type = value->getType();
-  if (!suits_hvx(type)) return Instructions::store(value, access);
+  if (is_one_scalar(type, access)) return Instructions::store(value, access);
+  if (!suits_hvx(type)) {
+    for (unsigned lane = 0; lane < lanes_of(type); ++lane)
+      ir.CreateStore(ir.CreateExtractElement(value, lane), place_of(access, type, lane));
+    return;
+  }
   if (!is_stretch(access)) {
     lane_by_lane("hone_scatter_", type, access, value);
     return;

@@ -35,6 +35,7 @@ class HexagonMemory : public Instructions {
   Value* read(const Stretch& stretch);
   void write(Value* bytes, const Stretch& stretch);
   Value* lane_by_lane(const std::string& helper, llvm::Type* type, const Access& access, Value* stored);
+  Value* place_of(const Access& access, llvm::Type* type, unsigned lane);
   Value* stack(unsigned bytes);
   Value* nowhere();
   llvm::Type* line_type() { return llvm::FixedVectorType::get(ir.getInt8Ty(), kHvxBytes); }

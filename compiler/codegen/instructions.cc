@@ -1,6 +1,7 @@
 #include "compiler/codegen/instructions.h"
 
 #include <llvm/Analysis/VectorUtils.h>
+#include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/Module.h>
 
 #include <algorithm>
@@ -21,6 +22,15 @@ Value* Instructions::call(intrinsic::ID id, std::vector<Value*> args, llvm::Arra
   llvm::Function* callee = intrinsic::getOrInsertDeclaration(ir.GetInsertBlock()->getModule(), id, overloads);
   for (size_t i = 0; i < args.size(); ++i) args[i] = ir.CreateBitCast(args[i], callee->getArg(i)->getType());
   return ir.CreateCall(callee, args);
+}
+
+Value* Instructions::hidden(Value* value, const std::string& kind) {
+  auto* type = llvm::FunctionType::get(value->getType(), {value->getType()}, false);
+  llvm::CallInst* held = ir.CreateCall(llvm::InlineAsm::get(type, "", "=" + kind + ",0", false), {value});
+  held->setDoesNotAccessMemory();
+  held->setDoesNotThrow();
+  held->addFnAttr(llvm::Attribute::WillReturn);
+  return held;
 }
 
 Value* Instructions::slice(Value* vector, unsigned first, unsigned lanes) {

@@ -54,6 +54,8 @@ class Instructions {
  protected:
   // Casts the arguments to the intrinsic's types.
   Value* call(llvm::Intrinsic::ID id, std::vector<Value*> args, llvm::ArrayRef<llvm::Type*> overloads = {});
+  // The same value, in a register of this kind, but LLVM knows nothing of it.
+  Value* hidden(Value* value, const std::string& kind);
   // So many lanes from `first` on, of which those past the end are poison.
   Value* slice(Value* vector, unsigned first, unsigned lanes);
   Value* as_lanes_of(llvm::Type* element, Value* vector);

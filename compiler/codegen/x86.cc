@@ -96,7 +96,15 @@ class X86 : public Instructions {
   }
 
   void store(Value* value, const Access& access) override {
-    Instructions::store(value, fenced(access, value->getType()));
+    Access safe = fenced(access, value->getType());
+    // With AVX-512, LLVM 22 turns a narrowing store of one active lane into a store of the wide element.
+    if (has_avx512() && access.mask != nullptr && !access.is_gather() && value->getType()->isIntOrIntVectorTy() &&
+        lanes_of(value) > 1 && lanes_of(value) <= 64) {
+      llvm::Type* bits = ir.getIntNTy(lanes_of(value));
+      Value* word = hidden(ir.CreateZExt(ir.CreateBitCast(access.mask, bits), ir.getInt64Ty()), "r");
+      safe.mask = ir.CreateBitCast(ir.CreateTrunc(word, bits), access.mask->getType());
+    }
+    Instructions::store(value, safe);
   }
 
   // Instruction selection issues up to four neighbouring vector loads together, which spills a register
@@ -118,8 +126,8 @@ class X86 : public Instructions {
       return access;
     llvm::Type* bits = type->getWithNewType(ir.getIntNTy(width));
     llvm::Type* floats = type->getWithNewType(width == 64 ? ir.getDoubleTy() : ir.getFloatTy());
-    Value* hidden = ir.CreateArithmeticFence(ir.CreateBitCast(ir.CreateSExt(access.mask, bits), floats), floats);
-    access.mask = ir.CreateIsNeg(ir.CreateBitCast(hidden, bits));
+    Value* lanes = ir.CreateArithmeticFence(ir.CreateBitCast(ir.CreateSExt(access.mask, bits), floats), floats);
+    access.mask = ir.CreateIsNeg(ir.CreateBitCast(lanes, bits));
     return access;
   }
 };

@@ -218,7 +218,7 @@ class ContractionKernel {
   void pack_chunk(const Panel& panel, const Chunk& chunk) {
     for_each_run(chunk, [&](const Indices& outer, const Expr& before) {
       const std::optional<Strides> strides = strides_of_right(panel, outer);
-      if (strides && strides->k.is(1) && size_of(type_.dtype) == 4) {
+      if (strides && strides->k.is(1) && size_of(type_.dtype) == 4 && type_.lanes >= 4) {
         const Expr corner = moved(strides->corner, chunk.first + panel.number * width_ * strides->column);
         for_each_vector(b_, panel.columns, {type_.lanes}, [&](const std::vector<Lanes>& group) {
           transpose_rows(b_, {corner, strides->column}, {moved(packed_, before * width_), width_}, group[0],

@@ -32,40 +32,71 @@ void split_runs(Product& product) {
   };
 }
 
+// Whether each run of the left operand starts at a multiple of so many elements.
+bool starts_at_words(const Product& product, const Layout& layout, int64_t group) {
+  const auto any = [](const std::string& name, const Expr& extent) {
+    return extent.is(1) ? 0 : variable(name, {}, {0, extent->range.max - 1});
+  };
+  Indices outer;
+  for (const Expr& extent : product.outer_depth) outer.push_back(any("outer" + std::to_string(outer.size()), extent));
+  return (position_of(layout, product.left_at(any("batch", product.batches), any("row", product.rows), outer, 0)) % group).is(0);
+}
+
+Word word_for(const Task& task, const Target& target) {
+  if (arithmetic_of(task.anchor) == op::Arithmetic::bfloat16) return Word::bfloats;
+  if (target.byte_dot == ByteDot::none || task.inputs[0].type.dtype != DType::uint8 || task.inputs[1].type.dtype != DType::int8)
+    return Word::halves;
+  if (target.byte_dot == ByteDot::unsigned_only) return Word::unsigned_bytes;
+  if (!target.has_byte_matrices || !is_prepacked(task)) return Word::bytes;
+  const Product product = std::holds_alternative<op::MatMul>(task.anchor)
+                              ? matmul_product(task, false)
+                              : conv_product(task, dense_layout(padded_shape(task), channels_last_order(task.inputs[0].type.shape.size())));
+  return product.rows->range.max > 1 && product.depth->range.max >= 8 ? Word::byte_matrices : Word::bytes;
+}
+
+// With channels that fill whole words. The weights of those that it adds are zero.
+Task with_whole_words(Task conv, int64_t group) {
+  for (Operand& operand : std::span(conv.inputs).first(2)) operand.type.shape[1] = ceil_div(operand.type.shape[1], group) * group;
+  conv.definition = define(conv.anchor, {conv.inputs[0].type, conv.inputs[1].type});
+  return conv;
+}
+
 }  // namespace
 
-DotProduct::DotProduct(const Task& task, const Target& target) {
+bool is_prepacked(const Task& task) { return task.inputs[1].constant && static_extents(task.inputs[1].type.shape); }
+
+// A Hexagon reads a word only from a multiple of its size, which no operand is sure to lie at.
+DotProduct::DotProduct(const Task& task, const Target& target) : word(word_for(task, target)) {
   const Operand& source = task.inputs[0];
-  if (arithmetic_of(task.anchor) == op::Arithmetic::bfloat16) {
-    word = Word::bfloats;
-  } else if (target.byte_dot == ByteDot::mixed && source.type.dtype == DType::uint8 &&
-             task.inputs[1].type.dtype == DType::int8) {
-    word = Word::bytes;
-    group = 4;
-  }
-  const auto* matmul = std::get_if<op::MatMul>(&task.anchor);
-  left_shape = matmul != nullptr ? source.type.shape : padded_shape(task);
+  if (word != Word::halves && word != Word::bfloats) group = word_bytes();
+  const auto* conv = std::get_if<op::Conv>(&task.anchor);
+  left_shape = conv == nullptr ? source.type.shape : padded_shape(task);
   left_layout = source.layout;
   Product& plain = *this;
-  plain = matmul != nullptr ? matmul_product(task, false) : conv_product(task, left_layout);
-  direct = left_shape == source.type.shape && is_along_memory(plain, left_layout) && (depth % group).is(0);
+  plain = conv == nullptr ? matmul_product(task, false) : conv_product(task, left_layout);
+  direct = left_shape == source.type.shape && is_along_memory(plain, left_layout) && (depth % group).is(0) && !target.is_hexagon();
+  must_pack_rows = word == Word::byte_matrices;
   if (direct) return;
 
-  if (matmul == nullptr) {
+  if (conv != nullptr) {
+    const bool widens = target.is_hexagon() && conv->groups == 1 && is_prepacked(task);
+    const Task staged = widens ? with_whole_words(task, group) : task;
+    left_shape = padded_shape(staged);
     left_layout = dense_layout(left_shape, channels_last_order(left_shape.size()));
-    plain = conv_product(task, left_layout);
+    plain = conv_product(staged, left_layout);
     if (!is_along_memory(plain, left_layout)) split_runs(plain);
-    return;
+  } else {
+    AxisOrder order = row_major_order(left_shape.size());
+    if (std::get<op::MatMul>(task.anchor).transpose_a) std::swap(order[order.size() - 2], order.back());
+    Shape room = left_shape;
+    room[order.back()] = in_odd_lines(room[order.back()], element_dtype(), target);
+    left_layout = dense_layout(room, order);
   }
-  AxisOrder order = row_major_order(left_shape.size());
-  if (matmul->transpose_a) std::swap(order[order.size() - 2], order.back());
-  Shape room = left_shape;
-  room[order.back()] = in_odd_lines(room[order.back()], element_dtype(), target);
-  left_layout = dense_layout(room, order);
+  must_pack_rows = must_pack_rows || (target.is_hexagon() && !starts_at_words(plain, left_layout, group));
 }
 
 DType DotProduct::element_dtype() const {
-  return word == Word::bytes ? DType::uint8 : word == Word::halves ? DType::int16 : DType::uint16;
+  return has_bytes() ? DType::uint8 : word == Word::halves ? DType::int16 : DType::uint16;
 }
 
 Expr DotProduct::as_element(const Expr& value) const {
@@ -120,7 +151,7 @@ loop::Function stage_left(const Task& task, const DotProduct& product, const Tar
     const Expr start = b.let(offset(staged, position_of(product.left_layout, at), bytes), "to");
     if (conv == nullptr) return copy(at, along, start, shape[along]);
 
-    const Expr& channels = shape[1];
+    const Expr& channels = product.left_shape[1];
     const auto fill = [&](const Expr& first, const Expr& pixels) {
       cover(b, pixels * channels, target.vector_bytes / bytes, [&](const Expr& place, int lanes) {
         b.store(offset(start, first * channels + place, bytes),
@@ -137,11 +168,11 @@ loop::Function stage_left(const Task& task, const DotProduct& product, const Tar
       fill(0, before);
       fill(before + shape[last], conv->window.pads_after.back());
       if (channels.is(1)) return copy(at, last, offset(start, before, bytes), shape[last]);
-      if (source.layout.strides[1].is(1) && source.layout.strides[last] == channels)
+      if (source.layout.strides[1].is(1) && source.layout.strides[last] == channels && shape[1] == channels)
         return copy(at, 1, offset(start, before * channels, bytes), shape[last] * channels);
       b.loop("x", 0, shape[last], [&](const Expr& x) {
         at[last] = x;
-        copy(at, 1, offset(start, (before + x) * channels, bytes), channels);
+        copy(at, 1, offset(start, (before + x) * channels, bytes), shape[1]);
       });
     };
     b.when(inside, copy_line, [&] { fill(0, product.left_shape[last]); });
@@ -159,8 +190,10 @@ Definition pack_right(const Task& task, const DotProduct& product, int64_t width
     const Expr column = i[1] * width + i.end()[-2];
     const Expr k = i.end()[-3] * product.group + i.back();
     const Indices at = product.right_at(i[0], {i.begin() + 2, i.end() - 3}, k, column);
-    const Expr value = element_if(column < product.columns && k < product.depth, 0, right.type.dtype,
-                                  {position_of(right.layout, at)}, 0);
+    const bool is_conv = std::holds_alternative<op::Conv>(task.anchor);
+    const Expr inside = column < product.columns && k < product.depth && (is_conv ? at[1] < right.type.shape[1] : boolean(true));
+    const Expr value = element_if(inside, 0, right.type.dtype, {position_of(right.layout, at)}, 0);
+    if (product.word == Word::unsigned_bytes) return apply(Op::bit_xor, {value, INT8_MIN});
     return cast(stored, product.word == Word::bfloats ? bfloat16_bits(value) : value);
   }));
   return packing;

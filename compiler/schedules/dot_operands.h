@@ -1,4 +1,4 @@
-// Inside this folder: a product whose operands are read as 32-bit words, each of several steps of k.
+// Inside this folder: a product whose operands are read as words of 32 bits (64 for matrices), each of several steps of k.
 #pragma once
 
 #include "compiler/loop/builder.h"
@@ -13,6 +13,7 @@ struct DotProduct : Product {
 
   // Whether each run of the left operand is whole words where it lies. If not, it is staged.
   bool direct = false;
+  bool must_pack_rows = false;  // The target's instruction cannot read them where they lie, even when staged.
   Shape left_shape;  // With its padding.
   Layout left_layout;
 
@@ -22,10 +23,16 @@ struct DotProduct : Product {
   Expr run_words() const { return ceil_div(depth, group); }
   Expr words() const { return element_count(outer_depth) * run_words(); }
 
+  int64_t word_bytes() const { return word == Word::byte_matrices ? 8 : 4; }
+  int64_t rows_together() const { return word == Word::byte_matrices ? 2 : 1; }
+  bool has_bytes() const { return group > 2; }
   DType element_dtype() const;  // In a word.
   DType total_dtype() const { return word == Word::bfloats ? DType::float32 : DType::int32; }
   Expr as_element(const Expr& value) const;
 };
+
+// Whether the right operand is packed at build time.
+bool is_prepacked(const Task& task);
 
 // Covers 0..count-1 with the widest vectors of at most so many lanes, the last of which may overlap the one
 // before it.

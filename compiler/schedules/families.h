@@ -25,6 +25,7 @@ Family plane_family();        // Depthwise convolutions from NCHW to NCHW.
 Family window_family();       // Depthwise convolutions and pools.
 Family row_family();          // Softmax, norms and reductions along memory.
 Family scatter_family();
+Family pad_family();       // Those with a constant, whose rows can be copied whole.
 Family movement_family();  // Takes every task.
 
 // Of the names of a link's knobs in its chain.
@@ -49,6 +50,9 @@ int64_t block_within(const Space& space, const std::string& knob, int64_t limit,
 
 // A kernel's variants for different sizes share one packed copy of a constant.
 bool shares_packing(const Task& task, int64_t operand);
+
+// So many lanes, and half as many, and so on for `count` widths.
+Knob width_knob(int64_t lanes, int count);
 
 // How many of the task's widest elements fill a vector.
 int full_lanes(const Task& task, const Target& target);

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdlib>
 
+#include "compiler/schedules/dsp_knobs.h"
 #include "compiler/schedules/families.h"
 #include "support/error.h"
 
@@ -19,23 +20,32 @@ constexpr int64_t kOutputsForAPart = 8192;
 Family family_of(const Task& task) {
   const std::array families{handover_family(), chain_family(),   contraction_family(),
                             dot_family(),      plane_family(),   window_family(),
-                            row_family(),      scatter_family(), movement_family()};
+                            row_family(),      scatter_family(), pad_family(), movement_family()};
   return *std::ranges::find_if(families, [&](const Family& family) { return family.takes(task); });
 }
 
-Space space_of(const Task& task, const Machine& machine) { return family_of(task).space(task, machine); }
+Space space_of(const Task& task, const Machine& machine) {
+  Space space = family_of(task).space(task, unit_for(task, machine));
+  add_dsp_knobs(task, machine, space);
+  return space;
+}
 
 Schedule default_schedule(const Task& task, const Machine& machine) {
-  return family_of(task).guess(task, machine);
+  Schedule schedule = family_of(task).guess(task, unit_for(task, machine));
+  Space more;
+  add_dsp_knobs(task, machine, more);
+  for (const Knob& knob : more) schedule.try_emplace(knob.name, knob.values[0]);
+  return schedule;
 }
 
 Kernel lower(const Task& task, const Machine& machine, const Schedule& schedule) {
   if (!contains(space_of(task, machine), schedule)) {
     throw bad_input("the schedule " + to_json(schedule) + " is outside the space of " + task.key);
   }
-  Kernel kernel = family_of(task).lower(task, machine, schedule);
+  Kernel kernel = family_of(task).lower(task, unit_for(task, machine), schedule);
   const int64_t outputs = task.typical(element_count(task.output.type.shape));
   kernel.max_parts = 1 + flop_of(task) / kFlopForAPart + outputs / kOutputsForAPart;
+  apply_dsp_knobs(task, schedule, kernel);
   return kernel;
 }
 
@@ -90,6 +100,12 @@ bool shares_packing(const Task& task, int64_t operand) {
 
 bool has_value(const Schedule& schedule, const std::string& knob, const KnobValue& value) {
   return schedule.contains(knob) && schedule.at(knob) == value;
+}
+
+Knob width_knob(int64_t lanes, int count) {
+  std::vector<int64_t> widths;
+  while (count > 0) widths.push_back(std::max<int64_t>(lanes >> --count, 1));
+  return knob_of("vector_width", widths);
 }
 
 int full_lanes(const Task& task, const Target& target) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/graph/shapes.h"
+#include "compiler/schedules/dsp_knobs.h"
 #include "compiler/schedules/families.h"
 #include "compiler/schedules/stage_loops.h"
 
@@ -50,7 +51,7 @@ Space space(const Task& task, const Machine& machine) {
     fused.push_back(fused.back() + 1);
   }
   const int64_t lanes = full_lanes(task, machine.target);
-  return {knob_of("fused_axes", fused), knob_of("vector_width", {1, lanes / 4, lanes / 2, lanes}),
+  return {knob_of("fused_axes", fused), knob_of("vector_width", {1, std::max<int64_t>(lanes / 4, 1), std::max<int64_t>(lanes / 2, 1), lanes}),
           knob_of("unroll", {1, 2, 4, 8})};
 }
 
@@ -91,7 +92,7 @@ Kernel lower_packing(const Definition& packing, const Target& target) {
   for (const TensorType& input : packing.inputs) task.inputs.push_back({input, dense_layout(input.shape)});
   task.output = {packing.result().type, dense_layout(packing.result().type.shape)};
   // The first stage gathers, which vectors do not speed up.
-  return lower_stages(task, target, {}, {.lanes = full_lanes(task, target)});
+  return lower_stages(task, target, {}, {.lanes = full_lanes(task, unit_for(task, {target}).target)});
 }
 
 }  // namespace hone

@@ -166,6 +166,11 @@ Expr RegisterTile::address_of(const Expr& address, const Expr& stride, size_t ce
                 size_of(type_.dtype));
 }
 
+void RegisterTile::start_row(int64_t row, const Expr& value) {
+  const Expr start = b_.let(value);
+  for (int64_t vector = 0; vector < vectors_; ++vector) b_.assign(at(row, vector), start);
+}
+
 void RegisterTile::load(const Expr& address, const Expr& stride) {
   for (size_t cell = 0; cell < totals_.size(); ++cell) {
     b_.assign(totals_[cell], hone::load(type_, address_of(address, stride, cell), false));
@@ -173,8 +178,16 @@ void RegisterTile::load(const Expr& address, const Expr& stride) {
 }
 
 void RegisterTile::store(const Expr& address, const Expr& stride) {
-  for (size_t cell = 0; cell < totals_.size(); ++cell)
-    b_.store(address_of(address, stride, cell), totals_[cell]);
+  for (size_t cell = 0; cell < totals_.size(); ++cell) {
+    if (word_ != Word::byte_matrices) {
+      b_.store(address_of(address, stride, cell), totals_[cell]);
+      continue;
+    }
+    const auto lower = static_cast<int64_t>(cell % 2);
+    const int64_t row = static_cast<int64_t>(cell) / vectors_ * 2 + lower;
+    b_.store(offset(address, stride * row + static_cast<int64_t>(cell) % vectors_ / 2 * type_.lanes, size_of(type_.dtype)),
+             shuffle(totals_[cell - lower], totals_[cell - lower + 1], {2 * lower, 2 * lower + 1, 2 * lower + 4, 2 * lower + 5}));
+  }
 }
 
 }  // namespace hone

@@ -80,7 +80,9 @@ class RegisterTile {
   void add_products(const Expr& steps, int64_t unroll, const Factor& scalar_of_row,
                     const Factor& vector_of_column, const Lookahead& ahead = {});
 
-  // To and from memory, with `stride` elements from row to row.
+  void start_row(int64_t row, const Expr& value);
+
+  // To and from memory, with `stride` elements from row to row. Matrices are stored as the rows that they hold.
   void load(const Expr& address, const Expr& stride);
   void store(const Expr& address, const Expr& stride);
 

@@ -139,7 +139,7 @@ class RowKernel {
 
 Space space(const Task& task, const Machine& machine) {
   const int64_t lanes = full_lanes(task, machine.target);
-  return {knob_of("unroll", {1, 2, 3, 4, 6, 8}), knob_of("vector_width", {lanes / 2, lanes})};
+  return {knob_of("unroll", {1, 2, 3, 4, 6, 8}), width_knob(lanes, 2)};
 }
 
 Schedule guess(const Task& task, const Machine& machine) {

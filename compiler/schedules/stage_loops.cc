@@ -62,7 +62,7 @@ void for_each_group(loop::Builder& b, const Stage& stage, const Split& split, Ve
 bool emit_transposition(loop::Builder& b, const Vectorizer& vectorizer, const Stage& stage,
                         const Memory& result, int lanes) {
   const Expr& body = stage.body;
-  if (stage.reduction != Reduction::none || body->op != Op::element || !body->args[0].is(1) || lanes < 4 ||
+  if (stage.reduction != Reduction::none || body->op != Op::element || !body->args[0].is(1) || lanes < 4 || !vectorizer.target().has_float_vectors ||
       size_of(stage.type.dtype) != 4 || Indices(body->args.begin() + 2, body->args.end()) != stage.axes) {
     return false;
   }

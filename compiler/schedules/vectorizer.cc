@@ -103,6 +103,31 @@ Expr Vectorizer::lower_node(const Expr& expr) {
              : result;
 }
 
+// Its low 32 bits, in which sums and products may wrap on the way.
+Expr Vectorizer::lower_index(const Expr& index) {
+  if (!varies(index)) return cast(DType::int32, lower(index));
+  if (index == lanes_.lane) return ramp(DType::int32, lanes_.count, 1);
+  const auto word = [](int64_t number) { return integer(static_cast<int32_t>(number), {DType::int32}); };
+  const std::vector<Expr>& args = index->args;
+  if (index->op == Op::sum) {
+    Expr uniform = index->integer;
+    Expr total = word(0);
+    for (size_t i = 0; i < args.size(); ++i) {
+      if (varies(args[i])) total = total + lower_index(args[i]) * word(index->numbers[i]);
+      if (!varies(args[i])) uniform = uniform + args[i] * index->numbers[i];
+    }
+    return total + lower_index(uniform);
+  }
+  const bool fits = args.size() == 2 && args[0]->type == Type{} && fits_int32(args[0]->range) && fits_int32(args[1]->range);
+  if (fits && (index->op == Op::min || index->op == Op::max))
+    return apply(index->op, {lower_index(args[0]), lower_index(args[1])});
+  if (fits && index->op == Op::floor_div && args[0]->range.min >= 0 && args[1]->range.min > 0) {
+    const auto natural = [&](const Expr& arg) { return cast(DType::uint32, lower_index(arg)); };
+    return cast(DType::int32, apply(Op::div, {natural(args[0]), natural(args[1])}));
+  }
+  return cast(DType::int32, lower(index));
+}
+
 // Indices compare as int32 where they fit, so that a mask takes one register and not two.
 Expr Vectorizer::lower_comparison(const Expr& expr) {
   const Expr& left = expr->args[0];
@@ -111,7 +136,8 @@ Expr Vectorizer::lower_comparison(const Expr& expr) {
     return {};
   const Expr slack = without_quotient(right - left - (expr->op == Op::less ? 1 : 0), lanes_.lane);
   const std::optional<int64_t> stride = fixed_stride(slack, lanes_.lane);
-  if (!stride || !fits_int32(slack->range)) return {};
+  if (!fits_int32(slack->range)) return {};
+  if (!stride) return lower_index(slack) >= 0;
   return ramp(DType::int32, lanes_.count, -*stride) <= cast(DType::int32, at_first_lane(slack));
 }
 
@@ -119,7 +145,10 @@ Expr Vectorizer::lower_comparison(const Expr& expr) {
 Expr Vectorizer::address_of(const Memory& memory, const Expr& position, DType dtype) {
   const int64_t bytes = size_of(dtype);
   const std::optional<int64_t> stride = fixed_stride(position, lanes_.lane);
-  if (!stride) return offset(memory.address, broadcast(lower(position), lanes_.count), bytes);
+  if (!stride) {
+    const bool is_narrow = target_.address_bytes() == 4 || fits_int32(position->range);
+    return offset(memory.address, broadcast(is_narrow ? lower_index(position) : lower(position), lanes_.count), bytes);
+  }
   Expr first = offset(memory.address, at_first_lane(position), bytes);
   if (*stride == 1 || lanes_.lane.is(0)) return first;
   const bool narrow = fits_int32({-std::abs(*stride) * lanes_.count, std::abs(*stride) * lanes_.count});

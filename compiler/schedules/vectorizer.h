@@ -34,6 +34,7 @@ class Vectorizer {
   Vectorizer(loop::Builder& builder, const Task& task, const Target& target);
 
   const Memory& memory_of(int64_t tensor) const { return memories_.at(tensor); }
+  const Target& target() const { return target_; }
   const Memory& output() const { return output_; }
   void place(int64_t tensor, Memory memory) { memories_[tensor] = std::move(memory); }
   // From now on every read of the tensor gives this value, whatever its indices.
@@ -53,6 +54,7 @@ class Vectorizer {
   bool varies(const Expr& expr) const;
   Expr lower(const Expr& expr);
   Expr lower_node(const Expr& expr);
+  Expr lower_index(const Expr& index);
   Expr lower_comparison(const Expr& expr);
   Expr lower_element(const Expr& expr);
   Expr address_of(const Memory& memory, const Expr& position, DType dtype);

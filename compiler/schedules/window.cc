@@ -28,6 +28,29 @@ bool takes(const Task& task) {
          window_of(task.anchor).pads_after.back() <= kMaxTaps && stage.type.shape[1]->range.max > 1;
 }
 
+// How a depthwise convolution of integers multiplies.
+enum class Products : uint8_t {
+  plain,
+  words,  // A weight is the lower half of a word, so that a dot product ignores the data's upper half.
+  halves,  // In 16 bits, by an instruction that widens.
+  quads,   // The bytes of four taps are interleaved for one dot product.
+};
+
+Products products_of(const Task& task, const Target& target) {
+  if (task.kind != "depthwise" || arithmetic_of(task.anchor) != op::Arithmetic::widened) return Products::plain;
+  if (target.architecture == Architecture::aarch64) return Products::halves;
+  const bool has_bytes = task.inputs[0].type.dtype == DType::uint8 && task.inputs[1].type.dtype == DType::int8;
+  return target.is_hexagon() && has_bytes && task.inputs[1].constant ? Products::quads : Products::words;
+}
+
+// Takes so many lanes from each in turn.
+Expr interleave(const Expr& a, const Expr& b, int64_t run) {
+  const int64_t lanes = a->type.lanes;
+  std::vector<int64_t> order(2 * lanes);
+  for (int64_t k = 0; k < 2 * lanes; ++k) order[k] = k / (2 * run) * run + k % run + k / run % 2 * lanes;
+  return shuffle(a, b, std::move(order));
+}
+
 class WindowKernel {
  public:
   WindowKernel(const Task& task, const Target& target, const Schedule& schedule)
@@ -37,6 +60,7 @@ class WindowKernel {
         data_(task.inputs[0].type.shape),
         taps_(stage_.reduce_shape.end() - std::ssize(window_.strides), stage_.reduce_shape.end()),
         weighted_(task.kind == "depthwise"),
+        products_(products_of(task, target)),
         tile_(number_of(schedule, "tile")),
         walk_{static_cast<int>(number_of(schedule, "vector_width")), number_of(schedule, "unroll")},
         vectorizer_(b_, task, target) {}
@@ -55,27 +79,31 @@ class WindowKernel {
   }
 
  private:
-  // An integer weight is the lower half of a word, so that a dot product ignores the data's upper half.
-  bool uses_words() const { return arithmetic_of(task_.anchor) == op::Arithmetic::widened; }
-  Expr as_word(const Expr& weight) const {
-    return uses_words() ? apply(Op::bit_and, {cast(DType::int32, weight), 0xffff}) : weight;
+  Expr as_stored(const Expr& weight) const {
+    if (products_ == Products::words) return apply(Op::bit_and, {cast(DType::int32, weight), 0xffff});
+    return products_ == Products::halves ? cast(DType::int16, weight) : weight;
   }
   int64_t padding() const { return weighted_ ? std::get<op::Conv>(task_.anchor).padding : 0; }
 
   // Puts the channels innermost.
   void pack_weights() {
     const Operand& weights = task_.inputs[1];
-    const Shape& shape = weights.type.shape;
+    const bool in_quads = products_ == Products::quads;
+    Shape shape = weights.type.shape;
+    if (in_quads) shape.back() = ceil_div(shape.back(), 4);
     AxisOrder order = row_major_order(shape.size());
     std::ranges::rotate(order, order.begin() + 1);
     Shape packed(shape.begin() + 1, shape.end());
     packed.push_back(shape[0]);
+    if (in_quads) packed.emplace_back(4);
 
     Definition& packing = kernel_.packings[1];
-    packing.inputs = {{weights.type.dtype, {span_of(weights.layout, shape)}}};
-    packing.add(map_stage(packed, [&](Indices i) {
+    packing.inputs = {{weights.type.dtype, {span_of(weights.layout, weights.type.shape)}}};
+    packing.add(map_stage(packed, [&](const Indices& place) {
+      Indices i(place.begin(), place.begin() + std::ssize(shape));
       std::ranges::rotate(i, i.end() - 1);
-      return as_word(packing.at(0, {position_of(weights.layout, i)}));
+      if (in_quads) i.back() = i.back() * 4 + place.back();
+      return as_stored(element_if(i.back() < taps_.back(), 0, weights.type.dtype, {position_of(weights.layout, i)}, 0));
     }));
     vectorizer_.place(1, {vectorizer_.memory_of(1).address, dense_layout(shape, order)});
   }
@@ -138,29 +166,45 @@ class WindowKernel {
     if (!weighted_) return b_.assign(total, combine(stage_.reduction, total, data));
     Indices at{lanes.index(), 0};
     at.insert(at.end(), taps.begin(), taps.end());
-    const Operand& weights = task_.inputs[1];
-    const Expr weight = vectorizer_.value(
-        weights.constant ? element(1, stage_.type.dtype, at) : as_word(element(1, weights.type.dtype, at)),
-        lanes);
-    b_.assign(total, uses_words()                  ? dot(Word::halves, total, data, weight)
-                     : is_float(stage_.type.dtype) ? fma(data, weight, total)
-                                                   : total + data * weight);
+    const Expr plain = as_stored(element(1, task_.inputs[1].type.dtype, at));
+    const DType packed = products_ == Products::quads ? DType::int32 : plain->type.dtype;
+    const Expr weight = vectorizer_.value(task_.inputs[1].constant ? element(1, packed, at) : plain, lanes);
+    if (products_ == Products::words || products_ == Products::quads)
+      return b_.assign(total, dot(products_ == Products::words ? Word::halves : Word::bytes, total, data, weight));
+    const DType dtype = stage_.type.dtype;
+    b_.assign(total, is_float(dtype) ? fma(data, weight, total) : total + data * cast(dtype, weight));
+  }
+
+  // The indices of a tap's data, and whether it lies inside.
+  std::pair<Indices, Expr> source_of(const Piece& output, const Indices& taps, bool on_line, bool guarded) const {
+    Indices source = output.indices;
+    for (size_t k = 0; k < taps.size(); ++k) source[k + 2] = source_index(source[k + 2], taps[k], k);
+    return {source, guarded && on_line ? source.back() >= 0 && source.back() < data_.back() : boolean(on_line)};
   }
 
   void add_tap(const Piece& output, const Indices& taps, bool on_line, bool guarded) {
     const DType dtype = stage_.type.dtype;
-    Indices source = output.indices;
-    for (size_t k = 0; k < taps.size(); ++k) source[k + 2] = source_index(source[k + 2], taps[k], k);
-    const Expr inside =
-        guarded && on_line ? source.back() >= 0 && source.back() < data_.back() : boolean(on_line);
+    const std::pair<Indices, Expr> source = source_of(output, taps, on_line, guarded);
     const auto add = [&](const Expr& data) {
       accumulate(output.value, vectorizer_.value(data, output.lanes), taps, output.lanes);
     };
     b_.when(
-        inside, [&] { add(cast(dtype, element(0, task_.inputs[0].type.dtype, source))); },
+        source.second, [&] { add(cast(dtype, element(0, task_.inputs[0].type.dtype, source.first))); },
         [&] {
           if (padding() != 0) add(integer(padding(), {dtype}));
         });
+  }
+
+  // The last of `taps` counts quads. Past the window's end the weights are zero, and any data does.
+  void add_quad(const Piece& output, const Indices& taps, bool on_line, bool guarded) {
+    std::vector<Expr> bytes;
+    for (Indices own = taps; bytes.size() < 4;) {
+      own.back() = min(taps.back() * 4 + bytes.size(), taps_.back() - 1);
+      const auto [source, inside] = source_of(output, own, on_line, guarded);
+      bytes.push_back(vectorizer_.value(element_if(inside, 0, DType::uint8, source, padding()), output.lanes));
+    }
+    const Expr words = interleave(interleave(bytes[0], bytes[1], 1), interleave(bytes[2], bytes[3], 1), 2);
+    accumulate(output.value, reinterpret(DType::int32, words), taps, output.lanes);
   }
 
   void emit_tile(const Indices& line, const Expr& first, int64_t count, bool guarded) {
@@ -177,9 +221,10 @@ class WindowKernel {
       for_each_window_line(line, {}, [&](Indices taps, bool on_line) {
         taps.emplace_back();
         for (const Piece& output : outputs) {
-          for (int64_t tap = 0; tap < taps_.back()->integer; ++tap) {
+          const bool in_quads = products_ == Products::quads;
+          for (int64_t tap = 0; tap < ceil_div(taps_.back(), in_quads ? 4 : 1)->integer; ++tap) {
             taps.back() = tap;
-            add_tap(output, taps, on_line, guarded);
+            (this->*(in_quads ? &WindowKernel::add_quad : &WindowKernel::add_tap))(output, taps, on_line, guarded);
           }
         }
       });
@@ -193,6 +238,7 @@ class WindowKernel {
   const Shape& data_;
   Shape taps_;
   bool weighted_;
+  Products products_;
   int64_t tile_;
   VectorWalk walk_;
   loop::Builder b_;
@@ -200,19 +246,31 @@ class WindowKernel {
   Kernel kernel_;
 };
 
+// Whether a register of data is worth loading at once, for several registers of totals.
+bool loads_bytes(const Task& task, const Target& target) {
+  const Products products = products_of(task, target);
+  return products == Products::halves || products == Products::quads;
+}
+
 Space space(const Task& task, const Machine& machine) {
   const int64_t width = task.output.type.shape.back()->range.max;
   std::vector<int64_t> tiles;
   for (const int64_t tile : {1, 2, 3, 4, 5, 6, 7, 8, 10, 14}) tiles.push_back(std::min(tile, width));
   const int64_t lanes = full_lanes(task, machine.target);
   return {knob_of("tile", tiles), knob_of("unroll", {1, 2, 3, 4}),
-          knob_of("vector_width", {lanes / 2, lanes})};
+          loads_bytes(task, machine.target) ? width_knob(4 * lanes, 3) : width_knob(lanes, 2)};
 }
 
 // A tile's vectors together cover a cache line.
 Schedule guess(const Task& task, const Machine& machine) {
+  const Space knobs = space(task, machine);
+  if (loads_bytes(task, machine.target)) {
+    return {{"tile", nearest_value(knobs, "tile", 4)},
+            {"unroll", 1},
+            {"vector_width", nearest_value(knobs, "vector_width", task.typical(task.output.type.shape[1]))}};
+  }
   const int64_t unroll = machine.target.cache_line_bytes / machine.target.vector_bytes;
-  return {{"tile", nearest_value(space(task, machine), "tile", unroll == 1 ? 7 : 4)},
+  return {{"tile", nearest_value(knobs, "tile", unroll == 1 ? 7 : 4)},
           {"unroll", unroll},
           {"vector_width", full_lanes(task, machine.target)}};
 }

@@ -121,7 +121,7 @@ class Partitioner {
   }
 
   // Windows and Winograd's transforms are vectorised over channels, which pays for a copy once they fill half
-  // a vector.
+  // a vector. A DSP gathers so slowly that it always pays.
   bool wants_channels_last(const Node& node, NodeId result) {
     const auto* conv = node.as<op::Conv>();
     if (node.as<op::Pool>() == nullptr && conv == nullptr) return false;
@@ -134,7 +134,7 @@ class Partitioner {
         is_wanted_in_planes(graph_, users_, result))
       return false;
     return !place_of(node.inputs[0]).layout.strides[1].is(1) &&
-           2 * data.shape[1]->range.max * size_of(data.dtype) >= target_.vector_bytes;
+           2 * data.shape[1]->range.max * size_of(data.dtype) >= (target_.is_hexagon() ? 0 : target_.vector_bytes);
   }
 
   void add_group(const Group& group) {
@@ -203,7 +203,8 @@ void merge_equal_tasks(Program& program) {
 Program partition(const Graph& graph, const Target& target) {
   Program program = Partitioner(graph, target).run();
   write_concats_in_place(program);
-  form_chains(program);
+  // On a DSP, the kernels of a chain may need different units.
+  if (!target.is_hexagon()) form_chains(program);
   merge_equal_tasks(program);
   return program;
 }

@@ -1,5 +1,6 @@
 #include "device_agent/runner/blame.h"
 
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -7,7 +8,7 @@
 #include <csignal>
 #include <string>
 
-#include "device_agent/runner/guarded_buffer.h"
+#include "device_agent/probe/guarded_buffer.h"
 #include "device_agent/runner/protocol.h"
 
 namespace hone::runner {
@@ -31,15 +32,19 @@ void send(const std::string& frame) {
   if (write(kMessages, frame.data(), frame.size()) < 0) _exit(1);
 }
 
-void on_crash(int /*signal*/, siginfo_t* info, void* /*context*/) {
+void report_crash(Pointer address) {
   send(accusations().crash);
   bool is_inside = false;
-  const char* label = buffer_at(info->si_addr, is_inside);
+  const char* label = buffer_at(address, is_inside);
   if (label == nullptr) return;
   std::array<char, 128> text{};
   const std::string_view deed = is_inside ? "it wrote to " : "it reached outside ";
   const char* end = std::ranges::copy(std::string_view(label), std::ranges::copy(deed, text.data()).out).out;
   write_last_words(kMessages, {text.data(), end});
+}
+
+void on_crash(int /*signal*/, siginfo_t* info, void* /*context*/) {
+  report_crash(reinterpret_cast<Pointer>(info->si_addr));
 }
 
 void on_alarm(int /*signal*/) {
@@ -63,6 +68,19 @@ void start_reporting() {
 }
 
 int message_descriptor() { return kMessages; }
+
+void die_with_probe(const ProbeDeath& death) {
+  if (death.signal == 0) {
+    send(encode(Lost{death.detail}));
+  } else {
+    report_crash(death.address);
+    const rlimit no_core{};
+    setrlimit(RLIMIT_CORE, &no_core);
+    std::signal(death.signal, SIG_DFL);
+    std::raise(death.signal);
+  }
+  _exit(1);
+}
 
 void announce(int32_t entry, double patience_seconds) {
   stop_watching();

@@ -3,12 +3,17 @@
 
 #include <cstdint>
 
+#include "device_agent/probe/probe.h"
+
 namespace hone::runner {
 
 // Takes stdout for messages, and reports what the fatal signals hit.
 void start_reporting();
 
 int message_descriptor();
+
+// Ends this process as if the fault had been its own.
+[[noreturn]] void die_with_probe(const ProbeDeath& death);
 
 // Says so now.
 void announce(int32_t entry, double patience_seconds);

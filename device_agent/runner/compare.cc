@@ -87,6 +87,7 @@ std::optional<std::string> find_excess_noise(const Tensor& found, const Tensor& 
 std::optional<std::string> find_mismatch(const Tensor& found, std::span<const HoneSpot> spots) {
   const double tolerance = tolerance_for(found);
   for (const HoneSpot& spot : spots) {
+    if (spot.position < 0 || spot.position >= found.size()) return "a position lies outside the output";
     const double value = found.real_at(spot.position);
     if (!agrees(value, spot.value, tolerance)) return describe(spot.position, value, spot.value);
   }

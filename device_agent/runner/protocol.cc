@@ -28,7 +28,8 @@ void fields(auto& wire, LastWords& it) { wire(it.detail); }
 void fields(auto& wire, Verdict& it) { wire(it.status, it.detail, it.cost, it.peak); }
 void fields(auto& wire, Results& it) { wire(it.verdicts); }
 void fields(auto& wire, Refusal& it) { wire(it.reason); }
-void fields(auto& wire, Confinement& it) { wire(it.memory_bytes, it.folder, it.optional); }
+void fields(auto& wire, Confinement& it) { wire(it.memory_bytes, it.folder, it.optional, it.probe); }
+void fields(auto& wire, Lost& it) { wire(it.reason); }
 
 void expect(bool well_formed) {
   if (!well_formed) throw failure("malformed message between the agent and the runner");
@@ -153,6 +154,13 @@ bool read_more(int fd, size_t count, std::string& bytes) {
 }
 
 }  // namespace
+
+std::vector<std::string> confined_command(const std::string& runner_program, const Confinement& confinement) {
+  std::vector<std::string> words{runner_program, std::string(kConfineFlag), std::to_string(confinement.memory_bytes),
+                                 confinement.folder, std::to_string(confinement.optional)};
+  words.insert(words.end(), confinement.probe.begin(), confinement.probe.end());
+  return words;
+}
 
 std::string encode(const Message& message) {
   Message copy = message;  // `fields` serves the reader too, so it takes nothing const.

@@ -54,7 +54,7 @@ struct LastWords {
   std::string detail;
 };
 
-// One verdict for each entry, with costs in nanoseconds. An entry that cannot be loaded is `build_failed`.
+// One verdict for each entry, with costs in the probe's unit. An entry that cannot be loaded is `build_failed`.
 struct Results {
   std::vector<Verdict> verdicts;
 };
@@ -65,14 +65,24 @@ struct Refusal {
   std::string reason;
 };
 
-// What the runner's sandbox leaves it.
+// The probe was cut off, or could not start. The runner exits.
+struct Lost {
+  std::string reason;
+};
+
+// Where generated code runs, and what its sandbox leaves it.
 struct Confinement {
   int64_t memory_bytes = INT64_MAX;
   std::string folder;    // Where it may read libraries.
   uint8_t optional = 0;  // Whether it works on where the kernel cannot confine it.
+  std::vector<std::string> probe;  // The command that starts one. Without it, code runs in the runner.
 };
 
-using Message = std::variant<Request, Touching, LastWords, Results, Refusal, Confinement>;
+using Message = std::variant<Request, Touching, LastWords, Results, Refusal, Confinement, Lost>;
+
+// A command that runs the confinement's probe, which is an emulator's, in a sandbox.
+std::vector<std::string> confined_command(const std::string& runner_program, const Confinement& confinement);
+inline constexpr std::string_view kConfineFlag = "--confine";
 
 // One frame: the length of the rest in four little-endian bytes, the index of the alternative, then the
 // fields.

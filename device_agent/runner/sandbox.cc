@@ -12,6 +12,8 @@
 #include <array>
 #include <cerrno>
 #include <memory>
+#include <span>
+#include <vector>
 
 #include "support/error.h"
 #include "support/files.h"
@@ -43,6 +45,11 @@ constexpr std::array kHarmless{"alarm",           "brk",
                                "setitimer",       "sigaltstack",
                                "write",           "writev"};
 
+// What a program needs to start, and qemu to set up its guest.
+constexpr std::array kForEmulators{"access", "arch_prctl", "dup2", "dup3", "eventfd2", "execve", "faccessat", "fcntl", "getcwd",
+                                   "getegid", "geteuid", "getgid", "getuid", "pwrite64", "readlink", "readlinkat",
+                                   "rt_sigsuspend", "set_tid_address", "statfs", "sysinfo", "uname"};
+
 void lower_limit(int resource, rlim_t most) {
   rlimit limit{};
   getrlimit(resource, &limit);
@@ -50,32 +57,36 @@ void lower_limit(int resource, rlim_t most) {
   setrlimit(resource, &limit);
 }
 
-void hide_files(const std::string& folder) {
+void hide_files(const std::vector<std::string>& readable, uint64_t access) {
   constexpr uint64_t kEveryAccess = (LANDLOCK_ACCESS_FS_MAKE_SYM << 1) - 1;
   const landlock_ruleset_attr handled{.handled_access_fs = kEveryAccess};
   const Descriptor rules(
       static_cast<int>(syscall(SYS_landlock_create_ruleset, &handled, sizeof(handled), 0)));
   if (!rules.is_open()) return;
-  const Descriptor readable(open(folder.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
-  const landlock_path_beneath_attr rule{LANDLOCK_ACCESS_FS_READ_FILE, readable.number()};
-  if (readable.is_open())
-    syscall(SYS_landlock_add_rule, rules.number(), LANDLOCK_RULE_PATH_BENEATH, &rule, 0);
+  for (const std::string& path : readable) {
+    const Descriptor place(open(path.c_str(), O_PATH | O_CLOEXEC));
+    const landlock_path_beneath_attr rule{access, place.number()};
+    if (place.is_open()) syscall(SYS_landlock_add_rule, rules.number(), LANDLOCK_RULE_PATH_BENEATH, &rule, 0);
+  }
   syscall(SYS_landlock_restrict_self, rules.number(), 0);
 }
 
-void filter_system_calls() {
+void filter_system_calls(std::span<const char* const> more) {
   const auto check = [](int status) {
     if (status < 0) throw failure("the kernel cannot confine the runner: " + system_message(-status));
   };
   const std::unique_ptr<void, void (*)(void*)> filter(seccomp_init(SCMP_ACT_ERRNO(EPERM)), seccomp_release);
   if (!filter) check(-ENOSYS);
-  for (const char* name : kHarmless)
-    check(seccomp_rule_add(filter.get(), SCMP_ACT_ALLOW, seccomp_syscall_resolve_name(name), 0));
+  for (const auto names : {std::span<const char* const>(kHarmless), more}) {
+    for (const char* name : names)
+      check(seccomp_rule_add(filter.get(), SCMP_ACT_ALLOW, seccomp_syscall_resolve_name(name), 0));
+  }
   const auto allow_if = [&](int call, scmp_arg_cmp condition) {
     check(seccomp_rule_add_array(filter.get(), SCMP_ACT_ALLOW, call, 1, &condition));
   };
   allow_if(SCMP_SYS(openat), {2, SCMP_CMP_MASKED_EQ, O_ACCMODE | O_CREAT | O_TRUNC, O_RDONLY});
   allow_if(SCMP_SYS(clone), {0, SCMP_CMP_MASKED_EQ, CLONE_THREAD, CLONE_THREAD});
+  allow_if(SCMP_SYS(prlimit64), {2, SCMP_CMP_EQ, 0, 0});
   allow_if(SCMP_SYS(tgkill), {0, SCMP_CMP_EQ, static_cast<scmp_datum_t>(getpid()), 0});
   // A filter cannot see its flags. On this answer the C library falls back on `clone`.
   check(seccomp_rule_add(filter.get(), SCMP_ACT_ERRNO(ENOSYS), SCMP_SYS(clone3), 0));
@@ -84,16 +95,30 @@ void filter_system_calls() {
   check(seccomp_load(filter.get()));
 }
 
+void give_up_privileges() {
+  lower_limit(RLIMIT_NOFILE, kOpenFiles);
+  lower_limit(RLIMIT_CORE, 0);
+  prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+}
+
 }  // namespace
 
 void enter_sandbox(int64_t memory_bytes, const std::string& folder) {
   lower_limit(RLIMIT_AS, memory_bytes);
   lower_limit(RLIMIT_FSIZE, kFileBytes);
-  lower_limit(RLIMIT_NOFILE, kOpenFiles);
-  lower_limit(RLIMIT_CORE, 0);
-  prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
-  hide_files(folder);
-  filter_system_calls();
+  give_up_privileges();
+  hide_files({folder}, LANDLOCK_ACCESS_FS_READ_FILE);
+  filter_system_calls({});
+}
+
+// An emulator reserves its guest's whole address space, and keeps whole libraries in files in memory.
+void enter_emulators_sandbox(int64_t memory_bytes, const std::string& folder, const std::string& emulator) {
+  lower_limit(RLIMIT_DATA, memory_bytes);
+  lower_limit(RLIMIT_FSIZE, memory_bytes);
+  give_up_privileges();
+  hide_files({folder, emulator, "/etc/ld.so.cache", "/lib", "/lib64", "/proc/self", "/proc/sys/vm", "/usr"},
+             LANDLOCK_ACCESS_FS_READ_FILE | LANDLOCK_ACCESS_FS_EXECUTE);
+  filter_system_calls(kForEmulators);
 }
 
 }  // namespace hone::runner

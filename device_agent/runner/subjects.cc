@@ -1,183 +1,196 @@
 #include "device_agent/runner/subjects.h"
 
 #include <algorithm>
+#include <map>
+#include <utility>
 
-#include "runtime/arena.h"
 #include "support/error.h"
 
 namespace hone::runner {
 namespace {
 
-// Beyond the last cache of any one core.
+// Beyond the last cache of any one core, and of any phone.
 constexpr int64_t kMostRingBytes = int64_t{128} << 20;
+constexpr int64_t kMostRingBytesOfPhone = int64_t{16} << 20;
+constexpr int64_t kRingPeriod = 16381;  // Floats.
 
 std::optional<std::string> describe_status(int32_t status) {
   if (status == HONE_OK) return {};
   return "it returned the error status " + std::to_string(status);
 }
 
-// A kernel with its scratch memory.
-class Launcher {
- public:
-  Launcher(const HoneKernel* kernel, HonePool* pool, int threads)
-      : kernel_(kernel),
-        pool_(pool),
-        shared_(kernel->shared_bytes, HONE_ALIGNMENT, "its shared scratch"),
-        local_(kernel->local_bytes * threads, HONE_ALIGNMENT, "its local scratch") {
-    poison(shared_.bytes());
-    poison(local_.bytes());
+// A HoneKernel.
+struct KernelCode {
+  KernelCode(Probe& probe, Pointer place) : address(place) {
+    const std::vector<uint64_t> fields = probe.read_records(address, "annnn");
+    shared_bytes = static_cast<int64_t>(fields[2]);
+    local_bytes = static_cast<int64_t>(fields[3]);
   }
 
-  int32_t run(const std::vector<void*>& operands, const int64_t* dims) const {
-    return hone_pool_run(pool_, kernel_, operands.data(), dims, shared_.data(), local_.data(),
-                         kernel_->local_bytes);
-  }
-  bool scratch_is_intact() const { return shared_.slack_is_intact() && local_.slack_is_intact(); }
-
- private:
-  const HoneKernel* kernel_;
-  HonePool* pool_;
-  GuardedBuffer shared_;
-  GuardedBuffer local_;
+  Pointer address;
+  int64_t shared_bytes;
+  int64_t local_bytes;
 };
+
+struct Packing {
+  size_t operand;
+  int64_t bytes;
+  KernelCode kernel;
+};
+
+// Bytes and floats only ever enter arithmetic. Wider integers may be indices.
+bool any_values_do(const HoneOperand& operand) {
+  return operand.role == HONE_WEIGHT &&
+         (operand.element_bytes == 1 || (operand.element == HONE_FLOAT && operand.element_bytes == 4));
+}
 
 class KernelSubject : public Subject {
  public:
-  KernelSubject(std::optional<SharedObject> object, const HoneCandidate& candidate, const Workload& workload,
-                Bench& bench, int threads)
-      : object_(std::move(object)),
-        packings_(candidate.packings, candidate.packing_count),
+  KernelSubject(std::unique_ptr<LoadedCode> code, Pointer kernel, std::vector<Packing> packings,
+                const Workload& workload, Bench& bench, int threads)
+      : code_(std::move(code)),
+        packings_(std::move(packings)),
         workload_(workload),
         bench_(bench),
+        probe_(bench.probe()),
         threads_(threads),
-        kernel_(candidate.kernel),
+        kernel_(probe_, kernel),
         timed_(workload.for_timing().addresses()) {
     for (const HoneOperand& operand : workload.operands()) {
-      const bool any_values_do =
-          operand.role == HONE_WEIGHT && operand.element == HONE_FLOAT && operand.element_bytes == 4;
-      cold_bytes_.push_back(any_values_do ? operand.count * operand.element_bytes : 0);
+      const bool is_cold = any_values_do(operand) && !probe_.has(PROBE_COUNTS);
+      cold_bytes_.push_back(is_cold ? operand.count * operand.element_bytes : 0);
     }
+    bench_.start_threads(threads);
   }
 
-  std::optional<std::string> run_checked() override {
-    const int64_t* dims = workload_.description().dims;
-    std::vector<void*> operands = workload_.for_checking().addresses();
-    std::vector<GuardedBuffer> only_for_checking;
-    for (const HonePacking& packing : packings_) {
-      const bool cold = cold_bytes_.at(packing.operand) > 0;
-      const GuardedBuffer& packed = (cold ? only_for_checking : packed_)
-                                        .emplace_back(packing.packed_bytes, HONE_ALIGNMENT, "its packed weights");
-      Launcher(packing.kernel, bench_.pool(threads_), threads_)
-          .run({operands[packing.operand], packed.data()}, dims);
-      packed.make_read_only();
-      operands[packing.operand] = timed_[packing.operand] = packed.data();
-      if (cold) cold_bytes_[packing.operand] = packing.packed_bytes;
+  Check run_checked(const Operands& set) override {
+    std::vector<Pointer> operands = set.addresses();
+    std::map<size_t, GuardedBuffer> only_for_checking;
+    for (const Packing& packing : packings_) {
+      const size_t operand = packing.operand;
+      GuardedBuffer& packed = (cold_bytes_.at(operand) > 0 ? only_for_checking : packed_)[operand];
+      if (packed.address() == 0) {
+        packed = GuardedBuffer(probe_, packing.bytes, {HONE_ALIGNMENT}, "its packed weights");
+        launch(packing.kernel, {operands[operand], packed.address()}, false);
+        packed.make_read_only();
+      }
+      operands[operand] = timed_[operand] = packed.address();
+      if (cold_bytes_[operand] > 0) cold_bytes_[operand] = packing.bytes;
     }
-    const Launcher launcher(kernel_, bench_.pool(threads_), threads_);
-    const int32_t status = launcher.run(operands, dims);
-    return launcher.scratch_is_intact() ? describe_status(status) : "it wrote outside its scratch";
+    return launch(kernel_, operands, probe_.has(PROBE_COUNTS) && &set == &workload_.for_timing());
   }
 
-  void run_timed() override {
+  double run_timed(int times) override {
     int64_t bytes = 0;
     for (const int64_t each : cold_bytes_) bytes += hone_aligned(each);
-    auto* weights =
-        static_cast<std::byte*>(bench_.cold_weights(bytes, workload_.description().model_weight_bytes));
-    for (size_t i = 0; i < timed_.size(); ++i) {
-      if (cold_bytes_[i] > 0) timed_[i] = std::exchange(weights, weights + hone_aligned(cold_bytes_[i]));
+    const Pointer shared = bench_.scratch(kernel_.shared_bytes + kernel_.local_bytes * threads_);
+    Probe::Run run{kernel_.address, workload_.dims(), shared, shared + kernel_.shared_bytes};
+    for (int turn = 0; turn < (bytes > 0 ? times : 1); ++turn) {
+      Pointer weights = bench_.cold_weights(bytes, workload_.model_weight_bytes());
+      for (size_t i = 0; i < timed_.size(); ++i) {
+        if (cold_bytes_[i] > 0) timed_[i] = std::exchange(weights, weights + hone_aligned(cold_bytes_[i]));
+      }
+      run.operands.push_back(timed_);
     }
-    std::byte* shared = bench_.scratch(kernel_->shared_bytes + kernel_->local_bytes * threads_);
-    hone_pool_run(bench_.pool(threads_), kernel_, timed_.data(), workload_.description().dims, shared,
-                  shared + kernel_->shared_bytes, kernel_->local_bytes);
+    return probe_.run(run, times).cost;
   }
 
  private:
-  std::optional<SharedObject> object_;
-  std::span<const HonePacking> packings_;
+  Check launch(const KernelCode& kernel, const std::vector<Pointer>& operands, bool counts) {
+    const GuardedBuffer shared(probe_, kernel.shared_bytes, {HONE_ALIGNMENT}, "its shared scratch");
+    const GuardedBuffer local(probe_, kernel.local_bytes * threads_, {HONE_ALIGNMENT}, "its local scratch");
+    shared.poison();
+    local.poison();
+    const Probe::Outcome outcome =
+        probe_.run({kernel.address, workload_.dims(), shared.address(), local.address(), {operands}, counts});
+    if (!shared.slack_is_intact() || !local.slack_is_intact()) return {"it wrote outside its scratch"};
+    return {describe_status(outcome.status()), outcome.cost};
+  }
+
+  std::unique_ptr<LoadedCode> code_;
+  std::vector<Packing> packings_;
   const Workload& workload_;
   Bench& bench_;
+  Probe& probe_;
   int threads_;
-  const HoneKernel* kernel_;
-  std::vector<void*> timed_;
-  std::vector<int64_t> cold_bytes_;  // For each operand; 0 unless any floats may stand in for it.
-  std::vector<GuardedBuffer> packed_;
+  KernelCode kernel_;
+  std::vector<Pointer> timed_;
+  std::vector<int64_t> cold_bytes_;  // For each operand; 0 unless other values stand in for it.
+  std::map<size_t, GuardedBuffer> packed_;
 };
 
 class LibrarySubject : public Subject {
  public:
-  LibrarySubject(const Library& library, const Workload& workload, int threads)
-      : object_(SharedObject::from_file(library.path)),
-        workload_(workload),
-        run_(reinterpret_cast<Run>(object_.symbol(library.name + "_run"))),
-        session_(nullptr, reinterpret_cast<void (*)(void*)>(object_.symbol(library.name + "_destroy"))) {
-    void* session = nullptr;
-    const int status =
-        reinterpret_cast<int (*)(int, void**)>(object_.symbol(library.name + "_create"))(threads, &session);
-    if (const std::optional<std::string> fault = describe_status(status)) throw failure(*fault);
-    session_.reset(session);
+  // A count sees only the calling thread.
+  LibrarySubject(Probe& probe, const Library& library, const Workload& workload, int threads)
+      : model_(probe, library.path, library.name), workload_(workload) {
+    if (const auto fault = describe_status(model_.create_session(probe.has(PROBE_COUNTS) ? 1 : threads)))
+      throw failure(*fault);
   }
 
-  std::optional<std::string> run_checked() override { return describe_status(run(workload_.for_checking())); }
-  void run_timed() override { run(workload_.for_timing()); }
+  Check run_checked(const Operands& set) override {
+    const Probe::Outcome outcome = run(set, 1);
+    return {describe_status(outcome.status()), outcome.cost};
+  }
+  double run_timed(int times) override { return run(workload_.for_timing(), times).cost; }
 
  private:
-  using Run = int (*)(void*, void* const*, void* const*, const int64_t*);
-
-  int run(const Operands& operands) {
-    const std::vector<void*> all = operands.addresses();
-    return run_(session_.get(), all.data(), all.data() + workload_.input_count(),
-                workload_.description().dims);
+  Probe::Outcome run(const Operands& set, int times) {
+    if (std::exchange(bound_, &set) != &set) model_.bind(set.addresses(), workload_.input_count(), workload_.dims());
+    return model_.run(times);
   }
 
-  SharedObject object_;
+  LoadedModel model_;
   const Workload& workload_;
-  Run run_;
-  std::unique_ptr<void, void (*)(void*)> session_;
+  const Operands* bound_ = nullptr;
 };
 
 }  // namespace
 
-HonePool* Bench::pool(int threads) {
-  if (threads != threads_) pool_.reset(hone_pool_create(threads));
-  threads_ = pool_ ? threads : 0;
-  if (!pool_) throw failure("cannot start " + std::to_string(threads) + " threads");
-  return pool_.get();
+void Bench::start_threads(int threads) {
+  if (probe_.ask(PROBE_THREADS, {static_cast<uint64_t>(threads)}) == 0)
+    throw failure("cannot start " + std::to_string(threads) + " threads");
 }
 
-std::byte* Bench::scratch(int64_t bytes) {
-  if (bytes > scratch_bytes_ || !scratch_) {
+Pointer Bench::scratch(int64_t bytes) {
+  if (bytes > scratch_bytes_ || scratch_ == 0) {
     scratch_bytes_ = bytes + (int64_t{4} << 20);
-    scratch_.reset(hone_allocate_arena(scratch_bytes_));
-    if (!scratch_) throw failure("the device has no memory for " + std::to_string(bytes) + " bytes");
+    scratch_ = probe_.ask(PROBE_ARENA, {static_cast<uint64_t>(scratch_bytes_)});
+    if (scratch_ == 0) throw failure("the device has no memory for " + std::to_string(bytes) + " bytes");
   }
-  return reinterpret_cast<std::byte*>(scratch_.get());
+  return scratch_;
 }
 
-void* Bench::cold_weights(int64_t bytes, int64_t model_bytes) {
-  const int64_t cycle = std::max(bytes, hone_aligned(std::min(model_bytes, kMostRingBytes)));
-  if (bytes > 0 && cycle > std::ssize(ring_.bytes())) {
-    ring_ = GuardedBuffer(cycle, HONE_ALIGNMENT, "its weights");
-    auto* values = reinterpret_cast<float*>(ring_.data());
-    for (int64_t i = 0; i < cycle / 4; ++i)
-      values[i] = static_cast<float>(hone_trial_value(0, i, -0.05, 0.05, 0));
+Pointer Bench::cold_weights(int64_t bytes, int64_t model_bytes) {
+  const int64_t most = probe_.is_here() ? kMostRingBytes : kMostRingBytesOfPhone;
+  const int64_t cycle = std::max(bytes, hone_aligned(std::min(model_bytes, most)));
+  if (bytes > 0 && cycle > ring_.size()) {
+    ring_ = GuardedBuffer(probe_, cycle, {HONE_ALIGNMENT}, "its weights");
+    std::vector<float> values(kRingPeriod);
+    for (int64_t i = 0; i < kRingPeriod; ++i) values[i] = static_cast<float>(hone_trial_value(0, i, -0.05, 0.05, 0));
+    probe_.fill(ring_.address(), cycle, std::as_bytes(std::span(values)));
     ring_.make_read_only();
   }
   if (next_ + bytes > cycle) next_ = 0;
-  return ring_.data() + std::exchange(next_, next_ + bytes);
+  return ring_.address() + std::exchange(next_, next_ + bytes);
 }
 
 std::unique_ptr<Subject> load_reference(const Workload& workload, Bench& bench, int threads) {
-  const HoneCandidate reference{HONE_TRIAL_ABI, workload.description().reference};
-  return std::make_unique<KernelSubject>(std::nullopt, reference, workload, bench, threads);
+  return std::make_unique<KernelSubject>(nullptr, workload.reference(), std::vector<Packing>(), workload, bench, threads);
 }
 
 std::unique_ptr<Subject> load_entry(const Entry& entry, const Workload& workload, Bench& bench, int threads) {
+  Probe& probe = bench.probe();
   if (const auto* library = std::get_if<Library>(&entry))
-    return std::make_unique<LibrarySubject>(*library, workload, threads);
-  SharedObject object = SharedObject::from_bytes(std::get<Candidate>(entry).object);
-  const auto* candidate = static_cast<HoneCandidate*>(object.symbol("hone_candidate"));
-  if (candidate->abi != HONE_TRIAL_ABI) throw failure("it is from another version of hone");
-  return std::make_unique<KernelSubject>(std::move(object), *candidate, workload, bench, threads);
+    return std::make_unique<LibrarySubject>(probe, *library, workload, threads);
+  auto code = std::make_unique<LoadedCode>(probe, probe.load(std::get<Candidate>(entry).object));
+  const std::vector<uint64_t> candidate = probe.read_records(code->symbol("hone_candidate"), "naan");
+  if (candidate[0] != HONE_TRIAL_ABI) throw failure("it is from another version of hone");
+  const std::vector<uint64_t> fields = probe.read_records(candidate[2], "nna", static_cast<int64_t>(candidate[3]));
+  std::vector<Packing> packings;
+  for (size_t i = 0; i < fields.size(); i += 3)
+    packings.push_back({fields[i], static_cast<int64_t>(fields[i + 1]), {probe, fields[i + 2]}});
+  return std::make_unique<KernelSubject>(std::move(code), candidate[1], std::move(packings), workload, bench, threads);
 }
 
 }  // namespace hone::runner

@@ -14,6 +14,10 @@ namespace {
 // Long enough to hide the clock's own cost and the first run's cache misses.
 constexpr double kSampleSeconds = 4e-4;
 
+// A clock may be too coarse to show one short run.
+constexpr double kLeastSeconds = 1e-9;
+constexpr double kMostTimes = 20'000;
+
 // A rival so much slower than the best at first sight, twice over, is not timed again.
 constexpr double kHopeless = 1.3;
 
@@ -28,13 +32,11 @@ double now_seconds() {
   return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 
-Timings time_rivals(size_t count, const TimingPlan& plan, const std::function<void(size_t, int)>& run) {
+Timings time_rivals(size_t count, const TimingPlan& plan, const std::function<double(size_t, int)>& run) {
   const auto sample = [&](size_t rival, int times) {
-    const double start = now_seconds();
-    run(rival, times);
-    return std::max((now_seconds() - start) / times, 1e-9);
+    return std::max(run(rival, times) / times, kLeastSeconds);
   };
-  const auto times_for = [](double seconds) { return static_cast<int>(std::ceil(kSampleSeconds / seconds)); };
+  const auto times_for = [](double seconds) { return static_cast<int>(std::min(std::ceil(kSampleSeconds / seconds), kMostTimes)); };
 
   std::vector<double> costs(count);
   for (size_t rival = 0; rival < count; ++rival) costs[rival] = sample(rival, 1);

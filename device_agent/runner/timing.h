@@ -19,8 +19,8 @@ struct Timings {
   double peak = 0;              // One core's flop in a second, between the runs.
 };
 
-// `run(rival, times)` runs a rival so many times.
+// `run(rival, times)` runs a rival so many times, and gives the seconds that they took.
 Timings time_rivals(size_t count, const TimingPlan& plan,
-                    const std::function<void(size_t rival, int times)>& run);
+                    const std::function<double(size_t rival, int times)>& run);
 
 }  // namespace hone::runner

@@ -23,29 +23,46 @@ bool is_mostly_nan(const Tensor& values) {
   return 2 * count > values.size();
 }
 
-}  // namespace
-
-void poison(std::span<std::byte> bytes) { std::ranges::fill(bytes, std::byte{0xff}); }
-
-std::vector<void*> Operands::addresses() const {
-  std::vector<void*> all(buffers.size());
-  std::ranges::transform(buffers, all.begin(), &GuardedBuffer::data);
+// Of a struct that holds no address, and so lies alike on every processor.
+template <typename Struct>
+std::vector<Struct> read_array(Probe& probe, Pointer address, uint64_t count) {
+  if (count > PROBE_MOST_BYTES) throw failure("it describes itself wrongly");
+  std::vector<Struct> all(count);
+  probe.read(address, std::as_writable_bytes(std::span(all)));
   return all;
 }
 
-Workload::Workload(std::string_view object)
-    : object_(SharedObject::from_bytes(object)),
-      description_(static_cast<HoneWorkload*>(object_.symbol("hone_workload"))) {
-  if (description_->abi != HONE_TRIAL_ABI) throw failure("it is from another version of hone");
-  for (const HoneOperand& operand : operands()) {
+}  // namespace
+
+std::vector<Pointer> Operands::addresses() const {
+  std::vector<Pointer> all(buffers.size());
+  std::ranges::transform(buffers, all.begin(), &GuardedBuffer::address);
+  return all;
+}
+
+void Workload::read_description() {
+  const std::vector<uint64_t> fields = probe_.read_records(code_.symbol("hone_workload"), "nanaaann");
+  if (fields[0] != HONE_TRIAL_ABI) throw failure("it is from another version of hone");
+  operands_ = read_array<HoneOperand>(probe_, fields[1], fields[2]);
+  dims_ = fields[3];
+  reference_ = fields[4];
+  spots_ = read_array<HoneSpot>(probe_, fields[5], fields[6]);
+  model_weight_bytes_ = static_cast<int64_t>(fields[7]);
+}
+
+Workload::Workload(Probe& probe, std::string_view object) : probe_(probe), code_(probe, probe.load(object)) {
+  read_description();
+  // Buffers that all start a page would crowd a real cache.
+  const Placement as_in_model{HONE_ALIGNMENT, probe.has(PROBE_COUNTS)};
+  for (const HoneOperand& operand : operands_) {
     const bool is_output = operand.role == HONE_OUTPUT;
     const Tensor values = is_output ? Tensor() : make_input(operand, std::ssize(checked_.buffers));
     for (Operands* set : {&checked_, &timed_}) {
-      const GuardedBuffer& buffer = set->buffers.emplace_back(operand.count * operand.element_bytes,
-                                                              set == &timed_ ? int64_t{HONE_ALIGNMENT} : operand.element_bytes,
+      const GuardedBuffer& buffer = set->buffers.emplace_back(probe, operand.count * operand.element_bytes,
+                                                              set == &timed_ ? as_in_model : Placement{operand.element_bytes},
                                                               is_output ? "the output" : "an input");
       if (is_output) continue;
-      std::ranges::copy(values.bytes(), buffer.data());
+      probe.write(buffer.address(), values.bytes());
       buffer.make_read_only();
     }
   }
@@ -58,27 +75,24 @@ int64_t Workload::input_count() const {
 
 int64_t Workload::bytes() const {
   int64_t total = 0;
-  for (const GuardedBuffer& buffer : checked_.buffers) total += std::ssize(buffer.bytes());
+  for (const GuardedBuffer& buffer : checked_.buffers) total += buffer.size();
   return total;
 }
 
-void Workload::poison_outputs() const {
-  for (size_t i = input_count(); i < operands().size(); ++i) {
-    poison(checked_.buffers[i].bytes());
-    checked_.buffers[i].mark_slack();
-  }
+void Workload::poison_outputs(const Operands& set) const {
+  for (size_t i = input_count(); i < operands().size(); ++i) set.buffers[i].poison();
 }
 
-Tensor Workload::copy_output(size_t operand) const {
+Tensor Workload::copy_output(const Operands& set, size_t operand) const {
   Tensor values(dtype_of(operands()[operand]), {operands()[operand].count});
-  std::ranges::copy(checked_.buffers[operand].bytes(), values.bytes().begin());
+  probe_.read(set.buffers[operand].address(), values.bytes());
   return values;
 }
 
 void Workload::accept_outputs(double seconds) {
   std::vector<Tensor> outputs;
-  for (size_t i = input_count(); i < operands().size(); ++i) outputs.push_back(copy_output(i));
-  const std::span spots(description_->spots, description_->spot_count);
+  for (size_t i = input_count(); i < operands().size(); ++i) outputs.push_back(copy_output(checked_, i));
+  const std::span spots(spots_);
   if (const auto mismatch = find_mismatch(outputs.at(0), spots)) {
     throw failure("the reference kernel disagrees with the interpreter: " + *mismatch);
   }
@@ -91,12 +105,12 @@ void Workload::accept_outputs(double seconds) {
   reference_seconds_ = seconds;
 }
 
-std::optional<std::string> Workload::find_fault() const {
+std::optional<std::string> Workload::find_fault(const Operands& set) const {
   for (size_t output = 0; output < expected_.size(); ++output) {
     const size_t operand = input_count() + output;
-    if (!checked_.buffers[operand].slack_is_intact()) return "it wrote outside the output";
+    if (!set.buffers[operand].slack_is_intact()) return "it wrote outside the output";
     const double noise = operands()[operand].max;
-    const Tensor found = copy_output(operand);
+    const Tensor found = copy_output(set, operand);
     if (const auto mismatch = noise > 0 ? find_excess_noise(found, expected_[output], noise)
                                         : find_mismatch(found, expected_[output])) {
       return (expected_.size() > 1 ? "in output " + std::to_string(output) + ", " : "") + *mismatch;

@@ -5,31 +5,29 @@
 #include <string>
 #include <vector>
 
-#include "device_agent/runner/guarded_buffer.h"
+#include "device_agent/probe/loaded_code.h"
 #include "runtime/trial_abi.h"
-#include "support/shared_object.h"
 #include "support/tensor.h"
 
 namespace hone::runner {
-
-// What each buffer holds before a run. As a float it is NaN, and as an integer far out of any trial's range.
-void poison(std::span<std::byte> bytes);
 
 // One set of buffers for all of a workload's operands.
 struct Operands {
   std::vector<GuardedBuffer> buffers;
 
-  std::vector<void*> addresses() const;
+  std::vector<Pointer> addresses() const;
 };
 
 class Workload {
  public:
-  explicit Workload(std::string_view object);
+  Workload(Probe& probe, std::string_view object);
 
-  const HoneWorkload& description() const { return *description_; }
-  std::span<const HoneOperand> operands() const {
-    return {description_->operands, static_cast<size_t>(description_->operand_count)};
-  }
+  // These are a HoneWorkload's.
+  const std::vector<HoneOperand>& operands() const { return operands_; }
+  Pointer dims() const { return dims_; }
+  Pointer reference() const { return reference_; }
+  int64_t model_weight_bytes() const { return model_weight_bytes_; }
+
   int64_t input_count() const;
   int64_t bytes() const;  // Of all the operands.
 
@@ -38,22 +36,28 @@ class Workload {
   const Operands& for_checking() const { return checked_; }
   const Operands& for_timing() const { return timed_; }
 
-  void poison_outputs() const;
-  // Takes what is in the outputs as right. Throws if it disagrees with the interpreter or is mostly not
-  // finite.
+  void poison_outputs(const Operands& set) const;
+  // Takes what is in the outputs for checking as right. Throws if it disagrees with the interpreter or is
+  // mostly not finite.
   void accept_outputs(double seconds);
   void forget_outputs() { expected_.clear(); }
   bool knows_outputs() const { return !expected_.empty(); }
   double reference_seconds() const { return reference_seconds_; }
 
   // What is wrong with the outputs, if anything.
-  std::optional<std::string> find_fault() const;
+  std::optional<std::string> find_fault(const Operands& set) const;
 
  private:
-  Tensor copy_output(size_t operand) const;
+  void read_description();
+  Tensor copy_output(const Operands& set, size_t operand) const;
 
-  SharedObject object_;
-  const HoneWorkload* description_;
+  Probe& probe_;
+  LoadedCode code_;
+  std::vector<HoneOperand> operands_;
+  std::vector<HoneSpot> spots_;
+  Pointer dims_ = 0;
+  Pointer reference_ = 0;
+  int64_t model_weight_bytes_ = 0;
   Operands checked_;
   Operands timed_;
   std::vector<Tensor> expected_;

@@ -78,7 +78,7 @@ v1::BenchReply bench_from_log(Farm& farm, const v1::BuildRequest& request, const
   v1::BenchReply reply;
   *reply.mutable_summary() = planned.summary();
   reply.set_median(measured.verdicts[0].cost);
-  reply.set_unit("ns");
+  reply.set_unit(farm.log.find_device(setting.device).value().unit);
   reply.set_device(setting.device);
   reply.set_agent(measured.agent);
   return reply;

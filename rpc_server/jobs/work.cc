@@ -66,6 +66,7 @@ void carry_out(Farm& farm, Admission& admission, Work& work) {
 
   farm.log.start_job(record.id, record.setting);
   record.state = db::JobState::running;
+  record.unit = farm.log.find_device(record.setting.device).value().unit;
   work.job->update([&](v1::JobStatus& status) {
     describe_job(record, status);
     status.set_activity("importing the model");

@@ -68,7 +68,10 @@ db::Setting choose_local_setting(const Wishes& wishes, const std::vector<db::Dev
   const db::Device own{host.key, host.hardware, parse_target("host").name, usable_cores()};
   if (!wishes.device.empty() || fits(wishes, own)) return choose_setting(wishes, {own});
   if (fitting(wishes, logged).empty()) return setting_on({.cores = own.cores}, wishes);
-  return choose_setting(wishes, logged);
+  // What `hone tune` emulated for this target, unless a real device could be meant.
+  std::vector<db::Device> likely = logged;
+  std::erase_if(likely, [&](const db::Device& device) { return device.unit != "ns" && device.target != wishes.target; });
+  return choose_setting(wishes, fitting(wishes, likely).empty() ? logged : likely);
 }
 
 Machine machine_of(const db::Setting& setting) {

@@ -1,6 +1,6 @@
 #include "runtime/arm64/dsp.h"
 
-#include "runtime/arm64/loader.h"
+#include "runtime/dynamic_loader.h"
 #include "runtime/kernel_abi.h"
 
 enum { COMPUTE_DSP = 3, SET_THREAD_PARAMETERS = 1, ALLOW_UNSIGNED_MODULES = 2, GET_DSP_INFO = 2 };

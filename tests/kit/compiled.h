@@ -5,14 +5,17 @@
 #include <memory>
 
 #include "compiler/library/running_library.h"
+#include "device_agent/local_runner.h"
 
 namespace hone::test {
 
 // The named target. Where this processor lacks AVX-512, its kernels keep their vectors, masks and tiles, and
-// LLVM splits them into AVX2 instructions. Dot products that it lacks are written out.
+// LLVM splits them into AVX2 instructions. Dot products that it lacks are written out. Other architectures are emulated.
 Machine runnable_machine(const std::string& target = "host", int threads = 1);
 
 std::filesystem::path runner_program();
+// Here, or under the target's emulator in its sandbox.
+LocalRunner runner_for(const Target& target);
 
 class Compiled {
  public:
@@ -26,10 +29,13 @@ class Compiled {
                           int threads = 0);
 
  private:
+  std::vector<Tensor> emulate(const std::vector<Tensor>& inputs, const std::vector<int64_t>& dims, int threads);
+
   Program program_;
   Machine machine_;
   Compilation compilation_;
   std::unique_ptr<RunningLibrary> library_;
+  std::optional<TemporaryFolder> foreign_;  // Holds the library, if it must be emulated.
 };
 
 }  // namespace hone::test

@@ -42,5 +42,6 @@ Graph random_window(Dice& dice);
 Graph random_planes(Dice& dice);
 Graph random_rows(Dice& dice);
 Graph random_movement(Dice& dice);
+Graph random_pad(Dice& dice);
 
 }  // namespace hone::test

@@ -1,4 +1,4 @@
-/* The dynamic loader, as glibc and 64-bit bionic both declare it. */
+/* The dynamic loader, as glibc, 64-bit bionic and a DSP's shell all declare it. */
 #pragma once
 
 enum { RTLD_NOW = 2, RTLD_NODELETE = 0x1000 };

@@ -1,0 +1,53 @@
+// What a library says of itself, and the inputs that suit it.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "support/tensor.h"
+
+namespace hone::cli {
+
+struct Manifest {
+  struct Port {
+    std::string name;
+    DType dtype = DType::float32;
+    std::vector<std::string> shape;  // A fixed extent is its digits.
+    double min = 0;                  // Of values that an input accepts.
+    double max = 0;
+  };
+  struct Dim {
+    std::string name;
+    int64_t min = 0;
+    int64_t max = 0;
+    int64_t step = 1;
+  };
+  struct Kernel {
+    std::string task;
+    std::string kind;
+    std::string shape;
+    int64_t flop = 0;
+  };
+
+  std::string target;
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+  std::vector<Dim> dims;
+  std::vector<Kernel> kernels;
+  std::vector<int64_t> steps;
+};
+
+Manifest parse_manifest(const std::string& text);
+
+struct Inputs {
+  std::vector<Tensor> tensors;
+  std::vector<int64_t> dims;
+};
+
+// Reads those that `flags` name, each "NAME=FILE.npy". With `make_up_others` it invents the rest, at these
+// dimensions or else the largest.
+Inputs gather_inputs(const Manifest& manifest, const std::vector<std::string>& flags, bool make_up_others,
+                     std::map<std::string, int64_t> dims);
+
+}  // namespace hone::cli

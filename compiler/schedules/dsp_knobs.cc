@@ -1,0 +1,75 @@
+#include "compiler/schedules/dsp_knobs.h"
+
+#include <algorithm>
+
+#include "compiler/expr/rewrite.h"
+#include "compiler/schedules/families.h"
+
+namespace hone {
+namespace {
+
+constexpr int kPairBytes = 8;
+constexpr int kPairs = 11;  // The other registers hold addresses and counts.
+constexpr int64_t kMostFetchedBytes = int64_t{64} << 10;
+
+bool fits_hvx(DType dtype) { return !is_float(dtype) && size_of(dtype) <= 4; }
+
+bool needs_scalar_unit(const Task& task) {
+  if (arithmetic_of(task.anchor) == op::Arithmetic::widened) return false;
+  bool fits = std::ranges::all_of(task.inputs, [](const Operand& input) { return fits_hvx(input.type.dtype); });
+  for (const Stage& stage : task.definition.stages) {
+    fits = fits && fits_hvx(stage.type.dtype);
+    visit(stage.body, [&](const Expr& node) { fits = fits && !is_float(node->type.dtype); });
+  }
+  return !fits;
+}
+
+// Of the first input, if it is data of a fixed size.
+int64_t bytes_to_fetch(const Task& task) {
+  if (task.inputs.empty() || task.inputs[0].constant) return 0;
+  const Operand& data = task.inputs[0];
+  return span_of(data.layout, data.type.shape).as_integer().value_or(0) * size_of(data.type.dtype);
+}
+
+// Each part starts by asking for the first of its share.
+void fetch_data(int64_t span, loop::Function& phase) {
+  const int64_t bytes = std::min(span, kMostFetchedBytes);
+  const Expr data = variable("fetched", {DType::address});
+  const Expr first = min(span / loop::parts_parameter() * loop::part_parameter(), span - bytes);
+  phase.body.insert(phase.body.begin(), {{loop::Action::operand, data, {0}},
+                                         {loop::Action::prefetch, {}, {offset(data, first, 1), 2, bytes}}});
+}
+
+}  // namespace
+
+Machine unit_for(const Task& task, const Machine& machine) {
+  Machine unit = machine;
+  if (machine.target.has_float_vectors || !needs_scalar_unit(task)) return unit;
+  unit.target.vector_bytes = kPairBytes;
+  unit.target.vector_registers = kPairs;
+  unit.target.cache_line_bytes = 32;
+  return unit;
+}
+
+void add_dsp_knobs(const Task& task, const Machine& machine, Space& space) {
+  if (!machine.target.is_hexagon()) return;
+  if (!needs_scalar_unit(task)) space.push_back({"access", {"aligned", "unaligned"}});
+  if (bytes_to_fetch(task) > 0) space.push_back(knob_of("prefetch_data", {1, 0}));
+  if (machine.threads > 1) space.push_back(knob_of("parts", {machine.threads, (machine.threads + 1) / 2, 1}));
+}
+
+void apply_dsp_knobs(const Task& task, const Schedule& schedule, Kernel& kernel) {
+  if (schedule.contains("parts")) kernel.max_parts = std::min(kernel.max_parts, number_of(schedule, "parts"));
+  if (has_value(schedule, "prefetch_data", 1)) fetch_data(bytes_to_fetch(task), kernel.phases.at(0));
+  for (loop::Function& phase : kernel.phases) {
+    for (int64_t operand = 0; operand <= std::ssize(task.inputs); ++operand) {
+      if (kernel.packings.contains(operand)) {
+        phase.aligned_operands.insert(operand);
+      } else if (has_value(schedule, "access", "aligned")) {
+        phase.likely_aligned_operands.insert(operand);
+      }
+    }
+  }
+}
+
+}  // namespace hone

@@ -1,0 +1,16 @@
+// Inside this folder: what every family's kernels have in common on a Hexagon.
+#pragma once
+
+#include "compiler/schedules/family.h"
+
+namespace hone {
+
+// The machine as the task's family should see it. HVX has no floats or 64-bit integers, so tasks that need
+// them get the scalar unit, whose pairs of registers count as vectors.
+Machine unit_for(const Task& task, const Machine& machine);
+
+// Each has its default first. Other targets get none.
+void add_dsp_knobs(const Task& task, const Machine& machine, Space& space);
+void apply_dsp_knobs(const Task& task, const Schedule& schedule, Kernel& kernel);
+
+}  // namespace hone

@@ -1,0 +1,17 @@
+// Inside this folder: between the server's messages and the runner's.
+#pragma once
+
+#include "device_agent/device.h"
+#include "device_agent/drift.h"
+#include "device_agent/local_runner.h"
+
+namespace hone {
+
+runner::Request request_for(const v1::Measure& order, const std::filesystem::path& folder);
+v1::Measured to_message(const LocalRunner::Answer& answer);
+
+// Rests and measures again, for as long as `drift` asks.
+LocalRunner::Answer measure_steadily(const runner::Request& request, DriftWatch& drift, const Device::Rest& rest,
+                                     const std::function<LocalRunner::Answer()>& measure);
+
+}  // namespace hone

@@ -1,0 +1,107 @@
+#include "device_agent/phone_setup.h"
+
+#include <algorithm>
+#include <regex>
+
+#include "device_agent/cores.h"
+#include "device_agent/probe/probe.h"
+#include "device_agent/probe/programs.h"
+#include "runtime/cpu.h"
+#include "support/error.h"
+#include "support/files.h"
+#include "support/hash.h"
+#include "support/target.h"
+#include "support/text.h"
+
+namespace hone {
+namespace {
+
+constexpr int kLeastApi = 29;
+// Every Snapdragon that takes unsigned code has at least two vector units, and most have four.
+constexpr int kDspThreads = 4;
+
+// Named after its contents, so that agents of different versions share a phone.
+const std::string& phones_folder() {
+  static const std::string kFolder =
+      "/data/local/tmp/hone-" + sha256(std::string(phone_probe()).append(dsp_probe())).substr(0, 12);
+  return kFolder;
+}
+
+std::vector<std::string> probe_command(const Adb& adb, const std::string& cores) {
+  const std::string& folder = phones_folder();
+  const std::string paths = "ADSP_LIBRARY_PATH='" + folder + ";/vendor/lib/rfsa/adsp;/vendor/dsp/cdsp;/dsp' LD_LIBRARY_PATH=/vendor/lib64 ";
+  return adb.stream((cores == "dsp" ? "export " + paths + "&& " : "") + "exec " + folder + "/hone-probe " + folder + " " + cores);
+}
+
+void check_system(const Adb& adb) {
+  if (const std::string absence = adb.absence(); !absence.empty()) throw bad_input(absence);
+  const std::string abi = adb.shell("getprop ro.product.cpu.abi");
+  const std::string api = adb.shell("getprop ro.build.version.sdk");
+  if (abi != "arm64-v8a" || std::strtol(api.c_str(), nullptr, 10) < kLeastApi) {
+    throw bad_input("the phone " + adb.serial() + " is " + abi + " with API " + api +
+                    "; hone needs arm64-v8a, and Android 10 (API 29) or later");
+  }
+}
+
+// Before Android 12 there is only the platform's code name.
+std::string chip_of(const Adb& adb) {
+  std::string chip = adb.shell("getprop ro.soc.model");
+  if (chip.empty()) chip = adb.shell("getprop ro.board.platform");
+  std::ranges::transform(chip, chip.begin(), [](unsigned char letter) { return std::tolower(letter); });
+  return chip.empty() ? "phone" : std::regex_replace(chip, std::regex("[^a-z0-9]+"), "-");
+}
+
+uint64_t ask_features(const std::vector<std::string>& probe) {
+  try {
+    return Probe(probe).ask(PROBE_FEATURES);
+  } catch (const Error& error) {
+    throw bad_input(error.what());
+  }
+}
+
+}  // namespace
+
+void install_probe(const Adb& adb) {
+  const std::string& folder = phones_folder();
+  if (adb.shell("test -x " + folder + "/hone-probe && echo there") == "there") return;
+  const TemporaryFolder here;
+  const std::string partial = folder + "/partial-" + to_hex(random_bytes(4));
+  adb.shell("mkdir -p " + folder);
+  for (const auto& [name, bytes] : {std::pair("libhone_probe_skel.so", dsp_probe()), {"hone-probe", phone_probe()}}) {
+    write_file(here.path() / name, bytes);
+    adb.push(here.path() / name, partial);
+    adb.shell("chmod 755 " + partial + " && mv " + partial + " " + folder + "/" + name);
+  }
+}
+
+PhoneSetup set_up_phone(const Adb& adb, const DeviceOptions& options) {
+  const std::optional<Target> wanted = options.target.empty() ? std::nullopt : std::optional(parse_target(options.target));
+  const bool is_dsp = wanted && wanted->is_hexagon();
+  if (is_dsp && !options.cores.empty()) throw bad_input("--cores is for a phone's CPU, and --target names its DSP");
+  check_system(adb);
+  install_probe(adb);
+
+  const std::string unit = is_dsp ? "dsp" : options.cores.empty() ? "big" : options.cores;
+  const std::string cores = is_dsp ? unit : choose_cores(adb.shell(kListSpeeds), unit);
+  const std::string number = adb.shell("getprop ro.serialno");
+  PhoneSetup setup{{}, probe_command(adb, cores), sha256(number.empty() ? adb.serial() : number).substr(0, 16)};
+  const uint64_t features = ask_features(setup.probe);
+  const auto plus = [&](uint64_t bit, const std::string& name) { return (features & bit) != 0 ? "+" + name : ""; };
+  const Target own = !is_dsp ? parse_target("aarch64-android" + plus(HONE_CPU_DOTPROD, "dotprod") + plus(HONE_CPU_I8MM, "i8mm"))
+                     : features == 0 ? *wanted
+                                     : newest_hexagon_for(static_cast<int>(features));
+  const Target target = wanted.value_or(own);
+  if (!runs_on(target, own)) throw bad_input("the phone " + adb.serial() + " is " + own.name + ", and cannot run " + target.name);
+
+  const std::string chip = chip_of(adb);
+  v1::DeviceDescription& device = setup.description;
+  device.set_key(!options.key.empty() ? options.key : chip + "-" + unit + (target.name == own.name ? "" : "-" + target.name));
+  device.set_target(target.name);
+  device.set_hardware(chip + (is_dsp ? ", compute DSP" : ", " + unit + " cores"));
+  device.set_cores(is_dsp ? kDspThreads : static_cast<int>(std::ranges::count(cores, '1')));
+  device.set_unit("ns");
+  if (is_dsp) device.set_accelerator(own.name);
+  return setup;
+}
+
+}  // namespace hone

@@ -1,0 +1,53 @@
+/* The probe on a phone: `hone-probe FOLDER CORES`. CORES has a 1 or a 0 for each core from the first on. Or it
+ * is `dsp`, and the commands go to the probe's skeleton, which must be on ADSP_LIBRARY_PATH. */
+#include "device_agent/probe/arm64/start.h"
+#include "device_agent/probe/platform.h"
+#include "device_agent/probe/system_calls.h"
+#include "runtime/arm64/dsp.h"
+#include "runtime/kernel_abi.h"
+
+enum { SIGABRT = 6 };
+
+static HoneDsp dsp;
+
+static void open_dsp(void) {
+  const int status = hone_dsp_open(&dsp, "file:///libhone_probe_skel.so?hone_probe_skel_handle_invoke&_modver=1.0&_dom=cdsp");
+  if (status == HONE_NO_FASTRPC)
+    probe_die("the phone has no libcdsprpc.so, so its DSP cannot be reached; tune for its CPU, with no --target\n");
+  if (status != HONE_OK) {
+    probe_die("the phone's DSP refuses unsigned code, which takes a Snapdragon 855 or later whose maker allows it; "
+              "tune for its CPU, with no --target\n");
+  }
+}
+
+/* A fault ends the DSP's process, and the call fails without saying where. */
+static ProbeReply relay(const ProbeCommand* command, const char* in, char* out) {
+  if (command->operation == PROBE_FEATURES) return (ProbeReply){.value = hone_dsp_version(&dsp)};
+  ProbeReply reply;
+  FastRpcArgument arguments[] = {{.buffer = {(void*)command, sizeof(*command)}},
+                                 {.buffer = {(void*)in, command->in_bytes}},
+                                 {.buffer = {&reply, sizeof(reply)}},
+                                 {.buffer = {out, command->out_bytes}}};
+  if (dsp.invoke(dsp.handle, fastrpc_scalars(FASTRPC_FIRST_METHOD, 2, 2), arguments) == 0) return reply;
+  return (ProbeReply){.signal = SIGABRT};
+}
+
+static void pin(const char* cores) {
+  uint64_t mask = 0;
+  for (int core = 0; core < 64 && cores[core] != 0; ++core) mask |= (uint64_t)(cores[core] == '1') << core;
+  if (syscall(CALL_SETAFFINITY, 0L, sizeof(mask), &mask) != 0)
+    probe_die("the phone does not let the probe use those cores; try the others, with --cores\n");
+}
+
+void probe_main(const long* stack) {
+  if (stack[0] != 3) probe_die("hone-probe is started by hone-agent\n");
+  const char* const* arguments = (const char* const*)(stack + 1);
+  if (are_equal(arguments[2], "dsp")) {
+    open_dsp();
+    probe_serve(relay);
+  }
+  pin(arguments[2]);
+  probe_folder = arguments[1];
+  probe_traits = PROBE_HAS_GUARDS;
+  probe_serve(probe_obey);
+}

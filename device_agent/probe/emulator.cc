@@ -1,0 +1,68 @@
+#include "device_agent/probe/emulator.h"
+
+#include <algorithm>
+#include <array>
+
+#include "device_agent/probe/probe.h"
+#include "device_agent/probe/programs.h"
+#include "support/error.h"
+
+namespace hone {
+namespace {
+
+namespace fs = std::filesystem;
+
+fs::path write_program(const fs::path& file, std::string_view bytes) {
+  write_file(file, bytes);
+  fs::permissions(file, fs::perms::owner_exec, fs::perm_options::add);
+  return file;
+}
+
+fs::path find_arm64_c_library() {
+  for (const char* folder : {"/usr/aarch64-linux-gnu/lib", "/usr/lib/aarch64-linux-gnu"}) {
+    if (fs::exists(fs::path(folder) / "libc.so.6")) return folder;
+  }
+  throw bad_input("emulating Arm64 needs its C library; `apt install libc6-arm64-cross` has it");
+}
+
+}  // namespace
+
+Emulator::Emulator(const Target& target) {
+  if (target.architecture == Architecture::x86_64)
+    throw bad_input("--emulate takes a --target of Arm64 or Hexagon, and " + target.name + " is neither");
+  const std::string name = target.is_hexagon() ? "qemu-hexagon" : "qemu-aarch64";
+  const std::optional<fs::path> program = find_program(name);
+  if (!program) throw bad_input("emulating " + target.name + " needs " + name + " on the PATH; `apt install qemu-user` has it");
+  command_ = {fs::canonical(*program)};
+  hardware_ = name;
+  unit_ = target.is_hexagon() ? "packets" : "instructions";
+  if (target.is_hexagon()) {
+    command_.push_back(write_program(folder() / "probe", emulated_hexagon_probe()));
+  } else {
+    prepare_arm64(target);
+  }
+  try {
+    Probe(command_).ask(PROBE_FEATURES);
+  } catch (const Error& error) {
+    throw bad_input(name + " cannot run hone's probe" +
+                    (target.is_hexagon() ? "" : ", which needs a build of it that loads plug-ins") +
+                    "; Debian 12's can. It says: " + error.what());
+  }
+}
+
+// The processor has the target's features and no more. glibc stands in for Android's libraries.
+void Emulator::prepare_arm64(const Target& target) {
+  const std::string cpu = target.has("i8mm") ? "max" : target.has("dotprod") ? "cortex-a76" : "cortex-a53";
+  hardware_ += " as " + cpu;
+  const fs::path system = find_arm64_c_library();
+  const fs::path libraries = folder() / "lib";
+  fs::create_directory(libraries);
+  fs::create_symlink(system / "ld-linux-aarch64.so.1", libraries / "ld-linux-aarch64.so.1");
+  for (const char* name : {"libc.so.6", "libc.so", "libdl.so"}) fs::create_symlink(system / "libc.so.6", libraries / name);
+  command_.insert(command_.end(), {"-cpu", cpu == "max" ? "max,sve=off,sme=off,pauth=off" : cpu, "-L", folder(), "-E",
+                                   "LD_LIBRARY_PATH=/lib", "-U", "LD_PRELOAD", "-plugin",
+                                   write_program(folder() / "counter.so", counter_plugin()),
+                                   write_program(folder() / "probe", emulated_arm64_probe())});
+}
+
+}  // namespace hone

@@ -1,0 +1,34 @@
+// qemu's user-mode emulators, as a place for a probe.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "support/files.h"
+#include "support/target.h"
+
+namespace hone {
+
+class Emulator {
+ public:
+  // A target that has none, or whose emulator is not installed, is bad input.
+  explicit Emulator(const Target& target);
+
+  // Starts a probe. It is good for as long as this lives.
+  const std::vector<std::string>& command() const { return command_; }
+  // Holds all that the command reads outside the system's folders, but for the emulator itself.
+  const std::filesystem::path& folder() const { return folder_.path(); }
+
+  const std::string& hardware() const { return hardware_; }  // "qemu-aarch64 7.2, as cortex-a53"
+  const std::string& unit() const { return unit_; }
+
+ private:
+  void prepare_arm64(const Target& target);
+
+  TemporaryFolder folder_;
+  std::vector<std::string> command_;
+  std::string hardware_;
+  std::string unit_;
+};
+
+}  // namespace hone

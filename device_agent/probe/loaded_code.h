@@ -1,0 +1,51 @@
+// Shared objects in a probe, and the sessions of those that are libraries.
+#pragma once
+
+#include <memory>
+
+#include "device_agent/probe/guarded_buffer.h"
+
+namespace hone {
+
+class LoadedCode {
+ public:
+  // Takes over the handle that the probe gave.
+  LoadedCode(Probe& probe, Pointer handle) : probe_(probe), handle_(handle) {}
+  LoadedCode(const LoadedCode&) = delete;
+  ~LoadedCode() { probe_.release(PROBE_UNLOAD, {handle_}); }
+
+  // Throws if there is none.
+  Pointer symbol(const std::string& name) const;
+
+ private:
+  Probe& probe_;
+  Pointer handle_;
+};
+
+// A library's C interface. Its calls give a HoneStatus.
+class LoadedModel {
+ public:
+  // `name` is the prefix of its symbols, without the underscore.
+  LoadedModel(Probe& probe, const std::string& path, std::string name);
+  ~LoadedModel();
+
+  Pointer function(const std::string& suffix) const { return code_.symbol(name_ + "_" + suffix); }
+
+  int32_t create_session(int threads);
+  void bind(const std::vector<Pointer>& ports, int64_t inputs, Pointer dims);
+  // Adds each step's time to its entry at `step_times`, unless that is 0.
+  Probe::Outcome run(int times = 1, Pointer step_times = 0);
+
+ private:
+  Probe& probe_;
+  std::string name_;
+  LoadedCode code_;
+  Pointer destroy_;
+  Pointer profile_;
+  Pointer session_ = 0;
+  GuardedBuffer ports_;
+  Pointer outputs_ = 0;
+  Pointer dims_ = 0;
+};
+
+}  // namespace hone

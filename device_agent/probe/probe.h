@@ -1,0 +1,90 @@
+// The runner's end of a probe: see protocol.h.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "device_agent/probe/protocol.h"
+#include "support/subprocess.h"
+
+namespace hone {
+
+// In the probe's memory.
+using Pointer = uint64_t;
+
+struct ProbeDeath {
+  int signal = 0;  // 0 if the probe was cut off, or could not start.
+  Pointer address = 0;
+  std::string detail;
+};
+
+class Probe {
+ public:
+  // Hears of a death at once, and may end the program. If it returns, the call in hand throws.
+  using Mourner = std::function<void(const ProbeDeath&)>;
+
+  struct Outcome {
+    uint64_t value = 0;
+    double cost = 0;  // Of all the times: nanoseconds, or the packets or instructions that it counts.
+
+    int32_t status() const { return static_cast<int32_t>(value); }
+  };
+
+  struct Run {
+    Pointer kernel = 0;
+    Pointer dims = 0;
+    Pointer shared = 0;
+    Pointer local = 0;
+    std::vector<std::vector<Pointer>> operands;  // Taken in turn.
+    bool counts_longest_parts = false;
+  };
+
+  // With no command it is in this process, which may have only one.
+  explicit Probe(const std::vector<std::string>& command = {}, Mourner mourner = {});
+
+  bool has(ProbeTrait trait) const { return (traits_ & trait) != 0; }
+  bool is_here() const { return !process_; }
+  int64_t address_bytes() const { return has(PROBE_IS_HEXAGON) ? 4 : 8; }
+  // What a reading of its clock comes to, in the unit of costs.
+  double cost_of(uint64_t elapsed) const;
+
+  uint64_t ask(ProbeOperation operation, std::initializer_list<uint64_t> arguments = {});
+  // For destructors. A death is reported by the next call.
+  void release(ProbeOperation operation, std::initializer_list<uint64_t> arguments) noexcept;
+
+  void write(Pointer address, std::span<const std::byte> bytes);
+  void fill(Pointer address, uint64_t bytes, std::span<const std::byte> pattern);
+  void fill(Pointer address, uint64_t bytes, std::byte value);
+  void read(Pointer address, std::span<std::byte> bytes);
+  std::string read_text(Pointer address);
+  // A table of addresses, as the probe's code reads one.
+  std::vector<std::byte> pack(std::span<const Pointer> addresses) const;
+
+  // `count` adjacent structs, each with a field for each letter of `fields`: `n` a number, `a` an address.
+  std::vector<uint64_t> read_records(Pointer address, std::string_view fields, int64_t count = 1);
+
+  // These give a handle, or throw the loader's reason.
+  Pointer load(std::string_view object);
+  Pointer load_file(const std::string& path);
+  Pointer find_symbol(Pointer handle, const std::string& name);
+
+  Outcome call(Pointer function, std::initializer_list<uint64_t> arguments, int times = 1);
+  Outcome run(const Run& run, int times = 1);
+
+ private:
+  ProbeReply exchange(ProbeCommand command, std::span<const std::byte> in, std::span<std::byte> out);
+  std::optional<ProbeDeath> send(const ProbeCommand& command, std::span<const std::byte> in,
+                                 std::span<std::byte> out, ProbeReply& reply);
+  Outcome repeat(ProbeCommand command, std::span<const std::byte> in, int times);
+  Pointer open(const ProbeCommand& command, const std::string& path);
+
+  std::optional<Subprocess> process_;
+  Mourner mourner_;
+  std::optional<ProbeDeath> death_;
+  uint64_t traits_ = PROBE_HAS_GUARDS;
+};
+
+}  // namespace hone

@@ -1,0 +1,113 @@
+#include "device_agent/runner/referee.h"
+
+#include <algorithm>
+
+#include "device_agent/runner/blame.h"
+#include "device_agent/runner/timing.h"
+#include "support/error.h"
+
+namespace hone::runner {
+namespace {
+
+constexpr int64_t kCachedBytes = int64_t{128} << 20;
+constexpr int64_t kLeastBytes = kCachedBytes / 256;  // Each also keeps code loaded.
+constexpr double kWorkloadPatience = 600;
+
+constexpr TimingPlan kQuick{0.012, 3, 9};
+constexpr TimingPlan kRunOff{0.06, 9, 41};
+constexpr TimingPlan kWholeModel{0.5, 5, 201};
+
+// A candidate far slower than the plain reference is as good as hung. Code that travels takes longer to load.
+double patience_for(const Workload& workload, const Probe& probe) {
+  if (!workload.knows_outputs()) return kWorkloadPatience;
+  return (probe.is_here() ? 3 : 20) + 20 * workload.reference_seconds();
+}
+
+void accept(Subject& reference, Workload& workload) {
+  workload.poison_outputs(workload.for_checking());
+  const double start = now_seconds();
+  if (const std::optional<std::string> fault = reference.run_checked(workload.for_checking()).fault)
+    throw failure("the reference failed: " + *fault);
+  workload.accept_outputs(now_seconds() - start);
+}
+
+Verdict judge(Subject& subject, const Workload& workload, const Operands& set) {
+  workload.poison_outputs(set);
+  Subject::Check check = subject.run_checked(set);
+  if (!check.fault) check.fault = workload.find_fault(set);
+  return check.fault ? Verdict{TrialStatus::wrong_result, *check.fault} : Verdict{.cost = check.cost};
+}
+
+}  // namespace
+
+Results Referee::answer(const Request& request) {
+  announce(kWorkload, kWorkloadPatience);
+  Workload& workload = find_workload(request.workload);
+  const bool whole_model = workload.reference() == 0;
+  if (whole_model) {
+    workload.forget_outputs();
+  } else if (!workload.knows_outputs()) {
+    accept(*load_reference(workload, bench_, request.threads), workload);
+  }
+
+  Results results{std::vector<Verdict>(request.entries.size())};
+  std::vector<std::unique_ptr<Subject>> subjects;
+  std::vector<int32_t> entries;
+  for (int32_t entry = 0; entry < std::ssize(request.entries); ++entry) {
+    announce(entry, patience_for(workload, probe_));
+    std::unique_ptr<Subject> subject = check(request, entry, workload, results.verdicts[entry]);
+    if (!subject || probe_.has(PROBE_COUNTS)) continue;
+    subjects.push_back(std::move(subject));
+    entries.push_back(entry);
+  }
+
+  announce(kWorkload, kWorkloadPatience);
+  const TimingPlan plan = whole_model ? kWholeModel : request.effort == Effort::quick ? kQuick : kRunOff;
+  const Timings timings = time_rivals(subjects.size(), plan, [&](size_t rival, int times) {
+    watch_quietly(entries[rival], patience_for(workload, probe_));
+    return subjects[rival]->run_timed(times) / 1e9;
+  });
+  stop_watching();
+  const double peak = probe_.is_here() ? timings.peak * request.threads / 1e9 : 0;
+  for (size_t rival = 0; rival < entries.size(); ++rival)
+    results.verdicts[entries[rival]] = {.cost = timings.seconds[rival] * 1e9, .peak = peak};
+  return results;
+}
+
+// A Hexagon's kernels have other code for aligned operands, so that is checked too. A count is exact, so that
+// second check gives an emulator's cost.
+std::unique_ptr<Subject> Referee::check(const Request& request, int32_t entry, Workload& workload, Verdict& verdict) {
+  std::unique_ptr<Subject> subject;
+  try {
+    subject = load_entry(request.entries[entry], workload, bench_, request.threads);
+  } catch (const Error& error) {
+    if (!workload.knows_outputs()) throw;
+    verdict = {TrialStatus::build_failed, error.what()};
+    return nullptr;
+  }
+  if (workload.knows_outputs()) {
+    verdict = judge(*subject, workload, workload.for_checking());
+  } else {
+    accept(*subject, workload);
+  }
+  if (verdict.status == TrialStatus::ok && (probe_.has(PROBE_IS_HEXAGON) || probe_.has(PROBE_COUNTS)))
+    verdict = judge(*subject, workload, workload.for_timing());
+  return verdict.status == TrialStatus::ok ? std::move(subject) : nullptr;
+}
+
+// The least recently used go when there are too many bytes.
+Workload& Referee::find_workload(const std::string& object) {
+  const auto known = std::ranges::find(cache_, object, &Cached::first);
+  if (known != cache_.end()) {
+    cache_.splice(cache_.begin(), cache_, known);
+    return cache_.front().second;
+  }
+  cache_.emplace_front(std::piecewise_construct, std::forward_as_tuple(object), std::forward_as_tuple(probe_, object));
+  int64_t bytes = 0;
+  auto end = cache_.begin();
+  while (end != cache_.end() && bytes < kCachedBytes) bytes += std::max((end++)->second.bytes(), kLeastBytes);
+  cache_.erase(end, cache_.end());
+  return cache_.front().second;
+}
+
+}  // namespace hone::runner
