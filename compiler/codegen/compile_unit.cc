@@ -52,8 +52,9 @@ void set_options(const Target& target) {
   // The families emit a tile's steps in the order that fits the registers. LLVM's schedulers would hoist an
   // unrolled reduction's loads and spill, and an out-of-order core needs no help from them.
   std::vector options{"hone", "-enable-misched=false", "-pre-RA-sched=source"};
-  // Hexagon needs them to fill its packets. LLVM's own part vectors would reach past their last line.
-  if (target.is_hexagon()) options = {"hone", "-hexagon-vector-combine=false", "-hexagon-masked-vmem=false"};
+  // Hexagon needs them to fill its packets. LLVM's own part vectors would reach past their last line, and
+  // its window scheduler takes seconds for a loop.
+  if (target.is_hexagon()) options = {"hone", "-window-sched=off", "-hexagon-vector-combine=false", "-hexagon-masked-vmem=false"};
   llvm::cl::ParseCommandLineOptions(static_cast<int>(options.size()), options.data());
 }
 

@@ -18,6 +18,17 @@ class Hexagon : public HexagonMemory {
   // Later versions add vectors of floats, which do not round as IEEE 754 says.
   std::string features() const override { return "+hvxv66,+hvx-length128b,-hvx-qfloat,-hvx-ieee-fp,-small-data"; }
 
+  // By a constant of 16 bits it is one instruction, and not three.
+  Value* multiply(Value* a, Value* b) override {
+    const auto* factor = llvm::dyn_cast_or_null<llvm::ConstantInt>(suits_hvx(a->getType()) ? llvm::getSplatValue(b) : nullptr);
+    if (factor == nullptr || factor->getBitWidth() != 32 || !factor->getValue().isSignedIntN(16) || factor->getValue().abs().isPowerOf2())
+      return Instructions::multiply(a, b);
+    const auto half = static_cast<uint16_t>(factor->getSExtValue());
+    return in_pieces(kWords, {a}, [&](const std::vector<Value*>& piece) {
+      return call(intrinsic::hexagon_V6_vmpyiwh_128B, {piece[0], ir.getInt32(half * 0x10001U)});
+    });
+  }
+
   Value* multiply_high(Value* a, Value* b) override {
     if (!suits_hvx(a->getType())) return Instructions::multiply_high(a, b);
     return in_pieces(kWords, {a, b}, [&](const std::vector<Value*>& piece) {

@@ -159,6 +159,9 @@ Value* HexagonMemory::load(llvm::Type* type, const Access& access, Value* otherw
   }
   const unsigned bytes = bytes_of(type);
   std::vector<Value*> parts;
+  // Idle lanes read a place of their own, which may as well hold what they should give.
+  Value* idle = access.mask != nullptr && !is_stretch(access) ? llvm::getSplatValue(otherwise) : nullptr;
+  if (idle != nullptr) ir.CreateStore(idle, nowhere());
   Value* gathered = is_stretch(access) ? nullptr : lane_by_lane("hone_gather_", type, access, nullptr);
   for (unsigned start = 0; start < bytes; start += kHvxBytes) {
     if (gathered != nullptr) {
@@ -173,7 +176,7 @@ Value* HexagonMemory::load(llvm::Type* type, const Access& access, Value* otherw
   }
   Value* joined = parts.size() == 1 ? parts[0] : llvm::concatenateVectors(ir, parts);
   Value* loaded = slice(as_lanes_of(type->getScalarType(), joined), 0, lanes_of(type));
-  return gathered != nullptr && access.mask != nullptr ? ir.CreateSelect(access.mask, loaded, otherwise) : loaded;
+  return gathered != nullptr && access.mask != nullptr && idle == nullptr ? ir.CreateSelect(access.mask, loaded, otherwise) : loaded;
 }
 
 void HexagonMemory::store(Value* value, const Access& access) {

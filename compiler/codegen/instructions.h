@@ -35,6 +35,7 @@ class Instructions {
   // LLVM's names for the target's features.
   virtual std::string features() const = 0;
 
+  virtual Value* multiply(Value* a, Value* b) { return ir.CreateMul(a, b); }
   virtual Value* multiply_high(Value* a, Value* b);
   virtual Value* clip_to_byte(Value* value);
   // Null where the target has no instruction for it.

@@ -147,7 +147,7 @@ Value* ExprTranslator::integer_operation(const Expr& expr) {
   switch (expr->op) {
     case Op::add: return ir_.CreateAdd(a, b);
     case Op::sub: return ir_.CreateSub(a, b);
-    case Op::mul: return ir_.CreateMul(a, b);
+    case Op::mul: return instructions_.multiply(a, b);
     case Op::multiply_high: return instructions_.multiply_high(a, b);
     case Op::min: return ir_.CreateBinaryIntrinsic(is_signed ? intrinsic::smin : intrinsic::umin, a, b);
     case Op::max: return ir_.CreateBinaryIntrinsic(is_signed ? intrinsic::smax : intrinsic::umax, a, b);

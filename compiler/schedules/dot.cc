@@ -16,6 +16,7 @@
 #include "compiler/schedules/blocks.h"
 #include "compiler/schedules/dot_panels.h"
 #include "compiler/schedules/dot_rows.h"
+#include "compiler/schedules/dsp_knobs.h"
 #include "compiler/schedules/stage_loops.h"
 
 namespace hone {
@@ -186,8 +187,13 @@ class DotKernel {
         tile.store(totals_, width_);
         b_.loop("row", 0, together_ * height, [&](const Expr& row) {
           const Expr own = row_of(row_at(row / together_), row % together_);
-          panel.finish(b_, vectorizer_, task_.output.type.dtype, words_on(totals_, row * width_),
-                       [&](const Expr& column) { return product_.result_at(block.batch, own, column); });
+          const auto result_at = [&](const Expr& column) { return product_.result_at(block.batch, own, column); };
+          const Expr totals = words_on(totals_, row * width_);
+          if (target_.has_float_vectors || fits_hvx(task_))
+            return panel.finish(b_, vectorizer_, task_.output.type.dtype, totals, result_at);
+          b_.loop("column", 0, panel.columns, [&](const Expr& column) {
+            vectorizer_.finish({{result_at(panel.number * width_ + column), {}, load({type_.dtype}, words_on(totals, column), false)}});
+          });
         });
       });
     });

@@ -12,17 +12,10 @@ constexpr int kPairBytes = 8;
 constexpr int kPairs = 11;  // The other registers hold addresses and counts.
 constexpr int64_t kMostFetchedBytes = int64_t{64} << 10;
 
-bool fits_hvx(DType dtype) { return !is_float(dtype) && size_of(dtype) <= 4; }
+bool has_lanes(DType dtype) { return !is_float(dtype) && size_of(dtype) <= 4; }
 
-bool needs_scalar_unit(const Task& task) {
-  if (arithmetic_of(task.anchor) == op::Arithmetic::widened) return false;
-  bool fits = std::ranges::all_of(task.inputs, [](const Operand& input) { return fits_hvx(input.type.dtype); });
-  for (const Stage& stage : task.definition.stages) {
-    fits = fits && fits_hvx(stage.type.dtype);
-    visit(stage.body, [&](const Expr& node) { fits = fits && !is_float(node->type.dtype); });
-  }
-  return !fits;
-}
+// A dot product keeps HVX for its sums, whatever its epilogue.
+bool needs_scalar_unit(const Task& task) { return !fits_hvx(task) && !dot_family().takes(task); }
 
 // Of the first input, if it is data of a fixed size.
 int64_t bytes_to_fetch(const Task& task) {
@@ -41,6 +34,18 @@ void fetch_data(int64_t span, loop::Function& phase) {
 }
 
 }  // namespace
+
+bool fits_hvx(const Task& task) {
+  bool fits = std::ranges::all_of(task.inputs, [](const Operand& input) { return has_lanes(input.type.dtype); });
+  for (const Stage& stage : task.definition.stages) {
+    fits = fits && has_lanes(stage.type.dtype);
+    visit(stage.body, [&](const Expr& node) {
+      const bool is_index = node->type == Type{} && node->op != Op::cast;
+      fits = fits && (is_index || has_lanes(node->type.dtype));
+    });
+  }
+  return fits;
+}
 
 Machine unit_for(const Task& task, const Machine& machine) {
   Machine unit = machine;

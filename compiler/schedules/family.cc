@@ -114,6 +114,10 @@ int full_lanes(const Task& task, const Target& target) {
                            (task.kind == "pool" && task.definition.stages.size() == 1)
                        ? 1
                        : 4;
+  // HVX and NEON load part of a register so slowly that several registers of wide values cost less.
+  const bool is_plain = task.kind == "elementwise" || task.kind == "pool";
+  if (is_plain && target.architecture != Architecture::x86_64 && target.vector_bytes >= 16)
+    return static_cast<int>(target.vector_bytes / size_of(task.output.type.dtype));
   for (const Stage& stage : task.definition.stages) widest = std::max(widest, size_of(stage.type.dtype));
   return static_cast<int>(target.vector_bytes / widest);
 }

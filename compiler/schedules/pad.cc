@@ -4,6 +4,7 @@
 // load with the padding selected in. Those reach into the next row, which is written later. Only rows that
 // would reach out of the data, or out of their part's share of the result, use masks.
 #include <algorithm>
+#include <utility>
 
 #include "compiler/graph/operators.h"
 #include "compiler/schedules/families.h"
@@ -93,12 +94,22 @@ class PadKernel {
     Expr end;
   };
 
+  struct Store {
+    Expr address;
+    Expr value;
+    Lanes lanes;
+  };
+
   Expr extent_of(const Operand& operand) const { return rows_.axis < 0 ? 1 : operand.type.shape[rows_.axis]; }
   Expr at(const Expr& address, const Expr& position) const { return offset(address, position, size_of(type_.dtype)); }
 
   void store(const Expr& address, const Expr& value, const Lanes& lanes) {
     if (lanes.active.as_integer() && !has_masks_) return b_.store(address, slice_lanes(value, 0, lanes.active->integer));
     b_.store(address, value, lanes.mask());
+  }
+
+  void store_waiting() {
+    for (const Store& next : std::exchange(waiting_, {})) store(next.address, next.value, next.lanes);
   }
 
   void fill(const Band& band, const Expr& first, const Expr& end) {
@@ -122,9 +133,15 @@ class PadKernel {
 
     const auto copy = [&](const Expr& from, const Expr& to, bool is_loose) {
       const int64_t together = is_loose ? std::max<int64_t>(unroll_ * type_.lanes / reach, 1) : 1;
-      b_.unrolled("row", max(to - from, 0), together, [&](const Expr& count, int64_t) {
-        copy_row(at(source_, source + (from + count) * rows_.length), at(result_, band.result + (from + count) * rows_.padded), is_loose);
-      });
+      const auto copy_rows = [&](const Expr& row, int64_t count) {
+        const Expr in = b_.let(at(source_, source + row * rows_.length));
+        const Expr out = b_.let(at(result_, band.result + row * rows_.padded));
+        for (int64_t k = 0; k < count; ++k) copy_row(at(in, k * rows_.length), at(out, k * rows_.padded), is_loose);
+        store_waiting();
+      };
+      const Expr groups = max(to - from, 0) / together;
+      b_.loop("rows", 0, groups, [&](const Expr& group) { copy_rows(from + group * together, together); });
+      if (together > 1) b_.loop("row", from + groups * together, to, [&](const Expr& row) { copy_rows(row, 1); });
     };
     fill(band, band.first, first);
     copy(first, first_loose, false);
@@ -143,11 +160,12 @@ class PadKernel {
       const Expr value = std::ranges::count(marks, 1) == 0 ? value_
                          : is_loose                        ? select(is_data, load(type_, at(from, start), true), value_)
                                                            : load(type_, at(from, start), true, is_data, value_);
-      store(at(to, start), value, Lanes(type_.lanes, start, is_loose ? type_.lanes : rows_.padded - start));
+      waiting_.push_back({at(to, start), b_.let(value), Lanes(type_.lanes, start, is_loose ? type_.lanes : rows_.padded - start)});
     };
     int64_t done = 0;
     for (; done < rows_.before; done += type_.lanes) edge(done);
     const int64_t whole = std::max<int64_t>(rows_.before + rows_.length - done, 0) / type_.lanes;
+    if (whole > 0) store_waiting();
     b_.unrolled("vector", whole, whole < 4 * unroll_ ? std::max<int64_t>(whole, 1) : unroll_, [&](const Expr& vector, int64_t) {
       const Expr start = done + vector * type_.lanes;
       b_.store(at(to, start), load(type_, at(from, start), true));
@@ -163,6 +181,7 @@ class PadKernel {
   Expr value_;
   bool has_masks_;
   int64_t threads_;
+  std::vector<Store> waiting_;  // Until the loads after them are made, so that the two overlap in time.
   loop::Builder b_;
   Expr source_ = b_.operand(0);
   Expr result_ = b_.operand(1);

@@ -38,6 +38,11 @@ Expr without_quotient(const Expr& slack, const Expr& lane) {
   return slack;
 }
 
+bool is_sign_test(const Expr& condition) {
+  return condition->op == Op::less_equal && condition->args[0]->op == Op::constant && condition->args[0]->integer == 0 &&
+         condition->args[1]->type.dtype == DType::int32 && condition->type.lanes > 1;
+}
+
 }  // namespace
 
 Vectorizer::Vectorizer(loop::Builder& builder, const Task& task, const Target& target)
@@ -88,6 +93,9 @@ Expr Vectorizer::lower_node(const Expr& expr) {
     case Op::product:
       for (const Expr& factor : args) total = total * factor;
       return total;
+    case Op::bit_and:
+      if (is_sign_test(args[0]) && is_sign_test(args[1])) return apply(Op::bit_or, {args[0]->args[1], args[1]->args[1]}) >= 0;
+      break;
     case Op::cast: return cast(expr->type.dtype, args[0]);
     case Op::bitcast: return bitcast(expr->type.dtype, args[0]);
     case Op::clip_to_byte: return clip_to_byte(args[0]);
@@ -122,6 +130,12 @@ Expr Vectorizer::lower_index(const Expr& index) {
   if (fits && (index->op == Op::min || index->op == Op::max))
     return apply(index->op, {lower_index(args[0]), lower_index(args[1])});
   if (fits && index->op == Op::floor_div && args[0]->range.min >= 0 && args[1]->range.min > 0) {
+    // Neighbouring lanes cross at most one multiple of a large divisor.
+    if (args[1].as_integer() >= lanes_.count && fixed_stride(args[0], lanes_.lane) == 1) {
+      const Expr first = at_first_lane(args[0]);
+      const Expr room = cast(DType::int32, args[1] - 1 - first % args[1]) - ramp(DType::int32, lanes_.count, 1);
+      return cast(DType::int32, first / args[1]) - apply(Op::shift_right, {room, 31});
+    }
     const auto natural = [&](const Expr& arg) { return cast(DType::uint32, lower_index(arg)); };
     return cast(DType::int32, apply(Op::div, {natural(args[0]), natural(args[1])}));
   }

@@ -8,6 +8,7 @@
 // Neighbouring outputs share their loads. Only the tiles at a line's ends look out for its padding.
 #include <algorithm>
 
+#include "compiler/schedules/dsp_knobs.h"
 #include "compiler/schedules/families.h"
 #include "compiler/schedules/vectorizer.h"
 
@@ -39,6 +40,7 @@ enum class Products : uint8_t {
 Products products_of(const Task& task, const Target& target) {
   if (task.kind != "depthwise" || arithmetic_of(task.anchor) != op::Arithmetic::widened) return Products::plain;
   if (target.architecture == Architecture::aarch64) return Products::halves;
+  if (target.is_hexagon() && !fits_hvx(task)) return Products::plain;
   const bool has_bytes = task.inputs[0].type.dtype == DType::uint8 && task.inputs[1].type.dtype == DType::int8;
   return target.is_hexagon() && has_bytes && task.inputs[1].constant ? Products::quads : Products::words;
 }

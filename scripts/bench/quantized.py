@@ -32,18 +32,19 @@ FORMS = [("resnet50", "QDQ"), ("resnet50", "QOperator"), ("minilm", "dynamic")]
 
 
 class Bench:
-    def __init__(self, args: argparse.Namespace) -> None:
+    def __init__(self, args: argparse.Namespace, folder: str = "quantized") -> None:
         self.args = args
-        self.work: Path = args.work / "quantized"
+        self.work: Path = args.work / folder
         self.work.mkdir(parents=True, exist_ok=True)
 
-    def hone(self, *arguments: object) -> None:
+    def hone(self, *arguments: object) -> Any:
         progress(" ".join(map(str, ["hone", *arguments])))
         done = subprocess.run(
             [self.args.hone, *map(str, arguments), "--json"], capture_output=True, text=True, cwd=self.work
         )
         if done.returncode != 0:
             raise BenchError(json.loads(done.stdout)["error"])
+        return json.loads(done.stdout)
 
     def library(self, path: Path, dims: Mapping[str, int], *flags: str) -> Path:
         folder = self.work.absolute() / "-".join([path.stem, *(flag.strip("-") for flag in flags)])

@@ -10,6 +10,14 @@ constexpr int kLargestExponent = 30;
 
 Expr shift_right(const Expr& value, const Expr& bits) { return apply(Op::shift_right, {value, bits}); }
 
+// For any int32. `mask` has the lowest `right` bits. The second rounding takes ties away from zero.
+Expr round_twice(const Expr& x, const Expr& mantissa, const Expr& right, const Expr& mask) {
+  const Expr high = apply(Op::multiply_high, {x, mantissa});
+  const Expr once = high + high + shift_right(apply(Op::bit_and, {shift_right(x * mantissa, 30), 3}) + 1, 1);
+  const Expr half = shift_right(mask, 1) - shift_right(once, 31);
+  return shift_right(once, right) - shift_right(half - apply(Op::bit_and, {once, mask}), 31);
+}
+
 void check_factor(double factor) {
   if (std::isnan(factor) || std::abs(factor) >= std::exp2(kLargestExponent))
     throw bad_input("its scales are too far apart");
@@ -27,11 +35,10 @@ Multiplier::Multiplier(double factor) {
   if (exponent < -31) mantissa = exponent = 0;
 }
 
-// With h = floor(product / 2^30), the first rounding is (h + 1) >> 1, and the two shifts join.
+// With h = floor(product / 2^30), the first rounding is (h + 1) >> 1. Where h fits 32 bits the two shifts join.
 Value multiply(const Sums& sums, const std::vector<Multiplier>& multipliers, bool clips_negatives) {
   const int most_left = std::max(std::ranges::max(multipliers, {}, &Multiplier::exponent).exponent, 0);
   const bool fits = std::ldexp(sums.bound, most_left) < 0x1p29;
-  const DType dtype = fits ? DType::int32 : DType::int64;
   std::vector<Value> operands{sums.value};
   const auto add = [&](const std::function<double(double mantissa, int left, int right)>& number) {
     std::vector<double> numbers;
@@ -41,21 +48,24 @@ Value multiply(const Sums& sums, const std::vector<Multiplier>& multipliers, boo
                                  : number(static_cast<double>(it.mantissa), std::max(it.exponent, 0),
                                           std::max(-it.exponent, 0)));
     }
-    operands.push_back(add_numbers(sums.value.writer(), dtype, numbers, sums.axes_after_channels));
-    return argument(std::ssize(operands) - 1, dtype);
+    operands.push_back(add_numbers(sums.value.writer(), DType::int32, numbers, sums.axes_after_channels));
+    return argument(std::ssize(operands) - 1, DType::int32);
   };
   const Expr mantissa = add([](double value, int, int) { return value; });
-  const Expr left = most_left > 0 ? cast(DType::int32, add([](double, int bits, int) { return bits; }))
-                                  : integer(0, {DType::int32});
+  const Expr left = most_left > 0 ? add([](double, int bits, int) { return bits; }) : integer(0, {DType::int32});
   const Expr x = argument(0, DType::int32);
-  const Expr high = fits ? apply(Op::multiply_high, {apply(Op::shift_left, {x, left + 2}), mantissa})
-                         : shift_right(cast(dtype, apply(Op::shift_left, {x, left})) * mantissa, 30);
+  if (!fits) {
+    const Expr right = add([](double, int, int bits) { return bits; });
+    const Expr steps = round_twice(apply(Op::shift_left, {x, left}), mantissa, right,
+                                   add([](double, int, int bits) { return std::exp2(bits) - 1; }));
+    return add_node(op::Elementwise{kRescale, steps}, operands);
+  }
+  const Expr high = apply(Op::multiply_high, {apply(Op::shift_left, {x, left + 2}), mantissa});
   Expr total = high + add([](double, int, int right) { return right > 0 ? std::exp2(right) + 1 : 1; });
   if (!clips_negatives)
-    total = total + apply(Op::bit_and, {shift_right(high, 8 * size_of(dtype) - 1),
+    total = total + apply(Op::bit_and, {shift_right(high, 31),
                                         add([](double, int, int right) { return right > 0 ? -2 : 0; })});
-  const Expr steps =
-      cast(DType::int32, shift_right(total, add([](double, int, int right) { return right + 1; })));
+  const Expr steps = shift_right(total, add([](double, int, int right) { return right + 1; }));
   return add_node(op::Elementwise{kRescale, steps}, operands);
 }
 
