@@ -6,6 +6,11 @@ include(cmake/Dependencies.cmake)
 include(cmake/Devices.cmake)
 include(cmake/Targets.cmake)
 
+if(HONE_AGENT_ONLY)
+  hone_folders(runtime support proto device_agent/probe device_agent/runner device_agent cli)
+  return()
+endif()
+
 # Each folder is a library, listed after those that it may use.
 hone_folders(
   runtime

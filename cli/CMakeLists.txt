@@ -3,13 +3,15 @@ hone_library(cli
   PUBLIC hone_support
   PRIVATE hone_proto fmt::fmt nlohmann_json::nlohmann_json spdlog::spdlog)
 
+add_executable(hone-agent agent_main.cc)
+target_link_libraries(hone-agent PRIVATE hone_agent hone_cli)
+add_dependencies(hone-agent hone-runner)
+if(HONE_AGENT_ONLY)
+  return()
+endif()
+
 file(GLOB commands CONFIGURE_DEPENDS commands/*.cc)
 add_executable(hone ${commands} flags.cc job_display.cc loaded_library.cc local_farm.cc main.cc manifest.cc
   model_request.cc output_folder.cc)
 target_link_libraries(hone PRIVATE hone_cli hone_emulator hone_quantize hone_server fmt::fmt nlohmann_json::nlohmann_json)
-
-add_executable(hone-agent agent_main.cc)
-target_link_libraries(hone-agent PRIVATE hone_agent hone_cli)
-
 add_dependencies(hone hone-agent)
-add_dependencies(hone-agent hone-runner)

@@ -1,6 +1,7 @@
 # Language levels, warnings and the compiler cache.
 
 option(HONE_TESTS "Build the tests" ON)
+option(HONE_AGENT_ONLY "Build only the agent and its runner, which need no LLVM" OFF)
 option(HONE_FUZZ "Instrument everything for libFuzzer and AddressSanitizer" OFF)
 
 set(CMAKE_C_STANDARD 11)

@@ -25,7 +25,10 @@ void keep_to_cores(const std::string& kind) {
 v1::DeviceDescription describe_processor(const DeviceOptions& options) {
   const Target own = parse_target("host");
   const Target target = options.target.empty() ? own : parse_target(options.target);
-  if (!runs_on(target, own)) {
+  // The cross-built agent runs Android's libraries on its own C library.
+  Target system = own;
+  if (target.is_android() && own.architecture == Architecture::aarch64) system.triple = target.triple;
+  if (!runs_on(target, system)) {
     throw bad_input("this processor is " + own.name + ", and cannot run " + target.name +
                     (target.architecture == Architecture::x86_64 ? "" : "; add --adb SERIAL for a phone, or --emulate"));
   }

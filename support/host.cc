@@ -37,9 +37,25 @@ std::string describe_caches() {
   }
 }
 
+// Arm's kernel gives only the numbers of each core's maker and design.
+Host describe_arm(const std::string& cpuinfo) {
+  std::string key = "arm-" + field(cpuinfo, "CPU implementer");
+  for (const std::string& core : split(cpuinfo, "\n\n")) {
+    const std::string part = field(core, "CPU part");
+    if (part != "unknown" && key.find("-" + part) == std::string::npos) key += "-" + part;
+  }
+  key = std::regex_replace(key, std::regex("0x"), "");
+  std::string features;
+  for (const std::string& flag : split(field(cpuinfo, "Features"), " ")) {
+    if (flag.starts_with("asimd") || flag == "i8mm") features += (features.empty() ? "" : " ") + flag;
+  }
+  return {key, key, features};
+}
+
 }  // namespace
 
 Host describe_processor(const std::string& cpuinfo) {
+  if (field(cpuinfo, "CPU part") != "unknown") return describe_arm(cpuinfo);
   const auto replace = [](const std::string& text, const char* pattern, const char* with) {
     return std::regex_replace(text, std::regex(pattern), with);
   };

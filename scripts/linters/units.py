@@ -49,11 +49,20 @@ def _example_headers(root: Path) -> Path:
     return folder
 
 
+def _processor_flags(file: Path) -> tuple[str, ...]:
+    """C in a folder that is named after a processor is for that one."""
+    if file.parent.name == "hexagon":
+        return ("-xc", "--target=hexagon-unknown-linux-musl", "-ffreestanding")
+    if file.parent.name == "arm64":
+        return ("-xc", "--target=aarch64-linux-gnu", "-isystem", "/usr/aarch64-linux-gnu/include")
+    return ()
+
+
 def _loose_unit(root: Path, file: Path) -> Unit:
     """For what no CMake target compiles, such as the runtime's C, which becomes bitcode."""
-    if file.suffix == ".c":
+    if file.suffix == ".c" or _processor_flags(file):
         includes = _example_headers(root) if file.is_relative_to(root / "examples") else root
-        return Unit(file, ("/usr/bin/clang-22", "-std=c11", f"-I{includes}"))
+        return Unit(file, ("/usr/bin/clang-22", "-std=c11", f"-I{includes}", *_processor_flags(file)))
     return Unit(file, ("/usr/bin/clang++-22", "-xc++", "-std=c++20", f"-I{root}"))
 
 

@@ -101,8 +101,8 @@ def expected_outputs(inputs, model="model.onnx"):
     return ort.InferenceSession(model, options).run(None, inputs)
 
 
-def run_library(inputs, folder="out"):
-    flags = []
+def run_library(inputs, folder="out", flags=()):
+    flags = list(flags)
     for number, (name, value) in enumerate(inputs.items()):
         np.save(f"input_{number}.npy", value)
         flags += ["--input", f"{name}=input_{number}.npy"]
@@ -120,5 +120,5 @@ def assert_close(outputs, expected):
             np.testing.assert_array_equal(found, wanted)
 
 
-def assert_right(inputs, folder="out", model="model.onnx"):
-    assert_close(run_library(inputs, folder), expected_outputs(inputs, model))
+def assert_right(inputs, folder="out", model="model.onnx", flags=()):
+    assert_close(run_library(inputs, folder, flags), expected_outputs(inputs, model))

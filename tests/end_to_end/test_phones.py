@@ -1,0 +1,134 @@
+"""The adb path and FastRPC, against stand-ins that run the real programs under qemu."""
+
+import os
+import shutil
+import signal
+import subprocess
+import time
+
+import numpy as np
+import pytest
+
+from driver import BIN, ROOT, assert_close, assert_right, expected_outputs, hone, random, save_classifier, save_model, sql, trial_count, wait_for
+from phones import SERIAL, Phone
+
+pytestmark = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="the phone has two cores")
+DSP = ["--target", "hexagon-v68"]
+
+
+@pytest.fixture
+def phone(monkeypatch):
+    return Phone(monkeypatch)
+
+
+def save_product():
+    return save_model("(float[20, 24] x) => (float[20, 40] y) { y = MatMul(x, w) }", {"w": random(24, 40)})
+
+
+def test_a_phone_tunes_through_unplugging_heat_and_a_flat_battery(phone, farm):
+    farm.add_agent("pixel", "--adb", SERIAL)
+    device = farm.device("pixel")
+    assert (device["key"], device["target"]) == ("sm8350-big", "aarch64-android+dotprod")
+    assert os.sched_getaffinity(phone.probe("0" * phone.big + "1")) == {phone.big}
+    starts = len(phone.commands("exec "))
+    job = farm.submit(save_product(), "--trials", 150)
+    wait_for(lambda: trial_count("farm.db") > 10)
+    assert len(phone.commands("exec ")) == starts
+
+    def rests_for(words):
+        wait_for(lambda: words in farm.device("pixel").get("reason", ""))
+
+    phone.unplug()
+    rests_for("is not attached")
+    phone.set_health(thermal_status=2)
+    phone.write("state", "device")
+    rests_for("the phone is hot")
+    phone.set_health(percent=9)
+    rests_for("battery is at 9%")
+    phone.set_health()
+
+    assert hone("jobs", "watch", job, *farm.flags)["unit"] == "ns"
+    assert sql("SELECT DISTINCT status FROM trial_log", "farm.db") == [("ok",)]
+    assert len(phone.commands("push")) == 2
+    hone("jobs", "fetch", job, "-o", "out", *farm.flags)
+    assert_right({"x": random(20, 24)}, flags=["--emulate"])
+
+
+def test_the_dsp_is_tuned_and_never_timed_with_the_cpu(phone, farm):
+    farm.add_agent("dsp", "--adb", SERIAL, *DSP)
+    assert farm.device("dsp")["key"] == "sm8350-dsp"
+    os.kill(probe := phone.probe("dsp"), signal.SIGSTOP)
+    job = farm.submit(save_product(), "--trials", 6, "--threads", 2)
+    wait_for(lambda: farm.device("dsp")["state"] == "busy")
+    time.sleep(1)
+    farm.add_agent("cpu", "--adb", SERIAL, "--cores", "little", state="testing")
+    time.sleep(3)
+    assert farm.device("cpu")["state"] == "testing"
+    os.kill(probe, signal.SIGCONT)
+    wait_for(lambda: farm.device("cpu")["state"] == "idle")
+    assert farm.device("cpu")["key"] == "sm8350-little"
+
+    assert hone("jobs", "watch", job, *farm.flags)["trials"] >= 6
+    assert sql("SELECT DISTINCT status FROM trial_log", "farm.db") == [("ok",)]
+    hone("jobs", "fetch", job, "-o", "out", *farm.flags)
+    assert_right({"x": random(20, 24)}, flags=["--emulate"])
+
+
+def agents_refusal(*flags, **options):
+    command = [BIN / "hone-agent", "--server", "unix:nowhere", *flags]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=60, **options)
+    assert done.returncode == 2, done.stderr
+    return done.stderr
+
+
+def test_a_phone_that_cannot_be_used_says_why(phone):
+    flags = ["--adb", SERIAL]
+    assert "apt install adb" in agents_refusal(*flags, env={"PATH": "."})
+    assert "adb devices" in agents_refusal("--adb", "other")
+    assert "cannot run aarch64-android+dotprod+i8mm" in agents_refusal(*flags, "--target", "aarch64-android+i8mm")
+    assert "is hexagon-v68, and cannot run hexagon-v73" in agents_refusal(*flags, "--target", "hexagon-v73")
+    assert "refuses unsigned code" in agents_refusal(*flags, *DSP, env={name: value for name, value in os.environ.items() if name != "STAND_IN_DSP"})
+    phone.fastrpc.unlink()
+    assert "no libcdsprpc.so" in agents_refusal(*flags, *DSP)
+    for state, mend in [("unauthorized", "allow USB debugging"), ("offline", "adb reconnect")]:
+        phone.write("state", state)
+        assert mend in agents_refusal(*flags)
+
+
+def test_an_app_reaches_the_skeleton_through_the_stub(phone):
+    save_classifier(224)
+    example = ROOT / "examples/classify.c"
+    hone("build", "model.onnx", *DSP, "--threads", 2, "--name", "model", "-o", "out")
+    done = phone.run(example, "out", "/nowhere;out")
+    assert done.returncode == 0, done.stderr
+    scores = np.array([done.stdout.split()], np.float32)
+    assert_close([scores], expected_outputs({"image": np.full((1, 3, 224, 224), 0.5, np.float32)}))
+
+    assert "ADSP_LIBRARY_PATH" in phone.run(example, "out", "/nowhere").stderr
+    hone("build", save_product(), *DSP, "--name", "model", "-o", "other")
+    assert "this build's _skel.so" in phone.run(example, "out", "other").stderr
+    phone.fastrpc.unlink()
+    assert "uses-native-library" in phone.run(example, "out", "out").stderr
+
+
+def test_an_android_library_suits_bionic_and_checks_its_processor(phone):
+    hone("build", save_classifier(224), "--target", "aarch64-android+dotprod", "--name", "model", "-o", "out")
+    assert "lacks instructions" in phone.run(ROOT / "examples/classify.c", "out", "").stderr
+    headers = subprocess.check_output(["llvm-readelf-22", "-ldV", "out/libmodel.so"], text=True).splitlines()
+    assert {line.split()[-1] for line in headers if "LOAD" in line} == {"0x4000"}
+    assert [line.split()[-1] for line in headers if "NEEDED" in line] == ["[libc.so]"]
+    assert not any("GLIBC" in line or "TEXTREL" in line for line in headers)
+
+
+@pytest.mark.skipif(not (ROOT / "build/arm64/hone-agent").exists(), reason="scripts/cross-agent has not run")
+@pytest.mark.parametrize("target", ["aarch64-linux", "aarch64-android+dotprod"])
+def test_the_cross_built_agent_tunes(farm, tmp_path, target):
+    bundle = shutil.copytree(ROOT / "build/arm64/hone-agent", tmp_path / "bundle")
+    for launcher in (bundle / "hone-agent", bundle / "hone-runner"):
+        launcher.write_text(launcher.read_text().replace("\nexec ", "\nexec qemu-aarch64 -cpu cortex-a76 "))
+    farm.add_agent("board", "--allow-unconfined", "--target", target, program=[bundle / "hone-agent"])
+    result = hone("tune", save_classifier(), "--trials", 20, "-o", "out", *farm.flags)
+    assert result["trials"] >= 20
+    assert sql("SELECT DISTINCT status, target FROM trial_log", "farm.db") == [("ok", target)]
+    assert hone("bench", "model.onnx", *farm.flags)["median"] > 0
+    assert_right({"image": random(1, 3, 32, 32)}, flags=["--emulate"])
