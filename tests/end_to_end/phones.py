@@ -56,9 +56,9 @@ class Phone:
         """The process of the latest probe on the DSP, or on that core."""
         return int((self.root / f"pid-{cores}").read_text())
 
-    def run(self, source, library, skeletons):
-        """Builds a C program against the library `model` in a folder, and runs it as an app would."""
-        start = [SYSTEM / "lib/Scrt1.o", SYSTEM / "lib/libc.so.6"]
-        subprocess.run([*COMPILER, *start, source, "-I", library, "-L", library, "-lmodel", "-o", "app"], check=True)
+    def run(self, source, library, skeletons, names=("model",), cpu="cortex-a53"):
+        """Builds a C program against the libraries in a folder, and runs it as an app would."""
+        flags = [SYSTEM / "lib/Scrt1.o", SYSTEM / "lib/libc.so.6", "-I", library, "-L", library]
+        subprocess.run([*COMPILER, *flags, source, *(f"-l{name}" for name in names), "-o", "app"], check=True)
         settings = ["-E", f"LD_LIBRARY_PATH={Path(library).absolute()}:/vendor/lib64", "-E", f"ADSP_LIBRARY_PATH={skeletons}"]
-        return subprocess.run(["qemu-aarch64", "-cpu", "cortex-a53", "-L", self.root, *settings, "app"], capture_output=True, text=True)
+        return subprocess.run(["qemu-aarch64", "-cpu", cpu, "-L", self.root, *settings, "app"], capture_output=True, text=True)

@@ -5,6 +5,7 @@ import shutil
 import signal
 import subprocess
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -118,6 +119,18 @@ def test_an_android_library_suits_bionic_and_checks_its_processor(phone):
     assert {line.split()[-1] for line in headers if "LOAD" in line} == {"0x4000"}
     assert [line.split()[-1] for line in headers if "NEEDED" in line] == ["[libc.so]"]
     assert not any("GLIBC" in line or "TEXTREL" in line for line in headers)
+
+
+def test_the_docs_app_falls_back(phone):
+    save_model("(int32[2] x) => (int32[2] y) { y = Mul(x, x) }")
+    targets = {"dsp": "hexagon-v66", "dot": "aarch64-android+dotprod", "plain": "aarch64-android"}
+    for name, target in targets.items():
+        hone("build", "model.onnx", "--target", target, "--name", name, "-o", "out")
+    chooser = (ROOT / "docs/android.md").read_text().split("```c\n")[1].split("```")[0]
+    main = "int main(void) { int x[] = {2, 3}, y[2]; return start() || classify(x, y) ? 0 : y[1] * (on_dsp ? 1 : with_dots ? 2 : 3); }"
+    Path("app.c").write_text(chooser + main)
+    for skeletons, cpu, status in [("out", "cortex-a53", 9), ("", "cortex-a76", 18), ("", "cortex-a53", 27)]:
+        assert phone.run("app.c", "out", skeletons, targets, cpu).returncode == status
 
 
 @pytest.mark.skipif(not (ROOT / "build/arm64/hone-agent").exists(), reason="scripts/cross-agent has not run")
