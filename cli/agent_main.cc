@@ -46,7 +46,8 @@ void declare(Command command) {
   command.add({"--target", "T", "What to emulate, a phone's DSP, or less than the processor can run"},
               flags->device.target);
   command.add({"--adb", "SERIAL", "Measure on this attached phone"}, flags->phone);
-  command.add({"--cores", "big|little", "Keep to one kind of core (default: all, or a phone's big ones)"}, flags->device.cores);
+  command.add({"--cores", "big|little", "Keep to one kind of core (default: all, or a phone's big ones)"},
+              flags->device.cores);
   command.add_flag("--emulate", "Count packets or instructions under qemu", flags->emulate);
   command.add({"--exit-when-idle", "[30s]", "Leave once no job has wanted this key for so long"}, flags->idle,
               "30s");
@@ -62,7 +63,6 @@ void declare(Command command) {
 
 int main(int argc, char** argv) {
   return hone::cli::run_program(
-      {"hone-agent", "Checks and times candidates for a hone server.",
-       "hone-agent --server 127.0.0.1:7070"},
+      {"hone-agent", "Checks and times candidates for a hone server.", "hone-agent --server 127.0.0.1:7070"},
       hone::cli::declare, argc, argv);
 }

@@ -49,11 +49,16 @@ Header header_of(const fs::path& file) {
 std::optional<Target> choose_emulation(const fs::path& file, bool is_for_dsp, bool emulate) {
   const bool is_arm = header_of<Elf64_Ehdr>(file).e_machine == EM_AARCH64;
   const bool host_is_arm = (hone_cpu_features() & HONE_CPU_AARCH64) != 0;
-  if (emulate && !is_arm) throw bad_input(file.string() + " is for x86-64, and --emulate is for Arm64 and Hexagon");
+  if (emulate && !is_arm)
+    throw bad_input(file.string() + " is for x86-64, and --emulate is for Arm64 and Hexagon");
   if (emulate) return parse_target(is_for_dsp ? "hexagon-v66" : "aarch64-linux+i8mm");
   if (is_arm == host_is_arm) return {};
-  throw bad_input(file.string() + " is for " + (is_for_dsp ? "Hexagon" : is_arm ? "Arm64" : "x86-64") +
-                  ", and this machine is not; " + (is_arm ? "add --emulate, or " : "") + "build it with --target host");
+  throw bad_input(file.string() + " is for " +
+                  (is_for_dsp ? "Hexagon"
+                   : is_arm   ? "Arm64"
+                              : "x86-64") +
+                  ", and this machine is not; " + (is_arm ? "add --emulate, or " : "") +
+                  "build it with --target host");
 }
 
 }  // namespace
@@ -82,11 +87,13 @@ void LoadedLibrary::check(int status) {
   if (status == HONE_OK) return;
   const std::string built_for = status == HONE_UNSUPPORTED_DEVICE ? " (" + manifest_.target + ")" : "";
   const Pointer text = probe_->call(model_->function("error"), {static_cast<uint64_t>(status)}).value;
-  throw Error(status == HONE_NO_MEMORY ? Fault::failure : Fault::bad_input, probe_->read_text(text) + built_for);
+  throw Error(status == HONE_NO_MEMORY ? Fault::failure : Fault::bad_input,
+              probe_->read_text(text) + built_for);
 }
 
 Pointer LoadedLibrary::place(std::span<const std::byte> bytes) {
-  const Pointer address = buffers_.emplace_back(*probe_, std::ssize(bytes), Placement{HONE_ALIGNMENT}, "a tensor").address();
+  const Pointer address =
+      buffers_.emplace_back(*probe_, std::ssize(bytes), Placement{HONE_ALIGNMENT}, "a tensor").address();
   probe_->write(address, bytes);
   return address;
 }

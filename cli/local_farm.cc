@@ -28,7 +28,8 @@ ServerOptions server_options(const std::filesystem::path& log, const std::filesy
 
 // The code that it runs is the user's own.
 Subprocess start_agent(const std::string& server, const std::string& emulated) {
-  std::vector<std::string> command{sibling_program("hone-agent"), "--server", server, "--log-level", "error", "--allow-unconfined"};
+  std::vector<std::string> command{sibling_program("hone-agent"), "--server", server, "--log-level", "error",
+                                   "--allow-unconfined"};
   if (!emulated.empty()) command.insert(command.end(), {"--emulate", "--target", emulated});
   return Subprocess(command, {.capture_errors = true, .own_group = true});
 }

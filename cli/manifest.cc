@@ -102,7 +102,8 @@ Manifest parse_manifest(const std::string& text) {
   return manifest;
 }
 
-Inputs gather_inputs(const Manifest& manifest, const std::vector<std::string>& flags, bool make_up_others, Sizes dims) {
+Inputs gather_inputs(const Manifest& manifest, const std::vector<std::string>& flags, bool make_up_others,
+                     Sizes dims) {
   for (const auto& dim : dims) {
     if (!is_dim(manifest, dim.first))
       throw bad_input("--dim " + dim.first + ": the library has no such dynamic dimension");
@@ -125,7 +126,8 @@ Inputs gather_inputs(const Manifest& manifest, const std::vector<std::string>& f
     }
   }
   for (const Manifest::Port& input : manifest.inputs) {
-    inputs.tensors.push_back(given.contains(input.name) ? given.at(input.name) : make_up(input, std::ssize(inputs.tensors), dims));
+    inputs.tensors.push_back(given.contains(input.name) ? given.at(input.name)
+                                                        : make_up(input, std::ssize(inputs.tensors), dims));
   }
   return inputs;
 }

@@ -194,7 +194,7 @@ class Log::Import {
                            .description = record["description"],
                            .target = record["target"],
                            .accelerator = record["accelerator"],
- .unit = record.value("unit", "ns")});
+                           .unit = record.value("unit", "ns")});
     } else if (type == "space") {
       require("tasks", "key", record, "task");
       spaces_.clear();

@@ -29,7 +29,8 @@ std::vector<Device> devices_where(Connection& connection, const std::string& res
   for (const Row& r : connection.run(
            "SELECT key, description, target, cores, features, caches, accelerator, unit FROM devices " + rest,
            parameters)) {
-    found.push_back({text(r[0]), text(r[1]), text(r[2]), whole(r[3]), text(r[4]), text(r[5]), text(r[6]), text(r[7])});
+    found.push_back(
+        {text(r[0]), text(r[1]), text(r[2]), whole(r[3]), text(r[4]), text(r[5]), text(r[6]), text(r[7])});
   }
   return found;
 }

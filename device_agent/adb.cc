@@ -40,7 +40,8 @@ std::string Adb::absence() const {
   if (says("unauthorized") || says("authorizing"))
     return phone + " has not authorised this computer; unlock it, and allow USB debugging when it asks";
   if (says("offline")) return phone + " is offline; plug it in again, or run `adb reconnect offline`";
-  if (says("permissions")) return "this user may not open " + phone + "; join the group plugdev, and plug it in again";
+  if (says("permissions"))
+    return "this user may not open " + phone + "; join the group plugdev, and plug it in again";
   if (says("not found"))
     return phone + " is not attached; plug it in with USB debugging on, and see `adb devices` for its serial";
   return phone + " is not ready; adb says: " + said;
@@ -48,12 +49,15 @@ std::string Adb::absence() const {
 
 std::string Adb::shell(const std::string& command) const { return trimmed(run(stream(command)).output); }
 
-std::vector<std::string> Adb::stream(const std::string& command) const { return with({"shell", "-T", "-e", "none", command}); }
+std::vector<std::string> Adb::stream(const std::string& command) const {
+  return with({"shell", "-T", "-e", "none", command});
+}
 
 void Adb::push(const std::filesystem::path& file, const std::string& place) const {
   const ProgramResult result = run(with({"push", file, place}));
   if (!result.ending.succeeded())
-    throw failure("cannot copy the probe to the phone " + serial_ + ": " + trimmed(result.output + result.errors));
+    throw failure("cannot copy the probe to the phone " + serial_ + ": " +
+                  trimmed(result.output + result.errors));
 }
 
 }  // namespace hone

@@ -7,7 +7,8 @@
 
 namespace hone {
 
-// The processor that the agent itself runs on. With `cores`, this thread and all that it starts keep to those.
+// The processor that the agent itself runs on. With `cores`, this thread and all that it starts keep to
+// those.
 std::unique_ptr<Device> make_local_device(const DeviceOptions& options);
 
 std::unique_ptr<Device> make_emulated_device(const DeviceOptions& options);

@@ -14,8 +14,10 @@ namespace {
 constexpr size_t kMostRemembered = 100'000;
 
 Target target_of(const DeviceOptions& options) {
-  if (options.target.empty()) throw bad_input("--emulate needs a --target, such as hexagon-v66 or aarch64-android+dotprod");
-  if (!options.cores.empty()) throw bad_input("--cores does not go with --emulate, whose processor has one kind of core");
+  if (options.target.empty())
+    throw bad_input("--emulate needs a --target, such as hexagon-v66 or aarch64-android+dotprod");
+  if (!options.cores.empty())
+    throw bad_input("--cores does not go with --emulate, whose processor has one kind of core");
   return parse_target(options.target);
 }
 
@@ -43,11 +45,13 @@ class EmulatedDevice : public Device {
     device.set_unit(emulator_.unit());
   }
 
-  v1::Measured measure(const v1::Measure& order, const std::filesystem::path& folder, const Rest& /*rest*/) override {
+  v1::Measured measure(const v1::Measure& order, const std::filesystem::path& folder,
+                       const Rest& /*rest*/) override {
     // A count needs no quiet, but another agent's timings do.
     const MachineLock busy(Activity::compiling);
     const runner::Request request = request_for(order, folder);
-    return to_message(order.libraries().empty() && !order.self_test() ? count_once(request) : runner_.measure(request));
+    return to_message(order.libraries().empty() && !order.self_test() ? count_once(request)
+                                                                      : runner_.measure(request));
   }
 
  private:
@@ -55,9 +59,12 @@ class EmulatedDevice : public Device {
   LocalRunner::Answer count_once(const runner::Request& request) {
     if (counts_.size() > kMostRemembered) counts_.clear();
     const std::string setting = sha256(request.workload) + std::to_string(request.threads);
-    const auto key_of = [&](const runner::Entry& entry) { return sha256(setting + std::get<runner::Candidate>(entry).object); };
+    const auto key_of = [&](const runner::Entry& entry) {
+      return sha256(setting + std::get<runner::Candidate>(entry).object);
+    };
     runner::Request unknown = request;
-    std::erase_if(unknown.entries, [&](const runner::Entry& entry) { return counts_.contains(key_of(entry)); });
+    std::erase_if(unknown.entries,
+                  [&](const runner::Entry& entry) { return counts_.contains(key_of(entry)); });
     const LocalRunner::Answer answer = unknown.entries.empty() ? runner::Results() : runner_.measure(unknown);
     if (std::holds_alternative<runner::Refusal>(answer)) return answer;
 
@@ -68,7 +75,8 @@ class EmulatedDevice : public Device {
       all.verdicts.push_back(known != counts_.end() ? Verdict{.cost = known->second} : *next++);
     }
     for (size_t i = 0; i < all.verdicts.size(); ++i) {
-      if (all.verdicts[i].status == TrialStatus::ok) counts_[key_of(request.entries[i])] = all.verdicts[i].cost;
+      if (all.verdicts[i].status == TrialStatus::ok)
+        counts_[key_of(request.entries[i])] = all.verdicts[i].cost;
     }
     return all;
   }

@@ -29,8 +29,9 @@ v1::DeviceDescription describe_processor(const DeviceOptions& options) {
   Target system = own;
   if (target.is_android() && own.architecture == Architecture::aarch64) system.triple = target.triple;
   if (!runs_on(target, system)) {
-    throw bad_input("this processor is " + own.name + ", and cannot run " + target.name +
-                    (target.architecture == Architecture::x86_64 ? "" : "; add --adb SERIAL for a phone, or --emulate"));
+    throw bad_input(
+        "this processor is " + own.name + ", and cannot run " + target.name +
+        (target.architecture == Architecture::x86_64 ? "" : "; add --adb SERIAL for a phone, or --emulate"));
   }
   if (!options.cores.empty()) keep_to_cores(options.cores);
   const Host host = describe_host();
@@ -68,7 +69,8 @@ class LocalDevice : public Device {
                        const Rest& rest) override {
     const runner::Request request = request_for(order, folder);
     if (order.libraries().empty())
-      return to_message(measure_steadily(request, drift_, rest, [&] { return measure_alone(runner_, request); }));
+      return to_message(
+          measure_steadily(request, drift_, rest, [&] { return measure_alone(runner_, request); }));
 
     // A sandbox cannot be widened, so libraries get a runner of their own that may read them.
     runner::Confinement confinement = confinement_;

@@ -6,8 +6,10 @@
 namespace hone {
 
 runner::Request request_for(const v1::Measure& order, const std::filesystem::path& folder) {
-  runner::Request request{order.workload(), order.threads(), order.run_off() ? Effort::run_off : Effort::quick};
-  for (const std::string& object : order.candidates()) request.entries.emplace_back(runner::Candidate{object});
+  runner::Request request{order.workload(), order.threads(),
+                          order.run_off() ? Effort::run_off : Effort::quick};
+  for (const std::string& object : order.candidates())
+    request.entries.emplace_back(runner::Candidate{object});
   for (const v1::LibraryFile& library : order.libraries())
     request.entries.emplace_back(runner::Library{folder / plain_file_name(library.file()), library.name()});
   return request;
@@ -24,7 +26,8 @@ v1::Measured to_message(const LocalRunner::Answer& answer) {
   return measured;
 }
 
-LocalRunner::Answer measure_steadily(const runner::Request& request, DriftWatch& drift, const Device::Rest& rest,
+LocalRunner::Answer measure_steadily(const runner::Request& request, DriftWatch& drift,
+                                     const Device::Rest& rest,
                                      const std::function<LocalRunner::Answer()>& measure) {
   while (true) {
     const auto start = std::chrono::steady_clock::now();

@@ -11,7 +11,8 @@ runner::Request request_for(const v1::Measure& order, const std::filesystem::pat
 v1::Measured to_message(const LocalRunner::Answer& answer);
 
 // Rests and measures again, for as long as `drift` asks.
-LocalRunner::Answer measure_steadily(const runner::Request& request, DriftWatch& drift, const Device::Rest& rest,
+LocalRunner::Answer measure_steadily(const runner::Request& request, DriftWatch& drift,
+                                     const Device::Rest& rest,
                                      const std::function<LocalRunner::Answer()>& measure);
 
 }  // namespace hone

@@ -29,14 +29,18 @@ bool may_hide_a_loss(const LocalRunner::Answer& answer) {
 class Phone : public Device {
  public:
   Phone(const std::string& serial, const DeviceOptions& options)
-      : adb_(serial), setup_(set_up_phone(adb_, options)), runner_(sibling_program("hone-runner"), {.probe = setup_.probe}) {}
+      : adb_(serial),
+        setup_(set_up_phone(adb_, options)),
+        runner_(sibling_program("hone-runner"), {.probe = setup_.probe}) {}
 
   void describe(v1::Hello& hello) const override { *hello.mutable_device() = setup_.description; }
 
-  v1::Measured measure(const v1::Measure& order, const std::filesystem::path& folder, const Rest& rest) override {
+  v1::Measured measure(const v1::Measure& order, const std::filesystem::path& folder,
+                       const Rest& rest) override {
     const runner::Request request = request_for(order, folder);
     const auto attempt = [&] { return insist(request, rest); };
-    return to_message(order.libraries().empty() ? measure_steadily(request, drift_, rest, attempt) : attempt());
+    return to_message(order.libraries().empty() ? measure_steadily(request, drift_, rest, attempt)
+                                                : attempt());
   }
 
   void await_return(const std::stop_token& stop) override {

@@ -23,7 +23,8 @@ std::string reason_to_rest(const std::string& report, bool is_resting) {
   if (const int status = number_after(report, "Thermal Status").value_or(0); status > 0)
     return "the phone is hot, and throttles at level " + std::to_string(status);
   if (report.find("present: false") != std::string::npos) return "";
-  if (const auto tenths = number_after(report, "temperature"); tenths > kMostTenths - (is_resting ? kSpareTenths : 0))
+  if (const auto tenths = number_after(report, "temperature");
+      tenths > kMostTenths - (is_resting ? kSpareTenths : 0))
     return "the phone is hot: its battery is at " + std::to_string(*tenths / 10) + " C";
   const int percent = number_after(report, "level").value_or(100);
   if (percent < kLeastPercent + (is_resting ? kSparePercent : 0))

@@ -29,8 +29,10 @@ const std::string& phones_folder() {
 
 std::vector<std::string> probe_command(const Adb& adb, const std::string& cores) {
   const std::string& folder = phones_folder();
-  const std::string paths = "ADSP_LIBRARY_PATH='" + folder + ";/vendor/lib/rfsa/adsp;/vendor/dsp/cdsp;/dsp' LD_LIBRARY_PATH=/vendor/lib64 ";
-  return adb.stream((cores == "dsp" ? "export " + paths + "&& " : "") + "exec " + folder + "/hone-probe " + folder + " " + cores);
+  const std::string paths = "ADSP_LIBRARY_PATH='" + folder +
+                            ";/vendor/lib/rfsa/adsp;/vendor/dsp/cdsp;/dsp' LD_LIBRARY_PATH=/vendor/lib64 ";
+  return adb.stream((cores == "dsp" ? "export " + paths + "&& " : "") + "exec " + folder + "/hone-probe " +
+                    folder + " " + cores);
 }
 
 void check_system(const Adb& adb) {
@@ -67,7 +69,8 @@ void install_probe(const Adb& adb) {
   const TemporaryFolder here;
   const std::string partial = folder + "/partial-" + to_hex(random_bytes(4));
   adb.shell("mkdir -p " + folder);
-  for (const auto& [name, bytes] : {std::pair("libhone_probe_skel.so", dsp_probe()), {"hone-probe", phone_probe()}}) {
+  for (const auto& [name, bytes] :
+       {std::pair("libhone_probe_skel.so", dsp_probe()), {"hone-probe", phone_probe()}}) {
     write_file(here.path() / name, bytes);
     adb.push(here.path() / name, partial);
     adb.shell("chmod 755 " + partial + " && mv " + partial + " " + folder + "/" + name);
@@ -75,27 +78,37 @@ void install_probe(const Adb& adb) {
 }
 
 PhoneSetup set_up_phone(const Adb& adb, const DeviceOptions& options) {
-  const std::optional<Target> wanted = options.target.empty() ? std::nullopt : std::optional(parse_target(options.target));
+  const std::optional<Target> wanted =
+      options.target.empty() ? std::nullopt : std::optional(parse_target(options.target));
   const bool is_dsp = wanted && wanted->is_hexagon();
-  if (is_dsp && !options.cores.empty()) throw bad_input("--cores is for a phone's CPU, and --target names its DSP");
+  if (is_dsp && !options.cores.empty())
+    throw bad_input("--cores is for a phone's CPU, and --target names its DSP");
   check_system(adb);
   install_probe(adb);
 
   const std::string unit = is_dsp ? "dsp" : options.cores.empty() ? "big" : options.cores;
   const std::string cores = is_dsp ? unit : choose_cores(adb.shell(kListSpeeds), unit);
   const std::string number = adb.shell("getprop ro.serialno");
-  PhoneSetup setup{{}, probe_command(adb, cores), sha256(number.empty() ? adb.serial() : number).substr(0, 16)};
+  PhoneSetup setup{
+      {}, probe_command(adb, cores), sha256(number.empty() ? adb.serial() : number).substr(0, 16)};
   const uint64_t features = ask_features(setup.probe);
-  const auto plus = [&](uint64_t bit, const std::string& name) { return (features & bit) != 0 ? "+" + name : ""; };
-  const Target own = !is_dsp ? parse_target("aarch64-android" + plus(HONE_CPU_DOTPROD, "dotprod") + plus(HONE_CPU_I8MM, "i8mm"))
-                     : features == 0 ? *wanted
-                                     : newest_hexagon_for(static_cast<int>(features));
+  const auto plus = [&](uint64_t bit, const std::string& name) {
+    return (features & bit) != 0 ? "+" + name : "";
+  };
+  const Target own =
+      !is_dsp
+          ? parse_target("aarch64-android" + plus(HONE_CPU_DOTPROD, "dotprod") + plus(HONE_CPU_I8MM, "i8mm"))
+      : features == 0 ? *wanted
+                      : newest_hexagon_for(static_cast<int>(features));
   const Target target = wanted.value_or(own);
-  if (!runs_on(target, own)) throw bad_input("the phone " + adb.serial() + " is " + own.name + ", and cannot run " + target.name);
+  if (!runs_on(target, own))
+    throw bad_input("the phone " + adb.serial() + " is " + own.name + ", and cannot run " + target.name);
 
   const std::string chip = chip_of(adb);
   v1::DeviceDescription& device = setup.description;
-  device.set_key(!options.key.empty() ? options.key : chip + "-" + unit + (target.name == own.name ? "" : "-" + target.name));
+  device.set_key(!options.key.empty()
+                     ? options.key
+                     : chip + "-" + unit + (target.name == own.name ? "" : "-" + target.name));
   device.set_target(target.name);
   device.set_hardware(chip + (is_dsp ? ", compute DSP" : ", " + unit + " cores"));
   device.set_cores(is_dsp ? kDspThreads : static_cast<int>(std::ranges::count(cores, '1')));

@@ -7,7 +7,7 @@
 namespace hone {
 
 inline db::Device record_of(const v1::DeviceDescription& device) {
-  return {device.key(),      device.hardware(), device.target(),     device.cores(),
+  return {device.key(),      device.hardware(), device.target(),      device.cores(),
           device.features(), device.caches(),   device.accelerator(), device.unit()};
 }
 

@@ -20,14 +20,16 @@ enum HoneStatus {
 /* The widest vector of any target, in bytes. */
 enum { HONE_ALIGNMENT = 128 };
 
-static inline int64_t hone_aligned(int64_t bytes) { return (bytes + HONE_ALIGNMENT - 1) & -(int64_t)HONE_ALIGNMENT; }
+static inline int64_t hone_aligned(int64_t bytes) {
+  return (bytes + HONE_ALIGNMENT - 1) & -(int64_t)HONE_ALIGNMENT;
+}
 
 /* Does share `part` of `parts` of one phase of a kernel, and returns a HoneStatus. Any `parts` from 1 up is
  * right.
  *
- * `operands` holds the inputs and then the output, aligned only to their elements. `shared` is scratch that all
- * parts and phases of one call see; `local` is scratch for this call of this part alone. Both start with any
- * contents. They and packed operands are aligned to HONE_ALIGNMENT. */
+ * `operands` holds the inputs and then the output, aligned only to their elements. `shared` is scratch that
+ * all parts and phases of one call see; `local` is scratch for this call of this part alone. Both start with
+ * any contents. They and packed operands are aligned to HONE_ALIGNMENT. */
 typedef int32_t (*HonePhase)(void* const* operands, const int64_t* dims, void* shared, void* local,
                              int64_t part, int64_t parts);
 

@@ -80,8 +80,7 @@ static void await_news(Slot* slot) {
   }
   /* `post` writes the state and then reads this flag, so one of the two sees the other's write. */
   atomic_store(&slot->sleeping, 1);
-  if (!is_news(atomic_load(&slot->state)))
-    sleep_while(&slot->sleeping, 1);
+  if (!is_news(atomic_load(&slot->state))) sleep_while(&slot->sleeping, 1);
   atomic_store(&slot->sleeping, 0);
 }
 

@@ -27,7 +27,8 @@ Descriptor open_lock(std::string_view name) {
 
 Descriptor lock_in_the_end(const std::string& name) {
   Descriptor file = open_lock(name);
-  if (!file.is_open()) throw failure("cannot open the lock " + name + " in the temporary folder: " + system_message(errno));
+  if (!file.is_open())
+    throw failure("cannot open the lock " + name + " in the temporary folder: " + system_message(errno));
   while (flock(file.number(), LOCK_EX) != 0 && errno == EINTR) {
   }
   return file;

@@ -67,7 +67,9 @@ Target hexagon(const std::string& name) {
 
 std::string host_level() {
   const int64_t found = hone_cpu_features();
-  const auto plus = [&](int64_t bit, const std::string& name) { return (found & bit) != 0 ? "+" + name : ""; };
+  const auto plus = [&](int64_t bit, const std::string& name) {
+    return (found & bit) != 0 ? "+" + name : "";
+  };
   if ((found & HONE_CPU_AARCH64) != 0)
     return "aarch64-linux" + plus(HONE_CPU_DOTPROD, "dotprod") + plus(HONE_CPU_I8MM, "i8mm");
   if ((found & HONE_CPU_X86_64_V4) != 0)
@@ -92,7 +94,8 @@ Target level_named(const std::string& name) {
 std::vector<std::string> features_of_level(const Target& target) {
   if (target.is_hexagon()) return {};
   if (target.architecture == Architecture::aarch64) return {"dotprod", "i8mm"};
-  return target.has_mask_registers ? std::vector<std::string>{"bf16", "vnni"} : std::vector<std::string>{"vnni"};
+  return target.has_mask_registers ? std::vector<std::string>{"bf16", "vnni"}
+                                   : std::vector<std::string>{"vnni"};
 }
 
 void add_feature(Target& target, const std::string& feature) {

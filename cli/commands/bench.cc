@@ -29,7 +29,8 @@ struct Flags {
 };
 
 // Each run's cost. A count is the same every time.
-std::vector<double> time_runs(const LoadedLibrary& library, double seconds, const std::function<double()>& run) {
+std::vector<double> time_runs(const LoadedLibrary& library, double seconds,
+                              const std::function<double()>& run) {
   if (library.unit() != "ns") return {run()};
   std::vector<double> times;
   double total = 0;
@@ -51,7 +52,8 @@ Table profile(LoadedLibrary& library, double seconds, bool json) {
     std::vector<double> times;
     const double whole = library.run(&times);
     for (std::vector<double>& kernel : samples) kernel.push_back(0);
-    for (size_t step = 0; step < manifest.steps.size(); ++step) samples[manifest.steps[step]].back() += times[step];
+    for (size_t step = 0; step < manifest.steps.size(); ++step)
+      samples[manifest.steps[step]].back() += times[step];
     return whole;
   });
 
@@ -63,7 +65,8 @@ Table profile(LoadedLibrary& library, double seconds, bool json) {
                 [&](const auto& entry) { return std::ranges::count(manifest.steps, entry.second) == 0; });
   std::ranges::sort(ranked, std::greater());
   const bool counts = library.unit() != "ns";
-  Table table{{"task", "shape", "count", counts ? "cost" : "time", "share", counts ? "flop_each" : "gflops"}, {}};
+  Table table{{"task", "shape", "count", counts ? "cost" : "time", "share", counts ? "flop_each" : "gflops"},
+              {}};
   for (const auto& [time, number] : ranked) {
     const Manifest::Kernel& kernel = manifest.kernels[number];
     const int64_t count = std::ranges::count(manifest.steps, number);
@@ -72,8 +75,8 @@ Table profile(LoadedLibrary& library, double seconds, bool json) {
     if (!json) table.rows.back().resize(3);
     if (!json)
       table.rows.back().insert(table.rows.back().end(),
-                               {format_cost(time, library.unit()), fmt::format("{:4.1f}%", 100 * time / total),
-                                fmt::format("{:6.1f}", gflops)});
+                               {format_cost(time, library.unit()),
+                                fmt::format("{:4.1f}%", 100 * time / total), fmt::format("{:6.1f}", gflops)});
     // A manifest counts arithmetic at the size that a kernel was tuned at, not at this run's.
     if (!manifest.dims.empty()) table.rows.back().back() = Cell();
   }
@@ -118,7 +121,8 @@ void bench_here(const Flags& flags) {
   }
   if (flags.emulate && model.threads > 1)
     throw bad_input("--emulate counts what one thread does, so it takes no more --threads");
-  LoadedLibrary library(model.path, flags.emulate ? 1 : static_cast<int>(model.threads.value_or(0)), flags.emulate);
+  LoadedLibrary library(model.path, flags.emulate ? 1 : static_cast<int>(model.threads.value_or(0)),
+                        flags.emulate);
   library.set_inputs(gather_inputs(library.manifest(), flags.inputs, true, dims));
 
   const MachineLock quiet(flags.emulate ? Activity::compiling : Activity::timing);

@@ -117,7 +117,8 @@ std::vector<Cell> follow_all(Client& client, const std::vector<Submission>& subm
 // The target that a local job must emulate, if any.
 std::string emulation_for(const ModelFlags& model) {
   std::string name = model.target;
-  if (model.devices.size() == 1 && model.devices[0].starts_with(kEmulatedKey)) name = model.devices[0].substr(kEmulatedKey.size());
+  if (model.devices.size() == 1 && model.devices[0].starts_with(kEmulatedKey))
+    name = model.devices[0].substr(kEmulatedKey.size());
   if (name.empty()) return "";
   const Target target = parse_target(name);
   if (target.architecture == Architecture::x86_64 || runs_on(target, parse_target("host"))) return "";
@@ -140,8 +141,7 @@ void tune(const Flags& flags) {
   const std::stop_token stop = wind_down_on_interruption();
   start_logging("warning");
   std::optional<LocalFarm> farm;
-  Client client(flags.log.is_remote() ? flags.log.server.endpoint()
-                                      : Endpoint{start_local_farm(farm, flags)},
+  Client client(flags.log.is_remote() ? flags.log.server.endpoint() : Endpoint{start_local_farm(farm, flags)},
                 stop);
 
   std::vector<Cell> results;

@@ -36,7 +36,8 @@ class Arm64 : public Instructions {
     if (lanes_of(total) != kWords || word == Word::bfloats) return nullptr;
     if (word == Word::halves) return dot_of_halves(total, left, right);
     if (!target.has(word == Word::unsigned_bytes ? "dotprod" : "i8mm")) return nullptr;
-    const std::array<llvm::Type*, 2> types{total->getType(), llvm::FixedVectorType::get(ir.getInt8Ty(), kBytes)};
+    const std::array<llvm::Type*, 2> types{total->getType(),
+                                           llvm::FixedVectorType::get(ir.getInt8Ty(), kBytes)};
     if (word == Word::unsigned_bytes) return call(intrinsic::aarch64_neon_udot, {total, right, left}, types);
     return call(word == Word::bytes ? intrinsic::aarch64_neon_usdot : intrinsic::aarch64_neon_usmmla,
                 {total, left, right}, types);
@@ -51,7 +52,8 @@ class Arm64 : public Instructions {
         for (unsigned first = 0; first < bytes.size(); first += 4 * kBytes) {
           std::vector<Value*> args{result};
           for (unsigned row = first; row < first + 4 * kBytes; row += kBytes)
-            args.push_back(llvm::ConstantDataVector::get(ir.getContext(), llvm::ArrayRef(bytes).slice(row, kBytes)));
+            args.push_back(
+                llvm::ConstantDataVector::get(ir.getContext(), llvm::ArrayRef(bytes).slice(row, kBytes)));
           args.push_back(ir.CreateSub(piece[0], llvm::ConstantInt::get(result->getType(), first)));
           result = call(intrinsic::aarch64_neon_tbx4, args, {result->getType()});
         }
@@ -61,10 +63,11 @@ class Arm64 : public Instructions {
     return found != nullptr ? found : Instructions::table(entries, index);
   }
 
-  // A load that fills every lane takes a vector unit, and a product can name one lane for nothing. LLVM would make
-  // the first of the second.
+  // A load that fills every lane takes a vector unit, and a product can name one lane for nothing. LLVM would
+  // make the first of the second.
   Value* splat(Value* scalar, unsigned lanes) override {
-    if (lanes != kWords || scalar->getType()->getScalarSizeInBits() != 32 || !llvm::isa<llvm::LoadInst>(scalar))
+    if (lanes != kWords || scalar->getType()->getScalarSizeInBits() != 32 ||
+        !llvm::isa<llvm::LoadInst>(scalar))
       return Instructions::splat(scalar, lanes);
     llvm::Type* type = llvm::FixedVectorType::get(scalar->getType(), kWords);
     Value* held = hidden(ir.CreateInsertElement(type, scalar, uint64_t{0}), "w");
@@ -82,8 +85,9 @@ class Arm64 : public Instructions {
     Value* result = otherwise;
     for (unsigned first = begin->getZExtValue(); first < end->getZExtValue();) {
       const unsigned count = std::bit_floor(end->getZExtValue() - first);
-      Value* part = ir.CreateAlignedLoad(llvm::FixedVectorType::get(element, count),
-                                         ir.CreateConstGEP1_32(element, access.address, first), llvm::Align(1));
+      Value* part =
+          ir.CreateAlignedLoad(llvm::FixedVectorType::get(element, count),
+                               ir.CreateConstGEP1_32(element, access.address, first), llvm::Align(1));
       std::vector<int> order(lanes);
       for (unsigned lane = 0; lane < lanes; ++lane)
         order[lane] = static_cast<int>(lane >= first && lane < first + count ? lanes + lane - first : lane);

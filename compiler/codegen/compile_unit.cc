@@ -52,9 +52,13 @@ void set_options(const Target& target) {
   // The families emit a tile's steps in the order that fits the registers. LLVM's schedulers would hoist an
   // unrolled reduction's loads and spill, and an out-of-order core needs no help from them.
   std::vector options{"hone", "-enable-misched=false", "-pre-RA-sched=source"};
-  // Hexagon needs them to fill its packets. LLVM's own part vectors would reach past their last line, and
-  // its window scheduler takes seconds for a loop.
-  if (target.is_hexagon()) options = {"hone", "-window-sched=off", "-hexagon-vector-combine=false", "-hexagon-masked-vmem=false"};
+  if (target.is_hexagon()) {
+    // It needs them to fill its packets. LLVM's own part vectors would reach past their last line.
+    options = {"hone", "-hexagon-vector-combine=false", "-hexagon-masked-vmem=false"};
+    // These gain a percent at most, and take minutes for a large kernel.
+    options.insert(options.end(), {"-window-sched=off", "-hexagon-bit=false", "-hexagon-loop-resched=false",
+                                   "-hexagon-insert=false", "-rdf-opt=false", "-disable-hexagon-amodeopt"});
+  }
   llvm::cl::ParseCommandLineOptions(static_cast<int>(options.size()), options.data());
 }
 
@@ -67,7 +71,8 @@ std::unique_ptr<llvm::TargetMachine> make_machine(const Target& target) {
   options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
   if (target.architecture == Architecture::x86_64) options.MCOptions.OutputAsmVariant = 1;
   return std::unique_ptr<llvm::TargetMachine>(backend->createTargetMachine(
-      triple, target.is_hexagon() ? target.cpu : "", target.is_hexagon() ? "+hvxv66,+hvx-length128b" : "", options, llvm::Reloc::PIC_, llvm::CodeModel::Small, llvm::CodeGenOptLevel::Default));
+      triple, target.is_hexagon() ? target.cpu : "", target.is_hexagon() ? "+hvxv66,+hvx-length128b" : "",
+      options, llvm::Reloc::PIC_, llvm::CodeModel::Small, llvm::CodeGenOptLevel::Default));
 }
 
 std::string_view runtime_for(const Unit& unit, const Target& target) {
@@ -77,7 +82,8 @@ std::string_view runtime_for(const Unit& unit, const Target& target) {
   return target.is_android() ? android_runtime() : arm64_runtime();
 }
 
-std::unique_ptr<llvm::Module> start_module(const Unit& unit, const Target& target, llvm::LLVMContext& context) {
+std::unique_ptr<llvm::Module> start_module(const Unit& unit, const Target& target,
+                                           llvm::LLVMContext& context) {
   if (unit.runtime == Runtime::none) return std::make_unique<llvm::Module>("", context);
   auto runtime = llvm::parseBitcodeFile({runtime_for(unit, target), "runtime"}, context);
   if (!runtime) throw failure("the embedded runtime is unreadable: " + llvm::toString(runtime.takeError()));

@@ -11,17 +11,29 @@ namespace intrinsic = llvm::Intrinsic;
 
 constexpr unsigned kWords = kHvxBytes / 4;
 
+bool interleaves(const std::vector<int>& order, int lanes, int run) {
+  if (std::ssize(order) != 2 * lanes) return false;
+  for (int k = 0; k < 2 * lanes; ++k) {
+    if (order[k] != k / (2 * run) * run + k % run + k / run % 2 * lanes) return false;
+  }
+  return true;
+}
+
 class Hexagon : public HexagonMemory {
  public:
   using HexagonMemory::HexagonMemory;
 
   // Later versions add vectors of floats, which do not round as IEEE 754 says.
-  std::string features() const override { return "+hvxv66,+hvx-length128b,-hvx-qfloat,-hvx-ieee-fp,-small-data"; }
+  std::string features() const override {
+    return "+hvxv66,+hvx-length128b,-hvx-qfloat,-hvx-ieee-fp,-small-data";
+  }
 
   // By a constant of 16 bits it is one instruction, and not three.
   Value* multiply(Value* a, Value* b) override {
-    const auto* factor = llvm::dyn_cast_or_null<llvm::ConstantInt>(suits_hvx(a->getType()) ? llvm::getSplatValue(b) : nullptr);
-    if (factor == nullptr || factor->getBitWidth() != 32 || !factor->getValue().isSignedIntN(16) || factor->getValue().abs().isPowerOf2())
+    const auto* factor =
+        llvm::dyn_cast_or_null<llvm::ConstantInt>(suits_hvx(a->getType()) ? llvm::getSplatValue(b) : nullptr);
+    if (factor == nullptr || factor->getBitWidth() != 32 || !factor->getValue().isSignedIntN(16) ||
+        factor->getValue().abs().isPowerOf2())
       return Instructions::multiply(a, b);
     const auto half = static_cast<uint16_t>(factor->getSExtValue());
     return in_pieces(kWords, {a}, [&](const std::vector<Value*>& piece) {
@@ -49,7 +61,8 @@ class Hexagon : public HexagonMemory {
     for (unsigned first = 0; first < lanes; first += kHvxBytes) {
       Value* low = halves(first);
       Value* high = first + 2 * kWords < lanes ? halves(first + 2 * kWords) : low;
-      parts.push_back(as_lanes_of(ir.getInt8Ty(), call(intrinsic::hexagon_V6_vpackhub_sat_128B, {high, low})));
+      parts.push_back(
+          as_lanes_of(ir.getInt8Ty(), call(intrinsic::hexagon_V6_vpackhub_sat_128B, {high, low})));
     }
     return slice(parts.size() == 1 ? parts[0] : llvm::concatenateVectors(ir, parts), 0, lanes);
   }
@@ -67,6 +80,24 @@ class Hexagon : public HexagonMemory {
     });
   }
 
+  // LLVM 22 crashes on some interleavings of bytes, which are one instruction.
+  Value* shuffle(Value* a, Value* b, const std::vector<int>& order) override {
+    const unsigned lanes = lanes_of(a);
+    for (const int run : {1, 2}) {
+      if (!suits_hvx(a->getType()) || a->getType()->getScalarSizeInBits() != 8 ||
+          !interleaves(order, static_cast<int>(lanes), run))
+        continue;
+      std::vector<Value*> pairs;
+      for (unsigned first = 0; first < lanes; first += kHvxBytes) {
+        Value* pair = call(intrinsic::hexagon_V6_vshuffvdd_128B,
+                           {slice(b, first, kHvxBytes), slice(a, first, kHvxBytes), ir.getInt32(-run)});
+        pairs.push_back(as_lanes_of(ir.getInt8Ty(), pair));
+      }
+      return slice(pairs.size() == 1 ? pairs[0] : llvm::concatenateVectors(ir, pairs), 0, 2 * lanes);
+    }
+    return Instructions::shuffle(a, b, order);
+  }
+
   // Each look-up finds 32 entries, in a vector whose halfwords hold entries n and n + 64.
   Value* table(const std::vector<int64_t>& entries, Value* index) override {
     if (lanes_of(index) == 1) return Instructions::table(entries, index);
@@ -75,9 +106,11 @@ class Hexagon : public HexagonMemory {
         Value* result = llvm::Constant::getNullValue(piece[0]->getType());
         for (unsigned part = 0; part < 8; ++part) {
           std::vector<uint8_t> row(kHvxBytes);
-          for (unsigned k = 0; k < kHvxBytes; ++k) row[k] = bytes.at(part / 4 * kHvxBytes + k / 2 + k % 2 * 64);
-          result = call(intrinsic::hexagon_V6_vlutvvb_oracc_128B,
-                        {result, piece[0], llvm::ConstantDataVector::get(ir.getContext(), row), ir.getInt32(part)});
+          for (unsigned k = 0; k < kHvxBytes; ++k)
+            row[k] = bytes.at(part / 4 * kHvxBytes + k / 2 + k % 2 * 64);
+          result = call(
+              intrinsic::hexagon_V6_vlutvvb_oracc_128B,
+              {result, piece[0], llvm::ConstantDataVector::get(ir.getContext(), row), ir.getInt32(part)});
         }
         return as_lanes_of(ir.getInt8Ty(), result);
       });

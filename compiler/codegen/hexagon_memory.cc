@@ -54,7 +54,8 @@ HexagonMemory::Stretch HexagonMemory::stretch_of(const Access& access, llvm::Typ
   const unsigned most = std::min(bytes_of(type) - start, kHvxBytes);
   const auto byte_at = [&](Value* lane, unsigned whole) -> Value* {
     if (lane == nullptr) return ir.getInt32(whole);
-    Value* byte = ir.CreateSub(ir.CreateMul(lane, ir.getInt32(type->getScalarSizeInBits() / 8)), ir.getInt32(start));
+    Value* byte =
+        ir.CreateSub(ir.CreateMul(lane, ir.getInt32(type->getScalarSizeInBits() / 8)), ir.getInt32(start));
     if (bytes_of(type) == most) return byte;
     Value* raised = ir.CreateBinaryIntrinsic(intrinsic::smax, byte, ir.getInt32(0));
     return ir.CreateBinaryIntrinsic(intrinsic::smin, raised, ir.getInt32(most));
@@ -80,7 +81,8 @@ HexagonMemory::Stretch HexagonMemory::stretch_of(const Access& access, llvm::Typ
     return any == ir.getTrue() ? line : ir.CreateSelect(any, line, nowhere());
   };
   const auto* fixed_end = llvm::dyn_cast<llvm::ConstantInt>(end);
-  const bool one_line = stretch.alignment >= (fixed_end != nullptr ? std::max<uint64_t>(fixed_end->getZExtValue(), 1) : most);
+  const bool one_line =
+      stretch.alignment >= (fixed_end != nullptr ? std::max<uint64_t>(fixed_end->getZExtValue(), 1) : most);
   stretch.first_line = line_of(one_line ? ir.getInt32(0) : begin);
   if (!one_line) stretch.last_line = line_of(ir.CreateSub(end, ir.getInt32(1)));
   return stretch;
@@ -88,7 +90,9 @@ HexagonMemory::Stretch HexagonMemory::stretch_of(const Access& access, llvm::Typ
 
 Value* HexagonMemory::read(const Stretch& stretch) {
   if (stretch.active == nullptr) return ir.CreateAlignedLoad(line_type(), stretch.address, stretch.alignment);
-  const auto line_at = [&](Value* line) { return ir.CreateAlignedLoad(line_type(), line, llvm::Align(kHvxBytes)); };
+  const auto line_at = [&](Value* line) {
+    return ir.CreateAlignedLoad(line_type(), line, llvm::Align(kHvxBytes));
+  };
   Value* first = line_at(stretch.first_line);
   if (stretch.alignment == kHvxBytes) return first;
   Value* last = stretch.last_line != nullptr ? line_at(stretch.last_line) : first;
@@ -103,7 +107,8 @@ void HexagonMemory::write(Value* bytes, const Stretch& stretch) {
   }
   const auto turned = [&](Value* high, Value* low) {
     if (stretch.alignment == kHvxBytes) return high;
-    return call(intrinsic::hexagon_V6_vlalignb_128B, {high, low, ir.CreatePtrToInt(stretch.address, ir.getInt32Ty())});
+    return call(intrinsic::hexagon_V6_vlalignb_128B,
+                {high, low, ir.CreatePtrToInt(stretch.address, ir.getInt32Ty())});
   };
   Value* data = turned(bytes, bytes);
   const auto write_line = [&](Value* line, Value* marks) {
@@ -117,7 +122,8 @@ void HexagonMemory::write(Value* bytes, const Stretch& stretch) {
 }
 
 // Calls runtime/hexagon/gathers.c, and gives the buffer of lanes.
-Value* HexagonMemory::lane_by_lane(const std::string& helper, llvm::Type* type, const Access& access, Value* stored) {
+Value* HexagonMemory::lane_by_lane(const std::string& helper, llvm::Type* type, const Access& access,
+                                   Value* stored) {
   const unsigned lanes = lanes_of(type);
   ensure(lanes <= kHvxBytes, "a gather has no more lanes than a vector has bytes");
   llvm::Type* numbers = type->getWithNewBitWidth(32);
@@ -132,12 +138,14 @@ Value* HexagonMemory::lane_by_lane(const std::string& helper, llvm::Type* type, 
   for (Value*& buffer : lane_buffers_) buffer = buffer != nullptr ? buffer : stack(kLaneBufferBytes);
   const auto spill = [&](Value* vector, Value* buffer) {
     Value* bytes = as_lanes_of(ir.getInt8Ty(), vector);
-    ir.CreateAlignedStore(slice(bytes, 0, llvm::alignTo(lanes_of(bytes), kHvxBytes)), buffer, llvm::Align(kHvxBytes));
+    ir.CreateAlignedStore(slice(bytes, 0, llvm::alignTo(lanes_of(bytes), kHvxBytes)), buffer,
+                          llvm::Align(kHvxBytes));
   };
   spill(places, lane_buffers_[1]);
   if (stored != nullptr) spill(stored, lane_buffers_[0]);
   llvm::FunctionCallee callee = ir.GetInsertBlock()->getModule()->getOrInsertFunction(
-      helper + std::to_string(type->getScalarSizeInBits()), ir.getVoidTy(), ir.getPtrTy(), ir.getPtrTy(), ir.getInt32Ty());
+      helper + std::to_string(type->getScalarSizeInBits()), ir.getVoidTy(), ir.getPtrTy(), ir.getPtrTy(),
+      ir.getInt32Ty());
   ir.CreateCall(callee, {lane_buffers_[0], lane_buffers_[1], ir.getInt32(lanes)});
   return lane_buffers_[0];
 }
@@ -146,7 +154,9 @@ Value* HexagonMemory::lane_by_lane(const std::string& helper, llvm::Type* type, 
 Value* HexagonMemory::place_of(const Access& access, llvm::Type* type, unsigned lane) {
   Value* place = access.is_gather() ? ir.CreateExtractElement(access.address, lane)
                                     : ir.CreateConstGEP1_32(type->getScalarType(), access.address, lane);
-  return access.mask == nullptr ? place : ir.CreateSelect(ir.CreateExtractElement(access.mask, lane), place, nowhere());
+  return access.mask == nullptr
+             ? place
+             : ir.CreateSelect(ir.CreateExtractElement(access.mask, lane), place, nowhere());
 }
 
 Value* HexagonMemory::load(llvm::Type* type, const Access& access, Value* otherwise) {
@@ -154,7 +164,8 @@ Value* HexagonMemory::load(llvm::Type* type, const Access& access, Value* otherw
   if (!suits_hvx(type)) {
     Value* loaded = llvm::PoisonValue::get(type);
     for (unsigned lane = 0; lane < lanes_of(type); ++lane)
-      loaded = ir.CreateInsertElement(loaded, ir.CreateLoad(type->getScalarType(), place_of(access, type, lane)), lane);
+      loaded = ir.CreateInsertElement(
+          loaded, ir.CreateLoad(type->getScalarType(), place_of(access, type, lane)), lane);
     return access.mask != nullptr ? ir.CreateSelect(access.mask, loaded, otherwise) : loaded;
   }
   const unsigned bytes = bytes_of(type);
@@ -176,7 +187,9 @@ Value* HexagonMemory::load(llvm::Type* type, const Access& access, Value* otherw
   }
   Value* joined = parts.size() == 1 ? parts[0] : llvm::concatenateVectors(ir, parts);
   Value* loaded = slice(as_lanes_of(type->getScalarType(), joined), 0, lanes_of(type));
-  return gathered != nullptr && access.mask != nullptr && idle == nullptr ? ir.CreateSelect(access.mask, loaded, otherwise) : loaded;
+  return gathered != nullptr && access.mask != nullptr && idle == nullptr
+             ? ir.CreateSelect(access.mask, loaded, otherwise)
+             : loaded;
 }
 
 void HexagonMemory::store(Value* value, const Access& access) {

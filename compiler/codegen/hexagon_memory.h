@@ -1,7 +1,7 @@
 // Inside this folder: how HVX reaches memory.
 //
-// It moves only whole lines of 128 bytes. So part of a vector is read as the aligned lines that hold its first
-// and its last byte, which cannot fault, and is written to them under a mask.
+// It moves only whole lines of 128 bytes. So part of a vector is read as the aligned lines that hold its
+// first and its last byte, which cannot fault, and is written to them under a mask.
 #pragma once
 
 #include "compiler/codegen/instructions.h"

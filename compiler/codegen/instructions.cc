@@ -97,7 +97,8 @@ Value* Instructions::table_by_bytes(const std::vector<int64_t>& entries, Value* 
   Value* total = llvm::ConstantInt::getSigned(type, base);
   for (int plane = 0; plane < planes; ++plane) {
     Bytes bytes{};
-    std::ranges::transform(entries, bytes.begin(), [&](int64_t entry) { return (entry - base) >> 8 * plane; });
+    std::ranges::transform(entries, bytes.begin(),
+                           [&](int64_t entry) { return (entry - base) >> 8 * plane; });
     total = ir.CreateAdd(ir.CreateShl(ir.CreateZExt(look_up(bytes), type), uint64_t{8} * plane), total);
   }
   return total;

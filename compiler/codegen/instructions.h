@@ -42,6 +42,9 @@ class Instructions {
   virtual Value* dot(Word word, Value* total, Value* left, Value* right) = 0;
   virtual Value* table(const std::vector<int64_t>& entries, Value* index);
   virtual Value* lookup(Value* table, Value* index);
+  virtual Value* shuffle(Value* a, Value* b, const std::vector<int>& order) {
+    return ir.CreateShuffleVector(a, b, order);
+  }
   virtual Value* splat(Value* scalar, unsigned lanes) { return ir.CreateVectorSplat(lanes, scalar); }
 
   // Idle lanes give those of `otherwise`.

@@ -28,12 +28,13 @@ using Words = std::vector<std::string>;
 std::map<std::string, Words> system_libraries(const Target& target) {
   if (target.is_hexagon()) {
     return {{"shell",
-             {"HAP_perf_get_time_us", "free", "memalign", "qurt_futex_wait", "qurt_futex_wake", "qurt_hvx_lock",
-              "qurt_hvx_unlock", "qurt_thread_create", "qurt_thread_exit", "qurt_thread_get_id",
-              "qurt_thread_get_priority", "qurt_thread_join"}}};
+             {"HAP_perf_get_time_us", "free", "memalign", "qurt_futex_wait", "qurt_futex_wake",
+              "qurt_hvx_lock", "qurt_hvx_unlock", "qurt_thread_create", "qurt_thread_exit",
+              "qurt_thread_get_id", "qurt_thread_get_priority", "qurt_thread_join"}}};
   }
-  Words libc{"clock_gettime", "free", "getauxval", "posix_memalign", "pthread_create", "pthread_join",
-             "pthread_sigmask", "sched_yield", "sigfillset", "syscall"};
+  Words libc{"clock_gettime",  "free",         "getauxval",       "posix_memalign",
+             "pthread_create", "pthread_join", "pthread_sigmask", "sched_yield",
+             "sigfillset",     "syscall"};
   if (!target.is_android()) return {{"libc.so.6", libc}};
   libc.emplace_back("memcpy");
   return {{"libc.so", libc}, {"libdl.so", {"dlclose", "dlopen", "dlsym"}}};
@@ -47,8 +48,8 @@ void link(std::string_view object, const Target& target, const fs::path& output,
   if (target.is_android()) add({"-z", "max-page-size=16384"});
   if (target.is_hexagon()) {
     write_file(folder.path() / "builtins.o", hexagon_builtins());
-    add({folder.path() / "builtins.o", "--gc-sections", "--hash-style=sysv", "--no-rosegment", "-z", "norelro", "-z",
-         "max-page-size=4096", "-z", "separate-loadable-segments"});
+    add({folder.path() / "builtins.o", "--gc-sections", "--hash-style=sysv", "--no-rosegment", "-z",
+         "norelro", "-z", "max-page-size=4096", "-z", "separate-loadable-segments"});
   }
   add({"ld.lld", "-shared", "--threads=1", "--no-undefined", "-Bsymbolic", "-z", "now", "-z", "noexecstack",
        "--eh-frame-hdr", "-o", output, folder.path() / "unit.o"});

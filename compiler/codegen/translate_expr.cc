@@ -86,7 +86,8 @@ Value* ExprTranslator::translate(const Expr& expr) {
     case Op::broadcast: return instructions_.splat(arg(0), expr->type.lanes);
     case Op::shuffle: return shuffle(expr);
     case Op::lookup:
-      return instructions_.lookup(value(bitcast(DType::float32, lane_list(DType::int32, expr->numbers))), arg(0));
+      return instructions_.lookup(value(bitcast(DType::float32, lane_list(DType::int32, expr->numbers))),
+                                  arg(0));
     case Op::clip_to_byte: return instructions_.clip_to_byte(arg(0));
     case Op::table: return instructions_.table(expr->numbers, arg(0));
     case Op::dot: {
@@ -230,7 +231,7 @@ Value* ExprTranslator::shuffle(const Expr& expr) {
   Value* a = value(expr->args[0]);
   Value* b = value(expr->args[1]);
   const std::vector<int> lanes(expr->numbers.begin(), expr->numbers.end());
-  if (lanes.size() > 1) return ir_.CreateShuffleVector(a, b, lanes);
+  if (lanes.size() > 1) return instructions_.shuffle(a, b, lanes);
   const int width = expr->args[0]->type.lanes;
   return ir_.CreateExtractElement(lanes[0] < width ? a : b, lanes[0] % width);
 }

@@ -17,7 +17,8 @@ constexpr int64_t kStackAlignment = 64;
 
 std::unique_ptr<Instructions> instructions_for(llvm::IRBuilder<>& ir, const Target& target) {
   if (target.is_hexagon()) return hexagon_instructions(ir, target);
-  return target.architecture == Architecture::aarch64 ? arm64_instructions(ir, target) : x86_instructions(ir, target);
+  return target.architecture == Architecture::aarch64 ? arm64_instructions(ir, target)
+                                                      : x86_instructions(ir, target);
 }
 
 class StatementTranslator {
@@ -136,7 +137,8 @@ class StatementTranslator {
   // Never inlined: what the callee takes as invariant changes between calls.
   void call(const Statement& call) {
     const std::string name = function_.getName().str() + "_" + std::to_string(calls_++);
-    llvm::AllocaInst* table = stack_slot(llvm::ArrayType::get(ir_.getPtrTy(), call.args.size() - 4), "operands");
+    llvm::AllocaInst* table =
+        stack_slot(llvm::ArrayType::get(ir_.getPtrTy(), call.args.size() - 4), "operands");
     std::vector<llvm::Value*> arguments{table, function_.getArg(1)};
     for (size_t k = 0; k < call.args.size(); ++k) {
       llvm::Value* argument = exprs_.value(call.args[k]);
@@ -177,7 +179,8 @@ class StatementTranslator {
         return exprs_.bind(it.variable, bytes, kStackAlignment);
       }
       case Action::store: return exprs_.store(args[0], args[1], args.size() > 2 ? args[2] : Expr());
-      case Action::prefetch: return instructions_->prefetch(exprs_.value(args[0]), args[1]->integer, args[2]->integer);
+      case Action::prefetch:
+        return instructions_->prefetch(exprs_.value(args[0]), args[1]->integer, args[2]->integer);
       case Action::loop: return counted_loop(it);
       case Action::branch: return branch(it);
       case Action::call: return call(it);

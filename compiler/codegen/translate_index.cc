@@ -10,7 +10,9 @@ namespace {
 
 using llvm::Value;
 
-int64_t multiple_in(int64_t number) { return int64_t{1} << std::countr_zero(static_cast<uint64_t>(number) | HONE_ALIGNMENT); }
+int64_t multiple_in(int64_t number) {
+  return int64_t{1} << std::countr_zero(static_cast<uint64_t>(number) | HONE_ALIGNMENT);
+}
 
 }  // namespace
 
@@ -76,7 +78,8 @@ Value* ExprTranslator::translate_low_half(const Expr& index) {
     Value* b = low_half(args[1]);
     if (index->op == Op::min) return ir_.CreateBinaryIntrinsic(llvm::Intrinsic::smin, a, b);
     if (index->op == Op::max) return ir_.CreateBinaryIntrinsic(llvm::Intrinsic::smax, a, b);
-    if (index->op == Op::floor_div && args[0]->range.min >= 0 && args[1]->range.min > 0) return ir_.CreateUDiv(a, b);
+    if (index->op == Op::floor_div && args[0]->range.min >= 0 && args[1]->range.min > 0)
+      return ir_.CreateUDiv(a, b);
   }
   Value* whole = translate(index);
   const auto* widened = llvm::dyn_cast<llvm::SExtInst>(whole);

@@ -80,7 +80,8 @@ Value* ExprTranslator::load(const Expr& expr) {
   Value* otherwise = masked ? as_vector(as_stored(value(expr->args[2]), expr->type)) : nullptr;
   Value* loaded =
       instructions_.load(masked ? otherwise->getType() : type_of(stored_type(expr->type)), access, otherwise);
-  if (auto* plain = llvm::dyn_cast<llvm::LoadInst>(loaded); plain != nullptr && expr->integer != 0 && !access.is_gather() && !masked)
+  if (auto* plain = llvm::dyn_cast<llvm::LoadInst>(loaded);
+      plain != nullptr && expr->integer != 0 && !access.is_gather() && !masked)
     mark_invariant(plain);
   if (masked && expr->type.lanes == 1) loaded = ir_.CreateExtractElement(loaded, uint64_t{0});
   return expr->type.dtype == DType::boolean ? ir_.CreateIsNotNull(loaded) : loaded;

@@ -20,7 +20,8 @@ struct Symbol {
 // One field of a struct in runtime/.
 using Field = std::variant<int64_t, double, Symbol>;
 
-// What of runtime/ a unit gets: the C interface, with a session that runs the kernels or one that calls the DSP.
+// What of runtime/ a unit gets: the C interface, with a session that runs the kernels or one that calls the
+// DSP.
 enum class Runtime : uint8_t { none, session, dsp_stub };
 
 struct Unit {

@@ -36,25 +36,25 @@ class X86 : public Instructions {
   Value* multiply_high(Value* a, Value* b) override {
     const unsigned lanes = lanes_of(a);
     if (lanes < 4 || lanes % 2 != 0) return Instructions::multiply_high(a, b);
-  std::vector<int> odd(lanes);
-  std::vector<int> highs(lanes);
-  for (unsigned lane = 0; lane < lanes; ++lane) {
-    odd[lane] = static_cast<int>(lane | 1);
-    highs[lane] = static_cast<int>(lane % 2 == 0 ? lane + 1 : lanes + lane);
+    std::vector<int> odd(lanes);
+    std::vector<int> highs(lanes);
+    for (unsigned lane = 0; lane < lanes; ++lane) {
+      odd[lane] = static_cast<int>(lane | 1);
+      highs[lane] = static_cast<int>(lane % 2 == 0 ? lane + 1 : lanes + lane);
+    }
+    const auto low_halves = [&](Value* value) {
+      return ir.CreateAShr(
+          ir.CreateShl(ir.CreateBitCast(value, llvm::FixedVectorType::get(ir.getInt64Ty(), lanes / 2)), 32),
+          32);
+    };
+    const auto product = [&](Value* x, Value* y) {
+      Value* left = low_halves(x);
+      return ir.CreateBitCast(ir.CreateMul(left, low_halves(y)), a->getType());
+    };
+    Value* even = product(a, b);
+    Value* odd_of_a = ir.CreateShuffleVector(a, odd);
+    return ir.CreateShuffleVector(even, product(odd_of_a, ir.CreateShuffleVector(b, odd)), highs);
   }
-  const auto low_halves = [&](Value* value) {
-    return ir.CreateAShr(
-        ir.CreateShl(ir.CreateBitCast(value, llvm::FixedVectorType::get(ir.getInt64Ty(), lanes / 2)), 32),
-        32);
-  };
-  const auto product = [&](Value* x, Value* y) {
-    Value* left = low_halves(x);
-    return ir.CreateBitCast(ir.CreateMul(left, low_halves(y)), a->getType());
-  };
-  Value* even = product(a, b);
-  Value* odd_of_a = ir.CreateShuffleVector(a, odd);
-  return ir.CreateShuffleVector(even, product(odd_of_a, ir.CreateShuffleVector(b, odd)), highs);
-}
 
   // Four full vectors pack within each 128 bits, and one permutation of words puts them in order.
   Value* clip_to_byte(Value* value) override {
@@ -66,25 +66,25 @@ class X86 : public Instructions {
       return call(wide ? intrinsic::x86_avx512_packssdw_512 : intrinsic::x86_avx2_packssdw,
                   {slice(value, first * lanes, lanes), slice(value, (first + 1) * lanes, lanes)});
     };
-  Value* bytes = call(wide ? intrinsic::x86_avx512_packuswb_512 : intrinsic::x86_avx2_packuswb,
-                      {halves(0), halves(2)});
-  std::vector<int> order(lanes);
-  for (int word = 0; word < lanes; ++word) order[word] = word % (lanes / 4) * 4 + word / (lanes / 4);
-  Value* words = ir.CreateBitCast(bytes, llvm::FixedVectorType::get(ir.getInt32Ty(), lanes));
-  return ir.CreateBitCast(ir.CreateShuffleVector(words, order), bytes->getType());
-}
+    Value* bytes = call(wide ? intrinsic::x86_avx512_packuswb_512 : intrinsic::x86_avx2_packuswb,
+                        {halves(0), halves(2)});
+    std::vector<int> order(lanes);
+    for (int word = 0; word < lanes; ++word) order[word] = word % (lanes / 4) * 4 + word / (lanes / 4);
+    Value* words = ir.CreateBitCast(bytes, llvm::FixedVectorType::get(ir.getInt32Ty(), lanes));
+    return ir.CreateBitCast(ir.CreateShuffleVector(words, order), bytes->getType());
+  }
 
   Value* dot(Word word, Value* total, Value* left, Value* right) override {
-  const unsigned lanes = lanes_of(total);
-  if (lanes != 4 && lanes != 8 && (lanes != 16 || !has_avx512())) return nullptr;
-  const int width = std::countr_zero(lanes) - 2;
-  if (word == Word::bfloats)
-    return target.has("bf16") ? call(kBfloatDots.at(width), {total, left, right}) : nullptr;
-  if (target.has("vnni"))
-    return call((word == Word::bytes ? kByteDots : kHalfDots).at(width), {total, left, right});
-  // The byte instruction of AVX2 saturates the sums of its pairs, so it is never used.
-  return word == Word::halves ? ir.CreateAdd(total, call(kHalfPairs.at(width), {left, right})) : nullptr;
-}
+    const unsigned lanes = lanes_of(total);
+    if (lanes != 4 && lanes != 8 && (lanes != 16 || !has_avx512())) return nullptr;
+    const int width = std::countr_zero(lanes) - 2;
+    if (word == Word::bfloats)
+      return target.has("bf16") ? call(kBfloatDots.at(width), {total, left, right}) : nullptr;
+    if (target.has("vnni"))
+      return call((word == Word::bytes ? kByteDots : kHalfDots).at(width), {total, left, right});
+    // The byte instruction of AVX2 saturates the sums of its pairs, so it is never used.
+    return word == Word::halves ? ir.CreateAdd(total, call(kHalfPairs.at(width), {left, right})) : nullptr;
+  }
 
   Value* lookup(Value* table, Value* index) override {
     if (!has_avx512() || lanes_of(index) != 16) return Instructions::lookup(table, index);
@@ -98,8 +98,8 @@ class X86 : public Instructions {
   void store(Value* value, const Access& access) override {
     Access safe = fenced(access, value->getType());
     // With AVX-512, LLVM 22 turns a narrowing store of one active lane into a store of the wide element.
-    if (has_avx512() && access.mask != nullptr && !access.is_gather() && value->getType()->isIntOrIntVectorTy() &&
-        lanes_of(value) > 1 && lanes_of(value) <= 64) {
+    if (has_avx512() && access.mask != nullptr && !access.is_gather() &&
+        value->getType()->isIntOrIntVectorTy() && lanes_of(value) > 1 && lanes_of(value) <= 64) {
       llvm::Type* bits = ir.getIntNTy(lanes_of(value));
       Value* word = hidden(ir.CreateZExt(ir.CreateBitCast(access.mask, bits), ir.getInt64Ty()), "r");
       safe.mask = ir.CreateBitCast(ir.CreateTrunc(word, bits), access.mask->getType());
@@ -126,7 +126,8 @@ class X86 : public Instructions {
       return access;
     llvm::Type* bits = type->getWithNewType(ir.getIntNTy(width));
     llvm::Type* floats = type->getWithNewType(width == 64 ? ir.getDoubleTy() : ir.getFloatTy());
-    Value* lanes = ir.CreateArithmeticFence(ir.CreateBitCast(ir.CreateSExt(access.mask, bits), floats), floats);
+    Value* lanes =
+        ir.CreateArithmeticFence(ir.CreateBitCast(ir.CreateSExt(access.mask, bits), floats), floats);
     access.mask = ir.CreateIsNeg(ir.CreateBitCast(lanes, bits));
     return access;
   }

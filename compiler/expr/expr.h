@@ -98,7 +98,7 @@ enum class Op : uint8_t {
 
 // What 32 bits of a dot product's operands hold, the first element lowest.
 enum class Word : uint8_t {
-  bytes,    // Four uint8 on the left, and four int8 on the right.
+  bytes,           // Four uint8 on the left, and four int8 on the right.
   unsigned_bytes,  // Four uint8 on each side.
   // As `bytes`, but four words are two rows of eight bytes, and four totals are the 2x2 products of the rows.
   byte_matrices,

@@ -94,7 +94,7 @@ std::string compile_model(const Program& program, const Machine& machine, const 
 
 std::vector<std::string> library_files(const std::string& name, bool for_dsp) {
   std::vector files{"lib" + name + ".so", "lib" + name + ".a", name + ".h",   name + "Config.cmake",
-          name + ".pc",         name + ".py",        name + ".json"};
+                    name + ".pc",         name + ".py",        name + ".json"};
   if (for_dsp) files.insert(files.begin(), kernels_file(name, true));
   return files;
 }

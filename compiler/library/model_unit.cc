@@ -39,7 +39,8 @@ Symbol add_port_bytes(codegen::Unit& unit, const Program& program) {
   int64_t place = 0;
   for (const std::vector<ProgramPort>* ports : {&program.inputs, &program.outputs}) {
     for (const ProgramPort& port : *ports)
-      b.store(offset(sizes, place++, sizeof(int64_t)), element_count(port.type.shape) * size_of(port.type.dtype));
+      b.store(offset(sizes, place++, sizeof(int64_t)),
+              element_count(port.type.shape) * size_of(port.type.dtype));
   }
   unit.functions["port_bytes"] = b.finish();
   return {"port_bytes"};
@@ -64,14 +65,16 @@ void add_model(codegen::Unit& unit, const Program& program, const Machine& machi
   unit.texts["manifest"] = make_manifest(program, machine, plan, info);
   const bool on_dsp = machine.target.is_hexagon();
   if (on_dsp) {
-    unit.texts["skeleton"] = "file:///lib" + info.name + "_skel.so?" + info.name + "_skel_handle_invoke&_modver=1.0&_dom=cdsp";
+    unit.texts["skeleton"] =
+        "file:///lib" + info.name + "_skel.so?" + info.name + "_skel_handle_invoke&_modver=1.0&_dom=cdsp";
   }
-  unit.add_table("hone_model",
-                 {cpu_features_of(machine.target), int64_t{machine.threads}, Symbol{"manifest"}, body.weights,
-                  body.arena_bytes, body.shared_bytes, body.local_bytes, body.steps, std::ssize(program.steps),
-                  body.arguments, body.most_arguments, unit.add_table("dims", dims), std::ssize(program.dims),
-                  std::ssize(program.inputs), std::ssize(program.outputs), add_output_shapes(unit, program),
-                  on_dsp ? add_port_bytes(unit, program) : Symbol(), Symbol{on_dsp ? "skeleton" : ""}});
+  unit.add_table(
+      "hone_model",
+      {cpu_features_of(machine.target), int64_t{machine.threads}, Symbol{"manifest"}, body.weights,
+       body.arena_bytes, body.shared_bytes, body.local_bytes, body.steps, std::ssize(program.steps),
+       body.arguments, body.most_arguments, unit.add_table("dims", dims), std::ssize(program.dims),
+       std::ssize(program.inputs), std::ssize(program.outputs), add_output_shapes(unit, program),
+       on_dsp ? add_port_bytes(unit, program) : Symbol(), Symbol{on_dsp ? "skeleton" : ""}});
   for (const std::string function :
        {"create", "run", "profile", "output_shape", "destroy", "error", "manifest"}) {
     unit.exports["model_" + function] = info.name + "_" + function;
@@ -154,13 +157,20 @@ codegen::Unit make_model_unit(const Program& program, const Machine& machine, co
 
   unit.files["weights"] = weights;
   add_model(unit, program, machine, plan, info,
-            {{"weights"}, arena.bytes, shared_bytes, local_bytes, unit.add_table("steps", steps),
-             unit.add_table("arguments", arguments), most_arguments});
-  if (machine.target.is_hexagon()) unit.exports["model_skel_handle_invoke"] = info.name + "_skel_handle_invoke";
+            {{"weights"},
+             arena.bytes,
+             shared_bytes,
+             local_bytes,
+             unit.add_table("steps", steps),
+             unit.add_table("arguments", arguments),
+             most_arguments});
+  if (machine.target.is_hexagon())
+    unit.exports["model_skel_handle_invoke"] = info.name + "_skel_handle_invoke";
   return unit;
 }
 
-codegen::Unit make_stub_unit(const Program& program, const Machine& machine, const Plan& plan, const LibraryInfo& info) {
+codegen::Unit make_stub_unit(const Program& program, const Machine& machine, const Plan& plan,
+                             const LibraryInfo& info) {
   codegen::Unit unit{.runtime = codegen::Runtime::dsp_stub};
   add_model(unit, program, machine, plan, info, {});
   return unit;

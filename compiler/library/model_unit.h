@@ -14,6 +14,7 @@ codegen::Unit make_model_unit(const Program& program, const Machine& machine, co
                               const LibraryInfo& info, const std::filesystem::path& weights);
 
 // For Android: the same C interface, which calls that unit on the DSP.
-codegen::Unit make_stub_unit(const Program& program, const Machine& machine, const Plan& plan, const LibraryInfo& info);
+codegen::Unit make_stub_unit(const Program& program, const Machine& machine, const Plan& plan,
+                             const LibraryInfo& info);
 
 }  // namespace hone

@@ -44,7 +44,8 @@ class DotKernel {
     if (!product_.direct) {
       const Expr bytes =
           span_of(product_.left_layout, product_.left_shape) * size_of(product_.element_dtype());
-      left_ = offset(loop::shared_parameter(), reserve(kernel_.shared_bytes, bytes + product_.word_bytes()), 1);
+      left_ =
+          offset(loop::shared_parameter(), reserve(kernel_.shared_bytes, bytes + product_.word_bytes()), 1);
       kernel_.phases.push_back(stage_left(task_, product_, target_, left_));
     }
     if (schedule_.pack_rows) {
@@ -52,7 +53,8 @@ class DotKernel {
       row_words_ = words->range.max < 16 ? words->range.max : in_odd_lines(words, DType::int32, target_);
       rows_ = add_local(row_blocks_.size * tiling_.height() * row_words_);
     }
-    if (product_.word == Word::unsigned_bytes) surplus_ = add_local(row_blocks_.size * tiling_.height() * type_.lanes);
+    if (product_.word == Word::unsigned_bytes)
+      surplus_ = add_local(row_blocks_.size * tiling_.height() * type_.lanes);
     if (prepacked_) {
       const bool is_bytes = schedule_.narrow_weights || product_.has_bytes();
       kernel_.packings[1] =
@@ -108,14 +110,16 @@ class DotKernel {
   DType left_dtype() const { return product_.direct ? task_.inputs[0].type.dtype : product_.element_dtype(); }
   // After the last row, a pair has it again.
   Expr row_of(const Expr& pair, const Expr& which) const {
-    return (product_.rows % together_).is(0) ? pair * together_ + which : min(pair * together_ + which, product_.rows - 1);
+    return (product_.rows % together_).is(0) ? pair * together_ + which
+                                             : min(pair * together_ + which, product_.rows - 1);
   }
 
   void pack_rows(const Block& block) {
     b_.loop("row", block.first_row, tiling_.first_row(block.first_tile + block.tiles), [&](const Expr& row) {
       for_each_run([&](const Indices& outer, const Expr& before) {
         const Expr from = run_at(block, row_of(row, 0), outer);
-        const Expr to = b_.let(words_on(rows_, (row - block.first_row) * row_words_ + before * together_ * together_), "to");
+        const Expr to = b_.let(
+            words_on(rows_, (row - block.first_row) * row_words_ + before * together_ * together_), "to");
         if (together_ == 1) return copy_run(b_, product_, target_, left_dtype(), from, 1, to, product_.depth);
         interleave_rows(b_, from, run_at(block, row_of(row, 1), outer), to, product_.run_words());
       });
@@ -127,10 +131,12 @@ class DotKernel {
     b_.unrolled("row", count, product_.outer_depth.empty() ? 4 : 1, [&](const Expr& place, int64_t) {
       const Runs runs = [&](const auto& body) {
         if (schedule_.pack_rows) return body(words_on(rows_, place * row_words_));
-        for_each_run([&](const Indices& outer, const Expr&) { body(run_at(block, block.first_row + place, outer)); });
+        for_each_run(
+            [&](const Indices& outer, const Expr&) { body(run_at(block, block.first_row + place, outer)); });
       };
-      b_.store(words_on(surplus_, place * type_.lanes),
-               surplus_of_row(b_, type_, runs, schedule_.pack_rows ? product_.words() : product_.run_words()));
+      b_.store(
+          words_on(surplus_, place * type_.lanes),
+          surplus_of_row(b_, type_, runs, schedule_.pack_rows ? product_.words() : product_.run_words()));
     });
   }
 
@@ -182,17 +188,22 @@ class DotKernel {
       tiling_.dispatch(b_, block.first_tile + place, [&](int64_t height, const RowTiling::RowAt& row_at) {
         RegisterTile tile(b_, height, together_ * panel.vectors(), type_, product_.word);
         for (int64_t row = 0; surplus_.defined() && row < height; ++row)
-          tile.start_row(row, load(type_, words_on(surplus_, (row_at(row) - block.first_row) * type_.lanes), false));
+          tile.start_row(
+              row, load(type_, words_on(surplus_, (row_at(row) - block.first_row) * type_.lanes), false));
         add_products(tile, block, right, place, height, row_at);
         tile.store(totals_, width_);
         b_.loop("row", 0, together_ * height, [&](const Expr& row) {
           const Expr own = row_of(row_at(row / together_), row % together_);
-          const auto result_at = [&](const Expr& column) { return product_.result_at(block.batch, own, column); };
+          const auto result_at = [&](const Expr& column) {
+            return product_.result_at(block.batch, own, column);
+          };
           const Expr totals = words_on(totals_, row * width_);
           if (target_.has_float_vectors || fits_hvx(task_))
             return panel.finish(b_, vectorizer_, task_.output.type.dtype, totals, result_at);
           b_.loop("column", 0, panel.columns, [&](const Expr& column) {
-            vectorizer_.finish({{result_at(panel.number * width_ + column), {}, load({type_.dtype}, words_on(totals, column), false)}});
+            vectorizer_.finish({{result_at(panel.number * width_ + column),
+                                 {},
+                                 load({type_.dtype}, words_on(totals, column), false)}});
           });
         });
       });
@@ -230,8 +241,9 @@ class DotKernel {
             return reinterpret(DType::int32,
                                cast(DType::int16, load({DType::int8, 2 * type_.lanes}, address, true)));
           },
-          schedule_.prefetch && !target_.is_hexagon() ? [&](const Expr& word, int64_t count) { return ahead(before + word, count); }
-                             : Lookahead());
+          schedule_.prefetch && !target_.is_hexagon()
+              ? [&](const Expr& word, int64_t count) { return ahead(before + word, count); }
+              : Lookahead());
     };
     if (schedule_.pack_rows) {
       return add_run(
@@ -266,7 +278,7 @@ class DotKernel {
   Expr left_;
   Expr rows_;  // The block's, if they are packed.
   int64_t row_words_ = 0;
-  Expr packed_;  // The current panel, if it is packed as the kernel runs.
+  Expr packed_;   // The current panel, if it is packed as the kernel runs.
   Expr surplus_;  // A vector for each of the block's rows, for Word::unsigned_bytes.
   Expr totals_;
 };

@@ -38,32 +38,42 @@ bool starts_at_words(const Product& product, const Layout& layout, int64_t group
     return extent.is(1) ? 0 : variable(name, {}, {0, extent->range.max - 1});
   };
   Indices outer;
-  for (const Expr& extent : product.outer_depth) outer.push_back(any("outer" + std::to_string(outer.size()), extent));
-  return (position_of(layout, product.left_at(any("batch", product.batches), any("row", product.rows), outer, 0)) % group).is(0);
+  for (const Expr& extent : product.outer_depth)
+    outer.push_back(any("outer" + std::to_string(outer.size()), extent));
+  return (position_of(layout,
+                      product.left_at(any("batch", product.batches), any("row", product.rows), outer, 0)) %
+          group)
+      .is(0);
 }
 
 Word word_for(const Task& task, const Target& target) {
   if (arithmetic_of(task.anchor) == op::Arithmetic::bfloat16) return Word::bfloats;
-  if (target.byte_dot == ByteDot::none || task.inputs[0].type.dtype != DType::uint8 || task.inputs[1].type.dtype != DType::int8)
+  if (target.byte_dot == ByteDot::none || task.inputs[0].type.dtype != DType::uint8 ||
+      task.inputs[1].type.dtype != DType::int8)
     return Word::halves;
   if (target.byte_dot == ByteDot::unsigned_only) return Word::unsigned_bytes;
   if (!target.has_byte_matrices || !is_prepacked(task)) return Word::bytes;
-  const Product product = std::holds_alternative<op::MatMul>(task.anchor)
-                              ? matmul_product(task, false)
-                              : conv_product(task, dense_layout(padded_shape(task), channels_last_order(task.inputs[0].type.shape.size())));
+  const Product product =
+      std::holds_alternative<op::MatMul>(task.anchor)
+          ? matmul_product(task, false)
+          : conv_product(task, dense_layout(padded_shape(task),
+                                            channels_last_order(task.inputs[0].type.shape.size())));
   return product.rows->range.max > 1 && product.depth->range.max >= 8 ? Word::byte_matrices : Word::bytes;
 }
 
 // With channels that fill whole words. The weights of those that it adds are zero.
 Task with_whole_words(Task conv, int64_t group) {
-  for (Operand& operand : std::span(conv.inputs).first(2)) operand.type.shape[1] = ceil_div(operand.type.shape[1], group) * group;
+  for (Operand& operand : std::span(conv.inputs).first(2))
+    operand.type.shape[1] = ceil_div(operand.type.shape[1], group) * group;
   conv.definition = define(conv.anchor, {conv.inputs[0].type, conv.inputs[1].type});
   return conv;
 }
 
 }  // namespace
 
-bool is_prepacked(const Task& task) { return task.inputs[1].constant && static_extents(task.inputs[1].type.shape); }
+bool is_prepacked(const Task& task) {
+  return task.inputs[1].constant && static_extents(task.inputs[1].type.shape);
+}
 
 // A Hexagon reads a word only from a multiple of its size, which no operand is sure to lie at.
 DotProduct::DotProduct(const Task& task, const Target& target) : word(word_for(task, target)) {
@@ -74,7 +84,8 @@ DotProduct::DotProduct(const Task& task, const Target& target) : word(word_for(t
   left_layout = source.layout;
   Product& plain = *this;
   plain = conv == nullptr ? matmul_product(task, false) : conv_product(task, left_layout);
-  direct = left_shape == source.type.shape && is_along_memory(plain, left_layout) && (depth % group).is(0) && !target.is_hexagon();
+  direct = left_shape == source.type.shape && is_along_memory(plain, left_layout) && (depth % group).is(0) &&
+           !target.is_hexagon();
   must_pack_rows = word == Word::byte_matrices;
   if (direct) return;
 
@@ -191,7 +202,8 @@ Definition pack_right(const Task& task, const DotProduct& product, int64_t width
     const Expr k = i.end()[-3] * product.group + i.back();
     const Indices at = product.right_at(i[0], {i.begin() + 2, i.end() - 3}, k, column);
     const bool is_conv = std::holds_alternative<op::Conv>(task.anchor);
-    const Expr inside = column < product.columns && k < product.depth && (is_conv ? at[1] < right.type.shape[1] : boolean(true));
+    const Expr inside = column < product.columns && k < product.depth &&
+                        (is_conv ? at[1] < right.type.shape[1] : boolean(true));
     const Expr value = element_if(inside, 0, right.type.dtype, {position_of(right.layout, at)}, 0);
     if (product.word == Word::unsigned_bytes) return apply(Op::bit_xor, {value, INT8_MIN});
     return cast(stored, product.word == Word::bfloats ? bfloat16_bits(value) : value);

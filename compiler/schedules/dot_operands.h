@@ -1,4 +1,5 @@
-// Inside this folder: a product whose operands are read as words of 32 bits (64 for matrices), each of several steps of k.
+// Inside this folder: a product whose operands are read as words of 32 bits (64 for matrices), each of
+// several steps of k.
 #pragma once
 
 #include "compiler/loop/builder.h"
@@ -14,7 +15,7 @@ struct DotProduct : Product {
   // Whether each run of the left operand is whole words where it lies. If not, it is staged.
   bool direct = false;
   bool must_pack_rows = false;  // The target's instruction cannot read them where they lie, even when staged.
-  Shape left_shape;  // With its padding.
+  Shape left_shape;             // With its padding.
   Layout left_layout;
 
   DotProduct(const Task& task, const Target& target);

@@ -29,7 +29,8 @@ Expr surplus_of_row(loop::Builder& b, Type type, const Runs& runs, const Expr& w
   if (words->range.max < kWordsForAVector) {
     runs([&](const Expr& start) {
       b.unrolled("word", words, kWordsForAVector, [&](const Expr& word, int64_t) {
-        b.assign(total, dot(Word::unsigned_bytes, total, load({DType::int32}, words_on(start, word), false), factors));
+        b.assign(total, dot(Word::unsigned_bytes, total, load({DType::int32}, words_on(start, word), false),
+                            factors));
       });
     });
     return -total;
@@ -37,15 +38,19 @@ Expr surplus_of_row(loop::Builder& b, Type type, const Runs& runs, const Expr& w
   runs([&](const Expr& start) {
     for_each_vector(b, words, {type.lanes, 4}, [&](const std::vector<Lanes>& group) {
       for (const Lanes& lanes : group)
-        b.assign(total, dot(Word::unsigned_bytes, total, factors, load(type, words_on(start, lanes.first), false, lanes.mask())));
+        b.assign(total, dot(Word::unsigned_bytes, total, factors,
+                            load(type, words_on(start, lanes.first), false, lanes.mask())));
     });
   });
   return -sum_of_lanes(b, total);
 }
 
-void interleave_rows(loop::Builder& b, const Expr& upper, const Expr& lower, const Expr& to, const Expr& words) {
+void interleave_rows(loop::Builder& b, const Expr& upper, const Expr& lower, const Expr& to,
+                     const Expr& words) {
   const auto copy = [&](const Expr& first, int count) {
-    const auto read = [&](const Expr& row) { return b.let(load({DType::uint8, 8 * count}, offset(row, first, 8), true)); };
+    const auto read = [&](const Expr& row) {
+      return b.let(load({DType::uint8, 8 * count}, offset(row, first, 8), true));
+    };
     const Expr x = read(upper);
     const Expr y = read(lower);
     for (int64_t word = 0; word < count; ++word) {

@@ -12,6 +12,7 @@ using Runs = std::function<void(const std::function<void(const Expr& address)>& 
 Expr surplus_of_row(loop::Builder& b, Type type, const Runs& runs, const Expr& words);
 
 // Writes so many words of 8 bytes from each of two rows, in turn.
-void interleave_rows(loop::Builder& b, const Expr& upper, const Expr& lower, const Expr& to, const Expr& words);
+void interleave_rows(loop::Builder& b, const Expr& upper, const Expr& lower, const Expr& to,
+                     const Expr& words);
 
 }  // namespace hone

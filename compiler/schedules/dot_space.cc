@@ -25,21 +25,25 @@ TileShape likeliest(std::vector<TileShape> tiles, int64_t rows, int64_t columns,
                     const Target& target) {
   const int64_t together = product.rows_together();
   for (TileShape& tile : tiles) tile.rows /= together;
-  const TileShape tile = likeliest_tile(tiles, (rows + together - 1) / together, columns, lanes_of(target) / static_cast<int>(together));
+  const TileShape tile = likeliest_tile(tiles, (rows + together - 1) / together, columns,
+                                        lanes_of(target) / static_cast<int>(together));
   return {tile.rows * together, tile.columns};
 }
 
 std::vector<TileShape> tiles_of(const Task& task, const DotProduct& product, Target target) {
   // Without VNNI a product waits in a register to be added.
-  if (product.word == Word::halves && !target.has("vnni")) target.vector_registers -= target.architecture == Architecture::aarch64 ? 2 : 1;
+  if (product.word == Word::halves && !target.has("vnni"))
+    target.vector_registers -= target.architecture == Architecture::aarch64 ? 2 : 1;
   const int64_t together = product.rows_together();
   const int lanes = lanes_of(target);
   const Expr columns = together == 1 ? product.columns : ceil_div(product.columns, lanes) * lanes;
-  std::vector<TileShape> tiles = tiles_for(ceil_div(product.rows, together), columns, lanes / static_cast<int>(together), target);
+  std::vector<TileShape> tiles =
+      tiles_for(ceil_div(product.rows, together), columns, lanes / static_cast<int>(together), target);
   std::erase_if(tiles, [&](const TileShape& tile) { return tile.columns % lanes != 0; });
   for (TileShape& tile : tiles) tile.rows *= together;
   if (!shares_packing(task, 1)) return tiles;
-  const int64_t width = likeliest(tiles, product.rows->range.max, product.columns->range.max, product, target).columns;
+  const int64_t width =
+      likeliest(tiles, product.rows->range.max, product.columns->range.max, product, target).columns;
   std::erase_if(tiles, [&](const TileShape& tile) { return tile.columns != width; });
   return tiles;
 }
@@ -64,13 +68,15 @@ Space space(const Task& task, const Machine& machine) {
   Knob tiles{"tile", {}};
   for (const TileShape& tile : tiles_of(task, product, machine.target))
     tiles.values.emplace_back(to_string(tile));
-  const Expr run = product.must_pack_rows || (product.direct && !product.has_bytes()) ? product.words() : product.run_words();
+  const Expr run = product.must_pack_rows || (product.direct && !product.has_bytes()) ? product.words()
+                                                                                      : product.run_words();
   Space knobs{
       tiles, block_knob("m_block", {1, 16, 32, 64, 128, 256, 512, 1024}, product.rows),
       block_knob("n_block", {32, 64, 128, 256, 512, 1024}, product.columns),
       knob_of("unroll", run.as_integer() && run->integer <= 12 ? std::vector<int64_t>{1, 2, run->integer}
                                                                : std::vector<int64_t>{1, 2, 4, 8})};
-  if (product.direct && product.has_bytes() && !product.must_pack_rows) knobs.push_back({"a", {"in_place", "packed"}});
+  if (product.direct && product.has_bytes() && !product.must_pack_rows)
+    knobs.push_back({"a", {"in_place", "packed"}});
   if (may_use_winograd(task, product, machine.target)) {
     Knob& algorithm = knobs.emplace_back(Knob{"algorithm", {}});
     for (const int64_t side : {1, 2, 3}) {
@@ -118,13 +124,14 @@ Schedule guess(const Task& task, const Machine& machine) {
 
 Kernel lower_schedule(const Task& task, const Machine& machine, const Schedule& schedule) {
   const DotProduct product(task, machine.target);
-  const DotSchedule choices{.tile = parse_tile(word_of(schedule, "tile")),
-                            .m_block = number_of(schedule, "m_block"),
-                            .n_block = number_of(schedule, "n_block"),
-                            .unroll = number_of(schedule, "unroll"),
-                            .prefetch = has_value(schedule, "prefetch", 1),
-                            .pack_rows = product.must_pack_rows || (product.direct && !has_value(schedule, "a", "in_place")),
-                            .narrow_weights = has_value(schedule, "weights", "narrow")};
+  const DotSchedule choices{
+      .tile = parse_tile(word_of(schedule, "tile")),
+      .m_block = number_of(schedule, "m_block"),
+      .n_block = number_of(schedule, "n_block"),
+      .unroll = number_of(schedule, "unroll"),
+      .prefetch = has_value(schedule, "prefetch", 1),
+      .pack_rows = product.must_pack_rows || (product.direct && !has_value(schedule, "a", "in_place")),
+      .narrow_weights = has_value(schedule, "weights", "narrow")};
   for (const int64_t side : {2, 3}) {
     if (has_value(schedule, "algorithm", algorithm_named(side)))
       return lower_dot_winograd(task, machine.target, choices, side);

@@ -36,7 +36,8 @@ void fetch_data(int64_t span, loop::Function& phase) {
 }  // namespace
 
 bool fits_hvx(const Task& task) {
-  bool fits = std::ranges::all_of(task.inputs, [](const Operand& input) { return has_lanes(input.type.dtype); });
+  bool fits =
+      std::ranges::all_of(task.inputs, [](const Operand& input) { return has_lanes(input.type.dtype); });
   for (const Stage& stage : task.definition.stages) {
     fits = fits && has_lanes(stage.type.dtype);
     visit(stage.body, [&](const Expr& node) {

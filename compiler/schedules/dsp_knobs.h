@@ -8,7 +8,8 @@ namespace hone {
 // HVX has no floats or 64-bit integers.
 bool fits_hvx(const Task& task);
 
-// The machine as the task's family should see it. Tasks that do not fit HVX get the scalar unit, whose pairs of registers count as vectors.
+// The machine as the task's family should see it. Tasks that do not fit HVX get the scalar unit, whose pairs
+// of registers count as vectors.
 Machine unit_for(const Task& task, const Machine& machine);
 
 // Each has its default first. Other targets get none.

@@ -18,9 +18,9 @@ constexpr int64_t kOutputsForAPart = 8192;
 }  // namespace
 
 Family family_of(const Task& task) {
-  const std::array families{handover_family(), chain_family(),   contraction_family(),
-                            dot_family(),      plane_family(),   window_family(),
-                            row_family(),      scatter_family(), pad_family(), movement_family()};
+  const std::array families{handover_family(), chain_family(),   contraction_family(), dot_family(),
+                            plane_family(),    window_family(),  row_family(),         scatter_family(),
+                            pad_family(),      movement_family()};
   return *std::ranges::find_if(families, [&](const Family& family) { return family.takes(task); });
 }
 

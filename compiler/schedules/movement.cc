@@ -51,8 +51,10 @@ Space space(const Task& task, const Machine& machine) {
     fused.push_back(fused.back() + 1);
   }
   const int64_t lanes = full_lanes(task, machine.target);
-  return {knob_of("fused_axes", fused), knob_of("vector_width", {1, std::max<int64_t>(lanes / 4, 1), std::max<int64_t>(lanes / 2, 1), lanes}),
-          knob_of("unroll", {1, 2, 4, 8})};
+  return {
+      knob_of("fused_axes", fused),
+      knob_of("vector_width", {1, std::max<int64_t>(lanes / 4, 1), std::max<int64_t>(lanes / 2, 1), lanes}),
+      knob_of("unroll", {1, 2, 4, 8})};
 }
 
 Schedule guess(const Task& task, const Machine& machine) {

@@ -17,7 +17,7 @@ namespace {
 constexpr int64_t kMostPaddingBytes = 4096;
 
 struct Rows {
-  AxisOrder planes;  // The axes outside the one that the rows lie along.
+  AxisOrder planes;   // The axes outside the one that the rows lie along.
   int64_t axis = -1;  // That one, if there is any.
   int64_t before = 0;
   int64_t length = 0;
@@ -26,14 +26,17 @@ struct Rows {
 
 std::optional<Rows> rows_of(const Task& task) {
   const auto* pad = std::get_if<op::Pad>(&task.anchor);
-  if (pad == nullptr || pad->mode != op::PadMode::constant || task.inputs.size() != 1 || task.definition.stages.size() != 1)
+  if (pad == nullptr || pad->mode != op::PadMode::constant || task.inputs.size() != 1 ||
+      task.definition.stages.size() != 1)
     return {};
   const Operand& data = task.inputs[0];
   const Shape& shape = task.output.type.shape;
   AxisOrder order = memory_order(task.output.layout);
   if (task.definition.stages[0] != define(task.anchor, {data.type}).result() || order.empty() ||
-      task.output.layout != dense_layout(shape, order) || data.layout != dense_layout(data.type.shape, order) ||
-      std::min(std::ranges::min(pad->before), std::ranges::min(pad->after)) < 0 || element_count(data.type.shape)->range.min < 1)
+      task.output.layout != dense_layout(shape, order) ||
+      data.layout != dense_layout(data.type.shape, order) ||
+      std::min(std::ranges::min(pad->before), std::ranges::min(pad->after)) < 0 ||
+      element_count(data.type.shape)->range.min < 1)
     return {};
   Expr inside = 1;
   for (; order.size() > 1 && shape[order.back()] == data.type.shape[order.back()]; order.pop_back())
@@ -42,7 +45,8 @@ std::optional<Rows> rows_of(const Task& task) {
   const std::optional<int64_t> padded = (inside * shape[last]).as_integer();
   if (!padded) return {};
   order.pop_back();
-  Rows rows{order, -1, pad->before[last] * inside->integer, (inside * data.type.shape[last])->integer, *padded};
+  Rows rows{order, -1, pad->before[last] * inside->integer, (inside * data.type.shape[last])->integer,
+            *padded};
   if ((rows.padded - rows.length) * size_of(data.type.dtype) > kMostPaddingBytes) return {};
   if (order.empty()) return rows;
   rows.axis = order.back();
@@ -101,10 +105,13 @@ class PadKernel {
   };
 
   Expr extent_of(const Operand& operand) const { return rows_.axis < 0 ? 1 : operand.type.shape[rows_.axis]; }
-  Expr at(const Expr& address, const Expr& position) const { return offset(address, position, size_of(type_.dtype)); }
+  Expr at(const Expr& address, const Expr& position) const {
+    return offset(address, position, size_of(type_.dtype));
+  }
 
   void store(const Expr& address, const Expr& value, const Lanes& lanes) {
-    if (lanes.active.as_integer() && !has_masks_) return b_.store(address, slice_lanes(value, 0, lanes.active->integer));
+    if (lanes.active.as_integer() && !has_masks_)
+      return b_.store(address, slice_lanes(value, 0, lanes.active->integer));
     b_.store(address, value, lanes.mask());
   }
 
@@ -115,33 +122,40 @@ class PadKernel {
   void fill(const Band& band, const Expr& first, const Expr& end) {
     b_.loop("filled", first, end, [&](const Expr& row) {
       for_each_vector(b_, rows_.padded, {type_.lanes, unroll_}, [&](const std::vector<Lanes>& group) {
-        for (const Lanes& lanes : group) store(at(result_, band.result + row * rows_.padded + lanes.first), value_, lanes);
+        for (const Lanes& lanes : group)
+          store(at(result_, band.result + row * rows_.padded + lanes.first), value_, lanes);
       });
     });
   }
 
   void copy_band(const Band& band) {
     const int64_t above = rows_.axis < 0 ? 0 : pad_.before[rows_.axis];
-    const auto within = [&](const Expr& row, const Expr& least, const Expr& most) { return b_.let(min(max(row, least), most)); };
+    const auto within = [&](const Expr& row, const Expr& least, const Expr& most) {
+      return b_.let(min(max(row, least), most));
+    };
     const Expr first = within(above, band.first, band.end);
     const Expr end = within(above + extent_of(task_.inputs[0]), first, band.end);
     const Expr source = band.source - above * rows_.length - rows_.before;
     const int64_t reach = ceil_div(rows_.padded, type_.lanes)->integer * type_.lanes;
     const Expr room = element_count(task_.inputs[0].type.shape) - reach - source;
     const Expr first_loose = within(ceil_div(max(-source, 0), rows_.length), first, end);
-    const Expr end_loose = within(min(max(room + rows_.length, 0) / rows_.length, band.end + 1 - ceil_div(reach, rows_.padded)), first_loose, end);
+    const Expr end_loose =
+        within(min(max(room + rows_.length, 0) / rows_.length, band.end + 1 - ceil_div(reach, rows_.padded)),
+               first_loose, end);
 
     const auto copy = [&](const Expr& from, const Expr& to, bool is_loose) {
       const int64_t together = is_loose ? std::max<int64_t>(unroll_ * type_.lanes / reach, 1) : 1;
       const auto copy_rows = [&](const Expr& row, int64_t count) {
         const Expr in = b_.let(at(source_, source + row * rows_.length));
         const Expr out = b_.let(at(result_, band.result + row * rows_.padded));
-        for (int64_t k = 0; k < count; ++k) copy_row(at(in, k * rows_.length), at(out, k * rows_.padded), is_loose);
+        for (int64_t k = 0; k < count; ++k)
+          copy_row(at(in, k * rows_.length), at(out, k * rows_.padded), is_loose);
         store_waiting();
       };
       const Expr groups = max(to - from, 0) / together;
       b_.loop("rows", 0, groups, [&](const Expr& group) { copy_rows(from + group * together, together); });
-      if (together > 1) b_.loop("row", from + groups * together, to, [&](const Expr& row) { copy_rows(row, 1); });
+      if (together > 1)
+        b_.loop("row", from + groups * together, to, [&](const Expr& row) { copy_rows(row, 1); });
     };
     fill(band, band.first, first);
     copy(first, first_loose, false);
@@ -158,18 +172,20 @@ class PadKernel {
         marks[lane] = start + lane >= rows_.before && start + lane < rows_.before + rows_.length ? 1 : 0;
       const Expr is_data = lane_list(DType::boolean, marks);
       const Expr value = std::ranges::count(marks, 1) == 0 ? value_
-                         : is_loose                        ? select(is_data, load(type_, at(from, start), true), value_)
-                                                           : load(type_, at(from, start), true, is_data, value_);
-      waiting_.push_back({at(to, start), b_.let(value), Lanes(type_.lanes, start, is_loose ? type_.lanes : rows_.padded - start)});
+                         : is_loose ? select(is_data, load(type_, at(from, start), true), value_)
+                                    : load(type_, at(from, start), true, is_data, value_);
+      waiting_.push_back({at(to, start), b_.let(value),
+                          Lanes(type_.lanes, start, is_loose ? type_.lanes : rows_.padded - start)});
     };
     int64_t done = 0;
     for (; done < rows_.before; done += type_.lanes) edge(done);
     const int64_t whole = std::max<int64_t>(rows_.before + rows_.length - done, 0) / type_.lanes;
     if (whole > 0) store_waiting();
-    b_.unrolled("vector", whole, whole < 4 * unroll_ ? std::max<int64_t>(whole, 1) : unroll_, [&](const Expr& vector, int64_t) {
-      const Expr start = done + vector * type_.lanes;
-      b_.store(at(to, start), load(type_, at(from, start), true));
-    });
+    b_.unrolled("vector", whole, whole < 4 * unroll_ ? std::max<int64_t>(whole, 1) : unroll_,
+                [&](const Expr& vector, int64_t) {
+                  const Expr start = done + vector * type_.lanes;
+                  b_.store(at(to, start), load(type_, at(from, start), true));
+                });
     for (done += whole * type_.lanes; done < rows_.padded; done += type_.lanes) edge(done);
   }
 

@@ -92,8 +92,7 @@ Space space(const Task& task, const Machine& machine) {
   for (const int64_t tile : {1, 2, 3, 4, 7, 8})
     tiles.push_back(std::clamp<int64_t>(task.output.type.shape[2]->range.min, 1, tile));
   const int64_t lanes = full_lanes(task, machine.target);
-  return {knob_of("tile", tiles), knob_of("unroll", {1, 2, 3, 4, 7}),
-          width_knob(lanes, 2)};
+  return {knob_of("tile", tiles), knob_of("unroll", {1, 2, 3, 4, 7}), width_knob(lanes, 2)};
 }
 
 Schedule guess(const Task& task, const Machine& machine) {

@@ -185,8 +185,10 @@ void RegisterTile::store(const Expr& address, const Expr& stride) {
     }
     const auto lower = static_cast<int64_t>(cell % 2);
     const int64_t row = static_cast<int64_t>(cell) / vectors_ * 2 + lower;
-    b_.store(offset(address, stride * row + static_cast<int64_t>(cell) % vectors_ / 2 * type_.lanes, size_of(type_.dtype)),
-             shuffle(totals_[cell - lower], totals_[cell - lower + 1], {2 * lower, 2 * lower + 1, 2 * lower + 4, 2 * lower + 5}));
+    b_.store(offset(address, stride * row + static_cast<int64_t>(cell) % vectors_ / 2 * type_.lanes,
+                    size_of(type_.dtype)),
+             shuffle(totals_[cell - lower], totals_[cell - lower + 1],
+                     {2 * lower, 2 * lower + 1, 2 * lower + 4, 2 * lower + 5}));
   }
 }
 

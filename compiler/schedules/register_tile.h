@@ -82,7 +82,8 @@ class RegisterTile {
 
   void start_row(int64_t row, const Expr& value);
 
-  // To and from memory, with `stride` elements from row to row. Matrices are stored as the rows that they hold.
+  // To and from memory, with `stride` elements from row to row. Matrices are stored as the rows that they
+  // hold.
   void load(const Expr& address, const Expr& stride);
   void store(const Expr& address, const Expr& stride);
 

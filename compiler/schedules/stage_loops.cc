@@ -62,8 +62,9 @@ void for_each_group(loop::Builder& b, const Stage& stage, const Split& split, Ve
 bool emit_transposition(loop::Builder& b, const Vectorizer& vectorizer, const Stage& stage,
                         const Memory& result, int lanes) {
   const Expr& body = stage.body;
-  if (stage.reduction != Reduction::none || body->op != Op::element || !body->args[0].is(1) || lanes < 4 || !vectorizer.target().has_float_vectors ||
-      size_of(stage.type.dtype) != 4 || Indices(body->args.begin() + 2, body->args.end()) != stage.axes) {
+  if (stage.reduction != Reduction::none || body->op != Op::element || !body->args[0].is(1) || lanes < 4 ||
+      !vectorizer.target().has_float_vectors || size_of(stage.type.dtype) != 4 ||
+      Indices(body->args.begin() + 2, body->args.end()) != stage.axes) {
     return false;
   }
   const Memory& source = vectorizer.memory_of(body->integer);
@@ -84,6 +85,21 @@ bool emit_transposition(loop::Builder& b, const Vectorizer& vectorizer, const St
                                   stage.type.shape[across]);
                  });
   return true;
+}
+
+// Whether the lanes' indices need a division by a dynamic extent, which HVX lacks.
+bool divides_lanes(const Stage& stage, const Layout& result, const Run& run) {
+  const Expr position = variable("position", {}, {0, std::max<int64_t>(run.length()->range.max - 1, 1)});
+  Indices indices = stage.axes;
+  run.spread(position, indices);
+  bool divides = false;
+  const auto look = [&](const Expr& node) {
+    divides =
+        divides || (node->op == Op::floor_div && !node->args[1].as_integer() && depends_on(node, position));
+  };
+  visit(substitute(stage.body, stage.axes, indices), look);
+  visit(position_of(result, indices), look);
+  return divides;
 }
 
 std::vector<Expr> reduce(loop::Builder& b, Vectorizer& vectorizer, const Stage& stage, bool wide_sums,
@@ -145,7 +161,9 @@ void emit_stage(loop::Builder& b, Vectorizer& vectorizer, const Stage& stage, co
       pieces.push_back({indices[v], group[v], reduces ? values[v] : vectorizer.value(values[v], group[v])});
     vectorizer.store(result, pieces);
   };
-  for_each_group(b, stage, split, {schedule.lanes, schedule.unroll}, emit_group);
+  const bool is_scalar =
+      vectorizer.target().is_hexagon() && divides_lanes(stage, result.layout, split.vectors);
+  for_each_group(b, stage, split, {is_scalar ? 1 : schedule.lanes, schedule.unroll}, emit_group);
 }
 
 int64_t fusable_axes(const Task& task, const Stage& stage, const Layout& result, int lanes) {

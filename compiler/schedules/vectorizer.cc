@@ -39,8 +39,9 @@ Expr without_quotient(const Expr& slack, const Expr& lane) {
 }
 
 bool is_sign_test(const Expr& condition) {
-  return condition->op == Op::less_equal && condition->args[0]->op == Op::constant && condition->args[0]->integer == 0 &&
-         condition->args[1]->type.dtype == DType::int32 && condition->type.lanes > 1;
+  return condition->op == Op::less_equal && condition->args[0]->op == Op::constant &&
+         condition->args[0]->integer == 0 && condition->args[1]->type.dtype == DType::int32 &&
+         condition->type.lanes > 1;
 }
 
 }  // namespace
@@ -94,7 +95,8 @@ Expr Vectorizer::lower_node(const Expr& expr) {
       for (const Expr& factor : args) total = total * factor;
       return total;
     case Op::bit_and:
-      if (is_sign_test(args[0]) && is_sign_test(args[1])) return apply(Op::bit_or, {args[0]->args[1], args[1]->args[1]}) >= 0;
+      if (is_sign_test(args[0]) && is_sign_test(args[1]))
+        return apply(Op::bit_or, {args[0]->args[1], args[1]->args[1]}) >= 0;
       break;
     case Op::cast: return cast(expr->type.dtype, args[0]);
     case Op::bitcast: return bitcast(expr->type.dtype, args[0]);
@@ -117,23 +119,29 @@ Expr Vectorizer::lower_index(const Expr& index) {
   if (index == lanes_.lane) return ramp(DType::int32, lanes_.count, 1);
   const auto word = [](int64_t number) { return integer(static_cast<int32_t>(number), {DType::int32}); };
   const std::vector<Expr>& args = index->args;
+  Expr total = word(index->op == Op::product ? 1 : 0);
   if (index->op == Op::sum) {
     Expr uniform = index->integer;
-    Expr total = word(0);
     for (size_t i = 0; i < args.size(); ++i) {
       if (varies(args[i])) total = total + lower_index(args[i]) * word(index->numbers[i]);
       if (!varies(args[i])) uniform = uniform + args[i] * index->numbers[i];
     }
     return total + lower_index(uniform);
   }
-  const bool fits = args.size() == 2 && args[0]->type == Type{} && fits_int32(args[0]->range) && fits_int32(args[1]->range);
+  if (index->op == Op::product) {
+    for (const Expr& factor : args) total = total * lower_index(factor);
+    return total;
+  }
+  const bool fits =
+      args.size() == 2 && args[0]->type == Type{} && fits_int32(args[0]->range) && fits_int32(args[1]->range);
   if (fits && (index->op == Op::min || index->op == Op::max))
     return apply(index->op, {lower_index(args[0]), lower_index(args[1])});
   if (fits && index->op == Op::floor_div && args[0]->range.min >= 0 && args[1]->range.min > 0) {
     // Neighbouring lanes cross at most one multiple of a large divisor.
     if (args[1].as_integer() >= lanes_.count && fixed_stride(args[0], lanes_.lane) == 1) {
       const Expr first = at_first_lane(args[0]);
-      const Expr room = cast(DType::int32, args[1] - 1 - first % args[1]) - ramp(DType::int32, lanes_.count, 1);
+      const Expr room =
+          cast(DType::int32, args[1] - 1 - first % args[1]) - ramp(DType::int32, lanes_.count, 1);
       return cast(DType::int32, first / args[1]) - apply(Op::shift_right, {room, 31});
     }
     const auto natural = [&](const Expr& arg) { return cast(DType::uint32, lower_index(arg)); };
@@ -161,7 +169,8 @@ Expr Vectorizer::address_of(const Memory& memory, const Expr& position, DType dt
   const std::optional<int64_t> stride = fixed_stride(position, lanes_.lane);
   if (!stride) {
     const bool is_narrow = target_.address_bytes() == 4 || fits_int32(position->range);
-    return offset(memory.address, broadcast(is_narrow ? lower_index(position) : lower(position), lanes_.count), bytes);
+    return offset(memory.address,
+                  broadcast(is_narrow ? lower_index(position) : lower(position), lanes_.count), bytes);
   }
   Expr first = offset(memory.address, at_first_lane(position), bytes);
   if (*stride == 1 || lanes_.lane.is(0)) return first;

@@ -32,16 +32,18 @@ bool takes(const Task& task) {
 // How a depthwise convolution of integers multiplies.
 enum class Products : uint8_t {
   plain,
-  words,  // A weight is the lower half of a word, so that a dot product ignores the data's upper half.
+  words,   // A weight is the lower half of a word, so that a dot product ignores the data's upper half.
   halves,  // In 16 bits, by an instruction that widens.
   quads,   // The bytes of four taps are interleaved for one dot product.
 };
 
 Products products_of(const Task& task, const Target& target) {
-  if (task.kind != "depthwise" || arithmetic_of(task.anchor) != op::Arithmetic::widened) return Products::plain;
+  if (task.kind != "depthwise" || arithmetic_of(task.anchor) != op::Arithmetic::widened)
+    return Products::plain;
   if (target.architecture == Architecture::aarch64) return Products::halves;
   if (target.is_hexagon() && !fits_hvx(task)) return Products::plain;
-  const bool has_bytes = task.inputs[0].type.dtype == DType::uint8 && task.inputs[1].type.dtype == DType::int8;
+  const bool has_bytes =
+      task.inputs[0].type.dtype == DType::uint8 && task.inputs[1].type.dtype == DType::int8;
   return target.is_hexagon() && has_bytes && task.inputs[1].constant ? Products::quads : Products::words;
 }
 
@@ -65,7 +67,14 @@ class WindowKernel {
         products_(products_of(task, target)),
         tile_(number_of(schedule, "tile")),
         walk_{static_cast<int>(number_of(schedule, "vector_width")), number_of(schedule, "unroll")},
-        vectorizer_(b_, task, target) {}
+        vectorizer_(b_, task, target) {
+    // A tile that spills is never the best, and Hexagon's scheduler takes minutes for one.
+    if (!target.is_hexagon()) return;
+    const int64_t bytes = std::max<int64_t>(walk_.lanes * size_of(stage_.type.dtype), target.vector_bytes);
+    const int64_t most = std::max<int64_t>(target.vector_registers / 2 * target.vector_bytes / bytes, 1);
+    tile_ = std::min(tile_, most);
+    walk_.unroll = std::min(walk_.unroll, most / tile_);
+  }
 
   Kernel emit() {
     if (weighted_ && task_.inputs[1].constant) pack_weights();
@@ -105,7 +114,8 @@ class WindowKernel {
       Indices i(place.begin(), place.begin() + std::ssize(shape));
       std::ranges::rotate(i, i.end() - 1);
       if (in_quads) i.back() = i.back() * 4 + place.back();
-      return as_stored(element_if(i.back() < taps_.back(), 0, weights.type.dtype, {position_of(weights.layout, i)}, 0));
+      return as_stored(
+          element_if(i.back() < taps_.back(), 0, weights.type.dtype, {position_of(weights.layout, i)}, 0));
     }));
     vectorizer_.place(1, {vectorizer_.memory_of(1).address, dense_layout(shape, order)});
   }
@@ -172,16 +182,19 @@ class WindowKernel {
     const DType packed = products_ == Products::quads ? DType::int32 : plain->type.dtype;
     const Expr weight = vectorizer_.value(task_.inputs[1].constant ? element(1, packed, at) : plain, lanes);
     if (products_ == Products::words || products_ == Products::quads)
-      return b_.assign(total, dot(products_ == Products::words ? Word::halves : Word::bytes, total, data, weight));
+      return b_.assign(total,
+                       dot(products_ == Products::words ? Word::halves : Word::bytes, total, data, weight));
     const DType dtype = stage_.type.dtype;
     b_.assign(total, is_float(dtype) ? fma(data, weight, total) : total + data * cast(dtype, weight));
   }
 
   // The indices of a tap's data, and whether it lies inside.
-  std::pair<Indices, Expr> source_of(const Piece& output, const Indices& taps, bool on_line, bool guarded) const {
+  std::pair<Indices, Expr> source_of(const Piece& output, const Indices& taps, bool on_line,
+                                     bool guarded) const {
     Indices source = output.indices;
     for (size_t k = 0; k < taps.size(); ++k) source[k + 2] = source_index(source[k + 2], taps[k], k);
-    return {source, guarded && on_line ? source.back() >= 0 && source.back() < data_.back() : boolean(on_line)};
+    return {source,
+            guarded && on_line ? source.back() >= 0 && source.back() < data_.back() : boolean(on_line)};
   }
 
   void add_tap(const Piece& output, const Indices& taps, bool on_line, bool guarded) {
@@ -203,7 +216,8 @@ class WindowKernel {
     for (Indices own = taps; bytes.size() < 4;) {
       own.back() = min(taps.back() * 4 + bytes.size(), taps_.back() - 1);
       const auto [source, inside] = source_of(output, own, on_line, guarded);
-      bytes.push_back(vectorizer_.value(element_if(inside, 0, DType::uint8, source, padding()), output.lanes));
+      bytes.push_back(
+          vectorizer_.value(element_if(inside, 0, DType::uint8, source, padding()), output.lanes));
     }
     const Expr words = interleave(interleave(bytes[0], bytes[1], 1), interleave(bytes[2], bytes[3], 1), 2);
     accumulate(output.value, reinterpret(DType::int32, words), taps, output.lanes);
@@ -226,7 +240,8 @@ class WindowKernel {
           const bool in_quads = products_ == Products::quads;
           for (int64_t tap = 0; tap < ceil_div(taps_.back(), in_quads ? 4 : 1)->integer; ++tap) {
             taps.back() = tap;
-            (this->*(in_quads ? &WindowKernel::add_quad : &WindowKernel::add_tap))(output, taps, on_line, guarded);
+            (this->*(in_quads ? &WindowKernel::add_quad : &WindowKernel::add_tap))(output, taps, on_line,
+                                                                                   guarded);
           }
         }
       });

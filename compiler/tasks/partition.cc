@@ -134,7 +134,8 @@ class Partitioner {
         is_wanted_in_planes(graph_, users_, result))
       return false;
     return !place_of(node.inputs[0]).layout.strides[1].is(1) &&
-           2 * data.shape[1]->range.max * size_of(data.dtype) >= (target_.is_hexagon() ? 0 : target_.vector_bytes);
+           2 * data.shape[1]->range.max * size_of(data.dtype) >=
+               (target_.is_hexagon() ? 0 : target_.vector_bytes);
   }
 
   void add_group(const Group& group) {

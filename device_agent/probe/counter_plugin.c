@@ -11,7 +11,8 @@
 typedef void (*OnCall)(uint64_t plugin, unsigned cpu, int64_t number, uint64_t, uint64_t, uint64_t, uint64_t);
 
 void qemu_plugin_register_vcpu_tb_trans_cb(uint64_t plugin, void (*on_translation)(uint64_t, void*));
-void qemu_plugin_register_vcpu_tb_exec_cb(void* block, void (*on_entry)(unsigned, void*), int flags, void* data);
+void qemu_plugin_register_vcpu_tb_exec_cb(void* block, void (*on_entry)(unsigned, void*), int flags,
+                                          void* data);
 void qemu_plugin_register_vcpu_syscall_cb(uint64_t plugin, OnCall on_call);
 size_t qemu_plugin_tb_n_insns(const void* block);
 

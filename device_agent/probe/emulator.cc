@@ -32,7 +32,9 @@ Emulator::Emulator(const Target& target) {
     throw bad_input("--emulate takes a --target of Arm64 or Hexagon, and " + target.name + " is neither");
   const std::string name = target.is_hexagon() ? "qemu-hexagon" : "qemu-aarch64";
   const std::optional<fs::path> program = find_program(name);
-  if (!program) throw bad_input("emulating " + target.name + " needs " + name + " on the PATH; `apt install qemu-user` has it");
+  if (!program)
+    throw bad_input("emulating " + target.name + " needs " + name +
+                    " on the PATH; `apt install qemu-user` has it");
   command_ = {fs::canonical(*program)};
   hardware_ = name;
   unit_ = target.is_hexagon() ? "packets" : "instructions";
@@ -58,9 +60,10 @@ void Emulator::prepare_arm64(const Target& target) {
   const fs::path libraries = folder() / "lib";
   fs::create_directory(libraries);
   fs::create_symlink(system / "ld-linux-aarch64.so.1", libraries / "ld-linux-aarch64.so.1");
-  for (const char* name : {"libc.so.6", "libc.so", "libdl.so"}) fs::create_symlink(system / "libc.so.6", libraries / name);
-  command_.insert(command_.end(), {"-cpu", cpu == "max" ? "max,sve=off,sme=off,pauth=off" : cpu, "-L", folder(), "-E",
-                                   "LD_LIBRARY_PATH=/lib", "-U", "LD_PRELOAD", "-plugin",
+  for (const char* name : {"libc.so.6", "libc.so", "libdl.so"})
+    fs::create_symlink(system / "libc.so.6", libraries / name);
+  command_.insert(command_.end(), {"-cpu", cpu == "max" ? "max,sve=off,sme=off,pauth=off" : cpu, "-L",
+                                   folder(), "-E", "LD_LIBRARY_PATH=/lib", "-U", "LD_PRELOAD", "-plugin",
                                    write_program(folder() / "counter.so", counter_plugin()),
                                    write_program(folder() / "probe", emulated_arm64_probe())});
 }

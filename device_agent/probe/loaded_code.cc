@@ -27,7 +27,8 @@ LoadedModel::~LoadedModel() {
 
 int32_t LoadedModel::create_session(int threads) {
   const GuardedBuffer result(probe_, sizeof(Pointer), {sizeof(Pointer)}, "the session");
-  const int32_t status = probe_.call(function("create"), {static_cast<uint64_t>(threads), result.address()}).status();
+  const int32_t status =
+      probe_.call(function("create"), {static_cast<uint64_t>(threads), result.address()}).status();
   session_ = probe_.read_records(result.address(), "a")[0];
   return status;
 }

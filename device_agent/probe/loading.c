@@ -19,7 +19,8 @@ void* probe_load(const char* object, size_t bytes, const char** error) {
   const char* end = path + sizeof(path);
   long file = 0;
   if (probe_folder != NULL) {
-    char* next = append_number(append(append(path, end, probe_folder), end, "/code-"), end, syscall(CALL_GETPID));
+    char* next =
+        append_number(append(append(path, end, probe_folder), end, "/code-"), end, syscall(CALL_GETPID));
     append_number(append(next, end, "-"), end, number);
     file = syscall(CALL_OPENAT, (long)HERE, path, (long)CREATE_TO_WRITE, 0700L);
   } else {
@@ -29,7 +30,8 @@ void* probe_load(const char* object, size_t bytes, const char** error) {
     append_number(next, end, (unsigned)file);
   }
   *error = "the device has no room for its code";
-  void* library = file >= 0 && transfer_all(CALL_WRITE, file, object, bytes) ? probe_load_file(path, error) : NULL;
+  void* library =
+      file >= 0 && transfer_all(CALL_WRITE, file, object, bytes) ? probe_load_file(path, error) : NULL;
   syscall(CALL_CLOSE, file);
   if (probe_folder != NULL) syscall(CALL_UNLINKAT, (long)HERE, path, 0L);
   return library;

@@ -51,8 +51,8 @@ static void* load(const ProbeCommand* command, const char* path, char* error) {
 
 static uintptr_t call(const ProbeCommand* command) {
   uintptr_t (*function)(void*, void*, void*, void*, void*) = address_in(command, 0);
-  return function(address_in(command, 1), address_in(command, 2), address_in(command, 3), address_in(command, 4),
-                  address_in(command, 5));
+  return function(address_in(command, 1), address_in(command, 2), address_in(command, 3),
+                  address_in(command, 4), address_in(command, 5));
 }
 
 static int32_t run(const ProbeCommand* command, const char* table) {

@@ -122,7 +122,8 @@ std::string Probe::read_text(Pointer address) {
 
 std::vector<std::byte> Probe::pack(std::span<const Pointer> addresses) const {
   std::vector<std::byte> bytes(addresses.size() * address_bytes());
-  for (size_t i = 0; i < addresses.size(); ++i) std::memcpy(&bytes[i * address_bytes()], &addresses[i], address_bytes());
+  for (size_t i = 0; i < addresses.size(); ++i)
+    std::memcpy(&bytes[i * address_bytes()], &addresses[i], address_bytes());
   return bytes;
 }
 
@@ -149,7 +150,8 @@ std::vector<uint64_t> Probe::read_records(Pointer address, std::string_view fiel
 Pointer Probe::open(const ProbeCommand& command, const std::string& path) {
   std::array<char, PROBE_ERROR_BYTES + 1> error{};
   const Pointer handle =
-      exchange(command, with_nul(path), std::as_writable_bytes(std::span(error).first<PROBE_ERROR_BYTES>())).value;
+      exchange(command, with_nul(path), std::as_writable_bytes(std::span(error).first<PROBE_ERROR_BYTES>()))
+          .value;
   if (handle == 0) throw failure(std::string("it does not load: ") + error.data());
   return handle;
 }

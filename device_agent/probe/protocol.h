@@ -12,16 +12,16 @@ extern "C" {
 
 enum ProbeOperation {
   /* Arguments                               in        out       value */
-  PROBE_DESCRIBE,  /*                                            a set of ProbeTrait */
-  PROBE_FEATURES,  /*                                            a set of HoneCpuFeature, or a DSP's version */
-  PROBE_MAP,       /* bytes                                      an address between two guards, or 0 */
-  PROBE_SEAL,      /* address, bytes */
-  PROBE_UNMAP,     /* address, bytes */
-  PROBE_ARENA,     /* bytes                                      the only arena's new address, or 0 */
-  PROBE_FILL,      /* address, bytes         pattern */
-  PROBE_READ,      /* address                          bytes */
-  PROBE_HOLDS,     /* address, bytes, byte                       whether every byte is that one */
-  PROBE_LOAD,      /* address, bytes                   error     a handle, or 0 */
+  PROBE_DESCRIBE, /*                                            a set of ProbeTrait */
+  PROBE_FEATURES, /*                                            a set of HoneCpuFeature, or a DSP's version */
+  PROBE_MAP,      /* bytes                                      an address between two guards, or 0 */
+  PROBE_SEAL,     /* address, bytes */
+  PROBE_UNMAP,    /* address, bytes */
+  PROBE_ARENA,    /* bytes                                      the only arena's new address, or 0 */
+  PROBE_FILL,     /* address, bytes         pattern */
+  PROBE_READ,     /* address                          bytes */
+  PROBE_HOLDS,    /* address, bytes, byte                       whether every byte is that one */
+  PROBE_LOAD,     /* address, bytes                   error     a handle, or 0 */
   PROBE_LOAD_FILE, /*                        path      error     a handle, or 0 */
   PROBE_SYMBOL,    /* handle                 name                an address, or 0 */
   PROBE_UNLOAD,    /* handle */
@@ -51,13 +51,14 @@ typedef struct ProbeCommand {
 } ProbeCommand;
 
 typedef struct ProbeReply {
-  uint64_t signal;  /* If not 0, the probe dies of it, `value` is the address at fault, and no bytes follow. */
+  uint64_t signal; /* If not 0, the probe dies of it, `value` is the address at fault, and no bytes follow. */
   uint64_t value;
   uint64_t elapsed; /* Nanoseconds. A Hexagon's emulator gives 1,000 for each packet, and Arm's 1 for each
                        instruction. */
 } ProbeReply;
 
-/* Before a thread reads 8 bytes from some place in this file, the emulator writes its count of instructions there. */
+/* Before a thread reads 8 bytes from some place in this file, the emulator writes its count of instructions
+ * there. */
 enum { PROBE_COUNTER_DESCRIPTOR = 200 };
 
 ProbeReply probe_obey(const ProbeCommand* command, const char* in, char* out);

@@ -37,7 +37,8 @@ static void report(int number, const SignalDetails* details, void* context) {
 void probe_serve(ProbeReply (*obey)(const ProbeCommand*, const char*, char*)) {
   static const int kFatal[] = {SIGILL, SIGTRAP, SIGBUS, SIGFPE, SIGSEGV};
   const SignalAction action = {report, WITH_DETAILS, {0}};
-  for (size_t i = 0; i < sizeof(kFatal) / sizeof(*kFatal); ++i) syscall(CALL_SIGACTION, (long)kFatal[i], &action, 0L, 8L);
+  for (size_t i = 0; i < sizeof(kFatal) / sizeof(*kFatal); ++i)
+    syscall(CALL_SIGACTION, (long)kFatal[i], &action, 0L, 8L);
 
   static _Alignas(8) char in[PROBE_MOST_BYTES];
   static struct {
@@ -51,7 +52,8 @@ void probe_serve(ProbeReply (*obey)(const ProbeCommand*, const char*, char*)) {
     if (!transfer_all(CALL_READ, 0, in, command.in_bytes)) break;
     answer.reply = obey(&command, in, answer.out);
     const bool lives = answer.reply.signal == 0;
-    if (!transfer_all(CALL_WRITE, 1, &answer, sizeof(ProbeReply) + (lives ? command.out_bytes : 0)) || !lives) break;
+    if (!transfer_all(CALL_WRITE, 1, &answer, sizeof(ProbeReply) + (lives ? command.out_bytes : 0)) || !lives)
+      break;
   }
   leave(0);
 }

@@ -15,12 +15,13 @@ constexpr int kChains = 24;  // Enough to cover the latency of four units.
 int multiply_and_add() {
   asm volatile(
       "movi v30.4s, #0\n movi v31.4s, #0\n mov w9, %0\n 1:\n"
-      ".irp r,0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23\n fmla v\\r\\().4s, v30.4s, v31.4s\n .endr\n"
+      ".irp r,0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23\n fmla v\\r\\().4s, v30.4s, "
+      "v31.4s\n .endr\n"
       "subs w9, w9, #1\n b.ne 1b"
       :
       : "i"(kSteps)
-      : "x9", "cc", "v0", "v1", "v2", "v3", "v4", "v5", "v6", "v7", "v8", "v9", "v10", "v11", "v12", "v13", "v14", "v15",
-        "v16", "v17", "v18", "v19", "v20", "v21", "v22", "v23", "v30", "v31");
+      : "x9", "cc", "v0", "v1", "v2", "v3", "v4", "v5", "v6", "v7", "v8", "v9", "v10", "v11", "v12", "v13",
+        "v14", "v15", "v16", "v17", "v18", "v19", "v20", "v21", "v22", "v23", "v30", "v31");
   return 4;
 }
 #else

@@ -156,8 +156,9 @@ bool read_more(int fd, size_t count, std::string& bytes) {
 }  // namespace
 
 std::vector<std::string> confined_command(const std::string& runner_program, const Confinement& confinement) {
-  std::vector<std::string> words{runner_program, std::string(kConfineFlag), std::to_string(confinement.memory_bytes),
-                                 confinement.folder, std::to_string(confinement.optional)};
+  std::vector<std::string> words{runner_program, std::string(kConfineFlag),
+                                 std::to_string(confinement.memory_bytes), confinement.folder,
+                                 std::to_string(confinement.optional)};
   words.insert(words.end(), confinement.probe.begin(), confinement.probe.end());
   return words;
 }

@@ -54,7 +54,8 @@ struct LastWords {
   std::string detail;
 };
 
-// One verdict for each entry, with costs in the probe's unit. An entry that cannot be loaded is `build_failed`.
+// One verdict for each entry, with costs in the probe's unit. An entry that cannot be loaded is
+// `build_failed`.
 struct Results {
   std::vector<Verdict> verdicts;
 };
@@ -73,8 +74,8 @@ struct Lost {
 // Where generated code runs, and what its sandbox leaves it.
 struct Confinement {
   int64_t memory_bytes = INT64_MAX;
-  std::string folder;    // Where it may read libraries.
-  uint8_t optional = 0;  // Whether it works on where the kernel cannot confine it.
+  std::string folder;              // Where it may read libraries.
+  uint8_t optional = 0;            // Whether it works on where the kernel cannot confine it.
   std::vector<std::string> probe;  // The command that starts one. Without it, code runs in the runner.
 };
 

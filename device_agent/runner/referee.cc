@@ -76,7 +76,8 @@ Results Referee::answer(const Request& request) {
 
 // A Hexagon's kernels have other code for aligned operands, so that is checked too. A count is exact, so that
 // second check gives an emulator's cost.
-std::unique_ptr<Subject> Referee::check(const Request& request, int32_t entry, Workload& workload, Verdict& verdict) {
+std::unique_ptr<Subject> Referee::check(const Request& request, int32_t entry, Workload& workload,
+                                        Verdict& verdict) {
   std::unique_ptr<Subject> subject;
   try {
     subject = load_entry(request.entries[entry], workload, bench_, request.threads);
@@ -102,7 +103,8 @@ Workload& Referee::find_workload(const std::string& object) {
     cache_.splice(cache_.begin(), cache_, known);
     return cache_.front().second;
   }
-  cache_.emplace_front(std::piecewise_construct, std::forward_as_tuple(object), std::forward_as_tuple(probe_, object));
+  cache_.emplace_front(std::piecewise_construct, std::forward_as_tuple(object),
+                       std::forward_as_tuple(probe_, object));
   int64_t bytes = 0;
   auto end = cache_.begin();
   while (end != cache_.end() && bytes < kCachedBytes) bytes += std::max((end++)->second.bytes(), kLeastBytes);

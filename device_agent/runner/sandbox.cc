@@ -46,9 +46,11 @@ constexpr std::array kHarmless{"alarm",           "brk",
                                "write",           "writev"};
 
 // What a program needs to start, and qemu to set up its guest.
-constexpr std::array kForEmulators{"access", "arch_prctl", "dup2", "dup3", "eventfd2", "execve", "faccessat", "fcntl", "getcwd",
-                                   "getegid", "geteuid", "getgid", "getuid", "pwrite64", "readlink", "readlinkat",
-                                   "rt_sigsuspend", "set_tid_address", "statfs", "sysinfo", "uname"};
+constexpr std::array kForEmulators{
+    "access",    "arch_prctl", "dup2",     "dup3",       "eventfd2",      "execve",
+    "faccessat", "fcntl",      "getcwd",   "getegid",    "geteuid",       "getgid",
+    "getuid",    "pwrite64",   "readlink", "readlinkat", "rt_sigsuspend", "set_tid_address",
+    "statfs",    "sysinfo",    "uname"};
 
 void lower_limit(int resource, rlim_t most) {
   rlimit limit{};

@@ -11,8 +11,8 @@ namespace hone::runner {
 // which may be empty. Throws if the kernel cannot filter system calls.
 void enter_sandbox(int64_t memory_bytes, const std::string& folder);
 
-// The same for a process that is about to become `emulator`. That may also read the system's libraries. It may
-// start another program in its own place, which is as shut in.
+// The same for a process that is about to become `emulator`. That may also read the system's libraries. It
+// may start another program in its own place, which is as shut in.
 void enter_emulators_sandbox(int64_t memory_bytes, const std::string& folder, const std::string& emulator);
 
 }  // namespace hone::runner

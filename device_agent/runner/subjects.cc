@@ -136,7 +136,8 @@ class LibrarySubject : public Subject {
 
  private:
   Probe::Outcome run(const Operands& set, int times) {
-    if (std::exchange(bound_, &set) != &set) model_.bind(set.addresses(), workload_.input_count(), workload_.dims());
+    if (std::exchange(bound_, &set) != &set)
+      model_.bind(set.addresses(), workload_.input_count(), workload_.dims());
     return model_.run(times);
   }
 
@@ -167,7 +168,8 @@ Pointer Bench::cold_weights(int64_t bytes, int64_t model_bytes) {
   if (bytes > 0 && cycle > ring_.size()) {
     ring_ = GuardedBuffer(probe_, cycle, {HONE_ALIGNMENT}, "its weights");
     std::vector<float> values(kRingPeriod);
-    for (int64_t i = 0; i < kRingPeriod; ++i) values[i] = static_cast<float>(hone_trial_value(0, i, -0.05, 0.05, 0));
+    for (int64_t i = 0; i < kRingPeriod; ++i)
+      values[i] = static_cast<float>(hone_trial_value(0, i, -0.05, 0.05, 0));
     probe_.fill(ring_.address(), cycle, std::as_bytes(std::span(values)));
     ring_.make_read_only();
   }
@@ -176,7 +178,8 @@ Pointer Bench::cold_weights(int64_t bytes, int64_t model_bytes) {
 }
 
 std::unique_ptr<Subject> load_reference(const Workload& workload, Bench& bench, int threads) {
-  return std::make_unique<KernelSubject>(nullptr, workload.reference(), std::vector<Packing>(), workload, bench, threads);
+  return std::make_unique<KernelSubject>(nullptr, workload.reference(), std::vector<Packing>(), workload,
+                                         bench, threads);
 }
 
 std::unique_ptr<Subject> load_entry(const Entry& entry, const Workload& workload, Bench& bench, int threads) {
@@ -186,11 +189,13 @@ std::unique_ptr<Subject> load_entry(const Entry& entry, const Workload& workload
   auto code = std::make_unique<LoadedCode>(probe, probe.load(std::get<Candidate>(entry).object));
   const std::vector<uint64_t> candidate = probe.read_records(code->symbol("hone_candidate"), "naan");
   if (candidate[0] != HONE_TRIAL_ABI) throw failure("it is from another version of hone");
-  const std::vector<uint64_t> fields = probe.read_records(candidate[2], "nna", static_cast<int64_t>(candidate[3]));
+  const std::vector<uint64_t> fields =
+      probe.read_records(candidate[2], "nna", static_cast<int64_t>(candidate[3]));
   std::vector<Packing> packings;
   for (size_t i = 0; i < fields.size(); i += 3)
     packings.push_back({fields[i], static_cast<int64_t>(fields[i + 1]), {probe, fields[i + 2]}});
-  return std::make_unique<KernelSubject>(std::move(code), candidate[1], std::move(packings), workload, bench, threads);
+  return std::make_unique<KernelSubject>(std::move(code), candidate[1], std::move(packings), workload, bench,
+                                         threads);
 }
 
 }  // namespace hone::runner

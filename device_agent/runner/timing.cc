@@ -36,7 +36,9 @@ Timings time_rivals(size_t count, const TimingPlan& plan, const std::function<do
   const auto sample = [&](size_t rival, int times) {
     return std::max(run(rival, times) / times, kLeastSeconds);
   };
-  const auto times_for = [](double seconds) { return static_cast<int>(std::min(std::ceil(kSampleSeconds / seconds), kMostTimes)); };
+  const auto times_for = [](double seconds) {
+    return static_cast<int>(std::min(std::ceil(kSampleSeconds / seconds), kMostTimes));
+  };
 
   std::vector<double> costs(count);
   for (size_t rival = 0; rival < count; ++rival) costs[rival] = sample(rival, 1);

@@ -58,9 +58,10 @@ Workload::Workload(Probe& probe, std::string_view object) : probe_(probe), code_
     const bool is_output = operand.role == HONE_OUTPUT;
     const Tensor values = is_output ? Tensor() : make_input(operand, std::ssize(checked_.buffers));
     for (Operands* set : {&checked_, &timed_}) {
-      const GuardedBuffer& buffer = set->buffers.emplace_back(probe, operand.count * operand.element_bytes,
-                                                              set == &timed_ ? as_in_model : Placement{operand.element_bytes},
-                                                              is_output ? "the output" : "an input");
+      const GuardedBuffer& buffer =
+          set->buffers.emplace_back(probe, operand.count * operand.element_bytes,
+                                    set == &timed_ ? as_in_model : Placement{operand.element_bytes},
+                                    is_output ? "the output" : "an input");
       if (is_output) continue;
       probe.write(buffer.address(), values.bytes());
       buffer.make_read_only();

@@ -162,7 +162,9 @@ class TuningRun : tuner::Measurer {
   tuner::Measured time_libraries(const fs::path& tuned, const tuner::Progress& progress) {
     Order order;
     order.add_library("default.so", default_library(), info_.name);
-    order.add_library("tuned.so", tuned / kernels_file(info_.name, parse_target(record_.setting.target).is_hexagon()), info_.name);
+    order.add_library("tuned.so",
+                      tuned / kernels_file(info_.name, parse_target(record_.setting.target).is_hexagon()),
+                      info_.name);
     tuner::Measured measured = send(std::move(order), "");
     if (measured.refusal.empty() && measured.verdicts[0].status == TrialStatus::ok) return measured;
     note("the whole model cannot be timed, so its costs are sums over its tasks: " +

@@ -70,7 +70,9 @@ db::Setting choose_local_setting(const Wishes& wishes, const std::vector<db::Dev
   if (fitting(wishes, logged).empty()) return setting_on({.cores = own.cores}, wishes);
   // What `hone tune` emulated for this target, unless a real device could be meant.
   std::vector<db::Device> likely = logged;
-  std::erase_if(likely, [&](const db::Device& device) { return device.unit != "ns" && device.target != wishes.target; });
+  std::erase_if(likely, [&](const db::Device& device) {
+    return device.unit != "ns" && device.target != wishes.target;
+  });
   return choose_setting(wishes, fitting(wishes, likely).empty() ? logged : likely);
 }
 

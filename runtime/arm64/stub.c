@@ -67,7 +67,8 @@ int hone_run_session(Session* session, const void* const* inputs, void* const* o
 
   const int status = call(session, DSP_RUN, layout);
   if (status != HONE_OK) return status;
-  for (int64_t i = 0; times != NULL && i < hone_model.step_count; ++i) times[i] += ((int64_t*)session->out)[1 + i];
+  for (int64_t i = 0; times != NULL && i < hone_model.step_count; ++i)
+    times[i] += ((int64_t*)session->out)[1 + i];
   for (int64_t i = 0; i < hone_model.output_count; ++i, ++port)
     __builtin_memcpy(outputs[i], session->out + session->places[port], session->sizes[port]);
   return HONE_OK;

@@ -31,7 +31,9 @@ static Exact with_exponent(Exact x, int exponent) {
   return (Exact){x.negative, exponent, kept | lost};
 }
 
-static Exact with_length(Exact x, int length) { return with_exponent(x, x.exponent + length_of(x.digits) - length); }
+static Exact with_length(Exact x, int length) {
+  return with_exponent(x, x.exponent + length_of(x.digits) - length);
+}
 
 /* With 53 digits. */
 static Exact unpack(double value) {
@@ -48,22 +50,26 @@ static uint64_t pack(Exact x, int fraction_bits, int exponent_bits) {
   const int unit = wanted > least ? wanted : least;
   const uint64_t quarters = (uint64_t)with_exponent(x, unit - 2).digits;
   const uint64_t rounded = (quarters + 1 + (quarters >> 2 & 1)) >> 2;
-  const uint64_t magnitude = unit - least + 1 >= top_field ? (uint64_t)top_field << fraction_bits
-                                                           : ((uint64_t)(unit - least) << fraction_bits) + rounded;
+  const uint64_t magnitude = unit - least + 1 >= top_field
+                                 ? (uint64_t)top_field << fraction_bits
+                                 : ((uint64_t)(unit - least) << fraction_bits) + rounded;
   return (uint64_t)x.negative << (fraction_bits + exponent_bits) | magnitude;
 }
 
 static double nearest(Exact x) { return from_bits(pack(x, 52, 11)); }
 
 /* It multiplies or divides a zero, an infinity or a NaN as the value itself would. */
-static float stand_in(double value) { return is_ordinary(value) ? is_negative(value) ? -1.0F : 1.0F : (float)value; }
+static float stand_in(double value) {
+  return is_ordinary(value) ? is_negative(value) ? -1.0F : 1.0F : (float)value;
+}
 
 double fma(double a, double b, double c) {
   if (!is_ordinary(a) || !is_ordinary(b)) return (double)(stand_in(a) * stand_in(b)) + c;
   if (!__builtin_isfinite(c)) return c;
   const Exact x = unpack(a);
   const Exact y = unpack(b);
-  Exact large = with_length((Exact){x.negative != y.negative, x.exponent + y.exponent, x.digits * y.digits}, 126);
+  Exact large =
+      with_length((Exact){x.negative != y.negative, x.exponent + y.exponent, x.digits * y.digits}, 126);
   if (c == 0) return nearest(large);
   Exact small = with_length(unpack(c), 126);
   if (small.exponent > large.exponent || (small.exponent == large.exponent && small.digits > large.digits)) {
@@ -107,15 +113,15 @@ double __hexagon_sqrtdf2(double a) {
 float __hexagon_sqrtf(float a) { return (float)__hexagon_sqrtdf2(a); }
 
 /* Adding `whole` leaves no bits for a fraction. */
-#define ROUNDINGS(suffix, Float, whole)                                                      \
-  Float roundeven##suffix(Float a) {                                                         \
-    const Float size = __builtin_fabs##suffix(a);                                            \
-    return size < (whole) ? __builtin_copysign##suffix(size + (whole) - (whole), a) : a;     \
-  }                                                                                          \
-  Float floor##suffix(Float a) {                                                             \
-    const Float near = roundeven##suffix(a);                                                 \
-    return near > a ? near - 1 : near;                                                       \
-  }                                                                                          \
+#define ROUNDINGS(suffix, Float, whole)                                                  \
+  Float roundeven##suffix(Float a) {                                                     \
+    const Float size = __builtin_fabs##suffix(a);                                        \
+    return size < (whole) ? __builtin_copysign##suffix(size + (whole) - (whole), a) : a; \
+  }                                                                                      \
+  Float floor##suffix(Float a) {                                                         \
+    const Float near = roundeven##suffix(a);                                             \
+    return near > a ? near - 1 : near;                                                   \
+  }                                                                                      \
   Float ceil##suffix(Float a) { return -floor##suffix(-a); }
 
 ROUNDINGS(f, float, 0x1p23F)

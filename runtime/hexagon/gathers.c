@@ -2,17 +2,17 @@
  * arrays are aligned to 8 bytes. */
 #include <stdint.h>
 
-#define GATHER(bits, name)                                                                          \
+#define GATHER(bits, name)                                                                       \
   void name(uint##bits##_t* restrict lanes, uint##bits##_t* const* restrict places, int count) { \
-    lanes = __builtin_assume_aligned(lanes, 8);                                                     \
-    places = __builtin_assume_aligned(places, 8);                                                   \
-    _Pragma("unroll 8") for (int lane = 0; lane < count; ++lane) lanes[lane] = *places[lane];       \
+    lanes = __builtin_assume_aligned(lanes, 8);                                                  \
+    places = __builtin_assume_aligned(places, 8);                                                \
+    _Pragma("unroll 8") for (int lane = 0; lane < count; ++lane) lanes[lane] = *places[lane];    \
   }
 
-#define SCATTER(bits)                                                                                   \
+#define SCATTER(bits)                                                                                    \
   void hone_scatter_##bits(const uint##bits##_t* restrict lanes, uint##bits##_t* const* restrict places, \
-                           int count) {                                                                 \
-    for (int lane = 0; lane < count; ++lane) *places[lane] = lanes[lane];                               \
+                           int count) {                                                                  \
+    for (int lane = 0; lane < count; ++lane) *places[lane] = lanes[lane];                                \
   }
 
 GATHER(8, hone_gather_few)
@@ -31,5 +31,6 @@ void hone_gather_8(uint64_t* restrict lanes, uint8_t* const* restrict places, in
   places = __builtin_assume_aligned(places, 8);
   if (count != 128) return hone_gather_few((uint8_t*)lanes, places, count);
 #pragma unroll
-  for (int k = 0; k < 16; ++k) lanes[k] = four_bytes(places + 8 * k) | (uint64_t)four_bytes(places + 8 * k + 4) << 32;
+  for (int k = 0; k < 16; ++k)
+    lanes[k] = four_bytes(places + 8 * k) | (uint64_t)four_bytes(places + 8 * k + 4) << 32;
 }

@@ -6,23 +6,23 @@
 /* NOLINTBEGIN(readability-identifier-naming) */
 
 /* One step for each bit that the quotient can have. */
-#define DIVISIONS(size, Unsigned, Signed, leading_zeros)                                                 \
-  Unsigned __hexagon_udiv##size##3(Unsigned a, Unsigned b) {                                             \
-    Unsigned quotient = 0;                                                                               \
-    for (int bit = a < b ? -1 : leading_zeros(b) - leading_zeros(a); bit >= 0; --bit) {                  \
-      quotient = 2 * quotient + (a >= b << bit);                                                         \
-      a = a >= b << bit ? a - (b << bit) : a;                                                            \
-    }                                                                                                    \
-    return quotient;                                                                                     \
-  }                                                                                                      \
+#define DIVISIONS(size, Unsigned, Signed, leading_zeros)                                                     \
+  Unsigned __hexagon_udiv##size##3(Unsigned a, Unsigned b) {                                                 \
+    Unsigned quotient = 0;                                                                                   \
+    for (int bit = a < b ? -1 : leading_zeros(b) - leading_zeros(a); bit >= 0; --bit) {                      \
+      quotient = 2 * quotient + (a >= b << bit);                                                             \
+      a = a >= b << bit ? a - (b << bit) : a;                                                                \
+    }                                                                                                        \
+    return quotient;                                                                                         \
+  }                                                                                                          \
   Unsigned __hexagon_umod##size##3(Unsigned a, Unsigned b) { return a - __hexagon_udiv##size##3(a, b) * b; } \
-  Signed __hexagon_div##size##3(Signed a, Signed b) {                                                    \
-    const Unsigned quotient =                                                                            \
-        __hexagon_udiv##size##3(a < 0 ? 0 - (Unsigned)a : (Unsigned)a, b < 0 ? 0 - (Unsigned)b : (Unsigned)b); \
-    return (Signed)((a < 0) == (b < 0) ? quotient : 0 - quotient);                                       \
-  }                                                                                                      \
-  Signed __hexagon_mod##size##3(Signed a, Signed b) {                                                    \
-    return (Signed)((Unsigned)a - (Unsigned)__hexagon_div##size##3(a, b) * (Unsigned)b);                 \
+  Signed __hexagon_div##size##3(Signed a, Signed b) {                                                        \
+    const Unsigned quotient = __hexagon_udiv##size##3(a < 0 ? 0 - (Unsigned)a : (Unsigned)a,                 \
+                                                      b < 0 ? 0 - (Unsigned)b : (Unsigned)b);                \
+    return (Signed)((a < 0) == (b < 0) ? quotient : 0 - quotient);                                           \
+  }                                                                                                          \
+  Signed __hexagon_mod##size##3(Signed a, Signed b) {                                                        \
+    return (Signed)((Unsigned)a - (Unsigned)__hexagon_div##size##3(a, b) * (Unsigned)b);                     \
   }
 
 DIVISIONS(si, uint32_t, int32_t, __builtin_clz)

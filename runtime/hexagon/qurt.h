@@ -27,7 +27,8 @@ int qurt_futex_wait(void* word, int value);
 int qurt_futex_wake(void* word, int count);
 int qurt_hvx_lock(int mode);
 int qurt_hvx_unlock(void);
-int qurt_thread_create(uint32_t* thread, QurtThreadAttributes* attributes, void (*start)(void*), void* argument);
+int qurt_thread_create(uint32_t* thread, QurtThreadAttributes* attributes, void (*start)(void*),
+                       void* argument);
 void qurt_thread_exit(int status);
 uint32_t qurt_thread_get_id(void);
 int qurt_thread_get_priority(uint32_t thread);

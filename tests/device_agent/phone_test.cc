@@ -14,7 +14,8 @@ std::string speeds(const std::vector<int>& kilohertz) {
   std::string lines;
   for (size_t core = 0; core < kilohertz.size(); ++core) {
     if (kilohertz[core] > 0)
-      lines += "cpu" + std::to_string(core) + "/cpufreq/cpuinfo_max_freq:" + std::to_string(kilohertz[core]) + "\r\n";
+      lines += "cpu" + std::to_string(core) + "/cpufreq/cpuinfo_max_freq:" + std::to_string(kilohertz[core]) +
+               "\r\n";
   }
   return lines;
 }
@@ -41,7 +42,8 @@ TEST(PhoneHealth, ARestLastsUntilThereIsRoomToSpare) {
 }
 
 TEST(ArmProcessor, IsNamedAfterItsKindsOfCore) {
-  const std::string core = "processor\t: 0\nFeatures\t: fp asimd crc32 asimddp\nCPU implementer\t: 0x41\nCPU part\t: ";
+  const std::string core =
+      "processor\t: 0\nFeatures\t: fp asimd crc32 asimddp\nCPU implementer\t: 0x41\nCPU part\t: ";
   const Host host = describe_processor(core + "0xd05\n\n" + core + "0xd05\n\n" + core + "0xd0b\n");
   EXPECT_EQ(host.key, "arm-41-d05-d0b");
   EXPECT_EQ(host.features, "asimd asimddp");

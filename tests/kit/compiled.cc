@@ -32,14 +32,17 @@ std::filesystem::path runner_program() { return this_program().parent_path() / "
 LocalRunner runner_for(const Target& target) {
   if (!is_foreign(target)) return LocalRunner(runner_program());
   const Emulator& emulator = emulator_of(target);
-  return LocalRunner(runner_program(), {.probe = runner::confined_command(runner_program(), {usable_memory(), emulator.folder(), 0, emulator.command()})});
+  return LocalRunner(runner_program(),
+                     {.probe = runner::confined_command(
+                          runner_program(), {usable_memory(), emulator.folder(), 0, emulator.command()})});
 }
 
 Compiled::Compiled(const Graph& graph, const Machine& machine)
     : program_(partition(graph, machine.target)), machine_(machine), compilation_(program_, machine) {}
 
 void Compiled::load(const Plan& plan) {
-  if (is_foreign(machine_.target)) return compilation_.write_shared_library(plan, {"net"}, foreign_.emplace().path() / "libnet.so");
+  if (is_foreign(machine_.target))
+    return compilation_.write_shared_library(plan, {"net"}, foreign_.emplace().path() / "libnet.so");
   library_ = std::make_unique<RunningLibrary>(program_, machine_, plan);
 }
 
@@ -49,7 +52,8 @@ std::vector<Tensor> Compiled::run(const std::vector<Tensor>& inputs, const std::
   return foreign_ ? emulate(inputs, dims, threads) : library_->run(inputs, dims, threads);
 }
 
-std::vector<Tensor> Compiled::emulate(const std::vector<Tensor>& inputs, const std::vector<int64_t>& dims, int threads) {
+std::vector<Tensor> Compiled::emulate(const std::vector<Tensor>& inputs, const std::vector<int64_t>& dims,
+                                      int threads) {
   Probe probe(emulator_of(machine_.target).command());
   LoadedModel model(probe, foreign_->path() / "libnet.so", "net");
   std::vector<Tensor> outputs;
@@ -60,7 +64,8 @@ std::vector<Tensor> Compiled::emulate(const std::vector<Tensor>& inputs, const s
   }
   std::vector<GuardedBuffer> buffers;
   const auto place = [&](std::span<const std::byte> bytes, int64_t alignment) {
-    const Pointer address = buffers.emplace_back(probe, std::ssize(bytes), Placement{alignment}, "a tensor").address();
+    const Pointer address =
+        buffers.emplace_back(probe, std::ssize(bytes), Placement{alignment}, "a tensor").address();
     probe.write(address, bytes);
     return address;
   };
@@ -69,7 +74,8 @@ std::vector<Tensor> Compiled::emulate(const std::vector<Tensor>& inputs, const s
     for (const Tensor& tensor : *tensors) ports.push_back(place(tensor.bytes(), size_of(tensor.dtype())));
   }
   model.bind(ports, std::ssize(inputs), place(std::as_bytes(std::span(dims)), sizeof(int64_t)));
-  if (model.create_session(threads) != HONE_OK || model.run().status() != HONE_OK) throw bad_input("the library failed");
+  if (model.create_session(threads) != HONE_OK || model.run().status() != HONE_OK)
+    throw bad_input("the library failed");
   for (size_t i = 0; i < outputs.size(); ++i) probe.read(ports[inputs.size() + i], outputs[i].bytes());
   return outputs;
 }

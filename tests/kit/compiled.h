@@ -10,7 +10,8 @@
 namespace hone::test {
 
 // The named target. Where this processor lacks AVX-512, its kernels keep their vectors, masks and tiles, and
-// LLVM splits them into AVX2 instructions. Dot products that it lacks are written out. Other architectures are emulated.
+// LLVM splits them into AVX2 instructions. Dot products that it lacks are written out. Other architectures
+// are emulated.
 Machine runnable_machine(const std::string& target = "host", int threads = 1);
 
 std::filesystem::path runner_program();
@@ -29,7 +30,8 @@ class Compiled {
                           int threads = 0);
 
  private:
-  std::vector<Tensor> emulate(const std::vector<Tensor>& inputs, const std::vector<int64_t>& dims, int threads);
+  std::vector<Tensor> emulate(const std::vector<Tensor>& inputs, const std::vector<int64_t>& dims,
+                              int threads);
 
   Program program_;
   Machine machine_;

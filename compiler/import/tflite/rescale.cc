@@ -35,7 +35,8 @@ Multiplier::Multiplier(double factor) {
   if (exponent < -31) mantissa = exponent = 0;
 }
 
-// With h = floor(product / 2^30), the first rounding is (h + 1) >> 1. Where h fits 32 bits the two shifts join.
+// With h = floor(product / 2^30), the first rounding is (h + 1) >> 1. Where h fits 32 bits the two shifts
+// join.
 Value multiply(const Sums& sums, const std::vector<Multiplier>& multipliers, bool clips_negatives) {
   const int most_left = std::max(std::ranges::max(multipliers, {}, &Multiplier::exponent).exponent, 0);
   const bool fits = std::ldexp(sums.bound, most_left) < 0x1p29;
@@ -52,7 +53,8 @@ Value multiply(const Sums& sums, const std::vector<Multiplier>& multipliers, boo
     return argument(std::ssize(operands) - 1, DType::int32);
   };
   const Expr mantissa = add([](double value, int, int) { return value; });
-  const Expr left = most_left > 0 ? add([](double, int bits, int) { return bits; }) : integer(0, {DType::int32});
+  const Expr left =
+      most_left > 0 ? add([](double, int bits, int) { return bits; }) : integer(0, {DType::int32});
   const Expr x = argument(0, DType::int32);
   if (!fits) {
     const Expr right = add([](double, int, int bits) { return bits; });

@@ -1,5 +1,5 @@
-/* The probe on a phone: `hone-probe FOLDER CORES`. CORES has a 1 or a 0 for each core from the first on. Or it
- * is `dsp`, and the commands go to the probe's skeleton, which must be on ADSP_LIBRARY_PATH. */
+/* The probe on a phone: `hone-probe FOLDER CORES`. CORES has a 1 or a 0 for each core from the first on. Or
+ * it is `dsp`, and the commands go to the probe's skeleton, which must be on ADSP_LIBRARY_PATH. */
 #include "device_agent/probe/arm64/start.h"
 #include "device_agent/probe/platform.h"
 #include "device_agent/probe/system_calls.h"
@@ -11,12 +11,15 @@ enum { SIGABRT = 6 };
 static HoneDsp dsp;
 
 static void open_dsp(void) {
-  const int status = hone_dsp_open(&dsp, "file:///libhone_probe_skel.so?hone_probe_skel_handle_invoke&_modver=1.0&_dom=cdsp");
+  const int status = hone_dsp_open(
+      &dsp, "file:///libhone_probe_skel.so?hone_probe_skel_handle_invoke&_modver=1.0&_dom=cdsp");
   if (status == HONE_NO_FASTRPC)
-    probe_die("the phone has no libcdsprpc.so, so its DSP cannot be reached; tune for its CPU, with no --target\n");
+    probe_die(
+        "the phone has no libcdsprpc.so, so its DSP cannot be reached; tune for its CPU, with no --target\n");
   if (status != HONE_OK) {
-    probe_die("the phone's DSP refuses unsigned code, which takes a Snapdragon 855 or later whose maker allows it; "
-              "tune for its CPU, with no --target\n");
+    probe_die(
+        "the phone's DSP refuses unsigned code, which takes a Snapdragon 855 or later whose maker allows it; "
+        "tune for its CPU, with no --target\n");
   }
 }
 

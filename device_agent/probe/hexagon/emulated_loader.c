@@ -93,7 +93,8 @@ static bool place(Library* library, const char* object, const Segment* first, co
   library->base = map_pages(library->bytes, MAY_READ | MAY_WRITE | MAY_EXECUTE);
   if (library->base == NULL) return refuse("there is no memory for it", "");
   for (const Segment* it = first; it < end; ++it) {
-    if (it->type == SEGMENT_LOAD) __builtin_memcpy(library->base + it->address, object + it->offset, it->file_bytes);
+    if (it->type == SEGMENT_LOAD)
+      __builtin_memcpy(library->base + it->address, object + it->offset, it->file_bytes);
     if (it->type != SEGMENT_DYNAMIC) continue;
     for (const uint32_t* entry = (const uint32_t*)(object + it->offset); entry[0] != 0; entry += 2) {
       if (entry[0] < TAGS) library->tags[entry[0]] = entry[1];
@@ -126,7 +127,8 @@ void* dlsym(void* library, const char* name) {
   const Symbol* symbols = table_of(library, SYMBOLS);
   const uint32_t count = ((const uint32_t*)table_of(library, HASH))[1];
   for (const Symbol* it = symbols; it < symbols + count; ++it) {
-    if (it->section != 0 && are_equal(name_of(library, it), name)) return ((Library*)library)->base + it->value;
+    if (it->section != 0 && are_equal(name_of(library, it), name))
+      return ((Library*)library)->base + it->value;
   }
   return NULL;
 }

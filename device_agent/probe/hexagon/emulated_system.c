@@ -85,7 +85,8 @@ static void enter_task(Task* task) {
 }
 
 /* Its task lies at the bottom of its stack. */
-int qurt_thread_create(uint32_t* thread, QurtThreadAttributes* attributes, void (*start)(void*), void* argument) {
+int qurt_thread_create(uint32_t* thread, QurtThreadAttributes* attributes, void (*start)(void*),
+                       void* argument) {
   Task* task = attributes->stack;
   *task = (Task){1, start, argument, 0};
   *thread = (uintptr_t)task;

@@ -21,7 +21,8 @@ __attribute__((visibility("default"))) int hone_probe_skel_handle_invoke(uint64_
   const uint32_t method = fastrpc_method(scalars);
   if (method == FASTRPC_OPEN) arguments[2].handle = 1;
   if (method < FASTRPC_FIRST_METHOD) return 0;
-  if (scalars != fastrpc_scalars(FASTRPC_FIRST_METHOD, 2, 2) || arguments[0].buffer.bytes != sizeof(ProbeCommand))
+  if (scalars != fastrpc_scalars(FASTRPC_FIRST_METHOD, 2, 2) ||
+      arguments[0].buffer.bytes != sizeof(ProbeCommand))
     return FASTRPC_BAD_PARAMETER;
   probe_traits = PROBE_IS_HEXAGON;
   *(ProbeReply*)arguments[2].buffer.data =

@@ -434,8 +434,9 @@ Graph random_movement(Dice& dice) {
 Graph random_pad(Dice& dice) {
   Net net;
   const auto dtype = dice.one_of<DType>({DType::uint8, DType::uint8, DType::int16, DType::float32});
-  const Shape shape{perhaps_dynamic(net, dice, dice.between(1, 3)), perhaps_dynamic(net, dice, awkward(dice, 24)),
-                    awkward(dice, 200), dice.one_of<int64_t>({1, 1, 3, 32})};
+  const Shape shape{perhaps_dynamic(net, dice, dice.between(1, 3)),
+                    perhaps_dynamic(net, dice, awkward(dice, 24)), awkward(dice, 200),
+                    dice.one_of<int64_t>({1, 1, 3, 32})};
   op::Pad pad{.value = integer(2, {dtype})};
   for (size_t k = 0; k < shape.size(); ++k) {
     const bool is_padded = k == 1 || k == 2 ? !dice.one_in(6) : dice.one_in(4);

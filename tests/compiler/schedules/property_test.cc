@@ -53,9 +53,8 @@ void check_case(const Graph& graph, const std::string& target, LocalRunner& runn
     // With the target's own instructions too, even where they cannot run.
     const Target own = parse_target(target);
     if (own.architecture != Architecture::x86_64 || runs_on(own, parse_target("host"))) continue;
-    EXPECT_FALSE(Compilation(partition(graph, own), {own})
-                     .build_candidate(task.key, plan[task.key].schedule)
-                     .empty());
+    EXPECT_FALSE(
+        Compilation(partition(graph, own), {own}).build_candidate(task.key, plan[task.key].schedule).empty());
   }
   compiled.load(plan);
   for (size_t run = 0; run < (graph.dims.empty() ? 1 : 4); ++run) {
@@ -86,7 +85,8 @@ TEST_P(Property, RandomSchedulesAreRight) {
 }
 
 std::string name_of_test(const testing::TestParamInfo<Property::ParamType>& test) {
-  std::string name = std::get<0>(test.param).name + std::string("_") + std::get<1>(test.param).substr(std::get<1>(test.param).starts_with("x86") ? 7 : 0);
+  std::string name = std::get<0>(test.param).name + std::string("_") +
+                     std::get<1>(test.param).substr(std::get<1>(test.param).starts_with("x86") ? 7 : 0);
   std::ranges::replace_if(name, [](char letter) { return letter == '+' || letter == '-'; }, '_');
   return name;
 }
@@ -116,17 +116,19 @@ INSTANTIATE_TEST_SUITE_P(Integers, Property,
 
 INSTANTIATE_TEST_SUITE_P(Pads, Property,
                          testing::Combine(testing::Values(Family{"pad", random_pad, 12}),
-                                          testing::Values("x86-64-v3", "x86-64-v4", "aarch64-linux", "hexagon-v66")),
+                                          testing::Values("x86-64-v3", "x86-64-v4", "aarch64-linux",
+                                                          "hexagon-v66")),
                          name_of_test);
 
 INSTANTIATE_TEST_SUITE_P(
     Emulated, Property,
     testing::Combine(testing::Values(Family{"matmul", random_matmul, 6}, Family{"conv", random_conv, 4},
-                                     Family{"winograd", random_winograd, 2}, Family{"attention", random_attention, 2},
+                                     Family{"winograd", random_winograd, 2},
+                                     Family{"attention", random_attention, 2},
                                      Family{"block", random_block, 1}, Family{"normed", random_normed, 1},
-                                     Family{"handover", random_handover, 2}, Family{"window", random_window, 4},
-                                     Family{"plane", random_planes, 2}, Family{"row", random_rows, 6},
-                                     Family{"movement", random_movement, 8}),
+                                     Family{"handover", random_handover, 2},
+                                     Family{"window", random_window, 4}, Family{"plane", random_planes, 2},
+                                     Family{"row", random_rows, 6}, Family{"movement", random_movement, 8}),
                      testing::Values("aarch64-android", "hexagon-v66")),
     name_of_test);
 
@@ -134,8 +136,9 @@ INSTANTIATE_TEST_SUITE_P(EmulatedIntegers, Property,
                          testing::Combine(testing::Values(Family{"matmul", random_integer_matmul, 6},
                                                           Family{"conv", random_integer_conv, 6},
                                                           Family{"winograd", random_integer_winograd, 2},
-                                                          Family{"window", random_integer_window, 4}),
-                                          testing::Values("aarch64-linux", "aarch64-android+dotprod", "aarch64-linux+i8mm", "hexagon-v68")),
+                                                          Family{"window", random_integer_window, 14}),
+                                          testing::Values("aarch64-linux", "aarch64-android+dotprod",
+                                                          "aarch64-linux+i8mm", "hexagon-v68")),
                          name_of_test);
 
 INSTANTIATE_TEST_SUITE_P(Bfloat16, Property,

@@ -18,7 +18,14 @@ typedef union Argument {
   uint64_t handle;
 } Argument;
 
-enum { FAILED = 0x27, UNSIGNED_MODULE = 2, DSP_INFO = 2, COMPUTE_DOMAIN = 3, ARCHITECTURE = 6, SYSTEM_HEAP = 25 };
+enum {
+  FAILED = 0x27,
+  UNSIGNED_MODULE = 2,
+  DSP_INFO = 2,
+  COMPUTE_DOMAIN = 3,
+  ARCHITECTURE = 6,
+  SYSTEM_HEAP = 25
+};
 
 static int channel = -1;
 static pid_t dsp;
@@ -28,10 +35,11 @@ static uint64_t entry;
 
 static uint64_t ask(ProbeCommand command, const void* in, void* out) {
   ProbeReply reply = {0};
-  is_dead = is_dead || send(channel, &command, sizeof(command), MSG_NOSIGNAL) < 0 ||
-            (command.in_bytes > 0 && send(channel, in, command.in_bytes, MSG_NOSIGNAL) < 0) ||
-            recv(channel, &reply, sizeof(reply), MSG_WAITALL) != sizeof(reply) || reply.signal != 0 ||
-            (command.out_bytes > 0 && recv(channel, out, command.out_bytes, MSG_WAITALL) != command.out_bytes);
+  is_dead =
+      is_dead || send(channel, &command, sizeof(command), MSG_NOSIGNAL) < 0 ||
+      (command.in_bytes > 0 && send(channel, in, command.in_bytes, MSG_NOSIGNAL) < 0) ||
+      recv(channel, &reply, sizeof(reply), MSG_WAITALL) != sizeof(reply) || reply.signal != 0 ||
+      (command.out_bytes > 0 && recv(channel, out, command.out_bytes, MSG_WAITALL) != command.out_bytes);
   return is_dead ? 0 : reply.value;
 }
 
@@ -45,7 +53,8 @@ static uint64_t copy_in(const void* data, size_t bytes) {
   if (data == NULL) ask((ProbeCommand){PROBE_FILL, 8, .arguments = {place, bytes}}, "junkjunk", NULL);
   for (size_t done = 0; data != NULL && done < bytes; done += PROBE_MOST_BYTES) {
     const uint32_t piece = piece_of(bytes - done);
-    ask((ProbeCommand){PROBE_FILL, piece, .arguments = {place + done, piece}}, (const char*)data + done, NULL);
+    ask((ProbeCommand){PROBE_FILL, piece, .arguments = {place + done, piece}}, (const char*)data + done,
+        NULL);
   }
   return place;
 }
@@ -53,7 +62,8 @@ static uint64_t copy_in(const void* data, size_t bytes) {
 /* Also frees it. */
 static void copy_out(uint64_t place, void* data, size_t bytes) {
   for (size_t done = 0; data != NULL && done < bytes; done += PROBE_MOST_BYTES)
-    ask((ProbeCommand){PROBE_READ, 0, piece_of(bytes - done), .arguments = {place + done}}, NULL, (char*)data + done);
+    ask((ProbeCommand){PROBE_READ, 0, piece_of(bytes - done), .arguments = {place + done}}, NULL,
+        (char*)data + done);
   ask((ProbeCommand){PROBE_UNMAP, .arguments = {place, room_for(bytes)}}, NULL, NULL);
 }
 
@@ -64,14 +74,20 @@ int remote_handle64_invoke(uint64_t handle, uint32_t scalars, Argument* argument
   uint64_t theirs[16] = {0};
   for (unsigned k = 0; k < all; ++k) {
     const Argument* it = &arguments[k];
-    theirs[k] = k >= buffers ? it->handle : copy_in(k < in ? it->buffer.data : NULL, it->buffer.bytes) | it->buffer.bytes << 32;
+    theirs[k] = k >= buffers
+                    ? it->handle
+                    : copy_in(k < in ? it->buffer.data : NULL, it->buffer.bytes) | it->buffer.bytes << 32;
   }
   const uint64_t table = copy_in(theirs, sizeof(theirs));
-  const int status = (int)ask((ProbeCommand){PROBE_CALL, .times = 1, .arguments = {entry, (uint32_t)handle, handle >> 32, scalars, table}}, NULL, NULL);
+  const int status =
+      (int)ask((ProbeCommand){PROBE_CALL, .times = 1,
+                              .arguments = {entry, (uint32_t)handle, handle >> 32, scalars, table}},
+               NULL, NULL);
   copy_out(table, theirs, sizeof(theirs));
   for (unsigned k = 0; k < all; ++k) {
     if (k >= buffers) arguments[k].handle = theirs[k];
-    if (k < buffers) copy_out((uint32_t)theirs[k], k < in ? NULL : arguments[k].buffer.data, arguments[k].buffer.bytes);
+    if (k < buffers)
+      copy_out((uint32_t)theirs[k], k < in ? NULL : arguments[k].buffer.data, arguments[k].buffer.bytes);
   }
   return is_dead ? FAILED : status;
 }
@@ -106,7 +122,8 @@ static FILE* find_skeleton(const char* name) {
 int remote_handle64_open(const char* uri, uint64_t* handle) {
   char name[300];
   char symbol[300];
-  if (!allows_unsigned || secure_getenv("STAND_IN_DSP") == NULL || strstr(uri, "&_modver=1.0&_dom=cdsp") == NULL ||
+  if (!allows_unsigned || secure_getenv("STAND_IN_DSP") == NULL ||
+      strstr(uri, "&_modver=1.0&_dom=cdsp") == NULL ||
       sscanf(uri, "file:///%299[^?]?%299[^&]", name, symbol) != 2)
     return FAILED;
   FILE* file = find_skeleton(name);
@@ -120,12 +137,17 @@ int remote_handle64_open(const char* uri, uint64_t* handle) {
 
   start_dsp();
   char error[PROBE_ERROR_BYTES];
-  const uint64_t library = ask((ProbeCommand){PROBE_LOAD, 0, sizeof(error), .arguments = {copy_in(object, bytes), bytes}}, NULL, error);
+  const uint64_t library =
+      ask((ProbeCommand){PROBE_LOAD, 0, sizeof(error), .arguments = {copy_in(object, bytes), bytes}}, NULL,
+          error);
   free(object);
-  entry = library == 0 ? 0 : ask((ProbeCommand){PROBE_SYMBOL, strlen(symbol) + 1, .arguments = {library}}, symbol, NULL);
+  entry = library == 0
+              ? 0
+              : ask((ProbeCommand){PROBE_SYMBOL, strlen(symbol) + 1, .arguments = {library}}, symbol, NULL);
   if (entry == 0) return FAILED;
   int length = (int)strlen(uri) + 1;
-  Argument arguments[] = {{.buffer = {(char*)&length, sizeof(length)}}, {.buffer = {(char*)uri, length}}, {.handle = 0}};
+  Argument arguments[] = {
+      {.buffer = {(char*)&length, sizeof(length)}}, {.buffer = {(char*)uri, length}}, {.handle = 0}};
   const int status = remote_handle64_invoke(0, 2 << 16 | 1, arguments);
   *handle = arguments[2].handle;
   return status;
@@ -145,10 +167,13 @@ int remote_session_control(uint32_t request, const int* data, uint32_t bytes) {
 }
 
 int remote_handle_control(uint32_t request, uint32_t* data, uint32_t bytes) {
-  if (request != DSP_INFO || bytes != 12 || data[0] != COMPUTE_DOMAIN || data[1] != ARCHITECTURE) return FAILED;
+  if (request != DSP_INFO || bytes != 12 || data[0] != COMPUTE_DOMAIN || data[1] != ARCHITECTURE)
+    return FAILED;
   data[2] = 0x8a68;
   return 0;
 }
 
-void* rpcmem_alloc(int heap, uint32_t flags, int bytes) { return heap == SYSTEM_HEAP && flags == 1 ? malloc(bytes) : NULL; }
+void* rpcmem_alloc(int heap, uint32_t flags, int bytes) {
+  return heap == SYSTEM_HEAP && flags == 1 ? malloc(bytes) : NULL;
+}
 void rpcmem_free(void* buffer) { free(buffer); }
