@@ -80,6 +80,15 @@ class Hexagon : public HexagonMemory {
     });
   }
 
+  // Between floats, LLVM 22 would make it a minimum or a maximum, which drops a NaN.
+  Value* select(Value* condition, Value* then, Value* otherwise) override {
+    llvm::Type* type = then->getType();
+    if (!type->isFPOrFPVectorTy()) return Instructions::select(condition, then, otherwise);
+    llvm::Type* bits = type->getWithNewType(ir.getIntNTy(type->getScalarSizeInBits()));
+    return ir.CreateBitCast(
+        ir.CreateSelect(condition, ir.CreateBitCast(then, bits), ir.CreateBitCast(otherwise, bits)), type);
+  }
+
   // LLVM 22 crashes on some interleavings of bytes, which are one instruction.
   Value* shuffle(Value* a, Value* b, const std::vector<int>& order) override {
     const unsigned lanes = lanes_of(a);

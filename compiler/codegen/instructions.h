@@ -45,6 +45,9 @@ class Instructions {
   virtual Value* shuffle(Value* a, Value* b, const std::vector<int>& order) {
     return ir.CreateShuffleVector(a, b, order);
   }
+  virtual Value* select(Value* condition, Value* then, Value* otherwise) {
+    return ir.CreateSelect(condition, then, otherwise);
+  }
   virtual Value* splat(Value* scalar, unsigned lanes) { return ir.CreateVectorSplat(lanes, scalar); }
 
   // Idle lanes give those of `otherwise`.

@@ -77,7 +77,7 @@ Value* ExprTranslator::translate(const Expr& expr) {
     case Op::select: {
       Value* condition = arg(0);
       Value* then = arg(1);
-      return ir_.CreateSelect(condition, then, arg(2));
+      return instructions_.select(condition, then, arg(2));
     }
     case Op::cast: return convert(expr);
     case Op::bitcast: return ir_.CreateBitCast(arg(0), type_of(expr->type));
@@ -122,8 +122,8 @@ Value* ExprTranslator::float_operation(const Expr& expr) {
     case Op::sub: return ir_.CreateFSub(args[0], args[1]);
     case Op::mul: return ir_.CreateFMul(args[0], args[1]);
     case Op::div: return ir_.CreateFDiv(args[0], args[1]);
-    case Op::min: return ir_.CreateSelect(ir_.CreateFCmpOLT(args[1], args[0]), args[1], args[0]);
-    case Op::max: return ir_.CreateSelect(ir_.CreateFCmpOGT(args[1], args[0]), args[1], args[0]);
+    case Op::min: return instructions_.select(ir_.CreateFCmpOLT(args[1], args[0]), args[1], args[0]);
+    case Op::max: return instructions_.select(ir_.CreateFCmpOGT(args[1], args[0]), args[1], args[0]);
     case Op::neg: return ir_.CreateFNeg(args[0]);
     case Op::fma: return call(intrinsic::fma);
     case Op::abs: return call(intrinsic::fabs);
@@ -215,7 +215,8 @@ Value* ExprTranslator::convert(const Expr& expr) {
   // The processor converts float16 only to and from float32, and there is no compiler runtime to call.
   if ((from == DType::float16 || to == DType::float16) && from != DType::float32 && to != DType::float32) {
     source = value(cast(DType::float32, expr->args[0]));
-    if (to == DType::float16) source = ir_.CreateArithmeticFence(source, source->getType());
+    // On Hexagon, LLVM 22 hangs on the fence, and never joins the two steps.
+    if (to == DType::float16 && !is_narrow_) source = ir_.CreateArithmeticFence(source, source->getType());
     from = DType::float32;
   }
   if (is_float(from) && is_float(to)) return ir_.CreateFPCast(source, type);

@@ -41,8 +41,10 @@ bool fits_hvx(const Task& task) {
   for (const Stage& stage : task.definition.stages) {
     fits = fits && has_lanes(stage.type.dtype);
     visit(stage.body, [&](const Expr& node) {
+      const bool divides =
+          (node->op == Op::div || node->op == Op::floor_div) && node->args[1]->op != Op::constant;
       const bool is_index = node->type == Type{} && node->op != Op::cast;
-      fits = fits && (is_index || has_lanes(node->type.dtype));
+      fits = fits && (is_index || (has_lanes(node->type.dtype) && !divides));
     });
   }
   return fits;

@@ -5,7 +5,7 @@
 
 namespace hone {
 
-// HVX has no floats or 64-bit integers.
+// HVX has no floats, 64-bit integers or division.
 bool fits_hvx(const Task& task);
 
 // The machine as the task's family should see it. Tasks that do not fit HVX get the scalar unit, whose pairs

@@ -111,6 +111,7 @@ double __hexagon_sqrtdf2(double a) {
 }
 
 float __hexagon_sqrtf(float a) { return (float)__hexagon_sqrtdf2(a); }
+double sqrt(double a) { return __hexagon_sqrtdf2(a); }
 
 /* Adding `whole` leaves no bits for a fraction. */
 #define ROUNDINGS(suffix, Float, whole)                                                  \

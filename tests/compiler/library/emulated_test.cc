@@ -1,0 +1,65 @@
+// Every primitive of every type, on the targets whose instructions or built-in functions are hone's own work.
+#include <random>
+
+#include "tests/kit/compiled.h"
+#include "tests/kit/net.h"
+
+namespace hone::test {
+namespace {
+
+const std::vector kTypes{DType::boolean, DType::int8,    DType::uint8,   DType::int16,
+                         DType::uint16,  DType::int32,   DType::uint32,  DType::int64,
+                         DType::uint64,  DType::float16, DType::float32, DType::float64};
+constexpr int64_t kCount = 150;
+
+std::vector<Value> primitives_of(const Value& x, const Value& y) {
+  std::vector<std::string> binary{"max", "min", "equal"};
+  std::vector<std::string> unary;
+  if (x.dtype() != DType::boolean) {
+    binary.insert(binary.end(), {"add", "mul", "div", "less"});
+    unary = {"abs", "neg"};
+  }
+  if (is_float(x.dtype())) unary.insert(unary.end(), {"sqrt", "floor", "ceil", "round", "exp", "log", "sin"});
+  if (!is_float(x.dtype()) && x.dtype() != DType::boolean)
+    binary.insert(binary.end(), {"mod", "xor", "shift_left", "shift_right"});
+  std::vector<Value> results{call("where", {call("equal", {x, y}), x, y})};
+  for (const std::string& name : binary) results.push_back(call(name, {x, y}));
+  for (const std::string& name : unary) results.push_back(call(name, {x}));
+  for (const DType to : kTypes) results.push_back(cast(x, to));
+  return results;
+}
+
+Tensor awkward_values(DType dtype, uint64_t seed) {
+  std::mt19937_64 random(seed);
+  const std::vector<double> special{0, -0.0, 0.5, 1.5, -2.5, NAN, INFINITY, -INFINITY, 3e9, -1e19};
+  Tensor values(dtype, {kCount});
+  for (std::byte& byte : values.bytes())
+    byte = static_cast<std::byte>(random() % (dtype == DType::boolean ? 2 : 256));
+  for (int64_t i = 0; i < kCount && dtype != DType::boolean; ++i) {
+    const auto small = static_cast<double>(random() % 40);
+    if (is_float(dtype))
+      values.set_real(i, i % 3 == 0 ? special[random() % special.size()] : (small - 20) / 3);
+    if (!is_float(dtype) && random() % 2 == 0) values.set_real(i, small - (is_signed_integer(dtype) ? 3 : 0));
+  }
+  return values;
+}
+
+class Primitives : public testing::TestWithParam<std::string> {};
+
+TEST_P(Primitives, GiveTheSameAsOnThisProcessor) {
+  for (const DType dtype : kTypes) {
+    Net net;
+    const Value x = net.input({kCount}, dtype);
+    const Graph graph = net.finish(primitives_of(x, net.input({kCount}, dtype)));
+    const std::vector inputs{awkward_values(dtype, 1), awkward_values(dtype, 2)};
+    const std::vector<Tensor> wanted = Compiled(graph).run(inputs);
+    const std::vector<Tensor> found = Compiled(graph, runnable_machine(GetParam())).run(inputs);
+    for (size_t k = 0; k < wanted.size(); ++k)
+      EXPECT_TRUE(are_close({found[k]}, {wanted[k]}, 0)) << name_of(dtype) << ", result " << k;
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Emulated, Primitives, testing::Values("aarch64-linux", "hexagon-v66"));
+
+}  // namespace
+}  // namespace hone::test
