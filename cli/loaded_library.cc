@@ -64,7 +64,8 @@ std::optional<Target> choose_emulation(const fs::path& file, bool is_for_dsp, bo
 }  // namespace
 
 LoadedLibrary::LoadedLibrary(const fs::path& place, int threads, bool emulate) {
-  fs::path file = find_library(place);
+  const fs::path front = find_library(place);
+  fs::path file = front;
   const std::string name = file.stem().string().substr(3);
   const fs::path skeleton = file.parent_path() / kernels_file(name, true);
   if (const std::optional<Target> target = choose_emulation(file, fs::exists(skeleton), emulate)) {
@@ -77,7 +78,10 @@ LoadedLibrary::LoadedLibrary(const fs::path& place, int threads, bool emulate) {
   } catch (const Error& error) {
     throw bad_input(file.string() + " was renamed, is for another system, or is not hone's: " + error.what());
   }
-  manifest_ = parse_manifest(probe_->read_text(probe_->call(model_->function("manifest"), {}).value));
+  const std::string manifest = probe_->read_text(probe_->call(model_->function("manifest"), {}).value);
+  if (file == skeleton && read_file(front).find(manifest) == std::string::npos)
+    throw bad_input(skeleton.string() + " and " + front.string() + " are from different builds");
+  manifest_ = parse_manifest(manifest);
   if (emulator_ && parse_target(manifest_.target).is_hexagon() != probe_->has(PROBE_IS_HEXAGON))
     throw bad_input(skeleton.string() + " is missing, and has the library's kernels");
   check(model_->create_session(threads));
@@ -120,7 +124,7 @@ void LoadedLibrary::make_outputs(Pointer dims, std::vector<Pointer>& ports) {
 double LoadedLibrary::run(std::vector<double>* steps) {
   std::vector<uint64_t> times(steps != nullptr ? manifest_.steps.size() : 0);
   probe_->write(step_times_, std::as_bytes(std::span(times)));
-  const Probe::Outcome outcome = model_->run(1, steps != nullptr ? step_times_ : 0);
+  const Probe::Outcome outcome = model_->run({}, steps != nullptr ? step_times_ : 0);
   check(outcome.status());
   probe_->read(step_times_, std::as_writable_bytes(std::span(times)));
   for (const uint64_t time : times) steps->push_back(probe_->cost_of(time));

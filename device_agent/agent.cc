@@ -44,7 +44,6 @@ void run_agent(const AgentOptions& options, Device& device, const std::stop_toke
   Deadline patience = after(options.idle_seconds);
   for (double pause = kFirstRetrySeconds;; pause = std::min(2 * pause, kLongestRetrySeconds)) {
     const auto [was_welcome, status] = work_shift(options.server, hello, device, stop);
-    device.await_return(stop);
     if (stop.stop_requested()) return;
     if (status.ok())
       return spdlog::info("leaving: no job has wanted this device for {} s", options.idle_seconds);
@@ -66,6 +65,7 @@ void run_agent(const AgentOptions& options, Device& device, const std::stop_toke
       spdlog::log(server_failed ? spdlog::level::err : spdlog::level::warn, "dialling again: {}",
                   was_welcome ? "the connection is lost" : reported);
     }
+    device.await_return(stop, options.idle_seconds > 0 ? patience : kNoDeadline);
     if (!sleep_for(pause * spread(entropy), stop)) return;
   }
 }

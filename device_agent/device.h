@@ -8,6 +8,7 @@
 #include <string>
 
 #include "proto/agents.pb.h"
+#include "support/subprocess.h"
 
 namespace hone {
 
@@ -37,7 +38,7 @@ class Device {
   virtual v1::Measured measure(const v1::Measure& order, const std::filesystem::path& folder,
                                const Rest& rest) = 0;
 
-  virtual void await_return(const std::stop_token& /*stop*/) {}
+  virtual void await_return(const std::stop_token& /*stop*/, Deadline /*deadline*/) {}
 };
 
 }  // namespace hone

@@ -57,7 +57,7 @@ std::variant<LocalRunner::Answer, LocalRunner::Death> LocalRunner::ask(const run
   if (!ending) return Death{touching.entry, {TrialStatus::timeout, "it did not end in time"}, true};
   return Death{touching.entry,
                {TrialStatus::crashed, last_words + "the runner " + to_string(*ending)},
-               ending->signal == SIGKILL};
+               ending->signal == SIGKILL || ending->signal == SIGABRT};
 }
 
 LocalRunner::Answer LocalRunner::measure(runner::Request request) {

@@ -30,7 +30,8 @@ class LocalRunner {
   struct Death {
     int32_t entry = runner::kWorkload;
     Verdict verdict;
-    bool may_be_chance = false;  // A stall or a kill from outside, so it takes two to count.
+    bool may_be_chance =
+        false;  // A stall, a kill from outside or a failed call to a DSP, so it takes two to count.
   };
 
   std::variant<Answer, Death> ask(const runner::Request& request);

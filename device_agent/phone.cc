@@ -43,9 +43,11 @@ class Phone : public Device {
                                                 : attempt());
   }
 
-  void await_return(const std::stop_token& stop) override {
+  void await_return(const std::stop_token& stop, Deadline deadline) override {
     std::string told;
-    for (std::string reason; !(reason = obstacle()).empty() && sleep_for(kPollSeconds, stop); told = reason) {
+    for (std::string reason;
+         !(reason = obstacle()).empty() && after(0.0) < deadline && sleep_for(kPollSeconds, stop);
+         told = reason) {
       if (reason != told) spdlog::warn("waiting: {}", reason);
     }
   }
@@ -79,18 +81,21 @@ class Phone : public Device {
   }
 
   LocalRunner::Answer insist(const runner::Request& request, const Rest& rest) {
-    for (int losses = 1;; ++losses) {
+    for (int losses = 0;;) {
       wait_until_fit(rest);
       try {
         // Its CPU and its DSP share their memory, and their heat.
         const MachineLock alone("phone-" + setup_.identity);
+        if (!obstacle().empty()) continue;
         const LocalRunner::Answer answer = runner_.measure(request);
         if (!may_hide_a_loss(answer) || adb_.absence().empty()) return answer;
       } catch (const ProbeLost& lost) {
-        if (losses >= kMostLosses && adb_.absence().empty()) throw;
+        if (losses + 1 >= kMostLosses && adb_.absence().empty()) throw;
         spdlog::warn("the phone {} was cut off: {}", adb_.serial(), lost.what());
       }
       may_be_absent_ = true;
+      // A DSP takes seconds to restart.
+      if (losses++ > 0) rest(losses * kPollSeconds, "the phone was cut off");
     }
   }
 

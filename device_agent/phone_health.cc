@@ -22,6 +22,7 @@ std::optional<int> number_after(const std::string& report, const std::string& la
 std::string reason_to_rest(const std::string& report, bool is_resting) {
   if (const int status = number_after(report, "Thermal Status").value_or(0); status > 0)
     return "the phone is hot, and throttles at level " + std::to_string(status);
+  if (report.find("present: ") == std::string::npos) return "the phone does not report its battery yet";
   if (report.find("present: false") != std::string::npos) return "";
   if (const auto tenths = number_after(report, "temperature");
       tenths > kMostTenths - (is_resting ? kSpareTenths : 0))

@@ -10,6 +10,7 @@
 #include "support/error.h"
 #include "support/files.h"
 #include "support/hash.h"
+#include "support/hexagon_object.h"
 #include "support/target.h"
 #include "support/text.h"
 
@@ -17,8 +18,6 @@ namespace hone {
 namespace {
 
 constexpr int kLeastApi = 29;
-// Every Snapdragon that takes unsigned code has at least two vector units, and most have four.
-constexpr int kDspThreads = 4;
 
 // Named after its contents, so that agents of different versions share a phone.
 const std::string& phones_folder() {
@@ -69,8 +68,9 @@ void install_probe(const Adb& adb) {
   const TemporaryFolder here;
   const std::string partial = folder + "/partial-" + to_hex(random_bytes(4));
   adb.shell("mkdir -p " + folder);
+  const std::string skeleton = with_hexagon_version(std::string(dsp_probe()));
   for (const auto& [name, bytes] :
-       {std::pair("libhone_probe_skel.so", dsp_probe()), {"hone-probe", phone_probe()}}) {
+       {std::pair("libhone_probe_skel.so", std::string_view(skeleton)), {"hone-probe", phone_probe()}}) {
     write_file(here.path() / name, bytes);
     adb.push(here.path() / name, partial);
     adb.shell("chmod 755 " + partial + " && mv " + partial + " " + folder + "/" + name);
@@ -111,7 +111,7 @@ PhoneSetup set_up_phone(const Adb& adb, const DeviceOptions& options) {
                      : chip + "-" + unit + (target.name == own.name ? "" : "-" + target.name));
   device.set_target(target.name);
   device.set_hardware(chip + (is_dsp ? ", compute DSP" : ", " + unit + " cores"));
-  device.set_cores(is_dsp ? kDspThreads : static_cast<int>(std::ranges::count(cores, '1')));
+  device.set_cores(is_dsp ? kThreadsOfAPhone : static_cast<int>(std::ranges::count(cores, '1')));
   device.set_unit("ns");
   if (is_dsp) device.set_accelerator(own.name);
   return setup;

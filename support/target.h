@@ -59,6 +59,9 @@ int64_t cpu_features_of(const Target& target);
 // An emulated device's key is this and its target, unless it is given another.
 inline constexpr std::string_view kEmulatedKey = "emulated-";
 
+// Most Snapdragons have so many big cores, and as many vector units on their DSP.
+inline constexpr int kThreadsOfAPhone = 4;
+
 inline constexpr int64_t kMaxThreads = 4096;
 
 // What a schedule is chosen for.

@@ -108,11 +108,14 @@ void bench_on_farm(const Flags& flags) {
 
 void bench_here(const Flags& flags) {
   const ModelFlags& model = flags.model;
-  if (!model.devices.empty() || !model.target.empty() || !flags.job.empty() ||
-      !model.options.shapes.empty() || model.options.no_winograd || model.options.precision != "fp32" ||
-      model.path.ends_with(".onnx"))
+  if (model.path.ends_with(".onnx") || model.path.ends_with(".tflite"))
     throw bad_input(
         "a model is timed on a farm, with --server; for this machine, `hone build MODEL -o DIR` first");
+  if (!model.devices.empty() || !model.target.empty() || !flags.job.empty() ||
+      !model.options.shapes.empty() || model.options.no_winograd || model.options.precision != "fp32")
+    throw bad_input(
+        "--device, --target, --job, --shape, --precision and --no-winograd go with a model and --server, not "
+        "with a library's folder");
   const double seconds = flags.time.empty() ? 1 : parse_duration(flags.time, "--time");
   std::map<std::string, int64_t> dims;
   for (const auto& [name, binding] : parse_dims(model.options.dims)) {

@@ -117,8 +117,9 @@ std::vector<Cell> follow_all(Client& client, const std::vector<Submission>& subm
 // The target that a local job must emulate, if any.
 std::string emulation_for(const ModelFlags& model) {
   std::string name = model.target;
-  if (model.devices.size() == 1 && model.devices[0].starts_with(kEmulatedKey))
-    name = model.devices[0].substr(kEmulatedKey.size());
+  if (model.devices.size() > 1) throw bad_input("several --device need --server: a local job has one agent");
+  for (const std::string& key : model.devices)
+    name = key.starts_with(kEmulatedKey) ? key.substr(kEmulatedKey.size()) : "";
   if (name.empty()) return "";
   const Target target = parse_target(name);
   if (target.architecture == Architecture::x86_64 || runs_on(target, parse_target("host"))) return "";
@@ -130,7 +131,8 @@ std::string start_local_farm(std::optional<LocalFarm>& farm, const Flags& flags)
   farm.emplace(flags.log.file(), emulated);
   if (!emulated.empty()) {
     print_note("this machine is no " + emulated +
-               ", so it is emulated: the costs are counts, which know nothing of caches or stalls");
+               ", so it is emulated: the costs are counts, which know nothing of caches or stalls" +
+               (flags.model.threads ? "" : ". The library is for one thread, unless --threads says more"));
   }
   return farm->address();
 }

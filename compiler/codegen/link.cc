@@ -10,6 +10,7 @@
 #include "compiler/codegen/compile_unit.h"
 #include "support/error.h"
 #include "support/files.h"
+#include "support/hexagon_object.h"
 
 LLD_HAS_DRIVER(elf)
 
@@ -87,13 +88,16 @@ void write_shared_object(std::string_view object, const Target& target, const fs
   }
   link(object, target, file, arguments);
   // The DSP's shell is no library that can be named. The first link has shown that nothing else is missing.
-  if (target.is_hexagon()) link(object, target, file, {soname, "-z", "undefs"});
+  if (!target.is_hexagon()) return;
+  link(object, target, file, {soname, "-z", "undefs"});
+  write_file(file, with_hexagon_version(read_file(file)));
 }
 
 std::string link_standalone(std::string_view object, const Target& target) {
   const TemporaryFolder folder;
   link(object, target, folder.path() / "unit.so", {});
-  return read_file(folder.path() / "unit.so");
+  const std::string linked = read_file(folder.path() / "unit.so");
+  return target.is_hexagon() ? with_hexagon_version(linked) : linked;
 }
 
 void write_archive(std::string_view object, const std::string& member, const fs::path& file) {

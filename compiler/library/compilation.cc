@@ -85,6 +85,9 @@ Plan with_defaults(Plan plan, const std::vector<TaskSummary>& tasks) {
 // The weights wait in `folder` for the assembler, because the temporary folder may be in memory.
 std::string compile_model(const Program& program, const Machine& machine, const Plan& plan,
                           const LibraryInfo& info, const std::filesystem::path& folder) {
+  const std::set<std::string> androids{"android", "c", "cdsprpc", "dl", "log", "m", "z"};
+  if ((machine.target.is_android() || machine.target.is_hexagon()) && androids.contains(info.name))
+    throw bad_input("lib" + info.name + ".so is one of Android's own libraries; choose another --name");
   const TemporaryFolder scratch(folder);
   return codegen::compile_unit(make_model_unit(program, machine, plan, info, scratch.path() / "weights"),
                                machine.target);

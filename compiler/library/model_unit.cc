@@ -11,6 +11,7 @@
 #include "runtime/cpu.h"
 #include "runtime/model_abi.h"
 #include "support/error.h"
+#include "support/text.h"
 
 namespace hone {
 namespace {
@@ -113,6 +114,14 @@ std::vector<Field> locate(const Program& program, const Argument& argument, cons
   return at(HONE_BASE_WEIGHTS, weights.offset_of(program, argument.buffer, packing));
 }
 
+void check_reach(const Program& program, const Target& target, int64_t bytes) {
+  for (const Buffer& buffer : program.buffers)
+    bytes += buffer.storage == Storage::temporary ? 0 : buffer.bytes;
+  if (target.address_bytes() == 8 || bytes <= INT32_MAX) return;
+  throw bad_input("the model's weights and tensors take " + format_bytes(bytes) + ", and " + target.name +
+                  " reaches 2 GB; give it smaller sizes, or a target on the CPU");
+}
+
 bool pack_alike(const Kernel& a, const Kernel& b) {
   return std::ranges::equal(a.packings, b.packings, [](const auto& x, const auto& y) {
     return x.first == y.first && x.second.stages == y.second.stages;
@@ -135,6 +144,7 @@ codegen::Unit make_model_unit(const Program& program, const Machine& machine, co
   }
 
   const Arena arena = plan_arena(program);
+  check_reach(program, machine.target, arena.bytes + shared_bytes + local_bytes * machine.threads);
   WeightsFile file(weights);
   std::vector<Field> steps;
   std::vector<Field> arguments;

@@ -128,8 +128,10 @@ Expr log(const Expr& x) {
   const Expr m = bitcast(dtype, bits - apply(Op::shift_left, {n, format.mantissa}));
   const Expr s = (m - 1) / (m + 1);
   const Expr finite = fma(cast(dtype, n), like(x, kLn2), s * polynomial(format.log, s * s));
-  return select(x > 0, select(x < like(x, kInfinity), finite, x),
-                select(equal(x, 0), like(x, -kInfinity), like(x, kNan)));
+  const Expr normal = like(
+      x, dtype == DType::float32 ? std::numeric_limits<float>::min() : std::numeric_limits<double>::min());
+  return select(x >= normal, select(x < like(x, kInfinity), finite, x),
+                select(x > -normal, like(x, -kInfinity), like(x, kNan)));
 }
 
 // The rest are computed in float64.

@@ -29,7 +29,7 @@ uint64_t round_up(uint64_t value, uint64_t multiple) { return (value + multiple 
 GuardedBuffer::GuardedBuffer(Probe& probe, int64_t bytes, Placement placement, const char* label)
     : probe_(&probe), usable_bytes_(round_up(std::max<int64_t>(bytes, 1), PROBE_GUARD_BYTES)), size_(bytes) {
   usable_ = bytes < 0 ? 0 : probe.ask(PROBE_MAP, {usable_bytes_});
-  if (usable_ == 0) throw failure("the device has no memory for " + std::to_string(bytes) + " bytes");
+  if (usable_ == 0) throw NoRoom("the device has no memory for " + std::to_string(bytes) + " bytes");
   address_ = placement.at_start ? usable_ : usable_ + usable_bytes_ - round_up(size_, placement.alignment);
   registry()[usable_] = {usable_ + usable_bytes_, label};
 }

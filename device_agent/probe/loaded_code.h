@@ -34,7 +34,7 @@ class LoadedModel {
   int32_t create_session(int threads);
   void bind(const std::vector<Pointer>& ports, int64_t inputs, Pointer dims);
   // Adds each step's time to its entry at `step_times`, unless that is 0.
-  Probe::Outcome run(int times = 1, Pointer step_times = 0);
+  Probe::Outcome run(Probe::Times times = {}, Pointer step_times = 0);
 
  private:
   Probe& probe_;

@@ -29,7 +29,7 @@ void* probe_load(const char* object, size_t bytes, const char** error) {
     for (unsigned bits = number; bits != 0; bits /= 2) next = append(next, end, bits % 2 != 0 ? "./" : "/");
     append_number(next, end, (unsigned)file);
   }
-  *error = "the device has no room for its code";
+  *error = PROBE_NO_ROOM;
   void* library =
       file >= 0 && transfer_all(CALL_WRITE, file, object, bytes) ? probe_load_file(path, error) : NULL;
   syscall(CALL_CLOSE, file);

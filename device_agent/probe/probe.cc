@@ -152,6 +152,7 @@ Pointer Probe::open(const ProbeCommand& command, const std::string& path) {
   const Pointer handle =
       exchange(command, with_nul(path), std::as_writable_bytes(std::span(error).first<PROBE_ERROR_BYTES>()))
           .value;
+  if (handle == 0 && error.data() == std::string_view(PROBE_NO_ROOM)) throw NoRoom(PROBE_NO_ROOM);
   if (handle == 0) throw failure(std::string("it does not load: ") + error.data());
   return handle;
 }
@@ -170,21 +171,21 @@ Pointer Probe::find_symbol(Pointer handle, const std::string& name) {
   return exchange(command_of(PROBE_SYMBOL, {handle}), with_nul(name), {}).value;
 }
 
-// While a command travels, the probe's threads fall asleep. That only shows in runs that are short.
-Probe::Outcome Probe::repeat(ProbeCommand command, Bytes in, int times) {
-  command.times = times;
-  command.warm_ups = !is_here() && times > 1 ? 1 : 0;
+// While a command travels, the probe's threads fall asleep and its clock may drop.
+Probe::Outcome Probe::repeat(ProbeCommand command, Bytes in, Times times) {
+  command.times = times.value_or(1);
+  command.warm_ups = !is_here() && times ? 1 : 0;
   const ProbeReply reply = exchange(command, in, {});
   return {reply.value, cost_of(reply.elapsed)};
 }
 
-Probe::Outcome Probe::call(Pointer function, std::initializer_list<uint64_t> arguments, int times) {
+Probe::Outcome Probe::call(Pointer function, std::initializer_list<uint64_t> arguments, Times times) {
   ProbeCommand command = command_of(PROBE_CALL, {function});
   std::ranges::copy(arguments, std::begin(command.arguments) + 1);
   return repeat(command, {}, times);
 }
 
-Probe::Outcome Probe::run(const Run& run, int times) {
+Probe::Outcome Probe::run(const Run& run, Times times) {
   const uint64_t table_bytes = run.operands.at(0).size() * address_bytes();
   std::vector<Pointer> tables;
   for (const std::vector<Pointer>& table : run.operands) {

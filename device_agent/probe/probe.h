@@ -8,12 +8,18 @@
 #include <vector>
 
 #include "device_agent/probe/protocol.h"
+#include "support/error.h"
 #include "support/subprocess.h"
 
 namespace hone {
 
 // In the probe's memory.
 using Pointer = uint64_t;
+
+// The device lacks memory, space or threads, through no fault of the code that it was given.
+struct NoRoom : Error {
+  explicit NoRoom(const std::string& message) : Error(Fault::failure, message) {}
+};
 
 struct ProbeDeath {
   int signal = 0;  // 0 if the probe was cut off, or could not start.
@@ -25,6 +31,9 @@ class Probe {
  public:
   // Hears of a death at once, and may end the program. If it returns, the call in hand throws.
   using Mourner = std::function<void(const ProbeDeath&)>;
+
+  // For a timing. Without it, code runs exactly once.
+  using Times = std::optional<int>;
 
   struct Outcome {
     uint64_t value = 0;
@@ -71,14 +80,14 @@ class Probe {
   Pointer load_file(const std::string& path);
   Pointer find_symbol(Pointer handle, const std::string& name);
 
-  Outcome call(Pointer function, std::initializer_list<uint64_t> arguments, int times = 1);
-  Outcome run(const Run& run, int times = 1);
+  Outcome call(Pointer function, std::initializer_list<uint64_t> arguments, Times times = {});
+  Outcome run(const Run& run, Times times = {});
 
  private:
   ProbeReply exchange(ProbeCommand command, std::span<const std::byte> in, std::span<std::byte> out);
   std::optional<ProbeDeath> send(const ProbeCommand& command, std::span<const std::byte> in,
                                  std::span<std::byte> out, ProbeReply& reply);
-  Outcome repeat(ProbeCommand command, std::span<const std::byte> in, int times);
+  Outcome repeat(ProbeCommand command, std::span<const std::byte> in, Times times);
   Pointer open(const ProbeCommand& command, const std::string& path);
 
   std::optional<Subprocess> process_;

@@ -34,6 +34,7 @@ void accept(Subject& reference, Workload& workload) {
 Verdict judge(Subject& subject, const Workload& workload, const Operands& set) {
   workload.poison_outputs(set);
   Subject::Check check = subject.run_checked(set);
+  if (workload.mend_inputs(set)) check.fault = "it wrote to an input";
   if (!check.fault) check.fault = workload.find_fault(set);
   return check.fault ? Verdict{TrialStatus::wrong_result, *check.fault} : Verdict{.cost = check.cost};
 }
@@ -54,7 +55,6 @@ Results Referee::answer(const Request& request) {
   std::vector<std::unique_ptr<Subject>> subjects;
   std::vector<int32_t> entries;
   for (int32_t entry = 0; entry < std::ssize(request.entries); ++entry) {
-    announce(entry, patience_for(workload, probe_));
     std::unique_ptr<Subject> subject = check(request, entry, workload, results.verdicts[entry]);
     if (!subject || probe_.has(PROBE_COUNTS)) continue;
     subjects.push_back(std::move(subject));
@@ -79,13 +79,18 @@ Results Referee::answer(const Request& request) {
 std::unique_ptr<Subject> Referee::check(const Request& request, int32_t entry, Workload& workload,
                                         Verdict& verdict) {
   std::unique_ptr<Subject> subject;
+  const bool travels_long = !probe_.is_here() && std::holds_alternative<Library>(request.entries[entry]);
+  announce(entry, travels_long ? kWorkloadPatience : patience_for(workload, probe_));
   try {
     subject = load_entry(request.entries[entry], workload, bench_, request.threads);
+  } catch (const NoRoom&) {
+    throw;
   } catch (const Error& error) {
     if (!workload.knows_outputs()) throw;
     verdict = {TrialStatus::build_failed, error.what()};
     return nullptr;
   }
+  if (travels_long) announce(entry, patience_for(workload, probe_));
   if (workload.knows_outputs()) {
     verdict = judge(*subject, workload, workload.for_checking());
   } else {

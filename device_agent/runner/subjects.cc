@@ -71,7 +71,10 @@ class KernelSubject : public Subject {
       GuardedBuffer& packed = (cold_bytes_.at(operand) > 0 ? only_for_checking : packed_)[operand];
       if (packed.address() == 0) {
         packed = GuardedBuffer(probe_, packing.bytes, {HONE_ALIGNMENT}, "its packed weights");
+        if (!probe_.has(PROBE_HAS_GUARDS)) packed.poison();
         launch(packing.kernel, {operands[operand], packed.address()}, false);
+        if (!probe_.has(PROBE_HAS_GUARDS) && !packed.slack_is_intact())
+          return {"it wrote outside its packed weights"};
         packed.make_read_only();
       }
       operands[operand] = timed_[operand] = packed.address();
@@ -129,13 +132,13 @@ class LibrarySubject : public Subject {
   }
 
   Check run_checked(const Operands& set) override {
-    const Probe::Outcome outcome = run(set, 1);
+    const Probe::Outcome outcome = run(set, {});
     return {describe_status(outcome.status()), outcome.cost};
   }
   double run_timed(int times) override { return run(workload_.for_timing(), times).cost; }
 
  private:
-  Probe::Outcome run(const Operands& set, int times) {
+  Probe::Outcome run(const Operands& set, Probe::Times times) {
     if (std::exchange(bound_, &set) != &set)
       model_.bind(set.addresses(), workload_.input_count(), workload_.dims());
     return model_.run(times);
@@ -150,14 +153,14 @@ class LibrarySubject : public Subject {
 
 void Bench::start_threads(int threads) {
   if (probe_.ask(PROBE_THREADS, {static_cast<uint64_t>(threads)}) == 0)
-    throw failure("cannot start " + std::to_string(threads) + " threads");
+    throw NoRoom("cannot start " + std::to_string(threads) + " threads");
 }
 
 Pointer Bench::scratch(int64_t bytes) {
   if (bytes > scratch_bytes_ || scratch_ == 0) {
     scratch_bytes_ = bytes + (int64_t{4} << 20);
     scratch_ = probe_.ask(PROBE_ARENA, {static_cast<uint64_t>(scratch_bytes_)});
-    if (scratch_ == 0) throw failure("the device has no memory for " + std::to_string(bytes) + " bytes");
+    if (scratch_ == 0) throw NoRoom("the device has no memory for " + std::to_string(bytes) + " bytes");
   }
   return scratch_;
 }

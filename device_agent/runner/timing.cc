@@ -14,7 +14,8 @@ namespace {
 // Long enough to hide the clock's own cost and the first run's cache misses.
 constexpr double kSampleSeconds = 4e-4;
 
-// A clock may be too coarse to show one short run.
+// A DSP's clock counts microseconds, which is too coarse for one short run.
+constexpr double kLeastToRead = 2e-5;
 constexpr double kLeastSeconds = 1e-9;
 constexpr double kMostTimes = 20'000;
 
@@ -42,8 +43,10 @@ Timings time_rivals(size_t count, const TimingPlan& plan, const std::function<do
 
   std::vector<double> costs(count);
   for (size_t rival = 0; rival < count; ++rival) costs[rival] = sample(rival, 1);
-  for (size_t rival = 0; rival < count; ++rival)
-    costs[rival] = std::min(costs[rival], sample(rival, times_for(costs[rival])));
+  for (size_t rival = 0; rival < count; ++rival) {
+    const double again = sample(rival, times_for(costs[rival]));
+    costs[rival] = costs[rival] < kLeastToRead ? again : std::min(costs[rival], again);
+  }
   if (count == 0) return {};
   const double best = std::ranges::min(costs);
   std::vector<size_t> close;

@@ -63,9 +63,11 @@ Workload::Workload(Probe& probe, std::string_view object) : probe_(probe), code_
                                     set == &timed_ ? as_in_model : Placement{operand.element_bytes},
                                     is_output ? "the output" : "an input");
       if (is_output) continue;
+      if (!probe.has(PROBE_HAS_GUARDS)) buffer.poison();
       probe.write(buffer.address(), values.bytes());
       buffer.make_read_only();
     }
+    if (!is_output && !probe.has(PROBE_HAS_GUARDS)) unsealed_inputs_.push_back(values);
   }
 }
 
@@ -84,7 +86,7 @@ void Workload::poison_outputs(const Operands& set) const {
   for (size_t i = input_count(); i < operands().size(); ++i) set.buffers[i].poison();
 }
 
-Tensor Workload::copy_output(const Operands& set, size_t operand) const {
+Tensor Workload::copy_of(const Operands& set, size_t operand) const {
   Tensor values(dtype_of(operands()[operand]), {operands()[operand].count});
   probe_.read(set.buffers[operand].address(), values.bytes());
   return values;
@@ -92,7 +94,7 @@ Tensor Workload::copy_output(const Operands& set, size_t operand) const {
 
 void Workload::accept_outputs(double seconds) {
   std::vector<Tensor> outputs;
-  for (size_t i = input_count(); i < operands().size(); ++i) outputs.push_back(copy_output(checked_, i));
+  for (size_t i = input_count(); i < operands().size(); ++i) outputs.push_back(copy_of(checked_, i));
   const std::span spots(spots_);
   if (const auto mismatch = find_mismatch(outputs.at(0), spots)) {
     throw failure("the reference kernel disagrees with the interpreter: " + *mismatch);
@@ -106,12 +108,25 @@ void Workload::accept_outputs(double seconds) {
   reference_seconds_ = seconds;
 }
 
+bool Workload::mend_inputs(const Operands& set) const {
+  bool was_spoilt = false;
+  for (size_t i = 0; i < unsealed_inputs_.size(); ++i) {
+    const GuardedBuffer& buffer = set.buffers[i];
+    if (buffer.slack_is_intact() && std::ranges::equal(copy_of(set, i).bytes(), unsealed_inputs_[i].bytes()))
+      continue;
+    buffer.poison();
+    probe_.write(buffer.address(), unsealed_inputs_[i].bytes());
+    was_spoilt = true;
+  }
+  return was_spoilt;
+}
+
 std::optional<std::string> Workload::find_fault(const Operands& set) const {
   for (size_t output = 0; output < expected_.size(); ++output) {
     const size_t operand = input_count() + output;
     if (!set.buffers[operand].slack_is_intact()) return "it wrote outside the output";
     const double noise = operands()[operand].max;
-    const Tensor found = copy_output(set, operand);
+    const Tensor found = copy_of(set, operand);
     if (const auto mismatch = noise > 0 ? find_excess_noise(found, expected_[output], noise)
                                         : find_mismatch(found, expected_[output])) {
       return (expected_.size() > 1 ? "in output " + std::to_string(output) + ", " : "") + *mismatch;

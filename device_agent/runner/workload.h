@@ -44,12 +44,14 @@ class Workload {
   bool knows_outputs() const { return !expected_.empty(); }
   double reference_seconds() const { return reference_seconds_; }
 
+  // Where memory cannot be sealed: writes again those that a run has changed, and says if there were any.
+  bool mend_inputs(const Operands& set) const;
   // What is wrong with the outputs, if anything.
   std::optional<std::string> find_fault(const Operands& set) const;
 
  private:
   void read_description();
-  Tensor copy_output(const Operands& set, size_t operand) const;
+  Tensor copy_of(const Operands& set, size_t operand) const;
 
   Probe& probe_;
   LoadedCode code_;
@@ -60,6 +62,7 @@ class Workload {
   int64_t model_weight_bytes_ = 0;
   Operands checked_;
   Operands timed_;
+  std::vector<Tensor> unsealed_inputs_;
   std::vector<Tensor> expected_;
   double reference_seconds_ = 0;
 };

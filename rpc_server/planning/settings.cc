@@ -67,7 +67,10 @@ db::Setting choose_local_setting(const Wishes& wishes, const std::vector<db::Dev
     return choose_setting(wishes, logged);
   const db::Device own{host.key, host.hardware, parse_target("host").name, usable_cores()};
   if (!wishes.device.empty() || fits(wishes, own)) return choose_setting(wishes, {own});
-  if (fitting(wishes, logged).empty()) return setting_on({.cores = own.cores}, wishes);
+  const Target target = parse_target(wishes.target);
+  if (fitting(wishes, logged).empty())
+    return setting_on({.cores = target.is_android() || target.is_hexagon() ? kThreadsOfAPhone : own.cores},
+                      wishes);
   // What `hone tune` emulated for this target, unless a real device could be meant.
   std::vector<db::Device> likely = logged;
   std::erase_if(likely, [&](const db::Device& device) {

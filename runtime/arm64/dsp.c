@@ -28,7 +28,8 @@ int hone_dsp_open(HoneDsp* dsp, const char* skeleton) {
     control(ALLOW_UNSIGNED_MODULES, unsigned_modules, sizeof(unsigned_modules));
     control(SET_THREAD_PARAMETERS, thread, sizeof(thread));
   }
-  dsp->is_open = open(skeleton, &dsp->handle) == 0;
+  dsp->refusal = open(skeleton, &dsp->handle);
+  dsp->is_open = dsp->refusal == 0;
   return dsp->is_open ? HONE_OK : HONE_NO_SKELETON;
 }
 

@@ -9,6 +9,7 @@ typedef struct HoneDsp {
   void* library;
   uint64_t handle;
   bool is_open;
+  int refusal; /* FastRPC's error, if the skeleton did not open. */
   int (*invoke)(uint64_t handle, uint32_t scalars, FastRpcArgument* arguments);
   int (*close)(uint64_t handle);
   void* (*allocate)(int heap, uint32_t flags, int bytes);

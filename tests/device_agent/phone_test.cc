@@ -38,6 +38,7 @@ TEST(PhoneHealth, ARestLastsUntilThereIsRoomToSpare) {
   EXPECT_THAT(reason_to_rest(report(22, 300), true), HasSubstr("22%"));
   EXPECT_THAT(reason_to_rest(report(90, 390), true), HasSubstr("39 C"));
   EXPECT_THAT(reason_to_rest(report(90, 410), false), HasSubstr("hot"));
+  EXPECT_NE(reason_to_rest("", true), "");
   EXPECT_EQ(reason_to_rest("  present: false\n  level: 0\n", false), "");
 }
 

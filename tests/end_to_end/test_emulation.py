@@ -1,5 +1,6 @@
 """Emulated devices, and libraries for them."""
 
+import json
 import subprocess
 from pathlib import Path
 
@@ -60,6 +61,15 @@ def test_a_pad_copies_its_rows_in_few_packets():
     assert hone("bench", "out", *EMULATE)["median"] < 4 * 22 * 58 * 32 / 128
 
 
+def test_what_a_phone_cannot_load_is_refused():
+    save_model("(int8[65536, 16385] x) => (int8[65536, 16385] y) { y = Relu(x) }")
+    assert "reaches 2 GB" in refusal("build", "model.onnx", "--target", "hexagon-v66", "-o", "out")
+    flags = ["model.onnx", "--target", "aarch64-android", "-o", "out"]
+    assert "Android's own" in refusal("build", *flags, "--name", "m")
+    hone("build", *flags)
+    assert json.loads(Path("out/model.json").read_text())["threads"] == 4
+
+
 def test_what_cannot_be_emulated_says_why(monkeypatch):
     save_model("(float[3] x) => (float[3] y) { y = Relu(x) }")
     hone("build", "model.onnx", "-o", "here")
@@ -69,6 +79,10 @@ def test_what_cannot_be_emulated_says_why(monkeypatch):
     whole = skeleton.read_bytes()
     skeleton.write_bytes(whole[:5000])
     assert "truncated" in refusal("bench", "dsp", *EMULATE)
+    save_model("(float[3] x) => (float[3] y) { y = Neg(x) }", path="other.onnx")
+    hone("build", "other.onnx", "--target", "hexagon-v66", "--name", "model", "-o", "other")
+    Path("other/libmodel_skel.so").replace(skeleton)
+    assert "different builds" in refusal("bench", "dsp", *EMULATE)
     skeleton.unlink()
     assert "libmodel_skel.so is missing" in refusal("bench", "dsp", *EMULATE)
     skeleton.write_bytes(whole)

@@ -100,6 +100,7 @@ def test_an_app_reaches_the_skeleton_through_the_stub(phone):
     save_classifier(224)
     example = ROOT / "examples/classify.c"
     hone("build", "model.onnx", *DSP, "--threads", 2, "--name", "model", "-o", "out")
+    assert "HEXAGON_VER" in subprocess.check_output(["llvm-readelf-22", "-d", "out/libmodel_skel.so"], text=True)
     done = phone.run(example, "out", "/nowhere;out")
     assert done.returncode == 0, done.stderr
     scores = np.array([done.stdout.split()], np.float32)

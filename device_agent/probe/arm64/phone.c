@@ -13,14 +13,21 @@ static HoneDsp dsp;
 static void open_dsp(void) {
   const int status = hone_dsp_open(
       &dsp, "file:///libhone_probe_skel.so?hone_probe_skel_handle_invoke&_modver=1.0&_dom=cdsp");
-  if (status == HONE_NO_FASTRPC)
-    probe_die(
-        "the phone has no libcdsprpc.so, so its DSP cannot be reached; tune for its CPU, with no --target\n");
-  if (status != HONE_OK) {
-    probe_die(
-        "the phone's DSP refuses unsigned code, which takes a Snapdragon 855 or later whose maker allows it; "
-        "tune for its CPU, with no --target\n");
+  if (status == HONE_OK) return;
+  char text[PROBE_ERROR_BYTES];
+  const char* end = text + sizeof(text);
+  char* next = append(text, end, "the phone's DSP cannot be used; tune for its CPU, with no --target. ");
+  if (status == HONE_NO_FASTRPC) {
+    const char* reason = dlerror(); /* NOLINT(concurrency-mt-unsafe) */
+    append(append(next, end, "It has no libcdsprpc.so that loads: "), end,
+           reason != NULL ? reason : "it is too old");
+  } else {
+    next = append(next, end,
+                  "It is restarting, or refuses unsigned code, as all before the Snapdragon 855 do. "
+                  "FastRPC's error is ");
+    append_number(next, end, dsp.refusal);
   }
+  probe_die(text);
 }
 
 /* A fault ends the DSP's process, and the call fails without saying where. */

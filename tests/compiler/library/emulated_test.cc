@@ -59,6 +59,13 @@ TEST_P(Primitives, GiveTheSameAsOnThisProcessor) {
   }
 }
 
+TEST_P(Primitives, TheLogarithmOfADenormalIsThatOfZero) {
+  Net net;
+  const Graph graph = net.finish({call("log", {net.input({2})})});
+  EXPECT_TRUE(are_close(Compiled(graph, runnable_machine(GetParam())).run({tensor_of({2}, {1e-40, -1e-40})}),
+                        {tensor_of({2}, {-INFINITY, -INFINITY})}));
+}
+
 INSTANTIATE_TEST_SUITE_P(Emulated, Primitives, testing::Values("aarch64-linux", "hexagon-v66"));
 
 }  // namespace
