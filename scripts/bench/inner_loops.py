@@ -48,7 +48,11 @@ def model_loops(bench: Bench) -> None:
     _, floats, _ = bench.network("resnet50")
     integers = bench.int8("resnet50", "QDQ")
     rows = []
-    for model, features, product in [(floats, "", "fmla"), (integers, "+dotprod", "udot"), (integers, "+i8mm", "usmmla")]:
+    for model, features, product in [
+        (floats, "", "fmla"),
+        (integers, "+dotprod", "udot"),
+        (integers, "+i8mm", "usmmla"),
+    ]:
         target = "aarch64-android" + features
         shares = list(_shares(bench, model.absolute(), ["--target", target, "--threads", "1"], product))
         mean = sum(flop for flop, _ in shares) / sum(flop / share for flop, share in shares)

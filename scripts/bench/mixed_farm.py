@@ -27,14 +27,19 @@ def _farm(bench: Bench) -> Iterator[list[str]]:
 
         def start(*command: object) -> "subprocess.Popen[str]":
             words = [*map(str, command), "--log-level", "off"]
-            process = stack.enter_context(subprocess.Popen(words, stderr=subprocess.PIPE, text=True, cwd=bench.work))
+            process = stack.enter_context(
+                subprocess.Popen(words, stderr=subprocess.PIPE, text=True, cwd=bench.work)
+            )
             stack.callback(process.terminate)
             return process
 
         server = start(bench.args.hone, "serve", "--listen", "127.0.0.1:0", "--db", "farm.db")
         assert server.stderr is not None
         flags = ["--server", server.stderr.readline().split()[-1]]
-        agents = [start(bench.args.hone.with_name("hone-agent"), *flags, "--name", key, "--key", key, *own) for key, own in AGENTS.items()]
+        agents = [
+            start(bench.args.hone.with_name("hone-agent"), *flags, "--name", key, "--key", key, *own)
+            for key, own in AGENTS.items()
+        ]
         while sum(device["state"] == "idle" for device in bench.hone("devices", *flags)) < len(AGENTS):
             for agent in agents:
                 if agent.poll() is not None:
@@ -46,15 +51,22 @@ def _farm(bench: Bench) -> Iterator[list[str]]:
 def _outputs(bench: Bench, folder: Path, emulate: bool) -> list[bytes]:
     flags = ["--emulate"] if emulate else []
     for number, port in enumerate(json.loads((folder / "model.json").read_text())["inputs"]):
-        values = np.random.default_rng(number).uniform(-1, 1, port["shape"]) * (2 if "float" in port["dtype"] else 127)
+        values = np.random.default_rng(number).uniform(-1, 1, port["shape"]) * (
+            2 if "float" in port["dtype"] else 127
+        )
         np.save(bench.work / f"input_{number}.npy", values.astype(port["dtype"]))
         flags += ["--input", f"{port['name']}=input_{number}.npy"]
-    return [(bench.work / output["file"]).read_bytes() for output in bench.hone("run", folder, *flags, "--output-dir", "results")]
+    return [
+        (bench.work / output["file"]).read_bytes()
+        for output in bench.hone("run", folder, *flags, "--output-dir", "results")
+    ]
 
 
 def _products_in_a_packet(bench: Bench, folder: Path, window: str) -> str:
     kernels = bench.hone("bench", folder, "--emulate", "--profile")["kernels"]
-    chosen = [it for it in kernels if it["task"].startswith("conv") and it["shape"].split(" /")[0].endswith(window)]
+    chosen = [
+        it for it in kernels if it["task"].startswith("conv") and it["shape"].split(" /")[0].endswith(window)
+    ]
     # A convolution's shape is "DATA * WEIGHTS /STRIDE". Its arithmetic would count the epilogue too.
     products = 0
     for kernel in chosen:
@@ -71,13 +83,33 @@ def tune_everywhere(bench: Bench) -> None:
         for model in map(Path, bench.args.files or [bench.int8("resnet50", "QDQ")]):
             out = bench.work.absolute() / model.stem
             keys = [word for key in AGENTS for word in ("--device", key)]
-            jobs = bench.hone("tune", model.absolute(), *flags, *keys, "--threads", 1, "--time", bench.args.time, "--name", "model", "-o", out)
+            jobs = bench.hone(
+                "tune",
+                model.absolute(),
+                *flags,
+                *keys,
+                "--threads",
+                1,
+                "--time",
+                bench.args.time,
+                "--name",
+                "model",
+                "-o",
+                out,
+            )
             wanted = _outputs(bench, out / "here", False)
             for key, job in zip(AGENTS, jobs, strict=True):
                 if _outputs(bench, out / key, key != "here") != wanted:
                     raise BenchError(f"{model} gives other results on {key}")
-                rates = [_products_in_a_packet(bench, out / key, window) if key == "hexagon" else "" for window in ("x3x3", "x1x1")]
+                rates = [
+                    _products_in_a_packet(bench, out / key, window) if key == "hexagon" else ""
+                    for window in ("x3x3", "x1x1")
+                ]
                 costs = [f"{job[cost]:,.0f}" for cost in ("default_cost", "tuned_cost")]
                 rows.append([model.name, key, str(job["trials"]), job["unit"], *costs, *rates])
-    print("\n".join(table(["Model", "Device", "Trials", "Unit", "Default", "Tuned", "3x3, in a packet", "1x1"], rows)))
+    print(
+        "\n".join(
+            table(["Model", "Device", "Trials", "Unit", "Default", "Tuned", "3x3, in a packet", "1x1"], rows)
+        )
+    )
     print("Each model's outputs are the same bytes on all three.")

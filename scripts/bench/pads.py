@@ -44,7 +44,19 @@ def _packets(bench: Bench, model: Path, changes: dict[str, object]) -> float:
         for job, schedule in log.execute("SELECT job, schedule FROM plan_kernels").fetchall():
             changed = json.dumps(json.loads(schedule) | changes, separators=(",", ":"))
             log.execute("UPDATE plan_kernels SET schedule = ? WHERE job = ?", [changed, job])
-    bench.hone("build", model, "--target", "hexagon-v66", "--db", model.with_suffix(".db"), "--strict", "-o", "pad", "--name", "pad")
+    bench.hone(
+        "build",
+        model,
+        "--target",
+        "hexagon-v66",
+        "--db",
+        model.with_suffix(".db"),
+        "--strict",
+        "-o",
+        "pad",
+        "--name",
+        "pad",
+    )
     return float(bench.hone("bench", "pad", "--emulate")["median"])
 
 
@@ -69,19 +81,43 @@ def count_pads(bench: Bench) -> None:
         pads = [int(letter in "HW") for letter in layout]
         _save(model, shape, pads)
         model.with_suffix(".db").unlink(missing_ok=True)
-        bench.hone("tune", model, "--target", "hexagon-v66", "--db", model.with_suffix(".db"), "--time", bench.args.time)
+        bench.hone(
+            "tune",
+            model,
+            "--target",
+            "hexagon-v66",
+            "--db",
+            model.with_suffix(".db"),
+            "--time",
+            bench.args.time,
+        )
         tuned = _packets(bench, model, {})
 
         # Each rival gets its best unrolling.
         fused = {"copy": "elements", "fused_axes": len(shape) - 1, "access": "aligned", "prefetch_data": 0}
         generic, scalar = (
-            min(_packets(bench, model, fused | {"vector_width": width, "unroll": unroll}) for unroll in (1, 2, 4, 8))
+            min(
+                _packets(bench, model, fused | {"vector_width": width, "unroll": unroll})
+                for unroll in (1, 2, 4, 8)
+            )
             for width in (VECTOR, 1)
         )
         padded = [extent + 2 * pad for extent, pad in zip(shape, pads, strict=True)]
         rule = generic if padded[-1] % VECTOR == 0 else scalar
         counts = [f"{count:,.0f}" for count in (generic, rule, tuned)]
-        ratios = [generic / tuned, tuned * VECTOR / math.prod(padded), _against_memcpy(bench, model, shape, pads)]
+        ratios = [
+            generic / tuned,
+            tuned * VECTOR / math.prod(padded),
+            _against_memcpy(bench, model, shape, pads),
+        ]
         rows.append([f"{layout} {name}", *counts, *(f"{ratio:.2f}" for ratio in ratios)])
-    heads = ["Pad", "Generic", "TVM's rule", "Tuned", "Generic / tuned", "For 128 bytes", "Here, times memcpy"]
+    heads = [
+        "Pad",
+        "Generic",
+        "TVM's rule",
+        "Tuned",
+        "Generic / tuned",
+        "For 128 bytes",
+        "Here, times memcpy",
+    ]
     print("\n".join(table(heads, rows)))

@@ -186,5 +186,11 @@ TEST_F(Travel, ALogOfTheFirstVersionIsReadUntouchedAndOpensWhole) {
   EXPECT_EQ(lines_of(Log::open(file)), lines);
 }
 
+TEST_F(Travel, ADeviceWithNoUnitCountsNanoseconds) {
+  add(target, R"({"type": "hone_log", "format": 1}
+{"type": "device", "key": "k", "description": "d", "target": "x86-64-v3", "cores": 1, "features": "", "caches": "", "accelerator": ""})");
+  EXPECT_EQ(target.find_device("k").value().unit, "ns");
+}
+
 }  // namespace
 }  // namespace hone::db

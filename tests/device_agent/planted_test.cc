@@ -4,6 +4,7 @@
 #include "compiler/library/trial_objects.h"
 #include "compiler/loop/builder.h"
 #include "device_agent/local_runner.h"
+#include "device_agent/probe/emulator.h"
 #include "tests/kit/compiled.h"
 #include "tests/kit/net.h"
 
@@ -23,7 +24,7 @@ Expr read(const Expr& address, const Expr& index) {
 
 class Planted : public testing::Test {
  protected:
-  Planted() {
+  explicit Planted(const std::string& target = "host") : machine(runnable_machine(target)) {
     Net net;
     program =
         partition(net.finish({matmul(net.input({kRows, 5}), net.weights({5, kColumns}))}), machine.target);
@@ -64,9 +65,9 @@ class Planted : public testing::Test {
     EXPECT_THAT(verdict.detail, HasSubstr(words));
   }
 
-  Machine machine = runnable_machine();
+  Machine machine;
   Program program;
-  LocalRunner runner{runner_program()};
+  LocalRunner runner = runner_for(machine.target);
 };
 
 TEST_F(Planted, OneElementSlightlyOffIsWrong) {
@@ -124,6 +125,44 @@ TEST_F(Planted, BytesThatAreNoCodeDoNotLoad) {
 
 TEST_F(Planted, AWorkloadThatDoesNotLoadIsRefused) {
   EXPECT_THAT(std::get<runner::Refusal>(runner.measure({"not code"})).reason, HasSubstr("does not load"));
+}
+
+class PlantedInEmulator : public Planted, public testing::WithParamInterface<std::string> {
+ protected:
+  PlantedInEmulator() : Planted(GetParam()) {}
+};
+
+TEST_P(PlantedInEmulator, IsCaughtAsItIsHere) {
+  expect_rejected({{loop::Function()}}, TrialStatus::wrong_result, "nan");
+  expect_rejected(with([](auto& b, auto&, auto& output) { b.store(at(output, kRows * kColumns), real(1)); }),
+                  TrialStatus::crashed, "SIGSEGV");
+  expect_rejected(with([](auto& b, auto& input, auto& output) {
+                    b.store(at(output, 0), read(output, 0) + read(input, -1));
+                  }),
+                  TrialStatus::crashed, "SIGSEGV");
+  expect_rejected(with([](auto& b, auto& input, auto&) { b.store(input, real(1)); }), TrialStatus::crashed,
+                  "SIGSEGV");
+  EXPECT_EQ(verdict_on("not code").status, TrialStatus::build_failed);
+}
+
+INSTANTIATE_TEST_SUITE_P(Targets, PlantedInEmulator, testing::Values("aarch64-linux", "hexagon-v66"));
+
+class PlantedOnDsp : public Planted {
+ protected:
+  PlantedOnDsp() : Planted("hexagon-v66") {
+    std::vector<std::string> probe = emulator.command();
+    probe.insert(probe.begin(), this_program().parent_path() / "../../tests/stand_ins/unguarded_probe.py");
+    runner = LocalRunner(runner_program(), {.probe = probe});
+  }
+
+  Emulator emulator{machine.target};
+};
+
+TEST_F(PlantedOnDsp, StrayWritesAreFoundWithNoGuardPages) {
+  expect_rejected(with([](auto& b, auto&, auto& output) { b.store(at(output, kRows * kColumns), real(1)); }),
+                  TrialStatus::wrong_result, "wrote outside");
+  expect_rejected(with([](auto& b, auto& input, auto&) { b.store(input, real(1)); }),
+                  TrialStatus::wrong_result, "wrote to an input");
 }
 
 }  // namespace

@@ -8,11 +8,18 @@ from driver import ROOT
 
 SERIAL = "1A2B3C"
 SYSTEM = Path("/usr/aarch64-linux-gnu")
-COMPILER = ["clang-22", "--target=aarch64-linux-gnu", "-fuse-ld=lld", "-nostdlib", "-isystem", SYSTEM / "include"]
+COMPILER = [
+    "clang-22",
+    "--target=aarch64-linux-gnu",
+    "-fuse-ld=lld",
+    "-nostdlib",
+    "-isystem",
+    SYSTEM / "include",
+]
 
 
 class Phone:
-    """A Snapdragon 888 with one little core and one big one, and glibc in the place of Android's libraries."""
+    """A Snapdragon 888 with a little core and a big one, and glibc in the place of Android's libraries."""
 
     def __init__(self, monkeypatch):
         self.root = Path("phone").absolute()
@@ -29,7 +36,12 @@ class Phone:
         self.little, self.big = sorted(os.sched_getaffinity(0))[:2]
         for core, speed in ((self.little, 1804800), (self.big, 2841600)):
             self.write(f"sys/devices/system/cpu/cpu{core}/cpufreq/cpuinfo_max_freq", speed)
-        properties = ["product.cpu.abi=arm64-v8a", "build.version.sdk=33", "soc.model=SM8350", f"serialno={SERIAL}"]
+        properties = [
+            "product.cpu.abi=arm64-v8a",
+            "build.version.sdk=33",
+            "soc.model=SM8350",
+            f"serialno={SERIAL}",
+        ]
         self.write("properties", "\n".join("ro." + line for line in properties))
         self.write("state", "device")
         self.set_health()
@@ -43,7 +55,10 @@ class Phone:
         (self.root / "draft").replace(self.root / name)
 
     def set_health(self, percent=80, thermal_status=0):
-        self.write("battery", f"Current Battery Service state:\n  present: true\n  level: {percent}\n  temperature: 280")
+        self.write(
+            "battery",
+            f"Current Battery Service state:\n  present: true\n  level: {percent}\n  temperature: 280",
+        )
         self.write("thermalservice", f"IsStatusOverride: false\nThermal Status: {thermal_status}")
 
     def unplug(self):
@@ -60,5 +75,12 @@ class Phone:
         """Builds a C program against the libraries in a folder, and runs it as an app would."""
         flags = [SYSTEM / "lib/Scrt1.o", SYSTEM / "lib/libc.so.6", "-I", library, "-L", library]
         subprocess.run([*COMPILER, *flags, source, *(f"-l{name}" for name in names), "-o", "app"], check=True)
-        settings = ["-E", f"LD_LIBRARY_PATH={Path(library).absolute()}:/vendor/lib64", "-E", f"ADSP_LIBRARY_PATH={skeletons}"]
-        return subprocess.run(["qemu-aarch64", "-cpu", cpu, "-L", self.root, *settings, "app"], capture_output=True, text=True)
+        settings = [
+            "-E",
+            f"LD_LIBRARY_PATH={Path(library).absolute()}:/vendor/lib64",
+            "-E",
+            f"ADSP_LIBRARY_PATH={skeletons}",
+        ]
+        return subprocess.run(
+            ["qemu-aarch64", "-cpu", cpu, "-L", self.root, *settings, "app"], capture_output=True, text=True
+        )

@@ -20,16 +20,22 @@ def test_one_tune_on_three_architectures_gives_the_same_integers(farm):
     farm.add_agent("arm", *EMULATE, "--target", "aarch64-android+i8mm", "--key", "arm")
     farm.add_agent("dsp", *EMULATE, "--target", "hexagon-v66")
     keys = ["x86", "arm", "emulated-hexagon-v66"]
-    jobs = hone("tune", "int8.onnx", *(f"--device={key}" for key in keys), "--trials", 24, "-o", "out", *farm.flags)
+    jobs = hone(
+        "tune", "int8.onnx", *(f"--device={key}" for key in keys), "--trials", 24, "-o", "out", *farm.flags
+    )
     assert [job["unit"] for job in jobs] == ["ns", "instructions", "packets"]
     assert sql("SELECT DISTINCT status FROM trial_log", "farm.db") == [("ok",)]
-    assert sql("SELECT DISTINCT unit FROM best_schedules WHERE device = 'arm'", "farm.db") == [("instructions",)]
+    assert sql("SELECT DISTINCT unit FROM best_schedules WHERE device = 'arm'", "farm.db") == [
+        ("instructions",)
+    ]
 
     inputs = {"image": sample_images(1, seed=1)[0]}
     (wanted,) = run_library(inputs, "out/x86")
     assert len(np.unique(wanted)) > 5
     for key in keys[1:]:
-        np.testing.assert_array_equal(run_library(inputs, f"out/{key}", [*EMULATE, "--threads", 2])[0], wanted)
+        np.testing.assert_array_equal(
+            run_library(inputs, f"out/{key}", [*EMULATE, "--threads", 2])[0], wanted
+        )
     assert hone("bench", "int8.onnx", "--device", keys[2], *farm.flags)["unit"] == "packets"
 
 
@@ -37,7 +43,9 @@ def test_one_tune_on_three_architectures_gives_the_same_integers(farm):
 def test_a_local_tune_emulates_and_says_so(target, unit):
     save_model("(float[n, 24] x) => (float[n, 40] y) { y = MatMul(x, w) }", {"w": random(24, 40)})
     flags = ["model.onnx", "--target", target, "--dim", "n=1..9@9"]
-    done = subprocess.run([BIN / "hone", "tune", *flags, "--trials", "6", "-o", "out"], capture_output=True, text=True)
+    done = subprocess.run(
+        [BIN / "hone", "tune", *flags, "--trials", "6", "-o", "out"], capture_output=True, text=True
+    )
     assert done.returncode == 0, done.stderr
     assert "it is emulated" in done.stderr
     assert sql("SELECT DISTINCT device, unit FROM trial_log") == [(f"emulated-{target}", unit)]
@@ -56,7 +64,10 @@ def test_a_local_tune_emulates_and_says_so(target, unit):
 
 
 def test_a_pad_copies_its_rows_in_few_packets():
-    save_model("(uint8[1, 20, 56, 32] x) => (uint8[1, 22, 58, 32] y) { y = Pad(x, pads) }", {"pads": [0, 1, 1, 0] * 2})
+    save_model(
+        "(uint8[1, 20, 56, 32] x) => (uint8[1, 22, 58, 32] y) { y = Pad(x, pads) }",
+        {"pads": [0, 1, 1, 0] * 2},
+    )
     hone("build", "model.onnx", "--target", "hexagon-v66", "--threads", 1, "-o", "out")
     assert hone("bench", "out", *EMULATE)["median"] < 4 * 22 * 58 * 32 / 128
 

@@ -10,7 +10,20 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from driver import BIN, ROOT, assert_close, assert_right, expected_outputs, hone, random, save_classifier, save_model, sql, trial_count, wait_for
+from driver import (
+    BIN,
+    ROOT,
+    assert_close,
+    assert_right,
+    expected_outputs,
+    hone,
+    random,
+    save_classifier,
+    save_model,
+    sql,
+    trial_count,
+    wait_for,
+)
 from phones import SERIAL, Phone
 
 pytestmark = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="the phone has two cores")
@@ -86,9 +99,13 @@ def test_a_phone_that_cannot_be_used_says_why(phone):
     flags = ["--adb", SERIAL]
     assert "apt install adb" in agents_refusal(*flags, env={"PATH": "."})
     assert "adb devices" in agents_refusal("--adb", "other")
-    assert "cannot run aarch64-android+dotprod+i8mm" in agents_refusal(*flags, "--target", "aarch64-android+i8mm")
+    assert "cannot run aarch64-android+dotprod+i8mm" in agents_refusal(
+        *flags, "--target", "aarch64-android+i8mm"
+    )
     assert "is hexagon-v68, and cannot run hexagon-v73" in agents_refusal(*flags, "--target", "hexagon-v73")
-    assert "refuses unsigned code" in agents_refusal(*flags, *DSP, env={name: value for name, value in os.environ.items() if name != "STAND_IN_DSP"})
+    assert "refuses unsigned code" in agents_refusal(
+        *flags, *DSP, env={name: value for name, value in os.environ.items() if name != "STAND_IN_DSP"}
+    )
     phone.fastrpc.unlink()
     assert "no libcdsprpc.so" in agents_refusal(*flags, *DSP)
     for state, mend in [("unauthorized", "allow USB debugging"), ("offline", "adb reconnect")]:
@@ -100,7 +117,9 @@ def test_an_app_reaches_the_skeleton_through_the_stub(phone):
     save_classifier(224)
     example = ROOT / "examples/classify.c"
     hone("build", "model.onnx", *DSP, "--threads", 2, "--name", "model", "-o", "out")
-    assert "HEXAGON_VER" in subprocess.check_output(["llvm-readelf-22", "-d", "out/libmodel_skel.so"], text=True)
+    assert "HEXAGON_VER" in subprocess.check_output(
+        ["llvm-readelf-22", "-d", "out/libmodel_skel.so"], text=True
+    )
     done = phone.run(example, "out", "/nowhere;out")
     assert done.returncode == 0, done.stderr
     scores = np.array([done.stdout.split()], np.float32)
@@ -128,7 +147,10 @@ def test_the_docs_app_falls_back(phone):
     for name, target in targets.items():
         hone("build", "model.onnx", "--target", target, "--name", name, "-o", "out")
     chooser = (ROOT / "docs/android.md").read_text().split("```c\n")[1].split("```")[0]
-    main = "int main(void) { int x[] = {2, 3}, y[2]; return start() || classify(x, y) ? 0 : y[1] * (on_dsp ? 1 : with_dots ? 2 : 3); }"
+    main = """int main(void) {
+        int x[] = {2, 3}, y[2];
+        return start() || classify(x, y) ? 0 : y[1] * (on_dsp ? 1 : with_dots ? 2 : 3);
+    }"""
     Path("app.c").write_text(chooser + main)
     for skeletons, cpu, status in [("out", "cortex-a53", 9), ("", "cortex-a76", 18), ("", "cortex-a53", 27)]:
         assert phone.run("app.c", "out", skeletons, targets, cpu).returncode == status

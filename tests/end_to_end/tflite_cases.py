@@ -53,6 +53,16 @@ def convolutions(net):
         )
 
 
+@case(["int8", "uint8"])
+def a_sum_that_takes_all_its_bits(net):
+    x = net.input(2, 21, 19, 3)
+    weights, bias = net.weights(x, (20, 1, 1, 3))
+    biases = np.array([2**30, -(2**30), *range(18)], np.int32)
+    net.model.buffers[net.graph.tensors[bias].buffer].data = biases.view(np.uint8)
+    for scale in (0.002, 0.02):
+        yield net.add("CONV_2D", [x, weights, bias], "Conv2D", result={"scale": scale}, **strides(1, 1))
+
+
 @case(ALL)
 def dense(net):
     x = net.input(3, 40, 33)
