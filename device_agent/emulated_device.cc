@@ -65,7 +65,7 @@ class EmulatedDevice : public Device {
     runner::Request unknown = request;
     std::erase_if(unknown.entries,
                   [&](const runner::Entry& entry) { return counts_.contains(key_of(entry)); });
-    const LocalRunner::Answer answer = unknown.entries.empty() ? runner::Results() : runner_.measure(unknown);
+    LocalRunner::Answer answer = unknown.entries.empty() ? runner::Results() : runner_.measure(unknown);
     if (std::holds_alternative<runner::Refusal>(answer)) return answer;
 
     runner::Results all;

@@ -63,6 +63,7 @@ class Phone : public Device {
         return error.what();
       }
       may_be_absent_ = false;
+      next_look_ = {};
     }
     if (after(0.0) < next_look_) return "";
     const std::string reason = reason_to_rest(adb_.shell(kReportHealth), is_resting_);

@@ -59,7 +59,7 @@ int pthread_join(Thread thread, void** result);
 int pthread_sigmask(int how, const SignalSet* set, SignalSet* previous);
 int sched_yield(void);
 int sigfillset(SignalSet* set);
-long syscall(long number, ...);
+long syscall(long number, ...);  // NOLINT(readability-redundant-declaration): the probe declares it too
 
 static inline void* allocate_aligned(size_t alignment, int64_t bytes) {
   void* block = NULL;

@@ -64,7 +64,9 @@ ProbeReply Probe::exchange(ProbeCommand command, Bytes in, std::span<std::byte> 
   ensure(std::max(in.size(), out.size()) <= PROBE_MOST_BYTES, "a probe's command fits its buffers");
   command.in_bytes = in.size();
   command.out_bytes = out.size();
-  if (is_here()) return probe_obey(&command, as_text(in).data(), reinterpret_cast<char*>(out.data()));
+  if (is_here())
+    return probe_obey(&command, reinterpret_cast<const char*>(in.data()),
+                      reinterpret_cast<char*>(out.data()));
   ProbeReply reply{};
   if (!death_) death_ = send(command, in, out, reply);
   if (!death_) return reply;

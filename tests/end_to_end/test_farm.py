@@ -117,7 +117,8 @@ def test_a_hang_up_leaves_the_job_and_ctrl_c_cancels_it(start):
         (signal.SIGTERM, "running"),
         (signal.SIGINT, "cancelled"),
     ]:
-        client = start("hone", "tune", save_classifier(), "--time", "1h", *farm.flags)
+        # Tasks that the log already knows might converge before the signal.
+        client = start("hone", "tune", save_classifier(32 + 2 * sent), "--time", "1h", *farm.flags)
         job = client.stderr.readline().split()[1]
         wait_for(lambda job=job: farm.job(job)["trials"] > 0)
         client.send_signal(sent)

@@ -50,7 +50,7 @@ def test_a_phone_tunes_through_unplugging_heat_and_a_flat_battery(phone, farm):
     assert len(phone.commands("exec ")) == starts
 
     def rests_for(words):
-        wait_for(lambda: words in farm.device("pixel").get("reason", ""))
+        wait_for(lambda: words in (farm.device("pixel").get("reason") or ""))
 
     phone.unplug()
     rests_for("is not attached")

@@ -75,7 +75,8 @@ static const char* name_of(const Library* library, const Symbol* symbol) {
 
 static bool relocate(const Library* library, int table, int length) {
   const Relocation* first = table_of(library, table);
-  for (const Relocation* it = first; it < first + library->tags[length] / sizeof(*it); ++it) {
+  const size_t count = library->tags[length] / sizeof(*first);
+  for (const Relocation* it = first; it < first + count; ++it) {
     const uint8_t type = it->info;
     const Symbol* symbol = (const Symbol*)table_of(library, SYMBOLS) + (it->info >> 8);
     if (type != RELATIVE && type != WORD && type != GLOBAL_DATA && type != JUMP_SLOT)
