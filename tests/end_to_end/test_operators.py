@@ -7,7 +7,7 @@ import onnx
 import onnx.parser
 import pytest
 
-from driver import assert_right, hone, random, refusal, save_model
+from driver import assert_right, hone, random, refusal, run_library, save_model
 
 
 def check(nodes, inputs, weights=None, opset=17):
@@ -230,3 +230,11 @@ def test_local_functions_take_attributes_and_may_not_recurse():
     assert_right({"x": random(9)})
     onnx.save(onnx.parser.parse_model(f"{header} {graph} {function} {{ q = my.leak(p) }}"), "model.onnx")
     assert "nest more than" in refusal("tasks", "model.onnx")
+
+
+@pytest.mark.parametrize(("name", "dtype", "most"), [("float", np.float32, 30), ("double", np.float64, 150)])
+def test_fmod_is_exact_however_large_the_quotient(name, dtype, most):
+    model = save_model(f"({name}[400] a, {name}[400] b) => ({name}[400] c) {{ c = Mod<fmod = 1>(a, b) }}")
+    hone("build", model, "-o", "out")
+    a, b = (random(400, seed=s).astype(dtype) * dtype(10) ** (most * random(400, seed=s + 2)) for s in (0, 1))
+    np.testing.assert_array_equal(run_library({"a": a, "b": b})[0], np.fmod(a, b))

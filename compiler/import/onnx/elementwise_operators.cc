@@ -64,9 +64,13 @@ Value import_pow(const Call& c) {
 Value import_mod(const Call& c) {
   if (!is_float(c[0].dtype())) return call(c.flag("fmod") ? "remainder" : "mod", {c[0], c[1]});
   const Value rest = map("fmod", {cast(c[0], DType::float64), cast(c[1], DType::float64)}, [&](Arguments x) {
-    const Expr whole = apply(Op::floor, {apply(Op::abs, {x[0] / x[1]})});
-    const Expr size = select(equal(whole, 0), apply(Op::abs, {x[0]}),
-                             fma(-whole, apply(Op::abs, {x[1]}), apply(Op::abs, {x[0]})));
+    // Each step is exact, and takes 50 bits off the quotient.
+    const int steps = c[0].dtype() == DType::float64 ? 21 : c[0].dtype() == DType::float32 ? 6 : 1;
+    Expr size = apply(Op::abs, {x[0]});
+    for (int step = 0; step < steps; ++step) {
+      const Expr whole = apply(Op::floor, {size / apply(Op::abs, {x[1]})});
+      size = select(equal(whole, 0), size, fma(-whole, apply(Op::abs, {x[1]}), size));
+    }
     const Expr mended = select(size < 0, size + apply(Op::abs, {x[1]}), size);
     const Expr truncated = select(x[0] < 0, -mended, mended);
     return c.flag("fmod") ? truncated
