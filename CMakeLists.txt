@@ -15,6 +15,7 @@ endif()
 hone_folders(
   runtime
   support
+  gpu_emulator
   compiler/expr
   compiler/graph
   compiler/eval

@@ -5,6 +5,7 @@
 #include "device_agent/agent.h"
 #include "device_agent/devices.h"
 #include "support/error.h"
+#include "support/host.h"
 
 namespace hone::cli {
 namespace {
@@ -14,6 +15,7 @@ struct Flags {
   std::string name;
   DeviceOptions device;
   std::string phone;
+  std::optional<int64_t> gpu;
   bool emulate = false;
   std::string memory;
   std::string idle;
@@ -24,12 +26,16 @@ std::unique_ptr<Device> device_for(const Flags& flags) {
   const std::string& cores = flags.device.cores;
   if (!cores.empty() && cores != "big" && cores != "little") throw bad_input("--cores takes big or little");
   if (flags.emulate && !flags.phone.empty()) throw bad_input("give --adb or --emulate, not both");
+  if (flags.gpu && (flags.emulate || !flags.phone.empty()))
+    throw bad_input("--gpu goes with neither --adb nor --emulate");
+  if (flags.gpu) return make_gpu_device(static_cast<int>(*flags.gpu), flags.device);
   if (!flags.phone.empty()) return make_phone(flags.phone, flags.device);
   return flags.emulate ? make_emulated_device(flags.device) : make_local_device(flags.device);
 }
 
 void work(Flags& flags) {
   start_logging(flags.log_level);
+  if (flags.gpu && flags.name.empty()) flags.name = host_name() + "-gpu" + std::to_string(*flags.gpu);
   const AgentOptions options{flags.server.endpoint(), flags.name,
                              flags.idle.empty() ? 0 : parse_duration(flags.idle, "--exit-when-idle")};
   if (!flags.memory.empty()) flags.device.memory_bytes = parse_size(flags.memory, "--max-memory");
@@ -45,6 +51,7 @@ void declare(Command command) {
               flags->device.key);
   command.add({"--target", "T", "What to emulate, a phone's DSP, or less than the processor can run"},
               flags->device.target);
+  command.add({"--gpu", "N", "Measure on this GPU, as CUDA numbers them"}, flags->gpu, 0, 1023);
   command.add({"--adb", "SERIAL", "Measure on this attached phone"}, flags->phone);
   command.add({"--cores", "big|little", "Keep to one kind of core (default: all, or a phone's big ones)"},
               flags->device.cores);

@@ -37,12 +37,13 @@ void ModelFlags::add_to(Command& command, const Argument& place) {
       options.dims);
   command.add({"--shape", "INPUT=1x3x224x224", "An input's whole shape; may repeat"}, options.shapes);
   command.add({"--device", "KEY", "The kind of device, which supplies the target and the threads"}, devices);
-  command.add(
-      {"--target", "T", "host, x86-64-v3, aarch64-android+dotprod, hexagon-v68... (default: the device's)"},
-      target);
+  command.add({"--target", "T",
+               "host, x86-64-v3, aarch64-android+dotprod, hexagon-v68, cuda-sm80... (default: the device's)"},
+              target);
   command.add({"--threads", "N", "Threads to tune for (default: the device's usable cores)"}, threads, 1,
               kMaxThreads);
-  command.add({"--precision", "P", "For float operators: fp32 (the default) or bf16"}, options.precision);
+  command.add({"--precision", "P", "For float operators: fp32 (the default), bf16, or on a GPU tf32 or fp16"},
+              options.precision);
   command.add_flag("--no-winograd", "Sum convolutions plainly, so that a NaN spreads only to its windows",
                    options.no_winograd);
 }

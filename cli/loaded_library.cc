@@ -6,6 +6,7 @@
 #include <fstream>
 
 #include "compiler/library/compilation.h"
+#include "gpu_emulator/driver.h"
 #include "runtime/cpu.h"
 #include "runtime/kernel_abi.h"
 #include "support/error.h"
@@ -49,9 +50,7 @@ Header header_of(const fs::path& file) {
 std::optional<Target> choose_emulation(const fs::path& file, bool is_for_dsp, bool emulate) {
   const bool is_arm = header_of<Elf64_Ehdr>(file).e_machine == EM_AARCH64;
   const bool host_is_arm = (hone_cpu_features() & HONE_CPU_AARCH64) != 0;
-  if (emulate && !is_arm)
-    throw bad_input(file.string() + " is for x86-64, and --emulate is for Arm64 and Hexagon");
-  if (emulate) return parse_target(is_for_dsp ? "hexagon-v66" : "aarch64-linux+i8mm");
+  if (emulate && is_arm) return parse_target(is_for_dsp ? "hexagon-v66" : "aarch64-linux+i8mm");
   if (is_arm == host_is_arm) return {};
   throw bad_input(file.string() + " is for " +
                   (is_for_dsp ? "Hexagon"
@@ -84,15 +83,25 @@ LoadedLibrary::LoadedLibrary(const fs::path& place, int threads, bool emulate) {
   manifest_ = parse_manifest(manifest);
   if (emulator_ && parse_target(manifest_.target).is_hexagon() != probe_->has(PROBE_IS_HEXAGON))
     throw bad_input(skeleton.string() + " is missing, and has the library's kernels");
+  emulates_gpu_ = emulate && !emulator_;
+  if (emulates_gpu_ && !parse_target(manifest_.target).is_gpu())
+    throw bad_input(file.string() + " is for x86-64, and --emulate is for Arm64, Hexagon and CUDA");
+  if (emulates_gpu_)
+    probe_->call(model_->function("use_driver"), {reinterpret_cast<Pointer>(&ptx::find_call)});
   check(model_->create_session(threads));
 }
 
 void LoadedLibrary::check(int status) {
   if (status == HONE_OK) return;
-  const std::string built_for = status == HONE_UNSUPPORTED_DEVICE ? " (" + manifest_.target + ")" : "";
+  if (status == HONE_GPU_FAILED && emulates_gpu_)
+    throw failure("the emulated GPU failed: " + ptx::last_fault());
+  const std::string more = status == HONE_UNSUPPORTED_DEVICE ? "; it is for " + manifest_.target
+                           : status == HONE_NO_DRIVER || status == HONE_NO_GPU
+                               ? "; `hone run --emulate` needs no GPU"
+                               : "";
   const Pointer text = probe_->call(model_->function("error"), {static_cast<uint64_t>(status)}).value;
-  throw Error(status == HONE_NO_MEMORY ? Fault::failure : Fault::bad_input,
-              probe_->read_text(text) + built_for);
+  throw Error(status == HONE_NO_MEMORY || status == HONE_GPU_FAILED ? Fault::failure : Fault::bad_input,
+              probe_->read_text(text) + more);
 }
 
 Pointer LoadedLibrary::place(std::span<const std::byte> bytes) {

@@ -35,6 +35,7 @@ class LoadedLibrary {
   void make_outputs(Pointer dims, std::vector<Pointer>& ports);
 
   std::optional<Emulator> emulator_;
+  bool emulates_gpu_ = false;
   std::optional<Probe> probe_;
   std::optional<LoadedModel> model_;
   Manifest manifest_;

@@ -27,20 +27,20 @@ ServerOptions server_options(const std::filesystem::path& log, const std::filesy
 }
 
 // The code that it runs is the user's own.
-Subprocess start_agent(const std::string& server, const std::string& emulated) {
+Subprocess start_agent(const std::string& server, const std::vector<std::string>& device_flags) {
   std::vector<std::string> command{sibling_program("hone-agent"), "--server", server, "--log-level", "error",
                                    "--allow-unconfined"};
-  if (!emulated.empty()) command.insert(command.end(), {"--emulate", "--target", emulated});
+  command.insert(command.end(), device_flags.begin(), device_flags.end());
   return Subprocess(command, {.capture_errors = true, .own_group = true});
 }
 
 }  // namespace
 
-LocalFarm::LocalFarm(const std::filesystem::path& log, std::string emulated)
-    : emulated_(std::move(emulated)),
+LocalFarm::LocalFarm(const std::filesystem::path& log, std::vector<std::string> device_flags)
+    : device_flags_(std::move(device_flags)),
       folder_(temporary_root()),
       server_(server_options(log, folder_.path())),
-      agent_(start_agent(address(), emulated_)) {
+      agent_(start_agent(address(), device_flags_)) {
   remove_on_interruption(folder_.path());
   Client client({address()});
   const std::stop_token interrupted = wind_down_on_interruption();
@@ -65,7 +65,7 @@ LocalFarm::LocalFarm(const std::filesystem::path& log, std::string emulated)
       if (!ending) continue;
       print_note(agent_.errors() + "the local agent " + to_string(*ending));
       if (ending->signal == 0) return;
-      agent_ = start_agent(address(), emulated_);
+      agent_ = start_agent(address(), device_flags_);
     }
   });
 }

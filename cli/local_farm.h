@@ -13,13 +13,13 @@ namespace hone::cli {
 
 class LocalFarm {
  public:
-  // Returns once the agent has passed its self-test. It emulates `emulated`, unless that is empty.
-  LocalFarm(const std::filesystem::path& log, std::string emulated);
+  // Returns once the agent has passed its self-test. The flags say what device it has.
+  LocalFarm(const std::filesystem::path& log, std::vector<std::string> device_flags);
 
   const std::string& address() const { return server_.address(); }
 
  private:
-  std::string emulated_;
+  std::vector<std::string> device_flags_;
   TemporaryFolder folder_;
   Server server_;
   Subprocess agent_;

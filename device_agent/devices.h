@@ -13,6 +13,8 @@ std::unique_ptr<Device> make_local_device(const DeviceOptions& options);
 
 std::unique_ptr<Device> make_emulated_device(const DeviceOptions& options);
 
+std::unique_ptr<Device> make_gpu_device(int ordinal, const DeviceOptions& options);
+
 // A phone's CPU, or with a Hexagon target its DSP.
 std::unique_ptr<Device> make_phone(const std::string& serial, const DeviceOptions& options);
 

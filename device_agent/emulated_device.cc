@@ -18,7 +18,9 @@ Target target_of(const DeviceOptions& options) {
     throw bad_input("--emulate needs a --target, such as hexagon-v66 or aarch64-android+dotprod");
   if (!options.cores.empty())
     throw bad_input("--cores does not go with --emulate, whose processor has one kind of core");
-  return parse_target(options.target);
+  const Target target = parse_target(options.target);
+  if (target.is_gpu()) throw bad_input(kGpuHasNoCosts);
+  return target;
 }
 
 LocalRunner runner_in(const Emulator& emulator, const DeviceOptions& options) {

@@ -29,9 +29,10 @@ v1::DeviceDescription describe_processor(const DeviceOptions& options) {
   Target system = own;
   if (target.is_android() && own.architecture == Architecture::aarch64) system.triple = target.triple;
   if (!runs_on(target, system)) {
-    throw bad_input(
-        "this processor is " + own.name + ", and cannot run " + target.name +
-        (target.architecture == Architecture::x86_64 ? "" : "; add --adb SERIAL for a phone, or --emulate"));
+    throw bad_input("this processor is " + own.name + ", and cannot run " + target.name +
+                    (target.architecture == Architecture::x86_64 ? ""
+                     : target.is_gpu() ? "; add --gpu N"
+                                       : "; add --adb SERIAL for a phone, or --emulate"));
   }
   if (!options.cores.empty()) keep_to_cores(options.cores);
   const Host host = describe_host();

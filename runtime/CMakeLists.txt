@@ -1,8 +1,8 @@
 # The native build, for hone's own programs. compiler/codegen compiles the same files to bitcode for libraries.
-hone_library(runtime SOURCES arena.c cpu.c pool.c PUBLIC Threads::Threads)
+hone_library(runtime SOURCES arena.c cpu.c cuda/driver.c cuda/kernel.c pool.c PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 target_compile_options(hone_runtime PRIVATE -ffreestanding)
 
 # Never linked: it puts these under the compiler's warnings and the linter.
-add_library(hone_session OBJECT model.c session.c)
+add_library(hone_session OBJECT cuda/resident.c cuda/session.c model.c session.c)
 target_link_libraries(hone_session PRIVATE hone_runtime)
 target_compile_options(hone_session PRIVATE -ffreestanding)

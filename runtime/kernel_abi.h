@@ -6,16 +6,7 @@
 
 #include <stdint.h>
 
-enum HoneStatus {
-  HONE_OK = 0,
-  HONE_UNSUPPORTED_DEVICE = 1,
-  HONE_DIMENSION_OUT_OF_RANGE = 2,
-  HONE_BAD_INPUT = 3,
-  HONE_NO_MEMORY = 4,
-  HONE_NO_FASTRPC = 5,
-  HONE_NO_SKELETON = 6,
-  HONE_DSP_FAILED = 7
-};
+#include "runtime/status.h"
 
 /* The widest vector of any target, in bytes. */
 enum { HONE_ALIGNMENT = 128 };

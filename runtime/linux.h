@@ -9,6 +9,9 @@ typedef uintptr_t Thread;
 typedef struct SignalSet {
   uint64_t bits[16];
 } SignalSet;
+typedef struct Mutex {
+  uint64_t bits[8];
+} Mutex;
 typedef struct TimeSpec {
   long seconds;
   long nanoseconds;
@@ -56,6 +59,8 @@ unsigned long getauxval(unsigned long type);
 int posix_memalign(void** block, size_t alignment, size_t bytes);
 int pthread_create(Thread* thread, const void* attributes, void* (*start)(void*), void* argument);
 int pthread_join(Thread thread, void** result);
+int pthread_mutex_lock(Mutex* mutex);
+int pthread_mutex_unlock(Mutex* mutex);
 int pthread_sigmask(int how, const SignalSet* set, SignalSet* previous);
 int sched_yield(void);
 int sigfillset(SignalSet* set);
@@ -64,6 +69,11 @@ long syscall(long number, ...);  // NOLINT(readability-redundant-declaration): t
 static inline void* allocate_aligned(size_t alignment, int64_t bytes) {
   void* block = NULL;
   return posix_memalign(&block, alignment, bytes) == 0 ? block : NULL;
+}
+
+static inline void* allocate_zeros(size_t bytes) {
+  void* block = allocate_aligned(sizeof(void*), (int64_t)bytes);
+  return block != NULL ? __builtin_memset(block, 0, bytes) : NULL;
 }
 
 static inline void advise_huge_pages(void* block, int64_t bytes) {

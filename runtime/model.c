@@ -35,13 +35,18 @@ int model_create(int threads, Session** out) {
   return hone_start_session(threads == 0 ? (int)hone_model.threads : threads, out);
 }
 
-int model_profile(Session* session, const void* const* inputs, void* const* outputs, const int64_t* dims,
-                  int64_t* times) {
+int hone_check_call(const Session* session, const void* const* inputs, void* const* outputs,
+                    const int64_t* dims) {
   if (session == NULL || has_null(inputs, hone_model.input_count) ||
       has_null((const void* const*)outputs, hone_model.output_count)) {
     return HONE_BAD_INPUT;
   }
-  const int status = hone_check_dims(dims);
+  return hone_check_dims(dims);
+}
+
+int model_profile(Session* session, const void* const* inputs, void* const* outputs, const int64_t* dims,
+                  int64_t* times) {
+  const int status = hone_check_call(session, inputs, outputs, dims);
   return status != HONE_OK ? status : hone_run_session(session, inputs, outputs, dims, times);
 }
 
@@ -56,23 +61,6 @@ int model_output_shape(int index, const int64_t* dims, int64_t* shape) {
   return status != HONE_OK ? status : hone_model.output_shapes[index](&operand, dims, NULL, NULL, 0, 1);
 }
 
-const char* model_error(int status) {
-  switch (status) {
-    case HONE_OK: return "success";
-    case HONE_UNSUPPORTED_DEVICE: return "this processor lacks instructions that the library was built for";
-    case HONE_DIMENSION_OUT_OF_RANGE:
-      return "a dimension is outside the range that the library was built for";
-    case HONE_BAD_INPUT: return "bad input: an index in a tensor is out of range, or an argument is invalid";
-    case HONE_NO_MEMORY: return "out of memory, or a thread cannot start";
-    case HONE_NO_FASTRPC:
-      return "libcdsprpc.so cannot be loaded; on a Snapdragon, name it with uses-native-library in the app's "
-             "manifest, and elsewhere use a library for the CPU";
-    case HONE_NO_SKELETON:
-      return "the DSP refuses the skeleton library; put this build's _skel.so in a folder of "
-             "ADSP_LIBRARY_PATH, and build for a Hexagon version no later than the DSP's";
-    case HONE_DSP_FAILED: return "the call to the DSP failed; destroy the session and create another";
-    default: return "unknown status";
-  }
-}
+const char* model_error(int status) { return hone_status_text(status); }
 
 const char* model_manifest(void) { return hone_model.manifest; }

@@ -51,11 +51,9 @@ int hone_run_session(Session* session, const void* const* inputs, void* const* o
     for (int64_t k = 0; k < step->argument_count; ++k) {
       session->operands[k] = address_of(argument++, session, inputs, outputs);
     }
-    int64_t variant = 0;
-    void* const choice = &variant;
-    if (step->choose != NULL) step->choose(&choice, dims, NULL, NULL, 0, 1);
+    const HoneKernel* kernel = hone_variant_for(step, dims);
     const int64_t start = times != NULL ? now_nanoseconds() : 0;
-    status = hone_pool_run(session->pool, step->variants[variant], session->operands, dims, shared,
+    status = hone_pool_run(session->pool, kernel, session->operands, dims, shared,
                            shared + hone_model.shared_bytes, hone_model.local_bytes);
     if (times != NULL) times[i] += now_nanoseconds() - start;
   }

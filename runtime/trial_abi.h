@@ -16,9 +16,11 @@ typedef struct HoneOperand {
   int64_t element;
   int64_t element_bytes;
   int64_t count; /* Elements in its memory, the gaps of a strided tensor included. */
-  double min;    /* An input's element i is hone_trial_value(its position among the operands, i, ...). */
-  double
-      max; /* For an output, if not 0: the share of its spread by which it may differ, in root mean square. */
+  /* An input's element i is hone_trial_value(its position among the operands, i, min, max, ...). For an
+   * output, `min` is the share of its largest value that truncated sums may lose, and `max`, if not 0, the
+   * share of its spread by which it may differ in root mean square. */
+  double min;
+  double max;
 } HoneOperand;
 
 /* An output element, as the interpreter computed it. */

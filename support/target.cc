@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <ranges>
 
 #include "runtime/cpu.h"
 #include "support/error.h"
@@ -12,8 +13,27 @@ namespace {
 
 constexpr std::array kHexagonVersions{66, 68, 69, 73, 75, 79};
 constexpr const char* kChoices =
-    "the targets are host, x86-64-v3, x86-64-v4, aarch64-linux, aarch64-android, and hexagon-v66, -v68, "
-    "-v69, -v73, -v75 and -v79";
+    "the targets are host, x86-64-v3, x86-64-v4, aarch64-linux, aarch64-android, hexagon-v66, -v68, "
+    "-v69, -v73, -v75 and -v79, and cuda-sm75, -sm80, -sm86, -sm87, -sm89, -sm90, -sm100, -sm103, -sm110, "
+    "-sm120 and -sm121";
+
+struct Gpu {
+  int capability;
+  int64_t block_kilobytes;
+  int multiprocessors;
+};
+
+constexpr auto kGpus = std::to_array<Gpu>({{75, 64, 40},
+                                           {80, 163, 108},
+                                           {86, 99, 82},
+                                           {87, 163, 16},
+                                           {89, 99, 128},
+                                           {90, 227, 132},
+                                           {100, 227, 148},
+                                           {103, 227, 160},
+                                           {110, 227, 20},
+                                           {120, 99, 170},
+                                           {121, 99, 48}});
 
 Target x86_64_v3() {
   return {.name = "x86-64-v3",
@@ -65,6 +85,23 @@ Target hexagon(const std::string& name) {
           .l2_bytes = int64_t{512} << 10};
 }
 
+// The driver compiles PTX for the GPU at hand, so it is written for the oldest one with the same
+// instructions.
+Target cuda(const Gpu& gpu) {
+  return {.name = "cuda-sm" + std::to_string(gpu.capability),
+          .architecture = Architecture::cuda,
+          .triple = "nvptx64-nvidia-cuda",
+          .cpu = gpu.capability >= 90   ? "sm_90"
+                 : gpu.capability >= 80 ? "sm_80"
+                                        : "sm_75",
+          .vector_bytes = 16,
+          .has_mask_registers = true,
+          .byte_dot = ByteDot::mixed,
+          .capability = gpu.capability,
+          .block_bytes = gpu.block_kilobytes << 10,
+          .multiprocessors = gpu.multiprocessors};
+}
+
 std::string host_level() {
   const int64_t found = hone_cpu_features();
   const auto plus = [&](int64_t bit, const std::string& name) {
@@ -86,13 +123,14 @@ Target level_named(const std::string& name) {
   for (const int version : kHexagonVersions) {
     if (name == "hexagon-v" + std::to_string(version)) return hexagon(name);
   }
-  throw bad_input((name.starts_with("cuda-") ? "the target '" + name + "' is not supported yet; "
-                                             : "unknown target '" + name + "'; ") +
-                  kChoices);
+  for (const Gpu& gpu : kGpus) {
+    if (name == cuda(gpu).name) return cuda(gpu);
+  }
+  throw bad_input("unknown target '" + name + "'; " + kChoices);
 }
 
 std::vector<std::string> features_of_level(const Target& target) {
-  if (target.is_hexagon()) return {};
+  if (target.is_hexagon() || target.is_gpu()) return {};
   if (target.architecture == Architecture::aarch64) return {"dotprod", "i8mm"};
   return target.has_mask_registers ? std::vector<std::string>{"bf16", "vnni"}
                                    : std::vector<std::string>{"vnni"};
@@ -129,6 +167,24 @@ Target newest_hexagon_for(int version) {
   return hexagon("hexagon-v" + std::to_string(later[-1]));
 }
 
+Target newest_cuda_for(int capability, int64_t block_bytes) {
+  for (const Gpu& gpu : kGpus | std::views::reverse) {
+    if (gpu.capability <= capability && cuda(gpu).block_bytes <= block_bytes) return cuda(gpu);
+  }
+  throw bad_input("the GPU is an sm_" + std::to_string(capability) + ", and hone needs sm_75 or later");
+}
+
+int cuda_version_for(const Target& target) { return target.capability >= 90 ? 11080 : 11040; }
+
+Target baseline_x86_64() {
+  Target target = x86_64_v3();
+  target.name = target.cpu = "x86-64";
+  target.vector_bytes = 16;
+  return target;
+}
+
+Target host_of(const Target& target) { return target.is_gpu() ? baseline_x86_64() : target; }
+
 Target parse_target(std::string_view name) {
   size_t plus = name.find('+');
   const std::string level(name.substr(0, plus));
@@ -146,7 +202,7 @@ Target parse_target(std::string_view name) {
 }
 
 int64_t cpu_features_of(const Target& target) {
-  if (target.is_hexagon()) return 0;
+  if (target.is_hexagon() || target.is_gpu()) return 0;
   if (target.architecture == Architecture::aarch64) {
     return HONE_CPU_AARCH64 | (target.has("dotprod") ? HONE_CPU_DOTPROD : 0) |
            (target.has("i8mm") ? HONE_CPU_I8MM : 0);
@@ -161,6 +217,8 @@ int64_t cpu_features_of(const Target& target) {
 bool runs_on(const Target& wanted, const Target& available) {
   if (wanted.triple != available.triple || wanted.vector_bytes > available.vector_bytes) return false;
   if (wanted.is_hexagon()) return hexagon_version(wanted) <= hexagon_version(available);
+  if (wanted.is_gpu())
+    return wanted.capability <= available.capability && wanted.block_bytes <= available.block_bytes;
   // A feature names other instructions at each level: AVX-512's VNNI does not imply AVX's.
   if (wanted.cpu != available.cpu) return wanted.features.empty();
   return std::ranges::includes(available.features, wanted.features);

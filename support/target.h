@@ -9,7 +9,7 @@
 
 namespace hone {
 
-enum class Architecture : uint8_t { x86_64, aarch64, hexagon };
+enum class Architecture : uint8_t { x86_64, aarch64, hexagon, cuda };
 
 // Which bytes its quickest dot products multiply.
 enum class ByteDot : uint8_t {
@@ -35,9 +35,15 @@ struct Target {
   int64_t l1_bytes = 0;  // What every such core can be expected to have.
   int64_t l2_bytes = 0;
 
+  // Of a GPU, whose vectors are what one thread moves at once.
+  int capability = 0;       // sm_86 is 86.
+  int64_t block_bytes = 0;  // The shared memory that a block may have.
+  int multiprocessors = 0;  // Of its best-known model.
+
   bool has(std::string_view feature) const;
   bool is_android() const { return name.starts_with("aarch64-android"); }
   bool is_hexagon() const { return architecture == Architecture::hexagon; }
+  bool is_gpu() const { return architecture == Architecture::cuda; }
   int64_t address_bytes() const { return is_hexagon() ? 4 : 8; }
 };
 
@@ -53,6 +59,24 @@ int hexagon_version(const Target& target);
 // The latest target that a DSP of this version runs.
 Target newest_hexagon_for(int version);
 
+// The latest target that a GPU of this capability runs, whose blocks may have so much shared memory.
+Target newest_cuda_for(int capability, int64_t block_bytes);
+
+// The oldest CUDA whose driver takes the target's PTX. 11.8 is 11080.
+int cuda_version_for(const Target& target);
+
+// How the default key of every GPU starts.
+inline constexpr std::string_view kGpuKey = "nvidia-";
+inline constexpr const char* kGpuHasNoCosts =
+    "an emulated GPU gives values and no costs, so this needs a real one; `hone run --emulate` checks the "
+    "values";
+
+// What every x86-64 processor runs.
+Target baseline_x86_64();
+
+// Where a library's own code runs: the target itself, unless that is a GPU.
+Target host_of(const Target& target);
+
 // The set of HoneCpuFeature that its code may use.
 int64_t cpu_features_of(const Target& target);
 
@@ -67,7 +91,7 @@ inline constexpr int64_t kMaxThreads = 4096;
 // What a schedule is chosen for.
 struct Machine {
   Target target;
-  int threads = 1;
+  int threads = 1;  // A GPU's multiprocessors.
 };
 
 }  // namespace hone

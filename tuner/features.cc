@@ -39,6 +39,15 @@ void add_product_features(const std::string& prefix, const std::vector<double>& 
   add("row_blocks", std::ceil(rows / block("m_block", rows)));
 }
 
+// On a GPU it is a whole block's.
+std::vector<double> tile_of(const std::string& knob, const Schedule& schedule) {
+  std::vector<double> tile = numbers_in(knob, schedule.at(knob));
+  const std::vector<double> warps =
+      schedule.contains("warps") ? numbers_in("warps", schedule.at("warps")) : std::vector<double>();
+  for (size_t k = 0; k < warps.size(); ++k) tile[k] *= warps[k];
+  return tile;
+}
+
 }  // namespace
 
 Features features_of(const std::string& kind, const Traits& traits, const Schedule& schedule) {
@@ -49,9 +58,13 @@ Features features_of(const std::string& kind, const Traits& traits, const Schedu
     if (numbers.empty()) features.emplace_back(knob + "=" + std::get<std::string>(value), 1);
     for (size_t k = 0; k < numbers.size(); ++k)
       features.emplace_back(knob + "#" + std::to_string(k), numbers[k]);
-    if (numbers.size() == 2)
-      add_product_features(knob.substr(0, knob.find('.') + 1), numbers, traits, schedule, features);
+    if (numbers.size() == 2 && knob.ends_with("tile"))
+      add_product_features(knob.substr(0, knob.find('.') + 1), tile_of(knob, schedule), traits, schedule,
+                           features);
   }
+  // XGBoost refuses a row that has a name twice.
+  std::ranges::sort(features);
+  features.erase(std::ranges::unique(features, {}, &Features::value_type::first).begin(), features.end());
   return features;
 }
 

@@ -67,6 +67,7 @@ std::vector<TaskSearch::Entrant> TaskSearch::build(const std::vector<Schedule>& 
       record(entrant, {});
       continue;
     }
+    if (entrant.object.empty()) continue;  // It is over the device's limits.
     entrant.code_hash = sha256(entrant.object);
     if (known_code_.insert(entrant.code_hash).second || !entrant.is_new || !started_)
       entrants.push_back(std::move(entrant));

@@ -52,7 +52,7 @@ void add_run(Command& program) {
   command.add({"--input", "NAME=FILE.npy", "One for each input"}, flags->inputs);
   command.add({"--output-dir", "OUT", "Where output_0.npy, output_1.npy... go", true}, flags->output);
   command.add({"--threads", "N", "(default: as tuned)"}, flags->threads, 1, kMaxThreads);
-  command.add_flag("--emulate", "Run a library for Arm64 or Hexagon under qemu", flags->emulate);
+  command.add_flag("--emulate", "Run a library for Arm64, Hexagon or CUDA on this processor", flags->emulate);
   command.add_json_flag(flags->json);
   command.on_run([flags] { run(*flags); });
 }

@@ -26,7 +26,8 @@ std::string show_graph(const Flags& flags) {
   if (!flags.task.empty())
     throw bad_input("--task goes with --stage loops, llvm or asm: a graph has no tasks yet");
   Graph graph = import_model(flags.model.path, flags.model.options);
-  if (flags.stage == "optimized") graph = optimize(std::move(graph), flags.model.options.precision == "bf16");
+  if (flags.stage == "optimized")
+    graph = optimize(std::move(graph), arithmetic_for(flags.model.options.precision));
   return flags.dot ? to_dot(graph) : to_string(graph);
 }
 

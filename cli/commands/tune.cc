@@ -117,7 +117,6 @@ std::vector<Cell> follow_all(Client& client, const std::vector<Submission>& subm
 // The target that a local job must emulate, if any.
 std::string emulation_for(const ModelFlags& model) {
   std::string name = model.target;
-  if (model.devices.size() > 1) throw bad_input("several --device need --server: a local job has one agent");
   for (const std::string& key : model.devices)
     name = key.starts_with(kEmulatedKey) ? key.substr(kEmulatedKey.size()) : "";
   if (name.empty()) return "";
@@ -126,9 +125,20 @@ std::string emulation_for(const ModelFlags& model) {
   return target.name;
 }
 
+bool wants_gpu(const ModelFlags& model) {
+  return (!model.target.empty() && parse_target(model.target).is_gpu()) ||
+         (!model.devices.empty() && model.devices[0].starts_with(kGpuKey));
+}
+
 std::string start_local_farm(std::optional<LocalFarm>& farm, const Flags& flags) {
+  if (flags.model.devices.size() > 1)
+    throw bad_input("several --device need --server: a local job has one agent");
+  if (wants_gpu(flags.model))
+    return farm.emplace(flags.log.file(), std::vector<std::string>{"--gpu", "0"}).address();
   const std::string emulated = emulation_for(flags.model);
-  farm.emplace(flags.log.file(), emulated);
+  farm.emplace(flags.log.file(), emulated.empty()
+                                     ? std::vector<std::string>()
+                                     : std::vector<std::string>{"--emulate", "--target", emulated});
   if (!emulated.empty()) {
     print_note("this machine is no " + emulated +
                ", so it is emulated: the costs are counts, which know nothing of caches or stalls" +

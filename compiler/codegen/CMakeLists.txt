@@ -1,10 +1,10 @@
 find_package(LLD REQUIRED CONFIG HINTS "${LLVM_LIBRARY_DIR}/cmake/lld")
 
 hone_library(codegen
-  SOURCES arm64.cc compile_unit.cc hexagon.cc hexagon_memory.cc instructions.cc link.cc translate_expr.cc
+  SOURCES arm64.cc compile_unit.cc cuda.cc hexagon.cc hexagon_memory.cc instructions.cc link.cc translate_expr.cc
     translate_function.cc translate_index.cc translate_memory.cc unit.cc x86.cc
   PUBLIC hone_loop
-  PRIVATE lldELF lldCommon LLVM)
+  PRIVATE fmt::fmt lldELF lldCommon LLVM)
 target_include_directories(hone_codegen SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
 
 # Each runtime is one bitcode file for the baseline processor, so that its CPU check runs anywhere.
@@ -22,6 +22,7 @@ embed_runtime(x86_runtime x86_64 ${session})
 embed_runtime(arm64_runtime arm64 ${session})
 embed_runtime(android_runtime android ${session})
 embed_runtime(hexagon_runtime hexagon ${session} hexagon/skeleton)
+embed_runtime(cuda_runtime x86_64 cpu model cuda/driver cuda/kernel cuda/resident cuda/session)
 embed_runtime(stub_runtime android cpu model arm64/dsp arm64/stub)
 
 hone_device_objects(builtins builtins hexagon SOURCES ${HONE_HEXAGON_BUILTINS}

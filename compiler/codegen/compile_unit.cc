@@ -25,6 +25,7 @@ namespace hone {
 // Bitcode, through this folder's CMakeLists.txt.
 std::string_view android_runtime();
 std::string_view arm64_runtime();
+std::string_view cuda_runtime();
 std::string_view hexagon_runtime();
 std::string_view stub_runtime();
 std::string_view x86_runtime();
@@ -36,13 +37,16 @@ namespace {
   LLVMInitialize##backend##TargetInfo(); \
   LLVMInitialize##backend##Target();     \
   LLVMInitialize##backend##TargetMC();   \
-  LLVMInitialize##backend##AsmPrinter(); \
-  LLVMInitialize##backend##AsmParser()
+  LLVMInitialize##backend##AsmPrinter()
 
 void initialize_llvm() {
   HONE_INITIALIZE(AArch64);
   HONE_INITIALIZE(Hexagon);
+  HONE_INITIALIZE(NVPTX);
   HONE_INITIALIZE(X86);
+  LLVMInitializeAArch64AsmParser();
+  LLVMInitializeHexagonAsmParser();
+  LLVMInitializeX86AsmParser();
   llvm::initializeScalarOpts(*llvm::PassRegistry::getPassRegistry());
 }
 
@@ -59,6 +63,7 @@ void set_options(const Target& target) {
     options.insert(options.end(), {"-window-sched=off", "-hexagon-bit=false", "-hexagon-loop-resched=false",
                                    "-hexagon-insert=false", "-rdf-opt=false", "-disable-hexagon-amodeopt"});
   }
+  if (target.is_gpu()) options = {"hone", "-nvptx-short-ptr", "-nvptx-fma-level=0"};
   llvm::cl::ParseCommandLineOptions(static_cast<int>(options.size()), options.data());
 }
 
@@ -70,13 +75,17 @@ std::unique_ptr<llvm::TargetMachine> make_machine(const Target& target) {
   llvm::TargetOptions options;
   options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
   if (target.architecture == Architecture::x86_64) options.MCOptions.OutputAsmVariant = 1;
+  // The oldest PTX that has the GPU's instructions asks least of the driver.
+  const char* ptx = cuda_version_for(target) >= 11080 ? "+ptx78" : "+ptx74";
+  const char* features = target.is_gpu() ? ptx : target.is_hexagon() ? "+hvxv66,+hvx-length128b" : "";
   return std::unique_ptr<llvm::TargetMachine>(backend->createTargetMachine(
-      triple, target.is_hexagon() ? target.cpu : "", target.is_hexagon() ? "+hvxv66,+hvx-length128b" : "",
-      options, llvm::Reloc::PIC_, llvm::CodeModel::Small, llvm::CodeGenOptLevel::Default));
+      triple, *features != '\0' ? target.cpu : "", features, options, llvm::Reloc::PIC_,
+      llvm::CodeModel::Small, llvm::CodeGenOptLevel::Default));
 }
 
 std::string_view runtime_for(const Unit& unit, const Target& target) {
   if (unit.runtime == Runtime::dsp_stub) return stub_runtime();
+  if (unit.runtime == Runtime::gpu) return cuda_runtime();
   if (target.is_hexagon()) return hexagon_runtime();
   if (target.architecture == Architecture::x86_64) return x86_runtime();
   return target.is_android() ? android_runtime() : arm64_runtime();

@@ -69,19 +69,22 @@ Value* Instructions::clip_to_byte(Value* value) {
                         value->getType()->getWithNewBitWidth(8));
 }
 
-Value* Instructions::table(const std::vector<int64_t>& entries, Value* index) {
+llvm::GlobalVariable* Instructions::table_in_memory(const std::vector<int64_t>& entries,
+                                                    unsigned address_space) {
   llvm::Module& module = *ir.GetInsertBlock()->getModule();
   const std::vector<uint32_t> words(entries.begin(), entries.end());
   llvm::Constant* contents = llvm::ConstantDataArray::get(ir.getContext(), words);
-  llvm::GlobalVariable* global = nullptr;
   for (llvm::GlobalVariable& known : module.globals()) {
-    if (known.isConstant() && known.hasInitializer() && known.getInitializer() == contents) global = &known;
+    if (known.isConstant() && known.hasInitializer() && known.getInitializer() == contents) return &known;
   }
-  if (global == nullptr)
-    global = new llvm::GlobalVariable(module, contents->getType(), true, llvm::GlobalValue::PrivateLinkage,
-                                      contents, "table");
+  return new llvm::GlobalVariable(module, contents->getType(), true, llvm::GlobalValue::PrivateLinkage,
+                                  contents, "table", nullptr, llvm::GlobalValue::NotThreadLocal,
+                                  address_space);
+}
+
+Value* Instructions::table(const std::vector<int64_t>& entries, Value* index) {
   llvm::Type* type = index->getType()->getWithNewBitWidth(32);
-  Value* address = ir.CreateGEP(ir.getInt32Ty(), global, ir.CreateZExt(index, type));
+  Value* address = ir.CreateGEP(ir.getInt32Ty(), table_in_memory(entries, 0), ir.CreateZExt(index, type));
   if (type->isVectorTy()) return ir.CreateMaskedGather(type, address, llvm::Align(4));
   return ir.CreateLoad(type, address);
 }
@@ -138,6 +141,14 @@ void Instructions::prefetch(Value* address, int64_t level, int64_t bytes) {
     ir.CreateIntrinsic(intrinsic::prefetch, {ir.getPtrTy()},
                        {next, ir.getInt32(0), ir.getInt32(4 - level), ir.getInt32(1)});
   }
+}
+
+Value* Instructions::gpu_operation(GpuOp /*op*/, llvm::Type* /*type*/, const std::vector<Value*>& /*args*/) {
+  throw failure("internal error: " + target.name + " has no warps");
+}
+
+void Instructions::gpu_statement(loop::Action /*action*/, const std::vector<Value*>& /*args*/) {
+  throw failure("internal error: " + target.name + " has no blocks");
 }
 
 Expr written_out(const Expr& dot) {

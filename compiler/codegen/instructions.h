@@ -7,7 +7,7 @@
 #include <array>
 #include <memory>
 
-#include "compiler/expr/expr.h"
+#include "compiler/loop/function.h"
 #include "support/target.h"
 
 namespace hone::codegen {
@@ -20,6 +20,8 @@ struct Access {
   // As int32 in 0..lanes, if the active lanes are known to be those from `begin` and before `end`.
   llvm::Value* begin = nullptr;
   llvm::Value* end = nullptr;
+  llvm::Value* whole = nullptr;  // Whether they are active, if the lanes are known to agree.
+  bool is_invariant = false;
 
   bool is_gather() const { return address->getType()->isVectorTy(); }
 };
@@ -55,6 +57,10 @@ class Instructions {
   virtual void store(Value* value, const Access& access);
   virtual void prefetch(Value* address, int64_t level, int64_t bytes);
 
+  // Only a GPU has these.
+  virtual Value* gpu_operation(GpuOp op, llvm::Type* type, const std::vector<Value*>& args);
+  virtual void gpu_statement(loop::Action action, const std::vector<Value*>& args);
+
   // Hears of each value that the loop IR names.
   virtual void named(Value* /*value*/) {}
 
@@ -66,6 +72,7 @@ class Instructions {
   // So many lanes from `first` on, of which those past the end are poison.
   Value* slice(Value* vector, unsigned first, unsigned lanes);
   Value* as_lanes_of(llvm::Type* element, Value* vector);
+  llvm::GlobalVariable* table_in_memory(const std::vector<int64_t>& entries, unsigned address_space);
   // Applies `operation` to so many lanes of the operands at a time, and joins the results.
   Value* in_pieces(unsigned lanes, const std::vector<Value*>& operands,
                    const std::function<Value*(const std::vector<Value*>&)>& operation);
@@ -80,6 +87,11 @@ class Instructions {
 std::unique_ptr<Instructions> x86_instructions(llvm::IRBuilder<>& ir, const Target& target);
 std::unique_ptr<Instructions> arm64_instructions(llvm::IRBuilder<>& ir, const Target& target);
 std::unique_ptr<Instructions> hexagon_instructions(llvm::IRBuilder<>& ir, const Target& target);
+std::unique_ptr<Instructions> cuda_instructions(llvm::IRBuilder<>& ir, const Target& target);
+
+// NVPTX's address spaces. Those in the second have 32 bits.
+inline constexpr unsigned kGlobalMemory = 1;
+inline constexpr unsigned kSharedMemory = 3;
 
 unsigned lanes_of(const llvm::Type* type);
 inline unsigned lanes_of(const llvm::Value* value) { return lanes_of(value->getType()); }

@@ -36,9 +36,11 @@ std::map<std::string, Words> system_libraries(const Target& target) {
   Words libc{"clock_gettime",  "free",         "getauxval",       "posix_memalign",
              "pthread_create", "pthread_join", "pthread_sigmask", "sched_yield",
              "sigfillset",     "syscall"};
-  if (!target.is_android()) return {{"libc.so.6", libc}};
-  libc.emplace_back("memcpy");
-  return {{"libc.so", libc}, {"libdl.so", {"dlclose", "dlopen", "dlsym"}}};
+  const Words loader{"dlclose", "dlopen", "dlsym"};
+  libc.insert(libc.end(), {"memcpy", "memset", "pthread_mutex_lock", "pthread_mutex_unlock"});
+  if (target.is_android()) return {{"libc.so", libc}, {"libdl.so", loader}};
+  libc.insert(libc.end(), loader.begin(), loader.end());
+  return {{"libc.so.6", libc}};
 }
 
 void link(std::string_view object, const Target& target, const fs::path& output, Words arguments) {

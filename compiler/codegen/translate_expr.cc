@@ -60,6 +60,7 @@ Value* ExprTranslator::translate(const Expr& expr) {
       return binding.is_slot ? ir_.CreateLoad(type_of(expr->type), binding.value) : binding.value;
     }
     case Op::dimension: {
+      if (!dimensions_.empty()) return dimensions_.at(expr->integer);
       llvm::Type* type = ir_.getInt64Ty();
       llvm::LoadInst* extent = ir_.CreateLoad(type, ir_.CreateConstGEP1_64(type, dims_, expr->integer));
       mark_invariant(extent);
@@ -90,6 +91,11 @@ Value* ExprTranslator::translate(const Expr& expr) {
                                   arg(0));
     case Op::clip_to_byte: return instructions_.clip_to_byte(arg(0));
     case Op::table: return instructions_.table(expr->numbers, arg(0));
+    case Op::gpu: {
+      std::vector<Value*> args;
+      for (const Expr& operand : expr->args) args.push_back(value(operand));
+      return instructions_.gpu_operation(static_cast<GpuOp>(expr->integer), type_of(expr->type), args);
+    }
     case Op::dot: {
       Value* total = arg(0);
       Value* left = arg(1);

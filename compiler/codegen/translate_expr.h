@@ -17,13 +17,19 @@ void mark_invariant(llvm::LoadInst* load);
 class ExprTranslator {
  public:
   ExprTranslator(llvm::IRBuilder<>& ir, llvm::Value* dims, const Target& target, Instructions& instructions)
-      : ir_(ir), dims_(dims), instructions_(instructions), is_narrow_(target.address_bytes() == 4) {}
+      : ir_(ir),
+        dims_(dims),
+        instructions_(instructions),
+        is_narrow_(target.address_bytes() == 4),
+        is_gpu_(target.is_gpu()) {}
 
   llvm::Type* type_of(Type type) const;
 
   // `multiple` is a power of two that divides the value, which may be an address.
   void bind(const Expr& variable, llvm::Value* value, int64_t multiple = 1);
   void bind_slot(const Expr& variable, llvm::Value* slot);  // For a variable that may be assigned.
+  // Then `dims` is not read.
+  void bind_dimensions(std::vector<llvm::Value*> values) { dimensions_ = std::move(values); }
   llvm::Value* slot_of(const Expr& variable) const { return bindings_.at(variable->name).value; }
 
   // Equal expressions share one value within a statement. Between statements, memory may change.
@@ -35,7 +41,7 @@ class ExprTranslator {
   llvm::Value* value(const Expr& expr);
   void store(const Expr& address, const Expr& stored, const Expr& mask);
 
-  // Where addresses have 32 bits, indices that fit are computed in 32 bits too.
+  // Where registers have 32 bits, indices that fit are computed in 32 bits too.
   bool narrows(const Expr& expr) const;
   llvm::Value* low_half(const Expr& index);
 
@@ -69,8 +75,10 @@ class ExprTranslator {
 
   llvm::IRBuilder<>& ir_;
   llvm::Value* dims_;
+  std::vector<llvm::Value*> dimensions_;
   Instructions& instructions_;
   bool is_narrow_;
+  bool is_gpu_;
   std::unordered_map<std::string, Binding> bindings_;
   std::unordered_map<Expr, llvm::Value*, ExprHash> values_;
   std::unordered_map<Expr, llvm::Value*, ExprHash> low_halves_;

@@ -5,7 +5,7 @@
 
 #include "compiler/codegen/instructions.h"
 #include "compiler/codegen/translate_expr.h"
-#include "runtime/kernel_abi.h"
+#include "runtime/cuda/kernel.h"
 
 namespace hone::codegen {
 namespace {
@@ -16,9 +16,54 @@ using loop::Statement;
 constexpr int64_t kStackAlignment = 64;
 
 std::unique_ptr<Instructions> instructions_for(llvm::IRBuilder<>& ir, const Target& target) {
+  if (target.is_gpu()) return cuda_instructions(ir, target);
   if (target.is_hexagon()) return hexagon_instructions(ir, target);
   return target.architecture == Architecture::aarch64 ? arm64_instructions(ir, target)
                                                       : x86_instructions(ir, target);
+}
+
+// Its size is given at the launch.
+llvm::GlobalVariable* block_memory(llvm::Module& module) {
+  constexpr const char* kName = "block_memory";
+  if (llvm::GlobalVariable* known = module.getGlobalVariable(kName)) return known;
+  auto* memory =
+      new llvm::GlobalVariable(module, llvm::ArrayType::get(llvm::Type::getInt8Ty(module.getContext()), 0),
+                               false, llvm::GlobalValue::ExternalLinkage, nullptr, kName, nullptr,
+                               llvm::GlobalValue::NotThreadLocal, kSharedMemory);
+  memory->setAlignment(llvm::Align(HONE_ALIGNMENT));
+  return memory;
+}
+
+llvm::Function* declare_entry(const loop::Function& function, const std::string& name, llvm::Module& module) {
+  llvm::IRBuilder<> types(module.getContext());
+  const loop::Grid& grid = *function.grid;
+  std::vector<llvm::Type*> parameters(HONE_GPU_FIRST_OPERAND + grid.operands, types.getPtrTy(kGlobalMemory));
+  parameters.resize(parameters.size() + loop::count_dimensions(function), types.getInt64Ty());
+  auto* entry = llvm::Function::Create(llvm::FunctionType::get(types.getVoidTy(), parameters, false),
+                                       llvm::GlobalValue::ExternalLinkage, name, module);
+  entry->setCallingConv(llvm::CallingConv::PTX_Kernel);
+  entry->addFnAttr("nvvm.maxntid", std::to_string(grid.threads));
+  entry->addFnAttr("nvvm.minctasm", std::to_string(grid.resident_blocks));
+  entry->addFnAttr(llvm::Attribute::NoUnwind);
+  entry->setConvergent();
+  return entry;
+}
+
+llvm::Function* declare_phase(const std::string& name, const Target& target, llvm::Module& module) {
+  llvm::IRBuilder<> types(module.getContext());
+  llvm::Type* address = types.getPtrTy();
+  llvm::Type* count = types.getInt64Ty();
+  auto* signature =
+      llvm::FunctionType::get(types.getInt32Ty(), {address, address, address, address, count, count}, false);
+  auto* result = llvm::Function::Create(signature, llvm::GlobalValue::ExternalLinkage, name, module);
+  const std::string width = std::to_string(8 * target.vector_bytes);
+  result->addFnAttr("target-cpu", target.cpu);
+  result->addFnAttr("prefer-vector-width", width);
+  result->addFnAttr("min-legal-vector-width", width);
+  result->addFnAttr("no-builtins");
+  result->addFnAttr(llvm::Attribute::NoUnwind);
+  result->setAlignment(llvm::Align(64));
+  return result;
 }
 
 class StatementTranslator {
@@ -34,6 +79,7 @@ class StatementTranslator {
     if (const std::string features = instructions_->features(); !features.empty())
       function_.addFnAttr("target-features", features);
     ir_.SetInsertPoint(new_block("entry"));
+    if (source.grid) return translate_thread(source.body, *source.grid);
     exprs_.bind(loop::shared_parameter(), function_.getArg(2), HONE_ALIGNMENT);
     exprs_.bind(loop::local_parameter(), function_.getArg(3), HONE_ALIGNMENT);
     exprs_.bind(loop::part_parameter(), function_.getArg(4));
@@ -45,6 +91,24 @@ class StatementTranslator {
   }
 
  private:
+  void translate_thread(const std::vector<Statement>& body, const loop::Grid& grid) {
+    const auto special = [&](const char* name) {
+      llvm::FunctionCallee read = function_.getParent()->getOrInsertFunction(
+          std::string("llvm.nvvm.read.ptx.sreg.") + name, ir_.getInt32Ty());
+      return ir_.CreateSExt(ir_.CreateCall(read), ir_.getInt64Ty());
+    };
+    if (grid.block()->op == Op::variable) exprs_.bind(grid.block(), special("ctaid.x"));
+    exprs_.bind(grid.thread(), special("tid.x"));
+    exprs_.bind(loop::shared_parameter(), function_.getArg(0), HONE_GPU_ALIGNMENT);
+    exprs_.bind(loop::local_parameter(), block_memory(*function_.getParent()), HONE_GPU_ALIGNMENT);
+    std::vector<llvm::Value*> dimensions;
+    for (size_t k = HONE_GPU_FIRST_OPERAND + grid.operands; k < function_.arg_size(); ++k)
+      dimensions.push_back(function_.getArg(k));
+    exprs_.bind_dimensions(std::move(dimensions));
+    block(body);
+    ir_.CreateRetVoid();
+  }
+
   void add_aligned_version(const loop::Function& source) {
     llvm::Value* bits = ir_.getInt32(0);
     for (const int64_t position : source.likely_aligned_operands) {
@@ -125,7 +189,9 @@ class StatementTranslator {
     llvm::BasicBlock* failed = new_block("failed");
     llvm::BasicBlock* after = new_block("valid");
     ir_.CreateCondBr(condition, failed, after);
-    llvm::IRBuilder<>(failed).CreateRet(status);
+    llvm::IRBuilder<> leaving(failed);
+    if (target_.is_gpu()) leaving.CreateStore(status, function_.getArg(1));
+    leaving.CreateRet(target_.is_gpu() ? nullptr : status);
     enter(after);
   }
 
@@ -157,6 +223,8 @@ class StatementTranslator {
   }
 
   void bind_operand(const Expr& variable, int64_t position) {
+    if (target_.is_gpu())
+      return exprs_.bind(variable, function_.getArg(HONE_GPU_FIRST_OPERAND + position), HONE_GPU_ALIGNMENT);
     llvm::LoadInst* address =
         ir_.CreateLoad(ir_.getPtrTy(), ir_.CreateConstGEP1_64(ir_.getPtrTy(), function_.getArg(0), position));
     mark_invariant(address);
@@ -185,6 +253,14 @@ class StatementTranslator {
       case Action::branch: return branch(it);
       case Action::call: return call(it);
       case Action::fail_if: return fail_if(args[0]);
+      case Action::barrier:
+      case Action::start_copy:
+      case Action::commit_copies:
+      case Action::await_copies: {
+        std::vector<llvm::Value*> values;
+        for (const Expr& arg : args) values.push_back(exprs_.value(arg));
+        return instructions_->gpu_statement(it.action, values);
+      }
     }
   }
 
@@ -201,19 +277,8 @@ class StatementTranslator {
 
 llvm::Function* translate_function(const loop::Function& function, const std::string& name,
                                    const Target& target, llvm::Module& module) {
-  llvm::IRBuilder<> types(module.getContext());
-  llvm::Type* address = types.getPtrTy();
-  llvm::Type* count = types.getInt64Ty();
-  auto* signature =
-      llvm::FunctionType::get(types.getInt32Ty(), {address, address, address, address, count, count}, false);
-  auto* result = llvm::Function::Create(signature, llvm::GlobalValue::ExternalLinkage, name, module);
-  const std::string width = std::to_string(8 * target.vector_bytes);
-  result->addFnAttr("target-cpu", target.cpu);
-  result->addFnAttr("prefer-vector-width", width);
-  result->addFnAttr("min-legal-vector-width", width);
-  result->addFnAttr("no-builtins");
-  result->addFnAttr(llvm::Attribute::NoUnwind);
-  result->setAlignment(llvm::Align(64));
+  llvm::Function* result =
+      function.grid ? declare_entry(function, name, module) : declare_phase(name, target, module);
   StatementTranslator(*result, target).translate(function);
   return result;
 }

@@ -44,19 +44,21 @@ Value* ExprTranslator::sum(const Expr& expr, bool low) {
 
 // The constant part is added last, so that neighbouring accesses share a register and differ in displacement.
 Value* ExprTranslator::address(const Expr& expr) {
+  Value* base = value(expr->args[0]);
+  const bool is_short = is_narrow_ || base->getType()->getPointerAddressSpace() == kSharedMemory;
   const auto of = [&](const Expr& index) {
-    return is_narrow_ && index->type == Type{} ? low_half(index) : value(index);
+    return is_short && index->type == Type{} ? low_half(index) : value(index);
   };
   llvm::Type* element = ir_.getIntNTy(8 * expr->integer);
   const Expr& index = expr->args[1];
   const int64_t fixed = index->op == Op::sum ? index->integer : 0;
-  Value* base = value(expr->args[0]);
   Value* moved = ir_.CreateGEP(element, base, of(fixed == 0 ? index : index - fixed));
   return fixed == 0 ? moved : ir_.CreateGEP(element, moved, of(fixed));
 }
 
 bool ExprTranslator::narrows(const Expr& expr) const {
-  return is_narrow_ && expr->type == Type{} && expr->range.min >= INT32_MIN && expr->range.max < INT32_MAX;
+  return (is_narrow_ || is_gpu_) && expr->type == Type{} && expr->range.min >= INT32_MIN &&
+         expr->range.max < INT32_MAX;
 }
 
 Value* ExprTranslator::low_half(const Expr& index) {

@@ -62,10 +62,14 @@ Value* ExprTranslator::as_vector(Value* value) {
 
 Access ExprTranslator::access_of(const Expr& address, Type type, const Expr& mask) {
   const int64_t element = type.dtype == DType::address ? (is_narrow_ ? 4 : 8) : size_of(type.dtype);
-  const int64_t known = is_narrow_ && address->type.lanes == 1 ? multiple_of(address) : 1;
+  const int64_t known = (is_narrow_ || is_gpu_) && address->type.lanes == 1 ? multiple_of(address) : 1;
   Access access{value(address), llvm::Align(std::max(element, known))};
-  if (!mask.defined()) return access;
+  if (!mask.defined()) {
+    access.whole = ir_.getTrue();
+    return access;
+  }
   access.mask = as_vector(value(mask));
+  if (mask->op == Op::broadcast) access.whole = value(mask->args[0]);
   if (const std::optional<Stretch> stretch = stretch_of(mask)) {
     const Expr begin = min(max(stretch->begin, 0), type.lanes);
     access.begin = low_half(begin);
@@ -76,7 +80,8 @@ Access ExprTranslator::access_of(const Expr& address, Type type, const Expr& mas
 
 Value* ExprTranslator::load(const Expr& expr) {
   const bool masked = expr->args.size() > 1;
-  const Access access = access_of(expr->args[0], expr->type, masked ? expr->args[1] : Expr());
+  Access access = access_of(expr->args[0], expr->type, masked ? expr->args[1] : Expr());
+  access.is_invariant = expr->integer != 0;
   Value* otherwise = masked ? as_vector(as_stored(value(expr->args[2]), expr->type)) : nullptr;
   Value* loaded =
       instructions_.load(masked ? otherwise->getType() : type_of(stored_type(expr->type)), access, otherwise);

@@ -20,9 +20,9 @@ struct Symbol {
 // One field of a struct in runtime/.
 using Field = std::variant<int64_t, double, Symbol>;
 
-// What of runtime/ a unit gets: the C interface, with a session that runs the kernels or one that calls the
-// DSP.
-enum class Runtime : uint8_t { none, session, dsp_stub };
+// What of runtime/ a unit gets: the C interface, with a session that runs the kernels, one that calls the
+// DSP, or one that launches them on a GPU.
+enum class Runtime : uint8_t { none, session, dsp_stub, gpu };
 
 struct Unit {
   std::map<std::string, loop::Function> functions;

@@ -138,6 +138,24 @@ Expr bfloat16_bits(const Expr& value) {
   return select(equal(value, value), apply(Op::shift_right, {bits + odd + 0x7fff, 16}), 0x7fc0);
 }
 
+Expr tf32_bits(const Expr& value) {
+  const Expr rounded = apply(Op::bit_and, {bitcast(DType::uint32, value) + 0x1000, 0xffffe000});
+  return select(equal(value, value), rounded, 0x7fffe000);
+}
+
+// Adding a power of two 13 places above the value rounds it as a float16 would, and leaves the bits at the
+// end of the sum.
+Expr float16_bits(const Expr& value) {
+  const auto field = [](const Expr& bits, int64_t shift, int64_t mask) {
+    return apply(Op::bit_and, {apply(Op::shift_right, {bits, shift}), mask});
+  };
+  const Expr size = min(apply(Op::abs, {value}), real(65536));
+  const Expr exponent = max(field(bitcast(DType::uint32, size), 23, 0xff), 113);
+  const Expr sum = size + bitcast(DType::float32, (exponent + 13) * (1 << 23));
+  const Expr bits = field(bitcast(DType::uint32, sum), 0, 0xfff) + (exponent - 113) * 1024;
+  return select(equal(value, value), bits + field(bitcast(DType::uint32, value), 16, 0x8000), 0x7e00);
+}
+
 Expr element(int64_t tensor, DType dtype, const std::vector<Expr>& indices) {
   return element_if(boolean(true), tensor, dtype, indices, 0);
 }
@@ -208,6 +226,11 @@ Expr lookup(const std::vector<float>& table, const Expr& index) {
   ExprNode node{.op = Op::lookup, .type = {DType::float32, index->type.lanes}, .args = {index}};
   for (const float entry : table) node.numbers.push_back(std::bit_cast<int32_t>(entry));
   return make_expr(std::move(node));
+}
+
+Expr gpu_operation(GpuOp op, Type type, std::vector<Expr> args) {
+  return make_expr(
+      {.op = Op::gpu, .type = type, .args = std::move(args), .integer = static_cast<int64_t>(op)});
 }
 
 }  // namespace hone

@@ -94,6 +94,22 @@ enum class Op : uint8_t {
   shuffle,    // Lanes `numbers` of args[0] and args[1] laid end to end. One number gives a scalar.
   dot,        // args[0] plus the products of what each int32 of args[1] and args[2] holds: a Word.
   lookup,     // Entry args[0] of a table whose bits are `numbers`, modulo its length.
+  gpu,        // The GpuOp `integer`.
+};
+
+// All lanes of a warp come to these together, so each is bound by a `let` of its own.
+enum class GpuOp : uint8_t {
+  exchange,  // args[0] of the lane whose number differs by the bits args[1].
+  // Four 8x8 matrices of 16-bit elements, as four int32. Lane 8 * m + r gives the address args[0] of row r of
+  // matrix m, and gets of each matrix the pair lane % 4 of row lane / 4.
+  load_matrices,
+  load_transposed_matrices,
+  round_to_tf32,  // The bits of a float32, as tf32_bits gives them.
+  // Four totals args[0] of a 16x8 tile, plus the product of 32 bytes of k in the fragments args[1] and
+  // args[2].
+  multiply_halves,
+  multiply_tf32,
+  multiply_bytes,  // uint8 by int8.
 };
 
 // What 32 bits of a dot product's operands hold, the first element lowest.
@@ -191,6 +207,10 @@ Expr clip_to_byte(const Expr& value);
 Expr table(std::vector<int64_t> entries, const Expr& index);
 // The upper half of a float32's bits, rounded to the nearest, as a uint32.
 Expr bfloat16_bits(const Expr& value);
+// A float32's bits with ten of its fraction left, rounded to the nearest and away from 0, as a uint32.
+Expr tf32_bits(const Expr& value);
+// The bits of the nearest float16 as a uint32, in arithmetic that every processor has.
+Expr float16_bits(const Expr& value);
 
 Expr element(int64_t tensor, DType dtype, const std::vector<Expr>& indices);
 Expr element_if(const Expr& valid, int64_t tensor, DType dtype, const std::vector<Expr>& indices,
@@ -211,6 +231,7 @@ Expr reinterpret(DType dtype, const Expr& vector);
 Expr dot(Word word, const Expr& total, const Expr& left, const Expr& right);
 // The index is int32, and the table has an entry for each of its lanes.
 Expr lookup(const std::vector<float>& table, const Expr& index);
+Expr gpu_operation(GpuOp op, Type type, std::vector<Expr> args);
 
 std::string to_string(const Expr& expr);
 

@@ -14,8 +14,8 @@ constexpr auto kNames = std::to_array<std::string_view>(
      "pow",        "less",        "less_equal", "equal",    "and",        "or",           "xor",
      "shift_left", "shift_right", "select",     "cast",     "bitcast",    "clip_to_byte", "table",
      "element",    "require",     "offset",     "load",     "broadcast",  "lanes",        "shuffle",
-     "dot",        "lookup"});
-static_assert(kNames.size() == static_cast<size_t>(Op::lookup) + 1);
+     "dot",        "lookup",      "gpu"});
+static_assert(kNames.size() == static_cast<size_t>(Op::gpu) + 1);
 
 class Mixer {
  public:

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <numeric>
 #include <unordered_map>
 
@@ -11,6 +12,10 @@
 
 namespace hone {
 namespace {
+
+constexpr std::array kGpuOps{"exchange",      "load_matrices",   "load_transposed_matrices",
+                             "round_to_tf32", "multiply_halves", "multiply_tf32",
+                             "multiply_bytes"};
 
 std::string_view symbol_of(Op op) {
   switch (op) {
@@ -115,6 +120,7 @@ class Printer {
       case Op::cast: return fmt::format("{}({})", name_of(node->type.dtype), list(node));
       case Op::bitcast:
       case Op::load: return fmt::format("{}<{}>({})", name_of(node->op), text_of(node->type), list(node));
+      case Op::gpu: return fmt::format("{}({})", kGpuOps.at(node->integer), list(node));
       case Op::lane_list: return fmt::format("[{}]", fmt::join(node->numbers, " "));
       case Op::shuffle: return fmt::format("shuffle({}, [{}])", list(node), fmt::join(node->numbers, " "));
       case Op::element: {

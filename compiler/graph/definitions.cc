@@ -41,7 +41,9 @@ void check_factors(const Inputs& inputs, Arithmetic arithmetic) {
 Expr multiply(const Expr& a, const Expr& b, Arithmetic arithmetic) {
   if (arithmetic == Arithmetic::plain) return a * b;
   if (arithmetic == Arithmetic::widened) return cast(DType::int32, a) * cast(DType::int32, b);
-  const auto rounded = [](const Expr& x) {
+  const auto rounded = [&](const Expr& x) {
+    if (arithmetic == Arithmetic::float16) return cast(DType::float32, cast(DType::float16, x));
+    if (arithmetic == Arithmetic::tf32) return bitcast(DType::float32, tf32_bits(x));
     return bitcast(DType::float32, apply(Op::shift_left, {bfloat16_bits(x), 16}));
   };
   return rounded(a) * rounded(b);

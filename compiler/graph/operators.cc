@@ -22,6 +22,8 @@ std::string attributes_of(const op::Window& window) {
 }
 
 const char* suffix_of(op::Arithmetic arithmetic) {
+  if (arithmetic == op::Arithmetic::float16) return " float16";
+  if (arithmetic == op::Arithmetic::tf32) return " tf32";
   return arithmetic == op::Arithmetic::plain     ? ""
          : arithmetic == op::Arithmetic::widened ? " widened"
                                                  : " bfloat16";

@@ -35,6 +35,8 @@ enum class Arithmetic : uint8_t {
   plain,
   widened,   // Integers of 8 or 16 bits, in int32.
   bfloat16,  // Float32 that is first rounded to bfloat16.
+  float16,   // Likewise to float16.
+  tf32,
 };
 
 // Two inputs of rank 2 or more, whose leading axes broadcast. A flag swaps that input's last two axes.

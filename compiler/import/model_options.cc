@@ -99,13 +99,16 @@ std::map<std::string, DeclaredShape> parse_shapes(const std::vector<std::string>
                      parse_shape);
 }
 
+op::Arithmetic arithmetic_for(const std::string& precision) {
+  if (precision == "fp32") return op::Arithmetic::plain;
+  if (precision == "bf16") return op::Arithmetic::bfloat16;
+  if (precision == "fp16") return op::Arithmetic::float16;
+  if (precision == "tf32") return op::Arithmetic::tf32;
+  throw bad_input("unknown precision '" + precision + "'; use fp32, bf16, tf32 or fp16");
+}
+
 std::string canonical_json(const ModelOptions& options) {
-  if (options.precision != "fp32" && options.precision != "bf16") {
-    const bool known = options.precision == "tf32" || options.precision == "fp16";
-    throw bad_input((known ? "--precision " + options.precision + " is not supported for this target"
-                           : "unknown precision '" + options.precision + "'") +
-                    "; use fp32 or bf16");
-  }
+  arithmetic_for(options.precision);
   nlohmann::json json{{"dims", nlohmann::json::object()},
                       {"shapes", nlohmann::json::object()},
                       {"precision", options.precision}};

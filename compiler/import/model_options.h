@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "compiler/graph/operators.h"
+
 namespace hone {
 
 struct ModelOptions {
@@ -22,6 +24,9 @@ std::string canonical_json(const ModelOptions& options);
 
 // The reverse of `canonical_json`.
 ModelOptions parse_model_options(const std::string& json);
+
+// How products multiply under this --precision.
+op::Arithmetic arithmetic_for(const std::string& precision);
 
 struct DimBinding {
   int64_t min = 0;

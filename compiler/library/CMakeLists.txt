@@ -1,11 +1,12 @@
 hone_library(library
-  SOURCES arena.cc compilation.cc kernel_table.cc manifest.cc model_unit.cc package.cc packer.cc running_library.cc self_test.cc
-    trial_objects.cc weights.cc
+  SOURCES arena.cc compilation.cc kernel_table.cc manifest.cc model_unit.cc package.cc packer.cc ptxas.cc
+    running_library.cc self_test.cc trial_objects.cc weights.cc
   PUBLIC hone_import hone_space hone_tasks
-  PRIVATE hone_codegen hone_passes hone_schedules fmt::fmt nlohmann_json::nlohmann_json)
+  PRIVATE hone_codegen hone_gpu_emulator hone_passes hone_schedules fmt::fmt nlohmann_json::nlohmann_json)
 
 set(templates "${CMAKE_CURRENT_SOURCE_DIR}/templates")
 hone_embed(hone_library cmake_template "${templates}/config.cmake.in")
+hone_embed(hone_library gpu_template "${templates}/gpu.h.in")
 hone_embed(hone_library header_template "${templates}/header.h.in")
 hone_embed(hone_library pkg_config_template "${templates}/package.pc.in")
 hone_embed(hone_library python_template "${templates}/wrapper.py.in")

@@ -53,12 +53,21 @@ std::vector<TaskSummary> summarize(const Program& program, const Machine& machin
   return summaries;
 }
 
+op::Arithmetic arithmetic_on(const Target& target, const std::string& precision) {
+  const op::Arithmetic arithmetic = arithmetic_for(precision);
+  const auto require = [&](op::Arithmetic wanted, bool has, const char* need) {
+    if (arithmetic == wanted && !has)
+      throw bad_input("--precision " + precision + " needs " + need + ", and this is " + target.name);
+  };
+  require(op::Arithmetic::bfloat16, target.has_bf16_dot, "a target with bf16, such as x86-64-v4+bf16");
+  require(op::Arithmetic::float16, target.is_gpu(), "a GPU, such as cuda-sm80");
+  require(op::Arithmetic::tf32, target.capability >= 80, "cuda-sm80 or later");
+  return arithmetic;
+}
+
 Program load_program(const std::filesystem::path& model, const ModelOptions& options, const Target& target) {
-  const bool bf16 = options.precision == "bf16";
-  if (bf16 && !target.has_bf16_dot)
-    throw bad_input("--precision bf16 needs a target with bf16, such as x86-64-v4+bf16, and this is " +
-                    target.name);
-  Program program = partition(optimize(import_model(model, options), bf16), target);
+  const op::Arithmetic products = arithmetic_on(target, options.precision);
+  Program program = partition(optimize(import_model(model, options), products), target);
   program.precision = options.precision;
   if (options.no_winograd) std::ranges::transform(program.tasks, program.tasks.begin(), with_plain_sums);
   std::map<std::string, Size> named;
@@ -76,9 +85,14 @@ const Task& task_named(const Program& program, const std::string& key) {
   return *task;
 }
 
-Plan with_defaults(Plan plan, const std::vector<TaskSummary>& tasks) {
-  for (const TaskSummary& task : tasks)
-    plan.try_emplace(task.key, PlanEntry{task.default_schedule, "default"});
+// A schedule from a larger GPU may not fit this one.
+Plan with_defaults(Plan plan, const Program& program, const Machine& machine) {
+  for (const Task& task : program.tasks) {
+    const auto entry = plan.find(task.key);
+    if (entry == plan.end() ||
+        (machine.target.is_gpu() && !fits(lower(task, machine, entry->second.schedule), machine.target)))
+      plan[task.key] = {default_schedule(task, machine), "default"};
+  }
   return plan;
 }
 
@@ -90,7 +104,7 @@ std::string compile_model(const Program& program, const Machine& machine, const 
     throw bad_input("lib" + info.name + ".so is one of Android's own libraries; choose another --name");
   const TemporaryFolder scratch(folder);
   return codegen::compile_unit(make_model_unit(program, machine, plan, info, scratch.path() / "weights"),
-                               machine.target);
+                               host_of(machine.target));
 }
 
 }  // namespace
@@ -120,7 +134,11 @@ std::string Compilation::build_workload(const std::string& task_key) const {
 }
 
 std::string Compilation::build_candidate(const std::string& task_key, const Schedule& schedule) const {
-  return make_candidate(lower(task_named(*program_, task_key), machine_, schedule), machine_.target);
+  const Task& task = task_named(*program_, task_key);
+  const Kernel kernel = lower(task, machine_, schedule);
+  if (!fits(kernel, machine_.target)) return {};
+  return make_candidate(kernel, machine_.target,
+                        machine_.target.is_gpu() && schedule != default_schedule(task, machine_));
 }
 
 std::string Compilation::build_model_workload() const {
@@ -129,10 +147,10 @@ std::string Compilation::build_model_workload() const {
 
 void Compilation::write_library(const Plan& plan, const LibraryInfo& info,
                                 const std::filesystem::path& folder) const {
-  const Plan whole = with_defaults(plan, tasks_);
+  const Plan whole = with_defaults(plan, *program_, machine_);
   std::string object = compile_model(*program_, machine_, whole, info, folder);
   const bool for_dsp = machine_.target.is_hexagon();
-  codegen::write_shared_object(object, machine_.target, folder / kernels_file(info.name, for_dsp));
+  codegen::write_shared_object(object, host_of(machine_.target), folder / kernels_file(info.name, for_dsp));
   if (for_dsp) {
     const Target android = parse_target("aarch64-android");
     object = codegen::compile_unit(make_stub_unit(*program_, machine_, whole, info), android);
@@ -140,27 +158,30 @@ void Compilation::write_library(const Plan& plan, const LibraryInfo& info,
   }
   codegen::write_archive(object, info.name + ".o", folder / ("lib" + info.name + ".a"));
   write_file(folder / (info.name + ".json"), make_manifest(*program_, machine_, whole, info));
-  for (const auto& [name, text] : package_files(*program_, info.name)) write_file(folder / name, text);
+  for (const auto& [name, text] : package_files(*program_, info.name, machine_.target))
+    write_file(folder / name, text);
 }
 
 void Compilation::write_shared_library(const Plan& plan, const LibraryInfo& info,
                                        const std::filesystem::path& file) const {
   const std::string object =
-      compile_model(*program_, machine_, with_defaults(plan, tasks_), info, file.parent_path());
-  codegen::write_shared_object(object, machine_.target, file);
+      compile_model(*program_, machine_, with_defaults(plan, *program_, machine_), info, file.parent_path());
+  codegen::write_shared_object(object, host_of(machine_.target), file);
 }
 
 std::string Compilation::list(const Plan& plan, Listing listing, const std::string& task_key) const {
-  const Plan whole = with_defaults(plan, tasks_);
+  const Plan whole = with_defaults(plan, *program_, machine_);
   std::string text;
   codegen::Unit unit;
   for (const Task& task : task_key.empty() ? program_->tasks : std::vector{task_named(*program_, task_key)}) {
     const PlanEntry& entry = whole.at(task.key);
     const Kernel kernel = lower(task, machine_, entry.schedule);
-    text += listing == Listing::llvm_ir ? "; " : "# ";
+    text += listing == Listing::llvm_ir                                ? "; "
+            : listing == Listing::assembly && machine_.target.is_gpu() ? "// "
+                                                                       : "# ";
     text += task.key + ": " + describe_shape(task) + describe_size(task) + ", " + entry.source + " " +
             to_json(entry.schedule) + "\n";
-    unit.exports[symbol_of(task)] = add_kernel(unit, symbol_of(task), kernel).name;
+    add_entries(unit, symbol_of(task), kernel);
     for (size_t phase = 0; listing == Listing::loops && phase < kernel.phases.size(); ++phase) {
       text += "# phase " + std::to_string(phase) + "\n" + to_string(kernel.phases[phase]) + "\n";
     }

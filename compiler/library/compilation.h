@@ -66,6 +66,7 @@ class Compilation {
 
   // Shared objects for the runner, as runtime/trial_abi.h describes them. Equal code gives equal bytes.
   std::string build_workload(const std::string& task_key) const;
+  // Empty for a schedule that needs more shared memory or registers than the GPU has.
   std::string build_candidate(const std::string& task_key, const Schedule& schedule) const;
 
   // The whole model's inputs and outputs, as a workload with no reference kernel.

@@ -11,6 +11,14 @@ namespace hone {
 // What a profiler or a listing calls the task's kernel.
 std::string symbol_of(const Task& task);
 
-codegen::Symbol add_kernel(codegen::Unit& unit, const std::string& name, const Kernel& kernel);
+// For a GPU it is a HoneGpuKernel, whose handles start at `first_handle`.
+codegen::Symbol add_kernel(codegen::Unit& unit, const std::string& name, const Kernel& kernel,
+                           const Target& target, int64_t first_handle = 0);
+
+// Only its phases, as symbols that other code sees.
+void add_entries(codegen::Unit& unit, const std::string& name, const Kernel& kernel);
+
+// What `add_kernel` has put in the unit for a GPU.
+const std::string& ptx_in(const codegen::Unit& unit, const codegen::Symbol& kernel);
 
 }  // namespace hone

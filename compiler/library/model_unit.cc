@@ -75,11 +75,39 @@ void add_model(codegen::Unit& unit, const Program& program, const Machine& machi
        body.arena_bytes, body.shared_bytes, body.local_bytes, body.steps, std::ssize(program.steps),
        body.arguments, body.most_arguments, unit.add_table("dims", dims), std::ssize(program.dims),
        std::ssize(program.inputs), std::ssize(program.outputs), add_output_shapes(unit, program),
-       on_dsp ? add_port_bytes(unit, program) : Symbol(), Symbol{on_dsp ? "skeleton" : ""}});
+       on_dsp || machine.target.is_gpu() ? add_port_bytes(unit, program) : Symbol(),
+       Symbol{on_dsp ? "skeleton" : ""}});
   for (const std::string function :
        {"create", "run", "profile", "output_shape", "destroy", "error", "manifest"}) {
     unit.exports["model_" + function] = info.name + "_" + function;
   }
+}
+
+// A module for each kernel, and a function for each phase.
+int64_t handles_of(const Kernel& kernel) { return 1 + std::ssize(kernel.phases); }
+
+void add_gpu_model(codegen::Unit& unit, const Program& program, const Target& target,
+                   const std::vector<Kernel>& kernels, int64_t weight_bytes, const std::string& name) {
+  std::vector<Field> symbols;
+  for (const Task& task : program.tasks) symbols.emplace_back(Symbol{symbol_of(task)});
+  int64_t handles = 0;
+  int64_t block_bytes = 0;
+  for (const Kernel& kernel : kernels) {
+    handles += handles_of(kernel);
+    for (const loop::Function& phase : kernel.phases)
+      block_bytes = std::max(block_bytes, phase.grid ? phase.grid->block_bytes : 0);
+  }
+  std::vector<Field> ports;
+  for (const std::vector<ProgramPort>* side : {&program.inputs, &program.outputs}) {
+    for (const ProgramPort& port : *side)
+      ports.emplace_back(element_count(port.type.shape)->range.max * size_of(port.type.dtype));
+  }
+  const int64_t capability = std::stoll(target.cpu.substr(std::string_view("sm_").size()));
+  unit.add_table("hone_gpu_model",
+                 {unit.add_table("gpu_kernels", symbols), std::ssize(symbols), handles, weight_bytes,
+                  capability, block_bytes, unit.add_table("most_port_bytes", ports)});
+  for (const std::string function : {"run_device", "finish", "use_driver"})
+    unit.exports["model_" + function] = name + "_" + function;
 }
 
 // The first two fields of a HoneStep.
@@ -132,13 +160,15 @@ bool pack_alike(const Kernel& a, const Kernel& b) {
 
 codegen::Unit make_model_unit(const Program& program, const Machine& machine, const Plan& plan,
                               const LibraryInfo& info, const std::filesystem::path& weights) {
-  codegen::Unit unit{.runtime = codegen::Runtime::session};
+  codegen::Unit unit{.runtime = machine.target.is_gpu() ? codegen::Runtime::gpu : codegen::Runtime::session};
   std::vector<Kernel> kernels;
   int64_t shared_bytes = 0;
   int64_t local_bytes = 0;
+  int64_t handles = 0;
   for (const Task& task : program.tasks) {
     const Kernel& kernel = kernels.emplace_back(lower(task, machine, plan.at(task.key).schedule));
-    add_kernel(unit, symbol_of(task), kernel);
+    add_kernel(unit, symbol_of(task), kernel, machine.target, handles);
+    handles += handles_of(kernel);
     shared_bytes = std::max(shared_bytes, kernel.shared_bytes);
     local_bytes = std::max(local_bytes, kernel.local_bytes);
   }
@@ -174,6 +204,7 @@ codegen::Unit make_model_unit(const Program& program, const Machine& machine, co
              unit.add_table("steps", steps),
              unit.add_table("arguments", arguments),
              most_arguments});
+  if (machine.target.is_gpu()) add_gpu_model(unit, program, machine.target, kernels, file.size(), info.name);
   if (machine.target.is_hexagon())
     unit.exports["model_skel_handle_invoke"] = info.name + "_skel_handle_invoke";
   return unit;

@@ -11,6 +11,7 @@ namespace hone {
 
 // The files in templates/, through this folder's CMakeLists.txt.
 std::string_view cmake_template();
+std::string_view gpu_template();
 std::string_view header_template();
 std::string_view pkg_config_template();
 std::string_view python_template();
@@ -90,13 +91,18 @@ std::string fill(std::string_view text, const std::map<std::string_view, std::st
 
 }  // namespace
 
-std::map<std::string, std::string> package_files(const Program& program, const std::string& name) {
+std::map<std::string, std::string> package_files(const Program& program, const std::string& name,
+                                                 const Target& target) {
   Constants constants(name);
   constants.add_ports("INPUT", program.inputs);
   constants.add_ports("OUTPUT", program.outputs);
   constants.add_dims(program.dims);
   const std::map<std::string_view, std::string> values{
-      {"NAME", name}, {"MACRO", macro_case(name)}, {"VERSION", version()}, {"CONSTANTS", constants.text()}};
+      {"NAME", name},
+      {"MACRO", macro_case(name)},
+      {"VERSION", version()},
+      {"CONSTANTS", constants.text()},
+      {"GPU", target.is_gpu() ? fill(gpu_template(), {{"NAME", name}}) : ""}};
   return {{name + ".h", fill(header_template(), values)},
           {name + "Config.cmake", fill(cmake_template(), values)},
           {name + ".pc", fill(pkg_config_template(), values)},

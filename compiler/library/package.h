@@ -9,6 +9,7 @@
 namespace hone {
 
 // Their contents, by file name.
-std::map<std::string, std::string> package_files(const Program& program, const std::string& name);
+std::map<std::string, std::string> package_files(const Program& program, const std::string& name,
+                                                 const Target& target);
 
 }  // namespace hone

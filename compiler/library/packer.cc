@@ -14,16 +14,12 @@ constexpr const char* kSymbol = "pack";
 
 // What every processor of this architecture runs, so that each gives the same bytes.
 Target baseline() {
-  if ((hone_cpu_features() & HONE_CPU_AARCH64) != 0) return parse_target("aarch64-linux");
-  Target target = parse_target("x86-64-v3");
-  target.name = target.cpu = "x86-64";
-  target.vector_bytes = 16;
-  return target;
+  return (hone_cpu_features() & HONE_CPU_AARCH64) != 0 ? parse_target("aarch64-linux") : baseline_x86_64();
 }
 
 std::string compile(const Definition& packing) {
   codegen::Unit unit;
-  unit.exports[add_kernel(unit, kSymbol, lower_packing(packing, baseline())).name] = kSymbol;
+  unit.exports[add_kernel(unit, kSymbol, lower_packing(packing, baseline()), baseline()).name] = kSymbol;
   return codegen::link_standalone(codegen::compile_unit(unit, baseline()), baseline());
 }
 

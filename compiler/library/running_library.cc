@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "gpu_emulator/driver.h"
+#include "runtime/kernel_abi.h"
 #include "support/error.h"
 
 namespace hone {
@@ -16,12 +18,16 @@ SharedObject build(const Program& program, const Machine& machine, const Plan& p
 }  // namespace
 
 RunningLibrary::RunningLibrary(const Program& program, const Machine& machine, const Plan& plan)
-    : outputs_(program.outputs), library_(build(program, machine, plan)) {}
+    : outputs_(program.outputs), library_(build(program, machine, plan)) {
+  if (machine.target.is_gpu())
+    reinterpret_cast<void (*)(HoneCudaFinder)>(library_.symbol("net_use_driver"))(ptx::find_call);
+}
 
 std::vector<Tensor> RunningLibrary::run(const std::vector<Tensor>& inputs, const std::vector<int64_t>& dims,
                                         int threads) const {
   const auto call = [&]<typename... Arguments>(const char* name, Arguments... arguments) {
     const int status = reinterpret_cast<int (*)(Arguments...)>(library_.symbol(name))(arguments...);
+    if (status == HONE_GPU_FAILED) throw failure(ptx::last_fault());
     if (status != 0)
       throw bad_input(reinterpret_cast<const char* (*)(int)>(library_.symbol("net_error"))(status));
   };

@@ -1,4 +1,4 @@
-// A program as a library inside this process.
+// A program as a library inside this process. A GPU is emulated.
 #pragma once
 
 #include "compiler/library/compilation.h"

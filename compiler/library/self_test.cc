@@ -15,9 +15,9 @@ SelfTest make_self_test(const Target& target) {
   const Program program = partition(graph, target);
   const Task& task = program.tasks.at(0);
   const Machine machine{target};
-  const Kernel writes_nothing{{loop::Function()}};
-  return {make_task_workload(program, task, target),
-          make_candidate(lower(task, machine, default_schedule(task, machine)), target),
+  const Kernel kernel = lower(task, machine, default_schedule(task, machine));
+  const Kernel writes_nothing{{loop::Function{.grid = kernel.phases[0].grid}}};
+  return {make_task_workload(program, task, target), make_candidate(kernel, target),
           make_candidate(writes_nothing, target)};
 }
 

@@ -4,6 +4,7 @@
 #include "compiler/codegen/link.h"
 #include "compiler/expr/rewrite.h"
 #include "compiler/library/kernel_table.h"
+#include "compiler/library/ptxas.h"
 #include "runtime/trial_abi.h"
 
 namespace hone {
@@ -18,22 +19,37 @@ std::string link(codegen::Unit& unit, const std::string& symbol, std::vector<Fie
                  const Target& target) {
   unit.add_table(symbol, std::move(fields));
   unit.exports[symbol] = symbol;
-  return codegen::link_standalone(codegen::compile_unit(unit, target), target);
+  return codegen::link_standalone(codegen::compile_unit(unit, host_of(target)), host_of(target));
 }
 
 // Where a float sum is rounded to 8 bits, its last bits decide some roundings, and those decide others. So
 // right schedules differ by about the model's own quantisation noise.
 constexpr double kRoundingNoise = 0.1;
+constexpr double kTensorCoreNoise = 0.01;  // Their factors keep 11 bits.
 
-bool rounds_float_sums(const Program& program) {
+double noise_of(const Program& program) {
   bool sums = false;
-  bool rounds = false;
+  double noise = 0;
   for (const Task& task : program.tasks) {
-    rounds = rounds || arithmetic_of(task.anchor) != op::Arithmetic::plain;
+    const op::Arithmetic arithmetic = arithmetic_of(task.anchor);
+    const bool is_fine = arithmetic == op::Arithmetic::float16 || arithmetic == op::Arithmetic::tf32;
+    if (arithmetic != op::Arithmetic::plain)
+      noise = std::max(noise, is_fine ? kTensorCoreNoise : kRoundingNoise);
     for (const Stage& stage : task.definition.stages)
       sums = sums || (stage.reduction == Reduction::sum && is_float(stage.type.dtype));
   }
-  return sums && rounds;
+  return sums ? noise : 0;
+}
+
+// A tensor core may round toward zero, so each of its steps along k can cost a sum its last bit, always the
+// same way.
+double truncation_of(const Task& task, const Target& target) {
+  constexpr double kLeastStep = 8;
+  const op::Arithmetic arithmetic = arithmetic_of(task.anchor);
+  if (!target.is_gpu() || (arithmetic != op::Arithmetic::float16 && arithmetic != op::Arithmetic::tf32))
+    return 0;
+  const auto depth = static_cast<double>(task.typical(element_count(task.definition.stages[0].reduce_shape)));
+  return depth / kLeastStep * std::numeric_limits<float>::epsilon();
 }
 
 class Workload {
@@ -52,8 +68,8 @@ class Workload {
     ++operand_count_;
   }
 
-  void add_reference(const Kernel& kernel, const TrialData& data) {
-    reference_ = add_kernel(unit_, "reference", kernel);
+  void add_reference(const Task& task, const Target& target, const TrialData& data) {
+    reference_ = add_kernel(unit_, "reference", lower_reference(task, target), target);
     for (int64_t spot = 0; spot < data.results.size(); ++spot) {
       spots_.insert(spots_.end(), {data.positions[spot], data.results.real_at(spot)});
     }
@@ -91,8 +107,8 @@ std::string make_task_workload(const Program& program, const Task& task, const T
                          span_of(input.layout, input.type.shape), data.ranges[i]);
   }
   workload.add_operand(HONE_OUTPUT, task.output.type.dtype,
-                       span_of(task.output.layout, task.output.type.shape));
-  workload.add_reference(lower_reference(task), data);
+                       span_of(task.output.layout, task.output.type.shape), {truncation_of(task, target), 0});
+  workload.add_reference(task, target, data);
   return workload.finish(target);
 }
 
@@ -103,24 +119,25 @@ std::string make_model_workload(const Program& program, const Target& target) {
   }
   for (const ProgramPort& output : program.outputs) {
     workload.add_operand(HONE_OUTPUT, output.type.dtype, element_count(output.type.shape),
-                         {0, rounds_float_sums(program) ? kRoundingNoise : 0});
+                         {0, noise_of(program)});
   }
   return workload.finish(target);
 }
 
-std::string make_candidate(const Kernel& kernel, const Target& target) {
+std::string make_candidate(const Kernel& kernel, const Target& target, bool unless_it_spills) {
   codegen::Unit unit;
+  const Symbol symbol = add_kernel(unit, "kernel", kernel, target);
+  if (unless_it_spills && spilled_bytes(ptx_in(unit, symbol), target) > 0) return {};
   std::vector<Field> packings;
   for (const auto& [operand, packing] : kernel.packings) {
     const TensorType& packed = packing.result().type;
-    const Symbol packer = add_kernel(unit, "pack" + std::to_string(operand), lower_packing(packing, target));
+    const Symbol packer =
+        add_kernel(unit, "pack" + std::to_string(operand), lower_packing(packing, target), target);
     packings.insert(packings.end(),
                     {operand, element_count(packed.shape)->range.max * size_of(packed.dtype), packer});
   }
   return link(unit, "hone_candidate",
-              {kAbi, add_kernel(unit, "kernel", kernel), unit.add_table("packings", packings),
-               std::ssize(kernel.packings)},
-              target);
+              {kAbi, symbol, unit.add_table("packings", packings), std::ssize(kernel.packings)}, target);
 }
 
 }  // namespace hone

@@ -18,6 +18,7 @@ class WeightsFile {
   // Where the buffer lies in the file, after `packing` if that is not null. Each form is written once.
   int64_t offset_of(const Program& program, int64_t buffer, const Definition* packing);
 
+  int64_t size() const { return size_; }
   void close() { file_.close(); }
 
  private:

@@ -34,6 +34,13 @@ class Builder {
   void prefetch(const Expr& address, int64_t level, int64_t bytes = 1);
   void fail_if(const Expr& condition);
 
+  void barrier() { block_.push_back({Action::barrier}); }
+  void start_copy(const Expr& to, const Expr& from, const Expr& valid) {
+    block_.push_back({Action::start_copy, {}, {to, from, valid}});
+  }
+  void commit_copies() { block_.push_back({Action::commit_copies}); }
+  void await_copies(int64_t groups_left) { block_.push_back({Action::await_copies, {}, {groups_left}}); }
+
   // Runs another kernel's phase: this part's share of it, or with `whole` all of it. Its failure is this
   // one's.
   void call(const Function& phase, const std::vector<Expr>& operands, const Expr& shared, const Expr& local,
@@ -51,6 +58,7 @@ class Builder {
   void share(std::string_view hint, const Expr& count, const Body& body);
 
   Function finish() { return {std::move(block_)}; }
+  Function finish(const Grid& grid) { return {.body = std::move(block_), .grid = grid}; }
 
  private:
   Expr bind(Action action, std::string_view hint, Type type, Range range, const Expr& value);

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "compiler/expr/rewrite.h"
+
 namespace hone::loop {
 namespace {
 
@@ -24,6 +26,10 @@ std::string line_of(const Statement& statement) {
     case Action::call:
       return fmt::format("call with shared = {}, local = {}, part {} of {}:", arg(0), arg(1), arg(2), arg(3));
     case Action::fail_if: return fmt::format("fail if {}", arg(0));
+    case Action::barrier: return "barrier";
+    case Action::start_copy: return fmt::format("start [{}] = 16 bytes at {} if {}", arg(0), arg(1), arg(2));
+    case Action::commit_copies: return "commit copies";
+    case Action::await_copies: return fmt::format("await all copies but {} groups", arg(0));
   }
   return {};
 }
@@ -38,7 +44,22 @@ void print(const std::vector<Statement>& block, const std::string& indent, std::
   }
 }
 
+int64_t count_dimensions(const std::vector<Statement>& block) {
+  int64_t count = 0;
+  for (const Statement& statement : block) {
+    count = std::max({count, count_dimensions(statement.body), count_dimensions(statement.otherwise)});
+    for (const Expr& arg : statement.args) {
+      visit(arg, [&](const Expr& node) {
+        if (node->op == Op::dimension) count = std::max(count, node->integer + 1);
+      });
+    }
+  }
+  return count;
+}
+
 }  // namespace
+
+int64_t count_dimensions(const Function& function) { return count_dimensions(function.body); }
 
 Expr shared_parameter() { return variable("shared", {DType::address}); }
 Expr local_parameter() { return variable("local", {DType::address}); }
@@ -47,7 +68,11 @@ Expr parts_parameter() { return variable("parts", {}, {1, kMaxParts}); }
 
 std::string to_string(const Function& function) {
   std::string text;
-  print(function.body, "", text);
+  if (const std::optional<Grid>& grid = function.grid) {
+    text = fmt::format("for block in 0 .. {}, thread in 0 .. {}, with {} bytes at local:\n",
+                       to_string(grid->blocks), grid->threads, grid->block_bytes);
+  }
+  print(function.body, function.grid ? "  " : "", text);
   return text;
 }
 

@@ -2,6 +2,7 @@
 // unrolling and vectorising happen while it is built, and LLVM adds neither.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <set>
 #include <string>
@@ -24,6 +25,12 @@ enum class Action : uint8_t {
   branch,    // if (args[0]) body else otherwise
   call,     // Runs `body` as a function of its own, with shared, local, part, parts and the operands in args.
   fail_if,  // Returns HONE_BAD_INPUT at once if any lane of args[0] is set.
+
+  // On a GPU only.
+  barrier,        // Waits for the whole block.
+  start_copy,     // Of 16 bytes to address args[0]: from address args[1] if args[2], else zeros.
+  commit_copies,  // Makes a group of the copies that this thread has started.
+  await_copies,   // Until at most args[0] of its groups are on their way.
 };
 
 struct Statement {
@@ -34,6 +41,22 @@ struct Statement {
   std::vector<Statement> otherwise;
 };
 
+inline constexpr int64_t kWarp = 32;             // Threads.
+inline constexpr int64_t kRegisterFile = 65536;  // The registers of a multiprocessor.
+
+// How a GPU runs a function: each thread of each block runs all of it. `local` is the block's shared memory.
+struct Grid {
+  Expr blocks;
+  int64_t threads = 0;  // Whole warps.
+  int64_t block_bytes = 0;
+  int64_t operands = 0;
+  int64_t resident_blocks = 1;  // So many must fit in a multiprocessor's registers.
+  int64_t least_registers = 0;  // With fewer, a thread is sure to spill.
+
+  Expr block() const { return variable("block", {}, {0, std::max<int64_t>(blocks->range.max, 1) - 1}); }
+  Expr thread() const { return variable("thread", {}, {0, threads - 1}); }
+};
+
 // Has the signature of HonePhase, and returns HONE_OK at its end. Its variables' names are unique.
 // Op::dimension reads the `dims` parameter.
 struct Function {
@@ -41,6 +64,7 @@ struct Function {
   std::set<int64_t> aligned_operands;  // To HONE_ALIGNMENT.
   // The body is compiled a second time, for the calls in which all of these are aligned too.
   std::set<int64_t> likely_aligned_operands;
+  std::optional<Grid> grid;  // With one, it has the parameters that runtime/cuda/kernel.h names.
 };
 
 // The other parameters, as the variables "shared", "local", "part" and "parts".
@@ -48,6 +72,9 @@ Expr shared_parameter();
 Expr local_parameter();
 Expr part_parameter();
 Expr parts_parameter();
+
+// One more than the position of the last dynamic dimension that it reads.
+int64_t count_dimensions(const Function& function);
 
 std::string to_string(const Function& function);
 

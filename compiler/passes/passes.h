@@ -60,8 +60,8 @@ bool remove_redundant_casts(Graph& graph);
 // Matmuls of one operand by constant weights become one, as Q, K and V do.
 bool merge_sibling_matmuls(Graph& graph);
 
-// Float32 products by constant weights multiply in bfloat16, where that is quicker.
-bool use_bfloat16(Graph& graph);
+// Float32 products multiply in this arithmetic, where that is quicker.
+bool lower_precision(Graph& graph, op::Arithmetic arithmetic);
 
 // Puts constants of one element into the formulas that read them. No other pass knows the resulting
 // functions.

@@ -52,7 +52,7 @@ bool run(Pass pass, Graph& graph) {
 
 }  // namespace
 
-Graph optimize(Graph graph, bool with_bfloat16) {
+Graph optimize(Graph graph, op::Arithmetic products) {
   remove_dead_nodes(graph);
   const auto run_all = [&](const auto& passes) {
     bool changed = false;
@@ -71,7 +71,7 @@ Graph optimize(Graph graph, bool with_bfloat16) {
     run(narrow_products, graph);
   }
   settle(kPasses, kLatePasses);
-  if (with_bfloat16) run(use_bfloat16, graph);
+  if (products != op::Arithmetic::plain && lower_precision(graph, products)) remove_dead_nodes(graph);
   run(inline_scalars, graph);
   return graph;
 }

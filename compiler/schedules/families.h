@@ -15,7 +15,7 @@ struct Family {
   Kernel (*lower)(const Task&, const Machine&, const Schedule&);
 };
 
-Family family_of(const Task& task);
+Family family_of(const Task& task);  // On a processor.
 
 Family handover_family();  // A matmul with the kernel that writes its operand.
 Family chain_family();
@@ -27,6 +27,9 @@ Family row_family();          // Softmax, norms and reductions along memory.
 Family scatter_family();
 Family pad_family();       // Those with a constant, whose rows can be copied whole.
 Family movement_family();  // Takes every task.
+
+// The axes that the rows of a softmax, a norm or a reduction run along. Empty for other operators.
+AxisOrder row_axes(const Task& task);
 
 // Of the names of a link's knobs in its chain.
 std::string prefix_of_link(size_t link);

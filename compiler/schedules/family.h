@@ -32,8 +32,11 @@ Schedule default_schedule(const Task& task, const Machine& machine);
 // A schedule outside the space is bad input.
 Kernel lower(const Task& task, const Machine& machine, const Schedule& schedule);
 
+// Whether a GPU has the shared memory and the registers that the kernel's blocks need.
+bool fits(const Kernel& kernel, const Target& target);
+
 // Plain scalar loops straight from the definition, in one part: what candidates are checked against.
-Kernel lower_reference(const Task& task);
+Kernel lower_reference(const Task& task, const Target& target);
 
 // One of a kernel's packings, as a kernel of its own.
 Kernel lower_packing(const Definition& packing, const Target& target);

@@ -15,6 +15,8 @@ struct Lanes {
   Expr active = 1;  // The first so many lanes lie inside the axis.
   Expr first = 0;   // The index of lane 0.
   Expr lane = 0;    // A variable for the lane's number, which the Vectorizer turns into vectors.
+  Expr live =
+      boolean(true);  // Where it is false, a GPU's thread computes a full vector and stores none of it.
 
   Lanes() = default;
   // `left` is how much of the axis there is from `start` on.

@@ -5,21 +5,14 @@
 #include "compiler/graph/shapes.h"
 #include "compiler/schedules/dsp_knobs.h"
 #include "compiler/schedules/families.h"
+#include "compiler/schedules/gpu/families.h"
 #include "compiler/schedules/stage_loops.h"
 
 namespace hone {
 namespace {
 
 // The reference works on several results at once only so that their sums overlap in time.
-constexpr StageSchedule kReference{.unroll = 8, .wide_sums = true};
-
-// Earlier stages lie in the same order as the result.
-Layout layout_of_stage(const Task& task, const Stage& stage) {
-  const Shape& shape = stage.type.shape;
-  if (shape.size() != task.output.type.shape.size()) return dense_layout(shape);
-  const bool reduced = shape != task.output.type.shape;
-  return dense_layout(shape, reduced ? row_major_order(shape.size()) : memory_order(task.output.layout));
-}
+constexpr StageSchedule kReference{.unroll = 8, .sums = Sums::wide};
 
 Kernel lower_stages(const Task& task, const Target& target, const StageSchedule& first,
                     const StageSchedule& later) {
@@ -82,7 +75,8 @@ Family movement_family() {
   return {[](const Task&) { return true; }, space, guess, lower_movement};
 }
 
-Kernel lower_reference(const Task& task) {
+Kernel lower_reference(const Task& task, const Target& target) {
+  if (target.is_gpu()) return gpu::lower_reference(task, target);
   // A scatter's definition takes time in the square of its size.
   if (scatter_family().takes(task))
     return scatter_family().lower(task, {}, {{"vector_width", 1}, {"unroll", 1}});
@@ -93,6 +87,7 @@ Kernel lower_packing(const Definition& packing, const Target& target) {
   Task task{.definition = packing};
   for (const TensorType& input : packing.inputs) task.inputs.push_back({input, dense_layout(input.shape)});
   task.output = {packing.result().type, dense_layout(packing.result().type.shape)};
+  if (target.is_gpu()) return gpu::lower_reference(task, target);
   // The first stage gathers, which vectors do not speed up.
   return lower_stages(task, target, {}, {.lanes = full_lanes(task, unit_for(task, {target}).target)});
 }

@@ -14,6 +14,8 @@ namespace hone {
 struct TileShape {
   int64_t rows = 1;
   int64_t columns = 1;  // A whole number of vectors.
+
+  bool operator==(const TileShape&) const = default;
 };
 
 // As a knob's value: "6x64".

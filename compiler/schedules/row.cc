@@ -11,19 +11,6 @@
 namespace hone {
 namespace {
 
-// The axes that a row runs along, or none for other operators.
-AxisOrder row_axes(const Task& task) {
-  if (const auto* reduce = std::get_if<op::Reduce>(&task.anchor)) return reduce->axes;
-  if (const auto* softmax = std::get_if<op::Softmax>(&task.anchor)) return {softmax->axis};
-  const auto* norm = std::get_if<op::LayerNorm>(&task.anchor);
-  if (norm == nullptr && (task.kind != "pool" || !is_global_pool(task.anchor, task.inputs[0].type)))
-    return {};
-  const int64_t first = norm != nullptr ? norm->axis : 2;
-  AxisOrder axes(task.inputs[0].type.shape.size() - first);
-  std::iota(axes.begin(), axes.end(), first);
-  return axes;
-}
-
 bool takes(const Task& task) {
   const AxisOrder axes = row_axes(task);
   if (axes.empty() || size_of(task.inputs[0].type.dtype) < 4) return false;
@@ -152,6 +139,18 @@ Kernel lower_rows(const Task& task, const Machine& machine, const Schedule& sche
 }
 
 }  // namespace
+
+AxisOrder row_axes(const Task& task) {
+  if (const auto* reduce = std::get_if<op::Reduce>(&task.anchor)) return reduce->axes;
+  if (const auto* softmax = std::get_if<op::Softmax>(&task.anchor)) return {softmax->axis};
+  const auto* norm = std::get_if<op::LayerNorm>(&task.anchor);
+  if (norm == nullptr && (task.kind != "pool" || !is_global_pool(task.anchor, task.inputs[0].type)))
+    return {};
+  const int64_t first = norm != nullptr ? norm->axis : 2;
+  AxisOrder axes(task.inputs[0].type.shape.size() - first);
+  std::iota(axes.begin(), axes.end(), first);
+  return axes;
+}
 
 Family row_family() { return {takes, space, guess, lower_rows}; }
 

@@ -102,30 +102,56 @@ bool divides_lanes(const Stage& stage, const Layout& result, const Run& run) {
   return divides;
 }
 
-std::vector<Expr> reduce(loop::Builder& b, Vectorizer& vectorizer, const Stage& stage, bool wide_sums,
-                         const std::vector<Expr>& bodies, const std::vector<Lanes>& group) {
+void reduce(loop::Builder& b, Vectorizer& vectorizer, const Stage& stage, Sums sums,
+            std::vector<Piece>& pieces) {
+  constexpr int64_t kMostUnrolledTaps = 49;
   const DType dtype = stage.type.dtype;
   const bool sums_floats = stage.reduction == Reduction::sum && is_float(dtype);
   const DType usual = sums_floats && size_of(dtype) < 4 ? DType::float32 : dtype;
-  const Type wide{sums_floats && wide_sums ? DType::float64 : usual, group[0].count};
-  std::vector<Expr> totals(group.size());
-  for (Expr& total : totals) total = b.declare(identity_of(stage.reduction, wide), "total");
+  const Type wide{sums_floats && sums == Sums::wide ? DType::float64 : usual, pieces[0].lanes.count};
+  std::vector<Expr> bodies;
+  for (Piece& piece : pieces) {
+    bodies.push_back(substitute(stage.body, stage.axes, piece.indices));
+    piece.value = b.declare(identity_of(stage.reduction, wide), "total");
+  }
 
-  const Shape& extents = stage.reduce_shape;
-  const auto longest =
-      std::ranges::max_element(extents, {}, [](const Expr& extent) { return extent->range.max; });
   const auto step = [&](const Indices& r) {
-    for (size_t v = 0; v < group.size(); ++v) {
-      const Expr term = vectorizer.value(substitute(bodies[v], stage.reduce_axes, r), group[v]);
-      b.assign(totals[v], combine(stage.reduction, totals[v], cast(wide.dtype, term)));
+    for (size_t v = 0; v < pieces.size(); ++v) {
+      const Expr& total = pieces[v].value;
+      const Expr term =
+          cast(wide.dtype, vectorizer.value(substitute(bodies[v], stage.reduce_axes, r), pieces[v].lanes));
+      const bool fuses = sums == Sums::unrolled && sums_floats && term->op == Op::mul;
+      b.assign(total,
+               fuses ? fma(term->args[0], term->args[1], total) : combine(stage.reduction, total, term));
     }
   };
-  for_each_index(b, extents, step, longest - extents.begin());
-  for (Expr& total : totals) total = cast(dtype, total);
-  return totals;
+  const Shape& extents = stage.reduce_shape;
+  const std::optional<int64_t> taps = element_count(extents).as_integer();
+  if (sums == Sums::unrolled && taps && *taps <= kMostUnrolledTaps) {
+    for (int64_t tap = 0; tap < *taps; ++tap) step(unflatten(tap, extents));
+  } else {
+    const auto longest =
+        std::ranges::max_element(extents, {}, [](const Expr& extent) { return extent->range.max; });
+    for_each_index(b, extents, step, longest - extents.begin());
+  }
+  for (Piece& piece : pieces) piece.value = cast(dtype, piece.value);
 }
 
 }  // namespace
+
+void compute_pieces(loop::Builder& b, Vectorizer& vectorizer, const Stage& stage, Sums sums,
+                    std::vector<Piece>& pieces) {
+  if (stage.reduction != Reduction::none) return reduce(b, vectorizer, stage, sums, pieces);
+  for (Piece& piece : pieces)
+    piece.value = vectorizer.value(substitute(stage.body, stage.axes, piece.indices), piece.lanes);
+}
+
+Layout layout_of_stage(const Task& task, const Stage& stage) {
+  const Shape& shape = stage.type.shape;
+  if (shape.size() != task.output.type.shape.size()) return dense_layout(shape);
+  const bool reduced = shape != task.output.type.shape;
+  return dense_layout(shape, reduced ? row_major_order(shape.size()) : memory_order(task.output.layout));
+}
 
 void for_each_index(loop::Builder& b, const Shape& shape, const std::function<void(const Indices&)>& body,
                     int64_t innermost) {
@@ -148,17 +174,10 @@ void emit_stage(loop::Builder& b, Vectorizer& vectorizer, const Stage& stage, co
   if (emit_transposition(b, vectorizer, stage, result, schedule.lanes)) return;
   const Split split = split_axes(stage, result.layout, schedule.fused_axes);
   const auto emit_group = [&](const Indices& row, const std::vector<Lanes>& group) {
-    std::vector<Indices> indices(group.size(), row);
-    std::vector<Expr> values;
-    for (size_t v = 0; v < group.size(); ++v) {
-      split.vectors.spread(group[v].index(), indices[v]);
-      values.push_back(substitute(stage.body, stage.axes, indices[v]));
-    }
-    const bool reduces = stage.reduction != Reduction::none;
-    if (reduces) values = reduce(b, vectorizer, stage, schedule.wide_sums, values, group);
     std::vector<Piece> pieces;
-    for (size_t v = 0; v < group.size(); ++v)
-      pieces.push_back({indices[v], group[v], reduces ? values[v] : vectorizer.value(values[v], group[v])});
+    for (const Lanes& lanes : group)
+      split.vectors.spread(lanes.index(), pieces.emplace_back(Piece{row, lanes}).indices);
+    compute_pieces(b, vectorizer, stage, schedule.sums, pieces);
     vectorizer.store(result, pieces);
   };
   const bool is_scalar =

@@ -190,6 +190,8 @@ Expr Vectorizer::lower_element(const Expr& expr) {
                 valid && lanes_.mask(), otherwise);
   }
   const Expr address = offset(memory.address, lower(position), size_of(dtype));
+  if (target_.is_gpu() && otherwise->type.lanes == 1)
+    return load({dtype}, address, memory.invariant, valid, otherwise);
   return select(valid, load({dtype}, address, memory.invariant, valid), otherwise);
 }
 
@@ -201,7 +203,7 @@ void Vectorizer::store(const Memory& memory, const Indices& indices, const Expr&
   if (!target_.has_mask_registers && address->type.lanes == 1 && lanes.active.as_integer()) {
     b_.store(address, slice_lanes(vector, 0, lanes.active->integer));
   } else {
-    b_.store(address, vector, lanes.mask());
+    b_.store(address, vector, lanes.full() ? lanes.live : lanes.mask());
   }
 }
 

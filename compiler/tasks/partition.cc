@@ -8,6 +8,7 @@
 #include "compiler/tasks/program.h"
 #include "compiler/tasks/step_passes.h"
 #include "compiler/tasks/views.h"
+#include "runtime/cuda/kernel.h"
 #include "support/error.h"
 
 namespace hone {
@@ -28,6 +29,8 @@ std::optional<Range> values_in(const Tensor& tensor) {
   return range.min > -(int64_t{1} << 53) && range.max < int64_t{1} << 53 ? std::optional(range)
                                                                          : std::nullopt;
 }
+
+int64_t operand_alignment(const Target& target) { return target.is_gpu() ? HONE_GPU_ALIGNMENT : 1; }
 
 class Partitioner {
  public:
@@ -78,7 +81,8 @@ class Partitioner {
     const bool constant = program_.buffers[place.buffer].storage == Storage::constant;
     const bool forward =
         std::ranges::all_of(place.layout.strides, [](const Expr& stride) { return stride->range.min >= 0; });
-    const int64_t skipped = forward && !constant ? place.layout.start.as_integer().value_or(0) : 0;
+    int64_t skipped = forward && !constant ? place.layout.start.as_integer().value_or(0) : 0;
+    skipped -= skipped % std::max<int64_t>(operand_alignment(target_) / size_of(type.dtype), 1);
     place.layout.start = place.layout.start - skipped;
     return {{type, std::move(place.layout), constant,
              constant ? values_in(program_.buffers[place.buffer].contents) : std::nullopt},
@@ -121,13 +125,15 @@ class Partitioner {
   }
 
   // Windows and Winograd's transforms are vectorised over channels, which pays for a copy once they fill half
-  // a vector. A DSP gathers so slowly that it always pays.
+  // a vector. A DSP gathers so slowly that it always pays. A GPU's products copy along channels too.
   bool wants_channels_last(const Node& node, NodeId result) {
     const auto* conv = node.as<op::Conv>();
     if (node.as<op::Pool>() == nullptr && conv == nullptr) return false;
-    if (conv != nullptr && conv->groups == 1 && !is_winograd_shaped(*conv, graph_[node.inputs[1]].type))
-      return false;
     const TensorType& data = graph_[node.inputs[0]].type;
+    if (conv != nullptr && conv->groups == 1 &&
+        !(target_.is_gpu() ? (data.shape[1] % 4).is(0)
+                           : is_winograd_shaped(*conv, graph_[node.inputs[1]].type)))
+      return false;
     if (is_global_pool(node.op, data)) return false;
     if (conv != nullptr &&
         suits_planes(node.op, {data, place_of(node.inputs[0]).layout}, graph_[node.inputs[1]].type) &&
@@ -203,9 +209,9 @@ void merge_equal_tasks(Program& program) {
 
 Program partition(const Graph& graph, const Target& target) {
   Program program = Partitioner(graph, target).run();
-  write_concats_in_place(program);
-  // On a DSP, the kernels of a chain may need different units.
-  if (!target.is_hexagon()) form_chains(program);
+  write_concats_in_place(program, operand_alignment(target));
+  // On a DSP, the kernels of a chain may need different units. On a GPU, they need different grids.
+  if (!target.is_hexagon() && !target.is_gpu()) form_chains(program);
   merge_equal_tasks(program);
   return program;
 }

@@ -5,8 +5,9 @@
 
 namespace hone {
 
-// Kernels whose results are only joined write straight into the joined tensor.
-void write_concats_in_place(Program& program);
+// Kernels whose results are only joined write straight into the joined tensor, if each part then starts at
+// a multiple of `alignment`.
+void write_concats_in_place(Program& program, int64_t alignment);
 
 // Makes one task of kernels that are better scheduled together. docs/tuning.md lists them.
 void form_chains(Program& program);

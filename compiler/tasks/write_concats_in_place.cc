@@ -37,7 +37,7 @@ bool has_epilogue(const Task& concat) {
          concat.definition.stages != define(concat.anchor, concat.definition.inputs).stages;
 }
 
-bool move_parts(Program& program, const Step& step, const std::vector<Handover>& parts) {
+bool move_parts(Program& program, const Step& step, const std::vector<Handover>& parts, int64_t alignment) {
   const Task& concat = program.tasks[step.task];
   const auto* join = std::get_if<op::Concat>(&concat.anchor);
   if (join == nullptr || parts.size() != concat.inputs.size()) return false;
@@ -46,7 +46,8 @@ bool move_parts(Program& program, const Step& step, const std::vector<Handover>&
     const Task& writer = program.tasks[program.steps[part.from].task];
     const TensorType& type = writer.output.type;
     return type.shape.size() == concat.output.type.shape.size() && can_move(writer, concat.output) &&
-           (type.shape[join->axis] * stride).as_integer();
+           (type.shape[join->axis] * stride).as_integer() &&
+           (type.shape[join->axis] * stride * size_of(type.dtype) % alignment).is(0);
   });
   if (!movable || has_epilogue(concat)) return false;
 
@@ -64,11 +65,11 @@ bool move_parts(Program& program, const Step& step, const std::vector<Handover>&
 
 }  // namespace
 
-void write_concats_in_place(Program& program) {
+void write_concats_in_place(Program& program, int64_t alignment) {
   std::map<size_t, std::vector<Handover>> by_reader;
   for (const Handover& handover : find_handovers(program)) by_reader[handover.to].push_back(handover);
   for (const auto& [reader, parts] : by_reader) {
-    if (move_parts(program, program.steps[reader], parts)) program.steps[reader].arguments.clear();
+    if (move_parts(program, program.steps[reader], parts, alignment)) program.steps[reader].arguments.clear();
   }
   std::erase_if(program.steps, [](const Step& step) { return step.arguments.empty(); });
 }

@@ -1,5 +1,5 @@
 hone_library(probe
-  SOURCES guarded_buffer.cc guards.c loaded_code.cc loading.c obey.c probe.cc
+  SOURCES gpu.cc gpu_probe.cc guarded_buffer.cc guards.c loaded_code.cc loading.c obey.c probe.cc
   PUBLIC hone_support
   PRIVATE hone_runtime ${CMAKE_DL_LIBS})
 set_source_files_properties(guards.c loading.c obey.c PROPERTIES COMPILE_OPTIONS -ffreestanding)

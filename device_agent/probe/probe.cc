@@ -64,10 +64,15 @@ ProbeReply Probe::exchange(ProbeCommand command, Bytes in, std::span<std::byte> 
   ensure(std::max(in.size(), out.size()) <= PROBE_MOST_BYTES, "a probe's command fits its buffers");
   command.in_bytes = in.size();
   command.out_bytes = out.size();
-  if (is_here())
-    return probe_obey(&command, reinterpret_cast<const char*>(in.data()),
-                      reinterpret_cast<char*>(out.data()));
+  const auto* given = reinterpret_cast<const char*>(in.data());
+  auto* taken = reinterpret_cast<char*>(out.data());
+  if (is_here() && !gpu_) return probe_obey(&command, given, taken);
   ProbeReply reply{};
+  try {
+    if (!death_ && gpu_) return gpu_->obey(command, given, taken);
+  } catch (const CudaError& error) {
+    death_ = {.detail = error.what(), .is_of_gpu = true};
+  }
   if (!death_) death_ = send(command, in, out, reply);
   if (!death_) return reply;
   if (mourner_) mourner_(*death_);
@@ -160,6 +165,8 @@ Pointer Probe::open(const ProbeCommand& command, const std::string& path) {
 }
 
 Pointer Probe::load(std::string_view object) {
+  if (is_here())
+    return open(command_of(PROBE_LOAD, {reinterpret_cast<Pointer>(object.data()), object.size()}), "");
   const GuardedBuffer copy(*this, std::ssize(object), {.alignment = kPageBytes}, "the code");
   write(copy.address(), std::as_bytes(std::span(object)));
   return open(command_of(PROBE_LOAD, {copy.address(), object.size()}), "");
@@ -171,6 +178,15 @@ Pointer Probe::load_file(const std::string& path) {
 
 Pointer Probe::find_symbol(Pointer handle, const std::string& name) {
   return exchange(command_of(PROBE_SYMBOL, {handle}), with_nul(name), {}).value;
+}
+
+void Probe::prepare(Pointer kernel) {
+  try {
+    if (gpu_) gpu_->prepare(reinterpret_cast<const HoneGpuKernel*>(kernel));
+  } catch (const CudaError& error) {
+    if (error.result == HONE_CUDA_ERROR_OUT_OF_MEMORY) throw NoRoom(PROBE_NO_ROOM);
+    throw;
+  }
 }
 
 // While a command travels, the probe's threads fall asleep and its clock may drop.

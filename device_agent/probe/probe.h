@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "device_agent/probe/gpu_probe.h"
 #include "device_agent/probe/protocol.h"
 #include "support/error.h"
 #include "support/subprocess.h"
@@ -25,6 +26,7 @@ struct ProbeDeath {
   int signal = 0;  // 0 if the probe was cut off, or could not start.
   Pointer address = 0;
   std::string detail;
+  bool is_of_gpu = false;  // Its context has failed, and there is no signal.
 };
 
 class Probe {
@@ -53,9 +55,12 @@ class Probe {
 
   // With no command it is in this process, which may have only one.
   explicit Probe(const std::vector<std::string>& command = {}, Mourner mourner = {});
+  // In this process, for a GPU whose context is current.
+  Probe(const Gpu& gpu, Mourner mourner) : gpu_(gpu), mourner_(std::move(mourner)), traits_(0) {}
 
   bool has(ProbeTrait trait) const { return (traits_ & trait) != 0; }
   bool is_here() const { return !process_; }
+  bool is_gpu() const { return gpu_.has_value(); }
   int64_t address_bytes() const { return has(PROBE_IS_HEXAGON) ? 4 : 8; }
   // What a reading of its clock comes to, in the unit of costs.
   double cost_of(uint64_t elapsed) const;
@@ -79,6 +84,8 @@ class Probe {
   Pointer load(std::string_view object);
   Pointer load_file(const std::string& path);
   Pointer find_symbol(Pointer handle, const std::string& name);
+  // Before a kernel's first run. Throws if a GPU's driver refuses it.
+  void prepare(Pointer kernel);
 
   Outcome call(Pointer function, std::initializer_list<uint64_t> arguments, Times times = {});
   Outcome run(const Run& run, Times times = {});
@@ -91,6 +98,7 @@ class Probe {
   Pointer open(const ProbeCommand& command, const std::string& path);
 
   std::optional<Subprocess> process_;
+  std::optional<GpuProbe> gpu_;
   Mourner mourner_;
   std::optional<ProbeDeath> death_;
   uint64_t traits_ = PROBE_HAS_GUARDS;

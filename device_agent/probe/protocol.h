@@ -1,5 +1,6 @@
 /* The probe is the part of the runner that must be on the device: it holds memory, loads code and calls it.
- * It runs in the runner's own process, under an emulator, on a phone, or on a phone's DSP.
+ * It runs in the runner's own process, under an emulator, on a phone, or on a phone's DSP. For a GPU,
+ * gpu_probe.h obeys the same commands.
  *
  * On a stream, a ProbeCommand and its `in` bytes are answered by a ProbeReply and its `out` bytes. */
 #pragma once

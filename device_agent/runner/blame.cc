@@ -70,7 +70,10 @@ void start_reporting() {
 int message_descriptor() { return kMessages; }
 
 void die_with_probe(const ProbeDeath& death) {
-  if (death.signal == 0) {
+  if (death.is_of_gpu) {
+    send(accusations().crash);
+    write_last_words(kMessages, death.detail);
+  } else if (death.signal == 0) {
     send(encode(Lost{death.detail}));
   } else {
     report_crash(death.address);

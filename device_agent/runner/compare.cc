@@ -23,7 +23,7 @@ class Elements {
   const float* floats_;
 };
 
-double tolerance_for(const Tensor& expected) {
+double tolerance_for(const Tensor& expected, double truncation = 0) {
   if (!is_float(expected.dtype())) return 0;
   const Elements values(expected);
   double largest = 0;
@@ -31,7 +31,7 @@ double tolerance_for(const Tensor& expected) {
     if (std::isfinite(values[i])) largest = std::max(largest, std::abs(values[i]));
   }
   const int64_t bytes = size_of(expected.dtype());
-  return largest * (bytes == 2 ? 2e-3 : bytes == 4 ? 1e-4 : 1e-10);
+  return largest * (truncation + (bytes == 2 ? 2e-3 : bytes == 4 ? 1e-4 : 1e-10));
 }
 
 bool agrees(double found, double expected, double tolerance) {
@@ -55,10 +55,10 @@ DType dtype_of(const HoneOperand& operand) {
       .value_or(DType::uint8);
 }
 
-std::optional<std::string> find_mismatch(const Tensor& found, const Tensor& expected) {
+std::optional<std::string> find_mismatch(const Tensor& found, const Tensor& expected, double truncation) {
   if (std::ranges::equal(found.bytes(), expected.bytes())) return {};
   const bool floats = is_float(expected.dtype());
-  const double tolerance = tolerance_for(expected);
+  const double tolerance = tolerance_for(expected, truncation);
   const Elements got(found);
   const Elements wanted(expected);
   for (int64_t i = 0; i < expected.size(); ++i) {

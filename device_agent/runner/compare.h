@@ -14,7 +14,8 @@ DType dtype_of(const HoneOperand& operand);
 
 // How `found` is wrong, or nothing if it is right. Integers must be equal. A float may be off by 1e-4 of the
 // largest expected value (float16 by 2e-3, float64 by 1e-10), and NaN and infinities must be where expected.
-std::optional<std::string> find_mismatch(const Tensor& found, const Tensor& expected);
+// `truncation` adds to that share.
+std::optional<std::string> find_mismatch(const Tensor& found, const Tensor& expected, double truncation = 0);
 
 // The same for a few positions.
 std::optional<std::string> find_mismatch(const Tensor& found, std::span<const HoneSpot> spots);

@@ -14,14 +14,18 @@ namespace {
 
 constexpr const char* kAdvice = "; --allow-unconfined runs it all the same";
 
-// Why no request may be served, if so. With a probe elsewhere, no generated code runs in this process.
-std::string confine(const Confinement& confinement) {
+// With a probe elsewhere, no generated code runs in this process.
+void confine(const Confinement& confinement) {
   try {
-    if (confinement.probe.empty()) enter_sandbox(confinement.memory_bytes, confinement.folder);
+    if (confinement.gpu >= 0) {
+      // A driver may want more than the sandbox leaves it, so here the flag leaves the sandbox out.
+      if (confinement.optional == 0) enter_gpu_sandbox(confinement.folder);
+    } else if (confinement.probe.empty()) {
+      enter_sandbox(confinement.memory_bytes, confinement.folder);
+    }
   } catch (const Error& error) {
-    if (confinement.optional == 0) return error.what() + std::string(kAdvice);
+    if (confinement.optional == 0) throw failure(error.what() + std::string(kAdvice));
   }
-  return "";
 }
 
 void serve() {
@@ -29,9 +33,22 @@ void serve() {
   const std::optional<Message> first = read_message(STDIN_FILENO);
   if (!first) return;
   const auto& confinement = std::get<Confinement>(*first);
-  const std::string obstacle = confine(confinement);
-  Probe probe(confinement.probe, die_with_probe);
-  Referee referee(probe);
+  std::string obstacle;
+  std::optional<Gpu> gpu;
+  std::optional<Probe> probe;
+  try {
+    if (confinement.gpu >= 0) {
+      // Candidates are compiled once, and would push the user's own programs out of the driver's cache.
+      setenv("CUDA_CACHE_DISABLE", "1", 1);  // NOLINT(concurrency-mt-unsafe): there is no other thread yet
+      gpu.emplace(confinement.gpu).enter_context();
+      warm_up(*gpu);
+      if (confinement.folder.empty()) probe.emplace(*gpu, die_with_probe);
+    }
+    confine(confinement);
+  } catch (const Error& error) {
+    obstacle = error.what();
+  }
+  Referee referee(probe ? *probe : probe.emplace(confinement.probe, die_with_probe), gpu.has_value());
   while (const std::optional<Message> message = read_message(STDIN_FILENO)) {
     Message answer = Refusal{obstacle};
     try {

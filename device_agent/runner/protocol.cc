@@ -28,7 +28,7 @@ void fields(auto& wire, LastWords& it) { wire(it.detail); }
 void fields(auto& wire, Verdict& it) { wire(it.status, it.detail, it.cost, it.peak); }
 void fields(auto& wire, Results& it) { wire(it.verdicts); }
 void fields(auto& wire, Refusal& it) { wire(it.reason); }
-void fields(auto& wire, Confinement& it) { wire(it.memory_bytes, it.folder, it.optional, it.probe); }
+void fields(auto& wire, Confinement& it) { wire(it.memory_bytes, it.folder, it.optional, it.probe, it.gpu); }
 void fields(auto& wire, Lost& it) { wire(it.reason); }
 
 void expect(bool well_formed) {

@@ -77,6 +77,7 @@ struct Confinement {
   std::string folder;              // Where it may read libraries.
   uint8_t optional = 0;            // Whether it works on where the kernel cannot confine it.
   std::vector<std::string> probe;  // The command that starts one. Without it, code runs in the runner.
+  int32_t gpu = -1;                // The one that it runs on. With a folder, only libraries can be measured.
 };
 
 using Message = std::variant<Request, Touching, LastWords, Results, Refusal, Confinement, Lost>;

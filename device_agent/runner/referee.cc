@@ -17,10 +17,11 @@ constexpr TimingPlan kQuick{0.012, 3, 9};
 constexpr TimingPlan kRunOff{0.06, 9, 41};
 constexpr TimingPlan kWholeModel{0.5, 5, 201};
 
-// A candidate far slower than the plain reference is as good as hung. Code that travels takes longer to load.
+// A candidate far slower than the plain reference is as good as hung. Code that travels, or that a driver
+// compiles, takes longer to load.
 double patience_for(const Workload& workload, const Probe& probe) {
   if (!workload.knows_outputs()) return kWorkloadPatience;
-  return (probe.is_here() ? 3 : 20) + 20 * workload.reference_seconds();
+  return (probe.is_here() && !probe.is_gpu() ? 3 : 20) + 20 * workload.reference_seconds();
 }
 
 void accept(Subject& reference, Workload& workload) {
@@ -68,7 +69,7 @@ Results Referee::answer(const Request& request) {
     return subjects[rival]->run_timed(times) / 1e9;
   });
   stop_watching();
-  const double peak = probe_.is_here() ? timings.peak * request.threads / 1e9 : 0;
+  const double peak = probe_.is_here() && !on_gpu_ ? timings.peak * request.threads / 1e9 : 0;
   for (size_t rival = 0; rival < entries.size(); ++rival)
     results.verdicts[entries[rival]] = {.cost = timings.seconds[rival] * 1e9, .peak = peak};
   return results;
@@ -79,8 +80,9 @@ Results Referee::answer(const Request& request) {
 std::unique_ptr<Subject> Referee::check(const Request& request, int32_t entry, Workload& workload,
                                         Verdict& verdict) {
   std::unique_ptr<Subject> subject;
-  const bool travels_long = !probe_.is_here() && std::holds_alternative<Library>(request.entries[entry]);
-  announce(entry, travels_long ? kWorkloadPatience : patience_for(workload, probe_));
+  const bool loads_long =
+      (!probe_.is_here() || on_gpu_) && std::holds_alternative<Library>(request.entries[entry]);
+  announce(entry, loads_long ? kWorkloadPatience : patience_for(workload, probe_));
   try {
     subject = load_entry(request.entries[entry], workload, bench_, request.threads);
   } catch (const NoRoom&) {
@@ -90,7 +92,7 @@ std::unique_ptr<Subject> Referee::check(const Request& request, int32_t entry, W
     verdict = {TrialStatus::build_failed, error.what()};
     return nullptr;
   }
-  if (travels_long) announce(entry, patience_for(workload, probe_));
+  if (loads_long) announce(entry, patience_for(workload, probe_));
   if (workload.knows_outputs()) {
     verdict = judge(*subject, workload, workload.for_checking());
   } else {

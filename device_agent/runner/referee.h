@@ -9,7 +9,7 @@ namespace hone::runner {
 
 class Referee {
  public:
-  explicit Referee(Probe& probe) : probe_(probe), bench_(probe) {}
+  Referee(Probe& probe, bool on_gpu) : probe_(probe), on_gpu_(on_gpu), bench_(probe) {}
 
   // Throws if nothing can be measured.
   Results answer(const Request& request);
@@ -22,6 +22,7 @@ class Referee {
   Workload& find_workload(const std::string& object);
 
   Probe& probe_;
+  bool on_gpu_;  // Its libraries take the host's memory, so their probe is a plain one.
   Bench bench_;
   std::list<Cached> cache_;
 };

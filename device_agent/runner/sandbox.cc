@@ -17,6 +17,7 @@
 
 #include "support/error.h"
 #include "support/files.h"
+#include "support/text.h"
 
 namespace hone::runner {
 namespace {
@@ -52,6 +53,36 @@ constexpr std::array kForEmulators{
     "getuid",    "pwrite64",   "readlink", "readlinkat", "rt_sigsuspend", "set_tid_address",
     "statfs",    "sysinfo",    "uname"};
 
+// What NVIDIA's driver and its compiler use once the context is there.
+constexpr std::array kForGpus{"access",
+                              "epoll_wait",
+                              "eventfd2",
+                              "faccessat",
+                              "fcntl",
+                              "get_mempolicy",
+                              "getcwd",
+                              "getdents64",
+                              "geteuid",
+                              "getrusage",
+                              "gettimeofday",
+                              "getuid",
+                              "mbind",
+                              "nanosleep",
+                              "pipe2",
+                              "poll",
+                              "readlink",
+                              "readlinkat",
+                              "sched_get_priority_max",
+                              "sched_get_priority_min",
+                              "stat",
+                              "statfs",
+                              "statx",
+                              "sysinfo",
+                              "time",
+                              "uname"};
+// The second byte of its ioctl numbers, for its own devices, for unified memory, and under WSL.
+constexpr std::array<scmp_datum_t, 4> kGpuIoctlTypes{0x4600, 0x0000, 0x0700, 0x4700};
+
 void lower_limit(int resource, rlim_t most) {
   rlimit limit{};
   getrlimit(resource, &limit);
@@ -59,21 +90,24 @@ void lower_limit(int resource, rlim_t most) {
   setrlimit(resource, &limit);
 }
 
-void hide_files(const std::vector<std::string>& readable, uint64_t access) {
+void hide_files(const std::vector<std::string>& readable, uint64_t access,
+                const std::vector<std::string>& writable = {}) {
   constexpr uint64_t kEveryAccess = (LANDLOCK_ACCESS_FS_MAKE_SYM << 1) - 1;
   const landlock_ruleset_attr handled{.handled_access_fs = kEveryAccess};
   const Descriptor rules(
       static_cast<int>(syscall(SYS_landlock_create_ruleset, &handled, sizeof(handled), 0)));
   if (!rules.is_open()) return;
-  for (const std::string& path : readable) {
+  const auto allow = [&](const std::string& path, uint64_t wanted) {
     const Descriptor place(open(path.c_str(), O_PATH | O_CLOEXEC));
-    const landlock_path_beneath_attr rule{access, place.number()};
+    const landlock_path_beneath_attr rule{wanted, place.number()};
     if (place.is_open()) syscall(SYS_landlock_add_rule, rules.number(), LANDLOCK_RULE_PATH_BENEATH, &rule, 0);
-  }
+  };
+  for (const std::string& path : readable) allow(path, access);
+  for (const std::string& path : writable) allow(path, access | LANDLOCK_ACCESS_FS_WRITE_FILE);
   syscall(SYS_landlock_restrict_self, rules.number(), 0);
 }
 
-void filter_system_calls(std::span<const char* const> more) {
+void filter_system_calls(std::span<const char* const> more, bool drives_gpu = false) {
   const auto check = [](int status) {
     if (status < 0) throw failure("the kernel cannot confine the runner: " + system_message(-status));
   };
@@ -87,6 +121,13 @@ void filter_system_calls(std::span<const char* const> more) {
     check(seccomp_rule_add_array(filter.get(), SCMP_ACT_ALLOW, call, 1, &condition));
   };
   allow_if(SCMP_SYS(openat), {2, SCMP_CMP_MASKED_EQ, O_ACCMODE | O_CREAT | O_TRUNC, O_RDONLY});
+  if (drives_gpu) {
+    allow_if(SCMP_SYS(openat), {2, SCMP_CMP_MASKED_EQ, O_ACCMODE | O_CREAT | O_TRUNC, O_RDWR});
+    for (const scmp_datum_t type : kGpuIoctlTypes)
+      allow_if(SCMP_SYS(ioctl), {1, SCMP_CMP_MASKED_EQ, 0xff00, type});
+    // The driver has started threads.
+    check(seccomp_attr_set(filter.get(), SCMP_FLTATR_CTL_TSYNC, 1));
+  }
   allow_if(SCMP_SYS(clone), {0, SCMP_CMP_MASKED_EQ, CLONE_THREAD, CLONE_THREAD});
   allow_if(SCMP_SYS(prlimit64), {2, SCMP_CMP_EQ, 0, 0});
   allow_if(SCMP_SYS(tgkill), {0, SCMP_CMP_EQ, static_cast<scmp_datum_t>(getpid()), 0});
@@ -111,6 +152,24 @@ void enter_sandbox(int64_t memory_bytes, const std::string& folder) {
   give_up_privileges();
   hide_files({folder}, LANDLOCK_ACCESS_FS_READ_FILE);
   filter_system_calls({});
+}
+
+// The driver reserves addresses by the terabyte, and loads its compiler only when it first needs it.
+void enter_gpu_sandbox(const std::string& folder) {
+  lower_limit(RLIMIT_FSIZE, kFileBytes);
+  give_up_privileges();
+  const char* more = std::getenv("LD_LIBRARY_PATH");  // NOLINT(concurrency-mt-unsafe): no thread changes it
+  std::vector<std::string> readable = split(more != nullptr ? more : "", ":");
+  readable.insert(readable.end(),
+                  {folder, "/etc/ld.so.cache", "/lib", "/lib64", "/proc/cpuinfo", "/proc/driver",
+                   "/proc/meminfo", "/proc/self", "/proc/sys/vm", "/sys", "/usr"});
+  std::vector<std::string> devices{"/dev/dxg"};
+  std::error_code ignored;
+  for (const std::filesystem::path& device : std::filesystem::directory_iterator("/dev", ignored)) {
+    if (device.filename().string().starts_with("nvidia")) devices.push_back(device);
+  }
+  hide_files(readable, LANDLOCK_ACCESS_FS_READ_FILE, devices);
+  filter_system_calls(kForGpus, true);
 }
 
 // An emulator reserves its guest's whole address space, and keeps whole libraries in files in memory.

@@ -11,6 +11,10 @@ namespace hone::runner {
 // which may be empty. Throws if the kernel cannot filter system calls.
 void enter_sandbox(int64_t memory_bytes, const std::string& folder);
 
+// The same for a process with a CUDA context, but with no limit on memory. It may also read the system's
+// libraries, and use NVIDIA's devices. Without Landlock, that lets it write to any file that it may open.
+void enter_gpu_sandbox(const std::string& folder);
+
 // The same for a process that is about to become `emulator`. That may also read the system's libraries. It
 // may start another program in its own place, which is as shut in.
 void enter_emulators_sandbox(int64_t memory_bytes, const std::string& folder, const std::string& emulator);

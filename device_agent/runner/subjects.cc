@@ -9,14 +9,15 @@
 namespace hone::runner {
 namespace {
 
-// Beyond the last cache of any one core, and of any phone.
+// Beyond the last cache of any one core, of any GPU, and of any phone.
 constexpr int64_t kMostRingBytes = int64_t{128} << 20;
+constexpr int64_t kMostRingBytesOfGpu = int64_t{256} << 20;
 constexpr int64_t kMostRingBytesOfPhone = int64_t{16} << 20;
 constexpr int64_t kRingPeriod = 16381;  // Floats.
 
 std::optional<std::string> describe_status(int32_t status) {
   if (status == HONE_OK) return {};
-  return "it returned the error status " + std::to_string(status);
+  return "it returned the error status " + std::to_string(status) + " (" + hone_status_text(status) + ")";
 }
 
 // A HoneKernel.
@@ -25,6 +26,7 @@ struct KernelCode {
     const std::vector<uint64_t> fields = probe.read_records(address, "annnn");
     shared_bytes = static_cast<int64_t>(fields[2]);
     local_bytes = static_cast<int64_t>(fields[3]);
+    probe.prepare(address);
   }
 
   Pointer address;
@@ -166,7 +168,9 @@ Pointer Bench::scratch(int64_t bytes) {
 }
 
 Pointer Bench::cold_weights(int64_t bytes, int64_t model_bytes) {
-  const int64_t most = probe_.is_here() ? kMostRingBytes : kMostRingBytesOfPhone;
+  const int64_t most = probe_.is_gpu()    ? kMostRingBytesOfGpu
+                       : probe_.is_here() ? kMostRingBytes
+                                          : kMostRingBytesOfPhone;
   const int64_t cycle = std::max(bytes, hone_aligned(std::min(model_bytes, most)));
   if (bytes > 0 && cycle > ring_.size()) {
     ring_ = GuardedBuffer(probe_, cycle, {HONE_ALIGNMENT}, "its weights");

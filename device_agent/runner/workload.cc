@@ -58,10 +58,11 @@ Workload::Workload(Probe& probe, std::string_view object) : probe_(probe), code_
     const bool is_output = operand.role == HONE_OUTPUT;
     const Tensor values = is_output ? Tensor() : make_input(operand, std::ssize(checked_.buffers));
     for (Operands* set : {&checked_, &timed_}) {
-      const GuardedBuffer& buffer =
-          set->buffers.emplace_back(probe, operand.count * operand.element_bytes,
-                                    set == &timed_ ? as_in_model : Placement{operand.element_bytes},
-                                    is_output ? "the output" : "an input");
+      const GuardedBuffer& buffer = set->buffers.emplace_back(
+          probe, operand.count * operand.element_bytes,
+          set == &timed_ ? as_in_model
+                         : Placement{probe.is_gpu() ? HONE_GPU_ALIGNMENT : operand.element_bytes},
+          is_output ? "the output" : "an input");
       if (is_output) continue;
       if (!probe.has(PROBE_HAS_GUARDS)) buffer.poison();
       probe.write(buffer.address(), values.bytes());
@@ -128,7 +129,7 @@ std::optional<std::string> Workload::find_fault(const Operands& set) const {
     const double noise = operands()[operand].max;
     const Tensor found = copy_of(set, operand);
     if (const auto mismatch = noise > 0 ? find_excess_noise(found, expected_[output], noise)
-                                        : find_mismatch(found, expected_[output])) {
+                                        : find_mismatch(found, expected_[output], operands()[operand].min)) {
       return (expected_.size() > 1 ? "in output " + std::to_string(output) + ", " : "") + *mismatch;
     }
   }

@@ -31,7 +31,7 @@ class Workload {
   int64_t input_count() const;
   int64_t bytes() const;  // Of all the operands.
 
-  // The first set is aligned only to the elements and ends at the guards. The second is aligned as in a
+  // The first set is aligned no more than it must be, and ends at the guards. The second is aligned as in a
   // model.
   const Operands& for_checking() const { return checked_; }
   const Operands& for_timing() const { return timed_; }

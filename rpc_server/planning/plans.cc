@@ -62,7 +62,8 @@ std::vector<std::string> notes_on_other_jobs(const db::Log& log, const ModelIden
     if (other.device != setting.device) flags += " --device " + other.device;
     if (other.target != setting.target) flags += " --target " + other.target;
     if (other.threads != setting.threads) flags += " --threads " + std::to_string(other.threads);
-    if (job.options != model.options) flags += " the options " + job.options;
+    if (job.options != model.options)
+      flags += (flags.empty() ? "" : " and") + std::string(" the options ") + job.options;
     notes.insert("the log has a plan for this model with" + flags);
   }
   return {notes.begin(), notes.end()};

@@ -19,8 +19,9 @@ bool fits(const Wishes& wishes, const db::Device& device) {
 db::Setting setting_on(const db::Device& device, const Wishes& wishes) {
   if (wishes.threads < 0 || wishes.threads > kMaxThreads)
     throw bad_input("--threads takes 1 to " + std::to_string(kMaxThreads));
-  return {device.key, parse_target(wishes.target.empty() ? device.target : wishes.target).name,
-          wishes.threads > 0 ? wishes.threads : device.cores, kCodegenVersion};
+  const Target target = parse_target(wishes.target.empty() ? device.target : wishes.target);
+  return {device.key, target.name, wishes.threads > 0 && !target.is_gpu() ? wishes.threads : device.cores,
+          kCodegenVersion};
 }
 
 bool is_identifier_letter(char letter) {
@@ -68,8 +69,11 @@ db::Setting choose_local_setting(const Wishes& wishes, const std::vector<db::Dev
   const db::Device own{host.key, host.hardware, parse_target("host").name, usable_cores()};
   if (!wishes.device.empty() || fits(wishes, own)) return choose_setting(wishes, {own});
   const Target target = parse_target(wishes.target);
+  const bool is_phone = target.is_android() || target.is_hexagon();
   if (fitting(wishes, logged).empty())
-    return setting_on({.cores = target.is_android() || target.is_hexagon() ? kThreadsOfAPhone : own.cores},
+    return setting_on({.cores = target.is_gpu() ? target.multiprocessors
+                                : is_phone      ? kThreadsOfAPhone
+                                                : own.cores},
                       wishes);
   // What `hone tune` emulated for this target, unless a real device could be meant.
   std::vector<db::Device> likely = logged;

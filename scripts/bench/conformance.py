@@ -102,7 +102,7 @@ def _mismatch(found: Any, expected: Any) -> str | None:
     return None if right.all() else f"{found[~right][:3]}, not {expected[~right][:3]}"
 
 
-def judge(hone: Path, case: Case) -> tuple[str, str]:
+def judge(hone: Path, case: Case, target: str) -> tuple[str, str]:
     """The outcome, and the reason for any but "passed"."""
     with tempfile.TemporaryDirectory() as scratch:
 
@@ -121,13 +121,15 @@ def judge(hone: Path, case: Case) -> tuple[str, str]:
         ]
         for model in _with_constants(case):
             onnx.save(model, folder / "model.onnx")
-            status, error = call("build", "model.onnx", "-o", "out", "--threads", "1", *shapes)
+            status, error = call(
+                "build", "model.onnx", "-o", "out", "--threads", "1", "--target", target, *shapes
+            )
             if "must follow from constants" not in error:
                 break
         if status != 0:
             return "refused" if status == 2 else "crashed", error
 
-        flags = []
+        flags = [] if target.startswith(("host", "x86")) else ["--emulate"]
         given = dict(zip((value.name for value in case.model.graph.input), case.inputs, strict=False))
         for number, port in enumerate(json.loads((folder / "out/model.json").read_text())["inputs"]):
             np.save(folder / f"{number}.npy", _array(given[port["name"]]))
@@ -142,10 +144,14 @@ def judge(hone: Path, case: Case) -> tuple[str, str]:
     return "passed", ""
 
 
-def judge_all(hone: Path, cases: Sequence[Case]) -> dict[str, tuple[str, str]]:
+def judge_all(hone: Path, cases: Sequence[Case], target: str = "host") -> dict[str, tuple[str, str]]:
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         return dict(
-            zip((case.name for case in cases), pool.map(lambda case: judge(hone, case), cases), strict=True)
+            zip(
+                (case.name for case in cases),
+                pool.map(lambda case: judge(hone, case, target), cases),
+                strict=True,
+            )
         )
 
 
@@ -155,12 +161,15 @@ def main() -> int:
         "suite", help="debian (libonnx-testdata), package (the onnx Python package), or a folder"
     )
     parser.add_argument("--only", default="", metavar="PATTERN", help="only the tests whose names match")
+    parser.add_argument("--target", default="host", help="one that is not x86 is emulated (default: host)")
     parser.add_argument("--hone", type=Path, default=ROOT / "build/bin/hone", help="default: build/bin/hone")
     args = parser.parse_args()
 
     folder = DEBIAN_FOLDER if args.suite == "debian" else Path(args.suite)
     cases = cases_of_package() if args.suite == "package" else cases_in(folder)
-    results = judge_all(args.hone.resolve(), [case for case in cases if re.search(args.only, case.name)])
+    results = judge_all(
+        args.hone.resolve(), [case for case in cases if re.search(args.only, case.name)], args.target
+    )
     for name, (outcome, reason) in results.items():
         if outcome != "passed":
             print(f"{outcome} {name}: {' '.join(reason.split())}")

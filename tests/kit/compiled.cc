@@ -9,7 +9,9 @@
 namespace hone::test {
 namespace {
 
-bool is_foreign(const Target& target) { return target.architecture != Architecture::x86_64; }
+bool is_foreign(const Target& target) {
+  return target.architecture != Architecture::x86_64 && !target.is_gpu();
+}
 
 const Emulator& emulator_of(const Target& target) {
   static std::map<std::string, Emulator> emulators;
@@ -21,7 +23,7 @@ const Emulator& emulator_of(const Target& target) {
 Machine runnable_machine(const std::string& target, int threads) {
   Machine machine{parse_target(target), threads};
   const Target host = parse_target("host");
-  if (runs_on(machine.target, host) || is_foreign(machine.target)) return machine;
+  if (runs_on(machine.target, host) || machine.target.architecture != Architecture::x86_64) return machine;
   if (machine.target.vector_bytes > host.vector_bytes) machine.target.cpu = host.cpu;
   machine.target.features.clear();
   return machine;
@@ -30,6 +32,11 @@ Machine runnable_machine(const std::string& target, int threads) {
 std::filesystem::path runner_program() { return this_program().parent_path() / "../bin/hone-runner"; }
 
 LocalRunner runner_for(const Target& target) {
+  if (target.is_gpu()) {
+    setenv("LD_LIBRARY_PATH", (this_program().parent_path() / "cuda").c_str(), 1);
+    setenv("STAND_IN_CUDA", ("capability=" + std::to_string(target.capability)).c_str(), 1);
+    return LocalRunner(runner_program(), {.gpu = 0});
+  }
   if (!is_foreign(target)) return LocalRunner(runner_program());
   const Emulator& emulator = emulator_of(target);
   return LocalRunner(runner_program(),

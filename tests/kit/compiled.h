@@ -15,7 +15,7 @@ namespace hone::test {
 Machine runnable_machine(const std::string& target = "host", int threads = 1);
 
 std::filesystem::path runner_program();
-// Here, or under the target's emulator in its sandbox.
+// Here, under the target's emulator, or over the stand-in for CUDA's driver.
 LocalRunner runner_for(const Target& target);
 
 class Compiled {

@@ -1,1 +1,2 @@
-hone_test(schedules SOURCES cases.cc property_test.cc LIBRARIES hone_local_runner hone_test_kit)
+hone_test(schedules SOURCES cases.cc gpu_test.cc property_test.cc
+  LIBRARIES hone_gpu_emulator hone_local_runner hone_schedules hone_test_kit)

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "compiler/passes/passes.h"
+
 namespace hone::test {
 namespace {
 
@@ -160,6 +162,15 @@ Graph integer_convolution(Net& net, Dice& dice, int64_t groups, int64_t inputs, 
   return net.finish({with_integer_epilogue(net, dice, add_node(conv, {data, taps}), 1)});
 }
 
+Graph in_arithmetic(Dice& dice, op::Arithmetic arithmetic) {
+  Graph graph = dice.one_in(3)   ? random_conv(dice)
+                : dice.one_in(2) ? random_matmul(dice)
+                                 : random_whole_tiles(dice);
+  remove_dead_nodes(graph);
+  lower_precision(graph, arithmetic);
+  return graph;
+}
+
 }  // namespace
 
 Graph random_integer_matmul(Dice& dice) {
@@ -220,6 +231,9 @@ Graph random_bfloat16(Dice& dice) {
       add_node(op::Conv{sliding.window, 1, op::Arithmetic::bfloat16}, {data, net.weights(weights)}), 1)});
 }
 
+Graph random_float16(Dice& dice) { return in_arithmetic(dice, op::Arithmetic::float16); }
+Graph random_tf32(Dice& dice) { return in_arithmetic(dice, op::Arithmetic::tf32); }
+
 Graph random_matmul(Dice& dice) {
   Net net;
   const DType dtype = float_type(dice);
@@ -227,6 +241,20 @@ Graph random_matmul(Dice& dice) {
   const Value left = operand(net, dice, a, dtype, 6);
   const Value product = matmul(left, operand(net, dice, b, dtype, 3), turn_a, turn_b);
   return net.finish({with_epilogue(net, dice, product, product.rank() - 1)});
+}
+
+Graph random_whole_tiles(Dice& dice) {
+  Net net;
+  const int64_t k = 16 * dice.between(1, 20);
+  const int64_t m = 8 * dice.between(1, 18);
+  const int64_t n = 8 * dice.between(1, 18);
+  const bool turn_a = dice.one_in(2);
+  const bool turn_b = dice.one_in(2);
+  const Value left = net.input(turn_a ? Shape{k, m} : Shape{m, k});
+  const Integers right = turn_b ? Integers{n, k} : Integers{k, n};
+  return net.finish({with_epilogue(
+      net, dice,
+      matmul(left, dice.one_in(3) ? net.weights(right) : net.input(shape_of(right)), turn_a, turn_b), 1)});
 }
 
 Graph random_conv(Dice& dice) {

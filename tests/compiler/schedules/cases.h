@@ -29,7 +29,10 @@ Graph random_integer_conv(Dice& dice);
 Graph random_integer_winograd(Dice& dice);
 Graph random_integer_window(Dice& dice);
 Graph random_bfloat16(Dice& dice);
+Graph random_float16(Dice& dice);  // Matmuls and convolutions for tensor cores.
+Graph random_tf32(Dice& dice);
 Graph random_matmul(Dice& dice);
+Graph random_whole_tiles(Dice& dice);  // A matmul that a GPU can copy 16 bytes at a time.
 Graph random_conv(Dice& dice);
 Graph random_winograd(Dice& dice);
 Graph random_attention(Dice& dice);

@@ -28,11 +28,16 @@ Schedule random_schedule(const Space& space, Dice& dice) {
 
 void check_in_runner(LocalRunner& runner, const Compilation& compilation, const TaskSummary& task,
                      int threads, Dice& dice) {
-  const std::vector<Schedule> schedules{task.default_schedule, random_schedule(task.space, dice),
-                                        random_schedule(task.space, dice)};
+  std::vector<Schedule> schedules;
   runner::Request request{compilation.build_workload(task.key), threads};
-  for (const Schedule& schedule : schedules)
-    request.entries.emplace_back(runner::Candidate{compilation.build_candidate(task.key, schedule)});
+  for (Schedule schedule = task.default_schedule; schedules.size() < 3;
+       schedule = random_schedule(task.space, dice)) {
+    std::string object = compilation.build_candidate(task.key, schedule);
+    ASSERT_FALSE(object.empty() && schedules.empty()) << "the default is over the GPU's limits";
+    if (object.empty()) continue;
+    schedules.push_back(schedule);
+    request.entries.emplace_back(runner::Candidate{std::move(object)});
+  }
   const LocalRunner::Answer answer = runner.measure(request);
   ASSERT_TRUE(std::holds_alternative<runner::Results>(answer)) << std::get<runner::Refusal>(answer).reason;
   for (size_t i = 0; i < schedules.size(); ++i) {
@@ -76,7 +81,7 @@ TEST_P(Property, RandomSchedulesAreRight) {
   const int64_t count = wanted != nullptr ? std::stoll(split(wanted, ",").back()) : family.seeds;
   LocalRunner runner = runner_for(parse_target(target));
   for (int64_t seed = first; seed < first + count; ++seed) {
-    Dice dice(2 * seed + (target.starts_with("x86-64-v4") ? 1 : 0));
+    Dice dice(2 * seed + (target.starts_with("x86-64-v4") || target == "cuda-sm90" ? 1 : 0));
     Graph graph = family.make(dice);
     remove_dead_nodes(graph);
     SCOPED_TRACE("seed " + std::to_string(seed) + "\n" + to_string(graph));
@@ -139,6 +144,26 @@ INSTANTIATE_TEST_SUITE_P(EmulatedIntegers, Property,
                                                           Family{"window", random_integer_window, 14}),
                                           testing::Values("aarch64-linux", "aarch64-android+dotprod",
                                                           "aarch64-linux+i8mm", "hexagon-v68")),
+                         name_of_test);
+
+INSTANTIATE_TEST_SUITE_P(
+    Gpu, Property,
+    testing::Combine(testing::Values(Family{"matmul", random_matmul, 6},
+                                     Family{"tiles", random_whole_tiles, 3}, Family{"conv", random_conv, 4},
+                                     Family{"float16", random_float16, 6},
+                                     Family{"integer_matmul", random_integer_matmul, 4},
+                                     Family{"integer_conv", random_integer_conv, 3},
+                                     Family{"integer_window", random_integer_window, 3},
+                                     Family{"attention", random_attention, 1},
+                                     Family{"branches", random_branches, 1},
+                                     Family{"window", random_window, 5}, Family{"row", random_rows, 10},
+                                     Family{"movement", random_movement, 10}, Family{"pad", random_pad, 3}),
+                     testing::Values("cuda-sm75", "cuda-sm90")),
+    name_of_test);
+
+INSTANTIATE_TEST_SUITE_P(GpuTf32, Property,
+                         testing::Combine(testing::Values(Family{"product", random_tf32, 8}),
+                                          testing::Values("cuda-sm80")),
                          name_of_test);
 
 INSTANTIATE_TEST_SUITE_P(Bfloat16, Property,

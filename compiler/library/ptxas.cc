@@ -1,0 +1,27 @@
+#include "compiler/library/ptxas.h"
+
+#include <string>
+
+#include "support/files.h"
+#include "support/subprocess.h"
+
+namespace hone {
+
+std::optional<int64_t> spilled_bytes(std::string_view ptx, const Target& target) {
+  static const std::filesystem::path kProgram = find_program("ptxas").value_or("/usr/local/cuda/bin/ptxas");
+  if (!std::filesystem::exists(kProgram)) return {};
+  const TemporaryFolder folder;
+  write_file(folder.path() / "kernel.ptx", ptx);
+  const ProgramResult result = run_program(
+      {kProgram, "-v", "-arch=sm_" + std::to_string(target.capability), "kernel.ptx", "-o", "kernel.cubin"},
+      {.folder = folder.path()});
+  if (!result.ending.succeeded()) return {};
+  const std::string report = result.output + result.errors;
+  const std::string unit = " bytes spill stores";
+  int64_t bytes = 0;
+  for (size_t end = report.find(unit); end != std::string::npos; end = report.find(unit, end + 1))
+    bytes += std::stoll(report.substr(report.rfind(' ', end - 1)));
+  return bytes;
+}
+
+}  // namespace hone

@@ -1,0 +1,16 @@
+// NVIDIA's assembler, which hone does not need, but asks where it is installed.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "support/target.h"
+
+namespace hone {
+
+// The bytes of registers that the kernels spill, or nothing if there is no ptxas on the PATH or in
+// /usr/local/cuda/bin, or it refuses the code.
+std::optional<int64_t> spilled_bytes(std::string_view ptx, const Target& target);
+
+}  // namespace hone

@@ -1,0 +1,41 @@
+// Inside this folder: the two operands of a matmul or a convolution as matrices with k along one side. A
+// convolution's left one is its data as the windows see it, and is never stored.
+#pragma once
+
+#include "compiler/schedules/gpu/elements.h"
+#include "compiler/schedules/product.h"
+
+namespace hone::gpu {
+
+// What a product multiplies.
+enum class Numbers : uint8_t { floats, integers, bytes, halves, tf32 };
+
+std::optional<Numbers> numbers_of(const Task& task);
+DType staged_dtype(Numbers numbers);  // In shared memory.
+
+// Its rows, columns and batches. Its depth is whole.
+Product product_on_gpu(const Task& task);
+
+struct Factor {
+  int64_t input = 0;
+  Expr lines;               // Its rows if it is the left one, else its columns.
+  Expr depth;               // Past this it is 0.
+  bool is_along_k = true;   // Whether shared memory holds it with k innermost.
+  bool is_rounded = false;  // To tf32.
+  // A read of the input. It may be given a k past the depth if `valid` is false there.
+  std::function<Expr(const Expr& valid, const Expr& batch, const Expr& line, const Expr& k)> read;
+};
+
+Factor factor_of(const Task& task, int64_t input, Numbers numbers);
+
+// A constant right factor comes converted, padded to whole vectors and turned as its engine likes. No knob
+// changes that, so a kernel's variants share one copy.
+bool is_packed(const Task& task, int64_t input);
+Factor pack(const Task& task, const Factor& factor, Numbers numbers, Kernel& kernel, Placed& placed);
+
+// Adds a launch that rounds a float32 factor's tensor to float16 or tf32, once, where each block that reads
+// it would do so again.
+Factor convert_first(const Task& task, const Target& target, Factor factor, Numbers numbers, Kernel& kernel,
+                     Placed& placed);
+
+}  // namespace hone::gpu

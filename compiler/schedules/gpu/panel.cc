@@ -1,0 +1,81 @@
+#include "compiler/schedules/gpu/panel.h"
+
+namespace hone::gpu {
+namespace {
+
+// Shared memory serves the chunks of eight threads at once.
+constexpr int64_t kTogether = 8;
+
+// Where strips are shorter than that, the eight take strips that are as many apart as a strip has chunks.
+// With an odd pitch, no two of them then meet in a bank.
+Expr spread_over_banks(const Expr& strip, int64_t chunks) {
+  if (chunks >= kTogether) return strip;
+  const int64_t sharing = kTogether / chunks;
+  return strip / kTogether * kTogether + strip % sharing * chunks + strip % kTogether / sharing;
+}
+
+Expr read_chunk(Phase& phase, const Factor& factor, const Panel& panel, const PanelOrigin& origin,
+                const Expr& strip, const Expr& chunk) {
+  const auto width = static_cast<int>(kVectorBytes / size_of(panel.dtype));
+  const Lanes lanes(width, (panel.is_along_k ? origin.first_k : origin.first_line) + chunk * width, width);
+  // In these forms, a test or a clamp is the same for all lanes wherever it can be.
+  const auto is_whole = [&](const Expr& extent) { return (extent % width).is(0); };
+  const Expr k = panel.is_along_k ? lanes.index() : origin.first_k + strip;
+  const Expr inside = panel.is_along_k && is_whole(factor.depth) ? lanes.first / width < factor.depth / width
+                                                                 : k < factor.depth;
+  const Expr line = panel.is_along_k         ? clamped(origin.first_line + strip, factor.lines)
+                    : is_whole(factor.lines) ? whole_vector(lanes.first / width, width, factor.lines).index()
+                                             : clamped(lanes.index(), factor.lines);
+  const Expr value =
+      phase.vectorizer.value(factor.read(origin.wanted && inside, origin.batch, line, k), lanes);
+  return panel.dtype == DType::uint8 ? value : cast(panel.dtype, value);
+}
+
+// The condition of a load that an asynchronous copy can stand for.
+std::optional<Expr> condition_of_copy(const Expr& value) {
+  const std::vector<Expr>& args = value->args;
+  if (value->op != Op::load || args[0]->type.lanes > 1) return {};
+  if (args[0]->op == Op::offset && !(args[0]->args[1] * args[0]->integer % kVectorBytes).is(0)) return {};
+  if (args.size() == 1) return boolean(true);
+  if (args[1]->op != Op::broadcast || args[2] != integer(0, value->type)) return {};
+  return args[1]->args[0];
+}
+
+}  // namespace
+
+Panel::Panel(const Factor& factor, Numbers numbers, int64_t lines, int64_t depth_bytes)
+    : dtype(staged_dtype(numbers)),
+      is_along_k(factor.is_along_k),
+      is_rounded(factor.is_rounded),
+      strips(is_along_k ? lines : depth_bytes / size_of(dtype)),
+      chunks((is_along_k ? depth_bytes : lines * size_of(dtype)) / kVectorBytes),
+      // A tf32 fragment across k is eight words from each of four strips.
+      pitch((chunks + (numbers == Numbers::tf32 && !is_along_k ? 2 : 1)) * kVectorBytes) {}
+
+loop::Builder::Block start_filling(Phase& phase, const Factor& factor, const Panel& panel,
+                                   const PanelOrigin& origin, const Expr& start) {
+  if (origin.wanted.is(0)) return [] {};
+  loop::Builder& b = phase.b;
+  const int64_t count = panel.strips * panel.chunks;
+  const Expr is_needed = phase.grid.thread() < count;
+  std::vector<std::pair<Expr, Expr>> held;
+  for (int64_t first = 0; first < count; first += phase.grid.threads) {
+    const Expr number = first + phase.grid.thread() % count;
+    const Expr strip = spread_over_banks(number / panel.chunks, panel.chunks);
+    const Expr value = read_chunk(phase, factor, panel, origin, strip, number % panel.chunks);
+    const Expr to = panel.at(start, strip, number % panel.chunks * kVectorBytes);
+    const std::optional<Expr> condition = condition_of_copy(value);
+    if (condition && phase.vectorizer.target().capability >= 80) {
+      b.when(is_needed, [&] { b.start_copy(to, value->args[0], *condition); });
+    } else {
+      // A conversion waits for its load, so it is put off too.
+      const bool converts = value->op == Op::cast;
+      held.emplace_back(to, converts ? cast(panel.dtype, b.let(value->args[0])) : b.let(value));
+    }
+  }
+  return [&b, held, is_needed] {
+    for (const auto& [to, value] : held) b.store(to, value, is_needed);
+  };
+}
+
+}  // namespace hone::gpu

@@ -1,0 +1,188 @@
+// Softmax, norms and reductions in one launch. The threads of a row join their totals by shuffles, and
+// through shared memory if they are several warps. A stage as long as the row is computed wherever it is
+// read.
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+#include "compiler/expr/rewrite.h"
+#include "compiler/schedules/gpu/families.h"
+#include "compiler/schedules/gpu/phase.h"
+
+namespace hone::gpu {
+namespace {
+
+using loop::kWarp;
+
+constexpr int64_t kLeastThreads = 128;  // Of a block.
+constexpr int64_t kMostThreads = 1024;
+constexpr int64_t kSlotBytes = 8;
+// A thread keeps so many elements in its registers from stage to stage.
+constexpr int64_t kMostHeld = 32;
+
+struct Rows {
+  AxisOrder axes;
+  Shape row;
+  Shape rows;  // The input's shape, with 1 along the row.
+
+  explicit Rows(const Task& task)
+      : axes(row_axes(task)), rows(axes.empty() ? Shape() : task.inputs[0].type.shape) {
+    for (const int64_t axis : axes) row.push_back(std::exchange(rows[axis], 1));
+  }
+};
+
+class RowKernel {
+ public:
+  RowKernel(const Task& task, const Target& target, int64_t row_threads, int width)
+      : task_(task),
+        shape_(task),
+        row_threads_(row_threads),
+        width_(width),
+        phase_(task, target, ceil_div(element_count(shape_.rows), rows_in_a_block()),
+               rows_in_a_block() * row_threads),
+        b_(phase_.b) {}
+
+  Kernel emit() {
+    const Expr row = phase_.grid.block() * rows_in_a_block() + phase_.grid.thread() / row_threads_;
+    is_real_ = row < element_count(shape_.rows);
+    row_ = unflatten(clamped(row, element_count(shape_.rows)), shape_.rows);
+    auto tensor = std::ssize(task_.inputs);
+    for (const Stage& stage : task_.definition.stages) emit_stage(stage, tensor++);
+    return {{phase_.finish()}};
+  }
+
+ private:
+  int64_t rows_in_a_block() const { return std::max<int64_t>(kLeastThreads / row_threads_, 1); }
+  Expr place_in_row() const { return phase_.grid.thread() % row_threads_; }
+
+  Expr body_at(const Stage& stage, const Indices& indices) const {
+    return rewrite(substitute(stage.body, stage.axes, indices), [&](const Expr& node) {
+      if (node->op != Op::element || node->integer < std::ssize(task_.inputs)) return node;
+      const Stage& read = task_.definition.stages[node->integer - std::ssize(task_.inputs)];
+      return read.type.shape == shape_.rows ? node : body_at(read, indices_of(node));
+    });
+  }
+
+  void emit_stage(const Stage& stage, int64_t tensor) {
+    Vectorizer& vectorizer = phase_.vectorizer;
+    const bool is_last = &stage == &task_.definition.result();
+    if (stage.type.shape != shape_.rows) {
+      if (is_last) walk_row([&](const Indices& r, const Lanes& lanes) { store(stage, r, lanes); });
+      return;
+    }
+    const Expr body = body_at(stage, row_);
+    const Expr value =
+        b_.let(stage.reduction == Reduction::none ? vectorizer.value(body) : reduce(stage, body));
+    vectorizer.hold(tensor, value);
+    Lanes first;
+    first.live = is_real_ && equal(place_in_row(), 0);
+    if (is_last) vectorizer.store(vectorizer.output(), row_, value, first);
+  }
+
+  void store(const Stage& stage, const Indices& r, Lanes lanes) {
+    Indices indices = row_;
+    for (size_t k = 0; k < r.size(); ++k) indices[shape_.axes[k]] = r[k];
+    lanes.live = lanes.live && is_real_;
+    Vectorizer& vectorizer = phase_.vectorizer;
+    vectorizer.store(vectorizer.output(), indices, vectorizer.value(body_at(stage, indices), lanes), lanes);
+  }
+
+  void walk_row(const std::function<void(const Indices&, const Lanes&)>& body) {
+    const Expr length = element_count(shape_.row);
+    const Expr steps = ceil_div(length / width_, row_threads_);
+    const bool is_held = steps.as_integer() && steps->integer * width_ <= kMostHeld;
+    b_.unrolled("step", steps, is_held ? steps->integer : 2, [&](const Expr& step, int64_t) {
+      const Lanes lanes = whole_vector(step * row_threads_ + place_in_row(), width_, length);
+      body(unflatten(lanes.index(), shape_.row), lanes);
+    });
+  }
+
+  Expr reduce(const Stage& stage, const Expr& body) {
+    const Reduction reduction = stage.reduction;
+    const Expr identity = identity_of(reduction, {stage.type.dtype, width_});
+    Expr total = b_.declare(identity, "total");
+    walk_row([&](const Indices& r, const Lanes& lanes) {
+      const Expr term = phase_.vectorizer.value(substitute(body, stage.reduce_axes, r), lanes);
+      b_.assign(total, combine(reduction, total, select(lanes.live, term, identity)));
+    });
+    for (int half = width_ / 2; half > 0; half /= 2)
+      total = combine(reduction, slice_lanes(total, 0, half), slice_lanes(total, half, half));
+    total = join(reduction, total, std::min(row_threads_, kWarp));
+    const int64_t warps = row_threads_ / kWarp;
+    if (warps <= 1) return total;
+
+    const Expr thread = phase_.grid.thread();
+    const Expr slots =
+        offset(loop::local_parameter(), reserve(phase_.grid.block_bytes, kWarp * kSlotBytes), 1);
+    const int64_t bytes = size_of(stage.type.dtype);
+    b_.store(offset(slots, thread / kWarp, bytes), total, equal(thread % kWarp, 0));
+    b_.barrier();
+    return join(
+        reduction,
+        load(total->type, offset(slots, thread / row_threads_ * warps + thread % warps, bytes), false),
+        warps);
+  }
+
+  // Each of so many neighbouring lanes gets the total of them all.
+  Expr join(Reduction reduction, Expr total, int64_t lanes) {
+    for (int64_t distance = lanes / 2; distance > 0; distance /= 2) {
+      total = b_.let(total);
+      total =
+          combine(reduction, total, b_.let(gpu_operation(GpuOp::exchange, total->type, {total, distance})));
+    }
+    return b_.let(total);
+  }
+
+  const Task& task_;
+  Rows shape_;
+  int64_t row_threads_;
+  int width_;
+  Phase phase_;
+  loop::Builder& b_;
+  Indices row_;
+  Expr is_real_;
+};
+
+bool is_contiguous(const Task& task) { return task.inputs[0].layout.strides[row_axes(task).back()].is(1); }
+
+// Rows across memory are better given a thread each, unless they are few.
+bool takes(const Task& task) {
+  const Rows shape(task);
+  if (shape.axes.empty() || size_of(task.definition.stages[0].type.dtype) < 4) return false;
+  const Range length = element_count(shape.row)->range;
+  const int64_t rows = element_count(shape.rows)->range.max;
+  return length.min > 0 && length.max > 1 && rows > 0 && (is_contiguous(task) || length.max >= rows);
+}
+
+Space space(const Task& task, const Machine& /*machine*/) {
+  const Rows shape(task);
+  std::vector<int64_t> threads{1};
+  while (threads.back() < std::min(element_count(shape.row)->range.max, kMostThreads))
+    threads.push_back(2 * threads.back());
+  return {knob_of("row_threads", threads), vector_knob(task, is_contiguous(task) ? shape.row.back() : 1)};
+}
+
+Schedule guess(const Task& task, const Machine& machine) {
+  constexpr int64_t kRowsToFillAMultiprocessor = 16;
+  const Rows shape(task);
+  const Space knobs = space(task, machine);
+  const int64_t width = nearest_value(knobs, "vector_width", 4);
+  const bool are_few = task.typical(element_count(shape.rows)) < machine.threads * kRowsToFillAMultiprocessor;
+  const auto vectors = static_cast<uint64_t>(task.typical(element_count(shape.row)) / width);
+  const auto threads = static_cast<int64_t>(std::bit_ceil(vectors / (are_few ? 2 : 4)));
+  // A block of 1024 leaves a thread too few registers for a long epilogue.
+  return nearest_schedule(
+      knobs, {{"row_threads", std::clamp<int64_t>(threads, 8, kMostThreads / 2)}, {"vector_width", width}});
+}
+
+Kernel lower_rows(const Task& task, const Machine& machine, const Schedule& schedule) {
+  return RowKernel(task, machine.target, number_of(schedule, "row_threads"),
+                   static_cast<int>(number_of(schedule, "vector_width")))
+      .emit();
+}
+
+}  // namespace
+
+Family row_family() { return {takes, space, guess, lower_rows}; }
+
+}  // namespace hone::gpu

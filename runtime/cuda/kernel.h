@@ -1,0 +1,56 @@
+/* How a GPU's kernels are described and launched, in a library and in the runner alike. */
+#pragma once
+
+#include "runtime/cuda/driver.h"
+#include "runtime/kernel_abi.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Every operand is aligned to this, so that a thread can move as much at once. */
+enum { HONE_GPU_ALIGNMENT = 16 };
+
+/* An entry's parameters each have 64 bits: the shared scratch, the address of a 32-bit HoneStatus that it
+ * writes only if it fails, the operands, and as many of the dimensions as it reads. */
+enum { HONE_GPU_FIRST_OPERAND = 2, HONE_GPU_MOST_PARAMETERS = 512 };
+
+typedef struct HoneGpuPhase {
+  const char* entry;
+  HonePhase count_blocks; /* Runs on the host, and writes to its one operand. */
+  int64_t threads;
+  int64_t block_bytes; /* Of shared memory. */
+} HoneGpuPhase;
+
+/* Lies as a HoneKernel does, up to `local_bytes`. */
+typedef struct HoneGpuKernel {
+  const HoneGpuPhase* phases;
+  int64_t phase_count;
+  int64_t shared_bytes;
+  int64_t local_bytes; /* 0 */
+  const char* ptx;
+  int64_t operand_count;
+  int64_t dim_count;
+  int64_t first_handle; /* Where its module, and then each phase's function, lie in a table of handles. */
+} HoneGpuKernel;
+
+typedef struct HoneGpuCall {
+  uint64_t shared;
+  uint64_t status;
+  const uint64_t* operands;
+  const int64_t* dims;
+  void* stream;
+} HoneGpuCall;
+
+/* These need a current context, and give a CUresult. A load that fails may still leave a module to unload. */
+int hone_gpu_load(const HoneCuda* cuda, const HoneGpuKernel* kernel, void** handles);
+int hone_gpu_launch(const HoneCuda* cuda, const HoneGpuKernel* kernel, void* const* handles,
+                    const HoneGpuCall* call);
+
+/* Makes a graph of what `enqueue` puts on the stream, ready for `replay`. */
+int hone_gpu_capture(const HoneCuda* cuda, void* stream, int (*enqueue)(void*), void* argument,
+                     void** replay);
+
+#ifdef __cplusplus
+}
+#endif

@@ -1,0 +1,236 @@
+/* A session that launches the model's kernels on a GPU.
+ *
+ * A graph holds the addresses and dimensions that it was captured with. The session remembers the last few
+ * sets of those, and captures a graph for one that comes a second time. */
+#include "runtime/cuda/resident.h"
+#include "runtime/model.h"
+#include "runtime/system.h"
+
+enum { REMEMBERED = 8 };
+
+typedef struct Replay {
+  uint64_t* key; /* The ports' addresses, and then the dimensions. */
+  void* graph;
+} Replay;
+
+struct Session {
+  HoneResident* resident;
+  const HoneCuda* cuda;
+  void* stream;
+  void* events[2];
+  uint64_t status; /* One block: this word, the arena, the scratch, and a place for each port. */
+  uint64_t arena;
+  uint64_t* places;
+  uint64_t* key; /* Of the call in progress. */
+  uint64_t* operands;
+  int64_t* port_bytes;
+  Replay replays[REMEMBERED]; /* The first is never replaced. */
+  int64_t replaced;
+  uint64_t words[];
+};
+
+static int64_t port_count(void) { return hone_model.input_count + hone_model.output_count; }
+static int64_t key_length(void) { return port_count() + hone_model.dim_count; }
+
+static uint64_t address_of(const Session* session, const HoneArgument* argument) {
+  switch (argument->base) {
+    case HONE_BASE_WEIGHTS: return session->resident->weights + argument->offset;
+    case HONE_BASE_ARENA: return session->arena + argument->offset;
+    case HONE_BASE_INPUT: return session->key[argument->port] + argument->offset;
+    default: return session->key[hone_model.input_count + argument->port] + argument->offset;
+  }
+}
+
+static int add_time(const Session* session, int64_t* nanoseconds) {
+  float milliseconds = 0;
+  int result = session->cuda->record_event(session->events[1], session->stream);
+  if (result == 0) result = session->cuda->synchronize(session->stream);
+  if (result == 0)
+    result = session->cuda->milliseconds_between(&milliseconds, session->events[0], session->events[1]);
+  *nanoseconds += (int64_t)(milliseconds * 1e6);
+  return result;
+}
+
+static int launch_steps(Session* session, void* stream, int64_t* times) {
+  const HoneGpuCall call = {session->arena + hone_model.arena_bytes, session->status, session->operands,
+                            (const int64_t*)session->key + port_count(), stream};
+  const HoneArgument* argument = hone_model.arguments;
+  int result = 0;
+  for (int64_t i = 0; i < hone_model.step_count && result == 0; ++i) {
+    const HoneStep* step = &hone_model.steps[i];
+    for (int64_t k = 0; k < step->argument_count; ++k) session->operands[k] = address_of(session, argument++);
+    const HoneGpuKernel* kernel = (const HoneGpuKernel*)hone_variant_for(step, call.dims);
+    if (times != NULL) result = session->cuda->record_event(session->events[0], stream);
+    if (result == 0) result = hone_gpu_launch(session->cuda, kernel, session->resident->handles, &call);
+    if (result == 0 && times != NULL) result = add_time(session, &times[i]);
+  }
+  return result;
+}
+
+static int launch_on_own_stream(void* session) {
+  return launch_steps(session, ((Session*)session)->stream, NULL);
+}
+
+static int capture(Session* session, Replay* replay) {
+  return hone_gpu_capture(session->cuda, session->stream, launch_on_own_stream, session, &replay->graph);
+}
+
+static Replay* find_replay(Session* session) {
+  for (Replay* replay = session->replays; replay != session->replays + REMEMBERED; ++replay) {
+    int64_t same = 0;
+    while (same < key_length() && replay->key[same] == session->key[same]) ++same;
+    if (same == key_length()) return replay;
+  }
+  return NULL;
+}
+
+static int remember(const Session* session, Replay* replay) {
+  for (int64_t i = 0; i < key_length(); ++i) replay->key[i] = session->key[i];
+  void* graph = replay->graph;
+  replay->graph = NULL;
+  return graph != NULL ? session->cuda->destroy_replay(graph) : 0;
+}
+
+static int enqueue(Session* session, void* stream) {
+  Replay* replay = find_replay(session);
+  if (replay == NULL) {
+    const int result = remember(session, &session->replays[1 + session->replaced++ % (REMEMBERED - 1)]);
+    return result != 0 ? result : launch_steps(session, stream, NULL);
+  }
+  const int result = replay->graph == NULL ? capture(session, replay) : 0;
+  return result != 0 ? result : session->cuda->replay(replay->graph, stream);
+}
+
+static void set_key(Session* session, const uint64_t* inputs, const uint64_t* outputs, const int64_t* dims) {
+  uint64_t* next = session->key;
+  for (int64_t i = 0; i < hone_model.input_count; ++i) *next++ = inputs[i];
+  for (int64_t i = 0; i < hone_model.output_count; ++i) *next++ = outputs[i];
+  for (int64_t i = 0; i < hone_model.dim_count; ++i) *next++ = dims[i];
+}
+
+static void use_own_places(Session* session, const int64_t* dims) {
+  set_key(session, session->places, session->places + hone_model.input_count, dims);
+}
+
+/* Waits for the stream, leaves the context, and gives a HoneStatus: the driver's, or else the kernels'. */
+static int conclude(const Session* session, void* stream, int result) {
+  const HoneCuda* cuda = session->cuda;
+  int32_t status = HONE_OK;
+  if (result == 0) result = cuda->download(&status, session->status, sizeof(status), stream);
+  result = hone_cuda_first(result, cuda->synchronize(stream));
+  if (result == 0 && status != HONE_OK) result = cuda->fill(session->status, 0, sizeof(status), stream);
+  if (result == 0 && status != HONE_OK) result = cuda->synchronize(stream);
+  result = hone_cuda_leave(cuda, result);
+  return result != 0 ? hone_cuda_status(result) : status;
+}
+
+static int furnish(Session* session) {
+  const HoneCuda* cuda = session->cuda;
+  int64_t bytes = HONE_ALIGNMENT + hone_model.arena_bytes + hone_model.shared_bytes;
+  for (int64_t i = 0; i < port_count(); ++i) {
+    session->places[i] = bytes;
+    bytes += hone_aligned(hone_gpu_model.port_bytes[i]);
+  }
+  int result = cuda->create_stream(&session->stream, HONE_CU_STREAM_NON_BLOCKING);
+  if (result == 0) result = cuda->create_event(&session->events[0], 0);
+  if (result == 0) result = cuda->create_event(&session->events[1], 0);
+  if (result == 0) result = cuda->allocate(&session->status, bytes);
+  if (result != 0) return result;
+  session->arena = session->status + HONE_ALIGNMENT;
+  for (int64_t i = 0; i < port_count(); ++i) session->places[i] += session->status;
+  result = cuda->fill(session->status, 0, sizeof(int32_t), session->stream);
+  if (result == 0 && hone_model.dim_count == 0) {
+    use_own_places(session, NULL);
+    remember(session, session->replays);
+    result = capture(session, session->replays);
+    if (result == 0) result = cuda->upload_replay(session->replays[0].graph, session->stream);
+  }
+  return hone_cuda_first(result, cuda->synchronize(session->stream));
+}
+
+void model_destroy(Session* session) {
+  if (session == NULL) return;
+  const HoneCuda* cuda = session->cuda;
+  if (cuda->push_context(session->resident->context) == 0) {
+    for (int i = 0; i < REMEMBERED; ++i) remember(session, &session->replays[i]);
+    for (int i = 0; i < 2 && session->events[i] != NULL; ++i) cuda->destroy_event(session->events[i]);
+    if (session->stream != NULL) cuda->destroy_stream(session->stream);
+    if (session->arena != 0) cuda->deallocate(session->status);
+    hone_cuda_leave(cuda, 0);
+  }
+  hone_release_resident(session->resident);
+  free(session);
+}
+
+int hone_start_session(int threads, Session** out) {
+  (void)threads;
+  const int64_t words = 2 * port_count() + (1 + REMEMBERED) * key_length() + hone_model.most_arguments;
+  Session* session = allocate_zeros(sizeof(Session) + words * sizeof(uint64_t));
+  if (session == NULL) return HONE_NO_MEMORY;
+  const int status = hone_acquire_resident(&session->resident);
+  if (status != HONE_OK) {
+    free(session);
+    return status;
+  }
+  session->cuda = &session->resident->cuda;
+  session->places = session->words;
+  session->port_bytes = (int64_t*)session->places + port_count();
+  session->key = session->places + 2 * port_count();
+  for (int i = 0; i < REMEMBERED; ++i) session->replays[i].key = session->key + (1 + i) * key_length();
+  session->operands = session->key + (1 + REMEMBERED) * key_length();
+
+  int result = session->cuda->push_context(session->resident->context);
+  if (result == 0) result = hone_cuda_leave(session->cuda, furnish(session));
+  if (result == 0) *out = session;
+  if (result != 0) model_destroy(session);
+  return hone_cuda_status(result);
+}
+
+int hone_run_session(Session* session, const void* const* inputs, void* const* outputs, const int64_t* dims,
+                     int64_t* times) {
+  const HoneCuda* cuda = session->cuda;
+  int result = cuda->push_context(session->resident->context);
+  if (result != 0) return hone_cuda_status(result);
+  void* const sizes = session->port_bytes;
+  hone_model.port_bytes(&sizes, dims, NULL, NULL, 0, 1);
+  use_own_places(session, dims);
+  for (int64_t i = 0; i < hone_model.input_count && result == 0; ++i) {
+    if (session->port_bytes[i] > 0)
+      result = cuda->upload(session->places[i], inputs[i], session->port_bytes[i], session->stream);
+  }
+  if (result == 0)
+    result =
+        times != NULL ? launch_steps(session, session->stream, times) : enqueue(session, session->stream);
+  for (int64_t i = hone_model.input_count; i < port_count() && result == 0; ++i) {
+    if (session->port_bytes[i] > 0)
+      result = cuda->download(outputs[i - hone_model.input_count], session->places[i], session->port_bytes[i],
+                              session->stream);
+  }
+  return conclude(session, session->stream, result);
+}
+
+int model_run_device(Session* session, const void* const* inputs, void* const* outputs, const int64_t* dims,
+                     void* stream) {
+  const int status = hone_check_call(session, inputs, outputs, dims);
+  if (status != HONE_OK) return status;
+  set_key(session, (const uint64_t*)inputs, (const uint64_t*)outputs, dims);
+  for (int64_t i = 0; i < port_count(); ++i) {
+    if (session->key[i] % HONE_GPU_ALIGNMENT != 0) return HONE_BAD_INPUT;
+  }
+  const HoneCuda* cuda = session->cuda;
+  int result = cuda->push_context(session->resident->context);
+  if (result != 0) return hone_cuda_status(result);
+  /* The caller's own graph takes plain launches. */
+  int capturing = HONE_CU_STREAM_CAPTURE_STATUS_NONE;
+  result = cuda->is_capturing(stream, &capturing);
+  if (result == 0)
+    result = capturing == HONE_CU_STREAM_CAPTURE_STATUS_NONE ? enqueue(session, stream)
+                                                             : launch_steps(session, stream, NULL);
+  return hone_cuda_status(hone_cuda_leave(cuda, result));
+}
+
+int model_finish(Session* session, void* stream) {
+  if (session == NULL) return HONE_BAD_INPUT;
+  const int result = session->cuda->push_context(session->resident->context);
+  return result != 0 ? hone_cuda_status(result) : conclude(session, stream, 0);
+}

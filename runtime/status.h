@@ -1,0 +1,45 @@
+/* What a library's functions return. compiler/library/templates/header.h.in has the same numbers. */
+#pragma once
+
+enum HoneStatus {
+  HONE_OK = 0,
+  HONE_UNSUPPORTED_DEVICE = 1,
+  HONE_DIMENSION_OUT_OF_RANGE = 2,
+  HONE_BAD_INPUT = 3,
+  HONE_NO_MEMORY = 4,
+  HONE_NO_FASTRPC = 5,
+  HONE_NO_SKELETON = 6,
+  HONE_DSP_FAILED = 7,
+  HONE_NO_DRIVER = 8,
+  HONE_OLD_DRIVER = 9,
+  HONE_NO_GPU = 10,
+  HONE_GPU_FAILED = 11
+};
+
+static inline const char* hone_status_text(int status) {
+  switch (status) {
+    case HONE_OK: return "success";
+    case HONE_UNSUPPORTED_DEVICE:
+      return "this processor lacks instructions that the library was built for, or this GPU is older or "
+             "smaller than its target";
+    case HONE_DIMENSION_OUT_OF_RANGE:
+      return "a dimension is outside the range that the library was built for";
+    case HONE_BAD_INPUT: return "bad input: an index in a tensor is out of range, or an argument is invalid";
+    case HONE_NO_MEMORY: return "out of memory, here or on the GPU or DSP, or a thread cannot start";
+    case HONE_NO_FASTRPC:
+      return "libcdsprpc.so cannot be loaded; on a Snapdragon, name it with uses-native-library in the app's "
+             "manifest, and elsewhere use a library for the CPU";
+    case HONE_NO_SKELETON:
+      return "the DSP refuses the skeleton library; put this build's _skel.so in a folder of "
+             "ADSP_LIBRARY_PATH, and build for a Hexagon version no later than the DSP's";
+    case HONE_DSP_FAILED: return "the call to the DSP failed; destroy the session and create another";
+    case HONE_NO_DRIVER:
+      return "NVIDIA's driver, libcuda.so.1, is missing or does not match its kernel module";
+    case HONE_OLD_DRIVER:
+      return "NVIDIA's driver is too old for this code; cuda-sm75 to -sm89 need version 470, and later "
+             "targets 520";
+    case HONE_NO_GPU: return "NVIDIA's driver finds no GPU; see nvidia-smi and CUDA_VISIBLE_DEVICES";
+    case HONE_GPU_FAILED: return "a call to the GPU failed, and its context may be of no more use";
+    default: return "unknown status";
+  }
+}

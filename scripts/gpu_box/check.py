@@ -1,0 +1,219 @@
+"""Checks and times the packed kernels and libraries. The exit status is 1 if any of them fails."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import secrets
+import sys
+import time
+import zipfile
+from pathlib import Path
+from typing import Any
+
+from gpu_box.driver import CheckError, Gpu
+from gpu_box.networks import check_network
+from gpu_box.peers import time_peer
+from gpu_box.runner import Runner, Verdict
+
+FOLDER = Path(__file__).resolve().parents[1]
+BATCH = 6
+
+
+def _now() -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%S.000Z", time.gmtime())
+
+
+def _measure(
+    runner: Runner, task: dict[str, Any], numbers: list[int], run_off: bool = False
+) -> list[Verdict]:
+    with zipfile.ZipFile(FOLDER / "data" / task["file"]) as objects:
+        codes = [objects.read(task["candidates"][number]["code_hash"]) for number in numbers]
+        return runner.measure(objects.read("workload"), codes, run_off)
+
+
+def _start_runner(ordinal: int, task: dict[str, Any]) -> Runner:
+    """In its sandbox, unless this machine's driver works only outside it."""
+    runners = [Runner(FOLDER / "runner", ordinal, confined) for confined in (True, False)]
+    problems: list[str] = []
+    for runner in runners:
+        try:
+            problem = _measure(runner, task, [0])[0].detail
+        except CheckError as error:
+            problem = str(error)
+        if not problem:
+            if problems:
+                print(f"In the sandbox: {problems[0]}. An agent here needs --allow-unconfined.")
+            return runner
+        problems.append(problem)
+        runner.close()
+    return runners[1]
+
+
+def _try_candidates(runner: Runner, task: dict[str, Any], deadline: float) -> dict[int, Verdict]:
+    """By the candidates' numbers. The default is the first, and the best few are timed again beside it."""
+    verdicts: dict[int, Verdict] = {}
+    count = len(task["candidates"])
+    for first in range(0, count, BATCH):
+        if first == 0 or time.monotonic() < deadline:
+            numbers = list(range(first, min(first + BATCH, count)))
+            verdicts.update(zip(numbers, _measure(runner, task, numbers)))
+    right = sorted((n for n in verdicts if verdicts[n].status == "ok"), key=lambda n: verdicts[n].cost)
+    finalists = [n for n in right if n == 0 or n in right[:3]]
+    verdicts.update(zip(finalists, _measure(runner, task, finalists, run_off=True)))
+    return verdicts
+
+
+def _best_of(verdicts: dict[int, Verdict]) -> int | None:
+    return min(
+        (n for n in verdicts if verdicts[n].status == "ok"), key=lambda n: verdicts[n].cost, default=None
+    )
+
+
+def _records(
+    task: dict[str, Any], verdicts: dict[int, Verdict], device: dict[str, Any]
+) -> list[dict[str, Any]]:
+    """One job in the form of `hone db export`."""
+    job, key, now = secrets.token_hex(6), task["task"]["key"], _now()
+    setting = {
+        "target": device["target"],
+        "threads": device["cores"],
+        "codegen_version": task["codegen_version"],
+    }
+    default = verdicts[0].cost or None
+    records = [
+        {"type": "task", **task["task"]},
+        {"type": "space", "task": key, **setting, "knobs": task["knobs"]},
+        {
+            "type": "job",
+            "id": job,
+            "model": task["name"],
+            "model_hash": "",
+            "options": {},
+            "name": "gpu_check",
+            "device": device["key"],
+            **setting,
+            "unit": "ns",
+            "hone_version": task["hone_version"],
+            "state": "done",
+            "kernels": 0,
+            "user": "gpu-check",
+            "started_at": now,
+            "ended_at": now,
+        },
+    ]
+    for number, verdict in verdicts.items():
+        records.append(
+            {
+                "type": "trial",
+                "id": secrets.token_hex(8),
+                "job": job,
+                "task": key,
+                "agent": "gpu-check",
+                **task["candidates"][number],
+                "status": verdict.status,
+                "detail": verdict.detail or None,
+                "cost": verdict.cost or None,
+                "relative_cost": verdict.cost / default if verdict.cost and default else None,
+                "measured_at": now,
+            }
+        )
+    best = _best_of(verdicts)
+    if best is not None:
+        records.append(
+            {
+                "type": "winner",
+                "task": key,
+                "device": device["key"],
+                **setting,
+                "job": job,
+                "schedule": task["candidates"][best]["schedule"],
+                "cost": verdicts[best].cost,
+                "decided_at": now,
+            }
+        )
+    return records
+
+
+def _check_tasks(
+    args: argparse.Namespace, tasks: list[dict[str, Any]], device: dict[str, Any]
+) -> tuple[dict[str, float], int]:
+    """Gives each task's best cost, and the number of failures."""
+    end = time.monotonic() + args.seconds
+    runner = _start_runner(args.gpu, tasks[-1])
+    costs, failures = {}, 0
+    with args.results.open("w") as results:
+        print(
+            json.dumps({"type": "hone_log", "format": 1}),
+            json.dumps({"type": "device", **device}),
+            sep="\n",
+            file=results,
+        )
+        for done, task in enumerate(tasks):
+            try:
+                verdicts = _try_candidates(
+                    runner, task, time.monotonic() + (end - time.monotonic()) / (len(tasks) - done)
+                )
+            except CheckError as error:
+                print(f"FAILED {task['name']}: {error}")
+                failures += 1
+                continue
+            print(*map(json.dumps, _records(task, verdicts, device)), sep="\n", file=results, flush=True)
+            for number, verdict in verdicts.items():
+                if verdict.status != "ok":
+                    schedule = json.dumps(task["candidates"][number]["schedule"])
+                    print(f"FAILED {task['name']} {schedule}: {verdict.detail}")
+                    failures += 1
+            best = _best_of(verdicts)
+            if best is None:
+                continue
+            cost = costs[task["name"]] = verdicts[best].cost
+            print(
+                f"{task['name']}: {len(verdicts)} tried; default {verdicts[0].cost / 1e3:.1f} us, "
+                f"best {cost / 1e3:.1f} us, "
+                f"{task['task']['flop'] / cost / 1e3:.2f} Tflop/s, {task['bytes'] / cost:.0f} GB/s, "
+                f"{json.dumps(task['candidates'][best]['schedule'])}",
+                flush=True,
+            )
+    runner.close()
+    return costs, failures
+
+
+def _check(args: argparse.Namespace) -> int:
+    contents = json.loads((FOLDER / "data/contents.json").read_text())
+    gpu = Gpu(args.gpu)
+    print(f"{gpu.name}, with code for {contents['target']}")
+    costs, failures = _check_tasks(args, contents["tasks"], gpu.record(contents["target"]))
+    gpu.enter_context()
+    for network in contents["networks"]:
+        try:
+            cost = check_network(gpu, FOLDER / "data", network["name"], network["tolerance"])
+            print(f"{network['name']}: right, {cost / 1e3:.1f} us", flush=True)
+        except CheckError as error:
+            print(f"FAILED {network['name']}: {error}")
+            failures += 1
+    # PyTorch goes first, so that it loads its own cuBLAS.
+    for task in reversed(contents["tasks"]) if not args.no_peers else []:
+        peer, theirs = time_peer(gpu, args.gpu, task["peer"], task["precision"])
+        if theirs is not None and task["name"] in costs:
+            share = theirs / costs[task["name"]]
+            print(f"{task['name']}: {peer} {theirs / 1e3:.1f} us; hone has {share:.0%} of its speed")
+        elif peer:
+            print(f"{task['name']}: {peer}")
+    print(f"{failures} failed. `hone db import {args.results}` takes the results.")
+    return 1 if failures else 0
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--gpu", type=int, default=0, metavar="N", help="default: 0")
+    parser.add_argument("--seconds", type=float, default=300, help="for the candidates (default: 300)")
+    parser.add_argument(
+        "--results", type=Path, default=Path("gpu-check.jsonl"), help="default: gpu-check.jsonl"
+    )
+    parser.add_argument("--no-peers", action="store_true", help="leave cuBLAS and PyTorch out")
+    try:
+        return _check(parser.parse_args())
+    except (CheckError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1

@@ -1,0 +1,208 @@
+// What the emulator can say of a GPU's kernels beyond their values.
+#include <gmock/gmock.h>
+
+#include "compiler/eval/interpreter.h"
+#include "compiler/library/ptxas.h"
+#include "compiler/library/trial_objects.h"
+#include "compiler/passes/pipeline.h"
+#include "gpu_emulator/driver.h"
+#include "tests/kit/compiled.h"
+#include "tests/kit/net.h"
+
+namespace hone::test {
+namespace {
+
+using op::Arithmetic;
+using testing::HasSubstr;
+
+const Machine& gpu() {
+  static const Machine kGpu = runnable_machine("cuda-sm80", 4);
+  return kGpu;
+}
+
+Graph product(Arithmetic arithmetic, bool turn_a = false, bool turn_b = false, int64_t side = 128) {
+  Net net;
+  if (arithmetic != Arithmetic::widened)
+    return net.finish({add_node(op::MatMul{turn_a, turn_b, arithmetic},
+                                {net.input({side, side}), net.input({side, side})})});
+  return net.finish(
+      {add_node(op::MatMul{false, false, arithmetic},
+                {net.input({side, side}, DType::uint8), net.weights({side, side}, DType::int8)})});
+}
+
+Graph of_one_input(const Shape& shape, const std::function<Value(Net&, const Value&)>& body) {
+  Net net;
+  return net.finish({body(net, net.input(shape))});
+}
+
+Graph softmax_of_long_rows() {
+  return of_one_input({3, 2048}, [](Net&, const Value& x) { return add_node(op::Softmax{1}, {x}); });
+}
+
+Graph transposition() {
+  return of_one_input({96, 64}, [](Net&, const Value& x) { return transpose(x, {1, 0}); });
+}
+
+Schedule with(const TaskSummary& task, const Schedule& changes) {
+  return adapt(task.space, changes, task.default_schedule);
+}
+
+ptx::Counts counts_of(const Graph& graph, const Schedule& changes = {}) {
+  Compiled compiled(graph, gpu());
+  Plan plan;
+  for (const TaskSummary& task : compiled.compilation().tasks())
+    plan[task.key] = {with(task, changes), "tuned"};
+  compiled.load(plan);
+  const std::vector<Tensor> inputs = random_inputs(graph);
+  const ptx::Counts before = ptx::counts();
+  EXPECT_TRUE(are_close(compiled.run(inputs), evaluate(graph, inputs), 1e-4));
+  const ptx::Counts& after = ptx::counts();
+  return {after.instructions - before.instructions, after.bank_conflicts - before.bank_conflicts,
+          after.requested_bytes - before.requested_bytes, after.moved_bytes - before.moved_bytes};
+}
+
+// Gives whether there were so many.
+bool remove_action(std::vector<loop::Statement>& block, loop::Action action, int& skipped) {
+  for (auto statement = block.begin(); statement != block.end(); ++statement) {
+    if (statement->action == action && skipped-- == 0) {
+      block.erase(statement);
+      return true;
+    }
+    if (remove_action(statement->body, action, skipped)) return true;
+  }
+  return false;
+}
+
+Verdict verdict_without(const Graph& graph, loop::Action action, int skipped) {
+  const Program program = partition(graph, gpu().target);
+  const Task& task = program.tasks.at(0);
+  Kernel kernel = lower(task, gpu(), default_schedule(task, gpu()));
+  runner::Request request{make_task_workload(program, task, gpu().target)};
+  const runner::Candidate right{make_candidate(kernel, gpu().target)};
+  EXPECT_TRUE(remove_action(kernel.phases[0].body, action, skipped));
+  request.entries = {runner::Candidate{make_candidate(kernel, gpu().target)}, right};
+  const std::vector<Verdict> verdicts =
+      std::get<runner::Results>(runner_for(gpu().target).measure(request)).verdicts;
+  EXPECT_EQ(verdicts[1].status, TrialStatus::ok) << verdicts[1].detail;
+  return verdicts[0];
+}
+
+TEST(Gpu, EachBarrierIsNeeded) {
+  const std::vector<std::pair<Graph, int>> barriers{{product(Arithmetic::plain), 0},
+                                                    {product(Arithmetic::float16), 0},
+                                                    {softmax_of_long_rows(), 0},
+                                                    {softmax_of_long_rows(), 1},
+                                                    {transposition(), 0}};
+  for (const auto& [graph, number] : barriers)
+    EXPECT_NE(verdict_without(graph, loop::Action::barrier, number).status, TrialStatus::ok)
+        << to_string(graph);
+}
+
+TEST(Gpu, CopiesMustBeAwaited) {
+  EXPECT_NE(verdict_without(product(Arithmetic::plain), loop::Action::await_copies, 0).status,
+            TrialStatus::ok);
+}
+
+TEST(Gpu, ALongSumOfPositiveTermsPassesThoughTensorCoresTruncate) {
+  Net net;
+  const Value sum =
+      add_node(op::MatMul{false, true, Arithmetic::tf32}, {net.input({2, 40000}), net.input({2, 40000})});
+  const Compiled compiled(net.finish({call("reciprocal", {sum})}), gpu());
+  const TaskSummary& task = compiled.compilation().tasks().at(0);
+  const runner::Request request{.workload = compiled.compilation().build_workload(task.key),
+                                .entries = {runner::Candidate{compiled.compilation().build_candidate(
+                                    task.key, with(task, {{"split_k", 1}}))}}};
+  const Verdict verdict = std::get<runner::Results>(runner_for(gpu().target).measure(request)).verdicts[0];
+  EXPECT_EQ(verdict.status, TrialStatus::ok) << verdict.detail;
+}
+
+class GpuProducts : public testing::TestWithParam<Arithmetic> {};
+
+TEST_P(GpuProducts, MeetInNoBank) {
+  for (const int layout : {0, 1, 2, 3}) {
+    const Graph graph = product(GetParam(), layout / 2 == 1, layout % 2 == 1, 64);
+    for (const int64_t depth : {32, 64, 128}) {
+      const Schedule changes{{"depth_bytes", depth},
+                             {"warp_tile", "32x32"},
+                             {"warps", depth == 64 ? "1x2" : "2x2"},
+                             {"instruction", layout < 2 ? "mma" : "dp4a"}};
+      EXPECT_EQ(counts_of(graph, changes).bank_conflicts, 0) << layout << " " << depth;
+    }
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(, GpuProducts,
+                         testing::Values(Arithmetic::plain, Arithmetic::tf32, Arithmetic::float16,
+                                         Arithmetic::widened));
+
+TEST(Gpu, MovementIsCoalesced) {
+  const Graph pad = of_one_input(
+      {4, 62, 254}, [](Net&, const Value& x) { return add_node(op::Pad{{0, 1, 1}, {0, 1, 1}}, {x}); });
+  for (const Graph& graph : {pad, transposition(), softmax_of_long_rows(), product(Arithmetic::plain)}) {
+    const ptx::Counts counts = counts_of(graph);
+    EXPECT_EQ(counts.bank_conflicts, 0) << to_string(graph);
+    // A padded row's 32 floats start off a sector, and so touch five.
+    EXPECT_LE(counts.moved_bytes, counts.requested_bytes * 9 / 8) << to_string(graph);
+  }
+}
+
+TEST(Gpu, KernelsUseTheInstructionsThatTheirArithmeticHas) {
+  const std::map<Arithmetic, std::vector<std::string>> wanted{
+      {Arithmetic::plain, {"cp.async", "fma.rn.f32", "ld.shared.v"}},
+      {Arithmetic::tf32, {"cp.async", "m16n8k8.row.col.f32.tf32"}},
+      {Arithmetic::float16, {"ldmatrix", ".trans", "m16n8k16.row.col.f32.f16"}},
+      {Arithmetic::widened, {"m16n8k32.row.col.s32.u8.s8"}}};
+  for (const auto& [arithmetic, words] : wanted) {
+    const std::string ptx =
+        Compiled(product(arithmetic), gpu()).compilation().list({}, Listing::assembly, "");
+    for (const std::string& word : words) EXPECT_THAT(ptx, HasSubstr(word));
+    EXPECT_EQ(spilled_bytes(ptx, gpu().target), 0);
+  }
+  EXPECT_THAT(Compiled(product(Arithmetic::widened), runnable_machine("cuda-sm75"))
+                  .compilation()
+                  .list({}, Listing::assembly, ""),
+              HasSubstr("dp4a"));
+}
+
+TEST(Gpu, WhatIsOverItsLimitsIsDropped) {
+  const Compiled compiled(product(Arithmetic::plain, false, true, 1024), runnable_machine("cuda-sm86"));
+  const Compilation& compilation = compiled.compilation();
+  const TaskSummary& task = compilation.tasks()[0];
+  const auto is_dropped = [&](const Schedule& changes) {
+    return compilation.build_candidate(task.key, with(task, changes)).empty();
+  };
+  const Schedule too_large{{"warp_tile", "32x64"}, {"warps", "4x2"}, {"depth_bytes", 128}, {"stages", 4}};
+  EXPECT_FALSE(is_dropped({{"warp_tile", "32x64"}, {"warps", "4x2"}, {"depth_bytes", 32}, {"stages", 4}}));
+  EXPECT_TRUE(is_dropped(too_large));
+  EXPECT_TRUE(is_dropped({{"warp_tile", "64x64"}, {"registers", 128}}));
+  // Only ptxas knows this one.
+  EXPECT_TRUE(
+      is_dropped({{"warp_tile", "64x64"}, {"warps", "1x1"}, {"depth_bytes", 128}, {"registers", 168}}));
+  EXPECT_THAT(compilation.list({{task.key, {with(task, too_large), "transferred"}}}, Listing::loops, ""),
+              HasSubstr(", default {"));
+}
+
+TEST(Gpu, WeightsAreRoundedAsTheInstructionsRound) {
+  // Ties, the largest float16 and the least that overflows, subnormal numbers, and what rounds to 0.
+  const std::vector<double> values{1 + 0x1p-11, 1 + 0x3p-11, -65504,  65519.99,  65520, 1e9, 0x1p-14,
+                                   0x3ffp-24,   0x3p-25,     0x1p-25, 0x1.1p-25, 1e-30, NAN};
+  for (const Arithmetic arithmetic : {Arithmetic::float16, Arithmetic::tf32}) {
+    Tensor row(DType::float32, {1, std::ssize(values)});
+    for (int64_t i = 0; i < row.size(); ++i) row.set_real(i, values[i]);
+    Tensor one(DType::float32, {1, 1});
+    one.set_real(0, 1);
+    Net net;
+    const Value left = net.input({1, 1});
+    const op::MatMul times{false, false, arithmetic};
+    const Graph graph = net.finish(
+        {add_node(times, {left, net.constant(row)}), add_node(times, {left, net.input({1, row.size()})})});
+    const Tensor expected = evaluate(graph, {one, row})[0];
+    for (const Tensor& found : Compiled(graph, gpu()).run({one, row})) {
+      for (int64_t i = 0; i < row.size(); ++i)
+        EXPECT_THAT(found.real_at(i), testing::NanSensitiveDoubleEq(expected.real_at(i))) << i;
+    }
+  }
+}
+
+}  // namespace
+}  // namespace hone::test

@@ -1,0 +1,202 @@
+"""CUDA with no GPU: under the emulator, over the stand-in for the driver, and against NVIDIA's own tools."""
+
+import json
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from bench.conformance import DEBIAN_FOLDER, cases_in, judge_all
+from driver import (
+    BIN,
+    ROOT,
+    assert_right,
+    expected_outputs,
+    hone,
+    random,
+    refusal,
+    run_library,
+    save_classifier,
+    save_model,
+    sql,
+)
+
+PTXAS = Path(shutil.which("ptxas") or "/usr/local/cuda/bin/ptxas")
+IMAGE = {"image": random(1, 3, 16, 16)}
+HAS_DRIVER = "libcuda.so.1 " in subprocess.check_output(["/sbin/ldconfig", "-p"], text=True)
+
+
+@pytest.fixture
+def gpu(monkeypatch):
+    """Puts the stand-in in the driver's place, and gives a function that changes its settings."""
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(BIN.parent / "test_bin/cuda"))
+    return lambda settings: monkeypatch.setenv("STAND_IN_CUDA", settings)
+
+
+def agents_complaint(*flags):
+    done = subprocess.run(
+        [BIN / "hone-agent", "--server", "unix:none", *flags], capture_output=True, text=True, timeout=60
+    )
+    assert done.returncode == 2, done.stderr
+    return done.stderr
+
+
+@pytest.mark.parametrize("version", [75, 80, 90, 120])
+def test_ptxas_takes_every_kernel_and_the_emulator_agrees_with_onnx_runtime(version):
+    model = save_classifier(16)
+    hone("build", model, "--target", f"cuda-sm{version}", "-o", "out")
+    assert_right(IMAGE, flags=["--emulate"])
+    modules = re.findall(rb"\.version 7[^\0]*", Path("out/libmodel.so").read_bytes())
+    assert len(modules) == len(hone("tasks", model, "--target", f"cuda-sm{version}"))
+    for module in modules:
+        Path("kernel.ptx").write_bytes(module)
+        subprocess.run(
+            [PTXAS, f"-arch=sm_{version}", "--warn-on-spills", "-Werror", "kernel.ptx"], check=True
+        )
+    needs = subprocess.check_output(["llvm-objdump-22", "-p", "out/libmodel.so"], text=True)
+    assert re.findall(r"NEEDED +(\S+)", needs) == ["libc.so.6"]
+
+
+@pytest.mark.parametrize("precision", ["fp16", "tf32"])
+def test_tensor_cores_keep_eleven_bits(precision):
+    model = save_model("(float[n, 200] x) => (float[n, 72] y) { y = MatMul(x, w) }", {"w": random(200, 72)})
+    hone("build", model, "--target", "cuda-sm80", "--precision", precision, "--dim", "n=1..70", "-o", "out")
+    for rows in (1, 33, 70):
+        inputs = {"x": random(rows, 200)}
+        (found,), (wanted,) = run_library(inputs, flags=["--emulate"]), expected_outputs(inputs)
+        assert 1e-5 < np.abs(found - wanted).max() / np.abs(wanted).max() < 1e-3
+
+
+def test_what_a_target_lacks_is_refused():
+    model = save_classifier(16)
+    assert "needs a GPU" in refusal("build", model, "--precision", "fp16", "-o", "out")
+    assert "cuda-sm80 or later" in refusal(
+        "build", model, "--target", "cuda-sm75", "--precision", "tf32", "-o", "out"
+    )
+    assert "cuda-sm75" in refusal("build", model, "--target", "cuda-sm70", "-o", "out")
+    hone("build", model, "--target", "cuda-sm80", "-o", "out")
+    assert "no costs" in refusal("bench", "out", "--emulate")
+    assert "no costs" in agents_complaint("--emulate", "--target", "cuda-sm80")
+    assert "--gpu N" in agents_complaint("--target", "cuda-sm80")
+
+
+def test_every_operator_that_passes_on_x86_passes_here():
+    cases = list(cases_in(DEBIAN_FOLDER))
+    results = judge_all(BIN / "hone", cases, "cuda-sm80")
+    others = [case for case in cases if results[case.name][0] != "passed"]
+    on_x86 = judge_all(BIN / "hone", others)
+    assert not {name: results[name] for name, (outcome, _) in on_x86.items() if outcome != results[name][0]}
+
+
+@pytest.mark.skipif(HAS_DRIVER, reason="this machine has a driver")
+def test_with_no_driver_everything_says_so():
+    model = save_classifier(16)
+    assert re.search(
+        "needs a GPU.*libcuda.so.1", refusal("tune", model, "--target", "cuda-sm80", "-o", "out")
+    )
+    hone("build", model, "--target", "cuda-sm80", "-o", "out")
+    assert re.search("libcuda.so.1.*--emulate", refusal("bench", "out"))
+    assert sql("SELECT count(*) FROM trial_log") == [(0,)]
+
+
+@pytest.mark.parametrize(
+    ("settings", "flags", "words"),
+    [
+        ("gpus=0", [], "finds no GPU"),
+        ("gpus=2", ["--gpu", "2"], "there is no GPU 2; the driver finds 2"),
+        ("capability=70", [], "is an sm_70"),
+        ("capability=86", ["--target", "cuda-sm90"], "is cuda-sm86, and cannot run cuda-sm90"),
+        ("capability=90,version=11040", [], "it is for CUDA 11.4, and cuda-sm90 needs 11.8"),
+    ],
+)
+def test_an_agent_names_what_is_wrong_with_its_gpu(gpu, settings, flags, words):
+    gpu(settings)
+    assert words in agents_complaint(*flags, *([] if "--gpu" in flags else ["--gpu", "0"]))
+
+
+def test_a_gpu_with_no_memory_left_is_quarantined(gpu, farm):
+    gpu("memory=1000")
+    farm.add_agent("full", "--gpu", "0", state="quarantined")
+    assert "no memory" in farm.device("full")["reason"]
+
+
+def test_a_job_on_a_farm_outlives_faults_and_its_library_is_right(gpu, farm):
+    gpu("gpus=2,faulty=.maxntid 256,refused=.maxntid 1024")
+    model = save_model("(float[4, 2048] x) => (float[4, 2048] y) { a = Relu(x)\n y = Softmax(a) }")
+    for number in "01":
+        farm.add_agent(f"gpu{number}", "--gpu", number)
+    hone("tune", model, "--trials", "70", "-o", "out", *farm.flags)
+    assert_right({"x": random(4, 2048)})
+
+    for schedule, status, detail in sql("SELECT schedule, status, detail FROM trials", "farm.db"):
+        knobs = json.loads(schedule)
+        wanted = {256: "ILLEGAL_ADDRESS", 1024: "INVALID_PTX"}.get(
+            knobs.get("threads", knobs.get("row_threads"))
+        )
+        assert status == "ok" if wanted is None else wanted in detail
+    assert {"ok", "crashed", "build_failed"} == {
+        row[0] for row in sql("SELECT status FROM trials", "farm.db")
+    }
+    assert {farm.device(name)["state"] for name in ("gpu0", "gpu1")} == {"idle"}
+
+
+def test_a_local_job_takes_the_first_gpu(gpu):
+    model = save_classifier(16)
+    report = hone(
+        "tune", model, "--target", "cuda-sm80", "--precision", "fp16", "--trials", "40", "-o", "out"
+    )
+    assert report["device"] == "nvidia-stand-in"
+    assert sql("SELECT DISTINCT status FROM trial_log") == [("ok",)]
+    kernels = json.loads(Path("out/model.json").read_text())["kernels"]
+    assert "tuned" in {kernel["source"] for kernel in kernels}
+    np.testing.assert_allclose(run_library(IMAGE)[0], expected_outputs(IMAGE)[0], rtol=1e-2)
+    assert hone("bench", "out", "--profile", "--time", "0.1s")["median"] > 0
+
+
+def test_a_lone_matmul_tunes_long_enough_to_teach_the_cost_model(gpu):
+    model = save_model("(float[17, 32] x) => (float[17, 8] y) { y = MatMul(x, w) }", {"w": random(32, 8)})
+    assert hone("tune", model, "--target", "cuda-sm80", "--trials", "25", "-o", "out")["trials"] > 10
+    assert_right({"x": random(17, 32)})
+
+
+def test_the_packed_check_passes_and_its_results_import(gpu):
+    pack = ["-m", "bench.gpu_pack", "--small", "--candidates", "3", "-o", Path("box").absolute()]
+    subprocess.run([sys.executable, *pack], check=True, cwd=ROOT / "scripts")
+    check = [sys.executable, "-I", "-S", "box", "--no-peers"]
+    done = subprocess.run(check, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "sandbox" not in done.stdout
+    assert done.stdout.count(": right") == 4
+    hone("db", "import", "gpu-check.jsonl")
+    assert sql("SELECT count(*) FROM winners") == [(13,)]
+
+    # An agent is the same device to the log.
+    hone(
+        "tune",
+        save_model("(float[8] x) => (float[8] y) { y = Relu(x) }"),
+        "--target",
+        "cuda-sm80",
+        "--trials",
+        "2",
+        "-o",
+        "out",
+    )
+    assert sql("SELECT key FROM devices") == [("nvidia-stand-in",)]
+
+    gpu("faulty=ldmatrix")
+    done = subprocess.run(check, capture_output=True, text=True)
+    assert done.returncode == 1
+    assert re.search("FAILED matmul.*fp16.*ILLEGAL_ADDRESS", done.stdout)
+
+
+def test_each_driver_call_and_number_is_as_in_cuda_h():
+    include = PTXAS.resolve().parents[1] / "include"
+    source = ROOT / "tests/stand_ins/cuda/against_cuda_h.cpp.in"
+    subprocess.run(
+        ["clang++-22", "-std=c++20", "-fsyntax-only", "-I", ROOT, "-isystem", include, "-x", "c++", source],
+        check=True,
+    )
