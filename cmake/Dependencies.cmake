@@ -9,9 +9,9 @@ find_package(OpenSSL REQUIRED)
 find_package(Protobuf MODULE REQUIRED)
 
 # The runtime's bitcode must come from the clang that matches the linked LLVM.
-set(llvm_programs /usr/lib/llvm-22/bin)
+set(llvm_programs /usr/lib/llvm-${HONE_LLVM}/bin)
 if(NOT HONE_AGENT_ONLY)
-  find_package(LLVM 22.1 REQUIRED CONFIG HINTS /usr/lib/llvm-22/lib/cmake/llvm)
+  find_package(LLVM ${HONE_LLVM}.1 REQUIRED CONFIG HINTS /usr/lib/llvm-${HONE_LLVM}/lib/cmake/llvm)
   set(llvm_programs "${LLVM_TOOLS_BINARY_DIR}")
 endif()
 find_program(HONE_BITCODE_COMPILER clang HINTS "${llvm_programs}" NO_DEFAULT_PATH REQUIRED)

@@ -2,6 +2,7 @@
 
 option(HONE_TESTS "Build the tests" ON)
 option(HONE_AGENT_ONLY "Build only the agent and its runner, which need no LLVM" OFF)
+set(HONE_LLVM 22 CACHE STRING "The major version of LLVM: 22 or 19")
 option(HONE_FUZZ "Instrument everything for libFuzzer and AddressSanitizer" OFF)
 
 set(CMAKE_C_STANDARD 11)

@@ -17,6 +17,7 @@
 #include <array>
 #include <mutex>
 
+#include "compiler/codegen/llvm_versions.h"
 #include "compiler/codegen/translate_function.h"
 #include "support/error.h"
 
@@ -68,13 +69,13 @@ void set_options(const Target& target) {
 }
 
 std::unique_ptr<llvm::TargetMachine> make_machine(const Target& target) {
-  const llvm::Triple triple(target.triple);
+  const auto triple = triple_argument(target.triple);
   std::string error;
   const llvm::Target* backend = llvm::TargetRegistry::lookupTarget(triple, error);
   if (backend == nullptr) throw failure("LLVM cannot compile for " + target.name + ": " + error);
   llvm::TargetOptions options;
   options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
-  if (target.architecture == Architecture::x86_64) options.MCOptions.OutputAsmVariant = 1;
+  if (target.architecture == Architecture::x86_64) use_intel_syntax(options);
   // The oldest PTX that has the GPU's instructions asks least of the driver.
   const char* ptx = cuda_version_for(target) >= 11080 ? "+ptx78" : "+ptx74";
   const char* features = target.is_gpu() ? ptx : target.is_hexagon() ? "+hvxv66,+hvx-length128b" : "";
@@ -99,8 +100,9 @@ std::unique_ptr<llvm::Module> start_module(const Unit& unit, const Target& targe
   return std::move(*runtime);
 }
 
-llvm::GlobalVariable* add_global(llvm::Module& module, const std::string& name, llvm::Type* type) {
-  auto* global = new llvm::GlobalVariable(module, type, true, llvm::GlobalValue::ExternalLinkage, nullptr);
+void add_global(llvm::Module& module, const std::string& name, llvm::Type* type,
+                llvm::Constant* contents = nullptr) {
+  auto* global = new llvm::GlobalVariable(module, type, true, llvm::GlobalValue::ExternalLinkage, contents);
   if (llvm::GlobalVariable* declared = module.getGlobalVariable(name)) {
     declared->replaceAllUsesWith(global);
     declared->eraseFromParent();
@@ -108,7 +110,6 @@ llvm::GlobalVariable* add_global(llvm::Module& module, const std::string& name, 
   global->setName(name);
   global->setAlignment(llvm::Align(8));
   global->setDSOLocal(true);
-  return global;
 }
 
 // The assembler reads the file, so that no copy of it becomes an LLVM constant. Its section is linked after
@@ -116,7 +117,7 @@ llvm::GlobalVariable* add_global(llvm::Module& module, const std::string& name, 
 void add_file(llvm::Module& module, const std::string& name, const std::filesystem::path& path) {
   std::string escaped;
   llvm::raw_string_ostream(escaped).write_escaped(path.string());
-  const std::string flags = module.getTargetTriple().isX86() ? "al" : "a";
+  const std::string flags = llvm::Triple(module.getTargetTriple()).isX86() ? "al" : "a";
   module.appendModuleInlineAsm(".pushsection .lrodata,\"" + flags + "\",@progbits\n.p2align 12\n" + name +
                                ":\n.incbin \"" + escaped + "\"\n.popsection");
   add_global(module, name, llvm::Type::getInt8Ty(module.getContext()));
@@ -141,14 +142,16 @@ void add_data(const Unit& unit, llvm::Module& module) {
   for (const auto& [name, path] : unit.files) add_file(module, name, path);
   for (const auto& [name, text] : unit.texts) {
     llvm::Constant* bytes = llvm::ConstantDataArray::getString(context, text);
-    add_global(module, name, bytes->getType())->setInitializer(bytes);
+    add_global(module, name, bytes->getType(), bytes);
   }
   // Tables point at each other in any order, so all are declared first.
   for (const auto& table : unit.tables) add_global(module, table.first, llvm::Type::getInt8Ty(context));
   for (const auto& [name, fields] : unit.tables) {
     std::vector<llvm::Constant*> constants;
     for (const Field& field : fields) constants.push_back(constant_of(field, module));
-    module.getGlobalVariable(name)->replaceInitializer(llvm::ConstantStruct::getAnon(context, constants));
+    // It takes the place of its declaration, to which it may point itself.
+    llvm::Constant* contents = llvm::ConstantStruct::getAnon(context, constants);
+    add_global(module, name, contents->getType(), contents);
   }
 }
 
@@ -186,7 +189,7 @@ std::string compile_unit(const Unit& unit, const Target& target, Form form) {
   const std::unique_ptr<llvm::Module> module = start_module(unit, target, context);
   module->setModuleIdentifier("hone");
   module->setSourceFileName("hone");
-  module->setTargetTriple(machine->getTargetTriple());
+  module->setTargetTriple(triple_argument(target.triple));
   module->setDataLayout(machine->createDataLayout());
 
   llvm::legacy::FunctionPassManager tidy(module.get());

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "compiler/codegen/llvm_versions.h"
 #include "support/error.h"
 
 namespace hone::codegen {
@@ -19,7 +20,7 @@ unsigned lanes_of(const llvm::Type* type) {
 }
 
 Value* Instructions::call(intrinsic::ID id, std::vector<Value*> args, llvm::ArrayRef<llvm::Type*> overloads) {
-  llvm::Function* callee = intrinsic::getOrInsertDeclaration(ir.GetInsertBlock()->getModule(), id, overloads);
+  llvm::Function* callee = declare_intrinsic(ir.GetInsertBlock()->getModule(), id, overloads);
   for (size_t i = 0; i < args.size(); ++i) args[i] = ir.CreateBitCast(args[i], callee->getArg(i)->getType());
   return ir.CreateCall(callee, args);
 }

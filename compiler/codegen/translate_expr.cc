@@ -108,7 +108,8 @@ Value* ExprTranslator::translate(const Expr& expr) {
 
 Value* ExprTranslator::constant(const Expr& expr) {
   const auto whole = [&](Type type, int64_t number) {
-    return llvm::ConstantInt::get(type_of(type), number, /*IsSigned=*/false, /*ImplicitTrunc=*/true);
+    return llvm::ConstantInt::get(type_of(type),
+                                  llvm::APInt(64, number).zextOrTrunc(type_of(type)->getScalarSizeInBits()));
   };
   if (expr->op == Op::constant) {
     if (is_float(expr->type.dtype)) return llvm::ConstantFP::get(type_of(expr->type), expr->real);

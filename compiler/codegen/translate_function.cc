@@ -4,6 +4,7 @@
 #include <llvm/IR/Module.h>
 
 #include "compiler/codegen/instructions.h"
+#include "compiler/codegen/llvm_versions.h"
 #include "compiler/codegen/translate_expr.h"
 #include "runtime/cuda/kernel.h"
 
@@ -42,8 +43,7 @@ llvm::Function* declare_entry(const loop::Function& function, const std::string&
   auto* entry = llvm::Function::Create(llvm::FunctionType::get(types.getVoidTy(), parameters, false),
                                        llvm::GlobalValue::ExternalLinkage, name, module);
   entry->setCallingConv(llvm::CallingConv::PTX_Kernel);
-  entry->addFnAttr("nvvm.maxntid", std::to_string(grid.threads));
-  entry->addFnAttr("nvvm.minctasm", std::to_string(grid.resident_blocks));
+  bound_launches(*entry, grid.threads, grid.resident_blocks);
   entry->addFnAttr(llvm::Attribute::NoUnwind);
   entry->setConvergent();
   return entry;

@@ -17,7 +17,7 @@ import onnx
 import onnxruntime as ort
 
 from bench import gpu_models
-from bench.catalog import ROOT
+from bench.catalog import ROOT, llvm_tool
 from bench.errors import BenchError, UsageError, exit_with, progress
 
 BIN = ROOT / "build/bin"
@@ -35,7 +35,7 @@ def _output_of(*command: object, folder: str | None = None) -> str:
 
 def _pack_runner(folder: Path) -> None:
     folder.mkdir()
-    _output_of("llvm-strip-22", BIN / "hone-runner", "-o", folder / "hone-runner")
+    _output_of(llvm_tool("llvm-strip"), BIN / "hone-runner", "-o", folder / "hone-runner")
     needed = [Path(path) for path in re.findall(r"(/\S+) \(0x", _output_of("ldd", BIN / "hone-runner"))]
     system = next(path.parent for path in needed if path.name == "libc.so.6")
     for path in [*needed, *(system / name for name in FOR_THE_DRIVER)]:

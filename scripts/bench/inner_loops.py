@@ -5,6 +5,7 @@ import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
+from bench.catalog import llvm_tool
 from bench.quantized import Bench
 from bench.report import table
 
@@ -20,7 +21,13 @@ TURNS = 200
 def _cycles(lines: list[str]) -> float:
     """For one turn of a loop. An X1 has no matrix products, but its model is the Neoverse V1's, which has."""
     text = "\n".join(lines)
-    command = ["llvm-mca-22", "-mtriple=aarch64", "-mcpu=cortex-x1", "-mattr=+i8mm", f"-iterations={TURNS}"]
+    command = [
+        llvm_tool("llvm-mca"),
+        "-mtriple=aarch64",
+        "-mcpu=cortex-x1",
+        "-mattr=+i8mm",
+        f"-iterations={TURNS}",
+    ]
     report = subprocess.run(command, input=text, capture_output=True, text=True, check=True).stdout
     return int(re.findall(r"Total Cycles: +(\d+)", report)[0]) / TURNS
 

@@ -5,7 +5,7 @@ import statistics
 import subprocess
 import tempfile
 
-from bench.catalog import ROOT
+from bench.catalog import ROOT, llvm_tool
 
 SOURCES = {"c++": ["device_agent/runner/peak.cc", "device_agent/runner/timing.cc"], "c": ["runtime/cpu.c"]}
 
@@ -21,8 +21,8 @@ class Peak:
                 for file in files:
                     objects.append(f"{folder}/{len(objects)}.o")
                     flags = ["-x", language, standard, "-fPIC", "-I.", "-c", file, "-o", objects[-1]]
-                    subprocess.run(["ccache", "clang-22", *flags], cwd=ROOT, check=True)
-            subprocess.run(["clang++-22", "-shared", *objects, "-o", f"{folder}/peak.so"], check=True)
+                    subprocess.run(["ccache", llvm_tool("clang"), *flags], cwd=ROOT, check=True)
+            subprocess.run([llvm_tool("clang++"), "-shared", *objects, "-o", f"{folder}/peak.so"], check=True)
             self._sample = ctypes.CDLL(f"{folder}/peak.so").hone_sample_peak
         self._sample.restype = ctypes.c_double
         self._samples: list[float] = []

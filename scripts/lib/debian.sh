@@ -20,6 +20,17 @@ is_available() {
   [[ $(LC_ALL=C apt-cache policy "$1" 2>/dev/null) =~ Candidate:\ [0-9] ]]
 }
 
+# The major version of LLVM to build with: $HONE_LLVM, or 22 where the system has it, or else 19.
+choose_llvm() {
+  if [[ -n ${HONE_LLVM:-} ]]; then
+    echo "$HONE_LLVM"
+  elif [[ -d /usr/lib/llvm-22/include ]] || is_available llvm-22-dev; then
+    echo 22
+  else
+    echo 19
+  fi
+}
+
 # install_missing PACKAGE... Set HONE_NO_INSTALL=1 to provide their equivalents yourself.
 install_missing() {
   [[ -z ${HONE_NO_INSTALL:-} ]] || return 0
@@ -47,8 +58,7 @@ install_missing() {
   done
   if ((${#unknown[@]} > 0)); then
     die "apt's sources do not offer: ${unknown[*]}" \
-      "Debian 12 has LLVM 22 in its security suite: enable bookworm-security in /etc/apt/sources.list." \
-      "On another system, install the equivalents and run again with HONE_NO_INSTALL=1."
+      "Install the equivalents and run again with HONE_NO_INSTALL=1."
   fi
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends \
     -o DPkg::Lock::Timeout=600 "${missing[@]}" >&2

@@ -4,12 +4,13 @@ import os
 import subprocess
 from pathlib import Path
 
+from bench.catalog import llvm_tool
 from driver import ROOT
 
 SERIAL = "1A2B3C"
 SYSTEM = Path("/usr/aarch64-linux-gnu")
 COMPILER = [
-    "clang-22",
+    llvm_tool("clang"),
     "--target=aarch64-linux-gnu",
     "-fuse-ld=lld",
     "-nostdlib",

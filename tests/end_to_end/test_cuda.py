@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from bench.catalog import llvm_tool
 from bench.conformance import DEBIAN_FOLDER, cases_in, judge_all
 from driver import (
     BIN,
@@ -57,7 +58,7 @@ def test_ptxas_takes_every_kernel_and_the_emulator_agrees_with_onnx_runtime(vers
         subprocess.run(
             [PTXAS, f"-arch=sm_{version}", "--warn-on-spills", "-Werror", "kernel.ptx"], check=True
         )
-    needs = subprocess.check_output(["llvm-objdump-22", "-p", "out/libmodel.so"], text=True)
+    needs = subprocess.check_output([llvm_tool("llvm-objdump"), "-p", "out/libmodel.so"], text=True)
     assert re.findall(r"NEEDED +(\S+)", needs) == ["libc.so.6"]
 
 
@@ -197,6 +198,17 @@ def test_each_driver_call_and_number_is_as_in_cuda_h():
     include = PTXAS.resolve().parents[1] / "include"
     source = ROOT / "tests/stand_ins/cuda/against_cuda_h.cpp.in"
     subprocess.run(
-        ["clang++-22", "-std=c++20", "-fsyntax-only", "-I", ROOT, "-isystem", include, "-x", "c++", source],
+        [
+            llvm_tool("clang++"),
+            "-std=c++20",
+            "-fsyntax-only",
+            "-I",
+            ROOT,
+            "-isystem",
+            include,
+            "-x",
+            "c++",
+            source,
+        ],
         check=True,
     )

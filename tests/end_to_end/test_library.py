@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from bench.catalog import llvm_tool
 from driver import (
     ROOT,
     assert_close,
@@ -38,7 +39,7 @@ def test_the_example_links_in_every_way(monkeypatch):
     hone("build", save_classifier(224), "-o", "out")
     monkeypatch.setenv("PKG_CONFIG_PATH", "out")
     flags = output_of("pkg-config", "--cflags", "--libs", "model").split()
-    output_of("clang-22", *STRICT, EXAMPLE, *flags, "-Wl,-rpath,out", "-o", "shared")
+    output_of(llvm_tool("clang"), *STRICT, EXAMPLE, *flags, "-Wl,-rpath,out", "-o", "shared")
     assert_classifies("./shared")
 
     Path("CMakeLists.txt").write_text(
@@ -56,7 +57,7 @@ def test_the_example_links_in_every_way(monkeypatch):
         "b",
         "-G",
         "Ninja",
-        "-DCMAKE_C_COMPILER=clang-22",
+        "-DCMAKE_C_COMPILER=" + llvm_tool("clang"),
         f"-DCMAKE_PREFIX_PATH={Path.cwd()}/out",
     )
     output_of("cmake", "--build", "b")
@@ -100,7 +101,9 @@ def test_two_models_link_into_one_cpp_program():
         }
         """
     )
-    output_of("clang++-22", *STRICT, "both.cc", "-Iout", "out/libfirst.a", "out/libsecond.a", "-o", "both")
+    output_of(
+        llvm_tool("clang++"), *STRICT, "both.cc", "-Iout", "out/libfirst.a", "out/libsecond.a", "-o", "both"
+    )
     assert subprocess.call(["./both"]) == 0
 
 
@@ -110,7 +113,7 @@ def test_two_models_link_into_one_cpp_program():
 )
 def test_a_processor_without_its_instructions_gets_an_error(target, processor):
     hone("build", save_classifier(224), "-o", "out", "--target", target)
-    output_of("clang-22", EXAMPLE, "-Iout", "out/libmodel.a", "-o", "classify")
+    output_of(llvm_tool("clang"), EXAMPLE, "-Iout", "out/libmodel.a", "-o", "classify")
     done = subprocess.run(["qemu-x86_64", "-cpu", processor, "classify"], capture_output=True, text=True)
     assert done.returncode == 1
     assert "lacks instructions" in done.stderr

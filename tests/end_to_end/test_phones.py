@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from bench.catalog import llvm_tool
 from driver import (
     BIN,
     ROOT,
@@ -118,7 +119,7 @@ def test_an_app_reaches_the_skeleton_through_the_stub(phone):
     example = ROOT / "examples/classify.c"
     hone("build", "model.onnx", *DSP, "--threads", 2, "--name", "model", "-o", "out")
     assert "HEXAGON_VER" in subprocess.check_output(
-        ["llvm-readelf-22", "-d", "out/libmodel_skel.so"], text=True
+        [llvm_tool("llvm-readelf"), "-d", "out/libmodel_skel.so"], text=True
     )
     done = phone.run(example, "out", "/nowhere;out")
     assert done.returncode == 0, done.stderr
@@ -135,7 +136,9 @@ def test_an_app_reaches_the_skeleton_through_the_stub(phone):
 def test_an_android_library_suits_bionic_and_checks_its_processor(phone):
     hone("build", save_classifier(224), "--target", "aarch64-android+dotprod", "--name", "model", "-o", "out")
     assert "lacks instructions" in phone.run(ROOT / "examples/classify.c", "out", "").stderr
-    headers = subprocess.check_output(["llvm-readelf-22", "-ldV", "out/libmodel.so"], text=True).splitlines()
+    headers = subprocess.check_output(
+        [llvm_tool("llvm-readelf"), "-ldV", "out/libmodel.so"], text=True
+    ).splitlines()
     assert {line.split()[-1] for line in headers if "LOAD" in line} == {"0x4000"}
     assert [line.split()[-1] for line in headers if "NEEDED" in line] == ["[libc.so]"]
     assert not any("GLIBC" in line or "TEXTREL" in line for line in headers)

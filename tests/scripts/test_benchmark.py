@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from bench.catalog import llvm_tool
+
 SCRIPTS = Path(__file__).parents[2] / "scripts"
 MODEL = "matmul-12x128x128x64-nn"
 
@@ -58,7 +60,7 @@ echo '{"job": "1", "trials": 5, "default_cost": 3e6, "tuned_cost": 2e6}'
 
 def make_hone(folder, fault=""):
     source = LIBRARY.replace("MANIFEST", json.dumps(json.dumps(MANIFEST))).replace("FAULT", fault)
-    compiler = ["clang-22", "-O1", "-shared", "-fPIC", "-xc", "-", "-o", folder / "libmodel.so"]
+    compiler = [llvm_tool("clang"), "-O1", "-shared", "-fPIC", "-xc", "-", "-o", folder / "libmodel.so"]
     subprocess.run(compiler, input=source, text=True, check=True)
     with sqlite3.connect(folder / "log.db") as log:
         log.execute("CREATE TABLE job_kernels AS SELECT '1' AS job, 4 AS count, 25e4 AS cost")

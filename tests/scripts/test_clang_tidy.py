@@ -1,10 +1,13 @@
 """The cache of clang-tidy's passes must never hide a fault, and must serve every clone."""
 
+import shutil
 import subprocess
 
 import pytest
 
 from linters import clang_tidy
+
+pytestmark = pytest.mark.skipif(not shutil.which(clang_tidy.TOOL), reason="this system has no LLVM 22")
 
 FILES = {
     "CMakeLists.txt": "cmake_minimum_required(VERSION 3.25)\nproject(p CXX)\nadd_library(p unit.cc)\n",
