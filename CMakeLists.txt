@@ -8,6 +8,7 @@ include(cmake/Targets.cmake)
 
 if(HONE_AGENT_ONLY)
   hone_folders(runtime support proto device_agent/probe device_agent/runner device_agent cli)
+  include(cmake/Install.cmake)
   return()
 endif()
 
@@ -30,8 +31,11 @@ hone_folders(
   tuner
   db
   proto
+  dashboard
   device_agent/probe
   device_agent/runner
   device_agent
   rpc_server
   cli)
+
+include(cmake/Install.cmake)

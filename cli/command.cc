@@ -1,5 +1,7 @@
 #include "cli/command.h"
 
+#include <fmt/format.h>
+
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
@@ -13,6 +15,8 @@
 #include "cli/interruption.h"
 #include "cli/output.h"
 #include "support/error.h"
+#include "support/target.h"
+#include "support/text.h"
 #include "support/version.h"
 
 namespace hone::cli {
@@ -51,13 +55,55 @@ Error usage_error(const CLI::App& app, const std::string& message) {
   return bad_input(message + "; see '" + words + "--help'");
 }
 
+std::vector<std::string> commands_of(const CLI::App& app) {
+  std::vector<std::string> names;
+  for (const CLI::App* command : app.get_subcommands(nullptr)) {
+    if (!command->get_group().empty()) names.push_back(command->get_name());
+  }
+  return names;
+}
+
+std::vector<std::string> flags_of(const CLI::App& app) {
+  std::vector<std::string> names;
+  for (const CLI::Option* option : app.get_options()) {
+    for (const std::string& name : option->get_lnames()) names.push_back("--" + name);
+  }
+  return names;
+}
+
 Error missing_command(const CLI::App& app) {
   std::string words;
-  std::string names;
-  for (const CLI::App* command : innermost(app, words).get_subcommands(nullptr)) {
-    if (!command->get_group().empty()) names += (names.empty() ? "" : ", ") + command->get_name();
+  return usage_error(
+      app, "name a command: " + fmt::format("{}", fmt::join(commands_of(innermost(app, words)), ", ")));
+}
+
+// A mistyped word is the likely cause of whatever else the parser misses.
+Error parse_error(const CLI::App& app, const CLI::ParseError& error) {
+  std::string words;
+  const CLI::App& command = innermost(app, words);
+  for (const std::string& word : app.remaining(true)) {
+    const bool is_flag = word.starts_with('-') && word != "--";
+    if (!is_flag && commands_of(command).empty()) continue;
+    const std::string name = word.substr(0, word.find('='));
+    return usage_error(app, std::string("unknown ") + (is_flag ? "flag " : "command ") + name +
+                                suggestion_for(name, is_flag ? flags_of(command) : commands_of(command)));
   }
-  return usage_error(app, "name a command: " + names);
+  return usage_error(app, error.what());
+}
+
+// For the shells' scripts: what may follow these words. If nothing is printed, they offer files.
+void complete(const CLI::App& app, std::span<char*> words) {
+  const CLI::App* command = &app;
+  for (const char* word : words.first(words.size() - 1)) {
+    if (std::ranges::count(commands_of(*command), word) > 0) command = command->get_subcommand(word);
+  }
+  const std::string_view start = words.back();
+  const bool wants_target = words.size() > 1 && words.end()[-2] == std::string_view("--target");
+  for (const std::string& choice : wants_target             ? target_names()
+                                   : start.starts_with('-') ? flags_of(*command)
+                                                            : commands_of(*command)) {
+    if (choice.starts_with(start)) print_line(choice);
+  }
 }
 
 void parse_and_run(const ProgramText& text, const std::function<void(Command)>& declare, int argc,
@@ -69,13 +115,15 @@ void parse_and_run(const ProgramText& text, const std::function<void(Command)>& 
   app.get_formatter()->column_width(32);
   std::function<void()> chosen;
   declare(Command(app, chosen));
+  if (argc > 2 && argv[1] == std::string_view("--complete"))
+    return complete(app, std::span(argv + 2, argv + argc));
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& request) {
     app.exit(request);
     return;
   } catch (const CLI::ParseError& error) {
-    throw usage_error(app, error.what());
+    throw parse_error(app, error);
   }
   if (!chosen) throw missing_command(app);
   chosen();

@@ -26,8 +26,14 @@ db::Log LogFlags::open_for_reading() const {
                                                         : db::Log::open_read_only(file());
 }
 
-db::Table LogFlags::query(const std::string& sql) const {
-  return is_remote() ? Client(server.endpoint()).query(sql) : open_for_reading().query(sql);
+db::Query LogFlags::open_for_queries() const {
+  if (is_remote())
+    return [client = std::make_shared<Client>(server.endpoint())](const std::string& sql) {
+      return client->query(sql);
+    };
+  return [log = std::make_shared<db::Log>(open_for_reading())](const std::string& sql) {
+    return log->query(sql);
+  };
 }
 
 void ModelFlags::add_to(Command& command, const Argument& place) {

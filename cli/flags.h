@@ -22,7 +22,7 @@ struct LogFlags {
   std::filesystem::path file() const { return db.empty() ? "hone.db" : db; }
   // A missing default log is an empty one.
   db::Log open_for_reading() const;
-  db::Table query(const std::string& sql) const;
+  db::Query open_for_queries() const;
 };
 
 struct ModelFlags {

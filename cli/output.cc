@@ -6,26 +6,12 @@
 #include <cctype>
 #include <cstdio>
 #include <nlohmann/json.hpp>
+#include <optional>
+
+#include "support/text.h"
 
 namespace hone::cli {
 namespace {
-
-bool is_continuation(char byte) { return (static_cast<unsigned char>(byte) & 0xc0U) == 0x80; }
-
-// The bytes in the first character of `text`, or 0 if it is a control character or is not UTF-8.
-size_t printable_prefix(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80) return lead >= 0x20 && lead != 0x7f ? 1 : 0;
-  if (lead < 0xc2 || lead > 0xf4) return 0;
-  const size_t length = 2 + static_cast<size_t>(lead >= 0xe0) + static_cast<size_t>(lead >= 0xf0);
-  if (text.size() < length || !std::ranges::all_of(text.substr(1, length - 1), is_continuation)) return 0;
-  const bool is_c1_control = lead == 0xc2 && static_cast<unsigned char>(text[1]) < 0xa0;
-  return is_c1_control ? 0 : length;
-}
-
-size_t width_of(const std::string& text) {
-  return text.size() - static_cast<size_t>(std::ranges::count_if(text, is_continuation));
-}
 
 std::string text_of(const Cell& cell) {
   if (const auto* integer = std::get_if<int64_t>(&cell)) return std::to_string(*integer);
@@ -41,6 +27,29 @@ bool looks_numeric(const std::string& text) {
   return !text.empty() && end != 0 && (end == std::string::npos || text[end] == ' ' || text[end] == '%');
 }
 
+std::string csv_cell(const Cell& cell) {
+  if (std::holds_alternative<std::monostate>(cell)) return "";
+  if (const auto* real = std::get_if<double>(&cell)) return fmt::format("{}", *real);
+  std::string text = text_of(cell);
+  if (std::holds_alternative<int64_t>(cell)) return text;
+  const size_t first = text.find_first_not_of(' ');
+  if (first != std::string::npos && std::string_view("=+-@").find(text[first]) != std::string_view::npos)
+    text.insert(0, "'");
+  if (!text.empty() && text.find_first_of("\",;") == std::string::npos) return text;
+  return '"' + replace_all(text, "\"", "\"\"") + '"';
+}
+
+// Most text needs no escapes but these.
+std::optional<std::string> quote_ascii(const std::string& text) {
+  std::string quoted = "\"";
+  for (const char letter : text) {
+    if (letter < ' ' || letter > '~') return {};
+    if (letter == '"' || letter == '\\') quoted += '\\';
+    quoted += letter;
+  }
+  return quoted + '"';
+}
+
 void write_line(std::FILE* stream, std::string line) {
   line += '\n';
   std::fwrite(line.data(), 1, line.size(), stream);
@@ -50,6 +59,9 @@ void write_line(std::FILE* stream, std::string line) {
 
 JsonText to_json(const Cell& cell) {
   if (const auto* json = std::get_if<JsonText>(&cell)) return *json;
+  if (const auto* text = std::get_if<std::string>(&cell)) {
+    if (std::optional<std::string> quoted = quote_ascii(*text)) return {std::move(*quoted)};
+  }
   nlohmann::json value;
   if (const auto* integer = std::get_if<int64_t>(&cell)) value = *integer;
   if (const auto* real = std::get_if<double>(&cell)) value = *real;
@@ -72,26 +84,17 @@ JsonText to_json(const Record& record) {
 }
 
 JsonText to_json(const Table& table) {
-  std::vector<Cell> objects;
+  std::vector<std::string> keys;
+  for (const std::string& column : table.columns)
+    keys.push_back((keys.empty() ? "" : ", ") + to_json(Cell(column)).text + ": ");
+  std::string text = "[";
   for (const std::vector<Cell>& row : table.rows) {
-    Record record;
-    for (size_t column = 0; column < row.size(); ++column) {
-      record.emplace_back(table.columns[column], row[column]);
-    }
-    objects.emplace_back(to_json(record));
+    text += text.size() > 1 ? ", {" : "{";
+    for (size_t column = 0; column < row.size(); ++column)
+      text.append(keys[column]).append(to_json(row[column]).text);
+    text += '}';
   }
-  return to_json(objects);
-}
-
-std::string printable(std::string_view text) {
-  std::string result;
-  while (!text.empty()) {
-    const size_t length = printable_prefix(text);
-    if (length == 0) result += fmt::format("\\x{:02x}", static_cast<unsigned char>(text[0]));
-    result += text.substr(0, length);
-    text.remove_prefix(std::max<size_t>(length, 1));
-  }
-  return result;
+  return {text += ']'};
 }
 
 std::vector<std::string> format_table(const Table& table) {
@@ -110,14 +113,6 @@ std::vector<std::string> format_table(const Table& table) {
   return lines;
 }
 
-std::string format_cost(double cost, std::string_view unit) {
-  if (unit != "ns") return fmt::format("{:.0f} {}", cost, unit);
-  if (cost < 1e3) return fmt::format("{:.0f} ns", cost);
-  if (cost < 1e6) return fmt::format("{:.2f} us", cost / 1e3);
-  if (cost < 1e9) return fmt::format("{:.2f} ms", cost / 1e6);
-  return fmt::format("{:.2f} s", cost / 1e9);
-}
-
 void print_json(const JsonText& value) { write_line(stdout, value.text); }
 
 void print_json(const Record& record) { print_json(to_json(record)); }
@@ -128,6 +123,16 @@ void print_table(const Table& table, bool json) {
     return;
   }
   for (const std::string& line : format_table(table)) write_line(stdout, line);
+}
+
+void print_csv(const Table& table) {
+  const auto print_row = [](const auto& cells) {
+    std::string line;
+    for (const auto& cell : cells) line += csv_cell(cell) + ",";
+    write_line(stdout, line.substr(0, line.size() - 1) + "\r");
+  };
+  print_row(table.columns);
+  for (const std::vector<Cell>& row : table.rows) print_row(row);
 }
 
 void print_line(std::string_view text) { write_line(stdout, printable(text)); }

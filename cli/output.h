@@ -8,6 +8,8 @@
 #include <variant>
 #include <vector>
 
+#include "support/display.h"
+
 namespace hone::cli {
 
 // A value that is already JSON.
@@ -30,20 +32,15 @@ JsonText to_json(const std::vector<Cell>& array);
 JsonText to_json(const Record& record);
 JsonText to_json(const Table& table);  // An array with an object for each row.
 
-// The text with control characters and broken UTF-8 escaped, so that a name from a model cannot drive
-// the terminal.
-std::string printable(std::string_view text);
-
 // A heading and a line for each row, aligned, with numbers to the right. Cells are made printable.
 std::vector<std::string> format_table(const Table& table);
-
-// "4.21 ms" for the unit "ns"; "6901 packets" for others.
-std::string format_cost(double cost, std::string_view unit);
 
 // These write to stdout.
 void print_json(const JsonText& value);
 void print_json(const Record& record);
 void print_table(const Table& table, bool json);
+// As RFC 4180 has it. Text that a spreadsheet would take for a formula gets an apostrophe in front.
+void print_csv(const Table& table);
 void print_line(std::string_view text);
 
 // Writes to stderr. The text may have several lines.

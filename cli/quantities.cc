@@ -1,11 +1,15 @@
 #include "cli/quantities.h"
 
+#include <fmt/chrono.h>
+
 #include <algorithm>
 #include <charconv>
 #include <cmath>
 #include <map>
+#include <regex>
 
 #include "support/error.h"
+#include "support/text.h"
 
 namespace hone::cli {
 
@@ -31,6 +35,22 @@ double parse_duration(const std::string& text, const std::string& flag) {
   }
   if (seconds > 0 && seconds < kYear) return seconds;
   throw wrong();
+}
+
+std::string parse_moment(const std::string& text, const std::string& flag, bool at_end) {
+  static const std::regex kDate(
+      R"(\d{4}-(0[1-9]|1[0-2])-([0-2]\d|3[01])([T ]([01]\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d{3})?)?Z?)?)");
+  if (std::regex_match(text, kDate)) {
+    const std::string start = replace_all(replace_all(text, " ", "T"), "Z", "");
+    return start +
+           std::string(at_end ? "YYYY-MM-DDT23:59:59.999Z" : "YYYY-MM-DDT00:00:00.000Z").substr(start.size());
+  }
+  if (!std::regex_match(text, std::regex(R"(([\d.]+[a-z]+)+)")))
+    throw bad_input(flag +
+                    " takes a date such as 2026-01-31 or 2026-01-31T12:00, or an age such as 7d, not '" +
+                    text + "'");
+  const auto moment = static_cast<std::time_t>(std::time(nullptr) - std::llround(parse_duration(text, flag)));
+  return fmt::format("{:%Y-%m-%dT%H:%M:%S}.000Z", fmt::gmtime(moment));
 }
 
 int64_t parse_size(const std::string& text, const std::string& flag) {

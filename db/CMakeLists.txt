@@ -11,9 +11,11 @@ hone_library(db
     owner.cc
     prune.cc
     query.cc
+    questions.cc
     records.cc
     schema.cc
+    summaries.cc
     tokens.cc
     trials.cc
   PUBLIC hone_support
-  PRIVATE hone_space SQLite::SQLite3 nlohmann_json::nlohmann_json)
+  PRIVATE hone_space SQLite::SQLite3 fmt::fmt nlohmann_json::nlohmann_json)

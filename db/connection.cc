@@ -60,6 +60,8 @@ std::string text(const Cell& cell) {
   return std::holds_alternative<std::string>(cell) ? std::get<std::string>(cell) : "";
 }
 
+std::string literal(const std::string& words) { return "'" + replace_all(words, "'", "''") + "'"; }
+
 int64_t whole(const Cell& cell) {
   return std::holds_alternative<int64_t>(cell) ? std::get<int64_t>(cell) : 0;
 }

@@ -26,6 +26,9 @@ std::optional<double> number(const Cell& cell);
 inline Cell nullable(const std::optional<double>& value) { return value ? Cell(*value) : Cell(); }
 inline Cell nullable(const std::string& value) { return value.empty() ? Cell() : Cell(value); }
 
+// As SQL, for a statement that takes no parameters because it may go to a server.
+std::string literal(const std::string& words);
+
 class Connection {
  public:
   // An empty path is a database in memory.

@@ -33,7 +33,8 @@ std::string rows_of(const LineType& type) {
       {"job", "id IN (SELECT id FROM chosen) ORDER BY started_at, rowid"},
       {"trial", "NOT ?1 AND +" + of_chosen + " ORDER BY rowid"},
       {"winner", of_chosen + " ORDER BY 1, 2, 3, 4, 5"},
-      {"kernel", of_chosen + " ORDER BY rowid"}};
+      {"kernel", of_chosen + " ORDER BY rowid"},
+      {"milestone", "NOT ?1 AND " + of_chosen + " ORDER BY 1, 2"}};
   return kChosen + ("SELECT " + columns_of(type)) + " FROM " + type.table + " WHERE " + clauses.at(type.name);
 }
 

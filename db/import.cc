@@ -207,6 +207,8 @@ class Log::Import {
       if (record["status"] == "ok") cell_of(record, {"cost", Form::cost});
     } else if (type == "winner") {
       require("devices", "key", record, "device");
+    } else if (type == "milestone") {
+      require("jobs", "id", record, "job");
     } else if (type == "kernel") {
       check_choice(record, "source", {"tuned", "transferred", "default"});
     }

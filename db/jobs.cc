@@ -22,7 +22,7 @@ std::vector<Job> jobs_where(Connection& connection, const std::string& rest, con
   for (const Row& r : connection.run(
            "SELECT id, model, model_hash, options, name, device, target, threads, codegen_version, unit, "
            "hone_version, state, user, priority, request, spent_seconds, error, default_cost, tuned_cost, "
-           "started_at, (SELECT count(*) FROM trials WHERE job = jobs.id), owner FROM jobs " +
+           "started_at, (SELECT sum(count) FROM trial_counts WHERE job = jobs.id), owner FROM jobs " +
                rest,
            parameters)) {
     jobs.push_back({text(r[0]),
@@ -88,6 +88,11 @@ void Log::record_time(const std::string& id, double spent_seconds) {
   connection_->run("UPDATE jobs SET spent_seconds = ? WHERE id = ?", {spent_seconds, id});
 }
 
+void Log::record_milestone(const std::string& id, const Milestone& milestone) {
+  connection_->run("INSERT OR REPLACE INTO milestones VALUES(?, ?, ?)",
+                   {id, milestone.seconds, milestone.cost});
+}
+
 void Log::set_job_state(const std::string& id, JobState state, const std::string& error) {
   connection_->run(
       "UPDATE jobs SET state = ?1, error = ?2, "
@@ -102,8 +107,9 @@ void Log::finish_job(const std::string& id, std::span<const PlanKernel> kernels,
       const std::string nodes =
           nlohmann::json(kernel.nodes).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
       connection_->run(
-          "INSERT INTO plan_kernels VALUES(?, ?, ?, ?, ?, ?, ?)",
-          {id, kernel.task, nodes, kernel.count, kernel.schedule, kernel.source, nullable(kernel.cost)});
+          "INSERT INTO plan_kernels VALUES(?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+          {id, kernel.task, nodes, kernel.count, kernel.schedule, kernel.source, nullable(kernel.cost),
+           nullable(kernel.default_cost), nullable(kernel.least_cost), nullable(kernel.loops)});
     }
     connection_->run("UPDATE jobs SET default_cost = ?, tuned_cost = ? WHERE id = ?",
                      {nullable(default_cost), nullable(tuned_cost), id});
@@ -142,6 +148,10 @@ Job Log::require_job(const std::string& id) const {
 }
 
 std::vector<Job> Log::jobs() const { return jobs_where(*connection_, "ORDER BY started_at, rowid", {}); }
+
+std::vector<Job> Log::jobs_of_model(const std::string& model_hash) const {
+  return jobs_where(*connection_, "WHERE model_hash = ?", {model_hash});
+}
 
 std::optional<Plan> Log::find_plan(const std::string& model_hash, const std::string& options,
                                    const Setting& setting) const {

@@ -16,7 +16,15 @@ std::span<const LineType> line_types() {
         {"caches"},
         {"accelerator"},
         {"unit", word, false, "ns"}}},
-      {"task", "tasks", {{"key"}, {"kind"}, {"shape"}, {"layout"}, {"flop", integer}, {"traits", traits}}},
+      {"task",
+       "tasks",
+       {{"key"},
+        {"kind"},
+        {"shape"},
+        {"layout"},
+        {"flop", integer},
+        {"traits", traits},
+        {"bytes", integer, false, "0"}}},
       {"space",
        "spaces",
        {{"task"}, {"target"}, {"threads", integer}, {"codegen_version", integer}, {"knobs", space}}},
@@ -73,7 +81,11 @@ std::span<const LineType> line_types() {
         {"count", integer},
         {"schedule", schedule},
         {"source"},
-        {"cost", cost, kOrNull}}}};
+        {"cost", cost, kOrNull},
+        {"default_cost", cost, kOrNull},
+        {"least_cost", cost, kOrNull},
+        {"loops", text, kOrNull}}},
+      {"milestone", "milestones", {{"job"}, {"seconds", cost}, {"cost", cost}}}};
   return kTypes;
 }
 

@@ -95,8 +95,9 @@ std::vector<Device> Log::devices() const { return devices_where(*connection_, "O
 void Log::record_tasks(std::span<const Task> tasks, const Setting& setting) {
   connection_->transaction([&] {
     for (const Task& task : tasks) {
-      connection_->run("INSERT OR IGNORE INTO tasks VALUES(?, ?, ?, ?, ?, ?)",
-                       {task.key, task.kind, task.shape, task.layout, task.flop, task.traits});
+      connection_->run(
+          "INSERT INTO tasks VALUES(?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET bytes = excluded.bytes",
+          {task.key, task.kind, task.shape, task.layout, task.flop, task.traits, task.bytes});
       if (task.space.empty()) continue;
       // With its knobs sorted, as an import has them.
       connection_->run("INSERT OR IGNORE INTO spaces VALUES(?, ?, ?, ?, ?)",

@@ -45,6 +45,7 @@ class Log {
   void start_job(const std::string& id, const Setting& setting);
   void set_job_state(const std::string& id, JobState state, const std::string& error = "");
   void record_time(const std::string& id, double spent_seconds);
+  void record_milestone(const std::string& id, const Milestone& milestone);
 
   // Stores the plan and the whole model's costs, and makes the job `done`.
   void finish_job(const std::string& id, std::span<const PlanKernel> kernels,
@@ -58,18 +59,23 @@ class Log {
   std::optional<Job> find_job(const std::string& id) const;
   Job require_job(const std::string& id) const;  // An unknown one is bad input.
   std::vector<Job> jobs() const;                 // Oldest first.
+  std::vector<Job> jobs_of_model(const std::string& model_hash) const;
 
   // Returns false, and changes nothing, if the id is already there. A schedule that fails stops being the
   // winner.
   bool record_trial(const Trial& trial);
   std::vector<Trial> trials(const std::string& task, const Setting& setting) const;  // Oldest first.
+  // Why the schedule failed its latest check. Empty if it passed, or has had none.
+  std::string fault_of(const std::string& task, const std::string& schedule, const Setting& setting) const;
+  bool has_trials(const std::string& task, const Setting& setting) const;
 
   // Replaces the task's winner in the job's setting.
   void record_winner(const std::string& job, const Winner& winner);
   std::optional<Winner> find_winner(const std::string& task, const Setting& setting) const;
 
-  // The winners of all tasks of a kind, in every setting, newest first.
-  std::vector<Precedent> winners_of(const std::string& kind) const;
+  // The winners of the tasks of this kind that are nearest in flop, for this target or with none for any.
+  // There are some dozens at most, however large the log is.
+  std::vector<Precedent> winners_like(const std::string& kind, int64_t flop, const std::string& target) const;
 
   // The newest trials that have a relative cost, under this code generator.
   std::vector<Precedent> recent_trials(int64_t codegen_version, int64_t limit) const;

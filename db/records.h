@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -33,6 +34,7 @@ struct Task {
   int64_t flop = 0;
   std::string traits = "{}";
   std::string space;  // In the setting that it is recorded with. Empty if unknown.
+  int64_t bytes = 0;  // Of its operands. 0 if unknown.
 };
 
 // The conditions under which a cost holds. With a task, it is the key of every record.
@@ -108,6 +110,15 @@ struct PlanKernel {
   std::string schedule;
   std::string source;  // "tuned", "transferred" or "default".
   std::optional<double> cost;
+  std::optional<double> default_cost;
+  std::optional<double> least_cost;  // That the device's peak of arithmetic allows.
+  std::string loops;                 // In outline.
+};
+
+// The sum of a job's best kernels, after so much of its time.
+struct Milestone {
+  double seconds = 0;
+  double cost = 0;
 };
 
 // Every choice in the library that a job shipped.
@@ -122,6 +133,9 @@ struct Table {
   std::vector<std::string> columns;
   std::vector<std::vector<Cell>> rows;
 };
+
+// Runs a statement that only reads, on a file or through a server.
+using Query = std::function<Table(const std::string& sql)>;
 
 struct QueryLimits {
   std::optional<int64_t> rows;

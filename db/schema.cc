@@ -87,7 +87,39 @@ CREATE TABLE spaces(
 
 constexpr const char* kVersion3 = "ALTER TABLE devices ADD COLUMN unit TEXT NOT NULL DEFAULT 'ns';";
 
-constexpr std::array kMigrations{kVersion1, kVersion2, kVersion3};
+// Its indexes and counts keep a question's time in step with its answer, however many trials there are.
+constexpr const char* kVersion4 = R"sql(
+ALTER TABLE tasks ADD COLUMN bytes INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE plan_kernels ADD COLUMN default_cost REAL;
+ALTER TABLE plan_kernels ADD COLUMN least_cost REAL;
+ALTER TABLE plan_kernels ADD COLUMN loops TEXT;
+
+CREATE TABLE milestones(
+  job TEXT NOT NULL REFERENCES jobs, seconds REAL NOT NULL, cost REAL NOT NULL,
+  PRIMARY KEY(job, seconds)) WITHOUT ROWID;
+
+CREATE TABLE trial_counts(
+  job TEXT NOT NULL, status TEXT NOT NULL, count INTEGER NOT NULL, PRIMARY KEY(job, status)) WITHOUT ROWID;
+INSERT INTO trial_counts SELECT job, status, count(*) FROM trials GROUP BY job, status;
+CREATE TRIGGER count_trial AFTER INSERT ON trials BEGIN
+  INSERT INTO trial_counts VALUES(new.job, new.status, 1) ON CONFLICT DO UPDATE SET count = count + 1;
+END;
+CREATE TRIGGER discount_trial AFTER DELETE ON trials BEGIN
+  UPDATE trial_counts SET count = count - 1 WHERE job = old.job AND status = old.status;
+END;
+
+DROP INDEX trials_by_task;
+CREATE INDEX trials_by_task ON trials(task, job);
+CREATE INDEX trials_by_time ON trials(measured_at);
+CREATE INDEX failed_trials ON trials(job) WHERE status <> 'ok';
+CREATE INDEX tasks_by_size ON tasks(kind, flop);
+CREATE INDEX jobs_by_model ON jobs(model_hash);
+CREATE INDEX jobs_by_setting ON jobs(device, target, threads, codegen_version);
+CREATE INDEX jobs_by_time ON jobs(started_at);
+CREATE INDEX winners_by_device ON winners(device, threads, task);
+)sql";
+
+constexpr std::array kMigrations{kVersion1, kVersion2, kVersion3, kVersion4};
 
 }  // namespace
 

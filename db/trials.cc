@@ -8,6 +8,12 @@ namespace {
 constexpr const char* kInSetting =
     "task = ?1 AND device = ?2 AND target = ?3 AND threads = ?4 AND codegen_version = ?5";
 
+// The task's trials in the setting. Those of other devices are never read.
+constexpr const char* kTrialsInSetting =
+    " FROM trials INDEXED BY trials_by_task WHERE task = ?1 AND job IN (SELECT id FROM jobs WHERE device = "
+    "?2 AND "
+    "target = ?3 AND threads = ?4 AND codegen_version = ?5)";
+
 Row key_of(const std::string& task, const Setting& setting) {
   return {task, setting.device, setting.target, setting.threads, setting.codegen_version};
 }
@@ -54,18 +60,32 @@ bool Log::record_trial(const Trial& trial) {
 
 std::vector<Trial> Log::trials(const std::string& task, const Setting& setting) const {
   std::vector<Trial> found;
-  for (const Row& r : connection_->run(
-           std::string(
-               "SELECT trials.id, job, agent, schedule, code_hash, status, detail, cost, baseline_cost, "
-               "relative_cost FROM trials JOIN jobs ON jobs.id = job WHERE ") +
-               kInSetting + " ORDER BY measured_at, trials.rowid",
-           key_of(task, setting))) {
+  for (const Row& r : connection_->run(std::string("SELECT id, job, agent, schedule, code_hash, status, "
+                                                   "detail, cost, baseline_cost, relative_cost") +
+                                           kTrialsInSetting + " ORDER BY measured_at, rowid",
+                                       key_of(task, setting))) {
     const Verdict verdict{trial_status_named(text(r[5])).value_or(TrialStatus::crashed), text(r[6]),
                           number(r[7]).value_or(0)};
     found.push_back({text(r[0]), text(r[1]), task, text(r[2]), text(r[3]), text(r[4]), verdict, number(r[8]),
                      number(r[9])});
   }
   return found;
+}
+
+std::string Log::fault_of(const std::string& task, const std::string& schedule,
+                          const Setting& setting) const {
+  Row parameters = key_of(task, setting);
+  parameters.emplace_back(schedule);
+  const std::vector<Row> rows =
+      connection_->run(std::string("SELECT detail") + kTrialsInSetting +
+                           " AND schedule = ?6 ORDER BY measured_at DESC, rowid DESC LIMIT 1",
+                       parameters);
+  return rows.empty() ? "" : text(rows[0][0]);
+}
+
+bool Log::has_trials(const std::string& task, const Setting& setting) const {
+  return !connection_->run(std::string("SELECT 1") + kTrialsInSetting + " LIMIT 1", key_of(task, setting))
+              .empty();
 }
 
 void Log::record_winner(const std::string& job, const Winner& winner) {
@@ -82,11 +102,17 @@ std::optional<Winner> Log::find_winner(const std::string& task, const Setting& s
   return Winner{task, text(rows[0][0]), number(rows[0][1]).value_or(0)};
 }
 
-std::vector<Precedent> Log::winners_of(const std::string& kind) const {
+std::vector<Precedent> Log::winners_like(const std::string& kind, int64_t flop,
+                                         const std::string& target) const {
+  const auto side = [](const std::string& which) {
+    return "SELECT * FROM (SELECT task, kind, traits, device, target, threads, codegen_version, schedule, "
+           "cost "
+           "FROM tasks CROSS JOIN winners ON key = task WHERE kind = ?1 AND ?3 IN ('', target) AND " +
+           which + " LIMIT 64)";
+  };
   return precedents_in(connection_->run(
-      "SELECT task, kind, traits, device, target, threads, codegen_version, schedule, cost "
-      "FROM winners JOIN tasks ON key = task WHERE kind = ? ORDER BY decided_at DESC, winners.rowid DESC",
-      {kind}));
+      side("flop >= ?2 ORDER BY flop") + " UNION ALL " + side("flop < ?2 ORDER BY flop DESC"),
+      {kind, flop, target}));
 }
 
 std::vector<Precedent> Log::recent_trials(int64_t codegen_version, int64_t limit) const {

@@ -1,7 +1,9 @@
 /* Prints the scores that a classifier gives a grey 224x224 image. Build the library with `--name model`, and
  * then:
  *
- *   cc classify.c -I out -L out -lmodel -Wl,-rpath,out -o classify */
+ *   cc classify.c $(PKG_CONFIG_PATH=out pkg-config --cflags --libs model) -Wl,-rpath,out -o classify
+ *
+ * CMakeLists.txt does the same through CMake. */
 #include <stdio.h>
 
 #include "model.h"

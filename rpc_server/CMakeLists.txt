@@ -10,4 +10,4 @@ file(GLOB sources CONFIGURE_DEPENDS *.cc client/*.cc compiling/*.cc devices/*.cc
 hone_library(server
   SOURCES ${sources}
   PUBLIC hone_planning hone_proto hone_library
-  PRIVATE hone_tuner spdlog::spdlog OpenSSL::SSL PkgConfig::HTTPLIB PkgConfig::PROMETHEUS "${HONE_GRPC_REFLECTION}")
+  PRIVATE hone_dashboard hone_tuner spdlog::spdlog OpenSSL::SSL PkgConfig::HTTPLIB PkgConfig::PROMETHEUS "${HONE_GRPC_REFLECTION}")

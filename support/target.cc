@@ -126,7 +126,7 @@ Target level_named(const std::string& name) {
   for (const Gpu& gpu : kGpus) {
     if (name == cuda(gpu).name) return cuda(gpu);
   }
-  throw bad_input("unknown target '" + name + "'; " + kChoices);
+  throw bad_input("unknown target '" + name + "'" + suggestion_for(name, target_names()) + "; " + kChoices);
 }
 
 std::vector<std::string> features_of_level(const Target& target) {
@@ -139,7 +139,8 @@ std::vector<std::string> features_of_level(const Target& target) {
 void add_feature(Target& target, const std::string& feature) {
   const std::vector<std::string> known = features_of_level(target);
   if (std::ranges::find(known, feature) == known.end()) {
-    throw bad_input("the target " + target.name + " has no feature '" + feature + "'; it takes " +
+    throw bad_input("the target " + target.name + " has no feature '" + feature + "'" +
+                    suggestion_for(feature, known) + "; it takes " +
                     (known.empty() ? "none" : list_in_words(known)));
   }
   if (target.has(feature)) return;
@@ -175,6 +176,13 @@ Target newest_cuda_for(int capability, int64_t block_bytes) {
 }
 
 int cuda_version_for(const Target& target) { return target.capability >= 90 ? 11080 : 11040; }
+
+std::vector<std::string> target_names() {
+  std::vector<std::string> names{"host", "x86-64-v3", "x86-64-v4", "aarch64-linux", "aarch64-android"};
+  for (const int version : kHexagonVersions) names.push_back("hexagon-v" + std::to_string(version));
+  for (const Gpu& gpu : kGpus) names.push_back(cuda(gpu).name);
+  return names;
+}
 
 Target baseline_x86_64() {
   Target target = x86_64_v3();

@@ -71,6 +71,8 @@ inline constexpr const char* kGpuHasNoCosts =
     "an emulated GPU gives values and no costs, so this needs a real one; `hone run --emulate` checks the "
     "values";
 
+std::vector<std::string> target_names();  // Without features.
+
 // What every x86-64 processor runs.
 Target baseline_x86_64();
 

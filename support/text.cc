@@ -1,9 +1,59 @@
 #include "support/text.h"
 
 #include <algorithm>
+#include <cctype>
 #include <cmath>
 
 namespace hone {
+namespace {
+
+// Letters added, dropped or changed, and neighbours swapped. Case does not count.
+size_t edits_between(std::string_view a, std::string_view b) {
+  const auto same = [&](size_t i, size_t j) {
+    return std::tolower(static_cast<unsigned char>(a[i - 1])) ==
+           std::tolower(static_cast<unsigned char>(b[j - 1]));
+  };
+  std::vector<std::vector<size_t>> edits(a.size() + 1, std::vector<size_t>(b.size() + 1));
+  for (size_t i = 0; i <= a.size(); ++i) {
+    for (size_t j = 0; j <= b.size(); ++j) {
+      size_t& least = edits[i][j] = i + j;
+      if (i > 0 && j > 0)
+        least =
+            std::min({edits[i - 1][j] + 1, edits[i][j - 1] + 1, edits[i - 1][j - 1] + (same(i, j) ? 0 : 1)});
+      if (i > 1 && j > 1 && same(i, j - 1) && same(i - 1, j))
+        least = std::min(least, edits[i - 2][j - 2] + 1);
+    }
+  }
+  return edits[a.size()][b.size()];
+}
+
+}  // namespace
+
+std::string suggestion_for(std::string_view word, const std::vector<std::string>& choices) {
+  constexpr size_t kLongest = 200;
+  constexpr size_t kLeastOfAPart = 4;
+  if (word.size() > kLongest) return "";
+  const size_t most = 1 + word.size() / 4;
+  const std::string* nearest = nullptr;
+  size_t least = most + 1;
+  for (const std::string& choice : choices) {
+    const bool is_part = word.size() >= kLeastOfAPart && choice.find(word) != std::string::npos;
+    const size_t edits = std::min(edits_between(word, std::string_view(choice).substr(0, kLongest)),
+                                  is_part ? most : SIZE_MAX);
+    if (edits < least) nearest = &choice;
+    least = std::min(least, edits);
+  }
+  return nearest != nullptr ? " (did you mean " + *nearest + "?)" : "";
+}
+
+std::string replace_all(std::string_view text, std::string_view from, std::string_view to) {
+  std::string result;
+  for (size_t at = text.find(from); at != std::string_view::npos; at = text.find(from)) {
+    result.append(text.substr(0, at)).append(to);
+    text.remove_prefix(at + from.size());
+  }
+  return result.append(text);
+}
 
 std::vector<std::string> split(std::string_view text, std::string_view separator) {
   std::vector<std::string> pieces;
@@ -52,9 +102,7 @@ bool is_plain_word(std::string_view word) {
 std::string shell_word(const std::string& text) {
   constexpr const char* kPlain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_=,./:@+-";
   if (!text.empty() && text.find_first_not_of(kPlain) == std::string::npos) return text;
-  std::string quoted = "'";
-  for (const char letter : text) quoted += letter == '\'' ? "'\\''" : std::string(1, letter);
-  return quoted + "'";
+  return "'" + replace_all(text, "'", "'\\''") + "'";
 }
 
 }  // namespace hone

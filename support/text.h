@@ -11,6 +11,11 @@ namespace hone {
 // Always one more piece than there are separators.
 std::vector<std::string> split(std::string_view text, std::string_view separator);
 
+std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
+
+// " (did you mean X?)" with the choice that is nearest to a mistyped word, or nothing if none is near.
+std::string suggestion_for(std::string_view word, const std::vector<std::string>& choices);
+
 // "a, b and c", or with more than `most` items, "a, b and 5 more".
 std::string list_in_words(const std::vector<std::string>& items, size_t most = 8);
 

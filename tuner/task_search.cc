@@ -140,6 +140,8 @@ void TaskSearch::crown(const std::vector<Entrant>& entrants) {
   winner_ = {incumbent_->schedule, incumbent_->verdict.cost * pace};
   if (default_cost_) progress_.default_cost = *default_cost_ * pace;
   progress_.best_cost = winner_->cost;
+  if (!peaks_.empty() && task_.least_flop > 0)
+    progress_.least_cost = static_cast<double>(task_.least_flop) / median_of(peaks_) * pace;
   progress_.gflops = static_cast<double>(task_.flop) / winner_->cost;
   world_.history.record_winner(task_, *winner_);
 }

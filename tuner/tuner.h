@@ -110,9 +110,10 @@ struct TaskProgress {
   int64_t trials = 0;  // In this job.
   std::optional<double> default_cost;
   std::optional<double> best_cost;
-  double gflops = 0;          // At the best cost, taken as nanoseconds.
-  std::string refusal;        // If not empty, why the task cannot be tuned.
-  std::string default_fault;  // If not empty, why its default failed its check.
+  std::optional<double> least_cost;  // That the device's peak of arithmetic allows.
+  double gflops = 0;                 // At the best cost, taken as nanoseconds.
+  std::string refusal;               // If not empty, why the task cannot be tuned.
+  std::string default_fault;         // If not empty, why its default failed its check.
 };
 
 struct Progress {

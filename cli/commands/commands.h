@@ -19,6 +19,9 @@ void add_token(Command& program);
 void add_devices(Command& program);
 void add_jobs(Command& program);
 void add_db(Command& program);
+void add_questions(Command& db);
+void add_report(Command& program);
+void add_doctor(Command& program);
 void add_worker(Command& program);
 
 }  // namespace hone::cli

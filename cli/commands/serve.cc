@@ -75,9 +75,8 @@ void serve(const Flags& flags) {
                        .certificate = flags.certificate,
                        .key = flags.key});
   print_note("listening on " + server.address());
-  if (!flags.http.empty())
-    print_note((flags.key.empty() ? "metrics at http://" : "metrics at https://") + server.http_address() +
-               "/metrics");
+  const std::string site = (flags.key.empty() ? "http://" : "https://") + server.http_address();
+  if (!flags.http.empty()) print_note("metrics at " + site + "/metrics\ndashboard at " + site + "/");
   stopped.acquire();
 }
 
@@ -92,7 +91,8 @@ void add_serve(Command& program) {
               flags->db);
   command.add({"--tls-cert", "FILE", "server.pem; with it, every caller needs a token"}, flags->certificate);
   command.add({"--tls-key", "FILE", "server.key"}, flags->key);
-  command.add({"--http", "HOST:PORT", "Serve Prometheus metrics at /metrics"}, flags->http);
+  command.add({"--http", "HOST:PORT", "Serve the dashboard, and Prometheus metrics at /metrics"},
+              flags->http);
   command.add({"--max-upload", "SIZE", "For one model with its weights (default: 16G)"}, flags->upload);
   command.add({"--max-store", "SIZE", "For all stored models and libraries (default: 100G)"}, flags->store);
   command.add({"--max-queue", "N", "Unfinished jobs (default: 1000)"}, flags->queue, 1);

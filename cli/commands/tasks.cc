@@ -2,6 +2,7 @@
 #include "cli/flags.h"
 #include "cli/output.h"
 #include "compiler/library/compilation.h"
+#include "db/questions.h"
 
 namespace hone::cli {
 namespace {
@@ -9,15 +10,21 @@ namespace {
 struct Flags {
   ModelFlags model;
   LogFlags log;
+  bool untuned = false;
   bool json = false;
 };
 
 void list_tasks(const Flags& flags) {
-  const Compilation compilation(flags.model.path, flags.model.options,
-                                machine_of(setting_for(flags.model, flags.log)));
-  Table table{{"key", "kind", "shape", "layout", "count", "flop", "schedules", "knobs"}, {}};
+  const db::Setting setting = setting_for(flags.model, flags.log);
+  const Compilation compilation(flags.model.path, flags.model.options, machine_of(setting));
+  const std::set<std::string> tuned = db::tuned_tasks(flags.log.open_for_queries(), setting);
+  Table table{{"key", "kind", "shape", "layout", "count", "flop", "tuned", "schedules", "knobs"}, {}};
   if (flags.json) table.columns.insert(table.columns.end(), {"default", "nodes"});
   for (const TaskSummary& task : compilation.tasks()) {
+    const bool is_tuned = tuned.contains(task.key);
+    if (is_tuned && flags.untuned) continue;
+    const Cell mark =
+        flags.json ? Cell(JsonText{is_tuned ? "true" : "false"}) : Cell(is_tuned ? "yes" : "no");
     int64_t schedules = 1;
     std::string knobs;
     for (const Knob& knob : task.space) {
@@ -25,7 +32,7 @@ void list_tasks(const Flags& flags) {
       knobs += (knobs.empty() ? "" : " ") + knob.name;
     }
     std::vector<Cell>& row = table.rows.emplace_back(std::vector<Cell>{
-        task.key, task.kind, task.shape, task.layout, task.count, task.flop, schedules, knobs});
+        task.key, task.kind, task.shape, task.layout, task.count, task.flop, mark, schedules, knobs});
     if (!flags.json) continue;
     row.back() = JsonText{hone::to_json(task.space)};
     row.insert(row.end(), {JsonText{hone::to_json(task.default_schedule)},
@@ -41,6 +48,7 @@ void add_tasks(Command& program) {
   Command command = program.add_command("tasks", "List a model's tunable tasks and their spaces",
                                         "hone tasks resnet50.onnx");
   flags->model.add_to(command);
+  command.add_flag("--untuned", "Only those that have no best schedule in the log", flags->untuned);
   flags->log.add_to(command);
   command.add_json_flag(flags->json);
   command.on_run([flags] { list_tasks(*flags); });

@@ -104,7 +104,9 @@ op::Arithmetic arithmetic_for(const std::string& precision) {
   if (precision == "bf16") return op::Arithmetic::bfloat16;
   if (precision == "fp16") return op::Arithmetic::float16;
   if (precision == "tf32") return op::Arithmetic::tf32;
-  throw bad_input("unknown precision '" + precision + "'; use fp32, bf16, tf32 or fp16");
+  throw bad_input("unknown precision '" + precision + "'" +
+                  suggestion_for(precision, {"fp32", "bf16", "tf32", "fp16"}) +
+                  "; use fp32, bf16, tf32 or fp16");
 }
 
 std::string canonical_json(const ModelOptions& options) {

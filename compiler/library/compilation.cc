@@ -169,6 +169,20 @@ void Compilation::write_shared_library(const Plan& plan, const LibraryInfo& info
   codegen::write_shared_object(object, host_of(machine_.target), file);
 }
 
+std::map<std::string, std::string> Compilation::outline(const Plan& plan) const {
+  constexpr size_t kMostBytes = 4000;
+  std::map<std::string, std::string> outlines;
+  for (const auto& [key, entry] : with_defaults(plan, *program_, machine_)) {
+    std::string& text = outlines[key];
+    const Kernel kernel = lower(task_named(*program_, key), machine_, entry.schedule);
+    for (size_t phase = 0; phase < kernel.phases.size(); ++phase)
+      text += (kernel.phases.size() > 1 ? "# phase " + std::to_string(phase) + "\n" : "") +
+              outline_of(kernel.phases[phase]);
+    if (text.size() > kMostBytes) text = text.substr(0, text.rfind('\n', kMostBytes)) + "\n...\n";
+  }
+  return outlines;
+}
+
 std::string Compilation::list(const Plan& plan, Listing listing, const std::string& task_key) const {
   const Plan whole = with_defaults(plan, *program_, machine_);
   std::string text;

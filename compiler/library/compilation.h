@@ -83,6 +83,9 @@ class Compilation {
   // The kernels' code for people: of one task, or with an empty key of all.
   std::string list(const Plan& plan, Listing listing, const std::string& task_key) const;
 
+  // Each task's loops in a few lines, by its key.
+  std::map<std::string, std::string> outline(const Plan& plan) const;
+
  private:
   std::shared_ptr<const Program> program_;
   Machine machine_;

@@ -7,13 +7,18 @@
 
 namespace hone {
 
+std::optional<std::filesystem::path> find_ptxas() {
+  const std::filesystem::path program = find_program("ptxas").value_or("/usr/local/cuda/bin/ptxas");
+  return std::filesystem::exists(program) ? std::optional(program) : std::nullopt;
+}
+
 std::optional<int64_t> spilled_bytes(std::string_view ptx, const Target& target) {
-  static const std::filesystem::path kProgram = find_program("ptxas").value_or("/usr/local/cuda/bin/ptxas");
-  if (!std::filesystem::exists(kProgram)) return {};
+  const std::optional<std::filesystem::path> program = find_ptxas();
+  if (!program) return {};
   const TemporaryFolder folder;
   write_file(folder.path() / "kernel.ptx", ptx);
   const ProgramResult result = run_program(
-      {kProgram, "-v", "-arch=sm_" + std::to_string(target.capability), "kernel.ptx", "-o", "kernel.cubin"},
+      {*program, "-v", "-arch=sm_" + std::to_string(target.capability), "kernel.ptx", "-o", "kernel.cubin"},
       {.folder = folder.path()});
   if (!result.ending.succeeded()) return {};
   const std::string report = result.output + result.errors;

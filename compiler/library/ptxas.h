@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <optional>
 #include <string_view>
 
@@ -9,8 +10,10 @@
 
 namespace hone {
 
-// The bytes of registers that the kernels spill, or nothing if there is no ptxas on the PATH or in
-// /usr/local/cuda/bin, or it refuses the code.
+// On the PATH, or in /usr/local/cuda/bin.
+std::optional<std::filesystem::path> find_ptxas();
+
+// The bytes of registers that the kernels spill, or nothing if there is no ptxas or it refuses the code.
 std::optional<int64_t> spilled_bytes(std::string_view ptx, const Target& target);
 
 }  // namespace hone

@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <map>
+#include <utility>
+
 #include "compiler/expr/rewrite.h"
 
 namespace hone::loop {
@@ -44,6 +47,46 @@ void print(const std::vector<Statement>& block, const std::string& indent, std::
   }
 }
 
+const char* noun_for(Action action) {
+  switch (action) {
+    case Action::assign: return "update";
+    case Action::store: return "store";
+    case Action::prefetch: return "prefetch hint";
+    case Action::barrier: return "barrier";
+    case Action::start_copy: return "asynchronous load";
+    default: return nullptr;
+  }
+}
+
+void outline(const std::vector<Statement>& block, const std::string& indent, std::string& text) {
+  constexpr size_t kLongestLine = 100;
+  std::map<std::string, int64_t> counts;
+  const auto flush = [&] {
+    std::vector<std::string> parts;
+    for (const auto& [noun, count] : std::exchange(counts, {}))
+      parts.push_back(fmt::format("{} {}{}", count, noun, count > 1 ? "s" : ""));
+    if (!parts.empty()) text += fmt::format("{}{}\n", indent, fmt::join(parts, ", "));
+  };
+  for (const Statement& statement : block) {
+    if (const char* noun = noun_for(statement.action)) ++counts[noun];
+    if (statement.body.empty()) continue;
+    flush();
+    const std::string line = statement.action == Action::call ? "call:" : line_of(statement);
+    text += indent + (line.size() > kLongestLine ? line.substr(0, kLongestLine) + "..." : line) + "\n";
+    outline(statement.body, indent + "  ", text);
+    if (statement.otherwise.empty()) continue;
+    text += indent + "else:\n";
+    outline(statement.otherwise, indent + "  ", text);
+  }
+  flush();
+}
+
+std::string heading_of(const std::optional<Grid>& grid) {
+  if (!grid) return "";
+  return fmt::format("for block in 0 .. {}, thread in 0 .. {}, with {} bytes at local:\n",
+                     to_string(grid->blocks), grid->threads, grid->block_bytes);
+}
+
 int64_t count_dimensions(const std::vector<Statement>& block) {
   int64_t count = 0;
   for (const Statement& statement : block) {
@@ -67,12 +110,14 @@ Expr part_parameter() { return variable("part", {}, {0, kMaxParts - 1}); }
 Expr parts_parameter() { return variable("parts", {}, {1, kMaxParts}); }
 
 std::string to_string(const Function& function) {
-  std::string text;
-  if (const std::optional<Grid>& grid = function.grid) {
-    text = fmt::format("for block in 0 .. {}, thread in 0 .. {}, with {} bytes at local:\n",
-                       to_string(grid->blocks), grid->threads, grid->block_bytes);
-  }
+  std::string text = heading_of(function.grid);
   print(function.body, function.grid ? "  " : "", text);
+  return text;
+}
+
+std::string outline_of(const Function& function) {
+  std::string text = heading_of(function.grid);
+  outline(function.body, function.grid ? "  " : "", text);
   return text;
 }
 

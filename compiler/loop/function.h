@@ -78,4 +78,7 @@ int64_t count_dimensions(const Function& function);
 
 std::string to_string(const Function& function);
 
+// Its loops and branches, with the statements between them counted.
+std::string outline_of(const Function& function);
+
 }  // namespace hone::loop

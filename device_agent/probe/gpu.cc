@@ -11,11 +11,9 @@ Gpu::Gpu(int ordinal) {
   const int status = hone_cuda_open(&cuda_, nullptr);
   if (status == HONE_GPU_FAILED) check(cuda_.init(0), "starting the driver");
   if (status != HONE_OK) throw bad_input(hone_status_text(status));
-  int count = 0;
-  check(cuda_.count_devices(&count), "counting GPUs");
-  if (ordinal >= count)
+  if (ordinal >= count())
     throw bad_input("there is no GPU " + std::to_string(ordinal) + "; the driver finds " +
-                    std::to_string(count) + ", numbered from 0");
+                    std::to_string(count()) + ", numbered from 0");
   check(cuda_.find_device(&device_, ordinal), "finding the GPU");
 }
 
@@ -33,6 +31,12 @@ void Gpu::check(int result, const char* doing) const {
   const bool has_advice = status == HONE_OLD_DRIVER || status == HONE_NO_DRIVER;
   throw CudaError(result, std::string(doing) + " gave " + name +
                               (has_advice ? std::string(": ") + hone_status_text(status) : ""));
+}
+
+int Gpu::count() const {
+  int value = 0;
+  check(cuda_.count_devices(&value), "counting GPUs");
+  return value;
 }
 
 std::string Gpu::name() const {

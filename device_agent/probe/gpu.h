@@ -27,6 +27,7 @@ class Gpu {
   // Throws a CudaError, which says that it happened while `doing` something, unless `result` is success.
   void check(int result, const char* doing) const;
 
+  int count() const;  // Of all the GPUs that the driver finds.
   std::string name() const;
   std::string uuid() const;
   int attribute(int number) const;

@@ -29,7 +29,7 @@ void describe(const TaskSummary& task, worker::Task& message) {
   message.set_default_schedule(to_json(task.default_schedule));
 }
 
-void write_library(const Compilation& compilation, const worker::Library& library) {
+void write_library(const Compilation& compilation, const worker::Library& library, worker::Reply& reply) {
   Plan plan;
   for (const auto& [task, entry] : library.plan())
     plan[task] = {parse_schedule(entry.schedule()), entry.source()};
@@ -38,6 +38,7 @@ void write_library(const Compilation& compilation, const worker::Library& librar
     compilation.write_shared_library(plan, info, library.path());
   } else {
     compilation.write_library(plan, info, library.path());
+    for (const auto& [task, text] : compilation.outline(plan)) (*reply.mutable_outlines())[task] = text;
   }
 }
 
@@ -72,7 +73,7 @@ worker::Reply compile(const worker::Request& request, std::optional<Compilation>
     reply.set_object(compilation->build_candidate(request.candidate().task(),
                                                   parse_schedule(request.candidate().schedule())));
   } else if (request.has_library()) {
-    write_library(*compilation, request.library());
+    write_library(*compilation, request.library(), reply);
   } else {
     reply.set_object(request.workload().empty() ? compilation->build_model_workload()
                                                 : compilation->build_workload(request.workload()));

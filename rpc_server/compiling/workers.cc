@@ -113,8 +113,9 @@ std::string Workers::build_workload(const std::string& task_key) {
   return ask_of_model(request).object();
 }
 
-void Workers::write_library(const Plan& plan, const LibraryInfo& info, const std::filesystem::path& path,
-                            bool only_shared) {
+std::map<std::string, std::string> Workers::write_library(const Plan& plan, const LibraryInfo& info,
+                                                          const std::filesystem::path& path,
+                                                          bool only_shared) {
   worker::Request request;
   worker::Library& library = *request.mutable_library();
   for (const auto& [task, entry] : plan) {
@@ -127,7 +128,8 @@ void Workers::write_library(const Plan& plan, const LibraryInfo& info, const std
   library.set_device(info.device);
   library.set_path(path);
   library.set_only_shared(only_shared);
-  ask_of_model(request);
+  const worker::Reply reply = ask_of_model(request);
+  return {reply.outlines().begin(), reply.outlines().end()};
 }
 
 }  // namespace hone

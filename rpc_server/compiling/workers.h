@@ -29,9 +29,11 @@ class Workers : public tuner::Builder {
 
   // An empty key means the whole model.
   std::string build_workload(const std::string& task_key);
-  // With `only_shared`, `path` is the one file to write. Otherwise it is an empty folder.
-  void write_library(const Plan& plan, const LibraryInfo& info, const std::filesystem::path& path,
-                     bool only_shared = false);
+  // With `only_shared`, `path` is the one file to write. Otherwise it is an empty folder, and the result has
+  // each task's loops in outline.
+  std::map<std::string, std::string> write_library(const Plan& plan, const LibraryInfo& info,
+                                                   const std::filesystem::path& path,
+                                                   bool only_shared = false);
 
  private:
   // Waits for a worker and a core.

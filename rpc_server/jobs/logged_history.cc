@@ -24,7 +24,8 @@ tuner::Recollection LoggedHistory::recall(const TaskSummary& task) {
 
 std::vector<Schedule> LoggedHistory::hints(const TaskSummary& task) {
   std::vector<Schedule> schedules;
-  for (const TransferredSchedule& transfer : find_transfers(log_, task, job_.setting, Versions::all, kHints))
+  for (const TransferredSchedule& transfer :
+       find_transfers(log_, task, job_.setting, Sources::to_try, kHints))
     schedules.push_back(transfer.schedule);
   return schedules;
 }

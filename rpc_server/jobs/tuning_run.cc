@@ -1,6 +1,7 @@
 #include "rpc_server/jobs/tuning_run.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "rpc_server/devices/delivery.h"
 #include "rpc_server/jobs/logged_history.h"
@@ -17,6 +18,9 @@ constexpr double kReserveSeconds = 1.5;
 
 // Whole models that differ by less than this are timed as equal, and the tasks' own timings decide.
 constexpr double kNoise = 1.01;
+
+// The log keeps the estimate whenever it has changed by this part.
+constexpr double kMilestoneStep = 0.002;
 
 void describe(const tuner::Progress& progress, v1::JobStatus& status) {
   status.set_activity(progress.phase == tuner::Phase::defaults ? "timing the defaults"
@@ -108,6 +112,14 @@ class TuningRun : tuner::Measurer {
   }
 
   void publish(const tuner::Progress& progress) {
+    const bool has_moved =
+        std::abs(progress.estimated_cost - milestone_cost_) > kMilestoneStep * milestone_cost_;
+    if (progress.phase != tuner::Phase::defaults && progress.estimated_cost > 0 &&
+        (has_moved || progress.phase == tuner::Phase::done)) {
+      if (milestone_cost_ == 0 && record_.trials == 0 && progress.default_cost > 0)
+        farm_.log.record_milestone(record_.id, {clock(), progress.default_cost});
+      farm_.log.record_milestone(record_.id, {clock(), milestone_cost_ = progress.estimated_cost});
+    }
     update([&](v1::JobStatus& status) {
       describe(progress, status);
       status.set_trials(record_.trials + progress.trials);
@@ -154,7 +166,7 @@ class TuningRun : tuner::Measurer {
   fs::path build_library(const Plan& plan, const char* folder_name) {
     const fs::path folder = scratch_.path() / folder_name;
     fs::create_directory(folder);
-    workers_.write_library(plan, info_, folder);
+    outlines_ = workers_.write_library(plan, info_, folder);
     return folder;
   }
 
@@ -218,7 +230,8 @@ class TuningRun : tuner::Measurer {
       const tuner::TaskProgress& costs = outcome.progress.tasks[kernels.size()];
       const PlanEntry& entry = plan[task.key];
       kernels.push_back({task.key, task.nodes, task.count, to_json(entry.schedule), entry.source,
-                         keeps_tuned ? costs.best_cost : costs.default_cost});
+                         keeps_tuned ? costs.best_cost : costs.default_cost, costs.default_cost,
+                         costs.least_cost, outlines_[task.key]});
     }
     set_activity("done");
     farm_.store.keep_library(record_.id, library);
@@ -239,6 +252,8 @@ class TuningRun : tuner::Measurer {
   TemporaryFolder scratch_;
   std::mutex mutex_;
   std::map<std::string, std::string> workloads_;
+  std::map<std::string, std::string> outlines_;  // Of the last library.
+  double milestone_cost_ = 0;
   std::set<size_t> passed_;  // Hashes of code.
   LoggedHistory history_{farm_, record_};
 };

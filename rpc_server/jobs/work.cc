@@ -13,8 +13,8 @@ void record_tasks(db::Log& log, const db::Setting& setting, const std::vector<Ta
   std::vector<db::Task> tasks;
   tasks.reserve(summaries.size());
   for (const TaskSummary& task : summaries) {
-    tasks.push_back(
-        {task.key, task.kind, task.shape, task.layout, task.flop, to_json(task.traits), to_json(task.space)});
+    tasks.push_back({task.key, task.kind, task.shape, task.layout, task.flop, to_json(task.traits),
+                     to_json(task.space), task.bytes});
   }
   log.record_tasks(tasks, setting);
 }

@@ -18,22 +18,13 @@ std::optional<db::Plan> logged_plan(const db::Log& log, const ModelIdentity& mod
   return found.setting.codegen_version == setting.codegen_version ? log.find_plan(job) : std::nullopt;
 }
 
-// Why the task's default failed its latest check, if it did.
-std::string fault_of(const db::Log& log, const TaskSummary& task, const db::Setting& setting) {
-  std::string fault;
-  for (const db::Trial& trial : log.trials(task.key, setting)) {
-    if (trial.schedule == to_json(task.default_schedule)) fault = trial.verdict.detail;
-  }
-  return fault;
-}
-
 // From further away, another's schedule is no better a guess than the default.
 std::optional<Schedule> transferred(const db::Log& log, const TaskSummary& task, const db::Setting& setting) {
   constexpr double kFurthest = 2.5;
-  const std::vector<TransferredSchedule> nearest = find_transfers(log, task, setting, Versions::current, 1);
+  const std::vector<TransferredSchedule> nearest = find_transfers(log, task, setting, Sources::to_build, 1);
   if (nearest.empty() || nearest[0].distance > kFurthest) return {};
   // What has been tried here without leaving a winner has failed.
-  if (!log.trials(task.key, setting).empty()) return {};
+  if (log.has_trials(task.key, setting)) return {};
   // Which algorithm wins turns on the exact extents, and the other knobs go with it.
   const Schedule& schedule = nearest[0].schedule;
   if (schedule.contains("algorithm") && schedule.at("algorithm") != task.default_schedule.at("algorithm"))
@@ -42,10 +33,10 @@ std::optional<Schedule> transferred(const db::Log& log, const TaskSummary& task,
 }
 
 bool has_later_trials(const db::Log& log, const db::Job& planned) {
-  return std::ranges::any_of(log.jobs(), [&](const db::Job& job) {
-    return job.started_at > planned.started_at && job.trials > 0 && job.model_hash == planned.model_hash &&
-           job.options == planned.options && job.setting.device == planned.setting.device &&
-           job.setting.threads == planned.setting.threads && job.setting.target == planned.setting.target;
+  return std::ranges::any_of(log.jobs_of_model(planned.model_hash), [&](const db::Job& job) {
+    return job.started_at > planned.started_at && job.trials > 0 && job.options == planned.options &&
+           job.setting.device == planned.setting.device && job.setting.threads == planned.setting.threads &&
+           job.setting.target == planned.setting.target;
   });
 }
 
@@ -53,11 +44,9 @@ bool has_later_trials(const db::Log& log, const db::Job& planned) {
 std::vector<std::string> notes_on_other_jobs(const db::Log& log, const ModelIdentity& model,
                                              const db::Setting& setting) {
   std::set<std::string> notes;
-  for (const db::Job& job : log.jobs()) {
+  for (const db::Job& job : log.jobs_of_model(model.hash)) {
     const db::Setting& other = job.setting;
-    if (job.state != db::JobState::done || job.model_hash != model.hash ||
-        other.codegen_version != setting.codegen_version)
-      continue;
+    if (job.state != db::JobState::done || other.codegen_version != setting.codegen_version) continue;
     std::string flags;
     if (other.device != setting.device) flags += " --device " + other.device;
     if (other.target != setting.target) flags += " --target " + other.target;
@@ -100,7 +89,8 @@ ChosenPlan choose_plan(const db::Log& log, std::span<const TaskSummary> tasks, c
       entry = {task.default_schedule, "default"};
     }
     if (entry.source != "tuned") untuned.push_back(task.key);
-    if (const std::string fault = entry.source == "default" ? fault_of(log, task, setting) : "";
+    if (const std::string fault =
+            entry.source == "default" ? log.fault_of(task.key, to_json(task.default_schedule), setting) : "";
         !fault.empty()) {
       throw failure("no schedule of " + task.key + " in the log has passed its check. Its default: " + fault);
     }

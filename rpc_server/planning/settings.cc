@@ -53,8 +53,12 @@ db::Setting choose_setting(const Wishes& wishes, const std::vector<db::Device>& 
                     "; " + list_of(devices));
   }
   const auto device = std::ranges::find(devices, wishes.device, &db::Device::key);
-  if (device == devices.end())
-    throw bad_input("no device has the key '" + wishes.device + "'; " + list_of(devices));
+  if (device == devices.end()) {
+    std::vector<std::string> keys(devices.size());
+    std::ranges::transform(devices, keys.begin(), &db::Device::key);
+    throw bad_input("no device has the key '" + wishes.device + "'" + suggestion_for(wishes.device, keys) +
+                    "; " + list_of(devices));
+  }
   if (!fits(wishes, *device))
     throw bad_input("the device " + device->key + " is " + device->target + ", and cannot run --target " +
                     wishes.target);

@@ -24,12 +24,13 @@ double distance_between(const db::Setting& a, const db::Setting& b) {
 }  // namespace
 
 std::vector<TransferredSchedule> find_transfers(const db::Log& log, const TaskSummary& task,
-                                                const db::Setting& setting, Versions versions, size_t limit) {
+                                                const db::Setting& setting, Sources sources, size_t limit) {
   std::vector<std::pair<double, db::Precedent>> ranked;
-  for (db::Precedent& winner : log.winners_of(task.kind)) {
+  for (db::Precedent& winner :
+       log.winners_like(task.kind, task.flop, sources == Sources::to_build ? setting.target : "")) {
     const double apart = distance_between(setting, winner.setting);
     const bool current = winner.setting.codegen_version == setting.codegen_version;
-    if (current ? winner.task == task.key && apart == 0 : versions == Versions::current) continue;
+    if (current ? winner.task == task.key && apart == 0 : sources == Sources::to_build) continue;
     ranked.emplace_back(apart + distance_between(task.traits, parse_traits(winner.traits)),
                         std::move(winner));
   }

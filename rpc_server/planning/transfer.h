@@ -12,10 +12,13 @@ struct TransferredSchedule {
   double distance = 0;
 };
 
-enum class Versions : uint8_t { current, all };  // Of the code generator.
+enum class Sources : uint8_t {
+  to_build,  // Those of this target and this code generator, which may ship untried.
+  to_try,    // All.
+};
 
 // Nearest first, and each schedule once.
 std::vector<TransferredSchedule> find_transfers(const db::Log& log, const TaskSummary& task,
-                                                const db::Setting& setting, Versions versions, size_t limit);
+                                                const db::Setting& setting, Sources sources, size_t limit);
 
 }  // namespace hone

@@ -22,7 +22,9 @@ bool is_public(std::string_view path) { return path.starts_with("/grpc.health.v1
 
 bool allows(Role role, std::string_view path) {
   if (role == Role::agent) return path == "/hone.v1.Agents/Work";
-  if (path == "/metrics" || path.starts_with("/grpc.reflection.")) return true;
+  if (path == "/" || path.starts_with("/jobs/") || path == "/metrics" ||
+      path.starts_with("/grpc.reflection."))
+    return true;
   return path.starts_with(kTuning) &&
          (role == Role::user || std::ranges::count(kReading, path.substr(kTuning.size())) > 0);
 }

@@ -1,16 +1,15 @@
 #include <spdlog/spdlog.h>
 
 #include <fstream>
-#include <set>
 #include <thread>
 
 #include "proto/conversions.h"
 #include "proto/file_chunks.h"
 #include "proto/tuning.grpc.pb.h"
-#include "rpc_server/device_messages.h"
 #include "rpc_server/jobs/builds.h"
 #include "rpc_server/planning/plans.h"
 #include "rpc_server/services/services.h"
+#include "rpc_server/services/statuses.h"
 #include "support/sleep.h"
 #include "support/version.h"
 
@@ -102,7 +101,7 @@ class TuningService : public v1::Tuning::Service {
       const std::shared_ptr<Job> job = jobs_.find(request->id());
       for (uint64_t seen = 0; !context->IsCancelled() && (ending = gate_.recheck(*context)).ok();) {
         const std::optional<v1::JobStatus> now =
-            job ? job->wait_for_change(seen) : status_of_job(request->id());
+            job ? job->wait_for_change(seen) : status_of_job(farm_, jobs_, request->id());
         if (now && (!statuses->Write(*now) || has_ended(*now))) return;
         std::this_thread::sleep_for(std::chrono::duration<double>(job ? kSecondsBetweenStatuses : 1));
       }
@@ -119,7 +118,7 @@ class TuningService : public v1::Tuning::Service {
   }
 
   Status GetJob(ServerContext* /*context*/, const v1::JobId* request, v1::JobStatus* reply) override {
-    return answer([&] { *reply = status_of_job(request->id()); });
+    return answer([&] { *reply = status_of_job(farm_, jobs_, request->id()); });
   }
 
   Status ListJobs(ServerContext* /*context*/, const v1::Empty* /*request*/, v1::JobList* reply) override {
@@ -174,14 +173,7 @@ class TuningService : public v1::Tuning::Service {
   Status ListDevices(ServerContext* /*context*/, const v1::Empty* /*request*/,
                      v1::DeviceList* reply) override {
     return answer([&] {
-      std::set<std::string> connected;
-      for (const v1::DeviceStatus& status : farm_.devices.statuses()) {
-        *reply->add_devices() = status;
-        connected.insert(status.device().key());
-      }
-      for (const db::Device& device : farm_.log.devices()) {
-        if (!connected.contains(device.key)) *reply->add_devices() = offline_status(device);
-      }
+      for (const v1::DeviceStatus& status : statuses_of_devices(farm_)) *reply->add_devices() = status;
     });
   }
 
@@ -236,13 +228,6 @@ class TuningService : public v1::Tuning::Service {
     const bool has_more = chunks.Read(&chunk);
     gate_.caller_of(context);
     return has_more;
-  }
-
-  v1::JobStatus status_of_job(const std::string& id) {
-    if (const std::shared_ptr<Job> job = jobs_.find(id)) return job->status();
-    v1::JobStatus status;
-    describe_job(farm_.log.require_job(id), status);
-    return status;
   }
 
   Farm& farm_;

@@ -66,8 +66,10 @@ TEST_F(LogTest, OtherWinnersAreHintsAndOlderOnesAreStale) {
   log.record_winner("first", {"b", "sibling", 1});
   log.record_winner("first", {"c", "other kind", 1});
   EXPECT_FALSE(log.find_winner("a", setting));
-  EXPECT_THAT(log.winners_of("conv"), ElementsAre(testing::Field(&Precedent::schedule, "sibling"),
-                                                  testing::Field(&Precedent::schedule, "older")));
+  EXPECT_THAT(log.winners_like("conv", 0, "x86-64-v4"), testing::IsEmpty());
+  EXPECT_THAT(log.winners_like("conv", 0, ""),
+              testing::UnorderedElementsAre(testing::Field(&Precedent::schedule, "sibling"),
+                                            testing::Field(&Precedent::schedule, "older")));
   EXPECT_THAT(log.stale_tasks(std::vector<std::string>{"a", "b", "unknown"}, setting), ElementsAre("a"));
 }
 

@@ -39,6 +39,7 @@ class Farm:
         assert line.startswith("listening on"), line
         self.address = line.split()[-1]
         self.metrics_url = self.server.stderr.readline().split()[-1]
+        self.dashboard_url = self.server.stderr.readline().split()[-1]
 
     def flags_of(self, name, role):
         if not self.tls:

@@ -1,0 +1,160 @@
+// The commands of `hone db` that only read.
+#include "db/questions.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "cli/commands/commands.h"
+#include "cli/flags.h"
+#include "cli/output.h"
+#include "cli/quantities.h"
+#include "support/error.h"
+#include "support/text.h"
+
+namespace hone::cli {
+namespace {
+
+struct Flags {
+  LogFlags log;
+  db::Filter filter;
+  std::string sql;
+  bool json = false;
+  bool csv = false;
+};
+
+Table table_of(db::Table answer) {
+  Table table{answer.columns, {}};
+  for (std::vector<db::Cell>& cells : answer.rows) {
+    std::vector<Cell>& row = table.rows.emplace_back();
+    row.reserve(cells.size());
+    for (db::Cell& cell : cells) std::visit([&](auto& value) { row.emplace_back(std::move(value)); }, cell);
+    cells = std::vector<db::Cell>();
+  }
+  return table;
+}
+
+Cell readable(const std::string& column, const Cell& cell, const Cell& unit) {
+  const auto* number = std::get_if<double>(&cell);
+  const auto* words = std::get_if<std::string>(&cell);
+  if (words != nullptr && column.starts_with("schedule"))
+    return replace_all(replace_all(replace_all(words->substr(1, words->size() - 2), "\"", ""), ":", "="), ",",
+                       " ");
+  if (words != nullptr && column.ends_with("_at"))
+    return replace_all(words->substr(0, words->find('.')), "T", " ");
+  if (number == nullptr) return cell;
+  if (column == "ratio") return fmt::format("{:.2f}", *number);
+  return (*number < 0 ? "-" : "") + format_cost(std::abs(*number), std::holds_alternative<std::string>(unit)
+                                                                       ? std::get<std::string>(unit)
+                                                                       : "");
+}
+
+// These columns, with units beside the costs. Knobs that were asked for take the place of the schedule.
+Table for_people(const Table& all, std::vector<std::string> columns) {
+  const auto place_of = [&](const std::string& name) {
+    return static_cast<size_t>(std::ranges::find(all.columns, name) - all.columns.begin());
+  };
+  for (const std::string& column : all.columns) {
+    if (!column.starts_with("knob.")) continue;
+    std::erase(columns, "schedule");
+    columns.push_back(column);
+  }
+  Table table{columns, std::vector<std::vector<Cell>>(all.rows.size())};
+  for (const std::string& column : columns) {
+    const size_t place = place_of(column);
+    const bool has_sides = place_of("unit") == all.columns.size();
+    for (size_t row = 0; row < all.rows.size(); ++row) {
+      const std::vector<Cell>& cells = all.rows[row];
+      const bool is_of_first =
+          has_sides &&
+          (column.ends_with("_a") || std::holds_alternative<std::monostate>(cells[place_of("unit_b")]));
+      table.rows[row].push_back(readable(column, cells[place],
+                                         cells[place_of(!has_sides    ? "unit"
+                                                        : is_of_first ? "unit_a"
+                                                                      : "unit_b")]));
+    }
+  }
+  return table;
+}
+
+void print(const Flags& flags, db::Table answer, const std::vector<std::string>& columns_for_people = {}) {
+  const Table table = table_of(std::move(answer));
+  if (flags.csv) return print_csv(table);
+  if (flags.json || columns_for_people.empty()) return print_table(table, flags.json);
+  print_table(for_people(table, columns_for_people), false);
+}
+
+db::Filter filter_of(const Flags& flags) {
+  db::Filter filter = flags.filter;
+  filter.model = std::filesystem::path(filter.model).filename();
+  filter.shape = replace_all(filter.shape, ",", "x");
+  if (!filter.since.empty()) filter.since = parse_moment(filter.since, "--since", false);
+  if (!filter.until.empty()) filter.until = parse_moment(filter.until, "--until", true);
+  return filter;
+}
+
+void best(const Flags& flags) {
+  print(flags, db::best_schedules(flags.log.open_for_queries(), filter_of(flags)),
+        {"task", "shape", "layout", "device", "threads", "cost", "schedule"});
+}
+
+void trials(const Flags& flags) {
+  print(flags, db::trials(flags.log.open_for_queries(), filter_of(flags)),
+        {"measured_at", "task", "agent", "status", "cost", "schedule", "detail"});
+}
+
+void compare(const Flags& flags) {
+  db::Comparison comparison = db::compare(flags.log.open_for_queries(), filter_of(flags));
+  print_note("a is " + comparison.first + ", and b is " + comparison.second);
+  std::vector<std::string> columns{"task", "shape", "cost_a", "cost_b", "ratio"};
+  if (!flags.filter.jobs.empty()) columns.insert(columns.end(), {"count_a", "count_b", "change"});
+  print(flags, std::move(comparison.table), columns);
+}
+
+void sql(const Flags& flags) { print(flags, flags.log.open_for_queries()(flags.sql)); }
+
+void add_filters(Command& command, db::Filter& filter) {
+  command.add({"--model", "NAME", "A model's file, library name or hash"}, filter.model);
+  command.add({"--task", "KEY", "A task's key, or the start of one"}, filter.task);
+  command.add({"--kind", "KIND", "matmul, conv, depthwise..."}, filter.kind);
+  command.add({"--shape", "128x384x1536", "A task's shape, as `hone tasks` shows it"}, filter.shape);
+  command.add({"--device", "KEY", "A kind of device; may repeat"}, filter.devices);
+  command.add({"--threads", "N", "What was tuned for so many"}, filter.threads, 1);
+  command.add({"--job", "ID", "A job; may repeat"}, filter.jobs);
+  command.add({"--since", "WHEN", "A date in UTC such as 2026-01-31, or an age such as 7d"}, filter.since);
+  command.add({"--until", "WHEN", "Likewise"}, filter.until);
+}
+
+}  // namespace
+
+void add_questions(Command& db) {
+  const auto flags = std::make_shared<Flags>();
+  const auto add = [&](const std::string& name, const char* summary, const char* arguments,
+                       void (*action)(const Flags&)) {
+    Command command = db.add_command(name, summary, "hone db " + name + " " + arguments);
+    if (action == sql) command.add({"QUERY", "SQL", "One statement", true}, flags->sql);
+    if (action != sql) add_filters(command, flags->filter);
+    if (action == best || action == trials)
+      command.add({"--knob", "NAME", "Give this knob a column; may repeat"}, flags->filter.knobs);
+    if (action == trials) {
+      command.add({"--status", "STATUS",
+                   "ok, wrong_result, build_failed, crashed, timeout, or failed for all but ok"},
+                  flags->filter.status);
+      command.add({"--limit", "N", "Only the newest so many"}, flags->filter.limit, 1);
+    }
+    flags->log.add_to(command);
+    command.add_json_flag(flags->json);
+    command.add_flag("--csv", "Print comma-separated values", flags->csv);
+    command.on_run([flags, action] {
+      if (flags->json && flags->csv) throw bad_input("give --json or --csv, not both");
+      action(*flags);
+    });
+  };
+  add("best", "List each task's best schedule", "--shape 128x384x1536 --knob tile", best);
+  add("trials", "List trials, oldest first", "--status failed --since 1d", trials);
+  add("compare", "Hold two jobs or two devices side by side, kernel by kernel", "--job ID --until 7d",
+      compare);
+  add("sql", "Run a query that only reads", "'SELECT status, count(*) FROM trial_log GROUP BY status'", sql);
+}
+
+}  // namespace hone::cli

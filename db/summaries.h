@@ -1,0 +1,47 @@
+// What the dashboard reads of the log. None of it takes longer as trials pile up.
+#pragma once
+
+#include "db/records.h"
+
+namespace hone::db {
+
+struct JobSummary {
+  std::string id;
+  std::string model;
+  std::string options;
+  Setting setting;
+  std::string unit;
+  std::string state;
+  std::string error;
+  std::string user;
+  std::string started_at;
+  std::optional<double> default_cost;
+  std::optional<double> tuned_cost;
+  int64_t trials = 0;
+  int64_t failures = 0;
+};
+
+struct KernelSummary {
+  Task task;
+  PlanKernel kernel;
+};
+
+// Failed trials whose details differ only in their numbers.
+struct Cause {
+  std::string status;
+  std::string detail;  // Of the newest.
+  std::string task;
+  int64_t count = 0;
+};
+
+int64_t count_jobs(const Query& query);
+std::vector<JobSummary> newest_jobs(const Query& query, int64_t limit);
+JobSummary summarize_job(const Query& query, const std::string& id);  // An unknown one is bad input.
+std::vector<KernelSummary> kernels_of(const Query& query, const std::string& job);
+std::vector<Milestone> milestones_of(const Query& query, const std::string& job);
+
+// Among each job's newest failures, and of so many in all. The commonest comes first.
+inline constexpr int64_t kMostFailuresRead = 2000;
+std::vector<Cause> causes_of_failure(const Query& query, const std::vector<JobSummary>& jobs);
+
+}  // namespace hone::db
