@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <cctype>
 #include <cstdio>
+#include <functional>
 #include <nlohmann/json.hpp>
-#include <optional>
 
 #include "support/text.h"
 
@@ -39,15 +39,39 @@ std::string csv_cell(const Cell& cell) {
   return '"' + replace_all(text, "\"", "\"\"") + '"';
 }
 
-// Most text needs no escapes but these.
-std::optional<std::string> quote_ascii(const std::string& text) {
-  std::string quoted = "\"";
-  for (const char letter : text) {
-    if (letter < ' ' || letter > '~') return {};
-    if (letter == '"' || letter == '\\') quoted += '\\';
-    quoted += letter;
+// A large answer is mostly text that needs no escapes but these, which is worth a way round the library.
+void append_json(const Cell& cell, std::string& json) {
+  const auto* text = std::get_if<std::string>(&cell);
+  if (text == nullptr ||
+      std::ranges::any_of(*text, [](char letter) { return letter < ' ' || letter > '~'; })) {
+    json += to_json(cell).text;
+    return;
   }
-  return quoted + '"';
+  size_t end = json.size();
+  json.resize(end + 2 * text->size() + 2);
+  char* const start = json.data();
+  start[end++] = '"';
+  for (const char letter : *text) {
+    if (letter == '"' || letter == '\\') start[end++] = '\\';
+    start[end++] = letter;
+  }
+  start[end++] = '"';
+  json.resize(end);
+}
+
+// `take` gets the text row by row.
+void write_json(const Table& table, const std::function<void(const std::string&)>& take) {
+  std::vector<std::string> keys;
+  for (const std::string& column : table.columns)
+    keys.push_back((keys.empty() ? "{" : ", ") + to_json(Cell(column)).text + ": ");
+  std::string text = "[";
+  for (const std::vector<Cell>& row : table.rows) {
+    for (size_t column = 0; column < row.size(); ++column)
+      append_json(row[column], text.append(keys[column]));
+    take(text += '}');
+    text = ", ";
+  }
+  take(table.rows.empty() ? "[]" : "]");
 }
 
 void write_line(std::FILE* stream, std::string line) {
@@ -59,11 +83,8 @@ void write_line(std::FILE* stream, std::string line) {
 
 JsonText to_json(const Cell& cell) {
   if (const auto* json = std::get_if<JsonText>(&cell)) return *json;
-  if (const auto* text = std::get_if<std::string>(&cell)) {
-    if (std::optional<std::string> quoted = quote_ascii(*text)) return {std::move(*quoted)};
-  }
+  if (const auto* integer = std::get_if<int64_t>(&cell)) return {std::to_string(*integer)};
   nlohmann::json value;
-  if (const auto* integer = std::get_if<int64_t>(&cell)) value = *integer;
   if (const auto* real = std::get_if<double>(&cell)) value = *real;
   if (const auto* text = std::get_if<std::string>(&cell)) value = *text;
   return {value.dump(-1, ' ', /*ensure_ascii=*/true, nlohmann::json::error_handler_t::replace)};
@@ -84,17 +105,9 @@ JsonText to_json(const Record& record) {
 }
 
 JsonText to_json(const Table& table) {
-  std::vector<std::string> keys;
-  for (const std::string& column : table.columns)
-    keys.push_back((keys.empty() ? "" : ", ") + to_json(Cell(column)).text + ": ");
-  std::string text = "[";
-  for (const std::vector<Cell>& row : table.rows) {
-    text += text.size() > 1 ? ", {" : "{";
-    for (size_t column = 0; column < row.size(); ++column)
-      text.append(keys[column]).append(to_json(row[column]).text);
-    text += '}';
-  }
-  return {text += ']'};
+  JsonText json;
+  write_json(table, [&](const std::string& text) { json.text += text; });
+  return json;
 }
 
 std::vector<std::string> format_table(const Table& table) {
@@ -119,8 +132,8 @@ void print_json(const Record& record) { print_json(to_json(record)); }
 
 void print_table(const Table& table, bool json) {
   if (json) {
-    print_json(to_json(table));
-    return;
+    write_json(table, [](const std::string& text) { std::fwrite(text.data(), 1, text.size(), stdout); });
+    return write_line(stdout, "");
   }
   for (const std::string& line : format_table(table)) write_line(stdout, line);
 }

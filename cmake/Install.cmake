@@ -1,9 +1,15 @@
 # `cmake --install`, and the Debian packages hone and hone-agent from `cpack`.
 include(GNUInstallDirs)
 
+# Otherwise CMake leaves room to change it with an empty entry, which means the current folder.
+function(hone_keep_search_path program)
+  set_target_properties(${program} PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH_USE_LINK_PATH ON)
+endfunction()
+
 # hone_install(PROGRAM) installs it as the component of its name, with each shell's completion.
 function(hone_install program)
   install(TARGETS ${program} COMPONENT ${program})
+  hone_keep_search_path(${program})
   set(shells bash zsh fish)
   set(places bash-completion/completions/${program} zsh/vendor-completions/_${program}
     fish/vendor_completions.d/${program}.fish)
@@ -16,6 +22,7 @@ function(hone_install program)
 endfunction()
 
 hone_install(hone-agent)
+hone_keep_search_path(hone-runner)
 install(TARGETS hone-runner COMPONENT hone-agent)
 install(FILES deploy/hone-agent.service DESTINATION lib/systemd/system COMPONENT hone-agent)
 if(NOT HONE_AGENT_ONLY)

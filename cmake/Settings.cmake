@@ -20,6 +20,9 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O1 -DNDEBUG")
 # Contraction is off so that folded constants are the same bits on every host.
 add_compile_options(-Wall -Wextra -Wshadow -Werror -Wno-missing-field-initializers -ffp-contract=off)
 
+# The loader would look for each of LLVM's symbols in fifty of gRPC's small libraries first, for a third of the start.
+add_link_options(-Wl,--as-needed)
+
 if(HONE_FUZZ)
   add_compile_options(-fsanitize=address,fuzzer-no-link -gline-tables-only)
   add_link_options(-fsanitize=address)

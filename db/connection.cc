@@ -31,8 +31,8 @@ Cell cell_at(sqlite3_stmt* statement, int column) {
   if (type == SQLITE_INTEGER) return int64_t{sqlite3_column_int64(statement, column)};
   if (type == SQLITE_FLOAT) return sqlite3_column_double(statement, column);
   const auto* start = static_cast<const char*>(sqlite3_column_blob(statement, column));
-  const std::string bytes(start, start + sqlite3_column_bytes(statement, column));
-  return type == SQLITE_TEXT ? bytes : to_hex(bytes);
+  const std::string_view bytes(start, sqlite3_column_bytes(statement, column));
+  return type == SQLITE_TEXT ? std::string(bytes) : to_hex(bytes);
 }
 
 int allow_reads(void* /*context*/, int action, const char* first, const char* /*second*/,
@@ -76,8 +76,9 @@ Connection::Connection(std::filesystem::path file, bool create)
   // An absolute path cannot be mistaken for a URI or for ":memory:".
   const std::string name = file_.empty() ? ":memory:" : std::filesystem::absolute(file_).string();
   sqlite3* handle = nullptr;
-  const int status = sqlite3_open_v2(name.c_str(), &handle,
-                                     SQLITE_OPEN_READWRITE | (create ? SQLITE_OPEN_CREATE : 0), nullptr);
+  const int status = sqlite3_open_v2(
+      name.c_str(), &handle, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | (create ? SQLITE_OPEN_CREATE : 0),
+      nullptr);
   handle_.reset(handle);
   if (status != SQLITE_OK)
     throw bad_input("cannot open the log " + file_.string() + ": " +
@@ -190,7 +191,7 @@ Table Connection::run_untrusted(const std::string& sql, const QueryLimits& limit
   table.columns = step_through(sql, {}, true, [&](Row row) {
     if (std::ssize(table.rows) == limits.rows)
       throw bad_input("the query gives more than " + std::to_string(*limits.rows) + " rows; add a LIMIT");
-    for (const Cell& cell : row) bytes += sizeof(double) + text(cell).size();
+    for (const Cell& cell : row) bytes += sizeof(double) + (limits.bytes ? text(cell).size() : 0);
     if (limits.bytes && std::cmp_greater(bytes, *limits.bytes))
       throw bad_input("the query gives more than " + format_bytes(*limits.bytes) + "; add a LIMIT");
     table.rows.push_back(std::move(row));

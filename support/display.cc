@@ -23,6 +23,8 @@ size_t printable_prefix(std::string_view text) {
 }  // namespace
 
 std::string printable(std::string_view text) {
+  if (std::ranges::all_of(text, [](char letter) { return letter >= ' ' && letter <= '~'; }))
+    return std::string(text);
   std::string result;
   while (!text.empty()) {
     const size_t length = printable_prefix(text);

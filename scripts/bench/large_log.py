@@ -90,19 +90,25 @@ def _measure(log: Path, job: str, site: str, model: list[str]) -> dict[str, Samp
     def ask(*arguments: object) -> Callable[[], Sample]:
         return functools.partial(_run, *arguments, "--db", log, "--json")
 
-    # `show` chooses schedules as `build` does, and compiles nothing.
-    look_up = ("show", *model, "--stage", "loops", "--threads", 1)
+    def look_up(threads: int) -> Sample:
+        return (
+            float(subprocess.check_output([HONE.with_name("time-look-ups"), log, *model, str(threads)])),
+            0,
+            0,
+        )
+
     with contextlib.closing(sqlite3.connect(log)) as connection:
         (task,) = connection.execute("SELECT task FROM winners WHERE job = ?", [job]).fetchone()
     questions = {
+        "hone --version": functools.partial(_run, "--version"),
         "db best": ask("db", "best"),
+        "db best --model": ask("db", "best", "--model", "model-1"),
         "db best --task": ask("db", "best", "--task", task),
         "db trials --job --status": ask("db", "trials", "--job", job, "--status", "failed"),
         "db compare": ask("db", "compare", "--job", "0" * 16, "--job", job),
         "jobs list": ask("jobs", "list"),
-        "show, with no log": functools.partial(_run, *look_up, "--json"),
-        "show, from a plan": ask(*look_up),
-        "show, by transfer": ask(*look_up[:-1], 2),
+        "build, from a plan": functools.partial(look_up, 1),
+        "build, by transfer": functools.partial(look_up, 2),
         "report": ask("report", "-o", log.with_suffix(".html")),
         "dashboard": functools.partial(_fetch, site),
         "a job's page": functools.partial(_fetch, f"{site}jobs/{job}"),

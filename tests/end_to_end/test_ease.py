@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from bench.catalog import llvm_tool
 from driver import (
     BIN,
     ROOT,
@@ -135,6 +136,10 @@ def test_the_packages_hold_a_hone_that_works_elsewhere():
     assert re.search("hone-agent.*libllvm", needs["hone"], re.IGNORECASE)
     assert "libseccomp" in needs["hone-agent"]
     assert "llvm" not in needs["hone-agent"].lower()
+
+    for program in ("hone", "hone-agent", "hone-runner"):
+        for path in re.findall(r"RUNPATH *(.*)", output_of(llvm_tool("llvm-objdump"), "-p", BIN / program)):
+            assert all(folder.startswith("/") for folder in path.split(":"))
 
     environment = {"PATH": f"{Path('root/usr/bin').absolute()}:/usr/bin:/bin"}
     output_of("hone", "tune", save_classifier(), "--trials", "5", "-o", "out", env=environment)

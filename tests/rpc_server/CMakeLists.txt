@@ -5,3 +5,7 @@ hone_test(rpc_server
 # Stand-ins, for the end-to-end tests and for scripts/farm-benchmark.
 add_executable(simulated-farm simulated_farm.cc)
 target_link_libraries(simulated-farm PRIVATE hone_agent hone_cli hone_server)
+
+# A benchmark, so no test runs it.
+add_executable(time-look-ups time_look_ups.cc)
+target_link_libraries(time-look-ups PRIVATE hone_library hone_planning)
