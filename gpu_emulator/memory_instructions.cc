@@ -81,6 +81,32 @@ Effect store(Decoder& d, bool is_shared) {
   };
 }
 
+// LLVM takes some vectors apart on a thread's stack, whose addresses start at 0. Only those have no space
+// named.
+Effect use_stack(Decoder& d) {
+  constexpr size_t kStackBytes = 1024;
+  d.take("local");
+  const bool loads = d.name() == "ld";
+  const Format f = d.format();
+  const size_t width = f.bits / 8;
+  return [=, values = d.slots(loads ? 0 : 1), place = Address(d, loads ? 1 : 0, false, width)](Warp& warp,
+                                                                                               Mask mask) {
+    warp.stacks.resize(kLanes * kStackBytes);
+    for_each_lane(mask, [&](int lane) {
+      const uint64_t start = warp[place.base][lane] + place.offset;
+      if (start > kStackBytes - width * values.size()) throw failure("it reaches outside its stack");
+      std::byte* next = &warp.stacks[lane * kStackBytes + start];
+      for (const Slot slot : values) {
+        uint64_t& value = warp[slot][lane];
+        if (loads) std::memcpy(&value, next, width);
+        if (loads) value = f.clean(value);
+        if (!loads) std::memcpy(next, &value, width);
+        next += width;
+      }
+    });
+  };
+}
+
 // It may land at any moment until it is awaited, so it counts as a write at both ends, and is NaN between.
 Effect start_copy(Decoder& d) {
   const size_t bytes = bits_of_number(d.operands().at(2).at(0));
@@ -148,6 +174,8 @@ void count_bank_conflicts(const Register& addresses, Mask mask, size_t bytes, Co
 
 Effect decode_memory(Decoder& d) {
   if (d.name() == "cp" && d.take("async")) return asynchronous(d);
+  if (d.name() == "cvta" && d.take("local"))
+    return d.over_lanes([](uint64_t a, uint64_t, uint64_t) { return a; });
   if (d.name() != "ld" && d.name() != "st") return {};
   if (d.take("param")) {
     const Operand& place = d.operands().at(1);
@@ -156,7 +184,7 @@ Effect decode_memory(Decoder& d) {
   }
   for (const char* modifier : {"nc", "v2", "v4"}) d.take(modifier);
   const bool is_shared = d.take("shared");
-  if (!is_shared && !d.take("global")) return {};
+  if (!is_shared && !d.take("global")) return use_stack(d);
   return d.name() == "ld" ? load(d, is_shared) : store(d, is_shared);
 }
 

@@ -39,6 +39,7 @@ struct Warp {
   GlobalMemory* global = nullptr;
   SharedMemory* shared = nullptr;
   Counts* counts = nullptr;
+  std::vector<std::byte> stacks;  // Of each lane, once one is used.
 
   Register& operator[](Slot slot) { return registers[slot]; }
 };

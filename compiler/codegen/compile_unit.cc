@@ -69,6 +69,9 @@ void set_options(const Target& target) {
 }
 
 std::unique_ptr<llvm::TargetMachine> make_machine(const Target& target) {
+  if (target.is_hexagon() && !kCompilesForHexagon)
+    throw bad_input(target.name +
+                    " needs a hone that is built with LLVM 22, because LLVM 19 makes wrong code for it");
   const auto triple = triple_argument(target.triple);
   std::string error;
   const llvm::Target* backend = llvm::TargetRegistry::lookupTarget(triple, error);

@@ -1,4 +1,4 @@
-// Inside this folder: what LLVM 19 and LLVM 22 spell differently.
+// Inside this folder: what LLVM 19 and LLVM 22 do differently.
 #pragma once
 
 #include <llvm/Config/llvm-config.h>
@@ -9,6 +9,9 @@
 #include <llvm/TargetParser/Triple.h>
 
 namespace hone::codegen {
+
+// LLVM 19 pipelines some padded windows wrongly, and never ends selecting the instructions of others.
+inline constexpr bool kCompilesForHexagon = LLVM_VERSION_MAJOR > 19;
 
 #if LLVM_VERSION_MAJOR > 19
 

@@ -99,7 +99,7 @@ def _measure(log: Path, job: str, site: str, model: list[str]) -> dict[str, Samp
 
     with contextlib.closing(sqlite3.connect(log)) as connection:
         (task,) = connection.execute("SELECT task FROM winners WHERE job = ?", [job]).fetchone()
-    questions = {
+    questions: dict[str, Callable[[], Sample]] = {
         "hone --version": functools.partial(_run, "--version"),
         "db best": ask("db", "best"),
         "db best --model": ask("db", "best", "--model", "model-1"),

@@ -86,7 +86,8 @@ def test_what_a_target_lacks_is_refused():
 
 
 def test_every_operator_that_passes_on_x86_passes_here():
-    cases = list(cases_in(DEBIAN_FOLDER))
+    """One node test of each; `scripts/conformance debian --target cuda-sm80` runs them all."""
+    cases = list({case.model.graph.node[0].op_type: case for case in cases_in(DEBIAN_FOLDER)}.values())
     results = judge_all(BIN / "hone", cases, "cuda-sm80")
     others = [case for case in cases if results[case.name][0] != "passed"]
     on_x86 = judge_all(BIN / "hone", others)

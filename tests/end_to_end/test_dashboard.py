@@ -61,7 +61,8 @@ def test_a_report_stands_alone_and_keeps_names_as_text():
     assert "|march8|bert.onnx|epyc-9654|1|done|6|3|26.40 us|13.20 us|2.00×|ada|2026-03-08 10:00" in page.text  # noqa: RUF001
     assert "|2|wrong_result|element 2 is 2.5" in page.text
     assert re.search(
-        r"\|conv 1x3x8x8[^|]*for i in 0 .. bert.onnx:\n  12 updates\|2\|45.5%\|6.00 us\|3.00 us\|2.00.\|20% of memory",
+        r"\|conv 1x3x8x8[^|]*for i in 0 .. bert.onnx:\n  12 updates"
+        r"\|2\|45.5%\|6.00 us\|3.00 us\|2.00.\|20% of memory",
         page.text,
     )
 

@@ -144,5 +144,6 @@ def test_the_packages_hold_a_hone_that_works_elsewhere():
     environment = {"PATH": f"{Path('root/usr/bin').absolute()}:/usr/bin:/bin"}
     output_of("hone", "tune", save_classifier(), "--trials", "5", "-o", "out", env=environment)
     assert_right({"image": random(1, 3, 32, 32)})
-    script = "source root/usr/share/bash-completion/completions/hone; COMP_WORDS=(hone db tr --sta); COMP_CWORD=2; _hone hone"
+    script = "source root/usr/share/bash-completion/completions/hone; "
+    script += "COMP_WORDS=(hone db tr --sta); COMP_CWORD=2; _hone hone"
     assert output_of("bash", "-c", script + "; echo $COMPREPLY", env=environment) == "trials\n"

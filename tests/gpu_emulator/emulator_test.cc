@@ -66,6 +66,13 @@ TEST(GpuEmulator, AShuffleStaysInItsWarp) {
   for (uint32_t thread = 0; thread < 64; ++thread) EXPECT_EQ(outcome.words[thread], thread ^ 5);
 }
 
+TEST(GpuEmulator, EachThreadHasItsOwnStack) {
+  const Outcome outcome = run_threads(
+      "mov.u64 %SPL, __local_depot0; cvta.local.u64 %SP, %SPL; shl.b32 %r3, %r0, 8;"
+      "st.u32 [%SP+4], %r3; ld.u8 %r2, [%SP+5];");
+  for (uint32_t thread = 0; thread < 64; ++thread) EXPECT_EQ(outcome.words[thread], thread);
+}
+
 TEST(GpuEmulator, CountsBankConflicts) {
   EXPECT_EQ(run_threads("st.shared.b32 [%r1], %r0;").counts.bank_conflicts, 0);
   EXPECT_EQ(run_threads("shl.b32 %r3, %r0, 7; st.shared.b32 [%r3], %r0;").counts.bank_conflicts, 2 * 31);
