@@ -39,13 +39,15 @@ def _built_units(root: Path) -> dict[Path, Unit]:
 
 
 def _example_headers(root: Path) -> Path:
-    """A folder with the header of a library named `model`."""
-    text = (root / "compiler/library/templates/header.h.in").read_text()
-    for key, value in {"NAME": "model", "MACRO": "MODEL", "VERSION": "", "CONSTANTS": ""}.items():
-        text = text.replace(f"@{key}@", value)
+    """A folder with the headers of the libraries that the examples use."""
     folder = root / "build/examples"
     folder.mkdir(exist_ok=True)
-    (folder / "model.h").write_text("#pragma clang system_header\n" + text)
+    for name, constants in (("model", ""), ("head", "enum { HEAD_OUTPUT_Y, HEAD_RANK_OF_OUTPUT_Y };")):
+        text = (root / "compiler/library/templates/header.h.in").read_text()
+        values = {"NAME": name, "MACRO": name.upper(), "VERSION": "", "CONSTANTS": constants, "GPU": ""}
+        for key, value in values.items():
+            text = text.replace(f"@{key}@", value)
+        (folder / f"{name}.h").write_text("#pragma clang system_header\n" + text)
     return folder
 
 
