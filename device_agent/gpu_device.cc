@@ -24,8 +24,7 @@ std::string version_text(int version) {
 
 v1::DeviceDescription describe_gpu(const Gpu& gpu, const DeviceOptions& options) {
   if (!options.cores.empty()) throw bad_input("--cores does not go with --gpu");
-  const Target own = newest_cuda_for(
-      gpu.capability(), gpu.attribute(HONE_CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN));
+  const Target own = gpu.target();
   const Target target = options.target.empty() ? own : parse_target(options.target);
   if (!runs_on(target, own))
     throw bad_input("the " + gpu.name() + " is " + own.name + ", and cannot run " + target.name);

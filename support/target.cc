@@ -12,10 +12,6 @@ namespace hone {
 namespace {
 
 constexpr std::array kHexagonVersions{66, 68, 69, 73, 75, 79};
-constexpr const char* kChoices =
-    "the targets are host, x86-64-v3, x86-64-v4, aarch64-linux, aarch64-android, hexagon-v66, -v68, "
-    "-v69, -v73, -v75 and -v79, and cuda-sm75, -sm80, -sm86, -sm87, -sm89, -sm90, -sm100, -sm103, -sm110, "
-    "-sm120 and -sm121";
 
 struct Gpu {
   int capability;
@@ -126,7 +122,8 @@ Target level_named(const std::string& name) {
   for (const Gpu& gpu : kGpus) {
     if (name == cuda(gpu).name) return cuda(gpu);
   }
-  throw bad_input("unknown target '" + name + "'" + suggestion_for(name, target_names()) + "; " + kChoices);
+  throw bad_input("unknown target '" + name + "'" + suggestion_for(name, target_names()) +
+                  "; the targets are " + list_in_words(target_names(), SIZE_MAX));
 }
 
 std::vector<std::string> features_of_level(const Target& target) {

@@ -60,8 +60,7 @@ std::string check_emulator(const std::string& name) {
 
 std::string check_gpu(int ordinal) {
   const Gpu gpu(ordinal);
-  const Target target = newest_cuda_for(
-      gpu.capability(), gpu.attribute(HONE_CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN));
+  const Target target = gpu.target();
   self_test(target, {.optional = 1, .gpu = ordinal});
   try {
     self_test(target, {.gpu = ordinal});

@@ -63,6 +63,10 @@ int Gpu::capability() const {
   return value;
 }
 
+Target Gpu::target() const {
+  return newest_cuda_for(capability(), attribute(HONE_CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN));
+}
+
 int Gpu::driver_version() const {
   int value = 0;
   check(cuda_.version(&value), "asking for the driver's version");

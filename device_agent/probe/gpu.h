@@ -5,6 +5,7 @@
 
 #include "runtime/cuda/driver.h"
 #include "support/error.h"
+#include "support/target.h"
 
 namespace hone {
 
@@ -32,6 +33,7 @@ class Gpu {
   std::string uuid() const;
   int attribute(int number) const;
   int capability() const;
+  Target target() const;       // The latest that it runs.
   int driver_version() const;  // CUDA 12.4 is 12040.
 
  private:

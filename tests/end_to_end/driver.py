@@ -30,6 +30,10 @@ def refusal(*arguments):
     return hone(*arguments, status=2)
 
 
+def output_of(*command, **options):
+    return subprocess.check_output(list(map(str, command)), text=True, **options)
+
+
 def wait_for(condition):
     deadline = time.monotonic() + 120
     while not (value := condition()):

@@ -4,7 +4,6 @@ import os
 import re
 import shlex
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 
@@ -19,18 +18,13 @@ from driver import (
     assert_right,
     expected_outputs,
     hone,
+    output_of,
     random,
     refusal,
     save_classifier,
     save_model,
 )
 from phones import SERIAL, Phone
-
-
-def output_of(*command, **options):
-    return subprocess.run(
-        list(map(str, command)), capture_output=True, text=True, check=True, **options
-    ).stdout
 
 
 def test_every_help_has_an_example_whose_flags_exist():

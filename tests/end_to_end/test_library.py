@@ -16,6 +16,7 @@ from driver import (
     expected_outputs,
     files_in,
     hone,
+    output_of,
     random,
     refusal,
     save_classifier,
@@ -24,10 +25,6 @@ from driver import (
 
 EXAMPLE = ROOT / "examples" / "classify.c"
 STRICT = ["-Wall", "-Wextra", "-pedantic", "-Werror"]
-
-
-def output_of(*command):
-    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
 def assert_classifies(program):

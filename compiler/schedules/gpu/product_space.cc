@@ -137,13 +137,6 @@ Schedule guess(const Task& task, const Machine& machine) {
       }
     }
   }
-  // A second block hides the first one's barriers. Only the plainest kernels are known to leave it the
-  // registers.
-  const bool is_plain = task.kind == "matmul" && task.definition.stages.size() == 1 &&
-                        static_extents(task.output.type.shape) && (product.rows % 128).is(0) &&
-                        (product.columns % 128).is(0) && (product.depth % 64).is(0);
-  if (is_plain && has_value(best, "convert", "first") && machine.target.capability >= 80)
-    best["registers"] = 128;
   return best;
 }
 
