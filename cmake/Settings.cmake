@@ -3,7 +3,8 @@
 option(HONE_TESTS "Build the tests" ON)
 option(HONE_AGENT_ONLY "Build only the agent and its runner, which need no LLVM" OFF)
 set(HONE_LLVM 22 CACHE STRING "The major version of LLVM: 22 or 19")
-option(HONE_FUZZ "Instrument everything for libFuzzer and AddressSanitizer" OFF)
+set(HONE_SANITIZERS "" CACHE STRING "What to give -fsanitize, such as address,undefined")
+option(HONE_FUZZ "Instrument everything for libFuzzer" OFF)
 
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_CXX_STANDARD 20)
@@ -23,9 +24,12 @@ add_compile_options(-Wall -Wextra -Wshadow -Werror -Wno-missing-field-initialize
 # The loader would look for each of LLVM's symbols in fifty of gRPC's small libraries first, for a third of the start.
 add_link_options(-Wl,--as-needed)
 
+if(HONE_SANITIZERS)
+  add_compile_options(-fsanitize=${HONE_SANITIZERS} -fno-sanitize-recover=all -gline-tables-only)
+  add_link_options(-fsanitize=${HONE_SANITIZERS})
+endif()
 if(HONE_FUZZ)
-  add_compile_options(-fsanitize=address,fuzzer-no-link -gline-tables-only)
-  add_link_options(-fsanitize=address)
+  add_compile_options(-fsanitize=fuzzer-no-link)
 endif()
 
 find_program(HONE_CCACHE ccache)

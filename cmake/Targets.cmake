@@ -31,7 +31,11 @@ function(hone_test name)
   target_link_libraries(${name}_test PRIVATE ${arg_LIBRARIES} GTest::gmock GTest::gtest_main)
   target_compile_options(${name}_test PRIVATE -O0)
   set_property(TARGET ${name}_test PROPERTY RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/test_bin")
-  gtest_discover_tests(${name}_test DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 600)
+  set(properties TIMEOUT 600 LABELS ${name})
+  if(HONE_LLVM EQUAL 19)
+    list(APPEND properties SKIP_REGULAR_EXPRESSION "SKIPPED|needs a hone that is built with LLVM 22")
+  endif()
+  gtest_discover_tests(${name}_test DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES ${properties})
 endfunction()
 
 # hone_embed(TARGET FUNCTION FILE) gives the target `std::string_view hone::FUNCTION()`: the file's bytes.

@@ -4,7 +4,7 @@ find_program(HONE_GRPC_PLUGIN grpc_cpp_plugin REQUIRED)
 set(generated "${PROJECT_BINARY_DIR}/generated")
 file(MAKE_DIRECTORY "${generated}")
 set(sources "")
-foreach(name types agents tuning worker)
+foreach(name types agents tuning worker health)
   set(outputs "${generated}/proto/${name}.pb.cc")
   set(flags "--cpp_out=${generated}")
   if(name MATCHES "agents|tuning")
@@ -17,11 +17,6 @@ foreach(name types agents tuning worker)
     DEPENDS ${name}.proto types.proto)
   list(APPEND sources ${outputs})
 endforeach()
-
-find_path(HONE_GRPC_PROTOS grpc/health/v1/health.proto PATHS /usr/share/grpc-proto REQUIRED)
-add_custom_command(OUTPUT "${generated}/grpc/health/v1/health.pb.cc"
-  COMMAND protobuf::protoc "-I${HONE_GRPC_PROTOS}" "--cpp_out=${generated}" grpc/health/v1/health.proto)
-list(APPEND sources "${generated}/grpc/health/v1/health.pb.cc")
 set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS "-w;-O0")
 
 hone_library(proto

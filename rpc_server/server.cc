@@ -1,6 +1,5 @@
 #include "rpc_server/server.h"
 
-#include <grpc/health/v1/health.pb.h>
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/health_check_service_interface.h>
 #include <grpcpp/security/server_credentials.h>
@@ -8,6 +7,7 @@
 #include <grpcpp/server_builder.h>
 
 #include "proto/certificates.h"
+#include "proto/health.pb.h"
 #include "rpc_server/services/http_server.h"
 #include "rpc_server/services/services.h"
 
@@ -73,7 +73,7 @@ Server::Server(const ServerOptions& options) {
 
   quieten_grpc();
   grpc::EnableDefaultHealthCheckService(true);
-  // gRPC's own health service has no descriptor, and reflection describes only what is linked in.
+  // Reflection describes only what is linked in.
   grpc::health::v1::HealthCheckRequest::descriptor();
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   grpc::ServerBuilder builder;

@@ -75,6 +75,9 @@ void become_emulator(char** words) {
 }  // namespace
 }  // namespace hone::runner
 
+// LeakSanitizer's search at exit starts a process, which the sandbox forbids.
+extern "C" int __lsan_is_turned_off() { return 1; }  // NOLINT(readability-identifier-naming)
+
 int main(int argc, char** argv) {
   const bool confines = argc > 5 && argv[1] == hone::runner::kConfineFlag;
   if (!confines && (argc > 1 || isatty(STDIN_FILENO) != 0)) {

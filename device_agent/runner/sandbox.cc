@@ -17,14 +17,15 @@
 
 #include "support/error.h"
 #include "support/files.h"
+#include "support/process_limits.h"
 #include "support/text.h"
 
 namespace hone::runner {
 namespace {
 
 // The runner's only files are in memory, and hold the code that it loads.
-constexpr rlim_t kFileBytes = rlim_t{256} << 20;
-constexpr rlim_t kOpenFiles = 1024;
+constexpr int64_t kFileBytes = int64_t{256} << 20;
+constexpr int64_t kOpenFiles = 1024;
 
 // Those that this architecture lacks are skipped.
 constexpr std::array kHarmless{"alarm",           "brk",
@@ -83,13 +84,6 @@ constexpr std::array kForGpus{"access",
 // The second byte of its ioctl numbers, for its own devices, for unified memory, and under WSL.
 constexpr std::array<scmp_datum_t, 4> kGpuIoctlTypes{0x4600, 0x0000, 0x0700, 0x4700};
 
-void lower_limit(int resource, rlim_t most) {
-  rlimit limit{};
-  getrlimit(resource, &limit);
-  limit.rlim_cur = limit.rlim_max = std::min(limit.rlim_max, most);
-  setrlimit(resource, &limit);
-}
-
 void hide_files(const std::vector<std::string>& readable, uint64_t access,
                 const std::vector<std::string>& writable = {}) {
   constexpr uint64_t kEveryAccess = (LANDLOCK_ACCESS_FS_MAKE_SYM << 1) - 1;
@@ -147,7 +141,7 @@ void give_up_privileges() {
 }  // namespace
 
 void enter_sandbox(int64_t memory_bytes, const std::string& folder) {
-  lower_limit(RLIMIT_AS, memory_bytes);
+  limit_memory(RLIMIT_AS, memory_bytes);
   lower_limit(RLIMIT_FSIZE, kFileBytes);
   give_up_privileges();
   hide_files({folder}, LANDLOCK_ACCESS_FS_READ_FILE);
@@ -174,7 +168,7 @@ void enter_gpu_sandbox(const std::string& folder) {
 
 // An emulator reserves its guest's whole address space, and keeps whole libraries in files in memory.
 void enter_emulators_sandbox(int64_t memory_bytes, const std::string& folder, const std::string& emulator) {
-  lower_limit(RLIMIT_DATA, memory_bytes);
+  limit_memory(RLIMIT_DATA, memory_bytes);
   lower_limit(RLIMIT_FSIZE, memory_bytes);
   give_up_privileges();
   hide_files({folder, emulator, "/etc/ld.so.cache", "/lib", "/lib64", "/proc/self", "/proc/sys/vm", "/usr"},

@@ -9,6 +9,7 @@
 #include "compiler/import/import_model.h"
 #include "compiler/library/self_test.h"
 #include "support/error.h"
+#include "support/process_limits.h"
 
 namespace hone {
 namespace {
@@ -92,10 +93,7 @@ void run_worker(const std::function<decltype(compile)>& answer) {
   std::ofstream("/proc/self/oom_score_adj") << 800;
   std::optional<Compilation> compilation;
   while (const std::optional<worker::Request> request = read_request()) {
-    if (const auto most = static_cast<rlim_t>(request->memory_bytes()); most > 0) {
-      const rlimit limit{most, most};
-      setrlimit(RLIMIT_DATA, &limit);
-    }
+    if (request->memory_bytes() > 0) limit_memory(RLIMIT_DATA, request->memory_bytes());
     worker::Reply reply;
     try {
       reply = answer(*request, compilation);

@@ -1,10 +1,10 @@
 """The table of benchmark models. A new model is one entry in MODELS."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from bench.checkout import ROOT
 from bench.errors import UsageError
 from bench.sources import (
     HubFile,
@@ -19,16 +19,7 @@ from bench.sources import (
     Transformer,
 )
 
-ROOT = Path(__file__).resolve().parents[2]
 DEFAULT_FOLDER = ROOT / "models"
-
-
-def llvm_tool(name: str) -> str:
-    """Of the version that hone was built with."""
-    version = re.findall(r"^HONE_LLVM:\w+=(\d+)", (ROOT / "build/CMakeCache.txt").read_text(), re.MULTILINE)[
-        0
-    ]
-    return f"{name}-{version}"
 
 
 @dataclass(frozen=True)

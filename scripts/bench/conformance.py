@@ -21,7 +21,7 @@ import numpy as np
 import onnx
 from onnx import numpy_helper
 
-from bench.catalog import ROOT
+from bench.checkout import BIN
 from bench.errors import exit_with
 
 DEBIAN_FOLDER = Path("/usr/share/libonnx-testdata/data/node")
@@ -162,7 +162,7 @@ def main() -> int:
     )
     parser.add_argument("--only", default="", metavar="PATTERN", help="only the tests whose names match")
     parser.add_argument("--target", default="host", help="one that is not x86 is emulated (default: host)")
-    parser.add_argument("--hone", type=Path, default=ROOT / "build/bin/hone", help="default: build/bin/hone")
+    parser.add_argument("--hone", type=Path, default=BIN / "hone", help="default: build/bin/hone")
     args = parser.parse_args()
 
     folder = DEBIAN_FOLDER if args.suite == "debian" else Path(args.suite)

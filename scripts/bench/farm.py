@@ -22,10 +22,10 @@ import numpy as np
 import onnx
 import onnx.parser
 
+from bench.checkout import BIN
 from bench.errors import BenchError, exit_with
 from bench.report import table
 
-BIN = Path(__file__).resolve().parents[2] / "build" / "bin"
 CHANNELS = [32, 48, 64, 80, 96, 112, 128, 144, 160]
 
 

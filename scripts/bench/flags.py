@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 from bench import catalog
+from bench.checkout import BIN, BUILD
 
 
 def _program(text: str) -> Path:
@@ -20,8 +21,8 @@ def _rounds(text: str) -> int:
 
 
 def add_common_flags(parser: argparse.ArgumentParser) -> None:
-    add, build = parser.add_argument, catalog.ROOT / "build"
+    add = parser.add_argument
     add("--rounds", type=_rounds, default=21, metavar="N", help="bursts for each engine (default: 21)")
     add("--models", type=Path, default=catalog.DEFAULT_FOLDER, metavar="DIR", help="default: models/")
-    add("--work", type=Path, default=build / "benchmark", metavar="DIR", help="default: build/benchmark/")
-    add("--hone", type=_program, default=f"{build}/bin/hone", metavar="PATH", help="default: build/bin/hone")
+    add("--work", type=Path, default=BUILD / "benchmark", metavar="DIR", help="default: build/benchmark/")
+    add("--hone", type=_program, default=f"{BIN}/hone", metavar="PATH", help="default: build/bin/hone")

@@ -17,10 +17,9 @@ import onnx
 import onnxruntime as ort
 
 from bench import gpu_models
-from bench.catalog import ROOT, llvm_tool
+from bench.checkout import BIN, BUILD, ROOT, llvm_tool
 from bench.errors import BenchError, UsageError, exit_with, progress
 
-BIN = ROOT / "build/bin"
 MOST_BYTES = 50_000_000
 # The driver loads these, and they must be from the same C library as the runner's.
 FOR_THE_DRIVER = ("libdl.so.2", "libpthread.so.0", "librt.so.1")
@@ -87,7 +86,7 @@ def main() -> int:
     parser.add_argument("--candidates", type=int, default=24, metavar="N", help="for each task (default: 24)")
     parser.add_argument("--small", action="store_true", help="tiny shapes, which only test the check itself")
     parser.add_argument(
-        "-o", dest="folder", type=Path, default=ROOT / "build/gpu-check", help="default: build/gpu-check"
+        "-o", dest="folder", type=Path, default=BUILD / "gpu-check", help="default: build/gpu-check"
     )
     args = parser.parse_args()
     if not args.target.startswith("cuda-") or args.candidates < 1:

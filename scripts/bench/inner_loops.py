@@ -5,7 +5,7 @@ import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
-from bench.catalog import llvm_tool
+from bench.checkout import llvm_tool
 from bench.quantized import Bench
 from bench.report import table
 

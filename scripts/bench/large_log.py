@@ -17,10 +17,10 @@ import urllib.request
 from collections.abc import Callable
 from pathlib import Path
 
-from bench.catalog import ROOT
+from bench.checkout import BIN, ROOT
 from bench.errors import BenchError, exit_with, progress
 
-HONE = ROOT / "build/bin/hone"
+HONE = BIN / "hone"
 DEVICES = 4
 TRIALS_OF_A_TASK = 100
 

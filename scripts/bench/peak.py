@@ -5,7 +5,7 @@ import statistics
 import subprocess
 import tempfile
 
-from bench.catalog import ROOT, llvm_tool
+from bench.checkout import ROOT, llvm_tool
 
 SOURCES = {"c++": ["device_agent/runner/peak.cc", "device_agent/runner/timing.cc"], "c": ["runtime/cpu.c"]}
 

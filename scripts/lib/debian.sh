@@ -5,6 +5,11 @@
 # shellcheck disable=SC2034
 system_python=/usr/bin/python3
 
+# One of CMakePresets.json, and its folder.
+preset=${HONE_PRESET:-default}
+export HONE_BUILD=build
+[[ $preset == default ]] || HONE_BUILD=build-$preset
+
 die() {
   printf 'error: %s\n' "$1" >&2
   shift

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from driver import BIN
+from bench.checkout import BIN
 from farms import Farm
 
 

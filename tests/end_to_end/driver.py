@@ -11,9 +11,12 @@ import numpy as np
 import onnx
 import onnx.parser
 import onnxruntime as ort
+import pytest
 
-ROOT = Path(__file__).resolve().parents[2]
-BIN = ROOT / "build" / "bin"
+from bench.checkout import BIN, setting
+
+HAS_HEXAGON = setting("HONE_LLVM") != "19"
+needs_hexagon = pytest.mark.skipif(not HAS_HEXAGON, reason="Hexagon needs LLVM 22")
 
 
 def hone(*arguments, status=0):

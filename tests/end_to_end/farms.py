@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from driver import BIN, hone, wait_for
+from bench.checkout import BIN
+from driver import hone, wait_for
 
 NO_COMPILING = ["--worker", BIN / "simulated-farm"]
 

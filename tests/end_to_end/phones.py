@@ -4,8 +4,7 @@ import os
 import subprocess
 from pathlib import Path
 
-from bench.catalog import llvm_tool
-from driver import ROOT
+from bench.checkout import BUILD, ROOT, llvm_tool
 
 SERIAL = "1A2B3C"
 SYSTEM = Path("/usr/aarch64-linux-gnu")
@@ -47,7 +46,7 @@ class Phone:
         self.write("state", "device")
         self.set_health()
         monkeypatch.setenv("PHONE", str(self.root))
-        monkeypatch.setenv("STAND_IN_DSP", str(ROOT / "build/device_agent/probe/emulated_hexagon_probe.elf"))
+        monkeypatch.setenv("STAND_IN_DSP", str(BUILD / "device_agent/probe/emulated_hexagon_probe.elf"))
         monkeypatch.setenv("PATH", f"{ROOT}/tests/stand_ins:{os.environ['PATH']}")
 
     def write(self, name, text):

@@ -5,7 +5,8 @@ import subprocess
 
 import pytest
 
-from driver import BIN, random, save_model
+from bench.checkout import BIN
+from driver import random, save_model
 
 
 def innermost_loops(target):

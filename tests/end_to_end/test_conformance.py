@@ -2,8 +2,9 @@
 
 import re
 
+from bench.checkout import BIN, ROOT
 from bench.conformance import DEBIAN_FOLDER, cases_in, judge_all
-from driver import BIN, ROOT, hone
+from driver import hone
 
 
 def test_each_node_test_passes_or_is_refused_with_a_reason():

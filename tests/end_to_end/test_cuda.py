@@ -10,11 +10,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from bench.catalog import llvm_tool
+from bench.checkout import BIN, BUILD, ROOT, llvm_tool
 from bench.conformance import DEBIAN_FOLDER, cases_in, judge_all
 from driver import (
-    BIN,
-    ROOT,
     assert_right,
     expected_outputs,
     hone,
@@ -34,7 +32,7 @@ HAS_DRIVER = "libcuda.so.1 " in subprocess.check_output(["/sbin/ldconfig", "-p"]
 @pytest.fixture
 def gpu(monkeypatch):
     """Puts the stand-in in the driver's place, and gives a function that changes its settings."""
-    monkeypatch.setenv("LD_LIBRARY_PATH", str(BIN.parent / "test_bin/cuda"))
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(BUILD / "test_bin/cuda"))
     return lambda settings: monkeypatch.setenv("STAND_IN_CUDA", settings)
 
 

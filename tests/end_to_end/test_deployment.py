@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from driver import BIN, ROOT, assert_right, random, save_classifier, sql
+from bench.checkout import BIN, ROOT
+from driver import assert_right, random, save_classifier, sql
 from farms import needs_namespaces
 
 IS_ROOT = os.geteuid() == 0

@@ -10,10 +10,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from bench.catalog import llvm_tool
+from bench.checkout import BIN, BUILD, ROOT, llvm_tool
 from driver import (
-    BIN,
-    ROOT,
+    HAS_HEXAGON,
     assert_close,
     assert_right,
     expected_outputs,
@@ -76,20 +75,19 @@ def test_paths_with_spaces_and_accents_and_each_way_to_write_times_and_shapes():
 
 
 def test_the_doctor_says_what_is_usable_and_what_is_missing(monkeypatch):
-    monkeypatch.setenv("LD_LIBRARY_PATH", str(BIN.parent / "test_bin/cuda"))
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(BUILD / "test_bin/cuda"))
     monkeypatch.setenv("STAND_IN_CUDA", "gpus=2")
     Phone(monkeypatch)
     rows = {row["what"]: row for row in hone("doctor")}
-    assert all(
-        rows[what]["usable"] for what in ("host", "sandbox", "aarch64-android", "hexagon-v66", "phones")
-    )
+    assert all(rows[what]["usable"] for what in ("host", "sandbox", "aarch64-android", "phones"))
+    assert rows["hexagon-v66"]["usable"] == HAS_HEXAGON
     assert SERIAL in rows["phones"]["detail"]
     assert rows["gpu 1"] == {"what": "gpu 1", "usable": True, "detail": "NVIDIA Stand-In, cuda-sm80"}
 
     monkeypatch.setenv("PATH", str(Path.cwd()))
     monkeypatch.setenv("STAND_IN_CUDA", "gpus=0")
     missing = {row["what"]: row["detail"] for row in hone("doctor") if not row["usable"]}
-    assert "apt install qemu-user" in missing["hexagon-v66"]
+    assert "apt install qemu-user" in missing["aarch64-android"]
     assert "apt install adb" in missing["phones"]
     assert "finds no GPU" in missing["gpu 0"]
 
@@ -122,7 +120,7 @@ def test_the_examples_run():
 
 
 def test_the_packages_hold_a_hone_that_works_elsewhere():
-    output_of("cpack", "--config", BIN.parent / "CPackConfig.cmake", "-B", Path.cwd())
+    output_of("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", Path.cwd())
     needs = {}
     for package in Path().glob("*.deb"):
         needs[package.name.split("_")[0]] = output_of("dpkg-deb", "--field", package, "Depends")

@@ -7,12 +7,24 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from driver import BIN, assert_right, hone, random, refusal, run_library, save_model, sql
+from bench.checkout import BIN
+from driver import (
+    HAS_HEXAGON,
+    assert_right,
+    hone,
+    needs_hexagon,
+    random,
+    refusal,
+    run_library,
+    save_model,
+    sql,
+)
 from quantized_models import sample_images, save_network
 
 EMULATE = ["--emulate"]
 
 
+@needs_hexagon
 def test_one_tune_on_three_architectures_gives_the_same_integers(farm):
     np.savez("samples.npz", image=sample_images(4))
     hone("quantize", save_network(), "--calibration", "samples.npz", "-o", "int8.onnx")
@@ -39,7 +51,10 @@ def test_one_tune_on_three_architectures_gives_the_same_integers(farm):
     assert hone("bench", "int8.onnx", "--device", keys[2], *farm.flags)["unit"] == "packets"
 
 
-@pytest.mark.parametrize(("target", "unit"), [("hexagon-v68", "packets"), ("aarch64-linux", "instructions")])
+@pytest.mark.parametrize(
+    ("target", "unit"),
+    [pytest.param("hexagon-v68", "packets", marks=needs_hexagon), ("aarch64-linux", "instructions")],
+)
 def test_a_local_tune_emulates_and_says_so(target, unit):
     save_model("(float[n, 24] x) => (float[n, 40] y) { y = MatMul(x, w) }", {"w": random(24, 40)})
     flags = ["model.onnx", "--target", target, "--dim", "n=1..9@9"]
@@ -63,6 +78,7 @@ def test_a_local_tune_emulates_and_says_so(target, unit):
     assert sql("SELECT unit FROM devices", "copy.db") == [(unit,)]
 
 
+@needs_hexagon
 def test_a_pad_copies_its_rows_in_few_packets():
     save_model(
         "(uint8[1, 20, 56, 32] x) => (uint8[1, 22, 58, 32] y) { y = Pad(x, pads) }",
@@ -72,6 +88,7 @@ def test_a_pad_copies_its_rows_in_few_packets():
     assert hone("bench", "out", *EMULATE)["median"] < 4 * 22 * 58 * 32 / 128
 
 
+@needs_hexagon
 def test_what_a_phone_cannot_load_is_refused():
     save_model("(int8[65536, 16385] x) => (int8[65536, 16385] y) { y = Relu(x) }")
     assert "reaches 2 GB" in refusal("build", "model.onnx", "--target", "hexagon-v66", "-o", "out")
@@ -81,6 +98,7 @@ def test_what_a_phone_cannot_load_is_refused():
     assert json.loads(Path("out/model.json").read_text())["threads"] == 4
 
 
+@needs_hexagon
 def test_what_cannot_be_emulated_says_why(monkeypatch):
     save_model("(float[3] x) => (float[3] y) { y = Relu(x) }")
     hone("build", "model.onnx", "-o", "here")
@@ -100,3 +118,10 @@ def test_what_cannot_be_emulated_says_why(monkeypatch):
     monkeypatch.setenv("PATH", ".")
     assert "apt install qemu-user" in refusal("bench", "dsp", *EMULATE)
     assert "apt install qemu-user" in refusal("tune", "model.onnx", "--target", "aarch64-android")
+
+
+@pytest.mark.skipif(HAS_HEXAGON, reason="only LLVM 19 lacks it")
+@pytest.mark.parametrize("command", ["build", "tune"])
+def test_hexagon_names_the_llvm_that_it_needs(command):
+    model = save_model("(float[3] x) => (float[3] y) { y = Relu(x) }")
+    assert "LLVM 22" in refusal(command, model, "--target", "hexagon-v66", "-o", "out")

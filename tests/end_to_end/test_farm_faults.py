@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from driver import BIN, assert_right, hone, random, save_classifier, save_model, sql, trial_count, wait_for
+from bench.checkout import BIN
+from driver import assert_right, hone, random, save_classifier, save_model, sql, trial_count, wait_for
 from farms import NO_COMPILING, Farm, needs_namespaces
 
 

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from driver import BIN, hone, refusal, save_classifier, wait_for
+from bench.checkout import BIN
+from driver import hone, refusal, save_classifier, wait_for
 from farms import NO_COMPILING, Farm, needs_namespaces
 
 TLS = ["--tls-cert", "certs/server.pem", "--tls-key", "certs/server.key"]

@@ -8,9 +8,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from bench.catalog import llvm_tool
+from bench.checkout import ROOT, llvm_tool
 from driver import (
-    ROOT,
     assert_close,
     assert_right,
     expected_outputs,

@@ -10,14 +10,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from bench.catalog import llvm_tool
+from bench.checkout import BIN, ROOT, llvm_tool
 from driver import (
-    BIN,
-    ROOT,
     assert_close,
     assert_right,
     expected_outputs,
     hone,
+    needs_hexagon,
     random,
     save_classifier,
     save_model,
@@ -69,6 +68,7 @@ def test_a_phone_tunes_through_unplugging_heat_and_a_flat_battery(phone, farm):
     assert_right({"x": random(20, 24)}, flags=["--emulate"])
 
 
+@needs_hexagon
 def test_the_dsp_is_tuned_and_never_timed_with_the_cpu(phone, farm):
     farm.add_agent("dsp", "--adb", SERIAL, *DSP)
     assert farm.device("dsp")["key"] == "sm8350-dsp"
@@ -114,6 +114,7 @@ def test_a_phone_that_cannot_be_used_says_why(phone):
         assert mend in agents_refusal(*flags)
 
 
+@needs_hexagon
 def test_an_app_reaches_the_skeleton_through_the_stub(phone):
     save_classifier(224)
     example = ROOT / "examples/classify.c"
@@ -144,6 +145,7 @@ def test_an_android_library_suits_bionic_and_checks_its_processor(phone):
     assert not any("GLIBC" in line or "TEXTREL" in line for line in headers)
 
 
+@needs_hexagon
 def test_the_docs_app_falls_back(phone):
     save_model("(int32[2] x) => (int32[2] y) { y = Mul(x, x) }")
     targets = {"dsp": "hexagon-v66", "dot": "aarch64-android+dotprod", "plain": "aarch64-android"}

@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from driver import BIN, ROOT, hone, refusal, save_classifier, sql
+from bench.checkout import BIN, ROOT
+from driver import hone, refusal, save_classifier, sql
 from logs import HOSTILE, make_log
 
 

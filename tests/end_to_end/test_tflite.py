@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 from ai_edge_litert import schema_py_generated as schema
 
-from driver import ROOT, assert_close, hone, refusal, run_library
+from bench.checkout import ROOT
+from driver import assert_close, hone, refusal, run_library
 from tflite_cases import CASES, strides
 from tflite_models import RELU6, SAME, VALID, Net, run_reference
 

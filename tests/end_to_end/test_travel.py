@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from driver import BIN, files_in, hone, refusal, save_classifier, sql, trial_count
+from bench.checkout import BIN
+from driver import files_in, hone, refusal, save_classifier, sql, trial_count
 
 
 def export(*flags):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from bench.catalog import llvm_tool
+from bench.checkout import llvm_tool
 
 SCRIPTS = Path(__file__).parents[2] / "scripts"
 MODEL = "matmul-12x128x128x64-nn"

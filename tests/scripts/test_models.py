@@ -6,6 +6,7 @@ import onnxruntime as ort
 import pytest
 
 from bench import catalog
+from bench.checkout import ROOT
 from bench.make_models import ensure_model
 from bench.reference import compute_reference
 
@@ -30,7 +31,7 @@ def test_a_matmul_is_what_its_name_says_and_one_kernel_for_the_peer(tmp_path, mo
 
 def test_the_offline_model_runs(tmp_path):
     path = tmp_path / "small.onnx"
-    subprocess.run([catalog.ROOT / "scripts/lib/small-model", path], check=True)
+    subprocess.run([ROOT / "scripts/lib/small-model", path], check=True)
     (output,) = compute_reference(path, {}).outputs
     assert output.shape == (1, 10)
     assert 0.1 < output.std() < 10

@@ -1,0 +1,26 @@
+#include "support/process_limits.h"
+
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <fstream>
+
+namespace hone {
+
+void lower_limit(int resource, int64_t most) {
+  rlimit limit{};
+  getrlimit(resource, &limit);
+  limit.rlim_cur = limit.rlim_max = std::min<rlim_t>(limit.rlim_max, most);
+  setrlimit(resource, &limit);
+}
+
+void limit_memory(int resource, int64_t bytes) {
+  int64_t reserved_pages = 0;
+#if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer)
+  std::ifstream("/proc/self/statm") >> reserved_pages;
+#endif
+  lower_limit(resource, bytes + reserved_pages * getpagesize());
+}
+
+}  // namespace hone

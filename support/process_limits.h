@@ -1,0 +1,14 @@
+// Limits that a process puts on itself. A `resource` is one of setrlimit's.
+#pragma once
+
+#include <cstdint>
+
+namespace hone {
+
+// For good: neither this process nor its children can raise it again.
+void lower_limit(int resource, int64_t most);
+
+// The same for RLIMIT_AS or RLIMIT_DATA. The terabytes that a sanitizer reserves do not count.
+void limit_memory(int resource, int64_t bytes);
+
+}  // namespace hone
