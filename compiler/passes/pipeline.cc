@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <span>
 
 #include "compiler/passes/integer_passes.h"
 #include "compiler/passes/passes.h"
@@ -11,6 +12,15 @@ namespace hone {
 namespace {
 
 using Pass = bool (*)(Graph&);
+
+// A quantised graph goes through these first, because folding would turn its weights into floats.
+constexpr auto kIntegerPasses = std::to_array<Pass>(
+    {fold_unquantized_constants, merge_common_nodes, simplify_arithmetic, remove_redundant_casts,
+     mean_to_pool, make_unsigned, sink_dequantize, raise_quantize, make_sums_integer});
+
+// These replace what lies between a dequantise and a quantise, so they wait until those have stopped moving.
+constexpr auto kLateIntegerPasses =
+    std::to_array<Pass>({fuse_rescales, tabulate_functions, make_softmax_integer});
 
 // Patterns are recognised before anything is moved into them or out of them.
 constexpr auto kPasses = std::to_array<Pass>({
@@ -30,15 +40,8 @@ constexpr auto kPasses = std::to_array<Pass>({
     pool_before_relu,
 });
 
-// These would hide patterns from the others, so they wait until those have settled.
+// These would hide patterns from kPasses, so they wait until those have settled.
 constexpr auto kLatePasses = std::to_array<Pass>({mean_to_pool, merge_sibling_matmuls});
-
-// These come first, because folding would turn quantised weights into floats.
-constexpr auto kGatheringPasses = std::to_array<Pass>(
-    {fold_unquantized_constants, merge_common_nodes, simplify_arithmetic, remove_redundant_casts,
-     mean_to_pool, make_unsigned, sink_dequantize, raise_quantize, make_sums_integer});
-constexpr auto kRescalingPasses =
-    std::to_array<Pass>({fuse_rescales, tabulate_functions, make_softmax_integer});
 
 // Real models settle in under ten rounds. Stopping early costs only speed.
 constexpr int kMaxRounds = 64;
@@ -50,27 +53,34 @@ bool run(Pass pass, Graph& graph) {
   return true;
 }
 
+bool run_all(std::span<const Pass> passes, Graph& graph) {
+  bool changed = false;
+  for (const Pass pass : passes) changed = run(pass, graph) || changed;
+  return changed;
+}
+
+// The late passes run only in a round in which the others change nothing.
+void settle(std::span<const Pass> passes, std::span<const Pass> late_passes, Graph& graph) {
+  for (int round = 0; round < kMaxRounds; ++round) {
+    if (!run_all(passes, graph) && !run_all(late_passes, graph)) break;
+  }
+}
+
+bool is_quantized(const Graph& graph) {
+  return std::ranges::any_of(graph.nodes, [](const Node& node) {
+    return is_function(node, "dequantize") || is_function(node, "centre");
+  });
+}
+
 }  // namespace
 
 Graph optimize(Graph graph, op::Arithmetic products) {
   remove_dead_nodes(graph);
-  const auto run_all = [&](const auto& passes) {
-    bool changed = false;
-    for (const Pass pass : passes) changed = run(pass, graph) || changed;
-    return changed;
-  };
-  const auto settle = [&](const auto& passes, const auto& late_passes) {
-    for (int round = 0; round < kMaxRounds; ++round) {
-      if (!run_all(passes) && !run_all(late_passes)) break;
-    }
-  };
-  if (std::ranges::any_of(graph.nodes, [](const Node& node) {
-        return is_function(node, "dequantize") || is_function(node, "centre");
-      })) {
-    settle(kGatheringPasses, kRescalingPasses);
+  if (is_quantized(graph)) {
+    settle(kIntegerPasses, kLateIntegerPasses, graph);
     run(narrow_products, graph);
   }
-  settle(kPasses, kLatePasses);
+  settle(kPasses, kLatePasses, graph);
   if (products != op::Arithmetic::plain && lower_precision(graph, products)) remove_dead_nodes(graph);
   run(inline_scalars, graph);
   return graph;
