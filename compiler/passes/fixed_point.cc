@@ -18,9 +18,10 @@
 namespace hone {
 namespace {
 
-constexpr double kRoom = 0x1p31;
+constexpr double kRoom = 0x1p31;  // Of an int32.
 constexpr int kMostBits = 22;     // Of a fraction.
 constexpr int kBitsOfBytes = 16;  // The least, which keeps a byte's product within 1/500 of a step.
+constexpr int kBitsOfOffset = 8;  // The least at which exact factors may go with a rounded offset.
 constexpr double kByteBound = 255;
 
 Tensor each(const Tensor& values, const std::function<double(double)>& function) {
@@ -57,8 +58,13 @@ double reach_of(const Linear& value, int64_t zero_point) {
 // The most bits of fraction that such a number has room for.
 int spare_bits(double reach) { return std::min(kMostBits, 30 - std::ilogb(reach)); }
 
+// The upper half of (x << before) * (factor * 2^(32 + bits - before)) is x * factor, with `bits` of fraction.
+// The second operand stays within 2^30 while bits - before is at most this, so x is shifted by the rest.
+int bits_without_shift(const Tensor& factor) { return -3 - std::ilogb(std::max(largest(factor), 0x1p-30)); }
+
 Expr shift_right(const Expr& value, const Expr& bits) { return apply(Op::shift_right, {value, bits}); }
 
+// Builds one formula and its operands. Each way gives the unclipped steps, or nothing if it does not fit.
 class Rescale {
  public:
   Rescale(Rewriter& g, int64_t zero_point) : g_(g), zero_point_(zero_point) {}
@@ -83,7 +89,8 @@ class Rescale {
     };
     int bits = 0;
     while (bits < most && !(fits(bits) && all(shifted(value.offset, bits), is_whole))) ++bits;
-    if (most < 0 || !fits(bits) || (bits < 8 && !all(shifted(value.offset, bits), is_whole))) return {};
+    if (most < 0 || !fits(bits) || (bits < kBitsOfOffset && !all(shifted(value.offset, bits), is_whole)))
+      return {};
     Expr sum = constant(shifted(value.offset, bits));
     for (const Linear::Term& term : value.terms) {
       const Tensor times = shifted(term.factor, bits);
@@ -114,9 +121,9 @@ class Rescale {
     const int wanted = value.terms.size() == 1 ? 4 : 8;
     int bits = bytes.terms.empty() ? kMostBits : byte_bits;
     for (const Linear::Term& term : wide) {
-      const int plain = -3 - std::ilogb(std::max(largest(term.factor), 0x1p-30));
-      const int most = plain + std::max(0, 30 - std::ilogb(term.bound));
-      bits = std::min({bits, std::max(plain, wanted), most});
+      const int unshifted = bits_without_shift(term.factor);
+      const int longest_shift = std::max(0, 30 - std::ilogb(term.bound));
+      bits = std::min({bits, std::max(unshifted, wanted), unshifted + longest_shift});
     }
     bits = std::min(bits, spare_bits(reach_of(value, zero_point_)));
     if (bits < wanted - 2) return {};
@@ -124,7 +131,7 @@ class Rescale {
     Expr sum = integer(0, {DType::int32});
     for (const Linear::Term& term : wide) {
       Expr x = &term == wide.data() ? biased(term.integers, bias) : operand(term.integers);
-      const int before = std::max(0, bits + 3 + std::ilogb(std::max(largest(term.factor), 0x1p-30)));
+      const int before = std::max(0, bits - bits_without_shift(term.factor));
       if (before > 0) x = apply(Op::shift_left, {x, before});
       sum = sum + apply(Op::multiply_high, {x, constant(shifted(term.factor, 32 + bits - before))});
     }

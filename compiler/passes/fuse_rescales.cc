@@ -1,3 +1,7 @@
+// Reads the graph above a quantise as clips around a sum of integers times constants. With scales s and t and
+// zero points p and q,
+//   relu(dequantize(a) + dequantize(b)) is max(s a + t b - (s p + t q), 0).
+// The clips narrow the result's range, and fixed_point.h computes the sum, divided by the result's scale.
 #include <algorithm>
 #include <cmath>
 
@@ -7,7 +11,7 @@
 namespace hone {
 namespace {
 
-constexpr int kDeepest = 8;
+constexpr int kDeepest = 8;  // Of nested arithmetic. A shared operand is walked once for each use.
 constexpr size_t kMostTerms = 4;
 
 std::optional<Tensor> reals_of(const Rewriter& g, NodeId id) {
@@ -18,6 +22,7 @@ std::optional<Tensor> reals_of(const Rewriter& g, NodeId id) {
   return reals;
 }
 
+// On the magnitudes of a node's integers. The lower it is, the more bits of fraction a rescale has room for.
 double bound_of(const Rewriter& g, NodeId id) {
   const Node& node = g[id];
   if (size_of(node.type.dtype) < 4)
@@ -48,6 +53,7 @@ Linear scaled(Linear value, std::string_view function, const Tensor& factor) {
   return value;
 }
 
+// The node's value, if it is linear in dequantised tensors. A constant has no terms.
 std::optional<Linear> linear_at(const Rewriter& g, NodeId id, int depth = 0) {
   const Node& node = g[id];
   if (std::optional<Tensor> constant = reals_of(g, id)) return Linear{{}, std::move(*constant)};
@@ -89,21 +95,27 @@ std::optional<std::pair<double, double>> limits_of(const Rewriter& g, const Node
              : std::nullopt;
 }
 
-Replacement fuse(Rewriter& g, const Node& node) {
-  const std::optional<Quantization> to = quantizes_to_even(node) ? parameters_of(g, node) : std::nullopt;
-  if (!to) return {};
-  Range range = range_of(node.type.dtype);
-  NodeId inner = node.inputs[0];
+// What a quantise reads, from before any clips, and the steps that they leave its result.
+std::pair<NodeId, Range> before_clips(const Rewriter& g, const Node& quantize, const Quantization& to) {
+  Range range = range_of(quantize.type.dtype);
+  NodeId inner = quantize.inputs[0];
   while (const auto limits = limits_of(g, g[inner])) {
     const auto within = [&](double limit) {
-      const double steps = std::rint(static_cast<float>(limit) / static_cast<float>(to->scale)) +
-                           static_cast<double>(to->zero_point);
+      const double steps = std::rint(static_cast<float>(limit) / static_cast<float>(to.scale)) +
+                           static_cast<double>(to.zero_point);
       return static_cast<int64_t>(
           std::clamp(steps, static_cast<double>(range.min), static_cast<double>(range.max)));
     };
     range = {within(limits->first), within(limits->second)};
     inner = g[inner].inputs[0];
   }
+  return {inner, range};
+}
+
+Replacement fuse(Rewriter& g, const Node& node) {
+  const std::optional<Quantization> to = quantizes_to_even(node) ? parameters_of(g, node) : std::nullopt;
+  if (!to) return {};
+  const auto [inner, range] = before_clips(g, node, *to);
   const std::optional<Linear> value = linear_at(g, inner);
   if (!value) return {};
   const Replacement result =

@@ -36,12 +36,14 @@ Multiplier::Multiplier(double factor) {
 }
 
 // With h = floor(product / 2^30), the first rounding is (h + 1) >> 1. Where h fits 32 bits the two shifts
-// join.
+// join, as (h + 1 + 2^right) >> (right + 1). A negative h has 2 taken off, which turns its ties away from
+// zero.
 Value multiply(const Sums& sums, const std::vector<Multiplier>& multipliers, bool clips_negatives) {
   const int most_left = std::max(std::ranges::max(multipliers, {}, &Multiplier::exponent).exponent, 0);
   const bool fits = std::ldexp(sums.bound, most_left) < 0x1p29;
   std::vector<Value> operands{sums.value};
-  const auto add = [&](const std::function<double(double mantissa, int left, int right)>& number) {
+  // Adds an operand that has this number for each multiplier. A negative exponent is a shift to the right.
+  const auto operand = [&](const std::function<double(double mantissa, int left, int right)>& number) {
     std::vector<double> numbers;
     for (const Multiplier& it : multipliers) {
       const bool vanishes = fits && it.exponent <= -30;
@@ -52,22 +54,22 @@ Value multiply(const Sums& sums, const std::vector<Multiplier>& multipliers, boo
     operands.push_back(add_numbers(sums.value.writer(), DType::int32, numbers, sums.axes_after_channels));
     return argument(std::ssize(operands) - 1, DType::int32);
   };
-  const Expr mantissa = add([](double value, int, int) { return value; });
+  const Expr mantissa = operand([](double value, int, int) { return value; });
   const Expr left =
-      most_left > 0 ? add([](double, int bits, int) { return bits; }) : integer(0, {DType::int32});
+      most_left > 0 ? operand([](double, int bits, int) { return bits; }) : integer(0, {DType::int32});
   const Expr x = argument(0, DType::int32);
   if (!fits) {
-    const Expr right = add([](double, int, int bits) { return bits; });
+    const Expr right = operand([](double, int, int bits) { return bits; });
     const Expr steps = round_twice(apply(Op::shift_left, {x, left}), mantissa, right,
-                                   add([](double, int, int bits) { return std::exp2(bits) - 1; }));
+                                   operand([](double, int, int bits) { return std::exp2(bits) - 1; }));
     return add_node(op::Elementwise{kRescale, steps}, operands);
   }
   const Expr high = apply(Op::multiply_high, {apply(Op::shift_left, {x, left + 2}), mantissa});
-  Expr total = high + add([](double, int, int right) { return right > 0 ? std::exp2(right) + 1 : 1; });
+  Expr total = high + operand([](double, int, int right) { return right > 0 ? std::exp2(right) + 1 : 1; });
   if (!clips_negatives)
     total = total + apply(Op::bit_and, {shift_right(high, 31),
-                                        add([](double, int, int right) { return right > 0 ? -2 : 0; })});
-  const Expr steps = shift_right(total, add([](double, int, int right) { return right + 1; }));
+                                        operand([](double, int, int right) { return right > 0 ? -2 : 0; })});
+  const Expr steps = shift_right(total, operand([](double, int, int right) { return right + 1; }));
   return add_node(op::Elementwise{kRescale, steps}, operands);
 }
 
