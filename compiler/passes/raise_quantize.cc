@@ -7,6 +7,12 @@
 namespace hone {
 namespace {
 
+// The quantise or dequantise `like`, of another input. Its parameters hold for the whole tensor, and lose
+// their axes so that they suit any rank.
+NodeId applied_to(Rewriter& g, const Node& like, NodeId input) {
+  return g.add(like.op, {input, g.reshape(like.inputs[1], {}), g.reshape(like.inputs[2], {})});
+}
+
 // Rounding once in the place of twice moves a result by at most one step, if the first steps are no larger.
 Replacement merge(Rewriter& g, const Node& node, const Quantization& coarse) {
   const Node* between = dequantized_bytes(g, node.inputs[0]);
@@ -43,11 +49,22 @@ Replacement raise_rescale(Rewriter& g, const Node& node, const Node& source) {
       !comes_from_quantize(g, source.inputs[0]))
     return {};
   std::vector<NodeId> inputs = above.inputs;
-  for (NodeId& input : inputs) {
-    for (const Node* step : {&source, &node})
-      input = g.add(step->op, {input, g.reshape(step->inputs[1], {}), g.reshape(step->inputs[2], {})});
-  }
+  for (NodeId& input : inputs) input = applied_to(g, node, applied_to(g, source, input));
   return g.add(above.op, inputs, above.name);
+}
+
+// Not above a slice or a gather, where it would have more elements to quantise.
+Replacement raise_above_move(Rewriter& g, const Node& node, const Node& above) {
+  const bool keeps_few = above.as<op::Slice>() != nullptr || kind_of(above.op) == "gather";
+  if (moved_inputs(above) == 0 || keeps_few || !g.used_once(node.inputs[0])) return {};
+  std::vector<NodeId> inputs = above.inputs;
+  for (NodeId& input : inputs) input = applied_to(g, node, input);
+  const std::optional<Operator> moved = for_other_data(above, [&](double value) -> std::optional<Expr> {
+    const std::optional<Tensor> steps =
+        value_of(g, applied_to(g, node, add_scalar(g, DType::float32, value)));
+    return steps ? std::optional(constant_at(*steps, 0)) : std::nullopt;
+  });
+  return moved ? Replacement(g.add(*moved, inputs, above.name)) : Replacement();
 }
 
 Replacement raise(Rewriter& g, const Node& node) {
@@ -61,24 +78,13 @@ Replacement raise(Rewriter& g, const Node& node) {
     return raised ? raised : merge(g, node, *parameters);
   }
   const Node& above = g[node.inputs[0]];
+  // A ReLU would keep it from a concat's parts. On bytes that is a maximum with the zero point.
   if (is_function(above, "relu") && g[above.inputs[0]].as<op::Concat>() != nullptr &&
       g.used_once(node.inputs[0])) {
     const NodeId zero = add_scalar(g, node.type.dtype, static_cast<double>(parameters->zero_point));
     return g.add_function("max", {g.add(node.op, {above.inputs[0], node.inputs[1], node.inputs[2]}), zero});
   }
-  const size_t count = moved_inputs(above);
-  const bool keeps_few = above.as<op::Slice>() != nullptr || kind_of(above.op) == "gather";
-  if (count == 0 || keeps_few || !g.used_once(node.inputs[0])) return {};
-  const auto quantize = [&](NodeId input) {
-    return g.add(node.op, {input, g.reshape(node.inputs[1], {}), g.reshape(node.inputs[2], {})});
-  };
-  std::vector<NodeId> inputs = above.inputs;
-  for (NodeId& input : inputs) input = quantize(input);
-  const std::optional<Operator> moved = for_other_data(above, [&](double value) -> std::optional<Expr> {
-    const std::optional<Tensor> steps = value_of(g, quantize(add_scalar(g, DType::float32, value)));
-    return steps ? std::optional(constant_at(*steps, 0)) : std::nullopt;
-  });
-  return moved ? Replacement(g.add(*moved, inputs, above.name)) : Replacement();
+  return raise_above_move(g, node, above);
 }
 
 }  // namespace

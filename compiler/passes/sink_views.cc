@@ -1,3 +1,5 @@
+// f(view(x), y) becomes view(f(x, opposite view(y))). The view that sinks is one that parts f from a kernel
+// which it could fuse with, or else any transpose, which may then meet its opposite.
 #include <algorithm>
 
 #include "compiler/passes/passes.h"
@@ -45,20 +47,20 @@ Replacement sink(Rewriter& g, const Node& node) {
     return (g[id].as<op::Reshape>() != nullptr || g[id].as<op::Transpose>() != nullptr) &&
            g.shape(id) == node.type.shape;
   };
-  const auto chosen =
+  const auto parting =
       std::ranges::find_if(node.inputs, [&](NodeId id) { return is_view(id) && could_fuse_above(g, id); });
-  const auto any = std::ranges::find_if(
+  const auto transposed = std::ranges::find_if(
       node.inputs, [&](NodeId id) { return is_view(id) && g[id].as<op::Transpose>() != nullptr; });
-  if (chosen == node.inputs.end() && any == node.inputs.end()) return {};
-  const Node& view = g[chosen != node.inputs.end() ? *chosen : *any];
+  const bool will_fuse = parting != node.inputs.end();
+  if (!will_fuse && transposed == node.inputs.end()) return {};
+  const Node& view = g[will_fuse ? *parting : *transposed];
 
   // Another operand gets the opposite view only where that is free, or lets the function fuse and loses no
   // fusion.
   std::vector<NodeId> operands;
   for (const NodeId input : node.inputs) {
     const bool free = g.constant(input) != nullptr || is_single(g, input) || g[input].op == view.op;
-    const bool pays =
-        chosen != node.inputs.end() && !could_fuse_above(g, input) && view.as<op::Reshape>() != nullptr;
+    const bool pays = will_fuse && !could_fuse_above(g, input) && view.as<op::Reshape>() != nullptr;
     const Replacement operand = free || pays ? raised(g, input, view) : Replacement();
     if (!operand) return {};
     operands.push_back(*operand);
