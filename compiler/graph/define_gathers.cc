@@ -22,13 +22,18 @@ Error misfit(const Inputs& inputs) {
       fmt::format("the indices {} do not suit the data {}", to_string(inputs[1]), to_string(inputs[0])));
 }
 
+// An index from the second input, which counts from the end if it is negative.
+Expr from_start(const Expr& index, const Expr& extent) {
+  const Expr given = cast(DType::int64, index);
+  return select(given < 0, given + extent, given);
+}
+
 // The data at `indices`, of which those along `first`..`first + count - 1` came from the second input.
 Expr checked_element(const Definition& definition, Indices indices, int64_t first, int64_t count) {
   const TensorType& data = definition.inputs[0];
   Expr valid = boolean(true);
   for (int64_t axis = first; axis < first + count; ++axis) {
-    const Expr given = cast(DType::int64, indices[axis]);
-    indices[axis] = select(given < 0, given + data.shape[axis], given);
+    indices[axis] = from_start(indices[axis], data.shape[axis]);
     valid = valid && indices[axis] >= 0 && indices[axis] < data.shape[axis];
   }
   return require(valid, element_if(valid, 0, data.dtype, indices, integer(0, {data.dtype})));
@@ -101,8 +106,7 @@ void add_stages(const Scatter& op, Definition& d) {
   if (shape.size() != 2 || count.size() != 1 || d.inputs[2].shape != Shape{count[0], shape[1]})
     throw misfit(d.inputs);
   const auto lands = [&](const Expr& update, const Expr& row) {
-    const Expr given = cast(DType::int64, d.at(1, {update}));
-    const Expr target = select(given < 0, given + shape[0], given);
+    const Expr target = from_start(d.at(1, {update}), shape[0]);
     return require(target >= 0 && target < shape[0], equal(target, row));
   };
   const DType dtype = d.inputs[0].dtype;

@@ -58,11 +58,15 @@ void check_integers(DType dtype, int64_t most_bytes) {
   }
 }
 
-// The zero point is the input after the scale.
+Value dequantize_by(const Call& c, const Value& x, size_t scale, size_t zero_point, int64_t axis) {
+  return add_node(dequantize_function(x.dtype()),
+                  {x, scale_of(c, scale, x, axis), zero_point_of(c, zero_point, x, axis, x.dtype())});
+}
+
+// Here and in `quantize`, the zero point is the input after the scale.
 Value dequantize(const Call& c, const Value& x, size_t scale, int64_t axis = 1) {
   check_integers(x.dtype(), 4);
-  return add_node(dequantize_function(x.dtype()),
-                  {x, scale_of(c, scale, x, axis), zero_point_of(c, scale + 1, x, axis, x.dtype())});
+  return dequantize_by(c, x, scale, scale + 1, axis);
 }
 
 Value quantize(const Call& c, const Value& x, size_t scale, DType otherwise, int64_t axis = 1) {
@@ -166,19 +170,13 @@ Value import_qlinear_where(const Call& c) {
 // What ONNX Runtime fuses a dynamically quantised matmul into.
 Value scaled_product(const Call& c, const Value& left, size_t scale, size_t zero_point, size_t bias) {
   check_integers(c[1].dtype(), 1);
-  const Value right =
-      add_node(dequantize_function(c[1].dtype()),
-               {c[1], scale_of(c, scale, c[1], -1), zero_point_of(c, zero_point, c[1], -1, c[1].dtype())});
+  const Value right = dequantize_by(c, c[1], scale, zero_point, -1);
   return c.has(bias) ? multiply(left, right) + c[bias] : multiply(left, right);
 }
 
 Value import_matmul_integer_to_float(const Call& c) {
   check_integers(c[0].dtype(), 1);
-  return scaled_product(
-      c,
-      add_node(dequantize_function(c[0].dtype()),
-               {c[0], scale_of(c, 2, c[0], -2), zero_point_of(c, 4, c[0], -2, c[0].dtype())}),
-      3, 5, 6);
+  return scaled_product(c, dequantize_by(c, c[0], 2, 4, -2), 3, 5, 6);
 }
 
 Value import_dynamic_quantize_matmul(const Call& c) {

@@ -11,7 +11,7 @@ namespace {
 
 using file::Code;
 
-constexpr double kByte = 255;
+constexpr double kByte = 255;  // The largest magnitude of a centred byte.
 constexpr std::pair kUnlimited{-HUGE_VAL, HUGE_VAL};
 
 auto in_float(const char* name, size_t operands = 1) {
@@ -46,11 +46,16 @@ Value import_mul(const Call& c) {
                  limits_of(activation));
 }
 
+// From the first input's scale to the result's.
+Multiplier change_of_scale(const Call& c) { return Multiplier(double{c[0].scale()} / c.result().scale()); }
+
+Value requantize(const Call& c, std::pair<double, double> limits) {
+  return rescale({c[0].centred(), kByte}, {change_of_scale(c)}, c.result(), limits);
+}
+
 auto clip(double low, double high) {
   return [=](const Call& c) {
-    if (c.is_of_bytes(1))
-      return rescale({c[0].centred(), kByte}, {Multiplier(double{c[0].scale()} / c.result().scale())},
-                     c.result(), {low, high});
+    if (c.is_of_bytes(1)) return requantize(c, {low, high});
     const Value x = c[0].real();
     return c.finish(std::isinf(high)
                         ? call("relu", {x})
@@ -61,8 +66,7 @@ auto clip(double low, double high) {
 Value import_quantize(const Call& c) {
   if (!c.is_of_bytes(1)) return c.finish(c[0].real());
   if (c[0].scale() == c.result().scale() && c[0].zero_point() == c.result().zero_point()) return c[0].value;
-  return rescale({c[0].centred(), kByte}, {Multiplier(double{c[0].scale()} / c.result().scale())}, c.result(),
-                 kUnlimited);
+  return requantize(c, kUnlimited);
 }
 
 // `below` is what the negative inputs give, on its own scale.
@@ -70,7 +74,7 @@ Value rectify(const Call& c, const Sums& below, double scale) {
   const Value x = c[0].centred();
   const Value steps = call(
       "where", {call("less", {x, x.scalar(0)}), multiply(below, {Multiplier(scale / c.result().scale())}),
-                multiply({x, kByte}, {Multiplier(double{c[0].scale()} / c.result().scale())})});
+                multiply({x, kByte}, {change_of_scale(c)})});
   return to_bytes(steps, c.result(), {0, 255});
 }
 
@@ -120,7 +124,7 @@ Value import_hard_swish(const Call& c) {
   });
 }
 
-// Of equal scales, the bytes themselves.
+// The format asks for one scale on both sides and the result, so bytes are compared as they are.
 auto extreme(const char* name) {
   return [=](const Call& c) {
     return c.is_of_bytes(2) ? call(name, {c[0].value, c[1].value}) : in_float(name, 2)(c);
