@@ -1,3 +1,5 @@
+// A float that nothing has rounded is a whole number over a power of two. So int64(floor(float(n) * 1.5)) is
+// 3 * n / 2, as long as n's range keeps every step exact.
 #include "compiler/import/float_extents.h"
 
 #include <cmath>
@@ -8,6 +10,8 @@ namespace hone {
 namespace {
 
 constexpr int64_t kMostExact = int64_t{1} << 24;  // In float32.
+constexpr int64_t kLargestDenominator = 1024;     // Of a constant.
+constexpr int kDeepest = 12;  // Of nested arithmetic. A shared operand is walked once for each use.
 
 // The denominator is a power of two.
 struct Fraction {
@@ -16,7 +20,7 @@ struct Fraction {
 };
 
 std::optional<Fraction> of_number(double number) {
-  for (int64_t denominator = 1; denominator <= 1024; denominator *= 2) {
+  for (int64_t denominator = 1; denominator <= kLargestDenominator; denominator *= 2) {
     const double scaled = number * static_cast<double>(denominator);
     if (scaled == std::floor(scaled) && std::abs(scaled) <= kMostExact)
       return Fraction{static_cast<int64_t>(scaled), denominator};
@@ -62,7 +66,7 @@ std::optional<Fraction> exact_fraction(const Expr& value, int depth) {
 Expr without_floats(const Expr& extent) {
   return rewrite(extent, [](const Expr& node) {
     const std::optional<Fraction> found =
-        node->op == Op::cast && node->type == Type{} ? exact_fraction(node->args[0], 12) : std::nullopt;
+        node->op == Op::cast && node->type == Type{} ? exact_fraction(node->args[0], kDeepest) : std::nullopt;
     return found ? found->numerator / found->denominator : node;
   });
 }

@@ -8,6 +8,12 @@
 namespace hone::onnx_import {
 namespace {
 
+// Attention's optional inputs, after the queries, keys and values.
+constexpr size_t kMask = 3;
+constexpr size_t kPastKeys = 4;
+constexpr size_t kPastValues = 5;
+constexpr size_t kKeyLengths = 6;
+
 // [batch, length, heads * size] as [batch, length, heads, size].
 Value split_heads(const Value& x, int64_t heads) {
   const std::optional<Expr> size = heads > 0 ? divide_exactly(x.extent(2), heads) : std::nullopt;
@@ -39,11 +45,11 @@ Value score_bias(const Call& c, const Value& scores) {
     bias = call("where", {allowed, bias.defined() ? bias : scores.scalar(0), never});
   };
   const Value key = iota(scores, 3);
-  if (c.has(3)) {
-    Shape whole = c[3].shape();
-    const Expr given = c[3].extent(-1);
+  if (c.has(kMask)) {
+    Shape whole = c[kMask].shape();
+    const Expr given = c[kMask].extent(-1);
     whole.back() = given.is(1) && c.opset() < 24 ? given : scores.extent(3);
-    const Value mask = extend(c[3], whole);
+    const Value mask = extend(c[kMask], whole);
     if (mask.dtype() == DType::boolean) {
       allow(mask);
     } else {
@@ -51,10 +57,12 @@ Value score_bias(const Call& c, const Value& scores) {
       if (whole.back() != given) allow(call("less", {key, c.add_extents({given}, {})}));
     }
   }
-  const Value lengths = c.has(6) ? reshape(cast(c[6], DType::int64), {scores.extent(0), 1, 1, 1}) : Value();
+  const Value lengths =
+      c.has(kKeyLengths) ? reshape(cast(c[kKeyLengths], DType::int64), {scores.extent(0), 1, 1, 1}) : Value();
   if (lengths.defined()) allow(call("less", {key, lengths}));
-  const Value earlier = lengths.defined() ? lengths - c.add_extents({scores.extent(2)}, {})
-                                          : c.add_extents({c.has(4) ? c[4].extent(2) : 0}, {});
+  const Value earlier = lengths.defined()
+                            ? lengths - c.add_extents({scores.extent(2)}, {})
+                            : c.add_extents({c.has(kPastKeys) ? c[kPastKeys].extent(2) : 0}, {});
   const Value ahead = key - (iota(scores, 2) + earlier);
   const int64_t left = c.integer("left_window_size", -1);
   const int64_t right = c.flag("is_causal") ? 0 : c.integer("right_window_size", -1);
@@ -70,32 +78,34 @@ Outputs import_attention(const Call& c) {
     const Value now = heads_first(c, input, "kv_num_heads");
     return c.has(past) ? concat({c[past], now}, 2) : now;
   };
-  const Value keys = with_past(1, 4);
-  const Value values = with_past(2, 5);
+  const Value keys = with_past(1, kPastKeys);
+  const Value values = with_past(2, kPastValues);
   if (!c.has("scale") && !queries.extent(3).as_integer())
     throw bad_input("its heads' size cannot be dynamic");
 
   const Value products = multiply_heads(widened(queries), widened(keys), true);
-  std::vector<Value> stages{products *
-                            products.scalar(c.real("scale", 1 / std::sqrt(queries.extent(3)->integer)))};
+  const Value scaled = products * products.scalar(c.real("scale", 1 / std::sqrt(queries.extent(3)->integer)));
   const Value cap = products.scalar(c.real("softcap", 0));
-  stages.push_back(c.real("softcap", 0) > 0 ? cap * call("tanh", {stages[0] / cap}) : stages[0]);
+  const Value capped = c.real("softcap", 0) > 0 ? cap * call("tanh", {scaled / cap}) : scaled;
   const Value bias = score_bias(c, products);
-  stages.push_back(bias.defined() ? stages[1] + bias : stages[1]);
-  if (stages[2].shape() != products.shape())
+  const Value masked = bias.defined() ? capped + bias : capped;
+  if (masked.shape() != products.shape())
     throw bad_input("its mask does not suit the scores " + to_string(products.type()));
-  stages.push_back(add_node(op::Softmax{3}, {stages[2]}));
-  if (c.has(3) || c.has(6) || c.integer("left_window_size", -1) >= 0) {
+  Value weights = add_node(op::Softmax{3}, {masked});
+  // A query that may see no key gives zeros, where the softmax gives NaN.
+  if (c.has(kMask) || c.has(kKeyLengths) || c.integer("left_window_size", -1) >= 0) {
     const Value is_blind = call("equal", {reduce(bias, Reduction::max, {-1}), bias.scalar(-HUGE_VAL)});
-    stages[3] = call("where", {is_blind, bias.scalar(0), stages[3]});
+    weights = call("where", {is_blind, bias.scalar(0), weights});
   }
 
-  Value result = cast(multiply_heads(stages[3], widened(values), false), c[0].dtype());
+  Value result = cast(multiply_heads(weights, widened(values), false), c[0].dtype());
   if (c[0].rank() == 3)
     result = reshape(move_axis(result, 1, 2),
                      {result.extent(0), result.extent(2), result.extent(1) * result.extent(3)});
-  return {result, keys, values,
-          cast(stages[normalize_axis(c.integer("qk_matmul_output_mode", 0), 4)], c[0].dtype())};
+  const std::vector<Value> stages{scaled, capped, masked, weights};
+  return {
+      result, keys, values,
+      cast(stages[normalize_axis(c.integer("qk_matmul_output_mode", 0), std::ssize(stages))], c[0].dtype())};
 }
 
 Value import_rotary_embedding(const Call& c) {

@@ -10,7 +10,7 @@ namespace hone::onnx_import {
 namespace {
 
 // For each element of `shape`, the row-major position in `space` of the indices that `locate` gives, or one
-// past the end.
+// past the end, which fails the run.
 Value positions(const Value& indices, const Shape& shape, const Shape& space,
                 const std::function<Indices(const Definition&, const Indices&)>& locate) {
   if (!is_signed_integer(indices.dtype()))
@@ -39,6 +39,7 @@ Value scatter(const Value& data, int64_t depth, const Value& rows, const Value& 
 
 // With the node's reduction. A mean counts the data's own element too, and an integer one rounds down.
 Value scatter_as_asked(const Call& c, int64_t depth, const Value& rows) {
+  // All but the last are in the order of Reduction.
   const std::vector<std::string> names{"none", "add", "mul", "max", "min", "mean"};
   const std::string name = c.choice("reduction", names);
   if (name != "mean")
@@ -82,7 +83,11 @@ Value import_scatter_nd(const Call& c) {
   const Value rows =
       positions(c[1], shape, {data.begin(), data.begin() + depth}, [&](const Definition& d, Indices i) {
         Indices at;
-        for (i.emplace_back(); std::ssize(at) < depth; at.push_back(d.at(0, i))) i.back() = at.size();
+        i.emplace_back();
+        for (int64_t axis = 0; axis < depth; ++axis) {
+          i.back() = axis;
+          at.push_back(d.at(0, i));
+        }
         return at;
       });
   return scatter_as_asked(c, depth, rows);
