@@ -1,3 +1,8 @@
+// Two walks. Forward from the layers, a tensor is reachable if integer operators alone lead to it. Backward
+// from the layers' data, a reachable tensor is wanted, and its writer then reads quantised inputs too.
+//
+// In Conv, Relu, MaxPool, Conv, Sigmoid, the pool and both convolutions read bytes. The Relu is part of the
+// first rescale, and no layer wants the Sigmoid's result, so those two read floats.
 #include "compiler/quantize/placement.h"
 
 #include <algorithm>
@@ -34,10 +39,35 @@ Role role_of(const Operation& operation) {
              : Role::other;
 }
 
+bool can_join_layers(Role role) { return role != Role::other && role != Role::layer; }
+
+bool is_sum(const Operation& operation) {
+  return role_of(operation) == Role::layer || operation.type == "Add" ||
+         operation.type == "BatchNormalization";
+}
+
 std::vector<std::string> activations_of(const Operation& operation, const Facts& facts) {
   std::vector<std::string> names = operation.inputs;
   std::erase_if(names, [&](const std::string& name) { return !facts.activations.contains(name); });
   return names;
+}
+
+// What can be integers without a detour through float, each with its writer.
+std::map<std::string, const Operation*> find_reachable(const std::vector<const Operation*>& order,
+                                                       const Facts& facts,
+                                                       const std::vector<const Operation*>& layers) {
+  std::map<std::string, const Operation*> reachable;
+  std::set<std::string> read_by_layers;
+  for (const Operation* layer : layers) read_by_layers.insert(layer->inputs[0]);
+  for (const Operation* operation : order) {
+    const std::vector<std::string> inputs = activations_of(*operation, facts);
+    const bool follows = can_join_layers(role_of(*operation)) && !inputs.empty() &&
+                         std::ranges::all_of(inputs, [&](const std::string& name) {
+                           return reachable.contains(name) || read_by_layers.contains(name);
+                         });
+    if (follows || std::ranges::count(layers, operation) > 0) reachable[operation->outputs[0]] = operation;
+  }
+  return reachable;
 }
 
 }  // namespace
@@ -84,20 +114,11 @@ std::vector<const Operation*> find_layers(const onnx_import::Body& graph, const 
 Placement place(const onnx_import::Body& graph, const Facts& facts,
                 const std::vector<const Operation*>& layers) {
   const std::vector<const Operation*> order = order_of(graph);
+  const std::map<std::string, const Operation*> reachable = find_reachable(order, facts, layers);
   std::map<std::string, int64_t> uses;
   for (const onnx_import::Declaration& output : graph.outputs) ++uses[output.name];
-  // The writers of what can be integers without a detour through float.
-  std::map<std::string, const Operation*> reachable;
-  std::set<std::string> read_by_layers;
-  for (const Operation* layer : layers) read_by_layers.insert(layer->inputs[0]);
   for (const Operation* operation : order) {
     for (const std::string& input : operation->inputs) ++uses[input];
-    const std::vector<std::string> inputs = activations_of(*operation, facts);
-    const bool follows = role_of(*operation) > Role::layer && !inputs.empty() &&
-                         std::ranges::all_of(inputs, [&](const std::string& name) {
-                           return reachable.contains(name) || read_by_layers.contains(name);
-                         });
-    if (follows || std::ranges::count(layers, operation) > 0) reachable[operation->outputs[0]] = operation;
   }
 
   Placement placement;
@@ -110,15 +131,14 @@ Placement place(const onnx_import::Body& graph, const Facts& facts,
       placement.tensors.insert(inputs[0]);
       wanted.insert(inputs[0]);
     }
-    if (role <= Role::layer || !wanted.contains(operation->outputs[0]) ||
+    if (!can_join_layers(role) || !wanted.contains(operation->outputs[0]) ||
         !reachable.contains(operation->outputs[0]))
       continue;
     wanted.insert(inputs.begin(), inputs.end());
-    const Operation before = reachable.contains(inputs[0]) ? *reachable.at(inputs[0]) : Operation();
-    const bool follows_sum =
-        role_of(before) == Role::layer || before.type == "Add" || before.type == "BatchNormalization";
+    const bool follows_sum = reachable.contains(inputs[0]) && is_sum(*reachable.at(inputs[0]));
     const bool adds_bias = operation->type == "Add" && inputs.size() == 1;
-    if ((role == Role::finishes || adds_bias) && follows_sum && uses[inputs[0]] == 1) continue;
+    const bool joins_rescale = (role == Role::finishes || adds_bias) && follows_sum && uses[inputs[0]] == 1;
+    if (joins_rescale) continue;
     placement.readers.insert(operation);
     placement.tensors.insert(inputs.begin(), inputs.end());
     if (role == Role::moves) placement.inherited.emplace_back(operation->outputs[0], inputs[0]);

@@ -1,3 +1,10 @@
+// Each step but the third builds a model for the host, with the tensors that it needs as outputs, and runs it
+// on the samples.
+//
+// 1. Calibrate: each tensor that might be quantised gets a scale from its values.
+// 2. Measure: a quantised twin beside each float layer gives that layer's own error, and its drift.
+// 3. Write: the worst layers stay in float if asked, and the others are placed again and written as QDQ.
+// 4. Compare the result's outputs with the original's.
 #include "compiler/quantize/quantize.h"
 
 #include <algorithm>
@@ -23,6 +30,8 @@ constexpr int64_t kOpsetOfChannels = 13;
 
 // Errors settle long before ranges do.
 constexpr size_t kSamplesForErrors = 16;
+// In each channel. Fewer would give more noise than drift.
+constexpr int64_t kLeastValuesForDrift = 64;
 
 // Of two tensors, or of many pairs.
 struct Likeness {
@@ -48,6 +57,15 @@ struct Likeness {
   }
 };
 
+// How many layers have a larger error than this one. Of two that tie, the later is the worse.
+int64_t count_worse(const std::vector<Likeness>& likenesses, size_t layer) {
+  int64_t count = 0;
+  for (size_t other = 0; other < likenesses.size(); ++other) {
+    if (std::pair(likenesses[other].error(), other) > std::pair(likenesses[layer].error(), layer)) ++count;
+  }
+  return count;
+}
+
 // The mean of the differences in each channel.
 class Drift {
  public:
@@ -64,9 +82,9 @@ class Drift {
     count_ += original.size() / channels;
   }
 
-  // Few values would give more noise than drift.
   bool is_known() const {
-    return count_ >= 64 && std::ranges::all_of(sums_, [](double sum) { return std::isfinite(sum); });
+    return count_ >= kLeastValuesForDrift &&
+           std::ranges::all_of(sums_, [](double sum) { return std::isfinite(sum); });
   }
   std::vector<double> means() const {
     std::vector<double> all = sums_;
@@ -90,6 +108,7 @@ class Quantizer {
       throw bad_input("its opset " + std::to_string(model_.opset) +
                       " has no quantised operators; export it with 13 or later");
     for (const Operation& operation : model_.graph.operations) {
+      // QuantizeLinear, DequantizeLinear or DynamicQuantizeLinear.
       if (operation.type.ends_with("uantizeLinear"))
         throw bad_input("it is quantised already, at node '" + operation.name + "'");
     }
@@ -188,12 +207,9 @@ class Quantizer {
     for (size_t k = 0; k < layers.size(); ++k) {
       if (drifts[k].is_known()) scales.drifts[layers[k]] = drifts[k].means();
       const double error = likenesses[k].error();
-      const int64_t worse = std::ranges::count_if(likenesses, [&](const Likeness& it) {
-        return std::pair(it.error(), &it) > std::pair(error, &std::as_const(likenesses)[k]);
-      });
-      reports.push_back(
-          {layers[k]->name, layers[k]->type, error,
-           worse >= options_.float_layers && (options_.max_error == 0 || error <= options_.max_error)});
+      const bool quantized = count_worse(likenesses, k) >= options_.float_layers &&
+                             (options_.max_error == 0 || error <= options_.max_error);
+      reports.push_back({layers[k]->name, layers[k]->type, error, quantized});
     }
     return reports;
   }
