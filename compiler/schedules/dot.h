@@ -22,8 +22,7 @@ Kernel lower_dot(const Task& task, const Target& target, const DotSchedule& sche
 
 // Whether it is a padded 3x3 convolution in 16-bit words, whose sums leave the algorithm room.
 bool suits_dot_winograd(const Task& task, const DotProduct& product);
-// The rows of its products: squares of 2x2 or 3x3 pixels.
-Expr squares_of(const Task& task, int64_t side);
+// With squares of 2x2 or 3x3 pixels.
 Kernel lower_dot_winograd(const Task& task, const Target& target, const DotSchedule& schedule, int64_t side);
 
 }  // namespace hone

@@ -13,6 +13,7 @@
 #include "compiler/schedules/blocks.h"
 #include "compiler/schedules/dot.h"
 #include "compiler/schedules/dot_panels.h"
+#include "compiler/schedules/winograd.h"
 
 namespace hone {
 namespace {
@@ -69,11 +70,6 @@ void transform(loop::Builder& b, const Matrix& matrix, const std::function<Expr(
   }
 }
 
-Shape grid_of(const Task& task, int64_t side) {
-  const Shape& shape = task.output.type.shape;
-  return {shape[0], ceil_div(shape[2], side), ceil_div(shape[3], side)};
-}
-
 class DotWinogradKernel {
  public:
   DotWinogradKernel(const Task& task, const Target& target, const DotSchedule& schedule, int64_t side)
@@ -87,7 +83,7 @@ class DotWinogradKernel {
         words_(task.inputs[0].type.shape[1]->integer / 2),
         width_(schedule.tile.columns),
         type_{DType::int32, static_cast<int>(target.vector_bytes / kWordBytes)},
-        tiling_(squares_of(task, side), schedule.tile.rows),
+        tiling_(winograd_squares(task, side), schedule.tile.rows),
         blocks_(tiling_.tiles(), ceil_div(schedule.m_block, tiling_.height())->integer),
         row_words_(in_odd_lines(words_, DType::int32, target)),
         factor_plane_(in_odd_lines(blocks_.size * tiling_.height() * row_words_, DType::int32, target)),
@@ -154,7 +150,7 @@ class DotWinogradKernel {
 
   // The image, and the square's first row and column.
   Indices corner_of(const Expr& square) {
-    const Indices at = unflatten(square, grid_of(task_, side_));
+    const Indices at = unflatten(square, winograd_grid(task_, side_));
     return {b_.let(at[0]), b_.let(at[1] * side_, "y"), b_.let(at[2] * side_, "x")};
   }
 
@@ -271,8 +267,6 @@ bool suits_dot_winograd(const Task& task, const DotProduct& product) {
   return op::is_plain_3x3(*conv, weights.type.shape) && channels % 2 == 0 && channels >= kLeastChannels &&
          channels <= kMostChannels && static_extents({data.begin() + 1, data.end()});
 }
-
-Expr squares_of(const Task& task, int64_t side) { return element_count(grid_of(task, side)); }
 
 Kernel lower_dot_winograd(const Task& task, const Target& target, const DotSchedule& schedule, int64_t side) {
   return DotWinogradKernel(task, target, schedule, side).emit();

@@ -23,12 +23,6 @@ constexpr int64_t kBytes = 4;
 
 Expr moved(const Expr& address, const Expr& elements) { return offset(address, elements, kBytes); }
 
-// Images, and squares down and across.
-Shape grid_of(const Task& task, int64_t side) {
-  const Shape& shape = task.output.type.shape;
-  return {shape[0], ceil_div(shape[2], side), ceil_div(shape[3], side)};
-}
-
 // A matrix for each point, with a row for each square from `first` on.
 struct Planes {
   Expr address;
@@ -53,7 +47,7 @@ class WinogradKernel {
         weights_(transforms_, schedule.lean_weights, width_),
         channels_(task.inputs[0].type.shape[1]),
         columns_(task.output.type.shape[1]),
-        grid_(grid_of(task, side)),
+        grid_(winograd_grid(task, side)),
         tiling_(element_count(grid_), schedule.tile.rows),
         blocks_(tiling_.tiles(), ceil_div(schedule.m_block, tiling_.height())->integer),
         chunks_(channels_, schedule.k_block, type_.lanes) {}
@@ -275,7 +269,12 @@ bool suits_winograd(const Task& task) {
          !task.plain_sums && task.inputs[0].layout.strides[1].is(1);
 }
 
-Expr winograd_squares(const Task& task, int64_t side) { return element_count(grid_of(task, side)); }
+Shape winograd_grid(const Task& task, int64_t side) {
+  const Shape& shape = task.output.type.shape;
+  return {shape[0], ceil_div(shape[2], side), ceil_div(shape[3], side)};
+}
+
+Expr winograd_squares(const Task& task, int64_t side) { return element_count(winograd_grid(task, side)); }
 
 Kernel lower_winograd(const Task& task, const Machine& machine, const ContractionSchedule& schedule,
                       int64_t side) {
