@@ -21,6 +21,9 @@ constexpr int64_t kRowsToRepayPacking = 24;
 // With more rows than this, the time to fetch each weight once is small beside its products.
 constexpr int64_t kRowsToHideWeights = 256;
 
+// A run of k that is no longer than this may be unrolled whole.
+constexpr int64_t kMostUnrolledSteps = 9;
+
 bool is_matmul(const Task& task) { return std::holds_alternative<op::MatMul>(task.anchor); }
 
 int lanes_of(const Task& task, const Target& target) {
@@ -84,7 +87,7 @@ Space space(const Task& task, const Machine& machine) {
   }
 
   std::vector<int64_t> unrolls{1, 2, 4, 8};
-  if (product.depth.as_integer() && product.depth->integer <= 9) {
+  if (product.depth.as_integer() && product.depth->integer <= kMostUnrolledSteps) {
     unrolls = {1, product.depth->integer};
   }
   Space knobs{tile_knob, block_knob("m_block", {1, 16, 24, 32, 48, 64, 128, 256, 512, 1024}, rows),
@@ -105,39 +108,42 @@ Space space(const Task& task, const Machine& machine) {
   return knobs;
 }
 
-Schedule guess(const Task& task, const Machine& machine) {
+Schedule guess_winograd(const Task& task, const Machine& machine, const Algorithm& algorithm) {
+  const Target& target = machine.target;
+  const Space knobs = space(task, machine);
+  const Product product = product_by(task, algorithm.side);
+  // The block knobs are cut to the extents of the space's first algorithm.
+  const Product first = product_by(task, sides_of(task, target)[0]);
+
+  const int64_t depth = std::max<int64_t>(task.typical(product.whole_depth()), 1);
+  const int64_t points = (algorithm.side + 2) * (algorithm.side + 2);
+  const int64_t in_cache = target.l2_bytes / 2 / (points * depth * size_of(task.inputs[0].type.dtype));
+  // Each block reads all the weights again, so it has at least enough rows to hide that.
+  const int64_t rows = std::max<int64_t>(in_cache, task.typical(product.rows) <= 32 ? 32 : 24);
+  Schedule schedule{{"algorithm", algorithm_named(algorithm.side)},
+                    {"weights", algorithm.lean ? kLean : kWhole},
+                    {"tile", to_string(likeliest_for(task, product, target, algorithm.blended()))},
+                    {"m_block", block_within(knobs, "m_block", rows, first.rows)},
+                    {"k_block", algorithm.lean ? block_within(knobs, "k_block", 64, first.whole_depth()) : 0},
+                    {"n_block", 0},
+                    {"unroll", nearest_value(knobs, "unroll", 4)},
+                    {"prefetch", 1}};
+  if (can_fold_pad(task)) schedule["pad"] = "folded";
+  return schedule;
+}
+
+Schedule guess_plain_sum(const Task& task, const Machine& machine) {
   const Target& target = machine.target;
   const int lanes = lanes_of(task, target);
   const int64_t bytes = size_of(task.inputs[0].type.dtype);
   const Space knobs = space(task, machine);
 
-  const auto [side, lean] = likeliest_algorithm(task, target);
-  Product product = product_by(task, side);
+  Product product = product_of(task, false);
   const bool turned =
       can_turn(task) && task.typical(product.columns) < lanes / 2 && task.typical(product.rows) >= lanes;
   if (turned) product = product_of(task, true);
-  const TileShape tile = likeliest_for(task, product, target, Algorithm{side, lean}.blended());
+  const TileShape tile = likeliest_for(task, product, target);
   const int64_t depth = std::max<int64_t>(task.typical(product.whole_depth()), 1);
-
-  if (side > 1) {
-    // Each block reads all the weights again, so it has at least enough rows to hide that.
-    const int64_t in_cache = target.l2_bytes / 2 / ((side + 2) * (side + 2) * depth * bytes);
-    const int64_t squares = task.typical(product.rows);
-    Schedule schedule{
-        {"algorithm", algorithm_named(side)},
-        {"weights", lean ? kLean : kWhole},
-        {"tile", to_string(tile)},
-        {"m_block", block_within(knobs, "m_block", std::max<int64_t>(in_cache, squares <= 32 ? 32 : 24),
-                                 product_by(task, sides_of(task, target)[0]).rows)},
-        {"k_block",
-         lean ? block_within(knobs, "k_block", 64, product_by(task, sides_of(task, target)[0]).whole_depth())
-              : 0},
-        {"n_block", 0},
-        {"unroll", nearest_value(knobs, "unroll", 4)},
-        {"prefetch", 1}};
-    if (can_fold_pad(task)) schedule["pad"] = "folded";
-    return schedule;
-  }
 
   const Indices corner(product.outer_depth.size(), 0);
   const auto step_in = [&](int64_t operand, const Indices& from, const Indices& to) {
@@ -169,7 +175,8 @@ Schedule guess(const Task& task, const Machine& machine) {
        block_within(knobs, "m_block", std::max<int64_t>(rows_in_cache, resident ? 32 : 256), product.rows)},
       {"k_block", one_tile || short_runs ? 0 : block_within(knobs, "k_block", chunk, product.whole_depth())},
       {"n_block", 0},
-      {"unroll", nearest_value(knobs, "unroll", product.depth->range.max <= 9 ? 9 : 4)}};
+      {"unroll", nearest_value(knobs, "unroll",
+                               product.depth->range.max <= kMostUnrolledSteps ? kMostUnrolledSteps : 4)}};
   const auto choose = [&](const char* knob, bool packed) { schedule[knob] = packed ? kPacked : kInPlace; };
   if (task.inputs[1].constant) {
     schedule["prefetch"] = resident || one_tile ? 0 : 1;
@@ -191,6 +198,11 @@ Schedule guess(const Task& task, const Machine& machine) {
   if (is_matmul(task)) choose("a", turned ? pack_right : pack_left);
   if (can_turn(task)) schedule["vector_axis"] = turned ? "m" : "n";
   return schedule;
+}
+
+Schedule guess(const Task& task, const Machine& machine) {
+  const Algorithm algorithm = likeliest_algorithm(task, machine.target);
+  return algorithm.side > 1 ? guess_winograd(task, machine, algorithm) : guess_plain_sum(task, machine);
 }
 
 Kernel lower_schedule(const Task& task, const Machine& machine, const Schedule& schedule) {
