@@ -16,6 +16,18 @@ using loop::Statement;
 
 constexpr int64_t kStackAlignment = 64;
 
+// The positions of a HonePhase's parameters.
+constexpr unsigned kOperands = 0;
+constexpr unsigned kDims = 1;
+constexpr unsigned kShared = 2;
+constexpr unsigned kLocal = 3;
+constexpr unsigned kPart = 4;
+constexpr unsigned kParts = 5;
+
+// Those of a GPU's entry, before its operands.
+constexpr unsigned kGpuShared = 0;
+constexpr unsigned kGpuStatus = 1;
+
 std::unique_ptr<Instructions> instructions_for(llvm::IRBuilder<>& ir, const Target& target) {
   if (target.is_gpu()) return cuda_instructions(ir, target);
   if (target.is_hexagon()) return hexagon_instructions(ir, target);
@@ -73,17 +85,17 @@ class StatementTranslator {
         target_(target),
         ir_(function.getContext()),
         instructions_(instructions_for(ir_, target)),
-        exprs_(ir_, function.getArg(1), target, *instructions_) {}
+        exprs_(ir_, function.getArg(kDims), target, *instructions_) {}
 
   void translate(const loop::Function& source) {
     if (const std::string features = instructions_->features(); !features.empty())
       function_.addFnAttr("target-features", features);
     ir_.SetInsertPoint(new_block("entry"));
     if (source.grid) return translate_thread(source.body, *source.grid);
-    exprs_.bind(loop::shared_parameter(), function_.getArg(2), HONE_ALIGNMENT);
-    exprs_.bind(loop::local_parameter(), function_.getArg(3), HONE_ALIGNMENT);
-    exprs_.bind(loop::part_parameter(), function_.getArg(4));
-    exprs_.bind(loop::parts_parameter(), function_.getArg(5));
+    exprs_.bind(loop::shared_parameter(), function_.getArg(kShared), HONE_ALIGNMENT);
+    exprs_.bind(loop::local_parameter(), function_.getArg(kLocal), HONE_ALIGNMENT);
+    exprs_.bind(loop::part_parameter(), function_.getArg(kPart));
+    exprs_.bind(loop::parts_parameter(), function_.getArg(kParts));
     aligned_ = source.aligned_operands;
     if (!source.likely_aligned_operands.empty()) add_aligned_version(source);
     block(source.body);
@@ -99,7 +111,7 @@ class StatementTranslator {
     };
     if (grid.block()->op == Op::variable) exprs_.bind(grid.block(), special("ctaid.x"));
     exprs_.bind(grid.thread(), special("tid.x"));
-    exprs_.bind(loop::shared_parameter(), function_.getArg(0), HONE_GPU_ALIGNMENT);
+    exprs_.bind(loop::shared_parameter(), function_.getArg(kGpuShared), HONE_GPU_ALIGNMENT);
     exprs_.bind(loop::local_parameter(), block_memory(*function_.getParent()), HONE_GPU_ALIGNMENT);
     std::vector<llvm::Value*> dimensions;
     for (size_t k = HONE_GPU_FIRST_OPERAND + grid.operands; k < function_.arg_size(); ++k)
@@ -112,7 +124,7 @@ class StatementTranslator {
   void add_aligned_version(const loop::Function& source) {
     llvm::Value* bits = ir_.getInt32(0);
     for (const int64_t position : source.likely_aligned_operands) {
-      llvm::Value* slot = ir_.CreateConstGEP1_32(ir_.getPtrTy(), function_.getArg(0), position);
+      llvm::Value* slot = ir_.CreateConstGEP1_32(ir_.getPtrTy(), function_.getArg(kOperands), position);
       bits = ir_.CreateOr(ir_.CreatePtrToInt(ir_.CreateLoad(ir_.getPtrTy(), slot), ir_.getInt32Ty()), bits);
       aligned_.insert(position);
     }
@@ -190,7 +202,7 @@ class StatementTranslator {
     llvm::BasicBlock* after = new_block("valid");
     ir_.CreateCondBr(condition, failed, after);
     llvm::IRBuilder<> leaving(failed);
-    if (target_.is_gpu()) leaving.CreateStore(status, function_.getArg(1));
+    if (target_.is_gpu()) leaving.CreateStore(status, function_.getArg(kGpuStatus));
     leaving.CreateRet(target_.is_gpu() ? nullptr : status);
     enter(after);
   }
@@ -202,14 +214,18 @@ class StatementTranslator {
 
   // Never inlined: what the callee takes as invariant changes between calls.
   void call(const Statement& call) {
+    constexpr size_t kFirstOperand = 4;  // After shared, local, part and parts.
     const std::string name = function_.getName().str() + "_" + std::to_string(calls_++);
     llvm::AllocaInst* table =
-        stack_slot(llvm::ArrayType::get(ir_.getPtrTy(), call.args.size() - 4), "operands");
-    std::vector<llvm::Value*> arguments{table, function_.getArg(1)};
+        stack_slot(llvm::ArrayType::get(ir_.getPtrTy(), call.args.size() - kFirstOperand), "operands");
+    std::vector<llvm::Value*> arguments{table, function_.getArg(kDims)};
     for (size_t k = 0; k < call.args.size(); ++k) {
       llvm::Value* argument = exprs_.value(call.args[k]);
-      if (k < 4) arguments.push_back(argument);
-      if (k >= 4) ir_.CreateStore(argument, ir_.CreateConstGEP1_64(ir_.getPtrTy(), table, k - 4));
+      if (k < kFirstOperand) {
+        arguments.push_back(argument);
+      } else {
+        ir_.CreateStore(argument, ir_.CreateConstGEP1_64(ir_.getPtrTy(), table, k - kFirstOperand));
+      }
     }
     llvm::Value* status =
         ir_.CreateCall(translate_function({call.body}, name, target_, *function_.getParent()), arguments);
@@ -225,8 +241,8 @@ class StatementTranslator {
   void bind_operand(const Expr& variable, int64_t position) {
     if (target_.is_gpu())
       return exprs_.bind(variable, function_.getArg(HONE_GPU_FIRST_OPERAND + position), HONE_GPU_ALIGNMENT);
-    llvm::LoadInst* address =
-        ir_.CreateLoad(ir_.getPtrTy(), ir_.CreateConstGEP1_64(ir_.getPtrTy(), function_.getArg(0), position));
+    llvm::LoadInst* address = ir_.CreateLoad(
+        ir_.getPtrTy(), ir_.CreateConstGEP1_64(ir_.getPtrTy(), function_.getArg(kOperands), position));
     mark_invariant(address);
     exprs_.bind(variable, address, aligned_.contains(position) ? HONE_ALIGNMENT : 1);
   }

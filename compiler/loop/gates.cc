@@ -14,10 +14,11 @@ namespace {
 
 constexpr int kPieces = 16;
 constexpr int kTerms = 6;
-constexpr int kShift = 21;  // Leaves the exponent and the first two bits of the mantissa.
+constexpr int kShift = 21;               // Leaves the exponent and the first two bits of the mantissa.
+constexpr double kInsideLastPiece = 15;  // It runs from 14 to 16.
 
 struct Table {
-  double scale;
+  double scale;  // |x| is mapped to 1 + scale * |x|.
   std::array<std::vector<float>, kTerms> coefficients;
 };
 
@@ -48,7 +49,7 @@ Expr gate_by_table(Op op, const Expr& x) {
   static const Table kNormal =
       make_table([](long double a) { return std::erfc(a / std::numbers::sqrt2) / 2; }, 5.2);
   const Table& table = op == Op::logistic ? kLogistic : kNormal;
-  const Expr a = min(apply(Op::abs, {x}), real((kPieces - 2) / table.scale));
+  const Expr a = min(apply(Op::abs, {x}), real((kInsideLastPiece - 1) / table.scale));
   const Expr entry = apply(Op::shift_right, {bitcast(DType::int32, fma(a, real(table.scale), 1)), kShift});
   Expr tail = lookup(table.coefficients.back(), entry);
   for (int term = kTerms - 2; term >= 0; --term) tail = fma(tail, a, lookup(table.coefficients[term], entry));

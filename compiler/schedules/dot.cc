@@ -8,7 +8,8 @@
 //       for each tile of rows: for each word of k: tile += left[rows, word] . right[word, panel]
 //         finish the tile with the epilogue
 //
-// Where the instruction multiplies matrices, each of a tile's rows stands for a pair.
+// Where the instruction multiplies matrices, each of a tile's rows stands for a pair. Where it takes only
+// unsigned bytes, the right operand is stored 128 higher, and each row's totals start at minus that surplus.
 #include "compiler/schedules/dot.h"
 
 #include <algorithm>
@@ -21,6 +22,9 @@
 
 namespace hone {
 namespace {
+
+// Flipping them adds 128 to each int8 of a word.
+constexpr auto kSignBits = static_cast<int32_t>(0x80808080);
 
 class DotKernel {
  public:
@@ -161,7 +165,7 @@ class DotKernel {
             packed =
                 packed + apply(Op::shift_left, {apply(Op::bit_and, {value, (1 << bits) - 1}), step * bits});
           }
-          if (surplus_.defined()) packed = apply(Op::bit_xor, {packed, static_cast<int32_t>(0x80808080)});
+          if (surplus_.defined()) packed = apply(Op::bit_xor, {packed, kSignBits});
           b_.store(words_on(packed_, (before + word) * width_ + vector * type_.lanes), packed);
         }
       });
@@ -264,9 +268,9 @@ class DotKernel {
   const Target& target_;
   const DotSchedule& schedule_;
   DotProduct product_;
-  Type type_;      // Of a vector of totals.
-  int64_t width_;  // Of a panel.
-  int64_t together_;
+  Type type_;         // Of a vector of totals.
+  int64_t width_;     // Of a panel.
+  int64_t together_;  // The product's rows in one of a tile's.
   RowTiling tiling_;
   Expr panels_;
   Blocks row_blocks_;  // Of tiles.
