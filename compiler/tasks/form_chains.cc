@@ -1,3 +1,8 @@
+// Each step gets a letter from roles.h, and a pattern is a word of them, along steps that each hand their
+// result to the next one's first input. So a matmul, a softmax and a matmul are "MSM", which is attention.
+//
+// A match becomes a chain if it can run in bands and that pays. Then each matmul of two results that is left
+// joins the kernel that writes one of them, for the handover family to choose that operand's layout.
 #include <algorithm>
 #include <map>
 
@@ -48,6 +53,13 @@ class Chainer {
   }
 
   void run() {
+    join_patterns();
+    join_matmuls_with_writers();
+    std::erase_if(program_.steps, [](const Step& step) { return step.arguments.empty(); });
+  }
+
+ private:
+  void join_patterns() {
     for (const Pattern& pattern : kPatterns) {
       for (size_t first = 0; first < roles_.size(); ++first) {
         const std::vector<size_t> steps = match(first, pattern.roles);
@@ -57,6 +69,9 @@ class Chainer {
           join(steps, std::move(chain));
       }
     }
+  }
+
+  void join_matmuls_with_writers() {
     // The right operand goes first, since it is the one that a matmul packs.
     for (const size_t input : {1, 0}) {
       for (const auto [from, to, own] : handovers_) {
@@ -65,10 +80,8 @@ class Chainer {
           join({from, to}, chain_of({from, to}, "matmul", static_cast<int64_t>(input)));
       }
     }
-    std::erase_if(program_.steps, [](const Step& step) { return step.arguments.empty(); });
   }
 
- private:
   const Task& task_of(size_t step) const { return program_.tasks[program_.steps[step].task]; }
 
   std::vector<size_t> match(size_t first, std::string_view roles) const {
@@ -88,6 +101,7 @@ class Chainer {
     return make_chain(kind, std::move(links));
   }
 
+  // The chain takes its last step's place. The others are only emptied, so that steps keep their numbers.
   void join(const std::vector<size_t>& steps, Task chain) {
     Step joined{.task = std::ssize(program_.tasks)};
     for (size_t link = 0; link < steps.size(); ++link) {
@@ -108,8 +122,8 @@ class Chainer {
 
   Program& program_;
   std::vector<Handover> handovers_;
-  std::string roles_;
-  std::map<size_t, size_t> next_;
+  std::string roles_;              // One for each step.
+  std::map<size_t, size_t> next_;  // The step that takes a step's result as its first input.
 };
 
 }  // namespace

@@ -1,3 +1,7 @@
+// Groups are found in two sweeps. Forward, each node that is not elementwise anchors one, and takes the
+// elementwise nodes after it as its epilogue. Backward, each elementwise node that is left joins the group of
+// its users, or else anchors its own. So in relu(conv(x, w) + sigmoid(y)) the first sweep gives the
+// convolution the sum and the relu, and the second gives it the sigmoid.
 #include "compiler/tasks/fuse.h"
 
 #include <algorithm>
@@ -69,12 +73,18 @@ class Grouper {
     return is_elementwise(anchor) || !is_float(graph_[anchor].type.dtype) || !has_jumps(graph_[id]);
   }
 
-  // `members` come after it if `earlier`, and before it otherwise.
-  bool keeps_exact(NodeId id, const std::vector<NodeId>& members, bool earlier) const {
-    return std::ranges::none_of(members, [&](NodeId other) {
-      const auto [from, to] = earlier ? std::pair(id, other) : std::pair(other, id);
-      return is_approximate(graph_[from]) && is_elementwise(to) && has_jumps(graph_[to]);
-    });
+  bool jumps_after_approximation(NodeId earlier, NodeId later) const {
+    return is_approximate(graph_[earlier]) && is_elementwise(later) && has_jumps(graph_[later]);
+  }
+
+  bool may_follow(NodeId id, const std::vector<NodeId>& members) const {
+    return std::ranges::none_of(members,
+                                [&](NodeId member) { return jumps_after_approximation(member, id); });
+  }
+
+  bool may_precede(NodeId id, const std::vector<NodeId>& members) const {
+    return std::ranges::none_of(members,
+                                [&](NodeId member) { return jumps_after_approximation(id, member); });
   }
 
   void start_group(NodeId anchor, std::vector<NodeId> members) {
@@ -87,8 +97,8 @@ class Grouper {
     std::vector<NodeId> members{anchor};
     std::set<NodeId> waiting(users_[anchor].begin(), users_[anchor].end());
     size_t kept = 1;
-    while (!waiting.empty() && fits(*waiting.begin(), anchor) &&
-           keeps_exact(*waiting.begin(), members, false) && members.size() < kMaxMembers) {
+    while (!waiting.empty() && fits(*waiting.begin(), anchor) && may_follow(*waiting.begin(), members) &&
+           members.size() < kMaxMembers) {
       members.push_back(waiting.extract(waiting.begin()).value());
       if (waiting.empty()) kept = members.size();
       waiting.insert(users_[members.back()].begin(), users_[members.back()].end());
@@ -106,8 +116,7 @@ class Grouper {
       return false;
     }
     Group& group = groups_[group_of_[users[0]]];
-    if (!fits(id, group.anchor) || !keeps_exact(id, group.members, true) ||
-        group.members.size() >= kMaxMembers)
+    if (!fits(id, group.anchor) || !may_precede(id, group.members) || group.members.size() >= kMaxMembers)
       return false;
     group.members.push_back(id);
     group_of_[id] = group_of_[users[0]];

@@ -1,3 +1,6 @@
+// Each group of fused nodes becomes a step that writes a buffer of its own. A view takes no step: it is its
+// input's buffer under other strides. A copy is added only for a reshape that strides cannot express, for a
+// window that wants its channels last, and for an output that no kernel writes whole and row-major.
 #include <algorithm>
 #include <map>
 
@@ -53,9 +56,12 @@ class Partitioner {
   }
 
  private:
+  int64_t most_bytes(const TensorType& type) const {
+    return evaluate_extent(element_count(type.shape), largest_dims(graph_.dims)) * size_of(type.dtype);
+  }
+
   int64_t add_buffer(const TensorType& type, Storage storage = Storage::temporary, int64_t port = 0) {
-    const int64_t count = evaluate_extent(element_count(type.shape), largest_dims(graph_.dims));
-    program_.buffers.push_back({storage, port, count * size_of(type.dtype)});
+    program_.buffers.push_back({storage, port, most_bytes(type)});
     return std::ssize(program_.buffers) - 1;
   }
 
@@ -169,10 +175,8 @@ class Partitioner {
     const TensorType& type = graph_[output.node].type;
     Place place = place_of(output.node);
     const Buffer& home = program_.buffers[place.buffer];
-    const int64_t bytes =
-        evaluate_extent(element_count(type.shape), largest_dims(graph_.dims)) * size_of(type.dtype);
     if (home.storage != Storage::temporary || place.layout != dense_layout(type.shape) ||
-        home.bytes != bytes || is_sliced(output.node)) {
+        home.bytes != most_bytes(type) || is_sliced(output.node)) {
       place = fresh_copy(output.node, row_major_order(type.shape.size()), output.name);
     }
     program_.buffers[place.buffer].storage = Storage::output;

@@ -1,3 +1,6 @@
+// A trial's inputs must show a wrong kernel as wrong, and let every right one pass. So the interpreter tries
+// them at a few spots of the result. Signed values come first, and positive ones if those meet a pole or give
+// too many results that are not finite.
 #include "compiler/tasks/trial_ranges.h"
 
 #include <algorithm>
@@ -132,43 +135,52 @@ size_t distinct_in(const Tensor& values) {
   return seen.size();
 }
 
+// Of so many elements: both ends, where the borders are, and a scatter between.
+std::vector<int64_t> choose_spots(int64_t count) {
+  std::vector<int64_t> spots;
+  for (int64_t spot = 0; spot < std::min(kSpots, count); ++spot) {
+    const auto scattered =
+        static_cast<int64_t>(hone_trial_value(0, spot, 0, static_cast<double>(count - 1), 1));
+    spots.push_back(count <= kSpots || spot == 0 ? spot : spot == 1 ? count - 1 : scattered);
+  }
+  return spots;
+}
+
+// Bytes over their whole range give larger sums than a model's, so the rescale shifts further until its
+// results are as varied as they get.
+void shift_further(const Task& task, std::vector<Tensor> inputs, const std::vector<int64_t>& spots,
+                   std::span<const int64_t> dims, TrialData& data) {
+  const std::optional<int64_t> shift = first_shift(task);
+  if (!shift) return;
+  const Operand& operand = task.inputs[*shift];
+  const auto end = static_cast<double>(8 * size_of(operand.type.dtype) - 2);
+  for (ValueRange further = data.ranges[*shift]; further.min < end; further.min += 1) {
+    further.max = std::max(further.max, further.min);
+    inputs[*shift] = trial_memory(operand, *shift, further, dims);
+    const Tensor results = evaluate_at(over_memory(task), inputs, spots, dims);
+    if (distinct_in(results) <= distinct_in(data.results)) continue;
+    data.results = results;
+    data.ranges[*shift] = further;
+  }
+}
+
 }  // namespace
 
 TrialData make_trial_data(const Task& task, std::span<const int64_t> dims) {
   TrialData data;
   Shape shape;
   for (const Expr& extent : task.output.type.shape) shape.emplace_back(evaluate_extent(extent, dims));
-  const int64_t count = element_count(shape)->integer;
-  std::vector<int64_t> elements;
-  for (int64_t spot = 0; spot < std::min(kSpots, count); ++spot) {
-    // Both ends, where the borders are, and a scatter between.
-    const auto scattered =
-        static_cast<int64_t>(hone_trial_value(0, spot, 0, static_cast<double>(count - 1), 1));
-    elements.push_back(count <= kSpots || spot == 0 ? spot : spot == 1 ? count - 1 : scattered);
-    data.positions.push_back(
-        evaluate_extent(position_of(task.output.layout, unflatten(elements.back(), shape)), dims));
-  }
+  const std::vector<int64_t> spots = choose_spots(element_count(shape)->integer);
+  for (const int64_t spot : spots)
+    data.positions.push_back(evaluate_extent(position_of(task.output.layout, unflatten(spot, shape)), dims));
   for (const bool positive : {has_pole_after_sum(task), true}) {
     data.ranges = ranges_of(task, positive);
     std::vector<Tensor> inputs;
     for (int64_t i = 0; i < std::ssize(task.inputs); ++i) {
       inputs.push_back(trial_memory(task.inputs[i], i, data.ranges[i], dims));
     }
-    data.results = evaluate_at(over_memory(task), inputs, elements, dims);
-    // Bytes over their whole range give larger sums than a model's, so the rescale shifts further until its
-    // results are as varied as they get.
-    if (const std::optional<int64_t> shift = first_shift(task)) {
-      for (ValueRange further = data.ranges[*shift];
-           further.min < static_cast<double>(8 * size_of(task.inputs[*shift].type.dtype) - 2);
-           further.min += 1) {
-        further.max = std::max(further.max, further.min);
-        inputs[*shift] = trial_memory(task.inputs[*shift], *shift, further, dims);
-        const Tensor results = evaluate_at(over_memory(task), inputs, elements, dims);
-        if (distinct_in(results) <= distinct_in(data.results)) continue;
-        data.results = results;
-        data.ranges[*shift] = further;
-      }
-    }
+    data.results = evaluate_at(over_memory(task), inputs, spots, dims);
+    shift_further(task, std::move(inputs), spots, dims, data);
     if (mostly_finite(data.results)) break;
   }
   return data;
