@@ -27,14 +27,17 @@ std::string link(codegen::Unit& unit, const std::string& symbol, std::vector<Fie
 constexpr double kRoundingNoise = 0.1;
 constexpr double kTensorCoreNoise = 0.01;  // Their factors keep 11 bits.
 
+bool is_for_tensor_cores(op::Arithmetic arithmetic) {
+  return arithmetic == op::Arithmetic::float16 || arithmetic == op::Arithmetic::tf32;
+}
+
 double noise_of(const Program& program) {
   bool sums = false;
   double noise = 0;
   for (const Task& task : program.tasks) {
     const op::Arithmetic arithmetic = arithmetic_of(task.anchor);
-    const bool is_fine = arithmetic == op::Arithmetic::float16 || arithmetic == op::Arithmetic::tf32;
     if (arithmetic != op::Arithmetic::plain)
-      noise = std::max(noise, is_fine ? kTensorCoreNoise : kRoundingNoise);
+      noise = std::max(noise, is_for_tensor_cores(arithmetic) ? kTensorCoreNoise : kRoundingNoise);
     for (const Stage& stage : task.definition.stages)
       sums = sums || (stage.reduction == Reduction::sum && is_float(stage.type.dtype));
   }
@@ -45,12 +48,16 @@ double noise_of(const Program& program) {
 // same way.
 double truncation_of(const Task& task, const Target& target) {
   constexpr double kLeastStep = 8;
-  const op::Arithmetic arithmetic = arithmetic_of(task.anchor);
-  if (!target.is_gpu() || (arithmetic != op::Arithmetic::float16 && arithmetic != op::Arithmetic::tf32))
-    return 0;
+  if (!target.is_gpu() || !is_for_tensor_cores(arithmetic_of(task.anchor))) return 0;
   const auto depth = static_cast<double>(task.typical(element_count(task.definition.stages[0].reduce_shape)));
   return depth / kLeastStep * std::numeric_limits<float>::epsilon();
 }
+
+// How far a right output may be off. A HoneOperand holds these in the place of an input's range.
+struct Tolerance {
+  double truncation = 0;
+  double noise = 0;
+};
 
 class Workload {
  public:
@@ -58,7 +65,7 @@ class Workload {
 
   const std::vector<int64_t>& dims() const { return dims_; }
 
-  void add_operand(HoneRole role, DType dtype, const Expr& count, ValueRange range = {}) {
+  void add_operand(HoneRole role, DType dtype, const Expr& count, ValueRange range) {
     const HoneElement element = dtype == DType::bfloat16   ? HONE_BFLOAT
                                 : is_float(dtype)          ? HONE_FLOAT
                                 : is_signed_integer(dtype) ? HONE_SIGNED
@@ -66,6 +73,10 @@ class Workload {
     operands_.insert(operands_.end(), {int64_t{role}, int64_t{element}, size_of(dtype),
                                        evaluate_extent(count, dims_), range.min, range.max});
     ++operand_count_;
+  }
+
+  void add_output(DType dtype, const Expr& count, Tolerance tolerance) {
+    add_operand(HONE_OUTPUT, dtype, count, {tolerance.truncation, tolerance.noise});
   }
 
   void add_reference(const Task& task, const Target& target, const TrialData& data) {
@@ -106,8 +117,8 @@ std::string make_task_workload(const Program& program, const Task& task, const T
     workload.add_operand(input.constant ? HONE_WEIGHT : HONE_ACTIVATION, input.type.dtype,
                          span_of(input.layout, input.type.shape), data.ranges[i]);
   }
-  workload.add_operand(HONE_OUTPUT, task.output.type.dtype,
-                       span_of(task.output.layout, task.output.type.shape), {truncation_of(task, target), 0});
+  workload.add_output(task.output.type.dtype, span_of(task.output.layout, task.output.type.shape),
+                      {.truncation = truncation_of(task, target)});
   workload.add_reference(task, target, data);
   return workload.finish(target);
 }
@@ -118,8 +129,7 @@ std::string make_model_workload(const Program& program, const Target& target) {
     workload.add_operand(HONE_ACTIVATION, input.type.dtype, element_count(input.type.shape), input.range);
   }
   for (const ProgramPort& output : program.outputs) {
-    workload.add_operand(HONE_OUTPUT, output.type.dtype, element_count(output.type.shape),
-                         {0, noise_of(program)});
+    workload.add_output(output.type.dtype, element_count(output.type.shape), {.noise = noise_of(program)});
   }
   return workload.finish(target);
 }
