@@ -1,4 +1,4 @@
-// Inside this folder: the rules that `make_expr` applies. Each keeps the value bit for bit.
+// The rules that `make_expr` applies. Each keeps the value bit for bit.
 #pragma once
 
 #include "compiler/expr/expr.h"

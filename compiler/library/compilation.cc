@@ -172,9 +172,10 @@ void Compilation::write_shared_library(const Plan& plan, const LibraryInfo& info
 std::map<std::string, std::string> Compilation::outline(const Plan& plan) const {
   constexpr size_t kMostBytes = 4000;
   std::map<std::string, std::string> outlines;
-  for (const auto& [key, entry] : with_defaults(plan, *program_, machine_)) {
-    std::string& text = outlines[key];
-    const Kernel kernel = lower(task_named(*program_, key), machine_, entry.schedule);
+  const Plan whole = with_defaults(plan, *program_, machine_);
+  for (const Task& task : program_->tasks) {
+    std::string& text = outlines[task.key];
+    const Kernel kernel = lower(task, machine_, whole.at(task.key).schedule);
     for (size_t phase = 0; phase < kernel.phases.size(); ++phase)
       text += (kernel.phases.size() > 1 ? "# phase " + std::to_string(phase) + "\n" : "") +
               outline_of(kernel.phases[phase]);

@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnx
 
 from bench.engines import Engine
 from bench.errors import BenchError, progress
@@ -25,6 +24,7 @@ TRIALS_IN_A_BATCH = 32
 
 
 def _import(model: Path, dims: Mapping[str, int]) -> Any:
+    import onnx
     from tvm import relax
     from tvm.relax.frontend.onnx import from_onnx
 

@@ -115,6 +115,13 @@ def test_a_dynamic_batch_is_bound_or_keeps_its_stored_size(dtype):
             assert_close(run_library(inputs), run_reference(inputs))
 
 
+def test_a_fixed_inputs_shape_leaves_the_batch_its_stored_size():
+    net = Net("float32")
+    model = net.save([net.add("ADD", [net.input(-1, 4), net.input(1, 4)], "Add")])
+    hone("build", model, "-o", "out", "--shape", "t1=1x4")
+    assert_close(run_library(inputs := net.sample()), run_reference(inputs))
+
+
 def test_a_library_states_its_ports_scales():
     net = Net("int8")
     hone("build", net.save([net.add("RELU", [net.input(4, scale=0.25, zero=-3)])]), "-o", "out")

@@ -96,7 +96,7 @@ class Importer {
         const std::string dim = is_batch ? "batch" : name + "_" + std::to_string(axis);
         shape.push_back(is_dynamic ? DeclaredExtent{.name = dim} : DeclaredExtent{extent});
         if (is_dynamic) unbound.try_emplace(dim, std::max<int64_t>(extent, 1));
-        if (shaped.contains(name)) bound.insert(dim);
+        if (is_dynamic && shaped.contains(name)) bound.insert(dim);
       }
       inputs.push_back({name, operand.was_signed ? DType::int8 : operand.dtype, shape});
     }
