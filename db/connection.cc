@@ -14,6 +14,9 @@ namespace {
 
 constexpr int kBusyMilliseconds = 60'000;
 
+// Few, because one step of SQLite's machine may work through megabytes.
+constexpr int kStepsBetweenLooksAtClock = 100;
+
 using Statement = std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)>;
 using Time = std::chrono::steady_clock::time_point;
 
@@ -35,8 +38,10 @@ Cell cell_at(sqlite3_stmt* statement, int column) {
   return type == SQLITE_TEXT ? std::string(bytes) : to_hex(bytes);
 }
 
-int allow_reads(void* /*context*/, int action, const char* first, const char* /*second*/,
+int allow_reads(void* /*context*/, int action, const char* first, const char* second,
                 const char* /*database*/, const char* /*trigger*/) {
+  // As Debian builds SQLite, this one gives and takes addresses in the process.
+  if (action == SQLITE_FUNCTION && sqlite3_stricmp(second, "fts3_tokenizer") == 0) return SQLITE_DENY;
   if (action == SQLITE_PRAGMA) {
     for (const char* harmless :
          {"integrity_check", "quick_check", "table_info", "table_list", "foreign_key_check"}) {
@@ -105,7 +110,7 @@ std::vector<std::string> Connection::step_through(const std::string& sql, const 
     const int code = sqlite3_errcode(handle_.get());
     if (code == SQLITE_INTERRUPT) return bad_input("the query takes too long");
     if (code == SQLITE_AUTH) return bad_input("a query may only read the log");
-    return untrusted && code == SQLITE_ERROR
+    return untrusted && (code == SQLITE_ERROR || code == SQLITE_MISMATCH || code == SQLITE_TOOBIG)
                ? bad_input(std::string("the query is wrong: ") + sqlite3_errmsg(handle_.get()))
                : last_error();
   };
@@ -181,19 +186,22 @@ Table Connection::run_untrusted(const std::string& sql, const QueryLimits& limit
   Time deadline = limits.seconds ? after(*limits.seconds) : kNoDeadline;
   if (limits.bytes) sqlite3_limit(handle_.get(), SQLITE_LIMIT_LENGTH, static_cast<int>(*limits.bytes));
   sqlite3_set_authorizer(handle_.get(), allow_reads, nullptr);
-  sqlite3_progress_handler(handle_.get(), 10'000, is_late, &deadline);
+  if (limits.seconds) sqlite3_progress_handler(handle_.get(), kStepsBetweenLooksAtClock, is_late, &deadline);
   const std::unique_ptr<sqlite3, void (*)(sqlite3*)> restore(handle_.get(), [](sqlite3* handle) {
     sqlite3_set_authorizer(handle, nullptr, nullptr);
     sqlite3_progress_handler(handle, 0, nullptr, nullptr);
   });
+  const auto too_much = [](const std::string& limit) {
+    return bad_input("the query gives more than " + limit + "; narrow it, or give it a limit");
+  };
   Table table;
   size_t bytes = 0;
   table.columns = step_through(sql, {}, true, [&](Row row) {
-    if (std::ssize(table.rows) == limits.rows)
-      throw bad_input("the query gives more than " + std::to_string(*limits.rows) + " rows; add a LIMIT");
-    for (const Cell& cell : row) bytes += sizeof(double) + (limits.bytes ? text(cell).size() : 0);
-    if (limits.bytes && std::cmp_greater(bytes, *limits.bytes))
-      throw bad_input("the query gives more than " + format_bytes(*limits.bytes) + "; add a LIMIT");
+    if (std::ssize(table.rows) == limits.rows) throw too_much(std::to_string(*limits.rows) + " rows");
+    if (limits.bytes) {
+      for (const Cell& cell : row) bytes += sizeof(double) + text(cell).size();
+      if (std::cmp_greater(bytes, *limits.bytes)) throw too_much(format_bytes(*limits.bytes));
+    }
     table.rows.push_back(std::move(row));
   });
   return table;

@@ -2,6 +2,7 @@
 
 #include "db/schema.h"
 #include "support/files.h"
+#include "support/sleep.h"
 #include "tests/kit/errors.h"
 
 namespace hone::db {
@@ -109,6 +110,20 @@ TEST_F(LogTest, QueriesOnlyRead) {
   EXPECT_THAT([&] { log.query(endless + "SELECT i FROM n", {.rows = 10}); }, is_refused("more than 10 rows"));
   EXPECT_THAT([&] { log.query(endless + "SELECT max(i) FROM n", {.seconds = 0.01}); },
               is_refused("too long"));
+}
+
+TEST_F(LogTest, AQuerySeesNoAddressAndItsMistakesAreBadInput) {
+  for (const char* sql : {"SELECT fts3_tokenizer('simple')", "SELECT 1 LIMIT 'a'", "SELECT zeroblob(2000)"})
+    EXPECT_THAT([&] { log.query(sql, {.bytes = 1000}); }, is_refused("query")) << sql;
+}
+
+TEST_F(LogTest, AQueryOfSlowRowsKeepsItsDeadline) {
+  const std::string sql =
+      "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) "
+      "SELECT sum(length(randomblob(8000000))) FROM n";
+  const double start = steady_seconds();
+  EXPECT_THAT([&] { log.query(sql, {.seconds = 0.01}); }, is_refused("too long"));
+  EXPECT_LT(steady_seconds() - start, 5);
 }
 
 TEST_F(LogTest, WhatIsNoLogOfThisHoneIsLeftUntouched) {
