@@ -39,39 +39,46 @@ std::string csv_cell(const Cell& cell) {
   return '"' + replace_all(text, "\"", "\"\"") + '"';
 }
 
-// A large answer is mostly text that needs no escapes but these, which is worth a way round the library.
-void append_json(const Cell& cell, std::string& json) {
-  const auto* text = std::get_if<std::string>(&cell);
-  if (text == nullptr ||
-      std::ranges::any_of(*text, [](char letter) { return letter < ' ' || letter > '~'; })) {
-    json += to_json(cell).text;
-    return;
+// A large answer is mostly plain ASCII, which is worth a way round the library. For any other text it adds
+// nothing, and says so.
+bool append_plain_string(std::string_view text, std::string& json) {
+  const size_t start = json.size();
+  json.resize(start + 2 * text.size() + 2);
+  char* end = json.data() + start;
+  *end++ = '"';
+  for (const char letter : text) {
+    if (letter < ' ' || letter > '~') {
+      json.resize(start);
+      return false;
+    }
+    if (letter == '"' || letter == '\\') *end++ = '\\';
+    *end++ = letter;
   }
-  size_t end = json.size();
-  json.resize(end + 2 * text->size() + 2);
-  char* const start = json.data();
-  start[end++] = '"';
-  for (const char letter : *text) {
-    if (letter == '"' || letter == '\\') start[end++] = '\\';
-    start[end++] = letter;
-  }
-  start[end++] = '"';
-  json.resize(end);
+  *end++ = '"';
+  json.resize(end - json.data());
+  return true;
 }
 
-// `take` gets the text row by row.
+// `take` gets the text in pieces.
 void write_json(const Table& table, const std::function<void(const std::string&)>& take) {
+  constexpr size_t kPieceBytes = 64 << 10;
   std::vector<std::string> keys;
   for (const std::string& column : table.columns)
     keys.push_back((keys.empty() ? "{" : ", ") + to_json(Cell(column)).text + ": ");
-  std::string text = "[";
+  std::string json = "[";
   for (const std::vector<Cell>& row : table.rows) {
-    for (size_t column = 0; column < row.size(); ++column)
-      append_json(row[column], text.append(keys[column]));
-    take(text += '}');
-    text = ", ";
+    if (&row != table.rows.data()) json += ", ";
+    for (size_t column = 0; column < row.size(); ++column) {
+      json += keys[column];
+      const auto* text = std::get_if<std::string>(&row[column]);
+      if (text == nullptr || !append_plain_string(*text, json)) json += to_json(row[column]).text;
+    }
+    json += '}';
+    if (json.size() < kPieceBytes) continue;
+    take(json);
+    json.clear();
   }
-  take(table.rows.empty() ? "[]" : "]");
+  take(json += ']');
 }
 
 void write_line(std::FILE* stream, std::string line) {
@@ -116,10 +123,13 @@ std::vector<std::string> format_table(const Table& table) {
     std::vector<std::string> texts{printable(table.columns[column])};
     for (const std::vector<Cell>& row : table.rows) texts.push_back(text_of(row[column]));
     const bool to_right = std::all_of(texts.begin() + 1, texts.end(), looks_numeric);
-    const size_t width = width_of(std::ranges::max(texts, {}, width_of));
+    std::vector<size_t> widths(texts.size());
+    std::ranges::transform(texts, widths.begin(), width_of);
+    const size_t widest = std::ranges::max(widths);
     for (size_t line = 0; line < lines.size(); ++line) {
-      const std::string gap(width - width_of(texts[line]), ' ');
-      lines[line] += (column == 0 ? "" : "  ") + (to_right ? gap + texts[line] : texts[line] + gap);
+      const size_t gap = widest - widths[line];
+      lines[line].append(to_right ? gap : 0, ' ').append(texts[line]);
+      if (column + 1 < table.columns.size()) lines[line].append(to_right ? 0 : gap, ' ').append("  ");
     }
   }
   for (std::string& line : lines) line.erase(line.find_last_not_of(' ') + 1);
