@@ -4,6 +4,7 @@
 #include "cli/flags.h"
 #include "cli/interruption.h"
 #include "cli/output.h"
+#include "cli/output_file.h"
 #include "cli/quantities.h"
 #include "rpc_server/client/client.h"
 #include "support/error.h"
@@ -30,31 +31,32 @@ void export_to(const db::Log& log, const db::Selection& selection, const fs::pat
   writer.close();
 }
 
-// By way of a whole file, so that a failure writes nothing.
+void write_export(const Flags& flags, const fs::path& file) {
+  if (flags.log.is_remote()) return Client(flags.log.server.endpoint()).export_log(flags.selection, file);
+  export_to(db::Log::open_read_only(flags.log.file()), flags.selection, file);
+}
+
+// By way of a whole file, so that a failure prints nothing.
+void print_export(const Flags& flags) {
+  if (flags.json) throw bad_input("an export is JSON Lines, not one value; --json goes with -o FILE");
+  const TemporaryFolder folder;
+  remove_on_interruption(folder.path());
+  const fs::path lines = folder.path() / "log.jsonl";
+  write_export(flags, lines);
+  read_file_in_pieces(lines,
+                      [](std::string_view piece) { std::fwrite(piece.data(), 1, piece.size(), stdout); });
+}
+
 void export_log(const Flags& flags) {
-  const bool to_stdout = flags.file.empty();
-  if (to_stdout && flags.json)
-    throw bad_input("an export is JSON Lines, not one value; --json goes with -o FILE");
-  if (!to_stdout && fs::exists(flags.file) && fs::file_size(flags.file) > 0) {
+  if (flags.file.empty()) return print_export(flags);
+  const OutputFile output(flags.file);
+  if (output.has_contents()) {
     std::string start;
     std::getline(std::ifstream(flags.file), start, '}');
     if (start.find("hone_log") == std::string::npos)
       throw bad_input(flags.file + " would be replaced, and is no export; choose another -o");
   }
-  const TemporaryFolder folder =
-      to_stdout ? TemporaryFolder() : TemporaryFolder(fs::absolute(flags.file).parent_path());
-  remove_on_interruption(folder.path());
-  const fs::path lines = folder.path() / "log.jsonl";
-  if (flags.log.is_remote()) {
-    Client(flags.log.server.endpoint()).export_log(flags.selection, lines);
-  } else {
-    export_to(db::Log::open_read_only(flags.log.file()), flags.selection, lines);
-  }
-  if (to_stdout)
-    return read_file_in_pieces(
-        lines, [](std::string_view piece) { std::fwrite(piece.data(), 1, piece.size(), stdout); });
-  sync_to_disk(lines);
-  fs::rename(lines, flags.file);
+  output.install([&](const fs::path& file) { write_export(flags, file); });
   if (flags.json) print_json(Record{{"file", flags.file}});
 }
 

@@ -7,8 +7,8 @@
 #include <map>
 
 #include "cli/commands/commands.h"
-#include "cli/interruption.h"
 #include "cli/output.h"
+#include "cli/output_file.h"
 #include "compiler/import/import_model.h"
 #include "support/error.h"
 #include "support/files.h"
@@ -68,19 +68,16 @@ void check_output(const Flags& flags) {
   if (std::ranges::any_of(
           inputs, [&](const fs::path& input) { return fs::equivalent(input, flags.output, missing); }))
     throw bad_input("-o " + flags.output + " would replace an input");
-  if (fs::is_directory(flags.output) || !fs::is_directory(fs::absolute(flags.output).parent_path()))
-    throw bad_input("-o " + flags.output + " must be a file, in a folder that exists");
 }
 
 void run(const Flags& flags) {
   const quantize::Options options = options_of(flags);
   check_output(flags);
-  const TemporaryFolder folder(fs::absolute(flags.output).parent_path());
-  remove_on_interruption(folder.path());
-  const quantize::Result result = quantize::quantize_model(flags.model, flags.samples, options);
-  write_file(folder.path() / "model.onnx", result.model);
-  sync_to_disk(folder.path() / "model.onnx");
-  fs::rename(folder.path() / "model.onnx", flags.output);
+  quantize::Result result;
+  OutputFile(flags.output).install([&](const fs::path& file) {
+    result = quantize::quantize_model(flags.model, flags.samples, options);
+    write_file(file, result.model);
+  });
 
   Table table{{"layer", "type", "error", "precision"}, {}};
   for (const quantize::LayerReport& layer : result.layers) {

@@ -2,8 +2,8 @@
 
 #include "cli/commands/commands.h"
 #include "cli/flags.h"
-#include "cli/interruption.h"
 #include "cli/output.h"
+#include "cli/output_file.h"
 #include "dashboard/pages.h"
 #include "rpc_server/client/client.h"
 #include "rpc_server/device_messages.h"
@@ -48,20 +48,16 @@ std::string report_of_file(const Flags& flags) {
 }
 
 void report(const Flags& flags) {
-  if (fs::exists(flags.output)) {
+  const OutputFile output(flags.output);
+  if (output.has_contents()) {
     std::string start(dashboard::kPageStart.size(), '\0');
     std::ifstream(flags.output).read(start.data(), std::ssize(start));
-    if (!fs::is_regular_file(flags.output) ||
-        (fs::file_size(flags.output) > 0 && start != dashboard::kPageStart))
+    if (start != dashboard::kPageStart)
       throw bad_input(flags.output + " would be replaced, and is no report; choose another -o");
   }
-  const fs::path place = fs::absolute(flags.output).parent_path();
-  if (!fs::is_directory(place)) throw bad_input("there is no folder " + place.string());
-  const std::string page = flags.log.is_remote() ? report_of_server(flags) : report_of_file(flags);
-  const TemporaryFolder folder(place);
-  remove_on_interruption(folder.path());
-  write_file(folder.path() / "report", page);
-  fs::rename(folder.path() / "report", flags.output);
+  output.install([&](const fs::path& file) {
+    write_file(file, flags.log.is_remote() ? report_of_server(flags) : report_of_file(flags));
+  });
   if (flags.json) return print_json(Record{{"file", flags.output}});
   print_line("report  " + flags.output);
 }
