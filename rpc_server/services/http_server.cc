@@ -96,6 +96,7 @@ HttpServer::HttpServer(const ServerOptions& options, const Farm& farm, const Job
                });
 
   const Address address = parse_address(options.http_address, "--http");
+  if (address.host.empty()) throw bad_input("--http takes HOST:PORT, and no Unix socket");
   port_ = address.port == 0                                   ? server_->bind_to_any_port(address.host)
           : server_->bind_to_port(address.host, address.port) ? address.port
                                                               : -1;

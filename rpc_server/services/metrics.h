@@ -1,4 +1,4 @@
-// Inside the server: the server's state in Prometheus's text format. docs/farm.md lists the metrics.
+// Inside the server: the server's state in Prometheus's text format. docs/operating.md lists the metrics.
 #pragma once
 
 #include "rpc_server/jobs/jobs.h"

@@ -2,12 +2,15 @@
 
 import base64
 import html.parser
+import os
 import re
 import ssl
 import subprocess
 import urllib.error
 import urllib.request
 from pathlib import Path
+
+import pytest
 
 from driver import hone, refusal, save_classifier, wait_for
 from farms import Farm
@@ -75,7 +78,20 @@ def test_a_report_replaces_only_a_report():
     assert re.findall(r"march\d", Path("r.html").read_text()) == ["march7"] * 2
     assert "no job april" in refusal("report", "-o", "r.html", "--job", "april")
     assert "is no report" in refusal("report", "-o", "hone.db")
-    assert "no folder" in refusal("report", "-o", "nowhere/r.html")
+
+
+@pytest.mark.parametrize("command", ["report", "db export", "quantize model.onnx --calibration samples.npz"])
+def test_an_output_is_a_plain_file_in_a_folder_that_exists(command):
+    save_classifier()
+    os.mkfifo("pipe")
+    for output, words in [("pipe", "not a plain file"), (".", "not a plain file"), ("no/file", "no folder")]:
+        assert words in refusal(*command.split(), "-o", output)
+
+
+def test_the_dashboard_takes_no_unix_socket(start):
+    server = start("hone", "serve", "--listen", "127.0.0.1:0", "--http", "unix:pages")
+    assert server.wait(60) == 2
+    assert "--http takes HOST:PORT" in server.stderr.read()
 
 
 def test_the_dashboard_follows_a_job(farm):
