@@ -14,6 +14,7 @@ namespace {
 
 constexpr double kSecondsBetweenLines = 10;
 constexpr size_t kMostRows = 20;
+constexpr size_t kOtherLines = 4;  // The heading, the headline, the cursor's, and one to spare.
 
 std::string clock_time(double seconds) {
   const auto whole = static_cast<int64_t>(seconds);
@@ -68,8 +69,9 @@ void JobDisplay::draw(const v1::JobStatus& status) {
   while (notes_shown_ < status.notes_size()) text += printable(status.notes(notes_shown_++)) + "\n";
   std::vector<std::string> lines;
   if (!status.tasks().empty())
-    lines = format_table(table_of(status, std::clamp<size_t>(window.ws_row, 5, kMostRows + 4) - 4));
-  lines.push_back(headline(status));
+    lines = format_table(table_of(
+        status, std::clamp<size_t>(window.ws_row, 1 + kOtherLines, kMostRows + kOtherLines) - kOtherLines));
+  lines.push_back(printable(headline(status)));
   for (const std::string& line : lines) text += line.substr(0, window.ws_col - 1) + "\n";
   lines_drawn_ = lines.size();
   std::fputs(text.c_str(), stderr);

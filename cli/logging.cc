@@ -1,11 +1,30 @@
 #include "cli/logging.h"
 
+#include <spdlog/pattern_formatter.h>
 #include <spdlog/sinks/stdout_color_sinks.h>
 #include <spdlog/spdlog.h>
 
+#include "support/display.h"
 #include "support/error.h"
 
 namespace hone::cli {
+namespace {
+
+// Messages quote users' files and agents' words, which must neither drive the terminal nor forge a line.
+class PrintableMessage : public spdlog::custom_flag_formatter {
+ public:
+  void format(const spdlog::details::log_msg& message, const std::tm& /*time*/,
+              spdlog::memory_buf_t& line) override {
+    const std::string text = printable({message.payload.data(), message.payload.size()});
+    line.append(text.data(), text.data() + text.size());
+  }
+
+  std::unique_ptr<custom_flag_formatter> clone() const override {
+    return std::make_unique<PrintableMessage>();
+  }
+};
+
+}  // namespace
 
 void add_log_level(Command& command, std::string& level) {
   command.add({"--log-level", "LEVEL", "debug, info, warning, error or off (default: info)"}, level);
@@ -16,7 +35,9 @@ void start_logging(const std::string& level) {
   if (chosen == spdlog::level::off && level != "off")
     throw bad_input("--log-level takes debug, info, warning, error or off, not '" + level + "'");
   spdlog::set_default_logger(spdlog::stderr_color_mt("hone"));
-  spdlog::set_pattern("%Y-%m-%dT%H:%M:%S.%eZ %^%l%$ %v", spdlog::pattern_time_type::utc);
+  auto formatter = std::make_unique<spdlog::pattern_formatter>(spdlog::pattern_time_type::utc);
+  formatter->add_flag<PrintableMessage>('*').set_pattern("%Y-%m-%dT%H:%M:%S.%eZ %^%l%$ %*");
+  spdlog::set_formatter(std::move(formatter));
   spdlog::set_level(chosen);
 }
 
