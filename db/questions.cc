@@ -1,3 +1,5 @@
+// Each question is SQL text with its values written in, because it may go to a server as `hone db sql` does.
+// A CROSS JOIN fixes the order in which SQLite visits the tables.
 #include "db/questions.h"
 
 #include <fmt/format.h>
@@ -30,6 +32,7 @@ class Conditions {
 };
 
 constexpr const char* kIsModel = "{0} IN (model, name, model_hash)";
+// A key's start, as a range that the index finds: 1114111 is the last code point.
 constexpr const char* kIsTask = "key >= {0} AND key < {0} || char(1114111)";
 // "128x384x1536" finds it at each size, and a convolution's data finds it with any weights.
 constexpr const char* kHasShape = "shape = {0} OR instr(shape, {0} || ' ') = 1";
@@ -42,13 +45,14 @@ std::vector<std::string> first_column(const Table& table) {
 
 void require_known(const Query& query, const std::string& what, const std::string& value,
                    const std::string& table, const std::string& column, const char* condition) {
+  constexpr int kMostChoices = 5000;
   Conditions matches;
   matches.add(condition, value);
   if (matches.empty() ||
       !query(fmt::format("SELECT 1 FROM {} WHERE {} LIMIT 1", table, matches.sql())).rows.empty())
     return;
-  const std::vector<std::string> known =
-      first_column(query(fmt::format("SELECT DISTINCT {} FROM {} ORDER BY 1 LIMIT 5000", column, table)));
+  const std::vector<std::string> known = first_column(
+      query(fmt::format("SELECT DISTINCT {} FROM {} ORDER BY 1 LIMIT {}", column, table, kMostChoices)));
   throw bad_input(fmt::format("the log has no {} '{}'{}{}", what, value, suggestion_for(value, known),
                               known.empty() ? "" : "; it has " + list_in_words(known, 5)));
 }
@@ -94,7 +98,9 @@ std::string knob_columns(const Filter& filter, const std::string& schedule) {
 // Of the winners `w`. A model's tasks may have been won by another model's job.
 Conditions of_winners(const Filter& filter) {
   Conditions conditions;
+  // The first test is worked out once, and spares most rows the look-up of the second.
   conditions.add(
+      "w.codegen_version = (SELECT max(codegen_version) FROM winners) OR "
       "w.codegen_version = (SELECT max(codegen_version) FROM winners "
       "WHERE task = w.task AND device = w.device AND target = w.target AND threads = w.threads)");
   add_tasks(filter, "w.task", conditions);
@@ -110,31 +116,35 @@ Conditions of_winners(const Filter& filter) {
   return conditions;
 }
 
+// A job with other threads or options has other costs whatever its schedules, so it is the last resort.
 std::string earlier_job(const Query& query, const std::string& job, const std::string& until) {
   Conditions conditions;
   conditions.add("b.id = {0} AND a.state = 'done' AND a.started_at < b.started_at", job);
   conditions.add("a.started_at <= {0}", until);
-  const Table found = query("SELECT a.id FROM jobs b JOIN jobs a USING(model, device) WHERE " +
-                            conditions.sql() + " ORDER BY a.started_at DESC LIMIT 1");
+  const Table found =
+      query("SELECT a.id FROM jobs b JOIN jobs a USING(model, device) WHERE " + conditions.sql() +
+            " ORDER BY (a.target, a.threads, a.options) = (b.target, b.threads, b.options) DESC, "
+            "a.started_at DESC LIMIT 1");
   if (found.rows.empty())
     throw bad_input(
         "no earlier job of that model and device has finished; name the other with a second --job");
   return text(found.rows[0][0]);
 }
 
-// Each gives task, count, cost, unit and schedule.
+// Each gives task, count, cost, unit, schedule and threads.
 std::string kernels_of_job(const Query& query, const std::string& job) {
   const std::string state = first_column(query("SELECT state FROM jobs WHERE id = " + literal(job))).at(0);
   if (state != "done") throw bad_input("job " + job + " has no plan to compare: its state is " + state);
-  return "SELECT task, count, cost, unit, schedule FROM plan_kernels JOIN jobs ON id = job WHERE job = " +
+  return "SELECT task, count, cost, unit, schedule, threads "
+         "FROM plan_kernels JOIN jobs ON id = job WHERE job = " +
          literal(job);
 }
 
 std::string kernels_of_device(Filter filter, const std::string& device) {
   filter.devices = {device};
   // SQLite takes the other columns from the row that has the maximum.
-  return "SELECT task, 1 AS count, cost, unit, schedule, max(decided_at) FROM winners w JOIN jobs ON id = "
-         "job WHERE " +
+  return "SELECT task, 1 AS count, cost, unit, schedule, w.threads AS threads, max(decided_at) "
+         "FROM winners w JOIN jobs ON id = job WHERE " +
          of_winners(filter).sql() + " GROUP BY task";
 }
 
@@ -143,9 +153,8 @@ std::string kernels_of_device(Filter filter, const std::string& device) {
 Table best_schedules(const Query& query, const Filter& filter) {
   check(query, filter);
   return query(
-      "SELECT w.task, t.kind, w.target, w.device, w.threads, w.schedule, w.cost, j.unit, t.shape, t.layout, "
-      "w.job, "
-      "w.decided_at" +
+      "SELECT w.task, t.kind, w.target, w.device, w.threads, w.schedule, w.cost, j.unit, "
+      "t.shape, t.layout, w.job, w.decided_at" +
       knob_columns(filter, "w.schedule") +
       " FROM winners w CROSS JOIN jobs j ON j.id = w.job CROSS JOIN tasks t ON t.key = w.task WHERE " +
       of_winners(filter).sql() + " ORDER BY w.device, w.threads, w.task");
@@ -166,13 +175,13 @@ Table trials(const Query& query, const Filter& filter) {
   conditions.add("r.status = {0}", filter.status == "failed" ? "" : filter.status);
   conditions.add("r.measured_at >= {0}", filter.since);
   conditions.add("r.measured_at <= {0}", filter.until);
-  Table table = query(
-      fmt::format("SELECT r.id, r.job, r.task, t.kind, j.target, j.device, r.agent, j.threads, r.schedule, "
-                  "r.status, r.detail, r.cost, "
-                  "r.baseline_cost, j.unit, j.hone_version, r.measured_at, t.shape{} FROM trials r CROSS "
-                  "JOIN jobs j ON j.id = r.job "
-                  "CROSS JOIN tasks t ON t.key = r.task WHERE {} ORDER BY {} DESC, r.rowid DESC LIMIT {}",
-                  knob_columns(filter, "r.schedule"), conditions.sql(), time, filter.limit.value_or(-1)));
+  Table table = query(fmt::format(R"sql(
+SELECT r.id, r.job, r.task, t.kind, j.target, j.device, r.agent, j.threads, r.schedule, r.status, r.detail,
+  r.cost, r.baseline_cost, j.unit, j.hone_version, r.measured_at, t.shape{}
+FROM trials r CROSS JOIN jobs j ON j.id = r.job CROSS JOIN tasks t ON t.key = r.task
+WHERE {} ORDER BY {} DESC, r.rowid DESC LIMIT {})sql",
+                                  knob_columns(filter, "r.schedule"), conditions.sql(), time,
+                                  filter.limit.value_or(-1)));
   std::ranges::reverse(table.rows);
   return table;
 }
@@ -200,7 +209,7 @@ WITH a AS MATERIALIZED ({}), b AS MATERIALIZED ({})
 SELECT key AS task, kind, shape, a.count AS count_a, a.cost AS cost_a, a.unit AS unit_a,
   b.count AS count_b, b.cost AS cost_b, b.unit AS unit_b, iif(a.unit = b.unit, b.cost / a.cost, NULL) AS ratio,
   iif(a.unit <> b.unit, NULL, iif(b.task IS NULL, 0, b.count * b.cost) - iif(a.task IS NULL, 0, a.count * a.cost)) AS change,
-  a.schedule AS schedule_a, b.schedule AS schedule_b
+  a.schedule AS schedule_a, b.schedule AS schedule_b, a.threads AS threads_a, b.threads AS threads_b
 FROM tasks LEFT JOIN a ON a.task = key LEFT JOIN b ON b.task = key
 WHERE key IN (SELECT task FROM a {} SELECT task FROM b) AND {} ORDER BY change DESC, key)sql",
                                        kernels_of(comparison.first), kernels_of(comparison.second),

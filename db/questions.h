@@ -30,12 +30,12 @@ Table best_schedules(const Query& query, const Filter& filter);
 Table trials(const Query& query, const Filter& filter);
 
 // Two jobs' plans, or two devices' winners. One job is held against the last of its model and device that
-// started before it, and by `until`.
+// started before it, and by `until`. One with its target, threads and options comes before any other.
 struct Comparison {
   std::string first;
   std::string second;
-  // task, kind, shape, count_a, cost_a, unit_a, count_b, cost_b, unit_b, ratio, change, schedule_a and
-  // schedule_b. What costs the second most beyond the first comes first.
+  // task, kind, shape, count_a, cost_a, unit_a, count_b, cost_b, unit_b, ratio, change, schedule_a,
+  // schedule_b, threads_a and threads_b. What costs the second most beyond the first comes first.
   Table table;
 };
 Comparison compare(const Query& query, const Filter& filter);

@@ -34,44 +34,58 @@ Table table_of(db::Table answer) {
   return table;
 }
 
-Cell readable(const std::string& column, const Cell& cell, const Cell& unit) {
-  const auto* number = std::get_if<double>(&cell);
-  const auto* words = std::get_if<std::string>(&cell);
-  if (words != nullptr && column.starts_with("schedule"))
-    return replace_all(replace_all(replace_all(words->substr(1, words->size() - 2), "\"", ""), ":", "="), ",",
-                       " ");
-  if (words != nullptr && column.ends_with("_at"))
-    return replace_all(words->substr(0, words->find('.')), "T", " ");
-  if (number == nullptr) return cell;
-  if (column == "ratio") return fmt::format("{:.2f}", *number);
-  return (*number < 0 ? "-" : "") + format_cost(std::abs(*number), std::holds_alternative<std::string>(unit)
-                                                                       ? std::get<std::string>(unit)
-                                                                       : "");
+// {"a":"packed","unroll":2} as a=packed unroll=2.
+std::string knobs_of(std::string schedule) {
+  std::erase_if(schedule, [](char letter) { return letter == '{' || letter == '}' || letter == '"'; });
+  std::ranges::replace(schedule, ':', '=');
+  std::ranges::replace(schedule, ',', ' ');
+  return schedule;
+}
+
+// Every real number but a ratio is a cost.
+Cell readable(const std::string& column, const Cell& cell, std::string_view unit) {
+  if (const auto* words = std::get_if<std::string>(&cell)) {
+    if (column == "schedule") return knobs_of(*words);
+    if (column == "measured_at") return replace_all(words->substr(0, words->find('.')), "T", " ");
+  } else if (const auto* number = std::get_if<double>(&cell)) {
+    if (column == "ratio") return fmt::format("{:.2f}", *number);
+    return (*number < 0 ? "-" : "") + format_cost(std::abs(*number), unit);
+  }
+  return cell;
+}
+
+size_t place_of(const Table& table, std::string_view column) {
+  return std::ranges::find(table.columns, column) - table.columns.begin();
+}
+
+// Where the unit of a column's costs may be, in order. Either side of a comparison may lack a kernel.
+std::vector<size_t> places_of_unit(const Table& table, const std::string& column) {
+  if (const size_t place = place_of(table, "unit"); place < table.columns.size()) return {place};
+  if (column.ends_with("_a")) return {place_of(table, "unit_a")};
+  return {place_of(table, "unit_b"), place_of(table, "unit_a")};
+}
+
+std::string_view first_text(const std::vector<Cell>& row, const std::vector<size_t>& places) {
+  for (const size_t place : places) {
+    if (const auto* text = std::get_if<std::string>(&row[place])) return *text;
+  }
+  return "";
 }
 
 // These columns, with units beside the costs. Knobs that were asked for take the place of the schedule.
 Table for_people(const Table& all, std::vector<std::string> columns) {
-  const auto place_of = [&](const std::string& name) {
-    return static_cast<size_t>(std::ranges::find(all.columns, name) - all.columns.begin());
-  };
   for (const std::string& column : all.columns) {
     if (!column.starts_with("knob.")) continue;
     std::erase(columns, "schedule");
     columns.push_back(column);
   }
-  Table table{columns, std::vector<std::vector<Cell>>(all.rows.size())};
-  for (const std::string& column : columns) {
-    const size_t place = place_of(column);
-    const bool has_sides = place_of("unit") == all.columns.size();
+  Table table{columns, std::vector(all.rows.size(), std::vector<Cell>(columns.size()))};
+  for (size_t column = 0; column < columns.size(); ++column) {
+    const size_t place = place_of(all, columns[column]);
+    const std::vector<size_t> units = places_of_unit(all, columns[column]);
     for (size_t row = 0; row < all.rows.size(); ++row) {
       const std::vector<Cell>& cells = all.rows[row];
-      const bool is_of_first =
-          has_sides &&
-          (column.ends_with("_a") || std::holds_alternative<std::monostate>(cells[place_of("unit_b")]));
-      table.rows[row].push_back(readable(column, cells[place],
-                                         cells[place_of(!has_sides    ? "unit"
-                                                        : is_of_first ? "unit_a"
-                                                                      : "unit_b")]));
+      table.rows[row][column] = readable(columns[column], cells[place], first_text(cells, units));
     }
   }
   return table;
@@ -87,7 +101,9 @@ void print(const Flags& flags, db::Table answer, const std::vector<std::string>&
 db::Filter filter_of(const Flags& flags) {
   db::Filter filter = flags.filter;
   filter.model = std::filesystem::path(filter.model).filename();
-  filter.shape = replace_all(filter.shape, ",", "x");
+  // The commas of "nxm at n=1, m=8" separate no extents.
+  const size_t extents_end = std::min(filter.shape.find(" at "), filter.shape.size());
+  std::replace(filter.shape.begin(), filter.shape.begin() + extents_end, ',', 'x');
   if (!filter.since.empty()) filter.since = parse_moment(filter.since, "--since", false);
   if (!filter.until.empty()) filter.until = parse_moment(filter.until, "--until", true);
   return filter;
@@ -107,7 +123,11 @@ void compare(const Flags& flags) {
   db::Comparison comparison = db::compare(flags.log.open_for_queries(), filter_of(flags));
   print_note("a is " + comparison.first + ", and b is " + comparison.second);
   std::vector<std::string> columns{"task", "shape", "cost_a", "cost_b", "ratio"};
-  if (!flags.filter.jobs.empty()) columns.insert(columns.end(), {"count_a", "count_b", "change"});
+  if (flags.filter.jobs.empty()) {
+    columns.insert(columns.end(), {"threads_a", "threads_b"});
+  } else {
+    columns.insert(columns.end(), {"count_a", "count_b", "change"});
+  }
   print(flags, std::move(comparison.table), columns);
 }
 

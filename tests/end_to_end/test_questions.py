@@ -3,6 +3,8 @@
 import contextlib
 import csv
 import io
+import os
+import pty
 import sqlite3
 import subprocess
 from pathlib import Path
@@ -25,6 +27,11 @@ def where(request):
 
 def printed(*arguments):
     return subprocess.run([BIN / "hone", *arguments], capture_output=True, check=True).stdout.decode()
+
+
+def change_log(script):
+    with contextlib.closing(sqlite3.connect("hone.db")) as connection:
+        connection.executescript(script)
 
 
 def columns(rows, *names):
@@ -86,7 +93,38 @@ def test_which_kernels_made_a_job_slower(where):
     assert hone("db", "compare", "--job", "march8", *where)[0]["cost_a"] == 1100
     assert "-2.00 us" in printed("db", "compare", "--job", "march1", "--job", "march8", *where)
     rows = hone("db", "compare", "--device", "epyc-9654", "--device", "xeon-8380", *where)
-    assert columns(rows, "task", "ratio") == [("matmul-1", 0.5)]
+    assert columns(rows, "task", "ratio", "threads_a", "threads_b") == [("matmul-1", 0.5, 1, 1)]
+
+
+@pytest.mark.parametrize("change", ["threads = 8", "options = json_object('precision', 'bf16')"])
+def test_a_job_is_held_against_one_like_it_if_there_is_one(change):
+    make_log()
+    change_log(f"UPDATE jobs SET {change} WHERE id = 'march7'")
+    assert hone("db", "compare", "--job", "march8")[0]["cost_a"] == 1000
+    assert hone("db", "compare", "--job", "march7")[0]["cost_a"] == 1000
+
+
+def test_the_best_is_of_each_tasks_newest_code_generator():
+    make_log()
+    change_log(
+        """INSERT INTO winners SELECT task, device, target, threads, 4, job, schedule, 7, decided_at
+        FROM winners WHERE task = 'conv-1'"""
+    )
+    best = sorted(columns(hone("db", "best"), "task", "cost"))
+    assert best == [("conv-1", 7), ("matmul-1", 1500), ("matmul-1", 3000), ("pad-1", 600)]
+
+
+def test_a_shape_with_two_dynamic_dimensions_is_found_as_it_is_shown():
+    make_log()
+    change_log("UPDATE tasks SET shape = 'nxm at n=1, m=8' WHERE key = 'pad-1'")
+    for shape in ("nxm at n=1, m=8", "n,m"):
+        assert columns(hone("db", "best", "--shape", shape), "task") == [("pad-1",)]
+
+
+def test_a_long_answer_is_one_json_value():
+    query = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 9000) "
+    query += "SELECT i, '\"é' AS a FROM n"
+    assert hone("db", "sql", query) == [{"i": i, "a": '"é'} for i in range(1, 9001)]
 
 
 @pytest.mark.parametrize(
@@ -123,6 +161,24 @@ def test_names_stay_text_in_csv_and_in_the_terminal(where):
     assert hone("db", "trials", "--status", "crashed", *where)[0]["detail"] == HOSTILE
 
 
+def test_names_stay_text_in_the_servers_log_and_in_a_live_display(start, monkeypatch):
+    server = start("hone", "serve", "--listen", "127.0.0.1:0")
+    flags = ["--server", server.stderr.readline().split()[-1]]
+    model = save_classifier(path="red\x1b[31m.onnx")
+    job = hone("tune", model, "--device", "green\x1b[32m", "--wait", "1h", "--detach", *flags)["job"]
+    assert server.stderr.readline().endswith("tunes red\\x1b[31m.onnx\n")
+
+    monkeypatch.setenv("TERM", "xterm")
+    screen, terminal = pty.openpty()
+    start("hone", "jobs", "watch", job, *flags, stderr=terminal)
+    os.close(terminal)
+    shown = b""
+    while b"[32m" not in shown:
+        shown += os.read(screen, 4096)
+    os.close(screen)
+    assert b"green\\x1b[32m" in shown
+
+
 def test_which_tasks_are_still_untuned():
     model = save_classifier()
     everything = hone("tasks", model, "--untuned")
@@ -138,8 +194,7 @@ def test_which_tasks_are_still_untuned():
 def test_counts_of_trials_follow_a_prune():
     make_log()
     assert hone("db", "prune")["trials"] == 0
-    with contextlib.closing(sqlite3.connect("hone.db")) as connection, connection:
-        connection.execute("UPDATE trials SET schedule = '{}' WHERE job = 'march8' AND status = 'ok'")
+    change_log("UPDATE trials SET schedule = '{}' WHERE job = 'march8' AND status = 'ok'")
     assert hone("db", "prune")["trials"] == 3
     assert [job["trials"] for job in hone("jobs", "list")] == [2, 2, 3, 2]
 
