@@ -12,15 +12,14 @@
 #include "support/text.h"
 
 namespace hone::cli {
+namespace {
 
-double parse_duration(const std::string& text, const std::string& flag) {
-  constexpr double kYear = 365 * 24 * 3600;
+constexpr double kYear = 365 * 24 * 3600;
+
+// Zero for what is no time.
+double seconds_in(const std::string& text) {
   const std::map<std::string, double> units{{"ms", 1e-3}, {"s", 1},    {"m", 60},
                                             {"min", 60},  {"h", 3600}, {"d", 86400}};
-  const auto wrong = [&] {
-    return bad_input(flag + " takes a time above zero and under a year, such as 90s, 5m or 1h30m, not '" +
-                     text + "'");
-  };
   double seconds = 0;
   for (size_t at = 0; at < text.size();) {
     double count = 0;
@@ -29,12 +28,25 @@ double parse_duration(const std::string& text, const std::string& flag) {
     const size_t start = end - text.data();
     const size_t stop = std::min(text.find_first_of("0123456789.", start), text.size());
     const std::string unit = at == 0 && start == text.size() ? "s" : text.substr(start, stop - start);
-    if (error != std::errc() || count < 0 || !units.contains(unit)) throw wrong();
+    if (error != std::errc() || count < 0 || !units.contains(unit)) return 0;
     seconds += count * units.at(unit);
     at = stop;
   }
-  if (seconds > 0 && seconds < kYear) return seconds;
-  throw wrong();
+  return seconds;
+}
+
+}  // namespace
+
+double parse_duration(const std::string& text, const std::string& flag) {
+  if (const double seconds = seconds_in(text); seconds > 0 && seconds < kYear) return seconds;
+  throw bad_input(flag + " takes a time above zero and under a year, such as 90s, 5m or 1h30m, not '" + text +
+                  "'");
+}
+
+double parse_age(const std::string& text, const std::string& flag) {
+  if (const double seconds = seconds_in(text); seconds > 0 && seconds < 50 * kYear) return seconds;
+  throw bad_input(flag + " takes an age above zero and under 50 years, such as 12h or 400d, not '" + text +
+                  "'");
 }
 
 std::string parse_moment(const std::string& text, const std::string& flag, bool at_end) {
@@ -49,7 +61,7 @@ std::string parse_moment(const std::string& text, const std::string& flag, bool 
     throw bad_input(flag +
                     " takes a date such as 2026-01-31 or 2026-01-31T12:00, or an age such as 7d, not '" +
                     text + "'");
-  const auto moment = static_cast<std::time_t>(std::time(nullptr) - std::llround(parse_duration(text, flag)));
+  const auto moment = static_cast<std::time_t>(std::time(nullptr) - std::llround(parse_age(text, flag)));
   return fmt::format("{:%Y-%m-%dT%H:%M:%S}.000Z", fmt::gmtime(moment));
 }
 

@@ -8,6 +8,7 @@ hone_library(db
     jobs.cc
     lines.cc
     log.cc
+    memory_budget.cc
     owner.cc
     prune.cc
     query.cc

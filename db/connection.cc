@@ -5,6 +5,7 @@
 #include <cerrno>
 #include <chrono>
 
+#include "db/memory_budget.h"
 #include "support/files.h"
 #include "support/subprocess.h"
 #include "support/text.h"
@@ -16,6 +17,9 @@ constexpr int kBusyMilliseconds = 60'000;
 
 // Few, because one step of SQLite's machine may work through megabytes.
 constexpr int kStepsBetweenLooksAtClock = 100;
+
+// For a query whose answer is limited too. Sorts and temporary tables spill to disk long before.
+constexpr int64_t kQueryMemoryBytes = int64_t{256} << 20;
 
 using Statement = std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)>;
 using Time = std::chrono::steady_clock::time_point;
@@ -78,6 +82,7 @@ std::optional<double> number(const Cell& cell) {
 
 Connection::Connection(std::filesystem::path file, bool create)
     : file_(std::move(file)), handle_(nullptr, sqlite3_close) {
+  count_sqlite_memory();
   // An absolute path cannot be mistaken for a URI or for ":memory:".
   const std::string name = file_.empty() ? ":memory:" : std::filesystem::absolute(file_).string();
   sqlite3* handle = nullptr;
@@ -109,6 +114,7 @@ std::vector<std::string> Connection::step_through(const std::string& sql, const 
   const auto fault = [&] {
     const int code = sqlite3_errcode(handle_.get());
     if (code == SQLITE_INTERRUPT) return bad_input("the query takes too long");
+    if (code == SQLITE_NOMEM && untrusted) return bad_input("the query takes too much memory");
     if (code == SQLITE_AUTH) return bad_input("a query may only read the log");
     return untrusted && (code == SQLITE_ERROR || code == SQLITE_MISMATCH || code == SQLITE_TOOBIG)
                ? bad_input(std::string("the query is wrong: ") + sqlite3_errmsg(handle_.get()))
@@ -184,7 +190,11 @@ void Connection::enclose(const char* begin, const std::function<void()>& action)
 Table Connection::run_untrusted(const std::string& sql, const QueryLimits& limits) {
   const std::scoped_lock lock(mutex_);
   Time deadline = limits.seconds ? after(*limits.seconds) : kNoDeadline;
-  if (limits.bytes) sqlite3_limit(handle_.get(), SQLITE_LIMIT_LENGTH, static_cast<int>(*limits.bytes));
+  std::optional<MemoryBudget> budget;
+  if (limits.bytes) {
+    sqlite3_limit(handle_.get(), SQLITE_LIMIT_LENGTH, static_cast<int>(*limits.bytes));
+    budget.emplace(kQueryMemoryBytes);
+  }
   sqlite3_set_authorizer(handle_.get(), allow_reads, nullptr);
   if (limits.seconds) sqlite3_progress_handler(handle_.get(), kStepsBetweenLooksAtClock, is_late, &deadline);
   const std::unique_ptr<sqlite3, void (*)(sqlite3*)> restore(handle_.get(), [](sqlite3* handle) {

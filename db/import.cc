@@ -173,7 +173,10 @@ class Log::Import {
       record["error"] = "it had not ended when its log was exported";
     }
     Row row;
-    for (const Field& field : type->fields) row.push_back(cell_of(record, field));
+    for (const Field& field : type->fields) {
+      if (field.if_absent != nullptr && record[field.name].is_null()) record.erase(field.name);
+      row.push_back(cell_of(record, field));
+    }
     check(type->name, record);
     const size_t index = type - line_types().begin();
     added_[index].second += std::ssize(connection_.run(insertions_[index], row));

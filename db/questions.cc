@@ -36,6 +36,9 @@ constexpr const char* kIsModel = "{0} IN (model, name, model_hash)";
 constexpr const char* kIsTask = "key >= {0} AND key < {0} || char(1114111)";
 // "128x384x1536" finds it at each size, and a convolution's data finds it with any weights.
 constexpr const char* kHasShape = "shape = {0} OR instr(shape, {0} || ' ') = 1";
+// A log of the first version has no spaces.
+constexpr const char* kKnobs =
+    "(SELECT key FROM spaces, json_each(knobs) UNION ALL SELECT key FROM winners, json_each(schedule))";
 
 std::vector<std::string> first_column(const Table& table) {
   std::vector<std::string> values;
@@ -65,6 +68,10 @@ void check(const Query& query, const Filter& filter) {
   for (const std::string& key : filter.devices)
     require_known(query, "device", key, "devices", "key", "key = {0}");
   for (const std::string& id : filter.jobs) require_known(query, "job", id, "jobs", "id", "id = {0}");
+  for (const std::string& knob : filter.knobs) {
+    if (!is_plain_word(knob)) throw bad_input("'" + knob + "' is no knob's name; `hone tasks` lists them");
+    require_known(query, "knob", knob, kKnobs, "key", "key = {0}");
+  }
   std::vector<std::string> statuses(kTrialStatusNames.begin(), kTrialStatusNames.end());
   statuses.emplace_back("failed");
   if (!filter.status.empty() && std::ranges::count(statuses, filter.status) == 0) {
@@ -88,10 +95,8 @@ void add_setting(const Filter& filter, const std::string& table, Conditions& con
 
 std::string knob_columns(const Filter& filter, const std::string& schedule) {
   std::string columns;
-  for (const std::string& knob : filter.knobs) {
-    if (!is_plain_word(knob)) throw bad_input("'" + knob + "' is no knob's name; `hone tasks` lists them");
+  for (const std::string& knob : filter.knobs)
     columns += fmt::format(R"(, json_extract({0}, '$."{1}"') AS "knob.{1}")", schedule, knob);
-  }
   return columns;
 }
 

@@ -113,7 +113,7 @@ void merge_log(const Flags& flags) {
 }
 
 void prune_log(const Flags& flags) {
-  const db::Pruning pruning{flags.age.empty() ? 0 : parse_duration(flags.age, "--older-than"), flags.dry_run};
+  const db::Pruning pruning{flags.age.empty() ? 0 : parse_age(flags.age, "--older-than"), flags.dry_run};
   if (!flags.log.is_remote() && !fs::exists(flags.log.file()))
     throw bad_input("there is no log " + flags.log.file().string());
   const int64_t count = flags.log.is_remote() ? Client(flags.log.server.endpoint()).prune(pruning)

@@ -117,6 +117,18 @@ TEST_F(LogTest, AQuerySeesNoAddressAndItsMistakesAreBadInput) {
     EXPECT_THAT([&] { log.query(sql, {.bytes = 1000}); }, is_refused("query")) << sql;
 }
 
+TEST_F(LogTest, ALimitedQueryHoldsLittleAtOnce) {
+  const QueryLimits limits{.bytes = 32'000'000};
+  std::string wide = "SELECT 0";
+  for (int column = 0; column < 12; ++column) wide += ", randomblob(30000000)";
+  EXPECT_THAT([&] { log.query(wide, limits); }, is_refused("too much memory"));
+  const Table one_by_one = log.query(
+      "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 12) "
+      "SELECT sum(length(randomblob(30000000))) FROM n",
+      limits);
+  EXPECT_EQ(one_by_one.rows[0][0], Cell(int64_t{360'000'000}));
+}
+
 TEST_F(LogTest, AQueryOfSlowRowsKeepsItsDeadline) {
   const std::string sql =
       "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) "

@@ -94,6 +94,11 @@ TEST_F(Travel, AMarkCarriageReturnsAndBlankLinesReadAsClean) {
   EXPECT_EQ(lines_of(target), lines_of(source));
 }
 
+TEST_F(Travel, ANullIsAFieldLeftOut) {
+  add(target, replaced(lines_of(source), R"("unit":"ns")", R"("unit":null)"));
+  EXPECT_EQ(lines_of(target), lines_of(source));
+}
+
 TEST_F(Travel, ABadLineIsNamedAndNothingIsImported) {
   const std::string good = lines_of(source);
   const std::string empty = lines_of(target);

@@ -138,6 +138,7 @@ def test_a_long_answer_is_one_json_value():
         ("trials --since yesterday", "--since takes a date"),
         ("trials --until 2026-13-01", "--until takes a date"),
         ('best --knob a"b', "no knob's name"),
+        ("best --knob layuot", "no knob 'layuot' (did you mean layout?)"),
         ("best --csv", "not both"),
         ("compare --device epyc-9654", "two --device"),
         ("compare --job march1", "no earlier job"),
@@ -220,7 +221,7 @@ def test_a_log_of_each_version_opens_whole():
         hone("report", "-o", "report.html", "--db", log)
         assert Path(log).read_bytes() == untouched
         hone("db", "merge", log, "--db", f"merged_{log}")
-        hone("db", "prune", "--older-than", "364d", "--dry-run", "--db", log)
+        hone("db", "prune", "--older-than", "400d", "--dry-run", "--db", log)
         assert sql("PRAGMA user_version", log) == [(newest,)]
         assert [sql(query, log) for query in queries] == before
         for question in (["db", "trials"], ["db", "best"], ["jobs", "list"]):
