@@ -9,6 +9,7 @@
 #include <charconv>
 #include <csignal>
 #include <cstdio>
+#include <filesystem>
 #include <span>
 #include <string_view>
 
@@ -204,6 +205,8 @@ int run_program(const ProgramText& text, const std::function<void(Command)>& dec
     return report(failure(error.what()), text.name, json);
   }
   if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
+    // A reader such as `head` has had all that it wants, and needs no telling.
+    if (std::error_code ignored; std::filesystem::is_fifo("/dev/stdout", ignored)) return 1;
     return report(failure("cannot write to stdout"), text.name, false);
   }
   return 0;

@@ -35,6 +35,11 @@ double seconds_in(const std::string& text) {
   return seconds;
 }
 
+// `text` starts as YYYY-MM-DD.
+bool is_a_day(const std::string& text) {
+  return (std::chrono::year(std::stoi(text)) / std::stoi(text.substr(5)) / std::stoi(text.substr(8))).ok();
+}
+
 }  // namespace
 
 double parse_duration(const std::string& text, const std::string& flag) {
@@ -44,15 +49,17 @@ double parse_duration(const std::string& text, const std::string& flag) {
 }
 
 double parse_age(const std::string& text, const std::string& flag) {
-  if (const double seconds = seconds_in(text); seconds > 0 && seconds < 50 * kYear) return seconds;
-  throw bad_input(flag + " takes an age above zero and under 50 years, such as 12h or 400d, not '" + text +
+  const bool has_unit = text.find_first_not_of("0123456789.") != std::string::npos;
+  if (const double seconds = seconds_in(text); has_unit && seconds > 0 && seconds < 50 * kYear)
+    return seconds;
+  throw bad_input(flag + " takes an age of under 50 years with its unit, such as 12h or 400d, not '" + text +
                   "'");
 }
 
 std::string parse_moment(const std::string& text, const std::string& flag, bool at_end) {
   static const std::regex kDate(
       R"(\d{4}-(0[1-9]|1[0-2])-([0-2]\d|3[01])([T ]([01]\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d{3})?)?Z?)?)");
-  if (std::regex_match(text, kDate)) {
+  if (std::regex_match(text, kDate) && is_a_day(text)) {
     const std::string start = replace_all(replace_all(text, " ", "T"), "Z", "");
     return start +
            std::string(at_end ? "YYYY-MM-DDT23:59:59.999Z" : "YYYY-MM-DDT00:00:00.000Z").substr(start.size());

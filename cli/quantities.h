@@ -9,7 +9,7 @@ namespace hone::cli {
 // "90s", "5m", "1.5h" or "2m30s", in seconds. A bare number is seconds.
 double parse_duration(const std::string& text, const std::string& flag);
 
-// The same for how long ago something was, which may be years.
+// The same for how long ago something was, which may be years, and needs its unit.
 double parse_age(const std::string& text, const std::string& flag);
 
 // "2026-01-31" or "2026-01-31T12:00" in UTC, or so long ago as "7d", in the form that the log has. A day or a

@@ -96,7 +96,8 @@ void Log::record_tasks(std::span<const Task> tasks, const Setting& setting) {
   connection_->transaction([&] {
     for (const Task& task : tasks) {
       connection_->run(
-          "INSERT INTO tasks VALUES(?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET bytes = excluded.bytes",
+          "INSERT INTO tasks VALUES(?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET (shape, layout, bytes) = "
+          "(excluded.shape, excluded.layout, excluded.bytes)",
           {task.key, task.kind, task.shape, task.layout, task.flop, task.traits, task.bytes});
       if (task.space.empty()) continue;
       // With its knobs sorted, as an import has them.

@@ -110,7 +110,14 @@ Conditions of_winners(const Filter& filter) {
       "WHERE task = w.task AND device = w.device AND target = w.target AND threads = w.threads)");
   add_tasks(filter, "w.task", conditions);
   add_setting(filter, "w", conditions);
-  conditions.add_any_of("w.job", filter.jobs);
+  if (!filter.jobs.empty()) {
+    Conditions jobs;
+    jobs.add_any_of("job", filter.jobs);
+    conditions.add(
+        fmt::format("{0} OR (w.task, w.device, w.threads) IN "
+                    "(SELECT task, device, threads FROM plan_kernels JOIN jobs ON id = job WHERE {0})",
+                    jobs.sql()));
+  }
   conditions.add("w.decided_at >= {0}", filter.since);
   conditions.add("w.decided_at <= {0}", filter.until);
   const std::string of_model = std::string("job IN (SELECT id FROM jobs WHERE ") + kIsModel + ")";
@@ -155,12 +162,21 @@ std::string kernels_of_device(Filter filter, const std::string& device) {
 
 }  // namespace
 
+// The shape of a matmul that can choose its layout says which operand the knob swaps.
+std::string layout_under(const std::string& schedule) {
+  return fmt::format(R"sql(CASE
+WHEN NOT instr(t.shape, ' with ') OR json_extract({}, '$.layout') IS NOT 'swapped' THEN t.layout
+WHEN instr(t.shape, ' with a ') THEN iif(t.layout LIKE 'N_', 'T', 'N') || substr(t.layout, 2)
+ELSE substr(t.layout, 1, 1) || iif(t.layout LIKE '_N', 'T', 'N') END)sql",
+                     schedule);
+}
+
 Table best_schedules(const Query& query, const Filter& filter) {
   check(query, filter);
   return query(
       "SELECT w.task, t.kind, w.target, w.device, w.threads, w.schedule, w.cost, j.unit, "
-      "t.shape, t.layout, w.job, w.decided_at" +
-      knob_columns(filter, "w.schedule") +
+      "t.shape, " +
+      layout_under("w.schedule") + " AS layout, w.job, w.decided_at" + knob_columns(filter, "w.schedule") +
       " FROM winners w CROSS JOIN jobs j ON j.id = w.job CROSS JOIN tasks t ON t.key = w.task WHERE " +
       of_winners(filter).sql() + " ORDER BY w.device, w.threads, w.task");
 }

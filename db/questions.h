@@ -43,4 +43,7 @@ Comparison compare(const Query& query, const Filter& filter);
 // The keys of the tasks that have a winner.
 std::set<std::string> tuned_tasks(const Query& query, const Setting& setting);
 
+// SQL for the layout that the schedule in this column gives the task `t`.
+std::string layout_under(const std::string& schedule);
+
 }  // namespace hone::db

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "db/connection.h"
+#include "db/questions.h"
 
 namespace hone::db {
 namespace {
@@ -57,11 +58,11 @@ JobSummary summarize_job(const Query& query, const std::string& id) {
 }
 
 std::vector<KernelSummary> kernels_of(const Query& query, const std::string& job) {
-  const Table table = query(
-      "SELECT task, kind, shape, layout, flop, bytes, nodes, count, schedule, source, cost, default_cost, "
-      "least_cost, loops "
-      "FROM plan_kernels JOIN tasks ON key = task WHERE job = " +
-      literal(job));
+  const Table table =
+      query("SELECT task, kind, shape, " + layout_under("schedule") +
+            ", flop, bytes, nodes, count, schedule, source, cost, default_cost, least_cost, loops "
+            "FROM plan_kernels JOIN tasks t ON key = task WHERE job = " +
+            literal(job));
   std::vector<KernelSummary> kernels;
   for (const Row& r : table.rows) {
     kernels.push_back({{.key = text(r[0]),

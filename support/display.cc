@@ -9,6 +9,13 @@ namespace {
 
 bool is_continuation(char byte) { return (static_cast<unsigned char>(byte) & 0xc0U) == 0x80; }
 
+// U+202A to U+202E and U+2066 to U+2069 would reorder the rest of the line.
+bool changes_direction(std::string_view letter) {
+  const auto last = static_cast<unsigned char>(letter.back());
+  return (letter.starts_with("\xe2\x80") && last >= 0xaa && last <= 0xae) ||
+         (letter.starts_with("\xe2\x81") && last >= 0xa6 && last <= 0xa9);
+}
+
 // The bytes in the first character of `text`, or 0 if it is a control character or is not UTF-8.
 size_t printable_prefix(std::string_view text) {
   const auto lead = static_cast<unsigned char>(text[0]);
@@ -17,7 +24,7 @@ size_t printable_prefix(std::string_view text) {
   const size_t length = 2 + static_cast<size_t>(lead >= 0xe0) + static_cast<size_t>(lead >= 0xf0);
   if (text.size() < length || !std::ranges::all_of(text.substr(1, length - 1), is_continuation)) return 0;
   const bool is_c1_control = lead == 0xc2 && static_cast<unsigned char>(text[1]) < 0xa0;
-  return is_c1_control ? 0 : length;
+  return is_c1_control || changes_direction(text.substr(0, length)) ? 0 : length;
 }
 
 }  // namespace

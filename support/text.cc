@@ -35,13 +35,15 @@ std::string suggestion_for(std::string_view word, const std::vector<std::string>
   if (word.size() > kLongest) return "";
   const size_t most = 1 + word.size() / 4;
   const std::string* nearest = nullptr;
-  size_t least = most + 1;
+  // Of equally near ones, one that holds the word is likeliest.
+  std::pair least{most, 2};
   for (const std::string& choice : choices) {
     const bool is_part = word.size() >= kLeastOfAPart && choice.find(word) != std::string::npos;
     const size_t edits = std::min(edits_between(word, std::string_view(choice).substr(0, kLongest)),
                                   is_part ? most : SIZE_MAX);
-    if (edits < least) nearest = &choice;
-    least = std::min(least, edits);
+    const std::pair distance{edits, is_part ? 0 : 1};
+    if (distance < least) nearest = &choice;
+    least = std::min(least, distance);
   }
   return nearest != nullptr ? " (did you mean " + *nearest + "?)" : "";
 }

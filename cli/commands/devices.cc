@@ -1,6 +1,7 @@
 #include "cli/commands/commands.h"
 #include "cli/flags.h"
 #include "cli/output.h"
+#include "cli/table_flags.h"
 #include "rpc_server/client/client.h"
 #include "rpc_server/device_messages.h"
 
@@ -10,7 +11,7 @@ namespace {
 struct Flags {
   LogFlags log;
   bool all = false;
-  bool json = false;
+  TableFlags format;
 };
 
 std::vector<v1::DeviceStatus> statuses_of(const Flags& flags) {
@@ -28,7 +29,8 @@ std::vector<v1::DeviceStatus> statuses_of(const Flags& flags) {
 
 void list_devices(const Flags& flags) {
   Table table{{"name", "key", "target", "cores", "state", "job", "hardware", "reason"}, {}};
-  if (flags.json) table.columns.insert(table.columns.end(), {"features", "caches", "accelerator"});
+  if (flags.format.is_for_programs())
+    table.columns.insert(table.columns.end(), {"features", "caches", "accelerator"});
   for (const v1::DeviceStatus& status : statuses_of(flags)) {
     const v1::DeviceDescription& device = status.device();
     table.rows.push_back({or_null(status.name()), device.key(), device.target(), int64_t{device.cores()},
@@ -36,7 +38,7 @@ void list_devices(const Flags& flags) {
                           device.features(), device.caches(), or_null(device.accelerator())});
     table.rows.back().resize(table.columns.size());
   }
-  print_table(table, flags.json);
+  flags.format.print(table);
 }
 
 }  // namespace
@@ -47,7 +49,7 @@ void add_devices(Command& program) {
                                         "hone devices --server 127.0.0.1:7070");
   command.add_flag("--all", "Also the keys in the server's log that have no agent now", flags->all);
   flags->log.add_to(command);
-  command.add_json_flag(flags->json);
+  flags->format.add_to(command);
   command.on_run([flags] { list_devices(*flags); });
 }
 

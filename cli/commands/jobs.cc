@@ -2,6 +2,7 @@
 #include "cli/flags.h"
 #include "cli/job_display.h"
 #include "cli/output_folder.h"
+#include "cli/table_flags.h"
 #include "rpc_server/client/client.h"
 #include "rpc_server/jobs/job.h"
 #include "support/error.h"
@@ -13,7 +14,7 @@ struct Flags {
   LogFlags log;
   std::string id;
   std::string output;
-  bool json = false;
+  TableFlags format;
 };
 
 std::vector<v1::JobStatus> all_jobs(const LogFlags& log) {
@@ -37,7 +38,7 @@ void list(const Flags& flags) {
                           or_null(job.user()), int64_t{job.priority()}, job.started_at(),
                           or_null(has_ended(job) ? "" : job.activity()), or_null(job.error())});
   }
-  print_table(table, flags.json);
+  flags.format.print(table);
 }
 
 void watch(const Flags& flags) {
@@ -49,7 +50,7 @@ void watch(const Flags& flags) {
                  .watch(flags.id, [&](const v1::JobStatus& now) { display.show(now); });
   }
   require_done(status);
-  if (flags.json) return print_json(result_of(status));
+  if (flags.format.json) return print_json(result_of(status));
   print_result(status);
 }
 
@@ -57,7 +58,7 @@ void cancel(const Flags& flags) {
   Client client(server_of(flags, "Ctrl-C stops a local job"));
   client.cancel(flags.id);
   const std::string state = client.job(flags.id).state();
-  if (flags.json) return print_json(Record{{"job", flags.id}, {"state", state}});
+  if (flags.format.json) return print_json(Record{{"job", flags.id}, {"state", state}});
   print_line("job " + flags.id + " is " + state);
 }
 
@@ -67,7 +68,7 @@ void fetch(const Flags& flags) {
   OutputFolder(flags.output, client.job(flags.id).name()).install([&](const std::filesystem::path& folder) {
     client.fetch(flags.id, folder);
   });
-  if (flags.json) return print_json(Record{{"job", flags.id}, {"library", flags.output}});
+  if (flags.format.json) return print_json(Record{{"job", flags.id}, {"library", flags.output}});
   print_line("library  " + printable(flags.output));
 }
 
@@ -84,7 +85,8 @@ void add_jobs(Command& program) {
     if (action != list) command.add({"ID", "JOB", "As `hone jobs list` shows it", true}, flags->id);
     if (action == fetch) command.add({"-o,--output", "DIR", "Where the library goes", true}, flags->output);
     flags->log.add_to(command);
-    command.add_json_flag(flags->json);
+    if (action == list) flags->format.add_to(command);
+    if (action != list) command.add_json_flag(flags->format.json);
     command.on_run([flags, action] { action(*flags); });
   };
   add("list", "List the jobs, oldest first", "", list);

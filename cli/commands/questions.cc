@@ -9,6 +9,7 @@
 #include "cli/flags.h"
 #include "cli/output.h"
 #include "cli/quantities.h"
+#include "cli/table_flags.h"
 #include "support/error.h"
 #include "support/text.h"
 
@@ -19,8 +20,7 @@ struct Flags {
   LogFlags log;
   db::Filter filter;
   std::string sql;
-  bool json = false;
-  bool csv = false;
+  TableFlags format;
 };
 
 Table table_of(db::Table answer) {
@@ -93,9 +93,8 @@ Table for_people(const Table& all, std::vector<std::string> columns) {
 
 void print(const Flags& flags, db::Table answer, const std::vector<std::string>& columns_for_people = {}) {
   const Table table = table_of(std::move(answer));
-  if (flags.csv) return print_csv(table);
-  if (flags.json || columns_for_people.empty()) return print_table(table, flags.json);
-  print_table(for_people(table, columns_for_people), false);
+  if (flags.format.is_for_programs() || columns_for_people.empty()) return flags.format.print(table);
+  flags.format.print(for_people(table, columns_for_people));
 }
 
 db::Filter filter_of(const Flags& flags) {
@@ -163,12 +162,8 @@ void add_questions(Command& db) {
       command.add({"--limit", "N", "Only the newest so many"}, flags->filter.limit, 1);
     }
     flags->log.add_to(command);
-    command.add_json_flag(flags->json);
-    command.add_flag("--csv", "Print comma-separated values", flags->csv);
-    command.on_run([flags, action] {
-      if (flags->json && flags->csv) throw bad_input("give --json or --csv, not both");
-      action(*flags);
-    });
+    flags->format.add_to(command);
+    command.on_run([flags, action] { action(*flags); });
   };
   add("best", "List each task's best schedule", "--shape 128x384x1536 --knob tile", best);
   add("trials", "List trials, oldest first", "--status failed --since 1d", trials);

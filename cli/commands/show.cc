@@ -66,7 +66,7 @@ void add_show(Command& program) {
   flags->model.add_to(command);
   command.add({"--stage", "STAGE", "imported, optimized, loops, llvm or asm (default: optimized)"},
               flags->stage);
-  command.add({"--task", "KEY", "Only this task, as `hone tasks` names it"}, flags->task);
+  command.add({"--task", "KEY", "Only this task: its key in `hone tasks`, or the start of it"}, flags->task);
   command.add_flag("--dot", "Draw the graph, for Graphviz", flags->dot);
   flags->log.add_to(command);
   command.add_json_flag(flags->json);

@@ -1,6 +1,7 @@
 #include "cli/commands/commands.h"
 #include "cli/flags.h"
 #include "cli/output.h"
+#include "cli/table_flags.h"
 #include "compiler/library/compilation.h"
 #include "db/questions.h"
 
@@ -11,7 +12,7 @@ struct Flags {
   ModelFlags model;
   LogFlags log;
   bool untuned = false;
-  bool json = false;
+  TableFlags format;
 };
 
 void list_tasks(const Flags& flags) {
@@ -19,12 +20,12 @@ void list_tasks(const Flags& flags) {
   const Compilation compilation(flags.model.path, flags.model.options, machine_of(setting));
   const std::set<std::string> tuned = db::tuned_tasks(flags.log.open_for_queries(), setting);
   Table table{{"key", "kind", "shape", "layout", "count", "flop", "tuned", "schedules", "knobs"}, {}};
-  if (flags.json) table.columns.insert(table.columns.end(), {"default", "nodes"});
+  if (flags.format.is_for_programs()) table.columns.insert(table.columns.end(), {"default", "nodes"});
   for (const TaskSummary& task : compilation.tasks()) {
     const bool is_tuned = tuned.contains(task.key);
     if (is_tuned && flags.untuned) continue;
-    const Cell mark =
-        flags.json ? Cell(JsonText{is_tuned ? "true" : "false"}) : Cell(is_tuned ? "yes" : "no");
+    const Cell mark = flags.format.is_for_programs() ? Cell(JsonText{is_tuned ? "true" : "false"})
+                                                     : Cell(is_tuned ? "yes" : "no");
     int64_t schedules = 1;
     std::string knobs;
     for (const Knob& knob : task.space) {
@@ -33,12 +34,12 @@ void list_tasks(const Flags& flags) {
     }
     std::vector<Cell>& row = table.rows.emplace_back(std::vector<Cell>{
         task.key, task.kind, task.shape, task.layout, task.count, task.flop, mark, schedules, knobs});
-    if (!flags.json) continue;
+    if (!flags.format.is_for_programs()) continue;
     row.back() = JsonText{hone::to_json(task.space)};
     row.insert(row.end(), {JsonText{hone::to_json(task.default_schedule)},
                            to_json(std::vector<Cell>(task.nodes.begin(), task.nodes.end()))});
   }
-  print_table(table, flags.json);
+  flags.format.print(table);
 }
 
 }  // namespace
@@ -50,7 +51,7 @@ void add_tasks(Command& program) {
   flags->model.add_to(command);
   command.add_flag("--untuned", "Only those that have no best schedule in the log", flags->untuned);
   flags->log.add_to(command);
-  command.add_json_flag(flags->json);
+  flags->format.add_to(command);
   command.on_run([flags] { list_tasks(*flags); });
 }
 

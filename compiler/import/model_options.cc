@@ -42,8 +42,11 @@ std::optional<DimBinding> parse_binding(std::string_view text) {
 }
 
 std::optional<DeclaredShape> parse_shape(std::string_view text) {
+  // As Python prints one.
+  if ((text.starts_with('[') && text.ends_with(']')) || (text.starts_with('(') && text.ends_with(')')))
+    text = text.substr(1, text.size() - 2);
   const bool may_name = text.find(',') != std::string_view::npos;
-  std::vector<std::string> parts = split(text, may_name ? "," : "x");
+  std::vector<std::string> parts = split(replace_all(text, ", ", ","), may_name ? "," : "x");
   if (parts.back().empty() && (may_name || parts.size() == 1)) parts.pop_back();
   DeclaredShape shape;
   for (const std::string& part : parts) {

@@ -78,10 +78,13 @@ Program load_program(const std::filesystem::path& model, const ModelOptions& opt
   return tune_at(std::move(program), sizes);
 }
 
+Error no_such_task(const std::string& key) {
+  return bad_input("the model has no task " + key + "; `hone tasks` lists them");
+}
+
 const Task& task_named(const Program& program, const std::string& key) {
   const auto task = std::ranges::find(program.tasks, key, &Task::key);
-  if (task == program.tasks.end())
-    throw bad_input("the model has no task " + key + "; `hone tasks` lists them");
+  if (task == program.tasks.end()) throw no_such_task(key);
   return *task;
 }
 
@@ -188,7 +191,10 @@ std::string Compilation::list(const Plan& plan, Listing listing, const std::stri
   const Plan whole = with_defaults(plan, *program_, machine_);
   std::string text;
   codegen::Unit unit;
-  for (const Task& task : task_key.empty() ? program_->tasks : std::vector{task_named(*program_, task_key)}) {
+  std::vector<Task> tasks = program_->tasks;
+  std::erase_if(tasks, [&](const Task& task) { return !task.key.starts_with(task_key); });
+  if (tasks.empty() && !task_key.empty()) throw no_such_task(task_key);
+  for (const Task& task : tasks) {
     const PlanEntry& entry = whole.at(task.key);
     const Kernel kernel = lower(task, machine_, entry.schedule);
     text += listing == Listing::llvm_ir                                ? "; "

@@ -46,6 +46,9 @@ int64_t operations_in(const Expr& body) {
 }
 
 // N if the operand's matrices, as the product sees them, have their rows along memory.
+// A matmul, joined with the kernel that writes one of its operands.
+bool is_handover(const Task& task) { return task.kind == "matmul" && !task.links.empty(); }
+
 char layout_letter(const Operand& operand, bool transposed) {
   const size_t rank = operand.type.shape.size();
   const bool by_columns = operand.layout.strides[rank - 2].is(1) && !operand.layout.strides[rank - 1].is(0);
@@ -146,6 +149,10 @@ int64_t flop_of(const Task& task) {
 }
 
 std::string describe_shape(const Task& task) {
+  if (is_handover(task)) {
+    const char* operand = task.links[1].fed_input == 0 ? " with a from " : " with b from ";
+    return describe_shape(task.links[1]) + operand + describe_shape(task.links[0]);
+  }
   if (!task.links.empty()) return describe_shape(task.links[0]) + " > " + to_string(task.output.type.shape);
   const Stage& first = task.definition.stages.front();
   if (std::holds_alternative<op::MatMul>(task.anchor)) {
@@ -177,6 +184,7 @@ std::string describe_size(const Task& task) {
 }
 
 std::string describe_layout(const Task& task) {
+  if (is_handover(task)) return describe_layout(task.links[1]);
   if (const auto* matmul = std::get_if<op::MatMul>(&task.anchor)) {
     return {layout_letter(task.inputs[0], matmul->transpose_a),
             layout_letter(task.inputs[1], matmul->transpose_b)};

@@ -118,6 +118,7 @@ def test_show_prints_each_stage():
     assert "vfmadd" in text["asm"]
     first, second = (task["key"] for task in hone("tasks", model)[:2])
     only = hone("show", model, "--stage", "loops", "--task", first)["text"]
+    assert hone("show", model, "--stage", "loops", "--task", first[:-2])["text"] == only
     assert first in only
     assert second not in only
     assert hone("show", model, "--dot")["text"].startswith("digraph")

@@ -46,6 +46,7 @@ def test_every_help_has_an_example_whose_flags_exist():
         ("tuen model.onnx", "tune"),
         ("db bset", "best"),
         ("tune model.onnx --trails 5", "--trials"),
+        ("tune model.onnx --tim 5m", "--time"),
         ("build model.onnx --ouptut=out", "--output"),
         ("tasks model.onnx --target x86_64-v3", "x86-64-v3"),
         ("tasks model.onnx --target sm80", "cuda-sm80"),
@@ -65,7 +66,7 @@ def test_paths_with_spaces_and_accents_and_each_way_to_write_times_and_shapes():
         "(float[n, m] x) => (float[n, m] y) { y = Softmax(x) }", path="mes modèles/réseau 1.onnx"
     )
     flags = ["--db", "mes modèles/journal é.db"]
-    for time, shape in (("90s", "x=3x8"), ("5m", "x=3,8"), ("1h30m", "x=3x8")):
+    for time, shape in (("90s", "x=3x8"), ("5m", "x=3,8"), ("1h30m", "x=[3, 8]")):
         key = hone(
             "tune", model, "--time", time, "--trials", "2", "--shape", shape, "-o", "sortie à", *flags
         )["device"]

@@ -114,11 +114,46 @@ def test_the_best_is_of_each_tasks_newest_code_generator():
     assert best == [("conv-1", 7), ("matmul-1", 1500), ("matmul-1", 3000), ("pad-1", 600)]
 
 
+@pytest.mark.parametrize(("operand", "swapped"), [("a", "TT"), ("b", "NN")])
+def test_the_layout_that_won_is_named(operand, swapped):
+    make_log()
+    change_log(f"UPDATE tasks SET shape = shape || ' with {operand} from 8x8' WHERE kind = 'matmul'")
+    assert columns(hone("db", "best", "--shape", "128x384x1536"), "layout") == [("NT",), (swapped,)]
+
+
+def test_an_old_jobs_tasks_have_todays_best():
+    make_log()
+    best = columns(hone("db", "best", "--job", "march1"), "task", "job")
+    assert best == [("conv-1", "march8"), ("matmul-1", "march8")]
+
+
+def test_every_list_can_be_csv():
+    make_log()
+    for command, column in (
+        (["devices"], "key"),
+        (["jobs", "list"], "id"),
+        (["tasks", save_classifier()], "key"),
+    ):
+        rows = csv.DictReader(io.StringIO(printed(*command, "--csv")))
+        assert columns(rows, column) == columns(hone(*command), column)
+
+
 def test_a_shape_with_two_dynamic_dimensions_is_found_as_it_is_shown():
     make_log()
     change_log("UPDATE tasks SET shape = 'nxm at n=1, m=8' WHERE key = 'pad-1'")
     for shape in ("nxm at n=1, m=8", "n,m"):
         assert columns(hone("db", "best", "--shape", shape), "task") == [("pad-1",)]
+
+
+def test_a_name_cannot_turn_its_line_round():
+    assert printed("db", "sql", "SELECT 'a\u202eb\u2067é…' AS n") == "n\na\\xe2\\x80\\xaeb\\xe2\\x81\\xa7é…\n"
+
+
+def test_a_reader_that_stops_early_gets_no_complaint():
+    query = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 99999) SELECT i FROM n"
+    script = f'"$0" db sql "{query}" | head -n 1; "$0" db sql "{query}" >/dev/full'
+    done = subprocess.run(["sh", "-c", script, BIN / "hone"], capture_output=True, text=True)
+    assert (done.stdout.split(), done.stderr) == (["i"], "hone: cannot write to stdout\n")
 
 
 def test_a_long_answer_is_one_json_value():
@@ -139,6 +174,8 @@ def test_a_long_answer_is_one_json_value():
         ("trials --until 2026-13-01", "--until takes a date"),
         ('best --knob a"b', "no knob's name"),
         ("best --knob layuot", "no knob 'layuot' (did you mean layout?)"),
+        ("trials --since 2026-02-30", "--since takes a date"),
+        ("prune --older-than 30", "with its unit"),
         ("best --csv", "not both"),
         ("compare --device epyc-9654", "two --device"),
         ("compare --job march1", "no earlier job"),

@@ -88,6 +88,8 @@ TEST(Partition, AMatmulChoosesHowItsOperandIsWritten) {
   const Compiled compiled(graph);
   ASSERT_EQ(compiled.compilation().tasks().size(), 1);
   const TaskSummary& task = compiled.compilation().tasks()[0];
+  EXPECT_EQ(task.shape, "5x4x6 with b from 6x8x4");
+  EXPECT_EQ(task.layout, "NT");
   Schedule swapped = task.default_schedule;
   swapped.at("layout") = "swapped";
   EXPECT_NE(compiled.compilation().build_candidate(task.key, swapped),
