@@ -1,14 +1,15 @@
-/* Two libraries in one program: `head` takes the 1,000 scores that `model` gives a grey 224x224 image, and
- * its output is named y. Each library's symbols start with its own name, so any number of them link together,
- * shared or static. */
+/* Two libraries in one program: `head` takes the scores that `model` gives a grey image. Each library's
+ * symbols start with its own name, so any number of them link together, shared or static. */
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "head.h"
 #include "model.h"
 
-static float image[3 * 224 * 224];
-static float scores[1000];
+static const size_t kImageBytes[] = MODEL_BYTES_OF_INPUTS;
+static const size_t kScoreBytes[] = MODEL_BYTES_OF_OUTPUTS;
+static const size_t kFeatureBytes[] = HEAD_BYTES_OF_INPUTS;
+static const size_t kAnswerBytes[] = HEAD_BYTES_OF_OUTPUTS;
 
 static void check(int status, const char* (*explain)(int)) {
   if (status == 0) return;
@@ -16,14 +17,18 @@ static void check(int status, const char* (*explain)(int)) {
   _Exit(1);
 }
 
-int main(void) {
-  for (size_t i = 0; i < sizeof image / sizeof *image; ++i) image[i] = 0.5F;
+static float* allocate(size_t bytes) {
+  float* memory = malloc(bytes);
+  check(memory != NULL ? MODEL_OK : MODEL_ERROR_NO_MEMORY, model_error);
+  return memory;
+}
 
-  int64_t shape[HEAD_RANK_OF_OUTPUT_Y];
-  check(head_output_shape(HEAD_OUTPUT_Y, NULL, shape), head_error);
-  size_t count = 1;
-  for (int axis = 0; axis < HEAD_RANK_OF_OUTPUT_Y; ++axis) count *= (size_t)shape[axis];
-  float* answer = calloc(count, sizeof *answer);
+int main(void) {
+  check(kScoreBytes[0] == kFeatureBytes[0] ? HEAD_OK : HEAD_ERROR_BAD_INPUT, head_error);
+  float* image = allocate(kImageBytes[0]);
+  float* scores = allocate(kScoreBytes[0]);
+  float* answer = allocate(kAnswerBytes[0]);
+  for (size_t i = 0; i < kImageBytes[0] / sizeof *image; ++i) image[i] = 0.5F;
 
   /* They run in turn, so the small one needs no threads of its own. */
   model_session* model = NULL;
@@ -32,10 +37,12 @@ int main(void) {
   check(head_create(1, &head), head_error);
   check(model_run(model, (const void*[]){image}, (void*[]){scores}, NULL), model_error);
   check(head_run(head, (const void*[]){scores}, (void*[]){answer}, NULL), head_error);
-  for (size_t i = 0; i < count; ++i) printf("%.9g\n", answer[i]);
+  for (size_t i = 0; i < kAnswerBytes[0] / sizeof *answer; ++i) printf("%.9g\n", answer[i]);
 
   head_destroy(head);
   model_destroy(model);
   free(answer);
+  free(scores);
+  free(image);
   return 0;
 }

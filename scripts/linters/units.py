@@ -38,11 +38,18 @@ def _built_units(root: Path) -> dict[Path, Unit]:
     return units
 
 
+EXAMPLE_MACROS = {
+    "model": ["NUM_INPUTS 1", "NUM_OUTPUTS 1", "NUM_DIMS 0", "BYTES_OF_INPUTS {4}", "BYTES_OF_OUTPUTS {4}"],
+    "head": ["BYTES_OF_INPUTS {4}", "BYTES_OF_OUTPUTS {4}"],
+}
+
+
 def _example_headers(root: Path) -> Path:
     """A folder with the headers of the libraries that the examples use."""
     folder = root / "build/examples"
     folder.mkdir(exist_ok=True)
-    for name, constants in (("model", ""), ("head", "enum { HEAD_OUTPUT_Y, HEAD_RANK_OF_OUTPUT_Y };")):
+    for name, macros in EXAMPLE_MACROS.items():
+        constants = "".join(f"#define {name.upper()}_{macro}\n" for macro in macros)
         text = (root / "compiler/library/templates/header.h.in").read_text()
         values = {"NAME": name, "MACRO": name.upper(), "VERSION": "", "CONSTANTS": constants, "GPU": ""}
         for key, value in values.items():
