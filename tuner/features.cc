@@ -6,6 +6,14 @@
 namespace hone::tuner {
 namespace {
 
+// A tile loads a scalar for each row, and a vector for so many columns.
+constexpr double kUsualLanes = 8;
+
+// None if the knob is absent. An imported record may also hold a word where a number belongs.
+std::vector<double> numbers_of(const Schedule& schedule, const std::string& knob) {
+  return schedule.contains(knob) ? numbers_in(knob, schedule.at(knob)) : std::vector<double>();
+}
+
 // What a tile and its blocks come to for this product. These mean the same from task to task, as the knobs do
 // not.
 void add_product_features(const std::string& prefix, const std::vector<double>& tile, const Traits& traits,
@@ -17,9 +25,8 @@ void add_product_features(const std::string& prefix, const std::vector<double>& 
     return schedule.contains(prefix + knob) && schedule.at(prefix + knob) == KnobValue(word);
   };
   const auto block = [&](const char* knob, double extent) {
-    return schedule.contains(prefix + knob)
-               ? std::min(numbers_in(knob, schedule.at(prefix + knob))[0], extent)
-               : extent;
+    const std::vector<double> numbers = numbers_of(schedule, prefix + knob);
+    return numbers.empty() ? extent : std::min(numbers[0], extent);
   };
   const double pixels = is("algorithm", "winograd4") ? 16 : is("algorithm", "winograd2") ? 4 : 1;
   const bool turned = is("vector_axis", "m");
@@ -28,7 +35,7 @@ void add_product_features(const std::string& prefix, const std::vector<double>& 
   const double depth = trait("depth");
   const auto add = [&](const char* name, double value) { features.emplace_back(prefix + name, value); };
   add("tile_area", tile[0] * tile[1]);
-  add("tile_loads", 1 / tile[0] + 8 / tile[1]);
+  add("tile_loads", 1 / tile[0] + kUsualLanes / tile[1]);
   add("rows_used", rows / (std::ceil(rows / tile[0]) * tile[0]));
   add("columns_used", columns / (std::ceil(columns / tile[1]) * tile[1]));
   add("chunk", block("k_block", depth) * tile[1]);
@@ -41,9 +48,8 @@ void add_product_features(const std::string& prefix, const std::vector<double>& 
 
 // On a GPU it is a whole block's.
 std::vector<double> tile_of(const std::string& knob, const Schedule& schedule) {
-  std::vector<double> tile = numbers_in(knob, schedule.at(knob));
-  const std::vector<double> warps =
-      schedule.contains("warps") ? numbers_in("warps", schedule.at("warps")) : std::vector<double>();
+  std::vector<double> tile = numbers_of(schedule, knob);
+  const std::vector<double> warps = numbers_of(schedule, "warps");
   for (size_t k = 0; k < warps.size(); ++k) tile[k] *= warps[k];
   return tile;
 }

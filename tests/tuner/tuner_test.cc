@@ -153,6 +153,12 @@ TEST(CostModel, KeepsOnlyTheNewestTrialsWithFiniteFeatures) {
               testing::Pointwise(testing::FloatNear(1e-3F), {0.0F, std::log(0.9F)}));
 }
 
+TEST(Features, ABlockThatIsAWordCountsAsTheWholeAxis) {
+  const Schedule imported{{"tile", "6x16"}, {"k_block", "all"}};
+  EXPECT_THAT(features_of("matmul", {{"depth", 96}}, imported),
+              testing::Contains(testing::Pair("chunk_depth", 96.0)));
+}
+
 TEST(Tuner, EndsWhenTheSpaceIsExhausted) {
   Machine machine;
   const Outcome outcome = machine.run({task_named("a", 1, 3)}, {.trials = 1000});
