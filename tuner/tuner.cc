@@ -14,7 +14,16 @@ namespace hone::tuner {
 namespace {
 
 constexpr int64_t kBatch = 8;
+
+// A task that has no right schedule yet goes before all others, for so many batches.
 constexpr double kBatchesToRescue = 4;
+
+// A batch is expected to take at least this, and each task starts as if it had had one.
+constexpr double kLeastBatchSeconds = 0.25;
+
+// What a nanosecond is guessed to hold.
+constexpr double kGuessedFlop = 50;
+constexpr double kGuessedBytes = 10;
 
 // As parts of a task's cost: the most that its search is expected to gain, and too little to search for.
 constexpr double kLikelyGain = 0.3;
@@ -33,7 +42,8 @@ struct Contender {
   // Its part of the model's cost. Until that is measured, a guess that only orders the tasks.
   double weight() const {
     const TaskSummary& task = search.task();
-    const double guess = static_cast<double>(task.flop) / 50 + static_cast<double>(task.bytes) / 10;
+    const double guess =
+        static_cast<double>(task.flop) / kGuessedFlop + static_cast<double>(task.bytes) / kGuessedBytes;
     return task.weight * search.progress().best_cost.value_or(guess);
   }
 };
@@ -125,9 +135,9 @@ class Tuning {
     const double batches = static_cast<double>(contender.batches) + under_way;
     if (!contender.search.winner() && batches < kBatchesToRescue)
       return std::numeric_limits<double>::infinity();
+    const double batch_seconds = std::max(contender.last_batch_seconds, kLeastBatchSeconds);
     const double spent =
-        seconds_ ? contender.seconds + 0.25 + under_way * std::max(contender.last_batch_seconds, 0.25)
-                 : batches + 1;
+        seconds_ ? contender.seconds + kLeastBatchSeconds + under_way * batch_seconds : batches + 1;
     return contender.weight() * std::min(contender.search.headroom(), kLikelyGain) / spent /
            (1 + static_cast<double>(contender.search.fruitless_batches()) / 2);
   }
