@@ -1,3 +1,8 @@
+// A kernel is checked on its real weights, packed as it asks, with all its scratch between guards.
+//
+// Timed on those, it would find them in the nearest cache, where a model never leaves them. So each timed run
+// takes its weights from the next stretch of a ring of made-up values, which is as large as the model's
+// weights. These are its cold weights. A count knows no caches, and keeps the real ones.
 #include "device_agent/runner/subjects.h"
 
 #include <algorithm>
@@ -14,6 +19,9 @@ constexpr int64_t kMostRingBytes = int64_t{128} << 20;
 constexpr int64_t kMostRingBytesOfGpu = int64_t{256} << 20;
 constexpr int64_t kMostRingBytesOfPhone = int64_t{16} << 20;
 constexpr int64_t kRingPeriod = 16381;  // Floats.
+
+// So that scratch seldom has to move.
+constexpr int64_t kSpareScratchBytes = int64_t{4} << 20;
 
 std::optional<std::string> describe_status(int32_t status) {
   if (status == HONE_OK) return {};
@@ -40,8 +48,19 @@ struct Packing {
   KernelCode kernel;
 };
 
+// From an array of HonePacking.
+std::vector<Packing> read_packings(Probe& probe, Pointer address, int64_t count) {
+  const std::vector<uint64_t> fields = probe.read_records(address, "nna", count);
+  std::vector<Packing> packings;
+  for (size_t i = 0; i < fields.size(); i += 3)
+    packings.push_back({.operand = fields[i],
+                        .bytes = static_cast<int64_t>(fields[i + 1]),
+                        .kernel = {probe, fields[i + 2]}});
+  return packings;
+}
+
 // Bytes and floats only ever enter arithmetic. Wider integers may be indices.
-bool any_values_do(const HoneOperand& operand) {
+bool takes_made_up_values(const HoneOperand& operand) {
   return operand.role == HONE_WEIGHT &&
          (operand.element_bytes == 1 || (operand.element == HONE_FLOAT && operand.element_bytes == 4));
 }
@@ -59,7 +78,7 @@ class KernelSubject : public Subject {
         kernel_(probe_, kernel),
         timed_(workload.for_timing().addresses()) {
     for (const HoneOperand& operand : workload.operands()) {
-      const bool is_cold = any_values_do(operand) && !probe_.has(PROBE_COUNTS);
+      const bool is_cold = takes_made_up_values(operand) && !probe_.has(PROBE_COUNTS);
       cold_bytes_.push_back(is_cold ? operand.count * operand.element_bytes : 0);
     }
     bench_.start_threads(threads);
@@ -119,7 +138,7 @@ class KernelSubject : public Subject {
   Probe& probe_;
   int threads_;
   KernelCode kernel_;
-  std::vector<Pointer> timed_;
+  std::vector<Pointer> timed_;       // The operands of a timed run.
   std::vector<int64_t> cold_bytes_;  // For each operand; 0 unless other values stand in for it.
   std::map<size_t, GuardedBuffer> packed_;
 };
@@ -160,7 +179,7 @@ void Bench::start_threads(int threads) {
 
 Pointer Bench::scratch(int64_t bytes) {
   if (bytes > scratch_bytes_ || scratch_ == 0) {
-    scratch_bytes_ = bytes + (int64_t{4} << 20);
+    scratch_bytes_ = bytes + kSpareScratchBytes;
     scratch_ = probe_.ask(PROBE_ARENA, {static_cast<uint64_t>(scratch_bytes_)});
     if (scratch_ == 0) throw NoRoom("the device has no memory for " + std::to_string(bytes) + " bytes");
   }
@@ -194,13 +213,10 @@ std::unique_ptr<Subject> load_entry(const Entry& entry, const Workload& workload
   if (const auto* library = std::get_if<Library>(&entry))
     return std::make_unique<LibrarySubject>(probe, *library, workload, threads);
   auto code = std::make_unique<LoadedCode>(probe, probe.load(std::get<Candidate>(entry).object));
+  // A HoneCandidate.
   const std::vector<uint64_t> candidate = probe.read_records(code->symbol("hone_candidate"), "naan");
   if (candidate[0] != HONE_TRIAL_ABI) throw failure("it is from another version of hone");
-  const std::vector<uint64_t> fields =
-      probe.read_records(candidate[2], "nna", static_cast<int64_t>(candidate[3]));
-  std::vector<Packing> packings;
-  for (size_t i = 0; i < fields.size(); i += 3)
-    packings.push_back({fields[i], static_cast<int64_t>(fields[i + 1]), {probe, fields[i + 2]}});
+  std::vector<Packing> packings = read_packings(probe, candidate[2], static_cast<int64_t>(candidate[3]));
   return std::make_unique<KernelSubject>(std::move(code), candidate[1], std::move(packings), workload, bench,
                                          threads);
 }
