@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <regex>
 
+#include "device_agent/device_key.h"
 #include "device_agent/devices.h"
 #include "device_agent/orders.h"
 #include "device_agent/probe/gpu.h"
@@ -11,6 +12,7 @@
 namespace hone {
 namespace {
 
+// "NVIDIA GeForce RTX 4090" gives "nvidia-rtx-4090".
 std::string key_for(std::string name) {
   std::ranges::transform(name, name.begin(), [](unsigned char letter) { return std::tolower(letter); });
   name = std::regex_replace(name, std::regex("nvidia|geforce|tesla|[^a-z0-9]"), " ");
@@ -33,9 +35,7 @@ v1::DeviceDescription describe_gpu(const Gpu& gpu, const DeviceOptions& options)
                     ", and " + target.name + " needs " + version_text(needed));
   }
   v1::DeviceDescription device;
-  device.set_key(!options.key.empty()
-                     ? options.key
-                     : key_for(gpu.name()) + (target.name == own.name ? "" : "-" + target.name));
+  device.set_key(device_key(options, key_for(gpu.name()), target, own));
   device.set_target(target.name);
   device.set_hardware(gpu.name());
   device.set_features("sm_" + std::to_string(gpu.capability()));
@@ -61,29 +61,29 @@ class GpuDevice : public Device {
     if (order.libraries().empty())
       return to_message(measure_steadily(request, drift_, rest, [&] { return measure_alone(request); }));
 
-    // Libraries get a runner that may read them. A GPU in exclusive mode allows only one at a time.
-    runner::Confinement confinement = confinement_;
-    confinement.folder = folder;
-    runner_ = LocalRunner(program_, confinement_);
+    // A GPU in exclusive mode allows only one context at a time, so the candidates' runner ends first.
+    end_runner();
     const MachineLock alone(identity_);
-    return to_message(LocalRunner(program_, confinement).measure(request));
+    return to_message(make_runner(confinement_, folder).measure(request));
   }
 
  private:
+  // The next request starts another.
+  void end_runner() { runner_ = make_runner(confinement_); }
+
   LocalRunner::Answer measure_alone(const runner::Request& request) {
     const MachineLock alone(identity_);
     LocalRunner::Answer answer = runner_.measure(request);
+    if (!std::holds_alternative<runner::Refusal>(answer)) return answer;
     // A new runner holds no memory for earlier tasks, and tries again for a context.
-    if (std::holds_alternative<runner::Refusal>(answer))
-      answer = (runner_ = LocalRunner(program_, confinement_)).measure(request);
-    return answer;
+    end_runner();
+    return runner_.measure(request);
   }
 
   v1::DeviceDescription description_;
   std::string identity_;
   runner::Confinement confinement_;
-  std::filesystem::path program_ = sibling_program("hone-runner");
-  LocalRunner runner_{program_, confinement_};
+  LocalRunner runner_ = make_runner(confinement_);
   DriftWatch drift_;
 };
 

@@ -2,6 +2,7 @@
 #include <sched.h>
 
 #include "device_agent/cores.h"
+#include "device_agent/device_key.h"
 #include "device_agent/devices.h"
 #include "device_agent/orders.h"
 #include "support/host.h"
@@ -36,10 +37,9 @@ v1::DeviceDescription describe_processor(const DeviceOptions& options) {
   }
   if (!options.cores.empty()) keep_to_cores(options.cores);
   const Host host = describe_host();
-  const std::string key = host.key + (options.cores.empty() ? "" : "-" + options.cores) +
-                          (target.name == own.name ? "" : "-" + target.name);
+  const std::string stem = host.key + (options.cores.empty() ? "" : "-" + options.cores);
   v1::DeviceDescription device;
-  device.set_key(options.key.empty() ? key : options.key);
+  device.set_key(device_key(options, stem, target, own));
   device.set_target(target.name);
   device.set_hardware(host.hardware + (options.cores.empty() ? "" : ", " + options.cores + " cores"));
   device.set_features(host.features);
@@ -73,18 +73,14 @@ class LocalDevice : public Device {
       return to_message(
           measure_steadily(request, drift_, rest, [&] { return measure_alone(runner_, request); }));
 
-    // A sandbox cannot be widened, so libraries get a runner of their own that may read them.
-    runner::Confinement confinement = confinement_;
-    confinement.folder = folder;
-    LocalRunner own(program_, confinement);
+    LocalRunner own = make_runner(confinement_, folder);
     return to_message(measure_alone(own, request));
   }
 
  private:
   v1::DeviceDescription description_;
   runner::Confinement confinement_;
-  std::filesystem::path program_ = sibling_program("hone-runner");
-  LocalRunner runner_{program_, confinement_};
+  LocalRunner runner_ = make_runner(confinement_);
   DriftWatch drift_;
 };
 

@@ -5,6 +5,11 @@
 
 namespace hone {
 
+LocalRunner make_runner(runner::Confinement confinement, const std::filesystem::path& folder) {
+  confinement.folder = folder;
+  return LocalRunner(sibling_program("hone-runner"), std::move(confinement));
+}
+
 runner::Request request_for(const v1::Measure& order, const std::filesystem::path& folder) {
   runner::Request request{order.workload(), order.threads(),
                           order.run_off() ? Effort::run_off : Effort::quick};

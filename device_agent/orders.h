@@ -7,6 +7,10 @@
 
 namespace hone {
 
+// A sandbox cannot be widened, so an order's libraries need a runner of their own that may read their
+// `folder`.
+LocalRunner make_runner(runner::Confinement confinement, const std::filesystem::path& folder = {});
+
 runner::Request request_for(const v1::Measure& order, const std::filesystem::path& folder);
 v1::Measured to_message(const LocalRunner::Answer& answer);
 

@@ -4,6 +4,7 @@
 #include <regex>
 
 #include "device_agent/cores.h"
+#include "device_agent/device_key.h"
 #include "device_agent/probe/probe.h"
 #include "device_agent/probe/programs.h"
 #include "runtime/cpu.h"
@@ -95,6 +96,7 @@ PhoneSetup set_up_phone(const Adb& adb, const DeviceOptions& options) {
   const auto plus = [&](uint64_t bit, const std::string& name) {
     return (features & bit) != 0 ? "+" + name : "";
   };
+  // For a DSP, `features` is its version, or 0 if it does not say.
   const Target own =
       !is_dsp
           ? parse_target("aarch64-android" + plus(HONE_CPU_DOTPROD, "dotprod") + plus(HONE_CPU_I8MM, "i8mm"))
@@ -106,9 +108,7 @@ PhoneSetup set_up_phone(const Adb& adb, const DeviceOptions& options) {
 
   const std::string chip = chip_of(adb);
   v1::DeviceDescription& device = setup.description;
-  device.set_key(!options.key.empty()
-                     ? options.key
-                     : chip + "-" + unit + (target.name == own.name ? "" : "-" + target.name));
+  device.set_key(device_key(options, chip + "-" + unit, target, own));
   device.set_target(target.name);
   device.set_hardware(chip + (is_dsp ? ", compute DSP" : ", " + unit + " cores"));
   device.set_cores(is_dsp ? kThreadsOfAPhone : static_cast<int>(std::ranges::count(cores, '1')));

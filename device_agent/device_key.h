@@ -1,0 +1,18 @@
+// Inside this folder: the key under which a real device's timings are logged.
+#pragma once
+
+#include <string>
+
+#include "device_agent/device.h"
+#include "support/target.h"
+
+namespace hone {
+
+// The user's, or else the hardware's `stem`. That names the target too, unless it is the device's `own`.
+inline std::string device_key(const DeviceOptions& options, const std::string& stem, const Target& target,
+                              const Target& own) {
+  if (!options.key.empty()) return options.key;
+  return target.name == own.name ? stem : stem + "-" + target.name;
+}
+
+}  // namespace hone
