@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from bench.checkout import llvm_tool
-from bench.quantized import Bench
 from bench.report import table
+from bench.workbench import Bench
 
 # For each instruction, a form that depends only on its own total.
 PRODUCTS = {

@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from bench.errors import BenchError
-from bench.quantized import Bench
 from bench.report import table
+from bench.workbench import Bench
 
 AGENTS = {
     "here": [],

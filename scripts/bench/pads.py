@@ -14,10 +14,10 @@ import onnx.parser
 
 from bench.engines import HoneLibrary
 from bench.errors import BenchError
-from bench.quantized import Bench
 from bench.report import table
 from bench.tensors import aligned
 from bench.timing import speedup, time_in_turns
+from bench.workbench import Bench
 
 VECTOR = 128
 SHAPES = [

@@ -5,10 +5,7 @@
 """
 
 import argparse
-import json
-import statistics
-import subprocess
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -17,59 +14,15 @@ import numpy as np
 import onnxruntime as ort
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
-from bench import catalog
 from bench.engines import HoneLibrary
-from bench.errors import BenchError, exit_with, progress
+from bench.errors import BenchError, exit_with
 from bench.flags import add_common_flags
-from bench.make_models import ensure_model
-from bench.quantizing import Inputs, quantize_with_ort, samples_for
+from bench.quantizing import Inputs, samples_for
 from bench.report import table
 from bench.tensors import Tensor
-from bench.timing import speedup, time_in_turns
-from bench.tuning import LIBRARY_NAME
+from bench.workbench import Bench
 
 FORMS = [("resnet50", "QDQ"), ("resnet50", "QOperator"), ("minilm", "dynamic")]
-
-
-class Bench:
-    def __init__(self, args: argparse.Namespace, folder: str = "quantized") -> None:
-        self.args = args
-        self.work: Path = args.work / folder
-        self.work.mkdir(parents=True, exist_ok=True)
-
-    def hone(self, *arguments: object) -> Any:
-        progress(" ".join(map(str, ["hone", *arguments])))
-        done = subprocess.run(
-            [self.args.hone, *map(str, arguments), "--json"], capture_output=True, text=True, cwd=self.work
-        )
-        if done.returncode != 0:
-            raise BenchError(json.loads(done.stdout)["error"])
-        return json.loads(done.stdout)
-
-    def library(self, path: Path, dims: Mapping[str, int], *flags: str) -> Path:
-        folder = self.work.absolute() / "-".join([path.stem, *(flag.strip("-") for flag in flags)])
-        command = ["build"] if self.args.time is None else ["tune", "--time", self.args.time]
-        sizes = [f"--dim={name}={extent}" for name, extent in dims.items()]
-        self.hone(
-            *command, path.absolute(), "-o", folder, "--name", LIBRARY_NAME, "--threads", 1, *sizes, *flags
-        )
-        return folder
-
-    def network(self, name: str) -> tuple[catalog.Model, Path, list[Inputs]]:
-        (model,) = catalog.select([name])
-        return model, ensure_model(model, self.args.models), samples_for(model, self.args.models, 16, 0)
-
-    def int8(self, name: str, form: str) -> Path:
-        _, path, samples = self.network(name)
-        return quantize_with_ort(path, self.work / f"{name}-{form}.onnx", form, samples)
-
-    def race(
-        self, name: str, ours: HoneLibrary, peers: Mapping[str, Callable[[], object]]
-    ) -> Iterator[list[str]]:
-        seconds = time_in_turns({"hone": ours.run, **peers}, self.args.rounds)
-        for peer in peers:
-            times = [f"{1e3 * statistics.median(seconds[engine]):.3g}" for engine in ("hone", peer)]
-            yield [name, peer, *times, f"{speedup(seconds['hone'], seconds[peer]).median:.2f}"]
 
 
 def _ort(path: Path, exact: bool = False) -> Callable[[Inputs], Tensor]:
@@ -172,7 +125,7 @@ def main() -> int:
     parser.add_argument("--methods", nargs="+", default=["minmax", "percentile", "entropy"])
     add_common_flags(parser)
     args = parser.parse_args()
-    (speed if args.what == "speed" else accuracy)(Bench(args))
+    (speed if args.what == "speed" else accuracy)(Bench(args, "quantized"))
     return 0
 
 

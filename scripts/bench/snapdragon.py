@@ -12,7 +12,7 @@ from bench.flags import add_common_flags
 from bench.inner_loops import model_loops
 from bench.mixed_farm import tune_everywhere
 from bench.pads import count_pads
-from bench.quantized import Bench
+from bench.workbench import Bench
 
 
 def main() -> int:
