@@ -1,8 +1,8 @@
 /* The calls from a library's stub to its skeleton. Each has one buffer that goes in and one that comes out.
  *
- *   start   in: the number of threads, and the manifest     out: the status
- *   run     in: whether to time, the dims, and the inputs   out: the status, each step's time, and the
- * outputs
+ *           In                                      Out
+ *   start   the number of threads, the manifest     the status
+ *   run     whether to time, the dims, the inputs   the status, each step's time, the outputs
  *
  * Numbers are int64_t. Each tensor starts at a multiple of HONE_ALIGNMENT. */
 #pragma once

@@ -19,7 +19,7 @@ class Emulator {
   // Holds all that the command reads outside the system's folders, but for the emulator itself.
   const std::filesystem::path& folder() const { return folder_.path(); }
 
-  const std::string& hardware() const { return hardware_; }  // "qemu-aarch64 7.2, as cortex-a53"
+  const std::string& hardware() const { return hardware_; }  // "qemu-aarch64 as cortex-a53"
   const std::string& unit() const { return unit_; }
 
  private:

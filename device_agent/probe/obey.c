@@ -1,3 +1,4 @@
+/* Carries out each command of the protocol. It is the same on every platform. */
 #include "device_agent/probe/platform.h"
 #include "runtime/arena.h"
 #include "runtime/cpu.h"

@@ -38,7 +38,7 @@ class Workload {
 
   void poison_outputs(const Operands& set) const;
   // Takes what is in the outputs for checking as right. Throws if it disagrees with the interpreter or is
-  // mostly not finite.
+  // mostly NaN.
   void accept_outputs(double seconds);
   void forget_outputs() { expected_.clear(); }
   bool knows_outputs() const { return !expected_.empty(); }

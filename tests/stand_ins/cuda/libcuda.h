@@ -4,8 +4,7 @@
 // STAND_IN_CUDA holds its settings, as NAME=VALUE with commas between:
 //   gpus, capability, version, memory    what the machine has
 //   failing_call, failure                the call with this number, from 1, gives that CUresult
-//   refused, faulty                      a candidate whose PTX has this text does not load, or faults the
-//   context
+//   refused, faulty                      PTX that has this text does not load, or faults the context
 #pragma once
 
 #include <cstdint>
