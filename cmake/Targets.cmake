@@ -23,6 +23,14 @@ function(hone_library name)
   set_property(TARGET hone_${name} PROPERTY EXCLUDE_FROM_ALL ON)
 endfunction()
 
+# UBSan looks for a signature in the bytes before a function that it calls. Generated code has none, and may
+# start its page.
+function(hone_calls_generated_code target)
+  if(HONE_SANITIZERS MATCHES undefined)
+    target_compile_options(${target} PRIVATE -fno-sanitize=function)
+  endif()
+endfunction()
+
 # hone_test(NAME SOURCES ... LIBRARIES ...) defines the GoogleTest program NAME_test.
 function(hone_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")

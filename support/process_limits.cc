@@ -20,7 +20,8 @@ void limit_memory(int resource, int64_t bytes) {
 #if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer)
   std::ifstream("/proc/self/statm") >> reserved_pages;
 #endif
-  lower_limit(resource, bytes + reserved_pages * getpagesize());
+  const int64_t reserved = reserved_pages * getpagesize();
+  lower_limit(resource, std::min(bytes, INT64_MAX - reserved) + reserved);
 }
 
 }  // namespace hone

@@ -3,6 +3,7 @@ hone_library(library
     running_library.cc self_test.cc trial_objects.cc weights.cc
   PUBLIC hone_import hone_space hone_tasks
   PRIVATE hone_codegen hone_gpu_emulator hone_passes hone_schedules fmt::fmt nlohmann_json::nlohmann_json)
+hone_calls_generated_code(hone_library)
 
 set(templates "${CMAKE_CURRENT_SOURCE_DIR}/templates")
 hone_embed(hone_library cmake_template "${templates}/config.cmake.in")

@@ -3,11 +3,15 @@ hone_library(probe
   PUBLIC hone_support
   PRIVATE hone_runtime ${CMAKE_DL_LIBS})
 set_source_files_properties(guards.c loading.c obey.c PROPERTIES COMPILE_OPTIONS -ffreestanding)
+hone_calls_generated_code(hone_probe)
 
 hone_library(emulator SOURCES emulator.cc PUBLIC hone_probe)
 
 add_library(hone_counter_plugin MODULE counter_plugin.c)
 target_include_directories(hone_counter_plugin PRIVATE "${PROJECT_SOURCE_DIR}")
+# qemu loads it, and has no sanitizer's runtime.
+target_compile_options(hone_counter_plugin PRIVATE -fno-sanitize=all)
+target_link_options(hone_counter_plugin PRIVATE -fno-sanitize=all)
 hone_embed(hone_emulator counter_plugin $<TARGET_FILE:hone_counter_plugin>)
 
 # embed_probe(NAME PLATFORM OWN ... [SOURCES ...] [NEEDS ...] [FLAGS ...]) builds the program that NAME() gives.
