@@ -1,5 +1,6 @@
 // Pack and Unpack. Along an axis, each group of codes is one number's digits, lowest first, and those numbers
 // lie end to end in words, lowest bit first.
+#include <algorithm>
 #include <bit>
 
 #include "compiler/import/onnx/operator_table.h"
