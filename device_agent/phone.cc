@@ -1,6 +1,8 @@
 // A phone that is attached to the agent's machine.
 #include <spdlog/spdlog.h>
 
+#include <algorithm>
+
 #include "device_agent/devices.h"
 #include "device_agent/orders.h"
 #include "device_agent/phone_health.h"

@@ -2,6 +2,8 @@
 
 #include <spdlog/spdlog.h>
 
+#include <utility>
+
 #include "rpc_server/devices/self_tests.h"
 
 namespace hone {

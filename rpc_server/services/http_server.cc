@@ -3,6 +3,8 @@
 #include <httplib.h>
 #include <openssl/evp.h>
 
+#include <algorithm>
+
 #include "dashboard/pages.h"
 #include "proto/address.h"
 #include "rpc_server/services/metrics.h"

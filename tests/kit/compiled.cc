@@ -1,5 +1,7 @@
 #include "tests/kit/compiled.h"
 
+#include <algorithm>
+
 #include "compiler/expr/rewrite.h"
 #include "device_agent/probe/emulator.h"
 #include "device_agent/probe/loaded_code.h"

@@ -1,6 +1,7 @@
 // Orders through the device pool, to agents that answer at once.
 #include "rpc_server/devices/delivery.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "support/host.h"

@@ -1,4 +1,5 @@
 // Operators that take a sequence piece by piece, with a state that the caller carries from call to call.
+#include <algorithm>
 #include <cmath>
 
 #include "compiler/import/onnx/operator_table.h"

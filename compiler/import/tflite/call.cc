@@ -1,5 +1,6 @@
 #include "compiler/import/tflite/call.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "compiler/graph/functions.h"

@@ -1,6 +1,7 @@
 #include "compiler/import/tflite/model_file.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "compiler/graph/shapes.h"
 

@@ -2,6 +2,8 @@
 // HONE_TEST_SEEDS=FIRST,COUNT runs other seeds, or more.
 #include <gmock/gmock.h>
 
+#include <algorithm>
+
 #include "compiler/eval/interpreter.h"
 #include "compiler/passes/passes.h"
 #include "device_agent/local_runner.h"
