@@ -38,6 +38,11 @@ def columns(rows, *names):
     return [tuple(row[name] for name in names) for row in rows]
 
 
+def test_columns_of_one_name_all_reach_the_json(where):
+    rows = hone("db", "sql", 'SELECT 1 AS id, 2 AS id, 3 AS "id:1", 4 AS id', *where)
+    assert rows == [{"id": 1, "id:2": 2, "id:1": 3, "id:3": 4}]
+
+
 def test_which_layout_won_on_each_device(where):
     rows = hone("db", "best", "--shape", "128,384,1536", "--knob", "layout", *where)
     assert columns(rows, "device", "knob.layout", "cost") == [
