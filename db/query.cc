@@ -7,7 +7,8 @@
 namespace hone::db {
 namespace {
 
-// Columns become JSON's keys, so a repeated `id` would hide the first. It becomes `id:1`, as in SQLite's views.
+// Columns become JSON's keys, so a repeated `id` would hide the first.
+// It becomes `id:1`, as in SQLite's views.
 void tell_apart(std::vector<std::string>& columns) {
   std::set<std::string> taken(columns.begin(), columns.end());
   std::set<std::string> seen;
