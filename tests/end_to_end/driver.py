@@ -17,6 +17,8 @@ from bench.checkout import BIN, setting
 
 HAS_HEXAGON = setting("HONE_LLVM") != "19"
 needs_hexagon = pytest.mark.skipif(not HAS_HEXAGON, reason="Hexagon needs LLVM 22")
+IS_SANITIZED = bool(setting("HONE_SANITIZERS"))
+needs_memory_limits = pytest.mark.skipif(IS_SANITIZED, reason="a sanitizer reserves terabytes in advance")
 
 
 def hone(*arguments, status=0):

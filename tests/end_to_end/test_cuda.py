@@ -10,9 +10,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from bench.checkout import BIN, BUILD, ROOT, llvm_tool, setting
+from bench.checkout import BIN, BUILD, ROOT, llvm_tool
 from bench.conformance import DEBIAN_FOLDER, cases_in, judge_all
 from driver import (
+    IS_SANITIZED,
     assert_right,
     expected_outputs,
     hone,
@@ -163,9 +164,7 @@ def test_a_lone_matmul_tunes_long_enough_to_teach_the_cost_model(gpu):
     assert_right({"x": random(17, 32)})
 
 
-@pytest.mark.skipif(
-    bool(setting("HONE_SANITIZERS")), reason="Python loads the stand-in, and has no sanitizer's runtime"
-)
+@pytest.mark.skipif(IS_SANITIZED, reason="Python loads the stand-in, and has no sanitizer's runtime")
 def test_the_packed_check_passes_and_its_results_import(gpu):
     pack = ["-m", "bench.gpu_pack", "--small", "--candidates", "3", "-o", Path("box").absolute()]
     subprocess.run([sys.executable, *pack], check=True, cwd=ROOT / "scripts")

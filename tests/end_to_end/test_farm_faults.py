@@ -7,7 +7,17 @@ from pathlib import Path
 import pytest
 
 from bench.checkout import BIN
-from driver import assert_right, hone, random, save_classifier, save_model, sql, trial_count, wait_for
+from driver import (
+    assert_right,
+    hone,
+    needs_memory_limits,
+    random,
+    save_classifier,
+    save_model,
+    sql,
+    trial_count,
+    wait_for,
+)
 from farms import NO_COMPILING, Farm, needs_namespaces
 
 
@@ -108,6 +118,7 @@ def test_a_model_that_crashes_the_compiler_fails_only_its_own_job(start):
     assert hone("jobs", "watch", sound, *farm.flags)["trials"] == 10
 
 
+@needs_memory_limits
 def test_a_model_that_outgrows_the_compilers_memory_fails_only_its_own_job(start):
     farm = Farm(start, "--max-compiler-memory", "150M")
     farm.add_agent("box")

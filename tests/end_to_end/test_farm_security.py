@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from bench.checkout import BIN
-from driver import hone, refusal, save_classifier, wait_for
+from driver import hone, needs_memory_limits, refusal, save_classifier, wait_for
 from farms import NO_COMPILING, Farm, needs_namespaces
 
 TLS = ["--tls-cert", "certs/server.pem", "--tls-key", "certs/server.key"]
@@ -120,12 +120,21 @@ def test_metrics_need_tls_and_a_token(farm):
             farm.metrics(opener(name))
 
 
+def runner_of(agent, farm):
+    """The folder in /proc of the runner of the agent "box"."""
+    wait_for(lambda: farm.device("box").get("state") == "idle")
+    return Path("/proc") / subprocess.check_output(["pgrep", "-P", str(agent.pid)], text=True).strip()
+
+
+@needs_memory_limits
+def test_the_runner_has_the_memory_that_the_agent_allows(farm, start):
+    agent = start("hone-agent", *farm.flags_of("box", "agent"), "--name", "box", "--max-memory", "2G")
+    assert str(2 << 30) in (runner_of(agent, farm) / "limits").read_text()
+
+
 def test_the_runner_is_confined_and_has_no_token(farm, start, monkeypatch):
     flags = farm.flags_of("box", "agent")
     monkeypatch.setenv("HONE_TOKEN", Path("box.token").read_text())
-    agent = start("hone-agent", *flags[:-2], "--name", "box", "--max-memory", "2G")
-    wait_for(lambda: farm.device("box").get("state") == "idle")
-    runner = Path("/proc") / subprocess.check_output(["pgrep", "-P", str(agent.pid)], text=True).strip()
+    runner = runner_of(start("hone-agent", *flags[:-2], "--name", "box"), farm)
     assert "Seccomp:\t2" in (runner / "status").read_text()
-    assert str(2 << 30) in (runner / "limits").read_text()
     assert b"HONE_TOKEN" not in (runner / "environ").read_bytes()
