@@ -8,6 +8,11 @@ find_package(nlohmann_json REQUIRED)
 find_package(OpenSSL REQUIRED)
 find_package(Protobuf MODULE REQUIRED)
 
+# clang 22 refuses fmt 10's compile-time check of a string in spdlog's headers. Debian 13 has that pair.
+if(fmt_VERSION_MAJOR EQUAL 10)
+  target_compile_definitions(spdlog::spdlog INTERFACE FMT_CONSTEVAL=)
+endif()
+
 # The runtime's bitcode must come from the clang that matches the linked LLVM.
 set(llvm_programs /usr/lib/llvm-${HONE_LLVM}/bin)
 if(NOT HONE_AGENT_ONLY)
