@@ -3,4 +3,4 @@ find_library(HONE_XGBOOST xgboost REQUIRED)
 hone_library(tuner
   SOURCES cost_model.cc features.cc lanes.cc proposer.cc task_search.cc tuner.cc
   PUBLIC hone_space
-  PRIVATE "${HONE_XGBOOST}" -l:libgomp.so.1)
+  PRIVATE fmt::fmt "${HONE_XGBOOST}" -l:libgomp.so.1)

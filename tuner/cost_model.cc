@@ -1,9 +1,12 @@
 #include "tuner/cost_model.h"
 
+#include <fmt/format.h>
 #include <xgboost/c_api.h>
 
 #include <algorithm>
 #include <cmath>
+#include <cstdint>
+#include <type_traits>
 
 #include "support/error.h"
 
@@ -23,11 +26,20 @@ void check(int status) {
   if (status != 0) throw failure(std::string("the cost model failed: ") + XGBGetLastError());
 }
 
+// XGBoost takes arrays as NumPy describes them.
+template <typename Number>
+std::string array_interface(const std::vector<Number>& numbers) {
+  return fmt::format(R"({{"data": [{}, true], "shape": [{}], "typestr": "<{}{}", "version": 3}})",
+                     reinterpret_cast<uintptr_t>(numbers.data()), numbers.size(),
+                     std::is_floating_point_v<Number> ? 'f' : 'u', sizeof(Number));
+}
+
 std::shared_ptr<void> matrix_of(const auto& rows, size_t columns) {
   omp_set_num_threads(1);  // Others would spin beside whatever is timed next.
   DMatrixHandle matrix = nullptr;
-  check(XGDMatrixCreateFromCSREx(rows.starts.data(), rows.columns.data(), rows.values.data(),
-                                 rows.starts.size(), rows.values.size(), columns, &matrix));
+  check(XGDMatrixCreateFromCSR(array_interface(rows.starts).c_str(), array_interface(rows.columns).c_str(),
+                               array_interface(rows.values).c_str(), columns,
+                               R"({"missing": NaN, "nthread": 1})", &matrix));
   return {matrix, XGDMatrixFree};
 }
 

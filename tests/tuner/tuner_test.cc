@@ -7,6 +7,7 @@
 #include <condition_variable>
 #include <mutex>
 #include <set>
+#include <thread>
 
 #include "tests/kit/errors.h"
 #include "tuner/cost_model.h"
@@ -151,6 +152,17 @@ TEST(CostModel, KeepsOnlyTheNewestTrialsWithFiniteFeatures) {
   model.train(false);
   EXPECT_THAT(model.predict(task, schedules),
               testing::Pointwise(testing::FloatNear(1e-3F), {0.0F, std::log(0.9F)}));
+}
+
+TEST(CostModel, PrintsNothing) {
+  // XGBoost's verbosity is each thread's own, and the tuner predicts on threads that never trained.
+  const TaskSummary task = task_named("a", 1);
+  CostModel model;
+  for (int i = 0; i < 10; ++i) model.learn({"conv", {}, kBest, 1});
+  testing::internal::CaptureStderr();
+  std::jthread([&] { model.train(false); }).join();
+  std::jthread([&] { model.predict(task, std::vector{kBest}); }).join();
+  EXPECT_EQ(testing::internal::GetCapturedStderr(), "");
 }
 
 TEST(Features, ABlockThatIsAWordCountsAsTheWholeAxis) {
