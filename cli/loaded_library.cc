@@ -91,6 +91,11 @@ LoadedLibrary::LoadedLibrary(const fs::path& place, int threads, bool emulate) {
   check(model_->create_session(threads));
 }
 
+void LoadedLibrary::require_costs() const {
+  if (emulates_gpu_) throw bad_input(kGpuHasNoCosts);
+  if (emulator_) emulator_->require_counts();
+}
+
 void LoadedLibrary::check(int status) {
   if (status == HONE_OK) return;
   if (status == HONE_GPU_FAILED && emulates_gpu_)

@@ -22,6 +22,8 @@ class LoadedLibrary {
 
   void set_inputs(const Inputs& inputs);
 
+  // An emulator may give values only, which is bad input here.
+  void require_costs() const;
   // "ns", or what the emulator counts.
   std::string unit() const { return emulator_ ? emulator_->unit() : "ns"; }
 

@@ -36,7 +36,9 @@ class EmulatedDevice : public Device {
       : target_(target_of(options)),
         key_(options.key.empty() ? std::string(kEmulatedKey) + target_.name : options.key),
         emulator_(target_),
-        runner_(runner_in(emulator_, options)) {}
+        runner_(runner_in(emulator_, options)) {
+    emulator_.require_counts();
+  }
 
   void describe(v1::Hello& hello) const override {
     v1::DeviceDescription& device = *hello.mutable_device();

@@ -126,7 +126,7 @@ void bench_here(const Flags& flags) {
     throw bad_input("--emulate counts what one thread does, so it takes no more --threads");
   LoadedLibrary library(model.path, flags.emulate ? 1 : static_cast<int>(model.threads.value_or(0)),
                         flags.emulate);
-  if (flags.emulate && parse_target(library.manifest().target).is_gpu()) throw bad_input(kGpuHasNoCosts);
+  library.require_costs();
   library.set_inputs(gather_inputs(library.manifest(), flags.inputs, true, dims));
 
   const MachineLock quiet(flags.emulate ? Activity::compiling : Activity::timing);

@@ -55,6 +55,7 @@ std::string check_emulator(const std::string& name) {
   const Target target = parse_target(name);
   const Emulator emulator(target);
   self_test(target, {.probe = emulator.command()});
+  emulator.require_counts();
   return "emulated by " + emulator.hardware() + ", which counts " + emulator.unit();
 }
 

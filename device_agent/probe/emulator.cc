@@ -25,6 +25,16 @@ fs::path find_arm64_c_library() {
   throw bad_input("emulating Arm64 needs its C library; `apt install libc6-arm64-cross` has it");
 }
 
+// Nothing, if the command starts a probe that answers.
+std::optional<std::string> complaint_of(const std::vector<std::string>& command) {
+  try {
+    Probe(command).ask(PROBE_FEATURES);
+  } catch (const Error& error) {
+    return error.what();
+  }
+  return {};
+}
+
 }  // namespace
 
 Emulator::Emulator(const Target& target) {
@@ -43,13 +53,28 @@ Emulator::Emulator(const Target& target) {
   } else {
     prepare_arm64(target);
   }
-  try {
-    Probe(command_).ask(PROBE_FEATURES);
-  } catch (const Error& error) {
-    throw bad_input(name + " cannot run hone's probe" +
-                    (target.is_hexagon() ? "" : ", which needs a build of it that loads plug-ins") +
-                    "; Debian 12's can. It says: " + error.what());
+  if (const std::optional<std::string> complaint = complaint_of(command_))
+    throw bad_input(name + " cannot run hone's probe; Debian's can. It says: " + *complaint);
+  if (!target.is_hexagon()) add_counter();
+}
+
+void Emulator::add_counter() {
+  std::vector<std::string> counting = command_;
+  counting.insert(counting.begin() + 1,
+                  {"-plugin", write_program(folder() / "counter.so", counter_plugin())});
+  if (const std::optional<std::string> complaint = complaint_of(counting)) {
+    no_counts_ =
+        command_[0] +
+        " runs libraries but gives no costs, since it cannot load the plug-in that counts instructions. "
+        "Debian 12's can; or put one that is built with --enable-plugins on the PATH. It says: " +
+        *complaint;
+  } else {
+    command_ = counting;
   }
+}
+
+void Emulator::require_counts() const {
+  if (no_counts_) throw bad_input(*no_counts_);
 }
 
 // The processor has the target's features and no more. glibc stands in for Android's libraries.
@@ -63,8 +88,7 @@ void Emulator::prepare_arm64(const Target& target) {
   for (const char* name : {"libc.so.6", "libc.so", "libdl.so"})
     fs::create_symlink(system / "libc.so.6", libraries / name);
   command_.insert(command_.end(), {"-cpu", cpu == "max" ? "max,sve=off,sme=off,pauth=off" : cpu, "-L",
-                                   folder(), "-E", "LD_LIBRARY_PATH=/lib", "-U", "LD_PRELOAD", "-plugin",
-                                   write_program(folder() / "counter.so", counter_plugin()),
+                                   folder(), "-E", "LD_LIBRARY_PATH=/lib", "-U", "LD_PRELOAD",
                                    write_program(folder() / "probe", emulated_arm64_probe())});
 }
 

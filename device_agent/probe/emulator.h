@@ -1,6 +1,7 @@
 // qemu's user-mode emulators, as a place for a probe.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -22,13 +23,18 @@ class Emulator {
   const std::string& hardware() const { return hardware_; }  // "qemu-aarch64 as cortex-a53"
   const std::string& unit() const { return unit_; }
 
+  // Whatever reports a cost calls this first. A static qemu-aarch64, such as Debian 13's, cannot count.
+  void require_counts() const;
+
  private:
   void prepare_arm64(const Target& target);
+  void add_counter();
 
   TemporaryFolder folder_;
   std::vector<std::string> command_;
   std::string hardware_;
   std::string unit_;
+  std::optional<std::string> no_counts_;  // Why it cannot count.
 };
 
 }  // namespace hone

@@ -17,6 +17,8 @@ from bench.checkout import BIN, setting
 
 HAS_HEXAGON = setting("HONE_LLVM") != "19"
 needs_hexagon = pytest.mark.skipif(not HAS_HEXAGON, reason="Hexagon needs LLVM 22")
+COUNTS_ARM64 = "-plugin" in subprocess.check_output(["qemu-aarch64", "--help"], text=True)
+needs_arm64_counts = pytest.mark.skipif(not COUNTS_ARM64, reason="this qemu loads no plug-ins")
 IS_SANITIZED = bool(setting("HONE_SANITIZERS"))
 needs_memory_limits = pytest.mark.skipif(IS_SANITIZED, reason="a sanitizer reserves terabytes in advance")
 

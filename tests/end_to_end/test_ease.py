@@ -12,6 +12,7 @@ import pytest
 
 from bench.checkout import BIN, BUILD, ROOT, llvm_tool
 from driver import (
+    COUNTS_ARM64,
     HAS_HEXAGON,
     assert_close,
     assert_right,
@@ -80,7 +81,8 @@ def test_the_doctor_says_what_is_usable_and_what_is_missing(monkeypatch):
     monkeypatch.setenv("STAND_IN_CUDA", "gpus=2")
     Phone(monkeypatch)
     rows = {row["what"]: row for row in hone("doctor")}
-    assert all(rows[what]["usable"] for what in ("host", "sandbox", "aarch64-android", "phones"))
+    assert all(rows[what]["usable"] for what in ("host", "sandbox", "phones"))
+    assert rows["aarch64-android"]["usable"] == COUNTS_ARM64
     assert rows["hexagon-v66"]["usable"] == HAS_HEXAGON
     assert SERIAL in rows["phones"]["detail"]
     assert rows["gpu 1"] == {"what": "gpu 1", "usable": True, "detail": "NVIDIA Stand-In, cuda-sm80"}

@@ -1,6 +1,8 @@
 """Emulated devices, and libraries for them."""
 
 import json
+import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -12,6 +14,7 @@ from driver import (
     HAS_HEXAGON,
     assert_right,
     hone,
+    needs_arm64_counts,
     needs_hexagon,
     random,
     refusal,
@@ -25,6 +28,7 @@ EMULATE = ["--emulate"]
 
 
 @needs_hexagon
+@needs_arm64_counts
 def test_one_tune_on_three_architectures_gives_the_same_integers(farm):
     np.savez("samples.npz", image=sample_images(4))
     hone("quantize", save_network(), "--calibration", "samples.npz", "-o", "int8.onnx")
@@ -53,7 +57,10 @@ def test_one_tune_on_three_architectures_gives_the_same_integers(farm):
 
 @pytest.mark.parametrize(
     ("target", "unit"),
-    [pytest.param("hexagon-v68", "packets", marks=needs_hexagon), ("aarch64-linux", "instructions")],
+    [
+        pytest.param("hexagon-v68", "packets", marks=needs_hexagon),
+        pytest.param("aarch64-linux", "instructions", marks=needs_arm64_counts),
+    ],
 )
 def test_a_local_tune_emulates_and_says_so(target, unit):
     save_model("(float[n, 24] x) => (float[n, 40] y) { y = MatMul(x, w) }", {"w": random(24, 40)})
@@ -76,6 +83,19 @@ def test_a_local_tune_emulates_and_says_so(target, unit):
     Path("log.jsonl").write_text(subprocess.check_output([BIN / "hone", "db", "export"], text=True))
     hone("db", "import", "log.jsonl", "--db", "copy.db")
     assert sql("SELECT unit FROM devices", "copy.db") == [(unit,)]
+
+
+def test_a_qemu_with_no_plug_ins_runs_libraries_and_gives_no_costs(monkeypatch):
+    static = Path("qemu-aarch64")
+    refuse = """[ "$1" != -plugin ] || { echo "unknown option 'plugin'" >&2; exit 1; }"""
+    static.write_text(f'#!/bin/sh\n{refuse}\nexec {shutil.which(static.name)} "$@"\n')
+    static.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{Path.cwd()}:{os.environ['PATH']}")
+    flags = [save_model("(float[3] x) => (float[3] y) { y = Relu(x) }"), "--target", "aarch64-linux"]
+    hone("build", *flags, "-o", "out")
+    assert_right({"x": random(3)}, flags=[*EMULATE, "--threads", 2])
+    assert "--enable-plugins" in refusal("bench", "out", *EMULATE)
+    assert "--enable-plugins" in refusal("tune", *flags)
 
 
 @needs_hexagon

@@ -1,16 +1,16 @@
 /* The probe under qemu-aarch64, whose clock counts instructions. Libraries that it loads see that clock too.
- */
+ * Without the plug-in it is the system's clock, and the host reports no costs. */
 #include "device_agent/probe/arm64/start.h"
 #include "device_agent/probe/platform.h"
 #include "device_agent/probe/system_calls.h"
 #include "runtime/linux.h"
 
 int clock_gettime(int clock, TimeSpec* time) {
-  (void)clock;
   *time = (TimeSpec){0, 0};
-  if (syscall(CALL_PREAD, (long)PROBE_COUNTER_DESCRIPTOR, &time->nanoseconds, 8L, 8 * syscall(CALL_GETTID)) !=
-      8)
-    probe_die("the emulator does not count instructions\n");
+  const long place = 8 * syscall(CALL_GETTID);
+  const long bytes = syscall(CALL_PREAD, (long)PROBE_COUNTER_DESCRIPTOR, &time->nanoseconds, 8L, place);
+  if (bytes == -1) return (int)syscall(CALL_CLOCK_GETTIME, (long)clock, time);
+  if (bytes != 8) probe_die("the emulator does not count instructions\n");
   return 0;
 }
 
