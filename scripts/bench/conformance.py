@@ -34,6 +34,7 @@ DISPUTED = {
     r"test_maxunpool_export_with_output_shape": (
         "indices count in the output, and the data of ONNX 1.12 counts them in a smaller tensor"
     ),
+    r"test_qlinearmatmul_[23]D_int8_float(16|32)": "the data of ONNX 1.17 wraps where a result must saturate",
     r"test_resize_downsample_scales_(cubic|linear)_align_corners": (
         "align_corners divides by the resized tensor's length, and the data by a fractional one"
     ),

@@ -238,3 +238,16 @@ def test_fmod_is_exact_however_large_the_quotient(name, dtype, most):
     hone("build", model, "-o", "out")
     a, b = (random(400, seed=s).astype(dtype) * dtype(10) ** (most * random(400, seed=s + 2)) for s in (0, 1))
     np.testing.assert_array_equal(run_library({"a": a, "b": b})[0], np.fmod(a, b))
+
+
+def test_local_functions_of_one_name_are_told_apart_by_their_overloads():
+    header = '<ir_version: 10, opset_import: ["": 17, "my": 1]>'
+    graph = "g (float[9] x) => (float[9] y, float[9] z) { y = my.f:Neg(x)  z = my.f:Abs(x) }"
+    functions = [
+        f'<domain: "my", overload: "{name}", opset_import: ["": 17]> f (p) => (q) {{ q = {name}(p) }}'
+        for name in ("Neg", "Abs")
+    ]
+    onnx.save(onnx.parser.parse_model(" ".join([header, graph, *functions])), "model.onnx")
+    hone("build", "model.onnx", "-o", "out")
+    x = random(9)
+    np.testing.assert_array_equal(run_library({"x": x}), [-x, np.abs(x)])

@@ -41,14 +41,21 @@ Declaration convert(const onnx::ValueInfoProto& value) {
 
 std::string domain_of(const std::string& name) { return name == "ai.onnx" ? "" : name; }
 
-// The protobuf classes are older than these fields, so they are read by their numbers.
+// Debian 12's protobuf classes are older than these fields, so they are read by their numbers.
 constexpr int kOverloadOfNode = 8;
 constexpr int kDefaultsOfFunction = 11;
 constexpr int kOverloadOfFunction = 13;
 
 std::vector<std::string> newer_fields(const google::protobuf::Message& message, int number) {
-  const google::protobuf::UnknownFieldSet& fields = message.GetReflection()->GetUnknownFields(message);
+  const google::protobuf::Reflection& reflection = *message.GetReflection();
   std::vector<std::string> found;
+  // Classes that know the field keep it out of the unknown ones. It is one string, or a list of messages.
+  if (const google::protobuf::FieldDescriptor* known = message.GetDescriptor()->FindFieldByNumber(number)) {
+    if (!known->is_repeated()) return {reflection.GetString(message, known)};
+    for (int i = 0; i < reflection.FieldSize(message, known); ++i)
+      found.push_back(reflection.GetRepeatedMessage(message, known, i).SerializeAsString());
+  }
+  const google::protobuf::UnknownFieldSet& fields = reflection.GetUnknownFields(message);
   for (int i = 0; i < fields.field_count(); ++i) {
     const google::protobuf::UnknownField& field = fields.field(i);
     if (field.number() == number && field.type() == google::protobuf::UnknownField::TYPE_LENGTH_DELIMITED)
