@@ -1,9 +1,11 @@
 """Help, mistakes, installing, and the examples."""
 
 import os
+import pty
 import re
 import shlex
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -120,6 +122,35 @@ def test_the_examples_run():
     assert_close(numbers_from(sys.executable, "examples/classify.py", env={"PYTHONPATH": "out"}), scores)
     shutil.rmtree("out")
     assert_close(numbers_from("examples-build/two_models"), expected_outputs({"x": scores[0]}, head))
+
+
+def test_fish_completes_commands_and_flags():
+    def offers(line):
+        script = f"source '{BUILD}/share/fish/vendor_completions.d/hone.fish'; complete -C '{line}'"
+        return output_of("fish", "--no-config", "-c", script, env={"PATH": f"{BIN}:/usr/bin", "HOME": "."})
+
+    assert offers("hone db tr") == "trials\n"
+    assert offers("hone db trials --sta") == "--status\n"
+    assert "trials" in offers("hone db ").split()
+
+
+def test_zsh_completes_commands_flags_and_files():
+    Path("model.onnx").touch()
+    Path(".zshrc").write_text(
+        f"fpath+='{BUILD}/share/zsh/vendor-completions'; autoload compinit; compinit -u; bindkey -e"
+    )
+    keyboard, terminal = pty.openpty()
+    os.write(keyboard, b"hone db tr\t--sta\t--db mod\t\x01echo >line \nexit\n")
+    subprocess.run(
+        ["zsh", "-d", "-i"],
+        stdin=terminal,
+        env={"PATH": f"{BIN}:/usr/bin", "HOME": str(Path.cwd())},
+        check=True,
+        timeout=120,
+    )
+    os.close(keyboard)
+    os.close(terminal)
+    assert Path("line").read_text() == "hone db trials --status --db model.onnx\n"
 
 
 def test_the_packages_hold_a_hone_that_works_elsewhere():
