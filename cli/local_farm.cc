@@ -63,7 +63,9 @@ LocalFarm::LocalFarm(const std::filesystem::path& log, std::vector<std::string> 
     while (!stop.stop_requested()) {
       const std::optional<Ending> ending = agent_.wait_until(after(50ms));
       if (!ending) continue;
-      print_note(agent_.errors() + "the local agent " + to_string(*ending));
+      std::string errors = agent_.errors();
+      if (errors.ends_with('\n')) errors.pop_back();
+      print_note("the local agent " + to_string(*ending) + (errors.empty() ? "" : ":\n" + errors));
       if (ending->signal == 0) return;
       agent_ = start_agent(address(), device_flags_);
     }

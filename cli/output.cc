@@ -165,6 +165,7 @@ void print_note(std::string_view text) {
   for (size_t end = text.find('\n'); end != std::string_view::npos; end = text.find('\n')) {
     lines += printable(text.substr(0, end)) + '\n';
     text.remove_prefix(end + 1);
+    if (!text.starts_with("  ")) lines += "  ";
   }
   write_line(stderr, lines + printable(text));
 }

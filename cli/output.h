@@ -43,7 +43,7 @@ void print_table(const Table& table, bool json);
 void print_csv(const Table& table);
 void print_line(std::string_view text);
 
-// Writes to stderr. The text may have several lines.
+// Writes to stderr. Lines after the first are indented, so that no part of a name passes for a note.
 void print_note(std::string_view text);
 
 }  // namespace hone::cli

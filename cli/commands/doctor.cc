@@ -114,7 +114,7 @@ void doctor(bool json) {
     return find_ptxas().value_or("").string();
   });
   print_table(table, json);
-  if (!json) print_note("\nThis is what can be measured here. Building for a target needs no device.");
+  if (!json) print_note("This is what can be measured here. Building for a target needs no device.");
 }
 
 }  // namespace

@@ -69,7 +69,7 @@ void fetch(const Flags& flags) {
     client.fetch(flags.id, folder);
   });
   if (flags.format.json) return print_json(Record{{"job", flags.id}, {"library", flags.output}});
-  print_line("library  " + printable(flags.output));
+  print_line("library  " + flags.output);
 }
 
 }  // namespace

@@ -76,7 +76,10 @@ void serve(const Flags& flags) {
                        .key = flags.key});
   print_note("listening on " + server.address());
   const std::string site = (flags.key.empty() ? "http://" : "https://") + server.http_address();
-  if (!flags.http.empty()) print_note("metrics at " + site + "/metrics\ndashboard at " + site + "/");
+  if (!flags.http.empty()) {
+    print_note("metrics at " + site + "/metrics");
+    print_note("dashboard at " + site + "/");
+  }
   stopped.acquire();
 }
 

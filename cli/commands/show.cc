@@ -54,7 +54,7 @@ void show(const Flags& flags) {
   if (flags.json) return print_json(Record{{"stage", flags.stage}, {"text", text}});
   std::ranges::replace(text, '\t', ' ');
   if (text.ends_with('\n')) text.pop_back();
-  for (const std::string& line : split(text, "\n")) print_line(printable(line));
+  for (const std::string& line : split(text, "\n")) print_line(line);
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "compiler/graph/shapes.h"
+#include "support/display.h"
 #include "support/error.h"
 
 namespace hone {
@@ -68,12 +69,13 @@ std::string to_string(const Graph& graph) {
   std::string text;
   for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
     const Node& node = graph[id];
-    text += fmt::format("%{}: {} = {}", id, to_string(node.type), to_string(node.op));
-    if (!node.inputs.empty()) text += fmt::format(" (%{})", fmt::join(node.inputs, ", %"));
-    if (!node.name.empty()) text += "  # " + node.name;
-    text += '\n';
+    std::string line = fmt::format("%{}: {} = {}", id, to_string(node.type), to_string(node.op));
+    if (!node.inputs.empty()) line += fmt::format(" (%{})", fmt::join(node.inputs, ", %"));
+    if (!node.name.empty()) line += "  # " + node.name;
+    text += printable(line) + '\n';
   }
-  for (const Port& output : graph.outputs) text += fmt::format("output {} = %{}\n", output.name, output.node);
+  for (const Port& output : graph.outputs)
+    text += fmt::format("output {} = %{}\n", printable(output.name), output.node);
   return text;
 }
 

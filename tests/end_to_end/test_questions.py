@@ -9,10 +9,11 @@ import sqlite3
 import subprocess
 from pathlib import Path
 
+import onnx
 import pytest
 
 from bench.checkout import BIN, ROOT
-from driver import hone, refusal, save_classifier, sql
+from driver import hone, refusal, save_classifier, save_model, sql
 from logs import HOSTILE, make_log
 
 
@@ -220,6 +221,20 @@ def test_names_stay_text_in_the_servers_log_and_in_a_live_display(start, monkeyp
         shown += os.read(screen, 4096)
     os.close(screen)
     assert b"green\\x1b[32m" in shown
+
+
+def test_a_line_break_in_a_name_forges_no_line():
+    model = onnx.load(save_model("(float[4] x) => (float[4] y) { y = Relu(x) }"))
+    (node,) = model.graph.node
+    node.name = node.output[0] = model.graph.output[0].name = "a\nforged"
+    onnx.save(model, "model.onnx")
+    listing = printed("show", "model.onnx", "--stage", "imported")
+    assert listing.count("a\\x0aforged") == listing.count("forged") == 2
+
+    node.op_type = "Unheard"
+    onnx.save(model, "model.onnx")
+    refused = subprocess.run([BIN / "hone", "tasks", "model.onnx"], capture_output=True, text=True)
+    assert refused.stderr.endswith(":\n  Unheard, in 'a\n  forged'\n")
 
 
 def test_which_tasks_are_still_untuned():
