@@ -35,7 +35,7 @@ def _parse_arguments() -> argparse.Namespace:
     add("--tvm", type=float, metavar="MINUTES", help="also tune each model with TVM's MetaSchedule")
     add_common_flags(parser)
     add("--json", action="store_true", help="print JSON instead of Markdown")
-    args = parser.parse_args()
+    args = parser.parse_intermixed_args()
     if args.threads < 1:
         parser.error("--threads must be at least 1")
     return args

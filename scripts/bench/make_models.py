@@ -39,7 +39,7 @@ def main() -> int:
         action="store_true",
         help="also write NAME.ref/input_INPUT.npy and output_I.npy, from ONNX Runtime with optimisation off",
     )
-    args = parser.parse_args()
+    args = parser.parse_intermixed_args()
 
     for model in catalog.select(args.names):
         path = ensure_model(model, args.out)

@@ -124,7 +124,7 @@ def main() -> int:
     )
     parser.add_argument("--methods", nargs="+", default=["minmax", "percentile", "entropy"])
     add_common_flags(parser)
-    args = parser.parse_args()
+    args = parser.parse_intermixed_args()
     (speed if args.what == "speed" else accuracy)(Bench(args, "quantized"))
     return 0
 

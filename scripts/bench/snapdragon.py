@@ -22,7 +22,7 @@ def main() -> int:
     parser.add_argument("files", nargs="*", metavar="MODEL", help="for `models` (default: int8 ResNet-50)")
     parser.add_argument("--time", default="20s", help="tune each for so long (default: 20s)")
     add_common_flags(parser)
-    args = parser.parse_args()
+    args = parser.parse_intermixed_args()
     actions[args.what](Bench(args, "snapdragon"))
     return 0
 

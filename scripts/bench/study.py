@@ -40,7 +40,7 @@ def _table(comparison: Comparison, peers: dict[str, Peer], own_title: str) -> li
 def _curve(args: argparse.Namespace) -> list[str]:
     """Each job carries on from the log of the one before it."""
     model, work = _model(args.model, args), args.work / "curve"
-    marks = [0, *sorted(set(args.seconds))]
+    marks = sorted({0, *args.seconds})
     libraries = {mark: work / model.name / f"after-{mark}s" for mark in marks}
     build_library(args.hone, model, args.models, libraries[0], None)
     for before, mark in pairwise(marks):

@@ -35,7 +35,7 @@ def main() -> int:
     parser.add_argument("paths", nargs="*", type=Path, metavar="FILE", help="file or folder (default: all)")
     parser.add_argument("-j", "--jobs", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--cache", type=Path, required=True, help=argparse.SUPPRESS)
-    args = parser.parse_args()
+    args = parser.parse_intermixed_args()
 
     files = project_files()
     paths = [path.resolve() for path in args.paths] or [ROOT]
