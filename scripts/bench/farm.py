@@ -141,9 +141,12 @@ def load(args: argparse.Namespace) -> None:
                 loop.result()
         ending = True
         jobs = farm.hone("jobs", "list")
-        for job in jobs:
-            if job["state"] in ("queued", "running"):
-                farm.hone("jobs", "cancel", job["id"])
+        # A job may still be on its way, and its user would wait minutes for a server that has gone.
+        while not all(loop.done() for loop in loops):
+            for job in farm.hone("jobs", "list"):
+                if job["state"] in ("queued", "running"):
+                    with contextlib.suppress(BenchError):  # It may have ended since.
+                        farm.hone("jobs", "cancel", job["id"])
     print("\n".join(table(["Until (s)", "Trials/s", "Server CPU %", "Server MB", "Workers MB"], rows)))
     done = sum(job["state"] == "done" for job in jobs)
     print(f"\n{before[1] / (before[0] - start):.0f} trials/s in all; {before[1]} trials; {done} jobs done")
