@@ -41,6 +41,8 @@ void print_json(const Record& record);
 void print_table(const Table& table, bool json);
 // As RFC 4180 has it. Text that a spreadsheet would take for a formula gets an apostrophe in front.
 void print_csv(const Table& table);
+
+// Writes to stdout, made printable.
 void print_line(std::string_view text);
 
 // Writes to stderr. Lines after the first are indented, so that no part of a name passes for a note.

@@ -18,9 +18,8 @@ void make(const Flags& flags) {
   const std::string certificate = folder / "server.pem";
   const std::string key = folder / "server.key";
   if (flags.json) return print_json(Record{{"ca", authority}, {"certificate", certificate}, {"key", key}});
-  print_line(printable("for the server: --tls-cert " + certificate + " --tls-key " + key));
-  print_line(
-      printable("for agents and users: --ca " + authority + (is_new ? "" : ", which has not changed")));
+  print_line("for the server: --tls-cert " + certificate + " --tls-key " + key);
+  print_line("for agents and users: --ca " + authority + (is_new ? "" : ", which has not changed"));
 }
 
 }  // namespace

@@ -88,8 +88,8 @@ void run(const Flags& flags) {
   if (flags.json)
     return print_json(Record{{"file", flags.output}, {"cosine", result.cosine}, {"layers", to_json(table)}});
   print_table(table, false);
-  print_line(printable(
-      fmt::format("{}: cosine {:.5f} to the float model, on the samples", flags.output, result.cosine)));
+  print_line(
+      fmt::format("{}: cosine {:.5f} to the float model, on the samples", flags.output, result.cosine));
 }
 
 }  // namespace

@@ -79,7 +79,7 @@ Record follow(Client& client, const Submission& submission, const Flags& flags) 
         [&](const std::filesystem::path& folder) { client.fetch(submission.job, folder); });
   if (!flags.json) {
     print_result(status);
-    print_line(submission.folder ? "library  " + printable(submission.path.string())
+    print_line(submission.folder ? "library  " + submission.path.string()
                                  : "`hone build` with the same flags and -o DIR writes the library");
   }
   return result_of(status);
