@@ -104,9 +104,8 @@ void LoadedLibrary::check(int status) {
                            : status == HONE_NO_DRIVER || status == HONE_NO_GPU
                                ? "; `hone run --emulate` needs no GPU"
                                : "";
-  const Pointer text = probe_->call(model_->function("error"), {static_cast<uint64_t>(status)}).value;
   throw Error(status == HONE_NO_MEMORY || status == HONE_GPU_FAILED ? Fault::failure : Fault::bad_input,
-              probe_->read_text(text) + more);
+              model_->explain(status) + more);
 }
 
 Pointer LoadedLibrary::place(std::span<const std::byte> bytes) {
@@ -117,6 +116,7 @@ Pointer LoadedLibrary::place(std::span<const std::byte> bytes) {
 }
 
 void LoadedLibrary::set_inputs(const Inputs& inputs) {
+  has_made_up_inputs_ = inputs.are_made_up;
   std::vector<Pointer> ports;
   for (const Tensor& input : inputs.tensors) ports.push_back(place(input.bytes()));
   const Pointer dims = place(std::as_bytes(std::span(inputs.dims)));
@@ -139,7 +139,7 @@ double LoadedLibrary::run(std::vector<double>* steps) {
   std::vector<uint64_t> times(steps != nullptr ? manifest_.steps.size() : 0);
   probe_->write(step_times_, std::as_bytes(std::span(times)));
   const Probe::Outcome outcome = model_->run({}, steps != nullptr ? step_times_ : 0);
-  check(outcome.status());
+  if (outcome.status() != HONE_BAD_INPUT || !has_made_up_inputs_) check(outcome.status());
   probe_->read(step_times_, std::as_writable_bytes(std::span(times)));
   for (const uint64_t time : times) steps->push_back(probe_->cost_of(time));
   return outcome.cost;

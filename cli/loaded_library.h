@@ -38,6 +38,8 @@ class LoadedLibrary {
 
   std::optional<Emulator> emulator_;
   bool emulates_gpu_ = false;
+  bool has_made_up_inputs_ =
+      false;  // They may hold a zero divisor, say, and the run still does all its work.
   std::optional<Probe> probe_;
   std::optional<LoadedModel> model_;
   Manifest manifest_;

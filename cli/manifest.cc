@@ -117,7 +117,7 @@ Inputs gather_inputs(const Manifest& manifest, const std::vector<std::string>& f
                       names_of(manifest.inputs));
     }
   }
-  Inputs inputs;
+  Inputs inputs{.are_made_up = given.size() < manifest.inputs.size()};
   for (const Manifest::Dim& dim : manifest.dims) {
     const int64_t size = inputs.dims.emplace_back(dims.try_emplace(dim.name, dim.max).first->second);
     if (size < dim.min || size > dim.max || size % dim.step != 0) {

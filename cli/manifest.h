@@ -43,6 +43,7 @@ Manifest parse_manifest(const std::string& text);
 struct Inputs {
   std::vector<Tensor> tensors;
   std::vector<int64_t> dims;
+  bool are_made_up = false;  // Some of them, at least.
 };
 
 // Reads those that `flags` name, each "NAME=FILE.npy". With `make_up_others` it invents the rest, at these

@@ -1,8 +1,8 @@
 /* The calls from a library's stub to its skeleton. Each has one buffer that goes in and one that comes out.
  *
  *           In                                      Out
- *   start   the number of threads, the manifest     the status
- *   run     whether to time, the dims, the inputs   the status, each step's time, the outputs
+ *   start   the number of threads, the manifest     the outcome
+ *   run     whether to time, the dims, the inputs   the outcome, each step's time, the outputs
  *
  * Numbers are int64_t. Each tensor starts at a multiple of HONE_ALIGNMENT. */
 #pragma once
@@ -11,6 +11,11 @@
 #include "runtime/model.h"
 
 enum { DSP_START = FASTRPC_FIRST_METHOD, DSP_RUN };
+
+typedef struct DspOutcome {
+  int32_t status;
+  int32_t fault; /* As in a SessionHead. */
+} DspOutcome;
 
 typedef struct RunLayout {
   int64_t in_bytes;

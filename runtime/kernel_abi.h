@@ -16,7 +16,7 @@ static inline int64_t hone_aligned(int64_t bytes) {
 }
 
 /* Does share `part` of `parts` of one phase of a kernel, and returns a HoneStatus. Any `parts` from 1 up is
- * right.
+ * right. Bad input does not stop a kernel, so a trial on made-up inputs still has outputs to check and time.
  *
  * `operands` holds the inputs and then the output, aligned only to their elements. `shared` is scratch that
  * all parts and phases of one call see; `local` is scratch for this call of this part alone. Both start with

@@ -29,15 +29,15 @@ enum {
 enum { SYSCALL_FUTEX = 202, SYSCALL_MADVISE = 28 };
 static inline void spin_hint(void) { __builtin_ia32_pause(); }
 
-/* Makes this thread treat denormal numbers as zero, round to nearest and trap on nothing. */
+/* Makes this thread keep denormal numbers, round to nearest and trap on nothing, whatever the caller set. */
 static inline uint32_t enter_kernel_mode(void) {
   const uint32_t previous = __builtin_ia32_stmxcsr();
-  __builtin_ia32_ldmxcsr(0x9fc0);
+  __builtin_ia32_ldmxcsr(0x1f80);
   return previous;
 }
 static inline void leave_kernel_mode(uint32_t previous) { __builtin_ia32_ldmxcsr(previous); }
 #elif defined(__aarch64__)
-enum { SYSCALL_FUTEX = 98, SYSCALL_MADVISE = 233, FLUSH_TO_ZERO = 1 << 24 };
+enum { SYSCALL_FUTEX = 98, SYSCALL_MADVISE = 233 };
 static inline void spin_hint(void) { __asm__ volatile("yield"); }
 
 static inline void leave_kernel_mode(uint32_t previous) {
@@ -46,7 +46,7 @@ static inline void leave_kernel_mode(uint32_t previous) {
 static inline uint32_t enter_kernel_mode(void) {
   uint64_t previous = 0;
   __asm__ volatile("mrs %0, fpcr" : "=r"(previous));
-  leave_kernel_mode(FLUSH_TO_ZERO);
+  leave_kernel_mode(0);
   return (uint32_t)previous;
 }
 #else

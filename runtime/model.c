@@ -35,8 +35,8 @@ int model_create(int threads, Session** out) {
   return hone_start_session(threads == 0 ? (int)hone_model.threads : threads, out);
 }
 
-int hone_check_call(const Session* session, const void* const* inputs, void* const* outputs,
-                    const int64_t* dims) {
+int hone_check_call(Session* session, const void* const* inputs, void* const* outputs, const int64_t* dims) {
+  if (session != NULL) ((SessionHead*)session)->fault = 0;
   if (session == NULL || has_null(inputs, hone_model.input_count) ||
       has_null((const void* const*)outputs, hone_model.output_count)) {
     return HONE_BAD_INPUT;
@@ -62,5 +62,11 @@ int model_output_shape(int index, const int64_t* dims, int64_t* shape) {
 }
 
 const char* model_error(int status) { return hone_status_text(status); }
+
+const char* model_explain(const Session* session, int status) {
+  const int64_t fault =
+      session != NULL && status == HONE_BAD_INPUT ? ((const SessionHead*)session)->fault : 0;
+  return fault != 0 ? hone_model.faults[fault] : hone_status_text(status);
+}
 
 const char* model_manifest(void) { return hone_model.manifest; }

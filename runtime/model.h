@@ -8,6 +8,11 @@
 
 extern const HoneModel hone_model;
 
+/* Every kind of session starts with this. */
+typedef struct SessionHead {
+  int64_t fault; /* That of the first step to fail in the last run, or 0. */
+} SessionHead;
+
 /* These are in session.c, or for a DSP in arm64/stub.c, or for a GPU in cuda/session.c. */
 typedef struct Session Session;
 int hone_start_session(int threads, Session** out);
@@ -21,8 +26,7 @@ int model_create(int threads, Session** out);
 int model_profile(Session* session, const void* const* inputs, void* const* outputs, const int64_t* dims,
                   int64_t* times);
 int hone_check_dims(const int64_t* dims);
-int hone_check_call(const Session* session, const void* const* inputs, void* const* outputs,
-                    const int64_t* dims);
+int hone_check_call(Session* session, const void* const* inputs, void* const* outputs, const int64_t* dims);
 
 static inline const HoneKernel* hone_variant_for(const HoneStep* step, const int64_t* dims) {
   int64_t variant = 0;

@@ -18,6 +18,7 @@ typedef struct HoneStep {
   HonePhase
       choose; /* Writes the number of the variant to run to its one operand. Null if there is only one. */
   int64_t argument_count; /* It takes the next so many of the model's arguments. */
+  int64_t fault;          /* Which of the model's faults says why it can meet bad input. */
 } HoneStep;
 
 typedef struct HoneDimension {
@@ -45,5 +46,7 @@ typedef struct HoneModel {
   int64_t output_count;
   const HonePhase* output_shapes; /* Each writes its output's extents to its one operand. */
   HonePhase port_bytes; /* Writes each input's size, and then each output's. Only where they are copied. */
+  const char* const* faults; /* Messages that name nodes. The first is null, for steps that cannot fail. */
+  int64_t fault_count;
   const char* skeleton; /* What a stub asks FastRPC to open. */
 } HoneModel;

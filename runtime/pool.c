@@ -149,9 +149,10 @@ int32_t hone_pool_run(HonePool* pool, const HoneKernel* kernel, void* const* ope
   Work work = {NULL, operands, dims, shared, local, local_stride, parts < 1 ? 1 : (int32_t)parts, HONE_OK};
   const uint32_t callers_mode = enter_kernel_mode();
   int32_t status = HONE_OK;
-  for (int64_t phase = 0; phase < kernel->phase_count && status == HONE_OK; ++phase) {
+  for (int64_t phase = 0; phase < kernel->phase_count; ++phase) {
     work.phase = kernel->phases[phase];
-    status = run_phase(pool, &work);
+    const int32_t own = run_phase(pool, &work);
+    if (status == HONE_OK) status = own;
   }
   leave_kernel_mode(callers_mode);
   return status;

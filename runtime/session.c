@@ -5,6 +5,7 @@
 #include "runtime/system.h"
 
 struct Session {
+  SessionHead head;
   HonePool* pool;
   char* arena; /* One block: the arena, the shared scratch, and each thread's local scratch. */
   void* operands[];
@@ -30,6 +31,7 @@ void model_destroy(Session* session) {
 int hone_start_session(int threads, Session** out) {
   Session* session = allocate_aligned(64, sizeof(Session) + hone_model.most_arguments * sizeof(void*));
   if (session == NULL) return HONE_NO_MEMORY;
+  session->head.fault = 0;
   const int64_t bytes = hone_model.arena_bytes + hone_model.shared_bytes + threads * hone_model.local_bytes;
   session->arena = hone_allocate_arena(bytes);
   session->pool = hone_pool_create(threads);
@@ -46,15 +48,19 @@ int hone_run_session(Session* session, const void* const* inputs, void* const* o
   int status = HONE_OK;
   char* shared = session->arena + hone_model.arena_bytes;
   const HoneArgument* argument = hone_model.arguments;
-  for (int64_t i = 0; i < hone_model.step_count && status == HONE_OK; ++i) {
+  for (int64_t i = 0; i < hone_model.step_count; ++i) {
     const HoneStep* step = &hone_model.steps[i];
     for (int64_t k = 0; k < step->argument_count; ++k) {
       session->operands[k] = address_of(argument++, session, inputs, outputs);
     }
     const HoneKernel* kernel = hone_variant_for(step, dims);
     const int64_t start = times != NULL ? now_nanoseconds() : 0;
-    status = hone_pool_run(session->pool, kernel, session->operands, dims, shared,
-                           shared + hone_model.shared_bytes, hone_model.local_bytes);
+    const int own = hone_pool_run(session->pool, kernel, session->operands, dims, shared,
+                                  shared + hone_model.shared_bytes, hone_model.local_bytes);
+    if (own != HONE_OK && status == HONE_OK) {
+      status = own;
+      session->head.fault = step->fault;
+    }
     if (times != NULL) times[i] += now_nanoseconds() - start;
   }
   return status;

@@ -24,7 +24,10 @@ static inline const char* hone_status_text(int status) {
              "smaller than its target";
     case HONE_DIMENSION_OUT_OF_RANGE:
       return "a dimension is outside the range that the library was built for";
-    case HONE_BAD_INPUT: return "bad input: an index in a tensor is out of range, or an argument is invalid";
+    case HONE_BAD_INPUT:
+      return "bad input: an index in a tensor is out of range, an integer result is undefined, or an "
+             "argument "
+             "is invalid";
     case HONE_NO_MEMORY: return "out of memory, here or on the GPU or DSP, or a thread cannot start";
     case HONE_NO_FASTRPC:
       return "libcdsprpc.so cannot be loaded; on a Snapdragon, name it with uses-native-library in the app's "

@@ -89,6 +89,15 @@ class Hexagon : public HexagonMemory {
         ir.CreateSelect(condition, ir.CreateBitCast(then, bits), ir.CreateBitCast(otherwise, bits)), type);
   }
 
+  // LLVM 22 moves a short mask into an HVX predicate to reduce it, and loses lanes on the way.
+  Value* any(Value* mask) override {
+    if (lanes_of(mask) == 1 || lanes_of(mask) >= kWords) return Instructions::any(mask);
+    Value* found = ir.getFalse();
+    for (unsigned lane = 0; lane < lanes_of(mask); ++lane)
+      found = ir.CreateOr(ir.CreateExtractElement(mask, lane), found);
+    return found;
+  }
+
   // LLVM 22 crashes on some interleavings of bytes, which are one instruction.
   Value* shuffle(Value* a, Value* b, const std::vector<int>& order) override {
     const unsigned lanes = lanes_of(a);

@@ -50,6 +50,8 @@ class Instructions {
   virtual Value* select(Value* condition, Value* then, Value* otherwise) {
     return ir.CreateSelect(condition, then, otherwise);
   }
+  // Whether any of a boolean's lanes is set.
+  virtual Value* any(Value* mask) { return mask->getType()->isVectorTy() ? ir.CreateOrReduce(mask) : mask; }
   virtual Value* splat(Value* scalar, unsigned lanes) { return ir.CreateVectorSplat(lanes, scalar); }
 
   // Idle lanes give those of `otherwise`.

@@ -97,9 +97,11 @@ class StatementTranslator {
     exprs_.bind(loop::part_parameter(), function_.getArg(kPart));
     exprs_.bind(loop::parts_parameter(), function_.getArg(kParts));
     aligned_ = source.aligned_operands;
+    status_ = stack_slot(ir_.getInt32Ty(), "status");
+    ir_.CreateStore(ir_.getInt32(HONE_OK), status_);
     if (!source.likely_aligned_operands.empty()) add_aligned_version(source);
     block(source.body);
-    ir_.CreateRet(ir_.getInt32(HONE_OK));
+    ir_.CreateRet(status());
   }
 
  private:
@@ -133,7 +135,7 @@ class StatementTranslator {
     ir_.CreateCondBr(ir_.CreateIsNull(ir_.CreateAnd(bits, HONE_ALIGNMENT - 1)), aligned, unaligned);
     enter(aligned);
     block(source.body);
-    ir_.CreateRet(ir_.getInt32(HONE_OK));
+    ir_.CreateRet(status());
     enter(unaligned);
     aligned_ = source.aligned_operands;
   }
@@ -197,19 +199,21 @@ class StatementTranslator {
     enter(after);
   }
 
-  void return_if(llvm::Value* condition, llvm::Value* status) {
-    llvm::BasicBlock* failed = new_block("failed");
-    llvm::BasicBlock* after = new_block("valid");
-    ir_.CreateCondBr(condition, failed, after);
-    llvm::IRBuilder<> leaving(failed);
-    if (target_.is_gpu()) leaving.CreateStore(status, function_.getArg(kGpuStatus));
-    leaving.CreateRet(target_.is_gpu() ? nullptr : status);
-    enter(after);
-  }
+  llvm::Value* status() { return ir_.CreateLoad(ir_.getInt32Ty(), status_); }
 
-  void fail_if(const Expr& condition) {
-    llvm::Value* any = exprs_.value(condition);
-    return_if(condition->type.lanes > 1 ? ir_.CreateOrReduce(any) : any, ir_.getInt32(HONE_BAD_INPUT));
+  void fail_if(llvm::Value* lanes) {
+    llvm::Value* any = instructions_->any(lanes);
+    if (!target_.is_gpu()) {
+      ir_.CreateStore(ir_.CreateSelect(any, ir_.getInt32(HONE_BAD_INPUT), status()), status_);
+      return;
+    }
+    llvm::BasicBlock* failed = new_block("failed");
+    llvm::BasicBlock* after = new_block("checked");
+    ir_.CreateCondBr(any, failed, after);
+    enter(failed);
+    ir_.CreateStore(ir_.getInt32(HONE_BAD_INPUT), function_.getArg(kGpuStatus));
+    ir_.CreateBr(after);
+    enter(after);
   }
 
   // Never inlined: what the callee takes as invariant changes between calls.
@@ -227,9 +231,9 @@ class StatementTranslator {
         ir_.CreateStore(argument, ir_.CreateConstGEP1_64(ir_.getPtrTy(), table, k - kFirstOperand));
       }
     }
-    llvm::Value* status =
+    llvm::Value* own =
         ir_.CreateCall(translate_function({call.body}, name, target_, *function_.getParent()), arguments);
-    return_if(ir_.CreateIsNotNull(status), status);
+    fail_if(ir_.CreateIsNotNull(own));
   }
 
   void let(const Expr& variable, const Expr& value) {
@@ -268,7 +272,7 @@ class StatementTranslator {
       case Action::loop: return counted_loop(it);
       case Action::branch: return branch(it);
       case Action::call: return call(it);
-      case Action::fail_if: return fail_if(args[0]);
+      case Action::fail_if: return fail_if(exprs_.value(args[0]));
       case Action::barrier:
       case Action::start_copy:
       case Action::commit_copies:
@@ -285,7 +289,8 @@ class StatementTranslator {
   llvm::IRBuilder<> ir_;
   std::unique_ptr<Instructions> instructions_;
   ExprTranslator exprs_;
-  std::set<int64_t> aligned_;  // Operands.
+  std::set<int64_t> aligned_;      // Operands.
+  llvm::Value* status_ = nullptr;  // Its slot. A GPU's thread writes to memory instead.
   int64_t calls_ = 0;
 };
 

@@ -3,6 +3,7 @@
 #include "compiler/eval/interpreter.h"
 
 #include <algorithm>
+#include <cmath>
 #include <unordered_map>
 
 #include "compiler/eval/scalar_ops.h"
@@ -53,8 +54,8 @@ T combined(Reduction reduction, T total, T value) {
     case Reduction::sum: return static_cast<T>(static_cast<Wrapping>(total) + static_cast<Wrapping>(value));
     case Reduction::product:
       return static_cast<T>(static_cast<Wrapping>(total) * static_cast<Wrapping>(value));
-    case Reduction::max: return value > total ? value : total;
-    case Reduction::min: return value < total ? value : total;
+    case Reduction::max: return value > total || std::isnan(value) ? value : total;
+    case Reduction::min: return value < total || std::isnan(value) ? value : total;
     case Reduction::none: break;
   }
   return value;

@@ -191,7 +191,7 @@ void compute(const Expr& node, Operands operands, size_t count, Column& result) 
     }
     case Op::require:
       if (std::count(operands[0]->integers.begin(), operands[0]->integers.begin() + count, 0) > 0) {
-        throw bad_input("an index is out of range");
+        throw bad_input(describe_breach(static_cast<Requirement>(node->integer)));
       }
       result = *operands[1];
       return;

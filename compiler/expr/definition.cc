@@ -83,8 +83,8 @@ Expr combine(Reduction reduction, const Expr& total, const Expr& value) {
   switch (reduction) {
     case Reduction::sum: return total + value;
     case Reduction::product: return total * value;
-    case Reduction::max: return max(total, value);
-    case Reduction::min: return min(total, value);
+    case Reduction::max: return max_or_nan(total, value);
+    case Reduction::min: return min_or_nan(total, value);
     case Reduction::none: break;
   }
   return value;

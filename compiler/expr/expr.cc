@@ -1,7 +1,9 @@
 #include "compiler/expr/expr.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
+#include <cmath>
 #include <span>
 
 #include "compiler/expr/node.h"
@@ -33,6 +35,14 @@ Type unify(std::span<Expr> operands, int lanes) {
   for (const Expr& operand : operands) lanes = std::max(lanes, operand->type.lanes);
   for (Expr& operand : operands) operand = broadcast(convert_constant(operand, dtype), lanes);
   return {dtype, lanes};
+}
+
+bool may_be_nan(const Expr& value) {
+  return is_float(value->type.dtype) && (value->op != Op::constant || std::isnan(value->real));
+}
+
+Expr unless_nan(const Expr& operand, const Expr& result) {
+  return may_be_nan(operand) ? select(equal(operand, operand), result, operand) : result;
 }
 
 }  // namespace
@@ -103,6 +113,8 @@ Expr operator!(const Expr& a) { return apply(Op::bit_xor, {a, boolean(true)}); }
 Expr equal(const Expr& a, const Expr& b) { return apply(Op::equal, {a, b}); }
 Expr min(const Expr& a, const Expr& b) { return apply(Op::min, {a, b}); }
 Expr max(const Expr& a, const Expr& b) { return apply(Op::max, {a, b}); }
+Expr min_or_nan(const Expr& a, const Expr& b) { return unless_nan(b, min(a, b)); }
+Expr max_or_nan(const Expr& a, const Expr& b) { return unless_nan(b, max(a, b)); }
 Expr ceil_div(const Expr& a, const Expr& b) { return (a + b - 1) / b; }
 Expr fma(const Expr& a, const Expr& b, const Expr& c) { return apply(Op::fma, {a, b, c}); }
 
@@ -170,8 +182,21 @@ Expr element_if(const Expr& valid, int64_t tensor, DType dtype, const std::vecto
   return make_expr({.op = Op::element, .type = {dtype}, .args = std::move(args), .integer = tensor});
 }
 
-Expr require(const Expr& condition, const Expr& value) {
-  return make_expr({.op = Op::require, .type = value->type, .args = {condition, value}});
+std::string describe_breach(Requirement requirement) {
+  constexpr std::array kBreaches{"an index is out of range", "a length is out of range",
+                                 "an integer is divided by zero", "NaN cannot become an integer"};
+  return kBreaches.at(static_cast<size_t>(requirement));
+}
+
+Expr require(Requirement requirement, const Expr& condition, const Expr& value) {
+  return make_expr({.op = Op::require,
+                    .type = value->type,
+                    .args = {condition, value},
+                    .integer = static_cast<int64_t>(requirement)});
+}
+
+Expr require_number(const Expr& value) {
+  return may_be_nan(value) ? require(Requirement::number, equal(value, value), value) : value;
 }
 
 Expr offset(const Expr& address, const Expr& index, int64_t element_bytes) {

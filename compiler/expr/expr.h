@@ -40,7 +40,7 @@ enum class Op : uint8_t {
   sum,      // integer + numbers[0] * args[0] + ...; scalar int64 only.
   product,  // args[0] * args[1] * ...; scalar int64 only.
 
-  // Integers wrap around. Dividing one by zero gives zero.
+  // Integers wrap around. Dividing one by zero gives zero, so an operator that divides adds a `require`.
   add,
   sub,
   mul,
@@ -84,7 +84,7 @@ enum class Op : uint8_t {
 
   // In operators' definitions only.
   element,  // args[0] ? tensor number `integer` at indices args[2...] : args[1]. Reads only if args[0] holds.
-  require,  // args[1], and the whole run fails as bad input unless args[0] holds.
+  require,  // args[1], and the run ends as bad input unless args[0], the Requirement `integer`, holds.
 
   // In the loop IR only.
   offset,     // The address args[0] plus args[1] elements of `integer` bytes. A vector index gives a vector.
@@ -96,6 +96,12 @@ enum class Op : uint8_t {
   lookup,     // Entry args[0] of a table whose bits are `numbers`, modulo its length.
   gpu,        // The GpuOp `integer`.
 };
+
+// What an operator asks of its operands' values, where its result has no way to show a fault.
+enum class Requirement : uint8_t { index_in_range, length_in_range, nonzero_divisor, number };
+
+// What has happened when it is not met: "an index is out of range".
+std::string describe_breach(Requirement requirement);
 
 // All lanes of a warp come to these together, so each is bound by a `let` of its own.
 enum class GpuOp : uint8_t {
@@ -198,6 +204,9 @@ Expr operator!(const Expr& a);
 Expr equal(const Expr& a, const Expr& b);
 Expr min(const Expr& a, const Expr& b);
 Expr max(const Expr& a, const Expr& b);
+// These are NaN if either operand is.
+Expr min_or_nan(const Expr& a, const Expr& b);
+Expr max_or_nan(const Expr& a, const Expr& b);
 Expr ceil_div(const Expr& a, const Expr& b);
 Expr fma(const Expr& a, const Expr& b, const Expr& c);
 Expr select(const Expr& condition, const Expr& then, const Expr& otherwise);
@@ -215,7 +224,9 @@ Expr float16_bits(const Expr& value);
 Expr element(int64_t tensor, DType dtype, const std::vector<Expr>& indices);
 Expr element_if(const Expr& valid, int64_t tensor, DType dtype, const std::vector<Expr>& indices,
                 const Expr& otherwise);
-Expr require(const Expr& condition, const Expr& value);
+Expr require(Requirement requirement, const Expr& condition, const Expr& value);
+// The value, which is about to become an integer and so must not be NaN.
+Expr require_number(const Expr& value);
 
 Expr offset(const Expr& address, const Expr& index, int64_t element_bytes);
 

@@ -63,6 +63,9 @@ Simpler simplify_index(const ExprNode& node) {
 Simpler simplify_comparison(const ExprNode& node) {
   const Expr& a = node.args[0];
   const Expr& b = node.args[1];
+  if (node.op == Op::equal && a->op == Op::constant && b->op == Op::constant && is_float(a->type.dtype) &&
+      a == b)
+    return boolean(a->real == b->real, node.type.lanes);
   if (!is_index(a->type)) return {};
   const Range difference = difference_of(a, b);
   if (node.op == Op::equal) {

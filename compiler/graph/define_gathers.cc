@@ -36,7 +36,8 @@ Expr checked_element(const Definition& definition, Indices indices, int64_t firs
     indices[axis] = from_start(indices[axis], data.shape[axis]);
     valid = valid && indices[axis] >= 0 && indices[axis] < data.shape[axis];
   }
-  return require(valid, element_if(valid, 0, data.dtype, indices, integer(0, {data.dtype})));
+  return require(Requirement::index_in_range, valid,
+                 element_if(valid, 0, data.dtype, indices, integer(0, {data.dtype})));
 }
 
 }  // namespace
@@ -107,7 +108,7 @@ void add_stages(const Scatter& op, Definition& d) {
     throw misfit(d.inputs);
   const auto lands = [&](const Expr& update, const Expr& row) {
     const Expr target = from_start(d.at(1, {update}), shape[0]);
-    return require(target >= 0 && target < shape[0], equal(target, row));
+    return require(Requirement::index_in_range, target >= 0 && target < shape[0], equal(target, row));
   };
   const DType dtype = d.inputs[0].dtype;
   if (op.reduction == Reduction::none) {

@@ -53,6 +53,35 @@ class Rows {
 
 Expr reciprocal(const Expr& value) { return integer(1, value->type) / value; }
 
+// Rounds toward zero, and cannot overflow. Narrow integers are summed in 64 bits. Those of 64 bits are each
+// split into a quotient by the count and a remainder, which are summed apart.
+void add_integer_mean(Rows& rows, const Definition& definition) {
+  constexpr int64_t kMostTerms = int64_t{1} << 31;
+  if (rows.length()->range.max > kMostTerms) throw bad_input("a mean of integers takes at most 2^31 of them");
+  const DType dtype = definition.inputs[0].dtype;
+  const DType wide = dtype == DType::uint64 ? dtype : DType::int64;
+  const auto term = [&](const Indices& i) { return cast(wide, definition.at(0, i)); };
+  const auto quotient = [&](const Expr& value) { return divide_by_count(value, rows.length()); };
+  const auto remainder = [&](const Expr& value) {
+    return value - quotient(value) * cast(wide, rows.length());
+  };
+  const auto finish = [&](const Expr& mean) {
+    return require(Requirement::nonzero_divisor, rows.length() > 0, cast(dtype, mean));
+  };
+  if (dtype != wide) {
+    const int64_t total = rows.reduce(Reduction::sum, term);
+    rows.map_rows([&](const Indices& i) { return finish(quotient(rows.of_row(total, i))); });
+    return;
+  }
+  const int64_t wholes = rows.reduce(Reduction::sum, [&](const Indices& i) { return quotient(term(i)); });
+  const int64_t rests = rows.reduce(Reduction::sum, [&](const Indices& i) { return remainder(term(i)); });
+  rows.map_rows([&](const Indices& i) {
+    const Expr whole = rows.of_row(wholes, i) + quotient(rows.of_row(rests, i));
+    const Expr rest = remainder(rows.of_row(rests, i));
+    return finish(select(whole > 0 && rest < 0, whole - 1, select(whole < 0 && rest > 0, whole + 1, whole)));
+  });
+}
+
 }  // namespace
 
 void add_stages(const Reduce& op, Definition& definition) {
@@ -62,6 +91,7 @@ void add_stages(const Reduce& op, Definition& definition) {
     throw bad_input(fmt::format("the axes [{}] repeat or are out of order", fmt::join(op.axes, ", ")));
   }
   Rows rows(definition, op.axes);
+  if (op.mean && !is_float(definition.inputs[0].dtype)) return add_integer_mean(rows, definition);
   const int64_t total = rows.reduce(op.reduction, [&](const Indices& i) { return definition.at(0, i); });
   if (!op.mean) return;
   rows.map_rows([&](const Indices& i) { return divide_by_count(rows.of_row(total, i), rows.length()); });

@@ -44,16 +44,22 @@ Expr binary(const Expr& x, const Expr& y) {
   return apply(op, {x, y});
 }
 
-// Op::min and Op::max pass on only their first operand's NaN.
 template <Op op>
 Expr extreme(const Expr& x, const Expr& y) {
   if (x->type.dtype == DType::boolean) return op == Op::max ? x || y : x && y;
-  const Expr result = apply(op, {x, y});
-  return is_float(x->type.dtype) ? select(equal(y, y), result, y) : result;
+  return op == Op::max ? max_or_nan(x, y) : min_or_nan(x, y);
 }
 
 Expr like(const Expr& x, double value) { return real(value, x->type); }
-Expr remainder(const Expr& x, const Expr& y) { return x - apply(Op::div, {x, y}) * y; }
+
+// The test is in int64, where it folds away for a constant divisor or a positive extent.
+Expr quotient(const Expr& x, const Expr& y) {
+  const Expr result = apply(Op::div, {x, y});
+  if (is_float(x->type.dtype)) return result;
+  return require(Requirement::nonzero_divisor, !equal(cast(DType::int64, y), 0), result);
+}
+
+Expr remainder(const Expr& x, const Expr& y) { return x - quotient(x, y) * y; }
 
 Expr modulo(const Expr& x, const Expr& y) {
   const Expr rest = remainder(x, y);
@@ -128,7 +134,7 @@ constexpr auto kCatalogue = std::to_array<Function>({
     {"add", Domain::numbers, [](In x, In y) { return x + y; }},
     {"sub", Domain::numbers, [](In x, In y) { return x - y; }},
     {"mul", Domain::numbers, [](In x, In y) { return x * y; }},
-    {"div", Domain::numbers, binary<Op::div>},
+    {"div", Domain::numbers, quotient},
     {"neg", Domain::numbers, [](In x, In) { return -x; }},
     {"abs", Domain::numbers, unary<Op::abs>},
     {"sign", Domain::numbers, [](In x, In) { return sign(x); }},
@@ -202,7 +208,7 @@ op::Elementwise function_named(std::string_view name, DType dtype) {
 }
 
 op::Elementwise clip_function(DType dtype) {
-  return {"clip", min(max(argument(0, dtype), argument(1, dtype)), argument(2, dtype))};
+  return {"clip", min_or_nan(max_or_nan(argument(0, dtype), argument(1, dtype)), argument(2, dtype))};
 }
 
 op::Elementwise clip_function(DType dtype, double low, double high) {
@@ -210,7 +216,10 @@ op::Elementwise clip_function(DType dtype, double low, double high) {
   return {"clip", apply_formula(clip_function(dtype), {argument(0, dtype), bound(low), bound(high)})};
 }
 
-op::Elementwise cast_function(DType from, DType to) { return {"cast", cast(to, argument(0, from))}; }
+op::Elementwise cast_function(DType from, DType to) {
+  const bool takes_nan = is_float(to) || to == DType::boolean;
+  return {"cast", cast(to, takes_nan ? argument(0, from) : require_number(argument(0, from)))};
+}
 
 Expr constant_at(const Tensor& tensor, int64_t position) {
   const Type type = {tensor.dtype()};

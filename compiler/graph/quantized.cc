@@ -35,7 +35,8 @@ op::Elementwise quantize_function(DType to, Ties ties) {
   // Adding this rounds a smaller number to a whole one, and leaves that in the sum's low bits.
   constexpr float kRounder = 3 << 22;
   const Expr limit = real(1 << 20);
-  Expr steps = min(max(-limit, argument(0, DType::float32) / argument(1, DType::float32)), limit);
+  const Expr quotient = require_number(argument(0, DType::float32) / argument(1, DType::float32));
+  Expr steps = min(max(-limit, quotient), limit);
   if (ties == Ties::away_from_zero) {
     const Expr size = apply(Op::floor, {apply(Op::abs, {steps}) + real(std::nextafter(0.5F, 0.0F))});
     steps = select(steps < 0, -size, size);

@@ -22,7 +22,7 @@ void check_scale(double scale);
 
 enum class Ties : uint8_t { to_even, away_from_zero };
 
-// "quantize": of a float32, its scale and its zero point, to a type of at most 16 bits. NaN gives the least.
+// "quantize": of a float32, its scale and its zero point, to a type of at most 16 bits. NaN is bad input.
 op::Elementwise quantize_function(DType to, Ties ties = Ties::to_even);
 
 // "dequantize": of an integer, its scale and its zero point, to float32.

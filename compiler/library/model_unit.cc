@@ -47,6 +47,19 @@ Symbol add_port_bytes(codegen::Unit& unit, const Program& program) {
   return {"port_bytes"};
 }
 
+// Each step that can meet bad input has the next entry after the first.
+std::vector<Field> add_fault_messages(codegen::Unit& unit, const Program& program) {
+  std::vector<Field> messages{Symbol()};
+  for (const Step& step : program.steps) {
+    if (step.faults.empty()) continue;
+    const std::string name = "fault_" + std::to_string(messages.size());
+    std::string& text = unit.texts[name];
+    for (const std::string& fault : step.faults) text += (text.empty() ? "bad input: " : "; or ") + fault;
+    messages.emplace_back(Symbol{name});
+  }
+  return messages;
+}
+
 // The fields of a HoneModel from `weights` to `most_arguments`.
 struct Body {
   Symbol weights;
@@ -69,16 +82,29 @@ void add_model(codegen::Unit& unit, const Program& program, const Machine& machi
     unit.texts["skeleton"] =
         "file:///lib" + info.name + "_skel.so?" + info.name + "_skel_handle_invoke&_modver=1.0&_dom=cdsp";
   }
-  unit.add_table(
-      "hone_model",
-      {cpu_features_of(machine.target), int64_t{machine.threads}, Symbol{"manifest"}, body.weights,
-       body.arena_bytes, body.shared_bytes, body.local_bytes, body.steps, std::ssize(program.steps),
-       body.arguments, body.most_arguments, unit.add_table("dims", dims), std::ssize(program.dims),
-       std::ssize(program.inputs), std::ssize(program.outputs), add_output_shapes(unit, program),
-       on_dsp || machine.target.is_gpu() ? add_port_bytes(unit, program) : Symbol(),
-       Symbol{on_dsp ? "skeleton" : ""}});
+  const std::vector<Field> faults = add_fault_messages(unit, program);
+  unit.add_table("hone_model", {cpu_features_of(machine.target),
+                                int64_t{machine.threads},
+                                Symbol{"manifest"},
+                                body.weights,
+                                body.arena_bytes,
+                                body.shared_bytes,
+                                body.local_bytes,
+                                body.steps,
+                                std::ssize(program.steps),
+                                body.arguments,
+                                body.most_arguments,
+                                unit.add_table("dims", dims),
+                                std::ssize(program.dims),
+                                std::ssize(program.inputs),
+                                std::ssize(program.outputs),
+                                add_output_shapes(unit, program),
+                                on_dsp || machine.target.is_gpu() ? add_port_bytes(unit, program) : Symbol(),
+                                unit.add_table("faults", faults),
+                                std::ssize(faults),
+                                Symbol{on_dsp ? "skeleton" : ""}});
   for (const std::string function :
-       {"create", "run", "profile", "output_shape", "destroy", "error", "manifest"}) {
+       {"create", "run", "profile", "output_shape", "destroy", "error", "explain", "manifest"}) {
     unit.exports["model_" + function] = info.name + "_" + function;
   }
 }
@@ -179,6 +205,7 @@ codegen::Unit make_model_unit(const Program& program, const Machine& machine, co
   std::vector<Field> steps;
   std::vector<Field> arguments;
   int64_t most_arguments = 0;
+  int64_t faults = 0;
   for (const Step& step : program.steps) {
     const auto& packings = kernels[step.task].packings;
     for (const Kernel& variant : std::span(kernels).subspan(step.task, step.variants))
@@ -190,7 +217,7 @@ codegen::Unit make_model_unit(const Program& program, const Machine& machine, co
                         std::back_inserter(arguments));
     }
     const auto [variants, choose] = add_variants(unit, program, step);
-    steps.insert(steps.end(), {variants, choose, count});
+    steps.insert(steps.end(), {variants, choose, count, step.faults.empty() ? 0 : ++faults});
     most_arguments = std::max(most_arguments, count);
   }
   file.close();

@@ -25,11 +25,12 @@ RunningLibrary::RunningLibrary(const Program& program, const Machine& machine, c
 
 std::vector<Tensor> RunningLibrary::run(const std::vector<Tensor>& inputs, const std::vector<int64_t>& dims,
                                         int threads) const {
+  void* session = nullptr;
+  const auto explain = reinterpret_cast<const char* (*)(void*, int)>(library_.symbol("net_explain"));
   const auto call = [&]<typename... Arguments>(const char* name, Arguments... arguments) {
     const int status = reinterpret_cast<int (*)(Arguments...)>(library_.symbol(name))(arguments...);
     if (status == HONE_GPU_FAILED) throw failure(ptx::last_fault());
-    if (status != 0)
-      throw bad_input(reinterpret_cast<const char* (*)(int)>(library_.symbol("net_error"))(status));
+    if (status != 0) throw bad_input(explain(session, status));
   };
   std::vector<Tensor> outputs;
   std::vector<void*> addresses;
@@ -42,7 +43,6 @@ std::vector<Tensor> RunningLibrary::run(const std::vector<Tensor>& inputs, const
     std::ranges::fill(outputs.emplace_back(port.type.dtype, shape).bytes(), std::byte{0x7f});
     addresses.push_back(outputs.back().bytes().data());
   }
-  void* session = nullptr;
   call("net_create", threads, &session);
   const std::unique_ptr<void, void (*)(void*)> owner(
       session, reinterpret_cast<void (*)(void*)>(library_.symbol("net_destroy")));

@@ -24,7 +24,7 @@ enum class Action : uint8_t {
   loop,      // for (variable = args[0]; variable < args[1]; ++variable) body
   branch,    // if (args[0]) body else otherwise
   call,     // Runs `body` as a function of its own, with shared, local, part, parts and the operands in args.
-  fail_if,  // Returns HONE_BAD_INPUT at once if any lane of args[0] is set.
+  fail_if,  // If any lane of args[0] is set, the function will return HONE_BAD_INPUT when it reaches its end.
 
   // On a GPU only.
   barrier,        // Waits for the whole block.
@@ -57,7 +57,7 @@ struct Grid {
   Expr thread() const { return variable("thread", {}, {0, threads - 1}); }
 };
 
-// Has the signature of HonePhase, and returns HONE_OK at its end. Its variables' names are unique.
+// Has the signature of HonePhase. Its variables' names are unique.
 // Op::dimension reads the `dims` parameter.
 struct Function {
   std::vector<Statement> body;

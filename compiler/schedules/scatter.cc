@@ -31,14 +31,16 @@ Kernel lower_scatter(const Task& task, const Machine& machine, const Schedule& s
   const auto update = [&](const Expr& number) {
     const Expr given = b.let(vectorizer.value(d.at(1, {number})));
     const Expr row = b.let(select(given < 0, given + shape[0], given), "row");
-    b.fail_if(row < 0 || row >= shape[0]);
-    for_each_vector(b, shape[1], walk, [&](const std::vector<Lanes>& group) {
+    const auto apply_vectors = [&](const std::vector<Lanes>& group) {
       for (const Lanes& lanes : group) {
         const Expr value = combine(std::get<op::Scatter>(task.anchor).reduction,
                                    d.at(0, {row, lanes.index()}), d.at(2, {number, lanes.index()}));
         vectorizer.store(vectorizer.output(), {row, lanes.index()}, vectorizer.value(value, lanes), lanes);
       }
-    });
+    };
+    const Expr inside = row >= 0 && row < shape[0];
+    b.fail_if(!inside);
+    b.when(inside, [&] { for_each_vector(b, shape[1], walk, apply_vectors); });
   };
   b.when(equal(loop::part_parameter(), 0), [&] { b.loop("update", 0, d.inputs[1].shape[0], update); });
   return {{copy.finish(), b.finish()}};

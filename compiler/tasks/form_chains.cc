@@ -110,6 +110,7 @@ class Chainer {
         if (input != chain.links[link].fed_input) joined.arguments.push_back(step.arguments[input]);
       }
       joined.nodes.insert(joined.nodes.end(), step.nodes.begin(), step.nodes.end());
+      joined.faults.insert(joined.faults.end(), step.faults.begin(), step.faults.end());
     }
     joined.arguments.push_back(program_.steps[steps.back()].arguments.back());
     program_.tasks.push_back(std::move(chain));

@@ -33,6 +33,21 @@ std::optional<Range> values_in(const Tensor& tensor) {
                                                                          : std::nullopt;
 }
 
+std::vector<std::string> faults_of(const Graph& graph, const Group& group) {
+  std::vector<std::string> faults;
+  for (const NodeId member : group.members) {
+    for (const Stage& stage : graph.definition_of(member).stages) {
+      visit(stage.body, [&](const Expr& node) {
+        if (node->op != Op::require) return;
+        const std::string fault =
+            "node '" + graph[member].name + "': " + describe_breach(static_cast<Requirement>(node->integer));
+        if (std::ranges::find(faults, fault) == faults.end()) faults.push_back(fault);
+      });
+    }
+  }
+  return faults;
+}
+
 int64_t operand_alignment(const Target& target) { return target.is_gpu() ? HONE_GPU_ALIGNMENT : 1; }
 
 class Partitioner {
@@ -97,8 +112,8 @@ class Partitioner {
 
   Place add_step(const Operator& anchor, Definition definition, const std::vector<Place>& inputs,
                  const std::function<Layout(const std::vector<Operand>&)>& choose,
-                 std::vector<std::string> names) {
-    Step step{.nodes = std::move(names)};
+                 std::vector<std::string> names, std::vector<std::string> faults = {}) {
+    Step step{.nodes = std::move(names), .faults = std::move(faults)};
     std::vector<Operand> operands;
     for (size_t i = 0; i < inputs.size(); ++i) {
       auto [operand, argument] = operand_at(definition.inputs[i], inputs[i]);
@@ -167,7 +182,7 @@ class Partitioner {
     places_[result] = add_step(
         anchor.op, std::move(fused.definition), inputs,
         [&](const auto& operands) { return choose_layout(graph_, users_, result, anchor.op, operands); },
-        names);
+        names, faults_of(graph_, group));
   }
 
   // A kernel writes straight into an output where its whole result is that output, in row-major order.

@@ -31,6 +31,7 @@ struct Step {
   int64_t variants = 1;             // So many tasks from `task` on are this kernel, tuned at rising sizes.
   std::vector<Argument> arguments;  // The task's inputs, then its output.
   std::vector<std::string> nodes;   // The names of the graph's nodes that it computes.
+  std::vector<std::string> faults;  // Each way in which it can meet bad input: "node 'a': an index is..."
 };
 
 struct ProgramPort {

@@ -77,7 +77,7 @@ Tensor trial_memory(const Operand& operand, int64_t number, ValueRange range, st
   return memory;
 }
 
-// The task's definition with each input as flat memory.
+// The task's definition with each input as flat memory. Like a kernel, it computes past bad input.
 Definition over_memory(const Task& task) {
   Definition flat = task.definition;
   for (size_t i = 0; i < task.inputs.size(); ++i) {
@@ -85,6 +85,7 @@ Definition over_memory(const Task& task) {
   }
   for (Stage& stage : flat.stages) {
     stage.body = rewrite(stage.body, [&](const Expr& it) {
+      if (it->op == Op::require) return it->args[1];
       if (it->op != Op::element || it->integer >= std::ssize(task.inputs)) return it;
       const Expr position =
           position_of(task.inputs[it->integer].layout, {it->args.begin() + 2, it->args.end()});

@@ -5,7 +5,7 @@
 namespace hone {
 
 Pointer LoadedCode::symbol(const std::string& name) const {
-  const Pointer address = probe_.find_symbol(handle_, name);
+  const Pointer address = find(name);
   if (address == 0) throw failure("it has no symbol " + name);
   return address;
 }
@@ -43,6 +43,14 @@ void LoadedModel::bind(const std::vector<Pointer>& ports, int64_t inputs, Pointe
 
 Probe::Outcome LoadedModel::run(Probe::Times times, Pointer step_times) {
   return probe_.call(profile_, {session_, ports_.address(), outputs_, dims_, step_times}, times);
+}
+
+// Libraries that users keep from hone 0.1.0 have only NAME_error.
+std::string LoadedModel::explain(int32_t status) {
+  const auto code = static_cast<uint64_t>(status);
+  const Pointer in_full = code_.find(name_ + "_explain");
+  return probe_.read_text(
+      (in_full != 0 ? probe_.call(in_full, {session_, code}) : probe_.call(function("error"), {code})).value);
 }
 
 }  // namespace hone

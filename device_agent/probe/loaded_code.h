@@ -14,6 +14,7 @@ class LoadedCode {
   LoadedCode(const LoadedCode&) = delete;
   ~LoadedCode() { probe_.release(PROBE_UNLOAD, {handle_}); }
 
+  Pointer find(const std::string& name) const { return probe_.find_symbol(handle_, name); }
   // Throws if there is none.
   Pointer symbol(const std::string& name) const;
 
@@ -35,6 +36,8 @@ class LoadedModel {
   void bind(const std::vector<Pointer>& ports, int64_t inputs, Pointer dims);
   // Adds each step's time to its entry at `step_times`, unless that is 0.
   Probe::Outcome run(Probe::Times times = {}, Pointer step_times = 0);
+  // The message for the last call's status.
+  std::string explain(int32_t status);
 
  private:
   Probe& probe_;

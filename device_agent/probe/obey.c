@@ -69,12 +69,12 @@ static ProbeReply run_in_turns(const ProbeCommand* command, const char* table) {
   const int64_t parts = kernel->max_parts < pool_threads ? kernel->max_parts : pool_threads;
   const uint32_t mode = enter_kernel_mode();
   ProbeReply reply = {0};
-  for (int64_t phase = 0; phase < kernel->phase_count && reply.value == HONE_OK; ++phase) {
+  for (int64_t phase = 0; phase < kernel->phase_count; ++phase) {
     int64_t longest = 0;
-    for (int64_t part = 0; part < parts && reply.value == HONE_OK; ++part) {
+    for (int64_t part = 0; part < parts; ++part) {
       const int64_t start = now_nanoseconds();
-      reply.value = kernel->phases[phase]((void* const*)table, address_in(command, 1), address_in(command, 2),
-                                          address_in(command, 3), part, parts);
+      reply.value |= kernel->phases[phase]((void* const*)table, address_in(command, 1),
+                                           address_in(command, 2), address_in(command, 3), part, parts);
       const int64_t taken = now_nanoseconds() - start;
       if (taken > longest) longest = taken;
     }

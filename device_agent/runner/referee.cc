@@ -27,9 +27,9 @@ double patience_for(const Workload& workload, const Probe& probe) {
 void accept(Subject& reference, Workload& workload) {
   workload.poison_outputs(workload.for_checking());
   const double start = now_seconds();
-  if (const std::optional<std::string> fault = reference.run_checked(workload.for_checking()).fault)
-    throw failure("the reference failed: " + *fault);
-  workload.accept_outputs(now_seconds() - start);
+  const Subject::Check check = reference.run_checked(workload.for_checking());
+  if (check.fault) throw failure("the reference failed: " + *check.fault);
+  workload.accept_outputs(now_seconds() - start, check.met_bad_input);
 }
 
 Verdict judge(Subject& subject, const Workload& workload, const Operands& set) {
@@ -37,6 +37,9 @@ Verdict judge(Subject& subject, const Workload& workload, const Operands& set) {
   Subject::Check check = subject.run_checked(set);
   if (workload.mend_inputs(set)) check.fault = "it wrote to an input";
   if (!check.fault) check.fault = workload.find_fault(set);
+  if (!check.fault && check.met_bad_input != workload.has_bad_input())
+    check.fault =
+        check.met_bad_input ? "it reported bad input, and there is none" : "it overlooked bad input";
   return check.fault ? Verdict{TrialStatus::wrong_result, *check.fault} : Verdict{.cost = check.cost};
 }
 

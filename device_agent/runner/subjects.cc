@@ -28,6 +28,11 @@ std::optional<std::string> describe_status(int32_t status) {
   return "it returned the error status " + std::to_string(status) + " (" + hone_status_text(status) + ")";
 }
 
+Subject::Check check_of(const Probe::Outcome& outcome) {
+  const bool bad_input = outcome.status() == HONE_BAD_INPUT;
+  return {bad_input ? std::nullopt : describe_status(outcome.status()), outcome.cost, bad_input};
+}
+
 // A HoneKernel.
 struct KernelCode {
   KernelCode(Probe& probe, Pointer place) : address(place) {
@@ -128,7 +133,7 @@ class KernelSubject : public Subject {
     const Probe::Outcome outcome =
         probe_.run({kernel.address, workload_.dims(), shared.address(), local.address(), {operands}, counts});
     if (!shared.slack_is_intact() || !local.slack_is_intact()) return {"it wrote outside its scratch"};
-    return {describe_status(outcome.status()), outcome.cost};
+    return check_of(outcome);
   }
 
   std::unique_ptr<LoadedCode> code_;
@@ -152,10 +157,7 @@ class LibrarySubject : public Subject {
       throw failure(*fault);
   }
 
-  Check run_checked(const Operands& set) override {
-    const Probe::Outcome outcome = run(set, {});
-    return {describe_status(outcome.status()), outcome.cost};
-  }
+  Check run_checked(const Operands& set) override { return check_of(run(set, {})); }
   double run_timed(int times) override { return run(workload_.for_timing(), times).cost; }
 
  private:

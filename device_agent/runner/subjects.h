@@ -14,6 +14,8 @@ class Subject {
   struct Check {
     std::optional<std::string> fault;  // What went wrong, apart from the outputs' values.
     double cost = 0;
+    bool met_bad_input =
+        false;  // Made-up inputs may hold a zero divisor, say. The outputs count all the same.
   };
 
   virtual ~Subject() = default;

@@ -93,7 +93,7 @@ Tensor Workload::copy_of(const Operands& set, size_t operand) const {
   return values;
 }
 
-void Workload::accept_outputs(double seconds) {
+void Workload::accept_outputs(double seconds, bool met_bad_input) {
   std::vector<Tensor> outputs;
   for (size_t i = input_count(); i < operands().size(); ++i) outputs.push_back(copy_of(checked_, i));
   const std::span spots(spots_);
@@ -107,6 +107,7 @@ void Workload::accept_outputs(double seconds) {
     throw failure("its outputs for made-up inputs are mostly NaN, which checks nothing");
   expected_ = std::move(outputs);
   reference_seconds_ = seconds;
+  has_bad_input_ = met_bad_input;
 }
 
 bool Workload::mend_inputs(const Operands& set) const {

@@ -39,9 +39,10 @@ class Workload {
   void poison_outputs(const Operands& set) const;
   // Takes what is in the outputs for checking as right. Throws if it disagrees with the interpreter or is
   // mostly NaN.
-  void accept_outputs(double seconds);
+  void accept_outputs(double seconds, bool met_bad_input);
   void forget_outputs() { expected_.clear(); }
   bool knows_outputs() const { return !expected_.empty(); }
+  bool has_bad_input() const { return has_bad_input_; }
   double reference_seconds() const { return reference_seconds_; }
 
   // Where memory cannot be sealed: writes again those that a run has changed, and says if there were any.
@@ -65,6 +66,7 @@ class Workload {
   std::vector<Tensor> unsealed_inputs_;
   std::vector<Tensor> expected_;
   double reference_seconds_ = 0;
+  bool has_bad_input_ = false;
 };
 
 }  // namespace hone::runner

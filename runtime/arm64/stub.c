@@ -4,6 +4,7 @@
 #include "runtime/system.h"
 
 struct Session {
+  SessionHead head;
   HoneDsp dsp;
   char* in; /* With room for the largest dimensions. */
   char* out;
@@ -12,12 +13,14 @@ struct Session {
   int64_t numbers[];
 };
 
-static int call(const Session* session, uint32_t method, RunLayout layout) {
+static int call(Session* session, uint32_t method, RunLayout layout) {
   FastRpcArgument arguments[] = {{.buffer = {session->in, layout.in_bytes}},
                                  {.buffer = {session->out, layout.out_bytes}}};
   if (session->dsp.invoke(session->dsp.handle, fastrpc_scalars(method, 1, 1), arguments) != 0)
     return HONE_DSP_FAILED;
-  return (int)*(int64_t*)session->out;
+  const DspOutcome* outcome = (const DspOutcome*)session->out;
+  session->head.fault = outcome->fault;
+  return outcome->status;
 }
 
 static int start(Session* session, int threads) {

@@ -14,22 +14,25 @@ typedef struct Replay {
 } Replay;
 
 struct Session {
+  SessionHead head;
   HoneResident* resident;
   const HoneCuda* cuda;
   void* stream;
   void* events[2];
-  uint64_t status; /* One block: this word, the arena, the scratch, and a place for each port. */
+  uint64_t status; /* One block: a word for each fault, the arena, the scratch, and a place for each port. */
   uint64_t arena;
   uint64_t* places;
   uint64_t* key; /* Of the call in progress. */
   uint64_t* operands;
   int64_t* port_bytes;
+  int32_t* statuses;          /* The host's copy of those words. */
   Replay replays[REMEMBERED]; /* The first is never replaced. */
   int64_t replaced;
   uint64_t words[];
 };
 
 static int64_t port_count(void) { return hone_model.input_count + hone_model.output_count; }
+static int64_t status_bytes(void) { return hone_model.fault_count * (int64_t)sizeof(int32_t); }
 static int64_t key_length(void) { return port_count() + hone_model.dim_count; }
 
 static uint64_t address_of(const Session* session, const HoneArgument* argument) {
@@ -52,14 +55,15 @@ static int add_time(const Session* session, int64_t* nanoseconds) {
 }
 
 static int launch_steps(Session* session, void* stream, int64_t* times) {
-  const HoneGpuCall call = {session->arena + hone_model.arena_bytes, session->status, session->operands,
-                            (const int64_t*)session->key + port_count(), stream};
+  HoneGpuCall call = {session->arena + hone_model.arena_bytes, session->status, session->operands,
+                      (const int64_t*)session->key + port_count(), stream};
   const HoneArgument* argument = hone_model.arguments;
   int result = 0;
   for (int64_t i = 0; i < hone_model.step_count && result == 0; ++i) {
     const HoneStep* step = &hone_model.steps[i];
     for (int64_t k = 0; k < step->argument_count; ++k) session->operands[k] = address_of(session, argument++);
     const HoneGpuKernel* kernel = (const HoneGpuKernel*)hone_variant_for(step, call.dims);
+    call.status = session->status + step->fault * sizeof(int32_t);
     if (times != NULL) result = session->cuda->record_event(session->events[0], stream);
     if (result == 0) result = hone_gpu_launch(session->cuda, kernel, session->resident->handles, &call);
     if (result == 0 && times != NULL) result = add_time(session, &times[i]);
@@ -113,12 +117,16 @@ static void use_own_places(Session* session, const int64_t* dims) {
 }
 
 /* Waits for the stream, leaves the context, and gives a HoneStatus: the driver's, or else the kernels'. */
-static int conclude(const Session* session, void* stream, int result) {
+static int conclude(Session* session, void* stream, int result) {
   const HoneCuda* cuda = session->cuda;
-  int32_t status = HONE_OK;
-  if (result == 0) result = cuda->download(&status, session->status, sizeof(status), stream);
+  if (result == 0) result = cuda->download(session->statuses, session->status, status_bytes(), stream);
   result = hone_cuda_first(result, cuda->synchronize(stream));
-  if (result == 0 && status != HONE_OK) result = cuda->fill(session->status, 0, sizeof(status), stream);
+  int32_t status = HONE_OK;
+  for (int64_t fault = 0; fault < hone_model.fault_count && result == 0 && status == HONE_OK; ++fault) {
+    status = session->statuses[fault];
+    if (status != HONE_OK) session->head.fault = fault;
+  }
+  if (result == 0 && status != HONE_OK) result = cuda->fill(session->status, 0, status_bytes(), stream);
   if (result == 0 && status != HONE_OK) result = cuda->synchronize(stream);
   result = hone_cuda_leave(cuda, result);
   return result != 0 ? hone_cuda_status(result) : status;
@@ -126,7 +134,7 @@ static int conclude(const Session* session, void* stream, int result) {
 
 static int furnish(Session* session) {
   const HoneCuda* cuda = session->cuda;
-  int64_t bytes = HONE_ALIGNMENT + hone_model.arena_bytes + hone_model.shared_bytes;
+  int64_t bytes = hone_aligned(status_bytes()) + hone_model.arena_bytes + hone_model.shared_bytes;
   for (int64_t i = 0; i < port_count(); ++i) {
     session->places[i] = bytes;
     bytes += hone_aligned(hone_gpu_model.port_bytes[i]);
@@ -136,9 +144,9 @@ static int furnish(Session* session) {
   if (result == 0) result = cuda->create_event(&session->events[1], 0);
   if (result == 0) result = cuda->allocate(&session->status, bytes);
   if (result != 0) return result;
-  session->arena = session->status + HONE_ALIGNMENT;
+  session->arena = session->status + hone_aligned(status_bytes());
   for (int64_t i = 0; i < port_count(); ++i) session->places[i] += session->status;
-  result = cuda->fill(session->status, 0, sizeof(int32_t), session->stream);
+  result = cuda->fill(session->status, 0, status_bytes(), session->stream);
   if (result == 0 && hone_model.dim_count == 0) {
     use_own_places(session, NULL);
     remember(session, session->replays);
@@ -165,7 +173,7 @@ void model_destroy(Session* session) {
 int hone_start_session(int threads, Session** out) {
   (void)threads;
   const int64_t words = 2 * port_count() + (1 + REMEMBERED) * key_length() + hone_model.most_arguments;
-  Session* session = allocate_zeros(sizeof(Session) + words * sizeof(uint64_t));
+  Session* session = allocate_zeros(sizeof(Session) + words * sizeof(uint64_t) + status_bytes());
   if (session == NULL) return HONE_NO_MEMORY;
   const int status = hone_acquire_resident(&session->resident);
   if (status != HONE_OK) {
@@ -178,6 +186,7 @@ int hone_start_session(int threads, Session** out) {
   session->key = session->places + 2 * port_count();
   for (int i = 0; i < REMEMBERED; ++i) session->replays[i].key = session->key + (1 + i) * key_length();
   session->operands = session->key + (1 + REMEMBERED) * key_length();
+  session->statuses = (int32_t*)(session->words + words);
 
   int result = session->cuda->push_context(session->resident->context);
   if (result == 0) result = hone_cuda_leave(session->cuda, furnish(session));

@@ -59,7 +59,10 @@ int model_skel_handle_invoke(uint64_t handle, uint32_t scalars, FastRpcArgument*
   const size_t in_bytes = arguments[0].buffer.bytes;
   const size_t out_bytes = arguments[1].buffer.bytes;
   if (in_bytes < 8 || out_bytes < 8) return FASTRPC_BAD_PARAMETER;
-  out[0] = method == DSP_START ? start(client_of(handle), in, in_bytes)
-                               : run(client_of(handle), in, in_bytes, out, out_bytes);
+  Client* client = client_of(handle);
+  const int status =
+      method == DSP_START ? start(client, in, in_bytes) : run(client, in, in_bytes, out, out_bytes);
+  const SessionHead* head = (const SessionHead*)client->session;
+  *(DspOutcome*)out = (DspOutcome){status, head != NULL ? (int32_t)head->fault : 0};
   return 0;
 }

@@ -83,8 +83,9 @@ std::vector<Tensor> Compiled::emulate(const std::vector<Tensor>& inputs, const s
     for (const Tensor& tensor : *tensors) ports.push_back(place(tensor.bytes(), size_of(tensor.dtype())));
   }
   model.bind(ports, std::ssize(inputs), place(std::as_bytes(std::span(dims)), sizeof(int64_t)));
-  if (model.create_session(threads) != HONE_OK || model.run().status() != HONE_OK)
-    throw bad_input("the library failed");
+  int32_t status = model.create_session(threads);
+  if (status == HONE_OK) status = model.run().status();
+  if (status != HONE_OK) throw bad_input(model.explain(status));
   for (size_t i = 0; i < outputs.size(); ++i) probe.read(ports[inputs.size() + i], outputs[i].bytes());
   return outputs;
 }

@@ -27,8 +27,9 @@ Kernel lower_scatter(const Task& task, const Machine& machine, const Schedule& s
   phase.b.loop("update", 0, d.inputs[1].shape[0], [&](const Expr& number) {
     const Expr given = phase.b.let(vectorizer.value(d.at(1, {number})));
     const Expr row = phase.b.let(select(given < 0, given + shape[0], given), "row");
-    phase.b.fail_if(row < 0 || row >= shape[0]);
-    phase.b.when(column < shape[1], [&] {
+    const Expr inside = row >= 0 && row < shape[0];
+    phase.b.fail_if(!inside);
+    phase.b.when(inside && column < shape[1], [&] {
       const Expr value = combine(std::get<op::Scatter>(task.anchor).reduction, d.at(0, {row, column}),
                                  d.at(2, {number, column}));
       vectorizer.store(vectorizer.output(), {row, column}, vectorizer.value(value));
