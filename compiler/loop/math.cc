@@ -1,5 +1,6 @@
 #include "compiler/loop/math.h"
 
+#include <array>
 #include <bit>
 #include <cmath>
 #include <limits>
@@ -70,10 +71,10 @@ Expr times_sign(const Expr& value, const Expr& sign) {
                  apply(Op::bit_xor, {bitcast(bits, value), apply(Op::bit_and, {bitcast(bits, sign), top})}));
 }
 
-// x = n ln(2) + rest. `power` is 2^(n + shift), or 0 where that has the least exponent.
+// x = n ln(2) + rest. The low bits of the integer `exponent` are n + shift, with the format's bias.
 struct Reduced {
   Expr rest;
-  Expr power;
+  Expr exponent;
 };
 
 Reduced reduce_by_ln2(const Expr& x, int64_t shift, bool precisely) {
@@ -85,23 +86,42 @@ Reduced reduce_by_ln2(const Expr& x, int64_t shift, bool precisely) {
   const Expr high = like(x, -kLn2);
   Expr rest = fma(n, high, x);
   if (precisely) rest = fma(n, like(x, -kLn2 - high->real), rest);
-  const Expr exponent = apply(Op::shift_left, {bitcast(format.bits, shifted), format.mantissa});
-  return {rest, bitcast(x->type.dtype, exponent)};
+  return {rest, bitcast(format.bits, shifted)};
 }
 
+// In the type of `x`. A biased exponent of 0 gives 0.
+Expr power_of_two(const Expr& x, const Expr& biased_exponent) {
+  return bitcast(x->type.dtype, apply(Op::shift_left, {biased_exponent, format_of(x).mantissa}));
+}
+
+Expr clamped_to_powers(const Expr& x, int64_t least) {
+  return min(max(x, like(x, least * kLn2)), like(x, (format_of(x).bias + 1.25L) * kLn2));
+}
+
+// The factor 2^n comes in two halves, which reach from below the least denormal to beyond the largest number.
 Expr exp(const Expr& x) {
   const Format& format = format_of(x);
-  const Expr bounded = min(max(x, like(x, (1 - format.bias) * kLn2)), like(x, (format.bias + 1.25L) * kLn2));
-  // Half the power and twice the polynomial, since 2^n itself overflows just below the largest results.
-  const auto [rest, half_power] = reduce_by_ln2(bounded, -1, true);
+  const auto [rest, exponent] =
+      reduce_by_ln2(clamped_to_powers(x, -format.bias - format.mantissa - 1), format.bias, true);
+  Coefficients series{1};
+  series.insert(series.end(), format.expm1.begin(), format.expm1.end());
+  const Expr half = apply(Op::shift_right, {exponent, 1});
+  return polynomial(series, rest) * power_of_two(x, half) * power_of_two(x, exponent - half);
+}
+
+// 1 + e^x. The 1 hides a denormal power, so one factor does: half of 2^n, which overflows no sooner than e^x.
+Expr one_plus_exp(const Expr& x) {
+  const Format& format = format_of(x);
+  const auto [rest, exponent] = reduce_by_ln2(clamped_to_powers(x, 1 - format.bias), -1, true);
   Coefficients doubled{2};
   for (const double coefficient : format.expm1) doubled.push_back(2 * coefficient);
-  return polynomial(doubled, rest) * half_power;
+  return fma(polynomial(doubled, rest), power_of_two(x, exponent), 1);
 }
 
 // 1 - e^x for x in -50..0, which keeps its precision near 0.
 Expr one_minus_exp(const Expr& x) {
-  const auto [rest, power] = reduce_by_ln2(x, 0, false);
+  const auto [rest, exponent] = reduce_by_ln2(x, 0, false);
+  const Expr power = power_of_two(x, exponent);
   return fma(-(power * rest), polynomial(format_of(x).expm1, rest), 1 - power);
 }
 
@@ -123,15 +143,16 @@ Expr log(const Expr& x) {
   const double root = std::numbers::sqrt2 / 2;
   const int64_t least = dtype == DType::float32 ? std::bit_cast<int32_t>(static_cast<float>(root))
                                                 : std::bit_cast<int64_t>(root);
-  const Expr bits = bitcast(format.bits, x);
+  const Expr is_denormal = x < like(x, std::ldexp(1, static_cast<int>(1 - format.bias)));
+  const Expr normal = select(is_denormal, x * like(x, std::ldexp(1, static_cast<int>(format.mantissa))), x);
+  const Expr bits = bitcast(format.bits, normal);
   const Expr n = apply(Op::shift_right, {bits - least, format.mantissa});
   const Expr m = bitcast(dtype, bits - apply(Op::shift_left, {n, format.mantissa}));
   const Expr s = (m - 1) / (m + 1);
-  const Expr finite = fma(cast(dtype, n), like(x, kLn2), s * polynomial(format.log, s * s));
-  const Expr normal = like(
-      x, dtype == DType::float32 ? std::numeric_limits<float>::min() : std::numeric_limits<double>::min());
-  return select(x >= normal, select(x < like(x, kInfinity), finite, x),
-                select(x > -normal, like(x, -kInfinity), like(x, kNan)));
+  const Expr doublings = cast(dtype, select(is_denormal, n - format.mantissa, n));
+  const Expr finite = fma(doublings, like(x, kLn2), s * polynomial(format.log, s * s));
+  return select(x > 0, select(x < like(x, kInfinity), finite, x),
+                select(equal(x, 0), like(x, -kInfinity), like(x, kNan)));
 }
 
 // The rest are computed in float64.
@@ -145,13 +166,36 @@ Expr pow(const Expr& x, const Expr& y) {
                 select(complex, like(x, kNan), select(odd, times_sign(size, x), size)));
 }
 
-// sin(x + quarter_turns * pi / 2)
-Expr sine(const Expr& x, int64_t quarter_turns) {
+// An angle less its whole turns, by Payne and Hanek's method: x / 2 pi is a sum of exact products with the
+// digits of 1 / 2 pi, and each product loses its whole part at once. `stored` is the type that bounds x.
+Expr within_a_few_turns(const Expr& x, DType stored) {
+  constexpr int kDigitBits = 48;
+  constexpr auto kDigits = std::to_array<uint64_t>(
+      {0x28be60db9391, 0x054a7f09d5f4, 0x7d4d377036d8, 0xa5664f10e410, 0x7f9458eaf7ae, 0xf1586dc91b8e,
+       0x909374b80192, 0x4bba82746487, 0x3f877ac72c4a, 0x69cfba208d7d, 0x4baed1213a67, 0x1c09ad17df90,
+       0x4e64758e60d4, 0xce7d272117e2, 0xef7e4a0ec7fe, 0x25fff7816603, 0xfbcbc462d682, 0x9b47db4d9fb3,
+       0xc9f2c26dd3d1, 0x8fd9a797fa8b, 0x5d49eeb1faf9, 0x7c5ecf41ce7d, 0xe294a4ba9afe});
+  constexpr int kSplit = 500;  // The last digits' weights are too small for one float64.
+  const auto fraction = [](const Expr& turns) { return turns - apply(Op::round, {turns}); };
+  Expr turns = like(x, 0);
+  for (int k = 0; k < (stored == DType::float64 ? std::ssize(kDigits) : 4); ++k) {
+    const int shift = kDigitBits * k > kSplit ? kSplit : 0;
+    const Expr scaled = x * like(x, std::ldexp(1, -shift));
+    const Expr digit = like(x, std::ldexp(kDigits.at(k), shift - kDigitBits * (k + 1)));
+    const Expr product = scaled * digit;
+    turns = turns + (fraction(product) + fraction(fma(scaled, digit, -product)));
+  }
+  return turns * like(x, 4 * kHalfPi);
+}
+
+// sin(angle + quarter_turns * pi / 2)
+Expr sine(const Expr& angle, int64_t quarter_turns, DType stored) {
   static const Coefficients kSine = fit_polynomial(
       [](Long square) { return std::sin(std::sqrt(square)) / std::sqrt(square); }, 0, 0.62L, 8);
   static const Coefficients kCosine =
       fit_polynomial([](Long square) { return std::cos(std::sqrt(square)); }, 0, 0.62L, 8);
   const auto high = static_cast<double>(kHalfPi);
+  const Expr x = select(magnitude(angle) < like(angle, 1e9), angle, within_a_few_turns(angle, stored));
   const Expr n = apply(Op::round, {x * like(x, 1 / kHalfPi)});
   // The cosine of the nearest double to a quarter turn is what that double lacks.
   const Expr rest = fma(n, like(x, -std::cos(Long{high})), fma(n, like(x, -high), x));
@@ -176,15 +220,15 @@ Expr expand_transcendental(Op op, const std::vector<Expr>& operands, int vector_
   const Expr x = widened(operands[0]);
   if (has_gate_table(op, x->type, vector_bytes)) return cast(dtype, gate_by_table(op, x));
   switch (op) {
-    case Op::logistic: return cast(dtype, like(x, 1) / (exp(-x) + 1));
+    case Op::logistic: return cast(dtype, like(x, 1) / one_plus_exp(-x));
     case Op::normal_cdf:
       return cast(dtype, fma(erf(x * like(x, std::numbers::sqrt2 / 2)), like(x, 0.5), like(x, 0.5)));
     case Op::exp: return cast(dtype, exp(x));
     case Op::log: return cast(dtype, log(x));
     case Op::erf: return cast(dtype, erf(x));
     case Op::tanh: return cast(dtype, tanh(x));
-    case Op::sin: return cast(dtype, sine(x, 0));
-    case Op::cos: return cast(dtype, sine(x, 1));
+    case Op::sin: return cast(dtype, sine(x, 0, dtype));
+    case Op::cos: return cast(dtype, sine(x, 1, dtype));
     case Op::pow: return cast(dtype, pow(x, widened(operands[1])));
     default: throw failure("internal error: that operation is not transcendental");
   }

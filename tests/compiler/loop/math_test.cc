@@ -97,6 +97,35 @@ TEST(Math, PowFollowsTheCLibraryAtItsSpecialCases) {
   }
 }
 
+TEST(Math, ExpAndLogReachTheDenormals) {
+  for (const auto& [dtype, least] :
+       {std::pair(DType::float32, 0x1p-149), std::pair(DType::float64, 0x1p-1074)}) {
+    const Tensor x = tensor_of({3}, {least, 1000 * least, 0x1p22 * least}, dtype);
+    const Tensor logarithms = run_function("log", {x});
+    const Tensor powers = run_function("exp", {logarithms});
+    for (int64_t i = 0; i < x.size(); ++i) {
+      EXPECT_TRUE(
+          is_within(logarithms.real_at(i), logl(x.real_at(i)), dtype == DType::float32 ? 5e-7 : 1e-14));
+      EXPECT_NEAR(powers.real_at(i) / least, static_cast<double>(expl(logarithms.real_at(i)) / least), 1.5);
+    }
+  }
+}
+
+TEST(Math, SineAndCosineTakeAnyAngle) {
+  for (const auto& [dtype, digits, error] :
+       {std::tuple(DType::float32, 38, 2e-7), std::tuple(DType::float64, 308, 1e-14)}) {
+    Tensor x(dtype, {2000});
+    for (int64_t i = 0; i < x.size(); ++i)
+      x.set_real(i, std::pow(10, 8 + (digits - 8) * static_cast<double>(i) / 1999) * (i % 2 == 0 ? 1 : -1));
+    const Tensor sines = run_function("sin", {x});
+    const Tensor cosines = run_function("cos", {x});
+    for (int64_t i = 0; i < x.size(); ++i) {
+      ASSERT_NEAR(sines.real_at(i), std::sin(x.real_at(i)), error) << x.real_at(i);
+      ASSERT_NEAR(cosines.real_at(i), std::cos(x.real_at(i)), error) << x.real_at(i);
+    }
+  }
+}
+
 TEST(Math, ExpOverflowsAndUnderflows) {
   EXPECT_EQ(values_of(run_function("exp", {tensor_of({4}, {89, 1e30, -104, -1e30})})),
             (std::vector<double>{kInfinity, kInfinity, 0, 0}));
