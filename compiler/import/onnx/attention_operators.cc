@@ -4,6 +4,7 @@
 #include "compiler/expr/rewrite.h"
 #include "compiler/import/onnx/operator_table.h"
 #include "compiler/import/onnx/rows.h"
+#include "compiler/import/onnx/safeguards.h"
 
 namespace hone::onnx_import {
 namespace {
@@ -58,7 +59,10 @@ Value score_bias(const Call& c, const Value& scores) {
     }
   }
   const Value lengths =
-      c.has(kKeyLengths) ? reshape(cast(c[kKeyLengths], DType::int64), {scores.extent(0), 1, 1, 1}) : Value();
+      c.has(kKeyLengths)
+          ? reshape(checked_up_to(c, c[kKeyLengths], scores.extent(3), Requirement::length_in_range),
+                    {scores.extent(0), 1, 1, 1})
+          : Value();
   if (lengths.defined()) allow(call("less", {key, lengths}));
   const Value earlier = lengths.defined()
                             ? lengths - c.add_extents({scores.extent(2)}, {})
@@ -148,7 +152,7 @@ Value import_rotary_embedding(const Call& c) {
 }  // namespace
 
 OperatorTable attention_operators() {
-  return {{"Attention", import_attention}, {"RotaryEmbedding", import_rotary_embedding}};
+  return {{"Attention", import_attention}, {"RotaryEmbedding", in_float32(import_rotary_embedding)}};
 }
 
 }  // namespace hone::onnx_import

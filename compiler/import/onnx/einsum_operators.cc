@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "compiler/import/onnx/operator_table.h"
+#include "compiler/import/onnx/safeguards.h"
 #include "support/text.h"
 
 namespace hone::onnx_import {
@@ -145,6 +146,6 @@ Value import_einsum(const Call& c) {
 
 }  // namespace
 
-OperatorTable einsum_operators() { return {{"Einsum", import_einsum}}; }
+OperatorTable einsum_operators() { return {{"Einsum", in_float32(import_einsum)}}; }
 
 }  // namespace hone::onnx_import

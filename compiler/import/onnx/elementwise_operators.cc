@@ -1,7 +1,9 @@
 // Arithmetic, logic and activations.
 #include "compiler/graph/functions.h"
+#include "compiler/import/onnx/exact_arithmetic.h"
 #include "compiler/import/onnx/operator_table.h"
 #include "compiler/import/onnx/rows.h"
+#include "compiler/import/onnx/safeguards.h"
 
 namespace hone::onnx_import {
 namespace {
@@ -53,31 +55,9 @@ Value import_clip(const Call& c) {
   return add_node(clip_function(x.dtype()), {x, bound(1, Reduction::max), bound(2, Reduction::min)});
 }
 
-// Integers go through float64, and are rounded back because pow is not exact.
-Value import_pow(const Call& c) {
-  const DType dtype = c[0].dtype();
-  if (is_float(dtype)) return call("pow", {c[0], cast(c[1], dtype)});
-  const Value power = call("pow", {cast(c[0], DType::float64), cast(c[1], DType::float64)});
-  return cast(power * power.scalar(1 + 1e-13), dtype);
-}
-
-Value import_mod(const Call& c) {
-  if (!is_float(c[0].dtype())) return call(c.flag("fmod") ? "remainder" : "mod", {c[0], c[1]});
-  const Value rest = map("fmod", {cast(c[0], DType::float64), cast(c[1], DType::float64)}, [&](Arguments x) {
-    // Each step is exact, and takes 50 bits off the quotient.
-    const int steps = c[0].dtype() == DType::float64 ? 21 : c[0].dtype() == DType::float32 ? 6 : 1;
-    Expr size = apply(Op::abs, {x[0]});
-    for (int step = 0; step < steps; ++step) {
-      const Expr whole = apply(Op::floor, {size / apply(Op::abs, {x[1]})});
-      size = select(equal(whole, 0), size, fma(-whole, apply(Op::abs, {x[1]}), size));
-    }
-    const Expr mended = select(size < 0, size + apply(Op::abs, {x[1]}), size);
-    const Expr truncated = select(x[0] < 0, -mended, mended);
-    return c.flag("fmod") ? truncated
-                          : select((truncated < 0 && x[1] > 0) || (truncated > 0 && x[1] < 0),
-                                   truncated + x[1], truncated);
-  });
-  return cast(rest, c[0].dtype());
+Value import_mean(const Call& c) {
+  check_float(c[0]);
+  return fold("add", c.all()) / c[0].scalar(static_cast<double>(c.all().size()));
 }
 
 Value import_is_inf(const Call& c) {
@@ -189,8 +169,7 @@ OperatorTable elementwise_operators() {
       {"Log", unary("log")},
       {"Log1p", unary("log1p")},
       {"Max", variadic("max")},
-      {"Mean",
-       [](const Call& c) { return fold("add", c.all()) / c[0].scalar(static_cast<double>(c.all().size())); }},
+      {"Mean", in_float32(import_mean)},
       {"Min", variadic("min")},
       {"Mish", unary("mish")},
       {"Mod", import_mod},
@@ -208,7 +187,7 @@ OperatorTable elementwise_operators() {
                             return p("gamma", 1.05070102214813232) *
                                    select(x > 0, x, p("alpha", 1.67326319217681885) * (exp(x) - 1));
                           })},
-      {"Shrink", import_shrink},
+      {"Shrink", in_float32(import_shrink)},
       {"Sigmoid", unary("sigmoid")},
       {"Sign", unary("sign")},
       {"Sin", unary("sin")},
@@ -217,7 +196,7 @@ OperatorTable elementwise_operators() {
       {"Softsign", unary("softsign")},
       {"Sqrt", unary("sqrt")},
       {"Sub", binary("sub")},
-      {"Sum", variadic("add")},
+      {"Sum", in_float32(variadic("add"))},
       {"SwiGLU", gated<swish>},
       {"Swish", gated<swish>},
       {"Tan", unary("tan")},

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "compiler/import/onnx/operator_table.h"
+#include "compiler/import/onnx/safeguards.h"
 
 namespace hone::onnx_import {
 namespace {
@@ -52,7 +53,8 @@ Value import_reverse_sequence(const Call& c) {
   const int64_t batch = normalize_axis(c.integer("batch_axis", 1), c[0].rank());
   if (time == batch || c[1].shape() != Shape{c[0].extent(batch)})
     throw bad_input("it needs a length for each sequence");
-  return compute("reverse", c.writer(), {c[0], cast(c[1], DType::int64)}, [&](Definition& d) {
+  const Value lengths = checked_up_to(c, c[1], c[0].extent(time), Requirement::length_in_range);
+  return compute("reverse", c.writer(), {c[0], lengths}, [&](Definition& d) {
     d.add(map_stage(c[0].shape(), [&](Indices i) {
       const Expr length = min(max(d.at(1, {i[batch]}), 0), c[0].extent(time));
       i[time] = select(i[time] < length, length - 1 - i[time], i[time]);

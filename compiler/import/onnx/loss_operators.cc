@@ -2,6 +2,7 @@
 #include "compiler/graph/shapes.h"
 #include "compiler/import/onnx/operator_table.h"
 #include "compiler/import/onnx/rows.h"
+#include "compiler/import/onnx/safeguards.h"
 
 namespace hone::onnx_import {
 namespace {
@@ -10,7 +11,8 @@ Value negative_log_likelihood(const Call& c, const Value& scores) {
   check_rank(scores, 2, kMaxRank);
   const Value labels = cast(c[1], DType::int64);
   const Value ignored = call("equal", {labels, c.add_extents({c.integer("ignore_index", INT64_MIN)}, {})});
-  const Value classes = call("where", {ignored, labels.scalar(0), labels});
+  const Value classes = checked_up_to(c, call("where", {ignored, labels.scalar(0), labels}),
+                                      scores.extent(1) - 1, Requirement::index_in_range);
   const Value zero = scores.scalar(0);
   const Value weights =
       call("where",

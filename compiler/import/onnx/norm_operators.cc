@@ -2,6 +2,7 @@
 #include "compiler/graph/shapes.h"
 #include "compiler/import/onnx/operator_table.h"
 #include "compiler/import/onnx/rows.h"
+#include "compiler/import/onnx/safeguards.h"
 
 namespace hone::onnx_import {
 namespace {
@@ -112,8 +113,8 @@ Value softmax(const Value& x, int64_t axis) { return add_node(op::Softmax{axis},
 OperatorTable norm_operators() {
   return {
       {"BatchNormalization", import_batch_norm},
-      {"GroupNormalization", import_group_norm},
-      {"InstanceNormalization", import_instance_norm},
+      {"GroupNormalization", in_float32(import_group_norm)},
+      {"InstanceNormalization", in_float32(import_instance_norm)},
       {"LRN", import_lrn},
       {"LayerNormalization", import_layer_norm},
       {"LogSoftmax", [](const Call& c) { return along_rows(c, log_softmax); }},

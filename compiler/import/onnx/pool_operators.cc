@@ -27,8 +27,8 @@ Value positions_of_maxima(const Call& c, const op::Pool& pool, const Value& maxi
   return compute("pool_indices", c.writer(), {c[0], maxima}, [&](Definition& d) {
     const int64_t first =
         d.add(reduce_stage(maxima.shape(), Reduction::min, kernel, [&](const Indices& i, const Indices& r) {
-          const Expr found = is_inside(source(i, r), data) &&
-                             equal(read_or(d, 0, source(i, r), integer(0, {c[0].dtype()})), d.at(1, i));
+          const Expr tap = read_or(d, 0, source(i, r), integer(0, {c[0].dtype()}));
+          const Expr found = is_inside(source(i, r), data) && (equal(tap, d.at(1, i)) || !equal(tap, tap));
           return select(found, flatten(r, kernel), element_count(kernel) - 1);
         }));
     d.add(map_stage(maxima.shape(), [&](const Indices& i) {

@@ -86,8 +86,16 @@ DType output_dtype(const Call& c, DType otherwise) {
   return number == 0 ? otherwise : dtype_of(number);
 }
 
+// The division has the scale's precision, unless the node names another. Float32's is the quantise's own.
 Value import_quantize(const Call& c) {
-  return quantize(c, c[0], 1, output_dtype(c, DType::uint8), c.integer("axis", 1));
+  const int64_t axis = c.integer("axis", 1);
+  const DType to = output_dtype(c, DType::uint8);
+  const DType precision = c.flag("precision") ? dtype_of(c.get<int64_t>("precision")) : c[1].dtype();
+  if (precision == DType::float32) return quantize(c, c[0], 1, to, axis);
+  if (!is_float(precision)) throw bad_input("it cannot divide in " + std::string(name_of(precision)));
+  const Value steps = call("round", {cast(c[0], precision) / cast(scale_of(c, 1, c[0], axis), precision)});
+  const Value one = cast(steps.scalar(1), DType::float32);
+  return quantize(c.with({steps, one, c.has(2) ? c[2] : Value()}, c.opset()), steps, 1, to, axis);
 }
 
 Value import_dequantize(const Call& c) {

@@ -5,6 +5,7 @@
 
 #include "compiler/graph/functions.h"
 #include "compiler/import/onnx/operator_table.h"
+#include "compiler/import/onnx/safeguards.h"
 
 namespace hone::onnx_import {
 namespace {
@@ -171,7 +172,9 @@ Outputs import_recurrent(const Call& c, const Kind& kind) {
   const Expr steps = x.extent(0);
   if (steps->range.max > kMaxSteps)
     throw bad_input("sequences of more than " + std::to_string(kMaxSteps) + " steps are not supported");
-  Value lengths = c.has(4) ? reshape(c[4], {x.extent(1), 1}) : Value();
+  Value lengths = c.has(4)
+                      ? reshape(checked_up_to(c, c[4], steps, Requirement::length_in_range), {x.extent(1), 1})
+                      : Value();
   if (!steps.as_integer()) {
     if (!lengths.defined()) lengths = c.add_extents({steps}, {});
     x = extend(x, {steps->range.max, x.extent(1), x.extent(2)});
@@ -190,14 +193,17 @@ Outputs import_recurrent(const Call& c, const Kind& kind) {
   return outputs;
 }
 
+auto recurrent(const Kind& kind) {
+  return in_float32([=](const Call& c) { return import_recurrent(c, kind); });
+}
+
 }  // namespace
 
 OperatorTable recurrent_operators() {
   return {
-      {"GRU", [](const Call& c) { return import_recurrent(c, {3, 1, {"Sigmoid", "Tanh"}, gru_step}); }},
-      {"LSTM",
-       [](const Call& c) { return import_recurrent(c, {4, 2, {"Sigmoid", "Tanh", "Tanh"}, lstm_step}); }},
-      {"RNN", [](const Call& c) { return import_recurrent(c, {1, 1, {"Tanh"}, rnn_step}); }},
+      {"GRU", recurrent({3, 1, {"Sigmoid", "Tanh"}, gru_step})},
+      {"LSTM", recurrent({4, 2, {"Sigmoid", "Tanh", "Tanh"}, lstm_step})},
+      {"RNN", recurrent({1, 1, {"Tanh"}, rnn_step})},
   };
 }
 

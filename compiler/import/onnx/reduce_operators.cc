@@ -1,5 +1,6 @@
 // Reductions along axes.
 #include "compiler/import/onnx/operator_table.h"
+#include "compiler/import/onnx/safeguards.h"
 
 namespace hone::onnx_import {
 namespace {
@@ -8,12 +9,12 @@ using Reducer = Value (*)(const Value& x, const Integers& axes);
 
 // The axes became an input in opset `since`.
 auto reduction(Reducer reducer, int64_t since = 18) {
-  return [=](const Call& c) {
+  return in_float32([=](const Call& c) {
     Integers axes = c.moved_list("axes", 1, since).value_or(Integers());
     if (axes.empty() && !c.flag("noop_with_empty_axes")) axes = axes_from(0, c[0].rank());
     const Value result = reducer(c[0], axes);
     return c.flag("keepdims", true) ? result : squeeze(result, axes);
-  };
+  });
 }
 
 template <Reduction kind>
@@ -27,10 +28,7 @@ Value sum_of_squares(const Value& x, const Integers& axes) { return sum(call("sq
 // Integers go through float64.
 template <Reducer reducer>
 Value in_floats(const Value& x, const Integers& axes) {
-  const DType wide = !is_float(x.dtype())          ? DType::float64
-                     : x.dtype() == DType::float16 ? DType::float32
-                                                   : x.dtype();
-  return cast(reducer(cast(x, wide), axes), x.dtype());
+  return cast(reducer(is_float(x.dtype()) ? x : cast(x, DType::float64), axes), x.dtype());
 }
 
 Value l2(const Value& x, const Integers& axes) { return call("sqrt", {sum_of_squares(x, axes)}); }

@@ -3,6 +3,7 @@
 
 #include "compiler/graph/shapes.h"
 #include "compiler/import/onnx/operator_table.h"
+#include "compiler/import/onnx/safeguards.h"
 #include "compiler/import/onnx/windows.h"
 
 namespace hone::onnx_import {
@@ -73,7 +74,7 @@ Taps grid_taps(const Call& c, const Expr& normalized, const Expr& extent) {
     return padding == "zeros" ? x : min(max(padding == "border" ? x : reflect(x, low, span), 0), last);
   };
   const Expr x = (normalized + 1) / 2 * span + low;
-  if (mode == "nearest") return {{to_index(pulled_in(apply(Op::round, {x}))), like(x, 1)}};
+  if (mode == "nearest") return {{to_index(pulled_in(apply(Op::round, {x}))), select(equal(x, x), 1, x)}};
   if (!mode.ends_with("cubic")) return linear_taps(pulled_in(x));
   Taps taps = cubic_taps(x);
   for (Tap& tap : taps) tap.index = to_index(pulled_in(cast(x->type.dtype, tap.index)));
@@ -143,7 +144,9 @@ Value import_roi_align(const Call& c) {
                     c.integer("output_width", 1)};
   check_size({samples, samples});
   const Value total = compute(
-      "roi_align", c.writer(), {as_floats(c[0], c[0]), as_floats(c[1], c[0]), cast(c[2], DType::int64)},
+      "roi_align", c.writer(),
+      {as_floats(c[0], c[0]), as_floats(c[1], c[0]),
+       checked_up_to(c, c[2], c[0].extent(0) - 1, Requirement::index_in_range)},
       [&](Definition& d) {
         d.add(
             reduce_stage(shape, reduction, {samples, samples, 2, 2}, [&](const Indices& i, const Indices& r) {
@@ -217,10 +220,10 @@ Value import_deform_conv(const Call& c) {
 }  // namespace
 
 OperatorTable sampling_operators() {
-  return {{"AffineGrid", import_affine_grid},
-          {"DeformConv", import_deform_conv},
+  return {{"AffineGrid", in_float32(import_affine_grid)},
+          {"DeformConv", in_float32(import_deform_conv)},
           {"GridSample", import_grid_sample},
-          {"RoiAlign", import_roi_align}};
+          {"RoiAlign", in_float32(import_roi_align)}};
 }
 
 }  // namespace hone::onnx_import

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "compiler/import/onnx/operator_table.h"
+#include "compiler/import/onnx/safeguards.h"
 #include "compiler/import/onnx/windows.h"
 
 namespace hone::onnx_import {
@@ -42,10 +43,14 @@ Value scatter_as_asked(const Call& c, int64_t depth, const Value& rows) {
   // All but the last are in the order of Reduction.
   const std::vector<std::string> names{"none", "add", "mul", "max", "min", "mean"};
   const std::string name = c.choice("reduction", names);
-  if (name != "mean")
-    return scatter(c[0], depth, rows, c[2],
-                   static_cast<Reduction>(std::ranges::find(names, name) - names.begin()));
   const DType dtype = c[0].dtype();
+  if (c[2].dtype() != dtype) throw bad_input("its data and updates differ in type");
+  if (name != "mean") {
+    // Float16 would round, or overflow, at each of an element's updates.
+    const DType total = dtype == DType::float16 && (name == "add" || name == "mul") ? DType::float32 : dtype;
+    const auto reduction = static_cast<Reduction>(std::ranges::find(names, name) - names.begin());
+    return cast(scatter(cast(c[0], total), depth, rows, cast(c[2], total), reduction), dtype);
+  }
   const DType wide = is_float(dtype) ? DType::float64 : dtype == DType::uint64 ? dtype : DType::int64;
   const Value data = cast(c[0], wide);
   const auto ones = [&](const Value& like) {
@@ -104,7 +109,8 @@ Value import_max_unpool(const Call& c) {
   }
   if (c.has(2)) shape = c.extents(2);
   const Value zeros = add_node(op::Broadcast{shape}, {c[0].scalar(0)});
-  return scatter(zeros, zeros.rank(), cast(c[1], DType::int64), c[0], Reduction::none);
+  const Value places = checked_up_to(c, c[1], element_count(shape) - 1, Requirement::index_in_range);
+  return scatter(zeros, zeros.rank(), places, c[0], Reduction::none);
 }
 
 Value import_tensor_scatter(const Call& c) {
@@ -116,7 +122,11 @@ Value import_tensor_scatter(const Call& c) {
     throw bad_input("its cache, update and write indices do not suit each other");
   }
   const bool circular = c.choice("mode", {"linear", "circular"}) == "circular";
-  const Value starts = c.has(2) ? cast(c[2], DType::int64) : c.add_extents({0}, {shape[0]});
+  // The update must fit in the cache, and without wrapping around so must its end.
+  const Expr room = shape[axis] - c[1].extent(axis);
+  const Value given = c.has(2) ? c[2] : add_node(op::Broadcast{{shape[0]}}, {c.add_extents({0}, {})});
+  const Value starts = checked_up_to(c, given, circular ? select(room >= 0, INT64_MAX, -1) : room,
+                                     Requirement::index_in_range);
   return compute("update_cache", c.writer(), {c[0], c[1], starts}, [&](Definition& d) {
     d.add(map_stage(shape, [&](const Indices& i) {
       Indices source = i;

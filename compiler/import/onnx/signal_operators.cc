@@ -7,6 +7,7 @@
 #include "compiler/graph/shapes.h"
 #include "compiler/import/onnx/operator_table.h"
 #include "compiler/import/onnx/rows.h"
+#include "compiler/import/onnx/safeguards.h"
 
 namespace hone::onnx_import {
 namespace {
@@ -133,7 +134,7 @@ OperatorTable signal_operators() {
       {"HammingWindow", import_hamming},
       {"HannWindow", cosine_window(0.5, 0.5, 0)},
       {"MelWeightMatrix", import_mel_matrix},
-      {"STFT", import_stft},
+      {"STFT", in_float32(import_stft)},
   };
 }
 

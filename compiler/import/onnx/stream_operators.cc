@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "compiler/import/onnx/operator_table.h"
+#include "compiler/import/onnx/safeguards.h"
 
 namespace hone::onnx_import {
 namespace {
@@ -86,7 +87,8 @@ Outputs import_linear_attention(const Call& c) {
 }  // namespace
 
 OperatorTable stream_operators() {
-  return {{"CausalConvWithState", import_causal_conv}, {"LinearAttention", import_linear_attention}};
+  return {{"CausalConvWithState", in_float32(import_causal_conv)},
+          {"LinearAttention", import_linear_attention}};
 }
 
 }  // namespace hone::onnx_import

@@ -129,7 +129,7 @@ Value import_transposed_conv(const Call& c) {
   const Layer layer(c, 2, 1);
   const Value data = layer.data(to_planes);
   const Shape shape = c.extents(0);
-  // The phases are filled up with zeros, so integer weights are centred first, and then narrowed again.
+  // Integer weights are centred before they are sorted into phases, and then narrowed again.
   Value kernels =
       layer.weights([](const Value& weights) { return transpose(to_planes(weights), {1, 0, 2, 3}); });
   const bool narrows = layer.is_integer() && c[1].was_signed && c[1].zero_points[0] == 128;

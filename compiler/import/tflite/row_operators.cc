@@ -67,8 +67,10 @@ auto position_of(Reduction kind) {
     const Value& x = c[0].value;
     const int64_t axis = normalize_axis(c.integer(1), x.rank());
     const Value places = iota(x, axis);
-    const Value found = call(
-        "where", {call("equal", {x, reduce(x, kind, {axis})}), places, reduce(places, Reduction::max, {0})});
+    // NaN counts as the extreme.
+    const Value is_extreme = map("is_extreme", {x, reduce(x, kind, {axis})},
+                                 [](const auto& it) { return equal(it[0], it[1]) || !equal(it[0], it[0]); });
+    const Value found = call("where", {is_extreme, places, reduce(places, Reduction::max, {0})});
     return cast(squeeze(reduce(found, Reduction::min, {axis}), {axis}), c.result().dtype);
   };
 }

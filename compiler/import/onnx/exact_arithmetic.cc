@@ -1,0 +1,110 @@
+#include "compiler/import/onnx/exact_arithmetic.h"
+
+#include <algorithm>
+#include <bit>
+
+namespace hone::onnx_import {
+namespace {
+
+using Arguments = const std::vector<Expr>&;
+
+Expr magnitude(const Expr& x) { return apply(Op::abs, {x}); }
+
+// Whether the exponent keeps its values in the base's type.
+bool suits_base(const Call& c) {
+  if (c[1].dtype() == c[0].dtype()) return true;
+  const std::optional<Tensor> given = c.writer().constant_of(c[1].id());
+  if (!given) return false;
+  Tensor narrowed(c[0].dtype(), {});
+  for (int64_t i = 0; i < given->size(); ++i) {
+    narrowed.set_real(0, given->real_at(i));
+    if (narrowed.real_at(0) != given->real_at(i)) return false;
+  }
+  return true;
+}
+
+// How many of an integer exponent's bits can be set.
+int bits_of_exponent(const Call& c) {
+  if (is_float(c[1].dtype())) return 64;
+  const std::optional<Tensor> given = c.writer().constant_of(c[1].id());
+  if (!given) return static_cast<int>(8 * size_of(c[1].dtype()));
+  uint64_t all = 0;
+  for (int64_t i = 0; i < given->size(); ++i) all |= static_cast<uint64_t>(given->integer_at(i));
+  return static_cast<int>(std::bit_width(all));
+}
+
+// By repeated squaring, which wraps around as a chain of Mul would. A negative exponent divides 1 by the
+// power.
+Expr integer_power(const Expr& base, const Expr& exponent, int bits) {
+  const DType word = size_of(base->type.dtype) == 8 ? DType::uint64 : DType::uint32;
+  Expr square = cast(word, base);
+  Expr power = integer(1, {word});
+  for (int bit = 0; bit < bits; ++bit, square = square * square) {
+    const Expr mask = integer(static_cast<int64_t>(uint64_t{1} << bit), {DType::uint64});
+    power =
+        select(equal(apply(Op::bit_and, {cast(DType::uint64, exponent), mask}), 0), power, power * square);
+  }
+  const Expr result = select(exponent >= 0 || equal(magnitude(base), 1), cast(base->type.dtype, power), 0);
+  return require(Requirement::nonzero_divisor, exponent >= 0 || !equal(base, 0), result);
+}
+
+// A fractional power is nudged up before it is cut to an integer, because pow is not exact: 27^(1/3) is 3.
+Expr power_by_float(const Expr& base, const Expr& exponent) {
+  const Expr x = cast(DType::float64, base);
+  const Expr y = cast(DType::float64, exponent);
+  const Expr is_whole = equal(apply(Op::floor, {y}), y) && magnitude(y) < real(0x1p63);
+  const Expr rough = select(equal(y, real(0.5)), apply(Op::sqrt, {x}),
+                            apply(Op::pow, {x, y}) * real(1 + 1e-13, {DType::float64}));
+  return select(is_whole, integer_power(base, cast(DType::int64, y), 64),
+                cast(base->type.dtype, require_number(rough)));
+}
+
+// What is left of `size` after whole multiples of `divisor`, both positive float64. Each step is exact, and
+// takes 50 bits off the quotient.
+Expr reduced_by(Expr size, const Expr& divisor, int steps) {
+  for (int step = 0; step < steps; ++step) {
+    const Expr whole = apply(Op::floor, {size / divisor});
+    size = select(equal(whole, 0), size, fma(-whole, divisor, size));
+  }
+  return select(size < 0, size + divisor, size);
+}
+
+// A quotient of two float64 can reach 2^2098, so multiples of the divisor go first.
+Expr float_remainder(const Expr& x, const Expr& y, DType stored) {
+  Expr size = magnitude(x);
+  if (stored == DType::float64) {
+    const Expr scale = real(0x1p700, {DType::float64});
+    size = reduced_by(reduced_by(size, magnitude(y) * scale * scale, 15), magnitude(y) * scale, 15);
+  }
+  size = reduced_by(size, magnitude(y), stored == DType::float64 ? 15 : stored == DType::float32 ? 6 : 1);
+  return select(x < 0, -size, select(x > 0, size, x * size));
+}
+
+}  // namespace
+
+Value import_pow(const Call& c) {
+  const DType dtype = c[0].dtype();
+  if (dtype == DType::boolean || c[1].dtype() == DType::boolean)
+    throw bad_input("it takes numbers, not bool");
+  if (is_float(dtype)) {
+    const DType common = suits_base(c) ? dtype : DType::float64;
+    return cast(call("pow", {cast(c[0], common), cast(c[1], common)}), dtype);
+  }
+  return map("integer_pow", {c[0], c[1]}, [&](Arguments x) {
+    return is_float(c[1].dtype()) ? power_by_float(x[0], x[1])
+                                  : integer_power(x[0], x[1], bits_of_exponent(c));
+  });
+}
+
+Value import_mod(const Call& c) {
+  if (!is_float(c[0].dtype())) return call(c.flag("fmod") ? "remainder" : "mod", {c[0], c[1]});
+  const Value rest = map("fmod", {cast(c[0], DType::float64), cast(c[1], DType::float64)}, [&](Arguments x) {
+    const Expr truncated = float_remainder(x[0], x[1], c[0].dtype());
+    return c.flag("fmod") ? truncated
+                          : select((truncated < 0 && x[1] > 0) || (truncated > 0 && x[1] < 0),
+                                   truncated + x[1], truncated);
+  });
+  return cast(rest, c[0].dtype());
+}
+
+}  // namespace hone::onnx_import
