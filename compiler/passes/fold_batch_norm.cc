@@ -46,9 +46,24 @@ bool is_ordinary(const Tensor& scale) {
   return true;
 }
 
-bool is_moderate(const Tensor& weights) {
-  if (weights.dtype() != DType::float32) return true;
-  return std::ranges::all_of(weights.elements<float>(), [](float weight) { return std::abs(weight) < 1e12; });
+double largest_in(const Tensor& values) {
+  double largest = 0;
+  if (values.dtype() == DType::float32) {
+    for (const float value : values.elements<float>()) largest = std::max<double>(largest, std::abs(value));
+  } else {
+    for (const double value : values.elements<double>()) largest = std::max(largest, std::abs(value));
+  }
+  return largest;
+}
+
+// Whether no ordinary scale makes weights of this size overflow or vanish.
+bool is_moderate(double largest_weight) { return largest_weight < 1e12 && largest_weight > 1e-12; }
+
+// Adding a large constant rounds the product, and models do that on purpose: (x + 1.5 * 2^23) - 1.5 * 2^23 is
+// round(x). So a constant may change its place in the sum only if it is small, on its own and beside the
+// weights.
+bool may_regroup(const Tensor& constant, double largest_weight) {
+  return largest_in(constant) <= std::min(256.0, 1024 * largest_weight);
 }
 
 // The scale in the shape in which it multiplies the weights, if it varies only from channel to channel.
@@ -69,20 +84,23 @@ Replacement fold_operand(Rewriter& g, const Node& node, size_t side) {
   const NodeId constant = node.inputs[1 - side];
   const std::optional<Layer> layer = layer_at(g, node.inputs[side]);
   if (!layer || g.constant(constant) == nullptr || g.shape(node.inputs[side]) != node.type.shape) return {};
+  const Node& product = g[layer->product];
+  const NodeId weights = product.inputs[1];
   const std::string& function = node.as<op::Elementwise>()->name;
-  if (function == "add" || function == "sub") {
+  const bool shifts = function == "add" || function == "sub";
+  if (g.constant(weights) == nullptr || (shifts && !layer->bias)) return {};
+  const double largest_weight = largest_in(*g.constant(weights));
+  if (layer->bias && !may_regroup(*g.constant(*layer->bias), largest_weight)) return {};
+  if (shifts) {
     const auto size = [&](NodeId id) { return g.constant(id)->size(); };
-    if (!layer->bias) return {};
     const Expr joined = element_count(broadcast_shapes(g.shape(*layer->bias), g.shape(constant)));
-    if (joined->integer > std::max(size(*layer->bias), size(constant))) return {};
+    if (joined->integer > std::max(size(*layer->bias), size(constant)) ||
+        !may_regroup(*g.constant(constant), largest_weight))
+      return {};
     return g.add_function("add", {layer->product, g.add_function(function, {*layer->bias, constant})});
   }
 
-  const Node& product = g[layer->product];
-  const NodeId weights = product.inputs[1];
-  if (g.constant(weights) == nullptr || !g.used_once(weights) || !is_ordinary(*g.constant(constant)) ||
-      !is_moderate(*g.constant(weights)))
-    return {};
+  if (!g.used_once(weights) || !is_ordinary(*g.constant(constant)) || !is_moderate(largest_weight)) return {};
   const Replacement scale = scale_for_weights(g, product, constant);
   if (!scale) return {};
   const NodeId scaled =

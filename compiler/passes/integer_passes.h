@@ -18,7 +18,7 @@ bool make_unsigned(Graph& graph);
 // Moves a dequantise below views, pads, gathers, concats and maxima.
 bool sink_dequantize(Graph& graph);
 
-// Moves a quantise above the same, and merges it with a finer one before it.
+// Moves a quantise above the same, and cancels it against a dequantise with its own parameters.
 bool raise_quantize(Graph& graph);
 
 // A product or a mean of dequantised values becomes an int32 one that is dequantised.

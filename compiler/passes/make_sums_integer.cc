@@ -36,10 +36,26 @@ NodeId along(Rewriter& g, NodeId scale, int64_t axis) {
   return g.reshape(scale, shape[0].is(1) ? Shape() : shape);
 }
 
+// How far its bytes can be from their zero point.
+double reach_of(const Rewriter& g, const Node& dequantize) {
+  const Range bytes = range_of(g[dequantize.inputs[0]].type.dtype);
+  const std::optional<Tensor> zero_points = value_of(g, dequantize.inputs[2]);
+  int64_t reach = zero_points ? 0 : bytes.max - bytes.min;
+  for (int64_t i = 0; zero_points && i < zero_points->size(); ++i)
+    reach = std::max({reach, bytes.max - zero_points->integer_at(i), zero_points->integer_at(i) - bytes.min});
+  return static_cast<double>(reach);
+}
+
+// The float sum that the model asks for does not wrap around, so the integer one must not.
+bool fits_int32(const Rewriter& g, const Node& product, const Node& left, const Node& right) {
+  const Expr terms = element_count(define(product.op, {left.type, right.type}).stages[0].reduce_shape);
+  return static_cast<double>(terms->range.max) * reach_of(g, left) * reach_of(g, right) <= INT32_MAX;
+}
+
 Replacement convert_product(Rewriter& g, const Node& node) {
   const Node* left = dequantized_bytes(g, node.inputs[0]);
   const Node* right = dequantized_bytes(g, node.inputs[1]);
-  if (left == nullptr || right == nullptr) return {};
+  if (left == nullptr || right == nullptr || !fits_int32(g, node, *left, *right)) return {};
   std::vector<NodeId> scales{left->inputs[1], right->inputs[1]};
   Operator product = node.op;
   if (const auto* flags = node.as<op::MatMul>()) {

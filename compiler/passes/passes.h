@@ -1,7 +1,7 @@
 // The passes, each in the file of its name. Each says whether it changed the graph, and may leave dead nodes.
 //
-// A pass may change how floats round, as a compiler's "fast math" does, but not what infinities and NaN in
-// the model's inputs give.
+// A pass may change the last bits of a float. It may not drop a rounding that a model could rely on, nor
+// change what infinities, NaN and zeros of either sign give.
 #pragma once
 
 #include "compiler/graph/graph.h"

@@ -13,24 +13,6 @@ NodeId applied_to(Rewriter& g, const Node& like, NodeId input) {
   return g.add(like.op, {input, g.reshape(like.inputs[1], {}), g.reshape(like.inputs[2], {})});
 }
 
-// Rounding once in the place of twice moves a result by at most one step, if the first steps are no larger.
-Replacement merge(Rewriter& g, const Node& node, const Quantization& coarse) {
-  const Node* between = dequantized_bytes(g, node.inputs[0]);
-  const Node* first = between != nullptr ? g.function(between->inputs[0], "quantize") : nullptr;
-  if (first == nullptr || !quantizes_to_even(node) || !g.used_once(node.inputs[0]) ||
-      !g.used_once(between->inputs[0]))
-    return {};
-  const std::optional<Quantization> fine = parameters_of(g, *first);
-  if (!fine || parameters_of(g, *between) != fine || fine->scale >= coarse.scale) return {};
-  const auto limit = [&](int64_t steps) {
-    return add_scalar(g, DType::float32, static_cast<double>(steps - fine->zero_point) * fine->scale);
-  };
-  const Range range = range_of(first->type.dtype);
-  const NodeId clipped =
-      g.add(clip_function(DType::float32), {first->inputs[0], limit(range.min), limit(range.max)});
-  return g.add(node.op, {clipped, node.inputs[1], node.inputs[2]});
-}
-
 // Whether only it reads what a quantise has written, by way of nodes that keep all of that or pool it.
 bool comes_from_quantize(const Rewriter& g, NodeId id) {
   const Node& node = g[id];
@@ -42,7 +24,8 @@ bool comes_from_quantize(const Rewriter& g, NodeId id) {
          std::ranges::all_of(node.inputs, [&](NodeId input) { return comes_from_quantize(g, input); });
 }
 
-// A change of scale goes above the node that moves its bytes, toward the quantise that it can merge with.
+// A change of scale goes above the node that moves its bytes, and joins the kernel that quantises them. The
+// two stay two roundings: one would often be a step off, which a finer scale further on turns into many.
 Replacement raise_rescale(Rewriter& g, const Node& node, const Node& source) {
   const Node& above = g[source.inputs[0]];
   if (is_function(above, "quantize") || !parameters_of(g, source) || !g.used_once(node.inputs[0]) ||
@@ -74,8 +57,7 @@ Replacement raise(Rewriter& g, const Node& node) {
   if (const Node* source = dequantized_bytes(g, node.inputs[0])) {
     const bool cancels = g[source->inputs[0]].type == node.type && parameters_of(g, *source) == parameters;
     if (cancels) return source->inputs[0];
-    const Replacement raised = raise_rescale(g, node, *source);
-    return raised ? raised : merge(g, node, *parameters);
+    return raise_rescale(g, node, *source);
   }
   const Node& above = g[node.inputs[0]];
   // A ReLU would keep it from a concat's parts. On bytes that is a maximum with the zero point.

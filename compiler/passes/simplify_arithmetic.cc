@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "compiler/passes/passes.h"
 #include "compiler/passes/rewriter.h"
 
@@ -9,9 +11,17 @@ bool is_all(const Rewriter& g, NodeId id, double value) {
   const Tensor* tensor = g.constant(id);
   if (tensor == nullptr) return false;
   for (int64_t i = 0; i < tensor->size(); ++i) {
-    if (tensor->real_at(i) != value) return false;
+    if (tensor->real_at(i) != value || std::signbit(tensor->real_at(i)) != std::signbit(value)) return false;
   }
   return true;
+}
+
+// Adding +0 turns -0 into +0, which a division then shows. The sums of a product start from +0, and integers
+// have no -0.
+bool ignores_addend(const Rewriter& g, NodeId id, NodeId addend) {
+  const bool has_no_negative_zero =
+      !is_float(g[id].type.dtype) || g[id].as<op::MatMul>() != nullptr || g[id].as<op::Conv>() != nullptr;
+  return is_all(g, addend, -0.0) || (has_no_negative_zero && is_all(g, addend, 0));
 }
 
 // The operand that the node's result equals, apart from broadcasting.
@@ -20,8 +30,9 @@ Replacement same_as(const Rewriter& g, const Node& node) {
   if (node.as<op::Elementwise>()->formula == argument(0, node.type.dtype)) return in[0];
   const bool adds = is_function(node, "add");
   const bool multiplies = is_function(node, "mul");
-  if ((adds || multiplies) && is_all(g, in[0], adds ? 0 : 1)) return in[1];
-  if ((adds || is_function(node, "sub")) && is_all(g, in[1], 0)) return in[0];
+  if ((adds && ignores_addend(g, in[1], in[0])) || (multiplies && is_all(g, in[0], 1))) return in[1];
+  if ((adds && ignores_addend(g, in[0], in[1])) || (is_function(node, "sub") && is_all(g, in[1], 0)))
+    return in[0];
   if ((multiplies || is_function(node, "div") || is_function(node, "pow")) && is_all(g, in[1], 1))
     return in[0];
   if (is_function(node, "where") && is_all(g, in[0], 1)) return in[1];
@@ -52,9 +63,19 @@ Replacement gather_constants(Rewriter& g, const Node& node) {
   return g.add(node.op, {inner->inputs[0], g.add(node.op, {inner->inputs[1], node.inputs[1]})});
 }
 
+// A tensor of zeros that must still be added, such as an attention mask that hides nothing, need not be read.
+Replacement add_one_zero(Rewriter& g, const Node& node) {
+  for (size_t side = 0; is_function(node, "add") && side < 2; ++side) {
+    if (!g.shape(node.inputs[side]).empty() && is_all(g, node.inputs[side], 0))
+      return g.add(node.op, {node.inputs[1 - side], g.add_constant(Tensor(node.type.dtype, {}))});
+  }
+  return {};
+}
+
 Replacement simplify(Rewriter& g, const Node& node) {
   if (node.as<op::Elementwise>() == nullptr) return {};
   Replacement simpler = same_as(g, node);
+  if (!simpler) simpler = add_one_zero(g, node);
   if (!simpler) simpler = as_product(g, node);
   if (!simpler) simpler = gather_constants(g, node);
   if (!simpler || g.shape(*simpler) == node.type.shape) return simpler;

@@ -4,6 +4,7 @@
 #include "compiler/graph/functions.h"
 #include "compiler/passes/integer_passes.h"
 #include "compiler/passes/quantized_nodes.h"
+#include "support/error.h"
 
 namespace hone {
 namespace {
@@ -46,8 +47,14 @@ Replacement tabulate(Rewriter& g, const Node& node) {
   const DType from = g[*composition.source].type.dtype;
   Tensor bytes(from, {256});
   for (int64_t i = 0; i < bytes.size(); ++i) bytes.set_integer(i, range_of(from).min + i);
-  const Tensor results =
-      evaluate(define(op::Elementwise{"table", formula}, {{from, {bytes.size()}}}), {bytes});
+  Tensor results;
+  try {
+    results = evaluate(define(op::Elementwise{"table", formula}, {{from, {bytes.size()}}}), {bytes});
+  } catch (const Error& error) {
+    // A table has no entry for a byte that gives NaN, so the function stays in float and checks its results.
+    if (error.fault() == Fault::bad_input) return {};
+    throw;
+  }
   std::vector<int64_t> entries(bytes.size());
   for (int64_t i = 0; i < bytes.size(); ++i) entries[i] = results.integer_at(i);
   return g.add(table_function(from, node.type.dtype, entries), {*composition.source});

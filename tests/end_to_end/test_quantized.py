@@ -215,8 +215,8 @@ def test_the_ends_of_int32_and_a_16_bit_softmax_are_right():
     assert np.abs(shares.astype(int) - expected_outputs(inputs)[1]).max() <= 1
 
 
-@pytest.mark.parametrize(("between", "count"), [(0.03, 1), (0.713, 2)])
-def test_rescales_merge_only_if_the_first_is_finer(between, count):
+@pytest.mark.parametrize("between", [0.03, 0.713])
+def test_rescales_in_a_row_keep_each_rounding(between):
     model = save_model(
         """(uint8[256] x) => (uint8[16, 16] y) {
             a = DequantizeLinear(x, s, z) b = QuantizeLinear(a, t, z) c = Reshape(b, shape)
@@ -229,7 +229,7 @@ def test_rescales_merge_only_if_the_first_is_finer(between, count):
             "shape": [16, 16],
         },
     )
-    assert hone("show", model)["text"].count("rescale") == count
+    assert hone("show", model)["text"].count("rescale") == 2
     hone("build", model, "-o", "out")
     inputs = {"x": np.arange(256, dtype=np.uint8)}
     assert np.abs(run_library(inputs)[0].astype(int) - expected_outputs(inputs)[0]).max() <= 1

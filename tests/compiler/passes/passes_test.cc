@@ -37,12 +37,14 @@ TEST(SimplifyArithmetic, DropsIdentities) {
   Net net;
   const Value x = net.input({5});
   expect_fires(simplify_arithmetic,
-               net.finish({call("relu", {(x.scalar(1) * x + x.scalar(0)) / x.scalar(1)})}), {"relu"});
+               net.finish({call("relu", {(x.scalar(1) * x + x.scalar(-0.0)) / x.scalar(1)})}), {"relu"});
   expect_fires(simplify_arithmetic, net.finish({x + net.constant(Tensor(DType::float32, {2, 5}))}),
-               {"broadcast"});
+               {"add", "broadcast"});
+  expect_fires(simplify_arithmetic, net.finish({matmul(net.input({2, 5}), net.input({5, 2})) + x.scalar(0)}),
+               {"matmul"});
   expect_fires(simplify_arithmetic, net.finish({call("pow", {x, x.scalar(3)})}), {"square", "mul"});
-  expect_idle(simplify_arithmetic,
-              net.finish({x * x.scalar(0), x.scalar(0) - x, x.scalar(1) / x, call("sub", {x, x})}));
+  expect_idle(simplify_arithmetic, net.finish({x + x.scalar(0), x * x.scalar(0), x.scalar(0) - x,
+                                               x.scalar(1) / x, call("sub", {x, x})}));
 }
 
 TEST(SimplifyViews, JoinsChainsAndDropsWhatMovesNothing) {
