@@ -16,6 +16,7 @@
 #include "compiler/expr/rewrite.h"
 #include "compiler/schedules/blocks.h"
 #include "compiler/schedules/left_copy.h"
+#include "compiler/schedules/long_sum.h"
 #include "compiler/schedules/padding.h"
 #include "compiler/schedules/stage_loops.h"
 #include "compiler/schedules/transpose.h"
@@ -55,12 +56,17 @@ class ContractionKernel {
         panels_(ceil_div(product_.columns, width_)),
         row_blocks_(tiling_.tiles(), ceil_div(schedule.m_block, tiling_.height())->integer),
         panel_blocks_(panels_, ceil_div(schedule.n_block, width_)->integer),
-        pieces_(product_.depth, schedule.k_block, type_.lanes),
-        chunked_(schedule.k_block > 0 && schedule.k_block < product_.whole_depth()->range.max &&
-                 product_.depth->range.min > 0),
+        is_long_(type_.dtype == DType::float32 && product_.whole_depth()->range.max > kDeepestPlainProduct),
+        pieces_(product_.depth, is_long_ && schedule.k_block == 0 ? kDepthOfABlock : schedule.k_block,
+                type_.lanes),
+        chunked_(is_long_ || (schedule.k_block > 0 && schedule.k_block < product_.whole_depth()->range.max &&
+                              product_.depth->range.min > 0)),
         prepacked_(task.inputs[product_.right].constant &&
                    static_extents(task.inputs[product_.right].type.shape)),
-        vectorizer_(b_, task, target) {}
+        vectorizer_(b_, task, target) {
+    // With no depth there is still one chunk, which writes the zeros.
+    pieces_.count = max(pieces_.count, 1);
+  }
 
   Kernel emit() {
     if (const std::optional<LeftCopy> copy =
@@ -70,6 +76,7 @@ class ContractionKernel {
     if (prepacked_) pack_at_build_time();
     if (!prepacked_ && schedule_.pack_right) packed_ = add_local(chunk_depth());
     partials_ = add_local(tiling_.height() * (chunked_ ? row_blocks_.size : 1));
+    if (is_long_) wide_partials_ = add_local(2 * tiling_.height() * row_blocks_.size);
 
     if (schedule_.fold_pad) zeros_ = add_zeros(b_, kernel_.local_bytes, product_.depth, type_);
 
@@ -262,7 +269,7 @@ class ContractionKernel {
                  const RowTiling::RowAt& row_at) {
     RegisterTile tile(b_, height, vectors_of(panel), type_);
     const Expr partial = moved(partials_, chunked_ ? place * tiling_.height() * width_ : 0);
-    b_.when(chunk.number > 0, [&] { tile.load(partial, width_); });
+    if (!is_long_) b_.when(chunk.number > 0, [&] { tile.load(partial, width_); });
 
     const Memory& left = vectorizer_.memory_of(product_.left);
     for_each_run(chunk, [&](const Indices& outer, const Expr& before) {
@@ -295,6 +302,10 @@ class ContractionKernel {
           },
           lookahead(panel, chunk, right, before, place));
     });
+    if (is_long_) {
+      const Expr wide = offset(wide_partials_, place * tiling_.height() * width_, size_of(DType::float64));
+      tile.add_to_wide(wide, width_, chunk.number > 0);
+    }
 
     const auto finish_row = [&](const Expr& row, const RegisterTile::Line& total) {
       std::vector<Piece> pieces;
@@ -338,6 +349,7 @@ class ContractionKernel {
   Expr panels_;
   Blocks row_blocks_;  // Of tiles.
   Blocks panel_blocks_;
+  bool is_long_;   // Each chunk is then a block of a long sum, as in long_sum.h.
   Blocks pieces_;  // Of k's innermost run.
   bool chunked_;
   bool prepacked_;
@@ -346,7 +358,8 @@ class ContractionKernel {
   Kernel kernel_;
   Expr packed_;  // The right operand's current chunk, if it is packed as the kernel runs.
   Expr zeros_;
-  Expr partials_;  // The block's tiles, between chunks.
+  Expr partials_;       // The block's tiles, between chunks.
+  Expr wide_partials_;  // The same in float64, for a long sum.
 };
 
 }  // namespace

@@ -160,10 +160,9 @@ void RegisterTile::add_product(const Line& scalar_of_row, const Line& vector_of_
   }
 }
 
-Expr RegisterTile::address_of(const Expr& address, const Expr& stride, size_t cell) const {
+Expr RegisterTile::address_of(const Expr& address, const Expr& stride, size_t cell, DType dtype) const {
   const auto number = static_cast<int64_t>(cell);
-  return offset(address, stride * (number / vectors_) + number % vectors_ * type_.lanes,
-                size_of(type_.dtype));
+  return offset(address, stride * (number / vectors_) + number % vectors_ * type_.lanes, size_of(dtype));
 }
 
 void RegisterTile::start_row(int64_t row, const Expr& value) {
@@ -173,14 +172,27 @@ void RegisterTile::start_row(int64_t row, const Expr& value) {
 
 void RegisterTile::load(const Expr& address, const Expr& stride) {
   for (size_t cell = 0; cell < totals_.size(); ++cell) {
-    b_.assign(totals_[cell], hone::load(type_, address_of(address, stride, cell), false));
+    b_.assign(totals_[cell], hone::load(type_, address_of(address, stride, cell, type_.dtype), false));
+  }
+}
+
+void RegisterTile::add_to_wide(const Expr& address, const Expr& stride, const Expr& continues) {
+  const Type wide{DType::float64, type_.lanes};
+  const auto place_of = [&](size_t cell) { return address_of(address, stride, cell, wide.dtype); };
+  b_.when(!continues, [&] {
+    for (size_t cell = 0; cell < totals_.size(); ++cell) b_.store(place_of(cell), real(0, wide));
+  });
+  for (size_t cell = 0; cell < totals_.size(); ++cell) {
+    const Expr sum = b_.let(hone::load(wide, place_of(cell), false) + cast(wide.dtype, totals_[cell]));
+    b_.store(place_of(cell), sum);
+    b_.assign(totals_[cell], cast(type_.dtype, sum));
   }
 }
 
 void RegisterTile::store(const Expr& address, const Expr& stride) {
   for (size_t cell = 0; cell < totals_.size(); ++cell) {
     if (word_ != Word::byte_matrices) {
-      b_.store(address_of(address, stride, cell), totals_[cell]);
+      b_.store(address_of(address, stride, cell, type_.dtype), totals_[cell]);
       continue;
     }
     const auto lower = static_cast<int64_t>(cell % 2);

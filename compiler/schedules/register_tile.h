@@ -89,11 +89,15 @@ class RegisterTile {
   void load(const Expr& address, const Expr& stride);
   void store(const Expr& address, const Expr& stride);
 
+  // Adds the tile to float64 sums in memory, which start at zero unless `continues`, and takes on their
+  // values.
+  void add_to_wide(const Expr& address, const Expr& stride, const Expr& continues);
+
   const Expr& at(int64_t row, int64_t vector) const { return totals_[row * vectors_ + vector]; }
 
  private:
   void add_product(const Line& scalar_of_row, const Line& vector_of_column);
-  Expr address_of(const Expr& address, const Expr& stride, size_t cell) const;
+  Expr address_of(const Expr& address, const Expr& stride, size_t cell, DType dtype) const;
 
   loop::Builder& b_;
   int64_t rows_;

@@ -6,6 +6,7 @@
 
 #include "compiler/expr/rewrite.h"
 #include "compiler/schedules/families.h"
+#include "compiler/schedules/long_sum.h"
 #include "compiler/schedules/vectorizer.h"
 
 namespace hone {
@@ -58,18 +59,25 @@ class RowKernel {
     return memory;
   }
 
-  // `body` gets a group of vectors, each with its position in the row.
-  void walk_row(const std::function<void(std::vector<Piece>)>& body) {
-    const bool dense = reshape_layout(row_layout(), row_, {element_count(row_)}).has_value();
-    const Expr length = dense ? element_count(row_) : row_.back();
-    const Expr runs = dense ? 1 : element_count({row_.begin(), row_.end() - 1});
+  // How many stretches of adjacent elements a row has, and their length.
+  std::pair<Expr, Expr> runs_of_row() const {
+    if (reshape_layout(row_layout(), row_, {element_count(row_)})) return {1, element_count(row_)};
+    return {element_count({row_.begin(), row_.end() - 1}), row_.back()};
+  }
+
+  // `body` gets a group of vectors, each with its position in the row. With `sum`, they come in its blocks.
+  void walk_row(const std::function<void(std::vector<Piece>)>& body, LongSum* sum = nullptr) {
+    const auto [runs, length] = runs_of_row();
     b_.loop("run", 0, runs, [&](const Expr& run) {
-      for_each_vector(b_, length, walk_, [&](const std::vector<Lanes>& group) {
-        std::vector<Piece> pieces;
-        for (const Lanes& lanes : group)
-          pieces.push_back({unflatten(run * length + lanes.index(), row_), lanes});
-        body(std::move(pieces));
-      });
+      const auto block = [&](const Expr& first, const Expr& size) {
+        for_each_vector(b_, size, walk_, [&](const std::vector<Lanes>& group) {
+          std::vector<Piece> pieces;
+          for (const Lanes& lanes : group)
+            pieces.push_back({unflatten(run * length + first + lanes.index(), row_), lanes});
+          body(std::move(pieces));
+        });
+      };
+      sum != nullptr ? sum->for_each_block(length, walk_.lanes * walk_.unroll, block) : block(0, length);
     });
   }
 
@@ -95,13 +103,17 @@ class RowKernel {
     const int64_t vectors = ceil_div(element_count(row_), walk_.lanes)->range.max;
     std::vector<Expr> totals(std::clamp<int64_t>(vectors, 1, walk_.unroll));
     for (Expr& total : totals) total = b_.declare(identity, "total");
-    walk_row([&](const std::vector<Piece>& pieces) {
+    const auto [runs, length] = runs_of_row();
+    LongSum sum(b_, stage.reduction, totals, runs * ceil_div(length, walk_.lanes * walk_.unroll));
+    const auto accumulate = [&](const std::vector<Piece>& pieces) {
       for (size_t v = 0; v < pieces.size(); ++v) {
         const Lanes& lanes = pieces[v].lanes;
         const Expr term = vectorizer_.value(substitute(body, stage.reduce_axes, pieces[v].indices), lanes);
         b_.assign(totals[v], combine(stage.reduction, totals[v], select(lanes.mask(), term, identity)));
       }
-    });
+    };
+    walk_row(accumulate, &sum);
+    sum.finish();
     for (size_t step = 1; step < totals.size(); step *= 2) {
       for (size_t v = 0; v + step < totals.size(); v += 2 * step) {
         totals[v] = combine(stage.reduction, totals[v], totals[v + step]);

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "compiler/expr/rewrite.h"
+#include "compiler/schedules/long_sum.h"
 #include "compiler/schedules/transpose.h"
 
 namespace hone {
@@ -110,9 +111,10 @@ void reduce(loop::Builder& b, Vectorizer& vectorizer, const Stage& stage, Sums s
   const DType usual = sums_floats && size_of(dtype) < 4 ? DType::float32 : dtype;
   const Type wide{sums_floats && sums == Sums::wide ? DType::float64 : usual, pieces[0].lanes.count};
   std::vector<Expr> bodies;
+  std::vector<Expr> totals;
   for (Piece& piece : pieces) {
     bodies.push_back(substitute(stage.body, stage.axes, piece.indices));
-    piece.value = b.declare(identity_of(stage.reduction, wide), "total");
+    piece.value = totals.emplace_back(b.declare(identity_of(stage.reduction, wide), "total"));
   }
 
   const auto step = [&](const Indices& r) {
@@ -127,12 +129,24 @@ void reduce(loop::Builder& b, Vectorizer& vectorizer, const Stage& stage, Sums s
   };
   const Shape& extents = stage.reduce_shape;
   const std::optional<int64_t> taps = element_count(extents).as_integer();
-  if (sums == Sums::unrolled && taps && *taps <= kMostUnrolledTaps) {
+  if (extents.empty() || (sums == Sums::unrolled && taps && *taps <= kMostUnrolledTaps)) {
     for (int64_t tap = 0; tap < *taps; ++tap) step(unflatten(tap, extents));
   } else {
     const auto longest =
-        std::ranges::max_element(extents, {}, [](const Expr& extent) { return extent->range.max; });
-    for_each_index(b, extents, step, longest - extents.begin());
+        std::ranges::max_element(extents, {}, [](const Expr& extent) { return extent->range.max; }) -
+        extents.begin();
+    Shape others = extents;
+    others[longest] = 1;
+    LongSum sum(b, stage.reduction, totals, element_count(extents));
+    for_each_index(b, others, [&](Indices r) {
+      sum.for_each_block(extents[longest], 1, [&](const Expr& first, const Expr& size) {
+        b.loop("r", 0, size, [&](const Expr& term) {
+          r[longest] = first + term;
+          step(r);
+        });
+      });
+    });
+    sum.finish();
   }
   for (Piece& piece : pieces) piece.value = cast(dtype, piece.value);
 }
@@ -153,17 +167,13 @@ Layout layout_of_stage(const Task& task, const Stage& stage) {
   return dense_layout(shape, reduced ? row_major_order(shape.size()) : memory_order(task.output.layout));
 }
 
-void for_each_index(loop::Builder& b, const Shape& shape, const std::function<void(const Indices&)>& body,
-                    int64_t innermost) {
-  AxisOrder order = row_major_order(shape.size());
-  if (innermost >= 0 && !order.empty())
-    std::rotate(order.begin() + innermost, order.begin() + innermost + 1, order.end());
+void for_each_index(loop::Builder& b, const Shape& shape, const std::function<void(const Indices&)>& body) {
   Indices indices(shape.size());
-  const std::function<void(size_t)> nest = [&](size_t depth) {
-    if (depth == order.size()) return body(indices);
-    b.loop("r", 0, shape[order[depth]], [&](const Expr& index) {
-      indices[order[depth]] = index;
-      nest(depth + 1);
+  const std::function<void(size_t)> nest = [&](size_t axis) {
+    if (axis == shape.size()) return body(indices);
+    b.loop("r", 0, shape[axis], [&](const Expr& index) {
+      indices[axis] = index;
+      nest(axis + 1);
     });
   };
   nest(0);

@@ -32,8 +32,7 @@ Layout layout_of_stage(const Task& task, const Stage& stage);
 // The most axes that can be fused while every read of a task's input stays one load or one broadcast.
 int64_t fusable_axes(const Task& task, const Stage& stage, const Layout& result, int lanes);
 
-// Nested loops over all of `shape`, the axis `innermost` last.
-void for_each_index(loop::Builder& b, const Shape& shape, const std::function<void(const Indices&)>& body,
-                    int64_t innermost = -1);
+// Nested loops over all of `shape`.
+void for_each_index(loop::Builder& b, const Shape& shape, const std::function<void(const Indices&)>& body);
 
 }  // namespace hone

@@ -10,6 +10,7 @@
 
 #include "compiler/schedules/dsp_knobs.h"
 #include "compiler/schedules/families.h"
+#include "compiler/schedules/long_sum.h"
 #include "compiler/schedules/vectorizer.h"
 
 namespace hone {
@@ -25,7 +26,10 @@ bool takes(const Task& task) {
   const DType dtype = stage.type.dtype;
   const bool narrow_sum = stage.reduction == Reduction::sum && size_of(dtype) < 4;
   const std::optional<int64_t> taps = stage.reduce_shape.back().as_integer();
-  return !narrow_sum && taps && *taps <= kMaxTaps && window_of(task.anchor).pads_before.back() <= kMaxTaps &&
+  const bool long_sum = stage.reduction == Reduction::sum && dtype == DType::float32 &&
+                        element_count(stage.reduce_shape)->range.max > kDepthOfABlock;
+  return !narrow_sum && !long_sum && taps && *taps <= kMaxTaps &&
+         window_of(task.anchor).pads_before.back() <= kMaxTaps &&
          window_of(task.anchor).pads_after.back() <= kMaxTaps && stage.type.shape[1]->range.max > 1;
 }
 

@@ -7,13 +7,16 @@
 //       for each point: products[point, square, column] = factors[point] x weights[panel, point]
 //       result = epilogue(transform(products))
 //
+// A square with an outlier takes the plain sum in the place of the last transform; see winograd_guard.h.
+//
 // The parts share the blocks. Where there are too few, they share the transform of all the data in a phase of
 // its own, and then the panels.
 #include "compiler/schedules/winograd.h"
 
 #include "compiler/schedules/blocks.h"
+#include "compiler/schedules/long_sum.h"
 #include "compiler/schedules/padding.h"
-#include "compiler/schedules/winograd_weights.h"
+#include "compiler/schedules/winograd_guard.h"
 
 namespace hone {
 namespace {
@@ -62,8 +65,8 @@ class WinogradKernel {
     const int64_t blocks = task_.typical(blocks_.count);
     if (blocks % machine_.threads == 0 || blocks >= int64_t{8} * machine_.threads) {
       factors_ = add_planes(loop::local_parameter(), kernel_.local_bytes, block_rows, row_stride);
+      margins_ = offset(loop::local_parameter(), reserve(kernel_.local_bytes, block_rows * kBytes), 1);
       add_phase([&] {
-        zeros_ = add_zeros(b_, kernel_.local_bytes, channels_, type_);
         b_.share("block", blocks_.count, [&](const Expr& block) {
           factors_.first = b_.let(first_square(block));
           b_.loop("square", factors_.first, first_square(block + 1),
@@ -73,8 +76,9 @@ class WinogradKernel {
       });
     } else {
       factors_ = add_planes(loop::shared_parameter(), kernel_.shared_bytes, element_count(grid_), row_stride);
+      margins_ =
+          offset(loop::shared_parameter(), reserve(kernel_.shared_bytes, element_count(grid_) * kBytes), 1);
       add_phase([&] {
-        zeros_ = add_zeros(b_, kernel_.local_bytes, channels_, type_);
         b_.share("square", element_count(grid_), [&](const Expr& square) { transform_data(square); });
       });
       add_phase([&] {
@@ -101,6 +105,7 @@ class WinogradKernel {
   void add_phase(const loop::Builder::Block& body) {
     b_ = {};
     vectorizer_.emplace(b_, task_, machine_.target);
+    zeros_ = add_zeros(b_, kernel_.local_bytes, channels_, type_);
     body();
     kernel_.phases.push_back(b_.finish());
   }
@@ -133,7 +138,10 @@ class WinogradKernel {
   // Down each column of pixels, and then along each row in place. A pixel in the padding reads `zeros_`.
   void transform_data(const Expr& square) {
     const Indices corner = corner_of(square);
+    WinogradGuard guard(b_, task_, transforms_, type_, corner);
+    guard.start();
     b_.loop("across", 0, points(), [&](const Expr& across) {
+      guard.start_column();
       std::vector<Expr> pixels;
       for (int64_t down = 0; down < points(); ++down) {
         const Indices at{corner[0], 0, corner[1] + down, corner[2] + across};
@@ -144,7 +152,9 @@ class WinogradKernel {
         for (const Expr& pixel : pixels)
           line.push_back(b_.let(load(type_, moved(pixel, lanes.first), false, lanes.mask())));
         store_line(factors_, across, points(), square, lanes, transforms_.of_data(line));
+        guard.see(line);
       });
+      guard.end_column(across);
     });
     b_.loop("down", 0, points(), [&](const Expr& down) {
       each_vector(channels_, [&](const Lanes& lanes) {
@@ -152,7 +162,12 @@ class WinogradKernel {
                    transforms_.of_data(load_line(factors_, down * points(), 1, square, lanes)));
       });
     });
+    b_.store(margin_of(square), guard.margin([&](int64_t point, const Lanes& lanes) {
+      return load(type_, factors_.at(point, square, lanes.first), false);
+    }));
   }
+
+  Expr margin_of(const Expr& square) const { return moved(margins_, square - factors_.first); }
 
   void emit_panel(const Expr& block, const Expr& panel) {
     products_.first = b_.let(first_square(block));
@@ -214,19 +229,43 @@ class WinogradKernel {
     });
   }
 
+  // Leaves each row of outputs at the start of that row of points.
+  void sum_plainly(const Expr& square, const Indices& corner, const Expr& panel, const Expr& columns) {
+    WinogradGuard guard(b_, task_, transforms_, type_, corner);
+    const Expr weights = moved(vectorizer_->memory_of(1).address,
+                               panel * weights_.groups() * channels_ * weights_.channel_stride());
+    b_.loop("vector", 0, ceil_div(columns, type_.lanes), [&](const Expr& vector) {
+      const Lanes lanes(type_.lanes, vector * type_.lanes, type_.lanes);
+      b_.loop("down", 0, transforms_.outputs(), [&](const Expr& down) {
+        store_line(
+            products_, down * points(), 1, square, lanes,
+            guard.plain_row(down, vectorizer_->memory_of(0), zeros_, weights_, moved(weights, lanes.first)));
+      });
+    });
+  }
+
   void finish(const Expr& square, const Expr& panel, const Expr& columns) {
     const Shape& shape = task_.output.type.shape;
     const Indices corner = corner_of(square);
-    b_.loop("across", 0, points(), [&](const Expr& across) {
-      each_vector(columns, [&](const Lanes& lanes) {
-        store_line(products_, across, points(), square, lanes,
-                   transforms_.of_products(load_line(products_, across, points(), square, lanes)));
+    const Expr is_safe = b_.let(load({kElement}, margin_of(square), false) >= 0, "safe");
+    const auto transform_columns = [&] {
+      b_.loop("across", 0, points(), [&](const Expr& across) {
+        each_vector(columns, [&](const Lanes& lanes) {
+          store_line(products_, across, points(), square, lanes,
+                     transforms_.of_products(load_line(products_, across, points(), square, lanes)));
+        });
       });
-    });
+    };
+    b_.when(is_safe, transform_columns, [&] { sum_plainly(square, corner, panel, columns); });
     b_.loop("down", 0, min(shape[2] - corner[1], transforms_.outputs()), [&](const Expr& down) {
       each_vector(columns, [&](const Lanes& lanes) {
-        const std::vector<Expr> line =
-            transforms_.of_products(weights_.scaled(load_line(products_, down * points(), 1, square, lanes)));
+        const std::vector<Expr> stored = load_line(products_, down * points(), 1, square, lanes);
+        std::vector<Expr> line;
+        for (int64_t k = 0; k < transforms_.outputs(); ++k) line.push_back(b_.declare(stored[k], "output"));
+        b_.when(is_safe, [&] {
+          const std::vector<Expr> transformed = transforms_.of_products(weights_.scaled(stored));
+          for (size_t k = 0; k < line.size(); ++k) b_.assign(line[k], transformed[k]);
+        });
         Lanes channels = lanes;
         channels.first = lanes.first + panel * width_;
         for (int64_t across = 0; across < std::ssize(line); ++across) {
@@ -257,6 +296,7 @@ class WinogradKernel {
   std::optional<Vectorizer> vectorizer_;
   Kernel kernel_;
   Expr zeros_;
+  Expr margins_;  // The guard's verdict on each square of the factors.
   Planes factors_;
   Planes products_;
 };
@@ -266,7 +306,8 @@ class WinogradKernel {
 bool suits_winograd(const Task& task) {
   const auto* conv = std::get_if<op::Conv>(&task.anchor);
   return conv != nullptr && is_winograd_shaped(*conv, task.inputs[1].type) && task.inputs[1].constant &&
-         !task.plain_sums && task.inputs[0].layout.strides[1].is(1);
+         !task.plain_sums && task.inputs[0].type.shape[1]->range.max <= kDeepestPlainProduct &&
+         task.inputs[0].layout.strides[1].is(1);
 }
 
 Shape winograd_grid(const Task& task, int64_t side) {

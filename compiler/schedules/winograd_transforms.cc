@@ -58,6 +58,13 @@ WinogradTransforms::Blend WinogradTransforms::blend_of(int64_t point) const {
           scale};
 }
 
+double WinogradTransforms::share_in_tap(int64_t tap, int64_t factor) const {
+  const double in_first = factor == 0 ? 1 / of_tap(0, 0) : 0;
+  const double in_last = factor == 2 ? 1 : 0;
+  if (tap != 1) return tap == 0 ? in_first : in_last;
+  return ((factor == 1 ? 1 : 0) - of_tap(1, 0) * in_first - of_tap(1, 2) * in_last) / of_tap(1, 1);
+}
+
 std::vector<Expr> WinogradTransforms::of_products(const std::vector<Expr>& products) const {
   std::vector<Expr> results(outputs());
   results.front() = products.front();

@@ -29,6 +29,9 @@ class WinogradTransforms {
     double scale;
   };
   Blend blend_of(int64_t point) const;
+  // The other way: what the factor at the first (0), the second (1) or the last point (2) counts for in a
+  // tap.
+  double share_in_tap(int64_t tap, int64_t factor) const;
   // From the product at each point to the results.
   std::vector<Expr> of_products(const std::vector<Expr>& products) const;
 

@@ -1,5 +1,7 @@
 #include "compiler/schedules/winograd_weights.h"
 
+#include <array>
+
 namespace hone {
 namespace {
 
@@ -71,6 +73,28 @@ void WinogradWeights::dispatch(loop::Builder& b, const Expr& place, Type vector,
       return fma(stored(address, 2), of_last, fma(stored(address, 0), of_first, stored(address, 1)));
     });
   });
+}
+
+std::vector<Expr> WinogradWeights::row_of_taps(const Expr& panel, const Expr& channels, const Expr& channel,
+                                               const Expr& row, Type vector) const {
+  const std::array<int64_t, kTaps> points{0, 1, transforms_.points() - 1};
+  std::vector<Expr> taps(kTaps, real(0, vector));
+  for (int64_t across = 0; across < kTaps; ++across) {
+    Expr factor = real(0, vector);
+    for (int64_t down = 0; down < kTaps; ++down) {
+      const int64_t group =
+          lean_ ? points.at(down) : points.at(down) * transforms_.points() + points.at(across);
+      const Expr position = (group * channels + channel) * channel_stride() + (lean_ ? across * width_ : 0);
+      const Expr share =
+          number_at(row, 0, kTaps, [&](int64_t tap) { return transforms_.share_in_tap(tap, down); });
+      factor = fma(load(vector, offset(panel, position, size_of(kElement)), true), share, factor);
+    }
+    for (int64_t tap = 0; tap < kTaps; ++tap) {
+      const double share = transforms_.share_in_tap(tap, across);
+      if (share != 0) taps[tap] = fma(factor, real(share), taps[tap]);
+    }
+  }
+  return taps;
 }
 
 std::vector<Expr> WinogradWeights::scaled(std::vector<Expr> line) const {

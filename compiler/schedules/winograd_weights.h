@@ -31,6 +31,11 @@ class WinogradWeights {
   void dispatch(loop::Builder& b, const Expr& place, Type vector,
                 const std::function<void(const Read&)>& body) const;
 
+  // One row of a channel's 3x3 taps, worked out again from the stored factors. `panel` is the address of the
+  // wanted vector for the panel's first group and channel.
+  std::vector<Expr> row_of_taps(const Expr& panel, const Expr& channels, const Expr& channel, const Expr& row,
+                                Type vector) const;
+
   // A blend leaves out its scale, which this puts into a line of products.
   std::vector<Expr> scaled(std::vector<Expr> line) const;
 

@@ -4,6 +4,7 @@
 
 #include "compiler/schedules/gpu/families.h"
 #include "compiler/schedules/gpu/product.h"
+#include "compiler/schedules/long_sum.h"
 
 namespace hone::gpu {
 namespace {
@@ -39,9 +40,14 @@ Space space(const Task& task, const Machine& machine) {
   const Product product = product_on_gpu(task);
   const Numbers numbers = numbers_in(task);
   const int64_t results = element_count(task.output.type.shape)->range.max;
-  std::vector<int64_t> splits{1};
+  // Splits are the blocks of a long sum of floats.
+  const bool is_long =
+      is_float(task.definition.stages[0].type.dtype) && product.depth->range.max > kDeepestPlainProduct;
+  const int64_t least = is_long ? ceil_div(product.depth->range.max, kDeepestPlainProduct / 2)->integer : 1;
+  std::vector<int64_t> splits{least};
   for (const int64_t count : {2, 3, 4, 6, 8, 12, 16, 32}) {
-    if (count * kLeastDepthOfASplit <= product.depth->range.max && count * results <= kMostPartialTotals)
+    if (count > least && count * kLeastDepthOfASplit <= product.depth->range.max &&
+        count * results <= kMostPartialTotals)
       splits.push_back(count);
   }
   const bool copies = machine.target.capability >= 80;

@@ -8,6 +8,7 @@
 #include "compiler/expr/rewrite.h"
 #include "compiler/schedules/gpu/families.h"
 #include "compiler/schedules/gpu/phase.h"
+#include "compiler/schedules/long_sum.h"
 
 namespace hone::gpu {
 namespace {
@@ -67,7 +68,8 @@ class RowKernel {
     Vectorizer& vectorizer = phase_.vectorizer;
     const bool is_last = &stage == &task_.definition.result();
     if (stage.type.shape != shape_.rows) {
-      if (is_last) walk_row([&](const Indices& r, const Lanes& lanes) { store(stage, r, lanes); });
+      if (is_last)
+        walk_row(0, steps_of_thread(), [&](const Indices& r, const Lanes& lanes) { store(stage, r, lanes); });
       return;
     }
     const Expr body = body_at(stage, row_);
@@ -87,12 +89,15 @@ class RowKernel {
     vectorizer.store(vectorizer.output(), indices, vectorizer.value(body_at(stage, indices), lanes), lanes);
   }
 
-  void walk_row(const std::function<void(const Indices&, const Lanes&)>& body) {
-    const Expr length = element_count(shape_.row);
-    const Expr steps = ceil_div(length / width_, row_threads_);
+  Expr steps_of_thread() const { return ceil_div(element_count(shape_.row) / width_, row_threads_); }
+
+  // So many of this thread's steps along the row.
+  void walk_row(const Expr& first, const Expr& steps,
+                const std::function<void(const Indices&, const Lanes&)>& body) {
     const bool is_held = steps.as_integer() && steps->integer * width_ <= kMostHeld;
     b_.unrolled("step", steps, is_held ? steps->integer : 2, [&](const Expr& step, int64_t) {
-      const Lanes lanes = whole_vector(step * row_threads_ + place_in_row(), width_, length);
+      const Lanes lanes =
+          whole_vector((first + step) * row_threads_ + place_in_row(), width_, element_count(shape_.row));
       body(unflatten(lanes.index(), shape_.row), lanes);
     });
   }
@@ -101,10 +106,14 @@ class RowKernel {
     const Reduction reduction = stage.reduction;
     const Expr identity = identity_of(reduction, {stage.type.dtype, width_});
     Expr total = b_.declare(identity, "total");
-    walk_row([&](const Indices& r, const Lanes& lanes) {
-      const Expr term = phase_.vectorizer.value(substitute(body, stage.reduce_axes, r), lanes);
-      b_.assign(total, combine(reduction, total, select(lanes.live, term, identity)));
+    LongSum sum(b_, reduction, {total}, steps_of_thread());
+    sum.for_each_block(steps_of_thread(), 1, [&](const Expr& first, const Expr& steps) {
+      walk_row(first, steps, [&](const Indices& r, const Lanes& lanes) {
+        const Expr term = phase_.vectorizer.value(substitute(body, stage.reduce_axes, r), lanes);
+        b_.assign(total, combine(reduction, total, select(lanes.live, term, identity)));
+      });
     });
+    sum.finish();
     for (int half = width_ / 2; half > 0; half /= 2)
       total = combine(reduction, slice_lanes(total, 0, half), slice_lanes(total, half, half));
     total = join(reduction, total, std::min(row_threads_, kWarp));

@@ -57,11 +57,10 @@ void check_case(const Graph& graph, const std::string& target, LocalRunner& runn
     check_in_runner(runner, compiled.compilation(), task, threads, dice);
     plan[task.key] = {random_schedule(task.space, dice), "tuned"};
     schedules += to_json(plan[task.key].schedule);
-    // With the target's own instructions too, even where they cannot run.
+    // Where the target's own instructions cannot run, they must still compile: a failure throws.
     const Target own = parse_target(target);
     if (own.architecture != Architecture::x86_64 || runs_on(own, parse_target("host"))) continue;
-    EXPECT_FALSE(
-        Compilation(partition(graph, own), {own}).build_candidate(task.key, plan[task.key].schedule).empty());
+    Compilation(partition(graph, own), {own}).build_candidate(task.key, plan[task.key].schedule);
   }
   compiled.load(plan);
   for (size_t run = 0; run < (graph.dims.empty() ? 1 : 4); ++run) {

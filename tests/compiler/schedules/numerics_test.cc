@@ -1,0 +1,157 @@
+// What random data in -1..1 would never show, under random schedules on every kind of target.
+#include <gmock/gmock.h>
+
+#include <cmath>
+
+#include "compiler/eval/interpreter.h"
+#include "tests/compiler/schedules/cases.h"
+#include "tests/kit/compiled.h"
+#include "tests/kit/errors.h"
+
+namespace hone::test {
+namespace {
+
+class Numerics : public testing::TestWithParam<std::string> {
+ protected:
+  bool is_native() const { return GetParam().starts_with("x86"); }
+
+  // Knobs take the values in `wanted` where they have them. With `defaults`, the others keep their defaults.
+  Compiled compile(const Graph& graph, bool defaults, const Schedule& wanted = {}) {
+    Compiled compiled(graph, runnable_machine(GetParam(), static_cast<int>(dice_.between(1, 3))));
+    Plan plan;
+    for (const TaskSummary& task : compiled.compilation().tasks()) {
+      Schedule schedule = task.default_schedule;
+      for (const Knob& knob : defaults ? Space() : task.space)
+        schedule[knob.name] = dice_.one_of(knob.values);
+      plan[task.key] = {adapt(task.space, wanted, schedule), "tuned"};
+    }
+    compiled.load(plan);
+    return compiled;
+  }
+
+  Dice& dice() { return dice_; }
+
+ private:
+  Dice dice_{7};
+};
+
+Tensor filled(std::vector<int64_t> shape, float value) {
+  Tensor tensor(DType::float32, std::move(shape));
+  std::ranges::fill(tensor.elements<float>(), value);
+  return tensor;
+}
+
+TEST_P(Numerics, LongSumsDoNotDrift) {
+  const int64_t length = is_native() ? 3'000'000 : 60'000;
+  const auto terms = static_cast<double>(length);
+  Net net;
+  const Value row = net.input({1, length});
+  const Value columns = reshape(row, {length / 4, 4});
+  const Value image = reshape(row, {1, 2, length / 4, 2});
+  const Graph graph =
+      net.finish({mean(row, {1}), mean(columns, {0}), matmul(row, row, false, true),
+                  add_node(op::Pool{op::PoolKind::average, {length / 4, 1}, window(2, 1, 0)}, {image}),
+                  slice(add_node(op::Softmax{1}, {row}), 1, 0, 1)});
+  const std::vector<double> expected{0.7, 0.7, 0.49 * terms, 0.7, 1 / terms};
+  for (int turn = 0; turn < (is_native() ? 3 : 1); ++turn) {
+    const std::vector<Tensor> sums = compile(graph, turn == 0).run({filled({1, length}, 0.7F)});
+    for (size_t k = 0; k < sums.size(); ++k)
+      EXPECT_THAT(values_of(sums[k]), testing::Each(testing::DoubleNear(expected[k], 1e-4 * expected[k])))
+          << k;
+  }
+}
+
+TEST_P(Numerics, BlockedSumsTakeEveryTermOnce) {
+  Net net;
+  const Value x = net.input({3, net.dim(1, 20'000)});
+  const Graph graph =
+      net.finish({reduce(x, Reduction::sum, {1}), add_node(op::LayerNorm{1, 1e-5}, {x}),
+                  matmul(x, x, false, true), reduce(transpose(x, {1, 0}), Reduction::sum, {0})});
+  for (const int64_t length : {5, 17'001}) {
+    const std::vector<int64_t> dims{length};
+    const std::vector<Tensor> inputs = random_inputs(graph, dims);
+    EXPECT_TRUE(are_close(compile(graph, !is_native()).run(inputs, dims), evaluate(graph, inputs, dims)))
+        << length;
+  }
+}
+
+TEST_P(Numerics, MaximaAndMinimaPassOnNan) {
+  Net net;
+  const Value x = net.input({1, 20, 5, 37});
+  const Graph graph = net.finish({reduce(x, Reduction::max, {3}), reduce(x, Reduction::min, {1}),
+                                  add_node(op::Pool{op::PoolKind::max, {3, 3}, window(2, 2, 1)}, {x})});
+  const std::vector<Tensor> inputs = random_inputs(graph);
+  Tensor data = inputs[0];
+  for (const int64_t position : {0, 777, 3699}) data.set_real(position, NAN);
+  const std::vector<Tensor> found = compile(graph, !is_native()).run(inputs);
+  EXPECT_TRUE(are_close(found, evaluate(graph, inputs), 0));
+  for (const Tensor& output : found) EXPECT_THAT(values_of(output), testing::Contains(testing::IsNan()));
+}
+
+TEST_P(Numerics, DenormalsAreKept) {
+  Net net;
+  const Value x = net.input({2});
+  const Graph graph = net.finish({call("log", {x + x.scalar(1e-40)}), x * x.scalar(1e30)});
+  EXPECT_TRUE(are_close(compile(graph, true).run({tensor_of({2}, {0, 3e-40})}),
+                        {tensor_of({2}, {std::log(1e-40), std::log(4e-40)}), tensor_of({2}, {0, 3e-10})}));
+}
+
+TEST_P(Numerics, BadInputIsNoticedInEveryLane) {
+  for (int turn = 0; turn < 12; ++turn) {
+    Net net;
+    const int64_t length = dice().between(2, 150);
+    const DType dtype = turn % 2 == 0 ? DType::int32 : DType::uint8;
+    const Value x = net.input({length}, DType::int32);
+    const bool divides = turn % 3 == 0;
+    const Graph graph =
+        net.finish({divides ? x.scalar(9) / x : add_node(op::Gather{0}, {net.weights({5}, dtype), x})});
+    Compiled compiled = compile(graph, turn < 3);
+    Tensor values = tensor_of({length}, std::vector<double>(length, 1), DType::int32);
+    EXPECT_TRUE(are_close(compiled.run({values}), evaluate(graph, {values})));
+    values.set_integer(dice().between(0, length - 1), divides ? 0 : 5);
+    EXPECT_THAT([&] { compiled.run({values}); }, is_refused(divides ? "divided by zero" : "out of range"))
+        << turn;
+  }
+}
+
+class Winograd : public Numerics {};
+
+// Each output is held to its own window's size, not to the largest in the tensor.
+TEST_P(Winograd, AnOutlierStaysInsideItsWindows) {
+  for (int turn = 0; turn < (is_native() ? 16 : 2); ++turn) {
+    Net net;
+    const int64_t channels = dice().between(8, 40);
+    const Value x = net.input({1, channels, dice().between(9, 15), dice().between(13, 19)});
+    const Value y = conv(x, net.weights({dice().between(1, 70), channels, 3, 3}), 1, dice().between(0, 2));
+    const Graph graph = net.finish({y});
+    Tensor data = random_inputs(graph)[0];
+    const double outlier = std::vector<double>{NAN, -1e9, INFINITY, 3e4}[turn % 4];
+    for (int count = 0; count < 2; ++count) data.set_real(dice().between(0, data.size() - 1), outlier);
+    const Schedule wanted{{"algorithm", turn % 3 == 2 ? "winograd2" : "winograd4"}};
+    const std::vector<double> found = values_of(compile(graph, !is_native(), wanted).run({data})[0]);
+    const std::vector<double> expected = values_of(evaluate(graph, {data})[0]);
+    for (size_t i = 0; i < found.size(); ++i) {
+      const double tolerance = 2e-4 + (std::abs(expected[i]) > 30 ? 1e-5 * std::abs(outlier) : 0);
+      ASSERT_THAT(found[i],
+                  testing::NanSensitiveDoubleNear(expected[i], std::isfinite(tolerance) ? tolerance : 0))
+          << "element " << i << " in turn " << turn;
+    }
+  }
+}
+
+std::string name_of_target(const testing::TestParamInfo<std::string>& test) {
+  std::string name = test.param;
+  std::ranges::replace(name, '-', '_');
+  return name;
+}
+
+INSTANTIATE_TEST_SUITE_P(Targets, Numerics,
+                         testing::Values("x86-64-v3", "x86-64-v4", "aarch64-linux", "hexagon-v66",
+                                         "cuda-sm80"),
+                         name_of_target);
+INSTANTIATE_TEST_SUITE_P(Targets, Winograd,
+                         testing::Values("x86-64-v3", "x86-64-v4", "aarch64-linux", "hexagon-v66"),
+                         name_of_target);
+
+}  // namespace
+}  // namespace hone::test
