@@ -101,8 +101,9 @@ void add_stages(const Softmax& op, Definition& definition) {
   Rows rows(definition, {op.axis});
   check_float(definition.inputs[0]);
   const int64_t peak = rows.reduce(Reduction::max, [&](const Indices& i) { return definition.at(0, i); });
+  // The minimum changes no value, and tells the exponential that it cannot overflow.
   const int64_t powers = rows.map(
-      [&](const Indices& i) { return apply(Op::exp, {definition.at(0, i) - rows.of_row(peak, i)}); });
+      [&](const Indices& i) { return apply(Op::exp, {min(definition.at(0, i) - rows.of_row(peak, i), 0)}); });
   const int64_t total =
       rows.reduce(Reduction::sum, [&](const Indices& i) { return definition.at(powers, i); });
   const int64_t scale = rows.map_rows([&](const Indices& i) { return reciprocal(rows.of_row(total, i)); });

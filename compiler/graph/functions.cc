@@ -53,13 +53,13 @@ Expr extreme(const Expr& x, const Expr& y) {
 Expr like(const Expr& x, double value) { return real(value, x->type); }
 
 // The test is in int64, where it folds away for a constant divisor or a positive extent.
-Expr quotient(const Expr& x, const Expr& y) {
-  const Expr result = apply(Op::div, {x, y});
-  if (is_float(x->type.dtype)) return result;
-  return require(Requirement::nonzero_divisor, !equal(cast(DType::int64, y), 0), result);
+Expr unless_by_zero(const Expr& divisor, const Expr& result) {
+  if (is_float(divisor->type.dtype)) return result;
+  return require(Requirement::nonzero_divisor, !equal(cast(DType::int64, divisor), 0), result);
 }
 
-Expr remainder(const Expr& x, const Expr& y) { return x - quotient(x, y) * y; }
+Expr quotient(const Expr& x, const Expr& y) { return unless_by_zero(y, apply(Op::div, {x, y})); }
+Expr remainder(const Expr& x, const Expr& y) { return unless_by_zero(y, x - apply(Op::div, {x, y}) * y); }
 
 Expr modulo(const Expr& x, const Expr& y) {
   const Expr rest = remainder(x, y);

@@ -94,28 +94,37 @@ Expr power_of_two(const Expr& x, const Expr& biased_exponent) {
   return bitcast(x->type.dtype, apply(Op::shift_left, {biased_exponent, format_of(x).mantissa}));
 }
 
-Expr clamped_to_powers(const Expr& x, int64_t least) {
-  return min(max(x, like(x, least * kLn2)), like(x, (format_of(x).bias + 1.25L) * kLn2));
+Expr at_least_power(const Expr& x, int64_t least) { return max(x, like(x, least * kLn2)); }
+Expr below_overflow(const Expr& x) { return min(x, like(x, (format_of(x).bias + 1.25L) * kLn2)); }
+
+// e^rest * 2^shift
+Expr exp_of_rest(const Expr& rest, int64_t shift) {
+  Coefficients series{1};
+  series.insert(series.end(), format_of(rest).expm1.begin(), format_of(rest).expm1.end());
+  for (double& coefficient : series) coefficient = std::ldexp(coefficient, static_cast<int>(shift));
+  return polynomial(series, rest);
 }
 
-// The factor 2^n comes in two halves, which reach from below the least denormal to beyond the largest number.
+// The factor 2^n must reach from below the least denormal to beyond the largest number, so it comes in two
+// halves. Where x is known to be at most 0, as in a softmax, one raised factor does.
 Expr exp(const Expr& x) {
   const Format& format = format_of(x);
-  const auto [rest, exponent] =
-      reduce_by_ln2(clamped_to_powers(x, -format.bias - format.mantissa - 1), format.bias, true);
-  Coefficients series{1};
-  series.insert(series.end(), format.expm1.begin(), format.expm1.end());
+  const int64_t below_normal = format.mantissa + 1;
+  const Expr bounded = at_least_power(x, -format.bias - below_normal);
+  if (x->op == Op::min && x->args[1]->op == Op::constant && x->args[1]->real <= 0) {
+    const auto [rest, exponent] = reduce_by_ln2(bounded, below_normal, true);
+    return exp_of_rest(rest, -below_normal) * power_of_two(x, exponent);
+  }
+  const auto [rest, exponent] = reduce_by_ln2(below_overflow(bounded), format.bias, true);
   const Expr half = apply(Op::shift_right, {exponent, 1});
-  return polynomial(series, rest) * power_of_two(x, half) * power_of_two(x, exponent - half);
+  return exp_of_rest(rest, 0) * power_of_two(x, half) * power_of_two(x, exponent - half);
 }
 
 // 1 + e^x. The 1 hides a denormal power, so one factor does: half of 2^n, which overflows no sooner than e^x.
 Expr one_plus_exp(const Expr& x) {
-  const Format& format = format_of(x);
-  const auto [rest, exponent] = reduce_by_ln2(clamped_to_powers(x, 1 - format.bias), -1, true);
-  Coefficients doubled{2};
-  for (const double coefficient : format.expm1) doubled.push_back(2 * coefficient);
-  return fma(polynomial(doubled, rest), power_of_two(x, exponent), 1);
+  const auto [rest, exponent] =
+      reduce_by_ln2(below_overflow(at_least_power(x, 1 - format_of(x).bias)), -1, true);
+  return fma(exp_of_rest(rest, 1), power_of_two(x, exponent), 1);
 }
 
 // 1 - e^x for x in -50..0, which keeps its precision near 0.

@@ -31,9 +31,11 @@ Replacement sink(Rewriter& g, const Node& node) {
   }
   const DType dtype = g[inputs[0]].type.dtype;
   const std::optional<Operator> moved = for_other_data(node, [&](double value) -> std::optional<Expr> {
-    const double steps = value / parameters->scale + static_cast<double>(parameters->zero_point);
+    const double offset = std::rint(value / parameters->scale);
+    const double steps = offset + static_cast<double>(parameters->zero_point);
     const Range range = range_of(dtype);
-    if (steps != std::rint(steps) || steps < static_cast<double>(range.min) ||
+    const bool is_negative_zero = value == 0 && std::signbit(value);
+    if (offset * parameters->scale != value || is_negative_zero || steps < static_cast<double>(range.min) ||
         steps > static_cast<double>(range.max))
       return {};
     return real(steps, {dtype});

@@ -99,6 +99,12 @@ class RowKernel {
   }
 
   Expr reduce(const Stage& stage, const Expr& body) {
+    // A softmax's peak may skip NaN, which reaches the whole row through the sum. That shortens a long chain.
+    const bool skips_nan =
+        stage.reduction == Reduction::max && std::holds_alternative<op::Softmax>(task_.anchor);
+    const auto join = [&](const Expr& a, const Expr& b) {
+      return skips_nan ? max(a, b) : combine(stage.reduction, a, b);
+    };
     const Expr identity = identity_of(stage.reduction, {stage.type.dtype, walk_.lanes});
     const int64_t vectors = ceil_div(element_count(row_), walk_.lanes)->range.max;
     std::vector<Expr> totals(std::clamp<int64_t>(vectors, 1, walk_.unroll));
@@ -109,19 +115,19 @@ class RowKernel {
       for (size_t v = 0; v < pieces.size(); ++v) {
         const Lanes& lanes = pieces[v].lanes;
         const Expr term = vectorizer_.value(substitute(body, stage.reduce_axes, pieces[v].indices), lanes);
-        b_.assign(totals[v], combine(stage.reduction, totals[v], select(lanes.mask(), term, identity)));
+        b_.assign(totals[v], join(totals[v], select(lanes.mask(), term, identity)));
       }
     };
     walk_row(accumulate, &sum);
     sum.finish();
     for (size_t step = 1; step < totals.size(); step *= 2) {
       for (size_t v = 0; v + step < totals.size(); v += 2 * step) {
-        totals[v] = combine(stage.reduction, totals[v], totals[v + step]);
+        totals[v] = join(totals[v], totals[v + step]);
       }
     }
     Expr total = totals[0];
     for (int half = walk_.lanes / 2; half > 0; half /= 2) {
-      total = combine(stage.reduction, slice_lanes(total, 0, half), slice_lanes(total, half, half));
+      total = join(slice_lanes(total, 0, half), slice_lanes(total, half, half));
     }
     return total;
   }

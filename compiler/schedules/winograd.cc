@@ -7,10 +7,9 @@
 //       for each point: products[point, square, column] = factors[point] x weights[panel, point]
 //       result = epilogue(transform(products))
 //
-// A square with an outlier takes the plain sum in the place of the last transform; see winograd_guard.h.
-//
 // The parts share the blocks. Where there are too few, they share the transform of all the data in a phase of
-// its own, and then the panels.
+// its own, and then the panels. A last phase computes again, by the plain sum, each square that holds an
+// outlier; see winograd_guard.h.
 #include "compiler/schedules/winograd.h"
 
 #include "compiler/schedules/blocks.h"
@@ -60,12 +59,13 @@ class WinogradKernel {
     const int64_t block_rows = blocks_.size * tiling_.height();
     const Expr panels = ceil_div(columns_, width_);
     products_ = add_planes(loop::local_parameter(), kernel_.local_bytes, block_rows, width_);
+    margins_ =
+        offset(loop::shared_parameter(), reserve(kernel_.shared_bytes, element_count(grid_) * kBytes), 1);
     const int64_t row_stride = in_odd_lines(channels_, kElement, machine_.target);
 
     const int64_t blocks = task_.typical(blocks_.count);
     if (blocks % machine_.threads == 0 || blocks >= int64_t{8} * machine_.threads) {
       factors_ = add_planes(loop::local_parameter(), kernel_.local_bytes, block_rows, row_stride);
-      margins_ = offset(loop::local_parameter(), reserve(kernel_.local_bytes, block_rows * kBytes), 1);
       add_phase([&] {
         b_.share("block", blocks_.count, [&](const Expr& block) {
           factors_.first = b_.let(first_square(block));
@@ -76,8 +76,6 @@ class WinogradKernel {
       });
     } else {
       factors_ = add_planes(loop::shared_parameter(), kernel_.shared_bytes, element_count(grid_), row_stride);
-      margins_ =
-          offset(loop::shared_parameter(), reserve(kernel_.shared_bytes, element_count(grid_) * kBytes), 1);
       add_phase([&] {
         b_.share("square", element_count(grid_), [&](const Expr& square) { transform_data(square); });
       });
@@ -86,6 +84,9 @@ class WinogradKernel {
                  [&](const Expr& item) { emit_panel(b_.let(item / panels), b_.let(item % panels)); });
       });
     }
+    add_phase([&] {
+      b_.share("square", element_count(grid_), [&](const Expr& square) { mend_if_unsafe(square); });
+    });
     return std::move(kernel_);
   }
 
@@ -162,12 +163,10 @@ class WinogradKernel {
                    transforms_.of_data(load_line(factors_, down * points(), 1, square, lanes)));
       });
     });
-    b_.store(margin_of(square), guard.margin([&](int64_t point, const Lanes& lanes) {
+    b_.store(moved(margins_, square), guard.margin([&](int64_t point, const Lanes& lanes) {
       return load(type_, factors_.at(point, square, lanes.first), false);
     }));
   }
-
-  Expr margin_of(const Expr& square) const { return moved(margins_, square - factors_.first); }
 
   void emit_panel(const Expr& block, const Expr& panel) {
     products_.first = b_.let(first_square(block));
@@ -229,52 +228,49 @@ class WinogradKernel {
     });
   }
 
-  // Leaves each row of outputs at the start of that row of points.
-  void sum_plainly(const Expr& square, const Indices& corner, const Expr& panel, const Expr& columns) {
-    WinogradGuard guard(b_, task_, transforms_, type_, corner);
-    const Expr weights = moved(vectorizer_->memory_of(1).address,
-                               panel * weights_.groups() * channels_ * weights_.channel_stride());
-    b_.loop("vector", 0, ceil_div(columns, type_.lanes), [&](const Expr& vector) {
-      const Lanes lanes(type_.lanes, vector * type_.lanes, type_.lanes);
-      b_.loop("down", 0, transforms_.outputs(), [&](const Expr& down) {
-        store_line(
-            products_, down * points(), 1, square, lanes,
-            guard.plain_row(down, vectorizer_->memory_of(0), zeros_, weights_, moved(weights, lanes.first)));
+  void finish(const Expr& square, const Expr& panel, const Expr& columns) {
+    const Shape& shape = task_.output.type.shape;
+    const Indices corner = corner_of(square);
+    b_.loop("across", 0, points(), [&](const Expr& across) {
+      each_vector(columns, [&](const Lanes& lanes) {
+        store_line(products_, across, points(), square, lanes,
+                   transforms_.of_products(load_line(products_, across, points(), square, lanes)));
+      });
+    });
+    b_.loop("down", 0, min(shape[2] - corner[1], transforms_.outputs()), [&](const Expr& down) {
+      each_vector(columns, [&](const Lanes& lanes) {
+        const std::vector<Expr> line =
+            transforms_.of_products(weights_.scaled(load_line(products_, down * points(), 1, square, lanes)));
+        finish_row(corner, down, {type_.lanes, lanes.first + panel * width_, lanes.active}, line);
       });
     });
   }
 
-  void finish(const Expr& square, const Expr& panel, const Expr& columns) {
-    const Shape& shape = task_.output.type.shape;
-    const Indices corner = corner_of(square);
-    const Expr is_safe = b_.let(load({kElement}, margin_of(square), false) >= 0, "safe");
-    const auto transform_columns = [&] {
-      b_.loop("across", 0, points(), [&](const Expr& across) {
-        each_vector(columns, [&](const Lanes& lanes) {
-          store_line(products_, across, points(), square, lanes,
-                     transforms_.of_products(load_line(products_, across, points(), square, lanes)));
-        });
+  void finish_row(const Indices& corner, const Expr& down, const Lanes& channels,
+                  const std::vector<Expr>& line) {
+    for (int64_t across = 0; across < std::ssize(line); ++across) {
+      b_.when(corner[2] + across < task_.output.type.shape[3], [&] {
+        vectorizer_->finish(
+            {{{corner[0], channels.index(), corner[1] + down, corner[2] + across}, channels, line[across]}});
       });
-    };
-    b_.when(is_safe, transform_columns, [&] { sum_plainly(square, corner, panel, columns); });
-    b_.loop("down", 0, min(shape[2] - corner[1], transforms_.outputs()), [&](const Expr& down) {
-      each_vector(columns, [&](const Lanes& lanes) {
-        const std::vector<Expr> stored = load_line(products_, down * points(), 1, square, lanes);
-        std::vector<Expr> line;
-        for (int64_t k = 0; k < transforms_.outputs(); ++k) line.push_back(b_.declare(stored[k], "output"));
-        b_.when(is_safe, [&] {
-          const std::vector<Expr> transformed = transforms_.of_products(weights_.scaled(stored));
-          for (size_t k = 0; k < line.size(); ++k) b_.assign(line[k], transformed[k]);
+    }
+  }
+
+  // In a phase of its own, because beside the products its code would cost them registers.
+  void mend_if_unsafe(const Expr& square) {
+    b_.when(!(load({kElement}, moved(margins_, square), false) >= 0), [&] {
+      const Indices corner = corner_of(square);
+      WinogradGuard guard(b_, task_, transforms_, type_, corner);
+      const Expr rows = min(task_.output.type.shape[2] - corner[1], transforms_.outputs());
+      b_.loop("vector", 0, ceil_div(columns_, type_.lanes), [&](const Expr& vector) {
+        const Expr first = vector * type_.lanes;
+        const Expr panel = first / width_ * weights_.groups() * channels_ * weights_.channel_stride();
+        const Expr weights =
+            b_.let(moved(vectorizer_->memory_of(1).address, panel + first % width_), "weights");
+        b_.loop("down", 0, rows, [&](const Expr& down) {
+          finish_row(corner, down, {type_.lanes, first, max(columns_ - first, 1)},
+                     guard.plain_row(down, vectorizer_->memory_of(0), zeros_, weights_, weights));
         });
-        Lanes channels = lanes;
-        channels.first = lanes.first + panel * width_;
-        for (int64_t across = 0; across < std::ssize(line); ++across) {
-          b_.when(corner[2] + across < shape[3], [&] {
-            vectorizer_->finish({{{corner[0], channels.index(), corner[1] + down, corner[2] + across},
-                                  channels,
-                                  line[across]}});
-          });
-        }
       });
     });
   }
@@ -296,7 +292,7 @@ class WinogradKernel {
   std::optional<Vectorizer> vectorizer_;
   Kernel kernel_;
   Expr zeros_;
-  Expr margins_;  // The guard's verdict on each square of the factors.
+  Expr margins_;  // The guard's verdict on each square.
   Planes factors_;
   Planes products_;
 };

@@ -208,6 +208,12 @@ def test_a_model_whose_made_up_inputs_divide_by_zero_is_tuned_and_timed():
     assert hone("bench", "out", "--time", "10ms")["median"] > 0
 
 
+def test_a_constant_divisor_of_zero_is_bad_input():
+    build("y = Mod(x, zero)", {"x": np.int64([7])}, {"zero": 0}, ["--name", "net"])
+    with pytest.raises(ValueError, match=f"node 'y': {DIVISION}"):
+        runpy.run_path("out/net.py")["Session"]().run(np.int64([7]))
+
+
 def test_a_constant_divided_by_zero_is_refused():
     model = save_model(
         "(int64[1] x) => (int64[1] y) { q = Div(one, zero) y = Add(x, q) }", {"one": 1, "zero": 0}

@@ -61,7 +61,7 @@ TEST_F(IntegerPasses, SinkDequantizePassesWhatOnlyMoves) {
   };
   expect_fires(sink_dequantize, net.finish({max_pool(padded(0.5))}), {"pad", "pool", "dequantize"});
   expect_idle(sink_dequantize,
-              net.finish({padded(0.3), concat({x, dequantize(bytes({1, 2, 3, 3}), 0.5)}, 1)}));
+              net.finish({padded(0.3), padded(1e-30), concat({x, dequantize(bytes({1, 2, 3, 3}), 0.5)}, 1)}));
 }
 
 TEST_F(IntegerPasses, RaiseQuantizePassesMovesAndCancelsItsInverse) {

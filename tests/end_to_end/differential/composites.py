@@ -58,7 +58,12 @@ def recurrence(g):
 
 def fourier(g):
     x = pick_tame(g, (2, 12, 2), lambda value: value.shape[2] <= 2)
-    g.add_by_onnx("DFT", [x], within(16 * x.shape[1]))
+
+    def finish(run, result, x):
+        # By the formula a NaN reaches both parts of every bin, where NumPy's FFT skips the products by zero.
+        return within(16 * x.shape[1])(run, result + 0 * x.sum((1, 2), keepdims=True), x)
+
+    g.add_by_onnx("DFT", [x], finish)
 
 
 def rotation(g):

@@ -185,8 +185,13 @@ def power(g):
         if g.chance(0.5)
         else g.constant(g.one_of(2, 3, -1, 0.5, 1), x.dtype)
     )
-    step = np.finfo(x.dtype).eps
-    g.add("Pow", [x, exponent], lambda run, x, y: run.function(np.power(x, y), step * np.abs(np.power(x, y))))
+
+    def reference(run, base, exponent):
+        # NumPy would take a lone exponent of 0.5 for a square root, which differs at minus infinity.
+        value = np.power(base, exponent + np.zeros_like(base))
+        return run.function(value, np.finfo(x.dtype).eps * np.abs(value))
+
+    g.add("Pow", [x, exponent], reference)
 
 
 def saturated(run, x, dtype):

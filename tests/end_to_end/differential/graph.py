@@ -151,11 +151,7 @@ class Graph:
         run.node = name
         plain = compute(run, arrays)
         self.faults |= run.faults
-        probe = Run(np.random.default_rng(0))
-        is_exact = all(operand is None or operand.is_exact for operand in operands) and all(
-            np.array_equal(a, b, equal_nan=a.dtype.kind == "f")
-            for a, b in zip(plain, compute(probe, arrays), strict=True)
-        )
+        is_exact = run.is_exact and all(operand is None or operand.is_exact for operand in operands)
         results = [self._value(array, self.results, is_exact) for array in plain]
         names = [operand.name if operand else "" for operand in operands]
         proto = onnx.helper.make_node(

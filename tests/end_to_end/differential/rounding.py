@@ -19,6 +19,7 @@ class Run:
         self.rng = rng
         self.node = None
         self.faults = set()
+        self.is_exact = True
 
     def fail_if(self, condition):
         if np.any(condition):
@@ -33,10 +34,12 @@ class Run:
     def near(self, value, error, overflows=False):
         """Where float32 `overflows` on the way, the result depends on the order of the work, and may be anything."""
         value = np.asarray(value, np.float64)
+        self.is_exact = False
         if self.rng is None:
             return value
         error = np.nan_to_num(error, nan=0, posinf=0)
         moved = value + self.rng.choice([-1, -0.5, 0, 0.5, 1], value.shape) * error
+        moved = np.where((np.abs(value) <= error) & (self.rng.random(value.shape) < 0.3), 0, moved)
         anything = self.rng.choice([np.nan, np.inf, -np.inf, 0, 1, -1, LARGEST, -LARGEST], value.shape)
         return self.either_zero(np.where(overflows, anything, moved))
 
