@@ -60,6 +60,10 @@ bool remove_redundant_casts(Graph& graph);
 // Matmuls of one operand by constant weights become one, as Q, K and V do.
 bool merge_sibling_matmuls(Graph& graph);
 
+// Denormal weights and biases beside ordinary ones become zero, in layers whose results only later layers
+// see.
+bool zero_dead_weights(Graph& graph);
+
 // Float32 products multiply in this arithmetic, where that is quicker.
 bool lower_precision(Graph& graph, op::Arithmetic arithmetic);
 

@@ -81,6 +81,7 @@ Graph optimize(Graph graph, op::Arithmetic products) {
     run(narrow_products, graph);
   }
   settle(kPasses, kLatePasses, graph);
+  run(zero_dead_weights, graph);
   if (products != op::Arithmetic::plain && lower_precision(graph, products)) remove_dead_nodes(graph);
   run(inline_scalars, graph);
   return graph;

@@ -47,6 +47,25 @@ TEST(SimplifyArithmetic, DropsIdentities) {
                                                x.scalar(1) / x, call("sub", {x, x})}));
 }
 
+TEST(ZeroDeadWeights, OnlyBesideLiveOnesAndWhereNothingCanTell) {
+  Net net;
+  const Value x = net.input({1, 2});
+  const auto layer = [&](const Value& data, double live) {
+    return matmul(data, net.constant(tensor_of({2, 2}, {live, 1e-40, live, 1e-41}))) +
+           net.constant(tensor_of({2}, {live, 1e-39}));
+  };
+  const auto last = [&](const Value& data) { return matmul(data, net.weights({2, 2})); };
+  const Graph graph = expect_fires(zero_dead_weights, net.finish({last(call("relu", {layer(x, 1)}))}),
+                                   {"matmul", "add", "relu", "matmul"});
+  for (const Node& node : graph.nodes) {
+    const auto* constant = node.as<op::Constant>();
+    for (const double value : constant != nullptr ? values_of(constant->value) : std::vector<double>())
+      EXPECT_TRUE(value == 0 || std::abs(value) > 1e-30) << value;
+  }
+  expect_idle(zero_dead_weights, net.finish({layer(x, 1), last(call("log", {layer(x, 1)})),
+                                             last(x / layer(x, 1)), last(layer(x, 1e-38))}));
+}
+
 TEST(SimplifyViews, JoinsChainsAndDropsWhatMovesNothing) {
   Net net;
   const Value x = net.input({2, 1, 6});
