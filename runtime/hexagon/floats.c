@@ -133,11 +133,12 @@ uint16_t __truncsfhf2(float a) {
   return __builtin_isnan(a) ? 0x7e00 : (is_negative(a) ? 0x8000 : 0) | (a == 0 ? 0 : 0x7c00);
 }
 
-float __extendhfsf2(uint16_t bits) {
-  const uint32_t shifted = (uint32_t)(bits & 0x7fff) << 13;
+/* LLVM passes a float16 with whatever was in the upper half of its register, such as the next lane. */
+float __extendhfsf2(uint32_t bits) {
+  const uint32_t shifted = (bits & 0x7fff) << 13;
   const float size = (bits & 0x7c00) == 0x7c00 ? __builtin_bit_cast(float, shifted | 0x7f800000)
                                                : __builtin_bit_cast(float, shifted) * 0x1p112F;
-  return bits >> 15 ? -size : size;
+  return bits & 0x8000 ? -size : size;
 }
 
 /* NOLINTEND(readability-identifier-naming) */

@@ -249,3 +249,11 @@ def test_a_large_constant_still_rounds_a_product(product, back):
     np.testing.assert_array_equal(
         result_of(f"p = {product} s = Add(p, large) {back}", weights, x=x), np.rint(plain)
     )
+
+
+@needs_hexagon
+def test_a_float16_on_a_hexagon_takes_no_sign_from_its_neighbour():
+    x = np.float16([np.inf, 1, -np.inf, 2])
+    weights = {"z": np.float16(0), "w": np.float16([-1, -2, -1, -2])}
+    build("a = Asinh(x) y = Max(a, w, z, z)", {"x": x}, weights, ["--target", "hexagon-v66"])
+    np.testing.assert_array_equal(run_library({"x": x}, flags=["--emulate"])[0], np.maximum(np.arcsinh(x), 0))
