@@ -63,6 +63,8 @@ void set_options(const Target& target) {
     // These gain a percent at most, and take minutes for a large kernel.
     options.insert(options.end(), {"-window-sched=off", "-hexagon-bit=false", "-hexagon-loop-resched=false",
                                    "-hexagon-insert=false", "-rdf-opt=false", "-disable-hexagon-amodeopt"});
+    // A packet that stores to an address and then loads it can read the old value under qemu.
+    options.push_back("-slot1-store-slot0-load=false");
   }
   if (target.is_gpu()) options = {"hone", "-nvptx-short-ptr", "-nvptx-fma-level=0"};
   llvm::cl::ParseCommandLineOptions(static_cast<int>(options.size()), options.data());

@@ -257,3 +257,12 @@ def test_a_float16_on_a_hexagon_takes_no_sign_from_its_neighbour():
     weights = {"z": np.float16(0), "w": np.float16([-1, -2, -1, -2])}
     build("a = Asinh(x) y = Max(a, w, z, z)", {"x": x}, weights, ["--target", "hexagon-v66"])
     np.testing.assert_array_equal(run_library({"x": x}, flags=["--emulate"])[0], np.maximum(np.arcsinh(x), 0))
+
+
+@needs_hexagon
+def test_a_hexagon_loop_that_spills_its_counter_reads_the_new_value():
+    x = (3 * random(867)).astype(np.float16)
+    build("float: a = Cast<to = 1>(x) y = Sin(a)", {"x": x}, flags=["--target", "hexagon-v66"])
+    np.testing.assert_allclose(
+        run_library({"x": x}, flags=["--emulate"])[0], np.sin(np.float32(x)), atol=1e-6
+    )
