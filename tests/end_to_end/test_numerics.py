@@ -55,6 +55,13 @@ def test_a_float16_layer_norm_written_out_does_not_overflow():
             {"x": full(1, 0), "i": full(4096, 0, np.int64), "u": full(4096, 1)},
             4096,
         ),
+        (
+            'y = ScatterElements<reduction = "add">(x, i, u)',
+            {"x": np.float32([2**24]), "i": full(5000, 0, np.int64), "u": full(5000, 1, np.float32)},
+            2**24 + 5000,
+        ),
+        ("y = Gemm<alpha = 3.0>(x, z)", {"x": np.int64([[2**60 + 1]]), "z": np.int64([[1]])}, 3 * 2**60 + 3),
+        ("y = Shrink<bias = 2.0>(x)", {"x": np.int64([2**60 + 1, 0, -5])}, [2**60 - 1, 0, -3]),
         ("y = Pow(x, e)", {"x": full(1, -1), "e": np.int64([2049])}, -1),
         ("y = Pow(x, e)", {"x": np.float32([-1]), "e": np.int64([2**24 + 1])}, -1),
         ("y = ReduceMean(x)", {"x": full(5, 2_000_000_000, np.int32)}, 2_000_000_000),

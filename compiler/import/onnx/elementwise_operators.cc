@@ -1,4 +1,6 @@
 // Arithmetic, logic and activations.
+#include <cmath>
+
 #include "compiler/graph/functions.h"
 #include "compiler/import/onnx/exact_arithmetic.h"
 #include "compiler/import/onnx/operator_table.h"
@@ -76,12 +78,16 @@ Outputs import_dropout(const Call& c) {
   return {c[0], add_node(op::Broadcast{c[0].shape()}, {kept})};
 }
 
+// Integers are compared as float64, and take a whole bias as they are, since float64 would round large ones.
 Value import_shrink(const Call& c) {
+  const double bias = c.real("bias", 0);
+  const DType wide = is_float(c[0].dtype()) ? c[0].dtype() : DType::float64;
+  const bool is_whole = bias == std::rint(bias) && std::abs(bias) < 0x1p63;
   const Value shrunk =
-      map("shrink", {cast(c[0], is_float(c[0].dtype()) ? c[0].dtype() : DType::float64)}, [&](Arguments x) {
+      map("shrink", {cast(c[0], wide), cast(c[0], is_whole ? c[0].dtype() : wide)}, [&](Arguments x) {
         const Expr limit = real(c.real("lambd", 0.5));
-        return select(x[0] < -limit, x[0] + real(c.real("bias", 0)),
-                      select(x[0] > limit, x[0] - real(c.real("bias", 0)), 0));
+        const Expr shift = real(bias, x[1]->type);
+        return select(x[0] < -limit, x[1] + shift, select(x[0] > limit, x[1] - shift, 0));
       });
   return cast(shrunk, c[0].dtype());
 }

@@ -1,4 +1,6 @@
 // Matrix products.
+#include <cmath>
+
 #include "compiler/graph/shapes.h"
 #include "compiler/import/onnx/operator_table.h"
 #include "compiler/import/onnx/products.h"
@@ -10,6 +12,9 @@ namespace {
 Value scaled(const Value& value, double factor) {
   if (factor == 1) return value;
   if (is_float(value.dtype())) return value * value.scalar(factor);
+  // Float64 would round a large integer.
+  if (factor == std::rint(factor) && std::abs(factor) < 0x1p63)
+    return map("scaled", {value}, [&](const auto& x) { return x[0] * real(factor, x[0]->type); });
   return cast(scaled(cast(value, DType::float64), factor), value.dtype());
 }
 

@@ -38,6 +38,14 @@ Value scatter(const Value& data, int64_t depth, const Value& rows, const Value& 
       shape);
 }
 
+// All the updates may land on one element. Float16 would round or overflow at each, and a long sum would
+// drift in float32.
+DType accumulator_for(DType dtype, const Expr& updates) {
+  constexpr int64_t kMostFloat32Terms = 4096;
+  if (!is_float(dtype)) return dtype;
+  return dtype == DType::float64 || updates->range.max > kMostFloat32Terms ? DType::float64 : DType::float32;
+}
+
 // With the node's reduction. A mean counts the data's own element too, and an integer one rounds down.
 Value scatter_as_asked(const Call& c, int64_t depth, const Value& rows) {
   // All but the last are in the order of Reduction.
@@ -46,8 +54,8 @@ Value scatter_as_asked(const Call& c, int64_t depth, const Value& rows) {
   const DType dtype = c[0].dtype();
   if (c[2].dtype() != dtype) throw bad_input("its data and updates differ in type");
   if (name != "mean") {
-    // Float16 would round, or overflow, at each of an element's updates.
-    const DType total = dtype == DType::float16 && (name == "add" || name == "mul") ? DType::float32 : dtype;
+    const DType total =
+        name == "add" || name == "mul" ? accumulator_for(dtype, element_count(rows.shape())) : dtype;
     const auto reduction = static_cast<Reduction>(std::ranges::find(names, name) - names.begin());
     return cast(scatter(cast(c[0], total), depth, rows, cast(c[2], total), reduction), dtype);
   }
