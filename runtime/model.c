@@ -18,9 +18,16 @@ int hone_check_dims(const int64_t* dims) {
   return HONE_OK;
 }
 
-static bool has_null(const void* const* pointers, int64_t count) {
-  for (int64_t i = 0; i < count; ++i) {
-    if (pointers == NULL || pointers[i] == NULL) return true;
+/* An empty tensor needs no address. */
+static bool lacks_a_tensor(const void* const* inputs, void* const* outputs, const int64_t* dims) {
+  const int64_t input_count = hone_model.input_count;
+  const int64_t port_count = input_count + hone_model.output_count;
+  if ((inputs == NULL && input_count > 0) || outputs == NULL) return true;
+  int64_t bytes[port_count];
+  void* const operand = bytes;
+  hone_model.port_bytes(&operand, dims, NULL, NULL, 0, 1);
+  for (int64_t i = 0; i < port_count; ++i) {
+    if (bytes[i] > 0 && (i < input_count ? inputs[i] : outputs[i - input_count]) == NULL) return true;
   }
   return false;
 }
@@ -37,11 +44,9 @@ int model_create(int threads, Session** out) {
 
 int hone_check_call(const Session* session, const void* const* inputs, void* const* outputs,
                     const int64_t* dims) {
-  if (session == NULL || has_null(inputs, hone_model.input_count) ||
-      has_null((const void* const*)outputs, hone_model.output_count)) {
-    return HONE_BAD_INPUT;
-  }
-  return hone_check_dims(dims);
+  if (session == NULL) return HONE_BAD_INPUT;
+  const int status = hone_check_dims(dims);
+  return status == HONE_OK && lacks_a_tensor(inputs, outputs, dims) ? HONE_BAD_INPUT : status;
 }
 
 int model_profile(Session* session, const void* const* inputs, void* const* outputs, const int64_t* dims,

@@ -44,6 +44,6 @@ typedef struct HoneModel {
   int64_t input_count;
   int64_t output_count;
   const HonePhase* output_shapes; /* Each writes its output's extents to its one operand. */
-  HonePhase port_bytes; /* Writes each input's size, and then each output's. Only where they are copied. */
-  const char* skeleton; /* What a stub asks FastRPC to open. */
+  HonePhase port_bytes;           /* Writes each input's size, and then each output's. */
+  const char* skeleton;           /* What a stub asks FastRPC to open. */
 } HoneModel;

@@ -4,12 +4,11 @@
 #include <numeric>
 
 #include "compiler/expr/node.h"
+#include "compiler/expr/ranges.h"
 #include "compiler/expr/rewrite.h"
 
 namespace hone {
 namespace {
-
-constexpr int64_t kBound = int64_t{1} << 61;
 
 // Products of longer sums are left unexpanded: they are data, not indices.
 constexpr size_t kMaxExpandedTerms = 256;
@@ -22,22 +21,21 @@ int64_t wrapping_mul(int64_t a, int64_t b) {
   return static_cast<int64_t>(static_cast<uint64_t>(a) * static_cast<uint64_t>(b));
 }
 
-int64_t floor_quotient(int64_t a, int64_t divisor) { return a / divisor - (a % divisor < 0 ? 1 : 0); }
-
-Range range_between(__int128 low, __int128 high) {
-  if (low < -kBound || high > kBound) return {};
-  return {static_cast<int64_t>(low), static_cast<int64_t>(high)};
+// Whether it has no variables. A look at a few nodes decides, since this is asked of every quotient.
+bool is_of_dimensions(const Expr& value) {
+  constexpr size_t kMostNodes = 64;
+  std::vector<const ExprNode*> nodes{value.node()};
+  for (size_t i = 0; i < nodes.size(); ++i) {
+    if (nodes[i]->op == Op::variable || nodes[i]->op == Op::element || nodes.size() > kMostNodes)
+      return false;
+    for (const Expr& arg : nodes[i]->args) nodes.push_back(arg.node());
+  }
+  return true;
 }
 
-Range add_ranges(Range a, Range b) {
-  if (!is_bounded(a) || !is_bounded(b)) return {};
-  return range_between(a.min + b.min, a.max + b.max);
-}
-
-Range multiply_ranges(Range a, Range b) {
-  const auto [low, high] = std::minmax(
-      {__int128{a.min} * b.min, __int128{a.min} * b.max, __int128{a.max} * b.min, __int128{a.max} * b.max});
-  return range_between(low, high);
+// The term's divisor if it is a quotient by a constant, else 0.
+int64_t divisor_of(const Expr& term) {
+  return term->op == Op::floor_div ? term->args[1].as_integer().value_or(0) : 0;
 }
 
 Expr product_of(std::vector<Expr> factors) {
@@ -49,13 +47,8 @@ Expr product_of(std::vector<Expr> factors) {
 }
 
 Expr plain_quotient(const Expr& dividend, const Expr& divisor) {
-  const Range a = dividend->range;
-  const Range b = divisor->range;
-  Range range;
-  if (is_bounded(a) && b.min > 0) {
-    range = {std::min(floor_quotient(a.min, b.min), floor_quotient(a.min, b.max)),
-             std::max(floor_quotient(a.max, b.min), floor_quotient(a.max, b.max))};
-  }
+  const bool is_known = divisor->range.min > 0 || is_of_dimensions(divisor);
+  const Range range = is_known ? divide_ranges(dividend->range, divisor->range) : Range{};
   if (range.min == range.max) return range.min;
   return seal({.op = Op::floor_div, .args = {dividend, divisor}, .range = range});
 }
@@ -76,17 +69,32 @@ std::pair<Expr, Expr> split_multiples(const Expr& value, int64_t divisor) {
   return {whole.expr(), rest.expr()};
 }
 
+// The quotient of an extent takes in a quotient that is added to it, and starts with a positive term. So
+// ((h + 1) / 2 + 1) / 2 and -(-h / 4) are both (h + 3) / 4. Indices are left alone: their quotients must stay
+// as they are to cancel in an address.
+std::optional<Expr> divide_extent(const Expr& extent, int64_t divisor) {
+  const Polynomial polynomial(extent);
+  if (polynomial.terms().empty() || !is_of_dimensions(extent)) return {};
+  for (const auto& [term, coefficient] : polynomial.terms()) {
+    const int64_t inner = divisor_of(term);
+    if (inner <= 0 || inner >= kBound / divisor || (coefficient != 1 && coefficient != -1)) continue;
+    const Expr own = coefficient == 1 ? term->args[0] : inner - 1 - term->args[0];
+    const Expr merged = (extent - term * coefficient) * inner + own;
+    if (is_bounded(multiply_ranges(extent->range, {inner, inner})) && is_bounded(merged->range))
+      return divide_indices(merged, inner * divisor);
+  }
+  const Expr mirrored = divisor - 1 - extent;
+  if (polynomial.terms()[0].coefficient > 0 || !is_bounded(mirrored->range)) return {};
+  return -divide_indices(mirrored, divisor);
+}
+
 Expr divide_by_constant(const Expr& dividend, int64_t divisor) {
   const auto [whole, rest] = split_multiples(dividend, divisor);
   if (!is_bounded(rest->range)) return plain_quotient(dividend, divisor);
 
   // (x / a) / b is x / (a * b).
-  if (rest->op == Op::floor_div) {
-    const std::optional<int64_t> inner = rest->args[1].as_integer();
-    if (inner && *inner > 0 && *inner < kBound / divisor) {
-      return whole + divide_indices(rest->args[0], *inner * divisor);
-    }
-  }
+  if (const int64_t inner = divisor_of(rest); inner > 0 && inner < kBound / divisor)
+    return whole + divide_indices(rest->args[0], inner * divisor);
 
   // (g * x + y) / (g * b) is x / b when y is in 0..g-1.
   const Polynomial terms(rest);
@@ -97,12 +105,11 @@ Expr divide_by_constant(const Expr& dividend, int64_t divisor) {
     if (fine->range.min >= 0 && fine->range.max < common)
       return whole + divide_indices(coarse, divisor / common);
   }
-  return whole + plain_quotient(rest, divisor);
+  const std::optional<Expr> normal = divide_extent(rest, divisor);
+  return whole + (normal ? *normal : plain_quotient(rest, divisor));
 }
 
 }  // namespace
-
-bool is_bounded(Range range) { return range.min >= -kBound && range.max <= kBound; }
 
 void Polynomial::add(const Expr& expr, int64_t times) {
   if (expr->op != Op::constant && expr->op != Op::sum) {
@@ -129,24 +136,52 @@ Range Polynomial::range_term_by_term() const {
   return range;
 }
 
+// A quotient x / c of an extent is (x - r) / c with r in 0..c-1. Written so, n - n / 2 is (n + r) / 2, in
+// which the dimension appears once, and its range is no wider than its values.
+Range Polynomial::range_without_rounding(Range known) const {
+  constexpr int64_t kLargestScale = int64_t{1} << 24;
+  if (terms_.size() < 2) return known;
+  int64_t scale = 1;
+  std::vector<Term> quotients;
+  for (const Term& term : terms_) {
+    const int64_t divisor = divisor_of(term.value);
+    if (divisor <= 0 || divisor > kLargestScale / scale || !is_of_dimensions(term.value)) continue;
+    scale = std::lcm(scale, divisor);
+    quotients.push_back(term);
+  }
+  if (quotients.empty() || !is_bounded(multiply_ranges(known, {scale, scale}))) return known;
+  Polynomial scaled(wrapping_mul(constant_, scale));
+  for (const auto& [value, coefficient] : terms_) scaled.add(value, wrapping_mul(coefficient, scale));
+  Range remainders{0, 0};
+  for (const auto& [value, coefficient] : quotients) {
+    const int64_t times = wrapping_mul(coefficient, scale / divisor_of(value));
+    scaled.add(value, wrapping_mul(coefficient, -scale));
+    scaled.add(value->args[0], times);
+    remainders = add_ranges(remainders, multiply_ranges({1 - divisor_of(value), 0}, {times, times}));
+  }
+  const Range range = add_ranges(scaled.range_term_by_term(), remainders);
+  if (!is_bounded(range)) return known;
+  return {std::max(known.min, -floor_quotient(-range.min, scale)),
+          std::min(known.max, floor_quotient(range.max, scale))};
+}
+
 // A remainder is kept as x - c * (x / c), so that the indices of a fused loop cancel in a dense address.
 // Term by term that has a wide range. Writing c * (x / c) as x - r, with r in 0..c-1, finds the narrow one.
 Range Polynomial::range() const {
   Range best = range_term_by_term();
   if (!is_bounded(best)) return best;
   for (const auto& [value, coefficient] : terms_) {
-    if (value->op != Op::floor_div) continue;
-    const std::optional<int64_t> divisor = value->args[1].as_integer();
-    if (!divisor || *divisor <= 0 || coefficient % *divisor != 0) continue;
-    const int64_t times = coefficient / *divisor;
+    const int64_t divisor = divisor_of(value);
+    if (divisor <= 0 || coefficient % divisor != 0) continue;
+    const int64_t times = coefficient / divisor;
     Polynomial rewritten = *this;
     rewritten.add(value, -coefficient);
     rewritten.add(value->args[0], times);
     if (rewritten.terms_.size() >= terms_.size()) continue;
-    const Range other = add_ranges(rewritten.range(), multiply_ranges({0, *divisor - 1}, {-times, -times}));
+    const Range other = add_ranges(rewritten.range(), multiply_ranges({0, divisor - 1}, {-times, -times}));
     best = {std::max(best.min, other.min), std::min(best.max, other.max)};
   }
-  return best;
+  return range_without_rounding(best);
 }
 
 Expr Polynomial::expr() const {

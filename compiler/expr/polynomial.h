@@ -31,14 +31,11 @@ class Polynomial {
  private:
   void add_term(const Expr& value, int64_t coefficient);
   Range range_term_by_term() const;
+  Range range_without_rounding(Range known) const;
 
   int64_t constant_ = 0;
   std::vector<Term> terms_;  // In order of their hashes.
 };
-
-// Whether a value in this range is too far from the ends of int64 for index arithmetic to have wrapped
-// around.
-bool is_bounded(Range range);
 
 // What a term multiplies together: itself, unless it is a product.
 std::vector<Expr> factors_of(const Expr& term);

@@ -4,7 +4,9 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "compiler/expr/extents.h"
 #include "compiler/expr/polynomial.h"
+#include "compiler/expr/ranges.h"
 #include "support/error.h"
 
 namespace hone {
@@ -43,6 +45,26 @@ Expr multiply_all(int64_t coefficient, const std::vector<Expr>& factors) {
   Expr result = coefficient;
   for (const Expr& factor : factors) result = result * factor;
   return result;
+}
+
+struct Monomial {
+  int64_t coefficient = 0;
+  std::vector<Expr> factors;  // In order of their hashes.
+};
+
+// The first by degree, and then by factors. Multiplying two polynomials multiplies their leading monomials.
+Monomial leading_monomial(const Polynomial& polynomial) {
+  Monomial leading{polynomial.constant(), {}};
+  const auto hash_of = [](const Expr& factor) { return factor->hash; };
+  for (const auto& [term, coefficient] : polynomial.terms()) {
+    std::vector<Expr> factors = factors_of(term);
+    const bool leads =
+        factors.size() != leading.factors.size()
+            ? factors.size() > leading.factors.size()
+            : std::ranges::lexicographical_compare(factors, leading.factors, {}, hash_of, hash_of);
+    if (leads) leading = {coefficient, std::move(factors)};
+  }
+  return leading;
 }
 
 }  // namespace
@@ -104,31 +126,30 @@ std::optional<Expr> stride_along(const Expr& index, const Expr& variable) {
   return stride;
 }
 
+// Long division. It stops at large coefficients, which could wrap around.
 std::optional<Expr> divide_exactly(const Expr& dividend, const Expr& divisor) {
+  constexpr size_t kMostExtraTerms = 64;
   if (divisor.is(0)) return std::nullopt;
   if (dividend == divisor) return Expr(1);
   if (divisor.is(-1)) return -dividend;
-  const Polynomial below(divisor);
-  if (below.terms().size() + (below.constant() != 0 ? 1 : 0) != 1) return std::nullopt;
-  const bool is_constant = below.terms().empty();
-  const int64_t scale = is_constant ? below.constant() : below.terms()[0].coefficient;
-  const std::vector<Expr> divisors = is_constant ? std::vector<Expr>() : factors_of(below.terms()[0].value);
-
-  const Polynomial above(dividend);
-  if (above.constant() != 0 && (!is_constant || above.constant() % scale != 0)) return std::nullopt;
-  Expr quotient = above.constant() / scale;
-  for (const auto& [term, coefficient] : above.terms()) {
-    std::vector<Expr> factors = factors_of(term);
-    if (coefficient % scale != 0 || !cancel(factors, divisors)) return std::nullopt;
-    quotient = quotient + multiply_all(coefficient / scale, factors);
+  const Monomial below = leading_monomial(Polynomial(divisor));
+  Polynomial rest(dividend);
+  Polynomial quotient;
+  for (size_t left = rest.terms().size() + kMostExtraTerms; left > 0; --left) {
+    Monomial above = leading_monomial(rest);
+    if (above.coefficient == 0) return quotient.expr();
+    if (above.coefficient == INT64_MIN || above.coefficient % below.coefficient != 0 ||
+        !cancel(above.factors, below.factors))
+      break;
+    const Expr part = multiply_all(above.coefficient / below.coefficient, above.factors);
+    if (divisor->op == Op::sum && !is_bounded(multiply_ranges(part->range, divisor->range))) break;
+    quotient.add(part, 1);
+    rest.add(part * divisor, -1);
   }
-  return quotient;
+  return std::nullopt;
 }
 
-int64_t least_extent(const Expr& extent) {
-  return rewrite(extent, [](const Expr& node) { return node->op == Op::dimension ? node->range.min : node; })
-      ->integer;
-}
+int64_t least_extent(const Expr& extent) { return range_over_sizes(extent).min; }
 
 int64_t evaluate_extent(const Expr& extent, std::span<const int64_t> dims) {
   if (const std::optional<int64_t> value = extent.as_integer()) return *value;

@@ -4,6 +4,7 @@
 
 #include "compiler/expr/node.h"
 #include "compiler/expr/polynomial.h"
+#include "compiler/expr/ranges.h"
 
 namespace hone {
 namespace {

@@ -2,6 +2,7 @@
 
 #include "compiler/graph/definitions.h"
 #include "compiler/graph/shapes.h"
+#include "compiler/graph/unsuited_sizes.h"
 #include "support/error.h"
 
 namespace hone::op {
@@ -36,9 +37,10 @@ void add_stages(const MatMul& op, Definition& definition) {
   const Matrices a = matrices_of(inputs[0], op.transpose_a);
   const Matrices b = matrices_of(inputs[1], op.transpose_b);
   if (a.columns != b.rows) {
-    throw bad_input(fmt::format("cannot multiply {} by {}: the inner extents {} and {} differ",
-                                to_string(inputs[0]), to_string(inputs[1]), to_string(a.columns),
-                                to_string(b.rows)));
+    throw unsuited(
+        fmt::format("cannot multiply {} by {}: the inner extents {} and {} differ", to_string(inputs[0]),
+                    to_string(inputs[1]), to_string(a.columns), to_string(b.rows)),
+        equal(a.columns, b.rows));
   }
   Shape shape = broadcast_shapes(a.batch, b.batch);
   shape.push_back(a.rows);

@@ -4,8 +4,10 @@
 #include <algorithm>
 #include <numeric>
 
+#include "compiler/expr/extents.h"
 #include "compiler/graph/definitions.h"
 #include "compiler/graph/shapes.h"
+#include "compiler/graph/unsuited_sizes.h"
 #include "support/error.h"
 
 namespace hone::op {
@@ -22,14 +24,19 @@ void check_one_for_each_axis(const char* what, size_t count, const TensorType& i
   }
 }
 
-// Whether the ranges prove that `index` is outside 0..extent-1.
-bool outside(const Expr& index, const Expr& extent) { return (index >= 0 && index < extent).is(0); }
+Expr is_inside(const Expr& index, const Expr& extent) { return index >= 0 && index < extent; }
+
+Expr equal_shapes(const Shape& a, const Shape& b) {
+  Expr same = boolean(a.size() == b.size());
+  for (size_t k = 0; k < std::min(a.size(), b.size()); ++k) same = same && equal(a[k], b[k]);
+  return same;
+}
 
 // Where in 0..extent-1 a pad that copies elements finds `index`.
 Expr copied_index(PadMode mode, const Expr& index, const Expr& extent) {
   if (mode == PadMode::edge || extent.is(1)) return min(max(index, 0), extent - 1);
   if (mode == PadMode::wrap) return index % extent;
-  const Expr period = (extent - 1) * 2;
+  const Expr period = max((extent - 1) * 2, 1);
   const Expr phase = index % period;
   return min(phase, period - phase);
 }
@@ -56,8 +63,10 @@ void add_stages(const Transpose& op, Definition& definition) {
 void add_stages(const Reshape& op, Definition& definition) {
   const TensorType& input = only_input(definition);
   check_size(op.shape);
-  if (element_count(op.shape) != element_count(input.shape)) {
-    throw bad_input(fmt::format("cannot reshape {} to {}", to_string(input), to_string(op.shape)));
+  const Expr keeps_count = equal(element_count(op.shape), element_count(input.shape));
+  if (!std::ranges::equal(op.shape, input.shape, same_extent) && !holds_always(keeps_count)) {
+    throw unsuited(fmt::format("cannot reshape {} to {}", to_string(input), to_string(op.shape)),
+                   keeps_count);
   }
   definition.add(map_stage(op.shape, [&](const Indices& i) {
     return definition.at(0, unflatten(flatten(i, op.shape), input.shape));
@@ -72,9 +81,10 @@ void add_stages(const Slice& op, Definition& definition) {
   check_size(op.shape);
   for (size_t k = 0; k < op.shape.size(); ++k) {
     const Expr last = op.starts[k] + (op.shape[k] - 1) * op.steps[k];
-    if (!op.shape[k].is(0) && (outside(op.starts[k], input.shape[k]) || outside(last, input.shape[k]))) {
-      throw bad_input(fmt::format("the slice leaves axis {} of {}", k, to_string(input)));
-    }
+    const Expr fits =
+        op.shape[k] <= 0 || (is_inside(op.starts[k], input.shape[k]) && is_inside(last, input.shape[k]));
+    if (find_failure(fits))
+      throw unsuited(fmt::format("the slice leaves axis {} of {}", k, to_string(input)), fits);
   }
   definition.add(map_stage(op.shape, [&](Indices i) {
     for (size_t k = 0; k < i.size(); ++k) i[k] = op.starts[k] + i[k] * op.steps[k];
@@ -102,8 +112,9 @@ void add_stages(const Concat& op, Definition& definition) {
     Shape others = input.shape;
     if (others.size() == inputs[0].shape.size()) others[op.axis] = inputs[0].shape[op.axis];
     if (others != inputs[0].shape) {
-      throw bad_input(fmt::format("cannot join {} and {} along axis {}", to_string(inputs[0]),
-                                  to_string(input), op.axis));
+      throw unsuited(
+          fmt::format("cannot join {} and {} along axis {}", to_string(inputs[0]), to_string(input), op.axis),
+          equal_shapes(others, inputs[0].shape));
     }
     starts.push_back(starts.back() + input.shape[op.axis]);
   }
@@ -140,8 +151,10 @@ void add_stages(const Pad& op, Definition& definition) {
     }
     shape.push_back(input.shape[k] + op.before[k] + op.after[k]);
     kept.push_back(input.shape[k] + std::min<int64_t>(op.before[k], 0) + std::min<int64_t>(op.after[k], 0));
-    if (op.mode != PadMode::constant && (kept[k] <= 0 && shape[k] > 0).is(1)) {
-      throw bad_input(fmt::format("axis {} of {} has no elements left to pad with", k, to_string(input)));
+    const Expr has_source = kept[k] > 0 || shape[k] <= 0;
+    if (op.mode != PadMode::constant && find_failure(has_source)) {
+      throw unsuited(fmt::format("axis {} of {} has no elements left to pad with", k, to_string(input)),
+                     has_source);
     }
   }
   check_size(shape);

@@ -4,6 +4,7 @@
 #include "compiler/expr/rewrite.h"
 #include "compiler/graph/definitions.h"
 #include "compiler/graph/shapes.h"
+#include "compiler/graph/unsuited_sizes.h"
 #include "support/error.h"
 
 namespace hone::op {
@@ -39,7 +40,8 @@ Shape slid_shape(const TensorType& data, const Shape& kernel, const Window& wind
     // Rounding up never adds a window that would start after the data.
     shape[k + 2] = ceil_mode ? min(ceil_div(room, stride) + 1, ceil_div(end, stride)) : room / stride + 1;
     if (kernel[k].is(0) || least_extent(shape[k + 2]) < 1) {
-      throw bad_input(fmt::format("the window {} does not fit in {}", to_string(kernel), to_string(data)));
+      throw unsuited(fmt::format("the window {} does not fit in {}", to_string(kernel), to_string(data)),
+                     kernel[k] > 0 && shape[k + 2] > 0);
     }
   }
   return shape;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "compiler/graph/unsuited_sizes.h"
 #include "support/error.h"
 
 namespace hone {
@@ -19,8 +20,9 @@ void check_size(const Shape& shape) {
     // An empty axis does not excuse the others: strides are still their products.
     const int64_t factor = std::max<int64_t>(largest, 1);
     if (factor > kMaxElements / count) {
-      throw bad_input(
-          fmt::format("the shape {} is too large: the limit is {} elements", to_string(shape), kMaxElements));
+      throw unsuited(
+          fmt::format("the shape {} is too large: the limit is {} elements", to_string(shape), kMaxElements),
+          element_count(shape) <= kMaxElements);
     }
     count *= factor;
   }
@@ -39,7 +41,8 @@ Shape broadcast_shapes(const Shape& a, const Shape& b) {
     if (extent.is(1)) {
       extent = shorter[axis];
     } else if (!shorter[axis].is(1) && shorter[axis] != extent) {
-      throw bad_input(fmt::format("the shapes {} and {} do not broadcast", to_string(a), to_string(b)));
+      throw unsuited(fmt::format("the shapes {} and {} do not broadcast", to_string(a), to_string(b)),
+                     equal(shorter[axis], extent));
     }
   }
   return result;

@@ -1,74 +1,183 @@
-// A float that nothing has rounded is a whole number over a power of two. So int64(floor(float(n) * 1.5)) is
-// 3 * n / 2, as long as n's range keeps every step exact.
+// Each float is read as a fraction of extents, so int64(floor(float(n) * 1.5)) is 3 * n / 2. That is exact
+// while the denominators are powers of two and the numerators fit in a float.
+//
+// Otherwise the floats round, and may land just beside a whole number that the fraction hits: 10 * 1.3f is
+// 13, but 90 * 1.3f is just under 117. So the floats are computed at every size. Each run of sizes then takes
+// the fraction as it is, or nudged down or up, whichever agrees with them.
 #include "compiler/import/float_extents.h"
 
+#include <algorithm>
+#include <bit>
 #include <cmath>
+#include <numeric>
+#include <unordered_map>
+#include <utility>
 
+#include "compiler/eval/interpreter.h"
+#include "compiler/expr/extents.h"
 #include "compiler/expr/rewrite.h"
 
 namespace hone {
 namespace {
 
 constexpr int64_t kMostExact = int64_t{1} << 24;  // In float32.
-constexpr int64_t kLargestDenominator = 1024;     // Of a constant.
-constexpr int kDeepest = 12;  // Of nested arithmetic. A shared operand is walked once for each use.
+constexpr int64_t kMostSizes = int64_t{1} << 22;
+constexpr int64_t kMostRuns = 64;
 
-// The denominator is a power of two.
 struct Fraction {
   Expr numerator;
   int64_t denominator = 1;
 };
 
-std::optional<Fraction> of_number(double number) {
-  for (int64_t denominator = 1; denominator <= kLargestDenominator; denominator *= 2) {
-    const double scaled = number * static_cast<double>(denominator);
-    if (scaled == std::floor(scaled) && std::abs(scaled) <= kMostExact)
-      return Fraction{static_cast<int64_t>(scaled), denominator};
+// The simplest fraction that rounds to the constant, by continued fractions.
+std::optional<Fraction> of_constant(const Expr& constant) {
+  std::pair<double, double> earlier{0, 1};
+  std::pair<double, double> latest{1, 0};
+  for (double rest = constant->real; std::isfinite(rest); rest = 1 / (rest - std::floor(rest))) {
+    earlier = std::exchange(latest, {std::floor(rest) * latest.first + earlier.first,
+                                     std::floor(rest) * latest.second + earlier.second});
+    const auto [above, below] = latest;
+    if (std::max(std::abs(above), below) > kMostExact) break;
+    if (real(above / below, constant->type)->real == constant->real)
+      return Fraction{static_cast<int64_t>(above), static_cast<int64_t>(below)};
   }
   return {};
 }
 
-std::optional<Fraction> exact_fraction(const Expr& value, int depth);
+class FractionReader {
+ public:
+  // With a nudge of -1 or 1, whatever is rounded to a whole number is first moved a little down or up.
+  explicit FractionReader(int64_t nudge) : nudge_(nudge) {}
 
-std::optional<Fraction> fraction_of(const Expr& value, int depth) {
-  if (value->op == Op::constant) return of_number(value->real);
-  if (value->args.empty() || size_of(value->type.dtype) < 4) return {};
-  if (value->op == Op::cast && value->args[0]->type == Type{}) return Fraction{value->args[0]};
-  std::optional<Fraction> a = exact_fraction(value->args.front(), depth);
-  const std::optional<Fraction> b = value->args.size() == 1 ? a : exact_fraction(value->args.back(), depth);
-  if (!a || !b) return {};
-  const int64_t both = a->denominator * b->denominator;
-  const int64_t divisor = b->numerator.as_integer().value_or(0);
-  switch (value->op) {
-    case Op::cast: return a;
-    case Op::floor: return Fraction{a->numerator / a->denominator};
-    case Op::ceil: return Fraction{ceil_div(a->numerator, a->denominator)};
-    case Op::add: return Fraction{a->numerator * b->denominator + b->numerator * a->denominator, both};
-    case Op::sub: return Fraction{a->numerator * b->denominator - b->numerator * a->denominator, both};
-    case Op::mul: return Fraction{a->numerator * b->numerator, both};
-    case Op::div:
-      if (divisor < 1 || (divisor & (divisor - 1)) != 0) return {};
-      return Fraction{a->numerator * b->denominator, a->denominator * divisor};
-    default: return {};
+  bool is_exact() const { return exact_; }
+
+  std::optional<Expr> whole_part(const Expr& value) {
+    visit(value, [&](const Expr& node) { read(node); });
+    if (!fractions_.contains(value)) return {};
+    const Fraction x = nudged(fractions_.at(value));
+    return settle(select(x.numerator < 0, -(-x.numerator / x.denominator), x.numerator / x.denominator));
   }
+
+ private:
+  Fraction nudged(const Fraction& x) const {
+    return nudge_ == 0 || x.denominator == 1 ? x : Fraction{x.numerator * 2 + nudge_, x.denominator * 2};
+  }
+
+  void read(const Expr& node) {
+    const DType dtype = node->type.dtype;
+    const std::optional<Fraction> x = is_float(dtype) ? fraction_of(node) : std::nullopt;
+    if (!x || x->denominator > kMostExact) return;
+    fractions_[node] = *x;
+    const Range range = x->numerator->range;
+    exact_ = exact_ && size_of(dtype) >= 4 && std::has_single_bit(static_cast<uint64_t>(x->denominator)) &&
+             range.min >= -kMostExact && range.max <= kMostExact;
+  }
+
+  // The last two operands, or the only one twice.
+  std::optional<std::pair<Fraction, Fraction>> operands_of(const Expr& node) const {
+    if (node->args.empty()) return {};
+    const auto a = fractions_.find(node->args[node->args.size() == 3 ? 1 : 0]);
+    const auto b = fractions_.find(node->args.back());
+    if (a == fractions_.end() || b == fractions_.end()) return {};
+    return std::pair(a->second, b->second);
+  }
+
+  std::optional<Fraction> fraction_of(const Expr& node) const {
+    if (node->op == Op::constant) return of_constant(node);
+    if (node->op == Op::cast && node->args[0]->type == Type{}) return Fraction{node->args[0]};
+    const auto operands = operands_of(node);
+    if (!operands) return {};
+    const auto& [a, b] = *operands;
+    const int64_t common = std::lcm(a.denominator, b.denominator);
+    const Expr left = a.numerator * (common / a.denominator);
+    const Expr right = b.numerator * (common / b.denominator);
+    const int64_t divisor = b.numerator.as_integer().value_or(0);
+    switch (node->op) {
+      case Op::cast: return a;
+      case Op::neg: return Fraction{-left, common};
+      case Op::abs: return Fraction{max(left, -left), common};
+      case Op::floor: return Fraction{nudged(a).numerator / nudged(a).denominator};
+      case Op::ceil: return Fraction{ceil_div(nudged(a).numerator, nudged(a).denominator)};
+      case Op::round: return Fraction{nearest_to(nudged(a))};
+      case Op::add:
+      case Op::sub:
+      case Op::min:
+      case Op::max: return Fraction{apply(node->op, {left, right}), common};
+      case Op::mul: return Fraction{a.numerator * b.numerator, a.denominator * b.denominator};
+      case Op::div:
+        if (divisor < 1 || divisor > kMostExact) return {};
+        return Fraction{a.numerator * b.denominator, a.denominator * divisor};
+      case Op::select: {
+        const std::optional<Expr> condition = condition_of(node->args[0]);
+        return condition ? std::optional(Fraction{select(*condition, left, right), common}) : std::nullopt;
+      }
+      default: return {};
+    }
+  }
+
+  // Ties go to even.
+  static Expr nearest_to(const Fraction& x) {
+    const Expr is_odd = x.numerator / x.denominator % 2;
+    return (x.numerator * 2 + x.denominator - 1 + is_odd) / (x.denominator * 2);
+  }
+
+  std::optional<Expr> condition_of(const Expr& condition) const {
+    const auto operands = operands_of(condition);
+    if (!operands) return is_extent(select(condition, 1, 0)) ? std::optional(condition) : std::nullopt;
+    const auto& [a, b] = *operands;
+    return apply(condition->op, {a.numerator * b.denominator, b.numerator * a.denominator});
+  }
+
+  int64_t nudge_;
+  bool exact_ = true;
+  std::unordered_map<Expr, Fraction, ExprHash> fractions_;
+};
+
+// An int64 at each size of its one dimension, from the least on.
+Tensor values_of(const Expr& value, const Expr& dim) {
+  Definition definition;
+  definition.add(map_stage({dim->range.max - dim->range.min + 1}, [&](const Indices& i) {
+    return substitute(value, {dim}, {i[0] + dim->range.min});
+  }));
+  return evaluate(definition, {});
 }
 
-std::optional<Fraction> exact_fraction(const Expr& value, int depth) {
-  if (!is_float(value->type.dtype) || depth == 0) return {};
-  const std::optional<Fraction> found = fraction_of(value, depth - 1);
-  const bool exact = found && found->numerator->range.min >= 0 && found->numerator->range.max <= kMostExact &&
-                     found->denominator <= kMostExact;
-  return exact ? found : std::nullopt;
+// Joins the candidates, each time taking the one that agrees with the floats for the longest run of sizes.
+std::optional<Expr> fit(const Expr& value, const Expr& dim, const std::vector<Expr>& candidates) {
+  const Tensor wanted = values_of(cast(DType::int64, value), dim);
+  std::vector<Tensor> found;
+  found.reserve(candidates.size());
+  for (const Expr& candidate : candidates) found.push_back(values_of(candidate, dim));
+  Expr joined;
+  for (int64_t start = 0, runs = 0; start < wanted.size(); ++runs) {
+    std::vector<int64_t> ends(found.size(), start);
+    for (size_t k = 0; k < found.size(); ++k) {
+      while (ends[k] < wanted.size() && found[k].integer_at(ends[k]) == wanted.integer_at(ends[k])) ++ends[k];
+    }
+    const auto longest = std::ranges::max_element(ends);
+    if (*longest == start || runs == kMostRuns) return {};
+    const Expr& next = candidates[longest - ends.begin()];
+    joined = start == 0 ? next : select(dim < dim->range.min + start, joined, next);
+    start = *longest;
+  }
+  return joined;
 }
 
 }  // namespace
 
-Expr without_floats(const Expr& extent) {
-  return rewrite(extent, [](const Expr& node) {
-    const std::optional<Fraction> found =
-        node->op == Op::cast && node->type == Type{} ? exact_fraction(node->args[0], kDeepest) : std::nullopt;
-    return found ? found->numerator / found->denominator : node;
+std::optional<Expr> whole_part_of(const Expr& value) {
+  FractionReader reader(0);
+  std::optional<Expr> plain = reader.whole_part(value);
+  if (!plain || reader.is_exact()) return plain;
+  std::vector<Expr> dims;
+  visit(value, [&](const Expr& node) {
+    if (node->op == Op::dimension) dims.push_back(node);
   });
+  if (dims.size() != 1 || dims[0]->range.max - dims[0]->range.min >= kMostSizes) return {};
+  std::vector<Expr> candidates{*plain};
+  for (const int64_t nudge : {-1, 1})
+    candidates.push_back(FractionReader(nudge).whole_part(value).value_or(*plain));
+  return fit(value, dims[0], candidates);
 }
 
 }  // namespace hone

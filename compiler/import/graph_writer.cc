@@ -6,6 +6,8 @@
 #include "compiler/eval/interpreter.h"
 #include "compiler/expr/rewrite.h"
 #include "compiler/graph/functions.h"
+#include "compiler/graph/unsuited_sizes.h"
+#include "compiler/import/shape_arithmetic.h"
 #include "support/error.h"
 
 namespace hone {
@@ -24,7 +26,10 @@ using Elements = std::vector<std::vector<Expr>>;
 Expr look_up(const Expr& body, const Definition& definition, const Elements& tensors) {
   bool known = true;
   const Expr value = rewrite(body, [&](const Expr& node) {
-    if (node->op == Op::require) known = false;
+    if (node->op == Op::require) {
+      known = known && holds_always(in_index_arithmetic(node->args[0]));
+      return node->args[1];
+    }
     if (node->op != Op::element) return node;
     const Expr position =
         flatten({node->args.begin() + 2, node->args.end()}, definition.type_of(node->integer).shape);
@@ -52,7 +57,7 @@ std::optional<std::vector<Expr>> expand(const Stage& stage, const Definition& de
       if (!value.defined()) return {};
       total = combine(stage.reduction, total, value);
     }
-    elements.push_back(total);
+    elements.push_back(in_index_arithmetic(total));
   }
   return elements;
 }
@@ -65,6 +70,46 @@ void GraphWriter::count_work() {
 }
 
 NodeId GraphWriter::add(Operator op, std::vector<NodeId> inputs) {
+  const NodeId id = append(std::move(op), std::move(inputs));
+  check_divisor(id);
+  const Shape written = graph_[id].type.shape;
+  Shape shape;
+  for (const Expr& extent : written) {
+    if (find_failure(extent >= 0))
+      throw unsuited("the shape " + to_string(written) + " has a negative extent", extent >= 0);
+    shape.push_back(canonical(extent));
+  }
+  return shape == written ? id : append(op::Reshape{shape}, {id});
+}
+
+// The inputs' extents come first, so that they keep their forms.
+Expr GraphWriter::canonical(const Expr& extent) {
+  for (; inputs_seen_ < graph_.inputs.size(); ++inputs_seen_) {
+    for (const Expr& given : graph_[graph_.inputs[inputs_seen_].node].type.shape) extents_.canonical(given);
+  }
+  return extents_.canonical(extent);
+}
+
+Expr GraphWriter::extent_of(const Expr& value) {
+  const Expr extent = in_index_arithmetic(cast(DType::int64, value));
+  if (!is_extent(extent) || extent->range == Range{})
+    throw bad_input(to_string(extent) + " is too intricate for a dynamic extent");
+  return canonical(extent);
+}
+
+// Index arithmetic gives 0 for a division by zero, which a shape would then take for an answer.
+void GraphWriter::check_divisor(NodeId id) {
+  const Node& node = graph_[id];
+  const auto* function = node.as<op::Elementwise>();
+  if (function == nullptr || is_float(node.type.dtype) || source_of(id) == Source::inputs) return;
+  if (function->name != "div" && function->name != "mod" && function->name != "remainder") return;
+  for (const Expr& divisor : elements_of(node.inputs[1]).value_or(std::vector<Expr>())) {
+    const Expr defined = in_index_arithmetic(element_count(node.type.shape) < 1 || !equal(divisor, 0));
+    if (find_failure(defined)) throw unsuited("it divides by zero", defined);
+  }
+}
+
+NodeId GraphWriter::append(Operator op, std::vector<NodeId> inputs) {
   count_work();
   Source source = Source::constants;
   for (const NodeId input : inputs) source = std::max(source, source_of(input));

@@ -17,7 +17,8 @@ namespace {
 std::optional<int64_t> parse_extent(std::string_view text) {
   int64_t value = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error != std::errc() || end != text.data() + text.size() || value < 1 || value > kMaxElements)
+  if (error != std::errc() || text.starts_with('-') || end != text.data() + text.size() ||
+      value > kMaxElements)
     return {};
   return value;
 }
@@ -92,13 +93,13 @@ std::string to_string(const DeclaredShape& shape) {
 
 std::map<std::string, DimBinding> parse_dims(const std::vector<std::string>& flags) {
   return parse_flags(flags, "--dim",
-                     "NAME=SIZE or NAME=MIN..MAX[/STEP][@SIZE,SIZE], with sizes from 1 up, in the range, and "
+                     "NAME=SIZE or NAME=MIN..MAX[/STEP][@SIZE,SIZE], with sizes from 0 up, in the range, and "
                      "multiples of the step",
                      parse_binding);
 }
 
 std::map<std::string, DeclaredShape> parse_shapes(const std::vector<std::string>& flags) {
-  return parse_flags(flags, "--shape", "INPUT=1x3x224x224 or INPUT=n,3,224,224, with extents from 1 up",
+  return parse_flags(flags, "--shape", "INPUT=1x3x224x224 or INPUT=n,3,224,224, with extents from 0 up",
                      parse_shape);
 }
 

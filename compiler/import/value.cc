@@ -119,6 +119,31 @@ Value stack(const std::vector<Value>& values, int64_t axis) {
   return concat(parts, axis);
 }
 
+// Pads by the most that any size needs, and gives a view of the part that this size wants.
+Value padded(const Value& value, const Shape& before, const Shape& after, op::PadMode mode,
+             const Expr& fill) {
+  const std::optional<std::vector<int64_t>> fixed_before = static_extents(before);
+  const std::optional<std::vector<int64_t>> fixed_after = static_extents(after);
+  if (fixed_before && fixed_after) return add_node(op::Pad{*fixed_before, *fixed_after, mode, fill}, {value});
+  const std::vector<int64_t> ones(value.rank(), 1);
+  op::Slice kept{{}, ones, {}};
+  op::Pad most{{}, {}, mode, fill};
+  op::Slice wanted{{}, ones, {}};
+  for (int64_t k = 0; k < value.rank(); ++k) {
+    // Only a mode that copies elements must lose those that a negative pad removes before it pads.
+    const bool copies = mode != op::PadMode::constant;
+    const Expr cut_before = copies ? settle(max(-before[k], 0)) : 0;
+    const Expr cut_after = copies ? settle(max(-after[k], 0)) : 0;
+    kept.starts.push_back(cut_before);
+    kept.shape.push_back(value.extent(k) - cut_before - cut_after);
+    most.before.push_back(std::max<int64_t>(range_over_sizes(before[k]).max, 0));
+    most.after.push_back(std::max<int64_t>(range_over_sizes(after[k]).max, 0));
+    wanted.starts.push_back(most.before[k] - before[k] - cut_before);
+    wanted.shape.push_back(value.extent(k) + before[k] + after[k]);
+  }
+  return add_node(wanted, {add_node(most, {add_node(kept, {value})})});
+}
+
 Value extend(const Value& value, const Shape& shape) {
   if (shape == value.shape()) return value;
   if (std::ssize(shape) != value.rank())

@@ -68,6 +68,9 @@ Value mean(const Value& value, const std::vector<int64_t>& axes);
 Value move_axis(const Value& value, int64_t from, int64_t to);
 // Along a new axis.
 Value stack(const std::vector<Value>& values, int64_t axis);
+// As op::Pad, by amounts that may depend on dynamic dimensions.
+Value padded(const Value& value, const Shape& before, const Shape& after, op::PadMode mode,
+             const Expr& fill = {});
 // Cut, or filled up with zeros, at each axis's end.
 Value extend(const Value& value, const Shape& shape);
 // The int64 indices along one of the tensor's axes, shaped to broadcast over it.

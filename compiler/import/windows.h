@@ -13,6 +13,11 @@ op::Window plain_window(size_t axes);
 void pad_to_same(op::Window& window, const Shape& data, const std::vector<int64_t>& kernel,
                  bool before = false);
 
+// The same, also where the padding before the data depends on a dynamic dimension, which no window can say.
+// The data that it returns has then been padded with `fill`.
+Value padded_to_same(op::Window& window, const Value& data, const std::vector<int64_t>& kernel,
+                     const Expr& fill, bool before = false);
+
 // The kernels are [inputs, outputs / groups, fixed extents...]. The result has these spatial extents, from
 // `starts` on in the uncropped one. `prepare`, if given, has the last word on the weights.
 Value transposed_conv(const Value& data, const Value& kernels, const op::Conv& of, const Shape& extents,

@@ -75,8 +75,7 @@ void add_model(codegen::Unit& unit, const Program& program, const Machine& machi
        body.arena_bytes, body.shared_bytes, body.local_bytes, body.steps, std::ssize(program.steps),
        body.arguments, body.most_arguments, unit.add_table("dims", dims), std::ssize(program.dims),
        std::ssize(program.inputs), std::ssize(program.outputs), add_output_shapes(unit, program),
-       on_dsp || machine.target.is_gpu() ? add_port_bytes(unit, program) : Symbol(),
-       Symbol{on_dsp ? "skeleton" : ""}});
+       add_port_bytes(unit, program), Symbol{on_dsp ? "skeleton" : ""}});
   for (const std::string function :
        {"create", "run", "profile", "output_shape", "destroy", "error", "manifest"}) {
     unit.exports["model_" + function] = info.name + "_" + function;

@@ -5,7 +5,7 @@
 #include <cctype>
 #include <set>
 
-#include "compiler/expr/rewrite.h"
+#include "compiler/expr/extents.h"
 #include "support/version.h"
 
 namespace hone {
@@ -33,14 +33,13 @@ class Constants {
  public:
   explicit Constants(const std::string& library) : prefix_(macro_case(library)) {}
 
-  void add_ports(const std::string& kind, const std::vector<ProgramPort>& ports,
-                 const std::vector<int64_t>& largest) {
+  void add_ports(const std::string& kind, const std::vector<ProgramPort>& ports) {
     text_ += "\n";
     define("NUM_" + kind + "S", std::ssize(ports));
     std::vector<int64_t> bytes;
     for (const ProgramPort& port : ports)
-      bytes.push_back(evaluate_extent(element_count(port.type.shape), largest) * size_of(port.type.dtype));
-    text_ += fmt::format("#define {}_BYTES_OF_{}S {{{}}} /* At the largest dimensions */\n", prefix_, kind,
+      bytes.push_back(range_over_sizes(element_count(port.type.shape)).max * size_of(port.type.dtype));
+    text_ += fmt::format("#define {}_BYTES_OF_{}S {{{}}} /* The most at any size */\n", prefix_, kind,
                          fmt::join(bytes, ", "));
     for (int64_t index = 0; index < std::ssize(ports); ++index) {
       const std::string name = claim(kind, ports[index].name, index);
@@ -101,8 +100,8 @@ std::string fill(std::string_view text, const std::map<std::string_view, std::st
 std::map<std::string, std::string> package_files(const Program& program, const std::string& name,
                                                  const Target& target) {
   Constants constants(name);
-  constants.add_ports("INPUT", program.inputs, largest_dims(program.dims));
-  constants.add_ports("OUTPUT", program.outputs, largest_dims(program.dims));
+  constants.add_ports("INPUT", program.inputs);
+  constants.add_ports("OUTPUT", program.outputs);
   constants.add_dims(program.dims);
   const std::map<std::string_view, std::string> values{
       {"NAME", name},

@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <numeric>
 
+#include "compiler/expr/extents.h"
 #include "compiler/expr/rewrite.h"
 
 namespace hone {
@@ -54,14 +55,25 @@ Expr span_of(const Layout& layout, const Shape& shape) {
   if (element_count(shape).is(0)) return 0;
   Expr last = layout.start;
   for (size_t axis = 0; axis < shape.size(); ++axis) {
-    if (layout.strides[axis]->range.max > 0) last = last + (shape[axis] - 1) * layout.strides[axis];
+    if (range_over_sizes(layout.strides[axis]).max > 0)
+      last = last + (shape[axis] - 1) * layout.strides[axis];
   }
-  return last + 1;
+  // The sum means nothing at a size where the tensor is empty.
+  Expr is_empty = boolean(false);
+  for (const Expr& extent : shape) is_empty = is_empty || settle(extent < 1);
+  return select(is_empty, 0, last + 1);
 }
 
 // Neighbouring axes that memory lets merge form a run. Each new axis must lie within one run.
 std::optional<Layout> reshape_layout(const Layout& layout, const Shape& from, const Shape& to) {
   if (element_count(from).is(0)) return dense_layout(to);
+  if (std::ranges::equal(from, to, same_extent)) {
+    Layout result = layout;
+    for (size_t axis = 0; axis < to.size(); ++axis) {
+      if (to[axis].is(1)) result.strides[axis] = 0;
+    }
+    return result;
+  }
   struct Run {
     Expr extent;
     Expr stride;

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <map>
 
+#include "compiler/expr/extents.h"
 #include "compiler/expr/rewrite.h"
 #include "compiler/graph/functions.h"
 #include "compiler/tasks/choose_layout.h"
@@ -56,8 +57,8 @@ class Partitioner {
   }
 
  private:
-  int64_t most_bytes(const TensorType& type) const {
-    return evaluate_extent(element_count(type.shape), largest_dims(graph_.dims)) * size_of(type.dtype);
+  static int64_t most_bytes(const TensorType& type) {
+    return range_over_sizes(element_count(type.shape)).max * size_of(type.dtype);
   }
 
   int64_t add_buffer(const TensorType& type, Storage storage = Storage::temporary, int64_t port = 0) {

@@ -39,16 +39,28 @@ double work_at(const Program& program, const Size& size) {
   return work;
 }
 
+// A size under its dimension's step would be an empty tensor, with no work to time.
+std::vector<Size> at_least_a_step(const Program& program, std::vector<Size> sizes) {
+  for (const Expr& dim : program.dims) {
+    for (Size& size : sizes) {
+      if (size[dim->integer] > 0) size[dim->integer] = std::max(size[dim->integer], step_of(program, dim));
+    }
+  }
+  return sizes;
+}
+
 }  // namespace
 
 std::vector<Size> choose_sizes(const std::vector<Expr>& dims,
                                const std::map<std::string, std::vector<int64_t>>& named) {
   const auto is_free = [&](const Expr& dim) { return !named.contains(dim->name); };
+  const auto least_of = [](const Expr& dim) { return std::max<int64_t>(dim->range.min, 1); };
   const auto widest = std::ranges::max_element(
-      dims, {}, [&](const Expr& dim) { return is_free(dim) ? dim->range.max / dim->range.min : 0; });
+      dims, {}, [&](const Expr& dim) { return is_free(dim) ? dim->range.max / least_of(dim) : 0; });
   std::vector<Size> sizes(1);
   for (auto dim = dims.begin(); dim != dims.end(); ++dim) {
-    const auto [least, most] = (*dim)->range;
+    const int64_t least = least_of(*dim);
+    const int64_t most = (*dim)->range.max;
     std::vector<int64_t> values = is_free(*dim) ? Size{least} : named.at((*dim)->name);
     if (is_free(*dim) && dim == widest)
       values = {std::max(most / 16, least), std::max(most / 4, least), most};
@@ -79,13 +91,14 @@ int64_t step_of(const Program& program, const Expr& dim) {
 }
 
 Program tune_at(Program program, const std::vector<Size>& sizes) {
-  program.sizes = sizes;
+  program.sizes = at_least_a_step(program, sizes);
+  const std::vector<Size> as_chosen = program.sizes;
   std::ranges::sort(program.sizes, {},
                     [&](const Size& size) { return std::pair(work_at(program, size), size); });
   std::vector<Task> tasks;
   std::vector<int64_t> starts{0};
   for (const Task& task : program.tasks) {
-    std::ranges::move(variants_of(task, sizes), std::back_inserter(tasks));
+    std::ranges::move(variants_of(task, as_chosen), std::back_inserter(tasks));
     starts.push_back(std::ssize(tasks));
   }
   program.tasks = std::move(tasks);

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "compiler/import/float_extents.h"
 #include "compiler/import/onnx/scope.h"
 #include "support/text.h"
 
@@ -59,12 +58,7 @@ std::vector<Expr> Call::extents(size_t input) const {
     throw bad_input(fmt::format("its input {} must be integers, not {}", input, to_string(value.type())));
   std::optional<std::vector<Expr>> elements = writer_.elements_of(value.id());
   if (!elements) throw not_known(input);
-  for (Expr& element : *elements) {
-    element = without_floats(cast(DType::int64, element));
-    if (!element.as_integer() && element->range == Range{})
-      throw bad_input(fmt::format("its input {} is {}, which is too intricate for a dynamic extent", input,
-                                  to_string(element)));
-  }
+  for (Expr& element : *elements) element = writer_.extent_of(element);
   return *elements;
 }
 

@@ -4,16 +4,25 @@
 #include <algorithm>
 #include <utility>
 
+#include "compiler/expr/extents.h"
+#include "compiler/expr/rewrite.h"
+#include "compiler/graph/unsuited_sizes.h"
 #include "compiler/import/onnx/operator_table.h"
+#include "compiler/import/shape_arithmetic.h"
 
 namespace hone::onnx_import {
 namespace {
 
 bool holds(const Value& condition) {
   const std::optional<std::vector<Expr>> known = condition.writer().elements_of(condition.id());
-  if (!known || known->size() != 1 || !known->front().as_integer())
+  if (!known || known->size() != 1)
     throw bad_input("its condition must follow from constants and input shapes");
-  return !known->front().is(0);
+  const Expr is_true = in_index_arithmetic(cast(DType::boolean, known->front()));
+  if (is_true.as_integer()) return is_true.is(1);
+  const std::vector<Expr>& dims = condition.writer().graph().dims;
+  const bool at_largest = substitute(is_true, dims, shape_of(largest_dims(dims))).is(1);
+  throw unsuited("its condition, " + to_string(is_true) + ", must be the same at every size",
+                 at_largest ? is_true : !is_true);
 }
 
 Outputs import_if(const Call& c) { return c.run_body(holds(c[0]) ? "then_branch" : "else_branch", {}); }
@@ -115,8 +124,8 @@ Value import_split_to_sequence(const Call& c) {
   Shape sizes = c.has(1) ? c.extents(1) : Shape{1};
   if (!c.has(1) || c[1].rank() == 0) {
     const Expr each = sizes[0];
-    const std::optional<int64_t> count = ceil_div(extent, each).as_integer();
-    if (!count || each->range.min < 1) throw bad_input("its number of parts must be fixed");
+    const std::optional<int64_t> count = settle(ceil_div(extent, each)).as_integer();
+    if (!count || !holds_always(each > 0)) throw bad_input("its number of parts must be fixed");
     check_iterations(*count);
     sizes.assign(*count, each);
     if (*count > 0) sizes.back() = extent - each * (*count - 1);

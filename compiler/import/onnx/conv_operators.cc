@@ -11,9 +11,8 @@ namespace hone::onnx_import {
 namespace {
 
 Value import_conv(const Call& c) {
-  const op::Conv conv{read_window(c, kernel_of_weights(c)), c.integer("group", 1)};
   if (c[0].dtype() != c[1].dtype()) throw bad_input("its data and weights differ in type");
-  return cast(with_bias(add_node(conv, {widened(c[0]), widened(c[1])}), c), c[0].dtype());
+  return cast(with_bias(convolve(c, widened(c[0]), widened(c[1])), c), c[0].dtype());
 }
 
 // The result's spatial extents, and where it starts in the uncropped one.
@@ -74,7 +73,8 @@ Value import_col2im(const Call& c) {
   }
   check_size(places);
   Shape shape{c[0].extent(0), c[0].extent(1) / element_count(block)};
-  if (element_count(places) != c[0].extent(2) || shape[1] * element_count(block) != c[0].extent(1)) {
+  if (!same_extent(element_count(places), c[0].extent(2)) ||
+      shape[1] * element_count(block) != c[0].extent(1)) {
     throw bad_input("the blocks of " + to_string(c[0].type()) + " do not cover the image " +
                     to_string(image));
   }

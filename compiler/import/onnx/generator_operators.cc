@@ -46,14 +46,20 @@ Value import_shape(const Call& c) {
 
 Expr range_length(const Call& c) {
   if (c.number(2) == 0) throw bad_input("its step is 0");
+  const auto is_fixed = [&](size_t input) { return c.writer().constant_of(c[input].id()).has_value(); };
+  if (is_float(c[0].dtype()) && !(is_fixed(0) && is_fixed(1))) {
+    const Value span = cast(c[1] - c[0], DType::float64) / cast(c[2], DType::float64);
+    return c.writer().extent_of(
+        max(c.with({c[0], cast(call("ceil", {span}), DType::int64)}, c.opset()).extent(1), 0));
+  }
   if (is_float(c[0].dtype())) {
     const double length = std::ceil((c.number(1) - c.number(0)) / c.number(2));
     return static_cast<int64_t>(length > 0 ? std::min(length, 2.0 * kMaxElements) : 0);
   }
   const Expr step = c.extent(2);
-  return max(step->integer > 0 ? ceil_div(c.extent(1) - c.extent(0), step)
-                               : ceil_div(c.extent(0) - c.extent(1), -step),
-             0);
+  return c.writer().extent_of(max(step->integer > 0 ? ceil_div(c.extent(1) - c.extent(0), step)
+                                                    : ceil_div(c.extent(0) - c.extent(1), -step),
+                                  0));
 }
 
 Value import_range(const Call& c) {

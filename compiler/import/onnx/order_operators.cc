@@ -2,6 +2,7 @@
 #include <bit>
 
 #include "compiler/graph/functions.h"
+#include "compiler/graph/unsuited_sizes.h"
 #include "compiler/import/onnx/operator_table.h"
 #include "compiler/import/onnx/rows.h"
 
@@ -118,8 +119,8 @@ Outputs import_top_k(const Call& c) {
   const int64_t axis = normalize_axis(c.integer("axis", -1), c[0].rank());
   const Shape counts = c.opset() < 10 ? Shape{c.get<int64_t>("k")} : c.extents(1);
   const Expr length = c[0].extent(axis);
-  if (counts.size() != 1 || !(counts[0] >= 0 && counts[0] <= length).is(1))
-    throw bad_input("k must be from 0 to " + to_string(length));
+  const Expr fits = counts.size() == 1 ? counts[0] >= 0 && counts[0] <= length : boolean(false);
+  if (!holds_always(fits)) throw unsuited("k must be from 0 to " + to_string(length), fits);
   const Value moved = move_axis(c[0], axis, -1);
   Shape shape = moved.shape();
   shape.pop_back();

@@ -78,7 +78,8 @@ Value import_unpack(const Call& c) {
   const Grouping g(c);
   const DType word = c[0].dtype();
   const Expr codes = c.extent(1);
-  if ((word != DType::uint8 && word != DType::uint32) || c[0].extent(g.axis) != g.words_for(codes, word))
+  if ((word != DType::uint8 && word != DType::uint32) ||
+      !same_extent(c[0].extent(g.axis), g.words_for(codes, word)))
     throw bad_input(to_string(c[0].type()) + " does not hold " + to_string(codes) + " codes");
   return cast(compute("unpack", c.writer(), {cast(c[0], DType::int64)},
                       [&](Definition& d) {

@@ -9,9 +9,21 @@
 namespace hone::onnx_import {
 namespace {
 
-op::Pool read_pool(const Call& c, op::PoolKind kind) {
-  const auto& kernel = c.get<Integers>("kernel_shape");
-  return {kind, kernel, read_window(c, kernel), c.flag("ceil_mode"), c.flag("count_include_pad")};
+// Automatic padding gives the same windows whether or not their count is rounded up.
+op::Pool pool_over(const Call& c, op::PoolKind kind, const op::Window& window) {
+  return {kind, c.get<Integers>("kernel_shape"), window, c.flag("ceil_mode") && !pads_to_same(c),
+          c.flag("count_include_pad")};
+}
+
+// It may pad the data, with what changes no result's maximum or sum.
+op::Pool read_pool(const Call& c, op::PoolKind kind, Value& data) {
+  const Expr fill = identity_of(kind == op::PoolKind::max ? Reduction::max : Reduction::sum, {data.dtype()});
+  return pool_over(c, kind, read_window(c, c.get<Integers>("kernel_shape"), data, fill));
+}
+
+Value pool(const Call& c, op::PoolKind kind, Value data) {
+  const op::Pool read = read_pool(c, kind, data);
+  return add_node(read, {data});
 }
 
 // Each maximum's first position in the whole input.
@@ -44,13 +56,23 @@ Value positions_of_maxima(const Call& c, const op::Pool& pool, const Value& maxi
 }
 
 Outputs import_max_pool(const Call& c) {
-  const op::Pool pool = read_pool(c, op::PoolKind::max);
-  const Value maxima = add_node(pool, {c[0]});
-  return c.wants_output(1) ? Outputs{maxima, positions_of_maxima(c, pool, maxima)} : maxima;
+  if (!c.wants_output(1)) return pool(c, op::PoolKind::max, c[0]);
+  const op::Pool unshifted = pool_over(c, op::PoolKind::max, read_window(c, c.get<Integers>("kernel_shape")));
+  const Value maxima = add_node(unshifted, {c[0]});
+  return {maxima, positions_of_maxima(c, unshifted, maxima)};
 }
 
 Value import_average_pool(const Call& c) {
-  return cast(add_node(read_pool(c, op::PoolKind::average), {widened(c[0])}), c[0].dtype());
+  Value data = widened(c[0]);
+  const op::Pool read = read_pool(c, op::PoolKind::average, data);
+  Value average = add_node(read, {data});
+  // Padding that went into the data has been counted. The average of ones says what share was not padding.
+  if (data.shape() != c[0].shape() && !read.count_include_pad) {
+    Shape plane = c[0].shape();
+    plane[0] = plane[1] = 1;
+    average = average / pool(c, op::PoolKind::average, add_node(op::Broadcast{plane}, {data.scalar(1)}));
+  }
+  return cast(average, c[0].dtype());
 }
 
 Value lp_norm(const Call& c, const std::function<Value(const Value&)>& sum) {
@@ -62,10 +84,10 @@ Value lp_norm(const Call& c, const std::function<Value(const Value&)>& sum) {
 
 // A pool's first stage is its sum.
 Value import_lp_pool(const Call& c) {
-  return lp_norm(c, [&](const Value& x) {
-    return compute("pool_sum", c.writer(), {x}, [&](Definition& d) {
-      d.add(define(read_pool(c, op::PoolKind::average), d.inputs).stages[0]);
-    });
+  return lp_norm(c, [&](Value x) {
+    const op::Pool read = read_pool(c, op::PoolKind::average, x);
+    return compute("pool_sum", c.writer(), {x},
+                   [&](Definition& d) { d.add(define(read, d.inputs).stages[0]); });
   });
 }
 

@@ -110,10 +110,6 @@ Outputs import_dynamic_quantize(const Call& c) {
           zero_point};
 }
 
-op::Conv read_conv(const Call& c, size_t weights) {
-  return {read_window(c, kernel_of_weights(c, weights)), c.integer("group", 1)};
-}
-
 // The int32 bias of a product, which has the product's own scale, for each of its channels.
 Value bias_of(const Call& c, size_t bias, size_t left_scale, size_t right_scale) {
   if (c[bias].dtype() != DType::int32)
@@ -123,7 +119,7 @@ Value bias_of(const Call& c, size_t bias, size_t left_scale, size_t right_scale)
 }
 
 Value import_qlinear_conv(const Call& c) {
-  Value result = add_node(read_conv(c, 3), {dequantize(c, c[0], 1), dequantize(c, c[3], 4, 0)});
+  Value result = convolve(c, dequantize(c, c[0], 1), dequantize(c, c[3], 4, 0));
   if (c.has(8)) {
     if (c[8].shape() != Shape{result.extent(1)})
       throw bad_input("the bias " + to_string(c[8].type()) + " does not suit the result " +
@@ -191,9 +187,7 @@ Value import_dynamic_quantize_matmul(const Call& c) {
 OperatorTable quantized_operators() {
   return {
       {"ConvInteger",
-       [](const Call& c) {
-         return add_node(read_conv(c, 1), {centre(c, c[0], 2, 1), centre(c, c[1], 3, 0)});
-       }},
+       [](const Call& c) { return convolve(c, centre(c, c[0], 2, 1), centre(c, c[1], 3, 0)); }},
       {"DequantizeLinear", import_dequantize},
       {"DynamicQuantizeLinear", import_dynamic_quantize},
       {"MatMulInteger",

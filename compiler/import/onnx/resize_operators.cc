@@ -3,7 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "compiler/expr/extents.h"
 #include "compiler/graph/shapes.h"
+#include "compiler/graph/unsuited_sizes.h"
+#include "compiler/import/float_extents.h"
 #include "compiler/import/onnx/operator_table.h"
 
 namespace hone::onnx_import {
@@ -39,6 +42,10 @@ class Resizer {
                                     {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"})) {}
 
   Value resize(std::vector<Axis> axes) const {
+    for (const Axis& axis : axes) {
+      const Expr has_source = axis.from > 0 || axis.to <= 0;
+      if (!holds_always(has_source)) throw unsuited("it has no elements to resize", has_source);
+    }
     const bool crops = mapping_ == "tf_crop_and_resize";
     std::erase_if(axes, [&](const Axis& axis) {
       return axis.from == axis.to && axis.scale.value_or(1) == 1 &&
@@ -129,7 +136,7 @@ class Resizer {
   double stretch_of(const Axis& axis) const {
     if (!c_.flag("antialias")) return 1;
     if (axis.scale) return std::max(1 / *axis.scale, 1.0);
-    if ((axis.from <= axis.to).is(1)) return 1;
+    if (holds_always(axis.from <= axis.to)) return 1;
     if (!axis.from.as_integer() || !axis.to.as_integer())
       throw bad_input("antialiasing by a dynamic factor is not supported");
     return static_cast<double>(axis.from->integer) /
@@ -171,16 +178,18 @@ class Resizer {
 };
 
 Expr scaled_extent(const Expr& extent, double scale) {
-  constexpr int64_t kDenominator = 1024;
-  if (!(scale > 0 && scale * kDenominator < kMaxElements))
+  constexpr double kLargestScale = 1 << 24;
+  if (!(scale > 0 && scale < kLargestScale))
     throw bad_input("a scale is not a positive number of a usable size");
   if (extent.as_integer())
     return static_cast<int64_t>(std::min<double>(
         static_cast<float>(static_cast<double>(extent->integer) * scale), 2.0 * kMaxElements));
-  const double parts = scale * kDenominator;
-  if (parts != std::floor(parts))
-    throw bad_input("a dynamic extent can be scaled only by a multiple of 1/1024");
-  return extent * static_cast<int64_t>(parts) / kDenominator;
+  if (scale == 1) return extent;
+  const std::optional<Expr> scaled = whole_part_of(cast(DType::float32, extent) * real(scale));
+  if (!scaled)
+    throw bad_input(to_string(extent) + " times " + std::to_string(scale) +
+                    " is too intricate for a dynamic extent");
+  return *scaled;
 }
 
 std::vector<Axis> axes_of(const Call& c, size_t given) {
@@ -240,9 +249,6 @@ Value import_resize(const Call& c) {
       throw bad_input("its region needs a start and an end for each axis");
     for (size_t k = 0; k < axes.size(); ++k)
       std::tie(axes[k].start, axes[k].end) = std::pair(region[k], region[k + axes.size()]);
-  }
-  for (const Axis& axis : axes) {
-    if (axis.from->range.min < 1 && !axis.to.is(0)) throw bad_input("it has no elements to resize");
   }
   return Resizer(c, false).resize(axes);
 }

@@ -11,12 +11,6 @@ namespace hone::onnx_import {
 namespace {
 
 constexpr int kMaxDepth = 32;
-constexpr const char* kRangeHint =
-    "\n  If only some sizes suit it, narrow the --dim range or give it a step, as in 32..512/32.";
-
-bool is_dynamic(const Value& value) {
-  return value.defined() && value.items() == nullptr && !static_extents(value.shape());
-}
 
 }  // namespace
 
@@ -75,15 +69,7 @@ Outputs Scope::run_node(const Operation& operation) {
   }
   if (!operator_table().contains(type)) throw bad_input("the operator is not supported");
   writer_.set_name(prefix_ + operation.name);
-  try {
-    return operator_table().at(type)(Call(operation, inputs, model_.opset, writer_, *this));
-  } catch (const Error& error) {
-    const std::string message = error.what();
-    if (error.fault() != Fault::bad_input || message.ends_with(kRangeHint) ||
-        std::ranges::none_of(inputs, is_dynamic))
-      throw;
-    throw bad_input(message + kRangeHint);
-  }
+  return operator_table().at(type)(Call(operation, inputs, model_.opset, writer_, *this));
 }
 
 Outputs Scope::run() {

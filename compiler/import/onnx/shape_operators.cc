@@ -3,33 +3,61 @@
 
 #include <algorithm>
 
+#include "compiler/expr/extents.h"
 #include "compiler/expr/rewrite.h"
 #include "compiler/graph/functions.h"
 #include "compiler/graph/shapes.h"
+#include "compiler/graph/unsuited_sizes.h"
 #include "compiler/import/onnx/operator_table.h"
 
 namespace hone::onnx_import {
 namespace {
 
+// The extent that gives `others` as many elements as `whole`, if there is one.
+Expr remaining_extent(Shape whole, Shape others) {
+  for (Expr& extent : others) {
+    const auto same = std::ranges::find(whole, extent);
+    if (same != whole.end() && !extent.is(0)) *same = extent = 1;
+  }
+  const Expr count = element_count(whole);
+  return divide_exactly(count, element_count(others)).value_or(count / element_count(others));
+}
+
+// With an extent in the place of the -1, if there is one.
+Shape completed(Shape shape, const TensorType& input) {
+  const auto unknown = std::ranges::find(shape, Expr(-1));
+  if (unknown == shape.end()) return shape;
+  *unknown = 1;
+  check_size(shape);
+  if (element_count(shape).is(0))
+    throw bad_input("it cannot infer an extent beside one of 0, for " + to_string(input));
+  *unknown = remaining_extent(input.shape, shape);
+  return shape;
+}
+
 Value import_reshape(const Call& c) {
   const Value& x = c[0];
-  Shape shape = c.extents(1);
-  const auto misfit = [&, given = to_string(shape)] {
-    return bad_input("cannot reshape " + to_string(x.type()) + " to " + given);
+  const Shape given = c.extents(1);
+  const std::string misfit = "cannot reshape " + to_string(x.type()) + " to " + to_string(given);
+  const auto keeps_count = [&](const Shape& shape) {
+    return equal(element_count(shape), element_count(x.shape()));
   };
-  for (int64_t axis = 0; axis < std::ssize(shape); ++axis) {
-    if (!shape[axis].is(0) || c.flag("allowzero")) continue;
-    if (axis >= x.rank()) throw misfit();
-    shape[axis] = x.extent(axis);
+
+  // A 0 stands for the input's extent, and so does a dynamic extent where it is 0. Where that reading breaks
+  // the model, an empty tensor is what its author meant.
+  Shape copying = given;
+  Shape plain = given;
+  for (int64_t axis = 0; axis < std::ssize(given) && !c.flag("allowzero"); ++axis) {
+    if (axis >= x.rank() && given[axis].is(0)) throw bad_input(misfit);
+    if (axis < x.rank())
+      copying[axis] = c.writer().extent_of(select(equal(given[axis], 0), x.extent(axis), given[axis]));
+    if (given[axis].is(0)) plain[axis] = copying[axis];
   }
-  if (const auto unknown = std::ranges::find(shape, Expr(-1)); unknown != shape.end()) {
-    *unknown = 1;
-    check_size(shape);
-    const std::optional<Expr> rest = divide_exactly(element_count(x.shape()), element_count(shape));
-    if (!rest) throw misfit();
-    *unknown = *rest;
+  for (const Shape& reading : {copying, plain}) {
+    const Shape shape = completed(reading, x.type());
+    if (holds_always(keeps_count(shape))) return reshape(x, shape);
   }
-  return reshape(x, shape);
+  throw unsuited(misfit, keeps_count(completed(plain, x.type())));
 }
 
 Value import_flatten(const Call& c) {
@@ -43,9 +71,9 @@ Value import_squeeze(const Call& c) {
   Integers axes = c.moved_list("axes", 1, 13).value_or(Integers());
   if (!axes.empty()) return squeeze(c[0], axes);
   for (int64_t axis = 0; axis < c[0].rank(); ++axis) {
-    const Expr is_one = equal(c[0].extent(axis), 1);
+    const Expr is_one = settle(equal(c[0].extent(axis), 1));
     if (is_one->op != Op::constant)
-      throw bad_input("its rank would depend on a dynamic dimension; give it axes");
+      throw unsuited("its rank would depend on a dynamic dimension; give it axes", !is_one);
     if (is_one.is(1)) axes.push_back(axis);
   }
   return squeeze(c[0], axes);
@@ -87,9 +115,10 @@ Value import_slice(const Call& c) {
     const int64_t step = std::clamp(steps[k], -kMaxElements, kMaxElements);
     const Expr extent = cut.shape[axis];
     const Expr last = step > 0 ? extent : extent - 1;
-    const Expr start = min(max(position_along(starts[k], extent), 0), last);
-    const Expr end = min(max(position_along(ends[k], extent), step > 0 ? 0 : -1), last);
-    cut.shape[axis] = max(ceil_div(step > 0 ? end - start : start - end, std::abs(step)), 0);
+    const Expr start = settle(min(max(position_along(starts[k], extent), 0), last));
+    const Expr end = settle(min(max(position_along(ends[k], extent), step > 0 ? 0 : -1), last));
+    cut.shape[axis] =
+        c.writer().extent_of(max(ceil_div(step > 0 ? end - start : start - end, std::abs(step)), 0));
     cut.starts[axis] = cut.shape[axis].is(0) ? 0 : start;
     cut.steps[axis] = cut.shape[axis]->range.max > 1 ? step : 1;
   }
@@ -112,9 +141,11 @@ Outputs import_split(const Call& c) {
     parts.push_back(slice(c[0], axis, size.is(0) ? 0 : start, size));
     start = start + size;
   }
-  if (start != extent || std::ssize(parts) != c.output_count()) {
-    throw bad_input(fmt::format("cannot split {} along axis {} into {} parts of {}", to_string(c[0].type()),
-                                axis, c.output_count(), to_string(sizes)));
+  const Expr adds_up = equal(start, extent) && boolean(std::ssize(parts) == c.output_count());
+  if (!holds_always(adds_up)) {
+    throw unsuited(fmt::format("cannot split {} along axis {} into {} parts of {}", to_string(c[0].type()),
+                               axis, c.output_count(), to_string(sizes)),
+                   adds_up);
   }
   return parts;
 }
@@ -146,27 +177,30 @@ Value import_tile(const Call& c) {
 
 Value import_pad(const Call& c) {
   const Value& x = c[0];
-  const Integers pads = c.moved_list("pads", 1, 11).value_or(Integers());
+  const Shape pads = c.opset() < 11 ? shape_of(c.integers("pads", {})) : c.has(1) ? c.extents(1) : Shape();
   const Integers axes = c.has(3) ? c.integers(3) : axes_from(0, x.rank());
   normalize_axes(axes, x.rank());
   if (pads.size() != 2 * axes.size())
     throw bad_input(fmt::format("it has {} pads for {} axes", pads.size(), axes.size()));
-  op::Pad pad{Integers(x.rank()), Integers(x.rank())};
+  Shape before(x.rank(), 0);
+  Shape after(x.rank(), 0);
   for (size_t k = 0; k < axes.size(); ++k) {
-    pad.before[normalize_axis(axes[k], x.rank())] = pads[k];
-    pad.after[normalize_axis(axes[k], x.rank())] = pads[k + axes.size()];
+    before[normalize_axis(axes[k], x.rank())] = pads[k];
+    after[normalize_axis(axes[k], x.rank())] = pads[k + axes.size()];
   }
   const std::vector<std::string> modes{"constant", "edge", "reflect", "wrap"};
-  pad.mode = static_cast<op::PadMode>(std::ranges::find(modes, c.choice("mode", modes)) - modes.begin());
-  if (pad.mode != op::PadMode::constant) return add_node(pad, {x});
+  const auto mode =
+      static_cast<op::PadMode>(std::ranges::find(modes, c.choice("mode", modes)) - modes.begin());
+  const auto pad = [&](const Value& data, const Expr& fill = {}) {
+    return padded(data, before, after, mode, fill);
+  };
+  if (mode != op::PadMode::constant) return pad(x);
 
   const Value fill = c.has(2) ? reshape(c[2], {}) : x.scalar(c.real("value", 0));
-  if (const std::optional<Tensor> value = c.writer().constant_of(fill.id())) {
-    pad.value = constant_at(*value, 0);
-    return add_node(pad, {x});
-  }
+  if (const std::optional<Tensor> value = c.writer().constant_of(fill.id()))
+    return pad(x, constant_at(*value, 0));
   const Value inside = add_node(op::Broadcast{x.shape()}, {c.add_constant(scalar_tensor(boolean(true)))});
-  return call("where", {add_node(pad, {inside}), add_node(pad, {x}), fill});
+  return call("where", {pad(inside), pad(x), fill});
 }
 
 // The axes of [batch, channels, height, width] with a block's rows and columns apart, among the channels or

@@ -20,7 +20,21 @@ Integers read_list(const Call& c, const char* name, size_t length, int64_t least
   return values;
 }
 
+std::string padding_rule(const Call& c) {
+  return c.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER", ""});
+}
+
+op::Window read_unless_same(const Call& c, const Integers& kernel) {
+  check_rank(c[0], std::ssize(kernel) + 2, std::ssize(kernel) + 2);
+  check_size(shape_of(kernel));
+  op::Window window = read_explicit_window(c, kernel.size());
+  if (padding_rule(c) == "VALID") window.pads_before = window.pads_after = Integers(kernel.size());
+  return window;
+}
+
 }  // namespace
+
+bool pads_to_same(const Call& c) { return padding_rule(c).starts_with("SAME"); }
 
 op::Window read_explicit_window(const Call& c, size_t axes) {
   const Integers pads = read_list(c, "pads", 2 * axes, 0);
@@ -32,13 +46,21 @@ op::Window read_explicit_window(const Call& c, size_t axes) {
 }
 
 op::Window read_window(const Call& c, const Integers& kernel) {
-  check_rank(c[0], std::ssize(kernel) + 2, std::ssize(kernel) + 2);
-  check_size(shape_of(kernel));
-  op::Window window = read_explicit_window(c, kernel.size());
-  const std::string rule = c.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER", ""});
-  if (rule == "VALID") window.pads_before = window.pads_after = Integers(kernel.size());
-  if (rule.starts_with("SAME")) pad_to_same(window, c[0].shape(), kernel, rule == "SAME_LOWER");
+  op::Window window = read_unless_same(c, kernel);
+  if (pads_to_same(c)) pad_to_same(window, c[0].shape(), kernel, padding_rule(c) == "SAME_LOWER");
   return window;
+}
+
+op::Window read_window(const Call& c, const Integers& kernel, Value& data, const Expr& fill) {
+  op::Window window = read_unless_same(c, kernel);
+  if (pads_to_same(c)) data = padded_to_same(window, data, kernel, fill, padding_rule(c) == "SAME_LOWER");
+  return window;
+}
+
+Value convolve(const Call& c, Value data, const Value& weights) {
+  const Integers kernel = kernel_of_weights(c.with({data, weights}, c.opset()));
+  const op::Window window = read_window(c, kernel, data, integer(0, {data.dtype()}));
+  return add_node(op::Conv{window, c.integer("group", 1)}, {data, weights});
 }
 
 Integers kernel_of_weights(const Call& c, size_t input) {

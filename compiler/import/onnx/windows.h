@@ -6,10 +6,17 @@
 
 namespace hone::onnx_import {
 
+bool pads_to_same(const Call& c);
+
 // Over input 0, with auto_pad resolved as for a convolution.
 op::Window read_window(const Call& c, const Integers& kernel);
+// The same over `data`, which it pads with `fill` where the window cannot hold that padding.
+op::Window read_window(const Call& c, const Integers& kernel, Value& data, const Expr& fill);
 // Over no input in particular, and with only the `pads` attribute.
 op::Window read_explicit_window(const Call& c, size_t axes);
+
+// Of `data`, with the node's attributes.
+Value convolve(const Call& c, Value data, const Value& weights);
 
 // From the shape of that input.
 Integers kernel_of_weights(const Call& c, size_t input = 1);
