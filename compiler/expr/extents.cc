@@ -82,6 +82,32 @@ Expr settle_node(const Expr& node) {
   return node;
 }
 
+// Whether it is made of one dimension by a chain of operations with constants.
+bool is_plain(const Expr& extent) {
+  const bool has_one_operand = extent->op == Op::sum
+                                   ? extent->args.size() == 1
+                                   : extent->op == Op::floor_div && extent->args[1].as_integer();
+  return extent->args.empty() || (has_one_operand && is_plain(extent->args[0]));
+}
+
+// Most extents of one dimension rise in even stairs, however they are written. Their first two rises then
+// give the form a * ((n + b) / c) + d.
+Expr as_stairs(const Expr& extent) {
+  const std::vector<Expr> dims = dimensions_in(extent);
+  if (dims.size() != 1 || is_plain(extent) || !is_extent(extent)) return extent;
+  const Expr& dim = dims[0];
+  const auto at = [&](const Expr& size) { return substitute(extent, dims, {size}); };
+  const auto rise_after = [&](const Expr& size) {
+    const std::optional<SizeOfDims> found = find_failure(dim <= size || equal(extent, at(size)));
+    return found && found->values.size() == 1 ? found->values[0] : Expr();
+  };
+  const Expr first = rise_after(dim->range.min);
+  const Expr second = first.defined() ? rise_after(first) : Expr();
+  if (!second.defined()) return extent;
+  const Expr stairs = at(first) + (at(second) - at(first)) * ((dim - first) / (second - first));
+  return same_extent(extent, stairs) ? stairs : extent;
+}
+
 // Each dimension at a size that depends only on it and on the number of the sample.
 Expr sampled(const Expr& extent, int64_t sample) {
   return rewrite(extent, [&](const Expr& node) -> Expr {
@@ -93,6 +119,14 @@ Expr sampled(const Expr& extent, int64_t sample) {
 }
 
 }  // namespace
+
+std::vector<Expr> dimensions_in(const Expr& value) {
+  std::vector<Expr> dims;
+  visit(value, [&](const Expr& node) {
+    if (node->op == Op::dimension) dims.push_back(node);
+  });
+  return dims;
+}
 
 bool is_extent(const Expr& value) { return SizeSearch(value).is_complete(); }
 
@@ -116,7 +150,7 @@ Expr settle(const Expr& value) {
   Expr settled = rewrite(value, settle_node);
   if (!is_index(settled->type) || settled->args.empty()) return settled;
   const Expr first = sampled(settled, 0);
-  return first.as_integer() && same_extent(settled, first) ? first : settled;
+  return first.as_integer() && same_extent(settled, first) ? first : remembered<Expr, as_stairs>(settled);
 }
 
 // Extents that differ nearly always do so at one of a few sizes, so only those that agree there are searched.

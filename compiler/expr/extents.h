@@ -18,6 +18,8 @@ struct SizeOfDims {
   std::vector<Expr> values;
 };
 
+std::vector<Expr> dimensions_in(const Expr& value);
+
 // Whether an int64 is made of dimensions and constants by arithmetic that the functions here can evaluate.
 bool is_extent(const Expr& value);
 
@@ -31,7 +33,8 @@ std::optional<SizeOfDims> find_failure(const Expr& condition);
 // The least and the highest value, or bounds on them where those are too much work to find.
 Range range_over_sizes(const Expr& extent);
 
-// The same value, less each comparison, min, max and select that goes one way at every size.
+// The same value, less each comparison, min, max and select that goes one way at every size. An extent that
+// rises with one dimension in even stairs becomes one quotient: n - n / 2 is (n + 1) / 2.
 Expr settle(const Expr& value);
 
 // Gives extents that are equal at every size one form, so that `==` can compare them.

@@ -10,7 +10,7 @@
 namespace hone {
 namespace {
 
-constexpr int64_t kMostInstructionsRun = int64_t{1} << 27;
+constexpr int64_t kMostInstructionsRun = int64_t{1} << 26;
 
 bool is_comparison(Op op) { return op == Op::less || op == Op::less_equal || op == Op::equal; }
 

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "compiler/expr/extents.h"
 #include "compiler/graph/definitions.h"
 #include "compiler/graph/shapes.h"
 #include "support/error.h"
@@ -62,7 +63,8 @@ void add_stages(const GatherElements& op, Definition& definition) {
   check_axis(op.axis, inputs[0]);
   if (rank_of(inputs[1]) != rank_of(inputs[0])) throw misfit(inputs);
   for (int64_t axis = 0; axis < rank_of(inputs[0]); ++axis) {
-    if (axis != op.axis && !(inputs[1].shape[axis] <= inputs[0].shape[axis]).is(1)) throw misfit(inputs);
+    if (axis != op.axis && !holds_always(inputs[1].shape[axis] <= inputs[0].shape[axis]))
+      throw misfit(inputs);
   }
   definition.add(map_stage(inputs[1].shape, [&](Indices i) {
     i[op.axis] = definition.at(1, i);

@@ -44,6 +44,12 @@ std::optional<Fraction> of_constant(const Expr& constant) {
   return {};
 }
 
+// A clip on one side only has a bound on the other that no exact fraction reaches.
+bool is_idle_clip(const Expr& node) {
+  return (node->op == Op::min && node->args[1]->real > kMostExact) ||
+         (node->op == Op::max && node->args[1]->real < -kMostExact);
+}
+
 class FractionReader {
  public:
   // With a nudge of -1 or 1, whatever is rounded to a whole number is first moved a little down or up.
@@ -85,6 +91,7 @@ class FractionReader {
   std::optional<Fraction> fraction_of(const Expr& node) const {
     if (node->op == Op::constant) return of_constant(node);
     if (node->op == Op::cast && node->args[0]->type == Type{}) return Fraction{node->args[0]};
+    if (is_idle_clip(node) && fractions_.contains(node->args[0])) return fractions_.at(node->args[0]);
     const auto operands = operands_of(node);
     if (!operands) return {};
     const auto& [a, b] = *operands;
@@ -169,10 +176,7 @@ std::optional<Expr> whole_part_of(const Expr& value) {
   FractionReader reader(0);
   std::optional<Expr> plain = reader.whole_part(value);
   if (!plain || reader.is_exact()) return plain;
-  std::vector<Expr> dims;
-  visit(value, [&](const Expr& node) {
-    if (node->op == Op::dimension) dims.push_back(node);
-  });
+  const std::vector<Expr> dims = dimensions_in(value);
   if (dims.size() != 1 || dims[0]->range.max - dims[0]->range.min >= kMostSizes) return {};
   std::vector<Expr> candidates{*plain};
   for (const int64_t nudge : {-1, 1})

@@ -26,10 +26,6 @@ using Elements = std::vector<std::vector<Expr>>;
 Expr look_up(const Expr& body, const Definition& definition, const Elements& tensors) {
   bool known = true;
   const Expr value = rewrite(body, [&](const Expr& node) {
-    if (node->op == Op::require) {
-      known = known && holds_always(in_index_arithmetic(node->args[0]));
-      return node->args[1];
-    }
     if (node->op != Op::element) return node;
     const Expr position =
         flatten({node->args.begin() + 2, node->args.end()}, definition.type_of(node->integer).shape);

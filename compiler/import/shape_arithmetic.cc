@@ -64,6 +64,11 @@ Expr lower(const Expr& node) {
   if (std::ranges::all_of(node->args, [](const Expr& arg) { return arg->op == Op::constant; }))
     return evaluate_constant(node);
   if (node->op == Op::cast) return lower_cast(node);
+  if (node->op == Op::require) return holds_always(node->args[0]) ? node->args[1] : node;
+  if (node->type.dtype == DType::boolean && is_float(node->args[0]->type.dtype)) {
+    const std::optional<Expr> truth = whole_part_of(select(node, real(1), real(0)));
+    return truth ? as_type(DType::boolean, *truth) : node;
+  }
   std::vector<Expr> x;
   for (const Expr& arg : node->args) {
     const std::optional<Expr> index = index_in(arg);

@@ -139,7 +139,7 @@ Value padded(const Value& value, const Shape& before, const Shape& after, op::Pa
     most.before.push_back(std::max<int64_t>(range_over_sizes(before[k]).max, 0));
     most.after.push_back(std::max<int64_t>(range_over_sizes(after[k]).max, 0));
     wanted.starts.push_back(most.before[k] - before[k] - cut_before);
-    wanted.shape.push_back(value.extent(k) + before[k] + after[k]);
+    wanted.shape.push_back(settle(value.extent(k) + before[k] + after[k]));
   }
   return add_node(wanted, {add_node(most, {add_node(kept, {value})})});
 }

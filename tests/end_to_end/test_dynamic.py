@@ -176,6 +176,5 @@ def test_extents_may_be_worked_out_in_floats():
     hone("build", save_model(text, {"scale": np.float32(2.5)}), "-o", "out", "--dim", "n=1..9")
     for size in (1, 4, 7):
         assert_right({"x": random(size)})
-    assert "too intricate" in refusal(
-        "tasks", save_model(text, {"scale": np.float32(1.1)}), "--dim", "n=1..9"
-    )
+    curved = save_model(text.replace("Mul(real, scale)", "Sqrt(real)"))
+    assert "too intricate" in refusal("tasks", curved, "--dim", "n=1..9")

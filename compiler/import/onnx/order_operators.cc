@@ -16,7 +16,6 @@ Indices with(Indices indices, int64_t axis, const Expr& index) {
 
 // NaN counts as the extreme, as in NumPy.
 Value arg_extreme(const Value& x, int64_t axis, Reduction extreme, bool last) {
-  if (x.extent(axis).is(0)) throw bad_input("its axis is empty");
   const Value best = reduce(x, extreme, {axis});
   const Expr length = x.extent(axis);
   return compute("arg_extreme", x.writer(), {x, best}, [&](Definition& d) {
@@ -38,6 +37,8 @@ Value arg_extreme(const Value& x, int64_t axis, Reduction extreme, bool last) {
 template <Reduction extreme>
 Value import_arg(const Call& c) {
   const int64_t axis = normalize_axis(c.integer("axis", 0), c[0].rank());
+  const Expr has_elements = c[0].extent(axis) > 0;
+  if (!holds_always(has_elements)) throw unsuited("its axis is empty", has_elements);
   const Value found = arg_extreme(c[0], axis, extreme, c.flag("select_last_index"));
   return c.flag("keepdims", true) ? found : squeeze(found, {axis});
 }

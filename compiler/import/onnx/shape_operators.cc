@@ -31,7 +31,7 @@ Shape completed(Shape shape, const TensorType& input) {
   check_size(shape);
   if (element_count(shape).is(0))
     throw bad_input("it cannot infer an extent beside one of 0, for " + to_string(input));
-  *unknown = remaining_extent(input.shape, shape);
+  *unknown = settle(remaining_extent(input.shape, shape));
   return shape;
 }
 

@@ -43,7 +43,7 @@ Value import_hamming(const Call& c) {
 // From [..., points, parts] to [..., bins, 2]. With `halved`, an inverse takes half a spectrum and gives
 // [..., length, 1].
 Value fourier(const Call& c, const Value& x, const Expr& length, bool inverse, bool halved) {
-  if (length->range.max > kMaxLength || length->range.min < 1)
+  if (!holds_always(length >= 1 && length <= kMaxLength))
     throw bad_input("a transform's length must be from 1 to " + std::to_string(kMaxLength));
   const Expr parts = x.extent(-1);
   if (!parts.is(1) && !parts.is(2))
@@ -90,7 +90,7 @@ Value import_stft(const Call& c) {
   const Value signal = c[0].rank() == 2 ? unsqueeze(c[0], {2}) : c[0];
   const Expr step = c.extent(1);
   const Expr length = c.has(3) ? c.extent(3) : c.has(2) ? c[2].extent(0) : signal.extent(1);
-  if (!(step > 0 && length > 0 && length <= signal.extent(1)).is(1))
+  if (!holds_always(step > 0 && length > 0 && length <= signal.extent(1)))
     throw bad_input("its frames do not fit in " + to_string(signal.type()));
   const Value frames = compute("frames", c.writer(), {signal}, [&](Definition& d) {
     d.add(map_stage({signal.extent(0), (signal.extent(1) - length) / step + 1, length, signal.extent(2)},

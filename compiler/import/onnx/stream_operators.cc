@@ -59,6 +59,8 @@ Outputs import_linear_attention(const Call& c) {
   if (steps < 0 || steps > kMaxSteps)
     throw bad_input("its length must be fixed, and at most " + std::to_string(kMaxSteps));
   const std::string rule = c.choice("update_rule", {"gated_delta", "linear", "gated", "delta"});
+  if (c.real("scale", 0) == 0 && !key_width.as_integer())
+    throw bad_input("its heads' size cannot be dynamic");
   const double scale = c.real("scale", 0) != 0 ? c.real("scale", 0) : 1 / std::sqrt(key_width->range.max);
 
   const Value past = state_of(c, 3, {batch, heads, key_width, values.extent(-1)});

@@ -20,7 +20,7 @@ Integers kernel_of(const Value& weights) {
   return *kernel;
 }
 
-op::Window window_of(const auto& options, const Value& data, const Integers& kernel) {
+op::Window unpadded_window(const auto& options, const Integers& kernel) {
   op::Window window = plain_window(2);
   window.strides = {options.stride_y(), options.stride_x()};
   if constexpr (requires { options.dilation_x(); })
@@ -29,7 +29,20 @@ op::Window window_of(const auto& options, const Value& data, const Integers& ker
     if (std::ranges::min(numbers) < 1 || std::ranges::max(numbers) > kLargestStep)
       throw bad_input("its strides, dilations and window must be in 1.." + std::to_string(kLargestStep));
   }
+  return window;
+}
+
+op::Window window_of(const auto& options, const Value& data, const Integers& kernel) {
+  op::Window window = unpadded_window(options, kernel);
   if (options.padding() == 0) pad_to_same(window, data.shape(), kernel);
+  return window;
+}
+
+// The same, but it pads the data with the reduction's identity where the window cannot hold that padding.
+op::Window window_of(const auto& options, Value& data, const Integers& kernel, Reduction reduction) {
+  op::Window window = unpadded_window(options, kernel);
+  if (options.padding() == 0)
+    data = padded_to_same(window, data, kernel, identity_of(reduction, {data.dtype()}));
   return window;
 }
 
@@ -110,9 +123,9 @@ class Layer {
 
 Value convolve(const Call& c, const auto& options, const Layer::View& arrange) {
   const Layer layer(c, 0, 1);
-  const Value data = layer.data(to_planes);
+  Value data = layer.data(to_planes);
   const Value weights = layer.weights(arrange);
-  const op::Conv conv{window_of(options, data, kernel_of(weights)),
+  const op::Conv conv{window_of(options, data, kernel_of(weights), Reduction::sum),
                       (data.extent(1) / weights.extent(1)).as_integer().value_or(0)};
   const Expr terms = weights.extent(1) * weights.extent(2) * weights.extent(3);
   return from_planes(layer.finish(add_node(conv, {data, weights}), terms, 2, 2, options.activation(),
@@ -187,9 +200,11 @@ Value average_bytes(const Value& data, op::Pool pool, bool was_signed) {
 
 Value import_pool(const Call& c, op::PoolKind kind) {
   const auto& options = c.options<file::Pool>();
-  const Value data = to_planes(c.is_of_bytes(1) ? c[0].value : c[0].real());
+  Value data = to_planes(c.is_of_bytes(1) ? c[0].value : c[0].real());
   const Integers kernel{options.height(), options.width()};
-  const op::Pool pool{kind, kernel, window_of(options, data, kernel)};
+  const op::Pool pool{kind, kernel,
+                      kind == op::PoolKind::max ? window_of(options, data, kernel, Reduction::max)
+                                                : window_of(options, data, kernel)};
   if (!c.is_of_bytes(1)) return from_planes(c.finish(add_node(pool, {data}), options.activation()));
   const Value pooled =
       kind == op::PoolKind::max ? add_node(pool, {data}) : average_bytes(data, pool, c[0].was_signed);

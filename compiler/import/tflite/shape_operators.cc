@@ -67,15 +67,17 @@ Value import_concatenation(const Call& c) {
 }
 
 // `amounts` has a pair for each axis.
-Value pad(const Value& x, const Integers& amounts, op::PadMode mode, const Expr& value = {}) {
+Value pad(const Value& x, const Shape& amounts, op::PadMode mode, const Expr& value = {}) {
   if (std::ssize(amounts) != 2 * x.rank())
     throw bad_input("its padding does not suit " + to_string(x.type()));
-  op::Pad pad{{}, {}, mode, value};
+  Shape before;
+  Shape after;
   for (const int64_t axis : x.rank() == 4 ? Integers{0, 3, 1, 2} : axes_from(0, x.rank())) {
-    pad.before.push_back(amounts[2 * axis]);
-    pad.after.push_back(amounts[2 * axis + 1]);
+    before.push_back(amounts[2 * axis]);
+    after.push_back(amounts[2 * axis + 1]);
   }
-  return x.rank() == 4 ? from_planes(add_node(pad, {to_planes(x)})) : add_node(pad, {x});
+  return x.rank() == 4 ? from_planes(padded(to_planes(x), before, after, mode, value))
+                       : padded(x, before, after, mode, value);
 }
 
 Expr zero_of(const Operand& x) { return integer(x.scales.empty() ? 0 : x.zero_point(), {x.dtype}); }
@@ -83,20 +85,20 @@ Expr zero_of(const Operand& x) { return integer(x.scales.empty() ? 0 : x.zero_po
 Value import_pad(const Call& c) {
   if (c.has(2) && (c[2].dtype != c[0].dtype || c.constant(2).size() != 1))
     throw bad_input("its value must be one number of the data's type");
-  return pad(c[0].value, c.integers(1), op::PadMode::constant,
+  return pad(c[0].value, c.extents(1), op::PadMode::constant,
              c.has(2) ? constant_at(c.constant(2), 0) : zero_of(c[0]));
 }
 
 Value import_mirror_pad(const Call& c) {
-  const Integers amounts = c.integers(1);
+  const Shape amounts = c.extents(1);
   Value x = c[0].value;
   if (c.options<file::MirrorPad>().repeats_edge() == 0 || std::ssize(amounts) != 2 * x.rank())
     return pad(x, amounts, op::PadMode::reflect);
   for (int64_t axis = 0; axis < x.rank(); ++axis) {
     std::vector<Value> parts{x};
-    if (amounts[2 * axis] != 0)
+    if (!amounts[2 * axis].is(0))
       parts.insert(parts.begin(), slice(x, axis, amounts[2 * axis] - 1, amounts[2 * axis], -1));
-    if (amounts[2 * axis + 1] != 0)
+    if (!amounts[2 * axis + 1].is(0))
       parts.push_back(slice(x, axis, x.extent(axis) - 1, amounts[2 * axis + 1], -1));
     x = concat(parts, axis);
   }
@@ -161,7 +163,8 @@ Outputs split(const Value& x, int64_t axis, const Shape& sizes) {
     parts.push_back(slice(x, axis, start, size));
     start = start + size;
   }
-  if (start != x.extent(axis)) throw bad_input("its parts do not add up to " + to_string(x.type()));
+  if (!same_extent(start, x.extent(axis)))
+    throw bad_input("its parts do not add up to " + to_string(x.type()));
   return parts;
 }
 
@@ -262,7 +265,7 @@ Integers spatial_amounts(const Call& c, int64_t sign) {
 }
 
 Value import_space_to_batch(const Call& c) {
-  const Value x = pad(c[0].value, spatial_amounts(c, 1), op::PadMode::constant, zero_of(c[0]));
+  const Value x = pad(c[0].value, shape_of(spatial_amounts(c, 1)), op::PadMode::constant, zero_of(c[0]));
   const Blocked b(x, c.integers(1));
   return shuffle(x, {b.n, b.h / b.y, b.y, b.w / b.x, b.x, b.c}, {2, 4, 0, 1, 3, 5},
                  {b.n * b.y * b.x, b.h / b.y, b.w / b.x, b.c});
@@ -273,7 +276,7 @@ Value import_batch_to_space(const Call& c) {
   const Expr n = b.n / (b.y * b.x);
   return pad(
       shuffle(c[0].value, {b.y, b.x, n, b.h, b.w, b.c}, {2, 3, 0, 4, 1, 5}, {n, b.h * b.y, b.w * b.x, b.c}),
-      spatial_amounts(c, -1), op::PadMode::constant);
+      shape_of(spatial_amounts(c, -1)), op::PadMode::constant);
 }
 
 }  // namespace

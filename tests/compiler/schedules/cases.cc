@@ -16,8 +16,8 @@ int64_t awkward(Dice& dice, int64_t most) {
   return extent <= most ? extent : dice.between(1, most);
 }
 
-Expr perhaps_dynamic(Net& net, Dice& dice, int64_t extent, int64_t least = 1) {
-  return extent > least && dice.one_in(6) ? net.dim(least, extent) : Expr(extent);
+Expr perhaps_dynamic(Net& net, Dice& dice, int64_t extent, int64_t least = 0) {
+  return extent > std::max<int64_t>(least, 1) && dice.one_in(6) ? net.dim(least, extent) : Expr(extent);
 }
 
 DType float_type(Dice& dice) { return dice.one_in(8) ? DType::float64 : DType::float32; }
@@ -99,12 +99,12 @@ Graph convolution(Net& net, Dice& dice, int64_t groups, int64_t inputs, int64_t 
   return net.finish({with_epilogue(net, dice, add_node(op::Conv{sliding.window, groups}, {data, taps}), 1)});
 }
 
-Shape random_shape(Net& net, Dice& dice) {
+Shape random_shape(Net& net, Dice& dice, int64_t least = 0) {
   Shape shape(dice.between(1, 4));
   int64_t room = 6000;
   for (const int64_t axis : random_order(dice, std::ssize(shape))) {
     const int64_t extent = awkward(dice, room);
-    shape[axis] = perhaps_dynamic(net, dice, extent);
+    shape[axis] = perhaps_dynamic(net, dice, extent, least);
     room /= extent;
   }
   return shape;
@@ -434,7 +434,7 @@ Graph random_movement(Dice& dice) {
   Net net;
   const auto dtype = dice.one_of<DType>(
       {DType::float32, DType::float32, DType::float32, DType::uint8, DType::int64, DType::float16});
-  const Shape shape = random_shape(net, dice);
+  const Shape shape = random_shape(net, dice, 1);  // A gather or a reflection needs an element to read.
   const Value x = operand(net, dice, shape, dtype, 1000);
   const int64_t axis = dice.between(0, x.rank() - 1);
   op::Pad pad{{},
