@@ -170,18 +170,34 @@ std::optional<Expr> fit(const Expr& value, const Expr& dim, const std::vector<Ex
   return joined;
 }
 
+std::optional<Expr> fit_along_its_dimension(const Expr& value) {
+  const std::vector<Expr> dims = dimensions_in(value);
+  if (dims.size() != 1 || dims[0]->range.min < -kMostSizes || dims[0]->range.max > kMostSizes) return {};
+  std::vector<Expr> candidates;
+  for (const int64_t nudge : {0, -1, 1}) {
+    if (const std::optional<Expr> candidate = FractionReader(nudge).whole_part(value))
+      candidates.push_back(*candidate);
+  }
+  return candidates.empty() ? std::nullopt : fit(value, dims[0], candidates);
+}
+
 }  // namespace
 
 std::optional<Expr> whole_part_of(const Expr& value) {
   FractionReader reader(0);
   std::optional<Expr> plain = reader.whole_part(value);
   if (!plain || reader.is_exact()) return plain;
-  const std::vector<Expr> dims = dimensions_in(value);
-  if (dims.size() != 1 || dims[0]->range.max - dims[0]->range.min >= kMostSizes) return {};
-  std::vector<Expr> candidates{*plain};
-  for (const int64_t nudge : {-1, 1})
-    candidates.push_back(FractionReader(nudge).whole_part(value).value_or(*plain));
-  return fit(value, dims[0], candidates);
+  if (dimensions_in(value).size() == 1) return fit_along_its_dimension(value);
+
+  // Where the floats start from one extent, such as past + n, that stands in for a dimension.
+  Expr extent = 0;
+  visit(value, [&](const Expr& node) {
+    if (node->op == Op::cast && is_float(node->type.dtype) && node->args[0]->type == Type{})
+      extent = node->args[0];
+  });
+  const Expr stand_in = dimension("extent", -1, range_over_sizes(extent));
+  const std::optional<Expr> fitted = fit_along_its_dimension(substitute(value, {extent}, {stand_in}));
+  return fitted ? std::optional(substitute(*fitted, {stand_in}, {extent})) : std::nullopt;
 }
 
 }  // namespace hone

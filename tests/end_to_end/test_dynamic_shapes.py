@@ -9,7 +9,17 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from driver import assert_close, assert_right, expected_outputs, hone, needs_hexagon, random, refusal, run_library, save_model
+from driver import (
+    assert_close,
+    assert_right,
+    expected_outputs,
+    hone,
+    needs_hexagon,
+    random,
+    refusal,
+    run_library,
+    save_model,
+)
 from tflite_models import SAME, Net, run_reference
 
 CONSTANTS = {
@@ -122,7 +132,9 @@ def test_a_reflection_of_one_element_repeats_it():
     ],
 )
 def test_automatic_padding_follows_the_extent(node):
-    assert_right_at_every_size("float[1, 2, h, v] x", f"y = {node}", {"w": random(5, 2, 3, 4)}, h=(1, 6), v=(1, 7))
+    assert_right_at_every_size(
+        "float[1, 2, h, v] x", f"y = {node}", {"w": random(5, 2, 3, 4)}, h=(1, 6), v=(1, 7)
+    )
 
 
 def test_an_image_is_cut_into_windows_after_it_is_halved():
@@ -177,6 +189,14 @@ def test_a_shape_may_pass_through_other_types(name):
     assert_right_at_every_size("float[h] x", nodes, weights, result="int64", h=(1, 130))
 
 
+def test_floats_may_round_a_sum_of_dimensions():
+    nodes = """c = Concat<axis = 0>(x, z)  total = Shape(c)  a = Cast<to = 1>(total)  b = Mul(a, scale)
+        n = Cast<to = 7>(b)  y = ConstantOfShape(n)"""
+    assert_right_at_every_size(
+        "float[h] x, float[w] z", nodes, {"scale": np.float32(1.3)}, h=(0, 100), w=(1, 3)
+    )
+
+
 def test_a_shape_that_wraps_around_is_refused():
     nodes = f"{LENGTHS['uint8']} y = ConstantOfShape(n)"
     assert "too intricate" in refusal("tasks", save("float[h] x", nodes), "--dim", "h=1..256")
@@ -184,19 +204,25 @@ def test_a_shape_that_wraps_around_is_refused():
 
 def test_a_range_of_floats_may_end_at_an_extent():
     nodes = "n = Squeeze(S)  last = Cast<to = 1>(n)  y = Range(first, last, step)"
-    assert_right_at_every_size("float[h] x", nodes, {"first": np.float32(2), "step": np.float32(1.5)}, h=(1, 9))
+    assert_right_at_every_size(
+        "float[h] x", nodes, {"first": np.float32(2), "step": np.float32(1.5)}, h=(1, 9)
+    )
 
 
 @pytest.mark.parametrize("scale", [0.7, 1 / 3, 1.3])
 def test_a_dynamic_extent_takes_any_scale(scale):
     scales = {"scales": np.float32([1, scale])}
-    assert_right_at_every_size("float[2, n] x", 'y = Resize<mode = "linear">(x, , scales)', scales, n=(4, 130))
+    assert_right_at_every_size(
+        "float[2, n] x", 'y = Resize<mode = "linear">(x, , scales)', scales, n=(4, 130)
+    )
 
 
 @pytest.mark.parametrize("operator", ["Div", "Mod", "Mod<fmod = 1>"])
 @pytest.mark.parametrize(("dim", "divisor"), [("n=4", "k0"), ("n=1..9", "k0"), ("n=3", "d"), ("n=3..9", "d")])
 def test_a_shape_may_not_divide_by_zero(operator, dim, divisor):
-    model = save("float[n] x", f"d = Sub(S, k3)  [split] q = {operator}(k12, {divisor})  y = ConstantOfShape(q)")
+    model = save(
+        "float[n] x", f"d = Sub(S, k3)  [split] q = {operator}(k12, {divisor})  y = ConstantOfShape(q)"
+    )
     error = refusal("tasks", model, "--dim", dim)
     assert re.search(r"'split' \((Div|Mod)\): it divides by zero", error)
     assert ("not n=3: narrow" in error) == (dim == "n=3..9")
@@ -256,14 +282,18 @@ def test_a_range_may_start_at_zero(nodes):
 
 @pytest.mark.parametrize("past", ["0", "0..40", "0..40@0,40", "0..40/8"])
 def test_an_empty_cache_is_tuned_run_and_timed(past):
-    model = save(DECODER, f"stored = MatMul(cache, w)  {ATTEND.replace('cache', 'stored')}", {"w": random(8, 8)})
+    model = save(
+        DECODER, f"stored = MatMul(cache, w)  {ATTEND.replace('cache', 'stored')}", {"w": random(8, 8)}
+    )
     hone("tune", model, "--dim", "n=1..64", "--dim", f"past={past}", "--trials", 12, "-o", "out")
     assert [trial["detail"] for trial in hone("db", "trials") if trial["status"] != "ok"] == []
     assert_right({"x": random(3, 8), "cache": random(0, 8)})
     hone("bench", "out", *([] if past == "0" else ["--dim", "past=0"]), "--time", "1ms")
 
 
-@pytest.mark.parametrize("target", ["aarch64-android", "cuda-sm80", pytest.param("hexagon-v66", marks=needs_hexagon)])
+@pytest.mark.parametrize(
+    "target", ["aarch64-android", "cuda-sm80", pytest.param("hexagon-v66", marks=needs_hexagon)]
+)
 def test_a_cache_may_be_empty_on_other_targets(target):
     nodes = f"""a = MatMul(cache, w)  b = LayerNormalization(a, row)  t = Transpose(b)  c = Concat<axis = 1>(t, t)
         stored = Transpose(c)  {ATTEND.replace("cache", "stored")}"""

@@ -63,7 +63,7 @@ def test_a_shape_binds_the_names_in_it():
     ("flags", "words"),
     [
         (["--dim", "bacth=1"], "they have batch and length"),
-        (["--dim", "batch=0"], "cannot read --dim"),
+        (["--dim", "batch=-1"], "cannot read --dim"),
         (["--dim", "batch"], "cannot read --dim"),
         (["--dim", "batch=1", "--dim", "batch=2"], "two values"),
         (["--shape", "w=1x1x8"], "the model has x and z"),
