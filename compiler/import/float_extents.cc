@@ -33,13 +33,15 @@ struct Fraction {
 std::optional<Fraction> of_constant(const Expr& constant) {
   std::pair<double, double> earlier{0, 1};
   std::pair<double, double> latest{1, 0};
-  for (double rest = constant->real; std::isfinite(rest); rest = 1 / (rest - std::floor(rest))) {
+  double rest = constant->real;
+  while (std::isfinite(rest)) {
     earlier = std::exchange(latest, {std::floor(rest) * latest.first + earlier.first,
                                      std::floor(rest) * latest.second + earlier.second});
     const auto [above, below] = latest;
     if (std::max(std::abs(above), below) > kMostExact) break;
     if (real(above / below, constant->type)->real == constant->real)
       return Fraction{static_cast<int64_t>(above), static_cast<int64_t>(below)};
+    rest = 1 / (rest - std::floor(rest));
   }
   return {};
 }

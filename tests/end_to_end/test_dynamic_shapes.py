@@ -127,7 +127,8 @@ def test_a_reflection_of_one_element_repeats_it():
         'Conv<auto_pad = "SAME_LOWER", strides = [2, 1]>(x, w)',
         'MaxPool<auto_pad = "SAME_UPPER", strides = [2, 2], kernel_shape = [2, 3]>(x)',
         'AveragePool<auto_pad = "SAME_UPPER", strides = [2, 2], kernel_shape = [3, 2]>(x)',
-        'AveragePool<auto_pad = "SAME_LOWER", strides = [1, 3], kernel_shape = [1, 3], count_include_pad = 1>(x)',
+        'AveragePool<auto_pad = "SAME_LOWER", strides = [1, 3], kernel_shape = [1, 3],'
+        " count_include_pad = 1>(x)",
         'LpPool<auto_pad = "SAME_UPPER", strides = [2, 2], kernel_shape = [3, 3]>(x)',
     ],
 )
@@ -139,13 +140,15 @@ def test_automatic_padding_follows_the_extent(node):
 
 def test_an_image_is_cut_into_windows_after_it_is_halved():
     """As in a Swin transformer, which takes the size of the halved image from its own arithmetic."""
-    nodes = """s = Shape<start = 2>(x)  odd = Mod(s, k2)  evening = Concat<axis = 0>(k0, k0, k0, k0, k0, k0, odd)
+    nodes = """s = Shape<start = 2>(x)  odd = Mod(s, k2)
+        evening = Concat<axis = 0>(k0, k0, k0, k0, k0, k0, odd)
         even = Pad(x, evening)  half = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(even)
         up = Add(s, k1)  size = Div(up, k2)  less = Neg(size)  missing = Mod(less, k3)
         pads = Concat<axis = 0>(k0, k0, k0, k0, k0, k0, missing)  p = Pad(half, pads)
         whole = Add(size, missing)  counts = Div(whole, k3)  rows, columns = Split<num_outputs = 2>(counts)
         apart = Concat<axis = 0>(minus1, rows, k3, columns, k3)  r = Reshape(p, apart)
-        t = Transpose<perm = [0, 1, 3, 2, 4]>(r)  windows = Concat<axis = 0>(minus1, k9)  y = Reshape(t, windows)"""
+        t = Transpose<perm = [0, 1, 3, 2, 4]>(r)
+        windows = Concat<axis = 0>(minus1, k9)  y = Reshape(t, windows)"""
     assert_right_at_every_size("float[1, 2, h, w] x", nodes, h=(1, 20), w=(5, 20))
 
 
@@ -169,7 +172,8 @@ LENGTHS = {
     "uint8": "a = Cast<to = 2>(S)  n = Cast<to = 7>(a)",
     "a ceiling by negation": "a = Neg(S)  b = Mod(a, k7)  c = Sub(a, b)  d = Div(c, k7)  n = Neg(d)",
     "a quotient toward zero": "a = Sub(S, k20)  b = Div(a, k3)  n = Abs(b)",
-    "PyTorch's floor division": """a = Sub(S, k9)  p = Sign(a)  q = Sign(k4)  same = Equal(p, q)  differ = Not(same)
+    "PyTorch's floor division": """a = Sub(S, k9)  p = Sign(a)  q = Sign(k4)  same = Equal(p, q)
+        differ = Not(same)
         r = Mod(a, k4)  inexact = Cast<to = 9>(r)  both = And(differ, inexact)  down = Cast<to = 7>(both)
         d = Div(a, k4)  f = Sub(d, down)  n = Add(f, k2)""",
     "a ceiling in floats": """a = Cast<to = 1>(S)  seven = Cast<to = 1>(k7)  b = Div(a, seven)  c = Ceil(b)
@@ -268,7 +272,8 @@ ATTEND = """keys = Concat<axis = 0>(cache, x)  s = Concat<axis = 0>(k0, minus1, 
         "s = Gemm<transB = 1>(x, cache)  p = Softmax(s)  v = MatMul(p, cache)  y = Add(v, x)",
         "a = MatMul(cache, w)  b = LayerNormalization(a, row)  y = Concat<axis = 0>(b, x)",
         "a = ReduceSum(cache, k0)  b = ReduceMax(cache, k0)  c = Max(b, x)  y = Add(a, c)",
-        "a = Slice(cache, minus1, end, k0)  b = Transpose(a)  p = Concat<axis = 0>(k1, k2, k1, k0)  y = Pad(b, p)",
+        """a = Slice(cache, minus1, end, k0)  b = Transpose(a)  p = Concat<axis = 0>(k1, k2, k1, k0)
+           y = Pad(b, p)""",
         "a = Unsqueeze(cache, k1)  b = Conv<pads = [1, 1]>(a, kernel)  y = MaxPool<kernel_shape = [2]>(b)",
         "a = CumSum(cache, zero)  r = Concat<axis = 0>(k2, k1)  y = Tile(a, r)",
         # With no past, the 0 in this shape stands for the 8 of its input.
@@ -295,8 +300,8 @@ def test_an_empty_cache_is_tuned_run_and_timed(past):
     "target", ["aarch64-android", "cuda-sm80", pytest.param("hexagon-v66", marks=needs_hexagon)]
 )
 def test_a_cache_may_be_empty_on_other_targets(target):
-    nodes = f"""a = MatMul(cache, w)  b = LayerNormalization(a, row)  t = Transpose(b)  c = Concat<axis = 1>(t, t)
-        stored = Transpose(c)  {ATTEND.replace("cache", "stored")}"""
+    nodes = f"""a = MatMul(cache, w)  b = LayerNormalization(a, row)  t = Transpose(b)
+        c = Concat<axis = 1>(t, t)  stored = Transpose(c)  {ATTEND.replace("cache", "stored")}"""
     model = save(DECODER, nodes, {"w": random(8, 8), "row": random(8)})
     hone("build", model, "--dim", "n=1..3", "--dim", "past=0..40", "--target", target, "-o", "out")
     for past in (0, 5):
