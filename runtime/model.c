@@ -42,9 +42,9 @@ int model_create(int threads, Session** out) {
   return hone_start_session(threads == 0 ? (int)hone_model.threads : threads, out);
 }
 
-int hone_check_call(const Session* session, const void* const* inputs, void* const* outputs,
-                    const int64_t* dims) {
+int hone_check_call(Session* session, const void* const* inputs, void* const* outputs, const int64_t* dims) {
   if (session == NULL) return HONE_BAD_INPUT;
+  ((SessionHead*)session)->fault = 0;
   const int status = hone_check_dims(dims);
   return status == HONE_OK && lacks_a_tensor(inputs, outputs, dims) ? HONE_BAD_INPUT : status;
 }
@@ -67,5 +67,11 @@ int model_output_shape(int index, const int64_t* dims, int64_t* shape) {
 }
 
 const char* model_error(int status) { return hone_status_text(status); }
+
+const char* model_explain(const Session* session, int status) {
+  const int64_t fault =
+      session != NULL && status == HONE_BAD_INPUT ? ((const SessionHead*)session)->fault : 0;
+  return fault != 0 ? hone_model.faults[fault] : hone_status_text(status);
+}
 
 const char* model_manifest(void) { return hone_model.manifest; }
