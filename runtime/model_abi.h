@@ -45,7 +45,7 @@ typedef struct HoneModel {
   int64_t input_count;
   int64_t output_count;
   const HonePhase* output_shapes; /* Each writes its output's extents to its one operand. */
-  HonePhase port_bytes; /* Writes each input's size, and then each output's. Only where they are copied. */
+  HonePhase port_bytes;           /* Writes each input's size, and then each output's. */
   const char* const* faults; /* Messages that name nodes. The first is null, for steps that cannot fail. */
   int64_t fault_count;
   const char* skeleton; /* What a stub asks FastRPC to open. */

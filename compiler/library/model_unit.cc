@@ -99,7 +99,7 @@ void add_model(codegen::Unit& unit, const Program& program, const Machine& machi
                                 std::ssize(program.inputs),
                                 std::ssize(program.outputs),
                                 add_output_shapes(unit, program),
-                                on_dsp || machine.target.is_gpu() ? add_port_bytes(unit, program) : Symbol(),
+                                add_port_bytes(unit, program),
                                 unit.add_table("faults", faults),
                                 std::ssize(faults),
                                 Symbol{on_dsp ? "skeleton" : ""}});

@@ -2,6 +2,7 @@
 #include <bit>
 
 #include "compiler/graph/functions.h"
+#include "compiler/graph/unsuited_sizes.h"
 #include "compiler/import/onnx/operator_table.h"
 #include "compiler/import/onnx/rows.h"
 
@@ -15,7 +16,6 @@ Indices with(Indices indices, int64_t axis, const Expr& index) {
 
 // NaN counts as the extreme, as in NumPy.
 Value arg_extreme(const Value& x, int64_t axis, Reduction extreme, bool last) {
-  if (x.extent(axis).is(0)) throw bad_input("its axis is empty");
   const Value best = reduce(x, extreme, {axis});
   const Expr length = x.extent(axis);
   return compute("arg_extreme", x.writer(), {x, best}, [&](Definition& d) {
@@ -37,6 +37,8 @@ Value arg_extreme(const Value& x, int64_t axis, Reduction extreme, bool last) {
 template <Reduction extreme>
 Value import_arg(const Call& c) {
   const int64_t axis = normalize_axis(c.integer("axis", 0), c[0].rank());
+  const Expr has_elements = c[0].extent(axis) > 0;
+  if (!holds_always(has_elements)) throw unsuited("its axis is empty", has_elements);
   const Value found = arg_extreme(c[0], axis, extreme, c.flag("select_last_index"));
   return c.flag("keepdims", true) ? found : squeeze(found, {axis});
 }
@@ -118,8 +120,8 @@ Outputs import_top_k(const Call& c) {
   const int64_t axis = normalize_axis(c.integer("axis", -1), c[0].rank());
   const Shape counts = c.opset() < 10 ? Shape{c.get<int64_t>("k")} : c.extents(1);
   const Expr length = c[0].extent(axis);
-  if (counts.size() != 1 || !(counts[0] >= 0 && counts[0] <= length).is(1))
-    throw bad_input("k must be from 0 to " + to_string(length));
+  const Expr fits = counts.size() == 1 ? counts[0] >= 0 && counts[0] <= length : boolean(false);
+  if (!holds_always(fits)) throw unsuited("k must be from 0 to " + to_string(length), fits);
   const Value moved = move_axis(c[0], axis, -1);
   Shape shape = moved.shape();
   shape.pop_back();
