@@ -27,6 +27,7 @@ void OutputFile::install(const std::function<void(const fs::path&)>& write) cons
   write(draft);
   sync_to_disk(draft);
   fs::rename(draft, path_);
+  sync_to_disk(folder());
 }
 
 }  // namespace hone::cli

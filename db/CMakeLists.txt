@@ -5,11 +5,14 @@ hone_library(db
     connection.cc
     export.cc
     import.cc
+    import_rights.cc
     jobs.cc
     lines.cc
+    location.cc
     log.cc
     memory_budget.cc
-    owner.cc
+    plans.cc
+    presence.cc
     prune.cc
     query.cc
     questions.cc

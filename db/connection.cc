@@ -4,7 +4,9 @@
 
 #include <cerrno>
 #include <chrono>
+#include <thread>
 
+#include "db/location.h"
 #include "db/memory_budget.h"
 #include "support/files.h"
 #include "support/subprocess.h"
@@ -20,6 +22,9 @@ constexpr int kStepsBetweenLooksAtClock = 100;
 
 // For a query whose answer is limited too. Sorts and temporary tables spill to disk long before.
 constexpr int64_t kQueryMemoryBytes = int64_t{256} << 20;
+
+// FULL would not sync the folder after deleting a rollback journal, which is what commits there.
+constexpr const char* kSyncEveryCommit = "PRAGMA synchronous = EXTRA";
 
 using Statement = std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)>;
 using Time = std::chrono::steady_clock::time_point;
@@ -63,6 +68,13 @@ int is_late(void* deadline) {
   return std::chrono::steady_clock::now() > *static_cast<Time*>(deadline) ? 1 : 0;
 }
 
+std::string uri_of(const std::filesystem::path& file) {
+  std::string uri = "file://";
+  for (const char letter : std::filesystem::absolute(file).string())
+    uri += letter == '/' ? "/" : "%" + to_hex({&letter, 1});
+  return uri;
+}
+
 }  // namespace
 
 std::string text(const Cell& cell) {
@@ -83,24 +95,61 @@ std::optional<double> number(const Cell& cell) {
 Connection::Connection(std::filesystem::path file, bool create)
     : file_(std::move(file)), handle_(nullptr, sqlite3_close) {
   count_sqlite_memory();
-  // An absolute path cannot be mistaken for a URI or for ":memory:".
-  const std::string name = file_.empty() ? ":memory:" : std::filesystem::absolute(file_).string();
+  const bool only_reads = !create && std::filesystem::is_regular_file(file_) && !is_writable(file_);
+  const auto has = [&](const char* suffix) {
+    return std::filesystem::exists(std::filesystem::canonical(file_).string() + suffix);
+  };
+  // Readers of a write-ahead log lock its -shm file. If there is none, no writer has the log open, and this
+  // reader cannot make one. It then reads without locks, and notices if the file changes meanwhile.
+  std::string options;
+  if (only_reads && !has("-shm") && !has("-journal")) {
+    unlocked_version_ = std::filesystem::last_write_time(file_);
+    options = has("-wal") ? "?vfs=unix-none" : "?immutable=1";
+  }
+  const int access =
+      only_reads ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE | (create ? SQLITE_OPEN_CREATE : 0);
   sqlite3* handle = nullptr;
-  const int status = sqlite3_open_v2(
-      name.c_str(), &handle, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | (create ? SQLITE_OPEN_CREATE : 0),
-      nullptr);
+  const int status = sqlite3_open_v2((file_.empty() ? ":memory:" : uri_of(file_) + options).c_str(), &handle,
+                                     access | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX, nullptr);
   handle_.reset(handle);
   if (status != SQLITE_OK)
     throw bad_input("cannot open the log " + file_.string() + ": " +
                     system_message(sqlite3_system_errno(handle)));
   sqlite3_busy_timeout(handle, kBusyMilliseconds);
+  // This keeps the index of a -wal file in memory.
+  if (unlocked_version_) run_script("PRAGMA locking_mode = EXCLUSIVE");
+  if (create) run_script(kSyncEveryCommit);
+}
+
+// A write-ahead log relies on memory that all its users share, which two machines do not. A rollback journal
+// needs only file locks.
+void Connection::choose_journal() {
+  const std::string mode = is_on_network(file_) ? "DELETE" : "WAL";
+  // SQLite does not wait for the lock that changing the journal's mode needs.
+  for (int tries_left = 100;; --tries_left) {
+    try {
+      has_write_ahead_log_ = text(run("PRAGMA journal_mode = " + mode)[0][0]) == "wal";
+      return;
+    } catch (const Error&) {
+      if (tries_left == 0) throw;
+      std::this_thread::sleep_for(std::chrono::milliseconds(20));
+    }
+  }
+}
+
+void Connection::require_unchanged() const {
+  if (unlocked_version_ && std::filesystem::last_write_time(file_) != unlocked_version_)
+    throw failure("the log " + file_.string() + " changed while it was read; try again");
 }
 
 Error Connection::last_error() const {
   const int code = sqlite3_errcode(handle_.get());
   const std::string cause = sqlite3_errmsg(handle_.get());
+  require_unchanged();
   if (code == SQLITE_NOTADB) return bad_input(file_.string() + " is not a hone log");
   if (code == SQLITE_CORRUPT) return bad_input("the log " + file_.string() + " is damaged: " + cause);
+  if (code == SQLITE_READONLY)
+    return bad_input("cannot write the log " + file_.string() + ": it or its folder is read-only");
   if (code == SQLITE_CONSTRAINT) return bad_input(cause);
   const int system = sqlite3_system_errno(handle_.get());
   if (code == SQLITE_FULL || (code == SQLITE_IOERR && system == ENOSPC))
@@ -142,6 +191,7 @@ std::vector<std::string> Connection::step_through(const std::string& sql, const 
     for (int column = 0; column < std::ssize(row); ++column) row[column] = cell_at(statement.get(), column);
     take(std::move(row));
   }
+  require_unchanged();
   return columns;
 }
 
@@ -164,6 +214,17 @@ void Connection::run_script(const std::string& sql) {
 
 void Connection::transaction(const std::function<void()>& action) { enclose("BEGIN IMMEDIATE", action); }
 
+void Connection::unsynced_transaction(const std::function<void()>& action) {
+  const std::scoped_lock lock(mutex_);
+  // With a rollback journal, a skipped sync could damage the file.
+  if (!has_write_ahead_log_) return transaction(action);
+  run_script("PRAGMA synchronous = NORMAL");
+  const std::unique_ptr<sqlite3, void (*)(sqlite3*)> restore(handle_.get(), [](sqlite3* handle) {
+    sqlite3_exec(handle, kSyncEveryCommit, nullptr, nullptr, nullptr);
+  });
+  transaction(action);
+}
+
 void Connection::snapshot(const std::function<void()>& action) { enclose("BEGIN", action); }
 
 std::unique_ptr<Connection> Connection::copy_to_memory() {
@@ -172,6 +233,7 @@ std::unique_ptr<Connection> Connection::copy_to_memory() {
   sqlite3_backup* backup = sqlite3_backup_init(copy->handle_.get(), "main", handle_.get(), "main");
   sqlite3_backup_step(backup, -1);
   if (sqlite3_backup_finish(backup) != SQLITE_OK) throw copy->last_error().within(file_.string());
+  require_unchanged();
   return copy;
 }
 

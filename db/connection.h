@@ -31,7 +31,7 @@ std::string literal(const std::string& words);
 
 class Connection {
  public:
-  // An empty path is a database in memory.
+  // An empty path is a database in memory. Without `create`, the file and its folder may be read-only.
   Connection(std::filesystem::path file, bool create);
 
   // One statement.
@@ -42,7 +42,14 @@ class Connection {
   void run_script(const std::string& sql);
 
   // Holds the file's write lock, and this connection, throughout. Nothing stays if `action` throws.
+  // Like a statement outside any transaction, it is on the disk when it returns.
   void transaction(const std::function<void()>& action);
+  // The same without waiting for the disk, for what is frequent and can be measured again. A power cut may
+  // undo it, until the next commit that waits.
+  void unsynced_transaction(const std::function<void()>& action);
+
+  // Chooses the journal that is safe where the file lies.
+  void choose_journal();
 
   // All that `action` reads is of one moment.
   void snapshot(const std::function<void()>& action);
@@ -56,6 +63,7 @@ class Connection {
 
  private:
   Error last_error() const;
+  void require_unchanged() const;
   // Gives the columns' names.
   std::vector<std::string> step_through(const std::string& sql, const Row& parameters, bool untrusted,
                                         const std::function<void(Row)>& take);
@@ -64,6 +72,8 @@ class Connection {
   std::filesystem::path file_;
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> handle_;
   std::recursive_mutex mutex_;
+  bool has_write_ahead_log_ = false;
+  std::optional<std::filesystem::file_time_type> unlocked_version_;  // Of a file that is read without locks.
 };
 
 }  // namespace hone::db

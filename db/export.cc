@@ -11,12 +11,23 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-// ?1 is whether only the best is wanted, and ?2 the jobs that were named.
+// ?1 is whether only the best is wanted, and ?2 the jobs that were named. If a plan's or a winner's schedule
+// has ever failed, its trials and their jobs always go too, so that the other log does not ship it either.
 constexpr const char* kChosen = R"sql(
-WITH chosen AS (
-  SELECT * FROM jobs
+WITH RECURSIVE shipped AS (
+  SELECT job, task, schedule FROM plan_kernels UNION ALL SELECT job, task, schedule FROM winners),
+evidence AS MATERIALIZED (
+  SELECT s.job AS against, r.id, r.job
+  FROM shipped s CROSS JOIN trials r ON (r.task, r.schedule) = (s.task, s.schedule)
+    CROSS JOIN jobs a ON a.id = s.job CROSS JOIN jobs b ON b.id = r.job
+  WHERE (s.task, s.schedule) IN (SELECT task, schedule FROM trials WHERE status <> 'ok')
+    AND (a.target, a.threads, a.codegen_version) = (b.target, b.threads, b.codegen_version)),
+ids(id) AS (
+  SELECT id FROM jobs
   WHERE (?2 = '[]' OR id IN (SELECT value FROM json_each(?2)))
-    AND (NOT ?1 OR state = 'done' OR id IN (SELECT job FROM winners))),
+    AND (NOT ?1 OR state = 'done' OR id IN (SELECT job FROM winners))
+  UNION SELECT job FROM evidence JOIN ids ON ids.id = against),
+chosen AS (SELECT * FROM jobs WHERE id IN ids),
 used AS (
   SELECT job, task FROM plan_kernels UNION SELECT job, task FROM winners
   UNION SELECT job, task FROM trials WHERE NOT ?1),
@@ -31,7 +42,8 @@ std::string rows_of(const LineType& type) {
       {"task", "key IN (SELECT task FROM needed) ORDER BY key"},
       {"space", "(task, target, threads, codegen_version) IN needed ORDER BY 1, 2, 3, 4, 5"},
       {"job", "id IN (SELECT id FROM chosen) ORDER BY started_at, rowid"},
-      {"trial", "NOT ?1 AND +" + of_chosen + " ORDER BY rowid"},
+      {"trial", "+" + of_chosen +
+                    " AND (NOT ?1 OR id IN (SELECT id FROM evidence WHERE against IN ids)) ORDER BY rowid"},
       {"winner", of_chosen + " ORDER BY 1, 2, 3, 4, 5"},
       {"kernel", of_chosen + " ORDER BY rowid"},
       {"milestone", "NOT ?1 AND " + of_chosen + " ORDER BY 1, 2"}};

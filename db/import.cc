@@ -8,6 +8,8 @@
 
 #include "compiler/schedules/space.h"
 #include "db/connection.h"
+#include "db/faults.h"
+#include "db/import_rights.h"
 #include "db/lines.h"
 #include "db/log.h"
 #include "support/target.h"
@@ -20,12 +22,6 @@ using Json = nlohmann::json;
 
 constexpr int kDeepest = 6;
 constexpr size_t kLongestLine = size_t{64} << 20;
-
-// Whether the winner `w` has failed a check since it won.
-constexpr const char* kHasFailed =
-    "EXISTS (SELECT 1 FROM trials r JOIN jobs j ON j.id = r.job WHERE r.task = w.task AND r.status <> 'ok' "
-    "AND r.schedule = w.schedule AND r.measured_at > w.decided_at AND (j.device, j.target, j.threads, "
-    "j.codegen_version) = (w.device, w.target, w.threads, w.codegen_version))";
 
 bool read_line(std::istream& lines, std::string& line) {
   line.clear();
@@ -105,7 +101,8 @@ void check_choice(const Json& record, const std::string& field, const std::vecto
     throw bad_input("its \"" + field + "\" must be one of " + list_in_words(choices));
 }
 
-// What a log has stays, but for a job that has ended since it was last imported, and an older winner.
+// What a log has stays, but for a job that has ended since it was last imported, and a winner that is older
+// or is dated in the future.
 std::string insertion_of(const LineType& type) {
   std::string values;
   for (const Field& field : type.fields) values += (values.empty() ? "? AS " : ", ? AS ") + field.name;
@@ -123,7 +120,8 @@ std::string insertion_of(const LineType& type) {
   }
   if (type.name == "winner") {
     return start + "NOT " + kHasFailed + update("job, schedule, cost, decided_at") +
-           "excluded.decided_at > winners.decided_at RETURNING 1";
+           "excluded.decided_at > winners.decided_at OR (excluded.job <> winners.job AND "
+           "winners.decided_at > strftime('%Y-%m-%dT%H:%M:%fZ')) RETURNING 1";
   }
   return start + "true ON CONFLICT DO NOTHING RETURNING 1";
 }
@@ -132,7 +130,11 @@ std::string insertion_of(const LineType& type) {
 
 class Log::Import {
  public:
-  explicit Import(Log& log) : log_(log), connection_(*log.connection_) {
+  Import(Log& log, const Caller& caller)
+      : log_(log),
+        connection_(*log.connection_),
+        caller_(caller),
+        now_(text(connection_.run("SELECT strftime('%Y-%m-%dT%H:%M:%fZ')")[0][0])) {
     for (const LineType& type : line_types()) {
       insertions_.push_back(insertion_of(type));
       added_.emplace_back(type.name, 0);
@@ -146,11 +148,13 @@ class Log::Import {
         if (line.find_first_not_of(" \t\r") != std::string::npos) take(parse_line(line));
       }
       for (const auto& [job, promise] : promises_) check_plan(job, promise);
+    } catch (const Forbidden& error) {
+      throw Forbidden("line " + std::to_string(number_) + ": " + error.what());
     } catch (const Error& error) {
       throw error.fault() == Fault::bad_input ? error.within("line " + std::to_string(number_)) : error;
     }
     if (!has_header_) throw bad_input("it is empty");
-    connection_.run(std::string("DELETE FROM winners AS w WHERE ") + kHasFailed);
+    connection_.run("DELETE FROM winners AS w WHERE " + kHasFailed);
     return added_;
   }
 
@@ -172,14 +176,42 @@ class Log::Import {
       record["state"] = "failed";
       record["error"] = "it had not ended when its log was exported";
     }
-    Row row;
     for (const Field& field : type->fields) {
       if (field.if_absent != nullptr && record[field.name].is_null()) record.erase(field.name);
-      row.push_back(cell_of(record, field));
     }
+    Row row;
+    for (const Field& field : type->fields) row.push_back(cell_of(record, field));
     check(type->name, record);
-    const size_t index = type - line_types().begin();
-    added_[index].second += std::ssize(connection_.run(insertions_[index], row));
+    add(*type, record, std::move(row));
+  }
+
+  void add(const LineType& type, const Json& record, Row row) {
+    const auto words = [&](const char* field) {
+      const auto value = record.find(field);
+      return value != record.end() && value->is_string() ? value->get<std::string>() : "";
+    };
+    const ImportedLine line{type.name, words(type.name == "job" ? "id" : "job"), words("task"), words("id")};
+    const bool is_choice = type.name == "winner" || type.name == "kernel";
+    if (is_choice && is_forgotten(line.job)) return;
+    for (size_t i = 0; i < row.size(); ++i) {
+      const Field& field = type.fields[i];
+      if (field.form == Form::time && text(row[i]) > now_)
+        row[i] = type.name == "winner" ? end_of(line.job) : now_;
+      if (field.name == "user" && !caller_.is_admin) row[i] = caller_.name;
+    }
+    const size_t index = &type - line_types().data();
+    const auto insert = [&] { return !connection_.run(insertions_[index], row).empty(); };
+    added_[index].second += insert_as(caller_, connection_, line, insert) ? 1 : 0;
+  }
+
+  // Unlike the present, this date for a winner is the same when the file is imported again.
+  std::string end_of(const std::string& job) {
+    return std::min(now_, text(connection_.run("SELECT coalesce(ended_at, started_at) FROM jobs WHERE id = ?",
+                                               {job})[0][0]));
+  }
+
+  bool is_forgotten(const std::string& job) {
+    return !connection_.run("SELECT 1 FROM jobs WHERE id = ? AND forgotten_at IS NOT NULL", {job}).empty();
   }
 
   void take_header(const Json& record) {
@@ -210,6 +242,7 @@ class Log::Import {
       if (record["status"] == "ok") cell_of(record, {"cost", Form::cost});
     } else if (type == "winner") {
       require("devices", "key", record, "device");
+      if (!caller_.is_admin) check_setting(record);
     } else if (type == "milestone") {
       require("jobs", "id", record, "job");
     } else if (type == "kernel") {
@@ -223,6 +256,15 @@ class Log::Import {
     const std::string key = record[field];
     if (connection_.run("SELECT 1 FROM " + table + " WHERE " + column + " = ?", {key}).empty())
       throw bad_input("the " + field + " " + key + " is neither in the log nor on an earlier line");
+  }
+
+  // A user's rights over a winner are judged by its job's setting.
+  void check_setting(const Json& winner) {
+    require("jobs", "id", winner, "job");
+    const Setting own = log_.require_job(winner["job"]).setting;
+    if (winner["device"] != own.device || winner["target"] != own.target ||
+        winner["threads"] != own.threads || winner["codegen_version"] != own.codegen_version)
+      throw bad_input("its device, target, threads and codegen_version must be those of its job");
   }
 
   // A log of the first version has no spaces. Whatever builds a schedule checks it against the task itself.
@@ -248,7 +290,7 @@ class Log::Import {
   void check_plan(const std::string& job, const Promise& promise) {
     const int64_t found =
         whole(connection_.run("SELECT count(*) FROM plan_kernels WHERE job = ?", {job})[0][0]);
-    if (found == promise.kernels) return;
+    if (found == promise.kernels || is_forgotten(job)) return;
     number_ = promise.line;
     throw bad_input("the plan of job " + job + " has " + std::to_string(found) + " of its " +
                     std::to_string(promise.kernels) + " kernels; is the file cut short?");
@@ -258,6 +300,8 @@ class Log::Import {
 
   Log& log_;
   Connection& connection_;
+  const Caller& caller_;
+  std::string now_;
   std::vector<std::string> insertions_;
   Counts added_;
   int64_t number_ = 1;  // Of the line.
@@ -266,9 +310,9 @@ class Log::Import {
   std::map<std::pair<std::string, std::string>, std::vector<Space>> spaces_;  // By job and task.
 };
 
-Counts Log::import_lines(std::istream& lines) {
+Counts Log::import_lines(std::istream& lines, const Caller& caller) {
   Counts added;
-  connection_->transaction([&] { added = Import(*this).read(lines); });
+  connection_->transaction([&] { added = Import(*this, caller).read(lines); });
   return added;
 }
 

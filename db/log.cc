@@ -1,28 +1,14 @@
 // Opening the log, and its devices and tasks.
 #include "db/log.h"
 
-#include <chrono>
 #include <nlohmann/json.hpp>
-#include <thread>
 
 #include "db/connection.h"
+#include "db/presence.h"
 #include "db/schema.h"
 
 namespace hone::db {
 namespace {
-
-// SQLite does not wait for the lock that changing the journal's mode needs.
-void use_write_ahead_log(Connection& connection) {
-  for (int tries_left = 100;; --tries_left) {
-    try {
-      return connection.run_script(
-          "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON");
-    } catch (const Error&) {
-      if (tries_left == 0) throw;
-      std::this_thread::sleep_for(std::chrono::milliseconds(20));
-    }
-  }
-}
 
 std::vector<Device> devices_where(Connection& connection, const std::string& rest, const Row& parameters) {
   std::vector<Device> found;
@@ -42,7 +28,8 @@ std::string hardware_of(const Device& device) {
 
 }  // namespace
 
-Log::Log(std::unique_ptr<Connection> connection) : connection_(std::move(connection)) {}
+Log::Log(std::unique_ptr<Connection> connection, const std::filesystem::path& file)
+    : connection_(std::move(connection)), presence_(std::make_unique<Presence>(file)) {}
 Log::Log(Log&&) noexcept = default;
 Log& Log::operator=(Log&&) noexcept = default;
 Log::~Log() = default;
@@ -50,8 +37,9 @@ Log::~Log() = default;
 Log Log::open(const std::filesystem::path& file) {
   auto connection = std::make_unique<Connection>(file, true);
   migrate(*connection, migrations());
-  use_write_ahead_log(*connection);
-  return Log(std::move(connection));
+  connection->choose_journal();
+  connection->run_script("PRAGMA foreign_keys = ON");
+  return {std::move(connection), file};
 }
 
 Log Log::open_read_only(const std::filesystem::path& file) {
@@ -61,7 +49,7 @@ Log Log::open_read_only(const std::filesystem::path& file) {
     migrate(*connection, migrations());
   }
   connection->run_script("PRAGMA query_only = ON");
-  return Log(std::move(connection));
+  return {std::move(connection), file};
 }
 
 Log Log::in_memory() { return open({}); }
@@ -75,7 +63,7 @@ void Log::check_hardware(const Device& device) const {
 }
 
 void Log::record_device(const Device& device) {
-  connection_->transaction([&] {
+  connection_->unsynced_transaction([&] {
     check_hardware(device);
     connection_->run(
         "INSERT INTO devices VALUES(?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8) "
@@ -93,7 +81,7 @@ std::optional<Device> Log::find_device(const std::string& key) const {
 std::vector<Device> Log::devices() const { return devices_where(*connection_, "ORDER BY key", {}); }
 
 void Log::record_tasks(std::span<const Task> tasks, const Setting& setting) {
-  connection_->transaction([&] {
+  connection_->unsynced_transaction([&] {
     for (const Task& task : tasks) {
       connection_->run(
           "INSERT INTO tasks VALUES(?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET (shape, layout, bytes) = "

@@ -1,6 +1,7 @@
 // The log: one SQLite file with every device, job, trial, winner and plan.
 //
-// Each call is one transaction, committed before it returns. Threads may share a Log, and processes its file.
+// Each call is one transaction, committed before it returns. It is on the disk by then, except for a job's
+// progress and a trial that passed. Threads may share a Log, and processes its file.
 #pragma once
 
 #include <cstdint>
@@ -13,11 +14,13 @@
 #include <string>
 #include <vector>
 
+#include "db/ownership.h"
 #include "db/records.h"
 
 namespace hone::db {
 
 class Connection;
+class Presence;
 
 class Log {
  public:
@@ -51,9 +54,13 @@ class Log {
   void finish_job(const std::string& id, std::span<const PlanKernel> kernels,
                   std::optional<double> default_cost, std::optional<double> tuned_cost);
 
+  // Removes an ended job's plan and winners, for good: no import brings them back. Its trials stay, and if it
+  // was `done` it becomes `cancelled`.
+  void forget_job(const std::string& id, const Caller& caller = {});
+
   // Marks as failed the unfinished jobs that have no request and whose process has died. Returns how many.
   int64_t fail_abandoned_jobs();
-  // Makes the unfinished jobs that have a request this process's own, and `queued`. Oldest first.
+  // Makes the unfinished jobs that have a request and no process this one's own, and `queued`. Oldest first.
   std::vector<Job> adopt_jobs();
 
   std::optional<Job> find_job(const std::string& id) const;
@@ -65,7 +72,10 @@ class Log {
   // winner.
   bool record_trial(const Trial& trial);
   std::vector<Trial> trials(const std::string& task, const Setting& setting) const;  // Oldest first.
-  // Why the schedule failed its latest check. Empty if it passed, or has had none.
+  // The task's trials that failed in this setting, or gave a wrong result with the same code on another
+  // device.
+  std::vector<Trial> failures(const std::string& task, const Setting& setting) const;
+  // Why the schedule is among those. Empty if it is not, or has passed since.
   std::string fault_of(const std::string& task, const std::string& schedule, const Setting& setting) const;
   bool has_trials(const std::string& task, const Setting& setting) const;
 
@@ -83,7 +93,8 @@ class Log {
   // Those of `tasks` that have a winner for this device, target and threads only under other code generators.
   std::vector<std::string> stale_tasks(std::span<const std::string> tasks, const Setting& setting) const;
 
-  // The newest for this model in exactly this setting.
+  // The newest for this model in exactly this setting. One that is dated in the future counts as no newer
+  // than its place in the log.
   std::optional<Plan> find_plan(const std::string& model_hash, const std::string& options,
                                 const Setting& setting) const;
 
@@ -96,22 +107,26 @@ class Log {
   // The log at one moment, as JSON Lines. docs/log.md has the format.
   void export_lines(const Selection& selection, const std::function<void(std::string_view)>& write) const;
   // Adds all that an export has and the log lacks, and says how much that was. A bad line is bad input that
-  // gives its number, and then nothing is added.
-  Counts import_lines(std::istream& lines);
+  // gives its number, and then nothing is added. A date in the future becomes the present. Unless the caller
+  // is an admin, the new jobs become theirs, and a line that would change another's job or plan is forbidden.
+  Counts import_lines(std::istream& lines, const Caller& caller = {});
 
-  // Deletes the trials of ended jobs that neither failed nor are a winner's or a plan's. Returns how many.
-  int64_t prune(const Pruning& pruning);
+  // Deletes the trials in its scope, of ended jobs that the caller may change, that neither failed nor are a
+  // winner's or a plan's. Returns how many.
+  int64_t prune(const Pruning& pruning, const Caller& caller = {});
 
  private:
   class Import;
 
-  explicit Log(std::unique_ptr<Connection> connection);
+  Log(std::unique_ptr<Connection> connection, const std::filesystem::path& file);
 
+  std::vector<Job> jobs_where(const std::string& rest, const std::vector<Cell>& parameters) const;
   void check_hardware(const Device& device) const;
   // Calls `read` with a connection of its own, so that slow reading holds up no job.
   void read_apart(const std::function<void(Connection&)>& read) const;
 
   std::unique_ptr<Connection> connection_;
+  std::unique_ptr<Presence> presence_;
 };
 
 }  // namespace hone::db

@@ -1,4 +1,7 @@
 // Making the log smaller.
+#include <cmath>
+#include <nlohmann/json.hpp>
+
 #include "db/connection.h"
 #include "db/log.h"
 
@@ -6,10 +9,12 @@ namespace hone::db {
 namespace {
 
 // A schedule that failed keeps all its trials, because the last of them says whether it may ship.
+// ?1 is the age, ?2 the jobs that were named, and ?3 the caller, or null for an admin.
 constexpr const char* kDispensable = R"sql(
 FROM trials
-WHERE job IN (SELECT id FROM jobs WHERE state NOT IN ('queued', 'running'))
-  AND unixepoch(measured_at) <= unixepoch() - ?
+WHERE job IN (SELECT id FROM jobs WHERE state NOT IN ('queued', 'running')
+    AND (?2 = '[]' OR id IN (SELECT value FROM json_each(?2))) AND (?3 IS NULL OR user = ?3))
+  AND (?1 = 0 OR unixepoch(measured_at) <= unixepoch() - ?1)
   AND task || schedule NOT IN (
     SELECT task || schedule FROM winners UNION SELECT task || schedule FROM plan_kernels
     UNION SELECT task || schedule FROM trials WHERE status <> 'ok')
@@ -17,14 +22,24 @@ WHERE job IN (SELECT id FROM jobs WHERE state NOT IN ('queued', 'running'))
 
 }  // namespace
 
-int64_t Log::prune(const Pruning& pruning) {
-  const Row age{pruning.older_than_seconds};
+int64_t Log::prune(const Pruning& pruning, const Caller& caller) {
+  if (!std::isfinite(pruning.older_than_seconds) || pruning.older_than_seconds < 0)
+    throw bad_input("the age of the trials to prune must be above zero");
+  const bool is_narrowed = pruning.older_than_seconds > 0 || !pruning.jobs.empty();
+  if (is_narrowed && pruning.all) throw bad_input("--all goes with neither --older-than nor --job");
+  if (!is_narrowed && !pruning.all && !pruning.dry_run) {
+    throw bad_input(
+        "say which trials to prune: --older-than 30d, --job ID or --all; --dry-run counts them first");
+  }
+  for (const std::string& id : pruning.jobs) require_owner(caller, id, require_job(id).user, "prune it");
+  const Row scope{pruning.older_than_seconds, nlohmann::json(pruning.jobs).dump(),
+                  caller.is_admin ? Cell() : Cell(caller.name)};
   if (pruning.dry_run)
-    return whole(connection_->run(std::string("SELECT count(*)") + kDispensable, age)[0][0]);
+    return whole(connection_->run(std::string("SELECT count(*)") + kDispensable, scope)[0][0]);
   fail_abandoned_jobs();
   int64_t count = 0;
   connection_->transaction([&] {
-    connection_->run(std::string("DELETE") + kDispensable, age);
+    connection_->run(std::string("DELETE") + kDispensable, scope);
     count = whole(connection_->run("SELECT changes()")[0][0]);
   });
   try {

@@ -60,7 +60,7 @@ struct Job {
   std::string unit = "ns";
   std::string hone_version;
   JobState state = JobState::queued;
-  std::string user;
+  std::string user;  // Its owner.
   int64_t priority = 0;
   std::string
       request;  // What a server needs to take the job up again. Without it, a job dies with its process.
@@ -148,12 +148,15 @@ using Counts = std::vector<std::pair<std::string, int64_t>>;
 
 // Which records an export holds.
 struct Selection {
-  bool best = false;  // Leaves out the trials, and the jobs that left neither a plan nor a winner.
+  bool best = false;              // Only the plans and the winners, with any trials that speak against them.
   std::vector<std::string> jobs;  // Empty for all.
 };
 
+// Which losing trials to delete. It must have a scope: an age, jobs, or `all`.
 struct Pruning {
   double older_than_seconds = 0;
+  std::vector<std::string> jobs;
+  bool all = false;
   bool dry_run = false;
 };
 

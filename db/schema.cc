@@ -119,7 +119,12 @@ CREATE INDEX jobs_by_time ON jobs(started_at);
 CREATE INDEX winners_by_device ON winners(device, threads, task);
 )sql";
 
-constexpr std::array kMigrations{kVersion1, kVersion2, kVersion3, kVersion4};
+constexpr const char* kVersion5 = R"sql(
+ALTER TABLE jobs ADD COLUMN forgotten_at TEXT;
+CREATE INDEX failures_by_task ON trials(task, schedule) WHERE status <> 'ok';
+)sql";
+
+constexpr std::array kMigrations{kVersion1, kVersion2, kVersion3, kVersion4, kVersion5};
 
 }  // namespace
 

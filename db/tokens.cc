@@ -1,19 +1,17 @@
 #include "db/tokens.h"
 
-#include <fcntl.h>
-
 #include <algorithm>
 #include <array>
 
 #include "db/connection.h"
-#include "support/files.h"
+#include "db/location.h"
 #include "support/hash.h"
 #include "support/text.h"
 
 namespace hone::db {
 namespace {
 
-constexpr std::array<std::string_view, 3> kRoleNames{"agent", "user", "read-only"};
+constexpr std::array<std::string_view, 4> kRoleNames{"agent", "user", "read-only", "admin"};
 
 // A secret is 256 random bits, so a plain hash of it cannot be searched.
 constexpr size_t kSecretBytes = 32;
@@ -39,13 +37,23 @@ std::string_view name_of(Role role) { return kRoleNames.at(static_cast<size_t>(r
 
 Role role_named(const std::string& name) {
   const auto* const found = std::ranges::find(kRoleNames, name);
-  if (found == kRoleNames.end()) throw bad_input("a role is agent, user or read-only, not '" + name + "'");
+  if (found == kRoleNames.end())
+    throw bad_input("a role is agent, read-only, user or admin, not '" + name + "'");
   return static_cast<Role>(found - kRoleNames.begin());
 }
 
+std::filesystem::path Tokens::file_of(const std::filesystem::path& log) {
+  const std::filesystem::path beside = log.string() + ".tokens";
+  if (std::filesystem::exists(beside) || !std::filesystem::is_symlink(log)) return beside;
+  return std::filesystem::weakly_canonical(log).string() + ".tokens";
+}
+
+bool Tokens::exist_for(const std::filesystem::path& log) {
+  return std::filesystem::exists(file_of(log)) && !Tokens(log).list().empty();
+}
+
 Tokens::Tokens(const std::filesystem::path& log) {
-  // Where this fails, SQLite says why.
-  static_cast<void>(Descriptor(::open(file_of(log).c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600)));
+  create_private(file_of(log));
   connection_ = std::make_unique<Connection>(file_of(log), true);
   connection_->run_script(kSchema);
 }

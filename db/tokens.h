@@ -14,7 +14,7 @@ namespace hone::db {
 
 class Connection;
 
-enum class Role : uint8_t { agent, user, read_only };
+enum class Role : uint8_t { agent, user, read_only, admin };
 std::string_view name_of(Role role);
 Role role_named(const std::string& name);  // An unknown one is bad input.
 
@@ -28,7 +28,10 @@ struct Token {
 // Threads may share one, and a change by another process holds at once.
 class Tokens {
  public:
-  static std::filesystem::path file_of(const std::filesystem::path& log) { return log.string() + ".tokens"; }
+  // Beside the name that is given, if there is one. Otherwise beside the file that this name links to.
+  static std::filesystem::path file_of(const std::filesystem::path& log);
+  // Whether any token was ever made for the log. It creates nothing.
+  static bool exist_for(const std::filesystem::path& log);
 
   // Creates the file, for its owner alone, if need be.
   explicit Tokens(const std::filesystem::path& log);

@@ -1,5 +1,6 @@
 // The log's trials, and each task's winner.
 #include "db/connection.h"
+#include "db/faults.h"
 #include "db/log.h"
 
 namespace hone::db {
@@ -10,9 +11,29 @@ constexpr const char* kInSetting =
 
 // The task's trials in the setting. Those of other devices are never read.
 constexpr const char* kTrialsInSetting =
-    " FROM trials INDEXED BY trials_by_task WHERE task = ?1 AND job IN (SELECT id FROM jobs WHERE device = "
+    " FROM trials r INDEXED BY trials_by_task WHERE task = ?1 AND job IN (SELECT id FROM jobs WHERE device = "
     "?2 AND "
     "target = ?3 AND threads = ?4 AND codegen_version = ?5)";
+
+// The parameters of `key_of` as the row `w`.
+constexpr const char* kAsRow =
+    "SELECT ?1 AS task, ?2 AS device, ?3 AS target, ?4 AS threads, ?5 AS codegen_version";
+
+// A failure always has words, because its readers take none to mean that it passed.
+constexpr const char* kTrialColumns =
+    "SELECT r.id, r.job, r.task, agent, r.schedule, code_hash, status, "
+    "iif(status = 'ok', '', coalesce(nullif(detail, ''), status)), cost, baseline_cost, relative_cost";
+
+std::vector<Trial> trials_in(const std::vector<Row>& rows) {
+  std::vector<Trial> found;
+  for (const Row& r : rows) {
+    const Verdict verdict{trial_status_named(text(r[6])).value_or(TrialStatus::crashed), text(r[7]),
+                          number(r[8]).value_or(0)};
+    found.push_back({text(r[0]), text(r[1]), text(r[2]), text(r[3]), text(r[4]), text(r[5]), verdict,
+                     number(r[9]), number(r[10])});
+  }
+  return found;
+}
 
 Row key_of(const std::string& task, const Setting& setting) {
   return {task, setting.device, setting.target, setting.threads, setting.codegen_version};
@@ -37,7 +58,7 @@ std::vector<Precedent> precedents_in(const std::vector<Row>& rows) {
 bool Log::record_trial(const Trial& trial) {
   const bool ok = trial.verdict.status == TrialStatus::ok;
   bool is_new = false;
-  connection_->transaction([&] {
+  const auto insert = [&] {
     is_new = !connection_
                   ->run(
                       "INSERT INTO trials(id, job, task, agent, schedule, code_hash, status, detail, cost, "
@@ -49,38 +70,33 @@ bool Log::record_trial(const Trial& trial) {
                        nullable(trial.baseline_cost), nullable(trial.relative_cost)})
                   .empty();
     if (ok || !is_new) return;
-    connection_->run(
-        "DELETE FROM winners WHERE task = ? AND schedule = ? AND (device, target, threads, codegen_version) "
-        "= "
-        "(SELECT device, target, threads, codegen_version FROM jobs WHERE id = ?)",
-        {trial.task, trial.schedule, trial.job});
-  });
+    connection_->run("DELETE FROM winners AS w WHERE task = ? AND schedule = ? AND " + kHasFailed,
+                     {trial.task, trial.schedule});
+  };
+  ok ? connection_->unsynced_transaction(insert) : connection_->transaction(insert);
   return is_new;
 }
 
 std::vector<Trial> Log::trials(const std::string& task, const Setting& setting) const {
-  std::vector<Trial> found;
-  for (const Row& r : connection_->run(std::string("SELECT id, job, agent, schedule, code_hash, status, "
-                                                   "detail, cost, baseline_cost, relative_cost") +
-                                           kTrialsInSetting + " ORDER BY measured_at, rowid",
-                                       key_of(task, setting))) {
-    const Verdict verdict{trial_status_named(text(r[5])).value_or(TrialStatus::crashed), text(r[6]),
-                          number(r[7]).value_or(0)};
-    found.push_back({text(r[0]), text(r[1]), task, text(r[2]), text(r[3]), text(r[4]), verdict, number(r[8]),
-                     number(r[9])});
-  }
-  return found;
+  return trials_in(connection_->run(
+      std::string(kTrialColumns) + kTrialsInSetting + " ORDER BY measured_at, rowid", key_of(task, setting)));
+}
+
+std::vector<Trial> Log::failures(const std::string& task, const Setting& setting) const {
+  return trials_in(connection_->run(std::string(kTrialColumns) + " FROM (" + kAsRow + ") w CROSS JOIN " +
+                                        kFailedTrials + " WHERE " + kIsFailure,
+                                    key_of(task, setting)));
 }
 
 std::string Log::fault_of(const std::string& task, const std::string& schedule,
                           const Setting& setting) const {
   Row parameters = key_of(task, setting);
   parameters.emplace_back(schedule);
-  const std::vector<Row> rows =
-      connection_->run(std::string("SELECT detail") + kTrialsInSetting +
-                           " AND schedule = ?6 ORDER BY measured_at DESC, rowid DESC LIMIT 1",
-                       parameters);
-  return rows.empty() ? "" : text(rows[0][0]);
+  const std::vector<Trial> found = trials_in(
+      connection_->run(std::string(kTrialColumns) + " FROM (" + kAsRow + ", ?6 AS schedule) w CROSS JOIN " +
+                           kFailedTrials + " WHERE " + kIsStandingFailure + " ORDER BY r.rowid DESC LIMIT 1",
+                       parameters));
+  return found.empty() ? "" : found[0].verdict.detail;
 }
 
 bool Log::has_trials(const std::string& task, const Setting& setting) const {
@@ -89,10 +105,12 @@ bool Log::has_trials(const std::string& task, const Setting& setting) const {
 }
 
 void Log::record_winner(const std::string& job, const Winner& winner) {
-  connection_->run(
-      "INSERT OR REPLACE INTO winners(task, device, target, threads, codegen_version, job, schedule, cost) "
-      "SELECT ?, device, target, threads, codegen_version, id, ?, ? FROM jobs WHERE id = ?",
-      {winner.task, winner.schedule, winner.cost, job});
+  connection_->unsynced_transaction([&] {
+    connection_->run(
+        "INSERT OR REPLACE INTO winners(task, device, target, threads, codegen_version, job, schedule, cost) "
+        "SELECT ?, device, target, threads, codegen_version, id, ?, ? FROM jobs WHERE id = ?",
+        {winner.task, winner.schedule, winner.cost, job});
+  });
 }
 
 std::optional<Winner> Log::find_winner(const std::string& task, const Setting& setting) const {

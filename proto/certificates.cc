@@ -64,7 +64,9 @@ void write_identity(const Identity& identity, const fs::path& certificate, const
     const TemporaryFolder hidden(file.parent_path());
     write_file(hidden.path() / "new", {bytes, size});
     fs::permissions(hidden.path() / "new", access);
+    sync_to_disk(hidden.path() / "new");
     fs::rename(hidden.path() / "new", file);
+    sync_to_disk(file.parent_path());
   };
   const fs::perms owner = fs::perms::owner_read | fs::perms::owner_write;
   write(key, owner, [&](BIO* out) {

@@ -5,7 +5,9 @@
 #include <grpcpp/security/server_credentials.h>
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
+#include <spdlog/spdlog.h>
 
+#include "db/location.h"
 #include "proto/certificates.h"
 #include "proto/health.pb.h"
 #include "rpc_server/services/http_server.h"
@@ -22,11 +24,32 @@ void check_exposure(const std::string& address, const std::string& flag, const S
         " is not a loopback address, so it needs TLS and tokens: `hone certs` makes the files for "
         "--tls-cert and --tls-key, and `hone token create` the tokens");
   }
-  if (!std::filesystem::exists(db::Tokens::file_of(options.log)) || !Gate(options.log).has_valid_token()) {
+  if (!std::filesystem::exists(db::Tokens::file_of(options.log)) ||
+      !Gate(options.log, true).has_valid_token()) {
     throw bad_input(flag + " " + address +
                     " needs tokens, and there are none; `hone token create NAME --role ROLE --db " +
                     options.log.string() + "` makes one");
   }
+}
+
+void check_tokens(const ServerOptions& options) {
+  if (!options.durable || options.has_tls() || !db::Tokens::exist_for(options.log)) return;
+  throw bad_input(
+      "the log " + options.log.string() +
+      " has tokens, which are sent only over TLS; give --tls-cert and --tls-key, which `hone certs` "
+      "makes, or delete " +
+      db::Tokens::file_of(options.log).string());
+}
+
+db::Log open_log(const ServerOptions& options) {
+  if (options.durable) db::create_private(options.log);
+  db::Log log = db::Log::open(options.log);
+  if (options.durable) db::make_private(options.log);
+  if (db::is_on_network(options.log)) {
+    spdlog::warn("the log {} is on a network file system such as NFS, so each trial waits for its disk",
+                 options.log.string());
+  }
+  return log;
 }
 
 std::shared_ptr<grpc::ServerCredentials> credentials_of(const ServerOptions& options, const Gate& gate) {
@@ -47,9 +70,9 @@ std::string with_port(const std::string& address, int port) {
 
 struct Server::Parts {
   explicit Parts(const ServerOptions& options)
-      : farm{options.limits, db::Log::open(options.log), Store(options.store, options.limits),
+      : farm{options.limits, open_log(options), Store(options.store, options.limits),
              DevicePool(options.limits), Compilers(options.worker, options.limits.compiler_bytes)},
-        gate(options.has_tls() ? Gate(options.log) : Gate()),
+        gate(options.has_tls() || options.durable ? Gate(options.log, options.has_tls()) : Gate()),
         jobs(farm, options.durable) {}
 
   Farm farm;
@@ -65,7 +88,9 @@ Server::Server(const ServerOptions& options) {
   if (options.has_tls()) check_server_certificate(options.certificate, options.key);
   check_exposure(options.address, "--listen", options);
   if (!options.http_address.empty()) check_exposure(options.http_address, "--http", options);
+  check_tokens(options);
   parts_ = std::make_unique<Parts>(options);
+  parts_->gate.set_port(parse_address(options.address, "--listen").port);
   if (!options.http_address.empty()) {
     http_address_ = with_port(options.http_address,
                               parts_->http.emplace(options, parts_->farm, parts_->jobs, parts_->gate).port());
@@ -89,6 +114,7 @@ Server::Server(const ServerOptions& options) {
   if (!parts_->server) throw failure("cannot listen on " + options.address + "; is another server there?");
   for (const char* service : {"hone.v1.Agents", "hone.v1.Tuning"})
     parts_->server->GetHealthCheckService()->SetServingStatus(service, true);
+  parts_->gate.set_port(port);
   address_ = with_port(options.address, port);
 }
 

@@ -15,10 +15,13 @@ struct ServerOptions {
   std::filesystem::path store;   // A folder, which is made if need be.
   std::filesystem::path worker;  // The program whose command `worker` compiles.
   Limits limits;
-  bool durable = false;      // Whether its jobs wait for the next server when it stops, or are cancelled.
+  // Whether its jobs wait for the next server when it stops, and it guards its log and its address from other
+  // accounts. Otherwise it serves one command, on a private socket, and cancels its jobs when it stops.
+  bool durable = false;
   std::string http_address;  // Empty for no web pages.
 
-  // With these it speaks TLS and asks for tokens. Without them it may listen only on loopback.
+  // With these it speaks TLS and asks for tokens. Without them it may listen only on loopback, and its log
+  // may have no tokens.
   std::filesystem::path certificate;
   std::filesystem::path key;
 

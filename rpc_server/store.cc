@@ -59,10 +59,16 @@ void check_upload_size(int64_t bytes, int64_t limit) {
 }
 
 Store::Store(const fs::path& root, const Limits& limits) : root_(fs::absolute(root)), limits_(limits) {
-  for (const char* folder : {"uploads", "libraries", "scratch"}) fs::create_directories(root_ / folder);
-  lock_ = Descriptor(::open((root_ / "uploads").c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  if (::flock(lock_.number(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
-    throw failure("another server is using " + root.string() + " and its log");
+  if (fs::create_directories(root_)) sync_to_disk(root_.parent_path());
+  fs::permissions(root_, fs::perms::owner_all);
+  for (const char* folder : {"uploads", "libraries", "scratch"}) fs::create_directory(root_ / folder);
+  // A file, because over NFS a folder's lock holds on one machine only.
+  lock_ = Descriptor(::open((root_ / "lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
+  if (!lock_.is_open() || ::flock(lock_.number(), LOCK_EX | LOCK_NB) != 0) {
+    if (errno == EWOULDBLOCK) throw failure("another server is using " + root.string() + " and its log");
+    throw failure("cannot lock " + root.string() + ": " + system_message(errno));
+  }
+  sync_to_disk(root_);
 }
 
 fs::path Store::path_of(const std::string& sha256) const {
@@ -140,6 +146,7 @@ void Store::keep_upload(const ChunkSource& next) {
     const std::scoped_lock lock(mutex_);
     require_room(bytes_in(file));
     fs::rename(file, path_of(file.filename()));
+    sync_to_disk(root_ / "uploads");
   }
 }
 
@@ -165,10 +172,17 @@ StagedModel Store::stage(const v1::ModelRequest& model) {
 // A job's library is kept even if it does not fit, until the next thing needs the room.
 void Store::keep_library(const std::string& job, const fs::path& folder) {
   for (const fs::path& file : fs::directory_iterator(folder)) sync_to_disk(file);
+  sync_to_disk(folder);
   const std::scoped_lock lock(mutex_);
   fs::remove_all(root_ / "libraries" / job);
   make_room(bytes_in(folder));
   fs::rename(folder, root_ / "libraries" / job);
+  sync_to_disk(root_ / "libraries");
+}
+
+void Store::remove_library(const std::string& job) {
+  const std::scoped_lock lock(mutex_);
+  fs::remove_all(root_ / "libraries" / plain_file_name(job));
 }
 
 std::optional<fs::path> Store::find_library(const std::string& job) {

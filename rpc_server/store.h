@@ -1,5 +1,6 @@
 // Inside the server: the server's files. Uploads are kept under their hashes, and libraries under their
-// jobs' ids. When there are too many bytes, those that were used longest ago go, but for a staged model's.
+// jobs' ids. Both hold weights, so only the server's account may enter the folder. What is kept is on the
+// disk. When there are too many bytes, those that were used longest ago go, but for a staged model's.
 #pragma once
 
 #include <filesystem>
@@ -37,6 +38,7 @@ class Store {
 
   void keep_library(const std::string& job, const std::filesystem::path& folder);
   std::optional<std::filesystem::path> find_library(const std::string& job);
+  void remove_library(const std::string& job);
 
   TemporaryFolder scratch() const { return TemporaryFolder(root_ / "scratch"); }
   int64_t bytes() const;

@@ -26,7 +26,7 @@ constexpr size_t kFinalists = 4;
 constexpr int64_t kBatchesToEvolve = 2;
 constexpr int64_t kBatchesToConverge = 4;
 
-// With more batches under way, each adds little to what is known, and it is thought that holds devices up.
+// Above this many batches in flight, reuse one ranking: re-ranking for each would leave devices idle.
 constexpr int64_t kCrowd = 4;
 
 double median_of(const std::multiset<double>& values) {
@@ -51,6 +51,8 @@ TaskSearch::TaskSearch(const TaskSummary& task, const World& world, uint64_t see
     if (trial.schedule == task_.default_schedule) progress_.default_fault = trial.verdict.detail;
   }
   if (winner_) progress_.best_cost = winner_->cost;
+  has_rival_ = winner_ || recalled_.size() > recalled_.count(task_.default_schedule);
+  exhausted_ = std::ranges::all_of(task_.space, [](const Knob& knob) { return knob.values.size() == 1; });
 }
 
 std::vector<TaskSearch::Entrant> TaskSearch::build(const std::vector<Schedule>& schedules) {
@@ -99,8 +101,8 @@ void TaskSearch::measure(std::vector<Entrant>& entrants, Effort effort) {
   const std::optional<double> anchor = incumbent_ ? std::optional(incumbent_->verdict.cost) : std::nullopt;
   Measured measured;
   world_.lanes.aside([&] { measured = world_.measurer.measure(task_, objects, effort); });
-  if (!measured.refusal.empty()) {
-    progress_.refusal = measured.refusal;
+  if (!measured.refusal.empty() || measured.verdicts.empty()) {
+    if (progress_.refusal.empty()) progress_.refusal = measured.refusal;
     return entrants.clear();
   }
 
@@ -125,6 +127,7 @@ void TaskSearch::measure(std::vector<Entrant>& entrants, Effort effort) {
              comparable ? std::optional(entrant.verdict.cost * scale / default_cost_.value_or(1))
                         : std::nullopt);
     if (ok) costs_[entrant.schedule] = entrant.verdict.cost *= scale;
+    has_rival_ = has_rival_ || (ok && entrant.schedule != task_.default_schedule);
     entrant.is_new = false;
   }
   std::erase_if(entrants, [&](const Entrant& entrant) { return failed_.contains(entrant.schedule); });
@@ -143,7 +146,7 @@ void TaskSearch::crown(const std::vector<Entrant>& entrants) {
   if (!peaks_.empty() && task_.least_flop > 0)
     progress_.least_cost = static_cast<double>(task_.least_flop) / median_of(peaks_) * pace;
   progress_.gflops = static_cast<double>(task_.flop) / winner_->cost;
-  world_.history.record_winner(task_, *winner_);
+  if (is_searched()) world_.history.record_winner(task_, *winner_);
 }
 
 int64_t TaskSearch::trials_to_start() const {
@@ -174,6 +177,7 @@ void TaskSearch::start() {
 void TaskSearch::search(size_t count) {
   // By now other tasks may have winners to learn from.
   if (!proposer_) proposer_.emplace(task_, world_.model, world_.history.hints(task_), seed_);
+  const bool was_searched = is_searched();
   const bool crowded = world_.lanes.under_way() > kCrowd;
   world_.lanes.aside([&] { world_.model.train(crowded); });
   if (!crowded) proposer_->rethink();
@@ -182,10 +186,13 @@ void TaskSearch::search(size_t count) {
   exhausted_ = exhausted_ || schedules.size() < count;
   std::vector<Entrant> entrants = build(schedules);
   ++fruitless_;
-  if (entrants.empty()) return;
-  if (incumbent_) entrants.insert(entrants.begin(), *incumbent_);
-  measure(entrants, Effort::quick);
-  challenge(std::move(entrants));
+  if (!entrants.empty()) {
+    if (incumbent_) entrants.insert(entrants.begin(), *incumbent_);
+    measure(entrants, Effort::quick);
+    challenge(std::move(entrants));
+  }
+  // A default becomes a winner by beating its first rivals.
+  if (!was_searched && is_searched() && winner_) world_.history.record_winner(task_, *winner_);
 }
 
 void TaskSearch::challenge(std::vector<Entrant> entrants) {

@@ -36,6 +36,8 @@ class TaskSearch {
   void run_off();
 
   bool can_search() const { return started_ && !exhausted_ && progress_.refusal.empty(); }
+  // Whether a schedule other than the default has been timed, here or earlier, or there is none to time.
+  bool is_searched() const { return has_rival_ || exhausted_; }
   // The part of its cost that is not arithmetic at the device's peak. All of it, where that is unknown.
   double headroom() const;
   bool has_converged() const;
@@ -86,6 +88,7 @@ class TaskSearch {
   int64_t failures_ = 0;
   bool started_ = false;
   bool exhausted_ = false;
+  bool has_rival_ = false;
 };
 
 }  // namespace hone::tuner

@@ -1,5 +1,7 @@
 // Shares the budget. Each task's default is timed first, the heaviest first. After that, the next batch goes
-// to the task that has had the least time for what it might still give the model.
+// to the task that has had the least time for what it might still give the model. The end of the budget
+// goes to the tasks that have had no batch, one schedule each. Nothing starts that is not expected to end in
+// time.
 #include "tuner/tuner.h"
 
 #include <algorithm>
@@ -32,20 +34,49 @@ constexpr double kAtRoofline = 0.03;
 // Of the time, for the last run-offs.
 constexpr double kRunOffShare = 0.06;
 
+// Of the time and the trials, the most that is held back for the tasks that have had no batch.
+constexpr double kSweepShare = 1.0 / 3;
+
+// In the time of one candidate: what timing a default takes, with its reference kernel, and what a batch
+// takes beyond its own candidates, for the incumbent and the challengers' second timing.
+constexpr double kCandidatesInStart = 3;
+constexpr double kCandidatesInOverhead = 7;
+
+// A reference kernel is scalar, and takes about this many times a task's guessed cost.
+constexpr double kReferenceSlowdown = 50;
+
 struct Contender {
   TaskSearch search;
-  double seconds = 0;  // Spent searching.
+  double seconds = 0;            // Spent searching.
+  double candidate_seconds = 0;  // To build, check and time one.
   double last_batch_seconds = 0;
   int64_t batches = 0;
   int64_t under_way = 0;
 
+  // Of one use, in nanoseconds.
+  double guessed_cost() const {
+    const TaskSummary& task = search.task();
+    return 1 + static_cast<double>(task.flop) / kGuessedFlop +
+           static_cast<double>(task.bytes) / kGuessedBytes;
+  }
+
   // Its part of the model's cost. Until that is measured, a guess that only orders the tasks.
   double weight() const {
-    const TaskSummary& task = search.task();
-    const double guess =
-        static_cast<double>(task.flop) / kGuessedFlop + static_cast<double>(task.bytes) / kGuessedBytes;
-    return task.weight * search.progress().best_cost.value_or(guess);
+    return search.task().weight * search.progress().best_cost.value_or(guessed_cost());
   }
+
+  double seconds_for(int64_t candidates) const {
+    return (static_cast<double>(candidates) + kCandidatesInOverhead) * candidate_seconds;
+  }
+
+  // The largest batch that is expected to end in time.
+  int64_t batch_within(double room) const {
+    int64_t count = kBatch;
+    while (count > 0 && seconds_for(count) > room) --count;
+    return count;
+  }
+
+  bool awaits_first_batch() const { return search.can_search() && !search.is_searched() && under_way == 0; }
 };
 
 class Tuning {
@@ -76,8 +107,9 @@ class Tuning {
     for (const Contender& contender : contenders_) {
       const TaskSummary& task = contender.search.task();
       const std::optional<Winner>& winner = contender.search.winner();
-      outcome.plan[task.key] =
-          winner ? PlanEntry{winner->schedule, "tuned"} : PlanEntry{task.default_schedule, "default"};
+      outcome.plan[task.key] = winner && contender.search.is_searched()
+                                   ? PlanEntry{winner->schedule, "tuned"}
+                                   : PlanEntry{task.default_schedule, "default"};
     }
     return outcome;
   }
@@ -118,14 +150,32 @@ class Tuning {
     return order;
   }
 
-  // The heaviest task is timed however short the time, so that every job does something.
+  // Going by the largest task so far. Before any, one is timed if any time is left or it takes under a
+  // second, so that a short job still does something.
+  bool has_time_to_start(const Contender& contender, bool is_first) const {
+    if (is_first) return seconds_left() > 0 || kReferenceSlowdown * contender.guessed_cost() < 1e9;
+    const double expected = largest_started_ == nullptr
+                                ? 0
+                                : kCandidatesInStart * largest_started_->candidate_seconds *
+                                      contender.guessed_cost() / largest_started_->guessed_cost();
+    return expected < seconds_left();
+  }
+
   void time_defaults() {
-    bool first = true;
+    bool is_first = true;
     for (Contender* contender : heaviest_first()) {
       lanes_.wait_for_room();
-      if (options_.stop.stop_requested() || (!std::exchange(first, false) && seconds_left() <= 0)) return;
+      if (options_.stop.stop_requested()) return;
       const int64_t trials = contender->search.trials_to_start();
-      if (await_trials(trials)) launch(Phase::defaults, trials, [contender] { contender->search.start(); });
+      if (!await_trials(trials) || !has_time_to_start(*contender, is_first)) continue;
+      is_first = false;
+      launch(Phase::defaults, trials, [this, contender] {
+        const double before = elapsed();
+        contender->search.start();
+        contender->candidate_seconds = (elapsed() - before) / kCandidatesInStart;
+        if (largest_started_ == nullptr || contender->guessed_cost() > largest_started_->guessed_cost())
+          largest_started_ = contender;
+      });
     }
   }
 
@@ -142,6 +192,25 @@ class Tuning {
            (1 + static_cast<double>(contender.search.fruitless_batches()) / 2);
   }
 
+  // What the tasks that have had no batch need for one schedule each.
+  struct Sweep {
+    int64_t trials = 0;
+    double seconds = 0;
+  };
+
+  Sweep sweep_to_come() const {
+    Sweep sweep;
+    for (const Contender& contender : contenders_) {
+      if (!contender.awaits_first_batch()) continue;
+      ++sweep.trials;
+      sweep.seconds += kCandidatesInStart * contender.candidate_seconds;
+    }
+    const auto most_trials =
+        static_cast<int64_t>(kSweepShare * static_cast<double>(options_.trials.value_or(0)));
+    return {std::min(sweep.trials, std::max<int64_t>(most_trials, 1)),
+            std::min(sweep.seconds, kSweepShare * seconds_.value_or(0))};
+  }
+
   Ending search() {
     while (true) {
       lanes_.wait_for_room();
@@ -150,35 +219,50 @@ class Tuning {
       if (!has_trials) return Ending::trials;
       const double room = seconds_left() - kRunOffShare * seconds_.value_or(0);
       if (room <= 0) return Ending::time;
+      const Sweep sweep = sweep_to_come();
+      const int64_t spare_trials = trials_left() - sweep.trials;
       Ending ending = Ending::exhausted;
       Contender* next = nullptr;
+      Contender* unsearched = nullptr;
+      const auto offer = [this](Contender*& chosen, Contender& contender) {
+        if (chosen == nullptr || urgency(contender) > urgency(*chosen)) chosen = &contender;
+      };
       for (Contender& contender : contenders_) {
         if (!contender.search.can_search()) continue;
+        if (contender.awaits_first_batch() && contender.batch_within(room) > 0) offer(unsearched, contender);
         // A number of trials is obeyed to the letter.
         const bool at_roofline = !options_.trials && contender.search.headroom() < kAtRoofline;
         if (at_roofline || (open_ended_ && contender.search.has_converged())) {
           ending = std::min(ending, Ending::converged);
-        } else if (contender.last_batch_seconds > room) {
+        } else if (contender.batch_within(room) == 0) {
           ending = Ending::time;
-        } else if (next == nullptr || urgency(contender) > urgency(*next)) {
-          next = &contender;
+        } else {
+          offer(next, contender);
         }
       }
-      if (next != nullptr) {
-        search_batch(*next);
+      const int64_t spare =
+          next == nullptr ? 0 : std::min(next->batch_within(room - sweep.seconds), spare_trials);
+      if (spare > 0) {
+        search_batch(*next, spare);
+      } else if (unsearched != nullptr) {
+        search_batch(*unsearched, 1);
+      } else if (next != nullptr) {
+        search_batch(*next, std::min(next->batch_within(room), trials_left()));
       } else if (!lanes_.wait_for_one()) {
         return ending;
       }
     }
   }
 
-  void search_batch(Contender& contender) {
-    const int64_t count = std::min(kBatch, trials_left());
+  void search_batch(Contender& contender, int64_t count) {
     ++contender.under_way;
     launch(Phase::search, count, [this, &contender, count] {
       const double before = elapsed();
       contender.search.search(count);
       contender.seconds += contender.last_batch_seconds = elapsed() - before;
+      // A batch of known code is never timed, so one quick batch says little about the next.
+      contender.candidate_seconds = std::max(contender.last_batch_seconds / static_cast<double>(count + 1),
+                                             contender.candidate_seconds / 2);
       ++contender.batches;
       --contender.under_way;
     });
@@ -188,7 +272,7 @@ class Tuning {
     for (Contender* contender : heaviest_first()) {
       lanes_.wait_for_room();
       if (options_.stop.stop_requested()) return;
-      if (contender->last_batch_seconds > seconds_left() || !contender->search.has_finalists()) continue;
+      if (contender->seconds_for(1) > seconds_left() || !contender->search.has_finalists()) continue;
       launch(Phase::run_off, 0, [contender] { contender->search.run_off(); });
     }
   }
@@ -214,6 +298,7 @@ class Tuning {
   int64_t promised_trials_ = 0;  // By the batches that are under way.
   std::shared_ptr<CostModel> model_;
   std::deque<Contender> contenders_;
+  const Contender* largest_started_ = nullptr;
   Lanes lanes_;  // Last, so that its batches end before what they use.
 };
 

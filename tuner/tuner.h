@@ -35,7 +35,7 @@ class Builder {
 };
 
 struct Measured {
-  std::vector<Verdict> verdicts;  // One for each object, unless refused.
+  std::vector<Verdict> verdicts;  // One for each object, or none if it was refused or ran out of time.
   std::string refusal;  // If not empty, why nothing of this task can be measured. It keeps its default.
   std::string agent;    // Whose device it was.
 };
@@ -92,7 +92,8 @@ class History {
   virtual std::vector<Example> examples() = 0;  // The newest, oldest first.
   virtual void record_trial(const TaskSummary& task, const Trial& trial) = 0;
 
-  // Called whenever a task's best schedule is confirmed, so that a job that is killed loses nothing.
+  // Called whenever a task's best schedule is confirmed, so that a job that is killed loses nothing. A
+  // default that has had no rival is no winner.
   virtual void record_winner(const TaskSummary& task, const Winner& winner) = 0;
 };
 
@@ -146,7 +147,7 @@ struct Options {
 enum class Ending : uint8_t { time, trials, converged, exhausted, stopped };
 
 struct Outcome {
-  Plan plan;  // Every task: "tuned" with its winner, or "default" if it has none.
+  Plan plan;  // Every task: "tuned" with its winner, or "default" if none was found or sought.
   Progress progress;
   Ending ending = Ending::exhausted;
 };

@@ -21,6 +21,7 @@ struct Flags {
   db::Selection selection;
   std::string file;
   std::string age;
+  bool all = false;
   bool dry_run = false;
   bool json = false;
 };
@@ -113,7 +114,8 @@ void merge_log(const Flags& flags) {
 }
 
 void prune_log(const Flags& flags) {
-  const db::Pruning pruning{flags.age.empty() ? 0 : parse_age(flags.age, "--older-than"), flags.dry_run};
+  const db::Pruning pruning{flags.age.empty() ? 0 : parse_age(flags.age, "--older-than"),
+                            flags.selection.jobs, flags.all, flags.dry_run};
   if (!flags.log.is_remote() && !fs::exists(flags.log.file()))
     throw bad_input("there is no log " + flags.log.file().string());
   const int64_t count = flags.log.is_remote() ? Client(flags.log.server.endpoint()).prune(pruning)
@@ -151,7 +153,9 @@ void add_db(Command& program) {
 
   Command prune = add("prune", "Delete the trials that only lost, and keep plans, winners and failures",
                       " --older-than 30d");
-  prune.add({"--older-than", "30d", "Keep all trials of this much time"}, flags->age);
+  prune.add({"--older-than", "30d", "Only trials older than this"}, flags->age);
+  prune.add({"--job", "ID", "Only this job's trials; may repeat"}, flags->selection.jobs);
+  prune.add_flag("--all", "Of every job and any age", flags->all);
   prune.add_flag("--dry-run", "Only count them", flags->dry_run);
   prune.on_run([flags] { prune_log(*flags); });
 }

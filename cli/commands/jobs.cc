@@ -62,6 +62,17 @@ void cancel(const Flags& flags) {
   print_line("job " + flags.id + " is " + state);
 }
 
+void forget(const Flags& flags) {
+  if (flags.log.is_remote()) {
+    Client(flags.log.server.endpoint()).forget(flags.id);
+  } else {
+    flags.log.open_for_reading().require_job(flags.id);  // So that a missing log is not created.
+    db::Log::open(flags.log.file()).forget_job(flags.id);
+  }
+  if (flags.format.json) return print_json(Record{{"job", flags.id}});
+  print_line("the plan and the winners of job " + flags.id + " are removed");
+}
+
 void fetch(const Flags& flags) {
   Client client(
       server_of(flags, "`hone build MODEL --job " + flags.id + "` makes a local job's library again"));
@@ -76,8 +87,8 @@ void fetch(const Flags& flags) {
 
 void add_jobs(Command& program) {
   const auto flags = std::make_shared<Flags>();
-  Command jobs =
-      program.add_command("jobs", "List, watch and cancel jobs, and fetch their libraries", "hone jobs list");
+  Command jobs = program.add_command(
+      "jobs", "List, watch and cancel jobs, fetch their libraries and remove their plans", "hone jobs list");
   const auto add = [&](const std::string& name, const char* summary, const char* arguments,
                        void (*action)(const Flags&)) {
     Command command =
@@ -92,6 +103,7 @@ void add_jobs(Command& program) {
   add("list", "List the jobs, oldest first", "", list);
   add("watch", "Follow a job to its end", " ID", watch);
   add("cancel", "Stop a job, and keep its trials", " ID", cancel);
+  add("forget", "Remove an ended job's plan and winners, and keep its trials", " ID", forget);
   add("fetch", "Get a finished job's library", " ID -o out", fetch);
 }
 

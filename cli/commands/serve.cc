@@ -1,4 +1,5 @@
 #include <sys/resource.h>
+#include <sys/stat.h>
 
 #include <semaphore>
 
@@ -61,6 +62,8 @@ void serve(const Flags& flags) {
   start_logging(flags.log_level);
   if (flags.certificate.empty() != flags.key.empty()) throw bad_input("--tls-cert and --tls-key go together");
   allow_many_open_files();
+  // For all that the server and its workers create, a Unix socket too.
+  umask(S_IRWXG | S_IRWXO);
   std::binary_semaphore stopped(0);
   const std::stop_callback on_stop(wind_down_on_interruption(), [&] { stopped.release(); });
   // Every name of a log must lead to one store, whose lock keeps a second server out.

@@ -50,7 +50,8 @@ void add_token(Command& program) {
                        void (*action)(const Flags&)) {
     Command command = token.add_command(name, summary, "hone token " + name + arguments + " --db farm.db");
     if (action != list) command.add({"NAME", "WORD", "Whose it is", true}, flags->name);
-    if (action == create) command.add({"--role", "ROLE", "agent, user or read-only", true}, flags->role);
+    if (action == create)
+      command.add({"--role", "ROLE", "agent, read-only, user or admin", true}, flags->role);
     command.add({"--db", "FILE", "The server's log (default: hone.db)"}, flags->db);
     command.add_json_flag(flags->json);
     command.on_run([flags, action] { action(*flags); });

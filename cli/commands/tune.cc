@@ -10,6 +10,7 @@
 #include "cli/quantities.h"
 #include "support/error.h"
 #include "support/host.h"
+#include "support/sleep.h"
 
 namespace hone::cli {
 namespace {
@@ -148,7 +149,9 @@ std::string start_local_farm(std::optional<LocalFarm>& farm, const Flags& flags)
 }
 
 void tune(const Flags& flags) {
+  const double start = steady_seconds();
   v1::JobRequest request = make_request(flags);
+  const double hashing_seconds = steady_seconds() - start;
   std::vector<Submission> submissions = plan_submissions(flags, request.model().name());
   const std::stop_token stop = wind_down_on_interruption();
   start_logging("warning");
@@ -159,7 +162,11 @@ void tune(const Flags& flags) {
   std::vector<Cell> results;
   bool all_submitted = false;
   try {
+    const double before = steady_seconds();
     client.upload(request.model(), std::filesystem::path(flags.model.path).parent_path());
+    // Reading and sending a large model takes seconds, which are part of --time. A time of 0 has no limit.
+    if (request.seconds() > 0)
+      request.set_seconds(std::max(request.seconds() - hashing_seconds - (steady_seconds() - before), 1e-3));
     for (Submission& submission : submissions) {
       request.mutable_model()->set_device(submission.device);
       request.set_id(submission.job = db::new_id());

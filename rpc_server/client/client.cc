@@ -111,6 +111,8 @@ void Client::cancel(const std::string& job) {
       [&](Stub& stub, grpc::ClientContext* context) { return stub.Cancel(context, id_of(job), &reply); });
 }
 
+void Client::forget(const std::string& job) { unary(*connection_, &Stub::Forget, id_of(job)); }
+
 v1::JobStatus Client::job(const std::string& job) { return unary(*connection_, &Stub::GetJob, id_of(job)); }
 
 std::vector<v1::JobStatus> Client::jobs() {
@@ -169,6 +171,8 @@ db::Counts Client::import_log(const std::filesystem::path& file) {
 int64_t Client::prune(const db::Pruning& pruning) {
   v1::PruneRequest request;
   request.set_older_than_seconds(pruning.older_than_seconds);
+  request.mutable_jobs()->Add(pruning.jobs.begin(), pruning.jobs.end());
+  request.set_all(pruning.all);
   request.set_dry_run(pruning.dry_run);
   return unary(*connection_, &Stub::Prune, request).trials();
 }

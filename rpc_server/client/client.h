@@ -33,6 +33,7 @@ class Client {
   // Gives the last status.
   v1::JobStatus watch(const std::string& job, const std::function<void(const v1::JobStatus&)>& on_status);
   void cancel(const std::string& job);
+  void forget(const std::string& job);
   v1::JobStatus job(const std::string& job);
   std::vector<v1::JobStatus> jobs();
 

@@ -194,6 +194,16 @@ void Jobs::cancel(const std::string& id) {
   }
 }
 
+void Jobs::forget(const std::string& id, const db::Caller& caller) {
+  farm_.log.forget_job(id, caller);
+  farm_.store.remove_library(id);
+  if (const std::shared_ptr<Job> job = find(id)) {
+    const db::Job record = farm_.log.require_job(id);
+    job->update([&](v1::JobStatus& status) { describe_job(record, status); });
+  }
+  spdlog::info("the plan of job {} is removed{}", id, caller.name.empty() ? "" : " by " + caller.name);
+}
+
 std::shared_ptr<Job> Jobs::find(const std::string& id) const {
   const std::scoped_lock lock(mutex_);
   return entries_.contains(id) ? entries_.at(id).job : nullptr;

@@ -19,6 +19,8 @@ class Jobs {
   // Imports the model, and gives the id of the job that is then queued. `stop` bears only on this call.
   std::string submit(v1::JobRequest request, const std::stop_token& stop);
   void cancel(const std::string& id);
+  // Removes an ended job's plan, winners and library.
+  void forget(const std::string& id, const db::Caller& caller);
 
   // Null once the job is long over, and for another process's job.
   std::shared_ptr<Job> find(const std::string& id) const;

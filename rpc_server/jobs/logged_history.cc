@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "rpc_server/planning/faults.h"
 #include "rpc_server/planning/transfer.h"
 
 namespace hone {
@@ -14,11 +15,19 @@ constexpr size_t kHints = 4;
 tuner::Recollection LoggedHistory::recall(const TaskSummary& task) {
   tuner::Recollection past;
   for (const db::Trial& trial : log_.trials(task.key, job_.setting)) {
+    if (trial.verdict.status != TrialStatus::ok) continue;
     past.trials.push_back({parse_schedule(trial.schedule), trial.code_hash, trial.verdict,
                            trial.baseline_cost, trial.relative_cost});
   }
   if (const auto winner = log_.find_winner(task.key, job_.setting))
     past.winner = {parse_schedule(winner->schedule), winner->cost};
+  // The failures that still count go last, because the tuner believes a schedule's last trial.
+  const std::map<Schedule, Verdict> failed = failed_schedules(log_, task, job_.setting);
+  for (const db::Trial& trial : log_.failures(task.key, job_.setting)) {
+    const Schedule schedule = parse_schedule(trial.schedule);
+    if (failed.contains(schedule)) past.trials.push_back({schedule, trial.code_hash, trial.verdict});
+  }
+  if (past.winner && failed.contains(past.winner->schedule)) past.winner.reset();
   return past;
 }
 

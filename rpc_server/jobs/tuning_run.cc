@@ -1,23 +1,21 @@
 #include "rpc_server/jobs/tuning_run.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
+#include <thread>
 
 #include "rpc_server/devices/delivery.h"
 #include "rpc_server/jobs/logged_history.h"
+#include "rpc_server/jobs/shipping.h"
 #include "support/error.h"
 
 namespace hone {
 namespace {
 
-namespace fs = std::filesystem;
-
-// The last build writes more files than the first, and then two libraries are sent and timed.
-constexpr double kReserveInBuilds = 1.6;
-constexpr double kReserveSeconds = 1.5;
-
-// Whole models that differ by less than this are timed as equal, and the tasks' own timings decide.
-constexpr double kNoise = 1.01;
+// However short its time, a job's first measurements get this long.
+constexpr double kLeastSearchSeconds = 3;
 
 // The log keeps the estimate whenever it has changed by this part.
 constexpr double kMilestoneStep = 0.002;
@@ -45,7 +43,11 @@ void describe(const tuner::Progress& progress, v1::JobStatus& status) {
   }
 }
 
-std::optional<double> known(double cost) { return cost > 0 ? std::optional(cost) : std::nullopt; }
+// On the job's clock. A job that counts only trials has none.
+std::optional<double> deadline_of(const v1::JobRequest& request) {
+  if (request.seconds() > 0) return request.seconds();
+  return request.trials() > 0 ? std::nullopt : std::optional(tuner::Options().longest_seconds);
+}
 
 class TuningRun : tuner::Measurer {
  public:
@@ -58,28 +60,33 @@ class TuningRun : tuner::Measurer {
         request_(request),
         job_(job),
         stop_(job.stopper().get_token()),
-        start_(steady_seconds() - record.spent_seconds),
-        info_{record.name, record.model_hash, record.setting.device},
-        scratch_(farm.store.scratch()) {}
+        start_(steady_seconds() - record.spent_seconds) {}
 
   void run() {
-    // Built first, to learn how much of the time the last build needs.
-    set_activity("building the default library");
-    const double before = clock();
-    workers_.write_library({}, info_, default_library(), true);
-    const tuner::Outcome outcome = search(kReserveInBuilds * (clock() - before) + kReserveSeconds);
+    Shipping shipping(farm_, workers_, record_, deadline_,
+                      {.measure_model = [this](Order order) { return send(std::move(order), "", stop_); },
+                       .clock = [this] { return clock(); },
+                       .set_activity = [this](const char* activity) { set_activity(activity); },
+                       .note = [this](const std::string& text) { note(text); }});
+    const double reserve_seconds = shipping.prepare();
+    if (deadline_ && clock() + reserve_seconds > *deadline_) {
+      note(fmt::format(
+          "there is no time left to search: building and timing this model's libraries take {:.0f} s "
+          "of --time",
+          std::ceil(clock() + reserve_seconds)));
+    }
+    const tuner::Outcome outcome = search(reserve_seconds);
     if (outcome.ending == tuner::Ending::stopped) throw interruption();
     const std::vector<tuner::TaskProgress>& tasks = outcome.progress.tasks;
     if (!tasks.empty() && std::ranges::none_of(tasks, &std::string::empty, &tuner::TaskProgress::refusal))
       throw failure("no task can be measured, though `hone build` gives the defaults. " + tasks[0].key +
                     ": " + tasks[0].refusal);
-    ship(outcome);
+    shipping.ship(outcome);
   }
 
  private:
   // It stands still while the job waits for a device.
   double clock() const { return steady_seconds() - start_ - claim_.waited_seconds(); }
-  fs::path default_library() const { return scratch_.path() / "default.so"; }
 
   void update(const std::function<void(v1::JobStatus&)>& change) {
     const double elapsed = clock();
@@ -106,8 +113,15 @@ class TuningRun : tuner::Measurer {
                            .on_progress = [this](const tuner::Progress& progress) { publish(progress); },
                            .model = farm_.cost_models.of(record_.setting)};
     if (request_.seconds() > 0) options.seconds = request_.seconds() - clock();
-    options.longest_seconds -= record_.spent_seconds;
+    options.longest_seconds -= clock();
     if (request_.trials() > 0) options.trials = std::max<int64_t>(request_.trials() - record_.trials, 0);
+    // The tuner starts nothing that it expects to end late, but it cannot know how long a first timing takes.
+    const std::stop_callback with_job(stop_, [this] { search_stopper_.request_stop(); });
+    const std::jthread timer([this, earliest = clock() + kLeastSearchSeconds](const std::stop_token& ended) {
+      while (deadline_ && sleep_for(0.1, ended)) {
+        if (clock() > std::max(*deadline_, earliest)) search_stopper_.request_stop();
+      }
+    });
     return tuner::tune(workers_.tasks(), workers_, *this, history_, options);
   }
 
@@ -136,10 +150,10 @@ class TuningRun : tuner::Measurer {
     return workloads_[task_key] = std::move(workload);
   }
 
-  tuner::Measured send(Order order, const std::string& task_key) {
+  tuner::Measured send(Order order, const std::string& task_key, const std::stop_token& stop) {
     order.measure.set_workload(workload_of(task_key));
     order.measure.set_threads(static_cast<int32_t>(record_.setting.threads));
-    return deliver(claim_, order, stop_);
+    return deliver(claim_, order, stop);
   }
 
   int64_t width() const override { return claim_.width(); }
@@ -153,7 +167,13 @@ class TuningRun : tuner::Measurer {
     const size_t first = std::hash<std::string>()(objects[0]);
     order.first_has_passed = passed_.contains(first);
     lock.unlock();
-    tuner::Measured measured = send(std::move(order), task.key);
+    tuner::Measured measured;
+    try {
+      measured = send(std::move(order), task.key, search_stopper_.get_token());
+    } catch (const Error& error) {
+      if (error.fault() != Fault::interrupted || stop_.stop_requested()) throw;
+      note("the time ran out while " + task.key + " was measured");
+    }
     lock.lock();
     for (size_t i = 0; i < measured.verdicts.size(); ++i) {
       if (measured.verdicts[i].status == TrialStatus::ok)
@@ -161,82 +181,6 @@ class TuningRun : tuner::Measurer {
     }
     if (!measured.refusal.empty()) note(task.key + " cannot be tuned: " + measured.refusal);
     return measured;
-  }
-
-  fs::path build_library(const Plan& plan, const char* folder_name) {
-    const fs::path folder = scratch_.path() / folder_name;
-    fs::create_directory(folder);
-    outlines_ = workers_.write_library(plan, info_, folder);
-    return folder;
-  }
-
-  // The default library's verdict, and the tuned one's.
-  tuner::Measured time_libraries(const fs::path& tuned, const tuner::Progress& progress) {
-    Order order;
-    order.add_library("default.so", default_library(), info_.name);
-    order.add_library("tuned.so",
-                      tuned / kernels_file(info_.name, parse_target(record_.setting.target).is_hexagon()),
-                      info_.name);
-    tuner::Measured measured = send(std::move(order), "");
-    if (measured.refusal.empty() && measured.verdicts[0].status == TrialStatus::ok) return measured;
-    note("the whole model cannot be timed, so its costs are sums over its tasks: " +
-         (measured.refusal.empty() ? measured.verdicts[0].detail : measured.refusal));
-    return {{{.cost = progress.default_cost}, {.cost = progress.estimated_cost}}};
-  }
-
-  // The defaults, except that one which failed its check gives way to its task's winner.
-  Plan sound_defaults(const tuner::Outcome& outcome) {
-    Plan plan;
-    bool mended = false;
-    for (const TaskSummary& task : workers_.tasks()) {
-      const std::string& fault = outcome.progress.tasks[plan.size()].default_fault;
-      const PlanEntry& best = outcome.plan.at(task.key);
-      if (!fault.empty() && best.schedule == task.default_schedule) {
-        throw failure("no schedule of " + task.key + " (" + task.shape +
-                      ") has passed its check. Its default: " + fault);
-      }
-      plan[task.key] = {fault.empty() ? task.default_schedule : best.schedule, best.source};
-      mended = mended || !fault.empty();
-    }
-    if (mended) workers_.write_library(plan, info_, default_library(), true);
-    return plan;
-  }
-
-  void ship(const tuner::Outcome& outcome) {
-    const Plan defaults = sound_defaults(outcome);
-    set_activity("building the tuned library");
-    Plan plan = outcome.plan;
-    fs::path library = build_library(plan, "tuned");
-    set_activity("timing the whole model");
-    const std::vector<Verdict> verdicts = time_libraries(library, outcome.progress).verdicts;
-    const Verdict& plain = verdicts[0];
-    const Verdict& tuned = verdicts[1];
-
-    const bool changed = std::ranges::any_of(workers_.tasks(), [&](const TaskSummary& task) {
-      return plan[task.key].schedule != defaults.at(task.key).schedule;
-    });
-    const bool right = tuned.status == TrialStatus::ok;
-    const bool keeps_tuned = right && (!changed || tuned.cost < kNoise * plain.cost);
-    if (!keeps_tuned) {
-      note(right ? "the default schedules are faster in the whole model, so the library has those"
-                 : "the tuned model differs from the default one (" + tuned.detail +
-                       "), so the library has the default schedules");
-      plan = defaults;
-      library = build_library(plan, "default");
-    }
-
-    std::vector<db::PlanKernel> kernels;
-    for (const TaskSummary& task : workers_.tasks()) {
-      const tuner::TaskProgress& costs = outcome.progress.tasks[kernels.size()];
-      const PlanEntry& entry = plan[task.key];
-      kernels.push_back({task.key, task.nodes, task.count, to_json(entry.schedule), entry.source,
-                         keeps_tuned ? costs.best_cost : costs.default_cost, costs.default_cost,
-                         costs.least_cost, outlines_[task.key]});
-    }
-    set_activity("done");
-    farm_.store.keep_library(record_.id, library);
-    farm_.log.finish_job(record_.id, kernels, known(plain.cost),
-                         known(keeps_tuned && changed ? tuned.cost : plain.cost));
   }
 
   Farm& farm_;
@@ -248,11 +192,10 @@ class TuningRun : tuner::Measurer {
   std::stop_token stop_;
   double start_;
   double logged_seconds_ = 0;
-  LibraryInfo info_;
-  TemporaryFolder scratch_;
+  std::optional<double> deadline_ = deadline_of(request_);
+  std::stop_source search_stopper_;  // Stops with the job, and at its deadline.
   std::mutex mutex_;
   std::map<std::string, std::string> workloads_;
-  std::map<std::string, std::string> outlines_;  // Of the last library.
   double milestone_cost_ = 0;
   std::set<size_t> passed_;  // Hashes of code.
   LoggedHistory history_{farm_, record_};

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "rpc_server/planning/faults.h"
 #include "rpc_server/planning/transfer.h"
 #include "support/error.h"
 
@@ -23,7 +24,7 @@ std::optional<Schedule> transferred(const db::Log& log, const TaskSummary& task,
   constexpr double kFurthest = 2.5;
   const std::vector<TransferredSchedule> nearest = find_transfers(log, task, setting, Sources::to_build, 1);
   if (nearest.empty() || nearest[0].distance > kFurthest) return {};
-  // What has been tried here without leaving a winner has failed.
+  // A task that was tried here and has no winner keeps its default, which has been checked.
   if (log.has_trials(task.key, setting)) return {};
   // Which algorithm wins turns on the exact extents, and the other knobs go with it.
   const Schedule& schedule = nearest[0].schedule;
@@ -38,6 +39,34 @@ bool has_later_trials(const db::Log& log, const db::Job& planned) {
            job.setting.device == planned.setting.device && job.setting.threads == planned.setting.threads &&
            job.setting.target == planned.setting.target;
   });
+}
+
+// The first of the task's planned, winning, transferred and default schedules that may ship. A planned one
+// that may not gives way to the default where it can, so that --strict notices.
+PlanEntry choose_entry(const db::Log& log, const TaskSummary& task, const db::Setting& setting,
+                       const Plan& planned, std::vector<std::string>& notes) {
+  const std::map<Schedule, Verdict> failed = failed_schedules(log, task, setting);
+  const auto may_ship = [&](const Schedule& schedule) {
+    const std::string fault = !contains(task.space, schedule) ? "is outside its space"
+                              : failed.contains(schedule) ? "has failed (" + failed.at(schedule).detail + ")"
+                                                          : "";
+    if (!fault.empty())
+      notes.push_back("the logged schedule of " + task.key + " " + fault + ", so it is refused");
+    return fault.empty();
+  };
+  const bool is_planned = planned.contains(task.key);
+  if (is_planned && may_ship(planned.at(task.key).schedule)) return planned.at(task.key);
+  const bool has_default = !failed.contains(task.default_schedule);
+  if (is_planned && has_default) return {task.default_schedule, "default"};
+  if (const std::optional<db::Winner> winner = log.find_winner(task.key, setting)) {
+    if (const Schedule schedule = parse_schedule(winner->schedule); may_ship(schedule))
+      return {schedule, "tuned"};
+  } else if (const std::optional<Schedule> schedule = transferred(log, task, setting)) {
+    if (!failed.contains(*schedule) && contains(task.space, *schedule)) return {*schedule, "transferred"};
+  }
+  if (has_default) return {task.default_schedule, "default"};
+  throw failure("no schedule of " + task.key +
+                " in the log has passed its check. Its default: " + failed.at(task.default_schedule).detail);
 }
 
 // A user who tuned with one flag and builds without it should hear of that.
@@ -73,27 +102,16 @@ ChosenPlan choose_plan(const db::Log& log, std::span<const TaskSummary> tasks, c
       shipped[kernel.task] = {parse_schedule(kernel.schedule), kernel.source};
   }
 
+  if (std::ranges::any_of(shipped, [](const auto& entry) { return entry.second.source == "default"; })) {
+    chosen.notes.push_back("job " + chosen.job +
+                           " kept some defaults: it did not search those tasks, or their winners lost or "
+                           "failed in the whole model");
+  }
+
   std::vector<std::string> untuned;
   for (const TaskSummary& task : tasks) {
-    PlanEntry entry{task.default_schedule, "default"};
-    if (shipped.contains(task.key)) {
-      entry = shipped[task.key];
-    } else if (const std::optional<db::Winner> winner = log.find_winner(task.key, setting)) {
-      entry = {parse_schedule(winner->schedule), "tuned"};
-    } else if (const std::optional<Schedule> schedule = transferred(log, task, setting)) {
-      entry = {*schedule, "transferred"};
-    }
-    if (!contains(task.space, entry.schedule)) {
-      chosen.notes.push_back("the logged schedule of " + task.key +
-                             " is outside its space, so it is refused and the task takes its default");
-      entry = {task.default_schedule, "default"};
-    }
+    const PlanEntry entry = choose_entry(log, task, setting, shipped, chosen.notes);
     if (entry.source != "tuned") untuned.push_back(task.key);
-    if (const std::string fault =
-            entry.source == "default" ? log.fault_of(task.key, to_json(task.default_schedule), setting) : "";
-        !fault.empty()) {
-      throw failure("no schedule of " + task.key + " in the log has passed its check. Its default: " + fault);
-    }
     ++(entry.source == "tuned"         ? chosen.tuned
        : entry.source == "transferred" ? chosen.transferred
                                        : chosen.untuned);

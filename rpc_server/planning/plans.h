@@ -24,11 +24,12 @@ struct ChosenPlan {
   std::vector<std::string> notes;
 };
 
-// The job's plan, or with no job the newest for the model, or else each task's winner.
+// The job's plan, or with no job the newest for the model, or else each task's winner. A schedule that
+// has failed is never taken.
 ChosenPlan choose_plan(const db::Log& log, std::span<const TaskSummary> tasks, const ModelIdentity& model,
                        const db::Setting& setting, const std::string& job);
 
-// Throws unless every task was measured.
+// Throws unless every task is tuned.
 void require_tuned(const ChosenPlan& chosen);
 
 // Any other job is bad input.

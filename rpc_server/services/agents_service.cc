@@ -69,7 +69,7 @@ class AgentsService : public v1::Agents::Service {
   grpc::Status Work(grpc::ServerContext* context, Stream* stream) override {
     v1::AgentMessage message;
     v1::ServerMessage self_test;
-    grpc::Status status = answer([&] {
+    grpc::Status status = answer(gate_, *context, [&] {
       if (!stream->Read(&message) || !message.has_hello()) throw bad_input("an agent starts with Hello");
       farm_.log.record_device(device_of(message.hello()));
       *self_test.mutable_measure() = self_tests_.order_for(message.hello().device());

@@ -6,6 +6,7 @@
 #include <array>
 
 #include "proto/channel.h"
+#include "rpc_server/services/peer_account.h"
 
 namespace hone {
 namespace {
@@ -14,8 +15,9 @@ using db::Role;
 using grpc::StatusCode;
 
 constexpr std::string_view kTuning = "/hone.v1.Tuning/";
-constexpr std::array<std::string_view, 8> kReading{"Handshake", "Watch",       "GetJob", "ListJobs",
-                                                   "Fetch",     "ListDevices", "Query",  "Export"};
+// A library holds the model's weights, so none of these gives one.
+constexpr std::array<std::string_view, 7> kReading{"Handshake",   "Watch", "GetJob", "ListJobs",
+                                                   "ListDevices", "Query", "Export"};
 
 // Load balancers and service managers ask it, and it tells only that the server is up.
 bool is_public(std::string_view path) { return path.starts_with("/grpc.health.v1.Health/"); }
@@ -26,7 +28,7 @@ bool allows(Role role, std::string_view path) {
       path.starts_with("/grpc.reflection."))
     return true;
   return path.starts_with(kTuning) &&
-         (role == Role::user || std::ranges::count(kReading, path.substr(kTuning.size())) > 0);
+         (role != Role::read_only || std::ranges::count(kReading, path.substr(kTuning.size())) > 0);
 }
 
 std::string_view header(const std::multimap<grpc::string_ref, grpc::string_ref>& headers, const char* name) {
@@ -50,16 +52,30 @@ class Processor : public grpc::AuthMetadataProcessor {
 
 }  // namespace
 
+Gate::Gate(const std::filesystem::path& log, bool has_tls) {
+  if (has_tls) {
+    tokens_.emplace(log);
+  } else {
+    log_without_tls_ = log;
+  }
+}
+
 grpc::Status Gate::identify(std::string_view authorization, db::Token& token) const {
   constexpr std::string_view kBearer = "Bearer ";
-  if (!authorization.starts_with(kBearer))
-    return {StatusCode::UNAUTHENTICATED,
-            "this server needs a token; give --token-file FILE, or set HONE_TOKEN"};
   try {
-    const std::optional<db::Token> found = tokens_.value().find(authorization.substr(kBearer.size()));
+    if (!tokens_) {
+      token.role = Role::admin;
+      if (log_without_tls_.empty() || !db::Tokens::exist_for(log_without_tls_)) return grpc::Status::OK;
+      return {StatusCode::UNAUTHENTICATED,
+              "this server's log now has tokens, so it must be restarted with --tls-cert and --tls-key"};
+    }
+    if (!authorization.starts_with(kBearer))
+      return {StatusCode::UNAUTHENTICATED,
+              "this server needs a token; give --token-file FILE, or set HONE_TOKEN"};
+    const std::optional<db::Token> found = tokens_->find(authorization.substr(kBearer.size()));
     if (!found) return {StatusCode::UNAUTHENTICATED, "this server does not know the token"};
     token = *found;
-  } catch (const Error& error) {
+  } catch (const std::exception& error) {
     spdlog::error("{}", error.what());
     return {StatusCode::INTERNAL, "the server cannot read its tokens"};
   }
@@ -69,7 +85,7 @@ grpc::Status Gate::identify(std::string_view authorization, db::Token& token) co
 }
 
 grpc::Status Gate::check(std::string_view path, std::string_view authorization) const {
-  if (!tokens_ || is_public(path)) return grpc::Status::OK;
+  if (is_public(path)) return grpc::Status::OK;
   db::Token token;
   grpc::Status status = identify(authorization, token);
   if (status.ok() && !allows(token.role, path)) {
@@ -81,21 +97,35 @@ grpc::Status Gate::check(std::string_view path, std::string_view authorization) 
   return status;
 }
 
+grpc::Status Gate::check_account(int peer_port, int server_port) const {
+  if (log_without_tls_.empty() || is_own_account(peer_port, server_port)) return grpc::Status::OK;
+  return {StatusCode::PERMISSION_DENIED,
+          "without TLS and tokens, this server answers only to the account that runs it"};
+}
+
 std::shared_ptr<grpc::AuthMetadataProcessor> Gate::make_processor() const {
   return std::make_shared<Processor>(*this);
 }
 
-grpc::Status Gate::recheck(const grpc::ServerContext& context) const {
-  db::Token token;
-  return tokens_ ? identify(header(context.client_metadata(), "authorization"), token) : grpc::Status::OK;
+// A Unix socket's own permissions keep other accounts out.
+grpc::Status Gate::admit(const grpc::ServerContext& context) const {
+  const std::string peer = context.peer();
+  const grpc::Status status = peer.starts_with("ipv")
+                                  ? check_account(std::stoi(peer.substr(peer.rfind(':') + 1)), port_)
+                                  : grpc::Status::OK;
+  return status.ok() ? recheck(context) : status;
 }
 
-std::optional<std::string> Gate::caller_of(const grpc::ServerContext& context) const {
-  if (!tokens_) return {};
+grpc::Status Gate::recheck(const grpc::ServerContext& context) const {
+  db::Token token;
+  return identify(header(context.client_metadata(), "authorization"), token);
+}
+
+db::Caller Gate::caller_of(const grpc::ServerContext& context) const {
   db::Token token;
   const grpc::Status status = identify(header(context.client_metadata(), "authorization"), token);
   if (!status.ok()) throw bad_input(status.error_message());
-  return token.name;
+  return {token.name, token.role == Role::admin};
 }
 
 bool Gate::has_valid_token() const {

@@ -1,31 +1,44 @@
-// Inside the server: who may make which call. A server with TLS asks for a token, and one without asks
-// nobody.
+// Inside the server: who may make which call.
+//
+// A server with TLS asks for a token, whose role decides. One without admits only its own account, and nobody
+// once its log has tokens.
 #pragma once
 
 #include <grpcpp/security/auth_metadata_processor.h>
 #include <grpcpp/server_context.h>
 
+#include <atomic>
 #include <optional>
 
+#include "db/ownership.h"
 #include "db/tokens.h"
 
 namespace hone {
 
 class Gate {
  public:
-  Gate() = default;  // Open.
-  explicit Gate(const std::filesystem::path& log) : tokens_(std::in_place, log) {}
+  Gate() = default;  // Open, for a socket in a private folder.
+  Gate(const std::filesystem::path& log, bool has_tls);
+
+  // The port that calls come to.
+  void set_port(int port) { port_ = port; }
 
   // `path` is a call's or a web page's, and `authorization` is its header of that name. What no rule allows
   // is refused.
   grpc::Status check(std::string_view path, std::string_view authorization) const;
 
-  // Checks each call before any of its messages is read. The gate must outlive it.
-  std::shared_ptr<grpc::AuthMetadataProcessor> make_processor() const;
+  // Without TLS, refuses a connection between these ports that is another account's.
+  grpc::Status check_account(int peer_port, int server_port) const;
 
-  // For a call that was let in: whether its token still holds, and whose it is.
+  // With TLS, checks each call before any of its messages is read. The gate must outlive it.
+  std::shared_ptr<grpc::AuthMetadataProcessor> make_processor() const;
+  // Each call starts with this, because without TLS gRPC runs no processor.
+  grpc::Status admit(const grpc::ServerContext& context) const;
+
+  // For a call that was let in: whether its caller still may call, and who that is. Without tokens, the
+  // caller is a nameless admin.
   grpc::Status recheck(const grpc::ServerContext& context) const;
-  std::optional<std::string> caller_of(const grpc::ServerContext& context) const;
+  db::Caller caller_of(const grpc::ServerContext& context) const;
 
   bool has_valid_token() const;
 
@@ -33,6 +46,8 @@ class Gate {
   grpc::Status identify(std::string_view authorization, db::Token& token) const;
 
   std::optional<db::Tokens> tokens_;
+  std::filesystem::path log_without_tls_;
+  std::atomic<int> port_ = 0;
 };
 
 }  // namespace hone

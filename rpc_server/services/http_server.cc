@@ -39,6 +39,11 @@ grpc::Status admit(const httplib::Request& request, const Gate& gate, bool has_t
   if (!has_tls && !names_loopback(request.get_header_value("Host")))
     return {grpc::StatusCode::PERMISSION_DENIED,
             "without TLS, this server answers only to localhost and loopback addresses"};
+  // The metrics are only counts, and Prometheus has an account of its own.
+  if (request.path != "/metrics") {
+    if (grpc::Status status = gate.check_account(request.remote_port, request.local_port); !status.ok())
+      return status;
+  }
   return gate.check(request.path, as_bearer(request.get_header_value("Authorization")));
 }
 

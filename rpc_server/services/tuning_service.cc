@@ -7,7 +7,7 @@
 #include "proto/file_chunks.h"
 #include "proto/tuning.grpc.pb.h"
 #include "rpc_server/jobs/builds.h"
-#include "rpc_server/planning/plans.h"
+#include "rpc_server/planning/faults.h"
 #include "rpc_server/services/services.h"
 #include "rpc_server/services/statuses.h"
 #include "support/sleep.h"
@@ -59,8 +59,8 @@ class TuningService : public v1::Tuning::Service {
  public:
   TuningService(Farm& farm, Jobs& jobs, const Gate& gate) : farm_(farm), jobs_(jobs), gate_(gate) {}
 
-  Status Handshake(ServerContext* /*context*/, const v1::Version* request, v1::ServerFacts* reply) override {
-    return answer([&] {
+  Status Handshake(ServerContext* context, const v1::Version* request, v1::ServerFacts* reply) override {
+    return answer(gate_, *context, [&] {
       if (request->protocol() > kClientProtocol) {
         throw failure("this is hone " + request->hone_version() + " and the server is hone " + version() +
                       ", which is too old for it; upgrade the server");
@@ -73,13 +73,13 @@ class TuningService : public v1::Tuning::Service {
 
   Status Upload(ServerContext* context, grpc::ServerReader<v1::FileChunk>* chunks,
                 v1::Empty* /*reply*/) override {
-    return answer([&] {
+    return answer(gate_, *context, [&] {
       farm_.store.keep_upload([&](v1::FileChunk& chunk) { return read(*context, *chunks, chunk); });
     });
   }
 
-  Status FindMissing(ServerContext* /*context*/, const v1::Hashes* request, v1::Hashes* reply) override {
-    return answer([&] {
+  Status FindMissing(ServerContext* context, const v1::Hashes* request, v1::Hashes* reply) override {
+    return answer(gate_, *context, [&] {
       for (const std::string& hash : request->sha256()) {
         if (!farm_.store.has(hash)) reply->add_sha256(hash);
       }
@@ -87,17 +87,19 @@ class TuningService : public v1::Tuning::Service {
   }
 
   Status Submit(ServerContext* context, const v1::JobRequest* request, v1::JobId* reply) override {
-    return answer([&] {
+    return answer(gate_, *context, [&] {
       v1::JobRequest job = *request;
-      job.set_user(gate_.caller_of(*context).value_or(job.user().empty() ? "anonymous" : job.user()));
+      const db::Caller caller = gate_.caller_of(*context);
+      job.set_user(!caller.name.empty() ? caller.name : job.user().empty() ? "anonymous" : job.user());
       reply->set_id(jobs_.submit(job, CallStop(*context, gate_, farm_.stopping.get_token()).token()));
+      db::require_owner(caller, reply->id(), farm_.log.require_job(reply->id()).user, "submit it again");
     });
   }
 
   Status Watch(ServerContext* context, const v1::JobId* request,
                ServerWriter<v1::JobStatus>* statuses) override {
     Status ending;
-    const Status status = answer([&] {
+    const Status status = answer(gate_, *context, [&] {
       const std::shared_ptr<Job> job = jobs_.find(request->id());
       for (uint64_t seen = 0; !context->IsCancelled() && (ending = gate_.recheck(*context)).ok();) {
         const std::optional<v1::JobStatus> now =
@@ -110,19 +112,24 @@ class TuningService : public v1::Tuning::Service {
   }
 
   Status Cancel(ServerContext* context, const v1::JobId* request, v1::Empty* /*reply*/) override {
-    return answer([&] {
+    return answer(gate_, *context, [&] {
+      const db::Caller caller = gate_.caller_of(*context);
+      db::require_owner(caller, request->id(), farm_.log.require_job(request->id()).user, "cancel it");
       jobs_.cancel(request->id());
-      if (const auto caller = gate_.caller_of(*context))
-        spdlog::info("{} cancels job {}", *caller, request->id());
+      if (!caller.name.empty()) spdlog::info("{} cancels job {}", caller.name, request->id());
     });
   }
 
-  Status GetJob(ServerContext* /*context*/, const v1::JobId* request, v1::JobStatus* reply) override {
-    return answer([&] { *reply = status_of_job(farm_, jobs_, request->id()); });
+  Status Forget(ServerContext* context, const v1::JobId* request, v1::Empty* /*reply*/) override {
+    return answer(gate_, *context, [&] { jobs_.forget(request->id(), gate_.caller_of(*context)); });
   }
 
-  Status ListJobs(ServerContext* /*context*/, const v1::Empty* /*request*/, v1::JobList* reply) override {
-    return answer([&] {
+  Status GetJob(ServerContext* context, const v1::JobId* request, v1::JobStatus* reply) override {
+    return answer(gate_, *context, [&] { *reply = status_of_job(farm_, jobs_, request->id()); });
+  }
+
+  Status ListJobs(ServerContext* context, const v1::Empty* /*request*/, v1::JobList* reply) override {
+    return answer(gate_, *context, [&] {
       const std::map<std::string, v1::JobStatus> live = jobs_.statuses();
       for (const db::Job& job : farm_.log.jobs()) {
         v1::JobStatus& status = *reply->add_jobs();
@@ -136,10 +143,11 @@ class TuningService : public v1::Tuning::Service {
     });
   }
 
-  Status Fetch(ServerContext* /*context*/, const v1::JobId* request,
+  Status Fetch(ServerContext* context, const v1::JobId* request,
                ServerWriter<v1::FileChunk>* chunks) override {
-    return answer([&] {
-      const auto folder = farm_.store.find_library(finished_job(farm_.log, request->id()).id);
+    return answer(gate_, *context, [&] {
+      require_sound_plan(farm_.log, request->id());
+      const auto folder = farm_.store.find_library(request->id());
       if (!folder) {
         throw bad_input("this server does not hold the library of job " + request->id() +
                         "; `hone build MODEL --job " + request->id() + "` makes it again");
@@ -150,7 +158,7 @@ class TuningService : public v1::Tuning::Service {
 
   Status Build(ServerContext* context, const v1::BuildRequest* request,
                ServerWriter<v1::BuildReply>* replies) override {
-    return answer([&] {
+    return answer(gate_, *context, [&] {
       const TemporaryFolder folder = farm_.store.scratch();
       v1::BuildReply reply;
       *reply.mutable_summary() = build_from_log(
@@ -164,26 +172,25 @@ class TuningService : public v1::Tuning::Service {
   }
 
   Status Bench(ServerContext* context, const v1::BuildRequest* request, v1::BenchReply* reply) override {
-    return answer([&] {
-      *reply = bench_from_log(farm_, *request, gate_.caller_of(*context).value_or(""),
+    return answer(gate_, *context, [&] {
+      *reply = bench_from_log(farm_, *request, gate_.caller_of(*context).name,
                               CallStop(*context, gate_, farm_.stopping.get_token()).token());
     });
   }
 
-  Status ListDevices(ServerContext* /*context*/, const v1::Empty* /*request*/,
-                     v1::DeviceList* reply) override {
-    return answer([&] {
+  Status ListDevices(ServerContext* context, const v1::Empty* /*request*/, v1::DeviceList* reply) override {
+    return answer(gate_, *context, [&] {
       for (const v1::DeviceStatus& status : statuses_of_devices(farm_)) *reply->add_devices() = status;
     });
   }
 
-  Status Query(ServerContext* /*context*/, const v1::QueryRequest* request, v1::QueryReply* reply) override {
-    return answer([&] { convert(farm_.log.query(request->sql(), kQueryLimits), *reply); });
+  Status Query(ServerContext* context, const v1::QueryRequest* request, v1::QueryReply* reply) override {
+    return answer(gate_, *context, [&] { convert(farm_.log.query(request->sql(), kQueryLimits), *reply); });
   }
 
-  Status Export(ServerContext* /*context*/, const v1::ExportRequest* request,
+  Status Export(ServerContext* context, const v1::ExportRequest* request,
                 ServerWriter<v1::FileChunk>* chunks) override {
-    return answer([&] {
+    return answer(gate_, *context, [&] {
       // By way of a file, so that a slow caller does not keep the log from its checkpoints.
       const TemporaryFolder folder = farm_.store.scratch();
       FileWriter file(folder.path() / "log.jsonl");
@@ -196,7 +203,7 @@ class TuningService : public v1::Tuning::Service {
 
   Status Import(ServerContext* context, grpc::ServerReader<v1::FileChunk>* chunks,
                 v1::ImportReply* reply) override {
-    return answer([&] {
+    return answer(gate_, *context, [&] {
       int64_t size = 0;
       const TemporaryFolder folder = farm_.store.receive([&](v1::FileChunk& chunk) {
         if (!read(*context, *chunks, chunk)) return false;
@@ -208,7 +215,7 @@ class TuningService : public v1::Tuning::Service {
       if (context->IsCancelled() || (size > 0 && std::cmp_not_equal(std::filesystem::file_size(file), size)))
         throw bad_input("an upload is cut short, or changed while it was read");
       std::ifstream lines(file, std::ios::binary);
-      for (const auto& [type, added] : farm_.log.import_lines(lines)) {
+      for (const auto& [type, added] : farm_.log.import_lines(lines, gate_.caller_of(*context))) {
         v1::ImportReply::Count& count = *reply->add_counts();
         count.set_type(type);
         count.set_added(added);
@@ -216,9 +223,14 @@ class TuningService : public v1::Tuning::Service {
     });
   }
 
-  Status Prune(ServerContext* /*context*/, const v1::PruneRequest* request, v1::PruneReply* reply) override {
-    return answer(
-        [&] { reply->set_trials(farm_.log.prune({request->older_than_seconds(), request->dry_run()})); });
+  Status Prune(ServerContext* context, const v1::PruneRequest* request, v1::PruneReply* reply) override {
+    return answer(gate_, *context, [&] {
+      const db::Pruning pruning{request->older_than_seconds(),
+                                {request->jobs().begin(), request->jobs().end()},
+                                request->all(),
+                                request->dry_run()};
+      reply->set_trials(farm_.log.prune(pruning, gate_.caller_of(*context)));
+    });
   }
 
  private:

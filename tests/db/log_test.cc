@@ -92,6 +92,40 @@ TEST_F(LogTest, OnlyADeadProcessLosesItsJobs) {
   EXPECT_EQ(log.find_job("first")->state, JobState::failed);
 }
 
+TEST_F(LogTest, AServerAdoptsOnlyTheJobsOfOneThatHasGone) {
+  std::optional<Log> other = Log::open(file);
+  other->add_job({.id = "theirs", .setting = setting, .request = "{}"});
+  EXPECT_THAT(log.adopt_jobs(), testing::IsEmpty());
+  other.reset();
+  EXPECT_THAT(log.adopt_jobs(), ElementsAre(testing::Field(&Job::id, "theirs")));
+}
+
+TEST_F(LogTest, AWrongResultCountsOnEveryDeviceOfItsTargetAndACrashOnItsOwn) {
+  const Setting other{"other", "x86-64-v3", 1, 1};
+  add_job("second", other);
+  log.record_winner("first", {"a", "wrong", 5});
+  log.record_winner("first", {"b", "crashing", 5});
+  log.record_trial({"1", "second", "a", "agent", "wrong", "", {TrialStatus::wrong_result}});
+  log.record_trial({"2", "second", "b", "agent", "crashing", "", {TrialStatus::crashed, "boom"}});
+  EXPECT_EQ(log.fault_of("a", "wrong", setting), "wrong_result");
+  EXPECT_EQ(log.fault_of("a", "wrong", {"key", "x86-64-v4", 1, 1}), "");
+  EXPECT_FALSE(log.find_winner("a", setting));
+  EXPECT_EQ(log.fault_of("b", "crashing", other), "boom");
+  EXPECT_EQ(log.fault_of("b", "crashing", setting), "");
+  EXPECT_TRUE(log.find_winner("b", setting));
+
+  log.record_trial({"3", "first", "a", "agent", "wrong", "", {.cost = 5}});
+  EXPECT_EQ(log.fault_of("a", "wrong", setting), "");
+  EXPECT_EQ(log.fault_of("a", "wrong", other), "wrong_result");
+}
+
+TEST_F(LogTest, APlanThatIsDatedInTheFutureGivesWayToOneLoggedLater) {
+  add_job("second", setting);
+  for (const char* job : {"first", "second"}) log.finish_job(job, {}, 2, 1);
+  Connection(file, false).run("UPDATE jobs SET ended_at = '2999-01-01T00:00:00.000Z' WHERE id = 'first'");
+  EXPECT_EQ(log.find_plan("hash", "{}", setting)->job.id, "second");
+}
+
 TEST_F(LogTest, AKeyKeepsItsHardware) {
   EXPECT_THAT([&] { log.record_device({"key", "another", "x86-64-v3", 2}); },
               is_refused("belongs to a processor"));

@@ -1,4 +1,5 @@
-// Export, import and prune.
+// Export, import and prune, and who may do them.
+#include <cmath>
 #include <regex>
 #include <sstream>
 #include <thread>
@@ -25,10 +26,10 @@ std::string lines_of(const Log& log, const Selection& selection = {}) {
 }
 
 // How many records were new.
-int64_t add(Log& log, const std::string& lines) {
+int64_t add(Log& log, const std::string& lines, const Caller& caller = {}) {
   std::istringstream stream(lines);
   int64_t total = 0;
-  for (const auto& [type, count] : log.import_lines(stream)) total += count;
+  for (const auto& [type, count] : log.import_lines(stream, caller)) total += count;
   return total;
 }
 
@@ -39,14 +40,26 @@ std::string replaced(const std::string& text, const char* pattern, const char* w
   return changed;
 }
 
-void start_job(Log& log, const std::string& id) {
+void start_job(Log& log, const std::string& id, const std::string& user = "ada") {
   // The log's times are in milliseconds.
   std::this_thread::sleep_for(std::chrono::milliseconds(2));
   log.record_device({"key", "a processor", "x86-64-v3", 2});
   log.record_tasks(std::vector<Task>{{.key = "a", .kind = "conv", .space = R"({"tile":[1,2,4,8]})"}},
                    kSetting);
-  log.add_job({id, "m.onnx", "hash", "{}", "m", kSetting});
+  log.add_job({id, "m.onnx", "hash", "{}", "m", kSetting, "ns", "", JobState::queued, user});
 }
+
+void finish_with(Log& log, const std::string& id, int size) {
+  log.record_winner(id, {"a", tile(size), 1});
+  log.finish_job(id, std::vector<PlanKernel>{{"a", {"x"}, 1, tile(size), "tuned"}}, 2, 1);
+}
+
+std::string newest_plan(const Log& log) { return log.find_plan("hash", "{}", kSetting).value().job.id; }
+
+auto is_forbidden(const std::string& words) { return testing::ThrowsMessage<Forbidden>(HasSubstr(words)); }
+
+const Caller kAda{"ada", false};
+const Caller kBob{"bob", false};
 
 class Travel : public testing::Test {
  protected:
@@ -165,10 +178,108 @@ TEST_F(Travel, PruningKeepsPlansWinnersFailuresAndRunningJobs) {
   const std::string best = lines_of(source, {.best = true});
   EXPECT_EQ(source.prune({.older_than_seconds = 3600}), 0);
   EXPECT_EQ(source.prune({.dry_run = true}), 1);
-  EXPECT_EQ(source.prune({}), 1);
+  EXPECT_EQ(source.prune({.all = true}), 1);
   EXPECT_EQ(source.query("SELECT group_concat(id) FROM (SELECT id FROM trial_log ORDER BY id)").rows[0][0],
             Cell("t2,t3,t4"));
   EXPECT_EQ(lines_of(source, {.best = true}), best);
+}
+
+TEST_F(Travel, PruningNeedsAScopeAndKeepsToItAndToItsCallersJobs) {
+  start_job(source, "second", "bob");
+  source.record_trial({"t4", "second", "a", "box", tile(8), "c4", {.cost = 7}});
+  source.set_job_state("second", JobState::cancelled);
+  const std::string before = lines_of(source);
+  EXPECT_THAT([&] { source.prune({}); }, is_refused("--older-than 30d, --job ID or --all"));
+  for (const double age : {-1.0, std::nan("")}) EXPECT_THAT([&] { source.prune({age}); }, is_refused("age"));
+  EXPECT_THAT([&] { source.prune({.older_than_seconds = 1, .all = true}); }, is_refused("--all"));
+  EXPECT_THAT([&] { source.prune({.jobs = {"third"}}); }, is_refused("no job third"));
+  EXPECT_THAT([&] { source.prune({.jobs = {"first"}}, kBob); }, is_forbidden("belongs to ada"));
+  EXPECT_EQ(lines_of(source), before);
+  EXPECT_EQ(source.prune({.jobs = {"first"}, .dry_run = true}), 1);
+  EXPECT_EQ(source.prune({.all = true}, kBob), 1);
+  EXPECT_EQ(source.require_job("first").trials, 3);
+}
+
+TEST_F(Travel, DatesInTheFuturePinNothingAndTwiceChangesNothing) {
+  const std::string future =
+      std::regex_replace(lines_of(source), std::regex(R"(_at":"\d{4})"), R"(_at":"2999)");
+  add(target, future);
+  EXPECT_THAT(lines_of(target), testing::Not(HasSubstr("\"2999-")));
+  start_job(source, "second");
+  finish_with(source, "second", 8);
+  add(target, lines_of(source, {.jobs = {"second"}}));
+  EXPECT_EQ(add(target, future), 0);
+  EXPECT_EQ(newest_plan(target), "second");
+  EXPECT_EQ(target.find_winner("a", kSetting)->schedule, tile(8));
+}
+
+TEST_F(Travel, APlanTravelsWithTheFailureOfItsSchedule) {
+  start_job(source, "second");
+  source.record_trial({"t9", "second", "a", "box", tile(2), "c2", {TrialStatus::wrong_result, "off"}});
+  for (const Selection& selection : {Selection{.best = true}, Selection{.jobs = {"first"}}}) {
+    Log other = Log::in_memory();
+    add(other, lines_of(source, selection));
+    EXPECT_EQ(other.fault_of("a", tile(2), kSetting), "off");
+  }
+}
+
+TEST_F(Travel, AnImportedPassDoesNotClearALaterFailure) {
+  start_job(target, "second");
+  target.record_trial({"t9", "second", "a", "box", tile(2), "c2", {TrialStatus::wrong_result, "off"}});
+  add(target, lines_of(source));
+  EXPECT_EQ(target.fault_of("a", tile(2), kSetting), "off");
+}
+
+TEST_F(Travel, AForgottenPlanGivesWayToTheOneBeforeAndNoImportBringsItBack) {
+  start_job(source, "second");
+  EXPECT_THAT([&] { source.forget_job("second"); }, is_refused("has not ended"));
+  finish_with(source, "second", 8);
+  const std::string lines = lines_of(source);
+  EXPECT_THAT([&] { source.forget_job("second", kBob); }, is_forbidden("belongs to ada"));
+  source.forget_job("second", kAda);
+  EXPECT_EQ(add(source, lines), 0);
+  EXPECT_EQ(newest_plan(source), "first");
+  EXPECT_FALSE(source.find_winner("a", kSetting));
+  add(target, lines_of(source));
+  EXPECT_EQ(newest_plan(target), "first");
+}
+
+TEST_F(Travel, WhatAUserImportsIsTheirsAndWhatAnAdminImportsKeepsItsOwner) {
+  add(target, lines_of(source), kBob);
+  EXPECT_EQ(target.require_job("first").user, "bob");
+  Log other = Log::in_memory();
+  add(other, lines_of(source), {"root", true});
+  EXPECT_EQ(other.require_job("first").user, "ada");
+  EXPECT_EQ(add(other, lines_of(source), kBob), 0);
+}
+
+TEST_F(Travel, AUsersImportOverrulesNobodyElse) {
+  source.record_trial({"t5", "first", "a", "box", tile(8), "c", {TrialStatus::wrong_result, "off"}});
+  const std::string before = lines_of(source);
+  const auto of_new_job = [](const std::function<void(Log&)>& work) {
+    Log log = Log::in_memory();
+    start_job(log, "new");
+    work(log);
+    return lines_of(log);
+  };
+  const auto of_trial = [&](int size, const Verdict& verdict) {
+    return of_new_job(
+        [&](Log& log) { log.record_trial({"t9", "new", "a", "box", tile(size), "c", verdict}); });
+  };
+  const std::string newer_plan = of_new_job([](Log& log) { finish_with(log, "new", 1); });
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {newer_plan, "a plan that replaces"},
+      {of_trial(2, {TrialStatus::wrong_result, "off"}), "a failure of a schedule"},
+      {of_trial(8, {.cost = 1}), "a pass of a schedule"},
+      {replaced(before, "\"id\":\"t1\"", "\"id\":\"t9\""), "add to it"}};
+  for (const auto& [lines, words] : cases) {
+    EXPECT_THAT([&] { add(source, lines, kBob); }, is_forbidden(words));
+    EXPECT_EQ(lines_of(source), before) << words;
+  }
+  add(source, of_new_job([](Log& log) { log.record_winner("new", {"a", tile(1), 1}); }), kBob);
+  EXPECT_EQ(source.find_winner("a", kSetting)->schedule, tile(2));
+  add(source, std::regex_replace(newer_plan, std::regex("\"new\""), "\"own\""), kAda);
+  EXPECT_EQ(newest_plan(source), "own");
 }
 
 TEST_F(Travel, ALogOfTheFirstVersionIsReadUntouchedAndOpensWhole) {

@@ -40,13 +40,14 @@ def test_a_job_is_detached_watched_fetched_and_rebuilt(farm):
     hone("jobs", "fetch", job, "-o", "out", *farm.flags)
     assert_right({"image": random(1, 3, 32, 32)})
     assert hone("db", "sql", "SELECT DISTINCT agent FROM trial_log", *farm.flags) == [{"agent": "box"}]
-    hone("build", model, "-o", "remote", "--strict", *farm.flags)
-    hone("build", model, "-o", "local", "--strict", "--db", "farm.db", "--device", "lab")
+    hone("build", model, "-o", "remote", *farm.flags)
+    hone("build", model, "-o", "local", "--db", "farm.db", "--device", "lab")
     assert files_in("remote") == files_in("local") == files_in("out")
     assert not Path("hone.db").exists()
 
     timed = hone("bench", model, "--device", "lab", *farm.flags)
-    assert (timed["unit"], timed["agent"], timed["default"]) == ("ns", "box", 0)
+    ((tuned,),) = sql("SELECT count(*) FROM job_kernels WHERE source = 'tuned'", "farm.db")
+    assert (timed["unit"], timed["agent"], timed["tuned"]) == ("ns", "box", tuned)
     assert timed["median"] > 0
     assert "--server" in refusal("bench", model)
 

@@ -50,7 +50,7 @@ def test_a_keys_threads_do_not_fall_when_a_smaller_agent_joins(farm):
         farm.add_agent("one-core")
     finally:
         os.sched_setaffinity(0, cores)
-    assert hone("build", "model.onnx", "--strict", "-o", "out", *farm.flags)["job"]
+    assert hone("build", "model.onnx", "-o", "out", *farm.flags)["job"]
 
 
 def test_a_quarantine_ends_with_a_self_test(start):

@@ -240,7 +240,7 @@ def test_a_line_break_in_a_name_forges_no_line():
 def test_which_tasks_are_still_untuned():
     model = save_classifier()
     everything = hone("tasks", model, "--untuned")
-    hone("tune", model, "--trials", "3", "-o", "out")
+    hone("tune", model, "--trials", "8", "-o", "out")
     left = hone("tasks", model, "--untuned")
     assert {task["key"] for task in everything} - {task["key"] for task in left} == {
         row["task"] for row in hone("db", "best")
@@ -251,9 +251,9 @@ def test_which_tasks_are_still_untuned():
 
 def test_counts_of_trials_follow_a_prune():
     make_log()
-    assert hone("db", "prune")["trials"] == 0
+    assert hone("db", "prune", "--all")["trials"] == 0
     change_log("UPDATE trials SET schedule = '{}' WHERE job = 'march8' AND status = 'ok'")
-    assert hone("db", "prune")["trials"] == 3
+    assert hone("db", "prune", "--all")["trials"] == 3
     assert [job["trials"] for job in hone("jobs", "list")] == [2, 2, 3, 2]
 
 

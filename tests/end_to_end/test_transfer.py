@@ -19,7 +19,7 @@ def counts(*flags):
 
 def test_an_unseen_shape_takes_the_nearest_schedule_unless_it_is_far():
     for rows, unroll in ((60, 1), (300, 2)):
-        job = hone("tune", save_product(rows), "--trials", 1)["job"]
+        job = hone("tune", save_product(rows), "--trials", 2)["job"]
         with sqlite3.connect("hone.db") as log:
             log.execute(
                 "UPDATE winners SET schedule = json_set(schedule, '$.unroll', ?) WHERE job = ?", (unroll, job)
@@ -36,7 +36,7 @@ def test_an_unseen_shape_takes_the_nearest_schedule_unless_it_is_far():
 
 
 def test_a_stale_winner_does_not_hide_a_current_neighbour():
-    jobs = [hone("tune", save_product(rows), "--trials", 1)["job"] for rows in (60, 50)]
+    jobs = [hone("tune", save_product(rows), "--trials", 2)["job"] for rows in (60, 50)]
     with sqlite3.connect("hone.db") as log:
         for table, column in (("jobs", "id"), ("winners", "job")):
             log.execute(f"UPDATE {table} SET codegen_version = 0 WHERE {column} = ?", (jobs[1],))

@@ -33,7 +33,7 @@ def test_an_export_rebuilds_each_keys_library_with_no_device(farm):
     for name, trials in [("best", 0), ("all", 80)]:
         assert hone("db", "import", f"{name}.jsonl", "--db", f"{name}.db")["trials"] == trials
         for key in targets:
-            hone("build", model, "--strict", "--device", key, "--db", f"{name}.db", "-o", f"{name}/{key}")
+            hone("build", model, "--device", key, "--db", f"{name}.db", "-o", f"{name}/{key}")
             assert files_in(f"{name}/{key}") == files_in(f"out/{key}")
 
 
@@ -47,8 +47,9 @@ def test_logs_merge_once_into_a_file_or_a_server_and_prune_to_their_plans(farm):
         assert not any(hone("db", "merge", "other.db", *flags).values())
         assert export(*flags) == merged == export("--db", "other.db")
         assert hone("db", "prune", "--older-than", "1d", *flags) == {"trials": 0}
-        assert hone("db", "prune", *flags)["trials"] >= 28
-        hone("build", model, "--job", job, "--strict", "-o", "again", *flags)
+        assert "say which trials" in refusal("db", "prune", *flags)
+        assert hone("db", "prune", "--all", *flags)["trials"] >= 28
+        hone("build", model, "--job", job, "-o", "again", *flags)
         assert files_in("again") == files_in("out")
     assert Path("other.db").read_bytes() == other
     assert 0 < trial_count() == trial_count("farm.db") <= 12
@@ -91,7 +92,7 @@ def test_what_is_no_log_of_this_hone_is_left_untouched(kind, words):
     for command in [
         ["import", "empty.jsonl"],
         ["merge", "hone.db"],
-        ["prune"],
+        ["prune", "--all"],
         ["export", "-o", "out.jsonl"],
     ]:
         assert words in refusal("db", *command, "--db", "odd.db")

@@ -2,8 +2,10 @@
 #include <google/protobuf/descriptor.h>
 #include <grpcpp/generic/generic_stub.h>
 
+#include <map>
 #include <set>
 
+#include "db/log.h"
 #include "db/tokens.h"
 #include "proto/agents.pb.h"
 #include "proto/certificates.h"
@@ -89,7 +91,7 @@ class GateTest : public testing::Test {
 TEST_F(GateTest, NoCallTakesAMissingUnknownOrRevokedToken) {
   std::vector<std::pair<std::string, std::string>> refused{{"", "needs a token"},
                                                            {"hone_0", "does not know"}};
-  for (const Role role : {Role::agent, Role::user, Role::read_only}) {
+  for (const Role role : {Role::agent, Role::user, Role::read_only, Role::admin}) {
     refused.emplace_back(tokens.create("gone", role), "is revoked");
     tokens.revoke("gone");
   }
@@ -104,13 +106,49 @@ TEST_F(GateTest, NoCallTakesAMissingUnknownOrRevokedToken) {
 }
 
 TEST_F(GateTest, EachRoleHasItsOwnCallsAndNoOthers) {
-  EXPECT_THAT(calls_open_to(tokens.create("a", Role::agent)), testing::ElementsAre("Work"));
-  EXPECT_THAT(calls_open_to(tokens.create("r", Role::read_only)),
-              testing::UnorderedElementsAre("Handshake", "Watch", "GetJob", "ListJobs", "Fetch",
-                                            "ListDevices", "Query", "Export", "ServerReflectionInfo"));
-  const std::set<std::string> users = calls_open_to(tokens.create("u", Role::user));
-  EXPECT_FALSE(users.contains("Work"));
-  EXPECT_EQ(users.size(), all_calls().size() - 1);
+  // Agent, Read-only, User and aDmin.
+  const std::map<std::string, std::string> roles_of_calls{
+      {"Work", "A"},          {"ServerReflectionInfo", "RUD"},
+      {"Handshake", "RUD"},   {"Watch", "RUD"},
+      {"GetJob", "RUD"},      {"ListJobs", "RUD"},
+      {"ListDevices", "RUD"}, {"Query", "RUD"},
+      {"Export", "RUD"},      {"Upload", "UD"},
+      {"FindMissing", "UD"},  {"Submit", "UD"},
+      {"Cancel", "UD"},       {"Forget", "UD"},
+      {"Fetch", "UD"},        {"Build", "UD"},
+      {"Bench", "UD"},        {"Import", "UD"},
+      {"Prune", "UD"}};
+  std::map<std::string, std::string> found;
+  for (const auto& [letter, role] :
+       {std::pair{"A", Role::agent}, {"R", Role::read_only}, {"U", Role::user}, {"D", Role::admin}}) {
+    for (const std::string& name : calls_open_to(tokens.create(letter, role))) found[name] += letter;
+  }
+  EXPECT_EQ(found, roles_of_calls);
+  EXPECT_EQ(found.size(), all_calls().size());
+}
+
+TEST_F(GateTest, OnlyItsOwnerOrAnAdminChangesAJob) {
+  db::Log log = db::Log::open(folder.path() / "log");
+  log.add_job({.id = "hers", .state = db::JobState::done, .user = "ada"});
+  v1::JobId job;
+  job.set_id("hers");
+  v1::PruneRequest pruning;
+  pruning.add_jobs("hers");
+  v1::JobRequest again;
+  again.set_id("hers");
+  const std::map<std::string, std::string> messages{{"Cancel", job.SerializeAsString()},
+                                                    {"Forget", job.SerializeAsString()},
+                                                    {"Prune", pruning.SerializeAsString()},
+                                                    {"Submit", again.SerializeAsString()}};
+  for (const auto& [name, role, code] : {std::tuple{"bob", Role::user, StatusCode::PERMISSION_DENIED},
+                                         {"ada", Role::user, StatusCode::OK},
+                                         {"root", Role::admin, StatusCode::OK}}) {
+    EXPECT_EQ(log.require_job("hers").state == db::JobState::done, role == Role::user);
+    const std::string token = tokens.create(name, role);
+    for (const auto& [method, message] : messages)
+      EXPECT_EQ(call("/hone.v1.Tuning/" + method, token, message).error_code(), code)
+          << name << " " << method;
+  }
 }
 
 TEST_F(GateTest, ReflectionCanDescribeTheHealthService) {

@@ -24,11 +24,17 @@ worker::Reply pretend_to_compile(const worker::Request& request, std::optional<C
   reply.mutable_object()->resize(kObjectBytes);
   if (!request.has_library()) return reply;
   const std::filesystem::path path = request.library().path();
+  // A library only names the tasks that do not have their default.
+  std::string changed;
+  for (const TaskSummary& task : compilation->tasks()) {
+    if (request.library().plan().at(task.key).schedule() != to_json(task.default_schedule))
+      changed += task.key + "\n";
+  }
   if (request.library().only_shared()) {
-    write_file(path, "no code");
+    write_file(path, changed);
   } else {
     for (const std::string& file : library_files(request.library().name(), false))
-      write_file(path / file, "no code");
+      write_file(path / file, changed);
   }
   return reply;
 }
@@ -39,7 +45,10 @@ struct Flags {
   std::string key = "simulated";
   std::string order_time;
   std::string candidate_time;
+  std::string library_time;
   std::string flaw;
+  std::string wrong_task;
+  std::vector<std::string> ratios;
   std::optional<int64_t> count;
 };
 
@@ -56,7 +65,7 @@ class SimulatedDevice : public Device {
     if (flags_.flaw == "old") hello.set_protocol(1);
   }
 
-  v1::Measured measure(const v1::Measure& order, const std::filesystem::path& /*folder*/,
+  v1::Measured measure(const v1::Measure& order, const std::filesystem::path& folder,
                        const Rest& rest) override {
     v1::Measured measured;
     const auto add = [&](const std::string& code) {
@@ -73,7 +82,11 @@ class SimulatedDevice : public Device {
     const auto seconds = [](const std::string& text) {
       return text.empty() ? 0 : cli::parse_duration(text, "a time");
     };
-    sleep_for(seconds(flags_.order_time) + seconds(flags_.candidate_time) * order.candidates_size(), {});
+    sleep_for(seconds(flags_.order_time) + seconds(flags_.candidate_time) * order.candidates_size() +
+                  seconds(flags_.library_time) * order.libraries_size(),
+              {});
+    if (order.libraries_size() == 2)
+      judge_rival(read_file(folder / order.libraries(1).file()), *measured.mutable_verdicts(1));
     if (flags_.flaw == "hot") rest(1, "it is hot");
     if (flags_.flaw == "impossible") measured.mutable_verdicts(0)->set_cost(-1);
     if (flags_.flaw == "malformed") measured.add_verdicts();
@@ -83,8 +96,17 @@ class SimulatedDevice : public Device {
   }
 
  private:
+  void judge_rival(const std::string& changed_tasks, v1::Verdict& verdict) {
+    if (pairs_ < flags_.ratios.size()) verdict.set_cost(verdict.cost() * std::stod(flags_.ratios[pairs_++]));
+    if (flags_.flaw == "cramped") verdict.set_status("crashed");
+    if (flags_.wrong_task.empty() || changed_tasks.find(flags_.wrong_task) == std::string::npos) return;
+    verdict.set_status("wrong_result");
+    verdict.set_detail("it is off");
+  }
+
   const Flags& flags_;
   double pace_;
+  size_t pairs_ = 0;
 };
 
 void run_agents(const Flags& flags) {
@@ -114,7 +136,13 @@ void declare(cli::Command program) {
   agents.add({"--key", "KEY", "Their key"}, flags->key);
   agents.add({"--order-time", "200ms", "What each order takes"}, flags->order_time);
   agents.add({"--candidate-time", "200ms", "And each of its candidates"}, flags->candidate_time);
-  agents.add({"--flaw", "WORD", "old, blind, hot, impossible, malformed, slanderous or full"}, flags->flaw);
+  agents.add({"--library-time", "200ms", "And each of its libraries"}, flags->library_time);
+  agents.add({"--ratio", "R", "A tuned library's cost over the default's, in the next timing; may repeat"},
+             flags->ratios);
+  agents.add({"--wrong-task", "TEXT", "A library is wrong if it tunes a task with this in its key"},
+             flags->wrong_task);
+  agents.add({"--flaw", "WORD", "old, blind, hot, impossible, malformed, slanderous, cramped or full"},
+             flags->flaw);
   agents.on_run([flags] { run_agents(*flags); });
 }
 

@@ -42,6 +42,7 @@ struct Machine : Builder, Measurer, History {
   std::vector<Example> learnt;
   std::string refused;
   double now = 0;
+  double timing_seconds = 0.03;
 
   static double cost_of(const Schedule& schedule) {
     double cost = 100;
@@ -58,7 +59,7 @@ struct Machine : Builder, Measurer, History {
   }
   Measured measure(const TaskSummary& task, std::span<const std::string> objects, Effort effort) override {
     if (task.key == refused) return {.refusal = "no reference"};
-    now += 0.03 * static_cast<double>(objects.size());
+    now += timing_seconds * static_cast<double>(objects.size());
     const double pace = drift();
     Measured measured;
     for (const std::string& object : objects)
@@ -109,6 +110,40 @@ TEST(Tuner, ObeysTimeAndGivesItToWhatWeighsMost) {
   EXPECT_EQ(outcome.ending, Ending::time);
   EXPECT_THAT(machine.now, testing::AllOf(testing::Gt(21), testing::Le(25)));
   EXPECT_GT(machine.log["heavy"].trials.size(), 2 * machine.log["light"].trials.size());
+}
+
+TEST(Tuner, ObeysTimeWhereOneBatchWouldTakeMoreThanIsLeft) {
+  for (const double seconds : {15.0, 30.0, 60.0, 120.0}) {
+    Machine machine;
+    machine.timing_seconds = 4;
+    machine.run({task_named("a", 3), task_named("b", 2), task_named("c", 1), task_named("d", 1)},
+                {.seconds = seconds});
+    EXPECT_THAT(machine.now, testing::AllOf(testing::Gt(seconds / 2), testing::Le(seconds)));
+  }
+}
+
+TEST(Tuner, ATaskIsTunedOnlyOnceItsDefaultHasHadARival) {
+  Machine machine;
+  machine.verdict = [](const Schedule& schedule, Effort) {
+    return Verdict{
+        .cost = 2 - (knob(schedule, "x") + knob(schedule, "y") + knob(schedule, "z") == 0 ? 1.0 : 0.0)};
+  };
+  const std::vector tasks{task_named("a", 1), task_named("no choice", 1, 1)};
+  const Outcome timed = machine.run(tasks, {.trials = 2});
+  EXPECT_EQ(timed.plan.at("a").source, "default");
+  EXPECT_FALSE(machine.log["a"].winner);
+  EXPECT_EQ(timed.plan.at("no choice").source, "tuned");
+
+  EXPECT_EQ(machine.run(tasks, {.trials = 1}).plan.at("a").source, "tuned");
+  EXPECT_EQ(machine.log["a"].winner.value().schedule, tasks[0].default_schedule);
+}
+
+TEST(Tuner, TheLightestTasksAreSearchedToo) {
+  const std::vector tasks{task_named("heavy", 10'000), task_named("b", 1), task_named("c", 1)};
+  for (const Options& options : {Options{.seconds = 10}, Options{.trials = 12}}) {
+    for (const auto& [key, entry] : Machine().run(tasks, options).plan)
+      EXPECT_EQ(entry.source, "tuned") << key;
+  }
 }
 
 TEST(Tuner, ATaskStopsAtItsRoofline) {
@@ -218,7 +253,7 @@ TEST(Tuner, ADefaultThatFailedOnceIsTriedAgainByTheNextJob) {
   machine.log["a"].trials = {{task_named("a", 1).default_schedule, "", {TrialStatus::timeout, "a stall"}}};
   const Outcome outcome = machine.run({task_named("a", 1)}, {.trials = 1});
   EXPECT_EQ(outcome.progress.tasks[0].default_fault, "");
-  EXPECT_EQ(outcome.plan.at("a").source, "tuned");
+  EXPECT_EQ(outcome.progress.tasks[0].best_cost, 195);
 }
 
 TEST(Tuner, EqualCodeIsMeasuredOnce) {

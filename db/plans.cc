@@ -1,0 +1,84 @@
+// The log's plans: what each finished job shipped.
+#include <nlohmann/json.hpp>
+
+#include "db/connection.h"
+#include "db/log.h"
+
+namespace hone::db {
+namespace {
+
+// Of the newest plan that has a believable date, and any that are dated in the future, the one logged last.
+constexpr const char* kNewestPlan = R"sql(
+WHERE rowid = (
+  WITH plans AS (
+    SELECT rowid AS place, ended_at, ended_at > strftime('%Y-%m-%dT%H:%M:%fZ') AS is_ahead FROM jobs
+    WHERE state = 'done' AND model_hash = ? AND options = ? AND device = ? AND target = ? AND threads = ?
+      AND codegen_version = ?)
+  SELECT max(place) FROM plans
+  WHERE is_ahead OR place = (
+    SELECT place FROM plans WHERE is_ahead IS NOT true ORDER BY ended_at DESC, place DESC LIMIT 1))
+)sql";
+
+std::optional<Plan> plan_of(Connection& connection, const std::vector<Job>& jobs) {
+  if (jobs.empty()) return {};
+  Plan plan{jobs[0]};
+  for (const Row& r : connection.run(
+           "SELECT task, nodes, count, schedule, source, cost FROM plan_kernels WHERE job = ? ORDER BY rowid",
+           {plan.job.id})) {
+    plan.kernels.push_back(
+        {text(r[0]), nlohmann::json::parse(text(r[1])), whole(r[2]), text(r[3]), text(r[4]), number(r[5])});
+  }
+  return plan;
+}
+
+}  // namespace
+
+void Log::finish_job(const std::string& id, std::span<const PlanKernel> kernels,
+                     std::optional<double> default_cost, std::optional<double> tuned_cost) {
+  connection_->transaction([&] {
+    for (const PlanKernel& kernel : kernels) {
+      const std::string nodes =
+          nlohmann::json(kernel.nodes).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+      connection_->run(
+          "INSERT INTO plan_kernels VALUES(?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+          {id, kernel.task, nodes, kernel.count, kernel.schedule, kernel.source, nullable(kernel.cost),
+           nullable(kernel.default_cost), nullable(kernel.least_cost), nullable(kernel.loops)});
+    }
+    connection_->run("UPDATE jobs SET default_cost = ?, tuned_cost = ? WHERE id = ?",
+                     {nullable(default_cost), nullable(tuned_cost), id});
+    // Otherwise a plan that is dated in the future would overtake this one when its day came.
+    connection_->run(
+        "UPDATE jobs SET ended_at = strftime('%Y-%m-%dT%H:%M:%fZ', 'now', '-0.001 seconds') "
+        "WHERE model_hash = (SELECT model_hash FROM jobs WHERE id = ?) AND "
+        "ended_at > strftime('%Y-%m-%dT%H:%M:%fZ')",
+        {id});
+    set_job_state(id, JobState::done);
+  });
+}
+
+void Log::forget_job(const std::string& id, const Caller& caller) {
+  connection_->transaction([&] {
+    const Job job = require_job(id);
+    require_owner(caller, id, job.user, "remove its plan");
+    if (job.state == JobState::queued || job.state == JobState::running)
+      throw bad_input("job " + id + " has not ended; `hone jobs cancel` stops it");
+    connection_->run("DELETE FROM plan_kernels WHERE job = ?", {id});
+    connection_->run("DELETE FROM winners WHERE job = ?", {id});
+    connection_->run("UPDATE jobs SET forgotten_at = strftime('%Y-%m-%dT%H:%M:%fZ') WHERE id = ?", {id});
+    if (job.state == JobState::done)
+      set_job_state(id, JobState::cancelled,
+                    "its plan was removed" + (caller.name.empty() ? "" : " by " + caller.name));
+  });
+}
+
+std::optional<Plan> Log::find_plan(const std::string& model_hash, const std::string& options,
+                                   const Setting& setting) const {
+  return plan_of(*connection_, jobs_where(kNewestPlan, {model_hash, options, setting.device, setting.target,
+                                                        setting.threads, setting.codegen_version}));
+}
+
+std::optional<Plan> Log::find_plan(const std::string& job) const {
+  return plan_of(*connection_, jobs_where("WHERE state = 'done' AND id = ?", {job}));
+}
+
+}  // namespace hone::db

@@ -1,0 +1,31 @@
+// Inside this folder: tells whether the process that runs a job still lives.
+//
+// Such a process locks one byte of the log's file, far beyond its end, and its jobs name that byte. The
+// system drops the lock when the process dies. Unlike a process id, a lock means the same in every container.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+
+namespace hone::db {
+
+class Presence {
+ public:
+  // `log` exists, or is empty for a log in memory.
+  explicit Presence(std::filesystem::path log);
+  Presence(const Presence&) = delete;
+  Presence& operator=(const Presence&) = delete;
+  ~Presence();
+
+  // Holds the lock from now on, and gives the name to log with a job.
+  std::string announce() const;
+  bool is_running(const std::string& name) const;
+
+ private:
+  std::filesystem::path log_;
+  int descriptor_ = -1;
+  int64_t byte_;
+};
+
+}  // namespace hone::db

@@ -1,0 +1,244 @@
+// Each kernel has been checked and timed alone. Here the whole tuned model runs beside the default one:
+//
+// - If their outputs differ, the changed tasks are halved until the guilty ones are found. Their schedules
+// are
+//   logged as failed, so that no build takes them, and the rest is tried again.
+// - If the defaults look faster, that contradicts the tasks' own timings, so it must be seen several times.
+#include "rpc_server/jobs/shipping.h"
+
+#include <algorithm>
+
+#include "rpc_server/planning/faults.h"
+#include "support/error.h"
+#include "support/text.h"
+
+namespace hone {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Storing a library and sending it to its user take about this part of the time to build it.
+constexpr double kHandoverInBuilds = 0.6;
+constexpr double kSpareSeconds = 0.5;
+// Of a job's time, the most that is held back for timing the libraries again.
+constexpr double kRetimingShare = 0.05;
+
+// As the tuned library's cost over the default's. Up to the first, the two count as equal, and the tasks' own
+// timings decide. Below the second, one timing is enough.
+constexpr double kNoise = 1.01;
+constexpr double kClearGain = 0.95;
+// The timings that each side needs to win.
+constexpr int kWinsOfTuned = 2;
+constexpr int kWinsOfDefaults = 3;
+
+// After so many guilty sets of schedules, all the changed ones are blamed.
+constexpr int kMostNarrowings = 3;
+
+std::optional<double> known(double cost) { return cost > 0 ? std::optional(cost) : std::nullopt; }
+
+bool has_passed(const tuner::Measured& measured, size_t library) {
+  return measured.refusal.empty() && measured.verdicts[library].status == TrialStatus::ok;
+}
+
+}  // namespace
+
+Shipping::Shipping(Farm& farm, Workers& workers, const db::Job& record, std::optional<double> deadline,
+                   JobControls job)
+    : farm_(farm),
+      workers_(workers),
+      record_(record),
+      deadline_(deadline),
+      job_(std::move(job)),
+      info_{record.name, record.model_hash, record.setting.device},
+      scratch_(farm.store.scratch()) {}
+
+Shipping::Library Shipping::build(const Plan& plan, const char* folder_name) {
+  const fs::path folder = scratch_.path() / folder_name;
+  fs::remove_all(folder);
+  fs::create_directory(folder);
+  const double before = job_.clock();
+  Library library{plan, folder, workers_.write_library(plan, info_, folder)};
+  build_seconds_ = job_.clock() - before;
+  return library;
+}
+
+tuner::Measured Shipping::measure(const Library* rival) {
+  const std::string file = kernels_file(info_.name, parse_target(record_.setting.target).is_hexagon());
+  Order order;
+  order.add_library("default.so", default_.folder / file, info_.name);
+  if (rival != nullptr) order.add_library("tuned.so", rival->folder / file, info_.name);
+  const double before = job_.clock();
+  tuner::Measured measured = job_.measure_model(std::move(order));
+  pair_seconds_ = (job_.clock() - before) * (rival != nullptr ? 1 : 2);
+  return measured;
+}
+
+bool Shipping::has_time_for(double seconds) const {
+  return !deadline_ || job_.clock() + seconds + kHandoverInBuilds * build_seconds_ < *deadline_;
+}
+
+double Shipping::prepare() {
+  job_.set_activity("building the default library");
+  Plan plan;
+  for (const TaskSummary& task : workers_.tasks()) plan[task.key] = {task.default_schedule, "default"};
+  default_ = build(plan, "default");
+  if (!deadline_) return 0;
+  job_.set_activity("timing the default library");
+  default_timing_ = measure(nullptr);
+  return (1 + kHandoverInBuilds) * build_seconds_ + pair_seconds_ + kSpareSeconds +
+         std::min((kWinsOfDefaults - 1) * pair_seconds_, kRetimingShare * *deadline_);
+}
+
+// A default that failed its check gives way to its task's winner.
+void Shipping::mend_defaults(const tuner::Outcome& outcome) {
+  Plan plan = default_.plan;
+  for (const TaskSummary& task : workers_.tasks()) {
+    const std::map<Schedule, Verdict> failed = failed_schedules(farm_.log, task, record_.setting);
+    if (!failed.contains(task.default_schedule)) continue;
+    plan[task.key] = outcome.plan.at(task.key);
+    if (failed.contains(plan[task.key].schedule)) {
+      throw failure("no schedule of " + task.key + " (" + task.shape +
+                    ") has passed its check. Its default: " + failed.at(task.default_schedule).detail);
+    }
+  }
+  if (changed_tasks(plan).empty()) return;
+  default_ = build(plan, "default");
+  default_timing_.reset();
+}
+
+Shipping::Tasks Shipping::changed_tasks(const Plan& plan) const {
+  Tasks changed;
+  for (const TaskSummary& task : workers_.tasks()) {
+    if (plan.at(task.key).schedule != default_.plan.at(task.key).schedule) changed.push_back(&task);
+  }
+  return changed;
+}
+
+bool Shipping::is_timed(const tuner::Measured& measured) const {
+  if (has_passed(measured, 0)) return true;
+  job_.note("the whole model cannot be timed, so its costs are sums over its tasks: " +
+            (measured.refusal.empty() ? measured.verdicts[0].detail : measured.refusal));
+  return false;
+}
+
+Shipping::Contest Shipping::compare(const Library& tuned) {
+  const auto ratio = [](const tuner::Measured& pair) {
+    return pair.verdicts[1].cost / pair.verdicts[0].cost;
+  };
+  const bool is_exact = record_.unit != "ns";  // An emulator's count.
+  std::vector<tuner::Measured> timings;
+  int wins = 0;
+  int losses = 0;
+  do {
+    const tuner::Measured& measured = timings.emplace_back(measure(&tuned));
+    if (!has_passed(measured, 0) || !has_passed(measured, 1)) return {measured};
+    if (is_exact || (timings.size() == 1 && ratio(measured) < kClearGain))
+      return {measured, ratio(measured) > kNoise};
+    ++(ratio(measured) > kNoise ? losses : wins);
+  } while (wins < kWinsOfTuned && losses < kWinsOfDefaults && has_time_for(pair_seconds_));
+  std::ranges::sort(timings, {}, ratio);
+  return {timings[(timings.size() - 1) / 2], losses > std::max(wins, 1)};
+}
+
+Shipping::Tasks Shipping::narrow_down(Tasks suspects, const Plan& plan) {
+  const auto fail_alone = [&](const Tasks& tasks) {
+    if (!has_time_for(build_seconds_ + pair_seconds_)) return false;
+    Plan part = default_.plan;
+    for (const TaskSummary* task : tasks) part[task->key] = plan.at(task->key);
+    const Library library = build(part, "suspect");
+    const tuner::Measured measured = measure(&library);
+    return has_passed(measured, 0) && !has_passed(measured, 1);
+  };
+  while (suspects.size() > 1) {
+    const auto middle = suspects.begin() + std::ssize(suspects) / 2;
+    if (Tasks first(suspects.begin(), middle); fail_alone(first)) {
+      suspects = std::move(first);
+    } else if (Tasks second(middle, suspects.end()); fail_alone(second)) {
+      suspects = std::move(second);
+    } else {
+      break;
+    }
+  }
+  return suspects;
+}
+
+void Shipping::blame(const Tasks& culprits, const tuner::Measured& measured, Plan& plan) {
+  const Verdict& found = measured.verdicts[1];
+  const Verdict verdict{found.status, "in the whole model: " + found.detail};
+  std::vector<std::string> keys;
+  for (const TaskSummary* task : culprits) {
+    farm_.log.record_trial({db::new_id(), record_.id, task->key, measured.agent,
+                            to_json(plan[task->key].schedule), "", verdict});
+    ++farm_.trials_by_status.at(static_cast<size_t>(verdict.status));
+    plan[task->key] = default_.plan.at(task->key);
+    keys.push_back(task->key);
+  }
+  job_.note("the tuned model differs from the default one (" + found.detail + "), so the schedules of " +
+            list_in_words(keys) + " are logged as failed, and the library has their defaults");
+}
+
+void Shipping::ship(const tuner::Outcome& outcome) {
+  mend_defaults(outcome);
+  Plan plan = outcome.plan;
+  // Another job may have failed one of these since this job tried it.
+  for (const TaskSummary* task : changed_tasks(plan)) {
+    if (failed_schedules(farm_.log, *task, record_.setting).contains(plan[task->key].schedule))
+      plan[task->key] = default_.plan.at(task->key);
+  }
+  for (int failures = 0; !changed_tasks(plan).empty(); ++failures) {
+    job_.set_activity("building the tuned library");
+    const Library tuned = build(plan, "tuned");
+    job_.set_activity("timing the whole model");
+    const Contest contest = compare(tuned);
+    const tuner::Measured& measured = contest.measured;
+    if (!is_timed(measured))
+      return finish(tuned, {outcome.progress.default_cost, outcome.progress.estimated_cost}, outcome);
+    default_timing_ = measured;
+    if (has_passed(measured, 1)) {
+      if (!contest.defaults_win)
+        return finish(tuned, {measured.verdicts[0].cost, measured.verdicts[1].cost}, outcome);
+      job_.note("the default schedules are faster in the whole model, so the library has those");
+      plan = default_.plan;
+    } else if (measured.verdicts[1].status != TrialStatus::wrong_result &&
+               !has_passed(measure(&default_), 1)) {
+      // A device that lacks the memory for two libraries is not the schedules' fault.
+      job_.note("the device cannot run two libraries side by side (" + measured.verdicts[1].detail +
+                "), so the library has the default schedules");
+      plan = default_.plan;
+    } else {
+      job_.set_activity("finding the schedules that fail in the whole model");
+      const Tasks changed = changed_tasks(plan);
+      blame(failures < kMostNarrowings ? narrow_down(changed, plan) : changed, measured, plan);
+    }
+  }
+  ship_default_code(plan, outcome);
+}
+
+void Shipping::ship_default_code(const Plan& plan, const tuner::Outcome& outcome) {
+  job_.set_activity("timing the whole model");
+  if (!default_timing_) default_timing_ = measure(nullptr);
+  const double cost =
+      is_timed(*default_timing_) ? default_timing_->verdicts[0].cost : outcome.progress.default_cost;
+  // The manifest inside a library says which defaults won a search.
+  const bool is_same = std::ranges::all_of(
+      plan, [&](const auto& entry) { return entry.second.source == default_.plan.at(entry.first).source; });
+  finish(is_same ? default_ : build(plan, "tuned"), {cost, cost}, outcome);
+}
+
+void Shipping::finish(const Library& library, const Costs& costs, const tuner::Outcome& outcome) {
+  std::vector<db::PlanKernel> kernels;
+  for (const TaskSummary& task : workers_.tasks()) {
+    const tuner::TaskProgress& progress = outcome.progress.tasks[kernels.size()];
+    const PlanEntry& entry = library.plan.at(task.key);
+    const bool is_best = entry.schedule == outcome.plan.at(task.key).schedule;
+    const auto outline = library.outlines.find(task.key);
+    kernels.push_back({task.key, task.nodes, task.count, to_json(entry.schedule), entry.source,
+                       is_best ? progress.best_cost : progress.default_cost, progress.default_cost,
+                       progress.least_cost, outline == library.outlines.end() ? "" : outline->second});
+  }
+  job_.set_activity("done");
+  farm_.store.keep_library(record_.id, library.folder);
+  farm_.log.finish_job(record_.id, kernels, known(costs.plain), known(costs.tuned));
+}
+
+}  // namespace hone

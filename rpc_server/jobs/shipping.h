@@ -1,0 +1,78 @@
+// Inside the server: a job's libraries. The tuned one ships if it passes as a whole, beside the default one.
+#pragma once
+
+#include "rpc_server/farm.h"
+
+namespace hone {
+
+// What shipping needs of the job that it ends.
+struct JobControls {
+  std::function<tuner::Measured(Order)> measure_model;
+  std::function<double()> clock;
+  std::function<void(const char*)> set_activity;
+  std::function<void(const std::string&)> note;
+};
+
+class Shipping {
+ public:
+  // The job should end by `deadline` on its clock.
+  Shipping(Farm& farm, Workers& workers, const db::Job& record, std::optional<double> deadline,
+           JobControls job);
+
+  // Builds the default library. Under a deadline it also times it, and gives the seconds that `ship` will
+  // need.
+  double prepare();
+
+  // Stores the library, and leaves the job `done` in the log.
+  void ship(const tuner::Outcome& outcome);
+
+ private:
+  struct Library {
+    Plan plan;
+    std::filesystem::path folder;
+    std::map<std::string, std::string> outlines;
+  };
+
+  // Of the whole model.
+  struct Costs {
+    double plain = 0;
+    double tuned = 0;
+  };
+
+  struct Contest {
+    tuner::Measured measured;  // The median timing, or one in which a library failed.
+    bool defaults_win = false;
+  };
+
+  using Tasks = std::vector<const TaskSummary*>;
+
+  Library build(const Plan& plan, const char* folder_name);
+  // The default library's verdict, and then the rival's if there is one.
+  tuner::Measured measure(const Library* rival);
+  bool has_time_for(double seconds) const;
+
+  void mend_defaults(const tuner::Outcome& outcome);
+  Tasks changed_tasks(const Plan& plan) const;
+  bool is_timed(const tuner::Measured& measured) const;
+  // Times the two until it is clear which is faster, or the time is up.
+  Contest compare(const Library& tuned);
+  // The fewest of the suspects that still make the model fail, as far as there is time to tell.
+  Tasks narrow_down(Tasks suspects, const Plan& plan);
+  void blame(const Tasks& culprits, const tuner::Measured& measured, Plan& plan);
+  void ship_default_code(const Plan& plan, const tuner::Outcome& outcome);
+  void finish(const Library& library, const Costs& costs, const tuner::Outcome& outcome);
+
+  Farm& farm_;
+  Workers& workers_;
+  const db::Job& record_;
+  std::optional<double> deadline_;
+  JobControls job_;
+  LibraryInfo info_;
+  TemporaryFolder scratch_;
+  Library default_;
+  std::optional<tuner::Measured> default_timing_;
+  double build_seconds_ = 0;
+  double pair_seconds_ = 0;  // To check and time two libraries.
+};
+
+}  // namespace hone

@@ -1,0 +1,171 @@
+"""Which schedules end up in a library, and what it then says of them."""
+
+import json
+import sqlite3
+from pathlib import Path
+
+import pytest
+
+from driver import assert_right, files_in, hone, random, refusal, save_classifier, save_model, sql
+from farms import NO_COMPILING, Farm
+
+
+def kernels(folder="out"):
+    return json.loads(Path(folder, "model.json").read_text())["kernels"]
+
+
+def exported(*flags):
+    hone("db", "export", "-o", "export.jsonl", *flags)
+    return [json.loads(line) for line in Path("export.jsonl").read_text().splitlines()]
+
+
+def add_to_log(records, *flags):
+    Path("import.jsonl").write_text("\n".join(map(json.dumps, records)))
+    return hone("db", "import", "import.jsonl", *flags)
+
+
+def simulated(start, *agent_flags):
+    farm = Farm(start, *NO_COMPILING)
+    farm.simulate("box", *agent_flags)
+    return farm
+
+
+def tuned_tasks(job):
+    query = f"SELECT task FROM job_kernels WHERE job = '{job}' AND source = 'tuned'"
+    return {task for (task,) in sql(query, "farm.db")}
+
+
+def changed_tasks(folder="out"):
+    """Of a simulated library."""
+    return Path(folder, "libmodel.so").read_text().split()
+
+
+def test_a_plan_does_not_ship_a_schedule_that_has_failed_since():
+    model = save_model("(float[60, 64] x) => (float[] y) { y = MatMul(x, w) }", {"w": random(64, 48)})
+    job = hone("tune", model, "--trials", 4)["job"]
+    (task,) = hone("tasks", model)
+    rival = next(
+        text for (text,) in sql("SELECT schedule FROM trial_log") if json.loads(text) != task["default"]
+    )
+    with sqlite3.connect("hone.db") as log:
+        log.execute("UPDATE plan_kernels SET schedule = ?, source = 'tuned'", (rival,))
+    hone("build", model, "--strict", "-o", "out")
+    assert kernels()[0]["schedule"] == json.loads(rival)
+
+    records = exported()
+    trial = next(r for r in records if r["type"] == "trial" and r["schedule"] == json.loads(rival))
+    add_to_log([records[0], trial | {"id": "again", "status": "wrong_result", "detail": "it is off"}])
+    add_to_log(exported("--best"), "--db", "best.db")
+    for flags in ([], ["--job", job], ["--db", "best.db"]):
+        assert "it is off" in hone("build", model, "--strict", "-o", "strict", *flags, status=1)
+        assert hone("build", model, "-o", "out", *flags)["default"] == 1
+        assert (kernels()[0]["schedule"], kernels()[0]["source"]) == (task["default"], "default")
+    assert_right({"x": random(60, 64)})
+
+
+def test_a_stored_library_is_not_fetched_once_its_schedule_has_failed(start):
+    farm = simulated(start)
+    job = hone("tune", save_classifier(), "--trials", 60, "-o", "out", *farm.flags)["job"]
+    records = exported(*farm.flags)
+    kernel = next(r for r in records if r["type"] == "kernel" and r["task"] in changed_tasks())
+    trial = next(r for r in records if r["type"] == "trial")
+    failure = {
+        "id": "again",
+        "status": "wrong_result",
+        "task": kernel["task"],
+        "schedule": kernel["schedule"],
+    }
+    add_to_log([records[0], trial | failure], *farm.flags)
+    assert "has failed since" in hone("jobs", "fetch", job, "-o", "fetched", *farm.flags, status=1)
+    hone("build", "model.onnx", "--job", job, "-o", "built", *farm.flags)
+    assert set(changed_tasks("built")) == set(changed_tasks()) - {kernel["task"]}
+
+
+def test_a_schedule_that_fails_in_the_whole_model_is_found_and_never_built(start):
+    farm = simulated(start, "--wrong-task", "matmul")
+    job = hone("tune", save_classifier(), "--trials", 200, "-o", "out", *farm.flags)["job"]
+    ((task, status, detail),) = sql(
+        "SELECT task, status, detail FROM trial_log WHERE status <> 'ok'", "farm.db"
+    )
+    assert (task.split("-")[0], status, detail) == ("matmul", "wrong_result", "in the whole model: it is off")
+    assert len(tuned_tasks(job)) == 5
+    assert changed_tasks() and task not in changed_tasks()
+    assert task not in {row["task"] for row in hone("db", "best", *farm.flags)}
+
+
+def test_when_every_schedule_fails_in_the_whole_model_no_winner_stays(start):
+    farm = simulated(start, "--wrong-task", "-")
+    hone("tune", save_classifier(), "--trials", 200, "-o", "out", *farm.flags)
+    assert changed_tasks() == []
+    defaults = [task["default"] for task in hone("tasks", "model.onnx", *farm.flags)]
+    assert all(
+        json.loads(text) in defaults for (text,) in sql("SELECT schedule FROM best_schedules", "farm.db")
+    )
+
+
+def test_a_device_that_cannot_hold_two_libraries_blames_no_schedule(start):
+    farm = simulated(start, "--flaw", "cramped")
+    hone("tune", save_classifier(), "--trials", 60, "-o", "out", *farm.flags)
+    assert changed_tasks() == []
+    assert sql("SELECT DISTINCT status FROM trial_log", "farm.db") == [("ok",)]
+
+
+@pytest.mark.parametrize(
+    ("ratios", "ships"),
+    [
+        ([2, 0.8, 0.8], True),
+        ([1.1, 1.1, 0.9, 0.9], True),
+        ([1.1, 1.1, 1.1], False),
+        ([1, 1.1, 1.1, 1.1], False),
+    ],
+)
+def test_no_one_timing_decides_against_a_job_and_a_fallback_is_not_called_tuned(start, ratios, ships):
+    farm = simulated(start, *[word for ratio in ratios for word in ("--ratio", ratio)])
+    result = hone("tune", save_classifier(), "--trials", 60, "-o", "out", *farm.flags)
+    assert bool(changed_tasks()) == ships == (result["tuned_cost"] < result["default_cost"])
+    assert len(tuned_tasks(result["job"])) == (6 if ships else 0)
+    assert hone("build", "model.onnx", "-o", "built", *farm.flags)["tuned"] == (6 if ships else 0)
+
+
+def test_a_task_whose_default_alone_was_timed_is_not_tuned():
+    model = save_classifier()
+    job = hone("tune", model, "--trials", 6, "-o", "out")["job"]
+    assert {kernel["source"] for kernel in kernels()} == {"default"}
+    assert hone("build", model, "-o", "again")["default"] == len(hone("tasks", model, "--untuned")) == 6
+    assert files_in("again") == files_in("out")
+    hone("jobs", "forget", job)
+    assert "6 of 6 tasks are not tuned" in hone("build", model, "--strict", "-o", "again", status=1)
+
+
+def test_a_job_leaves_time_to_time_its_libraries(start):
+    farm = simulated(start, "--library-time", "1s")
+    # A library takes a second, so the default alone and then beside a tuned one would take three.
+    assert hone("tune", save_classifier(), "--time", "2500ms", *farm.flags)["trials"] <= 1
+
+
+def test_a_measurement_that_outlasts_the_job_is_dropped(start):
+    farm = simulated(start, "--candidate-time", "1h")
+    assert hone("tune", save_classifier(), "--time", "2s", "-o", "out", *farm.flags)["trials"] == 0
+    assert changed_tasks() == []
+
+
+def test_a_plan_from_the_future_pins_nothing_and_a_plan_can_be_removed(start):
+    farm = simulated(start)
+    model = save_classifier()
+    first = hone("tune", model, "--trials", 20, *farm.flags)["job"]
+    text = json.dumps(exported("--best", *farm.flags)).replace(first, "future")
+    dates = ("started_at", "ended_at", "decided_at")
+    add_to_log(
+        [r | {d: "2999-01-01T00:00:00.000Z" for d in dates if d in r} for r in json.loads(text)], *farm.flags
+    )
+    second = hone("tune", model, "--trials", 20, *farm.flags)["job"]
+    for job in (second, "future", first):
+        assert hone("build", model, "-o", "out", *farm.flags)["job"] == job
+        hone("jobs", "forget", job, *farm.flags)
+        assert "no library" in refusal("jobs", "fetch", job, "-o", "out", *farm.flags)
+    built = hone("build", model, "-o", "out", *farm.flags)
+    assert (built["job"], built["tuned"]) == (None, 0)
+    assert [job["trials"] for job in hone("jobs", "list", *farm.flags)] == [20, 0, 20]
+    assert not list(Path("farm.db.store/libraries").iterdir())
+    assert "no job" in refusal("jobs", "forget", first)
+    assert not Path("hone.db").exists()
