@@ -39,7 +39,7 @@ constexpr double kSweepShare = 1.0 / 3;
 
 // In the time of one candidate: what timing a default takes, with its reference kernel, and what a batch
 // takes beyond its own candidates, for the incumbent and the challengers' second timing.
-constexpr double kCandidatesInStart = 3;
+constexpr double kCandidatesInStart = 2;
 constexpr double kCandidatesInOverhead = 7;
 
 // A reference kernel is scalar, and takes about this many times a task's guessed cost.
@@ -200,15 +200,17 @@ class Tuning {
 
   Sweep sweep_to_come() const {
     Sweep sweep;
+    double margin = 0;  // Even the last of them starts only with room for a second timing.
     for (const Contender& contender : contenders_) {
       if (!contender.awaits_first_batch()) continue;
       ++sweep.trials;
       sweep.seconds += kCandidatesInStart * contender.candidate_seconds;
+      margin = std::max(margin, contender.seconds_for(1));
     }
     const auto most_trials =
         static_cast<int64_t>(kSweepShare * static_cast<double>(options_.trials.value_or(0)));
     return {std::min(sweep.trials, std::max<int64_t>(most_trials, 1)),
-            std::min(sweep.seconds, kSweepShare * seconds_.value_or(0))};
+            std::min(sweep.seconds + margin, kSweepShare * seconds_.value_or(0))};
   }
 
   Ending search() {

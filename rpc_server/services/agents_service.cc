@@ -59,7 +59,11 @@ db::Device device_of(const v1::Hello& hello) {
       device.target() != parse_target(device.target()).name || hello.ByteSizeLong() > kLongestHello ||
       hello.idle_seconds() > kYear)
     throw bad_input("the agent's description of its device is impossible");
-  return record_of(device);
+  db::Device record = record_of(device);
+  if (record.unit.empty()) record.unit = db::Device().unit;
+  // No import would take the log's export otherwise.
+  if (!is_plain_word(record.unit)) throw bad_input(std::string("a device's unit must be ") + kPlainWord);
+  return record;
 }
 
 class AgentsService : public v1::Agents::Service {

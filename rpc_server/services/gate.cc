@@ -88,7 +88,7 @@ grpc::Status Gate::check(std::string_view path, std::string_view authorization) 
   if (is_public(path)) return grpc::Status::OK;
   db::Token token;
   grpc::Status status = identify(authorization, token);
-  if (status.ok() && !allows(token.role, path)) {
+  if (status.ok() && tokens_ && !allows(token.role, path)) {
     status = {StatusCode::PERMISSION_DENIED, "the token of " + token.name + " has the role " +
                                                  std::string(name_of(token.role)) +
                                                  ", which may not do this"};

@@ -152,7 +152,7 @@ class TuningService : public v1::Tuning::Service {
         throw bad_input("this server does not hold the library of job " + request->id() +
                         "; `hone build MODEL --job " + request->id() + "` makes it again");
       }
-      send_folder(*folder, [&](const v1::FileChunk& chunk) { return chunks->Write(chunk); });
+      send_folder(*folder, [&](const v1::FileChunk& chunk) { return write(*context, *chunks, chunk); });
     });
   }
 
@@ -166,7 +166,7 @@ class TuningService : public v1::Tuning::Service {
       replies->Write(reply);
       send_folder(folder.path(), [&](const v1::FileChunk& chunk) {
         *reply.mutable_chunk() = chunk;
-        return replies->Write(reply);
+        return write(*context, *replies, reply);
       });
     });
   }
@@ -197,7 +197,7 @@ class TuningService : public v1::Tuning::Service {
       farm_.log.export_lines({request->best(), {request->jobs().begin(), request->jobs().end()}},
                              [&](std::string_view line) { file.write(line); });
       file.close();
-      send_folder(folder.path(), [&](const v1::FileChunk& chunk) { return chunks->Write(chunk); });
+      send_folder(folder.path(), [&](const v1::FileChunk& chunk) { return write(*context, *chunks, chunk); });
     });
   }
 
@@ -234,7 +234,13 @@ class TuningService : public v1::Tuning::Service {
   }
 
  private:
-  // Throws once the caller's token is revoked.
+  // This and `read` throw once the caller's token is revoked.
+  template <typename Message>
+  bool write(const ServerContext& context, ServerWriter<Message>& stream, const Message& message) const {
+    gate_.caller_of(context);
+    return stream.Write(message);
+  }
+
   bool read(const ServerContext& context, grpc::ServerReader<v1::FileChunk>& chunks,
             v1::FileChunk& chunk) const {
     const bool has_more = chunks.Read(&chunk);

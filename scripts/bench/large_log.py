@@ -42,7 +42,7 @@ INSERT INTO jobs(id, model, model_hash, options, name, device, target, threads, 
   SELECT copy, 'model' || m, 'hash' || m, options, name, device || d, target, threads, codegen_version, unit,
     hone_version, state, default_cost, tuned_cost, moment, moment FROM jobs, copies;
 INSERT INTO trials
-  SELECT hex(randomblob(8)), copy, task || m, 'box', schedule, hex(randomblob(32)),
+  SELECT hex(randomblob(8)), copy, task || m, 'box', iif(k = 7, '{{}}', schedule), hex(randomblob(32)),
     iif(k = 7, 'timeout', 'ok'), iif(k = 7, 'it did not end in time', NULL), cost * k, cost, k, moment
   FROM copies CROSS JOIN winners CROSS JOIN repeats;
 INSERT INTO winners

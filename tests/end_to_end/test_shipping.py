@@ -160,7 +160,7 @@ def test_a_plan_from_the_future_pins_nothing_and_a_plan_can_be_removed(start):
     )
     second = hone("tune", model, "--trials", 20, *farm.flags)["job"]
     for job in (second, "future", first):
-        assert hone("build", model, "-o", "out", *farm.flags)["job"] == job
+        assert hone("build", model, "-o", job, *farm.flags)["job"] == job
         hone("jobs", "forget", job, *farm.flags)
         assert "no library" in refusal("jobs", "fetch", job, "-o", "out", *farm.flags)
     built = hone("build", model, "-o", "out", *farm.flags)

@@ -10,7 +10,7 @@
 #include "proto/agents.pb.h"
 #include "proto/certificates.h"
 #include "proto/channel.h"
-#include "proto/tuning.pb.h"
+#include "proto/tuning.grpc.pb.h"
 #include "rpc_server/server.h"
 #include "support/files.h"
 #include "tests/kit/errors.h"
@@ -149,6 +149,27 @@ TEST_F(GateTest, OnlyItsOwnerOrAnAdminChangesAJob) {
       EXPECT_EQ(call("/hone.v1.Tuning/" + method, token, message).error_code(), code)
           << name << " " << method;
   }
+}
+
+TEST_F(GateTest, RevokingATokenEndsItsDownload) {
+  db::Log log = db::Log::open(folder.path() / "log");
+  log.add_job({.id = "job", .state = db::JobState::done});
+  const std::filesystem::path library = folder.path() / "store/libraries/job";
+  std::filesystem::create_directory(library);
+  write_file(library / "weights", "");
+  std::filesystem::resize_file(library / "weights", 1 << 30);  // Far more than a connection buffers.
+  const auto stub = v1::Tuning::NewStub(
+      open_channel({server.address(), read_file(folder.path() / "ca.pem"), tokens.create("u", Role::user)}));
+  v1::JobId job;
+  job.set_id("job");
+  grpc::ClientContext context;
+  const auto reader = stub->Fetch(&context, job);
+  v1::FileChunk chunk;
+  ASSERT_TRUE(reader->Read(&chunk));
+  tokens.revoke("u");
+  while (reader->Read(&chunk)) {
+  }
+  EXPECT_THAT(reader->Finish().error_message(), testing::HasSubstr("is revoked"));
 }
 
 TEST_F(GateTest, ReflectionCanDescribeTheHealthService) {

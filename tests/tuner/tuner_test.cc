@@ -43,6 +43,7 @@ struct Machine : Builder, Measurer, History {
   std::string refused;
   double now = 0;
   double timing_seconds = 0.03;
+  double reference_seconds = 0;  // In each task's first timing.
 
   static double cost_of(const Schedule& schedule) {
     double cost = 100;
@@ -60,6 +61,7 @@ struct Machine : Builder, Measurer, History {
   Measured measure(const TaskSummary& task, std::span<const std::string> objects, Effort effort) override {
     if (task.key == refused) return {.refusal = "no reference"};
     now += timing_seconds * static_cast<double>(objects.size());
+    if (log[task.key].trials.empty()) now += reference_seconds;
     const double pace = drift();
     Measured measured;
     for (const std::string& object : objects)
@@ -113,9 +115,9 @@ TEST(Tuner, ObeysTimeAndGivesItToWhatWeighsMost) {
 }
 
 TEST(Tuner, ObeysTimeWhereOneBatchWouldTakeMoreThanIsLeft) {
-  for (const double seconds : {15.0, 30.0, 60.0, 120.0}) {
+  for (const double seconds : {15.0, 30.0, 70.0, 120.0, 300.0}) {
     Machine machine;
-    machine.timing_seconds = 4;
+    machine.timing_seconds = machine.reference_seconds = 4;
     machine.run({task_named("a", 3), task_named("b", 2), task_named("c", 1), task_named("d", 1)},
                 {.seconds = seconds});
     EXPECT_THAT(machine.now, testing::AllOf(testing::Gt(seconds / 2), testing::Le(seconds)));
