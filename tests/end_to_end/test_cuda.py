@@ -152,8 +152,7 @@ def test_a_local_job_takes_the_first_gpu(gpu):
     )
     assert report["device"] == "nvidia-stand-in"
     assert sql("SELECT DISTINCT status FROM trial_log") == [("ok",)]
-    kernels = json.loads(Path("out/model.json").read_text())["kernels"]
-    assert "tuned" in {kernel["source"] for kernel in kernels}
+    assert sql("SELECT DISTINCT device FROM best_schedules") == [("nvidia-stand-in",)]
     np.testing.assert_allclose(run_library(IMAGE)[0], expected_outputs(IMAGE)[0], rtol=1e-2)
     assert hone("bench", "out", "--profile", "--time", "0.1s")["median"] > 0
 

@@ -89,7 +89,8 @@ def test_a_schedule_that_fails_in_the_whole_model_is_found_and_never_built(start
     )
     assert (task.split("-")[0], status, detail) == ("matmul", "wrong_result", "in the whole model: it is off")
     assert len(tuned_tasks(job)) == 5
-    assert changed_tasks() and task not in changed_tasks()
+    assert changed_tasks()
+    assert task not in changed_tasks()
     assert task not in {row["task"] for row in hone("db", "best", *farm.flags)}
 
 
