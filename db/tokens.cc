@@ -43,7 +43,7 @@ Role role_named(const std::string& name) {
 }
 
 std::filesystem::path Tokens::file_of(const std::filesystem::path& log) {
-  const std::filesystem::path beside = log.string() + ".tokens";
+  std::filesystem::path beside = log.string() + ".tokens";
   if (std::filesystem::exists(beside) || !std::filesystem::is_symlink(log)) return beside;
   return std::filesystem::weakly_canonical(log).string() + ".tokens";
 }
