@@ -15,3 +15,4 @@ hone_library(import
   PUBLIC hone_graph
   PRIVATE hone_eval hone_onnx_proto fmt::fmt nlohmann_json::nlohmann_json)
 target_include_directories(hone_import SYSTEM PRIVATE "${PROJECT_BINARY_DIR}/generated")
+hone_embed(hone_import onnx_schemas "${CMAKE_CURRENT_SOURCE_DIR}/onnx/schemas.txt")

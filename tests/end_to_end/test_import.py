@@ -4,9 +4,12 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+import onnx.parser
 import pytest
 
-from driver import assert_right, hone, random, refusal, save_classifier, save_model
+from bench.checkout import ROOT
+from driver import assert_close, assert_right, hone, random, refusal, run_library, save_classifier, save_model
+from onnx_schemas import schema_lines
 
 EXTERNAL = {"save_as_external_data": True, "location": "weights.data", "size_threshold": 100}
 DYNAMIC = "(float[batch, length, 8] x, float[batch, length, 8] z) => (float[] y) { y = Add(x, z) }"
@@ -145,6 +148,11 @@ def test_all_unsupported_operators_are_listed_with_their_nodes(command):
         ("y = Expand(x, huge)", "node 'y' (Expand)"),
         ("i = Constant<value_int = 9>()  y = Gather(x, i)", "node 'y' (Gather): its index 9"),
         ("y = Softmax<axis = 1.5>(x)", "attribute axis has the wrong type"),
+        ("y = Softmax<axis = 0, axis = 1>(x)", "node 'y' has two attributes named axis"),
+        (
+            "y = ReduceSum<axes = [1]>(x)",
+            "node 'y' (ReduceSum): its attribute axes belongs to opsets 7 to 12",
+        ),
     ],
 )
 def test_a_broken_graph_names_its_node(nodes, words):
@@ -152,8 +160,26 @@ def test_a_broken_graph_names_its_node(nodes, words):
     assert words in refusal("tasks", "model.onnx")
 
 
-def test_an_output_must_have_its_declared_type():
-    assert "declared as int64" in refusal("tasks", save_model("(float[2] x) => (int64[2] y) { y = Relu(x) }"))
+@pytest.mark.parametrize(
+    ("declared", "words"),
+    [("int64[2]", "declared as int64"), ("float[3]", "shape [3]"), ("seq(float[2])", "is not a tensor")],
+)
+def test_an_output_must_be_as_it_is_declared(declared, words):
+    assert words in refusal("tasks", save_model(f"(float[2] x) => ({declared} y) {{ y = Relu(x) }}"))
+
+
+def test_the_schemas_are_onnxs():
+    lines = (ROOT / "compiler/import/onnx/schemas.txt").read_text().splitlines()
+    assert [line for line in lines if not line.startswith("#")] == list(schema_lines(hone("operators")))
+
+
+def test_a_function_is_read_with_its_own_opset_and_attributes():
+    text = """<ir_version: 10, opset_import: ["": 18, "f": 1]>
+        g (float[2, 3] x) => (float[2, 1] y) { y = f.Rows<along = [1]>(x) }
+        <domain: "f", opset_import: ["": 17]> Rows<along>(v) => (w) { w = ReduceMean<axes: ints = @along>(v) }"""
+    onnx.save(onnx.parser.parse_model(text), "model.onnx")
+    hone("build", "model.onnx", "-o", "out")
+    assert_close(run_library({"x": random(2, 3)}), [random(2, 3).mean(1, keepdims=True)])
 
 
 def test_without_winograd_an_infinity_reaches_only_its_windows():

@@ -1,10 +1,9 @@
 #include "compiler/import/onnx/import_graph.h"
 
-#include <fmt/format.h>
-
 #include <set>
 
 #include "compiler/import/bind_inputs.h"
+#include "compiler/import/declared_outputs.h"
 #include "compiler/import/missing_operators.h"
 #include "compiler/import/onnx/operator_table.h"
 #include "compiler/import/onnx/order.h"
@@ -70,27 +69,19 @@ void note_quantization(GraphWriter& writer) {
 
 Graph import_graph(const Model& model, const ModelOptions& options) {
   check_none_missing(find_missing(model));
-  if (model.opset < kOldestOpset || model.opset > kNewestOpset) {
-    throw bad_input(fmt::format("opset {} is not supported; use one from {} to {}", model.opset, kOldestOpset,
-                                kNewestOpset));
-  }
   if (model.graph.outputs.empty()) throw bad_input("the model has no outputs");
 
   GraphWriter writer;
   Graph& graph = writer.graph();
-  bind_inputs(inputs_of(model.graph), options, graph);
   Scope scope(writer, model);
+  bind_inputs(inputs_of(model.graph), options, graph);
   for (const Port& input : graph.inputs) scope.define(input.name, {writer, input.node});
   for (const Value& value : scope.run()) {
-    const std::string& name = model.graph.outputs[graph.outputs.size()].name;
-    if (value.items() != nullptr || !value.defined())
-      throw bad_input("output '" + name + "' is not a tensor");
-    const int64_t declared = model.graph.outputs[graph.outputs.size()].element_type;
-    if (declared != 0 && dtype_of(declared) != value.dtype()) {
-      throw bad_input(fmt::format("output '{}' is declared as {}, and its node gives {}", name,
-                                  name_of(dtype_of(declared)), name_of(value.dtype())));
-    }
-    graph.outputs.push_back({name, value.id()});
+    const Declaration& output = model.graph.outputs[graph.outputs.size()];
+    if (value.items() != nullptr || !value.defined() || !output.is_tensor)
+      throw bad_input("output '" + output.name + "' is not a tensor");
+    if (output.shape) check_declared_shape(output.name, *output.shape, value);
+    graph.outputs.push_back({output.name, value.id()});
   }
   note_quantization(writer);
   return std::move(graph);

@@ -29,7 +29,8 @@ Error not_a_model(std::string_view bytes) {
 
 Declaration convert(const onnx::ValueInfoProto& value) {
   const onnx::TypeProto::Tensor& tensor = value.type().tensor_type();
-  Declaration declaration{value.name(), value.type().has_tensor_type(), tensor.elem_type()};
+  const bool is_untyped = value.type().value_case() == onnx::TypeProto::VALUE_NOT_SET;
+  Declaration declaration{value.name(), is_untyped || value.type().has_tensor_type(), tensor.elem_type()};
   if (!tensor.has_shape()) return declaration;
   DeclaredShape& shape = declaration.shape.emplace();
   for (const auto& dim : tensor.shape().dim()) {
@@ -115,7 +116,10 @@ class Converter {
                      {node.input().begin(), node.input().end()},
                      {node.output().begin(), node.output().end()}};
     if (result.name.empty() && !result.outputs.empty()) result.name = result.outputs[0];
-    for (const auto& it : node.attribute()) result.attributes[it.name()] = attribute(it);
+    for (const auto& it : node.attribute()) {
+      if (!result.attributes.try_emplace(it.name(), attribute(it)).second)
+        throw bad_input("node '" + result.name + "' has two attributes named " + it.name());
+    }
     return result;
   }
 
@@ -141,13 +145,16 @@ class Converter {
     for (const std::string& name : source.output()) function.body.outputs.push_back({name});
     for (const auto& node : source.node()) function.body.operations.push_back(operation(node));
     for (const auto& opset : source.opset_import()) {
-      if (model_.opset == 0 && domain_of(opset.domain()).empty()) model_.opset = opset.version();
+      if (domain_of(opset.domain()).empty()) function.opset = opset.version();
     }
+    if (model_.opset == 0) model_.opset = function.opset;
+    function.attributes.insert(source.attribute().begin(), source.attribute().end());
     for (const std::string& bytes : newer_fields(source, kDefaultsOfFunction)) {
       // Kept in the model's own message, because a tensor is read from there later.
       onnx::AttributeProto& parsed =
           *proto_->add_training_info()->mutable_algorithm()->add_node()->add_attribute();
       if (!parsed.ParseFromString(bytes)) throw bad_input("the function '" + source.name() + "' is damaged");
+      function.attributes.insert(parsed.name());
       function.defaults[parsed.name()] = attribute(parsed);
     }
   }

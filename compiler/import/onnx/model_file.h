@@ -43,7 +43,7 @@ struct Operation {
 
 struct Declaration {
   std::string name;
-  bool is_tensor = true;
+  bool is_tensor = true;  // Unless it is declared as something else.
   int64_t element_type = 0;
   std::optional<DeclaredShape> shape;
 };
@@ -58,6 +58,8 @@ struct Body {
 
 struct Function {
   Body body;
+  int64_t opset = 0;  // Of the default domain, or 0 if it names none.
+  std::set<std::string> attributes;
   std::map<std::string, Attribute> defaults;
 };
 

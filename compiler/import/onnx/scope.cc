@@ -4,8 +4,10 @@
 
 #include <algorithm>
 
+#include "compiler/import/onnx/contradictions.h"
 #include "compiler/import/onnx/operator_table.h"
 #include "compiler/import/onnx/order.h"
+#include "compiler/import/onnx/schemas.h"
 
 namespace hone::onnx_import {
 namespace {
@@ -18,16 +20,34 @@ bool is_dynamic(const Value& value) {
   return value.defined() && value.items() == nullptr && !static_extents(value.shape());
 }
 
+int64_t supported(int64_t opset) {
+  if (opset >= kOldestOpset && opset <= kNewestOpset) return opset;
+  throw bad_input(
+      fmt::format("opset {} is not supported; use one from {} to {}", opset, kOldestOpset, kNewestOpset));
+}
+
+void check_declared_type(const Declaration& output, const Value& value) {
+  if (output.element_type == 0 || !value.defined() || value.items() != nullptr) return;
+  const DType declared = dtype_of(output.element_type);
+  if (declared == value.dtype()) return;
+  throw bad_input(fmt::format("output '{}' is declared as {}, and its node gives {}", output.name,
+                              name_of(declared), name_of(value.dtype())));
+}
+
 }  // namespace
 
 std::string full_type(const Operation& operation) {
   return operation.domain.empty() ? operation.type : operation.domain + "." + operation.type;
 }
 
+Scope::Scope(GraphWriter& writer, const Model& model)
+    : writer_(writer), model_(model), body_(model.graph), opset_(supported(model.opset)) {}
+
 Scope::Scope(Scope& caller, const Body& body, const std::vector<Value>& arguments)
     : writer_(caller.writer_),
       model_(caller.model_),
       body_(body),
+      opset_(caller.opset_),
       depth_(caller.depth_ + 1),
       prefix_(caller.prefix_) {
   if (depth_ > kMaxDepth)
@@ -61,22 +81,34 @@ Operation Scope::resolved(const Operation& operation) const {
   return result;
 }
 
+Outputs Scope::run_function(const Function& function, const Operation& call,
+                            const std::vector<Value>& inputs) {
+  for (const auto& attribute : call.attributes) {
+    if (!function.attributes.contains(attribute.first) && !attribute.first.starts_with("__"))
+      throw bad_input("the function has no attribute " + attribute.first);
+  }
+  Scope inner(*this, function.body, inputs);
+  if (function.opset != 0) inner.opset_ = supported(function.opset);
+  inner.attributes_ = call.attributes;
+  inner.attributes_.insert(function.defaults.begin(), function.defaults.end());
+  inner.prefix_ += call.name + "/";
+  return inner.run();
+}
+
 Outputs Scope::run_node(const Operation& operation) {
   writer_.count_work();
   std::vector<Value> inputs;
   for (const std::string& name : operation.inputs) inputs.push_back(name.empty() ? Value() : find(name));
   const std::string type = full_type(operation);
-  if (const auto function = model_.functions.find(type); function != model_.functions.end()) {
-    Scope inner(*this, function->second.body, inputs);
-    inner.attributes_ = operation.attributes;
-    inner.attributes_.insert(function->second.defaults.begin(), function->second.defaults.end());
-    inner.prefix_ += operation.name + "/";
-    return inner.run();
-  }
+  if (const auto function = model_.functions.find(type); function != model_.functions.end())
+    return run_function(function->second, operation, inputs);
   if (!operator_table().contains(type)) throw bad_input("the operator is not supported");
+  check_schema(type, operation, opset_);
+  const Call call(operation, inputs, opset_, writer_, *this);
+  check_no_contradiction(operation, call);
   writer_.set_name(prefix_ + operation.name);
   try {
-    return operator_table().at(type)(Call(operation, inputs, model_.opset, writer_, *this));
+    return operator_table().at(type)(call);
   } catch (const Error& error) {
     const std::string message = error.what();
     if (error.fault() != Fault::bad_input || message.ends_with(kRangeHint) ||
@@ -100,7 +132,8 @@ Outputs Scope::run() {
     }
   }
   Outputs results;
-  for (const Declaration& output : body_.outputs) results.push_back(find(output.name));
+  for (const Declaration& output : body_.outputs)
+    check_declared_type(output, results.emplace_back(find(output.name)));
   return results;
 }
 

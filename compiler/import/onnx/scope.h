@@ -13,7 +13,7 @@ std::string full_type(const Operation& operation);
 class Scope {
  public:
   // For the model's graph.
-  Scope(GraphWriter& writer, const Model& model) : writer_(writer), model_(model), body_(model.graph) {}
+  Scope(GraphWriter& writer, const Model& model);
 
   void define(const std::string& name, const Value& value) { values_[name] = value; }
   // Runs the body, and gives its outputs.
@@ -27,11 +27,13 @@ class Scope {
 
   Value find(const std::string& name);
   Operation resolved(const Operation& operation) const;
+  Outputs run_function(const Function& function, const Operation& call, const std::vector<Value>& inputs);
   Outputs run_node(const Operation& operation);
 
   GraphWriter& writer_;
   const Model& model_;
   const Body& body_;
+  int64_t opset_;
   int depth_ = 0;
   Scope* outer_ = nullptr;                       // Whose names it sees.
   std::map<std::string, Attribute> attributes_;  // Of the function that it is in.
