@@ -4,7 +4,9 @@
 #include <set>
 
 #include "compiler/import/bind_inputs.h"
+#include "compiler/import/declared_outputs.h"
 #include "compiler/import/missing_operators.h"
+#include "compiler/import/tflite/forms.h"
 #include "compiler/import/tflite/model_file.h"
 
 namespace hone::tflite_import {
@@ -47,12 +49,12 @@ class Importer {
       }
     }
     Graph& graph = writer_.graph();
-    for (const int64_t number : integers_in(file_.graph().outputs())) {
+    for (const auto& [number, name] : file_.outputs()) {
       const Operand output = find(number);
-      if (output.is_complex)
-        throw bad_input("output '" + file_.name_of(number) + "' is complex, which is not supported");
-      graph.outputs.push_back(
-          {file_.name_of(number), flip_if_signed(output, output.value).id(), quantization_of(output)});
+      if (output.is_complex) throw bad_input("output '" + name + "' is complex, which is not supported");
+      const Value value = flip_if_signed(output, output.value);
+      check_shape(file_.tensor(number), name, value);
+      graph.outputs.push_back({name, value.id(), quantization_of(output)});
     }
     if (graph.outputs.empty()) throw bad_input("the model has no outputs");
     return std::move(graph);
@@ -62,6 +64,16 @@ class Importer {
   std::string name_of(const file::Operation& operation) const {
     const Integers outputs = integers_in(operation.outputs());
     return outputs.empty() ? "" : file_.name_of(outputs[0]);
+  }
+
+  // A file stores a scalar's shape as it stores an unknown one. Without a shape signature, it says what an
+  // output's shape is only at the inputs' stored sizes.
+  void check_shape(const file::Tensor& output, const std::string& name, const Value& value) const {
+    Integers extents = integers_in(output.signature());
+    if (extents.empty() && !has_dynamic_input_) extents = integers_in(output.shape());
+    DeclaredShape declared;
+    for (const int64_t extent : extents) declared.push_back({extent});
+    if (!declared.empty()) check_declared_shape(name, declared, value);
   }
 
   void check_supported() const {
@@ -76,14 +88,13 @@ class Importer {
   // A dynamic first axis is named "batch", and another by its input and axis. One that no flag binds keeps
   // its stored size.
   void add_inputs(ModelOptions options) {
-    const Integers numbers = integers_in(file_.graph().inputs());
+    const std::vector<NamedTensor> ports = file_.inputs();
     const std::map<std::string, DeclaredShape> shaped = parse_shapes(options.shapes);
     std::map<std::string, int64_t> unbound;
     std::set<std::string> bound;
     std::vector<DeclaredInput> inputs;
-    for (const int64_t number : numbers) {
+    for (const auto& [number, name] : ports) {
       const Operand operand = file_.describe(number);
-      const std::string name = file_.name_of(number);
       if (operand.is_complex) throw bad_input("input '" + name + "' is complex, which is not supported");
       const Integers stored = integers_in(file_.tensor(number).shape());
       const Integers signature = integers_in(file_.tensor(number).signature());
@@ -105,11 +116,12 @@ class Importer {
       if (!bound.contains(dim)) options.dims.push_back(dim + "=" + std::to_string(extent));
     }
     bind_inputs(inputs, options, writer_.graph());
-    for (size_t k = 0; k < numbers.size(); ++k) {
-      Operand operand = file_.describe(numbers[k]);
+    has_dynamic_input_ = !unbound.empty();
+    for (size_t k = 0; k < ports.size(); ++k) {
+      Operand operand = file_.describe(ports[k].number);
       writer_.graph().inputs[k].quantization = quantization_of(operand);
       operand.value = flip_if_signed(operand, {writer_, writer_.graph().inputs[k].node});
-      known_[numbers[k]] = std::move(operand);
+      known_[ports[k].number] = std::move(operand);
     }
   }
 
@@ -126,11 +138,11 @@ class Importer {
   void add_operation(const file::Operation& operation) {
     writer_.count_work();
     writer_.set_name(name_of(operation));
+    check_form(file_, operation);
     std::vector<std::optional<Operand>> inputs;
     for (const int64_t number : integers_in(operation.inputs()))
       inputs.push_back(number == -1 ? std::nullopt : std::optional(find(number)));
     const Integers numbers = integers_in(operation.outputs());
-    if (numbers.empty()) throw bad_input("it has no outputs");
     std::vector<Operand> results(numbers.size());
     std::ranges::transform(numbers, results.begin(), [&](int64_t number) { return file_.describe(number); });
     const Outputs values =
@@ -153,6 +165,7 @@ class Importer {
   std::vector<const file::Operation*> operations_;
   GraphWriter writer_;
   std::map<int64_t, Operand> known_;
+  bool has_dynamic_input_ = false;
 };
 
 }  // namespace

@@ -29,17 +29,36 @@ op::Window window_of(const auto& options, const Value& data, const Integers& ker
     if (std::ranges::min(numbers) < 1 || std::ranges::max(numbers) > kLargestStep)
       throw bad_input("its strides, dilations and window must be in 1.." + std::to_string(kLargestStep));
   }
+  if (options.padding() != 0 && options.padding() != 1)
+    throw bad_input("its padding " + std::to_string(options.padding()) + " is neither SAME nor VALID");
   if (options.padding() == 0) pad_to_same(window, data.shape(), kernel);
   return window;
+}
+
+// A hybrid layer has float data and symmetric int8 weights. Converters from before TFLite had int8 tagged
+// those UINT8, in convolutions and fully connected layers, and LiteRT still reads them as signed.
+Operand weights_for(const Operand& data, Operand weights, bool may_be_mistagged) {
+  if (!is_float(data.dtype) || !weights.has_bytes()) return weights;
+  const int64_t zero = weights.was_signed ? 128 : 0;
+  if (std::ranges::count(weights.zero_points, zero) != std::ssize(weights.zero_points))
+    throw bad_input("its data are floats, so its 8-bit weights must have the zero point 0");
+  if (weights.was_signed) return weights;
+  if (!may_be_mistagged) throw bad_input("its data are floats, so its 8-bit weights must be int8");
+  weights.value = map("flip_sign", {weights.value}, [](const std::vector<Expr>& x) {
+    return apply(Op::bit_xor, {x[0], integer(128, x[0]->type)});
+  });
+  std::ranges::fill(weights.zero_points, 128);
+  weights.was_signed = true;
+  return weights;
 }
 
 // A product of two of a call's inputs, in integers if they are bytes and in floats if not.
 class Layer {
  public:
-  Layer(const Call& c, size_t data, size_t weights)
+  Layer(const Call& c, size_t data, size_t weights, bool may_be_mistagged = false)
       : c_(c),
         data_(c[data]),
-        weights_(c[weights]),
+        weights_(weights_for(c[data], c[weights], may_be_mistagged)),
         integer_(data_.has_bytes() && weights_.has_bytes() && c.result().has_bytes()) {}
 
   // The views go before the centring, which the optimiser looks for right above the product.
@@ -104,12 +123,11 @@ class Layer {
 
   const Call& c_;
   const Operand& data_;
-  const Operand& weights_;
+  Operand weights_;
   bool integer_;
 };
 
-Value convolve(const Call& c, const auto& options, const Layer::View& arrange) {
-  const Layer layer(c, 0, 1);
+Value convolve(const Layer& layer, const auto& options, const Layer::View& arrange) {
   const Value data = layer.data(to_planes);
   const Value weights = layer.weights(arrange);
   const op::Conv conv{window_of(options, data, kernel_of(weights)),
@@ -119,8 +137,12 @@ Value convolve(const Call& c, const auto& options, const Layer::View& arrange) {
                                   layer.rounding_of_conv()));
 }
 
+Value import_conv(const Call& c) {
+  return convolve(Layer(c, 0, 1, /*may_be_mistagged=*/true), c.options<file::Convolution>(), to_planes);
+}
+
 Value import_depthwise(const Call& c) {
-  return convolve(c, c.options<file::Depthwise>(),
+  return convolve(Layer(c, 0, 1), c.options<file::Depthwise>(),
                   [](const Value& weights) { return transpose(to_planes(weights), {1, 0, 2, 3}); });
 }
 
@@ -134,7 +156,8 @@ Value import_transposed_conv(const Call& c) {
       layer.weights([](const Value& weights) { return transpose(to_planes(weights), {1, 0, 2, 3}); });
   const bool narrows = layer.is_integer() && c[1].was_signed && c[1].zero_points[0] == 128;
   if (narrows) kernels = cast(kernels, DType::int8);
-  if (shape.size() != 4 || kernels.extent(0) != data.extent(1) || least_extent(min(shape[1], shape[2])) < 1)
+  if (shape.size() != 4 || kernels.extent(0) != data.extent(1) || kernels.extent(1) != shape[3] ||
+      least_extent(min(shape[1], shape[2])) < 1)
     throw bad_input("the weights " + to_string(c[1].value.type()) + " and the shape " + to_string(shape) +
                     " do not suit the data");
   const Value result = add_node(op::Broadcast{{1, 1, shape[1], shape[2]}}, {data.scalar(0)});
@@ -152,7 +175,7 @@ Value import_fully_connected(const Call& c) {
   if (options.weights_format() != 0) throw bad_input("shuffled weights are not supported");
   if (c[1].value.rank() != 2)
     throw bad_input("its weights " + to_string(c[1].value.type()) + " are not a matrix");
-  const Layer layer(c, 0, 1);
+  const Layer layer(c, 0, 1, /*may_be_mistagged=*/true);
   const Expr depth = c[1].value.extent(1);
   const Value rows = layer.data(
       [&](const Value& data) { return reshape(data, {element_count(data.shape()) / depth, depth}); });
@@ -205,7 +228,7 @@ OperatorTable layer_operators() {
   return {
       {Code::AVERAGE_POOL_2D, [](const Call& c) { return import_pool(c, op::PoolKind::average); }},
       {Code::BATCH_MATMUL, import_batch_matmul},
-      {Code::CONV_2D, [](const Call& c) { return convolve(c, c.options<file::Convolution>(), to_planes); }},
+      {Code::CONV_2D, import_conv},
       {Code::DEPTHWISE_CONV_2D, import_depthwise},
       {Code::FULLY_CONNECTED, import_fully_connected},
       {Code::MAX_POOL_2D, [](const Call& c) { return import_pool(c, op::PoolKind::max); }},

@@ -1,14 +1,18 @@
 #include "compiler/import/tflite/model_file.h"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "compiler/graph/shapes.h"
+#include "support/text.h"
 
 namespace hone::tflite_import {
 namespace {
 
 constexpr int kComplex64 = 8;
+constexpr const char* kDefaultSignature = "serving_default";
+constexpr const char* kDamaged = "the TFLite file is truncated or damaged";
 
 template <typename T>
 const T& entry(const flatbuffers::Vector<flatbuffers::Offset<T>>* list, int64_t number, const char* what) {
@@ -18,14 +22,15 @@ const T& entry(const flatbuffers::Vector<flatbuffers::Offset<T>>* list, int64_t 
   return *list->Get(static_cast<flatbuffers::uoffset_t>(number));
 }
 
-DType dtype_of(int type) {
-  static const std::map<int, DType> kTypes{
-      {0, DType::float32}, {1, DType::float16},  {2, DType::int32},   {3, DType::uint8},
-      {4, DType::int64},   {6, DType::boolean},  {7, DType::int16},   {kComplex64, DType::float32},
-      {9, DType::int8},    {10, DType::float64}, {15, DType::uint32}, {16, DType::uint16}};
-  if (!kTypes.contains(type))
-    throw bad_input("its element type, number " + std::to_string(type) + ", is not supported");
-  return kTypes.at(type);
+const file::Signature* choose_signature(const file::Model& model) {
+  if (model.signatures() == nullptr || model.signatures()->size() == 0) return nullptr;
+  if (model.signatures()->size() == 1) return model.signatures()->Get(0);
+  std::vector<std::string> keys;
+  for (const file::Signature* signature : *model.signatures()) {
+    if (keys.emplace_back(flatbuffers::GetString(signature->key())) == kDefaultSignature) return signature;
+  }
+  throw bad_input("it has the signatures " + list_in_words(keys) + ", and none is " + kDefaultSignature +
+                  "; convert the one that you want by itself");
 }
 
 void read_scales(const file::Scales& scales, Operand& operand) {
@@ -52,14 +57,67 @@ void read_scales(const file::Scales& scales, Operand& operand) {
 
 }  // namespace
 
+DType dtype_of(int type) {
+  static const std::map<int, DType> kTypes{
+      {0, DType::float32}, {1, DType::float16},  {2, DType::int32},   {3, DType::uint8},
+      {4, DType::int64},   {6, DType::boolean},  {7, DType::int16},   {kComplex64, DType::float32},
+      {9, DType::int8},    {10, DType::float64}, {15, DType::uint32}, {16, DType::uint16}};
+  if (!kTypes.contains(type))
+    throw bad_input("its element type, number " + std::to_string(type) + ", is not supported");
+  return kTypes.at(type);
+}
+
 ModelFile::ModelFile(const std::string& bytes) : bytes_(bytes) {
-  flatbuffers::Verifier verifier(reinterpret_cast<const uint8_t*>(bytes.data()),
-                                 std::min<size_t>(bytes.size(), FLATBUFFERS_MAX_BUFFER_SIZE - 1));
-  if (!file::VerifyModelBuffer(verifier)) throw bad_input("the TFLite file is truncated or damaged");
+  if (flatbuffers::Verifier whole = verifier(); !file::VerifyModelBuffer(whole)) throw bad_input(kDamaged);
   model_ = file::GetModel(bytes.data());
   if (model_->version() != 3)
     throw bad_input("TFLite's schema version " + std::to_string(model_->version()) + " is not supported");
-  graph_ = &entry(model_->graphs(), 0, "graph");
+  signature_ = choose_signature(*model_);
+  graph_ = &entry(model_->graphs(), signature_ != nullptr ? signature_->graph() : 0, "graph");
+}
+
+flatbuffers::Verifier ModelFile::verifier() const {
+  return {reinterpret_cast<const uint8_t*>(bytes_.data()),
+          std::min<size_t>(bytes_.size(), FLATBUFFERS_MAX_BUFFER_SIZE - 1)};
+}
+
+// A tensor may have several aliases. One that finds no free place among `numbers` gets a new one at the end.
+std::vector<NamedTensor> ModelFile::named(const Integers& numbers, const Aliases* aliases) const {
+  std::vector<NamedTensor> tensors;
+  std::multimap<int64_t, size_t> places;
+  for (const int64_t number : numbers) {
+    places.emplace(number, tensors.size());
+    tensors.push_back({number, name_of(number)});
+  }
+  if (aliases == nullptr) return tensors;
+  for (const file::Alias* alias : *aliases) {
+    const std::string name = flatbuffers::GetString(alias->name());
+    const NamedTensor tensor{alias->tensor(), name.empty() ? name_of(alias->tensor()) : name};
+    const auto place = places.lower_bound(tensor.number);
+    if (place == places.end() || place->first != tensor.number) {
+      tensors.push_back(tensor);
+    } else {
+      tensors[place->second] = tensor;
+      places.erase(place);
+    }
+  }
+  return tensors;
+}
+
+std::vector<NamedTensor> ModelFile::inputs() const {
+  const Integers numbers = integers_in(graph_->inputs());
+  std::vector<NamedTensor> inputs = named(numbers, signature_ != nullptr ? signature_->inputs() : nullptr);
+  if (inputs.size() > numbers.size())
+    throw bad_input("its signature's input '" + inputs.back().name + "' is no input of its graph");
+  std::set<std::string> names;
+  for (const NamedTensor& input : inputs) {
+    if (!names.insert(input.name).second) throw bad_input("two inputs are named '" + input.name + "'");
+  }
+  return inputs;
+}
+
+std::vector<NamedTensor> ModelFile::outputs() const {
+  return named(integers_in(graph_->outputs()), signature_ != nullptr ? signature_->outputs() : nullptr);
 }
 
 const file::Tensor& ModelFile::tensor(int64_t number) const {
@@ -83,6 +141,20 @@ std::string ModelFile::type_of(const file::Operation& operation) const {
            flatbuffers::GetString(model_->kinds()->Get(operation.kind())->custom_name());
   const std::string name = file::EnumNameCode(code);
   return name.empty() ? "operator number " + std::to_string(static_cast<int>(code)) : name;
+}
+
+int ModelFile::last_option_of(const file::Operation& operation) const {
+  const auto* options = static_cast<const flatbuffers::Table*>(operation.options());
+  if (options == nullptr || operation.options_type() == file::Options::NONE) return 0;
+  // The file's verifier skips options of a type that the schema lacks.
+  if (flatbuffers::Verifier table = verifier(); !options->VerifyTableStart(table)) throw bad_input(kDamaged);
+  // A vtable has its own size, its table's, and then each field's offset, which is 0 for an absent one.
+  const auto slot = [&](ptrdiff_t index) {
+    return flatbuffers::ReadScalar<flatbuffers::voffset_t>(options->GetVTable() + 2 * index);
+  };
+  int last = std::max(slot(0) / 2 - 2, 0);
+  while (last > 0 && slot(last + 1) == 0) --last;
+  return last;
 }
 
 Operand ModelFile::describe(int64_t number) const {

@@ -61,6 +61,8 @@ Value import_nearest(const Call& c) {
 
 Value import_bilinear(const Call& c) {
   const auto& options = c.options<file::Bilinear>();
+  if (options.align_corners() && options.half_pixels())
+    throw bad_input("it has both align_corners and half_pixel_centers, and may have only one");
   const bool in_integers = c.is_of_bytes(1) && c[0].was_signed;
   const DType dtype = in_integers ? DType::int32 : DType::float32;
   const double one = in_integers ? kOne : 1;

@@ -62,13 +62,15 @@ auto reduction(Reduction kind) {
   return [=](const Call& c) { return keep_or_drop(c, c.finish(reduce(c[0].real(), kind, axes_of(c)))); };
 }
 
+// A NaN wins, as it does in the reduction.
 auto position_of(Reduction kind) {
   return [=](const Call& c) {
     const Value& x = c[0].value;
     const int64_t axis = normalize_axis(c.integer(1), x.rank());
     const Value places = iota(x, axis);
-    const Value found = call(
-        "where", {call("equal", {x, reduce(x, kind, {axis})}), places, reduce(places, Reduction::max, {0})});
+    Value wins = call("equal", {x, reduce(x, kind, {axis})});
+    if (is_float(x.dtype())) wins = call("or", {wins, call("is_nan", {x})});
+    const Value found = call("where", {wins, places, reduce(places, Reduction::max, {0})});
     return cast(squeeze(reduce(found, Reduction::min, {axis}), {axis}), c.result().dtype);
   };
 }
@@ -88,6 +90,7 @@ Value import_log_softmax(const Call& c) {
 }
 
 Value import_l2_normalization(const Call& c) {
+  if (c.options<file::L2Norm>().activation() != 0) throw bad_input("its fused activation is not supported");
   const Value x = c[0].real();
   return c.finish(x / call("max", {call("sqrt", {reduce(x * x, Reduction::sum, {-1})}), x.scalar(1e-6)}));
 }

@@ -46,9 +46,11 @@ std::vector<Value> parts_of(const Call& c) {
   for (size_t input = 0; input < c.input_count(); ++input) {
     const Operand& part = c[input];
     parts.push_back(part.value);
-    if (!part.has_bytes() || !c.result().has_bytes() ||
+    if (part.scales.empty() || c.result().scales.empty() || size_of(part.dtype) > 2 ||
         (part.scale() == c.result().scale() && part.zero_point() == c.result().zero_point()))
       continue;
+    if (!part.has_bytes() || !c.result().has_bytes())
+      throw bad_input("its 16-bit inputs must have its result's scale and zero point");
     const float factor = part.scale() * (1 / c.result().scale());
     parts.back() = look_up(part.value, c.result(), [&](int64_t byte) {
       return std::round(static_cast<float>(byte) * factor - static_cast<float>(part.zero_point()) * factor);
@@ -90,8 +92,10 @@ Value import_pad(const Call& c) {
 Value import_mirror_pad(const Call& c) {
   const Integers amounts = c.integers(1);
   Value x = c[0].value;
-  if (c.options<file::MirrorPad>().repeats_edge() == 0 || std::ssize(amounts) != 2 * x.rank())
-    return pad(x, amounts, op::PadMode::reflect);
+  const int8_t mode = c.options<file::MirrorPad>().repeats_edge();
+  if (mode != 0 && mode != 1)
+    throw bad_input("its mode " + std::to_string(mode) + " is neither REFLECT nor SYMMETRIC");
+  if (mode == 0 || std::ssize(amounts) != 2 * x.rank()) return pad(x, amounts, op::PadMode::reflect);
   for (int64_t axis = 0; axis < x.rank(); ++axis) {
     std::vector<Value> parts{x};
     if (amounts[2 * axis] != 0)
@@ -181,10 +185,28 @@ Outputs import_unpack(const Call& c) {
   return parts;
 }
 
+// The core gathers count a negative index from the end, and TFLite's fail on one. So it becomes an index that
+// is past the end of any axis.
+Value indices_of(const Call& c) {
+  const Value& given = c[1].value;
+  if (!is_signed_integer(given.dtype())) return given;
+  if (const std::optional<Tensor> known = c.writer().constant_of(given.id())) {
+    for (int64_t i = 0; i < known->size(); ++i) {
+      if (known->integer_at(i) < 0)
+        throw bad_input("its index " + std::to_string(known->integer_at(i)) + " is negative");
+    }
+    return given;
+  }
+  const bool is_wide = given.dtype() == DType::int64;
+  return map("from_start", {is_wide ? given : cast(given, DType::int32)}, [&](const std::vector<Expr>& x) {
+    return select(x[0] < 0, integer(is_wide ? kMaxElements : INT32_MAX, x[0]->type), x[0]);
+  });
+}
+
 Value import_gather(const Call& c) {
   const auto& options = c.options<file::Gather>();
   if (options.batch_axes() != 0) throw bad_input("batch_dims is not supported");
-  return add_node(op::Gather{normalize_axis(options.axis(), c[0].value.rank())}, {c[0].value, c[1].value});
+  return add_node(op::Gather{normalize_axis(options.axis(), c[0].value.rank())}, {c[0].value, indices_of(c)});
 }
 
 Value import_shape(const Call& c) {
@@ -287,7 +309,7 @@ OperatorTable shape_operators() {
       {Code::EXPAND_DIMS, [](const Call& c) { return unsqueeze(c[0].value, {c.integer(1)}); }},
       {Code::FILL, [](const Call& c) { return add_node(op::Broadcast{c.extents(0)}, {c[1].value}); }},
       {Code::GATHER, import_gather},
-      {Code::GATHER_ND, [](const Call& c) { return add_node(op::GatherND{}, {c[0].value, c[1].value}); }},
+      {Code::GATHER_ND, [](const Call& c) { return add_node(op::GatherND{}, {c[0].value, indices_of(c)}); }},
       {Code::MIRROR_PAD, import_mirror_pad},
       {Code::PACK, [](const Call& c) { return stack(parts_of(c), c.options<file::Pack>().axis()); }},
       {Code::PAD, import_pad},

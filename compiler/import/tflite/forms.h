@@ -1,0 +1,13 @@
+// Inside this folder: holds an operation to its operator's form. An operator's function reads only the inputs
+// and options that it knows, so any other would be ignored.
+#pragma once
+
+#include "compiler/import/tflite/model_file.h"
+
+namespace hone::tflite_import {
+
+// Surplus inputs, or no outputs, are bad input. So are options of another operator or of a later format, and
+// those that contradict the operation's tensors.
+void check_form(const ModelFile& model, const file::Operation& operation);
+
+}  // namespace hone::tflite_import
