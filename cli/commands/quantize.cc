@@ -26,19 +26,25 @@ struct Flags {
   std::string method;
   std::string percentile;
   std::string max_error;
+  std::string max_output_error;
+  std::string min_agreement;
   std::optional<int64_t> float_layers;
   bool power_of_two = false;
   bool json = false;
 };
 
-double parse_percent(std::string_view text, const char* flag, double least) {
+double parse_percent(std::string_view text, const char* flag, const char* range,
+                     bool (*is_in_range)(double)) {
   if (text.ends_with('%')) text.remove_suffix(1);
   double value = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  const bool is_in_range = value > least && value <= 100;
-  if (error != std::errc() || end != text.data() + text.size() || !is_in_range)
-    throw bad_input(fmt::format("{} takes a percentage above {} and up to 100, not '{}'", flag, least, text));
+  if (error != std::errc() || end != text.data() + text.size() || !is_in_range(value))
+    throw bad_input(fmt::format("{} takes a percentage {}, not '{}'", flag, range, text));
   return value;
+}
+
+double parse_error_limit(std::string_view text, const char* flag) {
+  return parse_percent(text, flag, "above 0", [](double it) { return it > 0; }) / 100;
 }
 
 quantize::Options options_of(const Flags& flags) {
@@ -55,12 +61,22 @@ quantize::Options options_of(const Flags& flags) {
                             .power_of_two = flags.power_of_two,
                             .float_layers = flags.float_layers.value_or(0),
                             .on_progress = print_note};
-  if (!flags.percentile.empty()) options.percentile = parse_percent(flags.percentile, "--percentile", 50);
-  if (!flags.max_error.empty()) options.max_error = parse_percent(flags.max_error, "--max-error", 0) / 100;
+  if (!flags.percentile.empty()) {
+    options.percentile = parse_percent(flags.percentile, "--percentile", "above 50 and up to 100",
+                                       [](double it) { return it > 50 && it <= 100; });
+  }
+  if (!flags.max_error.empty()) options.max_error = parse_error_limit(flags.max_error, "--max-error");
+  if (!flags.max_output_error.empty())
+    options.max_output_error = parse_error_limit(flags.max_output_error, "--max-output-error");
+  if (!flags.min_agreement.empty()) {
+    options.min_agreement = parse_percent(flags.min_agreement, "--min-agreement", "from 0 to 100",
+                                          [](double it) { return it >= 0 && it <= 100; }) /
+                            100;
+  }
   return options;
 }
 
-void check_output(const Flags& flags) {
+void check_no_input_is_replaced(const Flags& flags) {
   std::vector<fs::path> inputs{flags.model, flags.samples};
   for (const fs::path& file : external_files(flags.model))
     inputs.push_back(fs::path(flags.model).parent_path() / file);
@@ -70,26 +86,67 @@ void check_output(const Flags& flags) {
     throw bad_input("-o " + flags.output + " would replace an input");
 }
 
+// A number for programs, or a percentage for people.
+Cell share(std::optional<double> value, bool json) {
+  if (!value) return {};
+  return json ? Cell(*value) : Cell(fmt::format("{:5.2f}%", 100 * *value));
+}
+
+void print_report(const quantize::Result& result, const Flags& flags) {
+  Table layers{{"layer", "type", "error", "precision"}, {}};
+  for (const quantize::LayerReport& layer : result.layers)
+    layers.rows.push_back(
+        {layer.name, layer.type, share(layer.error, flags.json), layer.quantized ? "int8" : "fp32"});
+
+  Table outputs{{"output", "error", "error_bound", "labels", "label_agreement"}, {}};
+  double error = 0;
+  std::optional<double> agreement;
+  std::optional<double> cosine;
+  const auto lower = [](std::optional<double>& least, std::optional<double> value) {
+    if (value) least = std::min(least.value_or(1), *value);
+  };
+  for (const quantize::OutputReport& output : result.outputs) {
+    outputs.rows.push_back({output.name, share(output.error, flags.json),
+                            share(output.error_bound, flags.json), output.labels,
+                            share(output.agreement(), flags.json)});
+    error = std::max(error, output.error);
+    lower(agreement, output.agreement());
+    lower(cosine, output.cosine);
+  }
+  if (flags.json) {
+    return print_json(Record{{"file", flags.output},
+                             {"output_error", error},
+                             {"label_agreement", share(agreement, true)},
+                             {"cosine", share(cosine, true)},
+                             {"held_out", result.held_out},
+                             {"outputs", to_json(outputs)},
+                             {"layers", to_json(layers)}});
+  }
+  print_table(layers, false);
+  print_line("");
+  print_table(outputs, false);
+  print_line(fmt::format("{}: error {:.2f}%{}, on {} held-out samples", flags.output, 100 * error,
+                         agreement ? fmt::format(", {:.1f}% of labels kept", 100 * *agreement) : "",
+                         result.held_out));
+}
+
 void run(const Flags& flags) {
   const quantize::Options options = options_of(flags);
-  check_output(flags);
+  check_no_input_is_replaced(flags);
+  const OutputFile output(flags.output);
+  const auto check_replaceable = [&] {
+    if (output.has_contents() && !quantize::is_quantized_by_hone(flags.output))
+      throw bad_input(flags.output +
+                      " would be replaced, and hone quantize did not write it; choose another -o");
+  };
+  check_replaceable();
   quantize::Result result;
-  OutputFile(flags.output).install([&](const fs::path& file) {
+  output.install([&](const fs::path& file) {
     result = quantize::quantize_model(flags.model, flags.samples, options);
     write_file(file, result.model);
+    check_replaceable();  // Calibrating may have taken minutes.
   });
-
-  Table table{{"layer", "type", "error", "precision"}, {}};
-  for (const quantize::LayerReport& layer : result.layers) {
-    table.rows.push_back({layer.name, layer.type,
-                          flags.json ? Cell(layer.error) : Cell(fmt::format("{:5.2f}%", 100 * layer.error)),
-                          layer.quantized ? "int8" : "fp32"});
-  }
-  if (flags.json)
-    return print_json(Record{{"file", flags.output}, {"cosine", result.cosine}, {"layers", to_json(table)}});
-  print_table(table, false);
-  print_line(
-      fmt::format("{}: cosine {:.5f} to the float model, on the samples", flags.output, result.cosine));
+  print_report(result, flags);
 }
 
 }  // namespace
@@ -111,6 +168,10 @@ void add_quantize(Command& program) {
   command.add({"--float-layers", "N", "Leave the N layers with the largest errors in float"},
               flags->float_layers, 0);
   command.add({"--max-error", "5%", "Leave the layers with a larger error in float"}, flags->max_error);
+  command.add({"--max-output-error", "20%", "Fail if an output's error on held-out samples is larger"},
+              flags->max_output_error);
+  command.add({"--min-agreement", "90%", "Fail if an output keeps fewer of its labels"},
+              flags->min_agreement);
   command.add_json_flag(flags->json);
   command.on_run([flags] { run(*flags); });
 }

@@ -6,6 +6,7 @@
 
 #include "compiler/import/onnx/tensor_data.h"
 #include "support/error.h"
+#include "support/version.h"
 
 namespace hone::quantize {
 namespace {
@@ -125,6 +126,8 @@ class Writer {
   std::string finish() {
     // Before version 4, every initializer had to be an input too.
     model_.set_ir_version(std::max<int64_t>(model_.ir_version(), 4));
+    model_.set_producer_name(std::string(kProducer));
+    model_.set_producer_version(std::string(version()));
     if (model_.ByteSizeLong() > INT32_MAX)
       throw bad_input("the quantised model would not fit in one ONNX file of 2 GB");
     return model_.SerializeAsString();

@@ -5,6 +5,9 @@
 
 namespace hone::quantize {
 
+// The producer that a written model names.
+inline constexpr std::string_view kProducer = "hone.quantize";
+
 // The model with these layers and this placement quantised, and its external weights taken in.
 std::string write_qdq(const std::string& model, const std::filesystem::path& folder, const Facts& facts,
                       const Scales& scales, const std::vector<const Operation*>& layers,

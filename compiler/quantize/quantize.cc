@@ -4,20 +4,25 @@
 // 1. Calibrate: each tensor that might be quantised gets a scale from its values.
 // 2. Measure: a quantised twin beside each float layer gives that layer's own error, and its drift.
 // 3. Write: the worst layers stay in float if asked, and the others are placed again and written as QDQ.
-// 4. Compare the result's outputs with the original's.
+// 4. Compare each of the result's outputs with the original's, on samples that the other steps never saw.
 #include "compiler/quantize/quantize.h"
+
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
+#include <fstream>
 
 #include "compiler/import/onnx/import_graph.h"
 #include "compiler/library/running_library.h"
 #include "compiler/passes/pipeline.h"
 #include "compiler/quantize/calibration.h"
+#include "compiler/quantize/comparison.h"
 #include "compiler/quantize/qdq_writer.h"
 #include "compiler/quantize/samples.h"
 #include "support/error.h"
 #include "support/host.h"
+#include "support/text.h"
 
 namespace hone::quantize {
 namespace {
@@ -33,35 +38,11 @@ constexpr size_t kSamplesForErrors = 16;
 // In each channel. Fewer would give more noise than drift.
 constexpr int64_t kLeastValuesForDrift = 64;
 
-// Of two tensors, or of many pairs.
-struct Likeness {
-  double exact = 0;  // Sums of squares,
-  double rough = 0;
-  double product = 0;  // and of products.
-
-  void add(const Tensor& original, const Tensor& quantized) {
-    if (original.dtype() != DType::float32) return;
-    const std::span<float> others = quantized.elements<float>();
-    for (size_t i = 0; const double value : original.elements<float>()) {
-      const double other = others[i++];
-      exact += value * value;
-      rough += other * other;
-      product += value * other;
-    }
-  }
-  double error() const {
-    return exact > 0 ? std::sqrt(std::max(exact + rough - 2 * product, 0.0) / exact) : 0;
-  }
-  double cosine() const {
-    return exact * rough > 0 ? product / std::sqrt(exact * rough) : exact == rough ? 1 : 0;
-  }
-};
-
 // How many layers have a larger error than this one. Of two that tie, the later is the worse.
-int64_t count_worse(const std::vector<Likeness>& likenesses, size_t layer) {
+int64_t count_worse(const std::vector<Comparison>& twins, size_t layer) {
   int64_t count = 0;
-  for (size_t other = 0; other < likenesses.size(); ++other) {
-    if (std::pair(likenesses[other].error(), other) > std::pair(likenesses[layer].error(), layer)) ++count;
+  for (size_t other = 0; other < twins.size(); ++other) {
+    if (std::pair(twins[other].error(), other) > std::pair(twins[layer].error(), layer)) ++count;
   }
   return count;
 }
@@ -97,6 +78,25 @@ class Drift {
   int64_t count_ = 0;
 };
 
+void check_not_ruined(const Result& result, const Options& options) {
+  std::string faults;
+  for (const OutputReport& output : result.outputs) {
+    if (const std::string fault = fault_of(output, options); !fault.empty()) faults += "\n  " + fault;
+  }
+  if (faults.empty()) return;
+  std::vector<LayerReport> layers = result.layers;
+  std::erase_if(layers, [](const LayerReport& layer) { return !layer.quantized; });
+  std::ranges::sort(layers, std::greater(), &LayerReport::error);
+  Names worst;
+  for (const LayerReport& layer : layers)
+    worst.push_back(fmt::format("'{}' ({:.1f}%)", layer.name, 100 * layer.error));
+  throw failure(
+      fmt::format("int8 ruins it, so nothing is written. On {} held-out samples:{}\n  The layers with the "
+                  "largest errors are "
+                  "{}. Leave some in float with --float-layers, or try another --method or more samples.",
+                  result.held_out, faults, list_in_words(worst, 4)));
+}
+
 class Quantizer {
  public:
   Quantizer(const std::filesystem::path& path, std::string bytes, const onnx_import::Model& model,
@@ -125,7 +125,9 @@ class Quantizer {
     for (const auto& [tensor, source] : placement.inherited)
       scales.of_activations[tensor] = scales.of_activations.at(source);
     result.model = write_qdq(bytes_, path_.parent_path(), facts_, scales, layers, placement);
-    result.cosine = cosine_of(result.model);
+    result.outputs = compare(result.model);
+    result.held_out = std::ssize(samples_.held_out);
+    check_not_ruined(result, options_);
     return result;
   }
 
@@ -194,36 +196,41 @@ class Quantizer {
         onnx_import::parse_model(write_twins(bytes_, facts_, scales, layers, names), path_);
     for (const Operation* layer : layers) names.push_back(layer->outputs[0]);
     const RunningLibrary library = load(twinned, names, "measuring each layer's error");
-    std::vector<Likeness> likenesses(layers.size());
+    std::vector<Comparison> twins(layers.size());
     std::vector<Drift> drifts(layers.size());
     for (const std::vector<Tensor>& inputs : some_runs()) {
       const std::vector<Tensor> results = library.run(inputs);
       for (size_t k = 0; k < layers.size(); ++k) {
-        likenesses[k].add(results[layers.size() + k], results[k]);
+        twins[k].add(results[layers.size() + k], results[k]);
         if (results[k].size() > 0) drifts[k].add(*layers[k], results[layers.size() + k], results[k]);
       }
     }
     std::vector<LayerReport> reports;
     for (size_t k = 0; k < layers.size(); ++k) {
       if (drifts[k].is_known()) scales.drifts[layers[k]] = drifts[k].means();
-      const double error = likenesses[k].error();
-      const bool quantized = count_worse(likenesses, k) >= options_.float_layers &&
+      const double error = twins[k].error();
+      const bool quantized = count_worse(twins, k) >= options_.float_layers &&
                              (options_.max_error == 0 || error <= options_.max_error);
       reports.push_back({layers[k]->name, layers[k]->type, error, quantized});
     }
     return reports;
   }
 
-  double cosine_of(const std::string& quantized) const {
+  std::vector<OutputReport> compare(const std::string& quantized) const {
     const RunningLibrary before = load(model_, {}, "building the float model");
-    const RunningLibrary after =
-        load(onnx_import::parse_model(quantized, path_), {}, "comparing the quantised one with it");
-    Likeness likeness;
-    for (const std::vector<Tensor>& inputs : some_runs()) {
+    const RunningLibrary after = load(
+        onnx_import::parse_model(quantized, path_), {},
+        fmt::format("comparing the quantised one with it on {} other samples", samples_.held_out.size()));
+    std::vector<Comparison> comparisons(model_.graph.outputs.size());
+    for (const std::vector<Tensor>& inputs : samples_.held_out) {
+      const std::vector<Tensor> originals = before.run(inputs);
       const std::vector<Tensor> results = after.run(inputs);
-      for (size_t k = 0; const Tensor& original : before.run(inputs)) likeness.add(original, results[k++]);
+      for (size_t k = 0; k < comparisons.size(); ++k) comparisons[k].add(originals[k], results[k]);
     }
-    return likeness.cosine();
+    std::vector<OutputReport> reports;
+    for (size_t k = 0; k < comparisons.size(); ++k)
+      reports.push_back(comparisons[k].report(model_.graph.outputs[k].name));
+    return reports;
   }
 
   const std::filesystem::path& path_;
@@ -249,6 +256,14 @@ Result quantize_model(const std::filesystem::path& model, const std::filesystem:
   const onnx_import::Model parsed = about_model([&] { return onnx_import::parse_model(bytes, model); });
   const Samples inputs = read_samples(samples, parsed.graph);
   return about_model([&] { return Quantizer(model, bytes, parsed, inputs, options).run(); });
+}
+
+// Protobuf writes fields in order: the IR version's tag and byte, and then the producer's tag, length and
+// name.
+bool is_quantized_by_hone(const std::filesystem::path& file) {
+  std::string start(4 + kProducer.size(), '\0');
+  std::ifstream(file, std::ios::binary).read(start.data(), std::ssize(start));
+  return start.starts_with('\x08') && start.ends_with(kProducer);
 }
 
 }  // namespace hone::quantize

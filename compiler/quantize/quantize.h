@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -19,6 +20,9 @@ struct Options {
   bool power_of_two = false;
   int64_t float_layers = 0;  // So many of the worst stay in float,
   double max_error = 0;      // and unless this is 0, all whose error is above it.
+  // An output past one of these limits ruins the model. Unless it is given, the second is 90% and one label.
+  double max_output_error = 0.2;
+  std::optional<double> min_agreement;
   std::function<void(const std::string&)> on_progress;
 };
 
@@ -29,13 +33,36 @@ struct LayerReport {
   bool quantized = true;
 };
 
+// Of one output against the original's, on the samples that were held out.
+struct OutputReport {
+  std::string name;
+  // For floats, the root mean square of the difference over the original's. For others, the share that
+  // differ.
+  double error = 0;
+  double error_bound = 0;        // With room for the scatter between samples.
+  std::optional<double> cosine;  // For floats.
+  // A label is a value that is no float, or the place of the largest float in a row.
+  int64_t labels = 0;
+  int64_t changed_labels = 0;
+
+  std::optional<double> agreement() const {
+    if (labels == 0) return {};
+    return static_cast<double>(labels - changed_labels) / static_cast<double>(labels);
+  }
+};
+
 struct Result {
   std::string model;  // An ONNX file that holds its weights.
   std::vector<LayerReport> layers;
-  double cosine = 0;  // Between its float outputs and the original's, over the samples.
+  std::vector<OutputReport> outputs;
+  int64_t held_out = 0;  // How many samples judged the outputs. They chose neither scales nor layers.
 };
 
+// A model that quantising ruins is a failure.
 Result quantize_model(const std::filesystem::path& model, const std::filesystem::path& samples,
                       const Options& options);
+
+// Whether the file is a model that `quantize_model` made.
+bool is_quantized_by_hone(const std::filesystem::path& file);
 
 }  // namespace hone::quantize

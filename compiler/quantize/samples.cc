@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <utility>
 
 #include "support/error.h"
 #include "support/files.h"
@@ -84,6 +85,18 @@ void add_input(Samples& samples, const Tensor& all, const onnx_import::Declarati
       fmt::format("{}={}", input.name, fmt::join(samples.runs[0].back().shape(), "x")));
 }
 
+// From all through the file, which may be sorted by class.
+void hold_out(Samples& samples) {
+  constexpr size_t kOneIn = 4;
+  std::vector<std::vector<Tensor>> all = std::exchange(samples.runs, {});
+  if (all.size() < 2)
+    throw bad_input(
+        "it holds one sample, and at least two are needed: some are held out to judge the result");
+  const size_t step = std::min(kOneIn, all.size());
+  for (size_t k = 0; k < all.size(); ++k)
+    (k % step == step - 1 ? samples.held_out : samples.runs).push_back(std::move(all[k]));
+}
+
 }  // namespace
 
 Samples read_samples(const std::filesystem::path& path, const onnx_import::Body& graph) {
@@ -104,6 +117,8 @@ Samples read_samples(const std::filesystem::path& path, const onnx_import::Body&
       add_input(samples, parse_npy(arrays.at(input.name)), input);
     }
     if (samples.runs.empty()) throw bad_input("the model has no inputs to take samples");
+    place = path.string();
+    hold_out(samples);
     return samples;
   } catch (const Error& error) {
     throw error.within(place);

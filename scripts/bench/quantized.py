@@ -99,13 +99,17 @@ def accuracy(bench: Bench) -> None:
         exact = np.array(list(map(_ort(path), unseen)), np.float64)
         forms = ["QDQ", *(form for other, form in FORMS if other == name and form != "QDQ")]
         files = {f"ONNX Runtime, {form}": bench.int8(name, form) for form in forms}
+        # hone holds out every fourth sample, so these leave it the same ones to calibrate on as its peer has.
+        samples = list(samples)
+        for place in range(3, len(samples) * 4 // 3, 4):
+            samples.insert(place, unseen[place // 4])
         stacked: dict[str, Any] = {key: [sample[key] for sample in samples] for key in samples[0]}
         np.savez(bench.work / "samples.npz", **stacked)
         for method in bench.args.methods:
             target = files[f"hone, {method}"] = bench.work.absolute() / f"{name}-{method}.onnx"
-            bench.hone(
-                "quantize", path.absolute(), "--calibration", "samples.npz", "--method", method, "-o", target
-            )
+            # The table is to show what a poor method costs, so none is refused.
+            flags = ["--method", method, "--max-output-error", "1000%", "--min-agreement", "0"]
+            bench.hone("quantize", path.absolute(), "--calibration", "samples.npz", *flags, "-o", target)
         for quantiser, file in files.items():
             ours = _results(bench.library(file, model.dims), unseen)
             theirs = np.array(list(map(_ort(file, True), unseen)))

@@ -99,12 +99,57 @@ def test_other_sizes_batched_weights_and_a_residual_from_the_input():
     assert np.linalg.norm(found - exact) < 0.3 * np.linalg.norm(exact)
 
 
+def test_each_output_is_judged_apart_on_samples_that_chose_no_scale():
+    model = save_model(
+        """(float[32, 16] x) => (float[32, 16] large, float[32, 4] small, int64[32, 1] label) {
+            large = Mul(x, thousand)  small = MatMul(x, w)  label = ArgMax<axis = 1>(small) }""",
+        {"thousand": np.float32(1000), "w": random(16, 4)},
+    )
+    samples = random(8, 32, 16)
+    samples[3::4] *= 1.1
+    np.savez("samples.npz", x=samples)
+    report = hone("quantize", model, *FLAGS)
+    assert 255 * constants_named("x_scale")[0] == pytest.approx(2, abs=0.01)
+
+    hone("build", "int8.onnx", "-o", "out")
+    _, exact, labels = map(np.array, zip(*(expected_outputs({"x": x}) for x in samples[3::4]), strict=True))
+    _, rough, found = map(np.array, zip(*(run_library({"x": x}) for x in samples[3::4]), strict=True))
+    errors = [0, np.linalg.norm(rough - exact) / np.linalg.norm(exact), np.mean(found != labels)]
+    assert [output["error"] for output in report["outputs"]] == pytest.approx(errors, rel=1e-3)
+    assert (report["held_out"], report["output_error"]) == pytest.approx((2, max(errors)), rel=1e-3)
+    assert report["label_agreement"] == pytest.approx(1 - errors[2])
+
+    written = Path("int8.onnx").read_bytes()
+    samples[3::4] *= 4
+    np.savez("samples.npz", x=samples)
+    assert "output 'small' has an error of" in hone("quantize", model, *FLAGS, status=1)
+    assert Path("int8.onnx").read_bytes() == written
+
+
+@pytest.mark.parametrize(("declared", "ending"), [("int64", "ArgMax<axis = 1>"), ("float", "Identity")])
+def test_a_model_whose_labels_change_is_not_written(declared, ending):
+    """One large feature adds the same to every score, and leaves the others no steps."""
+    weights, samples = random(16, 10), random(8, 20, 16)
+    weights[0], samples[..., 0] = 1, 3000
+    text = f"(float[20, 16] x) => ({declared}[] y) {{ scores = MatMul(x, w)  y = {ending}(scores) }}"
+    model = save_model(text, {"w": weights})
+    np.savez("samples.npz", x=samples)
+    error = hone("quantize", model, *FLAGS, status=1)
+    assert "of its 40 labels" in error
+    assert "'scores'" in error
+    assert sorted(path.name for path in Path().iterdir()) == ["model.onnx", "samples.npz"]
+    report = hone("quantize", model, *FLAGS, "--min-agreement", "0", "--max-output-error", "100%")
+    assert report["label_agreement"] < 0.5
+    assert report["cosine"] is None if declared == "int64" else report["cosine"] > 0.999
+
+
 def test_bad_samples_and_flags_are_named_and_nothing_is_written():
     model = save_network()
     holed = sample_images(3)
     holed[2, 0, 1, 1, 1] = np.nan
     for arrays, words in [
         ({"image": holed[:0]}, "holds no samples"),
+        ({"image": holed[:1]}, "at least two are needed"),
         ({"image": holed}, "sample 2 holds NaN"),
         ({"image": holed[:2, 0]}, "its shape is 2x3x20x20, and must be SAMPLESx1x3x20x20"),
         ({"image": np.zeros((2, 1, 3, 20, 20), np.uint8)}, "it is uint8, and the input is float32"),
@@ -119,5 +164,6 @@ def test_bad_samples_and_flags_are_named_and_nothing_is_written():
     assert "would replace an input" in refusal("quantize", model, *FLAGS[:3], model)
     assert "--method takes" in refusal("quantize", model, *FLAGS, "--method", "best")
     assert not Path("int8.onnx").exists()
-    hone("quantize", model, *FLAGS)
+    for _ in range(2):
+        hone("quantize", model, *FLAGS)
     assert "quantised already" in refusal("quantize", "int8.onnx", *FLAGS[:3], "twice.onnx")

@@ -1,0 +1,118 @@
+#include "compiler/quantize/comparison.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+namespace hone::quantize {
+namespace {
+
+constexpr double kDefaultAgreement = 0.9;
+
+// The length of the rows of class scores that the tensor may hold: [classes], [batch, classes] or
+// [batch, positions, classes], perhaps with axes of 1 after them. An image holds none.
+int64_t classes_of(std::vector<int64_t> shape) {
+  while (shape.size() > 2 && shape.back() == 1) shape.pop_back();
+  return shape.empty() || shape.size() > 3 ? 0 : shape.back();
+}
+
+int64_t label_of(const Tensor& scores, int64_t first, int64_t classes) {
+  int64_t best = first;
+  for (int64_t i = first + 1; i < first + classes; ++i) {
+    if (scores.real_at(i) > scores.real_at(best)) best = i;
+  }
+  return best;
+}
+
+}  // namespace
+
+void Comparison::add(const Tensor& original, const Tensor& quantized) {
+  is_float_ = is_float(original.dtype());
+  Sums& sums = samples_.emplace_back();
+  if (is_float_) {
+    add_floats(original, quantized);
+    add_labels(original, quantized);
+  } else {
+    for (int64_t i = 0; i < original.size(); ++i)
+      sums.difference += original.integer_at(i) != quantized.integer_at(i) ? 1 : 0;
+    sums.original = static_cast<double>(original.size());
+    labels_ += original.size();
+    changed_labels_ += static_cast<int64_t>(sums.difference);
+  }
+  total_.difference += sums.difference;
+  total_.original += sums.original;
+}
+
+// An infinity or a NaN, as a mask may hold, counts for nothing if both have it. Otherwise no error is larger.
+void Comparison::add_floats(const Tensor& original, const Tensor& quantized) {
+  Sums& sums = samples_.back();
+  for (int64_t i = 0; i < original.size(); ++i) {
+    const double exact = original.real_at(i);
+    const double rough = quantized.real_at(i);
+    if (std::isfinite(exact) && std::isfinite(rough)) {
+      sums.difference += (rough - exact) * (rough - exact);
+      sums.original += exact * exact;
+      quantized_squares_ += rough * rough;
+    } else if (exact != rough && !(std::isnan(exact) && std::isnan(rough))) {
+      sums.difference = HUGE_VAL;
+    }
+  }
+}
+
+void Comparison::add_labels(const Tensor& original, const Tensor& quantized) {
+  const int64_t classes = classes_of(original.shape());
+  for (int64_t first = 0; classes > 1 && first < original.size(); first += classes) {
+    ++labels_;
+    if (label_of(original, first, classes) != label_of(quantized, first, classes)) ++changed_labels_;
+  }
+}
+
+double Comparison::error() const {
+  if (total_.difference == 0) return 0;
+  const double ratio = total_.original > 0 ? total_.difference / total_.original : HUGE_VAL;
+  return is_float_ ? std::sqrt(ratio) : ratio;
+}
+
+// The squared error is a ratio of two sums over the samples. This adds two of that ratio's standard errors.
+double Comparison::error_bound() const {
+  const double ratio = error() * error();
+  const auto count = static_cast<double>(samples_.size());
+  if (!is_float_ || count < 2 || ratio == 0 || std::isinf(ratio)) return error();
+  double squares = 0;
+  for (const Sums& sample : samples_) squares += std::pow(sample.difference - ratio * sample.original, 2);
+  return std::sqrt(ratio + 2 * std::sqrt(squares * count / (count - 1)) / total_.original);
+}
+
+OutputReport Comparison::report(const std::string& name) const {
+  OutputReport report{name, error(), error_bound(), {}, labels_, changed_labels_};
+  if (!is_float_) return report;
+  const double lengths = std::sqrt(total_.original * quantized_squares_);
+  const double product = (total_.original + quantized_squares_ - total_.difference) / 2;
+  report.cosine = total_.difference == 0 ? 1 : lengths > 0 && std::isfinite(product) ? product / lengths : 0;
+  return report;
+}
+
+std::string fault_of(const OutputReport& output, const Options& options) {
+  std::vector<std::string> faults;
+  if (output.error_bound > options.max_output_error) {
+    faults.push_back(fmt::format("has an error of {:.1f}%{}, and --max-output-error is {:g}%",
+                                 100 * output.error,
+                                 output.error > options.max_output_error
+                                     ? ""
+                                     : fmt::format(" that may be {:.1f}%", 100 * output.error_bound),
+                                 100 * options.max_output_error));
+  }
+  // Among few labels, one near tie that tips over would otherwise fail a sound model.
+  const int64_t forgiven = options.min_agreement ? 0 : 1;
+  const double least = options.min_agreement.value_or(kDefaultAgreement);
+  if (output.labels > 0 && static_cast<double>(output.labels - output.changed_labels + forgiven) /
+                                   static_cast<double>(output.labels) <
+                               least) {
+    faults.push_back(fmt::format("keeps {:.1f}% of its {} labels, and --min-agreement is {:g}%",
+                                 100 * output.agreement().value_or(0), output.labels, 100 * least));
+  }
+  return faults.empty() ? "" : fmt::format("output '{}' {}", output.name, fmt::join(faults, "; it "));
+}
+
+}  // namespace hone::quantize

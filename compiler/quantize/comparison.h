@@ -1,0 +1,39 @@
+// Inside this folder: how far one output of a quantised model is from the original's, over samples.
+#pragma once
+
+#include "compiler/quantize/quantize.h"
+#include "support/tensor.h"
+
+namespace hone::quantize {
+
+class Comparison {
+ public:
+  // One sample's results, which have one type and shape.
+  void add(const Tensor& original, const Tensor& quantized);
+
+  double error() const;
+  OutputReport report(const std::string& name) const;
+
+ private:
+  // Of squares for floats. For another type, they count the values that differ, and all values.
+  struct Sums {
+    double difference = 0;
+    double original = 0;
+  };
+
+  void add_floats(const Tensor& original, const Tensor& quantized);
+  void add_labels(const Tensor& original, const Tensor& quantized);
+  double error_bound() const;
+
+  bool is_float_ = true;
+  std::vector<Sums> samples_;
+  Sums total_;
+  double quantized_squares_ = 0;
+  int64_t labels_ = 0;
+  int64_t changed_labels_ = 0;
+};
+
+// Why the output is unfit for use, or nothing if it is within the options' limits.
+std::string fault_of(const OutputReport& output, const Options& options);
+
+}  // namespace hone::quantize
