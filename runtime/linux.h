@@ -9,9 +9,6 @@ typedef uintptr_t Thread;
 typedef struct SignalSet {
   uint64_t bits[16];
 } SignalSet;
-typedef struct Mutex {
-  uint64_t bits[8];
-} Mutex;
 typedef struct TimeSpec {
   long seconds;
   long nanoseconds;
@@ -26,7 +23,7 @@ enum {
 };
 
 #if defined(__x86_64__)
-enum { SYSCALL_FUTEX = 202, SYSCALL_MADVISE = 28 };
+enum { SYSCALL_FUTEX = 202, SYSCALL_GETPID = 39, SYSCALL_MADVISE = 28 };
 static inline void spin_hint(void) { __builtin_ia32_pause(); }
 
 /* Makes this thread treat denormal numbers as zero, round to nearest and trap on nothing. */
@@ -37,7 +34,7 @@ static inline uint32_t enter_kernel_mode(void) {
 }
 static inline void leave_kernel_mode(uint32_t previous) { __builtin_ia32_ldmxcsr(previous); }
 #elif defined(__aarch64__)
-enum { SYSCALL_FUTEX = 98, SYSCALL_MADVISE = 233, FLUSH_TO_ZERO = 1 << 24 };
+enum { SYSCALL_FUTEX = 98, SYSCALL_GETPID = 172, SYSCALL_MADVISE = 233, FLUSH_TO_ZERO = 1 << 24 };
 static inline void spin_hint(void) { __asm__ volatile("yield"); }
 
 static inline void leave_kernel_mode(uint32_t previous) {
@@ -59,8 +56,6 @@ unsigned long getauxval(unsigned long type);
 int posix_memalign(void** block, size_t alignment, size_t bytes);
 int pthread_create(Thread* thread, const void* attributes, void* (*start)(void*), void* argument);
 int pthread_join(Thread thread, void** result);
-int pthread_mutex_lock(Mutex* mutex);
-int pthread_mutex_unlock(Mutex* mutex);
 int pthread_sigmask(int how, const SignalSet* set, SignalSet* previous);
 int sched_yield(void);
 int sigfillset(SignalSet* set);
@@ -98,6 +93,8 @@ static inline void sleep_while(void* word, int value) {
   syscall(SYSCALL_FUTEX, word, FUTEX_WAIT_PRIVATE, value, NULL);
 }
 static inline void wake_one(void* word) { syscall(SYSCALL_FUTEX, word, FUTEX_WAKE_PRIVATE, 1); }
+
+static inline int process_id(void) { return (int)syscall(SYSCALL_GETPID); }
 
 static inline int64_t now_nanoseconds(void) {
   TimeSpec time;

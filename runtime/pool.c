@@ -39,6 +39,7 @@ typedef struct Slot {
 struct HonePool {
   int64_t threads;
   int64_t started; /* The caller included. */
+  int process;     /* That has the threads. */
   Slot slots[];    /* The caller's is not used. */
 };
 
@@ -124,6 +125,7 @@ HonePool* hone_pool_create(int64_t threads) {
   HonePool* pool = allocate_aligned(_Alignof(HonePool), sizeof(HonePool) + threads * sizeof(Slot));
   if (pool == NULL) return NULL;
   pool->threads = threads;
+  pool->process = process_id();
   for (pool->started = 1; pool->started < threads; ++pool->started) {
     Slot* slot = &pool->slots[pool->started];
     atomic_init(&slot->state, IDLE);
@@ -138,6 +140,8 @@ HonePool* hone_pool_create(int64_t threads) {
 
 void hone_pool_destroy(HonePool* pool) {
   if (pool == NULL) return;
+  /* A forked child has none of the threads, and the C library gives their handles to the child's own. */
+  if (pool->process != process_id()) pool->started = 1;
   for (int64_t thread = 1; thread < pool->started; ++thread) post(&pool->slots[thread], STOPPING);
   for (int64_t thread = 1; thread < pool->started; ++thread) join_thread(&pool->slots[thread].thread);
   free(pool);

@@ -15,7 +15,8 @@ typedef struct HonePool HonePool;
  */
 HonePool* hone_pool_create(int64_t threads);
 
-/* Takes null too. */
+/* Takes null too. A forked child may destroy a pool that it inherited, or run it on the calling thread alone.
+ */
 void hone_pool_destroy(HonePool* pool);
 
 /* Runs each phase in min(threads, max_parts) parts, and returns the first HoneStatus that is not HONE_OK.

@@ -5,6 +5,7 @@
  *   sleep_while, wake_one       a futex
  *   enter_kernel_mode, leave_kernel_mode
  *   now_nanoseconds
+ *   process_id                  which differs in a forked child
  *
  * They declare the system's functions themselves, so that the runtime compiles without a target's headers. */
 #pragma once

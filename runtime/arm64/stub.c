@@ -5,7 +5,9 @@
 
 struct Session {
   HoneDsp dsp;
-  char* in; /* With room for the largest dimensions. */
+  int process; /* A forked child shares the handle and the buffers with this one, and must leave them alone.
+                */
+  char* in;    /* With room for the largest dimensions. */
   char* out;
   int64_t* sizes; /* Of each port. */
   int64_t* places;
@@ -35,16 +37,19 @@ static int start(Session* session, int threads) {
 
 void model_destroy(Session* session) {
   if (session == NULL) return;
-  if (session->in != NULL) session->dsp.release(session->in);
-  if (session->out != NULL) session->dsp.release(session->out);
-  hone_dsp_close(&session->dsp);
+  if (session->process == process_id()) {
+    if (session->in != NULL) session->dsp.release(session->in);
+    if (session->out != NULL) session->dsp.release(session->out);
+    hone_dsp_close(&session->dsp);
+  }
   free(session);
 }
 
 int hone_start_session(int threads, Session** out) {
   Session* session = allocate_aligned(64, sizeof(Session) + 8 * (2 * port_count() + hone_model.dim_count));
   if (session == NULL) return HONE_NO_MEMORY;
-  *session = (Session){.sizes = session->numbers, .places = session->numbers + port_count()};
+  *session = (Session){
+      .process = process_id(), .sizes = session->numbers, .places = session->numbers + port_count()};
   int status = hone_dsp_open(&session->dsp, hone_model.skeleton);
   if (status == HONE_OK) status = start(session, threads);
   if (status == HONE_OK) {
@@ -57,6 +62,7 @@ int hone_start_session(int threads, Session** out) {
 
 int hone_run_session(Session* session, const void* const* inputs, void* const* outputs, const int64_t* dims,
                      int64_t* times) {
+  if (session->process != process_id()) return HONE_DSP_FAILED;
   const RunLayout layout = lay_out_run(dims, session->sizes, session->places);
   int64_t* header = (int64_t*)session->in;
   header[0] = times != NULL;

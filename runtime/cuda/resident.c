@@ -1,13 +1,32 @@
 #include "runtime/cuda/resident.h"
 
+#include <stdatomic.h>
+
 #include "runtime/model.h"
 #include "runtime/system.h"
 
-static Mutex mutex;
+static _Atomic int holder; /* The process in which a thread has the lock on `residents`, or 0. */
 static HoneResident* residents;
 static HoneCudaFinder stand_in;
 
 void model_use_driver(HoneCudaFinder finder) { stand_in = finder; }
+
+/* A forked child inherits its parent's residents, and perhaps a lock that none of its threads will release.
+ * It takes the lock over, and starts a list of its own. */
+static void lock_residents(void) {
+  const int self = process_id();
+  for (;;) {
+    int seen = atomic_load(&holder);
+    if (seen != self && atomic_compare_exchange_strong(&holder, &seen, self)) break;
+    sleep_while(&holder, self);
+  }
+  if (residents != NULL && residents->process != self) residents = NULL;
+}
+
+static void unlock_residents(void) {
+  atomic_store(&holder, 0);
+  wake_one(&holder);
+}
 
 static int find_context(HoneResident* resident) {
   const HoneCuda* cuda = &resident->cuda;
@@ -76,7 +95,8 @@ static void discard(HoneResident* resident) {
 int hone_acquire_resident(HoneResident** out) {
   HoneResident* fresh = allocate_zeros(sizeof(HoneResident) + hone_gpu_model.handle_count * sizeof(void*));
   if (fresh == NULL) return HONE_NO_MEMORY;
-  pthread_mutex_lock(&mutex);
+  fresh->process = process_id();
+  lock_residents();
   int status = hone_cuda_open(&fresh->cuda, stand_in);
   if (status == HONE_OK) status = hone_cuda_status(find_context(fresh));
   HoneResident* found = status == HONE_OK ? residents : NULL;
@@ -95,18 +115,18 @@ int hone_acquire_resident(HoneResident** out) {
     discard(fresh);
   }
   if (found != NULL) ++found->users;
-  pthread_mutex_unlock(&mutex);
+  unlock_residents();
   *out = found;
   return status;
 }
 
 void hone_release_resident(HoneResident* resident) {
-  pthread_mutex_lock(&mutex);
+  lock_residents();
   if (--resident->users == 0) {
     HoneResident** link = &residents;
     while (*link != resident) link = &(*link)->next;
     *link = resident->next;
     discard(resident);
   }
-  pthread_mutex_unlock(&mutex);
+  unlock_residents();
 }

@@ -21,6 +21,7 @@ extern const HoneGpuModel hone_gpu_model;
 typedef struct HoneResident {
   struct HoneResident* next;
   int64_t users;
+  int process; /* No other may use its context: CUDA does not survive a fork. */
   HoneCuda cuda;
   void* context;
   int device;

@@ -148,17 +148,25 @@ static int furnish(Session* session) {
   return hone_cuda_first(result, cuda->synchronize(session->stream));
 }
 
+static bool is_inherited(const Session* session) { return session->resident->process != process_id(); }
+
+/* Gives a HoneStatus. */
+static int enter_context(const Session* session) {
+  if (is_inherited(session)) return HONE_GPU_FAILED;
+  return hone_cuda_status(session->cuda->push_context(session->resident->context));
+}
+
 void model_destroy(Session* session) {
   if (session == NULL) return;
   const HoneCuda* cuda = session->cuda;
-  if (cuda->push_context(session->resident->context) == 0) {
+  if (enter_context(session) == HONE_OK) {
     for (int i = 0; i < REMEMBERED; ++i) remember(session, &session->replays[i]);
     for (int i = 0; i < 2 && session->events[i] != NULL; ++i) cuda->destroy_event(session->events[i]);
     if (session->stream != NULL) cuda->destroy_stream(session->stream);
     if (session->arena != 0) cuda->deallocate(session->status);
     hone_cuda_leave(cuda, 0);
   }
-  hone_release_resident(session->resident);
+  if (!is_inherited(session)) hone_release_resident(session->resident);
   free(session);
 }
 
@@ -189,8 +197,9 @@ int hone_start_session(int threads, Session** out) {
 int hone_run_session(Session* session, const void* const* inputs, void* const* outputs, const int64_t* dims,
                      int64_t* times) {
   const HoneCuda* cuda = session->cuda;
-  int result = cuda->push_context(session->resident->context);
-  if (result != 0) return hone_cuda_status(result);
+  const int status = enter_context(session);
+  if (status != HONE_OK) return status;
+  int result = 0;
   void* const sizes = session->port_bytes;
   hone_model.port_bytes(&sizes, dims, NULL, NULL, 0, 1);
   use_own_places(session, dims);
@@ -211,18 +220,18 @@ int hone_run_session(Session* session, const void* const* inputs, void* const* o
 
 int model_run_device(Session* session, const void* const* inputs, void* const* outputs, const int64_t* dims,
                      void* stream) {
-  const int status = hone_check_call(session, inputs, outputs, dims);
+  int status = hone_check_call(session, inputs, outputs, dims);
   if (status != HONE_OK) return status;
   set_key(session, (const uint64_t*)inputs, (const uint64_t*)outputs, dims);
   for (int64_t i = 0; i < port_count(); ++i) {
     if (session->key[i] % HONE_GPU_ALIGNMENT != 0) return HONE_BAD_INPUT;
   }
   const HoneCuda* cuda = session->cuda;
-  int result = cuda->push_context(session->resident->context);
-  if (result != 0) return hone_cuda_status(result);
+  status = enter_context(session);
+  if (status != HONE_OK) return status;
   /* The caller's own graph takes plain launches. */
   int capturing = HONE_CU_STREAM_CAPTURE_STATUS_NONE;
-  result = cuda->is_capturing(stream, &capturing);
+  int result = cuda->is_capturing(stream, &capturing);
   if (result == 0)
     result = capturing == HONE_CU_STREAM_CAPTURE_STATUS_NONE ? enqueue(session, stream)
                                                              : launch_steps(session, stream, NULL);
@@ -231,6 +240,6 @@ int model_run_device(Session* session, const void* const* inputs, void* const* o
 
 int model_finish(Session* session, void* stream) {
   if (session == NULL) return HONE_BAD_INPUT;
-  const int result = session->cuda->push_context(session->resident->context);
-  return result != 0 ? hone_cuda_status(result) : conclude(session, stream, 0);
+  const int status = enter_context(session);
+  return status != HONE_OK ? status : conclude(session, stream, 0);
 }

@@ -89,4 +89,7 @@ static inline void leave_kernel_mode(uint32_t was_taken) {
   if (was_taken) qurt_hvx_unlock();
 }
 
+/* Nothing forks on a DSP. */
+static inline int process_id(void) { return 1; }
+
 static inline int64_t now_nanoseconds(void) { return (int64_t)HAP_perf_get_time_us() * 1000; }
