@@ -6,6 +6,7 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 #include <algorithm>
+#include <atomic>
 #include <charconv>
 #include <csignal>
 #include <cstdio>
@@ -16,6 +17,7 @@
 #include "cli/interruption.h"
 #include "cli/output.h"
 #include "support/error.h"
+#include "support/process_limits.h"
 #include "support/target.h"
 #include "support/text.h"
 #include "support/version.h"
@@ -136,6 +138,33 @@ int report(const Error& error, const std::string& program, bool json) {
   return static_cast<int>(error.fault());
 }
 
+// Of the exception that is being handled.
+Error current_error() {
+  try {
+    if (std::current_exception()) throw;
+  } catch (const Error& error) {
+    return error;
+  } catch (const std::bad_alloc&) {
+    return failure("out of memory");
+  } catch (const std::exception& error) {
+    return failure(error.what());
+  }
+  return failure("internal error: the program cannot go on");
+}
+
+// An exception that nothing can catch, as in a destructor, on another thread or inside LLVM, would abort.
+void report_on_termination(const std::string& program, bool json) {
+  // It is given back before the report, which needs some memory when there may be none.
+  constexpr size_t kSpareBytes = 1 << 20;
+  static std::atomic<void*> spare = ::operator new(kSpareBytes, std::nothrow);
+  static const auto* const kReport =
+      new std::function<int()>([program, json] { return report(current_error(), program, json); });
+  std::set_terminate([] {
+    ::operator delete(spare.exchange(nullptr));
+    end_at_once(*kReport);
+  });
+}
+
 }  // namespace
 
 Command Command::add_command(const std::string& name, const std::string& summary,
@@ -191,18 +220,16 @@ void Command::on_run(std::function<void()> action) {
 int run_program(const ProgramText& text, const std::function<void(Command)>& declare, int argc, char** argv) {
   // A peer that has gone is an error to handle where it is met.
   std::signal(SIGPIPE, SIG_IGN);
+  survive_file_size_limit();
   // Looked for by hand, as a command line that does not parse is reported in JSON too.
   const bool json = std::ranges::any_of(std::span(argv, static_cast<size_t>(argc)),
                                         [](std::string_view word) { return word == "--json"; });
+  report_on_termination(text.name, json);
   watch_for_interruptions([name = text.name, json] { return report(interruption(), name, json); });
   try {
     parse_and_run(text, declare, argc, argv);
-  } catch (const Error& error) {
-    return report(error, text.name, json);
-  } catch (const std::bad_alloc&) {
-    return report(failure("out of memory"), text.name, json);
-  } catch (const std::exception& error) {
-    return report(failure(error.what()), text.name, json);
+  } catch (const std::exception&) {
+    return report(current_error(), text.name, json);
   }
   if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
     // A reader such as `head` has had all that it wants, and needs no telling.

@@ -12,7 +12,7 @@ namespace hone::cli {
 namespace {
 
 struct State {
-  std::mutex mutex;
+  std::recursive_mutex mutex;
   std::stop_source stop;
   bool winds_down = false;
   bool was_ctrl_c = false;
@@ -27,6 +27,15 @@ State& state() {
 
 }  // namespace
 
+void end_at_once(const std::function<int()>& report) {
+  const std::scoped_lock lock(state().mutex);
+  std::error_code ignored;
+  for (const std::filesystem::path& folder : state().folders) std::filesystem::remove_all(folder, ignored);
+  const int status = report();
+  std::fflush(stdout);
+  _exit(status);
+}
+
 void watch_for_interruptions(std::function<int()> report) {
   sigset_t signals;
   sigemptyset(&signals);
@@ -38,12 +47,7 @@ void watch_for_interruptions(std::function<int()> report) {
       const std::scoped_lock lock(state().mutex);
       state().was_ctrl_c = signal == SIGINT;
       if (state().winds_down && state().stop.request_stop()) continue;
-      std::error_code ignored;
-      for (const std::filesystem::path& folder : state().folders)
-        std::filesystem::remove_all(folder, ignored);
-      const int status = report();
-      std::fflush(stdout);
-      _exit(status);
+      end_at_once(report);
     }
   }).detach();
 }

@@ -17,6 +17,9 @@ bool was_ctrl_c();
 // The folder goes if the program ends at once.
 void remove_on_interruption(const std::filesystem::path& folder);
 
+// Removes those folders, and exits with the status that `report` gives. No destructor runs.
+[[noreturn]] void end_at_once(const std::function<int()>& report);
+
 void without_interruption(const std::function<void()>& action);
 
 }  // namespace hone::cli

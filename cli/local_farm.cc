@@ -3,9 +3,11 @@
 #include <algorithm>
 
 #include "cli/interruption.h"
+#include "cli/logging.h"
 #include "cli/output.h"
 #include "rpc_server/client/client.h"
 #include "support/error.h"
+#include "support/machine_lock.h"
 
 namespace hone::cli {
 namespace {
@@ -34,6 +36,16 @@ Subprocess start_agent(const std::string& server, const std::vector<std::string>
   return Subprocess(command, {.capture_errors = true, .own_group = true});
 }
 
+std::string last_words(const Subprocess& agent) {
+  std::string errors = agent.errors();
+  if (errors.ends_with('\n')) errors.pop_back();
+  return errors;
+}
+
+std::string describe(const Ending& ending, const std::string& words) {
+  return "the local agent " + to_string(ending) + (words.empty() ? "" : ":\n" + words);
+}
+
 }  // namespace
 
 LocalFarm::LocalFarm(const std::filesystem::path& log, std::vector<std::string> device_flags)
@@ -50,26 +62,33 @@ LocalFarm::LocalFarm(const std::filesystem::path& log, std::vector<std::string> 
     if (const auto bad = std::ranges::find(devices, "quarantined", &v1::DeviceStatus::state);
         bad != devices.end())
       throw failure("this machine cannot measure: " + bad->reason());
-    const std::optional<Ending> ending = agent_.wait_until(after(10ms));
-    if (const std::string errors = agent_.errors(); errors.ends_with('\n')) {
-      const bool is_bad_input = agent_.wait_until(after(200ms)).value_or(Ending()).status == 2;
-      throw Error(is_bad_input ? Fault::bad_input : Fault::failure, errors.substr(0, errors.size() - 1));
+    if (const std::optional<Ending> ending = agent_.wait_until(after(10ms))) {
+      const std::string words = last_words(agent_);
+      throw Error(ending->status == 2 ? Fault::bad_input : Fault::failure,
+                  words.empty() || ending->signal != 0 ? describe(*ending, words) : words);
     }
-    if (ending) throw failure("the local agent " + to_string(*ending));
+    // An agent dials for ever, even a server that cannot take it on.
+    if (const std::string errors = logged_errors(agent_.errors()); !errors.empty()) throw failure(errors);
+    tell_of_waiting();
     if (interrupted.stop_requested()) throw interruption();
-    if (after(0s) > deadline) throw failure("the local agent does not connect");
+    if (after(0s) > deadline && !has_waited_) throw failure("the local agent does not connect");
   }
   keeper_ = std::jthread([this](const std::stop_token& stop) {
     while (!stop.stop_requested()) {
       const std::optional<Ending> ending = agent_.wait_until(after(50ms));
+      tell_of_waiting();
       if (!ending) continue;
-      std::string errors = agent_.errors();
-      if (errors.ends_with('\n')) errors.pop_back();
-      print_note("the local agent " + to_string(*ending) + (errors.empty() ? "" : ":\n" + errors));
+      print_note(describe(*ending, last_words(agent_)));
       if (ending->signal == 0) return;
       agent_ = start_agent(address(), device_flags_);
     }
   });
+}
+
+void LocalFarm::tell_of_waiting() {
+  if (has_waited_ || agent_.errors().find(kWaitingForLock) == std::string::npos) return;
+  has_waited_ = true;
+  print_note(kWaitingForLock);
 }
 
 }  // namespace hone::cli

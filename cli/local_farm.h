@@ -19,10 +19,14 @@ class LocalFarm {
   const std::string& address() const { return server_.address(); }
 
  private:
+  // Says once that the agent waits for the machine's lock.
+  void tell_of_waiting();
+
   std::vector<std::string> device_flags_;
   TemporaryFolder folder_;
   Server server_;
   Subprocess agent_;
+  bool has_waited_ = false;
   std::jthread keeper_;  // Starts the agent again if it dies.
 };
 

@@ -6,6 +6,7 @@
 
 #include "support/display.h"
 #include "support/error.h"
+#include "support/text.h"
 
 namespace hone::cli {
 namespace {
@@ -39,6 +40,16 @@ void start_logging(const std::string& level) {
   formatter->add_flag<PrintableMessage>('*').set_pattern("%Y-%m-%dT%H:%M:%S.%eZ %^%l%$ %*");
   spdlog::set_formatter(std::move(formatter));
   spdlog::set_level(chosen);
+}
+
+std::string logged_errors(const std::string& text) {
+  std::string errors;
+  for (const std::string& line : split(text.substr(0, text.rfind('\n') + 1), "\n")) {
+    const std::vector<std::string> words = split(line, " ");
+    if (words.size() > 2 && words[0].ends_with('Z') && words[1] == "error")
+      errors += (errors.empty() ? "" : "\n") + line;
+  }
+  return errors;
 }
 
 }  // namespace hone::cli

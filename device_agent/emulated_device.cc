@@ -50,9 +50,9 @@ class EmulatedDevice : public Device {
   }
 
   v1::Measured measure(const v1::Measure& order, const std::filesystem::path& folder,
-                       const Rest& /*rest*/) override {
+                       const Rest& rest) override {
     // A count needs no quiet, but another agent's timings do.
-    const MachineLock busy(Activity::compiling);
+    const MachineLock busy(Activity::compiling, rest);
     const runner::Request request = request_for(order, folder);
     return to_message(order.libraries().empty() && !order.self_test() ? count_once(request)
                                                                       : runner_.measure(request));

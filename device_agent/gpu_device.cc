@@ -59,11 +59,12 @@ class GpuDevice : public Device {
                        const Rest& rest) override {
     const runner::Request request = request_for(order, folder);
     if (order.libraries().empty())
-      return to_message(measure_steadily(request, drift_, rest, [&] { return measure_alone(request); }));
+      return to_message(
+          measure_steadily(request, drift_, rest, [&] { return measure_alone(request, rest); }));
 
     // A GPU in exclusive mode allows only one context at a time, so the candidates' runner ends first.
     end_runner();
-    const MachineLock alone(identity_);
+    const MachineLock alone(identity_, rest);
     return to_message(make_runner(confinement_, folder).measure(request));
   }
 
@@ -71,8 +72,8 @@ class GpuDevice : public Device {
   // The next request starts another.
   void end_runner() { runner_ = make_runner(confinement_); }
 
-  LocalRunner::Answer measure_alone(const runner::Request& request) {
-    const MachineLock alone(identity_);
+  LocalRunner::Answer measure_alone(const runner::Request& request, const Rest& rest) {
+    const MachineLock alone(identity_, rest);
     LocalRunner::Answer answer = runner_.measure(request);
     if (!std::holds_alternative<runner::Refusal>(answer)) return answer;
     // A new runner holds no memory for earlier tasks, and tries again for a context.

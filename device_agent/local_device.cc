@@ -49,8 +49,9 @@ v1::DeviceDescription describe_processor(const DeviceOptions& options) {
   return device;
 }
 
-LocalRunner::Answer measure_alone(LocalRunner& runner, const runner::Request& request) {
-  const MachineLock quiet(Activity::timing);
+LocalRunner::Answer measure_alone(LocalRunner& runner, const runner::Request& request,
+                                  const Device::Rest& rest) {
+  const MachineLock quiet(Activity::timing, rest);
   return runner.measure(request);
 }
 
@@ -71,10 +72,10 @@ class LocalDevice : public Device {
     const runner::Request request = request_for(order, folder);
     if (order.libraries().empty())
       return to_message(
-          measure_steadily(request, drift_, rest, [&] { return measure_alone(runner_, request); }));
+          measure_steadily(request, drift_, rest, [&] { return measure_alone(runner_, request, rest); }));
 
     LocalRunner own = make_runner(confinement_, folder);
-    return to_message(measure_alone(own, request));
+    return to_message(measure_alone(own, request, rest));
   }
 
  private:

@@ -88,7 +88,7 @@ class Phone : public Device {
       wait_until_fit(rest);
       try {
         // Its CPU and its DSP share their memory, and their heat.
-        const MachineLock alone("phone-" + setup_.identity);
+        const MachineLock alone("phone-" + setup_.identity, rest);
         if (!obstacle().empty()) continue;
         const LocalRunner::Answer answer = runner_.measure(request);
         if (!may_hide_a_loss(answer) || adb_.absence().empty()) return answer;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <thread>
+#include <utility>
 
 #include "proto/agents.grpc.pb.h"
 #include "proto/channel.h"
@@ -70,6 +71,7 @@ class Shift {
     spdlog::debug("lease {}: {} candidates, {} libraries", message.measure().lease(),
                   message.measure().candidates_size(), message.measure().libraries_size());
     beat([&](v1::Heartbeat& heartbeat) { heartbeat.set_lease(message.measure().lease()); });
+    last_rest_.clear();
     attempt([&] {
       if (receiver) receiver->finish();
       measured =
@@ -82,7 +84,7 @@ class Shift {
   }
 
   void rest(double seconds, const std::string& reason) {
-    spdlog::info("cooling for {} s: {}", seconds, reason);
+    if (std::exchange(last_rest_, reason) != reason) spdlog::info("cooling: {}", reason);
     beat([&](v1::Heartbeat& heartbeat) { heartbeat.set_cooling(reason); });
     if (!sleep_for(seconds, stop_)) throw DeviceGone();
     beat(&v1::Heartbeat::clear_cooling);
@@ -106,6 +108,7 @@ class Shift {
   grpc::ClientContext context_;
   std::stop_callback<std::function<void()>> cancel_;
   std::unique_ptr<grpc::ClientReaderWriter<v1::AgentMessage, v1::ServerMessage>> stream_;
+  std::string last_rest_;  // Its reason, during one order.
   std::mutex writing_;
   v1::AgentMessage beat_;
 };

@@ -116,6 +116,20 @@ std::string alternative_name(const std::string& host) {
   return "DNS:" + host;
 }
 
+// A key cannot be made again, so the only one that may be replaced is that of this authority's server.
+void check_replaceable(const fs::path& folder, const Identity& authority, bool is_new) {
+  const fs::path server = folder / "server.pem";
+  const bool is_renewal =
+      fs::exists(server) &&
+      X509_verify(parse_certificate(read_file(server), server).get(), authority.key.get()) == 1;
+  for (const std::string_view name : {"ca.key", "server.pem", "server.key"}) {
+    if (fs::exists(folder / name) && (name == "ca.key" ? is_new : !is_renewal)) {
+      throw bad_input((folder / name).string() +
+                      " would be replaced, and does not come from a ca.pem beside it; choose another -o");
+    }
+  }
+}
+
 }  // namespace
 
 bool make_certificates(const fs::path& folder, const std::vector<std::string>& hosts) {
@@ -130,6 +144,7 @@ bool make_certificates(const fs::path& folder, const std::vector<std::string>& h
                              {{NID_basic_constraints, "critical,CA:TRUE,pathlen:0"},
                               {NID_key_usage, "critical,keyCertSign"}})
              : read_identity(folder / "ca.pem", folder / "ca.key");
+  check_replaceable(folder, authority, is_new);
   if (is_new) write_identity(authority, folder / "ca.pem", folder / "ca.key");
   write_identity(make_identity("hone server", kServerDays, &authority,
                                {{NID_basic_constraints, "critical,CA:FALSE"},

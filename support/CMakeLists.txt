@@ -1,6 +1,6 @@
 hone_library(support
-  SOURCES display.cc dtype.cc files.cc hash.cc hexagon_object.cc host.cc machine_lock.cc npy.cc process_limits.cc
-    shared_object.cc small_float.cc subprocess.cc target.cc tensor.cc text.cc version.cc
+  SOURCES control_groups.cc display.cc dtype.cc files.cc hash.cc hexagon_object.cc host.cc machine_lock.cc npy.cc
+    process_limits.cc shared_object.cc small_float.cc subprocess.cc target.cc tensor.cc text.cc version.cc
   PUBLIC Threads::Threads
   PRIVATE hone_runtime fmt::fmt OpenSSL::Crypto ${CMAKE_DL_LIBS})
 set_property(SOURCE version.cc PROPERTY COMPILE_DEFINITIONS "HONE_VERSION=\"${PROJECT_VERSION}\"")

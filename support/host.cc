@@ -8,6 +8,7 @@
 #include <fstream>
 #include <regex>
 
+#include "support/control_groups.h"
 #include "support/files.h"
 #include "support/text.h"
 
@@ -86,21 +87,15 @@ Host describe_host() {
 
 int usable_cores() {
   cpu_set_t allowed;
-  int cores = sched_getaffinity(0, sizeof(allowed), &allowed) == 0
-                  ? CPU_COUNT(&allowed)
-                  : static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN));
-  int64_t quota = 0;
-  int64_t period = 0;
-  if (std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period && period > 0) {
-    cores = static_cast<int>(std::min<int64_t>(cores, quota / period));
-  }
-  return std::max(cores, 1);
+  const int cores = sched_getaffinity(0, sizeof(allowed), &allowed) == 0
+                        ? CPU_COUNT(&allowed)
+                        : static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN));
+  return static_cast<int>(std::clamp<int64_t>(control_group_limits().cores, 1, std::max(cores, 1)));
 }
 
 int64_t usable_memory() {
   const int64_t installed = int64_t{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE);
-  int64_t limit = 0;
-  return std::ifstream("/sys/fs/cgroup/memory.max") >> limit ? std::min(installed, limit) : installed;
+  return std::min(installed, control_group_limits().memory_bytes);
 }
 
 std::string user_name() {

@@ -2,69 +2,88 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 
-#include <atomic>
 #include <cstdio>
-#include <thread>
 
 #include "support/error.h"
-#include "support/subprocess.h"
+#include "support/sleep.h"
 
 namespace hone {
 namespace {
 
-using namespace std::chrono_literals;
+namespace fs = std::filesystem;
 
-constexpr std::string_view kTimingLock = "hone-timing.lock";
+// A wait starts with quick tries, so that hone's processes hand the machine over without a gap.
+constexpr double kQuickTrySeconds = 0.002;
+constexpr double kLongWaitSeconds = 5;
+constexpr double kSlowTrySeconds = 0.2;
 
-// Opened first without creating, which a sticky folder refuses for another user's file.
-Descriptor open_lock(std::string_view name) {
-  const std::filesystem::path path = std::filesystem::temp_directory_path() / name;
-  constexpr int kFlags = O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK;
-  Descriptor file(open(path.c_str(), kFlags));
-  return file.is_open() ? std::move(file) : Descriptor(open(path.c_str(), kFlags | O_CREAT, 0444));
+// Reads `errno`.
+Error cannot_lock(const fs::path& path) {
+  const std::string cause = system_message(errno);
+  return failure("cannot lock " + path.string() + ", which keeps timings apart: " + cause +
+                 "; remove it, or name another folder in TMPDIR");
 }
 
-Descriptor lock_in_the_end(const std::string& name) {
-  Descriptor file = open_lock(name);
-  if (!file.is_open())
-    throw failure("cannot open the lock " + name + " in the temporary folder: " + system_message(errno));
-  while (flock(file.number(), LOCK_EX) != 0 && errno == EINTR) {
-  }
+// For writing where that is allowed, because NFS gives an exclusive lock on no other terms.
+Descriptor open_lock(const fs::path& path) {
+  constexpr int kFlags = O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK;
+  constexpr mode_t kForEveryUser = 0666;
+  Descriptor file(open(path.c_str(), kFlags | O_RDWR | O_CREAT | O_EXCL, kForEveryUser));
+  if (file.is_open()) fchmod(file.number(), kForEveryUser);  // Whatever the umask.
+  if (!file.is_open() && errno == EEXIST) file = Descriptor(open(path.c_str(), kFlags | O_RDWR));
+  if (!file.is_open() && errno == EACCES) file = Descriptor(open(path.c_str(), kFlags | O_RDONLY));
+  if (!file.is_open()) throw cannot_lock(path);
   return file;
 }
 
-Descriptor lock(std::string_view name, int operation, const std::stop_token& stop) {
-  Descriptor file = open_lock(name);
-  static std::atomic<bool> is_stuck = false;  // Until the lock is next had, a wait is known to be in vain.
-  const Deadline notice = after(5s);
-  const Deadline deadline = after(is_stuck ? 0min : 2min);
-  bool noticed = false;
-  while (file.is_open() && flock(file.number(), operation | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-    if (stop.stop_requested()) return file;
-    if (after(0s) >= deadline) {
-      is_stuck = true;
-      return file;
+// A cleaner of the temporary folder may remove the file, and its lock then keeps nobody out.
+bool is_removed(const Descriptor& file) {
+  struct stat status{};
+  return fstat(file.number(), &status) == 0 && status.st_nlink == 0;
+}
+
+// Whoever waits holds the turnstile, so that a process that locks again and again cannot starve it.
+Descriptor lock(const std::string& turnstile_name, const std::string& name, int operation,
+                const std::stop_token& stop, const MachineLock::Pause& pause) {
+  const double start = steady_seconds();
+  bool is_long = false;
+  const auto take = [&](const fs::path& path, int how) {
+    for (Descriptor file = open_lock(path);;) {
+      if (flock(file.number(), how | LOCK_NB) == 0) {
+        if (!is_removed(file)) return file;
+        file = open_lock(path);
+        continue;
+      }
+      if (errno != EWOULDBLOCK) throw cannot_lock(path);
+      if (steady_seconds() > start + kLongWaitSeconds && !std::exchange(is_long, true))
+        std::fputs((std::string(kWaitingForLock) + "\n").c_str(), stderr);
+      if (is_long && pause) {
+        pause(kSlowTrySeconds, std::string(kWaitingForLock));
+      } else if (!sleep_for(kQuickTrySeconds, stop)) {
+        throw interruption();
+      }
     }
-    if (after(0s) > notice && !std::exchange(noticed, true))
-      std::fputs("waiting for another hone process on this machine\n", stderr);
-    std::this_thread::sleep_for(2ms);
-  }
-  if (name == kTimingLock) is_stuck = false;
-  return file;
+  };
+  const Descriptor turnstile = take(fs::temp_directory_path() / turnstile_name, LOCK_EX);
+  return take(fs::temp_directory_path() / name, operation);
+}
+
+Descriptor lock_processor(Activity activity, const std::stop_token& stop, const MachineLock::Pause& pause) {
+  return lock("hone-turnstile.lock", "hone-timing.lock", activity == Activity::timing ? LOCK_EX : LOCK_SH,
+              stop, pause);
 }
 
 }  // namespace
 
-// Whoever waits holds the turnstile, so that a process that locks again and again cannot starve it.
-MachineLock::MachineLock(Activity activity, const std::stop_token& stop) {
-  const Descriptor turnstile = lock("hone-turnstile.lock", LOCK_EX, stop);
-  file_ = lock(kTimingLock, activity == Activity::timing ? LOCK_EX : LOCK_SH, stop);
-}
+MachineLock::MachineLock(Activity activity, const std::stop_token& stop)
+    : file_(lock_processor(activity, stop, {})) {}
 
-MachineLock::MachineLock(const std::string& device) {
-  const Descriptor turnstile = lock_in_the_end("hone-" + device + "-turnstile.lock");
-  file_ = lock_in_the_end("hone-" + device + ".lock");
-}
+MachineLock::MachineLock(Activity activity, const Pause& pause)
+    : file_(lock_processor(activity, {}, pause)) {}
+
+MachineLock::MachineLock(const std::string& device, const Pause& pause)
+    : file_(lock("hone-" + device + "-turnstile.lock", "hone-" + device + ".lock", LOCK_EX, {}, pause)) {}
 
 }  // namespace hone

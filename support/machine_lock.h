@@ -1,6 +1,7 @@
 // Keeps timings on one machine apart from each other and from compiling, across all of hone's processes.
 #pragma once
 
+#include <functional>
 #include <stop_token>
 
 #include "support/files.h"
@@ -9,13 +10,21 @@ namespace hone {
 
 enum class Activity : uint8_t { compiling, timing };
 
-// Any number may compile at once. After a long wait it gives up and goes ahead, so that a process that is
-// suspended stops nobody for good. The lock is a file in the temporary folder.
+// What goes to stderr when a wait has grown long.
+inline constexpr std::string_view kWaitingForLock = "waiting for another hone process on this machine";
+
+// Any number may compile at once. The lock is a file in the temporary folder. It is waited for however long
+// that takes, and a file that cannot be locked is a failure.
 class MachineLock {
  public:
+  // Sleeps so long, between the tries of a long wait. It throws to give up.
+  using Pause = std::function<void(double seconds, const std::string& reason)>;
+
+  // A stop is an interruption.
   explicit MachineLock(Activity activity, const std::stop_token& stop = {});
-  // For timings on a device that is attached to this machine. `device` is a plain word. It never gives up.
-  explicit MachineLock(const std::string& device);
+  MachineLock(Activity activity, const Pause& pause);
+  // For timings on a device that is attached to this machine. `device` is a plain word.
+  MachineLock(const std::string& device, const Pause& pause);
 
  private:
   Descriptor file_;

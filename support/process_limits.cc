@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <csignal>
 #include <fstream>
 
 namespace hone {
@@ -22,6 +23,14 @@ void limit_memory(int resource, int64_t bytes) {
 #endif
   const int64_t reserved = reserved_pages * getpagesize();
   lower_limit(resource, std::min(bytes, INT64_MAX - reserved) + reserved);
+}
+
+// Blocked and not ignored, because LLVM's linker installs a handler for it.
+void survive_file_size_limit() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGXFSZ);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
 }
 
 }  // namespace hone

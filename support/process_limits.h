@@ -11,4 +11,7 @@ void lower_limit(int resource, int64_t most);
 // The same for RLIMIT_AS or RLIMIT_DATA. The terabytes that a sanitizer reserves do not count.
 void limit_memory(int resource, int64_t bytes);
 
+// Makes a write past RLIMIT_FSIZE fail with EFBIG, where it would kill the process. Before any thread starts.
+void survive_file_size_limit();
+
 }  // namespace hone

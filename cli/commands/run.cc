@@ -1,9 +1,12 @@
 #include <fmt/format.h>
 
+#include <fstream>
+
 #include "cli/commands/commands.h"
 #include "cli/flags.h"
 #include "cli/loaded_library.h"
 #include "cli/output.h"
+#include "cli/output_file.h"
 #include "support/error.h"
 #include "support/npy.h"
 
@@ -19,9 +22,27 @@ struct Flags {
   bool json = false;
 };
 
+std::filesystem::path file_of(const Flags& flags, size_t output) {
+  return std::filesystem::path(flags.output) / fmt::format("output_{}.npy", output);
+}
+
+void check_replaceable(const std::filesystem::path& file) {
+  constexpr std::string_view kNpyStart = "\x93NUMPY";
+  std::error_code missing;
+  if (!std::filesystem::exists(file, missing)) return;
+  if (std::filesystem::is_regular_file(file)) {
+    std::string start(kNpyStart.size(), '\0');
+    std::ifstream(file, std::ios::binary).read(start.data(), std::ssize(start));
+    if (start == kNpyStart || std::filesystem::is_empty(file)) return;
+  }
+  throw bad_input(file.string() + " would be replaced, and is no .npy file; choose another --output-dir");
+}
+
 void run(const Flags& flags) {
   LoadedLibrary library(flags.library, static_cast<int>(flags.threads.value_or(0)), flags.emulate);
   library.set_inputs(gather_inputs(library.manifest(), flags.inputs, false, {}));
+  for (size_t index = 0; index < library.manifest().outputs.size(); ++index)
+    check_replaceable(file_of(flags, index));
   library.run();
   std::error_code error;
   std::filesystem::create_directories(flags.output, error);
@@ -30,9 +51,8 @@ void run(const Flags& flags) {
   Table table{{"name", "dtype", "shape", "file"}, {}};
   for (const Tensor& output : library.outputs()) {
     const size_t index = table.rows.size();
-    const std::filesystem::path file =
-        std::filesystem::path(flags.output) / fmt::format("output_{}.npy", index);
-    write_npy(file, output);
+    const std::filesystem::path file = file_of(flags, index);
+    OutputFile(file).install([&](const std::filesystem::path& draft) { write_npy(draft, output); });
     const Cell shape = flags.json
                            ? Cell(to_json(std::vector<Cell>(output.shape().begin(), output.shape().end())))
                            : Cell(fmt::format("{}", fmt::join(output.shape(), "x")));

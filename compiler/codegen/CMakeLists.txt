@@ -1,8 +1,8 @@
 find_package(LLD REQUIRED CONFIG HINTS "${LLVM_LIBRARY_DIR}/cmake/lld")
 
 hone_library(codegen
-  SOURCES arm64.cc compile_unit.cc cuda.cc hexagon.cc hexagon_memory.cc instructions.cc link.cc translate_expr.cc
-    translate_function.cc translate_index.cc translate_memory.cc unit.cc x86.cc
+  SOURCES arm64.cc compile_unit.cc cuda.cc fatal_errors.cc hexagon.cc hexagon_memory.cc instructions.cc link.cc
+    translate_expr.cc translate_function.cc translate_index.cc translate_memory.cc unit.cc x86.cc
   PUBLIC hone_loop
   PRIVATE fmt::fmt lldELF lldCommon LLVM)
 target_include_directories(hone_codegen SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})

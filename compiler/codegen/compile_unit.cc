@@ -17,6 +17,7 @@
 #include <array>
 #include <mutex>
 
+#include "compiler/codegen/fatal_errors.h"
 #include "compiler/codegen/llvm_versions.h"
 #include "compiler/codegen/translate_function.h"
 #include "support/error.h"
@@ -183,6 +184,7 @@ void hide_all_but_exports(const Unit& unit, llvm::Module& module) {
 }  // namespace
 
 std::string compile_unit(const Unit& unit, const Target& target, Form form) {
+  const InsideLlvm inside;
   static std::once_flag initialized;
   std::call_once(initialized, initialize_llvm);
   set_options(target);

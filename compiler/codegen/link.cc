@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "compiler/codegen/compile_unit.h"
+#include "compiler/codegen/fatal_errors.h"
 #include "support/error.h"
 #include "support/files.h"
 #include "support/hexagon_object.h"
@@ -37,7 +38,7 @@ std::map<std::string, Words> system_libraries(const Target& target) {
              "pthread_create", "pthread_join", "pthread_sigmask", "sched_yield",
              "sigfillset",     "syscall"};
   const Words loader{"dlclose", "dlopen", "dlsym"};
-  libc.insert(libc.end(), {"memcpy", "memset", "pthread_mutex_lock", "pthread_mutex_unlock"});
+  libc.insert(libc.end(), {"memcpy", "memset"});
   if (target.is_android()) return {{"libc.so", libc}, {"libdl.so", loader}};
   libc.insert(libc.end(), loader.begin(), loader.end());
   return {{"libc.so.6", libc}};
@@ -61,6 +62,7 @@ void link(std::string_view object, const Target& target, const fs::path& output,
 
   static std::mutex lld_is_not_reentrant;
   const std::lock_guard lock(lld_is_not_reentrant);
+  const InsideLlvm inside;
   std::string complaint;
   llvm::raw_string_ostream complaints(complaint);
   if (lld::lldMain(words, complaints, complaints, {{lld::Gnu, &lld::elf::link}}).retCode != 0) {
@@ -103,6 +105,7 @@ std::string link_standalone(std::string_view object, const Target& target) {
 }
 
 void write_archive(std::string_view object, const std::string& member, const fs::path& file) {
+  const InsideLlvm inside;
   const llvm::NewArchiveMember contents(llvm::MemoryBufferRef(object, member));
   if (llvm::Error error =
           llvm::writeArchive(file.string(), contents, llvm::SymtabWritingMode::NormalSymtab,

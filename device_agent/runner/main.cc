@@ -8,6 +8,7 @@
 #include "device_agent/runner/sandbox.h"
 #include "support/error.h"
 #include "support/files.h"
+#include "support/process_limits.h"
 
 namespace hone::runner {
 namespace {
@@ -84,6 +85,7 @@ int main(int argc, char** argv) {
     std::cerr << "hone-runner is started by hone-agent, and takes no arguments.\n";
     return 2;
   }
+  hone::survive_file_size_limit();
   try {
     if (confines) hone::runner::become_emulator(argv + 2);
     hone::runner::serve();

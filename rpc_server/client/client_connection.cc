@@ -14,7 +14,10 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto kBriefly = 20s;
+constexpr auto kOnceStopped = 2s;
 constexpr auto kPatience = 5min;
+
+auto in(std::chrono::seconds wait) { return std::chrono::system_clock::now() + wait; }
 
 bool is_lost(const grpc::Status& status) {
   return status.error_code() == grpc::StatusCode::UNAVAILABLE ||
@@ -30,9 +33,9 @@ ClientConnection::ClientConnection(Endpoint endpoint, std::stop_token stop)
 }
 
 grpc::Status ClientConnection::attempt(const Work& work, const std::stop_token& stop,
-                                       std::optional<std::chrono::seconds> limit) {
+                                       std::optional<Time> deadline) {
   grpc::ClientContext context;
-  if (limit) context.set_deadline(std::chrono::system_clock::now() + *limit);
+  if (deadline) context.set_deadline(*deadline);
   const std::stop_callback cancel(stop, [&] { context.TryCancel(); });
   grpc::Status status = work(*stub_, &context);
   if (!status.ok() && stop.stop_requested()) throw interruption();
@@ -47,7 +50,7 @@ grpc::Status ClientConnection::shake_hands() {
   own.set_hone_version(version());
   return attempt(
       [&](Stub& stub, grpc::ClientContext* context) { return stub.Handshake(context, own, &facts_); }, stop_,
-      kBriefly);
+      in(kBriefly));
 }
 
 void ClientConnection::call(const Work& work) {
@@ -66,8 +69,9 @@ void ClientConnection::call(const Work& work) {
 }
 
 void ClientConnection::call_once(const Work& work) {
-  if (const grpc::Status status = attempt(work, {}, kBriefly); !status.ok())
-    throw error_of(status, endpoint_);
+  if (stop_.stop_requested() && !last_deadline_) last_deadline_ = in(kOnceStopped);
+  const grpc::Status status = attempt(work, {}, last_deadline_.value_or(in(kBriefly)));
+  if (!status.ok()) throw error_of(status, endpoint_);
 }
 
 }  // namespace hone

@@ -22,18 +22,21 @@ class ClientConnection {
 
   // Makes the call, again if the connection is lost, so it must be one that may be repeated.
   void call(const Work& work);
-  // Makes it once, briefly, and whatever the stop says.
+  // Makes it once, briefly, and whatever the stop says. After a stop, all such calls together get only a
+  // moment, so that a frozen server does not hold up Ctrl-C.
   void call_once(const Work& work);
 
  private:
-  grpc::Status attempt(const Work& work, const std::stop_token& stop,
-                       std::optional<std::chrono::seconds> limit);
+  using Time = std::chrono::system_clock::time_point;
+
+  grpc::Status attempt(const Work& work, const std::stop_token& stop, std::optional<Time> deadline);
   grpc::Status shake_hands();
 
   Endpoint endpoint_;
   std::stop_token stop_;
   std::unique_ptr<Stub> stub_;
   v1::ServerFacts facts_;
+  std::optional<Time> last_deadline_;
 };
 
 }  // namespace hone

@@ -13,7 +13,7 @@ constexpr std::chrono::minutes kCandidateLimit{1};
 
 // The log would hold that against the schedule for good.
 bool is_the_machines_fault(const Error& error) {
-  return std::ranges::any_of(std::array{ENOSPC, EDQUOT, EMFILE, EAGAIN}, [&](int number) {
+  return std::ranges::any_of(std::array{ENOSPC, EDQUOT, EFBIG, EMFILE, EAGAIN}, [&](int number) {
     return std::string_view(error.what()).find(system_message(number)) != std::string_view::npos;
   });
 }
