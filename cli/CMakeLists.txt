@@ -1,5 +1,5 @@
 hone_library(cli
-  SOURCES command.cc interruption.cc logging.cc output.cc quantities.cc server_flags.cc
+  SOURCES command.cc interruption.cc logging.cc output.cc quantities.cc server_flags.cc sudden_ends.cc
   PUBLIC hone_support
   PRIVATE hone_proto fmt::fmt nlohmann_json::nlohmann_json spdlog::spdlog)
 

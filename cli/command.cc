@@ -6,7 +6,6 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 #include <algorithm>
-#include <atomic>
 #include <charconv>
 #include <csignal>
 #include <cstdio>
@@ -16,6 +15,7 @@
 
 #include "cli/interruption.h"
 #include "cli/output.h"
+#include "cli/sudden_ends.h"
 #include "support/error.h"
 #include "support/process_limits.h"
 #include "support/target.h"
@@ -24,6 +24,8 @@
 
 namespace hone::cli {
 namespace {
+
+constexpr const char* kOutOfMemory = "out of memory";
 
 void describe(CLI::Option* option, const Argument& argument) {
   option->type_name(argument.placeholder)->required(argument.required);
@@ -145,24 +147,15 @@ Error current_error() {
   } catch (const Error& error) {
     return error;
   } catch (const std::bad_alloc&) {
-    return failure("out of memory");
+    return failure(kOutOfMemory);
+  } catch (const std::system_error& error) {
+    return failure(error.code() == std::errc::resource_unavailable_try_again
+                       ? "a thread cannot start: out of memory, or at the limit on processes"
+                       : error.what());
   } catch (const std::exception& error) {
     return failure(error.what());
   }
   return failure("internal error: the program cannot go on");
-}
-
-// An exception that nothing can catch, as in a destructor, on another thread or inside LLVM, would abort.
-void report_on_termination(const std::string& program, bool json) {
-  // It is given back before the report, which needs some memory when there may be none.
-  constexpr size_t kSpareBytes = 1 << 20;
-  static std::atomic<void*> spare = ::operator new(kSpareBytes, std::nothrow);
-  static const auto* const kReport =
-      new std::function<int()>([program, json] { return report(current_error(), program, json); });
-  std::set_terminate([] {
-    ::operator delete(spare.exchange(nullptr));
-    end_at_once(*kReport);
-  });
 }
 
 }  // namespace
@@ -224,7 +217,9 @@ int run_program(const ProgramText& text, const std::function<void(Command)>& dec
   // Looked for by hand, as a command line that does not parse is reported in JSON too.
   const bool json = std::ranges::any_of(std::span(argv, static_cast<size_t>(argc)),
                                         [](std::string_view word) { return word == "--json"; });
-  report_on_termination(text.name, json);
+  report_on_termination([name = text.name, json] { return report(current_error(), name, json); });
+  report_on_abort_for_memory(text.name + ": " + kOutOfMemory + "\n",
+                             json ? to_json(Record{{"error", kOutOfMemory}}).text + "\n" : "");
   watch_for_interruptions([name = text.name, json] { return report(interruption(), name, json); });
   try {
     parse_and_run(text, declare, argc, argv);

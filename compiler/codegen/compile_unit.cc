@@ -189,6 +189,7 @@ std::string compile_unit(const Unit& unit, const Target& target, Form form) {
   std::call_once(initialized, initialize_llvm);
   set_options(target);
   llvm::LLVMContext context;
+  terminate_on_errors(context);
   context.setDiscardValueNames(form != Form::llvm_ir);
   const std::unique_ptr<llvm::TargetMachine> machine = make_machine(target);
   const std::unique_ptr<llvm::Module> module = start_module(unit, target, context);

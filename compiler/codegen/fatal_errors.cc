@@ -1,7 +1,11 @@
 #include "compiler/codegen/fatal_errors.h"
 
+#include <llvm/IR/DiagnosticInfo.h>
+#include <llvm/IR/DiagnosticPrinter.h>
+#include <llvm/IR/LLVMContext.h>
 #include <llvm/Support/ErrorHandling.h>
 
+#include <cerrno>
 #include <mutex>
 #include <new>
 
@@ -20,6 +24,20 @@ template <typename Exception>
     std::terminate();
   }
 }
+
+class ErrorHandler : public llvm::DiagnosticHandler {
+ public:
+  bool handleDiagnostics(const llvm::DiagnosticInfo& diagnostic) override {
+    if (diagnostic.getSeverity() != llvm::DS_Error) return false;
+    // The assembler says that it cannot find the weights when it has no memory to read them into.
+    if (errno == ENOMEM) terminate_with(std::bad_alloc());
+    std::string reason;
+    llvm::raw_string_ostream stream(reason);
+    llvm::DiagnosticPrinterRawOStream printer(stream);
+    diagnostic.print(printer);
+    terminate_with(failure("LLVM failed: " + reason));
+  }
+};
 
 void install_handlers() {
   llvm::install_fatal_error_handler([](void*, const char* reason, bool) {
@@ -41,5 +59,9 @@ InsideLlvm::InsideLlvm() {
 }
 
 InsideLlvm::~InsideLlvm() { --depth; }
+
+void terminate_on_errors(llvm::LLVMContext& context) {
+  context.setDiagnosticHandler(std::make_unique<ErrorHandler>());
+}
 
 }  // namespace hone::codegen

@@ -32,7 +32,7 @@ void Comparison::add(const Tensor& original, const Tensor& quantized) {
   Sums& sums = samples_.emplace_back();
   if (is_float_) {
     add_floats(original, quantized);
-    add_labels(original, quantized);
+    if (may_be_scores_) add_labels(original, quantized);
   } else {
     for (int64_t i = 0; i < original.size(); ++i)
       sums.difference += original.integer_at(i) != quantized.integer_at(i) ? 1 : 0;

@@ -8,6 +8,9 @@ namespace hone::quantize {
 
 class Comparison {
  public:
+  // Unless floats may be scores, they have no labels.
+  explicit Comparison(bool may_be_scores = false) : may_be_scores_(may_be_scores) {}
+
   // One sample's results, which have one type and shape.
   void add(const Tensor& original, const Tensor& quantized);
 
@@ -25,6 +28,7 @@ class Comparison {
   void add_labels(const Tensor& original, const Tensor& quantized);
   double error_bound() const;
 
+  bool may_be_scores_;
   bool is_float_ = true;
   std::vector<Sums> samples_;
   Sums total_;

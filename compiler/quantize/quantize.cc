@@ -18,6 +18,7 @@
 #include "compiler/passes/pipeline.h"
 #include "compiler/quantize/calibration.h"
 #include "compiler/quantize/comparison.h"
+#include "compiler/quantize/embeddings.h"
 #include "compiler/quantize/qdq_writer.h"
 #include "compiler/quantize/samples.h"
 #include "support/error.h"
@@ -221,7 +222,10 @@ class Quantizer {
     const RunningLibrary after = load(
         onnx_import::parse_model(quantized, path_), {},
         fmt::format("comparing the quantised one with it on {} other samples", samples_.held_out.size()));
-    std::vector<Comparison> comparisons(model_.graph.outputs.size());
+    const std::set<std::string> embeddings = embeddings_of(model_.graph);
+    std::vector<Comparison> comparisons;
+    for (const onnx_import::Declaration& output : model_.graph.outputs)
+      comparisons.emplace_back(!embeddings.contains(output.name));
     for (const std::vector<Tensor>& inputs : samples_.held_out) {
       const std::vector<Tensor> originals = before.run(inputs);
       const std::vector<Tensor> results = after.run(inputs);

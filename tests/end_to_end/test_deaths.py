@@ -83,10 +83,11 @@ def test_a_server_outlives_a_file_that_is_too_large_for_it(farm):
 
 
 @needs_memory_limits
-def test_a_build_that_runs_out_of_memory_says_so():
-    model = save_classifier()
+@pytest.mark.parametrize(("size", "step"), [(8, 1), (2048, 8)])
+def test_a_build_that_runs_out_of_memory_says_so(size, step):
+    model = save_dense(size)
     endings = []
-    for megabytes in range(8, 400, 2):
+    for megabytes in range(8, 400, step):
         done = limited(f"--data={megabytes << 20}", "build", model, "-o", "out")
         if done.returncode == 0:
             break
@@ -95,6 +96,13 @@ def test_a_build_that_runs_out_of_memory_says_so():
             endings.append((done.returncode, "memory" in done.stdout))
     assert set(endings) == {(1, True)}
     assert sorted(path.name for path in Path().iterdir()) == ["model.onnx", "out"]
+
+
+@needs_memory_limits
+def test_a_job_with_no_memory_for_its_server_says_so():
+    done = limited(f"--data={30 << 20}", "tune", save_dense(8), "--trials", 1)
+    assert done.returncode == 1, done.stderr
+    assert "memory" in json.loads(done.stdout)["error"]
 
 
 def test_ctrl_c_does_not_wait_for_a_frozen_server(farm, start):

@@ -15,7 +15,7 @@ using Numbers = std::vector<double>;
 
 OutputReport compare(const std::vector<std::pair<Numbers, Numbers>>& samples, DType dtype = DType::float32,
                      std::vector<int64_t> shape = {}) {
-  quantize::Comparison comparison;
+  quantize::Comparison comparison(/*may_be_scores=*/true);
   if (shape.empty()) shape = {std::ssize(samples[0].first)};
   for (const auto& [original, quantized] : samples)
     comparison.add(tensor_of(shape, original, dtype), tensor_of(shape, quantized, dtype));

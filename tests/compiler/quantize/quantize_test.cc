@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "compiler/quantize/calibration.h"
+#include "compiler/quantize/embeddings.h"
 #include "compiler/quantize/layer_constants.h"
 #include "tests/kit/errors.h"
 #include "tests/kit/tensors.h"
@@ -57,6 +58,23 @@ TEST(Placement, IntegersRunFromLayerToLayerAndNoFurther) {
 
   layers.erase(layers.begin());
   EXPECT_THAT(place(graph, facts, layers).tensors, ElementsAre("c", "e"));
+}
+
+TEST(Embeddings, ComeFromANormWithNoLayerOrSoftmaxAfterIt) {
+  onnx_import::Body graph{.inputs = {{"x"}}};
+  const auto add = [&](const std::string& name, const char* type, const std::vector<std::string>& inputs) {
+    graph.operations.push_back({"", type, name, inputs, {name}});
+    graph.outputs.push_back({name});
+  };
+  add("norm", "LayerNormalization", {"x", "w"});
+  add("pooled", "ReduceMean", {"norm"});
+  add("scores", "MatMul", {"pooled", "w"});
+  add("cooled", "Div", {"scores", "w"});
+  add("powers", "Exp", {"cooled"});
+  add("sum", "ReduceSum", {"powers"});
+  add("shares", "Div", {"powers", "sum"});
+  add("unit", "Div", {"scores", "sum"});
+  EXPECT_THAT(quantize::embeddings_of(graph), ElementsAre("norm", "pooled", "unit"));
 }
 
 TEST(LayerConstants, EachOutputChannelHasItsScaleAndTheBiasTakesOffItsDrift) {
