@@ -72,7 +72,7 @@ TEST(Onnx, ANodeThatBreaksItsSchemaIsRefused) {
       {node("Add", {"x"}), "it has 1 input, and in opset 17 takes at least 2"},
       {node("BitShift", {"x", "x"}), "it lacks the attribute direction"},
       {node("Gelu", {"x"}), "came with opset 20"},
-      {node("Pad", {"x", "x"}, {{"mode", "mirror"}}), "node 'y' (Pad)"},
+      {node("BitShift", {"x", "x"}, {{"direction", "UP"}}), "the direction 'UP' is not supported"},
       {{"", "Relu", "y", {"x"}, {"y", "z"}}, "it has 2 outputs"}};
   for (const auto& [operation, words] : cases)
     EXPECT_THAT(importing(model_of(17, {operation})), is_refused(words));
