@@ -1,4 +1,4 @@
-"""A machine that is busy, frozen or short of something gets a wait or a message, and never a hang or a crash."""
+"""On a machine that is busy, frozen or short of something, hone waits or says why, and harms no file."""
 
 import fcntl
 import json

@@ -10,11 +10,50 @@ from bench.checkout import BUILD, llvm_tool
 from driver import IS_SANITIZED, hone, needs_hexagon, output_of, save_model
 from phones import Phone
 
-PROGRAM = Path(__file__).with_name("forking.c")
+# A child creates a session and destroys the one that it inherited, and then the parent goes on with its own.
+# It prints the status of the child's run of the inherited session.
+PROGRAM = r"""
+#include <stdio.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "model.h"
+
+static int negate(model_session* session) {
+  const float x = 3;
+  float y = 0;
+  const int status = model_run(session, (const void*[]){&x}, (void*[]){&y}, NULL);
+  return status == MODEL_OK && y != -x ? -1 : status;
+}
+
+static int be_child(model_session* inherited) {
+  alarm(30);
+  model_session* own = NULL;
+  if (model_create(3, &own) != MODEL_OK) return 1;
+  printf("%d\n", negate(inherited));
+  model_destroy(inherited);
+  const int status = negate(own);
+  model_destroy(own);
+  return status;
+}
+
+int main(void) {
+  model_session* session = NULL;
+  if (model_create(3, &session) != MODEL_OK || negate(session) != MODEL_OK) return 1;
+  const pid_t child = fork();
+  if (child == 0) return be_child(session);
+  int ending = 0;
+  if (waitpid(child, &ending, 0) != child || ending != 0) return 2;
+  if (negate(session) != MODEL_OK) return 3;
+  model_destroy(session);
+  return 0;
+}
+"""
 OK, DSP_FAILED, GPU_FAILED = 0, 7, 11
 
 
 def build(target):
+    Path("forking.c").write_text(PROGRAM)
     hone("build", save_model("(float[1] x) => (float[1] y) { y = Neg(x) }"), "--target", target, "-o", "out")
 
 
@@ -30,7 +69,7 @@ def build(target):
 def test_a_child_destroys_what_it_inherited(monkeypatch, target, status):
     build(target)
     monkeypatch.setenv("LD_LIBRARY_PATH", str(BUILD / "test_bin/cuda"))
-    output_of(llvm_tool("clang"), PROGRAM, "-Iout", "out/libmodel.a", "-o", "forking")
+    output_of(llvm_tool("clang"), "forking.c", "-Iout", "out/libmodel.a", "-o", "forking")
     assert int(output_of("./forking")) == status
 
 
@@ -38,7 +77,7 @@ def test_a_child_destroys_what_it_inherited(monkeypatch, target, status):
 @needs_hexagon
 def test_a_child_leaves_its_parents_dsp_session_alone(monkeypatch):
     build("hexagon-v68")
-    done = Phone(monkeypatch).run(PROGRAM, "out", "out")
+    done = Phone(monkeypatch).run("forking.c", "out", "out")
     assert (done.returncode, done.stdout) == (0, f"{DSP_FAILED}\n"), done.stderr
 
 

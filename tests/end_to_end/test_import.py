@@ -176,7 +176,8 @@ def test_the_schemas_are_onnxs():
 def test_a_function_is_read_with_its_own_opset_and_attributes():
     text = """<ir_version: 10, opset_import: ["": 18, "f": 1]>
         g (float[2, 3] x) => (float[2, 1] y) { y = f.Rows<along = [1]>(x) }
-        <domain: "f", opset_import: ["": 17]> Rows<along>(v) => (w) { w = ReduceMean<axes: ints = @along>(v) }"""
+        <domain: "f", opset_import: ["": 17]>
+        Rows<along>(v) => (w) { w = ReduceMean<axes: ints = @along>(v) }"""
     onnx.save(onnx.parser.parse_model(text), "model.onnx")
     hone("build", "model.onnx", "-o", "out")
     assert_close(run_library({"x": random(2, 3)}), [random(2, 3).mean(1, keepdims=True)])

@@ -1,4 +1,4 @@
-"""What a TFLite file says beside its operators' arithmetic: signatures, options, and the tags of old converters."""
+"""What a TFLite file says beside its arithmetic: signatures, options, and the tags of old converters."""
 
 import json
 from pathlib import Path
