@@ -15,13 +15,17 @@
 
 #include "cli/interruption.h"
 #include "cli/output.h"
+#include "cli/sudden_ends.h"
 #include "support/error.h"
+#include "support/process_limits.h"
 #include "support/target.h"
 #include "support/text.h"
 #include "support/version.h"
 
 namespace hone::cli {
 namespace {
+
+constexpr const char* kOutOfMemory = "out of memory";
 
 void describe(CLI::Option* option, const Argument& argument) {
   option->type_name(argument.placeholder)->required(argument.required);
@@ -136,6 +140,24 @@ int report(const Error& error, const std::string& program, bool json) {
   return static_cast<int>(error.fault());
 }
 
+// Of the exception that is being handled.
+Error current_error() {
+  try {
+    if (std::current_exception()) throw;
+  } catch (const Error& error) {
+    return error;
+  } catch (const std::bad_alloc&) {
+    return failure(kOutOfMemory);
+  } catch (const std::system_error& error) {
+    return failure(error.code() == std::errc::resource_unavailable_try_again
+                       ? "a thread cannot start: out of memory, or at the limit on processes"
+                       : error.what());
+  } catch (const std::exception& error) {
+    return failure(error.what());
+  }
+  return failure("internal error: the program cannot go on");
+}
+
 }  // namespace
 
 Command Command::add_command(const std::string& name, const std::string& summary,
@@ -191,18 +213,18 @@ void Command::on_run(std::function<void()> action) {
 int run_program(const ProgramText& text, const std::function<void(Command)>& declare, int argc, char** argv) {
   // A peer that has gone is an error to handle where it is met.
   std::signal(SIGPIPE, SIG_IGN);
+  survive_file_size_limit();
   // Looked for by hand, as a command line that does not parse is reported in JSON too.
   const bool json = std::ranges::any_of(std::span(argv, static_cast<size_t>(argc)),
                                         [](std::string_view word) { return word == "--json"; });
+  report_on_termination([name = text.name, json] { return report(current_error(), name, json); });
+  report_on_abort_for_memory(text.name + ": " + kOutOfMemory + "\n",
+                             json ? to_json(Record{{"error", kOutOfMemory}}).text + "\n" : "");
   watch_for_interruptions([name = text.name, json] { return report(interruption(), name, json); });
   try {
     parse_and_run(text, declare, argc, argv);
-  } catch (const Error& error) {
-    return report(error, text.name, json);
-  } catch (const std::bad_alloc&) {
-    return report(failure("out of memory"), text.name, json);
-  } catch (const std::exception& error) {
-    return report(failure(error.what()), text.name, json);
+  } catch (const std::exception&) {
+    return report(current_error(), text.name, json);
   }
   if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
     // A reader such as `head` has had all that it wants, and needs no telling.

@@ -17,6 +17,7 @@
 #include <array>
 #include <mutex>
 
+#include "compiler/codegen/fatal_errors.h"
 #include "compiler/codegen/llvm_versions.h"
 #include "compiler/codegen/translate_function.h"
 #include "support/error.h"
@@ -185,10 +186,12 @@ void hide_all_but_exports(const Unit& unit, llvm::Module& module) {
 }  // namespace
 
 std::string compile_unit(const Unit& unit, const Target& target, Form form) {
+  const InsideLlvm inside;
   static std::once_flag initialized;
   std::call_once(initialized, initialize_llvm);
   set_options(target);
   llvm::LLVMContext context;
+  terminate_on_errors(context);
   context.setDiscardValueNames(form != Form::llvm_ir);
   const std::unique_ptr<llvm::TargetMachine> machine = make_machine(target);
   const std::unique_ptr<llvm::Module> module = start_module(unit, target, context);
