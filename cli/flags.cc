@@ -42,6 +42,8 @@ void ModelFlags::add_to(Command& command, const Argument& place) {
       {"--dim", "NAME=V", "Fix a dimension, or keep it dynamic: NAME=MIN..MAX[/STEP][@TUNED,AT]; may repeat"},
       options.dims);
   command.add({"--shape", "INPUT=1x3x224x224", "An input's whole shape; may repeat"}, options.shapes);
+  command.add({"--signature", "KEY", "Which of a TFLite file's (default: its only one, or serving_default)"},
+              options.signature);
   command.add({"--device", "KEY", "The kind of device, which supplies the target and the threads"}, devices);
   command.add({"--target", "T",
                "host, x86-64-v3, aarch64-android+dotprod, hexagon-v68, cuda-sm80... (default: the device's)"},

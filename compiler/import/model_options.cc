@@ -119,12 +119,13 @@ std::string canonical_json(const ModelOptions& options) {
                       {"shapes", nlohmann::json::object()},
                       {"precision", options.precision}};
   if (options.no_winograd) json["no_winograd"] = true;
+  if (!options.signature.empty()) json["signature"] = options.signature;
   for (const auto& [name, binding] : parse_dims(options.dims)) json["dims"][name] = to_string(binding);
   for (const auto& [name, shape] : parse_shapes(options.shapes)) json["shapes"][name] = to_string(shape);
   try {
     return json.dump();
   } catch (const nlohmann::json::exception&) {
-    throw bad_input("a name in --dim or --shape is not UTF-8");
+    throw bad_input("a name in --dim, --shape or --signature is not UTF-8");
   }
 }
 
@@ -133,6 +134,7 @@ ModelOptions parse_model_options(const std::string& json) {
     const auto parsed = nlohmann::json::parse(json);
     ModelOptions options{.precision = parsed.at("precision"),
                          .no_winograd = parsed.value("no_winograd", false)};
+    options.signature = parsed.value("signature", "");
     for (const auto& dim : parsed.at("dims").items())
       options.dims.push_back(dim.key() + "=" + dim.value().get<std::string>());
     for (const auto& shape : parsed.at("shapes").items())

@@ -15,6 +15,7 @@ struct ModelOptions {
   std::vector<std::string> shapes;  // Each as given to --shape: "INPUT=1x3x224x224".
   std::string precision = "fp32";
   bool no_winograd = false;
+  std::string signature;  // Of a TFLite file. Empty for its default.
 };
 
 // In each of these functions, malformed or conflicting options are bad input.

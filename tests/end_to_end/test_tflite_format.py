@@ -57,8 +57,15 @@ def test_a_signature_gives_the_graph_and_the_names(keys):
     assert_close(run_library(inputs), [wanted["gain"], wanted["profit"]])
 
 
-def test_signatures_with_no_default_are_listed():
-    assert "encode and decode" in refusal("tasks", save_two_graphs(("encode", "decode")))
+def test_among_signatures_with_no_default_a_flag_chooses():
+    model = save_two_graphs(("encode", "decode"))
+    for flags in ([], ["--signature", "other"]):
+        assert "encode and decode with --signature" in refusal("tasks", model, *flags)
+    x = np.float32([1, 2, 3, 4])
+    hone("tune", model, "--signature", "decode", "--trials", 1, "-o", "out")
+    assert_close(run_library({"price": 3 * x, "cost": x}), [2 * x, 2 * x])
+    hone("build", model, "--signature", "encode", "-o", "out")
+    assert_close(run_library({"x": x}), [-x])
 
 
 @pytest.mark.parametrize("tag", ["int8", "uint8"])

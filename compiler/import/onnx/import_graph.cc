@@ -68,6 +68,7 @@ void note_quantization(GraphWriter& writer) {
 }  // namespace
 
 Graph import_graph(const Model& model, const ModelOptions& options) {
+  if (!options.signature.empty()) throw bad_input("--signature goes with a TFLite model");
   check_none_missing(find_missing(model));
   if (model.graph.outputs.empty()) throw bad_input("the model has no outputs");
 

@@ -34,7 +34,7 @@ std::optional<Quantization> quantization_of(const Operand& operand) {
 
 class Importer {
  public:
-  explicit Importer(const std::string& bytes) : file_(bytes) {
+  Importer(const std::string& bytes, const std::string& signature) : file_(bytes, signature) {
     if (const auto* list = file_.graph().operations()) operations_.assign(list->begin(), list->end());
   }
 
@@ -171,7 +171,7 @@ class Importer {
 }  // namespace
 
 Graph import_graph(const std::string& bytes, const ModelOptions& options) {
-  return Importer(bytes).run(options);
+  return Importer(bytes, options.signature).run(options);
 }
 
 std::vector<std::string> supported_operators() {

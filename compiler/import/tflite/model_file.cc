@@ -22,15 +22,17 @@ const T& entry(const flatbuffers::Vector<flatbuffers::Offset<T>>* list, int64_t 
   return *list->Get(static_cast<flatbuffers::uoffset_t>(number));
 }
 
-const file::Signature* choose_signature(const file::Model& model) {
-  if (model.signatures() == nullptr || model.signatures()->size() == 0) return nullptr;
-  if (model.signatures()->size() == 1) return model.signatures()->Get(0);
+const file::Signature* choose_signature(const file::Model& model, const std::string& given) {
+  const flatbuffers::uoffset_t count = model.signatures() != nullptr ? model.signatures()->size() : 0;
+  if (given.empty() && count <= 1) return count == 0 ? nullptr : model.signatures()->Get(0);
+  const std::string wanted = given.empty() ? kDefaultSignature : given;
   std::vector<std::string> keys;
-  for (const file::Signature* signature : *model.signatures()) {
-    if (keys.emplace_back(flatbuffers::GetString(signature->key())) == kDefaultSignature) return signature;
+  for (flatbuffers::uoffset_t k = 0; k < count; ++k) {
+    const file::Signature* signature = model.signatures()->Get(k);
+    if (keys.emplace_back(flatbuffers::GetString(signature->key())) == wanted) return signature;
   }
-  throw bad_input("it has the signatures " + list_in_words(keys) + ", and none is " + kDefaultSignature +
-                  "; convert the one that you want by itself");
+  throw bad_input("it has no signature " + wanted +
+                  (keys.empty() ? "" : "; choose among " + list_in_words(keys) + " with --signature"));
 }
 
 void read_scales(const file::Scales& scales, Operand& operand) {
@@ -67,12 +69,12 @@ DType dtype_of(int type) {
   return kTypes.at(type);
 }
 
-ModelFile::ModelFile(const std::string& bytes) : bytes_(bytes) {
+ModelFile::ModelFile(const std::string& bytes, const std::string& signature) : bytes_(bytes) {
   if (flatbuffers::Verifier whole = verifier(); !file::VerifyModelBuffer(whole)) throw bad_input(kDamaged);
   model_ = file::GetModel(bytes.data());
   if (model_->version() != 3)
     throw bad_input("TFLite's schema version " + std::to_string(model_->version()) + " is not supported");
-  signature_ = choose_signature(*model_);
+  signature_ = choose_signature(*model_, signature);
   graph_ = &entry(model_->graphs(), signature_ != nullptr ? signature_->graph() : 0, "graph");
 }
 

@@ -14,7 +14,8 @@ struct NamedTensor {
 class ModelFile {
  public:
   // The bytes must outlive it. Damaged ones are bad input, as is any number below that names nothing.
-  explicit ModelFile(const std::string& bytes);
+  // `signature` is a key, or empty for the only or the default one.
+  ModelFile(const std::string& bytes, const std::string& signature);
 
   const file::Graph& graph() const { return *graph_; }
   // In the graph's order, under the signature's names.
