@@ -45,7 +45,7 @@ Probe::Outcome LoadedModel::run(Probe::Times times, Pointer step_times) {
   return probe_.call(profile_, {session_, ports_.address(), outputs_, dims_, step_times}, times);
 }
 
-// Libraries that users keep from hone 0.1.0 have only NAME_error.
+// A library that an older hone built has only NAME_error.
 std::string LoadedModel::explain(int32_t status) {
   const auto code = static_cast<uint64_t>(status);
   const Pointer in_full = code_.find(name_ + "_explain");

@@ -15,6 +15,8 @@ constexpr size_t kPastKeys = 4;
 constexpr size_t kPastValues = 5;
 constexpr size_t kKeyLengths = 6;
 
+constexpr int64_t kDouble = 11;  // ONNX's number for float64.
+
 // [batch, length, heads * size] as [batch, length, heads, size].
 Value split_heads(const Value& x, int64_t heads) {
   const std::optional<Expr> size = heads > 0 ? divide_exactly(x.extent(2), heads) : std::nullopt;
@@ -95,7 +97,10 @@ Outputs import_attention(const Call& c) {
   const Value masked = bias.defined() ? capped + bias : capped;
   if (masked.shape() != products.shape())
     throw bad_input("its mask does not suit the scores " + to_string(products.type()));
-  Value weights = add_node(op::Softmax{3}, {masked});
+  // A softmax_precision below float32 allows an error, and asks for none.
+  const bool wants_float64 = c.integer("softmax_precision", 0) == kDouble;
+  Value weights =
+      cast(add_node(op::Softmax{3}, {wants_float64 ? cast(masked, DType::float64) : masked}), masked.dtype());
   // A query that may see no key gives zeros, where the softmax gives NaN.
   if (c.has(kMask) || c.has(kKeyLengths) || c.integer("left_window_size", -1) >= 0) {
     const Value is_blind = call("equal", {reduce(bias, Reduction::max, {-1}), bias.scalar(-HUGE_VAL)});

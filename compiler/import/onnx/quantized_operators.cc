@@ -90,7 +90,8 @@ DType output_dtype(const Call& c, DType otherwise) {
 Value import_quantize(const Call& c) {
   const int64_t axis = c.integer("axis", 1);
   const DType to = output_dtype(c, DType::uint8);
-  const DType precision = c.flag("precision") ? dtype_of(c.get<int64_t>("precision")) : c[1].dtype();
+  const DType precision =
+      c.integer("precision", 0) != 0 ? dtype_of(c.get<int64_t>("precision")) : c[1].dtype();
   if (precision == DType::float32) return quantize(c, c[0], 1, to, axis);
   if (!is_float(precision)) throw bad_input("it cannot divide in " + std::string(name_of(precision)));
   const Value steps = call("round", {cast(c[0], precision) / cast(scale_of(c, 1, c[0], axis), precision)});

@@ -56,7 +56,7 @@ class Resizer {
     if (mode_ == "nearest") {
       x = pick_nearest(x, axes);
     } else {
-      x = cast(x, dtype == DType::float64 ? dtype : DType::float32);
+      x = cast(x, dtype == DType::float32 || size_of(dtype) < 4 ? DType::float32 : DType::float64);
       for (const Axis& axis : axes) x = interpolate(x, axis);
       x = cast(x, dtype);
     }

@@ -48,6 +48,15 @@ void check_in_runner(LocalRunner& runner, const Compilation& compilation, const 
   }
 }
 
+// Where the target's own instructions cannot run, they must still compile. A failure throws.
+void compile_for_own_target(const Graph& graph, const Target& target) {
+  if (target.architecture != Architecture::x86_64 || runs_on(target, parse_target("host"))) return;
+  const Compilation own(partition(graph, target), {target});
+  Dice dice(graph.nodes.size());
+  for (const TaskSummary& task : own.tasks())
+    own.build_candidate(task.key, random_schedule(task.space, dice));
+}
+
 void check_case(const Graph& graph, const std::string& target, LocalRunner& runner, Dice& dice) {
   const int threads = static_cast<int>(dice.between(1, 3));
   Compiled compiled(graph, runnable_machine(target, threads));
@@ -57,11 +66,8 @@ void check_case(const Graph& graph, const std::string& target, LocalRunner& runn
     check_in_runner(runner, compiled.compilation(), task, threads, dice);
     plan[task.key] = {random_schedule(task.space, dice), "tuned"};
     schedules += to_json(plan[task.key].schedule);
-    // Where the target's own instructions cannot run, they must still compile: a failure throws.
-    const Target own = parse_target(target);
-    if (own.architecture != Architecture::x86_64 || runs_on(own, parse_target("host"))) continue;
-    Compilation(partition(graph, own), {own}).build_candidate(task.key, plan[task.key].schedule);
   }
+  compile_for_own_target(graph, parse_target(target));
   compiled.load(plan);
   for (size_t run = 0; run < (graph.dims.empty() ? 1 : 4); ++run) {
     std::vector<int64_t> dims;
