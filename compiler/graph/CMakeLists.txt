@@ -10,6 +10,7 @@ hone_library(graph
     dot.cc
     functions.cc
     graph.cc
+    node_kinds.cc
     operators.cc
     quantized.cc
     shapes.cc

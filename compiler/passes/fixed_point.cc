@@ -41,13 +41,6 @@ bool is_whole(double value) { return value == std::rint(value); }
 bool is_power_of_two(double value) { return value > 0 && value == std::ldexp(1, std::ilogb(value)); }
 double logarithm(double power) { return std::ilogb(power); }
 
-double largest(const Tensor& values) {
-  double most = 0;
-  for (const double value : values.elements<double>())
-    most = std::isnan(value) ? INFINITY : std::max(most, std::abs(value));
-  return most;
-}
-
 // The magnitude that the value can reach, with the rounding and the zero point.
 double reach_of(const Linear& value, int64_t zero_point) {
   double reach = largest(value.offset) + std::abs(static_cast<double>(zero_point)) + 1;
@@ -195,6 +188,13 @@ class Rescale {
 };
 
 }  // namespace
+
+double largest(const Tensor& values) {
+  double most = 0;
+  for (const double value : values.elements<double>())
+    most = std::isnan(value) ? INFINITY : std::max(most, std::abs(value));
+  return most;
+}
 
 Tensor real_scalar(double value) {
   Tensor tensor(DType::float64, {});

@@ -15,9 +15,12 @@ struct Linear {
 
   std::vector<Term> terms;
   Tensor offset;
+  double rounding = 0;  // How far the float32 additions of constants may have moved it.
 };
 
 Tensor real_scalar(double value);
+// Of the magnitudes. NaN counts as infinite.
+double largest(const Tensor& values);
 // A function of compiler/graph/functions.h, of two such tensors.
 Tensor compute(std::string_view function, const Tensor& a, const Tensor& b);
 

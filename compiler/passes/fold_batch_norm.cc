@@ -3,16 +3,13 @@
 #include <algorithm>
 #include <cmath>
 
+#include "compiler/graph/node_kinds.h"
 #include "compiler/graph/shapes.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/rewriter.h"
 
 namespace hone {
 namespace {
-
-bool is_product(const Node& node) {
-  return node.as<op::Conv>() != nullptr || node.as<op::MatMul>() != nullptr;
-}
 
 // A product of constant weights that nothing else reads, with the constant that is added to it.
 struct Layer {
@@ -117,8 +114,26 @@ Replacement fold(Rewriter& g, const Node& node) {
   return folded || !commutes ? folded : fold_operand(g, node, 1);
 }
 
+// floor(x w / 41) is exact for whole numbers, and floor(x (w / 41)) is not. A quantise is allowed its step.
+std::vector<bool> find_reaching_jumps(const Graph& graph) {
+  std::vector<bool> reaches(graph.nodes.size());
+  for (auto id = static_cast<NodeId>(reaches.size()); id-- > 0;) {
+    const Node& node = graph[id];
+    if (is_product(node) || is_function(node, "quantize") || !(reaches[id] || has_jumps(node))) continue;
+    for (const NodeId input : node.inputs)
+      reaches[input] = reaches[input] || is_float(graph[input].type.dtype);
+  }
+  return reaches;
+}
+
 }  // namespace
 
-bool fold_batch_norm(Graph& graph) { return apply_rule(graph, fold); }
+bool fold_batch_norm(Graph& graph) {
+  const std::vector<bool> reaches_jump = find_reaching_jumps(graph);
+  size_t next = 0;
+  return apply_rule(graph, [&](Rewriter& g, const Node& node) {
+    return reaches_jump[next++] ? Replacement() : fold(g, node);
+  });
+}
 
 }  // namespace hone

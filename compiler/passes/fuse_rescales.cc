@@ -13,6 +13,7 @@ namespace {
 
 constexpr int kDeepest = 8;  // Of nested arithmetic. A shared operand is walked once for each use.
 constexpr size_t kMostTerms = 4;
+constexpr double kMostRounding = 1.0 / 64;  // Of a step.
 
 std::optional<Tensor> reals_of(const Rewriter& g, NodeId id) {
   const std::optional<Tensor> value = value_of(g, id);
@@ -50,6 +51,7 @@ double bound_of(const Rewriter& g, NodeId id) {
 Linear scaled(Linear value, std::string_view function, const Tensor& factor) {
   for (Linear::Term& term : value.terms) term.factor = compute(function, term.factor, factor);
   value.offset = compute(function, value.offset, factor);
+  if (value.rounding > 0) value.rounding = largest(compute(function, real_scalar(value.rounding), factor));
   return value;
 }
 
@@ -79,6 +81,7 @@ std::optional<Linear> linear_at(const Rewriter& g, NodeId id, int depth = 0) {
   const Linear other = name == "sub" ? scaled(*b, "mul", real_scalar(-1)) : *b;
   a->terms.insert(a->terms.end(), other.terms.begin(), other.terms.end());
   a->offset = compute("add", a->offset, other.offset);
+  a->rounding += other.rounding + 0x1p-24 * largest(a->offset);
   return a->terms.size() <= kMostTerms ? a : std::nullopt;
 }
 
@@ -117,7 +120,8 @@ Replacement fuse(Rewriter& g, const Node& node) {
   if (!to) return {};
   const auto [inner, range] = before_clips(g, node, *to);
   const std::optional<Linear> value = linear_at(g, inner);
-  if (!value) return {};
+  // Adding a large constant rounds, and a model may do that on purpose.
+  if (!value || value->rounding > kMostRounding * to->scale) return {};
   const Replacement result =
       add_rescale(g, scaled(*value, "div", real_scalar(to->scale)), to->zero_point, range, node.type.dtype);
   return !result || g.shape(*result) == node.type.shape ? result

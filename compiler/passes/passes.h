@@ -14,6 +14,9 @@ bool remove_dead_nodes(Graph& graph);
 // Makes one node of nodes that compute the same, and of equal constants.
 bool merge_common_nodes(Graph& graph);
 
+// A zero divisor, or NaN on its way to an integer, is no bad input where a selection discards the result.
+bool mask_discarded_checks(Graph& graph);
+
 // Computes nodes whose inputs are constants, unless the result is much larger than they are.
 bool fold_constants(Graph& graph);
 

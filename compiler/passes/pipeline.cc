@@ -76,6 +76,8 @@ bool is_quantized(const Graph& graph) {
 
 Graph optimize(Graph graph, op::Arithmetic products) {
   remove_dead_nodes(graph);
+  // Before folding, which would fail on a constant that is discarded.
+  run(mask_discarded_checks, graph);
   if (is_quantized(graph)) {
     settle(kIntegerPasses, kLateIntegerPasses, graph);
     run(narrow_products, graph);

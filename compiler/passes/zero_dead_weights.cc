@@ -1,72 +1,94 @@
 // Weight decay leaves the weights and biases of unused channels denormal: a tenth of those in PaddleOCR's
 // detector. An Intel processor takes about a hundred times as long to multiply by one.
 //
-// Beside ordinary weights they are far below a sum's rounding error. But a logarithm, a division or the
-// caller could still tell them from zero, so they go only from layers whose results reach nothing but later
-// layers.
+// Beside ordinary weights they are far below a sum's rounding error. But a logarithm, a division, a huge
+// factor or the caller could still tell them from zero. So they go only from a layer whose results pass
+// through a later layer, and through nothing that magnifies, on every path to an output.
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <limits>
 
+#include "compiler/graph/node_kinds.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/rewriter.h"
 
 namespace hone {
 namespace {
 
-// A weight is dead below the first, in a tensor whose largest is above the second. The first is above the
-// denormals, because sums of such weights times small activations are denormal too.
-constexpr float kDead = 0x1p-110F;
-constexpr float kAlive = 0x1p-30F;
+constexpr float kLeastOrdinary = 0x1p-30F;
+constexpr float kMostOrdinary = 0x1p20F;
 
-bool is_product(const Node& node) {
-  return node.as<op::Conv>() != nullptr || node.as<op::MatMul>() != nullptr;
+template <typename Test>
+bool has_float(const Tensor& tensor, Test test) {
+  return tensor.dtype() == DType::float32 && std::ranges::any_of(tensor.elements<float>(), test);
+}
+
+bool is_denormal(float value) { return value != 0 && std::abs(value) < std::numeric_limits<float>::min(); }
+
+bool has_constant(const Graph& graph, const Node& node, bool (*test)(float)) {
+  return std::ranges::any_of(node.inputs, [&](NodeId input) {
+    const auto* constant = graph[input].as<op::Constant>();
+    return constant != nullptr && has_float(constant->value, test);
+  });
 }
 
 // Whether a tiny change in this input makes only a tiny change in the result.
-bool is_gentle(const Node& node, NodeId input) {
+bool is_gentle(const Graph& graph, const Node& node, NodeId input) {
   constexpr auto kGentle = std::to_array<std::string_view>(
-      {"add", "sub", "mul", "square", "max", "min", "clip", "relu", "prelu", "leaky_relu", "sigmoid",
-       "hard_sigmoid", "silu", "hard_swish", "gelu", "gelu_tanh", "tanh", "erf"});
+      {"add", "sub", "square", "max", "min", "clip", "relu", "leaky_relu", "sigmoid", "hard_sigmoid", "silu",
+       "hard_swish", "gelu", "gelu_tanh", "tanh", "erf"});
+  if (is_product(node) || is_function(node, "mul") || is_function(node, "prelu"))
+    return !has_constant(graph, node, [](float factor) { return std::abs(factor) > kMostOrdinary; });
+  if (is_function(node, "div")) {
+    return node.inputs[1] != input &&
+           !has_constant(graph, node, [](float divisor) { return std::abs(divisor) < 1 / kMostOrdinary; });
+  }
   if (const auto* function = node.as<op::Elementwise>())
-    return function->name == "div" ? node.inputs[1] != input
-                                   : std::ranges::count(kGentle, function->name) > 0;
+    return std::ranges::count(kGentle, function->name) > 0;
   const auto* compute = node.as<op::Compute>();
   return compute == nullptr || compute->name == "resize" || compute->name == "interleave";
 }
 
-// For each node, whether all paths from it reach a product by gentle steps.
-std::vector<bool> find_hidden(const Graph& graph) {
+// What the outputs can show of a tiny change in a node, from the least to the most.
+enum class Exposure : uint8_t { hidden, seen, magnified };
+
+std::vector<Exposure> find_exposures(const Graph& graph) {
   const std::vector<std::vector<NodeId>> users = users_of(graph);
-  std::vector<bool> hidden(graph.nodes.size());
-  for (auto id = static_cast<NodeId>(hidden.size()); id-- > 0;) {
-    hidden[id] = std::ranges::all_of(users[id], [&](NodeId user) {
-      return user != kOutside && (is_product(graph[user]) || (hidden[user] && is_gentle(graph[user], id)));
-    });
+  std::vector<Exposure> exposures(graph.nodes.size());
+  for (auto id = static_cast<NodeId>(exposures.size()); id-- > 0;) {
+    for (const NodeId user : graph[id].inputs.empty() ? std::vector<NodeId>() : users[id]) {
+      Exposure own = Exposure::seen;
+      if (user != kOutside) {
+        own = is_gentle(graph, graph[user], id) ? exposures[user] : Exposure::magnified;
+        if (own == Exposure::seen && is_product(graph[user])) own = Exposure::hidden;
+      }
+      exposures[id] = std::max(exposures[id], own);
+    }
   }
-  return hidden;
+  return exposures;
 }
 
 std::optional<Tensor> without_dead(const Tensor* weights) {
-  if (weights == nullptr || weights->dtype() != DType::float32) return {};
-  const std::span<const float> values = weights->elements<float>();
-  const auto is_dead = [](float value) { return value != 0 && std::abs(value) < kDead; };
-  if (std::ranges::none_of(values, is_dead) ||
-      std::ranges::none_of(values, [](float value) { return std::abs(value) > kAlive; }))
+  if (weights == nullptr || !has_float(*weights, is_denormal) ||
+      !has_float(*weights, [](float value) { return std::abs(value) > kLeastOrdinary; }))
     return {};
   Tensor kept(DType::float32, weights->shape());
-  std::ranges::replace_copy_if(values, kept.elements<float>().begin(), is_dead, 0.0F);
+  std::ranges::replace_copy_if(weights->elements<float>(), kept.elements<float>().begin(), is_denormal, 0.0F);
   return kept;
 }
 
 }  // namespace
 
 bool zero_dead_weights(Graph& graph) {
-  const std::vector<bool> hidden = find_hidden(graph);
+  if (std::ranges::none_of(graph.nodes,
+                           [&](const Node& node) { return has_constant(graph, node, is_denormal); }))
+    return false;
+  const std::vector<Exposure> exposures = find_exposures(graph);
   size_t next = 0;
   return apply_rule(graph, [&](Rewriter& g, const Node& node) -> Replacement {
     const bool adds_bias = is_function(node, "add") && is_product(g[node.inputs[0]]);
-    if (!hidden[next++] || (!is_product(node) && !adds_bias)) return {};
+    if (exposures[next++] != Exposure::hidden || (!is_product(node) && !adds_bias)) return {};
     const std::optional<Tensor> kept = without_dead(g.constant(node.inputs[1]));
     return kept ? Replacement(g.add(node.op, {node.inputs[0], g.add_constant(*kept)})) : Replacement();
   });

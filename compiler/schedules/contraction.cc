@@ -269,7 +269,10 @@ class ContractionKernel {
                  const RowTiling::RowAt& row_at) {
     RegisterTile tile(b_, height, vectors_of(panel), type_);
     const Expr partial = moved(partials_, chunked_ ? place * tiling_.height() * width_ : 0);
-    if (!is_long_) b_.when(chunk.number > 0, [&] { tile.load(partial, width_); });
+    const Expr last = equal(chunk.number, chunks() - 1);
+    const int64_t chunks_in_block = std::max<int64_t>(kDepthOfABlock / pieces_.size, 1);
+    const Expr in_block = is_long_ ? chunk.number % chunks_in_block : chunk.number;
+    b_.when(in_block > 0, [&] { tile.load(partial, width_); });
 
     const Memory& left = vectorizer_.memory_of(product_.left);
     for_each_run(chunk, [&](const Indices& outer, const Expr& before) {
@@ -304,7 +307,8 @@ class ContractionKernel {
     });
     if (is_long_) {
       const Expr wide = offset(wide_partials_, place * tiling_.height() * width_, size_of(DType::float64));
-      tile.add_to_wide(wide, width_, chunk.number > 0);
+      b_.when(last || equal(in_block, chunks_in_block - 1),
+              [&] { tile.add_to_wide(wide, width_, chunk.number >= chunks_in_block); });
     }
 
     const auto finish_row = [&](const Expr& row, const RegisterTile::Line& total) {
@@ -320,7 +324,6 @@ class ContractionKernel {
       }
       vectorizer_.finish(pieces);
     };
-    const Expr last = equal(chunk.number, chunks() - 1);
     if (schedule_.turned || epilogue_length(task_) > kMaxUnrolledEpilogue) {
       tile.store(partial, width_);
       b_.when(last, [&] {
@@ -349,7 +352,7 @@ class ContractionKernel {
   Expr panels_;
   Blocks row_blocks_;  // Of tiles.
   Blocks panel_blocks_;
-  bool is_long_;   // Each chunk is then a block of a long sum, as in long_sum.h.
+  bool is_long_;   // Its chunks then make up the blocks of a long sum, as in long_sum.h.
   Blocks pieces_;  // Of k's innermost run.
   bool chunked_;
   bool prepacked_;

@@ -9,6 +9,10 @@ namespace {
 // output it then moves by under 1e-4 of its usual size.
 constexpr double kMostEnergyRatio = 8192;
 
+// Zeros have no scale of their own, and sparse images are full of them. They count as this, so that values up
+// to about a hundred beside them take the quick way, and leave rounding errors of the usual size.
+constexpr double kEnergyOfZeros = 64;
+
 Expr sum_of_lanes(Expr vector) {
   for (int half = vector->type.lanes / 2; half > 0; half /= 2)
     vector = slice_lanes(vector, 0, half) + slice_lanes(vector, half, half);
@@ -55,16 +59,19 @@ Expr WinogradGuard::margin(const Factor& factor) {
     }
     b_.assign(energy, energy + own);
   });
-  if (!has_quadrants()) return sum_of_lanes(energy - energy);
+  const Expr whole = b_.let(sum_of_lanes(energy));
+  if (!has_quadrants()) return whole - whole;
 
-  // A NaN is in `energy`, and so in the first quadrant's margin, which the minimum keeps.
+  // A NaN is in `whole`, and so in the first quadrant's margin, which the minimum keeps.
   const Shape& shape = task_.output.type.shape;
   Expr least;
   for (const int64_t down : {0, 1}) {
     for (const int64_t across : {0, 1}) {
       const Expr core = load(vector_, core_at(2 * across + 1, down), false) +
                         load(vector_, core_at(2 * across + 2, down), false);
-      const Expr own = sum_of_lanes(fma(core, real(kMostEnergyRatio), -energy));
+      const Expr quiet = sum_of_lanes(core);
+      const Expr own =
+          fma(select(equal(quiet, 0), real(kEnergyOfZeros), quiet), real(kMostEnergyRatio), -whole);
       const Expr has_outputs = corner_[1] + 2 * down < shape[2] && corner_[2] + 2 * across < shape[3];
       least = least.defined() ? select(has_outputs, min(least, own), least) : own;
     }

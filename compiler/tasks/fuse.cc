@@ -9,6 +9,7 @@
 #include <set>
 
 #include "compiler/expr/rewrite.h"
+#include "compiler/graph/node_kinds.h"
 #include "compiler/graph/shapes.h"
 #include "compiler/tasks/views.h"
 
@@ -18,18 +19,8 @@ namespace {
 // Keeps a kernel's code, and the registers that its operands take, within reason.
 constexpr size_t kMaxMembers = 24;
 
-// After a sum of floats, whose last bits depend on the schedule, a jump would make right candidates differ
-// widely from the reference.
-bool has_jumps(const Node& node) {
-  const auto& function = *node.as<op::Elementwise>();
-  bool jumps = !is_float(node.type.dtype) && function.name != "is_nan";
-  visit(function.formula, [&](const Expr& it) {
-    jumps = jumps || it->op == Op::floor || it->op == Op::ceil || it->op == Op::round;
-  });
-  return jumps || function.name == "sign";
-}
-
-// Likewise after a function that each target approximates in its own way.
+// A jump would make right candidates differ widely from the reference after a sum of floats, whose last bits
+// depend on the schedule, and after one of these functions, which each target approximates in its own way.
 bool is_approximate(const Node& node) {
   bool found = false;
   if (const auto* function = node.as<op::Elementwise>())

@@ -10,6 +10,7 @@
 #include "compiler/tasks/choose_layout.h"
 #include "compiler/tasks/fuse.h"
 #include "compiler/tasks/program.h"
+#include "compiler/tasks/raw_features.h"
 #include "compiler/tasks/step_passes.h"
 #include "compiler/tasks/views.h"
 #include "runtime/cuda/kernel.h"
@@ -180,10 +181,13 @@ class Partitioner {
       const std::string& name = graph_[member].name;
       if (!name.empty() && std::ranges::find(names, name) == names.end()) names.push_back(name);
     }
+    const size_t tasks_before = program_.tasks.size();
     places_[result] = add_step(
         anchor.op, std::move(fused.definition), inputs,
         [&](const auto& operands) { return choose_layout(graph_, users_, result, anchor.op, operands); },
         names, faults_of(graph_, group));
+    if (program_.tasks.size() > tasks_before && convolves_raw_features(graph_, group.anchor))
+      program_.tasks.back() = with_plain_sums(std::move(program_.tasks.back()));
   }
 
   // A kernel writes straight into an output where its whole result is that output, in row-major order.

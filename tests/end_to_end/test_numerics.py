@@ -61,6 +61,7 @@ def test_a_float16_layer_norm_written_out_does_not_overflow():
             2**24 + 5000,
         ),
         ("y = Gemm<alpha = 3.0>(x, z)", {"x": np.int64([[2**60 + 1]]), "z": np.int64([[1]])}, 3 * 2**60 + 3),
+        ("y = GlobalLpPool<p = 10>(x)", {"x": full((1, 1, 1), 1e4)}, 1e4),
         ("y = Shrink<bias = 2.0>(x)", {"x": np.int64([2**60 + 1, 0, -5])}, [2**60 - 1, 0, -3]),
         ("y = Pow(x, e)", {"x": full(1, -1), "e": np.int64([2049])}, -1),
         ("y = Pow(x, e)", {"x": np.float32([-1]), "e": np.int64([2**24 + 1])}, -1),
@@ -225,7 +226,7 @@ def test_a_constant_divided_by_zero_is_refused():
     model = save_model(
         "(int64[1] x) => (int64[1] y) { q = Div(one, zero) y = Add(x, q) }", {"one": 1, "zero": 0}
     )
-    assert "node 'q': an integer is divided by zero" in refusal("tasks", model)
+    assert "node 'q' (Div): it divides by zero" in refusal("tasks", model)
 
 
 def test_an_entropy_with_a_denormal_guard_is_zero_at_zero():
@@ -273,3 +274,61 @@ def test_a_hexagon_loop_that_spills_its_counter_reads_the_new_value():
     np.testing.assert_allclose(
         run_library({"x": x}, flags=["--emulate"])[0], np.sin(np.float32(x)), atol=1e-6
     )
+
+
+def test_a_large_constant_still_rounds_between_quantised_tensors():
+    weights = {"s": np.float32(0.1), "t": np.float32(0.01), "large": np.float32(3 << 22)}
+    nodes = "a = DequantizeLinear(x, s) b = Add(a, large) c = Sub(b, large) d = DequantizeLinear(z, s) e = Add(c, d)"
+    y = result_of(
+        f"{nodes} y = QuantizeLinear(e, t)", weights, x=np.uint8([3, 7, 14, 18]), z=full(4, 0, np.uint8)
+    )
+    assert y.tolist() == [0, 100, 100, 200]
+
+
+def test_a_quotient_of_a_product_is_exact_before_a_floor():
+    x = np.float32([[41 * k, 0] for k in range(1, 9)])
+    y = result_of(
+        "p = MatMul(x, w) q = Div(p, d) y = Floor(q)", {"w": np.float32([[1], [1]]), "d": np.float32(41)}, x=x
+    )
+    assert y.ravel().tolist() == list(range(1, 9))
+
+
+def test_a_selection_guards_a_cast_or_a_division():
+    weights = {"none": np.int64(-1), "zero": np.int64(0)}
+    x = np.float32([1, np.nan, 3])
+    assert result_of(
+        "int64: n = IsNaN(x) c = Cast<to = 7>(x) y = Where(n, none, c)", weights, x=x
+    ).tolist() == [1, -1, 3]
+    divided = "n = Greater(x, zero) q = Div(x, z) r = Neg(q) y = Where(n, r, none)"
+    assert result_of(divided, weights, x=np.int64([6, 0]), z=np.int64([2, 0])).tolist() == [-3, -1]
+    np.save("input_0.npy", np.int64([6, 6]))
+    error = refusal(
+        "run", "out", "--input", "x=input_0.npy", "--input", "z=input_1.npy", "--output-dir", "results"
+    )
+    assert f"node 'q': {DIVISION}" in error
+
+
+def test_a_layer_norm_whose_variance_overflows_is_not_a_row_of_zeros():
+    y = result_of(
+        "y = LayerNormalization(x, s)", {"s": full(4, 1, np.float32)}, x=np.float32([[1e20, -1e20, 2e20, 0]])
+    )
+    assert np.isnan(y).all()
+
+
+def test_a_region_outside_the_image_reads_no_nan():
+    weights = {"r": np.float32([[10, 10, 12, 12]]), "b": [0]}
+    assert (
+        result_of(
+            "y = RoiAlign<sampling_ratio = 1>(x, r, b)", weights, x=np.float32([[[[1, 2], [3, np.nan]]]])
+        ).item()
+        == 0
+    )
+
+
+def test_a_large_raw_channel_hides_no_sentinel_in_a_small_one():
+    x, w = random(1, 64, 24, 24), random(64, 64, 3, 3)
+    x[:, 0], w[:, 0] = 1e6, 1e-6
+    clean = result_of("y = Conv(x, w)", {"w": w}, x=x)
+    x[0, 1, 9, 9] = 1e7
+    moved = np.abs(run_library({"x": x})[0] - clean).max(axis=(0, 1)) > 1e-3
+    assert moved.sum() == 9

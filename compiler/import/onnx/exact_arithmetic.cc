@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 
 namespace hone::onnx_import {
 namespace {
@@ -10,13 +11,13 @@ using Arguments = const std::vector<Expr>&;
 
 Expr magnitude(const Expr& x) { return apply(Op::abs, {x}); }
 
-// Whether the exponent keeps its values in the base's type.
-bool suits_base(const Call& c) {
-  if (c[1].dtype() == c[0].dtype()) return true;
-  const std::optional<Tensor> given = c.writer().constant_of(c[1].id());
+// Whether it is a constant that keeps its values in that type.
+bool fits(const Value& exponent, DType dtype) {
+  const std::optional<Tensor> given = exponent.writer().constant_of(exponent.id());
   if (!given) return false;
-  Tensor narrowed(c[0].dtype(), {});
+  Tensor narrowed(dtype, {});
   for (int64_t i = 0; i < given->size(); ++i) {
+    if (!is_float(dtype) && !(std::abs(given->real_at(i)) < 0x1p63)) return false;
     narrowed.set_real(0, given->real_at(i));
     if (narrowed.real_at(0) != given->real_at(i)) return false;
   }
@@ -24,10 +25,9 @@ bool suits_base(const Call& c) {
 }
 
 // How many of an integer exponent's bits can be set.
-int bits_of_exponent(const Call& c) {
-  if (is_float(c[1].dtype())) return 64;
-  const std::optional<Tensor> given = c.writer().constant_of(c[1].id());
-  if (!given) return static_cast<int>(8 * size_of(c[1].dtype()));
+int bits_of(const Value& exponent) {
+  const std::optional<Tensor> given = exponent.writer().constant_of(exponent.id());
+  if (!given) return static_cast<int>(8 * size_of(exponent.dtype()));
   uint64_t all = 0;
   for (int64_t i = 0; i < given->size(); ++i) all |= static_cast<uint64_t>(given->integer_at(i));
   return static_cast<int>(std::bit_width(all));
@@ -87,12 +87,13 @@ Value import_pow(const Call& c) {
   if (dtype == DType::boolean || c[1].dtype() == DType::boolean)
     throw bad_input("it takes numbers, not bool");
   if (is_float(dtype)) {
-    const DType common = suits_base(c) ? dtype : DType::float64;
+    const DType common = c[1].dtype() == dtype || fits(c[1], dtype) ? dtype : DType::float64;
     return cast(call("pow", {cast(c[0], common), cast(c[1], common)}), dtype);
   }
-  return map("integer_pow", {c[0], c[1]}, [&](Arguments x) {
-    return is_float(c[1].dtype()) ? power_by_float(x[0], x[1])
-                                  : integer_power(x[0], x[1], bits_of_exponent(c));
+  const Value exponent = is_float(c[1].dtype()) && fits(c[1], DType::int64) ? cast(c[1], DType::int64) : c[1];
+  return map("integer_pow", {c[0], exponent}, [&](Arguments x) {
+    return is_float(exponent.dtype()) ? power_by_float(x[0], x[1])
+                                      : integer_power(x[0], x[1], bits_of(exponent));
   });
 }
 

@@ -76,8 +76,9 @@ Value import_average_pool(const Call& c) {
 }
 
 Value lp_norm(const Call& c, const std::function<Value(const Value&)>& sum) {
-  const Value x = widened(c[0]);
   const auto p = static_cast<double>(c.integer("p", 2));
+  // High powers of ordinary values overflow float32.
+  const Value x = p > 2 ? cast(widened(c[0]), DType::float64) : widened(c[0]);
   return cast(call("pow", {sum(call("pow", {call("abs", {x}), x.scalar(p)})), x.scalar(1 / p)}),
               c[0].dtype());
 }

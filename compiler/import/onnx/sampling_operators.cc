@@ -162,7 +162,7 @@ Value import_roi_align(const Call& c) {
                 const Expr extent = as_float(c[0].extent(2 + k));
                 const Taps around = linear_taps(min(max(x, 0), extent - 1));
                 const Expr weight = select(equal(r[2 + k], 0), around[0].weight, around[1].weight);
-                taps.push_back({{around[0].index + r[2 + k], select(x < -1 || x > extent, 0, weight)}});
+                taps.push_back({{select(x < -1 || x > extent, -1, around[0].index + r[2 + k]), weight}});
               }
               return mix(d, {d.at(2, {i[0]}), i[1]}, taps);
             }));

@@ -36,14 +36,19 @@ Knob tile_knob(std::string name, std::span<const TileShape> tiles, const Product
   return knob;
 }
 
+// Splits are the blocks of a long sum of floats. They are longer where their partial totals would take much
+// memory.
+int64_t least_splits(const Task& task, int64_t depth, int64_t results) {
+  if (!is_float(task.definition.stages[0].type.dtype) || depth <= kDeepestPlainProduct) return 1;
+  const int64_t wanted = ceil_div(depth, kDeepestPlainProduct / 2)->integer;
+  return wanted <= kMostPartialTotals / results ? wanted : ceil_div(depth, 4 * kDeepestPlainProduct)->integer;
+}
+
 Space space(const Task& task, const Machine& machine) {
   const Product product = product_on_gpu(task);
   const Numbers numbers = numbers_in(task);
   const int64_t results = element_count(task.output.type.shape)->range.max;
-  // Splits are the blocks of a long sum of floats.
-  const bool is_long =
-      is_float(task.definition.stages[0].type.dtype) && product.depth->range.max > kDeepestPlainProduct;
-  const int64_t least = is_long ? ceil_div(product.depth->range.max, kDeepestPlainProduct / 2)->integer : 1;
+  const int64_t least = least_splits(task, product.depth->range.max, results);
   std::vector<int64_t> splits{least};
   for (const int64_t count : {2, 3, 4, 6, 8, 12, 16, 32}) {
     if (count > least && count * kLeastDepthOfASplit <= product.depth->range.max &&

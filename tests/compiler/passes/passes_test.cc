@@ -62,8 +62,9 @@ TEST(ZeroDeadWeights, OnlyBesideLiveOnesAndWhereNothingCanTell) {
     for (const double value : constant != nullptr ? values_of(constant->value) : std::vector<double>())
       EXPECT_TRUE(value == 0 || std::abs(value) > 1e-30) << value;
   }
-  expect_idle(zero_dead_weights, net.finish({layer(x, 1), last(call("log", {layer(x, 1)})),
-                                             last(x / layer(x, 1)), last(layer(x, 1e-38))}));
+  expect_idle(zero_dead_weights,
+              net.finish({layer(x, 1), call("log", {last(layer(x, 1))}), last(layer(x, 1)) * x.scalar(1e30),
+                          last(x / layer(x, 1)), last(layer(x, 1e-38))}));
 }
 
 TEST(SimplifyViews, JoinsChainsAndDropsWhatMovesNothing) {
