@@ -126,8 +126,7 @@ void add_stages(const LayerNorm& op, Definition& definition) {
       rows.reduce(Reduction::sum, [&](const Indices& i) { return centred(i) * centred(i); });
   const int64_t scale = rows.map_rows([&](const Indices& i) {
     const Expr variance = divide_by_count(rows.of_row(squares, i), rows.length());
-    // A variance that has overflowed gives NaN, and not a row of zeros.
-    return reciprocal(apply(Op::sqrt, {variance + real(op.epsilon, {input.dtype})})) + (variance - variance);
+    return reciprocal(apply(Op::sqrt, {variance + real(op.epsilon, {input.dtype})}));
   });
   rows.map([&](const Indices& i) { return centred(i) * rows.of_row(scale, i); });
 }

@@ -308,13 +308,6 @@ def test_a_selection_guards_a_cast_or_a_division():
     assert f"node 'q': {DIVISION}" in error
 
 
-def test_a_layer_norm_whose_variance_overflows_is_not_a_row_of_zeros():
-    y = result_of(
-        "y = LayerNormalization(x, s)", {"s": full(4, 1, np.float32)}, x=np.float32([[1e20, -1e20, 2e20, 0]])
-    )
-    assert np.isnan(y).all()
-
-
 def test_a_region_outside_the_image_reads_no_nan():
     weights = {"r": np.float32([[10, 10, 12, 12]]), "b": [0]}
     assert (

@@ -44,7 +44,7 @@ TEST(Library, AnIndexOutOfRangeIsAStatus) {
   const auto run = [&](double index) { compiled.run({tensor_of({2}, {0, index}, DType::int64)}); };
   EXPECT_NO_THROW(run(-10));
   for (const double index : {10.0, -11.0, 4e18, -9e18})
-    EXPECT_THAT([&] { run(index); }, is_refused("an index in a tensor is out of range"));
+    EXPECT_THAT([&] { run(index); }, is_refused("an index is out of range"));
 }
 
 TEST(Library, ADimensionOutOfRangeIsAStatus) {

@@ -125,13 +125,14 @@ TEST_P(Winograd, AnOutlierStaysInsideItsWindows) {
     const Value y = conv(x, net.weights({dice().between(1, 70), channels, 3, 3}), 1, dice().between(0, 2));
     const Graph graph = net.finish({y});
     Tensor data = random_inputs(graph)[0];
+    const std::vector<double> clean = values_of(evaluate(graph, {data})[0]);
     const double outlier = std::vector<double>{NAN, -1e9, INFINITY, 3e4}[turn % 4];
     for (int count = 0; count < 2; ++count) data.set_real(dice().between(0, data.size() - 1), outlier);
     const Schedule wanted{{"algorithm", turn % 3 == 2 ? "winograd2" : "winograd4"}};
     const std::vector<double> found = values_of(compile(graph, !is_native(), wanted).run({data})[0]);
     const std::vector<double> expected = values_of(evaluate(graph, {data})[0]);
     for (size_t i = 0; i < found.size(); ++i) {
-      const double tolerance = 2e-4 + (std::abs(expected[i]) > 30 ? 1e-5 * std::abs(outlier) : 0);
+      const double tolerance = 2e-4 + (expected[i] != clean[i] ? 1e-5 * std::abs(outlier) : 0);
       ASSERT_THAT(found[i],
                   testing::NanSensitiveDoubleNear(expected[i], std::isfinite(tolerance) ? tolerance : 0))
           << "element " << i << " in turn " << turn;
