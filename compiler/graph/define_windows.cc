@@ -1,7 +1,7 @@
 // Convolutions and pools: a window that slides over the spatial axes of [batch, channels, spatial...].
 #include <fmt/format.h>
 
-#include "compiler/expr/rewrite.h"
+#include "compiler/expr/extents.h"
 #include "compiler/graph/definitions.h"
 #include "compiler/graph/shapes.h"
 #include "compiler/graph/unsuited_sizes.h"
@@ -39,9 +39,11 @@ Shape slid_shape(const TensorType& data, const Shape& kernel, const Window& wind
     const int64_t stride = window.strides[k];
     // Rounding up never adds a window that would start after the data.
     shape[k + 2] = ceil_mode ? min(ceil_div(room, stride) + 1, ceil_div(end, stride)) : room / stride + 1;
-    if (kernel[k].is(0) || least_extent(shape[k + 2]) < 1) {
+    // Only empty data may give an empty result.
+    const Expr fits = kernel[k] > 0 && shape[k + 2] >= min(data.shape[k + 2], 1);
+    if (find_failure(fits)) {
       throw unsuited(fmt::format("the window {} does not fit in {}", to_string(kernel), to_string(data)),
-                     kernel[k] > 0 && shape[k + 2] > 0);
+                     fits);
     }
   }
   return shape;

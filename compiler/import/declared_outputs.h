@@ -1,13 +1,23 @@
 // Inside this folder: holds what a graph gives to what its file declares.
 #pragma once
 
-#include "compiler/import/model_options.h"
-#include "compiler/import/value.h"
+#include <functional>
+
+#include "compiler/import/bind_inputs.h"
 
 namespace hone {
 
-// Another rank is bad input, and so is an extent that differs from a declared number at either end of the
-// dimensions' ranges. A declared name stands for any extent.
-void check_declared_shape(const std::string& output, const DeclaredShape& declared, const Value& value);
+// A model's ports as its file declares them, in the graph's order and before any flag is applied.
+struct DeclaredPorts {
+  std::vector<DeclaredInput> inputs;
+  std::vector<std::optional<DeclaredShape>> outputs;
+};
+
+// Imports the same model again, for inputs whose extents are all numbers.
+using ImportAt = std::function<Graph(const std::vector<DeclaredInput>&)>;
+
+// An output of another rank is bad input. So is one that differs from a declared number, unless it has that
+// number at some size of the extents that the file leaves open. A declared name stands for any extent.
+void check_declared_shapes(const Graph& graph, const DeclaredPorts& declared, const ImportAt& import_at);
 
 }  // namespace hone

@@ -29,6 +29,12 @@ struct Fraction {
   int64_t denominator = 1;
 };
 
+// The same, over an extent that is always positive.
+struct Ratio {
+  Expr numerator;
+  Expr denominator;
+};
+
 // The simplest fraction that rounds to the constant, by continued fractions.
 std::optional<Fraction> of_constant(const Expr& constant) {
   std::pair<double, double> earlier{0, 1};
@@ -61,14 +67,36 @@ class FractionReader {
 
   std::optional<Expr> whole_part(const Expr& value) {
     visit(value, [&](const Expr& node) { read(node); });
-    if (!fractions_.contains(value)) return {};
-    const Fraction x = nudged(fractions_.at(value));
-    return settle(select(x.numerator < 0, -(-x.numerator / x.denominator), x.numerator / x.denominator));
+    const std::optional<Ratio> x = to_round(value);
+    if (!x) return {};
+    const auto& [above, below] = *x;
+    return settle(select(above < 0, -(-above / below), above / below));
   }
 
  private:
   Fraction nudged(const Fraction& x) const {
     return nudge_ == 0 || x.denominator == 1 ? x : Fraction{x.numerator * 2 + nudge_, x.denominator * 2};
+  }
+
+  // A division of two fractions.
+  std::optional<Ratio> quotient_in(const Expr& node) const {
+    const auto operands = node->op == Op::div ? operands_of(node) : std::nullopt;
+    if (!operands) return {};
+    const auto& [a, b] = *operands;
+    if (!holds_always(b.numerator > 0)) return {};
+    return Ratio{a.numerator * b.denominator, b.numerator * a.denominator};
+  }
+
+  // What has the same floor and ceiling as a float. A quotient of small extents is too far from the next
+  // whole number for the division's rounding to reach it.
+  std::optional<Ratio> to_round(const Expr& value) const {
+    if (const auto found = fractions_.find(value); found != fractions_.end()) {
+      const Fraction x = nudged(found->second);
+      return Ratio{x.numerator, x.denominator};
+    }
+    const std::optional<Ratio> x = size_of(value->type.dtype) >= 4 ? quotient_in(value) : std::nullopt;
+    return x && holds_always(max(x->numerator, -x->numerator) + x->denominator < kMostExact) ? x
+                                                                                             : std::nullopt;
   }
 
   void read(const Expr& node) {
@@ -94,6 +122,12 @@ class FractionReader {
     if (node->op == Op::constant) return of_constant(node);
     if (node->op == Op::cast && node->args[0]->type == Type{}) return Fraction{node->args[0]};
     if (is_idle_clip(node) && fractions_.contains(node->args[0])) return fractions_.at(node->args[0]);
+    if (node->op == Op::floor || node->op == Op::ceil) {
+      const std::optional<Ratio> x = to_round(node->args[0]);
+      if (!x) return {};
+      const auto& [above, below] = *x;
+      return Fraction{node->op == Op::floor ? above / below : ceil_div(above, below)};
+    }
     const auto operands = operands_of(node);
     if (!operands) return {};
     const auto& [a, b] = *operands;
@@ -105,8 +139,6 @@ class FractionReader {
       case Op::cast: return a;
       case Op::neg: return Fraction{-left, common};
       case Op::abs: return Fraction{max(left, -left), common};
-      case Op::floor: return Fraction{nudged(a).numerator / nudged(a).denominator};
-      case Op::ceil: return Fraction{ceil_div(nudged(a).numerator, nudged(a).denominator)};
       case Op::round: return Fraction{nearest_to(nudged(a))};
       case Op::add:
       case Op::sub:
@@ -114,7 +146,7 @@ class FractionReader {
       case Op::max: return Fraction{apply(node->op, {left, right}), common};
       case Op::mul: return Fraction{a.numerator * b.numerator, a.denominator * b.denominator};
       case Op::div:
-        if (divisor < 1 || divisor > kMostExact) return {};
+        if (divisor < 1 || divisor > kMostExact) return whole_quotient(node);
         return Fraction{a.numerator * b.denominator, a.denominator * divisor};
       case Op::select: {
         const std::optional<Expr> condition = condition_of(node->args[0]);
@@ -124,6 +156,12 @@ class FractionReader {
     }
   }
 
+  std::optional<Fraction> whole_quotient(const Expr& node) const {
+    const std::optional<Ratio> x = quotient_in(node);
+    const std::optional<Expr> whole = x ? divide_exactly(x->numerator, x->denominator) : std::nullopt;
+    return whole ? std::optional(Fraction{*whole}) : std::nullopt;
+  }
+
   // Ties go to even.
   static Expr nearest_to(const Fraction& x) {
     const Expr is_odd = x.numerator / x.denominator % 2;
@@ -131,6 +169,9 @@ class FractionReader {
   }
 
   std::optional<Expr> condition_of(const Expr& condition) const {
+    const std::vector<Expr>& args = condition->args;
+    // The test for NaN, which no ratio is.
+    if (condition->op == Op::equal && args[0] == args[1] && to_round(args[0])) return boolean(true);
     const auto operands = operands_of(condition);
     if (!operands) return is_extent(select(condition, 1, 0)) ? std::optional(condition) : std::nullopt;
     const auto& [a, b] = *operands;

@@ -88,8 +88,7 @@ Expr GraphWriter::canonical(const Expr& extent) {
 
 Expr GraphWriter::extent_of(const Expr& value) {
   const Expr extent = in_index_arithmetic(cast(DType::int64, value));
-  if (!is_extent(extent) || extent->range == Range{})
-    throw bad_input(to_string(extent) + " is too intricate for a dynamic extent");
+  if (!is_extent(extent) || extent->range == Range{}) throw too_intricate(extent);
   return canonical(extent);
 }
 

@@ -1,5 +1,7 @@
 #include "compiler/import/shape_arithmetic.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "compiler/eval/interpreter.h"
@@ -8,6 +10,7 @@
 #include "compiler/graph/functions.h"
 #include "compiler/graph/quantized.h"
 #include "compiler/import/float_extents.h"
+#include "support/text.h"
 
 namespace hone {
 namespace {
@@ -93,8 +96,61 @@ Expr lower(const Expr& node) {
   }
 }
 
+// Why index arithmetic has nothing like this node, or nothing if it may.
+std::string obstacle_in(const Expr& node) {
+  const DType dtype = node->type.dtype;
+  switch (node->op) {
+    case Op::sqrt: return "it takes a square root";
+    case Op::log: return "it takes a logarithm";
+    case Op::pow:
+    case Op::exp: return "it takes a power";
+    case Op::erf:
+    case Op::tanh:
+    case Op::logistic:
+    case Op::normal_cdf:
+    case Op::sin:
+    case Op::cos: return "it takes a transcendental function";
+    case Op::bit_and:
+    case Op::bit_or:
+    case Op::bit_xor:
+    case Op::shift_left:
+    case Op::shift_right:
+    case Op::bitcast: return dtype == DType::boolean ? "" : "it works on the bits of a number";
+    case Op::div:
+      return is_float(dtype) &&
+                     whole_part_of(select(equal(node->args[1], 0), real(1), real(0))).value_or(Expr(0)) !=
+                         Expr(0)
+                 ? "it divides by zero at some size"
+                 : "";
+    case Op::cast:
+      if (is_float(dtype) || node->args[0]->type != Type{} || index_in(node)) return "";
+      return fmt::format("it does not fit in {} at some size", name_of(dtype));
+    default: return "";
+  }
+}
+
+std::string obstacle_to(const Expr& lowered) {
+  std::string first;
+  bool has_floats = false;
+  visit(lowered, [&](const Expr& node) {
+    if (first.empty()) first = obstacle_in(node);
+    has_floats = has_floats || is_float(node->type.dtype);
+  });
+  if (!first.empty()) return first;
+  return has_floats ? "it is worked out in floats that round or overflow" : "it may overflow";
+}
+
 }  // namespace
 
 Expr in_index_arithmetic(const Expr& value) { return settle(rewrite(value, lower)); }
+
+Error too_intricate(const Expr& lowered) {
+  std::vector<std::string> names;
+  for (const Expr& dim : dimensions_in(lowered)) names.push_back(dim->name);
+  std::ranges::sort(names);
+  return bad_input(fmt::format(
+      "a shape that follows {0} is too intricate for a dynamic extent: {1}.\n  Give {0} one size with --dim.",
+      list_in_words(names), obstacle_to(lowered)));
+}
 
 }  // namespace hone

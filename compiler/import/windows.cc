@@ -60,4 +60,10 @@ Value padded_to_same(op::Window& window, const Value& data, const std::vector<in
                                      : padded(data, rest.before, rest.after, op::PadMode::constant, fill);
 }
 
+Value plane_of_ones(const Value& data) {
+  Shape plane = data.shape();
+  plane[0] = plane[1] = 1;
+  return add_node(op::Broadcast{plane}, {data.scalar(1)});
+}
+
 }  // namespace hone

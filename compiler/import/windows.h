@@ -18,6 +18,10 @@ void pad_to_same(op::Window& window, const Shape& data, const std::vector<int64_
 Value padded_to_same(op::Window& window, const Value& data, const std::vector<int64_t>& kernel,
                      const Expr& fill, bool before = false);
 
+// Ones over the data's spatial axes, for one image and channel. Pooled as the data is, they tell how much of
+// each window is not padding.
+Value plane_of_ones(const Value& data);
+
 // The kernels are [inputs, outputs / groups, fixed extents...]. The result has these spatial extents, from
 // `starts` on in the uncropped one. `prepare`, if given, has the last word on the weights.
 Value transposed_conv(const Value& data, const Value& kernels, const op::Conv& of, const Shape& extents,

@@ -201,9 +201,89 @@ def test_floats_may_round_a_sum_of_dimensions():
     )
 
 
-def test_a_shape_that_wraps_around_is_refused():
-    nodes = f"{LENGTHS['uint8']} y = ConstantOfShape(n)"
-    assert "too intricate" in refusal("tasks", save("float[h] x", nodes), "--dim", "h=1..256")
+@pytest.mark.parametrize(
+    "nodes",
+    [
+        "all = Mul(a, b)  q = Div(all, a)",
+        "all = Size(x)  f = Cast<to = 1>(all)  q = Div(f, b)",
+        "q = Div(a, b)",
+        "r = Div(a, b)  q = Ceil(r)",
+        "d = Sub(a, b)  r = Div(d, b)  f = Floor(r)  q = Add(f, a)",
+    ],
+)
+def test_floats_may_divide_by_an_extent(nodes):
+    nodes = f"""F = Cast<to = 1>(S)  a = Gather(F, k0)  b = Gather(F, k1)  {nodes}
+        n = Cast<to = 7>(q)  y = ConstantOfShape(n)"""
+    assert_right_at_every_size("float[h, w] x", nodes, h=(1, 50), w=(1, 12))
+
+
+@pytest.mark.parametrize(
+    ("nodes", "cause"),
+    [
+        ("q = Cast<to = 2>(S)", "it does not fit in uint8 at some size"),
+        ("q = Sqrt(F)", "it takes a square root"),
+        ("q = Log(F)", "it takes a logarithm"),
+        ("d = Sub(S, k3)  f = Cast<to = 1>(d)  q = Div(F, f)", "it divides by zero at some size"),
+        ("a = Mul(F, F)  b = Mul(a, a)  q = Mul(b, b)", "it is worked out in floats that round or overflow"),
+        ("a = Mul(S, S)  b = Mul(a, a)  q = Mul(b, b)", "it may overflow"),
+    ],
+)
+def test_a_shape_is_refused_in_words(nodes, cause):
+    nodes = f"F = Cast<to = 1>(S)  {nodes}  n = Cast<to = 7>(q)  y = ConstantOfShape(n)"
+    error = refusal("tasks", save("float[h] x", nodes), "--dim", "h=1..256")
+    assert f"a shape that follows h is too intricate for a dynamic extent: {cause}." in error
+
+
+@pytest.mark.parametrize(
+    ("inputs", "declared", "nodes", "flags"),
+    [
+        ("float[n, 4] x", "1, 4", "y = Relu(x)", "--dim n=1..8"),
+        ("float[n, 4] x", "1, 4", "y = Relu(x)", "--dim n=3"),
+        ("float[?, 4] x, float[?, 4] z", "5, 8", "y = Concat<axis = 1>(x, z)", "--shape x=3x4 --shape z=3x4"),
+        ("float[n, m, 4] x", "128, 4", "y = Flatten<axis = 2>(x)", "--dim n=3 --dim m=50"),
+        ("float[1, 1, n] x", "1, 1, 7", halve("y", "x", 32), "--dim n=100"),
+        ("float[1, 1, n] x", "1, 1, 9", halve("y", "x", 32), "--dim n=1..225"),
+        ("float[n] x, float[9] z", "137", "y = Concat<axis = 0>(x, z)", "--dim n=2"),
+    ],
+)
+def test_an_output_may_be_declared_at_another_size(inputs, declared, nodes, flags):
+    model = save_model(f"({inputs}) => (float[{declared}] y) {{ {nodes} }}")
+    hone("build", model, *flags.split(), "-o", "out")
+    ports = runpy.run_path("out/model.py")["manifest"]["inputs"]
+    assert_right({it["name"]: random(*(3 if n == "n" else n for n in it["shape"])) for it in ports})
+
+
+@pytest.mark.parametrize("dim", ["n=1", "n=4", "n=1..8"])
+@pytest.mark.parametrize("declared", ["3, 4", "2, 8", "2"])
+def test_a_declared_shape_that_no_size_gives_is_refused(declared, dim):
+    model = save_model(f"(float[n, 4] x) => (float[{declared}] y) {{ y = Concat<axis = 0>(x, x) }}")
+    assert f"declared with the shape [{declared}]" in refusal("tasks", model, "--dim", dim)
+
+
+@pytest.mark.parametrize("target", ["host", "cuda-sm80"])
+@pytest.mark.parametrize(
+    "node",
+    [
+        "Conv(x, point)",
+        "Conv<strides = [2]>(x, point)",
+        "Conv<pads = [1, 1]>(x, wide)",
+        "Conv<pads = [1, 1], group = 16>(x, depthwise)",
+        "AveragePool<pads = [1, 1], kernel_shape = [3]>(x)",
+    ],
+)
+def test_a_window_over_nothing_gives_nothing(node, target):
+    weights = {"point": random(16, 16, 1), "wide": random(16, 16, 3), "depthwise": random(16, 1, 3)}
+    model = save("float[1, 16, n] x", f"y = {node}", weights)
+    hone("build", model, "--dim", "n=0..16", "--target", target, "-o", "out")
+    flags = [] if target == "host" else ["--emulate"]
+    assert run_library({"x": random(1, 16, 0)}, flags=flags)[0].shape == (1, 16, 0)
+    for size in (1, 16):
+        assert_right({"x": random(1, 16, size)}, flags=flags)
+
+
+def test_a_window_must_fit_in_data_that_is_not_empty():
+    model = save("float[1, 1, n] x", "y = MaxPool<kernel_shape = [2]>(x)")
+    assert "does not fit" in refusal("tasks", model, "--dim", "n=1..16")
 
 
 def test_a_range_of_floats_may_end_at_an_extent():
@@ -333,6 +413,7 @@ def test_tflite_pads_by_amounts_that_follow_the_extent(dtype):
         net.add("CONV_2D", [x, *net.weights(x, (16, 3, 3, 3))], "Conv2D", **halving),
         net.add("MAX_POOL_2D", [x], "Pool2D", like=x, filterHeight=3, filterWidth=3, **halving),
         net.add("AVERAGE_POOL_2D", [x], "Pool2D", like=x, filterHeight=2, filterWidth=2, **halving),
+        net.add("AVERAGE_POOL_2D", [x], "Pool2D", like=x, filterHeight=3, filterWidth=5, **halving),
     ]
     hone("build", net.save(outputs), "--dim", "t0_1=1..12", "--dim", "t0_2=1..12", "-o", "out")
     for inputs in map(net.sample, (1, 2, 7, 12)):

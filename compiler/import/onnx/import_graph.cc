@@ -65,6 +65,22 @@ void note_quantization(GraphWriter& writer) {
   }
 }
 
+Graph translate(const Model& model, const std::vector<DeclaredInput>& inputs, const ModelOptions& options) {
+  GraphWriter writer;
+  Graph& graph = writer.graph();
+  Scope scope(writer, model);
+  bind_inputs(inputs, options, graph);
+  for (const Port& input : graph.inputs) scope.define(input.name, {writer, input.node});
+  for (const Value& value : scope.run()) {
+    const Declaration& output = model.graph.outputs[graph.outputs.size()];
+    if (value.items() != nullptr || !value.defined() || !output.is_tensor)
+      throw bad_input("output '" + output.name + "' is not a tensor");
+    graph.outputs.push_back({output.name, value.id()});
+  }
+  note_quantization(writer);
+  return std::move(graph);
+}
+
 }  // namespace
 
 Graph import_graph(const Model& model, const ModelOptions& options) {
@@ -72,20 +88,11 @@ Graph import_graph(const Model& model, const ModelOptions& options) {
   check_none_missing(find_missing(model));
   if (model.graph.outputs.empty()) throw bad_input("the model has no outputs");
 
-  GraphWriter writer;
-  Graph& graph = writer.graph();
-  Scope scope(writer, model);
-  bind_inputs(inputs_of(model.graph), options, graph);
-  for (const Port& input : graph.inputs) scope.define(input.name, {writer, input.node});
-  for (const Value& value : scope.run()) {
-    const Declaration& output = model.graph.outputs[graph.outputs.size()];
-    if (value.items() != nullptr || !value.defined() || !output.is_tensor)
-      throw bad_input("output '" + output.name + "' is not a tensor");
-    if (output.shape) check_declared_shape(output.name, *output.shape, value);
-    graph.outputs.push_back({output.name, value.id()});
-  }
-  note_quantization(writer);
-  return std::move(graph);
+  DeclaredPorts declared{inputs_of(model.graph), {}};
+  for (const Declaration& output : model.graph.outputs) declared.outputs.push_back(output.shape);
+  Graph graph = translate(model, declared.inputs, options);
+  check_declared_shapes(graph, declared, [&](const auto& inputs) { return translate(model, inputs, {}); });
+  return graph;
 }
 
 }  // namespace hone::onnx_import

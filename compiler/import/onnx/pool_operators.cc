@@ -67,11 +67,8 @@ Value import_average_pool(const Call& c) {
   const op::Pool read = read_pool(c, op::PoolKind::average, data);
   Value average = add_node(read, {data});
   // Padding that went into the data has been counted. The average of ones says what share was not padding.
-  if (data.shape() != c[0].shape() && !read.count_include_pad) {
-    Shape plane = c[0].shape();
-    plane[0] = plane[1] = 1;
-    average = average / pool(c, op::PoolKind::average, add_node(op::Broadcast{plane}, {data.scalar(1)}));
-  }
+  if (data.shape() != c[0].shape() && !read.count_include_pad)
+    average = average / pool(c, op::PoolKind::average, plane_of_ones(widened(c[0])));
   return cast(average, c[0].dtype());
 }
 

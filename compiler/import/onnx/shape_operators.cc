@@ -4,36 +4,14 @@
 #include <algorithm>
 
 #include "compiler/expr/extents.h"
-#include "compiler/expr/rewrite.h"
 #include "compiler/graph/functions.h"
 #include "compiler/graph/shapes.h"
 #include "compiler/graph/unsuited_sizes.h"
 #include "compiler/import/onnx/operator_table.h"
+#include "compiler/import/reshapes.h"
 
 namespace hone::onnx_import {
 namespace {
-
-// The extent that gives `others` as many elements as `whole`, if there is one.
-Expr remaining_extent(Shape whole, Shape others) {
-  for (Expr& extent : others) {
-    const auto same = std::ranges::find(whole, extent);
-    if (same != whole.end() && !extent.is(0)) *same = extent = 1;
-  }
-  const Expr count = element_count(whole);
-  return divide_exactly(count, element_count(others)).value_or(count / element_count(others));
-}
-
-// With an extent in the place of the -1, if there is one.
-Shape completed(Shape shape, const TensorType& input) {
-  const auto unknown = std::ranges::find(shape, Expr(-1));
-  if (unknown == shape.end()) return shape;
-  *unknown = 1;
-  check_size(shape);
-  if (element_count(shape).is(0))
-    throw bad_input("it cannot infer an extent beside one of 0, for " + to_string(input));
-  *unknown = settle(remaining_extent(input.shape, shape));
-  return shape;
-}
 
 Value import_reshape(const Call& c) {
   const Value& x = c[0];
@@ -68,15 +46,7 @@ Value import_flatten(const Call& c) {
 }
 
 Value import_squeeze(const Call& c) {
-  Integers axes = c.moved_list("axes", 1, 13).value_or(Integers());
-  if (!axes.empty()) return squeeze(c[0], axes);
-  for (int64_t axis = 0; axis < c[0].rank(); ++axis) {
-    const Expr is_one = settle(equal(c[0].extent(axis), 1));
-    if (is_one->op != Op::constant)
-      throw unsuited("its rank would depend on a dynamic dimension; give it axes", !is_one);
-    if (is_one.is(1)) axes.push_back(axis);
-  }
-  return squeeze(c[0], axes);
+  return squeeze_given_or_all(c[0], c.moved_list("axes", 1, 13).value_or(Integers()));
 }
 
 Value import_unsqueeze(const Call& c) {

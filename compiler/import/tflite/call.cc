@@ -20,16 +20,6 @@ Value zero_points_of(const Operand& operand) {
   return spread(operand, DType::int32, {operand.zero_points.begin(), operand.zero_points.end()});
 }
 
-// Shapes are int32 in the file, and their arithmetic is exact.
-Expr as_extent(const Expr& value) {
-  if (value.as_integer()) return value->integer;
-  if (value->type.dtype == DType::int64) return value;
-  if (value->op == Op::cast) return as_extent(value->args[0]);
-  if (value->op < Op::add || value->op > Op::max || is_float(value->type.dtype))
-    throw bad_input("it cannot work out a shape");
-  return apply(value->op, {as_extent(value->args[0]), as_extent(value->args[1])});
-}
-
 }  // namespace
 
 float Operand::scale() const {
@@ -88,8 +78,8 @@ std::vector<Expr> Call::extents(size_t input) const {
     throw bad_input("its input " + std::to_string(input) +
                     " must be integers that do not depend on the model's inputs");
   for (Expr& element : *elements) {
-    element = as_extent(element);
-    if (element->range.min < INT32_MIN || element->range.max > INT32_MAX)
+    element = writer_.extent_of(element);
+    if (!holds_always(element >= INT32_MIN && element <= INT32_MAX))
       throw bad_input("its input " + std::to_string(input) + " has too large a number");
   }
   return std::move(*elements);

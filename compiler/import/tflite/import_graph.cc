@@ -32,15 +32,40 @@ std::optional<Quantization> quantization_of(const Operand& operand) {
   return Quantization{operand.scales[0], operand.zero_points[0] - (operand.was_signed ? 128 : 0)};
 }
 
+bool has_open_extent(const DeclaredInput& input) {
+  return !input.shape ||
+         std::ranges::any_of(*input.shape, [](const DeclaredExtent& extent) { return extent.value < 0; });
+}
+
+// A file stores a scalar's shape as it stores an unknown one. Without a shape signature, it says what an
+// output's shape is only at the inputs' stored sizes.
+std::optional<DeclaredShape> shape_of_output(const file::Tensor& output, bool has_dynamic_input) {
+  Integers extents = integers_in(output.signature());
+  if (extents.empty() && !has_dynamic_input) extents = integers_in(output.shape());
+  if (extents.empty()) return {};
+  DeclaredShape declared;
+  for (const int64_t extent : extents) declared.push_back({extent});
+  return declared;
+}
+
 class Importer {
  public:
   Importer(const std::string& bytes, const std::string& signature) : file_(bytes, signature) {
     if (const auto* list = file_.graph().operations()) operations_.assign(list->begin(), list->end());
   }
 
-  Graph run(const ModelOptions& options) {
+  // Adds to the options the stored size of each dimension that they do not bind.
+  DeclaredPorts declare_ports(ModelOptions& options) const {
     check_supported();
-    add_inputs(options);
+    DeclaredPorts declared{declare_inputs(options), {}};
+    const bool has_dynamic_input = std::ranges::any_of(declared.inputs, has_open_extent);
+    for (const NamedTensor& output : file_.outputs())
+      declared.outputs.push_back(shape_of_output(file_.tensor(output.number), has_dynamic_input));
+    return declared;
+  }
+
+  Graph translate(const std::vector<DeclaredInput>& inputs, const ModelOptions& options) {
+    add_inputs(inputs, options);
     for (const file::Operation* operation : operations_) {
       try {
         add_operation(*operation);
@@ -53,7 +78,6 @@ class Importer {
       const Operand output = find(number);
       if (output.is_complex) throw bad_input("output '" + name + "' is complex, which is not supported");
       const Value value = flip_if_signed(output, output.value);
-      check_shape(file_.tensor(number), name, value);
       graph.outputs.push_back({name, value.id(), quantization_of(output)});
     }
     if (graph.outputs.empty()) throw bad_input("the model has no outputs");
@@ -64,16 +88,6 @@ class Importer {
   std::string name_of(const file::Operation& operation) const {
     const Integers outputs = integers_in(operation.outputs());
     return outputs.empty() ? "" : file_.name_of(outputs[0]);
-  }
-
-  // A file stores a scalar's shape as it stores an unknown one. Without a shape signature, it says what an
-  // output's shape is only at the inputs' stored sizes.
-  void check_shape(const file::Tensor& output, const std::string& name, const Value& value) const {
-    Integers extents = integers_in(output.signature());
-    if (extents.empty() && !has_dynamic_input_) extents = integers_in(output.shape());
-    DeclaredShape declared;
-    for (const int64_t extent : extents) declared.push_back({extent});
-    if (!declared.empty()) check_declared_shape(name, declared, value);
   }
 
   void check_supported() const {
@@ -87,13 +101,12 @@ class Importer {
 
   // A dynamic first axis is named "batch", and another by its input and axis. One that no flag binds keeps
   // its stored size.
-  void add_inputs(ModelOptions options) {
-    const std::vector<NamedTensor> ports = file_.inputs();
+  std::vector<DeclaredInput> declare_inputs(ModelOptions& options) const {
     const std::map<std::string, DeclaredShape> shaped = parse_shapes(options.shapes);
     std::map<std::string, int64_t> unbound;
     std::set<std::string> bound;
     std::vector<DeclaredInput> inputs;
-    for (const auto& [number, name] : ports) {
+    for (const auto& [number, name] : file_.inputs()) {
       const Operand operand = file_.describe(number);
       if (operand.is_complex) throw bad_input("input '" + name + "' is complex, which is not supported");
       const Integers stored = integers_in(file_.tensor(number).shape());
@@ -115,8 +128,12 @@ class Importer {
     for (const auto& [dim, extent] : unbound) {
       if (!bound.contains(dim)) options.dims.push_back(dim + "=" + std::to_string(extent));
     }
+    return inputs;
+  }
+
+  void add_inputs(const std::vector<DeclaredInput>& inputs, const ModelOptions& options) {
     bind_inputs(inputs, options, writer_.graph());
-    has_dynamic_input_ = !unbound.empty();
+    const std::vector<NamedTensor> ports = file_.inputs();
     for (size_t k = 0; k < ports.size(); ++k) {
       Operand operand = file_.describe(ports[k].number);
       writer_.graph().inputs[k].quantization = quantization_of(operand);
@@ -165,13 +182,19 @@ class Importer {
   std::vector<const file::Operation*> operations_;
   GraphWriter writer_;
   std::map<int64_t, Operand> known_;
-  bool has_dynamic_input_ = false;
 };
 
 }  // namespace
 
 Graph import_graph(const std::string& bytes, const ModelOptions& options) {
-  return Importer(bytes, options.signature).run(options);
+  Importer importer(bytes, options.signature);
+  ModelOptions with_stored_sizes = options;
+  const DeclaredPorts declared = importer.declare_ports(with_stored_sizes);
+  Graph graph = importer.translate(declared.inputs, with_stored_sizes);
+  check_declared_shapes(graph, declared, [&](const auto& inputs) {
+    return Importer(bytes, options.signature).translate(inputs, {});
+  });
+  return graph;
 }
 
 std::vector<std::string> supported_operators() {

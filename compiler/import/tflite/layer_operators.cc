@@ -209,12 +209,27 @@ Value import_batch_matmul(const Call& c) {
                       Layer::Rounding::twice_from_floats);
 }
 
+Value pool(const Call& c, op::PoolKind kind, Value data) {
+  const auto& options = c.options<file::Pool>();
+  const Integers kernel{options.height(), options.width()};
+  const op::Window window =
+      window_of(options, data, kernel, kind == op::PoolKind::max ? Reduction::max : Reduction::sum);
+  return add_node(op::Pool{kind, kernel, window}, {data});
+}
+
+// Padding that had to go into the data is counted, and the average of ones says what share was not padding.
+Value average_floats(const Call& c, const Value& data) {
+  const Value average = pool(c, op::PoolKind::average, data);
+  const bool counts_padding = c.writer().graph()[average.id()].inputs[0] != data.id();
+  return counts_padding ? average / pool(c, op::PoolKind::average, plane_of_ones(data)) : average;
+}
+
 // A mean of bytes is of the numbers as the file stores them, with ties away from zero.
-Value average_bytes(const Value& data, op::Pool pool, bool was_signed) {
-  pool.kind = op::PoolKind::sum;
-  const Value ones = add_node(op::Broadcast{{1, 1, data.extent(2), data.extent(3)}}, {data.scalar(1)});
-  return map("average", {add_node(pool, {data}), add_node(pool, {ones})}, [&](const std::vector<Expr>& x) {
-    const int offset = was_signed ? 128 : 0;
+Value average_bytes(const Call& c, const Value& data) {
+  const Value sums = pool(c, op::PoolKind::sum, data);
+  const Value counts = pool(c, op::PoolKind::sum, plane_of_ones(data));
+  return map("average", {sums, counts}, [&](const std::vector<Expr>& x) {
+    const int offset = c[0].was_signed ? 128 : 0;
     const Expr sum = x[0] - x[1] * offset;
     const Expr half = apply(Op::shift_right, {x[1], 1});
     return apply(Op::div, {select(sum > 0, sum + half, sum - half), x[1]}) + offset;
@@ -223,14 +238,10 @@ Value average_bytes(const Value& data, op::Pool pool, bool was_signed) {
 
 Value import_pool(const Call& c, op::PoolKind kind) {
   const auto& options = c.options<file::Pool>();
-  Value data = to_planes(c.is_of_bytes(1) ? c[0].value : c[0].real());
-  const Integers kernel{options.height(), options.width()};
-  const op::Pool pool{kind, kernel,
-                      kind == op::PoolKind::max ? window_of(options, data, kernel, Reduction::max)
-                                                : window_of(options, data, kernel)};
-  if (!c.is_of_bytes(1)) return from_planes(c.finish(add_node(pool, {data}), options.activation()));
-  const Value pooled =
-      kind == op::PoolKind::max ? add_node(pool, {data}) : average_bytes(data, pool, c[0].was_signed);
+  const Value data = to_planes(c.is_of_bytes(1) ? c[0].value : c[0].real());
+  const auto average = c.is_of_bytes(1) ? average_bytes : average_floats;
+  const Value pooled = kind == op::PoolKind::max ? pool(c, kind, data) : average(c, data);
+  if (!c.is_of_bytes(1)) return from_planes(c.finish(pooled, options.activation()));
   const Range range = steps_between(c.result(), limits_of(options.activation()));
   if (range == Range{0, 255}) return from_planes(cast(pooled, DType::uint8));
   return from_planes(

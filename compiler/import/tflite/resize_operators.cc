@@ -1,7 +1,7 @@
-// Resizing, one spatial axis after the other.
-#include <algorithm>
-#include <cmath>
-
+// Resizing, one spatial axis after the other. Where each result reads, and with what weight, are tensors of
+// their own, so they fold to tables when the extents are fixed.
+#include "compiler/expr/extents.h"
+#include "compiler/graph/unsuited_sizes.h"
 #include "compiler/import/tflite/call.h"
 
 namespace hone::tflite_import {
@@ -12,35 +12,50 @@ using file::Code;
 constexpr int64_t kLargest = 1 << 16;
 constexpr int64_t kOne = 1 << 10;  // For int8, positions and weights are in so many parts.
 
+// Of a result's index along an axis.
+using Formula = std::function<Expr(const Expr&)>;
+
+Expr to_float(const Expr& index) { return cast(DType::float32, index); }
+
 struct Axis {
   int64_t number = 0;
-  int64_t from = 0;
-  int64_t to = 0;
+  Expr from;
+  Expr to;
   bool aligns_corners = false;
 
   // How far the source moves for so many results.
-  std::pair<int64_t, int64_t> slope() const {
-    return aligns_corners && to > 1 ? std::pair(from - 1, to - 1) : std::pair(from, to);
+  std::pair<Expr, Expr> slope() const {
+    const Expr less = aligns_corners ? settle(select(to > 1, 1, 0)) : 0;
+    return {from - less, to - less};
   }
-  float scale() const { return static_cast<float>(slope().first) / static_cast<float>(slope().second); }
+  Expr scale() const { return to_float(slope().first) / to_float(slope().second); }
 
-  Value pick(const Value& image, const std::vector<double>& places) const {
-    Tensor indices(DType::int32, {to});
-    for (int64_t i = 0; i < to; ++i)
-      indices.set_real(i, std::clamp(places[i], 0.0, static_cast<double>(from - 1)));
-    return add_node(op::Gather{number}, {image, {image.writer(), image.writer().add_constant(indices)}});
+  Value tabulate(GraphWriter& writer, const Formula& formula) const {
+    return compute("resize_table", writer, {}, [&](Definition& d) {
+      d.add(map_stage({to}, [&](const Indices& i) { return formula(i[0]); }));
+    });
+  }
+
+  Value pick(const Value& image, const Formula& place) const {
+    const Value indices = tabulate(image.writer(), [&](const Expr& i) {
+      return cast(DType::int32, min(max(cast(DType::int64, place(i)), 0), from - 1));
+    });
+    return add_node(op::Gather{number}, {image, indices});
   }
 };
 
 std::vector<Axis> axes_of(const Call& c, bool aligns_corners) {
-  const Integers sizes = c.integers(1);
+  const Shape sizes = c.extents(1);
   const Value& image = c[0].value;
+  const std::string rule =
+      "it takes an image that is not empty, and two extents in 1.." + std::to_string(kLargest);
+  if (image.rank() != 4 || sizes.size() != 2) throw bad_input(rule);
   std::vector<Axis> axes;
   for (const int64_t axis : {1, 2}) {
-    if (image.rank() != 4 || sizes.size() != 2 || image.extent(axis).as_integer() < 1 ||
-        sizes[axis - 1] < 1 || sizes[axis - 1] > kLargest)
-      throw bad_input("it takes an image of a fixed size, and two extents in 1.." + std::to_string(kLargest));
-    axes.push_back({axis, image.extent(axis)->integer, sizes[axis - 1], aligns_corners});
+    const Expr& to = sizes[axis - 1];
+    const Expr suits = image.extent(axis) >= 1 && to >= 1 && to <= kLargest;
+    if (!holds_always(suits)) throw unsuited(rule, suits);
+    axes.push_back({axis, image.extent(axis), to, aligns_corners});
   }
   return axes;
 }
@@ -49,14 +64,34 @@ Value import_nearest(const Call& c) {
   const auto& options = c.options<file::Nearest>();
   Value image = c[0].value;
   for (const Axis& axis : axes_of(c, options.align_corners())) {
-    std::vector<double> places(axis.to);
-    for (int64_t i = 0; i < axis.to; ++i) {
-      const float place = (static_cast<float>(i) + (options.half_pixels() ? 0.5F : 0)) * axis.scale();
-      places[i] = options.align_corners() ? std::round(place) : std::floor(place);
-    }
-    image = axis.pick(image, places);
+    image = axis.pick(image, [&](const Expr& i) {
+      const Expr place = (to_float(i) + real(options.half_pixels() ? 0.5 : 0)) * axis.scale();
+      const Expr below = apply(Op::floor, {place});
+      return options.align_corners() ? select(place - below < real(0.5), below, below + 1) : below;
+    });
   }
   return image;
+}
+
+// The two neighbours that a result lies between, and the upper one's weight.
+struct Neighbours {
+  Expr lower;
+  Expr upper;
+  Expr weight;
+};
+
+Neighbours neighbours_in_integers(const Axis& axis, const Expr& i, bool half_pixels) {
+  const auto [rise, run] = axis.slope();
+  const Expr step = (kOne * rise + run / 2) / run;
+  const Expr place = i * step + (half_pixels ? step / 2 - kOne / 2 : 0);
+  return {place / kOne, ceil_div(place, kOne), cast(DType::int32, place % kOne)};
+}
+
+Neighbours neighbours_in_floats(const Axis& axis, const Expr& i, bool half_pixels) {
+  const Expr half = real(half_pixels ? 0.5 : 0);
+  const Expr place = (to_float(i) + half) * axis.scale() - half;
+  const Expr lower = apply(Op::floor, {place});
+  return {lower, apply(Op::ceil, {place}), place - lower};
 }
 
 Value import_bilinear(const Call& c) {
@@ -64,26 +99,18 @@ Value import_bilinear(const Call& c) {
   if (options.align_corners() && options.half_pixels())
     throw bad_input("it has both align_corners and half_pixel_centers, and may have only one");
   const bool in_integers = c.is_of_bytes(1) && c[0].was_signed;
-  const DType dtype = in_integers ? DType::int32 : DType::float32;
-  const double one = in_integers ? kOne : 1;
+  const auto neighbours = in_integers ? neighbours_in_integers : neighbours_in_floats;
   Value image = in_integers ? c[0].value : c[0].real();
   for (const Axis& axis : axes_of(c, options.align_corners())) {
-    const int64_t step = (kOne * axis.slope().first + axis.slope().second / 2) / axis.slope().second;
-    const int64_t start = options.half_pixels() ? step / 2 - kOne / 2 : 0;
-    const float half = options.half_pixels() ? 0.5F : 0;
-    std::vector<double> lower;
-    std::vector<double> upper;
-    std::vector<double> weights;
-    for (int64_t i = 0; i < axis.to; ++i) {
-      const double place = in_integers ? static_cast<double>(i * step + start) / one
-                                       : (static_cast<float>(i) + half) * axis.scale() - half;
-      lower.push_back(std::floor(place));
-      upper.push_back(std::ceil(place));
-      weights.push_back((place - lower.back()) * one);
-    }
-    const Value first = cast(axis.pick(image, lower), dtype);
-    image = first * first.scalar(one) + (cast(axis.pick(image, upper), dtype) - first) *
-                                            add_numbers(c.writer(), dtype, weights, 3 - axis.number);
+    const auto each = [&](Expr Neighbours::* part) -> Formula {
+      return [&, part](const Expr& i) { return neighbours(axis, i, options.half_pixels()).*part; };
+    };
+    const Value weight =
+        unsqueeze(axis.tabulate(c.writer(), each(&Neighbours::weight)), axes_from(1, 4 - axis.number));
+    const Value lower = cast(axis.pick(image, each(&Neighbours::lower)), weight.dtype());
+    const Value upper = cast(axis.pick(image, each(&Neighbours::upper)), weight.dtype());
+    // Each neighbour is weighted on its own, since the difference of two floats may overflow.
+    image = lower * (weight.scalar(in_integers ? kOne : 1) - weight) + upper * weight;
   }
   if (!in_integers) return c.finish(image);
   return map("average", {image}, [](const std::vector<Expr>& x) {

@@ -1,10 +1,11 @@
 // Operators that only move elements, and so keep their scale.
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
-#include "compiler/expr/rewrite.h"
 #include "compiler/graph/functions.h"
 #include "compiler/graph/shapes.h"
+#include "compiler/import/reshapes.h"
 #include "compiler/import/tflite/rescale.h"
 
 namespace hone::tflite_import {
@@ -12,32 +13,14 @@ namespace {
 
 using file::Code;
 
-// With one extent of -1, which takes what the others leave of the whole.
-Shape completed(Shape extents, const Expr& whole, bool sums) {
-  const auto open = std::ranges::find(extents, Expr(-1));
-  if (open != extents.end()) *open = sums ? 0 : 1;
-  if (std::ranges::any_of(extents, [](const Expr& extent) { return least_extent(extent) < 0; }))
-    throw bad_input("the extents " + to_string(extents) + " cannot be");
-  if (!sums) check_size(extents);
-  Expr others = sums ? 0 : 1;
-  for (const Expr& extent : extents) others = sums ? others + extent : others * extent;
-  if (open != extents.end())
-    *open = sums ? whole - others : divide_exactly(whole, others).value_or(whole / others);
-  return extents;
-}
-
 Value import_reshape(const Call& c) {
   const bool from_input = c.has(1) && c[1].value.rank() == 1;
   const Shape shape = from_input ? c.extents(1) : shape_of(integers_in(c.options<file::Reshape>().shape()));
-  return reshape(c[0].value, completed(shape, element_count(c[0].value.shape()), false));
+  return reshape(c[0].value, completed(shape, c[0].value.type()));
 }
 
 Value import_squeeze(const Call& c) {
-  Integers axes = integers_in(c.options<file::Squeeze>().axes());
-  for (const int64_t axis : axes_from(0, axes.empty() ? c[0].value.rank() : 0)) {
-    if (c[0].value.extent(axis).is(1)) axes.push_back(axis);
-  }
-  return squeeze(c[0].value, axes);
+  return squeeze_given_or_all(c[0].value, integers_in(c.options<file::Squeeze>().axes()));
 }
 
 // The parts of a join, on the result's scale.
@@ -177,8 +160,14 @@ Outputs import_split(const Call& c) {
                Shape(c.result_count(), c[1].value.extent(c.integer(0)) / c.result_count()));
 }
 
+// A size of -1 takes what the others leave.
 Outputs import_split_v(const Call& c) {
-  return split(c[0].value, c.integer(2), completed(c.extents(1), c[0].value.extent(c.integer(2)), true));
+  Shape sizes = c.extents(1);
+  if (const auto open = std::ranges::find(sizes, Expr(-1)); open != sizes.end()) {
+    *open = 0;
+    *open = c[0].value.extent(c.integer(2)) - std::accumulate(sizes.begin(), sizes.end(), Expr(0));
+  }
+  return split(c[0].value, c.integer(2), sizes);
 }
 
 Outputs import_unpack(const Call& c) {

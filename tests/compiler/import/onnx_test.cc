@@ -122,8 +122,10 @@ TEST(Onnx, AnOutputHasTheNumbersOfItsDeclaredShapeAndAnyNames) {
   for (const DeclaredShape& shape : {DeclaredShape{{3}, {2}}, {{6}}, {}, {{}, {4}}, {{}, {}, {1}}})
     EXPECT_THAT(declared_as(shape, "n=2"), is_refused("output 'y' is declared with the shape"));
   EXPECT_NO_THROW(declared_as({{.name = "m"}, {3}}, "n=1..4")());
-  EXPECT_THAT(declared_as({{1}, {3}}, "n=1..4"), is_refused("the shape [1, 3]"));
-  EXPECT_THAT(declared_as({{4}, {3}}, "n=1..4"), is_refused("the shape [4, 3]"));
+  for (const char* dim : {"n=1..4", "n=2..4", "n=1", "n=6"}) {
+    for (const int64_t batch : {1, 4, 9}) EXPECT_NO_THROW(declared_as({{batch}, {3}}, dim)());
+    EXPECT_THAT(declared_as({{1}, {6}}, dim), is_refused("the shape [1, 6]"));
+  }
 }
 
 TEST(Onnx, AnOutputHasItsDeclaredTypeInABranchToo) {
