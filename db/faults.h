@@ -1,34 +1,41 @@
 // Inside this folder: which failed trials count against a schedule, as SQL.
 //
-// Both are conditions on a trial `r` of the job `j`. They compare it with a row `w` that has a task, a
+// These are conditions on a trial `r` of the job `j`. They compare it with a row `w` that has a task, a
 // device, a target, threads and a codegen_version, as a winner has.
 #pragma once
 
 #include <string>
 
+#include "db/records.h"
+
 namespace hone::db {
 
-// Devices with one target run the same code, so a wrong result on one counts on all. A crash or a timeout may
-// be that device's own.
-inline const std::string kIsFailure =
-    "r.task = w.task AND r.status <> 'ok' AND (j.device = w.device OR r.status = 'wrong_result') AND "
-    "(j.target, j.threads, j.codegen_version) = (w.target, w.threads, w.codegen_version)";
-
-// A failure of `w.schedule` that no later pass has cleared. The pass must be later both by its date and by
-// its place in the log, because clocks differ between merged logs.
-inline const std::string kIsStandingFailure =
-    kIsFailure +
-    " AND r.schedule = w.schedule AND NOT EXISTS ("
+// A later pass of the schedule, as the default: its cost relative to the default's is 1. Only the default
+// gets another chance, because everything else falls back on it. The pass must be later both by its date and
+// by its place in the log, because clocks differ between merged logs.
+inline const std::string kIsCleared =
+    "instr(coalesce(r.detail, ''), '" + std::string(kInWholeModel) +
+    "') <> 1 AND EXISTS ("
     "SELECT 1 FROM trials p INDEXED BY trials_by_task CROSS JOIN jobs k ON k.id = p.job "
-    "WHERE p.task = r.task AND p.schedule = r.schedule AND p.status = 'ok' AND p.rowid > r.rowid AND "
+    "WHERE p.task = r.task AND p.rowid > r.rowid AND p.relative_cost = 1 AND p.schedule = r.schedule AND "
+    "p.status = 'ok' AND "
     "(p.measured_at >= r.measured_at OR r.measured_at > strftime('%Y-%m-%dT%H:%M:%fZ')) AND "
     "k.device IN (j.device, w.device) AND "
     "(k.target, k.threads, k.codegen_version) = (w.target, w.threads, w.codegen_version))";
+
+// Devices with one target run the same code, so a wrong result on one counts on all. A crash or a timeout may
+// be that device's own.
+inline const std::string kIsStandingFailure =
+    "r.task = w.task AND r.status <> 'ok' AND (j.device = w.device OR r.status = 'wrong_result') AND "
+    "(j.target, j.threads, j.codegen_version) = (w.target, w.threads, w.codegen_version) AND NOT (" +
+    kIsCleared + ")";
+
+inline const std::string kIsFailureOfSchedule = "r.schedule = w.schedule AND " + kIsStandingFailure;
 
 inline const std::string kFailedTrials =
     "trials r INDEXED BY failures_by_task CROSS JOIN jobs j ON j.id = r.job";
 
 inline const std::string kHasFailed =
-    "EXISTS (SELECT 1 FROM " + kFailedTrials + " WHERE " + kIsStandingFailure + ")";
+    "EXISTS (SELECT 1 FROM " + kFailedTrials + " WHERE " + kIsFailureOfSchedule + ")";
 
 }  // namespace hone::db

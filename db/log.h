@@ -73,14 +73,17 @@ class Log {
   bool record_trial(const Trial& trial);
   std::vector<Trial> trials(const std::string& task, const Setting& setting) const;  // Oldest first.
   // The task's trials that failed in this setting, or gave a wrong result with the same code on another
-  // device.
+  // device. A later pass clears a failure only of the default, and none that was in the whole model.
   std::vector<Trial> failures(const std::string& task, const Setting& setting) const;
-  // Why the schedule is among those. Empty if it is not, or has passed since.
+  // Why the schedule is among those. Empty if it is not.
   std::string fault_of(const std::string& task, const std::string& schedule, const Setting& setting) const;
   bool has_trials(const std::string& task, const Setting& setting) const;
 
-  // Replaces the task's winner in the job's setting.
+  // Replaces the task's winner in the job's setting. An unchanged schedule stays with the job that found it.
   void record_winner(const std::string& job, const Winner& winner);
+  // Removes the task's winner if it is this schedule, and gives the job that found it.
+  std::optional<std::string> withdraw_winner(const std::string& task, const std::string& schedule,
+                                             const Setting& setting);
   std::optional<Winner> find_winner(const std::string& task, const Setting& setting) const;
 
   // The winners of the tasks of this kind that are nearest in flop, for this target or with none for any.

@@ -74,6 +74,9 @@ struct Job {
   int64_t trials = 0;
 };
 
+// Starts the detail of a trial that failed in the whole model, though its kernel passed alone.
+inline constexpr std::string_view kInWholeModel = "in the whole model: ";
+
 // Its setting, unit and version are its job's.
 struct Trial {
   std::string id;  // From new_id(), once for each attempt.

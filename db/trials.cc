@@ -84,7 +84,7 @@ std::vector<Trial> Log::trials(const std::string& task, const Setting& setting) 
 
 std::vector<Trial> Log::failures(const std::string& task, const Setting& setting) const {
   return trials_in(connection_->run(std::string(kTrialColumns) + " FROM (" + kAsRow + ") w CROSS JOIN " +
-                                        kFailedTrials + " WHERE " + kIsFailure,
+                                        kFailedTrials + " WHERE " + kIsStandingFailure,
                                     key_of(task, setting)));
 }
 
@@ -92,10 +92,10 @@ std::string Log::fault_of(const std::string& task, const std::string& schedule,
                           const Setting& setting) const {
   Row parameters = key_of(task, setting);
   parameters.emplace_back(schedule);
-  const std::vector<Trial> found = trials_in(
-      connection_->run(std::string(kTrialColumns) + " FROM (" + kAsRow + ", ?6 AS schedule) w CROSS JOIN " +
-                           kFailedTrials + " WHERE " + kIsStandingFailure + " ORDER BY r.rowid DESC LIMIT 1",
-                       parameters));
+  const std::vector<Trial> found = trials_in(connection_->run(
+      std::string(kTrialColumns) + " FROM (" + kAsRow + ", ?6 AS schedule) w CROSS JOIN " + kFailedTrials +
+          " WHERE " + kIsFailureOfSchedule + " ORDER BY r.rowid DESC LIMIT 1",
+      parameters));
   return found.empty() ? "" : found[0].verdict.detail;
 }
 
@@ -107,10 +107,25 @@ bool Log::has_trials(const std::string& task, const Setting& setting) const {
 void Log::record_winner(const std::string& job, const Winner& winner) {
   connection_->unsynced_transaction([&] {
     connection_->run(
-        "INSERT OR REPLACE INTO winners(task, device, target, threads, codegen_version, job, schedule, cost) "
-        "SELECT ?, device, target, threads, codegen_version, id, ?, ? FROM jobs WHERE id = ?",
+        "INSERT INTO winners(task, device, target, threads, codegen_version, job, schedule, cost) "
+        "SELECT ?, device, target, threads, codegen_version, id, ?, ? FROM jobs WHERE id = ? "
+        "ON CONFLICT DO UPDATE SET job = iif(schedule = excluded.schedule, job, excluded.job), "
+        "schedule = excluded.schedule, cost = excluded.cost, decided_at = excluded.decided_at",
         {winner.task, winner.schedule, winner.cost, job});
   });
+}
+
+std::optional<std::string> Log::withdraw_winner(const std::string& task, const std::string& schedule,
+                                                const Setting& setting) {
+  Row parameters = key_of(task, setting);
+  parameters.emplace_back(schedule);
+  std::vector<Row> rows;
+  connection_->transaction([&] {
+    rows = connection_->run(
+        std::string("DELETE FROM winners WHERE ") + kInSetting + " AND schedule = ?6 RETURNING job",
+        parameters);
+  });
+  return rows.empty() ? std::nullopt : std::optional(text(rows[0][0]));
 }
 
 std::optional<Winner> Log::find_winner(const std::string& task, const Setting& setting) const {

@@ -9,6 +9,7 @@
 #include "proto/agents.grpc.pb.h"
 #include "proto/channel.h"
 #include "proto/file_chunks.h"
+#include "support/machine_lock.h"
 #include "support/sleep.h"
 
 namespace hone {
@@ -84,7 +85,9 @@ class Shift {
   }
 
   void rest(double seconds, const std::string& reason) {
-    if (std::exchange(last_rest_, reason) != reason) spdlog::info("cooling: {}", reason);
+    // The machine lock itself says when a wait has grown long.
+    if (reason != kWaitingForLock && std::exchange(last_rest_, reason) != reason)
+      spdlog::info("cooling: {}", reason);
     beat([&](v1::Heartbeat& heartbeat) { heartbeat.set_cooling(reason); });
     if (!sleep_for(seconds, stop_)) throw DeviceGone();
     beat(&v1::Heartbeat::clear_cooling);

@@ -4,6 +4,7 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <cstdio>
 
 #include "support/error.h"
@@ -14,10 +15,13 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// A wait starts with quick tries, so that hone's processes hand the machine over without a gap.
+// A wait starts with quick tries, so that hone's processes hand the machine over without a gap. Later ones
+// are a share of the wait apart, and go through the caller's pause, which keeps them off a job's clock.
 constexpr double kQuickTrySeconds = 0.002;
-constexpr double kLongWaitSeconds = 5;
+constexpr double kShortWaitSeconds = 0.1;
+constexpr double kShareBetweenTries = 0.04;
 constexpr double kSlowTrySeconds = 0.2;
+constexpr double kLongWaitSeconds = 5;
 
 // Reads `errno`.
 Error cannot_lock(const fs::path& path) {
@@ -31,10 +35,15 @@ Descriptor open_lock(const fs::path& path) {
   constexpr int kFlags = O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK;
   constexpr mode_t kForEveryUser = 0666;
   Descriptor file(open(path.c_str(), kFlags | O_RDWR | O_CREAT | O_EXCL, kForEveryUser));
-  if (file.is_open()) fchmod(file.number(), kForEveryUser);  // Whatever the umask.
   if (!file.is_open() && errno == EEXIST) file = Descriptor(open(path.c_str(), kFlags | O_RDWR));
   if (!file.is_open() && errno == EACCES) file = Descriptor(open(path.c_str(), kFlags | O_RDONLY));
   if (!file.is_open()) throw cannot_lock(path);
+  // The umask or an earlier hone may have closed the file to others. Only its owner can open it to them, and
+  // does so unless it has contents or a second name, as no lock file has.
+  struct stat status{};
+  if (fstat(file.number(), &status) == 0 && S_ISREG(status.st_mode) && status.st_size == 0 &&
+      status.st_nlink == 1)
+    fchmod(file.number(), kForEveryUser);
   return file;
 }
 
@@ -57,10 +66,11 @@ Descriptor lock(const std::string& turnstile_name, const std::string& name, int 
         continue;
       }
       if (errno != EWOULDBLOCK) throw cannot_lock(path);
-      if (steady_seconds() > start + kLongWaitSeconds && !std::exchange(is_long, true))
+      const double waited = steady_seconds() - start;
+      if (waited > kLongWaitSeconds && !std::exchange(is_long, true))
         std::fputs((std::string(kWaitingForLock) + "\n").c_str(), stderr);
-      if (is_long && pause) {
-        pause(kSlowTrySeconds, std::string(kWaitingForLock));
+      if (pause && waited > kShortWaitSeconds) {
+        pause(std::min(kShareBetweenTries * waited, kSlowTrySeconds), std::string(kWaitingForLock));
       } else if (!sleep_for(kQuickTrySeconds, stop)) {
         throw interruption();
       }

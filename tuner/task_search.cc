@@ -5,6 +5,7 @@
 #include <limits>
 #include <utility>
 
+#include "support/error.h"
 #include "support/hash.h"
 
 namespace hone::tuner {
@@ -20,6 +21,7 @@ constexpr double kWinning = 0.996;
 constexpr double kProgress = 0.985;
 constexpr double kClose = 1.02;
 
+constexpr int kMostStarts = 3;
 constexpr size_t kChallengers = 2;
 constexpr size_t kFinalists = 4;
 // Counted from the last progress.
@@ -51,7 +53,7 @@ TaskSearch::TaskSearch(const TaskSummary& task, const World& world, uint64_t see
     if (trial.schedule == task_.default_schedule) progress_.default_fault = trial.verdict.detail;
   }
   if (winner_) progress_.best_cost = winner_->cost;
-  has_rival_ = winner_ || recalled_.size() > recalled_.count(task_.default_schedule);
+  has_rival_ = winner_.has_value();
   exhausted_ = std::ranges::all_of(task_.space, [](const Knob& knob) { return knob.values.size() == 1; });
 }
 
@@ -60,10 +62,19 @@ std::vector<TaskSearch::Entrant> TaskSearch::build(const std::vector<Schedule>& 
   std::vector<bool> are_new;
   for (const Schedule& schedule : schedules) are_new.push_back(costs_.try_emplace(schedule, kOut).second);
   std::vector<Built> built;
+  const double before = world_.options.clock();
   world_.lanes.aside([&] { built = world_.builder.build(task_, schedules); });
+  price_.hear_build(world_.options.clock() - before, std::ssize(schedules));
   std::vector<Entrant> entrants;
   for (size_t i = 0; i < schedules.size(); ++i) {
     Entrant entrant{.schedule = schedules[i], .object = std::move(built[i].object), .is_new = are_new[i]};
+    if (built[i].is_machines_fault) {
+      // The search can do without a new candidate, but not without the default or a schedule that has passed.
+      if (!started_ || !entrant.is_new) throw failure("cannot build " + task_.key + ": " + built[i].error);
+      ++failures_;
+      ++unjudged_batches_;
+      continue;
+    }
     if (!built[i].error.empty()) {
       entrant.verdict = {TrialStatus::build_failed, built[i].error};
       record(entrant, {});
@@ -91,24 +102,33 @@ void TaskSearch::record(const Entrant& entrant, std::optional<double> baseline_c
   if (winner_ && winner_->schedule == entrant.schedule) {
     winner_.reset();
     incumbent_.reset();
+    has_rival_ = false;
   }
 }
 
-void TaskSearch::measure(std::vector<Entrant>& entrants, Effort effort) {
-  if (entrants.empty()) return;
+bool TaskSearch::measure(std::vector<Entrant>& entrants, Effort effort) {
+  if (entrants.empty()) return true;
   std::vector<std::string> objects(entrants.size());
   std::ranges::transform(entrants, objects.begin(), &Entrant::object);
   const std::optional<double> anchor = incumbent_ ? std::optional(incumbent_->verdict.cost) : std::nullopt;
+  const bool is_alone = world_.lanes.under_way() == 1 && world_.measurer.width() == 1;
+  const bool was_set_up =
+      std::exchange(world_.set_up_task, is_alone ? &task_ : nullptr) == &task_ && is_alone;
+  const double before = world_.options.clock();
   Measured measured;
   world_.lanes.aside([&] { measured = world_.measurer.measure(task_, objects, effort); });
   if (!measured.refusal.empty() || measured.verdicts.empty()) {
     if (progress_.refusal.empty()) progress_.refusal = measured.refusal;
-    return entrants.clear();
+    entrants.clear();
+    return false;
   }
 
   const Verdict& first = measured.verdicts[0];
   const std::optional<double> baseline =
       first.status == TrialStatus::ok ? std::optional(first.cost) : std::nullopt;
+  price_.hear_timing(
+      world_.options.clock() - before, std::ssize(objects), effort, was_set_up,
+      baseline && world_.options.costs_are_times ? std::optional(*baseline / 1e9) : std::nullopt);
   const double scale = baseline && anchor ? *anchor / *baseline : 1;
   if (baseline) paces_.insert(1 / scale);
   if (baseline && first.peak > 0) peaks_.insert(first.peak / scale);
@@ -127,10 +147,10 @@ void TaskSearch::measure(std::vector<Entrant>& entrants, Effort effort) {
              comparable ? std::optional(entrant.verdict.cost * scale / default_cost_.value_or(1))
                         : std::nullopt);
     if (ok) costs_[entrant.schedule] = entrant.verdict.cost *= scale;
-    has_rival_ = has_rival_ || (ok && entrant.schedule != task_.default_schedule);
     entrant.is_new = false;
   }
   std::erase_if(entrants, [&](const Entrant& entrant) { return failed_.contains(entrant.schedule); });
+  return true;
 }
 
 void TaskSearch::crown(const std::vector<Entrant>& entrants) {
@@ -138,6 +158,7 @@ void TaskSearch::crown(const std::vector<Entrant>& entrants) {
   const Entrant& best =
       *std::ranges::min_element(entrants, {}, [](const Entrant& entrant) { return entrant.verdict.cost; });
   incumbent_ = best.verdict.cost < kWinning * entrants[0].verdict.cost ? best : entrants[0];
+  has_rival_ = has_rival_ || entrants.size() > 1 || best.schedule != task_.default_schedule;
   // Neighbours only ever slow a device down, so its quickest pace is the one that all tasks share.
   const double pace = paces_.empty() ? 1 : *paces_.begin();
   winner_ = {incumbent_->schedule, incumbent_->verdict.cost * pace};
@@ -156,19 +177,35 @@ int64_t TaskSearch::trials_to_start() const {
   return (new_default ? 1 : 0) + (new_winner ? 1 : 0);
 }
 
+// A winner may have failed, or been forgotten or withdrawn. No batch proposes the earlier trials again.
+std::optional<Schedule> TaskSearch::rival_to_start() const {
+  if (winner_)
+    return winner_->schedule == task_.default_schedule ? std::nullopt : std::optional(winner_->schedule);
+  std::optional<Schedule> best;
+  for (const auto& [schedule, relative_cost] : recalled_) {
+    if (schedule == task_.default_schedule) continue;
+    if (!best || relative_cost < recalled_.at(*best)) best = schedule;
+  }
+  return best;
+}
+
 void TaskSearch::start() {
-  std::vector<Schedule> schedules;
-  if (winner_ && winner_->schedule != task_.default_schedule) schedules.push_back(winner_->schedule);
   // A default that failed gets another chance in each job, because everything else falls back on it.
   if (!progress_.default_fault.empty()) costs_.erase(task_.default_schedule);
-  schedules.push_back(task_.default_schedule);
-  std::vector<Entrant> entrants = build(schedules);
-  measure(entrants, schedules.size() > 1 ? Effort::run_off : Effort::quick);
+  std::vector<Entrant> entrants;
+  for (int starts = 0; starts < kMostStarts; ++starts) {
+    const std::optional<Schedule> rival = rival_to_start();
+    std::vector<Schedule> schedules{task_.default_schedule};
+    if (rival) schedules.insert(schedules.begin(), *rival);
+    for (const Schedule& schedule : schedules) recalled_.erase(schedule);
+    entrants = build(schedules);
+    measure(entrants, rival ? Effort::run_off : Effort::quick);
+    if (!rival || !failed_.contains(*rival) || !rival_to_start()) break;
+  }
   crown(entrants);
   // None of the earlier trials beat the winner side by side, whatever its own timing said.
   for (const auto& [schedule, relative_cost] : std::exchange(recalled_, {})) {
-    const bool timed_now = std::ranges::count(schedules, schedule) > 0;
-    if (!timed_now && default_cost_ && incumbent_)
+    if (default_cost_ && incumbent_)
       costs_[schedule] = std::max(relative_cost * *default_cost_, incumbent_->verdict.cost);
   }
   started_ = true;
@@ -184,32 +221,36 @@ void TaskSearch::search(size_t count) {
   const std::vector<Schedule> schedules = proposer_->propose(
       winner_ ? winner_->schedule : task_.default_schedule, costs_, count, fruitless_ >= kBatchesToEvolve);
   exhausted_ = exhausted_ || schedules.size() < count;
+  ++unjudged_batches_;
   std::vector<Entrant> entrants = build(schedules);
   ++fruitless_;
   if (!entrants.empty()) {
     if (incumbent_) entrants.insert(entrants.begin(), *incumbent_);
-    measure(entrants, Effort::quick);
-    challenge(std::move(entrants));
+    if (!measure(entrants, Effort::quick)) return;
+    const bool has_rivals = entrants.size() > 1;
+    if (!challenge(std::move(entrants))) return;
+    has_rival_ = has_rival_ || has_rivals;
   }
+  --unjudged_batches_;
   // A default becomes a winner by beating its first rivals.
   if (!was_searched && is_searched() && winner_) world_.history.record_winner(task_, *winner_);
 }
 
-void TaskSearch::challenge(std::vector<Entrant> entrants) {
+bool TaskSearch::challenge(std::vector<Entrant> entrants) {
   while (true) {
     const std::optional<Entrant> holder = incumbent_;
     const double before = holder ? holder->verdict.cost : kOut;
     std::erase_if(entrants,
                   [&](const Entrant& entrant) { return entrant.verdict.cost > kPromising * before; });
-    if (entrants.empty()) return;
+    if (entrants.empty()) return true;
     std::ranges::sort(entrants, {}, [](const Entrant& entrant) { return entrant.verdict.cost; });
     entrants.resize(std::min(entrants.size(), kChallengers));
     if (holder) entrants.insert(entrants.begin(), *holder);
-    measure(entrants, Effort::run_off);
+    if (!measure(entrants, Effort::run_off)) return false;
     if (incumbent_ && (!holder || incumbent_->schedule != holder->schedule)) continue;
     crown(entrants);
     if (incumbent_ && incumbent_->verdict.cost < kProgress * before) fruitless_ = 0;
-    return;
+    return true;
   }
 }
 

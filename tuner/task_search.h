@@ -9,6 +9,7 @@
 #include <optional>
 #include <set>
 
+#include "tuner/batch_price.h"
 #include "tuner/lanes.h"
 #include "tuner/proposer.h"
 #include "tuner/tuner.h"
@@ -21,13 +22,15 @@ struct World {
   History& history;
   CostModel& model;
   Lanes& lanes;
+  const Options& options;
+  const TaskSummary*& set_up_task;  // The one timed last, where there is only one device.
 };
 
 class TaskSearch {
  public:
   TaskSearch(const TaskSummary& task, const World& world, uint64_t seed);
 
-  // Times the default, and the history's winner. Each is a trial only if it is new.
+  // Times the default, and the history's winner or else its best trial. Each is a trial only if it is new.
   void start();
   int64_t trials_to_start() const;
   // Tries up to `count` new schedules.
@@ -37,11 +40,15 @@ class TaskSearch {
 
   bool can_search() const { return started_ && !exhausted_ && progress_.refusal.empty(); }
   // Whether a schedule other than the default has been timed, here or earlier, or there is none to time.
-  bool is_searched() const { return has_rival_ || exhausted_; }
+  bool is_searched() const { return has_rival_ || (exhausted_ && unjudged_batches_ == 0); }
   // The part of its cost that is not arithmetic at the device's peak. All of it, where that is unknown.
   double headroom() const;
   bool has_converged() const;
   bool has_finalists() const { return finalists().size() > 1; }
+  // In seconds, as `BatchPrice` has them.
+  double first_timing_price() const { return price_.first_timing(1, is_set_up()); }
+  double batch_price(int64_t count) const { return price_.batch(count, is_set_up()); }
+  double run_off_price() const { return price_.run_off(std::ssize(finalists()), is_set_up()); }
   int64_t fruitless_batches() const { return fruitless_; }
   int64_t failures() const { return failures_; }
 
@@ -59,13 +66,17 @@ class TaskSearch {
     std::string agent;
   };
 
+  bool is_set_up() const { return world_.set_up_task == &task_; }
+  std::optional<Schedule> rival_to_start() const;
   std::vector<Entrant> build(const std::vector<Schedule>& schedules);
-  // Leaves only those that are right, with their costs scaled to the incumbent's.
-  void measure(std::vector<Entrant>& entrants, Effort effort);
+  // Leaves only those that are right, with their costs scaled to the incumbent's. False if the timing was
+  // dropped or refused.
+  bool measure(std::vector<Entrant>& entrants, Effort effort);
   void record(const Entrant& entrant, std::optional<double> baseline_cost,
               std::optional<double> relative_cost = {});
-  // Gives the promising ones a second timing, against whichever is the incumbent when that ends.
-  void challenge(std::vector<Entrant> entrants);
+  // Gives the promising ones a second timing, against whichever is the incumbent when that ends. False as
+  // `measure` is.
+  bool challenge(std::vector<Entrant> entrants);
   // Makes the best of these the incumbent, if it is clearly better. The incumbent, if any, is the first.
   void crown(const std::vector<Entrant>& entrants);
   std::vector<Schedule> finalists() const;
@@ -84,6 +95,8 @@ class TaskSearch {
   std::optional<Winner> winner_;
   std::optional<Entrant> incumbent_;
   TaskProgress progress_;
+  BatchPrice price_;
+  int64_t unjudged_batches_ = 0;  // Under way, dropped or refused.
   int64_t fruitless_ = 0;
   int64_t failures_ = 0;
   bool started_ = false;

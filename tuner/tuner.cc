@@ -37,18 +37,13 @@ constexpr double kRunOffShare = 0.06;
 // Of the time and the trials, the most that is held back for the tasks that have had no batch.
 constexpr double kSweepShare = 1.0 / 3;
 
-// In the time of one candidate: what timing a default takes, with its reference kernel, and what a batch
-// takes beyond its own candidates, for the incumbent and the challengers' second timing.
-constexpr double kCandidatesInStart = 2;
-constexpr double kCandidatesInOverhead = 7;
-
 // A reference kernel is scalar, and takes about this many times a task's guessed cost.
 constexpr double kReferenceSlowdown = 50;
 
 struct Contender {
   TaskSearch search;
-  double seconds = 0;            // Spent searching.
-  double candidate_seconds = 0;  // To build, check and time one.
+  double seconds = 0;  // Spent searching.
+  double start_seconds = 0;
   double last_batch_seconds = 0;
   int64_t batches = 0;
   int64_t under_way = 0;
@@ -65,14 +60,10 @@ struct Contender {
     return search.task().weight * search.progress().best_cost.value_or(guessed_cost());
   }
 
-  double seconds_for(int64_t candidates) const {
-    return (static_cast<double>(candidates) + kCandidatesInOverhead) * candidate_seconds;
-  }
-
   // The largest batch that is expected to end in time.
   int64_t batch_within(double room) const {
     int64_t count = kBatch;
-    while (count > 0 && seconds_for(count) > room) --count;
+    while (count > 0 && search.batch_price(count) > room) --count;
     return count;
   }
 
@@ -89,7 +80,7 @@ class Tuning {
         model_(options.model ? options.model : std::make_shared<CostModel>()),
         lanes_([&measurer] { return measurer.width(); }) {
     model_->catch_up(history);
-    const World world{builder, measurer, history, *model_, lanes_};
+    const World world{builder, measurer, history, *model_, lanes_, options, set_up_task_};
     if (options.seconds || open_ended_) seconds_ = options.seconds.value_or(options.longest_seconds);
     for (const TaskSummary& task : tasks)
       contenders_.push_back({{task, world, options.seed * tasks.size() + contenders_.size()}});
@@ -154,10 +145,10 @@ class Tuning {
   // second, so that a short job still does something.
   bool has_time_to_start(const Contender& contender, bool is_first) const {
     if (is_first) return seconds_left() > 0 || kReferenceSlowdown * contender.guessed_cost() < 1e9;
-    const double expected = largest_started_ == nullptr
-                                ? 0
-                                : kCandidatesInStart * largest_started_->candidate_seconds *
-                                      contender.guessed_cost() / largest_started_->guessed_cost();
+    const double expected =
+        largest_started_ == nullptr
+            ? 0
+            : largest_started_->start_seconds * contender.guessed_cost() / largest_started_->guessed_cost();
     return expected < seconds_left();
   }
 
@@ -172,7 +163,7 @@ class Tuning {
       launch(Phase::defaults, trials, [this, contender] {
         const double before = elapsed();
         contender->search.start();
-        contender->candidate_seconds = (elapsed() - before) / kCandidatesInStart;
+        contender->start_seconds = elapsed() - before;
         if (largest_started_ == nullptr || contender->guessed_cost() > largest_started_->guessed_cost())
           largest_started_ = contender;
       });
@@ -204,8 +195,8 @@ class Tuning {
     for (const Contender& contender : contenders_) {
       if (!contender.awaits_first_batch()) continue;
       ++sweep.trials;
-      sweep.seconds += kCandidatesInStart * contender.candidate_seconds;
-      margin = std::max(margin, contender.seconds_for(1));
+      sweep.seconds += contender.search.first_timing_price();
+      margin = std::max(margin, contender.search.batch_price(1) - contender.search.first_timing_price());
     }
     const auto most_trials =
         static_cast<int64_t>(kSweepShare * static_cast<double>(options_.trials.value_or(0)));
@@ -262,9 +253,6 @@ class Tuning {
       const double before = elapsed();
       contender.search.search(count);
       contender.seconds += contender.last_batch_seconds = elapsed() - before;
-      // A batch of known code is never timed, so one quick batch says little about the next.
-      contender.candidate_seconds = std::max(contender.last_batch_seconds / static_cast<double>(count + 1),
-                                             contender.candidate_seconds / 2);
       ++contender.batches;
       --contender.under_way;
     });
@@ -274,7 +262,7 @@ class Tuning {
     for (Contender* contender : heaviest_first()) {
       lanes_.wait_for_room();
       if (options_.stop.stop_requested()) return;
-      if (contender->seconds_for(1) > seconds_left() || !contender->search.has_finalists()) continue;
+      if (!contender->search.has_finalists() || contender->search.run_off_price() > seconds_left()) continue;
       launch(Phase::run_off, 0, [contender] { contender->search.run_off(); });
     }
   }
@@ -301,6 +289,7 @@ class Tuning {
   std::shared_ptr<CostModel> model_;
   std::deque<Contender> contenders_;
   const Contender* largest_started_ = nullptr;
+  const TaskSummary* set_up_task_ = nullptr;
   Lanes lanes_;  // Last, so that its batches end before what they use.
 };
 

@@ -22,8 +22,9 @@
 namespace hone::tuner {
 
 struct Built {
-  std::string object;  // Equal code gives equal bytes.
-  std::string error;   // If not empty, why there is no object.
+  std::string object;              // Equal code gives equal bytes.
+  std::string error;               // If not empty, why there is no object.
+  bool is_machines_fault = false;  // The compiler lacked memory or time, so the error is no trial.
 };
 
 class Builder {
@@ -137,6 +138,7 @@ struct Options {
   double reserve_seconds = 0;     // How much of the time to leave for the caller's final builds.
   std::optional<int64_t> trials;  // New ones; those in the history do not count.
   double longest_seconds = 600;   // With neither limit.
+  bool costs_are_times = false;   // In nanoseconds, so that they tell how long a timing takes.
   uint64_t seed = 0;
   Clock clock = steady_seconds;
   std::stop_token stop;                              // Obeyed between batches, with no run-off.

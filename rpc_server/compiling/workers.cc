@@ -11,11 +11,19 @@ namespace {
 
 constexpr std::chrono::minutes kCandidateLimit{1};
 
-// The log would hold that against the schedule for good.
-bool is_the_machines_fault(const Error& error) {
+// A full disk is not the schedule's fault, and no later build would do better, so it ends the job.
+bool stops_every_build(const Error& error) {
   return std::ranges::any_of(std::array{ENOSPC, EDQUOT, EFBIG, EMFILE, EAGAIN}, [&](int number) {
     return std::string_view(error.what()).find(system_message(number)) != std::string_view::npos;
   });
+}
+
+// SIGKILL is how the system ends a process when memory runs out.
+bool lacked_memory_or_time(const Error& error) {
+  return std::ranges::any_of(std::array{"out of memory", "did not end in time", "SIGKILL"},
+                             [&](const char* words) {
+                               return std::string_view(error.what()).find(words) != std::string_view::npos;
+                             });
 }
 
 TaskSummary summary_of(const worker::Task& task) {
@@ -44,7 +52,9 @@ Workers::Workers(Compilers& compilers, const StagedModel& model, const std::stri
   model_.load.set_target(setting.target);
   model_.load.set_threads(static_cast<int32_t>(setting.threads));
 
+  const double start = steady_seconds();
   const MachineLock lock(Activity::compiling, stop_);
+  import_wait_seconds_ = steady_seconds() - start;
   const worker::Reply reply = with_worker(&WorkerProcess::describe);
   model_hash_ = reply.model_hash();
   for (const worker::Task& task : reply.tasks()) tasks_.push_back(summary_of(task));
@@ -72,14 +82,40 @@ worker::Reply Workers::with_worker(const std::function<worker::Reply(WorkerProce
   return work(*process);
 }
 
+void Workers::with_machine_lock(const std::function<void()>& work) {
+  std::optional<MachineLock> lock;
+  const auto tell = [this](int64_t waiting, int64_t holding) {
+    if (watcher_) watcher_(waiting, holding);
+  };
+  tell(1, 0);
+  try {
+    lock.emplace(Activity::compiling, stop_);
+    tell(-1, 1);
+    work();
+  } catch (...) {
+    lock ? tell(0, -1) : tell(-1, 0);
+    throw;
+  }
+  tell(0, -1);
+}
+
 worker::Reply Workers::ask_of_model(const worker::Request& request) {
-  const MachineLock lock(Activity::compiling, stop_);
-  return with_worker(
-      [&](WorkerProcess& process) { return process.ask(request, WorkerProcess::kModelLimit); });
+  worker::Reply reply;
+  with_machine_lock([&] {
+    reply =
+        with_worker([&](WorkerProcess& process) { return process.ask(request, WorkerProcess::kModelLimit); });
+  });
+  return reply;
 }
 
 std::vector<tuner::Built> Workers::build(const TaskSummary& task, std::span<const Schedule> schedules) {
-  const MachineLock lock(Activity::compiling, stop_);
+  std::vector<tuner::Built> built;
+  with_machine_lock([&] { built = build_candidates(task, schedules); });
+  return built;
+}
+
+std::vector<tuner::Built> Workers::build_candidates(const TaskSummary& task,
+                                                    std::span<const Schedule> schedules) {
   std::vector<tuner::Built> built(schedules.size());
   std::atomic<size_t> next = 0;
   const auto work = [&](WorkerProcess& process) {
@@ -90,8 +126,8 @@ std::vector<tuner::Built> Workers::build(const TaskSummary& task, std::span<cons
       try {
         built[i].object = process.ask(request, kCandidateLimit).object();
       } catch (const Error& error) {
-        if (error.fault() == Fault::interrupted || is_the_machines_fault(error)) throw;
-        built[i].error = error.what();
+        if (error.fault() == Fault::interrupted || stops_every_build(error)) throw;
+        built[i] = {.error = error.what(), .is_machines_fault = lacked_memory_or_time(error)};
       }
     }
     return worker::Reply();

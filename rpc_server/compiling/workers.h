@@ -25,6 +25,13 @@ class Workers : public tuner::Builder {
   const std::string& model_hash() const { return model_hash_; }
   const std::vector<TaskSummary>& tasks() const { return tasks_; }
 
+  // How long the import waited for the machine lock.
+  double import_wait_seconds() const { return import_wait_seconds_; }
+  // Hears each change in how many calls wait for the machine lock, and how many hold it. Set it between
+  // calls.
+  using LockWatcher = std::function<void(int64_t waiting, int64_t holding)>;
+  void watch_lock(LockWatcher watcher) { watcher_ = std::move(watcher); }
+
   std::vector<tuner::Built> build(const TaskSummary& task, std::span<const Schedule> schedules) override;
 
   // An empty key means the whole model.
@@ -36,8 +43,10 @@ class Workers : public tuner::Builder {
                                                    bool only_shared = false);
 
  private:
+  void with_machine_lock(const std::function<void()>& work);
   // Waits for a worker and a core.
   worker::Reply with_worker(const std::function<worker::Reply(WorkerProcess&)>& work);
+  std::vector<tuner::Built> build_candidates(const TaskSummary& task, std::span<const Schedule> schedules);
   worker::Reply ask_of_model(const worker::Request& request);
 
   Compilers& compilers_;
@@ -48,6 +57,8 @@ class Workers : public tuner::Builder {
   std::condition_variable_any returned_;
   std::vector<std::unique_ptr<WorkerProcess>> idle_;
   int64_t busy_ = 0;
+  LockWatcher watcher_;
+  double import_wait_seconds_ = 0;
   std::string model_hash_;
   std::vector<TaskSummary> tasks_;
 };

@@ -54,7 +54,18 @@ void DevicePool::Claim::count_waiting(int64_t change) {
   const double now = steady_seconds();
   waited_ += now - starved_since_.value_or(now);
   waiting_ += change;
-  starved_since_ = waiting_ > 0 && share_->usage.held == 0 ? std::optional(now) : std::nullopt;
+  const int64_t held = share_->usage.held;
+  // A job that waits for a lock which its own build or timing holds is at work.
+  const bool is_locked_out =
+      locked_out_devices_ + locked_out_builds_ > 0 && held == locked_out_devices_ && running_builds_ == 0;
+  starved_since_ = (waiting_ > 0 && held == 0) || is_locked_out ? std::optional(now) : std::nullopt;
+}
+
+void DevicePool::Claim::count_builds(int64_t waiting, int64_t holding) {
+  const std::scoped_lock lock(pool_.mutex_);
+  locked_out_builds_ += waiting;
+  running_builds_ += holding;
+  count_waiting(0);
 }
 
 double DevicePool::Claim::waited_seconds() const {
@@ -117,6 +128,18 @@ void DevicePool::Claim::release(ConnectedAgent& agent, double since) {
   pool_.assign(*group_);
 }
 
+void DevicePool::Claim::await_answer(ConnectedAgent& agent, std::unique_lock<std::mutex>& lock,
+                                     const std::stop_token& stop) {
+  const auto has_ended = [&] { return agent.answer || !agent.connected || stop.stop_requested(); };
+  while (!has_ended()) {
+    const bool is_locked_out = agent.is_locked_out();
+    locked_out_devices_ += is_locked_out ? 1 : 0;
+    count_waiting(0);
+    agent.answered.wait(lock, stop, [&] { return has_ended() || agent.is_locked_out() != is_locked_out; });
+    locked_out_devices_ -= is_locked_out ? 1 : 0;
+  }
+}
+
 DevicePool::Claim::Attempt DevicePool::Claim::attempt(const Order& order, const std::set<std::string>& avoid,
                                                       const std::stop_token& stop) {
   const std::shared_ptr<ConnectedAgent> agent = acquire(avoid, stop);
@@ -135,7 +158,7 @@ DevicePool::Claim::Attempt DevicePool::Claim::attempt(const Order& order, const 
     throw;
   }
   lock.lock();
-  agent->answered.wait(lock, stop, [&] { return agent->answer || !agent->connected; });
+  await_answer(*agent, lock, stop);
   Attempt result{agent->name, std::exchange(agent->answer, {}), !agent->hello.device().accelerator().empty(),
                  agent->started_lease == lease};
   release(*agent, since);

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "rpc_server/devices/self_tests.h"
+#include "support/machine_lock.h"
 
 namespace hone {
 namespace {
@@ -13,6 +14,8 @@ constexpr auto kRetest = std::chrono::seconds(30);
 constexpr size_t kLongestReason = 500;
 
 }  // namespace
+
+bool ConnectedAgent::is_locked_out() const { return cooling == kWaitingForLock; }
 
 void ConnectedAgent::suspend(Deadline until, const std::string& reason) {
   has_passed = is_testing = false;
@@ -26,6 +29,7 @@ void ConnectedAgent::hear(const v1::AgentMessage& message) {
   if (message.has_heartbeat()) {
     cooling = message.heartbeat().cooling().substr(0, kLongestReason);
     started_lease = message.heartbeat().lease();
+    answered.notify_all();  // The job's clock stands still while its device is locked out.
   }
   if (!message.has_measured() || lease == 0 || message.measured().lease() != lease) return;
   lease = 0;

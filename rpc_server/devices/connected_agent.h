@@ -48,6 +48,8 @@ struct ConnectedAgent {
 
   bool is_free() const { return has_passed && !is_held && lease == 0; }
 
+  bool is_locked_out() const;  // It waits for its machine's lock.
+
   // No work until it passes a self-test, which is due then. With no reason it is only in doubt.
   void suspend(Deadline until, const std::string& reason);
 

@@ -70,6 +70,7 @@ DevicePool::Duty DevicePool::hear(ConnectedAgent& agent, const v1::AgentMessage&
   agent.silent_at = after(limits_.silence_seconds);
   Group& group = groups_.at(agent.hello.device().key());
   agent.hear(message);
+  if (agent.is_locked_out()) agent.lease_ends = after(kLongestLease);
   if (message.has_measured() && agent.is_free()) assign(group);
 
   const bool is_needed = group.turns.is_wanted() && agent.quarantine.empty();

@@ -126,8 +126,10 @@ class DevicePool::Claim {
 
   // How many orders are worth having under way: measured, queued or being compiled.
   int64_t width() const;
-  // The time in which it wanted a device and had none.
+  // The time in which it wanted a device and had none, or all its work waited for a machine lock.
   double waited_seconds() const;
+  // Changes in how many of the job's builds wait for the machine lock, and how many hold it.
+  void count_builds(int64_t waiting, int64_t holding);
 
   DevicePool& pool() const { return pool_; }
 
@@ -137,12 +139,16 @@ class DevicePool::Claim {
   std::shared_ptr<ConnectedAgent> acquire(const std::set<std::string>& avoid, const std::stop_token& stop);
   void release(ConnectedAgent& agent, double since);
   void count_waiting(int64_t change);
+  void await_answer(ConnectedAgent& agent, std::unique_lock<std::mutex>& lock, const std::stop_token& stop);
 
   DevicePool& pool_;
   Claimant who_;
   Group* group_;
   Turns::Share* share_;
   int64_t waiting_ = 0;
+  int64_t locked_out_devices_ = 0;
+  int64_t locked_out_builds_ = 0;
+  int64_t running_builds_ = 0;
   double waited_ = 0;
   std::optional<double> starved_since_;
 };

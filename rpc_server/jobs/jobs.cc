@@ -117,7 +117,8 @@ std::string Jobs::submit(v1::JobRequest request, const std::stop_token& stop) {
                                      work->job->stopper().get_token())
                             .model_hash();
   }
-  record.spent_seconds = steady_seconds() - start;
+  record.spent_seconds =
+      steady_seconds() - start - (work->workers ? work->workers->import_wait_seconds() : 0);
   if (!chosen) {
     record.setting.target.clear();
     work->workers.reset();

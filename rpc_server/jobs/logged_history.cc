@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "rpc_server/planning/faults.h"
 #include "rpc_server/planning/transfer.h"
 
 namespace hone {
@@ -22,12 +21,11 @@ tuner::Recollection LoggedHistory::recall(const TaskSummary& task) {
   if (const auto winner = log_.find_winner(task.key, job_.setting))
     past.winner = {parse_schedule(winner->schedule), winner->cost};
   // The failures that still count go last, because the tuner believes a schedule's last trial.
-  const std::map<Schedule, Verdict> failed = failed_schedules(log_, task, job_.setting);
   for (const db::Trial& trial : log_.failures(task.key, job_.setting)) {
     const Schedule schedule = parse_schedule(trial.schedule);
-    if (failed.contains(schedule)) past.trials.push_back({schedule, trial.code_hash, trial.verdict});
+    past.trials.push_back({schedule, trial.code_hash, trial.verdict});
+    if (past.winner && past.winner->schedule == schedule) past.winner.reset();
   }
-  if (past.winner && failed.contains(past.winner->schedule)) past.winner.reset();
   return past;
 }
 

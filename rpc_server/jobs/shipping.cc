@@ -1,8 +1,9 @@
 // Each kernel has been checked and timed alone. Here the whole tuned model runs beside the default one:
 //
-// - If their outputs differ, the changed tasks are halved until the guilty ones are found. Their schedules
-// are
-//   logged as failed, so that no build takes them, and the rest is tried again.
+// - If their outputs differ, the winners leave the log, and the changed tasks are halved. One that fails
+// alone
+//   is logged as failed. A set that cannot be narrowed to one only takes its defaults. The rest is tried
+//   again, and its winners return if it passes.
 // - If the defaults look faster, that contradicts the tasks' own timings, so it must be seen several times.
 #include "rpc_server/jobs/shipping.h"
 
@@ -31,13 +32,17 @@ constexpr double kClearGain = 0.95;
 constexpr int kWinsOfTuned = 2;
 constexpr int kWinsOfDefaults = 3;
 
-// After so many guilty sets of schedules, all the changed ones are blamed.
+// After so many guilty sets of schedules, all the changed tasks take their defaults.
 constexpr int kMostNarrowings = 3;
 
 std::optional<double> known(double cost) { return cost > 0 ? std::optional(cost) : std::nullopt; }
 
 bool has_passed(const tuner::Measured& measured, size_t library) {
   return measured.refusal.empty() && measured.verdicts[library].status == TrialStatus::ok;
+}
+
+std::string fault_of_default(const tuner::Measured& measured) {
+  return measured.refusal.empty() ? measured.verdicts[0].detail : measured.refusal;
 }
 
 }  // namespace
@@ -114,10 +119,15 @@ Shipping::Tasks Shipping::changed_tasks(const Plan& plan) const {
   return changed;
 }
 
+bool Shipping::default_runs_alone() {
+  if (!default_timing_) default_timing_ = measure(nullptr);
+  return has_passed(*default_timing_, 0);
+}
+
 bool Shipping::is_timed(const tuner::Measured& measured) const {
   if (has_passed(measured, 0)) return true;
   job_.note("the whole model cannot be timed, so its costs are sums over its tasks: " +
-            (measured.refusal.empty() ? measured.verdicts[0].detail : measured.refusal));
+            fault_of_default(measured));
   return false;
 }
 
@@ -140,41 +150,62 @@ Shipping::Contest Shipping::compare(const Library& tuned) {
   return {timings[(timings.size() - 1) / 2], losses > std::max(wins, 1)};
 }
 
-Shipping::Tasks Shipping::narrow_down(Tasks suspects, const Plan& plan) {
-  const auto fail_alone = [&](const Tasks& tasks) {
+Shipping::Suspects Shipping::narrow_down(Suspects suspects, const Plan& plan) {
+  const auto narrow_to = [&](Tasks tasks) {
     if (!has_time_for(build_seconds_ + pair_seconds_)) return false;
     Plan part = default_.plan;
     for (const TaskSummary* task : tasks) part[task->key] = plan.at(task->key);
     const Library library = build(part, "suspect");
-    const tuner::Measured measured = measure(&library);
-    return has_passed(measured, 0) && !has_passed(measured, 1);
+    tuner::Measured measured = measure(&library);
+    if (!has_passed(measured, 0) || has_passed(measured, 1)) return false;
+    suspects = {std::move(tasks), std::move(measured)};
+    return true;
   };
-  while (suspects.size() > 1) {
-    const auto middle = suspects.begin() + std::ssize(suspects) / 2;
-    if (Tasks first(suspects.begin(), middle); fail_alone(first)) {
-      suspects = std::move(first);
-    } else if (Tasks second(middle, suspects.end()); fail_alone(second)) {
-      suspects = std::move(second);
-    } else {
-      break;
-    }
+  while (suspects.tasks.size() > 1) {
+    const Tasks all = suspects.tasks;
+    const auto middle = all.begin() + std::ssize(all) / 2;
+    if (!narrow_to({all.begin(), middle}) && !narrow_to({middle, all.end()})) break;
   }
   return suspects;
 }
 
-void Shipping::blame(const Tasks& culprits, const tuner::Measured& measured, Plan& plan) {
-  const Verdict& found = measured.verdicts[1];
-  const Verdict verdict{found.status, "in the whole model: " + found.detail};
+void Shipping::drop(const Suspects& suspects, Plan& plan) {
+  const Verdict& found = suspects.failure.verdicts[1];
+  const bool is_proven = suspects.tasks.size() == 1;
   std::vector<std::string> keys;
-  for (const TaskSummary* task : culprits) {
-    farm_.log.record_trial({db::new_id(), record_.id, task->key, measured.agent,
-                            to_json(plan[task->key].schedule), "", verdict});
-    ++farm_.trials_by_status.at(static_cast<size_t>(verdict.status));
+  for (const TaskSummary* task : suspects.tasks) {
+    if (is_proven) {
+      farm_.log.record_trial({db::new_id(),
+                              record_.id,
+                              task->key,
+                              suspects.failure.agent,
+                              to_json(plan[task->key].schedule),
+                              "",
+                              {found.status, std::string(db::kInWholeModel) + found.detail}});
+      ++farm_.trials_by_status.at(static_cast<size_t>(found.status));
+    }
     plan[task->key] = default_.plan.at(task->key);
     keys.push_back(task->key);
   }
-  job_.note("the tuned model differs from the default one (" + found.detail + "), so the schedules of " +
-            list_in_words(keys) + " are logged as failed, and the library has their defaults");
+  job_.note("the tuned model differs from the default one (" + found.detail + "), so " + list_in_words(keys) +
+            (is_proven ? " takes its default, and its schedule is logged as failed"
+                       : " take their defaults; no one of them was shown to fail alone"));
+}
+
+void Shipping::withdraw_winners(const Plan& plan) {
+  for (const TaskSummary* task : changed_tasks(plan)) {
+    const std::optional<db::Winner> winner = farm_.log.find_winner(task->key, record_.setting);
+    const auto job =
+        farm_.log.withdraw_winner(task->key, to_json(plan.at(task->key).schedule), record_.setting);
+    if (winner && job) withdrawn_[task->key] = {*job, *winner};
+  }
+}
+
+void Shipping::restore_winners(const Plan& plan) {
+  for (const TaskSummary* task : changed_tasks(plan)) {
+    if (const auto entry = withdrawn_.find(task->key); entry != withdrawn_.end())
+      farm_.log.record_winner(entry->second.first, entry->second.second);
+  }
 }
 
 void Shipping::ship(const tuner::Outcome& outcome) {
@@ -186,29 +217,46 @@ void Shipping::ship(const tuner::Outcome& outcome) {
       plan[task->key] = default_.plan.at(task->key);
   }
   for (int failures = 0; !changed_tasks(plan).empty(); ++failures) {
+    if (failures > 0 && !has_time_for(build_seconds_ + pair_seconds_)) {
+      job_.note("there is no time to check the other schedules again, so the library has the defaults");
+      plan = default_.plan;
+      break;
+    }
     job_.set_activity("building the tuned library");
     const Library tuned = build(plan, "tuned");
     job_.set_activity("timing the whole model");
     const Contest contest = compare(tuned);
     const tuner::Measured& measured = contest.measured;
-    if (!is_timed(measured))
-      return finish(tuned, {outcome.progress.default_cost, outcome.progress.estimated_cost}, outcome);
-    default_timing_ = measured;
-    if (has_passed(measured, 1)) {
+    if (has_passed(measured, 0)) default_timing_ = measured;
+    if (has_passed(measured, 0) && has_passed(measured, 1)) {
+      restore_winners(plan);
       if (!contest.defaults_win)
         return finish(tuned, {measured.verdicts[0].cost, measured.verdicts[1].cost}, outcome);
       job_.note("the default schedules are faster in the whole model, so the library has those");
+      plan = default_.plan;
+      break;
+    }
+    // This comes first, so that a job that is stopped from here on leaves no build the failed combination.
+    withdraw_winners(plan);
+    if (!has_passed(measured, 0)) {
+      if (!default_runs_alone() && !is_timed(measured)) {
+        restore_winners(plan);
+        return finish(tuned, {outcome.progress.default_cost, outcome.progress.estimated_cost}, outcome);
+      }
+      job_.note("the default library runs alone, but not beside the tuned one (" +
+                fault_of_default(measured) + "), so the library has the default schedules");
       plan = default_.plan;
     } else if (measured.verdicts[1].status != TrialStatus::wrong_result &&
                !has_passed(measure(&default_), 1)) {
       // A device that lacks the memory for two libraries is not the schedules' fault.
       job_.note("the device cannot run two libraries side by side (" + measured.verdicts[1].detail +
                 "), so the library has the default schedules");
+      restore_winners(plan);
       plan = default_.plan;
     } else {
       job_.set_activity("finding the schedules that fail in the whole model");
-      const Tasks changed = changed_tasks(plan);
-      blame(failures < kMostNarrowings ? narrow_down(changed, plan) : changed, measured, plan);
+      const Suspects changed{changed_tasks(plan), measured};
+      drop(failures < kMostNarrowings ? narrow_down(changed, plan) : changed, plan);
     }
   }
   ship_default_code(plan, outcome);

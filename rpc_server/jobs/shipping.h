@@ -46,6 +46,11 @@ class Shipping {
 
   using Tasks = std::vector<const TaskSummary*>;
 
+  struct Suspects {
+    Tasks tasks;
+    tuner::Measured failure;  // Of the model with only these changed.
+  };
+
   Library build(const Plan& plan, const char* folder_name);
   // The default library's verdict, and then the rival's if there is one.
   tuner::Measured measure(const Library* rival);
@@ -53,12 +58,16 @@ class Shipping {
 
   void mend_defaults(const tuner::Outcome& outcome);
   Tasks changed_tasks(const Plan& plan) const;
+  bool default_runs_alone();
   bool is_timed(const tuner::Measured& measured) const;
   // Times the two until it is clear which is faster, or the time is up.
   Contest compare(const Library& tuned);
   // The fewest of the suspects that still make the model fail, as far as there is time to tell.
-  Tasks narrow_down(Tasks suspects, const Plan& plan);
-  void blame(const Tasks& culprits, const tuner::Measured& measured, Plan& plan);
+  Suspects narrow_down(Suspects suspects, const Plan& plan);
+  void drop(const Suspects& suspects, Plan& plan);
+  // The plan's winners leave the log until a library with them passes.
+  void withdraw_winners(const Plan& plan);
+  void restore_winners(const Plan& plan);
   void ship_default_code(const Plan& plan, const tuner::Outcome& outcome);
   void finish(const Library& library, const Costs& costs, const tuner::Outcome& outcome);
 
@@ -71,6 +80,7 @@ class Shipping {
   TemporaryFolder scratch_;
   Library default_;
   std::optional<tuner::Measured> default_timing_;
+  std::map<std::string, std::pair<std::string, db::Winner>> withdrawn_;  // By task, each with its job.
   double build_seconds_ = 0;
   double pair_seconds_ = 0;  // To check and time two libraries.
 };

@@ -60,7 +60,12 @@ class TuningRun : tuner::Measurer {
         request_(request),
         job_(job),
         stop_(job.stopper().get_token()),
-        start_(steady_seconds() - record.spent_seconds) {}
+        start_(steady_seconds() - record.spent_seconds) {
+    workers_.watch_lock([&claim](int64_t waiting, int64_t holding) { claim.count_builds(waiting, holding); });
+  }
+  TuningRun(const TuningRun&) = delete;
+  TuningRun& operator=(const TuningRun&) = delete;
+  ~TuningRun() override { workers_.watch_lock({}); }
 
   void run() {
     Shipping shipping(farm_, workers_, record_, deadline_,
@@ -85,7 +90,7 @@ class TuningRun : tuner::Measurer {
   }
 
  private:
-  // It stands still while the job waits for a device.
+  // It stands still while the job waits for a device or for a machine lock.
   double clock() const { return steady_seconds() - start_ - claim_.waited_seconds(); }
 
   void update(const std::function<void(v1::JobStatus&)>& change) {
@@ -107,6 +112,7 @@ class TuningRun : tuner::Measurer {
 
   tuner::Outcome search(double reserve_seconds) {
     tuner::Options options{.reserve_seconds = reserve_seconds,
+                           .costs_are_times = record_.unit == "ns",
                            .seed = request_.seed(),
                            .clock = [this] { return clock(); },
                            .stop = stop_,

@@ -71,11 +71,12 @@ void carry_out(Farm& farm, Admission& admission, Work& work) {
     describe_job(record, status);
     status.set_activity("importing the model");
   });
-  const double start = steady_seconds();
-  Workers& workers =
-      work.workers ? *work.workers
-                   : work.workers.emplace(farm.compilers, work.model, record.options, record.setting, stop);
-  record.spent_seconds += steady_seconds() - start;
+  if (!work.workers) {
+    const double start = steady_seconds();
+    work.workers.emplace(farm.compilers, work.model, record.options, record.setting, stop);
+    record.spent_seconds += steady_seconds() - start - work.workers->import_wait_seconds();
+  }
+  Workers& workers = *work.workers;
   record_tasks(farm.log, record.setting, workers.tasks());
   run_tuning(farm, workers, *claim, record, work.request, *work.job);
 }

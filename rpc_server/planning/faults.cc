@@ -10,9 +10,6 @@ std::map<Schedule, Verdict> failed_schedules(const db::Log& log, const TaskSumma
   std::map<Schedule, Verdict> failed;
   for (const db::Trial& trial : log.failures(task.key, setting))
     failed[parse_schedule(trial.schedule)] = trial.verdict;
-  if (failed.contains(task.default_schedule) &&
-      log.fault_of(task.key, to_json(task.default_schedule), setting).empty())
-    failed.erase(task.default_schedule);
   return failed;
 }
 

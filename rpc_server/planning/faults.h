@@ -8,8 +8,7 @@
 
 namespace hone {
 
-// Each schedule that has failed, with its verdict. Only the default is cleared by a later pass, because
-// everything else falls back on it.
+// Each schedule whose failure stands, with its verdict.
 std::map<Schedule, Verdict> failed_schedules(const db::Log& log, const TaskSummary& task,
                                              const db::Setting& setting);
 

@@ -114,9 +114,33 @@ TEST_F(LogTest, AWrongResultCountsOnEveryDeviceOfItsTargetAndACrashOnItsOwn) {
   EXPECT_EQ(log.fault_of("b", "crashing", setting), "");
   EXPECT_TRUE(log.find_winner("b", setting));
 
-  log.record_trial({"3", "first", "a", "agent", "wrong", "", {.cost = 5}});
+  log.record_trial({"3", "first", "a", "agent", "wrong", "", {.cost = 5}, 5, 1});
   EXPECT_EQ(log.fault_of("a", "wrong", setting), "");
   EXPECT_EQ(log.fault_of("a", "wrong", other), "wrong_result");
+}
+
+TEST_F(LogTest, APassClearsOnlyADefaultAndNoFailureInTheWholeModel) {
+  const auto stands = [&](const std::string& task, const std::string& detail, double relative_cost) {
+    log.record_trial({new_id(), "first", task, "agent", "{}", "", {TrialStatus::wrong_result, detail}});
+    log.record_trial({new_id(), "first", task, "agent", "{}", "", {.cost = 5}, 5, relative_cost});
+    EXPECT_EQ(log.failures(task, setting).empty(), log.fault_of(task, "{}", setting).empty()) << task;
+    return !log.fault_of(task, "{}", setting).empty();
+  };
+  EXPECT_FALSE(stands("a", "off", 1));
+  EXPECT_TRUE(stands("b", "off", 0.9));
+  EXPECT_TRUE(stands("c", std::string(kInWholeModel) + "off", 1));
+}
+
+TEST_F(LogTest, AWinnerStaysWithTheJobThatFoundIt) {
+  add_job("second", setting);
+  for (const char* task : {"a", "b"}) log.record_winner("first", {task, "old", 5});
+  log.record_winner("second", {"a", "old", 4});
+  log.record_winner("second", {"b", "new", 4});
+  EXPECT_EQ(log.find_winner("a", setting)->cost, 4);
+  EXPECT_EQ(log.withdraw_winner("a", "old", setting), "first");
+  EXPECT_EQ(log.withdraw_winner("b", "old", setting), std::nullopt);
+  EXPECT_EQ(log.withdraw_winner("b", "new", setting), "second");
+  EXPECT_FALSE(log.find_winner("b", setting));
 }
 
 TEST_F(LogTest, APlanThatIsDatedInTheFutureGivesWayToOneLoggedLater) {

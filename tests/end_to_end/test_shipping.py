@@ -1,12 +1,15 @@
 """Which schedules end up in a library, and what it then says of them."""
 
+import fcntl
 import json
+import os
 import sqlite3
+import time
 from pathlib import Path
 
 import pytest
 
-from driver import assert_right, files_in, hone, random, refusal, save_classifier, save_model, sql
+from driver import assert_right, files_in, hone, random, refusal, save_classifier, save_model, sql, wait_for
 from farms import NO_COMPILING, Farm
 
 
@@ -38,6 +41,14 @@ def tuned_tasks(job):
 def changed_tasks(folder="out"):
     """Of a simulated library."""
     return Path(folder, "libmodel.so").read_text().split()
+
+
+def failed_trials():
+    return sql("SELECT task FROM trial_log WHERE status <> 'ok'", "farm.db")
+
+
+def winners():
+    return sql("SELECT task, schedule, job FROM winners ORDER BY task", "farm.db")
 
 
 def test_a_plan_does_not_ship_a_schedule_that_has_failed_since():
@@ -75,7 +86,8 @@ def test_a_stored_library_is_not_fetched_once_its_schedule_has_failed(start):
         "task": kernel["task"],
         "schedule": kernel["schedule"],
     }
-    add_to_log([records[0], trial | failure], *farm.flags)
+    passed = {"id": "passed", "status": "ok", "relative_cost": 0.9}
+    add_to_log([records[0], trial | failure, trial | failure | passed], *farm.flags)
     assert "has failed since" in hone("jobs", "fetch", job, "-o", "fetched", *farm.flags, status=1)
     hone("build", "model.onnx", "--job", job, "-o", "built", *farm.flags)
     assert set(changed_tasks("built")) == set(changed_tasks()) - {kernel["task"]}
@@ -102,6 +114,65 @@ def test_when_every_schedule_fails_in_the_whole_model_no_winner_stays(start):
     assert all(
         json.loads(text) in defaults for (text,) in sql("SELECT schedule FROM best_schedules", "farm.db")
     )
+
+
+@pytest.mark.parametrize("flaw", [("--wrong-together", 2), ("--flaw", "solitary")])
+def test_a_combination_that_fails_is_never_built_and_its_schedules_are_not_barred(start, flaw):
+    farm = Farm(start, *NO_COMPILING)
+    flawed = farm.simulate("flawed", *flaw)
+    model = save_classifier()
+    job = hone("tune", model, "--trials", 200, "-o", "out", *farm.flags)["job"]
+    assert len(changed_tasks()) <= 1
+    assert failed_trials() == []
+    hone("build", model, "-o", "built", *farm.flags)
+    assert changed_tasks("built") == changed_tasks()
+    best = {task: json.loads(schedule) for task, schedule, _ in winners()}
+    defaults = {task["key"]: task["default"] for task in hone("tasks", model, *farm.flags)}
+    assert [task for task in best if best[task] != defaults[task]] == changed_tasks()
+
+    flawed.kill()
+    farm.simulate("sound")
+    hone("jobs", "forget", job, *farm.flags)
+    hone("tune", model, "--trials", 1, "-o", "again", *farm.flags)
+    assert len(changed_tasks("again")) >= 4
+
+
+def test_forgetting_a_job_leaves_the_winners_that_it_inherited(start):
+    farm = simulated(start)
+    hone("tune", model := save_classifier(), "--trials", 200, *farm.flags)
+    before = winners()
+    hone("jobs", "forget", hone("tune", model, "--trials", 1, *farm.flags)["job"], *farm.flags)
+    # Its one trial may have won.
+    assert len(set(before) & set(winners())) >= len(before) - 1 == 5
+
+
+def test_a_compiler_that_lacks_memory_costs_no_winner_and_no_plan(start):
+    farm = simulated(start)
+    job = hone("tune", model := save_classifier(), "--trials", 60, *farm.flags)["job"]
+    before = winners()
+    Path(os.environ["TMPDIR"], "no-memory").touch()
+    assert "out of memory" in hone("tune", model, "--trials", 1, *farm.flags, status=1)
+    assert (failed_trials(), winners()) == ([], before)
+    hone("jobs", "fetch", job, "-o", "out", *farm.flags)
+
+
+def test_a_devices_wait_for_the_machine_lock_is_no_part_of_the_time(start):
+    farm = simulated(start, "--lock-time", "4s")
+    assert hone("tune", save_classifier(), "--time", "4s", "--trials", 20, *farm.flags)["trials"] == 20
+
+
+@pytest.mark.parametrize("is_held_at_first", [True, False])
+def test_a_compilers_wait_for_the_machine_lock_is_no_part_of_the_time(start, is_held_at_first):
+    farm = simulated(start, "--lock-time", "1s")
+    model = save_classifier()
+    job = start("hone", "tune", model, "--time", "4s", "--trials", 20, *farm.flags)
+    if not is_held_at_first:
+        wait_for(lambda: hone("jobs", "list", *farm.flags))
+    with Path(os.environ["TMPDIR"], "hone-timing.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        time.sleep(5)
+    assert job.wait(60) == 0
+    assert hone("jobs", "list", *farm.flags)[0]["trials"] == 20
 
 
 def test_a_device_that_cannot_hold_two_libraries_blames_no_schedule(start):

@@ -5,6 +5,8 @@
 #include <cmath>
 
 #include "support/host.h"
+#include "support/machine_lock.h"
+#include "support/sleep.h"
 #include "tests/kit/errors.h"
 
 namespace hone::test {
@@ -227,6 +229,23 @@ TEST_F(Delivery, ACandidateThatKillsDevicesIsFoundAndTheOthersAreMeasured) {
 TEST_F(Delivery, AJobWhoseOnlyDeviceIsQuarantinedSaysWhy) {
   connect("frail", dies);
   EXPECT_THAT([&] { measure({"a", "b", "c", "d"}); }, throws(Fault::failure, "lost during a lease"));
+}
+
+TEST_F(Delivery, AWaitForTheMachineLockRenewsTheLease) {
+  FakeAgent& agent = connect("box", behaves);
+  agent.conduct = [&](const v1::Measure& order, v1::Measured& /*answer*/) {
+    const Deadline before = agent.self->lease_ends;
+    sleep_for(0.002, {});
+    v1::AgentMessage beat;
+    beat.mutable_heartbeat()->set_lease(order.lease());
+    agent.tell(beat);
+    EXPECT_EQ(agent.self->lease_ends, before);
+    beat.mutable_heartbeat()->set_cooling(std::string(kWaitingForLock));
+    agent.tell(beat);
+    EXPECT_GT(agent.self->lease_ends, before);
+    return true;
+  };
+  EXPECT_EQ(measure().agent, "box");
 }
 
 TEST(DevicePool, ASilentAgentLosesItsLease) {

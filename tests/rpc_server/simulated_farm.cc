@@ -1,6 +1,8 @@
 // Stand-ins for a farm's slow parts: agents that speak the real protocol and run nothing, and a compile
 // worker that imports the real model and generates no code.
+#include <algorithm>
 #include <future>
+#include <utility>
 
 #include "cli/interruption.h"
 #include "cli/logging.h"
@@ -10,6 +12,7 @@
 #include "rpc_server/compiling/worker.h"
 #include "support/error.h"
 #include "support/files.h"
+#include "support/machine_lock.h"
 #include "support/sleep.h"
 
 namespace hone {
@@ -19,6 +22,10 @@ constexpr size_t kObjectBytes = 8 << 10;  // About a real one's.
 
 worker::Reply pretend_to_compile(const worker::Request& request, std::optional<Compilation>& compilation) {
   if (request.has_load() || request.has_self_test()) return compile(request, compilation);
+  // Tests make this file to starve the compiler of memory.
+  if (request.has_candidate() &&
+      std::filesystem::exists(std::filesystem::temp_directory_path() / "no-memory"))
+    throw std::bad_alloc();
   worker::Reply reply;
   reply.set_object(request.candidate().task() + request.candidate().schedule() + request.workload());
   reply.mutable_object()->resize(kObjectBytes);
@@ -46,9 +53,11 @@ struct Flags {
   std::string order_time;
   std::string candidate_time;
   std::string library_time;
+  std::string lock_time;
   std::string flaw;
   std::string wrong_task;
   std::vector<std::string> ratios;
+  std::optional<int64_t> wrong_together;
   std::optional<int64_t> count;
 };
 
@@ -85,6 +94,10 @@ class SimulatedDevice : public Device {
     sleep_for(seconds(flags_.order_time) + seconds(flags_.candidate_time) * order.candidates_size() +
                   seconds(flags_.library_time) * order.libraries_size(),
               {});
+    if (!flags_.lock_time.empty() && !std::exchange(has_waited_, true))
+      rest(seconds(flags_.lock_time), std::string(kWaitingForLock));
+    if (order.libraries_size() == 2 && flags_.flaw == "solitary")
+      measured.set_refusal("it takes one library");
     if (order.libraries_size() == 2)
       judge_rival(read_file(folder / order.libraries(1).file()), *measured.mutable_verdicts(1));
     if (flags_.flaw == "hot") rest(1, "it is hot");
@@ -99,7 +112,11 @@ class SimulatedDevice : public Device {
   void judge_rival(const std::string& changed_tasks, v1::Verdict& verdict) {
     if (pairs_ < flags_.ratios.size()) verdict.set_cost(verdict.cost() * std::stod(flags_.ratios[pairs_++]));
     if (flags_.flaw == "cramped") verdict.set_status("crashed");
-    if (flags_.wrong_task.empty() || changed_tasks.find(flags_.wrong_task) == std::string::npos) return;
+    const bool has_wrong_task =
+        !flags_.wrong_task.empty() && changed_tasks.find(flags_.wrong_task) != std::string::npos;
+    if (!has_wrong_task &&
+        std::ranges::count(changed_tasks, '\n') < flags_.wrong_together.value_or(INT64_MAX))
+      return;
     verdict.set_status("wrong_result");
     verdict.set_detail("it is off");
   }
@@ -107,6 +124,7 @@ class SimulatedDevice : public Device {
   const Flags& flags_;
   double pace_;
   size_t pairs_ = 0;
+  bool has_waited_ = false;
 };
 
 void run_agents(const Flags& flags) {
@@ -141,8 +159,11 @@ void declare(cli::Command program) {
              flags->ratios);
   agents.add({"--wrong-task", "TEXT", "A library is wrong if it tunes a task with this in its key"},
              flags->wrong_task);
-  agents.add({"--flaw", "WORD", "old, blind, hot, impossible, malformed, slanderous, cramped or full"},
-             flags->flaw);
+  agents.add({"--wrong-together", "N", "Or if it tunes so many tasks"}, flags->wrong_together, 1);
+  agents.add({"--lock-time", "3s", "What its first order waits for the machine lock"}, flags->lock_time);
+  agents.add(
+      {"--flaw", "WORD", "old, blind, hot, impossible, malformed, slanderous, cramped, solitary or full"},
+      flags->flaw);
   agents.on_run([flags] { run_agents(*flags); });
 }
 

@@ -52,6 +52,20 @@ TEST_F(Lock, EveryUserCanOpenItWhateverTheUmask) {
   EXPECT_NE(fs::status(file()).permissions() & fs::perms::others_read, fs::perms::none);
 }
 
+TEST_F(Lock, ItsOwnerOpensAnOldOneToEveryUser) {
+  write_file(file(), "");
+  fs::permissions(file(), fs::perms::owner_read);
+  trying(Activity::timing)();
+  EXPECT_NE(fs::status(file()).permissions() & fs::perms::others_read, fs::perms::none);
+}
+
+TEST_F(Lock, AnotherFileUnderItsNameStaysPrivate) {
+  write_file(file(), "mine");
+  fs::permissions(file(), fs::perms::owner_read);
+  trying(Activity::timing)();
+  EXPECT_EQ(fs::status(file()).permissions(), fs::perms::owner_read);
+}
+
 TEST_F(Lock, ALongWaitPausesAndOutlastsTheFilesRemoval) {
   std::optional<MachineLock> held(Activity::timing);
   const MachineLock second(Activity::timing, [&](double /*seconds*/, const std::string& reason) {

@@ -41,6 +41,7 @@ struct Machine : Builder, Measurer, History {
   std::map<std::string, Recollection> log;
   std::vector<Example> learnt;
   std::string refused;
+  std::function<bool(size_t objects, Effort)> drops = [](size_t, Effort) { return false; };
   double now = 0;
   double timing_seconds = 0.03;
   double reference_seconds = 0;  // In each task's first timing.
@@ -60,6 +61,7 @@ struct Machine : Builder, Measurer, History {
   }
   Measured measure(const TaskSummary& task, std::span<const std::string> objects, Effort effort) override {
     if (task.key == refused) return {.refusal = "no reference"};
+    if (drops(objects.size(), effort)) return {};
     now += timing_seconds * static_cast<double>(objects.size());
     if (log[task.key].trials.empty()) now += reference_seconds;
     const double pace = drift();
@@ -138,6 +140,57 @@ TEST(Tuner, ATaskIsTunedOnlyOnceItsDefaultHasHadARival) {
 
   EXPECT_EQ(machine.run(tasks, {.trials = 1}).plan.at("a").source, "tuned");
   EXPECT_EQ(machine.log["a"].winner.value().schedule, tasks[0].default_schedule);
+}
+
+TEST(Tuner, ASlowReferenceIsNotThePriceOfEveryCandidate) {
+  for (const double seconds : {25.0, 60.0}) {
+    Machine machine;
+    machine.reference_seconds = 15;
+    machine.timing_seconds = 0.5;
+    machine.verdict = [](const Schedule& schedule, Effort) {
+      return Verdict{.cost = 4e5 * Machine::cost_of(schedule)};
+    };
+    const Outcome outcome = machine.run({task_named("a", 1)}, {.seconds = seconds, .costs_are_times = true});
+    EXPECT_GT(outcome.progress.trials, (seconds - 15) / 3);
+    EXPECT_THAT(machine.now, testing::AllOf(testing::Gt(0.75 * seconds), testing::Le(seconds)));
+  }
+}
+
+TEST(Tuner, ADefaultIsNotTunedByABatchThatWasDropped) {
+  for (const Effort dropped : {Effort::quick, Effort::run_off}) {
+    Machine machine;
+    machine.drops = [&](size_t objects, Effort effort) { return objects > 1 && effort == dropped; };
+    EXPECT_EQ(machine.run({task_named("a", 1, 2)}, {.trials = 100}).plan.at("a").source, "default");
+    EXPECT_FALSE(machine.log["a"].winner);
+  }
+}
+
+TEST(Tuner, WithoutAWinnerTheBestEarlierTrialThatStillPassesMeetsTheDefault) {
+  Machine machine;
+  const std::vector tasks{task_named("a", 1)};
+  machine.run(tasks, {});
+  machine.log["a"].winner.reset();
+  EXPECT_EQ(machine.run(tasks, {.trials = 0}).plan.at("a").schedule, kBest);
+
+  machine.verdict = [](const Schedule& schedule, Effort) {
+    return schedule == kBest ? Verdict{TrialStatus::crashed, "boom"}
+                             : Verdict{.cost = Machine::cost_of(schedule)};
+  };
+  EXPECT_EQ(machine.run(tasks, {.trials = 0}).progress.estimated_cost, 105);
+}
+
+TEST(Tuner, ACompilerThatLacksMemoryFailsNoSchedule) {
+  Machine machine;
+  const std::vector tasks{task_named("a", 1, 3)};
+  int64_t starved = 1;
+  machine.code = [&](const Schedule& schedule) {
+    return knob(schedule, "x") == starved ? Built{.error = "no memory", .is_machines_fault = true}
+                                          : Built{to_json(schedule)};
+  };
+  EXPECT_EQ(machine.run(tasks, {.trials = 100}).progress.trials, 18);
+  starved = knob(machine.log["a"].winner.value().schedule, "x");
+  EXPECT_THAT([&] { machine.run(tasks, {.trials = 1}); }, test::throws(Fault::failure, "no memory"));
+  EXPECT_EQ(machine.log["a"].trials.size(), 18);
 }
 
 TEST(Tuner, TheLightestTasksAreSearchedToo) {
