@@ -30,6 +30,8 @@ class BatchPrice {
   std::optional<double> entrant_seconds_;  // To check one and time it quickly.
   double most_entrant_seconds_ = 0;        // If none of the latest timing was setup.
   double setup_seconds_ = 0;
+  double finalist_seconds_ = 0;  // Of one entrant in a run-off.
+  bool has_timed_finalists_ = false;
 };
 
 }  // namespace hone::tuner

@@ -38,6 +38,8 @@ class TaskSearch {
   // Times the few best against each other.
   void run_off();
 
+  bool is_started() const { return started_; }
+  bool has_rival() const { return has_rival_; }
   bool can_search() const { return started_ && !exhausted_ && progress_.refusal.empty(); }
   // Whether a schedule other than the default has been timed, here or earlier, or there is none to time.
   bool is_searched() const { return has_rival_ || (exhausted_ && unjudged_batches_ == 0); }

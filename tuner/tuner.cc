@@ -87,14 +87,19 @@ class Tuning {
   }
 
   Outcome run() {
-    time_defaults();
-    lanes_.wait_for_all();
-    const Ending ending = search();
-    lanes_.wait_for_all();
+    Ending ending = start_and_search();
+    const bool uses_reserve =
+        seconds_ && options_.least_reserve_seconds &&
+        std::ranges::none_of(contenders_, [](const Contender& c) { return c.search.has_rival(); });
+    if (uses_reserve) {
+      reserve_seconds_ = *options_.least_reserve_seconds;
+      ending = start_and_search();
+    }
     run_offs();
     lanes_.wait_for_all();
     Outcome outcome{.progress = progress(Phase::done),
-                    .ending = options_.stop.stop_requested() ? Ending::stopped : ending};
+                    .ending = options_.stop.stop_requested() ? Ending::stopped : ending,
+                    .has_used_reserve = uses_reserve};
     for (const Contender& contender : contenders_) {
       const TaskSummary& task = contender.search.task();
       const std::optional<Winner>& winner = contender.search.winner();
@@ -106,9 +111,17 @@ class Tuning {
   }
 
  private:
+  Ending start_and_search() {
+    time_defaults();
+    lanes_.wait_for_all();
+    const Ending ending = search();
+    lanes_.wait_for_all();
+    return ending;
+  }
+
   double elapsed() const { return options_.clock() - start_; }
   double seconds_left() const {
-    return seconds_.value_or(std::numeric_limits<double>::infinity()) - options_.reserve_seconds - elapsed();
+    return seconds_.value_or(std::numeric_limits<double>::infinity()) - reserve_seconds_ - elapsed();
   }
   int64_t trials_left() const {
     if (!options_.trials) return INT64_MAX;
@@ -153,10 +166,11 @@ class Tuning {
   }
 
   void time_defaults() {
-    bool is_first = true;
+    bool is_first = largest_started_ == nullptr;
     for (Contender* contender : heaviest_first()) {
       lanes_.wait_for_room();
       if (options_.stop.stop_requested()) return;
+      if (contender->search.is_started()) continue;
       const int64_t trials = contender->search.trials_to_start();
       if (!await_trials(trials) || !has_time_to_start(*contender, is_first)) continue;
       is_first = false;
@@ -201,7 +215,8 @@ class Tuning {
     const auto most_trials =
         static_cast<int64_t>(kSweepShare * static_cast<double>(options_.trials.value_or(0)));
     return {std::min(sweep.trials, std::max<int64_t>(most_trials, 1)),
-            std::min(sweep.seconds + margin, kSweepShare * seconds_.value_or(0))};
+            std::min(sweep.seconds + margin,
+                     kSweepShare * std::max(seconds_.value_or(0) - reserve_seconds_, 0.0))};
   }
 
   Ending search() {
@@ -282,6 +297,7 @@ class Tuning {
   }
 
   const Options& options_;
+  double reserve_seconds_ = options_.reserve_seconds;
   double start_;
   bool open_ended_;
   std::optional<double> seconds_;

@@ -136,6 +136,8 @@ class CostModel;
 struct Options {
   std::optional<double> seconds;  // From the call of `tune`, the run-offs included.
   double reserve_seconds = 0;     // How much of the time to leave for the caller's final builds.
+  // What to leave instead if that much would leave no task with a rival for its default.
+  std::optional<double> least_reserve_seconds;
   std::optional<int64_t> trials;  // New ones; those in the history do not count.
   double longest_seconds = 600;   // With neither limit.
   bool costs_are_times = false;   // In nanoseconds, so that they tell how long a timing takes.
@@ -152,6 +154,7 @@ struct Outcome {
   Plan plan;  // Every task: "tuned" with its winner, or "default" if none was found or sought.
   Progress progress;
   Ending ending = Ending::exhausted;
+  bool has_used_reserve = false;  // It left only `least_reserve_seconds`.
 };
 
 Outcome tune(std::span<const TaskSummary> tasks, Builder& builder, Measurer& measurer, History& history,

@@ -90,9 +90,11 @@ double Shipping::prepare() {
   if (!deadline_) return 0;
   job_.set_activity("timing the default library");
   default_timing_ = measure(nullptr);
-  return (1 + kHandoverInBuilds) * build_seconds_ + pair_seconds_ + kSpareSeconds +
+  return build_seconds_ + pair_seconds_ + handover_seconds() +
          std::min((kWinsOfDefaults - 1) * pair_seconds_, kRetimingShare * *deadline_);
 }
+
+double Shipping::handover_seconds() const { return kHandoverInBuilds * build_seconds_ + kSpareSeconds; }
 
 // A default that failed its check gives way to its task's winner.
 void Shipping::mend_defaults(const tuner::Outcome& outcome) {
@@ -211,6 +213,13 @@ void Shipping::restore_winners(const Plan& plan) {
 void Shipping::ship(const tuner::Outcome& outcome) {
   mend_defaults(outcome);
   Plan plan = outcome.plan;
+  if (outcome.has_used_reserve && !has_time_for(build_seconds_ + pair_seconds_)) {
+    job_.note(
+        "--time is too short to build and check a second library of this model, so this one has the "
+        "defaults; "
+        "the next `hone tune` takes up what the search found");
+    plan = default_.plan;
+  }
   // Another job may have failed one of these since this job tried it.
   for (const TaskSummary* task : changed_tasks(plan)) {
     if (failed_schedules(farm_.log, *task, record_.setting).contains(plan[task->key].schedule))

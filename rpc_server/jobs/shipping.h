@@ -23,6 +23,9 @@ class Shipping {
   // need.
   double prepare();
 
+  // What `ship` needs if it only hands the default library over.
+  double handover_seconds() const;
+
   // Stores the library, and leaves the job `done` in the log.
   void ship(const tuner::Outcome& outcome);
 

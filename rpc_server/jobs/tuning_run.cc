@@ -1,7 +1,5 @@
 #include "rpc_server/jobs/tuning_run.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <cmath>
 #include <thread>
@@ -74,13 +72,7 @@ class TuningRun : tuner::Measurer {
                        .set_activity = [this](const char* activity) { set_activity(activity); },
                        .note = [this](const std::string& text) { note(text); }});
     const double reserve_seconds = shipping.prepare();
-    if (deadline_ && clock() + reserve_seconds > *deadline_) {
-      note(fmt::format(
-          "there is no time left to search: building and timing this model's libraries take {:.0f} s "
-          "of --time",
-          std::ceil(clock() + reserve_seconds)));
-    }
-    const tuner::Outcome outcome = search(reserve_seconds);
+    const tuner::Outcome outcome = search(reserve_seconds, shipping.handover_seconds());
     if (outcome.ending == tuner::Ending::stopped) throw interruption();
     const std::vector<tuner::TaskProgress>& tasks = outcome.progress.tasks;
     if (!tasks.empty() && std::ranges::none_of(tasks, &std::string::empty, &tuner::TaskProgress::refusal))
@@ -110,8 +102,9 @@ class TuningRun : tuner::Measurer {
     job_.update([&](v1::JobStatus& status) { status.add_notes(text); });
   }
 
-  tuner::Outcome search(double reserve_seconds) {
+  tuner::Outcome search(double reserve_seconds, double least_reserve_seconds) {
     tuner::Options options{.reserve_seconds = reserve_seconds,
+                           .least_reserve_seconds = least_reserve_seconds,
                            .costs_are_times = record_.unit == "ns",
                            .seed = request_.seed(),
                            .clock = [this] { return clock(); },

@@ -209,10 +209,13 @@ def test_a_task_whose_default_alone_was_timed_is_not_tuned():
     assert "6 of 6 tasks are not tuned" in hone("build", model, "--strict", "-o", "again", status=1)
 
 
-def test_a_job_leaves_time_to_time_its_libraries(start):
-    farm = simulated(start, "--library-time", "1s")
-    # A library takes a second, so the default alone and then beside a tuned one would take three.
-    assert hone("tune", save_classifier(), "--time", "2500ms", *farm.flags)["trials"] <= 1
+def test_a_job_with_no_time_for_a_second_library_searches_for_the_next_job(start):
+    farm = simulated(start, "--library-time", "2s")
+    # The default library alone and then beside a tuned one would take six seconds.
+    result = hone("tune", save_classifier(), "--time", "5500ms", "--trials", 30, "-o", "out", *farm.flags)
+    assert (result["trials"], changed_tasks()) == (30, [])
+    hone("tune", "model.onnx", "--trials", 1, "-o", "out", *farm.flags)
+    assert changed_tasks()
 
 
 def test_a_measurement_that_outlasts_the_job_is_dropped(start):

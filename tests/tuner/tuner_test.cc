@@ -10,6 +10,7 @@
 #include <thread>
 
 #include "tests/kit/errors.h"
+#include "tuner/batch_price.h"
 #include "tuner/cost_model.h"
 
 namespace hone::tuner {
@@ -153,6 +154,26 @@ TEST(Tuner, ASlowReferenceIsNotThePriceOfEveryCandidate) {
     const Outcome outcome = machine.run({task_named("a", 1)}, {.seconds = seconds, .costs_are_times = true});
     EXPECT_GT(outcome.progress.trials, (seconds - 15) / 3);
     EXPECT_THAT(machine.now, testing::AllOf(testing::Gt(0.75 * seconds), testing::Le(seconds)));
+  }
+}
+
+TEST(BatchPrice, ASlowCandidateDoesNotRaiseThePriceOfASecondTiming) {
+  BatchPrice price;
+  price.hear_timing(15, 1, Effort::quick, false, 0.1);
+  EXPECT_NEAR(price.batch(1, false) - price.batch(1, true), 14.4, 0.1);
+  price.hear_timing(6, 2, Effort::quick, true, 0.1);
+  EXPECT_NEAR(price.batch(1, true), 6 + 2.4, 0.1);
+}
+
+TEST(Tuner, TheReserveIsUsedOnlyIfItLeavesNoSearch) {
+  for (const double reserve : {10.0, 25.0}) {
+    Machine machine;
+    const Outcome outcome =
+        machine.run({task_named("a", 1), task_named("b", 1)},
+                    {.seconds = 20, .reserve_seconds = reserve, .least_reserve_seconds = 2});
+    const double end = reserve < 20 ? 10 : 18;
+    EXPECT_EQ(outcome.has_used_reserve, reserve > 20);
+    EXPECT_THAT(machine.now, testing::AllOf(testing::Gt(end - 2), testing::Le(end)));
   }
 }
 
