@@ -214,8 +214,8 @@ def test_a_job_with_no_time_for_a_second_library_searches_for_the_next_job(start
     # The default library alone and then beside a tuned one would take six seconds.
     result = hone("tune", save_classifier(), "--time", "5500ms", "--trials", 30, "-o", "out", *farm.flags)
     assert (result["trials"], changed_tasks()) == (30, [])
-    hone("tune", "model.onnx", "--trials", 1, "-o", "out", *farm.flags)
-    assert changed_tasks()
+    hone("tune", "model.onnx", "--trials", 1, "-o", "next", *farm.flags)
+    assert changed_tasks("next")
 
 
 def test_a_measurement_that_outlasts_the_job_is_dropped(start):
