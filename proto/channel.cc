@@ -1,10 +1,12 @@
 #include "proto/channel.h"
 
+#include <grpc/grpc.h>
 #include <grpc/support/log.h>
 #include <grpcpp/create_channel.h>
 #include <grpcpp/security/credentials.h>
 
 #include <cstdlib>
+#include <mutex>
 
 #include "support/version.h"
 
@@ -30,8 +32,10 @@ Error unreachable(const std::string& cause, const Endpoint& endpoint) {
 
 }  // namespace
 
-void quieten_grpc() {
+void prepare_grpc() {
   if (secure_getenv("GRPC_VERBOSITY") == nullptr) gpr_set_log_function([](gpr_log_func_args* /*entry*/) {});
+  static std::once_flag started;
+  std::call_once(started, grpc_init);
 }
 
 std::shared_ptr<grpc::Channel> open_channel(const Endpoint& endpoint) {
@@ -40,7 +44,7 @@ std::shared_ptr<grpc::Channel> open_channel(const Endpoint& endpoint) {
     throw bad_input("--server " + endpoint.address +
                     " is not a loopback address, so it needs TLS; give the farm's ca.pem with --ca");
   }
-  quieten_grpc();
+  prepare_grpc();
   grpc::ChannelArguments arguments;
   arguments.SetMaxReceiveMessageSize(kMaxMessageBytes);
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);

@@ -17,8 +17,9 @@ inline constexpr int kMaxMessageBytes = 64 << 20;
 // Each end pings the other so often, and gives up on a connection that does not answer in as long again.
 inline constexpr int kPingMilliseconds = 10'000;
 
-// Keeps gRPC's own log off stderr, unless GRPC_VERBOSITY asks for it.
-void quieten_grpc();
+// Keeps gRPC's own log off stderr, unless GRPC_VERBOSITY asks for it. Also keeps gRPC running until the
+// process ends: after a large transfer, shutting it down waits up to 10 s for one of its pollers.
+void prepare_grpc();
 
 // An address beyond loopback without TLS is bad input.
 std::shared_ptr<grpc::Channel> open_channel(const Endpoint& endpoint);

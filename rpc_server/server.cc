@@ -96,7 +96,7 @@ Server::Server(const ServerOptions& options) {
                               parts_->http.emplace(options, parts_->farm, parts_->jobs, parts_->gate).port());
   }
 
-  quieten_grpc();
+  prepare_grpc();
   grpc::EnableDefaultHealthCheckService(true);
   // Reflection describes only what is linked in.
   grpc::health::v1::HealthCheckRequest::descriptor();
