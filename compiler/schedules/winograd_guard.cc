@@ -60,7 +60,7 @@ Expr WinogradGuard::margin(const Factor& factor) {
     b_.assign(energy, energy + own);
   });
   const Expr whole = b_.let(sum_of_lanes(energy));
-  if (!has_quadrants()) return whole - whole;
+  if (!has_quadrants()) return whole * real(0);  // NaN unless it is finite.
 
   // A NaN is in `whole`, and so in the first quadrant's margin, which the minimum keeps.
   const Shape& shape = task_.output.type.shape;

@@ -27,7 +27,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
 
 def random_graph(seed):
-    """Each family takes its turn to come first. Most nodes that would meet bad input, or start afresh, are made up again."""
+    """Each family comes first in its turn. Most nodes that meet bad input, or start afresh, are redone."""
     graph = Graph(seed)
     wanted = graph.between(2, 7)
     while len(graph.nodes) < wanted and not graph.faults:

@@ -1,4 +1,4 @@
-"""Overflow inside an operator, faults that could pass for numbers, and rewrites that could change an answer."""
+"""Overflow inside an operator, faults that pass for numbers, and rewrites that change an answer."""
 
 import runpy
 
@@ -33,7 +33,8 @@ def full(shape, value, dtype=np.float16):
 def test_a_float16_layer_norm_written_out_does_not_overflow():
     x = (300 + 4 * random(2, 768)).astype(np.float16)
     y = result_of(
-        "m = ReduceMean(x, last) c = Sub(x, m) s = Mul(c, c) v = ReduceMean(s, last) r = Sqrt(v) y = Div(c, r)",
+        "m = ReduceMean(x, last) c = Sub(x, m) s = Mul(c, c) "
+        "v = ReduceMean(s, last) r = Sqrt(v) y = Div(c, r)",
         {"last": [-1]},
         x=x,
     )
@@ -278,7 +279,8 @@ def test_a_hexagon_loop_that_spills_its_counter_reads_the_new_value():
 
 def test_a_large_constant_still_rounds_between_quantised_tensors():
     weights = {"s": np.float32(0.1), "t": np.float32(0.01), "large": np.float32(3 << 22)}
-    nodes = "a = DequantizeLinear(x, s) b = Add(a, large) c = Sub(b, large) d = DequantizeLinear(z, s) e = Add(c, d)"
+    nodes = "a = DequantizeLinear(x, s) b = Add(a, large) c = Sub(b, large) "
+    nodes += "d = DequantizeLinear(z, s) e = Add(c, d)"
     y = result_of(
         f"{nodes} y = QuantizeLinear(e, t)", weights, x=np.uint8([3, 7, 14, 18]), z=full(4, 0, np.uint8)
     )

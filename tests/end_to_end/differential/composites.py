@@ -7,7 +7,7 @@ from differential.rounding import EPSILON, size_of
 
 
 def pick_tame(g, shape, suits):
-    """These operators do not say in what order infinities meet, so only a NaN or a denormal is among the inputs."""
+    """These operators do not say in what order infinities meet, so their inputs have none."""
 
     def make(dtype):
         values = g.numbers(shape, dtype, is_wild=False)

@@ -22,9 +22,9 @@ def softplus(x):
 EXACT = {"Abs": np.abs, "Neg": np.negative, "Ceil": np.ceil, "Floor": np.floor, "Round": np.rint}
 SMOOTH = {
     "Acos": np.arccos, "Acosh": np.arccosh, "Asin": np.arcsin, "Asinh": np.arcsinh, "Atan": np.arctan,
-    "Atanh": np.arctanh, "Cos": np.cos, "Cosh": np.cosh, "Erf": erf, "Exp": np.exp, "Log": np.log, "Sin": np.sin,
-    "Sinh": np.sinh, "Tan": np.tan, "Tanh": np.tanh, "Sqrt": np.sqrt, "Reciprocal": np.reciprocal,
-    "Softplus": softplus, "Softsign": lambda x: x / (1 + np.abs(x)),
+    "Atanh": np.arctanh, "Cos": np.cos, "Cosh": np.cosh, "Erf": erf, "Exp": np.exp, "Log": np.log,
+    "Sin": np.sin, "Sinh": np.sinh, "Tan": np.tan, "Tanh": np.tanh, "Sqrt": np.sqrt,
+    "Reciprocal": np.reciprocal, "Softplus": softplus, "Softsign": lambda x: x / (1 + np.abs(x)),
 }  # fmt: skip
 
 # These subtract from 1 by their definitions, so their errors are absolute: in units of 1, or of x.
@@ -239,6 +239,7 @@ def quantization(g):
 
 
 FAMILIES = [
-    exact_function, smooth_function, smooth_function, activation, activation, silu_written_out, arithmetic, arithmetic,
-    arithmetic, near_identity, variadic, clip, selection, bits, modulo, power, cast, quantization, quantization,
+    exact_function, smooth_function, smooth_function, activation, activation, silu_written_out,
+    arithmetic, arithmetic, arithmetic, near_identity, variadic, clip, selection, bits, modulo, power, cast,
+    quantization, quantization,
 ]  # fmt: skip

@@ -137,7 +137,7 @@ class Graph:
         return self.given(self.numbers(shape, dtype))
 
     def add(self, operator, operands, reference, dtypes=None, **attributes):
-        """`reference` gets a Run and the operands, floats as float64. Results have the first operand's type."""
+        """`reference` gets a Run and the operands, floats as float64. Results default to the first's type."""
         dtypes = dtypes or [operands[0].dtype]
 
         def compute(run, arrays):

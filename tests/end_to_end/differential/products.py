@@ -107,7 +107,8 @@ def add_conv(g, x, weights, window, groups=1):
     def reference(run, x, w, bias):
         sums = bilinear(run, lambda a, b: convolve(a, b, window, groups), x, w)
         if window["kernel_shape"] == [3, 3]:
-            # Winograd's error follows the norm of the output's own window, or in a window of zeros its ordinary neighbours.
+            # Winograd's error follows the norm of the output's own window. In a window of zeros, it
+            # follows the neighbours, if those are ordinary.
             norm = np.sqrt(convolve(size_of(x) ** 2, np.ones_like(w), window, groups))
             sums = run.near(
                 sums, 5e-5 * norm + np.where(norm < 1e-19, 1e-6 * min(size_of(x).max(), 300), 0), norm > 1e37

@@ -1,8 +1,8 @@
 """What a right result may be.
 
-An operator's reference is exact, or is a float64 value with a bound on its error. A graph is worked out once
-plainly, and then many times with each value moved by its bound. The spread of those runs is the tolerance, so it
-is zero after exact operators and wide only where the graph is ill-conditioned.
+An operator's reference is exact, or is a float64 value with a bound on its error. A graph is worked out
+once plainly, and then many times with each value moved by its bound. The spread of those runs is the
+tolerance, so it is zero after exact operators and wide only where the graph is ill-conditioned.
 """
 
 import numpy as np
@@ -32,7 +32,7 @@ class Run:
         return np.where((value == 0) & (self.rng.random(value.shape) < 0.5), -value, value)
 
     def near(self, value, error, overflows=False):
-        """Where float32 `overflows` on the way, the result depends on the order of the work, and may be anything."""
+        """Where float32 `overflows` on the way, the order of the work decides, and anything may come."""
         value = np.asarray(value, np.float64)
         self.is_exact = False
         if self.rng is None:
