@@ -71,7 +71,11 @@ class Phone : public Device {
     const std::string reason = reason_to_rest(adb_.shell(kReportHealth), is_resting_);
     is_resting_ = !reason.empty();
     next_look_ = after(is_resting_ ? 0 : kHealthSeconds);
-    return reason;
+    if (!is_resting_) return "";
+    // An absent phone reports nothing, as does one that is starting.
+    const std::string absence = adb_.absence();
+    may_be_absent_ = !absence.empty();
+    return may_be_absent_ ? absence : reason;
   }
 
   void wait_until_fit(const Rest& rest) {

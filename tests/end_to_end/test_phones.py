@@ -39,6 +39,10 @@ def save_product():
     return save_model("(float[20, 24] x) => (float[20, 40] y) { y = MatMul(x, w) }", {"w": random(24, 40)})
 
 
+def rests_for(farm, words):
+    wait_for(lambda: words in (farm.device("pixel").get("reason") or ""))
+
+
 def test_a_phone_tunes_through_unplugging_heat_and_a_flat_battery(phone, farm):
     farm.add_agent("pixel", "--adb", SERIAL)
     device = farm.device("pixel")
@@ -49,16 +53,13 @@ def test_a_phone_tunes_through_unplugging_heat_and_a_flat_battery(phone, farm):
     wait_for(lambda: trial_count("farm.db") > 10)
     assert len(phone.commands("exec ")) == starts
 
-    def rests_for(words):
-        wait_for(lambda: words in (farm.device("pixel").get("reason") or ""))
-
     phone.unplug()
-    rests_for("is not attached")
+    rests_for(farm, "is not attached")
     phone.set_health(thermal_status=2)
     phone.write("state", "device")
-    rests_for("the phone is hot")
+    rests_for(farm, "the phone is hot")
     phone.set_health(percent=9)
-    rests_for("battery is at 9%")
+    rests_for(farm, "battery is at 9%")
     phone.set_health()
 
     assert hone("jobs", "watch", job, *farm.flags)["unit"] == "ns"
@@ -66,6 +67,16 @@ def test_a_phone_tunes_through_unplugging_heat_and_a_flat_battery(phone, farm):
     assert len(phone.commands("push")) == 2
     hone("jobs", "fetch", job, "-o", "out", *farm.flags)
     assert_right({"x": random(20, 24)}, flags=["--emulate"])
+
+
+def test_a_phone_that_is_unplugged_while_it_rests_is_known_to_be_absent(phone, farm):
+    farm.add_agent("pixel", "--adb", SERIAL)
+    phone.set_health(thermal_status=2)
+    job = farm.submit(save_product(), "--trials", 150)
+    rests_for(farm, "the phone is hot")
+    phone.unplug()
+    rests_for(farm, "is not attached")
+    hone("jobs", "cancel", job, *farm.flags)
 
 
 @needs_hexagon
