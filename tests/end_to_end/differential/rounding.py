@@ -38,7 +38,9 @@ class Run:
         if self.rng is None:
             return value
         error = np.nan_to_num(error, nan=0, posinf=0)
-        moved = value + self.rng.choice([-1, -0.5, 0, 0.5, 1], value.shape) * error
+        # Evenly spaced moves alone could fall in step with a later Mod or Sin.
+        even, anywhere = self.rng.choice([-1, 0, 1], value.shape), self.rng.uniform(-1, 1, value.shape)
+        moved = value + np.where(self.rng.random(value.shape) < 0.6, even, anywhere) * error
         moved = np.where((np.abs(value) <= error) & (self.rng.random(value.shape) < 0.3), 0, moved)
         anything = self.rng.choice([np.nan, np.inf, -np.inf, 0, 1, -1, LARGEST, -LARGEST], value.shape)
         return self.either_zero(np.where(overflows, anything, moved))
