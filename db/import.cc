@@ -6,7 +6,7 @@
 #include <nlohmann/json.hpp>
 #include <regex>
 
-#include "compiler/schedules/space.h"
+#include "compiler/schedules/space/space.h"
 #include "db/connection.h"
 #include "db/faults.h"
 #include "db/import_rights.h"

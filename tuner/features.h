@@ -1,7 +1,7 @@
 // Inside this folder: a schedule of a task as named numbers, for the cost model.
 #pragma once
 
-#include "compiler/schedules/space.h"
+#include "compiler/schedules/space/space.h"
 
 namespace hone::tuner {
 

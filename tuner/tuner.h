@@ -15,7 +15,7 @@
 #include <vector>
 
 #include "compiler/library/compilation.h"
-#include "compiler/schedules/space.h"
+#include "compiler/schedules/space/space.h"
 #include "support/sleep.h"
 #include "support/trial.h"
 

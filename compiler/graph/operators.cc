@@ -10,7 +10,7 @@ namespace hone {
 namespace {
 
 struct Description {
-  std::string_view kind;
+  Kind kind;
   std::string attributes;
 };
 
@@ -29,73 +29,74 @@ const char* suffix_of(op::Arithmetic arithmetic) {
                                                  : " bfloat16";
 }
 
-Description describe(const op::Input& /*op*/) { return {"input"}; }
-Description describe(const op::Constant& /*op*/) { return {"constant"}; }
-Description describe(const op::Reshape& /*op*/) { return {"reshape"}; }
-Description describe(const op::Broadcast& /*op*/) { return {"broadcast"}; }
-Description describe(const op::Transpose& op) { return {"transpose", list(op.permutation)}; }
-Description describe(const op::Concat& op) { return {"concat", fmt::format("axis={}", op.axis)}; }
-Description describe(const op::Softmax& op) { return {"softmax", fmt::format("axis={}", op.axis)}; }
-Description describe(const op::Gather& op) { return {"gather", fmt::format("axis={}", op.axis)}; }
+Description describe(const op::Input& /*op*/) { return {Kind::input}; }
+Description describe(const op::Constant& /*op*/) { return {Kind::constant}; }
+Description describe(const op::Reshape& /*op*/) { return {Kind::reshape}; }
+Description describe(const op::Broadcast& /*op*/) { return {Kind::broadcast}; }
+Description describe(const op::Transpose& op) { return {Kind::transpose, list(op.permutation)}; }
+Description describe(const op::Concat& op) { return {Kind::concat, fmt::format("axis={}", op.axis)}; }
+Description describe(const op::Softmax& op) { return {Kind::softmax, fmt::format("axis={}", op.axis)}; }
+Description describe(const op::Gather& op) { return {Kind::gather, fmt::format("axis={}", op.axis)}; }
 
-Description describe(const op::Compute& op) { return {"compute", op.name}; }
+Description describe(const op::Compute& op) { return {Kind::compute, op.name}; }
 
 Description describe(const op::GatherElements& op) {
-  return {"gather", fmt::format("elements axis={}", op.axis)};
+  return {Kind::gather, fmt::format("elements axis={}", op.axis)};
 }
 
 Description describe(const op::GatherND& op) {
-  return {"gather", fmt::format("nd batch_axes={}", op.batch_axes)};
+  return {Kind::gather, fmt::format("nd batch_axes={}", op.batch_axes)};
 }
 
 Description describe(const op::Elementwise& op) {
-  return {"elementwise", fmt::format("{} {{{}}}", op.name, to_string(op.formula))};
+  return {Kind::elementwise, fmt::format("{} {{{}}}", op.name, to_string(op.formula))};
 }
 
 Description describe(const op::MatMul& op) {
-  return {"matmul",
+  return {Kind::matmul,
           std::string{op.transpose_a ? 'T' : 'N', op.transpose_b ? 'T' : 'N'} + suffix_of(op.arithmetic)};
 }
 
 Description describe(const op::Conv& op) {
-  return {"conv",
+  return {Kind::conv,
           fmt::format("{} groups={}{}{}", attributes_of(op.window), op.groups, suffix_of(op.arithmetic),
                       op.padding == 0 ? "" : fmt::format(" padding={}", op.padding))};
 }
 
 Description describe(const op::Pool& op) {
   constexpr std::array kKinds = {"max", "average", "sum"};
-  return {"pool", fmt::format("{} kernel={} {}{}{}", kKinds.at(static_cast<size_t>(op.kind)), list(op.kernel),
-                              attributes_of(op.window), op.ceil_mode ? " ceil_mode" : "",
-                              op.count_include_pad ? " count_include_pad" : "")};
+  return {Kind::pool, fmt::format("{} kernel={} {}{}{}", kKinds.at(static_cast<size_t>(op.kind)),
+                                  list(op.kernel), attributes_of(op.window), op.ceil_mode ? " ceil_mode" : "",
+                                  op.count_include_pad ? " count_include_pad" : "")};
 }
 
 Description describe(const op::Slice& op) {
   std::vector<std::string> starts;
   starts.reserve(op.starts.size());
   for (const Expr& start : op.starts) starts.push_back(to_string(start));
-  return {"slice", fmt::format("starts=[{}] steps={}", fmt::join(starts, ","), list(op.steps))};
+  return {Kind::slice, fmt::format("starts=[{}] steps={}", fmt::join(starts, ","), list(op.steps))};
 }
 
 Description describe(const op::Pad& op) {
   constexpr std::array kModes = {"constant", "edge", "reflect", "wrap"};
-  return {"pad", fmt::format("{} pads={}{}{}", kModes.at(static_cast<size_t>(op.mode)), list(op.before),
-                             list(op.after), op.value.defined() ? " value=" + to_string(op.value) : "")};
+  return {Kind::pad, fmt::format("{} pads={}{}{}", kModes.at(static_cast<size_t>(op.mode)), list(op.before),
+                                 list(op.after), op.value.defined() ? " value=" + to_string(op.value) : "")};
 }
 
 constexpr std::array kNames = {"none", "sum", "product", "max", "min"};
 
 Description describe(const op::Scatter& op) {
-  return {"scatter", kNames.at(static_cast<size_t>(op.reduction))};
+  return {Kind::scatter, kNames.at(static_cast<size_t>(op.reduction))};
 }
 
 Description describe(const op::Reduce& op) {
-  return {"reduce", fmt::format("{} axes={}", op.mean ? "mean" : kNames.at(static_cast<size_t>(op.reduction)),
-                                list(op.axes))};
+  return {Kind::reduce,
+          fmt::format("{} axes={}", op.mean ? "mean" : kNames.at(static_cast<size_t>(op.reduction)),
+                      list(op.axes))};
 }
 
 Description describe(const op::LayerNorm& op) {
-  return {"layer_norm", fmt::format("axis={} epsilon={:g}", op.axis, op.epsilon)};
+  return {Kind::layer_norm, fmt::format("axis={} epsilon={:g}", op.axis, op.epsilon)};
 }
 
 Description description_of(const Operator& op) {
@@ -116,11 +117,20 @@ op::Arithmetic arithmetic_of(const Operator& op) {
   return conv != nullptr ? conv->arithmetic : op::Arithmetic::plain;
 }
 
-std::string kind_of(const Operator& op) { return std::string(description_of(op).kind); }
+Kind kind_of(const Operator& op) { return description_of(op).kind; }
+
+std::string to_string(Kind kind) {
+  constexpr std::array kWords{"input",       "constant", "reshape",  "broadcast", "transpose", "slice",
+                              "elementwise", "copy",     "matmul",   "conv",      "depthwise", "pool",
+                              "pad",         "concat",   "gather",   "scatter",   "reduce",    "softmax",
+                              "layer_norm",  "compute",  "attention"};
+  static_assert(kWords.size() == static_cast<size_t>(Kind::attention) + 1);
+  return kWords.at(static_cast<size_t>(kind));
+}
 
 std::string to_string(const Operator& op) {
   const auto [kind, attributes] = description_of(op);
-  return attributes.empty() ? std::string(kind) : fmt::format("{} {}", kind, attributes);
+  return attributes.empty() ? to_string(kind) : fmt::format("{} {}", to_string(kind), attributes);
 }
 
 }  // namespace hone

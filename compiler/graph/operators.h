@@ -213,8 +213,33 @@ Expr argument(int64_t position, DType dtype);
 // The operator's formula with `values[k]` for argument k. Values of the wrong type are bad input.
 Expr apply_formula(const op::Elementwise& op, const std::vector<Expr>& values);
 
-// "matmul", "conv", "pool", "pad", "softmax", "layer_norm", "reduce", "gather", "concat", "elementwise"...
-std::string kind_of(const Operator& op);
+// What users see an operator or a task as. Only tasks are `copy`, `depthwise` or `attention`.
+enum class Kind : uint8_t {
+  input,
+  constant,
+  reshape,
+  broadcast,
+  transpose,
+  slice,
+  elementwise,
+  copy,
+  matmul,
+  conv,
+  depthwise,
+  pool,
+  pad,
+  concat,
+  gather,
+  scatter,
+  reduce,
+  softmax,
+  layer_norm,
+  compute,
+  attention
+};
+
+Kind kind_of(const Operator& op);
+std::string to_string(Kind kind);
 
 // The kind and the attributes: "softmax axis=1". A constant's elements are left out.
 std::string to_string(const Operator& op);

@@ -33,7 +33,7 @@ std::vector<TaskSummary> summarize(const Program& program, const Machine& machin
     int64_t bytes = bytes_of(task, task.output);
     for (const Operand& input : task.inputs) bytes += bytes_of(task, input);
     summaries.push_back({.key = task.key,
-                         .kind = task.kind,
+                         .kind = to_string(task.kind),
                          .shape = describe_shape(task) + describe_size(task),
                          .layout = describe_layout(task),
                          .weight = weights[summaries.size()],

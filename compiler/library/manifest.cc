@@ -59,7 +59,7 @@ std::string make_manifest(const Program& program, const Machine& machine, const 
     manifest["kernels"].push_back({{"task", task.key},
                                    {"schedule", Json::parse(to_json(entry.schedule))},
                                    {"source", entry.source},
-                                   {"kind", task.kind},
+                                   {"kind", to_string(task.kind)},
                                    {"shape", describe_shape(task) + describe_size(task)},
                                    {"flop", flop_of(task)}});
   }

@@ -51,7 +51,7 @@ size_t moved_inputs(const Node& node) {
       (reduce != nullptr && (reduce->reduction == Reduction::max || reduce->reduction == Reduction::min));
   return picks || node.as<op::Reshape>() != nullptr || node.as<op::Transpose>() != nullptr ||
                  node.as<op::Slice>() != nullptr || node.as<op::Pad>() != nullptr ||
-                 kind_of(node.op) == "gather"
+                 kind_of(node.op) == Kind::gather
              ? 1
              : 0;
 }

@@ -38,7 +38,7 @@ Replacement raise_rescale(Rewriter& g, const Node& node, const Node& source) {
 
 // Not above a slice or a gather, where it would have more elements to quantise.
 Replacement raise_above_move(Rewriter& g, const Node& node, const Node& above) {
-  const bool keeps_few = above.as<op::Slice>() != nullptr || kind_of(above.op) == "gather";
+  const bool keeps_few = above.as<op::Slice>() != nullptr || kind_of(above.op) == Kind::gather;
   if (moved_inputs(above) == 0 || keeps_few || !g.used_once(node.inputs[0])) return {};
   std::vector<NodeId> inputs = above.inputs;
   for (NodeId& input : inputs) input = applied_to(g, node, input);

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "compiler/loop/function.h"
-#include "compiler/schedules/space.h"
+#include "compiler/schedules/space/space.h"
 #include "compiler/tasks/task.h"
 #include "support/target.h"
 

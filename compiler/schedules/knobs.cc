@@ -67,11 +67,11 @@ Knob width_knob(int64_t lanes, int count) {
 
 int full_lanes(const Task& task, const Target& target) {
   // HVX and NEON load part of a register so slowly that several registers of wide values cost less.
-  const bool is_plain = task.kind == "elementwise" || task.kind == "pool";
+  const bool is_plain = task.kind == Kind::elementwise || task.kind == Kind::pool;
   if (is_plain && target.architecture != Architecture::x86_64 && target.vector_bytes >= 16)
     return static_cast<int>(target.vector_bytes / size_of(task.output.type.dtype));
-  const bool keeps_width = task.kind == "copy" || task.kind == "pad" || task.kind == "concat" ||
-                           (task.kind == "pool" && task.definition.stages.size() == 1);
+  const bool keeps_width = task.kind == Kind::copy || task.kind == Kind::pad || task.kind == Kind::concat ||
+                           (task.kind == Kind::pool && task.definition.stages.size() == 1);
   // Narrower elements are widened to four bytes by most arithmetic.
   int64_t widest = keeps_width ? 1 : 4;
   for (const Stage& stage : task.definition.stages) widest = std::max(widest, size_of(stage.type.dtype));

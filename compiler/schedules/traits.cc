@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "compiler/schedules/families.h"
-#include "compiler/schedules/winograd.h"
+#include "compiler/schedules/gemm/winograd.h"
 
 namespace hone {
 

@@ -79,9 +79,9 @@ bool is_of_images(const Task& chain) {
 
 bool slides(const Task& link) {
   const auto* conv = std::get_if<op::Conv>(&link.anchor);
-  if (conv == nullptr) return link.kind == "pool";
+  if (conv == nullptr) return link.kind == Kind::pool;
   const op::Window plain{{1, 1}, {1, 1}, {0, 0}, {0, 0}};
-  return link.kind == "depthwise" || conv->window != plain || !link.inputs[1].type.shape[2].is(1) ||
+  return link.kind == Kind::depthwise || conv->window != plain || !link.inputs[1].type.shape[2].is(1) ||
          !link.inputs[1].type.shape[3].is(1);
 }
 
@@ -97,8 +97,9 @@ bool can_run_in_bands(const Task& chain) {
     return shape.size() == result.size() &&
            std::equal(shape.begin(), shape.begin() + batch_axes, result.begin()) &&
            (is_of_images(chain) || shape[row_axis_of(chain)] == result[row_axis_of(chain)]) &&
-           (link.kind != "matmul" || link.fed_input < 0 || !std::get<op::MatMul>(link.anchor).transpose_a) &&
-           (link.kind != "elementwise" || link.fed_input < 0 || link.inputs[0].type.shape == shape) &&
+           (link.kind != Kind::matmul || link.fed_input < 0 ||
+            !std::get<op::MatMul>(link.anchor).transpose_a) &&
+           (link.kind != Kind::elementwise || link.fed_input < 0 || link.inputs[0].type.shape == shape) &&
            band_of(link, batch_axes, 1);
   });
 }
@@ -127,7 +128,7 @@ std::optional<Band> band_of(const Task& link, int64_t batch_axes, const Expr& ro
   window.pads_before[0] = top;
   window.pads_after[0] = bottom;
   std::vector<TensorType> operands{task.inputs[0].type};
-  if (link.kind != "pool") operands.push_back(task.inputs[1].type);
+  if (link.kind != Kind::pool) operands.push_back(task.inputs[1].type);
   task.definition.stages[0] = define(task.anchor, operands).stages[0];
   return band;
 }

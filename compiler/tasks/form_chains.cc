@@ -18,22 +18,22 @@ constexpr int64_t kLeastImageBytes = int64_t{512} << 10;
 
 struct Pattern {
   std::string_view roles;
-  const char* kind;
+  Kind kind;
 };
 
 // The first that fits wins.
-constexpr auto kPatterns = std::to_array<Pattern>({{"MSM", "attention"},
-                                                   {"MSEM", "attention"},
-                                                   {"PDP", "depthwise"},
-                                                   {"CDP", "depthwise"},
-                                                   {"CD", "depthwise"},
-                                                   {"CX", "conv"},
-                                                   {"PX", "conv"},
-                                                   {"PD", "depthwise"},
-                                                   {"DP", "depthwise"},
-                                                   {"EP", "conv"},
-                                                   {"WN", "layer_norm"},
-                                                   {"NW", "layer_norm"}});
+constexpr auto kPatterns = std::to_array<Pattern>({{"MSM", Kind::attention},
+                                                   {"MSEM", Kind::attention},
+                                                   {"PDP", Kind::depthwise},
+                                                   {"CDP", Kind::depthwise},
+                                                   {"CD", Kind::depthwise},
+                                                   {"CX", Kind::conv},
+                                                   {"PX", Kind::conv},
+                                                   {"PD", Kind::depthwise},
+                                                   {"DP", Kind::depthwise},
+                                                   {"EP", Kind::conv},
+                                                   {"WN", Kind::layer_norm},
+                                                   {"NW", Kind::layer_norm}});
 
 bool passes_much(const Task& chain) {
   return std::ranges::any_of(std::span(chain.links).subspan(1), [](const Task& link) {
@@ -65,7 +65,7 @@ class Chainer {
         const std::vector<size_t> steps = match(first, pattern.roles);
         if (steps.empty()) continue;
         Task chain = chain_of(steps, pattern.kind, 0);
-        if ((chain.kind == "attention" || passes_much(chain)) && can_run_in_bands(chain))
+        if ((chain.kind == Kind::attention || passes_much(chain)) && can_run_in_bands(chain))
           join(steps, std::move(chain));
       }
     }
@@ -77,7 +77,7 @@ class Chainer {
       for (const auto [from, to, own] : handovers_) {
         if (own == input && roles_[to] == 'M' &&
             std::string_view("MWSNE").find(roles_[from]) != std::string_view::npos)
-          join({from, to}, chain_of({from, to}, "matmul", static_cast<int64_t>(input)));
+          join({from, to}, chain_of({from, to}, Kind::matmul, static_cast<int64_t>(input)));
       }
     }
   }
@@ -94,7 +94,7 @@ class Chainer {
     return {};
   }
 
-  Task chain_of(const std::vector<size_t>& steps, const std::string& kind, int64_t fed_input) const {
+  Task chain_of(const std::vector<size_t>& steps, Kind kind, int64_t fed_input) const {
     std::vector<Task> links;
     for (const size_t step : steps)
       links.emplace_back(task_of(step)).fed_input = step == steps[0] ? -1 : fed_input;

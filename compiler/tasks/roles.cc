@@ -26,7 +26,7 @@ char role_in_an_image(const Task& task) {
   const op::Window& window = window_of(task.anchor);
   if (std::max(window.pads_before[0], window.pads_after[0]) * window.dilations[0] >= reach_of(task).extent)
     return '-';
-  if (task.kind == "depthwise") return channels_last ? 'D' : '-';
+  if (task.kind == Kind::depthwise) return channels_last ? 'D' : '-';
   if (conv == nullptr)
     return channels_last && std::get<op::Pool>(task.anchor).kind == op::PoolKind::max &&
                    window.dilations[0] == 1
@@ -49,7 +49,7 @@ char role_of(const Task& task) {
   if (task.output.type.dtype != DType::float32 || last < 1 ||
       arithmetic_of(task.anchor) != op::Arithmetic::plain)
     return '-';
-  if (task.kind == "matmul") {
+  if (task.kind == Kind::matmul) {
     if (task.inputs[0].constant) return '-';
     if (!task.inputs[1].constant) return 'M';
     return task.inputs[1].type.shape.size() == 2 && weights_in(task) <= kMostWeights &&
@@ -59,8 +59,9 @@ char role_of(const Task& task) {
   }
   if (const auto* softmax = std::get_if<op::Softmax>(&task.anchor)) return softmax->axis == last ? 'S' : '-';
   if (const auto* norm = std::get_if<op::LayerNorm>(&task.anchor)) return norm->axis == last ? 'N' : '-';
-  if (task.kind == "elementwise") return 'E';
-  return std::holds_alternative<op::Conv>(task.anchor) || task.kind == "pool" ? role_in_an_image(task) : '-';
+  if (task.kind == Kind::elementwise) return 'E';
+  return std::holds_alternative<op::Conv>(task.anchor) || task.kind == Kind::pool ? role_in_an_image(task)
+                                                                                  : '-';
 }
 
 }  // namespace hone

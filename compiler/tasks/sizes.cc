@@ -27,7 +27,7 @@ std::vector<Task> variants_of(const Task& task, const std::vector<Size>& sizes) 
     Task& variant = variants.emplace_back(task);
     variant.tuned_at = size;
     if (!work_of(task).as_integer())
-      variant.key = task.kind + "-" + sha256(task.key + describe_size(variant)).substr(0, 16);
+      variant.key = to_string(task.kind) + "-" + sha256(task.key + describe_size(variant)).substr(0, 16);
   }
   return variants;
 }

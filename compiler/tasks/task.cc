@@ -10,13 +10,13 @@
 namespace hone {
 namespace {
 
-std::string kind_of_task(const Operator& anchor, const Definition& definition) {
+Kind kind_of_task(const Operator& anchor, const Definition& definition) {
   if (const auto* conv = std::get_if<op::Conv>(&anchor)) {
     const Shape& weights = definition.inputs[1].shape;
-    if (conv->groups > 1 && weights[0].is(conv->groups) && weights[1].is(1)) return "depthwise";
+    if (conv->groups > 1 && weights[0].is(conv->groups) && weights[1].is(1)) return Kind::depthwise;
   }
   const Expr& body = definition.result().body;
-  if (std::holds_alternative<op::Elementwise>(anchor) && body->op == Op::element) return "copy";
+  if (std::holds_alternative<op::Elementwise>(anchor) && body->op == Op::element) return Kind::copy;
   return kind_of(anchor);
 }
 
@@ -47,7 +47,7 @@ int64_t operations_in(const Expr& body) {
 
 // N if the operand's matrices, as the product sees them, have their rows along memory.
 // A matmul, joined with the kernel that writes one of its operands.
-bool is_handover(const Task& task) { return task.kind == "matmul" && !task.links.empty(); }
+bool is_handover(const Task& task) { return task.kind == Kind::matmul && !task.links.empty(); }
 
 char layout_letter(const Operand& operand, bool transposed) {
   const size_t rank = operand.type.shape.size();
@@ -67,12 +67,12 @@ Task make_task(Operator anchor, Definition definition, std::vector<Operand> inpu
   task.definition = std::move(definition);
   task.inputs = std::move(inputs);
   task.output = std::move(output);
-  task.key = task.kind + "-" + sha256(fingerprint(task)).substr(0, 16);
+  task.key = to_string(task.kind) + "-" + sha256(fingerprint(task)).substr(0, 16);
   return task;
 }
 
-Task make_chain(std::string kind, std::vector<Task> links) {
-  Task chain{.kind = std::move(kind), .anchor = op::Compute{"chain"}, .output = links.back().output};
+Task make_chain(Kind kind, std::vector<Task> links) {
+  Task chain{.kind = kind, .anchor = op::Compute{"chain"}, .output = links.back().output};
   std::vector<std::vector<int64_t>> numbers(links.size());
   std::string keys;
   for (size_t k = 0; k < links.size(); ++k) {
@@ -92,7 +92,7 @@ Task make_chain(std::string kind, std::vector<Task> links) {
       numbers[k].push_back(chain.definition.add(std::move(stage)));
     }
   }
-  chain.key = chain.kind + "-" + sha256(keys).substr(0, 16);
+  chain.key = to_string(chain.kind) + "-" + sha256(keys).substr(0, 16);
   chain.links = std::move(links);
   for (Task& link : chain.links) link.in_dynamic_chain = reads_dimensions(chain.definition);
   return chain;
@@ -107,7 +107,7 @@ Task link_of(const Task& chain, size_t link) {
 Task with_plain_sums(Task task) {
   const auto* conv = std::get_if<op::Conv>(&task.anchor);
   task.plain_sums = conv != nullptr && is_winograd_shaped(*conv, task.inputs[1].type);
-  if (task.plain_sums) task.key = task.kind + "-" + sha256(task.key + " plain").substr(0, 16);
+  if (task.plain_sums) task.key = to_string(task.kind) + "-" + sha256(task.key + " plain").substr(0, 16);
   return task;
 }
 
@@ -135,7 +135,7 @@ bool suits_planes(const Operator& anchor, const Operand& data, const TensorType&
 }
 
 int64_t flop_of(const Task& task) {
-  if (task.kind == "scatter") return element_count(task.inputs[2].type.shape)->range.max;
+  if (task.kind == Kind::scatter) return element_count(task.inputs[2].type.shape)->range.max;
   int64_t flop = 0;
   for (const Stage& stage : task.definition.stages) {
     const bool is_product =

@@ -21,8 +21,8 @@ struct Operand {
 };
 
 struct Task {
-  std::string key;   // Equal exactly for tasks that are the same: "conv-" and 16 hex digits.
-  std::string kind;  // Of the anchor: "matmul", "conv", "depthwise", "pad"...
+  std::string key;            // Equal exactly for tasks that are the same: "conv-" and 16 hex digits.
+  Kind kind = Kind::compute;  // Of the anchor.
 
   // The operator that the others were fused into. A matmul's or convolution's operands are inputs 0 and 1,
   // and its sum is the first stage.
@@ -51,7 +51,7 @@ Task make_task(Operator anchor, Definition definition, std::vector<Operand> inpu
 
 Task with_plain_sums(Task task);
 
-Task make_chain(std::string kind, std::vector<Task> links);
+Task make_chain(Kind kind, std::vector<Task> links);
 
 // A link, for the size that its chain is tuned at.
 Task link_of(const Task& chain, size_t link);

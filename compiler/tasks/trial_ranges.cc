@@ -53,7 +53,7 @@ std::vector<ValueRange> ranges_of(const Task& task, bool positive) {
   if (!task.links.empty()) return ranges;
   for (const Operand& input : task.inputs)
     ranges.push_back(input.values ? as_reals(*input.values) : plain_range(input.type.dtype, positive));
-  if (task.kind == "gather" || task.kind == "scatter")
+  if (task.kind == Kind::gather || task.kind == Kind::scatter)
     ranges[1] = index_range(task.anchor, task.inputs[0].type, task.inputs[1].type);
 
   // Scaled as a network's weights are, so that sums stay of order 1.
@@ -197,7 +197,7 @@ ValueRange range_of_input(const Graph& graph, const std::vector<std::vector<Node
     const Node& node = graph[user];
     ValueRange accepted{0, 1};
     if (is_view(node)) accepted = range_of_input(graph, users, user);
-    if (kind_of(node.op) == "gather" && node.inputs[1] == input) {
+    if (kind_of(node.op) == Kind::gather && node.inputs[1] == input) {
       accepted = index_range(node.op, graph[node.inputs[0]].type, graph[input].type);
     }
     if (!range || accepted.max < range->max) range = accepted;

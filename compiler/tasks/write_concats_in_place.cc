@@ -18,8 +18,8 @@ Layout layout_of_part(const Operand& joined, const Shape& part) {
 
 // The writer must keep its vectors along memory.
 bool can_move(const Task& writer, const Operand& joined) {
-  const bool slides =
-      writer.kind == "conv" || writer.kind == "depthwise" || writer.kind == "pool" || writer.kind == "matmul";
+  const bool slides = writer.kind == Kind::conv || writer.kind == Kind::depthwise ||
+                      writer.kind == Kind::pool || writer.kind == Kind::matmul;
   const std::vector<Expr>& strides = writer.output.layout.strides;
   const auto innermost = std::ranges::find(strides, Expr(1));
   return slides && innermost != strides.end() && joined.layout.strides[innermost - strides.begin()].is(1);

@@ -56,7 +56,7 @@ std::vector<std::string> operations_of(const Graph& graph) {
   for (const Node& node : graph.nodes) {
     if (node.as<op::Input>() != nullptr || node.as<op::Constant>() != nullptr) continue;
     const auto* function = node.as<op::Elementwise>();
-    names.push_back(function != nullptr ? function->name : kind_of(node.op));
+    names.push_back(function != nullptr ? function->name : to_string(kind_of(node.op)));
   }
   return names;
 }

@@ -38,7 +38,7 @@ void add_phases(const Task& task, const Target& target, const Walk& walk, Placed
 
 // A tap's weights for neighbouring channels come to lie side by side.
 Placed pack_depthwise_weights(const Task& task, Kernel& kernel) {
-  if (task.kind != "depthwise" || !task.inputs[1].constant || !static_extents(task.inputs[1].type.shape))
+  if (task.kind != Kind::depthwise || !task.inputs[1].constant || !static_extents(task.inputs[1].type.shape))
     return {};
   const Shape& shape = task.inputs[1].type.shape;
   const Shape taps(shape.begin() + 1, shape.end());

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "compiler/schedules/gpu/phase.h"
-#include "compiler/schedules/stage_loops.h"
+#include "compiler/schedules/vector/stage_loops.h"
 
 namespace hone::gpu {
 

@@ -31,7 +31,7 @@ Expr as_packed(const Expr& value, Numbers numbers) {
 }  // namespace
 
 std::optional<Numbers> numbers_of(const Task& task) {
-  if (!std::holds_alternative<op::MatMul>(task.anchor) && (!is_conv(task) || task.kind == "depthwise"))
+  if (!std::holds_alternative<op::MatMul>(task.anchor) && (!is_conv(task) || task.kind == Kind::depthwise))
     return {};
   const op::Arithmetic arithmetic = arithmetic_of(task.anchor);
   const DType left = task.inputs[0].type.dtype;

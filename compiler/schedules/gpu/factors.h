@@ -2,8 +2,8 @@
 // convolution's left one is its data as the windows see it, and is never stored.
 #pragma once
 
+#include "compiler/schedules/gemm/product.h"
 #include "compiler/schedules/gpu/elements.h"
-#include "compiler/schedules/product.h"
 
 namespace hone::gpu {
 

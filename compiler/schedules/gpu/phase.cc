@@ -28,7 +28,7 @@ int dividing_width(const Expr& extent, int64_t most) {
 Knob vector_knob(const Task& task, const Expr& extent) {
   constexpr int64_t kMostLanes = 8;  // Of arithmetic, in which each lane takes registers of its own.
   const int64_t lanes = kVectorBytes / size_of(task.output.type.dtype);
-  const int widest = dividing_width(extent, task.kind == "copy" ? lanes : std::min(lanes, kMostLanes));
+  const int widest = dividing_width(extent, task.kind == Kind::copy ? lanes : std::min(lanes, kMostLanes));
   std::vector<int64_t> widths{1};
   while (widths.back() < widest) widths.push_back(2 * widths.back());
   return knob_of("vector_width", widths);

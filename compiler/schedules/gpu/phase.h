@@ -8,7 +8,7 @@
 #pragma once
 
 #include "compiler/schedules/family.h"
-#include "compiler/schedules/vectorizer.h"
+#include "compiler/schedules/vector/vectorizer.h"
 
 namespace hone::gpu {
 

@@ -1,8 +1,8 @@
 // Inside this folder: a matmul or a convolution, tile by tile.
 #pragma once
 
+#include "compiler/schedules/gemm/register_tile.h"
 #include "compiler/schedules/gpu/factors.h"
-#include "compiler/schedules/register_tile.h"
 
 namespace hone::gpu {
 

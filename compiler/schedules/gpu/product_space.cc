@@ -4,7 +4,7 @@
 
 #include "compiler/schedules/gpu/families.h"
 #include "compiler/schedules/gpu/product.h"
-#include "compiler/schedules/long_sum.h"
+#include "compiler/schedules/vector/long_sum.h"
 
 namespace hone::gpu {
 namespace {

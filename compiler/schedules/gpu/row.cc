@@ -8,7 +8,7 @@
 #include "compiler/expr/rewrite.h"
 #include "compiler/schedules/gpu/families.h"
 #include "compiler/schedules/gpu/phase.h"
-#include "compiler/schedules/long_sum.h"
+#include "compiler/schedules/vector/long_sum.h"
 
 namespace hone::gpu {
 namespace {

@@ -129,7 +129,7 @@ TEST_F(IntegerPasses, NarrowProductsMultipliesTheBytesThemselves) {
   EXPECT_TRUE(narrow_products(after));
   remove_dead_nodes(after);
   for (const Node& node : after.nodes) {
-    if (kind_of(node.op) == "conv" || kind_of(node.op) == "matmul")
+    if (kind_of(node.op) == Kind::conv || kind_of(node.op) == Kind::matmul)
       EXPECT_EQ(after[node.inputs[0]].type.dtype, DType::uint8);
   }
   EXPECT_TRUE(are_close(evaluate(after, random_inputs(before)), evaluate(before, random_inputs(before))));

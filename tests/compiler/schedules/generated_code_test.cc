@@ -87,7 +87,7 @@ TEST_P(Knobs, EachChangesTheCode) {
   for (int64_t seed = 0; seed < (idle.empty() ? kSeedsThatFindKnobs : kMostSeeds); ++seed) {
     for (const Task& task : program_of(GetParam().make, seed, machine.target).tasks) {
       for (const Knob& knob : space_of(task, machine)) {
-        const std::string name = task.kind + " " + knob.name;
+        const std::string name = to_string(task.kind) + " " + knob.name;
         if (knob.values.size() < 2 || working.contains(name)) continue;
         if (seed < kSeedsThatFindKnobs) idle.insert(name);
         if (!changes_code(task, machine, knob, dice)) continue;

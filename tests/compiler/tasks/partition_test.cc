@@ -21,7 +21,7 @@ std::vector<std::string> kernels_of(const Graph& graph) {
   std::vector<std::string> kinds;
   for (const Step& step : program.steps) {
     const Task& task = program.tasks[step.task];
-    kinds.push_back(task.kind + (task.kind == "matmul" ? " " + describe_layout(task) : ""));
+    kinds.push_back(to_string(task.kind) + (task.kind == Kind::matmul ? " " + describe_layout(task) : ""));
   }
   return kinds;
 }

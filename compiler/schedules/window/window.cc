@@ -1,0 +1,308 @@
+// The window family: depthwise convolutions and pools, with vectors along the channels.
+//
+//   for each line of outputs (along the last spatial axis)
+//     for each tile of `tile` outputs, for each `unroll` vectors of channels
+//       for each line of the window that lies inside the data
+//         for each output of the tile, for each tap: total = combine(total, data * weight)
+//
+// Neighbouring outputs share their loads. Only the tiles at a line's ends look out for its padding.
+#include <algorithm>
+
+#include "compiler/schedules/dsp_knobs.h"
+#include "compiler/schedules/families.h"
+#include "compiler/schedules/vector/long_sum.h"
+#include "compiler/schedules/vector/vectorizer.h"
+
+namespace hone {
+namespace {
+
+// The last axis's taps are unrolled.
+constexpr int64_t kMaxTaps = 16;
+
+bool takes(const Task& task) {
+  const bool depthwise = task.kind == Kind::depthwise;
+  if (!depthwise && (task.kind != Kind::pool || is_global_pool(task.anchor, task.inputs[0].type)))
+    return false;
+  const Stage& stage = task.definition.stages[0];
+  const DType dtype = stage.type.dtype;
+  const bool narrow_sum = stage.reduction == Reduction::sum && size_of(dtype) < 4;
+  const std::optional<int64_t> taps = stage.reduce_shape.back().as_integer();
+  const bool long_sum = stage.reduction == Reduction::sum && dtype == DType::float32 &&
+                        element_count(stage.reduce_shape)->range.max > kDepthOfABlock;
+  return !narrow_sum && !long_sum && taps && *taps <= kMaxTaps &&
+         window_of(task.anchor).pads_before.back() <= kMaxTaps &&
+         window_of(task.anchor).pads_after.back() <= kMaxTaps && stage.type.shape[1]->range.max > 1;
+}
+
+// How a depthwise convolution of integers multiplies.
+enum class Products : uint8_t {
+  plain,
+  words,   // A weight is the lower half of a word, so that a dot product ignores the data's upper half.
+  halves,  // In 16 bits, by an instruction that widens.
+  quads,   // The bytes of four taps are interleaved for one dot product.
+};
+
+Products products_of(const Task& task, const Target& target) {
+  if (task.kind != Kind::depthwise || arithmetic_of(task.anchor) != op::Arithmetic::widened)
+    return Products::plain;
+  if (target.architecture == Architecture::aarch64) return Products::halves;
+  if (target.is_hexagon() && !fits_hvx(task)) return Products::plain;
+  const bool has_bytes =
+      task.inputs[0].type.dtype == DType::uint8 && task.inputs[1].type.dtype == DType::int8;
+  return target.is_hexagon() && has_bytes && task.inputs[1].constant ? Products::quads : Products::words;
+}
+
+// Takes so many lanes from each in turn.
+Expr interleave(const Expr& a, const Expr& b, int64_t run) {
+  const int64_t lanes = a->type.lanes;
+  std::vector<int64_t> order(2 * lanes);
+  for (int64_t k = 0; k < 2 * lanes; ++k) order[k] = k / (2 * run) * run + k % run + k / run % 2 * lanes;
+  return shuffle(a, b, std::move(order));
+}
+
+class WindowKernel {
+ public:
+  WindowKernel(const Task& task, const Target& target, const Schedule& schedule)
+      : task_(task),
+        stage_(task.definition.stages[0]),
+        window_(window_of(task.anchor)),
+        data_(task.inputs[0].type.shape),
+        taps_(stage_.reduce_shape.end() - std::ssize(window_.strides), stage_.reduce_shape.end()),
+        weighted_(task.kind == Kind::depthwise),
+        products_(products_of(task, target)),
+        tile_(number_of(schedule, "tile")),
+        walk_{static_cast<int>(number_of(schedule, "vector_width")), number_of(schedule, "unroll")},
+        vectorizer_(b_, task, target) {
+    // A tile that spills is never the best, and Hexagon's scheduler takes minutes for one.
+    if (!target.is_hexagon()) return;
+    const int64_t bytes = std::max<int64_t>(walk_.lanes * size_of(stage_.type.dtype), target.vector_bytes);
+    const int64_t most = std::max<int64_t>(target.vector_registers / 2 * target.vector_bytes / bytes, 1);
+    tile_ = std::min(tile_, most);
+    walk_.unroll = std::min(walk_.unroll, most / tile_);
+  }
+
+  Kernel emit() {
+    if (weighted_ && task_.inputs[1].constant) pack_weights();
+    Shape lines = stage_.type.shape;
+    lines[1] = lines.back() = 1;
+    b_.share("line", element_count(lines), [&](const Expr& line) {
+      Indices indices = unflatten(line, lines);
+      for (Expr& index : indices) index = b_.let(index);
+      emit_line(indices);
+    });
+    kernel_.phases.push_back(b_.finish());
+    return std::move(kernel_);
+  }
+
+ private:
+  Expr as_stored(const Expr& weight) const {
+    if (products_ == Products::words) return apply(Op::bit_and, {cast(DType::int32, weight), 0xffff});
+    return products_ == Products::halves ? cast(DType::int16, weight) : weight;
+  }
+  int64_t padding() const { return weighted_ ? std::get<op::Conv>(task_.anchor).padding : 0; }
+
+  // Puts the channels innermost.
+  void pack_weights() {
+    const Operand& weights = task_.inputs[1];
+    const bool in_quads = products_ == Products::quads;
+    Shape shape = weights.type.shape;
+    if (in_quads) shape.back() = ceil_div(shape.back(), 4);
+    AxisOrder order = row_major_order(shape.size());
+    std::ranges::rotate(order, order.begin() + 1);
+    Shape packed(shape.begin() + 1, shape.end());
+    packed.push_back(shape[0]);
+    if (in_quads) packed.emplace_back(4);
+
+    Definition& packing = kernel_.packings[1];
+    packing.inputs = {{weights.type.dtype, {span_of(weights.layout, weights.type.shape)}}};
+    packing.add(map_stage(packed, [&](const Indices& place) {
+      Indices i(place.begin(), place.begin() + std::ssize(shape));
+      std::ranges::rotate(i, i.end() - 1);
+      if (in_quads) i.back() = i.back() * 4 + place.back();
+      return as_stored(
+          element_if(i.back() < taps_.back(), 0, weights.type.dtype, {position_of(weights.layout, i)}, 0));
+    }));
+    vectorizer_.place(1, {vectorizer_.memory_of(1).address, dense_layout(shape, order)});
+  }
+
+  void emit_line(const Indices& line) {
+    const Expr width = stage_.type.shape.back();
+    const int64_t stride = window_.strides.back();
+    const int64_t pad = window_.pads_before.back();
+    const Expr reach = (taps_.back() - 1) * window_.dilations.back();
+    // The outputs from `inner` up to `outer` have their whole window inside the data.
+    const Expr inner = min(ceil_div(pad, stride), width);
+    const Expr outer = max(min(ceil_div(data_.back() + pad - reach, stride), width), inner);
+
+    const auto tiles = [&](const Expr& first, const Expr& count) {
+      b_.loop("tile", 0, count,
+              [&](const Expr& tile) { emit_tile(line, first + tile * tile_, tile_, false); });
+      return first + count * tile_;
+    };
+    if (!width.as_integer() || !outer.as_integer()) {
+      const auto single = [&](const Expr& x) { emit_tile(line, x, 1, true); };
+      b_.loop("x", 0, inner, single);
+      b_.loop("x", tiles(inner, (outer - inner) / tile_), width, single);
+      return;
+    }
+    for (int64_t x = 0; x < width->integer;) {
+      const int64_t count = x < inner->integer ? 0 : (outer->integer - x) / tile_;
+      if (count > 0) {
+        x = tiles(x, count)->integer;
+      } else {
+        emit_tile(line, x, std::min(tile_, width->integer - x), true);
+        x += tile_;
+      }
+    }
+  }
+
+  // Loops over the window's taps along all axes but the last. Those in the padding are left out, unless it
+  // counts.
+  void for_each_window_line(const Indices& line, Indices taps,
+                            const std::function<void(const Indices&, bool inside)>& body,
+                            const Expr& inside = boolean(true)) {
+    const size_t k = taps.size();
+    if (k + 1 == taps_.size()) return b_.when(inside, [&] { body(taps, true); }, [&] { body(taps, false); });
+    const Expr start = source_index(line[k + 2], 0, k);
+    const int64_t dilation = window_.dilations[k];
+    const Expr first = max(ceil_div(-start, dilation), 0);
+    const Expr end = min(ceil_div(data_[k + 2] - start, dilation), taps_[k]);
+    const bool all = padding() != 0;
+    taps.emplace_back();
+    b_.loop("tap", all ? 0 : first, all ? taps_[k] : end, [&](const Expr& tap) {
+      taps.back() = tap;
+      for_each_window_line(line, taps, body, all ? inside && tap >= first && tap < end : inside);
+    });
+  }
+
+  Expr source_index(const Expr& output, const Expr& tap, size_t k) const {
+    return output * window_.strides[k] - window_.pads_before[k] + tap * window_.dilations[k];
+  }
+
+  void accumulate(const Expr& total, const Expr& data, const Indices& taps, const Lanes& lanes) {
+    if (!weighted_) return b_.assign(total, combine(stage_.reduction, total, data));
+    Indices at{lanes.index(), 0};
+    at.insert(at.end(), taps.begin(), taps.end());
+    const Expr plain = as_stored(element(1, task_.inputs[1].type.dtype, at));
+    const DType packed = products_ == Products::quads ? DType::int32 : plain->type.dtype;
+    const Expr weight = vectorizer_.value(task_.inputs[1].constant ? element(1, packed, at) : plain, lanes);
+    if (products_ == Products::words || products_ == Products::quads)
+      return b_.assign(total,
+                       dot(products_ == Products::words ? Word::halves : Word::bytes, total, data, weight));
+    const DType dtype = stage_.type.dtype;
+    b_.assign(total, is_float(dtype) ? fma(data, weight, total) : total + data * cast(dtype, weight));
+  }
+
+  // The indices of a tap's data, and whether it lies inside.
+  std::pair<Indices, Expr> source_of(const Piece& output, const Indices& taps, bool on_line,
+                                     bool guarded) const {
+    Indices source = output.indices;
+    for (size_t k = 0; k < taps.size(); ++k) source[k + 2] = source_index(source[k + 2], taps[k], k);
+    return {source,
+            guarded && on_line ? source.back() >= 0 && source.back() < data_.back() : boolean(on_line)};
+  }
+
+  void add_tap(const Piece& output, const Indices& taps, bool on_line, bool guarded) {
+    const DType dtype = stage_.type.dtype;
+    const std::pair<Indices, Expr> source = source_of(output, taps, on_line, guarded);
+    const auto add = [&](const Expr& data) {
+      accumulate(output.value, vectorizer_.value(data, output.lanes), taps, output.lanes);
+    };
+    b_.when(
+        source.second, [&] { add(cast(dtype, element(0, task_.inputs[0].type.dtype, source.first))); },
+        [&] {
+          if (padding() != 0) add(integer(padding(), {dtype}));
+        });
+  }
+
+  // The last of `taps` counts quads. Past the window's end the weights are zero, and any data does.
+  void add_quad(const Piece& output, const Indices& taps, bool on_line, bool guarded) {
+    std::vector<Expr> bytes;
+    for (Indices own = taps; bytes.size() < 4;) {
+      own.back() = min(taps.back() * 4 + bytes.size(), taps_.back() - 1);
+      const auto [source, inside] = source_of(output, own, on_line, guarded);
+      bytes.push_back(
+          vectorizer_.value(element_if(inside, 0, DType::uint8, source, padding()), output.lanes));
+    }
+    const Expr words = interleave(interleave(bytes[0], bytes[1], 1), interleave(bytes[2], bytes[3], 1), 2);
+    accumulate(output.value, reinterpret(DType::int32, words), taps, output.lanes);
+  }
+
+  void emit_tile(const Indices& line, const Expr& first, int64_t count, bool guarded) {
+    for_each_vector(b_, data_[1], walk_, [&](const std::vector<Lanes>& group) {
+      std::vector<Piece> outputs;
+      for (const Lanes& lanes : group) {
+        for (int64_t x = 0; x < count; ++x) {
+          const Expr identity = identity_of(stage_.reduction, {stage_.type.dtype, lanes.count});
+          outputs.push_back({line, lanes, b_.declare(identity, "total")});
+          outputs.back().indices[1] = lanes.index();
+          outputs.back().indices.back() = first + x;
+        }
+      }
+      for_each_window_line(line, {}, [&](Indices taps, bool on_line) {
+        taps.emplace_back();
+        for (const Piece& output : outputs) {
+          const bool in_quads = products_ == Products::quads;
+          for (int64_t tap = 0; tap < ceil_div(taps_.back(), in_quads ? 4 : 1)->integer; ++tap) {
+            taps.back() = tap;
+            (this->*(in_quads ? &WindowKernel::add_quad : &WindowKernel::add_tap))(output, taps, on_line,
+                                                                                   guarded);
+          }
+        }
+      });
+      vectorizer_.finish(outputs);
+    });
+  }
+
+  const Task& task_;
+  const Stage& stage_;
+  const op::Window& window_;
+  const Shape& data_;
+  Shape taps_;
+  bool weighted_;
+  Products products_;
+  int64_t tile_;
+  VectorWalk walk_;
+  loop::Builder b_;
+  Vectorizer vectorizer_;
+  Kernel kernel_;
+};
+
+// Whether a register of data is worth loading at once, for several registers of totals.
+bool loads_bytes(const Task& task, const Target& target) {
+  const Products products = products_of(task, target);
+  return products == Products::halves || products == Products::quads;
+}
+
+Space space(const Task& task, const Machine& machine) {
+  const int64_t width = task.output.type.shape.back()->range.max;
+  std::vector<int64_t> tiles;
+  for (const int64_t tile : {1, 2, 3, 4, 5, 6, 7, 8, 10, 14}) tiles.push_back(std::min(tile, width));
+  const int64_t lanes = full_lanes(task, machine.target);
+  return {knob_of("tile", tiles), knob_of("unroll", {1, 2, 3, 4}),
+          loads_bytes(task, machine.target) ? width_knob(4 * lanes, 3) : width_knob(lanes, 2)};
+}
+
+// A tile's vectors together cover a cache line.
+Schedule guess(const Task& task, const Machine& machine) {
+  const Space knobs = space(task, machine);
+  if (loads_bytes(task, machine.target)) {
+    return {{"tile", nearest_value(knobs, "tile", 4)},
+            {"unroll", 1},
+            {"vector_width", nearest_value(knobs, "vector_width", task.typical(task.output.type.shape[1]))}};
+  }
+  const int64_t unroll = machine.target.cache_line_bytes / machine.target.vector_bytes;
+  return {{"tile", nearest_value(knobs, "tile", unroll == 1 ? 7 : 4)},
+          {"unroll", unroll},
+          {"vector_width", full_lanes(task, machine.target)}};
+}
+
+Kernel lower_window(const Task& task, const Machine& machine, const Schedule& schedule) {
+  return WindowKernel(task, machine.target, schedule).emit();
+}
+
+}  // namespace
+
+Family window_family() { return {takes, space, guess, lower_window}; }
+
+}  // namespace hone
