@@ -136,12 +136,17 @@ void Builder::share(std::string_view hint, const Expr& count, const Body& body) 
     when(equal(part_parameter(), 0), [&] { body(0); });
     return;
   }
+  const auto [begin, end] = share_of(count);
+  loop(hint, begin, end, body);
+}
+
+std::pair<Expr, Expr> Builder::share_of(const Expr& count) {
   const auto bound = [&](const Expr& part) {
     return bind(Action::let, "bound", {}, {0, std::max<int64_t>(count->range.max, 0)},
                 count * part / parts_parameter());
   };
   const Expr begin = bound(part_parameter());
-  loop(hint, begin, bound(part_parameter() + 1), body);
+  return {begin, bound(part_parameter() + 1)};
 }
 
 }  // namespace hone::loop

@@ -56,6 +56,8 @@ class Builder {
 
   // Over this part's even share of 0..count-1.
   void share(std::string_view hint, const Expr& count, const Body& body);
+  // Where that share begins and ends.
+  std::pair<Expr, Expr> share_of(const Expr& count);
 
   Function finish() { return {std::move(block_)}; }
   Function finish(const Grid& grid) { return {.body = std::move(block_), .grid = grid}; }

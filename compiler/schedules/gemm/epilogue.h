@@ -1,0 +1,24 @@
+// From a GEMM's sums to its result: the stages that were fused after it.
+#pragma once
+
+#include "compiler/schedules/gemm/operands.h"
+
+namespace hone {
+
+// Runs them on one row of the site's panel, whose sums lie in memory. `result_at` gives the result's indices
+// for a column.
+void finish_row(Nest& nest, const Site& site, const Expr& sums,
+                const std::function<Indices(const Expr& column)>& result_at);
+
+class FusedStages : public Epilogue {
+ public:
+  FusedStages(Nest& nest, const Operands& operands) : nest_(nest), operands_(operands) {}
+
+  void finish_tile(const Site& site, RegisterTile& tile, const Expr& room) override;
+
+ private:
+  Nest& nest_;
+  const Operands& operands_;
+};
+
+}  // namespace hone

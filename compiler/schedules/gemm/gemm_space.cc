@@ -1,0 +1,234 @@
+// The GEMM family's knobs and their defaults. Operand `a` is the task's first and `b` its second, whichever
+// of the two the nest takes as its A.
+#include <algorithm>
+#include <map>
+
+#include "compiler/schedules/families.h"
+#include "compiler/schedules/gemm/guesses.h"
+#include "compiler/schedules/gemm/paired.h"
+#include "compiler/schedules/gemm/winograd/kernel.h"
+
+namespace hone {
+namespace {
+
+// A tile that should take this much longer than the likeliest is not worth a trial.
+constexpr double kSlowestTile = 1.2;
+
+// Splitting K costs a copy of the result for each thread.
+constexpr int64_t kMostOutputsToSplit = 1 << 16;
+
+int64_t side_of(GemmAlgorithm algorithm) {
+  return algorithm < GemmAlgorithm::winograd2
+             ? 1
+             : 2 + static_cast<int64_t>(algorithm) - static_cast<int64_t>(GemmAlgorithm::winograd2);
+}
+
+GemmAlgorithm algorithm_with(int64_t side) {
+  return side == 1 ? GemmAlgorithm::direct
+                   : static_cast<GemmAlgorithm>(static_cast<int64_t>(GemmAlgorithm::winograd2) + side - 2);
+}
+
+bool takes(const Task& task) {
+  if (task.kind != Kind::matmul && task.kind != Kind::conv) return false;
+  const Expr depth = element_count(task.definition.stages[0].reduce_shape);
+  if (arithmetic_of(task.anchor) != op::Arithmetic::plain) return depth->range.min > 0;
+  const DType dtype = task.inputs[0].type.dtype;
+  return (dtype == DType::float32 || dtype == DType::float64) && !depth.is(0);
+}
+
+GemmSchedule typed(const Task& task, const Target& target, const Schedule& schedule) {
+  const bool transposed = schedule[kVectorAxis] == VectorAxis::m;
+  const bool paired = schedule[kAlgorithm] == GemmAlgorithm::paired;
+  return {.side = side_of(schedule[kAlgorithm]),
+          .operands = {.transposed = transposed,
+                       .pack_a = schedule[transposed ? kPackingOfB : kPackingOfA] == Packing::packed,
+                       .fold_pad = paired ? can_fold_pad(task, target) : schedule[kPadding] == Padding::folded,
+                       .paired = paired},
+          .nest = {schedule[kTile], schedule[kMBlock], schedule[kNBlock], schedule[kKBlock], schedule[kLoopOrder],
+                   schedule[kSplit], schedule[kUnroll], schedule[kPrefetch]},
+          .pack_b = schedule.find(transposed ? kPackingOfA : kPackingOfB) != Packing::in_place,
+          .weights = schedule[kWeights]};
+}
+
+// The sizes that give distinct blocks of an extent in units of `unit`, with at least so many units in each.
+Counts distinct_blocks(const std::vector<int64_t>& sizes, int64_t likeliest, const Expr& extent, int64_t unit,
+                       int64_t least) {
+  const auto size_of_block = [&](int64_t size) {
+    return block_size((extent->range.max + unit - 1) / unit, extent.as_integer().has_value(), (size + unit - 1) / unit);
+  };
+  Counts blocks{blocks_of(sizes, extent)};
+  std::erase_if(blocks.values, [&](int64_t size) { return size_of_block(size) < least; });
+  blocks.likeliest = block_within(blocks.values, likeliest, extent);
+  return distinct(blocks, size_of_block);
+}
+
+// The knobs up to `b` say what is multiplied, which is a Form. The others are the nest's.
+class GemmSpace {
+ public:
+  GemmSpace(const Task& task, const Machine& machine) : task_(task), machine_(machine), target_(machine.target) {}
+
+  Space build() {
+    add_algorithm();
+    add_operands();
+    add_tile_and_order();
+    add_blocks();
+    add_inner_loop();
+    return std::move(space_);
+  }
+
+ private:
+  using Key = std::tuple<GemmAlgorithm, Weights, VectorAxis, Padding, Packing, Packing>;
+
+  const Form& form_of(const Key& key) {
+    if (const auto known = forms_.find(key); known != forms_.end()) return known->second;
+    const auto [algorithm, weights, axis, pad, a, b] = key;
+    const Schedule schedule{kAlgorithm.is(algorithm), kWeights.is(weights), kVectorAxis.is(axis),
+                            kPadding.is(pad),         kPackingOfA.is(a),    kPackingOfB.is(b)};
+    return forms_.try_emplace(key, task_, machine_, typed(task_, target_, schedule)).first->second;
+  }
+
+  // `choices` gets the form, and the values of the further knobs.
+  template <typename T, typename... More, typename Function>
+  void add(const Knob<T>& knob, const std::tuple<Knob<More>...>& more, const Function& choices) {
+    space_.add(knob, std::tuple_cat(given(kAlgorithm, kWeights, kVectorAxis, kPadding, kPackingOfA, kPackingOfB), more),
+               [&](GemmAlgorithm algorithm, Weights weights, VectorAxis axis, Padding pad, Packing a, Packing b,
+                   More... values) -> Choices<T> {
+                 return choices(form_of({algorithm, weights, axis, pad, a, b}), values...);
+               });
+  }
+
+  bool is_float_matmul() const {
+    return task_.kind == Kind::matmul && arithmetic_of(task_.anchor) == op::Arithmetic::plain;
+  }
+
+  void add_algorithm() {
+    const std::vector<int64_t> sides = worthwhile_sides(task_, target_);
+    Choices<GemmAlgorithm> algorithms{{GemmAlgorithm::direct}, algorithm_with(likeliest_side(task_, target_))};
+    if (suits_pairs(task_, target_) && !shares_packing(task_, 1)) algorithms.values.push_back(GemmAlgorithm::paired);
+    for (const int64_t side : sides) algorithms.values.push_back(algorithm_with(side));
+    if (algorithms.values.size() > 1) {
+      if (shares_packing(task_, 1)) algorithms.values = {algorithms.likeliest};
+      space_.add(kAlgorithm, algorithms);
+    }
+    space_.add(kWeights, given(kAlgorithm), [&](GemmAlgorithm algorithm) {
+      Choices<Weights> formats = weight_formats(task_, target_, side_of(algorithm));
+      if (!formats.values.empty() && shares_packing(task_, 1))
+        formats.values = {formats.likeliest == Weights::narrow ? Weights::wide : formats.likeliest};
+      return formats;
+    });
+  }
+
+  void add_operands() {
+    if (is_float_matmul() && !task_.inputs[1].constant && !shares_packing(task_, 0)) {
+      space_.add(kVectorAxis,
+                 {{VectorAxis::n, VectorAxis::m}, wants_transposing(task_, target_) ? VectorAxis::m : VectorAxis::n});
+    }
+    if (can_fold_pad(task_, target_)) {
+      space_.add(kPadding, given(kAlgorithm), [&](GemmAlgorithm algorithm) -> Choices<Padding> {
+        if (algorithm != GemmAlgorithm::direct) return {};
+        return {{Padding::folded, Padding::apart}, wants_folded_pad(task_, target_) ? Padding::folded : Padding::apart};
+      });
+    }
+    for (const int64_t operand : {0, 1}) {
+      space_.add(operand == 0 ? kPackingOfA : kPackingOfB, given(kAlgorithm, kVectorAxis, kPadding),
+                 [&](GemmAlgorithm algorithm, VectorAxis axis, Padding pad) -> Choices<Packing> {
+                   if (algorithm != GemmAlgorithm::direct) return {};
+                   const Form& form = form_of({algorithm, {}, axis, pad, {}, {}});
+                   const bool is_dot = form.instruction.word.has_value();
+                   const bool is_a = operand == form.operands.left;
+                   if (is_a ? (is_dot ? form.operands.packs_rows || form.operands.is_staged : !is_float_matmul())
+                            : is_dot || is_prepacked(task_, operand))
+                     return {};
+                   const bool packs = is_a ? form.wants_packed_a() : form.wants_packed_b();
+                   return {{Packing::in_place, Packing::packed}, packs ? Packing::packed : Packing::in_place};
+                 });
+    }
+  }
+
+  void add_tile_and_order() {
+    add(kTile, given(), [&](const Form& form) {
+      Choices<TileShape> tiles{form.tiles, form.likeliest_tile()};
+      const double most = kSlowestTile * form.cycles_with(tiles.likeliest);
+      std::erase_if(tiles.values, [&](const TileShape& tile) { return form.cycles_with(tile) > most; });
+      return tiles;
+    });
+    add(kLoopOrder, given(kTile), [&](const Form& form, TileShape tile) {
+      Choices<LoopOrder> orders{{LoopOrder::nkm}};
+      if (form.extents.planes() == 1 && form.extents.columns->range.max > tile.columns) {
+        if (form.chunkings.size() > 1) orders.values.push_back(LoopOrder::knm);
+        if (form.operands.rows->range.max > tile.rows && !form.packs_b_at_run_time())
+          orders.values.push_back(LoopOrder::kmn);
+      }
+      orders.likeliest = form.likeliest_order(tile);
+      return orders.values.size() > 1 ? orders : Choices<LoopOrder>();
+    });
+  }
+
+  // An order is only another's code unless the loops that trade places each have several turns.
+  void add_blocks() {
+    add(kMBlock, given(kTile, kLoopOrder), [&](const Form& form, TileShape tile, LoopOrder order) {
+      std::vector<int64_t> sizes{1, 16, 24, 32, 48, 64, 128, 256, 512, 1024};
+      if (machine_.threads > 1) sizes.push_back((task_.typical(form.rows) + machine_.threads - 1) / machine_.threads);
+      std::erase(sizes, 0);
+      std::ranges::sort(sizes);
+      return distinct_blocks(sizes, form.likeliest_rows(order), form.rows, tile.rows, order == LoopOrder::kmn ? 2 : 1);
+    });
+    add(kKBlock, given(kTile, kLoopOrder), [&](const Form& form, TileShape tile, LoopOrder order) {
+      Counts chunks;
+      for (const Form::Chunking& chunking : form.chunkings) {
+        if (chunking.chunks > 1 || order != LoopOrder::knm) chunks.values.push_back(chunking.k_block);
+      }
+      chunks.likeliest = form.chunking_within(form.likeliest_depth(tile, order)).k_block;
+      return chunks;
+    });
+    add(kNBlock, given(kTile, kLoopOrder), [&](const Form& form, TileShape tile, LoopOrder order) {
+      return distinct_blocks({32, 64, 128, 256, 512, 1024}, form.likeliest_columns(order), form.extents.columns,
+                             tile.columns, order == LoopOrder::nkm ? 1 : 2);
+    });
+    if (machine_.threads == 1) return;
+    add(kSplit, given(kKBlock), [&](const Form& form, int64_t k_block) {
+      Choices<Split> splits{{Split::blocks}, form.wants_shared_a() ? Split::panels : Split::blocks};
+      if (form.prepares_a()) splits.values.push_back(Split::panels);
+      const int64_t outputs = (form.extents.batches * form.rows * form.extents.columns)->range.max;
+      if (form.chunking_of(k_block).can_split && outputs <= kMostOutputsToSplit) splits.values.push_back(Split::depth);
+      return splits.values.size() > 1 ? splits : Choices<Split>();
+    });
+  }
+
+  void add_inner_loop() {
+    add(kUnroll, given(kKBlock), [&](const Form& form, int64_t k_block) {
+      if (form.instruction.is_paired) return Counts();
+      const Form::Chunking& chunking = form.chunking_of(k_block);
+      const int64_t steps = chunking.run_steps;
+      const bool is_dot = form.instruction.word.has_value();
+      const bool is_short = chunking.is_fixed && steps <= (is_dot ? 12 : 9);
+      const Counts unrolls{at_most({1, 2, is_short ? steps : 4, is_short ? steps : 8}, steps),
+                           std::min(is_dot ? 2 : is_short ? steps : 4, steps)};
+      return distinct(unrolls, [&](int64_t unroll) { return chunking.is_fixed && steps < 2 * unroll ? 0 : unroll; });
+    });
+    add(kPrefetch, given(kTile, kKBlock), [&](const Form& form, TileShape tile, int64_t k_block) {
+      const bool has_next = form.extents.columns->range.max > tile.columns || form.chunking_of(k_block).chunks > 1;
+      if (!form.can_prefetch() || (target_.is_hexagon() && !has_next)) return Choices<bool>();
+      return Choices<bool>{{false, true}, form.wants_prefetch(tile)};
+    });
+  }
+
+  const Task& task_;
+  const Machine& machine_;
+  const Target& target_;
+  Space space_;
+  std::map<Key, Form> forms_;
+};
+
+Space space(const Task& task, const Machine& machine) { return GemmSpace(task, machine).build(); }
+
+Kernel lower_gemm(const Task& task, const Machine& machine, const Schedule& schedule) {
+  const GemmSchedule choices = typed(task, machine.target, schedule);
+  return (choices.side > 1 ? lower_winograd : lower_direct)(task, machine, choices);
+}
+
+}  // namespace
+
+Family gemm_family() { return {takes, space, lower_gemm}; }
+
+}  // namespace hone

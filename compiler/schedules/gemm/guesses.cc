@@ -1,0 +1,228 @@
+#include "compiler/schedules/gemm/guesses.h"
+
+#include <algorithm>
+
+#include "compiler/schedules/families.h"
+#include "compiler/schedules/gemm/winograd/kernel.h"
+
+namespace hone {
+namespace {
+
+constexpr int64_t kAll = INT64_MAX;
+
+// With fewer rows than this, a packed panel is used too few times to repay the packing.
+constexpr int64_t kRowsToRepayPacking = 24;
+// With more rows than this, the time to fetch each weight once is small beside its products.
+constexpr int64_t kRowsToHideWeights = 256;
+// With fewer, halving the weights' bytes is worth widening them for each tile.
+constexpr int64_t kRowsToRepayWideWeights = 16;
+
+bool has_integers(const Task& task) { return arithmetic_of(task.anchor) == op::Arithmetic::widened; }
+
+// The share of the points that have no weights of their own.
+double blended_share(const Squares& squares, bool lean) {
+  return lean ? 1 - 3.0 / static_cast<double>(squares.across.points()) : 0;
+}
+
+// In cycles, a convolution takes the longer of its arithmetic and of reading its weights from memory, and part
+// of the shorter. It is judged at its largest, so that all sizes agree.
+double cycles_of(const Task& task, const Target& target, int64_t side, bool lean) {
+  constexpr double kWeightsPerCycle = 1;
+  constexpr double kCyclesPerTransformedVector = 3;
+  constexpr double kRowsInATile = 8;
+  const auto most = [](const Expr& extent) { return static_cast<double>(extent->range.max); };
+  const Shape& shape = task.inputs[1].type.shape;
+  const std::optional<Squares> squares = side > 1 ? std::optional(Squares(task, side)) : std::nullopt;
+  const double points = most(squares ? squares->points() : element_count({shape.begin() + 2, shape.end()}));
+  const double rows = most(squares ? squares->count() : element_count(task.output.type.shape) / shape[0]);
+  if (has_integers(task)) return rows * points * (squares ? 1.25 : 1);
+  const double lanes = most(target.vector_bytes / size_of(DType::float32));
+  const double weights = points * most(shape[0] * shape[1]);
+  const double blended = squares ? blended_share(*squares, lean) : 0;
+  // A blend takes two multiply-adds in each tile.
+  const double arithmetic = rows * weights * (1 + 2 * blended / kRowsInATile) / (2 * lanes);
+  const double transformed = squares ? points * rows * most(shape[0] + shape[1]) : 0;
+  const double reading = weights * (1 - blended) / kWeightsPerCycle;
+  return std::max(arithmetic, reading) + std::min(arithmetic, reading) / 4 +
+         transformed / lanes * kCyclesPerTransformedVector;
+}
+
+bool can_be_lean(const Task& task, int64_t side) {
+  return side > 1 && !has_integers(task) && Squares(task, side).across.taps() == 3;
+}
+
+double least_cycles(const Task& task, const Target& target, int64_t side) {
+  return std::min(cycles_of(task, target, side, false), cycles_of(task, target, side, can_be_lean(task, side)));
+}
+
+}  // namespace
+
+std::vector<int64_t> worthwhile_sides(const Task& task, const Target& target) {
+  constexpr double kSlowest = 1.5;
+  std::vector<int64_t> sides = winograd_sides(task, target);
+  if (sides.empty()) return {};
+  const double most = kSlowest * least_cycles(task, target, likeliest_side(task, target));
+  std::erase_if(sides, [&](int64_t side) { return least_cycles(task, target, side) > most; });
+  return sides;
+}
+
+// Squares of 8x8 points round several times worse than the others, so they are taken only after a trial.
+int64_t likeliest_side(const Task& task, const Target& target) {
+  constexpr int64_t kMostPoints = 48;
+  std::vector<int64_t> sides = winograd_sides(task, target);
+  std::erase_if(sides, [&](int64_t side) { return Squares(task, side).points() > kMostPoints; });
+  if (sides.empty()) return 1;
+  sides.insert(sides.begin(), 1);
+  return std::ranges::min(sides, {}, [&](int64_t side) { return least_cycles(task, target, side); });
+}
+
+Choices<Weights> weight_formats(const Task& task, const Target& target, int64_t side) {
+  if (can_be_lean(task, side)) {
+    const bool lean = cycles_of(task, target, side, true) < cycles_of(task, target, side, false);
+    return {{Weights::lean, Weights::whole}, lean ? Weights::lean : Weights::whole};
+  }
+  if (side > 1 || task.inputs[1].type.dtype != DType::int8 || !is_prepacked(task)) return {};
+  const Operands operands(task, target);
+  if (operands.instruction.word != Word::halves) return {};
+  return {{Weights::wide, Weights::narrow},
+          task.typical(operands.rows) < kRowsToRepayWideWeights ? Weights::narrow : Weights::wide};
+}
+
+bool wants_transposing(const Task& task, const Target& target) {
+  const Operands operands(task, target);
+  const int lanes = operands.instruction.accumulator.lanes;
+  return task.typical(operands.columns) < lanes / 2 && task.typical(operands.rows) >= lanes;
+}
+
+// Each tile works out its taps' addresses, which only long runs repay.
+bool wants_folded_pad(const Task& task, const Target& target) {
+  return task.inputs[1].type.shape[1]->range.min >= 64 * Operands(task, target).instruction.depth;
+}
+
+Form::Form(const Task& of_task, const Machine& on_machine, const GemmSchedule& so_far)
+    : task(of_task),
+      machine(on_machine),
+      schedule(so_far),
+      operands(task, machine.target, schedule.operands),
+      instruction(operands.instruction),
+      extents(schedule.side > 1 ? winograd_extents(task, Squares(task, schedule.side), instruction,
+                                                   schedule.weights == Weights::lean)
+                                : operands.extents()),
+      rows(schedule.side > 1 ? extents.rows : operands.rows),
+      tiles(tiles_for(instruction, rows, extents.columns)),
+      m(rows->range.max),
+      n(extents.columns->range.max),
+      row_bytes(std::max<int64_t>(task.typical(extents.all_steps()), 1) * instruction.step_bytes()),
+      has_weights(task.inputs[operands.right].constant) {
+  if (shares_packing(task, operands.right)) {
+    const int64_t width = likeliest_tile().columns;
+    std::erase_if(tiles, [&](const TileShape& tile) { return tile.columns != width; });
+  }
+  m = task.typical(rows);
+  n = task.typical(extents.columns);
+  fits_l2 = row_bytes * n <= machine.target.l2_bytes / 2;
+  is_resident = has_weights && fits_l2 && (instruction.word || m > kRowsToHideWeights);
+
+  for (const int64_t steps : {0, 1024, 768, 512, 384, 256, 192, 128, 96, 64}) {
+    const int64_t k_block = steps * instruction.depth;
+    const Blocking cut(instruction, extents, {.tile = tiles[0], .k_block = k_block});
+    const Expr run = cut.is_chunked ? cut.pieces.size : extents.steps;
+    const Chunking own{k_block, cut.chunks->range.max, run->range.max,
+                       extents.steps.as_integer() && (extents.steps % max(run, 1)).is(0),
+                       cut.chunks->range.min > 1 && !cut.is_long && !instruction.is_paired && extents.planes() == 1};
+    const bool is_new = chunkings.empty() || own.chunks != chunkings[0].chunks || own.run_steps != chunkings[0].run_steps;
+    if (is_new) chunkings.insert(chunkings.begin(), own);
+    // Of those that cut K alike, the smallest stands for all.
+    if (!is_new && chunkings[0].k_block != 0) chunkings[0] = own;
+  }
+}
+
+const Form::Chunking& Form::chunking_of(int64_t k_block) const {
+  return *std::ranges::find(chunkings, k_block, &Chunking::k_block);
+}
+
+const Form::Chunking& Form::chunking_within(int64_t depth) const {
+  if (depth >= extents.all_steps()->range.max * instruction.depth) return chunkings.back();
+  const Chunking* best = chunkings.data();
+  for (const Chunking& chunking : chunkings) {
+    if (chunking.k_block != 0 && chunking.k_block <= depth) best = &chunking;
+  }
+  return *best;
+}
+
+bool Form::prepares_a() const {
+  return schedule.side > 1 || operands.packs_rows || instruction.word == Word::unsigned_bytes;
+}
+
+bool Form::packs_b_at_run_time() const {
+  return !is_prepacked(task, operands.right) && (schedule.pack_b || instruction.word);
+}
+
+bool Form::can_prefetch() const {
+  if (is_prepacked(task, operands.right)) return true;
+  const std::vector<Expr>& strides = task.inputs[operands.right].layout.strides;
+  return task.kind == Kind::matmul && !instruction.word && (strides.back().is(1) || strides.end()[-2].is(1));
+}
+
+double Form::cycles_with(TileShape tile) const {
+  const double blended = extents.planes_in_group > 1 ? 1 - 3.0 / static_cast<double>(extents.planes_in_group) : 0;
+  return cycles_for(instruction, tile, m, n, 2 * blended);
+}
+
+TileShape Form::likeliest_tile() const {
+  return std::ranges::min(tiles, {}, [&](const TileShape& tile) { return cycles_with(tile); });
+}
+
+LoopOrder Form::likeliest_order(TileShape /*tile*/) const { return LoopOrder::nkm; }
+
+int64_t Form::likeliest_rows(LoopOrder /*order*/) const {
+  const Target& target = machine.target;
+  const int64_t in_l2 = target.l2_bytes / 2 / (extents.planes() * row_bytes);
+  // Each of Winograd's blocks reads all the weights again, so it has at least enough rows to hide that.
+  if (schedule.side > 1) return instruction.word ? 32 : std::max<int64_t>(in_l2, m <= 32 ? 32 : 24);
+  // Where all the weights stay in the cache, the rows stream past them a few at a time.
+  if (is_resident) return std::max<int64_t>(target.l1_bytes / 2 / row_bytes, instruction.word ? 16 : 32);
+  return std::max<int64_t>(in_l2, instruction.word ? 64 : 256);
+}
+
+int64_t Form::likeliest_columns(LoopOrder /*order*/) const { return kAll; }
+
+int64_t Form::likeliest_depth(TileShape tile, LoopOrder order) const {
+  const Target& target = machine.target;
+  const int64_t in_l1 = std::max<int64_t>(target.l1_bytes * 3 / 4 / (tile.columns * size_of(instruction.element)), 256);
+  if (order != LoopOrder::nkm) return in_l1;
+  if (schedule.side > 1) return schedule.weights == Weights::lean ? 64 : kAll;
+  if (instruction.word || (has_weights && m <= tile.rows) || extents.steps->range.max < 64) return kAll;
+  // With few rows the weights set the pace, and short chunks keep their prefetch even.
+  if (has_weights && m <= kRowsToHideWeights / 4) return 128;
+  // A folded pad's addresses are worked out for each chunk, so chunks are as long as the cache allows.
+  if (operands.folds_pad) return row_bytes * tile.columns <= target.l2_bytes / 4 ? kAll : 512;
+  return in_l1;
+}
+
+bool Form::wants_packed_a() const {
+  return operands.stride_along_k()->range.max > 1 && n > 2 * likeliest_tile().columns;
+}
+
+bool Form::wants_packed_b() const {
+  const Indices corner(operands.outer_depth.size(), 0);
+  const auto position = [&](int64_t column) {
+    return position_of(task.inputs[operands.right].layout, operands.right_at(0, corner, 0, column));
+  };
+  return !(position(1) - position(0)).is(1) || m >= kRowsToRepayPacking;
+}
+
+// A block that two threads share is prepared by each.
+bool Form::wants_shared_a() const {
+  const int64_t rows_in_block = std::min(likeliest_rows(LoopOrder::nkm), std::max<int64_t>(m, 1));
+  const int64_t blocks = task.typical(extents.batches) * ((m + rows_in_block - 1) / rows_in_block);
+  return schedule.side > 1 && blocks % machine.threads != 0 && blocks < int64_t{8} * machine.threads;
+}
+
+bool Form::wants_prefetch(TileShape tile) const {
+  if (schedule.side > 1 && !instruction.word) return true;
+  if (!has_weights) return !fits_l2;
+  return m > tile.rows && !(is_resident && m > kRowsToHideWeights);
+}
+
+}  // namespace hone

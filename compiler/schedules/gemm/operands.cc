@@ -1,0 +1,154 @@
+#include "compiler/schedules/gemm/operands.h"
+
+#include <algorithm>
+
+namespace hone {
+namespace {
+
+Layout channels_last(const Shape& shape) { return dense_layout(shape, channels_last_order(shape.size())); }
+
+// Makes each step a run of its own.
+void split_runs(Product& product) {
+  product.outer_depth.push_back(product.depth);
+  product.depth = 1;
+  product.left_at = [inner = product.left_at](const Expr& batch, const Expr& row, const Indices& outer,
+                                              const Expr&) {
+    return inner(batch, row, {outer.begin(), outer.end() - 1}, outer.back());
+  };
+  product.right_at = [inner = product.right_at](const Expr& batch, const Indices& outer, const Expr&,
+                                                const Expr& column) {
+    return inner(batch, {outer.begin(), outer.end() - 1}, outer.back(), column);
+  };
+}
+
+// Whether each run of the left operand starts at a multiple of so many elements.
+bool starts_at_words(const Product& product, const Layout& layout, int64_t group) {
+  const auto any = [](const std::string& name, const Expr& extent) {
+    return extent.is(1) ? 0 : variable(name, {}, {0, extent->range.max - 1});
+  };
+  Indices outer;
+  for (const Expr& extent : product.outer_depth)
+    outer.push_back(any("outer" + std::to_string(outer.size()), extent));
+  return (position_of(layout,
+                      product.left_at(any("batch", product.batches), any("row", product.rows), outer, 0)) %
+          group)
+      .is(0);
+}
+
+Word word_for(const Task& task, const Target& target) {
+  if (arithmetic_of(task.anchor) == op::Arithmetic::bfloat16) return Word::bfloats;
+  if (target.byte_dot == ByteDot::none || task.inputs[0].type.dtype != DType::uint8 ||
+      task.inputs[1].type.dtype != DType::int8)
+    return Word::halves;
+  if (target.byte_dot == ByteDot::unsigned_only) return Word::unsigned_bytes;
+  if (!target.has_byte_matrices || !is_prepacked(task)) return Word::bytes;
+  const Product product = task.kind == Kind::matmul ? matmul_product(task, false)
+                                                    : conv_product(task, channels_last(padded_shape(task)));
+  return product.rows->range.max > 1 && product.depth->range.max >= 8 ? Word::byte_matrices : Word::bytes;
+}
+
+Instruction instruction_for(const Task& task, const Target& target) {
+  if (arithmetic_of(task.anchor) == op::Arithmetic::plain) {
+    const DType dtype = task.inputs[0].type.dtype;
+    return {.accumulator = {dtype, static_cast<int>(target.vector_bytes / size_of(dtype))},
+            .element = dtype,
+            .registers = target.vector_registers};
+  }
+  const Word word = word_for(task, target);
+  Instruction dot{.accumulator = {DType::int32, target.vector_bytes / 4},
+                  .element = DType::uint8,
+                  .depth = word == Word::byte_matrices ? 8 : 4,
+                  .word = word,
+                  .registers = target.vector_registers};
+  if (word != Word::halves && word != Word::bfloats) return dot;
+  dot.depth = 2;
+  dot.element = word == Word::halves ? DType::int16 : DType::uint16;
+  if (word == Word::bfloats) dot.accumulator.dtype = DType::float32;
+  // Without VNNI a product waits in a register to be added.
+  if (word == Word::halves && !target.has("vnni"))
+    dot.registers -= target.architecture == Architecture::aarch64 ? 2 : 1;
+  return dot;
+}
+
+// With channels that fill whole words. The weights of those that it adds are zero.
+Task with_whole_words(Task conv, int64_t group) {
+  for (Operand& operand : std::span(conv.inputs).first(2))
+    operand.type.shape[1] = ceil_div(operand.type.shape[1], group) * group;
+  conv.definition = define(conv.anchor, {conv.inputs[0].type, conv.inputs[1].type});
+  return conv;
+}
+
+// A matmul's operand with K innermost.
+Layout along_k(const Task& task, int64_t operand, DType dtype, const Target& target) {
+  const auto& matmul = std::get<op::MatMul>(task.anchor);
+  Shape room = task.inputs[operand].type.shape;
+  AxisOrder order = row_major_order(room.size());
+  if (operand == 0 ? matmul.transpose_a : !matmul.transpose_b) std::swap(order[order.size() - 2], order.back());
+  room[order.back()] = in_odd_lines(room[order.back()], dtype, target);
+  return dense_layout(room, order);
+}
+
+}  // namespace
+
+bool is_prepacked(const Task& task, int64_t operand) {
+  return task.inputs[operand].constant && static_extents(task.inputs[operand].type.shape);
+}
+
+bool can_fold_pad(const Task& task, const Target& target) {
+  const Operand& data = task.inputs[0];
+  if (task.kind != Kind::conv || !data.layout.strides[1].is(1) || padded_shape(task) == data.type.shape)
+    return false;
+  const Instruction instruction = instruction_for(task, target);
+  const Expr& channels = task.inputs[1].type.shape[1];
+  return channels->range.min > 1 && (channels % instruction.depth).is(0) &&
+         instruction.element == data.type.dtype && !(instruction.word && target.is_hexagon());
+}
+
+Operands::Operands(const Task& task, const Target& target, const OperandSchedule& schedule)
+    : instruction(instruction_for(task, target)), folds_pad(schedule.fold_pad) {
+  instruction.is_paired = schedule.paired;
+  const bool is_conv = task.kind == Kind::conv;
+  const bool is_dot = instruction.word.has_value();
+  const Operand& source = task.inputs[schedule.transposed ? 1 : 0];
+  shape_of_a = is_conv ? padded_shape(task) : source.type.shape;
+  layout_of_a = source.layout;
+  Shape apart = shape_of_a;  // As if the pixels had gaps between them, so that each tap is a run of its own.
+  if (folds_pad) apart[1] = apart[1] + 1;
+  Product& product = *this;
+  product = is_conv ? conv_product(task, folds_pad ? channels_last(apart) : layout_of_a)
+                    : matmul_product(task, schedule.transposed);
+
+  // A Hexagon reads a word only from a multiple of its size, which no operand is sure to lie at.
+  const bool has_words = stride_along_k().is(1) && (depth % instruction.depth).is(0) && !target.is_hexagon();
+  is_staged = (shape_of_a != source.type.shape && !folds_pad) || (is_dot ? !has_words : schedule.pack_a);
+  dtype_of_a = is_staged ? instruction.element : source.type.dtype;
+  if (is_staged && !is_conv) layout_of_a = along_k(task, left, dtype_of_a, target);
+  if (is_staged && is_conv) {
+    const bool widens = is_dot && target.is_hexagon() && batches.is(1) && is_prepacked(task);
+    const Task staged = widens ? with_whole_words(task, instruction.depth) : task;
+    const bool by_planes = !is_dot && source.layout.strides.back().is(1) && !source.layout.strides[1].is(0);
+    shape_of_a = padded_shape(staged);
+    layout_of_a = by_planes ? dense_layout(shape_of_a) : channels_last(shape_of_a);
+    product = conv_product(staged, layout_of_a);
+    if (is_dot && !stride_along_k().is(1)) split_runs(product);
+  }
+  const bool must_pack = instruction.rows_together() > 1 || dtype_of_a != instruction.element ||
+                         (target.is_hexagon() && !starts_at_words(product, layout_of_a, instruction.depth));
+  packs_rows = schedule.paired || (is_dot && (must_pack || schedule.pack_a));
+}
+
+GemmExtents Operands::extents() const {
+  GemmExtents own{batches, ceil_div(rows, instruction.rows_together()), columns, outer_depth, run_steps()};
+  if (!packs_rows) return own;
+  own.steps = ceil_div(own.all_steps(), instruction.steps_together()) * instruction.steps_together();
+  own.runs = {};
+  return own;
+}
+
+Expr Operands::stride_along_k() const {
+  if (depth.is(1)) return 1;
+  const Indices corner(outer_depth.size(), 0);
+  return position_of(layout_of_a, left_at(0, 0, corner, 1)) - position_of(layout_of_a, left_at(0, 0, corner, 0));
+}
+
+}  // namespace hone
