@@ -278,10 +278,10 @@ class Log::Import {
            connection_.run("SELECT knobs FROM spaces JOIN jobs USING(target, threads, codegen_version) "
                            "WHERE id = ? AND task = ?",
                            {entry->first.first, task}))
-        entry->second.push_back(parse_space(text(row[0])));
+        entry->second.push_back(parse_knob_list(text(row[0])));
     }
     const Schedule schedule = parse_schedule(record["schedule"].dump());
-    const auto holds_it = [&](const Space& space) { return contains(space, schedule); };
+    const auto holds_it = [&](const KnobList& knobs) { return lists(knobs, schedule); };
     if (!entry->second.empty() && std::ranges::none_of(entry->second, holds_it))
       throw bad_input("the schedule " + to_json(schedule) + " is outside the space of the task " + task);
     if (spaces_.size() > kMostSpaces) spaces_.clear();
@@ -307,7 +307,7 @@ class Log::Import {
   int64_t number_ = 1;  // Of the line.
   bool has_header_ = false;
   std::map<std::string, Promise> promises_;
-  std::map<std::pair<std::string, std::string>, std::vector<Space>> spaces_;  // By job and task.
+  std::map<std::pair<std::string, std::string>, std::vector<KnobList>> spaces_;  // By job and task.
 };
 
 Counts Log::import_lines(std::istream& lines, const Caller& caller) {

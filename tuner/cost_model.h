@@ -7,7 +7,7 @@
 #include <mutex>
 #include <unordered_map>
 
-#include "tuner/features.h"
+#include "compiler/schedules/space/features.h"
 #include "tuner/tuner.h"
 
 namespace hone::tuner {

@@ -1,6 +1,6 @@
-// What won for similar tasks goes first. Then generations of children are bred from the best schedules, and
-// the cost model picks among them. When those stop winning, the search descends one knob at a time, in the
-// model's order.
+// What won for similar tasks goes first, beside each value of the first knob with its own defaults. Then
+// generations of children are bred from the best schedules, and the cost model picks among them. When those
+// stop winning, the search descends one knob at a time, in the model's order.
 #include "tuner/proposer.h"
 
 #include <algorithm>
@@ -14,10 +14,8 @@ constexpr size_t kParents = 6;
 constexpr int kBreedingTries = 200;
 constexpr int kGenerations = 3;
 constexpr int kChildren = 96;
-
-int64_t place_of(const Knob& knob, const KnobValue& value) {
-  return std::ranges::find(knob.values, value) - knob.values.begin();
-}
+// A first knob with more values than this is a size, which the model can rank, and not a choice of method.
+constexpr size_t kMostOpenings = 8;
 
 std::vector<Schedule> best_of(const Costs& known, const Schedule& best) {
   std::vector<const Costs::value_type*> ranked;
@@ -34,26 +32,14 @@ std::vector<Schedule> best_of(const Costs& known, const Schedule& best) {
 
 Proposer::Proposer(const TaskSummary& task, const CostModel& model, std::vector<Schedule> hints,
                    uint64_t seed)
-    : task_(task), space_(task.space), model_(model), hints_(std::move(hints)), random_(seed) {
-  for (const Knob& knob : space_) size_ *= knob.values.size();
+    : task_(task),
+      space_(task.space),
+      model_(model),
+      hints_(std::move(hints)),
+      random_(seed),
+      unswept_(space_.first()) {
   std::ranges::reverse(hints_);
-}
-
-std::vector<Schedule> Proposer::neighbours(const Schedule& centre) const {
-  std::vector<std::tuple<int64_t, size_t, int64_t>> moves;
-  for (size_t k = 0; k < space_.size(); ++k) {
-    const int64_t from = place_of(space_[k], centre.at(space_[k].name));
-    for (int64_t to = 0; to < std::ssize(space_[k].values); ++to) {
-      if (to != from) moves.emplace_back(std::abs(to - from), k, to);
-    }
-  }
-  std::ranges::sort(moves);
-  std::vector<Schedule> schedules(moves.size(), centre);
-  for (size_t i = 0; i < moves.size(); ++i) {
-    const auto [distance, k, to] = moves[i];
-    schedules[i][space_[k].name] = space_[k].values[to];
-  }
-  return schedules;
+  if (std::vector<Schedule> all = space_.openings(); all.size() <= kMostOpenings) openings_ = std::move(all);
 }
 
 std::vector<Schedule> Proposer::ranked(std::vector<Schedule> schedules) const {
@@ -81,22 +67,15 @@ std::vector<Schedule> Proposer::evolve(std::vector<Schedule> parents, const Cost
 }
 
 Schedule Proposer::breed(const std::vector<Schedule>& parents) {
-  Schedule child = parents[pick(parents.size())];
-  const Schedule& other = parents[pick(parents.size())];
-  for (const Knob& knob : space_) {
-    if (pick(2) == 0) child[knob.name] = other.at(knob.name);
-    if (pick(space_.size()) == 0) child[knob.name] = knob.values[pick(knob.values.size())];
+  const std::array couple{&parents[pick(parents.size())], &parents[pick(parents.size())]};
+  Schedule child = *couple[0];
+  for (const auto& [knob, value] : couple[1]->values) {
+    if (pick(2) == 0) child.values[knob] = value;
   }
-  return child;
-}
-
-Schedule Proposer::numbered(uint64_t number) const {
-  Schedule schedule;
-  for (const Knob& knob : space_) {
-    schedule[knob.name] = knob.values[number % knob.values.size()];
-    number /= knob.values.size();
-  }
-  return schedule;
+  return space_.adapt(child, [&](const KnobChoices& choices) {
+    const bool mutates = pick(std::max<size_t>(child.values.size(), 1)) == 0;
+    return mutates ? std::optional(choices.values[pick(choices.values.size())]) : std::nullopt;
+  });
 }
 
 std::vector<Schedule> Proposer::propose(const Schedule& best, const Costs& known, size_t count,
@@ -117,21 +96,22 @@ std::vector<Schedule> Proposer::propose(const Schedule& best, const Costs& known
   };
   if (centre_ != best) {
     centre_ = best;
-    neighbours_ = ranked(neighbours(best));
+    neighbours_ = ranked(space_.neighbours(best));
     brood_.clear();
   }
+  offer_from(openings_, guided);
   offer_from(neighbours_, descend ? guided : count / 4);
   offer_from(brood_, guided);
   if (chosen.size() < guided) brood_ = evolve(parents, known);
   offer_from(brood_, guided);
   offer_from(neighbours_, guided);
   for (int i = 0; i < kBreedingTries && chosen.size() < count; ++i) offer(breed(parents), count);
-  for (; swept_ < size_ && chosen.size() < count; ++swept_) offer(numbered(swept_), count);
+  for (; unswept_ && chosen.size() < count; unswept_ = space_.next(*unswept_)) offer(*unswept_, count);
   return chosen;
 }
 
 bool Proposer::is_local_minimum(const Schedule& best, const Costs& known) const {
-  return std::ranges::all_of(neighbours(best),
+  return std::ranges::all_of(space_.neighbours(best),
                              [&](const Schedule& neighbour) { return known.contains(neighbour); });
 }
 

@@ -29,23 +29,21 @@ class Proposer {
   bool is_local_minimum(const Schedule& best, const Costs& known) const;
 
  private:
-  std::vector<Schedule> neighbours(const Schedule& centre) const;
   std::vector<Schedule> ranked(std::vector<Schedule> schedules) const;
   std::vector<Schedule> evolve(std::vector<Schedule> parents, const Costs& known);
   Schedule breed(const std::vector<Schedule>& parents);
-  Schedule numbered(uint64_t number) const;
   size_t pick(size_t count) { return random_() % count; }
 
   const TaskSummary& task_;
   const Space& space_;
   const CostModel& model_;
   std::vector<Schedule> hints_;
+  std::vector<Schedule> openings_;
   std::optional<Schedule> centre_;  // The best schedule when these two were ranked.
   std::vector<Schedule> neighbours_;
   std::vector<Schedule> brood_;
   std::mt19937_64 random_;
-  uint64_t size_ = 1;
-  uint64_t swept_ = 0;  // The schedules numbered below this are known.
+  std::optional<Schedule> unswept_;  // The space's schedules before this one are known.
 };
 
 }  // namespace hone::tuner

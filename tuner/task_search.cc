@@ -40,9 +40,9 @@ double median_of(const std::multiset<double>& values) {
 TaskSearch::TaskSearch(const TaskSummary& task, const World& world, uint64_t seed)
     : task_(task), world_(world), seed_(seed), progress_{task.key, task.kind, task.shape, task.count} {
   const Recollection past = world_.history.recall(task_);
-  if (past.winner && contains(task_.space, past.winner->schedule)) winner_ = past.winner;
+  if (past.winner && task_.space.contains(past.winner->schedule)) winner_ = past.winner;
   for (const Trial& trial : past.trials) {
-    if (!contains(task_.space, trial.schedule)) continue;
+    if (!task_.space.contains(trial.schedule)) continue;
     costs_[trial.schedule] = kOut;
     if (trial.verdict.status == TrialStatus::ok) {
       recalled_[trial.schedule] = trial.relative_cost.value_or(kOut);
@@ -54,7 +54,7 @@ TaskSearch::TaskSearch(const TaskSummary& task, const World& world, uint64_t see
   }
   if (winner_) progress_.best_cost = winner_->cost;
   has_rival_ = winner_.has_value();
-  exhausted_ = std::ranges::all_of(task_.space, [](const Knob& knob) { return knob.values.size() == 1; });
+  exhausted_ = task_.space.size() == 1;
 }
 
 std::vector<TaskSearch::Entrant> TaskSearch::build(const std::vector<Schedule>& schedules) {

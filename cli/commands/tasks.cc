@@ -26,16 +26,13 @@ void list_tasks(const Flags& flags) {
     if (is_tuned && flags.untuned) continue;
     const Cell mark = flags.format.is_for_programs() ? Cell(JsonText{is_tuned ? "true" : "false"})
                                                      : Cell(is_tuned ? "yes" : "no");
-    int64_t schedules = 1;
+    const auto schedules = static_cast<int64_t>(std::min(task.space.size(), 1e18));
     std::string knobs;
-    for (const Knob& knob : task.space) {
-      schedules *= std::ssize(knob.values);
-      knobs += (knobs.empty() ? "" : " ") + knob.name;
-    }
+    for (const auto& knob : task.space.knobs()) knobs += (knobs.empty() ? "" : " ") + knob.first;
     std::vector<Cell>& row = table.rows.emplace_back(std::vector<Cell>{
         task.key, task.kind, task.shape, task.layout, task.count, task.flop, mark, schedules, knobs});
     if (!flags.format.is_for_programs()) continue;
-    row.back() = JsonText{hone::to_json(task.space)};
+    row.back() = JsonText{hone::to_json(task.space.knobs())};
     row.insert(row.end(), {JsonText{hone::to_json(task.default_schedule)},
                            to_json(std::vector<Cell>(task.nodes.begin(), task.nodes.end()))});
   }

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "compiler/import/model_options.h"
+#include "compiler/schedules/space/features.h"
 #include "compiler/schedules/space/space.h"
 #include "support/target.h"
 

@@ -59,21 +59,24 @@ Machine unit_for(const Task& task, const Machine& machine) {
   return unit;
 }
 
-void add_dsp_knobs(const Task& task, const Machine& machine, Space& space) {
+void add_dsp_knobs(const Task& task, const Machine& machine, int64_t most_parts, Space& space) {
   if (!machine.target.is_hexagon()) return;
-  if (!needs_scalar_unit(task)) space.push_back({"access", {"aligned", "unaligned"}});
-  if (bytes_to_fetch(task) > 0) space.push_back(knob_of("prefetch_data", {1, 0}));
-  if (machine.threads > 1) space.push_back(knob_of("parts", {machine.threads, (machine.threads + 1) / 2, 1}));
+  if (!needs_scalar_unit(task))
+    space.add(kAccess, {{DspAccess::aligned, DspAccess::unaligned}, DspAccess::aligned});
+  if (bytes_to_fetch(task) > 0) space.add(kPrefetchData, {{true, false}, true});
+  if (machine.threads > 1 && most_parts > 1)
+    space.add(kParts,
+              {at_most({machine.threads, (machine.threads + 1) / 2, 1}, most_parts), machine.threads});
 }
 
 void apply_dsp_knobs(const Task& task, const Schedule& schedule, Kernel& kernel) {
-  if (schedule.contains("parts")) kernel.max_parts = std::min(kernel.max_parts, number_of(schedule, "parts"));
-  if (has_value(schedule, "prefetch_data", 1)) fetch_data(bytes_to_fetch(task), kernel.phases.at(0));
+  kernel.max_parts = schedule.find(kParts).value_or(kernel.max_parts);
+  if (schedule[kPrefetchData]) fetch_data(bytes_to_fetch(task), kernel.phases.at(0));
   for (loop::Function& phase : kernel.phases) {
     for (int64_t operand = 0; operand <= std::ssize(task.inputs); ++operand) {
       if (kernel.packings.contains(operand)) {
         phase.aligned_operands.insert(operand);
-      } else if (has_value(schedule, "access", "aligned")) {
+      } else if (schedule[kAccess] == DspAccess::aligned) {
         phase.likely_aligned_operands.insert(operand);
       }
     }

@@ -12,8 +12,8 @@ bool fits_hvx(const Task& task);
 // of registers count as vectors.
 Machine unit_for(const Task& task, const Machine& machine);
 
-// Each has its default first. Other targets get none.
-void add_dsp_knobs(const Task& task, const Machine& machine, Space& space);
+// Other targets get none.
+void add_dsp_knobs(const Task& task, const Machine& machine, int64_t most_parts, Space& space);
 void apply_dsp_knobs(const Task& task, const Schedule& schedule, Kernel& kernel);
 
 }  // namespace hone

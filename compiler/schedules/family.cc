@@ -11,9 +11,13 @@
 namespace hone {
 namespace {
 
-// A part must do at least this much to repay waking its thread.
-constexpr int64_t kFlopForAPart = 200'000;
-constexpr int64_t kOutputsForAPart = 8192;
+// A part must do enough to repay waking its thread.
+int64_t most_parts(const Task& task) {
+  constexpr int64_t kFlopForAPart = 200'000;
+  constexpr int64_t kOutputsForAPart = 8192;
+  const int64_t outputs = task.typical(element_count(task.output.type.shape));
+  return 1 + flop_of(task) / kFlopForAPart + outputs / kOutputsForAPart;
+}
 
 Family family_on(const Task& task, const Target& target) {
   if (!target.is_gpu()) return family_of(task);
@@ -32,27 +36,39 @@ Family family_of(const Task& task) {
   return *std::ranges::find_if(families, [&](const Family& family) { return family.takes(task); });
 }
 
+bool shares_packing(const Task& task, int64_t operand) {
+  return task.inputs[operand].constant && (task.in_dynamic_chain || reads_dimensions(task.definition));
+}
+
+int full_lanes(const Task& task, const Target& target) {
+  // HVX and NEON load part of a register so slowly that several registers of wide values cost less.
+  const bool is_plain = task.kind == Kind::elementwise || task.kind == Kind::pool;
+  if (is_plain && target.architecture != Architecture::x86_64 && target.vector_bytes >= 16)
+    return static_cast<int>(target.vector_bytes / size_of(task.output.type.dtype));
+  const bool keeps_width = task.kind == Kind::copy || task.kind == Kind::pad || task.kind == Kind::concat ||
+                           (task.kind == Kind::pool && task.definition.stages.size() == 1);
+  // Narrower elements are widened to four bytes by most arithmetic.
+  int64_t widest = keeps_width ? 1 : 4;
+  for (const Stage& stage : task.definition.stages) widest = std::max(widest, size_of(stage.type.dtype));
+  return static_cast<int>(target.vector_bytes / widest);
+}
+
 Space space_of(const Task& task, const Machine& machine) {
   Space space = family_on(task, machine.target).space(task, unit_for(task, machine));
-  add_dsp_knobs(task, machine, space);
+  add_dsp_knobs(task, machine, most_parts(task), space);
   return space;
 }
 
 Schedule default_schedule(const Task& task, const Machine& machine) {
-  Schedule schedule = family_on(task, machine.target).guess(task, unit_for(task, machine));
-  Space more;
-  add_dsp_knobs(task, machine, more);
-  for (const Knob& knob : more) schedule.try_emplace(knob.name, knob.values[0]);
-  return schedule;
+  return space_of(task, machine).defaults();
 }
 
 Kernel lower(const Task& task, const Machine& machine, const Schedule& schedule) {
-  if (!contains(space_of(task, machine), schedule)) {
+  if (!space_of(task, machine).contains(schedule)) {
     throw bad_input("the schedule " + to_json(schedule) + " is outside the space of " + task.key);
   }
   Kernel kernel = family_on(task, machine.target).lower(task, unit_for(task, machine), schedule);
-  const int64_t outputs = task.typical(element_count(task.output.type.shape));
-  kernel.max_parts = 1 + flop_of(task) / kFlopForAPart + outputs / kOutputsForAPart;
+  kernel.max_parts = most_parts(task);
   apply_dsp_knobs(task, schedule, kernel);
   return kernel;
 }

@@ -1,7 +1,7 @@
 // What the search knows of a task, beside its space.
 #pragma once
 
-#include "compiler/schedules/space/space.h"
+#include "compiler/schedules/space/features.h"
 #include "compiler/tasks/task.h"
 
 namespace hone {

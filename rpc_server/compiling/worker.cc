@@ -26,7 +26,7 @@ void describe(const TaskSummary& task, worker::Task& message) {
   message.set_size(task.bytes);
   message.set_traits(to_json(task.traits));
   message.set_least_flop(task.least_flop);
-  message.set_space(to_json(task.space));
+  message.set_space(serialize(task.space));
   message.set_default_schedule(to_json(task.default_schedule));
 }
 

@@ -14,7 +14,7 @@ void record_tasks(db::Log& log, const db::Setting& setting, const std::vector<Ta
   tasks.reserve(summaries.size());
   for (const TaskSummary& task : summaries) {
     tasks.push_back({task.key, task.kind, task.shape, task.layout, task.flop, to_json(task.traits),
-                     to_json(task.space), task.bytes});
+                     to_json(task.space.knobs()), task.bytes});
   }
   log.record_tasks(tasks, setting);
 }

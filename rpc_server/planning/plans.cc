@@ -26,10 +26,8 @@ std::optional<Schedule> transferred(const db::Log& log, const TaskSummary& task,
   if (nearest.empty() || nearest[0].distance > kFurthest) return {};
   // A task that was tried here and has no winner keeps its default, which has been checked.
   if (log.has_trials(task.key, setting)) return {};
-  // Which algorithm wins turns on the exact extents, and the other knobs go with it.
   const Schedule& schedule = nearest[0].schedule;
-  if (schedule.contains("algorithm") && schedule.at("algorithm") != task.default_schedule.at("algorithm"))
-    return {};
+  if (!task.space.is_transferable(schedule)) return {};
   return schedule;
 }
 
@@ -47,7 +45,7 @@ PlanEntry choose_entry(const db::Log& log, const TaskSummary& task, const db::Se
                        const Plan& planned, std::vector<std::string>& notes) {
   const std::map<Schedule, Verdict> failed = failed_schedules(log, task, setting);
   const auto may_ship = [&](const Schedule& schedule) {
-    const std::string fault = !contains(task.space, schedule) ? "is outside its space"
+    const std::string fault = !task.space.contains(schedule) ? "is outside its space"
                               : failed.contains(schedule) ? "has failed (" + failed.at(schedule).detail + ")"
                                                           : "";
     if (!fault.empty())
@@ -62,7 +60,7 @@ PlanEntry choose_entry(const db::Log& log, const TaskSummary& task, const db::Se
     if (const Schedule schedule = parse_schedule(winner->schedule); may_ship(schedule))
       return {schedule, "tuned"};
   } else if (const std::optional<Schedule> schedule = transferred(log, task, setting)) {
-    if (!failed.contains(*schedule) && contains(task.space, *schedule)) return {*schedule, "transferred"};
+    if (!failed.contains(*schedule) && task.space.contains(*schedule)) return {*schedule, "transferred"};
   }
   if (has_default) return {task.default_schedule, "default"};
   throw failure("no schedule of " + task.key +

@@ -39,7 +39,7 @@ std::vector<TransferredSchedule> find_transfers(const db::Log& log, const TaskSu
   std::vector<TransferredSchedule> transfers;
   for (const auto& [distance, winner] : ranked) {
     if (transfers.size() == limit) break;
-    const Schedule schedule = adapt(task.space, parse_schedule(winner.schedule), task.default_schedule);
+    const Schedule schedule = task.space.adapt(parse_schedule(winner.schedule));
     if (std::ranges::count(transfers, schedule, &TransferredSchedule::schedule) == 0)
       transfers.push_back({schedule, distance});
   }

@@ -21,29 +21,29 @@ constexpr size_t kBatch = 12;
 constexpr uint64_t kSeeds = 20;
 constexpr double kNear = 1.03;
 
-size_t size_of(const Space& space) {
-  return std::accumulate(space.begin(), space.end(), size_t{1},
-                         [](size_t size, const Knob& knob) { return size * knob.values.size(); });
+void keep_defaults(Rule& rule) {
+  if (!rule.options.values.empty()) rule.options.values = {rule.options.likeliest};
+  for (Rule::Branch& branch : rule.branches) keep_defaults(branch.rule);
 }
 
-// Drops values from the knobs that matter least, and never the default's.
+// Fixes the knobs that matter least at their defaults.
 void narrow(TaskSummary& task) {
-  for (auto knob = task.space.rbegin(); knob != task.space.rend(); ++knob) {
-    std::vector<KnobValue>& values = knob->values;
-    while (values.size() > 2 && size_of(task.space) / values.size() * (values.size() - 1) >= kLeastSchedules)
-      values.erase(values.back() == task.default_schedule.at(knob->name) ? values.begin() : values.end() - 1);
+  const KnobList all = task.space.knobs();
+  std::vector<std::string_view> kept;
+  for (const auto& knob : all) {
+    if (kept.empty() || task.space.only(kept).size() < kLeastSchedules) kept.emplace_back(knob.first);
   }
+  std::vector<Decision> decisions = task.space.decisions();
+  for (Decision& decision : decisions) {
+    if (std::ranges::count(kept, decision.knob) == 0) keep_defaults(decision.rule);
+  }
+  task.space = Space(decisions);
 }
 
 std::vector<Schedule> all_of(const Space& space) {
-  std::vector<Schedule> all(size_of(space));
-  for (size_t number = 0; number < all.size(); ++number) {
-    size_t rest = number;
-    for (const Knob& knob : space) {
-      all[number][knob.name] = knob.values[rest % knob.values.size()];
-      rest /= knob.values.size();
-    }
-  }
+  std::vector<Schedule> all;
+  for (std::optional schedule = space.first(); schedule; schedule = space.next(*schedule))
+    all.push_back(*schedule);
   return all;
 }
 

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <condition_variable>
 #include <mutex>
+#include <numeric>
 #include <set>
 #include <thread>
 
@@ -19,15 +20,16 @@ namespace {
 TaskSummary task_named(const std::string& key, int64_t count, int64_t values = 12) {
   TaskSummary task{
       .key = key, .kind = "conv", .count = count, .weight = static_cast<double>(count), .flop = 1000};
-  for (const char* name : {"x", "y", "z"}) {
-    Knob& knob = task.space.emplace_back(Knob{name, {}});
-    for (int64_t value = 0; value < values; ++value) knob.values.emplace_back(value);
-    task.default_schedule[name] = int64_t{0};
-  }
+  std::vector<int64_t> all(values);
+  std::iota(all.begin(), all.end(), 0);
+  for (const char* name : {"x", "y", "z"}) task.space.add(Knob<int64_t>{name}, {all, 0});
+  task.default_schedule = task.space.defaults();
   return task;
 }
 
-int64_t knob(const Schedule& schedule, const char* name) { return std::get<int64_t>(schedule.at(name)); }
+int64_t knob(const Schedule& schedule, const char* name) {
+  return std::get<int64_t>(schedule.values.at(name));
+}
 
 const Schedule kBest{{"x", int64_t{7}}, {"y", int64_t{3}}, {"z", int64_t{9}}};
 
@@ -277,9 +279,24 @@ TEST(CostModel, PrintsNothing) {
 }
 
 TEST(Features, ABlockThatIsAWordCountsAsTheWholeAxis) {
-  const Schedule imported{{"tile", "6x16"}, {"k_block", "all"}};
+  const Schedule imported{{"tile", TileShape{6, 16}}, {"k_block", "all"}};
   EXPECT_THAT(features_of("matmul", {{"depth", 96}}, imported),
               testing::Contains(testing::Pair("chunk_depth", 96.0)));
+}
+
+TEST(Tuner, TriesEachMethodWithItsOwnDefaultsInTheFirstBatch) {
+  constexpr Knob<int64_t> kMethod{"x"};
+  TaskSummary task = task_named("a", 1);
+  task.space = {};
+  task.space.add(kMethod, {{1, 3, 5, 7}, 1});
+  for (const char* name : {"y", "z"}) {
+    task.space.add(Knob<int64_t>{name}, given(kMethod), [&](int64_t method) {
+      return Choices<int64_t>{{1, 2, 3, 4, 5, 6, 7, 8, 9}, method == 7 ? knob(kBest, name) : 6};
+    });
+  }
+  task.default_schedule = task.space.defaults();
+  Machine machine;
+  EXPECT_EQ(machine.run({task}, {.trials = 9}).plan.at("a").schedule, kBest);
 }
 
 TEST(Tuner, EndsWhenTheSpaceIsExhausted) {
@@ -335,7 +352,7 @@ TEST(Tuner, ADefaultThatFailedOnceIsTriedAgainByTheNextJob) {
 TEST(Tuner, EqualCodeIsMeasuredOnce) {
   Machine machine;
   machine.code = [](Schedule schedule) {
-    schedule["z"] = int64_t{0};
+    schedule.values["z"] = int64_t{0};
     return Built{to_json(schedule)};
   };
   EXPECT_EQ(machine.run({task_named("a", 1, 3)}, {.trials = 1000}).progress.trials, 9);

@@ -10,7 +10,8 @@ namespace hone {
 namespace {
 
 // A link's other knobs follow from the band's size, and take their defaults for it.
-constexpr std::array<std::string_view, 4> kLinkKnobs{"tile", "unroll", "k_block", "b"};
+constexpr std::array<std::string_view, 4> kLinkKnobs{kTile.name, kUnroll.name, kKBlock.name,
+                                                     kPackingOfB.name};
 
 Expr height_of(const Task& chain) { return chain.output.type.shape[row_axis_of(chain)]; }
 
@@ -57,33 +58,28 @@ int64_t likeliest_band(const Task& chain, const Machine& machine) {
 Space space(const Task& chain, const Machine& machine) {
   std::vector<int64_t> bands = bands_of(chain);
   bands.push_back(0);
-  Space knobs{knob_of("band", bands)};
-  for (size_t link = 0; link < chain.links.size(); ++link) {
-    for (const Knob& knob : space_of(chain.links[link], machine)) {
-      if (std::ranges::count(kLinkKnobs, knob.name) > 0)
-        knobs.push_back({prefix_of_link(link) + knob.name, knob.values});
-    }
-  }
-  return knobs;
-}
-
-Schedule guess(const Task& chain, const Machine& machine) {
-  const Space knobs = space(chain, machine);
   const int64_t band = likeliest_band(chain, machine);
-  Schedule wanted{{"band", band}};
+  Space space;
+  space.add(kBand, {bands, band});
   for (size_t link = 0; link < chain.links.size(); ++link) {
-    for (const auto& [name, value] :
-         default_schedule(band_in_chain(chain, link, rows_of(chain, band)).task, machine))
-      wanted[prefix_of_link(link) + name] = value;
+    const Space own = space_of(chain.links[link], machine).only({kLinkKnobs.begin(), kLinkKnobs.end()});
+    const Schedule likeliest =
+        own.adapt(default_schedule(band_in_chain(chain, link, rows_of(chain, band)).task, machine));
+    std::vector<Decision> decisions;
+    for (const auto& [knob, values] : own.knobs())
+      decisions.push_back({.knob = knob, .rule = {{values, likeliest.values.at(knob)}}});
+    space.nest(prefix_of_link(link), given(), [&] { return Space(decisions); });
   }
-  return nearest_schedule(knobs, wanted);
+  return space;
 }
 
 Kernel lower_chain(const Task& chain, const Machine& machine, const Schedule& schedule) {
   const LinkLowering lower_link = [&](size_t link, const Task& task) {
-    return family_of(task).lower(task, machine, schedule_of_link(link, task, machine, schedule));
+    Schedule own = schedule.under(prefix_of_link(link));
+    own.values.merge(default_schedule(task, machine).values);
+    return family_of(task).lower(task, machine, own);
   };
-  const int64_t band = number_of(schedule, "band");
+  const int64_t band = schedule[kBand];
   return band == 0 ? lower_apart(chain, lower_link) : lower_in_bands(chain, rows_of(chain, band), lower_link);
 }
 
@@ -91,16 +87,8 @@ Kernel lower_chain(const Task& chain, const Machine& machine, const Schedule& sc
 
 std::string prefix_of_link(size_t link) { return std::to_string(link + 1) + "."; }
 
-Schedule schedule_of_link(size_t link, const Task& task, const Machine& machine, const Schedule& schedule) {
-  Schedule own = default_schedule(task, machine);
-  for (auto& [name, value] : own) {
-    if (schedule.contains(prefix_of_link(link) + name)) value = schedule.at(prefix_of_link(link) + name);
-  }
-  return own;
-}
-
 Family chain_family() {
-  return {[](const Task& task) { return !task.links.empty(); }, space, guess, lower_chain};
+  return {[](const Task& task) { return !task.links.empty(); }, space, lower_chain};
 }
 
 }  // namespace hone

@@ -9,9 +9,6 @@
 namespace hone {
 namespace {
 
-constexpr const char* kKept = "kept";
-constexpr const char* kSwapped = "swapped";
-
 bool takes(const Task& task) { return task.kind == Kind::matmul && !task.links.empty(); }
 
 Task with_swapped_layout(Task pair) {
@@ -24,36 +21,30 @@ Task with_swapped_layout(Task pair) {
   return pair;
 }
 
-Space space(const Task& pair, const Machine& machine) {
-  Space knobs{{"layout", {kKept, kSwapped}}};
-  for (const size_t link : {1, 0}) {
-    for (const Knob& knob : space_of(pair.links[link], machine))
-      knobs.push_back({prefix_of_link(link) + knob.name, knob.values});
-  }
-  return knobs;
+Task with_layout(const Task& pair, HandedLayout layout) {
+  return layout == HandedLayout::swapped ? with_swapped_layout(pair) : pair;
 }
 
-Schedule guess(const Task& pair, const Machine& machine) {
-  Schedule wanted;
-  for (size_t link = 0; link < pair.links.size(); ++link) {
-    for (const auto& [name, value] : default_schedule(link_of(pair, link), machine))
-      wanted[prefix_of_link(link) + name] = value;
+Space space(const Task& pair, const Machine& machine) {
+  Space space;
+  space.add(kHandedLayout, {{HandedLayout::kept, HandedLayout::swapped}, HandedLayout::kept});
+  for (const size_t link : {1, 0}) {
+    space.nest(prefix_of_link(link), given(kHandedLayout), [&](HandedLayout layout) {
+      const Task task = link_of(with_layout(pair, layout), link);
+      return family_of(task).space(task, machine);
+    });
   }
-  return nearest_schedule(space(pair, machine), wanted);
+  return space;
 }
 
 Kernel lower_pair(const Task& pair, const Machine& machine, const Schedule& schedule) {
-  const LinkLowering lower_link = [&](size_t link, const Task& task) {
-    // In the other layout a link's space may differ.
-    const Schedule own = adapt(space_of(task, machine), schedule_of_link(link, task, machine, schedule),
-                               default_schedule(task, machine));
-    return family_of(task).lower(task, machine, own);
-  };
-  return lower_apart(word_of(schedule, "layout") == kSwapped ? with_swapped_layout(pair) : pair, lower_link);
+  return lower_apart(with_layout(pair, schedule[kHandedLayout]), [&](size_t link, const Task& task) {
+    return family_of(task).lower(task, machine, schedule.under(prefix_of_link(link)));
+  });
 }
 
 }  // namespace
 
-Family handover_family() { return {takes, space, guess, lower_pair}; }
+Family handover_family() { return {takes, space, lower_pair}; }
 
 }  // namespace hone

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compiler/schedules/gemm/contraction.h"
+#include "compiler/schedules/space/knobs.h"
 
 namespace hone {
 
@@ -19,8 +20,7 @@ Product product_by(const Task& task, int64_t side);
 Algorithm likeliest_algorithm(const Task& task, const Target& target);
 
 // As a knob's value, from the side of the squares. The plain sum's is 1.
-inline std::string algorithm_named(int64_t side) {
-  return side == 1 ? "direct" : "winograd" + std::to_string(side);
-}
+inline GemmAlgorithm algorithm_of(int64_t side) { return static_cast<GemmAlgorithm>(side - 1); }
+inline int64_t side_of(GemmAlgorithm algorithm) { return static_cast<int64_t>(algorithm) + 1; }
 
 }  // namespace hone

@@ -10,11 +10,6 @@
 namespace hone {
 namespace {
 
-constexpr const char* kInPlace = "in_place";
-constexpr const char* kPacked = "packed";
-constexpr const char* kLean = "lean";
-constexpr const char* kWhole = "whole";
-
 // With fewer rows than this, a packed panel is used too few times to repay the packing.
 constexpr int64_t kRowsToRepayPacking = 24;
 
@@ -63,7 +58,12 @@ TileShape likeliest_for(const Task& task, const Product& product, const Target& 
                         task.typical(product.columns), lanes_of(task, target), 2 * blended);
 }
 
-Space space(const Task& task, const Machine& machine) {
+struct Values {
+  std::vector<TileShape> tiles;
+  std::vector<int64_t> m_blocks, k_blocks, n_blocks, unrolls;
+};
+
+Values values_of(const Task& task, const Machine& machine) {
   const std::vector<int64_t> sides = sides_of(task, machine.target);
   const Product product = product_by(task, sides[0]);
   // A turned product may want the tiles and blocks of either side.
@@ -79,38 +79,19 @@ Space space(const Task& task, const Machine& machine) {
           likeliest_for(task, product_by(task, side), machine.target, Algorithm{side, lean}.blended()));
   }
   std::ranges::sort(tiles, {}, [](const TileShape& tile) { return std::pair(tile.columns, tile.rows); });
-  Knob tile_knob{"tile", {}};
-  for (const TileShape& tile : tiles) {
-    if (tile_knob.values.empty() || tile_knob.values.back() != KnobValue(to_string(tile))) {
-      tile_knob.values.emplace_back(to_string(tile));
-    }
-  }
 
   std::vector<int64_t> unrolls{1, 2, 4, 8};
   if (product.depth.as_integer() && product.depth->integer <= kMostUnrolledSteps) {
     unrolls = {1, product.depth->integer};
   }
-  Space knobs{tile_knob, block_knob("m_block", {1, 16, 24, 32, 48, 64, 128, 256, 512, 1024}, rows),
-              block_knob("k_block", {64, 96, 128, 192, 256, 384, 512, 768, 1024}, product.whole_depth()),
-              block_knob("n_block", {64, 128, 256, 512, 1024}, columns), knob_of("unroll", unrolls)};
-  if (suits_winograd(task)) {
-    Knob weights{"weights", {kLean, kWhole}};
-    if (shares_packing(task, 1))
-      weights.values = {likeliest_algorithm(task, machine.target).lean ? kLean : kWhole};
-    knobs.insert(knobs.begin(), {{"algorithm", {}}, weights});
-    for (const int64_t side : sides) knobs[0].values.emplace_back(algorithm_named(side));
-  }
-  if (task.inputs[1].constant || is_matmul(task)) knobs.push_back(knob_of("prefetch", {0, 1}));
-  if (!task.inputs[1].constant) knobs.push_back({"b", {kInPlace, kPacked}});
-  if (can_fold_pad(task)) knobs.push_back({"pad", {"folded", "apart"}});
-  if (is_matmul(task)) knobs.push_back({"a", {kInPlace, kPacked}});
-  if (can_turn(task)) knobs.push_back({"vector_axis", {"n", "m"}});
-  return knobs;
+  return {tiles, blocks_of({1, 16, 24, 32, 48, 64, 128, 256, 512, 1024}, rows),
+          blocks_of({64, 96, 128, 192, 256, 384, 512, 768, 1024}, product.whole_depth()),
+          blocks_of({64, 128, 256, 512, 1024}, columns), unrolls};
 }
 
-Schedule guess_winograd(const Task& task, const Machine& machine, const Algorithm& algorithm) {
+Schedule guess_winograd(const Task& task, const Machine& machine, const Values& values,
+                        const Algorithm& algorithm) {
   const Target& target = machine.target;
-  const Space knobs = space(task, machine);
   const Product product = product_by(task, algorithm.side);
   // The block knobs are cut to the extents of the space's first algorithm.
   const Product first = product_by(task, sides_of(task, target)[0]);
@@ -120,23 +101,20 @@ Schedule guess_winograd(const Task& task, const Machine& machine, const Algorith
   const int64_t in_cache = target.l2_bytes / 2 / (points * depth * size_of(task.inputs[0].type.dtype));
   // Each block reads all the weights again, so it has at least enough rows to hide that.
   const int64_t rows = std::max<int64_t>(in_cache, task.typical(product.rows) <= 32 ? 32 : 24);
-  Schedule schedule{{"algorithm", algorithm_named(algorithm.side)},
-                    {"weights", algorithm.lean ? kLean : kWhole},
-                    {"tile", to_string(likeliest_for(task, product, target, algorithm.blended()))},
-                    {"m_block", block_within(knobs, "m_block", rows, first.rows)},
-                    {"k_block", algorithm.lean ? block_within(knobs, "k_block", 64, first.whole_depth()) : 0},
-                    {"n_block", 0},
-                    {"unroll", nearest_value(knobs, "unroll", 4)},
-                    {"prefetch", 1}};
-  if (can_fold_pad(task)) schedule["pad"] = "folded";
-  return schedule;
+  return {kAlgorithm.is(algorithm_of(algorithm.side)),
+          kWinogradWeights.is(algorithm.lean ? WinogradWeights::lean : WinogradWeights::whole),
+          kTile.is(likeliest_for(task, product, target, algorithm.blended())),
+          kMBlock.is(block_within(values.m_blocks, rows, first.rows)),
+          kKBlock.is(algorithm.lean ? block_within(values.k_blocks, 64, first.whole_depth()) : 0),
+          kUnroll.is(nearest(values.unrolls, 4)),
+          kPrefetch.is(true),
+          kPadding.is(Padding::folded)};
 }
 
-Schedule guess_plain_sum(const Task& task, const Machine& machine) {
+Schedule guess_plain_sum(const Task& task, const Machine& machine, const Values& values) {
   const Target& target = machine.target;
   const int lanes = lanes_of(task, target);
   const int64_t bytes = size_of(task.inputs[0].type.dtype);
-  const Space knobs = space(task, machine);
 
   Product product = product_of(task, false);
   const bool turned =
@@ -169,64 +147,82 @@ Schedule guess_plain_sum(const Task& task, const Machine& machine) {
   const bool one_tile = task.typical(product.rows) <= tile.rows && task.inputs[product.right].constant;
   const bool short_runs = product.depth->range.max < 64;
 
+  const auto packing = [](bool packed) { return packed ? Packing::packed : Packing::in_place; };
   Schedule schedule{
-      {"tile", to_string(tile)},
-      {"m_block",
-       block_within(knobs, "m_block", std::max<int64_t>(rows_in_cache, resident ? 32 : 256), product.rows)},
-      {"k_block", one_tile || short_runs ? 0 : block_within(knobs, "k_block", chunk, product.whole_depth())},
-      {"n_block", 0},
-      {"unroll", nearest_value(knobs, "unroll",
-                               product.depth->range.max <= kMostUnrolledSteps ? kMostUnrolledSteps : 4)}};
-  const auto choose = [&](const char* knob, bool packed) { schedule[knob] = packed ? kPacked : kInPlace; };
-  if (task.inputs[1].constant) {
-    schedule["prefetch"] = resident || one_tile ? 0 : 1;
-  } else {
-    choose("b", turned ? pack_left : pack_right);
-    if (is_matmul(task)) schedule["prefetch"] = fits_l2 ? 0 : 1;
-  }
-  if (suits_winograd(task)) schedule.insert({{"algorithm", algorithm_named(1)}, {"weights", kWhole}});
+      kTile.is(tile),
+      kMBlock.is(
+          block_within(values.m_blocks, std::max<int64_t>(rows_in_cache, resident ? 32 : 256), product.rows)),
+      kKBlock.is(one_tile || short_runs ? 0 : block_within(values.k_blocks, chunk, product.whole_depth())),
+      kUnroll.is(
+          nearest(values.unrolls, product.depth->range.max <= kMostUnrolledSteps ? kMostUnrolledSteps : 4)),
+      kPrefetch.is(task.inputs[1].constant ? !resident && !one_tile : !fits_l2),
+      kPackingOfA.is(packing(turned ? pack_right : pack_left)),
+      kPackingOfB.is(packing(turned ? pack_left : pack_right)),
+      kVectorAxis.is(turned ? VectorAxis::m : VectorAxis::n)};
   if (can_fold_pad(task)) {
     // Each tile works out its taps' addresses, which only long runs repay. So chunks are as long as the cache
     // allows.
     const bool folded = task.inputs[1].type.shape[1]->range.min >= 64;
-    schedule["pad"] = folded ? "folded" : "apart";
+    schedule.set(kPadding, folded ? Padding::folded : Padding::apart);
     if (folded && !streams) {
       const bool fits = depth * tile.columns * bytes <= target.l2_bytes / 4;
-      schedule["k_block"] = fits ? 0 : block_within(knobs, "k_block", 512, product.whole_depth());
+      schedule.set(kKBlock, fits ? 0 : block_within(values.k_blocks, 512, product.whole_depth()));
     }
   }
-  if (is_matmul(task)) choose("a", turned ? pack_right : pack_left);
-  if (can_turn(task)) schedule["vector_axis"] = turned ? "m" : "n";
   return schedule;
 }
 
-Schedule guess(const Task& task, const Machine& machine) {
+Space space(const Task& task, const Machine& machine) {
+  const Values values = values_of(task, machine);
   const Algorithm algorithm = likeliest_algorithm(task, machine.target);
-  return algorithm.side > 1 ? guess_winograd(task, machine, algorithm) : guess_plain_sum(task, machine);
+  const Schedule guess = algorithm.side > 1 ? guess_winograd(task, machine, values, algorithm)
+                                            : guess_plain_sum(task, machine, values);
+  Space space;
+  const auto add = [&]<typename T>(const Knob<T>& knob, const std::vector<std::type_identity_t<T>>& all) {
+    space.add(knob, {all, guess[knob]});
+  };
+  if (suits_winograd(task)) {
+    std::vector<GemmAlgorithm> algorithms;
+    for (const int64_t side : sides_of(task, machine.target)) algorithms.push_back(algorithm_of(side));
+    add(kAlgorithm, algorithms);
+    add(kWinogradWeights, shares_packing(task, 1)
+                              ? std::vector{guess[kWinogradWeights]}
+                              : std::vector{WinogradWeights::lean, WinogradWeights::whole});
+  }
+  add(kTile, values.tiles);
+  add(kMBlock, values.m_blocks);
+  add(kKBlock, values.k_blocks);
+  add(kNBlock, values.n_blocks);
+  add(kUnroll, values.unrolls);
+  if (task.inputs[1].constant || is_matmul(task)) add(kPrefetch, {false, true});
+  if (!task.inputs[1].constant) add(kPackingOfB, {Packing::in_place, Packing::packed});
+  if (can_fold_pad(task)) add(kPadding, {Padding::folded, Padding::apart});
+  if (is_matmul(task)) add(kPackingOfA, {Packing::in_place, Packing::packed});
+  if (can_turn(task)) add(kVectorAxis, {VectorAxis::n, VectorAxis::m});
+  return space;
 }
 
 Kernel lower_schedule(const Task& task, const Machine& machine, const Schedule& schedule) {
-  const bool turned = has_value(schedule, "vector_axis", "m");
-  const ContractionSchedule choices{.tile = parse_tile(word_of(schedule, "tile")),
-                                    .m_block = number_of(schedule, "m_block"),
-                                    .n_block = number_of(schedule, "n_block"),
-                                    .k_block = number_of(schedule, "k_block"),
-                                    .unroll = number_of(schedule, "unroll"),
-                                    .prefetch = has_value(schedule, "prefetch", 1),
-                                    .turned = turned,
-                                    .pack_left = has_value(schedule, turned ? "b" : "a", kPacked),
-                                    .pack_right = !has_value(schedule, turned ? "a" : "b", kInPlace),
-                                    .fold_pad = has_value(schedule, "pad", "folded"),
-                                    .lean_weights = has_value(schedule, "weights", kLean)};
-  for (const int64_t side : {2, 4}) {
-    if (has_value(schedule, "algorithm", algorithm_named(side)))
-      return lower_winograd(task, machine, choices, side);
-  }
+  const bool turned = schedule[kVectorAxis] == VectorAxis::m;
+  const ContractionSchedule choices{
+      .tile = schedule[kTile],
+      .m_block = schedule[kMBlock],
+      .n_block = schedule[kNBlock],
+      .k_block = schedule[kKBlock],
+      .unroll = schedule[kUnroll],
+      .prefetch = schedule[kPrefetch],
+      .turned = turned,
+      .pack_left = schedule[turned ? kPackingOfB : kPackingOfA] == Packing::packed,
+      .pack_right = schedule.find(turned ? kPackingOfA : kPackingOfB) != Packing::in_place,
+      .fold_pad = schedule[kPadding] == Padding::folded,
+      .lean_weights = schedule[kWinogradWeights] == WinogradWeights::lean};
+  if (const int64_t side = side_of(schedule[kAlgorithm]); side > 1)
+    return lower_winograd(task, machine, choices, side);
   return lower_contraction(task, machine.target, choices);
 }
 
 }  // namespace
 
-Family contraction_family() { return {takes, space, guess, lower_schedule}; }
+Family contraction_family() { return {takes, space, lower_schedule}; }
 
 }  // namespace hone

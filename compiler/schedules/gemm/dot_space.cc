@@ -64,38 +64,10 @@ int64_t likeliest_side(const Task& task, const DotProduct& product, const Target
 }
 
 Space space(const Task& task, const Machine& machine) {
-  const DotProduct product(task, machine.target);
-  Knob tiles{"tile", {}};
-  for (const TileShape& tile : tiles_of(task, product, machine.target))
-    tiles.values.emplace_back(to_string(tile));
-  const Expr run = product.must_pack_rows || (product.direct && !product.has_bytes()) ? product.words()
-                                                                                      : product.run_words();
-  Space knobs{
-      tiles, block_knob("m_block", {1, 16, 32, 64, 128, 256, 512, 1024}, product.rows),
-      block_knob("n_block", {32, 64, 128, 256, 512, 1024}, product.columns),
-      knob_of("unroll", run.as_integer() && run->integer <= 12 ? std::vector<int64_t>{1, 2, run->integer}
-                                                               : std::vector<int64_t>{1, 2, 4, 8})};
-  if (product.direct && product.has_bytes() && !product.must_pack_rows)
-    knobs.push_back({"a", {"in_place", "packed"}});
-  if (may_use_winograd(task, product, machine.target)) {
-    Knob& algorithm = knobs.emplace_back(Knob{"algorithm", {}});
-    for (const int64_t side : {1, 2, 3}) {
-      if (!shares_packing(task, 1) || side == likeliest_side(task, product, machine.target))
-        algorithm.values.emplace_back(algorithm_named(side));
-    }
-  }
-  if (!task.inputs[1].constant) return knobs;
-  knobs.push_back(knob_of("prefetch", {0, 1}));
-  if (product.word == Word::halves && task.inputs[1].type.dtype == DType::int8 && !shares_packing(task, 1) &&
-      static_extents(task.inputs[1].type.shape))
-    knobs.push_back({"weights", {"wide", "narrow"}});
-  return knobs;
-}
-
-Schedule guess(const Task& task, const Machine& machine) {
   const Target& target = machine.target;
   const DotProduct product(task, target);
-  const Space knobs = space(task, machine);
+  const std::vector<int64_t> m_blocks = blocks_of({1, 16, 32, 64, 128, 256, 512, 1024}, product.rows);
+  const std::vector<int64_t> n_blocks = blocks_of({32, 64, 128, 256, 512, 1024}, product.columns);
   const int64_t rows = task.typical(product.rows);
   const int64_t columns = task.typical(product.columns);
   const TileShape tile = likeliest(tiles_of(task, product, target), rows, columns, product, target);
@@ -106,41 +78,55 @@ Schedule guess(const Task& task, const Machine& machine) {
   const int64_t in_cache = resident ? std::max<int64_t>(target.l1_bytes / 2 / row_bytes, 16)
                                     : std::max<int64_t>(target.l2_bytes / 2 / row_bytes, 64);
   const int64_t side = likeliest_side(task, product, target);
-  const int64_t m_block = block_within(knobs, "m_block", side > 1 ? 32 : in_cache, product.rows);
+  const int64_t m_block = block_within(m_blocks, side > 1 ? 32 : in_cache, product.rows);
   const int64_t items = task.typical(product.batches) * (m_block == 0 ? 1 : rows / (side * side) / m_block);
   const int64_t splits = items >= 4 * machine.threads ? 1 : machine.threads;
-  return nearest_schedule(
-      knobs,
-      {{"tile", to_string(tile)},
-       {"m_block", m_block},
-       {"n_block", block_within(knobs, "n_block", splits == 1 ? product.columns->range.max : columns / splits,
-                                product.columns)},
-       {"unroll", nearest_value(knobs, "unroll", 2)},
-       {"a", "in_place"},
-       {"algorithm", algorithm_named(side)},
-       {"prefetch", rows > tile.rows && (!resident || rows <= kRowsToHideWeights) ? 1 : 0},
-       {"weights", rows < kRowsToRepayWideWeights ? "narrow" : "wide"}});
+  const Expr run = product.must_pack_rows || (product.direct && !product.has_bytes()) ? product.words()
+                                                                                      : product.run_words();
+
+  Space space;
+  if (may_use_winograd(task, product, target)) {
+    const std::vector all{GemmAlgorithm::direct, GemmAlgorithm::winograd2, GemmAlgorithm::winograd3};
+    space.add(kAlgorithm,
+              {shares_packing(task, 1) ? std::vector{algorithm_of(side)} : all, algorithm_of(side)});
+  }
+  space.add(kTile, {tiles_of(task, product, target), tile});
+  space.add(kMBlock, {m_blocks, m_block});
+  space.add(kNBlock,
+            {n_blocks, block_within(n_blocks, splits == 1 ? product.columns->range.max : columns / splits,
+                                    product.columns)});
+  space.add(kUnroll, {run.as_integer() && run->integer <= 12 ? std::vector<int64_t>{1, 2, run->integer}
+                                                             : std::vector<int64_t>{1, 2, 4, 8},
+                      2});
+  if (product.direct && product.has_bytes() && !product.must_pack_rows)
+    space.add(kPackingOfA, {{Packing::in_place, Packing::packed}, Packing::in_place});
+  if (!task.inputs[1].constant) return space;
+  space.add(kPrefetch, {{false, true}, rows > tile.rows && (!resident || rows <= kRowsToHideWeights)});
+  if (product.word == Word::halves && task.inputs[1].type.dtype == DType::int8 && !shares_packing(task, 1) &&
+      static_extents(task.inputs[1].type.shape))
+    space.add(kIntegerWeights,
+              {{IntegerWeights::wide, IntegerWeights::narrow},
+               rows < kRowsToRepayWideWeights ? IntegerWeights::narrow : IntegerWeights::wide});
+  return space;
 }
 
 Kernel lower_schedule(const Task& task, const Machine& machine, const Schedule& schedule) {
   const DotProduct product(task, machine.target);
-  const DotSchedule choices{
-      .tile = parse_tile(word_of(schedule, "tile")),
-      .m_block = number_of(schedule, "m_block"),
-      .n_block = number_of(schedule, "n_block"),
-      .unroll = number_of(schedule, "unroll"),
-      .prefetch = has_value(schedule, "prefetch", 1),
-      .pack_rows = product.must_pack_rows || (product.direct && !has_value(schedule, "a", "in_place")),
-      .narrow_weights = has_value(schedule, "weights", "narrow")};
-  for (const int64_t side : {2, 3}) {
-    if (has_value(schedule, "algorithm", algorithm_named(side)))
-      return lower_dot_winograd(task, machine.target, choices, side);
-  }
+  const DotSchedule choices{.tile = schedule[kTile],
+                            .m_block = schedule[kMBlock],
+                            .n_block = schedule[kNBlock],
+                            .unroll = schedule[kUnroll],
+                            .prefetch = schedule[kPrefetch],
+                            .pack_rows = product.must_pack_rows ||
+                                         (product.direct && schedule.find(kPackingOfA) != Packing::in_place),
+                            .narrow_weights = schedule[kIntegerWeights] == IntegerWeights::narrow};
+  if (const int64_t side = side_of(schedule[kAlgorithm]); side > 1)
+    return lower_dot_winograd(task, machine.target, choices, side);
   return lower_dot(task, machine.target, choices);
 }
 
 }  // namespace
 
-Family dot_family() { return {takes, space, guess, lower_schedule}; }
+Family dot_family() { return {takes, space, lower_schedule}; }
 
 }  // namespace hone

@@ -24,14 +24,6 @@ double cycles_for(int64_t rows, int64_t vectors, double extra) {
 
 }  // namespace
 
-std::string to_string(const TileShape& tile) {
-  return std::to_string(tile.rows) + "x" + std::to_string(tile.columns);
-}
-
-TileShape parse_tile(const std::string& text) {
-  return {std::stoll(text), std::stoll(text.substr(text.find('x') + 1))};
-}
-
 std::vector<TileShape> tiles_for(const Expr& rows, const Expr& columns, int lanes, const Target& target) {
   std::vector<TileShape> tiles;
   const int64_t widest = std::clamp<int64_t>(pieces(columns->range.max, lanes), 1, kMaxVectors);
@@ -43,7 +35,7 @@ std::vector<TileShape> tiles_for(const Expr& rows, const Expr& columns, int lane
     while (!fits(tallest)) --tallest;
     for (int64_t most = tallest / 2 + 1; most <= tallest; ++most) {
       const TileShape tile{RowTiling(rows, most).height(), vectors * lanes};
-      if (tiles.empty() || to_string(tiles.back()) != to_string(tile)) tiles.push_back(tile);
+      if (tiles.empty() || tiles.back() != tile) tiles.push_back(tile);
     }
   }
   // A tile with one row loads as much as it multiplies, which is only worth it where there is just one.

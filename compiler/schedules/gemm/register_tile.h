@@ -6,21 +6,10 @@
 #include <vector>
 
 #include "compiler/loop/builder.h"
-#include "compiler/schedules/space/space.h"
+#include "compiler/schedules/space/schedule.h"
 #include "support/target.h"
 
 namespace hone {
-
-struct TileShape {
-  int64_t rows = 1;
-  int64_t columns = 1;  // A whole number of vectors.
-
-  bool operator==(const TileShape&) const = default;
-};
-
-// As a knob's value: "6x64".
-std::string to_string(const TileShape& tile);
-TileShape parse_tile(const std::string& text);
 
 // The tiles that fit the registers and suit a product of this many rows and columns, by columns and then
 // rows.

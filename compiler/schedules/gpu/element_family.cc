@@ -60,16 +60,6 @@ Expr inner_extent(const Task& task, int64_t place) {
   return place < std::ssize(order) ? task.output.type.shape[order.end()[-1 - place]] : 1;
 }
 
-Space space(const Task& task, const Machine& /*machine*/) {
-  std::vector<int64_t> unrolls{1, 2, 4, 8};
-  if (reduces(task)) {
-    unrolls = {1, 2, 3, 4, 5, 6, 7, 8};
-    std::erase_if(unrolls, [&](int64_t unroll) { return !(inner_extent(task, 1) % unroll).is(0); });
-  }
-  return {vector_knob(task, reduces(task) ? inner_extent(task, 0) : element_count(task.output.type.shape)),
-          knob_of("unroll", unrolls), knob_of("threads", {64, 128, 256})};
-}
-
 // Whether one instruction can read so many lanes of the first input.
 bool reads_whole_vectors(const Task& task, int width) {
   const Stage& stage = task.definition.stages[0];
@@ -92,39 +82,47 @@ bool reads_whole_vectors(const Task& task, int width) {
       });
 }
 
-Schedule guess(const Task& task, const Machine& machine) {
+Space space(const Task& task, const Machine& machine) {
   constexpr int64_t kThreadsToFillAMultiprocessor = 1024;
   constexpr int64_t kMostTapsInRegisters = 9;
-  const Space knobs = space(task, machine);
+  const Expr count = element_count(task.output.type.shape);
+  const std::vector<int64_t> widths = vector_widths(task, reduces(task) ? inner_extent(task, 0) : count);
+  std::vector<int64_t> unrolls{1, 2, 4, 8};
+  if (reduces(task)) {
+    unrolls = {1, 2, 3, 4, 5, 6, 7, 8};
+    std::erase_if(unrolls, [&](int64_t unroll) { return !(inner_extent(task, 1) % unroll).is(0); });
+  }
   const int64_t word = std::max<int64_t>(4 / size_of(task.output.type.dtype), 1);
-  auto width = static_cast<int>(nearest_value(knobs, "vector_width", reduces(task) ? 4 : kVectorBytes));
+  auto width = static_cast<int>(nearest(widths, reduces(task) ? 4 : kVectorBytes));
   while (width > word && !reads_whole_vectors(task, width)) width /= 2;
-  const int64_t vectors = task.typical(element_count(task.output.type.shape)) / width;
   const bool is_wide =
       element_count(task.definition.stages[0].reduce_shape)->range.max > kMostTapsInRegisters;
-  const int64_t unroll =
-      std::clamp<int64_t>(vectors / (machine.threads * kThreadsToFillAMultiprocessor), 1, is_wide ? 1 : 4);
-  return nearest_schedule(knobs, {{"vector_width", width}, {"unroll", unroll}, {"threads", 128}});
+  Space space;
+  space.add(kVectorWidth, {widths, width});
+  space.add(kUnroll, given(kVectorWidth), [&](int64_t lanes) {
+    const int64_t turns = task.typical(count) / lanes / (machine.threads * kThreadsToFillAMultiprocessor);
+    return Counts{unrolls, std::clamp<int64_t>(turns, 1, is_wide ? 1 : 4)};
+  });
+  space.add(kThreads, {{64, 128, 256}, 128});
+  return space;
 }
 
 Kernel lower_elements(const Task& task, const Machine& machine, const Schedule& schedule) {
   Kernel kernel;
-  add_phases(
-      task, machine.target,
-      {number_of(schedule, "threads"), number_of(schedule, "vector_width"), number_of(schedule, "unroll")},
-      pack_depthwise_weights(task, kernel), kernel);
+  add_phases(task, machine.target, {schedule[kThreads], schedule[kVectorWidth], schedule[kUnroll]},
+             pack_depthwise_weights(task, kernel), kernel);
   return kernel;
 }
 
 }  // namespace
 
 Family element_family() {
-  return {[](const Task&) { return true; }, space, guess, lower_elements};
+  return {[](const Task&) { return true; }, space, lower_elements};
 }
 
 Kernel lower_reference(const Task& task, const Target& target) {
   // A scatter's definition takes time in the square of its size.
-  if (scatter_family().takes(task)) return scatter_family().lower(task, {target}, {{"vector_width", 1}});
+  if (scatter_family().takes(task)) return scatter_family().lower(task, {target}, {});
   Kernel kernel;
   add_phases(task, target, {.sums = Sums::wide}, {}, kernel);
   return kernel;

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "compiler/expr/rewrite.h"
-#include "compiler/schedules/families.h"
 
 namespace hone::gpu {
 
@@ -25,13 +24,13 @@ int dividing_width(const Expr& extent, int64_t most) {
   return width;
 }
 
-Knob vector_knob(const Task& task, const Expr& extent) {
+std::vector<int64_t> vector_widths(const Task& task, const Expr& extent) {
   constexpr int64_t kMostLanes = 8;  // Of arithmetic, in which each lane takes registers of its own.
   const int64_t lanes = kVectorBytes / size_of(task.output.type.dtype);
   const int widest = dividing_width(extent, task.kind == Kind::copy ? lanes : std::min(lanes, kMostLanes));
   std::vector<int64_t> widths{1};
   while (widths.back() < widest) widths.push_back(2 * widths.back());
-  return knob_of("vector_width", widths);
+  return widths;
 }
 
 std::vector<Expr> reads_of(const Expr& formula, int64_t tensor) {

@@ -35,7 +35,7 @@ Lanes whole_vector(const Expr& vector, int width, const Expr& extent);
 int dividing_width(const Expr& extent, int64_t most);
 
 // The widths up to 16 bytes of the task's elements that divide the extent.
-Knob vector_knob(const Task& task, const Expr& extent);
+std::vector<int64_t> vector_widths(const Task& task, const Expr& extent);
 
 // The distinct reads of a tensor in a formula.
 std::vector<Expr> reads_of(const Expr& formula, int64_t tensor);

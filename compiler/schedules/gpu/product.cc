@@ -43,8 +43,7 @@ class ProductKernel {
     firsts_ = {phase_.b.let(block[2] * blocks()[4] + block[4], "tile_row") * tile_.rows,
                phase_.b.let(block[3], "tile_column") * tile_.columns};
     const std::vector<Piece> pieces = pieces_of(multiply());
-    phase_.grid.resident_blocks =
-        std::max<int64_t>(loop::kRegisterFile / (schedule_.registers * schedule_.threads()), 1);
+    phase_.grid.resident_blocks = schedule_.resident_blocks();
     phase_.grid.least_registers =
         schedule_.warp_tile.rows * schedule_.warp_tile.columns / loop::kWarp + kSpareRegisters;
     if (splits_.is(1)) {

@@ -18,6 +18,9 @@ struct ProductSchedule {
 
   TileShape block_tile() const { return {warp_tile.rows * warps.rows, warp_tile.columns * warps.columns}; }
   int64_t threads() const { return warps.rows * warps.columns * loop::kWarp; }
+  int64_t resident_blocks() const {
+    return std::max<int64_t>(loop::kRegisterFile / (registers * threads()), 1);
+  }
 };
 
 Kernel lower_product(const Task& task, const Target& target, Numbers numbers,

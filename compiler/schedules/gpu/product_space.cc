@@ -10,7 +10,7 @@ namespace hone::gpu {
 namespace {
 
 constexpr auto kWarpTiles = std::to_array<TileShape>({{16, 32}, {32, 32}, {32, 64}, {64, 32}, {64, 64}});
-constexpr auto kWarps =
+constexpr auto kWarpGrids =
     std::to_array<TileShape>({{1, 1}, {1, 2}, {2, 1}, {2, 2}, {1, 4}, {4, 1}, {2, 4}, {4, 2}});
 constexpr int64_t kLeastDepthOfASplit = 32;
 constexpr int64_t kMostPartialTotals = int64_t{1} << 24;
@@ -25,15 +25,15 @@ bool takes(const Task& task) {
 Numbers numbers_in(const Task& task) { return numbers_of(task).value_or(Numbers::floats); }
 
 // Those that are not more than twice what the extents need, and the first.
-Knob tile_knob(std::string name, std::span<const TileShape> tiles, const Product& product, TileShape unit) {
-  Knob knob{std::move(name), {}};
+std::vector<TileShape> filled(std::span<const TileShape> tiles, const Product& product, TileShape unit) {
+  std::vector<TileShape> kept;
   for (const TileShape& tile : tiles) {
     const bool is_filled =
         (tile.rows == tiles[0].rows || tile.rows * unit.rows < 2 * product.rows->range.max) &&
         (tile.columns == tiles[0].columns || tile.columns * unit.columns < 2 * product.columns->range.max);
-    if (is_filled) knob.values.emplace_back(to_string(tile));
+    if (is_filled) kept.push_back(tile);
   }
-  return knob;
+  return kept;
 }
 
 // Splits are the blocks of a long sum of floats. They are longer where their partial totals would take much
@@ -44,9 +44,7 @@ int64_t least_splits(const Task& task, int64_t depth, int64_t results) {
   return wanted <= kMostPartialTotals / results ? wanted : ceil_div(depth, 4 * kDeepestPlainProduct)->integer;
 }
 
-Space space(const Task& task, const Machine& machine) {
-  const Product product = product_on_gpu(task);
-  const Numbers numbers = numbers_in(task);
+std::vector<int64_t> splits_of(const Task& task, const Product& product) {
   const int64_t results = element_count(task.output.type.shape)->range.max;
   const int64_t least = least_splits(task, product.depth->range.max, results);
   std::vector<int64_t> splits{least};
@@ -55,30 +53,20 @@ Space space(const Task& task, const Machine& machine) {
         count * results <= kMostPartialTotals)
       splits.push_back(count);
   }
-  const bool copies = machine.target.capability >= 80;
-  Space knobs{tile_knob("warp_tile", kWarpTiles, product, {1, 1}),
-              tile_knob("warps", kWarps, product, kWarpTiles[0]),
-              knob_of("split_k", splits),
-              knob_of("depth_bytes", {32, 64, 128}),
-              knob_of("stages", copies ? std::vector<int64_t>{2, 3, 4} : std::vector<int64_t>{2}),
-              knob_of("registers", {128, 168, 255})};
-  if (numbers == Numbers::bytes && copies) knobs.push_back({"instruction", {"mma", "dp4a"}});
-  if (numbers == Numbers::tf32 || arithmetic_of(task.anchor) == op::Arithmetic::float16)
-    knobs.push_back({"convert", {"inline", "first"}});
-  return knobs;
+  return splits;
 }
 
 ProductSchedule parse(const Task& task, const Schedule& schedule) {
   const Numbers numbers = numbers_in(task);
-  return {.warp_tile = parse_tile(word_of(schedule, "warp_tile")),
-          .warps = parse_tile(word_of(schedule, "warps")),
-          .depth_bytes = number_of(schedule, "depth_bytes"),
-          .stages = number_of(schedule, "stages"),
-          .splits = number_of(schedule, "split_k"),
-          .registers = number_of(schedule, "registers"),
+  return {.warp_tile = schedule[kWarpTile],
+          .warps = schedule[kWarps],
+          .depth_bytes = schedule[kDepthBytes],
+          .stages = schedule[kStages],
+          .splits = schedule[kSplitK],
+          .registers = schedule[kRegisters],
           .uses_tensor_cores = numbers == Numbers::halves || numbers == Numbers::tf32 ||
-                               has_value(schedule, "instruction", "mma"),
-          .converts_first = has_value(schedule, "convert", "first")};
+                               schedule[kInstruction] == ByteInstruction::mma,
+          .converts_first = schedule[kConvert] == Conversion::first};
 }
 
 struct Extents {
@@ -116,33 +104,21 @@ double cycles_of(const Extents& extents, const ProductSchedule& schedule, int mu
   return (steps + 2) * std::max(turns * step * idleness, kLoadCycles) + adding;
 }
 
-Schedule guess(const Task& task, const Machine& machine) {
-  constexpr double kColumnsToRepayAConversion = 1024;
-  const Space knobs = space(task, machine);
+// The tiles and splits that should take the fewest cycles, beside the rest of `schedule`.
+ProductSchedule likeliest_tiling(const Task& task, const Machine& machine, const Extents& extents,
+                                 ProductSchedule schedule) {
   const Product product = product_on_gpu(task);
-  const Numbers numbers = numbers_in(task);
-  const auto typical = [&](const Expr& extent) { return static_cast<double>(task.typical(extent)); };
-  const Extents extents{typical(product.batches), typical(product.rows), typical(product.columns),
-                        typical(product.depth * size_of(staged_dtype(numbers)))};
-  const bool converts = std::min(extents.rows, extents.columns) >= kColumnsToRepayAConversion;
-  Schedule best = nearest_schedule(knobs, {{"depth_bytes", extents.depth_bytes > 32 ? 64 : 32},
-                                           {"stages", 3},
-                                           {"registers", 255},
-                                           {"convert", converts ? "first" : "inline"}});
+  const std::vector<int64_t> all_splits = splits_of(task, product);
+  ProductSchedule best;
   double least = INFINITY;
-  Schedule schedule = best;
-  for (const KnobValue& warp_tile : knobs[0].values) {
-    for (const KnobValue& warps : knobs[1].values) {
-      for (const KnobValue& splits : knobs[2].values) {
-        schedule["warp_tile"] = warp_tile;
-        schedule["warps"] = warps;
-        schedule["split_k"] = splits;
-        const ProductSchedule choices = parse(task, schedule);
-        const TileShape tile = choices.block_tile();
+  for (const TileShape& warp_tile : filled(kWarpTiles, product, {1, 1})) {
+    for (const TileShape& warps : filled(kWarpGrids, product, kWarpTiles[0])) {
+      for (const int64_t splits : all_splits) {
+        std::tie(schedule.warp_tile, schedule.warps, schedule.splits) = std::tie(warp_tile, warps, splits);
+        const TileShape tile = schedule.block_tile();
         // A default must never spill, whatever its epilogue, and however much goes through registers.
-        if (choices.warp_tile == kWarpTiles.back() || tile.rows + tile.columns > 2 * choices.threads())
-          continue;
-        const double cycles = cycles_of(extents, choices, machine.threads);
+        if (warp_tile == kWarpTiles.back() || tile.rows + tile.columns > 2 * schedule.threads()) continue;
+        const double cycles = cycles_of(extents, schedule, machine.threads);
         if (cycles < least) best = schedule;
         least = std::min(least, cycles);
       }
@@ -151,12 +127,57 @@ Schedule guess(const Task& task, const Machine& machine) {
   return best;
 }
 
+Space space(const Task& task, const Machine& machine) {
+  constexpr double kColumnsToRepayAConversion = 1024;
+  const Product product = product_on_gpu(task);
+  const Numbers numbers = numbers_in(task);
+  const int64_t element_bytes = size_of(staged_dtype(numbers));
+  const auto typical = [&](const Expr& extent) { return static_cast<double>(task.typical(extent)); };
+  const Extents extents{typical(product.batches), typical(product.rows), typical(product.columns),
+                        typical(product.depth * element_bytes)};
+  const bool copies = machine.target.capability >= 80;
+  const bool has_byte_mma = numbers == Numbers::bytes && copies;
+  const ProductSchedule best =
+      likeliest_tiling(task, machine, extents,
+                       {.depth_bytes = extents.depth_bytes > 32 ? 64 : 32,
+                        .uses_tensor_cores = parse(task, {}).uses_tensor_cores || has_byte_mma});
+  const auto steps_of_block = [&](int64_t depth_bytes, int64_t splits) {
+    return ceil_div(ceil_div(product.depth, depth_bytes / element_bytes), splits);
+  };
+
+  Space space;
+  space.add(kWarpTile, {filled(kWarpTiles, product, {1, 1}), best.warp_tile});
+  space.add(kWarps, {filled(kWarpGrids, product, kWarpTiles[0]), best.warps});
+  space.add(kDepthBytes, {{32, 64, 128}, best.depth_bytes});
+  space.add(kSplitK, given(kDepthBytes), [&](int64_t depth_bytes) {
+    return distinct(Counts{splits_of(task, product), best.splits}, [&](int64_t splits) {
+      return steps_of_block(depth_bytes, splits).as_integer().value_or(-splits);
+    });
+  });
+  space.add(kStages, given(kDepthBytes, kSplitK), [&](int64_t depth_bytes, int64_t splits) {
+    return Counts{at_most({2, 3, 4}, copies ? steps_of_block(depth_bytes, splits)->range.max + 1 : 2), 3};
+  });
+  space.add(kRegisters, given(kWarps), [&](TileShape warps) {
+    return distinct(Counts{{128, 168, 255}, 255}, [&](int64_t registers) {
+      return ProductSchedule{.warps = warps, .registers = registers}.resident_blocks();
+    });
+  });
+  if (has_byte_mma)
+    space.add(kInstruction, {{ByteInstruction::mma, ByteInstruction::dp4a}, ByteInstruction::mma});
+  if (numbers == Numbers::tf32 || arithmetic_of(task.anchor) == op::Arithmetic::float16) {
+    const bool repays = std::min(extents.rows, extents.columns) >= kColumnsToRepayAConversion;
+    space.add(kConvert, {{Conversion::on_the_way, Conversion::first},
+                         repays ? Conversion::first : Conversion::on_the_way});
+  }
+  return space;
+}
+
 Kernel lower_schedule(const Task& task, const Machine& machine, const Schedule& schedule) {
   return lower_product(task, machine.target, numbers_in(task), parse(task, schedule));
 }
 
 }  // namespace
 
-Family product_family() { return {takes, space, guess, lower_schedule}; }
+Family product_family() { return {takes, space, lower_schedule}; }
 
 }  // namespace hone::gpu

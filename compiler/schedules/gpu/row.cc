@@ -163,35 +163,32 @@ bool takes(const Task& task) {
   return length.min > 0 && length.max > 1 && rows > 0 && (is_contiguous(task) || length.max >= rows);
 }
 
-Space space(const Task& task, const Machine& /*machine*/) {
-  const Rows shape(task);
-  std::vector<int64_t> threads{1};
-  while (threads.back() < std::min(element_count(shape.row)->range.max, kMostThreads))
-    threads.push_back(2 * threads.back());
-  return {knob_of("row_threads", threads), vector_knob(task, is_contiguous(task) ? shape.row.back() : 1)};
-}
-
-Schedule guess(const Task& task, const Machine& machine) {
+Space space(const Task& task, const Machine& machine) {
   constexpr int64_t kRowsToFillAMultiprocessor = 16;
   const Rows shape(task);
-  const Space knobs = space(task, machine);
-  const int64_t width = nearest_value(knobs, "vector_width", 4);
+  std::vector<int64_t> counts{1};
+  while (counts.back() < std::min(element_count(shape.row)->range.max, kMostThreads))
+    counts.push_back(2 * counts.back());
+  const std::vector<int64_t> widths = vector_widths(task, is_contiguous(task) ? shape.row.back() : 1);
   const bool are_few = task.typical(element_count(shape.rows)) < machine.threads * kRowsToFillAMultiprocessor;
-  const auto vectors = static_cast<uint64_t>(task.typical(element_count(shape.row)) / width);
-  const auto threads = static_cast<int64_t>(std::bit_ceil(vectors / (are_few ? 2 : 4)));
-  // A block of 1024 leaves a thread too few registers for a long epilogue.
-  return nearest_schedule(
-      knobs, {{"row_threads", std::clamp<int64_t>(threads, 8, kMostThreads / 2)}, {"vector_width", width}});
+  Space space;
+  space.add(kVectorWidth, {widths, nearest(widths, 4)});
+  space.add(kRowThreads, given(kVectorWidth), [&](int64_t width) {
+    const auto vectors = static_cast<uint64_t>(task.typical(element_count(shape.row)) / width);
+    const auto threads = static_cast<int64_t>(std::bit_ceil(vectors / (are_few ? 2 : 4)));
+    // A block of 1024 leaves a thread too few registers for a long epilogue.
+    return Counts{counts, std::clamp<int64_t>(threads, 8, kMostThreads / 2)};
+  });
+  return space;
 }
 
 Kernel lower_rows(const Task& task, const Machine& machine, const Schedule& schedule) {
-  return RowKernel(task, machine.target, number_of(schedule, "row_threads"),
-                   static_cast<int>(number_of(schedule, "vector_width")))
+  return RowKernel(task, machine.target, schedule[kRowThreads], static_cast<int>(schedule[kVectorWidth]))
       .emit();
 }
 
 }  // namespace
 
-Family row_family() { return {takes, space, guess, lower_rows}; }
+Family row_family() { return {takes, space, lower_rows}; }
 
 }  // namespace hone::gpu

@@ -7,17 +7,15 @@ namespace hone::gpu {
 namespace {
 
 Space space(const Task& task, const Machine& /*machine*/) {
-  return {vector_knob(task, element_count(task.output.type.shape))};
-}
-
-Schedule guess(const Task& task, const Machine& machine) {
-  return nearest_schedule(space(task, machine), {{"vector_width", kVectorBytes}});
+  Space space;
+  space.add(kVectorWidth, {vector_widths(task, element_count(task.output.type.shape)), kVectorBytes});
+  return space;
 }
 
 Kernel lower_scatter(const Task& task, const Machine& machine, const Schedule& schedule) {
   const Definition& d = task.definition;
   const Shape& shape = task.output.type.shape;
-  const Walk walk{.lanes = number_of(schedule, "vector_width")};
+  const Walk walk{.lanes = schedule[kVectorWidth]};
   const Stage copy = map_stage(shape, [&](const Indices& i) { return d.at(0, i); });
 
   Phase phase(task, machine.target, max(ceil_div(shape[1], walk.threads), 1), walk.threads);
@@ -40,6 +38,6 @@ Kernel lower_scatter(const Task& task, const Machine& machine, const Schedule& s
 
 }  // namespace
 
-Family scatter_family() { return {hone::scatter_family().takes, space, guess, lower_scatter}; }
+Family scatter_family() { return {hone::scatter_family().takes, space, lower_scatter}; }
 
 }  // namespace hone::gpu

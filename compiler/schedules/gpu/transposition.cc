@@ -68,10 +68,10 @@ bool takes(const Task& task) {
 }
 
 Space space(const Task& /*task*/, const Machine& /*machine*/) {
-  return {knob_of("threads", {64, 128, 256, 512})};
+  Space space;
+  space.add(kThreads, {{64, 128, 256, 512}, 256});
+  return space;
 }
-
-Schedule guess(const Task& /*task*/, const Machine& /*machine*/) { return {{"threads", 256}}; }
 
 Kernel lower_transposition(const Task& task, const Machine& machine, const Schedule& schedule) {
   const Stage& stage = task.definition.stages[0];
@@ -79,7 +79,7 @@ Kernel lower_transposition(const Task& task, const Machine& machine, const Sched
   const auto length = [&](const AxisOrder& run) { return element_count(extents_of(task, run)); };
   const Shape tiles{length(runs.others), ceil_div(length(runs.source), kWarp),
                     ceil_div(length(runs.result), kWarp)};
-  Phase phase(task, machine.target, element_count(tiles), number_of(schedule, "threads"));
+  Phase phase(task, machine.target, element_count(tiles), schedule[kThreads]);
   phase.grid.block_bytes = kWarp * kPitch * kCellBytes;
   const Indices tile = unflatten(phase.grid.block(), tiles);
 
@@ -119,6 +119,6 @@ Kernel lower_transposition(const Task& task, const Machine& machine, const Sched
 
 }  // namespace
 
-Family transposition_family() { return {takes, space, guess, lower_transposition}; }
+Family transposition_family() { return {takes, space, lower_transposition}; }
 
 }  // namespace hone::gpu

@@ -37,49 +37,58 @@ Kernel lower_stages(const Task& task, const Target& target, const StageSchedule&
   return kernel;
 }
 
-Space space(const Task& task, const Machine& machine) {
-  const Shape& shape = task.output.type.shape;
-  std::vector<int64_t> fused{1};
-  while (fused.back() < std::ranges::count_if(shape, [](const Expr& extent) { return !extent.is(1); })) {
-    fused.push_back(fused.back() + 1);
+// The length of each stage's walk, or 0 for one that is transposed instead.
+std::vector<int64_t> walks_of(const Task& task, const Target& target, int64_t fused, int64_t lanes) {
+  std::vector<int64_t> lengths;
+  for (const Stage& stage : task.definition.stages) {
+    const bool is_last = &stage == &task.definition.result();
+    const Layout result = is_last ? task.output.layout : layout_of_stage(task, stage);
+    lengths.push_back(is_transposition(task, target, stage, result, lanes)
+                          ? 0
+                          : fused_length(stage, result, fused)->range.max);
   }
-  const int64_t lanes = full_lanes(task, machine.target);
-  return {
-      knob_of("fused_axes", fused),
-      knob_of("vector_width", {1, std::max<int64_t>(lanes / 4, 1), std::max<int64_t>(lanes / 2, 1), lanes}),
-      knob_of("unroll", {1, 2, 4, 8})};
+  return lengths;
 }
 
-Schedule guess(const Task& task, const Machine& machine) {
-  const int lanes = full_lanes(task, machine.target);
-  int64_t fused = kMaxRank;
-  for (const Stage& stage : task.definition.stages) {
-    fused = std::min(fused, fusable_axes(task, stage, layout_of_stage(task, stage), lanes));
-  }
+Space space(const Task& task, const Machine& machine) {
+  const int full = full_lanes(task, machine.target);
+  const int64_t axes =
+      std::ranges::count_if(task.output.type.shape, [](const Expr& it) { return !it.is(1); });
+  Counts fusings{{1}, std::max<int64_t>(axes, 1)};
+  while (fusings.values.back() < axes) fusings.values.push_back(fusings.values.back() + 1);
+  for (const Stage& stage : task.definition.stages)
+    fusings.likeliest =
+        std::min(fusings.likeliest, fusable_axes(task, stage, layout_of_stage(task, stage), full));
   const bool reduces = task.definition.stages[0].reduction != Reduction::none;
-  return {{"fused_axes", nearest_value(space(task, machine), "fused_axes", fused)},
-          {"vector_width", lanes},
-          {"unroll", reduces ? 4 : 2}};
+
+  Space space;
+  space.add(kVectorWidth, {{1, std::max(full / 4, 1), std::max(full / 2, 1), full}, full});
+  space.add(kFusedAxes, given(kVectorWidth), [&](int64_t lanes) {
+    return distinct(fusings, [&](int64_t fused) { return walks_of(task, machine.target, fused, lanes); });
+  });
+  space.add(kUnroll, given(kVectorWidth, kFusedAxes), [&](int64_t lanes, int64_t fused) {
+    const int64_t longest = std::ranges::max(walks_of(task, machine.target, fused, lanes));
+    return Counts{at_most({1, 2, 4, 8}, vectors_in(longest, lanes)), reduces ? 4 : 2};
+  });
+  return space;
 }
 
 Kernel lower_movement(const Task& task, const Machine& machine, const Schedule& schedule) {
-  const StageSchedule stages{number_of(schedule, "fused_axes"),
-                             static_cast<int>(number_of(schedule, "vector_width")),
-                             number_of(schedule, "unroll")};
+  const StageSchedule stages{schedule[kFusedAxes], static_cast<int>(schedule[kVectorWidth]),
+                             schedule[kUnroll]};
   return lower_stages(task, machine.target, stages, stages);
 }
 
 }  // namespace
 
 Family movement_family() {
-  return {[](const Task&) { return true; }, space, guess, lower_movement};
+  return {[](const Task&) { return true; }, space, lower_movement};
 }
 
 Kernel lower_reference(const Task& task, const Target& target) {
   if (target.is_gpu()) return gpu::lower_reference(task, target);
   // A scatter's definition takes time in the square of its size.
-  if (scatter_family().takes(task))
-    return scatter_family().lower(task, {}, {{"vector_width", 1}, {"unroll", 1}});
+  if (scatter_family().takes(task)) return scatter_family().lower(task, {}, {});
   return lower_stages(task, {}, kReference, kReference);
 }
 

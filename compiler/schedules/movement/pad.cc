@@ -60,8 +60,8 @@ class PadKernel {
       : task_(task),
         pad_(std::get<op::Pad>(task.anchor)),
         rows_(rows_of(task).value()),
-        type_{task.output.type.dtype, static_cast<int>(number_of(schedule, "vector_width"))},
-        unroll_(number_of(schedule, "unroll")),
+        type_{task.output.type.dtype, static_cast<int>(schedule[kVectorWidth])},
+        unroll_(schedule[kUnroll]),
         value_(broadcast(pad_.value.defined() ? pad_.value : integer(0, {type_.dtype}), type_.lanes)),
         has_masks_(machine.target.has_mask_registers),
         threads_(machine.threads) {}
@@ -203,30 +203,40 @@ class PadKernel {
   Expr result_ = b_.operand(1);
 };
 
+Space space_of_rows(const Task& task, int64_t full) {
+  const Rows rows = rows_of(task).value();
+  const int64_t height = rows.axis < 0 ? 1 : task.inputs[0].type.shape[rows.axis]->range.max;
+  Space space;
+  // Rows of single elements would unroll each of the padding's.
+  space.add(kVectorWidth, {{std::max<int64_t>(full / 4, 2), std::max<int64_t>(full / 2, 2), full}, full});
+  space.add(kUnroll, given(kVectorWidth), [&](int64_t lanes) {
+    const int64_t vectors = vectors_in(rows.padded, lanes);
+    return distinct(Counts{{1, 2, 4, 8}, 8}, [&](int64_t unroll) {
+      return std::pair(std::min(unroll, vectors), std::clamp<int64_t>(unroll / vectors, 1, height + 1));
+    });
+  });
+  return space;
+}
+
 Space space(const Task& task, const Machine& machine) {
-  Space knobs = movement_family().space(task, machine);
-  knobs.insert(knobs.begin(), {"copy", {"elements", "rows"}});
-  return knobs;
+  const int64_t full = full_lanes(task, machine.target);
+  Space space;
+  if (full > 1) space.add(kPadCopy, {{PadCopy::elements, PadCopy::rows}, PadCopy::rows});
+  space.nest("", given(kPadCopy), [&](PadCopy copy) {
+    return copy == PadCopy::rows ? space_of_rows(task, full) : movement_family().space(task, machine);
+  });
+  return space;
 }
 
-Schedule guess(const Task& task, const Machine& machine) {
-  Schedule schedule = movement_family().guess(task, machine);
-  schedule["copy"] = "rows";
-  schedule["unroll"] = 8;
-  return schedule;
-}
-
-// Rows of single elements would unroll each of the padding's.
 Kernel lower_pad(const Task& task, const Machine& machine, const Schedule& schedule) {
-  if (has_value(schedule, "copy", "elements") || has_value(schedule, "vector_width", 1))
-    return movement_family().lower(task, machine, schedule);
+  if (schedule[kPadCopy] == PadCopy::elements) return movement_family().lower(task, machine, schedule);
   return PadKernel(task, machine, schedule).emit();
 }
 
 }  // namespace
 
 Family pad_family() {
-  return {[](const Task& task) { return rows_of(task).has_value(); }, space, guess, lower_pad};
+  return {[](const Task& task) { return rows_of(task).has_value(); }, space, lower_pad};
 }
 
 }  // namespace hone

@@ -8,15 +8,14 @@ namespace {
 bool takes(const Task& task) { return std::holds_alternative<op::Scatter>(task.anchor); }
 
 Space space(const Task& task, const Machine& machine) {
-  return {knob_of("vector_width", {1, full_lanes(task, machine.target)}), knob_of("unroll", {1, 2, 4})};
-}
-
-Schedule guess(const Task& task, const Machine& machine) {
-  return {{"vector_width", full_lanes(task, machine.target)}, {"unroll", 2}};
+  const int64_t lanes = full_lanes(task, machine.target);
+  Space space;
+  add_vector_walk(space, task.output.type.shape[1], {{1, lanes}, lanes}, {{1, 2, 4}, 2});
+  return space;
 }
 
 Kernel lower_scatter(const Task& task, const Machine& machine, const Schedule& schedule) {
-  const VectorWalk walk{static_cast<int>(number_of(schedule, "vector_width")), number_of(schedule, "unroll")};
+  const VectorWalk walk{static_cast<int>(schedule[kVectorWidth]), schedule[kUnroll]};
   const Definition& d = task.definition;
   const Shape& shape = task.output.type.shape;
 
@@ -48,6 +47,6 @@ Kernel lower_scatter(const Task& task, const Machine& machine, const Schedule& s
 
 }  // namespace
 
-Family scatter_family() { return {takes, space, guess, lower_scatter}; }
+Family scatter_family() { return {takes, space, lower_scatter}; }
 
 }  // namespace hone

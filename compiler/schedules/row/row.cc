@@ -144,15 +144,15 @@ class RowKernel {
 
 Space space(const Task& task, const Machine& machine) {
   const int64_t lanes = full_lanes(task, machine.target);
-  return {knob_of("unroll", {1, 2, 3, 4, 6, 8}), width_knob(lanes, 2)};
-}
-
-Schedule guess(const Task& task, const Machine& machine) {
-  return {{"unroll", 4}, {"vector_width", full_lanes(task, machine.target)}};
+  Expr length = 1;
+  for (const int64_t axis : row_axes(task)) length = length * task.inputs[0].type.shape[axis];
+  Space space;
+  add_vector_walk(space, length, {widths_of(lanes, 2), lanes}, {{1, 2, 3, 4, 6, 8}, 4});
+  return space;
 }
 
 Kernel lower_rows(const Task& task, const Machine& machine, const Schedule& schedule) {
-  const VectorWalk walk{static_cast<int>(number_of(schedule, "vector_width")), number_of(schedule, "unroll")};
+  const VectorWalk walk{static_cast<int>(schedule[kVectorWidth]), schedule[kUnroll]};
   return RowKernel(task, machine.target, walk).emit();
 }
 
@@ -170,6 +170,6 @@ AxisOrder row_axes(const Task& task) {
   return axes;
 }
 
-Family row_family() { return {takes, space, guess, lower_rows}; }
+Family row_family() { return {takes, space, lower_rows}; }
 
 }  // namespace hone

@@ -59,23 +59,27 @@ void for_each_group(loop::Builder& b, const Stage& stage, const Split& split, Ve
   }
 }
 
-// If the stage is a plain copy whose source is contiguous along another axis than its result, emits it.
-bool emit_transposition(loop::Builder& b, const Vectorizer& vectorizer, const Stage& stage,
-                        const Memory& result, int lanes) {
+int64_t unit_axis(const Layout& layout) {
+  return std::ranges::find(layout.strides, Expr(1)) - layout.strides.begin();
+}
+
+// Whether the stage is a plain copy whose source is contiguous along another axis than its result.
+bool transposes(const Target& target, const Stage& stage, const std::function<Layout(int64_t)>& layout_of,
+                const Layout& result, int64_t lanes) {
   const Expr& body = stage.body;
   if (stage.reduction != Reduction::none || body->op != Op::element || !body->args[0].is(1) || lanes < 4 ||
-      !vectorizer.target().has_float_vectors || size_of(stage.type.dtype) != 4 ||
+      !target.has_float_vectors || size_of(stage.type.dtype) != 4 ||
       Indices(body->args.begin() + 2, body->args.end()) != stage.axes) {
     return false;
   }
-  const Memory& source = vectorizer.memory_of(body->integer);
-  const auto unit_axis = [](const Layout& layout) {
-    return std::ranges::find(layout.strides, Expr(1)) - layout.strides.begin();
-  };
+  const int64_t across = unit_axis(layout_of(body->integer));
+  return across != unit_axis(result) && std::max(across, unit_axis(result)) < std::ssize(stage.axes);
+}
+
+void emit_transposition(loop::Builder& b, const Stage& stage, const Memory& source, const Memory& result,
+                        int lanes) {
   const int64_t across = unit_axis(source.layout);
   const int64_t along = unit_axis(result.layout);
-  if (across == along || std::max(across, along) == std::ssize(stage.axes)) return false;
-
   for_each_group(b, stage, split_axes(stage, result.layout, 1, across), {lanes},
                  [&](const Indices& row, const auto& group) {
                    const auto matrix = [&](const Memory& memory, int64_t axis) {
@@ -85,7 +89,6 @@ bool emit_transposition(loop::Builder& b, const Vectorizer& vectorizer, const St
                    transpose_rows(b, matrix(source, along), matrix(result, across), group[0],
                                   stage.type.shape[across]);
                  });
-  return true;
 }
 
 // Whether the lanes' indices need a division by a dynamic extent, which HVX lacks.
@@ -181,7 +184,9 @@ void for_each_index(loop::Builder& b, const Shape& shape, const std::function<vo
 
 void emit_stage(loop::Builder& b, Vectorizer& vectorizer, const Stage& stage, const Memory& result,
                 const StageSchedule& schedule) {
-  if (emit_transposition(b, vectorizer, stage, result, schedule.lanes)) return;
+  const auto layout_of = [&](int64_t tensor) { return vectorizer.memory_of(tensor).layout; };
+  if (transposes(vectorizer.target(), stage, layout_of, result.layout, schedule.lanes))
+    return emit_transposition(b, stage, vectorizer.memory_of(stage.body->integer), result, schedule.lanes);
   const Split split = split_axes(stage, result.layout, schedule.fused_axes);
   const auto emit_group = [&](const Indices& row, const std::vector<Lanes>& group) {
     std::vector<Piece> pieces;
@@ -193,6 +198,19 @@ void emit_stage(loop::Builder& b, Vectorizer& vectorizer, const Stage& stage, co
   const bool is_scalar =
       vectorizer.target().is_hexagon() && divides_lanes(stage, result.layout, split.vectors);
   for_each_group(b, stage, split, {is_scalar ? 1 : schedule.lanes, schedule.unroll}, emit_group);
+}
+
+bool is_transposition(const Task& task, const Target& target, const Stage& stage, const Layout& result,
+                      int64_t lanes) {
+  const auto layout_of = [&](int64_t tensor) {
+    const int64_t earlier = tensor - std::ssize(task.inputs);
+    return earlier < 0 ? task.inputs[tensor].layout : layout_of_stage(task, task.definition.stages[earlier]);
+  };
+  return transposes(target, stage, layout_of, result, lanes);
+}
+
+Expr fused_length(const Stage& stage, const Layout& result, int64_t fused) {
+  return split_axes(stage, result, fused).vectors.length();
 }
 
 int64_t fusable_axes(const Task& task, const Stage& stage, const Layout& result, int lanes) {

@@ -23,8 +23,8 @@ class PlaneKernel {
       : task_(task),
         window_(window_of(task.anchor)),
         dtype_(task.inputs[0].type.dtype),
-        tile_(number_of(schedule, "tile")),
-        walk_{static_cast<int>(number_of(schedule, "vector_width")), number_of(schedule, "unroll")},
+        tile_(schedule[kWindowTile]),
+        walk_{static_cast<int>(schedule[kVectorWidth]), schedule[kUnroll]},
         vectorizer_(b_, task, target) {}
 
   Kernel emit() {
@@ -88,17 +88,13 @@ class PlaneKernel {
 };
 
 Space space(const Task& task, const Machine& machine) {
-  std::vector<int64_t> tiles;
-  for (const int64_t tile : {1, 2, 3, 4, 7, 8})
-    tiles.push_back(std::clamp<int64_t>(task.output.type.shape[2]->range.min, 1, tile));
+  const Shape& shape = task.output.type.shape;
+  const std::vector<int64_t> tiles = at_most({1, 2, 3, 4, 7, 8}, shape[2]->range.min);
   const int64_t lanes = full_lanes(task, machine.target);
-  return {knob_of("tile", tiles), knob_of("unroll", {1, 2, 3, 4, 7}), width_knob(lanes, 2)};
-}
-
-Schedule guess(const Task& task, const Machine& machine) {
-  return {{"tile", nearest_value(space(task, machine), "tile", machine.target.vector_registers / 8)},
-          {"unroll", 4},
-          {"vector_width", full_lanes(task, machine.target)}};
+  Space space;
+  space.add(kWindowTile, {tiles, nearest(tiles, machine.target.vector_registers / 8)});
+  add_vector_walk(space, shape[3], {widths_of(lanes, 2), lanes}, {{1, 2, 3, 4, 7}, 4});
+  return space;
 }
 
 Kernel lower_planes(const Task& task, const Machine& machine, const Schedule& schedule) {
@@ -107,6 +103,6 @@ Kernel lower_planes(const Task& task, const Machine& machine, const Schedule& sc
 
 }  // namespace
 
-Family plane_family() { return {takes, space, guess, lower_planes}; }
+Family plane_family() { return {takes, space, lower_planes}; }
 
 }  // namespace hone

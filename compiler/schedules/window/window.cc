@@ -70,16 +70,9 @@ class WindowKernel {
         taps_(stage_.reduce_shape.end() - std::ssize(window_.strides), stage_.reduce_shape.end()),
         weighted_(task.kind == Kind::depthwise),
         products_(products_of(task, target)),
-        tile_(number_of(schedule, "tile")),
-        walk_{static_cast<int>(number_of(schedule, "vector_width")), number_of(schedule, "unroll")},
-        vectorizer_(b_, task, target) {
-    // A tile that spills is never the best, and Hexagon's scheduler takes minutes for one.
-    if (!target.is_hexagon()) return;
-    const int64_t bytes = std::max<int64_t>(walk_.lanes * size_of(stage_.type.dtype), target.vector_bytes);
-    const int64_t most = std::max<int64_t>(target.vector_registers / 2 * target.vector_bytes / bytes, 1);
-    tile_ = std::min(tile_, most);
-    walk_.unroll = std::min(walk_.unroll, most / tile_);
-  }
+        tile_(schedule[kWindowTile]),
+        walk_{static_cast<int>(schedule[kVectorWidth]), schedule[kUnroll]},
+        vectorizer_(b_, task, target) {}
 
   Kernel emit() {
     if (weighted_ && task_.inputs[1].constant) pack_weights();
@@ -274,27 +267,32 @@ bool loads_bytes(const Task& task, const Target& target) {
   return products == Products::halves || products == Products::quads;
 }
 
-Space space(const Task& task, const Machine& machine) {
-  const int64_t width = task.output.type.shape.back()->range.max;
-  std::vector<int64_t> tiles;
-  for (const int64_t tile : {1, 2, 3, 4, 5, 6, 7, 8, 10, 14}) tiles.push_back(std::min(tile, width));
-  const int64_t lanes = full_lanes(task, machine.target);
-  return {knob_of("tile", tiles), knob_of("unroll", {1, 2, 3, 4}),
-          loads_bytes(task, machine.target) ? width_knob(4 * lanes, 3) : width_knob(lanes, 2)};
+// A tile that spills is never the best, and Hexagon's scheduler takes minutes for one.
+int64_t most_accumulators(const Task& task, const Target& target, int64_t lanes) {
+  if (!target.is_hexagon()) return INT64_MAX;
+  const int64_t bytes = lanes * size_of(task.definition.stages[0].type.dtype);
+  return target.vector_registers / 2 * target.vector_bytes / std::max<int64_t>(bytes, target.vector_bytes);
 }
 
-// A tile's vectors together cover a cache line.
-Schedule guess(const Task& task, const Machine& machine) {
-  const Space knobs = space(task, machine);
-  if (loads_bytes(task, machine.target)) {
-    return {{"tile", nearest_value(knobs, "tile", 4)},
-            {"unroll", 1},
-            {"vector_width", nearest_value(knobs, "vector_width", task.typical(task.output.type.shape[1]))}};
-  }
-  const int64_t unroll = machine.target.cache_line_bytes / machine.target.vector_bytes;
-  return {{"tile", nearest_value(knobs, "tile", unroll == 1 ? 7 : 4)},
-          {"unroll", unroll},
-          {"vector_width", full_lanes(task, machine.target)}};
+Space space(const Task& task, const Machine& machine) {
+  const Target& target = machine.target;
+  const Shape& shape = task.output.type.shape;
+  const int64_t full = full_lanes(task, target);
+  const bool bytes = loads_bytes(task, target);
+  const std::vector<int64_t> widths = bytes ? widths_of(4 * full, 3) : widths_of(full, 2);
+  // By default a tile's vectors together cover a cache line.
+  const int64_t unroll = bytes ? 1 : target.cache_line_bytes / target.vector_bytes;
+  Space space;
+  space.add(kVectorWidth, {widths, bytes ? nearest(widths, task.typical(shape[1])) : full});
+  space.add(kWindowTile, given(kVectorWidth), [&](int64_t lanes) {
+    const int64_t most = std::min(shape.back()->range.max, most_accumulators(task, target, lanes));
+    return Counts{at_most({1, 2, 3, 4, 5, 6, 7, 8, 10, 14}, most), unroll == 1 && !bytes ? 7 : 4};
+  });
+  space.add(kUnroll, given(kVectorWidth, kWindowTile), [&](int64_t lanes, int64_t tile) {
+    const int64_t most = std::min(vectors_in(shape[1], lanes), most_accumulators(task, target, lanes) / tile);
+    return Counts{at_most({1, 2, 3, 4}, most), unroll};
+  });
+  return space;
 }
 
 Kernel lower_window(const Task& task, const Machine& machine, const Schedule& schedule) {
@@ -303,6 +301,6 @@ Kernel lower_window(const Task& task, const Machine& machine, const Schedule& sc
 
 }  // namespace
 
-Family window_family() { return {takes, space, guess, lower_window}; }
+Family window_family() { return {takes, space, lower_window}; }
 
 }  // namespace hone

@@ -59,7 +59,7 @@ TEST(Library, AScheduleOutsideTheSpaceIsNeverCompiled) {
   const Compiled compiled(chain(0));
   const TaskSummary& task = compiled.compilation().tasks()[0];
   Schedule schedule = task.default_schedule;
-  schedule["tile"] = "1000x1000";
+  schedule.values["tile"] = TileShape{1000, 1000};
   EXPECT_THAT([&] { compiled.compilation().build_candidate(task.key, schedule); },
               is_refused("outside the space"));
 }

@@ -19,10 +19,9 @@ using Json = nlohmann::ordered_json;
 
 Schedule mutated(Schedule schedule, const Space& space, std::mt19937& random) {
   for (auto changes = 1 + random() % 4; changes > 0; --changes) {
-    const Knob& knob = space[random() % space.size()];
-    const auto place = std::ranges::find(knob.values, schedule[knob.name]) - knob.values.begin();
-    const int64_t step = static_cast<int64_t>(random() % 2) * 2 - 1;
-    schedule[knob.name] = knob.values[std::clamp<int64_t>(place + step, 0, std::ssize(knob.values) - 1)];
+    // The nearest neighbours come first, about two for each knob.
+    const std::vector<Schedule> near = space.neighbours(schedule);
+    if (!near.empty()) schedule = near[random() % std::min(near.size(), 2 * schedule.values.size())];
   }
   return schedule;
 }
@@ -52,7 +51,7 @@ Json pack(const Compilation& compilation, size_t count, const std::filesystem::p
             {"flop", task.flop},
             {"traits", Json::parse(to_json(task.traits))}}},
           {"bytes", task.bytes},
-          {"knobs", Json::parse(to_json(task.space))},
+          {"knobs", Json::parse(to_json(task.space.knobs()))},
           {"codegen_version", kCodegenVersion},
           {"hone_version", version()},
           {"candidates", candidates}};

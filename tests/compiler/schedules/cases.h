@@ -3,6 +3,7 @@
 
 #include <random>
 
+#include "compiler/schedules/space/space.h"
 #include "tests/kit/net.h"
 
 namespace hone::test {
@@ -23,6 +24,11 @@ class Dice {
  private:
   std::mt19937_64 random_;
 };
+
+inline Schedule random_schedule(const Space& space, Dice& dice) {
+  return space.choose(
+      [&](const Decision&, const KnobChoices& choices) { return dice.one_of(choices.values); });
+}
 
 Graph random_integer_matmul(Dice& dice);
 Graph random_integer_conv(Dice& dice);

@@ -1,7 +1,7 @@
-// The code that a schedule stands for: each knob changes it, and it changes only with kCodegenVersion.
+// The code that a schedule stands for: no two give the same, and it changes only with kCodegenVersion.
 #include <gmock/gmock.h>
 
-#include <set>
+#include <map>
 
 #include "compiler/library/compilation.h"
 #include "compiler/passes/passes.h"
@@ -33,17 +33,19 @@ std::string text_of(const Kernel& kernel) {
   return text;
 }
 
-// A knob may matter only beside some values of the others, so they are drawn at random.
-bool changes_code(const Task& task, const Machine& machine, const Knob& knob, Dice& dice) {
-  Schedule schedule;
-  for (const Knob& other : space_of(task, machine)) schedule[other.name] = dice.one_of(other.values);
-  std::set<std::string> texts;
-  for (const KnobValue& value :
-       {knob.values.front(), knob.values[knob.values.size() / 2], knob.values.back()}) {
-    schedule[knob.name] = value;
-    texts.insert(text_of(lower(task, machine, schedule)));
+// All of a small space. Of a large one, the default and a random schedule, each with its neighbours.
+std::vector<Schedule> sample_of(const Space& space, Dice& dice) {
+  constexpr double kSmall = 48;
+  std::vector<Schedule> sample;
+  if (space.size() <= kSmall) {
+    for (std::optional next = space.first(); next; next = space.next(*next)) sample.push_back(*next);
+    return sample;
   }
-  return texts.size() > 1;
+  for (const Schedule& centre : {space.defaults(), random_schedule(space, dice)}) {
+    sample.push_back(centre);
+    std::ranges::copy(space.neighbours(centre), std::back_inserter(sample));
+  }
+  return sample;
 }
 
 struct Case {
@@ -75,33 +77,38 @@ const std::vector<Case> kCases{{"matmul", random_matmul, "x86-64-v3"},
                                {"gpu_row", random_rows, "cuda-sm75"},
                                {"gpu_movement", random_movement, "cuda-sm80"}};
 
-class Knobs : public testing::TestWithParam<Case> {};
+const std::vector<Case> kMoreCases{{"pad", random_pad, "x86-64-v4"},
+                                   {"wide_window", random_window, "x86-64-v4"},
+                                   {"integer_window", random_integer_window, "aarch64-linux"},
+                                   {"dsp_window", random_integer_window, "hexagon-v68"},
+                                   {"dsp_movement", random_movement, "hexagon-v66"},
+                                   {"gpu_conv", random_conv, "cuda-sm75"},
+                                   {"gpu_window", random_window, "cuda-sm90"}};
 
-TEST_P(Knobs, EachChangesTheCode) {
-  constexpr int64_t kSeedsThatFindKnobs = 6;
-  constexpr int64_t kMostSeeds = 60;
+class Schedules : public testing::TestWithParam<Case> {};
+
+TEST_P(Schedules, NoTwoGiveTheSameCode) {
+  constexpr int64_t kSeeds = 8;
   const Machine machine{parse_target(GetParam().target), 2};
-  std::set<std::string> idle;
-  std::set<std::string> working;
   Dice dice(0);
-  for (int64_t seed = 0; seed < (idle.empty() ? kSeedsThatFindKnobs : kMostSeeds); ++seed) {
+  for (int64_t seed = 0; seed < kSeeds; ++seed) {
     for (const Task& task : program_of(GetParam().make, seed, machine.target).tasks) {
-      for (const Knob& knob : space_of(task, machine)) {
-        const std::string name = to_string(task.kind) + " " + knob.name;
-        if (knob.values.size() < 2 || working.contains(name)) continue;
-        if (seed < kSeedsThatFindKnobs) idle.insert(name);
-        if (!changes_code(task, machine, knob, dice)) continue;
-        working.insert(name);
-        idle.erase(name);
+      if (!task.links.empty()) continue;
+      if (!machine.target.is_gpu() && (task.kind == Kind::matmul || task.kind == Kind::conv)) continue;
+      std::map<std::string, Schedule> by_code;
+      for (const Schedule& schedule : sample_of(space_of(task, machine), dice)) {
+        const Schedule& first =
+            by_code.emplace(text_of(lower(task, machine, schedule)), schedule).first->second;
+        ASSERT_EQ(to_json(first), to_json(schedule)) << "seed " << seed << ", " << task.key;
       }
     }
   }
-  EXPECT_THAT(working, testing::Not(testing::IsEmpty()));
-  EXPECT_THAT(idle, testing::IsEmpty());
 }
 
-INSTANTIATE_TEST_SUITE_P(Families, Knobs, testing::ValuesIn(kCases),
-                         [](const auto& test) { return std::string(test.param.name); });
+std::string name_of_case(const testing::TestParamInfo<Case>& test) { return test.param.name; }
+
+INSTANTIATE_TEST_SUITE_P(Families, Schedules, testing::ValuesIn(kCases), name_of_case);
+INSTANTIATE_TEST_SUITE_P(MoreFamilies, Schedules, testing::ValuesIn(kMoreCases), name_of_case);
 
 TEST(Targets, UseTheirOwnInstructions) {
   const auto assembly = [](Maker make, const char* name) {

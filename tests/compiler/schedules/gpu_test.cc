@@ -43,9 +43,7 @@ Graph transposition() {
   return of_one_input({96, 64}, [](Net&, const Value& x) { return transpose(x, {1, 0}); });
 }
 
-Schedule with(const TaskSummary& task, const Schedule& changes) {
-  return adapt(task.space, changes, task.default_schedule);
-}
+Schedule with(const TaskSummary& task, const Schedule& changes) { return task.space.adapt(changes); }
 
 ptx::Counts counts_of(const Graph& graph, const Schedule& changes = {}) {
   Compiled compiled(graph, gpu());
@@ -123,8 +121,8 @@ TEST_P(GpuProducts, MeetInNoBank) {
     const Graph graph = product(GetParam(), layout / 2 == 1, layout % 2 == 1, 64);
     for (const int64_t depth : {32, 64, 128}) {
       const Schedule changes{{"depth_bytes", depth},
-                             {"warp_tile", "32x32"},
-                             {"warps", depth == 64 ? "1x2" : "2x2"},
+                             {"warp_tile", TileShape{32, 32}},
+                             {"warps", depth == 64 ? TileShape{1, 2} : TileShape{2, 2}},
                              {"instruction", layout < 2 ? "mma" : "dp4a"}};
       EXPECT_EQ(counts_of(graph, changes).bank_conflicts, 0) << layout << " " << depth;
     }
@@ -171,13 +169,17 @@ TEST(Gpu, WhatIsOverItsLimitsIsDropped) {
   const auto is_dropped = [&](const Schedule& changes) {
     return compilation.build_candidate(task.key, with(task, changes)).empty();
   };
-  const Schedule too_large{{"warp_tile", "32x64"}, {"warps", "4x2"}, {"depth_bytes", 128}, {"stages", 4}};
-  EXPECT_FALSE(is_dropped({{"warp_tile", "32x64"}, {"warps", "4x2"}, {"depth_bytes", 32}, {"stages", 4}}));
+  const Schedule too_large{
+      {"warp_tile", TileShape{32, 64}}, {"warps", TileShape{4, 2}}, {"depth_bytes", 128}, {"stages", 4}};
+  EXPECT_FALSE(is_dropped(
+      {{"warp_tile", TileShape{32, 64}}, {"warps", TileShape{4, 2}}, {"depth_bytes", 32}, {"stages", 4}}));
   EXPECT_TRUE(is_dropped(too_large));
-  EXPECT_TRUE(is_dropped({{"warp_tile", "64x64"}, {"registers", 128}}));
+  EXPECT_TRUE(is_dropped({{"warp_tile", TileShape{64, 64}}, {"registers", 128}}));
   // Only ptxas knows this one.
-  EXPECT_TRUE(
-      is_dropped({{"warp_tile", "64x64"}, {"warps", "1x1"}, {"depth_bytes", 128}, {"registers", 168}}));
+  EXPECT_TRUE(is_dropped({{"warp_tile", TileShape{64, 64}},
+                          {"warps", TileShape{1, 1}},
+                          {"depth_bytes", 128},
+                          {"registers", 168}}));
   EXPECT_THAT(compilation.list({{task.key, {with(task, too_large), "transferred"}}}, Listing::loops, ""),
               HasSubstr(", default {"));
 }

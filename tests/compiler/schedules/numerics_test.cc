@@ -20,10 +20,9 @@ class Numerics : public testing::TestWithParam<std::string> {
     Compiled compiled(graph, runnable_machine(GetParam(), static_cast<int>(dice_.between(1, 3))));
     Plan plan;
     for (const TaskSummary& task : compiled.compilation().tasks()) {
-      Schedule schedule = task.default_schedule;
-      for (const Knob& knob : defaults ? Space() : task.space)
-        schedule[knob.name] = dice_.one_of(knob.values);
-      plan[task.key] = {adapt(task.space, wanted, schedule), "tuned"};
+      Schedule schedule = wanted;
+      if (!defaults) schedule.values.merge(random_schedule(task.space, dice_).values);
+      plan[task.key] = {task.space.adapt(schedule), "tuned"};
     }
     compiled.load(plan);
     return compiled;

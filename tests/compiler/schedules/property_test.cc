@@ -22,12 +22,6 @@ struct Family {
 
 void PrintTo(const Family& family, std::ostream* stream) { *stream << family.name; }
 
-Schedule random_schedule(const Space& space, Dice& dice) {
-  Schedule schedule;
-  for (const Knob& knob : space) schedule[knob.name] = dice.one_of(knob.values);
-  return schedule;
-}
-
 void check_in_runner(LocalRunner& runner, const Compilation& compilation, const TaskSummary& task,
                      int threads, Dice& dice) {
   std::vector<Schedule> schedules;

@@ -102,11 +102,11 @@ TEST(Partition, AStaticLinkOfADynamicChainPacksItsWeightsOneWay) {
   const Value memory = matmul(net.input({24, 16}), net.weights({16, 200}));
   const Graph graph = net.finish({matmul(net.input({net.dim(1, 64), 24}), memory)});
   const Compiled compiled(graph);
-  std::set<std::string> widths;
+  std::set<int64_t> widths;
   for (const TaskSummary& task : compiled.compilation().tasks()) {
-    for (const KnobValue& value : std::ranges::find(task.space, "1.tile", &Knob::name)->values) {
-      const auto& tile = std::get<std::string>(value);
-      widths.insert(tile.substr(tile.find('x')));
+    for (const auto& [knob, values] : task.space.knobs()) {
+      for (const KnobValue& value : knob == "1.tile" ? values : std::vector<KnobValue>())
+        widths.insert(std::get<TileShape>(value).columns);
     }
   }
   EXPECT_EQ(widths.size(), 1);

@@ -1,0 +1,74 @@
+// Every knob of every family. Users see the names and the words, so they stay; docs/tuning.md explains them.
+// What the cost model knows of them is in features.cc.
+#pragma once
+
+#include "compiler/schedules/space/schedule.h"
+
+namespace hone {
+
+// Several families.
+inline constexpr Knob<int64_t> kVectorWidth{.name = "vector_width", .if_absent = 1};
+inline constexpr Knob<int64_t> kUnroll{.name = "unroll", .if_absent = 1};
+
+// GEMMs.
+enum class GemmAlgorithm : uint8_t { direct, winograd2, winograd3, winograd4 };
+enum class WinogradWeights : uint8_t { whole, lean };
+enum class IntegerWeights : uint8_t { wide, narrow };
+enum class Packing : uint8_t { in_place, packed };
+enum class Padding : uint8_t { apart, folded };
+enum class VectorAxis : uint8_t { n, m };
+
+inline constexpr Knob<GemmAlgorithm> kAlgorithm{
+    .name = "algorithm", .words = {"direct", "winograd2", "winograd3", "winograd4"}, .is_specific = true};
+inline constexpr Knob<WinogradWeights> kWinogradWeights{"weights", {"whole", "lean"}};
+inline constexpr Knob<IntegerWeights> kIntegerWeights{"weights", {"wide", "narrow"}};
+inline constexpr Knob<TileShape> kTile{"tile"};
+inline constexpr Knob<int64_t> kMBlock{"m_block"};
+inline constexpr Knob<int64_t> kNBlock{"n_block"};
+inline constexpr Knob<int64_t> kKBlock{"k_block"};
+inline constexpr Knob<bool> kPrefetch{"prefetch"};
+inline constexpr Knob<Packing> kPackingOfA{"a", {"in_place", "packed"}};
+inline constexpr Knob<Packing> kPackingOfB{"b", {"in_place", "packed"}};
+inline constexpr Knob<Padding> kPadding{"pad", {"apart", "folded"}};
+inline constexpr Knob<VectorAxis> kVectorAxis{"vector_axis", {"n", "m"}};
+
+// Fused kernels.
+enum class HandedLayout : uint8_t { kept, swapped };
+
+inline constexpr Knob<int64_t> kBand{"band"};
+inline constexpr Knob<HandedLayout> kHandedLayout{"layout", {"kept", "swapped"}};
+
+// Windows and planes.
+inline constexpr Knob<int64_t> kWindowTile{.name = "tile", .if_absent = 1};
+
+// Movement and pads.
+enum class PadCopy : uint8_t { elements, rows };
+
+inline constexpr Knob<int64_t> kFusedAxes{.name = "fused_axes", .if_absent = 1};
+inline constexpr Knob<PadCopy> kPadCopy{"copy", {"elements", "rows"}};
+
+// Every family on a Hexagon.
+enum class DspAccess : uint8_t { unaligned, aligned };
+
+inline constexpr Knob<DspAccess> kAccess{"access", {"unaligned", "aligned"}};
+inline constexpr Knob<bool> kPrefetchData{"prefetch_data"};
+inline constexpr Knob<int64_t> kParts{"parts"};
+
+namespace gpu {
+
+enum class ByteInstruction : uint8_t { dp4a, mma };
+enum class Conversion : uint8_t { on_the_way, first };
+
+inline constexpr Knob<TileShape> kWarpTile{"warp_tile"};
+inline constexpr Knob<TileShape> kWarps{"warps"};
+inline constexpr Knob<int64_t> kSplitK{.name = "split_k", .if_absent = 1};
+inline constexpr Knob<int64_t> kDepthBytes{"depth_bytes"};
+inline constexpr Knob<int64_t> kStages{"stages"};
+inline constexpr Knob<int64_t> kRegisters{"registers"};
+inline constexpr Knob<ByteInstruction> kInstruction{"instruction", {"dp4a", "mma"}};
+inline constexpr Knob<Conversion> kConvert{"convert", {"inline", "first"}};
+inline constexpr Knob<int64_t> kThreads{"threads"};
+inline constexpr Knob<int64_t> kRowThreads{"row_threads"};
+
+}  // namespace gpu
+}  // namespace hone
