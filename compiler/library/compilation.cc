@@ -41,8 +41,8 @@ std::vector<TaskSummary> summarize(const Program& program, const Machine& machin
                          .bytes = bytes,
                          .space = space_of(task, machine),
                          .default_schedule = default_schedule(task, machine),
-                         .traits = traits_of(task),
-                         .least_flop = least_flop_of(task)});
+                         .traits = traits_of(task, machine.target),
+                         .least_flop = least_flop_of(task, machine.target)});
   }
   for (const Step& step : program.steps) {
     for (TaskSummary& summary : std::span(summaries).subspan(step.task, step.variants)) {

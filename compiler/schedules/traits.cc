@@ -3,14 +3,15 @@
 #include <algorithm>
 
 #include "compiler/schedules/families.h"
-#include "compiler/schedules/gemm/winograd.h"
+#include "compiler/schedules/gemm/paired.h"
+#include "compiler/schedules/gemm/winograd/squares.h"
 
 namespace hone {
 
-Traits traits_of(const Task& task) {
+Traits traits_of(const Task& task, const Target& target) {
   Traits traits;
   for (size_t link = 0; link < task.links.size(); ++link) {
-    for (const auto& [name, value] : traits_of(link_of(task, link)))
+    for (const auto& [name, value] : traits_of(link_of(task, link), target))
       traits[prefix_of_link(link) + name] = value;
   }
   if (!task.links.empty()) return traits;
@@ -24,15 +25,17 @@ Traits traits_of(const Task& task) {
   note("depth", element_count(first.reduce_shape));
   note("operands", task.inputs.size());
   note("element_bytes", size_of(task.output.type.dtype));
-  if (dot_family().takes(task)) note("factor_bytes", size_of(task.inputs[1].type.dtype));
-  if (contraction_family().takes(task) || dot_family().takes(task)) {
-    const Product product = product_of(task, false);
+  if (gemm_family().takes(task)) {
+    const Product product =
+        task.kind == Kind::conv ? conv_product(task, task.inputs[0].layout) : matmul_product(task, false);
+    if (arithmetic_of(task.anchor) != op::Arithmetic::plain)
+      note("factor_bytes", size_of(task.inputs[1].type.dtype));
     note("batches", product.batches);
     note("rows", product.rows);
     note("columns", product.columns);
     note("run", product.depth);
     note("layout_" + describe_layout(task), 2);
-    if (suits_winograd(task)) note("winograd", 2);
+    if (!winograd_sides(task, target).empty()) note("winograd", 2);
   } else {
     const Expr columns = shape.empty() ? 1 : shape[memory_order(task.output.layout).back()];
     note("columns", columns);
@@ -45,12 +48,22 @@ Traits traits_of(const Task& task) {
   return traits;
 }
 
-// The peak that this is held against is of float32.
-int64_t least_flop_of(const Task& task) {
+// The peak that this is held against is of float32's multiply-adds.
+int64_t least_flop_of(const Task& task, const Target& target) {
   const op::Arithmetic arithmetic = arithmetic_of(task.anchor);
-  return flop_of(task) / (arithmetic == op::Arithmetic::bfloat16                          ? 2
-                          : arithmetic == op::Arithmetic::widened || suits_winograd(task) ? 4
-                                                                                          : 1);
+  int64_t flop = flop_of(task);
+  for (size_t link = 0; link < task.links.size(); ++link)
+    flop -= flop_of(link_of(task, link)) - least_flop_of(link_of(task, link), target);
+  if (arithmetic == op::Arithmetic::bfloat16 || arithmetic == op::Arithmetic::widened)
+    return flop / (arithmetic == op::Arithmetic::bfloat16 ? 2 : 4);
+  if (!gemm_family().takes(task) || target.is_gpu()) return flop;
+  int64_t least = suits_pairs(task, target) ? flop * 2 / 3 : flop;
+  const Shape& weights = task.inputs[1].type.shape;
+  for (const int64_t side : winograd_sides(task, target)) {
+    const Squares squares(task, side);
+    least = std::min(least, 2 * squares.points() * task.typical(squares.count() * weights[0] * weights[1]));
+  }
+  return least;
 }
 
 }  // namespace hone

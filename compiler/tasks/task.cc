@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <map>
 
 #include "compiler/expr/rewrite.h"
@@ -106,7 +107,7 @@ Task link_of(const Task& chain, size_t link) {
 
 Task with_plain_sums(Task task) {
   const auto* conv = std::get_if<op::Conv>(&task.anchor);
-  task.plain_sums = conv != nullptr && is_winograd_shaped(*conv, task.inputs[1].type);
+  task.plain_sums = conv != nullptr && may_use_winograd(*conv, task.inputs[1].type);
   if (task.plain_sums) task.key = to_string(task.kind) + "-" + sha256(task.key + " plain").substr(0, 16);
   return task;
 }
@@ -118,9 +119,18 @@ bool is_global_pool(const Operator& anchor, const TensorType& data) {
          !op::is_padded(pool->window);
 }
 
+bool may_use_winograd(const op::Conv& conv, const TensorType& weights) {
+  constexpr int64_t kMostTaps = 25;
+  const std::optional<std::vector<int64_t>> shape = static_extents(weights.shape);
+  if (!shape || shape->size() > 4 || conv.groups != 1 || conv.arithmetic != op::Arithmetic::plain ||
+      weights.dtype != DType::float32 || std::ranges::max(conv.window.strides) > 1)
+    return false;
+  const int64_t taps = shape->at(2) * (shape->size() == 4 ? shape->at(3) : 1);
+  return shape->at(1) >= 8 && taps > 1 && taps <= kMostTaps;
+}
+
 bool is_winograd_shaped(const op::Conv& conv, const TensorType& weights) {
-  return op::is_plain_3x3(conv, weights.shape) && conv.arithmetic == op::Arithmetic::plain &&
-         weights.dtype == DType::float32 && static_extents(weights.shape) && weights.shape[1]->integer >= 8;
+  return op::is_plain_3x3(conv, weights.shape) && may_use_winograd(conv, weights);
 }
 
 bool suits_planes(const Operator& anchor, const Operand& data, const TensorType& weights) {

@@ -66,7 +66,10 @@ auto& window_of(Anchor& anchor) {
 // Whether it is a pool with one window, which is all of its data.
 bool is_global_pool(const Operator& anchor, const TensorType& data);
 
-// Whether Winograd's algorithm can pay: a plain 3x3 window, over enough channels to repay its transforms.
+// Whether Winograd's algorithm can pay in float32: a small window with a stride of 1, over enough channels to
+// repay its transforms.
+bool may_use_winograd(const op::Conv& conv, const TensorType& weights);
+// Whether it pays so surely that the data is worth a copy: the window is a plain 3x3 one.
 bool is_winograd_shaped(const op::Conv& conv, const TensorType& weights);
 
 // Whether it is a plain two-dimensional depthwise convolution, of data that lies plane by plane.

@@ -41,7 +41,7 @@ std::vector<Expr> sums_of_lanes(loop::Builder& b, std::vector<Expr> vectors) {
 }  // namespace
 
 bool suits_pairs(const Task& task, const Target& target) {
-  if (!target.may_have_adders || arithmetic_of(task.anchor) != op::Arithmetic::plain ||
+  if (target.architecture != Architecture::x86_64 || arithmetic_of(task.anchor) != op::Arithmetic::plain ||
       task.inputs[0].type.dtype != kFloat || !is_prepacked(task))
     return false;
   const Operands operands(task, target, {.fold_pad = can_fold_pad(task, target)});
@@ -57,7 +57,8 @@ Expr root_as_power_of_two(const Expr& square) {
   return bitcast(kFloat, apply(Op::shift_left, {apply(Op::shift_right, {exponent + 128, 1}), kFractionBits}));
 }
 
-PairedProducts::PairedProducts(Nest& nest, const Operands& operands, PackedRows& rows, const PairedHeader& header)
+PairedProducts::PairedProducts(Nest& nest, const Operands& operands, PackedRows& rows,
+                               const PairedHeader& header)
     : nest_(nest),
       operands_(operands),
       rows_(rows),
@@ -83,7 +84,8 @@ Expr PairedProducts::of_columns(const Site& site, int64_t which, int64_t vector)
 
 Expr PairedProducts::is_plain(const Site& site) const {
   Expr any = fact_of(site, 0, is_unsafe);
-  for (int64_t row = 1; row < site.height; ++row) any = apply(Op::bit_or, {any, fact_of(site, row, is_unsafe)});
+  for (int64_t row = 1; row < site.height; ++row)
+    any = apply(Op::bit_or, {any, fact_of(site, row, is_unsafe)});
   return any > 0;
 }
 
@@ -109,7 +111,8 @@ void PairedProducts::prepare_row(const Site& block, const Expr& row) {
   };
   std::vector<Sums> sums(3);
   for (Sums& own : sums)
-    own = {b.declare(real(0, type), "sizes"), b.declare(real(0, type), "squares"), b.declare(real(0, type), "pairs")};
+    own = {b.declare(real(0, type), "sizes"), b.declare(real(0, type), "squares"),
+           b.declare(real(0, type), "pairs")};
   const Expr bits = b.declare(integer(0, {DType::int32, type.lanes}), "bits");
   const auto for_each_third = [&](const std::function<void(const Lanes&, int64_t)>& body) {
     for_each_vector(b, nest_.extents.steps, {type.lanes, 3}, [&](const std::vector<Lanes>& group) {
@@ -144,12 +147,14 @@ void PairedProducts::prepare_row(const Site& block, const Expr& row) {
   const Expr& squares = totals[1];
   const Expr least_spread = in_header({kFloat}, header_.limits);
   // size * size / squares is the number of elements that the row's size is spread over.
-  const Expr is_spread = b.let(squares > real(std::ldexp(1, kLeastExponent)) &&
-                               squares < real(std::ldexp(1, kMostExponent)) &&
-                               size * size >= least_spread * squares && totals[3] > 0);
+  const Expr is_spread =
+      b.let(squares > real(std::ldexp(1, kLeastExponent)) && squares < real(std::ldexp(1, kMostExponent)) &&
+            size * size >= least_spread * squares && totals[3] > 0);
   const Expr is_zero = b.let(equal(size, 0) && least_spread < real(INFINITY));
-  const Expr root = b.let(select(is_spread, root_as_power_of_two(squares * real(1.0 / depth)), real(1)), "root");
-  const Expr inverse = b.let(bitcast(kFloat, integer(254 << 23, {DType::int32}) - bitcast(DType::int32, root)));
+  const Expr root =
+      b.let(select(is_spread, root_as_power_of_two(squares * real(1.0 / depth)), real(1)), "root");
+  const Expr inverse =
+      b.let(bitcast(kFloat, integer(254 << 23, {DType::int32}) - bitcast(DType::int32, root)));
   b.store(place_of(block, row, start_of_sums), -totals[2] * inverse * inverse);
   b.store(place_of(block, row, scale), select(is_zero, real(0), root));
   b.store(place_of(block, row, is_unsafe), cast(DType::int32, !(is_spread || is_zero)));
@@ -161,7 +166,9 @@ void PairedProducts::prepare_row(const Site& block, const Expr& row) {
 
 void PairedProducts::start(const Site& site, RegisterTile& tile) {
   nest_.b.when(!is_plain(site), [&] {
-    tile.update([&](int64_t row, int64_t vector) { return of_columns(site, 0, vector) + fact_of(site, row, start_of_sums); });
+    tile.update([&](int64_t row, int64_t vector) {
+      return of_columns(site, 0, vector) + fact_of(site, row, start_of_sums);
+    });
   });
 }
 
@@ -169,7 +176,9 @@ void PairedProducts::multiply(const Site& site, RegisterTile& tile, const Steps&
   // The plain sum takes the weights at their own size, so that it overflows no sooner than it must.
   Steps plain = steps;
   plain.unroll = 2;
-  plain.b = [&](int64_t vector, const Expr& step) { return steps.b(vector, step) * of_columns(site, 1, vector); };
+  plain.b = [&](int64_t vector, const Expr& step) {
+    return steps.b(vector, step) * of_columns(site, 1, vector);
+  };
   nest_.b.when(!is_plain(site), [&] { tile.multiply_in_pairs(steps); }, [&] { tile.multiply(plain); });
 }
 

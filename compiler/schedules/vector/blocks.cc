@@ -4,13 +4,15 @@
 
 namespace hone {
 
+int64_t block_size(int64_t most, bool is_fixed, int64_t wanted, int64_t multiple) {
+  if (wanted == 0 || wanted >= most) return std::max<int64_t>(most, 1);
+  const int64_t count = (most + wanted - 1) / wanted;
+  return is_fixed ? std::min(most, (most + count * multiple - 1) / (count * multiple) * multiple) : wanted;
+}
+
 Blocks::Blocks(const Expr& extent, int64_t wanted, int64_t multiple)
-    : size(std::max<int64_t>(extent->range.max, 1)) {
-  if (wanted == 0 || wanted >= size) return;
-  size = extent.as_integer()
-             ? (ceil_div(ceil_div(extent, ceil_div(extent, wanted)), multiple) * multiple)->integer
-             : wanted;
-  count = ceil_div(extent, size);
+    : size(block_size(extent->range.max, extent.as_integer().has_value(), wanted, multiple)) {
+  if (size < extent->range.max) count = ceil_div(extent, size);
 }
 
 int64_t in_odd_lines(const Expr& count, DType dtype, const Target& target) {

@@ -14,6 +14,9 @@ struct Blocks {
   Blocks(const Expr& extent, int64_t wanted, int64_t multiple = 1);
 };
 
+// The size of those blocks, for an extent of at most `most`. Those of a fixed one are evened out.
+int64_t block_size(int64_t most, bool is_fixed, int64_t wanted, int64_t multiple = 1);
+
 // Room for so many elements in an odd number of cache lines. Rows that far apart do not share cache sets.
 int64_t in_odd_lines(const Expr& count, DType dtype, const Target& target);
 
