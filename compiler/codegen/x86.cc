@@ -1,4 +1,6 @@
 // AVX2 and AVX-512.
+#include <llvm/IR/InlineAsm.h>
+#include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/IntrinsicsX86.h>
 
 #include <bit>
@@ -112,9 +114,26 @@ class X86 : public Instructions {
   void named(Value* value) override {
     auto* loaded = llvm::dyn_cast<llvm::LoadInst>(value);
     if (loaded != nullptr && loaded->getType()->isVectorTy()) loaded->setVolatile(true);
+    if (auto* product = llvm::dyn_cast<llvm::IntrinsicInst>(value)) accumulate_in_place(*product);
   }
 
  private:
+  // LLVM leaves a multiply-add's result in a factor that dies there. Where both do, as in a product of two
+  // sums, a tile's accumulators then wander through the registers and spill.
+  void accumulate_in_place(llvm::IntrinsicInst& product) const {
+    const unsigned lanes = lanes_of(&product);
+    const auto is_sum = [&](unsigned operand) {
+      return llvm::Operator::getOpcode(product.getArgOperand(operand)) == llvm::Instruction::FAdd;
+    };
+    if (product.getIntrinsicID() != intrinsic::fma || !product.getType()->getScalarType()->isFloatTy() ||
+        lanes != (has_avx512() ? 16 : 8) || !is_sum(0) || !is_sum(1))
+      return;
+    product.setCalledOperand(
+        llvm::InlineAsm::get(product.getFunctionType(), "vfmadd231ps $2, $1, $0", "=v,v,v,0", false));
+    product.setDoesNotAccessMemory();
+    product.setDoesNotThrow();
+  }
+
   bool has_avx512() const { return target.cpu == "x86-64-v4"; }
 
   // With AVX2, LLVM 22 may find late that part of a mask is constant, misread its idle lanes as active, and

@@ -21,7 +21,8 @@ bool Instruction::fits(int64_t rows, int64_t vectors) const {
 
 RegisterTile::RegisterTile(loop::Builder& b, const Instruction& instruction, int64_t rows, int64_t vectors)
     : b_(b), instruction_(instruction), rows_(rows), vectors_(vectors), accumulators_(rows * vectors) {
-  for (Expr& accumulator : accumulators_) accumulator = b_.declare(integer(0, instruction.accumulator), "sum");
+  for (Expr& accumulator : accumulators_)
+    accumulator = b_.declare(integer(0, instruction.accumulator), "sum");
 }
 
 void RegisterTile::multiply(const Steps& steps) {
@@ -75,7 +76,7 @@ void RegisterTile::add_steps(const Steps& steps, const std::vector<Expr>& pair, 
     const Expr first = read(!keeps_b, j, pair[0]);
     const Expr second = read(!keeps_b, j, pair[1]);
     for (int64_t i = 0; i < std::ssize(kept); ++i)
-      b_.assign(sum(i), fma(first + kept[i][1], second + kept[i][0], sum(i)));
+      b_.assign(sum(i), b_.let(fma(first + kept[i][1], second + kept[i][0], sum(i))));
   }
 }
 
