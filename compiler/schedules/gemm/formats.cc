@@ -8,8 +8,6 @@
 namespace hone {
 namespace {
 
-constexpr int64_t kFetchedBytes = 64;  // By one prefetch.
-
 // Flipping them adds 128 to each int8 of a word.
 constexpr auto kSignBits = static_cast<int32_t>(0x80808080);
 
@@ -37,7 +35,8 @@ Definition packing_of_b(const Task& task, const Operands& operands, int64_t widt
   return packing;
 }
 
-Expr PackedWeights::address_of(const Expr& batch, const Expr& panel, const Expr& group, const Expr& step) const {
+Expr PackedWeights::address_of(const Expr& batch, const Expr& panel, const Expr& group,
+                               const Expr& step) const {
   const Expr steps =
       ((batch * nest_.cut.panels + panel) * nest_.extents.groups + group) * nest_.extents.all_steps() + step;
   const Expr first = offset(nest_.vectorizer->memory_of(format_.operand).address, format_.header_bytes, 1);
@@ -50,7 +49,8 @@ void PackedWeights::prepare(const Site& chunk) {
   if (!nest_.schedule.prefetch) return;
   const auto [panel, start] = nest_.next_chunk(chunk);
   next_ = nest_.schedule.order == LoopOrder::nkm
-              ? offset(chunk_, (nest_.cut.is_chunked ? chunk.chunk.steps : nest_.cut.chunk_steps) * step_bytes(), 1)
+              ? offset(chunk_,
+                       (nest_.cut.is_chunked ? chunk.chunk.steps : nest_.cut.chunk_steps) * step_bytes(), 1)
               : address_of(chunk.batch, panel, 0, start);
   if (!nest_.target.is_hexagon()) return;
   // A DSP fetches a whole chunk in the background.
@@ -58,11 +58,13 @@ void PackedWeights::prepare(const Site& chunk) {
          [&] { b.prefetch(next_, 2, nest_.cut.chunk_steps->range.max * step_bytes()); });
 }
 
-Expr PackedWeights::read_row(const Site& site, int64_t vector, const Expr& step, const Expr& row_in_step) const {
+Expr PackedWeights::read_row(const Site& site, int64_t vector, const Expr& step,
+                             const Expr& row_in_step) const {
   const Type type = nest_.instruction.of_b();
   const Expr row = (site.run.start - site.chunk.start + step) * format_.rows_in_step + row_in_step;
-  const Expr address = offset(
-      chunk_, row * nest_.cut.width + vector * type.lanes / nest_.instruction.rows_together(), column_bytes());
+  const Expr address =
+      offset(chunk_, row * nest_.cut.width + vector * type.lanes / nest_.instruction.rows_together(),
+             column_bytes());
   if (!format_.narrow) return load(type, address, true);
   return reinterpret(DType::int32, cast(DType::int16, load({DType::int8, 2 * type.lanes}, address, true)));
 }
@@ -70,16 +72,12 @@ Expr PackedWeights::read_row(const Site& site, int64_t vector, const Expr& step,
 // The tiles that read this chunk each take an equal share of the next.
 Lookahead PackedWeights::lookahead(const Site& site) {
   if (nest_.target.is_hexagon()) return {};
-  const int64_t tiles = std::clamp<int64_t>(nest_.task.typical(nest_.cut.tiling.tiles()), 1, nest_.cut.row_blocks.size);
+  const int64_t tiles =
+      std::clamp<int64_t>(nest_.task.typical(nest_.cut.tiling.tiles()), 1, nest_.cut.row_blocks.size);
   const int64_t share = ceil_div(step_bytes(), tiles * nest_.extents.planes_in_group)->integer;
-  const Expr before = (site.plane * tiles + site.place) * nest_.cut.chunk_steps + site.run.start - site.chunk.start;
-  const Expr first = nest_.b.let(offset(next_, before * share, 1), "next");
-  return [=](const Expr& step, int64_t count) {
-    std::vector<Expr> lines;
-    for (int64_t line = 0; line < share * count; line += kFetchedBytes)
-      lines.push_back(offset(first, step * share + line, 1));
-    return lines;
-  };
+  const Expr before =
+      (site.plane * tiles + site.place) * nest_.cut.chunk_steps + site.run.start - site.chunk.start;
+  return bytes_from(nest_.b.let(offset(next_, before * share, 1), "next"), share);
 }
 
 ComputedB::ComputedB(Nest& nest, const Operands& operands, bool packs) : nest_(nest), operands_(operands) {
@@ -100,17 +98,19 @@ std::optional<ComputedB::Strides> ComputedB::strides_at(const Expr& batch, const
   const std::optional<Expr> along_k = stride_along(position, k);
   const std::optional<Expr> along_columns = stride_along(position, column);
   if (!along_k || !along_columns) return {};
-  return Strides{offset(source.address, substitute(position, {k, column}, {0, 0}), nest_.instruction.step_bytes()),
-                 *along_k, *along_columns};
+  return Strides{
+      offset(source.address, substitute(position, {k, column}, {0, 0}), nest_.instruction.step_bytes()),
+      *along_k, *along_columns};
 }
 
 Expr ComputedB::read_element(const Site& site, const Indices& run, const Expr& k, int64_t vector) {
   const Lanes lanes = nest_.lanes_of(site, vector);
   // A scalar read has no mask, so an idle vector of a dynamic panel must not make one.
   const Expr inside = lanes.lane.is(0) ? lanes.active > 0 : boolean(true);
-  return nest_.vectorizer->value(element_if(inside, operands_.right, nest_.task.inputs[operands_.right].type.dtype,
-                                            operands_.right_at(site.batch, run, k, lanes.index()), 0),
-                                 lanes);
+  return nest_.vectorizer->value(
+      element_if(inside, operands_.right, nest_.task.inputs[operands_.right].type.dtype,
+                 operands_.right_at(site.batch, run, k, lanes.index()), 0),
+      lanes);
 }
 
 Expr ComputedB::read_step(const Site& site, const Stretch& run, const Expr& step, int64_t vector) {
@@ -128,7 +128,8 @@ Expr ComputedB::read_step(const Site& site, const Stretch& run, const Expr& step
     const Expr k = word * instruction.depth + place;
     const Expr value = cast(DType::int32, read_element(site, outer, min(k, operands_.depth - 1), vector));
     packed = packed + apply(Op::shift_left,
-                            {apply(Op::bit_and, {select(k < operands_.depth, value, 0), (1 << bits) - 1}), place * bits});
+                            {apply(Op::bit_and, {select(k < operands_.depth, value, 0), (1 << bits) - 1}),
+                             place * bits});
   }
   return instruction.word == Word::unsigned_bytes ? apply(Op::bit_xor, {packed, kSignBits}) : packed;
 }
@@ -167,12 +168,14 @@ Lookahead ComputedB::lookahead(const Site& site) {
   const int64_t width = nest_.cut.width;
   const int64_t steps = nest_.cut.chunk_steps->range.max;
   const auto [panel, k] = nest_.next_chunk(site);
-  const Expr first = nest_.b.let(offset(strides->corner, k * strides->k + panel * width * strides->column, bytes), "next");
+  const Expr first =
+      nest_.b.let(offset(strides->corner, k * strides->k + panel * width * strides->column, bytes), "next");
   const bool by_steps = strides->column.is(1);
   const Expr stride = (by_steps ? strides->k : strides->column) * bytes;
   const Expr in_row = ceil_div((by_steps ? width : steps) * bytes, kFetchedBytes);
   return [=, place = site.place](const Expr& step, int64_t count) {
-    const Expr line = min(place * ceil_div(steps, count) + step / count, (by_steps ? steps : width) * in_row - 1);
+    const Expr line =
+        min(place * ceil_div(steps, count) + step / count, (by_steps ? steps : width) * in_row - 1);
     return std::vector{offset(first, line / in_row * stride + line % in_row * kFetchedBytes, 1)};
   };
 }

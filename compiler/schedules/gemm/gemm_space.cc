@@ -23,7 +23,7 @@ GemmAlgorithm algorithm_with(int64_t side) {
 }
 
 bool takes(const Task& task) {
-  if (task.kind != Kind::matmul && task.kind != Kind::conv) return false;
+  if ((task.kind != Kind::matmul && task.kind != Kind::conv) || !task.links.empty()) return false;
   const Expr depth = element_count(task.definition.stages[0].reduce_shape);
   if (arithmetic_of(task.anchor) != op::Arithmetic::plain) return depth->range.min > 0;
   const DType dtype = task.inputs[0].type.dtype;
@@ -40,7 +40,8 @@ GemmSchedule typed(const Task& task, const Target& target, const Schedule& sched
                    .fold_pad = paired ? can_fold_pad(task, target) : schedule[kPadding] == Padding::folded,
                    .paired = paired},
       .nest = {schedule[kTile], schedule[kMBlock], schedule[kNBlock], schedule[kKBlock], schedule[kLoopOrder],
-               schedule[kSplit], schedule[kUnroll], schedule[kPrefetch]},
+               schedule[kSplit], schedule[kUnroll], schedule[kPrefetch], schedule[kPrefetchOfA],
+               schedule[kPrefetchOfC]},
       .pack_b = schedule.find(transposed ? kPackingOfA : kPackingOfB) != Packing::in_place,
       .weights = schedule[kWeights]};
 }
@@ -222,6 +223,14 @@ class GemmSpace {
       if (!form.can_prefetch() || (target_.is_hexagon() && !has_next)) return Choices<bool>();
       return Choices<bool>{{false, true}, form.wants_prefetch(tile)};
     });
+    if (target_.is_hexagon()) return;
+    const auto offer = [](bool helps, bool wanted) {
+      return helps ? Choices<bool>{{false, true}, wanted} : Choices<bool>();
+    };
+    add(kPrefetchOfA, given(),
+        [&](const Form& form) { return offer(form.can_prefetch_a(), form.wants_prefetch_of_a()); });
+    add(kPrefetchOfC, given(),
+        [&](const Form& form) { return offer(form.can_prefetch_c(), form.wants_prefetch_of_c()); });
   }
 
   const Task& task_;

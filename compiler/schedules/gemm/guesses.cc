@@ -24,8 +24,8 @@ double blended_share(const Squares& squares, bool lean) {
   return lean ? 1 - 3.0 / static_cast<double>(squares.across.points()) : 0;
 }
 
-// In cycles, a convolution takes the longer of its arithmetic and of reading its weights from memory, and part
-// of the shorter. It is judged at its largest, so that all sizes agree.
+// In cycles, a convolution takes the longer of its arithmetic and of reading its weights from memory, and
+// part of the shorter. It is judged at its largest, so that all sizes agree.
 double cycles_of(const Task& task, const Target& target, int64_t side, bool lean) {
   constexpr double kWeightsPerCycle = 1;
   constexpr double kCyclesPerTransformedVector = 3;
@@ -52,7 +52,8 @@ bool can_be_lean(const Task& task, int64_t side) {
 }
 
 double least_cycles(const Task& task, const Target& target, int64_t side) {
-  return std::min(cycles_of(task, target, side, false), cycles_of(task, target, side, can_be_lean(task, side)));
+  return std::min(cycles_of(task, target, side, false),
+                  cycles_of(task, target, side, can_be_lean(task, side)));
 }
 
 }  // namespace
@@ -127,10 +128,12 @@ Form::Form(const Task& of_task, const Machine& on_machine, const GemmSchedule& s
     const int64_t k_block = steps * instruction.depth;
     const Blocking cut(instruction, extents, {.tile = tiles[0], .k_block = k_block});
     const Expr run = cut.is_chunked ? cut.pieces.size : extents.steps;
-    const Chunking own{k_block, cut.chunks->range.max, run->range.max,
-                       extents.steps.as_integer() && (extents.steps % max(run, 1)).is(0),
-                       cut.chunks->range.min > 1 && !cut.is_long && !instruction.is_paired && extents.planes() == 1};
-    const bool is_new = chunkings.empty() || own.chunks != chunkings[0].chunks || own.run_steps != chunkings[0].run_steps;
+    const Chunking own{
+        k_block, cut.chunks->range.max, run->range.max,
+        extents.steps.as_integer() && (extents.steps % max(run, 1)).is(0),
+        cut.chunks->range.min > 1 && !cut.is_long && !instruction.is_paired && extents.planes() == 1};
+    const bool is_new =
+        chunkings.empty() || own.chunks != chunkings[0].chunks || own.run_steps != chunkings[0].run_steps;
     if (is_new) chunkings.insert(chunkings.begin(), own);
     // Of those that cut K alike, the smallest stands for all.
     if (!is_new && chunkings[0].k_block != 0) chunkings[0] = own;
@@ -164,8 +167,19 @@ bool Form::can_prefetch() const {
   return task.kind == Kind::matmul && !instruction.word && (strides.back().is(1) || strides.end()[-2].is(1));
 }
 
+bool Form::can_prefetch_a() const {
+  return has_weights && operands.left == 0 && !operands.is_staged && operands.stride_along_k().is(1) &&
+         m > kRowsToRepayPacking;
+}
+
+bool Form::can_prefetch_c() const { return has_weights && operands.left == 0 && m > 1; }
+
+bool Form::wants_prefetch_of_a() const { return false; }
+bool Form::wants_prefetch_of_c() const { return false; }
+
 double Form::cycles_with(TileShape tile) const {
-  const double blended = extents.planes_in_group > 1 ? 1 - 3.0 / static_cast<double>(extents.planes_in_group) : 0;
+  const double blended =
+      extents.planes_in_group > 1 ? 1 - 3.0 / static_cast<double>(extents.planes_in_group) : 0;
   return cycles_for(instruction, tile, m, n, 2 * blended);
 }
 
@@ -182,14 +196,15 @@ int64_t Form::likeliest_rows(LoopOrder /*order*/) const {
   if (schedule.side > 1) return instruction.word ? 32 : std::max<int64_t>(in_l2, m <= 32 ? 32 : 24);
   // Where all the weights stay in the cache, the rows stream past them a few at a time.
   if (is_resident) return std::max<int64_t>(target.l1_bytes / 2 / row_bytes, instruction.word ? 16 : 32);
-  return std::max<int64_t>(in_l2, instruction.word ? 64 : 256);
+  return std::max<int64_t>(in_l2, instruction.word || instruction.is_paired ? 64 : 256);
 }
 
 int64_t Form::likeliest_columns(LoopOrder /*order*/) const { return kAll; }
 
 int64_t Form::likeliest_depth(TileShape tile, LoopOrder order) const {
   const Target& target = machine.target;
-  const int64_t in_l1 = std::max<int64_t>(target.l1_bytes * 3 / 4 / (tile.columns * size_of(instruction.element)), 256);
+  const int64_t in_l1 =
+      std::max<int64_t>(target.l1_bytes * 3 / 4 / (tile.columns * size_of(instruction.element)), 256);
   if (order != LoopOrder::nkm) return in_l1;
   if (schedule.side > 1) return schedule.weights == Weights::lean ? 64 : kAll;
   if (instruction.word || (has_weights && m <= tile.rows) || extents.steps->range.max < 64) return kAll;

@@ -31,6 +31,8 @@ struct Form {
   bool prepares_a() const;
   bool packs_b_at_run_time() const;
   bool can_prefetch() const;
+  bool can_prefetch_a() const;
+  bool can_prefetch_c() const;
 
   double cycles_with(TileShape tile) const;
   TileShape likeliest_tile() const;
@@ -43,6 +45,8 @@ struct Form {
   bool wants_packed_b() const;
   bool wants_shared_a() const;
   bool wants_prefetch(TileShape tile) const;
+  bool wants_prefetch_of_a() const;
+  bool wants_prefetch_of_c() const;
 
   const Task& task;
   const Machine& machine;

@@ -19,17 +19,30 @@ bool Instruction::fits(int64_t rows, int64_t vectors) const {
   return rows * vectors + (is_paired ? 2 * shorter + kRegistersOfAPair : shorter + 1) <= registers;
 }
 
+Lookahead bytes_from(const Expr& first, int64_t bytes) {
+  return [=](const Expr& step, int64_t count) {
+    std::vector<Expr> lines;
+    for (int64_t line = 0; line < bytes * count; line += kFetchedBytes)
+      lines.push_back(offset(first, step * bytes + line, 1));
+    return lines;
+  };
+}
+
 RegisterTile::RegisterTile(loop::Builder& b, const Instruction& instruction, int64_t rows, int64_t vectors)
     : b_(b), instruction_(instruction), rows_(rows), vectors_(vectors), accumulators_(rows * vectors) {
   for (Expr& accumulator : accumulators_)
     accumulator = b_.declare(integer(0, instruction.accumulator), "sum");
 }
 
+void RegisterTile::fetch(const Steps& steps, const Expr& step, int64_t count) {
+  for (const Lookahead& ahead : steps.ahead) {
+    for (const Expr& line : ahead ? ahead(step, count) : std::vector<Expr>()) b_.prefetch(line, 2);
+  }
+}
+
 void RegisterTile::multiply(const Steps& steps) {
   b_.unrolled("k", steps.count, steps.unroll, [&](const Expr& step, int64_t in_group) {
-    if (steps.ahead && in_group == 0) {
-      for (const Expr& line : steps.ahead(step, steps.unroll)) b_.prefetch(line, 2);
-    }
+    if (in_group == 0) fetch(steps, step, steps.unroll);
     add_steps(steps, {}, step);
   });
 }
@@ -41,9 +54,7 @@ void RegisterTile::multiply_in_pairs(const Steps& steps) {
       rows_ * vectors_ + 3 * std::min(rows_, vectors_) + kRegistersOfAPair <= instruction_.registers;
   b_.loop("k", 0, steps.count / six, [&](const Expr& group) {
     const Expr k = group * six;
-    if (steps.ahead) {
-      for (const Expr& line : steps.ahead(k, six)) b_.prefetch(line, 2);
-    }
+    fetch(steps, k, six);
     for (const auto& [pair, single] : {std::pair(0, 2), std::pair(4, 3)}) {
       add_steps(steps, {k + pair, k + pair + 1}, mixes ? k + single : Expr());
       if (!mixes) add_steps(steps, {}, k + single);

@@ -33,15 +33,20 @@ struct Instruction {
 // It gives the lines for so many steps from `step` on.
 using Lookahead = std::function<std::vector<Expr>(const Expr& step, int64_t steps)>;
 
+inline constexpr int64_t kFetchedBytes = 64;  // By one prefetch.
+
+// So many adjacent bytes for each step.
+Lookahead bytes_from(const Expr& first, int64_t bytes);
+
 // A stretch of K, as a tile reads it.
 struct Steps {
   using Read = std::function<Expr(int64_t position, const Expr& step)>;
 
   Expr count;
   int64_t unroll = 1;
-  Read a;  // A scalar for each row.
-  Read b;  // A vector for each column of vectors.
-  Lookahead ahead;
+  Read a;                        // A scalar for each row.
+  Read b;                        // A vector for each column of vectors.
+  std::vector<Lookahead> ahead;  // Some may be empty.
 };
 
 class RegisterTile {
@@ -69,6 +74,7 @@ class RegisterTile {
   void add_to_wide(const Expr& address, int64_t width, const Expr& continues);
 
  private:
+  void fetch(const Steps& steps, const Expr& step, int64_t count);
   void add_steps(const Steps& steps, const std::vector<Expr>& pair, const Expr& single);
   void for_each(const std::function<void(int64_t row, int64_t vector)>& body) const;
   Expr address_of(const Expr& address, int64_t width, int64_t row, int64_t vector, DType dtype) const;

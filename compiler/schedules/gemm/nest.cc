@@ -42,7 +42,8 @@ Nest::Nest(const Task& of_task, const Machine& on_machine, const Instruction& by
       keeps_panels_(cut.is_chunked && schedule.order != LoopOrder::nkm) {
   const DType dtype = instruction.accumulator.dtype;
   const int64_t row_sums = cut.width * instruction.rows_together();
-  plane_sums_ = in_odd_lines((keeps_tiles_ ? cut.block_rows() : cut.tiling.height()) * row_sums, dtype, target);
+  plane_sums_ =
+      in_odd_lines((keeps_tiles_ ? cut.block_rows() : cut.tiling.height()) * row_sums, dtype, target);
   const int64_t sums = plane_sums_ * (keeps_panels_ ? cut.panel_blocks.size : extents.planes());
   sums_ = local(sums * size_of(dtype));
   if (cut.is_long) wide_sums_ = local(sums * size_of(DType::float64));
@@ -197,11 +198,15 @@ void Nest::emit(SourceOfA& a, FormatOfB& format, Microkernel& microkernel, Epilo
       end_chunk_ = (slice_ + 1) * cut.chunks / slices_;
       const Expr first = b.let(at[2] * size);
       site.first_panel = b.let(first + (size == 1 ? 0 : max(begin - block * size, 0)), "first_panel");
-      site.end_panel =
-          size == 1 ? site.first_panel + 1
-                    : b.let(min(first + min(end - block * size, size), cut.panels), "end_panel");
+      site.end_panel = size == 1 ? site.first_panel + 1
+                                 : b.let(min(first + min(end - block * size, size), cut.panels), "end_panel");
       b.when(site.first_panel < site.end_panel, [&] {
         if (!shares_a()) prepare();
+        if (schedule.prefetch_a) {
+          const Expr rows = site.batch * extents.rows + site.end_row;
+          fetched_ = b.declare(offset(vectorizer->memory_of(0).address, rows * data_bytes() / all_rows(), 1),
+                               "fetched");
+        }
         emit_block(site, parts);
       });
     });
@@ -249,8 +254,11 @@ void Nest::emit_tile(Site& site, const Parts& parts) {
   const Expr in_block = cut.is_long ? site.chunk_number % chunks_in_block : site.chunk_number - first_chunk_;
   b.when(
       in_block > 0,
-      [&] { tile.update([&](int64_t row, int64_t vector) { return tile.stored(room, cut.width, row, vector); }); },
+      [&] {
+        tile.update([&](int64_t row, int64_t vector) { return tile.stored(room, cut.width, row, vector); });
+      },
       [&] { b.when(equal(slice_, 0), [&] { parts.microkernel.start(site, tile); }); });
+  if (schedule.prefetch_c) b.when(is_last, [&] { parts.epilogue.prefetch(site); });
   for_each_run(site.chunk, [&](const Stretch& run) {
     site.run = run;
     multiply_run(site, parts, tile);
@@ -289,14 +297,34 @@ void Nest::multiply_run(const Site& site, const Parts& parts, RegisterTile& tile
     }
     const auto read_a = [&](int64_t row, const Expr& step) {
       const auto& [start, apart] = starts[row];
-      return load(instruction.of_a(), offset(start, apart + step * rows[0].step_bytes, 1), rows[0].is_invariant);
+      return load(instruction.of_a(), offset(start, apart + step * rows[0].step_bytes, 1),
+                  rows[0].is_invariant);
     };
+    const Lookahead of_b = schedule.prefetch ? parts.b.lookahead(site) : Lookahead();
+    const Lookahead of_a = schedule.prefetch_a ? next_block(site) : Lookahead();
     parts.microkernel.multiply(
         site, tile,
-        {site.run.steps, schedule.unroll, read_a,
+        {site.run.steps,
+         schedule.unroll,
+         read_a,
          [&](int64_t vector, const Expr& step) { return parts.b.read(site, vector, step); },
-         schedule.prefetch ? parts.b.lookahead(site) : Lookahead()});
+         {of_b, of_a}});
   });
+}
+
+Expr Nest::data_bytes() const {
+  const Operand& data = task.inputs[0];
+  return span_of(data.layout, data.type.shape) * size_of(data.type.dtype);
+}
+
+// The data is taken to lie in the order of the rows, as a matrix or a channels-last image does.
+Lookahead Nest::next_block(const Site& site) {
+  const int64_t steps = task.typical(extents.all_steps()) * extents.planes() * cut.panel_blocks.size;
+  const int64_t share = 1 + task.typical(data_bytes()) * cut.tiling.height() /
+                                std::max<int64_t>(task.typical(all_rows()) * steps, 1);
+  const Expr first = b.let(fetched_, "next");
+  b.assign(fetched_, offset(first, site.run.steps * share, 1));
+  return bytes_from(first, share);
 }
 
 void Nest::add_slices(const Parts& parts) {

@@ -43,7 +43,9 @@ struct NestSchedule {
   LoopOrder order = LoopOrder::nkm;
   Split split = Split::blocks;
   int64_t unroll = 1;
-  bool prefetch = false;
+  bool prefetch = false;    // The next chunk of B.
+  bool prefetch_a = false;  // The data of the next block.
+  bool prefetch_c = false;  // What the epilogue will read and write.
 };
 
 // How a schedule cuts a GEMM up.
@@ -134,12 +136,15 @@ struct FormatOfB : NestPart {
 struct Microkernel : NestPart {
   virtual void prepare(const Site& /*block*/) {}
   virtual void start(const Site& /*site*/, RegisterTile& /*tile*/) {}
-  virtual void multiply(const Site& /*site*/, RegisterTile& tile, const Steps& steps) { tile.multiply(steps); }
+  virtual void multiply(const Site& /*site*/, RegisterTile& tile, const Steps& steps) {
+    tile.multiply(steps);
+  }
   virtual void finish(const Site& /*site*/, RegisterTile& /*tile*/) {}
 };
 
 // What happens to finished sums.
 struct Epilogue : NestPart {
+  virtual void prefetch(const Site& site) = 0;  // Before the tile's last chunk.
   // `room` is where the tile lay between chunks.
   virtual void finish_tile(const Site& site, RegisterTile& tile, const Expr& room) = 0;
   virtual void finish_panel(const Site& /*site*/) {}
@@ -201,6 +206,9 @@ class Nest {
   void emit_block(Site& site, const Parts& parts);
   void emit_tile(Site& site, const Parts& parts);
   void multiply_run(const Site& site, const Parts& parts, RegisterTile& tile);
+  Expr all_rows() const { return max(extents.batches * extents.rows, 1); }
+  Expr data_bytes() const;
+  Lookahead next_block(const Site& site);
   void add_slices(const Parts& parts);
   Expr slice_at(const Site& site, const Expr& slice) const;
 
@@ -208,6 +216,7 @@ class Nest {
   Expr slice_;
   Expr first_chunk_;  // Of the slice.
   Expr end_chunk_;
+  Expr fetched_;       // The address up to which the next block's data has been asked for.
   bool keeps_tiles_;   // Sums are kept for the whole of a block's rows,
   bool keeps_panels_;  // and for all of its panels.
   int64_t plane_sums_ = 0;

@@ -19,6 +19,8 @@ constexpr int64_t kLeastRows = 4;
 constexpr int kLeastExponent = -90;
 constexpr int kMostExponent = 100;
 
+constexpr int64_t kSums = 4;  // That a row is judged by.
+
 // The sums of the lanes of four vectors. Each step adds the halves of two vectors, and makes one of them.
 std::vector<Expr> sums_of_lanes(loop::Builder& b, std::vector<Expr> vectors) {
   const int64_t lanes = vectors[0]->type.lanes;
@@ -34,7 +36,7 @@ std::vector<Expr> sums_of_lanes(loop::Builder& b, std::vector<Expr> vectors) {
     vectors = std::move(sums);
   }
   std::vector<Expr> sums;
-  for (int64_t lane = 0; lane < 4; ++lane) sums.push_back(b.let(slice_lanes(vectors[0], lane, 1)));
+  for (int64_t lane = 0; lane < kSums; ++lane) sums.push_back(b.let(slice_lanes(vectors[0], lane, 1)));
   return sums;
 }
 
@@ -66,7 +68,8 @@ PairedProducts::PairedProducts(Nest& nest, const Operands& operands, PackedRows&
       facts_(nest.for_prepared_rows(nest.prepared_rows() * int64_t{facts} * size_of(kFloat))) {}
 
 Expr PairedProducts::place_of(const Site& block, const Expr& row, Fact fact) const {
-  return offset(facts_, (row - block.origin) * int64_t{facts} + int64_t{fact}, size_of(kFloat));
+  return offset(facts_, int64_t{fact} * nest_.prepared_rows()->range.max + row - block.origin,
+                size_of(kFloat));
 }
 
 Expr PairedProducts::fact_of(const Site& site, int64_t row, Fact fact) const {
@@ -89,79 +92,103 @@ Expr PairedProducts::is_plain(const Site& site) const {
   return any > 0;
 }
 
+// A vector's worth of rows at a time, so that they are judged together and stay in the cache meanwhile.
 void PairedProducts::prepare(const Site& block) {
-  nest_.b.loop("row", block.first_row, block.end_row, [&](const Expr& row) { prepare_row(block, row); });
+  loop::Builder& b = nest_.b;
+  const int lanes = nest_.instruction.accumulator.lanes;
+  const Expr sums = b.allocate(kSums * lanes * size_of(kFloat), "sums");
+  const Expr factors = b.allocate(lanes * size_of(kFloat), "factors");
+  b.loop("group", 0, ceil_div(block.end_row - block.first_row, lanes), [&](const Expr& group) {
+    const Expr first = b.let(block.first_row + group * lanes, "first");
+    const Lanes rows(lanes, first, max(block.end_row - first, 1));
+    b.loop("row", 0, rows.active, [&](const Expr& place) {
+      const std::vector<Expr> own = measure_row(block, first + place);
+      for (int64_t k = 0; k < kSums; ++k) b.store(offset(sums, k * lanes + place, size_of(kFloat)), own[k]);
+    });
+    b.store(factors, judge_rows(block, rows, sums));
+    b.loop("row", 0, rows.active, [&](const Expr& place) {
+      const Expr factor = b.let(load({kFloat}, offset(factors, place, size_of(kFloat)), false), "factor");
+      const Expr to = b.let(rows_.address_of(block, first + place), "to");
+      for_each_levelled(block, first + place, [&](const Expr& value, const Lanes& steps, int64_t) {
+        b.store(offset(to, steps.first, size_of(kFloat)), value * factor);
+      });
+    });
+  });
 }
 
-void PairedProducts::prepare_row(const Site& block, const Expr& row) {
+// Three vectors hold a whole number of sixes, so `body` gets which of three it has.
+void PairedProducts::for_each_levelled(const Site& block, const Expr& row,
+                                       const std::function<void(const Expr&, const Lanes&, int64_t)>& body) {
   loop::Builder& b = nest_.b;
   const Type type = nest_.instruction.accumulator;
-  const int64_t depth = operands_.whole_depth()->integer;
-  const int64_t six = nest_.instruction.steps_together();
-  const Expr to = b.let(rows_.address_of(block, row), "to");
-  const bool is_one_run = element_count(operands_.outer_depth).is(1);
-  if (!is_one_run) rows_.pack(block, row);
-  const Expr from = is_one_run ? rows_.source_of(block, row, Indices(operands_.outer_depth.size(), 0)) : to;
-
-  // Three vectors hold a whole number of sixes, so each has a pattern of pairs and accumulators of its own.
-  struct Sums {
-    Expr sizes;
-    Expr squares;
-    Expr pairs;
-  };
-  std::vector<Sums> sums(3);
-  for (Sums& own : sums)
-    own = {b.declare(real(0, type), "sizes"), b.declare(real(0, type), "squares"),
-           b.declare(real(0, type), "pairs")};
-  const Expr bits = b.declare(integer(0, {DType::int32, type.lanes}), "bits");
-  const auto for_each_third = [&](const std::function<void(const Lanes&, int64_t)>& body) {
-    for_each_vector(b, nest_.extents.steps, {type.lanes, 3}, [&](const std::vector<Lanes>& group) {
-      for (int64_t third = 0; third < std::ssize(group); ++third) body(group[third], third);
-    });
-  };
-  for_each_third([&](const Lanes& lanes, int64_t third) {
-    // Up to five steps of zeros fill the last six.
-    const Lanes inside(type.lanes, lanes.first, depth - lanes.first);
-    const Expr read = inside.active->range.max <= 0
+  const Expr from = is_one_run() ? rows_.source_of(block, row, Indices(operands_.outer_depth.size(), 0))
+                                 : b.let(rows_.address_of(block, row), "from");
+  const auto vector = [&](const Expr& first, const Expr& left, int64_t third) {
+    const Lanes steps(type.lanes, first, left);
+    const Expr read = left->range.max <= 0
                           ? real(0, type)
-                          : load(type, offset(from, lanes.first, size_of(kFloat)), false, inside.mask());
-    const Expr value = b.let(read * in_header(type, lanes.first), "value");
-    b.store(offset(to, lanes.first, size_of(kFloat)), value);
+                          : load(type, offset(from, first, size_of(kFloat)), false, steps.mask());
+    body(b.let(read * in_header(type, first), "value"), steps, third);
+  };
+  const int64_t depth = operands_.whole_depth()->integer;
+  const int64_t whole = depth / (3 * type.lanes);
+  b.loop("vectors", 0, whole, [&](const Expr& three) {
+    for (int64_t third = 0; third < 3; ++third) vector((3 * three + third) * type.lanes, type.lanes, third);
+  });
+  // Up to five steps of zeros fill the last six.
+  for (int64_t first = 3 * whole * type.lanes; first < nest_.extents.steps->integer; first += type.lanes)
+    vector(first, depth - first, first / type.lanes % 3);
+}
+
+// The sums of the row's sizes, squares and pairs, and a number that is above 0 if it has the needed bits.
+std::vector<Expr> PairedProducts::measure_row(const Site& block, const Expr& row) {
+  loop::Builder& b = nest_.b;
+  const Type type = nest_.instruction.accumulator;
+  if (!is_one_run()) rows_.pack(block, row);
+  std::vector<Expr> sums(9);  // Of three kinds, for each third.
+  for (Expr& sum : sums) sum = b.declare(real(0, type), "sum");
+  const Expr bits = b.declare(integer(0, {DType::int32, type.lanes}), "bits");
+  for_each_levelled(block, row, [&](const Expr& value, const Lanes&, int64_t third) {
     std::vector<int64_t> partners;  // Of the first step of each pair. The other lanes get zeros.
     for (int64_t lane = 0; lane < type.lanes; ++lane) {
-      const int64_t step = (third * type.lanes + lane) % six;
+      const int64_t step = (third * type.lanes + lane) % nest_.instruction.steps_together();
       partners.push_back(step == 0 || step == 4 ? lane + 1 : type.lanes + lane);
     }
-    const Sums& own = sums[third];
-    b.assign(own.sizes, own.sizes + apply(Op::abs, {value}));
-    b.assign(own.squares, fma(value, value, own.squares));
-    b.assign(own.pairs, fma(value, shuffle(value, real(0, type), partners), own.pairs));
+    b.assign(sums[third], sums[third] + apply(Op::abs, {value}));
+    b.assign(sums[3 + third], fma(value, value, sums[3 + third]));
+    b.assign(sums[6 + third], fma(value, shuffle(value, real(0, type), partners), sums[6 + third]));
     b.assign(bits, apply(Op::bit_or, {bits, bitcast(DType::int32, value)}));
   });
+  const auto all = [&](size_t first) { return sums[first] + sums[first + 1] + sums[first + 2]; };
+  const Expr needed = apply(Op::bit_and, {bits, in_header({DType::int32}, header_.limits + 1)});
+  return sums_of_lanes(b, {all(0), all(3), all(6), cast(kFloat, needed)});
+}
 
-  const auto all = [&](Expr Sums::* which) { return sums[0].*which + sums[1].*which + sums[2].*which; };
-  const Expr low_bits = apply(Op::bit_and, {bits, in_header({DType::int32}, header_.limits + 1)});
-  const std::vector<Expr> totals =
-      sums_of_lanes(b, {all(&Sums::sizes), all(&Sums::squares), all(&Sums::pairs), cast(kFloat, low_bits)});
-  const Expr& size = totals[0];
-  const Expr& squares = totals[1];
+// Stores their facts, and gives what each is to be multiplied by.
+Expr PairedProducts::judge_rows(const Site& block, const Lanes& rows, const Expr& sums) {
+  loop::Builder& b = nest_.b;
+  const Type type = nest_.instruction.accumulator;
+  const auto sum = [&](int64_t k) {
+    return b.let(load(type, offset(sums, k * type.lanes, size_of(kFloat)), false, rows.mask()));
+  };
+  const Expr size = sum(0);
+  const Expr squares = sum(1);
   const Expr least_spread = in_header({kFloat}, header_.limits);
   // size * size / squares is the number of elements that the row's size is spread over.
   const Expr is_spread =
       b.let(squares > real(std::ldexp(1, kLeastExponent)) && squares < real(std::ldexp(1, kMostExponent)) &&
-            size * size >= least_spread * squares && totals[3] > 0);
+            size * size >= least_spread * squares && sum(3) > 0);
   const Expr is_zero = b.let(equal(size, 0) && least_spread < real(INFINITY));
-  const Expr root =
-      b.let(select(is_spread, root_as_power_of_two(squares * real(1.0 / depth)), real(1)), "root");
-  const Expr inverse =
-      b.let(bitcast(kFloat, integer(254 << 23, {DType::int32}) - bitcast(DType::int32, root)));
-  b.store(place_of(block, row, start_of_sums), -totals[2] * inverse * inverse);
-  b.store(place_of(block, row, scale), select(is_zero, real(0), root));
-  b.store(place_of(block, row, is_unsafe), cast(DType::int32, !(is_spread || is_zero)));
-  for_each_third([&](const Lanes& lanes, int64_t) {
-    const Expr place = offset(to, lanes.first, size_of(kFloat));
-    b.store(place, load(type, place, false) * inverse);
-  });
+  const Expr mean_square = squares * real(1.0 / static_cast<double>(operands_.whole_depth()->integer));
+  const Expr root = b.let(select(is_spread, root_as_power_of_two(mean_square), real(1)), "root");
+  Expr factor = b.let(real(1) / root, "factor");
+  const auto keep = [&](Fact fact, const Expr& value) {
+    b.store(place_of(block, rows.first, fact), value, rows.mask());
+  };
+  keep(start_of_sums, -sum(2) * factor * factor);
+  keep(scale, select(is_zero, real(0), root));
+  keep(is_unsafe, cast(DType::int32, !(is_spread || is_zero)));
+  return factor;
 }
 
 void PairedProducts::start(const Site& site, RegisterTile& tile) {

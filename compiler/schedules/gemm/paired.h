@@ -31,7 +31,9 @@ bool suits_pairs(const Task& task, const Target& target);
 // Where the tables that go before the packed panels lie, in floats.
 struct PairedHeader {
   PairedHeader(int64_t steps, int64_t panels, int64_t width)
-      : limits(ceil_div(steps, width)->integer * width), columns(limits + width), size(columns + 2 * panels * width) {}
+      : limits(ceil_div(steps, width)->integer * width),
+        columns(limits + width),
+        size(columns + 2 * panels * width) {}
 
   // From 0: what each step of A is multiplied by.
   int64_t limits;   // The least spread of a row, and the bits of which it must have one.
@@ -66,7 +68,12 @@ class PairedProducts : public Microkernel {
   // What is kept of each row.
   enum Fact : uint8_t { start_of_sums, scale, is_unsafe, facts };
 
-  void prepare_row(const Site& block, const Expr& row);
+  bool is_one_run() const { return element_count(operands_.outer_depth).is(1); }
+  void for_each_levelled(
+      const Site& block, const Expr& row,
+      const std::function<void(const Expr& value, const Lanes& steps, int64_t third)>& body);
+  std::vector<Expr> measure_row(const Site& block, const Expr& row);
+  Expr judge_rows(const Site& block, const Lanes& rows, const Expr& sums);
   Expr place_of(const Site& block, const Expr& row, Fact fact) const;
   Expr fact_of(const Site& site, int64_t row, Fact fact) const;
   Expr is_plain(const Site& site) const;

@@ -31,6 +31,8 @@ inline constexpr Knob<int64_t> kMBlock{"m_block"};
 inline constexpr Knob<int64_t> kNBlock{"n_block"};
 inline constexpr Knob<int64_t> kKBlock{"k_block"};
 inline constexpr Knob<bool> kPrefetch{"prefetch"};
+inline constexpr Knob<bool> kPrefetchOfA{"prefetch_a"};
+inline constexpr Knob<bool> kPrefetchOfC{"prefetch_c"};
 inline constexpr Knob<Packing> kPackingOfA{"a", {"in_place", "packed"}};
 inline constexpr Knob<Packing> kPackingOfB{"b", {"in_place", "packed"}};
 inline constexpr Knob<Padding> kPadding{"pad", {"apart", "folded"}};

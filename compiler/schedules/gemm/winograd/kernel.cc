@@ -1,6 +1,6 @@
 // A square of 4x4 outputs of a 3x3 window takes one product at each of 36 points, where the plain sum takes
-// 144. So the convolution is a GEMM for each point, between transforms that are the nest's source of A and its
-// epilogue. The weights are transformed at build time.
+// 144. So the convolution is a GEMM for each point, between transforms that are the nest's source of A and
+// its epilogue. The weights are transformed at build time.
 //
 //   for each block of squares
 //     factors[point, square, channel] = transform(data)
@@ -25,7 +25,8 @@ constexpr int32_t kInverseOfNine = 0x38e38e39;  // Modulo 2^32.
 
 using Place = std::function<Expr(const Expr& point, const Expr& first_lane)>;
 
-void each_vector(loop::Builder& b, const Expr& extent, Type type, const std::function<void(const Lanes&)>& body) {
+void each_vector(loop::Builder& b, const Expr& extent, Type type,
+                 const std::function<void(const Lanes&)>& body) {
   for_each_vector(b, extent, {type.lanes}, [&](const std::vector<Lanes>& group) { body(group[0]); });
 }
 
@@ -38,7 +39,8 @@ struct Line {
 
   std::vector<Expr> read(loop::Builder& b, Type type, int64_t count) const {
     std::vector<Expr> values;
-    for (int64_t k = 0; k < count; ++k) values.push_back(b.let(load(type, place(first + k * step, lanes.first), false)));
+    for (int64_t k = 0; k < count; ++k)
+      values.push_back(b.let(load(type, place(first + k * step, lanes.first), false)));
     return values;
   }
   void write(loop::Builder& b, const std::vector<Expr>& values) const {
@@ -71,13 +73,15 @@ class TransformedData : public SourceOfA {
   }
 
   void prepare(const Site& block) override {
-    nest_.b.loop("square", block.first_row, block.end_row, [&](const Expr& square) { transform(block, square); });
+    nest_.b.loop("square", block.first_row, block.end_row,
+                 [&](const Expr& square) { transform(block, square); });
   }
 
   Row row(const Site& site, const Expr& row) override {
     const Expr point = site.group * nest_.extents.planes_in_group + site.plane;
     const int64_t step_bytes = nest_.instruction.step_bytes();
-    return {factors_, position(site, point, row) * size_of(type_.dtype) + site.run.first * step_bytes, step_bytes};
+    return {factors_, position(site, point, row) * size_of(type_.dtype) + site.run.first * step_bytes,
+            step_bytes};
   }
 
   // The staged copy of integers has their padding. A square that hangs over its edge repeats the last pixels,
@@ -148,7 +152,8 @@ void finish_outputs(Nest& nest, const Squares& squares, const Squares::Corner& c
                     const Lanes& channels, const std::vector<Expr>& outputs) {
   for (int64_t across = 0; across < std::ssize(outputs); ++across) {
     nest.b.when(corner.x + across * squares.across.dilation < squares.across.extent, [&] {
-      nest.vectorizer->finish({{squares.at(corner, channels.index(), down, across), channels, outputs[across]}});
+      nest.vectorizer->finish(
+          {{squares.at(corner, channels.index(), down, across), channels, outputs[across]}});
     });
   }
 }
@@ -162,8 +167,22 @@ class TransformedProducts : public Epilogue {
     tile.store(room, nest_.cut.width);
   }
 
+  // Each plane asks for one output of each square.
+  void prefetch(const Site& site) override {
+    const Expr point = site.group * nest_.extents.planes_in_group + site.plane;
+    const int64_t width = squares_.across.outputs();
+    nest_.b.loop("square", 0, select(point < squares_.down.outputs() * width, site.height, 0),
+                 [&](const Expr& place) {
+                   const Squares::Corner corner = squares_.corner_of(nest_.b, site.row_at(place));
+                   prefetch_row(nest_, site, [&](const Expr& column) {
+                     return squares_.at(corner, column, point / width, point % width);
+                   });
+                 });
+  }
+
   void finish_panel(const Site& site) override {
-    nest_.b.loop("square", site.first_row, site.end_row, [&](const Expr& square) { transform(site, square); });
+    nest_.b.loop("square", site.first_row, site.end_row,
+                 [&](const Expr& square) { transform(site, square); });
   }
 
  private:
@@ -188,17 +207,19 @@ class TransformedProducts : public Epilogue {
         std::vector<Expr> outputs = squares_.across.of_products(weights_.scaled(line.read(b, type, width)));
         if (is_float(type.dtype)) {
           return finish_outputs(nest_, squares_, corner, down,
-                                {type.lanes, lanes.first + site.panel * nest_.cut.width, lanes.active}, outputs);
+                                {type.lanes, lanes.first + site.panel * nest_.cut.width, lanes.active},
+                                outputs);
         }
         const int32_t inverse = squares_.down.scale() % 3 == 0 ? kInverseOfNine : 1;
         for (Expr& output : outputs) output = apply(Op::shift_right, {output * inverse, 2});
         line.write(b, outputs);
       });
       // Integers are narrowed several vectors at a time.
-      b.loop("across", 0, is_float(type.dtype) ? 0 : squares_.across.outputs_from(corner.x), [&](const Expr& across) {
-        finish_row(nest_, site, b.let(place(down * width + across, 0)),
-                   [&](const Expr& column) { return squares_.at(corner, column, down, across); });
-      });
+      b.loop("across", 0, is_float(type.dtype) ? 0 : squares_.across.outputs_from(corner.x),
+             [&](const Expr& across) {
+               finish_row(nest_, site, b.let(place(down * width + across, 0)),
+                          [&](const Expr& column) { return squares_.at(corner, column, down, across); });
+             });
     });
   }
 
@@ -209,8 +230,8 @@ class TransformedProducts : public Epilogue {
 
 // The plain sums of one row of a square, for a vector of output channels.
 std::vector<Expr> plain_row(Nest& nest, const Squares& squares, const TransformedData& data,
-                            const TransformedWeights& weights, const Squares::Corner& corner, const Expr& down,
-                            const Expr& first_output) {
+                            const TransformedWeights& weights, const Squares::Corner& corner,
+                            const Expr& down, const Expr& first_output) {
   loop::Builder& b = nest.b;
   const Type type = nest.instruction.accumulator;
   std::vector<Expr> sums(squares.across.outputs());
@@ -225,7 +246,8 @@ std::vector<Expr> plain_row(Nest& nest, const Squares& squares, const Transforme
       for (size_t across = 0; across < sums.size(); ++across) {
         Expr sum = sums[across];
         for (size_t tap = 0; tap < taps.size(); ++tap)
-          sum = fma(load({type.dtype}, offset(pixels[across + tap], channel, kSumBytes), false), taps[tap], sum);
+          sum = fma(load({type.dtype}, offset(pixels[across + tap], channel, kSumBytes), false), taps[tap],
+                    sum);
         b.assign(sums[across], sum);
       }
     });
@@ -234,7 +256,8 @@ std::vector<Expr> plain_row(Nest& nest, const Squares& squares, const Transforme
 }
 
 // In a phase of its own, because beside the products its code would cost them registers.
-void mend_unsafe_squares(Nest& nest, const Squares& squares, TransformedData& data, const TransformedWeights& weights) {
+void mend_unsafe_squares(Nest& nest, const Squares& squares, TransformedData& data,
+                         const TransformedWeights& weights) {
   loop::Builder& b = nest.b;
   const int lanes = nest.instruction.accumulator.lanes;
   data.start_phase();
@@ -254,10 +277,13 @@ void mend_unsafe_squares(Nest& nest, const Squares& squares, TransformedData& da
 
 }  // namespace
 
-GemmExtents winograd_extents(const Task& task, const Squares& squares, const Instruction& instruction, bool lean) {
+GemmExtents winograd_extents(const Task& task, const Squares& squares, const Instruction& instruction,
+                             bool lean) {
   const Shape& weights = task.inputs[1].type.shape;
   const int64_t in_group = lean ? squares.across.points() : 1;
-  return {1, squares.count(), weights[0], {}, weights[1] / instruction.depth, squares.points() / in_group, in_group};
+  return {
+      1,       squares.count(), weights[0], {}, weights[1] / instruction.depth, squares.points() / in_group,
+      in_group};
 }
 
 Kernel lower_winograd(const Task& task, const Machine& machine, const GemmSchedule& schedule) {
