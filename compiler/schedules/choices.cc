@@ -33,6 +33,10 @@ std::vector<int64_t> widths_of(int64_t lanes, int count) {
 
 int64_t vectors_in(const Expr& extent, int64_t lanes) { return ceil_div(extent, lanes)->range.max; }
 
+int64_t unroll_in_effect(int64_t unroll, const Expr& extent, int64_t lanes) {
+  return extent->range.max < 2 * unroll * lanes ? 0 : unroll;
+}
+
 void add_vector_walk(Space& space, const Expr& extent, const Counts& widths, const Counts& unrolls) {
   space.add(kVectorWidth, widths);
   space.add(kUnroll, given(kVectorWidth), [&](int64_t lanes) {

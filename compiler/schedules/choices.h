@@ -38,6 +38,9 @@ std::vector<int64_t> widths_of(int64_t lanes, int count);
 // How many vectors cover the extent at its largest.
 int64_t vectors_in(const Expr& extent, int64_t lanes);
 
+// For a walk whose vectors share nothing, all unrolls that leave no loop are alike, and count as 0.
+int64_t unroll_in_effect(int64_t unroll, const Expr& extent, int64_t lanes);
+
 // `vector_width`, and then `unroll` up to the vectors that cover the extent.
 void add_vector_walk(Space& space, const Expr& extent, const Counts& widths, const Counts& unrolls);
 

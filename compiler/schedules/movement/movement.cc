@@ -37,19 +37,6 @@ Kernel lower_stages(const Task& task, const Target& target, const StageSchedule&
   return kernel;
 }
 
-// The length of each stage's walk, or 0 for one that is transposed instead.
-std::vector<int64_t> walks_of(const Task& task, const Target& target, int64_t fused, int64_t lanes) {
-  std::vector<int64_t> lengths;
-  for (const Stage& stage : task.definition.stages) {
-    const bool is_last = &stage == &task.definition.result();
-    const Layout result = is_last ? task.output.layout : layout_of_stage(task, stage);
-    lengths.push_back(is_transposition(task, target, stage, result, lanes)
-                          ? 0
-                          : fused_length(stage, result, fused)->range.max);
-  }
-  return lengths;
-}
-
 Space space(const Task& task, const Machine& machine) {
   const int full = full_lanes(task, machine.target);
   const int64_t axes =
@@ -60,15 +47,35 @@ Space space(const Task& task, const Machine& machine) {
     fusings.likeliest =
         std::min(fusings.likeliest, fusable_axes(task, stage, layout_of_stage(task, stage), full));
   const bool reduces = task.definition.stages[0].reduction != Reduction::none;
+  const auto walks = [&](int64_t fused, int64_t lanes) {
+    std::vector<StageWalk> all;
+    for (const Stage& stage : task.definition.stages)
+      all.push_back(walk_of(task, machine.target, stage, fused, lanes));
+    return all;
+  };
 
   Space space;
-  space.add(kVectorWidth, {{1, std::max(full / 4, 1), std::max(full / 2, 1), full}, full});
+  space.add(kVectorWidth, distinct(Counts{{1, std::max(full / 4, 1), std::max(full / 2, 1), full}, full},
+                                   [&](int64_t lanes) { return walks(1, lanes); }));
   space.add(kFusedAxes, given(kVectorWidth), [&](int64_t lanes) {
-    return distinct(fusings, [&](int64_t fused) { return walks_of(task, machine.target, fused, lanes); });
+    Counts own = distinct(fusings, [&](int64_t fused) { return walks(fused, lanes); });
+    // A fusion that makes the walk scalar is offered with a width of 1.
+    std::erase_if(own.values, [&](int64_t fused) {
+      return lanes > 1 && fused > 1 && walks(fused, lanes) == walks(fused, 1);
+    });
+    return own;
   });
-  space.add(kUnroll, given(kVectorWidth, kFusedAxes), [&](int64_t lanes, int64_t fused) {
-    const int64_t longest = std::ranges::max(walks_of(task, machine.target, fused, lanes));
-    return Counts{at_most({1, 2, 4, 8}, vectors_in(longest, lanes)), reduces ? 4 : 2};
+  space.add(kUnroll, given(kVectorWidth, kFusedAxes), [&](int64_t width, int64_t fused) {
+    const std::vector<StageWalk> all = walks(fused, width);
+    return distinct(Counts{{1, 2, 4, 8}, reduces ? 4 : 2}, [&](int64_t unroll) {
+      std::vector<int64_t> effects;
+      for (const Stage& stage : task.definition.stages) {
+        const auto [length, lanes] = all[effects.size()];
+        effects.push_back(stage.reduction == Reduction::none ? unroll_in_effect(unroll, length, lanes)
+                                                             : std::min(unroll, vectors_in(length, lanes)));
+      }
+      return effects;
+    });
   });
   return space;
 }

@@ -211,8 +211,13 @@ Space space_of_rows(const Task& task, int64_t full) {
   space.add(kVectorWidth, {{std::max<int64_t>(full / 4, 2), std::max<int64_t>(full / 2, 2), full}, full});
   space.add(kUnroll, given(kVectorWidth), [&](int64_t lanes) {
     const int64_t vectors = vectors_in(rows.padded, lanes);
+    const int64_t whole = (rows.before + rows.length) / lanes - vectors_in(rows.before, lanes);
+    const int64_t loose =
+        height - vectors_in(rows.before, rows.length) - vectors_in(vectors * lanes, rows.length);
+    // It unrolls the loop along a long row, or else copies several short rows together.
     return distinct(Counts{{1, 2, 4, 8}, 8}, [&](int64_t unroll) {
-      return std::pair(std::min(unroll, vectors), std::clamp<int64_t>(unroll / vectors, 1, height + 1));
+      const int64_t together = unroll / vectors;
+      return std::pair(whole < 4 * unroll ? 0 : unroll, together > 1 && together <= loose ? together : 1);
     });
   });
   return space;

@@ -10,7 +10,10 @@ bool takes(const Task& task) { return std::holds_alternative<op::Scatter>(task.a
 Space space(const Task& task, const Machine& machine) {
   const int64_t lanes = full_lanes(task, machine.target);
   Space space;
-  add_vector_walk(space, task.output.type.shape[1], {{1, lanes}, lanes}, {{1, 2, 4}, 2});
+  space.add(kVectorWidth, {{1, lanes}, lanes});
+  space.add(kUnroll, given(kVectorWidth), [&](int64_t width) {
+    return distinct(Counts{{1, 2, 4}, 2}, [&](int64_t unroll) { return unroll_in_effect(unroll, task.output.type.shape[1], width); });
+  });
   return space;
 }
 

@@ -92,7 +92,8 @@ void emit_transposition(loop::Builder& b, const Stage& stage, const Memory& sour
 }
 
 // Whether the lanes' indices need a division by a dynamic extent, which HVX lacks.
-bool divides_lanes(const Stage& stage, const Layout& result, const Run& run) {
+bool must_be_scalar(const Target& target, const Stage& stage, const Layout& result, const Run& run) {
+  if (!target.is_hexagon()) return false;
   const Expr position = variable("position", {}, {0, std::max<int64_t>(run.length()->range.max - 1, 1)});
   Indices indices = stage.axes;
   run.spread(position, indices);
@@ -195,22 +196,20 @@ void emit_stage(loop::Builder& b, Vectorizer& vectorizer, const Stage& stage, co
     compute_pieces(b, vectorizer, stage, schedule.sums, pieces);
     vectorizer.store(result, pieces);
   };
-  const bool is_scalar =
-      vectorizer.target().is_hexagon() && divides_lanes(stage, result.layout, split.vectors);
+  const bool is_scalar = must_be_scalar(vectorizer.target(), stage, result.layout, split.vectors);
   for_each_group(b, stage, split, {is_scalar ? 1 : schedule.lanes, schedule.unroll}, emit_group);
 }
 
-bool is_transposition(const Task& task, const Target& target, const Stage& stage, const Layout& result,
-                      int64_t lanes) {
+StageWalk walk_of(const Task& task, const Target& target, const Stage& stage, int64_t fused, int64_t lanes) {
+  const Layout result =
+      &stage == &task.definition.result() ? task.output.layout : layout_of_stage(task, stage);
   const auto layout_of = [&](int64_t tensor) {
     const int64_t earlier = tensor - std::ssize(task.inputs);
     return earlier < 0 ? task.inputs[tensor].layout : layout_of_stage(task, task.definition.stages[earlier]);
   };
-  return transposes(target, stage, layout_of, result, lanes);
-}
-
-Expr fused_length(const Stage& stage, const Layout& result, int64_t fused) {
-  return split_axes(stage, result, fused).vectors.length();
+  if (transposes(target, stage, layout_of, result, lanes)) return {0, lanes};
+  const Run run = split_axes(stage, result, fused).vectors;
+  return {run.length()->range.max, lanes > 1 && must_be_scalar(target, stage, result, run) ? 1 : lanes};
 }
 
 int64_t fusable_axes(const Task& task, const Stage& stage, const Layout& result, int lanes) {

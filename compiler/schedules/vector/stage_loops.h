@@ -29,12 +29,15 @@ void compute_pieces(loop::Builder& b, Vectorizer& vectorizer, const Stage& stage
 // Where a stage that is not the last lies: in the same order as the result.
 Layout layout_of_stage(const Task& task, const Stage& stage);
 
-// Whether `emit_stage` transposes blocks in registers, in which case only the schedule's lanes matter.
-bool is_transposition(const Task& task, const Target& target, const Stage& stage, const Layout& result,
-                      int64_t lanes);
+// What `emit_stage` makes of so many fused axes and lanes.
+struct StageWalk {
+  int64_t length = 0;  // At most. It is 0 where blocks are transposed in registers instead.
+  int64_t lanes = 1;
 
-// Of the axis that so many fused axes make.
-Expr fused_length(const Stage& stage, const Layout& result, int64_t fused);
+  auto operator<=>(const StageWalk&) const = default;
+};
+
+StageWalk walk_of(const Task& task, const Target& target, const Stage& stage, int64_t fused, int64_t lanes);
 
 // The most axes that can be fused while every read of a task's input stays one load or one broadcast.
 int64_t fusable_axes(const Task& task, const Stage& stage, const Layout& result, int lanes);
