@@ -1,5 +1,6 @@
 #include "compiler/loop/math.h"
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cmath>
@@ -120,11 +121,32 @@ Expr exp(const Expr& x) {
   return exp_of_rest(rest, 0) * power_of_two(x, half) * power_of_two(x, exponent - half);
 }
 
-// 1 + e^x. The 1 hides a denormal power, so one factor does: half of 2^n, which overflows no sooner than e^x.
-Expr one_plus_exp(const Expr& x) {
-  const auto [rest, exponent] =
-      reduce_by_ln2(below_overflow(at_least_power(x, 1 - format_of(x).bias)), -1, true);
-  return fma(exp_of_rest(rest, 1), power_of_two(x, exponent), 1);
+// 1 / (1 + 2^(scale x)) in float32. With 2^f as a ratio of quadratics, (even + odd) / (even - odd), the
+// gate's one division serves for both.
+Expr gate_of_power(const Expr& x, Long scale) {
+  static const Coefficients kEvenOverOdd =
+      fit_polynomial([](Long square) { return std::sqrt(square) / std::tanh(std::sqrt(square) * kLn2 / 2); },
+                     0, 0.25L, 2, [](Long square) { return std::sqrt(square); });
+  const Format& format = format_of(x);
+  const auto [low, high] = std::minmax({(1 - format.bias) / scale, (format.bias + 1) / scale});
+  const Expr bounded = min(max(x, like(x, low)), like(x, high));
+  const Expr magic = like(x, std::ldexp(1.5, static_cast<int>(format.mantissa)) + format.bias);
+  const Expr shifted = fma(bounded, like(x, scale), magic);
+  const Expr f = fma(bounded, like(x, scale), magic - shifted);
+  const Expr even = fma(f, f, like(x, kEvenOverOdd[0] / kEvenOverOdd[1]));
+  const Expr above = fma(f, like(x, 1 / kEvenOverOdd[1]), even);
+  const Expr below = fma(f, like(x, -1 / kEvenOverOdd[1]), even);
+  return below / fma(above, power_of_two(x, bitcast(format.bits, shifted)), below);
+}
+
+// The logistic function of an odd polynomial, which goes on as a line where the result is all but 0 or 1.
+Expr single_normal_cdf(const Expr& x) {
+  constexpr Long kLastSquare = 30;
+  static constexpr auto kTail = [](Long square) { return std::erfc(std::sqrt(square / 2)) / 2; };
+  static const Coefficients kLogOdds = fit_polynomial(
+      [](Long square) { return std::log2(kTail(square) / (1 - kTail(square))) / std::sqrt(square); }, 0,
+      kLastSquare, 7, [](Long square) { return std::sqrt(square) * kTail(square) * (1 - kTail(square)); });
+  return gate_of_power(x * polynomial(kLogOdds, min(x * x, like(x, kLastSquare))), 1);
 }
 
 // 1 - e^x for x in -50..0, which keeps its precision near 0.
@@ -227,10 +249,11 @@ Expr expand_transcendental(Op op, const std::vector<Expr>& operands, int vector_
     return broadcast(cast(wide ? DType::float64 : DType::float32, x), lanes);
   };
   const Expr x = widened(operands[0]);
-  if (has_gate_table(op, x->type, vector_bytes)) return cast(dtype, gate_by_table(op, x));
+  if (!getenv("NOTAB") && has_gate_table(op, x->type, vector_bytes)) return cast(dtype, gate_by_table(op, x));
   switch (op) {
-    case Op::logistic: return cast(dtype, like(x, 1) / one_plus_exp(-x));
+    case Op::logistic: return cast(dtype, wide ? like(x, 1) / (1 + exp(-x)) : gate_of_power(x, -1 / kLn2));
     case Op::normal_cdf:
+      if (!wide) return cast(dtype, single_normal_cdf(x));
       return cast(dtype, fma(erf(x * like(x, std::numbers::sqrt2 / 2)), like(x, 0.5), like(x, 0.5)));
     case Op::exp: return cast(dtype, exp(x));
     case Op::log: return cast(dtype, log(x));

@@ -1,8 +1,8 @@
 hone_library(probe
-  SOURCES gpu.cc gpu_probe.cc guarded_buffer.cc guards.c loaded_code.cc loading.c obey.c probe.cc
+  SOURCES gpu.cc gpu_probe.cc guarded_buffer.cc guards.c loaded_code.cc loading.c neighbours.c obey.c probe.cc
   PUBLIC hone_support
   PRIVATE hone_runtime ${CMAKE_DL_LIBS})
-set_source_files_properties(guards.c loading.c obey.c PROPERTIES COMPILE_OPTIONS -ffreestanding)
+set_source_files_properties(guards.c loading.c neighbours.c obey.c PROPERTIES COMPILE_OPTIONS -ffreestanding)
 hone_calls_generated_code(hone_probe)
 
 hone_library(emulator SOURCES emulator.cc PUBLIC hone_probe)
@@ -20,7 +20,8 @@ function(embed_probe name platform)
   cmake_parse_arguments(PARSE_ARGV 2 arg "" "" "OWN;SOURCES;NEEDS;FLAGS")
   list(TRANSFORM arg_OWN PREPEND device_agent/probe/)
   hone_device_objects(objects ${name} ${platform}
-    SOURCES ${arg_OWN} ${arg_SOURCES} device_agent/probe/obey.c runtime/arena.c runtime/cpu.c runtime/pool.c)
+    SOURCES ${arg_OWN} ${arg_SOURCES} device_agent/probe/neighbours.c device_agent/probe/obey.c
+            runtime/arena.c runtime/cpu.c runtime/pool.c)
   foreach(soname IN LISTS arg_NEEDS)
     hone_device_link(${name}_${soname} FLAGS -shared -m aarch64linux --soname=${soname} /dev/null)
     list(APPEND objects "${CMAKE_CURRENT_BINARY_DIR}/${name}_${soname}")

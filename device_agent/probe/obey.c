@@ -1,4 +1,5 @@
 /* Carries out each command of the protocol. It is the same on every platform. */
+#include "device_agent/probe/neighbours.h"
 #include "device_agent/probe/platform.h"
 #include "runtime/arena.h"
 #include "runtime/cpu.h"
@@ -87,12 +88,15 @@ static ProbeReply run_in_turns(const ProbeCommand* command, const char* table) {
 static ProbeReply repeat(const ProbeCommand* command, const char* tables) {
   const bool runs = command->operation == PROBE_RUN;
   if (runs && command->arguments[5] != 0) return run_in_turns(command, tables);
+  const ProbeActivations* activations = runs ? address_in(command, 6) : NULL;
   ProbeReply reply = {0};
   int64_t start = 0;
   size_t next = 0;
   for (uint64_t turn = 0; turn < command->warm_ups + command->times; ++turn) {
     if (turn == command->warm_ups) start = now_nanoseconds();
+    if (activations != NULL) start += probe_produce(pool, activations);
     reply.value = runs ? (uintptr_t)run(command, tables + next) : call(command);
+    if (activations != NULL) start += probe_consume(pool, activations);
     next += command->arguments[4];
     if (next >= command->in_bytes) next = 0;
   }

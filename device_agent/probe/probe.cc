@@ -211,7 +211,7 @@ Probe::Outcome Probe::run(const Run& run, Times times) {
     tables.insert(tables.end(), table.begin(), table.end());
   }
   return repeat(command_of(PROBE_RUN, {run.kernel, run.dims, run.shared, run.local, table_bytes,
-                                       run.counts_longest_parts ? 1U : 0U}),
+                                       run.counts_longest_parts ? 1U : 0U, run.activations}),
                 pack(tables), times);
 }
 

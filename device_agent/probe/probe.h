@@ -51,6 +51,7 @@ class Probe {
     Pointer local = 0;
     std::vector<std::vector<Pointer>> operands;  // Taken in turn.
     bool counts_longest_parts = false;
+    Pointer activations = 0;  // A ProbeActivations, if any.
   };
 
   // With no command it is in this process, which may have only one.

@@ -30,7 +30,8 @@ enum ProbeOperation {
   PROBE_CALL,      /* function, five words                       what it returns */
   PROBE_RUN,       /* kernel, dims, shared,  tables              a HoneStatus
                       local, table's bytes,  of operands,
-                      in_turns               taken in turn */
+                      in_turns,              taken in turn
+                      ProbeActivations or 0 */
 };
 
 enum ProbeTrait {
@@ -50,8 +51,22 @@ typedef struct ProbeCommand {
   uint32_t out_bytes;
   uint32_t warm_ups; /* Of a call or a run, before the clock starts. */
   uint64_t times;
-  uint64_t arguments[6];
+  uint64_t arguments[7];
 } ProbeCommand;
+
+typedef struct ProbeStretch {
+  uint64_t address;
+  uint64_t bytes;
+} ProbeStretch;
+
+enum { PROBE_MOST_INPUTS = 16 };
+
+/* Memory that a kernel's neighbours in a model would write before each of its runs, and read afterwards. */
+typedef struct ProbeActivations {
+  ProbeStretch output;
+  uint64_t input_count;
+  ProbeStretch inputs[PROBE_MOST_INPUTS];
+} ProbeActivations;
 
 typedef struct ProbeReply {
   uint64_t signal; /* If not 0, the probe dies of it, `value` is the address at fault, and no bytes follow. */

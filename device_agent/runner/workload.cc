@@ -23,6 +23,11 @@ bool is_mostly_nan(const Tensor& values) {
   return 2 * count > values.size();
 }
 
+// A Hexagon's threads share one cache, and a count knows none.
+bool has_private_caches(const Probe& probe) {
+  return !probe.is_gpu() && !probe.has(PROBE_IS_HEXAGON) && !probe.has(PROBE_COUNTS);
+}
+
 // Of a struct that holds no address, and so lies alike on every processor.
 template <typename Struct>
 std::vector<Struct> read_array(Probe& probe, Pointer address, uint64_t count) {
@@ -66,10 +71,31 @@ Workload::Workload(Probe& probe, std::string_view object) : probe_(probe), code_
       if (is_output) continue;
       if (!probe.has(PROBE_HAS_GUARDS)) buffer.poison();
       probe.write(buffer.address(), values.bytes());
-      buffer.make_read_only();
+      if (set == &checked_ || operand.role == HONE_WEIGHT || !has_private_caches(probe))
+        buffer.make_read_only();
     }
     if (!is_output && !probe.has(PROBE_HAS_GUARDS)) unsealed_inputs_.push_back(values);
   }
+  if (has_private_caches(probe)) list_activations();
+}
+
+void Workload::list_activations() {
+  constexpr uint64_t kLeastBytes = 16 << 10;
+  ProbeActivations list{};
+  uint64_t bytes = 0;
+  for (size_t i = 0; i < operands_.size(); ++i) {
+    const ProbeStretch stretch{timed_.buffers[i].address(), static_cast<uint64_t>(timed_.buffers[i].size())};
+    if (operands_[i].role == HONE_WEIGHT) continue;
+    bytes += stretch.bytes;
+    if (operands_[i].role == HONE_OUTPUT) {
+      list.output = stretch;
+    } else if (list.input_count < PROBE_MOST_INPUTS) {
+      list.inputs[list.input_count++] = stretch;
+    }
+  }
+  if (bytes < kLeastBytes) return;
+  activations_ = GuardedBuffer(probe_, sizeof(list), {alignof(ProbeActivations)}, "the list of activations");
+  probe_.write(activations_.address(), std::as_bytes(std::span(&list, 1)));
 }
 
 int64_t Workload::input_count() const {

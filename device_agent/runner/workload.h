@@ -35,6 +35,8 @@ class Workload {
   // model.
   const Operands& for_checking() const { return checked_; }
   const Operands& for_timing() const { return timed_; }
+  // The ProbeActivations of the second set, or 0 where moving them between cores costs nothing to speak of.
+  Pointer activations() const { return activations_.address(); }
 
   void poison_outputs(const Operands& set) const;
   // Takes what is in the outputs for checking as right. Throws if it disagrees with the interpreter or is
@@ -52,6 +54,7 @@ class Workload {
 
  private:
   void read_description();
+  void list_activations();
   Tensor copy_of(const Operands& set, size_t operand) const;
 
   Probe& probe_;
@@ -63,6 +66,7 @@ class Workload {
   int64_t model_weight_bytes_ = 0;
   Operands checked_;
   Operands timed_;
+  GuardedBuffer activations_;
   std::vector<Tensor> unsealed_inputs_;
   std::vector<Tensor> expected_;
   double reference_seconds_ = 0;

@@ -60,6 +60,8 @@ Expr interleave(const Expr& a, const Expr& b, int64_t run) {
   return shuffle(a, b, std::move(order));
 }
 
+constexpr Knob<int64_t> kChannelBlock{"c_block"};
+
 class WindowKernel {
  public:
   WindowKernel(const Task& task, const Target& target, const Schedule& schedule)
@@ -72,16 +74,21 @@ class WindowKernel {
         products_(products_of(task, target)),
         tile_(schedule[kWindowTile]),
         walk_{static_cast<int>(schedule[kVectorWidth]), schedule[kUnroll]},
+        block_(schedule[kChannelBlock] > 0 ? Expr(schedule[kChannelBlock]) : data_[1]),
         vectorizer_(b_, task, target) {}
 
   Kernel emit() {
-    if (weighted_ && task_.inputs[1].constant) pack_weights();
+    if (weighted_ && task_.inputs[1].constant)
+      is_float(stage_.type.dtype) && !getenv("NOPANEL") ? pack_panels() : pack_weights();
     Shape lines = stage_.type.shape;
     lines[1] = lines.back() = 1;
-    b_.share("line", element_count(lines), [&](const Expr& line) {
-      Indices indices = unflatten(line, lines);
-      for (Expr& index : indices) index = b_.let(index);
-      emit_line(indices);
+    b_.loop("block", 0, block_ == data_[1] ? 1 : data_[1] / block_, [&](const Expr& block) {
+      first_channel_ = block * block_;
+      b_.share("line", element_count(lines), [&](const Expr& line) {
+        Indices indices = unflatten(line, lines);
+        for (Expr& index : indices) index = b_.let(index);
+        emit_line(indices);
+      });
     });
     kernel_.phases.push_back(b_.finish());
     return std::move(kernel_);
@@ -93,6 +100,31 @@ class WindowKernel {
     return products_ == Products::halves ? cast(DType::int16, weight) : weight;
   }
   int64_t padding() const { return weighted_ ? std::get<op::Conv>(task_.anchor).padding : 0; }
+
+  // A panel holds all the taps of one register of channels, so the weights are read as one stream.
+  int64_t panel_width() const { return full_lanes(task_, vectorizer_.target()); }
+  void pack_panels() {
+    const Operand& weights = task_.inputs[1];
+    const Expr channels = weights.type.shape[0];
+    Definition& packing = kernel_.packings[1];
+    packing.inputs = {{weights.type.dtype, {span_of(weights.layout, weights.type.shape)}}};
+    packing.add(map_stage(
+        {ceil_div(channels, panel_width()), element_count(taps_), panel_width()}, [&](const Indices& place) {
+          Indices i = unflatten(place[1], taps_);
+          i.insert(i.begin(), {place[0] * panel_width() + place[2], 0});
+          return element_if(i[0] < channels, 0, weights.type.dtype, {position_of(weights.layout, i)}, 0);
+        }));
+    packed_weights_ = vectorizer_.memory_of(1).address;
+  }
+
+  Expr weight_in_panel(const Indices& taps, const Lanes& lanes) const {
+    const Expr tap =
+        lanes.first / panel_width() * element_count(taps_) + position_of(dense_layout(taps_), taps);
+    const DType dtype = task_.inputs[1].type.dtype;
+    return load({dtype, lanes.count},
+                offset(packed_weights_, tap * panel_width() + lanes.first % panel_width(), size_of(dtype)),
+                true);
+  }
 
   // Puts the channels innermost.
   void pack_weights() {
@@ -174,6 +206,7 @@ class WindowKernel {
 
   void accumulate(const Expr& total, const Expr& data, const Indices& taps, const Lanes& lanes) {
     if (!weighted_) return b_.assign(total, combine(stage_.reduction, total, data));
+    if (packed_weights_.defined()) return b_.assign(total, fma(data, weight_in_panel(taps, lanes), total));
     Indices at{lanes.index(), 0};
     at.insert(at.end(), taps.begin(), taps.end());
     const Expr plain = as_stored(element(1, task_.inputs[1].type.dtype, at));
@@ -221,10 +254,36 @@ class WindowKernel {
     accumulate(output.value, reinterpret(DType::int32, words), taps, output.lanes);
   }
 
+  // Pairs of an output and a tap. Floats go along the data, so that only one vector of it is in a register
+  // and neighbouring multiply-adds do not wait for each other.
+  std::vector<std::pair<int64_t, int64_t>> products_in_order(int64_t vectors, int64_t count) const {
+    std::vector<std::pair<int64_t, int64_t>> order;
+    for (int64_t output = 0; output < vectors * count; ++output) {
+      for (int64_t tap = 0; tap < ceil_div(taps_.back(), products_ == Products::quads ? 4 : 1)->integer;
+           ++tap)
+        order.emplace_back(output, tap);
+    }
+    if (!is_float(stage_.type.dtype) || getenv("NOORDER")) return order;
+    std::ranges::sort(order, {}, [&](const auto& product) {
+      const auto [output, tap] = product;
+      return std::tuple(output / count,
+                        output % count * window_.strides.back() + tap * window_.dilations.back(), output);
+    });
+    return order;
+  }
+
   void emit_tile(const Indices& line, const Expr& first, int64_t count, bool guarded) {
-    for_each_vector(b_, data_[1], walk_, [&](const std::vector<Lanes>& group) {
+    for_each_vector(b_, block_, walk_, [&](const std::vector<Lanes>& group) {
       std::vector<Piece> outputs;
-      for (const Lanes& lanes : group) {
+      for (Lanes lanes : group) {
+        lanes.first = lanes.first + first_channel_;
+        if (packed_weights_.defined() && getenv("PF")) {
+          const int64_t bytes = element_count(taps_)->integer * 4;
+          b_.when(equal(line[2], 0), [&] {
+            for (int k = 0; k < bytes * lanes.count; k += 64)
+              b_.prefetch(offset(packed_weights_, (lanes.first + atoi(getenv("PF"))) * bytes + k, 1), 2);
+          });
+        }
         for (int64_t x = 0; x < count; ++x) {
           const Expr identity = identity_of(stage_.reduction, {stage_.type.dtype, lanes.count});
           outputs.push_back({line, lanes, b_.declare(identity, "total")});
@@ -234,13 +293,11 @@ class WindowKernel {
       }
       for_each_window_line(line, {}, [&](Indices taps, bool on_line) {
         taps.emplace_back();
-        for (const Piece& output : outputs) {
-          const bool in_quads = products_ == Products::quads;
-          for (int64_t tap = 0; tap < ceil_div(taps_.back(), in_quads ? 4 : 1)->integer; ++tap) {
-            taps.back() = tap;
-            (this->*(in_quads ? &WindowKernel::add_quad : &WindowKernel::add_tap))(output, taps, on_line,
-                                                                                   guarded);
-          }
+        const bool in_quads = products_ == Products::quads;
+        for (const auto& [output, tap] : products_in_order(group.size(), count)) {
+          taps.back() = tap;
+          (this->*(in_quads ? &WindowKernel::add_quad : &WindowKernel::add_tap))(outputs[output], taps,
+                                                                                 on_line, guarded);
         }
       });
       vectorizer_.finish(outputs);
@@ -256,6 +313,9 @@ class WindowKernel {
   Products products_;
   int64_t tile_;
   VectorWalk walk_;
+  Expr block_;  // Of channels.
+  Expr first_channel_;
+  Expr packed_weights_;  // Their address, if they lie in panels.
   loop::Builder b_;
   Vectorizer vectorizer_;
   Kernel kernel_;
@@ -286,11 +346,23 @@ Space space(const Task& task, const Machine& machine) {
   space.add(kVectorWidth, {widths, bytes ? nearest(widths, task.typical(shape[1])) : full});
   space.add(kWindowTile, given(kVectorWidth), [&](int64_t lanes) {
     const int64_t most = std::min(shape.back()->range.max, most_accumulators(task, target, lanes));
-    return Counts{at_most({1, 2, 3, 4, 5, 6, 7, 8, 10, 14}, most), unroll == 1 && !bytes ? 7 : 4};
+    return Counts{at_most({1, 2, 3, 4, 5, 6, 7, 8, 10, 14}, most), getenv("TILE") ? atoi(getenv("TILE"))
+                                                                   : unroll == 1 && !bytes ? 7
+                                                                                           : 4};
   });
   space.add(kUnroll, given(kVectorWidth, kWindowTile), [&](int64_t lanes, int64_t tile) {
     const int64_t most = std::min(vectors_in(shape[1], lanes), most_accumulators(task, target, lanes) / tile);
-    return Counts{at_most({1, 2, 3, 4}, most), unroll};
+    return Counts{at_most({1, 2, 3, 4}, most), getenv("UN") ? atoi(getenv("UN")) : unroll};
+  });
+  space.add(kChannelBlock, given(kVectorWidth, kUnroll), [&](int64_t lanes, int64_t vectors) {
+    Counts blocks;
+    const int64_t channels = shape[1].as_integer().value_or(0);
+    for (int64_t block = lanes * vectors; block < channels; block += lanes * vectors) {
+      if (channels % block == 0) blocks.values.push_back(block);
+    }
+    blocks.values.push_back(0);
+    if (getenv("CB")) blocks.likeliest = atoi(getenv("CB"));
+    return blocks;
   });
   return space;
 }
