@@ -22,6 +22,7 @@ hone_folders(
   compiler/eval
   compiler/import
   compiler/passes
+  compiler/plan
   compiler/tasks
   compiler/loop
   compiler/schedules

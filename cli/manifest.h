@@ -29,6 +29,13 @@ struct Manifest {
     std::string shape;
     int64_t flop = 0;
   };
+  struct Region {
+    std::string shape;
+    int64_t count = 0;
+    std::string cover;
+    std::string default_cover;
+    std::vector<std::string> tasks;
+  };
 
   std::string target;
   std::vector<Port> inputs;
@@ -36,6 +43,7 @@ struct Manifest {
   std::vector<Dim> dims;
   std::vector<Kernel> kernels;
   std::vector<int64_t> steps;
+  std::vector<Region> regions;
 };
 
 Manifest parse_manifest(const std::string& text);

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 
 #include "dashboard/sections.h"
 #include "support/text.h"
@@ -98,6 +99,36 @@ Html kernels_table(Kernels kernels, const std::string& unit) {
                 "rate among these kernels. That of memory is the best rate among them.");
 }
 
+// Nothing for a job whose regions had no choice.
+Html regions_section(const std::vector<db::PlanCover>& covers, const std::string& unit) {
+  const auto cost_of = [&](const db::PlanCover& cover) {
+    return cost_text(cover.cost, unit) +
+           (cover.cost_in_model ? " (" + cost_text(cover.cost_in_model, unit) + " in the model)" : "");
+  };
+  const auto name_of = [](const db::PlanCover& cover) {
+    return styled("code", "", cover.cover) + (cover.is_default ? " (default)" : "");
+  };
+  std::multimap<double, std::vector<Html>, std::greater<>> by_cost;
+  for (const db::PlanCover& chosen : covers) {
+    if (!chosen.is_chosen) continue;
+    Html beaten;
+    std::optional<double> default_cost;
+    for (const db::PlanCover& other : covers) {
+      if (other.region != chosen.region) continue;
+      if (other.is_default) default_cost = other.cost;
+      if (!other.is_chosen) beaten += styled("div", "", name_of(other) + ": " + cost_of(other));
+    }
+    by_cost.emplace(static_cast<double>(chosen.count) * chosen.cost.value_or(0),
+                    std::vector<Html>{chosen.shape, std::to_string(chosen.count), name_of(chosen), cost_of(chosen),
+                                      speedup_text(default_cost, chosen.cost), beaten});
+  }
+  if (by_cost.empty()) return {};
+  std::vector<std::vector<Html>> rows;
+  for (auto& entry : by_cost) rows.push_back(std::move(entry.second));
+  return styled("h3", "", "Regions") + table({"Parts", "Uses ", "Chosen", "Cost ", "Speed-up ", "It beat"}, rows) +
+         styled("p", "quiet", "A cover numbers the region's parts from 1. Each cost is with the best schedules found.");
+}
+
 Html figures_of(const db::JobSummary& job) {
   const auto figure = [](const char* name, const std::string& value) {
     return styled("div", "", styled("b", "", value) + name);
@@ -131,6 +162,7 @@ Html job_section(const Sources& sources, const db::JobSummary& job) {
   html += styled("h3", "", "Kernels") +
           kernels_table(is_unfinished(job) ? kernels_so_far(live) : db::kernels_of(sources.query, job.id),
                         job.unit);
+  html += regions_section(db::covers_of(sources.query, job.id), job.unit);
   html += styled("h3", "", "Failures by cause") + failures_of(sources, {job});
   return element("section", {{"id", "job-" + job.id}}, html);
 }

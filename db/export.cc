@@ -45,6 +45,7 @@ std::string rows_of(const LineType& type) {
       {"trial", "+" + of_chosen +
                     " AND (NOT ?1 OR id IN (SELECT id FROM evidence WHERE against IN ids)) ORDER BY rowid"},
       {"winner", of_chosen + " ORDER BY 1, 2, 3, 4, 5"},
+      {"cover", of_chosen + " ORDER BY rowid"},
       {"kernel", of_chosen + " ORDER BY rowid"},
       {"milestone", "NOT ?1 AND " + of_chosen + " ORDER BY 1, 2"}};
   return kChosen + ("SELECT " + columns_of(type)) + " FROM " + type.table + " WHERE " + clauses.at(type.name);

@@ -191,7 +191,7 @@ class Log::Import {
       return value != record.end() && value->is_string() ? value->get<std::string>() : "";
     };
     const ImportedLine line{type.name, words(type.name == "job" ? "id" : "job"), words("task"), words("id")};
-    const bool is_choice = type.name == "winner" || type.name == "kernel";
+    const bool is_choice = type.name == "winner" || type.name == "kernel" || type.name == "cover";
     if (is_choice && is_forgotten(line.job)) return;
     for (size_t i = 0; i < row.size(); ++i) {
       const Field& field = type.fields[i];
@@ -243,7 +243,7 @@ class Log::Import {
     } else if (type == "winner") {
       require("devices", "key", record, "device");
       if (!caller_.is_admin) check_setting(record);
-    } else if (type == "milestone") {
+    } else if (type == "milestone" || type == "cover") {
       require("jobs", "id", record, "job");
     } else if (type == "kernel") {
       check_choice(record, "source", {"tuned", "transferred", "default"});

@@ -52,7 +52,8 @@ class Log {
 
   // Stores the plan and the whole model's costs, and makes the job `done`.
   void finish_job(const std::string& id, std::span<const PlanKernel> kernels,
-                  std::optional<double> default_cost, std::optional<double> tuned_cost);
+                  std::optional<double> default_cost, std::optional<double> tuned_cost,
+                  std::span<const PlanCover> covers = {});
 
   // Removes an ended job's plan and winners, for good: no import brings them back. Its trials stay, and if it
   // was `done` it becomes `cancelled`.

@@ -1,8 +1,11 @@
 // The log's plans: what each finished job shipped.
+#include <fmt/format.h>
+
 #include <nlohmann/json.hpp>
 
 #include "db/connection.h"
 #include "db/log.h"
+#include "db/summaries.h"
 
 namespace hone::db {
 namespace {
@@ -12,12 +15,17 @@ constexpr const char* kNewestPlan = R"sql(
 WHERE rowid = (
   WITH plans AS (
     SELECT rowid AS place, ended_at, ended_at > strftime('%Y-%m-%dT%H:%M:%fZ') AS is_ahead FROM jobs
-    WHERE state = 'done' AND model_hash = ? AND options = ? AND device = ? AND target = ? AND threads = ?
-      AND codegen_version = ?)
+    WHERE state = 'done' AND model_hash = {} AND options = {} AND device = {} AND target = {} AND threads = {}
+      AND codegen_version = {})
   SELECT max(place) FROM plans
   WHERE is_ahead OR place = (
     SELECT place FROM plans WHERE is_ahead IS NOT true ORDER BY ended_at DESC, place DESC LIMIT 1))
 )sql";
+
+std::string newest_plan(const std::string& model_hash, const std::string& options, const Setting& setting) {
+  return fmt::format(kNewestPlan, literal(model_hash), literal(options), literal(setting.device),
+                     literal(setting.target), setting.threads, setting.codegen_version);
+}
 
 std::optional<Plan> plan_of(Connection& connection, const std::vector<Job>& jobs) {
   if (jobs.empty()) return {};
@@ -28,13 +36,15 @@ std::optional<Plan> plan_of(Connection& connection, const std::vector<Job>& jobs
     plan.kernels.push_back(
         {text(r[0]), nlohmann::json::parse(text(r[1])), whole(r[2]), text(r[3]), text(r[4]), number(r[5])});
   }
+  plan.covers = covers_of([&](const std::string& sql) { return Table{{}, connection.run(sql)}; }, plan.job.id);
   return plan;
 }
 
 }  // namespace
 
 void Log::finish_job(const std::string& id, std::span<const PlanKernel> kernels,
-                     std::optional<double> default_cost, std::optional<double> tuned_cost) {
+                     std::optional<double> default_cost, std::optional<double> tuned_cost,
+                     std::span<const PlanCover> covers) {
   connection_->transaction([&] {
     for (const PlanKernel& kernel : kernels) {
       const std::string nodes =
@@ -43,6 +53,11 @@ void Log::finish_job(const std::string& id, std::span<const PlanKernel> kernels,
           "INSERT INTO plan_kernels VALUES(?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
           {id, kernel.task, nodes, kernel.count, kernel.schedule, kernel.source, nullable(kernel.cost),
            nullable(kernel.default_cost), nullable(kernel.least_cost), nullable(kernel.loops)});
+    }
+    for (const PlanCover& cover : covers) {
+      connection_->run("INSERT INTO plan_covers VALUES(?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                       {id, cover.region, cover.shape, cover.count, cover.cover, int64_t{cover.is_chosen ? 1 : 0},
+                        int64_t{cover.is_default ? 1 : 0}, nullable(cover.cost), nullable(cover.cost_in_model)});
     }
     connection_->run("UPDATE jobs SET default_cost = ?, tuned_cost = ? WHERE id = ?",
                      {nullable(default_cost), nullable(tuned_cost), id});
@@ -63,6 +78,7 @@ void Log::forget_job(const std::string& id, const Caller& caller) {
     if (job.state == JobState::queued || job.state == JobState::running)
       throw bad_input("job " + id + " has not ended; `hone jobs cancel` stops it");
     connection_->run("DELETE FROM plan_kernels WHERE job = ?", {id});
+    connection_->run("DELETE FROM plan_covers WHERE job = ?", {id});
     connection_->run("DELETE FROM winners WHERE job = ?", {id});
     connection_->run("UPDATE jobs SET forgotten_at = strftime('%Y-%m-%dT%H:%M:%fZ') WHERE id = ?", {id});
     if (job.state == JobState::done)
@@ -73,8 +89,13 @@ void Log::forget_job(const std::string& id, const Caller& caller) {
 
 std::optional<Plan> Log::find_plan(const std::string& model_hash, const std::string& options,
                                    const Setting& setting) const {
-  return plan_of(*connection_, jobs_where(kNewestPlan, {model_hash, options, setting.device, setting.target,
-                                                        setting.threads, setting.codegen_version}));
+  return plan_of(*connection_, jobs_where(newest_plan(model_hash, options, setting), {}));
+}
+
+std::string planning_job(const Query& query, const std::string& model_hash, const std::string& options,
+                         const Setting& setting) {
+  const Table found = query("SELECT id FROM jobs " + newest_plan(model_hash, options, setting));
+  return found.rows.empty() ? "" : text(found.rows[0][0]);
 }
 
 std::optional<Plan> Log::find_plan(const std::string& job) const {

@@ -118,6 +118,18 @@ struct PlanKernel {
   std::string loops;                 // In outline.
 };
 
+// One way to compute a region of the model: the one that the plan chose, or one that it beat.
+struct PlanCover {
+  std::string region;
+  std::string shape;  // Of the region.
+  int64_t count = 0;  // Likewise.
+  std::string cover;
+  bool is_chosen = false;
+  bool is_default = false;
+  std::optional<double> cost;           // Of one use, as the sum of its tasks' own timings.
+  std::optional<double> cost_in_model;  // If it was close, and so was timed inside the whole model.
+};
+
 // The sum of a job's best kernels, after so much of its time.
 struct Milestone {
   double seconds = 0;
@@ -128,6 +140,7 @@ struct Milestone {
 struct Plan {
   Job job;
   std::vector<PlanKernel> kernels;
+  std::vector<PlanCover> covers;
 };
 
 // The answer to a query. A blob is given as hexadecimal text.

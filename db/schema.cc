@@ -122,6 +122,15 @@ CREATE INDEX winners_by_device ON winners(device, threads, task);
 constexpr const char* kVersion5 = R"sql(
 ALTER TABLE jobs ADD COLUMN forgotten_at TEXT;
 CREATE INDEX failures_by_task ON trials(task, schedule) WHERE status <> 'ok';
+
+CREATE TABLE plan_covers(
+  job TEXT NOT NULL REFERENCES jobs, region TEXT NOT NULL, shape TEXT NOT NULL, count INTEGER NOT NULL,
+  cover TEXT NOT NULL, is_chosen INTEGER NOT NULL, is_default INTEGER NOT NULL, cost REAL, cost_in_model REAL,
+  PRIMARY KEY(job, region, cover));
+CREATE UNIQUE INDEX chosen_covers ON plan_covers(job, region) WHERE is_chosen;
+
+CREATE VIEW job_regions AS
+  SELECT job, region, shape, count, cover, is_chosen, is_default, cost, cost_in_model FROM plan_covers;
 )sql";
 
 constexpr std::array kMigrations{kVersion1, kVersion2, kVersion3, kVersion4, kVersion5};

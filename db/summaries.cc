@@ -77,6 +77,18 @@ std::vector<KernelSummary> kernels_of(const Query& query, const std::string& job
   return kernels;
 }
 
+std::vector<PlanCover> covers_of(const Query& query, const std::string& job) {
+  const Table table = query(
+      "SELECT region, shape, count, cover, is_chosen, is_default, cost, cost_in_model FROM plan_covers WHERE job = " +
+      literal(job) + " ORDER BY region, cost IS NULL, cost");
+  std::vector<PlanCover> covers;
+  for (const Row& r : table.rows) {
+    covers.push_back({text(r[0]), text(r[1]), whole(r[2]), text(r[3]), whole(r[4]) != 0, whole(r[5]) != 0,
+                      number(r[6]), number(r[7])});
+  }
+  return covers;
+}
+
 std::vector<Milestone> milestones_of(const Query& query, const std::string& job) {
   const Table table =
       query("SELECT seconds, cost FROM milestones WHERE job = " + literal(job) + " ORDER BY seconds");

@@ -38,6 +38,11 @@ int64_t count_jobs(const Query& query);
 std::vector<JobSummary> newest_jobs(const Query& query, int64_t limit);
 JobSummary summarize_job(const Query& query, const std::string& id);  // An unknown one is bad input.
 std::vector<KernelSummary> kernels_of(const Query& query, const std::string& job);
+// A region's covers are together, the cheapest first.
+std::vector<PlanCover> covers_of(const Query& query, const std::string& job);
+// The job whose plan is the newest for this model and setting. Empty if there is none.
+std::string planning_job(const Query& query, const std::string& model_hash, const std::string& options,
+                         const Setting& setting);
 std::vector<Milestone> milestones_of(const Query& query, const std::string& job);
 
 // Among each job's newest failures, and of so many in all. The commonest comes first.

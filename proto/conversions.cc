@@ -1,5 +1,6 @@
 #include "proto/conversions.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "support/error.h"
@@ -12,6 +13,7 @@ v1::Verdict to_message(const Verdict& verdict) {
   message.set_detail(verdict.detail);
   message.set_cost(verdict.cost);
   message.set_peak(verdict.peak);
+  message.mutable_step_costs()->Add(verdict.step_costs.begin(), verdict.step_costs.end());
   return message;
 }
 
@@ -24,8 +26,11 @@ Verdict from_message(const v1::Verdict& message) {
   if (status == TrialStatus::ok && !(message.cost() > kLeastCost && message.cost() < kMostCost)) {
     throw failure("a result has the impossible cost " + std::to_string(message.cost()));
   }
+  if (!std::ranges::all_of(message.step_costs(), [](double cost) { return cost >= 0 && cost < kMostCost; }))
+    throw failure("a result has an impossible cost for a step");
   return {*status, message.detail().substr(0, kLongestDetail), message.cost(),
-          std::isnormal(message.peak()) ? std::abs(message.peak()) : 0};
+          std::isnormal(message.peak()) ? std::abs(message.peak()) : 0,
+          {message.step_costs().begin(), message.step_costs().end()}};
 }
 
 }  // namespace hone

@@ -4,7 +4,7 @@ find_library(HONE_GRPC_REFLECTION grpc++_reflection REQUIRED)
 
 # What the server and a local `hone build` decide alike.
 file(GLOB planning CONFIGURE_DEPENDS planning/*.cc)
-hone_library(planning SOURCES ${planning} PUBLIC hone_db hone_space hone_support)
+hone_library(planning SOURCES ${planning} PUBLIC hone_db hone_plan hone_space hone_support)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cc client/*.cc compiling/*.cc devices/*.cc jobs/*.cc services/*.cc)
 hone_library(server

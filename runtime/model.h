@@ -28,9 +28,9 @@ int model_profile(Session* session, const void* const* inputs, void* const* outp
 int hone_check_dims(const int64_t* dims);
 int hone_check_call(Session* session, const void* const* inputs, void* const* outputs, const int64_t* dims);
 
-static inline const HoneKernel* hone_variant_for(const HoneStep* step, const int64_t* dims) {
-  int64_t variant = 0;
-  void* const choice = &variant;
-  if (step->choose != NULL) step->choose(&choice, dims, NULL, NULL, 0, 1);
-  return step->variants[variant];
+static inline int64_t hone_step_runs(const HoneStep* step, const int64_t* dims) {
+  int64_t runs = 1;
+  void* const answer = &runs;
+  if (step->when != NULL) step->when(&answer, dims, NULL, NULL, 0, 1);
+  return runs;
 }

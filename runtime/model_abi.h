@@ -14,9 +14,8 @@ typedef struct HoneArgument {
 } HoneArgument;
 
 typedef struct HoneStep {
-  const HoneKernel* const* variants; /* One kernel, as it was tuned at different sizes. */
-  HonePhase
-      choose; /* Writes the number of the variant to run to its one operand. Null if there is only one. */
+  const HoneKernel* kernel;
+  HonePhase when; /* Writes to its one operand whether the step runs at these dimensions. Null if always. */
   int64_t argument_count; /* It takes the next so many of the model's arguments. */
   int64_t fault;          /* Which of the model's faults says why it can meet bad input. */
 } HoneStep;

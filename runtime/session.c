@@ -53,9 +53,9 @@ int hone_run_session(Session* session, const void* const* inputs, void* const* o
     for (int64_t k = 0; k < step->argument_count; ++k) {
       session->operands[k] = address_of(argument++, session, inputs, outputs);
     }
-    const HoneKernel* kernel = hone_variant_for(step, dims);
+    if (!hone_step_runs(step, dims)) continue;
     const int64_t start = times != NULL ? now_nanoseconds() : 0;
-    const int own = hone_pool_run(session->pool, kernel, session->operands, dims, shared,
+    const int own = hone_pool_run(session->pool, step->kernel, session->operands, dims, shared,
                                   shared + hone_model.shared_bytes, hone_model.local_bytes);
     if (own != HONE_OK && status == HONE_OK) {
       status = own;

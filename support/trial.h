@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace hone {
 
@@ -35,6 +36,7 @@ struct Verdict {
   double cost = 0;     // Of one run, if the status is ok. Only costs measured together compare closely.
   double peak =
       0;  // The flop that the device could do in one unit of cost, during that timing. 0 if unknown.
+  std::vector<double> step_costs;  // Of each step of a library, if they were asked for.
 };
 
 }  // namespace hone

@@ -280,6 +280,11 @@ double TaskSearch::headroom() const {
   return 1 - static_cast<double>(task_.least_flop) / median_of(peaks_) / incumbent_->verdict.cost;
 }
 
+std::optional<double> TaskSearch::cost_in_flop() const {
+  if (peaks_.empty() || !incumbent_) return {};
+  return incumbent_->verdict.cost * median_of(peaks_);
+}
+
 bool TaskSearch::has_converged() const {
   return fruitless_ >= kBatchesToConverge && proposer_ && winner_ &&
          proposer_->is_local_minimum(winner_->schedule, costs_);

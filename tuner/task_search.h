@@ -45,6 +45,8 @@ class TaskSearch {
   bool is_searched() const { return has_rival_ || (exhausted_ && unjudged_batches_ == 0); }
   // The part of its cost that is not arithmetic at the device's peak. All of it, where that is unknown.
   double headroom() const;
+  // The flop that the device's peak would do in its best cost. A machine's drift cancels in that.
+  std::optional<double> cost_in_flop() const;
   bool has_converged() const;
   bool has_finalists() const { return finalists().size() > 1; }
   // In seconds, as `BatchPrice` has them.

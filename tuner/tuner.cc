@@ -1,7 +1,7 @@
-// Shares the budget. Each task's default is timed first, the heaviest first. After that, the next batch goes
-// to the task that has had the least time for what it might still give the model. The end of the budget
-// goes to the tasks that have had no batch, one schedule each. Nothing starts that is not expected to end in
-// time.
+// Shares the budget. The defaults of the plan's tasks are timed first, the heaviest first, and then those of
+// the regions' alternatives. After that, the next batch goes to the task that has had the least time for what it
+// might still give the model, and the plan is chosen again after each. The end of the budget goes to the plan's
+// tasks that have had no batch, one schedule each. Nothing starts that is not expected to end in time.
 #include "tuner/tuner.h"
 
 #include <algorithm>
@@ -10,6 +10,7 @@
 #include <limits>
 #include <utility>
 
+#include "tuner/planner.h"
 #include "tuner/task_search.h"
 
 namespace hone::tuner {
@@ -31,6 +32,13 @@ constexpr double kGuessedBytes = 10;
 constexpr double kLikelyGain = 0.3;
 constexpr double kAtRoofline = 0.03;
 
+// As parts of a task's cost, what the search may gain on its default, and on a schedule that it has found.
+constexpr double kHopeOfDefault = 0.15;
+constexpr double kHopeOfWinner = 0.08;
+
+// Of the time and the trials that are left, the most that goes to the defaults of alternatives at once.
+constexpr double kExplorationShare = 0.4;
+
 // Of the time, for the last run-offs.
 constexpr double kRunOffShare = 0.06;
 
@@ -42,6 +50,7 @@ constexpr double kReferenceSlowdown = 50;
 
 struct Contender {
   TaskSearch search;
+  Planner::Role role;
   double seconds = 0;  // Spent searching.
   double start_seconds = 0;
   double last_batch_seconds = 0;
@@ -55,9 +64,9 @@ struct Contender {
            static_cast<double>(task.bytes) / kGuessedBytes;
   }
 
-  // Its part of the model's cost. Until that is measured, a guess that only orders the tasks.
+  // The part of the model's cost that is at stake. Until that is measured, a guess that only orders the tasks.
   double weight() const {
-    return search.task().weight * search.progress().best_cost.value_or(guessed_cost());
+    return role.stake * search.progress().best_cost.value_or(guessed_cost());
   }
 
   // The largest batch that is expected to end in time.
@@ -67,7 +76,15 @@ struct Contender {
     return count;
   }
 
-  bool awaits_first_batch() const { return search.can_search() && !search.is_searched() && under_way == 0; }
+  bool awaits_first_batch() const {
+    return role.count > 0 && search.can_search() && !search.is_searched() && under_way == 0;
+  }
+
+  double hope() const {
+    if (!search.can_search()) return 0;
+    const double likely = search.is_searched() ? kHopeOfWinner : kHopeOfDefault;
+    return std::clamp(search.headroom(), 0.0, likely / (1 + static_cast<double>(search.fruitless_batches())));
+  }
 };
 
 class Tuning {
@@ -78,12 +95,14 @@ class Tuning {
         start_(options.clock()),
         open_ended_(!options.seconds && !options.trials),
         model_(options.model ? options.model : std::make_shared<CostModel>()),
+        planner_(tasks, options.regions, options.incumbents),
         lanes_([&measurer] { return measurer.width(); }) {
     model_->catch_up(history);
     const World world{builder, measurer, history, *model_, lanes_, options, set_up_task_};
     if (options.seconds || open_ended_) seconds_ = options.seconds.value_or(options.longest_seconds);
     for (const TaskSummary& task : tasks)
       contenders_.push_back({{task, world, options.seed * tasks.size() + contenders_.size()}});
+    replan();
   }
 
   Outcome run() {
@@ -97,13 +116,16 @@ class Tuning {
     }
     run_offs();
     lanes_.wait_for_all();
-    Outcome outcome{.progress = progress(Phase::done),
+    replan(true);
+    Outcome outcome{.plan = {.covers = planner_.covers()},
+                    .ratings = planner_.ratings(),
+                    .progress = progress(Phase::done),
                     .ending = options_.stop.stop_requested() ? Ending::stopped : ending,
                     .has_used_reserve = uses_reserve};
     for (const Contender& contender : contenders_) {
       const TaskSummary& task = contender.search.task();
       const std::optional<Winner>& winner = contender.search.winner();
-      outcome.plan[task.key] = winner && contender.search.is_searched()
+      outcome.plan.schedules[task.key] = winner && contender.search.is_searched()
                                    ? PlanEntry{winner->schedule, "tuned"}
                                    : PlanEntry{task.default_schedule, "default"};
     }
@@ -114,9 +136,35 @@ class Tuning {
   Ending start_and_search() {
     time_defaults();
     lanes_.wait_for_all();
-    const Ending ending = search();
+    explore();
+    Ending ending = search();
+    // A search that ends early leaves its budget to the alternatives that had none.
+    while ((ending == Ending::converged || ending == Ending::exhausted) && explore()) ending = search();
     lanes_.wait_for_all();
     return ending;
+  }
+
+  // Tasks are timed at different moments, on a machine whose speed drifts. So where the device measures its peak
+  // beside each timing, they are compared in flop at that peak, brought back to the median pace.
+  void replan(bool is_last = false) {
+    std::vector<double> peaks;
+    for (const Contender& contender : contenders_) {
+      const std::optional<double> flop = contender.search.cost_in_flop();
+      if (flop && contender.search.winner()) peaks.push_back(*flop / contender.search.winner()->cost);
+    }
+    std::ranges::sort(peaks);
+    std::vector<Estimate> estimates;
+    for (const Contender& contender : contenders_) {
+      const TaskSearch& search = contender.search;
+      Estimate& estimate = estimates.emplace_back(Estimate{.is_searched = search.is_searched(), .hope = contender.hope()});
+      if (!search.is_started()) continue;
+      estimate.has_failed = !search.winner() && !search.progress().default_fault.empty();
+      if (!search.winner()) continue;
+      const std::optional<double> flop = search.cost_in_flop();
+      estimate.cost = flop ? *flop / peaks[peaks.size() / 2] : search.winner()->cost;
+    }
+    planner_.update(std::move(estimates), is_last);
+    for (size_t task = 0; task < contenders_.size(); ++task) contenders_[task].role = planner_.role_of(task);
   }
 
   double elapsed() const { return options_.clock() - start_; }
@@ -142,6 +190,7 @@ class Tuning {
     lanes_.start([this, phase, trials, batch = std::move(batch)] {
       batch();
       promised_trials_ -= trials;
+      replan();
       if (options_.on_progress) options_.on_progress(progress(phase));
     });
   }
@@ -154,34 +203,75 @@ class Tuning {
     return order;
   }
 
-  // Going by the largest task so far. Before any, one is timed if any time is left or it takes under a
-  // second, so that a short job still does something.
-  bool has_time_to_start(const Contender& contender, bool is_first) const {
-    if (is_first) return seconds_left() > 0 || kReferenceSlowdown * contender.guessed_cost() < 1e9;
-    const double expected =
-        largest_started_ == nullptr
-            ? 0
-            : largest_started_->start_seconds * contender.guessed_cost() / largest_started_->guessed_cost();
-    return expected < seconds_left();
+  // Going by the largest task so far.
+  double start_price(const Contender& contender) const {
+    if (largest_started_ == nullptr) return 0;
+    return largest_started_->start_seconds * contender.guessed_cost() / largest_started_->guessed_cost();
   }
 
+  // The first task is timed if any time is left or it takes under a second, so that a short job still does
+  // something.
+  bool has_time_to_start(const Contender& contender, bool is_first) const {
+    if (is_first) return seconds_left() > 0 || kReferenceSlowdown * contender.guessed_cost() < 1e9;
+    return start_price(contender) < seconds_left();
+  }
+
+  void start(Contender& contender) {
+    launch(Phase::defaults, contender.search.trials_to_start(), [this, &contender] {
+      const double before = elapsed();
+      contender.search.start();
+      contender.start_seconds = elapsed() - before;
+      if (largest_started_ == nullptr || contender.guessed_cost() > largest_started_->guessed_cost())
+        largest_started_ = &contender;
+    });
+  }
+
+  // Of the incumbent plan's tasks and of the untuned plan's.
   void time_defaults() {
     bool is_first = largest_started_ == nullptr;
     for (Contender* contender : heaviest_first()) {
       lanes_.wait_for_room();
       if (options_.stop.stop_requested()) return;
-      if (contender->search.is_started()) continue;
-      const int64_t trials = contender->search.trials_to_start();
-      if (!await_trials(trials) || !has_time_to_start(*contender, is_first)) continue;
+      if (contender->search.is_started() || contender->role.stake + contender->search.task().weight == 0) continue;
+      if (!await_trials(contender->search.trials_to_start()) || !has_time_to_start(*contender, is_first)) continue;
       is_first = false;
-      launch(Phase::defaults, trials, [this, contender] {
-        const double before = elapsed();
-        contender->search.start();
-        contender->start_seconds = elapsed() - before;
-        if (largest_started_ == nullptr || contender->guessed_cost() > largest_started_->guessed_cost())
-          largest_started_ = contender;
-      });
+      start(*contender);
     }
+  }
+
+  // The tasks that have not been timed, region by region. Regions that earlier jobs have measured go last.
+  std::vector<Contender*> unexplored() {
+    std::vector<std::vector<size_t>> regions = planner_.tasks_by_region();
+    std::ranges::stable_partition(regions, [&](const std::vector<size_t>& tasks) {
+      return std::ranges::any_of(tasks, [&](size_t task) { return contenders_[task].search.trials_to_start() > 0; });
+    });
+    std::vector<Contender*> order;
+    for (const std::vector<size_t>& tasks : regions) {
+      for (const size_t task : tasks) {
+        Contender* contender = &contenders_[task];
+        if (!contender->search.is_started() && std::ranges::count(order, contender) == 0) order.push_back(contender);
+      }
+    }
+    return order;
+  }
+
+  // Times the defaults of alternatives, and says whether there was room for any.
+  bool explore() {
+    const double kept_seconds = seconds_ ? (1 - kExplorationShare) * std::max(seconds_left(), 0.0) : 0;
+    const auto spare_trials = trials_left() - std::ranges::count_if(contenders_, &Contender::awaits_first_batch);
+    double trials = kExplorationShare * static_cast<double>(spare_trials);
+    bool has_started = false;
+    for (Contender* contender : unexplored()) {
+      lanes_.wait_for_room();
+      const auto price = static_cast<double>(contender->search.trials_to_start());
+      if (options_.stop.stop_requested() || price > std::max(trials, 0.0)) break;
+      if (start_price(*contender) >= seconds_left() - kept_seconds) continue;
+      trials -= price;
+      has_started = true;
+      start(*contender);
+    }
+    lanes_.wait_for_all();
+    return has_started;
   }
 
   // Counting batches where there is no limit on time keeps the search independent of the clock.
@@ -236,7 +326,7 @@ class Tuning {
         if (chosen == nullptr || urgency(contender) > urgency(*chosen)) chosen = &contender;
       };
       for (Contender& contender : contenders_) {
-        if (!contender.search.can_search()) continue;
+        if (!contender.search.can_search() || contender.role.stake == 0) continue;
         if (contender.awaits_first_batch() && contender.batch_within(room) > 0) offer(unsearched, contender);
         // A number of trials is obeyed to the letter.
         const bool at_roofline = !options_.trials && contender.search.headroom() < kAtRoofline;
@@ -277,7 +367,7 @@ class Tuning {
     for (Contender* contender : heaviest_first()) {
       lanes_.wait_for_room();
       if (options_.stop.stop_requested()) return;
-      if (!contender->search.has_finalists() || contender->search.run_off_price() > seconds_left()) continue;
+      if (contender->role.stake == 0 || !contender->search.has_finalists() || contender->search.run_off_price() > seconds_left()) continue;
       launch(Phase::run_off, 0, [contender] { contender->search.run_off(); });
     }
   }
@@ -286,12 +376,13 @@ class Tuning {
     Progress now{.phase = phase, .elapsed_seconds = elapsed()};
     if (seconds_) now.seconds_left = std::max(*seconds_ - now.elapsed_seconds, 0.0);
     for (const Contender& contender : contenders_) {
-      const TaskProgress& task = now.tasks.emplace_back(contender.search.progress());
+      TaskProgress& task = now.tasks.emplace_back(contender.search.progress());
+      task.count = contender.role.count;
       now.trials += task.trials;
       now.failures += contender.search.failures();
       now.default_cost +=
           contender.search.task().weight * task.default_cost.value_or(task.best_cost.value_or(0));
-      now.estimated_cost += contender.search.task().weight * task.best_cost.value_or(0);
+      now.estimated_cost += contender.role.weight * task.best_cost.value_or(0);
     }
     return now;
   }
@@ -303,6 +394,7 @@ class Tuning {
   std::optional<double> seconds_;
   int64_t promised_trials_ = 0;  // By the batches that are under way.
   std::shared_ptr<CostModel> model_;
+  Planner planner_;
   std::deque<Contender> contenders_;
   const Contender* largest_started_ = nullptr;
   const TaskSummary* set_up_task_ = nullptr;

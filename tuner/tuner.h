@@ -1,4 +1,4 @@
-// Searches each task's space for its fastest schedule, within a budget shared by all of a model's tasks.
+// Searches for each region's cheapest cover and each task's fastest schedule, within one budget for the model.
 //
 // The tuner reaches the world only through the interfaces here, and what they throw passes through `tune`. It
 // keeps as many batches under way as the measurer's width, so only `build` and `measure` are called from
@@ -108,7 +108,7 @@ struct TaskProgress {
   std::string key;
   std::string kind;
   std::string shape;
-  int64_t count = 0;
+  int64_t count = 0;   // Its uses in the best plan so far.
   int64_t trials = 0;  // In this job.
   std::optional<double> default_cost;
   std::optional<double> best_cost;
@@ -124,7 +124,7 @@ struct Progress {
   int64_t trials = 0;
   int64_t failures = 0;
   double default_cost = 0;    // Of the model: the sum of count x cost over the tasks that have one.
-  double estimated_cost = 0;  // The same with each task's best.
+  double estimated_cost = 0;  // The same with each region's and each task's best.
   double elapsed_seconds = 0;
   std::optional<double> seconds_left;  // The reserve included. Empty if only trials are limited.
 };
@@ -146,12 +146,26 @@ struct Options {
   std::stop_token stop;                              // Obeyed between batches, with no run-off.
   std::function<void(const Progress&)> on_progress;  // Called after every batch. May be empty.
   std::shared_ptr<CostModel> model;  // One that other jobs teach too. If empty, the job has its own.
+  std::span<const Region> regions;   // The tasks must include those of all their alternatives.
+  Covers incumbents;                 // An earlier job's. They stay unless other covers are measured to be faster.
 };
+
+struct RatedCover {
+  std::string cover;
+  std::optional<double> cost;  // Of one use. Empty if one of its tasks was not timed.
+  bool is_chosen = false;
+  bool is_searched = false;  // All of its tasks.
+};
+
+// For each region that has a choice, by its key: its few cheapest covers, the chosen one and the default, with
+// the cheapest first.
+using Ratings = std::map<std::string, std::vector<RatedCover>>;
 
 enum class Ending : uint8_t { time, trials, converged, exhausted, stopped };
 
 struct Outcome {
   Plan plan;  // Every task: "tuned" with its winner, or "default" if none was found or sought.
+  Ratings ratings;
   Progress progress;
   Ending ending = Ending::exhausted;
   bool has_used_reserve = false;  // It left only `least_reserve_seconds`.

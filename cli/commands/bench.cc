@@ -44,32 +44,70 @@ double median_of(std::vector<double> values) {
   return values[values.size() / 2];
 }
 
-// For each kernel, the median of what all its calls in one run take together.
-Table profile(LoadedLibrary& library, double seconds, bool json) {
+struct KernelTime {
+  int64_t count = 0;  // Of its steps that ran. With dynamic dimensions, those for other sizes do not.
+  double time = 0;    // The median of what they all take in one run.
+};
+
+// For each of the manifest's kernels.
+std::vector<KernelTime> profile(LoadedLibrary& library, double seconds) {
   const Manifest& manifest = library.manifest();
   std::vector<std::vector<double>> samples(manifest.kernels.size());
+  std::vector<bool> has_run(manifest.steps.size(), manifest.dims.empty());
   time_runs(library, seconds, [&] {
     std::vector<double> times;
     const double whole = library.run(&times);
     for (std::vector<double>& kernel : samples) kernel.push_back(0);
-    for (size_t step = 0; step < manifest.steps.size(); ++step)
+    for (size_t step = 0; step < manifest.steps.size(); ++step) {
       samples[manifest.steps[step]].back() += times[step];
+      if (times[step] > 0) has_run[step] = true;
+    }
     return whole;
   });
+  std::vector<KernelTime> kernels(samples.size());
+  for (size_t step = 0; step < has_run.size(); ++step) {
+    KernelTime& kernel = kernels[manifest.steps[step]];
+    if (has_run[step] && kernel.count++ == 0) kernel.time = std::max(median_of(samples[manifest.steps[step]]), 1.0);
+  }
+  return kernels;
+}
 
-  std::vector<std::pair<double, int64_t>> ranked;
+// Those that ran, the slowest first.
+Table regions_table(const LoadedLibrary& library, const std::vector<KernelTime>& kernels, bool json) {
+  std::map<std::string, double> of_one_use;
+  for (size_t number = 0; number < kernels.size(); ++number) {
+    const auto [count, time] = kernels[number];
+    if (count > 0) of_one_use[library.manifest().kernels[number].task] = time / static_cast<double>(count);
+  }
+  std::multimap<double, const Manifest::Region*, std::greater<>> ranked;
+  for (const Manifest::Region& region : library.manifest().regions) {
+    if (!std::ranges::all_of(region.tasks, [&](const std::string& task) { return of_one_use.contains(task); })) continue;
+    double time = 0;
+    for (const std::string& task : region.tasks) time += of_one_use.at(task) * static_cast<double>(region.count);
+    ranked.emplace(time, &region);
+  }
+  Table table{{"count", library.unit() != "ns" ? "cost" : "time", "cover", "instead_of", "parts"}, {}};
+  for (const auto& [time, region] : ranked) {
+    table.rows.push_back({region->count, json ? Cell(time) : Cell(format_cost(time, library.unit())), region->cover,
+                          region->cover == region->default_cover ? Cell() : Cell(region->default_cover), region->shape});
+  }
+  return table;
+}
+
+Table kernels_table(const LoadedLibrary& library, const std::vector<KernelTime>& kernels, bool json) {
+  const Manifest& manifest = library.manifest();
+  std::vector<std::pair<double, size_t>> ranked;
   double total = 0;
-  for (const std::vector<double>& kernel : samples)
-    total += ranked.emplace_back(std::max(median_of(kernel), 1.0), ranked.size()).first;
-  std::erase_if(ranked,
-                [&](const auto& entry) { return std::ranges::count(manifest.steps, entry.second) == 0; });
+  for (size_t number = 0; number < kernels.size(); ++number) {
+    if (kernels[number].count > 0) total += ranked.emplace_back(kernels[number].time, number).first;
+  }
   std::ranges::sort(ranked, std::greater());
   const bool counts = library.unit() != "ns";
   Table table{{"task", "shape", "count", counts ? "cost" : "time", "share", counts ? "flop_each" : "gflops"},
               {}};
   for (const auto& [time, number] : ranked) {
     const Manifest::Kernel& kernel = manifest.kernels[number];
-    const int64_t count = std::ranges::count(manifest.steps, number);
+    const int64_t count = kernels[number].count;
     const double gflops = static_cast<double>(kernel.flop * count) / time;
     table.rows.push_back({kernel.task, split(kernel.shape, " at ")[0], count, time, time / total, gflops});
     if (!json) table.rows.back().resize(3);
@@ -138,9 +176,15 @@ void bench_here(const Flags& flags) {
                 {"runs", std::ssize(times)},
                 {"unit", library.unit()}};
   if (flags.profile) {
-    const Table kernels = profile(library, seconds, flags.json);
-    result.emplace_back("kernels", to_json(kernels));
+    const std::vector<KernelTime> times_by_kernel = profile(library, seconds);
+    const Table kernels = kernels_table(library, times_by_kernel, flags.json);
+    const Table regions = regions_table(library, times_by_kernel, flags.json);
+    result.insert(result.end(), {{"kernels", to_json(kernels)}, {"regions", to_json(regions)}});
     if (!flags.json) print_table(kernels, false);
+    if (!flags.json && !regions.rows.empty()) {
+      print_line("");
+      print_table(regions, false);
+    }
   }
   if (flags.json) return print_json(result);
   if (flags.emulate) return print_line(format_cost(times[0], library.unit()) + " on one thread, emulated");

@@ -39,7 +39,7 @@ std::string show_kernels(const Flags& flags, Listing listing) {
   const Compilation compilation(flags.model.path, flags.model.options, machine_of(setting));
   const ModelIdentity model{hash_model(flags.model.path), canonical_json(flags.model.options)};
   return compilation.list(
-      choose_plan(flags.log.open_for_reading(), compilation.tasks(), model, setting, "").plan, listing,
+      choose_plan(flags.log.open_for_reading(), compilation.regions(), std::bind_front(&Compilation::task, &compilation), model, setting, "").plan, listing,
       flags.task);
 }
 

@@ -1,9 +1,15 @@
+#include <algorithm>
+#include <cmath>
+
 #include "cli/commands/commands.h"
 #include "cli/flags.h"
 #include "cli/output.h"
 #include "cli/table_flags.h"
+#include "compiler/import/import_model.h"
 #include "compiler/library/compilation.h"
 #include "db/questions.h"
+#include "db/summaries.h"
+#include "support/error.h"
 
 namespace hone::cli {
 namespace {
@@ -12,20 +18,53 @@ struct Flags {
   ModelFlags model;
   LogFlags log;
   bool untuned = false;
+  bool regions = false;
   TableFlags format;
 };
 
+Cell mark(const Flags& flags, bool holds) {
+  return flags.format.is_for_programs() ? Cell(JsonText{holds ? "true" : "false"}) : Cell(holds ? "yes" : "no");
+}
+
+// One row for each cover that the newest plan chose or beat, or for a region's default if it has none.
+Table table_of_regions(const Flags& flags, const Compilation& compilation, const db::Setting& setting) {
+  const db::Query query = flags.log.open_for_queries();
+  const std::vector<db::PlanCover> logged = db::covers_of(
+      query, db::planning_job(query, hash_model(flags.model.path), canonical_json(flags.model.options), setting));
+  const bool for_programs = flags.format.is_for_programs();
+  const auto cost = [&](std::optional<double> value) { return value ? Cell(std::round(*value)) : Cell(); };
+  Table table{{"region", "count", "cover", "chosen", "default", "cost", "cost_in_model", "parts"}, {}};
+  if (for_programs) table.columns.emplace_back("alternatives");
+  for (const Region& region : compilation.regions()) {
+    if (!region.has_choice()) continue;
+    Record alternatives;
+    for (const Alternative& it : region.alternatives)
+      alternatives.emplace_back(it.name, to_json(std::vector<Cell>(it.tasks.begin(), it.tasks.end())));
+    std::vector<db::PlanCover> covers;
+    std::ranges::copy_if(logged, std::back_inserter(covers), [&](const auto& it) { return it.region == region.key; });
+    if (covers.empty())
+      covers.push_back({.cover = to_string(region, region.default_cover), .is_chosen = true, .is_default = true});
+    for (const db::PlanCover& cover : covers) {
+      std::vector<Cell>& row = table.rows.emplace_back(std::vector<Cell>{
+          region.key, region.count, cover.cover, mark(flags, cover.is_chosen), mark(flags, cover.is_default),
+          cost(cover.cost), cost(cover.cost_in_model), for_programs || &cover == covers.data() ? Cell(region.shape) : Cell()});
+      if (for_programs) row.emplace_back(to_json(alternatives));
+    }
+  }
+  return table;
+}
+
 void list_tasks(const Flags& flags) {
+  if (flags.regions && flags.untuned) throw bad_input("--untuned goes with the tasks, not with --regions");
   const db::Setting setting = setting_for(flags.model, flags.log);
   const Compilation compilation(flags.model.path, flags.model.options, machine_of(setting));
+  if (flags.regions) return flags.format.print(table_of_regions(flags, compilation, setting));
   const std::set<std::string> tuned = db::tuned_tasks(flags.log.open_for_queries(), setting);
   Table table{{"key", "kind", "shape", "layout", "count", "flop", "tuned", "schedules", "knobs"}, {}};
   if (flags.format.is_for_programs()) table.columns.insert(table.columns.end(), {"default", "nodes"});
   for (const TaskSummary& task : compilation.tasks()) {
     const bool is_tuned = tuned.contains(task.key);
     if (is_tuned && flags.untuned) continue;
-    const Cell mark = flags.format.is_for_programs() ? Cell(JsonText{is_tuned ? "true" : "false"})
-                                                     : Cell(is_tuned ? "yes" : "no");
     int64_t schedules = 1;
     std::string knobs;
     for (const Knob& knob : task.space) {
@@ -33,7 +72,7 @@ void list_tasks(const Flags& flags) {
       knobs += (knobs.empty() ? "" : " ") + knob.name;
     }
     std::vector<Cell>& row = table.rows.emplace_back(std::vector<Cell>{
-        task.key, task.kind, task.shape, task.layout, task.count, task.flop, mark, schedules, knobs});
+        task.key, task.kind, task.shape, task.layout, task.count, task.flop, mark(flags, is_tuned), schedules, knobs});
     if (!flags.format.is_for_programs()) continue;
     row.back() = JsonText{hone::to_json(task.space)};
     row.insert(row.end(), {JsonText{hone::to_json(task.default_schedule)},
@@ -50,6 +89,7 @@ void add_tasks(Command& program) {
                                         "hone tasks resnet50.onnx");
   flags->model.add_to(command);
   command.add_flag("--untuned", "Only those that have no best schedule in the log", flags->untuned);
+  command.add_flag("--regions", "List the regions that have alternatives, with what was chosen and what it beat", flags->regions);
   flags->log.add_to(command);
   flags->format.add_to(command);
   command.on_run([flags] { list_tasks(*flags); });

@@ -1,4 +1,4 @@
-// Inside this folder: making a node just as it is given, with no simplification.
+// Making a node just as it is given, with no simplification. It is for this folder, and for reading one back.
 #pragma once
 
 #include <string_view>

@@ -1,9 +1,13 @@
 hone_library(library
   SOURCES arena.cc compilation.cc kernel_table.cc manifest.cc model_unit.cc package.cc packer.cc ptxas.cc
-    running_library.cc self_test.cc trial_objects.cc weights.cc
+    self_test.cc trial_objects.cc weights.cc
   PUBLIC hone_import hone_space hone_tasks
-  PRIVATE hone_codegen hone_gpu_emulator hone_passes hone_schedules fmt::fmt nlohmann_json::nlohmann_json)
+  PRIVATE hone_codegen hone_passes hone_schedules fmt::fmt nlohmann_json::nlohmann_json)
 hone_calls_generated_code(hone_library)
+
+# Apart, so that the compiler does not link the GPU emulator.
+hone_library(running_library SOURCES running_library.cc PUBLIC hone_library PRIVATE hone_gpu_emulator)
+hone_calls_generated_code(hone_running_library)
 
 set(templates "${CMAKE_CURRENT_SOURCE_DIR}/templates")
 hone_embed(hone_library cmake_template "${templates}/config.cmake.in")

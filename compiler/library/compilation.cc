@@ -1,10 +1,11 @@
 #include "compiler/library/compilation.h"
 
 #include <algorithm>
-#include <span>
+#include <set>
 
 #include "compiler/codegen/compile_unit.h"
 #include "compiler/codegen/link.h"
+#include "compiler/expr/rewrite.h"
 #include "compiler/import/import_model.h"
 #include "compiler/library/kernel_table.h"
 #include "compiler/library/manifest.h"
@@ -13,7 +14,9 @@
 #include "compiler/library/trial_objects.h"
 #include "compiler/passes/pipeline.h"
 #include "compiler/schedules/traits.h"
+#include "compiler/tasks/regions.h"
 #include "compiler/tasks/sizes.h"
+#include "compiler/tasks/task_text.h"
 #include "support/error.h"
 #include "support/files.h"
 
@@ -26,31 +29,23 @@ int64_t bytes_of(const Task& task, const Operand& operand) {
          size_of(operand.type.dtype);
 }
 
-std::vector<TaskSummary> summarize(const Program& program, const Machine& machine) {
-  const std::vector<double> weights = weigh_tasks(program);
-  std::vector<TaskSummary> summaries;
-  for (const Task& task : program.tasks) {
-    int64_t bytes = bytes_of(task, task.output);
-    for (const Operand& input : task.inputs) bytes += bytes_of(task, input);
-    summaries.push_back({.key = task.key,
-                         .kind = to_string(task.kind),
-                         .shape = describe_shape(task) + describe_size(task),
-                         .layout = describe_layout(task),
-                         .weight = weights[summaries.size()],
-                         .flop = flop_of(task),
-                         .bytes = bytes,
-                         .space = space_of(task, machine),
-                         .default_schedule = default_schedule(task, machine),
-                         .traits = traits_of(task),
-                         .least_flop = least_flop_of(task)});
-  }
-  for (const Step& step : program.steps) {
-    for (TaskSummary& summary : std::span(summaries).subspan(step.task, step.variants)) {
-      summary.nodes.insert(summary.nodes.end(), step.nodes.begin(), step.nodes.end());
-      ++summary.count;
-    }
-  }
-  return summaries;
+TaskSummary summarize(const Task& task, const Machine& machine, const TaskUse& use = {}) {
+  int64_t bytes = bytes_of(task, task.output);
+  for (const Operand& input : task.inputs) bytes += bytes_of(task, input);
+  TaskSummary summary{.key = task.key,
+                      .kind = to_string(task.kind),
+                      .shape = describe_shape(task) + describe_size(task),
+                      .layout = describe_layout(task),
+                      .nodes = use.nodes,
+                      .count = use.count,
+                      .weight = use.weight,
+                      .flop = flop_of(task),
+                      .bytes = bytes,
+                      .space = space_of(task, machine),
+                      .traits = traits_of(task),
+                      .least_flop = least_flop_of(task)};
+  summary.default_schedule = summary.space.defaults();
+  return summary;
 }
 
 op::Arithmetic arithmetic_on(const Target& target, const std::string& precision) {
@@ -78,35 +73,38 @@ Program load_program(const std::filesystem::path& model, const ModelOptions& opt
   return tune_at(std::move(program), sizes);
 }
 
-Error no_such_task(const std::string& key) {
-  return bad_input("the model has no task " + key + "; `hone tasks` lists them");
+std::string candidate_of(const Task& task, const Machine& machine, const Schedule& schedule) {
+  const Kernel kernel = lower(task, machine, schedule);
+  if (!fits(kernel, machine.target)) return {};
+  return make_candidate(kernel, machine.target,
+                        machine.target.is_gpu() && schedule != default_schedule(task, machine));
 }
 
-const Task& task_named(const Program& program, const std::string& key) {
-  const auto task = std::ranges::find(program.tasks, key, &Task::key);
-  if (task == program.tasks.end()) throw no_such_task(key);
-  return *task;
-}
-
-// A schedule from a larger GPU may not fit this one.
-Plan with_defaults(Plan plan, const Program& program, const Machine& machine) {
-  for (const Task& task : program.tasks) {
-    const auto entry = plan.find(task.key);
-    if (entry == plan.end() ||
-        (machine.target.is_gpu() && !fits(lower(task, machine, entry->second.schedule), machine.target)))
-      plan[task.key] = {default_schedule(task, machine), "default"};
+// A plan with the program that it makes, and with a schedule for each of that program's tasks.
+struct Planned {
+  Planned(const Regions& regions, const Machine& machine, Plan wanted)
+      : program(regions.resolve(wanted.covers)), plan(std::move(wanted)) {
+    for (const Task& task : program.tasks) {
+      const auto entry = plan.schedules.find(task.key);
+      // A schedule from a larger GPU may not fit this one.
+      if (entry == plan.schedules.end() ||
+          (machine.target.is_gpu() && !fits(lower(task, machine, entry->second.schedule), machine.target)))
+        plan.schedules[task.key] = {default_schedule(task, machine), "default"};
+    }
   }
-  return plan;
-}
+
+  Program program;
+  Plan plan;
+};
 
 // The weights wait in `folder` for the assembler, because the temporary folder may be in memory.
 std::string compile_model(const Program& program, const Machine& machine, const Plan& plan,
-                          const LibraryInfo& info, const std::filesystem::path& folder) {
+                          const LibraryInfo& info, const std::string& manifest, const std::filesystem::path& folder) {
   const std::set<std::string> androids{"android", "c", "cdsprpc", "dl", "log", "m", "z"};
   if ((machine.target.is_android() || machine.target.is_hexagon()) && androids.contains(info.name))
     throw bad_input("lib" + info.name + ".so is one of Android's own libraries; choose another --name");
   const TemporaryFolder scratch(folder);
-  return codegen::compile_unit(make_model_unit(program, machine, plan, info, scratch.path() / "weights"),
+  return codegen::compile_unit(make_model_unit(program, machine, plan, info, manifest, scratch.path() / "weights"),
                                host_of(machine.target));
 }
 
@@ -128,57 +126,91 @@ Compilation::Compilation(const std::filesystem::path& model, const ModelOptions&
     : Compilation(load_program(model, options, machine.target), machine) {}
 
 Compilation::Compilation(Program program, Machine machine)
-    : program_(std::make_shared<Program>(std::move(program))),
-      machine_(std::move(machine)),
-      tasks_(summarize(*program_, machine_)) {}
+    : regions_(std::make_shared<Regions>(std::move(program))), machine_(std::move(machine)) {
+  std::map<std::string, TaskUse> uses;
+  for (const TaskUse& use : task_uses(regions(), {})) uses[use.task] = use;
+  for (const Task& task : regions_->resolve({}).tasks) tasks_.push_back(summarize(task, machine_, uses.at(task.key)));
+}
+
+std::vector<TaskSummary> Compilation::all_tasks() const {
+  std::vector<TaskSummary> all = tasks_;
+  std::set<std::string> known;
+  for (const TaskSummary& task : tasks_) known.insert(task.key);
+  for (const Task& task : regions_->tasks()) {
+    if (!known.contains(task.key)) all.push_back(summarize(task, machine_));
+  }
+  return all;
+}
+
+TaskSummary Compilation::task(const std::string& key) const {
+  const auto known = std::ranges::find(tasks_, key, &TaskSummary::key);
+  return known != tasks_.end() ? *known : summarize(regions_->task(key), machine_);
+}
+
+const std::vector<Region>& Compilation::regions() const { return regions_->all(); }
 
 std::string Compilation::build_workload(const std::string& task_key) const {
-  return make_task_workload(*program_, task_named(*program_, task_key), machine_.target);
+  return make_task_workload(regions_->source(), regions_->task(task_key), machine_.target);
 }
 
 std::string Compilation::build_candidate(const std::string& task_key, const Schedule& schedule) const {
-  const Task& task = task_named(*program_, task_key);
-  const Kernel kernel = lower(task, machine_, schedule);
-  if (!fits(kernel, machine_.target)) return {};
-  return make_candidate(kernel, machine_.target,
-                        machine_.target.is_gpu() && schedule != default_schedule(task, machine_));
+  return candidate_of(regions_->task(task_key), machine_, schedule);
+}
+
+std::string Compilation::text_of(const std::string& task_key) const { return write_task(regions_->task(task_key)); }
+
+std::string build_candidate_from_text(const std::string& task_text, const Machine& machine,
+                                      const Schedule& schedule) {
+  return candidate_of(read_task(task_text), machine, schedule);
 }
 
 std::string Compilation::build_model_workload() const {
-  return make_model_workload(*program_, machine_.target);
+  return make_model_workload(regions_->source(), machine_.target);
 }
 
 void Compilation::write_library(const Plan& plan, const LibraryInfo& info,
                                 const std::filesystem::path& folder) const {
-  const Plan whole = with_defaults(plan, *program_, machine_);
-  std::string object = compile_model(*program_, machine_, whole, info, folder);
+  const auto [program, whole] = Planned(*regions_, machine_, plan);
+  const std::string manifest = make_manifest(program, regions(), machine_, whole, info);
+  std::string object = compile_model(program, machine_, whole, info, manifest, folder);
   const bool for_dsp = machine_.target.is_hexagon();
   codegen::write_shared_object(object, host_of(machine_.target), folder / kernels_file(info.name, for_dsp));
   if (for_dsp) {
     const Target android = parse_target("aarch64-android");
-    object = codegen::compile_unit(make_stub_unit(*program_, machine_, whole, info), android);
+    object = codegen::compile_unit(make_stub_unit(program, machine_, info, manifest), android);
     codegen::write_shared_object(object, android, folder / ("lib" + info.name + ".so"));
   }
   codegen::write_archive(object, info.name + ".o", folder / ("lib" + info.name + ".a"));
-  write_file(folder / (info.name + ".json"), make_manifest(*program_, machine_, whole, info));
-  for (const auto& [name, text] : package_files(*program_, info.name, machine_.target))
+  write_file(folder / (info.name + ".json"), manifest);
+  for (const auto& [name, text] : package_files(program, info.name, machine_.target))
     write_file(folder / name, text);
 }
 
 void Compilation::write_shared_library(const Plan& plan, const LibraryInfo& info,
                                        const std::filesystem::path& file) const {
-  const std::string object =
-      compile_model(*program_, machine_, with_defaults(plan, *program_, machine_), info, file.parent_path());
+  const auto [program, whole] = Planned(*regions_, machine_, plan);
+  const std::string manifest = make_manifest(program, regions(), machine_, whole, info);
+  const std::string object = compile_model(program, machine_, whole, info, manifest, file.parent_path());
   codegen::write_shared_object(object, host_of(machine_.target), file);
+}
+
+std::vector<std::string> Compilation::workload_steps(const Plan& plan) const {
+  const Program program = regions_->resolve(plan.covers);
+  std::vector<std::string> keys;
+  for (const Step& step : program.steps) {
+    const bool runs = !step.when.defined() || evaluate_extent(select(step.when, 1, 0), program.sizes.back()) != 0;
+    keys.push_back(runs ? program.tasks[step.task].key : "");
+  }
+  return keys;
 }
 
 std::map<std::string, std::string> Compilation::outline(const Plan& plan) const {
   constexpr size_t kMostBytes = 4000;
   std::map<std::string, std::string> outlines;
-  const Plan whole = with_defaults(plan, *program_, machine_);
-  for (const Task& task : program_->tasks) {
+  const auto [program, whole] = Planned(*regions_, machine_, plan);
+  for (const Task& task : program.tasks) {
     std::string& text = outlines[task.key];
-    const Kernel kernel = lower(task, machine_, whole.at(task.key).schedule);
+    const Kernel kernel = lower(task, machine_, whole.schedules.at(task.key).schedule);
     for (size_t phase = 0; phase < kernel.phases.size(); ++phase)
       text += (kernel.phases.size() > 1 ? "# phase " + std::to_string(phase) + "\n" : "") +
               outline_of(kernel.phases[phase]);
@@ -188,14 +220,17 @@ std::map<std::string, std::string> Compilation::outline(const Plan& plan) const 
 }
 
 std::string Compilation::list(const Plan& plan, Listing listing, const std::string& task_key) const {
-  const Plan whole = with_defaults(plan, *program_, machine_);
+  const auto [program, whole] = Planned(*regions_, machine_, plan);
   std::string text;
   codegen::Unit unit;
-  std::vector<Task> tasks = program_->tasks;
+  std::vector<Task> tasks = program.tasks;
   std::erase_if(tasks, [&](const Task& task) { return !task.key.starts_with(task_key); });
-  if (tasks.empty() && !task_key.empty()) throw no_such_task(task_key);
+  if (tasks.empty() && !task_key.empty()) tasks = {regions_->task(task_key)};
   for (const Task& task : tasks) {
-    const PlanEntry& entry = whole.at(task.key);
+    const auto planned = whole.schedules.find(task.key);
+    const PlanEntry entry = planned != whole.schedules.end()
+                                ? planned->second
+                                : PlanEntry{default_schedule(task, machine_), "default"};
     const Kernel kernel = lower(task, machine_, entry.schedule);
     text += listing == Listing::llvm_ir                                ? "; "
             : listing == Listing::assembly && machine_.target.is_gpu() ? "// "

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "compiler/import/model_options.h"
+#include "compiler/plan/region.h"
 #include "compiler/schedules/space/space.h"
 #include "support/target.h"
 
@@ -23,7 +24,7 @@ struct TaskSummary {
   std::string shape;
   std::string layout;
   std::vector<std::string> nodes;  // Of every use.
-  int64_t count = 0;               // Uses in one run of the model.
+  int64_t count = 0;               // Uses in the untuned plan.
   double weight = 0;  // What its cost counts for in the model's: `count`, unless there are several sizes.
   int64_t flop = 0;   // Of one use.
   int64_t bytes = 0;  // Of one use's operands.
@@ -36,10 +37,17 @@ struct TaskSummary {
 struct PlanEntry {
   Schedule schedule;
   std::string source;  // "tuned", "transferred" or "default".
+
+  bool operator==(const PlanEntry&) const = default;
 };
 
-// Every choice in a library, by task key. A task that it lacks takes its default.
-using Plan = std::map<std::string, PlanEntry>;
+// Every choice in a library. A task or a region that it lacks takes its default.
+struct Plan {
+  std::map<std::string, PlanEntry> schedules;  // By task key.
+  Covers covers;
+
+  bool operator==(const Plan&) const = default;
+};
 
 struct LibraryInfo {
   std::string name;  // A C identifier.
@@ -55,6 +63,7 @@ std::string kernels_file(const std::string& name, bool for_dsp);
 enum class Listing : uint8_t { loops, llvm_ir, assembly };
 
 struct Program;
+class Regions;
 
 class Compilation {
  public:
@@ -62,12 +71,20 @@ class Compilation {
   Compilation(const std::filesystem::path& model, const ModelOptions& options, const Machine& machine);
   Compilation(Program program, Machine machine);
 
+  // Those of the untuned plan.
   const std::vector<TaskSummary>& tasks() const { return tasks_; }
+  // Those, and after them the tasks that only other covers use, with a count of 0.
+  std::vector<TaskSummary> all_tasks() const;
+  // Any one of these.
+  TaskSummary task(const std::string& key) const;
+  const std::vector<Region>& regions() const;
 
   // Shared objects for the runner, as runtime/trial_abi.h describes them. Equal code gives equal bytes.
   std::string build_workload(const std::string& task_key) const;
   // Empty for a schedule that needs more shared memory or registers than the GPU has.
   std::string build_candidate(const std::string& task_key, const Schedule& schedule) const;
+  // All that `build_candidate_from_text` needs to know of the task.
+  std::string text_of(const std::string& task_key) const;
 
   // The whole model's inputs and outputs, as a workload with no reference kernel.
   std::string build_model_workload() const;
@@ -83,13 +100,20 @@ class Compilation {
   // The kernels' code for people: of one task, or with an empty key of all.
   std::string list(const Plan& plan, Listing listing, const std::string& task_key) const;
 
+  // For each step of the plan's library, its task's key. Empty if it does not run in the model's workload.
+  std::vector<std::string> workload_steps(const Plan& plan) const;
+
   // Each task's loops in a few lines, by its key.
   std::map<std::string, std::string> outline(const Plan& plan) const;
 
  private:
-  std::shared_ptr<const Program> program_;
+  std::shared_ptr<const Regions> regions_;
   Machine machine_;
   std::vector<TaskSummary> tasks_;
 };
+
+// The same bytes as `Compilation::build_candidate`, without the model.
+std::string build_candidate_from_text(const std::string& task_text, const Machine& machine,
+                                      const Schedule& schedule);
 
 }  // namespace hone

@@ -34,7 +34,7 @@ Json describe(const Program& program, const ProgramPort& port) {
 
 }  // namespace
 
-std::string make_manifest(const Program& program, const Machine& machine, const Plan& plan,
+std::string make_manifest(const Program& program, std::span<const Region> regions, const Machine& machine, const Plan& plan,
                           const LibraryInfo& info) {
   Json manifest{{"format", kFormat},
                 {"name", info.name},
@@ -44,7 +44,7 @@ std::string make_manifest(const Program& program, const Machine& machine, const 
                 {"device", info.device.empty() ? Json() : Json(info.device)},
                 {"threads", machine.threads},
                 {"precision", program.precision}};
-  for (const char* list : {"inputs", "outputs", "dims", "kernels", "steps"}) manifest[list] = Json::array();
+  for (const char* list : {"inputs", "outputs", "dims", "kernels", "steps", "regions"}) manifest[list] = Json::array();
   for (const ProgramPort& input : program.inputs) {
     manifest["inputs"].push_back(describe(program, input));
     manifest["inputs"].back()["sample_range"] = {input.range.min, input.range.max};
@@ -55,7 +55,7 @@ std::string make_manifest(const Program& program, const Machine& machine, const 
     if (const int64_t step = step_of(program, dim); step > 1) manifest["dims"].back()["step"] = step;
   }
   for (const Task& task : program.tasks) {
-    const PlanEntry& entry = plan.at(task.key);
+    const PlanEntry& entry = plan.schedules.at(task.key);
     manifest["kernels"].push_back({{"task", task.key},
                                    {"schedule", Json::parse(to_json(entry.schedule))},
                                    {"source", entry.source},
@@ -64,6 +64,16 @@ std::string make_manifest(const Program& program, const Machine& machine, const 
                                    {"flop", flop_of(task)}});
   }
   for (const Step& step : program.steps) manifest["steps"].push_back(step.task);
+  for (const Region& region : regions) {
+    if (!region.has_choice()) continue;
+    const Cover cover = cover_in(plan.covers, region);
+    manifest["regions"].push_back({{"region", region.key},
+                                   {"shape", region.shape},
+                                   {"count", region.count},
+                                   {"cover", to_string(region, cover)},
+                                   {"default", to_string(region, region.default_cover)},
+                                   {"tasks", tasks_of(region, cover)}});
+  }
   // A model's names need not be UTF-8.
   return manifest.dump(1, ' ', true, Json::error_handler_t::replace) + "\n";
 }

@@ -8,8 +8,8 @@
 
 namespace hone {
 
-// The plan has every task.
-std::string make_manifest(const Program& program, const Machine& machine, const Plan& plan,
+// The plan made the program, and has each of its tasks.
+std::string make_manifest(const Program& program, std::span<const Region> regions, const Machine& machine, const Plan& plan,
                           const LibraryInfo& info);
 
 }  // namespace hone

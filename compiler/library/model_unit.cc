@@ -4,7 +4,6 @@
 
 #include "compiler/library/arena.h"
 #include "compiler/library/kernel_table.h"
-#include "compiler/library/manifest.h"
 #include "compiler/library/weights.h"
 #include "compiler/loop/builder.h"
 #include "compiler/tasks/sizes.h"
@@ -71,12 +70,12 @@ struct Body {
   int64_t most_arguments = 0;
 };
 
-void add_model(codegen::Unit& unit, const Program& program, const Machine& machine, const Plan& plan,
+void add_model(codegen::Unit& unit, const Program& program, const Machine& machine, const std::string& manifest,
                const LibraryInfo& info, const Body& body) {
   std::vector<Field> dims;
   for (const Expr& dim : program.dims)
     dims.insert(dims.end(), {dim->range.min, dim->range.max, step_of(program, dim)});
-  unit.texts["manifest"] = make_manifest(program, machine, plan, info);
+  unit.texts["manifest"] = manifest;
   const bool on_dsp = machine.target.is_hexagon();
   if (on_dsp) {
     unit.texts["skeleton"] =
@@ -136,20 +135,14 @@ void add_gpu_model(codegen::Unit& unit, const Program& program, const Target& ta
     unit.exports["model_" + function] = name + "_" + function;
 }
 
-// The first two fields of a HoneStep.
-std::pair<Symbol, Symbol> add_variants(codegen::Unit& unit, const Program& program, const Step& step) {
-  const Symbol table{symbol_of(program.tasks[step.task]) + "_variants"};
-  const Symbol choose{step.variants > 1 ? table.name + "_choose" : ""};
-  if (unit.tables.contains(table.name)) return {table, choose};
-  std::vector<Field> kernels;
-  for (int64_t variant = 0; variant < step.variants; ++variant)
-    kernels.emplace_back(Symbol{symbol_of(program.tasks[step.task + variant])});
-  if (step.variants > 1) {
-    loop::Builder b;
-    b.store(b.operand(0), choose_variant(program, step));
-    unit.functions[choose.name] = b.finish();
-  }
-  return {unit.add_table(table.name, kernels), choose};
+// A HoneStep's `when`. Steps with equal conditions share one.
+Symbol add_condition(codegen::Unit& unit, const Step& step) {
+  if (!step.when.defined()) return {};
+  const std::string name = "when_" + std::to_string(step.when->hash);
+  loop::Builder b;
+  b.store(b.operand(0), select(step.when, 1, 0));
+  unit.functions.try_emplace(name, b.finish());
+  return {name};
 }
 
 // The fields of a HoneArgument.
@@ -176,23 +169,17 @@ void check_reach(const Program& program, const Target& target, int64_t bytes) {
                   " reaches 2 GB; give it smaller sizes, or a target on the CPU");
 }
 
-bool pack_alike(const Kernel& a, const Kernel& b) {
-  return std::ranges::equal(a.packings, b.packings, [](const auto& x, const auto& y) {
-    return x.first == y.first && x.second.stages == y.second.stages;
-  });
-}
-
 }  // namespace
 
 codegen::Unit make_model_unit(const Program& program, const Machine& machine, const Plan& plan,
-                              const LibraryInfo& info, const std::filesystem::path& weights) {
+                              const LibraryInfo& info, const std::string& manifest, const std::filesystem::path& weights) {
   codegen::Unit unit{.runtime = machine.target.is_gpu() ? codegen::Runtime::gpu : codegen::Runtime::session};
   std::vector<Kernel> kernels;
   int64_t shared_bytes = 0;
   int64_t local_bytes = 0;
   int64_t handles = 0;
   for (const Task& task : program.tasks) {
-    const Kernel& kernel = kernels.emplace_back(lower(task, machine, plan.at(task.key).schedule));
+    const Kernel& kernel = kernels.emplace_back(lower(task, machine, plan.schedules.at(task.key).schedule));
     add_kernel(unit, symbol_of(task), kernel, machine.target, handles);
     handles += handles_of(kernel);
     shared_bytes = std::max(shared_bytes, kernel.shared_bytes);
@@ -208,22 +195,19 @@ codegen::Unit make_model_unit(const Program& program, const Machine& machine, co
   int64_t faults = 0;
   for (const Step& step : program.steps) {
     const auto& packings = kernels[step.task].packings;
-    for (const Kernel& variant : std::span(kernels).subspan(step.task, step.variants))
-      ensure(pack_alike(variant, kernels[step.task]), "a kernel's variants pack their weights alike");
     const int64_t count = std::ssize(step.arguments);
     for (int64_t position = 0; position < count; ++position) {
       const Definition* packing = packings.contains(position) ? &packings.at(position) : nullptr;
       std::ranges::copy(locate(program, step.arguments[position], packing, arena, file),
                         std::back_inserter(arguments));
     }
-    const auto [variants, choose] = add_variants(unit, program, step);
-    steps.insert(steps.end(), {variants, choose, count, step.faults.empty() ? 0 : ++faults});
+    steps.insert(steps.end(), {Symbol{symbol_of(program.tasks[step.task])}, add_condition(unit, step), count, step.faults.empty() ? 0 : ++faults});
     most_arguments = std::max(most_arguments, count);
   }
   file.close();
 
   unit.files["weights"] = weights;
-  add_model(unit, program, machine, plan, info,
+  add_model(unit, program, machine, manifest, info,
             {{"weights"},
              arena.bytes,
              shared_bytes,
@@ -237,10 +221,10 @@ codegen::Unit make_model_unit(const Program& program, const Machine& machine, co
   return unit;
 }
 
-codegen::Unit make_stub_unit(const Program& program, const Machine& machine, const Plan& plan,
-                             const LibraryInfo& info) {
+codegen::Unit make_stub_unit(const Program& program, const Machine& machine, const LibraryInfo& info,
+                             const std::string& manifest) {
   codegen::Unit unit{.runtime = codegen::Runtime::dsp_stub};
-  add_model(unit, program, machine, plan, info, {});
+  add_model(unit, program, machine, manifest, info, {});
   return unit;
 }
 

@@ -4,4 +4,4 @@ file(GLOB sources CONFIGURE_DEPENDS *.cc)
 hone_library(quantize
   SOURCES ${sources}
   PUBLIC hone_support
-  PRIVATE hone_library hone_onnx_proto hone_passes fmt::fmt PkgConfig::ZIP)
+  PRIVATE hone_onnx_proto hone_passes hone_running_library fmt::fmt PkgConfig::ZIP)

@@ -47,6 +47,9 @@ Traits traits_of(const Task& task) {
 
 // The peak that this is held against is of float32.
 int64_t least_flop_of(const Task& task) {
+  int64_t flop = 0;
+  for (size_t link = 0; link < task.links.size(); ++link) flop += least_flop_of(link_of(task, link));
+  if (!task.links.empty()) return flop;
   const op::Arithmetic arithmetic = arithmetic_of(task.anchor);
   return flop_of(task) / (arithmetic == op::Arithmetic::bfloat16                          ? 2
                           : arithmetic == op::Arithmetic::widened || suits_winograd(task) ? 4

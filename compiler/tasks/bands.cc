@@ -1,6 +1,7 @@
 #include "compiler/tasks/bands.h"
 
 #include <algorithm>
+#include <array>
 
 #include "compiler/expr/rewrite.h"
 
@@ -70,9 +71,36 @@ bool cut(Band& band, int64_t axis, const Expr& extent, size_t first_stage) {
   return true;
 }
 
-bool is_of_images(const Task& chain) {
-  return std::ranges::any_of(chain.links,
-                             [](const Task& link) { return std::holds_alternative<op::Conv>(link.anchor); });
+// Whether its sums and its window keep their meaning when rows are cut off.
+bool can_be_cut(const Task& link) {
+  if (link.kind == Kind::scatter || link.kind == Kind::pad) return false;
+  if (!is_of_images({&link, 1})) return true;
+  const Operand& data = link.inputs[0];
+  const Shape& shape = data.type.shape;
+  const auto* pool = std::get_if<op::Pool>(&link.anchor);
+  if (shape.size() != 4 || !static_extents({shape.begin() + 1, shape.end()}) ||
+      (pool == nullptr && (!link.inputs[1].constant || !static_extents(link.inputs[1].type.shape))))
+    return false;
+  if (!slides(link)) return true;
+  const op::Window& window = window_of(link.anchor);
+  if (std::max(window.pads_before[0], window.pads_after[0]) * window.dilations[0] >= reach_of(link).extent)
+    return false;
+  // An average counts a band's edge as the image's.
+  if (pool != nullptr && (pool->kind != op::PoolKind::max || window.dilations[0] > 1)) return false;
+  if (link.kind != Kind::conv) return data.layout.strides[1].is(1);
+  // In these layouts a band packs the weights alike, whether or not it copies its data to pad it.
+  return !shape[3].is(1) &&
+         (data.layout == dense_layout(shape) || data.layout == dense_layout(shape, channels_last_order(4)));
+}
+
+// A GEMM's constant factor is packed whole, so no band may start inside it.
+bool moves_in_weights(const Band& band) {
+  const Task& task = band.task;
+  if (task.kind != Kind::matmul && !std::holds_alternative<op::Conv>(task.anchor)) return false;
+  return std::ranges::any_of(std::array{0, 1}, [&](int operand) {
+    return task.inputs[operand].constant &&
+           !std::ranges::all_of(band.steps[operand], [](const Expr& step) { return step.is(0); });
+  });
 }
 
 }  // namespace
@@ -85,23 +113,47 @@ bool slides(const Task& link) {
          !link.inputs[1].type.shape[3].is(1);
 }
 
-int64_t row_axis_of(const Task& chain) { return std::ssize(chain.output.type.shape) - 2; }
+int64_t row_axis_of(const Task& task) { return std::ssize(task.output.type.shape) - 2; }
 
-int64_t batch_axes_of(const Task& chain) { return is_of_images(chain) ? 1 : row_axis_of(chain); }
-
-bool can_run_in_bands(const Task& chain) {
-  const Shape& result = chain.output.type.shape;
-  const int64_t batch_axes = batch_axes_of(chain);
-  return std::ranges::all_of(chain.links, [&](const Task& link) {
-    const Shape& shape = link.output.type.shape;
-    return shape.size() == result.size() &&
-           std::equal(shape.begin(), shape.begin() + batch_axes, result.begin()) &&
-           (is_of_images(chain) || shape[row_axis_of(chain)] == result[row_axis_of(chain)]) &&
-           (link.kind != Kind::matmul || link.fed_input < 0 ||
-            !std::get<op::MatMul>(link.anchor).transpose_a) &&
-           (link.kind != Kind::elementwise || link.fed_input < 0 || link.inputs[0].type.shape == shape) &&
-           band_of(link, batch_axes, 1);
+bool is_of_images(std::span<const Task> links) {
+  return std::ranges::any_of(links, [](const Task& link) {
+    return std::holds_alternative<op::Conv>(link.anchor) || link.kind == Kind::pool;
   });
+}
+
+int64_t batch_axes_of(std::span<const Task> links) { return is_of_images(links) ? 1 : row_axis_of(links.back()); }
+
+size_t window_link_of(std::span<const Task> links) {
+  const auto found = std::find_if(links.begin() + 1, links.end(), slides);
+  return found == links.end() ? 0 : found - links.begin();
+}
+
+bool can_run_in_bands(std::span<const Task> links) {
+  const Shape& result = links.back().output.type.shape;
+  if (result.size() < 2 || !std::ranges::all_of(links, can_be_cut)) return false;
+  const int64_t batch_axes = batch_axes_of(links);
+  const int64_t row_axis = row_axis_of(links.back());
+  const bool of_images = is_of_images(links);
+  Shape passed;  // One row of the last link's result.
+  for (size_t k = 0; k < links.size(); ++k) {
+    const Task& link = links[k];
+    const Shape& shape = link.output.type.shape;
+    if (shape.size() != result.size() || !std::equal(shape.begin(), shape.begin() + batch_axes, result.begin()) ||
+        element_count(shape).is(0) || (of_images && !static_extents({shape.begin() + 1, shape.end()})))
+      return false;
+    // What passes on lies row after row.
+    if (k + 1 < links.size() && !link.output.layout.strides[of_images ? 1 : row_axis + 1].is(1)) return false;
+    const std::optional<Band> band = band_of(link, batch_axes, 1);
+    if (!band || moves_in_weights(*band)) return false;
+    if (k > 0) {
+      const bool is_fed_a_band = slides(link) ? link.fed_input == 0 && k == window_link_of(links)
+                                              : band->task.inputs[link.fed_input].type.shape == passed &&
+                                                    links[k - 1].output.type.shape[row_axis] == shape[row_axis];
+      if (!is_fed_a_band) return false;
+    }
+    passed = band->task.output.type.shape;
+  }
+  return true;
 }
 
 RowReach reach_of(const Task& link) {

@@ -3,18 +3,27 @@
 #pragma once
 
 #include <optional>
+#include <span>
 
 #include "compiler/tasks/task.h"
 
 namespace hone {
 
-// The axis of the rows, in every link's result.
-int64_t row_axis_of(const Task& chain);
+// The axis of the rows in its result.
+int64_t row_axis_of(const Task& task);
 
-// A chain's axes before its rows that it can be cut along.
-int64_t batch_axes_of(const Task& chain);
+// Whether one of the links is a convolution or a pool.
+bool is_of_images(std::span<const Task> links);
 
-bool can_run_in_bands(const Task& chain);
+// How many leading axes the links are cut along, apart from their rows.
+int64_t batch_axes_of(std::span<const Task> links);
+
+// The link that slides a window over the result of the one before it, or 0 if none does. The links before it
+// run row by row.
+size_t window_link_of(std::span<const Task> links);
+
+// Whether each band of the last link's result needs only a band of each other link's.
+bool can_run_in_bands(std::span<const Task> links);
 
 // Whether it is a pool or a convolution that reads other rows than it writes.
 bool slides(const Task& link);

@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <map>
 
-#include "compiler/expr/extents.h"
 #include "compiler/expr/rewrite.h"
 #include "compiler/graph/functions.h"
 #include "compiler/tasks/choose_layout.h"
@@ -73,10 +72,6 @@ class Partitioner {
   }
 
  private:
-  static int64_t most_bytes(const TensorType& type) {
-    return range_over_sizes(element_count(type.shape)).max * size_of(type.dtype);
-  }
-
   int64_t add_buffer(const TensorType& type, Storage storage = Storage::temporary, int64_t port = 0) {
     program_.buffers.push_back({storage, port, most_bytes(type)});
     return std::ssize(program_.buffers) - 1;
@@ -234,9 +229,13 @@ void merge_equal_tasks(Program& program) {
 Program partition(const Graph& graph, const Target& target) {
   Program program = Partitioner(graph, target).run();
   write_concats_in_place(program, operand_alignment(target));
-  // On a DSP, the kernels of a chain may need different units. On a GPU, they need different grids.
-  if (!target.is_hexagon() && !target.is_gpu()) form_chains(program);
   merge_equal_tasks(program);
+  // On a DSP, the links of a fused kernel may need different units. On a GPU, they need different grids. Both
+  // have kernels for channels-last images only.
+  if (!target.is_hexagon() && !target.is_gpu()) {
+    offer_fusions(program);
+    offer_layouts(program);
+  }
   return program;
 }
 

@@ -28,10 +28,18 @@ struct Argument {
 
 struct Step {
   int64_t task = 0;
-  int64_t variants = 1;             // So many tasks from `task` on are this kernel, tuned at rising sizes.
   std::vector<Argument> arguments;  // The task's inputs, then its output.
   std::vector<std::string> nodes;   // The names of the graph's nodes that it computes.
   std::vector<std::string> faults;  // Each way in which it can meet bad input: "node 'a': an index is..."
+  Expr when;                        // If defined, it runs only at the dimensions for which this holds.
+};
+
+// Other steps that give the same result as some of a program's.
+struct Offer {
+  std::string name;               // What it does differently, in one word.
+  std::vector<int64_t> replaces;  // Steps, each of whose results only the next one reads.
+  std::vector<Step> steps;
+  double sure_saving = 0;  // Bytes of memory traffic. Above 0 only if the untuned plan may take it.
 };
 
 struct ProgramPort {
@@ -47,12 +55,14 @@ struct Program {
   std::vector<Expr> dims;
   std::string precision = "fp32";
   std::vector<Size> sizes;  // That it is tuned at, by rising work.
-  std::vector<Task> tasks;  // Distinct, in order of first use.
+  std::vector<Task> tasks;
   std::vector<Buffer> buffers;
   std::vector<Step> steps;  // An output buffer may also be read by later steps.
+  std::vector<Offer> offers;
 };
 
-// Fuses nodes into kernels, and chooses each tensor's layout.
+// Fuses nodes into kernels, chooses each tensor's layout, and offers other ways. `Regions`
+// makes the program that runs.
 Program partition(const Graph& graph, const Target& target);
 
 }  // namespace hone

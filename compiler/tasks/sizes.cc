@@ -12,26 +12,6 @@ namespace {
 
 constexpr size_t kMostSizes = 16;
 
-Expr work_of(const Task& task) {
-  Expr work = 0;
-  for (const Stage& stage : task.definition.stages)
-    work = work + element_count(stage.type.shape) * element_count(stage.reduce_shape);
-  return work;
-}
-
-std::vector<Task> variants_of(const Task& task, const std::vector<Size>& sizes) {
-  std::map<int64_t, Size> by_work;
-  for (const Size& size : sizes) by_work.try_emplace(evaluate_extent(work_of(task), size), size);
-  std::vector<Task> variants;
-  for (const auto& [work, size] : by_work) {
-    Task& variant = variants.emplace_back(task);
-    variant.tuned_at = size;
-    if (!work_of(task).as_integer())
-      variant.key = to_string(task.kind) + "-" + sha256(task.key + describe_size(variant)).substr(0, 16);
-  }
-  return variants;
-}
-
 double work_at(const Program& program, const Size& size) {
   double work = 1;
   for (const Step& step : program.steps)
@@ -92,43 +72,54 @@ int64_t step_of(const Program& program, const Expr& dim) {
 
 Program tune_at(Program program, const std::vector<Size>& sizes) {
   program.sizes = at_least_a_step(program, sizes);
-  const std::vector<Size> as_chosen = program.sizes;
   std::ranges::sort(program.sizes, {},
                     [&](const Size& size) { return std::pair(work_at(program, size), size); });
-  std::vector<Task> tasks;
-  std::vector<int64_t> starts{0};
-  for (const Task& task : program.tasks) {
-    std::ranges::move(variants_of(task, as_chosen), std::back_inserter(tasks));
-    starts.push_back(std::ssize(tasks));
-  }
-  program.tasks = std::move(tasks);
-  for (Step& step : program.steps) {
-    step.variants = starts[step.task + 1] - starts[step.task];
-    step.task = starts[step.task];
-  }
   return program;
 }
 
-Expr choose_variant(const Program& program, const Step& step) {
-  const Expr work = work_of(program.tasks[step.task]);
-  const auto root_at = [&](int64_t variant) {
-    return std::sqrt(static_cast<double>(evaluate_extent(work, program.tasks[step.task + variant].tuned_at)));
-  };
-  Expr variant = 0;
-  for (int64_t next = 1; next < step.variants; ++next)
-    variant = select(work > static_cast<int64_t>(root_at(next - 1) * root_at(next)), next, variant);
-  return variant;
+std::vector<double> weigh_sizes(const Program& program) {
+  const double most = work_at(program, program.sizes.back());
+  std::vector<double> weights;
+  for (const Size& size : program.sizes)
+    weights.push_back(most / work_at(program, size) / static_cast<double>(program.sizes.size()));
+  return weights;
 }
 
-std::vector<double> weigh_tasks(const Program& program) {
-  std::vector<double> weights(program.tasks.size());
-  for (const Size& size : program.sizes) {
-    const double weight = work_at(program, program.sizes.back()) / work_at(program, size) /
-                          static_cast<double>(program.sizes.size());
-    for (const Step& step : program.steps)
-      weights[step.task + evaluate_extent(choose_variant(program, step), size)] += weight;
+Expr work_of(const Task& task) {
+  Expr work = 0;
+  for (const Stage& stage : task.definition.stages)
+    work = work + element_count(stage.type.shape) * element_count(stage.reduce_shape);
+  return work;
+}
+
+Task tuned_at(Task task, const Size& size, const std::vector<Size>& sizes) {
+  const Expr work = work_of(task);
+  task.tuned_at = *std::ranges::find(sizes, evaluate_extent(work, size),
+                                     [&](const Size& other) { return evaluate_extent(work, other); });
+  if (!work.as_integer())
+    task.key = to_string(task.kind) + "-" + sha256(task.key + describe_size(task)).substr(0, 16);
+  return task;
+}
+
+std::vector<SizeVariant> variants_by_work(const Expr& work, const std::vector<Size>& sizes,
+                                          std::span<const double> weights) {
+  std::map<int64_t, SizeVariant> by_work;
+  for (size_t k = 0; k < sizes.size(); ++k)
+    by_work.try_emplace(evaluate_extent(work, sizes[k]), SizeVariant{sizes[k]}).first->second.weight += weights[k];
+  std::vector<SizeVariant> variants;
+  double last_root = 0;
+  for (auto& [amount, variant] : by_work) {
+    const double root = std::sqrt(static_cast<double>(amount));
+    if (!variants.empty()) {
+      // Neighbours meet at the geometric mean of their work.
+      variant.when = work > std::min(static_cast<int64_t>(last_root * root), amount - 1);
+      Expr& before = variants.back().when;
+      before = before.defined() ? before && !variant.when : !variant.when;
+    }
+    variants.push_back(std::move(variant));
+    last_root = root;
   }
-  return weights;
+  return variants;
 }
 
 }  // namespace hone

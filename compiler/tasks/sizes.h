@@ -1,8 +1,9 @@
 // A model with dynamic dimensions is tuned at a few sizes. Each task that depends on them becomes one task
-// for each size: the same kernel for any size in range, but with a schedule of its own.
+// for each size: a kernel that is right for any size in range, but with a schedule of its own.
 #pragma once
 
 #include <map>
+#include <span>
 #include <string>
 
 #include "compiler/tasks/program.h"
@@ -18,14 +19,27 @@ std::vector<Size> choose_sizes(const std::vector<Expr>& dims,
 // What every size of a dynamic dimension is a multiple of.
 int64_t step_of(const Program& program, const Expr& dim);
 
-// The program must not have been through this before.
+// Sets the program's sizes.
 Program tune_at(Program program, const std::vector<Size>& sizes);
 
-// Which of a step's variants was tuned for the amount of work nearest to that of a run.
-Expr choose_variant(const Program& program, const Step& step);
+// For each of the program's sizes, what a cost there counts for, so that every size has an equal say and the
+// total is on the scale of the largest.
+std::vector<double> weigh_sizes(const Program& program);
 
-// For each task, what its cost counts for, so that every size has an equal say and the total is on the scale
-// of the program's largest size.
-std::vector<double> weigh_tasks(const Program& program);
+// How often the bodies of its definition are computed.
+Expr work_of(const Task& task);
+
+// The task for the first of `sizes` at which it has as much work as at `size`.
+Task tuned_at(Task task, const Size& size, const std::vector<Size>& sizes);
+
+struct SizeVariant {
+  Size size;
+  double weight = 0;  // Of all the sizes with as much work.
+  Expr when;          // Whether a run's work is nearest to its own. Undefined if it is the only variant.
+};
+
+// One for each amount of work that the sizes give, the least first.
+std::vector<SizeVariant> variants_by_work(const Expr& work, const std::vector<Size>& sizes,
+                                          std::span<const double> weights);
 
 }  // namespace hone

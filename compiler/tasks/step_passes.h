@@ -1,4 +1,4 @@
-// Inside this folder: rewrites of a program in which each step still has a task of its own.
+// Inside this folder: passes over a program's steps.
 #pragma once
 
 #include "compiler/tasks/program.h"
@@ -6,20 +6,21 @@
 namespace hone {
 
 // Kernels whose results are only joined write straight into the joined tensor, if each part then starts at
-// a multiple of `alignment`.
+// a multiple of `alignment`. Each step must still have a task of its own.
 void write_concats_in_place(Program& program, int64_t alignment);
 
-// Makes one task of kernels that are better scheduled together. docs/tuning.md lists them.
-void form_chains(Program& program);
+// These add to the program's offers. docs/tuning.md lists what they offer.
+void offer_fusions(Program& program);
+void offer_layouts(Program& program);
 
 // Where a result passes from one kernel to one other, whole and as it was written.
-struct Handover {
-  size_t from = 0;  // Steps.
-  size_t to = 0;
-  size_t input = 0;
+struct Edge {
+  int64_t from = 0;  // Steps.
+  int64_t to = 0;
+  int64_t input = 0;
 };
 
 // In the order of their readers.
-std::vector<Handover> find_handovers(const Program& program);
+std::vector<Edge> find_edges(const Program& program);
 
 }  // namespace hone

@@ -2,8 +2,10 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <map>
 
+#include "compiler/expr/extents.h"
 #include "compiler/expr/rewrite.h"
 #include "support/hash.h"
 
@@ -46,9 +48,6 @@ int64_t operations_in(const Expr& body) {
 }
 
 // N if the operand's matrices, as the product sees them, have their rows along memory.
-// A matmul, joined with the kernel that writes one of its operands.
-bool is_handover(const Task& task) { return task.kind == Kind::matmul && !task.links.empty(); }
-
 char layout_letter(const Operand& operand, bool transposed) {
   const size_t rank = operand.type.shape.size();
   const bool by_columns = operand.layout.strides[rank - 2].is(1) && !operand.layout.strides[rank - 1].is(0);
@@ -59,6 +58,10 @@ char layout_letter(const Operand& operand, bool transposed) {
 
 int64_t Task::typical(const Expr& extent) const {
   return tuned_at.empty() ? extent->range.max : evaluate_extent(extent, tuned_at);
+}
+
+int64_t most_bytes(const TensorType& type) {
+  return range_over_sizes(element_count(type.shape)).max * size_of(type.dtype);
 }
 
 Task make_task(Operator anchor, Definition definition, std::vector<Operand> inputs, Operand output) {
@@ -104,7 +107,16 @@ Task link_of(const Task& chain, size_t link) {
   return task;
 }
 
+Task with_new_key(const Task& task) {
+  Task renewed = make_task(task.anchor, task.definition, task.inputs, task.output);
+  return task.plain_sums ? with_plain_sums(std::move(renewed)) : renewed;
+}
+
 Task with_plain_sums(Task task) {
+  if (!task.links.empty()) {
+    std::ranges::transform(task.links, task.links.begin(), with_plain_sums);
+    return make_chain(task.kind, std::move(task.links));
+  }
   const auto* conv = std::get_if<op::Conv>(&task.anchor);
   task.plain_sums = conv != nullptr && is_winograd_shaped(*conv, task.inputs[1].type);
   if (task.plain_sums) task.key = to_string(task.kind) + "-" + sha256(task.key + " plain").substr(0, 16);
@@ -137,6 +149,8 @@ bool suits_planes(const Operator& anchor, const Operand& data, const TensorType&
 int64_t flop_of(const Task& task) {
   if (task.kind == Kind::scatter) return element_count(task.inputs[2].type.shape)->range.max;
   int64_t flop = 0;
+  for (size_t link = 0; link < task.links.size(); ++link) flop += flop_of(link_of(task, link));
+  if (!task.links.empty()) return flop;
   for (const Stage& stage : task.definition.stages) {
     const bool is_product =
         &stage == task.definition.stages.data() && arithmetic_of(task.anchor) != op::Arithmetic::plain;
@@ -149,10 +163,6 @@ int64_t flop_of(const Task& task) {
 }
 
 std::string describe_shape(const Task& task) {
-  if (is_handover(task)) {
-    const char* operand = task.links[1].fed_input == 0 ? " with a from " : " with b from ";
-    return describe_shape(task.links[1]) + operand + describe_shape(task.links[0]);
-  }
   if (!task.links.empty()) return describe_shape(task.links[0]) + " > " + to_string(task.output.type.shape);
   const Stage& first = task.definition.stages.front();
   if (std::holds_alternative<op::MatMul>(task.anchor)) {
@@ -184,7 +194,8 @@ std::string describe_size(const Task& task) {
 }
 
 std::string describe_layout(const Task& task) {
-  if (is_handover(task)) return describe_layout(task.links[1]);
+  if (task.kind == Kind::matmul && !task.links.empty())
+    return describe_layout(*std::ranges::find(task.links, Kind::matmul, &Task::kind));
   if (const auto* matmul = std::get_if<op::MatMul>(&task.anchor)) {
     return {layout_letter(task.inputs[0], matmul->transpose_a),
             layout_letter(task.inputs[1], matmul->transpose_b)};

@@ -46,8 +46,14 @@ struct Task {
   int64_t typical(const Expr& extent) const;
 };
 
+// At the largest dimensions.
+int64_t most_bytes(const TensorType& type);
+
 // Fills in the kind and the key.
 Task make_task(Operator anchor, Definition definition, std::vector<Operand> inputs, Operand output);
+
+// After a change to its operands' layouts.
+Task with_new_key(const Task& task);
 
 Task with_plain_sums(Task task);
 

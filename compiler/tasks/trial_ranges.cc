@@ -9,6 +9,7 @@
 
 #include "compiler/eval/interpreter.h"
 #include "compiler/expr/rewrite.h"
+#include "compiler/tasks/bands.h"
 #include "compiler/tasks/views.h"
 #include "runtime/trial_abi.h"
 
@@ -43,10 +44,23 @@ ValueRange plain_range(DType dtype, bool positive) {
   return positive || !is_signed_integer(dtype) ? ValueRange{0, 3} : ValueRange{-3, 3};
 }
 
-std::vector<ValueRange> ranges_of(const Task& task, bool positive) {
+// The input that says how far the first of its rescales shifts.
+std::optional<int64_t> first_shift(const Task& task) {
+  std::optional<int64_t> found;
+  visit(task.definition.result().body, [&](const Expr& node) {
+    if (found || node->op != Op::shift_right || node->args[1]->op != Op::element) return;
+    const int64_t tensor = node->args[1]->integer;
+    if (tensor < std::ssize(task.inputs) && task.inputs[tensor].values.value_or(Range()).min >= 0)
+      found = tensor;
+  });
+  return found;
+}
+
+std::vector<ValueRange> ranges_of(const Task& task, bool positive, std::span<const int64_t> dims) {
   std::vector<ValueRange> ranges;
   for (const Task& link : task.links) {
-    std::vector<ValueRange> own = ranges_of(link, positive);
+    std::vector<ValueRange> own =
+        first_shift(link) ? make_trial_data(link, dims).ranges : ranges_of(link, positive, dims);
     if (link.fed_input >= 0) own.erase(own.begin() + link.fed_input);
     ranges.insert(ranges.end(), own.begin(), own.end());
   }
@@ -118,18 +132,6 @@ bool mostly_finite(const Tensor& values) {
   return 10 * finite >= 9 * values.size();
 }
 
-// The input that says how far the first of its rescales shifts.
-std::optional<int64_t> first_shift(const Task& task) {
-  std::optional<int64_t> found;
-  visit(task.definition.result().body, [&](const Expr& node) {
-    if (found || node->op != Op::shift_right || node->args[1]->op != Op::element) return;
-    const int64_t tensor = node->args[1]->integer;
-    if (tensor < std::ssize(task.inputs) && task.inputs[tensor].values.value_or(Range()).min >= 0)
-      found = tensor;
-  });
-  return found;
-}
-
 size_t distinct_in(const Tensor& values) {
   std::set<double> seen;
   for (int64_t i = 0; i < values.size(); ++i) seen.insert(values.real_at(i));
@@ -147,12 +149,26 @@ std::vector<int64_t> choose_spots(int64_t count) {
   return spots;
 }
 
+// One result of a large fused kernel takes the interpreter a whole row or pixel of each link. So its spots
+// keep their columns, and share a few rows.
+void share_rows(const Task& task, const Shape& shape, std::vector<int64_t>& spots) {
+  constexpr int64_t kLargeFlop = 100'000'000;
+  constexpr size_t kRows = 4;
+  if (task.links.empty() || flop_of(task) < kLargeFlop) return;
+  const size_t column = is_of_images(task.links) ? 1 : shape.size() - 1;
+  for (size_t spot = kRows; spot < spots.size(); ++spot) {
+    Indices at = unflatten(spots[spot % kRows], shape);
+    at[column] = unflatten(spots[spot], shape)[column];
+    spots[spot] = flatten(at, shape)->integer;
+  }
+}
+
 // Bytes over their whole range give larger sums than a model's, so the rescale shifts further until its
 // results are as varied as they get.
 void shift_further(const Task& task, std::vector<Tensor> inputs, const std::vector<int64_t>& spots,
                    std::span<const int64_t> dims, TrialData& data) {
   const std::optional<int64_t> shift = first_shift(task);
-  if (!shift) return;
+  if (!shift || !task.links.empty()) return;
   const Operand& operand = task.inputs[*shift];
   const auto end = static_cast<double>(8 * size_of(operand.type.dtype) - 2);
   for (ValueRange further = data.ranges[*shift]; further.min < end; further.min += 1) {
@@ -171,11 +187,12 @@ TrialData make_trial_data(const Task& task, std::span<const int64_t> dims) {
   TrialData data;
   Shape shape;
   for (const Expr& extent : task.output.type.shape) shape.emplace_back(evaluate_extent(extent, dims));
-  const std::vector<int64_t> spots = choose_spots(element_count(shape)->integer);
+  std::vector<int64_t> spots = choose_spots(element_count(shape)->integer);
+  share_rows(task, shape, spots);
   for (const int64_t spot : spots)
     data.positions.push_back(evaluate_extent(position_of(task.output.layout, unflatten(spot, shape)), dims));
   for (const bool positive : {has_pole_after_sum(task), true}) {
-    data.ranges = ranges_of(task, positive);
+    data.ranges = ranges_of(task, positive, dims);
     std::vector<Tensor> inputs;
     for (int64_t i = 0; i < std::ssize(task.inputs); ++i) {
       inputs.push_back(trial_memory(task.inputs[i], i, data.ranges[i], dims));

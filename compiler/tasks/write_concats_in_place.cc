@@ -37,12 +37,12 @@ bool has_epilogue(const Task& concat) {
          concat.definition.stages != define(concat.anchor, concat.definition.inputs).stages;
 }
 
-bool move_parts(Program& program, const Step& step, const std::vector<Handover>& parts, int64_t alignment) {
+bool move_parts(Program& program, const Step& step, const std::vector<Edge>& parts, int64_t alignment) {
   const Task& concat = program.tasks[step.task];
   const auto* join = std::get_if<op::Concat>(&concat.anchor);
   if (join == nullptr || parts.size() != concat.inputs.size()) return false;
   const Expr stride = concat.output.layout.strides[join->axis];
-  const bool movable = std::ranges::all_of(parts, [&](const Handover& part) {
+  const bool movable = std::ranges::all_of(parts, [&](const Edge& part) {
     const Task& writer = program.tasks[program.steps[part.from].task];
     const TensorType& type = writer.output.type;
     return type.shape.size() == concat.output.type.shape.size() && can_move(writer, concat.output) &&
@@ -52,11 +52,11 @@ bool move_parts(Program& program, const Step& step, const std::vector<Handover>&
   if (!movable || has_epilogue(concat)) return false;
 
   Argument place = step.arguments.back();
-  for (const Handover& part : parts) {
+  for (const Edge& part : parts) {
     Task& writer = program.tasks[program.steps[part.from].task];
     const TensorType type = writer.output.type;
-    writer = make_task(writer.anchor, writer.definition, writer.inputs,
-                       {type, layout_of_part(concat.output, type.shape)});
+    writer.output.layout = layout_of_part(concat.output, type.shape);
+    writer = with_new_key(writer);
     program.steps[part.from].arguments.back() = place;
     place.byte_offset += (type.shape[join->axis] * stride)->integer * size_of(type.dtype);
   }
@@ -66,8 +66,8 @@ bool move_parts(Program& program, const Step& step, const std::vector<Handover>&
 }  // namespace
 
 void write_concats_in_place(Program& program, int64_t alignment) {
-  std::map<size_t, std::vector<Handover>> by_reader;
-  for (const Handover& handover : find_handovers(program)) by_reader[handover.to].push_back(handover);
+  std::map<int64_t, std::vector<Edge>> by_reader;
+  for (const Edge& edge : find_edges(program)) by_reader[edge.to].push_back(edge);
   for (const auto& [reader, parts] : by_reader) {
     if (move_parts(program, program.steps[reader], parts, alignment)) program.steps[reader].arguments.clear();
   }

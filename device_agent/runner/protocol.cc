@@ -21,11 +21,11 @@ constexpr Length kMaxFrameBytes = 256U << 20;
 
 // Each message lists its fields once, for the writer and the reader alike.
 void fields(auto& wire, Candidate& it) { wire(it.object); }
-void fields(auto& wire, Library& it) { wire(it.path, it.name); }
+void fields(auto& wire, Library& it) { wire(it.path, it.name, it.steps); }
 void fields(auto& wire, Request& it) { wire(it.workload, it.threads, it.effort, it.entries); }
 void fields(auto& wire, Touching& it) { wire(it.entry, it.patience_ms); }
 void fields(auto& wire, LastWords& it) { wire(it.detail); }
-void fields(auto& wire, Verdict& it) { wire(it.status, it.detail, it.cost, it.peak); }
+void fields(auto& wire, Verdict& it) { wire(it.status, it.detail, it.cost, it.peak, it.step_costs); }
 void fields(auto& wire, Results& it) { wire(it.verdicts); }
 void fields(auto& wire, Refusal& it) { wire(it.reason); }
 void fields(auto& wire, Confinement& it) { wire(it.memory_bytes, it.folder, it.optional, it.probe, it.gpu); }

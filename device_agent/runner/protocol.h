@@ -27,6 +27,7 @@ struct Candidate {
 struct Library {
   std::string path;
   std::string name;  // The prefix of its symbols, without the underscore.
+  int32_t steps = 0;  // How many it has, if their costs are wanted.
 };
 
 using Entry = std::variant<Candidate, Library>;

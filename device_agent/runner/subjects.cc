@@ -152,24 +152,47 @@ class LibrarySubject : public Subject {
  public:
   // A count sees only the calling thread.
   LibrarySubject(Probe& probe, const Library& library, const Workload& workload, int threads)
-      : model_(probe, library.path, library.name), workload_(workload) {
+      : probe_(probe), model_(probe, library.path, library.name), workload_(workload), samples_(std::max(library.steps, 0)) {
+    if (!samples_.empty()) step_times_ = GuardedBuffer(probe, library.steps * int64_t{8}, {8}, "its steps' times");
     if (const auto fault = describe_status(model_.create_session(probe.has(PROBE_COUNTS) ? 1 : threads)))
       throw failure(*fault);
   }
 
   Check run_checked(const Operands& set) override { return check_of(run(set, {})); }
-  double run_timed(int times) override { return run(workload_.for_timing(), times).cost; }
 
- private:
-  Probe::Outcome run(const Operands& set, Probe::Times times) {
-    if (std::exchange(bound_, &set) != &set)
-      model_.bind(set.addresses(), workload_.input_count(), workload_.dims());
-    return model_.run(times);
+  double run_timed(int times) override {
+    if (samples_.empty()) return run(workload_.for_timing(), times).cost;
+    std::vector<uint64_t> elapsed(samples_.size());
+    probe_.write(step_times_.address(), std::as_bytes(std::span(elapsed)));
+    const double cost = run(workload_.for_timing(), times, step_times_.address()).cost;
+    probe_.read(step_times_.address(), std::as_writable_bytes(std::span(elapsed)));
+    for (size_t step = 0; step < samples_.size(); ++step) samples_[step].push_back(probe_.cost_of(elapsed[step]) / times);
+    return cost;
   }
 
+  // The lower quartile, because whatever disturbs a step only slows it.
+  std::vector<double> step_costs() const override {
+    std::vector<double> costs;
+    for (std::vector<double> samples : samples_) {
+      std::ranges::sort(samples);
+      costs.push_back(samples.at(samples.size() / 4));
+    }
+    return costs;
+  }
+
+ private:
+  Probe::Outcome run(const Operands& set, Probe::Times times, Pointer step_times = 0) {
+    if (std::exchange(bound_, &set) != &set)
+      model_.bind(set.addresses(), workload_.input_count(), workload_.dims());
+    return model_.run(times, step_times);
+  }
+
+  Probe& probe_;
   LoadedModel model_;
   const Workload& workload_;
   const Operands* bound_ = nullptr;
+  std::vector<std::vector<double>> samples_;  // For each step.
+  GuardedBuffer step_times_;
 };
 
 }  // namespace

@@ -24,6 +24,8 @@ class Subject {
   virtual Check run_checked(const Operands& set) = 0;
   // Runs as in a model, and gives the nanoseconds that all of them took.
   virtual double run_timed(int times) = 0;
+  // What each of a library's steps took in one of those runs, if that was asked for.
+  virtual std::vector<double> step_costs() const { return {}; }
 };
 
 // What outlasts a request: the threads, and a stand-in for the rest of a model's weights.

@@ -30,11 +30,31 @@ void describe(const TaskSummary& task, worker::Task& message) {
   message.set_default_schedule(to_json(task.default_schedule));
 }
 
+void describe(const Region& region, worker::Region& message) {
+  message.set_key(region.key);
+  message.set_shape(region.shape);
+  message.mutable_readers()->Add(region.readers.begin(), region.readers.end());
+  message.mutable_default_cover()->Add(region.default_cover.begin(), region.default_cover.end());
+  message.set_count(region.count);
+  message.set_weight(region.weight);
+  for (const Alternative& alternative : region.alternatives) {
+    worker::Region::Alternative& own = *message.add_alternatives();
+    own.set_name(alternative.name);
+    own.mutable_parts()->Add(alternative.parts.begin(), alternative.parts.end());
+    for (size_t index = 0; index < alternative.tasks.size(); ++index) {
+      worker::Region::Step& step = *own.add_steps();
+      step.set_task(alternative.tasks[index]);
+      step.mutable_nodes()->Add(alternative.nodes[index].begin(), alternative.nodes[index].end());
+    }
+  }
+}
+
 void write_library(const Compilation& compilation, const worker::Library& library, worker::Reply& reply) {
-  Plan plan;
+  Plan plan{.covers = {library.covers().begin(), library.covers().end()}};
   for (const auto& [task, entry] : library.plan())
-    plan[task] = {parse_schedule(entry.schedule()), entry.source()};
+    plan.schedules[task] = {parse_schedule(entry.schedule()), entry.source()};
   const LibraryInfo info{library.name(), library.model_hash(), library.device()};
+  for (const std::string& task : compilation.workload_steps(plan)) reply.add_steps(task);
   if (library.only_shared()) {
     compilation.write_shared_library(plan, info, library.path());
   } else {
@@ -62,17 +82,23 @@ worker::Reply compile(const worker::Request& request, std::optional<Compilation>
                         Machine{parse_target(load.target()), load.threads()});
     if (!load.describe()) return reply;
     reply.set_model_hash(hash_model(load.model()));
-    for (const TaskSummary& task : compilation->tasks()) describe(task, *reply.add_tasks());
+    for (const TaskSummary& task : compilation->all_tasks()) {
+      worker::Task& message = *reply.add_tasks();
+      describe(task, message);
+      message.set_text(compilation->text_of(task.key));
+    }
+    for (const Region& region : compilation->regions()) describe(region, *reply.add_regions());
   } else if (request.has_self_test()) {
     const SelfTest test = make_self_test(parse_target(request.self_test()));
     reply.set_object(test.workload);
     reply.add_candidates(test.right);
     reply.add_candidates(test.wrong);
+  } else if (request.has_candidate()) {
+    const worker::Candidate& candidate = request.candidate();
+    reply.set_object(build_candidate_from_text(candidate.text(), {parse_target(candidate.target()), candidate.threads()},
+                                               parse_schedule(candidate.schedule())));
   } else if (!compilation) {
     throw failure("the worker has no model");
-  } else if (request.has_candidate()) {
-    reply.set_object(compilation->build_candidate(request.candidate().task(),
-                                                  parse_schedule(request.candidate().schedule())));
   } else if (request.has_library()) {
     write_library(*compilation, request.library(), reply);
   } else {

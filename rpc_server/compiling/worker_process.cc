@@ -8,17 +8,14 @@ namespace hone {
 
 using namespace std::chrono_literals;
 
-worker::Reply WorkerProcess::start(bool describe) {
-  process_ = std::make_unique<Subprocess>(
-      std::vector<std::string>{compilers_.program(), "worker"},
-      SpawnOptions{.folder = model_ ? model_->folder : "", .capture_errors = true, .own_group = true});
-  if (!model_) return {};
+worker::Reply WorkerProcess::load(bool describe) {
   worker::Request request;
-  request.set_memory_bytes(compilers_.memory_bytes());
-  *request.mutable_load() = model_->load;
+  *request.mutable_load() = model_.value().load;
   request.mutable_load()->set_describe(describe);
   try {
-    return exchange(request, after(kModelLimit));
+    worker::Reply reply = exchange(request, after(kModelLimit));
+    has_loaded_ = true;
+    return reply;
   } catch (const Error&) {
     process_.reset();
     throw;
@@ -29,7 +26,7 @@ worker::Reply WorkerProcess::ask(const worker::Request& request, std::chrono::se
   // A worker may be killed for the machine's memory, through no fault of this request.
   for (bool last = false;; last = true) {
     try {
-      if (!process_) start(false);
+      if (model_ && !has_model() && !request.has_candidate()) load(false);
       return exchange(request, after(limit));
     } catch (const Error&) {
       if (last || process_ || stop_.stop_requested()) throw;
@@ -44,7 +41,14 @@ Transfer WorkerProcess::read(size_t count, std::string& bytes, Deadline deadline
   return transfer;
 }
 
-worker::Reply WorkerProcess::exchange(const worker::Request& request, Deadline deadline) {
+worker::Reply WorkerProcess::exchange(worker::Request request, Deadline deadline) {
+  if (!process_) {
+    process_ = std::make_unique<Subprocess>(
+        std::vector<std::string>{compilers_.program(), "worker"},
+        SpawnOptions{.folder = model_ ? model_->folder : "", .capture_errors = true, .own_group = true});
+    has_loaded_ = false;
+    if (model_) request.set_memory_bytes(compilers_.memory_bytes());
+  }
   std::string bytes;
   uint32_t length = 0;
   Transfer transfer = process_->write(frame(request), deadline);

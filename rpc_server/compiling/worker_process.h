@@ -1,5 +1,5 @@
 // Inside the server: one compile worker, as the server drives it. It starts when it is first asked, and again
-// if it has died.
+// if it has died. It imports the model only once it is asked for more than candidates.
 #pragma once
 
 #include <optional>
@@ -24,21 +24,23 @@ class WorkerProcess {
   WorkerProcess(const Compilers& compilers, std::optional<Model> model, std::stop_token stop)
       : compilers_(compilers), model_(std::move(model)), stop_(std::move(stop)) {}
 
-  // Starts it, and gives the model's hash and tasks.
-  worker::Reply describe() { return start(true); }
+  // Imports the model, and gives its hash, tasks and regions.
+  worker::Reply describe() { return load(true); }
+  bool has_model() const { return process_ && has_loaded_; }
 
   worker::Reply ask(const worker::Request& request, std::chrono::seconds limit);
 
  private:
-  worker::Reply start(bool describe);
+  worker::Reply load(bool describe);
   Transfer read(size_t count, std::string& bytes, Deadline deadline);
-  worker::Reply exchange(const worker::Request& request, Deadline deadline);
+  worker::Reply exchange(worker::Request request, Deadline deadline);
   Error bury(Transfer transfer);
 
   const Compilers& compilers_;
   std::optional<Model> model_;
   std::stop_token stop_;
   std::unique_ptr<Subprocess> process_;
+  bool has_loaded_ = false;
 };
 
 }  // namespace hone

@@ -42,6 +42,24 @@ TaskSummary summary_of(const worker::Task& task) {
           task.least_flop()};
 }
 
+Region region_of(const worker::Region& message) {
+  Region region{.key = message.key(),
+                .shape = message.shape(),
+                .readers = {message.readers().begin(), message.readers().end()},
+                .default_cover = {message.default_cover().begin(), message.default_cover().end()},
+                .count = message.count(),
+                .weight = message.weight()};
+  for (const worker::Region::Alternative& own : message.alternatives()) {
+    Alternative& alternative =
+        region.alternatives.emplace_back(Alternative{own.name(), {own.parts().begin(), own.parts().end()}});
+    for (const worker::Region::Step& step : own.steps()) {
+      alternative.tasks.push_back(step.task());
+      alternative.nodes.emplace_back(step.nodes().begin(), step.nodes().end());
+    }
+  }
+  return region;
+}
+
 }  // namespace
 
 Workers::Workers(Compilers& compilers, const StagedModel& model, const std::string& options,
@@ -57,7 +75,12 @@ Workers::Workers(Compilers& compilers, const StagedModel& model, const std::stri
   import_wait_seconds_ = steady_seconds() - start;
   const worker::Reply reply = with_worker(&WorkerProcess::describe);
   model_hash_ = reply.model_hash();
-  for (const worker::Task& task : reply.tasks()) tasks_.push_back(summary_of(task));
+  for (const worker::Task& task : reply.tasks()) {
+    indices_[task.key()] = tasks_.size();
+    tasks_.push_back(summary_of(task));
+    texts_.push_back(task.text());
+  }
+  for (const worker::Region& region : reply.regions()) regions_.push_back(region_of(region));
   compilers_.count_models(1);
 }
 
@@ -68,6 +91,8 @@ worker::Reply Workers::with_worker(const std::function<worker::Reply(WorkerProce
   returned_.wait(lock, stop_, [&] { return busy_ < compilers_.workers_for(model_bytes_); });
   if (stop_.stop_requested()) throw interruption();
   if (idle_.empty()) idle_.push_back(std::make_unique<WorkerProcess>(compilers_, model_, stop_));
+  // The last is taken, so one that has imported the model is preferred.
+  std::ranges::stable_partition(idle_, [](const auto& idle) { return !idle->has_model(); });
   const auto give_back = [this](WorkerProcess* used) {
     std::unique_ptr<WorkerProcess> owned(used);
     const std::scoped_lock again(mutex_);
@@ -121,8 +146,12 @@ std::vector<tuner::Built> Workers::build_candidates(const TaskSummary& task,
   const auto work = [&](WorkerProcess& process) {
     for (size_t i = next++; i < schedules.size(); i = next++) {
       worker::Request request;
-      request.mutable_candidate()->set_task(task.key);
-      request.mutable_candidate()->set_schedule(to_json(schedules[i]));
+      worker::Candidate& candidate = *request.mutable_candidate();
+      candidate.set_task(task.key);
+      candidate.set_schedule(to_json(schedules[i]));
+      candidate.set_text(texts_[index_of(task.key)]);
+      candidate.set_target(model_.load.target());
+      candidate.set_threads(model_.load.threads());
       try {
         built[i].object = process.ask(request, kCandidateLimit).object();
       } catch (const Error& error) {
@@ -149,23 +178,24 @@ std::string Workers::build_workload(const std::string& task_key) {
   return ask_of_model(request).object();
 }
 
-std::map<std::string, std::string> Workers::write_library(const Plan& plan, const LibraryInfo& info,
+Workers::Written Workers::write_library(const Plan& plan, const LibraryInfo& info,
                                                           const std::filesystem::path& path,
                                                           bool only_shared) {
   worker::Request request;
   worker::Library& library = *request.mutable_library();
-  for (const auto& [task, entry] : plan) {
+  for (const auto& [task, entry] : plan.schedules) {
     worker::Library::Entry& message = (*library.mutable_plan())[task];
     message.set_schedule(to_json(entry.schedule));
     message.set_source(entry.source);
   }
+  library.mutable_covers()->insert(plan.covers.begin(), plan.covers.end());
   library.set_name(info.name);
   library.set_model_hash(info.model_hash);
   library.set_device(info.device);
   library.set_path(path);
   library.set_only_shared(only_shared);
   const worker::Reply reply = ask_of_model(request);
-  return {reply.outlines().begin(), reply.outlines().end()};
+  return {{reply.steps().begin(), reply.steps().end()}, {reply.outlines().begin(), reply.outlines().end()}};
 }
 
 }  // namespace hone

@@ -23,7 +23,11 @@ class Workers : public tuner::Builder {
   ~Workers() override;
 
   const std::string& model_hash() const { return model_hash_; }
+  // Those of the untuned plan, and then those of the other covers.
   const std::vector<TaskSummary>& tasks() const { return tasks_; }
+  size_t index_of(const std::string& task_key) const { return indices_.at(task_key); }
+  const TaskSummary& task(const std::string& key) const { return tasks_[index_of(key)]; }
+  const std::vector<Region>& regions() const { return regions_; }
 
   // How long the import waited for the machine lock.
   double import_wait_seconds() const { return import_wait_seconds_; }
@@ -36,9 +40,13 @@ class Workers : public tuner::Builder {
 
   // An empty key means the whole model.
   std::string build_workload(const std::string& task_key);
-  // With `only_shared`, `path` is the one file to write. Otherwise it is an empty folder, and the result has
-  // each task's loops in outline.
-  std::map<std::string, std::string> write_library(const Plan& plan, const LibraryInfo& info,
+
+  struct Written {
+    std::vector<std::string> steps;               // As `Compilation::workload_steps` gives them.
+    std::map<std::string, std::string> outlines;  // Of each task's loops. Empty with `only_shared`.
+  };
+  // With `only_shared`, `path` is the one file to write. Otherwise it is an empty folder.
+  Written write_library(const Plan& plan, const LibraryInfo& info,
                                                    const std::filesystem::path& path,
                                                    bool only_shared = false);
 
@@ -61,6 +69,9 @@ class Workers : public tuner::Builder {
   double import_wait_seconds_ = 0;
   std::string model_hash_;
   std::vector<TaskSummary> tasks_;
+  std::vector<std::string> texts_;  // Of the tasks.
+  std::map<std::string, size_t> indices_;
+  std::vector<Region> regions_;
 };
 
 }  // namespace hone

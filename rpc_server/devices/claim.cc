@@ -31,11 +31,12 @@ void send_order(AgentLink& link, const Order& order, uint64_t lease, const std::
 
 }  // namespace
 
-void Order::add_library(const std::string& file, const std::filesystem::path& path, const std::string& name) {
+void Order::add_library(const std::string& file, const std::filesystem::path& path, const std::string& name, int64_t steps) {
   files[file] = path;
   v1::LibraryFile& library = *measure.add_libraries();
   library.set_file(file);
   library.set_name(name);
+  library.set_steps(static_cast<int32_t>(steps));
 }
 
 DevicePool::Claim::Claim(DevicePool& pool, Claimant claimant) : pool_(pool), who_(std::move(claimant)) {

@@ -23,7 +23,9 @@ struct Order {
   bool first_has_passed = false;
 
   // It travels as `file`, and its symbols start with `name`.
-  void add_library(const std::string& file, const std::filesystem::path& path, const std::string& name);
+  // With the number of its `steps`, its verdict has their costs.
+  void add_library(const std::string& file, const std::filesystem::path& path, const std::string& name,
+ int64_t steps = 0);
 };
 
 class DevicePool {

@@ -16,7 +16,7 @@ struct PlannedModel {
         workers(farm.compilers, model, options, setting, stop),
         info{library_name(request.model().name(), model.file), workers.model_hash(), setting.device},
         chosen(
-            choose_plan(farm.log, workers.tasks(), {workers.model_hash(), options}, setting, request.job())) {
+            choose_plan(farm.log, workers.regions(), std::bind_front(&Workers::task, &workers), {workers.model_hash(), options}, setting, request.job())) {
     if (request.strict()) require_tuned(chosen);
   }
 

@@ -1,13 +1,15 @@
-// Each kernel has been checked and timed alone. Here the whole tuned model runs beside the default one:
+// Each kernel has been checked and timed alone. If there is time, the choices that were close are timed again
+// inside the whole model. Then the whole tuned model runs beside the default one:
 //
-// - If their outputs differ, the winners leave the log, and the changed tasks are halved. One that fails
-// alone
-//   is logged as failed. A set that cannot be narrowed to one only takes its defaults. The rest is tried
-//   again, and its winners return if it passes.
+// - If their outputs differ, the winners leave the log, and the changed tasks and regions are halved. A task
+//   that fails alone is logged as failed. A set that cannot be narrowed to one only takes its defaults. The
+//   rest is tried again, and its winners return if it passes.
 // - If the defaults look faster, that contradicts the tasks' own timings, so it must be seen several times.
 #include "rpc_server/jobs/shipping.h"
 
 #include <algorithm>
+#include <set>
+#include <utility>
 
 #include "rpc_server/planning/faults.h"
 #include "support/error.h"
@@ -23,6 +25,9 @@ constexpr double kHandoverInBuilds = 0.6;
 constexpr double kSpareSeconds = 0.5;
 // Of a job's time, the most that is held back for timing the libraries again.
 constexpr double kRetimingShare = 0.05;
+// Likewise for settling close choices, whose timing takes at least so long.
+constexpr double kSettlingShare = 0.1;
+constexpr double kLeastPairSeconds = 1;
 
 // As the tuned library's cost over the default's. Up to the first, the two count as equal, and the tasks' own
 // timings decide. Below the second, one timing is enough.
@@ -62,7 +67,7 @@ Shipping::Library Shipping::build(const Plan& plan, const char* folder_name) {
   fs::remove_all(folder);
   fs::create_directory(folder);
   const double before = job_.clock();
-  Library library{plan, folder, workers_.write_library(plan, info_, folder)};
+  Library library{plan, folder, workers_.write_library(plan, info_, folder).outlines};
   build_seconds_ = job_.clock() - before;
   return library;
 }
@@ -85,40 +90,115 @@ bool Shipping::has_time_for(double seconds) const {
 double Shipping::prepare() {
   job_.set_activity("building the default library");
   Plan plan;
-  for (const TaskSummary& task : workers_.tasks()) plan[task.key] = {task.default_schedule, "default"};
+  for (const TaskSummary& task : workers_.tasks()) plan.schedules[task.key] = {task.default_schedule, "default"};
   default_ = build(plan, "default");
   if (!deadline_) return 0;
   job_.set_activity("timing the default library");
   default_timing_ = measure(nullptr);
-  return build_seconds_ + pair_seconds_ + handover_seconds() +
+  return build_seconds_ + pair_seconds_ + handover_seconds() + settling_seconds().value_or(0) +
          std::min((kWinsOfDefaults - 1) * pair_seconds_, kRetimingShare * *deadline_);
 }
 
 double Shipping::handover_seconds() const { return kHandoverInBuilds * build_seconds_ + kSpareSeconds; }
 
-// A default that failed its check gives way to its task's winner.
+std::optional<double> Shipping::settling_seconds() const {
+  const double seconds = 2 * build_seconds_ + std::max(pair_seconds_, kLeastPairSeconds);
+  // An emulator's count is the same inside a model, and a GPU's steps overlap unless each is waited for.
+  if (record_.unit != "ns" || parse_target(record_.setting.target).is_gpu()) return {};
+  return seconds <= kSettlingShare * deadline_.value_or(job_.clock()) ? std::optional(seconds) : std::nullopt;
+}
+
+void Shipping::settle(const tuner::Outcome& outcome, Plan& plan) {
+  const std::optional<double> seconds = settling_seconds();
+  if (!seconds || !has_time_for(*seconds + build_seconds_ + pair_seconds_)) return;
+  const Plan challenger = challenger_to(outcome, workers_.tasks());
+  if (challenger == plan) return;
+  job_.set_activity("timing close choices in the whole model");
+  Order order;
+  std::vector<std::vector<std::string>> steps;
+  for (const Plan* rival : {&std::as_const(plan), &challenger}) {
+    const std::string file = "rival" + std::to_string(steps.size()) + ".so";
+    steps.push_back(workers_.write_library(*rival, info_, scratch_.path() / file, true).steps);
+    order.add_library(file, scratch_.path() / file, info_.name, std::ssize(steps.back()));
+  }
+  const tuner::Measured measured = job_.measure_model(std::move(order));
+  for (const char* file : {"rival0.so", "rival1.so"}) fs::remove(scratch_.path() / file);
+  if (!has_passed(measured, 0) || !has_passed(measured, 1)) return;
+  settlement_ = settle_plans(workers_.regions(), plan, costs_by_task(steps[0], measured.verdicts[0].step_costs),
+                             challenger, costs_by_task(steps[1], measured.verdicts[1].step_costs));
+  plan = settlement_.plan;
+}
+
+bool Shipping::has_failed(const TaskSummary& task, const Plan& plan) const {
+  return failed_schedules(farm_.log, task, record_.setting).contains(plan.schedules.at(task.key).schedule);
+}
+
+void Shipping::avoid(const TaskSummary& task, Plan& plan, const Plan& other) const {
+  for (const Region& region : workers_.regions()) {
+    if (std::ranges::count(tasks_of(region, cover_in(plan.covers, region)), task.key) > 0)
+      plan.covers[region.key] = to_string(region, cover_in(other.covers, region));
+  }
+}
+
+// A default that failed its check gives way to its task's winner, or else to its region's.
 void Shipping::mend_defaults(const tuner::Outcome& outcome) {
   Plan plan = default_.plan;
-  for (const TaskSummary& task : workers_.tasks()) {
-    const std::map<Schedule, Verdict> failed = failed_schedules(farm_.log, task, record_.setting);
-    if (!failed.contains(task.default_schedule)) continue;
-    plan[task.key] = outcome.plan.at(task.key);
-    if (failed.contains(plan[task.key].schedule)) {
-      throw failure("no schedule of " + task.key + " (" + task.shape +
-                    ") has passed its check. Its default: " + failed.at(task.default_schedule).detail);
-    }
+  for (const TaskSummary* task : used_tasks(plan)) {
+    if (has_failed(*task, plan) && has_failed(*task, outcome.plan)) avoid(*task, plan, outcome.plan);
   }
-  if (changed_tasks(plan).empty()) return;
+  for (const TaskSummary* task : used_tasks(plan)) {
+    if (!has_failed(*task, plan)) continue;
+    if (has_failed(*task, outcome.plan)) {
+      throw failure("no schedule of " + task->key + " (" + task->shape + ") has passed its check. Its default: " +
+                    farm_.log.fault_of(task->key, to_json(task->default_schedule), record_.setting));
+    }
+    plan.schedules[task->key] = outcome.plan.schedules.at(task->key);
+  }
+  if (changes_in(plan).empty()) return;
   default_ = build(plan, "default");
   default_timing_.reset();
 }
 
+Shipping::Tasks Shipping::used_tasks(const Plan& plan) const {
+  Tasks tasks;
+  for (const TaskUse& use : task_uses(workers_.regions(), plan.covers)) tasks.push_back(&workers_.task(use.task));
+  return tasks;
+}
+
 Shipping::Tasks Shipping::changed_tasks(const Plan& plan) const {
-  Tasks changed;
-  for (const TaskSummary& task : workers_.tasks()) {
-    if (plan.at(task.key).schedule != default_.plan.at(task.key).schedule) changed.push_back(&task);
-  }
+  Tasks changed = used_tasks(plan);
+  std::erase_if(changed, [&](const TaskSummary* task) {
+    return plan.schedules.at(task->key).schedule == default_.plan.schedules.at(task->key).schedule;
+  });
   return changed;
+}
+
+Shipping::Changes Shipping::changes_in(const Plan& plan) const {
+  Changes changes;
+  const Tasks in_default = used_tasks(default_.plan);
+  for (const TaskSummary* task : changed_tasks(plan)) {
+    if (std::ranges::count(in_default, task) > 0) changes.push_back(task->key);
+  }
+  for (const Region& region : workers_.regions()) {
+    if (cover_in(plan.covers, region) != cover_in(default_.plan.covers, region)) changes.push_back(region.key);
+  }
+  return changes;
+}
+
+Shipping::Tasks Shipping::tasks_of_change(const std::string& change, const Plan& plan) const {
+  const auto region = std::ranges::find(workers_.regions(), change, &Region::key);
+  if (region == workers_.regions().end()) return {&workers_.task(change)};
+  std::set<const TaskSummary*> tasks;
+  for (const std::string& key : tasks_of(*region, cover_in(plan.covers, *region))) tasks.insert(&workers_.task(key));
+  for (const TaskSummary* task : used_tasks(default_.plan)) tasks.erase(task);
+  return {tasks.begin(), tasks.end()};
+}
+
+void Shipping::copy_change(const std::string& change, const Plan& source, Plan& plan) const {
+  for (const TaskSummary* task : tasks_of_change(change, source))
+    plan.schedules[task->key] = source.schedules.at(task->key);
+  plan.covers.erase(change);
+  if (source.covers.contains(change)) plan.covers[change] = source.covers.at(change);
 }
 
 bool Shipping::default_runs_alone() {
@@ -153,18 +233,18 @@ Shipping::Contest Shipping::compare(const Library& tuned) {
 }
 
 Shipping::Suspects Shipping::narrow_down(Suspects suspects, const Plan& plan) {
-  const auto narrow_to = [&](Tasks tasks) {
+  const auto narrow_to = [&](Changes changes) {
     if (!has_time_for(build_seconds_ + pair_seconds_)) return false;
     Plan part = default_.plan;
-    for (const TaskSummary* task : tasks) part[task->key] = plan.at(task->key);
+    for (const std::string& change : changes) copy_change(change, plan, part);
     const Library library = build(part, "suspect");
     tuner::Measured measured = measure(&library);
     if (!has_passed(measured, 0) || has_passed(measured, 1)) return false;
-    suspects = {std::move(tasks), std::move(measured)};
+    suspects = {std::move(changes), std::move(measured)};
     return true;
   };
-  while (suspects.tasks.size() > 1) {
-    const Tasks all = suspects.tasks;
+  while (suspects.changes.size() > 1) {
+    const Changes all = suspects.changes;
     const auto middle = all.begin() + std::ssize(all) / 2;
     if (!narrow_to({all.begin(), middle}) && !narrow_to({middle, all.end()})) break;
   }
@@ -173,32 +253,29 @@ Shipping::Suspects Shipping::narrow_down(Suspects suspects, const Plan& plan) {
 
 void Shipping::drop(const Suspects& suspects, Plan& plan) {
   const Verdict& found = suspects.failure.verdicts[1];
-  const bool is_proven = suspects.tasks.size() == 1;
-  std::vector<std::string> keys;
-  for (const TaskSummary* task : suspects.tasks) {
-    if (is_proven) {
-      farm_.log.record_trial({db::new_id(),
-                              record_.id,
-                              task->key,
-                              suspects.failure.agent,
-                              to_json(plan[task->key].schedule),
-                              "",
-                              {found.status, std::string(db::kInWholeModel) + found.detail}});
-      ++farm_.trials_by_status.at(static_cast<size_t>(found.status));
-    }
-    plan[task->key] = default_.plan.at(task->key);
-    keys.push_back(task->key);
+  const Tasks tasks = tasks_of_change(suspects.changes[0], plan);
+  const bool is_proven = suspects.changes.size() == 1 && tasks.size() == 1;
+  if (is_proven) {
+    farm_.log.record_trial({db::new_id(),
+                            record_.id,
+                            tasks[0]->key,
+                            suspects.failure.agent,
+                            to_json(plan.schedules.at(tasks[0]->key).schedule),
+                            "",
+                            {found.status, std::string(db::kInWholeModel) + found.detail}});
+    ++farm_.trials_by_status.at(static_cast<size_t>(found.status));
   }
-  job_.note("the tuned model differs from the default one (" + found.detail + "), so " + list_in_words(keys) +
+  for (const std::string& change : suspects.changes) copy_change(change, default_.plan, plan);
+  job_.note("the tuned model differs from the default one (" + found.detail + "), so " + list_in_words(suspects.changes) +
             (is_proven ? " takes its default, and its schedule is logged as failed"
-                       : " take their defaults; no one of them was shown to fail alone"));
+                       : " take their defaults; no one task was shown to fail alone"));
 }
 
 void Shipping::withdraw_winners(const Plan& plan) {
   for (const TaskSummary* task : changed_tasks(plan)) {
     const std::optional<db::Winner> winner = farm_.log.find_winner(task->key, record_.setting);
     const auto job =
-        farm_.log.withdraw_winner(task->key, to_json(plan.at(task->key).schedule), record_.setting);
+        farm_.log.withdraw_winner(task->key, to_json(plan.schedules.at(task->key).schedule), record_.setting);
     if (winner && job) withdrawn_[task->key] = {*job, *winner};
   }
 }
@@ -219,13 +296,16 @@ void Shipping::ship(const tuner::Outcome& outcome) {
         "defaults; "
         "the next `hone tune` takes up what the search found");
     plan = default_.plan;
+  } else {
+    settle(outcome, plan);
   }
   // Another job may have failed one of these since this job tried it.
-  for (const TaskSummary* task : changed_tasks(plan)) {
-    if (failed_schedules(farm_.log, *task, record_.setting).contains(plan[task->key].schedule))
-      plan[task->key] = default_.plan.at(task->key);
+  for (const TaskSummary& task : workers_.tasks()) {
+    if (!has_failed(task, plan)) continue;
+    plan.schedules[task.key] = default_.plan.schedules.at(task.key);
+    if (has_failed(task, plan)) avoid(task, plan, default_.plan);
   }
-  for (int failures = 0; !changed_tasks(plan).empty(); ++failures) {
+  for (int failures = 0; !changes_in(plan).empty(); ++failures) {
     if (failures > 0 && !has_time_for(build_seconds_ + pair_seconds_)) {
       job_.note("there is no time to check the other schedules again, so the library has the defaults");
       plan = default_.plan;
@@ -264,7 +344,7 @@ void Shipping::ship(const tuner::Outcome& outcome) {
       plan = default_.plan;
     } else {
       job_.set_activity("finding the schedules that fail in the whole model");
-      const Suspects changed{changed_tasks(plan), measured};
+      const Suspects changed{changes_in(plan), measured};
       drop(failures < kMostNarrowings ? narrow_down(changed, plan) : changed, plan);
     }
   }
@@ -277,25 +357,42 @@ void Shipping::ship_default_code(const Plan& plan, const tuner::Outcome& outcome
   const double cost =
       is_timed(*default_timing_) ? default_timing_->verdicts[0].cost : outcome.progress.default_cost;
   // The manifest inside a library says which defaults won a search.
-  const bool is_same = std::ranges::all_of(
-      plan, [&](const auto& entry) { return entry.second.source == default_.plan.at(entry.first).source; });
+  const bool is_same = std::ranges::all_of(used_tasks(plan), [&](const TaskSummary* task) {
+    return plan.schedules.at(task->key).source == default_.plan.schedules.at(task->key).source;
+  });
   finish(is_same ? default_ : build(plan, "tuned"), {cost, cost}, outcome);
+}
+
+std::vector<db::PlanCover> Shipping::covers_to_log(const Plan& plan, const tuner::Ratings& ratings) const {
+  std::vector<db::PlanCover> covers;
+  for (const Region& region : workers_.regions()) {
+    if (!region.has_choice()) continue;
+    const std::string chosen = to_string(region, cover_in(plan.covers, region));
+    const auto timed = settlement_.cover_costs.find(region.key);
+    for (const tuner::RatedCover& rated : ratings.at(region.key)) {
+      covers.push_back({region.key, region.shape, region.count, rated.cover, rated.cover == chosen,
+                        rated.cover == to_string(region, region.default_cover), rated.cost});
+      if (timed != settlement_.cover_costs.end() && timed->second.contains(rated.cover))
+        covers.back().cost_in_model = known(timed->second.at(rated.cover));
+    }
+  }
+  return covers;
 }
 
 void Shipping::finish(const Library& library, const Costs& costs, const tuner::Outcome& outcome) {
   std::vector<db::PlanKernel> kernels;
-  for (const TaskSummary& task : workers_.tasks()) {
-    const tuner::TaskProgress& progress = outcome.progress.tasks[kernels.size()];
-    const PlanEntry& entry = library.plan.at(task.key);
-    const bool is_best = entry.schedule == outcome.plan.at(task.key).schedule;
-    const auto outline = library.outlines.find(task.key);
-    kernels.push_back({task.key, task.nodes, task.count, to_json(entry.schedule), entry.source,
+  for (const TaskUse& use : task_uses(workers_.regions(), library.plan.covers)) {
+    const tuner::TaskProgress& progress = outcome.progress.tasks[workers_.index_of(use.task)];
+    const PlanEntry& entry = library.plan.schedules.at(use.task);
+    const bool is_best = entry.schedule == outcome.plan.schedules.at(use.task).schedule;
+    const auto outline = library.outlines.find(use.task);
+    kernels.push_back({use.task, use.nodes, use.count, to_json(entry.schedule), entry.source,
                        is_best ? progress.best_cost : progress.default_cost, progress.default_cost,
                        progress.least_cost, outline == library.outlines.end() ? "" : outline->second});
   }
   job_.set_activity("done");
   farm_.store.keep_library(record_.id, library.folder);
-  farm_.log.finish_job(record_.id, kernels, known(costs.plain), known(costs.tuned));
+  farm_.log.finish_job(record_.id, kernels, known(costs.plain), known(costs.tuned), covers_to_log(library.plan, outcome.ratings));
 }
 
 }  // namespace hone

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "rpc_server/farm.h"
+#include "rpc_server/planning/settling.h"
 
 namespace hone {
 
@@ -48,9 +49,10 @@ class Shipping {
   };
 
   using Tasks = std::vector<const TaskSummary*>;
+  using Changes = std::vector<std::string>;  // The keys of regions and of tasks.
 
   struct Suspects {
-    Tasks tasks;
+    Changes changes;
     tuner::Measured failure;  // Of the model with only these changed.
   };
 
@@ -58,9 +60,24 @@ class Shipping {
   // The default library's verdict, and then the rival's if there is one.
   tuner::Measured measure(const Library* rival);
   bool has_time_for(double seconds) const;
+  // To build two more libraries and time them. Nothing if that is too much of the job's time.
+  std::optional<double> settling_seconds() const;
+  // Times the plan's close choices inside the whole model, and changes those that lose there.
+  void settle(const tuner::Outcome& outcome, Plan& plan);
 
+  bool has_failed(const TaskSummary& task, const Plan& plan) const;
   void mend_defaults(const tuner::Outcome& outcome);
+  // Gives each region whose cover in `plan` has the task the cover that it has in `other`.
+  void avoid(const TaskSummary& task, Plan& plan, const Plan& other) const;
+  Tasks used_tasks(const Plan& plan) const;
+  // Those of them whose schedules are not the default library's.
   Tasks changed_tasks(const Plan& plan) const;
+  // How the plan differs from the default library. A region's change includes the tasks that only it brings.
+  Changes changes_in(const Plan& plan) const;
+  // The tasks that a change affects, as far as the default library lacks them or has other schedules.
+  Tasks tasks_of_change(const std::string& change, const Plan& plan) const;
+  // Makes that change to `plan`, as `source` has it.
+  void copy_change(const std::string& change, const Plan& source, Plan& plan) const;
   bool default_runs_alone();
   bool is_timed(const tuner::Measured& measured) const;
   // Times the two until it is clear which is faster, or the time is up.
@@ -72,6 +89,7 @@ class Shipping {
   void withdraw_winners(const Plan& plan);
   void restore_winners(const Plan& plan);
   void ship_default_code(const Plan& plan, const tuner::Outcome& outcome);
+  std::vector<db::PlanCover> covers_to_log(const Plan& plan, const tuner::Ratings& ratings) const;
   void finish(const Library& library, const Costs& costs, const tuner::Outcome& outcome);
 
   Farm& farm_;
@@ -84,6 +102,7 @@ class Shipping {
   Library default_;
   std::optional<tuner::Measured> default_timing_;
   std::map<std::string, std::pair<std::string, db::Winner>> withdrawn_;  // By task, each with its job.
+  Settlement settlement_;
   double build_seconds_ = 0;
   double pair_seconds_ = 0;  // To check and time two libraries.
 };

@@ -7,6 +7,7 @@
 #include "rpc_server/devices/delivery.h"
 #include "rpc_server/jobs/logged_history.h"
 #include "rpc_server/jobs/shipping.h"
+#include "rpc_server/planning/plans.h"
 #include "support/error.h"
 
 namespace hone {
@@ -29,6 +30,7 @@ void describe(const tuner::Progress& progress, v1::JobStatus& status) {
   if (progress.seconds_left) status.set_seconds_left(*progress.seconds_left);
   status.clear_tasks();
   for (const tuner::TaskProgress& task : progress.tasks) {
+    if (task.count == 0) continue;
     v1::TaskStatus& row = *status.add_tasks();
     row.set_key(task.key);
     row.set_kind(task.kind);
@@ -74,7 +76,8 @@ class TuningRun : tuner::Measurer {
     const double reserve_seconds = shipping.prepare();
     const tuner::Outcome outcome = search(reserve_seconds, shipping.handover_seconds());
     if (outcome.ending == tuner::Ending::stopped) throw interruption();
-    const std::vector<tuner::TaskProgress>& tasks = outcome.progress.tasks;
+    std::vector<tuner::TaskProgress> tasks = outcome.progress.tasks;
+    std::erase_if(tasks, [](const tuner::TaskProgress& task) { return task.count == 0; });
     if (!tasks.empty() && std::ranges::none_of(tasks, &std::string::empty, &tuner::TaskProgress::refusal))
       throw failure("no task can be measured, though `hone build` gives the defaults. " + tasks[0].key +
                     ": " + tasks[0].refusal);
@@ -110,7 +113,10 @@ class TuningRun : tuner::Measurer {
                            .clock = [this] { return clock(); },
                            .stop = stop_,
                            .on_progress = [this](const tuner::Progress& progress) { publish(progress); },
-                           .model = farm_.cost_models.of(record_.setting)};
+                           .model = farm_.cost_models.of(record_.setting),
+                           .regions = workers_.regions()};
+    if (const auto earlier = farm_.log.find_plan(record_.model_hash, record_.options, record_.setting))
+      options.incumbents = covers_of(*earlier, workers_.regions());
     if (request_.seconds() > 0) options.seconds = request_.seconds() - clock();
     options.longest_seconds -= clock();
     if (request_.trials() > 0) options.trials = std::max<int64_t>(request_.trials() - record_.trials, 0);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "compiler/plan/covers.h"
 #include "rpc_server/planning/faults.h"
 #include "rpc_server/planning/transfer.h"
 #include "support/error.h"
@@ -43,7 +44,7 @@ bool has_later_trials(const db::Log& log, const db::Job& planned) {
 
 // The first of the task's planned, winning, transferred and default schedules that may ship. A planned one
 // that may not gives way to the default where it can, so that --strict notices.
-PlanEntry choose_entry(const db::Log& log, const TaskSummary& task, const db::Setting& setting,
+std::optional<PlanEntry> choose_entry(const db::Log& log, const TaskSummary& task, const db::Setting& setting,
                        const Plan& planned, std::vector<std::string>& notes) {
   const std::map<Schedule, Verdict> failed = failed_schedules(log, task, setting);
   const auto may_ship = [&](const Schedule& schedule) {
@@ -54,19 +55,33 @@ PlanEntry choose_entry(const db::Log& log, const TaskSummary& task, const db::Se
       notes.push_back("the logged schedule of " + task.key + " " + fault + ", so it is refused");
     return fault.empty();
   };
-  const bool is_planned = planned.contains(task.key);
-  if (is_planned && may_ship(planned.at(task.key).schedule)) return planned.at(task.key);
+  const bool is_planned = planned.schedules.contains(task.key);
+  if (is_planned && may_ship(planned.schedules.at(task.key).schedule)) return planned.schedules.at(task.key);
   const bool has_default = !failed.contains(task.default_schedule);
-  if (is_planned && has_default) return {task.default_schedule, "default"};
+  if (is_planned && has_default) return PlanEntry{task.default_schedule, "default"};
   if (const std::optional<db::Winner> winner = log.find_winner(task.key, setting)) {
     if (const Schedule schedule = parse_schedule(winner->schedule); may_ship(schedule))
-      return {schedule, "tuned"};
+      return PlanEntry{schedule, "tuned"};
   } else if (const std::optional<Schedule> schedule = transferred(log, task, setting)) {
-    if (!failed.contains(*schedule) && contains(task.space, *schedule)) return {*schedule, "transferred"};
+    if (!failed.contains(*schedule) && contains(task.space, *schedule)) return PlanEntry{*schedule, "transferred"};
   }
-  if (has_default) return {task.default_schedule, "default"};
-  throw failure("no schedule of " + task.key +
-                " in the log has passed its check. Its default: " + failed.at(task.default_schedule).detail);
+  return has_default ? std::optional(PlanEntry{task.default_schedule, "default"}) : std::nullopt;
+}
+
+// The wanted cover, or if one of its tasks cannot ship, the cover that keeps the most of it.
+Cover usable_cover(const Region& region, const Cover& wanted,
+                   const std::function<bool(const std::string&)>& can_ship) {
+  if (std::ranges::all_of(tasks_of(region, wanted), can_ship)) return wanted;
+  std::vector<double> costs;
+  for (const Alternative& alternative : region.alternatives) {
+    // Any other alternative may never have been measured, so the parts apart are the safer guess.
+    const double cost = std::ranges::count(wanted, costs.size()) > 0 ? 0
+                        : alternative.parts.size() == 1              ? 1
+                                                                     : 2 * static_cast<double>(alternative.parts.size());
+    costs.push_back(std::ranges::all_of(alternative.tasks, can_ship) ? cost : kUnusable);
+  }
+  const CheapestCovers covers(region, costs);
+  return covers.cost() == kUnusable ? wanted : covers.cover();
 }
 
 // A user who tuned with one flag and builds without it should hear of that.
@@ -89,7 +104,17 @@ std::vector<std::string> notes_on_other_jobs(const db::Log& log, const ModelIden
 
 }  // namespace
 
-ChosenPlan choose_plan(const db::Log& log, std::span<const TaskSummary> tasks, const ModelIdentity& model,
+Covers covers_of(const db::Plan& plan, std::span<const Region> regions) {
+  Covers covers;
+  for (const db::PlanCover& logged : plan.covers) {
+    if (!logged.is_chosen) continue;
+    const auto region = std::ranges::find(regions, logged.region, &Region::key);
+    if (region != regions.end() && parse_cover(*region, logged.cover)) covers[logged.region] = logged.cover;
+  }
+  return covers;
+}
+
+ChosenPlan choose_plan(const db::Log& log, std::span<const Region> regions, const TaskSource& summarize, const ModelIdentity& model,
                        const db::Setting& setting, const std::string& job) {
   ChosenPlan chosen;
   Plan shipped;
@@ -99,23 +124,44 @@ ChosenPlan choose_plan(const db::Log& log, std::span<const TaskSummary> tasks, c
       chosen.notes.emplace_back(
           "a later job did not finish; any `hone tune` that finishes takes up its results");
     for (const db::PlanKernel& kernel : plan->kernels)
-      shipped[kernel.task] = {parse_schedule(kernel.schedule), kernel.source};
+      shipped.schedules[kernel.task] = {parse_schedule(kernel.schedule), kernel.source};
+    shipped.covers = covers_of(*plan, regions);
   }
 
-  if (std::ranges::any_of(shipped, [](const auto& entry) { return entry.second.source == "default"; })) {
+  if (std::ranges::any_of(shipped.schedules, [](const auto& entry) { return entry.second.source == "default"; })) {
     chosen.notes.push_back("job " + chosen.job +
                            " kept some defaults: it did not search those tasks, or their winners lost or "
                            "failed in the whole model");
   }
 
+  std::map<std::string, std::optional<PlanEntry>> entries;
+  const auto can_ship = [&](const std::string& task) {
+    if (!entries.contains(task)) entries[task] = choose_entry(log, summarize(task), setting, shipped, chosen.notes);
+    return entries[task].has_value();
+  };
+  for (const Region& region : regions) {
+    const Cover wanted = cover_in(shipped.covers, region);
+    const Cover cover = usable_cover(region, wanted, can_ship);
+    chosen.plan.covers[region.key] = to_string(region, cover);
+    if (cover != wanted) {
+      chosen.notes.push_back("a task of " + region.key + " has no schedule that passed its check, so it runs as " +
+                             to_string(region, cover));
+    }
+  }
+
   std::vector<std::string> untuned;
-  for (const TaskSummary& task : tasks) {
-    const PlanEntry entry = choose_entry(log, task, setting, shipped, chosen.notes);
-    if (entry.source != "tuned") untuned.push_back(task.key);
+  for (const TaskUse& use : task_uses(regions, chosen.plan.covers)) {
+    const std::optional<PlanEntry>& found = entries.at(use.task);
+    if (!found) {
+      throw failure("no schedule of " + use.task + " in the log has passed its check. Its default: " +
+                    log.fault_of(use.task, to_json(summarize(use.task).default_schedule), setting));
+    }
+    const PlanEntry& entry = *found;
+    if (entry.source != "tuned") untuned.push_back(use.task);
     ++(entry.source == "tuned"         ? chosen.tuned
        : entry.source == "transferred" ? chosen.transferred
                                        : chosen.untuned);
-    chosen.plan[task.key] = entry;
+    chosen.plan.schedules[use.task] = entry;
   }
   chosen.stale = std::ssize(log.stale_tasks(untuned, setting));
   if (chosen.job.empty() && !untuned.empty())

@@ -1,4 +1,4 @@
-// Which schedules a build from the log uses.
+// Which covers and schedules a build from the log uses.
 #pragma once
 
 #include <span>
@@ -24,9 +24,15 @@ struct ChosenPlan {
   std::vector<std::string> notes;
 };
 
-// The job's plan, or with no job the newest for the model, or else each task's winner. A schedule that
-// has failed is never taken.
-ChosenPlan choose_plan(const db::Log& log, std::span<const TaskSummary> tasks, const ModelIdentity& model,
+// Summarises a task, by its key. A build asks only for those that it may use.
+using TaskSource = std::function<TaskSummary(const std::string&)>;
+
+// The covers that the plan chose, of those regions that are among these.
+Covers covers_of(const db::Plan& plan, std::span<const Region> regions);
+
+// The job's plan, or with no job the newest for the model, or else the default covers with each task's
+// winner. A schedule that has failed is never taken.
+ChosenPlan choose_plan(const db::Log& log, std::span<const Region> regions, const TaskSource& summarize, const ModelIdentity& model,
                        const db::Setting& setting, const std::string& job);
 
 // Throws unless every task is tuned.

@@ -62,7 +62,8 @@ static int launch_steps(Session* session, void* stream, int64_t* times) {
   for (int64_t i = 0; i < hone_model.step_count && result == 0; ++i) {
     const HoneStep* step = &hone_model.steps[i];
     for (int64_t k = 0; k < step->argument_count; ++k) session->operands[k] = address_of(session, argument++);
-    const HoneGpuKernel* kernel = (const HoneGpuKernel*)hone_variant_for(step, call.dims);
+    if (!hone_step_runs(step, call.dims)) continue;
+    const HoneGpuKernel* kernel = (const HoneGpuKernel*)step->kernel;
     call.status = session->status + step->fault * sizeof(int32_t);
     if (times != NULL) result = session->cuda->record_event(session->events[0], stream);
     if (result == 0) result = hone_gpu_launch(session->cuda, kernel, session->resident->handles, &call);

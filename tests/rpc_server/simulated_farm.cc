@@ -31,11 +31,16 @@ worker::Reply pretend_to_compile(const worker::Request& request, std::optional<C
   reply.mutable_object()->resize(kObjectBytes);
   if (!request.has_library()) return reply;
   const std::filesystem::path path = request.library().path();
-  // A library only names the tasks that do not have their default.
+  // A library only names the tasks and the regions that do not have their default.
   std::string changed;
   for (const TaskSummary& task : compilation->tasks()) {
-    if (request.library().plan().at(task.key).schedule() != to_json(task.default_schedule))
+    const auto entry = request.library().plan().find(task.key);
+    if (entry != request.library().plan().end() && entry->second.schedule() != to_json(task.default_schedule))
       changed += task.key + "\n";
+  }
+  for (const Region& region : compilation->regions()) {
+    const auto& covers = request.library().covers();
+    if (cover_in({covers.begin(), covers.end()}, region) != region.default_cover) changed += region.key + "\n";
   }
   if (request.library().only_shared()) {
     write_file(path, changed);
@@ -98,7 +103,7 @@ class SimulatedDevice : public Device {
       rest(seconds(flags_.lock_time), std::string(kWaitingForLock));
     if (order.libraries_size() == 2 && flags_.flaw == "solitary")
       measured.set_refusal("it takes one library");
-    if (order.libraries_size() == 2)
+    if (order.libraries_size() == 2 && order.libraries(0).file() == "default.so")
       judge_rival(read_file(folder / order.libraries(1).file()), *measured.mutable_verdicts(1));
     if (flags_.flaw == "hot") rest(1, "it is hot");
     if (flags_.flaw == "impossible") measured.mutable_verdicts(0)->set_cost(-1);

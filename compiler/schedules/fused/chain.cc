@@ -1,7 +1,8 @@
 // In bands, what passes from link to link stays in a part's own scratch, and so in its cache:
 //
 //   for each image or head, and each band of rows                         (shared among the parts)
-//     before a sliding link: keep the rows that the last band also read, and compute the others one by one
+//     keep the rows that the window also read for the last band
+//     for each other row that it reads, and each link before the window: call its kernel on that row
 //     for each other link: call its kernel on the band
 #include "compiler/schedules/fused/chain.h"
 
@@ -12,10 +13,6 @@
 
 namespace hone {
 namespace {
-
-bool feeds_a_window(const Task& chain, size_t link) {
-  return link + 1 < chain.links.size() && slides(chain.links[link + 1]);
-}
 
 Layout scratch_layout(const Operand& whole, const Shape& shape) {
   return dense_layout(shape, memory_order(whole.layout));
@@ -37,28 +34,20 @@ std::vector<int64_t> positions_of(const Task& chain, size_t link) {
   return positions;
 }
 
-void take_packings(Kernel& kernel, const Kernel& own, const std::vector<int64_t>& positions) {
-  for (const auto& [input, packing] : own.packings) {
-    ensure(kernel.packings.try_emplace(positions[input], packing).first->second.stages == packing.stages,
-           "all bands pack their weights alike");
-  }
-}
-
 class BandedKernel {
  public:
   BandedKernel(const Task& chain, Expr rows, const LinkLowering& lower_link)
       : chain_(chain),
         rows_(std::move(rows)),
         lower_link_(lower_link),
-        height_(chain.output.type.shape[row_axis_of(chain)]) {}
+        height_(chain.output.type.shape[row_axis_of(chain)]),
+        window_(window_link_of(chain.links)) {}
 
   Kernel emit() {
-    for (size_t link = 0; link + 1 < chain_.links.size(); ++link) {
-      const TensorType passed = band_in_chain(chain_, link + 1, rows_).task.inputs[0].type;
-      passed_.push_back(add_local(element_count(passed.shape) * size_of(passed.dtype)));
-    }
+    for (size_t link = 1; link < chain_.links.size(); ++link)
+      passed_.push_back(add_local(bytes_fed_to(chain_, link, rows_)));
     const Shape& shape = chain_.output.type.shape;
-    Shape items(shape.begin(), shape.begin() + batch_axes_of(chain_));
+    Shape items(shape.begin(), shape.begin() + batch_axes_of(chain_.links));
     items.push_back(rows_ == height_ ? 1 : ceil_div(height_, rows_));
     const Expr last_item = b_.declare(-2, "last");
     b_.share("band", element_count(items), [&](const Expr& item) {
@@ -67,10 +56,9 @@ class BandedKernel {
       const Expr band = at_.back();
       // The last band overlaps the one before it, if they do not divide the rows.
       const Expr first = rows_ == height_ ? 0 : b_.let(min(band * rows_, height_ - rows_));
-      for (size_t link = 0; link < chain_.links.size(); ++link) {
-        if (feeds_a_window(chain_, link)) {
-          emit_rows(link, first, band > 0 && equal(last_item + 1, item));
-        } else if (slides(chain_.links[link])) {
+      if (window_ > 0) emit_rows(window_ - 1, first, band > 0 && equal(last_item + 1, item));
+      for (size_t link = window_; link < chain_.links.size(); ++link) {
+        if (slides(chain_.links[link])) {
           emit_window(link, band, rows_, 0);
         } else {
           call(link, band_in_chain(chain_, link, rows_), first, first);
@@ -92,7 +80,10 @@ class BandedKernel {
             const Expr& skip_out = 0) {
     std::vector<int64_t> positions = positions_of(chain_, link);
     const Kernel own = lower_link_(link, band.task);
-    take_packings(kernel_, own, positions);
+    for (const auto& [input, packing] : own.packings) {
+      ensure(kernel_.packings.try_emplace(positions[input], packing).first->second.stages == packing.stages,
+             "all bands pack their weights alike");
+    }
     positions.push_back(link + 1 == chain_.links.size() ? std::ssize(chain_.inputs) : -1);
     std::vector<Expr> operands;
     for (size_t k = 0; k < positions.size(); ++k) {
@@ -120,6 +111,7 @@ class BandedKernel {
     return (shape[1] * shape[3])->integer;
   }
 
+  // Fills the scratch that `link` writes and the window reads.
   void emit_rows(size_t link, const Expr& first, const Expr& follows) {
     const Operand& image = chain_.links[link].output;
     const RowReach reach = reach_of(chain_.links[link + 1]);
@@ -138,9 +130,14 @@ class BandedKernel {
     });
     const Expr end = min(start + reach.count(rows_), image.type.shape[2]);
     b_.loop("row", max(start + select(follows, kept, 0), 0), end, [&](const Expr& row) {
-      const Expr skip = (row - start) * row_size(link);
-      if (slides(chain_.links[link])) return emit_window(link, row, 1, skip);
-      call(link, band_in_chain(chain_, link, rows_), row, row, 0, skip);
+      for (size_t own = 0; own <= link; ++own) {
+        const Expr skip = own == link ? (row - start) * row_size(link) : 0;
+        if (slides(chain_.links[own])) {
+          emit_window(own, row, 1, skip);
+        } else {
+          call(own, band_in_chain(chain_, own, rows_), row, row, 0, skip);
+        }
+      }
     });
   }
 
@@ -169,6 +166,7 @@ class BandedKernel {
   Expr rows_;
   const LinkLowering& lower_link_;
   Expr height_;
+  size_t window_;
   loop::Builder b_;
   Kernel kernel_;
   std::vector<Expr> passed_;  // The scratch for each link's result but the last.
@@ -178,49 +176,26 @@ class BandedKernel {
 }  // namespace
 
 Band band_in_chain(const Task& chain, size_t link, const Expr& rows, int64_t top, int64_t bottom) {
-  std::optional<Band> band = band_of(link_of(chain, link), batch_axes_of(chain),
-                                     feeds_a_window(chain, link) ? 1 : rows, top, bottom);
+  std::optional<Band> band = band_of(link_of(chain, link), batch_axes_of(chain.links),
+                                     link < window_link_of(chain.links) ? 1 : rows, top, bottom);
   if (!band) throw failure("internal error: a chain's link cannot be cut into bands");
   Task& task = band->task;
-  if (link > 0)
-    task.inputs[0].layout = scratch_layout(chain.links[link - 1].output, task.inputs[0].type.shape);
+  if (link > 0) {
+    Operand& fed = task.inputs[task.fed_input];
+    fed.layout = scratch_layout(chain.links[link - 1].output, fed.type.shape);
+  }
   if (link + 1 < chain.links.size())
     task.output.layout = scratch_layout(chain.links[link].output, task.output.type.shape);
   return std::move(*band);
 }
 
-Kernel lower_in_bands(const Task& chain, const Expr& rows, const LinkLowering& lower_link) {
-  return BandedKernel(chain, rows, lower_link).emit();
+Expr bytes_fed_to(const Task& chain, size_t link, const Expr& rows) {
+  const TensorType fed = band_in_chain(chain, link, rows).task.inputs[chain.links[link].fed_input].type;
+  return element_count(fed.shape) * size_of(fed.dtype);
 }
 
-Kernel lower_apart(const Task& chain, const LinkLowering& lower_link) {
-  Kernel kernel;
-  const auto add_shared = [&](const Expr& bytes) {
-    return offset(loop::shared_parameter(), reserve(kernel.shared_bytes, bytes), 1);
-  };
-  Expr passed;
-  for (size_t link = 0; link < chain.links.size(); ++link) {
-    const Task task = link_of(chain, link);
-    const Kernel own = lower_link(link, task);
-    const std::vector<int64_t> positions = positions_of(chain, link);
-    take_packings(kernel, own, positions);
-    kernel.local_bytes = std::max(kernel.local_bytes, own.local_bytes);
-    const Expr shared = add_shared(own.shared_bytes);
-    const TensorType& type = task.output.type;
-    const Expr result =
-        link + 1 < chain.links.size() ? add_shared(element_count(type.shape) * size_of(type.dtype)) : Expr();
-    for (const loop::Function& phase : own.phases) {
-      loop::Builder b;
-      std::vector<Expr> operands;
-      for (const int64_t position : positions)
-        operands.push_back(position < 0 ? passed : b.operand(position));
-      operands.push_back(result.defined() ? result : b.operand(std::ssize(chain.inputs)));
-      b.call(phase, operands, shared, loop::local_parameter(), false);
-      kernel.phases.push_back(b.finish());
-    }
-    passed = result;
-  }
-  return kernel;
+Kernel lower_in_bands(const Task& chain, const Expr& rows, const LinkLowering& lower_link) {
+  return BandedKernel(chain, rows, lower_link).emit();
 }
 
 }  // namespace hone

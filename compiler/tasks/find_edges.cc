@@ -2,14 +2,14 @@
 
 namespace hone {
 
-std::vector<Handover> find_handovers(const Program& program) {
+std::vector<Edge> find_edges(const Program& program) {
   std::vector<int64_t> uses(program.buffers.size());
   std::vector<int64_t> writer(program.buffers.size(), -1);
   for (size_t step = 0; step < program.steps.size(); ++step) {
     for (const Argument& argument : program.steps[step].arguments) ++uses[argument.buffer];
     writer[program.steps[step].arguments.back().buffer] = static_cast<int64_t>(step);
   }
-  std::vector<Handover> handovers;
+  std::vector<Edge> edges;
   for (size_t to = 0; to < program.steps.size(); ++to) {
     const Step& reader = program.steps[to];
     for (size_t input = 0; input + 1 < reader.arguments.size(); ++input) {
@@ -20,10 +20,10 @@ std::vector<Handover> find_handovers(const Program& program) {
       const Operand& written = program.tasks[program.steps[writer[buffer]].task].output;
       const Operand& read = program.tasks[reader.task].inputs[input];
       if (written.type == read.type && written.layout == read.layout)
-        handovers.push_back({static_cast<size_t>(writer[buffer]), to, input});
+        edges.push_back({writer[buffer], static_cast<int64_t>(to), static_cast<int64_t>(input)});
     }
   }
-  return handovers;
+  return edges;
 }
 
 }  // namespace hone

@@ -1,0 +1,41 @@
+// The cheapest covers of a region, given what each of its alternatives costs.
+#pragma once
+
+#include <limits>
+
+#include "compiler/plan/region.h"
+
+namespace hone {
+
+// The cost of an alternative that may not be taken.
+inline constexpr double kUnusable = std::numeric_limits<double>::infinity();
+
+class CheapestCovers {
+ public:
+  // One cost for each alternative. The region must outlive this. It takes time in step with their number.
+  CheapestCovers(const Region& region, std::span<const double> costs);
+
+  // kUnusable if no cover is usable.
+  double cost() const { return below_.back().cost; }
+  // Of the cheapest cover that has this alternative.
+  double cost_with(size_t alternative) const { return with_[alternative]; }
+
+  // These need a cost that is not kUnusable. Of equal costs, the earlier alternative wins.
+  Cover cover() const { return cover_with(below_.back().alternative); }
+  Cover cover_with(size_t alternative) const;
+
+ private:
+  struct Best {
+    double cost = kUnusable;
+    size_t alternative = 0;
+  };
+
+  const Region& region_;
+  // For each alternative, the parts outside it whose results it reads.
+  std::vector<std::vector<int64_t>> feeders_;
+  std::vector<Best> below_;  // For each part: of its subtree, and the alternative that ends at the part.
+  std::vector<Best> above_;  // For each part: of all the rest, and the alternative that reads the part.
+  std::vector<double> with_;
+};
+
+}  // namespace hone

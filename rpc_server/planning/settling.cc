@@ -1,0 +1,76 @@
+#include "rpc_server/planning/settling.h"
+
+#include <algorithm>
+
+#include "compiler/plan/covers.h"
+
+namespace hone {
+namespace {
+
+// As a runner-up's cost over the champion's: what counts as close, and what overturns the choice.
+constexpr double kClose = 1.1;
+constexpr double kClearlyFaster = 0.98;
+
+double cost_of(const Region& region, const Cover& cover, const TaskCosts& costs) {
+  double sum = 0;
+  for (const std::string& task : tasks_of(region, cover)) sum += costs.contains(task) ? costs.at(task) : kUnusable;
+  return sum;
+}
+
+}  // namespace
+
+Plan challenger_to(const tuner::Outcome& outcome, std::span<const TaskSummary> tasks) {
+  Plan plan = outcome.plan;
+  for (size_t index = 0; index < tasks.size(); ++index) {
+    const tuner::TaskProgress& task = outcome.progress.tasks[index];
+    if (task.count > 0 && task.default_fault.empty() && task.default_cost && task.best_cost &&
+        *task.default_cost < kClose * *task.best_cost)
+      plan.schedules.at(task.key).schedule = tasks[index].default_schedule;
+  }
+  for (const auto& [region, rated] : outcome.ratings) {
+    const auto leader = std::ranges::find_if(rated, &tuner::RatedCover::is_chosen);
+    const auto rival = std::ranges::find_if(
+        rated, [](const tuner::RatedCover& cover) { return !cover.is_chosen && cover.is_searched; });
+    if (rival != rated.end() && rival->cost && leader->cost && *rival->cost < kClose * *leader->cost)
+      plan.covers[region] = rival->cover;
+  }
+  return plan;
+}
+
+TaskCosts costs_by_task(std::span<const std::string> steps, std::span<const double> step_costs) {
+  if (steps.size() != step_costs.size()) return {};
+  TaskCosts costs;
+  std::map<std::string, double> counts;
+  for (size_t step = 0; step < steps.size(); ++step) {
+    if (steps[step].empty()) continue;
+    costs[steps[step]] += step_costs[step];
+    ++counts[steps[step]];
+  }
+  for (auto& [task, cost] : costs) cost /= counts[task];
+  return costs;
+}
+
+Settlement settle_plans(std::span<const Region> regions, const Plan& champion, const TaskCosts& champion_costs,
+                  const Plan& challenger, const TaskCosts& challenger_costs) {
+  Settlement settled{champion};
+  TaskCosts costs = champion_costs;  // Of the schedules that stay.
+  for (const auto& [task, cost] : challenger_costs) {
+    const Schedule& schedule = challenger.schedules.at(task).schedule;
+    const bool is_same = schedule == champion.schedules.at(task).schedule;
+    if (costs.contains(task) && (is_same || cost >= kClearlyFaster * costs.at(task))) continue;
+    costs[task] = cost;
+    settled.plan.schedules.at(task).schedule = schedule;
+  }
+  for (const Region& region : regions) {
+    const Cover held = cover_in(champion.covers, region);
+    const Cover rival = cover_in(challenger.covers, region);
+    const double held_cost = cost_of(region, held, costs);
+    const double rival_cost = cost_of(region, rival, costs);
+    if (held == rival || held_cost == kUnusable || rival_cost == kUnusable) continue;
+    settled.cover_costs[region.key] = {{to_string(region, held), held_cost}, {to_string(region, rival), rival_cost}};
+    if (rival_cost < kClearlyFaster * held_cost) settled.plan.covers[region.key] = to_string(region, rival);
+  }
+  return settled;
+}
+
+}  // namespace hone

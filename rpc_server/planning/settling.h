@@ -1,0 +1,28 @@
+// Choices that were close in the tasks' own timings, made again from the steps' times inside the whole model.
+#pragma once
+
+#include "tuner/tuner.h"
+
+namespace hone {
+
+// The search's plan, with the runner-up wherever it was close: a region's next cover, or a task's default.
+Plan challenger_to(const tuner::Outcome& outcome, std::span<const TaskSummary> tasks);
+
+// What one use of each task cost inside a library, by its key.
+using TaskCosts = std::map<std::string, double>;
+
+// `steps` has each step's task, or is empty where the step did not run. It is empty unless there is a cost for
+// each step.
+TaskCosts costs_by_task(std::span<const std::string> steps, std::span<const double> step_costs);
+
+struct Settlement {
+  Plan plan;
+  // For each region in which the two plans differ, their covers' costs in the model.
+  std::map<std::string, std::map<std::string, double>> cover_costs;
+};
+
+// The champion, with each choice of the challenger's that was clearly faster.
+Settlement settle_plans(std::span<const Region> regions, const Plan& champion, const TaskCosts& champion_costs,
+                  const Plan& challenger, const TaskCosts& challenger_costs);
+
+}  // namespace hone
