@@ -22,4 +22,4 @@ hone_library(db
     tokens.cc
     trials.cc
   PUBLIC hone_support
-  PRIVATE hone_space SQLite::SQLite3 fmt::fmt nlohmann_json::nlohmann_json)
+  PRIVATE SQLite::SQLite3 fmt::fmt nlohmann_json::nlohmann_json)

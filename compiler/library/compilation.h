@@ -10,6 +10,7 @@
 
 #include "compiler/import/model_options.h"
 #include "compiler/plan/region.h"
+#include "compiler/schedules/space/features.h"
 #include "compiler/schedules/space/space.h"
 #include "support/target.h"
 
