@@ -98,8 +98,8 @@ Manifest parse_manifest(const std::string& text) {
   for (const auto& dim : json.at("dims"))
     manifest.dims.push_back({dim.at("name"), dim.at("min"), dim.at("max"), dim.value("step", 1)});
   for (const auto& region : json.value("regions", nlohmann::json::array())) {
-    manifest.regions.push_back(
-        {region.at("shape"), region.at("count"), region.at("cover"), region.at("default"), region.at("tasks")});
+    manifest.regions.push_back({region.at("shape"), region.at("count"), region.at("cover"),
+                                region.at("default"), region.at("tasks")});
   }
   for (const auto& kernel : json.at("kernels"))
     manifest.kernels.push_back({kernel.at("task"), kernel.at("kind"), kernel.at("shape"), kernel.at("flop")});

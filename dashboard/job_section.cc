@@ -119,14 +119,16 @@ Html regions_section(const std::vector<db::PlanCover>& covers, const std::string
       if (!other.is_chosen) beaten += styled("div", "", name_of(other) + ": " + cost_of(other));
     }
     by_cost.emplace(static_cast<double>(chosen.count) * chosen.cost.value_or(0),
-                    std::vector<Html>{chosen.shape, std::to_string(chosen.count), name_of(chosen), cost_of(chosen),
-                                      speedup_text(default_cost, chosen.cost), beaten});
+                    std::vector<Html>{chosen.shape, std::to_string(chosen.count), name_of(chosen),
+                                      cost_of(chosen), speedup_text(default_cost, chosen.cost), beaten});
   }
   if (by_cost.empty()) return {};
   std::vector<std::vector<Html>> rows;
   for (auto& entry : by_cost) rows.push_back(std::move(entry.second));
-  return styled("h3", "", "Regions") + table({"Parts", "Uses ", "Chosen", "Cost ", "Speed-up ", "It beat"}, rows) +
-         styled("p", "quiet", "A cover numbers the region's parts from 1. Each cost is with the best schedules found.");
+  return styled("h3", "", "Regions") +
+         table({"Parts", "Uses ", "Chosen", "Cost ", "Speed-up ", "It beat"}, rows) +
+         styled("p", "quiet",
+                "A cover numbers the region's parts from 1. Each cost is with the best schedules found.");
 }
 
 Html figures_of(const db::JobSummary& job) {

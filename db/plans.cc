@@ -36,7 +36,8 @@ std::optional<Plan> plan_of(Connection& connection, const std::vector<Job>& jobs
     plan.kernels.push_back(
         {text(r[0]), nlohmann::json::parse(text(r[1])), whole(r[2]), text(r[3]), text(r[4]), number(r[5])});
   }
-  plan.covers = covers_of([&](const std::string& sql) { return Table{{}, connection.run(sql)}; }, plan.job.id);
+  plan.covers =
+      covers_of([&](const std::string& sql) { return Table{{}, connection.run(sql)}; }, plan.job.id);
   return plan;
 }
 
@@ -55,9 +56,10 @@ void Log::finish_job(const std::string& id, std::span<const PlanKernel> kernels,
            nullable(kernel.default_cost), nullable(kernel.least_cost), nullable(kernel.loops)});
     }
     for (const PlanCover& cover : covers) {
-      connection_->run("INSERT INTO plan_covers VALUES(?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                       {id, cover.region, cover.shape, cover.count, cover.cover, int64_t{cover.is_chosen ? 1 : 0},
-                        int64_t{cover.is_default ? 1 : 0}, nullable(cover.cost), nullable(cover.cost_in_model)});
+      connection_->run(
+          "INSERT INTO plan_covers VALUES(?, ?, ?, ?, ?, ?, ?, ?, ?)",
+          {id, cover.region, cover.shape, cover.count, cover.cover, int64_t{cover.is_chosen ? 1 : 0},
+           int64_t{cover.is_default ? 1 : 0}, nullable(cover.cost), nullable(cover.cost_in_model)});
     }
     connection_->run("UPDATE jobs SET default_cost = ?, tuned_cost = ? WHERE id = ?",
                      {nullable(default_cost), nullable(tuned_cost), id});

@@ -79,7 +79,8 @@ std::vector<KernelSummary> kernels_of(const Query& query, const std::string& job
 
 std::vector<PlanCover> covers_of(const Query& query, const std::string& job) {
   const Table table = query(
-      "SELECT region, shape, count, cover, is_chosen, is_default, cost, cost_in_model FROM plan_covers WHERE job = " +
+      "SELECT region, shape, count, cover, is_chosen, is_default, cost, cost_in_model FROM plan_covers WHERE "
+      "job = " +
       literal(job) + " ORDER BY region, cost IS NULL, cost");
   std::vector<PlanCover> covers;
   for (const Row& r : table.rows) {

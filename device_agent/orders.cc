@@ -16,7 +16,8 @@ runner::Request request_for(const v1::Measure& order, const std::filesystem::pat
   for (const std::string& object : order.candidates())
     request.entries.emplace_back(runner::Candidate{object});
   for (const v1::LibraryFile& library : order.libraries())
-    request.entries.emplace_back(runner::Library{folder / plain_file_name(library.file()), library.name(), library.steps()});
+    request.entries.emplace_back(
+        runner::Library{folder / plain_file_name(library.file()), library.name(), library.steps()});
   return request;
 }
 

@@ -28,7 +28,9 @@ Verdict from_message(const v1::Verdict& message) {
   }
   if (!std::ranges::all_of(message.step_costs(), [](double cost) { return cost >= 0 && cost < kMostCost; }))
     throw failure("a result has an impossible cost for a step");
-  return {*status, message.detail().substr(0, kLongestDetail), message.cost(),
+  return {*status,
+          message.detail().substr(0, kLongestDetail),
+          message.cost(),
           std::isnormal(message.peak()) ? std::abs(message.peak()) : 0,
           {message.step_costs().begin(), message.step_costs().end()}};
 }

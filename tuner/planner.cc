@@ -92,7 +92,8 @@ std::vector<size_t> Planner::decide(Contest& contest, bool is_last) const {
     std::erase_if(others, [&](size_t own) { return has(contest.leader, own); });
     double hope = 0;
     for (const size_t other : others) {
-      for (const size_t task : contest.tasks[other]) hope += estimates_[task].hope * estimates_[task].cost.value_or(0);
+      for (const size_t task : contest.tasks[other])
+        hope += estimates_[task].hope * estimates_[task].cost.value_or(0);
     }
     if (covers.cost_with(index) - hope < covers.cost()) rivals.insert(others.begin(), others.end());
   }
@@ -155,7 +156,8 @@ Ratings Planner::ratings() const {
       const bool is_searched = std::ranges::none_of(
           cover, [&](size_t own) { return has_task(contest, own, std::not_fn(&Estimate::is_searched)); });
       ratings[contest.region->key].push_back({to_string(*contest.region, cover),
-                                              cost == kUnusable ? std::nullopt : std::optional(cost), cover == contest.leader, is_searched});
+                                              cost == kUnusable ? std::nullopt : std::optional(cost),
+                                              cover == contest.leader, is_searched});
     }
   }
   return ratings;

@@ -1,4 +1,5 @@
-// Inside this folder: chooses each region's cover from its tasks' costs, and says which tasks are worth trials.
+// Inside this folder: chooses each region's cover from its tasks' costs, and says which tasks are worth
+// trials.
 #pragma once
 
 #include "compiler/plan/covers.h"
@@ -47,7 +48,8 @@ class Planner {
 
   // Of each alternative. kUnusable where a task has no cost.
   std::vector<double> costs_in(const Contest& contest) const;
-  bool has_task(const Contest& contest, size_t alternative, const std::function<bool(const Estimate&)>& test) const;
+  bool has_task(const Contest& contest, size_t alternative,
+                const std::function<bool(const Estimate&)>& test) const;
   // Chooses the leader, and gives the other alternatives that could still win.
   std::vector<size_t> decide(Contest& contest, bool is_last) const;
 

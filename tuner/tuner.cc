@@ -1,7 +1,7 @@
 // Shares the budget. The defaults of the plan's tasks are timed first, the heaviest first, and then those of
-// the regions' alternatives. After that, the next batch goes to the task that has had the least time for what it
-// might still give the model, and the plan is chosen again after each. The end of the budget goes to the plan's
-// tasks that have had no batch, one schedule each. Nothing starts that is not expected to end in time.
+// the regions' alternatives. After that, the next batch goes to the task that has had the least time for what
+// it might still give the model, and the plan is chosen again after each. The end of the budget goes to the
+// plan's tasks that have had no batch, one schedule each. Nothing starts that is not expected to end in time.
 #include "tuner/tuner.h"
 
 #include <algorithm>
@@ -64,10 +64,9 @@ struct Contender {
            static_cast<double>(task.bytes) / kGuessedBytes;
   }
 
-  // The part of the model's cost that is at stake. Until that is measured, a guess that only orders the tasks.
-  double weight() const {
-    return role.stake * search.progress().best_cost.value_or(guessed_cost());
-  }
+  // The part of the model's cost that is at stake. Until that is measured, a guess that only orders the
+  // tasks.
+  double weight() const { return role.stake * search.progress().best_cost.value_or(guessed_cost()); }
 
   // The largest batch that is expected to end in time.
   int64_t batch_within(double room) const {
@@ -126,8 +125,8 @@ class Tuning {
       const TaskSummary& task = contender.search.task();
       const std::optional<Winner>& winner = contender.search.winner();
       outcome.plan.schedules[task.key] = winner && contender.search.is_searched()
-                                   ? PlanEntry{winner->schedule, "tuned"}
-                                   : PlanEntry{task.default_schedule, "default"};
+                                             ? PlanEntry{winner->schedule, "tuned"}
+                                             : PlanEntry{task.default_schedule, "default"};
     }
     return outcome;
   }
@@ -144,8 +143,8 @@ class Tuning {
     return ending;
   }
 
-  // Tasks are timed at different moments, on a machine whose speed drifts. So where the device measures its peak
-  // beside each timing, they are compared in flop at that peak, brought back to the median pace.
+  // Tasks are timed at different moments, on a machine whose speed drifts. So where the device measures its
+  // peak beside each timing, they are compared in flop at that peak, brought back to the median pace.
   void replan(bool is_last = false) {
     std::vector<double> peaks;
     for (const Contender& contender : contenders_) {
@@ -156,7 +155,8 @@ class Tuning {
     std::vector<Estimate> estimates;
     for (const Contender& contender : contenders_) {
       const TaskSearch& search = contender.search;
-      Estimate& estimate = estimates.emplace_back(Estimate{.is_searched = search.is_searched(), .hope = contender.hope()});
+      Estimate& estimate =
+          estimates.emplace_back(Estimate{.is_searched = search.is_searched(), .hope = contender.hope()});
       if (!search.is_started()) continue;
       estimate.has_failed = !search.winner() && !search.progress().default_fault.empty();
       if (!search.winner()) continue;
@@ -232,8 +232,10 @@ class Tuning {
     for (Contender* contender : heaviest_first()) {
       lanes_.wait_for_room();
       if (options_.stop.stop_requested()) return;
-      if (contender->search.is_started() || contender->role.stake + contender->search.task().weight == 0) continue;
-      if (!await_trials(contender->search.trials_to_start()) || !has_time_to_start(*contender, is_first)) continue;
+      if (contender->search.is_started() || contender->role.stake + contender->search.task().weight == 0)
+        continue;
+      if (!await_trials(contender->search.trials_to_start()) || !has_time_to_start(*contender, is_first))
+        continue;
       is_first = false;
       start(*contender);
     }
@@ -241,15 +243,16 @@ class Tuning {
 
   // The tasks that have not been timed, region by region. Regions that earlier jobs have measured go last.
   std::vector<Contender*> unexplored() {
-    std::vector<std::vector<size_t>> regions = planner_.tasks_by_region();
-    std::ranges::stable_partition(regions, [&](const std::vector<size_t>& tasks) {
-      return std::ranges::any_of(tasks, [&](size_t task) { return contenders_[task].search.trials_to_start() > 0; });
-    });
+    const std::vector<std::vector<size_t>> regions = planner_.tasks_by_region();
+    const auto is_new = [&](size_t task) { return contenders_[task].search.trials_to_start() > 0; };
     std::vector<Contender*> order;
-    for (const std::vector<size_t>& tasks : regions) {
-      for (const size_t task : tasks) {
-        Contender* contender = &contenders_[task];
-        if (!contender->search.is_started() && std::ranges::count(order, contender) == 0) order.push_back(contender);
+    for (const bool wants_new : {true, false}) {
+      for (const std::vector<size_t>& tasks : regions) {
+        if (std::ranges::any_of(tasks, is_new) != wants_new) continue;
+        for (const size_t task : tasks) {
+          Contender* contender = &contenders_[task];
+          if (!contender->search.is_started() && std::ranges::count(order, contender) == 0) order.push_back(contender);
+        }
       }
     }
     return order;
@@ -258,7 +261,8 @@ class Tuning {
   // Times the defaults of alternatives, and says whether there was room for any.
   bool explore() {
     const double kept_seconds = seconds_ ? (1 - kExplorationShare) * std::max(seconds_left(), 0.0) : 0;
-    const auto spare_trials = trials_left() - std::ranges::count_if(contenders_, &Contender::awaits_first_batch);
+    const auto spare_trials =
+        trials_left() - std::ranges::count_if(contenders_, &Contender::awaits_first_batch);
     double trials = kExplorationShare * static_cast<double>(spare_trials);
     bool has_started = false;
     for (Contender* contender : unexplored()) {
@@ -367,7 +371,9 @@ class Tuning {
     for (Contender* contender : heaviest_first()) {
       lanes_.wait_for_room();
       if (options_.stop.stop_requested()) return;
-      if (contender->role.stake == 0 || !contender->search.has_finalists() || contender->search.run_off_price() > seconds_left()) continue;
+      if (contender->role.stake == 0 || !contender->search.has_finalists() ||
+          contender->search.run_off_price() > seconds_left())
+        continue;
       launch(Phase::run_off, 0, [contender] { contender->search.run_off(); });
     }
   }

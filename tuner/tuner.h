@@ -1,4 +1,5 @@
-// Searches for each region's cheapest cover and each task's fastest schedule, within one budget for the model.
+// Searches for each region's cheapest cover and each task's fastest schedule, within one budget for the
+// model.
 //
 // The tuner reaches the world only through the interfaces here, and what they throw passes through `tune`. It
 // keeps as many batches under way as the measurer's width, so only `build` and `measure` are called from
@@ -147,7 +148,7 @@ struct Options {
   std::function<void(const Progress&)> on_progress;  // Called after every batch. May be empty.
   std::shared_ptr<CostModel> model;  // One that other jobs teach too. If empty, the job has its own.
   std::span<const Region> regions;   // The tasks must include those of all their alternatives.
-  Covers incumbents;                 // An earlier job's. They stay unless other covers are measured to be faster.
+  Covers incumbents;  // An earlier job's. They stay unless other covers are measured to be faster.
 };
 
 struct RatedCover {
@@ -157,8 +158,8 @@ struct RatedCover {
   bool is_searched = false;  // All of its tasks.
 };
 
-// For each region that has a choice, by its key: its few cheapest covers, the chosen one and the default, with
-// the cheapest first.
+// For each region that has a choice, by its key: its few cheapest covers, the chosen one and the default,
+// with the cheapest first.
 using Ratings = std::map<std::string, std::vector<RatedCover>>;
 
 enum class Ending : uint8_t { time, trials, converged, exhausted, stopped };

@@ -67,7 +67,8 @@ std::vector<KernelTime> profile(LoadedLibrary& library, double seconds) {
   std::vector<KernelTime> kernels(samples.size());
   for (size_t step = 0; step < has_run.size(); ++step) {
     KernelTime& kernel = kernels[manifest.steps[step]];
-    if (has_run[step] && kernel.count++ == 0) kernel.time = std::max(median_of(samples[manifest.steps[step]]), 1.0);
+    if (has_run[step] && kernel.count++ == 0)
+      kernel.time = std::max(median_of(samples[manifest.steps[step]]), 1.0);
   }
   return kernels;
 }
@@ -81,15 +82,19 @@ Table regions_table(const LoadedLibrary& library, const std::vector<KernelTime>&
   }
   std::multimap<double, const Manifest::Region*, std::greater<>> ranked;
   for (const Manifest::Region& region : library.manifest().regions) {
-    if (!std::ranges::all_of(region.tasks, [&](const std::string& task) { return of_one_use.contains(task); })) continue;
+    if (!std::ranges::all_of(region.tasks,
+                             [&](const std::string& task) { return of_one_use.contains(task); }))
+      continue;
     double time = 0;
-    for (const std::string& task : region.tasks) time += of_one_use.at(task) * static_cast<double>(region.count);
+    for (const std::string& task : region.tasks)
+      time += of_one_use.at(task) * static_cast<double>(region.count);
     ranked.emplace(time, &region);
   }
   Table table{{"count", library.unit() != "ns" ? "cost" : "time", "cover", "instead_of", "parts"}, {}};
   for (const auto& [time, region] : ranked) {
-    table.rows.push_back({region->count, json ? Cell(time) : Cell(format_cost(time, library.unit())), region->cover,
-                          region->cover == region->default_cover ? Cell() : Cell(region->default_cover), region->shape});
+    table.rows.push_back(
+        {region->count, json ? Cell(time) : Cell(format_cost(time, library.unit())), region->cover,
+         region->cover == region->default_cover ? Cell() : Cell(region->default_cover), region->shape});
   }
   return table;
 }

@@ -27,7 +27,9 @@ ChosenPlan build_here(const Flags& flags, const std::string& name, const OutputF
                                                 : setting_of_job(log, flags.job, wishes);
   const ModelIdentity model{hash_model(flags.model.path), canonical_json(flags.model.options)};
   const Compilation compilation(flags.model.path, flags.model.options, machine_of(setting));
-  ChosenPlan chosen = choose_plan(log, compilation.regions(), std::bind_front(&Compilation::task, &compilation), model, setting, flags.job);
+  ChosenPlan chosen =
+      choose_plan(log, compilation.regions(), std::bind_front(&Compilation::task, &compilation), model,
+                  setting, flags.job);
   if (flags.strict) require_tuned(chosen);
   output.install([&](const std::filesystem::path& folder) {
     compilation.write_library(chosen.plan, {name, model.hash, setting.device}, folder);

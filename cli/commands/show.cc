@@ -38,9 +38,10 @@ std::string show_kernels(const Flags& flags, Listing listing) {
   const db::Setting setting = setting_for(flags.model, flags.log);
   const Compilation compilation(flags.model.path, flags.model.options, machine_of(setting));
   const ModelIdentity model{hash_model(flags.model.path), canonical_json(flags.model.options)};
-  return compilation.list(
-      choose_plan(flags.log.open_for_reading(), compilation.regions(), std::bind_front(&Compilation::task, &compilation), model, setting, "").plan, listing,
-      flags.task);
+  return compilation.list(choose_plan(flags.log.open_for_reading(), compilation.regions(),
+                                      std::bind_front(&Compilation::task, &compilation), model, setting, "")
+                              .plan,
+                          listing, flags.task);
 }
 
 void show(const Flags& flags) {

@@ -23,14 +23,16 @@ struct Flags {
 };
 
 Cell mark(const Flags& flags, bool holds) {
-  return flags.format.is_for_programs() ? Cell(JsonText{holds ? "true" : "false"}) : Cell(holds ? "yes" : "no");
+  return flags.format.is_for_programs() ? Cell(JsonText{holds ? "true" : "false"})
+                                        : Cell(holds ? "yes" : "no");
 }
 
 // One row for each cover that the newest plan chose or beat, or for a region's default if it has none.
 Table table_of_regions(const Flags& flags, const Compilation& compilation, const db::Setting& setting) {
   const db::Query query = flags.log.open_for_queries();
   const std::vector<db::PlanCover> logged = db::covers_of(
-      query, db::planning_job(query, hash_model(flags.model.path), canonical_json(flags.model.options), setting));
+      query,
+      db::planning_job(query, hash_model(flags.model.path), canonical_json(flags.model.options), setting));
   const bool for_programs = flags.format.is_for_programs();
   const auto cost = [&](std::optional<double> value) { return value ? Cell(std::round(*value)) : Cell(); };
   Table table{{"region", "count", "cover", "chosen", "default", "cost", "cost_in_model", "parts"}, {}};
@@ -41,13 +43,16 @@ Table table_of_regions(const Flags& flags, const Compilation& compilation, const
     for (const Alternative& it : region.alternatives)
       alternatives.emplace_back(it.name, to_json(std::vector<Cell>(it.tasks.begin(), it.tasks.end())));
     std::vector<db::PlanCover> covers;
-    std::ranges::copy_if(logged, std::back_inserter(covers), [&](const auto& it) { return it.region == region.key; });
+    std::ranges::copy_if(logged, std::back_inserter(covers),
+                         [&](const auto& it) { return it.region == region.key; });
     if (covers.empty())
-      covers.push_back({.cover = to_string(region, region.default_cover), .is_chosen = true, .is_default = true});
+      covers.push_back(
+          {.cover = to_string(region, region.default_cover), .is_chosen = true, .is_default = true});
     for (const db::PlanCover& cover : covers) {
-      std::vector<Cell>& row = table.rows.emplace_back(std::vector<Cell>{
-          region.key, region.count, cover.cover, mark(flags, cover.is_chosen), mark(flags, cover.is_default),
-          cost(cover.cost), cost(cover.cost_in_model), for_programs || &cover == covers.data() ? Cell(region.shape) : Cell()});
+      std::vector<Cell>& row = table.rows.emplace_back(
+          std::vector<Cell>{region.key, region.count, cover.cover, mark(flags, cover.is_chosen),
+                            mark(flags, cover.is_default), cost(cover.cost), cost(cover.cost_in_model),
+                            for_programs || &cover == covers.data() ? Cell(region.shape) : Cell()});
       if (for_programs) row.emplace_back(to_json(alternatives));
     }
   }
@@ -68,8 +73,9 @@ void list_tasks(const Flags& flags) {
     const auto schedules = static_cast<int64_t>(std::min(task.space.size(), 1e18));
     std::string knobs;
     for (const auto& knob : task.space.knobs()) knobs += (knobs.empty() ? "" : " ") + knob.first;
-    std::vector<Cell>& row = table.rows.emplace_back(std::vector<Cell>{
-        task.key, task.kind, task.shape, task.layout, task.count, task.flop, mark(flags, is_tuned), schedules, knobs});
+    std::vector<Cell>& row =
+        table.rows.emplace_back(std::vector<Cell>{task.key, task.kind, task.shape, task.layout, task.count,
+                                                  task.flop, mark(flags, is_tuned), schedules, knobs});
     if (!flags.format.is_for_programs()) continue;
     row.back() = JsonText{hone::to_json(task.space.knobs())};
     row.insert(row.end(), {JsonText{hone::to_json(task.default_schedule)},
@@ -86,7 +92,9 @@ void add_tasks(Command& program) {
                                         "hone tasks resnet50.onnx");
   flags->model.add_to(command);
   command.add_flag("--untuned", "Only those that have no best schedule in the log", flags->untuned);
-  command.add_flag("--regions", "List the regions that have alternatives, with what was chosen and what it beat", flags->regions);
+  command.add_flag("--regions",
+                   "List the regions that have alternatives, with what was chosen and what it beat",
+                   flags->regions);
   flags->log.add_to(command);
   flags->format.add_to(command);
   command.on_run([flags] { list_tasks(*flags); });

@@ -5,7 +5,6 @@
 
 #include "compiler/codegen/compile_unit.h"
 #include "compiler/codegen/link.h"
-#include "compiler/expr/rewrite.h"
 #include "compiler/import/import_model.h"
 #include "compiler/library/kernel_table.h"
 #include "compiler/library/manifest.h"
@@ -99,13 +98,15 @@ struct Planned {
 
 // The weights wait in `folder` for the assembler, because the temporary folder may be in memory.
 std::string compile_model(const Program& program, const Machine& machine, const Plan& plan,
-                          const LibraryInfo& info, const std::string& manifest, const std::filesystem::path& folder) {
+                          const LibraryInfo& info, const std::string& manifest,
+                          const std::filesystem::path& folder) {
   const std::set<std::string> androids{"android", "c", "cdsprpc", "dl", "log", "m", "z"};
   if ((machine.target.is_android() || machine.target.is_hexagon()) && androids.contains(info.name))
     throw bad_input("lib" + info.name + ".so is one of Android's own libraries; choose another --name");
   const TemporaryFolder scratch(folder);
-  return codegen::compile_unit(make_model_unit(program, machine, plan, info, manifest, scratch.path() / "weights"),
-                               host_of(machine.target));
+  return codegen::compile_unit(
+      make_model_unit(program, machine, plan, info, manifest, scratch.path() / "weights"),
+      host_of(machine.target));
 }
 
 }  // namespace
@@ -129,7 +130,8 @@ Compilation::Compilation(Program program, Machine machine)
     : regions_(std::make_shared<Regions>(std::move(program))), machine_(std::move(machine)) {
   std::map<std::string, TaskUse> uses;
   for (const TaskUse& use : task_uses(regions(), {})) uses[use.task] = use;
-  for (const Task& task : regions_->resolve({}).tasks) tasks_.push_back(summarize(task, machine_, uses.at(task.key)));
+  for (const Task& task : regions_->resolve({}).tasks)
+    tasks_.push_back(summarize(task, machine_, uses.at(task.key)));
 }
 
 std::vector<TaskSummary> Compilation::all_tasks() const {
@@ -157,7 +159,9 @@ std::string Compilation::build_candidate(const std::string& task_key, const Sche
   return candidate_of(regions_->task(task_key), machine_, schedule);
 }
 
-std::string Compilation::text_of(const std::string& task_key) const { return write_task(regions_->task(task_key)); }
+std::string Compilation::text_of(const std::string& task_key) const {
+  return write_task(regions_->task(task_key));
+}
 
 std::string build_candidate_from_text(const std::string& task_text, const Machine& machine,
                                       const Schedule& schedule) {
@@ -197,10 +201,8 @@ void Compilation::write_shared_library(const Plan& plan, const LibraryInfo& info
 std::vector<std::string> Compilation::workload_steps(const Plan& plan) const {
   const Program program = regions_->resolve(plan.covers);
   std::vector<std::string> keys;
-  for (const Step& step : program.steps) {
-    const bool runs = !step.when.defined() || evaluate_extent(select(step.when, 1, 0), program.sizes.back()) != 0;
-    keys.push_back(runs ? program.tasks[step.task].key : "");
-  }
+  for (const Step& step : program.steps)
+    keys.push_back(runs_at(step, program.sizes.back()) ? program.tasks[step.task].key : "");
   return keys;
 }
 

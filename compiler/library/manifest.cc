@@ -34,8 +34,8 @@ Json describe(const Program& program, const ProgramPort& port) {
 
 }  // namespace
 
-std::string make_manifest(const Program& program, std::span<const Region> regions, const Machine& machine, const Plan& plan,
-                          const LibraryInfo& info) {
+std::string make_manifest(const Program& program, std::span<const Region> regions, const Machine& machine,
+                          const Plan& plan, const LibraryInfo& info) {
   Json manifest{{"format", kFormat},
                 {"name", info.name},
                 {"hone_version", version()},
@@ -44,7 +44,8 @@ std::string make_manifest(const Program& program, std::span<const Region> region
                 {"device", info.device.empty() ? Json() : Json(info.device)},
                 {"threads", machine.threads},
                 {"precision", program.precision}};
-  for (const char* list : {"inputs", "outputs", "dims", "kernels", "steps", "regions"}) manifest[list] = Json::array();
+  for (const char* list : {"inputs", "outputs", "dims", "kernels", "steps", "regions"})
+    manifest[list] = Json::array();
   for (const ProgramPort& input : program.inputs) {
     manifest["inputs"].push_back(describe(program, input));
     manifest["inputs"].back()["sample_range"] = {input.range.min, input.range.max};

@@ -9,7 +9,7 @@
 namespace hone {
 
 // The plan made the program, and has each of its tasks.
-std::string make_manifest(const Program& program, std::span<const Region> regions, const Machine& machine, const Plan& plan,
-                          const LibraryInfo& info);
+std::string make_manifest(const Program& program, std::span<const Region> regions, const Machine& machine,
+                          const Plan& plan, const LibraryInfo& info);
 
 }  // namespace hone

@@ -70,8 +70,8 @@ struct Body {
   int64_t most_arguments = 0;
 };
 
-void add_model(codegen::Unit& unit, const Program& program, const Machine& machine, const std::string& manifest,
-               const LibraryInfo& info, const Body& body) {
+void add_model(codegen::Unit& unit, const Program& program, const Machine& machine,
+               const std::string& manifest, const LibraryInfo& info, const Body& body) {
   std::vector<Field> dims;
   for (const Expr& dim : program.dims)
     dims.insert(dims.end(), {dim->range.min, dim->range.max, step_of(program, dim)});
@@ -172,7 +172,8 @@ void check_reach(const Program& program, const Target& target, int64_t bytes) {
 }  // namespace
 
 codegen::Unit make_model_unit(const Program& program, const Machine& machine, const Plan& plan,
-                              const LibraryInfo& info, const std::string& manifest, const std::filesystem::path& weights) {
+                              const LibraryInfo& info, const std::string& manifest,
+                              const std::filesystem::path& weights) {
   codegen::Unit unit{.runtime = machine.target.is_gpu() ? codegen::Runtime::gpu : codegen::Runtime::session};
   std::vector<Kernel> kernels;
   int64_t shared_bytes = 0;
@@ -201,7 +202,8 @@ codegen::Unit make_model_unit(const Program& program, const Machine& machine, co
       std::ranges::copy(locate(program, step.arguments[position], packing, arena, file),
                         std::back_inserter(arguments));
     }
-    steps.insert(steps.end(), {Symbol{symbol_of(program.tasks[step.task])}, add_condition(unit, step), count, step.faults.empty() ? 0 : ++faults});
+    steps.insert(steps.end(), {Symbol{symbol_of(program.tasks[step.task])}, add_condition(unit, step), count,
+                               step.faults.empty() ? 0 : ++faults});
     most_arguments = std::max(most_arguments, count);
   }
   file.close();

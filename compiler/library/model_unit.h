@@ -11,7 +11,8 @@ namespace hone {
 
 // The plan has every task. The unit refers to the file `weights`, which this writes.
 codegen::Unit make_model_unit(const Program& program, const Machine& machine, const Plan& plan,
-                              const LibraryInfo& info, const std::string& manifest, const std::filesystem::path& weights);
+                              const LibraryInfo& info, const std::string& manifest,
+                              const std::filesystem::path& weights);
 
 // For Android: the same C interface, which calls that unit on the DSP.
 codegen::Unit make_stub_unit(const Program& program, const Machine& machine, const LibraryInfo& info,

@@ -26,8 +26,9 @@ CheapestCovers::CheapestCovers(const Region& region, std::span<const double> cos
     ending_at[alternative.parts.back()].push_back(feeders_.size());
     std::vector<int64_t>& feeders = feeders_.emplace_back();
     for (const int64_t part : alternative.parts) {
-      std::ranges::copy_if(writers[part], std::back_inserter(feeders),
-                           [&](int64_t writer) { return std::ranges::count(alternative.parts, writer) == 0; });
+      std::ranges::copy_if(writers[part], std::back_inserter(feeders), [&](int64_t writer) {
+        return std::ranges::count(alternative.parts, writer) == 0;
+      });
     }
   }
 

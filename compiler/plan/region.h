@@ -15,9 +15,9 @@
 namespace hone {
 
 struct Alternative {
-  std::string name;                // Unique in its region, and without spaces.
-  std::vector<int64_t> parts;      // Rising. Each but the last is read by another of them.
-  std::vector<std::string> tasks;  // The keys of its steps, in the order that they run.
+  std::string name;                             // Unique in its region, and without spaces.
+  std::vector<int64_t> parts;                   // Rising. Each but the last is read by another of them.
+  std::vector<std::string> tasks;               // The keys of its steps, in the order that they run.
   std::vector<std::vector<std::string>> nodes;  // For each step, those of every use of the region.
 };
 

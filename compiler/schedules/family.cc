@@ -31,8 +31,8 @@ Family family_on(const Task& task, const Target& target) {
 // The first that takes a task has it, so the special ones come before the general.
 Family family_of(const Task& task) {
   const std::array families{chain_family(),   contraction_family(), dot_family(),
-                            plane_family(),    window_family(),  row_family(),         scatter_family(),
-                            pad_family(),      movement_family()};
+                            plane_family(),   window_family(),      row_family(),
+                            scatter_family(), pad_family(),         movement_family()};
   return *std::ranges::find_if(families, [&](const Family& family) { return family.takes(task); });
 }
 

@@ -121,7 +121,9 @@ bool is_of_images(std::span<const Task> links) {
   });
 }
 
-int64_t batch_axes_of(std::span<const Task> links) { return is_of_images(links) ? 1 : row_axis_of(links.back()); }
+int64_t batch_axes_of(std::span<const Task> links) {
+  return is_of_images(links) ? 1 : row_axis_of(links.back());
+}
 
 size_t window_link_of(std::span<const Task> links) {
   const auto found = std::find_if(links.begin() + 1, links.end(), slides);
@@ -138,7 +140,8 @@ bool can_run_in_bands(std::span<const Task> links) {
   for (size_t k = 0; k < links.size(); ++k) {
     const Task& link = links[k];
     const Shape& shape = link.output.type.shape;
-    if (shape.size() != result.size() || !std::equal(shape.begin(), shape.begin() + batch_axes, result.begin()) ||
+    if (shape.size() != result.size() ||
+        !std::equal(shape.begin(), shape.begin() + batch_axes, result.begin()) ||
         element_count(shape).is(0) || (of_images && !static_extents({shape.begin() + 1, shape.end()})))
       return false;
     // What passes on lies row after row.
@@ -146,9 +149,10 @@ bool can_run_in_bands(std::span<const Task> links) {
     const std::optional<Band> band = band_of(link, batch_axes, 1);
     if (!band || moves_in_weights(*band)) return false;
     if (k > 0) {
-      const bool is_fed_a_band = slides(link) ? link.fed_input == 0 && k == window_link_of(links)
-                                              : band->task.inputs[link.fed_input].type.shape == passed &&
-                                                    links[k - 1].output.type.shape[row_axis] == shape[row_axis];
+      const bool is_fed_a_band = slides(link)
+                                     ? link.fed_input == 0 && k == window_link_of(links)
+                                     : band->task.inputs[link.fed_input].type.shape == passed &&
+                                           links[k - 1].output.type.shape[row_axis] == shape[row_axis];
       if (!is_fed_a_band) return false;
     }
     passed = band->task.output.type.shape;

@@ -58,7 +58,8 @@ bool hides_traffic(const std::vector<Task>& links) {
     if (is_gemm(link) == is_gemm(links[k - 1]) || (slides(link) && (k > 1 || is_gemm(link)))) return false;
     const TensorType& passed = link.inputs[0].type;
     const Shape image(passed.shape.begin() + (passed.shape.size() > 2 ? 1 : 0), passed.shape.end());
-    passes_much = passes_much || (static_extents(image) && most_bytes({passed.dtype, image}) >= kSureImageBytes);
+    passes_much =
+        passes_much || (static_extents(image) && most_bytes({passed.dtype, image}) >= kSureImageBytes);
   }
   return passes_much && links.size() <= 3;
 }
@@ -86,7 +87,8 @@ bool can_be_checked(const std::vector<Task>& links) {
     return is_float(link.output.type.dtype) && arithmetic_of(link.anchor) == op::Arithmetic::plain;
   };
   const auto is_exact = [](const Task& link) {
-    return std::ranges::none_of(link.definition.stages, [](const Stage& it) { return is_float(it.type.dtype); });
+    return std::ranges::none_of(link.definition.stages,
+                                [](const Stage& it) { return is_float(it.type.dtype); });
   };
   return std::ranges::all_of(links, is_plain_float) || std::all_of(links.begin(), links.end() - 1, is_exact);
 }
@@ -134,7 +136,8 @@ class Fuser {
   // Equal layers are judged once.
   const std::optional<Fusion>& fusion_of(const std::vector<Edge>& path) {
     std::vector<int64_t> signature;
-    for (const Edge& edge : path) signature.insert(signature.end(), {program_.steps[edge.to].task, edge.input});
+    for (const Edge& edge : path)
+      signature.insert(signature.end(), {program_.steps[edge.to].task, edge.input});
     const auto [known, is_new] = fusions_.try_emplace(signature);
     if (!is_new) return known->second;
     std::vector<Task> links;

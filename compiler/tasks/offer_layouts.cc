@@ -48,7 +48,9 @@ class Layouts {
       if (is_conversion(task_of(edge.to))) copy_after[edge.from] = edge.to;
     }
     for (int64_t step = 0; step < std::ssize(program_.steps); ++step) {
-      const auto or_itself = [&](const auto& copies) { return copies.contains(step) ? copies.at(step) : step; };
+      const auto or_itself = [&](const auto& copies) {
+        return copies.contains(step) ? copies.at(step) : step;
+      };
       offer_image_layouts(or_itself(copy_before), step, or_itself(copy_after));
     }
   }
@@ -67,8 +69,8 @@ class Layouts {
     Task matmul = task_of(edge.to);
     const bool writes_any_layout = writer.kind == Kind::matmul || writer.kind == Kind::softmax ||
                                    writer.kind == Kind::layer_norm || writer.kind == Kind::elementwise;
-    if (matmul.kind != Kind::matmul || arithmetic_of(matmul.anchor) != op::Arithmetic::plain || edge.input > 1 ||
-        matmul.inputs[0].constant || matmul.inputs[1].constant || !writes_any_layout ||
+    if (matmul.kind != Kind::matmul || arithmetic_of(matmul.anchor) != op::Arithmetic::plain ||
+        edge.input > 1 || matmul.inputs[0].constant || matmul.inputs[1].constant || !writes_any_layout ||
         !is_float_matrix(writer.output))
       return;
     const int64_t last = std::ssize(writer.output.type.shape) - 1;
@@ -76,9 +78,9 @@ class Layouts {
     std::iter_swap(std::ranges::find(order, last - 1), std::ranges::find(order, last));
     matmul.inputs[edge.input].layout = writer.output.layout = dense_layout(writer.output.type.shape, order);
     program_.offers.push_back({"swapped",
-                                     {edge.from, edge.to},
-                                     {with_task(program_.steps[edge.from], with_new_key(std::move(writer))),
-                                      with_task(program_.steps[edge.to], with_new_key(std::move(matmul)))}});
+                               {edge.from, edge.to},
+                               {with_task(program_.steps[edge.from], with_new_key(std::move(writer))),
+                                with_task(program_.steps[edge.to], with_new_key(std::move(matmul)))}});
   }
 
   // `first` and `last` are the copies around the step, or the step itself.
@@ -93,7 +95,8 @@ class Layouts {
         most_bytes(source.type) < kLeastImageBytes)
       return;
     const Layout planes = dense_layout(shape);
-    if (task.kind == Kind::depthwise && suits_planes(task.anchor, {source.type, planes}, task.inputs[1].type)) {
+    if (task.kind == Kind::depthwise &&
+        suits_planes(task.anchor, {source.type, planes}, task.inputs[1].type)) {
       const Operand target = task_of(last).output;
       if (!is_planar(source) && !is_planar(target)) return;
       offer("planar", first, step, last, planes, dense_layout(target.type.shape));
@@ -121,12 +124,14 @@ class Layouts {
     own.arguments.back() = program_.steps[last].arguments.back();
     if (source.layout != data) {
       const Argument from = std::exchange(own.arguments[0], add_temporary(source.type));
-      offered.steps.push_back(conversion(source, task.inputs[0], {.arguments = {from, own.arguments[0]}, .nodes = own.nodes}));
+      offered.steps.push_back(
+          conversion(source, task.inputs[0], {.arguments = {from, own.arguments[0]}, .nodes = own.nodes}));
     }
     offered.steps.push_back(own);
     if (target.layout != result) {
       const Argument from = offered.steps.back().arguments.back() = add_temporary(target.type);
-      offered.steps.push_back(conversion(task.output, target, {.arguments = {from, own.arguments.back()}, .nodes = own.nodes}));
+      offered.steps.push_back(
+          conversion(task.output, target, {.arguments = {from, own.arguments.back()}, .nodes = own.nodes}));
     }
     program_.offers.push_back(std::move(offered));
   }

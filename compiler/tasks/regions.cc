@@ -1,8 +1,9 @@
 // Steps that share an offer belong to one region, so a region ends wherever a result has several readers
 // or nothing is offered across it.
 //
-// With dynamic dimensions, a region is repeated for each tuned size at which its work differs. Each repeat has
-// its own cover and its own schedules, and its steps run only when its size is the nearest to that of the run.
+// With dynamic dimensions, a region is repeated for each tuned size at which its work differs. Each repeat
+// has its own cover and its own schedules, and its steps run only when its size is the nearest to that of the
+// run.
 #include "compiler/tasks/regions.h"
 
 #include <fmt/format.h>
@@ -21,8 +22,7 @@ Regions::Regions(Program program) : source_(std::move(program)) {
   // For each step, the next along some offer, and then the last of its region.
   std::vector<int64_t> ends(source_.steps.size(), -1);
   for (const Offer& offered : source_.offers) {
-    for (size_t k = 1; k < offered.replaces.size(); ++k)
-      ends[offered.replaces[k - 1]] = offered.replaces[k];
+    for (size_t k = 1; k < offered.replaces.size(); ++k) ends[offered.replaces[k - 1]] = offered.replaces[k];
   }
   for (int64_t step = std::ssize(ends); step-- > 0;) ends[step] = ends[step] < 0 ? step : ends[ends[step]];
 
@@ -32,8 +32,7 @@ Regions::Regions(Program program) : source_(std::move(program)) {
     parts[ends[step]].push_back(step);
     alternatives[ends[step]].push_back({"apart", {step}, {source_.steps[step]}});
   }
-  for (const Offer& offered : source_.offers)
-    alternatives[ends[offered.replaces[0]]].push_back(offered);
+  for (const Offer& offered : source_.offers) alternatives[ends[offered.replaces[0]]].push_back(offered);
   const std::vector<double> size_weights = weigh_sizes(source_);
   for (const auto& [end, own] : parts) add_uses(own, alternatives.at(end), size_weights);
 }
@@ -72,8 +71,7 @@ int64_t Regions::task_at(int64_t task, const Size& size) {
 }
 
 // The first alternatives are the parts themselves.
-Region Regions::describe(const std::vector<int64_t>& parts,
-                         const std::vector<Offer>& alternatives) const {
+Region Regions::describe(const std::vector<int64_t>& parts, const std::vector<Offer>& alternatives) const {
   Region region{.readers = std::vector<int64_t>(parts.size() - 1)};
   std::string signature;
   std::vector<double> costs;  // As the rule for the untuned plan sees them.
@@ -99,8 +97,8 @@ Region Regions::describe(const std::vector<int64_t>& parts,
   std::string size;
   for (const Offer& part : std::span(alternatives).first(parts.size())) {
     const Task& task = tasks_[part.steps[0].task];
-    region.shape += fmt::format("{}{} {}", region.shape.empty() ? "" : ", ", to_string(task.kind),
-                                describe_shape(task));
+    region.shape +=
+        fmt::format("{}{} {}", region.shape.empty() ? "" : ", ", to_string(task.kind), describe_shape(task));
     if (size.empty()) size = describe_size(task);
   }
   region.shape += size;

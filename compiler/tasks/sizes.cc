@@ -101,11 +101,16 @@ Task tuned_at(Task task, const Size& size, const std::vector<Size>& sizes) {
   return task;
 }
 
+bool runs_at(const Step& step, const Size& size) {
+  return !step.when.defined() || evaluate_extent(select(step.when, 1, 0), size) != 0;
+}
+
 std::vector<SizeVariant> variants_by_work(const Expr& work, const std::vector<Size>& sizes,
                                           std::span<const double> weights) {
   std::map<int64_t, SizeVariant> by_work;
   for (size_t k = 0; k < sizes.size(); ++k)
-    by_work.try_emplace(evaluate_extent(work, sizes[k]), SizeVariant{sizes[k]}).first->second.weight += weights[k];
+    by_work.try_emplace(evaluate_extent(work, sizes[k]), SizeVariant{sizes[k]}).first->second.weight +=
+        weights[k];
   std::vector<SizeVariant> variants;
   double last_root = 0;
   for (auto& [amount, variant] : by_work) {

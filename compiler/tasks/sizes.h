@@ -32,6 +32,8 @@ Expr work_of(const Task& task);
 // The task for the first of `sizes` at which it has as much work as at `size`.
 Task tuned_at(Task task, const Size& size, const std::vector<Size>& sizes);
 
+bool runs_at(const Step& step, const Size& size);
+
 struct SizeVariant {
   Size size;
   double weight = 0;  // Of all the sizes with as much work.

@@ -2,8 +2,8 @@
 // Expressions share their operands, so each distinct node is written once, and is named by its number after
 // that. So `x * x` is "new mul ... 2 operands: new variable ..., node 0".
 //
-// One function lists a struct's fields for both directions. It binds them all by name, so a field that is added
-// to the struct stops the build until it is listed here.
+// One function lists a struct's fields for both directions. It binds them all by name, so a field that is
+// added to the struct stops the build until it is listed here.
 #include "compiler/tasks/task_text.h"
 
 #include <bit>
@@ -49,7 +49,8 @@ void fields(auto& io, T& it) {
     auto& [op, type, args, integer, real, numbers, name, range, hash] = it;
     io(op, type, args, integer, real, numbers, name, range);
   } else {
-    auto& [key, kind, anchor, definition, inputs, output, tuned_at, plain_sums, links, fed_input, dynamic] = it;
+    auto& [key, kind, anchor, definition, inputs, output, tuned_at, plain_sums, links, fed_input, dynamic] =
+        it;
     io(key, kind, anchor, definition, inputs, output, tuned_at, plain_sums, links, fed_input, dynamic);
   }
 }
@@ -117,7 +118,9 @@ class Archive {
 
   void transfer(Expr& expr) {
     const auto known = numbers_.find(expr.node());
-    const int64_t number = word(!expr.defined() ? kUndefined : known != numbers_.end() ? known->second : kNewNode);
+    const int64_t number = word(!expr.defined()           ? kUndefined
+                                : known != numbers_.end() ? known->second
+                                                          : kNewNode);
     if (number == kUndefined) {
       expr = {};
     } else if (number == kNewNode) {

@@ -26,7 +26,7 @@ struct Candidate {
 // A whole model's libNAME.so.
 struct Library {
   std::string path;
-  std::string name;  // The prefix of its symbols, without the underscore.
+  std::string name;   // The prefix of its symbols, without the underscore.
   int32_t steps = 0;  // How many it has, if their costs are wanted.
 };
 

@@ -74,7 +74,8 @@ Results Referee::answer(const Request& request) {
   stop_watching();
   const double peak = probe_.is_here() && !on_gpu_ ? timings.peak * request.threads / 1e9 : 0;
   for (size_t rival = 0; rival < entries.size(); ++rival)
-    results.verdicts[entries[rival]] = {.cost = timings.seconds[rival] * 1e9, .peak = peak, .step_costs = subjects[rival]->step_costs()};
+    results.verdicts[entries[rival]] = {
+        .cost = timings.seconds[rival] * 1e9, .peak = peak, .step_costs = subjects[rival]->step_costs()};
   return results;
 }
 

@@ -152,8 +152,12 @@ class LibrarySubject : public Subject {
  public:
   // A count sees only the calling thread.
   LibrarySubject(Probe& probe, const Library& library, const Workload& workload, int threads)
-      : probe_(probe), model_(probe, library.path, library.name), workload_(workload), samples_(std::max(library.steps, 0)) {
-    if (!samples_.empty()) step_times_ = GuardedBuffer(probe, library.steps * int64_t{8}, {8}, "its steps' times");
+      : probe_(probe),
+        model_(probe, library.path, library.name),
+        workload_(workload),
+        samples_(std::max(library.steps, 0)) {
+    if (!samples_.empty())
+      step_times_ = GuardedBuffer(probe, library.steps * int64_t{8}, {8}, "its steps' times");
     if (const auto fault = describe_status(model_.create_session(probe.has(PROBE_COUNTS) ? 1 : threads)))
       throw failure(*fault);
   }
@@ -166,7 +170,8 @@ class LibrarySubject : public Subject {
     probe_.write(step_times_.address(), std::as_bytes(std::span(elapsed)));
     const double cost = run(workload_.for_timing(), times, step_times_.address()).cost;
     probe_.read(step_times_.address(), std::as_writable_bytes(std::span(elapsed)));
-    for (size_t step = 0; step < samples_.size(); ++step) samples_[step].push_back(probe_.cost_of(elapsed[step]) / times);
+    for (size_t step = 0; step < samples_.size(); ++step)
+      samples_[step].push_back(probe_.cost_of(elapsed[step]) / times);
     return cost;
   }
 

@@ -95,7 +95,8 @@ worker::Reply compile(const worker::Request& request, std::optional<Compilation>
     reply.add_candidates(test.wrong);
   } else if (request.has_candidate()) {
     const worker::Candidate& candidate = request.candidate();
-    reply.set_object(build_candidate_from_text(candidate.text(), {parse_target(candidate.target()), candidate.threads()},
+    reply.set_object(build_candidate_from_text(candidate.text(),
+                                               {parse_target(candidate.target()), candidate.threads()},
                                                parse_schedule(candidate.schedule())));
   } else if (!compilation) {
     throw failure("the worker has no model");

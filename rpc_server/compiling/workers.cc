@@ -92,7 +92,7 @@ worker::Reply Workers::with_worker(const std::function<worker::Reply(WorkerProce
   if (stop_.stop_requested()) throw interruption();
   if (idle_.empty()) idle_.push_back(std::make_unique<WorkerProcess>(compilers_, model_, stop_));
   // The last is taken, so one that has imported the model is preferred.
-  std::ranges::stable_partition(idle_, [](const auto& idle) { return !idle->has_model(); });
+  std::ranges::partition(idle_, [](const auto& idle) { return !idle->has_model(); });
   const auto give_back = [this](WorkerProcess* used) {
     std::unique_ptr<WorkerProcess> owned(used);
     const std::scoped_lock again(mutex_);
@@ -179,8 +179,7 @@ std::string Workers::build_workload(const std::string& task_key) {
 }
 
 Workers::Written Workers::write_library(const Plan& plan, const LibraryInfo& info,
-                                                          const std::filesystem::path& path,
-                                                          bool only_shared) {
+                                        const std::filesystem::path& path, bool only_shared) {
   worker::Request request;
   worker::Library& library = *request.mutable_library();
   for (const auto& [task, entry] : plan.schedules) {

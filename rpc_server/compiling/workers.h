@@ -46,9 +46,8 @@ class Workers : public tuner::Builder {
     std::map<std::string, std::string> outlines;  // Of each task's loops. Empty with `only_shared`.
   };
   // With `only_shared`, `path` is the one file to write. Otherwise it is an empty folder.
-  Written write_library(const Plan& plan, const LibraryInfo& info,
-                                                   const std::filesystem::path& path,
-                                                   bool only_shared = false);
+  Written write_library(const Plan& plan, const LibraryInfo& info, const std::filesystem::path& path,
+                        bool only_shared = false);
 
  private:
   void with_machine_lock(const std::function<void()>& work);

@@ -31,7 +31,8 @@ void send_order(AgentLink& link, const Order& order, uint64_t lease, const std::
 
 }  // namespace
 
-void Order::add_library(const std::string& file, const std::filesystem::path& path, const std::string& name, int64_t steps) {
+void Order::add_library(const std::string& file, const std::filesystem::path& path, const std::string& name,
+                        int64_t steps) {
   files[file] = path;
   v1::LibraryFile& library = *measure.add_libraries();
   library.set_file(file);

@@ -25,7 +25,7 @@ struct Order {
   // It travels as `file`, and its symbols start with `name`.
   // With the number of its `steps`, its verdict has their costs.
   void add_library(const std::string& file, const std::filesystem::path& path, const std::string& name,
- int64_t steps = 0);
+                   int64_t steps = 0);
 };
 
 class DevicePool {

@@ -15,8 +15,8 @@ struct PlannedModel {
         options(canonical_json(parse_model_options(request.model().options()))),
         workers(farm.compilers, model, options, setting, stop),
         info{library_name(request.model().name(), model.file), workers.model_hash(), setting.device},
-        chosen(
-            choose_plan(farm.log, workers.regions(), std::bind_front(&Workers::task, &workers), {workers.model_hash(), options}, setting, request.job())) {
+        chosen(choose_plan(farm.log, workers.regions(), std::bind_front(&Workers::task, &workers),
+                           {workers.model_hash(), options}, setting, request.job())) {
     if (request.strict()) require_tuned(chosen);
   }
 

@@ -90,7 +90,8 @@ bool Shipping::has_time_for(double seconds) const {
 double Shipping::prepare() {
   job_.set_activity("building the default library");
   Plan plan;
-  for (const TaskSummary& task : workers_.tasks()) plan.schedules[task.key] = {task.default_schedule, "default"};
+  for (const TaskSummary& task : workers_.tasks())
+    plan.schedules[task.key] = {task.default_schedule, "default"};
   default_ = build(plan, "default");
   if (!deadline_) return 0;
   job_.set_activity("timing the default library");
@@ -124,8 +125,9 @@ void Shipping::settle(const tuner::Outcome& outcome, Plan& plan) {
   const tuner::Measured measured = job_.measure_model(std::move(order));
   for (const char* file : {"rival0.so", "rival1.so"}) fs::remove(scratch_.path() / file);
   if (!has_passed(measured, 0) || !has_passed(measured, 1)) return;
-  settlement_ = settle_plans(workers_.regions(), plan, costs_by_task(steps[0], measured.verdicts[0].step_costs),
-                             challenger, costs_by_task(steps[1], measured.verdicts[1].step_costs));
+  settlement_ =
+      settle_plans(workers_.regions(), plan, costs_by_task(steps[0], measured.verdicts[0].step_costs),
+                   challenger, costs_by_task(steps[1], measured.verdicts[1].step_costs));
   plan = settlement_.plan;
 }
 
@@ -149,7 +151,8 @@ void Shipping::mend_defaults(const tuner::Outcome& outcome) {
   for (const TaskSummary* task : used_tasks(plan)) {
     if (!has_failed(*task, plan)) continue;
     if (has_failed(*task, outcome.plan)) {
-      throw failure("no schedule of " + task->key + " (" + task->shape + ") has passed its check. Its default: " +
+      throw failure("no schedule of " + task->key + " (" + task->shape +
+                    ") has passed its check. Its default: " +
                     farm_.log.fault_of(task->key, to_json(task->default_schedule), record_.setting));
     }
     plan.schedules[task->key] = outcome.plan.schedules.at(task->key);
@@ -161,7 +164,8 @@ void Shipping::mend_defaults(const tuner::Outcome& outcome) {
 
 Shipping::Tasks Shipping::used_tasks(const Plan& plan) const {
   Tasks tasks;
-  for (const TaskUse& use : task_uses(workers_.regions(), plan.covers)) tasks.push_back(&workers_.task(use.task));
+  for (const TaskUse& use : task_uses(workers_.regions(), plan.covers))
+    tasks.push_back(&workers_.task(use.task));
   return tasks;
 }
 
@@ -180,7 +184,8 @@ Shipping::Changes Shipping::changes_in(const Plan& plan) const {
     if (std::ranges::count(in_default, task) > 0) changes.push_back(task->key);
   }
   for (const Region& region : workers_.regions()) {
-    if (cover_in(plan.covers, region) != cover_in(default_.plan.covers, region)) changes.push_back(region.key);
+    if (cover_in(plan.covers, region) != cover_in(default_.plan.covers, region))
+      changes.push_back(region.key);
   }
   return changes;
 }
@@ -189,7 +194,8 @@ Shipping::Tasks Shipping::tasks_of_change(const std::string& change, const Plan&
   const auto region = std::ranges::find(workers_.regions(), change, &Region::key);
   if (region == workers_.regions().end()) return {&workers_.task(change)};
   std::set<const TaskSummary*> tasks;
-  for (const std::string& key : tasks_of(*region, cover_in(plan.covers, *region))) tasks.insert(&workers_.task(key));
+  for (const std::string& key : tasks_of(*region, cover_in(plan.covers, *region)))
+    tasks.insert(&workers_.task(key));
   for (const TaskSummary* task : used_tasks(default_.plan)) tasks.erase(task);
   return {tasks.begin(), tasks.end()};
 }
@@ -266,7 +272,8 @@ void Shipping::drop(const Suspects& suspects, Plan& plan) {
     ++farm_.trials_by_status.at(static_cast<size_t>(found.status));
   }
   for (const std::string& change : suspects.changes) copy_change(change, default_.plan, plan);
-  job_.note("the tuned model differs from the default one (" + found.detail + "), so " + list_in_words(suspects.changes) +
+  job_.note("the tuned model differs from the default one (" + found.detail + "), so " +
+            list_in_words(suspects.changes) +
             (is_proven ? " takes its default, and its schedule is logged as failed"
                        : " take their defaults; no one task was shown to fail alone"));
 }
@@ -392,7 +399,8 @@ void Shipping::finish(const Library& library, const Costs& costs, const tuner::O
   }
   job_.set_activity("done");
   farm_.store.keep_library(record_.id, library.folder);
-  farm_.log.finish_job(record_.id, kernels, known(costs.plain), known(costs.tuned), covers_to_log(library.plan, outcome.ratings));
+  farm_.log.finish_job(record_.id, kernels, known(costs.plain), known(costs.tuned),
+                       covers_to_log(library.plan, outcome.ratings));
 }
 
 }  // namespace hone

@@ -43,7 +43,7 @@ bool has_later_trials(const db::Log& log, const db::Job& planned) {
 // The first of the task's planned, winning, transferred and default schedules that may ship. A planned one
 // that may not gives way to the default where it can, so that --strict notices.
 std::optional<PlanEntry> choose_entry(const db::Log& log, const TaskSummary& task, const db::Setting& setting,
-                       const Plan& planned, std::vector<std::string>& notes) {
+                                      const Plan& planned, std::vector<std::string>& notes) {
   const std::map<Schedule, Verdict> failed = failed_schedules(log, task, setting);
   const auto may_ship = [&](const Schedule& schedule) {
     const std::string fault = !task.space.contains(schedule) ? "is outside its space"
@@ -61,7 +61,8 @@ std::optional<PlanEntry> choose_entry(const db::Log& log, const TaskSummary& tas
     if (const Schedule schedule = parse_schedule(winner->schedule); may_ship(schedule))
       return PlanEntry{schedule, "tuned"};
   } else if (const std::optional<Schedule> schedule = transferred(log, task, setting)) {
-    if (!failed.contains(*schedule) && task.space.contains(*schedule)) return PlanEntry{*schedule, "transferred"};
+    if (!failed.contains(*schedule) && task.space.contains(*schedule))
+      return PlanEntry{*schedule, "transferred"};
   }
   return has_default ? std::optional(PlanEntry{task.default_schedule, "default"}) : std::nullopt;
 }
@@ -74,8 +75,8 @@ Cover usable_cover(const Region& region, const Cover& wanted,
   for (const Alternative& alternative : region.alternatives) {
     // Any other alternative may never have been measured, so the parts apart are the safer guess.
     const double cost = std::ranges::count(wanted, costs.size()) > 0 ? 0
-                        : alternative.parts.size() == 1              ? 1
-                                                                     : 2 * static_cast<double>(alternative.parts.size());
+                        : alternative.parts.size() == 1 ? 1
+                                                        : 2 * static_cast<double>(alternative.parts.size());
     costs.push_back(std::ranges::all_of(alternative.tasks, can_ship) ? cost : kUnusable);
   }
   const CheapestCovers covers(region, costs);
@@ -112,8 +113,8 @@ Covers covers_of(const db::Plan& plan, std::span<const Region> regions) {
   return covers;
 }
 
-ChosenPlan choose_plan(const db::Log& log, std::span<const Region> regions, const TaskSource& summarize, const ModelIdentity& model,
-                       const db::Setting& setting, const std::string& job) {
+ChosenPlan choose_plan(const db::Log& log, std::span<const Region> regions, const TaskSource& summarize,
+                       const ModelIdentity& model, const db::Setting& setting, const std::string& job) {
   ChosenPlan chosen;
   Plan shipped;
   if (const std::optional<db::Plan> plan = logged_plan(log, model, setting, job)) {
@@ -126,7 +127,8 @@ ChosenPlan choose_plan(const db::Log& log, std::span<const Region> regions, cons
     shipped.covers = covers_of(*plan, regions);
   }
 
-  if (std::ranges::any_of(shipped.schedules, [](const auto& entry) { return entry.second.source == "default"; })) {
+  if (std::ranges::any_of(shipped.schedules,
+                          [](const auto& entry) { return entry.second.source == "default"; })) {
     chosen.notes.push_back("job " + chosen.job +
                            " kept some defaults: it did not search those tasks, or their winners lost or "
                            "failed in the whole model");
@@ -134,7 +136,8 @@ ChosenPlan choose_plan(const db::Log& log, std::span<const Region> regions, cons
 
   std::map<std::string, std::optional<PlanEntry>> entries;
   const auto can_ship = [&](const std::string& task) {
-    if (!entries.contains(task)) entries[task] = choose_entry(log, summarize(task), setting, shipped, chosen.notes);
+    if (!entries.contains(task))
+      entries[task] = choose_entry(log, summarize(task), setting, shipped, chosen.notes);
     return entries[task].has_value();
   };
   for (const Region& region : regions) {
@@ -142,7 +145,8 @@ ChosenPlan choose_plan(const db::Log& log, std::span<const Region> regions, cons
     const Cover cover = usable_cover(region, wanted, can_ship);
     chosen.plan.covers[region.key] = to_string(region, cover);
     if (cover != wanted) {
-      chosen.notes.push_back("a task of " + region.key + " has no schedule that passed its check, so it runs as " +
+      chosen.notes.push_back("a task of " + region.key +
+                             " has no schedule that passed its check, so it runs as " +
                              to_string(region, cover));
     }
   }

@@ -32,8 +32,8 @@ Covers covers_of(const db::Plan& plan, std::span<const Region> regions);
 
 // The job's plan, or with no job the newest for the model, or else the default covers with each task's
 // winner. A schedule that has failed is never taken.
-ChosenPlan choose_plan(const db::Log& log, std::span<const Region> regions, const TaskSource& summarize, const ModelIdentity& model,
-                       const db::Setting& setting, const std::string& job);
+ChosenPlan choose_plan(const db::Log& log, std::span<const Region> regions, const TaskSource& summarize,
+                       const ModelIdentity& model, const db::Setting& setting, const std::string& job);
 
 // Throws unless every task is tuned.
 void require_tuned(const ChosenPlan& chosen);

@@ -13,7 +13,8 @@ constexpr double kClearlyFaster = 0.98;
 
 double cost_of(const Region& region, const Cover& cover, const TaskCosts& costs) {
   double sum = 0;
-  for (const std::string& task : tasks_of(region, cover)) sum += costs.contains(task) ? costs.at(task) : kUnusable;
+  for (const std::string& task : tasks_of(region, cover))
+    sum += costs.contains(task) ? costs.at(task) : kUnusable;
   return sum;
 }
 
@@ -50,8 +51,9 @@ TaskCosts costs_by_task(std::span<const std::string> steps, std::span<const doub
   return costs;
 }
 
-Settlement settle_plans(std::span<const Region> regions, const Plan& champion, const TaskCosts& champion_costs,
-                  const Plan& challenger, const TaskCosts& challenger_costs) {
+Settlement settle_plans(std::span<const Region> regions, const Plan& champion,
+                        const TaskCosts& champion_costs, const Plan& challenger,
+                        const TaskCosts& challenger_costs) {
   Settlement settled{champion};
   TaskCosts costs = champion_costs;  // Of the schedules that stay.
   for (const auto& [task, cost] : challenger_costs) {
@@ -67,7 +69,8 @@ Settlement settle_plans(std::span<const Region> regions, const Plan& champion, c
     const double held_cost = cost_of(region, held, costs);
     const double rival_cost = cost_of(region, rival, costs);
     if (held == rival || held_cost == kUnusable || rival_cost == kUnusable) continue;
-    settled.cover_costs[region.key] = {{to_string(region, held), held_cost}, {to_string(region, rival), rival_cost}};
+    settled.cover_costs[region.key] = {{to_string(region, held), held_cost},
+                                       {to_string(region, rival), rival_cost}};
     if (rival_cost < kClearlyFaster * held_cost) settled.plan.covers[region.key] = to_string(region, rival);
   }
   return settled;

@@ -11,8 +11,8 @@ Plan challenger_to(const tuner::Outcome& outcome, std::span<const TaskSummary> t
 // What one use of each task cost inside a library, by its key.
 using TaskCosts = std::map<std::string, double>;
 
-// `steps` has each step's task, or is empty where the step did not run. It is empty unless there is a cost for
-// each step.
+// `steps` has each step's task, or is empty where the step did not run. It is empty unless there is a cost
+// for each step.
 TaskCosts costs_by_task(std::span<const std::string> steps, std::span<const double> step_costs);
 
 struct Settlement {
@@ -22,7 +22,8 @@ struct Settlement {
 };
 
 // The champion, with each choice of the challenger's that was clearly faster.
-Settlement settle_plans(std::span<const Region> regions, const Plan& champion, const TaskCosts& champion_costs,
-                  const Plan& challenger, const TaskCosts& challenger_costs);
+Settlement settle_plans(std::span<const Region> regions, const Plan& champion,
+                        const TaskCosts& champion_costs, const Plan& challenger,
+                        const TaskCosts& challenger_costs);
 
 }  // namespace hone

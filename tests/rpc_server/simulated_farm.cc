@@ -40,7 +40,8 @@ worker::Reply pretend_to_compile(const worker::Request& request, std::optional<C
   }
   for (const Region& region : compilation->regions()) {
     const auto& covers = request.library().covers();
-    if (cover_in({covers.begin(), covers.end()}, region) != region.default_cover) changed += region.key + "\n";
+    if (cover_in({covers.begin(), covers.end()}, region) != region.default_cover)
+      changed += region.key + "\n";
   }
   if (request.library().only_shared()) {
     write_file(path, changed);

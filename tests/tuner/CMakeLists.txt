@@ -1,4 +1,4 @@
-hone_test(tuner SOURCES tuner_test.cc LIBRARIES hone_tuner)
+hone_test(tuner SOURCES planner_test.cc tuner_test.cc LIBRARIES hone_planning hone_tuner)
 
 # A benchmark, so no test runs it.
 add_executable(replay-search replay_search.cc)

@@ -93,7 +93,7 @@ TEST(Tuner, StartsFromTheDefaultAndConvergesOnTheBest) {
   const Outcome outcome = machine.run({task_named("a", 1)}, {});
   EXPECT_EQ(outcome.ending, Ending::converged);
   EXPECT_EQ(machine.log["a"].trials[0].schedule, task_named("a", 1).default_schedule);
-  EXPECT_EQ(outcome.plan.at("a").schedule, kBest);
+  EXPECT_EQ(outcome.plan.schedules.at("a").schedule, kBest);
   EXPECT_EQ(outcome.progress.default_cost, 195);
   EXPECT_EQ(outcome.progress.estimated_cost, 100);
 }
@@ -137,11 +137,11 @@ TEST(Tuner, ATaskIsTunedOnlyOnceItsDefaultHasHadARival) {
   };
   const std::vector tasks{task_named("a", 1), task_named("no choice", 1, 1)};
   const Outcome timed = machine.run(tasks, {.trials = 2});
-  EXPECT_EQ(timed.plan.at("a").source, "default");
+  EXPECT_EQ(timed.plan.schedules.at("a").source, "default");
   EXPECT_FALSE(machine.log["a"].winner);
-  EXPECT_EQ(timed.plan.at("no choice").source, "tuned");
+  EXPECT_EQ(timed.plan.schedules.at("no choice").source, "tuned");
 
-  EXPECT_EQ(machine.run(tasks, {.trials = 1}).plan.at("a").source, "tuned");
+  EXPECT_EQ(machine.run(tasks, {.trials = 1}).plan.schedules.at("a").source, "tuned");
   EXPECT_EQ(machine.log["a"].winner.value().schedule, tasks[0].default_schedule);
 }
 
@@ -183,7 +183,7 @@ TEST(Tuner, ADefaultIsNotTunedByABatchThatWasDropped) {
   for (const Effort dropped : {Effort::quick, Effort::run_off}) {
     Machine machine;
     machine.drops = [&](size_t objects, Effort effort) { return objects > 1 && effort == dropped; };
-    EXPECT_EQ(machine.run({task_named("a", 1, 2)}, {.trials = 100}).plan.at("a").source, "default");
+    EXPECT_EQ(machine.run({task_named("a", 1, 2)}, {.trials = 100}).plan.schedules.at("a").source, "default");
     EXPECT_FALSE(machine.log["a"].winner);
   }
 }
@@ -193,7 +193,7 @@ TEST(Tuner, WithoutAWinnerTheBestEarlierTrialThatStillPassesMeetsTheDefault) {
   const std::vector tasks{task_named("a", 1)};
   machine.run(tasks, {});
   machine.log["a"].winner.reset();
-  EXPECT_EQ(machine.run(tasks, {.trials = 0}).plan.at("a").schedule, kBest);
+  EXPECT_EQ(machine.run(tasks, {.trials = 0}).plan.schedules.at("a").schedule, kBest);
 
   machine.verdict = [](const Schedule& schedule, Effort) {
     return schedule == kBest ? Verdict{TrialStatus::crashed, "boom"}
@@ -296,7 +296,7 @@ TEST(Tuner, TriesEachMethodWithItsOwnDefaultsInTheFirstBatch) {
   }
   task.default_schedule = task.space.defaults();
   Machine machine;
-  EXPECT_EQ(machine.run({task}, {.trials = 9}).plan.at("a").schedule, kBest);
+  EXPECT_EQ(machine.run({task}, {.trials = 9}).plan.schedules.at("a").schedule, kBest);
 }
 
 TEST(Tuner, EndsWhenTheSpaceIsExhausted) {
@@ -313,7 +313,7 @@ TEST(Tuner, NeitherDriftNorOneLuckyTimingWins) {
     return Verdict{.cost = effort == Effort::quick && knob(schedule, "x") == 11 ? 10
                                                                                 : Machine::cost_of(schedule)};
   };
-  EXPECT_EQ(machine.run({task_named("a", 1)}, {.trials = 600}).plan.at("a").schedule, kBest);
+  EXPECT_EQ(machine.run({task_named("a", 1)}, {.trials = 600}).plan.schedules.at("a").schedule, kBest);
 }
 
 TEST(Tuner, CostsAreThoseOfAnUndisturbedDevice) {
@@ -334,7 +334,7 @@ TEST(Tuner, FailuresAreLoggedAndTheSearchGoesOn) {
                                     : Verdict{.cost = Machine::cost_of(schedule)};
   };
   const Outcome outcome = machine.run({task_named("a", 1)}, {});
-  EXPECT_EQ(Machine::cost_of(outcome.plan.at("a").schedule), 105);
+  EXPECT_EQ(Machine::cost_of(outcome.plan.schedules.at("a").schedule), 105);
   EXPECT_EQ(outcome.progress.tasks[0].default_fault, "boom");
   std::set<std::string> details;
   for (const Trial& trial : machine.log["a"].trials) details.insert(trial.verdict.detail);
@@ -362,8 +362,8 @@ TEST(Tuner, ATaskThatCannotBeCheckedKeepsItsDefault) {
   Machine machine;
   machine.refused = "a";
   const Outcome outcome = machine.run({task_named("a", 9), task_named("b", 1)}, {.trials = 20});
-  EXPECT_EQ(outcome.plan.at("a").source, "default");
-  EXPECT_EQ(outcome.plan.at("b").source, "tuned");
+  EXPECT_EQ(outcome.plan.schedules.at("a").source, "default");
+  EXPECT_EQ(outcome.plan.schedules.at("b").source, "tuned");
 }
 
 TEST(Tuner, AStopKeepsTheWinnerSoFar) {
@@ -410,7 +410,7 @@ TEST(Tuner, OneTaskKeepsEveryDeviceBusyAndRepeatsNothing) {
   std::set<Schedule> distinct;
   for (const Trial& trial : farm.log["a"].trials) EXPECT_TRUE(distinct.insert(trial.schedule).second);
   EXPECT_EQ(distinct.size(), 603);
-  EXPECT_EQ(outcome.plan.at("a").schedule, kBest);
+  EXPECT_EQ(outcome.plan.schedules.at("a").schedule, kBest);
   EXPECT_NEAR(outcome.progress.estimated_cost, 100, 1e-6);
 }
 

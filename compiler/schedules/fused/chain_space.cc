@@ -1,4 +1,5 @@
-// The knobs of a fused kernel: the rows in a band, and then each link's own for such a band, after its number.
+// The knobs of a fused kernel: the rows in a band, and then each link's own for such a band, after its
+// number.
 #include <algorithm>
 
 #include "compiler/schedules/families.h"
@@ -41,7 +42,8 @@ std::vector<int64_t> bands_of(const Task& chain) {
 int64_t likeliest_band(const Task& chain, const Machine& machine) {
   const std::vector<int64_t> bands = bands_of(chain);
   const Shape& shape = chain.output.type.shape;
-  const int64_t batch = chain.typical(element_count({shape.begin(), shape.begin() + batch_axes_of(chain.links)}));
+  const int64_t batch =
+      chain.typical(element_count({shape.begin(), shape.begin() + batch_axes_of(chain.links)}));
   int64_t weights = 0;
   for (const Operand& input : chain.inputs) weights += input.constant ? most_bytes(input.type) : 0;
   const int64_t room = machine.target.l2_bytes / (weights > 2 * machine.target.l2_bytes ? 2 : 4);
@@ -49,7 +51,8 @@ int64_t likeliest_band(const Task& chain, const Machine& machine) {
   for (const int64_t band : bands) {
     const Expr rows = rows_of(chain, band);
     int64_t bytes = 0;
-    for (size_t link = 1; link < chain.links.size(); ++link) bytes += chain.typical(bytes_fed_to(chain, link, rows));
+    for (size_t link = 1; link < chain.links.size(); ++link)
+      bytes += chain.typical(bytes_fed_to(chain, link, rows));
     const bool fits = bytes <= room || chain.typical(rows) <= (chain.kind == Kind::attention ? 96 : 2);
     if (fits && batch * chain.typical(height_of(chain)) >= chain.typical(rows) * machine.threads) best = band;
   }
@@ -66,7 +69,8 @@ Space space(const Task& chain, const Machine& machine) {
     if (link < window_link_of(chain.links)) {
       space.nest(prefix_of_link(link), given(), [&] { return knobs_for(1); });
     } else {
-      space.nest(prefix_of_link(link), given(kBand), [&](int64_t band) { return knobs_for(rows_of(chain, band)); });
+      space.nest(prefix_of_link(link), given(kBand),
+                 [&](int64_t band) { return knobs_for(rows_of(chain, band)); });
     }
   }
   return space;
@@ -74,7 +78,8 @@ Space space(const Task& chain, const Machine& machine) {
 
 Kernel lower_chain(const Task& chain, const Machine& machine, const Schedule& schedule) {
   return lower_in_bands(chain, rows_of(chain, schedule[kBand]), [&](size_t link, const Task& band) {
-    return family_of(band).lower(band, machine, space_of(band, machine).adapt(schedule.under(prefix_of_link(link))));
+    return family_of(band).lower(band, machine,
+                                 space_of(band, machine).adapt(schedule.under(prefix_of_link(link))));
   });
 }
 

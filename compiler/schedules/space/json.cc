@@ -91,13 +91,6 @@ std::string to_json(const KnobList& knobs) {
   return object.dump();
 }
 
-KnobList parse_knob_list(const std::string& json) {
-  KnobList knobs;
-  const Json object = Json::parse(json);
-  for (const auto& [name, values] : object.items()) knobs.emplace_back(name, values_of(values));
-  return knobs;
-}
-
 std::string serialize(const Space& space) {
   Json list = Json::array();
   for (const Decision& decision : space.decisions())

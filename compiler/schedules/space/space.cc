@@ -280,11 +280,4 @@ std::optional<Schedule> Space::next(const Schedule& schedule) const {
   });
 }
 
-bool lists(const KnobList& knobs, const Schedule& schedule) {
-  return std::ranges::all_of(schedule.values, [&](const auto& chosen) {
-    const auto knob = std::ranges::find(knobs, chosen.first, &KnobList::value_type::first);
-    return knob != knobs.end() && std::ranges::count(knob->second, chosen.second) > 0;
-  });
-}
-
 }  // namespace hone

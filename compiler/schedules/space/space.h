@@ -139,9 +139,6 @@ class Space {
 
 // What users see: one JSON object with each knob's values, in the space's order.
 std::string to_json(const KnobList& knobs);
-KnobList parse_knob_list(const std::string& json);
-// Whether the list has each of the schedule's values.
-bool lists(const KnobList& knobs, const Schedule& schedule);
 
 // The whole space, for another process.
 std::string serialize(const Space& space);

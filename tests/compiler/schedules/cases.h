@@ -47,6 +47,10 @@ Graph random_stem(Dice& dice);      // A first convolution and the window after 
 Graph random_normed(Dice& dice);    // A layer norm beside a matmul, likewise.
 Graph random_handover(Dice& dice);  // A matmul and the kernel that writes its operand.
 Graph random_branches(Dice& dice);  // Convolutions that are joined.
+Graph random_image_path(Dice& dice);    // Convolutions and pools that each feed only the next.
+Graph random_integer_path(Dice& dice);  // Likewise of bytes.
+Graph random_row_path(Dice& dice);      // Likewise matmuls, norms and softmaxes.
+Graph random_planar_image(Dice& dice);  // A convolution from or to NCHW.
 Graph random_window(Dice& dice);
 Graph random_planes(Dice& dice);
 Graph random_rows(Dice& dice);

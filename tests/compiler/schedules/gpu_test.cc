@@ -49,7 +49,7 @@ ptx::Counts counts_of(const Graph& graph, const Schedule& changes = {}) {
   Compiled compiled(graph, gpu());
   Plan plan;
   for (const TaskSummary& task : compiled.compilation().tasks())
-    plan[task.key] = {with(task, changes), "tuned"};
+    plan.schedules[task.key] = {with(task, changes), "tuned"};
   compiled.load(plan);
   const std::vector<Tensor> inputs = random_inputs(graph);
   const ptx::Counts before = ptx::counts();

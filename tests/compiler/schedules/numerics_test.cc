@@ -22,7 +22,7 @@ class Numerics : public testing::TestWithParam<std::string> {
     for (const TaskSummary& task : compiled.compilation().tasks()) {
       Schedule schedule = wanted;
       if (!defaults) schedule.values.merge(random_schedule(task.space, dice_).values);
-      plan[task.key] = {task.space.adapt(schedule), "tuned"};
+      plan.schedules[task.key] = {task.space.adapt(schedule), "tuned"};
     }
     compiled.load(plan);
     return compiled;

@@ -6,6 +6,7 @@
 
 #include "compiler/eval/interpreter.h"
 #include "compiler/passes/passes.h"
+#include "compiler/plan/covers.h"
 #include "device_agent/local_runner.h"
 #include "support/text.h"
 #include "tests/compiler/schedules/cases.h"
@@ -51,15 +52,29 @@ void compile_for_own_target(const Graph& graph, const Target& target) {
     own.build_candidate(task.key, random_schedule(task.space, dice));
 }
 
+// The parts apart are the least likely, since every other family tests those.
+Covers random_covers(std::span<const Region> regions, Dice& dice) {
+  Covers covers;
+  for (const Region& region : regions) {
+    if (!region.has_choice()) continue;
+    std::vector<double> costs;
+    for (const Alternative& it : region.alternatives)
+      costs.push_back(static_cast<double>(dice.between(1, it.name.starts_with("apart") ? 300 : 100)));
+    covers[region.key] = to_string(region, CheapestCovers(region, costs).cover());
+  }
+  return covers;
+}
+
 void check_case(const Graph& graph, const std::string& target, LocalRunner& runner, Dice& dice) {
   const int threads = static_cast<int>(dice.between(1, 3));
   Compiled compiled(graph, runnable_machine(target, threads));
-  Plan plan;
-  std::string schedules;
-  for (const TaskSummary& task : compiled.compilation().tasks()) {
+  Plan plan{.covers = random_covers(compiled.compilation().regions(), dice)};
+  std::string schedules = testing::PrintToString(plan.covers);
+  for (const TaskUse& use : task_uses(compiled.compilation().regions(), plan.covers)) {
+    const TaskSummary task = compiled.compilation().task(use.task);
     check_in_runner(runner, compiled.compilation(), task, threads, dice);
-    plan[task.key] = {random_schedule(task.space, dice), "tuned"};
-    schedules += to_json(plan[task.key].schedule);
+    plan.schedules[task.key] = {random_schedule(task.space, dice), "tuned"};
+    schedules += to_json(plan.schedules[task.key].schedule);
   }
   compile_for_own_target(graph, parse_target(target));
   compiled.load(plan);
@@ -118,6 +133,14 @@ INSTANTIATE_TEST_SUITE_P(Integers, Property,
                                                           Family{"window", random_integer_window, 5}),
                                           testing::Values("x86-64-v3", "x86-64-v3+vnni", "x86-64-v4",
                                                           "x86-64-v4+vnni")),
+                         name_of_test);
+
+INSTANTIATE_TEST_SUITE_P(Regions, Property,
+                         testing::Combine(testing::Values(Family{"image_path", random_image_path, 5},
+                                                          Family{"integer_path", random_integer_path, 3},
+                                                          Family{"row_path", random_row_path, 3},
+                                                          Family{"planar_image", random_planar_image, 3}),
+                                          testing::Values("x86-64-v3", "x86-64-v4+vnni")),
                          name_of_test);
 
 INSTANTIATE_TEST_SUITE_P(Pads, Property,

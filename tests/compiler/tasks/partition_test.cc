@@ -1,10 +1,8 @@
 #include <gmock/gmock.h>
 
-#include <algorithm>
-#include <set>
-
 #include "compiler/eval/interpreter.h"
 #include "compiler/passes/passes.h"
+#include "compiler/tasks/regions.h"
 #include "tests/kit/compiled.h"
 #include "tests/kit/net.h"
 
@@ -17,7 +15,7 @@ using testing::ElementsAre;
 std::vector<std::string> kernels_of(const Graph& graph) {
   const std::vector<Tensor> inputs = random_inputs(graph);
   EXPECT_TRUE(are_close(Compiled(graph).run(inputs), evaluate(graph, inputs)));
-  const Program program = partition(graph, parse_target("host"));
+  const Program program = Regions(partition(graph, parse_target("host"))).resolve({});
   std::vector<std::string> kinds;
   for (const Step& step : program.steps) {
     const Task& task = program.tasks[step.task];
@@ -80,36 +78,6 @@ TEST(Partition, ANormOfManyRowsJoinsItsMatmul) {
     const Value normed = add_node(op::LayerNorm{1, 1e-2}, {net.input({rows, 64})});
     EXPECT_EQ(kernels_of(net.finish({matmul(normed, net.weights({64, 2}))})).size(), rows == 8 ? 2 : 1);
   }
-}
-
-TEST(Partition, AMatmulChoosesHowItsOperandIsWritten) {
-  Net net;
-  const Value keys = matmul(net.input({6, 8}), net.weights({8, 4}));
-  const Graph graph = net.finish({matmul(net.input({5, 4}), keys, false, true)});
-  const Compiled compiled(graph);
-  ASSERT_EQ(compiled.compilation().tasks().size(), 1);
-  const TaskSummary& task = compiled.compilation().tasks()[0];
-  EXPECT_EQ(task.shape, "5x4x6 with b from 6x8x4");
-  EXPECT_EQ(task.layout, "NT");
-  Schedule swapped = task.default_schedule;
-  swapped.at("layout") = "swapped";
-  EXPECT_NE(compiled.compilation().build_candidate(task.key, swapped),
-            compiled.compilation().build_candidate(task.key, task.default_schedule));
-}
-
-TEST(Partition, AStaticLinkOfADynamicChainPacksItsWeightsOneWay) {
-  Net net;
-  const Value memory = matmul(net.input({24, 16}), net.weights({16, 200}));
-  const Graph graph = net.finish({matmul(net.input({net.dim(1, 64), 24}), memory)});
-  const Compiled compiled(graph);
-  std::set<int64_t> widths;
-  for (const TaskSummary& task : compiled.compilation().tasks()) {
-    for (const auto& [knob, values] : task.space.knobs()) {
-      for (const KnobValue& value : knob == "1.tile" ? values : std::vector<KnobValue>())
-        widths.insert(std::get<TileShape>(value).columns);
-    }
-  }
-  EXPECT_EQ(widths.size(), 1);
 }
 
 TEST(Partition, ADepthwiseConvolutionOfPlanesNeedsNoCopy) {

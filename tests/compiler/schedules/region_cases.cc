@@ -1,0 +1,95 @@
+// Graphs that are large enough to be offered fused kernels and other layouts, and no larger.
+#include "compiler/graph/quantized.h"
+#include "tests/compiler/schedules/cases.h"
+
+namespace hone::test {
+namespace {
+
+constexpr int64_t kOfferedBytes = 64 << 10;
+
+Value channels_last_input(Net& net, const Expr& batch, int64_t channels, int64_t height, int64_t width,
+                          DType dtype = DType::float32) {
+  return transpose(net.input({batch, height, width, channels}, dtype), {0, 3, 1, 2});
+}
+
+// A window that keeps the image about as large.
+op::Window random_window_of(Dice& dice, int64_t taps) {
+  return {{1, 1}, {1, 1}, {dice.between(0, taps - 1), 1}, {dice.between(0, taps - 1), 1}};
+}
+
+}  // namespace
+
+Graph random_image_path(Dice& dice) {
+  Net net;
+  const int64_t height = dice.one_of<int64_t>({22, 24, 29});
+  const int64_t width = kOfferedBytes / 4 / 8 / (height - 6) + dice.between(1, 9);
+  const Expr batch = dice.one_in(5) ? net.dim(1, 2) : 1;
+  Value x = channels_last_input(net, batch, 8, height, width);
+  for (int64_t layers = dice.between(2, 3); layers > 0; --layers) {
+    const int64_t channels = x.extent(1)->integer;
+    const int64_t outputs = dice.between(8, 18);
+    const int64_t taps = dice.between(2, 3);
+    switch (dice.between(0, 5)) {
+      case 0: x = add_node(op::Conv{random_window_of(dice, taps), channels}, {x, net.weights({channels, 1, taps, 3})}); break;
+      case 1: x = add_node(op::Conv{random_window_of(dice, taps)}, {x, net.weights({outputs, channels, taps, 3})}); break;
+      case 2: x = add_node(op::Pool{op::PoolKind::max, {taps, 3}, random_window_of(dice, taps)}, {x}); break;
+      case 3:  // The path enters as a residual.
+        x = conv(channels_last_input(net, batch, 3, x.extent(2)->integer, x.extent(3)->integer), net.weights({channels, 3, 1, 1})) + x;
+        break;
+      default: x = call("relu", {conv(x, net.weights({outputs, channels, 1, 1})) + net.weights({outputs, 1, 1})});
+    }
+  }
+  return net.finish({x});
+}
+
+Graph random_integer_path(Dice& dice) {
+  Net net;
+  const int64_t height = dice.one_of<int64_t>({22, 24, 29});
+  Value x = channels_last_input(net, 1, 16, height, kOfferedBytes / 16 / (height - 4) + dice.between(1, 9), DType::uint8);
+  for (int64_t layers = 2; layers > 0; --layers) {
+    const int64_t channels = x.extent(1)->integer;
+    const int64_t form = dice.between(0, 3);
+    if (form == 0) {
+      x = add_node(op::Pool{op::PoolKind::max, {2, 3}, random_window_of(dice, 2)}, {x});
+      continue;
+    }
+    const op::Conv convolution{form == 1 ? random_window_of(dice, 3) : window(2, 1, 0), form == 1 ? channels : 1,
+                               op::Arithmetic::widened, dice.one_of<int64_t>({0, 128})};
+    const Value weights = form == 1 ? net.weights({channels, 1, 3, 3}, DType::int8)
+                                    : net.weights({dice.between(16, 20), channels, 1, 1}, DType::int8);
+    x = map(kRescale, {add_node(convolution, {x, weights})}, [](const auto& sum) {
+      return saturate(apply(Op::multiply_high, {sum[0], 4'000'000}) + 128, {0, 255}, DType::uint8);
+    });
+  }
+  return net.finish({x});
+}
+
+Graph random_row_path(Dice& dice) {
+  Net net;
+  const int64_t rows = dice.between(300, 400);
+  const Expr length = dice.one_in(2) ? net.dim(1, rows) : rows;
+  const auto wide = [&] { return kOfferedBytes / 4 / rows + dice.between(1, 20); };
+  Value x = net.input({dice.between(1, 2), length, wide()});
+  for (int64_t layers = dice.between(2, 4); layers > 0; --layers) {
+    switch (dice.between(0, 4)) {
+      case 0: x = add_node(op::LayerNorm{2, 1e-2}, {x}); break;
+      case 1: x = add_node(op::Softmax{2}, {x}); break;
+      case 2: x = matmul(x, net.input({x.extent(0), wide(), x.extent(2)}), false, true) * net.constant(tensor_of({}, {0.1})); break;
+      default: x = call("tanh", {matmul(x, net.weights({x.extent(2)->integer, wide()})) * net.constant(tensor_of({}, {0.1}))});
+    }
+  }
+  return net.finish({x});
+}
+
+Graph random_planar_image(Dice& dice) {
+  Net net;
+  const int64_t channels = dice.between(4, 20);
+  const int64_t width = kOfferedBytes / 4 / channels / 30 + dice.between(1, 9);
+  Value x = dice.one_in(4) ? channels_last_input(net, 1, channels, 30, width) : net.input({1, channels, 30, width});
+  const int64_t taps = dice.one_of<int64_t>({1, 3});
+  x = dice.one_in(2) ? conv(x, net.weights({channels, 1, 3, 3}), 1, 1, channels)
+                     : conv(x, net.weights({channels, channels, taps, taps}), dice.between(1, 2), taps / 2);
+  return net.finish({dice.one_in(3) ? transpose(x, {0, 2, 3, 1}) : x});
+}
+
+}  // namespace hone::test
