@@ -6,7 +6,6 @@
 #include <nlohmann/json.hpp>
 #include <regex>
 
-#include "compiler/schedules/space/space.h"
 #include "db/connection.h"
 #include "db/faults.h"
 #include "db/import_rights.h"
@@ -53,6 +52,14 @@ bool is_positive(const Json& value) {
 bool is_knob_value(const Json& value) { return value.is_number_integer() || value.is_string(); }
 bool is_knob(const Json& values) {
   return values.is_array() && !values.empty() && std::ranges::all_of(values, is_knob_value);
+}
+
+// Whether each of the schedule's values is among its knob's.
+bool lists(const Json& knobs, const Json& schedule) {
+  for (const auto& [name, value] : schedule.get_ref<const Json::object_t&>()) {
+    if (!knobs.contains(name) || std::ranges::count(knobs[name], value) == 0) return false;
+  }
+  return true;
 }
 
 // What the value should have been, or nothing if it is that.
@@ -191,7 +198,7 @@ class Log::Import {
       return value != record.end() && value->is_string() ? value->get<std::string>() : "";
     };
     const ImportedLine line{type.name, words(type.name == "job" ? "id" : "job"), words("task"), words("id")};
-    const bool is_choice = type.name == "winner" || type.name == "kernel";
+    const bool is_choice = type.name == "winner" || type.name == "kernel" || type.name == "cover";
     if (is_choice && is_forgotten(line.job)) return;
     for (size_t i = 0; i < row.size(); ++i) {
       const Field& field = type.fields[i];
@@ -243,7 +250,7 @@ class Log::Import {
     } else if (type == "winner") {
       require("devices", "key", record, "device");
       if (!caller_.is_admin) check_setting(record);
-    } else if (type == "milestone") {
+    } else if (type == "milestone" || type == "cover") {
       require("jobs", "id", record, "job");
     } else if (type == "kernel") {
       check_choice(record, "source", {"tuned", "transferred", "default"});
@@ -278,12 +285,12 @@ class Log::Import {
            connection_.run("SELECT knobs FROM spaces JOIN jobs USING(target, threads, codegen_version) "
                            "WHERE id = ? AND task = ?",
                            {entry->first.first, task}))
-        entry->second.push_back(parse_knob_list(text(row[0])));
+        entry->second.push_back(Json::parse(text(row[0])));
     }
-    const Schedule schedule = parse_schedule(record["schedule"].dump());
-    const auto holds_it = [&](const KnobList& knobs) { return lists(knobs, schedule); };
+    const Json& schedule = record["schedule"];
+    const auto holds_it = [&](const Json& knobs) { return lists(knobs, schedule); };
     if (!entry->second.empty() && std::ranges::none_of(entry->second, holds_it))
-      throw bad_input("the schedule " + to_json(schedule) + " is outside the space of the task " + task);
+      throw bad_input("the schedule " + schedule.dump() + " is outside the space of the task " + task);
     if (spaces_.size() > kMostSpaces) spaces_.clear();
   }
 
@@ -307,7 +314,7 @@ class Log::Import {
   int64_t number_ = 1;  // Of the line.
   bool has_header_ = false;
   std::map<std::string, Promise> promises_;
-  std::map<std::pair<std::string, std::string>, std::vector<KnobList>> spaces_;  // By job and task.
+  std::map<std::pair<std::string, std::string>, std::vector<Json>> spaces_;  // By job and task.
 };
 
 Counts Log::import_lines(std::istream& lines, const Caller& caller) {

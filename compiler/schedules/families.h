@@ -17,7 +17,6 @@ struct Family {
 
 Family family_of(const Task& task);  // On a processor.
 
-Family handover_family();  // A matmul with the kernel that writes its operand.
 Family chain_family();
 Family gemm_family();    // Matmuls and convolutions.
 Family plane_family();   // Depthwise convolutions from NCHW to NCHW.

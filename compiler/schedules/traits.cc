@@ -51,9 +51,9 @@ Traits traits_of(const Task& task, const Target& target) {
 // The peak that this is held against is of float32's multiply-adds.
 int64_t least_flop_of(const Task& task, const Target& target) {
   const op::Arithmetic arithmetic = arithmetic_of(task.anchor);
-  int64_t flop = flop_of(task);
-  for (size_t link = 0; link < task.links.size(); ++link)
-    flop -= flop_of(link_of(task, link)) - least_flop_of(link_of(task, link), target);
+  int64_t flop = task.links.empty() ? flop_of(task) : 0;
+  for (size_t link = 0; link < task.links.size(); ++link) flop += least_flop_of(link_of(task, link), target);
+  if (!task.links.empty()) return flop;
   if (arithmetic == op::Arithmetic::bfloat16 || arithmetic == op::Arithmetic::widened)
     return flop / (arithmetic == op::Arithmetic::bfloat16 ? 2 : 4);
   if (!gemm_family().takes(task) || target.is_gpu()) return flop;

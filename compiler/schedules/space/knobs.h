@@ -45,10 +45,7 @@ constexpr int64_t side_of(GemmAlgorithm algorithm) {
 }
 
 // Fused kernels.
-enum class HandedLayout : uint8_t { kept, swapped };
-
 inline constexpr Knob<int64_t> kBand{"band"};
-inline constexpr Knob<HandedLayout> kHandedLayout{"layout", {"kept", "swapped"}};
 
 // Windows and planes.
 inline constexpr Knob<int64_t> kWindowTile{.name = "tile", .if_absent = 1};
