@@ -82,6 +82,10 @@ MODELS = [
     _further(
         "vit-b16", Transformer("google/vit-base-patch16-224", "pixel_values", (1, 3, 224, 224)), "networks"
     ),
+    Model("minilm-16", "workloads", MINILM, ONE_SENTENCE | {"sequence_length": 16}),
+    _further("yolov8n", Seeded("yolov8n", (1, 3, 640, 640)), "workloads"),
+    _further("deeplabv3", Seeded("deeplab", (1, 3, 512, 512)), "workloads"),
+    _further("unet-groupnorm", Seeded("unet_groupnorm", (1, 3, 512, 512)), "workloads"),
     _further("gpt2", Transformer("openai-community/gpt2", "input_ids", (1, 128))),
     _further("whisper-tiny", Transformer("openai/whisper-tiny", "input_features", (1, 80, 3000), "encoder")),
     _further("unet", Seeded("unet", (1, 3, 128, 128))),

@@ -1,11 +1,11 @@
-"""What is timed: hone's library and its peers. A new peer is one class and one entry in PEERS."""
+"""What is timed: hone's library, and the peers that read ONNX."""
 
 import ctypes
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import onnxruntime as ort
 import openvino as ov
@@ -144,4 +144,8 @@ class Peer(Protocol):
     ) -> Engine: ...
 
 
-PEERS: dict[str, Peer] = {"onnxruntime": OnnxRuntime, "openvino": OpenVino}
+@runtime_checkable
+class Converting(Protocol):
+    """A peer that must convert the file first."""
+
+    def convert(self, model: Path, reference: Reference) -> None: ...

@@ -19,11 +19,11 @@ def _megabytes(field: str) -> float:
     return int(re.findall(rf"{field}:\s*(\d+) kB", Path("/proc/self/status").read_text())[0]) * 1024 / 1e6
 
 
-def measure_footprint(load: Callable[[], Engine]) -> Footprint:
+def measure_footprint(load: Callable[[], Engine]) -> tuple[Engine, Footprint]:
     """Needs a process that has loaded no engine."""
     before, start = _megabytes("VmRSS"), time.perf_counter()
     engine = load()
     engine.run()
     seconds = time.perf_counter() - start
     engine.run()
-    return Footprint(1e3 * seconds, _megabytes("VmHWM") - before)
+    return engine, Footprint(1e3 * seconds, _megabytes("VmHWM") - before)

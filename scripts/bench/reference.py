@@ -14,6 +14,7 @@ from bench.tensors import Tensor, sample
 class Reference:
     inputs: dict[str, Tensor]
     outputs: list[Tensor]
+    output_names: list[str]
 
     def save(self, folder: Path) -> None:
         folder.mkdir(exist_ok=True)
@@ -39,4 +40,4 @@ def compute_reference(model: Path, dims: Mapping[str, int]) -> Reference:
         )
         for value in session.get_inputs()
     }
-    return Reference(inputs, session.run(None, inputs))
+    return Reference(inputs, session.run(None, inputs), [value.name for value in session.get_outputs()])

@@ -13,10 +13,11 @@ from pathlib import Path
 
 from bench import catalog
 from bench.comparison import Comparison, compare
-from bench.engines import PEERS, OtherLibrary, Peer
+from bench.engines import OtherLibrary, Peer
 from bench.errors import UsageError, exit_with
 from bench.flags import add_common_flags
 from bench.make_models import ensure_model
+from bench.peers import PEERS
 from bench.report import table
 from bench.tuning import build_library, make_library
 

@@ -13,6 +13,8 @@ Tensor = NDArray[Any]
 
 ALIGNMENT = 64
 TOLERANCE = 1e-4
+# MNN's float32 is off by nearly 1e-3, and leaving a peer out would flatter hone. The report shows each error.
+PEER_TOLERANCE = 5e-3
 
 
 def aligned(shape: Sequence[int], dtype: DTypeLike) -> Tensor:

@@ -8,6 +8,7 @@ import statistics
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 WARM_SECONDS = 0.02
 BURST_SECONDS = 0.08
@@ -34,6 +35,21 @@ def _repeat(run: Callable[[], object], seconds: float, min_runs: int) -> list[fl
         run()
         times.append(time.perf_counter() - start)
     return times
+
+
+def count_busy_threads(run: Callable[[], object]) -> int:
+    """Those that work at least a quarter as long as the busiest one."""
+
+    def nanoseconds() -> dict[Path, int]:
+        return {
+            file: int(file.read_text().split()[0]) for file in Path("/proc/self/task").glob("*/schedstat")
+        }
+
+    _wait_for_idle_workers()
+    before = nanoseconds()
+    _repeat(run, BURST_SECONDS, 1)
+    spent = [total - before.get(thread, 0) for thread, total in nanoseconds().items()]
+    return sum(4 * own >= max(spent) for own in spent)
 
 
 def time_in_turns(runs: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, list[float]]:

@@ -23,9 +23,9 @@ class _Traceable:
 
 
 def _calibrate(module: Any, shape: tuple[int, ...]) -> None:
-    """Keeps a random network's activations of order 1, and gives its batch norms something to fold."""
+    """Keeps a random network's activations of order 1, and gives its norms a scale and a shift."""
     for layer in module.modules():
-        if isinstance(layer, torch.nn.BatchNorm2d):
+        if isinstance(layer, torch.nn.BatchNorm2d | torch.nn.GroupNorm):
             torch.nn.init.uniform_(layer.weight, 0.5, 1.0)
             torch.nn.init.normal_(layer.bias, 0.5, 0.25)
             layer.momentum = 1.0

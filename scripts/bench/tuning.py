@@ -60,22 +60,38 @@ def _call(command: Sequence[str | Path], folder: Path | None = None) -> Any:
     return value
 
 
-def _flags(model: Model, models: Path, library: Path, threads: int) -> list[str | Path]:
+def _flags(model: Model, models: Path, library: Path, threads: int, target: str) -> list[str | Path]:
     dims = [word for name, extent in model.dims.items() for word in ("--dim", f"{name}={extent}")]
-    return [model.path(models), "-o", library, "--name", LIBRARY_NAME, "--threads", str(threads), *dims]
+    machine = ["--threads", str(threads), "--target", target]
+    return [model.path(models), "-o", library, "--name", LIBRARY_NAME, *machine, *dims]
 
 
-def build_library(hone: Path, model: Model, models: Path, library: Path, log: Path | None) -> dict[str, int]:
-    """For one thread, from any log or from none. Gives the counts of tasks that `hone build` reports."""
+def build_library(
+    hone: Path,
+    model: Model,
+    models: Path,
+    library: Path,
+    log: Path | None,
+    threads: int = 1,
+    target: str = "host",
+) -> dict[str, int]:
+    """From any log or from none. Gives the counts of tasks that `hone build` reports."""
     with tempfile.TemporaryDirectory() as empty:
-        flags = _flags(model, models.absolute(), library.absolute(), 1)
+        flags = _flags(model, models.absolute(), library.absolute(), threads, target)
         if log:
             flags += ["--db", log.absolute()]
         return dict(_call([hone, "build", *flags], Path(empty)))
 
 
 def make_library(
-    hone: Path, model: Model, models: Path, work: Path, threads: int, budget: str | None, again: bool = False
+    hone: Path,
+    model: Model,
+    models: Path,
+    work: Path,
+    threads: int,
+    budget: str | None,
+    again: bool = False,
+    target: str = "host",
 ) -> tuple[Path, Tuning]:
     """Tunes for `budget`. With none, or if this tuning is done and not wanted `again`, only builds."""
     folder = work / model.name
@@ -84,7 +100,7 @@ def make_library(
     jobs = json.loads(journal.read_text()) if journal.exists() and log.exists() else []
 
     path = model.path(models)
-    flags = [*_flags(model, models, library, threads), "--db", log]
+    flags = [*_flags(model, models, library, threads, target), "--db", log]
 
     request = {"hone": file_digest(hone), "model": file_digest(path), "threads": threads, "time": budget}
     done = any(job["request"] == request and job["result"] for job in jobs)

@@ -9,7 +9,14 @@ from pathlib import Path
 
 import pytest
 
+from bench import catalog
 from bench.checkout import llvm_tool
+from bench.comparison import Comparison, compare
+from bench.engines import OnnxRuntime
+from bench.make_models import ensure_model
+from bench.report import Conditions, Row, as_markdown, geometric_means
+from bench.timing import Speedup
+from bench.tuning import Tuning
 
 SCRIPTS = Path(__file__).parents[2] / "scripts"
 MODEL = "matmul-12x128x128x64-nn"
@@ -84,8 +91,11 @@ def test_a_right_library_is_reported(tmp_path):
     assert [row["tuning"][name] for name in ("default_ms", "tuned_ms", "sum_of_tasks_ms")] == [3, 2, 1]
     assert row["comparison"]["error"]["hone"] < 1e-6
     ratios = {peer: ratio["median"] for peer, ratio in row["comparison"]["speedup_over"].items()}
-    assert list(ratios) == ["onnxruntime", "openvino"]
-    assert report["geometric_means"] == {"matmuls": pytest.approx(ratios)}
+    assert list(ratios) == ["default", "onnxruntime", "openvino", "mnn", "ncnn"]
+    fastest = min(list(ratios)[1:], key=ratios.get)
+    assert row["fastest_peer"] == fastest
+    assert report["geometric_means"] == {"matmuls": pytest.approx(ratios | {"fastest": ratios[fastest]})}
+    assert max(row["comparison"]["error"].values()) < 1e-5
     assert row["comparison"]["share_of_peak"] > 0
     assert row["comparison"]["footprint"]["onnxruntime"]["peak_mb"] > 1
     assert report["versions"]["hone"].startswith("9.9")
@@ -98,8 +108,10 @@ def test_only_a_finished_tuning_is_not_repeated(tmp_path):
     assert "no device" in benchmark(tmp_path, MODEL).stdout
     (tmp_path / "refuse").unlink()
     for flags in ([], [], ["--time", "1m"], ["--no-tune"]):
-        assert benchmark(tmp_path, MODEL, *flags).returncode == 0
-    assert (tmp_path / "calls").read_text().split() == ["tune", "tune", "build", "tune", "build"]
+        assert benchmark(tmp_path, MODEL, "--peer", "onnxruntime", *flags).returncode == 0
+    refused, *calls = (tmp_path / "calls").read_text().split()
+    assert [refused, *calls[::2]] == ["tune", "tune", "build", "tune", "build"]
+    assert calls[1::2] == ["build"] * 4  # The default library, each time.
 
 
 @pytest.mark.parametrize(
@@ -114,7 +126,7 @@ def test_only_a_finished_tuning_is_not_repeated(tmp_path):
 )
 def test_a_faulty_library_fails_and_gets_no_figure(tmp_path, fault, cause):
     make_hone(tmp_path, fault)
-    result = benchmark(tmp_path, MODEL, "--json")
+    result = benchmark(tmp_path, MODEL, "--peer", "onnxruntime", "--json")
     assert result.returncode == 1
     report = json.loads(result.stdout)
     assert cause in report["models"][0]["failure"]
@@ -135,3 +147,54 @@ def test_a_curve_tunes_for_each_gap_once(tmp_path):
         assert result.returncode == 0, result.stderr
     assert 'x-axis "Seconds of tuning" [0, 10, 20]' in result.stdout
     assert (tmp_path / "calls").read_text().split() == ["build", "tune", "tune", "build"]
+
+
+class FaultyPeer(OnnxRuntime):
+    def run(self):
+        super().run()
+        self.fault()
+
+
+class WrongPeer(FaultyPeer):
+    def fault(self):
+        self.outputs[0] *= 1.01
+
+
+class CrashingPeer(FaultyPeer):
+    def fault(self):
+        os._exit(1)
+
+
+class GreedyPeer(OnnxRuntime):
+    def __init__(self, model, dims, reference, threads):
+        super().__init__(model, dims, reference, threads + 1)
+
+
+def test_a_faulty_peer_is_left_out_with_its_reason(tmp_path):
+    make_hone(tmp_path)
+    (model,) = catalog.select([MODEL])
+    ensure_model(model, tmp_path)
+    peers = {"wrong": WrongPeer, "crashing": CrashingPeer, "greedy": GreedyPeer, "right": OnnxRuntime}
+    comparison = compare(model, tmp_path, tmp_path, peers, 1, 2)
+    assert list(comparison.speedup_over) == ["right"]
+    for peer, reason in {
+        "wrong": "wrong by 1.0e-02",
+        "crashing": "crashed",
+        "greedy": "on 2 threads",
+    }.items():
+        assert reason in comparison.left_out[peer]
+
+
+def test_each_model_is_judged_by_its_fastest_peer_among_those_held_to_avx2():
+    def row(name, left_out, **ratios):
+        speedups = {peer: Speedup(ratio, ratio, ratio) for peer, ratio in ratios.items()}
+        figures = dict.fromkeys(["hone", *ratios], 1)
+        return Row(name, "nets", Tuning(1, 1), Comparison(figures, 1, figures, speedups, 1, {}, left_out))
+
+    conditions = Conditions("", "", 1, {}, {"a": "A", "b": "B", "c": "C"}, avx2=True, not_held=["c"])
+    rows = [row("x", {}, default=1, a=3, b=2, c=1), row("y", {"b": "no Gather"}, default=4, a=8, c=1)]
+    means = {"default": 2, "a": 24**0.5, "c": 1, "fastest": 4}
+    assert geometric_means(conditions, rows) == {"nets": pytest.approx(means)}
+    text = as_markdown(conditions, rows)
+    assert "y: B is left out: no Gather" in text
+    assert "never count as the fastest: C." in text
