@@ -81,6 +81,11 @@ FileWriter::FileWriter(fs::path path)
   if (!file_.is_open()) throw cannot("write", path_);
 }
 
+FileWriter::FileWriter(const FilePlace& place)
+    : path_(place.path), file_(::open(path_.c_str(), O_WRONLY | O_CLOEXEC)) {
+  if (!file_.is_open() || ::lseek(file_.number(), place.offset, SEEK_SET) < 0) throw cannot("write", path_);
+}
+
 void FileWriter::write(std::string_view bytes) {
   while (!bytes.empty()) {
     const ssize_t count = ::write(file_.number(), bytes.data(), bytes.size());

@@ -1,6 +1,7 @@
 // Files, with every error checked and named. One that cannot be read is bad input.
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <functional>
 #include <string>
@@ -32,10 +33,16 @@ std::string read_file(const std::filesystem::path& path);
 void read_file_in_pieces(const std::filesystem::path& path,
                          const std::function<void(std::string_view)>& take);
 
+struct FilePlace {
+  std::filesystem::path path;
+  int64_t offset = 0;
+};
+
 // Writes a file piece by piece. Only `close` says that all of it was written.
 class FileWriter {
  public:
   explicit FileWriter(std::filesystem::path path);
+  explicit FileWriter(const FilePlace& place);  // Over what a file has there, or after its end.
 
   void write(std::string_view bytes);
   void close();

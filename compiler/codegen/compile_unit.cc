@@ -1,5 +1,6 @@
 #include "compiler/codegen/compile_unit.h"
 
+#include <fmt/format.h>
 #include <llvm/Bitcode/BitcodeReader.h>
 #include <llvm/IR/Constants.h>
 #include <llvm/IR/LegacyPassManager.h>
@@ -118,15 +119,16 @@ void add_global(llvm::Module& module, const std::string& name, llvm::Type* type,
   global->setDSOLocal(true);
 }
 
-// The assembler reads the file, so that no copy of it becomes an LLVM constant. Its section is linked after
-// all code and data, which then stay within reach of 32-bit offsets however large the file is.
-void add_file(llvm::Module& module, const std::string& name, const std::filesystem::path& path) {
-  std::string escaped;
-  llvm::raw_string_ostream(escaped).write_escaped(path.string());
-  const std::string flags = llvm::Triple(module.getTargetTriple()).isX86() ? "al" : "a";
-  module.appendModuleInlineAsm(".pushsection .lrodata,\"" + flags + "\",@progbits\n.p2align 12\n" + name +
-                               ":\n.incbin \"" + escaped + "\"\n.popsection");
-  add_global(module, name, llvm::Type::getInt8Ty(module.getContext()));
+// The section takes no room in the object. It is linked after all code and data, which then stay within reach
+// of 32-bit offsets however large it is.
+void add_weights(llvm::Module& module, int64_t bytes) {
+  const char* flags = llvm::Triple(module.getTargetTriple()).isX86() ? "al" : "a";
+  module.appendModuleInlineAsm(
+      fmt::format(".pushsection {0}.empty,\"{1}\",@progbits\n"
+                  ".section {0},\"{1}\",@nobits\n"
+                  ".p2align 12\n{2}:\n.zero {3}\n.popsection",
+                  kWeightsSection, flags, kWeights, bytes));
+  add_global(module, kWeights, llvm::Type::getInt8Ty(module.getContext()));
 }
 
 llvm::Constant* constant_of(const Field& field, llvm::Module& module) {
@@ -145,7 +147,7 @@ llvm::Constant* constant_of(const Field& field, llvm::Module& module) {
 
 void add_data(const Unit& unit, llvm::Module& module) {
   llvm::LLVMContext& context = module.getContext();
-  for (const auto& [name, path] : unit.files) add_file(module, name, path);
+  if (unit.weight_bytes) add_weights(module, *unit.weight_bytes);
   for (const auto& [name, text] : unit.texts) {
     llvm::Constant* bytes = llvm::ConstantDataArray::getString(context, text);
     add_global(module, name, bytes->getType(), bytes);

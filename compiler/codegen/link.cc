@@ -1,8 +1,11 @@
 #include "compiler/codegen/link.h"
 
+#include <fmt/format.h>
 #include <lld/Common/Driver.h>
 #include <llvm/Object/ArchiveWriter.h>
+#include <llvm/Object/ELFObjectFile.h>
 
+#include <cstring>
 #include <map>
 #include <mutex>
 #include <vector>
@@ -80,21 +83,67 @@ void write_stand_in(const Target& target, const Words& functions, const fs::path
   link(compile_unit(unit, target), target, file, {"--soname=" + file.filename().string()});
 }
 
+template <typename T>
+T checked(llvm::Expected<T> result) {
+  if (!result) throw failure("cannot make a library: " + llvm::toString(result.takeError()));
+  return std::move(*result);
+}
+
+struct Section {
+  size_t header = 0;  // Its place in the file.
+  int64_t offset = 0;
+  int64_t bytes = 0;
+};
+
+std::optional<Section> find_weights(llvm::StringRef elf) {
+  const auto file = checked(llvm::object::ObjectFile::createELFObjectFile({elf, "library"}));
+  for (const llvm::object::ELFSectionRef section : file->sections()) {
+    if (checked(section.getName()) != kWeightsSection) continue;
+    return Section{section.getRawDataRefImpl().p - reinterpret_cast<uintptr_t>(elf.data()),
+                   static_cast<int64_t>(section.getOffset()), static_cast<int64_t>(section.getSize())};
+  }
+  return {};
+}
+
+// Makes a 64-bit object say that the section's contents follow its own last byte.
+void move_to_end(std::string& object, const Section& section) {
+  llvm::ELF::Elf64_Shdr header{};
+  ensure(object[llvm::ELF::EI_CLASS] == llvm::ELF::ELFCLASS64,
+         "an archive with weights is for a 64-bit processor");
+  std::memcpy(&header, &object[section.header], sizeof(header));
+  object.resize(llvm::alignTo(object.size(), header.sh_addralign));
+  header.sh_type = llvm::ELF::SHT_PROGBITS;
+  header.sh_offset = object.size();
+  std::memcpy(&object[section.header], &header, sizeof(header));
+}
+
 }  // namespace
 
-void write_shared_object(std::string_view object, const Target& target, const fs::path& file) {
+FilePlace write_shared_object(std::string_view object, const Target& target, const fs::path& file) {
   const TemporaryFolder folder;
+  // An output section has room in the file if any of its parts has contents, even empty ones.
+  const fs::path script = folder.path() / "weights.ld";
+  write_file(script,
+             fmt::format("OVERWRITE_SECTIONS {{ {0} : {{ KEEP(*({0}.empty)) *({0}) }} }}", kWeightsSection));
   const std::string soname = "--soname=" + file.filename().string();
-  Words arguments{soname, "-z", "lrodata-after-bss", "--as-needed"};
+  Words arguments{soname, "-T", script, "-z", "lrodata-after-bss", "--as-needed"};
   for (const auto& [library, functions] : system_libraries(target)) {
     write_stand_in(target, functions, folder.path() / library);
     arguments.push_back(folder.path() / library);
   }
   link(object, target, file, arguments);
   // The DSP's shell is no library that can be named. The first link has shown that nothing else is missing.
-  if (!target.is_hexagon()) return;
-  link(object, target, file, {soname, "-z", "undefs"});
-  write_file(file, with_hexagon_version(read_file(file)));
+  if (target.is_hexagon()) link(object, target, file, {soname, "-T", script, "-z", "undefs"});
+
+  const InsideLlvm inside;
+  const auto linked =
+      checked(llvm::errorOrToExpected(llvm::MemoryBuffer::getFile(file.string(), false, false)));
+  if (target.is_hexagon()) {
+    FileWriter writer(FilePlace{file, place_of_hexagon_version(linked->getBuffer())});
+    writer.write(hexagon_version());
+    writer.close();
+  }
+  return {file, find_weights(linked->getBuffer()).value_or(Section()).offset};
 }
 
 std::string link_standalone(std::string_view object, const Target& target) {
@@ -104,14 +153,25 @@ std::string link_standalone(std::string_view object, const Target& target) {
   return target.is_hexagon() ? with_hexagon_version(linked) : linked;
 }
 
-void write_archive(std::string_view object, const std::string& member, const fs::path& file) {
+FilePlace write_archive(std::string object, const std::string& member, const fs::path& file) {
   const InsideLlvm inside;
+  const std::optional<Section> weights = find_weights(object);
+  const int64_t missing = weights ? weights->bytes : 0;
+  object.resize(llvm::alignTo(object.size(), 2));
+  if (weights) move_to_end(object, *weights);
   const llvm::NewArchiveMember contents(llvm::MemoryBufferRef(object, member));
-  if (llvm::Error error =
-          llvm::writeArchive(file.string(), contents, llvm::SymtabWritingMode::NormalSymtab,
-                             llvm::object::Archive::K_GNU, /*Deterministic=*/true, /*Thin=*/false)) {
-    throw failure("cannot write " + file.string() + ": " + llvm::toString(std::move(error)));
-  }
+  std::string archive =
+      checked(llvm::writeArchiveToBuffer(contents, llvm::SymtabWritingMode::NormalSymtab,
+                                         llvm::object::Archive::K_GNU, /*Deterministic=*/true,
+                                         /*Thin=*/false))
+          ->getBuffer()
+          .str();
+  // The object is the last member. Its header ends with its size in ten digits, and then two more bytes.
+  const std::string size = fmt::format("{:<10}", std::ssize(object) + missing);
+  if (size.size() > 10) throw bad_input("a static library holds less than 10 GB, and the weights take more");
+  archive.replace(archive.size() - object.size() - 12, size.size(), size);
+  write_file(file, archive);
+  return {file, std::ssize(archive)};
 }
 
 }  // namespace codegen

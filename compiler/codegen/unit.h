@@ -2,8 +2,8 @@
 #pragma once
 
 #include <cstdint>
-#include <filesystem>
 #include <map>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -12,10 +12,13 @@
 
 namespace hone::codegen {
 
-// The address of a function, table, text or file in the unit. An empty name is the null pointer.
+// The address of a function, table or text in the unit, or of its weights. An empty name is the null pointer.
 struct Symbol {
   std::string name;
 };
+
+inline constexpr const char* kWeights = "weights";
+inline constexpr const char* kWeightsSection = ".lrodata";
 
 // One field of a struct in runtime/.
 using Field = std::variant<int64_t, double, Symbol>;
@@ -27,8 +30,10 @@ enum class Runtime : uint8_t { none, session, dsp_stub, gpu };
 struct Unit {
   std::map<std::string, loop::Function> functions;
   std::map<std::string, std::vector<Field>> tables;
-  std::map<std::string, std::string> texts;            // Each gets a final NUL.
-  std::map<std::string, std::filesystem::path> files;  // Copied in whole, and aligned to a page.
+  std::map<std::string, std::string> texts;  // Each gets a final NUL.
+
+  // Room for the symbol kWeights, aligned to a page. It is filled after linking: see link.h.
+  std::optional<int64_t> weight_bytes;
 
   Runtime runtime = Runtime::none;
 

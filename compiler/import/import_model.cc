@@ -2,6 +2,7 @@
 
 #include "compiler/import/onnx/import_graph.h"
 #include "compiler/import/onnx/model_file.h"
+#include "compiler/import/onnx/model_outline.h"
 #include "compiler/import/onnx/operator_table.h"
 #include "compiler/import/tflite/import_graph.h"
 #include "support/error.h"
@@ -15,7 +16,8 @@ template <typename Result>
 Result with_model(const std::filesystem::path& path,
                   const std::function<Result(const onnx_import::Model&)>& of_onnx,
                   const std::function<Result(const std::string&)>& of_tflite) {
-  std::string bytes = onnx_import::read_model_bytes(path);
+  std::optional<std::string> outline = onnx_import::read_model_outline(path);
+  std::string bytes = outline ? std::move(*outline) : onnx_import::read_model_bytes(path);
   try {
     return tflite_import::is_tflite(bytes) ? of_tflite(bytes)
                                            : of_onnx(onnx_import::parse_model(std::move(bytes), path));

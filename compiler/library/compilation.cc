@@ -99,14 +99,12 @@ Plan with_defaults(Plan plan, const Program& program, const Machine& machine) {
   return plan;
 }
 
-// The weights wait in `folder` for the assembler, because the temporary folder may be in memory.
 std::string compile_model(const Program& program, const Machine& machine, const Plan& plan,
-                          const LibraryInfo& info, const std::filesystem::path& folder) {
+                          const LibraryInfo& info, Weights& weights) {
   const std::set<std::string> androids{"android", "c", "cdsprpc", "dl", "log", "m", "z"};
   if ((machine.target.is_android() || machine.target.is_hexagon()) && androids.contains(info.name))
     throw bad_input("lib" + info.name + ".so is one of Android's own libraries; choose another --name");
-  const TemporaryFolder scratch(folder);
-  return codegen::compile_unit(make_model_unit(program, machine, plan, info, scratch.path() / "weights"),
+  return codegen::compile_unit(make_model_unit(program, machine, plan, info, weights),
                                host_of(machine.target));
 }
 
@@ -151,15 +149,20 @@ std::string Compilation::build_model_workload() const {
 void Compilation::write_library(const Plan& plan, const LibraryInfo& info,
                                 const std::filesystem::path& folder) const {
   const Plan whole = with_defaults(plan, *program_, machine_);
-  std::string object = compile_model(*program_, machine_, whole, info, folder);
+  Weights weights;
+  std::string object = compile_model(*program_, machine_, whole, info, weights);
   const bool for_dsp = machine_.target.is_hexagon();
-  codegen::write_shared_object(object, host_of(machine_.target), folder / kernels_file(info.name, for_dsp));
+  std::vector<FilePlace> places{codegen::write_shared_object(object, host_of(machine_.target),
+                                                             folder / kernels_file(info.name, for_dsp))};
   if (for_dsp) {
     const Target android = parse_target("aarch64-android");
     object = codegen::compile_unit(make_stub_unit(*program_, machine_, whole, info), android);
     codegen::write_shared_object(object, android, folder / ("lib" + info.name + ".so"));
   }
-  codegen::write_archive(object, info.name + ".o", folder / ("lib" + info.name + ".a"));
+  const FilePlace archived =
+      codegen::write_archive(object, info.name + ".o", folder / ("lib" + info.name + ".a"));
+  if (!for_dsp) places.push_back(archived);
+  weights.write(places);
   write_file(folder / (info.name + ".json"), make_manifest(*program_, machine_, whole, info));
   for (const auto& [name, text] : package_files(*program_, info.name, machine_.target))
     write_file(folder / name, text);
@@ -167,9 +170,10 @@ void Compilation::write_library(const Plan& plan, const LibraryInfo& info,
 
 void Compilation::write_shared_library(const Plan& plan, const LibraryInfo& info,
                                        const std::filesystem::path& file) const {
+  Weights weights;
   const std::string object =
-      compile_model(*program_, machine_, with_defaults(plan, *program_, machine_), info, file.parent_path());
-  codegen::write_shared_object(object, host_of(machine_.target), file);
+      compile_model(*program_, machine_, with_defaults(plan, *program_, machine_), info, weights);
+  weights.write({codegen::write_shared_object(object, host_of(machine_.target), file)});
 }
 
 std::map<std::string, std::string> Compilation::outline(const Plan& plan) const {

@@ -5,7 +5,7 @@
 #include "compiler/library/arena.h"
 #include "compiler/library/kernel_table.h"
 #include "compiler/library/manifest.h"
-#include "compiler/library/weights.h"
+#include "compiler/library/tied_weights.h"
 #include "compiler/loop/builder.h"
 #include "compiler/tasks/sizes.h"
 #include "runtime/cpu.h"
@@ -154,7 +154,7 @@ std::pair<Symbol, Symbol> add_variants(codegen::Unit& unit, const Program& progr
 
 // The fields of a HoneArgument.
 std::vector<Field> locate(const Program& program, const Argument& argument, const Definition* packing,
-                          const Arena& arena, WeightsFile& weights) {
+                          const Arena& arena, Weights& weights) {
   const Buffer& buffer = program.buffers[argument.buffer];
   const auto at = [&](HoneBase base, int64_t start) {
     return std::vector<Field>{int64_t{base}, buffer.port, start + argument.byte_offset};
@@ -185,15 +185,19 @@ bool pack_alike(const Kernel& a, const Kernel& b) {
 }  // namespace
 
 codegen::Unit make_model_unit(const Program& program, const Machine& machine, const Plan& plan,
-                              const LibraryInfo& info, const std::filesystem::path& weights) {
+                              const LibraryInfo& info, Weights& weights) {
   codegen::Unit unit{.runtime = machine.target.is_gpu() ? codegen::Runtime::gpu : codegen::Runtime::session};
+  const auto lower_task = [&](const Task& task) { return lower(task, machine, plan.at(task.key).schedule); };
   std::vector<Kernel> kernels;
+  std::ranges::transform(program.tasks, std::back_inserter(kernels), lower_task);
+  if (!machine.target.is_gpu() && !machine.target.is_hexagon())
+    gather_from_packed_tables(program, kernels, lower_task);
   int64_t shared_bytes = 0;
   int64_t local_bytes = 0;
   int64_t handles = 0;
-  for (const Task& task : program.tasks) {
-    const Kernel& kernel = kernels.emplace_back(lower(task, machine, plan.at(task.key).schedule));
-    add_kernel(unit, symbol_of(task), kernel, machine.target, handles);
+  for (size_t task = 0; task < kernels.size(); ++task) {
+    const Kernel& kernel = kernels[task];
+    add_kernel(unit, symbol_of(program.tasks[task]), kernel, machine.target, handles);
     handles += handles_of(kernel);
     shared_bytes = std::max(shared_bytes, kernel.shared_bytes);
     local_bytes = std::max(local_bytes, kernel.local_bytes);
@@ -201,7 +205,6 @@ codegen::Unit make_model_unit(const Program& program, const Machine& machine, co
 
   const Arena arena = plan_arena(program);
   check_reach(program, machine.target, arena.bytes + shared_bytes + local_bytes * machine.threads);
-  WeightsFile file(weights);
   std::vector<Field> steps;
   std::vector<Field> arguments;
   int64_t most_arguments = 0;
@@ -213,25 +216,25 @@ codegen::Unit make_model_unit(const Program& program, const Machine& machine, co
     const int64_t count = std::ssize(step.arguments);
     for (int64_t position = 0; position < count; ++position) {
       const Definition* packing = packings.contains(position) ? &packings.at(position) : nullptr;
-      std::ranges::copy(locate(program, step.arguments[position], packing, arena, file),
+      std::ranges::copy(locate(program, step.arguments[position], packing, arena, weights),
                         std::back_inserter(arguments));
     }
     const auto [variants, choose] = add_variants(unit, program, step);
     steps.insert(steps.end(), {variants, choose, count, step.faults.empty() ? 0 : ++faults});
     most_arguments = std::max(most_arguments, count);
   }
-  file.close();
 
-  unit.files["weights"] = weights;
+  unit.weight_bytes = weights.size();
   add_model(unit, program, machine, plan, info,
-            {{"weights"},
+            {{codegen::kWeights},
              arena.bytes,
              shared_bytes,
              local_bytes,
              unit.add_table("steps", steps),
              unit.add_table("arguments", arguments),
              most_arguments});
-  if (machine.target.is_gpu()) add_gpu_model(unit, program, machine.target, kernels, file.size(), info.name);
+  if (machine.target.is_gpu())
+    add_gpu_model(unit, program, machine.target, kernels, weights.size(), info.name);
   if (machine.target.is_hexagon())
     unit.exports["model_skel_handle_invoke"] = info.name + "_skel_handle_invoke";
   return unit;

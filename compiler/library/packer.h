@@ -1,20 +1,28 @@
 // Inside this folder: repacking a constant at build time, with code compiled for the building machine.
 #pragma once
 
+#include <functional>
+#include <string_view>
+
 #include "compiler/expr/definition.h"
 #include "support/shared_object.h"
 #include "support/tensor.h"
 
 namespace hone {
 
+// Takes a stream of bytes, a piece at a time.
+using ByteSink = std::function<void(std::string_view)>;
+
 class Packer {
  public:
   explicit Packer(const Definition& packing);
 
-  Tensor pack(const Tensor& contents) const;
+  // The result is never whole in memory. The stages before it are.
+  void pack(const Tensor& contents, const ByteSink& sink) const;
 
  private:
-  TensorType result_;
+  Shape grid_;        // How many pieces lie along each of the result's first axes.
+  Definition piece_;  // One of them, whose place in the grid is the dimensions.
   SharedObject code_;
 };
 

@@ -1,23 +1,40 @@
 #include "compiler/library/weights.h"
 
+#include "compiler/library/packer.h"
 #include "runtime/kernel_abi.h"
 
 namespace hone {
 
-int64_t WeightsFile::offset_of(const Program& program, int64_t buffer, const Definition* packing) {
-  const std::string form = packing != nullptr ? to_string(*packing) : "";
-  const auto [entry, is_new] = offsets_.try_emplace({buffer, form}, size_);
-  if (!is_new) return entry->second;
+int64_t Weights::offset_of(const Program& program, int64_t buffer, const Definition* packing) {
+  const auto [known, is_new] =
+      offsets_.try_emplace({buffer, packing != nullptr ? to_string(*packing) : ""}, size_);
+  if (!is_new) return known->second;
 
   const Tensor& contents = program.buffers[buffer].contents;
-  const Tensor stored =
-      packing != nullptr ? packers_.try_emplace(form, *packing).first->second.pack(contents) : contents;
-  const int64_t bytes = std::ssize(stored.bytes());
-  const int64_t gap = hone_aligned(bytes) - bytes;
-  file_.write({reinterpret_cast<const char*>(stored.bytes().data()), stored.bytes().size()});
-  file_.write(std::string(gap, '\0'));
-  size_ += bytes + gap;
-  return entry->second;
+  Entry& entry = entries_.emplace_back(Entry{contents, {}, std::ssize(contents.bytes())});
+  if (packing != nullptr) {
+    const TensorType& packed = entry.packing.emplace(*packing).result().type;
+    entry.bytes = element_count(packed.shape)->integer * size_of(packed.dtype);
+  }
+  size_ += hone_aligned(entry.bytes);
+  return known->second;
+}
+
+void Weights::write(const std::vector<FilePlace>& places) const {
+  std::vector<FileWriter> files(places.begin(), places.end());
+  const ByteSink sink = [&](std::string_view bytes) {
+    for (FileWriter& file : files) file.write(bytes);
+  };
+  std::map<std::string, Packer> packers;
+  for (const auto& [contents, packing, bytes] : entries_) {
+    if (packing) {
+      packers.try_emplace(to_string(*packing), *packing).first->second.pack(contents, sink);
+    } else {
+      sink({contents.elements<char>().data(), contents.bytes().size()});
+    }
+    sink(std::string(hone_aligned(bytes) - bytes, '\0'));
+  }
+  for (FileWriter& file : files) file.close();
 }
 
 }  // namespace hone

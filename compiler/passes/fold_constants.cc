@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "compiler/eval/interpreter.h"
 #include "compiler/expr/rewrite.h"
 #include "compiler/passes/integer_passes.h"
@@ -13,6 +15,20 @@ constexpr int64_t kMaxGrowth = int64_t{1} << 16;
 
 // The interpreter takes a second or two for so many steps.
 constexpr int64_t kMaxSteps = int64_t{1} << 28;
+
+// Merged weights are large, and copying their rows is many times quicker than the interpreter.
+Tensor join(const std::vector<Tensor>& parts, int64_t axis, const std::vector<int64_t>& extents) {
+  Tensor joined(parts[0].dtype(), extents);
+  const int64_t rows = element_count(shape_of({extents.begin(), extents.begin() + axis}))->integer;
+  std::byte* next = joined.bytes().data();
+  for (int64_t row = 0; row < rows; ++row) {
+    for (const Tensor& part : parts) {
+      const int64_t length = std::ssize(part.bytes()) / rows;
+      next = std::copy_n(part.bytes().data() + row * length, length, next);
+    }
+  }
+  return joined;
+}
 
 Replacement fold(Rewriter& g, const Node& node) {
   if (node.as<op::Input>() != nullptr || node.as<op::Constant>() != nullptr) return {};
@@ -35,7 +51,11 @@ Replacement fold(Rewriter& g, const Node& node) {
   const Definition definition = define(node.op, types);
   if (reads_dimensions(definition) || steps_of(definition) > kMaxSteps) return {};
   try {
-    return g.add_constant(evaluate(definition, inputs));
+    const auto* concat = node.as<op::Concat>();
+    const NodeId folded = g.add_constant(concat != nullptr ? join(inputs, concat->axis, *extents)
+                                                           : evaluate(definition, inputs));
+    for (const NodeId input : node.inputs) g.release(input);
+    return folded;
   } catch (const Error& error) {
     throw error.within("node '" + node.name + "'");
   }

@@ -37,4 +37,12 @@ Replacement fold(Rewriter& g, const Node& node) {
 
 bool fold_transposes_into_matmuls(Graph& graph) { return apply_rule(graph, fold); }
 
+bool fold_transposes_of_tied_weights(Graph& graph) {
+  return apply_rule(graph, [](Rewriter& g, const Node& node) -> Replacement {
+    if (node.as<op::MatMul>() == nullptr || g[node.inputs[1]].as<op::Transpose>() == nullptr) return {};
+    const NodeId weights = g[node.inputs[1]].inputs[0];
+    return g.constant(weights) != nullptr && !g.used_once(weights) ? fold(g, node) : Replacement();
+  });
+}
+
 }  // namespace hone

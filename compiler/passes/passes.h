@@ -32,6 +32,8 @@ bool sink_views(Graph& graph);
 
 // A transpose of a matmul's operand becomes the matmul's flag.
 bool fold_transposes_into_matmuls(Graph& graph);
+// Only that of weights which have other readers too, and of which folding constants would make a second copy.
+bool fold_transposes_of_tied_weights(Graph& graph);
 
 // A pad becomes part of the convolution or pool that reads it, where its value is what they pad with.
 bool fold_pads(Graph& graph);

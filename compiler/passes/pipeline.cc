@@ -25,6 +25,7 @@ constexpr auto kLateIntegerPasses =
 // Patterns are recognised before anything is moved into them or out of them.
 constexpr auto kPasses = std::to_array<Pass>({
     simplify_splats,
+    fold_transposes_of_tied_weights,
     fold_constants,
     merge_common_nodes,
     simplify_arithmetic,

@@ -55,6 +55,10 @@ NodeId Rewriter::reshape(NodeId id, const Shape& shape) {
   return nodes_[id].type.shape == shape ? id : add(op::Reshape{shape}, {id});
 }
 
+void Rewriter::release(NodeId constant) {
+  if (used_once(constant)) std::get<op::Constant>(nodes_[constant].op).value = {};
+}
+
 bool apply_rule(Graph& graph, const Rule& rule) {
   const std::vector<std::vector<NodeId>> users = users_of(graph);
   Rewriter rewriter;

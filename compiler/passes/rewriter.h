@@ -41,6 +41,10 @@ class Rewriter {
   NodeId add_constant(Tensor value);
   NodeId reshape(NodeId id, const Shape& shape);
 
+  // For a rule that replaces the node that reads this constant: frees its elements now, if no other reads it.
+  // Otherwise a pass that rewrites every weight would hold them all twice.
+  void release(NodeId constant);
+
   // Says whether the rule replaced any node.
   friend bool apply_rule(Graph& graph, const Rule& rule);
 

@@ -90,7 +90,9 @@ bool zero_dead_weights(Graph& graph) {
     const bool adds_bias = is_function(node, "add") && is_product(g[node.inputs[0]]);
     if (exposures[next++] != Exposure::hidden || (!is_product(node) && !adds_bias)) return {};
     const std::optional<Tensor> kept = without_dead(g.constant(node.inputs[1]));
-    return kept ? Replacement(g.add(node.op, {node.inputs[0], g.add_constant(*kept)})) : Replacement();
+    if (!kept) return {};
+    g.release(node.inputs[1]);
+    return g.add(node.op, {node.inputs[0], g.add_constant(*kept)});
   });
 }
 

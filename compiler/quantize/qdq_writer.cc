@@ -106,10 +106,10 @@ class Writer {
     }
   }
 
-  void take_in_weights(const std::filesystem::path& folder) {
+  void take_in_weights(const std::filesystem::path& path) {
     const auto take_in = [&](onnx::TensorProto& tensor) {
       if (!onnx_import::external_file(tensor)) return;
-      set_data(tensor, onnx_import::read_tensor(tensor, folder));
+      set_data(tensor, onnx_import::read_tensor(tensor, path));
       tensor.clear_external_data();
       tensor.clear_data_location();
     };
@@ -207,7 +207,7 @@ std::map<std::string, const Operation*> by_result(const Operations& operations) 
 
 }  // namespace
 
-std::string write_qdq(const std::string& model, const std::filesystem::path& folder, const Facts& facts,
+std::string write_qdq(const std::string& model, const std::filesystem::path& path, const Facts& facts,
                       const Scales& scales, const std::vector<const Operation*>& layers,
                       const Placement& placement) {
   Writer writer(model, facts, scales);
@@ -221,7 +221,7 @@ std::string write_qdq(const std::string& model, const std::filesystem::path& fol
     }
   });
   writer.drop_unused();
-  writer.take_in_weights(folder);
+  writer.take_in_weights(path);
   return writer.finish();
 }
 

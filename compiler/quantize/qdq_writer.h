@@ -9,7 +9,7 @@ namespace hone::quantize {
 inline constexpr std::string_view kProducer = "hone.quantize";
 
 // The model with these layers and this placement quantised, and its external weights taken in.
-std::string write_qdq(const std::string& model, const std::filesystem::path& folder, const Facts& facts,
+std::string write_qdq(const std::string& model, const std::filesystem::path& path, const Facts& facts,
                       const Scales& scales, const std::vector<const Operation*>& layers,
                       const Placement& placement);
 

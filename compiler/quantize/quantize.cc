@@ -125,7 +125,7 @@ class Quantizer {
     const Placement placement = place(model_.graph, facts_, layers);
     for (const auto& [tensor, source] : placement.inherited)
       scales.of_activations[tensor] = scales.of_activations.at(source);
-    result.model = write_qdq(bytes_, path_.parent_path(), facts_, scales, layers, placement);
+    result.model = write_qdq(bytes_, path_, facts_, scales, layers, placement);
     result.outputs = compare(result.model);
     result.held_out = std::ssize(samples_.held_out);
     check_not_ruined(result, options_);

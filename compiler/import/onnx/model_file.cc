@@ -89,8 +89,7 @@ class Converter {
     if (const std::optional<std::filesystem::path> file = external_file(tensor)) {
       if (model_.external_files.insert(*file).second) check_external_file(path_, *file);
     }
-    return
-        [keep_alive = proto_, &tensor, folder = path_.parent_path()] { return read_tensor(tensor, folder); };
+    return [keep_alive = proto_, &tensor, path = path_] { return read_tensor(tensor, path); };
   }
 
   Attribute attribute(const onnx::AttributeProto& it) {

@@ -10,6 +10,7 @@
 
 #include "compiler/graph/shapes.h"
 #include "compiler/import/onnx/model_file.h"
+#include "compiler/import/onnx/model_outline.h"
 #include "support/error.h"
 
 namespace hone::onnx_import {
@@ -49,10 +50,8 @@ void check_length(int64_t found, int64_t wanted, const char* unit) {
     throw bad_input(fmt::format("it has {} {} of data, and its shape needs {}", found, unit, wanted));
 }
 
-Tensor read_external(const onnx::TensorProto& proto, const fs::path& file, DType dtype,
-                     const std::vector<int64_t>& extents, int64_t bytes) {
-  const int64_t start = external_number(proto, "offset", 0);
-  check_length(external_number(proto, "length", bytes), bytes, "bytes");
+Tensor read_external(const fs::path& file, int64_t start, DType dtype, const std::vector<int64_t>& extents,
+                     int64_t bytes) {
   std::error_code error;
   const auto size = static_cast<int64_t>(fs::file_size(file, error));
   if (error || start > size || bytes > size - start) {
@@ -80,14 +79,21 @@ Tensor from_numbers(const Numbers& numbers, DType dtype, const std::vector<int64
   return tensor;
 }
 
-Tensor read_data(const onnx::TensorProto& proto, const fs::path& folder) {
+Tensor read_data(const onnx::TensorProto& proto, const fs::path& model) {
   const DType dtype = dtype_of(proto.data_type());
   const std::vector<int64_t> extents(proto.dims().begin(), proto.dims().end());
   check_size(shape_of(extents));
   const int64_t count = element_count(shape_of(extents))->integer;
-  if (const std::optional<fs::path> file = external_file(proto)) {
-    return read_external(proto, folder / *file, dtype, extents, count * size_of(dtype));
-  }
+  const auto from_file = [&](const fs::path& file, const char* offset_key, const char* length_key) {
+    const int64_t bytes = count * size_of(dtype);
+    const int64_t start = external_number(proto, offset_key, 0);
+    check_length(external_number(proto, length_key, bytes), bytes, "bytes");
+    return read_external(file, start, dtype, extents, bytes);
+  };
+  if (const std::optional<fs::path> file = external_file(proto))
+    return from_file(model.parent_path() / *file, "offset", "length");
+  if (external_entry(proto, kRawDataOffset) != nullptr)
+    return from_file(model, kRawDataOffset, kRawDataLength);
   if (proto.has_raw_data()) {
     check_length(std::ssize(proto.raw_data()), count * size_of(dtype), "bytes");
     Tensor tensor(dtype, extents);
@@ -151,9 +157,9 @@ void check_external_file(const fs::path& model, const fs::path& file) {
   }
 }
 
-Tensor read_tensor(const onnx::TensorProto& tensor, const fs::path& folder) {
+Tensor read_tensor(const onnx::TensorProto& tensor, const fs::path& model) {
   try {
-    Tensor result = read_data(tensor, folder);
+    Tensor result = read_data(tensor, model);
     if (result.dtype() == DType::boolean) {
       for (uint8_t& flag : result.elements<uint8_t>()) flag = flag != 0 ? 1 : 0;
     }

@@ -19,7 +19,7 @@ std::optional<std::filesystem::path> external_file(const onnx::TensorProto& tens
 // A file that is missing or outside the model's folder is bad input.
 void check_external_file(const std::filesystem::path& model, const std::filesystem::path& file);
 
-Tensor read_tensor(const onnx::TensorProto& tensor, const std::filesystem::path& folder);
+Tensor read_tensor(const onnx::TensorProto& tensor, const std::filesystem::path& model);
 
 bool is_lfs_pointer(std::string_view bytes);
 
