@@ -53,6 +53,12 @@ bool pool_before_relu(Graph& graph);
 // A mean over all the spatial axes becomes an average pool.
 bool mean_to_pool(Graph& graph);
 
+// A GroupNorm or InstanceNorm of channels-last data becomes two reductions and an elementwise function.
+bool split_group_norms(Graph& graph);
+
+// A pointwise convolution goes before the resize that enlarges its data, where it has fewer pixels.
+bool convolve_before_upsampling(Graph& graph);
+
 // Flattens nested concats, joins neighbouring slices in one, and lets a slice of one read its input.
 bool simplify_concats(Graph& graph);
 

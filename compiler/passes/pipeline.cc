@@ -42,7 +42,8 @@ constexpr auto kPasses = std::to_array<Pass>({
 });
 
 // These would hide patterns from kPasses, so they wait until those have settled.
-constexpr auto kLatePasses = std::to_array<Pass>({mean_to_pool, merge_sibling_matmuls});
+constexpr auto kLatePasses =
+    std::to_array<Pass>({mean_to_pool, merge_sibling_matmuls, split_group_norms, convolve_before_upsampling});
 
 // Real models settle in under ten rounds. Stopping early costs only speed.
 constexpr int kMaxRounds = 64;

@@ -47,7 +47,8 @@ bool is_gentle(const Graph& graph, const Node& node, NodeId input) {
   if (const auto* function = node.as<op::Elementwise>())
     return std::ranges::count(kGentle, function->name) > 0;
   const auto* compute = node.as<op::Compute>();
-  return compute == nullptr || compute->name == "resize" || compute->name == "interleave";
+  return compute == nullptr || compute->name == "resize" || compute->name == "interleave" ||
+         compute->name == "group_mean";
 }
 
 // What the outputs can show of a tiny change in a node, from the least to the most.

@@ -57,8 +57,7 @@ class Resizer {
       x = pick_nearest(x, axes);
     } else {
       x = cast(x, dtype == DType::float32 || size_of(dtype) < 4 ? DType::float32 : DType::float64);
-      for (const Axis& axis : axes) x = interpolate(x, axis);
-      x = cast(x, dtype);
+      x = cast(axes.empty() ? x : interpolate(x, axes), dtype);
     }
     for (const Axis& axis : crops ? axes : std::vector<Axis>()) {
       const Value inside = table({axis.to}, [&](const Indices& i) {
@@ -143,7 +142,8 @@ class Resizer {
            static_cast<double>(std::max<int64_t>(axis.to->integer, 1));
   }
 
-  Value interpolate(const Value& x, const Axis& axis) const {
+  // Each output's first source, and the weights of its sources.
+  std::pair<Value, Value> filter_tables(const Axis& axis, DType dtype) const {
     const double stretch = stretch_of(axis);
     if (stretch > kMaxTaps) throw bad_input("it shrinks too much to antialias");
     const auto reach = static_cast<int64_t>(std::ceil((mode_ == "cubic" ? 2 : 1) * stretch));
@@ -156,18 +156,38 @@ class Resizer {
       const Expr weight = filter((to_double(index) - source_of(axis, i[0])) / number(stretch));
       return c_.flag("exclude_outside") ? select(is_inside({index}, {axis.from}), weight, 0) : weight;
     });
-    const Value weights = cast(raw / reduce(raw, Reduction::sum, {1}), x.dtype());
+    return {firsts, cast(raw / reduce(raw, Reduction::sum, {1}), dtype)};
+  }
 
-    Shape shape = x.shape();
-    shape[axis.number] = axis.to;
-    return compute("resize", c_.writer(), {x, firsts, weights}, [&](Definition& d) {
-      const auto term = [&](Indices i, const Indices& tap) {
-        const Expr output = i[axis.number];
-        i[axis.number] = clamped(d.at(1, {output}) + tap[0], axis);
-        return d.at(0, i) * d.at(2, {output, tap[0]});
-      };
-      d.add(reach == 1 ? map_stage(shape, [&](const Indices& i) { return term(i, {0}) + term(i, {1}); })
-                       : reduce_stage(shape, Reduction::sum, {2 * reach}, term));
+  // One kernel, with a stage for each axis. Planar data must be gathered along its last axis, so that one is
+  // resized where the tensor is smallest: after the axes that shrink, and before those that grow.
+  Value interpolate(const Value& x, std::vector<Axis> axes) const {
+    std::ranges::sort(axes, {}, [](const Axis& axis) {
+      const bool grows = axis.to->range.max > axis.from->range.max;
+      return std::pair(grows, grows ? -axis.number : axis.number);
+    });
+    std::vector<Value> operands{x};
+    for (const Axis& axis : axes) {
+      const auto [firsts, weights] = filter_tables(axis, x.dtype());
+      operands.insert(operands.end(), {firsts, weights});
+    }
+    return compute("resize", c_.writer(), operands, [&](Definition& d) {
+      Shape shape = x.shape();
+      int64_t source = 0;
+      int64_t firsts = 1;
+      for (const Axis& axis : axes) {
+        const auto term = [&](Indices i, const Indices& tap) {
+          const Expr output = i[axis.number];
+          i[axis.number] = clamped(d.at(firsts, {output}) + tap[0], axis);
+          return d.at(source, i) * d.at(firsts + 1, {output, tap[0]});
+        };
+        const Expr taps = d.inputs[firsts + 1].shape[1];
+        shape[axis.number] = axis.to;
+        source =
+            d.add(taps.is(2) ? map_stage(shape, [&](const Indices& i) { return term(i, {0}) + term(i, {1}); })
+                             : reduce_stage(shape, Reduction::sum, {taps}, term));
+        firsts += 2;
+      }
     });
   }
 

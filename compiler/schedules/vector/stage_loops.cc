@@ -163,8 +163,7 @@ void compute_pieces(loop::Builder& b, Vectorizer& vectorizer, const Stage& stage
 Layout layout_of_stage(const Task& task, const Stage& stage) {
   const Shape& shape = stage.type.shape;
   if (shape.size() != task.output.type.shape.size()) return dense_layout(shape);
-  const bool reduced = shape != task.output.type.shape;
-  return dense_layout(shape, reduced ? row_major_order(shape.size()) : memory_order(task.output.layout));
+  return dense_layout(shape, memory_order(task.output.layout));
 }
 
 void for_each_index(loop::Builder& b, const Shape& shape, const std::function<void(const Indices&)>& body) {
