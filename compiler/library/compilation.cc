@@ -96,17 +96,13 @@ struct Planned {
   Plan plan;
 };
 
-// The weights wait in `folder` for the assembler, because the temporary folder may be in memory.
 std::string compile_model(const Program& program, const Machine& machine, const Plan& plan,
-                          const LibraryInfo& info, const std::string& manifest,
-                          const std::filesystem::path& folder) {
+                          const LibraryInfo& info, const std::string& manifest, Weights& weights) {
   const std::set<std::string> androids{"android", "c", "cdsprpc", "dl", "log", "m", "z"};
   if ((machine.target.is_android() || machine.target.is_hexagon()) && androids.contains(info.name))
     throw bad_input("lib" + info.name + ".so is one of Android's own libraries; choose another --name");
-  const TemporaryFolder scratch(folder);
-  return codegen::compile_unit(
-      make_model_unit(program, machine, plan, info, manifest, scratch.path() / "weights"),
-      host_of(machine.target));
+  return codegen::compile_unit(make_model_unit(program, machine, plan, info, manifest, weights),
+                               host_of(machine.target));
 }
 
 }  // namespace
@@ -176,15 +172,20 @@ void Compilation::write_library(const Plan& plan, const LibraryInfo& info,
                                 const std::filesystem::path& folder) const {
   const auto [program, whole] = Planned(*regions_, machine_, plan);
   const std::string manifest = make_manifest(program, regions(), machine_, whole, info);
-  std::string object = compile_model(program, machine_, whole, info, manifest, folder);
+  Weights weights;
+  std::string object = compile_model(program, machine_, whole, info, manifest, weights);
   const bool for_dsp = machine_.target.is_hexagon();
-  codegen::write_shared_object(object, host_of(machine_.target), folder / kernels_file(info.name, for_dsp));
+  std::vector<FilePlace> places{codegen::write_shared_object(object, host_of(machine_.target),
+                                                             folder / kernels_file(info.name, for_dsp))};
   if (for_dsp) {
     const Target android = parse_target("aarch64-android");
     object = codegen::compile_unit(make_stub_unit(program, machine_, info, manifest), android);
     codegen::write_shared_object(object, android, folder / ("lib" + info.name + ".so"));
   }
-  codegen::write_archive(object, info.name + ".o", folder / ("lib" + info.name + ".a"));
+  const FilePlace archived =
+      codegen::write_archive(object, info.name + ".o", folder / ("lib" + info.name + ".a"));
+  if (!for_dsp) places.push_back(archived);
+  weights.write(places);
   write_file(folder / (info.name + ".json"), manifest);
   for (const auto& [name, text] : package_files(program, info.name, machine_.target))
     write_file(folder / name, text);
@@ -194,8 +195,9 @@ void Compilation::write_shared_library(const Plan& plan, const LibraryInfo& info
                                        const std::filesystem::path& file) const {
   const auto [program, whole] = Planned(*regions_, machine_, plan);
   const std::string manifest = make_manifest(program, regions(), machine_, whole, info);
-  const std::string object = compile_model(program, machine_, whole, info, manifest, file.parent_path());
-  codegen::write_shared_object(object, host_of(machine_.target), file);
+  Weights weights;
+  const std::string object = compile_model(program, machine_, whole, info, manifest, weights);
+  weights.write({codegen::write_shared_object(object, host_of(machine_.target), file)});
 }
 
 std::vector<std::string> Compilation::workload_steps(const Plan& plan) const {

@@ -4,7 +4,7 @@
 
 #include "compiler/library/arena.h"
 #include "compiler/library/kernel_table.h"
-#include "compiler/library/weights.h"
+#include "compiler/library/tied_weights.h"
 #include "compiler/loop/builder.h"
 #include "compiler/tasks/sizes.h"
 #include "runtime/cpu.h"
@@ -147,7 +147,7 @@ Symbol add_condition(codegen::Unit& unit, const Step& step) {
 
 // The fields of a HoneArgument.
 std::vector<Field> locate(const Program& program, const Argument& argument, const Definition* packing,
-                          const Arena& arena, WeightsFile& weights) {
+                          const Arena& arena, Weights& weights) {
   const Buffer& buffer = program.buffers[argument.buffer];
   const auto at = [&](HoneBase base, int64_t start) {
     return std::vector<Field>{int64_t{base}, buffer.port, start + argument.byte_offset};
@@ -172,16 +172,19 @@ void check_reach(const Program& program, const Target& target, int64_t bytes) {
 }  // namespace
 
 codegen::Unit make_model_unit(const Program& program, const Machine& machine, const Plan& plan,
-                              const LibraryInfo& info, const std::string& manifest,
-                              const std::filesystem::path& weights) {
+                              const LibraryInfo& info, const std::string& manifest, Weights& weights) {
   codegen::Unit unit{.runtime = machine.target.is_gpu() ? codegen::Runtime::gpu : codegen::Runtime::session};
+  const auto lower_task = [&](const Task& task) { return lower(task, machine, plan.schedules.at(task.key).schedule); };
   std::vector<Kernel> kernels;
+  std::ranges::transform(program.tasks, std::back_inserter(kernels), lower_task);
+  if (!machine.target.is_gpu() && !machine.target.is_hexagon())
+    gather_from_packed_tables(program, kernels, lower_task);
   int64_t shared_bytes = 0;
   int64_t local_bytes = 0;
   int64_t handles = 0;
-  for (const Task& task : program.tasks) {
-    const Kernel& kernel = kernels.emplace_back(lower(task, machine, plan.schedules.at(task.key).schedule));
-    add_kernel(unit, symbol_of(task), kernel, machine.target, handles);
+  for (size_t task = 0; task < kernels.size(); ++task) {
+    const Kernel& kernel = kernels[task];
+    add_kernel(unit, symbol_of(program.tasks[task]), kernel, machine.target, handles);
     handles += handles_of(kernel);
     shared_bytes = std::max(shared_bytes, kernel.shared_bytes);
     local_bytes = std::max(local_bytes, kernel.local_bytes);
@@ -189,7 +192,6 @@ codegen::Unit make_model_unit(const Program& program, const Machine& machine, co
 
   const Arena arena = plan_arena(program);
   check_reach(program, machine.target, arena.bytes + shared_bytes + local_bytes * machine.threads);
-  WeightsFile file(weights);
   std::vector<Field> steps;
   std::vector<Field> arguments;
   int64_t most_arguments = 0;
@@ -199,25 +201,25 @@ codegen::Unit make_model_unit(const Program& program, const Machine& machine, co
     const int64_t count = std::ssize(step.arguments);
     for (int64_t position = 0; position < count; ++position) {
       const Definition* packing = packings.contains(position) ? &packings.at(position) : nullptr;
-      std::ranges::copy(locate(program, step.arguments[position], packing, arena, file),
+      std::ranges::copy(locate(program, step.arguments[position], packing, arena, weights),
                         std::back_inserter(arguments));
     }
     steps.insert(steps.end(), {Symbol{symbol_of(program.tasks[step.task])}, add_condition(unit, step), count,
                                step.faults.empty() ? 0 : ++faults});
     most_arguments = std::max(most_arguments, count);
   }
-  file.close();
 
-  unit.files["weights"] = weights;
+  unit.weight_bytes = weights.size();
   add_model(unit, program, machine, manifest, info,
-            {{"weights"},
+            {{codegen::kWeights},
              arena.bytes,
              shared_bytes,
              local_bytes,
              unit.add_table("steps", steps),
              unit.add_table("arguments", arguments),
              most_arguments});
-  if (machine.target.is_gpu()) add_gpu_model(unit, program, machine.target, kernels, file.size(), info.name);
+  if (machine.target.is_gpu())
+    add_gpu_model(unit, program, machine.target, kernels, weights.size(), info.name);
   if (machine.target.is_hexagon())
     unit.exports["model_skel_handle_invoke"] = info.name + "_skel_handle_invoke";
   return unit;

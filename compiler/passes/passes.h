@@ -32,6 +32,8 @@ bool sink_views(Graph& graph);
 
 // A transpose of a matmul's operand becomes the matmul's flag.
 bool fold_transposes_into_matmuls(Graph& graph);
+// Only that of weights which have other readers too, and of which folding constants would make a second copy.
+bool fold_transposes_of_tied_weights(Graph& graph);
 
 // A pad becomes part of the convolution or pool that reads it, where its value is what they pad with.
 bool fold_pads(Graph& graph);
@@ -50,6 +52,12 @@ bool pool_before_relu(Graph& graph);
 
 // A mean over all the spatial axes becomes an average pool.
 bool mean_to_pool(Graph& graph);
+
+// A GroupNorm or InstanceNorm of channels-last data becomes two reductions and an elementwise function.
+bool split_group_norms(Graph& graph);
+
+// A pointwise convolution goes before the resize that enlarges its data, where it has fewer pixels.
+bool convolve_before_upsampling(Graph& graph);
 
 // Flattens nested concats, joins neighbouring slices in one, and lets a slice of one read its input.
 bool simplify_concats(Graph& graph);

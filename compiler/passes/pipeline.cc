@@ -25,6 +25,7 @@ constexpr auto kLateIntegerPasses =
 // Patterns are recognised before anything is moved into them or out of them.
 constexpr auto kPasses = std::to_array<Pass>({
     simplify_splats,
+    fold_transposes_of_tied_weights,
     fold_constants,
     merge_common_nodes,
     simplify_arithmetic,
@@ -41,7 +42,8 @@ constexpr auto kPasses = std::to_array<Pass>({
 });
 
 // These would hide patterns from kPasses, so they wait until those have settled.
-constexpr auto kLatePasses = std::to_array<Pass>({mean_to_pool, merge_sibling_matmuls});
+constexpr auto kLatePasses =
+    std::to_array<Pass>({mean_to_pool, merge_sibling_matmuls, split_group_norms, convolve_before_upsampling});
 
 // Real models settle in under ten rounds. Stopping early costs only speed.
 constexpr int kMaxRounds = 64;

@@ -47,7 +47,8 @@ bool is_gentle(const Graph& graph, const Node& node, NodeId input) {
   if (const auto* function = node.as<op::Elementwise>())
     return std::ranges::count(kGentle, function->name) > 0;
   const auto* compute = node.as<op::Compute>();
-  return compute == nullptr || compute->name == "resize" || compute->name == "interleave";
+  return compute == nullptr || compute->name == "resize" || compute->name == "interleave" ||
+         compute->name == "group_mean";
 }
 
 // What the outputs can show of a tiny change in a node, from the least to the most.
@@ -90,7 +91,9 @@ bool zero_dead_weights(Graph& graph) {
     const bool adds_bias = is_function(node, "add") && is_product(g[node.inputs[0]]);
     if (exposures[next++] != Exposure::hidden || (!is_product(node) && !adds_bias)) return {};
     const std::optional<Tensor> kept = without_dead(g.constant(node.inputs[1]));
-    return kept ? Replacement(g.add(node.op, {node.inputs[0], g.add_constant(*kept)})) : Replacement();
+    if (!kept) return {};
+    g.release(node.inputs[1]);
+    return g.add(node.op, {node.inputs[0], g.add_constant(*kept)});
   });
 }
 
