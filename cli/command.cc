@@ -16,7 +16,7 @@
 #include "cli/interruption.h"
 #include "cli/output.h"
 #include "cli/sudden_ends.h"
-#include "support/error.h"
+#include "support/current_error.h"
 #include "support/process_limits.h"
 #include "support/target.h"
 #include "support/text.h"
@@ -24,8 +24,6 @@
 
 namespace hone::cli {
 namespace {
-
-constexpr const char* kOutOfMemory = "out of memory";
 
 void describe(CLI::Option* option, const Argument& argument) {
   option->type_name(argument.placeholder)->required(argument.required);
@@ -138,24 +136,6 @@ int report(const Error& error, const std::string& program, bool json) {
   print_note(program + ": " + error.what());
   if (json) print_json(Record{{"error", std::string(error.what())}});
   return static_cast<int>(error.fault());
-}
-
-// Of the exception that is being handled.
-Error current_error() {
-  try {
-    if (std::current_exception()) throw;
-  } catch (const Error& error) {
-    return error;
-  } catch (const std::bad_alloc&) {
-    return failure(kOutOfMemory);
-  } catch (const std::system_error& error) {
-    return failure(error.code() == std::errc::resource_unavailable_try_again
-                       ? "a thread cannot start: out of memory, or at the limit on processes"
-                       : error.what());
-  } catch (const std::exception& error) {
-    return failure(error.what());
-  }
-  return failure("internal error: the program cannot go on");
 }
 
 }  // namespace

@@ -10,24 +10,36 @@ namespace hone {
 // Whose fault it is. The values are the exit statuses.
 enum class Fault : uint8_t { failure = 1, bad_input = 2, interrupted = 130 };
 
+// What the machine lacked, if that is the cause of a failure.
+enum class Shortage : uint8_t {
+  none,
+  memory_or_time,  // Smaller work may still succeed.
+  room             // For files or processes, which all work needs.
+};
+
 class Error : public std::runtime_error {
  public:
-  Error(Fault fault, const std::string& message) : std::runtime_error(message), fault_(fault) {}
+  Error(Fault fault, const std::string& message, Shortage shortage = Shortage::none)
+      : std::runtime_error(message), fault_(fault), shortage_(shortage) {}
 
   Fault fault() const { return fault_; }
+  Shortage shortage() const { return shortage_; }
 
   // The same error with its place (a file, a node) in front.
-  Error within(const std::string& place) const { return {fault_, place + ": " + what()}; }
+  Error within(const std::string& place) const { return {fault_, place + ": " + what(), shortage_}; }
 
  private:
   Fault fault_;
+  Shortage shortage_;
 };
 
 // The input or the call is wrong or unsupported.
 inline Error bad_input(const std::string& message) { return {Fault::bad_input, message}; }
 
 // Anything else that went wrong.
-inline Error failure(const std::string& message) { return {Fault::failure, message}; }
+inline Error failure(const std::string& message, Shortage shortage = Shortage::none) {
+  return {Fault::failure, message, shortage};
+}
 
 inline Error interruption() { return {Fault::interrupted, "interrupted"}; }
 

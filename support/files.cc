@@ -4,6 +4,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdlib>
 #include <system_error>
@@ -19,8 +20,8 @@ Error cannot(const char* action, const fs::path& path) {
   const int error = errno;
   const bool wrong_path = error == ENOENT || error == ENOTDIR || error == EISDIR || error == EACCES ||
                           error == EROFS || error == ENAMETOOLONG;
-  return {wrong_path ? Fault::bad_input : Fault::failure,
-          std::string("cannot ") + action + " " + path.string() + ": " + system_message(error)};
+  const Error failed = system_failure(std::string("cannot ") + action + " " + path.string(), error);
+  return wrong_path ? bad_input(failed.what()) : failed;
 }
 
 fs::path system_temporary_folder() {
@@ -48,6 +49,11 @@ void remove_abandoned_folders(const fs::path& parent) {
 }  // namespace
 
 std::string system_message(int error) { return std::generic_category().message(error); }
+
+Error system_failure(const std::string& what, int error) {
+  return failure(what + ": " + system_message(error),
+                 std::ranges::count(kErrorsOfNoRoom, error) > 0 ? Shortage::room : Shortage::none);
+}
 
 Descriptor& Descriptor::operator=(Descriptor&& other) noexcept {
   const Descriptor old(std::exchange(number_, other.release()));

@@ -1,6 +1,8 @@
 // Files, with every error checked and named. One that cannot be read is bad input.
 #pragma once
 
+#include <array>
+#include <cerrno>
 #include <cstdint>
 #include <filesystem>
 #include <functional>
@@ -8,10 +10,16 @@
 #include <string_view>
 #include <utility>
 
+#include "support/error.h"
+
 namespace hone {
 
 // The system's words for an `errno`.
 std::string system_message(int error);
+// The failure of a system call, with that message after `what`.
+Error system_failure(const std::string& what, int error);
+// The errors that mean Shortage::room.
+inline constexpr std::array kErrorsOfNoRoom{ENOSPC, EDQUOT, EFBIG, EMFILE, EAGAIN};
 
 // Owns a file descriptor, or none if it is negative.
 class Descriptor {

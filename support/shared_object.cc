@@ -19,7 +19,7 @@ SharedObject::SharedObject(const std::string& path, Descriptor memory)
 SharedObject SharedObject::from_bytes(std::string_view bytes) {
   Descriptor memory(memfd_create("hone-code", MFD_CLOEXEC));
   if (!memory.is_open() || write(memory.number(), bytes.data(), bytes.size()) != std::ssize(bytes)) {
-    throw failure("cannot keep code in memory: " + system_message(errno));
+    throw system_failure("cannot keep code in memory", errno);
   }
   const std::string path = "/proc/self/fd/" + std::to_string(memory.number());
   return {path, std::move(memory)};

@@ -63,7 +63,7 @@ std::vector<std::string> environment_with(const std::vector<std::string>& change
 // Above stderr, so that setting up the child's streams overwrites none of their sources.
 Descriptor above_standard_streams(const Descriptor& made) {
   Descriptor moved(made.is_open() ? ::fcntl(made.number(), F_DUPFD_CLOEXEC, 3) : -1);
-  if (!moved.is_open()) throw failure("cannot make a stream for a child process: " + system_message(errno));
+  if (!moved.is_open()) throw system_failure("cannot make a stream for a child process", errno);
   return moved;
 }
 
@@ -134,7 +134,7 @@ class Subprocess::Child {
     keeper_ = std::jthread([this, &launch] { keep(launch); });
     std::unique_lock lock(mutex_);
     changed_.wait(lock, [&] { return pid != 0; });
-    if (launch.error != 0) throw failure("cannot start " + name + ": " + system_message(launch.error));
+    if (launch.error != 0) throw system_failure("cannot start " + name, launch.error);
   }
 
   ~Child() { signal(SIGKILL); }

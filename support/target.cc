@@ -39,6 +39,9 @@ Target x86_64_v3() {
           .vector_bytes = 32,
           .vector_registers = 16,
           .has_mask_registers = false,
+          .has_partial_loads = true,
+          .may_have_add_pipes = true,
+          .halves_dot_registers = 1,
           .cache_line_bytes = 64,
           .l1_bytes = int64_t{32} << 10,
           .l2_bytes = int64_t{256} << 10};
@@ -61,6 +64,8 @@ Target aarch64(const std::string& name, const char* triple) {
           .cpu = "generic",
           .vector_bytes = 16,
           .vector_registers = 32,
+          .has_widening_multiply = true,
+          .halves_dot_registers = 2,
           .cache_line_bytes = 64,
           .l1_bytes = int64_t{32} << 10,
           .l2_bytes = int64_t{256} << 10};
@@ -76,6 +81,9 @@ Target hexagon(const std::string& name) {
           .vector_registers = 32,
           .has_float_vectors = false,
           .byte_dot = ByteDot::unsigned_only,
+          .needs_aligned_words = true,
+          .fetches_blocks = true,
+          .halves_dot_registers = 1,
           .cache_line_bytes = 128,
           .l1_bytes = int64_t{16} << 10,
           .l2_bytes = int64_t{512} << 10};
@@ -143,7 +151,10 @@ void add_feature(Target& target, const std::string& feature) {
   if (target.has(feature)) return;
   target.features.push_back(feature);
   if (feature == "bf16") target.has_bf16_dot = true;
-  if (feature == "vnni") target.byte_dot = ByteDot::mixed;
+  if (feature == "vnni") {
+    target.byte_dot = ByteDot::mixed;
+    target.halves_dot_registers = 0;
+  }
   if (feature == "dotprod" && !target.has("i8mm")) target.byte_dot = ByteDot::unsigned_only;
   if (feature == "i8mm") {
     target.byte_dot = ByteDot::mixed;

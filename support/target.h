@@ -31,6 +31,12 @@ struct Target {
   ByteDot byte_dot = ByteDot::none;
   bool has_byte_matrices = false;  // Instructions for Word::byte_matrices, and for Word::bfloats.
   bool has_bf16_dot = false;
+  bool has_widening_multiply = false;  // From 16 bits to 32, lane by lane.
+  bool has_partial_loads = false;      // Part of a vector loads as quickly as all of it.
+  bool may_have_add_pipes = false;     // Some such cores add floats while their multipliers are all busy.
+  bool needs_aligned_words = false;
+  bool fetches_blocks = false;   // One instruction fetches a whole stretch of memory, in the background.
+  int halves_dot_registers = 0;  // That the products of Word::halves pass through before they are added.
   int64_t cache_line_bytes = 0;
   int64_t l1_bytes = 0;  // What every such core can be expected to have.
   int64_t l2_bytes = 0;

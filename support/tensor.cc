@@ -68,7 +68,9 @@ Tensor::Tensor(DType dtype, std::vector<int64_t> shape)
   // calloc leaves large blocks untouched until they are written.
   size_t space = bytes + kAlignment;
   void* start = std::calloc(space, 1);
-  if (start == nullptr) throw failure("out of memory for a tensor of " + std::to_string(bytes) + " bytes");
+  if (start == nullptr)
+    throw failure("out of memory for a tensor of " + std::to_string(bytes) + " bytes",
+                  Shortage::memory_or_time);
   const std::shared_ptr<void> block(start, std::free);
   data_ = {block, static_cast<std::byte*>(std::align(kAlignment, bytes, start, space))};
 }

@@ -251,7 +251,8 @@ class Tuning {
         if (std::ranges::any_of(tasks, is_new) != wants_new) continue;
         for (const size_t task : tasks) {
           Contender* contender = &contenders_[task];
-          if (!contender->search.is_started() && std::ranges::count(order, contender) == 0) order.push_back(contender);
+          if (!contender->search.is_started() && std::ranges::count(order, contender) == 0)
+            order.push_back(contender);
         }
       }
     }

@@ -5,7 +5,6 @@
 #include <llvm/IR/LLVMContext.h>
 #include <llvm/Support/ErrorHandling.h>
 
-#include <cerrno>
 #include <mutex>
 #include <new>
 
@@ -29,8 +28,6 @@ class ErrorHandler : public llvm::DiagnosticHandler {
  public:
   bool handleDiagnostics(const llvm::DiagnosticInfo& diagnostic) override {
     if (diagnostic.getSeverity() != llvm::DS_Error) return false;
-    // The assembler says that it cannot find the weights when it has no memory to read them into.
-    if (errno == ENOMEM) terminate_with(std::bad_alloc());
     std::string reason;
     llvm::raw_string_ostream stream(reason);
     llvm::DiagnosticPrinterRawOStream printer(stream);

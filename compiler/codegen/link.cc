@@ -5,6 +5,7 @@
 #include <llvm/Object/ArchiveWriter.h>
 #include <llvm/Object/ELFObjectFile.h>
 
+#include <algorithm>
 #include <cstring>
 #include <map>
 #include <mutex>
@@ -69,7 +70,12 @@ void link(std::string_view object, const Target& target, const fs::path& output,
   std::string complaint;
   llvm::raw_string_ostream complaints(complaint);
   if (lld::lldMain(words, complaints, complaints, {{lld::Gnu, &lld::elf::link}}).retCode != 0) {
-    throw failure("cannot link " + output.filename().string() + ": " + complaint);
+    // The linker gives its reasons only as text.
+    const bool lacks_room = std::ranges::any_of(kErrorsOfNoRoom, [&](int error) {
+      return complaint.find(system_message(error)) != std::string::npos;
+    });
+    throw failure("cannot link " + output.filename().string() + ": " + complaint,
+                  lacks_room ? Shortage::room : Shortage::none);
   }
 }
 

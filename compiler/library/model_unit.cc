@@ -174,7 +174,9 @@ void check_reach(const Program& program, const Target& target, int64_t bytes) {
 codegen::Unit make_model_unit(const Program& program, const Machine& machine, const Plan& plan,
                               const LibraryInfo& info, const std::string& manifest, Weights& weights) {
   codegen::Unit unit{.runtime = machine.target.is_gpu() ? codegen::Runtime::gpu : codegen::Runtime::session};
-  const auto lower_task = [&](const Task& task) { return lower(task, machine, plan.schedules.at(task.key).schedule); };
+  const auto lower_task = [&](const Task& task) {
+    return lower(task, machine, plan.schedules.at(task.key).schedule);
+  };
   std::vector<Kernel> kernels;
   std::ranges::transform(program.tasks, std::back_inserter(kernels), lower_task);
   if (!machine.target.is_gpu() && !machine.target.is_hexagon())

@@ -249,7 +249,7 @@ Expr expand_transcendental(Op op, const std::vector<Expr>& operands, int vector_
     return broadcast(cast(wide ? DType::float64 : DType::float32, x), lanes);
   };
   const Expr x = widened(operands[0]);
-  if (!getenv("NOTAB") && has_gate_table(op, x->type, vector_bytes)) return cast(dtype, gate_by_table(op, x));
+  if (has_gate_table(op, x->type, vector_bytes)) return cast(dtype, gate_by_table(op, x));
   switch (op) {
     case Op::logistic: return cast(dtype, wide ? like(x, 1) / (1 + exp(-x)) : gate_of_power(x, -1 / kLn2));
     case Op::normal_cdf:

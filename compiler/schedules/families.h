@@ -32,7 +32,7 @@ AxisOrder row_axes(const Task& task);
 // Of the names of a link's knobs in its chain.
 std::string prefix_of_link(size_t link);
 
-// A kernel's variants for different sizes share one packed copy of a constant.
+// A kernel's variants for different sizes share one packed copy of a constant, for each algorithm.
 bool shares_packing(const Task& task, int64_t operand);
 
 // How many of the task's widest elements fill a vector.

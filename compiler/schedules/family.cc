@@ -42,7 +42,7 @@ bool shares_packing(const Task& task, int64_t operand) {
 int full_lanes(const Task& task, const Target& target) {
   // HVX and NEON load part of a register so slowly that several registers of wide values cost less.
   const bool is_plain = task.kind == Kind::elementwise || task.kind == Kind::pool;
-  if (is_plain && target.architecture != Architecture::x86_64 && target.vector_bytes >= 16)
+  if (is_plain && !target.has_partial_loads && target.vector_bytes >= 16)
     return static_cast<int>(target.vector_bytes / size_of(task.output.type.dtype));
   const bool keeps_width = task.kind == Kind::copy || task.kind == Kind::pad || task.kind == Kind::concat ||
                            (task.kind == Kind::pool && task.definition.stages.size() == 1);

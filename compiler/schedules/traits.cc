@@ -26,8 +26,8 @@ Traits traits_of(const Task& task, const Target& target) {
   note("operands", task.inputs.size());
   note("element_bytes", size_of(task.output.type.dtype));
   if (gemm_family().takes(task)) {
-    const Product product =
-        task.kind == Kind::conv ? conv_product(task, task.inputs[0].layout) : matmul_product(task, false);
+    const GemmView product =
+        task.kind == Kind::conv ? view_of_conv(task, task.inputs[0].layout) : view_of_matmul(task, false);
     if (arithmetic_of(task.anchor) != op::Arithmetic::plain)
       note("factor_bytes", size_of(task.inputs[1].type.dtype));
     note("batches", product.batches);

@@ -159,7 +159,7 @@ class Partitioner {
       return false;
     return !place_of(node.inputs[0]).layout.strides[1].is(1) &&
            2 * data.shape[1]->range.max * size_of(data.dtype) >=
-               (target_.is_hexagon() ? 0 : target_.vector_bytes);
+               (target_.has_float_vectors ? target_.vector_bytes : 0);
   }
 
   void add_group(const Group& group) {

@@ -1,6 +1,8 @@
 #include "rpc_server/compiling/worker_process.h"
 
+#include <csignal>
 #include <cstring>
+#include <utility>
 
 #include "rpc_server/compiling/worker.h"
 
@@ -59,19 +61,24 @@ worker::Reply WorkerProcess::exchange(worker::Request request, Deadline deadline
   }
   worker::Reply reply;
   if (transfer != Transfer::done || !reply.ParseFromString(bytes)) throw bury(transfer);
-  if (reply.fault() != 0) throw Error(static_cast<Fault>(reply.fault()), reply.error());
+  if (reply.is_last()) std::exchange(process_, nullptr)->wait_until(after(1s));
+  if (reply.fault() != 0)
+    throw Error(static_cast<Fault>(reply.fault()), reply.error(), static_cast<Shortage>(reply.shortage()));
   return reply;
 }
 
 Error WorkerProcess::bury(Transfer transfer) {
   const std::unique_ptr<Subprocess> process = std::move(process_);
   if (stop_.stop_requested()) return interruption();
-  if (transfer == Transfer::timed_out) return failure("the compiler did not end in time");
+  if (transfer == Transfer::timed_out)
+    return failure("the compiler did not end in time", Shortage::memory_or_time);
   process->wait_until(after(1s));
-  const std::string ending = to_string(process->kill());
+  const Ending ending = process->kill();
   const std::string errors = process->errors();
-  return failure("the compiler " + ending +
-                 (errors.empty() ? "" : ": " + errors.substr(0, errors.find('\n'))));
+  // SIGKILL is how the system ends a process when memory runs out.
+  return failure("the compiler " + to_string(ending) +
+                     (errors.empty() ? "" : ": " + errors.substr(0, errors.find('\n'))),
+                 ending.signal == SIGKILL ? Shortage::memory_or_time : Shortage::none);
 }
 
 }  // namespace hone

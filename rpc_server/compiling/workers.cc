@@ -11,21 +11,6 @@ namespace {
 
 constexpr std::chrono::minutes kCandidateLimit{1};
 
-// A full disk is not the schedule's fault, and no later build would do better, so it ends the job.
-bool stops_every_build(const Error& error) {
-  return std::ranges::any_of(std::array{ENOSPC, EDQUOT, EFBIG, EMFILE, EAGAIN}, [&](int number) {
-    return std::string_view(error.what()).find(system_message(number)) != std::string_view::npos;
-  });
-}
-
-// SIGKILL is how the system ends a process when memory runs out.
-bool lacked_memory_or_time(const Error& error) {
-  return std::ranges::any_of(std::array{"out of memory", "did not end in time", "SIGKILL"},
-                             [&](const char* words) {
-                               return std::string_view(error.what()).find(words) != std::string_view::npos;
-                             });
-}
-
 TaskSummary summary_of(const worker::Task& task) {
   return {task.key(),
           task.kind(),
@@ -155,8 +140,9 @@ std::vector<tuner::Built> Workers::build_candidates(const TaskSummary& task,
       try {
         built[i].object = process.ask(request, kCandidateLimit).object();
       } catch (const Error& error) {
-        if (error.fault() == Fault::interrupted || stops_every_build(error)) throw;
-        built[i] = {.error = error.what(), .is_machines_fault = lacked_memory_or_time(error)};
+        // A full disk is not the schedule's fault, and no later build would do better, so it ends the job.
+        if (error.fault() == Fault::interrupted || error.shortage() == Shortage::room) throw;
+        built[i] = {.error = error.what(), .is_machines_fault = error.shortage() == Shortage::memory_or_time};
       }
     }
     return worker::Reply();

@@ -61,7 +61,8 @@ struct Machine : Builder, Measurer, History {
   void record_winner(const TaskSummary&, const Winner&) override {}
 
   Outcome run(int64_t budget = 100, const Covers& incumbents = {}) {
-    return tune(make_tasks(), *this, *this, *this, {.trials = budget, .regions = kRegions, .incumbents = incumbents});
+    return tune(make_tasks(), *this, *this, *this,
+                {.trials = budget, .regions = kRegions, .incumbents = incumbents});
   }
 };
 

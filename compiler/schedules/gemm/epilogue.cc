@@ -100,7 +100,7 @@ void FusedStages::finish_tile(const Site& site, RegisterTile& tile, const Expr& 
   const auto result_in = [&](const Expr& row) {
     return [&, row](const Expr& column) { return operands_.result_at(site.batch, row, column); };
   };
-  if (is_float(nest_.instruction.accumulator.dtype) && operands_.left == 0 && is_short(nest_.task)) {
+  if (is_float(nest_.instruction.accumulator.dtype) && operands_.a_input == 0 && is_short(nest_.task)) {
     for (int64_t row = 0; row < site.height; ++row) {
       finish_vectors(
           nest_, site, 1, [&](int64_t vector, const Lanes&) { return tile.at(row, vector); },

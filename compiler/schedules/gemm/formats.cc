@@ -14,7 +14,7 @@ constexpr auto kSignBits = static_cast<int32_t>(0x80808080);
 }  // namespace
 
 Definition packing_of_b(const Task& task, const Operands& operands, int64_t width, bool narrow) {
-  const Operand& weights = task.inputs[operands.right];
+  const Operand& weights = task.inputs[operands.b_input];
   const Instruction& instruction = operands.instruction;
   const DType dtype = weights.type.dtype;
   Shape shape{operands.batches, ceil_div(operands.columns, width)};
@@ -24,7 +24,7 @@ Definition packing_of_b(const Task& task, const Operands& operands, int64_t widt
   packing.add(map_stage(shape, [&](const Indices& i) {
     const Expr column = i[1] * width + i.end()[-2];
     const Expr k = i.end()[-3] * instruction.depth + i.back();
-    const Indices at = operands.right_at(i[0], {i.begin() + 2, i.end() - 3}, k, column);
+    const Indices at = operands.b_at(i[0], {i.begin() + 2, i.end() - 3}, k, column);
     const Expr inside = column < operands.columns && k < operands.depth &&
                         (task.kind == Kind::conv ? at[1] < weights.type.shape[1] : boolean(true));
     const Expr value = element_if(inside, 0, dtype, {position_of(weights.layout, at)}, 0);
@@ -52,8 +52,7 @@ void PackedWeights::prepare(const Site& chunk) {
               ? offset(chunk_,
                        (nest_.cut.is_chunked ? chunk.chunk.steps : nest_.cut.chunk_steps) * step_bytes(), 1)
               : address_of(chunk.batch, panel, 0, start);
-  if (!nest_.target.is_hexagon()) return;
-  // A DSP fetches a whole chunk in the background.
+  if (!nest_.target.fetches_blocks) return;
   b.when(panel < nest_.cut.panels && start + nest_.cut.chunk_steps <= nest_.extents.all_steps(),
          [&] { b.prefetch(next_, 2, nest_.cut.chunk_steps->range.max * step_bytes()); });
 }
@@ -71,7 +70,7 @@ Expr PackedWeights::read_row(const Site& site, int64_t vector, const Expr& step,
 
 // The tiles that read this chunk each take an equal share of the next.
 Lookahead PackedWeights::lookahead(const Site& site) {
-  if (nest_.target.is_hexagon()) return {};
+  if (nest_.target.fetches_blocks) return {};
   const int64_t tiles =
       std::clamp<int64_t>(nest_.task.typical(nest_.cut.tiling.tiles()), 1, nest_.cut.row_blocks.size);
   const int64_t share = ceil_div(step_bytes(), tiles * nest_.extents.planes_in_group)->integer;
@@ -91,10 +90,10 @@ Expr ComputedB::packed_at(const Expr& step, int64_t vector) const {
 
 std::optional<ComputedB::Strides> ComputedB::strides_at(const Expr& batch, const Indices& run) const {
   if (nest_.instruction.word) return {};
-  const Memory& source = nest_.vectorizer->memory_of(operands_.right);
+  const Memory& source = nest_.vectorizer->memory_of(operands_.b_input);
   const Expr k = variable("k", {}, {0, operands_.depth->range.max});
   const Expr column = variable("column", {}, {0, operands_.columns->range.max});
-  const Expr position = position_of(source.layout, operands_.right_at(batch, run, k, column));
+  const Expr position = position_of(source.layout, operands_.b_at(batch, run, k, column));
   const std::optional<Expr> along_k = stride_along(position, k);
   const std::optional<Expr> along_columns = stride_along(position, column);
   if (!along_k || !along_columns) return {};
@@ -108,8 +107,8 @@ Expr ComputedB::read_element(const Site& site, const Indices& run, const Expr& k
   // A scalar read has no mask, so an idle vector of a dynamic panel must not make one.
   const Expr inside = lanes.lane.is(0) ? lanes.active > 0 : boolean(true);
   return nest_.vectorizer->value(
-      element_if(inside, operands_.right, nest_.task.inputs[operands_.right].type.dtype,
-                 operands_.right_at(site.batch, run, k, lanes.index()), 0),
+      element_if(inside, operands_.b_input, nest_.task.inputs[operands_.b_input].type.dtype,
+                 operands_.b_at(site.batch, run, k, lanes.index()), 0),
       lanes);
 }
 

@@ -21,7 +21,9 @@ class PackedWeights : public FormatOfB {
   PackedWeights(Nest& nest, const Format& format) : nest_(nest), format_(format) {}
 
   void prepare(const Site& chunk) override;
-  Expr read(const Site& site, int64_t vector, const Expr& step) override { return read_row(site, vector, step, 0); }
+  Expr read(const Site& site, int64_t vector, const Expr& step) override {
+    return read_row(site, vector, step, 0);
+  }
   Lookahead lookahead(const Site& site) override;
 
   Expr read_row(const Site& site, int64_t vector, const Expr& step, const Expr& row_in_step) const;

@@ -18,7 +18,8 @@ Kernel lower_direct(const Task& task, const Machine& machine, const GemmSchedule
 
   if (operands.instruction.is_paired) {
     const PairedHeader header(nest.extents.steps->integer, nest.cut.panels->integer, nest.cut.width);
-    nest.kernel.packings[1] = paired_packing(packing_of_b(task, operands, nest.cut.width, false), nest, header);
+    nest.kernel.packings[1] =
+        paired_packing(packing_of_b(task, operands, nest.cut.width, false), nest, header);
     PairedRows a(nest, operands);
     PackedWeights b(nest, {.header_bytes = header.size * size_of(DType::float32)});
     PairedProducts microkernel(nest, operands, a, header);
@@ -33,9 +34,10 @@ Kernel lower_direct(const Task& task, const Machine& machine, const GemmSchedule
     a = std::make_unique<RowsInPlace>(nest, operands);
   }
   std::unique_ptr<FormatOfB> b;
-  if (is_prepacked(task, operands.right)) {
-    nest.kernel.packings[operands.right] = packing_of_b(task, operands, nest.cut.width, narrow);
-    b = std::make_unique<PackedWeights>(nest, PackedWeights::Format{.operand = operands.right, .narrow = narrow});
+  if (is_prepacked(task, operands.b_input)) {
+    nest.kernel.packings[operands.b_input] = packing_of_b(task, operands, nest.cut.width, narrow);
+    b = std::make_unique<PackedWeights>(nest,
+                                        PackedWeights::Format{.operand = operands.b_input, .narrow = narrow});
   } else {
     b = std::make_unique<ComputedB>(nest, operands, schedule.pack_b);
   }

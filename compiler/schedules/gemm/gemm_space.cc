@@ -102,16 +102,16 @@ class GemmSpace {
   }
 
   void add_algorithm() {
-    const std::vector<int64_t> sides = worthwhile_sides(task_, target_);
     Choices<GemmAlgorithm> algorithms{{GemmAlgorithm::direct},
                                       algorithm_with(likeliest_side(task_, target_))};
-    if (suits_pairs(task_, target_) && !shares_packing(task_, 1))
+    const bool shares = shares_packing(task_, 1);
+    if (shares) algorithms.values = {algorithms.likeliest};
+    // A second packing is worth its bytes only for this.
+    if (suits_pairs(task_, target_) && algorithms.values[0] == GemmAlgorithm::direct)
       algorithms.values.push_back(GemmAlgorithm::paired);
-    for (const int64_t side : sides) algorithms.values.push_back(algorithm_with(side));
-    if (algorithms.values.size() > 1) {
-      if (shares_packing(task_, 1)) algorithms.values = {algorithms.likeliest};
-      space_.add(kAlgorithm, algorithms);
-    }
+    for (const int64_t side : shares ? std::vector<int64_t>() : worthwhile_sides(task_, target_))
+      algorithms.values.push_back(algorithm_with(side));
+    if (algorithms.values != std::vector{GemmAlgorithm::direct}) space_.add(kAlgorithm, algorithms);
     space_.add(kWeights, given(kAlgorithm), [&](GemmAlgorithm algorithm) {
       Choices<Weights> formats = weight_formats(task_, target_, side_of(algorithm));
       if (!formats.values.empty() && shares_packing(task_, 1))
@@ -139,7 +139,7 @@ class GemmSpace {
             if (algorithm != GemmAlgorithm::direct) return {};
             const Form& form = form_of({algorithm, {}, axis, pad, {}, {}});
             const bool is_dot = form.instruction.word.has_value();
-            const bool is_a = operand == form.operands.left;
+            const bool is_a = operand == form.operands.a_input;
             if (is_a ? (is_dot ? form.operands.packs_rows || form.operands.is_staged : !is_float_matmul())
                      : is_dot || is_prepacked(task_, operand))
               return {};
@@ -220,10 +220,10 @@ class GemmSpace {
     add(kPrefetch, given(kTile, kKBlock), [&](const Form& form, TileShape tile, int64_t k_block) {
       const bool has_next =
           form.extents.columns->range.max > tile.columns || form.chunking_of(k_block).chunks > 1;
-      if (!form.can_prefetch() || (target_.is_hexagon() && !has_next)) return Choices<bool>();
+      if (!form.can_prefetch() || (target_.fetches_blocks && !has_next)) return Choices<bool>();
       return Choices<bool>{{false, true}, form.wants_prefetch(tile)};
     });
-    if (target_.is_hexagon()) return;
+    if (target_.fetches_blocks) return;
     const auto offer = [](bool helps, bool wanted) {
       return helps ? Choices<bool>{{false, true}, wanted} : Choices<bool>();
     };

@@ -114,8 +114,8 @@ Form::Form(const Task& of_task, const Machine& on_machine, const GemmSchedule& s
       m(rows->range.max),
       n(extents.columns->range.max),
       row_bytes(std::max<int64_t>(task.typical(extents.all_steps()), 1) * instruction.step_bytes()),
-      has_weights(task.inputs[operands.right].constant) {
-  if (shares_packing(task, operands.right)) {
+      has_weights(task.inputs[operands.b_input].constant) {
+  if (shares_packing(task, operands.b_input)) {
     const int64_t width = likeliest_tile().columns;
     std::erase_if(tiles, [&](const TileShape& tile) { return tile.columns != width; });
   }
@@ -158,21 +158,21 @@ bool Form::prepares_a() const {
 }
 
 bool Form::packs_b_at_run_time() const {
-  return !is_prepacked(task, operands.right) && (schedule.pack_b || instruction.word);
+  return !is_prepacked(task, operands.b_input) && (schedule.pack_b || instruction.word);
 }
 
 bool Form::can_prefetch() const {
-  if (is_prepacked(task, operands.right)) return true;
-  const std::vector<Expr>& strides = task.inputs[operands.right].layout.strides;
+  if (is_prepacked(task, operands.b_input)) return true;
+  const std::vector<Expr>& strides = task.inputs[operands.b_input].layout.strides;
   return task.kind == Kind::matmul && !instruction.word && (strides.back().is(1) || strides.end()[-2].is(1));
 }
 
 bool Form::can_prefetch_a() const {
-  return has_weights && operands.left == 0 && !operands.is_staged && operands.stride_along_k().is(1) &&
+  return has_weights && operands.a_input == 0 && !operands.is_staged && operands.stride_along_k().is(1) &&
          m > kRowsToRepayPacking;
 }
 
-bool Form::can_prefetch_c() const { return has_weights && operands.left == 0 && m > 1; }
+bool Form::can_prefetch_c() const { return has_weights && operands.a_input == 0 && m > 1; }
 
 bool Form::wants_prefetch_of_a() const { return false; }
 bool Form::wants_prefetch_of_c() const { return false; }
@@ -222,7 +222,7 @@ bool Form::wants_packed_a() const {
 bool Form::wants_packed_b() const {
   const Indices corner(operands.outer_depth.size(), 0);
   const auto position = [&](int64_t column) {
-    return position_of(task.inputs[operands.right].layout, operands.right_at(0, corner, 0, column));
+    return position_of(task.inputs[operands.b_input].layout, operands.b_at(0, corner, 0, column));
   };
   return !(position(1) - position(0)).is(1) || m >= kRowsToRepayPacking;
 }

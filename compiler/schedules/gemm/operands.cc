@@ -8,30 +8,26 @@ namespace {
 Layout channels_last(const Shape& shape) { return dense_layout(shape, channels_last_order(shape.size())); }
 
 // Makes each step a run of its own.
-void split_runs(Product& product) {
-  product.outer_depth.push_back(product.depth);
-  product.depth = 1;
-  product.left_at = [inner = product.left_at](const Expr& batch, const Expr& row, const Indices& outer,
-                                              const Expr&) {
+void split_runs(GemmView& view) {
+  view.outer_depth.push_back(view.depth);
+  view.depth = 1;
+  view.a_at = [inner = view.a_at](const Expr& batch, const Expr& row, const Indices& outer, const Expr&) {
     return inner(batch, row, {outer.begin(), outer.end() - 1}, outer.back());
   };
-  product.right_at = [inner = product.right_at](const Expr& batch, const Indices& outer, const Expr&,
-                                                const Expr& column) {
+  view.b_at = [inner = view.b_at](const Expr& batch, const Indices& outer, const Expr&, const Expr& column) {
     return inner(batch, {outer.begin(), outer.end() - 1}, outer.back(), column);
   };
 }
 
-// Whether each run of the left operand starts at a multiple of so many elements.
-bool starts_at_words(const Product& product, const Layout& layout, int64_t group) {
+// Whether each run of A starts at a multiple of so many elements.
+bool starts_at_words(const GemmView& view, const Layout& layout, int64_t group) {
   const auto any = [](const std::string& name, const Expr& extent) {
     return extent.is(1) ? 0 : variable(name, {}, {0, extent->range.max - 1});
   };
   Indices outer;
-  for (const Expr& extent : product.outer_depth)
+  for (const Expr& extent : view.outer_depth)
     outer.push_back(any("outer" + std::to_string(outer.size()), extent));
-  return (position_of(layout,
-                      product.left_at(any("batch", product.batches), any("row", product.rows), outer, 0)) %
-          group)
+  return (position_of(layout, view.a_at(any("batch", view.batches), any("row", view.rows), outer, 0)) % group)
       .is(0);
 }
 
@@ -42,9 +38,9 @@ Word word_for(const Task& task, const Target& target) {
     return Word::halves;
   if (target.byte_dot == ByteDot::unsigned_only) return Word::unsigned_bytes;
   if (!target.has_byte_matrices || !is_prepacked(task)) return Word::bytes;
-  const Product product = task.kind == Kind::matmul ? matmul_product(task, false)
-                                                    : conv_product(task, channels_last(padded_shape(task)));
-  return product.rows->range.max > 1 && product.depth->range.max >= 8 ? Word::byte_matrices : Word::bytes;
+  const GemmView view = task.kind == Kind::matmul ? view_of_matmul(task, false)
+                                                  : view_of_conv(task, channels_last(padded_shape(task)));
+  return view.rows->range.max > 1 && view.depth->range.max >= 8 ? Word::byte_matrices : Word::bytes;
 }
 
 Instruction instruction_for(const Task& task, const Target& target) {
@@ -64,9 +60,7 @@ Instruction instruction_for(const Task& task, const Target& target) {
   dot.depth = 2;
   dot.element = word == Word::halves ? DType::int16 : DType::uint16;
   if (word == Word::bfloats) dot.accumulator.dtype = DType::float32;
-  // Without VNNI a product waits in a register to be added.
-  if (word == Word::halves && !target.has("vnni"))
-    dot.registers -= target.architecture == Architecture::aarch64 ? 2 : 1;
+  if (word == Word::halves) dot.registers -= target.halves_dot_registers;
   return dot;
 }
 
@@ -83,7 +77,8 @@ Layout along_k(const Task& task, int64_t operand, DType dtype, const Target& tar
   const auto& matmul = std::get<op::MatMul>(task.anchor);
   Shape room = task.inputs[operand].type.shape;
   AxisOrder order = row_major_order(room.size());
-  if (operand == 0 ? matmul.transpose_a : !matmul.transpose_b) std::swap(order[order.size() - 2], order.back());
+  if (operand == 0 ? matmul.transpose_a : !matmul.transpose_b)
+    std::swap(order[order.size() - 2], order.back());
   room[order.back()] = in_odd_lines(room[order.back()], dtype, target);
   return dense_layout(room, order);
 }
@@ -101,7 +96,7 @@ bool can_fold_pad(const Task& task, const Target& target) {
   const Instruction instruction = instruction_for(task, target);
   const Expr& channels = task.inputs[1].type.shape[1];
   return channels->range.min > 1 && (channels % instruction.depth).is(0) &&
-         instruction.element == data.type.dtype && !(instruction.word && target.is_hexagon());
+         instruction.element == data.type.dtype && !(instruction.word && target.needs_aligned_words);
 }
 
 Operands::Operands(const Task& task, const Target& target, const OperandSchedule& schedule)
@@ -114,26 +109,28 @@ Operands::Operands(const Task& task, const Target& target, const OperandSchedule
   layout_of_a = source.layout;
   Shape apart = shape_of_a;  // As if the pixels had gaps between them, so that each tap is a run of its own.
   if (folds_pad) apart[1] = apart[1] + 1;
-  Product& product = *this;
-  product = is_conv ? conv_product(task, folds_pad ? channels_last(apart) : layout_of_a)
-                    : matmul_product(task, schedule.transposed);
+  GemmView& view = *this;
+  view = is_conv ? view_of_conv(task, folds_pad ? channels_last(apart) : layout_of_a)
+                 : view_of_matmul(task, schedule.transposed);
 
-  // A Hexagon reads a word only from a multiple of its size, which no operand is sure to lie at.
-  const bool has_words = stride_along_k().is(1) && (depth % instruction.depth).is(0) && !target.is_hexagon();
+  // No operand is sure to lie at a multiple of a word's size.
+  const bool has_words =
+      stride_along_k().is(1) && (depth % instruction.depth).is(0) && !target.needs_aligned_words;
   is_staged = (shape_of_a != source.type.shape && !folds_pad) || (is_dot ? !has_words : schedule.pack_a);
   dtype_of_a = is_staged ? instruction.element : source.type.dtype;
-  if (is_staged && !is_conv) layout_of_a = along_k(task, left, dtype_of_a, target);
+  if (is_staged && !is_conv) layout_of_a = along_k(task, a_input, dtype_of_a, target);
   if (is_staged && is_conv) {
-    const bool widens = is_dot && target.is_hexagon() && batches.is(1) && is_prepacked(task);
+    const bool widens = is_dot && target.needs_aligned_words && batches.is(1) && is_prepacked(task);
     const Task staged = widens ? with_whole_words(task, instruction.depth) : task;
     const bool by_planes = !is_dot && source.layout.strides.back().is(1) && !source.layout.strides[1].is(0);
     shape_of_a = padded_shape(staged);
     layout_of_a = by_planes ? dense_layout(shape_of_a) : channels_last(shape_of_a);
-    product = conv_product(staged, layout_of_a);
-    if (is_dot && !stride_along_k().is(1)) split_runs(product);
+    view = view_of_conv(staged, layout_of_a);
+    if (is_dot && !stride_along_k().is(1)) split_runs(view);
   }
-  const bool must_pack = instruction.rows_together() > 1 || dtype_of_a != instruction.element ||
-                         (target.is_hexagon() && !starts_at_words(product, layout_of_a, instruction.depth));
+  const bool must_pack =
+      instruction.rows_together() > 1 || dtype_of_a != instruction.element ||
+      (target.needs_aligned_words && !starts_at_words(view, layout_of_a, instruction.depth));
   packs_rows = schedule.paired || (is_dot && (must_pack || schedule.pack_a));
 }
 
@@ -148,7 +145,7 @@ GemmExtents Operands::extents() const {
 Expr Operands::stride_along_k() const {
   if (depth.is(1)) return 1;
   const Indices corner(outer_depth.size(), 0);
-  return position_of(layout_of_a, left_at(0, 0, corner, 1)) - position_of(layout_of_a, left_at(0, 0, corner, 0));
+  return position_of(layout_of_a, a_at(0, 0, corner, 1)) - position_of(layout_of_a, a_at(0, 0, corner, 0));
 }
 
 }  // namespace hone

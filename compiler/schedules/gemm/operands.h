@@ -2,7 +2,7 @@
 #pragma once
 
 #include "compiler/schedules/gemm/nest.h"
-#include "compiler/schedules/gemm/product.h"
+#include "compiler/schedules/gemm/view.h"
 
 namespace hone {
 
@@ -14,7 +14,7 @@ struct OperandSchedule {
   bool paired = false;
 };
 
-struct Operands : Product {
+struct Operands : GemmView {
   Operands(const Task& task, const Target& target, const OperandSchedule& schedule = {});
 
   Instruction instruction;

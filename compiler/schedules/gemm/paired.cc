@@ -43,7 +43,7 @@ std::vector<Expr> sums_of_lanes(loop::Builder& b, std::vector<Expr> vectors) {
 }  // namespace
 
 bool suits_pairs(const Task& task, const Target& target) {
-  if (target.architecture != Architecture::x86_64 || arithmetic_of(task.anchor) != op::Arithmetic::plain ||
+  if (!target.may_have_add_pipes || arithmetic_of(task.anchor) != op::Arithmetic::plain ||
       task.inputs[0].type.dtype != kFloat || !is_prepacked(task))
     return false;
   const Operands operands(task, target, {.fold_pad = can_fold_pad(task, target)});

@@ -40,7 +40,8 @@ Definition paired_packing(Definition plain, const Nest& nest, const PairedHeader
   };
   // Each of these adds a stage, and gives a function that reads it.
   const auto add = [&](Stage stage) {
-    return [&d, tensor = d.add(std::move(stage))](const auto&... indices) { return d.at(tensor, {indices...}); };
+    return
+        [&d, tensor = d.add(std::move(stage))](const auto&... indices) { return d.at(tensor, {indices...}); };
   };
   const auto of_each_column = [&](Reduction reduction, const Expr& terms, const auto& term) {
     return add(reduce_stage({panels, width}, reduction, {terms},
@@ -50,20 +51,24 @@ Definition paired_packing(Definition plain, const Nest& nest, const PairedHeader
     return add(reduce_stage({}, reduction, {panels, width},
                             [&](const Indices&, const Indices& r) { return term(r[0], r[1]); }));
   };
-  const auto inverse = [](const Expr& value) { return select(value > 0, integer(1, value->type) / value, 0); };
+  const auto inverse = [](const Expr& value) {
+    return select(value > 0, integer(1, value->type) / value, 0);
+  };
 
   const auto column_squares = of_each_column(Reduction::sum, depth, square);
   const auto all_squares = of_all_columns(Reduction::sum, column_squares);
   const Expr is_tame = all_squares() < real(std::ldexp(1, kMostSquares), kWide);
   const auto column_share =
       add(map_stage({panels, width}, [&](const Indices& i) { return inverse(column_squares(i[0], i[1])); }));
-  const auto shares = add(reduce_stage({depth, width}, Reduction::sum, {panels}, [&](const Indices& i, const Indices& r) {
-    return square(r[0], i[0], i[1]) * column_share(r[0], i[1]);
-  }));
-  const auto step_squares = add(reduce_stage({depth}, Reduction::sum, {width},
-                                             [&](const Indices& i, const Indices& r) { return shares(i[0], r[0]); }));
-  const auto most_squares = add(
-      reduce_stage({}, Reduction::max, {depth}, [&](const Indices&, const Indices& r) { return step_squares(r[0]); }));
+  const auto shares =
+      add(reduce_stage({depth, width}, Reduction::sum, {panels}, [&](const Indices& i, const Indices& r) {
+        return square(r[0], i[0], i[1]) * column_share(r[0], i[1]);
+      }));
+  const auto step_squares =
+      add(reduce_stage({depth}, Reduction::sum, {width},
+                       [&](const Indices& i, const Indices& r) { return shares(i[0], r[0]); }));
+  const auto most_squares = add(reduce_stage(
+      {}, Reduction::max, {depth}, [&](const Indices&, const Indices& r) { return step_squares(r[0]); }));
   // A step or a column of zeros has a scale of zero.
   const auto scale_for = [&](const Expr& mean_square, int least) {
     const Expr root = root_as_power_of_two(cast(kFloat, max(mean_square, real(std::ldexp(1, least), kWide))));
@@ -91,13 +96,16 @@ Definition paired_packing(Definition plain, const Nest& nest, const PairedHeader
     return levelled(panel, k, column) * column_factor(panel, column);
   };
 
-  const auto pairs = of_each_column(Reduction::sum, steps / six, [&](const Expr& panel, const Expr& group, const Expr& column) {
-    const auto at = [&](int64_t step) { return wide(scaled(panel, group * six + step, column)); };
-    return at(0) * at(1) + at(4) * at(5);
-  });
-  const auto tiny = of_each_column(Reduction::sum, depth, [&](const Expr& panel, const Expr& k, const Expr& column) {
-    return cast(DType::int32, apply(Op::abs, {scaled(panel, k, column)}) < real(kTiny) && !equal(step_factor(k), 0));
-  });
+  const auto pairs = of_each_column(
+      Reduction::sum, steps / six, [&](const Expr& panel, const Expr& group, const Expr& column) {
+        const auto at = [&](int64_t step) { return wide(scaled(panel, group * six + step, column)); };
+        return at(0) * at(1) + at(4) * at(5);
+      });
+  const auto tiny =
+      of_each_column(Reduction::sum, depth, [&](const Expr& panel, const Expr& k, const Expr& column) {
+        return cast(DType::int32,
+                    apply(Op::abs, {scaled(panel, k, column)}) < real(kTiny) && !equal(step_factor(k), 0));
+      });
   // The lowest bit that any of a column's significands has.
   const auto lowest_bit = of_each_column(Reduction::min, depth, [&](const auto&... at) {
     const Expr bits = apply(Op::bit_or, {bitcast(DType::int32, weight(at...)), kImplicitBit});

@@ -31,7 +31,9 @@ void interleave_rows(loop::Builder& b, const Expr& upper, const Expr& lower, con
 }  // namespace
 
 PaddedImage::PaddedImage(Nest& nest, const Expr& channels)
-    : nest_(nest), channels_(channels), padding_(nest.local(channels * size_of(nest.task.inputs[0].type.dtype))) {}
+    : nest_(nest),
+      channels_(channels),
+      padding_(nest.local(channels * size_of(nest.task.inputs[0].type.dtype))) {}
 
 void PaddedImage::start_phase() {
   const DType dtype = nest_.task.inputs[0].type.dtype;
@@ -67,11 +69,12 @@ void RowsInPlace::start_phase() {
 
 SourceOfA::Row RowsInPlace::at(const Expr& batch, const Expr& row, const Stretch& run) const {
   const int64_t depth = operands_.instruction.depth;
-  const Indices indices = operands_.left_at(batch, row, run.run, run.first * depth);
+  const Indices indices = operands_.a_at(batch, row, run.run, run.first * depth);
   if (image_) return image_->pixel(indices);
   const int64_t bytes = size_of(operands_.dtype_of_a);
-  return {staged_.defined() ? staged_ : nest_.vectorizer->memory_of(operands_.left).address,
-          position_of(operands_.layout_of_a, indices) * bytes, operands_.stride_along_k() * depth * bytes, true};
+  return {staged_.defined() ? staged_ : nest_.vectorizer->memory_of(operands_.a_input).address,
+          position_of(operands_.layout_of_a, indices) * bytes, operands_.stride_along_k() * depth * bytes,
+          true};
 }
 
 PackedRows::PackedRows(Nest& nest, const Operands& operands)
@@ -81,7 +84,8 @@ PackedRows::PackedRows(Nest& nest, const Operands& operands)
       step_bytes_(nest.instruction.step_bytes() * nest.instruction.rows_together()) {
   const Expr bytes = nest.extents.steps * step_bytes_;
   constexpr int64_t kShortRow = 64;
-  row_bytes_ = bytes->range.max < kShortRow ? bytes->range.max : in_odd_lines(bytes, DType::uint8, nest.target);
+  row_bytes_ =
+      bytes->range.max < kShortRow ? bytes->range.max : in_odd_lines(bytes, DType::uint8, nest.target);
   rows_ = nest.for_prepared_rows(nest.prepared_rows() * row_bytes_);
 }
 

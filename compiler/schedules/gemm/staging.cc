@@ -77,9 +77,10 @@ void stage_words(Nest& nest, const Operands& operands, const Expr& staged) {
 }
 
 void stage_floats(Nest& nest, const Operands& operands, const Expr& staged) {
-  const TensorType& type = nest.task.inputs[operands.left].type;
+  const TensorType& type = nest.task.inputs[operands.a_input].type;
   const int lanes = nest.instruction.accumulator.lanes;
-  Stage stage = map_stage(type.shape, [&](const Indices& i) { return element(operands.left, type.dtype, i); });
+  Stage stage =
+      map_stage(type.shape, [&](const Indices& i) { return element(operands.a_input, type.dtype, i); });
   int64_t fused = 1;
   if (const auto* conv = std::get_if<op::Conv>(&nest.task.anchor)) {
     op::Pad pad{{0, 0}, {0, 0}};
@@ -101,7 +102,8 @@ Expr stage_a(Nest& nest, const Operands& operands) {
   return staged;
 }
 
-void copy_run(Nest& nest, DType dtype, const Expr& from, const Expr& stride, const Expr& to, const Expr& count) {
+void copy_run(Nest& nest, DType dtype, const Expr& from, const Expr& stride, const Expr& to,
+              const Expr& count) {
   const Instruction& instruction = nest.instruction;
   const int64_t bytes = size_of(instruction.element);
   const auto copy = [&](const Expr& first, int lanes) {

@@ -9,6 +9,7 @@ namespace hone {
 Expr stage_a(Nest& nest, const Operands& operands);
 
 // Copies `count` values of `dtype` that lie `stride` apart into adjacent elements of the nest's instruction.
-void copy_run(Nest& nest, DType dtype, const Expr& from, const Expr& stride, const Expr& to, const Expr& count);
+void copy_run(Nest& nest, DType dtype, const Expr& from, const Expr& stride, const Expr& to,
+              const Expr& count);
 
 }  // namespace hone

@@ -20,7 +20,9 @@ Expr sum_in_every_lane(loop::Builder& b, Expr vector) {
 }  // namespace
 
 UnsignedDot::UnsignedDot(Nest& nest, SourceOfA& a)
-    : nest_(nest), a_(a), surpluses_(nest.for_prepared_rows(nest.prepared_rows() * nest.target.vector_bytes)) {}
+    : nest_(nest),
+      a_(a),
+      surpluses_(nest.for_prepared_rows(nest.prepared_rows() * nest.target.vector_bytes)) {}
 
 Expr UnsignedDot::place_of(const Site& block, const Expr& row) const {
   return offset(surpluses_, (row - block.origin) * nest_.instruction.accumulator.lanes, 4);
@@ -39,7 +41,8 @@ Expr UnsignedDot::surplus_of(const Site& block, const Expr& row) {
     const Expr start = b.let(offset(source.base, source.bytes, 1), "from");
     if (is_short) {
       return b.unrolled("word", run.steps, kWordsForAVector, [&](const Expr& word, int64_t) {
-        b.assign(sum, dot(Word::unsigned_bytes, sum, load({DType::int32}, offset(start, word, 4), false), factors));
+        b.assign(sum, dot(Word::unsigned_bytes, sum, load({DType::int32}, offset(start, word, 4), false),
+                          factors));
       });
     }
     for_each_vector(b, run.steps, {type.lanes, 4}, [&](const std::vector<Lanes>& group) {
@@ -62,7 +65,8 @@ void UnsignedDot::prepare(const Site& block) {
 
 void UnsignedDot::start(const Site& site, RegisterTile& tile) {
   tile.update([&](int64_t row, int64_t vector) {
-    return vector > 0 ? tile.at(row, 0) : load(nest_.instruction.accumulator, place_of(site, site.row_at(row)), false);
+    return vector > 0 ? tile.at(row, 0)
+                      : load(nest_.instruction.accumulator, place_of(site, site.row_at(row)), false);
   });
 }
 

@@ -50,15 +50,15 @@ DType staged_dtype(Numbers numbers) {
   return numbers == Numbers::integers ? DType::int32 : DType::float32;
 }
 
-Product product_on_gpu(const Task& task) {
-  Product product = is_conv(task) ? conv_product(task, task.inputs[0].layout) : matmul_product(task, false);
+GemmView product_on_gpu(const Task& task) {
+  GemmView product = is_conv(task) ? view_of_conv(task, task.inputs[0].layout) : view_of_matmul(task, false);
   product.depth = product.whole_depth();
   product.outer_depth = {};
   return product;
 }
 
 Factor factor_of(const Task& task, int64_t input, Numbers numbers) {
-  const Product product = product_on_gpu(task);
+  const GemmView product = product_on_gpu(task);
   const Stage& sum = task.definition.stages[0];
   Factor factor{input, input == 0 ? product.rows : product.columns, product.depth};
   factor.read = [&task, &sum, input, result_at = product.result_at](const Expr& valid, const Expr& batch,

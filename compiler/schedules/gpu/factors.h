@@ -2,7 +2,7 @@
 // convolution's left one is its data as the windows see it, and is never stored.
 #pragma once
 
-#include "compiler/schedules/gemm/product.h"
+#include "compiler/schedules/gemm/view.h"
 #include "compiler/schedules/gpu/elements.h"
 
 namespace hone::gpu {
@@ -14,7 +14,7 @@ std::optional<Numbers> numbers_of(const Task& task);
 DType staged_dtype(Numbers numbers);  // In shared memory.
 
 // Its rows, columns and batches. Its depth is whole.
-Product product_on_gpu(const Task& task);
+GemmView product_on_gpu(const Task& task);
 
 struct Factor {
   int64_t input = 0;
@@ -28,8 +28,8 @@ struct Factor {
 
 Factor factor_of(const Task& task, int64_t input, Numbers numbers);
 
-// A constant right factor comes converted, padded to whole vectors and turned as its engine likes. No knob
-// changes that, so a kernel's variants share one copy.
+// A constant right factor comes converted, padded to whole vectors and transposed as its engine likes. No
+// knob changes that, so a kernel's variants share one copy.
 bool is_packed(const Task& task, int64_t input);
 Factor pack(const Task& task, const Factor& factor, Numbers numbers, Kernel& kernel, Placed& placed);
 

@@ -155,7 +155,7 @@ class ProductKernel {
   const Target& target_;
   Numbers numbers_;
   ProductSchedule schedule_;
-  Product product_;
+  GemmView product_;
   TileShape tile_;  // Of a block.
   int64_t step_;    // Along k, in elements.
   Expr steps_;      // Of a block.

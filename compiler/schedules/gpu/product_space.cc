@@ -25,7 +25,7 @@ bool takes(const Task& task) {
 Numbers numbers_in(const Task& task) { return numbers_of(task).value_or(Numbers::floats); }
 
 // Those that are not more than twice what the extents need, and the first.
-std::vector<TileShape> filled(std::span<const TileShape> tiles, const Product& product, TileShape unit) {
+std::vector<TileShape> filled(std::span<const TileShape> tiles, const GemmView& product, TileShape unit) {
   std::vector<TileShape> kept;
   for (const TileShape& tile : tiles) {
     const bool is_filled =
@@ -44,7 +44,7 @@ int64_t least_splits(const Task& task, int64_t depth, int64_t results) {
   return wanted <= kMostPartialTotals / results ? wanted : ceil_div(depth, 4 * kDeepestPlainProduct)->integer;
 }
 
-std::vector<int64_t> splits_of(const Task& task, const Product& product) {
+std::vector<int64_t> splits_of(const Task& task, const GemmView& product) {
   const int64_t results = element_count(task.output.type.shape)->range.max;
   const int64_t least = least_splits(task, product.depth->range.max, results);
   std::vector<int64_t> splits{least};
@@ -107,7 +107,7 @@ double cycles_of(const Extents& extents, const ProductSchedule& schedule, int mu
 // The tiles and splits that should take the fewest cycles, beside the rest of `schedule`.
 ProductSchedule likeliest_tiling(const Task& task, const Machine& machine, const Extents& extents,
                                  ProductSchedule schedule) {
-  const Product product = product_on_gpu(task);
+  const GemmView product = product_on_gpu(task);
   const std::vector<int64_t> all_splits = splits_of(task, product);
   ProductSchedule best;
   double least = INFINITY;
@@ -129,7 +129,7 @@ ProductSchedule likeliest_tiling(const Task& task, const Machine& machine, const
 
 Space space(const Task& task, const Machine& machine) {
   constexpr double kColumnsToRepayAConversion = 1024;
-  const Product product = product_on_gpu(task);
+  const GemmView product = product_on_gpu(task);
   const Numbers numbers = numbers_in(task);
   const int64_t element_bytes = size_of(staged_dtype(numbers));
   const auto typical = [&](const Expr& extent) { return static_cast<double>(task.typical(extent)); };

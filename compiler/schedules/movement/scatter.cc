@@ -12,7 +12,9 @@ Space space(const Task& task, const Machine& machine) {
   Space space;
   space.add(kVectorWidth, {{1, lanes}, lanes});
   space.add(kUnroll, given(kVectorWidth), [&](int64_t width) {
-    return distinct(Counts{{1, 2, 4}, 2}, [&](int64_t unroll) { return unroll_in_effect(unroll, task.output.type.shape[1], width); });
+    return distinct(Counts{{1, 2, 4}, 2}, [&](int64_t unroll) {
+      return unroll_in_effect(unroll, task.output.type.shape[1], width);
+    });
   });
   return space;
 }

@@ -49,6 +49,7 @@ inline constexpr Knob<int64_t> kBand{"band"};
 
 // Windows and planes.
 inline constexpr Knob<int64_t> kWindowTile{.name = "tile", .if_absent = 1};
+inline constexpr Knob<int64_t> kChannelBlock{"c_block"};
 
 // Movement and pads.
 enum class PadCopy : uint8_t { elements, rows };

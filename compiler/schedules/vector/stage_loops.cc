@@ -93,7 +93,7 @@ void emit_transposition(loop::Builder& b, const Stage& stage, const Memory& sour
 
 // Whether the lanes' indices need a division by a dynamic extent, which HVX lacks.
 bool must_be_scalar(const Target& target, const Stage& stage, const Layout& result, const Run& run) {
-  if (!target.is_hexagon()) return false;
+  if (target.has_float_vectors) return false;
   const Expr position = variable("position", {}, {0, std::max<int64_t>(run.length()->range.max - 1, 1)});
   Indices indices = stage.axes;
   run.spread(position, indices);

@@ -52,11 +52,11 @@ void transpose_rows(loop::Builder& b, const Matrix& from, const Matrix& to, cons
       const int low = column / 2 * 2;
       const int half = column % 2 * 2;
       const std::array zip{low, low + 4, low + 1, low + 5};
-      const Expr turned =
+      const Expr transposed =
           shuffle_quads(shuffle_quads(loaded[0], loaded[1], zip), shuffle_quads(loaded[2], loaded[3], zip),
                         {half, half + 1, half + 4, half + 5});
       b.when(column < quad.active, [&] {
-        b.store(offset(to.address, (quad.first + column) * to.stride + rows.first, kBytes), turned,
+        b.store(offset(to.address, (quad.first + column) * to.stride + rows.first, kBytes), transposed,
                 rows.mask());
       });
     }

@@ -1,6 +1,6 @@
 // The window family: depthwise convolutions and pools, with vectors along the channels.
 //
-//   for each line of outputs (along the last spatial axis)
+//   for each block of `c_block` channels, and each line of outputs (along the last spatial axis)
 //     for each tile of `tile` outputs, for each `unroll` vectors of channels
 //       for each line of the window that lies inside the data
 //         for each output of the tile, for each tap: total = combine(total, data * weight)
@@ -45,11 +45,12 @@ enum class Products : uint8_t {
 Products products_of(const Task& task, const Target& target) {
   if (task.kind != Kind::depthwise || arithmetic_of(task.anchor) != op::Arithmetic::widened)
     return Products::plain;
-  if (target.architecture == Architecture::aarch64) return Products::halves;
-  if (target.is_hexagon() && !fits_hvx(task)) return Products::plain;
+  if (target.has_widening_multiply) return Products::halves;
+  if (!target.has_float_vectors && !fits_hvx(task)) return Products::plain;
   const bool has_bytes =
       task.inputs[0].type.dtype == DType::uint8 && task.inputs[1].type.dtype == DType::int8;
-  return target.is_hexagon() && has_bytes && task.inputs[1].constant ? Products::quads : Products::words;
+  return !target.has_float_vectors && has_bytes && task.inputs[1].constant ? Products::quads
+                                                                           : Products::words;
 }
 
 // Takes so many lanes from each in turn.
@@ -59,8 +60,6 @@ Expr interleave(const Expr& a, const Expr& b, int64_t run) {
   for (int64_t k = 0; k < 2 * lanes; ++k) order[k] = k / (2 * run) * run + k % run + k / run % 2 * lanes;
   return shuffle(a, b, std::move(order));
 }
-
-constexpr Knob<int64_t> kChannelBlock{"c_block"};
 
 class WindowKernel {
  public:
@@ -78,8 +77,7 @@ class WindowKernel {
         vectorizer_(b_, task, target) {}
 
   Kernel emit() {
-    if (weighted_ && task_.inputs[1].constant)
-      is_float(stage_.type.dtype) && !getenv("NOPANEL") ? pack_panels() : pack_weights();
+    if (weighted_ && task_.inputs[1].constant) is_float(stage_.type.dtype) ? pack_panels() : pack_weights();
     Shape lines = stage_.type.shape;
     lines[1] = lines.back() = 1;
     b_.loop("block", 0, block_ == data_[1] ? 1 : data_[1] / block_, [&](const Expr& block) {
@@ -263,7 +261,7 @@ class WindowKernel {
            ++tap)
         order.emplace_back(output, tap);
     }
-    if (!is_float(stage_.type.dtype) || getenv("NOORDER")) return order;
+    if (!is_float(stage_.type.dtype)) return order;
     std::ranges::sort(order, {}, [&](const auto& product) {
       const auto [output, tap] = product;
       return std::tuple(output / count,
@@ -277,16 +275,9 @@ class WindowKernel {
       std::vector<Piece> outputs;
       for (Lanes lanes : group) {
         lanes.first = lanes.first + first_channel_;
-        if (packed_weights_.defined() && getenv("PF")) {
-          const int64_t bytes = element_count(taps_)->integer * 4;
-          b_.when(equal(line[2], 0), [&] {
-            for (int k = 0; k < bytes * lanes.count; k += 64)
-              b_.prefetch(offset(packed_weights_, (lanes.first + atoi(getenv("PF"))) * bytes + k, 1), 2);
-          });
-        }
         for (int64_t x = 0; x < count; ++x) {
           const Expr identity = identity_of(stage_.reduction, {stage_.type.dtype, lanes.count});
-          outputs.push_back({line, lanes, b_.declare(identity, "total")});
+          outputs.push_back({line, lanes, b_.declare(identity, "sum")});
           outputs.back().indices[1] = lanes.index();
           outputs.back().indices.back() = first + x;
         }
@@ -329,7 +320,7 @@ bool loads_bytes(const Task& task, const Target& target) {
 
 // A tile that spills is never the best, and Hexagon's scheduler takes minutes for one.
 int64_t most_accumulators(const Task& task, const Target& target, int64_t lanes) {
-  if (!target.is_hexagon()) return INT64_MAX;
+  if (target.has_float_vectors) return INT64_MAX;
   const int64_t bytes = lanes * size_of(task.definition.stages[0].type.dtype);
   return target.vector_registers / 2 * target.vector_bytes / std::max<int64_t>(bytes, target.vector_bytes);
 }
@@ -346,13 +337,11 @@ Space space(const Task& task, const Machine& machine) {
   space.add(kVectorWidth, {widths, bytes ? nearest(widths, task.typical(shape[1])) : full});
   space.add(kWindowTile, given(kVectorWidth), [&](int64_t lanes) {
     const int64_t most = std::min(shape.back()->range.max, most_accumulators(task, target, lanes));
-    return Counts{at_most({1, 2, 3, 4, 5, 6, 7, 8, 10, 14}, most), getenv("TILE") ? atoi(getenv("TILE"))
-                                                                   : unroll == 1 && !bytes ? 7
-                                                                                           : 4};
+    return Counts{at_most({1, 2, 3, 4, 5, 6, 7, 8, 10, 14}, most), unroll == 1 && !bytes ? 7 : 4};
   });
   space.add(kUnroll, given(kVectorWidth, kWindowTile), [&](int64_t lanes, int64_t tile) {
     const int64_t most = std::min(vectors_in(shape[1], lanes), most_accumulators(task, target, lanes) / tile);
-    return Counts{at_most({1, 2, 3, 4}, most), getenv("UN") ? atoi(getenv("UN")) : unroll};
+    return Counts{at_most({1, 2, 3, 4}, most), unroll};
   });
   space.add(kChannelBlock, given(kVectorWidth, kUnroll), [&](int64_t lanes, int64_t vectors) {
     Counts blocks;
@@ -361,7 +350,6 @@ Space space(const Task& task, const Machine& machine) {
       if (channels % block == 0) blocks.values.push_back(block);
     }
     blocks.values.push_back(0);
-    if (getenv("CB")) blocks.likeliest = atoi(getenv("CB"));
     return blocks;
   });
   return space;

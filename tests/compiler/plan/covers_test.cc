@@ -17,7 +17,8 @@ Region random_region(std::mt19937& random) {
     region.readers.push_back(std::uniform_int_distribution(part + 1, parts - 1)(random));
   for (int64_t part = 0; part < parts; ++part) {
     for (std::vector path{part};; path.push_back(region.readers[path.back()])) {
-      if (path.size() == 1 || random() % 3 == 0) region.alternatives.push_back({testing::PrintToString(path), path});
+      if (path.size() == 1 || random() % 3 == 0)
+        region.alternatives.push_back({testing::PrintToString(path), path});
       if (path.back() + 1 == parts) break;
     }
   }

@@ -42,11 +42,11 @@ Graph random_whole_tiles(Dice& dice);  // A matmul that a GPU can copy 16 bytes 
 Graph random_conv(Dice& dice);
 Graph random_winograd(Dice& dice);
 Graph random_attention(Dice& dice);
-Graph random_block(Dice& dice);     // Depthwise and pointwise convolutions, large enough to chain.
-Graph random_stem(Dice& dice);      // A first convolution and the window after it, likewise.
-Graph random_normed(Dice& dice);    // A layer norm beside a matmul, likewise.
-Graph random_handover(Dice& dice);  // A matmul and the kernel that writes its operand.
-Graph random_branches(Dice& dice);  // Convolutions that are joined.
+Graph random_block(Dice& dice);         // Depthwise and pointwise convolutions, large enough to chain.
+Graph random_stem(Dice& dice);          // A first convolution and the window after it, likewise.
+Graph random_normed(Dice& dice);        // A layer norm beside a matmul, likewise.
+Graph random_handover(Dice& dice);      // A matmul and the kernel that writes its operand.
+Graph random_branches(Dice& dice);      // Convolutions that are joined.
 Graph random_image_path(Dice& dice);    // Convolutions and pools that each feed only the next.
 Graph random_integer_path(Dice& dice);  // Likewise of bytes.
 Graph random_row_path(Dice& dice);      // Likewise matmuls, norms and softmaxes.

@@ -30,13 +30,21 @@ Graph random_image_path(Dice& dice) {
     const int64_t outputs = dice.between(8, 18);
     const int64_t taps = dice.between(2, 3);
     switch (dice.between(0, 5)) {
-      case 0: x = add_node(op::Conv{random_window_of(dice, taps), channels}, {x, net.weights({channels, 1, taps, 3})}); break;
-      case 1: x = add_node(op::Conv{random_window_of(dice, taps)}, {x, net.weights({outputs, channels, taps, 3})}); break;
+      case 0:
+        x = add_node(op::Conv{random_window_of(dice, taps), channels},
+                     {x, net.weights({channels, 1, taps, 3})});
+        break;
+      case 1:
+        x = add_node(op::Conv{random_window_of(dice, taps)}, {x, net.weights({outputs, channels, taps, 3})});
+        break;
       case 2: x = add_node(op::Pool{op::PoolKind::max, {taps, 3}, random_window_of(dice, taps)}, {x}); break;
       case 3:  // The path enters as a residual.
-        x = conv(channels_last_input(net, batch, 3, x.extent(2)->integer, x.extent(3)->integer), net.weights({channels, 3, 1, 1})) + x;
+        x = conv(channels_last_input(net, batch, 3, x.extent(2)->integer, x.extent(3)->integer),
+                 net.weights({channels, 3, 1, 1})) +
+            x;
         break;
-      default: x = call("relu", {conv(x, net.weights({outputs, channels, 1, 1})) + net.weights({outputs, 1, 1})});
+      default:
+        x = call("relu", {conv(x, net.weights({outputs, channels, 1, 1})) + net.weights({outputs, 1, 1})});
     }
   }
   return net.finish({x});
@@ -45,7 +53,8 @@ Graph random_image_path(Dice& dice) {
 Graph random_integer_path(Dice& dice) {
   Net net;
   const int64_t height = dice.one_of<int64_t>({22, 24, 29});
-  Value x = channels_last_input(net, 1, 16, height, kOfferedBytes / 16 / (height - 4) + dice.between(1, 9), DType::uint8);
+  Value x = channels_last_input(net, 1, 16, height, kOfferedBytes / 16 / (height - 4) + dice.between(1, 9),
+                                DType::uint8);
   for (int64_t layers = 2; layers > 0; --layers) {
     const int64_t channels = x.extent(1)->integer;
     const int64_t form = dice.between(0, 3);
@@ -53,8 +62,9 @@ Graph random_integer_path(Dice& dice) {
       x = add_node(op::Pool{op::PoolKind::max, {2, 3}, random_window_of(dice, 2)}, {x});
       continue;
     }
-    const op::Conv convolution{form == 1 ? random_window_of(dice, 3) : window(2, 1, 0), form == 1 ? channels : 1,
-                               op::Arithmetic::widened, dice.one_of<int64_t>({0, 128})};
+    const op::Conv convolution{form == 1 ? random_window_of(dice, 3) : window(2, 1, 0),
+                               form == 1 ? channels : 1, op::Arithmetic::widened,
+                               dice.one_of<int64_t>({0, 128})};
     const Value weights = form == 1 ? net.weights({channels, 1, 3, 3}, DType::int8)
                                     : net.weights({dice.between(16, 20), channels, 1, 1}, DType::int8);
     x = map(kRescale, {add_node(convolution, {x, weights})}, [](const auto& sum) {
@@ -74,8 +84,13 @@ Graph random_row_path(Dice& dice) {
     switch (dice.between(0, 4)) {
       case 0: x = add_node(op::LayerNorm{2, 1e-2}, {x}); break;
       case 1: x = add_node(op::Softmax{2}, {x}); break;
-      case 2: x = matmul(x, net.input({x.extent(0), wide(), x.extent(2)}), false, true) * net.constant(tensor_of({}, {0.1})); break;
-      default: x = call("tanh", {matmul(x, net.weights({x.extent(2)->integer, wide()})) * net.constant(tensor_of({}, {0.1}))});
+      case 2:
+        x = matmul(x, net.input({x.extent(0), wide(), x.extent(2)}), false, true) *
+            net.constant(tensor_of({}, {0.1}));
+        break;
+      default:
+        x = call("tanh", {matmul(x, net.weights({x.extent(2)->integer, wide()})) *
+                          net.constant(tensor_of({}, {0.1}))});
     }
   }
   return net.finish({x});
@@ -85,7 +100,8 @@ Graph random_planar_image(Dice& dice) {
   Net net;
   const int64_t channels = dice.between(4, 20);
   const int64_t width = kOfferedBytes / 4 / channels / 30 + dice.between(1, 9);
-  Value x = dice.one_in(4) ? channels_last_input(net, 1, channels, 30, width) : net.input({1, channels, 30, width});
+  Value x =
+      dice.one_in(4) ? channels_last_input(net, 1, channels, 30, width) : net.input({1, channels, 30, width});
   const int64_t taps = dice.one_of<int64_t>({1, 3});
   x = dice.one_in(2) ? conv(x, net.weights({channels, 1, 3, 3}), 1, 1, channels)
                      : conv(x, net.weights({channels, channels, taps, taps}), dice.between(1, 2), taps / 2);

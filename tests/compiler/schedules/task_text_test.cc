@@ -29,7 +29,8 @@ TEST(TaskText, GivesTheSameCandidateWithoutTheModel) {
         EXPECT_EQ(write_task(read_task(text)), text) << task.key;
         if (round > 0) continue;
         const Schedule schedule = random_schedule(task.space, dice);
-        EXPECT_TRUE(build_candidate_from_text(text, machine, schedule) == compilation.build_candidate(task.key, schedule))
+        EXPECT_TRUE(build_candidate_from_text(text, machine, schedule) ==
+                    compilation.build_candidate(task.key, schedule))
             << task.key << to_json(schedule);
       }
     }

@@ -64,7 +64,8 @@ TEST(Regions, EndWhereAResultHasTwoReadersAndEqualOnesAreOne) {
 TEST(Regions, AMatmulChoosesHowItsOperandIsWritten) {
   Net net;
   const Value keys = matmul(net.input({6, 8}), net.weights({8, 4}));
-  const Regions regions(partition(net.finish({matmul(net.input({5, 4}), keys, false, true)}), parse_target("host")));
+  const Regions regions(
+      partition(net.finish({matmul(net.input({5, 4}), keys, false, true)}), parse_target("host")));
   EXPECT_EQ(describe_layout(regions.resolve({}).tasks.at(1)), "NT");
   EXPECT_EQ(describe_layout(regions.resolve({{regions.all().at(0).key, "swapped(1,2)"}}).tasks.at(1)), "NN");
 }
@@ -75,7 +76,8 @@ TEST(Regions, AnImageMayStayPlanarOrBeConverted) {
     const Value y = conv(net.input({1, 16, 32, 32}), net.weights({16, 16 / groups, 3, 3}), 1, 1, groups);
     const Regions regions(partition(net.finish({y}), parse_target("x86-64-v3")));
     std::vector<std::string> kinds;
-    for (const Task& task : regions.resolve({{regions.all().at(0).key, cover}}).tasks) kinds.push_back(to_string(task.kind));
+    for (const Task& task : regions.resolve({{regions.all().at(0).key, cover}}).tasks)
+      kinds.push_back(to_string(task.kind));
     return kinds;
   };
   EXPECT_THAT(kinds_under(16, "apart(1)"), ElementsAre("depthwise"));
@@ -95,13 +97,13 @@ TEST(Regions, EachSizeRunsItsOwnCover) {
   const Program resolved = regions.resolve(plan.covers);
   const RunningLibrary library(program, machine, plan);
   // Sizes meet at the geometric means of their work.
-  for (const auto& [rows, expected] : std::map<int64_t, std::vector<std::string>>{
-           {0, {" at d0=4", " at d0=4"}},
-           {7, {" at d0=4", " at d0=4"}},
-           {9, {" at d0=16", " at d0=16"}},
-           {63, {" at d0=16", " at d0=16"}},
-           {65, {" at d0=256"}},
-           {256, {" at d0=256"}}}) {
+  for (const auto& [rows, expected] :
+       std::map<int64_t, std::vector<std::string>>{{0, {" at d0=4", " at d0=4"}},
+                                                   {7, {" at d0=4", " at d0=4"}},
+                                                   {9, {" at d0=16", " at d0=16"}},
+                                                   {63, {" at d0=16", " at d0=16"}},
+                                                   {65, {" at d0=256"}},
+                                                   {256, {" at d0=256"}}}) {
     std::vector<std::string> running;
     for (const Step& step : resolved.steps) {
       if (runs_at(step, {rows})) running.push_back(describe_size(resolved.tasks[step.task]));
@@ -123,9 +125,11 @@ TEST(Regions, TheRunnerTimesEachStepThatRunsInTheWorkload) {
   ASSERT_EQ(std::ranges::count(steps, ""), 2);
   runner::Request request{compilation.build_model_workload(), 1};
   request.entries.emplace_back(runner::Library{folder.path() / "libnet.so", "net", 4});
-  const Verdict verdict = std::get<runner::Results>(runner_for(machine.target).measure(request)).verdicts.at(0);
+  const Verdict verdict =
+      std::get<runner::Results>(runner_for(machine.target).measure(request)).verdicts.at(0);
   ASSERT_EQ(verdict.step_costs.size(), steps.size());
-  for (size_t step = 0; step < steps.size(); ++step) EXPECT_EQ(verdict.step_costs[step] > 0, !steps[step].empty());
+  for (size_t step = 0; step < steps.size(); ++step)
+    EXPECT_EQ(verdict.step_costs[step] > 0, !steps[step].empty());
 }
 
 TEST(Regions, AConvolutionOfRawFeaturesKeepsItsPlainSumInEveryLayout) {

@@ -43,7 +43,8 @@ WinogradGuard::WinogradGuard(loop::Builder& b, const Squares& squares, Type vect
       rows_(squares.down.points()) {}
 
 Expr WinogradGuard::core_at(const Expr& across, int64_t down) const {
-  return offset(cores_, (across * cores_along(squares_.down, squares_) + down) * vector_.lanes, size_of(vector_.dtype));
+  return offset(cores_, (across * cores_along(squares_.down, squares_) + down) * vector_.lanes,
+                size_of(vector_.dtype));
 }
 
 void WinogradGuard::start_column() {
@@ -56,7 +57,8 @@ void WinogradGuard::see(const std::vector<Expr>& column) {
 
 void WinogradGuard::end_column(const Expr& across) {
   for (int64_t core = 0; core < cores_along(squares_.down, squares_); ++core)
-    b_.store(core_at(across, core), sum_over_core(squares_.down, core, [&](int64_t row) { return rows_[row]; }));
+    b_.store(core_at(across, core),
+             sum_over_core(squares_.down, core, [&](int64_t row) { return rows_[row]; }));
   Expr column = rows_[0];
   for (size_t k = 1; k < rows_.size(); ++k) column = column + rows_[k];
   b_.assign(whole_, whole_ + column);

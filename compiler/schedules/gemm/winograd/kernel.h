@@ -6,7 +6,8 @@
 
 namespace hone {
 
-GemmExtents winograd_extents(const Task& task, const Squares& squares, const Instruction& instruction, bool lean);
+GemmExtents winograd_extents(const Task& task, const Squares& squares, const Instruction& instruction,
+                             bool lean);
 
 Kernel lower_winograd(const Task& task, const Machine& machine, const GemmSchedule& schedule);
 

@@ -16,8 +16,8 @@ constexpr int64_t kLeastIntegerChannels = 16;
 // It multiplies 16-bit words, from the padded copy of the data.
 bool suits_integers(const Task& task, const Target& target) {
   const Shape& weights = task.inputs[1].type.shape;
-  if (arithmetic_of(task.anchor) != op::Arithmetic::widened || target.is_hexagon() || !is_prepacked(task) ||
-      !op::is_plain_3x3(std::get<op::Conv>(task.anchor), weights))
+  if (arithmetic_of(task.anchor) != op::Arithmetic::widened || target.needs_aligned_words ||
+      !is_prepacked(task) || !op::is_plain_3x3(std::get<op::Conv>(task.anchor), weights))
     return false;
   const Operands operands(task, target);
   const int64_t channels = weights[1]->integer;
@@ -45,12 +45,14 @@ std::vector<int64_t> winograd_sides(const Task& task, const Target& target) {
   if (suits_integers(task, target)) return {2, 3};
   const Shape& weights = task.inputs[1].type.shape;
   if (!may_use_winograd(std::get<op::Conv>(task.anchor), task.inputs[1].type) || !task.inputs[1].constant ||
-      task.plain_sums || weights[1]->integer > kDeepestPlainProduct || !task.inputs[0].layout.strides[1].is(1))
+      task.plain_sums || weights[1]->integer > kDeepestPlainProduct ||
+      !task.inputs[0].layout.strides[1].is(1))
     return {};
   std::vector<int64_t> sides{2, 3, 4, 5, 6};
   std::erase_if(sides, [&](int64_t side) {
-    return !std::all_of(weights.begin() + 2, weights.end(),
-                        [&](const Expr& taps) { return WinogradTransforms::exist(side, taps->integer, false); });
+    return !std::all_of(weights.begin() + 2, weights.end(), [&](const Expr& taps) {
+      return WinogradTransforms::exist(side, taps->integer, false);
+    });
   });
   return sides;
 }

@@ -86,7 +86,8 @@ WinogradTransforms::WinogradTransforms(int64_t outputs, int64_t taps, bool integ
     of_taps_.emplace_back();
     for (int64_t tap = 0; tap < taps; ++tap)
       of_taps_.back().push_back(static_cast<double>(scale_) * power(tap, taps) / value);
-    for (int64_t output = 0; output < outputs; ++output) of_products_[output].push_back(power(output, outputs));
+    for (int64_t output = 0; output < outputs; ++output)
+      of_products_[output].push_back(power(output, outputs));
   }
   for (int64_t key = 0; key < taps; ++key) of_keys_.push_back(of_taps_[key_point(key)]);
   of_keys_ = inverse_of(of_keys_);

@@ -1,7 +1,8 @@
 // Winograd's minimal filtering along one axis: F(outputs, taps).
 //
 // Data and taps are read as polynomials, and evaluated at outputs + taps - 1 points, the last of which is
-// infinity. One product at each point then gives all the outputs. F(4, 3) takes 6 where the plain sum takes 12.
+// infinity. One product at each point then gives all the outputs. F(4, 3) takes 6 where the plain sum
+// takes 12.
 #pragma once
 
 #include <vector>

@@ -34,23 +34,28 @@ Definition TransformedWeights::packing() const {
   const Expr& panels = nest_.cut.panels;
   const Expr& steps = nest_.extents.steps;
   Definition d{{{weights.type.dtype, {span_of(weights.layout, weights.type.shape)}}}};
-  const int64_t taps = d.add(map_stage({panels, down.taps(), across.taps(), steps, width * depth}, [&](const Indices& i) {
-    const Expr column = i[0] * width + i[4] / depth;
-    const Indices at = squares_.tap_at(column, i[3] * depth + i[4] % depth, i[1], i[2]);
-    return cast(dtype, element_if(column < weights.type.shape[0], 0, weights.type.dtype,
-                                  {position_of(weights.layout, at)}, 0));
-  }));
-  const auto factor = [&](const Squares::Side& side, const Expr& point, const std::function<Expr(int64_t)>& read) {
+  const int64_t taps =
+      d.add(map_stage({panels, down.taps(), across.taps(), steps, width * depth}, [&](const Indices& i) {
+        const Expr column = i[0] * width + i[4] / depth;
+        const Indices at = squares_.tap_at(column, i[3] * depth + i[4] % depth, i[1], i[2]);
+        return cast(dtype, element_if(column < weights.type.shape[0], 0, weights.type.dtype,
+                                      {position_of(weights.layout, at)}, 0));
+      }));
+  const auto factor = [&](const Squares::Side& side, const Expr& point,
+                          const std::function<Expr(int64_t)>& read) {
     Expr total = integer(0, {dtype});
     for (int64_t tap = 0; tap < side.taps(); ++tap)
-      total = total + number_at(point, 0, side.points(), dtype, [&](int64_t p) { return side.of_tap(p, tap); }) * read(tap);
+      total = total + number_at(point, 0, side.points(), dtype, [&](int64_t p) {
+                        return side.of_tap(p, tap);
+                      }) * read(tap);
     return total;
   };
   const Shape line = lean_ ? Shape{steps, kKeys, width} : Shape{across.points(), steps, width * depth};
   const Shape rows{panels, down.taps(), line[0], line[1], line[2]};
   const int64_t lines = d.add(map_stage(rows, [&](const Indices& i) {
     const Expr point = lean_ ? select(equal(i[3], kKeys - 1), across.points() - 1, i[3]) : i[2];
-    return factor(across, point, [&](int64_t tap) { return d.at(taps, {i[0], i[1], tap, i[lean_ ? 2 : 3], i[4]}); });
+    return factor(across, point,
+                  [&](int64_t tap) { return d.at(taps, {i[0], i[1], tap, i[lean_ ? 2 : 3], i[4]}); });
   }));
   d.add(map_stage({panels, down.points(), element_count(line)}, [&](const Indices& i) {
     const Indices at = unflatten(i[2], line);
@@ -95,7 +100,8 @@ std::vector<Expr> TransformedWeights::scaled(std::vector<Expr> line) const {
   return line;
 }
 
-std::vector<Expr> TransformedWeights::row_of_taps(const Expr& first_output, const Expr& channel, const Expr& row) const {
+std::vector<Expr> TransformedWeights::row_of_taps(const Expr& first_output, const Expr& channel,
+                                                  const Expr& row) const {
   const Squares::Side& down = squares_.down;
   const Squares::Side& across = squares_.across;
   const Type type = nest_.instruction.accumulator;
@@ -104,14 +110,17 @@ std::vector<Expr> TransformedWeights::row_of_taps(const Expr& first_output, cons
   for (int64_t x = 0; x < across.taps(); ++x) {
     Expr factor = real(0, type);
     for (int64_t y = 0; y < down.taps(); ++y) {
-      const int64_t group = lean_ ? down.key_point(y) : down.key_point(y) * across.points() + across.key_point(x);
+      const int64_t group =
+          lean_ ? down.key_point(y) : down.key_point(y) * across.points() + across.key_point(x);
       const Expr address = offset(address_of(0, first_output / width, group, channel),
                                   first_output % width + (lean_ ? x * width : 0), size_of(type.dtype));
-      const Expr share = number_at(row, 0, down.taps(), type.dtype, [&](int64_t tap) { return down.share_in_tap(tap, y); });
+      const Expr share =
+          number_at(row, 0, down.taps(), type.dtype, [&](int64_t tap) { return down.share_in_tap(tap, y); });
       factor = fma(load(type, address, true), share, factor);
     }
     for (int64_t tap = 0; tap < across.taps(); ++tap) {
-      if (const double share = across.share_in_tap(tap, x); share != 0) taps[tap] = fma(factor, real(share), taps[tap]);
+      if (const double share = across.share_in_tap(tap, x); share != 0)
+        taps[tap] = fma(factor, real(share), taps[tap]);
     }
   }
   return taps;

@@ -1,8 +1,8 @@
 // A convolution's weights as Winograd's kernel stores and reads them.
 //
 // Transformed, 9 weights become 16, 36 or 64, and reading those from memory can take longer than multiplying
-// by them. So `lean` weights are only partly transformed: they keep the three key points of each line, and the
-// kernel blends the others in its registers.
+// by them. So `lean` weights are only partly transformed: they keep the three key points of each line, and
+// the kernel blends the others in its registers.
 #pragma once
 
 #include "compiler/schedules/gemm/formats.h"

@@ -1,4 +1,4 @@
-#include "compiler/schedules/gemm/product.h"
+#include "compiler/schedules/gemm/view.h"
 
 #include <algorithm>
 
@@ -34,24 +34,23 @@ Indices indices_read(const Stage& sum, int64_t operand) {
 
 }  // namespace
 
-Product matmul_product(const Task& task, bool turned) {
+GemmView view_of_matmul(const Task& task, bool transposed) {
   const Stage& sum = task.definition.stages[0];
   const Shape& shape = sum.type.shape;
   const int64_t rank = std::ssize(shape);
-  Product product{.depth = sum.reduce_shape[0], .left = turned ? 1 : 0, .right = turned ? 0 : 1};
-  const int64_t column_axis = rank - (turned ? 2 : 1);
+  GemmView view{.depth = sum.reduce_shape[0], .a_input = transposed ? 1 : 0, .b_input = transposed ? 0 : 1};
+  const int64_t column_axis = rank - (transposed ? 2 : 1);
 
-  // A leading axis along which the right operand stays put only adds rows.
+  // A leading axis along which B stays put only adds rows.
   Axes batch;
   Axes rows;
-  const Expr right_position =
-      position_of(task.inputs[product.right].layout, indices_read(sum, product.right));
+  const Expr position_in_b = position_of(task.inputs[view.b_input].layout, indices_read(sum, view.b_input));
   for (int64_t axis = 0; axis < rank; ++axis) {
-    if (axis != column_axis) (depends_on(right_position, sum.axes[axis]) ? batch : rows).add(axis, shape);
+    if (axis != column_axis) (depends_on(position_in_b, sum.axes[axis]) ? batch : rows).add(axis, shape);
   }
-  product.batches = element_count(batch.shape);
-  product.rows = element_count(rows.shape);
-  product.columns = shape[column_axis];
+  view.batches = element_count(batch.shape);
+  view.rows = element_count(rows.shape);
+  view.columns = shape[column_axis];
 
   const auto result_at = [=](const Expr& in_batch, const Expr& row, const Expr& column) {
     Indices indices(rank, column);
@@ -66,19 +65,19 @@ Product matmul_product(const Task& task, bool turned) {
     for (Expr& index : indices) index = substitute(index, variables, result);
     return indices;
   };
-  product.result_at = result_at;
-  product.left_at = [=, own = indices_read(sum, product.left)](const Expr& in_batch, const Expr& row,
-                                                               const Indices&, const Expr& k) {
+  view.result_at = result_at;
+  view.a_at = [=, own = indices_read(sum, view.a_input)](const Expr& in_batch, const Expr& row,
+                                                         const Indices&, const Expr& k) {
     return read(own, result_at(in_batch, row, 0), k);
   };
-  product.right_at = [=, own = indices_read(sum, product.right)](const Expr& in_batch, const Indices&,
-                                                                 const Expr& k, const Expr& column) {
+  view.b_at = [=, own = indices_read(sum, view.b_input)](const Expr& in_batch, const Indices&, const Expr& k,
+                                                         const Expr& column) {
     return read(own, result_at(in_batch, 0, column), k);
   };
-  return product;
+  return view;
 }
 
-Product conv_product(const Task& task, const Layout& data) {
+GemmView view_of_conv(const Task& task, const Layout& data) {
   const auto& conv = std::get<op::Conv>(task.anchor);
   const Stage& sum = task.definition.stages[0];
   const Shape& shape = sum.type.shape;
@@ -112,14 +111,14 @@ Product conv_product(const Task& task, const Layout& data) {
   };
 
   const Expr columns = shape[1] / conv.groups;
-  Product product{conv.groups, element_count(pixels.shape), columns, outer.shape, element_count(inner.shape)};
+  GemmView view{conv.groups, element_count(pixels.shape), columns, outer.shape, element_count(inner.shape)};
   const auto result_at = [=](const Expr& group, const Expr& row, const Expr& column) {
     Indices indices(shape.size(), group * columns + column);
     pixels.spread(row, indices);
     return indices;
   };
-  product.result_at = result_at;
-  product.left_at = [=](const Expr& group, const Expr& row, const Indices& outer_indices, const Expr& k) {
+  view.result_at = result_at;
+  view.a_at = [=](const Expr& group, const Expr& row, const Indices& outer_indices, const Expr& k) {
     const Indices r = taps_at(outer_indices, k);
     Indices indices = result_at(group, row, 0);
     indices[1] = group * taps[0] + r[0];
@@ -129,12 +128,12 @@ Product conv_product(const Task& task, const Layout& data) {
     }
     return indices;
   };
-  product.right_at = [=](const Expr& group, const Indices& outer_indices, const Expr& k, const Expr& column) {
+  view.b_at = [=](const Expr& group, const Indices& outer_indices, const Expr& k, const Expr& column) {
     Indices indices = taps_at(outer_indices, k);
     indices.insert(indices.begin(), group * columns + column);
     return indices;
   };
-  return product;
+  return view;
 }
 
 Shape padded_shape(const Task& task) {
