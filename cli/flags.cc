@@ -52,7 +52,8 @@ void ModelFlags::add_to(Command& command, const Argument& place) {
               kMaxThreads);
   command.add({"--precision", "P", "For float operators: fp32 (the default), bf16, or on a GPU tf32 or fp16"},
               options.precision);
-  command.add_flag("--no-winograd", "Sum convolutions plainly, so that a NaN spreads only to its windows",
+  command.add_flag("--no-winograd",
+                   "Sum convolutions and matmuls term by term, without Winograd's algorithms",
                    options.no_winograd);
 }
 

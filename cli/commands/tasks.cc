@@ -7,6 +7,7 @@
 #include "cli/table_flags.h"
 #include "compiler/import/import_model.h"
 #include "compiler/library/compilation.h"
+#include "compiler/schedules/space/knobs.h"
 #include "db/questions.h"
 #include "db/summaries.h"
 #include "support/error.h"
@@ -59,6 +60,18 @@ Table table_of_regions(const Flags& flags, const Compilation& compilation, const
   return table;
 }
 
+// Each algorithm that it has a choice of, with that algorithm's own default schedule.
+Cell algorithms_of(const TaskSummary& task) {
+  Record algorithms;
+  for (const auto& [knob, values] : task.space.knobs()) {
+    if (knob != kAlgorithm.name) continue;
+    for (const KnobValue& value : values)
+      algorithms.emplace_back(std::get<std::string>(value),
+                              JsonText{hone::to_json(task.space.adapt({{knob, value}}))});
+  }
+  return to_json(algorithms);
+}
+
 void list_tasks(const Flags& flags) {
   if (flags.regions && flags.untuned) throw bad_input("--untuned goes with the tasks, not with --regions");
   const db::Setting setting = setting_for(flags.model, flags.log);
@@ -66,7 +79,8 @@ void list_tasks(const Flags& flags) {
   if (flags.regions) return flags.format.print(table_of_regions(flags, compilation, setting));
   const std::set<std::string> tuned = db::tuned_tasks(flags.log.open_for_queries(), setting);
   Table table{{"key", "kind", "shape", "layout", "count", "flop", "tuned", "schedules", "knobs"}, {}};
-  if (flags.format.is_for_programs()) table.columns.insert(table.columns.end(), {"default", "nodes"});
+  if (flags.format.is_for_programs())
+    table.columns.insert(table.columns.end(), {"default", "nodes", "algorithms"});
   for (const TaskSummary& task : compilation.tasks()) {
     const bool is_tuned = tuned.contains(task.key);
     if (is_tuned && flags.untuned) continue;
@@ -78,8 +92,9 @@ void list_tasks(const Flags& flags) {
                                                   task.flop, mark(flags, is_tuned), schedules, knobs});
     if (!flags.format.is_for_programs()) continue;
     row.back() = JsonText{hone::to_json(task.space.knobs())};
-    row.insert(row.end(), {JsonText{hone::to_json(task.default_schedule)},
-                           to_json(std::vector<Cell>(task.nodes.begin(), task.nodes.end()))});
+    row.insert(row.end(),
+               {JsonText{hone::to_json(task.default_schedule)},
+                to_json(std::vector<Cell>(task.nodes.begin(), task.nodes.end())), algorithms_of(task)});
   }
   flags.format.print(table);
 }

@@ -117,8 +117,9 @@ Task with_plain_sums(Task task) {
     std::ranges::transform(task.links, task.links.begin(), with_plain_sums);
     return make_chain(task.kind, std::move(task.links));
   }
-  const auto* conv = std::get_if<op::Conv>(&task.anchor);
-  task.plain_sums = conv != nullptr && may_use_winograd(*conv, task.inputs[1].type);
+  task.plain_sums = (task.kind == Kind::conv || task.kind == Kind::matmul) && task.inputs[1].constant &&
+                    task.inputs[1].type.dtype == DType::float32 &&
+                    arithmetic_of(task.anchor) == op::Arithmetic::plain;
   if (task.plain_sums) task.key = to_string(task.kind) + "-" + sha256(task.key + " plain").substr(0, 16);
   return task;
 }

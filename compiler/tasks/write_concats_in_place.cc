@@ -168,8 +168,7 @@ class Mover {
     uses_[move.argument.buffer].push_back(move.use);
     if (std::exchange(operand_of(move.use).layout, move.layout) == move.layout) return;
     Task& task = program_.tasks[move.use.step->task];
-    const Task moved = make_task(task.anchor, task.definition, task.inputs, task.output);
-    task = task.plain_sums ? with_plain_sums(moved) : moved;
+    task = with_new_key(task);
   }
 
   // A step that copies the parts from `first` up to `end` into their slots.

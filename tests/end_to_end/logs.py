@@ -1,4 +1,4 @@
-"""A made-up log whose answers are known."""
+"""Made-up logs whose answers are known."""
 
 import json
 from pathlib import Path
@@ -116,3 +116,27 @@ def make_log(log="hone.db"):
     )
     Path("made_up.jsonl").write_text("\n".join(map(json.dumps, records)))
     hone("db", "import", "made_up.jsonl", "--db", log)
+
+
+def log_winners(flags, algorithm, log="winners.db"):
+    """Makes the algorithm the winner of each of the model's tasks that has it. Gives `build`'s flags."""
+    hone("build", *flags, "-o", "untuned")
+    manifest = json.loads(Path("untuned", "model.json").read_text())
+    moment = "2026-03-01T10:00:00.000Z"
+    setting = {"device": "box", "target": manifest["target"], "threads": 1, "codegen_version": 4}
+    described = dict.fromkeys(("description", "features", "caches", "accelerator"), "")
+    job = next(_job("march1", "model.onnx", "box", 1, {})) | setting
+    records = [
+        {"type": "hone_log", "format": 1},
+        {"type": "device", "key": "box", "target": manifest["target"], "cores": 1, **described},
+        job,
+    ]
+    for task in hone("tasks", *flags, "--threads", 1):
+        if schedule := task["algorithms"].get(algorithm):
+            names = {name: task[name] for name in ("key", "kind", "shape", "layout", "flop")}
+            won = {"job": job["id"], "task": task["key"], "schedule": schedule, "cost": 1}
+            records.append({"type": "task", **names, "traits": {}, "bytes": 1})
+            records.append({"type": "winner", **setting, **won, "decided_at": moment})
+    Path("winners.jsonl").write_text("\n".join(map(json.dumps, records)))
+    hone("db", "import", "winners.jsonl", "--db", log)
+    return ["--db", log, "--device", "box"]

@@ -16,6 +16,7 @@ from differential import composites, elementwise, movement, products, rows
 from differential.graph import Graph, model_of
 from differential.rounding import Run, judge
 from driver import hone
+from logs import log_winners
 
 FAMILIES = [
     family for module in (composites, elementwise, movement, products, rows) for family in module.FAMILIES
@@ -49,10 +50,14 @@ def runs_of(graph, count):
     return [(graph.evaluate(run), run.faults) for run in runs]
 
 
-def build_and_run(graphs, target):
-    """Each graph's outputs, or the error."""
+def build_and_run(graphs, target, algorithm=None):
+    """Each graph's outputs, or the error. Each task that has the algorithm runs it."""
     onnx.save(model_of(graphs), "model.onnx")
-    hone("build", "model.onnx", "--target", target, "-o", "out")
+    flags = ["model.onnx", "--target", target]
+    if algorithm:
+        flags += log_winners(flags, algorithm)
+    built = hone("build", *flags, "-o", "out")
+    assert (built["tuned"] > 0) == bool(algorithm)
     command = [BIN / "hone", "run", "out", "--output-dir", "results"]
     command += ["--emulate"] * (not target.startswith(("host", "x86")))
     for value in (value for graph in graphs for value in graph.inputs):
@@ -118,6 +123,23 @@ def test_random_graphs_are_right(first, record_property):
     )
     record_property("pinned", pinned)
     assert pinned > 0.5, "the reference is too loose to check much"
+
+
+@pytest.mark.parametrize("first", range(FIRST, FIRST + COUNT, 120))
+@pytest.mark.parametrize(
+    ("family", "algorithm", "target"),
+    [
+        (products.dense, "paired", "host"),
+        (products.dense, "paired", "x86-64-v3"),
+        (products.winograd, "winograd6", "host"),
+    ],
+)
+def test_algorithms_that_only_a_search_takes_are_right(first, family, algorithm, target):
+    graphs = [Graph(seed) for seed in range(first, first + GRAPHS_IN_A_TEST)]
+    for graph in graphs:
+        family(graph)
+    for graph, outputs in zip(graphs, build_and_run(graphs, target, algorithm), strict=True):
+        check_outputs(graph, outputs, runs_of(graph, 8))
 
 
 def test_the_judge_rejects_small_errors_and_swallowed_faults():

@@ -219,7 +219,7 @@ TEST(Tuner, ACompilerThatLacksMemoryFailsNoSchedule) {
 TEST(Tuner, TheLightestTasksAreSearchedToo) {
   const std::vector tasks{task_named("heavy", 10'000), task_named("b", 1), task_named("c", 1)};
   for (const Options& options : {Options{.seconds = 10}, Options{.trials = 12}}) {
-    for (const auto& [key, entry] : Machine().run(tasks, options).plan)
+    for (const auto& [key, entry] : Machine().run(tasks, options).plan.schedules)
       EXPECT_EQ(entry.source, "tuned") << key;
   }
 }

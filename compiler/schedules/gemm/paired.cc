@@ -44,7 +44,7 @@ std::vector<Expr> sums_of_lanes(loop::Builder& b, std::vector<Expr> vectors) {
 
 bool suits_pairs(const Task& task, const Target& target) {
   if (!target.may_have_add_pipes || arithmetic_of(task.anchor) != op::Arithmetic::plain ||
-      task.inputs[0].type.dtype != kFloat || !is_prepacked(task))
+      task.inputs[0].type.dtype != kFloat || !is_prepacked(task) || task.plain_sums)
     return false;
   const Operands operands(task, target, {.fold_pad = can_fold_pad(task, target)});
   const int64_t depth = operands.whole_depth()->range.max;

@@ -280,6 +280,37 @@ Graph random_winograd(Dice& dice) {
   return net.finish({with_epilogue(net, dice, add_node(op::Conv{sliding}, {data, taps}), 1)});
 }
 
+Graph random_other_winograd(Dice& dice) {
+  Net net;
+  const int64_t inputs = 8 + awkward(dice, 33);
+  const auto kernel = dice.one_of<Integers>({{5, 5}, {1, 7}, {3, 1}, {2, 2}, {2, 3}, {3, 3}, {3}, {5}});
+  op::Window sliding = window(std::ssize(kernel), 1, 0);
+  Shape shape{perhaps_dynamic(net, dice, dice.between(1, 2)), inputs};
+  for (size_t k = 0; k < kernel.size(); ++k) {
+    sliding.dilations[k] = dice.one_of<int64_t>({1, 1, 2, 3});
+    const int64_t reach = (kernel[k] - 1) * sliding.dilations[k] + 1;
+    sliding.pads_before[k] = dice.between(0, reach - 1);
+    sliding.pads_after[k] = dice.between(0, reach - 1);
+    shape.push_back(perhaps_dynamic(net, dice, reach + dice.between(3, kernel.size() == 1 ? 70 : 14), reach));
+  }
+  Integers weights{16 + awkward(dice, 33), inputs};
+  weights.insert(weights.end(), kernel.begin(), kernel.end());
+  const Value data = data_of(net, dice, shape, DType::float32);
+  return net.finish({with_epilogue(net, dice, add_node(op::Conv{sliding}, {data, net.weights(weights)}), 1)});
+}
+
+Graph random_dense(Dice& dice) {
+  Net net;
+  const int64_t columns = 23 + awkward(dice, 97);
+  if (dice.one_in(2)) return convolution(net, dice, 1, 15 + awkward(dice, 48), columns);
+  const int64_t depth = 31 + awkward(dice, 200) * dice.between(1, 3);
+  const bool transposed = dice.one_in(2);
+  const Value rows =
+      net.input({dice.between(1, 2), perhaps_dynamic(net, dice, 3 + awkward(dice, 65)), depth});
+  const Value weights = net.weights(transposed ? Integers{1, columns, depth} : Integers{1, depth, columns});
+  return net.finish({with_epilogue(net, dice, matmul(rows, weights, false, transposed), 2)});
+}
+
 Graph random_window(Dice& dice) {
   Net net;
   const int64_t channels = 1 + awkward(dice, 65);

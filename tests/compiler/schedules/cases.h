@@ -41,6 +41,8 @@ Graph random_matmul(Dice& dice);
 Graph random_whole_tiles(Dice& dice);  // A matmul that a GPU can copy 16 bytes at a time.
 Graph random_conv(Dice& dice);
 Graph random_winograd(Dice& dice);
+Graph random_other_winograd(Dice& dice);  // Windows other than the plain 3x3 one.
+Graph random_dense(Dice& dice);           // A GEMM by weights, large enough for the paired microkernel.
 Graph random_attention(Dice& dice);
 Graph random_block(Dice& dice);         // Depthwise and pointwise convolutions, large enough to chain.
 Graph random_stem(Dice& dice);          // A first convolution and the window after it, likewise.

@@ -78,6 +78,7 @@ const std::vector<Case> kCases{{"matmul", random_matmul, "x86-64-v3"},
                                {"gpu_movement", random_movement, "cuda-sm80"}};
 
 const std::vector<Case> kMoreCases{{"pad", random_pad, "x86-64-v4"},
+                                   {"dense", random_dense, "x86-64-v3"},
                                    {"wide_window", random_window, "x86-64-v4"},
                                    {"integer_window", random_integer_window, "aarch64-linux"},
                                    {"dsp_window", random_integer_window, "hexagon-v68"},

@@ -180,7 +180,7 @@ TEST(Gpu, WhatIsOverItsLimitsIsDropped) {
                           {"warps", TileShape{1, 1}},
                           {"depth_bytes", 128},
                           {"registers", 168}}));
-  EXPECT_THAT(compilation.list({{task.key, {with(task, too_large), "transferred"}}}, Listing::loops, ""),
+  EXPECT_THAT(compilation.list({{{task.key, {with(task, too_large), "transferred"}}}}, Listing::loops, ""),
               HasSubstr(", default {"));
 }
 

@@ -127,7 +127,7 @@ TEST_P(Winograd, AnOutlierStaysInsideItsWindows) {
     const std::vector<double> clean = values_of(evaluate(graph, {data})[0]);
     const double outlier = std::vector<double>{NAN, -1e9, INFINITY, 3e4}[turn % 4];
     for (int count = 0; count < 2; ++count) data.set_real(dice().between(0, data.size() - 1), outlier);
-    const Schedule wanted{{"algorithm", turn % 3 == 2 ? "winograd2" : "winograd4"}};
+    const Schedule wanted{{"algorithm", std::array{"winograd4", "winograd6", "winograd2"}.at(turn % 3)}};
     const std::vector<double> found = values_of(compile(graph, !is_native(), wanted).run({data})[0]);
     const std::vector<double> expected = values_of(evaluate(graph, {data})[0]);
     for (size_t i = 0; i < found.size(); ++i) {
@@ -137,6 +137,91 @@ TEST_P(Winograd, AnOutlierStaysInsideItsWindows) {
           << "element " << i << " in turn " << turn;
     }
   }
+}
+
+class Paired : public Numerics {
+ protected:
+  static constexpr int64_t kRows = 29;
+  static constexpr int64_t kDepth = 100;
+  static constexpr int64_t kColumns = 70;
+
+  using Elements = std::function<double(int64_t row, int64_t column, double random)>;
+
+  Tensor matrix(int64_t rows, int64_t columns, const Elements& element) {
+    Tensor tensor(DType::float32, {rows, columns});
+    for (int64_t i = 0; i < tensor.size(); ++i) {
+      const double random = static_cast<double>(dice().between(-1'000'000, 1'000'000)) / 1'000'003;
+      tensor.set_real(i, element(i / columns, i % columns, random));
+    }
+    return tensor;
+  }
+
+  // Each result may be off by so many units in the last place of the sum of its own terms' sizes.
+  void expect_within(double units, const Elements& of_a, const Elements& of_b) {
+    const Tensor a = matrix(kRows, kDepth, of_a);
+    const Tensor b = matrix(kDepth, kColumns, of_b);
+    Net net;
+    const Graph graph = net.finish({matmul(net.input({kRows, kDepth}), net.constant(b))});
+    Compiled compiled = compile(graph, false, {{"algorithm", "paired"}});
+    ASSERT_THAT(to_json(compiled.compilation().tasks()[0].space.knobs()), testing::HasSubstr("paired"));
+    const std::vector<double> found = values_of(compiled.run({a})[0]);
+    for (int64_t i = 0; i < kRows * kColumns; ++i) {
+      double sum = 0;
+      double size = 0;
+      for (int64_t k = 0; k < kDepth; ++k) {
+        const double term = a.real_at(i / kColumns * kDepth + k) * b.real_at(k * kColumns + i % kColumns);
+        sum += term;
+        size += std::abs(term);
+      }
+      const double tolerance = std::isfinite(size) ? units * size * 0x1p-23 : 0;
+      ASSERT_THAT(found[i], testing::NanSensitiveDoubleNear(sum, tolerance)) << "row " << i / kColumns;
+    }
+  }
+
+  static double plain(int64_t /*row*/, int64_t /*column*/, double random) { return random; }
+  static double power(int64_t place) { return std::pow(10, place % 13 - 6); }
+};
+
+TEST_P(Paired, OperandsOfUnlikeSizesAreScaled) {
+  expect_within(
+      16, [](int64_t row, int64_t, double x) { return x * power(row); },
+      [](int64_t, int64_t column, double x) { return x * power(column); });
+  // Raw features, and weights that have learned their sizes.
+  expect_within(
+      16, [](int64_t, int64_t k, double x) { return x * power(k); },
+      [](int64_t k, int64_t, double x) { return x / power(k); });
+  expect_within(16, [](int64_t, int64_t k, double x) { return x * power(k); }, plain);
+  expect_within(16, plain, [](int64_t k, int64_t, double x) { return x * power(k); });
+  expect_within(
+      16, [](int64_t, int64_t, double x) { return 5 + x; }, [](int64_t, int64_t, double x) { return 1 + x; });
+}
+
+TEST_P(Paired, OneHotRowsAndIntegersStayExact) {
+  expect_within(0, [](int64_t row, int64_t k, double) { return k == 3 * row ? 1 : 0; }, plain);
+  const auto whole = [](int64_t, int64_t, double x) { return std::round(200 * x); };
+  expect_within(0, whole, whole);
+  expect_within(0, plain, [](int64_t k, int64_t column, double) { return k == column ? 1 : 0; });
+}
+
+TEST_P(Paired, AnOutlierReachesOnlyTheResultsThatItIsATermOf) {
+  for (const double outlier : {1e9, -1e30, double{NAN}, double{INFINITY}}) {
+    const auto with_outlier = [&](int64_t row, int64_t column, double x) {
+      return row == 9 && column == 9 ? outlier : x;
+    };
+    expect_within(16, with_outlier,
+                  [](int64_t k, int64_t column, double x) { return k == 9 && column % 2 == 0 ? 0 : x; });
+    expect_within(
+        16, [](int64_t row, int64_t k, double x) { return k == 9 && row % 2 == 0 ? 0 : x; }, with_outlier);
+  }
+}
+
+TEST_P(Paired, ZerosOfEitherOperandGiveZeros) {
+  expect_within(
+      16, [](int64_t row, int64_t, double x) { return row % 5 == 0 ? 0 : x; },
+      [](int64_t k, int64_t column, double x) { return column % 7 == 0 || k % 9 == 0 ? 0 : x; });
+  expect_within(
+      16, [](int64_t row, int64_t k, double x) { return k < 3 * row ? 0 : x; },
+      [](int64_t k, int64_t column, double x) { return k > column ? 0 : x; });
 }
 
 std::string name_of_target(const testing::TestParamInfo<std::string>& test) {
@@ -149,6 +234,7 @@ INSTANTIATE_TEST_SUITE_P(Targets, Numerics,
                          testing::Values("x86-64-v3", "x86-64-v4", "aarch64-linux", "hexagon-v66",
                                          "cuda-sm80"),
                          name_of_target);
+INSTANTIATE_TEST_SUITE_P(Targets, Paired, testing::Values("x86-64-v3", "x86-64-v4"), name_of_target);
 INSTANTIATE_TEST_SUITE_P(Targets, Winograd,
                          testing::Values("x86-64-v3", "x86-64-v4", "aarch64-linux", "hexagon-v66"),
                          name_of_target);

@@ -116,6 +116,8 @@ INSTANTIATE_TEST_SUITE_P(
     Families, Property,
     testing::Combine(testing::Values(Family{"matmul", random_matmul, 30}, Family{"conv", random_conv, 20},
                                      Family{"winograd", random_winograd, 12},
+                                     Family{"other_winograd", random_other_winograd, 10},
+                                     Family{"dense", random_dense, 12},
                                      Family{"attention", random_attention, 8},
                                      Family{"block", random_block, 5}, Family{"stem", random_stem, 4},
                                      Family{"normed", random_normed, 3},

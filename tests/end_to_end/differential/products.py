@@ -29,6 +29,32 @@ def matmul(g):
     g.add(operator, [x, other], lambda run, a, b: bilinear(run, times, a, b), **attributes)
 
 
+def dense(g):
+    """A matmul by weights that is large enough for the paired microkernel, with operands that try its guard."""
+    x = g.pick(
+        ("float32",),
+        (2, 3),
+        lambda value: value.shape[-1] >= 32 and value.shape[-2] >= 4,
+        lambda dtype: thinned(g, g.numbers((g.between(4, 20), g.one_of(32, 50, 100, 384)), dtype)),
+    )
+    weights = g.numbers((x.shape[-1], g.one_of(24, 40, 70)), x.dtype, is_wild=g.chance(0.2))
+    weights = thinned(g, weights.T).T
+    g.add("MatMul", [x, g.constant(weights)], lambda run, a, b: bilinear(run, times, a, b))
+
+
+def thinned(g, matrix):
+    """As it is, or with its weight in few places: pruned, triangular, rounded or of very unlike columns."""
+    return g.one_of(
+        matrix,
+        matrix,
+        np.maximum(matrix, 0),
+        np.where(g.rng.random(matrix.shape) < g.one_of(0.02, 0.2, 0.9), matrix, 0),
+        np.triu(matrix),
+        np.round(matrix),
+        matrix * 10 ** g.rng.uniform(-4, 4, matrix.shape[-1]),
+    ).astype(matrix.dtype)
+
+
 def gemm(g):
     x = g.pick(FLOATS, (2,))
     columns = g.one_of(2, 17)
@@ -106,7 +132,7 @@ def conv(g):
 def add_conv(g, x, weights, window, groups=1):
     def reference(run, x, w, bias):
         sums = bilinear(run, lambda a, b: convolve(a, b, window, groups), x, w)
-        if window["kernel_shape"] == [3, 3]:
+        if groups == 1 and x.shape[1] >= 8 and max(window["strides"]) == 1 < max(window["kernel_shape"]):
             # Winograd's error follows the norm of the output's own window. In a window of zeros, it
             # follows the neighbours, if those are ordinary.
             norm = np.sqrt(convolve(size_of(x) ** 2, np.ones_like(w), window, groups))
@@ -122,16 +148,15 @@ def winograd(g):
     def image(dtype):
         return g.numbers((1, g.one_of(8, 16, 20), g.between(5, 18), g.between(5, 18)), dtype)
 
-    x = g.pick(FLOATS, (4,), lambda value: value.shape[1] >= 8 and min(value.shape[2:]) > 2, image)
+    x = g.pick(FLOATS, (4,), lambda value: value.shape[1] >= 8 and min(value.shape[2:]) > 4, image)
     window = {
-        "kernel_shape": [3, 3],
+        "kernel_shape": g.one_of([3, 3], [3, 3], [3, 3], [5, 5], [1, 3], [2, 2]),
         "strides": [1, 1],
         "dilations": [1, 1],
         "pads": [g.one_of(0, 1, 1, 2)] * 4,
     }
-    add_conv(
-        g, x, g.constant(g.numbers((g.one_of(16, 40), x.shape[1], 3, 3), x.dtype, is_wild=False)), window
-    )
+    shape = (g.one_of(16, 40), x.shape[1], *window["kernel_shape"])
+    add_conv(g, x, g.constant(g.numbers(shape, x.dtype, is_wild=False)), window)
 
 
 def conv_transpose(g):
@@ -188,4 +213,5 @@ def attention(g):
     g.add("Attention", [queries, keys, values], reference, scale=0.25)
 
 
-FAMILIES = [matmul, matmul, gemm, integer_matmul, conv, winograd, conv_transpose, pool, pool, attention]
+FAMILIES = [matmul, matmul, dense, gemm, integer_matmul, conv, winograd, conv_transpose]
+FAMILIES += [pool, pool, attention]
