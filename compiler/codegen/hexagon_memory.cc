@@ -44,6 +44,13 @@ Value* HexagonMemory::stack(unsigned bytes) {
   return slot;
 }
 
+// A short vector must be lengthened before it is taken as bytes. Where LLVM 22 builds a line of bytes that
+// has one word several times, it repeats that word's lowest byte instead.
+Value* HexagonMemory::in_whole_lines(Value* vector) {
+  return slice(vector, 0,
+               llvm::alignTo(lanes_of(vector), 8 * kHvxBytes / vector->getType()->getScalarSizeInBits()));
+}
+
 // A line for the accesses that must not happen.
 Value* HexagonMemory::nowhere() {
   if (nowhere_ == nullptr) nowhere_ = stack(kHvxBytes);
@@ -137,9 +144,7 @@ Value* HexagonMemory::lane_by_lane(const std::string& helper, llvm::Type* type, 
   }
   for (Value*& buffer : lane_buffers_) buffer = buffer != nullptr ? buffer : stack(kLaneBufferBytes);
   const auto spill = [&](Value* vector, Value* buffer) {
-    Value* bytes = as_lanes_of(ir.getInt8Ty(), vector);
-    ir.CreateAlignedStore(slice(bytes, 0, llvm::alignTo(lanes_of(bytes), kHvxBytes)), buffer,
-                          llvm::Align(kHvxBytes));
+    ir.CreateAlignedStore(in_whole_lines(vector), buffer, llvm::Align(kHvxBytes));
   };
   spill(places, lane_buffers_[1]);
   if (stored != nullptr) spill(stored, lane_buffers_[0]);
@@ -182,8 +187,9 @@ Value* HexagonMemory::load(llvm::Type* type, const Access& access, Value* otherw
     const Stretch stretch = stretch_of(access, type, start);
     parts.push_back(read(stretch));
     if (access.mask == nullptr || stretch.active == nullptr) continue;
-    parts.back() = ir.CreateSelect(stretch.active, parts.back(),
-                                   slice(as_lanes_of(ir.getInt8Ty(), otherwise), start, kHvxBytes));
+    parts.back() =
+        ir.CreateSelect(stretch.active, parts.back(),
+                        slice(as_lanes_of(ir.getInt8Ty(), in_whole_lines(otherwise)), start, kHvxBytes));
   }
   Value* joined = parts.size() == 1 ? parts[0] : llvm::concatenateVectors(ir, parts);
   Value* loaded = slice(as_lanes_of(type->getScalarType(), joined), 0, lanes_of(type));

@@ -38,6 +38,7 @@ class HexagonMemory : public Instructions {
   Value* place_of(const Access& access, llvm::Type* type, unsigned lane);
   Value* stack(unsigned bytes);
   Value* nowhere();
+  Value* in_whole_lines(Value* vector);
   llvm::Type* line_type() { return llvm::FixedVectorType::get(ir.getInt8Ty(), kHvxBytes); }
 
   Value* nowhere_ = nullptr;

@@ -47,7 +47,7 @@ Verdict judge(Subject& subject, const Workload& workload, const Operands& set) {
 
 Results Referee::answer(const Request& request) {
   announce(kWorkload, kWorkloadPatience);
-  Workload& workload = find_workload(request.workload);
+  Workload& workload = find_workload(request.workload, request.threads);
   const bool whole_model = workload.reference() == 0;
   if (whole_model) {
     workload.forget_outputs();
@@ -108,14 +108,14 @@ std::unique_ptr<Subject> Referee::check(const Request& request, int32_t entry, W
 }
 
 // The least recently used go when there are too many bytes.
-Workload& Referee::find_workload(const std::string& object) {
-  const auto known = std::ranges::find(cache_, object, &Cached::first);
+Workload& Referee::find_workload(const std::string& object, int threads) {
+  const auto known = std::ranges::find(cache_, std::pair(object, threads), &Cached::first);
   if (known != cache_.end()) {
     cache_.splice(cache_.begin(), cache_, known);
     return cache_.front().second;
   }
-  cache_.emplace_front(std::piecewise_construct, std::forward_as_tuple(object),
-                       std::forward_as_tuple(probe_, object));
+  cache_.emplace_front(std::piecewise_construct, std::forward_as_tuple(object, threads),
+                       std::forward_as_tuple(probe_, object, threads));
   int64_t bytes = 0;
   auto end = cache_.begin();
   while (end != cache_.end() && bytes < kCachedBytes) bytes += std::max((end++)->second.bytes(), kLeastBytes);

@@ -15,11 +15,11 @@ class Referee {
   Results answer(const Request& request);
 
  private:
-  using Cached = std::pair<std::string, Workload>;
+  using Cached = std::pair<std::pair<std::string, int>, Workload>;  // By its object and its threads.
 
   // Null, and the reason in `verdict`, unless the entry is right.
   std::unique_ptr<Subject> check(const Request& request, int32_t entry, Workload& workload, Verdict& verdict);
-  Workload& find_workload(const std::string& object);
+  Workload& find_workload(const std::string& object, int threads);
 
   Probe& probe_;
   bool on_gpu_;  // Its libraries take the host's memory, so their probe is a plain one.

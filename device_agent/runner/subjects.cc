@@ -114,7 +114,7 @@ class KernelSubject : public Subject {
     for (const int64_t each : cold_bytes_) bytes += hone_aligned(each);
     const Pointer shared = bench_.scratch(kernel_.shared_bytes + kernel_.local_bytes * threads_);
     Probe::Run run{kernel_.address, workload_.dims(), shared, shared + kernel_.shared_bytes};
-    if (threads_ > 1) run.activations = workload_.activations();
+    run.activations = workload_.activations();
     for (int turn = 0; turn < (bytes > 0 ? times : 1); ++turn) {
       Pointer weights = bench_.cold_weights(bytes, workload_.model_weight_bytes());
       for (size_t i = 0; i < timed_.size(); ++i) {

@@ -55,7 +55,9 @@ void Workload::read_description() {
   model_weight_bytes_ = static_cast<int64_t>(fields[7]);
 }
 
-Workload::Workload(Probe& probe, std::string_view object) : probe_(probe), code_(probe, probe.load(object)) {
+Workload::Workload(Probe& probe, std::string_view object, int threads)
+    : probe_(probe), code_(probe, probe.load(object)) {
+  const bool has_neighbours = threads > 1 && has_private_caches(probe);
   read_description();
   // Buffers that all start a page would crowd a real cache.
   const Placement as_in_model{HONE_ALIGNMENT, probe.has(PROBE_COUNTS)};
@@ -71,12 +73,11 @@ Workload::Workload(Probe& probe, std::string_view object) : probe_(probe), code_
       if (is_output) continue;
       if (!probe.has(PROBE_HAS_GUARDS)) buffer.poison();
       probe.write(buffer.address(), values.bytes());
-      if (set == &checked_ || operand.role == HONE_WEIGHT || !has_private_caches(probe))
-        buffer.make_read_only();
+      if (set == &checked_ || operand.role == HONE_WEIGHT || !has_neighbours) buffer.make_read_only();
     }
     if (!is_output && !probe.has(PROBE_HAS_GUARDS)) unsealed_inputs_.push_back(values);
   }
-  if (has_private_caches(probe)) list_activations();
+  if (has_neighbours) list_activations();
 }
 
 void Workload::list_activations() {

@@ -20,7 +20,7 @@ struct Operands {
 
 class Workload {
  public:
-  Workload(Probe& probe, std::string_view object);
+  Workload(Probe& probe, std::string_view object, int threads);
 
   // These are a HoneWorkload's.
   const std::vector<HoneOperand>& operands() const { return operands_; }

@@ -7,7 +7,7 @@ import sys
 
 DESCRIBE, MAP, SEAL, UNMAP = 0, 2, 3, 4
 GUARD = 64 << 10
-COMMAND, REPLY = struct.Struct("<4I7Q"), struct.Struct("<3Q")
+COMMAND, REPLY = struct.Struct("<4I8Q"), struct.Struct("<3Q")
 
 probe = subprocess.Popen(sys.argv[1:], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
 while head := sys.stdin.buffer.read(COMMAND.size):

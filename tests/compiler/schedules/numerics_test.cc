@@ -113,6 +113,14 @@ TEST_P(Numerics, BadInputIsNoticedInEveryLane) {
   }
 }
 
+TEST_P(Numerics, TheIdleLanesOfAShortGatherReadNothing) {
+  Net net;
+  const Graph graph = net.finish({transpose(net.input({2, 6, 5}, DType::int32), {2, 0, 1})});
+  const std::vector<Tensor> inputs = random_inputs(graph);
+  const Schedule wanted{{"fused_axes", 3}, {"vector_width", 8}};
+  EXPECT_TRUE(are_close(compile(graph, true, wanted).run(inputs), evaluate(graph, inputs), 0));
+}
+
 class Winograd : public Numerics {};
 
 // Each output is held to its own window's size, not to the largest in the tensor.

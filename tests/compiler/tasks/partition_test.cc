@@ -62,13 +62,13 @@ TEST(Partition, ALargeDepthwiseBlockIsOneKernel) {
   }
 }
 
-TEST(Partition, AFirstConvolutionTakesInItsMaxPool) {
+TEST(Partition, AMaxPoolJoinsTheConvolutionsAroundIt) {
   for (const op::PoolKind kind : {op::PoolKind::max, op::PoolKind::average}) {
     Net net;
     const Value x = conv(net.input({1, 1, 64, 64}), net.weights({32, 1, 3, 3}), 1, 1);
     const Value pooled = add_node(op::Pool{kind, {2, 2}, window(2, 2, 0)}, {x});
     EXPECT_EQ(kernels_of(net.finish({conv(pooled, net.weights({1, 32, 1, 1}))})).size(),
-              kind == op::PoolKind::max ? 2 : 3);
+              kind == op::PoolKind::max ? 1 : 3);
   }
 }
 
@@ -99,7 +99,8 @@ TEST(Partition, BranchesWriteIntoTheirConcat) {
   };
   EXPECT_THAT(kernels_after(joined), ElementsAre("conv", "conv", "conv"));
   EXPECT_THAT(kernels_after(call("relu", {joined})), testing::Contains("concat"));
-  EXPECT_THAT(kernels_after(joined, {first}), testing::Contains("concat"));
+  // A branch that is also an output is read from its place there.
+  EXPECT_THAT(kernels_after(joined, {first}), testing::Not(testing::Contains("concat")));
 }
 
 TEST(Partition, InputsConstantsAndRepeatsMayBeOutputs) {

@@ -82,8 +82,8 @@ TEST(Regions, AnImageMayStayPlanarOrBeConverted) {
   };
   EXPECT_THAT(kinds_under(16, "apart(1)"), ElementsAre("depthwise"));
   EXPECT_THAT(kinds_under(16, "channels_last(1)"), ElementsAre("copy", "depthwise", "copy"));
-  EXPECT_THAT(kinds_under(1, "apart(1) apart(2)"), ElementsAre("copy", "conv", "copy"));
-  EXPECT_THAT(kinds_under(1, "planar(1,2)"), ElementsAre("conv", "copy"));
+  EXPECT_THAT(kinds_under(1, "apart(1) apart(2) apart(3)"), ElementsAre("copy", "conv", "copy"));
+  EXPECT_THAT(kinds_under(1, "planar(1,2) apart(3)"), ElementsAre("conv", "copy"));
 }
 
 TEST(Regions, EachSizeRunsItsOwnCover) {
@@ -125,8 +125,9 @@ TEST(Regions, TheRunnerTimesEachStepThatRunsInTheWorkload) {
   ASSERT_EQ(std::ranges::count(steps, ""), 2);
   runner::Request request{compilation.build_model_workload(), 1};
   request.entries.emplace_back(runner::Library{folder.path() / "libnet.so", "net", 4});
-  const Verdict verdict =
-      std::get<runner::Results>(runner_for(machine.target).measure(request)).verdicts.at(0);
+  const LocalRunner::Answer answer = runner_for(machine.target).measure(request);
+  ASSERT_TRUE(std::holds_alternative<runner::Results>(answer)) << std::get<runner::Refusal>(answer).reason;
+  const Verdict& verdict = std::get<runner::Results>(answer).verdicts.at(0);
   ASSERT_EQ(verdict.step_costs.size(), steps.size());
   for (size_t step = 0; step < steps.size(); ++step)
     EXPECT_EQ(verdict.step_costs[step] > 0, !steps[step].empty());
