@@ -16,7 +16,8 @@ void report_on_termination(std::function<int()> report) {
   // It is given back before the report, which needs some memory when there may be none.
   constexpr size_t kSpareBytes = 1 << 20;
   static std::atomic<void*> spare = ::operator new(kSpareBytes, std::nothrow);
-  static const auto* const kReport = new std::function<int()>(std::move(report));
+  static auto* const kReport = new std::function<int()>();
+  *kReport = std::move(report);
   std::set_terminate([] {
     ::operator delete(spare.exchange(nullptr));
     end_at_once(*kReport);
@@ -25,8 +26,10 @@ void report_on_termination(std::function<int()> report) {
 
 // Any other abort ends the process as it would have.
 void report_on_abort_for_memory(std::string for_stderr, std::string for_stdout) {
-  static const auto* const kForStderr = new std::string(std::move(for_stderr));
-  static const auto* const kForStdout = new std::string(std::move(for_stdout));
+  static auto* const kForStderr = new std::string();
+  static auto* const kForStdout = new std::string();
+  *kForStderr = std::move(for_stderr);
+  *kForStdout = std::move(for_stdout);
   struct sigaction action{};
   action.sa_flags = SA_RESETHAND;
   action.sa_handler = [](int signal) {

@@ -22,10 +22,13 @@ AxisOrder digits_of(const Definition& packing) {
   const Stage& stage = packing.result();
   if (packing.stages.size() != 1 || stage.reduction != Reduction::none || stage.body->op != Op::element)
     return {};
-  const Expr& position = stage.body->args[2];
+  Expr position = stage.body->args[2];
   std::map<int64_t, int64_t> by_stride;
   for (int64_t axis = 0; axis < std::ssize(stage.axes); ++axis) {
-    if (stage.type.shape[axis].is(1)) continue;
+    if (stage.type.shape[axis].is(1)) {
+      position = substitute(position, {stage.axes[axis]}, {0});
+      continue;
+    }
     const std::optional<int64_t> stride = stride_along(position, stage.axes[axis]).value_or(0).as_integer();
     if (!stride || !by_stride.emplace(*stride, axis).second) return {};
   }

@@ -72,28 +72,12 @@ std::optional<worker::Request> read_request() {
   return request;
 }
 
-worker::Reply reply_with(const Error& error, bool is_last) {
+worker::Reply reply_with(const Error& error) {
   worker::Reply reply;
   reply.set_fault(static_cast<int>(error.fault()));
   reply.set_error(error.what());
   reply.set_shortage(static_cast<int>(error.shortage()));
-  reply.set_is_last(is_last);
   return reply;
-}
-
-// LLVM cannot be unwound through, so its errors end the process.
-void answer_before_terminating() {
-  static const std::string kNoMemory =
-      frame(reply_with(failure(kOutOfMemory, Shortage::memory_or_time), true));
-  static const std::terminate_handler kUsual = std::set_terminate([] {
-    try {
-      std::cout << frame(reply_with(current_error(), true));
-    } catch (const std::bad_alloc&) {
-      std::cout << kNoMemory;
-    }
-    std::cout.flush();
-    kUsual();
-  });
 }
 
 }  // namespace
@@ -139,10 +123,15 @@ std::string frame(const google::protobuf::MessageLite& message) {
   return std::string(reinterpret_cast<const char*>(&length), sizeof(length)) + bytes;
 }
 
+std::string last_frame(const Error& error) {
+  worker::Reply reply = reply_with(error);
+  reply.set_is_last(true);
+  return frame(reply);
+}
+
 void run_worker(const std::function<decltype(compile)>& answer) {
   // When memory runs out, the system ends a worker and spares the server.
   std::ofstream("/proc/self/oom_score_adj") << 800;
-  answer_before_terminating();
   std::optional<Compilation> compilation;
   while (const std::optional<worker::Request> request = read_request()) {
     if (request->memory_bytes() > 0) limit_memory(RLIMIT_DATA, request->memory_bytes());
@@ -150,7 +139,7 @@ void run_worker(const std::function<decltype(compile)>& answer) {
     try {
       reply = answer(*request, compilation);
     } catch (...) {
-      reply = reply_with(current_error(), false);
+      reply = reply_with(current_error());
     }
     if (!request->has_candidate()) malloc_trim(0);
     std::cout << frame(reply) << std::flush;

@@ -8,6 +8,7 @@
 
 #include "compiler/library/compilation.h"
 #include "proto/worker.pb.h"
+#include "support/error.h"
 
 namespace hone {
 
@@ -19,5 +20,7 @@ void run_worker(const std::function<decltype(compile)>& answer);
 
 // The message after its length.
 std::string frame(const google::protobuf::MessageLite& message);
+// The answer of a worker that cannot go on, as after an error inside LLVM.
+std::string last_frame(const Error& error);
 
 }  // namespace hone

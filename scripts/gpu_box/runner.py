@@ -37,7 +37,7 @@ def _take_text(stream: io.BytesIO) -> str:
 
 def _take_verdict(stream: io.BytesIO) -> Verdict:
     verdict = Verdict(STATUSES[_take(stream, "B")], _take_text(stream), _take(stream, "<d"))
-    _take(stream, "<d")
+    _take(stream, "<dI")  # The peak, and the count of steps, which only a library has.
     return verdict
 
 

@@ -125,7 +125,7 @@ def log_winners(flags, algorithm, log="winners.db"):
     moment = "2026-03-01T10:00:00.000Z"
     setting = {"device": "box", "target": manifest["target"], "threads": 1, "codegen_version": 4}
     described = dict.fromkeys(("description", "features", "caches", "accelerator"), "")
-    job = next(_job("march1", "model.onnx", "box", 1, {})) | setting
+    job = next(_job("march1", "model.onnx", "box", 1, {"none": (1, "kept")})) | setting | {"kernels": 0}
     records = [
         {"type": "hone_log", "format": 1},
         {"type": "device", "key": "box", "target": manifest["target"], "cores": 1, **described},

@@ -130,7 +130,7 @@ def test_random_graphs_are_right(first, record_property):
     ("family", "algorithm", "target"),
     [
         (products.dense, "paired", "host"),
-        (products.dense, "paired", "x86-64-v3"),
+        (products.dense, "half_paired", "x86-64-v3"),
         (products.winograd, "winograd6", "host"),
     ],
 )

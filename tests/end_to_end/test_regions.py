@@ -7,6 +7,8 @@ import json
 import sqlite3
 from pathlib import Path
 
+import numpy as np
+
 from driver import assert_right, files_in, hone, random, save_model, sql
 from farms import NO_COMPILING, Farm
 
@@ -105,3 +107,25 @@ def test_each_size_has_its_own_choice_and_the_log_rebuilds_them():
     for rows, kernels in ((1, 2), (250, 1)):
         assert_right({"x": random(rows, 8)})
         assert len(hone("bench", "out", "--dim", f"n={rows}", "--profile", "--time", "10ms")["kernels"]) == kernels
+
+
+def test_a_unets_group_norm_and_upsampling_need_no_copies():
+    text = """(float[1, 3, 16, 16] x) => (float[] y) {
+        skip = Conv<pads = [1, 1, 1, 1]>(x, first)
+        normed = GroupNormalization<num_groups = 4>(skip, scale, bias)
+        low = Conv<strides = [2, 2]>(normed, down)
+        high = Resize<mode = "linear">(low, , twice)
+        narrow = Conv(high, up)
+        joined = Concat<axis = 1>(skip, narrow)
+        last = Conv(joined, head)
+        y = GlobalMaxPool(last)
+    }"""
+    shapes = {"first": (16, 3, 3, 3), "down": (32, 16, 2, 2), "up": (16, 32, 1, 1), "head": (8, 32, 1, 1)}
+    weights = {name: random(*shape) for name, shape in shapes.items()}
+    weights |= {"scale": random(16), "bias": random(16, seed=1), "twice": np.float32([1, 1, 2, 2])}
+    tasks = hone("tasks", model := save_model(text, weights, opset=21))
+    assert not {"copy", "concat", "layer_norm"} & {task["kind"] for task in tasks}
+    # The pointwise convolution runs before the resize.
+    assert "1x32x8x8 * 16x32x1x1" in [task["shape"] for task in tasks]
+    hone("build", model, "-o", "out")
+    assert_right({"x": random(1, 3, 16, 16)})

@@ -16,7 +16,7 @@ Kernel lower_direct(const Task& task, const Machine& machine, const GemmSchedule
   FusedStages epilogue(nest, operands);
   const bool narrow = schedule.weights == Weights::narrow;
 
-  if (operands.instruction.is_paired) {
+  if (operands.instruction.pairs > 0) {
     const PairedHeader header(nest.extents.steps->integer, nest.cut.panels->integer, nest.cut.width);
     nest.kernel.packings[1] =
         paired_packing(packing_of_b(task, operands, nest.cut.width, false), nest, header);

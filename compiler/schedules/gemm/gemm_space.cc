@@ -32,13 +32,16 @@ bool takes(const Task& task) {
 
 GemmSchedule typed(const Task& task, const Target& target, const Schedule& schedule) {
   const bool transposed = schedule[kVectorAxis] == VectorAxis::m;
-  const bool paired = schedule[kAlgorithm] == GemmAlgorithm::paired;
+  const GemmAlgorithm algorithm = schedule[kAlgorithm];
+  const int64_t pairs = algorithm == GemmAlgorithm::paired        ? 2
+                        : algorithm == GemmAlgorithm::half_paired ? 1
+                                                                  : 0;
   return {
-      .side = side_of(schedule[kAlgorithm]),
+      .side = side_of(algorithm),
       .operands = {.transposed = transposed,
                    .pack_a = schedule[transposed ? kPackingOfB : kPackingOfA] == Packing::packed,
-                   .fold_pad = paired ? can_fold_pad(task, target) : schedule[kPadding] == Padding::folded,
-                   .paired = paired},
+                   .fold_pad = pairs > 0 ? can_fold_pad(task, target) : schedule[kPadding] == Padding::folded,
+                   .pairs = pairs},
       .nest = {schedule[kTile], schedule[kMBlock], schedule[kNBlock], schedule[kKBlock], schedule[kLoopOrder],
                schedule[kSplit], schedule[kUnroll], schedule[kPrefetch], schedule[kPrefetchOfA],
                schedule[kPrefetchOfC]},
@@ -106,9 +109,9 @@ class GemmSpace {
                                       algorithm_with(likeliest_side(task_, target_))};
     const bool shares = shares_packing(task_, 1);
     if (shares) algorithms.values = {algorithms.likeliest};
-    // A second packing is worth its bytes only for this.
+    // A second packing is worth its bytes only for these, which share one.
     if (suits_pairs(task_, target_) && algorithms.values[0] == GemmAlgorithm::direct)
-      algorithms.values.push_back(GemmAlgorithm::paired);
+      algorithms.values.insert(algorithms.values.end(), {GemmAlgorithm::paired, GemmAlgorithm::half_paired});
     for (const int64_t side : shares ? std::vector<int64_t>() : worthwhile_sides(task_, target_))
       algorithms.values.push_back(algorithm_with(side));
     if (algorithms.values != std::vector{GemmAlgorithm::direct}) space_.add(kAlgorithm, algorithms);
@@ -204,9 +207,9 @@ class GemmSpace {
 
   void add_inner_loop() {
     add(kUnroll, given(kKBlock), [&](const Form& form, int64_t k_block) {
-      if (form.instruction.is_paired) return Counts();
       const Form::Chunking& chunking = form.chunking_of(k_block);
       const int64_t steps = chunking.run_steps;
+      if (form.instruction.pairs > 0) return Counts{at_most({1, 2}, steps / 24), 1};
       const bool is_dot = form.instruction.word.has_value();
       const bool is_short = chunking.is_fixed && steps <= (is_dot ? 12 : 9);
       const Counts unrolls{at_most({1, 2, is_short ? steps : 4, is_short ? steps : 8}, steps),

@@ -1,6 +1,7 @@
 #include "compiler/schedules/gemm/guesses.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "compiler/schedules/families.h"
 #include "compiler/schedules/gemm/winograd/kernel.h"
@@ -116,7 +117,10 @@ Form::Form(const Task& of_task, const Machine& on_machine, const GemmSchedule& s
       row_bytes(std::max<int64_t>(task.typical(extents.all_steps()), 1) * instruction.step_bytes()),
       has_weights(task.inputs[operands.b_input].constant) {
   if (shares_packing(task, operands.b_input)) {
+    // Both kinds of pairs take the same width.
+    const int64_t pairs = std::exchange(instruction.pairs, instruction.pairs > 0 ? 2 : 0);
     const int64_t width = likeliest_tile().columns;
+    instruction.pairs = pairs;
     std::erase_if(tiles, [&](const TileShape& tile) { return tile.columns != width; });
   }
   m = task.typical(rows);
@@ -131,7 +135,7 @@ Form::Form(const Task& of_task, const Machine& on_machine, const GemmSchedule& s
     const Chunking own{
         k_block, cut.chunks->range.max, run->range.max,
         extents.steps.as_integer() && (extents.steps % max(run, 1)).is(0),
-        cut.chunks->range.min > 1 && !cut.is_long && !instruction.is_paired && extents.planes() == 1};
+        cut.chunks->range.min > 1 && !cut.is_long && instruction.pairs == 0 && extents.planes() == 1};
     const bool is_new =
         chunkings.empty() || own.chunks != chunkings[0].chunks || own.run_steps != chunkings[0].run_steps;
     if (is_new) chunkings.insert(chunkings.begin(), own);
@@ -196,7 +200,7 @@ int64_t Form::likeliest_rows(LoopOrder /*order*/) const {
   if (schedule.side > 1) return instruction.word ? 32 : std::max<int64_t>(in_l2, m <= 32 ? 32 : 24);
   // Where all the weights stay in the cache, the rows stream past them a few at a time.
   if (is_resident) return std::max<int64_t>(target.l1_bytes / 2 / row_bytes, instruction.word ? 16 : 32);
-  return std::max<int64_t>(in_l2, instruction.word || instruction.is_paired ? 64 : 256);
+  return std::max<int64_t>(in_l2, instruction.word || instruction.pairs > 0 ? 64 : 256);
 }
 
 int64_t Form::likeliest_columns(LoopOrder /*order*/) const { return kAll; }

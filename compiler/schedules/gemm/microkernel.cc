@@ -16,7 +16,7 @@ Type Instruction::of_a() const {
 
 bool Instruction::fits(int64_t rows, int64_t vectors) const {
   const int64_t shorter = std::min(rows, vectors);
-  return rows * vectors + (is_paired ? 2 * shorter + kRegistersOfAPair : shorter + 1) <= registers;
+  return rows * vectors + (pairs > 0 ? 2 * shorter + kRegistersOfAPair : shorter + 1) <= registers;
 }
 
 Lookahead bytes_from(const Expr& first, int64_t bytes) {
@@ -52,12 +52,16 @@ void RegisterTile::multiply_in_pairs(const Steps& steps) {
   // With a single step beside each pair, the adders and the multipliers are kept equally busy.
   const bool mixes =
       rows_ * vectors_ + 3 * std::min(rows_, vectors_) + kRegistersOfAPair <= instruction_.registers;
-  b_.loop("k", 0, steps.count / six, [&](const Expr& group) {
+  b_.unrolled("k", steps.count / six, steps.unroll, [&](const Expr& group, int64_t in_pass) {
     const Expr k = group * six;
-    fetch(steps, k, six);
+    if (in_pass == 0) fetch(steps, k, six * steps.unroll);
     for (const auto& [pair, single] : {std::pair(0, 2), std::pair(4, 3)}) {
-      add_steps(steps, {k + pair, k + pair + 1}, mixes ? k + single : Expr());
-      if (!mixes) add_steps(steps, {}, k + single);
+      if (pair == 0 || instruction_.pairs == 2) {
+        add_steps(steps, {k + pair, k + pair + 1}, mixes ? k + single : Expr());
+        if (!mixes) add_steps(steps, {}, k + single);
+      } else {
+        for (int64_t step = single; step < six; ++step) add_steps(steps, {}, k + step);
+      }
     }
   });
 }

@@ -15,14 +15,14 @@ struct Instruction {
   DType element = DType::float32;  // Of A, as the instruction reads it.
   int64_t depth = 1;
   std::optional<Word> word;  // Of a dot product. Without one, it is a fused multiply-add.
-  bool is_paired = false;    // Some multiplications are traded for additions; see paired.h.
+  int64_t pairs = 0;         // Among each six steps: up to two. See paired.h.
   int64_t registers = 0;     // That a tile and its operands may take.
 
   int64_t step_bytes() const { return depth * size_of(element); }
   // An instruction that multiplies matrices holds two rows in each accumulator, and half as many columns.
   int64_t rows_together() const { return word == Word::byte_matrices ? 2 : 1; }
   // The steps in a pass of the inner loop are a multiple of this.
-  int64_t steps_together() const { return is_paired ? 6 : 1; }
+  int64_t steps_together() const { return pairs > 0 ? 6 : 1; }
   // What a step loads of A, and one vector of B.
   Type of_a() const;
   Type of_b() const { return {word ? DType::int32 : element, accumulator.lanes}; }
@@ -56,7 +56,8 @@ class RegisterTile {
 
   // Adds the outer product of each step.
   void multiply(const Steps& steps);
-  // The same for steps 2 and 3 of each six. Steps 0 and 1 add (a0 + b1) * (a1 + b0), as do 4 and 5.
+  // The same, except that steps 0 and 1 of each six add (a0 + b1) * (a1 + b0). A second pair is steps 4
+  // and 5.
   void multiply_in_pairs(const Steps& steps);
 
   // Gives each accumulator a new value.

@@ -14,11 +14,11 @@ Blocking::Blocking(const Instruction& instruction, const GemmExtents& extents, c
       row_blocks(tiling.tiles(),
                  ceil_div(schedule.m_block, instruction.rows_together() * tiling.height())->integer),
       panel_blocks(panels, ceil_div(schedule.n_block, width)->integer),
-      is_long(instruction.accumulator.dtype == DType::float32 && !instruction.is_paired &&
+      is_long(instruction.accumulator.dtype == DType::float32 && instruction.pairs == 0 &&
               extents.all_steps()->range.max > kDeepestPlainProduct),
       pieces(extents.steps,
              is_long && schedule.k_block == 0 ? kDepthOfABlock : schedule.k_block / instruction.depth,
-             instruction.is_paired ? instruction.steps_together()
+             instruction.pairs > 0 ? instruction.steps_together()
                                    : std::min<int64_t>(instruction.accumulator.lanes, 16)),
       is_chunked(is_long || (schedule.k_block > 0 && extents.steps->range.min > 0 &&
                              schedule.k_block / instruction.depth < extents.all_steps()->range.max)),

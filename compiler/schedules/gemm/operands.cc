@@ -101,7 +101,7 @@ bool can_fold_pad(const Task& task, const Target& target) {
 
 Operands::Operands(const Task& task, const Target& target, const OperandSchedule& schedule)
     : instruction(instruction_for(task, target)), folds_pad(schedule.fold_pad) {
-  instruction.is_paired = schedule.paired;
+  instruction.pairs = schedule.pairs;
   const bool is_conv = task.kind == Kind::conv;
   const bool is_dot = instruction.word.has_value();
   const Operand& source = task.inputs[schedule.transposed ? 1 : 0];
@@ -131,7 +131,7 @@ Operands::Operands(const Task& task, const Target& target, const OperandSchedule
   const bool must_pack =
       instruction.rows_together() > 1 || dtype_of_a != instruction.element ||
       (target.needs_aligned_words && !starts_at_words(view, layout_of_a, instruction.depth));
-  packs_rows = schedule.paired || (is_dot && (must_pack || schedule.pack_a));
+  packs_rows = schedule.pairs > 0 || (is_dot && (must_pack || schedule.pack_a));
 }
 
 GemmExtents Operands::extents() const {

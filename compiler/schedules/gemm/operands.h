@@ -11,7 +11,7 @@ struct OperandSchedule {
   bool transposed = false;  // Vectors run along a matmul's rows, and its operands trade places.
   bool pack_a = false;
   bool fold_pad = false;  // A tap in the padding reads a row of padding, so the data is not copied.
-  bool paired = false;
+  int64_t pairs = 0;
 };
 
 struct Operands : GemmView {

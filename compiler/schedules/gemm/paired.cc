@@ -82,7 +82,8 @@ Expr PairedProducts::in_header(Type type, const Expr& position) const {
 
 Expr PairedProducts::of_columns(const Site& site, int64_t which, int64_t vector) const {
   const Type type = nest_.instruction.accumulator;
-  return in_header(type, header_.columns + (2 * site.panel + which) * nest_.cut.width + vector * type.lanes);
+  return in_header(type, header_.columns + (PairedHeader::kTables * site.panel + which) * nest_.cut.width +
+                             vector * type.lanes);
 }
 
 Expr PairedProducts::is_plain(const Site& site) const {
@@ -152,7 +153,8 @@ std::vector<Expr> PairedProducts::measure_row(const Site& block, const Expr& row
     std::vector<int64_t> partners;  // Of the first step of each pair. The other lanes get zeros.
     for (int64_t lane = 0; lane < type.lanes; ++lane) {
       const int64_t step = (third * type.lanes + lane) % nest_.instruction.steps_together();
-      partners.push_back(step == 0 || step == 4 ? lane + 1 : type.lanes + lane);
+      partners.push_back(step == 0 || (step == 4 && nest_.instruction.pairs == 2) ? lane + 1
+                                                                                  : type.lanes + lane);
     }
     b.assign(sums[third], sums[third] + apply(Op::abs, {value}));
     b.assign(sums[3 + third], fma(value, value, sums[3 + third]));
@@ -160,7 +162,9 @@ std::vector<Expr> PairedProducts::measure_row(const Site& block, const Expr& row
     b.assign(bits, apply(Op::bit_or, {bits, bitcast(DType::int32, value)}));
   });
   const auto all = [&](size_t first) { return sums[first] + sums[first + 1] + sums[first + 2]; };
-  const Expr needed = apply(Op::bit_and, {bits, in_header({DType::int32}, header_.limits + 1)});
+  // A trial is timed with made-up weights, whose sign must not send every row the plain way.
+  const Expr needed = apply(
+      Op::bit_and, {bits, apply(Op::bit_and, {in_header({DType::int32}, header_.limits + 1), INT32_MAX})});
   return sums_of_lanes(b, {all(0), all(3), all(6), cast(kFloat, needed)});
 }
 
@@ -194,7 +198,7 @@ Expr PairedProducts::judge_rows(const Site& block, const Lanes& rows, const Expr
 void PairedProducts::start(const Site& site, RegisterTile& tile) {
   nest_.b.when(!is_plain(site), [&] {
     tile.update([&](int64_t row, int64_t vector) {
-      return of_columns(site, 0, vector) + fact_of(site, row, start_of_sums);
+      return of_columns(site, nest_.instruction.pairs, vector) + fact_of(site, row, start_of_sums);
     });
   });
 }
@@ -202,9 +206,9 @@ void PairedProducts::start(const Site& site, RegisterTile& tile) {
 void PairedProducts::multiply(const Site& site, RegisterTile& tile, const Steps& steps) {
   // The plain sum takes the weights at their own size, so that it overflows no sooner than it must.
   Steps plain = steps;
-  plain.unroll = 2;
+  plain.unroll = 1;
   plain.b = [&](int64_t vector, const Expr& step) {
-    return steps.b(vector, step) * of_columns(site, 1, vector);
+    return steps.b(vector, step) * of_columns(site, 0, vector);
   };
   nest_.b.when(!is_plain(site), [&] { tile.multiply_in_pairs(steps); }, [&] { tile.multiply(plain); });
 }
@@ -213,7 +217,7 @@ void PairedProducts::finish(const Site& site, RegisterTile& tile) {
   const Expr plain = nest_.b.let(is_plain(site));
   std::vector<Expr> columns;
   for (int64_t vector = 0; vector < nest_.vectors_in(site); ++vector)
-    columns.push_back(nest_.b.let(select(plain, real(1), of_columns(site, 1, vector))));
+    columns.push_back(nest_.b.let(select(plain, real(1), of_columns(site, 0, vector))));
   // Adding zero turns the -0 of a row or column of zeros into the +0 of a plain sum.
   tile.update([&](int64_t row, int64_t vector) {
     return fma(tile.at(row, vector) * columns[vector], fact_of(site, row, scale), real(0));

@@ -5,12 +5,14 @@
 //   a0 * b0 + a1 * b1 = (a0 + b1) * (a1 + b0) - a0 * a1 - b0 * b1
 //
 // The last two terms are summed once for each row of A and each column of B. With a plain step beside each
-// pair, two adders and two multipliers are all busy, and three steps take the time of two.
+// pair, two adders and two multipliers are all busy, and three steps take the time of two. That is two
+// pairs in six steps, and needs six instructions a cycle. Where another thread shares the core and leaves
+// four, one pair in six is faster.
 //
 // Adding a to b is only accurate if they are of like size. So powers of two, which are exact, bring each
 // step of K in B to the same size (A takes the inverse), and then each column of B and each row of A to a
-// root mean square of about 1. Every other pair has one sign flipped in both, so that the extra terms cancel
-// on average even for operands that are all positive.
+// root mean square of about 1. Half of the pairs have one sign flipped in both, so that the extra terms
+// cancel on average even for operands that are all positive.
 //
 // The error then follows the norms of the row and the column, where a plain sum's follows their products. The
 // two differ much only if most of the row meets weights that are next to nothing. A tile takes the plain sum,
@@ -33,11 +35,14 @@ struct PairedHeader {
   PairedHeader(int64_t steps, int64_t panels, int64_t width)
       : limits(ceil_div(steps, width)->integer * width),
         columns(limits + width),
-        size(columns + 2 * panels * width) {}
+        size(columns + kTables * panels * width) {}
+
+  static constexpr int64_t kTables = 3;
 
   // From 0: what each step of A is multiplied by.
-  int64_t limits;   // The least spread of a row, and the bits of which it must have one.
-  int64_t columns;  // For each panel, what its columns' sums start at, and then their scales.
+  int64_t limits;  // The least spread of a row, and the bits of which it must have one.
+  int64_t
+      columns;  // For each panel, its columns' scales, and what their sums start at with one pair and two.
   int64_t size;
 };
 

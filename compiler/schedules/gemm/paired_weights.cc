@@ -76,7 +76,8 @@ Definition paired_packing(Definition plain, const Nest& nest, const PairedHeader
   };
   const auto step_scale = add(map_stage({header.limits}, [&](const Indices& i) {
     const Expr scale = scale_for(step_squares(min(i[0], depth - 1)) * inverse(most_squares()), kLeastOfAStep);
-    return select(i[0] < depth, select(equal(i[0] % six, six - 1), -scale, scale), 0);
+    return select(i[0] < depth,
+                  select(equal(i[0] % (2 * six), 5) || equal(i[0] % (2 * six), six + 1), -scale, scale), 0);
   }));
   const auto step_factor = add(map_stage({steps}, [&](const Indices& i) {
     return select(equal(step_scale(i[0]), 0), real(0), real(1) / step_scale(i[0]));
@@ -96,11 +97,15 @@ Definition paired_packing(Definition plain, const Nest& nest, const PairedHeader
     return levelled(panel, k, column) * column_factor(panel, column);
   };
 
-  const auto pairs = of_each_column(
-      Reduction::sum, steps / six, [&](const Expr& panel, const Expr& group, const Expr& column) {
-        const auto at = [&](int64_t step) { return wide(scaled(panel, group * six + step, column)); };
-        return at(0) * at(1) + at(4) * at(5);
-      });
+  const auto pairs_at = [&](int64_t first) {
+    return of_each_column(Reduction::sum, steps / six,
+                          [&](const Expr& panel, const Expr& group, const Expr& column) {
+                            return wide(scaled(panel, group * six + first, column)) *
+                                   wide(scaled(panel, group * six + first + 1, column));
+                          });
+  };
+  const auto first_pairs = pairs_at(0);
+  const auto second_pairs = pairs_at(4);
   const auto tiny =
       of_each_column(Reduction::sum, depth, [&](const Expr& panel, const Expr& k, const Expr& column) {
         return cast(DType::int32,
@@ -125,8 +130,10 @@ Definition paired_packing(Definition plain, const Nest& nest, const PairedHeader
   const auto tables = add(map_stage({header.size}, [&](const Indices& i) {
     const Expr row = max(i[0] - header.columns, 0) / width;
     const Expr column = i[0] % width;
-    const Expr of_columns =
-        select(equal(row % 2, 0), -cast(kFloat, pairs(row / 2, column)), column_scale(row / 2, column));
+    const Expr panel = row / PairedHeader::kTables;
+    const Expr table = row % PairedHeader::kTables;
+    const Expr pairs = first_pairs(panel, column) + select(equal(table, 2), second_pairs(panel, column), 0);
+    const Expr of_columns = select(equal(table, 0), column_scale(panel, column), -cast(kFloat, pairs));
     const Expr limit = select(equal(i[0], header.limits), least_spread, needed_bits);
     return select(i[0] < header.limits, step_scale(min(i[0], header.limits - 1)),
                   select(i[0] < header.columns, limit, of_columns));

@@ -11,7 +11,16 @@ inline constexpr Knob<int64_t> kVectorWidth{.name = "vector_width", .if_absent =
 inline constexpr Knob<int64_t> kUnroll{.name = "unroll", .if_absent = 1};
 
 // GEMMs.
-enum class GemmAlgorithm : uint8_t { direct, paired, winograd2, winograd3, winograd4, winograd5, winograd6 };
+enum class GemmAlgorithm : uint8_t {
+  direct,
+  paired,
+  half_paired,
+  winograd2,
+  winograd3,
+  winograd4,
+  winograd5,
+  winograd6
+};
 enum class Weights : uint8_t { whole, lean, wide, narrow };
 enum class LoopOrder : uint8_t { nkm, knm, kmn };  // Of panels, chunks and tiles, the outermost first.
 enum class Split : uint8_t { blocks, panels, depth };
@@ -19,10 +28,10 @@ enum class Packing : uint8_t { in_place, packed };
 enum class Padding : uint8_t { apart, folded };
 enum class VectorAxis : uint8_t { n, m };
 
-inline constexpr Knob<GemmAlgorithm> kAlgorithm{
-    .name = "algorithm",
-    .words = {"direct", "paired", "winograd2", "winograd3", "winograd4", "winograd5", "winograd6"},
-    .is_specific = true};
+inline constexpr Knob<GemmAlgorithm> kAlgorithm{.name = "algorithm",
+                                                .words = {"direct", "paired", "half_paired", "winograd2",
+                                                          "winograd3", "winograd4", "winograd5", "winograd6"},
+                                                .is_specific = true};
 inline constexpr Knob<Weights> kWeights{"weights", {"whole", "lean", "wide", "narrow"}};
 inline constexpr Knob<LoopOrder> kLoopOrder{"loop_order", {"nkm", "knm", "kmn"}};
 inline constexpr Knob<Split> kSplit{"split", {"blocks", "panels", "depth"}};

@@ -24,6 +24,27 @@ TEST(MeanToPool, OnlyOverAllFixedSpatialAxes) {
                                         mean(net.input({1, 3, net.dim(1, 4), 5}), {2, 3})}));
 }
 
+TEST(SplitGroupNorms, OnlyForDataThatLiesChannelsLast) {
+  Net net;
+  const Value planes = net.input({2, 6, 3, net.dim(1, 5)});
+  const auto normed = [&](const Value& x, int64_t groups) {
+    const Value rows = reshape(x, {2, groups, 18 / groups * x.extent(3)});
+    return net.finish({reshape(add_node(op::LayerNorm{2, 1e-5}, {rows}), x.shape())});
+  };
+  for (const int64_t groups : {1, 3, 6}) {
+    Graph graph = normed(conv(planes, net.weights({6, 6, 1, 1})), groups);
+    const Graph before = graph;
+    ASSERT_TRUE(split_group_norms(graph));
+    remove_dead_nodes(graph);
+    EXPECT_THAT(operations_of(graph), testing::Not(testing::Contains("layer_norm")));
+    const std::vector<Tensor> inputs = random_inputs(before, {4});
+    EXPECT_TRUE(are_close(evaluate(graph, inputs, {{4}}), evaluate(before, inputs, {{4}})));
+  }
+  expect_idle(split_group_norms, normed(planes, 3));
+  // These groups part the rows of a channel.
+  expect_idle(split_group_norms, normed(conv(planes, net.weights({6, 6, 1, 1})), 9));
+}
+
 TEST(SimplifyConcats, FlattensAndUndoesSlices) {
   Net net;
   const Value x = net.input({4, 6});

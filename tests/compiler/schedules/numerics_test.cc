@@ -170,7 +170,7 @@ class Paired : public Numerics {
     const Tensor b = matrix(kDepth, kColumns, of_b);
     Net net;
     const Graph graph = net.finish({matmul(net.input({kRows, kDepth}), net.constant(b))});
-    Compiled compiled = compile(graph, false, {{"algorithm", "paired"}});
+    Compiled compiled = compile(graph, false, {{"algorithm", dice().one_in(2) ? "paired" : "half_paired"}});
     ASSERT_THAT(to_json(compiled.compilation().tasks()[0].space.knobs()), testing::HasSubstr("paired"));
     const std::vector<double> found = values_of(compiled.run({a})[0]);
     for (int64_t i = 0; i < kRows * kColumns; ++i) {

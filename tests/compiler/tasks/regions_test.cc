@@ -125,7 +125,8 @@ TEST(Regions, TheRunnerTimesEachStepThatRunsInTheWorkload) {
   ASSERT_EQ(std::ranges::count(steps, ""), 2);
   runner::Request request{compilation.build_model_workload(), 1};
   request.entries.emplace_back(runner::Library{folder.path() / "libnet.so", "net", 4});
-  const LocalRunner::Answer answer = runner_for(machine.target).measure(request);
+  const LocalRunner::Answer answer =
+      LocalRunner(runner_program(), {.folder = folder.path()}).measure(request);
   ASSERT_TRUE(std::holds_alternative<runner::Results>(answer)) << std::get<runner::Refusal>(answer).reason;
   const Verdict& verdict = std::get<runner::Results>(answer).verdicts.at(0);
   ASSERT_EQ(verdict.step_costs.size(), steps.size());
