@@ -39,6 +39,7 @@ Target x86_64_v3() {
           .vector_bytes = 32,
           .vector_registers = 16,
           .has_mask_registers = false,
+          .byte_dot = ByteDot::saturating,
           .has_partial_loads = true,
           .may_have_add_pipes = true,
           .halves_dot_registers = 1,

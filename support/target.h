@@ -14,6 +14,7 @@ enum class Architecture : uint8_t { x86_64, aarch64, hexagon, cuda };
 // Which bytes its quickest dot products multiply.
 enum class ByteDot : uint8_t {
   none,
+  saturating,    // Unsigned by signed, but neighbouring products are summed in 16 bits.
   mixed,         // Unsigned by signed.
   unsigned_only  // So signed weights are raised by 128, and the surplus is taken off.
 };

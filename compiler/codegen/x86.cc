@@ -22,6 +22,8 @@ constexpr Widths kBfloatDots{intrinsic::x86_avx512bf16_dpbf16ps_128, intrinsic::
                              intrinsic::x86_avx512bf16_dpbf16ps_512};
 constexpr Widths kHalfPairs{intrinsic::x86_sse2_pmadd_wd, intrinsic::x86_avx2_pmadd_wd,
                             intrinsic::x86_avx512_pmaddw_d_512};
+constexpr Widths kBytePairs{intrinsic::x86_ssse3_pmadd_ub_sw_128, intrinsic::x86_avx2_pmadd_ub_sw,
+                            intrinsic::x86_avx512_pmaddubs_w_512};
 
 class X86 : public Instructions {
  public:
@@ -82,9 +84,13 @@ class X86 : public Instructions {
     const int width = std::countr_zero(lanes) - 2;
     if (word == Word::bfloats)
       return target.has("bf16") ? call(kBfloatDots.at(width), {total, left, right}) : nullptr;
+    if (word == Word::byte_pairs) {
+      Value* pairs = call(kBytePairs.at(width), {left, right});
+      return ir.CreateAdd(total,
+                          call(kHalfPairs.at(width), {pairs, llvm::ConstantInt::get(pairs->getType(), 1)}));
+    }
     if (target.has("vnni"))
       return call((word == Word::bytes ? kByteDots : kHalfDots).at(width), {total, left, right});
-    // The byte instruction of AVX2 saturates the sums of its pairs, so it is never used.
     return word == Word::halves ? ir.CreateAdd(total, call(kHalfPairs.at(width), {left, right})) : nullptr;
   }
 

@@ -122,6 +122,7 @@ enum class GpuOp : uint8_t {
 enum class Word : uint8_t {
   bytes,           // Four uint8 on the left, and four int8 on the right.
   unsigned_bytes,  // Four uint8 on each side.
+  byte_pairs,  // As `bytes`, if the products of the first two sum within int16, and those of the last two.
   // As `bytes`, but four words are two rows of eight bytes, and four totals are the 2x2 products of the rows.
   byte_matrices,
   halves,   // Two int16.

@@ -10,6 +10,7 @@
 #include "compiler/tasks/fuse.h"
 #include "compiler/tasks/program.h"
 #include "compiler/tasks/raw_features.h"
+#include "compiler/tasks/saturation.h"
 #include "compiler/tasks/step_passes.h"
 #include "compiler/tasks/views.h"
 #include "runtime/cuda/kernel.h"
@@ -117,6 +118,9 @@ class Partitioner {
       operands.push_back(std::move(operand));
       step.arguments.push_back(argument);
     }
+    if (target_.byte_dot == ByteDot::saturating && arithmetic_of(anchor) == op::Arithmetic::widened &&
+        operands[1].constant)
+      operands[1].rarely_saturates = rarely_saturates(program_.buffers[inputs[1].buffer].contents);
     const TensorType type = definition.result().type;
     Place result{add_buffer(type), choose(operands)};
     if (element_count(type.shape).is(0)) return result;

@@ -29,9 +29,11 @@ std::string fingerprint(const Task& task) {
     text += fmt::format("{:x} {:x}\n", stage.body->hash, element_count(stage.type.shape)->hash);
   }
   const auto add = [&](const Operand& operand) {
-    text +=
-        fmt::format("{} from {} {:x}{}\n", to_string(operand.layout.strides), to_string(operand.layout.start),
-                    span_of(operand.layout, operand.type.shape)->hash, operand.constant ? " constant" : "");
+    text += fmt::format("{} from {} {:x}{}\n", to_string(operand.layout.strides),
+                        to_string(operand.layout.start), span_of(operand.layout, operand.type.shape)->hash,
+                        operand.rarely_saturates ? " small constant"
+                        : operand.constant       ? " constant"
+                                                 : "");
   };
   for (const Operand& input : task.inputs) add(input);
   add(task.output);

@@ -16,8 +16,9 @@ using Size = std::vector<int64_t>;
 struct Operand {
   TensorType type;
   Layout layout;
-  bool constant = false;        // Known at build time, so a schedule may pack it for free.
-  std::optional<Range> values;  // Of an integer constant. It guides trials, and is no part of the key.
+  bool constant = false;          // Known at build time, so a schedule may pack it for free.
+  std::optional<Range> values;    // Of an integer constant. It guides trials, and is no part of the key.
+  bool rarely_saturates = false;  // Of int8 weights on a target with ByteDot::saturating; see saturation.h.
 };
 
 struct Task {

@@ -36,12 +36,12 @@ void fields(auto& io, T& it) {
   } else if constexpr (OneOf<T, op::MatMul, op::Slice, op::Reduce>) {
     auto& [a, b, c] = it;
     io(a, b, c);
-  } else if constexpr (OneOf<T, Operand, op::Window, op::Conv, op::Pad>) {
+  } else if constexpr (OneOf<T, op::Window, op::Conv, op::Pad>) {
     auto& [a, b, c, d] = it;
     io(a, b, c, d);
-  } else if constexpr (OneOf<T, op::Pool>) {
-    auto& [kind, kernel, window, ceil_mode, count_include_pad] = it;
-    io(kind, kernel, window, ceil_mode, count_include_pad);
+  } else if constexpr (OneOf<T, Operand, op::Pool>) {
+    auto& [a, b, c, d, e] = it;
+    io(a, b, c, d, e);
   } else if constexpr (OneOf<T, Stage>) {
     auto& [type, axes, reduction, reduce_shape, reduce_axes, body] = it;
     io(type, axes, reduction, reduce_shape, reduce_axes, body);

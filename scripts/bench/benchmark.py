@@ -5,20 +5,20 @@ A finished tuning is not repeated, so after an interruption the same command car
 
 import argparse
 import datetime
-import os
 import platform
 import re
 import subprocess
 from pathlib import Path
 
 from bench import catalog, report
+from bench.avx2 import add_avx2_flag, target_for
 from bench.comparison import compare
 from bench.engines import OtherLibrary, Peer
 from bench.errors import BenchError, exit_with, progress
 from bench.flags import add_common_flags
 from bench.make_models import ensure_model
 from bench.metaschedule import MetaSchedule
-from bench.peers import AVX2_ENVIRONMENTS, PEERS
+from bench.peers import PEERS
 from bench.tuning import build_library, file_digest, make_library
 
 
@@ -35,15 +35,14 @@ def _parse_arguments() -> argparse.Namespace:
     add("--time", default="3m", help="tuning time for each model (default: 3m)")
     add("--no-tune", action="store_true", help="build from the log of an earlier run")
     add("--peer", action="append", choices=PEERS, help="time only this peer; may repeat (default: all)")
-    add("--avx2", action="store_true", help="hold hone to AVX2, and each peer that can be held")
+    add_avx2_flag(parser)
     add("--tvm", type=float, metavar="MINUTES", help="also tune each model with TVM's MetaSchedule")
     add_common_flags(parser)
     add("--json", action="store_true", help="print JSON instead of Markdown")
     args = parser.parse_intermixed_args()
     if args.threads < 1:
         parser.error("--threads must be at least 1")
-    if args.avx2:
-        args.work /= "avx2"
+    args.target = target_for(args)
     return args
 
 
@@ -59,26 +58,22 @@ def _conditions(hone: Path, peers: dict[str, Peer], threads: int, avx2: bool) ->
     printed = subprocess.run([hone, "--version"], capture_output=True, text=True, check=False).stdout
     versions = {"hone": f"{printed.removeprefix('hone').strip()} (binary {file_digest(hone)})".strip()}
     versions |= {name: peer.version for name, peer in peers.items()}
-    processor = Path("/proc/cpuinfo").read_text()
-    cpu = re.search(r"model name\s*: (.*)", processor)
+    cpu = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     today = datetime.date.today().isoformat()
     titles = {name: peer.title for name, peer in peers.items()}
-    beyond_avx2 = avx2 and "avx512f" in processor
-    not_held = [name for name in peers if beyond_avx2 and name not in AVX2_ENVIRONMENTS]
     cpu_name = cpu[1] if cpu else platform.machine()
-    return report.Conditions(today, cpu_name, threads, versions, titles, avx2, not_held)
+    return report.Conditions(today, cpu_name, threads, versions, titles, avx2)
 
 
 def _benchmark(model: catalog.Model, args: argparse.Namespace) -> report.Row:
     try:
         ensure_model(model, args.models)
         budget = None if args.no_tune else args.time
-        target = "x86-64-v3" if args.avx2 else "host"
         library, tuning = make_library(
-            args.hone, model, args.models, args.work, args.threads, budget, target=target
+            args.hone, model, args.models, args.work, args.threads, budget, target=args.target
         )
         default = library.with_name(f"{library.name}-default")
-        build_library(args.hone, model, args.models, default, None, args.threads, target)
+        build_library(args.hone, model, args.models, default, None, args.threads, args.target)
         peers = {report.DEFAULT: OtherLibrary("hone's default", default), **_peers(model, args)}
         if isinstance(tvm := peers.get("tvm"), MetaSchedule):
             tvm.tune(model.path(args.models), model.dims, args.threads)
@@ -94,8 +89,6 @@ def main() -> int:
     args = _parse_arguments()
     models = catalog.select(args.names)
     conditions = _conditions(args.hone, _peers(models[0], args), args.threads, args.avx2)
-    for environment in AVX2_ENVIRONMENTS.values() if args.avx2 else []:
-        os.environ.update(environment)
     rows = [_benchmark(model, args) for model in models]
     print((report.as_json if args.json else report.as_markdown)(conditions, rows))
     return 1 if any(row.failure for row in rows) else 0

@@ -14,6 +14,7 @@ import numpy as np
 import onnxruntime as ort
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
+from bench.avx2 import add_avx2_flag, target_for
 from bench.engines import HoneLibrary
 from bench.errors import BenchError, exit_with
 from bench.flags import add_common_flags
@@ -47,7 +48,7 @@ def _race_tflite(bench: Bench, path: Path) -> Iterator[list[str]]:
         for port in interpreter.get_input_details():
             interpreter.set_tensor(port["index"], inputs[port["name"]])
         interpreter.invoke()
-    ours = HoneLibrary(bench.library(path, {}), inputs, 1)
+    ours = HoneLibrary(bench.library(path, {}, "--target", bench.args.target), inputs, 1)
     ours.run()
     wanted = plain.get_tensor(plain.get_output_details()[0]["index"])
     if np.abs(ours.outputs[0] - wanted.astype(float)).max() > (
@@ -66,10 +67,11 @@ def speed(bench: Bench) -> None:
             "ONNX Runtime": partial(_ort(path), inputs),
             "ONNX Runtime, exact": partial(_ort(path, True), inputs),
         }
-        rows += bench.race(f"{name} {form}", HoneLibrary(bench.library(path, model.dims), inputs, 1), peers)
+        library = bench.library(path, model.dims, "--target", bench.args.target)
+        rows += bench.race(f"{name} {form}", HoneLibrary(library, inputs, 1), peers)
     for path in bench.args.tflite:
         rows += _race_tflite(bench, path)
-    if "avx512_bf16" in Path("/proc/cpuinfo").read_text():
+    if not bench.args.avx2 and "avx512_bf16" in Path("/proc/cpuinfo").read_text():
         model, path, (inputs, *_) = bench.network("bert-base")
         rough, fine = (
             HoneLibrary(bench.library(path, model.dims, "--precision", it), inputs, 1)
@@ -127,8 +129,10 @@ def main() -> int:
         "--time", help="tune each model for so long (default: build from the earlier runs' log)"
     )
     parser.add_argument("--methods", nargs="+", default=["minmax", "percentile", "entropy"])
+    add_avx2_flag(parser)
     add_common_flags(parser)
     args = parser.parse_intermixed_args()
+    args.target = target_for(args)
     (speed if args.what == "speed" else accuracy)(Bench(args, "quantized"))
     return 0
 

@@ -22,9 +22,6 @@ class Conditions:
     versions: dict[str, str]
     peers: dict[str, str]  # Their titles, by name.
     avx2: bool
-    not_held: list[
-        str
-    ]  # The peers that use AVX-512 though AVX2 was asked for. They are timed, and judge nothing.
 
 
 @dataclass(frozen=True)
@@ -38,7 +35,7 @@ class Row:
 
 def fastest_peer(conditions: Conditions, row: Row) -> str | None:
     ratios = row.comparison.speedup_over if row.comparison else {}
-    rivals = [peer for peer in conditions.peers if peer in ratios and peer not in conditions.not_held]
+    rivals = [peer for peer in conditions.peers if peer in ratios]
     return min(rivals, key=lambda peer: ratios[peer].median, default=None)
 
 
@@ -82,8 +79,7 @@ def _lead_cells(conditions: Conditions, row: Row) -> list[str]:
         conditions.peers[fastest] if fastest else "none",
         _with_quartiles(ratios.get(FASTEST)),
         _with_quartiles(ratios[DEFAULT]),
-        # The peak is that of the processor's widest vectors.
-        "" if conditions.avx2 else f"{row.comparison.share_of_peak:.0%}",
+        f"{row.comparison.share_of_peak:.0%}",
         f"{row.comparison.error['hone']:.1e}",
     ]
 
@@ -142,11 +138,6 @@ def _notes(conditions: Conditions, rows: Sequence[Row]) -> list[str]:
     notes = [
         f"{conditions.cpu}{', held to AVX2' * conditions.avx2}, {threads}, {conditions.date}; {versions}."
     ]
-    if conditions.not_held:
-        titles = ", ".join(conditions.peers[peer] for peer in conditions.not_held)
-        notes.append(
-            f"These cannot be held to AVX2, so they used AVX-512 and never count as the fastest: {titles}."
-        )
     for row in rows:
         left_out = row.comparison.left_out if row.comparison else {}
         notes += [

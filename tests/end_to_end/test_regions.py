@@ -81,7 +81,9 @@ def test_a_cover_that_fails_in_the_whole_model_never_ships(start):
 
 
 def test_a_fused_kernel_that_fails_gives_way_to_its_parts():
-    text = "(float[9, 8] q, float[8, 9] k) => (float[] y) { s = MatMul(q, k)  p = Softmax(s)  y = MatMul(p, q) }"
+    text = (
+        "(float[9, 8] q, float[8, 9] k) => (float[] y) { s = MatMul(q, k)  p = Softmax(s)  y = MatMul(p, q) }"
+    )
     model = save_model(text)
     hone("tune", model, "--trials", 1, "-o", "out")
     assert covers() == ["fused(1,2,3)"]
@@ -106,7 +108,10 @@ def test_each_size_has_its_own_choice_and_the_log_rebuilds_them():
     assert covers() == [APART, FUSED]
     for rows, kernels in ((1, 2), (250, 1)):
         assert_right({"x": random(rows, 8)})
-        assert len(hone("bench", "out", "--dim", f"n={rows}", "--profile", "--time", "10ms")["kernels"]) == kernels
+        assert (
+            len(hone("bench", "out", "--dim", f"n={rows}", "--profile", "--time", "10ms")["kernels"])
+            == kernels
+        )
 
 
 def test_a_unets_group_norm_and_upsampling_need_no_copies():

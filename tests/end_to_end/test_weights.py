@@ -54,7 +54,9 @@ def test_memory_grows_by_less_than_one_and_a_half_times_the_weights(save, width)
     assert_right({"x0": random(2, width)})
 
 
-@pytest.mark.parametrize("product", ["t = Transpose(table)  y = MatMul(h, t)", "y = Gemm<transB = 1>(h, table)"])
+@pytest.mark.parametrize(
+    "product", ["t = Transpose(table)  y = MatMul(h, t)", "y = Gemm<transB = 1>(h, table)"]
+)
 def test_a_table_that_is_looked_up_and_multiplied_by_is_stored_once(product):
     table = random(5003, 200)
     text = f"(int64[5] ids) => (float[5, 5003] y) {{ e = Gather(table, ids)  h = Tanh(e)  {product} }}"

@@ -185,16 +185,15 @@ def test_a_faulty_peer_is_left_out_with_its_reason(tmp_path):
         assert reason in comparison.left_out[peer]
 
 
-def test_each_model_is_judged_by_its_fastest_peer_among_those_held_to_avx2():
+def test_each_model_is_judged_by_its_fastest_peer():
     def row(name, left_out, **ratios):
         speedups = {peer: Speedup(ratio, ratio, ratio) for peer, ratio in ratios.items()}
         figures = dict.fromkeys(["hone", *ratios], 1)
         return Row(name, "nets", Tuning(1, 1), Comparison(figures, 1, figures, speedups, 1, {}, left_out))
 
-    conditions = Conditions("", "", 1, {}, {"a": "A", "b": "B", "c": "C"}, avx2=True, not_held=["c"])
-    rows = [row("x", {}, default=1, a=3, b=2, c=1), row("y", {"b": "no Gather"}, default=4, a=8, c=1)]
-    means = {"default": 2, "a": 24**0.5, "c": 1, "fastest": 4}
+    conditions = Conditions("", "", 1, {}, {"a": "A", "b": "B", "c": "C"}, avx2=True)
+    rows = [row("x", {}, default=1, a=3, b=2, c=9), row("y", {"b": "no Gather"}, default=4, a=8, c=9)]
+    means = {"default": 2, "a": 24**0.5, "c": 9, "fastest": 4}
     assert geometric_means(conditions, rows) == {"nets": pytest.approx(means)}
     text = as_markdown(conditions, rows)
     assert "y: B is left out: no Gather" in text
-    assert "never count as the fastest: C." in text

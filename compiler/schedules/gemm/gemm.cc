@@ -3,6 +3,7 @@
 
 #include <memory>
 
+#include "compiler/schedules/gemm/byte_pairs.h"
 #include "compiler/schedules/gemm/epilogue.h"
 #include "compiler/schedules/gemm/formats.h"
 #include "compiler/schedules/gemm/paired.h"
@@ -41,9 +42,14 @@ Kernel lower_direct(const Task& task, const Machine& machine, const GemmSchedule
   } else {
     b = std::make_unique<ComputedB>(nest, operands, schedule.pack_b);
   }
-  const std::unique_ptr<Microkernel> microkernel = operands.instruction.word == Word::unsigned_bytes
-                                                       ? std::make_unique<UnsignedDot>(nest, *a)
-                                                       : std::make_unique<Microkernel>();
+  std::unique_ptr<Microkernel> microkernel = std::make_unique<Microkernel>();
+  if (operands.instruction.word == Word::unsigned_bytes)
+    microkernel = std::make_unique<UnsignedDot>(nest, *a);
+  if (operands.instruction.word == Word::byte_pairs) {
+    auto pairs = std::make_unique<BytePairs>(nest);
+    nest.kernel.packings[1] = pairs->packing(nest.kernel.packings[1]);
+    microkernel = std::move(pairs);
+  }
   nest.emit(*a, *b, *microkernel, epilogue);
   return std::move(nest.kernel);
 }

@@ -41,7 +41,8 @@ GemmSchedule typed(const Task& task, const Target& target, const Schedule& sched
       .operands = {.transposed = transposed,
                    .pack_a = schedule[transposed ? kPackingOfB : kPackingOfA] == Packing::packed,
                    .fold_pad = pairs > 0 ? can_fold_pad(task, target) : schedule[kPadding] == Padding::folded,
-                   .pairs = pairs},
+                   .pairs = pairs,
+                   .byte_pairs = schedule[kWeights] == Weights::bytes},
       .nest = {schedule[kTile], schedule[kMBlock], schedule[kNBlock], schedule[kKBlock], schedule[kLoopOrder],
                schedule[kSplit], schedule[kUnroll], schedule[kPrefetch], schedule[kPrefetchOfA],
                schedule[kPrefetchOfC]},
@@ -128,19 +129,20 @@ class GemmSpace {
       space_.add(kVectorAxis, {{VectorAxis::n, VectorAxis::m},
                                wants_transposing(task_, target_) ? VectorAxis::m : VectorAxis::n});
     }
-    if (can_fold_pad(task_, target_)) {
-      space_.add(kPadding, given(kAlgorithm), [&](GemmAlgorithm algorithm) -> Choices<Padding> {
-        if (algorithm != GemmAlgorithm::direct) return {};
-        return {{Padding::folded, Padding::apart},
-                wants_folded_pad(task_, target_) ? Padding::folded : Padding::apart};
-      });
-    }
+    space_.add(
+        kPadding, given(kAlgorithm, kWeights),
+        [&](GemmAlgorithm algorithm, Weights weights) -> Choices<Padding> {
+          if (algorithm != GemmAlgorithm::direct || !can_fold_pad(task_, target_, weights == Weights::bytes))
+            return {};
+          return {{Padding::folded, Padding::apart},
+                  wants_folded_pad(task_, target_) ? Padding::folded : Padding::apart};
+        });
     for (const int64_t operand : {0, 1}) {
       space_.add(
-          operand == 0 ? kPackingOfA : kPackingOfB, given(kAlgorithm, kVectorAxis, kPadding),
-          [&](GemmAlgorithm algorithm, VectorAxis axis, Padding pad) -> Choices<Packing> {
+          operand == 0 ? kPackingOfA : kPackingOfB, given(kAlgorithm, kWeights, kVectorAxis, kPadding),
+          [&](GemmAlgorithm algorithm, Weights weights, VectorAxis axis, Padding pad) -> Choices<Packing> {
             if (algorithm != GemmAlgorithm::direct) return {};
-            const Form& form = form_of({algorithm, {}, axis, pad, {}, {}});
+            const Form& form = form_of({algorithm, weights, axis, pad, {}, {}});
             const bool is_dot = form.instruction.word.has_value();
             const bool is_a = operand == form.operands.a_input;
             if (is_a ? (is_dot ? form.operands.packs_rows || form.operands.is_staged : !is_float_matmul())

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "compiler/schedules/families.h"
+#include "compiler/schedules/gemm/byte_pairs.h"
 #include "compiler/schedules/gemm/winograd/kernel.h"
 
 namespace hone {
@@ -86,6 +87,7 @@ Choices<Weights> weight_formats(const Task& task, const Target& target, int64_t 
   if (side > 1 || task.inputs[1].type.dtype != DType::int8 || !is_prepacked(task)) return {};
   const Operands operands(task, target);
   if (operands.instruction.word != Word::halves) return {};
+  if (suits_byte_pairs(task)) return {{Weights::bytes, Weights::wide, Weights::narrow}, Weights::bytes};
   return {{Weights::wide, Weights::narrow},
           task.typical(operands.rows) < kRowsToRepayWideWeights ? Weights::narrow : Weights::wide};
 }
@@ -129,6 +131,7 @@ Form::Form(const Task& of_task, const Machine& on_machine, const GemmSchedule& s
   is_resident = has_weights && fits_l2 && (instruction.word || m > kRowsToHideWeights);
 
   for (const int64_t steps : {0, 1024, 768, 512, 384, 256, 192, 128, 96, 64}) {
+    if (steps > 0 && instruction.word == Word::byte_pairs) break;
     const int64_t k_block = steps * instruction.depth;
     const Blocking cut(instruction, extents, {.tile = tiles[0], .k_block = k_block});
     const Expr run = cut.is_chunked ? cut.pieces.size : extents.steps;

@@ -33,8 +33,8 @@ bool starts_at_words(const GemmView& view, const Layout& layout, int64_t group) 
 
 Word word_for(const Task& task, const Target& target) {
   if (arithmetic_of(task.anchor) == op::Arithmetic::bfloat16) return Word::bfloats;
-  if (target.byte_dot == ByteDot::none || task.inputs[0].type.dtype != DType::uint8 ||
-      task.inputs[1].type.dtype != DType::int8)
+  if (target.byte_dot == ByteDot::none || target.byte_dot == ByteDot::saturating ||
+      task.inputs[0].type.dtype != DType::uint8 || task.inputs[1].type.dtype != DType::int8)
     return Word::halves;
   if (target.byte_dot == ByteDot::unsigned_only) return Word::unsigned_bytes;
   if (!target.has_byte_matrices || !is_prepacked(task)) return Word::bytes;
@@ -43,24 +43,24 @@ Word word_for(const Task& task, const Target& target) {
   return view.rows->range.max > 1 && view.depth->range.max >= 8 ? Word::byte_matrices : Word::bytes;
 }
 
-Instruction instruction_for(const Task& task, const Target& target) {
+Instruction instruction_for(const Task& task, const Target& target, bool byte_pairs) {
   if (arithmetic_of(task.anchor) == op::Arithmetic::plain) {
     const DType dtype = task.inputs[0].type.dtype;
     return {.accumulator = {dtype, static_cast<int>(target.vector_bytes / size_of(dtype))},
             .element = dtype,
             .registers = target.vector_registers};
   }
-  const Word word = word_for(task, target);
+  const Word word = byte_pairs ? Word::byte_pairs : word_for(task, target);
   Instruction dot{.accumulator = {DType::int32, target.vector_bytes / 4},
                   .element = DType::uint8,
                   .depth = word == Word::byte_matrices ? 8 : 4,
                   .word = word,
                   .registers = target.vector_registers};
+  if (word == Word::halves || byte_pairs) dot.registers -= target.halves_dot_registers;
   if (word != Word::halves && word != Word::bfloats) return dot;
   dot.depth = 2;
   dot.element = word == Word::halves ? DType::int16 : DType::uint16;
   if (word == Word::bfloats) dot.accumulator.dtype = DType::float32;
-  if (word == Word::halves) dot.registers -= target.halves_dot_registers;
   return dot;
 }
 
@@ -89,18 +89,18 @@ bool is_prepacked(const Task& task, int64_t operand) {
   return task.inputs[operand].constant && static_extents(task.inputs[operand].type.shape);
 }
 
-bool can_fold_pad(const Task& task, const Target& target) {
+bool can_fold_pad(const Task& task, const Target& target, bool byte_pairs) {
   const Operand& data = task.inputs[0];
   if (task.kind != Kind::conv || !data.layout.strides[1].is(1) || padded_shape(task) == data.type.shape)
     return false;
-  const Instruction instruction = instruction_for(task, target);
+  const Instruction instruction = instruction_for(task, target, byte_pairs);
   const Expr& channels = task.inputs[1].type.shape[1];
   return channels->range.min > 1 && (channels % instruction.depth).is(0) &&
          instruction.element == data.type.dtype && !(instruction.word && target.needs_aligned_words);
 }
 
 Operands::Operands(const Task& task, const Target& target, const OperandSchedule& schedule)
-    : instruction(instruction_for(task, target)), folds_pad(schedule.fold_pad) {
+    : instruction(instruction_for(task, target, schedule.byte_pairs)), folds_pad(schedule.fold_pad) {
   instruction.pairs = schedule.pairs;
   const bool is_conv = task.kind == Kind::conv;
   const bool is_dot = instruction.word.has_value();

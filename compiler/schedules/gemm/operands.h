@@ -12,6 +12,7 @@ struct OperandSchedule {
   bool pack_a = false;
   bool fold_pad = false;  // A tap in the padding reads a row of padding, so the data is not copied.
   int64_t pairs = 0;
+  bool byte_pairs = false;  // As in byte_pairs.h.
 };
 
 struct Operands : GemmView {
@@ -35,6 +36,6 @@ struct Operands : GemmView {
 // Whether the task's second operand is packed at build time.
 bool is_prepacked(const Task& task, int64_t operand = 1);
 
-bool can_fold_pad(const Task& task, const Target& target);
+bool can_fold_pad(const Task& task, const Target& target, bool byte_pairs = false);
 
 }  // namespace hone

@@ -21,7 +21,7 @@ enum class GemmAlgorithm : uint8_t {
   winograd5,
   winograd6
 };
-enum class Weights : uint8_t { whole, lean, wide, narrow };
+enum class Weights : uint8_t { whole, lean, wide, narrow, bytes };
 enum class LoopOrder : uint8_t { nkm, knm, kmn };  // Of panels, chunks and tiles, the outermost first.
 enum class Split : uint8_t { blocks, panels, depth };
 enum class Packing : uint8_t { in_place, packed };
@@ -32,7 +32,7 @@ inline constexpr Knob<GemmAlgorithm> kAlgorithm{.name = "algorithm",
                                                 .words = {"direct", "paired", "half_paired", "winograd2",
                                                           "winograd3", "winograd4", "winograd5", "winograd6"},
                                                 .is_specific = true};
-inline constexpr Knob<Weights> kWeights{"weights", {"whole", "lean", "wide", "narrow"}};
+inline constexpr Knob<Weights> kWeights{"weights", {"whole", "lean", "wide", "narrow", "bytes"}};
 inline constexpr Knob<LoopOrder> kLoopOrder{"loop_order", {"nkm", "knm", "kmn"}};
 inline constexpr Knob<Split> kSplit{"split", {"blocks", "panels", "depth"}};
 inline constexpr Knob<TileShape> kTile{"tile"};

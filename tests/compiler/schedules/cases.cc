@@ -189,6 +189,17 @@ Graph random_integer_conv(Dice& dice) {
   return integer_convolution(net, dice, groups, inputs, awkward(dice, 70));
 }
 
+Graph random_small_bytes(Dice& dice) {
+  Graph graph = dice.one_in(2) ? random_integer_conv(dice) : random_integer_matmul(dice);
+  for (Node& node : graph.nodes) {
+    auto* constant = std::get_if<op::Constant>(&node.op);
+    if (constant == nullptr || node.type.dtype != DType::int8) continue;
+    for (int8_t& weight : constant->value.elements<int8_t>())
+      weight = static_cast<int8_t>(dice.one_in(60) ? dice.one_of<int>({-128, -127, 127, 100}) : weight / 8);
+  }
+  return graph;
+}
+
 Graph random_integer_winograd(Dice& dice) {
   Net net;
   const int64_t channels = 2 * dice.between(8, 35);

@@ -32,6 +32,7 @@ inline Schedule random_schedule(const Space& space, Dice& dice) {
 
 Graph random_integer_matmul(Dice& dice);
 Graph random_integer_conv(Dice& dice);
+Graph random_small_bytes(Dice& dice);  // Either of those, with few large weights, as after training.
 Graph random_integer_winograd(Dice& dice);
 Graph random_integer_window(Dice& dice);
 Graph random_bfloat16(Dice& dice);

@@ -79,6 +79,7 @@ const std::vector<Case> kCases{{"matmul", random_matmul, "x86-64-v3"},
 
 const std::vector<Case> kMoreCases{{"pad", random_pad, "x86-64-v4"},
                                    {"dense", random_dense, "x86-64-v3"},
+                                   {"small_bytes", random_small_bytes, "x86-64-v3"},
                                    {"wide_window", random_window, "x86-64-v4"},
                                    {"integer_window", random_integer_window, "aarch64-linux"},
                                    {"dsp_window", random_integer_window, "hexagon-v68"},

@@ -232,6 +232,27 @@ TEST_P(Paired, ZerosOfEitherOperandGiveZeros) {
       [](int64_t k, int64_t column, double x) { return k > column ? 0 : x; });
 }
 
+TEST(BytePairs, WeightsThatWouldSaturateAreExactOnTheLargestData) {
+  Net net;
+  Tensor weights(DType::int8, {404, 19});
+  // Each column has one such pair, which for 64 and 64 is just safe.
+  const std::vector<std::pair<int, int>> pairs{{127, 127}, {-128, -128}, {64, 64},
+                                               {64, 65},   {-128, -1},   {127, -128}};
+  std::ranges::fill(weights.elements<int8_t>(), 1);
+  for (int64_t column = 0; column < 19; ++column) {
+    weights.set_integer(22 * column * 19 + column, pairs[column % pairs.size()].first);
+    weights.set_integer((22 * column + 1) * 19 + column, pairs[column % pairs.size()].second);
+  }
+  const op::MatMul widened{false, false, op::Arithmetic::widened};
+  const Graph graph =
+      net.finish({add_node(widened, {net.input({7, 404}, DType::uint8), net.constant(weights)})});
+  Compiled compiled(graph, runnable_machine("x86-64-v3"));
+  EXPECT_THAT(compiled.compilation().list({}, Listing::assembly, ""), testing::HasSubstr("vpmaddubsw"));
+  Tensor data(DType::uint8, {7, 404});
+  std::ranges::fill(data.elements<uint8_t>(), 255);
+  EXPECT_TRUE(are_close(compiled.run({data}), evaluate(graph, {data}), 0));
+}
+
 std::string name_of_target(const testing::TestParamInfo<std::string>& test) {
   std::string name = test.param;
   std::ranges::replace(name, '-', '_');

@@ -137,6 +137,11 @@ INSTANTIATE_TEST_SUITE_P(Integers, Property,
                                                           "x86-64-v4+vnni")),
                          name_of_test);
 
+INSTANTIATE_TEST_SUITE_P(BytePairs, Property,
+                         testing::Combine(testing::Values(Family{"small_bytes", random_small_bytes, 14}),
+                                          testing::Values("x86-64-v3", "x86-64-v4")),
+                         name_of_test);
+
 INSTANTIATE_TEST_SUITE_P(Regions, Property,
                          testing::Combine(testing::Values(Family{"image_path", random_image_path, 5},
                                                           Family{"integer_path", random_integer_path, 3},
