@@ -155,9 +155,9 @@ Ratings Planner::ratings() const {
     for (const auto& [cost, cover] : ranked) {
       const bool is_searched = std::ranges::none_of(
           cover, [&](size_t own) { return has_task(contest, own, std::not_fn(&Estimate::is_searched)); });
-      ratings[contest.region->key].push_back({to_string(*contest.region, cover),
-                                              cost == kUnusable ? std::nullopt : std::optional(cost),
-                                              cover == contest.leader, is_searched});
+      ratings[contest.region->key].push_back(
+          {to_string(*contest.region, cover), cost == kUnusable ? std::nullopt : std::optional(cost),
+           cover == contest.leader, is_searched, cover == contest.region->default_cover});
     }
   }
   return ratings;

@@ -156,6 +156,7 @@ struct RatedCover {
   std::optional<double> cost;  // Of one use. Empty if one of its tasks was not timed.
   bool is_chosen = false;
   bool is_searched = false;  // All of its tasks.
+  bool is_default = false;
 };
 
 // For each region that has a choice, by its key: its few cheapest covers, the chosen one and the default,

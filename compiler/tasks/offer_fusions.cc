@@ -20,10 +20,12 @@ constexpr int64_t kLeastPassedBytes = int64_t{64} << 10;
 constexpr int64_t kMostWeightsPerPassed = 8;
 
 // For the untuned plan. A smaller image stays in the second-level cache without fusion, and more weights than
-// these do not stay there between bands, or between the rows of a sliding convolution.
+// these do not stay there between bands, or between the rows of a convolution that slides or that
+// comes before a window.
 constexpr int64_t kSureImageBytes = int64_t{512} << 10;
 constexpr int64_t kSureWeightBytes = int64_t{1} << 20;
 constexpr int64_t kSureSlidingWeightBytes = int64_t{64} << 10;
+constexpr int64_t kSureRowWeightBytes = int64_t{256} << 10;
 // Attention always pays, because its heads then stay on one thread.
 constexpr double kSavingOfAttention = 1e12;
 
@@ -49,7 +51,9 @@ bool hides_traffic(const std::vector<Task>& links) {
     if (is_gemm(link)) {
       const auto* conv = std::get_if<op::Conv>(&link.anchor);
       if (!link.inputs[1].constant ||
-          weight_bytes(link) > (slides(link) ? kSureSlidingWeightBytes : kSureWeightBytes) ||
+          weight_bytes(link) > (slides(link)                ? kSureSlidingWeightBytes
+                                : k < window_link_of(links) ? kSureRowWeightBytes
+                                                            : kSureWeightBytes) ||
           (conv != nullptr && (conv->groups > 1 || is_winograd_shaped(*conv, link.inputs[1].type))))
         return false;
     }

@@ -6,8 +6,8 @@ namespace hone {
 
 // Which weights are neighbours depends on the schedule, so this is the chance for two at random.
 bool rarely_saturates(const Tensor& weights) {
-  // A step of 16 columns has 32 pairs, so about one step in seven is then taken twice.
-  constexpr double kMostShare = 0.005;
+  // A step of 16 columns has 32 pairs, so about one step in five is then taken twice.
+  constexpr double kMostShare = 1.0 / 150;
   if (weights.dtype() != DType::int8) return false;
   std::array<std::array<double, kMostOfAPair + 1>, 2> counts{};  // By sign, and by size.
   for (const int8_t weight : weights.elements<int8_t>()) ++counts.at(weight < 0 ? 1 : 0).at(std::abs(weight));

@@ -26,7 +26,7 @@ constexpr double kSpareSeconds = 0.5;
 // Of a job's time, the most that is held back for timing the libraries again.
 constexpr double kRetimingShare = 0.05;
 // Likewise for settling close choices, whose timing takes at least so long.
-constexpr double kSettlingShare = 0.1;
+constexpr double kSettlingShare = 0.15;
 constexpr double kLeastPairSeconds = 1;
 
 // As the tuned library's cost over the default's. Up to the first, the two count as equal, and the tasks' own

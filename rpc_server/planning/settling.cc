@@ -7,8 +7,10 @@
 namespace hone {
 namespace {
 
-// As a runner-up's cost over the champion's: what counts as close, and what overturns the choice.
+// As a runner-up's cost over the champion's: what counts as close, and what overturns the choice. Covers are
+// timed at different moments, so on a busy machine their costs are far less sure than a task's.
 constexpr double kClose = 1.1;
+constexpr double kCloseCover = 1.3;
 constexpr double kClearlyFaster = 0.98;
 
 double cost_of(const Region& region, const Cover& cover, const TaskCosts& costs) {
@@ -30,9 +32,13 @@ Plan challenger_to(const tuner::Outcome& outcome, std::span<const TaskSummary> t
   }
   for (const auto& [region, rated] : outcome.ratings) {
     const auto leader = std::ranges::find_if(rated, &tuner::RatedCover::is_chosen);
-    const auto rival = std::ranges::find_if(
-        rated, [](const tuner::RatedCover& cover) { return !cover.is_chosen && cover.is_searched; });
-    if (rival != rated.end() && rival->cost && leader->cost && *rival->cost < kClose * *leader->cost)
+    // The default goes first, so that no change ships which the model has not gained from.
+    auto rival = std::ranges::find_if(
+        rated, [](const tuner::RatedCover& cover) { return !cover.is_chosen && cover.is_default; });
+    if (rival == rated.end())
+      rival = std::ranges::find_if(
+          rated, [](const tuner::RatedCover& cover) { return !cover.is_chosen && cover.is_searched; });
+    if (rival != rated.end() && rival->cost && leader->cost && *rival->cost < kCloseCover * *leader->cost)
       plan.covers[region] = rival->cover;
   }
   return plan;

@@ -5,7 +5,8 @@
 
 namespace hone {
 
-// The search's plan, with the runner-up wherever it was close: a region's next cover, or a task's default.
+// The search's plan, with the runner-up wherever it was close: a region's default or next cover, or a task's
+// default.
 Plan challenger_to(const tuner::Outcome& outcome, std::span<const TaskSummary> tasks);
 
 // What one use of each task cost inside a library, by its key.

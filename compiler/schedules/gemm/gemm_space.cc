@@ -162,13 +162,12 @@ class GemmSpace {
       return tiles;
     });
     add(kLoopOrder, given(kTile), [&](const Form& form, TileShape tile) {
-      Choices<LoopOrder> orders{{LoopOrder::nkm}};
+      Choices<LoopOrder> orders{{LoopOrder::nkm}, LoopOrder::nkm};
       if (form.extents.planes() == 1 && form.extents.columns->range.max > tile.columns) {
         if (form.chunkings.size() > 1) orders.values.push_back(LoopOrder::knm);
         if (form.operands.rows->range.max > tile.rows && !form.packs_b_at_run_time())
           orders.values.push_back(LoopOrder::kmn);
       }
-      orders.likeliest = form.likeliest_order(tile);
       return orders.values.size() > 1 ? orders : Choices<LoopOrder>();
     });
   }
@@ -181,7 +180,7 @@ class GemmSpace {
         sizes.push_back((task_.typical(form.rows) + machine_.threads - 1) / machine_.threads);
       std::erase(sizes, 0);
       std::ranges::sort(sizes);
-      return distinct_blocks(sizes, form.likeliest_rows(order), form.rows, tile.rows,
+      return distinct_blocks(sizes, form.likeliest_rows(), form.rows, tile.rows,
                              order == LoopOrder::kmn ? 2 : 1);
     });
     add(kKBlock, given(kTile, kLoopOrder), [&](const Form& form, TileShape tile, LoopOrder order) {
@@ -193,8 +192,8 @@ class GemmSpace {
       return chunks;
     });
     add(kNBlock, given(kTile, kLoopOrder), [&](const Form& form, TileShape tile, LoopOrder order) {
-      return distinct_blocks({32, 64, 128, 256, 512, 1024}, form.likeliest_columns(order),
-                             form.extents.columns, tile.columns, order == LoopOrder::nkm ? 1 : 2);
+      return distinct_blocks({32, 64, 128, 256, 512, 1024}, INT64_MAX, form.extents.columns, tile.columns,
+                             order == LoopOrder::nkm ? 1 : 2);
     });
     if (machine_.threads == 1) return;
     add(kSplit, given(kKBlock), [&](const Form& form, int64_t k_block) {
@@ -232,10 +231,11 @@ class GemmSpace {
     const auto offer = [](bool helps, bool wanted) {
       return helps ? Choices<bool>{{false, true}, wanted} : Choices<bool>();
     };
-    add(kPrefetchOfA, given(),
-        [&](const Form& form) { return offer(form.can_prefetch_a(), form.wants_prefetch_of_a()); });
+    add(kPrefetchOfA, given(), [&](const Form& form) {
+      return offer(form.can_prefetch_a(), form.wants_prefetch_of(task_.inputs[0]));
+    });
     add(kPrefetchOfC, given(),
-        [&](const Form& form) { return offer(form.can_prefetch_c(), form.wants_prefetch_of_c()); });
+        [&](const Form& form) { return offer(form.can_prefetch_c(), form.wants_prefetch_of(task_.output)); });
   }
 
   const Task& task_;

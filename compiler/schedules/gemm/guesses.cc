@@ -98,9 +98,14 @@ bool wants_transposing(const Task& task, const Target& target) {
   return task.typical(operands.columns) < lanes / 2 && task.typical(operands.rows) >= lanes;
 }
 
-// Each tile works out its taps' addresses, which only long runs repay.
+// Each tile works out its taps' addresses. Long runs repay that, and so does a copy that would leave the
+// cache.
 bool wants_folded_pad(const Task& task, const Target& target) {
-  return task.inputs[1].type.shape[1]->range.min >= 64 * Operands(task, target).instruction.depth;
+  const TensorType& data = task.inputs[0].type;
+  const bool is_large = task.typical(element_count(data.shape)) * size_of(data.dtype) >
+                        std::max<int64_t>(2 * target.l2_bytes, 2 << 20);
+  return task.inputs[1].type.shape[1]->range.min >=
+         (is_large ? 16 : 64) * Operands(task, target).instruction.depth;
 }
 
 Form::Form(const Task& of_task, const Machine& on_machine, const GemmSchedule& so_far)
@@ -181,8 +186,12 @@ bool Form::can_prefetch_a() const {
 
 bool Form::can_prefetch_c() const { return has_weights && operands.a_input == 0 && m > 1; }
 
-bool Form::wants_prefetch_of_a() const { return false; }
-bool Form::wants_prefetch_of_c() const { return false; }
+// Paired products read their rows in a pass of their own, with no arithmetic to hide behind.
+bool Form::wants_prefetch_of(const Operand& operand) const {
+  const TensorType& type = operand.type;
+  return instruction.pairs > 0 &&
+         task.typical(element_count(type.shape)) * size_of(type.dtype) > machine.target.l2_bytes / 2;
+}
 
 double Form::cycles_with(TileShape tile) const {
   const double blended =
@@ -194,25 +203,27 @@ TileShape Form::likeliest_tile() const {
   return std::ranges::min(tiles, {}, [&](const TileShape& tile) { return cycles_with(tile); });
 }
 
-LoopOrder Form::likeliest_order(TileShape /*tile*/) const { return LoopOrder::nkm; }
-
-int64_t Form::likeliest_rows(LoopOrder /*order*/) const {
+int64_t Form::likeliest_rows() const {
   const Target& target = machine.target;
-  const int64_t in_l2 = target.l2_bytes / 2 / (extents.planes() * row_bytes);
+  const int64_t in_l2 = target.l2_bytes / 2 / row_bytes;
   // Each of Winograd's blocks reads all the weights again, so it has at least enough rows to hide that.
-  if (schedule.side > 1) return instruction.word ? 32 : std::max<int64_t>(in_l2, m <= 32 ? 32 : 24);
+  if (schedule.side > 1) {
+    const int64_t square_bytes =
+        extents.planes() * (row_bytes + 4 * std::min<int64_t>(n, 64));  // With its products.
+    return instruction.word ? 32 : std::max<int64_t>(target.l2_bytes / 2 / square_bytes, m <= 32 ? 32 : 24);
+  }
   // Where all the weights stay in the cache, the rows stream past them a few at a time.
   if (is_resident) return std::max<int64_t>(target.l1_bytes / 2 / row_bytes, instruction.word ? 16 : 32);
   return std::max<int64_t>(in_l2, instruction.word || instruction.pairs > 0 ? 64 : 256);
 }
-
-int64_t Form::likeliest_columns(LoopOrder /*order*/) const { return kAll; }
 
 int64_t Form::likeliest_depth(TileShape tile, LoopOrder order) const {
   const Target& target = machine.target;
   const int64_t in_l1 =
       std::max<int64_t>(target.l1_bytes * 3 / 4 / (tile.columns * size_of(instruction.element)), 256);
   if (order != LoopOrder::nkm) return in_l1;
+  // Taking a tile up again costs instructions, which paired products cannot spare.
+  if (instruction.pairs > 0) return target.l2_bytes / 4 / (tile.columns * size_of(instruction.element));
   if (schedule.side > 1) return schedule.weights == Weights::lean ? 64 : kAll;
   if (instruction.word || (has_weights && m <= tile.rows) || extents.steps->range.max < 64) return kAll;
   // With few rows the weights set the pace, and short chunks keep their prefetch even.
@@ -236,7 +247,7 @@ bool Form::wants_packed_b() const {
 
 // A block that two threads share is prepared by each.
 bool Form::wants_shared_a() const {
-  const int64_t rows_in_block = std::min(likeliest_rows(LoopOrder::nkm), std::max<int64_t>(m, 1));
+  const int64_t rows_in_block = std::min(likeliest_rows(), std::max<int64_t>(m, 1));
   const int64_t blocks = task.typical(extents.batches) * ((m + rows_in_block - 1) / rows_in_block);
   return schedule.side > 1 && blocks % machine.threads != 0 && blocks < int64_t{8} * machine.threads;
 }

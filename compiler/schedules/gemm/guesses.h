@@ -36,17 +36,14 @@ struct Form {
 
   double cycles_with(TileShape tile) const;
   TileShape likeliest_tile() const;
-  LoopOrder likeliest_order(TileShape tile) const;
   // The most that a block should have.
-  int64_t likeliest_rows(LoopOrder order) const;
-  int64_t likeliest_columns(LoopOrder order) const;
+  int64_t likeliest_rows() const;
   int64_t likeliest_depth(TileShape tile, LoopOrder order) const;
   bool wants_packed_a() const;
   bool wants_packed_b() const;
   bool wants_shared_a() const;
   bool wants_prefetch(TileShape tile) const;
-  bool wants_prefetch_of_a() const;
-  bool wants_prefetch_of_c() const;
+  bool wants_prefetch_of(const Operand& operand) const;
 
   const Task& task;
   const Machine& machine;

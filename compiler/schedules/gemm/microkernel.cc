@@ -19,6 +19,10 @@ bool Instruction::fits(int64_t rows, int64_t vectors) const {
   return rows * vectors + (pairs > 0 ? 2 * shorter + kRegistersOfAPair : shorter + 1) <= registers;
 }
 
+bool Instruction::mixes(int64_t rows, int64_t vectors) const {
+  return rows * vectors + 3 * std::min(rows, vectors) + kRegistersOfAPair <= registers;
+}
+
 Lookahead bytes_from(const Expr& first, int64_t bytes) {
   return [=](const Expr& step, int64_t count) {
     std::vector<Expr> lines;
@@ -49,9 +53,7 @@ void RegisterTile::multiply(const Steps& steps) {
 
 void RegisterTile::multiply_in_pairs(const Steps& steps) {
   const int64_t six = instruction_.steps_together();
-  // With a single step beside each pair, the adders and the multipliers are kept equally busy.
-  const bool mixes =
-      rows_ * vectors_ + 3 * std::min(rows_, vectors_) + kRegistersOfAPair <= instruction_.registers;
+  const bool mixes = instruction_.mixes(rows_, vectors_);
   b_.unrolled("k", steps.count / six, steps.unroll, [&](const Expr& group, int64_t in_pass) {
     const Expr k = group * six;
     if (in_pass == 0) fetch(steps, k, six * steps.unroll);

@@ -27,6 +27,8 @@ struct Instruction {
   Type of_a() const;
   Type of_b() const { return {word ? DType::int32 : element, accumulator.lanes}; }
   bool fits(int64_t rows, int64_t vectors) const;
+  // Whether a pair and a single step fit together, which keeps the adders and the multipliers equally busy.
+  bool mixes(int64_t rows, int64_t vectors) const;
 };
 
 // Memory that a tile fetches into the second-level cache, evenly as it goes.

@@ -43,7 +43,9 @@ double cycles_for(const Instruction& instruction, TileShape tile, int64_t rows, 
     const double more = extra * static_cast<double>(vectors);
     const double loads = static_cast<double>(height + vectors) + more;
     const double arithmetic = std::max((static_cast<double>(height * vectors) + more) / 2, 4.5);
-    return std::max(arithmetic * static_cast<double>(6 - instruction.pairs) / 6, loads / 2) + loads / 16;
+    const double saved =
+        static_cast<double>(instruction.pairs) * (instruction.mixes(height, vectors) ? 1 : 0.8) / 6;
+    return std::max(arithmetic * (1 - saved), loads / 2) + loads / 16;
   };
   const int64_t height = tile.rows / together;
   const int64_t count = pieces(pieces(rows, together), height);

@@ -1,5 +1,6 @@
 // The row family: softmax, norms and reductions whose rows lie along memory. All stages of one row run
-// together, so its totals stay in registers and its other stages in the first-level cache.
+// together, so its sums stay in registers and its other stages in the first-level cache. The rows of a tile
+// take each stage in turn, because one row's next stage must wait until its lanes are summed.
 #include <algorithm>
 #include <numeric>
 #include <utility>
@@ -20,9 +21,10 @@ bool takes(const Task& task) {
 
 class RowKernel {
  public:
-  RowKernel(const Task& task, const Target& target, VectorWalk walk)
+  RowKernel(const Task& task, const Target& target, VectorWalk walk, int64_t tile)
       : task_(task),
-        vectorizer_(b_, task, target),
+        tile_(tile),
+        target_(target),
         walk_(walk),
         axes_(row_axes(task)),
         rows_(task.inputs[0].type.shape) {
@@ -30,9 +32,20 @@ class RowKernel {
   }
 
   Kernel emit() {
-    b_.share("row", element_count(rows_), [&](const Expr& row) {
+    const Expr count = element_count(rows_);
+    b_.share("tile", ceil_div(count, tile_), [&](const Expr& tile) {
+      std::vector<Vectorizer> rows(tile_, Vectorizer(b_, task_, target_));
       auto tensor = std::ssize(task_.inputs);
-      for (const Stage& stage : task_.definition.stages) emit_stage(stage, tensor++, unflatten(row, rows_));
+      for (const Stage& stage : task_.definition.stages) {
+        for (int64_t place = 0; place < tile_; ++place) {
+          vectorizer_ = &rows[place];
+          // The last tile repeats the last row.
+          const Expr row = tile * tile_ + place;
+          emit_stage(stage, tensor,
+                     unflatten(place == 0 || (count % tile_).is(0) ? row : min(row, count - 1), rows_));
+        }
+        ++tensor;
+      }
     });
     kernel_.phases.push_back(b_.finish());
     return std::move(kernel_);
@@ -42,12 +55,12 @@ class RowKernel {
   void emit_stage(const Stage& stage, int64_t tensor, const Indices& row) {
     const bool last = &stage == &task_.definition.result();
     if (stage.type.shape != rows_)
-      return map(stage, row, last ? vectorizer_.output() : add_scratch(stage, tensor));
+      return map(stage, row, last ? vectorizer_->output() : add_scratch(stage, tensor));
     const Expr body = substitute(stage.body, stage.axes, row);
     const Expr value =
-        b_.let(stage.reduction == Reduction::none ? vectorizer_.value(body) : reduce(stage, body));
-    vectorizer_.hold(tensor, value);
-    if (last) vectorizer_.store(vectorizer_.output(), row, value);
+        b_.let(stage.reduction == Reduction::none ? vectorizer_->value(body) : reduce(stage, body));
+    vectorizer_->hold(tensor, value);
+    if (last) vectorizer_->store(vectorizer_->output(), row, value);
   }
 
   Memory add_scratch(const Stage& stage, int64_t tensor) {
@@ -55,7 +68,7 @@ class RowKernel {
     Memory memory{offset(loop::local_parameter(), at, 1), {Shape(rows_.size(), 0)}, false};
     const Layout dense = dense_layout(row_);
     for (size_t k = 0; k < axes_.size(); ++k) memory.layout.strides[axes_[k]] = dense.strides[k];
-    vectorizer_.place(tensor, memory);
+    vectorizer_->place(tensor, memory);
     return memory;
   }
 
@@ -92,9 +105,9 @@ class RowKernel {
       for (Piece& piece : pieces) {
         for (size_t k = 0; k < axes_.size(); ++k) indices[axes_[k]] = piece.indices[k];
         piece.indices = indices;
-        piece.value = vectorizer_.value(substitute(stage.body, stage.axes, indices), piece.lanes);
+        piece.value = vectorizer_->value(substitute(stage.body, stage.axes, indices), piece.lanes);
       }
-      vectorizer_.store(result, pieces);
+      vectorizer_->store(result, pieces);
     });
   }
 
@@ -108,13 +121,13 @@ class RowKernel {
     const Expr identity = identity_of(stage.reduction, {stage.type.dtype, walk_.lanes});
     const int64_t vectors = ceil_div(element_count(row_), walk_.lanes)->range.max;
     std::vector<Expr> totals(std::clamp<int64_t>(vectors, 1, walk_.unroll));
-    for (Expr& total : totals) total = b_.declare(identity, "total");
+    for (Expr& total : totals) total = b_.declare(identity, "sum");
     const auto [runs, length] = runs_of_row();
     LongSum sum(b_, stage.reduction, totals, runs * ceil_div(length, walk_.lanes * walk_.unroll));
     const auto accumulate = [&](const std::vector<Piece>& pieces) {
       for (size_t v = 0; v < pieces.size(); ++v) {
         const Lanes& lanes = pieces[v].lanes;
-        const Expr term = vectorizer_.value(substitute(body, stage.reduce_axes, pieces[v].indices), lanes);
+        const Expr term = vectorizer_->value(substitute(body, stage.reduce_axes, pieces[v].indices), lanes);
         b_.assign(totals[v], join(totals[v], select(lanes.mask(), term, identity)));
       }
     };
@@ -133,8 +146,10 @@ class RowKernel {
   }
 
   const Task& task_;
+  int64_t tile_;
+  const Target& target_;
   loop::Builder b_;
-  Vectorizer vectorizer_;
+  Vectorizer* vectorizer_ = nullptr;  // Of the row that is being emitted, whose earlier stages it holds.
   VectorWalk walk_;
   AxisOrder axes_;
   Shape rows_;  // The input's shape, with 1 along the row.
@@ -148,12 +163,19 @@ Space space(const Task& task, const Machine& machine) {
   for (const int64_t axis : row_axes(task)) length = length * task.inputs[0].type.shape[axis];
   Space space;
   add_vector_walk(space, length, {widths_of(lanes, 2), lanes}, {{1, 2, 3, 4, 6, 8}, 4});
+  // A longer row keeps the core busy by itself.
+  constexpr int64_t kLongRowVectors = 64;
+  const int64_t rows =
+      task.typical(element_count(task.inputs[0].type.shape)) / std::max<int64_t>(task.typical(length), 1);
+  if (machine.target.has_float_vectors && task.typical(length) < kLongRowVectors * lanes)
+    space.add(kTileLength, {at_most({1, 2, 4}, rows / 4),
+                            task.kind == Kind::softmax || task.kind == Kind::layer_norm ? 4 : 1});
   return space;
 }
 
 Kernel lower_rows(const Task& task, const Machine& machine, const Schedule& schedule) {
   const VectorWalk walk{static_cast<int>(schedule[kVectorWidth]), schedule[kUnroll]};
-  return RowKernel(task, machine.target, walk).emit();
+  return RowKernel(task, machine.target, walk, schedule[kTileLength]).emit();
 }
 
 }  // namespace

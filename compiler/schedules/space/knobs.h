@@ -56,8 +56,8 @@ constexpr int64_t side_of(GemmAlgorithm algorithm) {
 // Fused kernels.
 inline constexpr Knob<int64_t> kBand{"band"};
 
-// Windows and planes.
-inline constexpr Knob<int64_t> kWindowTile{.name = "tile", .if_absent = 1};
+// Windows, planes and rows.
+inline constexpr Knob<int64_t> kTileLength{.name = "tile", .if_absent = 1};
 inline constexpr Knob<int64_t> kChannelBlock{"c_block"};
 
 // Movement and pads.

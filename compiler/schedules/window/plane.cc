@@ -23,7 +23,7 @@ class PlaneKernel {
       : task_(task),
         window_(window_of(task.anchor)),
         dtype_(task.inputs[0].type.dtype),
-        tile_(schedule[kWindowTile]),
+        tile_(schedule[kTileLength]),
         walk_{static_cast<int>(schedule[kVectorWidth]), schedule[kUnroll]},
         vectorizer_(b_, task, target) {}
 
@@ -92,7 +92,7 @@ Space space(const Task& task, const Machine& machine) {
   const std::vector<int64_t> tiles = at_most({1, 2, 3, 4, 7, 8}, shape[2]->range.min);
   const int64_t lanes = full_lanes(task, machine.target);
   Space space;
-  space.add(kWindowTile, {tiles, nearest(tiles, machine.target.vector_registers / 8)});
+  space.add(kTileLength, {tiles, nearest(tiles, machine.target.vector_registers / 8)});
   add_vector_walk(space, shape[3], {widths_of(lanes, 2), lanes}, {{1, 2, 3, 4, 7}, 4});
   return space;
 }

@@ -71,7 +71,7 @@ class WindowKernel {
         taps_(stage_.reduce_shape.end() - std::ssize(window_.strides), stage_.reduce_shape.end()),
         weighted_(task.kind == Kind::depthwise),
         products_(products_of(task, target)),
-        tile_(schedule[kWindowTile]),
+        tile_(schedule[kTileLength]),
         walk_{static_cast<int>(schedule[kVectorWidth]), schedule[kUnroll]},
         block_(schedule[kChannelBlock] > 0 ? Expr(schedule[kChannelBlock]) : data_[1]),
         vectorizer_(b_, task, target) {}
@@ -335,11 +335,11 @@ Space space(const Task& task, const Machine& machine) {
   const int64_t unroll = bytes ? 1 : target.cache_line_bytes / target.vector_bytes;
   Space space;
   space.add(kVectorWidth, {widths, bytes ? nearest(widths, task.typical(shape[1])) : full});
-  space.add(kWindowTile, given(kVectorWidth), [&](int64_t lanes) {
+  space.add(kTileLength, given(kVectorWidth), [&](int64_t lanes) {
     const int64_t most = std::min(shape.back()->range.max, most_accumulators(task, target, lanes));
     return Counts{at_most({1, 2, 3, 4, 5, 6, 7, 8, 10, 14}, most), unroll == 1 && !bytes ? 7 : 4};
   });
-  space.add(kUnroll, given(kVectorWidth, kWindowTile), [&](int64_t lanes, int64_t tile) {
+  space.add(kUnroll, given(kVectorWidth, kTileLength), [&](int64_t lanes, int64_t tile) {
     const int64_t most = std::min(vectors_in(shape[1], lanes), most_accumulators(task, target, lanes) / tile);
     return Counts{at_most({1, 2, 3, 4}, most), unroll};
   });
