@@ -1,5 +1,6 @@
 // NEON, with its dot products and matrix products of bytes.
 #include <llvm/IR/IntrinsicsAArch64.h>
+#include <llvm/IR/PatternMatch.h>
 
 #include <bit>
 
@@ -21,6 +22,21 @@ class Arm64 : public Instructions {
     std::string names = "+neon";
     for (const std::string& feature : target.features) names += ",+" + feature;
     return names;
+  }
+
+  // A maximum or a minimum that passes NaN on is one instruction.
+  Value* select(Value* condition, Value* then, Value* otherwise) override {
+    namespace pattern = llvm::PatternMatch;
+    const auto same = pattern::m_Specific(otherwise);
+    llvm::CmpPredicate order;
+    Value* other = nullptr;
+    if (!match(condition, m_SpecificFCmp(llvm::CmpInst::FCMP_OEQ, same, same)) ||
+        !match(then,
+               m_Select(m_FCmp(order, same, pattern::m_Value(other)), same, pattern::m_Deferred(other))) ||
+        (order != llvm::CmpInst::FCMP_OGT && order != llvm::CmpInst::FCMP_OLT))
+      return Instructions::select(condition, then, otherwise);
+    return ir.CreateBinaryIntrinsic(
+        order == llvm::CmpInst::FCMP_OGT ? intrinsic::maximum : intrinsic::minimum, other, otherwise);
   }
 
   // In two steps, each of which is one saturating instruction.

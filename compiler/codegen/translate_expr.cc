@@ -172,13 +172,19 @@ Value* ExprTranslator::integer_operation(const Expr& expr) {
   }
 }
 
+// LLVM strength-reduces no address in which it sees a division by a variable, as in a thread's share.
+Value* ExprTranslator::divide_naturals(Value* a, Value* b) {
+  Value* quotient = ir_.CreateUDiv(a, b);
+  return llvm::isa<llvm::Constant>(b) ? quotient : ir_.CreateFreeze(quotient);
+}
+
 // The processor traps on a divisor of 0, and on one of -1 when the quotient overflows.
 Value* ExprTranslator::divide(const Expr& expr) {
   const Expr& dividend = expr->args[0];
   const Expr& divisor = expr->args[1];
   Value* a = value(dividend);
   Value* b = value(divisor);
-  if (dividend->range.min >= 0 && divisor->range.min > 0) return ir_.CreateUDiv(a, b);
+  if (dividend->range.min >= 0 && divisor->range.min > 0) return divide_naturals(a, b);
   const auto number = [&](int64_t whole) { return constant(integer(whole, expr->type)); };
   Value* by_zero = ir_.CreateICmpEQ(b, number(0));
   if (!is_signed_integer(expr->type.dtype)) {

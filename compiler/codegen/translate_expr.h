@@ -64,6 +64,7 @@ class ExprTranslator {
   llvm::Value* float_operation(const Expr& expr);
   llvm::Value* integer_operation(const Expr& expr);
   llvm::Value* divide(const Expr& expr);
+  llvm::Value* divide_naturals(llvm::Value* a, llvm::Value* b);
   llvm::Value* compare(const Expr& expr);
   llvm::Value* convert(const Expr& expr);
   llvm::Value* load(const Expr& expr);

@@ -81,7 +81,7 @@ Value* ExprTranslator::translate_low_half(const Expr& index) {
     if (index->op == Op::min) return ir_.CreateBinaryIntrinsic(llvm::Intrinsic::smin, a, b);
     if (index->op == Op::max) return ir_.CreateBinaryIntrinsic(llvm::Intrinsic::smax, a, b);
     if (index->op == Op::floor_div && args[0]->range.min >= 0 && args[1]->range.min > 0)
-      return ir_.CreateUDiv(a, b);
+      return divide_naturals(a, b);
   }
   Value* whole = translate(index);
   const auto* widened = llvm::dyn_cast<llvm::SExtInst>(whole);

@@ -79,8 +79,8 @@ class Layouts {
     matmul.inputs[edge.input].layout = writer.output.layout = dense_layout(writer.output.type.shape, order);
     program_.offers.push_back({"swapped",
                                {edge.from, edge.to},
-                               {with_task(program_.steps[edge.from], with_new_key(std::move(writer))),
-                                with_task(program_.steps[edge.to], with_new_key(std::move(matmul)))}});
+                               {with_task(program_.steps[edge.from], with_new_key(writer)),
+                                with_task(program_.steps[edge.to], with_new_key(matmul))}});
   }
 
   // `first` and `last` are the copies around the step, or the step itself.

@@ -10,9 +10,7 @@
 
 namespace hone {
 
-// Every combination of the sizes that the user named for each dimension. For the others: the one with the
-// widest range at its largest, a quarter and a sixteenth of that; and each of the rest at its least above 0,
-// and once at its largest.
+// Every combination of the sizes that the user named for each dimension. docs/models.md has the others.
 std::vector<Size> choose_sizes(const std::vector<Expr>& dims,
                                const std::map<std::string, std::vector<int64_t>>& named);
 

@@ -92,7 +92,7 @@ def main() -> int:
         ]
         subprocess.run(command, cwd=empty, stdout=subprocess.DEVNULL, check=True)
         default = runpy.run_path(f"{empty}/out/default.py")["Session"]()
-    runs = {
+    runs: dict[str, Callable[[], object]] = {
         f"ONNX Runtime {ort.__version__}": peer,
         "hone, default": partial(default.run, inputs),
         "hone, tuned": partial(tuned.run, inputs),

@@ -75,8 +75,8 @@ TEST(Planner, TakesTheCheaperCoverAndSaysWhatItBeat) {
   EXPECT_EQ(outcome.progress.default_cost, 200);
   EXPECT_EQ(outcome.progress.estimated_cost, 140);
   using testing::FieldsAre;
-  EXPECT_THAT(outcome.ratings.at("region"),
-              testing::ElementsAre(FieldsAre(kFused, 70, true, true), FieldsAre(kApart, 100, false, false)));
+  EXPECT_THAT(outcome.ratings.at("region"), testing::ElementsAre(FieldsAre(kFused, 70, true, true, false),
+                                                                 FieldsAre(kApart, 100, false, false, true)));
 }
 
 TEST(Planner, SpendsTrialsOnlyOnWhatCouldWin) {

@@ -27,7 +27,7 @@ Definition packing_of_b(const Task& task, const Operands& operands, int64_t widt
     const Indices at = operands.b_at(i[0], {i.begin() + 2, i.end() - 3}, k, column);
     const Expr inside = column < operands.columns && k < operands.depth &&
                         (task.kind == Kind::conv ? at[1] < weights.type.shape[1] : boolean(true));
-    const Expr value = element_if(inside, 0, dtype, {position_of(weights.layout, at)}, 0);
+    Expr value = element_if(inside, 0, dtype, {position_of(weights.layout, at)}, 0);
     if (instruction.word == Word::unsigned_bytes) return apply(Op::bit_xor, {value, INT8_MIN});
     if (narrow || size_of(instruction.element) == 1) return value;
     return cast(instruction.element, instruction.word == Word::bfloats ? bfloat16_bits(value) : value);

@@ -9,6 +9,8 @@ namespace {
 // More rows than this take more address registers than there are.
 constexpr int64_t kMaxRows = 14;
 constexpr int64_t kMaxVectors = 8;
+// A wider paired tile has so few rows that it reads B faster than the second-level cache gives it.
+constexpr int64_t kMaxPairedVectors = 3;
 
 int64_t pieces(int64_t extent, int64_t size) { return (extent + size - 1) / size; }
 
@@ -19,7 +21,9 @@ std::vector<TileShape> tiles_for(const Instruction& instruction, const Expr& row
   const int lanes = instruction.accumulator.lanes;
   const Expr groups = ceil_div(rows, together);
   std::vector<TileShape> tiles;
-  const int64_t widest = std::clamp<int64_t>(pieces(columns->range.max, lanes), 1, kMaxVectors / together);
+  const int64_t widest =
+      std::clamp<int64_t>(pieces(columns->range.max, lanes), 1,
+                          instruction.pairs > 0 ? kMaxPairedVectors : kMaxVectors / together);
   for (int64_t vectors = 1; vectors <= widest; ++vectors) {
     int64_t tallest = std::clamp<int64_t>(groups->range.max, 1, kMaxRows);
     while (!instruction.fits(tallest, vectors * together)) --tallest;

@@ -54,9 +54,14 @@ Space space(const Task& task, const Machine& machine) {
     return all;
   };
 
+  // A DSP's pairs of floats only move well: comparing them takes more than two single ones do.
+  const bool is_scalar =
+      !machine.target.has_float_vectors && task.kind == Kind::elementwise &&
+      std::ranges::any_of(task.inputs, [](const Operand& input) { return is_float(input.type.dtype); });
   Space space;
-  space.add(kVectorWidth, distinct(Counts{{1, std::max(full / 4, 1), std::max(full / 2, 1), full}, full},
-                                   [&](int64_t lanes) { return walks(1, lanes); }));
+  space.add(kVectorWidth,
+            distinct(Counts{{1, std::max(full / 4, 1), std::max(full / 2, 1), full}, is_scalar ? 1 : full},
+                     [&](int64_t lanes) { return walks(1, lanes); }));
   space.add(kFusedAxes, given(kVectorWidth), [&](int64_t lanes) {
     Counts own = distinct(fusings, [&](int64_t fused) { return walks(fused, lanes); });
     // A fusion that makes the walk scalar is offered with a width of 1.
@@ -67,7 +72,7 @@ Space space(const Task& task, const Machine& machine) {
   });
   space.add(kUnroll, given(kVectorWidth, kFusedAxes), [&](int64_t width, int64_t fused) {
     const std::vector<StageWalk> all = walks(fused, width);
-    return distinct(Counts{{1, 2, 4, 8}, reduces ? 4 : 2}, [&](int64_t unroll) {
+    return distinct(Counts{{1, 2, 4, 8}, reduces || is_scalar ? 4 : 2}, [&](int64_t unroll) {
       std::vector<int64_t> effects;
       for (const Stage& stage : task.definition.stages) {
         const auto [length, lanes] = all[effects.size()];

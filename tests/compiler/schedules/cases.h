@@ -54,6 +54,7 @@ Graph random_image_path(Dice& dice);    // Convolutions and pools that each feed
 Graph random_integer_path(Dice& dice);  // Likewise of bytes.
 Graph random_row_path(Dice& dice);      // Likewise matmuls, norms and softmaxes.
 Graph random_planar_image(Dice& dice);  // A convolution from or to NCHW.
+Graph random_joins(Dice& dice);         // Concats and slices, whose parts have other readers too.
 Graph random_window(Dice& dice);
 Graph random_planes(Dice& dice);
 Graph random_rows(Dice& dice);

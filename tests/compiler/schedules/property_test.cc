@@ -146,7 +146,8 @@ INSTANTIATE_TEST_SUITE_P(Regions, Property,
                          testing::Combine(testing::Values(Family{"image_path", random_image_path, 5},
                                                           Family{"integer_path", random_integer_path, 3},
                                                           Family{"row_path", random_row_path, 3},
-                                                          Family{"planar_image", random_planar_image, 3}),
+                                                          Family{"planar_image", random_planar_image, 3},
+                                                          Family{"joins", random_joins, 4}),
                                           testing::Values("x86-64-v3", "x86-64-v4+vnni")),
                          name_of_test);
 

@@ -108,4 +108,37 @@ Graph random_planar_image(Dice& dice) {
   return net.finish({dice.one_in(3) ? transpose(x, {0, 2, 3, 1}) : x});
 }
 
+Graph random_joins(Dice& dice) {
+  Net net;
+  const auto channels = [&] { return dice.one_of<int64_t>({3, 16, 16, 32}); };
+  const Expr batch = dice.one_in(4) ? net.dim(1, 2) : Expr(dice.between(1, 2));
+  const Expr height = dice.one_in(4) ? net.dim(2, 5) : Expr(dice.between(1, 5));
+  std::vector<Value> values{net.input({batch, channels(), height, dice.between(2, 6)})};
+  const auto recent = [&] { return dice.one_in(2) ? values.back() : dice.one_of(values); };
+  const auto convolved = [&](const Value& x, int64_t outputs) {
+    return conv(x, net.weights({outputs, x.extent(1)->integer, 1, 1}));
+  };
+  for (int64_t count = dice.between(4, 9); count > 0; --count) {
+    const Value x = recent();
+    const int64_t half = std::max<int64_t>(x.extent(1)->integer / 2, 1);
+    switch (x.extent(1)->integer > 100 ? 0 : dice.between(0, 6)) {
+      case 0:
+      case 1: values.push_back(call("tanh", {convolved(x, channels())})); break;
+      case 2: values.push_back(slice(x, 1, dice.between(0, 1) * (x.extent(1)->integer - half), half)); break;
+      case 3: values.push_back(add_node(op::Pool{op::PoolKind::max, {3, 3}, window(2, 1, 1)}, {x})); break;
+      case 4: values.push_back(x + convolved(recent(), x.extent(1)->integer)); break;
+      default:
+        values.push_back(
+            concat(dice.one_in(2) ? std::vector{x, recent()} : std::vector{recent(), x, recent()}, 1));
+    }
+  }
+  const Value last = convolved(concat({values.back(), recent()}, 1), 16);
+  const Value beside = convolved(recent(), 16);
+  const auto flat = [](const Value& x) { return reshape(x, {x.extent(0), 16, x.extent(2) * x.extent(3)}); };
+  const Value joined =
+      dice.one_in(2) ? concat({last, beside}, dice.between(0, 3)) : concat({flat(last), flat(beside)}, 2);
+  return net.finish(
+      {dice.one_in(2) ? joined : call("abs", {joined}), dice.one_in(3) ? recent() : mean(joined, {1})});
+}
+
 }  // namespace hone::test

@@ -30,7 +30,7 @@ def matmul(g):
 
 
 def dense(g):
-    """A matmul by weights that is large enough for the paired microkernel, with operands that try its guard."""
+    """A matmul that is large enough for the paired microkernel, with operands that try its guard."""
     x = g.pick(
         ("float32",),
         (2, 3),
