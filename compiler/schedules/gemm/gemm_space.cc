@@ -5,7 +5,6 @@
 
 #include "compiler/schedules/families.h"
 #include "compiler/schedules/gemm/guesses.h"
-#include "compiler/schedules/gemm/paired.h"
 #include "compiler/schedules/gemm/winograd/kernel.h"
 
 namespace hone {
@@ -111,7 +110,7 @@ class GemmSpace {
     const bool shares = shares_packing(task_, 1);
     if (shares) algorithms.values = {algorithms.likeliest};
     // A second packing is worth its bytes only for these, which share one.
-    if (suits_pairs(task_, target_) && algorithms.values[0] == GemmAlgorithm::direct)
+    if (are_pairs_worthwhile(task_, target_) && algorithms.values[0] == GemmAlgorithm::direct)
       algorithms.values.insert(algorithms.values.end(), {GemmAlgorithm::paired, GemmAlgorithm::half_paired});
     for (const int64_t side : shares ? std::vector<int64_t>() : worthwhile_sides(task_, target_))
       algorithms.values.push_back(algorithm_with(side));

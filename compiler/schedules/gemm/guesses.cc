@@ -5,6 +5,7 @@
 
 #include "compiler/schedules/families.h"
 #include "compiler/schedules/gemm/byte_pairs.h"
+#include "compiler/schedules/gemm/paired.h"
 #include "compiler/schedules/gemm/winograd/kernel.h"
 
 namespace hone {
@@ -77,6 +78,12 @@ int64_t likeliest_side(const Task& task, const Target& target) {
   if (sides.empty()) return 1;
   sides.insert(sides.begin(), 1);
   return std::ranges::min(sides, {}, [&](int64_t side) { return least_cycles(task, target, side); });
+}
+
+bool are_pairs_worthwhile(const Task& task, const Target& target) {
+  const int64_t side = likeliest_side(task, target);
+  return suits_pairs(task, target) &&
+         (side == 1 || 2 * least_cycles(task, target, 1) < 3 * least_cycles(task, target, side));
 }
 
 Choices<Weights> weight_formats(const Task& task, const Target& target, int64_t side) {

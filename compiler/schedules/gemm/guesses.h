@@ -9,6 +9,8 @@ namespace hone {
 // Of Winograd's squares. The plain sum's side is 1.
 std::vector<int64_t> worthwhile_sides(const Task& task, const Target& target);
 int64_t likeliest_side(const Task& task, const Target& target);
+// Paired products at their best must be able to beat that side.
+bool are_pairs_worthwhile(const Task& task, const Target& target);
 
 Choices<Weights> weight_formats(const Task& task, const Target& target, int64_t side);
 bool wants_transposing(const Task& task, const Target& target);
