@@ -212,11 +212,11 @@ class GemmSpace {
       if (form.instruction.pairs > 0) return Counts{at_most({1, 2}, steps / 24), 1};
       const bool is_dot = form.instruction.word.has_value();
       const bool is_short = chunking.is_fixed && steps <= (is_dot ? 12 : 9);
-      const Counts unrolls{at_most({1, 2, is_short ? steps : 4, is_short ? steps : 8}, steps),
-                           std::min(is_dot     ? 2
-                                    : is_short ? steps
-                                               : 4,
-                                    steps)};
+      // Unrolled whole, a short run of a DSP's tall tile has more operands than there are scalar registers.
+      const int64_t for_dot = steps < 4 && !target_.has_float_vectors ? 1 : 2;
+      const int64_t for_floats = is_short ? steps : 4;
+      const Counts unrolls{at_most({1, 2, for_floats, is_short ? steps : 8}, steps),
+                           std::min(is_dot ? for_dot : for_floats, steps)};
       return distinct(unrolls,
                       [&](int64_t unroll) { return chunking.is_fixed && steps < 2 * unroll ? 0 : unroll; });
     });
