@@ -132,6 +132,7 @@ def test_random_graphs_are_right(first, record_property):
         (products.dense, "paired", "host"),
         (products.dense, "half_paired", "x86-64-v3"),
         (products.winograd, "winograd6", "host"),
+        (products.winograd, "winograd4", "x86-64-v3"),
     ],
 )
 def test_algorithms_that_only_a_search_takes_are_right(first, family, algorithm, target):

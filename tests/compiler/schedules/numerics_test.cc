@@ -147,6 +147,16 @@ TEST_P(Winograd, AnOutlierStaysInsideItsWindows) {
   }
 }
 
+TEST_P(Winograd, ALargeSquareLeavesZerosBesideAValueExact) {
+  Net net;
+  const Graph graph = net.finish({conv(net.input({1, 16, 12, 18}), net.weights({16, 16, 3, 3}), 1, 1)});
+  Tensor data = filled({1, 16, 12, 18}, 0);
+  data.set_real(2 * 18 + 14, 95);
+  const std::vector<double> found =
+      values_of(compile(graph, true, {{"algorithm", "winograd6"}}).run({data})[0]);
+  EXPECT_EQ(std::ranges::count(found, 0), 16 * (12 * 18 - 9));
+}
+
 class Paired : public Numerics {
  protected:
   static constexpr int64_t kRows = 29;

@@ -13,7 +13,8 @@ constexpr double kMostRatio = 4096;
 constexpr double kMostRatioOfLargeSquares = 256;
 
 // Zeros have no scale of their own, and sparse images are full of them. They count as this, so that values up
-// to about a hundred beside them take the quick way, and leave rounding errors of the usual size.
+// to about a hundred beside them take the quick way, and leave rounding errors of the usual size. A large
+// square would leave several times that, so its zeros count as nothing.
 constexpr double kEnergyOfZeros = 64;
 
 Expr sum_of_lanes(Expr vector) {
@@ -67,14 +68,14 @@ void WinogradGuard::end_column(const Expr& across) {
 Expr WinogradGuard::margin(const Squares::Corner& corner) {
   const Squares::Side& down = squares_.down;
   const Squares::Side& across = squares_.across;
-  const bool is_large = std::min(down.points(), across.points()) > 6 && down.outputs() > 4;
+  const bool is_large = std::min(down.points(), across.points()) > 6;
   const Expr whole = b_.let(sum_of_lanes(whole_));
   Expr least = whole * real(0);  // NaN unless it is finite, and the minimum keeps that.
   for (int64_t y = 0; y < cores_along(down, squares_); ++y) {
     for (int64_t x = 0; x < cores_along(across, squares_); ++x) {
       const Expr quiet = sum_of_lanes(
           sum_over_core(across, x, [&](int64_t column) { return load(vector_, core_at(column, y), false); }));
-      const Expr own = fma(select(equal(quiet, 0), real(kEnergyOfZeros), quiet),
+      const Expr own = fma(select(equal(quiet, 0), real(is_large ? 0 : kEnergyOfZeros), quiet),
                            real(is_large ? kMostRatioOfLargeSquares : kMostRatio), -whole);
       const Expr has_outputs = 2 * y < down.outputs_from(corner.y) && 2 * x < across.outputs_from(corner.x);
       least = select(has_outputs, min(least, own), least);
