@@ -35,6 +35,14 @@ double median_of(const std::multiset<double>& values) {
   return *std::next(values.begin(), std::ssize(values) / 2);
 }
 
+// The values of its specific knobs.
+Schedule method_of(const Space& space, Schedule schedule) {
+  for (const Decision& decision : space.decisions()) {
+    if (!decision.is_specific) schedule.values.erase(decision.knob);
+  }
+  return schedule;
+}
+
 }  // namespace
 
 TaskSearch::TaskSearch(const TaskSummary& task, const World& world, uint64_t seed)
@@ -102,6 +110,7 @@ void TaskSearch::record(const Entrant& entrant, std::optional<double> baseline_c
   if (winner_ && winner_->schedule == entrant.schedule) {
     winner_.reset();
     incumbent_.reset();
+    handicaps_.clear();
     has_rival_ = false;
   }
 }
@@ -146,7 +155,10 @@ bool TaskSearch::measure(std::vector<Entrant>& entrants, Effort effort) {
       record(entrant, baseline,
              comparable ? std::optional(entrant.verdict.cost * scale / default_cost_.value_or(1))
                         : std::nullopt);
-    if (ok) costs_[entrant.schedule] = entrant.verdict.cost *= scale;
+    const auto handicap = handicaps_.find(method_of(task_.space, entrant.schedule));
+    if (ok)
+      costs_[entrant.schedule] = entrant.verdict.cost *=
+          scale * (handicap == handicaps_.end() ? 1 : handicap->second);
     entrant.is_new = false;
   }
   std::erase_if(entrants, [&](const Entrant& entrant) { return failed_.contains(entrant.schedule); });
@@ -158,6 +170,9 @@ void TaskSearch::crown(const std::vector<Entrant>& entrants) {
   const Entrant& best =
       *std::ranges::min_element(entrants, {}, [](const Entrant& entrant) { return entrant.verdict.cost; });
   incumbent_ = best.verdict.cost < kWinning * entrants[0].verdict.cost ? best : entrants[0];
+  handicaps_[method_of(task_.space, entrants[0].schedule)] =
+      std::sqrt(entrants[0].verdict.cost / incumbent_->verdict.cost);
+  handicaps_.erase(method_of(task_.space, incumbent_->schedule));
   has_rival_ = has_rival_ || entrants.size() > 1 || best.schedule != task_.default_schedule;
   // Neighbours only ever slow a device down, so its quickest pace is the one that all tasks share.
   const double pace = paces_.empty() ? 1 : *paces_.begin();

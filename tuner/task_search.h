@@ -94,6 +94,9 @@ class TaskSearch {
   std::multiset<double> paces_;  // What each timing was to the costs here. Reported costs take the least.
   std::multiset<double> peaks_;  // In flop for each unit of the costs here.
   std::map<Schedule, double> recalled_;  // The relative costs of earlier jobs' trials.
+  // For each method that has lost its place, what its costs are multiplied by. A busy neighbour can reverse
+  // two methods' order for a while, so a new timing counts no more than the one that it lost.
+  std::map<Schedule, double> handicaps_;
   std::set<std::string> known_code_;
   std::set<Schedule> failed_;  // In this job.
   std::optional<Winner> winner_;

@@ -26,7 +26,7 @@ constexpr double kSpareSeconds = 0.5;
 // Of a job's time, the most that is held back for timing the libraries again.
 constexpr double kRetimingShare = 0.05;
 // Likewise for settling close choices, whose timing takes at least so long.
-constexpr double kSettlingShare = 0.15;
+constexpr double kSettlingShare = 0.1;
 constexpr double kLeastPairSeconds = 1;
 
 // As the tuned library's cost over the default's. Up to the first, the two count as equal, and the tasks' own
@@ -219,7 +219,7 @@ bool Shipping::is_timed(const tuner::Measured& measured) const {
   return false;
 }
 
-Shipping::Contest Shipping::compare(const Library& tuned) {
+Shipping::Contest Shipping::compare(const Library& tuned, const tuner::Progress& progress) {
   const auto ratio = [](const tuner::Measured& pair) {
     return pair.verdicts[1].cost / pair.verdicts[0].cost;
   };
@@ -232,7 +232,7 @@ Shipping::Contest Shipping::compare(const Library& tuned) {
     if (!has_passed(measured, 0) || !has_passed(measured, 1)) return {measured};
     if (is_exact || (timings.size() == 1 && ratio(measured) < kClearGain))
       return {measured, ratio(measured) > kNoise};
-    ++(ratio(measured) > kNoise ? losses : wins);
+    ++(ratio(measured) > kNoise + excused_loss(progress, measured.verdicts[0].cost) ? losses : wins);
   } while (wins < kWinsOfTuned && losses < kWinsOfDefaults && has_time_for(pair_seconds_));
   std::ranges::sort(timings, {}, ratio);
   return {timings[(timings.size() - 1) / 2], losses > std::max(wins, 1)};
@@ -321,7 +321,7 @@ void Shipping::ship(const tuner::Outcome& outcome) {
     job_.set_activity("building the tuned library");
     const Library tuned = build(plan, "tuned");
     job_.set_activity("timing the whole model");
-    const Contest contest = compare(tuned);
+    const Contest contest = compare(tuned, outcome.progress);
     const tuner::Measured& measured = contest.measured;
     if (has_passed(measured, 0)) default_timing_ = measured;
     if (has_passed(measured, 0) && has_passed(measured, 1)) {

@@ -81,7 +81,7 @@ class Shipping {
   bool default_runs_alone();
   bool is_timed(const tuner::Measured& measured) const;
   // Times the two until it is clear which is faster, or the time is up.
-  Contest compare(const Library& tuned);
+  Contest compare(const Library& tuned, const tuner::Progress& progress);
   // The fewest of the suspects that still make the model fail, as far as there is time to tell.
   Suspects narrow_down(Suspects suspects, const Plan& plan);
   void drop(const Suspects& suspects, Plan& plan);

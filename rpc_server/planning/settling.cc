@@ -44,6 +44,17 @@ Plan challenger_to(const tuner::Outcome& outcome, std::span<const TaskSummary> t
   return plan;
 }
 
+// A neighbour on the same core can take all of a gain away for minutes. One such spell must not outweigh the
+// timings of the whole job.
+double excused_loss(const tuner::Progress& progress, double default_cost) {
+  constexpr double kUsualSlowdown = 0.1;
+  constexpr double kShare = 0.25;
+  if (progress.default_cost <= 0) return 0;
+  const double gain = 1 - progress.estimated_cost / progress.default_cost;
+  const double slowdown = default_cost / progress.default_cost - 1 - kUsualSlowdown;
+  return kShare * std::max(std::min(gain, slowdown), 0.0);
+}
+
 TaskCosts costs_by_task(std::span<const std::string> steps, std::span<const double> step_costs) {
   if (steps.size() != step_costs.size()) return {};
   TaskCosts costs;

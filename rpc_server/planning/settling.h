@@ -9,6 +9,10 @@ namespace hone {
 // default.
 Plan challenger_to(const tuner::Outcome& outcome, std::span<const TaskSummary> tasks);
 
+// The part by which the tuned library may lose a timing in which the default one cost this much. It is 0
+// unless the machine is then clearly slower than it was for the tasks.
+double excused_loss(const tuner::Progress& progress, double default_cost);
+
 // What one use of each task cost inside a library, by its key.
 using TaskCosts = std::map<std::string, double>;
 

@@ -113,6 +113,46 @@ TEST(Planner, LeavesACoverWhoseTaskFails) {
   EXPECT_EQ(cover_of(Machine(0, 0).run(100, {{"region", kFused}}).plan), kApart);
 }
 
+// The second method takes 70 until the machine gets busy, and from then on 105.
+TEST(Methods, OneThatWonClearlySurvivesASpellInWhichItIsJustBehind) {
+  static constexpr Knob<int64_t> kMethod{.name = "method", .is_specific = true};
+  struct Shared : Machine {
+    int timings = 0;
+    double when_busy;
+
+    explicit Shared(double cost) : Machine(1, 1), when_busy(cost) {}
+    std::vector<Built> build(const TaskSummary&, std::span<const Schedule> schedules) override {
+      std::vector<Built> built;
+      for (const Schedule& it : schedules) built.push_back({std::to_string(it[kMethod]) + to_json(it)});
+      return built;
+    }
+    Measured measure(const TaskSummary&, std::span<const std::string> objects, Effort) override {
+      Measured measured;
+      const double second = ++timings <= 3 ? 70 : when_busy;
+      for (const std::string& object : objects)
+        measured.verdicts.push_back({.cost = object[0] == '1' ? second : 100});
+      return measured;
+    }
+  };
+  TaskSummary task{.key = "only", .count = 1, .weight = 1};
+  task.space.add(kMethod, {{0, 1}, 0});
+  task.space.add(kLevel, {{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15}, 0});
+  task.default_schedule = task.space.defaults();
+  for (const auto& [when_busy, method] : {std::pair(105.0, 1), std::pair(130.0, 0)}) {
+    Shared machine(when_busy);
+    const Outcome outcome = tune({&task, 1}, machine, machine, machine, {.trials = 32});
+    EXPECT_EQ(outcome.plan.schedules.at("only").schedule[kMethod], method);
+  }
+}
+
+TEST(Settling, ExcusesALossOnlyWhileTheMachineIsSlow) {
+  const Progress gained{.default_cost = 100, .estimated_cost = 72};
+  EXPECT_EQ(excused_loss(gained, 108), 0);
+  EXPECT_NEAR(excused_loss(gained, 130), 0.05, 1e-9);
+  EXPECT_NEAR(excused_loss(gained, 200), 0.07, 1e-9);
+  EXPECT_EQ(excused_loss({.default_cost = 100, .estimated_cost = 100}, 200), 0);
+}
+
 TEST(Settling, ChallengesOnlyWhatWasClose) {
   const auto challenger = [](double untuned, double tuned) {
     return challenger_to(Machine(untuned, tuned).run(), make_tasks());
