@@ -53,7 +53,7 @@ void ModelFlags::add_to(Command& command, const Argument& place) {
   command.add({"--precision", "P", "For float operators: fp32 (the default), bf16, or on a GPU tf32 or fp16"},
               options.precision);
   command.add_flag("--no-winograd",
-                   "Sum convolutions and matmuls term by term, without Winograd's algorithms",
+                   "Sum convolutions and matmuls term by term, without Winograd's or Strassen's algorithms",
                    options.no_winograd);
 }
 

@@ -228,7 +228,9 @@ std::string Compilation::list(const Plan& plan, Listing listing, const std::stri
   std::string text;
   codegen::Unit unit;
   std::vector<Task> tasks = program.tasks;
-  std::erase_if(tasks, [&](const Task& task) { return !task.key.starts_with(task_key); });
+  const auto is_wanted = [&](const Task& task) { return task.key.starts_with(task_key); };
+  std::erase_if(tasks, std::not_fn(is_wanted));
+  if (tasks.empty()) std::ranges::copy_if(regions_->tasks(), std::back_inserter(tasks), is_wanted);
   if (tasks.empty() && !task_key.empty()) tasks = {regions_->task(task_key)};
   for (const Task& task : tasks) {
     const auto planned = whole.schedules.find(task.key);

@@ -79,7 +79,7 @@ void gather_from_packed_tables(const Program& program, std::vector<Kernel>& kern
   for (const Step& step : program.steps) {
     const Task& task = program.tasks[step.task];
     const auto found = packings.find(step.arguments[0].buffer);
-    if (task.kind != Kind::gather || !task.links.empty() || found == packings.end()) continue;
+    if (task.kind != Kind::gather || !task.fused_stages.empty() || found == packings.end()) continue;
     // Any other table that this task reads is then packed the same way, so it must be as large.
     const Operand& table = task.inputs[0];
     if (element_count(table.type.shape) != found->second.inputs[0].shape[0] ||

@@ -17,7 +17,7 @@ struct Family {
 
 Family family_of(const Task& task);  // On a processor.
 
-Family chain_family();
+Family fused_family();
 Family gemm_family();    // Matmuls and convolutions.
 Family plane_family();   // Depthwise convolutions from NCHW to NCHW.
 Family window_family();  // Depthwise convolutions and pools.
@@ -29,8 +29,8 @@ Family movement_family();  // Takes every task.
 // The axes that the rows of a softmax, a norm or a reduction run along. Empty for other operators.
 AxisOrder row_axes(const Task& task);
 
-// Of the names of a link's knobs in its chain.
-std::string prefix_of_link(size_t link);
+// Of the names of a stage's knobs in its fused kernel.
+std::string prefix_of_stage(size_t stage);
 
 // A kernel's variants for different sizes share one packed copy of a constant, for each algorithm.
 bool shares_packing(const Task& task, int64_t operand);

@@ -30,13 +30,13 @@ Family family_on(const Task& task, const Target& target) {
 
 // The first that takes a task has it, so the special ones come before the general.
 Family family_of(const Task& task) {
-  const std::array families{chain_family(), gemm_family(),    plane_family(), window_family(),
+  const std::array families{fused_family(), gemm_family(),    plane_family(), window_family(),
                             row_family(),   scatter_family(), pad_family(),   movement_family()};
   return *std::ranges::find_if(families, [&](const Family& family) { return family.takes(task); });
 }
 
 bool shares_packing(const Task& task, int64_t operand) {
-  return task.inputs[operand].constant && (task.in_dynamic_chain || reads_dimensions(task.definition));
+  return task.inputs[operand].constant && (task.in_dynamic_kernel || reads_dimensions(task.definition));
 }
 
 int full_lanes(const Task& task, const Target& target) {

@@ -3,18 +3,19 @@
 #include <algorithm>
 
 #include "compiler/schedules/families.h"
-#include "compiler/schedules/gemm/paired.h"
+#include "compiler/schedules/gemm/scaled/paired.h"
+#include "compiler/schedules/gemm/scaled/strassen.h"
 #include "compiler/schedules/gemm/winograd/squares.h"
 
 namespace hone {
 
 Traits traits_of(const Task& task, const Target& target) {
   Traits traits;
-  for (size_t link = 0; link < task.links.size(); ++link) {
-    for (const auto& [name, value] : traits_of(link_of(task, link), target))
-      traits[prefix_of_link(link) + name] = value;
+  for (size_t stage = 0; stage < task.fused_stages.size(); ++stage) {
+    for (const auto& [name, value] : traits_of(fused_stage_of(task, stage), target))
+      traits[prefix_of_stage(stage) + name] = value;
   }
-  if (!task.links.empty()) return traits;
+  if (!task.fused_stages.empty()) return traits;
 
   const auto note = [&](const std::string& name, const Expr& extent) {
     traits[name] = static_cast<double>(std::max<int64_t>(task.typical(extent), 1));
@@ -26,14 +27,14 @@ Traits traits_of(const Task& task, const Target& target) {
   note("operands", task.inputs.size());
   note("element_bytes", size_of(task.output.type.dtype));
   if (gemm_family().takes(task)) {
-    const GemmView product =
+    const GemmView gemm =
         task.kind == Kind::conv ? view_of_conv(task, task.inputs[0].layout) : view_of_matmul(task, false);
     if (arithmetic_of(task.anchor) != op::Arithmetic::plain)
       note("factor_bytes", size_of(task.inputs[1].type.dtype));
-    note("batches", product.batches);
-    note("rows", product.rows);
-    note("columns", product.columns);
-    note("run", product.depth);
+    note("batches", gemm.batches);
+    note("rows", gemm.rows);
+    note("columns", gemm.columns);
+    note("run", gemm.depth);
     note("layout_" + describe_layout(task), 2);
     if (!winograd_sides(task, target).empty()) note("winograd", 2);
   } else {
@@ -51,13 +52,16 @@ Traits traits_of(const Task& task, const Target& target) {
 // The peak that this is held against is of float32's multiply-adds.
 int64_t least_flop_of(const Task& task, const Target& target) {
   const op::Arithmetic arithmetic = arithmetic_of(task.anchor);
-  int64_t flop = task.links.empty() ? flop_of(task) : 0;
-  for (size_t link = 0; link < task.links.size(); ++link) flop += least_flop_of(link_of(task, link), target);
-  if (!task.links.empty()) return flop;
+  int64_t flop = task.fused_stages.empty() ? flop_of(task) : 0;
+  for (size_t stage = 0; stage < task.fused_stages.size(); ++stage)
+    flop += least_flop_of(fused_stage_of(task, stage), target);
+  if (!task.fused_stages.empty()) return flop;
   if (arithmetic == op::Arithmetic::bfloat16 || arithmetic == op::Arithmetic::widened)
     return flop / (arithmetic == op::Arithmetic::bfloat16 ? 2 : 4);
   if (!gemm_family().takes(task) || target.is_gpu()) return flop;
-  int64_t least = suits_pairs(task, target) ? flop * 2 / 3 : flop;
+  int64_t least = suits_pairs(task, target)      ? flop * 2 / 3
+                  : suits_strassen(task, target) ? flop * 7 / 8
+                                                 : flop;
   const Shape& weights = task.inputs[1].type.shape;
   for (const int64_t side : winograd_sides(task, target)) {
     const Squares squares(task, side);

@@ -7,7 +7,7 @@
 
 namespace hone {
 
-// Each is at least 1. Those of a chain's links follow their numbers, as their knobs do.
+// Each is at least 1. Those of a fused kernel's stages follow their numbers, as their knobs do.
 Traits traits_of(const Task& task, const Target& target);
 
 // The arithmetic that no schedule of the task avoids.

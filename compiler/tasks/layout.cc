@@ -34,6 +34,16 @@ Layout dense_layout(const Shape& shape, const AxisOrder& order) {
 
 Layout dense_layout(const Shape& shape) { return dense_layout(shape, row_major_order(shape.size())); }
 
+Layout blocked_layout(const Shape& shape, int64_t block) {
+  Shape one_block = shape;
+  one_block[1] = block;
+  Layout layout = dense_layout(one_block, channels_last_order(shape.size()));
+  layout.block = block;
+  layout.block_stride = element_count({one_block.begin() + 1, one_block.end()});
+  layout.strides[0] = layout.strides[0] * (shape[1] / block);
+  return layout;
+}
+
 AxisOrder memory_order(const Layout& layout) {
   AxisOrder order = row_major_order(layout.strides.size());
   std::ranges::sort(order, {}, [&](int64_t axis) {
@@ -48,11 +58,13 @@ Expr position_of(const Layout& layout, const Indices& indices) {
   Expr position = layout.start;
   for (size_t axis = 0; axis < indices.size(); ++axis)
     position = position + indices[axis] * layout.strides[axis];
-  return position;
+  return layout.block == 0 ? position
+                           : position + indices[1] / layout.block * (layout.block_stride - layout.block);
 }
 
 Expr span_of(const Layout& layout, const Shape& shape) {
   if (element_count(shape).is(0)) return 0;
+  if (layout.block > 0) return element_count(shape);
   Expr last = layout.start;
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     if (range_over_sizes(layout.strides[axis]).max > 0)

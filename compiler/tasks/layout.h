@@ -12,6 +12,10 @@ namespace hone {
 struct Layout {
   std::vector<Expr> strides;  // In elements, one for each logical axis; 0 where the extent is 1.
   Expr start = 0;             // Where the first element is. Not 0 only for a reversed or dynamic slice.
+  // Unless `block` is 0, axis 1 is cut into blocks of so many channels, and its stride is that within a
+  // block. Only offer_layouts.cc gives a task such a layout.
+  int64_t block = 0;
+  Expr block_stride = 0;
 
   bool operator==(const Layout&) const = default;
 };
@@ -24,6 +28,8 @@ AxisOrder channels_last_order(size_t rank);
 
 Layout dense_layout(const Shape& shape, const AxisOrder& order);
 Layout dense_layout(const Shape& shape);
+// As [image, block of channels, pixels..., channel in the block]. The block must divide the channels.
+Layout blocked_layout(const Shape& shape, int64_t block);
 
 // The axes by falling stride. Those that do not move through memory come first.
 AxisOrder memory_order(const Layout& layout);

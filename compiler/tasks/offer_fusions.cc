@@ -1,26 +1,26 @@
 // Every path of up to four steps, in which each result is read only by the next step, is offered as one fused
-// kernel if its definitions can run in bands (bands.h) and that could pay. So a matmul, a softmax and a
-// matmul are offered as fused(1,2), fused(2,3) and fused(1,2,3).
+// kernel if its definitions can run in row tiles (row_tiles.h) and that could pay. So a matmul, a softmax and
+// a matmul are offered as fused(1,2), fused(2,3) and fused(1,2,3).
 //
 // The untuned plan takes those that a rule is sure of, and so keeps the most bytes in the cache.
 #include <algorithm>
 #include <map>
 
-#include "compiler/tasks/bands.h"
+#include "compiler/tasks/row_tiles.h"
 #include "compiler/tasks/step_passes.h"
 
 namespace hone {
 namespace {
 
-constexpr size_t kMostLinks = 4;
+constexpr size_t kMostStages = 4;
 
 // A smaller tensor stays near the first-level cache without fusion.
 constexpr int64_t kLeastPassedBytes = int64_t{64} << 10;
-// Each band reads all the weights again, which only pays for weights up to so many times the bytes passed.
+// Each tile reads all the weights again, which only pays for weights up to so many times the bytes passed.
 constexpr int64_t kMostWeightsPerPassed = 8;
 
 // For the untuned plan. A smaller image stays in the second-level cache without fusion, and more weights than
-// these do not stay there between bands, or between the rows of a convolution that slides or that
+// these do not stay there between tiles, or between the rows of a convolution that slides or that
 // comes before a window.
 constexpr int64_t kSureImageBytes = int64_t{512} << 10;
 constexpr int64_t kSureWeightBytes = int64_t{1} << 20;
@@ -31,88 +31,90 @@ constexpr double kSavingOfAttention = 1e12;
 
 bool is_gemm(const Task& task) { return task.kind == Kind::matmul || task.kind == Kind::conv; }
 
-int64_t weight_bytes(const Task& link) {
-  return is_gemm(link) && link.inputs[1].constant ? most_bytes(link.inputs[1].type) : 0;
+int64_t weight_bytes(const Task& stage) {
+  return is_gemm(stage) && stage.inputs[1].constant ? most_bytes(stage.inputs[1].type) : 0;
 }
 
-bool is_attention(const std::vector<Task>& links) {
-  const auto multiplies_results = [](const Task& link) {
-    return link.kind == Kind::matmul && !link.inputs[0].constant && !link.inputs[1].constant;
+bool is_attention(const std::vector<Task>& stages) {
+  const auto multiplies_results = [](const Task& stage) {
+    return stage.kind == Kind::matmul && !stage.inputs[0].constant && !stage.inputs[1].constant;
   };
-  return links.size() > 2 && multiplies_results(links[0]) && links[1].kind == Kind::softmax &&
-         multiplies_results(links.back()) && (links.size() == 3 || links[2].kind == Kind::elementwise);
+  return stages.size() > 2 && multiplies_results(stages[0]) && stages[1].kind == Kind::softmax &&
+         multiplies_results(stages.back()) && (stages.size() == 3 || stages[2].kind == Kind::elementwise);
 }
 
 // Whether a GEMM by few weights hides the memory traffic of a kernel beside it, on a large image.
-bool hides_traffic(const std::vector<Task>& links) {
+bool hides_traffic(const std::vector<Task>& stages) {
   bool passes_much = false;
-  for (size_t k = 0; k < links.size(); ++k) {
-    const Task& link = links[k];
-    if (is_gemm(link)) {
-      const auto* conv = std::get_if<op::Conv>(&link.anchor);
-      if (!link.inputs[1].constant ||
-          weight_bytes(link) > (slides(link)                ? kSureSlidingWeightBytes
-                                : k < window_link_of(links) ? kSureRowWeightBytes
-                                                            : kSureWeightBytes) ||
-          (conv != nullptr && (conv->groups > 1 || is_winograd_shaped(*conv, link.inputs[1].type))))
+  for (size_t k = 0; k < stages.size(); ++k) {
+    const Task& stage = stages[k];
+    if (is_gemm(stage)) {
+      const auto* conv = std::get_if<op::Conv>(&stage.anchor);
+      if (!stage.inputs[1].constant ||
+          weight_bytes(stage) > (slides(stage)                 ? kSureSlidingWeightBytes
+                                 : k < window_stage_of(stages) ? kSureRowWeightBytes
+                                                               : kSureWeightBytes) ||
+          (conv != nullptr && (conv->groups > 1 || is_winograd_shaped(*conv, stage.inputs[1].type))))
         return false;
     }
     if (k == 0) continue;
     // Whatever comes before a window runs row by row, which suits only one convolution.
-    if (is_gemm(link) == is_gemm(links[k - 1]) || (slides(link) && (k > 1 || is_gemm(link)))) return false;
-    const TensorType& passed = link.inputs[0].type;
+    if (is_gemm(stage) == is_gemm(stages[k - 1]) || (slides(stage) && (k > 1 || is_gemm(stage))))
+      return false;
+    const TensorType& passed = stage.inputs[0].type;
     const Shape image(passed.shape.begin() + (passed.shape.size() > 2 ? 1 : 0), passed.shape.end());
     passes_much =
         passes_much || (static_extents(image) && most_bytes({passed.dtype, image}) >= kSureImageBytes);
   }
-  return passes_much && links.size() <= 3;
+  return passes_much && stages.size() <= 3;
 }
 
-int64_t passed_bytes(const std::vector<Task>& links) {
+int64_t passed_bytes(const std::vector<Task>& stages) {
   int64_t bytes = 0;
-  for (const Task& link : std::span(links).first(links.size() - 1)) bytes += most_bytes(link.output.type);
+  for (const Task& stage : std::span(stages).first(stages.size() - 1)) bytes += most_bytes(stage.output.type);
   return bytes;
 }
 
-double sure_saving(const std::vector<Task>& links) {
-  const bool is_plain = std::ranges::all_of(links, [](const Task& link) {
-    return link.output.type.dtype == DType::float32 && arithmetic_of(link.anchor) == op::Arithmetic::plain &&
-           link.fed_input <= 0;
+double sure_saving(const std::vector<Task>& stages) {
+  const bool is_plain = std::ranges::all_of(stages, [](const Task& stage) {
+    return stage.output.type.dtype == DType::float32 &&
+           arithmetic_of(stage.anchor) == op::Arithmetic::plain && stage.fed_input <= 0;
   });
   if (!is_plain) return 0;
-  if (is_attention(links)) return kSavingOfAttention;
-  return hides_traffic(links) ? static_cast<double>(passed_bytes(links)) : 0;
+  if (is_attention(stages)) return kSavingOfAttention;
+  return hides_traffic(stages) ? static_cast<double>(passed_bytes(stages)) : 0;
 }
 
 // A trial must match its reference closely. Where floats are rounded to fewer bits inside a kernel, the order
 // of a sum decides some roundings, and right kernels would differ.
-bool can_be_checked(const std::vector<Task>& links) {
-  const auto is_plain_float = [](const Task& link) {
-    return is_float(link.output.type.dtype) && arithmetic_of(link.anchor) == op::Arithmetic::plain;
+bool can_be_checked(const std::vector<Task>& stages) {
+  const auto is_plain_float = [](const Task& stage) {
+    return is_float(stage.output.type.dtype) && arithmetic_of(stage.anchor) == op::Arithmetic::plain;
   };
-  const auto is_exact = [](const Task& link) {
-    return std::ranges::none_of(link.definition.stages,
+  const auto is_exact = [](const Task& stage) {
+    return std::ranges::none_of(stage.definition.stages,
                                 [](const Stage& it) { return is_float(it.type.dtype); });
   };
-  return std::ranges::all_of(links, is_plain_float) || std::all_of(links.begin(), links.end() - 1, is_exact);
+  return std::ranges::all_of(stages, is_plain_float) ||
+         std::all_of(stages.begin(), stages.end() - 1, is_exact);
 }
 
-bool could_pay(const std::vector<Task>& links) {
+bool could_pay(const std::vector<Task>& stages) {
   int64_t weights = 0;
-  for (const Task& link : links) {
-    if (&link != &links.back() && most_bytes(link.output.type) < kLeastPassedBytes) return false;
-    weights += weight_bytes(link);
+  for (const Task& stage : stages) {
+    if (&stage != &stages.back() && most_bytes(stage.output.type) < kLeastPassedBytes) return false;
+    weights += weight_bytes(stage);
   }
-  return weights <= kMostWeightsPerPassed * passed_bytes(links);
+  return weights <= kMostWeightsPerPassed * passed_bytes(stages);
 }
 
 // What a fused kernel is called: after the first of these that it has.
-Kind kind_of_fusion(const std::vector<Task>& links) {
-  if (is_attention(links)) return Kind::attention;
+Kind kind_of_fusion(const std::vector<Task>& stages) {
+  if (is_attention(stages)) return Kind::attention;
   for (const Kind kind : {Kind::depthwise, Kind::conv, Kind::layer_norm, Kind::softmax, Kind::matmul}) {
-    if (std::ranges::count(links, kind, &Task::kind) > 0) return kind;
+    if (std::ranges::count(stages, kind, &Task::kind) > 0) return kind;
   }
-  return links[0].kind;
+  return stages[0].kind;
 }
 
 class Fuser {
@@ -124,7 +126,7 @@ class Fuser {
     for (const Edge& edge : find_edges(program_)) edges[edge.from] = edge;
     for (const auto& start : edges) {
       std::vector<Edge> path{{.to = start.first, .input = -1}};
-      while (path.size() < kMostLinks && edges.contains(path.back().to)) {
+      while (path.size() < kMostStages && edges.contains(path.back().to)) {
         path.push_back(edges.at(path.back().to));
         if (const std::optional<Fusion>& fusion = fusion_of(path)) offer(path, *fusion);
       }
@@ -144,15 +146,15 @@ class Fuser {
       signature.insert(signature.end(), {program_.steps[edge.to].task, edge.input});
     const auto [known, is_new] = fusions_.try_emplace(signature);
     if (!is_new) return known->second;
-    std::vector<Task> links;
+    std::vector<Task> stages;
     for (const Edge& edge : path)
-      links.emplace_back(program_.tasks[program_.steps[edge.to].task]).fed_input = edge.input;
-    if (!can_be_checked(links) || !can_run_in_bands(links)) return known->second;
-    const double saving = sure_saving(links);
-    if (saving > 0 || could_pay(links)) {
+      stages.emplace_back(program_.tasks[program_.steps[edge.to].task]).fed_input = edge.input;
+    if (!can_be_checked(stages) || !can_run_in_row_tiles(stages)) return known->second;
+    const double saving = sure_saving(stages);
+    if (saving > 0 || could_pay(stages)) {
       known->second = {std::ssize(program_.tasks), saving};
-      const Kind kind = kind_of_fusion(links);
-      program_.tasks.push_back(make_chain(kind, std::move(links)));
+      const Kind kind = kind_of_fusion(stages);
+      program_.tasks.push_back(fuse_tasks(kind, std::move(stages)));
     }
     return known->second;
   }

@@ -4,11 +4,15 @@
 //   swapped         A matmul's operand is written with its last two axes swapped, so NT becomes NN.
 //   channels_last   A convolution or a pool of planar (NCHW) data runs on a channels-last copy.
 //   planar          It reads the planar data in place. A depthwise convolution also writes planes.
+//   blocked         A convolution passes its result to a depthwise one in blocks of one vector of channels,
+//   so
+//                   that neighbouring pixels are neighbours in memory. It may go on so to a pointwise one.
 #include <algorithm>
 #include <map>
 #include <utility>
 
 #include "compiler/graph/functions.h"
+#include "compiler/tasks/row_tiles.h"
 #include "compiler/tasks/step_passes.h"
 
 namespace hone {
@@ -16,6 +20,8 @@ namespace {
 
 // A smaller image's layout is not worth a measurement.
 constexpr int64_t kLeastImageBytes = int64_t{64} << 10;
+// With fewer blocks of channels, channels-last pixels lie close enough together.
+constexpr int64_t kLeastBlocks = 8;
 
 Layout channels_last(const Operand& image) {
   return dense_layout(image.type.shape, channels_last_order(image.type.shape.size()));
@@ -35,15 +41,33 @@ bool is_float_matrix(const Operand& operand) {
          !shape[shape.size() - 2].is(1);
 }
 
+bool is_plain_conv(const Task& task) {
+  return task.kind == Kind::conv && std::get<op::Conv>(task.anchor).groups == 1 && task.inputs[1].constant &&
+         arithmetic_of(task.anchor) == op::Arithmetic::plain;
+}
+
+bool is_pointwise(const Task& task) {
+  return is_plain_conv(task) && task.inputs[0].type.dtype == DType::float32 &&
+         task.output.type.shape.size() == 4 && !slides(task);
+}
+
 class Layouts {
  public:
-  explicit Layouts(Program& program) : program_(program) {}
+  Layouts(Program& program, const Target& target)
+      : program_(program), block_(target.vector_bytes / size_of(DType::float32)) {}
 
   void run() {
     std::map<int64_t, int64_t> copy_before;
     std::map<int64_t, int64_t> copy_after;
+    std::map<int64_t, int64_t> blocked_writer;
     for (const Edge& edge : find_edges(program_)) {
       offer_swap(edge);
+      if (can_block_for_depthwise(edge)) {
+        blocked_writer[edge.to] = edge.from;
+        offer_blocked({edge.from, edge.to});
+      } else if (blocked_writer.contains(edge.from) && edge.input == 0 && is_pointwise(task_of(edge.to))) {
+        offer_blocked({blocked_writer.at(edge.from), edge.from, edge.to});
+      }
       if (edge.input == 0 && is_conversion(task_of(edge.from))) copy_before[edge.to] = edge.from;
       if (is_conversion(task_of(edge.to))) copy_after[edge.from] = edge.to;
     }
@@ -81,6 +105,28 @@ class Layouts {
                                {edge.from, edge.to},
                                {with_task(program_.steps[edge.from], with_new_key(writer)),
                                 with_task(program_.steps[edge.to], with_new_key(matmul))}});
+  }
+
+  bool can_block_for_depthwise(const Edge& edge) const {
+    const Task& reader = task_of(edge.to);
+    if (edge.input != 0 || reader.kind != Kind::depthwise || !is_plain_conv(task_of(edge.from))) return false;
+    const Operand& passed = reader.inputs[0];
+    const Expr& channels = passed.type.shape[1];
+    return passed.type.dtype == DType::float32 && passed.layout == channels_last(passed) &&
+           reader.output.layout == channels_last(reader.output) && (channels % block_).is(0) &&
+           channels.as_integer() >= kLeastBlocks * block_ && most_bytes(passed.type) >= kLeastImageBytes;
+  }
+
+  // Each step passes its result to the next in blocks.
+  void offer_blocked(const std::vector<int64_t>& path) {
+    Offer offered{"blocked", path};
+    for (const int64_t step : path) {
+      Task task = task_of(step);
+      if (step != path.front()) task.inputs[0].layout = blocked_layout(task.inputs[0].type.shape, block_);
+      if (step != path.back()) task.output.layout = blocked_layout(task.output.type.shape, block_);
+      offered.steps.push_back(with_task(program_.steps[step], with_new_key(task)));
+    }
+    program_.offers.push_back(std::move(offered));
   }
 
   // `first` and `last` are the copies around the step, or the step itself.
@@ -147,10 +193,11 @@ class Layouts {
   }
 
   Program& program_;
+  int64_t block_;
 };
 
 }  // namespace
 
-void offer_layouts(Program& program) { Layouts(program).run(); }
+void offer_layouts(Program& program, const Target& target) { Layouts(program, target).run(); }
 
 }  // namespace hone

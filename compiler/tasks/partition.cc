@@ -234,11 +234,11 @@ Program partition(const Graph& graph, const Target& target) {
   Program program = Partitioner(graph, target).run();
   write_concats_in_place(program, operand_alignment(target));
   merge_equal_tasks(program);
-  // On a DSP, the links of a fused kernel may need different units. On a GPU, they need different grids. Both
-  // have kernels for channels-last images only.
+  // On a DSP, the stages of a fused kernel may need different units. On a GPU, they need different grids.
+  // Both have kernels for channels-last images only.
   if (!target.is_hexagon() && !target.is_gpu()) {
     offer_fusions(program);
-    offer_layouts(program);
+    offer_layouts(program, target);
   }
   return program;
 }

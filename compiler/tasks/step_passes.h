@@ -11,7 +11,7 @@ void write_concats_in_place(Program& program, int64_t alignment);
 
 // These add to the program's offers. docs/tuning.md lists what they offer.
 void offer_fusions(Program& program);
-void offer_layouts(Program& program);
+void offer_layouts(Program& program, const Target& target);
 
 // Where a result passes from one kernel to one other, whole and as it was written.
 struct Edge {

@@ -34,6 +34,7 @@ std::string fingerprint(const Task& task) {
                         operand.rarely_saturates ? " small constant"
                         : operand.constant       ? " constant"
                                                  : "");
+    if (operand.layout.block > 0) text += fmt::format("in blocks of {}\n", operand.layout.block);
   };
   for (const Operand& input : task.inputs) add(input);
   add(task.output);
@@ -76,36 +77,36 @@ Task make_task(Operator anchor, Definition definition, std::vector<Operand> inpu
   return task;
 }
 
-Task make_chain(Kind kind, std::vector<Task> links) {
-  Task chain{.kind = kind, .anchor = op::Compute{"chain"}, .output = links.back().output};
-  std::vector<std::vector<int64_t>> numbers(links.size());
+Task fuse_tasks(Kind kind, std::vector<Task> stages) {
+  Task fused{.kind = kind, .anchor = op::Compute{"fused"}, .output = stages.back().output};
+  std::vector<std::vector<int64_t>> numbers(stages.size());
   std::string keys;
-  for (size_t k = 0; k < links.size(); ++k) {
-    keys += links[k].key + std::to_string(links[k].fed_input);
-    for (const Operand& input : links[k].inputs) {
-      const bool fed = std::ssize(numbers[k]) == links[k].fed_input;
-      numbers[k].push_back(std::ssize(chain.inputs));
+  for (size_t k = 0; k < stages.size(); ++k) {
+    keys += stages[k].key + std::to_string(stages[k].fed_input);
+    for (const Operand& input : stages[k].inputs) {
+      const bool fed = std::ssize(numbers[k]) == stages[k].fed_input;
+      numbers[k].push_back(std::ssize(fused.inputs));
       if (fed) continue;
-      chain.inputs.push_back(input);
-      chain.definition.inputs.push_back(input.type);
+      fused.inputs.push_back(input);
+      fused.definition.inputs.push_back(input.type);
     }
   }
-  for (size_t k = 0; k < links.size(); ++k) {
-    if (k > 0) numbers[k][links[k].fed_input] = numbers[k - 1].back();
-    for (Stage stage : links[k].definition.stages) {
-      stage.body = renumber_tensors(stage.body, [&](int64_t tensor) { return numbers[k][tensor]; });
-      numbers[k].push_back(chain.definition.add(std::move(stage)));
+  for (size_t k = 0; k < stages.size(); ++k) {
+    if (k > 0) numbers[k][stages[k].fed_input] = numbers[k - 1].back();
+    for (Stage formula : stages[k].definition.stages) {
+      formula.body = renumber_tensors(formula.body, [&](int64_t tensor) { return numbers[k][tensor]; });
+      numbers[k].push_back(fused.definition.add(std::move(formula)));
     }
   }
-  chain.key = to_string(chain.kind) + "-" + sha256(keys).substr(0, 16);
-  chain.links = std::move(links);
-  for (Task& link : chain.links) link.in_dynamic_chain = reads_dimensions(chain.definition);
-  return chain;
+  fused.key = to_string(fused.kind) + "-" + sha256(keys).substr(0, 16);
+  fused.fused_stages = std::move(stages);
+  for (Task& stage : fused.fused_stages) stage.in_dynamic_kernel = reads_dimensions(fused.definition);
+  return fused;
 }
 
-Task link_of(const Task& chain, size_t link) {
-  Task task = chain.links[link];
-  task.tuned_at = chain.tuned_at;
+Task fused_stage_of(const Task& fused, size_t stage) {
+  Task task = fused.fused_stages[stage];
+  task.tuned_at = fused.tuned_at;
   return task;
 }
 
@@ -115,9 +116,9 @@ Task with_new_key(const Task& task) {
 }
 
 Task with_plain_sums(Task task) {
-  if (!task.links.empty()) {
-    std::ranges::transform(task.links, task.links.begin(), with_plain_sums);
-    return make_chain(task.kind, std::move(task.links));
+  if (!task.fused_stages.empty()) {
+    std::ranges::transform(task.fused_stages, task.fused_stages.begin(), with_plain_sums);
+    return fuse_tasks(task.kind, std::move(task.fused_stages));
   }
   task.plain_sums = (task.kind == Kind::conv || task.kind == Kind::matmul) && task.inputs[1].constant &&
                     task.inputs[1].type.dtype == DType::float32 &&
@@ -137,8 +138,13 @@ bool may_use_winograd(const op::Conv& conv, const TensorType& weights) {
   constexpr int64_t kMostTaps = 25;
   const std::optional<std::vector<int64_t>> shape = static_extents(weights.shape);
   if (!shape || shape->size() > 4 || conv.groups != 1 || conv.arithmetic != op::Arithmetic::plain ||
-      weights.dtype != DType::float32 || std::ranges::max(conv.window.strides) > 1)
+      weights.dtype != DType::float32)
     return false;
+  for (size_t axis = 0; axis + 2 < shape->size(); ++axis) {
+    const int64_t stride = conv.window.strides[axis];
+    if (stride > 2 || (stride == 2 && (conv.window.dilations[axis] > 1 || shape->at(axis + 2) == 2)))
+      return false;
+  }
   const int64_t taps = shape->at(2) * (shape->size() == 4 ? shape->at(3) : 1);
   return shape->at(1) >= 8 && taps > 1 && taps <= kMostTaps;
 }
@@ -161,8 +167,9 @@ bool suits_planes(const Operator& anchor, const Operand& data, const TensorType&
 int64_t flop_of(const Task& task) {
   if (task.kind == Kind::scatter) return element_count(task.inputs[2].type.shape)->range.max;
   int64_t flop = 0;
-  for (size_t link = 0; link < task.links.size(); ++link) flop += flop_of(link_of(task, link));
-  if (!task.links.empty()) return flop;
+  for (size_t stage = 0; stage < task.fused_stages.size(); ++stage)
+    flop += flop_of(fused_stage_of(task, stage));
+  if (!task.fused_stages.empty()) return flop;
   for (const Stage& stage : task.definition.stages) {
     const bool is_product =
         &stage == task.definition.stages.data() && arithmetic_of(task.anchor) != op::Arithmetic::plain;
@@ -175,7 +182,8 @@ int64_t flop_of(const Task& task) {
 }
 
 std::string describe_shape(const Task& task) {
-  if (!task.links.empty()) return describe_shape(task.links[0]) + " > " + to_string(task.output.type.shape);
+  if (!task.fused_stages.empty())
+    return describe_shape(task.fused_stages[0]) + " > " + to_string(task.output.type.shape);
   const Stage& first = task.definition.stages.front();
   if (std::holds_alternative<op::MatMul>(task.anchor)) {
     Shape extents = first.type.shape;
@@ -206,13 +214,15 @@ std::string describe_size(const Task& task) {
 }
 
 std::string describe_layout(const Task& task) {
-  if (task.kind == Kind::matmul && !task.links.empty())
-    return describe_layout(*std::ranges::find(task.links, Kind::matmul, &Task::kind));
+  if (task.kind == Kind::matmul && !task.fused_stages.empty())
+    return describe_layout(*std::ranges::find(task.fused_stages, Kind::matmul, &Task::kind));
   if (const auto* matmul = std::get_if<op::MatMul>(&task.anchor)) {
     return {layout_letter(task.inputs[0], matmul->transpose_a),
             layout_letter(task.inputs[1], matmul->transpose_b)};
   }
-  return fmt::format("{}", fmt::join(memory_order(task.output.layout), ","));
+  const Layout& layout = task.output.layout;
+  if (layout.block > 0) return fmt::format("{}c", layout.block);
+  return fmt::format("{}", fmt::join(memory_order(layout), ","));
 }
 
 }  // namespace hone

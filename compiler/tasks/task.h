@@ -35,13 +35,13 @@ struct Task {
 
   bool plain_sums = false;  // Rules out algorithms that mix the terms of different results.
 
-  // Not empty for a chain: tasks that each feed the next, so that a schedule may run them band by band. Its
-  // inputs are theirs in turn, without those that are fed.
-  std::vector<Task> links;
-  int64_t fed_input = -1;  // Of a link: the one that is the result of the link before it.
-
-  bool in_dynamic_chain =
-      false;  // Of a link. Its chain has a variant for each size, even if it is static itself.
+  // Not empty for a fused kernel: tasks that each feed the next, so that a schedule may run them on one tile
+  // of rows at a time. Its inputs are theirs in turn, without those that are fed.
+  std::vector<Task> fused_stages;
+  // Of a fused stage: the input that is the result of the stage before it.
+  int64_t fed_input = -1;
+  // Of a fused stage: its kernel has a variant for each size, even if the stage itself is static.
+  bool in_dynamic_kernel = false;
 
   // An extent's value there.
   int64_t typical(const Expr& extent) const;
@@ -58,10 +58,10 @@ Task with_new_key(const Task& task);
 
 Task with_plain_sums(Task task);
 
-Task make_chain(Kind kind, std::vector<Task> links);
+Task fuse_tasks(Kind kind, std::vector<Task> stages);
 
-// A link, for the size that its chain is tuned at.
-Task link_of(const Task& chain, size_t link);
+// One stage of a fused kernel, for the size that the kernel is tuned at.
+Task fused_stage_of(const Task& fused, size_t stage);
 
 // Of a convolution or a pool.
 template <typename Anchor>
@@ -73,8 +73,8 @@ auto& window_of(Anchor& anchor) {
 // Whether it is a pool with one window, which is all of its data.
 bool is_global_pool(const Operator& anchor, const TensorType& data);
 
-// Whether Winograd's algorithm can pay in float32: a small window with a stride of 1, over enough channels to
-// repay its transforms.
+// Whether Winograd's algorithm can pay in float32: a small window whose positions overlap, over enough
+// channels to repay its transforms.
 bool may_use_winograd(const op::Conv& conv, const TensorType& weights);
 // Whether it pays so surely that the data is worth a copy: the window is a plain 3x3 one.
 bool is_winograd_shaped(const op::Conv& conv, const TensorType& weights);
@@ -91,7 +91,8 @@ std::string describe_shape(const Task& task);
 // " at n=32", naming the dynamic dimensions that its extents depend on. Empty if there are none.
 std::string describe_size(const Task& task);
 
-// "NN", "NT", "TN" or "TT" for a matmul; for others the order of the output's axes in memory, as "0,2,3,1".
+// "NN", "NT", "TN" or "TT" for a matmul; for others the order of the output's axes in memory, as "0,2,3,1",
+// or "16c" if it is in blocks of 16 channels.
 std::string describe_layout(const Task& task);
 
 }  // namespace hone

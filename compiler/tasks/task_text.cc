@@ -29,14 +29,14 @@ void fields(auto& io, T& it) {
                              op::GatherElements, op::GatherND, op::Scatter, op::Softmax>) {
     auto& [a] = it;
     io(a);
-  } else if constexpr (OneOf<T, Type, Range, TensorType, Layout, Definition, op::Elementwise, op::LayerNorm,
+  } else if constexpr (OneOf<T, Type, Range, TensorType, Definition, op::Elementwise, op::LayerNorm,
                              op::Compute>) {
     auto& [a, b] = it;
     io(a, b);
   } else if constexpr (OneOf<T, op::MatMul, op::Slice, op::Reduce>) {
     auto& [a, b, c] = it;
     io(a, b, c);
-  } else if constexpr (OneOf<T, op::Window, op::Conv, op::Pad>) {
+  } else if constexpr (OneOf<T, Layout, op::Window, op::Conv, op::Pad>) {
     auto& [a, b, c, d] = it;
     io(a, b, c, d);
   } else if constexpr (OneOf<T, Operand, op::Pool>) {
@@ -49,9 +49,9 @@ void fields(auto& io, T& it) {
     auto& [op, type, args, integer, real, numbers, name, range, hash] = it;
     io(op, type, args, integer, real, numbers, name, range);
   } else {
-    auto& [key, kind, anchor, definition, inputs, output, tuned_at, plain_sums, links, fed_input, dynamic] =
+    auto& [key, kind, anchor, definition, inputs, output, tuned_at, plain_sums, stages, fed_input, dynamic] =
         it;
-    io(key, kind, anchor, definition, inputs, output, tuned_at, plain_sums, links, fed_input, dynamic);
+    io(key, kind, anchor, definition, inputs, output, tuned_at, plain_sums, stages, fed_input, dynamic);
   }
 }
 

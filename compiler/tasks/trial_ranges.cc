@@ -9,7 +9,7 @@
 
 #include "compiler/eval/interpreter.h"
 #include "compiler/expr/rewrite.h"
-#include "compiler/tasks/bands.h"
+#include "compiler/tasks/row_tiles.h"
 #include "compiler/tasks/views.h"
 #include "runtime/trial_abi.h"
 
@@ -58,13 +58,13 @@ std::optional<int64_t> first_shift(const Task& task) {
 
 std::vector<ValueRange> ranges_of(const Task& task, bool positive, std::span<const int64_t> dims) {
   std::vector<ValueRange> ranges;
-  for (const Task& link : task.links) {
+  for (const Task& stage : task.fused_stages) {
     std::vector<ValueRange> own =
-        first_shift(link) ? make_trial_data(link, dims).ranges : ranges_of(link, positive, dims);
-    if (link.fed_input >= 0) own.erase(own.begin() + link.fed_input);
+        first_shift(stage) ? make_trial_data(stage, dims).ranges : ranges_of(stage, positive, dims);
+    if (stage.fed_input >= 0) own.erase(own.begin() + stage.fed_input);
     ranges.insert(ranges.end(), own.begin(), own.end());
   }
-  if (!task.links.empty()) return ranges;
+  if (!task.fused_stages.empty()) return ranges;
   for (const Operand& input : task.inputs)
     ranges.push_back(input.values ? as_reals(*input.values) : plain_range(input.type.dtype, positive));
   if (task.kind == Kind::gather || task.kind == Kind::scatter)
@@ -112,7 +112,7 @@ Definition over_memory(const Task& task) {
 // Near a pole or the edge of its domain, a function magnifies the last bits of a sum, which depend on the
 // schedule.
 bool has_pole_after_sum(const Task& task) {
-  if (!task.links.empty()) return std::ranges::any_of(task.links, has_pole_after_sum);
+  if (!task.fused_stages.empty()) return std::ranges::any_of(task.fused_stages, has_pole_after_sum);
   const Definition& definition = task.definition;
   bool found = false;
   visit(definition.result().body, [&](const Expr& node) {
@@ -149,13 +149,13 @@ std::vector<int64_t> choose_spots(int64_t count) {
   return spots;
 }
 
-// One result of a large fused kernel takes the interpreter a whole row or pixel of each link. So its spots
+// One result of a large fused kernel takes the interpreter a whole row or pixel of each stage. So its spots
 // keep their columns, and share a few rows.
 void share_rows(const Task& task, const Shape& shape, std::vector<int64_t>& spots) {
   constexpr int64_t kLargeFlop = 100'000'000;
   constexpr size_t kRows = 4;
-  if (task.links.empty() || flop_of(task) < kLargeFlop) return;
-  const size_t column = is_of_images(task.links) ? 1 : shape.size() - 1;
+  if (task.fused_stages.empty() || flop_of(task) < kLargeFlop) return;
+  const size_t column = is_of_images(task.fused_stages) ? 1 : shape.size() - 1;
   for (size_t spot = kRows; spot < spots.size(); ++spot) {
     Indices at = unflatten(spots[spot % kRows], shape);
     at[column] = unflatten(spots[spot], shape)[column];
@@ -168,7 +168,7 @@ void share_rows(const Task& task, const Shape& shape, std::vector<int64_t>& spot
 void shift_further(const Task& task, std::vector<Tensor> inputs, const std::vector<int64_t>& spots,
                    std::span<const int64_t> dims, TrialData& data) {
   const std::optional<int64_t> shift = first_shift(task);
-  if (!shift || !task.links.empty()) return;
+  if (!shift || !task.fused_stages.empty()) return;
   const Operand& operand = task.inputs[*shift];
   const auto end = static_cast<double>(8 * size_of(operand.type.dtype) - 2);
   for (ValueRange further = data.ranges[*shift]; further.min < end; further.min += 1) {

@@ -131,11 +131,14 @@ def test_random_graphs_are_right(first, record_property):
     [
         (products.dense, "paired", "host"),
         (products.dense, "half_paired", "x86-64-v3"),
+        (products.large_dense, "strassen", "x86-64-v3"),
+        (products.strided_winograd, "winograd4", "host"),
+        (products.strided_winograd, "winograd2", "x86-64-v3"),
         (products.winograd, "winograd6", "host"),
         (products.winograd, "winograd4", "x86-64-v3"),
     ],
 )
-def test_algorithms_that_only_a_search_takes_are_right(first, family, algorithm, target):
+def test_algorithms_with_fewer_multiplications_are_right(first, family, algorithm, target):
     graphs = [Graph(seed) for seed in range(first, first + GRAPHS_IN_A_TEST)]
     for graph in graphs:
         family(graph)

@@ -87,7 +87,7 @@ void prefetch_row(Nest& nest, const Site& site, const std::function<Indices(cons
   fetch(nest.vectorizer->output(), at, task.output.type.dtype);
 }
 
-void FusedStages::prefetch(const Site& site) {
+void FusedEpilogue::prefetch(const Site& site) {
   const int64_t together = nest_.instruction.rows_together();
   nest_.b.loop("row", 0, together * site.height, [&](const Expr& place) {
     const Expr row = site.row_at(place / together) * together + place % together;
@@ -96,7 +96,7 @@ void FusedStages::prefetch(const Site& site) {
   });
 }
 
-void FusedStages::finish_tile(const Site& site, RegisterTile& tile, const Expr& room) {
+void FusedEpilogue::finish_tile(const Site& site, RegisterTile& tile, const Expr& room) {
   const auto result_in = [&](const Expr& row) {
     return [&, row](const Expr& column) { return operands_.result_at(site.batch, row, column); };
   };

@@ -13,9 +13,9 @@ void finish_row(Nest& nest, const Site& site, const Expr& sums,
 // Asks for the memory that those stages will read and write for such a row.
 void prefetch_row(Nest& nest, const Site& site, const std::function<Indices(const Expr& column)>& result_at);
 
-class FusedStages : public Epilogue {
+class FusedEpilogue : public Epilogue {
  public:
-  FusedStages(Nest& nest, const Operands& operands) : nest_(nest), operands_(operands) {}
+  FusedEpilogue(Nest& nest, const Operands& operands) : nest_(nest), operands_(operands) {}
 
   void prefetch(const Site& site) override;
   void finish_tile(const Site& site, RegisterTile& tile, const Expr& room) override;

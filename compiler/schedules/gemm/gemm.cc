@@ -6,7 +6,8 @@
 #include "compiler/schedules/gemm/byte_pairs.h"
 #include "compiler/schedules/gemm/epilogue.h"
 #include "compiler/schedules/gemm/formats.h"
-#include "compiler/schedules/gemm/paired.h"
+#include "compiler/schedules/gemm/scaled/paired.h"
+#include "compiler/schedules/gemm/scaled/strassen.h"
 #include "compiler/schedules/gemm/unsigned_dot.h"
 
 namespace hone {
@@ -14,20 +15,13 @@ namespace hone {
 Kernel lower_direct(const Task& task, const Machine& machine, const GemmSchedule& schedule) {
   const Operands operands(task, machine.target, schedule.operands);
   Nest nest(task, machine, operands.instruction, operands.extents(), schedule.nest);
-  FusedStages epilogue(nest, operands);
-  const bool narrow = schedule.weights == Weights::narrow;
-
-  if (operands.instruction.pairs > 0) {
-    const PairedHeader header(nest.extents.steps->integer, nest.cut.panels->integer, nest.cut.width);
-    nest.kernel.packings[1] =
-        paired_packing(packing_of_b(task, operands, nest.cut.width, false), nest, header);
-    PairedRows a(nest, operands);
-    PackedWeights b(nest, {.header_bytes = header.size * size_of(DType::float32)});
-    PairedProducts microkernel(nest, operands, a, header);
-    nest.emit(a, b, microkernel, epilogue);
+  if (schedule.operands.strassen || schedule.operands.pairs > 0) {
+    (schedule.operands.strassen ? emit_strassen : emit_paired)(nest, operands);
     return std::move(nest.kernel);
   }
 
+  FusedEpilogue epilogue(nest, operands);
+  const bool narrow = schedule.weights == Weights::narrow;
   std::unique_ptr<SourceOfA> a;
   if (operands.packs_rows) {
     a = std::make_unique<PackedRows>(nest, operands);

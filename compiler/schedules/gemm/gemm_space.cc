@@ -22,7 +22,7 @@ GemmAlgorithm algorithm_with(int64_t side) {
 }
 
 bool takes(const Task& task) {
-  if ((task.kind != Kind::matmul && task.kind != Kind::conv) || !task.links.empty()) return false;
+  if ((task.kind != Kind::matmul && task.kind != Kind::conv) || !task.fused_stages.empty()) return false;
   const Expr depth = element_count(task.definition.stages[0].reduce_shape);
   if (arithmetic_of(task.anchor) != op::Arithmetic::plain) return depth->range.min > 0;
   const DType dtype = task.inputs[0].type.dtype;
@@ -32,21 +32,23 @@ bool takes(const Task& task) {
 GemmSchedule typed(const Task& task, const Target& target, const Schedule& schedule) {
   const bool transposed = schedule[kVectorAxis] == VectorAxis::m;
   const GemmAlgorithm algorithm = schedule[kAlgorithm];
+  const bool strassen = algorithm == GemmAlgorithm::strassen;
   const int64_t pairs = algorithm == GemmAlgorithm::paired        ? 2
                         : algorithm == GemmAlgorithm::half_paired ? 1
                                                                   : 0;
-  return {
-      .side = side_of(algorithm),
-      .operands = {.transposed = transposed,
-                   .pack_a = schedule[transposed ? kPackingOfB : kPackingOfA] == Packing::packed,
-                   .fold_pad = pairs > 0 ? can_fold_pad(task, target) : schedule[kPadding] == Padding::folded,
-                   .pairs = pairs,
-                   .byte_pairs = schedule[kWeights] == Weights::bytes},
-      .nest = {schedule[kTile], schedule[kMBlock], schedule[kNBlock], schedule[kKBlock], schedule[kLoopOrder],
-               schedule[kSplit], schedule[kUnroll], schedule[kPrefetch], schedule[kPrefetchOfA],
-               schedule[kPrefetchOfC]},
-      .pack_b = schedule.find(transposed ? kPackingOfA : kPackingOfB) != Packing::in_place,
-      .weights = schedule[kWeights]};
+  return {.side = side_of(algorithm),
+          .operands = {.transposed = transposed,
+                       .pack_a = schedule[transposed ? kPackingOfB : kPackingOfA] == Packing::packed,
+                       .fold_pad = pairs > 0 || strassen ? can_fold_pad(task, target)
+                                                         : schedule[kPadding] == Padding::folded,
+                       .pairs = pairs,
+                       .strassen = strassen,
+                       .byte_pairs = schedule[kWeights] == Weights::bytes},
+          .nest = {schedule[kTile], schedule[kMBlock], schedule[kNBlock], schedule[kKBlock],
+                   schedule[kLoopOrder], schedule[kSplit], schedule[kUnroll], schedule[kPrefetch],
+                   schedule[kPrefetchOfA], schedule[kPrefetchOfC]},
+          .pack_b = schedule.find(transposed ? kPackingOfA : kPackingOfB) != Packing::in_place,
+          .weights = schedule[kWeights]};
 }
 
 // The sizes that give distinct blocks of an extent in units of `unit`, with at least so many units in each.
@@ -109,9 +111,12 @@ class GemmSpace {
                                       algorithm_with(likeliest_side(task_, target_))};
     const bool shares = shares_packing(task_, 1);
     if (shares) algorithms.values = {algorithms.likeliest};
-    // A second packing is worth its bytes only for these, which share one.
-    if (are_pairs_worthwhile(task_, target_) && algorithms.values[0] == GemmAlgorithm::direct)
+    // A second packing is worth its bytes only for these, which can share one.
+    const bool is_direct = algorithms.values[0] == GemmAlgorithm::direct;
+    if (is_direct && are_pairs_worthwhile(task_, target_))
       algorithms.values.insert(algorithms.values.end(), {GemmAlgorithm::paired, GemmAlgorithm::half_paired});
+    if (is_direct && is_strassen_worthwhile(task_, target_))
+      algorithms.values.push_back(GemmAlgorithm::strassen);
     for (const int64_t side : shares ? std::vector<int64_t>() : worthwhile_sides(task_, target_))
       algorithms.values.push_back(algorithm_with(side));
     if (algorithms.values != std::vector{GemmAlgorithm::direct}) space_.add(kAlgorithm, algorithms);

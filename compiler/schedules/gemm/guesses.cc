@@ -5,7 +5,8 @@
 
 #include "compiler/schedules/families.h"
 #include "compiler/schedules/gemm/byte_pairs.h"
-#include "compiler/schedules/gemm/paired.h"
+#include "compiler/schedules/gemm/scaled/paired.h"
+#include "compiler/schedules/gemm/scaled/strassen.h"
 #include "compiler/schedules/gemm/winograd/kernel.h"
 
 namespace hone {
@@ -51,7 +52,9 @@ double cycles_of(const Task& task, const Target& target, int64_t side, bool lean
 }
 
 bool can_be_lean(const Task& task, int64_t side) {
-  return side > 1 && !has_integers(task) && Squares(task, side).across.taps() == 3;
+  if (side == 1 || has_integers(task)) return false;
+  const Squares::Side across = Squares(task, side).across;
+  return across.taps() == 3 && across.stride() == 1;
 }
 
 double least_cycles(const Task& task, const Target& target, int64_t side) {
@@ -72,9 +75,8 @@ std::vector<int64_t> worthwhile_sides(const Task& task, const Target& target) {
 
 // Squares of 8x8 points round several times worse than the others, so they are taken only after a trial.
 int64_t likeliest_side(const Task& task, const Target& target) {
-  constexpr int64_t kMostPoints = 48;
   std::vector<int64_t> sides = winograd_sides(task, target);
-  std::erase_if(sides, [&](int64_t side) { return Squares(task, side).points() > kMostPoints; });
+  std::erase_if(sides, [&](int64_t side) { return Squares(task, side).is_large(); });
   if (sides.empty()) return 1;
   sides.insert(sides.begin(), 1);
   return std::ranges::min(sides, {}, [&](int64_t side) { return least_cycles(task, target, side); });
@@ -84,6 +86,10 @@ bool are_pairs_worthwhile(const Task& task, const Target& target) {
   const int64_t side = likeliest_side(task, target);
   return suits_pairs(task, target) &&
          (side == 1 || 2 * least_cycles(task, target, 1) < 3 * least_cycles(task, target, side));
+}
+
+bool is_strassen_worthwhile(const Task& task, const Target& target) {
+  return suits_strassen(task, target) && likeliest_side(task, target) == 1;
 }
 
 Choices<Weights> weight_formats(const Task& task, const Target& target, int64_t side) {
@@ -124,12 +130,16 @@ Form::Form(const Task& of_task, const Machine& on_machine, const GemmSchedule& s
       extents(schedule.side > 1 ? winograd_extents(task, Squares(task, schedule.side), instruction,
                                                    schedule.weights == Weights::lean)
                                 : operands.extents()),
-      rows(schedule.side > 1 ? extents.rows : operands.rows),
+      rows(extents.planes() > 1 ? extents.rows : operands.rows),
       tiles(tiles_for(instruction, rows, extents.columns)),
       m(rows->range.max),
       n(extents.columns->range.max),
       row_bytes(std::max<int64_t>(task.typical(extents.all_steps()), 1) * instruction.step_bytes()),
       has_weights(task.inputs[operands.b_input].constant) {
+  if (schedule.operands.strassen)
+    std::erase_if(tiles, [&](const TileShape& tile) {
+      return n % tile.columns != 0 || tile.columns > kMostScaledVectors * instruction.accumulator.lanes;
+    });
   if (shares_packing(task, operands.b_input)) {
     // Both kinds of pairs take the same width.
     const int64_t pairs = std::exchange(instruction.pairs, instruction.pairs > 0 ? 2 : 0);
@@ -193,17 +203,17 @@ bool Form::can_prefetch_a() const {
 
 bool Form::can_prefetch_c() const { return has_weights && operands.a_input == 0 && m > 1; }
 
-// Paired products read their rows in a pass of their own, with no arithmetic to hide behind.
+// Scaled rows are read in a pass of their own, with no arithmetic to hide behind.
 bool Form::wants_prefetch_of(const Operand& operand) const {
   const TensorType& type = operand.type;
-  return instruction.pairs > 0 &&
+  return (instruction.pairs > 0 || schedule.operands.strassen) &&
          task.typical(element_count(type.shape)) * size_of(type.dtype) > machine.target.l2_bytes / 2;
 }
 
 double Form::cycles_with(TileShape tile) const {
-  const double blended =
-      extents.planes_in_group > 1 ? 1 - 3.0 / static_cast<double>(extents.planes_in_group) : 0;
-  return cycles_for(instruction, tile, m, n, 2 * blended);
+  const bool lean = schedule.weights == Weights::lean;
+  return cycles_for(instruction, tile, m, n,
+                    lean ? 2 * blended_share(Squares(task, schedule.side), lean) : 0);
 }
 
 TileShape Form::likeliest_tile() const {
@@ -219,9 +229,10 @@ int64_t Form::likeliest_rows() const {
         extents.planes() * (row_bytes + 4 * std::min<int64_t>(n, 64));  // With its products.
     return instruction.word ? 32 : std::max<int64_t>(target.l2_bytes / 2 / square_bytes, m <= 32 ? 32 : 24);
   }
+  if (schedule.operands.strassen) return std::max<int64_t>(in_l2 / extents.planes(), 128);
   // Where all the weights stay in the cache, the rows stream past them a few at a time.
   if (is_resident) return std::max<int64_t>(target.l1_bytes / 2 / row_bytes, instruction.word ? 16 : 32);
-  return std::max<int64_t>(in_l2, instruction.word || instruction.pairs > 0 ? 64 : 256);
+  return std::max<int64_t>(in_l2, instruction.word ? 64 : 256);
 }
 
 int64_t Form::likeliest_depth(TileShape tile, LoopOrder order) const {
@@ -229,6 +240,7 @@ int64_t Form::likeliest_depth(TileShape tile, LoopOrder order) const {
   const int64_t in_l1 =
       std::max<int64_t>(target.l1_bytes * 3 / 4 / (tile.columns * size_of(instruction.element)), 256);
   if (order != LoopOrder::nkm) return in_l1;
+  if (schedule.operands.strassen) return in_l1;
   // Taking a tile up again costs instructions, which paired products cannot spare.
   if (instruction.pairs > 0) return target.l2_bytes / 4 / (tile.columns * size_of(instruction.element));
   if (schedule.side > 1) return schedule.weights == Weights::lean ? 64 : kAll;
@@ -260,7 +272,7 @@ bool Form::wants_shared_a() const {
 }
 
 bool Form::wants_prefetch(TileShape tile) const {
-  if (schedule.side > 1 && !instruction.word) return true;
+  if (extents.planes() > 1 && !instruction.word) return true;
   if (!has_weights) return !fits_l2;
   return m > tile.rows && !(is_resident && m > kRowsToHideWeights);
 }

@@ -9,8 +9,9 @@ namespace hone {
 // Of Winograd's squares. The plain sum's side is 1.
 std::vector<int64_t> worthwhile_sides(const Task& task, const Target& target);
 int64_t likeliest_side(const Task& task, const Target& target);
-// Paired products at their best must be able to beat that side.
+// At their best, these must be able to beat that side.
 bool are_pairs_worthwhile(const Task& task, const Target& target);
+bool is_strassen_worthwhile(const Task& task, const Target& target);
 
 Choices<Weights> weight_formats(const Task& task, const Target& target, int64_t side);
 bool wants_transposing(const Task& task, const Target& target);
@@ -53,7 +54,7 @@ struct Form {
   Operands operands;
   Instruction instruction;
   GemmExtents extents;
-  Expr rows;  // Of the result: pixels, or squares of them.
+  Expr rows;  // Of the result: pixels, squares of them, or pairs of rows.
   std::vector<TileShape> tiles;
   std::vector<Chunking> chunkings;  // Distinct, by rising size. The last is all of K.
 

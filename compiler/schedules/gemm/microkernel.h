@@ -9,20 +9,23 @@
 
 namespace hone {
 
+// Paired products repeat their pattern after so many steps.
+inline constexpr int64_t kStepsOfPairs = 6;
+
 // What multiplies. One step of a microkernel reads `depth` elements of K from each row of A and column of B.
 struct Instruction {
   Type accumulator;
   DType element = DType::float32;  // Of A, as the instruction reads it.
   int64_t depth = 1;
   std::optional<Word> word;  // Of a dot product. Without one, it is a fused multiply-add.
-  int64_t pairs = 0;         // Among each six steps: up to two. See paired.h.
+  int64_t pairs = 0;         // Among each six steps: up to two. See scaled/paired.h.
   int64_t registers = 0;     // That a tile and its operands may take.
 
   int64_t step_bytes() const { return depth * size_of(element); }
   // An instruction that multiplies matrices holds two rows in each accumulator, and half as many columns.
   int64_t rows_together() const { return word == Word::byte_matrices ? 2 : 1; }
   // The steps in a pass of the inner loop are a multiple of this.
-  int64_t steps_together() const { return pairs > 0 ? 6 : 1; }
+  int64_t steps_together() const { return pairs > 0 ? kStepsOfPairs : 1; }
   // What a step loads of A, and one vector of B.
   Type of_a() const;
   Type of_b() const { return {word ? DType::int32 : element, accumulator.lanes}; }

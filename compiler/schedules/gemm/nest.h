@@ -26,7 +26,8 @@ struct GemmExtents {
   Expr columns;
   Shape runs;  // The axes of K, apart from...
   Expr steps;  // ...its innermost run, which has one stride in A.
-  // Winograd's algorithm multiplies a matrix for each point. The planes of a group read the same chunk of B.
+  // Winograd's convolution and Strassen's algorithm multiply several matrices, or planes. Those of a group
+  // read the same chunk of B.
   int64_t groups = 1;
   int64_t planes_in_group = 1;
 

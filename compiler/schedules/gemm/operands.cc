@@ -100,7 +100,9 @@ bool can_fold_pad(const Task& task, const Target& target, bool byte_pairs) {
 }
 
 Operands::Operands(const Task& task, const Target& target, const OperandSchedule& schedule)
-    : instruction(instruction_for(task, target, schedule.byte_pairs)), folds_pad(schedule.fold_pad) {
+    : instruction(instruction_for(task, target, schedule.byte_pairs)),
+      parts(schedule.strassen ? 2 : 1),
+      folds_pad(schedule.fold_pad) {
   instruction.pairs = schedule.pairs;
   const bool is_conv = task.kind == Kind::conv;
   const bool is_dot = instruction.word.has_value();
@@ -131,10 +133,18 @@ Operands::Operands(const Task& task, const Target& target, const OperandSchedule
   const bool must_pack =
       instruction.rows_together() > 1 || dtype_of_a != instruction.element ||
       (target.needs_aligned_words && !starts_at_words(view, layout_of_a, instruction.depth));
-  packs_rows = schedule.pairs > 0 || (is_dot && (must_pack || schedule.pack_a));
+  packs_rows = schedule.pairs > 0 || schedule.strassen || (is_dot && (must_pack || schedule.pack_a));
 }
 
 GemmExtents Operands::extents() const {
+  if (parts > 1) {
+    const Expr steps = ceil_div(whole_depth(), kStepsOfPairs) * (kStepsOfPairs / 2);
+    return {.batches = 1,
+            .rows = ceil_div(rows, 2),
+            .columns = columns / 2,
+            .steps = steps,
+            .planes_in_group = 7};
+  }
   GemmExtents own{batches, ceil_div(rows, instruction.rows_together()), columns, outer_depth, run_steps()};
   if (!packs_rows) return own;
   own.steps = ceil_div(own.all_steps(), instruction.steps_together()) * instruction.steps_together();

@@ -12,6 +12,7 @@ struct OperandSchedule {
   bool pack_a = false;
   bool fold_pad = false;  // A tap in the padding reads a row of padding, so the data is not copied.
   int64_t pairs = 0;
+  bool strassen = false;
   bool byte_pairs = false;  // As in byte_pairs.h.
 };
 
@@ -19,6 +20,7 @@ struct Operands : GemmView {
   Operands(const Task& task, const Target& target, const OperandSchedule& schedule = {});
 
   Instruction instruction;
+  int64_t parts = 1;  // That each of M, N and K is cut into: 2 in Strassen's algorithm.
   bool folds_pad = false;
   bool is_staged = false;   // All of A is first copied, with its padding and as the instruction's elements.
   bool packs_rows = false;  // Each block's rows are copied, and K is then one run.

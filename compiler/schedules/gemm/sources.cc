@@ -82,11 +82,11 @@ PackedRows::PackedRows(Nest& nest, const Operands& operands)
       operands_(operands),
       source_(nest, operands),
       step_bytes_(nest.instruction.step_bytes() * nest.instruction.rows_together()) {
-  const Expr bytes = nest.extents.steps * step_bytes_;
+  const Expr bytes = nest.extents.steps * operands.parts * step_bytes_;
   constexpr int64_t kShortRow = 64;
   row_bytes_ =
       bytes->range.max < kShortRow ? bytes->range.max : in_odd_lines(bytes, DType::uint8, nest.target);
-  rows_ = nest.for_prepared_rows(nest.prepared_rows() * row_bytes_);
+  rows_ = nest.for_prepared_rows(capacity() * row_bytes_);
 }
 
 Expr PackedRows::address_of(const Site& block, const Expr& row) const {

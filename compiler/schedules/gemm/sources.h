@@ -49,6 +49,7 @@ class PackedRows : public SourceOfA {
   // Where a run of the row lies before it is packed.
   Expr source_of(const Site& block, const Expr& row, const Indices& run);
   void pack(const Site& block, const Expr& row);
+  Expr capacity() const { return nest_.prepared_rows() * operands_.parts; }  // In rows.
 
  private:
   Nest& nest_;

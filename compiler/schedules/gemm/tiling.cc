@@ -9,8 +9,6 @@ namespace {
 // More rows than this take more address registers than there are.
 constexpr int64_t kMaxRows = 14;
 constexpr int64_t kMaxVectors = 8;
-// A wider paired tile has so few rows that it reads B faster than the second-level cache gives it.
-constexpr int64_t kMaxPairedVectors = 3;
 
 int64_t pieces(int64_t extent, int64_t size) { return (extent + size - 1) / size; }
 
@@ -23,7 +21,7 @@ std::vector<TileShape> tiles_for(const Instruction& instruction, const Expr& row
   std::vector<TileShape> tiles;
   const int64_t widest =
       std::clamp<int64_t>(pieces(columns->range.max, lanes), 1,
-                          instruction.pairs > 0 ? kMaxPairedVectors : kMaxVectors / together);
+                          instruction.pairs > 0 ? kMostScaledVectors : kMaxVectors / together);
   for (int64_t vectors = 1; vectors <= widest; ++vectors) {
     int64_t tallest = std::clamp<int64_t>(groups->range.max, 1, kMaxRows);
     while (!instruction.fits(tallest, vectors * together)) --tallest;
@@ -49,7 +47,9 @@ double cycles_for(const Instruction& instruction, TileShape tile, int64_t rows, 
     const double arithmetic = std::max((static_cast<double>(height * vectors) + more) / 2, 4.5);
     const double saved =
         static_cast<double>(instruction.pairs) * (instruction.mixes(height, vectors) ? 1 : 0.8) / 6;
-    return std::max(arithmetic * (1 - saved), loads / 2) + loads / 16;
+    // A paired tile's B comes from the second-level cache, at a pace that only a tall tile hides.
+    const double fetching = instruction.pairs > 0 ? static_cast<double>(vectors) / 6 : 0;
+    return std::max(arithmetic * (1 - saved), loads / 2) + loads / 16 + fetching;
   };
   const int64_t height = tile.rows / together;
   const int64_t count = pieces(pieces(rows, together), height);

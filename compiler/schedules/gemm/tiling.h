@@ -9,6 +9,9 @@
 
 namespace hone {
 
+// A wider tile of paired products or of Strassen's reads B faster than the second-level cache gives it.
+inline constexpr int64_t kMostScaledVectors = 3;
+
 // The tiles that fit the registers and suit a result of this size, by columns and then rows.
 std::vector<TileShape> tiles_for(const Instruction& instruction, const Expr& rows, const Expr& columns);
 

@@ -103,10 +103,16 @@ GemmView view_of_conv(const Task& task, const Layout& data) {
   Axes inner;
   for (size_t place = 0; place < order.size(); ++place)
     (place < split ? outer : inner).add(order[place], taps);
-  const auto taps_at = [=](const Indices& outer_indices, const Expr& k) {
+  // Only a pointwise convolution reads channels in blocks. Each block is a run.
+  if (data.block > 0) {
+    outer.shape.push_back(taps[0] / data.block);
+    inner.shape.back() = data.block;
+  }
+  const auto taps_at = [=, block = data.block](const Indices& outer_indices, const Expr& k) {
     Indices r(taps.size());
     outer.put(outer_indices, r);
     inner.spread(k, r);
+    if (block > 0) r[0] = r[0] + outer_indices.back() * block;
     return r;
   };
 

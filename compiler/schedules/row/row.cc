@@ -120,29 +120,29 @@ class RowKernel {
     };
     const Expr identity = identity_of(stage.reduction, {stage.type.dtype, walk_.lanes});
     const int64_t vectors = ceil_div(element_count(row_), walk_.lanes)->range.max;
-    std::vector<Expr> totals(std::clamp<int64_t>(vectors, 1, walk_.unroll));
-    for (Expr& total : totals) total = b_.declare(identity, "sum");
+    std::vector<Expr> accumulators(std::clamp<int64_t>(vectors, 1, walk_.unroll));
+    for (Expr& accumulator : accumulators) accumulator = b_.declare(identity, "sum");
     const auto [runs, length] = runs_of_row();
-    LongSum sum(b_, stage.reduction, totals, runs * ceil_div(length, walk_.lanes * walk_.unroll));
+    LongSum sum(b_, stage.reduction, accumulators, runs * ceil_div(length, walk_.lanes * walk_.unroll));
     const auto accumulate = [&](const std::vector<Piece>& pieces) {
       for (size_t v = 0; v < pieces.size(); ++v) {
         const Lanes& lanes = pieces[v].lanes;
         const Expr term = vectorizer_->value(substitute(body, stage.reduce_axes, pieces[v].indices), lanes);
-        b_.assign(totals[v], join(totals[v], select(lanes.mask(), term, identity)));
+        b_.assign(accumulators[v], join(accumulators[v], select(lanes.mask(), term, identity)));
       }
     };
     walk_row(accumulate, &sum);
     sum.finish();
-    for (size_t step = 1; step < totals.size(); step *= 2) {
-      for (size_t v = 0; v + step < totals.size(); v += 2 * step) {
-        totals[v] = join(totals[v], totals[v + step]);
+    for (size_t step = 1; step < accumulators.size(); step *= 2) {
+      for (size_t v = 0; v + step < accumulators.size(); v += 2 * step) {
+        accumulators[v] = join(accumulators[v], accumulators[v + step]);
       }
     }
-    Expr total = totals[0];
+    Expr accumulator = accumulators[0];
     for (int half = walk_.lanes / 2; half > 0; half /= 2) {
-      total = join(slice_lanes(total, 0, half), slice_lanes(total, half, half));
+      accumulator = join(slice_lanes(accumulator, 0, half), slice_lanes(accumulator, half, half));
     }
-    return total;
+    return accumulator;
   }
 
   const Task& task_;

@@ -15,6 +15,7 @@ enum class GemmAlgorithm : uint8_t {
   direct,
   paired,
   half_paired,
+  strassen,
   winograd2,
   winograd3,
   winograd4,
@@ -28,10 +29,11 @@ enum class Packing : uint8_t { in_place, packed };
 enum class Padding : uint8_t { apart, folded };
 enum class VectorAxis : uint8_t { n, m };
 
-inline constexpr Knob<GemmAlgorithm> kAlgorithm{.name = "algorithm",
-                                                .words = {"direct", "paired", "half_paired", "winograd2",
-                                                          "winograd3", "winograd4", "winograd5", "winograd6"},
-                                                .is_specific = true};
+inline constexpr Knob<GemmAlgorithm> kAlgorithm{
+    .name = "algorithm",
+    .words = {"direct", "paired", "half_paired", "strassen", "winograd2", "winograd3", "winograd4",
+              "winograd5", "winograd6"},
+    .is_specific = true};
 inline constexpr Knob<Weights> kWeights{"weights", {"whole", "lean", "wide", "narrow", "bytes"}};
 inline constexpr Knob<LoopOrder> kLoopOrder{"loop_order", {"nkm", "knm", "kmn"}};
 inline constexpr Knob<Split> kSplit{"split", {"blocks", "panels", "depth"}};

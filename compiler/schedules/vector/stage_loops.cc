@@ -115,20 +115,20 @@ void reduce(loop::Builder& b, Vectorizer& vectorizer, const Stage& stage, Sums s
   const DType usual = sums_floats && size_of(dtype) < 4 ? DType::float32 : dtype;
   const Type wide{sums_floats && sums == Sums::wide ? DType::float64 : usual, pieces[0].lanes.count};
   std::vector<Expr> bodies;
-  std::vector<Expr> totals;
+  std::vector<Expr> accumulators;
   for (Piece& piece : pieces) {
     bodies.push_back(substitute(stage.body, stage.axes, piece.indices));
-    piece.value = totals.emplace_back(b.declare(identity_of(stage.reduction, wide), "total"));
+    piece.value = accumulators.emplace_back(b.declare(identity_of(stage.reduction, wide), "total"));
   }
 
   const auto step = [&](const Indices& r) {
     for (size_t v = 0; v < pieces.size(); ++v) {
-      const Expr& total = pieces[v].value;
+      const Expr& accumulator = pieces[v].value;
       const Expr term =
           cast(wide.dtype, vectorizer.value(substitute(bodies[v], stage.reduce_axes, r), pieces[v].lanes));
       const bool fuses = sums == Sums::unrolled && sums_floats && term->op == Op::mul;
-      b.assign(total,
-               fuses ? fma(term->args[0], term->args[1], total) : combine(stage.reduction, total, term));
+      b.assign(accumulator, fuses ? fma(term->args[0], term->args[1], accumulator)
+                                  : combine(stage.reduction, accumulator, term));
     }
   };
   const Shape& extents = stage.reduce_shape;
@@ -141,7 +141,7 @@ void reduce(loop::Builder& b, Vectorizer& vectorizer, const Stage& stage, Sums s
         extents.begin();
     Shape others = extents;
     others[longest] = 1;
-    LongSum sum(b, stage.reduction, totals, element_count(extents));
+    LongSum sum(b, stage.reduction, accumulators, element_count(extents));
     for_each_index(b, others, [&](Indices r) {
       sum.for_each_block(extents[longest], 1, [&](const Expr& first, const Expr& size) {
         b.loop("r", 0, size, [&](const Expr& term) {

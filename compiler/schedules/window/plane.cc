@@ -65,11 +65,11 @@ class PlaneKernel {
                 element_if(x >= 0 && x < data[3], 0, dtype_, {plane[0], plane[1], y, x}, 0), lanes));
             for (int64_t line = std::max<int64_t>(down - taps[2]->integer + 1, 0);
                  line <= std::min(down, tile_ - 1); ++line) {
-              const Expr& total = outputs[line * group.size() + vector].value;
+              const Expr& accumulator = outputs[line * group.size() + vector].value;
               b_.assign(
-                  total,
+                  accumulator,
                   fma(value, vectorizer_.value(element(1, dtype_, {plane[1], 0, down - line, across}), lanes),
-                      total));
+                      accumulator));
             }
           }
         }

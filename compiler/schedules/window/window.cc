@@ -3,7 +3,7 @@
 //   for each block of `c_block` channels, and each line of outputs (along the last spatial axis)
 //     for each tile of `tile` outputs, for each `unroll` vectors of channels
 //       for each line of the window that lies inside the data
-//         for each output of the tile, for each tap: total = combine(total, data * weight)
+//         for each output of the tile, for each tap: accumulator = combine(accumulator, data * weight)
 //
 // Neighbouring outputs share their loads. Only the tiles at a line's ends look out for its padding.
 #include <algorithm>
@@ -202,19 +202,21 @@ class WindowKernel {
     return output * window_.strides[k] - window_.pads_before[k] + tap * window_.dilations[k];
   }
 
-  void accumulate(const Expr& total, const Expr& data, const Indices& taps, const Lanes& lanes) {
-    if (!weighted_) return b_.assign(total, combine(stage_.reduction, total, data));
-    if (packed_weights_.defined()) return b_.assign(total, fma(data, weight_in_panel(taps, lanes), total));
+  void accumulate(const Expr& accumulator, const Expr& data, const Indices& taps, const Lanes& lanes) {
+    if (!weighted_) return b_.assign(accumulator, combine(stage_.reduction, accumulator, data));
+    if (packed_weights_.defined())
+      return b_.assign(accumulator, fma(data, weight_in_panel(taps, lanes), accumulator));
     Indices at{lanes.index(), 0};
     at.insert(at.end(), taps.begin(), taps.end());
     const Expr plain = as_stored(element(1, task_.inputs[1].type.dtype, at));
     const DType packed = products_ == Products::quads ? DType::int32 : plain->type.dtype;
     const Expr weight = vectorizer_.value(task_.inputs[1].constant ? element(1, packed, at) : plain, lanes);
     if (products_ == Products::words || products_ == Products::quads)
-      return b_.assign(total,
-                       dot(products_ == Products::words ? Word::halves : Word::bytes, total, data, weight));
+      return b_.assign(accumulator, dot(products_ == Products::words ? Word::halves : Word::bytes,
+                                        accumulator, data, weight));
     const DType dtype = stage_.type.dtype;
-    b_.assign(total, is_float(dtype) ? fma(data, weight, total) : total + data * cast(dtype, weight));
+    b_.assign(accumulator,
+              is_float(dtype) ? fma(data, weight, accumulator) : accumulator + data * cast(dtype, weight));
   }
 
   // The indices of a tap's data, and whether it lies inside.
@@ -312,7 +314,7 @@ class WindowKernel {
   Kernel kernel_;
 };
 
-// Whether a register of data is worth loading at once, for several registers of totals.
+// Whether a register of data is worth loading at once, for several registers of accumulators.
 bool loads_bytes(const Task& task, const Target& target) {
   const Products products = products_of(task, target);
   return products == Products::halves || products == Products::quads;
@@ -323,6 +325,22 @@ int64_t most_accumulators(const Task& task, const Target& target, int64_t lanes)
   if (target.has_float_vectors) return INT64_MAX;
   const int64_t bytes = lanes * size_of(task.definition.stages[0].type.dtype);
   return target.vector_registers / 2 * target.vector_bytes / std::max<int64_t>(bytes, target.vector_bytes);
+}
+
+// A block's lines of data should stay in the first-level cache until the window has passed them. In a
+// channels-last image, a narrow block would use too few of that cache's sets.
+int64_t likeliest_block(const Task& task, const Target& target, const std::vector<int64_t>& blocks) {
+  constexpr int64_t kLeastBytes = 192;
+  const Operand& data = task.inputs[0];
+  if (data.layout.block > 0) return blocks[0];
+  const Shape& shape = data.type.shape;
+  if (data.type.dtype != DType::float32 || !target.has_float_vectors || shape.size() != 4 ||
+      task.output.type.shape[2].is(1))
+    return 0;
+  const Expr window_lines = task.definition.stages[0].reduce_shape.end()[-2] * shape[1] * shape[3];
+  if (task.typical(window_lines) * size_of(data.type.dtype) <= target.l1_bytes / 2) return 0;
+  return *std::ranges::find_if(
+      blocks, [&](int64_t block) { return block == 0 || block * size_of(data.type.dtype) >= kLeastBytes; });
 }
 
 Space space(const Task& task, const Machine& machine) {
@@ -350,6 +368,7 @@ Space space(const Task& task, const Machine& machine) {
       if (channels % block == 0) blocks.values.push_back(block);
     }
     blocks.values.push_back(0);
+    blocks.likeliest = likeliest_block(task, target, blocks.values);
     return blocks;
   });
   return space;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/passes/passes.h"
+#include "compiler/tasks/layout.h"
 
 namespace hone::test {
 namespace {
@@ -173,6 +174,15 @@ Graph in_arithmetic(Dice& dice, op::Arithmetic arithmetic) {
 
 }  // namespace
 
+Schedule random_schedule(const Space& space, Dice& dice, const std::vector<std::string>& words) {
+  return space.choose([&](const Decision&, const KnobChoices& choices) {
+    std::vector<KnobValue> wanted(words.begin(), words.end());
+    std::erase_if(wanted,
+                  [&](const KnobValue& word) { return std::ranges::count(choices.values, word) == 0; });
+    return dice.one_of(wanted.empty() ? choices.values : wanted);
+  });
+}
+
 Graph random_integer_matmul(Dice& dice) {
   Net net;
   const auto [a, b, turn_a, turn_b] = random_matrices(net, dice);
@@ -310,6 +320,38 @@ Graph random_other_winograd(Dice& dice) {
   return net.finish({with_epilogue(net, dice, add_node(op::Conv{sliding}, {data, net.weights(weights)}), 1)});
 }
 
+Graph random_strided_winograd(Dice& dice) {
+  Net net;
+  const int64_t inputs = 15 + awkward(dice, 17);
+  const auto kernel = dice.one_of<Integers>({{3, 3}, {3, 3}, {3, 3}, {5, 5}, {4, 4}, {1, 3}, {3}, {7}});
+  op::Window sliding = window(std::ssize(kernel), 2, 0);
+  if (kernel.size() > 1 && dice.one_in(5)) sliding.strides[dice.between(0, 1)] = 1;
+  Shape shape{perhaps_dynamic(net, dice, dice.between(1, 2)), inputs};
+  for (size_t k = 0; k < kernel.size(); ++k) {
+    sliding.pads_before[k] = dice.between(0, kernel[k] - 1);
+    sliding.pads_after[k] = dice.between(0, kernel[k] - 1);
+    shape.push_back(perhaps_dynamic(net, dice, dice.between(21, kernel.size() == 1 ? 150 : 34), kernel[k]));
+  }
+  Integers weights{15 + awkward(dice, 24), inputs};
+  weights.insert(weights.end(), kernel.begin(), kernel.end());
+  const Value data = input_in_order(net, shape, channels_last_order(shape.size()), DType::float32);
+  return net.finish({with_epilogue(net, dice, add_node(op::Conv{sliding}, {data, net.weights(weights)}), 1)});
+}
+
+Graph random_large_dense(Dice& dice) {
+  Net net;
+  const int64_t columns = 64 * dice.between(2, 3);
+  if (dice.one_in(3)) {
+    const Value image = input_in_order(net, {1, dice.between(16, 20), dice.between(11, 15), 13}, {0, 2, 3, 1},
+                                       DType::float32);
+    const Value weights = net.weights({columns, image.extent(1)->integer, 3, 3});
+    return net.finish({with_epilogue(net, dice, conv(image, weights, 3, dice.between(3, 4)), 1)});
+  }
+  const int64_t depth = 127 + awkward(dice, 200);
+  const Value rows = net.input({perhaps_dynamic(net, dice, 31 + awkward(dice, 48)), depth});
+  return net.finish({with_epilogue(net, dice, matmul(rows, net.weights({depth, columns})), 1)});
+}
+
 Graph random_dense(Dice& dice) {
   Net net;
   const int64_t columns = 23 + awkward(dice, 97);
@@ -429,7 +471,7 @@ Graph random_normed(Dice& dice) {
                                 : norm(matmul(x, net.weights({narrow, wide})))});
 }
 
-Graph random_handover(Dice& dice) {
+Graph random_swappable(Dice& dice) {
   Net net;
   const Expr rows = perhaps_dynamic(net, dice, awkward(dice, 70));
   const int64_t columns = awkward(dice, 70);

@@ -25,10 +25,8 @@ class Dice {
   std::mt19937_64 random_;
 };
 
-inline Schedule random_schedule(const Space& space, Dice& dice) {
-  return space.choose(
-      [&](const Decision&, const KnobChoices& choices) { return dice.one_of(choices.values); });
-}
+// A knob that has any of the `words` takes one of them.
+Schedule random_schedule(const Space& space, Dice& dice, const std::vector<std::string>& words = {});
 
 Graph random_integer_matmul(Dice& dice);
 Graph random_integer_conv(Dice& dice);
@@ -44,16 +42,19 @@ Graph random_conv(Dice& dice);
 Graph random_winograd(Dice& dice);
 Graph random_other_winograd(Dice& dice);  // Windows other than the plain 3x3 one.
 Graph random_dense(Dice& dice);           // A GEMM by weights, large enough for the paired microkernel.
+Graph random_large_dense(Dice& dice);     // Likewise for Strassen's algorithm.
+Graph random_strided_winograd(Dice& dice);
 Graph random_attention(Dice& dice);
-Graph random_block(Dice& dice);         // Depthwise and pointwise convolutions, large enough to chain.
+Graph random_block(Dice& dice);         // Depthwise and pointwise convolutions, large enough to fuse.
 Graph random_stem(Dice& dice);          // A first convolution and the window after it, likewise.
 Graph random_normed(Dice& dice);        // A layer norm beside a matmul, likewise.
-Graph random_handover(Dice& dice);      // A matmul and the kernel that writes its operand.
+Graph random_swappable(Dice& dice);     // A matmul and the kernel that writes its operand.
 Graph random_branches(Dice& dice);      // Convolutions that are joined.
 Graph random_image_path(Dice& dice);    // Convolutions and pools that each feed only the next.
 Graph random_integer_path(Dice& dice);  // Likewise of bytes.
 Graph random_row_path(Dice& dice);      // Likewise matmuls, norms and softmaxes.
 Graph random_planar_image(Dice& dice);  // A convolution from or to NCHW.
+Graph random_bottleneck(Dice& dice);    // A depthwise convolution of many channels, between two others.
 Graph random_joins(Dice& dice);         // Concats and slices, whose parts have other readers too.
 Graph random_window(Dice& dice);
 Graph random_planes(Dice& dice);

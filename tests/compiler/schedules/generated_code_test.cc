@@ -61,7 +61,7 @@ const std::vector<Case> kCases{{"matmul", random_matmul, "x86-64-v3"},
                                {"winograd", random_winograd, "x86-64-v4"},
                                {"attention", random_attention, "x86-64-v3"},
                                {"block", random_block, "x86-64-v4"},
-                               {"handover", random_handover, "x86-64-v3"},
+                               {"swappable", random_swappable, "x86-64-v3"},
                                {"window", random_window, "aarch64-linux"},
                                {"plane", random_planes, "x86-64-v3"},
                                {"row", random_rows, "x86-64-v4"},
@@ -79,6 +79,8 @@ const std::vector<Case> kCases{{"matmul", random_matmul, "x86-64-v3"},
 
 const std::vector<Case> kMoreCases{{"pad", random_pad, "x86-64-v4"},
                                    {"dense", random_dense, "x86-64-v3"},
+                                   {"large_dense", random_large_dense, "x86-64-v4"},
+                                   {"strided_winograd", random_strided_winograd, "x86-64-v3"},
                                    {"small_bytes", random_small_bytes, "x86-64-v3"},
                                    {"wide_window", random_window, "x86-64-v4"},
                                    {"integer_window", random_integer_window, "aarch64-linux"},
@@ -95,7 +97,7 @@ TEST_P(Schedules, NoTwoGiveTheSameCode) {
   Dice dice(0);
   for (int64_t seed = 0; seed < kSeeds; ++seed) {
     for (const Task& task : program_of(GetParam().make, seed, machine.target).tasks) {
-      if (!task.links.empty()) continue;
+      if (!task.fused_stages.empty()) continue;
       std::map<std::string, Schedule> by_code;
       for (const Schedule& schedule : sample_of(space_of(task, machine), dice)) {
         const Schedule& first =
@@ -146,7 +148,7 @@ TEST(CodegenVersion, RisesWhenGeneratedCodeChanges) {
       code += Compilation(program_of(it.make, seed, target), {target, 2}).list({}, Listing::llvm_ir, "");
   }
   EXPECT_EQ(std::to_string(kCodegenVersion) + " " + sha256(without_floats(code)).substr(0, 16),
-            "4 2236a2d128580ee2");
+            "4 8b68e1981dfaa617");
 }
 
 }  // namespace

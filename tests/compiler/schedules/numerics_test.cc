@@ -125,18 +125,28 @@ class Winograd : public Numerics {};
 
 // Each output is held to its own window's size, not to the largest in the tensor.
 TEST_P(Winograd, AnOutlierStaysInsideItsWindows) {
-  for (int turn = 0; turn < (is_native() ? 16 : 2); ++turn) {
+  for (int turn = 0; turn < (is_native() ? 28 : 2); ++turn) {
     Net net;
-    const int64_t channels = dice().between(8, 40);
-    const Value x = net.input({1, channels, dice().between(9, 15), dice().between(13, 19)});
-    const Value y = conv(x, net.weights({dice().between(1, 70), channels, 3, 3}), 1, dice().between(0, 2));
+    const int64_t stride = turn < 16 ? 1 : 2;
+    const int64_t channels = dice().between(8 * stride, 40 / stride);
+    const int64_t height = stride > 1 ? dice().between(29, 30) : dice().between(9, 15);
+    const int64_t width = stride > 1 ? dice().between(37, 38) : dice().between(13, 19);
+    const Value x = transpose(net.input({1, height, width, channels}), {0, 3, 1, 2});
+    const Value y = conv(x, net.weights({stride > 1 ? 24 : dice().between(1, 70), channels, 3, 3}), stride,
+                         dice().between(0, 2));
     const Graph graph = net.finish({y});
     Tensor data = random_inputs(graph)[0];
     const std::vector<double> clean = values_of(evaluate(graph, {data})[0]);
     const double outlier = std::vector<double>{NAN, -1e9, INFINITY, 3e4}[turn % 4];
     for (int count = 0; count < 2; ++count) data.set_real(dice().between(0, data.size() - 1), outlier);
-    const Schedule wanted{{"algorithm", std::array{"winograd4", "winograd6", "winograd2"}.at(turn % 3)}};
-    const std::vector<double> found = values_of(compile(graph, !is_native(), wanted).run({data})[0]);
+    const Schedule wanted{
+        {"algorithm",
+         std::array{"winograd4", stride == 1 ? "winograd6" : "winograd3", "winograd2"}.at(turn % 3)}};
+    Compiled compiled = compile(graph, !is_native(), wanted);
+    if (stride > 1) {
+      ASSERT_THAT(to_json(compiled.compilation().tasks()[0].space.knobs()), testing::HasSubstr("winograd4"));
+    }
+    const std::vector<double> found = values_of(compiled.run({data})[0]);
     const std::vector<double> expected = values_of(evaluate(graph, {data})[0]);
     for (size_t i = 0; i < found.size(); ++i) {
       const double tolerance = 2e-4 + (expected[i] != clean[i] ? 1e-5 * std::abs(outlier) : 0);
@@ -157,11 +167,11 @@ TEST_P(Winograd, ALargeSquareLeavesZerosBesideAValueExact) {
   EXPECT_EQ(std::ranges::count(found, 0), 16 * (12 * 18 - 9));
 }
 
-class Paired : public Numerics {
+class Scaled : public Numerics {
  protected:
-  static constexpr int64_t kRows = 29;
-  static constexpr int64_t kDepth = 100;
-  static constexpr int64_t kColumns = 70;
+  static constexpr int64_t kRows = 33;
+  static constexpr int64_t kDepth = 130;
+  static constexpr int64_t kColumns = 128;
 
   using Elements = std::function<double(int64_t row, int64_t column, double random)>;
 
@@ -176,12 +186,17 @@ class Paired : public Numerics {
 
   // Each result may be off by so many units in the last place of the sum of its own terms' sizes.
   void expect_within(double units, const Elements& of_a, const Elements& of_b) {
+    expect_within(units, of_a, of_b, dice().one_in(2) ? "paired" : "half_paired");
+    expect_within(units, of_a, of_b, "strassen");
+  }
+
+  void expect_within(double units, const Elements& of_a, const Elements& of_b, const std::string& algorithm) {
     const Tensor a = matrix(kRows, kDepth, of_a);
     const Tensor b = matrix(kDepth, kColumns, of_b);
     Net net;
     const Graph graph = net.finish({matmul(net.input({kRows, kDepth}), net.constant(b))});
-    Compiled compiled = compile(graph, false, {{"algorithm", dice().one_in(2) ? "paired" : "half_paired"}});
-    ASSERT_THAT(to_json(compiled.compilation().tasks()[0].space.knobs()), testing::HasSubstr("paired"));
+    Compiled compiled = compile(graph, false, {{"algorithm", algorithm}});
+    ASSERT_THAT(to_json(compiled.compilation().tasks()[0].space.knobs()), testing::HasSubstr(algorithm));
     const std::vector<double> found = values_of(compiled.run({a})[0]);
     for (int64_t i = 0; i < kRows * kColumns; ++i) {
       double sum = 0;
@@ -192,7 +207,8 @@ class Paired : public Numerics {
         size += std::abs(term);
       }
       const double tolerance = std::isfinite(size) ? units * size * 0x1p-23 : 0;
-      ASSERT_THAT(found[i], testing::NanSensitiveDoubleNear(sum, tolerance)) << "row " << i / kColumns;
+      ASSERT_THAT(found[i], testing::NanSensitiveDoubleNear(sum, tolerance))
+          << algorithm << ", row " << i / kColumns;
     }
   }
 
@@ -200,7 +216,7 @@ class Paired : public Numerics {
   static double power(int64_t place) { return std::pow(10, place % 13 - 6); }
 };
 
-TEST_P(Paired, OperandsOfUnlikeSizesAreScaled) {
+TEST_P(Scaled, OperandsOfUnlikeSizesAreScaled) {
   expect_within(
       16, [](int64_t row, int64_t, double x) { return x * power(row); },
       [](int64_t, int64_t column, double x) { return x * power(column); });
@@ -214,14 +230,14 @@ TEST_P(Paired, OperandsOfUnlikeSizesAreScaled) {
       16, [](int64_t, int64_t, double x) { return 5 + x; }, [](int64_t, int64_t, double x) { return 1 + x; });
 }
 
-TEST_P(Paired, OneHotRowsAndIntegersStayExact) {
+TEST_P(Scaled, OneHotRowsAndIntegersStayExact) {
   expect_within(0, [](int64_t row, int64_t k, double) { return k == 3 * row ? 1 : 0; }, plain);
   const auto whole = [](int64_t, int64_t, double x) { return std::round(200 * x); };
   expect_within(0, whole, whole);
   expect_within(0, plain, [](int64_t k, int64_t column, double) { return k == column ? 1 : 0; });
 }
 
-TEST_P(Paired, AnOutlierReachesOnlyTheResultsThatItIsATermOf) {
+TEST_P(Scaled, AnOutlierReachesOnlyTheResultsThatItIsATermOf) {
   for (const double outlier : {1e9, -1e30, double{NAN}, double{INFINITY}}) {
     const auto with_outlier = [&](int64_t row, int64_t column, double x) {
       return row == 9 && column == 9 ? outlier : x;
@@ -233,7 +249,7 @@ TEST_P(Paired, AnOutlierReachesOnlyTheResultsThatItIsATermOf) {
   }
 }
 
-TEST_P(Paired, ZerosOfEitherOperandGiveZeros) {
+TEST_P(Scaled, ZerosOfEitherOperandGiveZeros) {
   expect_within(
       16, [](int64_t row, int64_t, double x) { return row % 5 == 0 ? 0 : x; },
       [](int64_t k, int64_t column, double x) { return column % 7 == 0 || k % 9 == 0 ? 0 : x; });
@@ -273,7 +289,7 @@ INSTANTIATE_TEST_SUITE_P(Targets, Numerics,
                          testing::Values("x86-64-v3", "x86-64-v4", "aarch64-linux", "hexagon-v66",
                                          "cuda-sm80"),
                          name_of_target);
-INSTANTIATE_TEST_SUITE_P(Targets, Paired, testing::Values("x86-64-v3", "x86-64-v4"), name_of_target);
+INSTANTIATE_TEST_SUITE_P(Targets, Scaled, testing::Values("x86-64-v3", "x86-64-v4"), name_of_target);
 INSTANTIATE_TEST_SUITE_P(Targets, Winograd,
                          testing::Values("x86-64-v3", "x86-64-v4", "aarch64-linux", "hexagon-v66"),
                          name_of_target);

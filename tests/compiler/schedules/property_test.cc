@@ -19,6 +19,7 @@ struct Family {
   const char* name;
   Graph (*make)(Dice&);
   int64_t seeds;
+  std::vector<std::string> preferred;  // Algorithms and alternatives that the library takes where it can.
 };
 
 void PrintTo(const Family& family, std::ostream* stream) { *stream << family.name; }
@@ -53,27 +54,33 @@ void compile_for_own_target(const Graph& graph, const Target& target) {
 }
 
 // The parts apart are the least likely, since every other family tests those.
-Covers random_covers(std::span<const Region> regions, Dice& dice) {
+Covers random_covers(std::span<const Region> regions, const Family& family, Dice& dice) {
   Covers covers;
   for (const Region& region : regions) {
     if (!region.has_choice()) continue;
     std::vector<double> costs;
-    for (const Alternative& it : region.alternatives)
-      costs.push_back(static_cast<double>(dice.between(1, it.name.starts_with("apart") ? 300 : 100)));
+    for (const Alternative& it : region.alternatives) {
+      const bool is_preferred =
+          std::ranges::count(family.preferred, it.name.substr(0, it.name.find('('))) > 0;
+      const auto cost = static_cast<double>(dice.between(1, it.name.starts_with("apart") ? 300 : 100));
+      costs.push_back(is_preferred ? -cost : cost);
+    }
     covers[region.key] = to_string(region, CheapestCovers(region, costs).cover());
   }
   return covers;
 }
 
-void check_case(const Graph& graph, const std::string& target, LocalRunner& runner, Dice& dice) {
+// Gives the covers and the schedules that it took.
+std::string check_case(const Family& family, const Graph& graph, const std::string& target,
+                       LocalRunner& runner, Dice& dice) {
   const int threads = static_cast<int>(dice.between(1, 3));
   Compiled compiled(graph, runnable_machine(target, threads));
-  Plan plan{.covers = random_covers(compiled.compilation().regions(), dice)};
+  Plan plan{.covers = random_covers(compiled.compilation().regions(), family, dice)};
   std::string schedules = testing::PrintToString(plan.covers);
   for (const TaskUse& use : task_uses(compiled.compilation().regions(), plan.covers)) {
     const TaskSummary task = compiled.compilation().task(use.task);
     check_in_runner(runner, compiled.compilation(), task, threads, dice);
-    plan.schedules[task.key] = {random_schedule(task.space, dice), "tuned"};
+    plan.schedules[task.key] = {random_schedule(task.space, dice, family.preferred), "tuned"};
     schedules += to_json(plan.schedules[task.key].schedule);
   }
   compile_for_own_target(graph, parse_target(target));
@@ -86,6 +93,7 @@ void check_case(const Graph& graph, const std::string& target, LocalRunner& runn
     EXPECT_TRUE(are_close(compiled.run(inputs, dims), evaluate(graph, inputs, dims), 1e-4))
         << schedules << testing::PrintToString(dims);
   }
+  return schedules;
 }
 
 class Property : public testing::TestWithParam<std::tuple<Family, std::string>> {};
@@ -96,13 +104,15 @@ TEST_P(Property, RandomSchedulesAreRight) {
   const int64_t first = wanted != nullptr ? std::stoll(wanted) : 0;
   const int64_t count = wanted != nullptr ? std::stoll(split(wanted, ",").back()) : family.seeds;
   LocalRunner runner = runner_for(parse_target(target));
+  std::string taken;
   for (int64_t seed = first; seed < first + count; ++seed) {
     Dice dice(2 * seed + (target.starts_with("x86-64-v4") || target == "cuda-sm90" ? 1 : 0));
     Graph graph = family.make(dice);
     remove_dead_nodes(graph);
     SCOPED_TRACE("seed " + std::to_string(seed) + "\n" + to_string(graph));
-    EXPECT_NO_THROW(check_case(graph, target, runner, dice));
+    EXPECT_NO_THROW(taken += check_case(family, graph, target, runner, dice));
   }
+  if (!family.preferred.empty()) EXPECT_THAT(taken, testing::HasSubstr(family.preferred[0]));
 }
 
 std::string name_of_test(const testing::TestParamInfo<Property::ParamType>& test) {
@@ -121,11 +131,21 @@ INSTANTIATE_TEST_SUITE_P(
                                      Family{"attention", random_attention, 8},
                                      Family{"block", random_block, 5}, Family{"stem", random_stem, 4},
                                      Family{"normed", random_normed, 3},
-                                     Family{"handover", random_handover, 10},
+                                     Family{"swappable", random_swappable, 10},
                                      Family{"branches", random_branches, 3},
                                      Family{"window", random_window, 12}, Family{"plane", random_planes, 6},
                                      Family{"row", random_rows, 20}, Family{"movement", random_movement, 20}),
                      testing::Values("x86-64-v3", "x86-64-v4")),
+    name_of_test);
+
+INSTANTIATE_TEST_SUITE_P(
+    Algorithms, Property,
+    testing::Combine(testing::Values(Family{"strassen", random_large_dense, 6, {"strassen"}},
+                                     Family{"strided_winograd",
+                                            random_strided_winograd,
+                                            8,
+                                            {"winograd3", "winograd4", "winograd2"}}),
+                     testing::Values("x86-64-v3", "x86-64-v4", "aarch64-linux")),
     name_of_test);
 
 INSTANTIATE_TEST_SUITE_P(Integers, Property,
@@ -142,14 +162,16 @@ INSTANTIATE_TEST_SUITE_P(BytePairs, Property,
                                           testing::Values("x86-64-v3", "x86-64-v4")),
                          name_of_test);
 
-INSTANTIATE_TEST_SUITE_P(Regions, Property,
-                         testing::Combine(testing::Values(Family{"image_path", random_image_path, 5},
-                                                          Family{"integer_path", random_integer_path, 3},
-                                                          Family{"row_path", random_row_path, 3},
-                                                          Family{"planar_image", random_planar_image, 3},
-                                                          Family{"joins", random_joins, 4}),
-                                          testing::Values("x86-64-v3", "x86-64-v4+vnni")),
-                         name_of_test);
+INSTANTIATE_TEST_SUITE_P(
+    Regions, Property,
+    testing::Combine(testing::Values(Family{"image_path", random_image_path, 5},
+                                     Family{"integer_path", random_integer_path, 3},
+                                     Family{"row_path", random_row_path, 3},
+                                     Family{"planar_image", random_planar_image, 3},
+                                     Family{"bottleneck", random_bottleneck, 3, {"blocked"}},
+                                     Family{"joins", random_joins, 4}),
+                     testing::Values("x86-64-v3", "x86-64-v4+vnni")),
+    name_of_test);
 
 INSTANTIATE_TEST_SUITE_P(Pads, Property,
                          testing::Combine(testing::Values(Family{"pad", random_pad, 12}),
@@ -163,7 +185,7 @@ INSTANTIATE_TEST_SUITE_P(
                                      Family{"winograd", random_winograd, 2},
                                      Family{"attention", random_attention, 2},
                                      Family{"block", random_block, 1}, Family{"normed", random_normed, 1},
-                                     Family{"handover", random_handover, 2},
+                                     Family{"swappable", random_swappable, 2},
                                      Family{"window", random_window, 4}, Family{"plane", random_planes, 2},
                                      Family{"row", random_rows, 6}, Family{"movement", random_movement, 8}),
                      testing::Values("aarch64-android", "hexagon-v66")),

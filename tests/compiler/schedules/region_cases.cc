@@ -108,6 +108,21 @@ Graph random_planar_image(Dice& dice) {
   return net.finish({dice.one_in(3) ? transpose(x, {0, 2, 3, 1}) : x});
 }
 
+Graph random_bottleneck(Dice& dice) {
+  Net net;
+  const int64_t wide = 16 * dice.between(8, 10);
+  const int64_t narrow = dice.between(8, 12);
+  const int64_t first_taps = dice.one_of<int64_t>({1, 1, 3});
+  const int64_t taps = dice.one_of<int64_t>({3, 5});
+  Value x = transpose(net.input({dice.one_in(4) ? net.dim(1, 2) : Expr(dice.between(1, 2)),
+                                 dice.one_in(3) ? net.dim(3, 13) : 13, dice.between(11, 15), narrow}),
+                      {0, 3, 1, 2});
+  x = call("tanh", {conv(x, net.weights({wide, narrow, first_taps, first_taps}), 1, first_taps / 2)});
+  x = conv(x, net.weights({wide, 1, taps, taps}), dice.between(1, 2), taps / 2, wide) +
+      net.weights({wide, 1, 1});
+  return net.finish({conv(x, net.weights({dice.one_of<int64_t>({5, 40, 128}), wide, 1, 1}))});
+}
+
 Graph random_joins(Dice& dice) {
   Net net;
   const auto channels = [&] { return dice.one_of<int64_t>({3, 16, 16, 32}); };

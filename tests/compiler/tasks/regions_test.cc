@@ -86,6 +86,30 @@ TEST(Regions, AnImageMayStayPlanarOrBeConverted) {
   EXPECT_THAT(kinds_under(1, "planar(1,2) apart(3)"), ElementsAre("conv", "copy"));
 }
 
+TEST(Regions, ADepthwiseConvolutionOfManyChannelsMayTakeThemInBlocks) {
+  const auto graph = [](int64_t channels) {
+    Net net;
+    const Value x =
+        conv(transpose(net.input({1, 16, 16, 8}), {0, 3, 1, 2}), net.weights({channels, 8, 1, 1}));
+    const Value y =
+        conv(conv(x, net.weights({channels, 1, 3, 3}), 1, 1, channels), net.weights({8, channels, 1, 1}));
+    return net.finish({transpose(y, {0, 2, 3, 1})});
+  };
+  EXPECT_THAT(offers_in(graph(64)), testing::IsSupersetOf({"blocked(1,2)", "blocked(1,2,3)"}));
+  EXPECT_THAT(offers_in(graph(68)), Not(Contains(testing::StartsWith("blocked"))));
+
+  const Machine machine{parse_target("x86-64-v3")};
+  const Compilation compilation(partition(graph(64), machine.target), machine);
+  const Plan plan{.covers = {{compilation.regions().at(0).key, "blocked(1,2,3)"}}};
+  std::vector<std::string> layouts;
+  for (const TaskUse& use : task_uses(compilation.regions(), plan.covers))
+    layouts.push_back(compilation.task(use.task).layout);
+  const std::string key = task_uses(compilation.regions(), plan.covers).at(0).task;
+  EXPECT_THAT(compilation.list({}, Listing::loops, key.substr(0, 12)), testing::StartsWith("# " + key));
+  EXPECT_THAT(layouts, ElementsAre("8c", "8c", "0,2,3,1"));
+  EXPECT_THAT(compilation.list(plan, Listing::llvm_ir, ""), Not(testing::ContainsRegex("gather|scatter")));
+}
+
 TEST(Regions, EachSizeRunsItsOwnCover) {
   Net net;
   const Graph graph = net.finish({feed_forward(net, net.input({net.dim(0, 256), 8}))});

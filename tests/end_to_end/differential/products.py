@@ -42,6 +42,13 @@ def dense(g):
     g.add("MatMul", [x, g.constant(weights)], lambda run, a, b: bilinear(run, times, a, b))
 
 
+def large_dense(g):
+    """Likewise for Strassen's algorithm."""
+    x = g.input(thinned(g, g.numbers((g.between(32, 41), g.one_of(128, 131, 200)), "float32")))
+    weights = thinned(g, g.numbers((128, x.shape[-1]), x.dtype, is_wild=g.chance(0.2))).T
+    g.add("MatMul", [x, g.constant(weights)], lambda run, a, b: bilinear(run, times, a, b))
+
+
 def thinned(g, matrix):
     """As it is, or with its weight in few places: pruned, triangular, rounded or of very unlike columns."""
     return g.one_of(
@@ -130,15 +137,16 @@ def conv(g):
 
 
 def add_conv(g, x, weights, window, groups=1):
+    stride = max(window["strides"])
+
     def reference(run, x, w, bias):
         sums = bilinear(run, lambda a, b: convolve(a, b, window, groups), x, w)
-        if groups == 1 and x.shape[1] >= 8 and max(window["strides"]) == 1 < max(window["kernel_shape"]):
+        if groups == 1 and x.shape[1] >= 8 and stride <= 2 and stride < max(window["kernel_shape"]):
             # Winograd's error follows the norm of the output's own window. In a window of zeros, it
             # follows the neighbours, if those are ordinary.
             norm = np.sqrt(convolve(size_of(x) ** 2, np.ones_like(w), window, groups))
-            sums = run.near(
-                sums, 5e-5 * norm + np.where(norm < 1e-19, 1e-6 * min(size_of(x).max(), 300), 0), norm > 1e37
-            )
+            beside_zeros = np.where(norm < 1e-19, 1e-6 * min(size_of(x).max(), 300), 0)
+            sums = run.near(sums, (5e-5 if stride == 1 else 5e-6) * norm + beside_zeros, norm > 1e37)
         return run.function(sums + bias.reshape(-1, *[1] * (x.ndim - 2)))
 
     g.add("Conv", [x, weights, g.weights(weights.shape[:1], x.dtype)], reference, group=groups, **window)
@@ -156,6 +164,19 @@ def winograd(g):
         "pads": [g.one_of(0, 1, 1, 2)] * 4,
     }
     shape = (g.one_of(16, 40), x.shape[1], *window["kernel_shape"])
+    add_conv(g, x, g.constant(g.numbers(shape, x.dtype, is_wild=False)), window)
+
+
+def strided_winograd(g):
+    pixels = g.input(g.numbers((1, g.between(29, 40), g.between(29, 40), g.one_of(16, 20)), "float32"))
+    x = g.add("Transpose", [pixels], lambda run, x: x.transpose(0, 3, 1, 2), perm=[0, 3, 1, 2])
+    window = {
+        "kernel_shape": g.one_of([3, 3], [3, 3], [3, 3], [5, 5], [4, 4]),
+        "strides": [2, 2],
+        "dilations": [1, 1],
+        "pads": [g.one_of(0, 1, 1, 2)] * 4,
+    }
+    shape = (32, x.shape[1], *window["kernel_shape"])
     add_conv(g, x, g.constant(g.numbers(shape, x.dtype, is_wild=False)), window)
 
 

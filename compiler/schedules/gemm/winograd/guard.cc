@@ -29,8 +29,10 @@ int64_t cores_along(const Squares::Side& side, const Squares& squares) {
 }
 
 Expr sum_over_core(const Squares::Side& side, int64_t core, const std::function<Expr(int64_t)>& pixel) {
-  const int64_t first = 2 * core + (side.taps() == 2 ? 1 : (side.taps() - 1) / 2);
-  return side.taps() > 2 ? pixel(first) + pixel(first + 1) : pixel(first);
+  const int64_t shared = side.taps() - side.stride();
+  const int64_t first =
+      shared < 1 ? 2 * core : (2 * core + 1) * side.stride() + std::max<int64_t>(shared - 2, 0) / 2;
+  return shared > 1 ? pixel(first) + pixel(first + 1) : pixel(first);
 }
 
 }  // namespace
@@ -68,7 +70,7 @@ void WinogradGuard::end_column(const Expr& across) {
 Expr WinogradGuard::margin(const Squares::Corner& corner) {
   const Squares::Side& down = squares_.down;
   const Squares::Side& across = squares_.across;
-  const bool is_large = std::min(down.points(), across.points()) > 6;
+  const bool is_large = squares_.is_large();
   const Expr whole = b_.let(sum_of_lanes(whole_));
   Expr least = whole * real(0);  // NaN unless it is finite, and the minimum keeps that.
   for (int64_t y = 0; y < cores_along(down, squares_); ++y) {

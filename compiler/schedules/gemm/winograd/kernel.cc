@@ -113,7 +113,7 @@ class TransformedData : public SourceOfA {
       if (guard) guard->start_column();
       std::vector<Expr> pixels;
       for (int64_t down = 0; down < squares_.down.points(); ++down)
-        pixels.push_back(b.let(pixel(squares_.at(corner, 0, down, across)), "pixel"));
+        pixels.push_back(b.let(pixel(squares_.pixel_at(corner, down, across)), "pixel"));
       each_vector(b, channels_, type_, [&](const Lanes& lanes) {
         std::vector<Expr> column;
         for (const Expr& start : pixels) {
@@ -239,15 +239,17 @@ std::vector<Expr> plain_row(Nest& nest, const Squares& squares, const Transforme
   b.loop("tap", 0, squares.down.taps(), [&](const Expr& row) {
     std::vector<Expr> pixels;
     for (int64_t across = 0; across < squares.across.points(); ++across)
-      pixels.push_back(b.let(data.pixel(squares.at(corner, 0, down + row, across)), "pixel"));
+      pixels.push_back(
+          b.let(data.pixel(squares.pixel_at(corner, down * squares.down.stride() + row, across)), "pixel"));
     b.loop("channel", 0, nest.extents.steps, [&](const Expr& channel) {
       std::vector<Expr> taps = weights.row_of_taps(first_output, channel, row);
       for (Expr& tap : taps) tap = b.let(tap);
       for (size_t across = 0; across < sums.size(); ++across) {
         Expr sum = sums[across];
         for (size_t tap = 0; tap < taps.size(); ++tap)
-          sum = fma(load({type.dtype}, offset(pixels[across + tap], channel, kSumBytes), false), taps[tap],
-                    sum);
+          sum = fma(load({type.dtype},
+                         offset(pixels[across * squares.across.stride() + tap], channel, kSumBytes), false),
+                    taps[tap], sum);
         b.assign(sums[across], sum);
       }
     });

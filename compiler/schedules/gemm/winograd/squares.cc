@@ -28,11 +28,12 @@ bool suits_integers(const Task& task, const Target& target) {
 Squares::Side side_along(const Task& task, int64_t axis, int64_t outputs) {
   const Shape& weights = task.inputs[1].type.shape;
   const bool integers = !is_float(task.inputs[1].type.dtype);
-  if (axis >= std::ssize(weights)) return {{1, 1, integers}, axis};
+  if (axis >= std::ssize(weights)) return {{1, 1, 1, integers}, axis};
+  const op::Window& window = window_of(task.anchor);
   const int64_t taps = weights[axis]->integer;
-  return {{outputs, taps, integers},
+  return {{outputs, taps, window.strides[axis - 2], integers},
           axis,
-          taps == 1 ? 1 : std::get<op::Conv>(task.anchor).window.dilations[axis - 2],
+          taps == 1 ? 1 : window.dilations[axis - 2],
           task.output.type.shape[axis]};
 }
 
@@ -49,11 +50,12 @@ std::vector<int64_t> winograd_sides(const Task& task, const Target& target) {
       !task.inputs[0].layout.strides[1].is(1))
     return {};
   std::vector<int64_t> sides{2, 3, 4, 5, 6};
-  std::erase_if(sides, [&](int64_t side) {
-    return !std::all_of(weights.begin() + 2, weights.end(), [&](const Expr& taps) {
-      return WinogradTransforms::exist(side, taps->integer, false);
+  for (size_t axis = 2; axis < weights.size(); ++axis) {
+    std::erase_if(sides, [&](int64_t side) {
+      return !WinogradTransforms::exist(side, weights[axis]->integer,
+                                        window_of(task.anchor).strides[axis - 2]);
     });
-  });
+  }
   return sides;
 }
 

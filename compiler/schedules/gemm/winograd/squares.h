@@ -33,9 +33,17 @@ struct Squares {
 
   Expr count() const { return images * down.count() * across.count(); }
   int64_t points() const { return down.points() * across.points(); }
+  // Whether it mixes 8 pixels along each side. With a stride, each phase is mixed apart.
+  bool is_large() const {
+    return std::min(down.points() / down.stride(), across.points() / across.stride()) > 6;
+  }
   Corner corner_of(loop::Builder& b, const Expr& square) const;
-  // The indices of an output, or those of a pixel counted from the start of the padding.
+  // The indices of an output.
   Indices at(const Corner& corner, const Expr& channel, const Expr& row, const Expr& column) const;
+  // Those of a pixel's first channel, counted from the start of the padding.
+  Indices pixel_at(const Corner& corner, const Expr& row, const Expr& column) const {
+    return at({corner.image, corner.y * down.stride(), corner.x * across.stride()}, 0, row, column);
+  }
   // Those of a weight.
   Indices tap_at(const Expr& output, const Expr& channel, const Expr& row, const Expr& column) const;
 

@@ -55,42 +55,55 @@ std::vector<std::vector<double>> inverse_of(std::vector<std::vector<double>> row
 
 }  // namespace
 
-bool WinogradTransforms::exist(int64_t outputs, int64_t taps, bool integers) {
-  const int64_t points = outputs + taps - 1;
-  return taps == 1 || points == 4 || (integers ? points == 5 : points == 6 || points == 8);
+bool WinogradTransforms::exist(int64_t outputs, int64_t taps, int64_t stride) {
+  const int64_t points = outputs + (taps - 1) / stride;
+  return taps == 1 || (stride > 1 ? points <= 5 : points == 4 || points == 6 || points == 8);
 }
 
-WinogradTransforms::WinogradTransforms(int64_t outputs, int64_t taps, bool integers) {
+WinogradTransforms::WinogradTransforms(int64_t outputs, int64_t taps, int64_t stride, bool integers)
+    : stride_(stride) {
   if (taps == 1) outputs = 1;
-  const int64_t points = outputs + taps - 1;
-  const std::vector<double> finite = finite_points(points);
+  const int64_t points = (outputs - 1) * stride + taps;
   if (integers) scale_ = points == 5 ? 6 : points == 4 ? 2 : 1;
-  pairs_ = std::max<int64_t>(points - 2, 0) / 2;
-  of_products_.resize(outputs);
+  if (stride == 1) pairs_ = std::max<int64_t>(points - 2, 0) / 2;
+  of_data_.assign(points, std::vector<double>(points));
+  of_taps_.assign(points, std::vector<double>(taps));
+  of_products_.assign(outputs, std::vector<double>(points));
+  for (int64_t phase = 0; phase < std::min(stride, taps); ++phase) add_phase(phase);
+  for (int64_t key = 0; key < taps; ++key) of_keys_.push_back(of_taps_[key_point(key)]);
+  of_keys_ = inverse_of(of_keys_);
+}
+
+void WinogradTransforms::add_phase(int64_t phase) {
+  const auto place = [&](int64_t k) { return k * stride_ + phase; };
+  const int64_t own_taps = (taps() - phase + stride_ - 1) / stride_;
+  const int64_t points = outputs() + own_taps - 1;
+  if (own_taps == 1) {
+    for (int64_t k = 0; k < points; ++k)
+      of_data_[place(k)][place(k)] = of_taps_[place(k)][phase] = of_products_[k][place(k)] = 1;
+    return;
+  }
+  const std::vector<double> finite = finite_points(points);
   for (int64_t point = 0; point < points; ++point) {
     const bool is_infinite = point == points - 1;
     // The product of x - p over the other finite points, by its coefficients and by its value here.
-    std::vector<double> coefficients(points);
-    coefficients[0] = 1;
+    const auto coefficient = [&](int64_t k) -> double& { return of_data_[place(point)][place(k)]; };
+    coefficient(0) = 1;
     double value = 1;
     for (int64_t other = 0; other < points - 1; ++other) {
       if (other == point) continue;
       for (int64_t k = points - 1; k >= 0; --k)
-        coefficients[k] = (k > 0 ? coefficients[k - 1] : 0) - finite[other] * coefficients[k];
+        coefficient(k) = (k > 0 ? coefficient(k - 1) : 0) - finite[other] * coefficient(k);
       if (!is_infinite) value *= finite[point] - finite[other];
     }
-    of_data_.push_back(coefficients);
     const auto power = [&](int64_t k, int64_t count) {
       return is_infinite ? (k == count - 1 ? 1 : 0) : std::pow(finite[point], k);
     };
-    of_taps_.emplace_back();
-    for (int64_t tap = 0; tap < taps; ++tap)
-      of_taps_.back().push_back(static_cast<double>(scale_) * power(tap, taps) / value);
-    for (int64_t output = 0; output < outputs; ++output)
-      of_products_[output].push_back(power(output, outputs));
+    for (int64_t tap = 0; tap < own_taps; ++tap)
+      of_taps_[place(point)][place(tap)] = static_cast<double>(scale_) * power(tap, own_taps) / value;
+    for (int64_t output = 0; output < outputs(); ++output)
+      of_products_[output][place(point)] = power(output, outputs());
   }
-  for (int64_t key = 0; key < taps; ++key) of_keys_.push_back(of_taps_[key_point(key)]);
-  of_keys_ = inverse_of(of_keys_);
 }
 
 // With an even number of points, a and -a share the sums of the even and of the odd data.

@@ -3,8 +3,13 @@
 // Data and taps are read as polynomials, and evaluated at outputs + taps - 1 points, the last of which is
 // infinity. One product at each point then gives all the outputs. F(4, 3) takes 6 where the plain sum
 // takes 12.
+//
+// With a stride of 2, the even taps meet only the even data, and the odd taps the odd. Each of these phases
+// is a filter of its own, and their points take turns. So 4 outputs of 3 taps take F(4, 2) and F(4, 1): 9
+// points.
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
 #include "compiler/expr/expr.h"
@@ -13,12 +18,14 @@ namespace hone {
 
 class WinogradTransforms {
  public:
-  // Floats have 4, 6 or 8 points, and integers 4 or 5. An axis with one tap has one point, and no transform.
-  static bool exist(int64_t outputs, int64_t taps, bool integers);
-  WinogradTransforms(int64_t outputs, int64_t taps, bool integers);
+  // Floats have 4, 6 or 8 points, integers 4 or 5, and a phase at most 5. An axis with one tap has one point,
+  // and no transform.
+  static bool exist(int64_t outputs, int64_t taps, int64_t stride);
+  WinogradTransforms(int64_t outputs, int64_t taps, int64_t stride, bool integers);
 
   int64_t outputs() const { return std::ssize(of_products_); }
-  int64_t taps() const { return points() - outputs() + 1; }
+  int64_t taps() const { return std::ssize(of_taps_[0]); }
+  int64_t stride() const { return stride_; }
   int64_t points() const { return std::ssize(of_data_); }
   // The weights' transform is this many times too large, so that for integers it is whole numbers.
   int64_t scale() const { return scale_; }
@@ -30,14 +37,20 @@ class WinogradTransforms {
   // From the product at each point to the outputs.
   std::vector<Expr> of_products(std::vector<Expr> products) const;
 
-  // A window's factors at `taps()` key points, the first few and the last, give its taps and other factors.
-  int64_t key_point(int64_t key) const { return key + 1 < taps() ? key : points() - 1; }
+  // A window's factors at `taps()` key points, the first few and each phase's last, give its taps and other
+  // factors.
+  int64_t key_point(int64_t key) const {
+    return key < std::max(taps() - stride_, stride_) ? key : points() - taps() + key;
+  }
   double share_in_tap(int64_t tap, int64_t key) const { return of_keys_[tap][key]; }
   double share_in_point(int64_t point, int64_t key) const;
 
  private:
   using Matrix = std::vector<std::vector<double>>;
 
+  void add_phase(int64_t phase);
+
+  int64_t stride_;
   int64_t scale_ = 1;
   Matrix of_data_;
   Matrix of_taps_;

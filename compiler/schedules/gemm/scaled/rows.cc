@@ -1,4 +1,4 @@
-#include "compiler/schedules/gemm/paired.h"
+#include "compiler/schedules/gemm/scaled/rows.h"
 
 #include <cmath>
 
@@ -42,8 +42,8 @@ std::vector<Expr> sums_of_lanes(loop::Builder& b, std::vector<Expr> vectors) {
 
 }  // namespace
 
-bool suits_pairs(const Task& task, const Target& target) {
-  if (!target.may_have_add_pipes || arithmetic_of(task.anchor) != op::Arithmetic::plain ||
+bool suits_scaling(const Task& task, const Target& target) {
+  if (!target.has_float_vectors || arithmetic_of(task.anchor) != op::Arithmetic::plain ||
       task.inputs[0].type.dtype != kFloat || !is_prepacked(task) || task.plain_sums)
     return false;
   const Operands operands(task, target, {.fold_pad = can_fold_pad(task, target)});
@@ -59,42 +59,41 @@ Expr root_as_power_of_two(const Expr& square) {
   return bitcast(kFloat, apply(Op::shift_left, {apply(Op::shift_right, {exponent + 128, 1}), kFractionBits}));
 }
 
-PairedProducts::PairedProducts(Nest& nest, const Operands& operands, PackedRows& rows,
-                               const PairedHeader& header)
-    : nest_(nest),
+ScaledLayout::ScaledLayout(const Operands& operands, int64_t of_width)
+    : steps(ceil_div(operands.whole_depth(), kStepsOfPairs)->integer * kStepsOfPairs),
+      width(of_width),
+      panels(ceil_div(operands.columns, width)->integer),
+      limits(ceil_div(steps, width)->integer * width),
+      columns(limits + width),
+      first_panel(columns + kTables * panels * width) {}
+
+ScaledRows::ScaledRows(Nest& nest, const Operands& operands)
+    : PackedRows(nest, operands),
+      nest_(nest),
       operands_(operands),
-      rows_(rows),
-      header_(header),
-      facts_(nest.for_prepared_rows(nest.prepared_rows() * int64_t{facts} * size_of(kFloat))) {}
+      layout_(operands, nest.cut.width),
+      facts_(nest.for_prepared_rows(capacity() * int64_t{facts} * size_of(kFloat))) {}
 
-Expr PairedProducts::place_of(const Site& block, const Expr& row, Fact fact) const {
-  return offset(facts_, int64_t{fact} * nest_.prepared_rows()->range.max + row - block.origin,
-                size_of(kFloat));
+Expr ScaledRows::place_of(const Site& block, const Expr& row, Fact fact) const {
+  return offset(facts_, int64_t{fact} * capacity()->range.max + row - block.origin, size_of(kFloat));
 }
 
-Expr PairedProducts::fact_of(const Site& site, int64_t row, Fact fact) const {
-  return load({fact == is_unsafe ? DType::int32 : kFloat}, place_of(site, site.row_at(row), fact), false);
+Expr ScaledRows::fact_of(const Site& block, const Expr& row, Fact fact) const {
+  return load({fact == is_unsafe ? DType::int32 : kFloat}, place_of(block, row, fact), false);
 }
 
-Expr PairedProducts::in_header(Type type, const Expr& position) const {
+Expr ScaledRows::in_tables(Type type, const Expr& position) const {
   return load(type, offset(nest_.vectorizer->memory_of(1).address, position, size_of(kFloat)), true);
 }
 
-Expr PairedProducts::of_columns(const Site& site, int64_t which, int64_t vector) const {
+Expr ScaledRows::of_columns(const Expr& panel, int64_t table, int64_t vector) const {
   const Type type = nest_.instruction.accumulator;
-  return in_header(type, header_.columns + (PairedHeader::kTables * site.panel + which) * nest_.cut.width +
-                             vector * type.lanes);
-}
-
-Expr PairedProducts::is_plain(const Site& site) const {
-  Expr any = fact_of(site, 0, is_unsafe);
-  for (int64_t row = 1; row < site.height; ++row)
-    any = apply(Op::bit_or, {any, fact_of(site, row, is_unsafe)});
-  return any > 0;
+  return in_tables(
+      type, layout_.columns + (ScaledLayout::kTables * panel + table) * layout_.width + vector * type.lanes);
 }
 
 // A vector's worth of rows at a time, so that they are judged together and stay in the cache meanwhile.
-void PairedProducts::prepare(const Site& block) {
+void ScaledRows::prepare(const Site& block) {
   loop::Builder& b = nest_.b;
   const int lanes = nest_.instruction.accumulator.lanes;
   const Expr sums = b.allocate(kSums * lanes * size_of(kFloat), "sums");
@@ -109,7 +108,7 @@ void PairedProducts::prepare(const Site& block) {
     b.store(factors, judge_rows(block, rows, sums));
     b.loop("row", 0, rows.active, [&](const Expr& place) {
       const Expr factor = b.let(load({kFloat}, offset(factors, place, size_of(kFloat)), false), "factor");
-      const Expr to = b.let(rows_.address_of(block, first + place), "to");
+      const Expr to = b.let(address_of(block, first + place), "to");
       for_each_levelled(block, first + place, [&](const Expr& value, const Lanes& steps, int64_t) {
         b.store(offset(to, steps.first, size_of(kFloat)), value * factor);
       });
@@ -118,18 +117,18 @@ void PairedProducts::prepare(const Site& block) {
 }
 
 // Three vectors hold a whole number of sixes, so `body` gets which of three it has.
-void PairedProducts::for_each_levelled(const Site& block, const Expr& row,
-                                       const std::function<void(const Expr&, const Lanes&, int64_t)>& body) {
+void ScaledRows::for_each_levelled(const Site& block, const Expr& row,
+                                   const std::function<void(const Expr&, const Lanes&, int64_t)>& body) {
   loop::Builder& b = nest_.b;
   const Type type = nest_.instruction.accumulator;
-  const Expr from = is_one_run() ? rows_.source_of(block, row, Indices(operands_.outer_depth.size(), 0))
-                                 : b.let(rows_.address_of(block, row), "from");
+  const Expr from = is_one_run() ? source_of(block, row, Indices(operands_.outer_depth.size(), 0))
+                                 : b.let(address_of(block, row), "from");
   const auto vector = [&](const Expr& first, const Expr& left, int64_t third) {
     const Lanes steps(type.lanes, first, left);
     const Expr read = left->range.max <= 0
                           ? real(0, type)
                           : load(type, offset(from, first, size_of(kFloat)), false, steps.mask());
-    body(b.let(read * in_header(type, first), "value"), steps, third);
+    body(b.let(read * in_tables(type, first), "value"), steps, third);
   };
   const int64_t depth = operands_.whole_depth()->integer;
   const int64_t whole = depth / (3 * type.lanes);
@@ -137,39 +136,40 @@ void PairedProducts::for_each_levelled(const Site& block, const Expr& row,
     for (int64_t third = 0; third < 3; ++third) vector((3 * three + third) * type.lanes, type.lanes, third);
   });
   // Up to five steps of zeros fill the last six.
-  for (int64_t first = 3 * whole * type.lanes; first < nest_.extents.steps->integer; first += type.lanes)
+  for (int64_t first = 3 * whole * type.lanes; first < layout_.steps; first += type.lanes)
     vector(first, depth - first, first / type.lanes % 3);
 }
 
 // The sums of the row's sizes, squares and pairs, and a number that is above 0 if it has the needed bits.
-std::vector<Expr> PairedProducts::measure_row(const Site& block, const Expr& row) {
+std::vector<Expr> ScaledRows::measure_row(const Site& block, const Expr& row) {
   loop::Builder& b = nest_.b;
   const Type type = nest_.instruction.accumulator;
-  if (!is_one_run()) rows_.pack(block, row);
+  if (!is_one_run()) pack(block, row);
   std::vector<Expr> sums(9);  // Of three kinds, for each third.
   for (Expr& sum : sums) sum = b.declare(real(0, type), "sum");
   const Expr bits = b.declare(integer(0, {DType::int32, type.lanes}), "bits");
   for_each_levelled(block, row, [&](const Expr& value, const Lanes&, int64_t third) {
     std::vector<int64_t> partners;  // Of the first step of each pair. The other lanes get zeros.
     for (int64_t lane = 0; lane < type.lanes; ++lane) {
-      const int64_t step = (third * type.lanes + lane) % nest_.instruction.steps_together();
+      const int64_t step = (third * type.lanes + lane) % kStepsOfPairs;
       partners.push_back(step == 0 || (step == 4 && nest_.instruction.pairs == 2) ? lane + 1
                                                                                   : type.lanes + lane);
     }
     b.assign(sums[third], sums[third] + apply(Op::abs, {value}));
     b.assign(sums[3 + third], fma(value, value, sums[3 + third]));
-    b.assign(sums[6 + third], fma(value, shuffle(value, real(0, type), partners), sums[6 + third]));
+    if (nest_.instruction.pairs > 0)
+      b.assign(sums[6 + third], fma(value, shuffle(value, real(0, type), partners), sums[6 + third]));
     b.assign(bits, apply(Op::bit_or, {bits, bitcast(DType::int32, value)}));
   });
   const auto all = [&](size_t first) { return sums[first] + sums[first + 1] + sums[first + 2]; };
   // A trial is timed with made-up weights, whose sign must not send every row the plain way.
   const Expr needed = apply(
-      Op::bit_and, {bits, apply(Op::bit_and, {in_header({DType::int32}, header_.limits + 1), INT32_MAX})});
+      Op::bit_and, {bits, apply(Op::bit_and, {in_tables({DType::int32}, layout_.limits + 1), INT32_MAX})});
   return sums_of_lanes(b, {all(0), all(3), all(6), cast(kFloat, needed)});
 }
 
 // Stores their facts, and gives what each is to be multiplied by.
-Expr PairedProducts::judge_rows(const Site& block, const Lanes& rows, const Expr& sums) {
+Expr ScaledRows::judge_rows(const Site& block, const Lanes& rows, const Expr& sums) {
   loop::Builder& b = nest_.b;
   const Type type = nest_.instruction.accumulator;
   const auto sum = [&](int64_t k) {
@@ -177,7 +177,7 @@ Expr PairedProducts::judge_rows(const Site& block, const Lanes& rows, const Expr
   };
   const Expr size = sum(0);
   const Expr squares = sum(1);
-  const Expr least_spread = in_header({kFloat}, header_.limits);
+  const Expr least_spread = in_tables({kFloat}, layout_.limits);
   // size * size / squares is the number of elements that the row's size is spread over.
   const Expr is_spread =
       b.let(squares > real(std::ldexp(1, kLeastExponent)) && squares < real(std::ldexp(1, kMostExponent)) &&
@@ -189,39 +189,10 @@ Expr PairedProducts::judge_rows(const Site& block, const Lanes& rows, const Expr
   const auto keep = [&](Fact fact, const Expr& value) {
     b.store(place_of(block, rows.first, fact), value, rows.mask());
   };
-  keep(start_of_sums, -sum(2) * factor * factor);
+  keep(start_of_pairs, -sum(2) * factor * factor);
   keep(scale, select(is_zero, real(0), root));
   keep(is_unsafe, cast(DType::int32, !(is_spread || is_zero)));
   return factor;
-}
-
-void PairedProducts::start(const Site& site, RegisterTile& tile) {
-  nest_.b.when(!is_plain(site), [&] {
-    tile.update([&](int64_t row, int64_t vector) {
-      return of_columns(site, nest_.instruction.pairs, vector) + fact_of(site, row, start_of_sums);
-    });
-  });
-}
-
-void PairedProducts::multiply(const Site& site, RegisterTile& tile, const Steps& steps) {
-  // The plain sum takes the weights at their own size, so that it overflows no sooner than it must.
-  Steps plain = steps;
-  plain.unroll = 1;
-  plain.b = [&](int64_t vector, const Expr& step) {
-    return steps.b(vector, step) * of_columns(site, 0, vector);
-  };
-  nest_.b.when(!is_plain(site), [&] { tile.multiply_in_pairs(steps); }, [&] { tile.multiply(plain); });
-}
-
-void PairedProducts::finish(const Site& site, RegisterTile& tile) {
-  const Expr plain = nest_.b.let(is_plain(site));
-  std::vector<Expr> columns;
-  for (int64_t vector = 0; vector < nest_.vectors_in(site); ++vector)
-    columns.push_back(nest_.b.let(select(plain, real(1), of_columns(site, 0, vector))));
-  // Adding zero turns the -0 of a row or column of zeros into the +0 of a plain sum.
-  tile.update([&](int64_t row, int64_t vector) {
-    return fma(tile.at(row, vector) * columns[vector], fact_of(site, row, scale), real(0));
-  });
 }
 
 }  // namespace hone

@@ -1,4 +1,4 @@
-#include "compiler/tasks/bands.h"
+#include "compiler/tasks/row_tiles.h"
 
 #include <algorithm>
 #include <array>
@@ -44,9 +44,9 @@ std::optional<std::vector<int64_t>> following_axes(const Task& task, int64_t axi
 }
 
 // Leaves `extent` of the result's axis, in the stages from `first_stage` on and in the inputs that they read.
-bool cut(Band& band, int64_t axis, const Expr& extent, size_t first_stage) {
-  Task& task = band.task;
-  for (std::vector<Expr>& steps : band.steps) steps.emplace_back(0);
+bool cut(RowTile& tile, int64_t axis, const Expr& extent, size_t first_stage) {
+  Task& task = tile.task;
+  for (std::vector<Expr>& steps : tile.steps) steps.emplace_back(0);
   if (task.output.type.shape[axis] == extent) return true;
   std::optional<std::vector<int64_t>> followers = following_axes(task, axis, first_stage);
   if (!followers) return false;
@@ -55,7 +55,7 @@ bool cut(Band& band, int64_t axis, const Expr& extent, size_t first_stage) {
     const int64_t follower = (*followers)[operand];
     if (follower < 0) continue;
     const bool is_input = operand < std::ssize(task.inputs);
-    band.steps[operand].back() = (is_input ? task.inputs[operand] : task.output).layout.strides[follower];
+    tile.steps[operand].back() = (is_input ? task.inputs[operand] : task.output).layout.strides[follower];
     set_extent(task, operand, follower, extent);
   }
   for (Stage& stage : std::span(task.definition.stages).subspan(first_stage)) {
@@ -72,121 +72,122 @@ bool cut(Band& band, int64_t axis, const Expr& extent, size_t first_stage) {
 }
 
 // Whether its sums and its window keep their meaning when rows are cut off.
-bool can_be_cut(const Task& link) {
-  if (link.kind == Kind::scatter || link.kind == Kind::pad) return false;
-  if (!is_of_images({&link, 1})) return true;
-  const Operand& data = link.inputs[0];
+bool can_be_cut(const Task& stage) {
+  if (stage.kind == Kind::scatter || stage.kind == Kind::pad) return false;
+  if (!is_of_images({&stage, 1})) return true;
+  const Operand& data = stage.inputs[0];
   const Shape& shape = data.type.shape;
-  const auto* pool = std::get_if<op::Pool>(&link.anchor);
+  const auto* pool = std::get_if<op::Pool>(&stage.anchor);
   if (shape.size() != 4 || !static_extents({shape.begin() + 1, shape.end()}) ||
-      (pool == nullptr && (!link.inputs[1].constant || !static_extents(link.inputs[1].type.shape))))
+      (pool == nullptr && (!stage.inputs[1].constant || !static_extents(stage.inputs[1].type.shape))))
     return false;
-  if (!slides(link)) return true;
-  const op::Window& window = window_of(link.anchor);
-  if (std::max(window.pads_before[0], window.pads_after[0]) * window.dilations[0] >= reach_of(link).extent)
+  if (!slides(stage)) return true;
+  const op::Window& window = window_of(stage.anchor);
+  if (std::max(window.pads_before[0], window.pads_after[0]) * window.dilations[0] >= reach_of(stage).extent)
     return false;
-  // An average counts a band's edge as the image's.
+  // An average counts a tile's edge as the image's.
   if (pool != nullptr && (pool->kind != op::PoolKind::max || window.dilations[0] > 1)) return false;
-  if (link.kind != Kind::conv) return data.layout.strides[1].is(1);
-  // In these layouts a band packs the weights alike, whether or not it copies its data to pad it.
+  if (stage.kind != Kind::conv) return data.layout.strides[1].is(1);
+  // In these layouts a tile packs the weights alike, whether or not it copies its data to pad it.
   return !shape[3].is(1) &&
          (data.layout == dense_layout(shape) || data.layout == dense_layout(shape, channels_last_order(4)));
 }
 
-// A GEMM's constant factor is packed whole, so no band may start inside it.
-bool moves_in_weights(const Band& band) {
-  const Task& task = band.task;
+// A GEMM's constant factor is packed whole, so no tile may start inside it.
+bool moves_in_weights(const RowTile& tile) {
+  const Task& task = tile.task;
   if (task.kind != Kind::matmul && !std::holds_alternative<op::Conv>(task.anchor)) return false;
   return std::ranges::any_of(std::array{0, 1}, [&](int operand) {
     return task.inputs[operand].constant &&
-           !std::ranges::all_of(band.steps[operand], [](const Expr& step) { return step.is(0); });
+           !std::ranges::all_of(tile.steps[operand], [](const Expr& step) { return step.is(0); });
   });
 }
 
 }  // namespace
 
-bool slides(const Task& link) {
-  const auto* conv = std::get_if<op::Conv>(&link.anchor);
-  if (conv == nullptr) return link.kind == Kind::pool;
+bool slides(const Task& stage) {
+  const auto* conv = std::get_if<op::Conv>(&stage.anchor);
+  if (conv == nullptr) return stage.kind == Kind::pool;
   const op::Window plain{{1, 1}, {1, 1}, {0, 0}, {0, 0}};
-  return link.kind == Kind::depthwise || conv->window != plain || !link.inputs[1].type.shape[2].is(1) ||
-         !link.inputs[1].type.shape[3].is(1);
+  return stage.kind == Kind::depthwise || conv->window != plain || !stage.inputs[1].type.shape[2].is(1) ||
+         !stage.inputs[1].type.shape[3].is(1);
 }
 
 int64_t row_axis_of(const Task& task) { return std::ssize(task.output.type.shape) - 2; }
 
-bool is_of_images(std::span<const Task> links) {
-  return std::ranges::any_of(links, [](const Task& link) {
-    return std::holds_alternative<op::Conv>(link.anchor) || link.kind == Kind::pool;
+bool is_of_images(std::span<const Task> stages) {
+  return std::ranges::any_of(stages, [](const Task& stage) {
+    return std::holds_alternative<op::Conv>(stage.anchor) || stage.kind == Kind::pool;
   });
 }
 
-int64_t batch_axes_of(std::span<const Task> links) {
-  return is_of_images(links) ? 1 : row_axis_of(links.back());
+int64_t batch_axes_of(std::span<const Task> stages) {
+  return is_of_images(stages) ? 1 : row_axis_of(stages.back());
 }
 
-size_t window_link_of(std::span<const Task> links) {
-  const auto found = std::find_if(links.begin() + 1, links.end(), slides);
-  return found == links.end() ? 0 : found - links.begin();
+size_t window_stage_of(std::span<const Task> stages) {
+  const auto found = std::find_if(stages.begin() + 1, stages.end(), slides);
+  return found == stages.end() ? 0 : found - stages.begin();
 }
 
-bool can_run_in_bands(std::span<const Task> links) {
-  const Shape& result = links.back().output.type.shape;
-  if (result.size() < 2 || !std::ranges::all_of(links, can_be_cut)) return false;
-  const int64_t batch_axes = batch_axes_of(links);
-  const int64_t row_axis = row_axis_of(links.back());
-  const bool of_images = is_of_images(links);
-  Shape passed;  // One row of the last link's result.
-  for (size_t k = 0; k < links.size(); ++k) {
-    const Task& link = links[k];
-    const Shape& shape = link.output.type.shape;
+bool can_run_in_row_tiles(std::span<const Task> stages) {
+  const Shape& result = stages.back().output.type.shape;
+  if (result.size() < 2 || !std::ranges::all_of(stages, can_be_cut)) return false;
+  const int64_t batch_axes = batch_axes_of(stages);
+  const int64_t row_axis = row_axis_of(stages.back());
+  const bool of_images = is_of_images(stages);
+  Shape passed;  // One row of the last stage's result.
+  for (size_t k = 0; k < stages.size(); ++k) {
+    const Task& stage = stages[k];
+    const Shape& shape = stage.output.type.shape;
     if (shape.size() != result.size() ||
         !std::equal(shape.begin(), shape.begin() + batch_axes, result.begin()) ||
         element_count(shape).is(0) || (of_images && !static_extents({shape.begin() + 1, shape.end()})))
       return false;
     // What passes on lies row after row.
-    if (k + 1 < links.size() && !link.output.layout.strides[of_images ? 1 : row_axis + 1].is(1)) return false;
-    const std::optional<Band> band = band_of(link, batch_axes, 1);
-    if (!band || moves_in_weights(*band)) return false;
+    if (k + 1 < stages.size() && !stage.output.layout.strides[of_images ? 1 : row_axis + 1].is(1))
+      return false;
+    const std::optional<RowTile> tile = row_tile_of(stage, batch_axes, 1);
+    if (!tile || moves_in_weights(*tile)) return false;
     if (k > 0) {
-      const bool is_fed_a_band = slides(link)
-                                     ? link.fed_input == 0 && k == window_link_of(links)
-                                     : band->task.inputs[link.fed_input].type.shape == passed &&
-                                           links[k - 1].output.type.shape[row_axis] == shape[row_axis];
-      if (!is_fed_a_band) return false;
+      const bool is_fed_a_tile = slides(stage)
+                                     ? stage.fed_input == 0 && k == window_stage_of(stages)
+                                     : tile->task.inputs[stage.fed_input].type.shape == passed &&
+                                           stages[k - 1].output.type.shape[row_axis] == shape[row_axis];
+      if (!is_fed_a_tile) return false;
     }
-    passed = band->task.output.type.shape;
+    passed = tile->task.output.type.shape;
   }
   return true;
 }
 
-RowReach reach_of(const Task& link) {
-  if (!slides(link)) return {};
-  const op::Window& window = window_of(link.anchor);
-  const auto* pool = std::get_if<op::Pool>(&link.anchor);
-  const int64_t taps = pool != nullptr ? pool->kernel[0] : link.inputs[1].type.shape[2]->integer;
+RowReach reach_of(const Task& stage) {
+  if (!slides(stage)) return {};
+  const op::Window& window = window_of(stage.anchor);
+  const auto* pool = std::get_if<op::Pool>(&stage.anchor);
+  const int64_t taps = pool != nullptr ? pool->kernel[0] : stage.inputs[1].type.shape[2]->integer;
   return {window.strides[0], window.pads_before[0], (taps - 1) * window.dilations[0] + 1};
 }
 
-std::optional<Band> band_of(const Task& link, int64_t batch_axes, const Expr& rows, int64_t top,
-                            int64_t bottom) {
-  Band band{link, std::vector<std::vector<Expr>>(link.inputs.size() + 1)};
+std::optional<RowTile> row_tile_of(const Task& stage, int64_t batch_axes, const Expr& rows, int64_t top,
+                                   int64_t bottom) {
+  RowTile tile{stage, std::vector<std::vector<Expr>>(stage.inputs.size() + 1)};
   for (int64_t axis = 0; axis < batch_axes; ++axis) {
-    if (!cut(band, axis, 1, 0)) return {};
+    if (!cut(tile, axis, 1, 0)) return {};
   }
-  if (!cut(band, row_axis_of(link), rows, slides(link) ? 1 : 0)) return {};
-  if (!slides(link)) return band;
+  if (!cut(tile, row_axis_of(stage), rows, slides(stage) ? 1 : 0)) return {};
+  if (!slides(stage)) return tile;
 
-  Task& task = band.task;
-  band.steps[0].back() = link.inputs[0].layout.strides[2];
-  set_extent(task, 0, 2, reach_of(link).count(rows) - top - bottom);
+  Task& task = tile.task;
+  tile.steps[0].back() = stage.inputs[0].layout.strides[2];
+  set_extent(task, 0, 2, reach_of(stage).count(rows) - top - bottom);
   op::Window& window = window_of(task.anchor);
   window.pads_before[0] = top;
   window.pads_after[0] = bottom;
   std::vector<TensorType> operands{task.inputs[0].type};
-  if (link.kind != Kind::pool) operands.push_back(task.inputs[1].type);
+  if (stage.kind != Kind::pool) operands.push_back(task.inputs[1].type);
   task.definition.stages[0] = define(task.anchor, operands).stages[0];
-  return band;
+  return tile;
 }
 
 }  // namespace hone

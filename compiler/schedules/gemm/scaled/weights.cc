@@ -1,8 +1,9 @@
-// Packs the weights for the microkernel of paired.h. Their statistics are in float64, where no square of a
+// Packs the weights as rows.h describes. Their statistics are in float64, where no square of a
 // float32 overflows or vanishes.
 #include <cmath>
 
-#include "compiler/schedules/gemm/paired.h"
+#include "compiler/schedules/gemm/formats.h"
+#include "compiler/schedules/gemm/scaled/rows.h"
 
 namespace hone {
 namespace {
@@ -24,14 +25,14 @@ Expr wide(const Expr& value) { return cast(kWide.dtype, value); }
 
 }  // namespace
 
-Definition paired_packing(Definition plain, const Nest& nest, const PairedHeader& header) {
-  Definition& d = plain;
+Definition scaled_packing(const Task& task, const Operands& operands, const ScaledLayout& layout) {
+  Definition d = packing_of_b(task, operands, layout.width, false);
   const Shape plain_shape = d.result().type.shape;
-  const int64_t width = nest.cut.width;
-  const Expr& panels = nest.cut.panels;
-  const Expr depth = element_count(plain_shape) / (panels * width);
-  const Expr& steps = nest.extents.steps;
-  const int64_t six = nest.instruction.steps_together();
+  const int64_t width = layout.width;
+  const Expr panels = layout.panels;
+  const Expr depth = operands.whole_depth();
+  const Expr steps = layout.steps;
+  const int64_t six = kStepsOfPairs;
   const auto weight = [&](const Expr& panel, const Expr& k, const Expr& column) {
     return d.at(1, unflatten((panel * depth + k) * width + column, plain_shape));
   };
@@ -74,7 +75,7 @@ Definition paired_packing(Definition plain, const Nest& nest, const PairedHeader
     const Expr root = root_as_power_of_two(cast(kFloat, max(mean_square, real(std::ldexp(1, least), kWide))));
     return select(is_tame, select(mean_square > 0, root, 0), 1);
   };
-  const auto step_scale = add(map_stage({header.limits}, [&](const Indices& i) {
+  const auto step_scale = add(map_stage({layout.limits}, [&](const Indices& i) {
     const Expr scale = scale_for(step_squares(min(i[0], depth - 1)) * inverse(most_squares()), kLeastOfAStep);
     return select(i[0] < depth,
                   select(equal(i[0] % (2 * six), 5) || equal(i[0] % (2 * six), six + 1), -scale, scale), 0);
@@ -127,24 +128,24 @@ Definition paired_packing(Definition plain, const Nest& nest, const PairedHeader
   const Expr needed_bits = bitcast(kFloat, cast(DType::int32, real(kImplicitBit) / max(shortest(), 1)) - 1);
   const Expr least_spread = select(is_tame, 2 * most_tiny() + 2, real(INFINITY));
 
-  const auto tables = add(map_stage({header.size}, [&](const Indices& i) {
-    const Expr row = max(i[0] - header.columns, 0) / width;
+  const auto tables = add(map_stage({layout.first_panel}, [&](const Indices& i) {
+    const Expr row = max(i[0] - layout.columns, 0) / width;
     const Expr column = i[0] % width;
-    const Expr panel = row / PairedHeader::kTables;
-    const Expr table = row % PairedHeader::kTables;
+    const Expr panel = row / ScaledLayout::kTables;
+    const Expr table = row % ScaledLayout::kTables;
     const Expr pairs = first_pairs(panel, column) + select(equal(table, 2), second_pairs(panel, column), 0);
     const Expr of_columns = select(equal(table, 0), column_scale(panel, column), -cast(kFloat, pairs));
-    const Expr limit = select(equal(i[0], header.limits), least_spread, needed_bits);
-    return select(i[0] < header.limits, step_scale(min(i[0], header.limits - 1)),
-                  select(i[0] < header.columns, limit, of_columns));
+    const Expr limit = select(equal(i[0], layout.limits), least_spread, needed_bits);
+    return select(i[0] < layout.limits, step_scale(min(i[0], layout.limits - 1)),
+                  select(i[0] < layout.columns, limit, of_columns));
   }));
-  const int64_t table_rows = header.size / width;
+  const int64_t table_rows = layout.first_panel / width;
   d.add(map_stage({table_rows + panels * steps, width}, [&](const Indices& i) {
     const Expr row = max(i[0] - table_rows, 0);
     return select(i[0] < table_rows, tables(min(i[0], table_rows - 1) * width + i[1]),
                   scaled(row / steps, row % steps, i[1]));
   }));
-  return plain;
+  return d;
 }
 
 }  // namespace hone
