@@ -125,9 +125,9 @@ void Shipping::settle(const tuner::Outcome& outcome, Plan& plan) {
   const tuner::Measured measured = job_.measure_model(std::move(order));
   for (const char* file : {"rival0.so", "rival1.so"}) fs::remove(scratch_.path() / file);
   if (!has_passed(measured, 0) || !has_passed(measured, 1)) return;
-  settlement_ =
-      settle_plans(workers_.regions(), plan, costs_by_task(steps[0], measured.verdicts[0].step_costs),
-                   challenger, costs_by_task(steps[1], measured.verdicts[1].step_costs));
+  settlement_ = settle_plans(
+      workers_.regions(), plan, costs_by_task(steps[0], measured.verdicts[0].step_costs), challenger,
+      costs_by_task(steps[1], measured.verdicts[1].step_costs), gains_of(outcome.progress));
   plan = settlement_.plan;
 }
 

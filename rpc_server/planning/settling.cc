@@ -26,8 +26,7 @@ Plan challenger_to(const tuner::Outcome& outcome, std::span<const TaskSummary> t
   Plan plan = outcome.plan;
   for (size_t index = 0; index < tasks.size(); ++index) {
     const tuner::TaskProgress& task = outcome.progress.tasks[index];
-    if (task.count > 0 && task.default_fault.empty() && task.default_cost && task.best_cost &&
-        *task.default_cost < kClose * *task.best_cost)
+    if (task.count > 0 && task.default_fault.empty() && task.default_cost)
       plan.schedules.at(task.key).schedule = tasks[index].default_schedule;
   }
   for (const auto& [region, rated] : outcome.ratings) {
@@ -68,15 +67,27 @@ TaskCosts costs_by_task(std::span<const std::string> steps, std::span<const doub
   return costs;
 }
 
+TaskCosts gains_of(const tuner::Progress& progress) {
+  TaskCosts gains;
+  for (const tuner::TaskProgress& task : progress.tasks) {
+    if (task.default_cost && task.best_cost) gains[task.key] = *task.default_cost / *task.best_cost;
+  }
+  return gains;
+}
+
+// Trials have made-up weights, on which a guard never falls back to the plain sum. So even a clear winner may
+// lose in the model. But it also loses a little whenever a neighbour shares the core, which must not unseat
+// it.
 Settlement settle_plans(std::span<const Region> regions, const Plan& champion,
                         const TaskCosts& champion_costs, const Plan& challenger,
-                        const TaskCosts& challenger_costs) {
+                        const TaskCosts& challenger_costs, const TaskCosts& gains) {
   Settlement settled{champion};
   TaskCosts costs = champion_costs;  // Of the schedules that stay.
   for (const auto& [task, cost] : challenger_costs) {
     const Schedule& schedule = challenger.schedules.at(task).schedule;
     const bool is_same = schedule == champion.schedules.at(task).schedule;
-    if (costs.contains(task) && (is_same || cost >= kClearlyFaster * costs.at(task))) continue;
+    const double bar = kClearlyFaster * std::min(gains.contains(task) ? kClose / gains.at(task) : 1, 1.0);
+    if (costs.contains(task) && (is_same || cost >= bar * costs.at(task))) continue;
     costs[task] = cost;
     settled.plan.schedules.at(task).schedule = schedule;
   }

@@ -5,8 +5,7 @@
 
 namespace hone {
 
-// The search's plan, with the runner-up wherever it was close: a region's default or next cover, or a task's
-// default.
+// The search's plan, with each task's default, and a region's default or next cover wherever that was close.
 Plan challenger_to(const tuner::Outcome& outcome, std::span<const TaskSummary> tasks);
 
 // The part by which the tuned library may lose a timing in which the default one cost this much. It is 0
@@ -26,9 +25,13 @@ struct Settlement {
   std::map<std::string, std::map<std::string, double>> cover_costs;
 };
 
-// The champion, with each choice of the challenger's that was clearly faster.
+// Each task's default's cost over its winner's, as the trials found them.
+TaskCosts gains_of(const tuner::Progress& progress);
+
+// The champion, with each choice of the challenger's that was clearly faster. A winner that gained much in
+// its trials must lose by more.
 Settlement settle_plans(std::span<const Region> regions, const Plan& champion,
                         const TaskCosts& champion_costs, const Plan& challenger,
-                        const TaskCosts& challenger_costs);
+                        const TaskCosts& challenger_costs, const TaskCosts& gains = {});
 
 }  // namespace hone

@@ -153,7 +153,7 @@ TEST(Settling, ExcusesALossOnlyWhileTheMachineIsSlow) {
   EXPECT_EQ(excused_loss({.default_cost = 100, .estimated_cost = 100}, 200), 0);
 }
 
-TEST(Settling, ChallengesOnlyWhatWasClose) {
+TEST(Settling, ChallengesCloseCoversAndEveryWinner) {
   const auto challenger = [](double untuned, double tuned) {
     return challenger_to(Machine(untuned, tuned).run(), make_tasks());
   };
@@ -161,7 +161,7 @@ TEST(Settling, ChallengesOnlyWhatWasClose) {
   EXPECT_EQ(cover_of(challenger(104, 104)), kFused);
   EXPECT_EQ(cover_of(challenger(70, 70)), kFused);
   EXPECT_EQ(challenger(70, 66).schedules.at("fused").schedule[kLevel], 0);
-  EXPECT_NE(challenger(70, 50).schedules.at("fused").schedule[kLevel], 0);
+  EXPECT_EQ(challenger(70, 50).schedules.at("fused").schedule[kLevel], 0);
 }
 
 TEST(Settling, TakesWhatIsClearlyFasterInTheModel) {
@@ -180,6 +180,11 @@ TEST(Settling, TakesWhatIsClearlyFasterInTheModel) {
   other.schedules.at("fused").schedule.set(kLevel, 3);
   EXPECT_EQ(settle_plans(kRegions, fused, {{"fused", 100}}, other, {{"fused", 95}}).plan, other);
   EXPECT_EQ(settle_plans(kRegions, fused, {{"fused", 100}}, other, {{"fused", 99}}).plan, fused);
+
+  const TaskCosts gains = gains_of(Machine(70, 50).run().progress);
+  EXPECT_NEAR(gains.at("fused"), 1.4, 0.01);
+  EXPECT_EQ(settle_plans(kRegions, fused, {{"fused", 100}}, other, {{"fused", 85}}, gains).plan, fused);
+  EXPECT_EQ(settle_plans(kRegions, fused, {{"fused", 100}}, other, {{"fused", 70}}, gains).plan, other);
 }
 
 }  // namespace
