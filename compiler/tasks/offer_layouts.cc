@@ -4,9 +4,8 @@
 //   swapped         A matmul's operand is written with its last two axes swapped, so NT becomes NN.
 //   channels_last   A convolution or a pool of planar (NCHW) data runs on a channels-last copy.
 //   planar          It reads the planar data in place. A depthwise convolution also writes planes.
-//   blocked         A convolution passes its result to a depthwise one in blocks of one vector of channels,
-//   so
-//                   that neighbouring pixels are neighbours in memory. It may go on so to a pointwise one.
+//   blocked         A convolution passes its result to a depthwise one in blocks of one vector of channels.
+//                   Neighbouring pixels are then neighbours in memory. A pointwise one may follow likewise.
 #include <algorithm>
 #include <map>
 #include <utility>

@@ -88,7 +88,12 @@ bool can_be_cut(const Task& stage) {
   // An average counts a tile's edge as the image's.
   if (pool != nullptr && (pool->kind != op::PoolKind::max || window.dilations[0] > 1)) return false;
   if (stage.kind != Kind::conv) return data.layout.strides[1].is(1);
-  // In these layouts a tile packs the weights alike, whether or not it copies its data to pad it.
+  // All tiles must pack the weights alike, although only those at the image's edges have padding above and
+  // below. With none at the sides, the others would read each line of the window as one run.
+  if (op::is_padded(window) && window.pads_before[1] + window.pads_after[1] == 0 &&
+      !stage.inputs[1].type.shape[3].is(1))
+    return false;
+  // In these layouts it makes no difference whether a tile copies its data to pad it.
   return !shape[3].is(1) &&
          (data.layout == dense_layout(shape) || data.layout == dense_layout(shape, channels_last_order(4)));
 }

@@ -1,4 +1,4 @@
-// Each kernel has been checked and timed alone. If there is time, the choices that were close are timed again
+// Each kernel has been checked and timed alone. If there is time, the choices are timed again
 // inside the whole model. Then the whole tuned model runs beside the default one:
 //
 // - If their outputs differ, the winners leave the log, and the changed tasks and regions are halved. A task
@@ -25,7 +25,7 @@ constexpr double kHandoverInBuilds = 0.6;
 constexpr double kSpareSeconds = 0.5;
 // Of a job's time, the most that is held back for timing the libraries again.
 constexpr double kRetimingShare = 0.05;
-// Likewise for settling close choices, whose timing takes at least so long.
+// Likewise for settling the choices, whose timing takes at least so long.
 constexpr double kSettlingShare = 0.1;
 constexpr double kLeastPairSeconds = 1;
 
@@ -114,7 +114,7 @@ void Shipping::settle(const tuner::Outcome& outcome, Plan& plan) {
   if (!seconds || !has_time_for(*seconds + build_seconds_ + pair_seconds_)) return;
   const Plan challenger = challenger_to(outcome, workers_.tasks());
   if (challenger == plan) return;
-  job_.set_activity("timing close choices in the whole model");
+  job_.set_activity("timing the choices in the whole model");
   Order order;
   std::vector<std::vector<std::string>> steps;
   for (const Plan* rival : {&std::as_const(plan), &challenger}) {

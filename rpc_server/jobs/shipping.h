@@ -62,7 +62,7 @@ class Shipping {
   bool has_time_for(double seconds) const;
   // To build two more libraries and time them. Nothing if that is too much of the job's time.
   std::optional<double> settling_seconds() const;
-  // Times the plan's close choices inside the whole model, and changes those that lose there.
+  // Times the plan's choices inside the whole model, and changes those that lose there.
   void settle(const tuner::Outcome& outcome, Plan& plan);
 
   bool has_failed(const TaskSummary& task, const Plan& plan) const;

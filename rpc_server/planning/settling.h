@@ -1,4 +1,4 @@
-// Choices that were close in the tasks' own timings, made again from the steps' times inside the whole model.
+// The search's choices, made again from the steps' times inside the whole model.
 #pragma once
 
 #include "tuner/tuner.h"

@@ -182,6 +182,9 @@ RowTile fused_row_tile(const Task& fused, size_t stage, const Expr& rows, int64_
                   stage < window_stage_of(fused.fused_stages) ? 1 : rows, top, bottom);
   if (!tile) throw failure("internal error: a fused stage cannot be cut into tiles");
   Task& task = tile->task;
+  // Two threads may write the rows in which tiles overlap. Only a plain sum gives both the same bits.
+  const Expr& height = fused.output.type.shape[row_axis_of(fused)];
+  if (rows != height && !(height % rows).is(0)) task.plain_sums = true;
   if (stage > 0) {
     Operand& fed = task.inputs[task.fed_input];
     fed.layout = scratch_layout(fused.fused_stages[stage - 1].output, fed.type.shape);

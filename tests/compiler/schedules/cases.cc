@@ -174,11 +174,13 @@ Graph in_arithmetic(Dice& dice, op::Arithmetic arithmetic) {
 
 }  // namespace
 
-Schedule random_schedule(const Space& space, Dice& dice, const std::vector<std::string>& words) {
+Schedule random_schedule(const Space& space, Dice& dice, const std::string& preferred) {
   return space.choose([&](const Decision&, const KnobChoices& choices) {
-    std::vector<KnobValue> wanted(words.begin(), words.end());
-    std::erase_if(wanted,
-                  [&](const KnobValue& word) { return std::ranges::count(choices.values, word) == 0; });
+    std::vector<KnobValue> wanted = choices.values;
+    std::erase_if(wanted, [&](const KnobValue& value) {
+      const auto* word = std::get_if<std::string>(&value);
+      return word == nullptr || !word->starts_with(preferred);
+    });
     return dice.one_of(wanted.empty() ? choices.values : wanted);
   });
 }

@@ -25,8 +25,8 @@ class Dice {
   std::mt19937_64 random_;
 };
 
-// A knob that has any of the `words` takes one of them.
-Schedule random_schedule(const Space& space, Dice& dice, const std::vector<std::string>& words = {});
+// A knob takes a word that begins with `preferred`, if it has one.
+Schedule random_schedule(const Space& space, Dice& dice, const std::string& preferred = "");
 
 Graph random_integer_matmul(Dice& dice);
 Graph random_integer_conv(Dice& dice);

@@ -128,12 +128,13 @@ TEST_P(Winograd, AnOutlierStaysInsideItsWindows) {
   for (int turn = 0; turn < (is_native() ? 28 : 2); ++turn) {
     Net net;
     const int64_t stride = turn < 16 ? 1 : 2;
-    const int64_t channels = dice().between(8 * stride, 40 / stride);
-    const int64_t height = stride > 1 ? dice().between(29, 30) : dice().between(9, 15);
-    const int64_t width = stride > 1 ? dice().between(37, 38) : dice().between(13, 19);
+    const int64_t channels = stride > 1 ? dice().between(20, 24) : dice().between(8, 40);
+    const int64_t pad = dice().between(0, 2);
+    const int64_t height = stride > 1 ? dice().between(39, 42) - 2 * pad : dice().between(9, 15);
+    const int64_t width = stride > 1 ? dice().between(39, 42) - 2 * pad : dice().between(13, 19);
     const Value x = transpose(net.input({1, height, width, channels}), {0, 3, 1, 2});
-    const Value y = conv(x, net.weights({stride > 1 ? 24 : dice().between(1, 70), channels, 3, 3}), stride,
-                         dice().between(0, 2));
+    const Value y =
+        conv(x, net.weights({stride > 1 ? 24 : dice().between(1, 70), channels, 3, 3}), stride, pad);
     const Graph graph = net.finish({y});
     Tensor data = random_inputs(graph)[0];
     const std::vector<double> clean = values_of(evaluate(graph, {data})[0]);

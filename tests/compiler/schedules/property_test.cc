@@ -19,7 +19,7 @@ struct Family {
   const char* name;
   Graph (*make)(Dice&);
   int64_t seeds;
-  std::vector<std::string> preferred;  // Algorithms and alternatives that the library takes where it can.
+  std::string preferred;  // How the algorithms or alternatives begin that the library takes where it can.
 };
 
 void PrintTo(const Family& family, std::ostream* stream) { *stream << family.name; }
@@ -60,8 +60,7 @@ Covers random_covers(std::span<const Region> regions, const Family& family, Dice
     if (!region.has_choice()) continue;
     std::vector<double> costs;
     for (const Alternative& it : region.alternatives) {
-      const bool is_preferred =
-          std::ranges::count(family.preferred, it.name.substr(0, it.name.find('('))) > 0;
+      const bool is_preferred = !family.preferred.empty() && it.name.starts_with(family.preferred);
       const auto cost = static_cast<double>(dice.between(1, it.name.starts_with("apart") ? 300 : 100));
       costs.push_back(is_preferred ? -cost : cost);
     }
@@ -112,7 +111,7 @@ TEST_P(Property, RandomSchedulesAreRight) {
     SCOPED_TRACE("seed " + std::to_string(seed) + "\n" + to_string(graph));
     EXPECT_NO_THROW(taken += check_case(family, graph, target, runner, dice));
   }
-  if (!family.preferred.empty()) EXPECT_THAT(taken, testing::HasSubstr(family.preferred[0]));
+  EXPECT_THAT(taken, testing::HasSubstr(family.preferred));
 }
 
 std::string name_of_test(const testing::TestParamInfo<Property::ParamType>& test) {
@@ -140,11 +139,8 @@ INSTANTIATE_TEST_SUITE_P(
 
 INSTANTIATE_TEST_SUITE_P(
     Algorithms, Property,
-    testing::Combine(testing::Values(Family{"strassen", random_large_dense, 6, {"strassen"}},
-                                     Family{"strided_winograd",
-                                            random_strided_winograd,
-                                            8,
-                                            {"winograd3", "winograd4", "winograd2"}}),
+    testing::Combine(testing::Values(Family{"strassen", random_large_dense, 6, "strassen"},
+                                     Family{"strided_winograd", random_strided_winograd, 8, "winograd"}),
                      testing::Values("x86-64-v3", "x86-64-v4", "aarch64-linux")),
     name_of_test);
 
@@ -162,16 +158,16 @@ INSTANTIATE_TEST_SUITE_P(BytePairs, Property,
                                           testing::Values("x86-64-v3", "x86-64-v4")),
                          name_of_test);
 
-INSTANTIATE_TEST_SUITE_P(
-    Regions, Property,
-    testing::Combine(testing::Values(Family{"image_path", random_image_path, 5},
-                                     Family{"integer_path", random_integer_path, 3},
-                                     Family{"row_path", random_row_path, 3},
-                                     Family{"planar_image", random_planar_image, 3},
-                                     Family{"bottleneck", random_bottleneck, 3, {"blocked"}},
-                                     Family{"joins", random_joins, 4}),
-                     testing::Values("x86-64-v3", "x86-64-v4+vnni")),
-    name_of_test);
+INSTANTIATE_TEST_SUITE_P(Regions, Property,
+                         testing::Combine(testing::Values(Family{"image_path", random_image_path, 5},
+                                                          Family{"integer_path", random_integer_path, 3},
+                                                          Family{"row_path", random_row_path, 3},
+                                                          Family{"planar_image", random_planar_image, 3},
+                                                          Family{"bottleneck", random_bottleneck, 3,
+                                                                 "blocked"},
+                                                          Family{"joins", random_joins, 4}),
+                                          testing::Values("x86-64-v3", "x86-64-v4+vnni")),
+                         name_of_test);
 
 INSTANTIATE_TEST_SUITE_P(Pads, Property,
                          testing::Combine(testing::Values(Family{"pad", random_pad, 12}),

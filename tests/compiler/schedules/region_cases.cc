@@ -14,7 +14,8 @@ Value channels_last_input(Net& net, const Expr& batch, int64_t channels, int64_t
 
 // A window that keeps the image about as large.
 op::Window random_window_of(Dice& dice, int64_t taps) {
-  return {{1, 1}, {1, 1}, {dice.between(0, taps - 1), 1}, {dice.between(0, taps - 1), 1}};
+  const int64_t at_sides = dice.one_in(4) ? 0 : 1;
+  return {{1, 1}, {1, 1}, {dice.between(0, taps - 1), at_sides}, {dice.between(0, taps - 1), at_sides}};
 }
 
 }  // namespace

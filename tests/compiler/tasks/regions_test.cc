@@ -110,6 +110,35 @@ TEST(Regions, ADepthwiseConvolutionOfManyChannelsMayTakeThemInBlocks) {
   EXPECT_THAT(compilation.list(plan, Listing::llvm_ir, ""), Not(testing::ContainsRegex("gather|scatter")));
 }
 
+TEST(Regions, EveryFusionOfAConvolutionThatIsPaddedOnlyAboveBuilds) {
+  for (const int64_t taps_across : {1, 3}) {
+    Net net;
+    const Value x = transpose(net.input({1, 64, 66, 64}), {0, 3, 1, 2});
+    const op::Conv causal{{{1, 1}, {1, 1}, {1, 0}, {0, 0}}};
+    const Value y = add_node(causal, {x, net.weights({32, 64, 2, taps_across})});
+    const Machine machine{parse_target("x86-64-v3")};
+    const Graph graph = net.finish({add_node(op::Pool{op::PoolKind::max, {2, 2}, window(2, 2, 0)}, {y})});
+    const Compilation compilation(partition(graph, machine.target), machine);
+    for (const TaskSummary& task : compilation.all_tasks()) {
+      for (const char* algorithm : {"direct", "paired"})
+        EXPECT_NO_THROW(
+            compilation.build_candidate(task.key, task.space.adapt({{"1.algorithm", algorithm}})));
+    }
+  }
+}
+
+TEST(Regions, RowTilesThatOverlapTakeThePlainSum) {
+  for (const int64_t rows : {132, 131}) {
+    Net net;
+    const Machine machine{parse_target("x86-64-v3"), 2};
+    const Graph graph = net.finish({feed_forward(net, net.input({rows, 128}))});
+    const TaskSummary fused = Compilation(partition(graph, machine.target), machine).all_tasks().back();
+    const std::string taken = to_json(fused.space.adapt({{"band", 66}, {"2.algorithm", "strassen"}}));
+    EXPECT_THAT(taken, testing::HasSubstr("\"band\":66"));
+    EXPECT_EQ(taken.find("strassen") != std::string::npos, rows == 132);
+  }
+}
+
 TEST(Regions, EachSizeRunsItsOwnCover) {
   Net net;
   const Graph graph = net.finish({feed_forward(net, net.input({net.dim(0, 256), 8}))});

@@ -21,18 +21,20 @@ namespace hone {
 // Whether the GEMM is by constant float32 weights, and large enough to repay scaling its rows.
 bool suits_scaling(const Task& task, const Target& target);
 
-// The packed weights: tables, and then the panels. Positions are in floats.
+// The packed weights, in order: what each step of A is multiplied by; the least spread of a row, and the bits
+// of which it must have one; each panel's tables; and the panels.
 struct ScaledLayout {
   ScaledLayout(const Operands& operands, int64_t of_width);
 
-  // For each panel: its columns' scales, and what their sums start at with one pair and with two.
+  // A panel's columns' scales, and what their sums start at with one pair and with two.
   static constexpr int64_t kTables = 3;
 
   int64_t steps;  // Of a panel. Zeros fill them up to a multiple of kStepsOfPairs.
   int64_t width;
   int64_t panels;
-  int64_t limits;   // The least spread of a row, and the bits of which it must have one.
-  int64_t columns;  // The panels' tables. Before `limits` is what each step of A is multiplied by.
+  // Where the last three parts begin, in floats.
+  int64_t limits;
+  int64_t columns;
   int64_t first_panel;
 };
 

@@ -18,9 +18,9 @@ namespace hone {
 
 class WinogradTransforms {
  public:
-  // Floats have 4, 6 or 8 points, integers 4 or 5, and a phase at most 5. An axis with one tap has one point,
-  // and no transform.
+  // Of floats: with 4, 6 or 8 points, or at most 5 in a phase. An axis with one tap has no transform.
   static bool exist(int64_t outputs, int64_t taps, int64_t stride);
+  // Integers have 4 or 5 points.
   WinogradTransforms(int64_t outputs, int64_t taps, int64_t stride, bool integers);
 
   int64_t outputs() const { return std::ssize(of_products_); }
