@@ -36,13 +36,17 @@ Table table_of_regions(const Flags& flags, const Compilation& compilation, const
       db::planning_job(query, hash_model(flags.model.path), canonical_json(flags.model.options), setting));
   const bool for_programs = flags.format.is_for_programs();
   const auto cost = [&](std::optional<double> value) { return value ? Cell(std::round(*value)) : Cell(); };
-  Table table{{"region", "count", "cover", "chosen", "default", "cost", "cost_in_model", "parts"}, {}};
-  if (for_programs) table.columns.emplace_back("alternatives");
+  Table table{
+      {"region", "count", "cover", "chosen", "default", "cost", "cost_in_model", "parts", "alternatives"},
+      {}};
   for (const Region& region : compilation.regions()) {
     if (!region.has_choice()) continue;
     Record alternatives;
-    for (const Alternative& it : region.alternatives)
+    std::string offered;
+    for (const Alternative& it : region.alternatives) {
       alternatives.emplace_back(it.name, to_json(std::vector<Cell>(it.tasks.begin(), it.tasks.end())));
+      if (alternatives.size() > region.readers.size() + 1) offered += (offered.empty() ? "" : " ") + it.name;
+    }
     std::vector<db::PlanCover> covers;
     std::ranges::copy_if(logged, std::back_inserter(covers),
                          [&](const auto& it) { return it.region == region.key; });
@@ -50,11 +54,13 @@ Table table_of_regions(const Flags& flags, const Compilation& compilation, const
       covers.push_back(
           {.cover = to_string(region, region.default_cover), .is_chosen = true, .is_default = true});
     for (const db::PlanCover& cover : covers) {
-      std::vector<Cell>& row = table.rows.emplace_back(
-          std::vector<Cell>{region.key, region.count, cover.cover, mark(flags, cover.is_chosen),
+      const bool is_first = &cover == covers.data();
+      table.rows.push_back({region.key, region.count, cover.cover, mark(flags, cover.is_chosen),
                             mark(flags, cover.is_default), cost(cover.cost), cost(cover.cost_in_model),
-                            for_programs || &cover == covers.data() ? Cell(region.shape) : Cell()});
-      if (for_programs) row.emplace_back(to_json(alternatives));
+                            for_programs || is_first ? Cell(region.shape) : Cell(),
+                            for_programs ? Cell(to_json(alternatives))
+                            : is_first   ? Cell(offered)
+                                         : Cell()});
     }
   }
   return table;

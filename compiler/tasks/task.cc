@@ -192,9 +192,10 @@ std::string describe_shape(const Task& task) {
     return to_string(extents);
   }
   if (const auto* conv = std::get_if<op::Conv>(&task.anchor)) {
-    const int64_t stride = conv->window.strides[0];
+    std::vector<int64_t> strides = conv->window.strides;
+    if (std::ranges::min(strides) == std::ranges::max(strides)) strides.resize(1);
     return to_string(task.inputs[0].type.shape) + " * " + to_string(task.inputs[1].type.shape) +
-           (stride > 1 ? fmt::format(" /{}", stride) : "");
+           (std::ranges::max(strides) > 1 ? fmt::format(" /{}", fmt::join(strides, ",")) : "");
   }
   const bool reduces = first.reduction != Reduction::none && !task.inputs.empty();
   return to_string(reduces ? task.inputs[0].type.shape : task.output.type.shape);

@@ -326,6 +326,11 @@ void Shipping::ship(const tuner::Outcome& outcome) {
     if (has_passed(measured, 0)) default_timing_ = measured;
     if (has_passed(measured, 0) && has_passed(measured, 1)) {
       restore_winners(plan);
+      if (!contest.defaults_win && measured.verdicts[1].cost > kNoise * measured.verdicts[0].cost) {
+        job_.note(
+            "the tuned library lost its last timing, but the machine was too busy or the time too short "
+            "for that to outweigh its kernels' own timings");
+      }
       if (!contest.defaults_win)
         return finish(tuned, {measured.verdicts[0].cost, measured.verdicts[1].cost}, outcome);
       job_.note("the default schedules are faster in the whole model, so the library has those");

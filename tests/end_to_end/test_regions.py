@@ -9,7 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from driver import assert_right, files_in, hone, random, save_model, sql
+from bench.checkout import BIN
+from driver import assert_right, files_in, hone, output_of, random, save_model, sql
 from farms import NO_COMPILING, Farm
 
 APART = "apart(1) apart(2)"
@@ -34,6 +35,7 @@ def tune_on_simulated_device(start, *agent_flags):
 def test_a_measured_choice_is_logged_shown_and_built(start):
     farm, job = tune_on_simulated_device(start)
     assert [task["shape"] for task in hone("tasks", "model.onnx", *farm.flags)] == ["128x8x128", "128x128x8"]
+    assert output_of(BIN / "hone", "tasks", "model.onnx", "--regions").split()[-1] == FUSED
     chosen, beaten = hone("tasks", "model.onnx", "--regions", *farm.flags)
     assert (chosen["cover"], chosen["chosen"], chosen["default"]) == (FUSED, True, False)
     assert (beaten["cover"], beaten["chosen"], beaten["default"]) == (APART, False, True)

@@ -109,17 +109,15 @@ class GemmSpace {
   void add_algorithm() {
     Choices<GemmAlgorithm> algorithms{{GemmAlgorithm::direct},
                                       algorithm_with(likeliest_side(task_, target_))};
-    const bool shares = shares_packing(task_, 1);
-    if (shares) algorithms.values = {algorithms.likeliest};
-    // A second packing is worth its bytes only for these, which can share one.
-    const bool is_direct = algorithms.values[0] == GemmAlgorithm::direct;
-    if (is_direct && are_pairs_worthwhile(task_, target_))
+    if (are_pairs_worthwhile(task_, target_))
       algorithms.values.insert(algorithms.values.end(), {GemmAlgorithm::paired, GemmAlgorithm::half_paired});
-    if (is_direct && is_strassen_worthwhile(task_, target_))
-      algorithms.values.push_back(GemmAlgorithm::strassen);
-    for (const int64_t side : shares ? std::vector<int64_t>() : worthwhile_sides(task_, target_))
-      algorithms.values.push_back(algorithm_with(side));
-    if (algorithms.values != std::vector{GemmAlgorithm::direct}) space_.add(kAlgorithm, algorithms);
+    if (is_strassen_worthwhile(task_, target_)) algorithms.values.push_back(GemmAlgorithm::strassen);
+    for (const int64_t side : worthwhile_sides(task_, target_)) {
+      // Winograd's weights are large, so all sizes that take it share one side.
+      if (!shares_packing(task_, 1) || algorithm_with(side) == algorithms.likeliest)
+        algorithms.values.push_back(algorithm_with(side));
+    }
+    if (algorithms.values.size() > 1) space_.add(kAlgorithm, algorithms);
     space_.add(kWeights, given(kAlgorithm), [&](GemmAlgorithm algorithm) {
       Choices<Weights> formats = weight_formats(task_, target_, side_of(algorithm));
       if (!formats.values.empty() && shares_packing(task_, 1))

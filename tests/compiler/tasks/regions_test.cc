@@ -139,6 +139,18 @@ TEST(Regions, RowTilesThatOverlapTakeThePlainSum) {
   }
 }
 
+TEST(Regions, EachSizeOfAConvolutionMayTakeThePlainSum) {
+  Net net;
+  const Value x = transpose(net.input({net.dim(1, 4), 32, 32, 32}), {0, 3, 1, 2});
+  const op::Conv strided{{{2, 1}, {1, 1}, {1, 1}, {1, 1}}};
+  const Machine machine{parse_target("x86-64-v3")};
+  const Graph graph = net.finish({add_node(strided, {x, net.weights({16, 32, 3, 3})})});
+  const TaskSummary task = Compilation(partition(graph, machine.target), machine).tasks().at(0);
+  EXPECT_THAT(task.shape, testing::HasSubstr(" /2,1"));
+  EXPECT_THAT(to_json(task.default_schedule), testing::HasSubstr("winograd"));
+  EXPECT_THAT(to_json(task.space.knobs()), testing::HasSubstr("direct"));
+}
+
 TEST(Regions, EachSizeRunsItsOwnCover) {
   Net net;
   const Graph graph = net.finish({feed_forward(net, net.input({net.dim(0, 256), 8}))});
