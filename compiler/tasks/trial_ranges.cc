@@ -9,6 +9,7 @@
 
 #include "compiler/eval/interpreter.h"
 #include "compiler/expr/rewrite.h"
+#include "compiler/tasks/poles.h"
 #include "compiler/tasks/row_tiles.h"
 #include "compiler/tasks/views.h"
 #include "runtime/trial_abi.h"
@@ -107,23 +108,6 @@ Definition over_memory(const Task& task) {
     });
   }
   return flat;
-}
-
-// Near a pole or the edge of its domain, a function magnifies the last bits of a sum, which depend on the
-// schedule.
-bool has_pole_after_sum(const Task& task) {
-  if (!task.fused_stages.empty()) return std::ranges::any_of(task.fused_stages, has_pole_after_sum);
-  const Definition& definition = task.definition;
-  bool found = false;
-  visit(definition.result().body, [&](const Expr& node) {
-    found = found || node->op == Op::log || node->op == Op::sqrt || node->op == Op::pow;
-    if (node->op != Op::div || node->args[1]->op == Op::constant) return;
-    // A sigmoid's divisor is at least 1.
-    const Expr& divisor = node->args[1];
-    found = found || divisor->op != Op::add || divisor->args[0]->op != Op::exp;
-  });
-  return found && definition.stages[0].reduction == Reduction::sum &&
-         is_float(definition.stages[0].type.dtype);
 }
 
 bool mostly_finite(const Tensor& values) {

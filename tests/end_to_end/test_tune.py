@@ -102,7 +102,9 @@ def test_the_same_command_carries_on_after_an_interruption(start, sent, status, 
 
 def test_a_pole_after_a_sum_does_not_fail_right_candidates():
     text = "(float[40, 300] x) => (float[40, 50] y) { p = MatMul(x, w)  y = Reciprocal(p) }"
-    hone("tune", save_model(text, {"w": random(300, 50)}), "--trials", 8)
+    model = save_model(text, {"w": random(300, 50)})
+    assert hone("tasks", model)[0]["algorithms"] == {}
+    hone("tune", model, "--trials", 8)
     assert sql("SELECT DISTINCT status FROM trial_log") == [("ok",)]
 
 

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "compiler/schedules/vector/long_sum.h"
+#include "compiler/tasks/poles.h"
 
 namespace hone {
 namespace {
@@ -44,7 +45,8 @@ std::vector<Expr> sums_of_lanes(loop::Builder& b, std::vector<Expr> vectors) {
 
 bool suits_scaling(const Task& task, const Target& target) {
   if (!target.has_float_vectors || arithmetic_of(task.anchor) != op::Arithmetic::plain ||
-      task.inputs[0].type.dtype != kFloat || !is_prepacked(task) || task.plain_sums)
+      task.inputs[0].type.dtype != kFloat || !is_prepacked(task) || task.plain_sums ||
+      has_pole_after_sum(task))
     return false;
   const Operands operands(task, target, {.fold_pad = can_fold_pad(task, target)});
   const int64_t depth = operands.whole_depth()->range.max;
