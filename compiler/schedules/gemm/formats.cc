@@ -71,8 +71,7 @@ Expr PackedWeights::read_row(const Site& site, int64_t vector, const Expr& step,
 // The tiles that read this chunk each take an equal share of the next.
 Lookahead PackedWeights::lookahead(const Site& site) {
   if (nest_.target.fetches_blocks) return {};
-  const int64_t tiles =
-      std::clamp<int64_t>(nest_.task.typical(nest_.cut.tiling.tiles()), 1, nest_.cut.row_blocks.size);
+  const int64_t tiles = nest_.tiles_in_block();
   const int64_t share = ceil_div(step_bytes(), tiles * nest_.extents.planes_in_group)->integer;
   const Expr before =
       (site.plane * tiles + site.place) * nest_.cut.chunk_steps + site.run.start - site.chunk.start;

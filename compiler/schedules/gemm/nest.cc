@@ -70,6 +70,10 @@ Expr Nest::shared(const Expr& bytes) {
 
 Expr Nest::prepared_rows() const { return shares_a() ? extents.batches * extents.rows : cut.block_rows(); }
 
+int64_t Nest::tiles_in_block() const {
+  return std::clamp<int64_t>(task.typical(cut.tiling.tiles()), 1, cut.row_blocks.size);
+}
+
 Expr Nest::sums_at(const Site& site, const Expr& plane, const Expr& row) const {
   const Expr position = (keeps_panels_ ? site.panel - site.first_panel : plane) * plane_sums_ +
                         (keeps_tiles_ ? row - site.first_row : 0) * cut.width * instruction.rows_together();

@@ -168,6 +168,7 @@ class Nest {
   // Scratch for what is prepared of A, which holds `prepared_rows()` rows at a time.
   Expr for_prepared_rows(const Expr& bytes) { return shares_a() ? shared(bytes) : local(bytes); }
   Expr prepared_rows() const;
+  int64_t tiles_in_block() const;  // At the size that the task is tuned at.
 
   // Where a row of the site's panel has its sums between chunks, for one of all the planes.
   Expr sums_at(const Site& site, const Expr& plane, const Expr& row) const;

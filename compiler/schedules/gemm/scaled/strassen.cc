@@ -145,8 +145,7 @@ class SumsOfWeights : public FormatOfB {
 
   // The tiles of all planes share the four quarters of the next chunk.
   Lookahead lookahead(const Site& site) override {
-    const int64_t tiles =
-        std::clamp<int64_t>(nest_.task.typical(nest_.cut.tiling.tiles()), 1, nest_.cut.row_blocks.size);
+    const int64_t tiles = nest_.tiles_in_block();
     const int64_t for_quarter = kPlanes * tiles / 4;
     const int64_t share = ceil_div(layout_.width * kBytes, for_quarter)->integer;
     const Expr turn = nest_.b.let(site.plane * tiles + site.place);
