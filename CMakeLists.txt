@@ -23,6 +23,7 @@ hone_folders(
   compiler/import
   compiler/passes
   compiler/plan
+  compiler/precision
   compiler/tasks
   compiler/loop
   compiler/schedules

@@ -2,8 +2,11 @@
 
 #include <algorithm>
 
+#include "cli/output.h"
+#include "compiler/import/import_model.h"
 #include "rpc_server/client/client.h"
 #include "rpc_server/device_messages.h"
+#include "rpc_server/planning/plans.h"
 #include "support/error.h"
 
 namespace hone::cli {
@@ -50,8 +53,12 @@ void ModelFlags::add_to(Command& command, const Argument& place) {
               target);
   command.add({"--threads", "N", "Threads to tune for (default: the device's usable cores)"}, threads, 1,
               kMaxThreads);
-  command.add({"--precision", "P", "For float operators: fp32 (the default), bf16, or on a GPU tf32 or fp16"},
+  command.add({"--precision", "P",
+               "For float operators: fp32 (the default), bf16, fp16 on Arm64 or a GPU, or tf32 on a GPU"},
               options.precision);
+  command.add(
+      {"--max-error", "2%", "The outputs' error within which `hone tune` picks each layer's precision"},
+      options.max_error);
   command.add_flag("--no-winograd",
                    "Sum convolutions and matmuls term by term, without Winograd's or Strassen's algorithms",
                    options.no_winograd);
@@ -61,6 +68,15 @@ Wishes ModelFlags::wishes() const {
   if (devices.size() > 1) throw bad_input("only `hone tune` takes several --device");
   return {devices.empty() ? "" : devices[0], target.empty() ? "" : parse_target(target).name,
           threads.value_or(0)};
+}
+
+Recipe recipe_for(const ModelFlags& model, const LogFlags& log, const db::Setting& setting) {
+  if (model.options.max_error.empty()) return {};
+  const std::vector<db::PlanLayer> layers = planned_layers(
+      log.open_for_queries(), {hash_model(model.path), canonical_json(model.options)}, setting, "");
+  if (layers.empty())
+    print_note("the log has no precisions for this --max-error, so this is the model as it is stored");
+  return recipe_of(layers);
 }
 
 db::Setting setting_for(const ModelFlags& model, const LogFlags& log) {

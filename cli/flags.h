@@ -5,6 +5,7 @@
 
 #include "cli/server_flags.h"
 #include "compiler/import/model_options.h"
+#include "compiler/plan/recipe.h"
 #include "db/log.h"
 #include "rpc_server/planning/settings.h"
 
@@ -38,6 +39,12 @@ struct ModelFlags {
   // For a command that takes at most one device.
   Wishes wishes() const;
 };
+
+inline constexpr const char* kCalibrationHelp =
+    "Real inputs: an array for each with the samples on a new first axis, or arrays NAME.0, NAME.1...";
+
+// The precisions of the log's newest plan, if the flags have an error budget.
+Recipe recipe_for(const ModelFlags& model, const LogFlags& log, const db::Setting& setting);
 
 // What a command that compiles in this process compiles for.
 db::Setting setting_for(const ModelFlags& model, const LogFlags& log);

@@ -7,6 +7,8 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "cli/precision_display.h"
+#include "db/summaries.h"
 #include "support/error.h"
 
 namespace hone::cli {
@@ -92,21 +94,32 @@ void require_done(const v1::JobStatus& status) {
                 (status.state() == "failed" ? " failed: " + status.error() : " was cancelled"));
 }
 
-Record result_of(const v1::JobStatus& status) {
-  return {{"job", status.id()},
-          {"device", status.device()},
-          {"trials", status.trials()},
-          {"unit", status.unit()},
-          {"default_cost", status.default_cost()},
-          {"tuned_cost", status.tuned_cost()}};
+Record result_of(const v1::JobStatus& status, const db::Query& query) {
+  Record result{{"job", status.id()},
+                {"device", status.device()},
+                {"trials", status.trials()},
+                {"unit", status.unit()},
+                {"default_cost", status.default_cost()},
+                {"tuned_cost", status.tuned_cost()}};
+  if (status.has_output_error())
+    result.insert(result.end(), {{"output_error", status.output_error()},
+                                 {"layers", layers_as_json(db::layers_of(query, status.id()))}});
+  return result;
 }
 
-void print_result(const v1::JobStatus& status) {
+void print_result(const v1::JobStatus& status, const db::Query& query) {
+  if (status.has_output_error()) {
+    print_layers(db::layers_of(query, status.id()), status.unit());
+    print_trade_offs(db::trade_offs_of(query, status.id()), {status.tuned_cost(), status.output_error()},
+                     status.unit());
+  }
   print_line(fmt::format("job {}: {} trials of {} on {}", status.id(), status.trials(),
                          printable(status.model()), status.device()));
   print_line("default  " + format_cost(status.default_cost(), status.unit()));
   const double gain = status.tuned_cost() > 0 ? status.default_cost() / status.tuned_cost() : 1;
   print_line(fmt::format("tuned    {} ({:.2f}x)", format_cost(status.tuned_cost(), status.unit()), gain));
+  if (status.has_output_error())
+    print_line("error    " + format_share(status.output_error()) + " on held-out samples");
 }
 
 }  // namespace hone::cli

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cli/output.h"
+#include "db/records.h"
 #include "proto/tuning.pb.h"
 
 namespace hone::cli {
@@ -26,7 +27,7 @@ class JobDisplay {
 // Throws unless the job is done.
 void require_done(const v1::JobStatus& status);
 
-Record result_of(const v1::JobStatus& status);
-void print_result(const v1::JobStatus& status);
+Record result_of(const v1::JobStatus& status, const db::Query& query);
+void print_result(const v1::JobStatus& status, const db::Query& query);
 
 }  // namespace hone::cli

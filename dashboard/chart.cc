@@ -1,4 +1,4 @@
-// A job's estimate of the model's cost against its time, as a line of steps.
+// A model's cost against a job's time, and against its error.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -43,40 +43,82 @@ Html label(double x, double y, const char* anchor, const std::string& text) {
   return element("text", {{"x", coordinate(x)}, {"y", coordinate(y)}, {"text-anchor", anchor}}, text);
 }
 
+// The grid of a chart, with costs upward.
+class Plot {
+ public:
+  Plot(const Axis& across, const Axis& costs, const char* unit_across, const std::string& unit)
+      : across_(across), costs_(costs) {
+    for (int number = 0; number <= costs.steps; ++number) {
+      const double level = y(costs.mark(number));
+      add(element("path", {{"class", "grid"}, {"d", fmt::format("M{} {:.1f}H{}", kLeft, level, kRight)}}));
+      add(label(kLeft - 8, level + 4, "end", format_cost(costs.mark(number), unit)));
+    }
+    for (int number = 0; number <= across.steps; ++number)
+      add(label(x(across.mark(number)), kHeight - 8, "middle",
+                fmt::format("{:g}{}", across.mark(number), unit_across)));
+  }
+
+  double x(double value) const { return across_.between(kLeft, kRight, value); }
+  double y(double cost) const { return costs_.between(kBottom, kTop, cost); }
+
+  void add(const Html& shape) { drawing_ += shape; }
+  void add_dot(double value, double cost, const char* radius, const char* style) {
+    add(element(
+        "circle",
+        {{"class", style}, {"cx", coordinate(x(value))}, {"cy", coordinate(y(cost))}, {"r", radius}}));
+  }
+
+  Html finish(const std::string& summary, const char* caption) const {
+    return element("svg",
+                   {{"viewBox", fmt::format("0 0 {} {}", kWidth, kHeight)},
+                    {"role", "img"},
+                    {"aria-label", summary}},
+                   drawing_) +
+           styled("p", "quiet", caption);
+  }
+
+ private:
+  Axis across_;
+  Axis costs_;
+  Html drawing_;
+};
+
 }  // namespace
 
 Html latency_chart(const std::vector<db::Milestone>& milestones, const std::string& unit) {
   if (milestones.empty()) return styled("p", "quiet", "The log has no timings of this job's search.");
   const auto [cheapest, dearest] = std::ranges::minmax(milestones, {}, &db::Milestone::cost);
-  const Axis costs(cheapest.cost, dearest.cost);
-  const Axis times(0, milestones.back().seconds);
-  const auto x = [&](double seconds) { return times.between(kLeft, kRight, seconds); };
-  const auto y = [&](double cost) { return costs.between(kBottom, kTop, cost); };
-
-  Html drawing;
-  for (int number = 0; number <= costs.steps; ++number) {
-    const double level = y(costs.mark(number));
-    drawing +=
-        element("path", {{"class", "grid"}, {"d", fmt::format("M{} {:.1f}H{}", kLeft, level, kRight)}});
-    drawing += label(kLeft - 8, level + 4, "end", format_cost(costs.mark(number), unit));
-  }
-  for (int number = 0; number <= times.steps; ++number)
-    drawing += label(x(times.mark(number)), kHeight - 8, "middle", fmt::format("{:g} s", times.mark(number)));
-  std::string path = fmt::format("M{:.1f} {:.1f}", x(milestones[0].seconds), y(milestones[0].cost));
+  Plot plot({0, milestones.back().seconds}, {cheapest.cost, dearest.cost}, " s", unit);
+  std::string path = fmt::format("M{:.1f} {:.1f}", plot.x(milestones[0].seconds), plot.y(milestones[0].cost));
   for (const db::Milestone& milestone : milestones)
-    path += fmt::format("H{:.1f}V{:.1f}", x(milestone.seconds), y(milestone.cost));
-  drawing += element("path", {{"class", "line"}, {"d", path}});
-  drawing += element("circle", {{"cx", coordinate(x(milestones.back().seconds))},
-                                {"cy", coordinate(y(milestones.back().cost))},
-                                {"r", "4"}});
-  const std::string summary =
-      "From " + format_cost(milestones[0].cost, unit) + " to " + format_cost(milestones.back().cost, unit);
-  return element("svg",
-                 {{"viewBox", fmt::format("0 0 {} {}", kWidth, kHeight)},
-                  {"role", "img"},
-                  {"aria-label", summary}},
-                 drawing) +
-         styled("p", "quiet", "The sum of the best kernels so far, each timed alone.");
+    path += fmt::format("H{:.1f}V{:.1f}", plot.x(milestone.seconds), plot.y(milestone.cost));
+  plot.add(element("path", {{"class", "line"}, {"d", path}}));
+  plot.add_dot(milestones.back().seconds, milestones.back().cost, "4", "dot");
+  return plot.finish(
+      "From " + format_cost(milestones[0].cost, unit) + " to " + format_cost(milestones.back().cost, unit),
+      "The sum of the best kernels so far, each timed alone.");
+}
+
+Html trade_off_chart(std::vector<db::TradeOff> weighed, const db::TradeOff& shipped,
+                     const std::string& unit) {
+  // A few ruinous choices would squeeze the others against the axis.
+  constexpr double kFurthest = 4;
+  if (shipped.error > 0)
+    std::erase_if(weighed, [&](const db::TradeOff& it) { return it.error > kFurthest * shipped.error; });
+  db::TradeOff corner = shipped;
+  for (const db::TradeOff& point : weighed)
+    corner = {std::max(corner.cost, point.cost), std::max(corner.error, point.error)};
+  if (corner.cost <= 0 || corner.error <= 0) return styled("p", "quiet", "No lower precision was faster.");
+  Plot plot({0, 100 * corner.error}, {0, corner.cost}, "%", unit);
+  for (const db::TradeOff& point : weighed)
+    plot.add_dot(100 * point.error, point.cost, point.is_measured ? "4" : "3",
+                 point.is_measured ? "dot" : "estimate");
+  plot.add_dot(100 * shipped.error, shipped.cost, "6", "shipped");
+  return plot.finish("The library takes " + format_cost(shipped.cost, unit) + " at an error of " +
+                         format_share(shipped.error),
+                     "The large green dot is the tuned library. The others are untuned choices of precision, "
+                     "whose errors were "
+                     "measured where they are filled, and estimated from the layers' where they are hollow.");
 }
 
 }  // namespace hone::dashboard

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "dashboard/sections.h"
+#include "support/display.h"
 #include "support/text.h"
 
 namespace hone::dashboard {
@@ -139,6 +140,7 @@ Html figures_of(const db::JobSummary& job) {
                 figure("default", cost_text(job.default_cost, job.unit)) +
                     figure("tuned", cost_text(job.tuned_cost, job.unit)) +
                     figure("speed-up", speedup_text(job.default_cost, job.tuned_cost)) +
+                    (job.output_error ? figure("error", format_share(*job.output_error)) : Html()) +
                     figure("trials", std::to_string(job.trials)) +
                     figure("failed", std::to_string(job.failures)));
 }
@@ -158,7 +160,7 @@ Html job_section(const Sources& sources, const db::JobSummary& job) {
                      styled("code", "", job.options));
   if (!job.error.empty()) html += styled("p", "error", job.error);
   if (!live.activity().empty()) html += styled("p", "", "Now " + live.activity() + ".");
-  html += figures_of(job);
+  html += figures_of(job) + precision_section(sources, job);
   html += styled("h3", "", "Latency against tuning time") +
           latency_chart(db::milestones_of(sources.query, job.id), job.unit);
   html += styled("h3", "", "Kernels") +

@@ -14,6 +14,9 @@ Html overview(const Sources& sources, const std::vector<db::JobSummary>& jobs, c
 Html job_section(const Sources& sources, const db::JobSummary& job);
 
 Html failures_of(const Sources& sources, const std::vector<db::JobSummary>& jobs);
+// Nothing for a job with no error budget.
+Html precision_section(const Sources& sources, const db::JobSummary& job);
+Html trade_off_chart(std::vector<db::TradeOff> weighed, const db::TradeOff& shipped, const std::string& unit);
 Html latency_chart(const std::vector<db::Milestone>& milestones, const std::string& unit);
 
 // These give a dash for what is unknown.

@@ -46,6 +46,8 @@ std::string rows_of(const LineType& type) {
                     " AND (NOT ?1 OR id IN (SELECT id FROM evidence WHERE against IN ids)) ORDER BY rowid"},
       {"winner", of_chosen + " ORDER BY 1, 2, 3, 4, 5"},
       {"cover", of_chosen + " ORDER BY rowid"},
+      {"layer", of_chosen + " ORDER BY 1, 2"},
+      {"trade_off", of_chosen + " ORDER BY 1, 2"},
       {"kernel", of_chosen + " ORDER BY rowid"},
       {"milestone", "NOT ?1 AND " + of_chosen + " ORDER BY 1, 2"}};
   return kChosen + ("SELECT " + columns_of(type)) + " FROM " + type.table + " WHERE " + clauses.at(type.name);

@@ -78,6 +78,7 @@ const char* shortfall(const Json& value, Form form) {
     case Form::integer:
       return need(value.is_number_integer() && value.get<int64_t>() >= 0, "a whole number, not below zero");
     case Form::cost: return need(is_positive(value), "a number above zero");
+    case Form::amount: return need(is_positive(value) || value == 0, "a number, not below zero");
     case Form::schedule: return need(is_object_of(is_knob_value), "an object of whole numbers and text");
     case Form::space: return need(is_object_of(is_knob), "an object of lists of values");
     case Form::traits: return need(is_object_of(is_positive), "an object of numbers above zero");
@@ -99,7 +100,7 @@ Cell cell_of(const Json& record, const Field& field) {
   if (const char* wanted = shortfall(*value, field.form))
     throw bad_input("its \"" + field.name + "\" must be " + wanted);
   if (field.form == Form::integer) return value->get<int64_t>();
-  if (field.form == Form::cost) return value->get<double>();
+  if (field.form == Form::cost || field.form == Form::amount) return value->get<double>();
   return value->is_string() ? value->get<std::string>() : value->dump();
 }
 
@@ -198,7 +199,8 @@ class Log::Import {
       return value != record.end() && value->is_string() ? value->get<std::string>() : "";
     };
     const ImportedLine line{type.name, words(type.name == "job" ? "id" : "job"), words("task"), words("id")};
-    const bool is_choice = type.name == "winner" || type.name == "kernel" || type.name == "cover";
+    const bool is_choice = type.name == "winner" || type.name == "kernel" || type.name == "cover" ||
+                           type.name == "layer" || type.name == "trade_off";
     if (is_choice && is_forgotten(line.job)) return;
     for (size_t i = 0; i < row.size(); ++i) {
       const Field& field = type.fields[i];
@@ -236,7 +238,8 @@ class Log::Import {
                            .description = record["description"],
                            .target = record["target"],
                            .accelerator = record["accelerator"],
-                           .unit = record.value("unit", "ns")});
+                           .unit = record.value("unit", "ns")},
+                          true);
     } else if (type == "space") {
       require("tasks", "key", record, "task");
       spaces_.clear();
@@ -250,7 +253,7 @@ class Log::Import {
     } else if (type == "winner") {
       require("devices", "key", record, "device");
       if (!caller_.is_admin) check_setting(record);
-    } else if (type == "milestone" || type == "cover") {
+    } else if (type == "milestone" || type == "cover" || type == "layer" || type == "trade_off") {
       require("jobs", "id", record, "job");
     } else if (type == "kernel") {
       check_choice(record, "source", {"tuned", "transferred", "default"});

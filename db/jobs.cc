@@ -23,7 +23,8 @@ std::vector<Job> Log::jobs_where(const std::string& rest, const Row& parameters)
   for (const Row& r : connection_->run(
            "SELECT id, model, model_hash, options, name, device, target, threads, codegen_version, unit, "
            "hone_version, state, user, priority, request, spent_seconds, error, default_cost, tuned_cost, "
-           "started_at, (SELECT sum(count) FROM trial_counts WHERE job = jobs.id), owner FROM jobs " +
+           "started_at, (SELECT sum(count) FROM trial_counts WHERE job = jobs.id), owner, output_error FROM "
+           "jobs " +
                rest,
            parameters)) {
     jobs.push_back({text(r[0]),
@@ -43,7 +44,8 @@ std::vector<Job> Log::jobs_where(const std::string& rest, const Row& parameters)
                     number(r[17]),
                     number(r[18]),
                     text(r[19]),
-                    whole(r[20])});
+                    whole(r[20]),
+                    number(r[22])});
     Job& job = jobs.back();
     if ((job.state == JobState::queued || job.state == JobState::running) &&
         !presence_->is_running(text(r[21]))) {

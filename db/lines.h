@@ -12,9 +12,22 @@ namespace hone::db {
 inline constexpr const char* kHeaderType = "hone_log";
 inline constexpr int64_t kLinesFormat = 1;
 
-// A `word` may become a file's name. Those from `schedule` on are JSON text in the log, and plain JSON in a
-// line.
-enum class Form : uint8_t { text, word, target, time, integer, cost, schedule, space, traits, object, names };
+// A `word` may become a file's name. A `cost` is above zero, and an `amount` may be zero. Those from
+// `schedule` on are JSON text in the log, and plain JSON in a line.
+enum class Form : uint8_t {
+  text,
+  word,
+  target,
+  time,
+  integer,
+  cost,
+  amount,
+  schedule,
+  space,
+  traits,
+  object,
+  names
+};
 
 struct Field {
   std::string name;  // Its column's too.

@@ -6,6 +6,7 @@
 #include "db/connection.h"
 #include "db/presence.h"
 #include "db/schema.h"
+#include "support/target.h"
 
 namespace hone::db {
 namespace {
@@ -54,8 +55,11 @@ Log Log::open_read_only(const std::filesystem::path& file) {
 
 Log Log::in_memory() { return open({}); }
 
-void Log::check_hardware(const Device& device) const {
-  const std::optional<Device> known = find_device(device.key);
+void Log::check_hardware(const Device& device, bool is_from_export) const {
+  std::optional<Device> known = find_device(device.key);
+  if (known && (is_redetection(known->target, device.target) ||
+                (is_from_export && is_redetection(device.target, known->target))))
+    known->target = device.target;
   if (known && hardware_of(*known) != hardware_of(device)) {
     throw bad_input("the key " + device.key + " belongs to " + hardware_of(*known) + ", and this is " +
                     hardware_of(device) + "; each kind of device needs a --key of its own");
@@ -67,7 +71,7 @@ void Log::record_device(const Device& device) {
     check_hardware(device);
     connection_->run(
         "INSERT INTO devices VALUES(?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8) "
-        "ON CONFLICT DO UPDATE SET cores = max(cores, ?4), features = ?5, caches = ?6",
+        "ON CONFLICT DO UPDATE SET target = ?3, cores = max(cores, ?4), features = ?5, caches = ?6",
         {device.key, device.description, device.target, device.cores, device.features, device.caches,
          device.accelerator, device.unit});
   });

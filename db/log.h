@@ -34,7 +34,8 @@ class Log {
   Log& operator=(Log&&) noexcept;
   ~Log();
 
-  // Different hardware under a known key is bad input.
+  // Different hardware under a known key is bad input. Instructions that an earlier release did not look for
+  // are added to its target.
   void record_device(const Device& device);
   std::optional<Device> find_device(const std::string& key) const;
   std::vector<Device> devices() const;
@@ -53,7 +54,7 @@ class Log {
   // Stores the plan and the whole model's costs, and makes the job `done`.
   void finish_job(const std::string& id, std::span<const PlanKernel> kernels,
                   std::optional<double> default_cost, std::optional<double> tuned_cost,
-                  std::span<const PlanCover> covers = {});
+                  std::span<const PlanCover> covers = {}, const Precisions& precisions = {});
 
   // Removes an ended job's plan and winners, for good: no import brings them back. Its trials stay, and if it
   // was `done` it becomes `cancelled`.
@@ -125,7 +126,8 @@ class Log {
   Log(std::unique_ptr<Connection> connection, const std::filesystem::path& file);
 
   std::vector<Job> jobs_where(const std::string& rest, const std::vector<Cell>& parameters) const;
-  void check_hardware(const Device& device) const;
+  // An export may be from before the log knew of such instructions.
+  void check_hardware(const Device& device, bool is_from_export = false) const;
   // Calls `read` with a connection of its own, so that slow reading holds up no job.
   void read_apart(const std::function<void(Connection&)>& read) const;
 

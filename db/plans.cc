@@ -45,7 +45,7 @@ std::optional<Plan> plan_of(Connection& connection, const std::vector<Job>& jobs
 
 void Log::finish_job(const std::string& id, std::span<const PlanKernel> kernels,
                      std::optional<double> default_cost, std::optional<double> tuned_cost,
-                     std::span<const PlanCover> covers) {
+                     std::span<const PlanCover> covers, const Precisions& precisions) {
   connection_->transaction([&] {
     for (const PlanKernel& kernel : kernels) {
       const std::string nodes =
@@ -61,8 +61,17 @@ void Log::finish_job(const std::string& id, std::span<const PlanKernel> kernels,
           {id, cover.region, cover.shape, cover.count, cover.cover, int64_t{cover.is_chosen ? 1 : 0},
            int64_t{cover.is_default ? 1 : 0}, nullable(cover.cost), nullable(cover.cost_in_model)});
     }
-    connection_->run("UPDATE jobs SET default_cost = ?, tuned_cost = ? WHERE id = ?",
-                     {nullable(default_cost), nullable(tuned_cost), id});
+    for (int64_t position = 0; const PlanLayer& layer : precisions.layers) {
+      connection_->run("INSERT INTO plan_layers VALUES(?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                       {id, position++, layer.layer, layer.shape, layer.precision, layer.error, layer.cost,
+                        layer.float_cost, layer.scales});
+    }
+    for (int64_t position = 0; const TradeOff& point : precisions.trade_offs) {
+      connection_->run("INSERT INTO trade_offs VALUES(?, ?, ?, ?, ?)",
+                       {id, position++, point.cost, point.error, int64_t{point.is_measured ? 1 : 0}});
+    }
+    connection_->run("UPDATE jobs SET default_cost = ?, tuned_cost = ?, output_error = ? WHERE id = ?",
+                     {nullable(default_cost), nullable(tuned_cost), nullable(precisions.output_error), id});
     // Otherwise a plan that is dated in the future would overtake this one when its day came.
     connection_->run(
         "UPDATE jobs SET ended_at = strftime('%Y-%m-%dT%H:%M:%fZ', 'now', '-0.001 seconds') "
@@ -79,9 +88,8 @@ void Log::forget_job(const std::string& id, const Caller& caller) {
     require_owner(caller, id, job.user, "remove its plan");
     if (job.state == JobState::queued || job.state == JobState::running)
       throw bad_input("job " + id + " has not ended; `hone jobs cancel` stops it");
-    connection_->run("DELETE FROM plan_kernels WHERE job = ?", {id});
-    connection_->run("DELETE FROM plan_covers WHERE job = ?", {id});
-    connection_->run("DELETE FROM winners WHERE job = ?", {id});
+    for (const std::string table : {"plan_kernels", "plan_covers", "plan_layers", "trade_offs", "winners"})
+      connection_->run("DELETE FROM " + table + " WHERE job = ?", {id});
     connection_->run("UPDATE jobs SET forgotten_at = strftime('%Y-%m-%dT%H:%M:%fZ') WHERE id = ?", {id});
     if (job.state == JobState::done)
       set_job_state(id, JobState::cancelled,

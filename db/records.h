@@ -72,6 +72,7 @@ struct Job {
   std::optional<double> tuned_cost;
   std::string started_at;
   int64_t trials = 0;
+  std::optional<double> output_error;  // Under an error budget.
 };
 
 // Starts the detail of a trial that failed in the whole model, though its kernel passed alone.
@@ -128,6 +129,31 @@ struct PlanCover {
   bool is_default = false;
   std::optional<double> cost;           // Of one use, as the sum of its tasks' own timings.
   std::optional<double> cost_in_model;  // If it was close, and so was timed inside the whole model.
+};
+
+// The precision that an error budget chose for one of the model's layers.
+struct PlanLayer {
+  std::string layer;
+  std::string shape;
+  std::string precision;
+  double error = 0;  // Of the model, with only this layer changed.
+  double cost = 0;   // Untuned, as is the next.
+  double float_cost = 0;
+  std::string scales = "{}";
+};
+
+// One choice of precisions that a job weighed, with the model's untuned cost.
+struct TradeOff {
+  double cost = 0;
+  double error = 0;
+  bool is_measured = false;
+};
+
+// What a job under an error budget adds to its plan.
+struct Precisions {
+  std::vector<PlanLayer> layers;
+  std::vector<TradeOff> trade_offs;
+  std::optional<double> output_error;
 };
 
 // The sum of a job's best kernels, after so much of its time.

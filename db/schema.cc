@@ -131,6 +131,25 @@ CREATE UNIQUE INDEX chosen_covers ON plan_covers(job, region) WHERE is_chosen;
 
 CREATE VIEW job_regions AS
   SELECT job, region, shape, count, cover, is_chosen, is_default, cost, cost_in_model FROM plan_covers;
+
+ALTER TABLE jobs ADD COLUMN output_error REAL;
+DROP VIEW job_log;
+CREATE VIEW job_log AS
+  SELECT id, model, model_hash, options, device, threads, state, error, default_cost, tuned_cost, unit,
+         hone_version, started_at, output_error
+  FROM jobs;
+
+CREATE TABLE plan_layers(
+  job TEXT NOT NULL REFERENCES jobs, position INTEGER NOT NULL, layer TEXT NOT NULL, shape TEXT NOT NULL,
+  precision TEXT NOT NULL, error REAL NOT NULL, cost REAL NOT NULL, float_cost REAL NOT NULL, scales TEXT NOT NULL,
+  PRIMARY KEY(job, position));
+
+CREATE VIEW job_layers AS
+  SELECT job, position, layer, shape, precision, error, cost, float_cost FROM plan_layers;
+
+CREATE TABLE trade_offs(
+  job TEXT NOT NULL REFERENCES jobs, position INTEGER NOT NULL, cost REAL NOT NULL, error REAL NOT NULL,
+  is_measured INTEGER NOT NULL, PRIMARY KEY(job, position)) WITHOUT ROWID;
 )sql";
 
 constexpr std::array kMigrations{kVersion1, kVersion2, kVersion3, kVersion4, kVersion5};

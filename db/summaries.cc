@@ -15,7 +15,7 @@ std::vector<JobSummary> summaries_where(const Query& query, const std::string& r
       "SELECT id, model, options, device, target, threads, unit, state, error, user, started_at, "
       "default_cost, tuned_cost, "
       "(SELECT sum(count) FROM trial_counts WHERE job = id), "
-      "(SELECT sum(count) FROM trial_counts WHERE job = id AND status <> 'ok') FROM jobs " +
+      "(SELECT sum(count) FROM trial_counts WHERE job = id AND status <> 'ok'), output_error FROM jobs " +
       rest);
   std::vector<JobSummary> jobs;
   for (const Row& r : table.rows) {
@@ -31,7 +31,8 @@ std::vector<JobSummary> summaries_where(const Query& query, const std::string& r
                     number(r[11]),
                     number(r[12]),
                     whole(r[13]),
-                    whole(r[14])});
+                    whole(r[14]),
+                    number(r[15])});
   }
   return jobs;
 }
@@ -88,6 +89,27 @@ std::vector<PlanCover> covers_of(const Query& query, const std::string& job) {
                       number(r[6]), number(r[7])});
   }
   return covers;
+}
+
+std::vector<PlanLayer> layers_of(const Query& query, const std::string& job, bool with_scales) {
+  const Table table = query(std::string("SELECT layer, shape, precision, error, cost, float_cost, ") +
+                            (with_scales ? "scales" : "'{}'") +
+                            " FROM plan_layers WHERE job = " + literal(job) + " ORDER BY position");
+  std::vector<PlanLayer> layers;
+  for (const Row& r : table.rows) {
+    layers.push_back({text(r[0]), text(r[1]), text(r[2]), number(r[3]).value_or(0), number(r[4]).value_or(0),
+                      number(r[5]).value_or(0), text(r[6])});
+  }
+  return layers;
+}
+
+std::vector<TradeOff> trade_offs_of(const Query& query, const std::string& job) {
+  const Table table = query("SELECT cost, error, is_measured FROM trade_offs WHERE job = " + literal(job) +
+                            " ORDER BY position");
+  std::vector<TradeOff> points;
+  for (const Row& r : table.rows)
+    points.push_back({number(r[0]).value_or(0), number(r[1]).value_or(0), whole(r[2]) != 0});
+  return points;
 }
 
 std::vector<Milestone> milestones_of(const Query& query, const std::string& job) {

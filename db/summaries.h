@@ -19,6 +19,7 @@ struct JobSummary {
   std::optional<double> tuned_cost;
   int64_t trials = 0;
   int64_t failures = 0;
+  std::optional<double> output_error;
 };
 
 struct KernelSummary {
@@ -40,6 +41,9 @@ JobSummary summarize_job(const Query& query, const std::string& id);  // An unkn
 std::vector<KernelSummary> kernels_of(const Query& query, const std::string& job);
 // A region's covers are together, the cheapest first.
 std::vector<PlanCover> covers_of(const Query& query, const std::string& job);
+// Of a job under an error budget, in the model's order.
+std::vector<PlanLayer> layers_of(const Query& query, const std::string& job, bool with_scales = false);
+std::vector<TradeOff> trade_offs_of(const Query& query, const std::string& job);
 // The job whose plan is the newest for this model and setting. Empty if there is none.
 std::string planning_job(const Query& query, const std::string& model_hash, const std::string& options,
                          const Setting& setting);

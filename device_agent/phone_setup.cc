@@ -93,15 +93,11 @@ PhoneSetup set_up_phone(const Adb& adb, const DeviceOptions& options) {
   PhoneSetup setup{
       {}, probe_command(adb, cores), sha256(number.empty() ? adb.serial() : number).substr(0, 16)};
   const uint64_t features = ask_features(setup.probe);
-  const auto plus = [&](uint64_t bit, const std::string& name) {
-    return (features & bit) != 0 ? "+" + name : "";
-  };
   // For a DSP, `features` is its version, or 0 if it does not say.
-  const Target own =
-      !is_dsp
-          ? parse_target("aarch64-android" + plus(HONE_CPU_DOTPROD, "dotprod") + plus(HONE_CPU_I8MM, "i8mm"))
-      : features == 0 ? *wanted
-                      : newest_hexagon_for(static_cast<int>(features));
+  const Target own = !is_dsp
+                         ? parse_target("aarch64-android" + arm64_features(static_cast<int64_t>(features)))
+                     : features == 0 ? *wanted
+                                     : newest_hexagon_for(static_cast<int>(features));
   const Target target = wanted.value_or(own);
   if (!runs_on(target, own))
     throw bad_input("the phone " + adb.serial() + " is " + own.name + ", and cannot run " + target.name);

@@ -7,7 +7,7 @@
 namespace hone {
 
 // Rises when a server and an agent of different releases could misunderstand each other.
-inline constexpr int32_t kAgentProtocol = 2;
+inline constexpr int32_t kAgentProtocol = 3;
 
 // Rises when a client comes to need what an older server lacks.
 inline constexpr int32_t kClientProtocol = 2;

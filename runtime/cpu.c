@@ -2,14 +2,15 @@
 
 #if defined(__x86_64__)
 #include <cpuid.h>
-#include <stdbool.h>
+
+#include "runtime/linux.h"
 
 typedef struct Leaf {
   uint32_t eax, ebx, ecx, edx;
 } Leaf;
 
 /* Register sets that the operating system saves, as XCR0 lists them. */
-enum { AVX_STATE = 0x06, AVX512_STATE = 0xe6 };
+enum { AVX_STATE = 0x06, AVX512_STATE = 0xe6, TILE_STATE = 0x60000 };
 
 /* All zeros if the processor has no such leaf. */
 static Leaf read_leaf(uint32_t number, uint32_t subleaf) {
@@ -49,20 +50,42 @@ int64_t hone_cpu_features(void) {
   features |= HONE_CPU_X86_64_V4;
   if (has_all(structured.ecx, bit_AVX512VNNI)) features |= HONE_CPU_AVX512_VNNI;
   if (has_all(newest, bit_AVX512BF16)) features |= HONE_CPU_AVX512_BF16;
+  if (has_all(structured.edx, bit_AMXTILE | bit_AMXINT8 | bit_AMXBF16) && has_all(saved_state(), TILE_STATE)) {
+    features |= HONE_CPU_AMX;
+  }
   return features;
+}
+
+bool hone_allow_tiles(void) {
+  enum { SYSCALL_ARCH_PRCTL = 158, TILE_DATA = 18 };
+  return syscall(SYSCALL_ARCH_PRCTL, (long)HONE_REQUEST_REGISTERS, (long)TILE_DATA) == 0;
 }
 
 #elif defined(__aarch64__)
 #include "runtime/linux.h"
 
-enum { AT_HWCAP = 16, AT_HWCAP2 = 26, HWCAP_ASIMDDP = 1 << 20, HWCAP2_I8MM = 1 << 13 };
+enum {
+  AT_HWCAP = 16,
+  AT_HWCAP2 = 26,
+  HWCAP_ASIMDHP = 1 << 10,
+  HWCAP_ASIMDDP = 1 << 20,
+  HWCAP2_I8MM = 1 << 13,
+  HWCAP2_BF16 = 1 << 14
+};
 
 int64_t hone_cpu_features(void) {
-  return HONE_CPU_AARCH64 | (getauxval(AT_HWCAP) & HWCAP_ASIMDDP ? HONE_CPU_DOTPROD : 0) |
-         (getauxval(AT_HWCAP2) & HWCAP2_I8MM ? HONE_CPU_I8MM : 0);
+  const unsigned long first = getauxval(AT_HWCAP);
+  const unsigned long second = getauxval(AT_HWCAP2);
+  return HONE_CPU_AARCH64 | (first & HWCAP_ASIMDDP ? HONE_CPU_DOTPROD : 0) |
+         (first & HWCAP_ASIMDHP ? HONE_CPU_ARM_FP16 : 0) | (second & HWCAP2_I8MM ? HONE_CPU_I8MM : 0) |
+         (second & HWCAP2_BF16 ? HONE_CPU_ARM_BF16 : 0);
 }
 
 #else
 /* A DSP's loader refuses code for a later version. */
 int64_t hone_cpu_features(void) { return 0; }
+#endif
+
+#ifndef __x86_64__
+bool hone_allow_tiles(void) { return false; }
 #endif

@@ -1,6 +1,7 @@
 /* Which instructions this processor has, and its operating system allows. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #ifdef __cplusplus
@@ -15,11 +16,20 @@ enum HoneCpuFeature {
   HONE_CPU_AVX512_BF16 = 1 << 4,
   HONE_CPU_AARCH64 = 1 << 5,
   HONE_CPU_DOTPROD = 1 << 6,
-  HONE_CPU_I8MM = 1 << 7
+  HONE_CPU_I8MM = 1 << 7,
+  HONE_CPU_AMX = 1 << 8, /* Tiles of both bytes and bfloat16. */
+  HONE_CPU_ARM_BF16 = 1 << 9,
+  HONE_CPU_ARM_FP16 = 1 << 10
 };
 
 /* A set of HoneCpuFeature. It runs on every processor of the architecture. */
 int64_t hone_cpu_features(void);
+
+/* What `arch_prctl` is given to ask for a register set. */
+enum { HONE_REQUEST_REGISTERS = 0x1023 };
+
+/* Asks Linux to let every thread of this process use AMX's tiles, and says whether it may. */
+bool hone_allow_tiles(void);
 
 #ifdef __cplusplus
 }

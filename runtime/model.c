@@ -39,6 +39,7 @@ int model_create(int threads, Session** out) {
   if ((hone_cpu_features() & hone_model.cpu_features) != hone_model.cpu_features) {
     return HONE_UNSUPPORTED_DEVICE;
   }
+  if ((hone_model.cpu_features & HONE_CPU_AMX) != 0 && !hone_allow_tiles()) return HONE_NO_TILES;
   return hone_start_session(threads == 0 ? (int)hone_model.threads : threads, out);
 }
 

@@ -13,7 +13,8 @@ enum HoneStatus {
   HONE_NO_DRIVER = 8,
   HONE_OLD_DRIVER = 9,
   HONE_NO_GPU = 10,
-  HONE_GPU_FAILED = 11
+  HONE_GPU_FAILED = 11,
+  HONE_NO_TILES = 12
 };
 
 static inline const char* hone_status_text(int status) {
@@ -43,6 +44,9 @@ static inline const char* hone_status_text(int status) {
              "targets 520";
     case HONE_NO_GPU: return "NVIDIA's driver finds no GPU; see nvidia-smi and CUDA_VISIBLE_DEVICES";
     case HONE_GPU_FAILED: return "a call to the GPU failed, and its context may be of no more use";
+    case HONE_NO_TILES:
+      return "the system does not let this process use AMX; that needs Linux 5.16, arch_prctl, and signal "
+             "stacks with room for the tiles, or else a library for a target without +amx";
     default: return "unknown status";
   }
 }

@@ -17,8 +17,9 @@ typedef struct HoneOperand {
   int64_t element_bytes;
   int64_t count; /* Elements in its memory, the gaps of a strided tensor included. */
   /* An input's element i is hone_trial_value(its position among the operands, i, min, max, ...). For an
-   * output, `min` is the share of its largest value that truncated sums may lose, and `max`, if not 0, the
-   * share of its spread by which it may differ in root mean square. */
+   * output, `min` is the share of its largest value that roundings inside the kernel may move it by, and if
+   * that is not 0 an integer may be one step off. `max`, if not 0, is the share of its spread by which it may
+   * differ in root mean square. If that is infinite, it is not compared. */
   double min;
   double max;
 } HoneOperand;

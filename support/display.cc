@@ -46,6 +46,10 @@ size_t width_of(const std::string& text) {
   return text.size() - static_cast<size_t>(std::ranges::count_if(text, is_continuation));
 }
 
+std::string format_share(double share) {
+  return fmt::format("{:.{}f}%", 100 * share, share > 0 && share < 0.001 ? 3 : 2);
+}
+
 std::string format_cost(double cost, std::string_view unit) {
   if (unit != "ns") return fmt::format("{:.0f} {}", cost, unit);
   if (cost < 1e3) return fmt::format("{:.0f} ns", cost);

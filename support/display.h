@@ -12,6 +12,9 @@ std::string printable(std::string_view text);
 
 size_t width_of(const std::string& text);  // In characters.
 
+// A fraction as "1.25%".
+std::string format_share(double share);
+
 // "4.21 ms" for the unit "ns"; "6901 packets" for others.
 std::string format_cost(double cost, std::string_view unit);
 

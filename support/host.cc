@@ -48,7 +48,8 @@ Host describe_arm(const std::string& cpuinfo) {
   key = std::regex_replace(key, std::regex("0x"), "");
   std::string features;
   for (const std::string& flag : split(field(cpuinfo, "Features"), " ")) {
-    if (flag.starts_with("asimd") || flag == "i8mm") features += (features.empty() ? "" : " ") + flag;
+    if (flag.starts_with("asimd") || flag == "i8mm" || flag == "bf16")
+      features += (features.empty() ? "" : " ") + flag;
   }
   return {key, key, features};
 }

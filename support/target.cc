@@ -40,6 +40,7 @@ Target x86_64_v3() {
           .vector_registers = 16,
           .has_mask_registers = false,
           .byte_dot = ByteDot::saturating,
+          .has_halves_dot = true,
           .has_partial_loads = true,
           .may_have_add_pipes = true,
           .halves_dot_registers = 1,
@@ -107,16 +108,19 @@ Target cuda(const Gpu& gpu) {
           .multiprocessors = gpu.multiprocessors};
 }
 
+std::string plus(int64_t found, int64_t bit, const std::string& name) {
+  return (found & bit) != 0 ? "+" + name : "";
+}
+
 std::string host_level() {
-  const int64_t found = hone_cpu_features();
-  const auto plus = [&](int64_t bit, const std::string& name) {
-    return (found & bit) != 0 ? "+" + name : "";
-  };
-  if ((found & HONE_CPU_AARCH64) != 0)
-    return "aarch64-linux" + plus(HONE_CPU_DOTPROD, "dotprod") + plus(HONE_CPU_I8MM, "i8mm");
-  if ((found & HONE_CPU_X86_64_V4) != 0)
-    return "x86-64-v4" + plus(HONE_CPU_AVX512_BF16, "bf16") + plus(HONE_CPU_AVX512_VNNI, "vnni");
-  if ((found & HONE_CPU_X86_64_V3) != 0) return "x86-64-v3" + plus(HONE_CPU_AVX_VNNI, "vnni");
+  int64_t found = hone_cpu_features();
+  if ((found & HONE_CPU_AMX) != 0 && !hone_allow_tiles()) found -= HONE_CPU_AMX;
+  if ((found & HONE_CPU_AARCH64) != 0) return "aarch64-linux" + arm64_features(found);
+  if ((found & HONE_CPU_X86_64_V4) != 0) {
+    return "x86-64-v4" + plus(found, HONE_CPU_AMX, "amx") + plus(found, HONE_CPU_AVX512_BF16, "bf16") +
+           plus(found, HONE_CPU_AVX512_VNNI, "vnni");
+  }
+  if ((found & HONE_CPU_X86_64_V3) != 0) return "x86-64-v3" + plus(found, HONE_CPU_AVX_VNNI, "vnni");
   throw bad_input("this processor lacks AVX2 and FMA, which hone's code needs; name another with --target");
 }
 
@@ -137,8 +141,8 @@ Target level_named(const std::string& name) {
 
 std::vector<std::string> features_of_level(const Target& target) {
   if (target.is_hexagon() || target.is_gpu()) return {};
-  if (target.architecture == Architecture::aarch64) return {"dotprod", "i8mm"};
-  return target.has_mask_registers ? std::vector<std::string>{"bf16", "vnni"}
+  if (target.architecture == Architecture::aarch64) return {"bf16", "dotprod", "fp16", "i8mm"};
+  return target.has_mask_registers ? std::vector<std::string>{"amx", "bf16", "vnni"}
                                    : std::vector<std::string>{"vnni"};
 }
 
@@ -151,7 +155,16 @@ void add_feature(Target& target, const std::string& feature) {
   }
   if (target.has(feature)) return;
   target.features.push_back(feature);
-  if (feature == "bf16") target.has_bf16_dot = true;
+  if (feature == "amx") {
+    target.has_tiles = true;
+    add_feature(target, "bf16");
+    add_feature(target, "vnni");
+  }
+  if (feature == "bf16") {
+    target.has_bf16_dot = true;
+    target.has_bf16_matrices = target.architecture == Architecture::aarch64;
+  }
+  if (feature == "fp16") target.has_float16_sums = true;
   if (feature == "vnni") {
     target.byte_dot = ByteDot::mixed;
     target.halves_dot_registers = 0;
@@ -167,6 +180,16 @@ void add_feature(Target& target, const std::string& feature) {
 }  // namespace
 
 bool Target::has(std::string_view feature) const { return std::ranges::count(features, feature) > 0; }
+
+std::string arm64_features(int64_t found) {
+  return plus(found, HONE_CPU_ARM_BF16, "bf16") + plus(found, HONE_CPU_DOTPROD, "dotprod") +
+         plus(found, HONE_CPU_ARM_FP16, "fp16") + plus(found, HONE_CPU_I8MM, "i8mm");
+}
+
+bool is_redetection(const std::string& logged, const std::string& now) {
+  return logged == (now.starts_with("aarch64") ? replace_all(replace_all(now, "+bf16", ""), "+fp16", "")
+                                               : replace_all(now, "+amx", ""));
+}
 
 int hexagon_version(const Target& target) { return std::stoi(target.name.substr(target.name.find('v') + 1)); }
 
@@ -222,13 +245,13 @@ int64_t cpu_features_of(const Target& target) {
   if (target.is_hexagon() || target.is_gpu()) return 0;
   if (target.architecture == Architecture::aarch64) {
     return HONE_CPU_AARCH64 | (target.has("dotprod") ? HONE_CPU_DOTPROD : 0) |
-           (target.has("i8mm") ? HONE_CPU_I8MM : 0);
+           (target.has("i8mm") ? HONE_CPU_I8MM : 0) | (target.has("bf16") ? HONE_CPU_ARM_BF16 : 0) |
+           (target.has("fp16") ? HONE_CPU_ARM_FP16 : 0);
   }
   const bool wide = target.cpu == "x86-64-v4";
-  int64_t needed = wide ? HONE_CPU_X86_64_V4 : HONE_CPU_X86_64_V3;
-  for (const std::string& feature : target.features)
-    needed |= feature == "bf16" ? HONE_CPU_AVX512_BF16 : wide ? HONE_CPU_AVX512_VNNI : HONE_CPU_AVX_VNNI;
-  return needed;
+  const int64_t vnni = wide ? HONE_CPU_AVX512_VNNI : HONE_CPU_AVX_VNNI;
+  return (wide ? HONE_CPU_X86_64_V4 : HONE_CPU_X86_64_V3) | (target.has("vnni") ? vnni : 0) |
+         (target.has("bf16") ? HONE_CPU_AVX512_BF16 : 0) | (target.has("amx") ? HONE_CPU_AMX : 0);
 }
 
 bool runs_on(const Target& wanted, const Target& available) {

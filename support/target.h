@@ -30,8 +30,12 @@ struct Target {
   bool has_mask_registers = false;
   bool has_float_vectors = true;  // Without them, 64-bit integers have none either.
   ByteDot byte_dot = ByteDot::none;
-  bool has_byte_matrices = false;  // Instructions for Word::byte_matrices, and for Word::bfloats.
-  bool has_bf16_dot = false;
+  bool has_byte_matrices = false;      // Instructions for Word::byte_matrices.
+  bool has_bf16_dot = false;           // For Word::bfloats.
+  bool has_bf16_matrices = false;      // For Word::bfloat_matrices.
+  bool has_halves_dot = false;         // For Word::halves, at twice the products of a float32 multiply-add.
+  bool has_float16_sums = false;       // For Word::float16s.
+  bool has_tiles = false;              // AMX's, as in compiler/loop/tiles.h.
   bool has_widening_multiply = false;  // From 16 bits to 32, lane by lane.
   bool has_partial_loads = false;      // Part of a vector loads as quickly as all of it.
   bool may_have_add_pipes = false;     // Some such cores add floats while their multipliers are all busy.
@@ -59,6 +63,12 @@ Target parse_target(std::string_view name);
 
 // Whether code for `wanted` runs on a processor that is `available`.
 bool runs_on(const Target& wanted, const Target& available);
+
+// The features that follow an Arm64 target's name, for a set of HoneCpuFeature: "+dotprod+fp16".
+std::string arm64_features(int64_t found);
+
+// Whether `now` is what hone finds on a processor in which an earlier release found `logged`.
+bool is_redetection(const std::string& logged, const std::string& now);
 
 // "hexagon-v68" gives 68.
 int hexagon_version(const Target& target);

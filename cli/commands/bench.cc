@@ -159,7 +159,8 @@ void bench_here(const Flags& flags) {
     throw bad_input(
         "--device, --target, --job, --shape, --precision and --no-winograd go with a model and --server, not "
         "with a library's folder");
-  if (!model.options.signature.empty()) throw bad_input("--signature goes with a model and --server");
+  if (!model.options.signature.empty() || !model.options.max_error.empty())
+    throw bad_input("--signature and --max-error go with a model and --server");
   const double seconds = flags.time.empty() ? 1 : parse_duration(flags.time, "--time");
   std::map<std::string, int64_t> dims;
   for (const auto& [name, binding] : parse_dims(model.options.dims)) {

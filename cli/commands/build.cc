@@ -16,6 +16,7 @@ struct Flags {
   std::string output;
   std::string name;
   std::string job;
+  std::string samples;
   bool strict = false;
   bool json = false;
 };
@@ -26,7 +27,9 @@ ChosenPlan build_here(const Flags& flags, const std::string& name, const OutputF
   const db::Setting setting = flags.job.empty() ? choose_local_setting(wishes, log.devices())
                                                 : setting_of_job(log, flags.job, wishes);
   const ModelIdentity model{hash_model(flags.model.path), canonical_json(flags.model.options)};
-  const Compilation compilation(flags.model.path, flags.model.options, machine_of(setting));
+  const Recipe recipe = recipe_of(
+      planned_layers([&](const std::string& sql) { return log.query(sql); }, model, setting, flags.job));
+  const Compilation compilation(flags.model.path, flags.model.options, machine_of(setting), recipe);
   ChosenPlan chosen =
       choose_plan(log, compilation.regions(), std::bind_front(&Compilation::task, &compilation), model,
                   setting, flags.job);
@@ -85,6 +88,9 @@ void add_build(Command& program) {
   command.add({"--name", "NAME", "The library's name and symbol prefix (default: from the file's)"},
               flags->name);
   command.add({"--job", "ID", "Use this job's plan, not the newest"}, flags->job);
+  command.add({"--calibration", "SAMPLES.npz",
+               "Not read: a plan holds its scales. So the flags of `hone tune` can be kept"},
+              flags->samples);
   command.add_flag("--strict", "Fail if any task is not tuned", flags->strict);
   flags->log.add_to(command);
   command.add_json_flag(flags->json);

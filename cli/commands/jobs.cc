@@ -50,8 +50,9 @@ void watch(const Flags& flags) {
                  .watch(flags.id, [&](const v1::JobStatus& now) { display.show(now); });
   }
   require_done(status);
-  if (flags.format.json) return print_json(result_of(status));
-  print_result(status);
+  const db::Query query = flags.log.open_for_queries();
+  if (flags.format.json) return print_json(result_of(status, query));
+  print_result(status, query);
 }
 
 void cancel(const Flags& flags) {

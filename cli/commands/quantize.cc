@@ -7,6 +7,7 @@
 #include <map>
 
 #include "cli/commands/commands.h"
+#include "cli/flags.h"
 #include "cli/output.h"
 #include "cli/output_file.h"
 #include "compiler/import/import_model.h"
@@ -65,7 +66,10 @@ quantize::Options options_of(const Flags& flags) {
     options.percentile = parse_percent(flags.percentile, "--percentile", "above 50 and up to 100",
                                        [](double it) { return it > 50 && it <= 100; });
   }
-  if (!flags.max_error.empty()) options.max_error = parse_error_limit(flags.max_error, "--max-error");
+  options.max_error = parse_error_budget(flags.max_error);
+  if (options.max_error > 0 && flags.float_layers)
+    throw bad_input("give --max-error or --float-layers, not both: the budget chooses the layers");
+  options.max_output_error = std::max(options.max_output_error, options.max_error);
   if (!flags.max_output_error.empty())
     options.max_output_error = parse_error_limit(flags.max_output_error, "--max-output-error");
   if (!flags.min_agreement.empty()) {
@@ -95,8 +99,7 @@ Cell share(std::optional<double> value, bool json) {
 void print_report(const quantize::Result& result, const Flags& flags) {
   Table layers{{"layer", "type", "error", "precision"}, {}};
   for (const quantize::LayerReport& layer : result.layers)
-    layers.rows.push_back(
-        {layer.name, layer.type, share(layer.error, flags.json), layer.quantized ? "int8" : "fp32"});
+    layers.rows.push_back({layer.name, layer.type, share(layer.error, flags.json), name_of(layer.scheme)});
 
   Table outputs{{"output", "error", "error_bound", "labels", "label_agreement"}, {}};
   double error = 0;
@@ -146,6 +149,8 @@ void run(const Flags& flags) {
     write_file(file, result.model);
     check_replaceable();  // Calibrating may have taken minutes.
   });
+  if (std::ranges::all_of(result.layers, [](const auto& layer) { return layer.scheme == Scheme::fp32; }))
+    print_note("no layer is quantised, so " + flags.output + " is all float32");
   print_report(result, flags);
 }
 
@@ -157,9 +162,7 @@ void add_quantize(Command& program) {
       program.add_command("quantize", "Make an int8 ONNX model of a float one, from sample inputs",
                           "hone quantize resnet50.onnx --calibration samples.npz -o resnet50-int8.onnx");
   command.add({"MODEL", "FILE", "A float ONNX model", true}, flags->model);
-  command.add(
-      {"--calibration", "SAMPLES.npz", "An array for each input, with the samples on a new first axis", true},
-      flags->samples);
+  command.add({"--calibration", "SAMPLES.npz", kCalibrationHelp, true}, flags->samples);
   command.add({"-o,--output", "FILE", "The QDQ model to write", true}, flags->output);
   command.add({"--method", "M", "How ranges are chosen: minmax (the default), percentile or entropy"},
               flags->method);
@@ -167,7 +170,8 @@ void add_quantize(Command& program) {
   command.add_flag("--power-of-two", "Round every scale up to a power of two", flags->power_of_two);
   command.add({"--float-layers", "N", "Leave the N layers with the largest errors in float"},
               flags->float_layers, 0);
-  command.add({"--max-error", "5%", "Leave the layers with a larger error in float"}, flags->max_error);
+  command.add({"--max-error", "2%", "Quantise as much as keeps the outputs' error within this"},
+              flags->max_error);
   command.add({"--max-output-error", "20%", "Fail if an output's error on held-out samples is larger"},
               flags->max_output_error);
   command.add({"--min-agreement", "90%", "Fail if an output keeps fewer of its labels"},

@@ -22,12 +22,21 @@ struct Flags {
   bool json = false;
 };
 
+// Only a lower precision depends on the device.
+Graph optimized_graph(const Flags& flags) {
+  const ModelFlags& model = flags.model;
+  if (model.options.precision == "fp32" && model.options.max_error.empty())
+    return optimize(import_model(model.path, model.options));
+  const db::Setting setting = setting_for(model, flags.log);
+  return load_graph(model.path, model.options, parse_target(setting.target),
+                    recipe_for(model, flags.log, setting));
+}
+
 std::string show_graph(const Flags& flags) {
   if (!flags.task.empty())
     throw bad_input("--task goes with --stage loops, llvm or asm: a graph has no tasks yet");
-  Graph graph = import_model(flags.model.path, flags.model.options);
-  if (flags.stage == "optimized")
-    graph = optimize(std::move(graph), arithmetic_for(flags.model.options.precision));
+  const Graph graph = flags.stage == "optimized" ? optimized_graph(flags)
+                                                 : import_model(flags.model.path, flags.model.options);
   return flags.dot ? to_dot(graph) : to_string(graph);
 }
 
@@ -36,7 +45,8 @@ std::string show_kernels(const Flags& flags, Listing listing) {
   if (flags.dot) throw bad_input("--dot draws a graph, so it goes with --stage imported or optimized");
   if (flags.log.is_remote()) throw bad_input("`hone show` reads schedules from --db, not from a server");
   const db::Setting setting = setting_for(flags.model, flags.log);
-  const Compilation compilation(flags.model.path, flags.model.options, machine_of(setting));
+  const Compilation compilation(flags.model.path, flags.model.options, machine_of(setting),
+                                recipe_for(flags.model, flags.log, setting));
   const ModelIdentity model{hash_model(flags.model.path), canonical_json(flags.model.options)};
   return compilation.list(choose_plan(flags.log.open_for_reading(), compilation.regions(),
                                       std::bind_front(&Compilation::task, &compilation), model, setting, "")

@@ -81,7 +81,8 @@ Cell algorithms_of(const TaskSummary& task) {
 void list_tasks(const Flags& flags) {
   if (flags.regions && flags.untuned) throw bad_input("--untuned goes with the tasks, not with --regions");
   const db::Setting setting = setting_for(flags.model, flags.log);
-  const Compilation compilation(flags.model.path, flags.model.options, machine_of(setting));
+  const Compilation compilation(flags.model.path, flags.model.options, machine_of(setting),
+                                recipe_for(flags.model, flags.log, setting));
   if (flags.regions) return flags.format.print(table_of_regions(flags, compilation, setting));
   const std::set<std::string> tuned = db::tuned_tasks(flags.log.open_for_queries(), setting);
   Table table{{"key", "kind", "shape", "layout", "count", "flop", "tuned", "schedules", "knobs"}, {}};

@@ -22,6 +22,7 @@ struct Flags {
   std::string name;
   std::string time;
   std::string wait;
+  std::string samples;
   std::optional<int64_t> trials;
   std::optional<int64_t> seed;
   std::optional<int64_t> priority;
@@ -49,7 +50,12 @@ v1::JobRequest make_request(const Flags& flags) {
   request.set_seed(flags.seed.value_or(0));
   request.set_priority(static_cast<int32_t>(flags.priority.value_or(0)));
   request.set_user(user_name());
+  if (flags.model.options.max_error.empty() != flags.samples.empty())
+    throw bad_input("--max-error and --calibration go together: the error is measured on those samples");
   *request.mutable_model() = request_for(flags.model, flags.name);
+  if (!flags.samples.empty())
+    *request.mutable_calibration() =
+        describe_file(flags.samples, std::filesystem::path(flags.samples).filename());
   return request;
 }
 
@@ -78,12 +84,13 @@ Record follow(Client& client, const Submission& submission, const Flags& flags) 
   if (submission.folder)
     submission.folder->install(
         [&](const std::filesystem::path& folder) { client.fetch(submission.job, folder); });
+  const db::Query query = [&](const std::string& sql) { return client.query(sql); };
   if (!flags.json) {
-    print_result(status);
+    print_result(status, query);
     print_line(submission.folder ? "library  " + submission.path.string()
                                  : "`hone build` with the same flags and -o DIR writes the library");
   }
-  return result_of(status);
+  return result_of(status, query);
 }
 
 void cancel_all(Client& client, const std::vector<Submission>& submissions) {
@@ -164,6 +171,11 @@ void tune(const Flags& flags) {
   try {
     const double before = steady_seconds();
     client.upload(request.model(), std::filesystem::path(flags.model.path).parent_path());
+    if (request.has_calibration()) {
+      v1::ModelRequest samples;
+      *samples.add_files() = request.calibration();
+      client.upload(samples, std::filesystem::path(flags.samples).parent_path());
+    }
     // Reading and sending a large model takes seconds, which are part of --time. A time of 0 has no limit.
     if (request.seconds() > 0)
       request.set_seconds(std::max(request.seconds() - hashing_seconds - (steady_seconds() - before), 1e-3));
@@ -202,6 +214,7 @@ void add_tune(Command& program) {
               flags->name);
   command.add({"--time", "5m", "How long to take (default: until it converges, at most 10m)"}, flags->time);
   command.add({"--trials", "N", "How many new schedules to measure at most"}, flags->trials, 1);
+  command.add({"--calibration", "SAMPLES.npz", kCalibrationHelp}, flags->samples);
   command.add({"--seed", "N", "For the search's random choices"}, flags->seed, 0);
   flags->log.add_to(command);
   command.add_flag("--detach", "Leave the job to the server, and print its id", flags->detach);

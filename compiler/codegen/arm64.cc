@@ -1,4 +1,4 @@
-// NEON, with its dot products and matrix products of bytes.
+// NEON, with its dot products and matrix products of bytes and of bfloat16.
 #include <llvm/IR/IntrinsicsAArch64.h>
 #include <llvm/IR/PatternMatch.h>
 
@@ -20,7 +20,8 @@ class Arm64 : public Instructions {
 
   std::string features() const override {
     std::string names = "+neon";
-    for (const std::string& feature : target.features) names += ",+" + feature;
+    for (const std::string& feature : target.features)
+      names += ",+" + (feature == "fp16" ? "fullfp16" : feature);
     return names;
   }
 
@@ -49,7 +50,14 @@ class Arm64 : public Instructions {
   }
 
   Value* dot(Word word, Value* total, Value* left, Value* right) override {
-    if (lanes_of(total) != kWords || word == Word::bfloats) return nullptr;
+    if (lanes_of(total) != kWords) return nullptr;
+    if (word == Word::bfloats || word == Word::bfloat_matrices)
+      return dot_of_bfloats(word, total, left, right);
+    if (word == Word::float16s) {
+      if (!target.has("fp16")) return nullptr;
+      llvm::Type* halves = llvm::FixedVectorType::get(ir.getHalfTy(), 2 * kWords);
+      return ir.CreateBitCast(call(intrinsic::fma, {left, right, total}, {halves}), total->getType());
+    }
     if (word == Word::halves) return dot_of_halves(total, left, right);
     if (!target.has(word == Word::unsigned_bytes ? "dotprod" : "i8mm")) return nullptr;
     const std::array<llvm::Type*, 2> types{total->getType(),
@@ -57,6 +65,14 @@ class Arm64 : public Instructions {
     if (word == Word::unsigned_bytes) return call(intrinsic::aarch64_neon_udot, {total, right, left}, types);
     return call(word == Word::bytes ? intrinsic::aarch64_neon_usdot : intrinsic::aarch64_neon_usmmla,
                 {total, left, right}, types);
+  }
+
+  Value* to_bfloat16(Value* floats) override {
+    if (!target.has("bf16") || lanes_of(floats) % kWords != 0) return nullptr;
+    return in_pieces(kWords, {floats}, [&](const std::vector<Value*>& piece) {
+      return as_lanes_of(ir.getInt16Ty(),
+                         ir.CreateFPTrunc(piece[0], llvm::FixedVectorType::get(ir.getBFloatTy(), kWords)));
+    });
   }
 
   // Four look-ups of 64 entries, each of which leaves alone the lanes that are not its own.
@@ -114,6 +130,13 @@ class Arm64 : public Instructions {
   }
 
  private:
+  Value* dot_of_bfloats(Word word, Value* total, Value* left, Value* right) {
+    if (!target.has("bf16")) return nullptr;
+    if (word == Word::bfloat_matrices) return call(intrinsic::aarch64_neon_bfmmla, {total, left, right});
+    return call(intrinsic::aarch64_neon_bfdot, {total, right, left},
+                {total->getType(), llvm::FixedVectorType::get(ir.getBFloatTy(), 2 * kWords)});
+  }
+
   Value* dot_of_halves(Value* total, Value* left, Value* right) {
     llvm::Type* words = total->getType();
     const auto products = [&](unsigned first) {

@@ -144,6 +144,10 @@ void Instructions::prefetch(Value* address, int64_t level, int64_t bytes) {
   }
 }
 
+void Instructions::tile_statement(const std::vector<Value*>& /*args*/) {
+  throw failure("internal error: " + target.name + " has no tiles");
+}
+
 Value* Instructions::gpu_operation(GpuOp /*op*/, llvm::Type* /*type*/, const std::vector<Value*>& /*args*/) {
   throw failure("internal error: " + target.name + " has no warps");
 }
@@ -154,7 +158,14 @@ void Instructions::gpu_statement(loop::Action /*action*/, const std::vector<Valu
 
 Expr written_out(const Expr& dot) {
   const auto word = static_cast<Word>(dot->integer);
-  ensure(word != Word::byte_matrices, "only a target that has them multiplies matrices");
+  ensure(word != Word::byte_matrices && word != Word::bfloat_matrices,
+         "only a target that has them multiplies matrices");
+  if (word == Word::float16s) {
+    const auto wide = [&](size_t k) {
+      return cast(DType::float32, reinterpret(DType::float16, dot->args[k]));
+    };
+    return reinterpret(DType::int32, cast(DType::float16, fma(wide(1), wide(2), wide(0))));
+  }
   const int bits = word == Word::halves || word == Word::bfloats ? 16 : 8;
   Expr total = dot->args[0];
   for (int low = 32 - bits; low >= 0; low -= bits) {

@@ -42,6 +42,8 @@ class Instructions {
   virtual Value* clip_to_byte(Value* value);
   // Null where the target has no instruction for it.
   virtual Value* dot(Word word, Value* total, Value* left, Value* right) = 0;
+  // Likewise. It gives the bits, as 16-bit integers.
+  virtual Value* to_bfloat16(Value* /*floats*/) { return nullptr; }
   virtual Value* table(const std::vector<int64_t>& entries, Value* index);
   virtual Value* lookup(Value* table, Value* index);
   virtual Value* shuffle(Value* a, Value* b, const std::vector<int>& order) {
@@ -58,6 +60,9 @@ class Instructions {
   virtual Value* load(llvm::Type* type, const Access& access, Value* otherwise);
   virtual void store(Value* value, const Access& access);
   virtual void prefetch(Value* address, int64_t level, int64_t bytes);
+
+  // The arguments of an Action::tile.
+  virtual void tile_statement(const std::vector<Value*>& args);
 
   // Only a GPU has these.
   virtual Value* gpu_operation(GpuOp op, llvm::Type* type, const std::vector<Value*>& args);

@@ -1,6 +1,7 @@
 #include "compiler/codegen/translate_expr.h"
 
 #include "support/error.h"
+#include "support/small_float.h"
 
 namespace hone::codegen {
 namespace {
@@ -26,7 +27,7 @@ llvm::Type* ExprTranslator::type_of(Type type) const {
     case DType::float32: scalar = ir_.getFloatTy(); break;
     case DType::float64: scalar = ir_.getDoubleTy(); break;
     case DType::address: scalar = ir_.getPtrTy(); break;
-    case DType::bfloat16: throw bad_input("bfloat16 tensors are not supported");
+    // A bfloat16 is only stored and converted, so its bits stand for it.
     default: scalar = ir_.getIntNTy(8 * size_of(type.dtype));
   }
   return type.lanes == 1 ? scalar : llvm::FixedVectorType::get(scalar, type.lanes);
@@ -112,6 +113,7 @@ Value* ExprTranslator::constant(const Expr& expr) {
                                   llvm::APInt(64, number).zextOrTrunc(type_of(type)->getScalarSizeInBits()));
   };
   if (expr->op == Op::constant) {
+    if (expr->type.dtype == DType::bfloat16) return whole(expr->type, to_bfloat16(expr->real));
     if (is_float(expr->type.dtype)) return llvm::ConstantFP::get(type_of(expr->type), expr->real);
     return whole(expr->type, expr->integer);
   }
@@ -221,6 +223,15 @@ Value* ExprTranslator::convert(const Expr& expr) {
   const DType to = expr->type.dtype;
   llvm::Type* type = type_of(expr->type);
   Value* source = value(expr->args[0]);
+  if (from == DType::bfloat16) {
+    const Expr bits = cast(DType::uint32, bitcast(DType::uint16, expr->args[0]));
+    return value(cast(to, bitcast(DType::float32, apply(Op::shift_left, {bits, 16}))));
+  }
+  if (to == DType::bfloat16) {
+    const Expr wide = cast(DType::float32, expr->args[0]);
+    Value* native = instructions_.to_bfloat16(value(wide));
+    return native != nullptr ? native : value(cast(DType::uint16, bfloat16_bits(wide)));
+  }
   if (to == DType::boolean) {
     Value* zero = llvm::Constant::getNullValue(source->getType());
     return is_float(from) ? ir_.CreateFCmpUNE(source, zero) : ir_.CreateICmpNE(source, zero);

@@ -6,6 +6,7 @@
 #include "compiler/codegen/instructions.h"
 #include "compiler/codegen/llvm_versions.h"
 #include "compiler/codegen/translate_expr.h"
+#include "compiler/loop/tiles.h"
 #include "runtime/cuda/kernel.h"
 
 namespace hone::codegen {
@@ -273,12 +274,14 @@ class StatementTranslator {
       case Action::branch: return branch(it);
       case Action::call: return call(it);
       case Action::fail_if: return fail_if(exprs_.value(args[0]));
+      case Action::tile:
       case Action::barrier:
       case Action::start_copy:
       case Action::commit_copies:
       case Action::await_copies: {
         std::vector<llvm::Value*> values;
         for (const Expr& arg : args) values.push_back(exprs_.value(arg));
+        if (it.action == Action::tile) return instructions_->tile_statement(values);
         return instructions_->gpu_statement(it.action, values);
       }
     }
@@ -300,7 +303,9 @@ llvm::Function* translate_function(const loop::Function& function, const std::st
                                    const Target& target, llvm::Module& module) {
   llvm::Function* result =
       function.grid ? declare_entry(function, name, module) : declare_phase(name, target, module);
-  StatementTranslator(*result, target).translate(function);
+  StatementTranslator translator(*result, target);
+  target.has_tiles && !target.has("amx") ? translator.translate(loop::write_out_tiles(function))
+                                         : translator.translate(function);
   return result;
 }
 

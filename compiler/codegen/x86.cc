@@ -1,11 +1,13 @@
-// AVX2 and AVX-512.
+// AVX2, AVX-512 and AMX.
 #include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/IntrinsicsX86.h>
 
 #include <bit>
+#include <span>
 
 #include "compiler/codegen/instructions.h"
+#include "compiler/loop/tiles.h"
 
 namespace hone::codegen {
 namespace {
@@ -25,6 +27,12 @@ constexpr Widths kHalfPairs{intrinsic::x86_sse2_pmadd_wd, intrinsic::x86_avx2_pm
 constexpr Widths kBytePairs{intrinsic::x86_ssse3_pmadd_ub_sw_128, intrinsic::x86_avx2_pmadd_ub_sw,
                             intrinsic::x86_avx512_pmaddubs_w_512};
 
+// In the order of loop::TileOp.
+constexpr std::array kTileOps{intrinsic::x86_ldtilecfg,    intrinsic::x86_tilerelease,
+                              intrinsic::x86_tilezero,     intrinsic::x86_tileloadd64,
+                              intrinsic::x86_tilestored64, intrinsic::x86_tdpbusd,
+                              intrinsic::x86_tdpbf16ps};
+
 class X86 : public Instructions {
  public:
   using Instructions::Instructions;
@@ -33,6 +41,7 @@ class X86 : public Instructions {
     std::string names;
     if (target.has("vnni")) names = target.has_mask_registers ? "+avx512vnni" : "+avxvnni";
     if (target.has("bf16")) names += names.empty() ? "+avx512bf16" : ",+avx512bf16";
+    if (target.has("amx")) names += ",+amx-tile,+amx-int8,+amx-bf16";
     return names;
   }
 
@@ -80,7 +89,8 @@ class X86 : public Instructions {
 
   Value* dot(Word word, Value* total, Value* left, Value* right) override {
     const unsigned lanes = lanes_of(total);
-    if (lanes != 4 && lanes != 8 && (lanes != 16 || !has_avx512())) return nullptr;
+    if ((lanes != 4 && lanes != 8 && (lanes != 16 || !has_avx512())) || word == Word::float16s)
+      return nullptr;
     const int width = std::countr_zero(lanes) - 2;
     if (word == Word::bfloats)
       return target.has("bf16") ? call(kBfloatDots.at(width), {total, left, right}) : nullptr;
@@ -92,6 +102,22 @@ class X86 : public Instructions {
     if (target.has("vnni"))
       return call((word == Word::bytes ? kByteDots : kHalfDots).at(width), {total, left, right});
     return word == Word::halves ? ir.CreateAdd(total, call(kHalfPairs.at(width), {left, right})) : nullptr;
+  }
+
+  Value* to_bfloat16(Value* floats) override {
+    if (!target.has("bf16") || lanes_of(floats) % 16 != 0) return nullptr;
+    return in_pieces(16, {floats}, [&](const std::vector<Value*>& piece) {
+      return as_lanes_of(ir.getInt16Ty(), call(intrinsic::x86_avx512bf16_cvtneps2bf16_512, piece));
+    });
+  }
+
+  // These intrinsics name the registers themselves, so LLVM neither allocates nor configures any.
+  void tile_statement(const std::vector<Value*>& args) override {
+    const auto op = static_cast<loop::TileOp>(llvm::cast<llvm::ConstantInt>(args[0])->getZExtValue());
+    std::vector<Value*> operands(args.begin() + 1, args.end());
+    const size_t tiles = op >= loop::TileOp::multiply_bytes ? 3 : op >= loop::TileOp::zero ? 1 : 0;
+    for (Value*& tile : std::span(operands).first(tiles)) tile = ir.CreateTrunc(tile, ir.getInt8Ty());
+    call(kTileOps.at(static_cast<size_t>(op)), operands);
   }
 
   Value* lookup(Value* table, Value* index) override {

@@ -27,18 +27,18 @@ Expr apply_formula(const op::Elementwise& op, const std::vector<Expr>& values) {
   });
 }
 
+std::vector<Expr> op::elements_at(const Definition& definition, const Indices& indices) {
+  std::vector<Expr> values;
+  for (const TensorType& input : definition.inputs)
+    values.push_back(definition.at(std::ssize(values), broadcast_indices(indices, input.shape)));
+  return values;
+}
+
 void op::add_stages(const Elementwise& op, Definition& definition) {
-  const Inputs& inputs = definition.inputs;
   Shape shape;
-  for (const TensorType& input : inputs) shape = broadcast_shapes(shape, input.shape);
-  definition.add(map_stage(shape, [&](const Indices& i) {
-    std::vector<Expr> values;
-    values.reserve(inputs.size());
-    for (int64_t k = 0; k < std::ssize(inputs); ++k) {
-      values.push_back(definition.at(k, broadcast_indices(i, inputs[k].shape)));
-    }
-    return apply_formula(op, values);
-  }));
+  for (const TensorType& input : definition.inputs) shape = broadcast_shapes(shape, input.shape);
+  definition.add(
+      map_stage(shape, [&](const Indices& i) { return apply_formula(op, elements_at(definition, i)); }));
 }
 
 }  // namespace hone

@@ -47,8 +47,15 @@ void add_stages(const MatMul& op, Definition& definition) {
   shape.push_back(b.columns);
   definition.add(reduce_stage(shape, Reduction::sum, {a.columns}, [&](const Indices& i, const Indices& r) {
     const Indices batch(i.begin(), i.end() - 2);
-    return multiply(definition.at(0, a.indices(batch, i[i.size() - 2], r[0])),
-                    definition.at(1, b.indices(batch, r[0], i.back())), op.arithmetic);
+    const Expr& row = i[i.size() - 2];
+    Expr product = multiply(definition.at(0, a.indices(batch, row, r[0])),
+                            definition.at(1, b.indices(batch, r[0], i.back())), op.arithmetic);
+    if (op.arithmetic != Arithmetic::byte_blocks) return product;
+    const Expr length = a.columns / inputs[2].shape.back();
+    const Expr block = r[0] / length;
+    const Expr start = select(equal(r[0] % length, 0), definition.at(4, {block, i.back()}), 0);
+    return cast(DType::float32, product + start) * definition.at(3, {block, i.back()}) *
+           definition.at(2, a.indices(batch, row, block));
   }));
 }
 

@@ -16,8 +16,9 @@ using Body = std::function<Expr(const Indices&)>;
 
 class Rows {
  public:
-  Rows(Definition& definition, std::vector<int64_t> axes) : definition_(definition), axes_(std::move(axes)) {
-    check_input_count(definition.inputs, 1);
+  Rows(Definition& definition, std::vector<int64_t> axes, int64_t inputs = 1)
+      : definition_(definition), axes_(std::move(axes)) {
+    check_input_count(definition.inputs, inputs);
     reduced_ = definition.inputs[0].shape;
     for (const int64_t axis : axes_) {
       check_axis(axis, definition.inputs[0]);
@@ -90,9 +91,12 @@ void add_stages(const Reduce& op, Definition& definition) {
   if (std::ranges::adjacent_find(op.axes, std::greater_equal{}) != op.axes.end()) {
     throw bad_input(fmt::format("the axes [{}] repeat or are out of order", fmt::join(op.axes, ", ")));
   }
-  Rows rows(definition, op.axes);
+  Rows rows(definition, op.axes, op.term.defined() ? std::ssize(definition.inputs) : 1);
   if (op.mean && !is_float(definition.inputs[0].dtype)) return add_integer_mean(rows, definition);
-  const int64_t total = rows.reduce(op.reduction, [&](const Indices& i) { return definition.at(0, i); });
+  const int64_t total = rows.reduce(op.reduction, [&](const Indices& i) {
+    return op.term.defined() ? apply_formula({"term", op.term}, elements_at(definition, i))
+                             : definition.at(0, i);
+  });
   if (!op.mean) return;
   rows.map_rows([&](const Indices& i) { return divide_by_count(rows.of_row(total, i), rows.length()); });
 }

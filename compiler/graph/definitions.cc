@@ -33,20 +33,20 @@ void check_axis(int64_t axis, const TensorType& input) {
 }
 
 void check_factors(const Inputs& inputs, Arithmetic arithmetic) {
-  check_input_count(inputs, 2);
-  if (arithmetic != Arithmetic::widened) check_same_dtype(inputs);
+  check_input_count(inputs, arithmetic == Arithmetic::byte_blocks ? 5 : 2);
+  if (arithmetic == Arithmetic::plain) check_same_dtype(inputs);
   if (inputs[0].dtype == DType::boolean) throw bad_input("it takes numbers, not bool");
 }
 
 Expr multiply(const Expr& a, const Expr& b, Arithmetic arithmetic) {
   if (arithmetic == Arithmetic::plain) return a * b;
-  if (arithmetic == Arithmetic::widened) return cast(DType::int32, a) * cast(DType::int32, b);
+  if (arithmetic == Arithmetic::widened || arithmetic == Arithmetic::byte_blocks)
+    return cast(DType::int32, a) * cast(DType::int32, b);
   const auto rounded = [&](const Expr& x) {
-    if (arithmetic == Arithmetic::float16) return cast(DType::float32, cast(DType::float16, x));
     if (arithmetic == Arithmetic::tf32) return bitcast(DType::float32, tf32_bits(x));
-    return bitcast(DType::float32, apply(Op::shift_left, {bfloat16_bits(x), 16}));
+    return cast(DType::float32, cast(narrow_type_of(arithmetic).value_or(DType::float16), x));
   };
-  return rounded(a) * rounded(b);
+  return (arithmetic == Arithmetic::float16_weights ? a : rounded(a)) * rounded(b);
 }
 
 Expr divide_by_count(const Expr& total, const Expr& count) {

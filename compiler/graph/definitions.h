@@ -35,6 +35,9 @@ void check_same_dtype(const Inputs& inputs);
 void check_float(const TensorType& input);
 void check_axis(int64_t axis, const TensorType& input);
 
+// Of each input, broadcast.
+std::vector<Expr> elements_at(const Definition& definition, const Indices& indices);
+
 void check_factors(const Inputs& inputs, Arithmetic arithmetic);
 Expr multiply(const Expr& a, const Expr& b, Arithmetic arithmetic);
 

@@ -8,8 +8,11 @@ namespace hone {
 // A matmul or a convolution.
 bool is_product(const Node& node);
 
+// Whether it only shows its input's elements in another arrangement.
+bool is_view(const Node& node);
+
 // Whether it is an elementwise function whose result can leap when an operand's last bit changes: a rounding,
-// a comparison or a cast to an integer.
+// a comparison or a cast to an integer. Rounding to a code (quantized.h) does not count.
 bool has_jumps(const Node& node);
 
 }  // namespace hone

@@ -22,11 +22,9 @@ std::string attributes_of(const op::Window& window) {
 }
 
 const char* suffix_of(op::Arithmetic arithmetic) {
-  if (arithmetic == op::Arithmetic::float16) return " float16";
-  if (arithmetic == op::Arithmetic::tf32) return " tf32";
-  return arithmetic == op::Arithmetic::plain     ? ""
-         : arithmetic == op::Arithmetic::widened ? " widened"
-                                                 : " bfloat16";
+  constexpr std::array kSuffixes{"",      " widened",         " bfloat16", " float16",
+                                 " tf32", " float16 weights", " in blocks"};
+  return kSuffixes.at(static_cast<size_t>(arithmetic));
 }
 
 Description describe(const op::Input& /*op*/) { return {Kind::input}; }
@@ -91,8 +89,8 @@ Description describe(const op::Scatter& op) {
 
 Description describe(const op::Reduce& op) {
   return {Kind::reduce,
-          fmt::format("{} axes={}", op.mean ? "mean" : kNames.at(static_cast<size_t>(op.reduction)),
-                      list(op.axes))};
+          fmt::format("{} axes={}{}", op.mean ? "mean" : kNames.at(static_cast<size_t>(op.reduction)),
+                      list(op.axes), op.term.defined() ? " {" + to_string(op.term) + "}" : "")};
 }
 
 Description describe(const op::LayerNorm& op) {
@@ -115,6 +113,11 @@ op::Arithmetic arithmetic_of(const Operator& op) {
   if (const auto* matmul = std::get_if<op::MatMul>(&op)) return matmul->arithmetic;
   const auto* conv = std::get_if<op::Conv>(&op);
   return conv != nullptr ? conv->arithmetic : op::Arithmetic::plain;
+}
+
+std::optional<DType> narrow_type_of(op::Arithmetic arithmetic) {
+  if (arithmetic == op::Arithmetic::bfloat16) return DType::bfloat16;
+  return arithmetic == op::Arithmetic::float16 ? std::optional(DType::float16) : std::nullopt;
 }
 
 Kind kind_of(const Operator& op) { return description_of(op).kind; }

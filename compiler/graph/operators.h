@@ -34,9 +34,14 @@ struct Elementwise {
 enum class Arithmetic : uint8_t {
   plain,
   widened,   // Integers of 8 or 16 bits, in int32.
-  bfloat16,  // Float32 that is first rounded to bfloat16.
-  float16,   // Likewise to float16.
+  bfloat16,  // Float32 that is first rounded to bfloat16, unless it is that already.
+  float16,   // Likewise to float16. A processor also sums short stretches in float16.
   tf32,
+  float16_weights,  // Float32, of which only the second operand is rounded to float16.
+  // For a matmul of uint8 by int8, whose K is cut into equal blocks. Each block's int32 sum is scaled, and
+  // those are summed in float32. Three more inputs give A's scales [..., rows, blocks], B's scales [blocks,
+  // columns], and the int32 [blocks, columns] that the sums start at.
+  byte_blocks,
 };
 
 // Two inputs of rank 2 or more, whose leading axes broadcast. A flag swaps that input's last two axes.
@@ -169,6 +174,8 @@ struct Reduce {
   Reduction reduction = Reduction::sum;
   std::vector<int64_t> axes;  // Rising.
   bool mean = false;          // Divides a sum by the number of its terms.
+  // If defined, a formula as in Elementwise that gives the terms. Further inputs broadcast to the first.
+  Expr term;
 
   bool operator==(const Reduce&) const = default;
 };
@@ -207,6 +214,9 @@ using Operator =
 
 // Plain for any but a matmul or a convolution.
 op::Arithmetic arithmetic_of(const Operator& op);
+
+// The type that it rounds both operands to, if that is bfloat16 or float16.
+std::optional<DType> narrow_type_of(op::Arithmetic arithmetic);
 
 Expr argument(int64_t position, DType dtype);
 

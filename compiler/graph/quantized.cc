@@ -10,6 +10,9 @@
 namespace hone {
 namespace {
 
+// Adding this rounds a smaller number to a whole one, and leaves that in the sum's low bits.
+constexpr float kRounder = 3 << 22;
+
 Expr centred(DType from, int64_t zero_point_position) {
   return cast(DType::int32, argument(0, from)) - argument(zero_point_position, DType::int32);
 }
@@ -32,8 +35,6 @@ void check_scale(double scale) {
 }
 
 op::Elementwise quantize_function(DType to, Ties ties) {
-  // Adding this rounds a smaller number to a whole one, and leaves that in the sum's low bits.
-  constexpr float kRounder = 3 << 22;
   const Expr limit = real(1 << 20);
   const Expr quotient = require_number(argument(0, DType::float32) / argument(1, DType::float32));
   Expr steps = min(max(-limit, quotient), limit);
@@ -56,6 +57,16 @@ op::Elementwise flip_function(DType from) { return {"flip", flipped(argument(0, 
 op::Elementwise table_function(DType from, DType to, std::vector<int64_t> entries) {
   const Expr byte = argument(0, from);
   return {"table", cast(to, table(std::move(entries), from == DType::int8 ? flipped(byte) : byte))};
+}
+
+Expr to_code(const Expr& value, double factor, DType to) {
+  return cast(to, bitcast(DType::int32, fma(value, real(factor), real(kRounder))));
+}
+
+bool is_code(const Expr& formula) {
+  if (formula->op != Op::cast || formula->args[0]->op != Op::bitcast) return false;
+  const Expr& rounded = formula->args[0]->args[0];
+  return rounded->op == Op::fma && rounded->args[2] == real(kRounder);
 }
 
 Expr saturate(const Expr& value, Range range, DType to) {

@@ -41,6 +41,11 @@ op::Elementwise table_function(DType from, DType to, std::vector<int64_t> entrie
 // differ only in their scales share a kernel.
 inline constexpr const char* kRescale = "rescale";
 
+// A code is a computed float that hone itself rounds to a narrow integer, so a neighbouring code is as right.
+// This is the nearest to `value * factor`, which must lie in the range of `to`.
+Expr to_code(const Expr& value, double factor, DType to);
+bool is_code(const Expr& formula);
+
 // An int32, clipped to the range and narrowed.
 Expr saturate(const Expr& value, Range range, DType to);
 

@@ -1,4 +1,4 @@
-// Inside this folder: a model's inputs, with --dim and --shape applied.
+// A model's inputs, with --dim and --shape applied.
 #pragma once
 
 #include <optional>

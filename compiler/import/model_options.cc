@@ -113,11 +113,28 @@ op::Arithmetic arithmetic_for(const std::string& precision) {
                   "; use fp32, bf16, tf32 or fp16");
 }
 
+double parse_error_budget(const std::string& max_error) {
+  if (max_error.empty()) return 0;
+  double percent = 0;
+  const auto [end, error] = std::from_chars(max_error.data(), max_error.data() + max_error.size(), percent);
+  // Without its sign, 0.02 could be a fraction.
+  const bool is_in_range = percent > 0 && percent <= 100;
+  if (error != std::errc() || std::string_view(end) != "%" || !is_in_range)
+    throw bad_input("--max-error takes a percentage above 0 and up to 100 with its sign, such as 2%, not '" +
+                    max_error + "'");
+  return percent / 100;
+}
+
 std::string canonical_json(const ModelOptions& options) {
   arithmetic_for(options.precision);
   nlohmann::json json{{"dims", nlohmann::json::object()},
                       {"shapes", nlohmann::json::object()},
                       {"precision", options.precision}};
+  if (!options.max_error.empty()) {
+    if (options.precision != "fp32")
+      throw bad_input("give --max-error or --precision, not both: the budget chooses each layer's precision");
+    json["max_error"] = fmt::format("{:g}%", 100 * parse_error_budget(options.max_error));
+  }
   if (options.no_winograd) json["no_winograd"] = true;
   if (!options.signature.empty()) json["signature"] = options.signature;
   for (const auto& [name, binding] : parse_dims(options.dims)) json["dims"][name] = to_string(binding);
@@ -135,6 +152,7 @@ ModelOptions parse_model_options(const std::string& json) {
     ModelOptions options{.precision = parsed.at("precision"),
                          .no_winograd = parsed.value("no_winograd", false)};
     options.signature = parsed.value("signature", "");
+    options.max_error = parsed.value("max_error", "");
     for (const auto& dim : parsed.at("dims").items())
       options.dims.push_back(dim.key() + "=" + dim.value().get<std::string>());
     for (const auto& shape : parsed.at("shapes").items())

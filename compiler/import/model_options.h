@@ -16,6 +16,7 @@ struct ModelOptions {
   std::string precision = "fp32";
   bool no_winograd = false;
   std::string signature;  // Of a TFLite file. Empty for its default.
+  std::string max_error;  // As given to --max-error: "2%". Empty for no budget.
 };
 
 // In each of these functions, malformed or conflicting options are bad input.
@@ -28,6 +29,9 @@ ModelOptions parse_model_options(const std::string& json);
 
 // How products multiply under this --precision.
 op::Arithmetic arithmetic_for(const std::string& precision);
+
+// The value of --max-error, as a fraction. 0 if it is empty.
+double parse_error_budget(const std::string& max_error);
 
 struct DimBinding {
   int64_t min = 0;

@@ -11,7 +11,9 @@
 #include "compiler/library/model_unit.h"
 #include "compiler/library/package.h"
 #include "compiler/library/trial_objects.h"
+#include "compiler/passes/passes.h"
 #include "compiler/passes/pipeline.h"
+#include "compiler/precision/lower_precision.h"
 #include "compiler/schedules/traits.h"
 #include "compiler/tasks/regions.h"
 #include "compiler/tasks/sizes.h"
@@ -54,22 +56,26 @@ op::Arithmetic arithmetic_on(const Target& target, const std::string& precision)
       throw bad_input("--precision " + precision + " needs " + need + ", and this is " + target.name);
   };
   require(op::Arithmetic::bfloat16, target.has_bf16_dot, "a target with bf16, such as x86-64-v4+bf16");
-  require(op::Arithmetic::float16, target.is_gpu(), "a GPU, such as cuda-sm80");
+  require(op::Arithmetic::float16, target.is_gpu() || target.has_float16_sums,
+          "a GPU, or an Arm64 target with +fp16");
   require(op::Arithmetic::tf32, target.capability >= 80, "cuda-sm80 or later");
   return arithmetic;
 }
 
-Program load_program(const std::filesystem::path& model, const ModelOptions& options, const Target& target) {
-  const op::Arithmetic products = arithmetic_on(target, options.precision);
-  Program program = partition(optimize(import_model(model, options), products), target);
-  program.precision = options.precision;
-  if (options.no_winograd) std::ranges::transform(program.tasks, program.tasks.begin(), with_plain_sums);
-  std::map<std::string, Size> named;
-  for (const auto& [name, binding] : parse_dims(options.dims)) {
-    if (!binding.tuned_at.empty()) named[name] = binding.tuned_at;
+Program load_program(const std::filesystem::path& model, const ModelOptions& options, const Target& target,
+                     const Recipe& recipe) {
+  Graph graph = load_graph(model, options, target);
+  std::vector<std::pair<std::string, std::string>> precisions;
+  if (!recipe.empty()) {
+    const std::vector<Layer> layers = find_layers(graph);
+    graph = lower_precision(graph, layers, recipe);
+    for (const Layer& layer : layers)
+      precisions.emplace_back(layer.name, name_of(recipe[precisions.size()].scheme));
   }
-  const std::vector<Size> sizes = choose_sizes(program.dims, named);
-  return tune_at(std::move(program), sizes);
+  Program program = program_of(graph, options, target);
+  program.layers = std::move(precisions);
+  if (lowers_any(recipe)) program.precision = "mixed";
+  return program;
 }
 
 std::string candidate_of(const Task& task, const Machine& machine, const Schedule& schedule) {
@@ -107,6 +113,37 @@ std::string compile_model(const Program& program, const Machine& machine, const 
 
 }  // namespace
 
+Graph load_graph(const std::filesystem::path& model, const ModelOptions& options, const Target& target,
+                 const Recipe& recipe) {
+  const op::Arithmetic products = arithmetic_on(target, options.precision);
+  if (!options.max_error.empty() && (target.is_gpu() || target.is_hexagon())) {
+    throw bad_input("--max-error needs a processor's target, and this is " + target.name + "; use " +
+                    (target.is_gpu() ? "--precision or " : "") + "`hone quantize --max-error`");
+  }
+  Graph graph = optimize(import_model(model, options));
+  if (products == op::Arithmetic::plain && recipe.empty()) return graph;
+  if (target.is_gpu()) {
+    use_tensor_cores(graph, products);
+    return graph;
+  }
+  const std::vector<Layer> layers = find_layers(graph);
+  const Scheme scheme = products == op::Arithmetic::bfloat16 ? Scheme::bf16 : Scheme::fp16;
+  return lower_precision(graph, layers,
+                         recipe.empty() ? recipe_by_rule(graph, layers, scheme, target) : recipe);
+}
+
+Program program_of(const Graph& graph, const ModelOptions& options, const Target& target) {
+  Program program = partition(graph, target);
+  program.precision = options.precision;
+  if (options.no_winograd) std::ranges::transform(program.tasks, program.tasks.begin(), with_plain_sums);
+  std::map<std::string, Size> named;
+  for (const auto& [name, binding] : parse_dims(options.dims)) {
+    if (!binding.tuned_at.empty()) named[name] = binding.tuned_at;
+  }
+  const std::vector<Size> sizes = choose_sizes(program.dims, named);
+  return tune_at(std::move(program), sizes);
+}
+
 std::vector<std::string> library_files(const std::string& name, bool for_dsp) {
   std::vector files{"lib" + name + ".so", "lib" + name + ".a", name + ".h",   name + "Config.cmake",
                     name + ".pc",         name + ".py",        name + ".json"};
@@ -119,8 +156,8 @@ std::string kernels_file(const std::string& name, bool for_dsp) {
 }
 
 Compilation::Compilation(const std::filesystem::path& model, const ModelOptions& options,
-                         const Machine& machine)
-    : Compilation(load_program(model, options, machine.target), machine) {}
+                         const Machine& machine, const Recipe& recipe)
+    : Compilation(load_program(model, options, machine.target, recipe), machine) {}
 
 Compilation::Compilation(Program program, Machine machine)
     : regions_(std::make_shared<Regions>(std::move(program))), machine_(std::move(machine)) {
@@ -164,8 +201,8 @@ std::string build_candidate_from_text(const std::string& task_text, const Machin
   return candidate_of(read_task(task_text), machine, schedule);
 }
 
-std::string Compilation::build_model_workload() const {
-  return make_model_workload(regions_->source(), machine_.target);
+std::string Compilation::build_model_workload(double least_noise) const {
+  return make_model_workload(regions_->source(), machine_.target, least_noise);
 }
 
 void Compilation::write_library(const Plan& plan, const LibraryInfo& info,

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "compiler/import/model_options.h"
+#include "compiler/plan/recipe.h"
 #include "compiler/plan/region.h"
 #include "compiler/schedules/space/features.h"
 #include "compiler/schedules/space/space.h"
@@ -63,13 +64,22 @@ std::string kernels_file(const std::string& name, bool for_dsp);
 
 enum class Listing : uint8_t { loops, llvm_ir, assembly };
 
+struct Graph;
 struct Program;
 class Regions;
 
+// Imports and optimises the model, and lowers its precision as the options or the recipe say.
+Graph load_graph(const std::filesystem::path& model, const ModelOptions& options, const Target& target,
+                 const Recipe& recipe = {});
+
+// Its kernels, for the sizes that the options name.
+Program program_of(const Graph& graph, const ModelOptions& options, const Target& target);
+
 class Compilation {
  public:
-  // Imports, optimises and partitions.
-  Compilation(const std::filesystem::path& model, const ModelOptions& options, const Machine& machine);
+  // With no recipe, a model under an error budget is compiled as it is stored.
+  Compilation(const std::filesystem::path& model, const ModelOptions& options, const Machine& machine,
+              const Recipe& recipe = {});
   Compilation(Program program, Machine machine);
 
   // Those of the untuned plan.
@@ -87,8 +97,9 @@ class Compilation {
   // All that `build_candidate_from_text` needs to know of the task.
   std::string text_of(const std::string& task_key) const;
 
-  // The whole model's inputs and outputs, as a workload with no reference kernel.
-  std::string build_model_workload() const;
+  // The whole model's inputs and outputs, as a workload with no reference kernel. Libraries may differ by at
+  // least `least_noise` of their outputs' spread.
+  std::string build_model_workload(double least_noise = 0) const;
 
   // Writes every file of the library into `folder`, which exists and is empty. The same arguments give the
   // same bytes.

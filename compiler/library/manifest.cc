@@ -64,6 +64,8 @@ std::string make_manifest(const Program& program, std::span<const Region> region
                                    {"shape", describe_shape(task) + describe_size(task)},
                                    {"flop", flop_of(task)}});
   }
+  for (const auto& [layer, precision] : program.layers)
+    manifest["layers"].push_back({{"layer", layer}, {"precision", precision}});
   for (const Step& step : program.steps) manifest["steps"].push_back(step.task);
   for (const Region& region : regions) {
     if (!region.has_choice()) continue;

@@ -18,36 +18,53 @@ SharedObject build(const Program& program, const Machine& machine, const Plan& p
 }  // namespace
 
 RunningLibrary::RunningLibrary(const Program& program, const Machine& machine, const Plan& plan)
-    : outputs_(program.outputs), library_(build(program, machine, plan)) {
+    : library_(build(program, machine, plan)) {
+  for (const ProgramPort& port : program.outputs) outputs_.push_back(port.type);
   if (machine.target.is_gpu())
-    reinterpret_cast<void (*)(HoneCudaFinder)>(library_.symbol("net_use_driver"))(ptx::find_call);
+    reinterpret_cast<void (*)(HoneCudaFinder)>(symbol("use_driver"))(ptx::find_call);
 }
 
-std::vector<Tensor> RunningLibrary::run(const std::vector<Tensor>& inputs, const std::vector<int64_t>& dims,
-                                        int threads) const {
+RunningLibrary::RunningLibrary(std::vector<TensorType> outputs, const std::filesystem::path& file,
+                               std::string name)
+    : outputs_(std::move(outputs)), library_(SharedObject::from_file(file)), name_(std::move(name)) {}
+
+template <typename... Arguments>
+void RunningLibrary::Session::call(const char* function, Arguments... arguments) const {
+  const int status = reinterpret_cast<int (*)(Arguments...)>(library_.symbol(function))(arguments...);
+  if (status == HONE_GPU_FAILED) throw failure(ptx::last_fault());
+  if (status != 0)
+    throw bad_input(
+        reinterpret_cast<const char* (*)(void*, int)>(library_.symbol("explain"))(session_.get(), status));
+}
+
+RunningLibrary::Session::Session(const RunningLibrary& library, int threads)
+    : library_(library),
+      session_(nullptr, reinterpret_cast<void (*)(void*)>(library.symbol("destroy"))),
+      outputs_(library.outputs_.size()) {
   void* session = nullptr;
-  const auto explain = reinterpret_cast<const char* (*)(void*, int)>(library_.symbol("net_explain"));
-  const auto call = [&]<typename... Arguments>(const char* name, Arguments... arguments) {
-    const int status = reinterpret_cast<int (*)(Arguments...)>(library_.symbol(name))(arguments...);
-    if (status == HONE_GPU_FAILED) throw failure(ptx::last_fault());
-    if (status != 0) throw bad_input(explain(session, status));
-  };
-  std::vector<Tensor> outputs;
+  call("create", threads, &session);
+  session_.reset(session);
+}
+
+const std::vector<Tensor>& RunningLibrary::Session::run(const std::vector<Tensor>& inputs,
+                                                        const std::vector<int64_t>& dims) {
   std::vector<void*> addresses;
   for (const Tensor& input : inputs) addresses.push_back(input.bytes().data());
-  for (const ProgramPort& port : outputs_) {
-    std::vector<int64_t> shape(port.type.shape.size() + 1);
-    call("net_output_shape", static_cast<int>(outputs.size()), dims.data(), shape.data());
+  for (size_t index = 0; index < outputs_.size(); ++index) {
+    const TensorType& type = library_.outputs_[index];
+    std::vector<int64_t> shape(type.shape.size() + 1);
+    call("output_shape", static_cast<int>(index), dims.data(), shape.data());
     shape.pop_back();
-    // So that an element which is left unwritten shows.
-    std::ranges::fill(outputs.emplace_back(port.type.dtype, shape).bytes(), std::byte{0x7f});
-    addresses.push_back(outputs.back().bytes().data());
+    Tensor& output = outputs_[index];
+    if (output.size() == 0 || output.shape() != shape) {
+      output = Tensor(type.dtype, shape);
+      // So that an element which is left unwritten shows.
+      std::ranges::fill(output.bytes(), std::byte{0x7f});
+    }
+    addresses.push_back(output.bytes().data());
   }
-  call("net_create", threads, &session);
-  const std::unique_ptr<void, void (*)(void*)> owner(
-      session, reinterpret_cast<void (*)(void*)>(library_.symbol("net_destroy")));
-  call("net_run", session, addresses.data(), addresses.data() + inputs.size(), dims.data());
-  return outputs;
+  call("run", session_.get(), addresses.data(), addresses.data() + inputs.size(), dims.data());
+  return outputs_;
 }
 
 }  // namespace hone

@@ -27,35 +27,64 @@ std::string link(codegen::Unit& unit, const std::string& symbol, std::vector<Fie
 constexpr double kRoundingNoise = 0.1;
 constexpr double kTensorCoreNoise = 0.01;  // Their factors keep 11 bits.
 
-bool is_for_tensor_cores(op::Arithmetic arithmetic) {
-  return arithmetic == op::Arithmetic::float16 || arithmetic == op::Arithmetic::tf32;
+bool is_for_tensor_cores(op::Arithmetic arithmetic, const Target& target) {
+  return target.is_gpu() && (arithmetic == op::Arithmetic::float16 || arithmetic == op::Arithmetic::tf32);
 }
 
-double noise_of(const Program& program) {
+bool sums_floats(const Stage& stage) {
+  return stage.reduction == Reduction::sum && is_float(stage.type.dtype);
+}
+
+double noise_of(const Program& program, const Target& target) {
   bool sums = false;
   double noise = 0;
   for (const Task& task : program.tasks) {
     const op::Arithmetic arithmetic = arithmetic_of(task.anchor);
     if (arithmetic != op::Arithmetic::plain)
-      noise = std::max(noise, is_for_tensor_cores(arithmetic) ? kTensorCoreNoise : kRoundingNoise);
-    for (const Stage& stage : task.definition.stages)
-      sums = sums || (stage.reduction == Reduction::sum && is_float(stage.type.dtype));
+      noise = std::max(noise, is_for_tensor_cores(arithmetic, target) ? kTensorCoreNoise : kRoundingNoise);
+    sums = sums || std::ranges::any_of(task.definition.stages, sums_floats);
   }
   return sums ? noise : 0;
 }
 
-// A tensor core may round toward zero, so each of its steps along k can cost a sum its last bit, always the
-// same way.
-double truncation_of(const Task& task, const Target& target) {
-  constexpr double kLeastStep = 8;
-  if (!target.is_gpu() || !is_for_tensor_cores(arithmetic_of(task.anchor))) return 0;
-  const auto depth = static_cast<double>(task.typical(element_count(task.definition.stages[0].reduce_shape)));
-  return depth / kLeastStep * std::numeric_limits<float>::epsilon();
+// Whether the last bits of its floats depend on the schedule, or on how a target approximates a function.
+bool is_approximate(const Task& task) {
+  bool found = false;
+  for (const Stage& stage : task.definition.stages) {
+    found = found || sums_floats(stage);
+    visit(stage.body,
+          [&](const Expr& node) { found = found || (node->op >= Op::exp && node->op <= Op::pow); });
+  }
+  return found;
+}
+
+// The share of the largest result by which a right kernel's own roundings can move one.
+double rounding_of(const Task& task, const Target& target) {
+  constexpr double kOneStep = 0x1p-8;  // Of a code or a bfloat16.
+  constexpr double kOfFloat16Sums = 0x1p-6;
+  const op::Arithmetic arithmetic = arithmetic_of(task.anchor);
+  // A tensor core may round toward zero, so each of its steps along k can cost a sum its last bit, always the
+  // same way.
+  if (is_for_tensor_cores(arithmetic, target)) {
+    constexpr double kLeastStep = 8;
+    const auto depth =
+        static_cast<double>(task.typical(element_count(task.definition.stages[0].reduce_shape)));
+    return depth / kLeastStep * std::numeric_limits<float>::epsilon();
+  }
+  if (arithmetic == op::Arithmetic::float16) return kOfFloat16Sums;
+  double rounding = is_code(task.definition.result().body) && is_approximate(task) ? kOneStep : 0;
+  for (const Task& stage : task.fused_stages) {
+    const bool rounds_what_it_is_fed = stage.fed_input >= 0 && narrow_type_of(arithmetic_of(stage.anchor));
+    const bool passes_on_codes = is_code(stage.definition.result().body) && is_approximate(task);
+    rounding = std::max(
+        {rounding, rounding_of(stage, target), rounds_what_it_is_fed || passes_on_codes ? kOneStep : 0});
+  }
+  return rounding;
 }
 
 // How far a right output may be off. A HoneOperand holds these in the place of an input's range.
 struct Tolerance {
-  double truncation = 0;
+  double rounding = 0;
   double noise = 0;
 };
 
@@ -76,7 +105,7 @@ class Workload {
   }
 
   void add_output(DType dtype, const Expr& count, Tolerance tolerance) {
-    add_operand(HONE_OUTPUT, dtype, count, {tolerance.truncation, tolerance.noise});
+    add_operand(HONE_OUTPUT, dtype, count, {tolerance.rounding, tolerance.noise});
   }
 
   void add_reference(const Task& task, const Target& target, const TrialData& data) {
@@ -118,18 +147,19 @@ std::string make_task_workload(const Program& program, const Task& task, const T
                          span_of(input.layout, input.type.shape), data.ranges[i]);
   }
   workload.add_output(task.output.type.dtype, span_of(task.output.layout, task.output.type.shape),
-                      {.truncation = truncation_of(task, target)});
+                      {.rounding = rounding_of(task, target)});
   workload.add_reference(task, target, data);
   return workload.finish(target);
 }
 
-std::string make_model_workload(const Program& program, const Target& target) {
+std::string make_model_workload(const Program& program, const Target& target, double least_noise) {
   Workload workload(program, program.sizes.back());
   for (const ProgramPort& input : program.inputs) {
     workload.add_operand(HONE_ACTIVATION, input.type.dtype, element_count(input.type.shape), input.range);
   }
   for (const ProgramPort& output : program.outputs) {
-    workload.add_output(output.type.dtype, element_count(output.type.shape), {.noise = noise_of(program)});
+    workload.add_output(output.type.dtype, element_count(output.type.shape),
+                        {.noise = std::max(noise_of(program, target), least_noise)});
   }
   return workload.finish(target);
 }

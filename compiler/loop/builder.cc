@@ -88,6 +88,11 @@ void Builder::fail_if(const Expr& condition) {
   if (!condition.is(0)) block_.push_back({Action::fail_if, {}, {condition}});
 }
 
+void Builder::tile(TileOp op, std::vector<Expr> args) {
+  args.insert(args.begin(), static_cast<int64_t>(op));
+  block_.push_back({Action::tile, {}, std::move(args)});
+}
+
 void Builder::call(const Function& phase, const std::vector<Expr>& operands, const Expr& shared,
                    const Expr& local, bool whole) {
   std::vector<Expr> args{shared, local, whole ? 0 : part_parameter(), whole ? 1 : parts_parameter()};

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "compiler/loop/function.h"
+#include "compiler/loop/tiles.h"
 
 namespace hone::loop {
 
@@ -33,6 +34,8 @@ class Builder {
   void store(const Expr& address, const Expr& value, const Expr& mask = {});
   void prefetch(const Expr& address, int64_t level, int64_t bytes = 1);
   void fail_if(const Expr& condition);
+
+  void tile(TileOp op, std::vector<Expr> args = {});
 
   void barrier() { block_.push_back({Action::barrier}); }
   void start_copy(const Expr& to, const Expr& from, const Expr& valid) {

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "compiler/expr/rewrite.h"
+#include "compiler/loop/tiles.h"
 
 namespace hone::loop {
 namespace {
@@ -29,6 +30,7 @@ std::string line_of(const Statement& statement) {
     case Action::call:
       return fmt::format("call with shared = {}, local = {}, part {} of {}:", arg(0), arg(1), arg(2), arg(3));
     case Action::fail_if: return fmt::format("fail if {}", arg(0));
+    case Action::tile: return describe_tile_op(statement);
     case Action::barrier: return "barrier";
     case Action::start_copy: return fmt::format("start [{}] = 16 bytes at {} if {}", arg(0), arg(1), arg(2));
     case Action::commit_copies: return "commit copies";
@@ -52,6 +54,7 @@ const char* noun_for(Action action) {
     case Action::assign: return "update";
     case Action::store: return "store";
     case Action::prefetch: return "prefetch hint";
+    case Action::tile: return "tile instruction";
     case Action::barrier: return "barrier";
     case Action::start_copy: return "asynchronous load";
     default: return nullptr;

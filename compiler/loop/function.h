@@ -25,6 +25,7 @@ enum class Action : uint8_t {
   branch,    // if (args[0]) body else otherwise
   call,     // Runs `body` as a function of its own, with shared, local, part, parts and the operands in args.
   fail_if,  // If any lane of args[0] is set, the function will return HONE_BAD_INPUT when it reaches its end.
+  tile,     // The TileOp args[0] of tiles.h, on the other args.
 
   // On a GPU only.
   barrier,        // Waits for the whole block.

@@ -75,8 +75,8 @@ bool merge_sibling_matmuls(Graph& graph);
 // see.
 bool zero_dead_weights(Graph& graph);
 
-// Float32 products multiply in this arithmetic, where that is quicker.
-bool lower_precision(Graph& graph, op::Arithmetic arithmetic);
+// For a GPU: float32 products multiply in this arithmetic.
+bool use_tensor_cores(Graph& graph, op::Arithmetic arithmetic);
 
 // Puts constants of one element into the formulas that read them. No other pass knows the resulting
 // functions.

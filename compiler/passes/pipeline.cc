@@ -76,7 +76,7 @@ bool is_quantized(const Graph& graph) {
 
 }  // namespace
 
-Graph optimize(Graph graph, op::Arithmetic products) {
+Graph optimize(Graph graph) {
   remove_dead_nodes(graph);
   // Before folding, which would fail on a constant that is discarded.
   run(mask_discarded_checks, graph);
@@ -86,7 +86,6 @@ Graph optimize(Graph graph, op::Arithmetic products) {
   }
   settle(kPasses, kLatePasses, graph);
   run(zero_dead_weights, graph);
-  if (products != op::Arithmetic::plain && lower_precision(graph, products)) remove_dead_nodes(graph);
   run(inline_scalars, graph);
   return graph;
 }

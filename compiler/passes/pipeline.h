@@ -6,6 +6,6 @@
 namespace hone {
 
 // Runs every pass until none changes the graph. The result has no dead nodes but unused inputs.
-Graph optimize(Graph graph, op::Arithmetic products = op::Arithmetic::plain);
+Graph optimize(Graph graph);
 
 }  // namespace hone

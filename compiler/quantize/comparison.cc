@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "compiler/graph/node_kinds.h"
+
 namespace hone::quantize {
 namespace {
 
@@ -74,18 +76,35 @@ double Comparison::error() const {
   return is_float_ ? std::sqrt(ratio) : ratio;
 }
 
-// The squared error is a ratio of two sums over the samples. This adds two of that ratio's standard errors.
-double Comparison::error_bound() const {
-  const double ratio = error() * error();
+// The squared error, or the share that differ, is a ratio of two sums over the samples.
+double Comparison::with_scatter(double standard_errors) const {
+  const double ratio = is_float_ ? error() * error() : error();
   const auto count = static_cast<double>(samples_.size());
-  if (!is_float_ || count < 2 || ratio == 0 || std::isinf(ratio)) return error();
+  if (count < 2 || ratio == 0 || std::isinf(ratio)) return error();
   double squares = 0;
   for (const Sums& sample : samples_) squares += std::pow(sample.difference - ratio * sample.original, 2);
-  return std::sqrt(ratio + 2 * std::sqrt(squares * count / (count - 1)) / total_.original);
+  const double bound = ratio + standard_errors * std::sqrt(squares * count / (count - 1)) / total_.original;
+  return is_float_ ? std::sqrt(bound) : bound;
+}
+
+double Comparison::sure_bound() const {
+  const double bound = with_scatter(3 * (1 + 2 / static_cast<double>(samples_.size())));
+  if (is_float_ || total_.original == 0) return bound;
+  return std::max(bound, (total_.difference + kUnseenChanges) / total_.original);
+}
+
+std::vector<bool> outputs_after_products(const Graph& graph) {
+  std::vector<bool> nodes;
+  for (const Node& node : graph.nodes)
+    nodes.push_back(is_product(node) ||
+                    std::ranges::any_of(node.inputs, [&](NodeId input) -> bool { return nodes[input]; }));
+  std::vector<bool> outputs;
+  for (const Port& port : graph.outputs) outputs.push_back(nodes[port.node]);
+  return outputs;
 }
 
 OutputReport Comparison::report(const std::string& name) const {
-  OutputReport report{name, error(), error_bound(), {}, labels_, changed_labels_};
+  OutputReport report{name, error(), is_float_ ? with_scatter(2) : error(), {}, labels_, changed_labels_};
   if (!is_float_) return report;
   const double lengths = std::sqrt(total_.original * quantized_squares_);
   const double product = (total_.original + quantized_squares_ - total_.difference) / 2;

@@ -1,10 +1,17 @@
 // Inside this folder: how far one output of a quantised model is from the original's, over samples.
 #pragma once
 
+#include "compiler/graph/graph.h"
 #include "compiler/quantize/quantize.h"
 #include "support/tensor.h"
 
 namespace hone::quantize {
+
+// So many more labels might have changed on other samples than these, even where none did.
+inline constexpr double kUnseenChanges = 3;
+
+// For each output, whether a matmul or a convolution leads to it. No precision changes the others.
+std::vector<bool> outputs_after_products(const Graph& graph);
 
 class Comparison {
  public:
@@ -15,6 +22,9 @@ class Comparison {
   void add(const Tensor& original, const Tensor& quantized);
 
   double error() const;
+  // What an error budget limits: the error with three standard errors of the samples' scatter added, or more
+  // if the samples are few.
+  double sure_bound() const;
   OutputReport report(const std::string& name) const;
 
  private:
@@ -26,7 +36,7 @@ class Comparison {
 
   void add_floats(const Tensor& original, const Tensor& quantized);
   void add_labels(const Tensor& original, const Tensor& quantized);
-  double error_bound() const;
+  double with_scatter(double standard_errors) const;
 
   bool may_be_scores_;
   bool is_float_ = true;

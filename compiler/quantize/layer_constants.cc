@@ -48,6 +48,15 @@ Tensor in_steps(const Tensor& values, DType dtype, const std::vector<double>& sc
 
 }  // namespace
 
+std::optional<WeightColumns> columns_of(const Operation& layer, const Facts& facts) {
+  const Tensor& weights = facts.constants.at(layer.inputs[1]);
+  if (layer.type == "Conv" || weights.shape().size() != 2 || attribute_of<int64_t>(layer, "transA", 0) != 0 ||
+      attribute_of(layer, "alpha", 1.0) != 1 || attribute_of(layer, "beta", 1.0) != 1)
+    return {};
+  const WeightColumns columns(weights, attribute_of<int64_t>(layer, "transB", 0) != 0);
+  return columns.depth() <= kDeepestBytes ? std::optional(columns) : std::nullopt;
+}
+
 LayerConstants quantize_constants(const Operation& layer, const Facts& facts, const Scales& scales) {
   const Tensor& weights = facts.constants.at(layer.inputs[1]);
   const std::vector<int64_t>& shape = weights.shape();

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compiler/graph/quantized.h"
+#include "compiler/precision/integer_weights.h"
 #include "compiler/quantize/placement.h"
 
 namespace hone::quantize {
@@ -25,6 +26,9 @@ struct LayerConstants {
   QuantizedConstant weights;
   std::optional<QuantizedConstant> bias;  // Nothing if the layer keeps its own, or can take none.
 };
+
+// The weights of a layer that can scale each row of its data: a MatMul or a plain Gemm, by one matrix.
+std::optional<WeightColumns> columns_of(const Operation& layer, const Facts& facts);
 
 LayerConstants quantize_constants(const Operation& layer, const Facts& facts, const Scales& scales);
 

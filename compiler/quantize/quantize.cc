@@ -3,7 +3,7 @@
 //
 // 1. Calibrate: each tensor that might be quantised gets a scale from its values.
 // 2. Measure: a quantised twin beside each float layer gives that layer's own error, and its drift.
-// 3. Write: the worst layers stay in float if asked, and the others are placed again and written as QDQ.
+// 3. Write: the worst layers stay in float if asked, or an error budget chooses, and the others are written.
 // 4. Compare each of the result's outputs with the original's, on samples that the other steps never saw.
 #include "compiler/quantize/quantize.h"
 
@@ -14,15 +14,13 @@
 #include <fstream>
 
 #include "compiler/import/onnx/import_graph.h"
-#include "compiler/library/running_library.h"
 #include "compiler/passes/pipeline.h"
 #include "compiler/quantize/calibration.h"
 #include "compiler/quantize/comparison.h"
 #include "compiler/quantize/embeddings.h"
-#include "compiler/quantize/qdq_writer.h"
-#include "compiler/quantize/samples.h"
+#include "compiler/quantize/host_model.h"
+#include "compiler/quantize/layers_within_budget.h"
 #include "support/error.h"
-#include "support/host.h"
 #include "support/text.h"
 
 namespace hone::quantize {
@@ -86,7 +84,7 @@ void check_not_ruined(const Result& result, const Options& options) {
   }
   if (faults.empty()) return;
   std::vector<LayerReport> layers = result.layers;
-  std::erase_if(layers, [](const LayerReport& layer) { return !layer.quantized; });
+  std::erase_if(layers, [](const LayerReport& layer) { return layer.scheme == Scheme::fp32; });
   std::ranges::sort(layers, std::greater(), &LayerReport::error);
   Names worst;
   for (const LayerReport& layer : layers)
@@ -94,15 +92,15 @@ void check_not_ruined(const Result& result, const Options& options) {
   throw failure(
       fmt::format("int8 ruins it, so nothing is written. On {} held-out samples:{}\n  The layers with the "
                   "largest errors are "
-                  "{}. Leave some in float with --float-layers, or try another --method or more samples.",
+                  "{}. Let --max-error choose the layers, leave some in float with --float-layers, or try "
+                  "another --method or more samples.",
                   result.held_out, faults, list_in_words(worst, 4)));
 }
 
 class Quantizer {
  public:
-  Quantizer(const std::filesystem::path& path, std::string bytes, const onnx_import::Model& model,
-            const Samples& samples, const Options& options)
-      : path_(path), bytes_(std::move(bytes)), model_(model), samples_(samples), options_(options) {}
+  Quantizer(SourceModel& source, const Samples& samples, const Options& options)
+      : source_(source), model_(source.model), facts_(source.facts), samples_(samples), options_(options) {}
 
   Result run() {
     if (model_.opset < kLeastOpset)
@@ -114,18 +112,21 @@ class Quantizer {
         throw bad_input("it is quantised already, at node '" + operation.name + "'");
     }
     learn_facts();
-    std::vector<const Operation*> layers = find_layers(model_.graph, facts_);
+    const std::vector<const Operation*> layers = find_layers(model_.graph, facts_);
     if (layers.empty()) throw bad_input("it has no float32 convolution or matmul with constant weights");
     Scales scales = calibrate(place(model_.graph, facts_, layers));
 
     Result result{.layers = measure(layers, scales)};
-    std::erase_if(layers, [&, all = layers](const Operation* layer) {
-      return !result.layers[std::ranges::find(all, layer) - all.begin()].quantized;
-    });
-    const Placement placement = place(model_.graph, facts_, layers);
-    for (const auto& [tensor, source] : placement.inherited)
-      scales.of_activations[tensor] = scales.of_activations.at(source);
-    result.model = write_qdq(bytes_, path_, facts_, scales, layers, placement);
+    std::vector<QuantizedLayer> chosen;
+    for (size_t k = 0; k < layers.size(); ++k) {
+      if (result.layers[k].scheme == Scheme::int8) chosen.push_back({layers[k]});
+      result.layers[k].scheme = Scheme::fp32;
+    }
+    if (options_.max_error > 0) chosen = layers_within_budget(source_, layers, scales, samples_, options_);
+    for (const QuantizedLayer& layer : chosen)
+      result.layers[std::ranges::find(layers, layer.operation) - layers.begin()].scheme =
+          layer.precision.scheme;
+    result.model = source_.write(scales, chosen);
     result.outputs = compare(result.model);
     result.held_out = std::ssize(samples_.held_out);
     check_not_ruined(result, options_);
@@ -133,18 +134,9 @@ class Quantizer {
   }
 
  private:
-  // With these tensors as its outputs, or its own if there are none.
-  Graph graph_of(onnx_import::Model model, const Names& outputs) const {
-    if (!outputs.empty()) model.graph.outputs.clear();
-    for (const std::string& name : outputs) model.graph.outputs.push_back({name});
-    return optimize(onnx_import::import_graph(model, samples_.options));
-  }
-
-  RunningLibrary load(const onnx_import::Model& model, const Names& outputs,
-                      const std::string& purpose) const {
-    if (options_.on_progress) options_.on_progress(purpose);
-    const Machine machine{parse_target("host"), usable_cores()};
-    return {partition(graph_of(model, outputs), machine.target), machine};
+  HostModel load(Graph graph, const std::string& purpose) const {
+    options_.on_progress(purpose);
+    return HostModel(optimize(std::move(graph)));
   }
 
   std::span<const std::vector<Tensor>> some_runs() const {
@@ -154,7 +146,7 @@ class Quantizer {
   void learn_facts() {
     // What follows from an input's shape is constant only at the samples' size.
     const std::set<std::string> dependent = tensors_after_inputs(model_.graph);
-    const Graph graph = graph_of(model_, tensors_of_interest(model_.graph));
+    const Graph graph = optimize(source_.import(tensors_of_interest(model_.graph)));
     for (const Port& port : graph.outputs) {
       if (graph[port.node].type.dtype != DType::float32) continue;
       if (const auto* constant = graph[port.node].as<op::Constant>()) {
@@ -167,9 +159,9 @@ class Quantizer {
 
   Scales calibrate(const Placement& placement) const {
     const Names names(placement.tensors.begin(), placement.tensors.end());
-    const RunningLibrary library = load(model_, names,
-                                        "calibrating " + std::to_string(names.size()) + " tensors on " +
-                                            std::to_string(samples_.runs.size()) + " samples");
+    HostModel library =
+        load(source_.import(names), "calibrating " + std::to_string(names.size()) + " tensors on " +
+                                        std::to_string(samples_.runs.size()) + " samples");
     std::vector<Histogram> histograms(names.size());
     for (const auto hear : {&Histogram::widen, &Histogram::count}) {
       for (const std::vector<Tensor>& inputs : samples_.runs) {
@@ -193,14 +185,15 @@ class Quantizer {
   // Also fills in the drifts.
   std::vector<LayerReport> measure(const std::vector<const Operation*>& layers, Scales& scales) const {
     Names names;
-    const onnx_import::Model twinned =
-        onnx_import::parse_model(write_twins(bytes_, facts_, scales, layers, names), path_);
+    std::vector<QuantizedLayer> all;
+    for (const Operation* layer : layers) all.push_back({layer});
+    const std::string twinned = write_twins(source_.bytes, facts_, scales, all, names);
     for (const Operation* layer : layers) names.push_back(layer->outputs[0]);
-    const RunningLibrary library = load(twinned, names, "measuring each layer's error");
+    HostModel library = load(source_.import_written(twinned, names), "measuring each layer's error");
     std::vector<Comparison> twins(layers.size());
     std::vector<Drift> drifts(layers.size());
     for (const std::vector<Tensor>& inputs : some_runs()) {
-      const std::vector<Tensor> results = library.run(inputs);
+      const std::vector<Tensor>& results = library.run(inputs);
       for (size_t k = 0; k < layers.size(); ++k) {
         twins[k].add(results[layers.size() + k], results[k]);
         if (results[k].size() > 0) drifts[k].add(*layers[k], results[layers.size() + k], results[k]);
@@ -209,26 +202,24 @@ class Quantizer {
     std::vector<LayerReport> reports;
     for (size_t k = 0; k < layers.size(); ++k) {
       if (drifts[k].is_known()) scales.drifts[layers[k]] = drifts[k].means();
-      const double error = twins[k].error();
-      const bool quantized = count_worse(twins, k) >= options_.float_layers &&
-                             (options_.max_error == 0 || error <= options_.max_error);
-      reports.push_back({layers[k]->name, layers[k]->type, error, quantized});
+      reports.push_back({layers[k]->name, layers[k]->type, twins[k].error(),
+                         count_worse(twins, k) >= options_.float_layers ? Scheme::int8 : Scheme::fp32});
     }
     return reports;
   }
 
   std::vector<OutputReport> compare(const std::string& quantized) const {
-    const RunningLibrary before = load(model_, {}, "building the float model");
-    const RunningLibrary after = load(
-        onnx_import::parse_model(quantized, path_), {},
+    HostModel before = load(source_.import(), "building the float model");
+    HostModel after = load(
+        source_.import_written(quantized),
         fmt::format("comparing the quantised one with it on {} other samples", samples_.held_out.size()));
     const std::set<std::string> embeddings = embeddings_of(model_.graph);
     std::vector<Comparison> comparisons;
     for (const onnx_import::Declaration& output : model_.graph.outputs)
       comparisons.emplace_back(!embeddings.contains(output.name));
     for (const std::vector<Tensor>& inputs : samples_.held_out) {
-      const std::vector<Tensor> originals = before.run(inputs);
-      const std::vector<Tensor> results = after.run(inputs);
+      const std::vector<Tensor>& originals = before.run(inputs);
+      const std::vector<Tensor>& results = after.run(inputs);
       for (size_t k = 0; k < comparisons.size(); ++k) comparisons[k].add(originals[k], results[k]);
     }
     std::vector<OutputReport> reports;
@@ -237,29 +228,47 @@ class Quantizer {
     return reports;
   }
 
-  const std::filesystem::path& path_;
-  std::string bytes_;
+  const SourceModel& source_;
   const onnx_import::Model& model_;
+  Facts& facts_;
   const Samples& samples_;
   const Options& options_;
-  Facts facts_;
 };
+
+void about(const std::filesystem::path& file, const std::function<void()>& action) {
+  try {
+    action();
+  } catch (const Error& error) {
+    throw error.within(file.string());
+  }
+}
 
 }  // namespace
 
 Result quantize_model(const std::filesystem::path& model, const std::filesystem::path& samples,
                       const Options& options) {
-  const auto about_model = [&](const auto& action) {
-    try {
-      return action();
-    } catch (const Error& error) {
-      throw error.within(model.string());
-    }
-  };
-  const std::string bytes = onnx_import::read_model_bytes(model);
-  const onnx_import::Model parsed = about_model([&] { return onnx_import::parse_model(bytes, model); });
-  const Samples inputs = read_samples(samples, parsed.graph);
-  return about_model([&] { return Quantizer(model, bytes, parsed, inputs, options).run(); });
+  SourceModel source{model, onnx_import::read_model_bytes(model)};
+  std::vector<DeclaredInput> inputs;
+  about(model, [&] {
+    source.model = onnx_import::parse_model(source.bytes, model);
+    inputs = onnx_import::inputs_of(source.model.graph);
+  });
+  std::vector<Sample> all;
+  about(samples, [&] {
+    all = read_samples(samples, inputs);
+    source.options = options_for(inputs, all);
+  });
+  Graph stored;
+  if (options.max_error > 0) about(model, [&] { stored = source.import(); });
+  Samples parts;
+  about(samples, [&] {
+    parts = options.max_error > 0
+                ? split_for_budget(std::move(all), std::exchange(stored, {}), options.max_error)
+                : hold_out(std::move(all));
+  });
+  Result result;
+  about(model, [&] { result = Quantizer(source, parts, options).run(); });
+  return result;
 }
 
 // Protobuf writes fields in order: the IR version's tag and byte, and then the producer's tag, length and

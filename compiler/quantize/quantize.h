@@ -9,6 +9,8 @@
 #include <string>
 #include <vector>
 
+#include "compiler/plan/recipe.h"
+
 namespace hone::quantize {
 
 // How an activation's range is chosen from the values that the samples give it.
@@ -18,19 +20,20 @@ struct Options {
   Method method = Method::minmax;
   double percentile = 99.99;
   bool power_of_two = false;
-  int64_t float_layers = 0;  // So many of the worst stay in float,
-  double max_error = 0;      // and unless this is 0, all whose error is above it.
+  int64_t float_layers = 0;  // So many of the worst stay in float.
+  // Unless this is 0, an error budget chooses the layers instead, and a matmul may scale each row as it runs.
+  double max_error = 0;
   // An output past one of these limits ruins the model. Unless it is given, the second is 90% and one label.
   double max_output_error = 0.2;
   std::optional<double> min_agreement;
-  std::function<void(const std::string&)> on_progress;
+  std::function<void(const std::string&)> on_progress = [](const std::string&) {};
 };
 
 struct LayerReport {
   std::string name;
   std::string type;
-  double error = 0;  // Of its own result, quantised alone, relative to the float one in root mean square.
-  bool quantized = true;
+  double error = 0;  // Of its own result in Scheme::int8, relative to the float one in root mean square.
+  Scheme scheme = Scheme::int8;
 };
 
 // Of one output against the original's, on the samples that were held out.

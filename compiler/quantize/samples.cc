@@ -6,15 +6,21 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <utility>
+#include <numeric>
+#include <set>
 
+#include "compiler/expr/rewrite.h"
+#include "compiler/quantize/comparison.h"
 #include "support/error.h"
 #include "support/files.h"
+#include "support/hash.h"
 #include "support/npy.h"
 #include "support/text.h"
 
 namespace hone::quantize {
 namespace {
+
+constexpr size_t kOneIn = 4;  // That is held out.
 
 // Each .npy file in it, by its stem.
 std::map<std::string, std::string> unzip(const std::string& bytes) {
@@ -41,29 +47,32 @@ std::map<std::string, std::string> unzip(const std::string& bytes) {
   return files;
 }
 
-void check_shape(const Tensor& all, const onnx_import::Declaration& input) {
-  const std::vector<int64_t>& shape = all.shape();
-  if (shape.empty() || all.size() == 0) throw bad_input("it holds no samples");
-  const DeclaredShape wanted = input.shape.value_or(DeclaredShape(shape.size() - 1));
-  bool fits = wanted.size() + 1 == shape.size();
-  std::string text = "SAMPLES";
+// `shape` starts with the number of samples if they are `stacked`.
+void check_shape(const std::vector<int64_t>& shape, const DeclaredInput& input, bool stacked) {
+  const size_t first = stacked ? 1 : 0;
+  if (stacked && (shape.empty() || shape[0] == 0)) throw bad_input("it holds no samples");
+  const DeclaredShape wanted = input.shape.value_or(DeclaredShape(shape.size() - first));
+  const bool has_rank = wanted.size() + first == shape.size();
+  bool fits = has_rank;
+  std::vector<std::string> extents(first, "SAMPLES");
   for (size_t axis = 0; axis < wanted.size(); ++axis) {
-    fits = fits && (wanted[axis].value < 0 || wanted[axis].value == shape[axis + 1]);
-    text += wanted[axis].value >= 0 ? "x" + std::to_string(wanted[axis].value) : "x?";
+    fits = fits && (wanted[axis].value < 0 || wanted[axis].value == shape[axis + first]);
+    extents.push_back(wanted[axis].value >= 0 ? std::to_string(wanted[axis].value) : "?");
   }
-  if (!fits)
-    throw bad_input(
-        fmt::format("its shape is {}, and must be {}: the input's, with the samples on a new first axis",
-                    fmt::join(shape, "x"), text));
+  if (fits) return;
+  throw bad_input(
+      fmt::format("its shape is {}, and must be {}: the input's{}{}", fmt::join(shape, "x"),
+                  fmt::join(extents, "x"), stacked ? ", with the samples on a new first axis" : "",
+                  has_rank ? ". An extent may differ only where the model keeps it dynamic" : ""));
 }
 
 // NumPy's default types are wider than most models', so numbers of the same kind are converted.
-Tensor sample_of(const Tensor& all, int64_t number, DType dtype) {
+Tensor sample_of(const Tensor& all, bool stacked, int64_t number, DType dtype) {
   if (is_float(all.dtype()) != is_float(dtype))
     throw bad_input(fmt::format("it is {}, and the input is {}", name_of(all.dtype()), name_of(dtype)));
-  Tensor sample(dtype, {all.shape().begin() + 1, all.shape().end()});
+  Tensor sample(dtype, {all.shape().begin() + (stacked ? 1 : 0), all.shape().end()});
   for (int64_t i = 0; i < sample.size(); ++i) {
-    const double value = all.real_at(number * sample.size() + i);
+    const double value = all.real_at((stacked ? number * sample.size() : 0) + i);
     sample.set_real(i, value);
     if (!std::isfinite(sample.real_at(i)) || (!is_float(dtype) && sample.real_at(i) != value))
       throw bad_input(fmt::format("sample {} holds {}, which is no finite {}", number,
@@ -72,57 +81,190 @@ Tensor sample_of(const Tensor& all, int64_t number, DType dtype) {
   return sample;
 }
 
-void add_input(Samples& samples, const Tensor& all, const onnx_import::Declaration& input) {
-  check_shape(all, input);
-  const int64_t count = all.shape()[0];
-  if (!samples.runs.empty() && std::ssize(samples.runs) != count)
-    throw bad_input(
-        fmt::format("it has {} samples, and the arrays before it have {}", count, samples.runs.size()));
-  samples.runs.resize(count);
-  for (int64_t number = 0; number < count; ++number)
-    samples.runs[number].push_back(sample_of(all, number, onnx_import::dtype_of(input.element_type)));
-  samples.options.shapes.push_back(
-      fmt::format("{}={}", input.name, fmt::join(samples.runs[0].back().shape(), "x")));
+using Arrays = std::map<std::string, std::string>;
+
+std::vector<Tensor> values_for(const Arrays& arrays, const DeclaredInput& input) {
+  std::vector<Tensor> values;
+  const auto read = [&](const std::string& name, bool stacked) {
+    try {
+      // NumPy pickles an array of arrays that differ in length.
+      if (arrays.at(name).substr(0, 64).find("'|O'") != std::string::npos)
+        throw bad_input(fmt::format(
+            "it holds Python objects; save samples of different lengths as '{0}.0', '{0}.1' and so on",
+            input.name));
+      const Tensor all = parse_npy(arrays.at(name));
+      check_shape(all.shape(), input, stacked);
+      for (int64_t left = stacked ? all.shape()[0] : 1; left > 0; --left)
+        values.push_back(sample_of(all, stacked, std::ssize(values), input.dtype));
+    } catch (const Error& error) {
+      throw error.within("array '" + name + "'");
+    }
+  };
+  const auto next = [&] { return fmt::format("{}.{}", input.name, values.size()); };
+  if (arrays.contains(input.name)) {
+    read(input.name, true);
+    return values;
+  }
+  while (arrays.contains(next())) read(next(), false);
+  std::vector<std::string> names;
+  size_t numbered = 0;
+  for (const auto& [name, contents] : arrays) {
+    names.push_back("'" + name + "'");
+    if (name.starts_with(input.name + ".") &&
+        name.find_first_not_of("0123456789", input.name.size() + 1) == std::string::npos)
+      ++numbered;
+  }
+  if (numbered > values.size())
+    throw bad_input("it has no array '" + next() + "'; samples are numbered from 0, without gaps");
+  if (values.empty())
+    throw bad_input("it has no array for the input '" + input.name + "'; it has " +
+                    (names.empty() ? "none" : list_in_words(names)));
+  return values;
 }
 
-// From all through the file, which may be sorted by class.
-void hold_out(Samples& samples) {
-  constexpr size_t kOneIn = 4;
-  std::vector<std::vector<Tensor>> all = std::exchange(samples.runs, {});
-  if (all.size() < 2)
-    throw bad_input(
-        "it holds one sample, and at least two are needed: some are held out to judge the result");
-  const size_t step = std::min(kOneIn, all.size());
-  for (size_t k = 0; k < all.size(); ++k)
-    (k % step == step - 1 ? samples.held_out : samples.runs).push_back(std::move(all[k]));
+void drop_repeats(std::vector<Sample>& samples) {
+  std::set<std::string> seen;
+  std::erase_if(samples, [&](const Sample& sample) {
+    std::string hashes;
+    for (const Tensor& input : sample)
+      hashes += sha256({input.elements<char>().data(), input.bytes().size()});
+    return !seen.insert(hashes).second;
+  });
+}
+
+// Even if no label changes among n, the share that would may be 3 / n.
+void check_enough_labels(const Samples& samples, const Graph& graph, double budget) {
+  const std::vector<bool> judged = outputs_after_products(graph);
+  for (size_t index = 0; index < judged.size(); ++index) {
+    const TensorType& type = graph[graph.outputs[index].node].type;
+    if (!judged[index] || is_float(type.dtype)) continue;
+    double labels = 0;
+    for (const Sample& sample : samples.held_out)
+      labels += static_cast<double>(evaluate_extent(element_count(type.shape), dims_of(graph, sample)));
+    if (labels == 0 || labels * budget >= kUnseenChanges) continue;
+    const double needed =
+        std::ceil(static_cast<double>(samples.held_out.size()) * kUnseenChanges / budget / labels);
+    throw bad_input(fmt::format(
+        "to show that at most {:g}% of the values of '{}' change takes at least {:.0f} samples, and "
+        "twice as many leave room for some to change",
+        100 * budget, graph.outputs[index].name, kOneIn * needed));
+  }
 }
 
 }  // namespace
 
-Samples read_samples(const std::filesystem::path& path, const onnx_import::Body& graph) {
-  const std::string bytes = read_file(path);
-  std::string place = path.string();
-  try {
-    const std::map<std::string, std::string> arrays = unzip(bytes);
-    std::vector<std::string> names;
-    for (const auto& array : arrays) names.push_back("'" + array.first + "'");
-    Samples samples;
-    for (const onnx_import::Declaration& input : graph.inputs) {
-      if (graph.initializers.contains(input.name)) continue;
-      place = path.string();
-      if (!arrays.contains(input.name))
-        throw bad_input("it has no array for the input '" + input.name + "'; it has " +
-                        (names.empty() ? "none" : list_in_words(names)));
-      place += ": array '" + input.name + "'";
-      add_input(samples, parse_npy(arrays.at(input.name)), input);
-    }
-    if (samples.runs.empty()) throw bad_input("the model has no inputs to take samples");
-    place = path.string();
-    hold_out(samples);
-    return samples;
-  } catch (const Error& error) {
-    throw error.within(place);
+std::vector<Sample> read_samples(const std::filesystem::path& path,
+                                 const std::vector<DeclaredInput>& inputs) {
+  if (inputs.empty()) throw bad_input("the model has no inputs to take samples");
+  const Arrays arrays = unzip(read_file(path));
+  std::vector<Sample> samples;
+  for (const DeclaredInput& input : inputs) {
+    std::vector<Tensor> values = values_for(arrays, input);
+    if (!samples.empty() && samples.size() != values.size())
+      throw bad_input(fmt::format("it has {} samples of '{}', and {} of '{}'", values.size(), input.name,
+                                  samples.size(), inputs[0].name));
+    samples.resize(values.size());
+    for (size_t number = 0; number < values.size(); ++number)
+      samples[number].push_back(std::move(values[number]));
   }
+  return samples;
+}
+
+std::vector<DeclaredInput> inputs_of(const Graph& graph) {
+  std::vector<DeclaredInput> inputs;
+  for (const Port& port : graph.inputs) {
+    DeclaredShape shape;
+    for (const Expr& extent : graph[port.node].type.shape)
+      shape.push_back({extent.as_integer().value_or(-1)});
+    inputs.push_back({port.name, graph[port.node].type.dtype, shape});
+  }
+  return inputs;
+}
+
+std::vector<int64_t> dims_of(const Graph& graph, const Sample& sample) {
+  std::vector<int64_t> dims(graph.dims.size(), -1);
+  for (size_t input = 0; input < sample.size(); ++input) {
+    const Shape& shape = graph[graph.inputs[input].node].type.shape;
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      const auto dim =
+          std::ranges::find_if(graph.dims, [&](const Expr& it) { return depends_on(shape[axis], it); });
+      if (dim == graph.dims.end()) continue;
+      const int64_t extent = sample[input].shape()[axis];
+      int64_t& size = dims[dim - graph.dims.begin()];
+      const std::string has = fmt::format("'{}' has {}={}", graph.inputs[input].name, (*dim)->name, extent);
+      if (size >= 0 && size != extent)
+        throw bad_input(fmt::format("{}, and an input before it has {}", has, size));
+      size = extent;
+      const Range range = (*dim)->range;
+      if (extent < range.min || extent > range.max || evaluate_extent(shape[axis], dims) != extent)
+        throw bad_input(fmt::format("{}, which --dim does not allow: its range is {}..{}, in its steps", has,
+                                    range.min, range.max));
+    }
+  }
+  return dims;
+}
+
+// Axes whose extents agree in every sample are one dimension.
+ModelOptions options_for(const std::vector<DeclaredInput>& inputs, const std::vector<Sample>& samples) {
+  ModelOptions options;
+  std::map<std::vector<int64_t>, std::string> names;
+  for (size_t input = 0; input < inputs.size(); ++input) {
+    std::string shape;
+    for (size_t axis = 0; axis < samples[0][input].shape().size(); ++axis) {
+      std::vector<int64_t> extents;
+      int64_t step = 0;
+      for (const Sample& sample : samples) {
+        if (sample[input].shape().size() != samples[0][input].shape().size())
+          throw bad_input("the samples of '" + inputs[input].name + "' differ in rank");
+        step = std::gcd(step, extents.emplace_back(sample[input].shape()[axis]));
+      }
+      const auto [least, most] = std::ranges::minmax(extents);
+      const auto [name, is_new] = names.try_emplace(
+          extents, least == most ? std::to_string(most) : fmt::format("sample_extent_{}", names.size()));
+      if (is_new && least < most)
+        options.dims.push_back(fmt::format("{}={}..{}/{}", name->second, least, most, step));
+      shape += name->second + ",";
+    }
+    options.shapes.push_back(inputs[input].name + "=" + shape);
+  }
+  return options;
+}
+
+Samples hold_out(std::vector<Sample> samples) {
+  if (samples.size() < 2)
+    throw bad_input(
+        "it holds one sample, and at least two are needed: some are held out to judge the result");
+  const size_t step = std::min(kOneIn, samples.size());
+  Samples parts;
+  for (size_t k = 0; k < samples.size(); ++k)
+    (k % step == step - 1 ? parts.held_out : parts.runs).push_back(std::move(samples[k]));
+  return parts;
+}
+
+Samples split_for_budget(std::vector<Sample> samples, const Graph& graph, double budget) {
+  constexpr size_t kLeast = 16;
+  for (size_t number = 0; number < samples.size(); ++number) {
+    try {
+      dims_of(graph, samples[number]);
+    } catch (const Error& error) {
+      throw error.within("sample " + std::to_string(number));
+    }
+  }
+  drop_repeats(samples);
+  if (samples.size() < kLeast) {
+    throw bad_input(fmt::format(
+        "--max-error needs at least {} different samples, and it has {}: half set the scales, a quarter "
+        "choose the layers and a quarter judge the result. A hundred are better",
+        kLeast, samples.size()));
+  }
+  Samples parts;
+  for (size_t k = 0; k < samples.size(); ++k)
+    (k % 2 == 0        ? parts.runs
+     : k % kOneIn == 1 ? parts.choosing
+                       : parts.held_out)
+        .push_back(std::move(samples[k]));
+  check_enough_labels(parts, graph, budget);
+  return parts;
 }
 
 }  // namespace hone::quantize

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/schedules/families.h"
+#include "compiler/schedules/gemm/matrix_tiles.h"
 #include "compiler/schedules/gemm/scaled/paired.h"
 #include "compiler/schedules/gemm/scaled/strassen.h"
 #include "compiler/schedules/gemm/winograd/squares.h"
@@ -56,8 +57,12 @@ int64_t least_flop_of(const Task& task, const Target& target) {
   for (size_t stage = 0; stage < task.fused_stages.size(); ++stage)
     flop += least_flop_of(fused_stage_of(task, stage), target);
   if (!task.fused_stages.empty()) return flop;
-  if (arithmetic == op::Arithmetic::bfloat16 || arithmetic == op::Arithmetic::widened)
-    return flop / (arithmetic == op::Arithmetic::bfloat16 ? 2 : 4);
+  const bool has_bytes = arithmetic == op::Arithmetic::widened || arithmetic == op::Arithmetic::byte_blocks;
+  // AMX does 16 times the vector instructions' products.
+  if (has_bytes || (narrow_type_of(arithmetic) && !target.is_gpu())) {
+    return flop / (has_bytes && task.inputs[0].type.dtype != DType::int16 ? 4 : 2) /
+           (gemm_family().takes(task) && suits_tiles(task, target) ? 16 : 1);
+  }
   if (!gemm_family().takes(task) || target.is_gpu()) return flop;
   int64_t least = suits_pairs(task, target)      ? flop * 2 / 3
                   : suits_strassen(task, target) ? flop * 7 / 8

@@ -76,27 +76,31 @@ int64_t passed_bytes(const std::vector<Task>& stages) {
 }
 
 double sure_saving(const std::vector<Task>& stages) {
-  const bool is_plain = std::ranges::all_of(stages, [](const Task& stage) {
-    return stage.output.type.dtype == DType::float32 &&
-           arithmetic_of(stage.anchor) == op::Arithmetic::plain && stage.fed_input <= 0;
-  });
-  if (!is_plain) return 0;
-  if (is_attention(stages)) return kSavingOfAttention;
-  return hides_traffic(stages) ? static_cast<double>(passed_bytes(stages)) : 0;
+  const auto are_all = [&](bool (*has)(const Task&)) {
+    return std::ranges::all_of(stages, [&](const Task& stage) { return stage.fed_input <= 0 && has(stage); });
+  };
+  const auto is_plain = [](const Task& stage) {
+    return stage.output.type.dtype == DType::float32 && arithmetic_of(stage.anchor) == op::Arithmetic::plain;
+  };
+  const auto is_of_floats = [](const Task& stage) {
+    const DType dtype = stage.inputs[0].type.dtype;
+    return dtype == DType::float32 || dtype == DType::bfloat16 || narrow_type_of(arithmetic_of(stage.anchor));
+  };
+  if (is_attention(stages) && are_all(is_of_floats)) return kSavingOfAttention;
+  return are_all(is_plain) && hides_traffic(stages) ? static_cast<double>(passed_bytes(stages)) : 0;
 }
 
-// A trial must match its reference closely. Where floats are rounded to fewer bits inside a kernel, the order
-// of a sum decides some roundings, and right kernels would differ.
+// A trial must match its reference closely. Where a model's own operator rounds a float sum to an integer,
+// the order of that sum decides some roundings, and right kernels would differ by any amount after it.
 bool can_be_checked(const std::vector<Task>& stages) {
-  const auto is_plain_float = [](const Task& stage) {
-    return is_float(stage.output.type.dtype) && arithmetic_of(stage.anchor) == op::Arithmetic::plain;
+  const auto is_smooth = [](const Task& stage) {
+    return is_float(stage.output.type.dtype) || is_code(stage.definition.result().body);
   };
   const auto is_exact = [](const Task& stage) {
     return std::ranges::none_of(stage.definition.stages,
                                 [](const Stage& it) { return is_float(it.type.dtype); });
   };
-  return std::ranges::all_of(stages, is_plain_float) ||
-         std::all_of(stages.begin(), stages.end() - 1, is_exact);
+  return std::ranges::all_of(stages, is_smooth) || std::all_of(stages.begin(), stages.end() - 1, is_exact);
 }
 
 bool could_pay(const std::vector<Task>& stages) {

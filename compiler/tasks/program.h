@@ -59,6 +59,8 @@ struct Program {
   std::vector<Buffer> buffers;
   std::vector<Step> steps;  // An output buffer may also be read by later steps.
   std::vector<Offer> offers;
+  // Under an error budget, each layer's name and precision.
+  std::vector<std::pair<std::string, std::string>> layers;
 };
 
 // Fuses nodes into kernels, chooses each tensor's layout, and offers other ways. `Regions`

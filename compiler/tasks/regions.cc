@@ -126,6 +126,7 @@ Program Regions::resolve(const Covers& covers) const {
   }
   Program program{source_.inputs, source_.outputs, source_.dims, source_.precision, source_.sizes};
   program.buffers = source_.buffers;
+  program.layers = source_.layers;
   std::map<int64_t, int64_t> numbers;
   for (std::vector<Step>& place : places) {
     for (Step& step : place) {

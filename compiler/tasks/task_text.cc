@@ -33,10 +33,10 @@ void fields(auto& io, T& it) {
                              op::Compute>) {
     auto& [a, b] = it;
     io(a, b);
-  } else if constexpr (OneOf<T, op::MatMul, op::Slice, op::Reduce>) {
+  } else if constexpr (OneOf<T, op::MatMul, op::Slice>) {
     auto& [a, b, c] = it;
     io(a, b, c);
-  } else if constexpr (OneOf<T, Layout, op::Window, op::Conv, op::Pad>) {
+  } else if constexpr (OneOf<T, Layout, op::Window, op::Conv, op::Pad, op::Reduce>) {
     auto& [a, b, c, d] = it;
     io(a, b, c, d);
   } else if constexpr (OneOf<T, Operand, op::Pool>) {

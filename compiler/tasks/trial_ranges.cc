@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <set>
 
 #include "compiler/eval/interpreter.h"
@@ -57,6 +58,38 @@ std::optional<int64_t> first_shift(const Task& task) {
   return found;
 }
 
+// The first tensor below `end` that a formula reads, of a float type or of another.
+std::optional<int64_t> first_read(const Expr& formula, int64_t end, bool of_floats) {
+  std::optional<int64_t> found;
+  visit(formula, [&](const Expr& node) {
+    if (!found && node->op == Op::element && node->integer < end && is_float(node->type.dtype) == of_floats)
+      found = node->integer;
+  });
+  return found;
+}
+
+// A float that multiplies bytes, or a sum of their products, is a scale. It brings them to order 1.
+void shrink_scales(const Task& task, std::vector<ValueRange>& ranges) {
+  constexpr double kByte = 128;
+  const int64_t inputs = std::ssize(task.inputs);
+  const auto depth = static_cast<double>(task.typical(element_count(task.definition.stages[0].reduce_shape)));
+  std::map<int64_t, double> sizes;
+  for (const Stage& stage : task.definition.stages) {
+    visit(stage.body, [&](const Expr& node) {
+      if ((node->op != Op::mul && node->op != Op::fma) || node->args[0]->op != Op::cast) return;
+      const std::optional<int64_t> integers = first_read(node->args[0], inputs + 1, false);
+      const std::optional<int64_t> scale = first_read(node->args[1], inputs, true);
+      if (!integers || !scale) return;
+      const bool is_sum = *integers == inputs || stage.reduction == Reduction::sum;
+      if (is_sum ? arithmetic_of(task.anchor) != op::Arithmetic::plain
+                 : is_8_bit(task.inputs[*integers].type.dtype))
+        sizes[*scale] = is_sum ? kByte * kByte / 2 * std::sqrt(std::max(depth, 1.0)) : kByte;
+    });
+  }
+  for (const auto& [scale, size] : sizes)
+    ranges[scale] = {ranges[scale].min / size, ranges[scale].max / size};
+}
+
 std::vector<ValueRange> ranges_of(const Task& task, bool positive, std::span<const int64_t> dims) {
   std::vector<ValueRange> ranges;
   for (const Task& stage : task.fused_stages) {
@@ -80,6 +113,7 @@ std::vector<ValueRange> ranges_of(const Task& task, bool positive, std::span<con
     const double scale = positive ? 2 / std::max(terms, 1.0) : 3 / std::sqrt(std::max(terms, 1.0));
     ranges[1] = {ranges[1].min * scale, ranges[1].max * scale};
   }
+  shrink_scales(task, ranges);
   return ranges;
 }
 

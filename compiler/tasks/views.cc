@@ -2,11 +2,6 @@
 
 namespace hone {
 
-bool is_view(const Node& node) {
-  return node.as<op::Transpose>() != nullptr || node.as<op::Reshape>() != nullptr ||
-         node.as<op::Slice>() != nullptr || node.as<op::Broadcast>() != nullptr;
-}
-
 std::optional<Layout> layout_of_view(const Graph& graph, NodeId view, const Layout& input) {
   const Node& node = graph[view];
   const Shape& shape = node.type.shape;

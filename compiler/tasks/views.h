@@ -3,12 +3,10 @@
 
 #include <optional>
 
-#include "compiler/graph/graph.h"
+#include "compiler/graph/node_kinds.h"
 #include "compiler/tasks/layout.h"
 
 namespace hone {
-
-bool is_view(const Node& node);
 
 // The view's layout over its input's memory. Nothing for a reshape that strides cannot express.
 std::optional<Layout> layout_of_view(const Graph& graph, NodeId view, const Layout& input);

@@ -77,9 +77,11 @@ void Emulator::require_counts() const {
   if (no_counts_) throw bad_input(*no_counts_);
 }
 
-// The processor has the target's features and no more. glibc stands in for Android's libraries.
+// The processor is the oldest that has the target's features. glibc stands in for Android's libraries.
 void Emulator::prepare_arm64(const Target& target) {
-  const std::string cpu = target.has("i8mm") ? "max" : target.has("dotprod") ? "cortex-a76" : "cortex-a53";
+  const std::string cpu = target.has("i8mm") || target.has("bf16") ? "max"
+                          : target.features.empty()                ? "cortex-a53"
+                                                                   : "cortex-a76";
   hardware_ += " as " + cpu;
   const fs::path system = find_arm64_c_library();
   const fs::path libraries = folder() / "lib";

@@ -23,15 +23,16 @@ class Elements {
   const float* floats_;
 };
 
-double tolerance_for(const Tensor& expected, double truncation = 0) {
-  if (!is_float(expected.dtype())) return 0;
+double tolerance_for(const Tensor& expected, double rounding) {
+  if (!is_float(expected.dtype())) return rounding > 0 ? 1 : 0;
   const Elements values(expected);
   double largest = 0;
   for (int64_t i = 0; i < expected.size(); ++i) {
     if (std::isfinite(values[i])) largest = std::max(largest, std::abs(values[i]));
   }
   const int64_t bytes = size_of(expected.dtype());
-  return largest * (truncation + (bytes == 2 ? 2e-3 : bytes == 4 ? 1e-4 : 1e-10));
+  if (expected.dtype() == DType::bfloat16) return largest * (rounding + 8e-3);
+  return largest * (rounding + (bytes == 2 ? 2e-3 : bytes == 4 ? 1e-4 : 1e-10));
 }
 
 bool agrees(double found, double expected, double tolerance) {
@@ -55,22 +56,22 @@ DType dtype_of(const HoneOperand& operand) {
       .value_or(DType::uint8);
 }
 
-std::optional<std::string> find_mismatch(const Tensor& found, const Tensor& expected, double truncation) {
+std::optional<std::string> find_mismatch(const Tensor& found, const Tensor& expected, double rounding) {
   if (std::ranges::equal(found.bytes(), expected.bytes())) return {};
-  const bool floats = is_float(expected.dtype());
-  const double tolerance = tolerance_for(expected, truncation);
+  const bool is_exact = !is_float(expected.dtype()) && rounding == 0;
+  const double tolerance = tolerance_for(expected, rounding);
   const Elements got(found);
   const Elements wanted(expected);
   for (int64_t i = 0; i < expected.size(); ++i) {
     const bool right =
-        floats ? agrees(got[i], wanted[i], tolerance) : found.integer_at(i) == expected.integer_at(i);
+        is_exact ? found.integer_at(i) == expected.integer_at(i) : agrees(got[i], wanted[i], tolerance);
     if (!right) return describe(i, got[i], wanted[i]);
   }
   return {};
 }
 
 std::optional<std::string> find_excess_noise(const Tensor& found, const Tensor& expected, double share) {
-  if (!find_mismatch(found, expected)) return {};
+  if (std::isinf(share) || !find_mismatch(found, expected)) return {};
   const auto count = static_cast<double>(expected.size());
   double mean = 0;
   for (int64_t i = 0; i < expected.size(); ++i) mean += expected.real_at(i) / count;
@@ -84,8 +85,9 @@ std::optional<std::string> find_excess_noise(const Tensor& found, const Tensor& 
   return "it differs by " + std::to_string(std::sqrt(noise / spread)) + " of its spread";
 }
 
-std::optional<std::string> find_mismatch(const Tensor& found, std::span<const HoneSpot> spots) {
-  const double tolerance = tolerance_for(found);
+std::optional<std::string> find_mismatch(const Tensor& found, std::span<const HoneSpot> spots,
+                                         double rounding) {
+  const double tolerance = tolerance_for(found, rounding);
   for (const HoneSpot& spot : spots) {
     if (spot.position < 0 || spot.position >= found.size()) return "a position lies outside the output";
     const double value = found.real_at(spot.position);

@@ -6,6 +6,7 @@
 #include "device_agent/runner/blame.h"
 #include "device_agent/runner/referee.h"
 #include "device_agent/runner/sandbox.h"
+#include "runtime/cpu.h"
 #include "support/error.h"
 #include "support/files.h"
 #include "support/process_limits.h"
@@ -31,6 +32,8 @@ void confine(const Confinement& confinement) {
 
 void serve() {
   start_reporting();
+  // A library asks for itself, but a candidate is only a kernel.
+  if ((hone_cpu_features() & HONE_CPU_AMX) != 0) hone_allow_tiles();
   const std::optional<Message> first = read_message(STDIN_FILENO);
   if (!first) return;
   const auto& confinement = std::get<Confinement>(*first);

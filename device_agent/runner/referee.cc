@@ -60,6 +60,11 @@ Results Referee::answer(const Request& request) {
   std::vector<int32_t> entries;
   for (int32_t entry = 0; entry < std::ssize(request.entries); ++entry) {
     std::unique_ptr<Subject> subject = check(request, entry, workload, results.verdicts[entry]);
+    const auto* library = std::get_if<Library>(&request.entries[entry]);
+    if (subject && probe_.has(PROBE_COUNTS) && library != nullptr && library->steps > 0) {
+      subject->run_timed(1);
+      results.verdicts[entry].step_costs = subject->step_costs();
+    }
     if (!subject || probe_.has(PROBE_COUNTS)) continue;
     subjects.push_back(std::move(subject));
     entries.push_back(entry);

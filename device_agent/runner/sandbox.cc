@@ -15,6 +15,7 @@
 #include <span>
 #include <vector>
 
+#include "runtime/cpu.h"
 #include "support/error.h"
 #include "support/files.h"
 #include "support/process_limits.h"
@@ -123,6 +124,7 @@ void filter_system_calls(std::span<const char* const> more, bool drives_gpu = fa
     check(seccomp_attr_set(filter.get(), SCMP_FLTATR_CTL_TSYNC, 1));
   }
   allow_if(SCMP_SYS(clone), {0, SCMP_CMP_MASKED_EQ, CLONE_THREAD, CLONE_THREAD});
+  allow_if(SCMP_SYS(arch_prctl), {0, SCMP_CMP_EQ, HONE_REQUEST_REGISTERS, 0});
   allow_if(SCMP_SYS(prlimit64), {2, SCMP_CMP_EQ, 0, 0});
   allow_if(SCMP_SYS(tgkill), {0, SCMP_CMP_EQ, static_cast<scmp_datum_t>(getpid()), 0});
   // A filter cannot see its flags. On this answer the C library falls back on `clone`.

@@ -64,10 +64,10 @@ std::vector<Packing> read_packings(Probe& probe, Pointer address, int64_t count)
   return packings;
 }
 
-// Bytes and floats only ever enter arithmetic. Wider integers may be indices.
-bool takes_made_up_values(const HoneOperand& operand) {
-  return operand.role == HONE_WEIGHT &&
-         (operand.element_bytes == 1 || (operand.element == HONE_FLOAT && operand.element_bytes == 4));
+// Bytes, floats and packed 16-bit weights only ever enter arithmetic. Other integers may be indices.
+bool takes_made_up_values(const HoneOperand& operand, bool is_packed) {
+  return operand.role == HONE_WEIGHT && (operand.element_bytes <= (is_packed ? 2 : 1) ||
+                                         (operand.element == HONE_FLOAT && operand.element_bytes == 4));
 }
 
 class KernelSubject : public Subject {
@@ -83,7 +83,8 @@ class KernelSubject : public Subject {
         kernel_(probe_, kernel),
         timed_(workload.for_timing().addresses()) {
     for (const HoneOperand& operand : workload.operands()) {
-      const bool is_cold = takes_made_up_values(operand) && !probe_.has(PROBE_COUNTS);
+      const bool is_packed = std::ranges::count(packings_, cold_bytes_.size(), &Packing::operand) > 0;
+      const bool is_cold = takes_made_up_values(operand, is_packed) && !probe_.has(PROBE_COUNTS);
       cold_bytes_.push_back(is_cold ? operand.count * operand.element_bytes : 0);
     }
     bench_.start_threads(threads);

@@ -124,7 +124,7 @@ void Workload::accept_outputs(double seconds, bool met_bad_input) {
   std::vector<Tensor> outputs;
   for (size_t i = input_count(); i < operands().size(); ++i) outputs.push_back(copy_of(checked_, i));
   const std::span spots(spots_);
-  if (const auto mismatch = find_mismatch(outputs.at(0), spots)) {
+  if (const auto mismatch = find_mismatch(outputs.at(0), spots, operands()[input_count()].min)) {
     throw failure("the reference kernel disagrees with the interpreter: " + *mismatch);
   }
   // A task's output may have gaps, which keep their poison, so its spots speak for it.

@@ -59,16 +59,20 @@ Reply send(ClientConnection& connection,
 
 }  // namespace
 
+v1::ModelFile describe_file(const std::filesystem::path& file, const std::filesystem::path& name) {
+  Sha256 hash;
+  hash.add_file(file);
+  v1::ModelFile entry;
+  entry.set_path(name);
+  entry.set_sha256(hash.finish());
+  return entry;
+}
+
 void add_model_files(const std::filesystem::path& model, v1::ModelRequest& request) {
   std::vector<std::filesystem::path> files = external_files(model);
   files.insert(files.begin(), model.filename());
-  for (const std::filesystem::path& file : files) {
-    Sha256 hash;
-    hash.add_file(model.parent_path() / file);
-    v1::ModelFile& entry = *request.add_files();
-    entry.set_path(file);
-    entry.set_sha256(hash.finish());
-  }
+  for (const std::filesystem::path& file : files)
+    *request.add_files() = describe_file(model.parent_path() / file, file);
 }
 
 Client::Client(const Endpoint& endpoint, std::stop_token stop)

@@ -14,6 +14,7 @@ namespace hone {
 
 // The model and its external weights, with their hashes.
 void add_model_files(const std::filesystem::path& model, v1::ModelRequest& request);
+v1::ModelFile describe_file(const std::filesystem::path& file, const std::filesystem::path& name);
 
 class ClientConnection;
 

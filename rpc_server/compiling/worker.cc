@@ -8,6 +8,7 @@
 
 #include "compiler/import/import_model.h"
 #include "compiler/library/self_test.h"
+#include "rpc_server/compiling/study_worker.h"
 #include "support/current_error.h"
 #include "support/process_limits.h"
 
@@ -86,8 +87,11 @@ worker::Reply compile(const worker::Request& request, std::optional<Compilation>
   worker::Reply reply;
   if (request.has_load()) {
     const worker::Load& load = request.load();
+    Recipe recipe;
+    for (const worker::Layer& layer : load.recipe())
+      recipe.push_back(parse_precision(layer.precision(), layer.scales()));
     compilation.emplace(load.model(), parse_model_options(load.options()),
-                        Machine{parse_target(load.target()), load.threads()});
+                        Machine{parse_target(load.target()), load.threads()}, recipe);
     if (!load.describe()) return reply;
     reply.set_model_hash(hash_model(load.model()));
     for (const TaskSummary& task : compilation->all_tasks()) {
@@ -111,7 +115,7 @@ worker::Reply compile(const worker::Request& request, std::optional<Compilation>
   } else if (request.has_library()) {
     write_library(*compilation, request.library(), reply);
   } else {
-    reply.set_object(request.workload().empty() ? compilation->build_model_workload()
+    reply.set_object(request.workload().empty() ? compilation->build_model_workload(request.least_noise())
                                                 : compilation->build_workload(request.workload()));
   }
   return reply;
@@ -133,11 +137,12 @@ void run_worker(const std::function<decltype(compile)>& answer) {
   // When memory runs out, the system ends a worker and spares the server.
   std::ofstream("/proc/self/oom_score_adj") << 800;
   std::optional<Compilation> compilation;
+  std::optional<quantize::Study> study;
   while (const std::optional<worker::Request> request = read_request()) {
     if (request->memory_bytes() > 0) limit_memory(RLIMIT_DATA, request->memory_bytes());
     worker::Reply reply;
     try {
-      reply = answer(*request, compilation);
+      reply = request->has_study() ? take_step(request->study(), study) : answer(*request, compilation);
     } catch (...) {
       reply = reply_with(current_error());
     }

@@ -28,7 +28,7 @@ worker::Reply WorkerProcess::ask(const worker::Request& request, std::chrono::se
   // A worker may be killed for the machine's memory, through no fault of this request.
   for (bool last = false;; last = true) {
     try {
-      if (model_ && !has_model() && !request.has_candidate()) load(false);
+      if (model_ && !has_model() && !request.has_candidate() && !request.has_study()) load(false);
       return exchange(request, after(limit));
     } catch (const Error&) {
       if (last || process_ || stop_.stop_requested()) throw;

@@ -58,7 +58,16 @@ Workers::Workers(Compilers& compilers, const StagedModel& model, const std::stri
   const double start = steady_seconds();
   const MachineLock lock(Activity::compiling, stop_);
   import_wait_seconds_ = steady_seconds() - start;
+  describe_model();
+  compilers_.count_models(1);
+}
+
+void Workers::describe_model() {
   const worker::Reply reply = with_worker(&WorkerProcess::describe);
+  tasks_.clear();
+  texts_.clear();
+  indices_.clear();
+  regions_.clear();
   model_hash_ = reply.model_hash();
   for (const worker::Task& task : reply.tasks()) {
     indices_[task.key()] = tasks_.size();
@@ -66,7 +75,33 @@ Workers::Workers(Compilers& compilers, const StagedModel& model, const std::stri
     texts_.push_back(task.text());
   }
   for (const worker::Region& region : reply.regions()) regions_.push_back(region_of(region));
-  compilers_.count_models(1);
+}
+
+void Workers::adopt(std::span<const db::PlanLayer> layers) {
+  if (layers.empty()) return;
+  for (const db::PlanLayer& layer : layers) {
+    worker::Layer& message = *model_.load.add_recipe();
+    message.set_precision(layer.precision);
+    message.set_scales(layer.scales);
+  }
+  idle_.clear();
+  with_machine_lock([this] { describe_model(); });
+}
+
+worker::StudyReply Workers::study(worker::Study step, const StagedModel& samples) {
+  *step.mutable_model() = model_.load;
+  step.mutable_model()->clear_recipe();
+  step.set_samples(samples.folder.path() / samples.file);
+  step.set_samples_name(samples.file);
+  worker::Request request;
+  *request.mutable_study() = std::move(step);
+  if (!studying_) studying_ = std::make_unique<WorkerProcess>(compilers_, model_, stop_);
+  worker::Reply reply;
+  with_machine_lock([&] {
+    const Compilers::Core core(compilers_, stop_);
+    reply = studying_->ask(request, WorkerProcess::kModelLimit);
+  });
+  return reply.study();
 }
 
 Workers::~Workers() { compilers_.count_models(-1); }
@@ -158,8 +193,9 @@ std::vector<tuner::Built> Workers::build_candidates(const TaskSummary& task,
   return built;
 }
 
-std::string Workers::build_workload(const std::string& task_key) {
+std::string Workers::build_workload(const std::string& task_key, double least_noise) {
   worker::Request request;
+  request.set_least_noise(least_noise);
   request.set_workload(task_key);
   return ask_of_model(request).object();
 }

@@ -38,8 +38,13 @@ class Workers : public tuner::Builder {
 
   std::vector<tuner::Built> build(const TaskSummary& task, std::span<const Schedule> schedules) override;
 
-  // An empty key means the whole model.
-  std::string build_workload(const std::string& task_key);
+  // An empty key means the whole model, whose libraries may then differ by at least `least_noise`.
+  std::string build_workload(const std::string& task_key, double least_noise = 0);
+
+  // One step of choosing precisions. All go to one worker, which this fills the model in for.
+  worker::StudyReply study(worker::Study step, const StagedModel& samples);
+  // From now on the model has these precisions, and so other tasks and regions. Call it between other calls.
+  void adopt(std::span<const db::PlanLayer> layers);
 
   struct Written {
     std::vector<std::string> steps;               // As `Compilation::workload_steps` gives them.
@@ -50,6 +55,7 @@ class Workers : public tuner::Builder {
                         bool only_shared = false);
 
  private:
+  void describe_model();
   void with_machine_lock(const std::function<void()>& work);
   // Waits for a worker and a core.
   worker::Reply with_worker(const std::function<worker::Reply(WorkerProcess&)>& work);
@@ -63,6 +69,7 @@ class Workers : public tuner::Builder {
   std::mutex mutex_;
   std::condition_variable_any returned_;
   std::vector<std::unique_ptr<WorkerProcess>> idle_;
+  std::unique_ptr<WorkerProcess> studying_;
   int64_t busy_ = 0;
   LockWatcher watcher_;
   double import_wait_seconds_ = 0;

@@ -14,9 +14,12 @@ struct PlannedModel {
       : model(farm.store.stage(request.model())),
         options(canonical_json(parse_model_options(request.model().options()))),
         workers(farm.compilers, model, options, setting, stop),
-        info{library_name(request.model().name(), model.file), workers.model_hash(), setting.device},
-        chosen(choose_plan(farm.log, workers.regions(), std::bind_front(&Workers::task, &workers),
-                           {workers.model_hash(), options}, setting, request.job())) {
+        info{library_name(request.model().name(), model.file), workers.model_hash(), setting.device} {
+    const ModelIdentity identity{workers.model_hash(), options};
+    workers.adopt(planned_layers([&](const std::string& sql) { return farm.log.query(sql); }, identity,
+                                 setting, request.job()));
+    chosen = choose_plan(farm.log, workers.regions(), std::bind_front(&Workers::task, &workers), identity,
+                         setting, request.job());
     if (request.strict()) require_tuned(chosen);
   }
 

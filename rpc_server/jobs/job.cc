@@ -15,6 +15,7 @@ void describe_job(const db::Job& job, v1::JobStatus& status) {
   status.set_priority(static_cast<int32_t>(job.priority));
   status.set_unit(job.unit);
   if (job.default_cost) status.set_default_cost(*job.default_cost);
+  if (job.output_error) status.set_output_error(*job.output_error);
   if (job.tuned_cost) status.set_tuned_cost(*job.tuned_cost);
 }
 

@@ -29,6 +29,13 @@ void check_request(const v1::JobRequest& request) {
     throw bad_input(std::string("a job's id and user must each be ") + kPlainWord);
 }
 
+void stage_samples(Store& store, Work& work) {
+  if (!work.request.has_calibration()) return;
+  v1::ModelRequest files;
+  *files.add_files() = work.request.calibration();
+  work.samples.emplace(store.stage(files));
+}
+
 // While its device is open, a job is imported for any, to find the model's faults.
 db::Setting stand_in_setting(const Wishes& wishes) {
   db::Setting setting =
@@ -63,6 +70,7 @@ void Jobs::resume(const db::Job& record) {
     throw failure("its trials are of another hone's code generator");
   const double wait = std::max(request.wait_seconds(), farm_.limits.patience_seconds);
   std::unique_ptr<Work> work(new Work{request, farm_.store.stage(request.model()), record, wait});
+  stage_samples(farm_.store, *work);
   work->record.setting.codegen_version = kCodegenVersion;
   spdlog::info("job {} is taken up again, after {} trials", record.id, record.trials);
   const std::scoped_lock lock(mutex_);
@@ -90,6 +98,8 @@ std::string Jobs::submit(v1::JobRequest request, const std::stop_token& stop) {
   if (request.id().empty()) request.set_id(db::new_id());
   check_request(request);
   if (farm_.log.find_job(request.id())) return request.id();
+  if (parse_model_options(request.model().options()).max_error.empty() == request.has_calibration())
+    throw bad_input("--max-error and --calibration go together: the error is measured on those samples");
   std::unique_lock lock(mutex_);
   check_room();
   lock.unlock();
@@ -97,6 +107,7 @@ std::string Jobs::submit(v1::JobRequest request, const std::stop_token& stop) {
   const Wishes wishes = wishes_of(request.model());
   const std::optional<db::Setting> chosen = choose_on_farm(farm_, wishes, request.wait_seconds() > 0);
   std::unique_ptr<Work> work(new Work{request, farm_.store.stage(request.model())});
+  stage_samples(farm_.store, *work);
   work->wait_seconds = request.wait_seconds() > 0 ? request.wait_seconds() : farm_.limits.patience_seconds;
   db::Job& record = work->record = {.id = request.id(),
                                     .model = work->model.file,
@@ -116,6 +127,7 @@ std::string Jobs::submit(v1::JobRequest request, const std::stop_token& stop) {
                             .emplace(farm_.compilers, work->model, record.options, record.setting,
                                      work->job->stopper().get_token())
                             .model_hash();
+    if (work->samples) work->workers->study({}, *work->samples);
   }
   record.spent_seconds =
       steady_seconds() - start - (work->workers ? work->workers->import_wait_seconds() : 0);

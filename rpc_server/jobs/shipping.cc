@@ -53,12 +53,13 @@ std::string fault_of_default(const tuner::Measured& measured) {
 }  // namespace
 
 Shipping::Shipping(Farm& farm, Workers& workers, const db::Job& record, std::optional<double> deadline,
-                   JobControls job)
+                   JobControls job, ErrorBudget* budget)
     : farm_(farm),
       workers_(workers),
       record_(record),
       deadline_(deadline),
       job_(std::move(job)),
+      budget_(budget),
       info_{record.name, record.model_hash, record.setting.device},
       scratch_(farm.store.scratch()) {}
 
@@ -72,19 +73,39 @@ Shipping::Library Shipping::build(const Plan& plan, const char* folder_name) {
   return library;
 }
 
+fs::path Shipping::kernels_of(const Library& library) const {
+  return library.folder / kernels_file(info_.name, parse_target(record_.setting.target).is_hexagon());
+}
+
+// Two right libraries round differently, each by about the budget on real inputs, and by more on made-up
+// ones.
+tuner::Measured Shipping::measure_model(Order order) const {
+  constexpr double kBudgetsOfNoise = 5;
+  return job_.measure_model(std::move(order), budget_ != nullptr ? kBudgetsOfNoise * budget_->limit() : 0);
+}
+
+bool Shipping::judge(Library& library) {
+  if (budget_ == nullptr) return true;
+  library.error = budget_->error_of(kernels_of(library));
+  if (*library.error <= budget_->limit()) return true;
+  job_.note(
+      "the tuned library is over --max-error on the held-out samples, so the library has the default "
+      "schedules");
+  return false;
+}
+
 tuner::Measured Shipping::measure(const Library* rival) {
-  const std::string file = kernels_file(info_.name, parse_target(record_.setting.target).is_hexagon());
   Order order;
-  order.add_library("default.so", default_.folder / file, info_.name);
-  if (rival != nullptr) order.add_library("tuned.so", rival->folder / file, info_.name);
+  order.add_library("default.so", kernels_of(default_), info_.name);
+  if (rival != nullptr) order.add_library("tuned.so", kernels_of(*rival), info_.name);
   const double before = job_.clock();
-  tuner::Measured measured = job_.measure_model(std::move(order));
+  tuner::Measured measured = measure_model(std::move(order));
   pair_seconds_ = (job_.clock() - before) * (rival != nullptr ? 1 : 2);
   return measured;
 }
 
 bool Shipping::has_time_for(double seconds) const {
-  return !deadline_ || job_.clock() + seconds + kHandoverInBuilds * build_seconds_ < *deadline_;
+  return !deadline_ || job_.clock() + seconds + handover_seconds() - kSpareSeconds < *deadline_;
 }
 
 double Shipping::prepare() {
@@ -100,7 +121,10 @@ double Shipping::prepare() {
          std::min((kWinsOfDefaults - 1) * pair_seconds_, kRetimingShare * *deadline_);
 }
 
-double Shipping::handover_seconds() const { return kHandoverInBuilds * build_seconds_ + kSpareSeconds; }
+double Shipping::handover_seconds() const {
+  return kHandoverInBuilds * build_seconds_ + kSpareSeconds +
+         (budget_ != nullptr ? budget_->closing_seconds() : 0);
+}
 
 std::optional<double> Shipping::settling_seconds() const {
   const double seconds = 2 * build_seconds_ + std::max(pair_seconds_, kLeastPairSeconds);
@@ -122,7 +146,7 @@ void Shipping::settle(const tuner::Outcome& outcome, Plan& plan) {
     steps.push_back(workers_.write_library(*rival, info_, scratch_.path() / file, true).steps);
     order.add_library(file, scratch_.path() / file, info_.name, std::ssize(steps.back()));
   }
-  const tuner::Measured measured = job_.measure_model(std::move(order));
+  const tuner::Measured measured = measure_model(std::move(order));
   for (const char* file : {"rival0.so", "rival1.so"}) fs::remove(scratch_.path() / file);
   if (!has_passed(measured, 0) || !has_passed(measured, 1)) return;
   settlement_ = settle_plans(
@@ -319,7 +343,7 @@ void Shipping::ship(const tuner::Outcome& outcome) {
       break;
     }
     job_.set_activity("building the tuned library");
-    const Library tuned = build(plan, "tuned");
+    Library tuned = build(plan, "tuned");
     job_.set_activity("timing the whole model");
     const Contest contest = compare(tuned, outcome.progress);
     const tuner::Measured& measured = contest.measured;
@@ -331,16 +355,17 @@ void Shipping::ship(const tuner::Outcome& outcome) {
             "the tuned library lost its last timing, but the machine was too busy or the time too short "
             "for that to outweigh its kernels' own timings");
       }
-      if (!contest.defaults_win)
+      if (!contest.defaults_win && judge(tuned))
         return finish(tuned, {measured.verdicts[0].cost, measured.verdicts[1].cost}, outcome);
-      job_.note("the default schedules are faster in the whole model, so the library has those");
+      if (contest.defaults_win)
+        job_.note("the default schedules are faster in the whole model, so the library has those");
       plan = default_.plan;
       break;
     }
     // This comes first, so that a job that is stopped from here on leaves no build the failed combination.
     withdraw_winners(plan);
     if (!has_passed(measured, 0)) {
-      if (!default_runs_alone() && !is_timed(measured)) {
+      if (!default_runs_alone() && !is_timed(measured) && judge(tuned)) {
         restore_winners(plan);
         return finish(tuned, {outcome.progress.default_cost, outcome.progress.estimated_cost}, outcome);
       }
@@ -391,7 +416,7 @@ std::vector<db::PlanCover> Shipping::covers_to_log(const Plan& plan, const tuner
   return covers;
 }
 
-void Shipping::finish(const Library& library, const Costs& costs, const tuner::Outcome& outcome) {
+void Shipping::finish(const Library& library, ModelCosts costs, const tuner::Outcome& outcome) {
   std::vector<db::PlanKernel> kernels;
   for (const TaskUse& use : task_uses(workers_.regions(), library.plan.covers)) {
     const tuner::TaskProgress& progress = outcome.progress.tasks[workers_.index_of(use.task)];
@@ -402,10 +427,15 @@ void Shipping::finish(const Library& library, const Costs& costs, const tuner::O
                        is_best ? progress.best_cost : progress.default_cost, progress.default_cost,
                        progress.least_cost, outline == library.outlines.end() ? "" : outline->second});
   }
+  db::Precisions precisions;
+  if (budget_ != nullptr) {
+    costs = budget_->time_beside_stored(kernels_of(library), costs.tuned);
+    precisions = budget_->precisions(library.error ? *library.error : budget_->error_of(kernels_of(library)));
+  }
   job_.set_activity("done");
   farm_.store.keep_library(record_.id, library.folder);
   farm_.log.finish_job(record_.id, kernels, known(costs.plain), known(costs.tuned),
-                       covers_to_log(library.plan, outcome.ratings));
+                       covers_to_log(library.plan, outcome.ratings), precisions);
 }
 
 }  // namespace hone

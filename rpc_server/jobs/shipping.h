@@ -1,24 +1,17 @@
 // Inside the server: a job's libraries. The tuned one ships if it passes as a whole, beside the default one.
 #pragma once
 
-#include "rpc_server/farm.h"
+#include "rpc_server/jobs/error_budget.h"
 #include "rpc_server/planning/settling.h"
 
 namespace hone {
 
-// What shipping needs of the job that it ends.
-struct JobControls {
-  std::function<tuner::Measured(Order)> measure_model;
-  std::function<double()> clock;
-  std::function<void(const char*)> set_activity;
-  std::function<void(const std::string&)> note;
-};
-
 class Shipping {
  public:
-  // The job should end by `deadline` on its clock.
+  // The job should end by `deadline` on its clock. Under an error budget, the default library is the untuned
+  // one of the chosen precisions.
   Shipping(Farm& farm, Workers& workers, const db::Job& record, std::optional<double> deadline,
-           JobControls job);
+           JobControls job, ErrorBudget* budget);
 
   // Builds the default library. Under a deadline it also times it, and gives the seconds that `ship` will
   // need.
@@ -35,12 +28,7 @@ class Shipping {
     Plan plan;
     std::filesystem::path folder;
     std::map<std::string, std::string> outlines;
-  };
-
-  // Of the whole model.
-  struct Costs {
-    double plain = 0;
-    double tuned = 0;
+    std::optional<double> error;  // Under an error budget, once it has been judged.
   };
 
   struct Contest {
@@ -57,6 +45,10 @@ class Shipping {
   };
 
   Library build(const Plan& plan, const char* folder_name);
+  std::filesystem::path kernels_of(const Library& library) const;
+  tuner::Measured measure_model(Order order) const;
+  // Whether it keeps to the error budget, if there is one.
+  bool judge(Library& library);
   // The default library's verdict, and then the rival's if there is one.
   tuner::Measured measure(const Library* rival);
   bool has_time_for(double seconds) const;
@@ -90,13 +82,14 @@ class Shipping {
   void restore_winners(const Plan& plan);
   void ship_default_code(const Plan& plan, const tuner::Outcome& outcome);
   std::vector<db::PlanCover> covers_to_log(const Plan& plan, const tuner::Ratings& ratings) const;
-  void finish(const Library& library, const Costs& costs, const tuner::Outcome& outcome);
+  void finish(const Library& library, ModelCosts costs, const tuner::Outcome& outcome);
 
   Farm& farm_;
   Workers& workers_;
   const db::Job& record_;
   std::optional<double> deadline_;
   JobControls job_;
+  ErrorBudget* budget_;
   LibraryInfo info_;
   TemporaryFolder scratch_;
   Library default_;

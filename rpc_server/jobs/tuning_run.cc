@@ -16,6 +16,9 @@ namespace {
 // However short its time, a job's first measurements get this long.
 constexpr double kLeastSearchSeconds = 3;
 
+// A job with no --time chooses its precisions as one of this length would.
+constexpr double kSecondsWithoutALimit = 300;
+
 // The log keeps the estimate whenever it has changed by this part.
 constexpr double kMilestoneStep = 0.002;
 
@@ -49,18 +52,28 @@ std::optional<double> deadline_of(const v1::JobRequest& request) {
   return request.trials() > 0 ? std::nullopt : std::optional(tuner::Options().longest_seconds);
 }
 
+void record_tasks(db::Log& log, const db::Setting& setting, const std::vector<TaskSummary>& summaries) {
+  std::vector<db::Task> tasks;
+  tasks.reserve(summaries.size());
+  for (const TaskSummary& task : summaries) {
+    tasks.push_back({task.key, task.kind, task.shape, task.layout, task.flop, to_json(task.traits),
+                     to_json(task.space.knobs()), task.bytes});
+  }
+  log.record_tasks(tasks, setting);
+}
+
 class TuningRun : tuner::Measurer {
  public:
-  TuningRun(Farm& farm, Workers& workers, DevicePool::Claim& claim, const db::Job& record,
-            const v1::JobRequest& request, Job& job)
+  TuningRun(Farm& farm, Workers& workers, DevicePool::Claim& claim, const Work& work)
       : farm_(farm),
         workers_(workers),
         claim_(claim),
-        record_(record),
-        request_(request),
-        job_(job),
-        stop_(job.stopper().get_token()),
-        start_(steady_seconds() - record.spent_seconds) {
+        record_(work.record),
+        request_(work.request),
+        samples_(work.samples),
+        job_(*work.job),
+        stop_(job_.stopper().get_token()),
+        start_(steady_seconds() - record_.spent_seconds) {
     workers_.watch_lock([&claim](int64_t waiting, int64_t holding) { claim.count_builds(waiting, holding); });
   }
   TuningRun(const TuningRun&) = delete;
@@ -68,11 +81,19 @@ class TuningRun : tuner::Measurer {
   ~TuningRun() override { workers_.watch_lock({}); }
 
   void run() {
-    Shipping shipping(farm_, workers_, record_, deadline_,
-                      {.measure_model = [this](Order order) { return send(std::move(order), "", stop_); },
-                       .clock = [this] { return clock(); },
-                       .set_activity = [this](const char* activity) { set_activity(activity); },
-                       .note = [this](const std::string& text) { note(text); }});
+    const JobControls controls{
+        .measure_model = [this](Order order,
+                                double noise) { return send(std::move(order), {"", noise}, stop_); },
+        .clock = [this] { return clock(); },
+        .set_activity = [this](const char* activity) { set_activity(activity); },
+        .note = [this](const std::string& text) { note(text); }};
+    std::optional<ErrorBudget> budget;
+    if (samples_) {
+      budget.emplace(farm_, workers_, record_, *samples_, controls)
+          .choose(request_.seconds() > 0 ? request_.seconds() - clock() : kSecondsWithoutALimit);
+    }
+    record_tasks(farm_.log, record_.setting, workers_.tasks());
+    Shipping shipping(farm_, workers_, record_, deadline_, controls, budget ? &*budget : nullptr);
     const double reserve_seconds = shipping.prepare();
     const tuner::Outcome outcome = search(reserve_seconds, shipping.handover_seconds());
     if (outcome.ending == tuner::Ending::stopped) throw interruption();
@@ -145,18 +166,21 @@ class TuningRun : tuner::Measurer {
     });
   }
 
+  // A task's key, or none for the whole model, and the noise that it allows.
+  using Subject = std::pair<std::string, double>;
+
   // Each task's first batch is alone, so none is built twice.
-  std::string workload_of(const std::string& task_key) {
+  std::string workload_of(const Subject& subject) {
     std::unique_lock lock(mutex_);
-    if (const auto known = workloads_.find(task_key); known != workloads_.end()) return known->second;
+    if (const auto known = workloads_.find(subject); known != workloads_.end()) return known->second;
     lock.unlock();
-    std::string workload = workers_.build_workload(task_key);
+    std::string workload = workers_.build_workload(subject.first, subject.second);
     lock.lock();
-    return workloads_[task_key] = std::move(workload);
+    return workloads_[subject] = std::move(workload);
   }
 
-  tuner::Measured send(Order order, const std::string& task_key, const std::stop_token& stop) {
-    order.measure.set_workload(workload_of(task_key));
+  tuner::Measured send(Order order, const Subject& subject, const std::stop_token& stop) {
+    order.measure.set_workload(workload_of(subject));
     order.measure.set_threads(static_cast<int32_t>(record_.setting.threads));
     return deliver(claim_, order, stop);
   }
@@ -174,7 +198,7 @@ class TuningRun : tuner::Measurer {
     lock.unlock();
     tuner::Measured measured;
     try {
-      measured = send(std::move(order), task.key, search_stopper_.get_token());
+      measured = send(std::move(order), {task.key, 0}, search_stopper_.get_token());
     } catch (const Error& error) {
       if (error.fault() != Fault::interrupted || stop_.stop_requested()) throw;
       note("the time ran out while " + task.key + " was measured");
@@ -193,6 +217,7 @@ class TuningRun : tuner::Measurer {
   DevicePool::Claim& claim_;
   const db::Job& record_;
   const v1::JobRequest& request_;
+  const std::optional<StagedModel>& samples_;
   Job& job_;
   std::stop_token stop_;
   double start_;
@@ -200,7 +225,7 @@ class TuningRun : tuner::Measurer {
   std::optional<double> deadline_ = deadline_of(request_);
   std::stop_source search_stopper_;  // Stops with the job, and at its deadline.
   std::mutex mutex_;
-  std::map<std::string, std::string> workloads_;
+  std::map<Subject, std::string> workloads_;
   double milestone_cost_ = 0;
   std::set<size_t> passed_;  // Hashes of code.
   LoggedHistory history_{farm_, record_};
@@ -208,9 +233,8 @@ class TuningRun : tuner::Measurer {
 
 }  // namespace
 
-void run_tuning(Farm& farm, Workers& workers, DevicePool::Claim& claim, const db::Job& record,
-                const v1::JobRequest& request, Job& job) {
-  TuningRun(farm, workers, claim, record, request, job).run();
+void run_tuning(Farm& farm, Workers& workers, DevicePool::Claim& claim, const Work& work) {
+  TuningRun(farm, workers, claim, work).run();
 }
 
 }  // namespace hone

@@ -9,16 +9,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-void record_tasks(db::Log& log, const db::Setting& setting, const std::vector<TaskSummary>& summaries) {
-  std::vector<db::Task> tasks;
-  tasks.reserve(summaries.size());
-  for (const TaskSummary& task : summaries) {
-    tasks.push_back({task.key, task.kind, task.shape, task.layout, task.flop, to_json(task.traits),
-                     to_json(task.space.knobs()), task.bytes});
-  }
-  log.record_tasks(tasks, setting);
-}
-
 void set_activity(Job& job, const std::string& activity) {
   job.update([&](v1::JobStatus& status) { status.set_activity(activity); });
 }
@@ -76,9 +66,7 @@ void carry_out(Farm& farm, Admission& admission, Work& work) {
     work.workers.emplace(farm.compilers, work.model, record.options, record.setting, stop);
     record.spent_seconds += steady_seconds() - start - work.workers->import_wait_seconds();
   }
-  Workers& workers = *work.workers;
-  record_tasks(farm.log, record.setting, workers.tasks());
-  run_tuning(farm, workers, *claim, record, work.request, *work.job);
+  run_tuning(farm, *work.workers, *claim, work);
 }
 
 }  // namespace hone

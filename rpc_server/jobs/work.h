@@ -13,7 +13,8 @@ struct Work {
   db::Job record;  // Its setting has no target while its device is open.
   double wait_seconds = 0;
   std::shared_ptr<Job> job = std::make_shared<Job>();
-  std::optional<Workers> workers;  // Given up while it is queued.
+  std::optional<Workers> workers;      // Given up while it is queued.
+  std::optional<StagedModel> samples;  // Under an error budget.
 };
 
 // Waits for a device and for its turn, and then tunes. Throws if the job fails or is stopped.

@@ -1,15 +1,21 @@
 #include "rpc_server/planning/plans.h"
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 #include <set>
 
 #include "compiler/plan/covers.h"
+#include "db/summaries.h"
 #include "rpc_server/planning/faults.h"
 #include "rpc_server/planning/transfer.h"
 #include "support/error.h"
 
 namespace hone {
 namespace {
+
+bool has_error_budget(const ModelIdentity& model) {
+  return nlohmann::json::parse(model.options).contains("max_error");
+}
 
 std::optional<db::Plan> logged_plan(const db::Log& log, const ModelIdentity& model,
                                     const db::Setting& setting, const std::string& job) {
@@ -113,6 +119,19 @@ Covers covers_of(const db::Plan& plan, std::span<const Region> regions) {
   return covers;
 }
 
+std::vector<db::PlanLayer> planned_layers(const db::Query& query, const ModelIdentity& model,
+                                          const db::Setting& setting, const std::string& job) {
+  if (!has_error_budget(model)) return {};
+  return db::layers_of(query, job.empty() ? db::planning_job(query, model.hash, model.options, setting) : job,
+                       true);
+}
+
+Recipe recipe_of(std::span<const db::PlanLayer> layers) {
+  Recipe recipe;
+  for (const db::PlanLayer& layer : layers) recipe.push_back(parse_precision(layer.precision, layer.scales));
+  return recipe;
+}
+
 ChosenPlan choose_plan(const db::Log& log, std::span<const Region> regions, const TaskSource& summarize,
                        const ModelIdentity& model, const db::Setting& setting, const std::string& job) {
   ChosenPlan chosen;
@@ -125,6 +144,11 @@ ChosenPlan choose_plan(const db::Log& log, std::span<const Region> regions, cons
     for (const db::PlanKernel& kernel : plan->kernels)
       shipped.schedules[kernel.task] = {parse_schedule(kernel.schedule), kernel.source};
     shipped.covers = covers_of(*plan, regions);
+  } else if (job.empty() && has_error_budget(model)) {
+    chosen.lacks_precisions = true;
+    chosen.notes.emplace_back(
+        "the log has no plan for this --max-error, so the library is float32; `hone tune` with --calibration "
+        "chooses the precisions");
   }
 
   if (std::ranges::any_of(shipped.schedules,
@@ -166,16 +190,18 @@ ChosenPlan choose_plan(const db::Log& log, std::span<const Region> regions, cons
     chosen.plan.schedules[use.task] = entry;
   }
   chosen.stale = std::ssize(log.stale_tasks(untuned, setting));
-  if (chosen.job.empty() && !untuned.empty())
+  if (chosen.job.empty() && (!untuned.empty() || chosen.lacks_precisions))
     std::ranges::copy(notes_on_other_jobs(log, model, setting), std::back_inserter(chosen.notes));
   return chosen;
 }
 
 void require_tuned(const ChosenPlan& chosen) {
   const int64_t missing = chosen.untuned + chosen.transferred;
-  if (missing == 0) return;
-  std::string message = std::to_string(missing) + " of " + std::to_string(missing + chosen.tuned) +
-                        " tasks are not tuned, and --strict needs all";
+  if (missing == 0 && !chosen.lacks_precisions) return;
+  std::string message = chosen.lacks_precisions
+                            ? "the precisions are not tuned, and --strict needs them"
+                            : std::to_string(missing) + " of " + std::to_string(missing + chosen.tuned) +
+                                  " tasks are not tuned, and --strict needs all";
   for (const std::string& note : chosen.notes) message += "\n  " + note;
   throw failure(message);
 }

@@ -7,6 +7,7 @@ from pathlib import Path
 from bench.checkout import ROOT
 from bench.errors import UsageError
 from bench.sources import (
+    Classifier,
     HubFile,
     Layer,
     Matmul,
@@ -35,6 +36,7 @@ class Model:
 
 ONE_SENTENCE = {"batch_size": 1, "sequence_length": 128}
 MINILM = HubFile("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
+SST2 = Classifier("distilbert/distilbert-base-uncased-finetuned-sst-2-english", reads_text=True)
 
 
 def _vision(name: str, network: TorchNetwork) -> list[Model]:
@@ -90,6 +92,8 @@ MODELS = [
     _further("whisper-tiny", Transformer("openai/whisper-tiny", "input_features", (1, 80, 3000), "encoder")),
     _further("unet", Seeded("unet", (1, 3, 128, 128))),
     _further("detector", Seeded("detector", (1, 3, 320, 320))),
+    _further("distilbert-sst2", SST2, "classifiers"),
+    _further("vit-imagenet", Classifier("google/vit-base-patch16-224", reads_text=False), "classifiers"),
     _further("resnet50-batch8", Timm("resnet50.a1_in1k", batch=8), "batches"),
     Model("minilm-batch8", "batches", MINILM, ONE_SENTENCE | {"batch_size": 8}),
     _further("resnet18-160", Timm("resnet18.a1_in1k", side=160), "sizes"),

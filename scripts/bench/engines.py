@@ -87,21 +87,26 @@ class OnnxRuntime:
 
 
 class OpenVino:
-    """For latency, and in float32, which is not its default on every processor."""
+    """For latency. Its own choice of precision is bfloat16 on processors that have that."""
 
     title = "OpenVINO"
     version = str(ov.__version__).split("-")[0]
 
-    def __init__(self, model: Path, dims: Mapping[str, int], reference: Reference, threads: int) -> None:
+    def __init__(
+        self,
+        model: Path,
+        dims: Mapping[str, int],
+        reference: Reference,
+        threads: int,
+        is_float32: bool = True,
+    ) -> None:
         del dims
         core = ov.Core()
         network = core.read_model(model)
         network.reshape({name: list(tensor.shape) for name, tensor in reference.inputs.items()})
-        settings = {
-            "PERFORMANCE_HINT": "LATENCY",
-            "INFERENCE_PRECISION_HINT": "f32",
-            "INFERENCE_NUM_THREADS": threads,
-        }
+        settings = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": threads}
+        if is_float32:
+            settings["INFERENCE_PRECISION_HINT"] = "f32"
         # Pinned, it would keep this process's thread on one core for the other engines too.
         settings["ENABLE_CPU_PINNING"] = False
         self._request = core.compile_model(network, "CPU", settings).create_infer_request()

@@ -61,6 +61,14 @@ class Transformer:
 
 
 @dataclass(frozen=True)
+class Classifier:
+    """A model of transformers with its head, for one photograph or for one sentence of 128 tokens."""
+
+    repository: str
+    reads_text: bool
+
+
+@dataclass(frozen=True)
 class Seeded:
     """A function of bench.networks or of torchvision.models, with seeded random weights."""
 
@@ -68,7 +76,7 @@ class Seeded:
     shape: tuple[int, ...] = (1, 3, 224, 224)
 
 
-TorchNetwork = Timm | TextEncoder | Transformer | Seeded
+TorchNetwork = Timm | TextEncoder | Transformer | Classifier | Seeded
 
 
 @dataclass(frozen=True)

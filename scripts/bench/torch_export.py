@@ -10,7 +10,7 @@ import torch
 from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError
 
 from bench.errors import progress
-from bench.sources import Seeded, TextEncoder, Timm, TorchNetwork, Transformer
+from bench.sources import Classifier, Seeded, TextEncoder, Timm, TorchNetwork, Transformer
 
 
 @dataclass(frozen=True)
@@ -83,6 +83,23 @@ def _load_transformer(network: Transformer) -> _Traceable:
     return _Traceable(module, {network.input: value}, "last_hidden_state", {})
 
 
+def _load_classifier(network: Classifier) -> _Traceable:
+    import transformers
+
+    def forward(self: Any, value: Any, mask: Any = None) -> Any:
+        return (self.inner(value) if mask is None else self.inner(value, attention_mask=mask)).logits
+
+    module = torch.nn.Module()
+    module.forward = MethodType(forward, module)
+    if not network.reads_text:
+        module.inner = transformers.AutoModelForImageClassification.from_pretrained(network.repository)
+        return _Traceable(module, {"pixel_values": torch.zeros(1, 3, 224, 224)}, "logits", {})
+    module.inner = transformers.AutoModelForSequenceClassification.from_pretrained(network.repository)
+    inputs = {name: torch.ones(1, 128, dtype=torch.int64) for name in ("input_ids", "attention_mask")}
+    inputs["attention_mask"][:, -1] = 0
+    return _Traceable(module, inputs, "logits", {})
+
+
 def _load_seeded(network: Seeded) -> _Traceable:
     import torchvision
 
@@ -102,6 +119,8 @@ def _load(network: TorchNetwork) -> _Traceable:
             return _load_text_encoder(network)
         case Transformer():
             return _load_transformer(network)
+        case Classifier():
+            return _load_classifier(network)
         case Seeded():
             return _load_seeded(network)
 

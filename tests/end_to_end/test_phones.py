@@ -46,7 +46,7 @@ def rests_for(farm, words):
 def test_a_phone_tunes_through_unplugging_heat_and_a_flat_battery(phone, farm):
     farm.add_agent("pixel", "--adb", SERIAL)
     device = farm.device("pixel")
-    assert (device["key"], device["target"]) == ("sm8350-big", "aarch64-android+dotprod")
+    assert (device["key"], device["target"]) == ("sm8350-big", "aarch64-android+dotprod+fp16")
     assert os.sched_getaffinity(phone.probe("0" * phone.big + "1")) == {phone.big}
     starts = len(phone.commands("exec "))
     job = farm.submit(save_product(), "--trials", 150)

@@ -65,10 +65,9 @@ def test_the_methods_clip_an_outlier_and_the_worst_layer_can_stay_in_float():
         reach[method] = 255 * constants_named("y_scale")[0]
     assert reach["minmax"] == pytest.approx(31, abs=0.01)
     assert (reach["percentile"], reach["entropy"]) == pytest.approx((2, 2), abs=0.3)
-    for flags in (["--float-layers", 1], ["--max-error", "3%"]):
-        layers = hone("quantize", model, *FLAGS, *flags)["layers"]
-        assert {layer["layer"]: layer["precision"] for layer in layers} == {"p": "int8", "q": "fp32"}
-        assert not constants_named("y_scale")
+    layers = hone("quantize", model, *FLAGS, "--float-layers", 1)["layers"]
+    assert {layer["layer"]: layer["precision"] for layer in layers} == {"p": "int8", "q": "fp32"}
+    assert not constants_named("y_scale")
 
 
 @pytest.mark.parametrize("layer", ["MatMul", "Gemm"])

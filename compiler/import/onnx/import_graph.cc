@@ -32,21 +32,6 @@ MissingOperators find_missing(const Model& model) {
   return missing;
 }
 
-std::vector<DeclaredInput> inputs_of(const Body& graph) {
-  std::vector<DeclaredInput> inputs;
-  for (const Declaration& input : graph.inputs) {
-    if (graph.initializers.contains(input.name)) continue;
-    try {
-      if (!input.is_tensor)
-        throw bad_input("it is not a tensor; sequences, maps and optionals are not supported");
-      inputs.push_back({input.name, dtype_of(input.element_type), input.shape});
-    } catch (const Error& error) {
-      throw error.within("input '" + input.name + "'");
-    }
-  }
-  return inputs;
-}
-
 // A port has the parameters of the node that dequantises it, or that quantised it.
 void note_quantization(GraphWriter& writer) {
   Graph& graph = writer.graph();
@@ -82,6 +67,21 @@ Graph translate(const Model& model, const std::vector<DeclaredInput>& inputs, co
 }
 
 }  // namespace
+
+std::vector<DeclaredInput> inputs_of(const Body& graph) {
+  std::vector<DeclaredInput> inputs;
+  for (const Declaration& input : graph.inputs) {
+    if (graph.initializers.contains(input.name)) continue;
+    try {
+      if (!input.is_tensor)
+        throw bad_input("it is not a tensor; sequences, maps and optionals are not supported");
+      inputs.push_back({input.name, dtype_of(input.element_type), input.shape});
+    } catch (const Error& error) {
+      throw error.within("input '" + input.name + "'");
+    }
+  }
+  return inputs;
+}
 
 Graph import_graph(const Model& model, const ModelOptions& options) {
   if (!options.signature.empty()) throw bad_input("--signature goes with a TFLite model");

@@ -1,10 +1,13 @@
 // From an ONNX model's nodes to the core operators.
 #pragma once
 
-#include "compiler/graph/graph.h"
+#include "compiler/import/bind_inputs.h"
 #include "compiler/import/onnx/model_file.h"
 
 namespace hone::onnx_import {
+
+// Those that are no constants.
+std::vector<DeclaredInput> inputs_of(const Body& graph);
 
 Graph import_graph(const Model& model, const ModelOptions& options);
 

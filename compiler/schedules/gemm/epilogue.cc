@@ -24,6 +24,14 @@ bool is_short(const Task& task) {
   return length <= (task.output.layout.strides[columns].is(1) ? kMostUnrolledOperations : 0);
 }
 
+// Such functions look their tables up in one register.
+bool is_transcendental(const Task& task) {
+  bool found = false;
+  visit(task.definition.result().body,
+        [&](const Expr& node) { found = found || (node->op >= Op::exp && node->op <= Op::pow); });
+  return found;
+}
+
 // `sums` gives so many vectors from one on. Several are finished as one where narrowing them fills a
 // register.
 void finish_vectors(Nest& nest, const Site& site, int64_t most,
@@ -61,7 +69,9 @@ void finish_row(Nest& nest, const Site& site, const Expr& sums,
   }
   finish_vectors(
       nest, site,
-      nest.instruction.word ? std::max<int64_t>(bytes / size_of(nest.task.output.type.dtype), 1) : 1,
+      nest.instruction.word && !is_transcendental(nest.task)
+          ? std::max<int64_t>(bytes / size_of(nest.task.output.type.dtype), 1)
+          : 1,
       [&](int64_t vector, const Lanes& lanes) {
         return load({type.dtype, lanes.count}, offset(sums, vector * type.lanes, bytes), false);
       },
@@ -100,7 +110,10 @@ void FusedEpilogue::finish_tile(const Site& site, RegisterTile& tile, const Expr
   const auto result_in = [&](const Expr& row) {
     return [&, row](const Expr& column) { return operands_.result_at(site.batch, row, column); };
   };
-  if (is_float(nest_.instruction.accumulator.dtype) && operands_.a_input == 0 && is_short(nest_.task)) {
+  const int64_t together = nest_.instruction.rows_together();
+  const bool in_tiles = nest_.instruction.in_tiles;
+  if (is_float(nest_.instruction.accumulator.dtype) && together == 1 && !in_tiles && operands_.a_input == 0 &&
+      is_short(nest_.task)) {
     for (int64_t row = 0; row < site.height; ++row) {
       finish_vectors(
           nest_, site, 1, [&](int64_t vector, const Lanes&) { return tile.at(row, vector); },
@@ -108,14 +121,17 @@ void FusedEpilogue::finish_tile(const Site& site, RegisterTile& tile, const Expr
     }
     return;
   }
-  const int64_t together = nest_.instruction.rows_together();
   tile.store_rows(room, nest_.cut.width);
-  nest_.b.loop("row", 0, together * site.height, [&](const Expr& place) {
-    const Expr row = site.row_at(place / together) * together + place % together;
-    finish_row(nest_, site,
-               offset(room, place * nest_.cut.width, size_of(nest_.instruction.accumulator.dtype)),
-               result_in((operands_.rows % together).is(0) ? row : min(row, operands_.rows - 1)));
-  });
+  // Past the last row, a register tile repeats it, but AMX's tiles hold rubbish.
+  const bool overhangs = in_tiles && !operands_.rows.as_integer();
+  nest_.b.loop(
+      "row", 0, overhangs ? min(operands_.rows - site.row_at(0), site.height) : together * site.height,
+      [&](const Expr& place) {
+        const Expr row = site.row_at(place / together) * together + place % together;
+        finish_row(nest_, site,
+                   offset(room, place * nest_.cut.width, size_of(nest_.instruction.accumulator.dtype)),
+                   result_in((operands_.rows % together).is(0) ? row : min(row, operands_.rows - 1)));
+      });
 }
 
 }  // namespace hone

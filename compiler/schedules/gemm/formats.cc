@@ -18,19 +18,29 @@ Definition packing_of_b(const Task& task, const Operands& operands, int64_t widt
   const Instruction& instruction = operands.instruction;
   const DType dtype = weights.type.dtype;
   Shape shape{operands.batches, ceil_div(operands.columns, width)};
-  shape.insert(shape.end(), operands.outer_depth.begin(), operands.outer_depth.end());
-  shape.insert(shape.end(), {operands.run_steps(), width, instruction.depth});
+  // Tiles take all of K as one run, which zeros fill up to whole passes.
+  if (!instruction.in_tiles)
+    shape.insert(shape.end(), operands.outer_depth.begin(), operands.outer_depth.end());
+  const Expr steps = operands.run_steps();
+  const Expr own_steps = instruction.in_tiles ? element_count(operands.outer_depth) * steps : steps;
+  shape.insert(shape.end(),
+               {instruction.in_tiles ? ceil_div(own_steps, loop::kMostTileRows) * loop::kMostTileRows : steps,
+                width, instruction.depth});
   Definition packing{{{dtype, {span_of(weights.layout, weights.type.shape)}}}};
   packing.add(map_stage(shape, [&](const Indices& i) {
     const Expr column = i[1] * width + i.end()[-2];
-    const Expr k = i.end()[-3] * instruction.depth + i.back();
-    const Indices at = operands.b_at(i[0], {i.begin() + 2, i.end() - 3}, k, column);
-    const Expr inside = column < operands.columns && k < operands.depth &&
+    const Expr& step = i.end()[-3];
+    const Expr k = step % steps * instruction.depth + i.back();
+    const Indices run = instruction.in_tiles ? unflatten(step / steps, operands.outer_depth)
+                                             : Indices(i.begin() + 2, i.end() - 3);
+    const Indices at = operands.b_at(i[0], run, k, column);
+    const Expr inside = column < operands.columns && k < operands.depth && step < own_steps &&
                         (task.kind == Kind::conv ? at[1] < weights.type.shape[1] : boolean(true));
     Expr value = element_if(inside, 0, dtype, {position_of(weights.layout, at)}, 0);
     if (instruction.word == Word::unsigned_bytes) return apply(Op::bit_xor, {value, INT8_MIN});
-    if (narrow || size_of(instruction.element) == 1) return value;
-    return cast(instruction.element, instruction.word == Word::bfloats ? bfloat16_bits(value) : value);
+    if (dtype == DType::float32 && (narrow || instruction.element == DType::float16))
+      return cast(DType::uint16, float16_bits(value));
+    return narrow || size_of(instruction.element) == 1 ? value : cast(instruction.element, value);
   }));
   return packing;
 }
@@ -65,6 +75,7 @@ Expr PackedWeights::read_row(const Site& site, int64_t vector, const Expr& step,
       offset(chunk_, row * nest_.cut.width + vector * type.lanes / nest_.instruction.rows_together(),
              column_bytes());
   if (!format_.narrow) return load(type, address, true);
+  if (is_float(type.dtype)) return cast(type.dtype, load({DType::float16, type.lanes}, address, true));
   return reinterpret(DType::int32, cast(DType::int16, load({DType::int8, 2 * type.lanes}, address, true)));
 }
 
@@ -88,7 +99,6 @@ Expr ComputedB::packed_at(const Expr& step, int64_t vector) const {
 }
 
 std::optional<ComputedB::Strides> ComputedB::strides_at(const Expr& batch, const Indices& run) const {
-  if (nest_.instruction.word) return {};
   const Memory& source = nest_.vectorizer->memory_of(operands_.b_input);
   const Expr k = variable("k", {}, {0, operands_.depth->range.max});
   const Expr column = variable("column", {}, {0, operands_.columns->range.max});
@@ -97,7 +107,7 @@ std::optional<ComputedB::Strides> ComputedB::strides_at(const Expr& batch, const
   const std::optional<Expr> along_columns = stride_along(position, column);
   if (!along_k || !along_columns) return {};
   return Strides{
-      offset(source.address, substitute(position, {k, column}, {0, 0}), nest_.instruction.step_bytes()),
+      offset(source.address, substitute(position, {k, column}, {0, 0}), size_of(nest_.instruction.element)),
       *along_k, *along_columns};
 }
 
@@ -117,19 +127,31 @@ Expr ComputedB::read_step(const Site& site, const Stretch& run, const Expr& step
   Indices outer = run.run;
   Expr word = run.first + step;
   if (outer.size() != operands_.outer_depth.size()) {  // The rows of A are packed, so the nest sees one run.
-    outer = unflatten(word / operands_.run_steps(), operands_.outer_depth);
-    word = word % operands_.run_steps();
+    const Expr is_inside = word < element_count(operands_.outer_depth) * operands_.run_steps();
+    outer = unflatten(select(is_inside, word / operands_.run_steps(), 0), operands_.outer_depth);
+    word = select(is_inside, word % operands_.run_steps(), operands_.run_steps());
   }
   const int64_t bits = 8 * size_of(instruction.element);
   Expr packed = integer(0, instruction.of_b());
   for (int64_t place = 0; place < instruction.depth; ++place) {
     const Expr k = word * instruction.depth + place;
-    const Expr value = cast(DType::int32, read_element(site, outer, min(k, operands_.depth - 1), vector));
+    Expr value = read_element(site, outer, min(k, operands_.depth - 1), vector);
+    if (is_float(instruction.element)) value = bitcast(DType::uint16, cast(instruction.element, value));
+    value = cast(DType::int32, value);
     packed = packed + apply(Op::shift_left,
                             {apply(Op::bit_and, {select(k < operands_.depth, value, 0), (1 << bits) - 1}),
                              place * bits});
   }
   return instruction.word == Word::unsigned_bytes ? apply(Op::bit_xor, {packed, kSignBits}) : packed;
+}
+
+// Whether each step of the run is four bytes of the operand as it is, if K lies along memory.
+bool ComputedB::lies_in_words(const Stretch& run) const {
+  const Instruction& instruction = nest_.instruction;
+  if (!instruction.word) return instruction.step_bytes() == 4;
+  return nest_.task.inputs[operands_.b_input].type.dtype == instruction.element &&
+         !nest_.target.needs_aligned_words && run.run.size() == operands_.outer_depth.size() &&
+         nest_.extents.steps * instruction.depth == operands_.depth;
 }
 
 void ComputedB::prepare(const Site& chunk) {
@@ -139,11 +161,13 @@ void ComputedB::prepare(const Site& chunk) {
   const int64_t width = nest_.cut.width;
   nest_.for_each_run(chunk.chunk, [&](const Stretch& run) {
     const Expr before = run.start - chunk.chunk.start;
-    const std::optional<Strides> strides = strides_at(chunk.batch, run.run);
-    if (strides && strides->k.is(1) && nest_.instruction.step_bytes() == 4 && lanes >= 4) {
-      const Expr corner = offset(strides->corner, run.first + chunk.panel * width * strides->column, 4);
+    const std::optional<Strides> strides =
+        lies_in_words(run) ? strides_at(chunk.batch, run.run) : std::nullopt;
+    if (strides && strides->k.is(1) && (strides->column % nest_.instruction.depth).is(0) && lanes >= 4) {
+      const Expr words = strides->column / nest_.instruction.depth;
+      const Expr corner = offset(strides->corner, run.first + chunk.panel * width * words, 4);
       return for_each_vector(b, chunk.columns, {lanes}, [&](const std::vector<Lanes>& group) {
-        transpose_rows(b, {corner, strides->column}, {packed_at(before, 0), width}, group[0], run.steps);
+        transpose_rows(b, {corner, words}, {packed_at(before, 0), width}, group[0], run.steps);
       });
     }
     b.loop("k", 0, run.steps, [&](const Expr& step) {

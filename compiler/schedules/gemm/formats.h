@@ -15,7 +15,7 @@ class PackedWeights : public FormatOfB {
     int64_t operand = 1;
     int64_t header_bytes = 0;  // Before the first panel.
     int64_t rows_in_step = 1;  // Of the panel's width.
-    bool narrow = false;       // 16-bit elements are stored as int8, and widened as they are read.
+    bool narrow = false;       // int16 is stored as int8, or float32 as float16, and widened as it is read.
   };
 
   PackedWeights(Nest& nest, const Format& format) : nest_(nest), format_(format) {}
@@ -57,6 +57,7 @@ class ComputedB : public FormatOfB {
   };
 
   std::optional<Strides> strides_at(const Expr& batch, const Indices& run) const;
+  bool lies_in_words(const Stretch& run) const;
   Expr read_element(const Site& site, const Indices& run, const Expr& k, int64_t vector);
   Expr read_step(const Site& site, const Stretch& run, const Expr& step, int64_t vector);
   Expr packed_at(const Expr& step, int64_t vector) const;

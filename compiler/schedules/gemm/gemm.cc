@@ -6,6 +6,8 @@
 #include "compiler/schedules/gemm/byte_pairs.h"
 #include "compiler/schedules/gemm/epilogue.h"
 #include "compiler/schedules/gemm/formats.h"
+#include "compiler/schedules/gemm/matrix_tiles.h"
+#include "compiler/schedules/gemm/partial_sums.h"
 #include "compiler/schedules/gemm/scaled/paired.h"
 #include "compiler/schedules/gemm/scaled/strassen.h"
 #include "compiler/schedules/gemm/unsigned_dot.h"
@@ -21,7 +23,8 @@ Kernel lower_direct(const Task& task, const Machine& machine, const GemmSchedule
   }
 
   FusedEpilogue epilogue(nest, operands);
-  const bool narrow = schedule.weights == Weights::narrow;
+  const bool narrow =
+      schedule.weights == Weights::narrow || arithmetic_of(task.anchor) == op::Arithmetic::float16_weights;
   std::unique_ptr<SourceOfA> a;
   if (operands.packs_rows) {
     a = std::make_unique<PackedRows>(nest, operands);
@@ -44,6 +47,9 @@ Kernel lower_direct(const Task& task, const Machine& machine, const GemmSchedule
     nest.kernel.packings[1] = pairs->packing(nest.kernel.packings[1]);
     microkernel = std::move(pairs);
   }
+  if (steps_of_partial_sums(operands.instruction) > 0)
+    microkernel = std::make_unique<PartialSums>(nest, operands);
+  if (operands.instruction.in_tiles) microkernel = std::make_unique<MatrixTiles>(nest);
   nest.emit(*a, *b, *microkernel, epilogue);
   return std::move(nest.kernel);
 }

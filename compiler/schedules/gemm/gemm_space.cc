@@ -5,6 +5,8 @@
 
 #include "compiler/schedules/families.h"
 #include "compiler/schedules/gemm/guesses.h"
+#include "compiler/schedules/gemm/matrix_tiles.h"
+#include "compiler/schedules/gemm/partial_sums.h"
 #include "compiler/schedules/gemm/winograd/kernel.h"
 
 namespace hone {
@@ -24,6 +26,7 @@ GemmAlgorithm algorithm_with(int64_t side) {
 bool takes(const Task& task) {
   if ((task.kind != Kind::matmul && task.kind != Kind::conv) || !task.fused_stages.empty()) return false;
   const Expr depth = element_count(task.definition.stages[0].reduce_shape);
+  if (arithmetic_of(task.anchor) == op::Arithmetic::float16_weights && !is_prepacked(task)) return false;
   if (arithmetic_of(task.anchor) != op::Arithmetic::plain) return depth->range.min > 0;
   const DType dtype = task.inputs[0].type.dtype;
   return (dtype == DType::float32 || dtype == DType::float64) && !depth.is(0);
@@ -33,17 +36,19 @@ GemmSchedule typed(const Task& task, const Target& target, const Schedule& sched
   const bool transposed = schedule[kVectorAxis] == VectorAxis::m;
   const GemmAlgorithm algorithm = schedule[kAlgorithm];
   const bool strassen = algorithm == GemmAlgorithm::strassen;
+  const bool tiles = algorithm == GemmAlgorithm::tiles;
   const int64_t pairs = algorithm == GemmAlgorithm::paired        ? 2
                         : algorithm == GemmAlgorithm::half_paired ? 1
                                                                   : 0;
   return {.side = side_of(algorithm),
           .operands = {.transposed = transposed,
                        .pack_a = schedule[transposed ? kPackingOfB : kPackingOfA] == Packing::packed,
-                       .fold_pad = pairs > 0 || strassen ? can_fold_pad(task, target)
-                                                         : schedule[kPadding] == Padding::folded,
+                       .fold_pad = pairs > 0 || strassen || tiles ? can_fold_pad(task, target)
+                                                                  : schedule[kPadding] == Padding::folded,
                        .pairs = pairs,
                        .strassen = strassen,
-                       .byte_pairs = schedule[kWeights] == Weights::bytes},
+                       .byte_pairs = schedule[kWeights] == Weights::bytes,
+                       .tiles = tiles},
           .nest = {schedule[kTile], schedule[kMBlock], schedule[kNBlock], schedule[kKBlock],
                    schedule[kLoopOrder], schedule[kSplit], schedule[kUnroll], schedule[kPrefetch],
                    schedule[kPrefetchOfA], schedule[kPrefetchOfC]},
@@ -112,6 +117,10 @@ class GemmSpace {
     if (are_pairs_worthwhile(task_, target_))
       algorithms.values.insert(algorithms.values.end(), {GemmAlgorithm::paired, GemmAlgorithm::half_paired});
     if (is_strassen_worthwhile(task_, target_)) algorithms.values.push_back(GemmAlgorithm::strassen);
+    if (suits_tiles(task_, target_)) {
+      algorithms.values.push_back(GemmAlgorithm::tiles);
+      if (wants_tiles(task_, target_)) algorithms.likeliest = GemmAlgorithm::tiles;
+    }
     for (const int64_t side : worthwhile_sides(task_, target_)) {
       // Winograd's weights are large, so all sizes that take it share one side.
       if (!shares_packing(task_, 1) || algorithm_with(side) == algorithms.likeliest)
@@ -143,7 +152,7 @@ class GemmSpace {
       space_.add(
           operand == 0 ? kPackingOfA : kPackingOfB, given(kAlgorithm, kWeights, kVectorAxis, kPadding),
           [&](GemmAlgorithm algorithm, Weights weights, VectorAxis axis, Padding pad) -> Choices<Packing> {
-            if (algorithm != GemmAlgorithm::direct) return {};
+            if (algorithm != GemmAlgorithm::direct && algorithm != GemmAlgorithm::tiles) return {};
             const Form& form = form_of({algorithm, weights, axis, pad, {}, {}});
             const bool is_dot = form.instruction.word.has_value();
             const bool is_a = operand == form.operands.a_input;
@@ -211,7 +220,9 @@ class GemmSpace {
   void add_inner_loop() {
     add(kUnroll, given(kKBlock), [&](const Form& form, int64_t k_block) {
       const Form::Chunking& chunking = form.chunking_of(k_block);
-      const int64_t steps = chunking.run_steps;
+      if (form.instruction.in_tiles) return Counts();
+      const int64_t block = steps_of_partial_sums(form.instruction);
+      const int64_t steps = block > 0 ? std::min(block, chunking.run_steps) : chunking.run_steps;
       if (form.instruction.pairs > 0) return Counts{at_most({1, 2}, steps / 24), 1};
       const bool is_dot = form.instruction.word.has_value();
       const bool is_short = chunking.is_fixed && steps <= (is_dot ? 12 : 9);

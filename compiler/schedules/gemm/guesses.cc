@@ -100,9 +100,18 @@ Choices<Weights> weight_formats(const Task& task, const Target& target, int64_t 
   if (side > 1 || task.inputs[1].type.dtype != DType::int8 || !is_prepacked(task)) return {};
   const Operands operands(task, target);
   if (operands.instruction.word != Word::halves) return {};
-  if (suits_byte_pairs(task)) return {{Weights::bytes, Weights::wide, Weights::narrow}, Weights::bytes};
+  if (has_integers(task) && suits_byte_pairs(task))
+    return {{Weights::bytes, Weights::wide, Weights::narrow}, Weights::bytes};
   return {{Weights::wide, Weights::narrow},
           task.typical(operands.rows) < kRowsToRepayWideWeights ? Weights::narrow : Weights::wide};
+}
+
+// A pass takes as long with one row, or with one step, as a few of the vector instruction's would.
+bool wants_tiles(const Task& task, const Target& target) {
+  constexpr int64_t kLeastRows = 4;
+  constexpr int64_t kLeastSteps = 8;
+  const GemmExtents extents = Operands(task, target).extents();
+  return task.typical(extents.rows) >= kLeastRows && task.typical(extents.all_steps()) >= kLeastSteps;
 }
 
 bool wants_transposing(const Task& task, const Target& target) {

@@ -14,6 +14,7 @@ bool are_pairs_worthwhile(const Task& task, const Target& target);
 bool is_strassen_worthwhile(const Task& task, const Target& target);
 
 Choices<Weights> weight_formats(const Task& task, const Target& target, int64_t side);
+bool wants_tiles(const Task& task, const Target& target);
 bool wants_transposing(const Task& task, const Target& target);
 bool wants_folded_pad(const Task& task, const Target& target);
 

@@ -32,6 +32,16 @@ Lookahead bytes_from(const Expr& first, int64_t bytes) {
   };
 }
 
+Steps Steps::part(const Expr& first, const Expr& size) const {
+  Steps own{size, unroll, [=, this](int64_t row, const Expr& step) { return a(row, first + step); },
+            [=, this](int64_t vector, const Expr& step) { return b(vector, first + step); }};
+  for (const Lookahead& lines : ahead) {
+    if (lines)
+      own.ahead.emplace_back([=](const Expr& step, int64_t steps) { return lines(first + step, steps); });
+  }
+  return own;
+}
+
 RegisterTile::RegisterTile(loop::Builder& b, const Instruction& instruction, int64_t rows, int64_t vectors)
     : b_(b), instruction_(instruction), rows_(rows), vectors_(vectors), accumulators_(rows * vectors) {
   for (Expr& accumulator : accumulators_)
@@ -114,6 +124,18 @@ Expr RegisterTile::address_of(const Expr& address, int64_t width, int64_t row, i
 Expr RegisterTile::stored(const Expr& address, int64_t width, int64_t row, int64_t vector) const {
   const Type type = instruction_.accumulator;
   return load(type, address_of(address, width, row, vector, type.dtype), false);
+}
+
+void RegisterTile::reload(const Expr& address, int64_t width) {
+  update([&](int64_t row, int64_t vector) { return stored(address, width, row, vector); });
+}
+
+void RegisterTile::update_stored(const Expr& address, int64_t width,
+                                 const std::function<Expr(int64_t, int64_t, const Expr&)>& value) {
+  for_each([&](int64_t row, int64_t vector) {
+    b_.store(address_of(address, width, row, vector, instruction_.accumulator.dtype),
+             value(row, vector, stored(address, width, row, vector)));
+  });
 }
 
 void RegisterTile::store(const Expr& address, int64_t width) {

@@ -20,12 +20,18 @@ struct Instruction {
   std::optional<Word> word;  // Of a dot product. Without one, it is a fused multiply-add.
   int64_t pairs = 0;         // Among each six steps: up to two. See scaled/paired.h.
   int64_t registers = 0;     // That a tile and its operands may take.
+  int64_t block = 0;         // The steps that share their scales, in Arithmetic::byte_blocks.
+  bool in_tiles = false;     // AMX's. See matrix_tiles.h.
 
   int64_t step_bytes() const { return depth * size_of(element); }
   // An instruction that multiplies matrices holds two rows in each accumulator, and half as many columns.
-  int64_t rows_together() const { return word == Word::byte_matrices ? 2 : 1; }
+  int64_t rows_together() const {
+    return word == Word::byte_matrices || word == Word::bfloat_matrices ? 2 : 1;
+  }
   // The steps in a pass of the inner loop are a multiple of this.
-  int64_t steps_together() const { return pairs > 0 ? kStepsOfPairs : 1; }
+  int64_t steps_together() const {
+    return pairs > 0 ? kStepsOfPairs : in_tiles ? loop::kMostTileRows : std::max<int64_t>(block, 1);
+  }
   // What a step loads of A, and one vector of B.
   Type of_a() const;
   Type of_b() const { return {word ? DType::int32 : element, accumulator.lanes}; }
@@ -52,15 +58,22 @@ struct Steps {
   Read a;                        // A scalar for each row.
   Read b;                        // A vector for each column of vectors.
   std::vector<Lookahead> ahead;  // Some may be empty.
+  Expr row_bytes;                // From one row of A to the next, where they are evenly spaced.
+
+  // So many of them, from `first` on. This must outlive the result.
+  Steps part(const Expr& first, const Expr& size) const;
 };
 
 class RegisterTile {
  public:
   // Starts at zero.
   RegisterTile(loop::Builder& b, const Instruction& instruction, int64_t rows, int64_t vectors);
+  RegisterTile(const RegisterTile&) = delete;
+  RegisterTile& operator=(const RegisterTile&) = delete;
+  virtual ~RegisterTile() = default;
 
   // Adds the outer product of each step.
-  void multiply(const Steps& steps);
+  virtual void multiply(const Steps& steps);
   // The same, except that steps 0 and 1 of each six add (a0 + b1) * (a1 + b0). A second pair is steps 4
   // and 5.
   void multiply_in_pairs(const Steps& steps);
@@ -71,7 +84,8 @@ class RegisterTile {
 
   // To and from memory, where a row has room for `width` columns.
   Expr stored(const Expr& address, int64_t width, int64_t row, int64_t vector) const;
-  void store(const Expr& address, int64_t width);
+  virtual void reload(const Expr& address, int64_t width);
+  virtual void store(const Expr& address, int64_t width);
   // Accumulators that are matrices are taken apart into the result's rows.
   void store_rows(const Expr& address, int64_t width);
 
@@ -79,8 +93,14 @@ class RegisterTile {
   // values.
   void add_to_wide(const Expr& address, int64_t width, const Expr& continues);
 
- private:
+  // Gives what lies in memory for each accumulator a new value, from the old one.
+  void update_stored(const Expr& address, int64_t width,
+                     const std::function<Expr(int64_t row, int64_t vector, const Expr& old)>& value);
+
+ protected:
   void fetch(const Steps& steps, const Expr& step, int64_t count);
+
+ private:
   void add_steps(const Steps& steps, const std::vector<Expr>& pair, const Expr& single);
   void for_each(const std::function<void(int64_t row, int64_t vector)>& body) const;
   Expr address_of(const Expr& address, int64_t width, int64_t row, int64_t vector, DType dtype) const;

@@ -18,14 +18,19 @@ Blocking::Blocking(const Instruction& instruction, const GemmExtents& extents, c
               extents.all_steps()->range.max > kDeepestPlainProduct),
       pieces(extents.steps,
              is_long && schedule.k_block == 0 ? kDepthOfABlock : schedule.k_block / instruction.depth,
-             instruction.pairs > 0 ? instruction.steps_together()
-                                   : std::min<int64_t>(instruction.accumulator.lanes, 16)),
+             instruction.steps_together() > 1 ? instruction.steps_together()
+                                              : std::min<int64_t>(instruction.accumulator.lanes, 16)),
       is_chunked(is_long || (schedule.k_block > 0 && extents.steps->range.min > 0 &&
                              schedule.k_block / instruction.depth < extents.all_steps()->range.max)),
       chunk_steps(is_chunked ? pieces.size : extents.all_steps()) {
   // With no depth there is still one chunk, which writes the zeros.
   pieces.count = max(pieces.count, 1);
   chunks = is_chunked ? element_count(extents.runs) * pieces.count : 1;
+}
+
+std::unique_ptr<RegisterTile> Microkernel::make_tile(Nest& nest, const Site& site) {
+  return std::make_unique<RegisterTile>(nest.b, nest.instruction, site.height,
+                                        nest.vectors_in(site) * nest.instruction.rows_together());
 }
 
 Nest::Nest(const Task& of_task, const Machine& on_machine, const Instruction& by_instruction,
@@ -190,6 +195,7 @@ void Nest::emit(SourceOfA& a, FormatOfB& format, Microkernel& microkernel, Epilo
   }
   add_phase([&] {
     a.start_phase();
+    microkernel.start_phase();
     const Shape blocks{slices_, extents.batches, cut.panel_blocks.count, cut.row_blocks.count};
     const int64_t size = cut.panel_blocks.size;
     const auto [begin, end] = b.share_of(element_count(blocks) * size);
@@ -214,6 +220,7 @@ void Nest::emit(SourceOfA& a, FormatOfB& format, Microkernel& microkernel, Epilo
         emit_block(site, parts);
       });
     });
+    microkernel.end_phase();
   });
   if (slices_ > 1) add_phase([&] { add_slices(parts); });
 }
@@ -250,17 +257,15 @@ void Nest::emit_block(Site& site, const Parts& parts) {
 }
 
 void Nest::emit_tile(Site& site, const Parts& parts) {
-  RegisterTile tile(b, instruction, site.height, vectors_in(site) * instruction.rows_together());
+  const std::unique_ptr<RegisterTile> made = parts.microkernel.make_tile(*this, site);
+  RegisterTile& tile = *made;
   const Expr sums = sums_at(site, site.group * extents.planes_in_group + site.plane, site.row_at(0));
   const Expr room = b.let(sums, "sums");
   const Expr is_last = equal(site.chunk_number, end_chunk_ - 1);
   const int64_t chunks_in_block = std::max<int64_t>(kDepthOfABlock / cut.pieces.size, 1);
   const Expr in_block = cut.is_long ? site.chunk_number % chunks_in_block : site.chunk_number - first_chunk_;
   b.when(
-      in_block > 0,
-      [&] {
-        tile.update([&](int64_t row, int64_t vector) { return tile.stored(room, cut.width, row, vector); });
-      },
+      in_block > 0, [&] { tile.reload(room, cut.width); },
       [&] { b.when(equal(slice_, 0), [&] { parts.microkernel.start(site, tile); }); });
   if (schedule.prefetch_c) b.when(is_last, [&] { parts.epilogue.prefetch(site); });
   for_each_run(site.chunk, [&](const Stretch& run) {
@@ -312,7 +317,8 @@ void Nest::multiply_run(const Site& site, const Parts& parts, RegisterTile& tile
          schedule.unroll,
          read_a,
          [&](int64_t vector, const Expr& step) { return parts.b.read(site, vector, step); },
-         {of_b, of_a}});
+         {of_b, of_a},
+         rows[0].stride});
   });
 }
 

@@ -12,6 +12,8 @@
 //       keep the tile for the next chunk, or after the last give it to the epilogue
 #pragma once
 
+#include <memory>
+
 #include "compiler/schedules/family.h"
 #include "compiler/schedules/gemm/tiling.h"
 #include "compiler/schedules/vector/blocks.h"
@@ -100,6 +102,8 @@ struct Site {
   RowTiling::RowAt row_at;
 };
 
+class Nest;
+
 // Each part reserves its scratch when it is made, and emits code when the nest calls it.
 struct NestPart {
   NestPart() = default;
@@ -116,6 +120,7 @@ struct SourceOfA : NestPart {
     Expr step_bytes;
     bool is_invariant = false;
     Expr is_zero = boolean(false);  // It lies in a convolution's padding.
+    Expr stride;                    // In bytes to the next row. Only tiles need it.
   };
 
   virtual void start_phase() {}
@@ -135,6 +140,10 @@ struct FormatOfB : NestPart {
 
 // What happens to a tile in registers. Some instructions need more than their products summed.
 struct Microkernel : NestPart {
+  virtual void start_phase() {}
+  virtual void end_phase() {}
+  // With accumulators at zero.
+  virtual std::unique_ptr<RegisterTile> make_tile(Nest& nest, const Site& site);
   virtual void prepare(const Site& /*block*/) {}
   virtual void start(const Site& /*site*/, RegisterTile& /*tile*/) {}
   virtual void multiply(const Site& /*site*/, RegisterTile& tile, const Steps& steps) {

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "compiler/expr/rewrite.h"
+#include "compiler/schedules/vector/long_sum.h"
+
 namespace hone {
 namespace {
 
@@ -31,37 +34,50 @@ bool starts_at_words(const GemmView& view, const Layout& layout, int64_t group) 
       .is(0);
 }
 
+// An instruction that multiplies matrices needs two rows, and eight bytes of each.
+bool suits_matrices(const Task& task, int64_t elements) {
+  if (!is_prepacked(task)) return false;
+  const GemmView view = task.kind == Kind::matmul ? view_of_matmul(task, false)
+                                                  : view_of_conv(task, channels_last(padded_shape(task)));
+  return view.rows->range.max > 1 && view.depth->range.max >= elements;
+}
+
+// A float past the end of a run could be NaN, so runs must be whole steps.
+Word word_for_bfloats(const Task& task, const Target& target) {
+  const Shape& depth = task.definition.stages[0].reduce_shape;
+  return target.has_bf16_matrices && (depth[0] % 4).is(0) && suits_matrices(task, 4) &&
+                 element_count(depth)->range.max <= kDeepestPlainProduct
+             ? Word::bfloat_matrices
+             : Word::bfloats;
+}
+
 Word word_for(const Task& task, const Target& target) {
-  if (arithmetic_of(task.anchor) == op::Arithmetic::bfloat16) return Word::bfloats;
+  const op::Arithmetic arithmetic = arithmetic_of(task.anchor);
+  if (arithmetic == op::Arithmetic::bfloat16) return word_for_bfloats(task, target);
+  if (arithmetic == op::Arithmetic::float16) return Word::float16s;
+  if (arithmetic == op::Arithmetic::byte_blocks)
+    return target.byte_dot == ByteDot::mixed ? Word::bytes : Word::halves;
   if (target.byte_dot == ByteDot::none || target.byte_dot == ByteDot::saturating ||
       task.inputs[0].type.dtype != DType::uint8 || task.inputs[1].type.dtype != DType::int8)
     return Word::halves;
   if (target.byte_dot == ByteDot::unsigned_only) return Word::unsigned_bytes;
-  if (!target.has_byte_matrices || !is_prepacked(task)) return Word::bytes;
-  const GemmView view = task.kind == Kind::matmul ? view_of_matmul(task, false)
-                                                  : view_of_conv(task, channels_last(padded_shape(task)));
-  return view.rows->range.max > 1 && view.depth->range.max >= 8 ? Word::byte_matrices : Word::bytes;
+  return target.has_byte_matrices && suits_matrices(task, 8) ? Word::byte_matrices : Word::bytes;
 }
 
 Instruction instruction_for(const Task& task, const Target& target, bool byte_pairs) {
-  if (arithmetic_of(task.anchor) == op::Arithmetic::plain) {
-    const DType dtype = task.inputs[0].type.dtype;
-    return {.accumulator = {dtype, static_cast<int>(target.vector_bytes / size_of(dtype))},
-            .element = dtype,
-            .registers = target.vector_registers};
-  }
-  const Word word = byte_pairs ? Word::byte_pairs : word_for(task, target);
-  Instruction dot{.accumulator = {DType::int32, target.vector_bytes / 4},
-                  .element = DType::uint8,
-                  .depth = word == Word::byte_matrices ? 8 : 4,
-                  .word = word,
-                  .registers = target.vector_registers};
-  if (word == Word::halves || byte_pairs) dot.registers -= target.halves_dot_registers;
-  if (word != Word::halves && word != Word::bfloats) return dot;
-  dot.depth = 2;
-  dot.element = word == Word::halves ? DType::int16 : DType::uint16;
-  if (word == Word::bfloats) dot.accumulator.dtype = DType::float32;
-  return dot;
+  const op::Arithmetic arithmetic = arithmetic_of(task.anchor);
+  const Stage& sum = task.definition.stages[0];
+  const Type accumulator{sum.type.dtype, static_cast<int>(target.vector_bytes / size_of(sum.type.dtype))};
+  Instruction own{
+      .accumulator = accumulator, .element = accumulator.dtype, .registers = target.vector_registers};
+  if (arithmetic == op::Arithmetic::plain || arithmetic == op::Arithmetic::float16_weights) return own;
+  own.word = byte_pairs ? Word::byte_pairs : word_for(task, target);
+  own.element = narrow_type_of(arithmetic).value_or(own.word == Word::halves ? DType::int16 : DType::uint8);
+  own.depth = 4 * own.rows_together() / size_of(own.element);
+  if (own.word == Word::halves || byte_pairs) own.registers -= target.halves_dot_registers;
+  if (arithmetic == op::Arithmetic::byte_blocks)
+    own.block = (sum.reduce_shape[0] / task.inputs[2].type.shape.back())->integer / own.depth;
+  return own;
 }
 
 // With channels that fill whole words. The weights of those that it adds are zero.
@@ -104,6 +120,7 @@ Operands::Operands(const Task& task, const Target& target, const OperandSchedule
       parts(schedule.strassen ? 2 : 1),
       folds_pad(schedule.fold_pad) {
   instruction.pairs = schedule.pairs;
+  instruction.in_tiles = schedule.tiles;
   const bool is_conv = task.kind == Kind::conv;
   const bool is_dot = instruction.word.has_value();
   const Operand& source = task.inputs[schedule.transposed ? 1 : 0];
@@ -116,8 +133,9 @@ Operands::Operands(const Task& task, const Target& target, const OperandSchedule
                  : view_of_matmul(task, schedule.transposed);
 
   // No operand is sure to lie at a multiple of a word's size.
-  const bool has_words =
-      stride_along_k().is(1) && (depth % instruction.depth).is(0) && !target.needs_aligned_words;
+  const bool has_words = stride_along_k().is(1) && !target.needs_aligned_words &&
+                         ((depth % instruction.depth).is(0) || (schedule.tiles && !is_conv)) &&
+                         (instruction.rows_together() == 1 || source.type.dtype == instruction.element);
   is_staged = (shape_of_a != source.type.shape && !folds_pad) || (is_dot ? !has_words : schedule.pack_a);
   dtype_of_a = is_staged ? instruction.element : source.type.dtype;
   if (is_staged && !is_conv) layout_of_a = along_k(task, a_input, dtype_of_a, target);
@@ -133,7 +151,13 @@ Operands::Operands(const Task& task, const Target& target, const OperandSchedule
   const bool must_pack =
       instruction.rows_together() > 1 || dtype_of_a != instruction.element ||
       (target.needs_aligned_words && !starts_at_words(view, layout_of_a, instruction.depth));
-  packs_rows = schedule.pairs > 0 || schedule.strassen || (is_dot && (must_pack || schedule.pack_a));
+  // A tile loads whole passes of evenly spaced rows, none of which may lie past the operand's end.
+  const bool lacks_tiles =
+      schedule.tiles &&
+      !(rows.as_integer() && element_count(outer_depth).is(1) && !folds_pad &&
+        (depth % (instruction.depth * instruction.steps_together())).is(0) && stride_of_rows());
+  packs_rows =
+      schedule.pairs > 0 || schedule.strassen || lacks_tiles || (is_dot && (must_pack || schedule.pack_a));
 }
 
 GemmExtents Operands::extents() const {
@@ -150,6 +174,12 @@ GemmExtents Operands::extents() const {
   own.steps = ceil_div(own.all_steps(), instruction.steps_together()) * instruction.steps_together();
   own.runs = {};
   return own;
+}
+
+std::optional<Expr> Operands::stride_of_rows() const {
+  const Expr row = variable("row", {}, {0, std::max<int64_t>(rows->range.max - 1, 0)});
+  if (row.is(0)) return 0;
+  return stride_along(position_of(layout_of_a, a_at(0, row, Indices(outer_depth.size(), 0), 0)), row);
 }
 
 Expr Operands::stride_along_k() const {

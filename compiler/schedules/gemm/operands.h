@@ -14,6 +14,7 @@ struct OperandSchedule {
   int64_t pairs = 0;
   bool strassen = false;
   bool byte_pairs = false;  // As in byte_pairs.h.
+  bool tiles = false;       // As in matrix_tiles.h.
 };
 
 struct Operands : GemmView {
@@ -33,6 +34,8 @@ struct Operands : GemmView {
   GemmExtents extents() const;
   // Elements from one of a run to the next.
   Expr stride_along_k() const;
+  // Likewise from one row to the next, if that is always the same.
+  std::optional<Expr> stride_of_rows() const;
 };
 
 // Whether the task's second operand is packed at build time.

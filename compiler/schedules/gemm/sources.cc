@@ -73,8 +73,11 @@ SourceOfA::Row RowsInPlace::at(const Expr& batch, const Expr& row, const Stretch
   if (image_) return image_->pixel(indices);
   const int64_t bytes = size_of(operands_.dtype_of_a);
   return {staged_.defined() ? staged_ : nest_.vectorizer->memory_of(operands_.a_input).address,
-          position_of(operands_.layout_of_a, indices) * bytes, operands_.stride_along_k() * depth * bytes,
-          true};
+          position_of(operands_.layout_of_a, indices) * bytes,
+          operands_.stride_along_k() * depth * bytes,
+          true,
+          boolean(false),
+          operands_.instruction.in_tiles ? operands_.stride_of_rows().value_or(0) * bytes : Expr()};
 }
 
 PackedRows::PackedRows(Nest& nest, const Operands& operands)
@@ -86,7 +89,9 @@ PackedRows::PackedRows(Nest& nest, const Operands& operands)
   constexpr int64_t kShortRow = 64;
   row_bytes_ =
       bytes->range.max < kShortRow ? bytes->range.max : in_odd_lines(bytes, DType::uint8, nest.target);
-  rows_ = nest.for_prepared_rows(capacity() * row_bytes_);
+  // The last tile of a dynamic number of rows reads some that are not there.
+  const int64_t spare = nest.instruction.in_tiles ? nest.cut.tiling.height() : 0;
+  rows_ = nest.for_prepared_rows((capacity() + spare) * row_bytes_);
 }
 
 Expr PackedRows::address_of(const Site& block, const Expr& row) const {
@@ -94,7 +99,10 @@ Expr PackedRows::address_of(const Site& block, const Expr& row) const {
 }
 
 SourceOfA::Row PackedRows::row(const Site& site, const Expr& row) {
-  return {rows_, (row - site.origin) * row_bytes_ + site.run.first * step_bytes_, step_bytes_};
+  return {.base = rows_,
+          .bytes = (row - site.origin) * row_bytes_ + site.run.first * step_bytes_,
+          .step_bytes = step_bytes_,
+          .stride = row_bytes_};
 }
 
 Expr PackedRows::source_of(const Site& block, const Expr& row, const Indices& run) {
@@ -107,6 +115,13 @@ void PackedRows::prepare(const Site& block) {
 }
 
 void PackedRows::pack(const Site& block, const Expr& row) {
+  // Past the row's end the weights are zero, but a float there could be NaN.
+  const Expr bytes = nest_.extents.steps * step_bytes_;
+  if (nest_.instruction.in_tiles && is_float(nest_.instruction.element) &&
+      bytes != operands_.whole_depth() * size_of(nest_.instruction.element)) {
+    nest_.b.store(offset(address_of(block, row), bytes - loop::kTileRowBytes, 1),
+                  integer(0, {DType::uint8, loop::kTileRowBytes}));
+  }
   for_each_index(nest_.b, operands_.outer_depth, [&](const Indices& run) {
     const Expr before = flatten(run, operands_.outer_depth) * operands_.run_steps();
     const Expr to = nest_.b.let(offset(address_of(block, row), before * step_bytes_, 1), "to");

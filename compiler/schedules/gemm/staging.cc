@@ -46,7 +46,14 @@ void stage_words(Nest& nest, const Operands& operands, const Expr& staged) {
     Indices at = unflatten(line, lines);
     for (Expr& index : at) index = b.let(index);
     const Expr start = b.let(offset(staged, position_of(operands.layout_of_a, at), bytes), "to");
-    if (conv == nullptr) return copy(at, along, start, shape[along]);
+    if (conv == nullptr) {
+      // The other half of an odd row's last word meets a zero, but must not be NaN.
+      const DType dtype = nest.instruction.element;
+      if (is_float(dtype))
+        b.when(shape[along] % 2 > 0,
+               [&] { b.store(offset(start, shape[along], bytes), integer(0, {dtype})); });
+      return copy(at, along, start, shape[along]);
+    }
 
     const Expr& channels = operands.shape_of_a[1];
     const auto fill = [&](const Expr& first, const Expr& pixels) {
@@ -108,8 +115,7 @@ void copy_run(Nest& nest, DType dtype, const Expr& from, const Expr& stride, con
   const int64_t bytes = size_of(instruction.element);
   const auto copy = [&](const Expr& first, int lanes) {
     const Expr value = load({dtype, lanes}, offset(from, first * stride, size_of(dtype)), true);
-    const bool rounds = instruction.word == Word::bfloats && dtype != instruction.element;
-    nest.b.store(offset(to, first, bytes), cast(instruction.element, rounds ? bfloat16_bits(value) : value));
+    nest.b.store(offset(to, first, bytes), cast(instruction.element, value));
   };
   if (stride.is(1)) return cover(nest.b, count, nest.target.vector_bytes / bytes, copy);
   nest.b.unrolled("step", count, 4, [&](const Expr& step, int64_t) { copy(step, 1); });

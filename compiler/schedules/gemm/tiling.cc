@@ -17,6 +17,11 @@ int64_t pieces(int64_t extent, int64_t size) { return (extent + size - 1) / size
 std::vector<TileShape> tiles_for(const Instruction& instruction, const Expr& rows, const Expr& columns) {
   const int64_t together = instruction.rows_together();
   const int lanes = instruction.accumulator.lanes;
+  if (instruction.in_tiles) {
+    const int64_t height =
+        RowTiling(rows, std::clamp<int64_t>(rows->range.max, 1, 2 * loop::kMostTileRows)).height();
+    return {{height, columns->range.max > lanes ? 2 * lanes : lanes}};
+  }
   const Expr groups = ceil_div(rows, together);
   std::vector<TileShape> tiles;
   const int64_t widest =

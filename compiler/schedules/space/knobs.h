@@ -16,6 +16,7 @@ enum class GemmAlgorithm : uint8_t {
   paired,
   half_paired,
   strassen,
+  tiles,
   winograd2,
   winograd3,
   winograd4,
@@ -31,7 +32,7 @@ enum class VectorAxis : uint8_t { n, m };
 
 inline constexpr Knob<GemmAlgorithm> kAlgorithm{
     .name = "algorithm",
-    .words = {"direct", "paired", "half_paired", "strassen", "winograd2", "winograd3", "winograd4",
+    .words = {"direct", "paired", "half_paired", "strassen", "tiles", "winograd2", "winograd3", "winograd4",
               "winograd5", "winograd6"},
     .is_specific = true};
 inline constexpr Knob<Weights> kWeights{"weights", {"whole", "lean", "wide", "narrow", "bytes"}};

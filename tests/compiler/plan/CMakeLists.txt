@@ -1,1 +1,1 @@
-hone_test(plan SOURCES covers_test.cc LIBRARIES hone_plan)
+hone_test(plan SOURCES budget_test.cc covers_test.cc LIBRARIES hone_plan)

@@ -168,7 +168,7 @@ Graph in_arithmetic(Dice& dice, op::Arithmetic arithmetic) {
                 : dice.one_in(2) ? random_matmul(dice)
                                  : random_whole_tiles(dice);
   remove_dead_nodes(graph);
-  lower_precision(graph, arithmetic);
+  use_tensor_cores(graph, arithmetic);
   return graph;
 }
 

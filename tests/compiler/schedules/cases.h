@@ -62,4 +62,14 @@ Graph random_rows(Dice& dice);
 Graph random_movement(Dice& dice);
 Graph random_pad(Dice& dice);
 
+// Graphs of the families above, in lower precisions.
+Graph random_bfloat16_product(Dice& dice);  // Either operand may be computed, and the depth may be odd.
+Graph random_bfloat16_path(Dice& dice);     // Attention, or layers that hand over narrow tensors.
+Graph random_float16_sums(Dice& dice);
+Graph random_float16_weights(Dice& dice);
+Graph random_int16_rows(Dice& dice);
+Graph random_int8_rows(Dice& dice);
+Graph random_int8_blocks(Dice& dice);
+Graph random_int8_path(Dice& dice);
+
 }  // namespace hone::test

@@ -70,6 +70,8 @@ const std::vector<Case> kCases{{"matmul", random_matmul, "x86-64-v3"},
                                {"integer_conv", random_integer_conv, "aarch64-linux+i8mm"},
                                {"integer_winograd", random_integer_winograd, "x86-64-v3"},
                                {"bfloat16", random_bfloat16, "x86-64-v4+bf16"},
+                               {"tiles", random_integer_matmul, "x86-64-v4+amx"},
+                               {"int8_blocks", random_int8_blocks, "x86-64-v4+vnni"},
                                {"dsp_matmul", random_integer_matmul, "hexagon-v68"},
                                {"dsp_pad", random_pad, "hexagon-v66"},
                                {"gpu_matmul", random_float16, "cuda-sm80"},
@@ -82,6 +84,11 @@ const std::vector<Case> kMoreCases{{"pad", random_pad, "x86-64-v4"},
                                    {"large_dense", random_large_dense, "x86-64-v4"},
                                    {"strided_winograd", random_strided_winograd, "x86-64-v3"},
                                    {"small_bytes", random_small_bytes, "x86-64-v3"},
+                                   {"bfloat16_tiles", random_bfloat16_product, "x86-64-v4+amx"},
+                                   {"bfloat16_matrices", random_bfloat16_product, "aarch64-linux+bf16"},
+                                   {"float16_sums", random_float16_sums, "aarch64-linux+fp16"},
+                                   {"float16_weights", random_float16_weights, "x86-64-v3"},
+                                   {"int16", random_int16_rows, "x86-64-v3"},
                                    {"wide_window", random_window, "x86-64-v4"},
                                    {"integer_window", random_integer_window, "aarch64-linux"},
                                    {"dsp_window", random_integer_window, "hexagon-v68"},
@@ -127,6 +134,12 @@ TEST(Targets, UseTheirOwnInstructions) {
   EXPECT_THAT(assembly(random_integer_matmul, "x86-64-v4"), Not(HasSubstr("vpdp")));
   EXPECT_THAT(assembly(random_integer_matmul, "x86-64-v4+vnni"), HasSubstr("vpdp"));
   EXPECT_THAT(assembly(random_integer_matmul, "x86-64-v3+vnni"), HasSubstr("{vex}"));
+  EXPECT_THAT(assembly(random_int8_rows, "x86-64-v4+amx"),
+              AllOf(HasSubstr("ldtilecfg"), HasSubstr("tdpbusd"), HasSubstr("tilerelease")));
+  EXPECT_THAT(assembly(random_bfloat16_product, "x86-64-v4+amx"), HasSubstr("tdpbf16ps"));
+  EXPECT_THAT(assembly(random_bfloat16_path, "aarch64-linux+bf16"), HasSubstr("bfmmla"));
+  EXPECT_THAT(assembly(random_float16_sums, "aarch64-linux+fp16"),
+              testing::ContainsRegex("fmla\\s+v[0-9]+\\.8h"));
 }
 
 // Constants that are fitted with the host's libm may differ in their last bits, so digits in hexadecimal go.
@@ -148,7 +161,7 @@ TEST(CodegenVersion, RisesWhenGeneratedCodeChanges) {
       code += Compilation(program_of(it.make, seed, target), {target, 2}).list({}, Listing::llvm_ir, "");
   }
   EXPECT_EQ(std::to_string(kCodegenVersion) + " " + sha256(without_floats(code)).substr(0, 16),
-            "4 ef978898d011ebd0");
+            "4 08ed8d14b34c2daa");
 }
 
 }  // namespace

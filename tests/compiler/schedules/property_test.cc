@@ -20,7 +20,13 @@ struct Family {
   Graph (*make)(Dice&);
   int64_t seeds;
   std::string preferred;  // How the algorithms or alternatives begin that the library takes where it can.
+  double tolerance = 1e-4;
 };
+
+// Where a computed tensor is rounded, a value that is next to a tie may go either way, by one step.
+constexpr double kStepOfInt16 = 5e-4;
+constexpr double kStepOfAByte = 1.0 / 128;
+constexpr double kSumsOfFloat16 = 1.0 / 256;
 
 void PrintTo(const Family& family, std::ostream* stream) { *stream << family.name; }
 
@@ -89,7 +95,7 @@ std::string check_case(const Family& family, const Graph& graph, const std::stri
     for (const Expr& dim : graph.dims)
       dims.push_back(run == 0 ? dim->range.min : dice.between(dim->range.min, dim->range.max));
     const std::vector<Tensor> inputs = random_inputs(graph, dims);
-    EXPECT_TRUE(are_close(compiled.run(inputs, dims), evaluate(graph, inputs, dims), 1e-4))
+    EXPECT_TRUE(are_close(compiled.run(inputs, dims), evaluate(graph, inputs, dims), family.tolerance))
         << schedules << testing::PrintToString(dims);
   }
   return schedules;
@@ -215,10 +221,40 @@ INSTANTIATE_TEST_SUITE_P(GpuTf32, Property,
                                           testing::Values("cuda-sm80")),
                          name_of_test);
 
-INSTANTIATE_TEST_SUITE_P(Bfloat16, Property,
-                         testing::Combine(testing::Values(Family{"product", random_bfloat16, 10}),
-                                          testing::Values("x86-64-v4+bf16")),
+INSTANTIATE_TEST_SUITE_P(
+    Bfloat16, Property,
+    testing::Combine(testing::Values(Family{"product", random_bfloat16, 8},
+                                     Family{"any_product", random_bfloat16_product, 8, "", kStepOfAByte},
+                                     Family{"path", random_bfloat16_path, 5, "", kStepOfAByte}),
+                     testing::Values("x86-64-v4+bf16", "aarch64-linux+bf16")),
+    name_of_test);
+
+INSTANTIATE_TEST_SUITE_P(
+    Tiles, Property,
+    testing::Combine(testing::Values(Family{"matmul", random_integer_matmul, 10, "tiles"},
+                                     Family{"conv", random_integer_conv, 10, "tiles"},
+                                     Family{"bfloat16", random_bfloat16, 10, "tiles"},
+                                     Family{"any_product", random_bfloat16_product, 6, "tiles", kStepOfAByte},
+                                     Family{"path", random_bfloat16_path, 5, "tiles", kStepOfAByte},
+                                     Family{"int8_rows", random_int8_rows, 3, "tiles", kStepOfAByte}),
+                     testing::Values("x86-64-v4+amx")),
+    name_of_test);
+
+INSTANTIATE_TEST_SUITE_P(Float16Sums, Property,
+                         testing::Combine(testing::Values(Family{"product", random_float16_sums, 10, "",
+                                                                 kSumsOfFloat16}),
+                                          testing::Values("aarch64-linux+fp16")),
                          name_of_test);
+
+INSTANTIATE_TEST_SUITE_P(
+    Schemes, Property,
+    testing::Combine(testing::Values(Family{"float16_weights", random_float16_weights, 4},
+                                     Family{"int16", random_int16_rows, 3, "", kStepOfInt16},
+                                     Family{"int8_rows", random_int8_rows, 3, "", kStepOfAByte},
+                                     Family{"int8_blocks", random_int8_blocks, 3, "", kStepOfAByte},
+                                     Family{"int8", random_int8_path, 3, "", kStepOfAByte}),
+                     testing::Values("x86-64-v3", "x86-64-v4+vnni", "aarch64-linux+i8mm")),
+    name_of_test);
 
 }  // namespace
 }  // namespace hone::test

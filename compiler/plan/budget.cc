@@ -1,0 +1,153 @@
+#include "compiler/plan/budget.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <optional>
+
+namespace hone {
+namespace {
+
+// Of the model's cost. No error is spent, and no trial made, for a smaller gain.
+constexpr double kLeastGain = 0.005;
+constexpr int kMostTrials = 6;
+// A guess aims this far below the damage that should just fit, so that it seldom fails narrowly.
+constexpr double kCaution = 0.95;
+constexpr size_t kMostEstimates = 30;
+
+struct Move {
+  double price = 0;  // Damage for each unit of cost saved.
+  size_t layer = 0;
+  size_t from = 0;
+  size_t to = 0;
+};
+
+// Along the lower convex hull of the options, so each move is dearer than the one before.
+void add_moves(const std::vector<Option>& options, size_t layer, std::vector<Move>& moves) {
+  for (Move last{.layer = layer};;) {
+    std::optional<Move> best;
+    const Option& now = options[last.to];
+    for (size_t index = 0; index < options.size(); ++index) {
+      const Option& next = options[index];
+      if (next.cost >= now.cost || !std::isfinite(next.damage)) continue;
+      const double price = std::max((next.damage - now.damage) / (now.cost - next.cost), last.price);
+      if (!best || std::pair(price, next.cost) < std::pair(best->price, options[best->to].cost))
+        best = {price, layer, last.to, index};
+    }
+    if (!best) return;
+    moves.push_back(last = *best);
+  }
+}
+
+class Climber {
+ public:
+  Climber(const Ladder& ladder, double budget, const Judges& judges)
+      : ladder_(ladder), budget_(budget), judges_(judges) {}
+
+  Climb run() {
+    size_t rung = choose();
+    for (int failures = 0; rung > 0; ++failures) {
+      const Judgement found = judge(judges_.on_held_out_samples, rung);
+      if (found.bound <= budget_) return {rung, found.error, trade_offs()};
+      // Each failure lets these samples choose a little, so the next rung is well inside the budget.
+      rung = below(rung, found, std::ldexp(0.8, -failures));
+    }
+    return {0, 0, trade_offs()};
+  }
+
+ private:
+  Judgement judge(const std::function<Judgement(size_t)>& on_samples, size_t rung) {
+    const Judgement found = on_samples(rung);
+    errors_[rung] = found.error;
+    return found;
+  }
+
+  size_t highest_with(double damage) const {
+    size_t rung = 0;
+    while (rung + 1 < ladder_.size() && ladder_.damage(rung + 1) <= damage) ++rung;
+    return rung;
+  }
+
+  // The highest that would fit, if the bound grew with the damage as it does at this rung.
+  size_t guess_from(size_t rung, const Judgement& found, double caution) const {
+    if (found.bound == 0) return ladder_.size() - 1;
+    return highest_with(caution * ladder_.damage(rung) * std::pow(budget_ / found.bound, 2));
+  }
+
+  // One move that is far worse than its estimate says nothing of the rungs before it, so this goes no lower
+  // than half way.
+  size_t below(size_t rung, const Judgement& found, double caution) const {
+    return std::clamp(guess_from(rung, found, caution), rung / 2, rung - 1);
+  }
+
+  size_t choose() {
+    size_t passed = 0;
+    size_t failed = ladder_.size();
+    size_t rung = std::max<size_t>(highest_with(kCaution * budget_ * budget_), 1);
+    for (int trial = 1; rung > passed && rung < failed; ++trial) {
+      const Judgement found = judge(judges_.on_choosing_samples, rung);
+      (found.bound <= budget_ ? passed : failed) = rung;
+      if (passed == 0) {
+        rung = trial < kMostTrials ? below(rung, found, kCaution) : rung / 2;
+        continue;
+      }
+      const size_t guess = guess_from(rung, found, kCaution);
+      const bool is_between = guess < failed && (guess > passed || rung == passed);
+      rung = is_between ? guess : (passed + failed) / 2;
+      const bool gains = ladder_.cost(rung) < (1 - kLeastGain) * ladder_.cost(passed);
+      if (!gains || trial >= kMostTrials || !judges_.has_time()) break;
+    }
+    return passed;
+  }
+
+  std::vector<TradeOff> trade_offs() const {
+    std::vector<TradeOff> all;
+    const size_t stride = ladder_.size() / kMostEstimates + 1;
+    for (size_t rung = 0; rung < ladder_.size(); ++rung) {
+      const auto measured = errors_.find(rung);
+      if (measured != errors_.end() && std::isfinite(measured->second)) {
+        all.push_back({ladder_.cost(rung), measured->second, true});
+      } else if (rung % stride == 0 || rung + 1 == ladder_.size()) {
+        all.push_back({ladder_.cost(rung), std::sqrt(ladder_.damage(rung))});
+      }
+    }
+    return all;
+  }
+
+  const Ladder& ladder_;
+  double budget_;
+  const Judges& judges_;
+  std::map<size_t, double> errors_;
+};
+
+}  // namespace
+
+Ladder::Ladder(const std::vector<std::vector<Option>>& layers, double cost)
+    : layers_(layers.size()), rungs_{{.cost = cost}} {
+  std::vector<Move> moves;
+  for (size_t layer = 0; layer < layers.size(); ++layer) add_moves(layers[layer], layer, moves);
+  std::ranges::sort(moves, {}, [&](const Move& move) {
+    return std::tuple(move.price, move.layer, -layers[move.layer][move.to].cost);
+  });
+  for (const Move& move : moves) {
+    const Option& from = layers[move.layer][move.from];
+    const Option& to = layers[move.layer][move.to];
+    const Rung& last = rungs_.back();
+    rungs_.push_back({move.layer, move.to, last.cost - from.cost + to.cost,
+                      last.damage + std::max(to.damage - from.damage, 0.0)});
+  }
+  const double least = rungs_.back().cost;
+  while (rungs_.size() > 1 && rungs_.end()[-2].cost < (1 + kLeastGain) * least) rungs_.pop_back();
+}
+
+std::vector<size_t> Ladder::options_at(size_t rung) const {
+  std::vector<size_t> options(layers_);
+  for (size_t step = 1; step <= rung; ++step) options[rungs_[step].layer] = rungs_[step].option;
+  return options;
+}
+
+Climb climb(const Ladder& ladder, double budget, const Judges& judges) {
+  return Climber(ladder, budget, judges).run();
+}
+
+}  // namespace hone

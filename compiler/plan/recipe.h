@@ -1,0 +1,43 @@
+// The precision of each of a model's layers, with all that is needed to compile it again without samples.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace hone {
+
+// How a layer multiplies. docs/precision.md describes each.
+enum class Scheme : uint8_t { fp32, fp16_weights, bf16, fp16, int16, int8_blocks, int8_rows, int8 };
+
+inline bool is_integer(Scheme scheme) { return scheme >= Scheme::int16; }
+std::string name_of(Scheme scheme);
+
+// How a layer's data becomes integers. Each channel loses its mean, if it is centred, and is multiplied by
+// its factor. The weights take the inverse. In Scheme::int8 that gives the steps themselves. The other
+// schemes then scale each row or block as the model runs.
+struct Encoding {
+  std::vector<double> factors;
+  std::vector<double> means;
+  bool is_centred = false;
+  int64_t zero_point = 0;  // The byte that stands for 0.
+  bool has_small_weights =
+      false;  // So that pairs of products rarely saturate; see compiler/tasks/saturation.h.
+};
+
+struct LayerPrecision {
+  Scheme scheme = Scheme::fp32;
+  Encoding encoding;  // Of an integer scheme.
+};
+
+// One for each layer, in the order of compiler/precision/layers.h.
+using Recipe = std::vector<LayerPrecision>;
+
+bool lowers_any(const Recipe& recipe);
+
+// A JSON object.
+std::string scales_of(const LayerPrecision& precision);
+// The reverse of `name_of` and `scales_of`. Anything else is bad input.
+LayerPrecision parse_precision(const std::string& name, const std::string& scales);
+
+}  // namespace hone

@@ -1,0 +1,45 @@
+// The parts of an optimised graph that each take one precision.
+#pragma once
+
+#include "compiler/graph/graph.h"
+#include "compiler/plan/recipe.h"
+#include "support/target.h"
+
+namespace hone {
+
+// The matmuls or the convolutions that multiply one tensor by constant weights, so that it is rounded once
+// for all of them. Or else a matmul of two computed tensors, which in attention takes the one after its
+// softmax too.
+struct Layer {
+  std::string name;
+  std::string shape;  // For people.
+  std::vector<NodeId> products;
+  bool has_weights = false;
+  NodeId data = 0;  // The first product's first operand.
+  int64_t channel_axis = 0;
+  // The data's other readers, if they are all elementwise and the layer convolves. In Scheme::int8 they read
+  // its bytes too, so that a residual network never writes a float.
+  std::vector<NodeId> bypasses;
+};
+
+// Those of float32, in the graph's order.
+std::vector<Layer> find_layers(const Graph& graph);
+
+// Padding is one byte for all channels, so such a layer's data cannot be centred.
+bool is_padded(const Graph& graph, const Layer& layer);
+
+// Whether the scheme can compute the layer.
+bool can_take(const Graph& graph, const Layer& layer, Scheme scheme);
+
+// For each layer, the schemes that could be faster than float32 on the target, by falling precision.
+std::vector<std::vector<Scheme>> schemes_to_try(const Graph& graph, const std::vector<Layer>& layers,
+                                                const Target& target);
+
+// What `--precision` means: the scheme, for every layer with weights in which a rule expects it to be faster.
+Recipe recipe_by_rule(const Graph& graph, const std::vector<Layer>& layers, Scheme scheme,
+                      const Target& target);
+
+// The elements of K that share their scales in Scheme::int8_blocks, or 0 if it has no such blocks.
+int64_t block_length_for(int64_t depth);
+
+}  // namespace hone

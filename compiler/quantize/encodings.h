@@ -1,0 +1,36 @@
+// Inside this folder: how a layer's data should become integers, from the values that samples give it.
+#pragma once
+
+#include <random>
+
+#include "compiler/precision/integer_weights.h"
+
+namespace hone::quantize {
+
+// It hears a tensor's rows, whose channels lie together, and keeps a fair draw of them.
+class ChannelStatistics {
+ public:
+  explicit ChannelStatistics(int64_t channels);
+
+  void add(std::span<const float> rows);
+
+  // Whether it has heard any rows, and integers can stand for all of them.
+  bool is_usable() const;
+
+  // The one whose rounding should add the least noise to the layer's results. Padded data cannot be centred.
+  Encoding fit(Scheme scheme, std::span<const WeightColumns> weights, bool is_padded) const;
+
+ private:
+  class Fit;
+
+  size_t channels_;
+  int64_t count_ = 0;
+  std::vector<double> sums_;
+  std::vector<double> squares_;
+  std::vector<float> lows_;
+  std::vector<float> highs_;
+  std::vector<float> kept_;
+  std::mt19937_64 random_;
+};
+
+}  // namespace hone::quantize

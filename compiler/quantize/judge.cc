@@ -1,0 +1,48 @@
+#include "compiler/quantize/judge.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "compiler/quantize/comparison.h"
+#include "support/error.h"
+
+namespace hone::quantize {
+
+std::vector<Sample> spread(std::span<const Sample> samples, double count) {
+  const auto taken = static_cast<size_t>(std::min(count, static_cast<double>(samples.size())));
+  std::vector<Sample> some;
+  for (size_t k = 0; k < taken; ++k) some.push_back(samples[k * samples.size() / taken]);
+  return some;
+}
+
+Judge::Judge(const Graph& graph, DisturbedModel& original, std::span<const Sample> samples, double seconds)
+    : is_judged_(outputs_after_products(graph)) {
+  constexpr double kLeastSamples = 16;
+  // A share of labels is known only as well as there are labels.
+  const bool has_labels = std::ranges::any_of(
+      graph.outputs, [&](const Port& port) { return !is_float(graph[port.node].type.dtype); });
+  samples_ = spread(samples,
+                    has_labels ? HUGE_VAL : std::max(kLeastSamples, seconds / original.seconds_for_a_run()));
+  for (const Sample& sample : samples_) exact_.push_back(original.exact_outputs(sample));
+}
+
+Judgement Judge::judge(HostModel& model) const {
+  std::vector<Comparison> outputs(is_judged_.size());
+  for (size_t number = 0; number < samples_.size(); ++number) {
+    try {
+      const std::vector<Tensor>& results = model.run(samples_[number]);
+      for (size_t k = 0; k < outputs.size(); ++k) outputs[k].add(exact_[number][k], results[k]);
+    } catch (const Error& error) {
+      if (error.fault() != Fault::bad_input) throw;
+      return {HUGE_VAL, HUGE_VAL};
+    }
+  }
+  Judgement worst;
+  for (size_t k = 0; k < outputs.size(); ++k) {
+    worst.error = std::max(worst.error, outputs[k].error());
+    worst.bound = std::max(worst.bound, is_judged_[k] ? outputs[k].sure_bound() : outputs[k].error());
+  }
+  return worst;
+}
+
+}  // namespace hone::quantize

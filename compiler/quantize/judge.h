@@ -1,0 +1,29 @@
+// Inside this folder: a whole model's error on some samples, as an error budget defines it.
+#pragma once
+
+#include "compiler/plan/budget.h"
+#include "compiler/quantize/damage.h"
+
+namespace hone::quantize {
+
+class Judge {
+ public:
+  // Takes as many of the samples as `original` runs in so many seconds, and at least sixteen if there are.
+  // `graph` is the model as it is stored.
+  Judge(const Graph& graph, DisturbedModel& original, std::span<const Sample> samples, double seconds);
+
+  // Of the worst output. Both are infinite if the model refuses a sample.
+  Judgement judge(HostModel& model) const;
+
+  size_t samples() const { return samples_.size(); }
+
+ private:
+  std::vector<bool> is_judged_;  // For each output.
+  std::vector<Sample> samples_;
+  std::vector<std::vector<Tensor>> exact_;
+};
+
+// So many of the samples, from all through them.
+std::vector<Sample> spread(std::span<const Sample> samples, double count);
+
+}  // namespace hone::quantize

@@ -1,0 +1,68 @@
+// A step knows its nodes only by their names, which a model may repeat. So the nodes are named anew: a
+// layer's products "p" and its number, what encodes its data "e" and its number, and all others "-".
+#include "compiler/quantize/layer_costs.h"
+
+#include <algorithm>
+
+#include "compiler/precision/lower_precision.h"
+#include "compiler/tasks/regions.h"
+#include "support/error.h"
+
+namespace hone::quantize {
+namespace {
+
+bool only_encodes(const std::vector<std::string>& nodes) {
+  return std::ranges::all_of(nodes, [](const std::string& name) { return name.starts_with('e'); });
+}
+
+std::vector<size_t> layers_of(const std::vector<std::string>& nodes) {
+  const char letter = only_encodes(nodes) ? 'e' : 'p';
+  std::vector<size_t> layers;
+  for (const std::string& name : nodes) {
+    if (!name.starts_with(letter)) continue;
+    const size_t layer = std::stoul(name.substr(1));
+    if (std::ranges::count(layers, layer) == 0) layers.push_back(layer);
+  }
+  return layers;
+}
+
+}  // namespace
+
+TimedLibrary::TimedLibrary(Graph graph, std::vector<Layer> layers, const Recipe& recipe,
+                           RoundedWeights& rounded, const ModelOptions& options, const Machine& machine,
+                           const std::filesystem::path& file)
+    : layers_(layers.size()) {
+  for (Node& node : graph.nodes) node.name = "-";
+  for (Port& port : graph.outputs) port.name = "-";
+  for (size_t index = 0; index < layers.size(); ++index) {
+    layers[index].name = "e" + std::to_string(index);
+    for (const NodeId product : layers[index].products)
+      graph.nodes[product].name = "p" + std::to_string(index);
+  }
+  const Program program =
+      program_of(lower_precision(graph, layers, recipe, rounded), options, machine.target);
+  const Compilation compilation(program, machine);
+  compilation.write_shared_library({}, {kName}, file);
+  const std::vector<std::string> tasks = compilation.workload_steps({});
+  for (const hone::Step& step : Regions(program).resolve({}).steps)
+    steps_.push_back({tasks[steps_.size()], layers_of(step.nodes), only_encodes(step.nodes)});
+}
+
+// Steps of one task take their median, which is steadier than each one's own time.
+std::vector<LayerCost> TimedLibrary::costs_of_layers(std::span<const double> step_costs) const {
+  ensure(step_costs.size() == steps_.size(), "each step has a cost");
+  std::map<std::string, std::vector<double>> by_task;
+  for (size_t step = 0; step < steps_.size(); ++step) by_task[steps_[step].task].push_back(step_costs[step]);
+  for (auto& entry : by_task) std::ranges::sort(entry.second);
+  std::vector<LayerCost> costs(layers_);
+  for (const Step& step : steps_) {
+    if (step.task.empty()) continue;
+    const std::vector<double>& own = by_task.at(step.task);
+    for (const size_t layer : step.layers)
+      (step.only_encodes ? costs[layer].encoding : costs[layer].products) +=
+          own[own.size() / 2] / static_cast<double>(step.layers.size());
+  }
+  return costs;
+}
+
+}  // namespace hone::quantize

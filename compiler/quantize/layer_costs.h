@@ -1,0 +1,39 @@
+// Inside this folder: a library whose steps are timed on the device, and what those times say of each layer.
+#pragma once
+
+#include "compiler/library/compilation.h"
+#include "compiler/precision/layer_writer.h"
+
+namespace hone::quantize {
+
+struct LayerCost {
+  double encoding = 0;  // Of the steps that do nothing but round its data.
+  double products = 0;
+};
+
+class TimedLibrary {
+ public:
+  static constexpr const char* kName = "net";  // Its symbols start with this.
+
+  // Writes the untuned library of the recipe.
+  TimedLibrary(Graph graph, std::vector<Layer> layers, const Recipe& recipe, RoundedWeights& rounded,
+               const ModelOptions& options, const Machine& machine, const std::filesystem::path& file);
+
+  size_t steps() const { return steps_.size(); }
+
+  // A layer pays for the kernels that hold its products, in equal shares with any other layers in them, and
+  // for those that only encode its data.
+  std::vector<LayerCost> costs_of_layers(std::span<const double> step_costs) const;
+
+ private:
+  struct Step {
+    std::string task;  // Empty if it does not run at the size that is timed.
+    std::vector<size_t> layers;
+    bool only_encodes = false;
+  };
+
+  size_t layers_;
+  std::vector<Step> steps_;
+};
+
+}  // namespace hone::quantize

@@ -1,0 +1,60 @@
+// Inside the server: what a job under --max-error does before its search, and after it.
+#pragma once
+
+#include "rpc_server/farm.h"
+
+namespace hone {
+
+// What the stages around the search need of their job.
+struct JobControls {
+  // Of libraries whose outputs may differ by so much of their spread, or by what their own rounding explains.
+  std::function<tuner::Measured(Order, double noise)> measure_model;
+  std::function<double()> clock;
+  std::function<void(const char*)> set_activity;
+  std::function<void(const std::string&)> note;
+};
+
+// Of the whole model.
+struct ModelCosts {
+  double plain = 0;
+  double tuned = 0;
+};
+
+class ErrorBudget {
+ public:
+  ErrorBudget(Farm& farm, Workers& workers, const db::Job& record, const StagedModel& samples,
+              JobControls job);
+
+  // Chooses each layer's precision, in its share of the job's time, and makes the workers adopt them.
+  void choose(double job_seconds);
+
+  double limit() const { return limit_; }
+  // What `error_of` and `time_beside_stored` will take.
+  double closing_seconds() const { return closing_seconds_; }
+
+  // Of a library of the chosen precisions, on the held-out samples. If the server cannot run it, this is the
+  // error of the same precisions in code that it can.
+  double error_of(const std::filesystem::path& library);
+  // Against the untuned model as it is stored. If they cannot be timed together, `tuned_cost` is taken.
+  ModelCosts time_beside_stored(const std::filesystem::path& library, double tuned_cost);
+
+  db::Precisions precisions(double error) const { return {chosen_.layers, chosen_.trade_offs, error}; }
+
+ private:
+  tuner::Measured time_together(const std::vector<worker::BuiltLibrary>& libraries);
+  worker::Study::Timings time_steps(const std::vector<worker::BuiltLibrary>& libraries);
+  void take(const worker::StudyReply& choice);
+
+  Workers& workers_;
+  const db::Job& record_;
+  const StagedModel& samples_;
+  JobControls job_;
+  double limit_;
+  TemporaryFolder scratch_;
+  worker::BuiltLibrary stored_;
+  double stored_cost_ = 0;
+  double closing_seconds_ = 0;
+  db::Precisions chosen_;
+};
+
+}  // namespace hone
