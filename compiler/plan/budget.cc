@@ -11,6 +11,7 @@ namespace {
 // Of the model's cost. No error is spent, and no trial made, for a smaller gain.
 constexpr double kLeastGain = 0.005;
 constexpr int kMostTrials = 6;
+constexpr int kShortSteps = 2;
 // A guess aims this far below the damage that should just fit, so that it seldom fails narrowly.
 constexpr double kCaution = 0.95;
 constexpr size_t kMostEstimates = 30;
@@ -49,8 +50,8 @@ class Climber {
     for (int failures = 0; rung > 0; ++failures) {
       const Judgement found = judge(judges_.on_held_out_samples, rung);
       if (found.bound <= budget_) return {rung, found.error, trade_offs()};
-      // Each failure lets these samples choose a little, so the next rung is well inside the budget.
-      rung = below(rung, found, std::ldexp(0.8, -failures));
+      // It only steps down, so that these samples cannot pick a lucky rung. Later steps are longer.
+      rung = below(rung, found, std::ldexp(kCaution, -std::max(failures - kShortSteps, 0)));
     }
     return {0, 0, trade_offs()};
   }

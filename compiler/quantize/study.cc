@@ -19,8 +19,8 @@ namespace {
 
 // Shares of the time. The last two are of what is left once the libraries have been timed.
 constexpr double kShareOfCalibration = 0.12;
-constexpr double kShareOfDamage = 0.55;
-constexpr double kShareOfAJudge = 0.06;
+constexpr double kShareOfDamage = 0.4;
+constexpr double kShareOfAJudge = 0.12;
 constexpr double kLeastSamplesForScales = 16;
 
 // Tuning gains more on float32 than on the others, so they must start with a lead.

@@ -67,16 +67,15 @@ def _libraries(bench: Bench, model: catalog.Model, path: Path, samples: Path) ->
     flags = [path.absolute(), *sizes, "--name", LIBRARY_NAME, "--threads", 1, "--target", bench.args.target]
     for budget in ["", *bench.args.budgets]:
         folder = bench.work.absolute() / f"{model.name}-{budget.strip('%') or 'float32'}"
-        own = [*flags, "--db", folder.with_name(f"{folder.name}.db"), "-o", folder]
-        own += ["--max-error", budget] if budget else []
-        tuned = None
-        if bench.args.time:
+        log = folder.with_name(f"{folder.name}.db")
+        own = [*flags, "--db", log, "-o", folder, *(["--max-error", budget] if budget else [])]
+        if not folder.exists():
             calibration = ["--calibration", samples.absolute()] if budget else []
             bench.hone("tune", *own, *calibration, "--time", bench.args.time)
-            tuned = file_digest(folder / f"lib{LIBRARY_NAME}.so")
+        tuned = file_digest(folder / f"lib{LIBRARY_NAME}.so")
         bench.hone("build", *own)
-        if tuned not in (None, file_digest(folder / f"lib{LIBRARY_NAME}.so")):
-            raise BenchError(f"the log rebuilds {folder} with other bytes")
+        if tuned != file_digest(folder / f"lib{LIBRARY_NAME}.so"):
+            raise BenchError(f"the log rebuilds {folder} with other bytes; delete it if it is another hone's")
         yield f"hone, {budget}" if budget else FLOAT32, folder
 
 
@@ -133,7 +132,7 @@ def _measure(bench: Bench, name: str) -> Iterator[list[str]]:
 def main() -> int:
     parser = argparse.ArgumentParser(prog="scripts/precision-benchmark", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="MODEL", help=f"of {', '.join(CASES)} (default: all)")
-    parser.add_argument("--time", help="tune each library for so long (default: build from the logs)")
+    parser.add_argument("--time", default="5m", help="for each library that --work lacks (default: 5m)")
     parser.add_argument("--budgets", nargs="*", default=["0.5%", "1%", "2%", "5%"], metavar="SHARE")
     add_avx2_flag(parser)
     add_common_flags(parser)
