@@ -103,8 +103,11 @@ std::optional<Plan> Log::find_plan(const std::string& model_hash, const std::str
 }
 
 std::string planning_job(const Query& query, const std::string& model_hash, const std::string& options,
-                         const Setting& setting) {
-  const Table found = query("SELECT id FROM jobs " + newest_plan(model_hash, options, setting));
+                         const Setting& setting, const std::string& named) {
+  const Table found = query("SELECT id FROM jobs " +
+                            (named.empty() ? newest_plan(model_hash, options, setting)
+                                           : "WHERE id = " + literal(named) + " AND codegen_version = " +
+                                                 std::to_string(setting.codegen_version)));
   return found.rows.empty() ? "" : text(found.rows[0][0]);
 }
 

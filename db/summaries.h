@@ -44,9 +44,10 @@ std::vector<PlanCover> covers_of(const Query& query, const std::string& job);
 // Of a job under an error budget, in the model's order.
 std::vector<PlanLayer> layers_of(const Query& query, const std::string& job, bool with_scales = false);
 std::vector<TradeOff> trade_offs_of(const Query& query, const std::string& job);
-// The job whose plan is the newest for this model and setting. Empty if there is none.
+// The job whose plan is the newest for this model and setting, or else the named one unless it is stale.
+// Empty if there is none.
 std::string planning_job(const Query& query, const std::string& model_hash, const std::string& options,
-                         const Setting& setting);
+                         const Setting& setting, const std::string& named = "");
 std::vector<Milestone> milestones_of(const Query& query, const std::string& job);
 
 // Among each job's newest failures, and of so many in all. The commonest comes first.

@@ -11,6 +11,7 @@ namespace hone::quantize {
 namespace {
 
 constexpr double kDefaultAgreement = 0.9;
+constexpr double kLeastMask = 1000;
 
 // The length of the rows of class scores that the tensor may hold: [classes], [batch, classes] or
 // [batch, positions, classes], perhaps with axes of 1 after them. An image holds none.
@@ -31,6 +32,7 @@ int64_t label_of(const Tensor& scores, int64_t first, int64_t classes) {
 
 void Comparison::add(const Tensor& original, const Tensor& quantized) {
   is_float_ = is_float(original.dtype());
+  values_ += static_cast<double>(original.size());
   Sums& sums = samples_.emplace_back();
   if (is_float_) {
     add_floats(original, quantized);
@@ -46,12 +48,14 @@ void Comparison::add(const Tensor& original, const Tensor& quantized) {
   total_.original += sums.original;
 }
 
-// An infinity or a NaN, as a mask may hold, counts for nothing if both have it. Otherwise no error is larger.
+// What a mask may hold counts for nothing if both have it: an infinity, a NaN, or a number that would hide
+// all the others. If only one has an infinity or a NaN, no error is larger.
 void Comparison::add_floats(const Tensor& original, const Tensor& quantized) {
   Sums& sums = samples_.back();
   for (int64_t i = 0; i < original.size(); ++i) {
     const double exact = original.real_at(i);
     const double rough = quantized.real_at(i);
+    if (exact == rough && std::abs(exact) >= kLeastMask) continue;
     if (std::isfinite(exact) && std::isfinite(rough)) {
       sums.difference += (rough - exact) * (rough - exact);
       sums.original += exact * exact;
@@ -87,18 +91,23 @@ double Comparison::with_scatter(double standard_errors) const {
   return is_float_ ? std::sqrt(bound) : bound;
 }
 
-double Comparison::sure_bound() const {
+double Comparison::sure_bound(Response response) const {
+  if (response == Response::none || values_ == 0) return error();
   const double bound = with_scatter(3 * (1 + 2 / static_cast<double>(samples_.size())));
-  if (is_float_ || total_.original == 0) return bound;
-  return std::max(bound, (total_.difference + kUnseenChanges) / total_.original);
+  if (!is_float_) return std::max(bound, (total_.difference + kUnseenChanges) / values_);
+  // Each unseen jump is taken to be as large as a typical value.
+  return response == Response::in_jumps && bound == 0 ? std::sqrt(kUnseenChanges / values_) : bound;
 }
 
-std::vector<bool> outputs_after_products(const Graph& graph) {
-  std::vector<bool> nodes;
-  for (const Node& node : graph.nodes)
-    nodes.push_back(is_product(node) ||
-                    std::ranges::any_of(node.inputs, [&](NodeId input) -> bool { return nodes[input]; }));
-  std::vector<bool> outputs;
+std::vector<Response> responses_of(const Graph& graph) {
+  std::vector<Response> nodes;
+  for (const Node& node : graph.nodes) {
+    Response own = Response::none;
+    for (const NodeId input : node.inputs) own = std::max(own, nodes[input]);
+    if (own != Response::none && (has_jumps(node) || !is_float(node.type.dtype))) own = Response::in_jumps;
+    nodes.push_back(is_product(node) ? std::max(own, Response::smooth) : own);
+  }
+  std::vector<Response> outputs;
   for (const Port& port : graph.outputs) outputs.push_back(nodes[port.node]);
   return outputs;
 }

@@ -10,8 +10,14 @@ namespace hone::quantize {
 // So many more labels might have changed on other samples than these, even where none did.
 inline constexpr double kUnseenChanges = 3;
 
-// For each output, whether a matmul or a convolution leads to it. No precision changes the others.
-std::vector<bool> outputs_after_products(const Graph& graph);
+// How an output follows the results of the model's matmuls and convolutions.
+enum class Response : uint8_t {
+  none,  // So no precision changes it.
+  smooth,
+  in_jumps,  // Through a label, a comparison or a rounding, so it may stay the same on many samples by luck.
+};
+
+std::vector<Response> responses_of(const Graph& graph);
 
 class Comparison {
  public:
@@ -24,7 +30,7 @@ class Comparison {
   double error() const;
   // What an error budget limits: the error with three standard errors of the samples' scatter added, or more
   // if the samples are few.
-  double sure_bound() const;
+  double sure_bound(Response response) const;
   OutputReport report(const std::string& name) const;
 
  private:
@@ -42,6 +48,7 @@ class Comparison {
   bool is_float_ = true;
   std::vector<Sums> samples_;
   Sums total_;
+  double values_ = 0;
   double quantized_squares_ = 0;
   int64_t labels_ = 0;
   int64_t changed_labels_ = 0;

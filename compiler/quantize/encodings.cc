@@ -23,8 +23,11 @@ namespace {
 
 constexpr int64_t kKeptRows = 192;
 constexpr int64_t kKeptColumns = 96;
-// Fixed scales leave this much room beyond the samples' range.
-constexpr double kHeadroom = 1.2;
+// Fixed scales leave room for a channel to grow so far beyond its range in the samples, up to the second
+// share of the whole tensor's. On new photographs, a ResNet's channels often double while the tensor's peak
+// holds.
+constexpr double kGrowthOfAChannel = 2.5;
+constexpr double kGrowthOfATensor = 1.3;
 // Values beyond these could not be squared.
 constexpr float kLargest = 1e15F;
 constexpr double kSmallest = 1e-15;
@@ -153,15 +156,19 @@ class ChannelStatistics::Fit {
 
   // Scales the factors, and sets the zero point, so that the whole range fits a byte.
   void fill_bytes(Encoding& encoding) const {
-    double low = 0;
-    double high = 0;
-    for (size_t k = 0; k < channels_; ++k) {
-      const double centre = encoding.is_centred ? means_[k] : 0;
-      low = std::min(low, (data_.lows_[k] - centre) * encoding.factors[k]);
-      high = std::max(high, (data_.highs_[k] - centre) * encoding.factors[k]);
-    }
-    const double step = high - low > kSmallest ? kHeadroom * (high - low) / UINT8_MAX : 1;
-    encoding.zero_point = std::min<int64_t>(std::llround(std::ceil(-kHeadroom * low / step)), UINT8_MAX);
+    const auto reach = [&](const Numbers& ends, double sign) {
+      std::vector<double> own;
+      for (size_t k = 0; k < channels_; ++k)
+        own.push_back(std::max(sign * (ends[k] - (encoding.is_centred ? means_[k] : 0)), 0.0));
+      const double most = kGrowthOfATensor * std::ranges::max(own);
+      for (size_t k = 0; k < channels_; ++k)
+        own[k] = std::min(kGrowthOfAChannel * own[k], most) * encoding.factors[k];
+      return std::ranges::max(own);
+    };
+    const double below = reach(data_.lows_, -1);
+    const double range = below + reach(data_.highs_, 1);
+    const double step = range > kSmallest ? range / UINT8_MAX : 1;
+    encoding.zero_point = std::min<int64_t>(std::llround(std::ceil(below / step)), UINT8_MAX);
     for (double& factor : encoding.factors) factor /= step;
   }
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "compiler/quantize/comparison.h"
 #include "support/error.h"
 
 namespace hone::quantize {
@@ -16,7 +15,7 @@ std::vector<Sample> spread(std::span<const Sample> samples, double count) {
 }
 
 Judge::Judge(const Graph& graph, DisturbedModel& original, std::span<const Sample> samples, double seconds)
-    : is_judged_(outputs_after_products(graph)) {
+    : responses_(responses_of(graph)) {
   constexpr double kLeastSamples = 16;
   // A share of labels is known only as well as there are labels.
   const bool has_labels = std::ranges::any_of(
@@ -27,7 +26,7 @@ Judge::Judge(const Graph& graph, DisturbedModel& original, std::span<const Sampl
 }
 
 Judgement Judge::judge(HostModel& model) const {
-  std::vector<Comparison> outputs(is_judged_.size());
+  std::vector<Comparison> outputs(responses_.size());
   for (size_t number = 0; number < samples_.size(); ++number) {
     try {
       const std::vector<Tensor>& results = model.run(samples_[number]);
@@ -40,7 +39,7 @@ Judgement Judge::judge(HostModel& model) const {
   Judgement worst;
   for (size_t k = 0; k < outputs.size(); ++k) {
     worst.error = std::max(worst.error, outputs[k].error());
-    worst.bound = std::max(worst.bound, is_judged_[k] ? outputs[k].sure_bound() : outputs[k].error());
+    worst.bound = std::max(worst.bound, outputs[k].sure_bound(responses_[k]));
   }
   return worst;
 }

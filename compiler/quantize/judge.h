@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compiler/plan/budget.h"
+#include "compiler/quantize/comparison.h"
 #include "compiler/quantize/damage.h"
 
 namespace hone::quantize {
@@ -18,7 +19,7 @@ class Judge {
   size_t samples() const { return samples_.size(); }
 
  private:
-  std::vector<bool> is_judged_;  // For each output.
+  std::vector<Response> responses_;  // For each output.
   std::vector<Sample> samples_;
   std::vector<std::vector<Tensor>> exact_;
 };

@@ -3,6 +3,7 @@
 #include "compiler/quantize/layer_costs.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "compiler/precision/lower_precision.h"
 #include "compiler/tasks/regions.h"
@@ -49,18 +50,31 @@ TimedLibrary::TimedLibrary(Graph graph, std::vector<Layer> layers, const Recipe&
 }
 
 // Steps of one task take their median, which is steadier than each one's own time.
-std::vector<LayerCost> TimedLibrary::costs_of_layers(std::span<const double> step_costs) const {
+std::vector<double> TimedLibrary::steadied(std::span<const double> step_costs) const {
   ensure(step_costs.size() == steps_.size(), "each step has a cost");
   std::map<std::string, std::vector<double>> by_task;
   for (size_t step = 0; step < steps_.size(); ++step) by_task[steps_[step].task].push_back(step_costs[step]);
   for (auto& entry : by_task) std::ranges::sort(entry.second);
-  std::vector<LayerCost> costs(layers_);
+  std::vector<double> costs;
   for (const Step& step : steps_) {
-    if (step.task.empty()) continue;
     const std::vector<double>& own = by_task.at(step.task);
+    costs.push_back(step.task.empty() ? 0 : own[own.size() / 2]);
+  }
+  return costs;
+}
+
+double TimedLibrary::cost_of_model(std::span<const double> step_costs) const {
+  const std::vector<double> costs = steadied(step_costs);
+  return std::reduce(costs.begin(), costs.end());
+}
+
+std::vector<LayerCost> TimedLibrary::costs_of_layers(std::span<const double> step_costs) const {
+  std::vector<LayerCost> costs(layers_);
+  for (size_t index = 0; const double cost : steadied(step_costs)) {
+    const Step& step = steps_[index++];
     for (const size_t layer : step.layers)
       (step.only_encodes ? costs[layer].encoding : costs[layer].products) +=
-          own[own.size() / 2] / static_cast<double>(step.layers.size());
+          cost / static_cast<double>(step.layers.size());
   }
   return costs;
 }

@@ -21,6 +21,7 @@ class TimedLibrary {
 
   size_t steps() const { return steps_.size(); }
 
+  double cost_of_model(std::span<const double> step_costs) const;
   // A layer pays for the kernels that hold its products, in equal shares with any other layers in them, and
   // for those that only encode its data.
   std::vector<LayerCost> costs_of_layers(std::span<const double> step_costs) const;
@@ -31,6 +32,8 @@ class TimedLibrary {
     std::vector<size_t> layers;
     bool only_encodes = false;
   };
+
+  std::vector<double> steadied(std::span<const double> step_costs) const;
 
   size_t layers_;
   std::vector<Step> steps_;

@@ -134,10 +134,10 @@ void drop_repeats(std::vector<Sample>& samples) {
 
 // Even if no label changes among n, the share that would may be 3 / n.
 void check_enough_labels(const Samples& samples, const Graph& graph, double budget) {
-  const std::vector<bool> judged = outputs_after_products(graph);
-  for (size_t index = 0; index < judged.size(); ++index) {
+  const std::vector<Response> responses = responses_of(graph);
+  for (size_t index = 0; index < responses.size(); ++index) {
     const TensorType& type = graph[graph.outputs[index].node].type;
-    if (!judged[index] || is_float(type.dtype)) continue;
+    if (responses[index] == Response::none || is_float(type.dtype)) continue;
     double labels = 0;
     for (const Sample& sample : samples.held_out)
       labels += static_cast<double>(evaluate_extent(element_count(type.shape), dims_of(graph, sample)));
@@ -258,11 +258,16 @@ Samples split_for_budget(std::vector<Sample> samples, const Graph& graph, double
         kLeast, samples.size()));
   }
   Samples parts;
-  for (size_t k = 0; k < samples.size(); ++k)
-    (k % 2 == 0        ? parts.runs
-     : k % kOneIn == 1 ? parts.choosing
-                       : parts.held_out)
+  for (size_t k = 0; k < samples.size(); ++k) {
+    // The sum of its digits in base four deals each four samples out afresh, so kinds that take turns in the
+    // file reach every part.
+    size_t turn = 0;
+    for (size_t rest = k; rest > 0; rest /= kOneIn) turn += rest % kOneIn;
+    (turn % 2 == 0        ? parts.runs
+     : turn % kOneIn == 1 ? parts.choosing
+                          : parts.held_out)
         .push_back(std::move(samples[k]));
+  }
   check_enough_labels(parts, graph, budget);
   return parts;
 }

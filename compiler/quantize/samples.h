@@ -26,7 +26,7 @@ ModelOptions options_for(const std::vector<DeclaredInput>& inputs, const std::ve
 struct Samples {
   std::vector<Sample> runs;      // They set the scales.
   std::vector<Sample> choosing;  // Under an error budget, they choose the layers.
-  std::vector<Sample> held_out;  // The last of every four, for judging the result.
+  std::vector<Sample> held_out;  // One of every four, for judging the result.
 };
 
 // Fewer than two are bad input.

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 #include <set>
 
 #include "compiler/passes/passes.h"
@@ -94,7 +93,7 @@ class Study::Work {
       for (const Candidate& candidate : candidates_[layer])
         options[layer].push_back({candidate.cost, candidate.damage});
     }
-    const Ladder ladder(options, std::reduce(step_costs[0].begin(), step_costs[0].end()));
+    const Ladder ladder(options, timed_[0].second.cost_of_model(step_costs[0]));
     const Climb found = climb(ladder, parse_error_budget(options_.max_error),
                               {[&](size_t rung) { return choosing->judge(model_at(ladder, rung)); },
                                [&](size_t rung) { return held_out->judge(model_at(ladder, rung)); },
@@ -120,7 +119,9 @@ class Study::Work {
 
   bool is_conv(const Layer& layer) const { return graph_[layer.products[0]].as<op::Conv>() != nullptr; }
 
-  // Its outputs are the model's, and then the data of each layer that has weights.
+  bool needs_scales(const Layer& layer) const { return can_take(graph_, layer, Scheme::int8); }
+
+  // Its outputs are the model's, and then the data of each layer that needs scales.
   void build_original() {
     for (const Layer& layer : layers_) {
       first_points_.push_back(points_.size());
@@ -130,7 +131,7 @@ class Study::Work {
     Graph disturbed;
     const std::vector<NodeId> moved = add_disturbances(graph_, points_, disturbed);
     for (const Layer& layer : layers_) {
-      if (layer.has_weights) add_output(disturbed, moved[layer.data], is_conv(layer));
+      if (needs_scales(layer)) add_output(disturbed, moved[layer.data], is_conv(layer));
     }
     original_ = std::make_unique<DisturbedModel>(disturbed, points_.size(), graph_.outputs.size());
   }
@@ -140,7 +141,7 @@ class Study::Work {
     std::map<size_t, ChannelStatistics> statistics;
     for (size_t index = 0; index < layers_.size(); ++index) {
       const Layer& layer = layers_[index];
-      if (layer.has_weights)
+      if (needs_scales(layer))
         statistics.try_emplace(index, graph_[layer.data].type.shape[layer.channel_axis]->range.max);
     }
     original_->run(samples_.runs[0]);

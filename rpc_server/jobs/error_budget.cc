@@ -13,6 +13,7 @@ namespace {
 
 // Of the job's time. The choice of precisions gains more than the search for schedules does.
 constexpr double kShareOfTime = 0.65;
+constexpr double kMostSeconds = 15 * 60;  // Well inside a worker's limit for one call.
 // Building and timing what ships takes about this part of the time that the libraries of all the schemes
 // take.
 constexpr double kShippingInSchemes = 1.2;
@@ -71,7 +72,7 @@ worker::Study::Timings ErrorBudget::time_steps(const std::vector<worker::BuiltLi
 
 void ErrorBudget::choose(double job_seconds) {
   const double start = job_.clock();
-  const double end = start + kShareOfTime * job_seconds;
+  const double end = start + std::min(kShareOfTime * job_seconds, kMostSeconds);
   job_.set_activity("fitting scales to the samples");
   worker::Study step;
   step.set_folder(scratch_.path());
@@ -89,7 +90,7 @@ void ErrorBudget::choose(double job_seconds) {
     std::filesystem::remove(library.file());
 
   job_.set_activity("measuring errors on the samples");
-  const double latest = job_seconds - kShippingInSchemes * (job_.clock() - start);
+  const double latest = start + job_seconds - kShippingInSchemes * (job_.clock() - start);
   step.set_seconds(std::max(std::min(end, latest) - job_.clock(), 0.0));
   take(workers_.study(step, samples_));
   workers_.adopt(chosen_.layers);
@@ -112,7 +113,7 @@ void ErrorBudget::take(const worker::StudyReply& choice) {
     job_.note(std::string(choice.layers().empty()          ? "the model has no float32 matmul or convolution"
                           : choice.trade_offs().size() < 2 ? "no lower precision is faster on this device"
                                                            : "no lower precision fits --max-error") +
-              ", so the library keeps the model's own precision, float32");
+              ", so the model's float32 stays float32");
   }
 }
 

@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "rpc_server/planning/faults.h"
+#include "support/display.h"
 #include "support/error.h"
 #include "support/text.h"
 
@@ -429,8 +430,14 @@ void Shipping::finish(const Library& library, ModelCosts costs, const tuner::Out
   }
   db::Precisions precisions;
   if (budget_ != nullptr) {
+    const double error = library.error ? *library.error : budget_->error_of(kernels_of(library));
+    if (error > budget_->limit()) {
+      throw failure(
+          "the library is " + format_share(error) +
+          " off on the held-out samples, which is over --max-error; give a wider one, or more samples");
+    }
     costs = budget_->time_beside_stored(kernels_of(library), costs.tuned);
-    precisions = budget_->precisions(library.error ? *library.error : budget_->error_of(kernels_of(library)));
+    precisions = budget_->precisions(error);
   }
   job_.set_activity("done");
   farm_.store.keep_library(record_.id, library.folder);

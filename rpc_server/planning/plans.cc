@@ -122,8 +122,7 @@ Covers covers_of(const db::Plan& plan, std::span<const Region> regions) {
 std::vector<db::PlanLayer> planned_layers(const db::Query& query, const ModelIdentity& model,
                                           const db::Setting& setting, const std::string& job) {
   if (!has_error_budget(model)) return {};
-  return db::layers_of(query, job.empty() ? db::planning_job(query, model.hash, model.options, setting) : job,
-                       true);
+  return db::layers_of(query, db::planning_job(query, model.hash, model.options, setting, job), true);
 }
 
 Recipe recipe_of(std::span<const db::PlanLayer> layers) {

@@ -66,7 +66,8 @@ def test_a_library_keeps_its_budget_and_is_rebuilt_without_samples():
     samples = random(32, 24, WIDTH)
     np.savez("samples.npz", x=samples)
     job = hone("tune", *flags, *SAMPLES, "--trials", 12, "-o", "out")
-    assert job["output_error"] == pytest.approx(error_on(samples[3::4], library_in("out")), abs=1e-5)
+    held_out = samples[[3, 6, 9, 12, 18, 21, 24, 31]]
+    assert job["output_error"] == pytest.approx(error_on(held_out, library_in("out")), abs=1e-5)
     assert error_on(random(32, 24, WIDTH, seed=1), library_in("out")) < 0.01
     assert [layer["layer"] for layer in job["layers"]] == ["queries", "scores", "up", "down"]
     assert [layer["precision"] for layer in job["layers"]] == precisions_in("out")
@@ -95,7 +96,7 @@ def test_float32_ships_if_nothing_else_fits():
     np.savez("samples.npz", x=random(16, 24, WIDTH))
     flags = ["--max-error", "0.001%", *SAMPLES, *QUICKLY, "-o", "out"]
     said = output_of(BIN / "hone", "tune", save_block(), *flags, stderr=subprocess.STDOUT)
-    assert "keeps the model's own precision, float32" in said
+    assert "float32 stays float32" in said
     assert set(precisions_in("out")) == {"fp32"}
     assert_right({"x": random(24, WIDTH)})
 
@@ -157,6 +158,40 @@ def test_too_few_labels_cannot_show_a_small_share():
     )
     np.savez("samples.npz", x=random(40, 1, 64))
     assert "takes at least 1200 samples" in refusal("tune", model, "--max-error", "1%", *SAMPLES)
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        "label = ArgMax<axis = 1>(scores)  y = Cast<to = 1>(label)",
+        "y = Where(shown, scores, low)",
+    ],
+    ids=["a label as a float", "a mask"],
+)
+def test_no_output_hides_its_error(ending):
+    weights = {"w": random(WIDTH, 8), "shown": np.arange(8) < 6, "low": np.float32(-1e4)}
+    model = save_model(f"(float[1, {WIDTH}] x) => (float[1, n] y) {{ scores = MatMul(x, w)  {ending} }}", weights)
+    np.savez("samples.npz", x=random(16, 1, WIDTH))
+    report = hone("quantize", model, *SAMPLES, "--max-error", "0.05%", "-o", "int8.onnx")
+    assert [layer["precision"] for layer in report["layers"]] == ["fp32"]
+
+
+def test_kinds_of_samples_that_take_turns_all_set_the_scales():
+    model = save_model("(float[1, 8, 9, 9] x) => (float[1, 8, 9, 9] y) { y = Conv(x, w) }", {"w": random(8, 8, 1, 1)})
+    samples = random(32, 1, 8, 9, 9)
+    samples[::2] /= 100
+    np.savez("samples.npz", x=samples)
+    report = hone("quantize", model, *SAMPLES, "--max-error", "3%", "-o", "int8.onnx")
+    assert [layer["precision"] for layer in report["layers"]] == ["int8"]
+
+
+def test_transposed_data_of_a_dynamic_length():
+    model = save_model(
+        "(float[32, n] x) => (float[n, 64] y) { rows = Transpose(x)  y = MatMul(rows, w) }", {"w": random(32, 64)}
+    )
+    np.savez("samples.npz", **{f"x.{k}": random(32, 7, seed=k) for k in range(16)})
+    hone("tune", model, "--dim", "n=1..100", "--max-error", "2%", *SAMPLES, *QUICKLY, "-o", "out")
+    assert error_on([random(32, n) for n in (1, 7, 100)], library_in("out")) < 0.02
 
 
 def test_quantize_takes_more_layers_as_the_budget_widens():

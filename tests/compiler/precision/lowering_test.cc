@@ -72,7 +72,10 @@ TEST_P(Schemes, SmoothALargeChannelIntoItsSmallWeights) {
   const Graph graph = net.finish({matmul(net.input({40, kDepth}), net.constant(weights))});
   std::vector<Tensor> inputs = random_inputs(graph);
   for (int64_t i = 0; i < inputs[0].size(); i += kDepth) inputs[0].set_real(i, 64 * inputs[0].real_at(i));
-  EXPECT_LT(error_of(graph, lowered_to(graph, GetParam().scheme, inputs), inputs), 2 * GetParam().error);
+  const auto [scheme, error] = GetParam();
+  const double room =
+      scheme == Scheme::int8 ? 2 : 1;  // Which fixed scales leave for the small channels to grow.
+  EXPECT_LT(error_of(graph, lowered_to(graph, scheme, inputs), inputs), 2 * room * error);
 }
 
 INSTANTIATE_TEST_SUITE_P(All, Schemes,
@@ -88,6 +91,17 @@ TEST(ScalesAtRunTime, FollowDataOfAnySize) {
   for (float& value : inputs[0].elements<float>()) value *= 1e6F;
   for (const Scheme scheme : {Scheme::int16, Scheme::int8_blocks, Scheme::int8_rows})
     EXPECT_LT(error_of(graph, lowered_to(graph, scheme), inputs), 0.02) << name_of(scheme);
+}
+
+TEST(FixedScales, LeaveRoomForASmoothedChannelToDouble) {
+  const Graph graph = dense_layer();
+  const auto with_sizes = [&](double of_most) {
+    std::vector<Tensor> inputs = random_inputs(graph);
+    for (int64_t i = 0; i < inputs[0].size(); ++i)
+      inputs[0].set_real(i, inputs[0].real_at(i) * (i % kDepth == 0 ? 8 : of_most));
+    return inputs;
+  };
+  EXPECT_LT(error_of(graph, lowered_to(graph, Scheme::int8, with_sizes(1)), with_sizes(2)), 0.02);
 }
 
 // A row that points the same way as a column gives the largest sum that there is.

@@ -31,6 +31,24 @@ TEST(Comparison, AFloatsErrorIsARatioOfRootMeanSquaresInEveryFloatType) {
   }
 }
 
+TEST(Comparison, AMaskHidesNoError) {
+  for (const double mask : {-1e4, -3e38, -HUGE_VAL})
+    EXPECT_DOUBLE_EQ(compare({{{3, 4, mask}, {6, 8, mask}}}).error, 1);
+}
+
+TEST(Comparison, ABudgetsBoundLeavesRoomForWhatTheSamplesMayHaveMissed) {
+  using enum quantize::Response;
+  quantize::Comparison same;
+  quantize::Comparison once_off;
+  for (int sample = 0; sample < 12; ++sample) {
+    same.add(tensor_of({1}, {1}), tensor_of({1}, {1}));
+    once_off.add(tensor_of({1}, {1}), tensor_of({1}, {sample == 0 ? 1.5 : 1}));
+  }
+  EXPECT_EQ(same.sure_bound(smooth), 0);
+  EXPECT_EQ(same.sure_bound(in_jumps), 0.5);
+  EXPECT_GT(once_off.sure_bound(smooth), 2 * once_off.error());
+}
+
 TEST(Comparison, AnotherTypesErrorIsTheShareThatDiffers) {
   const OutputReport report = compare({{{900, 901, 0, 0}, {901, 900, 1, 0}}}, DType::int64);
   EXPECT_EQ(report.error, 0.75);
