@@ -50,7 +50,8 @@ int64_t hone_cpu_features(void) {
   features |= HONE_CPU_X86_64_V4;
   if (has_all(structured.ecx, bit_AVX512VNNI)) features |= HONE_CPU_AVX512_VNNI;
   if (has_all(newest, bit_AVX512BF16)) features |= HONE_CPU_AVX512_BF16;
-  if (has_all(structured.edx, bit_AMXTILE | bit_AMXINT8 | bit_AMXBF16) && has_all(saved_state(), TILE_STATE)) {
+  if (has_all(structured.edx, bit_AMXTILE | bit_AMXINT8 | bit_AMXBF16) &&
+      has_all(saved_state(), TILE_STATE)) {
     features |= HONE_CPU_AMX;
   }
   return features;

@@ -127,7 +127,9 @@ def test_an_arm_device_gets_faster_as_the_budget_widens(farm):
     assert re.search(r"^up .* int8", summary, re.MULTILINE)
     assert re.search(r"\|.*\*", summary)
     hone("report", "-o", "report.html", "--db", "farm.db")
-    assert re.search("Latency against error.*<svg.*Precisions.*int8", Path("report.html").read_text(), re.DOTALL)
+    assert re.search(
+        "Latency against error.*<svg.*Precisions.*int8", Path("report.html").read_text(), re.DOTALL
+    )
 
 
 def test_what_is_wrong_with_the_samples_or_the_flags_is_named():
@@ -170,14 +172,18 @@ def test_too_few_labels_cannot_show_a_small_share():
 )
 def test_no_output_hides_its_error(ending):
     weights = {"w": random(WIDTH, 8), "shown": np.arange(8) < 6, "low": np.float32(-1e4)}
-    model = save_model(f"(float[1, {WIDTH}] x) => (float[1, n] y) {{ scores = MatMul(x, w)  {ending} }}", weights)
+    model = save_model(
+        f"(float[1, {WIDTH}] x) => (float[1, n] y) {{ scores = MatMul(x, w)  {ending} }}", weights
+    )
     np.savez("samples.npz", x=random(16, 1, WIDTH))
     report = hone("quantize", model, *SAMPLES, "--max-error", "0.05%", "-o", "int8.onnx")
     assert [layer["precision"] for layer in report["layers"]] == ["fp32"]
 
 
 def test_kinds_of_samples_that_take_turns_all_set_the_scales():
-    model = save_model("(float[1, 8, 9, 9] x) => (float[1, 8, 9, 9] y) { y = Conv(x, w) }", {"w": random(8, 8, 1, 1)})
+    model = save_model(
+        "(float[1, 8, 9, 9] x) => (float[1, 8, 9, 9] y) { y = Conv(x, w) }", {"w": random(8, 8, 1, 1)}
+    )
     samples = random(32, 1, 8, 9, 9)
     samples[::2] /= 100
     np.savez("samples.npz", x=samples)
@@ -187,7 +193,8 @@ def test_kinds_of_samples_that_take_turns_all_set_the_scales():
 
 def test_transposed_data_of_a_dynamic_length():
     model = save_model(
-        "(float[32, n] x) => (float[n, 64] y) { rows = Transpose(x)  y = MatMul(rows, w) }", {"w": random(32, 64)}
+        "(float[32, n] x) => (float[n, 64] y) { rows = Transpose(x)  y = MatMul(rows, w) }",
+        {"w": random(32, 64)},
     )
     np.savez("samples.npz", **{f"x.{k}": random(32, 7, seed=k) for k in range(16)})
     hone("tune", model, "--dim", "n=1..100", "--max-error", "2%", *SAMPLES, *QUICKLY, "-o", "out")

@@ -137,10 +137,10 @@ static void on_illegal_instruction(int signal, siginfo_t* info, void* context) {
 }
 
 /* A library's workers block every signal, and a blocked SIGILL kills. */
-int pthread_sigmask(int how, const sigset_t* wanted, sigset_t* old) {
-  sigset_t others = wanted != NULL ? *wanted : (sigset_t){0};
+int pthread_sigmask(int how, const sigset_t* newmask, sigset_t* oldmask) {
+  sigset_t others = newmask != NULL ? *newmask : (sigset_t){0};
   sigdelset(&others, SIGILL);
-  return sigprocmask(how, wanted != NULL ? &others : NULL, old);
+  return sigprocmask(how, newmask != NULL ? &others : NULL, oldmask);
 }
 
 __attribute__((constructor)) static void install(void) {
