@@ -7,20 +7,15 @@
 #include <array>
 #include <cmath>
 #include <numeric>
-#include <set>
 
 #include "compiler/expr/rewrite.h"
-#include "compiler/quantize/comparison.h"
 #include "support/error.h"
 #include "support/files.h"
-#include "support/hash.h"
 #include "support/npy.h"
 #include "support/text.h"
 
 namespace hone::quantize {
 namespace {
-
-constexpr size_t kOneIn = 4;  // That is held out.
 
 // Each .npy file in it, by its stem.
 std::map<std::string, std::string> unzip(const std::string& bytes) {
@@ -122,35 +117,6 @@ std::vector<Tensor> values_for(const Arrays& arrays, const DeclaredInput& input)
   return values;
 }
 
-void drop_repeats(std::vector<Sample>& samples) {
-  std::set<std::string> seen;
-  std::erase_if(samples, [&](const Sample& sample) {
-    std::string hashes;
-    for (const Tensor& input : sample)
-      hashes += sha256({input.elements<char>().data(), input.bytes().size()});
-    return !seen.insert(hashes).second;
-  });
-}
-
-// Even if no label changes among n, the share that would may be 3 / n.
-void check_enough_labels(const Samples& samples, const Graph& graph, double budget) {
-  const std::vector<Response> responses = responses_of(graph);
-  for (size_t index = 0; index < responses.size(); ++index) {
-    const TensorType& type = graph[graph.outputs[index].node].type;
-    if (responses[index] == Response::none || is_float(type.dtype)) continue;
-    double labels = 0;
-    for (const Sample& sample : samples.held_out)
-      labels += static_cast<double>(evaluate_extent(element_count(type.shape), dims_of(graph, sample)));
-    if (labels == 0 || labels * budget >= kUnseenChanges) continue;
-    const double needed =
-        std::ceil(static_cast<double>(samples.held_out.size()) * kUnseenChanges / budget / labels);
-    throw bad_input(fmt::format(
-        "to show that at most {:g}% of the values of '{}' change takes at least {:.0f} samples, and "
-        "twice as many leave room for some to change",
-        100 * budget, graph.outputs[index].name, kOneIn * needed));
-  }
-}
-
 }  // namespace
 
 std::vector<Sample> read_samples(const std::filesystem::path& path,
@@ -228,48 +194,6 @@ ModelOptions options_for(const std::vector<DeclaredInput>& inputs, const std::ve
     options.shapes.push_back(inputs[input].name + "=" + shape);
   }
   return options;
-}
-
-Samples hold_out(std::vector<Sample> samples) {
-  if (samples.size() < 2)
-    throw bad_input(
-        "it holds one sample, and at least two are needed: some are held out to judge the result");
-  const size_t step = std::min(kOneIn, samples.size());
-  Samples parts;
-  for (size_t k = 0; k < samples.size(); ++k)
-    (k % step == step - 1 ? parts.held_out : parts.runs).push_back(std::move(samples[k]));
-  return parts;
-}
-
-Samples split_for_budget(std::vector<Sample> samples, const Graph& graph, double budget) {
-  constexpr size_t kLeast = 16;
-  for (size_t number = 0; number < samples.size(); ++number) {
-    try {
-      dims_of(graph, samples[number]);
-    } catch (const Error& error) {
-      throw error.within("sample " + std::to_string(number));
-    }
-  }
-  drop_repeats(samples);
-  if (samples.size() < kLeast) {
-    throw bad_input(fmt::format(
-        "--max-error needs at least {} different samples, and it has {}: half set the scales, a quarter "
-        "choose the layers and a quarter judge the result. A hundred are better",
-        kLeast, samples.size()));
-  }
-  Samples parts;
-  for (size_t k = 0; k < samples.size(); ++k) {
-    // The sum of its digits in base four deals each four samples out afresh, so kinds that take turns in the
-    // file reach every part.
-    size_t turn = 0;
-    for (size_t rest = k; rest > 0; rest /= kOneIn) turn += rest % kOneIn;
-    (turn % 2 == 0        ? parts.runs
-     : turn % kOneIn == 1 ? parts.choosing
-                          : parts.held_out)
-        .push_back(std::move(samples[k]));
-  }
-  check_enough_labels(parts, graph, budget);
-  return parts;
 }
 
 }  // namespace hone::quantize
