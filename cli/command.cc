@@ -156,9 +156,11 @@ void Command::add(const Argument& argument, std::string& value) {
   describe(app_->add_option(argument.name, CLI::callback_t(store), argument.help), argument);
 }
 
-void Command::add(const Argument& argument, std::vector<std::string>& values) {
-  const auto store = [argument, &values](const CLI::results_t& texts) {
-    for (const std::string& text : texts) values.push_back(not_empty(argument, text));
+void Command::add(const Argument& argument, std::vector<std::string>& values,
+                  std::string (*convert)(const std::string&)) {
+  const auto store = [argument, &values, convert](const CLI::results_t& texts) {
+    for (const std::string& text : texts)
+      values.push_back(convert != nullptr ? convert(not_empty(argument, text)) : not_empty(argument, text));
     return true;
   };
   describe(app_->add_option(argument.name, CLI::callback_t(store), argument.help)->take_all(), argument);

@@ -31,7 +31,9 @@ class Command {
 
   // Each value must outlive the parse, and keeps what it holds unless the argument is given.
   void add(const Argument& argument, std::string& value);
-  void add(const Argument& argument, std::vector<std::string>& values);  // It may repeat.
+  // It may repeat. Each value passes through `convert`, if there is one.
+  void add(const Argument& argument, std::vector<std::string>& values,
+           std::string (*convert)(const std::string&) = nullptr);
   void add(const Argument& argument, std::optional<int64_t>& value, int64_t min, int64_t max = INT64_MAX);
   // Given without a value, it takes `implied`.
   void add(const Argument& argument, std::string& value, const std::string& implied);

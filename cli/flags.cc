@@ -45,6 +45,14 @@ void ModelFlags::add_to(Command& command, const Argument& place) {
       {"--dim", "NAME=V", "Fix a dimension, or keep it dynamic: NAME=MIN..MAX[/STEP][@TUNED,AT]; may repeat"},
       options.dims);
   command.add({"--shape", "INPUT=1x3x224x224", "An input's whole shape; may repeat"}, options.shapes);
+  command.add(
+      {"--constant", "INPUT=VALUE", "Make an input a constant: numbers with commas, or FILE.npy; may repeat"},
+      options.constants, inline_constant);
+  command.add(
+      {"--state", "INPUT=OUTPUT", "Keep this output in the session, as the next run's input; may repeat"},
+      options.states);
+  command.add({"--max-extent", "N", "The bound on extents that depend on data and have none of their own"},
+              options.max_extent, 1);
   command.add({"--signature", "KEY", "Which of a TFLite file's (default: its only one, or serving_default)"},
               options.signature);
   command.add({"--device", "KEY", "The kind of device, which supplies the target and the threads"}, devices);

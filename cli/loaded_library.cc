@@ -117,6 +117,8 @@ Pointer LoadedLibrary::place(std::span<const std::byte> bytes) {
 
 void LoadedLibrary::set_inputs(const Inputs& inputs) {
   has_made_up_inputs_ = inputs.are_made_up;
+  outputs_.clear();
+  buffers_.clear();
   std::vector<Pointer> ports;
   for (const Tensor& input : inputs.tensors) ports.push_back(place(input.bytes()));
   const Pointer dims = place(std::as_bytes(std::span(inputs.dims)));
@@ -139,7 +141,8 @@ double LoadedLibrary::run(std::vector<double>* steps) {
   std::vector<uint64_t> times(steps != nullptr ? manifest_.steps.size() : 0);
   probe_->write(step_times_, std::as_bytes(std::span(times)));
   const Probe::Outcome outcome = model_->run({}, steps != nullptr ? step_times_ : 0);
-  if (outcome.status() != HONE_BAD_INPUT || !has_made_up_inputs_) check(outcome.status());
+  const bool blames_inputs = outcome.status() == HONE_BAD_INPUT || outcome.status() == HONE_EXTENT_TOO_LARGE;
+  if (!blames_inputs || !has_made_up_inputs_) check(outcome.status());
   probe_->read(step_times_, std::as_writable_bytes(std::span(times)));
   for (const uint64_t time : times) steps->push_back(probe_->cost_of(time));
   return outcome.cost;
@@ -147,9 +150,15 @@ double LoadedLibrary::run(std::vector<double>* steps) {
 
 std::vector<Tensor> LoadedLibrary::outputs() {
   std::vector<Tensor> tensors;
-  for (const auto& [address, shape] : outputs_) {
-    const DType dtype = manifest_.outputs[tensors.size()].dtype;
-    probe_->read(address, tensors.emplace_back(dtype, shape).bytes());
+  for (auto [address, shape] : outputs_) {
+    const Manifest::Port& port = manifest_.outputs[tensors.size()];
+    if (port.depends_on_data) {
+      const Pointer extents = place(std::as_bytes(std::span(shape)));
+      check(probe_->call(model_->function("result_shape"), {model_->session(), tensors.size(), extents})
+                .status());
+      probe_->read(extents, std::as_writable_bytes(std::span(shape)));
+    }
+    probe_->read(address, tensors.emplace_back(port.dtype, shape).bytes());
   }
   return tensors;
 }

@@ -21,30 +21,6 @@ std::string names_of(const std::vector<Manifest::Port>& ports) {
   return names.empty() ? "none" : list_in_words(names, 50);
 }
 
-// Both the name and the path may hold an equals sign.
-std::map<std::string, Tensor> read_inputs(const std::vector<std::string>& flags, const Manifest& manifest) {
-  std::map<std::string, Tensor> tensors;
-  for (const std::string& flag : flags) {
-    std::string name;
-    bool found = false;
-    for (const Manifest::Port& input : manifest.inputs) {
-      if (!flag.starts_with(input.name + "=") || input.name.size() < name.size()) continue;
-      name = input.name;
-      found = true;
-    }
-    if (!found)
-      throw bad_input("--input " + flag + ": write NAME=FILE.npy; the inputs are " +
-                      names_of(manifest.inputs));
-    if (tensors.contains(name)) throw bad_input("input '" + name + "' is given twice");
-    try {
-      tensors[name] = read_npy(flag.substr(name.size() + 1));
-    } catch (const Error& error) {
-      throw error.within("input '" + name + "'");
-    }
-  }
-  return tensors;
-}
-
 bool is_dim(const Manifest& manifest, const std::string& extent) {
   return std::ranges::count(manifest.dims, extent, &Manifest::Dim::name) > 0;
 }
@@ -88,7 +64,8 @@ Manifest parse_manifest(const std::string& text) {
                      dtype_named(port.at("dtype").get<std::string>()).value_or(DType::uint8),
                      {},
                      range.first,
-                     range.second});
+                     range.second,
+                     port.value("depends_on_data", false)});
       for (const auto& extent : port.at("shape"))
         all.back().shape.push_back(extent.is_string() ? extent.get<std::string>() : extent.dump());
     }
@@ -103,7 +80,44 @@ Manifest parse_manifest(const std::string& text) {
   }
   for (const auto& kernel : json.at("kernels"))
     manifest.kernels.push_back({kernel.at("task"), kernel.at("kind"), kernel.at("shape"), kernel.at("flop")});
+  manifest.model_hash = json.at("model_hash");
+  if (!json.value("options", nlohmann::json()).empty())
+    manifest.options = parse_model_options(json.at("options").dump());
   return manifest;
+}
+
+// Both the name and the path may hold an equals sign.
+std::map<std::string, Tensor> read_tensors(const std::string& flag, const std::string& noun,
+                                           const std::vector<std::string>& values,
+                                           const std::vector<Manifest::Port>& ports) {
+  std::map<std::string, Tensor> tensors;
+  for (const std::string& value : values) {
+    const Manifest::Port* named = nullptr;
+    for (const Manifest::Port& port : ports) {
+      if (value.starts_with(port.name + "=") && (named == nullptr || port.name.size() > named->name.size()))
+        named = &port;
+    }
+    if (named == nullptr)
+      throw bad_input(
+          fmt::format("{} {}: write NAME=FILE.npy; the {}s are {}", flag, value, noun, names_of(ports)));
+    const std::string place = fmt::format("{} '{}'", noun, named->name);
+    if (tensors.contains(named->name)) throw bad_input(place + " is given twice");
+    try {
+      tensors[named->name] = read_npy(value.substr(named->name.size() + 1));
+    } catch (const Error& error) {
+      throw error.within(place);
+    }
+  }
+  return tensors;
+}
+
+Sizes fixed_sizes(const std::vector<std::string>& flags) {
+  Sizes sizes;
+  for (const auto& [name, binding] : parse_dims(flags)) {
+    if (binding.min != binding.max) throw bad_input("--dim " + name + ": a run takes one size");
+    sizes[name] = binding.min;
+  }
+  return sizes;
 }
 
 Inputs gather_inputs(const Manifest& manifest, const std::vector<std::string>& flags, bool make_up_others,
@@ -112,7 +126,7 @@ Inputs gather_inputs(const Manifest& manifest, const std::vector<std::string>& f
     if (!is_dim(manifest, dim.first))
       throw bad_input("--dim " + dim.first + ": the library has no such dynamic dimension");
   }
-  const std::map<std::string, Tensor> given = read_inputs(flags, manifest);
+  const std::map<std::string, Tensor> given = read_tensors("--input", "input", flags, manifest.inputs);
   for (const Manifest::Port& input : manifest.inputs) {
     if (given.contains(input.name)) {
       check_input(manifest, input, given.at(input.name), dims);

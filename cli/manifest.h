@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "compiler/import/model_options.h"
 #include "support/tensor.h"
 
 namespace hone::cli {
@@ -16,6 +17,7 @@ struct Manifest {
     std::vector<std::string> shape;  // A fixed extent is its digits.
     double min = 0;                  // Of values that an input accepts.
     double max = 0;
+    bool depends_on_data = false;  // Whether an output's shape does.
   };
   struct Dim {
     std::string name;
@@ -44,9 +46,19 @@ struct Manifest {
   std::vector<Kernel> kernels;
   std::vector<int64_t> steps;
   std::vector<Region> regions;
+  std::string model_hash;
+  ModelOptions options;
 };
 
 Manifest parse_manifest(const std::string& text);
+
+// The files that a flag names, each "NAME=FILE.npy", for some of these ports. `noun` is "input" or "output".
+std::map<std::string, Tensor> read_tensors(const std::string& flag, const std::string& noun,
+                                           const std::vector<std::string>& values,
+                                           const std::vector<Manifest::Port>& ports);
+
+// From values of --dim, which must each be one size.
+std::map<std::string, int64_t> fixed_sizes(const std::vector<std::string>& flags);
 
 struct Inputs {
   std::vector<Tensor> tensors;

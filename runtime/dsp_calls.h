@@ -1,8 +1,8 @@
 /* The calls from a library's stub to its skeleton. Each has one buffer that goes in and one that comes out.
  *
- *           In                                      Out
- *   start   the number of threads, the manifest     the outcome
- *   run     whether to time, the dims, the inputs   the outcome, each step's time, the outputs
+ *           In                                 Out
+ *   start   the number of threads, the manifest   the outcome
+ *   run     the request, the dims, the inputs     the outcome, each step's time, all the dims, the outputs
  *
  * Numbers are int64_t. Each tensor starts at a multiple of HONE_ALIGNMENT. */
 #pragma once
@@ -11,6 +11,13 @@
 #include "runtime/model.h"
 
 enum { DSP_START = FASTRPC_FIRST_METHOD, DSP_RUN };
+
+typedef struct DspRequest {
+  int64_t is_timed;
+  int64_t resets; /* These two are as in a SessionHead. */
+  uint64_t seed;
+  int64_t dims[];
+} DspRequest;
 
 typedef struct DspOutcome {
   int32_t status;
@@ -28,7 +35,8 @@ static inline int64_t port_count(void) { return hone_model.input_count + hone_mo
 static inline RunLayout lay_out_run(const int64_t* dims, int64_t* sizes, int64_t* places) {
   void* const operand = sizes;
   hone_model.port_bytes(&operand, dims, NULL, NULL, 0, 1);
-  RunLayout layout = {8 * (1 + hone_model.dim_count), 8 * (1 + hone_model.step_count)};
+  RunLayout layout = {(int64_t)sizeof(DspRequest) + 8 * hone_model.dim_count,
+                      8 * (1 + hone_model.step_count + hone_all_dims())};
   for (int64_t port = 0; port < port_count(); ++port) {
     int64_t* end = port < hone_model.input_count ? &layout.in_bytes : &layout.out_bytes;
     places[port] = hone_aligned(*end);

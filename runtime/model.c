@@ -15,7 +15,7 @@ int hone_check_dims(const int64_t* dims) {
       return HONE_DIMENSION_OUT_OF_RANGE;
     }
   }
-  return HONE_OK;
+  return hone_value_of(hone_model.dims_agree, dims, 1) ? HONE_OK : HONE_DIMENSION_OUT_OF_RANGE;
 }
 
 /* An empty tensor needs no address. */
@@ -43,17 +43,40 @@ int model_create(int threads, Session** out) {
   return hone_start_session(threads == 0 ? (int)hone_model.threads : threads, out);
 }
 
-int hone_check_call(Session* session, const void* const* inputs, void* const* outputs, const int64_t* dims) {
+int hone_begin_run(Session* session, const void* const* inputs, void* const* outputs, const int64_t* dims) {
   if (session == NULL) return HONE_BAD_INPUT;
-  ((SessionHead*)session)->fault = 0;
-  const int status = hone_check_dims(dims);
-  return status == HONE_OK && lacks_a_tensor(inputs, outputs, dims) ? HONE_BAD_INPUT : status;
+  SessionHead* head = (SessionHead*)session;
+  head->fault = 0;
+  head->status = hone_check_dims(dims);
+  if (head->status == HONE_OK && lacks_a_tensor(inputs, outputs, dims)) head->status = HONE_BAD_INPUT;
+  for (int64_t i = 0; head->status == HONE_OK && i < hone_all_dims(); ++i)
+    head->dims[i] = i < hone_model.dim_count ? dims[i] : hone_model.dims[i].min;
+  return (int)head->status;
+}
+
+/* Kernels are safe at any dimensions in range, so the run goes on with the nearest. */
+int64_t hone_end_block(SessionHead* head, const HoneBlock* block, int64_t read) {
+  int64_t values[1 + 2 * block->assignment_count];
+  values[0] = read;
+  void* const operand = values;
+  block->ending(&operand, head->dims, NULL, NULL, 0, 1);
+  for (int64_t k = 0; k < block->assignment_count; ++k) {
+    const int64_t position = values[1 + 2 * k];
+    const int64_t value = values[2 + 2 * k];
+    const HoneDimension* dim = &hone_model.dims[position];
+    head->dims[position] = value < dim->min ? dim->min : value > dim->max ? dim->max : value;
+    if (head->dims[position] == value) continue;
+    hone_note_status(head, value < dim->min ? HONE_BAD_INPUT : HONE_EXTENT_TOO_LARGE,
+                     hone_model.fault_count - hone_all_dims() + position);
+  }
+  return values[0];
 }
 
 int model_profile(Session* session, const void* const* inputs, void* const* outputs, const int64_t* dims,
                   int64_t* times) {
-  const int status = hone_check_call(session, inputs, outputs, dims);
-  return status != HONE_OK ? status : hone_run_session(session, inputs, outputs, dims, times);
+  const int status = hone_begin_run(session, inputs, outputs, dims);
+  if (status != HONE_OK) return status;
+  return (int)(((SessionHead*)session)->status = hone_run_session(session, inputs, outputs, times));
 }
 
 int model_run(Session* session, const void* const* inputs, void* const* outputs, const int64_t* dims) {
@@ -67,11 +90,32 @@ int model_output_shape(int index, const int64_t* dims, int64_t* shape) {
   return status != HONE_OK ? status : hone_model.output_shapes[index](&operand, dims, NULL, NULL, 0, 1);
 }
 
+int model_result_shape(const Session* session, int index, int64_t* shape) {
+  const SessionHead* head = (const SessionHead*)session;
+  if (head == NULL || head->status != HONE_OK || index < 0 || index >= hone_model.output_count || shape == NULL)
+    return HONE_BAD_INPUT;
+  void* const operand = shape;
+  return hone_model.output_shapes[hone_model.output_count + index](&operand, head->dims, NULL, NULL, 0, 1);
+}
+
+int model_rewind(Session* session, int64_t positions) {
+  if (session == NULL || positions != 0) return HONE_BAD_INPUT;
+  ((SessionHead*)session)->resets = HONE_RESET_STATE | HONE_RESET_GENERATOR;
+  return HONE_OK;
+}
+
+int model_seed(Session* session, uint64_t seed) {
+  if (session == NULL) return HONE_BAD_INPUT;
+  ((SessionHead*)session)->generator[0] = seed;
+  ((SessionHead*)session)->resets |= HONE_RESET_GENERATOR;
+  return HONE_OK;
+}
+
 const char* model_error(int status) { return hone_status_text(status); }
 
 const char* model_explain(const Session* session, int status) {
-  const int64_t fault =
-      session != NULL && status == HONE_BAD_INPUT ? ((const SessionHead*)session)->fault : 0;
+  const SessionHead* head = (const SessionHead*)session;
+  const int64_t fault = head != NULL && status == head->status ? head->fault : 0;
   return fault != 0 ? hone_model.faults[fault] : hone_status_text(status);
 }
 

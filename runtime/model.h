@@ -10,14 +10,37 @@ extern const HoneModel hone_model;
 
 /* Every kind of session starts with this. */
 typedef struct SessionHead {
-  int64_t fault; /* That of the first step to fail in the last run, or 0. */
+  int64_t status;        /* Of the run in progress or the last one. HONE_BAD_INPUT before the first. */
+  int64_t fault;         /* That of the first step to fail in it, or 0. */
+  int64_t* dims;         /* Its dimensions, both given and found. */
+  uint64_t generator[2]; /* What the generator starts as. */
+  int64_t resets;        /* Those of HoneReset that the next run must make first. */
 } SessionHead;
+
+enum HoneReset { HONE_RESET_STATE = 1, HONE_RESET_GENERATOR = 2 };
+
+static inline int64_t hone_all_dims(void) { return hone_model.dim_count + hone_model.found_count; }
+
+/* `dims` has room for `hone_all_dims`. */
+static inline SessionHead hone_new_head(int64_t* dims) {
+  return (SessionHead){
+      .status = HONE_BAD_INPUT, .dims = dims, .resets = HONE_RESET_STATE | HONE_RESET_GENERATOR};
+}
+
+/* Only the first failure of a run is kept. */
+static inline void hone_note_status(SessionHead* head, int status, int64_t fault) {
+  if (head->status != HONE_OK || status == HONE_OK) return;
+  head->status = status;
+  head->fault = fault;
+}
+
+/* Sets the found dimensions that the block's ending gives, and returns the number of the next block. */
+int64_t hone_end_block(SessionHead* head, const HoneBlock* block, int64_t read);
 
 /* These are in session.c, or for a DSP in arm64/stub.c, or for a GPU in cuda/session.c. */
 typedef struct Session Session;
 int hone_start_session(int threads, Session** out);
-int hone_run_session(Session* session, const void* const* inputs, void* const* outputs, const int64_t* dims,
-                     int64_t* times);
+int hone_run_session(Session* session, const void* const* inputs, void* const* outputs, int64_t* times);
 void model_destroy(Session* session);
 
 /* These check their arguments, and are the same for all. */
@@ -26,11 +49,12 @@ int model_create(int threads, Session** out);
 int model_profile(Session* session, const void* const* inputs, void* const* outputs, const int64_t* dims,
                   int64_t* times);
 int hone_check_dims(const int64_t* dims);
-int hone_check_call(Session* session, const void* const* inputs, void* const* outputs, const int64_t* dims);
+/* Checks a run's arguments, and starts the head's record of it. */
+int hone_begin_run(Session* session, const void* const* inputs, void* const* outputs, const int64_t* dims);
 
-static inline int64_t hone_step_runs(const HoneStep* step, const int64_t* dims) {
-  int64_t runs = 1;
-  void* const answer = &runs;
-  if (step->when != NULL) step->when(&answer, dims, NULL, NULL, 0, 1);
-  return runs;
+/* What a function of the dimensions writes, or `otherwise` if there is no function. */
+static inline int64_t hone_value_of(HonePhase function, const int64_t* dims, int64_t otherwise) {
+  void* const answer = &otherwise;
+  if (function != NULL) function(&answer, dims, NULL, NULL, 0, 1);
+  return otherwise;
 }

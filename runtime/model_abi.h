@@ -11,6 +11,7 @@ typedef struct HoneArgument {
   int64_t base; /* A HoneBase. */
   int64_t port; /* Which input or output. */
   int64_t offset;
+  HonePhase shift; /* Writes a further offset to its one operand. May be null. */
 } HoneArgument;
 
 typedef struct HoneStep {
@@ -19,6 +20,19 @@ typedef struct HoneStep {
   int64_t argument_count; /* It takes the next so many of the model's arguments. */
   int64_t fault;          /* Which of the model's faults says why it can meet bad input. */
 } HoneStep;
+
+/* Steps that run one after another, and what follows them. */
+typedef struct HoneBlock {
+  int64_t first_step;
+  int64_t first_argument;
+  int64_t end_step;
+  int64_t read_offset; /* Of an int64_t in the arena that the ending needs, or -1. */
+  /* Finds that number in its one operand. Writes the next block's number there, and after it a position and a
+   * value for each found dimension that it sets. */
+  HonePhase ending;
+  int64_t assignment_count;
+  int64_t commits; /* Whether it writes the state, which a run that has failed must leave alone. */
+} HoneBlock;
 
 typedef struct HoneDimension {
   int64_t min;
@@ -39,13 +53,20 @@ typedef struct HoneModel {
   int64_t step_count;
   const HoneArgument* arguments;
   int64_t most_arguments; /* Of one step. */
-  const HoneDimension* dims;
+  const HoneBlock* blocks;
+  int64_t block_count;
+  int64_t state_bytes;       /* At the start of the arena. */
+  int64_t has_generator;     /* Whether the state starts with a seed and a count of runs, each a uint64_t. */
+  const HoneDimension* dims; /* Those that the caller gives, and then those that a run finds. */
   int64_t dim_count;
+  int64_t found_count;
+  HonePhase dims_agree; /* Writes whether the given ones keep the model's relations. */
   int64_t input_count;
   int64_t output_count;
-  const HonePhase* output_shapes; /* Each writes its output's extents to its one operand. */
+  const HonePhase* output_shapes; /* Each writes extents: for each output its bound, then its true shape. */
   HonePhase port_bytes;           /* Writes each input's size, and then each output's. */
-  const char* const* faults; /* Messages that name nodes. The first is null, for steps that cannot fail. */
+  const char* const* faults; /* Messages that name nodes. The first is null, for steps that cannot fail. The
+                                last are for the found dimensions. */
   int64_t fault_count;
   const char* skeleton; /* What a stub asks FastRPC to open. */
 } HoneModel;

@@ -8,16 +8,18 @@ struct Session {
   SessionHead head;
   HonePool* pool;
   char* arena; /* One block: the arena, the shared scratch, and each thread's local scratch. */
-  void* operands[];
+  void** operands;
+  int64_t words[]; /* The dimensions, and then room for the operands. */
 };
 
 static char* address_of(const HoneArgument* argument, const Session* session, const void* const* inputs,
                         void* const* outputs) {
+  const int64_t offset = argument->offset + hone_value_of(argument->shift, session->head.dims, 0);
   switch (argument->base) {
-    case HONE_BASE_WEIGHTS: return (char*)hone_model.weights + argument->offset;
-    case HONE_BASE_ARENA: return session->arena + argument->offset;
-    case HONE_BASE_INPUT: return (char*)inputs[argument->port] + argument->offset;
-    default: return (char*)outputs[argument->port] + argument->offset;
+    case HONE_BASE_WEIGHTS: return (char*)hone_model.weights + offset;
+    case HONE_BASE_ARENA: return session->arena + offset;
+    case HONE_BASE_INPUT: return (char*)inputs[argument->port] + offset;
+    default: return (char*)outputs[argument->port] + offset;
   }
 }
 
@@ -29,9 +31,10 @@ void model_destroy(Session* session) {
 }
 
 int hone_start_session(int threads, Session** out) {
-  Session* session = allocate_aligned(64, sizeof(Session) + hone_model.most_arguments * sizeof(void*));
+  Session* session = allocate_aligned(64, sizeof(Session) + (hone_all_dims() + hone_model.most_arguments) * sizeof(int64_t));
   if (session == NULL) return HONE_NO_MEMORY;
-  session->head.fault = 0;
+  session->head = hone_new_head(session->words);
+  session->operands = (void**)(session->words + hone_all_dims());
   const int64_t bytes = hone_model.arena_bytes + hone_model.shared_bytes + threads * hone_model.local_bytes;
   session->arena = hone_allocate_arena(bytes);
   session->pool = hone_pool_create(threads);
@@ -43,25 +46,40 @@ int hone_start_session(int threads, Session** out) {
   return HONE_OK;
 }
 
-int hone_run_session(Session* session, const void* const* inputs, void* const* outputs, const int64_t* dims,
-                     int64_t* times) {
-  int status = HONE_OK;
+static void reset(Session* session) {
+  SessionHead* head = &session->head;
+  if ((head->resets & HONE_RESET_STATE) != 0) __builtin_memset(session->arena, 0, hone_model.state_bytes);
+  if ((head->resets & HONE_RESET_GENERATOR) != 0 && hone_model.has_generator)
+    __builtin_memcpy(session->arena, head->generator, sizeof(head->generator));
+  head->resets = 0;
+}
+
+static void run_steps(Session* session, const HoneBlock* block, const void* const* inputs, void* const* outputs,
+                      int64_t* times) {
+  const int64_t* dims = session->head.dims;
   char* shared = session->arena + hone_model.arena_bytes;
-  const HoneArgument* argument = hone_model.arguments;
-  for (int64_t i = 0; i < hone_model.step_count; ++i) {
+  const HoneArgument* arguments = hone_model.arguments + block->first_argument;
+  for (int64_t i = block->first_step; i < block->end_step; arguments += hone_model.steps[i++].argument_count) {
     const HoneStep* step = &hone_model.steps[i];
-    for (int64_t k = 0; k < step->argument_count; ++k) {
-      session->operands[k] = address_of(argument++, session, inputs, outputs);
-    }
-    if (!hone_step_runs(step, dims)) continue;
+    if (!hone_value_of(step->when, dims, 1)) continue;
+    for (int64_t k = 0; k < step->argument_count; ++k)
+      session->operands[k] = address_of(&arguments[k], session, inputs, outputs);
     const int64_t start = times != NULL ? now_nanoseconds() : 0;
-    const int own = hone_pool_run(session->pool, step->kernel, session->operands, dims, shared,
-                                  shared + hone_model.shared_bytes, hone_model.local_bytes);
-    if (own != HONE_OK && status == HONE_OK) {
-      status = own;
-      session->head.fault = step->fault;
-    }
+    const int status = hone_pool_run(session->pool, step->kernel, session->operands, dims, shared,
+                                     shared + hone_model.shared_bytes, hone_model.local_bytes);
+    hone_note_status(&session->head, status, step->fault);
     if (times != NULL) times[i] += now_nanoseconds() - start;
   }
-  return status;
+}
+
+int hone_run_session(Session* session, const void* const* inputs, void* const* outputs, int64_t* times) {
+  SessionHead* head = &session->head;
+  reset(session);
+  for (int64_t next = 0; next < hone_model.block_count;) {
+    const HoneBlock* block = &hone_model.blocks[next];
+    if (block->commits && head->status != HONE_OK) break;
+    run_steps(session, block, inputs, outputs, times);
+    next = hone_end_block(head, block, block->read_offset < 0 ? 0 : *(const int64_t*)(session->arena + block->read_offset));
+  }
+  return (int)head->status;
 }

@@ -14,7 +14,8 @@ enum HoneStatus {
   HONE_OLD_DRIVER = 9,
   HONE_NO_GPU = 10,
   HONE_GPU_FAILED = 11,
-  HONE_NO_TILES = 12
+  HONE_NO_TILES = 12,
+  HONE_EXTENT_TOO_LARGE = 13
 };
 
 static inline const char* hone_status_text(int status) {
@@ -24,7 +25,8 @@ static inline const char* hone_status_text(int status) {
       return "this processor lacks instructions that the library was built for, or this GPU is older or "
              "smaller than its target";
     case HONE_DIMENSION_OUT_OF_RANGE:
-      return "a dimension is outside the range that the library was built for";
+      return "a dimension is outside the range that the library was built for, or does not agree with the "
+             "others";
     case HONE_BAD_INPUT:
       return "bad input: an index in a tensor is out of range, an integer result is undefined, or an "
              "argument "
@@ -47,6 +49,8 @@ static inline const char* hone_status_text(int status) {
     case HONE_NO_TILES:
       return "the system does not let this process use AMX; that needs Linux 5.16, arch_prctl, and signal "
              "stacks with room for the tiles, or else a library for a target without +amx";
+    case HONE_EXTENT_TOO_LARGE:
+      return "an extent that depends on data is beyond its bound; build with a larger --max-extent";
     default: return "unknown status";
   }
 }

@@ -159,14 +159,12 @@ void bench_here(const Flags& flags) {
     throw bad_input(
         "--device, --target, --job, --shape, --precision and --no-winograd go with a model and --server, not "
         "with a library's folder");
-  if (!model.options.signature.empty() || !model.options.max_error.empty())
-    throw bad_input("--signature and --max-error go with a model and --server");
+  if (!model.options.signature.empty() || !model.options.max_error.empty() ||
+      !model.options.constants.empty() || !model.options.states.empty() || model.options.max_extent)
+    throw bad_input(
+        "--signature, --max-error, --constant, --state and --max-extent go with a model and --server");
   const double seconds = flags.time.empty() ? 1 : parse_duration(flags.time, "--time");
-  std::map<std::string, int64_t> dims;
-  for (const auto& [name, binding] : parse_dims(model.options.dims)) {
-    if (binding.min != binding.max) throw bad_input("--dim " + name + ": a benchmark takes one size");
-    dims[name] = binding.min;
-  }
+  const std::map<std::string, int64_t> dims = fixed_sizes(model.options.dims);
   if (flags.emulate && model.threads > 1)
     throw bad_input("--emulate counts what one thread does, so it takes no more --threads");
   LoadedLibrary library(model.path, flags.emulate ? 1 : static_cast<int>(model.threads.value_or(0)),

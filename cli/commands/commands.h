@@ -11,6 +11,7 @@ void add_tasks(Command& program);
 void add_show(Command& program);
 void add_operators(Command& program);
 void add_run(Command& program);
+void add_check(Command& program);
 void add_bench(Command& program);
 void add_quantize(Command& program);
 void add_serve(Command& program);

@@ -267,23 +267,4 @@ Tensor evaluate_at(const Definition& definition, const std::vector<Tensor>& inpu
   return some;
 }
 
-std::vector<Tensor> evaluate(const Graph& graph, const std::vector<Tensor>& inputs,
-                             std::span<const int64_t> dims) {
-  ensure(inputs.size() == graph.inputs.size(), "each input of a graph has a tensor");
-  std::vector<Tensor> values(graph.nodes.size());
-  for (size_t i = 0; i < inputs.size(); ++i) values[graph.inputs[i].node] = inputs[i];
-  for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
-    if (const auto* constant = graph[id].as<op::Constant>()) {
-      values[id] = constant->value;
-    } else if (graph[id].as<op::Input>() == nullptr) {
-      std::vector<Tensor> operands;
-      for (const NodeId input : graph[id].inputs) operands.push_back(values[input]);
-      values[id] = evaluate(graph.definition_of(id), operands, dims);
-    }
-  }
-  std::vector<Tensor> outputs;
-  for (const Port& output : graph.outputs) outputs.push_back(values[output.node]);
-  return outputs;
-}
-
 }  // namespace hone

@@ -18,6 +18,7 @@ Tensor evaluate(const Definition& definition, const std::vector<Tensor>& inputs,
 Tensor evaluate_at(const Definition& definition, const std::vector<Tensor>& inputs,
                    std::span<const int64_t> positions, std::span<const int64_t> dims = {});
 
+// State ports are inputs and outputs like the others. `dims` has the dynamic dimensions.
 std::vector<Tensor> evaluate(const Graph& graph, const std::vector<Tensor>& inputs,
                              std::span<const int64_t> dims = {});
 

@@ -184,7 +184,8 @@ Expr element_if(const Expr& valid, int64_t tensor, DType dtype, const std::vecto
 
 std::string describe_breach(Requirement requirement) {
   constexpr std::array kBreaches{"an index is out of range", "a length is out of range",
-                                 "an integer is divided by zero", "NaN cannot become an integer"};
+                                 "an integer is divided by zero", "NaN cannot become an integer",
+                                 "a shape that depends on data does not suit it"};
   return kBreaches.at(static_cast<size_t>(requirement));
 }
 

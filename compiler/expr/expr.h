@@ -98,7 +98,7 @@ enum class Op : uint8_t {
 };
 
 // What an operator asks of its operands' values, where its result has no way to show a fault.
-enum class Requirement : uint8_t { index_in_range, length_in_range, nonzero_divisor, number };
+enum class Requirement : uint8_t { index_in_range, length_in_range, nonzero_divisor, number, suitable_shape };
 
 // What has happened when it is not met: "an index is out of range".
 std::string describe_breach(Requirement requirement);

@@ -14,6 +14,5 @@ hone_library(graph
     operators.cc
     quantized.cc
     shapes.cc
-    unsuited_sizes.cc
   PUBLIC hone_expr hone_support
   PRIVATE fmt::fmt)

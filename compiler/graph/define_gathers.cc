@@ -6,7 +6,7 @@
 #include "compiler/expr/extents.h"
 #include "compiler/graph/definitions.h"
 #include "compiler/graph/shapes.h"
-#include "support/error.h"
+#include "compiler/graph/unsuited_sizes.h"
 
 namespace hone::op {
 namespace {
@@ -18,9 +18,9 @@ void check_operands(const Inputs& inputs) {
   }
 }
 
-Error misfit(const Inputs& inputs) {
-  return bad_input(
-      fmt::format("the indices {} do not suit the data {}", to_string(inputs[1]), to_string(inputs[0])));
+Unsuited misfit(const Inputs& inputs, const Expr& rule = boolean(false)) {
+  return {fmt::format("the indices {} do not suit the data {}", to_string(inputs[1]), to_string(inputs[0])),
+          rule};
 }
 
 // An index from the second input, which counts from the end if it is negative.
@@ -64,8 +64,8 @@ void add_stages(const GatherElements& op, Definition& definition) {
   check_axis(op.axis, inputs[0]);
   if (rank_of(inputs[1]) != rank_of(inputs[0])) throw misfit(inputs);
   for (int64_t axis = 0; axis < rank_of(inputs[0]); ++axis) {
-    if (axis != op.axis && !holds_always(inputs[1].shape[axis] <= inputs[0].shape[axis]))
-      throw misfit(inputs);
+    const Expr fits = inputs[1].shape[axis] <= inputs[0].shape[axis];
+    if (axis != op.axis && !holds_always(fits)) throw misfit(inputs, fits);
   }
   definition.add(map_stage(inputs[1].shape, [&](Indices i) {
     i[op.axis] = definition.at(1, i);

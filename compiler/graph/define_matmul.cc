@@ -37,7 +37,7 @@ void add_stages(const MatMul& op, Definition& definition) {
   const Matrices a = matrices_of(inputs[0], op.transpose_a);
   const Matrices b = matrices_of(inputs[1], op.transpose_b);
   if (a.columns != b.rows) {
-    throw unsuited(
+    throw Unsuited(
         fmt::format("cannot multiply {} by {}: the inner extents {} and {} differ", to_string(inputs[0]),
                     to_string(inputs[1]), to_string(a.columns), to_string(b.rows)),
         equal(a.columns, b.rows));

@@ -26,12 +26,6 @@ void check_one_for_each_axis(const char* what, size_t count, const TensorType& i
 
 Expr is_inside(const Expr& index, const Expr& extent) { return index >= 0 && index < extent; }
 
-Expr equal_shapes(const Shape& a, const Shape& b) {
-  Expr same = boolean(a.size() == b.size());
-  for (size_t k = 0; k < std::min(a.size(), b.size()); ++k) same = same && equal(a[k], b[k]);
-  return same;
-}
-
 // Where in 0..extent-1 a pad that copies elements finds `index`.
 Expr copied_index(PadMode mode, const Expr& index, const Expr& extent) {
   if (mode == PadMode::edge || extent.is(1)) return min(max(index, 0), extent - 1);
@@ -65,7 +59,7 @@ void add_stages(const Reshape& op, Definition& definition) {
   check_size(op.shape);
   const Expr keeps_count = equal(element_count(op.shape), element_count(input.shape));
   if (!std::ranges::equal(op.shape, input.shape, same_extent) && !holds_always(keeps_count)) {
-    throw unsuited(fmt::format("cannot reshape {} to {}", to_string(input), to_string(op.shape)),
+    throw Unsuited(fmt::format("cannot reshape {} to {}", to_string(input), to_string(op.shape)),
                    keeps_count);
   }
   definition.add(map_stage(op.shape, [&](const Indices& i) {
@@ -84,7 +78,7 @@ void add_stages(const Slice& op, Definition& definition) {
     const Expr fits =
         op.shape[k] <= 0 || (is_inside(op.starts[k], input.shape[k]) && is_inside(last, input.shape[k]));
     if (find_failure(fits))
-      throw unsuited(fmt::format("the slice leaves axis {} of {}", k, to_string(input)), fits);
+      throw Unsuited(fmt::format("the slice leaves axis {} of {}", k, to_string(input)), fits);
   }
   definition.add(map_stage(op.shape, [&](Indices i) {
     for (size_t k = 0; k < i.size(); ++k) i[k] = op.starts[k] + i[k] * op.steps[k];
@@ -112,7 +106,7 @@ void add_stages(const Concat& op, Definition& definition) {
     Shape others = input.shape;
     if (others.size() == inputs[0].shape.size()) others[op.axis] = inputs[0].shape[op.axis];
     if (others != inputs[0].shape) {
-      throw unsuited(
+      throw Unsuited(
           fmt::format("cannot join {} and {} along axis {}", to_string(inputs[0]), to_string(input), op.axis),
           equal_shapes(others, inputs[0].shape));
     }
@@ -153,7 +147,7 @@ void add_stages(const Pad& op, Definition& definition) {
     kept.push_back(input.shape[k] + std::min<int64_t>(op.before[k], 0) + std::min<int64_t>(op.after[k], 0));
     const Expr has_source = kept[k] > 0 || shape[k] <= 0;
     if (op.mode != PadMode::constant && find_failure(has_source)) {
-      throw unsuited(fmt::format("axis {} of {} has no elements left to pad with", k, to_string(input)),
+      throw Unsuited(fmt::format("axis {} of {} has no elements left to pad with", k, to_string(input)),
                      has_source);
     }
   }

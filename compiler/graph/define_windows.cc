@@ -42,7 +42,7 @@ Shape slid_shape(const TensorType& data, const Shape& kernel, const Window& wind
     // Only empty data may give an empty result.
     const Expr fits = kernel[k] > 0 && shape[k + 2] >= min(data.shape[k + 2], 1);
     if (find_failure(fits)) {
-      throw unsuited(fmt::format("the window {} does not fit in {}", to_string(kernel), to_string(data)),
+      throw Unsuited(fmt::format("the window {} does not fit in {}", to_string(kernel), to_string(data)),
                      fits);
     }
   }
@@ -98,11 +98,12 @@ void add_stages(const Conv& op, Definition& definition) {
   check_factors(inputs, op.arithmetic);
   const TensorType& data = inputs[0];
   const Shape& weights = inputs[1].shape;
-  if (weights.size() < 3 || weights.size() != data.shape.size() || op.groups < 1 ||
-      op.groups > kMaxWindowNumber || weights[1] * op.groups != data.shape[1] ||
-      !(weights[0] % op.groups).is(0)) {
-    throw bad_input(fmt::format("the weights {} do not suit the data {} in {} group(s)", to_string(inputs[1]),
-                                to_string(data), op.groups));
+  const bool is_formed = weights.size() >= 3 && weights.size() == data.shape.size() && op.groups >= 1 &&
+                         op.groups <= kMaxWindowNumber && (weights[0] % op.groups).is(0);
+  if (!is_formed || weights[1] * op.groups != data.shape[1]) {
+    throw Unsuited(fmt::format("the weights {} do not suit the data {} in {} group(s)", to_string(inputs[1]),
+                               to_string(data), op.groups),
+                   is_formed ? equal(weights[1] * op.groups, data.shape[1]) : boolean(false));
   }
   Shape shape = slid_shape(data, Shape(weights.begin() + 2, weights.end()), op.window, false);
   shape[1] = weights[0];

@@ -64,9 +64,15 @@ Definition define(const Operator& op, const std::vector<TensorType>& inputs) {
         if constexpr (requires { add_stages(alternative, definition); }) add_stages(alternative, definition);
       },
       op);
-  ensure(!definition.stages.empty(), "inputs and constants are not asked for a definition");
+  ensure(!definition.stages.empty(),
+         "inputs, constants and control operators are not asked for a definition");
   check_size(definition.result().type.shape);
   return definition;
+}
+
+TensorType result_type(const Operator& op, const std::vector<TensorType>& inputs) {
+  if (const auto* result = std::get_if<op::Result>(&op)) return result->type;
+  return is_control(op) ? TensorType{DType::boolean, {}} : define(op, inputs).result().type;
 }
 
 }  // namespace hone

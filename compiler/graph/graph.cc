@@ -5,6 +5,7 @@
 #include "compiler/graph/shapes.h"
 #include "support/display.h"
 #include "support/error.h"
+#include "support/text.h"
 
 namespace hone {
 namespace {
@@ -39,7 +40,7 @@ NodeId Graph::add_constant(Tensor value, std::string name) {
 }
 
 NodeId Graph::add(Operator op, std::vector<NodeId> operands, std::string name) {
-  TensorType type = define(op, types_of(*this, operands)).result().type;
+  TensorType type = result_type(op, types_of(*this, operands));
   return append(*this, {std::move(op), std::move(operands), std::move(type), std::move(name)});
 }
 
@@ -59,6 +60,55 @@ std::vector<std::vector<NodeId>> users_of(const Graph& graph) {
   return users;
 }
 
+bool remove_dead_nodes(Graph& graph) {
+  std::vector<bool> live(graph.nodes.size());
+  for (const Port& port : graph.inputs) live[port.node] = true;
+  for (const Port& port : graph.outputs) live[port.node] = true;
+  for (size_t id = live.size(); id-- > 0;) {
+    const Node& node = graph.nodes[id];
+    if (is_control(node.op) && node.as<op::Result>() == nullptr) live[id] = true;
+    if (!live[id]) continue;
+    for (const NodeId input : graph.nodes[id].inputs) live[input] = true;
+  }
+
+  std::vector<NodeId> moved(live.size());
+  std::vector<Node> kept;
+  for (size_t id = 0; id < live.size(); ++id) {
+    if (!live[id]) continue;
+    moved[id] = static_cast<NodeId>(kept.size());
+    for (NodeId& input : kept.emplace_back(std::move(graph.nodes[id])).inputs) input = moved[input];
+  }
+  graph.nodes = std::move(kept);
+  for (Port& port : graph.inputs) port.node = moved[port.node];
+  for (Port& port : graph.outputs) port.node = moved[port.node];
+  return graph.nodes.size() < live.size();
+}
+
+size_t hash_of(const Node& node) {
+  // Weights that differ at all nearly always differ this early.
+  constexpr size_t kHashedBytes = 512;
+  size_t hash = node.op.index();
+  const auto mix = [&](size_t value) { hash = (hash ^ value) * 0x9e3779b97f4a7c15U + (hash >> 29); };
+  for (const NodeId input : node.inputs) mix(input);
+  for (const Expr& extent : node.type.shape) mix(extent->hash);
+  if (const auto* function = node.as<op::Elementwise>()) mix(function->formula->hash);
+  if (const auto* slice = node.as<op::Slice>()) {
+    for (const Expr& start : slice->starts) mix(start->hash);
+  }
+  if (const auto* constant = node.as<op::Constant>()) {
+    const std::span<std::byte> bytes = constant->value.bytes();
+    mix(std::hash<std::string_view>()(
+        {reinterpret_cast<const char*>(bytes.data()), std::min(bytes.size(), kHashedBytes)}));
+  }
+  return hash;
+}
+
+std::vector<std::shared_ptr<const Graph>*> bodies_of(Operator& op) {
+  if (auto* branch = std::get_if<op::If>(&op)) return {&branch->then, &branch->otherwise};
+  if (auto* loop = std::get_if<op::Loop>(&op)) return {&loop->body};
+  return {};
+}
+
 std::vector<int64_t> largest_dims(const std::vector<Expr>& dims) {
   std::vector<int64_t> values;
   for (const Expr& dim : dims) values.push_back(dim->range.max);
@@ -68,11 +118,13 @@ std::vector<int64_t> largest_dims(const std::vector<Expr>& dims) {
 std::string to_string(const Graph& graph) {
   std::string text;
   for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
-    const Node& node = graph[id];
+    Node node = graph[id];
     std::string line = fmt::format("%{}: {} = {}", id, to_string(node.type), to_string(node.op));
     if (!node.inputs.empty()) line += fmt::format(" (%{})", fmt::join(node.inputs, ", %"));
     if (!node.name.empty()) line += "  # " + node.name;
     text += printable(line) + '\n';
+    for (const auto* body : bodies_of(node.op))
+      text += "{\n  " + replace_all(to_string(**body) + "}", "\n", "\n  ") + '\n';
   }
   for (const Port& output : graph.outputs)
     text += fmt::format("output {} = %{}\n", printable(output.name), output.node);

@@ -1,4 +1,8 @@
 // A model as a list of nodes, each of which is one tensor.
+//
+// Extents are expressions of two kinds of dimension. The caller gives the dynamic ones with each run. A found
+// one gets its value during the run, from a control operator that comes before every node that mentions it:
+// the number of elements that a NonZero finds, a branch's condition, a loop's counter.
 #pragma once
 
 #include <cstdint>
@@ -29,13 +33,26 @@ struct Port {
   std::string name;
   NodeId node = 0;
   std::optional<Quantization> quantization;
+  std::vector<std::string> dim_names;  // Of an input, by axis. Empty where the extent is fixed.
+  std::string format;                  // If the elements are bit patterns, of which type: "bfloat16".
+  // State ports come last. The session feeds each such output to the next run, as the input of the same rank
+  // among them. A generator is state that holds the seed and the number of runs, as two uint64.
+  enum class Role : uint8_t { plain, state, generator } role = Role::plain;
+};
+
+// A dynamic dimension that the caller gives although it follows from others. No extent mentions it.
+struct Relation {
+  Expr dimension;
+  Expr value;
 };
 
 struct Graph {
   std::vector<Node> nodes;  // Each after its inputs.
   std::vector<Port> inputs;
-  std::vector<Port> outputs;  // May name an input, a constant, or one node twice.
-  std::vector<Expr> dims;     // The dynamic dimensions, by position.
+  std::vector<Port> outputs;     // May name an input, a constant, or one node twice.
+  std::vector<Expr> dims;        // The dynamic dimensions, by position.
+  std::vector<Expr> found_dims;  // Their positions follow. The body of an If or a Loop lists neither kind.
+  std::vector<Relation> relations;
 
   NodeId add_input(const std::string& name, TensorType type);
   NodeId add_constant(Tensor value, std::string name = {});
@@ -53,6 +70,15 @@ inline constexpr NodeId kOutside = INT32_MAX;
 
 // For each node, those that read it, each once and in order.
 std::vector<std::vector<NodeId>> users_of(const Graph& graph);
+
+// Removes what neither an output nor a control operator needs, except inputs. Says whether there was any.
+bool remove_dead_nodes(Graph& graph);
+
+// Equal for nodes that are, given equal inputs.
+size_t hash_of(const Node& node);
+
+// The branches of an If, or the body of a Loop. None for other operators.
+std::vector<std::shared_ptr<const Graph>*> bodies_of(Operator& op);
 
 // Each dimension's upper limit.
 std::vector<int64_t> largest_dims(const std::vector<Expr>& dims);

@@ -97,6 +97,16 @@ Description describe(const op::LayerNorm& op) {
   return {Kind::layer_norm, fmt::format("axis={} epsilon={:g}", op.axis, op.epsilon)};
 }
 
+Description describe(const op::SetDimension& op) { return {Kind::control, "set " + op.dimension->name}; }
+Description describe(const op::If& op) { return {Kind::control, "if " + to_string(op.condition)}; }
+Description describe(const op::Result& op) { return {Kind::control, fmt::format("result {}", op.index)}; }
+
+Description describe(const op::Loop& op) {
+  return {Kind::control, fmt::format("loop over {}{}{}", op.iteration->name,
+                                     op.limit.defined() ? " below " + to_string(op.limit) : "",
+                                     op.continues.is(1) ? "" : " while " + to_string(op.continues))};
+}
+
 Description description_of(const Operator& op) {
   return std::visit([](const auto& alternative) { return describe(alternative); }, op);
 }
@@ -107,6 +117,11 @@ bool op::Constant::operator==(const Constant& other) const {
   if (value.dtype() != other.value.dtype() || value.shape() != other.value.shape()) return false;
   return value.size() == 0 ||
          std::memcmp(value.bytes().data(), other.value.bytes().data(), value.bytes().size()) == 0;
+}
+
+bool is_control(const Operator& op) {
+  return std::holds_alternative<op::SetDimension>(op) || std::holds_alternative<op::If>(op) ||
+         std::holds_alternative<op::Loop>(op) || std::holds_alternative<op::Result>(op);
 }
 
 op::Arithmetic arithmetic_of(const Operator& op) {
@@ -123,11 +138,11 @@ std::optional<DType> narrow_type_of(op::Arithmetic arithmetic) {
 Kind kind_of(const Operator& op) { return description_of(op).kind; }
 
 std::string to_string(Kind kind) {
-  constexpr std::array kWords{"input",       "constant", "reshape",  "broadcast", "transpose", "slice",
-                              "elementwise", "copy",     "matmul",   "conv",      "depthwise", "pool",
-                              "pad",         "concat",   "gather",   "scatter",   "reduce",    "softmax",
-                              "layer_norm",  "compute",  "attention"};
-  static_assert(kWords.size() == static_cast<size_t>(Kind::attention) + 1);
+  constexpr std::array kWords{"input",       "constant", "reshape",   "broadcast", "transpose", "slice",
+                              "elementwise", "copy",     "matmul",    "conv",      "depthwise", "pool",
+                              "pad",         "concat",   "gather",    "scatter",   "reduce",    "softmax",
+                              "layer_norm",  "compute",  "attention", "control"};
+  static_assert(kWords.size() == static_cast<size_t>(Kind::control) + 1);
   return kWords.at(static_cast<size_t>(kind));
 }
 

@@ -3,12 +3,17 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <variant>
 #include <vector>
 
 #include "compiler/expr/definition.h"
 #include "support/tensor.h"
+
+namespace hone {
+struct Graph;
+}
 
 namespace hone::op {
 
@@ -203,6 +208,60 @@ struct Compute {
   bool operator==(const Compute&) const = default;
 };
 
+// The rest are control operators. They have no definition, and make no kernel. The first three run even if no
+// node reads them, because they give values to found dimensions (graph.h).
+
+// Sets the dimension to its input, an int64 of rank 0. A value outside the dimension's range fails the run.
+struct SetDimension {
+  Expr dimension;
+
+  bool operator==(const SetDimension&) const = default;
+};
+
+// What an If or a Loop gives. Each extent that is one of the found dimensions `varying` is set to the same
+// extent of the tensor that becomes that result.
+struct Results {
+  std::vector<TensorType> types;
+  std::vector<Expr> varying;
+
+  bool operator==(const Results&) const = default;
+};
+
+// The node's inputs are those of `then`, and after them those of `otherwise`.
+struct If {
+  Expr condition;  // Over dimensions.
+  std::shared_ptr<const Graph> then;
+  std::shared_ptr<const Graph> otherwise;
+  Results results;
+
+  bool operator==(const If&) const = default;
+};
+
+// The node's inputs are the body's. The first `carried` of them are replaced by the body's first outputs
+// after each iteration, and are the first results. Its other outputs are stacked along a new first axis. Of
+// the next `scanned` inputs, whose first extent is `limit`, the body gets one row in each iteration.
+struct Loop {
+  std::shared_ptr<const Graph> body;
+  int64_t carried = 0;
+  int64_t scanned = 0;
+  Expr iteration;  // A found dimension that counts from 0. To pass its range fails the run.
+  Expr count;      // If defined, a found dimension that gets the number of iterations.
+  Expr limit;      // If defined, the most iterations.
+  Expr starts;     // Conditions over dimensions, before the first iteration and after each.
+  Expr continues;
+  Results results;
+
+  bool operator==(const Loop&) const = default;
+};
+
+// One result of its input, which is an If or a Loop.
+struct Result {
+  int64_t index = 0;
+  TensorType type;
+
+  bool operator==(const Result&) const = default;
+};
+
 }  // namespace hone::op
 
 namespace hone {
@@ -210,7 +269,10 @@ namespace hone {
 using Operator =
     std::variant<op::Input, op::Constant, op::Elementwise, op::MatMul, op::Conv, op::Transpose, op::Reshape,
                  op::Slice, op::Broadcast, op::Concat, op::Pad, op::Gather, op::GatherElements, op::GatherND,
-                 op::Scatter, op::Pool, op::Reduce, op::Softmax, op::LayerNorm, op::Compute>;
+                 op::Scatter, op::Pool, op::Reduce, op::Softmax, op::LayerNorm, op::Compute, op::SetDimension,
+                 op::If, op::Loop, op::Result>;
+
+bool is_control(const Operator& op);
 
 // Plain for any but a matmul or a convolution.
 op::Arithmetic arithmetic_of(const Operator& op);
@@ -245,7 +307,8 @@ enum class Kind : uint8_t {
   softmax,
   layer_norm,
   compute,
-  attention
+  attention,
+  control
 };
 
 Kind kind_of(const Operator& op);
@@ -255,7 +318,10 @@ std::string to_string(Kind kind);
 std::string to_string(const Operator& op);
 
 // The operator applied to inputs of these types. Types that do not suit it are bad input.
-// Not for Input and Constant.
+// Not for Input, Constant and the control operators.
 Definition define(const Operator& op, const std::vector<TensorType>& inputs);
+
+// The type of its result. A control operator that is no Result has a placeholder.
+TensorType result_type(const Operator& op, const std::vector<TensorType>& inputs);
 
 }  // namespace hone

@@ -20,7 +20,7 @@ void check_size(const Shape& shape) {
     // An empty axis does not excuse the others: strides are still their products.
     const int64_t factor = std::max<int64_t>(largest, 1);
     if (factor > kMaxElements / count) {
-      throw unsuited(
+      throw Unsuited(
           fmt::format("the shape {} is too large: the limit is {} elements", to_string(shape), kMaxElements),
           element_count(shape) <= kMaxElements);
     }
@@ -32,6 +32,12 @@ TensorType type_of(const Tensor& tensor) { return {tensor.dtype(), shape_of(tens
 
 int64_t rank_of(const TensorType& type) { return std::ssize(type.shape); }
 
+Expr equal_shapes(const Shape& a, const Shape& b) {
+  Expr same = boolean(a.size() == b.size());
+  for (size_t k = 0; k < std::min(a.size(), b.size()); ++k) same = same && equal(a[k], b[k]);
+  return same;
+}
+
 Shape broadcast_shapes(const Shape& a, const Shape& b) {
   const Shape& shorter = a.size() < b.size() ? a : b;
   Shape result = a.size() < b.size() ? b : a;
@@ -41,7 +47,7 @@ Shape broadcast_shapes(const Shape& a, const Shape& b) {
     if (extent.is(1)) {
       extent = shorter[axis];
     } else if (!shorter[axis].is(1) && shorter[axis] != extent) {
-      throw unsuited(fmt::format("the shapes {} and {} do not broadcast", to_string(a), to_string(b)),
+      throw Unsuited(fmt::format("the shapes {} and {} do not broadcast", to_string(a), to_string(b)),
                      equal(shorter[axis], extent));
     }
   }

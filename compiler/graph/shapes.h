@@ -28,4 +28,7 @@ Shape broadcast_shapes(const Shape& a, const Shape& b);
 // Where a tensor of `shape` is read for the element `indices` of a result that it was broadcast to.
 Indices broadcast_indices(const Indices& indices, const Shape& shape);
 
+// The condition that they have one rank and the same extents.
+Expr equal_shapes(const Shape& a, const Shape& b);
+
 }  // namespace hone

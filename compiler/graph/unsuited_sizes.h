@@ -1,15 +1,26 @@
-// Errors about rules that may hold at some of the dynamic sizes and not at others.
+// The error for a rule about extents that may hold at some sizes and not at others.
 #pragma once
 
 #include <string>
+#include <utility>
 
 #include "compiler/expr/expr.h"
 #include "support/error.h"
 
 namespace hone {
 
-// Bad input, because `rule` does not hold at every size. Where a narrower range or a step would make it hold,
-// the message goes on to say so, and names a size that breaks it.
-Error unsuited(const std::string& message, const Expr& rule);
+// Bad input, because `rule` does not hold at every size. The importer infers from the rule which sizes the
+// model takes (import/size_rules.h).
+class Unsuited : public Error {
+ public:
+  Unsuited(const std::string& message, Expr rule)
+      : Error(Fault::bad_input, message), rule_(std::move(rule)) {}
+
+  const Expr& rule() const { return rule_; }
+  Unsuited at(const std::string& place) const { return {within(place).what(), rule_}; }
+
+ private:
+  Expr rule_;
+};
 
 }  // namespace hone

@@ -5,6 +5,9 @@
 #include <algorithm>
 #include <set>
 
+#include "compiler/graph/shapes.h"
+#include "compiler/import/constant_inputs.h"
+#include "compiler/import/narrow_types.h"
 #include "support/error.h"
 #include "support/text.h"
 
@@ -21,123 +24,236 @@ std::string to_string(const DeclaredShape& shape, const char* unknown) {
   return fmt::format("{}", fmt::join(extents, ","));
 }
 
-class Binder {
- public:
-  Binder(std::vector<DeclaredInput> inputs, const ModelOptions& options)
-      : inputs_(std::move(inputs)), dims_(parse_dims(options.dims)) {
-    for (const DeclaredInput& input : inputs_) note_names(input.shape);
-    for (const auto& [name, shape] : parse_shapes(options.shapes)) apply_shape(name, shape);
-    for (const auto& dim : dims_) {
-      if (names_.contains(dim.first)) continue;
-      throw bad_input(fmt::format(
-          "--dim {}: no input has such a dimension; {}", dim.first,
-          names_.empty() ? "none has a name" : "they have " + list_in_words({names_.begin(), names_.end()})));
-    }
-  }
-
-  void add_to(Graph& graph) {
-    check_all_bound();
-    for (const DeclaredInput& input : inputs_) {
-      Shape shape;
-      for (const DeclaredExtent& extent : input.shape.value_or(DeclaredShape()))
-        shape.push_back(extent_of(extent, graph));
-      try {
-        graph.add_input(input.name, {input.dtype, shape});
-      } catch (const Error& error) {
-        throw error.within("input '" + input.name + "'");
-      }
-    }
-  }
-
- private:
-  void note_names(const std::optional<DeclaredShape>& shape) {
-    for (const DeclaredExtent& extent : shape.value_or(DeclaredShape())) {
-      if (!extent.name.empty()) names_.insert(extent.name);
-    }
-  }
-
-  // A number or a name that stands in a named extent's place stands for that name in the other inputs too.
-  void apply_shape(const std::string& name, const DeclaredShape& shape) {
-    const auto input = std::ranges::find(inputs_, name, &DeclaredInput::name);
-    if (input == inputs_.end()) {
-      std::vector<std::string> known;
-      for (const DeclaredInput& other : inputs_) known.push_back(other.name);
-      throw bad_input(
-          fmt::format("--shape {}: there is no such input; the model has {}", name, list_in_words(known)));
-    }
-    const DeclaredShape declared = input->shape.value_or(DeclaredShape(shape.size()));
-    const auto conflict = [&](const std::string& other) {
-      return bad_input(fmt::format("--shape {}={} conflicts with {}", name, to_string(shape, "?"), other));
-    };
-    if (declared.size() != shape.size()) throw conflict("the model's " + to_string(declared, "?"));
-    for (size_t axis = 0; axis < shape.size(); ++axis) {
-      if (declared[axis].value >= 0 && declared[axis] != shape[axis])
-        throw conflict("the model's " + to_string(declared, "?"));
-      const std::string& dim = declared[axis].name;
-      if (dim.empty()) continue;
-      const int64_t value = shape[axis].value;
-      if (value >= 0 && dims_.contains(dim) && dims_[dim] != DimBinding{value, value})
-        throw conflict("--dim " + dim);
-      implied_.try_emplace(dim, shape[axis]);
-    }
-    input->shape = shape;
-    note_names(shape);
-  }
-
-  DeclaredExtent resolved(const DeclaredExtent& extent) const {
-    return !dims_.contains(extent.name) && implied_.contains(extent.name) ? implied_.at(extent.name) : extent;
-  }
-
-  void check_all_bound() const {
-    std::vector<std::string> causes;
-    std::vector<std::string> flags;
-    const auto ask = [&](const std::string& cause, const std::string& flag) {
-      if (std::ranges::count(flags, flag) > 0) return;
-      causes.push_back(cause);
-      flags.push_back(flag);
-    };
-    for (const DeclaredInput& input : inputs_) {
-      const DeclaredShape shape = input.shape.value_or(DeclaredShape(1));
-      if (std::ranges::count(shape, DeclaredExtent()) > 0) {
-        const std::string text =
-            to_string(shape, "1") + (shape.size() == 1 && !shape[0].name.empty() ? "," : "");
-        ask("the shape of input '" + input.name + "'", "--shape " + shell_word(input.name + "=" + text));
-      }
-      for (const DeclaredExtent& extent : shape) {
-        const std::string name = resolved(extent).name;
-        if (!name.empty() && !dims_.contains(name)) ask(name, "--dim " + shell_word(name + "=1"));
-      }
-    }
-    if (flags.empty()) return;
-    throw bad_input(fmt::format("the model does not fix {}. Add these flags, with your own sizes:\n  {}",
-                                list_in_words(causes), fmt::join(flags, " ")));
-  }
-
-  Expr extent_of(const DeclaredExtent& declared, Graph& graph) const {
-    const DeclaredExtent extent = resolved(declared);
-    if (extent.name.empty()) return extent.value;
-    const DimBinding& binding = dims_.at(extent.name);
-    if (binding.min == binding.max) return binding.min;
-    const auto known =
-        std::ranges::find_if(graph.dims, [&](const Expr& dim) { return dim->name == extent.name; });
-    const Expr dim = known != graph.dims.end()
-                         ? *known
-                         : graph.dims.emplace_back(
-                               dimension(extent.name, std::ssize(graph.dims), {binding.min, binding.max}));
-    // The same number, in a form in which divisions by the step's factors are exact.
-    return dim / binding.step * binding.step;
-  }
-
-  std::vector<DeclaredInput> inputs_;
-  std::map<std::string, DimBinding> dims_;
-  std::map<std::string, DeclaredExtent> implied_;
-  std::set<std::string> names_;
-};
+constexpr Range kGuessedRange{1, 1024};
 
 }  // namespace
 
-void bind_inputs(const std::vector<DeclaredInput>& inputs, const ModelOptions& options, Graph& graph) {
-  Binder(inputs, options).add_to(graph);
+InputBinder::InputBinder(std::vector<DeclaredInput> inputs, const ModelOptions& options)
+    : inputs_(std::move(inputs)),
+      options_(options),
+      dims_(parse_dims(options.dims)),
+      constants_(parse_constants(options.constants)) {
+  for (const DeclaredInput& input : inputs_) note_names(input.shape);
+  for (const auto& [name, shape] : parse_shapes(options.shapes)) apply_shape("--shape", name, shape);
+  for (const auto& [name, constant] : constants_) {
+    DeclaredInput& input = input_named("--constant", name);
+    if (constant.shape) apply_shape("--constant", name, *constant.shape);
+    if (!input.shape)
+      input.shape =
+          constant.numbers.size() == 1 ? DeclaredShape() : DeclaredShape{{std::ssize(constant.numbers)}};
+  }
+  for (const std::string& flag : options.states) read_state(flag);
+  for (const auto& dim : dims_) {
+    if (names_.contains(dim.first)) continue;
+    throw bad_input(fmt::format(
+        "--dim {}: no input has such a dimension; {}", dim.first,
+        names_.empty() ? "none has a name" : "they have " + list_in_words({names_.begin(), names_.end()})));
+  }
+}
+
+void InputBinder::note_names(const std::optional<DeclaredShape>& shape) {
+  for (const DeclaredExtent& extent : shape.value_or(DeclaredShape())) {
+    if (!extent.name.empty()) names_.insert(extent.name);
+  }
+}
+
+DeclaredInput& InputBinder::input_named(const std::string& flag, const std::string& name) {
+  const auto input = std::ranges::find(inputs_, name, &DeclaredInput::name);
+  if (input != inputs_.end()) return *input;
+  std::vector<std::string> known;
+  for (const DeclaredInput& other : inputs_) known.push_back(other.name);
+  throw bad_input(
+      fmt::format("{} {}: there is no such input; the model has {}", flag, name, list_in_words(known)));
+}
+
+// A number or a name that stands in a named extent's place stands for that name in the other inputs too.
+void InputBinder::apply_shape(const std::string& flag, const std::string& name, const DeclaredShape& shape) {
+  DeclaredInput& input = input_named(flag, name);
+  const DeclaredShape declared = input.shape.value_or(DeclaredShape(shape.size()));
+  const auto conflict = [&](const std::string& other) {
+    return bad_input(fmt::format("{} {}{}{} conflicts with {}", flag, name,
+                                 flag == "--shape" ? "=" : ": the shape ", to_string(shape, "?"), other));
+  };
+  if (declared.size() != shape.size()) throw conflict("the model's " + to_string(declared, "?"));
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (declared[axis].value >= 0 && declared[axis] != shape[axis])
+      throw conflict("the model's " + to_string(declared, "?"));
+    const std::string& dim = declared[axis].name;
+    if (dim.empty()) continue;
+    const int64_t value = shape[axis].value;
+    if (value >= 0 && dims_.contains(dim) && dims_[dim] != DimBinding{value, value})
+      throw conflict("--dim " + dim);
+    implied_.try_emplace(dim, shape[axis]);
+  }
+  input.shape = shape;
+  note_names(shape);
+}
+
+// Either name may hold an equals sign.
+void InputBinder::read_state(const std::string& flag) {
+  size_t equals = flag.find('=');
+  for (const DeclaredInput& input : inputs_) {
+    if (flag.starts_with(input.name + "=")) equals = std::max(equals, input.name.size());
+  }
+  if (equals == std::string::npos) throw bad_input("cannot read --state " + flag + ": write INPUT=OUTPUT");
+  const std::string& name = input_named("--state", flag.substr(0, equals)).name;
+  if (constants_.contains(name)) throw bad_input("input '" + name + "' has both --constant and --state");
+  if (states_.try_emplace(name, flag.substr(equals + 1)).first->second != flag.substr(equals + 1))
+    throw bad_input("--state gives two outputs for " + name);
+}
+
+bool InputBinder::is_passed(const DeclaredInput& input) const {
+  return !constants_.contains(input.name) && !states_.contains(input.name);
+}
+
+DeclaredShape InputBinder::shape_of(const DeclaredInput& input) const {
+  DeclaredShape shape = input.shape.value_or(DeclaredShape(1));
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    DeclaredExtent& extent = shape[axis];
+    if (!dims_.contains(extent.name) && implied_.contains(extent.name)) extent = implied_.at(extent.name);
+    if (extent == DeclaredExtent()) extent.name = fmt::format("{}[{}]", input.name, axis);
+    const auto bound = dims_.find(extent.name);
+    if (bound != dims_.end() && bound->second.min == bound->second.max) extent = {bound->second.min};
+  }
+  return shape;
+}
+
+// Those of the inputs that the caller passes come first, since only they can be the library's.
+void InputBinder::add_dimensions(GraphWriter& writer) const {
+  Graph& graph = writer.graph();
+  SizeRules& rules = writer.rules();
+  std::set<std::string> seen;
+  for (const bool passed : {true, false}) {
+    for (const DeclaredInput& input : inputs_) {
+      for (const auto& [value, name] : is_passed(input) == passed ? shape_of(input) : DeclaredShape()) {
+        if (name.empty() || !seen.insert(name).second) continue;
+        const auto bound = dims_.find(name);
+        if (bound != dims_.end() && !passed)
+          throw bad_input(
+              fmt::format("--dim {}: no input that the caller passes has it, so it takes one size", name));
+        const SizeRule& rule =
+            rules.declare(name, bound == dims_.end() ? SizeRule{SizeRule::Origin::unbound, kGuessedRange}
+                                                     : SizeRule{SizeRule::Origin::given,
+                                                                {bound->second.min, bound->second.max},
+                                                                bound->second.step});
+        if (!rule.value.defined() || (passed && !rule.value.as_integer()))
+          graph.dims.push_back(rules.add_dimension(name, std::ssize(graph.dims)));
+      }
+    }
+  }
+  for (Expr& dim : graph.dims) {
+    if (!rules.at(dim->name).value.defined()) continue;
+    const Expr value = rules.extent_of(dim->name);
+    dim = dimension(dim->name, dim->integer, range_over_sizes(value));
+    graph.relations.push_back({dim, value});
+  }
+}
+
+std::vector<Value> InputBinder::add_to(GraphWriter& writer) const {
+  add_dimensions(writer);
+  Graph& graph = writer.graph();
+  std::vector<Value> values;
+  for (const DeclaredInput& input : inputs_) {
+    TensorType type{input.dtype, {}};
+    std::vector<std::string> names;
+    for (const auto& [value, name] : shape_of(input)) {
+      type.shape.push_back(name.empty() ? value : writer.rules().extent_of(name));
+      names.push_back(name);
+    }
+    writer.set_name(input.name);
+    Value& value = values.emplace_back();
+    writer.attempt(
+        (constants_.contains(input.name) ? "--constant " + input.name : "input '" + input.name + "'"), [&] {
+          if (constants_.contains(input.name)) {
+            const NarrowType* narrow = input.narrow_type;
+            value = add_constant_input(writer, constants_.at(input.name).numbers,
+                                       {narrow != nullptr ? DType::float32 : type.dtype, type.shape});
+            if (narrow != nullptr) value = narrowed(value, *narrow);
+            return;
+          }
+          value = {writer, graph.add_input(input.name, type)};
+          graph.inputs.back().dim_names = names;
+          if (input.narrow_type == nullptr) return;
+          graph.inputs.back().format = input.narrow_type->name;
+          value = from_bit_patterns(value, *input.narrow_type);
+        });
+  }
+  return values;
+}
+
+void InputBinder::connect_state(GraphWriter& writer) const {
+  Graph& graph = writer.graph();
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+  for (const auto& entry : states_) {
+    const std::string& name = entry.second;
+    writer.attempt("--state " + entry.first + "=" + name, [&] {
+      const auto output = std::ranges::find(graph.outputs, name, &Port::name);
+      if (output == graph.outputs.end()) {
+        std::vector<std::string> known;
+        for (const Port& port : graph.outputs) known.push_back(port.name);
+        throw bad_input("there is no such output; the model has " + list_in_words(known));
+      }
+      const Port& input = *std::ranges::find(graph.inputs, entry.first, &Port::name);
+      const TensorType& kept = graph[input.node].type;
+      const TensorType& next = graph[output->node].type;
+      if (next != kept || input.format != output->format)
+        throw Unsuited("the input is " + to_string(kept) + ", and the output " + to_string(next),
+                       equal_shapes(kept.shape, next.shape));
+      if (!static_extents(kept.shape))
+        throw bad_input("state needs a fixed shape, and this is " + to_string(kept));
+      inputs.emplace_back(input).role = Port::Role::state;
+      outputs.emplace_back(*output).role = Port::Role::state;
+    });
+  }
+  for (const auto& [ports, kept] : {std::pair(&graph.inputs, &inputs), std::pair(&graph.outputs, &outputs)}) {
+    const std::vector<Port>& own = *kept;
+    std::erase_if(*ports,
+                  [&](const Port& port) { return std::ranges::count(own, port.name, &Port::name) > 0; });
+    ports->insert(ports->end(), own.begin(), own.end());
+  }
+  if (!outputs.empty() && graph.outputs.size() == outputs.size())
+    writer.refusal().add("", "--state leaves the model no outputs");
+}
+
+InputBinder::Shortfall InputBinder::shortfall(const SizeRules& rules) const {
+  Shortfall found{.mended = options_};
+  std::set<std::string> seen;
+  for (const DeclaredInput& input : inputs_) {
+    DeclaredShape shape = input.shape.value_or(DeclaredShape(1));
+    const DeclaredShape named = shape_of(input);
+    bool lacks_shape = !input.shape;
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      const std::string& name = named[axis].name;
+      if (name.empty()) continue;
+      const SizeRule& rule = rules.at(name);
+      const Expr extent = rules.extent_of(name);
+      const int64_t least = range_over_sizes(extent).min;
+      // With no flags at all, an extent that the graph seems to fix may still be meant to broadcast.
+      const bool follows =
+          rule.value.defined() && !(options_.dims.empty() && options_.shapes.empty() && extent.as_integer());
+      if (shape[axis] == DeclaredExtent()) {
+        shape[axis].value = least;
+        lacks_shape = lacks_shape || !follows;
+      } else if (!seen.insert(name).second) {
+        continue;
+      } else if (rule.origin == SizeRule::Origin::unbound && !follows) {
+        found.unbound.push_back(name);
+        found.mended.dims.push_back(fmt::format("{}={}", name, least));
+      } else if (rule.origin == SizeRule::Origin::given && !rule.narrowed_by.empty()) {
+        found.narrowed.push_back(rule.narrowed_by);
+        std::erase_if(found.mended.dims,
+                      [&](const std::string& flag) { return flag.substr(0, flag.rfind('=')) == name; });
+        found.mended.dims.push_back(name + "=" +
+                                    to_string(DimBinding{least, range_over_sizes(extent).max, rule.step}));
+      }
+    }
+    if (!lacks_shape) continue;
+    found.unbound.push_back("the shape of input '" + input.name + "'");
+    found.mended.shapes.push_back(input.name + "=" + to_string(shape, "1") +
+                                  (shape.size() == 1 && !shape[0].name.empty() ? "," : ""));
+  }
+  return found;
 }
 
 }  // namespace hone

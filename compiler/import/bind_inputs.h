@@ -1,23 +1,60 @@
-// A model's inputs, with --dim and --shape applied.
+// A model's inputs, with --dim, --shape, --constant and --state applied.
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
-#include "compiler/graph/graph.h"
 #include "compiler/import/model_options.h"
+#include "compiler/import/value.h"
 
 namespace hone {
 
 struct DeclaredInput {
   std::string name;
-  DType dtype = DType::float32;
+  DType dtype = DType::float32;  // Of a narrow type, that of its bit patterns.
   std::optional<DeclaredShape> shape;
+  const NarrowType* narrow_type = nullptr;
 };
 
-// Adds the inputs and their dynamic dimensions to an empty graph. An extent that stays unknown is bad input,
-// and the message has the flags that would give it.
-void bind_inputs(const std::vector<DeclaredInput>& inputs, const ModelOptions& options, Graph& graph);
+class InputBinder {
+ public:
+  // Flags that do not suit the inputs are bad input.
+  InputBinder(std::vector<DeclaredInput> inputs, const ModelOptions& options);
+
+  // Adds the inputs and their dynamic dimensions to an empty graph, and gives each input's value. A dimension
+  // that no flag binds gets a wide range.
+  std::vector<Value> add_to(GraphWriter& writer) const;
+
+  // Makes state of the outputs that --state names, once the graph has all of its own.
+  void connect_state(GraphWriter& writer) const;
+
+  // What the flags lack, after an import has inferred these rules.
+  struct Shortfall {
+    std::vector<std::string> unbound;   // "batch", or "the shape of input 'x'".
+    std::vector<std::string> narrowed;  // The errors that rule out some of a --dim's sizes.
+    ModelOptions mended;                // The options with sizes that the model takes.
+  };
+  Shortfall shortfall(const SizeRules& rules) const;
+
+ private:
+  void note_names(const std::optional<DeclaredShape>& shape);
+  void apply_shape(const std::string& flag, const std::string& name, const DeclaredShape& shape);
+  DeclaredInput& input_named(const std::string& flag, const std::string& name);
+  void read_state(const std::string& flag);
+  bool is_passed(const DeclaredInput& input) const;
+  // The input's shape, with a name for each extent that is not fixed.
+  DeclaredShape shape_of(const DeclaredInput& input) const;
+  void add_dimensions(GraphWriter& writer) const;
+
+  std::vector<DeclaredInput> inputs_;
+  ModelOptions options_;
+  std::map<std::string, DimBinding> dims_;
+  std::map<std::string, ConstantBinding> constants_;
+  std::map<std::string, std::string> states_;  // Each input's output.
+  std::map<std::string, DeclaredExtent> implied_;
+  std::set<std::string> names_;
+};
 
 }  // namespace hone

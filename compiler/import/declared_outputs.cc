@@ -15,7 +15,7 @@
 #include "compiler/expr/extents.h"
 #include "compiler/expr/rewrite.h"
 #include "compiler/graph/shapes.h"
-#include "support/error.h"
+#include "compiler/import/found_extents.h"
 
 namespace hone {
 namespace {
@@ -33,13 +33,14 @@ struct Claim {
 
 class OpenExtents {
  public:
-  OpenExtents(const Graph& graph, const std::vector<DeclaredInput>& inputs, const ImportAt& import_at)
+  OpenExtents(const Graph& graph, const std::vector<Shape>& shapes, const std::vector<DeclaredInput>& inputs,
+              const ImportAt& import_at)
       : inputs_(inputs), import_at_(import_at) {
     const std::vector<int64_t> largest = largest_dims(graph.dims);
     std::map<std::string, Group> by_name;
     std::map<int64_t, Group> by_size;
     for (size_t input = 0; input < inputs.size(); ++input) {
-      const Shape& shape = graph[graph.inputs[input].node].type.shape;
+      const Shape& shape = shapes[input];
       const DeclaredShape declared = inputs[input].shape.value_or(DeclaredShape(shape.size()));
       inputs_[input].shape = declared;
       for (size_t axis = 0; axis < shape.size(); ++axis) {
@@ -131,16 +132,18 @@ bool is_in_range(const Expr& extent, int64_t number) {
 
 }  // namespace
 
-void check_declared_shapes(const Graph& graph, const DeclaredPorts& declared, const ImportAt& import_at) {
-  OpenExtents open(graph, declared.inputs, import_at);
-  for (size_t output = 0; output < graph.outputs.size(); ++output) {
+void check_declared_shapes(const Graph& graph, const std::vector<Shape>& inputs,
+                           const DeclaredPorts& declared, const ImportAt& import_at) {
+  OpenExtents open(graph, inputs, declared.inputs, import_at);
+  for (size_t output = 0; output < declared.outputs.size(); ++output) {
     const std::optional<DeclaredShape>& shape = declared.outputs[output];
     if (!shape) continue;
     const TensorType& type = graph[graph.outputs[output].node].type;
     bool agrees = shape->size() == type.shape.size();
     for (size_t axis = 0; agrees && axis < shape->size(); ++axis) {
       const int64_t number = (*shape)[axis].value;
-      agrees = number < 0 || is_in_range(type.shape[axis], number) || open.explain({output, axis, number});
+      agrees = number < 0 || depends_on_data(graph, type.shape[axis]) ||
+               is_in_range(type.shape[axis], number) || open.explain({output, axis, number});
     }
     if (agrees) continue;
     std::vector<std::string> words;

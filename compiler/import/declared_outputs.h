@@ -18,6 +18,7 @@ using ImportAt = std::function<Graph(const std::vector<DeclaredInput>&)>;
 
 // An output of another rank is bad input. So is one that differs from a declared number, unless it has that
 // number at some size of the extents that the file leaves open. A declared name stands for any extent.
-void check_declared_shapes(const Graph& graph, const DeclaredPorts& declared, const ImportAt& import_at);
+void check_declared_shapes(const Graph& graph, const std::vector<Shape>& inputs,
+                           const DeclaredPorts& declared, const ImportAt& import_at);
 
 }  // namespace hone

@@ -6,7 +6,8 @@
 #include "compiler/eval/interpreter.h"
 #include "compiler/expr/rewrite.h"
 #include "compiler/graph/functions.h"
-#include "compiler/graph/unsuited_sizes.h"
+#include "compiler/graph/node_kinds.h"
+#include "compiler/graph/shapes.h"
 #include "compiler/import/shape_arithmetic.h"
 #include "support/error.h"
 
@@ -60,6 +61,20 @@ std::optional<std::vector<Expr>> expand(const Stage& stage, const Definition& de
 
 }  // namespace
 
+bool GraphWriter::attempt(const std::string& place, const std::function<void()>& step) {
+  try {
+    step();
+    return true;
+  } catch (const Unsuited& error) {
+    if (rules_.learn(error.at(place))) throw Restart();
+    refusal_.add(place, error.what());
+  } catch (const Error& error) {
+    if (error.fault() != Fault::bad_input) throw error.within(place);
+    refusal_.add(place, error.what());
+  }
+  return false;
+}
+
 void GraphWriter::count_work() {
   if (++work_ > kMaxNodes)
     throw bad_input("the model comes to more than " + std::to_string(kMaxNodes) + " operations");
@@ -72,7 +87,7 @@ NodeId GraphWriter::add(Operator op, std::vector<NodeId> inputs) {
   Shape shape;
   for (const Expr& extent : written) {
     if (find_failure(extent >= 0))
-      throw unsuited("the shape " + to_string(written) + " has a negative extent", extent >= 0);
+      throw Unsuited("the shape " + to_string(written) + " has a negative extent", extent >= 0);
     shape.push_back(canonical(extent));
   }
   return shape == written ? id : append(op::Reshape{shape}, {id});
@@ -100,13 +115,13 @@ void GraphWriter::check_divisor(NodeId id) {
   if (function->name != "div" && function->name != "mod" && function->name != "remainder") return;
   for (const Expr& divisor : elements_of(node.inputs[1]).value_or(std::vector<Expr>())) {
     const Expr defined = in_index_arithmetic(element_count(node.type.shape) < 1 || !equal(divisor, 0));
-    if (find_failure(defined)) throw unsuited("it divides by zero", defined);
+    if (find_failure(defined)) throw Unsuited("it divides by zero", defined);
   }
 }
 
 NodeId GraphWriter::append(Operator op, std::vector<NodeId> inputs) {
   count_work();
-  Source source = Source::constants;
+  Source source = is_control(op) ? Source::inputs : Source::constants;
   for (const NodeId input : inputs) source = std::max(source, source_of(input));
   const NodeId id = graph_.add(std::move(op), std::move(inputs), name_);
   if (source == Source::constants && reads_dimensions(graph_.definition_of(id))) source = Source::dimensions;
@@ -181,6 +196,54 @@ std::optional<std::vector<Expr>> GraphWriter::elements_of(NodeId id) {
     elements_[next] = std::move(*elements);
   }
   return elements_.at(id);
+}
+
+NodeId GraphWriter::first_equal_to(NodeId id) {
+  for (const NodeId next : needed_for(id, [&](NodeId node) { return first_equals_.contains(node); })) {
+    Node node = graph_[next];
+    if (!first_equals_.try_emplace(next, next).second || node.as<op::Input>() != nullptr) continue;
+    for (NodeId& input : node.inputs) input = first_equals_.at(input);
+    auto& alike = distinct_nodes_[hash_of(node)];
+    const auto same = std::ranges::find_if(alike, [&](const auto& other) {
+      return other.first.inputs == node.inputs && other.first.type == node.type && other.first.op == node.op;
+    });
+    if (same == alike.end()) {
+      alike.emplace_back(std::move(node), next);
+    } else {
+      first_equals_[next] = same->second;
+    }
+  }
+  return first_equals_.at(id);
+}
+
+// Only operators that move elements, or work on each alone, are followed back: the others mix known elements
+// with unknown ones.
+std::vector<Expr> GraphWriter::partial_elements_of(NodeId id, int depth) {
+  constexpr int kDeepest = 32;
+  if (std::optional<std::vector<Expr>> all = elements_of(id)) return *all;
+  if (partial_elements_.contains(id)) return partial_elements_.at(id);
+  const Node& node = graph_[id];
+  const auto is_short = [&](NodeId input) {
+    const TensorType& type = graph_[input].type;
+    return !is_float(type.dtype) &&
+           element_count(type.shape).as_integer().value_or(INT64_MAX) <= 2 * kMaxRank;
+  };
+  const Kind kind = kind_of(node.op);
+  std::optional<std::vector<Expr>> elements;
+  if ((is_view(node) || kind == Kind::concat || kind == Kind::elementwise) && depth < kDeepest &&
+      std::ranges::all_of(node.inputs, is_short)) {
+    Elements operands;
+    for (const NodeId input : node.inputs) operands.push_back(partial_elements_of(input, depth + 1));
+    const Definition definition = graph_.definition_of(id);
+    elements = expand(definition.result(), definition, operands);
+  }
+  if (!elements) {
+    const std::string prefix = std::to_string(first_equal_to(id)) + ":";
+    elements.emplace();
+    for (int64_t k = 0; k < element_count(node.type.shape)->integer; ++k)
+      elements->push_back(variable(prefix + std::to_string(k), {node.type.dtype}));
+  }
+  return partial_elements_[id] = *elements;
 }
 
 }  // namespace hone

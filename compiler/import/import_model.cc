@@ -31,8 +31,11 @@ Result with_model(const std::filesystem::path& path,
 Graph import_model(const std::filesystem::path& path, const ModelOptions& options) {
   canonical_json(options);  // Refuses bad options before the file is read.
   return with_model<Graph>(
-      path, [&](const onnx_import::Model& model) { return onnx_import::import_graph(model, options); },
-      [&](const std::string& bytes) { return tflite_import::import_graph(bytes, options); });
+      path,
+      [&](const onnx_import::Model& model) {
+        return onnx_import::import_graph(model, options, path.string());
+      },
+      [&](const std::string& bytes) { return tflite_import::import_graph(bytes, options, path.string()); });
 }
 
 std::vector<std::filesystem::path> external_files(const std::filesystem::path& path) {

@@ -6,9 +6,11 @@
 #include <charconv>
 #include <nlohmann/json.hpp>
 #include <optional>
+#include <set>
 
 #include "compiler/graph/shapes.h"
 #include "support/error.h"
+#include "support/npy.h"
 #include "support/text.h"
 
 namespace hone {
@@ -58,6 +60,31 @@ std::optional<DeclaredShape> parse_shape(std::string_view text) {
   return shape;
 }
 
+template <typename Number>
+std::optional<std::string> shortest_as(std::string_view text) {
+  Number value = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
+  return error == std::errc() && end == text.end() ? std::optional(fmt::format("{}", value)) : std::nullopt;
+}
+
+std::optional<ConstantBinding> parse_constant(std::string_view text) {
+  ConstantBinding binding;
+  if (const size_t end = text.find(']'); text.starts_with('[') && end != std::string_view::npos) {
+    binding.shape = parse_shape(text.substr(0, end + 1));
+    text.remove_prefix(end + 1);
+    if (!binding.shape) return {};
+    if (text.empty()) return binding;
+  }
+  for (const std::string& word : split(replace_all(replace_all(text, "true", "1"), "false", "0"), ",")) {
+    std::optional<std::string> number = word == "-0" ? word : shortest_as<int64_t>(word);
+    if (!number) number = shortest_as<uint64_t>(word);
+    if (!number) number = shortest_as<double>(word);
+    if (!number) return {};
+    binding.numbers.push_back(*number);
+  }
+  return binding;
+}
+
 // Names may hold an equals sign, and values never do.
 template <typename Value>
 std::map<std::string, Value> parse_flags(const std::vector<std::string>& flags, const char* flag,
@@ -75,13 +102,6 @@ std::map<std::string, Value> parse_flags(const std::vector<std::string>& flags, 
   return values;
 }
 
-std::string to_string(const DimBinding& binding) {
-  if (binding.min == binding.max) return std::to_string(binding.min);
-  return fmt::format("{}..{}{}{}{}", binding.min, binding.max,
-                     binding.step == 1 ? "" : fmt::format("/{}", binding.step),
-                     binding.tuned_at.empty() ? "" : "@", fmt::join(binding.tuned_at, ","));
-}
-
 std::string to_string(const DeclaredShape& shape) {
   std::vector<std::string> extents;
   for (const DeclaredExtent& extent : shape)
@@ -90,6 +110,13 @@ std::string to_string(const DeclaredShape& shape) {
 }
 
 }  // namespace
+
+std::string to_string(const DimBinding& binding) {
+  if (binding.min == binding.max) return std::to_string(binding.min);
+  return fmt::format("{}..{}{}{}{}", binding.min, binding.max,
+                     binding.step == 1 ? "" : fmt::format("/{}", binding.step),
+                     binding.tuned_at.empty() ? "" : "@", fmt::join(binding.tuned_at, ","));
+}
 
 std::map<std::string, DimBinding> parse_dims(const std::vector<std::string>& flags) {
   return parse_flags(flags, "--dim",
@@ -103,6 +130,51 @@ std::map<std::string, DeclaredShape> parse_shapes(const std::vector<std::string>
                      parse_shape);
 }
 
+std::string inline_constant(const std::string& flag) {
+  constexpr int64_t kMostElements = 65'536;
+  const size_t equals = flag.find('=');
+  if (equals == std::string::npos || !flag.ends_with(".npy")) return flag;
+  const Tensor tensor = read_npy(flag.substr(equals + 1));
+  if (tensor.size() > kMostElements) {
+    throw bad_input(fmt::format(
+        "--constant {}: it has {} elements, and the limit is {}; store it in the model as an initializer",
+        flag, tensor.size(), kMostElements));
+  }
+  std::vector<std::string> numbers;
+  for (int64_t i = 0; i < tensor.size(); ++i) {
+    numbers.push_back(is_float(tensor.dtype())          ? fmt::format("{}", tensor.real_at(i))
+                      : tensor.dtype() == DType::uint64 ? std::to_string(tensor.elements<uint64_t>()[i])
+                                                        : std::to_string(tensor.integer_at(i)));
+  }
+  return fmt::format("{}=[{}]{}", flag.substr(0, equals), fmt::join(tensor.shape(), "x"),
+                     fmt::join(numbers, ","));
+}
+
+std::map<std::string, ConstantBinding> parse_constants(const std::vector<std::string>& flags) {
+  return parse_flags(flags, "--constant", "INPUT=NUMBER, INPUT=NUMBER,NUMBER... or INPUT=FILE.npy",
+                     parse_constant);
+}
+
+std::string to_flags(const ModelOptions& options) {
+  constexpr size_t kLongestConstant = 200;
+  std::string text;
+  const auto add = [&](const char* flag, const std::string& value) {
+    if (!value.empty()) text += fmt::format(" {} {}", flag, shell_word(value));
+  };
+  for (const std::string& dim : options.dims) add("--dim", dim);
+  for (const std::string& shape : options.shapes) add("--shape", shape);
+  for (const std::string& constant : options.constants)
+    add("--constant", constant.size() > kLongestConstant
+                          ? constant.substr(0, constant.rfind('=')) + "=FILE.npy"
+                          : constant);
+  for (const std::string& state : options.states) add("--state", state);
+  add("--max-extent", options.max_extent ? std::to_string(*options.max_extent) : "");
+  add("--signature", options.signature);
+  add("--precision", options.precision == "fp32" ? "" : options.precision);
+  add("--max-error", options.max_error);
+  return options.no_winograd ? text + " --no-winograd" : text;
+}
+
 op::Arithmetic arithmetic_for(const std::string& precision) {
   if (precision == "fp32") return op::Arithmetic::plain;
   if (precision == "bf16") return op::Arithmetic::bfloat16;
@@ -113,16 +185,19 @@ op::Arithmetic arithmetic_for(const std::string& precision) {
                   "; use fp32, bf16, tf32 or fp16");
 }
 
-double parse_error_budget(const std::string& max_error) {
-  if (max_error.empty()) return 0;
+double parse_percentage(const std::string& text, const std::string& flag) {
   double percent = 0;
-  const auto [end, error] = std::from_chars(max_error.data(), max_error.data() + max_error.size(), percent);
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), percent);
   // Without its sign, 0.02 could be a fraction.
   const bool is_in_range = percent > 0 && percent <= 100;
   if (error != std::errc() || std::string_view(end) != "%" || !is_in_range)
-    throw bad_input("--max-error takes a percentage above 0 and up to 100 with its sign, such as 2%, not '" +
-                    max_error + "'");
+    throw bad_input(flag + " takes a percentage above 0 and up to 100 with its sign, such as 2%, not '" +
+                    text + "'");
   return percent / 100;
+}
+
+double parse_error_budget(const std::string& max_error) {
+  return max_error.empty() ? 0 : parse_percentage(max_error, "--max-error");
 }
 
 std::string canonical_json(const ModelOptions& options) {
@@ -139,10 +214,21 @@ std::string canonical_json(const ModelOptions& options) {
   if (!options.signature.empty()) json["signature"] = options.signature;
   for (const auto& [name, binding] : parse_dims(options.dims)) json["dims"][name] = to_string(binding);
   for (const auto& [name, shape] : parse_shapes(options.shapes)) json["shapes"][name] = to_string(shape);
+  for (const auto& [name, constant] : parse_constants(options.constants)) {
+    json["constants"][name] =
+        fmt::format("{}{}", constant.shape ? "[" + to_string(*constant.shape) + "]" : "",
+                    fmt::join(constant.numbers, ","));
+  }
+  if (!options.states.empty()) json["states"] = std::set(options.states.begin(), options.states.end());
+  if (options.max_extent) {
+    if (*options.max_extent < 1 || *options.max_extent > kMaxElements)
+      throw bad_input(fmt::format("--max-extent takes a number from 1 to {}", kMaxElements));
+    json["max_extent"] = *options.max_extent;
+  }
   try {
     return json.dump();
   } catch (const nlohmann::json::exception&) {
-    throw bad_input("a name in --dim, --shape or --signature is not UTF-8");
+    throw bad_input("a name in --dim, --shape, --constant, --state or --signature is not UTF-8");
   }
 }
 
@@ -157,6 +243,10 @@ ModelOptions parse_model_options(const std::string& json) {
       options.dims.push_back(dim.key() + "=" + dim.value().get<std::string>());
     for (const auto& shape : parsed.at("shapes").items())
       options.shapes.push_back(shape.key() + "=" + shape.value().get<std::string>());
+    for (const auto& [name, value] : parsed.value("constants", std::map<std::string, std::string>()))
+      options.constants.push_back(fmt::format("{}={}", name, value));
+    options.states = parsed.value("states", options.states);
+    if (parsed.contains("max_extent")) options.max_extent = parsed.at("max_extent").get<int64_t>();
     return options;
   } catch (const nlohmann::json::exception& error) {
     throw bad_input(std::string("a model's options are malformed: ") + error.what());

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -15,8 +16,11 @@ struct ModelOptions {
   std::vector<std::string> shapes;  // Each as given to --shape: "INPUT=1x3x224x224".
   std::string precision = "fp32";
   bool no_winograd = false;
-  std::string signature;  // Of a TFLite file. Empty for its default.
-  std::string max_error;  // As given to --max-error: "2%". Empty for no budget.
+  std::string signature;               // Of a TFLite file. Empty for its default.
+  std::string max_error;               // As given to --max-error: "2%". Empty for no budget.
+  std::vector<std::string> constants;  // Each as `inline_constant` gives it: "INPUT=1,2" or "INPUT=[1x2]1,2".
+  std::vector<std::string> states;     // Each as given to --state: "INPUT=OUTPUT".
+  std::optional<int64_t> max_extent;
 };
 
 // In each of these functions, malformed or conflicting options are bad input.
@@ -30,6 +34,9 @@ ModelOptions parse_model_options(const std::string& json);
 // How products multiply under this --precision.
 op::Arithmetic arithmetic_for(const std::string& precision);
 
+// "2%" as a fraction.
+double parse_percentage(const std::string& text, const std::string& flag);
+
 // The value of --max-error, as a fraction. 0 if it is empty.
 double parse_error_budget(const std::string& max_error);
 
@@ -42,6 +49,7 @@ struct DimBinding {
   bool operator==(const DimBinding&) const = default;
 };
 
+std::string to_string(const DimBinding& binding);
 std::map<std::string, DimBinding> parse_dims(const std::vector<std::string>& flags);
 
 // An extent that a model or --shape declares: a number, a name, or neither.
@@ -55,5 +63,19 @@ struct DeclaredExtent {
 using DeclaredShape = std::vector<DeclaredExtent>;
 
 std::map<std::string, DeclaredShape> parse_shapes(const std::vector<std::string>& flags);
+
+struct ConstantBinding {
+  std::optional<DeclaredShape> shape;  // Of a file.
+  std::vector<std::string> numbers;    // Each in its shortest form.
+
+  bool operator==(const ConstantBinding&) const = default;
+};
+
+// A value of --constant, with the numbers in the place of a .npy file's name. Options then travel without it.
+std::string inline_constant(const std::string& flag);
+std::map<std::string, ConstantBinding> parse_constants(const std::vector<std::string>& flags);
+
+// The flags that give these options. A constant of many numbers is shown as a file.
+std::string to_flags(const ModelOptions& options);
 
 }  // namespace hone

@@ -37,7 +37,7 @@ Value squeeze_given_or_all(const Value& value, std::vector<int64_t> axes) {
   for (int64_t axis = 0; axis < value.rank(); ++axis) {
     const Expr is_one = settle(equal(value.extent(axis), 1));
     if (is_one->op != Op::constant)
-      throw unsuited("its rank would depend on a dynamic dimension; give it axes", !is_one);
+      throw Unsuited("its rank would depend on a dynamic dimension; give it axes", !is_one);
     if (is_one.is(1)) axes.push_back(axis);
   }
   return squeeze(value, axes);

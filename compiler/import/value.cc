@@ -9,7 +9,6 @@
 #include "support/error.h"
 
 namespace hone {
-namespace {
 
 std::vector<NodeId> ids_of(const std::vector<Value>& values) {
   std::vector<NodeId> ids(values.size());
@@ -20,7 +19,11 @@ std::vector<NodeId> ids_of(const std::vector<Value>& values) {
   return ids;
 }
 
-}  // namespace
+Value Value::with_narrow_type(const NarrowType* type) const {
+  Value same = *this;
+  same.narrow_type_ = type;
+  return same;
+}
 
 Expr Value::extent(int64_t axis) const { return shape()[normalize_axis(axis, rank())]; }
 
@@ -56,6 +59,17 @@ Value compute(std::string name, GraphWriter& writer, const std::vector<Value>& o
   return {writer, writer.add(op::Compute{std::move(name), std::move(definition.stages)}, ids_of(operands))};
 }
 
+Value tensor_of_extents(GraphWriter& writer, const std::vector<Expr>& elements, const Shape& shape) {
+  return compute("shape", writer, {}, [&](Definition& definition) {
+    definition.add(map_stage(shape, [&](const Indices& i) {
+      Expr value = elements.empty() ? 0 : elements.back();
+      for (int64_t k = std::ssize(elements) - 2; k >= 0; --k)
+        value = select(equal(flatten(i, shape), k), elements[k], value);
+      return value;
+    }));
+  });
+}
+
 Value operator+(const Value& a, const Value& b) { return call("add", {a, b}); }
 Value operator-(const Value& a, const Value& b) { return call("sub", {a, b}); }
 Value operator*(const Value& a, const Value& b) { return call("mul", {a, b}); }
@@ -80,6 +94,11 @@ Value slice(const Value& value, int64_t axis, const Expr& start, const Expr& ext
   whole.steps[axis] = step;
   whole.shape[axis] = extent;
   return add_node(whole, {value});
+}
+
+Value reverse(const Value& value, int64_t axis) {
+  const Expr extent = value.extent(axis);
+  return extent->range.max <= 1 ? value : slice(value, axis, extent - 1, extent, -1);
 }
 
 Value concat(const std::vector<Value>& values, int64_t axis) {
@@ -184,7 +203,8 @@ Value squeeze(const Value& value, const std::vector<int64_t>& axes) {
   int64_t removed = 0;
   for (const int64_t axis : normalize_axes(axes, value.rank())) {
     if (!value.extent(axis).is(1))
-      throw bad_input(fmt::format("axis {} of {} is not 1", axis, to_string(value.type())));
+      throw Unsuited(fmt::format("axis {} of {} is not 1", axis, to_string(value.type())),
+                     equal(value.extent(axis), 1));
     shape.erase(shape.begin() + axis - removed++);
   }
   return reshape(value, shape);

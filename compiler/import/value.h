@@ -9,6 +9,8 @@
 
 namespace hone {
 
+struct NarrowType;
+
 class Value {
  public:
   Value() = default;
@@ -29,14 +31,22 @@ class Value {
   // An axis counts from the end if it is negative.
   Expr extent(int64_t axis) const;
 
+  // The type that the model gives it, if that is one of narrow_types.h. No operator passes this on.
+  const NarrowType* narrow_type() const { return narrow_type_; }
+  Value with_narrow_type(const NarrowType* type) const;
+
   // A constant of rank 0 and of this one's type.
   Value scalar(double value) const;
 
  private:
   GraphWriter* writer_ = nullptr;
   NodeId id_ = 0;
+  const NarrowType* narrow_type_ = nullptr;
   std::shared_ptr<const std::vector<Value>> items_;
 };
+
+// Anything but a tensor is bad input.
+std::vector<NodeId> ids_of(const std::vector<Value>& values);
 
 Value add_node(Operator op, const std::vector<Value>& inputs);
 
@@ -51,6 +61,9 @@ Value map(std::string name, const std::vector<Value>& operands,
 Value compute(std::string name, GraphWriter& writer, const std::vector<Value>& operands,
               const std::function<void(Definition& definition)>& add_stages);
 
+// An int64 tensor, whose elements may depend on dimensions.
+Value tensor_of_extents(GraphWriter& writer, const std::vector<Expr>& elements, const Shape& shape);
+
 Value operator+(const Value& a, const Value& b);
 Value operator-(const Value& a, const Value& b);
 Value operator*(const Value& a, const Value& b);
@@ -60,6 +73,7 @@ Value cast(const Value& value, DType dtype);
 Value reshape(const Value& value, const Shape& shape);
 Value transpose(const Value& value, const std::vector<int64_t>& permutation);
 Value slice(const Value& value, int64_t axis, const Expr& start, const Expr& extent, int64_t step = 1);
+Value reverse(const Value& value, int64_t axis);
 Value concat(const std::vector<Value>& values, int64_t axis);
 Value reduce(const Value& value, Reduction reduction, const std::vector<int64_t>& axes);
 Value mean(const Value& value, const std::vector<int64_t>& axes);

@@ -48,7 +48,7 @@ void pad_to_same(op::Window& window, const Shape& data, const std::vector<int64_
   const Pads rest = take_fixed_pads(window, data, kernel, before);
   for (const Expr& pad : rest.before) {
     if (!pad.is(0))
-      throw unsuited("with automatic padding and a stride, its padding would depend on a dynamic dimension",
+      throw Unsuited("with automatic padding and a stride, its padding would depend on a dynamic dimension",
                      equal(pad, least_extent(pad)));
   }
 }

@@ -12,23 +12,43 @@ namespace {
 struct Life {
   size_t buffer = 0;
   int64_t bytes = 0;
-  int64_t first = -1;  // Steps.
+  int64_t first = -1;  // Moments: steps and the endings of blocks, in their order.
   int64_t last = -1;
   int64_t offset = 0;
 };
 
 std::vector<Life> lives_of(const Program& program) {
   std::vector<Life> lives(program.buffers.size());
-  for (int64_t step = 0; step < std::ssize(program.steps); ++step) {
-    for (const Argument& argument : program.steps[step].arguments) {
-      const Buffer& buffer = program.buffers[argument.buffer];
-      Life& life = lives[argument.buffer];
-      if (buffer.storage != Storage::temporary) continue;
-      if (life.first < 0) life = {static_cast<size_t>(argument.buffer), hone_aligned(buffer.bytes), step};
-      life.last = step;
+  int64_t now = 0;
+  const auto use = [&](int64_t number) {
+    const Buffer& buffer = program.buffers[number];
+    Life& life = lives[number];
+    if (buffer.storage != Storage::temporary && buffer.storage != Storage::pinned) return;
+    if (life.first < 0) life = {static_cast<size_t>(number), hone_aligned(buffer.bytes), now};
+    life.last = now;
+  };
+  std::vector<int64_t> starts;
+  std::vector<Range> loops;  // Inner ones first.
+  auto step = program.steps.begin();
+  for (const Block& block : program.blocks) {
+    const int64_t number = std::ssize(starts);
+    starts.push_back(now);
+    for (; step != program.steps.end() && step->block == number; ++step, ++now) {
+      for (const Argument& argument : step->arguments) use(argument.buffer);
     }
+    if (block.read) use(*block.read);
+    if (block.next->range.min <= number) loops.push_back({starts[block.next->range.min], now});
+    ++now;
   }
   std::erase_if(lives, [](const Life& life) { return life.first < 0; });
+
+  // What enters or leaves a loop must last through all of its iterations.
+  for (const Range& loop : loops) {
+    for (Life& life : lives) {
+      if (life.first < loop.min && life.last >= loop.min) life.last = std::max(life.last, loop.max);
+      if (life.last > loop.max && life.first <= loop.max) life.first = std::min(life.first, loop.min);
+    }
+  }
   return lives;
 }
 
@@ -39,8 +59,16 @@ Arena plan_arena(const Program& program) {
   std::ranges::sort(lives, {}, [](const Life& life) { return std::tuple(-life.bytes, life.buffer); });
 
   Arena arena{std::vector<int64_t>(program.buffers.size())};
+  for (const Storage storage : {Storage::generator, Storage::state}) {
+    for (size_t buffer = 0; buffer < program.buffers.size(); ++buffer) {
+      if (program.buffers[buffer].storage != storage) continue;
+      arena.offsets[buffer] = arena.state_bytes;
+      arena.bytes = arena.state_bytes += hone_aligned(program.buffers[buffer].bytes);
+    }
+  }
   std::vector<Life> placed;  // By offset.
   for (Life& life : lives) {
+    life.offset = arena.state_bytes;
     for (const Life& other : placed) {
       if (other.last < life.first || life.last < other.first) continue;
       if (life.offset + life.bytes <= other.offset) break;

@@ -135,11 +135,14 @@ Graph load_graph(const std::filesystem::path& model, const ModelOptions& options
 Program program_of(const Graph& graph, const ModelOptions& options, const Target& target) {
   Program program = partition(graph, target);
   program.precision = options.precision;
+  program.options = canonical_json(options);
   if (options.no_winograd) std::ranges::transform(program.tasks, program.tasks.begin(), with_plain_sums);
   std::map<std::string, Size> named;
   for (const auto& [name, binding] : parse_dims(options.dims)) {
     if (!binding.tuned_at.empty()) named[name] = binding.tuned_at;
   }
+  for (const Relation& relation : program.relations)
+    named[relation.dimension->name] = {0};  // `tune_at` works it out.
   const std::vector<Size> sizes = choose_sizes(program.dims, named);
   return tune_at(std::move(program), sizes);
 }
@@ -229,8 +232,9 @@ void Compilation::write_library(const Plan& plan, const LibraryInfo& info,
 }
 
 void Compilation::write_shared_library(const Plan& plan, const LibraryInfo& info,
-                                       const std::filesystem::path& file) const {
-  const auto [program, whole] = Planned(*regions_, machine_, plan);
+                                       const std::filesystem::path& file, bool for_timing) const {
+  auto [program, whole] = Planned(*regions_, machine_, plan);
+  if (for_timing) program = with_typical_extents(std::move(program));
   const std::string manifest = make_manifest(program, regions(), machine_, whole, info);
   Weights weights;
   const std::string object = compile_model(program, machine_, whole, info, manifest, weights);

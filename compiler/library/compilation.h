@@ -105,9 +105,10 @@ class Compilation {
   // same bytes.
   void write_library(const Plan& plan, const LibraryInfo& info, const std::filesystem::path& folder) const;
 
-  // Writes only the kernels' file, to `file`.
-  void write_shared_library(const Plan& plan, const LibraryInfo& info,
-                            const std::filesystem::path& file) const;
+  // Writes only the kernels' file, to `file`. One for timing does the work of the largest tuned size,
+  // whatever extents its data would give.
+  void write_shared_library(const Plan& plan, const LibraryInfo& info, const std::filesystem::path& file,
+                            bool for_timing = false) const;
 
   // The kernels' code for people: of one task, or with an empty key of all.
   std::string list(const Plan& plan, Listing listing, const std::string& task_key) const;

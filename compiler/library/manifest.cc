@@ -22,9 +22,14 @@ std::string name_of_extent(const Program& program, const Expr& extent) {
 
 Json describe(const Program& program, const ProgramPort& port) {
   Json shape = Json::array();
-  for (const Expr& extent : port.type.shape)
-    shape.push_back(extent.as_integer() ? Json(extent->integer) : Json(name_of_extent(program, extent)));
+  for (const Expr& extent : port.type.shape) {
+    const std::string given = port.dim_names.empty() ? "" : port.dim_names[shape.size()];
+    shape.push_back(extent.as_integer() ? Json(extent->integer)
+                                        : Json(given.empty() ? name_of_extent(program, extent) : given));
+  }
   Json described{{"name", port.name}, {"dtype", name_of(port.type.dtype)}, {"shape", shape}};
+  if (!port.format.empty()) described["format"] = port.format;
+  if (port.bound(program.found_dims) != port.type.shape) described["depends_on_data"] = true;
   if (port.quantization) {
     described["scale"] = port.quantization->scale;
     described["zero_point"] = port.quantization->zero_point;
@@ -43,7 +48,8 @@ std::string make_manifest(const Program& program, std::span<const Region> region
                 {"target", machine.target.name},
                 {"device", info.device.empty() ? Json() : Json(info.device)},
                 {"threads", machine.threads},
-                {"precision", program.precision}};
+                {"precision", program.precision},
+                {"options", Json::parse(program.options)}};
   for (const char* list : {"inputs", "outputs", "dims", "kernels", "steps", "regions"})
     manifest[list] = Json::array();
   for (const ProgramPort& input : program.inputs) {
@@ -55,6 +61,8 @@ std::string make_manifest(const Program& program, std::span<const Region> region
     manifest["dims"].push_back({{"name", dim->name}, {"min", dim->range.min}, {"max", dim->range.max}});
     if (const int64_t step = step_of(program, dim); step > 1) manifest["dims"].back()["step"] = step;
   }
+  for (const auto& [dim, value] : program.relations)
+    manifest["dims"][dim->integer]["equals"] = name_of_extent(program, value);
   for (const Task& task : program.tasks) {
     const PlanEntry& entry = plan.schedules.at(task.key);
     manifest["kernels"].push_back({{"task", task.key},

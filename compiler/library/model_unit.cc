@@ -1,11 +1,13 @@
 #include "compiler/library/model_unit.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "compiler/library/arena.h"
+#include "compiler/library/block_table.h"
 #include "compiler/library/kernel_table.h"
 #include "compiler/library/tied_weights.h"
-#include "compiler/loop/builder.h"
 #include "compiler/tasks/sizes.h"
 #include "runtime/cpu.h"
 #include "runtime/model_abi.h"
@@ -18,35 +20,26 @@ namespace {
 using codegen::Field;
 using codegen::Symbol;
 
+// Each output's bound, and then each one's true shape.
 Symbol add_output_shapes(codegen::Unit& unit, const Program& program) {
   std::vector<Field> functions;
-  for (const ProgramPort& output : program.outputs) {
-    loop::Builder b;
-    const Expr extents = b.operand(0);
-    for (int64_t axis = 0; axis < std::ssize(output.type.shape); ++axis) {
-      b.store(offset(extents, axis, sizeof(int64_t)), output.type.shape[axis]);
-    }
-    const std::string name = "shape_of_output_" + std::to_string(functions.size());
-    unit.functions[name] = b.finish();
-    functions.emplace_back(Symbol{name});
-  }
+  for (const ProgramPort& output : program.outputs)
+    functions.emplace_back(add_values(unit, output.bound(program.found_dims)));
+  for (const ProgramPort& output : program.outputs)
+    functions.emplace_back(add_values(unit, output.type.shape));
   return unit.add_table("output_shapes", functions);
 }
 
-Symbol add_port_bytes(codegen::Unit& unit, const Program& program) {
-  loop::Builder b;
-  const Expr sizes = b.operand(0);
-  int64_t place = 0;
+std::vector<Expr> bytes_of_ports(const Program& program) {
+  std::vector<Expr> bytes;
   for (const std::vector<ProgramPort>* ports : {&program.inputs, &program.outputs}) {
     for (const ProgramPort& port : *ports)
-      b.store(offset(sizes, place++, sizeof(int64_t)),
-              element_count(port.type.shape) * size_of(port.type.dtype));
+      bytes.push_back(element_count(port.bound(program.found_dims)) * size_of(port.type.dtype));
   }
-  unit.functions["port_bytes"] = b.finish();
-  return {"port_bytes"};
+  return bytes;
 }
 
-// Each step that can meet bad input has the next entry after the first.
+// Each step that can meet bad input has the next entry after the first. The found dimensions have the last.
 std::vector<Field> add_fault_messages(codegen::Unit& unit, const Program& program) {
   std::vector<Field> messages{Symbol()};
   for (const Step& step : program.steps) {
@@ -56,10 +49,17 @@ std::vector<Field> add_fault_messages(codegen::Unit& unit, const Program& progra
     for (const std::string& fault : step.faults) text += (text.empty() ? "bad input: " : "; or ") + fault;
     messages.emplace_back(Symbol{name});
   }
+  for (const Expr& dim : program.found_dims) {
+    const std::string name = "fault_" + std::to_string(messages.size());
+    unit.texts[name] = fmt::format(
+        "the extent '{}' depends on data, and is outside {}..{}; --max-extent sets the upper bound",
+        dim->name, dim->range.min, dim->range.max);
+    messages.emplace_back(Symbol{name});
+  }
   return messages;
 }
 
-// The fields of a HoneModel from `weights` to `most_arguments`.
+// The fields of a HoneModel from `weights` to `has_generator`.
 struct Body {
   Symbol weights;
   int64_t arena_bytes = 0;
@@ -68,6 +68,9 @@ struct Body {
   Symbol steps;
   Symbol arguments;
   int64_t most_arguments = 0;
+  Symbol blocks;
+  int64_t state_bytes = 0;
+  bool has_generator = false;
 };
 
 void add_model(codegen::Unit& unit, const Program& program, const Machine& machine,
@@ -75,6 +78,11 @@ void add_model(codegen::Unit& unit, const Program& program, const Machine& machi
   std::vector<Field> dims;
   for (const Expr& dim : program.dims)
     dims.insert(dims.end(), {dim->range.min, dim->range.max, step_of(program, dim)});
+  for (const Expr& dim : program.found_dims)
+    dims.insert(dims.end(), {dim->range.min, dim->range.max, int64_t{1}});
+  Expr agree = boolean(true);
+  for (const Relation& relation : program.relations)
+    agree = agree && equal(relation.dimension, relation.value);
   unit.texts["manifest"] = manifest;
   const bool on_dsp = machine.target.is_hexagon();
   if (on_dsp) {
@@ -93,17 +101,23 @@ void add_model(codegen::Unit& unit, const Program& program, const Machine& machi
                                 std::ssize(program.steps),
                                 body.arguments,
                                 body.most_arguments,
+                                body.blocks,
+                                std::ssize(program.blocks),
+                                body.state_bytes,
+                                int64_t{body.has_generator ? 1 : 0},
                                 unit.add_table("dims", dims),
                                 std::ssize(program.dims),
+                                std::ssize(program.found_dims),
+                                add_values(unit, {select(agree, 1, 0)}),
                                 std::ssize(program.inputs),
                                 std::ssize(program.outputs),
                                 add_output_shapes(unit, program),
-                                add_port_bytes(unit, program),
+                                add_values(unit, bytes_of_ports(program)),
                                 unit.add_table("faults", faults),
                                 std::ssize(faults),
                                 Symbol{on_dsp ? "skeleton" : ""}});
-  for (const std::string function :
-       {"create", "run", "profile", "output_shape", "destroy", "error", "explain", "manifest"}) {
+  for (const std::string function : {"create", "run", "profile", "output_shape", "result_shape", "rewind",
+                                     "seed", "destroy", "error", "explain", "manifest"}) {
     unit.exports["model_" + function] = info.name + "_" + function;
   }
 }
@@ -123,10 +137,7 @@ void add_gpu_model(codegen::Unit& unit, const Program& program, const Target& ta
       block_bytes = std::max(block_bytes, phase.grid ? phase.grid->block_bytes : 0);
   }
   std::vector<Field> ports;
-  for (const std::vector<ProgramPort>* side : {&program.inputs, &program.outputs}) {
-    for (const ProgramPort& port : *side)
-      ports.emplace_back(element_count(port.type.shape)->range.max * size_of(port.type.dtype));
-  }
+  for (const Expr& bytes : bytes_of_ports(program)) ports.emplace_back(bytes->range.max);
   const int64_t capability = std::stoll(target.cpu.substr(std::string_view("sm_").size()));
   unit.add_table("hone_gpu_model",
                  {unit.add_table("gpu_kernels", symbols), std::ssize(symbols), handles, weight_bytes,
@@ -135,35 +146,28 @@ void add_gpu_model(codegen::Unit& unit, const Program& program, const Target& ta
     unit.exports["model_" + function] = name + "_" + function;
 }
 
-// A HoneStep's `when`. Steps with equal conditions share one.
-Symbol add_condition(codegen::Unit& unit, const Step& step) {
-  if (!step.when.defined()) return {};
-  const std::string name = "when_" + std::to_string(step.when->hash);
-  loop::Builder b;
-  b.store(b.operand(0), select(step.when, 1, 0));
-  unit.functions.try_emplace(name, b.finish());
-  return {name};
-}
-
 // The fields of a HoneArgument.
 std::vector<Field> locate(const Program& program, const Argument& argument, const Definition* packing,
-                          const Arena& arena, Weights& weights) {
+                          const Arena& arena, Weights& weights, codegen::Unit& unit) {
   const Buffer& buffer = program.buffers[argument.buffer];
   const auto at = [&](HoneBase base, int64_t start) {
-    return std::vector<Field>{int64_t{base}, buffer.port, start + argument.byte_offset};
+    return std::vector<Field>{int64_t{base}, buffer.port, start + argument.byte_offset,
+                              argument.shift.defined() ? add_values(unit, {argument.shift}) : Symbol()};
   };
   switch (buffer.storage) {
     case Storage::input: return at(HONE_BASE_INPUT, 0);
     case Storage::output: return at(HONE_BASE_OUTPUT, 0);
-    case Storage::temporary: return at(HONE_BASE_ARENA, arena.offsets[argument.buffer]);
+    case Storage::temporary:
+    case Storage::pinned:
+    case Storage::state:
+    case Storage::generator: return at(HONE_BASE_ARENA, arena.offsets[argument.buffer]);
     case Storage::constant: break;
   }
   return at(HONE_BASE_WEIGHTS, weights.offset_of(program, argument.buffer, packing));
 }
 
 void check_reach(const Program& program, const Target& target, int64_t bytes) {
-  for (const Buffer& buffer : program.buffers)
-    bytes += buffer.storage == Storage::temporary ? 0 : buffer.bytes;
+  for (const Buffer& buffer : program.buffers) bytes += buffer.storage > Storage::constant ? 0 : buffer.bytes;
   if (target.address_bytes() == 8 || bytes <= INT32_MAX) return;
   throw bad_input("the model's weights and tensors take " + format_bytes(bytes) + ", and " + target.name +
                   " reaches 2 GB; give it smaller sizes, or a target on the CPU");
@@ -203,11 +207,12 @@ codegen::Unit make_model_unit(const Program& program, const Machine& machine, co
     const int64_t count = std::ssize(step.arguments);
     for (int64_t position = 0; position < count; ++position) {
       const Definition* packing = packings.contains(position) ? &packings.at(position) : nullptr;
-      std::ranges::copy(locate(program, step.arguments[position], packing, arena, weights),
+      std::ranges::copy(locate(program, step.arguments[position], packing, arena, weights, unit),
                         std::back_inserter(arguments));
     }
-    steps.insert(steps.end(), {Symbol{symbol_of(program.tasks[step.task])}, add_condition(unit, step), count,
-                               step.faults.empty() ? 0 : ++faults});
+    steps.insert(steps.end(), {Symbol{symbol_of(program.tasks[step.task])},
+                               step.when.defined() ? add_values(unit, {select(step.when, 1, 0)}) : Symbol(),
+                               count, step.faults.empty() ? 0 : ++faults});
     most_arguments = std::max(most_arguments, count);
   }
 
@@ -219,7 +224,10 @@ codegen::Unit make_model_unit(const Program& program, const Machine& machine, co
              local_bytes,
              unit.add_table("steps", steps),
              unit.add_table("arguments", arguments),
-             most_arguments});
+             most_arguments,
+             add_blocks(unit, program, arena),
+             arena.state_bytes,
+             std::ranges::count(program.buffers, Storage::generator, &Buffer::storage) > 0});
   if (machine.target.is_gpu())
     add_gpu_model(unit, program, machine.target, kernels, weights.size(), info.name);
   if (machine.target.is_hexagon())

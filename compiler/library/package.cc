@@ -33,12 +33,13 @@ class Constants {
  public:
   explicit Constants(const std::string& library) : prefix_(macro_case(library)) {}
 
-  void add_ports(const std::string& kind, const std::vector<ProgramPort>& ports) {
+  void add_ports(const std::string& kind, const std::vector<ProgramPort>& ports,
+                 const std::vector<Expr>& found_dims) {
     text_ += "\n";
     define("NUM_" + kind + "S", std::ssize(ports));
     std::vector<int64_t> bytes;
     for (const ProgramPort& port : ports)
-      bytes.push_back(range_over_sizes(element_count(port.type.shape)).max * size_of(port.type.dtype));
+      bytes.push_back(range_over_sizes(element_count(port.bound(found_dims))).max * size_of(port.type.dtype));
     text_ += fmt::format("#define {}_BYTES_OF_{}S {{{}}} /* The most at any size */\n", prefix_, kind,
                          fmt::join(bytes, ", "));
     for (int64_t index = 0; index < std::ssize(ports); ++index) {
@@ -100,8 +101,8 @@ std::string fill(std::string_view text, const std::map<std::string_view, std::st
 std::map<std::string, std::string> package_files(const Program& program, const std::string& name,
                                                  const Target& target) {
   Constants constants(name);
-  constants.add_ports("INPUT", program.inputs);
-  constants.add_ports("OUTPUT", program.outputs);
+  constants.add_ports("INPUT", program.inputs, {});
+  constants.add_ports("OUTPUT", program.outputs, program.found_dims);
   constants.add_dims(program.dims);
   const std::map<std::string_view, std::string> values{
       {"NAME", name},

@@ -64,7 +64,16 @@ const std::vector<Tensor>& RunningLibrary::Session::run(const std::vector<Tensor
     addresses.push_back(output.bytes().data());
   }
   call("run", session_.get(), addresses.data(), addresses.data() + inputs.size(), dims.data());
-  return outputs_;
+  results_ = outputs_;
+  for (size_t index = 0; index < results_.size(); ++index) {
+    std::vector<int64_t> shape(results_[index].shape().size() + 1);
+    call("result_shape", session_.get(), static_cast<int>(index), shape.data());
+    shape.pop_back();
+    if (shape == results_[index].shape()) continue;
+    Tensor& result = results_[index] = Tensor(results_[index].dtype(), shape);
+    std::copy_n(outputs_[index].bytes().begin(), result.bytes().size(), result.bytes().begin());
+  }
+  return results_;
 }
 
 }  // namespace hone

@@ -28,7 +28,8 @@ class RunningLibrary {
 
     const RunningLibrary& library_;
     std::unique_ptr<void, void (*)(void*)> session_;
-    std::vector<Tensor> outputs_;
+    std::vector<Tensor> outputs_;  // At their bounds.
+    std::vector<Tensor> results_;
   };
 
   // In a session of its own.

@@ -1,5 +1,7 @@
 #include "compiler/library/trial_objects.h"
 
+#include <cmath>
+
 #include "compiler/codegen/compile_unit.h"
 #include "compiler/codegen/link.h"
 #include "compiler/expr/rewrite.h"
@@ -139,7 +141,7 @@ class Workload {
 }  // namespace
 
 std::string make_task_workload(const Program& program, const Task& task, const Target& target) {
-  Workload workload(program, task.tuned_at.empty() ? largest_dims(program.dims) : task.tuned_at);
+  Workload workload(program, task.tuned_at.empty() ? program.sizes.back() : task.tuned_at);
   const TrialData data = make_trial_data(task, workload.dims());
   for (size_t i = 0; i < task.inputs.size(); ++i) {
     const Operand& input = task.inputs[i];
@@ -158,8 +160,12 @@ std::string make_model_workload(const Program& program, const Target& target, do
     workload.add_operand(HONE_ACTIVATION, input.type.dtype, element_count(input.type.shape), input.range);
   }
   for (const ProgramPort& output : program.outputs) {
-    workload.add_output(output.type.dtype, element_count(output.type.shape),
-                        {.noise = std::max(noise_of(program, target), least_noise)});
+    // Where an extent depends on data, a float's last bit can move every element. Each kernel has been
+    // checked.
+    const Shape bound = output.bound(program.found_dims);
+    workload.add_output(
+        output.type.dtype, element_count(bound),
+        {.noise = bound != output.type.shape ? HUGE_VAL : std::max(noise_of(program, target), least_noise)});
   }
   return workload.finish(target);
 }

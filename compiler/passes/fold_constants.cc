@@ -31,7 +31,7 @@ Tensor join(const std::vector<Tensor>& parts, int64_t axis, const std::vector<in
 }
 
 Replacement fold(Rewriter& g, const Node& node) {
-  if (node.as<op::Input>() != nullptr || node.as<op::Constant>() != nullptr) return {};
+  if (node.as<op::Input>() != nullptr || node.as<op::Constant>() != nullptr || is_control(node.op)) return {};
   const std::optional<std::vector<int64_t>> extents = static_extents(node.type.shape);
   if (!extents) return {};
   if (element_count(node.type.shape).is(0)) return g.add_constant(Tensor(node.type.dtype, *extents));

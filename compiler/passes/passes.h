@@ -8,9 +8,6 @@
 
 namespace hone {
 
-// Removes what no output needs, except inputs.
-bool remove_dead_nodes(Graph& graph);
-
 // Makes one node of nodes that compute the same, and of equal constants.
 bool merge_common_nodes(Graph& graph);
 

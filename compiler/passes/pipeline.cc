@@ -78,6 +78,9 @@ bool is_quantized(const Graph& graph) {
 
 Graph optimize(Graph graph) {
   remove_dead_nodes(graph);
+  for (Node& node : graph.nodes) {
+    for (auto* body : bodies_of(node.op)) *body = std::make_shared<const Graph>(optimize(**body));
+  }
   // Before folding, which would fail on a constant that is discarded.
   run(mask_discarded_checks, graph);
   if (is_quantized(graph)) {

@@ -37,7 +37,7 @@ NodeId Rewriter::add(Operator op, std::vector<NodeId> inputs, const std::string&
   std::vector<TensorType> types;
   types.reserve(inputs.size());
   for (const NodeId input : inputs) types.push_back(nodes_[input].type);
-  TensorType type = define(op, types).result().type;
+  TensorType type = result_type(op, types);
   return append({std::move(op), std::move(inputs), std::move(type), name.empty() ? name_ : name});
 }
 

@@ -3,7 +3,10 @@
 namespace hone {
 
 std::vector<NodeId> rebuild(const Graph& graph, Graph& copy, const std::function<NodeId(NodeId, Node)>& add) {
-  copy = {.inputs = graph.inputs, .dims = graph.dims};
+  copy = {.inputs = graph.inputs,
+          .dims = graph.dims,
+          .found_dims = graph.found_dims,
+          .relations = graph.relations};
   std::vector<NodeId> moved;
   for (Node node : graph.nodes) {
     if (node.as<op::Input>() != nullptr || node.as<op::Constant>() != nullptr) {

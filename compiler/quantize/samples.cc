@@ -9,6 +9,7 @@
 #include <numeric>
 
 #include "compiler/expr/rewrite.h"
+#include "compiler/import/found_extents.h"
 #include "support/error.h"
 #include "support/files.h"
 #include "support/npy.h"
@@ -136,6 +137,20 @@ std::vector<Sample> read_samples(const std::filesystem::path& path,
   return samples;
 }
 
+void check_can_be_sampled(const Graph& graph) {
+  const auto refuse = [](const std::string& what) {
+    return bad_input("calibration does not take a model with " + what);
+  };
+  for (const Port& input : graph.inputs) {
+    if (input.role != Port::Role::plain)
+      throw refuse(input.role == Port::Role::state ? "--state" : "random numbers");
+  }
+  for (const Node& node : graph.nodes) {
+    if (depends_on_data(graph, element_count(node.type.shape)))
+      throw refuse("extents that depend on data, as in node '" + node.name + "'");
+  }
+}
+
 std::vector<DeclaredInput> inputs_of(const Graph& graph) {
   std::vector<DeclaredInput> inputs;
   for (const Port& port : graph.inputs) {
@@ -149,23 +164,26 @@ std::vector<DeclaredInput> inputs_of(const Graph& graph) {
 
 std::vector<int64_t> dims_of(const Graph& graph, const Sample& sample) {
   std::vector<int64_t> dims(graph.dims.size(), -1);
+  std::vector<std::tuple<Expr, int64_t, std::string, Range>> extents;
   for (size_t input = 0; input < sample.size(); ++input) {
-    const Shape& shape = graph[graph.inputs[input].node].type.shape;
-    for (size_t axis = 0; axis < shape.size(); ++axis) {
+    const Port& port = graph.inputs[input];
+    for (size_t axis = 0; axis < port.dim_names.size(); ++axis) {
       const auto dim =
-          std::ranges::find_if(graph.dims, [&](const Expr& it) { return depends_on(shape[axis], it); });
+          std::ranges::find(graph.dims, port.dim_names[axis], [](const Expr& it) { return it->name; });
       if (dim == graph.dims.end()) continue;
       const int64_t extent = sample[input].shape()[axis];
       int64_t& size = dims[dim - graph.dims.begin()];
-      const std::string has = fmt::format("'{}' has {}={}", graph.inputs[input].name, (*dim)->name, extent);
+      const std::string has = fmt::format("'{}' has {}={}", port.name, (*dim)->name, extent);
       if (size >= 0 && size != extent)
         throw bad_input(fmt::format("{}, and an input before it has {}", has, size));
       size = extent;
-      const Range range = (*dim)->range;
-      if (extent < range.min || extent > range.max || evaluate_extent(shape[axis], dims) != extent)
-        throw bad_input(fmt::format("{}, which --dim does not allow: its range is {}..{}, in its steps", has,
-                                    range.min, range.max));
+      extents.emplace_back(graph[port.node].type.shape[axis], extent, has, (*dim)->range);
     }
+  }
+  for (const auto& [wanted, extent, has, range] : extents) {
+    if (extent < range.min || extent > range.max || evaluate_extent(wanted, dims) != extent)
+      throw bad_input(fmt::format("{}, which --dim does not allow: its range is {}..{}, in its steps", has,
+                                  range.min, range.max));
   }
   return dims;
 }

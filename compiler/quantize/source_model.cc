@@ -9,7 +9,9 @@ Graph graph_of(onnx_import::Model model, const ModelOptions& options,
                const std::vector<std::string>& tensors) {
   if (!tensors.empty()) model.graph.outputs.clear();
   for (const std::string& name : tensors) model.graph.outputs.push_back({name});
-  return onnx_import::import_graph(model, options);
+  Graph graph = onnx_import::import_graph(model, options);
+  check_can_be_sampled(graph);
+  return graph;
 }
 
 }  // namespace

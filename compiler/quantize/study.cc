@@ -48,6 +48,7 @@ class Study::Work {
         samples_name_(std::move(samples_name)),
         graph_(load_graph(model, options_, device_.target)),
         layers_(find_layers(graph_)) {
+    check_can_be_sampled(graph_);
     about_samples([&] {
       samples_ = split_for_budget(read_samples(samples, inputs_of(graph_)), graph_,
                                   parse_error_budget(options_.max_error));

@@ -13,9 +13,10 @@ std::vector<Edge> find_edges(const Program& program) {
   for (size_t to = 0; to < program.steps.size(); ++to) {
     const Step& reader = program.steps[to];
     for (size_t input = 0; input + 1 < reader.arguments.size(); ++input) {
-      const auto [buffer, byte_offset] = reader.arguments[input];
-      if (uses[buffer] != 2 || writer[buffer] < 0 || byte_offset != 0 ||
-          program.buffers[buffer].storage != Storage::temporary)
+      const auto& [buffer, byte_offset, shift] = reader.arguments[input];
+      if (uses[buffer] != 2 || writer[buffer] < 0 || byte_offset != 0 || shift.defined() ||
+          program.buffers[buffer].storage != Storage::temporary ||
+          program.steps[writer[buffer]].block != reader.block)
         continue;
       const Operand& written = program.tasks[program.steps[writer[buffer]].task].output;
       const Operand& read = program.tasks[reader.task].inputs[input];

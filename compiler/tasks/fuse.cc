@@ -38,7 +38,8 @@ class Grouper {
     const auto count = static_cast<NodeId>(graph_.nodes.size());
     for (NodeId id = 0; id < count; ++id) {
       const Node& node = graph_[id];
-      const bool given = node.as<op::Input>() != nullptr || node.as<op::Constant>() != nullptr;
+      const bool given = node.as<op::Input>() != nullptr || node.as<op::Constant>() != nullptr ||
+                         node.as<op::Result>() != nullptr;
       if (!given && !is_view(node) && !is_elementwise(id)) start_group(id, grow_epilogue(id));
     }
     for (NodeId id = count; id-- > 0;) {

@@ -5,35 +5,17 @@
 #include <map>
 
 #include "compiler/expr/rewrite.h"
-#include "compiler/graph/functions.h"
 #include "compiler/tasks/choose_layout.h"
+#include "compiler/tasks/control_flow.h"
 #include "compiler/tasks/fuse.h"
-#include "compiler/tasks/program.h"
 #include "compiler/tasks/raw_features.h"
-#include "compiler/tasks/saturation.h"
+#include "compiler/tasks/sizes.h"
 #include "compiler/tasks/step_passes.h"
 #include "compiler/tasks/views.h"
-#include "runtime/cuda/kernel.h"
 #include "support/error.h"
 
 namespace hone {
 namespace {
-
-// Where a node's value lies.
-struct Place {
-  int64_t buffer = 0;
-  Layout layout;
-};
-
-std::optional<Range> values_in(const Tensor& tensor) {
-  if ((tensor.dtype() != DType::int32 && tensor.dtype() != DType::int64) || tensor.size() == 0) return {};
-  Range range{INT64_MAX, INT64_MIN};
-  for (int64_t i = 0; i < tensor.size(); ++i)
-    range = {std::min(range.min, tensor.integer_at(i)), std::max(range.max, tensor.integer_at(i))};
-  // A trial's values pass through float64.
-  return range.min > -(int64_t{1} << 53) && range.max < int64_t{1} << 53 ? std::optional(range)
-                                                                         : std::nullopt;
-}
 
 std::vector<std::string> faults_of(const Graph& graph, const Group& group) {
   std::vector<std::string> faults;
@@ -50,100 +32,75 @@ std::vector<std::string> faults_of(const Graph& graph, const Group& group) {
   return faults;
 }
 
-int64_t operand_alignment(const Target& target) { return target.is_gpu() ? HONE_GPU_ALIGNMENT : 1; }
-
+// Adds the steps of one graph: the model, or the body of a control operator.
 class Partitioner {
  public:
-  Partitioner(const Graph& graph, const Target& target)
-      : graph_(graph), target_(target), users_(users_of(graph)), places_(graph.nodes.size()) {}
-
-  Program run() {
-    program_.dims = graph_.dims;
-    program_.sizes = {largest_dims(graph_.dims)};
-    for (const Port& input : graph_.inputs) {
-      const TensorType& type = graph_[input.node].type;
-      places_[input.node] = {add_buffer(type, Storage::input, std::ssize(program_.inputs)),
-                             dense_layout(type.shape)};
-      program_.inputs.push_back(
-          {input.name, type, range_of_input(graph_, users_, input.node), input.quantization});
+  Partitioner(const Graph& graph, const std::vector<Place>& inputs, ProgramWriter& writer)
+      : graph_(graph),
+        writer_(writer),
+        target_(writer.target()),
+        users_(users_of(graph)),
+        places_(graph.nodes.size()) {
+    for (size_t k = 0; k < inputs.size(); ++k) places_[graph.inputs[k].node] = inputs[k];
+    for (const Group& group : find_groups(graph_)) {
+      if (is_control(graph_[group.anchor].op)) {
+        add_control_node(group.anchor);
+      } else {
+        add_group(group);
+      }
     }
-    for (const Group& group : find_groups(graph_)) add_group(group);
-    for (const Port& output : graph_.outputs) add_output(output);
-    return std::move(program_);
-  }
-
- private:
-  int64_t add_buffer(const TensorType& type, Storage storage = Storage::temporary, int64_t port = 0) {
-    program_.buffers.push_back({storage, port, most_bytes(type)});
-    return std::ssize(program_.buffers) - 1;
   }
 
   const Place& place_of(NodeId id) {
     if (places_[id]) return *places_[id];
     const Node& node = graph_[id];
     if (const auto* constant = node.as<op::Constant>()) {
-      const int64_t buffer = add_buffer(node.type, Storage::constant);
-      program_.buffers[buffer].contents = constant->value;
-      return places_[id].emplace(Place{buffer, dense_layout(node.type.shape)});
+      const Place& place = places_[id].emplace(writer_.add_place(node.type, Storage::constant));
+      writer_.program().buffers[place.buffer].contents = constant->value;
+      return place;
     }
     ensure(is_view(node), "a kernel runs before its result is used");
     const Place& source = place_of(node.inputs[0]);
     if (std::optional<Layout> layout = layout_of_view(graph_, id, source.layout)) {
-      return places_[id].emplace(Place{source.buffer, std::move(*layout)});
+      return places_[id].emplace(Place{source.buffer, node.type, std::move(*layout)});
     }
     const Place dense = copy(node.inputs[0], row_major_order(source.layout.strides.size()), node.name);
-    return places_[id].emplace(Place{dense.buffer, dense_layout(node.type.shape)});
+    return places_[id].emplace(Place{dense.buffer, node.type, dense_layout(node.type.shape)});
   }
 
-  // A fixed offset goes into the address, so that slices of one tensor share a task.
-  std::pair<Operand, Argument> operand_at(const TensorType& type, Place place) const {
-    const bool constant = program_.buffers[place.buffer].storage == Storage::constant;
-    const bool forward =
-        std::ranges::all_of(place.layout.strides, [](const Expr& stride) { return stride->range.min >= 0; });
-    int64_t skipped = forward && !constant ? place.layout.start.as_integer().value_or(0) : 0;
-    skipped -= skipped % std::max<int64_t>(operand_alignment(target_) / size_of(type.dtype), 1);
-    place.layout.start = place.layout.start - skipped;
-    return {{type, std::move(place.layout), constant,
-             constant ? values_in(program_.buffers[place.buffer].contents) : std::nullopt},
-            {place.buffer, skipped * size_of(type.dtype)}};
-  }
-
-  Place add_step(const Operator& anchor, Definition definition, const std::vector<Place>& inputs,
-                 const std::function<Layout(const std::vector<Operand>&)>& choose,
-                 std::vector<std::string> names, std::vector<std::string> faults = {}) {
-    Step step{.nodes = std::move(names), .faults = std::move(faults)};
-    std::vector<Operand> operands;
-    for (size_t i = 0; i < inputs.size(); ++i) {
-      auto [operand, argument] = operand_at(definition.inputs[i], inputs[i]);
-      operands.push_back(std::move(operand));
-      step.arguments.push_back(argument);
+  // A kernel writes straight into an output where its whole result is that output, in row-major order.
+  void add_output(const Port& output) {
+    Program& program = writer_.program();
+    const TensorType& type = graph_[output.node].type;
+    Place place = place_of(output.node);
+    const Buffer& home = program.buffers[place.buffer];
+    if (home.storage != Storage::temporary || place.layout != dense_layout(type.shape) ||
+        home.bytes != most_bytes(type) || is_sliced(output.node)) {
+      place = writer_.add_copy(place, row_major_order(type.shape.size()), output.name);
     }
-    if (target_.byte_dot == ByteDot::saturating && arithmetic_of(anchor) == op::Arithmetic::widened &&
-        operands[1].constant)
-      operands[1].rarely_saturates = rarely_saturates(program_.buffers[inputs[1].buffer].contents);
-    const TensorType type = definition.result().type;
-    Place result{add_buffer(type), choose(operands)};
-    if (element_count(type.shape).is(0)) return result;
-    step.arguments.push_back({result.buffer});
-
-    step.task = std::ssize(program_.tasks);
-    program_.tasks.push_back(
-        make_task(anchor, std::move(definition), std::move(operands), {type, result.layout}));
-    program_.steps.push_back(std::move(step));
-    return result;
+    program.buffers[place.buffer].storage = Storage::output;
+    program.buffers[place.buffer].port = std::ssize(program.outputs);
+    program.outputs.push_back({output.name, type, {}, output.quantization, {}, output.format});
   }
 
+ private:
   Place copy(NodeId id, const AxisOrder& order, const std::string& name) {
     const auto key = std::pair(id, order);
-    if (!copies_.contains(key)) copies_[key] = fresh_copy(id, order, name);
+    if (!copies_.contains(key)) copies_[key] = writer_.add_copy(place_of(id), order, name);
     return copies_[key];
   }
 
-  Place fresh_copy(NodeId id, const AxisOrder& order, const std::string& name) {
-    const TensorType& type = graph_[id].type;
-    const Operator identity = function_named("identity", type.dtype);
-    return add_step(identity, define(identity, {type}), {place_of(id)},
-                    [&](const auto&) { return dense_layout(type.shape, order); }, {name});
+  void add_control_node(NodeId id) {
+    std::vector<Place> inputs;
+    for (const NodeId input : graph_[id].inputs) inputs.push_back(place_of(input));
+    const std::vector<Place> results =
+        add_control(writer_, graph_[id], inputs, [&](const Graph& body, const std::vector<Place>& own) {
+          Partitioner inner(body, own, writer_);
+          std::vector<Place> outputs;
+          for (const Port& output : body.outputs) outputs.push_back(inner.place_of(output.node));
+          return outputs;
+        });
+    for (const NodeId user : users_[id]) places_[user] = results[std::get<op::Result>(graph_[user].op).index];
   }
 
   // Windows and Winograd's transforms are vectorised over channels, which pays for a copy once they fill half
@@ -180,27 +137,14 @@ class Partitioner {
       const std::string& name = graph_[member].name;
       if (!name.empty() && std::ranges::find(names, name) == names.end()) names.push_back(name);
     }
-    const size_t tasks_before = program_.tasks.size();
-    places_[result] = add_step(
+    std::vector<Task>& tasks = writer_.program().tasks;
+    const size_t tasks_before = tasks.size();
+    places_[result] = writer_.add_step(
         anchor.op, std::move(fused.definition), inputs,
         [&](const auto& operands) { return choose_layout(graph_, users_, result, anchor.op, operands); },
-        names, faults_of(graph_, group));
-    if (program_.tasks.size() > tasks_before && convolves_raw_features(graph_, group.anchor))
-      program_.tasks.back() = with_plain_sums(std::move(program_.tasks.back()));
-  }
-
-  // A kernel writes straight into an output where its whole result is that output, in row-major order.
-  void add_output(const Port& output) {
-    const TensorType& type = graph_[output.node].type;
-    Place place = place_of(output.node);
-    const Buffer& home = program_.buffers[place.buffer];
-    if (home.storage != Storage::temporary || place.layout != dense_layout(type.shape) ||
-        home.bytes != most_bytes(type) || is_sliced(output.node)) {
-      place = fresh_copy(output.node, row_major_order(type.shape.size()), output.name);
-    }
-    program_.buffers[place.buffer].storage = Storage::output;
-    program_.buffers[place.buffer].port = std::ssize(program_.outputs);
-    program_.outputs.push_back({output.name, type, {}, output.quantization});
+        {.nodes = names, .faults = faults_of(graph_, group)});
+    if (tasks.size() > tasks_before && convolves_raw_features(graph_, group.anchor))
+      tasks.back() = with_plain_sums(std::move(tasks.back()));
   }
 
   // Equal sizes at the largest dimensions do not show that a slice is whole at the others.
@@ -209,12 +153,46 @@ class Partitioner {
   }
 
   const Graph& graph_;
+  ProgramWriter& writer_;
   const Target& target_;
   std::vector<std::vector<NodeId>> users_;
   std::vector<std::optional<Place>> places_;
   std::map<std::pair<NodeId, AxisOrder>, Place> copies_;
-  Program program_;
 };
+
+Program write_program(const Graph& graph, const Target& target) {
+  Program program{.dims = graph.dims, .found_dims = graph.found_dims, .relations = graph.relations};
+  ProgramWriter writer(program, target);
+  const std::vector<std::vector<NodeId>> users = users_of(graph);
+  std::vector<Place> inputs;
+  std::vector<Place> states;
+  for (const Port& input : graph.inputs) {
+    const TensorType& type = graph[input.node].type;
+    if (input.role != Port::Role::plain) {
+      states.push_back(
+          writer.add_place(type, input.role == Port::Role::state ? Storage::state : Storage::generator));
+      inputs.push_back(states.back());
+      continue;
+    }
+    inputs.push_back(writer.add_place(type, Storage::input, std::ssize(program.inputs)));
+    program.inputs.push_back({input.name, type, range_of_input(graph, users, input.node), input.quantization,
+                              input.dim_names, input.format});
+  }
+  Partitioner partitioner(graph, inputs, writer);
+  std::vector<Place> next_states;
+  for (const Port& output : graph.outputs) {
+    if (output.role == Port::Role::plain) {
+      partitioner.add_output(output);
+    } else {
+      next_states.push_back(partitioner.place_of(output.node));
+    }
+  }
+  if (!states.empty()) {
+    overwrite(writer, states, next_states, "state");
+    program.blocks.back().commits = true;
+  }
+  return tune_at(std::move(program), {largest_dims(graph.dims)});
+}
 
 // Also drops those that no step uses.
 void merge_equal_tasks(Program& program) {
@@ -231,7 +209,7 @@ void merge_equal_tasks(Program& program) {
 }  // namespace
 
 Program partition(const Graph& graph, const Target& target) {
-  Program program = Partitioner(graph, target).run();
+  Program program = write_program(graph, target);
   write_concats_in_place(program, operand_alignment(target));
   merge_equal_tasks(program);
   // On a DSP, the stages of a fused kernel may need different units. On a GPU, they need different grids.

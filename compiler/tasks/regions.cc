@@ -41,7 +41,10 @@ void Regions::add_uses(const std::vector<int64_t>& parts, const std::vector<Offe
                        std::span<const double> size_weights) {
   Expr work = 0;
   for (const int64_t step : parts) work = work + work_of(source_.tasks[source_.steps[step].task]);
-  for (const SizeVariant& variant : variants_by_work(work, source_.sizes, size_weights)) {
+  std::vector<double> weights;
+  for (const Size& size : source_.sizes)
+    weights.push_back(size_weights[weights.size()] * repeats_of(source_, source_.steps[parts[0]], size));
+  for (const SizeVariant& variant : variants_by_work(work, source_.sizes, weights)) {
     Use& use = uses_.emplace_back(Use{.when = variant.when, .alternatives = alternatives});
     for (Offer& alternative : use.alternatives) {
       for (Step& step : alternative.steps) step.task = task_at(step.task, variant.size);
@@ -120,13 +123,19 @@ Program Regions::resolve(const Covers& covers) const {
   for (const Use& use : uses_) {
     for (const size_t index : chosen[use.region]) {
       const Offer& alternative = use.alternatives[index];
-      for (const Step& step : alternative.steps)
-        places[alternative.replaces.back()].emplace_back(step).when = use.when;
+      for (Step step : alternative.steps) {
+        step.when = use.when;
+        step.block = source_.steps[alternative.replaces.back()].block;
+        places[alternative.replaces.back()].push_back(std::move(step));
+      }
     }
   }
-  Program program{source_.inputs, source_.outputs, source_.dims, source_.precision, source_.sizes};
+  Program program{source_.inputs,    source_.outputs,   source_.dims, source_.found_dims,
+                  source_.relations, source_.precision, source_.sizes};
   program.buffers = source_.buffers;
+  program.blocks = source_.blocks;
   program.layers = source_.layers;
+  program.options = source_.options;
   std::map<int64_t, int64_t> numbers;
   for (std::vector<Step>& place : places) {
     for (Step& step : place) {

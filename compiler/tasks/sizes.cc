@@ -12,21 +12,34 @@ namespace {
 
 constexpr size_t kMostSizes = 16;
 
+bool follows_others(const Program& program, const Expr& dim) {
+  return std::ranges::count(program.relations, dim, &Relation::dimension) > 0;
+}
+
 double work_at(const Program& program, const Size& size) {
   double work = 1;
   for (const Step& step : program.steps)
-    work += static_cast<double>(evaluate_extent(work_of(program.tasks[step.task]), size));
+    work += static_cast<double>(evaluate_extent(work_of(program.tasks[step.task]), size)) *
+            repeats_of(program, step, size);
   return work;
 }
 
-// A size under its dimension's step would be an empty tensor, with no work to time.
-std::vector<Size> at_least_a_step(const Program& program, std::vector<Size> sizes) {
+Size completed(const Program& program, Size size) {
+  double share = 0.5;
   for (const Expr& dim : program.dims) {
-    for (Size& size : sizes) {
-      if (size[dim->integer] > 0) size[dim->integer] = std::max(size[dim->integer], step_of(program, dim));
-    }
+    // A size under its dimension's step would be an empty tensor, with no work to time.
+    const int64_t step = step_of(program, dim);
+    int64_t& value = size[dim->integer];
+    if (value > 0) value = std::max(value / step, int64_t{1}) * step;
+    if (!follows_others(program, dim))
+      share *= static_cast<double>(value) / static_cast<double>(dim->range.max);
   }
-  return sizes;
+  for (const Relation& relation : program.relations)
+    size[relation.dimension->integer] = evaluate_extent(relation.value, size);
+  for (const Expr& dim : program.found_dims)
+    size.push_back(std::max(dim->range.min,
+                            static_cast<int64_t>(std::ceil(share * static_cast<double>(dim->range.max)))));
+  return size;
 }
 
 }  // namespace
@@ -67,17 +80,35 @@ std::vector<Size> choose_sizes(const std::vector<Expr>& dims,
 int64_t step_of(const Program& program, const Expr& dim) {
   for (const ProgramPort& input : program.inputs) {
     for (const Expr& extent : input.type.shape) {
-      if (extent->op == Op::sum && depends_on(extent, dim)) return extent->numbers[0];
+      if (extent->op == Op::sum && extent->numbers[0] > 1 &&
+          extent == dim / extent->numbers[0] * extent->numbers[0])
+        return extent->numbers[0];
     }
   }
   return 1;
 }
 
 Program tune_at(Program program, const std::vector<Size>& sizes) {
-  program.sizes = at_least_a_step(program, sizes);
-  std::ranges::sort(program.sizes, {},
-                    [&](const Size& size) { return std::pair(work_at(program, size), size); });
+  program.sizes.clear();
+  for (const Size& size : sizes) program.sizes.push_back(completed(program, size));
+  if (sizes.size() > 1)
+    std::ranges::sort(program.sizes, {},
+                      [&](const Size& size) { return std::pair(work_at(program, size), size); });
   return program;
+}
+
+Program with_typical_extents(Program program) {
+  for (Block& block : program.blocks) {
+    if (!block.read) continue;
+    auto& [dim, value] = block.assignments[0];
+    const auto is_extent_of = [&, &own = dim](const Task& task) { return depends_on(work_of(task), own); };
+    if (std::ranges::any_of(program.tasks, is_extent_of)) value = program.sizes.back()[dim->integer];
+  }
+  return program;
+}
+
+double repeats_of(const Program& program, const Step& step, const Size& size) {
+  return static_cast<double>(std::max<int64_t>(evaluate_extent(program.blocks[step.block].repeats, size), 1));
 }
 
 std::vector<double> weigh_sizes(const Program& program) {

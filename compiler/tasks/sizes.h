@@ -17,8 +17,15 @@ std::vector<Size> choose_sizes(const std::vector<Expr>& dims,
 // What every size of a dynamic dimension is a multiple of.
 int64_t step_of(const Program& program, const Expr& dim);
 
-// Sets the program's sizes.
+// Sets the program's sizes, from values for its dynamic dimensions. A found dimension is taken at half its
+// bound, and at less in step with the dynamic ones.
 Program tune_at(Program program, const std::vector<Size>& sizes);
+
+// For timing on made-up inputs: each extent that is read from data has its value at the largest tuned size.
+Program with_typical_extents(Program program);
+
+// How often a run of this size is taken to pass through the step.
+double repeats_of(const Program& program, const Step& step, const Size& size);
 
 // For each of the program's sizes, what a cost there counts for, so that every size has an equal say and the
 // total is on the scale of the largest.

@@ -10,7 +10,7 @@
 
 namespace hone {
 
-// A value for each dynamic dimension.
+// A value for each dynamic dimension, and then for each found one.
 using Size = std::vector<int64_t>;
 
 struct Operand {

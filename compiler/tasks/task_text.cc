@@ -23,7 +23,7 @@ concept OneOf = (std::same_as<T, Choices> || ...);
 
 template <typename T>
 void fields(auto& io, T& it) {
-  if constexpr (OneOf<T, op::Input, op::Constant>) {
+  if constexpr (OneOf<T, op::Input, op::Constant, op::SetDimension, op::If, op::Loop, op::Result>) {
     ensure(false, "a task's anchor computes something");
   } else if constexpr (OneOf<T, op::Transpose, op::Reshape, op::Broadcast, op::Concat, op::Gather,
                              op::GatherElements, op::GatherND, op::Scatter, op::Softmax>) {

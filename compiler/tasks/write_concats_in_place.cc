@@ -139,13 +139,17 @@ class Mover {
     const Buffer& buffer = program_.buffers[argument.buffer];
     const int64_t size = size_of(whole.type.dtype);
     const Expr count = element_count(whole.type.shape);
-    if (buffer.storage != Storage::temporary || argument.byte_offset != 0 ||
+    if (buffer.storage != Storage::temporary || argument.byte_offset != 0 || argument.shift.defined() ||
         count->range.max * size != buffer.bytes ||
         whole.layout != dense_layout(whole.type.shape, memory_order(joined.layout)))
       return {};
     std::vector<Moved> moves;
     for (const Use& use : uses_[argument.buffer]) {
       if (use.step->arguments.empty() || (use.step == part.step && use.position == part.position)) continue;
+      // A part from another block stays, so that no buffer is written both inside a loop and before it.
+      if (use.step->arguments[use.position].shift.defined() ||
+          (use.position + 1 == use.step->arguments.size() && use.step->block != part.step->block))
+        return {};
       const Kind kind = program_.tasks[use.step->task].kind;
       const bool writes = use.position + 1 == use.step->arguments.size();
       const int64_t first = use.step->arguments[use.position].byte_offset / size;

@@ -33,6 +33,7 @@ class LoadedModel {
   Pointer function(const std::string& suffix) const { return code_.symbol(name_ + "_" + suffix); }
 
   int32_t create_session(int threads);
+  Pointer session() const { return session_; }
   void bind(const std::vector<Pointer>& ports, int64_t inputs, Pointer dims);
   // Adds each step's time to its entry at `step_times`, unless that is 0.
   Probe::Outcome run(Probe::Times times = {}, Pointer step_times = 0);

@@ -29,7 +29,7 @@ std::optional<std::string> describe_status(int32_t status) {
 }
 
 Subject::Check check_of(const Probe::Outcome& outcome) {
-  const bool bad_input = outcome.status() == HONE_BAD_INPUT;
+  const bool bad_input = outcome.status() == HONE_BAD_INPUT || outcome.status() == HONE_EXTENT_TOO_LARGE;
   return {bad_input ? std::nullopt : describe_status(outcome.status()), outcome.cost, bad_input};
 }
 

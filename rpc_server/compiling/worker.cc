@@ -57,7 +57,7 @@ void write_library(const Compilation& compilation, const worker::Library& librar
   const LibraryInfo info{library.name(), library.model_hash(), library.device()};
   for (const std::string& task : compilation.workload_steps(plan)) reply.add_steps(task);
   if (library.only_shared()) {
-    compilation.write_shared_library(plan, info, library.path());
+    compilation.write_shared_library(plan, info, library.path(), true);
   } else {
     compilation.write_library(plan, info, library.path());
     for (const auto& [task, text] : compilation.outline(plan)) (*reply.mutable_outlines())[task] = text;

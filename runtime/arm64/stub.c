@@ -26,7 +26,7 @@ static int call(Session* session, uint32_t method, RunLayout layout) {
 }
 
 static int start(Session* session, int threads) {
-  int64_t* largest = session->places + port_count();
+  int64_t* largest = session->head.dims;
   for (int64_t i = 0; i < hone_model.dim_count; ++i) largest[i] = hone_model.dims[i].max;
   const RunLayout most = lay_out_run(largest, session->sizes, session->places);
   const RunLayout greeting = {8 + manifest_bytes(), 8};
@@ -49,10 +49,10 @@ void model_destroy(Session* session) {
 }
 
 int hone_start_session(int threads, Session** out) {
-  Session* session = allocate_aligned(64, sizeof(Session) + 8 * (2 * port_count() + hone_model.dim_count));
+  Session* session = allocate_aligned(64, sizeof(Session) + 8 * (2 * port_count() + hone_all_dims()));
   if (session == NULL) return HONE_NO_MEMORY;
   *session = (Session){
-      .process = process_id(), .sizes = session->numbers, .places = session->numbers + port_count()};
+      .head = hone_new_head(session->numbers + 2 * port_count()), .process = process_id(), .sizes = session->numbers, .places = session->numbers + port_count()};
   int status = hone_dsp_open(&session->dsp, hone_model.skeleton);
   if (status == HONE_OK) status = start(session, threads);
   if (status == HONE_OK) {
@@ -63,13 +63,14 @@ int hone_start_session(int threads, Session** out) {
   return status;
 }
 
-int hone_run_session(Session* session, const void* const* inputs, void* const* outputs, const int64_t* dims,
-                     int64_t* times) {
+int hone_run_session(Session* session, const void* const* inputs, void* const* outputs, int64_t* times) {
   if (session->process != process_id()) return HONE_DSP_FAILED;
-  const RunLayout layout = lay_out_run(dims, session->sizes, session->places);
-  int64_t* header = (int64_t*)session->in;
-  header[0] = times != NULL;
-  for (int64_t i = 0; i < hone_model.dim_count; ++i) header[1 + i] = dims[i];
+  SessionHead* head = &session->head;
+  const RunLayout layout = lay_out_run(head->dims, session->sizes, session->places);
+  DspRequest* request = (DspRequest*)session->in;
+  *request = (DspRequest){times != NULL, head->resets, head->generator[0]};
+  head->resets = 0;
+  for (int64_t i = 0; i < hone_model.dim_count; ++i) request->dims[i] = head->dims[i];
   int64_t port = 0;
   for (; port < hone_model.input_count; ++port)
     __builtin_memcpy(session->in + session->places[port], inputs[port], session->sizes[port]);
@@ -78,6 +79,7 @@ int hone_run_session(Session* session, const void* const* inputs, void* const* o
   if (status != HONE_OK) return status;
   for (int64_t i = 0; times != NULL && i < hone_model.step_count; ++i)
     times[i] += ((int64_t*)session->out)[1 + i];
+  for (int64_t i = 0; i < hone_all_dims(); ++i) head->dims[i] = ((int64_t*)session->out)[1 + hone_model.step_count + i];
   for (int64_t i = 0; i < hone_model.output_count; ++i, ++port)
     __builtin_memcpy(outputs[i], session->out + session->places[port], session->sizes[port]);
   return HONE_OK;

@@ -1,7 +1,8 @@
 /* A session that launches the model's kernels on a GPU.
  *
  * A graph holds the addresses and dimensions that it was captured with. The session remembers the last few
- * sets of those, and captures a graph for one that comes a second time. */
+ * sets of those, and captures a graph for one that comes a second time. A model with several blocks has no
+ * graph: the host decides what comes next, and waits for the GPU wherever that takes a number from it. */
 #include "runtime/cuda/resident.h"
 #include "runtime/model.h"
 #include "runtime/system.h"
@@ -36,11 +37,12 @@ static int64_t status_bytes(void) { return hone_model.fault_count * (int64_t)siz
 static int64_t key_length(void) { return port_count() + hone_model.dim_count; }
 
 static uint64_t address_of(const Session* session, const HoneArgument* argument) {
+  const int64_t offset = argument->offset + hone_value_of(argument->shift, session->head.dims, 0);
   switch (argument->base) {
-    case HONE_BASE_WEIGHTS: return session->resident->weights + argument->offset;
-    case HONE_BASE_ARENA: return session->arena + argument->offset;
-    case HONE_BASE_INPUT: return session->key[argument->port] + argument->offset;
-    default: return session->key[hone_model.input_count + argument->port] + argument->offset;
+    case HONE_BASE_WEIGHTS: return session->resident->weights + offset;
+    case HONE_BASE_ARENA: return session->arena + offset;
+    case HONE_BASE_INPUT: return session->key[argument->port] + offset;
+    default: return session->key[hone_model.input_count + argument->port] + offset;
   }
 }
 
@@ -54,20 +56,62 @@ static int add_time(const Session* session, int64_t* nanoseconds) {
   return result;
 }
 
-static int launch_steps(Session* session, void* stream, int64_t* times) {
+static int launch_block(Session* session, const HoneBlock* block, void* stream, int64_t* times) {
   HoneGpuCall call = {session->arena + hone_model.arena_bytes, session->status, session->operands,
-                      (const int64_t*)session->key + port_count(), stream};
-  const HoneArgument* argument = hone_model.arguments;
+                      session->head.dims, stream};
+  const HoneArgument* argument = hone_model.arguments + block->first_argument;
   int result = 0;
-  for (int64_t i = 0; i < hone_model.step_count && result == 0; ++i) {
+  for (int64_t i = block->first_step; i < block->end_step && result == 0; ++i) {
     const HoneStep* step = &hone_model.steps[i];
     for (int64_t k = 0; k < step->argument_count; ++k) session->operands[k] = address_of(session, argument++);
-    if (!hone_step_runs(step, call.dims)) continue;
+    if (!hone_value_of(step->when, call.dims, 1)) continue;
     const HoneGpuKernel* kernel = (const HoneGpuKernel*)step->kernel;
     call.status = session->status + step->fault * sizeof(int32_t);
     if (times != NULL) result = session->cuda->record_event(session->events[0], stream);
     if (result == 0) result = hone_gpu_launch(session->cuda, kernel, session->resident->handles, &call);
     if (result == 0 && times != NULL) result = add_time(session, &times[i]);
+  }
+  return result;
+}
+
+/* Waits for the stream, and notes and clears what the kernels have reported. */
+static int collect_statuses(Session* session, void* stream) {
+  const HoneCuda* cuda = session->cuda;
+  int result = cuda->download(session->statuses, session->status, status_bytes(), stream);
+  result = hone_cuda_first(result, cuda->synchronize(stream));
+  bool has_failed = false;
+  for (int64_t fault = 0; fault < hone_model.fault_count && result == 0; ++fault) {
+    hone_note_status(&session->head, session->statuses[fault], fault);
+    has_failed = has_failed || session->statuses[fault] != HONE_OK;
+  }
+  if (result == 0 && has_failed) result = cuda->fill(session->status, 0, status_bytes(), stream);
+  return result == 0 && has_failed ? cuda->synchronize(stream) : result;
+}
+
+static int reset(Session* session, void* stream) {
+  SessionHead* head = &session->head;
+  int result = 0;
+  if ((head->resets & HONE_RESET_STATE) != 0 && hone_model.state_bytes > 0)
+    result = session->cuda->fill(session->arena, 0, hone_model.state_bytes, stream);
+  if (result == 0 && (head->resets & HONE_RESET_GENERATOR) != 0 && hone_model.has_generator)
+    result = session->cuda->upload(session->arena, head->generator, sizeof(head->generator), stream);
+  head->resets = 0;
+  return result;
+}
+
+static int launch_steps(Session* session, void* stream, int64_t* times) {
+  int result = reset(session, stream);
+  for (int64_t next = 0; next < hone_model.block_count && result == 0;) {
+    const HoneBlock* block = &hone_model.blocks[next];
+    if (block->commits) result = collect_statuses(session, stream);
+    if (block->commits && session->head.status != HONE_OK) break;
+    if (result == 0) result = launch_block(session, block, stream, times);
+    int64_t read = 0;
+    if (result == 0 && block->read_offset >= 0) {
+      result = session->cuda->download(&read, session->arena + block->read_offset, sizeof(read), stream);
+      result = hone_cuda_first(result, collect_statuses(session, stream));
+    }
+    next = hone_end_block(&session->head, block, read);
   }
   return result;
 }
@@ -97,6 +141,7 @@ static int remember(const Session* session, Replay* replay) {
 }
 
 static int enqueue(Session* session, void* stream) {
+  if (hone_model.block_count > 1) return launch_steps(session, stream, NULL);
   Replay* replay = find_replay(session);
   if (replay == NULL) {
     const int result = remember(session, &session->replays[1 + session->replaced++ % (REMEMBERED - 1)]);
@@ -119,18 +164,8 @@ static void use_own_places(Session* session, const int64_t* dims) {
 
 /* Waits for the stream, leaves the context, and gives a HoneStatus: the driver's, or else the kernels'. */
 static int conclude(Session* session, void* stream, int result) {
-  const HoneCuda* cuda = session->cuda;
-  if (result == 0) result = cuda->download(session->statuses, session->status, status_bytes(), stream);
-  result = hone_cuda_first(result, cuda->synchronize(stream));
-  int32_t status = HONE_OK;
-  for (int64_t fault = 0; fault < hone_model.fault_count && result == 0 && status == HONE_OK; ++fault) {
-    status = session->statuses[fault];
-    if (status != HONE_OK) session->head.fault = fault;
-  }
-  if (result == 0 && status != HONE_OK) result = cuda->fill(session->status, 0, status_bytes(), stream);
-  if (result == 0 && status != HONE_OK) result = cuda->synchronize(stream);
-  result = hone_cuda_leave(cuda, result);
-  return result != 0 ? hone_cuda_status(result) : status;
+  result = hone_cuda_leave(session->cuda, hone_cuda_first(result, collect_statuses(session, stream)));
+  return result != 0 ? hone_cuda_status(result) : (int)session->head.status;
 }
 
 static int furnish(Session* session) {
@@ -148,7 +183,7 @@ static int furnish(Session* session) {
   session->arena = session->status + hone_aligned(status_bytes());
   for (int64_t i = 0; i < port_count(); ++i) session->places[i] += session->status;
   result = cuda->fill(session->status, 0, status_bytes(), session->stream);
-  if (result == 0 && hone_model.dim_count == 0) {
+  if (result == 0 && hone_model.dim_count == 0 && hone_model.block_count == 1) {
     use_own_places(session, NULL);
     remember(session, session->replays);
     result = capture(session, session->replays);
@@ -181,7 +216,7 @@ void model_destroy(Session* session) {
 
 int hone_start_session(int threads, Session** out) {
   (void)threads;
-  const int64_t words = 2 * port_count() + (1 + REMEMBERED) * key_length() + hone_model.most_arguments;
+  const int64_t words = 2 * port_count() + (1 + REMEMBERED) * key_length() + hone_model.most_arguments + hone_all_dims();
   Session* session = allocate_zeros(sizeof(Session) + words * sizeof(uint64_t) + status_bytes());
   if (session == NULL) return HONE_NO_MEMORY;
   const int status = hone_acquire_resident(&session->resident);
@@ -195,6 +230,7 @@ int hone_start_session(int threads, Session** out) {
   session->key = session->places + 2 * port_count();
   for (int i = 0; i < REMEMBERED; ++i) session->replays[i].key = session->key + (1 + i) * key_length();
   session->operands = session->key + (1 + REMEMBERED) * key_length();
+  session->head = hone_new_head((int64_t*)session->operands + hone_model.most_arguments);
   session->statuses = (int32_t*)(session->words + words);
 
   int result = session->cuda->push_context(session->resident->context);
@@ -204,8 +240,8 @@ int hone_start_session(int threads, Session** out) {
   return hone_cuda_status(result);
 }
 
-int hone_run_session(Session* session, const void* const* inputs, void* const* outputs, const int64_t* dims,
-                     int64_t* times) {
+int hone_run_session(Session* session, const void* const* inputs, void* const* outputs, int64_t* times) {
+  const int64_t* dims = session->head.dims;
   const HoneCuda* cuda = session->cuda;
   const int status = enter_context(session);
   if (status != HONE_OK) return status;
@@ -230,7 +266,7 @@ int hone_run_session(Session* session, const void* const* inputs, void* const* o
 
 int model_run_device(Session* session, const void* const* inputs, void* const* outputs, const int64_t* dims,
                      void* stream) {
-  int status = hone_check_call(session, inputs, outputs, dims);
+  int status = hone_begin_run(session, inputs, outputs, dims);
   if (status != HONE_OK) return status;
   set_key(session, (const uint64_t*)inputs, (const uint64_t*)outputs, dims);
   for (int64_t i = 0; i < port_count(); ++i) {
@@ -242,14 +278,21 @@ int model_run_device(Session* session, const void* const* inputs, void* const* o
   /* The caller's own graph takes plain launches. */
   int capturing = HONE_CU_STREAM_CAPTURE_STATUS_NONE;
   int result = cuda->is_capturing(stream, &capturing);
+  if (result == 0 && capturing != HONE_CU_STREAM_CAPTURE_STATUS_NONE && hone_model.block_count > 1) {
+    hone_cuda_leave(cuda, 0);
+    return HONE_BAD_INPUT;
+  }
   if (result == 0)
     result = capturing == HONE_CU_STREAM_CAPTURE_STATUS_NONE ? enqueue(session, stream)
                                                              : launch_steps(session, stream, NULL);
-  return hone_cuda_status(hone_cuda_leave(cuda, result));
+  result = hone_cuda_leave(cuda, result);
+  return result != 0 ? hone_cuda_status(result) : (int)session->head.status;
 }
 
 int model_finish(Session* session, void* stream) {
   if (session == NULL) return HONE_BAD_INPUT;
   const int status = enter_context(session);
+  /* `model_run_device` has returned any failure that the host knew of. */
+  session->head.status = HONE_OK;
   return status != HONE_OK ? status : conclude(session, stream, 0);
 }

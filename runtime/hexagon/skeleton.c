@@ -33,16 +33,22 @@ static int start(Client* client, const int64_t* in, size_t in_bytes) {
   return model_create((int)in[0], &client->session);
 }
 
-static int run(const Client* client, int64_t* in, size_t in_bytes, int64_t* out, size_t out_bytes) {
-  const int64_t* dims = in + 1;
-  if (in_bytes < 8 * (1 + hone_model.dim_count) || hone_check_dims(dims) != HONE_OK) return HONE_BAD_INPUT;
+static int run(const Client* client, char* in, size_t in_bytes, int64_t* out, size_t out_bytes) {
+  const DspRequest* request = (const DspRequest*)in;
+  const int64_t* dims = request->dims;
+  SessionHead* head = (SessionHead*)client->session;
+  if (head == NULL || in_bytes < sizeof(DspRequest) + 8 * hone_model.dim_count || hone_check_dims(dims) != HONE_OK) return HONE_BAD_INPUT;
   const RunLayout layout = lay_out_run(dims, client->sizes, client->places);
   if (in_bytes != layout.in_bytes || out_bytes != layout.out_bytes) return HONE_BAD_INPUT;
   for (int64_t port = 0; port < port_count(); ++port)
-    client->tensors[port] = (char*)(port < hone_model.input_count ? in : out) + client->places[port];
+    client->tensors[port] = (port < hone_model.input_count ? in : (char*)out) + client->places[port];
   for (int64_t step = 0; step < hone_model.step_count; ++step) out[1 + step] = 0;
-  return model_profile(client->session, (const void* const*)client->tensors,
-                       client->tensors + hone_model.input_count, dims, in[0] ? out + 1 : NULL);
+  head->resets |= request->resets;
+  head->generator[0] = request->seed;
+  const int status = model_profile(client->session, (const void* const*)client->tensors,
+                       client->tensors + hone_model.input_count, dims, request->is_timed ? out + 1 : NULL);
+  for (int64_t i = 0; i < hone_all_dims(); ++i) out[1 + hone_model.step_count + i] = head->dims[i];
+  return status;
 }
 
 int model_skel_handle_invoke(uint64_t handle, uint32_t scalars, FastRpcArgument* arguments) {
@@ -61,7 +67,7 @@ int model_skel_handle_invoke(uint64_t handle, uint32_t scalars, FastRpcArgument*
   if (in_bytes < 8 || out_bytes < 8) return FASTRPC_BAD_PARAMETER;
   Client* client = client_of(handle);
   const int status =
-      method == DSP_START ? start(client, in, in_bytes) : run(client, in, in_bytes, out, out_bytes);
+      method == DSP_START ? start(client, in, in_bytes) : run(client, (char*)in, in_bytes, out, out_bytes);
   const SessionHead* head = (const SessionHead*)client->session;
   *(DspOutcome*)out = (DspOutcome){status, head != NULL ? (int32_t)head->fault : 0};
   return 0;

@@ -17,6 +17,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import ml_dtypes
 import numpy as np
 import onnx
 from onnx import numpy_helper
@@ -39,6 +40,12 @@ DISPUTED = {
         "align_corners divides by the resized tensor's length, and the data by a fractional one"
     ),
 }
+
+# The expected outputs of these are one generator's numbers, so only their types and shapes can be compared.
+RANDOM = r"test_bernoulli.*"
+# The specification leaves the result undefined where a float is outside the integer type's range.
+UNDEFINED_OUT_OF_RANGE = r"test_cast(like)?_FLOAT(16)?_to_U?INT[24](_expanded)?"
+MAX_EXTENT = "32"
 
 
 @dataclass(frozen=True)
@@ -92,13 +99,15 @@ def _with_constants(case: Case) -> Iterator[onnx.ModelProto]:
 def _mismatch(found: Any, expected: Any) -> str | None:
     if (found.dtype, found.shape) != (expected.dtype, expected.shape):
         return f"{found.dtype}{list(found.shape)}, not {expected.dtype}{list(expected.shape)}"
-    if expected.dtype.kind != "f":
-        right = found == expected
+    if expected.dtype.name not in ("float16", "float32", "float64", "bfloat16"):
+        if expected.dtype.name.startswith("float"):  # Of 8 bits or fewer, where results are exact.
+            found, expected = found.astype(np.float32), expected.astype(np.float32)
+        right = (found == expected) | ((found != found) & (expected != expected))
     else:
         # ONNX's relative tolerance, and a few roundings of the largest value for what cancels out.
-        rounding = float(np.finfo(np.float16 if expected.dtype == np.float16 else np.float32).eps)
+        rounding = float(ml_dtypes.finfo(expected.dtype if expected.itemsize == 2 else np.float32).eps)
         largest = float(np.abs(expected[np.isfinite(expected)]).max(initial=0))
-        slack = 1e-7 + rounding * largest * (1 if expected.dtype == np.float16 else 8)
+        slack = 1e-7 + rounding * largest * (1 if expected.itemsize == 2 else 8)
         right = np.isclose(found.astype(float), expected.astype(float), rtol=1e-3, atol=slack, equal_nan=True)
     return None if right.all() else f"{found[~right][:3]}, not {expected[~right][:3]}"
 
@@ -122,24 +131,37 @@ def judge(hone: Path, case: Case, target: str) -> tuple[str, str]:
         ]
         for model in _with_constants(case):
             onnx.save(model, folder / "model.onnx")
+            machine = ["--threads", "1", "--target", target]
             status, error = call(
-                "build", "model.onnx", "-o", "out", "--threads", "1", "--target", target, *shapes
+                "build", "model.onnx", "-o", "out", "--max-extent", MAX_EXTENT, *machine, *shapes
             )
-            if "must follow from constants" not in error:
+            if status != 2 or "not supported" in error:
                 break
         if status != 0:
             return "refused" if status == 2 else "crashed", error
 
         flags = [] if target.startswith(("host", "x86")) else ["--emulate"]
         given = dict(zip((value.name for value in case.model.graph.input), case.inputs, strict=False))
-        for number, port in enumerate(json.loads((folder / "out/model.json").read_text())["inputs"]):
-            np.save(folder / f"{number}.npy", _array(given[port["name"]]))
+        manifest = json.loads((folder / "out/model.json").read_text())
+        for number, port in enumerate(manifest["inputs"]):
+            array = np.asarray(_array(given[port["name"]]))
+            np.save(folder / f"{number}.npy", array.view(port["dtype"]) if "format" in port else array)
             flags.append(f"--input={port['name']}={number}.npy")
         status, error = call("run", "out", "--output-dir", ".", *flags)
         if status != 0:
             return "wrong" if status == 2 else "crashed", error
-        for number, expected in enumerate(case.outputs):
-            if mismatch := _mismatch(np.load(folder / f"output_{number}.npy"), np.asarray(_array(expected))):
+        for number, (port, output) in enumerate(zip(manifest["outputs"], case.outputs, strict=True)):
+            found = np.load(folder / f"output_{number}.npy").view(port.get("format", port["dtype"]))
+            expected = np.asarray(_array(output))
+            if re.fullmatch(RANDOM, case.name) and (found.dtype, found.shape) == (
+                expected.dtype,
+                expected.shape,
+            ):
+                return "random", "its numbers are one generator's"
+            if re.fullmatch(UNDEFINED_OUT_OF_RANGE, case.name):
+                limits, source = ml_dtypes.iinfo(expected.dtype), _array(case.inputs[0])
+                expected = np.where((source >= limits.min) & (source <= limits.max), expected, found)
+            if mismatch := _mismatch(found, expected):
                 reason = next((why for name, why in DISPUTED.items() if re.fullmatch(name, case.name)), None)
                 return ("disputed", reason) if reason else ("wrong", f"output {number} has {mismatch}")
     return "passed", ""

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol, runtime_checkable
 
+import numpy as np
 import onnxruntime as ort
 import openvino as ov
 
@@ -30,29 +31,53 @@ class HoneLibrary:
 
     def __init__(self, folder: Path, inputs: Mapping[str, Tensor], threads: int) -> None:
         library = ctypes.CDLL(str(folder.resolve() / f"lib{LIBRARY_NAME}.so"))
-        create, self._run, self._error, read_manifest = (
-            library[f"{LIBRARY_NAME}_{function}"] for function in ("create", "run", "error", "manifest")
+        create, self._run, self._explain, read_manifest, bound_of, self._result_shape = (
+            library[f"{LIBRARY_NAME}_{function}"]
+            for function in ("create", "run", "explain", "manifest", "output_shape", "result_shape")
         )
-        self._error.restype = read_manifest.restype = ctypes.c_char_p
+        self._explain.restype = read_manifest.restype = ctypes.c_char_p
         manifest = json.loads(read_manifest())
+        self._session = ctypes.c_void_p()
 
         self.flop: int = sum(manifest["kernels"][task]["flop"] for task in manifest["steps"])
 
-        taken = [(value["name"], value["dtype"], value["shape"]) for value in manifest["inputs"]]
+        sizes = {
+            extent: size
+            for value in manifest["inputs"]
+            if value["name"] in inputs
+            for extent, size in zip(value["shape"], inputs[value["name"]].shape, strict=False)
+            if isinstance(extent, str)
+        }
+        taken = [
+            (it["name"], it["dtype"], [sizes.get(e, e) for e in it["shape"]]) for it in manifest["inputs"]
+        ]
         given = [(name, tensor.dtype.name, list(tensor.shape)) for name, tensor in inputs.items()]
         if taken != given:
             raise BenchError(f"the library's inputs are {taken}, and the model's are {given}")
+        dims = (ctypes.c_int64 * len(sizes))(*(sizes[dim["name"]] for dim in manifest["dims"]))
         self._inputs = list(inputs.values())
-        self.outputs = [aligned(value["shape"], value["dtype"]) for value in manifest["outputs"]]
+        self._buffers = []
+        for index, value in enumerate(manifest["outputs"]):
+            bound = (ctypes.c_int64 * len(value["shape"]))()
+            self._check(bound_of(index, dims, bound))
+            self._buffers.append(aligned(list(bound), value["dtype"]))
 
-        session = ctypes.c_void_p()
-        self._check(create(threads, ctypes.byref(session)))
-        addresses = [[tensor.ctypes.data for tensor in tensors] for tensors in (self._inputs, self.outputs)]
-        self._arguments = (session, *((ctypes.c_void_p * len(a))(*a) for a in addresses), None)
+        self._check(create(threads, ctypes.byref(self._session)))
+        addresses = [[tensor.ctypes.data for tensor in tensors] for tensors in (self._inputs, self._buffers)]
+        self._arguments = (self._session, *((ctypes.c_void_p * len(a))(*a) for a in addresses), dims)
+
+    @property
+    def outputs(self) -> list[Tensor]:
+        results = []
+        for index, buffer in enumerate(self._buffers):
+            shape = (ctypes.c_int64 * buffer.ndim)()
+            self._check(self._result_shape(self._session, index, shape))
+            results.append(np.ndarray(list(shape), buffer.dtype, buffer))
+        return results
 
     def _check(self, status: int) -> None:
         if status != 0:
-            raise BenchError(f"the library failed: {self._error(status).decode()}")
+            raise BenchError(f"the library failed: {self._explain(self._session, status).decode()}")
 
     def run(self) -> None:
         self._check(self._run(*self._arguments))

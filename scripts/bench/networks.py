@@ -94,7 +94,8 @@ def _stage(inputs: int, depth: int = 1) -> Any:
 
 
 def _cell_centres(height: int, width: int) -> Any:
-    rows, columns = torch.meshgrid(torch.arange(height) + 0.5, torch.arange(width) + 0.5, indexing="ij")
+    centres = [torch.arange(extent, dtype=torch.float32) + 0.5 for extent in (height, width)]
+    rows, columns = torch.meshgrid(*centres, indexing="ij")
     return torch.stack([columns.flatten(), rows.flatten()])
 
 
@@ -183,3 +184,22 @@ def yolov8n() -> Any:
         down5=_split_block(384, 256, residual=False),
         head=_yolov8_head([64, 128, 256], [8, 16, 32], bins=16, classes=80),
     )
+
+
+def yolov8n_nms(least_score: float = 0.84, most_overlap: float = 0.45, most_boxes: int = 300) -> Any:
+    """To a row for each box that is kept: its corners, its score and its class.
+
+    Random weights give every cell a high score for some class, so the threshold is high. Some 400 cells pass it.
+    """
+
+    def forward(m: Any, x: Any) -> Any:
+        cells = m.detector(x)[0].T
+        scores, classes = cells[:, 4:].max(1)
+        kept = scores > least_score
+        cells, scores, classes = cells[kept], scores[kept], classes[kept].float()
+        corners = torch.cat([cells[:, :2] - cells[:, 2:4] / 2, cells[:, :2] + cells[:, 2:4] / 2], 1)
+        # Each class is moved to a region of its own, so that it suppresses no other.
+        best = torchvision.ops.nms(corners + classes[:, None] * 4096, scores, most_overlap)[:most_boxes]
+        return torch.cat([corners[best], scores[best, None], classes[best, None]], 1)
+
+    return _module(forward, detector=yolov8n())

@@ -64,15 +64,24 @@ class Reviews:
         return [{name: tokens[name][k : k + 1] for name in self.inputs} for k in range(count)]
 
 
-def _photographs(folder: Path) -> list[Path]:
-    root = folder / "photographs"
+def unpack_packages(root: Path, packages: Sequence[str]) -> Path:
+    """Puts what Debian's packages have under /usr/share into `root`, unless that exists."""
     if not root.exists():
-        with tempfile.TemporaryDirectory(dir=folder) as scratch:
-            subprocess.run(["apt-get", "download", "-qq", *PACKAGES], cwd=scratch, check=True)
+        with tempfile.TemporaryDirectory(dir=root.parent) as scratch:
+            subprocess.run(["apt-get", "download", "-qq", *packages], cwd=scratch, check=True)
             for package in Path(scratch).glob("*.deb"):
                 subprocess.run(["dpkg-deb", "-x", package.name, "."], cwd=scratch, check=True)
             Path(scratch, "usr/share").replace(root)
-    examples = [root / f"doc/opencv-doc/examples/data/{name}.jpg" for name in OPENCV_PHOTOGRAPHS.split()]
+    return root
+
+
+def opencv_example(folder: Path, name: str) -> Path:
+    return unpack_packages(folder / "photographs", PACKAGES) / "doc/opencv-doc/examples/data" / name
+
+
+def _photographs(folder: Path) -> list[Path]:
+    root = unpack_packages(folder / "photographs", PACKAGES)
+    examples = [opencv_example(folder, f"{name}.jpg") for name in OPENCV_PHOTOGRAPHS.split()]
     return sorted([*root.glob("backgrounds/*.jpg"), *root.glob("backgrounds/mate/nature/*.jpg"), *examples])
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnxruntime as ort
@@ -29,11 +30,15 @@ def _dtype(onnx_type: str) -> str:
     return {"float": "float32", "double": "float64"}.get(element, element)
 
 
-def compute_reference(model: Path, dims: Mapping[str, int]) -> Reference:
+def open_oracle(model: Path) -> Any:
     options = ort.SessionOptions()
     options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = 1
-    session = ort.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    return ort.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
+def compute_reference(model: Path, dims: Mapping[str, int]) -> Reference:
+    session = open_oracle(model)
     inputs = {
         value.name: sample(
             value.name, [dims.get(extent, extent) for extent in value.shape], _dtype(value.type)

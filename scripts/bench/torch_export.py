@@ -17,8 +17,8 @@ from bench.sources import Classifier, Seeded, TextEncoder, Timm, TorchNetwork, T
 class _Traceable:
     module: Any
     inputs: dict[str, Any]
-    output: str
-    # The names of the symbolic axes, which all inputs and the output share.
+    outputs: tuple[str, ...]
+    # The names of the symbolic axes, which all inputs share.
     axes: dict[int, str]
 
 
@@ -44,7 +44,7 @@ def _load_timm(network: Timm) -> _Traceable:
         module = timm.create_model(network.name, pretrained=False)
         _calibrate(module, module.pretrained_cfg["input_size"])
     return _Traceable(
-        module, {"input": torch.zeros(network.batch, 3, network.side, network.side)}, "output", {}
+        module, {"input": torch.zeros(network.batch, 3, network.side, network.side)}, ("output",), {}
     )
 
 
@@ -65,22 +65,23 @@ def _load_text_encoder(network: TextEncoder) -> _Traceable:
     names = ("input_ids", "attention_mask", "token_type_ids")
     inputs = {name: torch.ones(2, 16, dtype=torch.int64) for name in names}
     inputs["attention_mask"][:, -1] = 0
-    return _Traceable(module, inputs, "last_hidden_state", {0: "batch_size", 1: "sequence_length"})
+    return _Traceable(module, inputs, ("last_hidden_state",), {0: "batch_size", 1: "sequence_length"})
 
 
 def _load_transformer(network: Transformer) -> _Traceable:
     import transformers
 
     def forward(self: Any, value: Any) -> Any:
-        return self.inner(**{network.input: value}).last_hidden_state
+        results = self.inner(**{network.input: value})
+        return tuple(results[name] for name in network.outputs)
 
-    whole = transformers.AutoModel.from_pretrained(network.repository)
+    whole = getattr(transformers, network.loader).from_pretrained(network.repository)
     whole.config.use_cache = False
     module = torch.nn.Module()
     module.inner = whole.get_submodule(network.part)
     module.forward = MethodType(forward, module)
     value = torch.ones(network.shape, dtype=torch.int64 if network.input == "input_ids" else torch.float32)
-    return _Traceable(module, {network.input: value}, "last_hidden_state", {})
+    return _Traceable(module, {network.input: value}, network.outputs, dict(network.symbolic))
 
 
 def _load_classifier(network: Classifier) -> _Traceable:
@@ -93,11 +94,11 @@ def _load_classifier(network: Classifier) -> _Traceable:
     module.forward = MethodType(forward, module)
     if not network.reads_text:
         module.inner = transformers.AutoModelForImageClassification.from_pretrained(network.repository)
-        return _Traceable(module, {"pixel_values": torch.zeros(1, 3, 224, 224)}, "logits", {})
+        return _Traceable(module, {"pixel_values": torch.zeros(1, 3, 224, 224)}, ("logits",), {})
     module.inner = transformers.AutoModelForSequenceClassification.from_pretrained(network.repository)
     inputs = {name: torch.ones(1, 128, dtype=torch.int64) for name in ("input_ids", "attention_mask")}
     inputs["attention_mask"][:, -1] = 0
-    return _Traceable(module, inputs, "logits", {})
+    return _Traceable(module, inputs, ("logits",), {})
 
 
 def _load_seeded(network: Seeded) -> _Traceable:
@@ -108,7 +109,7 @@ def _load_seeded(network: Seeded) -> _Traceable:
     torch.manual_seed(0)
     module = (getattr(networks, network.name, None) or getattr(torchvision.models, network.name))()
     _calibrate(module, network.shape[1:])
-    return _Traceable(module, {"input": torch.zeros(network.shape)}, "output", {})
+    return _Traceable(module, {"input": torch.zeros(network.shape)}, network.outputs, {})
 
 
 def _load(network: TorchNetwork) -> _Traceable:
@@ -130,16 +131,16 @@ def export(network: TorchNetwork, path: Path, *, dynamo: bool) -> None:
     loaded = _load(network)
     symbolic: dict[str, Any] = {}
     if loaded.axes and dynamo:
-        symbolic["dynamic_shapes"] = dict.fromkeys(loaded.inputs, loaded.axes)
+        symbolic["dynamic_shapes"] = [loaded.axes] * len(loaded.inputs)
     elif loaded.axes:
-        symbolic["dynamic_axes"] = dict.fromkeys([*loaded.inputs, loaded.output], loaded.axes)
+        symbolic["dynamic_axes"] = dict.fromkeys(loaded.inputs, loaded.axes)
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
             loaded.module.eval(),
             tuple(loaded.inputs.values()),
             path,
             input_names=list(loaded.inputs),
-            output_names=[loaded.output],
+            output_names=list(loaded.outputs),
             dynamo=dynamo,
             verbose=False,
             **symbolic,

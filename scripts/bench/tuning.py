@@ -38,7 +38,7 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(stream, "sha256").hexdigest()[:16]
 
 
-def _call(command: Sequence[str | Path], folder: Path | None = None) -> Any:
+def call_hone(command: Sequence[str | Path], folder: Path | None = None) -> Any:
     progress(" ".join(map(str, command)))
     with subprocess.Popen([*command, "--json"], cwd=folder, stdout=subprocess.PIPE, text=True) as process:
         try:
@@ -80,7 +80,7 @@ def build_library(
         flags = _flags(model, models.absolute(), library.absolute(), threads, target)
         if log:
             flags += ["--db", log.absolute()]
-        return dict(_call([hone, "build", *flags], Path(empty)))
+        return dict(call_hone([hone, "build", *flags], Path(empty)))
 
 
 def make_library(
@@ -107,11 +107,11 @@ def make_library(
     if budget is None or (done and not again):
         if not log.exists():
             raise BenchError(f"there is no log {log} to build from; run once without --no-tune")
-        _call([hone, "build", *flags])
+        call_hone([hone, "build", *flags])
     else:
         start, result = time.monotonic(), None
         try:
-            result = _call([hone, "tune", *flags, "--time", budget])
+            result = call_hone([hone, "tune", *flags, "--time", budget])
         finally:
             jobs.append({"request": request, "seconds": time.monotonic() - start, "result": result})
             draft = journal.with_suffix(".new")

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import runpy
 import sqlite3
 import subprocess
 import time
@@ -17,6 +18,7 @@ from bench.checkout import BIN, setting
 
 HAS_HEXAGON = setting("HONE_LLVM") != "19"
 needs_hexagon = pytest.mark.skipif(not HAS_HEXAGON, reason="Hexagon needs LLVM 22")
+EMULATED_TARGETS = ["aarch64-linux", "cuda-sm80", pytest.param("hexagon-v66", marks=needs_hexagon)]
 COUNTS_ARM64 = "-plugin" in subprocess.check_output(["qemu-aarch64", "--help"], text=True)
 needs_arm64_counts = pytest.mark.skipif(not COUNTS_ARM64, reason="this qemu loads no plug-ins")
 IS_SANITIZED = bool(setting("HONE_SANITIZERS"))
@@ -71,7 +73,8 @@ def random(*shape, seed=0):
 
 def save_model(text, weights=None, *, path="model.onnx", opset=17, **options):
     """`text` is a graph in ONNX's own syntax, from its inputs on."""
-    model = onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["": {opset}]> g {text}')
+    others = ', "com.microsoft": 1' if "com.microsoft" in text else ""
+    model = onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["": {opset}{others}]> g {text}')
     for name, value in (weights or {}).items():
         model.graph.initializer.append(onnx.numpy_helper.from_array(np.asarray(value), name))
     onnx.save(model, path, **options)
@@ -112,11 +115,14 @@ def expected_outputs(inputs, model="model.onnx"):
     return ort.InferenceSession(model, options).run(None, inputs)
 
 
-def run_library(inputs, folder="out", flags=()):
-    flags = list(flags)
-    for number, (name, value) in enumerate(inputs.items()):
+def input_flags(inputs):
+    for number, value in enumerate(inputs.values()):
         np.save(f"input_{number}.npy", value)
-        flags += ["--input", f"{name}=input_{number}.npy"]
+    return [f"--input={name}=input_{number}.npy" for number, name in enumerate(inputs)]
+
+
+def run_library(inputs, folder="out", flags=()):
+    flags = [*flags, *input_flags(inputs)]
     count = len(hone("run", folder, *flags, "--output-dir", "results"))
     return [np.load(f"results/output_{number}.npy") for number in range(count)]
 
@@ -129,6 +135,20 @@ def assert_close(outputs, expected):
             np.testing.assert_allclose(found, wanted, rtol=0, atol=1e-4 * largest)
         else:
             np.testing.assert_array_equal(found, wanted)
+
+
+def build_and_load(model, *flags, folder="out"):
+    """The library's Python module. A process loads each folder only once."""
+    hone("build", model, *flags, "-o", folder)
+    return runpy.run_path(f"{folder}/model.py")
+
+
+def assert_right_on_each(model, feeds, *flags):
+    """One session takes them all in turn, and the interpreter takes the first."""
+    with build_and_load(model, *flags)["Session"]() as session:
+        for feed in feeds:
+            assert_close(session.run(feed), expected_outputs(feed, model))
+    hone("check", "out", model, *input_flags(feeds[0]))
 
 
 def assert_right(inputs, folder="out", model="model.onnx", flags=()):

@@ -14,7 +14,7 @@ FLAGS = {
     *("detect_negative", "detect_positive", "exclude_outside", "exclusive", "fmod", "input_forget"),
     *("interleaved", "inverse", "is_causal", "keepdims", "largest", "layout", "new_axis"),
     *("noop_with_empty_axes", "onesided", "periodic", "reverse", "select_last_index", "sorted", "spatial"),
-    *("storage_order", "training_mode", "upper"),
+    *("center_point_box", "storage_order", "training_mode", "upper"),
 }
 
 
@@ -32,8 +32,12 @@ def form_of(schema):
 
 
 def schema_lines(operators):
-    schemas = [it for it in defs.get_all_schemas_with_history() if not it.domain]
-    schemas += [it for it in runtime.get_all_operator_schema() if it.domain == "com.microsoft"]
+    schemas = [it for it in defs.get_all_schemas_with_history() if it.domain in ("", "ai.onnx.preview")]
+    schemas += [
+        it
+        for it in runtime.get_all_operator_schema()
+        if it.domain == "com.microsoft" or it.name == "SimplifiedLayerNormalization"
+    ]
     forms = {}
     for schema in sorted(schemas, key=lambda it: it.since_version):
         name = f"{schema.domain}.{schema.name}".lstrip(".")

@@ -8,6 +8,8 @@ namespace hone::test {
 
 class Net {
  public:
+  static constexpr int64_t kMaxExtent = 100;
+
   Expr dim(int64_t min, int64_t max);
   Value input(const Shape& shape, DType dtype = DType::float32);
   Value constant(Tensor value);
@@ -16,7 +18,8 @@ class Net {
   Graph finish(const std::vector<Value>& outputs);
 
  private:
-  GraphWriter writer_;
+  SizeRules rules_;
+  GraphWriter writer_{rules_, kMaxExtent};
 };
 
 Value matmul(const Value& a, const Value& b, bool transpose_a = false, bool transpose_b = false);

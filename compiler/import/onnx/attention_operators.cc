@@ -117,6 +117,25 @@ Outputs import_attention(const Call& c) {
       cast(stages[normalize_axis(c.integer("qk_matmul_output_mode", 0), std::ssize(stages))], c[0].dtype())};
 }
 
+Value import_flex_attention(const Call& c) {
+  for (const Value& input : c.all()) check_rank(input, 4, 4);
+  if (!c.has("scale") && !c[0].extent(3).as_integer()) throw bad_input("its heads' size cannot be dynamic");
+  const Value products = multiply_heads(widened(c[0]), widened(c[1]), true);
+  const DType precision =
+      c.has("softmax_precision") ? dtype_of(c.get<int64_t>("softmax_precision")) : products.dtype();
+  const auto modified = [&](const char* attribute, const Value& x) {
+    const Outputs results =
+        c.has(attribute) ? c.run_body(attribute, {cast(x, precision)}) : cast(x, precision);
+    if (results.size() != 1 || c.with(results, c.opset())[0].type() != TensorType{precision, x.shape()})
+      throw bad_input(std::string("its ") + attribute + " must give one tensor like its input");
+    return widened(results[0]);
+  };
+  const Value scores = modified(
+      "score_mod", products * products.scalar(c.real("scale", 1 / std::sqrt(c[0].extent(3)->integer))));
+  const Value weights = modified("prob_mod", add_node(op::Softmax{3}, {scores}));
+  return cast(multiply_heads(cast(weights, products.dtype()), widened(c[2]), false), c[0].dtype());
+}
+
 Value import_rotary_embedding(const Call& c) {
   check_rank(c[0], 3, 4);
   check_float(c[0]);
@@ -157,7 +176,9 @@ Value import_rotary_embedding(const Call& c) {
 }  // namespace
 
 OperatorTable attention_operators() {
-  return {{"Attention", import_attention}, {"RotaryEmbedding", in_float32(import_rotary_embedding)}};
+  return {{"Attention", import_attention},
+          {"RotaryEmbedding", in_float32(import_rotary_embedding)},
+          {"ai.onnx.preview.FlexAttention", import_flex_attention}};
 }
 
 }  // namespace hone::onnx_import

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "compiler/import/found_extents.h"
 #include "compiler/import/onnx/scope.h"
 #include "support/text.h"
 
@@ -11,8 +12,10 @@ namespace hone::onnx_import {
 namespace {
 
 Error not_known(size_t input) {
-  return bad_input(fmt::format(
-      "its input {} decides a shape or a rule, so it must follow from constants and input shapes", input));
+  return bad_input(
+      fmt::format("its input {} decides a shape or a rule, so it must follow from constants and input "
+                  "shapes; --constant makes one of the model's inputs a constant",
+                  input));
 }
 
 }  // namespace
@@ -62,6 +65,18 @@ std::vector<Expr> Call::extents(size_t input) const {
   return *elements;
 }
 
+Shape Call::sizes(size_t input) const {
+  if (writer_.elements_of((*this)[input].id()) || is_float((*this)[input].dtype())) return extents(input);
+  Shape all = known_extents_in((*this)[input]);
+  for (int64_t k = 0; k < std::ssize(all); ++k) all[k] = extent_in((*this)[input], k);
+  return all;
+}
+
+Value Call::add_stored(const std::string& attribute) const {
+  const auto& stored = get<StoredTensor>(attribute);
+  return add_constant(stored.read()).with_narrow_type(stored.narrow_type);
+}
+
 std::vector<double> Call::numbers(size_t input) const {
   const Tensor value = constant(input);
   std::vector<double> all(value.size());
@@ -101,14 +116,7 @@ std::optional<Integers> Call::moved_list(const std::string& attribute, size_t in
 }
 
 Value Call::add_extents(const std::vector<Expr>& elements, const Shape& shape) const {
-  return compute("shape", writer_, {}, [&](Definition& definition) {
-    definition.add(map_stage(shape, [&](const Indices& i) {
-      Expr value = elements.empty() ? 0 : elements.back();
-      for (int64_t k = std::ssize(elements) - 2; k >= 0; --k)
-        value = select(equal(flatten(i, shape), k), elements[k], value);
-      return value;
-    }));
-  });
+  return tensor_of_extents(writer_, elements, shape);
 }
 
 void check_float(const Value& value) {

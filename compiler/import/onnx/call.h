@@ -26,6 +26,11 @@ class Call {
     return {operation_, std::move(inputs), opset, writer_, scope_};
   }
 
+  // The same inputs, for an operator that takes these attributes. They must outlive it.
+  Call as(const Operation& other, std::vector<Value> inputs) const {
+    return {other, std::move(inputs), opset_, writer_, scope_};
+  }
+
   int64_t opset() const { return opset_; }
   GraphWriter& writer() const { return writer_; }
   int64_t output_count() const { return std::ssize(operation_.outputs); }
@@ -47,6 +52,8 @@ class Call {
   Integers integers(size_t input) const;
   Expr extent(size_t input) const;  // Of a tensor with one element.
   std::vector<Expr> extents(size_t input) const;
+  // As `extents`, for numbers that are never negative. Those that depend on data are bounded by --max-extent.
+  Shape sizes(size_t input) const;
 
   bool has(const std::string& attribute) const { return operation_.attributes.contains(attribute); }
 
@@ -80,6 +87,7 @@ class Call {
   Outputs run_body(const std::string& attribute, const std::vector<Value>& arguments) const;
 
   Value add_constant(Tensor value) const { return {writer_, writer_.add_constant(std::move(value))}; }
+  Value add_stored(const std::string& attribute) const;
   // An int64 tensor, whose elements may depend on dynamic dimensions.
   Value add_extents(const std::vector<Expr>& elements, const Shape& shape) const;
 
@@ -94,7 +102,8 @@ class Call {
 // An operator's results. One converts by itself.
 struct Outputs : std::vector<Value> {
   using vector::vector;
-  Outputs(const Value& only) : vector{only} {}  // NOLINT(*-explicit-*)
+  Outputs(const Value& only) : vector{only} {}     // NOLINT(*-explicit-*)
+  Outputs(vector all) : vector(std::move(all)) {}  // NOLINT(*-explicit-*)
 };
 
 void check_float(const Value& value);

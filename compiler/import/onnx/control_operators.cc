@@ -1,68 +1,72 @@
-// Branches, loops and sequences, all of which are settled while the model is imported.
-#include <fmt/format.h>
-
+// If, Loop and Scan.
 #include <algorithm>
-#include <utility>
 
-#include "compiler/expr/extents.h"
-#include "compiler/expr/rewrite.h"
-#include "compiler/graph/unsuited_sizes.h"
+#include "compiler/graph/shapes.h"
+#include "compiler/import/control_flow.h"
+#include "compiler/import/found_extents.h"
 #include "compiler/import/onnx/operator_table.h"
-#include "compiler/import/shape_arithmetic.h"
 
 namespace hone::onnx_import {
 namespace {
 
-bool holds(const Value& condition) {
-  const std::optional<std::vector<Expr>> known = condition.writer().elements_of(condition.id());
-  if (!known || known->size() != 1)
-    throw bad_input("its condition must follow from constants and input shapes");
-  const Expr is_true = in_index_arithmetic(cast(DType::boolean, known->front()));
-  if (is_true.as_integer()) return is_true.is(1);
-  const std::vector<Expr>& dims = condition.writer().graph().dims;
-  const bool at_largest = substitute(is_true, dims, shape_of(largest_dims(dims))).is(1);
-  throw unsuited("its condition, " + to_string(is_true) + ", must be the same at every size",
-                 at_largest ? is_true : !is_true);
-}
-
-Outputs import_if(const Call& c) { return c.run_body(holds(c[0]) ? "then_branch" : "else_branch", {}); }
-
-void check_iterations(int64_t count) {
-  if (count > kMaxSteps) throw bad_input(fmt::format("it runs more than {} times", kMaxSteps));
+Outputs import_if(const Call& c) {
+  return branch(
+      c.writer(), condition_in(c[0]), [&] { return c.run_body("then_branch", {}); },
+      [&] { return c.run_body("else_branch", {}); });
 }
 
 // A body gives its next state, and then values that are collected over the iterations.
-struct Iteration {
-  Outputs state;
-  std::vector<std::vector<Value>> collected;
+Iteration split_results(const Values& results, size_t carried) {
+  if (results.size() < carried) throw bad_input("its body has too few outputs");
+  const auto middle = results.begin() + static_cast<int64_t>(carried);
+  return {{results.begin(), middle}, {middle, results.end()}};
+}
 
-  void take(const Outputs& results) {
-    if (results.size() < state.size()) throw bad_input("its body has too few outputs");
-    std::copy_n(results.begin(), state.size(), state.begin());
-    collected.resize(results.size() - state.size());
-    for (size_t k = 0; k < collected.size(); ++k) collected[k].push_back(results[state.size() + k]);
+// Unrolling is left for what cannot run as a loop, or only with a bound that the user has to give.
+Values run_or_unroll(const Call& c, LoopHead head, const LoopBody& body) {
+  GraphWriter& writer = c.writer();
+  const auto run = [&] { return scan(writer, head, body); };
+  if (head.limit.defined()) {
+    if (std::optional<Values> results = try_writing(writer, run)) return *results;
   }
-};
+  if (std::optional<Values> results = try_writing(writer, [&] { return unroll(head, body); }))
+    return *results;
+  if (std::ranges::any_of(head.carried, [](const Value& value) { return value.items() != nullptr; }))
+    throw bad_input("it carries a sequence, so its iterations must follow from constants, and be at most " +
+                    std::to_string(kMostIterationsUnrolled));
+  head.may_vary = true;
+  return loop(writer, head, body);
+}
+
+// Exporters write the largest int64 for a loop that only its condition ends.
+Expr trip_count(const Call& c) {
+  if (!c.has(0)) return {};
+  if (c.writer().is_constant(c[0].id()) && c.number(0) > kMaxElements) return {};
+  return extent_in(call("max", {c[0], c[0].scalar(0)}));
+}
 
 Outputs import_loop(const Call& c) {
-  Iteration loop{Outputs(c.has(1) ? c[1] : cast(c.add_extents({1}, {}), DType::boolean)), {}};
-  for (size_t input = 2; input < c.input_count(); ++input) loop.state.push_back(c.any(input));
-  for (int64_t count = 0;
-       (!c.has(0) || static_cast<double>(count) < c.number(0)) && (!c.has(1) || holds(loop.state[0]));
-       ++count) {
-    check_iterations(count + 1);
-    std::vector<Value> arguments = loop.state;
-    arguments.insert(arguments.begin(), c.add_extents({count}, {}));
-    loop.take(c.run_body("body", arguments));
-  }
-  loop.state.erase(loop.state.begin());
-  for (const std::vector<Value>& values : loop.collected) loop.state.push_back(stack(values, 0));
-  return loop.state;
+  LoopHead head{.limit = trip_count(c), .starts = c.has(1) ? condition_in(c[1]) : boolean(true)};
+  if (!head.limit.defined() && !c.has(1)) throw bad_input("it has no end");
+  for (size_t input = 2; input < c.input_count(); ++input) head.carried.push_back(c.any(input));
+  return run_or_unroll(c, head, [&](const Expr& number, const Values& carried, const Values&) {
+    // The counter's range does not show that it stays below a dynamic limit.
+    const Expr counter = head.limit.defined() ? settle(max(min(number, head.limit - 1), 0)) : number;
+    const Value yes = cast(c.add_extents({1}, c.has(1) ? c[1].shape() : Shape()), DType::boolean);
+    Values arguments{c.add_extents({counter}, {}), yes};
+    arguments.insert(arguments.end(), carried.begin(), carried.end());
+    const std::string name = c.writer().name();
+    Iteration iteration = split_results(c.run_body("body", arguments), 1 + carried.size());
+    c.writer().set_name(name);
+    if (c.has(1)) iteration.continues = condition_in(c.with(iteration.carried, c.opset())[0]);
+    iteration.carried.erase(iteration.carried.begin());
+    return iteration;
+  });
 }
 
 Outputs import_scan(const Call& c) {
   if (c.opset() < 9) throw bad_input("it is supported from opset 9 on");
-  const std::vector<Value> inputs = c.all();
+  const Values inputs = c.all();
   const int64_t scanned = c.get<int64_t>("num_scan_inputs");
   if (scanned < 1 || scanned > std::ssize(inputs))
     throw bad_input("num_scan_inputs does not suit its inputs");
@@ -70,94 +74,33 @@ Outputs import_scan(const Call& c) {
     const Integers values = c.integers(attribute, {});
     return k < values.size() ? values[k] : 0;
   };
-  const auto first = inputs.end() - scanned;
-  const Expr length = first->extent(entry("scan_input_axes", 0));
-  if (!length.as_integer()) throw bad_input("the axis that it scans cannot be dynamic");
-  check_iterations(length->integer);
-
-  Iteration scan{{inputs.begin(), first}, {}};
-  for (int64_t step = 0; step < length->integer; ++step) {
-    std::vector<Value> arguments = scan.state;
-    for (int64_t k = 0; k < scanned; ++k) {
-      const int64_t axis = entry("scan_input_axes", k);
-      arguments.push_back(
-          squeeze(slice(first[k], axis, entry("scan_input_directions", k) != 0 ? length - 1 - step : step, 1),
-                  {axis}));
-    }
-    scan.take(c.run_body("body", arguments));
+  LoopHead head{.carried = {inputs.begin(), inputs.end() - scanned}};
+  for (const Value& input : std::span(inputs).last(scanned)) {
+    const size_t k = head.scanned.size();
+    const Value rows = move_axis(input, entry("scan_input_axes", k), 0);
+    head.scanned.push_back((entry("scan_input_directions", k) != 0 ? reverse(rows, 0) : rows)
+                               .with_narrow_type(input.narrow_type()));
+    head.limit = head.scanned[0].extent(0);
+    if (rows.extent(0) != head.limit)
+      throw Unsuited("the inputs that it scans differ in length", equal(rows.extent(0), head.limit));
   }
-  for (size_t k = 0; k < scan.collected.size(); ++k) {
-    if (entry("scan_output_directions", k) != 0) std::ranges::reverse(scan.collected[k]);
-    scan.state.push_back(stack(scan.collected[k], entry("scan_output_axes", k)));
+  Values results = run_or_unroll(c, head, [&](const Expr&, Values arguments, const Values& rows) {
+    arguments.insert(arguments.end(), rows.begin(), rows.end());
+    return split_results(c.run_body("body", arguments), head.carried.size());
+  });
+  for (size_t k = 0; head.carried.size() + k < results.size(); ++k) {
+    Value& all = results[head.carried.size() + k];
+    all = move_axis(entry("scan_output_directions", k) != 0 ? reverse(all, 0) : all, 0,
+                    entry("scan_output_axes", k))
+              .with_narrow_type(all.narrow_type());
   }
-  return scan.state;
-}
-
-// Among `count` places.
-int64_t position_of(const Call& c, size_t input, int64_t length, int64_t count) {
-  const int64_t given = c.has(input) ? c.extent(input).as_integer().value_or(INT64_MAX) : count - 1;
-  if (given < -length || given >= count)
-    throw bad_input(fmt::format("its position is outside a sequence of {}", length));
-  return given < 0 ? given + length : given;
-}
-
-Value import_sequence_at(const Call& c) {
-  const int64_t length = std::ssize(c.items(0));
-  return c.items(0)[position_of(c, 1, length, length)];
-}
-
-Value import_sequence_insert(const Call& c) {
-  std::vector<Value> items = c.items(0);
-  items.insert(items.begin() + position_of(c, 2, std::ssize(items), std::ssize(items) + 1), c[1]);
-  return Value(items);
-}
-
-Value import_sequence_erase(const Call& c) {
-  std::vector<Value> items = c.items(0);
-  items.erase(items.begin() + position_of(c, 1, std::ssize(items), std::ssize(items)));
-  return Value(items);
-}
-
-Value import_split_to_sequence(const Call& c) {
-  const int64_t axis = c.integer("axis", 0);
-  const Expr extent = c[0].extent(axis);
-  Shape sizes = c.has(1) ? c.extents(1) : Shape{1};
-  if (!c.has(1) || c[1].rank() == 0) {
-    const Expr each = sizes[0];
-    const std::optional<int64_t> count = settle(ceil_div(extent, each)).as_integer();
-    if (!count || !holds_always(each > 0)) throw bad_input("its number of parts must be fixed");
-    check_iterations(*count);
-    sizes.assign(*count, each);
-    if (*count > 0) sizes.back() = extent - each * (*count - 1);
-  }
-  std::vector<Value> items;
-  Expr start = 0;
-  for (const Expr& size : sizes) {
-    const Value part = slice(c[0], axis, std::exchange(start, start + size), size);
-    items.push_back(c.has(1) || c.flag("keepdims", true) ? part : squeeze(part, {axis}));
-  }
-  return Value(items);
+  return results;
 }
 
 }  // namespace
 
 OperatorTable control_operators() {
-  return {
-      {"ConcatFromSequence",
-       [](const Call& c) {
-         return (c.flag("new_axis") ? stack : concat)(c.items(0), c.get<int64_t>("axis"));
-       }},
-      {"If", import_if},
-      {"Loop", import_loop},
-      {"Scan", import_scan},
-      {"SequenceAt", import_sequence_at},
-      {"SequenceConstruct", [](const Call& c) { return Value(c.all()); }},
-      {"SequenceEmpty", [](const Call&) { return Value(std::vector<Value>()); }},
-      {"SequenceErase", import_sequence_erase},
-      {"SequenceInsert", import_sequence_insert},
-      {"SequenceLength", [](const Call& c) { return c.add_extents({c.items(0).size()}, {}); }},
-      {"SplitToSequence", import_split_to_sequence},
-  };
+  return {{"If", import_if}, {"Loop", import_loop}, {"Scan", import_scan}};
 }
 
 }  // namespace hone::onnx_import

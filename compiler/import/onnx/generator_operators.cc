@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "compiler/graph/shapes.h"
+#include "compiler/import/found_extents.h"
 #include "compiler/import/onnx/operator_table.h"
 
 namespace hone::onnx_import {
@@ -24,13 +25,12 @@ Value import_constant(const Call& c) {
   if (c.has("value_floats"))
     return c.add_constant(tensor_of(c.get<std::vector<double>>("value_floats"), false));
   if (!c.has("value")) throw bad_input("only dense tensors of numbers are supported");
-  return c.add_constant(c.get<StoredTensor>("value")());
+  return c.add_stored("value");
 }
 
 Value import_constant_of_shape(const Call& c) {
-  const Value fill =
-      c.add_constant(c.has("value") ? c.get<StoredTensor>("value")() : Tensor(DType::float32, {}));
-  return add_node(op::Broadcast{c.extents(0)}, {reshape(fill, {})});
+  const Value fill = c.has("value") ? c.add_stored("value") : c.add_constant(Tensor(DType::float32, {}));
+  return add_node(op::Broadcast{c.sizes(0)}, {reshape(fill, {})}).with_narrow_type(fill.narrow_type());
 }
 
 Value import_shape(const Call& c) {
@@ -44,7 +44,25 @@ Value import_shape(const Call& c) {
   return c.add_extents({shape.begin() + start, shape.begin() + end}, {end - start});
 }
 
+// Float64 holds the length of any range that fits in a tensor.
+Expr length_from_data(const Call& c) {
+  const Value length =
+      map("range_length", {reshape(c[0], {}), reshape(c[1], {}), reshape(c[2], {})},
+          [](const std::vector<Expr>& x) {
+            const DType wide = is_float(x[0]->type.dtype) ? DType::float64 : DType::int64;
+            const Expr step = cast(DType::float64, x[2]);
+            const Expr steps =
+                apply(Op::ceil, {cast(DType::float64, cast(wide, x[1]) - cast(wide, x[0])) / step});
+            return require(Requirement::nonzero_divisor, !equal(step, 0),
+                           cast(DType::int64, require_number(max(steps, 0))));
+          });
+  return extent_in(length);
+}
+
 Expr range_length(const Call& c) {
+  const auto is_known = [&](const Value& value) { return c.writer().elements_of(value.id()).has_value(); };
+  if (!std::ranges::all_of(c.all(), is_known) || !c.writer().is_constant(c[2].id()))
+    return length_from_data(c);
   if (c.number(2) == 0) throw bad_input("its step is 0");
   const auto is_fixed = [&](size_t input) { return c.writer().constant_of(c[input].id()).has_value(); };
   if (is_float(c[0].dtype()) && !(is_fixed(0) && is_fixed(1))) {

@@ -2,34 +2,33 @@
 
 #include <set>
 
-#include "compiler/import/bind_inputs.h"
-#include "compiler/import/declared_outputs.h"
-#include "compiler/import/missing_operators.h"
 #include "compiler/import/onnx/operator_table.h"
 #include "compiler/import/onnx/order.h"
 #include "compiler/import/onnx/scope.h"
-#include "support/error.h"
+#include "compiler/import/translate.h"
 
 namespace hone::onnx_import {
 namespace {
 
-// Not inside branches, of which only the one that is taken counts.
-MissingOperators find_missing(const Model& model) {
-  MissingOperators missing;
+// Not inside branches, where only one that may be taken counts.
+void note_missing(const Model& model, Refusal& refusal) {
   std::set<const Body*> seen;
   for (std::vector<const Body*> waiting{&model.graph}; !waiting.empty();) {
     const Body& body = *waiting.back();
     waiting.pop_back();
     for (const Operation* operation : order_of(body)) {
       const std::string type = full_type(*operation);
+      const auto inner = operation->attributes.find("body");
       if (const auto function = model.functions.find(type); function != model.functions.end()) {
         if (seen.insert(&function->second.body).second) waiting.push_back(&function->second.body);
       } else if (!operator_table().contains(type)) {
-        missing[type].push_back("'" + operation->name + "'");
+        refusal.missing[type].push_back("'" + operation->name + "'");
+      } else if (inner != operation->attributes.end()) {
+        if (const auto* loop = std::get_if<std::shared_ptr<const Body>>(&inner->second))
+          waiting.push_back(loop->get());
       }
     }
   }
-  return missing;
 }
 
 // A port has the parameters of the node that dequantises it, or that quantised it.
@@ -50,49 +49,72 @@ void note_quantization(GraphWriter& writer) {
   }
 }
 
-Graph translate(const Model& model, const std::vector<DeclaredInput>& inputs, const ModelOptions& options) {
-  GraphWriter writer;
-  Graph& graph = writer.graph();
-  Scope scope(writer, model);
-  bind_inputs(inputs, options, graph);
-  for (const Port& input : graph.inputs) scope.define(input.name, {writer, input.node});
-  for (const Value& value : scope.run()) {
-    const Declaration& output = model.graph.outputs[graph.outputs.size()];
-    if (value.items() != nullptr || !value.defined() || !output.is_tensor)
-      throw bad_input("output '" + output.name + "' is not a tensor");
-    graph.outputs.push_back({output.name, value.id()});
-  }
-  note_quantization(writer);
-  return std::move(graph);
+DeclaredInput declare(const Declaration& input) {
+  if (!input.is_tensor)
+    throw bad_input("it is not a tensor; sequences, maps and optionals are not supported");
+  const NarrowType* narrow = narrow_type_of(input.element_type);
+  return {input.name, narrow != nullptr ? narrow->pattern_dtype() : dtype_of(input.element_type), input.shape,
+          narrow};
 }
 
-}  // namespace
-
-std::vector<DeclaredInput> inputs_of(const Body& graph) {
+// `failed` gets each input that hone cannot take.
+std::vector<DeclaredInput> declare_inputs(
+    const Body& graph, const std::function<void(const std::string&, const Error&)>& failed) {
   std::vector<DeclaredInput> inputs;
   for (const Declaration& input : graph.inputs) {
-    if (graph.initializers.contains(input.name)) continue;
     try {
-      if (!input.is_tensor)
-        throw bad_input("it is not a tensor; sequences, maps and optionals are not supported");
-      inputs.push_back({input.name, dtype_of(input.element_type), input.shape});
+      if (!graph.initializers.contains(input.name)) inputs.push_back(declare(input));
     } catch (const Error& error) {
-      throw error.within("input '" + input.name + "'");
+      failed(input.name, error);
     }
   }
   return inputs;
 }
 
-Graph import_graph(const Model& model, const ModelOptions& options) {
-  if (!options.signature.empty()) throw bad_input("--signature goes with a TFLite model");
-  check_none_missing(find_missing(model));
-  if (model.graph.outputs.empty()) throw bad_input("the model has no outputs");
+void add_outputs(const Model& model, const Outputs& values, GraphWriter& writer) {
+  Graph& graph = writer.graph();
+  for (const Value& value : values) {
+    const Declaration& output = model.graph.outputs[graph.outputs.size()];
+    if (value.items() != nullptr || !value.defined() || !output.is_tensor)
+      return writer.refusal().add("", "output '" + output.name + "' is not a tensor");
+    const NarrowType* narrow = value.narrow_type();
+    graph.outputs.push_back({.name = output.name,
+                             .node = (narrow != nullptr ? to_bit_patterns(value) : value).id(),
+                             .format = narrow != nullptr ? std::string(narrow->name) : ""});
+  }
+  note_quantization(writer);
+}
 
-  DeclaredPorts declared{inputs_of(model.graph), {}};
+}  // namespace
+
+std::vector<DeclaredInput> inputs_of(const Body& graph) {
+  return declare_inputs(
+      graph, [](const std::string& name, const Error& error) { throw error.within("input '" + name + "'"); });
+}
+
+Graph import_graph(const Model& model, const ModelOptions& options, const std::string& file) {
+  if (!options.signature.empty()) throw bad_input("--signature goes with a TFLite model");
+  if (model.graph.outputs.empty()) throw bad_input("the model has no outputs");
+  Refusal known;
+  note_missing(model, known);
+  DeclaredPorts declared;
+  declared.inputs = declare_inputs(model.graph, [&](const std::string& name, const Error& error) {
+    known.add("input '" + name + "'", error.what());
+  });
   for (const Declaration& output : model.graph.outputs) declared.outputs.push_back(output.shape);
-  Graph graph = translate(model, declared.inputs, options);
-  check_declared_shapes(graph, declared, [&](const auto& inputs) { return translate(model, inputs, {}); });
-  return graph;
+  const auto write = [&](GraphWriter& writer, const std::vector<Value>& inputs) {
+    writer.refusal().missing = known.missing;
+    for (const auto& [place, cause] : known.problems) writer.refusal().add(place, cause);
+    // A model that uses only other domains has no opset of the default one.
+    if (model.opset == 0 && !known.missing.empty()) return;
+    if (!writer.attempt("", [&] { check_opset(model.opset); })) return;
+    Scope scope(writer, model);
+    for (size_t k = 0; k < inputs.size(); ++k) {
+      if (inputs[k].defined()) scope.define(declared.inputs[k].name, inputs[k]);
+    }
+    if (const std::optional<Outputs> outputs = scope.run_model()) add_outputs(model, *outputs, writer);
+  };
+  return translate(declared, options, write, file);
 }
 
 }  // namespace hone::onnx_import

@@ -9,6 +9,7 @@ namespace hone::onnx_import {
 // Those that are no constants.
 std::vector<DeclaredInput> inputs_of(const Body& graph);
 
-Graph import_graph(const Model& model, const ModelOptions& options);
+// `file` is for messages.
+Graph import_graph(const Model& model, const ModelOptions& options, const std::string& file = "MODEL");
 
 }  // namespace hone::onnx_import

@@ -89,7 +89,8 @@ class Converter {
     if (const std::optional<std::filesystem::path> file = external_file(tensor)) {
       if (model_.external_files.insert(*file).second) check_external_file(path_, *file);
     }
-    return [keep_alive = proto_, &tensor, path = path_] { return read_tensor(tensor, path); };
+    return {[keep_alive = proto_, &tensor, path = path_] { return read_tensor(tensor, path); },
+            narrow_type_of(tensor.data_type())};
   }
 
   Attribute attribute(const onnx::AttributeProto& it) {

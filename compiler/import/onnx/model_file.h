@@ -12,13 +12,17 @@
 #include <vector>
 
 #include "compiler/import/model_options.h"
+#include "compiler/import/narrow_types.h"
 #include "support/tensor.h"
 
 namespace hone::onnx_import {
 
 // Reads a tensor's data when it is called, so that a tensor that nothing uses can cost nothing and fail
 // nothing.
-using StoredTensor = std::function<Tensor()>;
+struct StoredTensor {
+  std::function<Tensor()> read;
+  const NarrowType* narrow_type = nullptr;
+};
 
 struct Body;
 
@@ -77,5 +81,7 @@ Model parse_model(std::string bytes, const std::filesystem::path& path);
 
 // From ONNX's number for an element type. One that hone lacks is bad input.
 DType dtype_of(int64_t element_type);
+// Null unless it is one of narrow_types.h, which `dtype_of` refuses.
+const NarrowType* narrow_type_of(int64_t element_type);
 
 }  // namespace hone::onnx_import

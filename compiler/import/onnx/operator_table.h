@@ -12,19 +12,19 @@ namespace hone::onnx_import {
 inline constexpr int64_t kOldestOpset = 7;
 inline constexpr int64_t kNewestOpset = 29;
 
-// Of whatever is unrolled.
-inline constexpr int64_t kMaxSteps = 10'000;
-
 using OperatorTable = std::map<std::string, std::function<Outputs(const Call&)>>;
 
 const OperatorTable& operator_table();
 
 // Each is in the file of its name.
 OperatorTable attention_operators();
+OperatorTable block_weight_operators();
 OperatorTable control_operators();
 OperatorTable conv_operators();
 OperatorTable einsum_operators();
 OperatorTable elementwise_operators();
+OperatorTable fused_operators();
+OperatorTable fused_attention_operators();
 OperatorTable generator_operators();
 OperatorTable index_operators();
 OperatorTable loss_operators();
@@ -34,13 +34,17 @@ OperatorTable order_operators();
 OperatorTable packing_operators();
 OperatorTable pool_operators();
 OperatorTable quantized_operators();
+OperatorTable random_operators();
 OperatorTable recurrent_operators();
 OperatorTable reduce_operators();
 OperatorTable resize_operators();
 OperatorTable sampling_operators();
 OperatorTable scatter_operators();
+OperatorTable selection_operators();
+OperatorTable sequence_operators();
 OperatorTable shape_operators();
 OperatorTable signal_operators();
 OperatorTable stream_operators();
+OperatorTable suppression_operators();
 
 }  // namespace hone::onnx_import

@@ -1,10 +1,10 @@
 // Operators that go by the order of the elements along an axis: arg-max, top-k and running totals.
-#include <bit>
-
 #include "compiler/graph/functions.h"
 #include "compiler/graph/unsuited_sizes.h"
-#include "compiler/import/onnx/operator_table.h"
+#include "compiler/import/found_extents.h"
 #include "compiler/import/onnx/rows.h"
+#include "compiler/import/onnx/safeguards.h"
+#include "compiler/import/onnx/sorting.h"
 
 namespace hone::onnx_import {
 namespace {
@@ -38,7 +38,7 @@ template <Reduction extreme>
 Value import_arg(const Call& c) {
   const int64_t axis = normalize_axis(c.integer("axis", 0), c[0].rank());
   const Expr has_elements = c[0].extent(axis) > 0;
-  if (!holds_always(has_elements)) throw unsuited("its axis is empty", has_elements);
+  if (!holds_always(has_elements)) throw Unsuited("its axis is empty", has_elements);
   const Value found = arg_extreme(c[0], axis, extreme, c.flag("select_last_index"));
   return c.flag("keepdims", true) ? found : squeeze(found, {axis});
 }
@@ -81,59 +81,30 @@ Value import_log_cum_sum_exp(const Call& c) {
   });
 }
 
-// One level of a merge sort of indices into `keys` [rows, length]. `runs` is [rows, count, size], and of each
-// pair of runs the first `kept` are left. Each place finds by bisection how many of those before it come from
-// the left.
-Value merge_runs(const Value& keys, const Value& runs, int64_t kept, bool largest) {
-  const Expr size = runs.extent(2);
-  const Expr absent = keys.extent(1);
-  return compute("merge", keys.writer(), {keys, runs}, [&](Definition& d) {
-    d.add(
-        map_stage({runs.extent(0), ceil_div(runs.extent(1), 2), min(2 * size, kept)}, [&](const Indices& i) {
-          const auto entry = [&](int64_t side, const Expr& place) {
-            return read_or(d, 1, {i[0], 2 * i[1] + side, place}, absent);
-          };
-          // A tie goes to the left, whose indices are lower. NaN is larger than any number.
-          const auto left_wins = [&](const Expr& left, const Expr& right) {
-            const auto key = [&](const Expr& index) {
-              return read_or(d, 0, {i[0], index}, integer(0, {keys.dtype()}));
-            };
-            const Expr high = key(largest ? left : right);
-            const Expr low = key(largest ? right : left);
-            return right >= absent || (left < absent && (low <= high || !equal(high, high)));
-          };
-          Expr taken = 0;
-          for (auto step = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(size->integer)));
-               step > 0; step /= 2) {
-            const Expr more = taken + step;
-            taken = select(more <= min(i[2], size) && left_wins(entry(0, more - 1), entry(1, i[2] - more)),
-                           more, taken);
-          }
-          const Expr left = entry(0, taken);
-          const Expr right = entry(1, i[2] - taken);
-          return select(left_wins(left, right), left, right);
-        }));
-  });
-}
-
 Outputs import_top_k(const Call& c) {
   const int64_t axis = normalize_axis(c.integer("axis", -1), c[0].rank());
-  const Shape counts = c.opset() < 10 ? Shape{c.get<int64_t>("k")} : c.extents(1);
   const Expr length = c[0].extent(axis);
-  const Expr fits = counts.size() == 1 ? counts[0] >= 0 && counts[0] <= length : boolean(false);
-  if (!holds_always(fits)) throw unsuited("k must be from 0 to " + to_string(length), fits);
+  const Shape counts = c.opset() < 10 ? Shape{c.get<int64_t>("k")} : known_extents_in(c[1]);
+  Expr count = counts.size() == 1 ? counts[0] : -1;
+  if (!count.defined()) {
+    const Value checked = checked_up_to(c, c[1], length, Requirement::length_in_range);
+    count = settle(min(extent_in(checked, 0, range_over_sizes(length).max), length));
+  }
+  const Expr fits = count >= 0 && count <= length;
+  if (!holds_always(fits) && depends_on_data(c.writer().graph(), fits) && dimensions_in(fits).size() > 1) {
+    check_at_run_time(cast(c.add_extents({select(fits, 1, 0)}, {}), DType::boolean),
+                      Requirement::length_in_range);
+    count = settle(min(max(count, 0), length));
+  } else if (!holds_always(fits)) {
+    throw Unsuited("k must be from 0 to " + to_string(length), fits);
+  }
   const Value moved = move_axis(c[0], axis, -1);
   Shape shape = moved.shape();
   shape.pop_back();
   const Value keys = reshape(moved, {element_count(shape), length});
-
-  Value runs = compute("range", c.writer(), {}, [&](Definition& d) {
-    d.add(map_stage({keys.extent(0), length->range.max, 1}, [](const Indices& i) { return i[1]; }));
-  });
-  while (runs.extent(1)->integer > 1)
-    runs = merge_runs(keys, runs, std::max<int64_t>(counts[0]->range.max, 1), c.flag("largest", true));
-  shape.push_back(counts[0]);
-  const Value indices = move_axis(reshape(slice(runs, 2, 0, counts[0]), shape), -1, axis);
+  shape.push_back(count);
+  const Value indices =
+      move_axis(reshape(sorted_indices(keys, count, c.flag("largest", true)), shape), -1, axis);
   return {add_node(op::GatherElements{axis}, {c[0], indices}), indices};
 }
 

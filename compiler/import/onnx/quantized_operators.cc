@@ -1,5 +1,6 @@
 // Quantised operators. Each QLinear one is its float operator between a dequantise and a quantise, as in a
 // QDQ model, and the passes take both forms to integers.
+#include "compiler/graph/functions.h"
 #include "compiler/graph/quantized.h"
 #include "compiler/graph/shapes.h"
 #include "compiler/import/onnx/operator_table.h"
@@ -86,21 +87,57 @@ DType output_dtype(const Call& c, DType otherwise) {
   return number == 0 ? otherwise : dtype_of(number);
 }
 
-// The division has the scale's precision, unless the node names another. Float32's is the quantise's own.
-Value import_quantize(const Call& c) {
-  const int64_t axis = c.integer("axis", 1);
-  const DType to = output_dtype(c, DType::uint8);
-  const DType precision =
-      c.integer("precision", 0) != 0 ? dtype_of(c.get<int64_t>("precision")) : c[1].dtype();
-  if (precision == DType::float32) return quantize(c, c[0], 1, to, axis);
+// The division has the scale's precision, unless the node names another.
+Value divide_by_scale(const Call& c, int64_t axis) {
+  const int64_t named = c.integer("precision", 0);
+  const NarrowType* narrow = named != 0 ? narrow_type_of(named) : c[1].narrow_type();
+  const DType precision = narrow != nullptr ? narrow->wide_dtype()
+                          : named != 0      ? dtype_of(named)
+                                            : c[1].dtype();
   if (!is_float(precision)) throw bad_input("it cannot divide in " + std::string(name_of(precision)));
-  const Value steps = call("round", {cast(c[0], precision) / cast(scale_of(c, 1, c[0], axis), precision)});
+  const auto rounded = [&](const Value& x) {
+    return narrow != nullptr ? narrowed(x, *narrow) : cast(x, precision);
+  };
+  return rounded(rounded(c[0]) / rounded(scale_of(c, 1, c[0], axis)));
+}
+
+// Float32's division is the quantise's own.
+Value quantize_to_integers(const Call& c, DType to, int64_t axis) {
+  constexpr int64_t kFloat32 = 1;  // ONNX's number for it.
+  const int64_t named = c.integer("precision", 0);
+  if (named != 0 ? named == kFloat32 : c[1].dtype() == DType::float32 && c[1].narrow_type() == nullptr)
+    return quantize(c, c[0], 1, to, axis);
+  const Value steps = call("round", {divide_by_scale(c, axis)});
   const Value one = cast(steps.scalar(1), DType::float32);
   return quantize(c.with({steps, one, c.has(2) ? c[2] : Value()}, c.opset()), steps, 1, to, axis);
 }
 
+Value import_quantize(const Call& c) {
+  const int64_t axis = c.integer("axis", 1);
+  const NarrowType* narrow = c.has(2) ? c[2].narrow_type() : narrow_type_of(c.integer("output_dtype", 0));
+  if (narrow == nullptr) return quantize_to_integers(c, output_dtype(c, DType::uint8), axis);
+  if (narrow->is_float()) {
+    const Value steps = cast(divide_by_scale(c, axis), DType::float32);
+    return narrowed(c.has(2) ? steps + spread(c[2], c[0], axis, c.integer("block_size", 0)) : steps, *narrow,
+                    c.flag("saturate", true));
+  }
+  return add_node(clip_function(narrow->wide_dtype(), narrow->least(), narrow->largest),
+                  {quantize_to_integers(c, narrow->wide_dtype(), axis)})
+      .with_narrow_type(narrow);
+}
+
 Value import_dequantize(const Call& c) {
-  return cast(dequantize(c, c[0], 1, c.integer("axis", 1)), output_dtype(c, c[1].dtype()));
+  const int64_t axis = c.integer("axis", 1);
+  Value result;
+  if (c[0].narrow_type() != nullptr && c[0].narrow_type()->bits <= 8 && is_float(c[0].dtype())) {
+    const Value centred = c.has(2) ? c[0] - spread(c[2], c[0], axis, c.integer("block_size", 0)) : c[0];
+    result = centred * scale_of(c, 1, c[0], axis);
+  } else {
+    result = dequantize(c, c[0], 1, axis);
+  }
+  const int64_t named = c.integer("output_dtype", 0);
+  const NarrowType* narrow = named != 0 ? narrow_type_of(named) : c[1].narrow_type();
+  return narrow != nullptr ? narrowed(result, *narrow) : cast(result, output_dtype(c, c[1].dtype()));
 }
 
 Outputs import_dynamic_quantize(const Call& c) {
@@ -184,6 +221,16 @@ Value import_matmul_integer_to_float(const Call& c) {
   return scaled_product(c, dequantize_by(c, c[0], 2, 4, -2), 3, 5, 6);
 }
 
+// Its inputs are as Attention's, with the scales and zero points of the first two among them.
+Outputs import_quantized_attention(const Call& c) {
+  check_integers(c[0].dtype(), 1);
+  check_integers(c[1].dtype(), 1);
+  const auto optional = [&](size_t input) { return c.has(input) ? c[input] : Value(); };
+  return operator_table().at("com.microsoft.Attention")(c.with(
+      {dequantize_by(c, c[0], 3, 6, -1), dequantize_by(c, c[1], 4, 7, -1), c[2], optional(5), optional(8)},
+      c.opset()));
+}
+
 Value import_dynamic_quantize_matmul(const Call& c) {
   const Outputs left = import_dynamic_quantize(c);
   return scaled_product(
@@ -211,6 +258,7 @@ OperatorTable quantized_operators() {
       {"com.microsoft.DequantizeLinear", import_dequantize},
       {"com.microsoft.DynamicQuantizeMatMul", import_dynamic_quantize_matmul},
       {"com.microsoft.MatMulIntegerToFloat", import_matmul_integer_to_float},
+      {"com.microsoft.QAttention", import_quantized_attention},
       {"com.microsoft.QGemm", import_qgemm},
       {"com.microsoft.QLinearAdd", qlinear("Add", 2)},
       {"com.microsoft.QLinearAveragePool", qlinear("AveragePool", 1)},

@@ -1,9 +1,9 @@
-// RNN, GRU and LSTM, unrolled over the longest sequence. The steps share their kernels, and the inputs of all
-// steps are multiplied at once.
+// RNN, GRU and LSTM, as a loop for each direction. The inputs of all steps are multiplied at once, before it.
 #include <algorithm>
 #include <cctype>
 
 #include "compiler/graph/functions.h"
+#include "compiler/import/control_flow.h"
 #include "compiler/import/onnx/operator_table.h"
 #include "compiler/import/onnx/safeguards.h"
 
@@ -116,7 +116,7 @@ struct Kind {
 
 Value pick(const Value& value, int64_t index) { return squeeze(slice(value, 0, index, 1), {0}); }
 
-// Gives every step's hidden state as [steps, batch, size], and then the last states. `lengths` may be
+// Gives the last states, and then every step's hidden state as [steps, batch, size]. `lengths` may be
 // undefined.
 State run_direction(const Call& c, const Kind& kind, const Value& x, const Value& lengths, int64_t number,
                     bool backward, const std::vector<Activation>& functions) {
@@ -142,21 +142,18 @@ State run_direction(const Call& c, const Kind& kind, const Value& x, const Value
   }
   const Value inputs =
       add_node(op::MatMul{false, true}, {x, pick(c[1], number)}) + slice(biases, 0, 0, width);
-  const int64_t steps = x.extent(0)->integer;
-  std::vector<Value> history(steps);
-  for (int64_t count = 0; count < steps; ++count) {
-    const int64_t time = backward ? steps - 1 - count : count;
-    State next = kind.step(cell, pick(inputs, time), state);
-    history[time] = next[0];
-    if (lengths.defined()) {
-      const Value running = call("greater", {lengths, lengths.scalar(static_cast<double>(time))});
-      for (size_t k = 0; k < state.size(); ++k) next[k] = call("where", {running, next[k], state[k]});
-      history[time] = call("where", {running, next[0], x.scalar(0)});
-    }
-    state = next;
-  }
-  state.insert(state.begin(), stack(history, 0));
-  return state;
+  LoopHead head{x.extent(0), state, {inputs}};
+  if (lengths.defined()) head.scanned.push_back(call("greater", {lengths, iota(x, 0)}));
+  for (Value& all : head.scanned) all = backward ? reverse(all, 0) : all;
+  State results = scan(c.writer(), head, [&](const Expr&, const State& now, const Values& rows) {
+    State next = kind.step(cell, rows[0], now);
+    if (!lengths.defined()) return Iteration{next, {next[0]}};
+    const Value hidden = call("where", {rows[1], next[0], x.scalar(0)});
+    for (size_t k = 0; k < next.size(); ++k) next[k] = call("where", {rows[1], next[k], now[k]});
+    return Iteration{next, {hidden}};
+  });
+  if (backward) results.back() = reverse(results.back(), 0);
+  return results;
 }
 
 Outputs import_recurrent(const Call& c, const Kind& kind) {
@@ -168,18 +165,10 @@ Outputs import_recurrent(const Call& c, const Kind& kind) {
   if (c[2].shape() != Shape{directions, size * kind.gates, size})
     throw bad_input("its recurrence weights are " + to_string(c[2].type()));
 
-  Value x = c.flag("layout") ? move_axis(c[0], 1, 0) : c[0];
-  const Expr steps = x.extent(0);
-  if (steps->range.max > kMaxSteps)
-    throw bad_input("sequences of more than " + std::to_string(kMaxSteps) + " steps are not supported");
-  Value lengths = c.has(4)
-                      ? reshape(checked_up_to(c, c[4], steps, Requirement::length_in_range), {x.extent(1), 1})
-                      : Value();
-  if (!steps.as_integer()) {
-    if (!lengths.defined()) lengths = c.add_extents({steps}, {});
-    x = extend(x, {steps->range.max, x.extent(1), x.extent(2)});
-  }
-
+  const Value x = c.flag("layout") ? move_axis(c[0], 1, 0) : c[0];
+  const Value lengths =
+      c.has(4) ? reshape(checked_up_to(c, c[4], x.extent(0), Requirement::length_in_range), {x.extent(1), 1})
+               : Value();
   const std::vector<Activation> functions = read_activations(c, kind.activations, directions);
   std::vector<std::vector<Value>> results(kind.states + 1);
   for (int64_t number = 0; number < directions; ++number) {
@@ -187,8 +176,9 @@ Outputs import_recurrent(const Call& c, const Kind& kind) {
         run_direction(c, kind, x, lengths, number, direction == "reverse" || number == 1, functions);
     for (size_t k = 0; k < one.size(); ++k) results[k].push_back(one[k]);
   }
-  Outputs outputs(slice(stack(results[0], 1), 0, 0, steps));
-  for (size_t k = 1; k < results.size(); ++k) outputs.push_back(stack(results[k], 0));
+  // With the batch before the directions in memory, a model's usual transpose and reshape move nothing.
+  Outputs outputs(move_axis(stack(results.back(), 2), 2, 1));
+  for (size_t k = 0; k < kind.states; ++k) outputs.push_back(stack(results[k], 0));
   for (Value& output : outputs) output = c.flag("layout") ? move_axis(output, -2, 0) : output;
   return outputs;
 }

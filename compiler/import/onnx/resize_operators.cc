@@ -44,7 +44,7 @@ class Resizer {
   Value resize(std::vector<Axis> axes) const {
     for (const Axis& axis : axes) {
       const Expr has_source = axis.from > 0 || axis.to <= 0;
-      if (!holds_always(has_source)) throw unsuited("it has no elements to resize", has_source);
+      if (!holds_always(has_source)) throw Unsuited("it has no elements to resize", has_source);
     }
     const bool crops = mapping_ == "tf_crop_and_resize";
     std::erase_if(axes, [&](const Axis& axis) {

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "compiler/graph/shapes.h"
 #include "compiler/import/onnx/operator_table.h"
 #include "compiler/import/onnx/safeguards.h"
 #include "compiler/import/onnx/windows.h"
@@ -76,7 +77,9 @@ Error misfit(const Call& c) {
 
 Value import_scatter_elements(const Call& c) {
   const int64_t axis = normalize_axis(c.integer("axis", 0), c[0].rank());
-  if (c[1].rank() != c[0].rank() || c[1].shape() != c[2].shape()) throw misfit(c);
+  if (c[1].rank() != c[0].rank()) throw misfit(c);
+  if (c[1].shape() != c[2].shape())
+    throw Unsuited(misfit(c).what(), equal_shapes(c[1].shape(), c[2].shape()));
   const Value rows = positions(c[1], c[1].shape(), c[0].shape(), [&](const Definition& d, Indices i) {
     i[axis] = d.at(0, i);
     return i;
@@ -92,7 +95,7 @@ Value import_scatter_nd(const Call& c) {
   shape.pop_back();
   Shape updates = shape;
   updates.insert(updates.end(), data.begin() + depth, data.end());
-  if (updates != c[2].shape()) throw misfit(c);
+  if (updates != c[2].shape()) throw Unsuited(misfit(c).what(), equal_shapes(updates, c[2].shape()));
   const Value rows =
       positions(c[1], shape, {data.begin(), data.begin() + depth}, [&](const Definition& d, Indices i) {
         Indices at;

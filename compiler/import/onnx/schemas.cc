@@ -15,7 +15,8 @@ std::string_view onnx_schemas();  // schemas.txt, through CMakeLists.txt.
 namespace onnx_import {
 namespace {
 
-// In the order of Attribute's alternatives. A sparse tensor is the only other kind that a schema asks for.
+// In the order of Attribute's alternatives. The first is also for a type_proto, which hone does not read
+// either.
 constexpr auto kTypeNames = std::to_array<std::string_view>(
     {"sparse_tensor", "int", "float", "string", "ints", "floats", "strings", "tensor", "graph"});
 
@@ -83,7 +84,9 @@ Error unknown_attribute(const std::string& name, const History& history, const S
 }
 
 void check_type(const std::string& name, const Attribute& value, const std::string& type) {
-  const std::string_view stored = type == "flag" ? std::string_view("int") : type;
+  const std::string_view stored = type == "flag"         ? std::string_view("int")
+                                  : type == "type_proto" ? kTypeNames[0]
+                                                         : type;
   if (kTypeNames.at(value.index()) != stored)
     throw bad_input(fmt::format("its attribute {} has the wrong type; it must be {}", name, stored));
   if (type == "flag" && std::get<int64_t>(value) != 0 && std::get<int64_t>(value) != 1)

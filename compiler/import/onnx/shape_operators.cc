@@ -7,7 +7,9 @@
 #include "compiler/graph/functions.h"
 #include "compiler/graph/shapes.h"
 #include "compiler/graph/unsuited_sizes.h"
+#include "compiler/import/found_extents.h"
 #include "compiler/import/onnx/operator_table.h"
+#include "compiler/import/onnx/shapes_from_data.h"
 #include "compiler/import/reshapes.h"
 
 namespace hone::onnx_import {
@@ -15,7 +17,8 @@ namespace {
 
 Value import_reshape(const Call& c) {
   const Value& x = c[0];
-  const Shape given = c.extents(1);
+  const Shape given = known_extents_in(c[1]);
+  if (!std::ranges::all_of(given, &Expr::defined)) return reshape_by_data(c, given);
   const std::string misfit = "cannot reshape " + to_string(x.type()) + " to " + to_string(given);
   const auto keeps_count = [&](const Shape& shape) {
     return equal(element_count(shape), element_count(x.shape()));
@@ -27,7 +30,9 @@ Value import_reshape(const Call& c) {
   Shape plain = given;
   for (int64_t axis = 0; axis < std::ssize(given) && !c.flag("allowzero"); ++axis) {
     if (axis >= x.rank() && given[axis].is(0)) throw bad_input(misfit);
-    if (axis < x.rank())
+    // An extent that depends on data is 0 only in an empty tensor, where the two readings cannot be told
+    // apart.
+    if (axis < x.rank() && !depends_on_data(c.writer().graph(), given[axis]))
       copying[axis] = c.writer().extent_of(select(equal(given[axis], 0), x.extent(axis), given[axis]));
     if (given[axis].is(0)) plain[axis] = copying[axis];
   }
@@ -35,7 +40,9 @@ Value import_reshape(const Call& c) {
     const Shape shape = completed(reading, x.type());
     if (holds_always(keeps_count(shape))) return reshape(x, shape);
   }
-  throw unsuited(misfit, keeps_count(completed(plain, x.type())));
+  if (depends_on_data(c.writer().graph(), keeps_count(plain)))
+    return reshape_checked(x, completed(plain, x.type()));
+  throw Unsuited(misfit, keeps_count(completed(plain, x.type())));
 }
 
 Value import_flatten(const Call& c) {
@@ -61,16 +68,10 @@ Value import_transpose(const Call& c) {
   return transpose(c[0], c.integers("perm", reversed));
 }
 
-// Counts a negative position from the end. Huge ones are cut down first, so that nothing overflows.
-Expr position_along(const Expr& given, const Expr& extent) {
-  const Expr position = min(max(given, -2 * kMaxElements), 2 * kMaxElements);
-  return select(position < 0, position + extent, position);
-}
-
 Value import_slice(const Call& c) {
   const bool old = c.opset() < 10;
-  const Shape starts = old ? shape_of(c.get<Integers>("starts")) : c.extents(1);
-  const Shape ends = old ? shape_of(c.get<Integers>("ends")) : c.extents(2);
+  const Shape starts = old ? shape_of(c.get<Integers>("starts")) : known_extents_in(c[1]);
+  const Shape ends = old ? shape_of(c.get<Integers>("ends")) : known_extents_in(c[2]);
   const Integers axes = c.moved_list("axes", 3, 10).value_or(axes_from(0, std::ssize(starts)));
   const Integers steps = c.has(4) ? c.integers(4) : Integers(starts.size(), 1);
   if (ends.size() != starts.size() || axes.size() != starts.size() || steps.size() != starts.size()) {
@@ -78,21 +79,23 @@ Value import_slice(const Call& c) {
   }
   normalize_axes(axes, c[0].rank());
 
+  Value x = c[0];
   op::Slice cut{Shape(c[0].rank(), 0), Integers(c[0].rank(), 1), c[0].shape()};
   for (size_t k = 0; k < axes.size(); ++k) {
     if (steps[k] == 0) throw bad_input("a step is 0");
     const int64_t axis = normalize_axis(axes[k], c[0].rank());
     const int64_t step = std::clamp(steps[k], -kMaxElements, kMaxElements);
-    const Expr extent = cut.shape[axis];
-    const Expr last = step > 0 ? extent : extent - 1;
-    const Expr start = settle(min(max(position_along(starts[k], extent), 0), last));
-    const Expr end = settle(min(max(position_along(ends[k], extent), step > 0 ? 0 : -1), last));
-    cut.shape[axis] =
-        c.writer().extent_of(max(ceil_div(step > 0 ? end - start : start - end, std::abs(step)), 0));
+    if (!starts[k].defined() || !ends[k].defined()) {
+      x = slice_by_data(c, x, static_cast<int64_t>(k), axis, step);
+      cut.shape[axis] = x.extent(axis);
+      continue;
+    }
+    const auto [start, count] = clamp_slice(starts[k], ends[k], step, cut.shape[axis]);
+    cut.shape[axis] = c.writer().extent_of(count);
     cut.starts[axis] = cut.shape[axis].is(0) ? 0 : start;
     cut.steps[axis] = cut.shape[axis]->range.max > 1 ? step : 1;
   }
-  return add_node(cut, {c[0]});
+  return add_node(cut, {x});
 }
 
 Outputs import_split(const Call& c) {
@@ -113,7 +116,7 @@ Outputs import_split(const Call& c) {
   }
   const Expr adds_up = equal(start, extent) && boolean(std::ssize(parts) == c.output_count());
   if (!holds_always(adds_up)) {
-    throw unsuited(fmt::format("cannot split {} along axis {} into {} parts of {}", to_string(c[0].type()),
+    throw Unsuited(fmt::format("cannot split {} along axis {} into {} parts of {}", to_string(c[0].type()),
                                axis, c.output_count(), to_string(sizes)),
                    adds_up);
   }
@@ -121,13 +124,13 @@ Outputs import_split(const Call& c) {
 }
 
 Value import_expand(const Call& c) {
-  const Shape shape = c.extents(1);
+  const Shape shape = expanded_extents(c);
   check_size(shape);
   return add_node(op::Broadcast{broadcast_shapes(c[0].shape(), shape)}, {c[0]});
 }
 
 Value import_tile(const Call& c) {
-  const Shape repeats = c.extents(1);
+  const Shape repeats = c.sizes(1);
   if (std::ssize(repeats) != c[0].rank())
     throw bad_input("it needs a count for each axis of " + to_string(c[0].type()));
   Shape single;
@@ -147,6 +150,9 @@ Value import_tile(const Call& c) {
 
 Value import_pad(const Call& c) {
   const Value& x = c[0];
+  if (c.has(1) && !c.writer().elements_of(c[1].id()) &&
+      c.choice("mode", {"constant", "edge", "reflect", "wrap"}) == "constant")
+    return pad_by_data(c);
   const Shape pads = c.opset() < 11 ? shape_of(c.integers("pads", {})) : c.has(1) ? c.extents(1) : Shape();
   const Integers axes = c.has(3) ? c.integers(3) : axes_from(0, x.rank());
   normalize_axes(axes, x.rank());

@@ -1,18 +1,15 @@
-// Windows and Fourier transforms. A transform is a product with its matrix, which suits the lengths of audio
-// frames.
+// Windows and Fourier transforms.
 #include <algorithm>
 #include <cmath>
 #include <numbers>
 
 #include "compiler/graph/shapes.h"
+#include "compiler/import/onnx/fourier.h"
 #include "compiler/import/onnx/operator_table.h"
-#include "compiler/import/onnx/rows.h"
 #include "compiler/import/onnx/safeguards.h"
 
 namespace hone::onnx_import {
 namespace {
-
-constexpr int64_t kMaxLength = 8192;
 
 Expr number(double value) { return real(value, {DType::float64}); }
 Expr turns(const Expr& above, const Expr& below) {
@@ -41,36 +38,6 @@ Value import_hamming(const Call& c) {
   return cosine_window(old ? 25.0 / 46 : c.real("alpha", 0.54), old ? 21.0 / 46 : c.real("beta", 0.46), 0)(c);
 }
 
-// From [..., points, parts] to [..., bins, 2]. With `halved`, an inverse takes half a spectrum and gives
-// [..., length, 1].
-Value fourier(const Call& c, const Value& x, const Expr& length, bool inverse, bool halved) {
-  if (!holds_always(length >= 1 && length <= kMaxLength))
-    throw bad_input("a transform's length must be from 1 to " + std::to_string(kMaxLength));
-  const Expr parts = x.extent(-1);
-  if (!parts.is(1) && !parts.is(2))
-    throw bad_input("the last axis of " + to_string(x.type()) + " must be 1 or 2");
-  const bool to_real = inverse && halved;
-  const Expr points = min(x.extent(-2), to_real ? length / 2 + 1 : length);
-  const Expr bins = halved && !inverse ? length / 2 + 1 : length;
-  const Value wide = widened(x);
-  const Value matrix =
-      generate(c, wide.dtype(), {points, parts, bins, to_real ? 1 : 2}, [&](const Indices& i) {
-        const Expr angle = turns(i[0] * i[2] % length, length) * (inverse ? 1 : -1);
-        const Expr entry = select(equal(i[1], i[3]), apply(Op::cos, {angle}),
-                                  apply(Op::sin, {angle}) * cast(DType::float64, i[3] - i[1]));
-        const Expr copies = to_real ? select(equal(2 * i[0] % length, 0), 1, 2) : 1;
-        return entry * cast(DType::float64, copies) / cast(DType::float64, inverse ? length : 1);
-      });
-  Shape shape = x.shape();
-  shape.resize(shape.size() - 2);
-  const Value rows = reshape(slice(wide, -2, 0, points), {element_count(shape), points * parts});
-  shape.insert(shape.end(), {bins, matrix.extent(3)});
-  return cast(
-      reshape(add_node(op::MatMul{}, {rows, reshape(matrix, {points * parts, bins * matrix.extent(3)})}),
-              shape),
-      x.dtype());
-}
-
 Value import_dft(const Call& c) {
   const int64_t given = c.opset() < 20 ? c.integer("axis", 1)
                         : c.has(2)     ? static_cast<int64_t>(c.number(2))
@@ -82,7 +49,7 @@ Value import_dft(const Call& c) {
   const Expr length = c.has(1)                                  ? c.extent(1)
                       : c.flag("inverse") && c.flag("onesided") ? 2 * (points - 1)
                                                                 : points;
-  return move_axis(fourier(c, move_axis(c[0], axis, -2), length, c.flag("inverse"), c.flag("onesided")), -2,
+  return move_axis(fourier(move_axis(c[0], axis, -2), length, c.flag("inverse"), c.flag("onesided")), -2,
                    axis);
 }
 
@@ -91,13 +58,13 @@ Value import_stft(const Call& c) {
   const Value signal = c[0].rank() == 2 ? unsqueeze(c[0], {2}) : c[0];
   const Expr step = c.extent(1);
   const Expr length = c.has(3) ? c.extent(3) : c.has(2) ? c[2].extent(0) : signal.extent(1);
-  if (!holds_always(step > 0 && length > 0 && length <= signal.extent(1)))
-    throw bad_input("its frames do not fit in " + to_string(signal.type()));
+  const Expr fits = step > 0 && length > 0 && length <= signal.extent(1);
+  if (!holds_always(fits)) throw Unsuited("its frames do not fit in " + to_string(signal.type()), fits);
   const Value frames = compute("frames", c.writer(), {signal}, [&](Definition& d) {
     d.add(map_stage({signal.extent(0), (signal.extent(1) - length) / step + 1, length, signal.extent(2)},
                     [&](const Indices& i) { return d.at(0, {i[0], i[1] * step + i[2], i[3]}); }));
   });
-  return fourier(c, c.has(2) ? frames * reshape(c[2], {length, 1}) : frames, length, false,
+  return fourier(c.has(2) ? frames * reshape(c[2], {length, 1}) : frames, length, false,
                  c.flag("onesided", true));
 }
 

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "compiler/import/control_flow.h"
 #include "compiler/import/onnx/operator_table.h"
 #include "compiler/import/onnx/safeguards.h"
 
@@ -41,7 +42,6 @@ Value split_heads(const Value& packed, int64_t heads, int64_t wanted) {
   return reshape(repeated, {packed.extent(0), packed.extent(1), wanted, 1, width});
 }
 
-// Unrolled over the steps.
 Outputs import_linear_attention(const Call& c) {
   const int64_t query_heads = c.get<int64_t>("q_num_heads");
   const int64_t key_heads = c.get<int64_t>("kv_num_heads");
@@ -56,30 +56,30 @@ Outputs import_linear_attention(const Call& c) {
   const Value values = split_heads(c[2], heads, heads);
   const Expr batch = c[0].extent(0);
   const Expr key_width = keys.extent(-1);
-  const int64_t steps = c[0].extent(1).as_integer().value_or(-1);
-  if (steps < 0 || steps > kMaxSteps)
-    throw bad_input("its length must be fixed, and at most " + std::to_string(kMaxSteps));
+  const Expr steps = c[0].extent(1);
   const std::string rule = c.choice("update_rule", {"gated_delta", "linear", "gated", "delta"});
   if (c.real("scale", 0) == 0 && !key_width.as_integer())
     throw bad_input("its heads' size cannot be dynamic");
   const double scale = c.real("scale", 0) != 0 ? c.real("scale", 0) : 1 / std::sqrt(key_width->range.max);
 
   const Value past = state_of(c, 3, {batch, heads, key_width, values.extent(-1)});
-  Value state = cast(past, DType::float32);
-  std::vector<Value> states{slice(unsqueeze(state, {1}), 1, 0, 0)};
-  for (int64_t step = 0; step < steps; ++step) {
-    const auto now = [&](const Value& all) { return squeeze(slice(all, 1, step, 1), {1}); };
-    if (rule.starts_with("gated"))
-      state = state * call("exp", {move_axis(now(split_heads(c[4], heads, heads)), -1, -2)});
-    Value update = now(values);
-    if (rule.ends_with("delta")) {
-      const Value rate = unsqueeze(now(cast(c[5], DType::float32)), {2, 3});
-      update = rate * (update - add_node(op::MatMul{}, {now(keys), state}));
-    }
-    state = state + move_axis(now(keys), -1, -2) * update;
-    states.push_back(unsqueeze(state, {1}));
+  const bool is_gated = rule.starts_with("gated");
+  const bool is_delta = rule.ends_with("delta");
+  LoopHead head{steps, {cast(past, DType::float32)}, {keys, values}};
+  if (is_gated) head.scanned.push_back(call("exp", {move_axis(split_heads(c[4], heads, heads), -1, -2)}));
+  if (is_delta) head.scanned.push_back(unsqueeze(cast(c[5], DType::float32), {3, 4}));
+  for (Value& all : head.scanned) {
+    all = move_axis(all, 1, 0);
+    if (all.extent(0) != steps) throw Unsuited("its inputs differ in length", equal(all.extent(0), steps));
   }
-  const Value history = concat(states, 1);
+  const Values states = scan(c.writer(), head, [&](const Expr&, const Values& before, const Values& now) {
+    const Value kept = is_gated ? before[0] * now[2] : before[0];
+    const Value update = is_delta ? now.back() * (now[1] - add_node(op::MatMul{}, {now[0], kept})) : now[1];
+    const Value next = kept + move_axis(now[0], -1, -2) * update;
+    return Iteration{{next}, {next}};
+  });
+  const Value& state = states[0];
+  const Value history = move_axis(states[1], 0, 1);
   const Value read = add_node(
       op::MatMul{}, {reshape(queries, {batch, steps, heads, output_heads / heads, key_width}), history});
   const Value output = reshape(read * read.scalar(scale), {batch, steps, output_heads * values.extent(-1)});

@@ -19,13 +19,33 @@ namespace {
 namespace fs = std::filesystem;
 
 // By ONNX's number for each. Those that hone has are spelt as it spells them.
-constexpr auto kElementTypes = std::to_array<std::string_view>(
-    {"undefined",      "float32",  "uint8",        "int8",           "uint16",
-     "int16",          "int32",    "int64",        "string",         "bool",
-     "float16",        "float64",  "uint32",       "uint64",         "complex64",
-     "complex128",     "bfloat16", "float8e4m3fn", "float8e4m3fnuz", "float8e5m2",
-     "float8e5m2fnuz", "uint4",    "int4",         "float4e2m1",     "float8e8m0",
-     "uint2",          "int2"});
+constexpr auto kElementTypes = std::to_array<std::string_view>({"undefined",
+                                                                "float32",
+                                                                "uint8",
+                                                                "int8",
+                                                                "uint16",
+                                                                "int16",
+                                                                "int32",
+                                                                "int64",
+                                                                "string",
+                                                                "bool",
+                                                                "float16",
+                                                                "float64",
+                                                                "uint32",
+                                                                "uint64",
+                                                                "complex64",
+                                                                "complex128",
+                                                                "bfloat16",
+                                                                "float8_e4m3fn",
+                                                                "float8_e4m3fnuz",
+                                                                "float8_e5m2",
+                                                                "float8_e5m2fnuz",
+                                                                "uint4",
+                                                                "int4",
+                                                                "float4_e2m1fn",
+                                                                "float8_e8m0fnu",
+                                                                "uint2",
+                                                                "int2"});
 
 const std::string* external_entry(const onnx::TensorProto& tensor, std::string_view key) {
   for (const auto& entry : tensor.external_data()) {
@@ -79,10 +99,8 @@ Tensor from_numbers(const Numbers& numbers, DType dtype, const std::vector<int64
   return tensor;
 }
 
-Tensor read_data(const onnx::TensorProto& proto, const fs::path& model) {
-  const DType dtype = dtype_of(proto.data_type());
-  const std::vector<int64_t> extents(proto.dims().begin(), proto.dims().end());
-  check_size(shape_of(extents));
+Tensor read_data(const onnx::TensorProto& proto, const fs::path& model, DType dtype,
+                 const std::vector<int64_t>& extents) {
   const int64_t count = element_count(shape_of(extents))->integer;
   const auto from_file = [&](const fs::path& file, const char* offset_key, const char* length_key) {
     const int64_t bytes = count * size_of(dtype);
@@ -118,6 +136,12 @@ DType dtype_of(int64_t element_type) {
   const std::optional<DType> dtype = dtype_named(name);
   if (!dtype || dtype == DType::bfloat16) throw bad_input("the element type " + name + " is not supported");
   return *dtype;
+}
+
+const NarrowType* narrow_type_of(int64_t element_type) {
+  return element_type >= 0 && element_type < std::ssize(kElementTypes)
+             ? narrow_type_named(kElementTypes[element_type])
+             : nullptr;
 }
 
 bool is_lfs_pointer(std::string_view bytes) { return bytes.starts_with("version https://git-lfs"); }
@@ -159,7 +183,13 @@ void check_external_file(const fs::path& model, const fs::path& file) {
 
 Tensor read_tensor(const onnx::TensorProto& tensor, const fs::path& model) {
   try {
-    Tensor result = read_data(tensor, model);
+    const std::vector<int64_t> extents(tensor.dims().begin(), tensor.dims().end());
+    check_size(shape_of(extents));
+    if (const NarrowType* narrow = narrow_type_of(tensor.data_type())) {
+      const Expr stored = ceil_div(element_count(shape_of(extents)), std::max(8 / narrow->bits, 1));
+      return unpack(read_data(tensor, model, narrow->pattern_dtype(), {stored->integer}), *narrow, extents);
+    }
+    Tensor result = read_data(tensor, model, dtype_of(tensor.data_type()), extents);
     if (result.dtype() == DType::boolean) {
       for (uint8_t& flag : result.elements<uint8_t>()) flag = flag != 0 ? 1 : 0;
     }

@@ -3,11 +3,9 @@
 #include <algorithm>
 #include <set>
 
-#include "compiler/import/bind_inputs.h"
-#include "compiler/import/declared_outputs.h"
-#include "compiler/import/missing_operators.h"
 #include "compiler/import/tflite/forms.h"
 #include "compiler/import/tflite/model_file.h"
+#include "compiler/import/translate.h"
 
 namespace hone::tflite_import {
 namespace {
@@ -56,7 +54,6 @@ class Importer {
 
   // Adds to the options the stored size of each dimension that they do not bind.
   DeclaredPorts declare_ports(ModelOptions& options) const {
-    check_supported();
     DeclaredPorts declared{declare_inputs(options), {}};
     const bool has_dynamic_input = std::ranges::any_of(declared.inputs, has_open_extent);
     for (const NamedTensor& output : file_.outputs())
@@ -64,39 +61,45 @@ class Importer {
     return declared;
   }
 
-  Graph translate(const std::vector<DeclaredInput>& inputs, const ModelOptions& options) {
-    add_inputs(inputs, options);
-    for (const file::Operation* operation : operations_) {
-      try {
-        add_operation(*operation);
-      } catch (const Error& error) {
-        throw error.within("node '" + name_of(*operation) + "' (" + file_.type_of(*operation) + ")");
+  // An operation that reads what a failed one writes is only checked for support.
+  void write(GraphWriter& writer, const std::vector<Value>& inputs) {
+    writer_ = &writer;
+    known_.clear();
+    std::set<int64_t> lost;
+    const std::vector<NamedTensor> ports = file_.inputs();
+    for (size_t k = 0; k < ports.size(); ++k) {
+      if (inputs[k].defined()) {
+        add_input(ports[k].number, inputs[k]);
+      } else {
+        lost.insert(ports[k].number);
       }
     }
-    Graph& graph = writer_.graph();
+    for (const file::Operation* operation : operations_) {
+      const bool is_supported = operator_table().contains(file_.code_of(*operation));
+      if (!is_supported)
+        writer.refusal().missing[file_.type_of(*operation)].push_back("'" + name_of(*operation) + "'");
+      const bool has_inputs = std::ranges::none_of(integers_in(operation->inputs()),
+                                                   [&](int64_t number) { return lost.contains(number); });
+      if (is_supported && has_inputs &&
+          writer.attempt("node '" + name_of(*operation) + "' (" + file_.type_of(*operation) + ")",
+                         [&] { add_operation(*operation); }))
+        continue;
+      for (const int64_t number : integers_in(operation->outputs())) lost.insert(number);
+    }
+    if (!writer.refusal().describe().empty()) return;
     for (const auto& [number, name] : file_.outputs()) {
       const Operand output = find(number);
       if (output.is_complex) throw bad_input("output '" + name + "' is complex, which is not supported");
       const Value value = flip_if_signed(output, output.value);
-      graph.outputs.push_back({name, value.id(), quantization_of(output)});
+      writer.graph().outputs.push_back({name, value.id(), quantization_of(output)});
     }
-    if (graph.outputs.empty()) throw bad_input("the model has no outputs");
-    return std::move(graph);
+    if (writer.graph().outputs.empty()) throw bad_input("the model has no outputs");
   }
 
  private:
   std::string name_of(const file::Operation& operation) const {
     const Integers outputs = integers_in(operation.outputs());
     return outputs.empty() ? "" : file_.name_of(outputs[0]);
-  }
-
-  void check_supported() const {
-    MissingOperators missing;
-    for (const file::Operation* operation : operations_) {
-      if (!operator_table().contains(file_.code_of(*operation)))
-        missing[file_.type_of(*operation)].push_back("'" + name_of(*operation) + "'");
-    }
-    check_none_missing(missing);
   }
 
   // A dynamic first axis is named "batch", and another by its input and axis. One that no flag binds keeps
@@ -131,15 +134,13 @@ class Importer {
     return inputs;
   }
 
-  void add_inputs(const std::vector<DeclaredInput>& inputs, const ModelOptions& options) {
-    bind_inputs(inputs, options, writer_.graph());
-    const std::vector<NamedTensor> ports = file_.inputs();
-    for (size_t k = 0; k < ports.size(); ++k) {
-      Operand operand = file_.describe(ports[k].number);
-      writer_.graph().inputs[k].quantization = quantization_of(operand);
-      operand.value = flip_if_signed(operand, {writer_, writer_.graph().inputs[k].node});
-      known_[ports[k].number] = std::move(operand);
+  void add_input(int64_t number, const Value& value) {
+    Operand operand = file_.describe(number);
+    for (Port& port : writer_->graph().inputs) {
+      if (port.node == value.id()) port.quantization = quantization_of(operand);
     }
+    operand.value = flip_if_signed(operand, value);
+    known_[number] = std::move(operand);
   }
 
   Operand find(int64_t number) {
@@ -148,13 +149,13 @@ class Importer {
     const std::optional<Tensor> contents = file_.contents(number);
     if (!contents) throw bad_input("nothing gives '" + file_.name_of(number) + "' a value");
     operand.value =
-        flip_if_signed(operand, {writer_, writer_.graph().add_constant(*contents, file_.name_of(number))});
+        flip_if_signed(operand, {*writer_, writer_->graph().add_constant(*contents, file_.name_of(number))});
     return known_[number] = std::move(operand);
   }
 
   void add_operation(const file::Operation& operation) {
-    writer_.count_work();
-    writer_.set_name(name_of(operation));
+    writer_->count_work();
+    writer_->set_name(name_of(operation));
     check_form(file_, operation);
     std::vector<std::optional<Operand>> inputs;
     for (const int64_t number : integers_in(operation.inputs()))
@@ -163,7 +164,7 @@ class Importer {
     std::vector<Operand> results(numbers.size());
     std::ranges::transform(numbers, results.begin(), [&](int64_t number) { return file_.describe(number); });
     const Outputs values =
-        operator_table().at(file_.code_of(operation))(Call(operation, inputs, results, writer_));
+        operator_table().at(file_.code_of(operation))(Call(operation, inputs, results, *writer_));
     if (values.size() != results.size())
       throw bad_input("it has " + std::to_string(results.size()) + " outputs, and gives " +
                       std::to_string(values.size()));
@@ -180,21 +181,17 @@ class Importer {
 
   ModelFile file_;
   std::vector<const file::Operation*> operations_;
-  GraphWriter writer_;
+  GraphWriter* writer_ = nullptr;
   std::map<int64_t, Operand> known_;
 };
 
 }  // namespace
 
-Graph import_graph(const std::string& bytes, const ModelOptions& options) {
+Graph import_graph(const std::string& bytes, const ModelOptions& options, const std::string& file) {
   Importer importer(bytes, options.signature);
   ModelOptions with_stored_sizes = options;
   const DeclaredPorts declared = importer.declare_ports(with_stored_sizes);
-  Graph graph = importer.translate(declared.inputs, with_stored_sizes);
-  check_declared_shapes(graph, declared, [&](const auto& inputs) {
-    return Importer(bytes, options.signature).translate(inputs, {});
-  });
-  return graph;
+  return translate(declared, with_stored_sizes, std::bind_front(&Importer::write, &importer), file);
 }
 
 std::vector<std::string> supported_operators() {

@@ -11,7 +11,8 @@ namespace hone::tflite_import {
 // By its first eight bytes.
 inline bool is_tflite(std::string_view bytes) { return bytes.size() >= 8 && bytes.substr(4, 4) == "TFL3"; }
 
-Graph import_graph(const std::string& bytes, const ModelOptions& options);
+// `file` is for messages.
+Graph import_graph(const std::string& bytes, const ModelOptions& options, const std::string& file = "MODEL");
 
 std::vector<std::string> supported_operators();
 

@@ -54,7 +54,7 @@ std::vector<Axis> axes_of(const Call& c, bool aligns_corners) {
   for (const int64_t axis : {1, 2}) {
     const Expr& to = sizes[axis - 1];
     const Expr suits = image.extent(axis) >= 1 && to >= 1 && to <= kLargest;
-    if (!holds_always(suits)) throw unsuited(rule, suits);
+    if (!holds_always(suits)) throw Unsuited(rule, suits);
     axes.push_back({axis, image.extent(axis), to, aligns_corners});
   }
   return axes;

@@ -30,7 +30,7 @@ Model model_of(int64_t opset, std::vector<Operation> operations) {
 }
 
 void add_initializer(Model& model, const std::string& name, const Tensor& value) {
-  model.graph.initializers[name] = [value] { return value; };
+  model.graph.initializers[name] = {[value] { return value; }};
 }
 
 std::vector<double> run(const Model& model) {

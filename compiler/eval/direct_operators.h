@@ -1,0 +1,16 @@
+// Inside this folder: plain loops for the operators whose definitions take too long to interpret in a whole
+// model. Tests hold them to those definitions.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "compiler/graph/operators.h"
+
+namespace hone {
+
+// A scatter, or a matmul or a convolution of plain float32. Nothing for any other operator.
+std::optional<Tensor> evaluate_directly(const Operator& op, const std::vector<Tensor>& inputs,
+                                        const TensorType& result);
+
+}  // namespace hone

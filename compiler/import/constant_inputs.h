@@ -1,0 +1,13 @@
+// Inside this folder: the value that --constant gives an input.
+#pragma once
+
+#include "compiler/import/model_options.h"
+#include "compiler/import/value.h"
+
+namespace hone {
+
+// One number fills any shape. A number that the type cannot hold, or a wrong count of them, is bad input.
+Value add_constant_input(GraphWriter& writer, const std::vector<std::string>& numbers,
+                         const TensorType& type);
+
+}  // namespace hone

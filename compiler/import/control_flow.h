@@ -1,0 +1,48 @@
+// Inside this folder: branches and loops that run with the model.
+//
+// A body is written by a function, into the same graph as everything else, so that it sees what is known of
+// the values around it. Its nodes are then cut out into a graph of their own.
+#pragma once
+
+#include "compiler/import/value.h"
+
+namespace hone {
+
+using Values = std::vector<Value>;
+
+// What `write` gives, or nothing if it is bad input or would need --max-extent. It then leaves no effect.
+std::optional<Values> try_writing(GraphWriter& writer, const std::function<Values()>& write);
+
+// The branches must agree in their types and ranks. One that suits no size fails the runs that would take it.
+Values branch(GraphWriter& writer, const Expr& condition, const std::function<Values()>& then,
+              const std::function<Values()>& otherwise);
+
+struct Iteration {
+  Values carried;
+  Values collected;
+  Expr continues = boolean(true);
+};
+
+struct LoopHead {
+  Expr limit;  // Without one, --max-extent bounds the iterations.
+  Values carried;
+  Values scanned;  // Their first extent is the limit.
+  Expr starts = boolean(true);
+  bool may_vary = false;  // Whether a carried value's extents may change, up to --max-extent.
+};
+
+using LoopBody = std::function<Iteration(const Expr& number, const Values& carried, const Values& rows)>;
+
+// The last carried values, and then the collected ones, stacked along a new first axis.
+Values loop(GraphWriter& writer, const LoopHead& head, const LoopBody& body);
+
+inline constexpr int64_t kMostIterationsUnrolled = 10'000;
+
+// The same, with the iterations written one after another. So values may be sequences, and change their
+// shapes. Constants must decide how many iterations there are.
+Values unroll(const LoopHead& head, const LoopBody& body);
+
+// Unrolls a loop whose limit is 1 or 2, and runs any other.
+Values scan(GraphWriter& writer, const LoopHead& head, const LoopBody& body);
+
+}  // namespace hone

@@ -1,0 +1,121 @@
+#include "compiler/import/found_extents.h"
+
+#include <algorithm>
+
+#include "compiler/expr/rewrite.h"
+#include "compiler/graph/shapes.h"
+#include "compiler/import/shape_arithmetic.h"
+
+namespace hone {
+namespace {
+
+// Lets an import with no --max-extent go on, to find what else it lacks.
+constexpr int64_t kGuessedBound = 1024;
+
+bool has_variables(const Expr& element) {
+  bool found = false;
+  visit(element, [&](const Expr& node) { found = found || node->op == Op::variable; });
+  return found;
+}
+
+std::vector<Expr> partial_elements(const Value& integers) {
+  if (is_float(integers.dtype())) throw bad_input("it takes integers, not " + to_string(integers.type()));
+  if (std::optional<std::vector<Expr>> all = integers.writer().elements_of(integers.id())) return *all;
+  if (element_count(integers.shape()).as_integer().value_or(INT64_MAX) > 2 * kMaxRank)
+    throw bad_input(to_string(integers.type()) + " decides a shape, so its own must be fixed and short");
+  return integers.writer().partial_elements_of(integers.id());
+}
+
+Value only_element(const Value& value) {
+  if (!element_count(value.shape()).is(1))
+    throw bad_input("it takes one number, not " + to_string(value.type()));
+  return reshape(value, {});
+}
+
+}  // namespace
+
+Expr add_found_dimension(GraphWriter& writer, SizeRule::Origin origin, std::optional<int64_t> most) {
+  RunTimeFacts& facts = writer.facts();
+  if (!most && !facts.max_extent) writer.refusal().unbounded.push_back("'" + writer.name() + "'");
+  const int64_t bound =
+      most ? *most : facts.max_extent.value_or(kGuessedBound) - (origin == SizeRule::Origin::counter ? 1 : 0);
+  const std::string name = writer.name() + "#" + std::to_string(facts.dimensions_named[writer.name()]++);
+  writer.rules().declare(name, {origin, {0, std::max<int64_t>(bound, 1)}});
+  Graph& graph = writer.graph();
+  return graph.found_dims.emplace_back(
+      writer.rules().add_dimension(name, std::ssize(graph.dims) + std::ssize(graph.found_dims)));
+}
+
+std::vector<Expr> known_extents_in(const Value& integers) {
+  std::vector<Expr> extents = partial_elements(integers);
+  for (Expr& extent : extents) extent = has_variables(extent) ? Expr() : integers.writer().extent_of(extent);
+  return extents;
+}
+
+Expr extent_in(const Value& integers, int64_t position, std::optional<int64_t> most) {
+  GraphWriter& writer = integers.writer();
+  const std::vector<Expr> elements = partial_elements(integers);
+  if (position >= std::ssize(elements))
+    throw bad_input("it needs a number, and is given " + to_string(integers.type()));
+  const Expr& element = elements[position];
+  if (!has_variables(element)) return writer.extent_of(element);
+  if (most == 0) return 0;
+  for (const RunTimeFacts::Read& read : writer.facts().reads) {
+    if (read.element == element && read.most == most.value_or(-1)) return read.extent;
+  }
+  const Value number =
+      cast(only_element(slice(reshape(integers, {elements.size()}), 0, position, 1)), DType::int64);
+  const Expr dim = add_found_dimension(writer, SizeRule::Origin::read, most);
+  Expr extent = writer.rules().extent_of(dim->name);
+  if (extent == dim) {
+    add_node(op::SetDimension{dim}, {number});
+  } else {
+    check_at_run_time(call("equal", {number, tensor_of_extents(writer, {extent}, {})}),
+                      Requirement::suitable_shape);
+  }
+  writer.facts().reads.push_back(
+      {element, most.value_or(-1), extent, static_cast<NodeId>(writer.graph().nodes.size() - 1)});
+  return extent;
+}
+
+Expr condition_in(const Value& flag) {
+  const Value truth = cast(only_element(flag), DType::boolean);
+  if (const auto known = flag.writer().elements_of(truth.id())) {
+    Expr condition = in_index_arithmetic(known->front());
+    if (is_extent(select(condition, 1, 0))) return condition;
+  }
+  const Expr dim = add_found_dimension(flag.writer(), SizeRule::Origin::counter, 1);
+  add_node(op::SetDimension{dim}, {cast(truth, DType::int64)});
+  return dim > 0;
+}
+
+// Setting a dimension keeps the check alive, although nothing reads its result.
+void check_at_run_time(const Value& flag, Requirement requirement) {
+  const Value checked = map("check", {only_element(flag)}, [&](const std::vector<Expr>& x) {
+    return require(requirement, x[0], cast(DType::int64, x[0]));
+  });
+  add_node(op::SetDimension{add_found_dimension(flag.writer(), SizeRule::Origin::counter, 1)}, {checked});
+}
+
+Value reshape_checked(const Value& value, const Shape& shape) {
+  GraphWriter& writer = value.writer();
+  check_size(shape);
+  const Expr count = element_count(value.shape());
+  const Expr keeps_count = equal(element_count(shape), count);
+  if (!depends_on_data(writer.graph(), keeps_count) || holds_always(keeps_count))
+    return reshape(value, shape);
+  check_at_run_time(cast(tensor_of_extents(writer, {select(keeps_count, 1, 0)}, {}), DType::boolean),
+                    Requirement::suitable_shape);
+  return compute("reshape", writer, {reshape(value, {count})}, [&](Definition& d) {
+    d.add(map_stage(shape, [&](const Indices& i) {
+      return read_or(d, 0, {flatten(i, shape)}, integer(0, {value.dtype()}));
+    }));
+  });
+}
+
+bool depends_on_data(const Graph& graph, const Expr& extent) {
+  return std::ranges::any_of(dimensions_in(extent),
+                             [&](const Expr& dim) { return dim->integer >= std::ssize(graph.dims); });
+}
+
+}  // namespace hone

@@ -1,0 +1,153 @@
+// What ONNX Runtime's optimisers fuse activations, norms and products into. Each is taken apart again, and
+// hone's own passes fuse the parts.
+#include <algorithm>
+
+#include "compiler/import/onnx/products.h"
+#include "compiler/import/onnx/safeguards.h"
+
+namespace hone::onnx_import {
+namespace {
+
+Value optional_input(const Call& c, size_t input) { return c.has(input) ? c[input] : Value(); }
+Value plus_optional(const Value& x, const Call& c, size_t input) { return c.has(input) ? x + c[input] : x; }
+
+// An operator of the default domain, with these attributes.
+Value apply_operator(const Call& c, const std::string& type, std::vector<Value> inputs,
+                     std::map<std::string, Attribute> attributes = {}) {
+  const Operation operation{.attributes = std::move(attributes)};
+  return operator_table().at(type)(c.as(operation, {}).with(std::move(inputs), kNewestOpset))[0];
+}
+
+// `parameters` are its alpha, beta and gamma, or for Clip its bounds.
+Value activate(const Call& c, const Value& x, const std::vector<double>& parameters) {
+  const std::string type =
+      c.choice("activation", {"", "Clip", "Elu", "HardSigmoid", "HardSwish", "LeakyRelu", "Relu", "Selu",
+                              "Sigmoid", "Softplus", "Softsign", "Tanh", "ThresholdedRelu"});
+  if (type.empty()) return x;
+  if (type == "Clip") {
+    if (parameters.size() != 2) throw bad_input("a Clip needs two activation_params");
+    return apply_operator(c, type, {x, x.scalar(parameters[0]), x.scalar(parameters[1])});
+  }
+  std::map<std::string, Attribute> attributes;
+  for (const char* name : {"alpha", "beta", "gamma"}) {
+    if (attributes.size() < parameters.size()) attributes.emplace(name, parameters[attributes.size()]);
+  }
+  for (const std::string name : {"alpha", "beta", "gamma"}) {
+    if (c.has("activation_" + name)) attributes[name] = c.get<double>("activation_" + name);
+  }
+  return apply_operator(c, type, {x}, attributes);
+}
+
+Value import_fused_conv(const Call& c) {
+  const Value sums = operator_table().at("Conv")(c.with({c[0], c[1], optional_input(c, 2)}, c.opset()))[0];
+  return activate(
+      c, plus_optional(sums, c, 3),
+      c.has("activation_params") ? c.get<std::vector<double>>("activation_params") : std::vector<double>());
+}
+
+// transBatch moves an operand's first axis to before its last.
+Value import_fused_matmul(const Call& c) {
+  const auto operand = [&](size_t input, const char* flag) {
+    return c.flag(flag) ? move_axis(c[input], 0, -2) : c[input];
+  };
+  const Value product = multiply(operand(0, "transBatchA"), operand(1, "transBatchB"),
+                                 {c.flag("transA"), c.flag("transB") && c[1].rank() > 1});
+  return product * product.scalar(c.real("alpha", 1));
+}
+
+// The bias is repeated over the rows that the axes before `axis` count: in turn, or each of its rows in a
+// run.
+Value import_bias_softmax(const Call& c) {
+  const Shape shape = c[0].shape();
+  const Expr width =
+      element_count({shape.begin() + normalize_axis(c.integer("axis", 1), c[0].rank()), shape.end()});
+  const Expr own = element_count(c[1].shape()) / width;
+  const Expr repeats = element_count(shape) / width / own;
+  const bool is_inner = c.flag("is_inner_broadcast");
+  const Value sums = reshape(c[0], is_inner ? Shape{own, repeats, width} : Shape{repeats, own, width}) +
+                     reshape(c[1], is_inner ? Shape{own, 1, width} : Shape{1, own, width});
+  return reshape(add_node(op::Softmax{2}, {sums}), shape);
+}
+
+Value import_bias_split_gelu(const Call& c) {
+  const Value sums = c[0] + c[1];
+  const Expr half = sums.extent(-1) / 2;
+  return slice(sums, -1, 0, half) * call("gelu", {slice(sums, -1, half, half)});
+}
+
+// Over the axes from `axis` on: the result, the mean and the reciprocal of the deviation.
+Outputs normalize(const Value& x, int64_t axis, double epsilon, bool centres) {
+  const Integers axes = axes_from(normalize_axis(axis, x.rank()), x.rank());
+  const Value centre =
+      centres ? mean(x, axes) : add_node(op::Broadcast{mean(x, axes).shape()}, {x.scalar(0)});
+  const Value variance = mean(call("square", {centres ? x - centre : x}), axes);
+  const Value factor = call("reciprocal", {call("sqrt", {variance + x.scalar(epsilon)})});
+  return {centres ? add_node(op::LayerNorm{axes[0], epsilon}, {x}) : x * factor, centre, factor};
+}
+
+constexpr double kSkipEpsilon = 1e-12;
+
+template <bool centres>
+Outputs import_skip_norm(const Call& c) {
+  const Value sum = plus_optional(c[0], c, centres ? 4 : 3) + c[1];
+  if (sum.shape() != c[0].shape())
+    throw bad_input("its skip or bias does not suit " + to_string(c[0].type()));
+  Outputs outputs = normalize(sum, -1, c.real("epsilon", kSkipEpsilon), centres);
+  outputs[0] = centres ? plus_optional(outputs[0] * c[2], c, 3) : outputs[0] * c[2];
+  outputs.push_back(sum);
+  return outputs;
+}
+
+Outputs import_simplified_norm(const Call& c) {
+  const Outputs parts = normalize(c[0], c.integer("axis", -1), c.real("epsilon", 1e-5), false);
+  return {parts[0] * c[1], parts[2]};
+}
+
+// Its second output is the number of tokens that each row of the mask keeps.
+Outputs import_embed_norm(const Call& c) {
+  check_rank(c[0], 2, 2);
+  const auto rows_of = [&](size_t table, const Value& ids) {
+    check_rank(c[table], 2, 2);
+    const Value checked = checked_up_to(c, ids, c[table].extent(0) - 1, Requirement::index_in_range);
+    return cast(add_node(op::Gather{0}, {c[table], checked}), DType::float32);
+  };
+  Value sum = rows_of(2, c[0]) +
+              (c.has(8) ? rows_of(3, c[8]) : cast(slice(c[3], 0, 0, c[0].extent(1)), DType::float32));
+  if (c.has(1) != c.has(4)) throw bad_input("it needs both segment ids and their embedding, or neither");
+  if (c.has(1)) sum = sum + rows_of(4, c[1]);
+  const Value normal = normalize(sum, -1, c.real("epsilon", kSkipEpsilon), true)[0];
+  const Value mask = c.has(7) ? c[7] : add_node(op::Broadcast{c[0].shape()}, {c[0].scalar(0)});
+  const Value kept = reduce(cast(call("equal", {mask, mask.scalar(1)}), DType::int32), Reduction::sum, {1});
+  return {cast(normal * cast(c[5], DType::float32) + cast(c[6], DType::float32), c[2].dtype()),
+          squeeze(kept, {1}), cast(sum, c[2].dtype())};
+}
+
+}  // namespace
+
+OperatorTable fused_operators() {
+  return {
+      {"SimplifiedLayerNormalization", in_float32(import_simplified_norm)},
+      {"com.microsoft.BiasAdd", in_float32([](const Call& c) { return c[0] + c[1] + c[2]; })},
+      {"com.microsoft.BiasGelu", in_float32([](const Call& c) { return call("gelu", {c[0] + c[1]}); })},
+      {"com.microsoft.BiasSoftmax", in_float32(import_bias_softmax)},
+      {"com.microsoft.BiasSplitGelu", in_float32(import_bias_split_gelu)},
+      {"com.microsoft.EmbedLayerNormalization", import_embed_norm},
+      {"com.microsoft.FastGelu",
+       in_float32([](const Call& c) { return call("gelu_tanh", {plus_optional(c[0], c, 1)}); })},
+      {"com.microsoft.FusedConv", in_float32(import_fused_conv)},
+      {"com.microsoft.FusedGemm",
+       in_float32([](const Call& c) { return activate(c, operator_table().at("Gemm")(c)[0], {}); })},
+      {"com.microsoft.FusedMatMul", in_float32(import_fused_matmul)},
+      {"com.microsoft.Gelu", in_float32([](const Call& c) { return call("gelu", {c[0]}); })},
+      {"com.microsoft.GemmFastGelu", in_float32([](const Call& c) {
+         return call("gelu_tanh", {plus_optional(multiply(c[0], c[1]), c, 2)});
+       })},
+      {"com.microsoft.QuickGelu", in_float32([](const Call& c) {
+         return c[0] * call("sigmoid", {c[0] * c[0].scalar(c.real("alpha", 1.702))});
+       })},
+      {"com.microsoft.SkipLayerNormalization", in_float32(import_skip_norm<true>)},
+      {"com.microsoft.SkipSimplifiedLayerNormalization", in_float32(import_skip_norm<false>)},
+  };
+}
+
+}  // namespace hone::onnx_import

@@ -1,0 +1,167 @@
+#include "compiler/import/size_rules.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "compiler/expr/extents.h"
+#include "compiler/expr/rewrite.h"
+
+namespace hone {
+namespace {
+
+using Origin = SizeRule::Origin;
+
+constexpr int64_t kLargestStep = 1024;
+constexpr int kMostLessons = 256;  // Each costs an import.
+
+Expr failing_part(const Expr& rule) {
+  if (rule->op != Op::bit_and) return rule;
+  return failing_part(holds_always(rule->args[0]) ? rule->args[1] : rule->args[0]);
+}
+
+// Only a division makes a rule hold again and again. For another, a step would just skip the sizes at one
+// end.
+bool is_periodic(const Expr& rule) {
+  bool divides = false;
+  visit(rule, [&](const Expr& node) { divides = divides || node->op == Op::floor_div; });
+  return divides;
+}
+
+Range multiples_in(Range range, int64_t step) {
+  return {(range.min + step - 1) / step * step, range.max / step * step};
+}
+
+Expr in_steps(const Expr& dim, Range range, int64_t step) {
+  return dimension(dim->name, dim->integer, range) / step * step;
+}
+
+// What the dimension must be for the two sides to be equal, if they are linear in it.
+std::optional<Expr> solve(const Expr& difference, const Expr& dim) {
+  const std::optional<Expr> stride = stride_along(difference, dim);
+  if (!stride || !stride->as_integer() || stride->is(0)) return {};
+  return divide_exactly(*stride * dim - difference, *stride);
+}
+
+}  // namespace
+
+const SizeRule& SizeRules::declare(const std::string& name, const SizeRule& rule) {
+  // A found dimension's bound may change with what is learned about others.
+  const auto [declared, is_new] = declared_.try_emplace(name, rule.range);
+  if (is_new || std::exchange(declared->second, rule.range) != rule.range) rules_[name] = rule;
+  return rules_.at(name);
+}
+
+Expr SizeRules::add_dimension(const std::string& name, int64_t position) {
+  return dims_[name] = dimension(name, position, rules_.at(name).range);
+}
+
+Expr SizeRules::extent_of(const std::string& name) const {
+  const SizeRule& rule = rules_.at(name);
+  if (!rule.value.defined()) return dims_.at(name) / rule.step * rule.step;
+  const std::vector<Expr> others = dimensions_in(rule.value);
+  std::vector<Expr> extents;
+  for (const Expr& other : others) {
+    if (!dims_.contains(other->name) && !rules_.at(other->name).value.defined()) return dims_.at(name);
+    extents.push_back(extent_of(other->name));
+  }
+  return substitute(rule.value, others, extents);
+}
+
+bool SizeRules::is_found(const Expr& dim) const {
+  const Origin origin = rules_.at(dim->name).origin;
+  return origin != Origin::given && origin != Origin::unbound;
+}
+
+bool SizeRules::learn_relation(const Expr& rule, const Expr& dim, const std::string& cause) {
+  SizeRule& own = rules_.at(dim->name);
+  if (rule->op != Op::equal || rule->args[0]->type != Type{} || own.origin > Origin::given) return false;
+  std::vector<Expr> values;
+  if (const std::optional<Expr> solution = solve(rule->args[0] - rule->args[1], dim))
+    values.push_back(*solution);
+  for (const Expr& other : dimensions_in(rule)) values.push_back(extent_of(other->name));
+  const auto suits = [&](const Expr& value) {
+    // A found dimension can be checked only against those that are set before it.
+    const auto is_too_late = [&](const Expr& other) {
+      return other == dim || (is_found(dim) && other->integer > dim->integer);
+    };
+    const Range range = range_over_sizes(value);
+    const bool meets_range = range.min <= own.range.max && range.max >= own.range.min;
+    return std::ranges::none_of(dimensions_in(value), is_too_late) && range.min >= 0 &&
+           (meets_range || own.origin != Origin::given) && holds_always(substitute(rule, {dim}, {value}));
+  };
+  const auto value = std::ranges::find_if(values, suits);
+  if (value == values.end()) return false;
+  own.value = *value;
+  own.step = 1;
+  if (value->as_integer()) own.narrowed_by = cause;
+  return true;
+}
+
+// Over a short range, odd steps such as 31 may suit by chance. So a step is a power of two or divides the
+// range's end.
+bool SizeRules::learn_step(const Expr& rule, const std::vector<Expr>& dims) {
+  for (int64_t factor = 2; factor <= kLargestStep; ++factor) {
+    std::vector<Expr> stepped;
+    for (const Expr& dim : dims) {
+      const int64_t step = rules_.at(dim->name).step * factor;
+      const Range range = multiples_in(dim->range, step);
+      if (range.min < range.max &&
+          (std::has_single_bit(static_cast<uint64_t>(factor)) || range.max == dim->range.max))
+        stepped.push_back(in_steps(dim, range, step));
+    }
+    if (stepped.size() < dims.size() || !holds_always(substitute(rule, dims, stepped))) continue;
+    for (const Expr& dim : dims) {
+      SizeRule& own = rules_.at(dim->name);
+      own.step *= factor;
+      own.range = multiples_in(own.range, own.step);
+    }
+    return true;
+  }
+  return false;
+}
+
+// Bisects for the longest range, of two sizes or more, that keeps one of the two ends.
+bool SizeRules::learn_range(const Expr& rule, const Expr& dim, const std::string& cause) {
+  SizeRule& own = rules_.at(dim->name);
+  for (const bool keeps_max : {true, false}) {
+    const auto range_of = [&](int64_t steps) {
+      return keeps_max ? Range{own.range.max - steps * own.step, own.range.max}
+                       : Range{own.range.min, own.range.min + steps * own.step};
+    };
+    int64_t longest = 0;
+    for (int64_t too_long = (own.range.max - own.range.min) / own.step; longest + 1 < too_long;) {
+      const int64_t steps = longest == 0 ? 1 : (longest + too_long) / 2;
+      (holds_always(substitute(rule, {dim}, {in_steps(dim, range_of(steps), 1)})) ? longest : too_long) =
+          steps;
+    }
+    if (longest == 0) continue;
+    own.range = range_of(longest);
+    if (own.narrowed_by.empty()) own.narrowed_by = cause;
+    return true;
+  }
+  return false;
+}
+
+bool SizeRules::learn(const Unsuited& error) {
+  const Expr rule = failing_part(error.rule());
+  std::vector<Expr> dims = dimensions_in(rule);
+  if (dims.empty() || ++lessons_ > kMostLessons || holds_always(rule)) return false;
+  const bool has_one = dims.size() == 1;
+  // What the data decides is no reason to take fewer sizes from the caller.
+  const bool depends_on_data = std::ranges::any_of(dims, [&](const Expr& dim) { return is_found(dim); });
+  std::erase_if(dims, [&](const Expr& dim) {
+    return is_found(dim) != depends_on_data || rules_.at(dim->name).origin == Origin::counter;
+  });
+  std::ranges::sort(dims, {},
+                    [&](const Expr& dim) { return std::pair(rules_.at(dim->name).origin, -dim->integer); });
+  const auto for_some = [&](const auto& teach) { return std::ranges::any_of(dims, teach); };
+  if (for_some([&](const Expr& dim) { return learn_relation(rule, dim, error.what()); })) return true;
+  const auto narrows = [&](const Expr& dim) { return learn_range(rule, dim, error.what()); };
+  if (depends_on_data) return has_one && for_some(narrows);
+  const auto steps = [&](const Expr& dim) { return learn_step(rule, {dim}); };
+  if (rule->op == Op::equal && is_periodic(rule) && (for_some(steps) || (!has_one && learn_step(rule, dims))))
+    return true;
+  return for_some(narrows);
+}
+
+}  // namespace hone

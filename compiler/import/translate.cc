@@ -1,0 +1,112 @@
+#include "compiler/import/translate.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "compiler/import/random_values.h"
+#include "support/text.h"
+
+namespace hone {
+namespace {
+
+struct Outcome {
+  Graph graph;
+  Refusal refusal;
+  InputBinder::Shortfall shortfall;
+
+  bool is_whole() const {
+    return refusal.describe().empty() && refusal.unbounded.empty() && shortfall.unbound.empty() &&
+           shortfall.narrowed.empty();
+  }
+};
+
+Outcome write_until_settled(const DeclaredPorts& declared, const ModelOptions& options,
+                            const WriteModel& write);
+
+void check_outputs(GraphWriter& writer, const std::vector<Value>& inputs, const DeclaredPorts& declared,
+                   const ModelOptions& options, const WriteModel& write) {
+  std::vector<Shape> shapes;
+  shapes.reserve(inputs.size());
+  for (const Value& input : inputs) shapes.push_back(input.shape());
+  check_declared_shapes(writer.graph(), shapes, declared, [&](const std::vector<DeclaredInput>& fixed) {
+    Outcome other = write_until_settled(
+        {fixed, {}}, {.constants = options.constants, .max_extent = options.max_extent}, write);
+    if (!other.is_whole()) throw bad_input("these sizes do not suit the model");
+    return std::move(other.graph);
+  });
+}
+
+Outcome write_until_settled(const DeclaredPorts& declared, const ModelOptions& options,
+                            const WriteModel& write) {
+  const InputBinder binder(declared.inputs, options);
+  for (SizeRules rules;; rules.start_import()) {
+    try {
+      GraphWriter writer(rules, options.max_extent);
+      const std::vector<Value> inputs = binder.add_to(writer);
+      write(writer, inputs);
+      if (writer.refusal().describe().empty()) {
+        if (binder.shortfall(rules).unbound.empty()) check_outputs(writer, inputs, declared, options, write);
+        binder.connect_state(writer);
+        connect_generator(writer);
+      }
+      return {std::move(writer.graph()), writer.refusal(), binder.shortfall(rules)};
+    } catch (const Restart&) {
+      continue;
+    }
+  }
+}
+
+// Guessed ranges cause problems of their own, and so do guessed sizes. A place that fails with both is at
+// fault.
+void keep_real_problems(Refusal& guessed, const Refusal& fixed) {
+  std::vector<Refusal::Problem> real;
+  for (const Refusal::Problem& problem : fixed.problems) {
+    if (std::ranges::count(guessed.problems, problem.place, &Refusal::Problem::place) > 0)
+      real.push_back(problem);
+  }
+  guessed.problems = real;
+  if (guessed.unbounded.empty()) guessed.unbounded = fixed.unbounded;
+}
+
+Error refuse(Refusal refusal, InputBinder::Shortfall shortfall, const std::string& file) {
+  constexpr int64_t kSuggestedBound = 1024;
+  std::vector<std::string> parts = refusal.describe();
+  const size_t causes = parts.size();
+  for (const std::string& cause : shortfall.narrowed)
+    parts.push_back(cause + "\n  Only some of the sizes in the --dim range suit it.");
+  if (!shortfall.unbound.empty())
+    parts.push_back("the model does not fix " + list_in_words(shortfall.unbound) + ".");
+  if (!refusal.unbounded.empty()) {
+    refusal.unbounded.erase(std::ranges::unique(refusal.unbounded).begin(), refusal.unbounded.end());
+    parts.push_back("an extent depends on data and needs a bound, in " + list_in_words(refusal.unbounded, 3) +
+                    ".");
+    shortfall.mended.max_extent = kSuggestedBound;
+  }
+  if (parts.size() > causes) {
+    parts.push_back(fmt::format("{} these flags, with your own sizes:\n  hone tune {}{}",
+                                causes > 0 ? "It also needs" : "Use", shell_word(file),
+                                to_flags(shortfall.mended)));
+  }
+  return bad_input(fmt::format("{}", fmt::join(parts, "\n")));
+}
+
+}  // namespace
+
+Graph translate(const DeclaredPorts& declared, const ModelOptions& options, const WriteModel& write,
+                const std::string& file) {
+  Outcome outcome = write_until_settled(declared, options, write);
+  if (outcome.is_whole()) {
+    // Cutting out a body leaves nodes behind that nothing gives a value.
+    const auto has_body = [](Node& node) { return is_control(node.op); };
+    if (!outcome.graph.found_dims.empty() || std::ranges::any_of(outcome.graph.nodes, has_body))
+      remove_dead_nodes(outcome.graph);
+    return std::move(outcome.graph);
+  }
+  if (!outcome.shortfall.unbound.empty() && !outcome.refusal.problems.empty())
+    keep_real_problems(outcome.refusal,
+                       write_until_settled({declared.inputs, {}}, outcome.shortfall.mended, write).refusal);
+  throw refuse(outcome.refusal, outcome.shortfall, file);
+}
+
+}  // namespace hone
