@@ -31,7 +31,7 @@ typedef struct HoneBlock {
    * value for each found dimension that it sets. */
   HonePhase ending;
   int64_t assignment_count;
-  int64_t commits; /* Whether it writes the state, which a run that has failed must leave alone. */
+  int64_t needs_success; /* Whether a run that has failed stops before it. */
 } HoneBlock;
 
 typedef struct HoneDimension {

@@ -77,7 +77,7 @@ int hone_run_session(Session* session, const void* const* inputs, void* const* o
   reset(session);
   for (int64_t next = 0; next < hone_model.block_count;) {
     const HoneBlock* block = &hone_model.blocks[next];
-    if (block->commits && head->status != HONE_OK) break;
+    if (block->needs_success && head->status != HONE_OK) break;
     run_steps(session, block, inputs, outputs, times);
     next = hone_end_block(head, block, block->read_offset < 0 ? 0 : *(const int64_t*)(session->arena + block->read_offset));
   }

@@ -13,6 +13,11 @@ using Values = std::vector<Value>;
 // What `write` gives, or nothing if it is bad input or would need --max-extent. It then leaves no effect.
 std::optional<Values> try_writing(GraphWriter& writer, const std::function<Values()>& write);
 
+// A value from outside the body that is being written. A body may need more of the sizes than the model
+// around it does, as under `if (count > 0)`. It then sees the extent max(count, 1), and a run that enters it
+// checks that.
+Value as_assumed(GraphWriter& writer, Value value);
+
 // The branches must agree in their types and ranks. One that suits no size fails the runs that would take it.
 Values branch(GraphWriter& writer, const Expr& condition, const std::function<Values()>& then,
               const std::function<Values()>& otherwise);
@@ -28,7 +33,8 @@ struct LoopHead {
   Values carried;
   Values scanned;  // Their first extent is the limit.
   Expr starts = boolean(true);
-  bool may_vary = false;  // Whether a carried value's extents may change, up to --max-extent.
+  bool is_limit_far = false;  // Whether --max-extent bounds the iterations although there is a limit.
+  bool may_vary = false;      // Whether a carried value's extents may change, up to --max-extent.
 };
 
 using LoopBody = std::function<Iteration(const Expr& number, const Values& carried, const Values& rows)>;
@@ -40,7 +46,7 @@ inline constexpr int64_t kMostIterationsUnrolled = 10'000;
 
 // The same, with the iterations written one after another. So values may be sequences, and change their
 // shapes. Constants must decide how many iterations there are.
-Values unroll(const LoopHead& head, const LoopBody& body);
+Values unroll(GraphWriter& writer, const LoopHead& head, const LoopBody& body);
 
 // Unrolls a loop whose limit is 1 or 2, and runs any other.
 Values scan(GraphWriter& writer, const LoopHead& head, const LoopBody& body);

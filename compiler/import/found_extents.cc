@@ -12,6 +12,10 @@ namespace {
 // Lets an import with no --max-extent go on, to find what else it lacks.
 constexpr int64_t kGuessedBound = 1024;
 
+// In the place of a read's bound.
+constexpr int64_t kOfMaxExtent = -1;
+constexpr int64_t kOfCondition = -2;
+
 bool has_variables(const Expr& element) {
   bool found = false;
   visit(element, [&](const Expr& node) { found = found || node->op == Op::variable; });
@@ -34,13 +38,14 @@ Value only_element(const Value& value) {
 
 }  // namespace
 
-Expr add_found_dimension(GraphWriter& writer, SizeRule::Origin origin, std::optional<int64_t> most) {
+Expr add_found_dimension(GraphWriter& writer, SizeRule::Origin origin, std::optional<int64_t> most,
+                         int64_t at_least) {
   RunTimeFacts& facts = writer.facts();
   if (!most && !facts.max_extent) writer.refusal().unbounded.push_back("'" + writer.name() + "'");
   const int64_t bound =
       most ? *most : facts.max_extent.value_or(kGuessedBound) - (origin == SizeRule::Origin::counter ? 1 : 0);
   const std::string name = writer.name() + "#" + std::to_string(facts.dimensions_named[writer.name()]++);
-  writer.rules().declare(name, {origin, {0, std::max<int64_t>(bound, 1)}});
+  writer.rules().declare(name, {origin, {0, std::max(bound, at_least)}});
   Graph& graph = writer.graph();
   return graph.found_dims.emplace_back(
       writer.rules().add_dimension(name, std::ssize(graph.dims) + std::ssize(graph.found_dims)));
@@ -61,20 +66,18 @@ Expr extent_in(const Value& integers, int64_t position, std::optional<int64_t> m
   if (!has_variables(element)) return writer.extent_of(element);
   if (most == 0) return 0;
   for (const RunTimeFacts::Read& read : writer.facts().reads) {
-    if (read.element == element && read.most == most.value_or(-1)) return read.extent;
+    if (read.element == element && read.most == most.value_or(kOfMaxExtent)) return read.extent;
   }
   const Value number =
       cast(only_element(slice(reshape(integers, {elements.size()}), 0, position, 1)), DType::int64);
   const Expr dim = add_found_dimension(writer, SizeRule::Origin::read, most);
   Expr extent = writer.rules().extent_of(dim->name);
-  if (extent == dim) {
-    add_node(op::SetDimension{dim}, {number});
-  } else {
+  if (depends_on(extent, dim)) add_node(op::SetDimension{dim}, {number});
+  if (extent != dim)
     check_at_run_time(call("equal", {number, tensor_of_extents(writer, {extent}, {})}),
                       Requirement::suitable_shape);
-  }
   writer.facts().reads.push_back(
-      {element, most.value_or(-1), extent, static_cast<NodeId>(writer.graph().nodes.size() - 1)});
+      {element, most.value_or(kOfMaxExtent), extent, static_cast<NodeId>(writer.graph().nodes.size() - 1)});
   return extent;
 }
 
@@ -84,8 +87,14 @@ Expr condition_in(const Value& flag) {
     Expr condition = in_index_arithmetic(known->front());
     if (is_extent(select(condition, 1, 0))) return condition;
   }
+  const Expr element = flag.writer().partial_elements_of(truth.id())[0];
+  std::vector<RunTimeFacts::Read>& reads = flag.writer().facts().reads;
+  const auto known = std::ranges::find_if(
+      reads, [&](const auto& read) { return read.element == element && read.most == kOfCondition; });
+  if (known != reads.end()) return known->extent > 0;
   const Expr dim = add_found_dimension(flag.writer(), SizeRule::Origin::counter, 1);
-  add_node(op::SetDimension{dim}, {cast(truth, DType::int64)});
+  const Value setter = add_node(op::SetDimension{dim}, {cast(truth, DType::int64)});
+  reads.push_back({element, kOfCondition, dim, setter.id()});
   return dim > 0;
 }
 
@@ -97,6 +106,30 @@ void check_at_run_time(const Value& flag, Requirement requirement) {
   add_node(op::SetDimension{add_found_dimension(flag.writer(), SizeRule::Origin::counter, 1)}, {checked});
 }
 
+void check_at_run_time(GraphWriter& writer, const Expr& condition) {
+  if (!holds_always(condition))
+    check_at_run_time(cast(tensor_of_extents(writer, {select(condition, 1, 0)}, {}), DType::boolean),
+                      Requirement::suitable_shape);
+}
+
+// A copy, since a view could reach past the tensor in a run that fails.
+Value with_extents(const Value& value, const SizeOfDims& equal_extents) {
+  if (!value.defined() || value.items() != nullptr || value.writer().is_constant(value.id())) return value;
+  GraphWriter& writer = value.writer();
+  const auto replaced = [&](std::vector<Expr> extents) {
+    for (Expr& extent : extents) {
+      const Expr other = substitute(extent, equal_extents.dims, equal_extents.values);
+      if (other != extent) extent = writer.extent_of(other);
+    }
+    return extents;
+  };
+  const std::optional<std::vector<Expr>> known =
+      value.dtype() == DType::int64 ? writer.elements_of(value.id()) : std::nullopt;
+  if (known && std::ranges::all_of(*known, is_extent))
+    return tensor_of_extents(writer, replaced(*known), value.shape());
+  return extend(value, replaced(value.shape())).with_narrow_type(value.narrow_type());
+}
+
 Value reshape_checked(const Value& value, const Shape& shape) {
   GraphWriter& writer = value.writer();
   check_size(shape);
@@ -104,8 +137,7 @@ Value reshape_checked(const Value& value, const Shape& shape) {
   const Expr keeps_count = equal(element_count(shape), count);
   if (!depends_on_data(writer.graph(), keeps_count) || holds_always(keeps_count))
     return reshape(value, shape);
-  check_at_run_time(cast(tensor_of_extents(writer, {select(keeps_count, 1, 0)}, {}), DType::boolean),
-                    Requirement::suitable_shape);
+  check_at_run_time(writer, keeps_count);
   return compute("reshape", writer, {reshape(value, {count})}, [&](Definition& d) {
     d.add(map_stage(shape, [&](const Indices& i) {
       return read_or(d, 0, {flatten(i, shape)}, integer(0, {value.dtype()}));

@@ -5,8 +5,10 @@
 
 namespace hone {
 
-// It is named after the node that is being imported. With no `most`, its bound is --max-extent.
-Expr add_found_dimension(GraphWriter& writer, SizeRule::Origin origin, std::optional<int64_t> most);
+// It is named after the node that is being imported. With no `most`, its bound is --max-extent, or `at_least`
+// if that is more.
+Expr add_found_dimension(GraphWriter& writer, SizeRule::Origin origin, std::optional<int64_t> most,
+                         int64_t at_least = 1);
 
 // Each of some integers as an extent, or undefined where it depends on data.
 std::vector<Expr> known_extents_in(const Value& integers);
@@ -19,6 +21,12 @@ Expr condition_in(const Value& flag);
 
 // Fails the run unless a bool with one element is true.
 void check_at_run_time(const Value& flag, Requirement requirement);
+
+// The same for a condition over dimensions, which an operator needs of its shapes.
+void check_at_run_time(GraphWriter& writer, const Expr& condition);
+
+// The value with these extents in the place of those dimensions, which they equal in every run that succeeds.
+Value with_extents(const Value& value, const SizeOfDims& equal_extents);
 
 // As `reshape`. Where the counts depend on data and may differ, they are compared at run time.
 Value reshape_checked(const Value& value, const Shape& shape);

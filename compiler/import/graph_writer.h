@@ -31,6 +31,7 @@ struct RunTimeFacts {
   std::vector<Read> reads;
   std::map<std::string, int64_t> dimensions_named;  // By node.
   std::vector<Expr> iterations;                     // Of the loops whose bodies are being written.
+  std::vector<SizeOfDims> assumed;                  // In the bodies that are being written; see `as_assumed`.
   std::optional<NodeId> generator;
   int64_t random_nodes = 0;
 };

@@ -52,12 +52,15 @@ const SizeRule& SizeRules::declare(const std::string& name, const SizeRule& rule
 }
 
 Expr SizeRules::add_dimension(const std::string& name, int64_t position) {
-  return dims_[name] = dimension(name, position, rules_.at(name).range);
+  const SizeRule& rule = rules_.at(name);
+  return dims_[name] =
+             dimension(name, position, rule.origin == Origin::result ? declared_.at(name) : rule.range);
 }
 
 Expr SizeRules::extent_of(const std::string& name) const {
   const SizeRule& rule = rules_.at(name);
-  if (!rule.value.defined()) return dims_.at(name) / rule.step * rule.step;
+  if (!rule.value.defined())
+    return min(max(dims_.at(name), rule.range.min), rule.range.max) / rule.step * rule.step;
   const std::vector<Expr> others = dimensions_in(rule.value);
   std::vector<Expr> extents;
   for (const Expr& other : others) {
@@ -74,7 +77,7 @@ bool SizeRules::is_found(const Expr& dim) const {
 
 bool SizeRules::learn_relation(const Expr& rule, const Expr& dim, const std::string& cause) {
   SizeRule& own = rules_.at(dim->name);
-  if (rule->op != Op::equal || rule->args[0]->type != Type{} || own.origin > Origin::given) return false;
+  if (rule->op != Op::equal || rule->args[0]->type != Type{} || own.origin == Origin::counter) return false;
   std::vector<Expr> values;
   if (const std::optional<Expr> solution = solve(rule->args[0] - rule->args[1], dim))
     values.push_back(*solution);
@@ -97,19 +100,21 @@ bool SizeRules::learn_relation(const Expr& rule, const Expr& dim, const std::str
   return true;
 }
 
-// Over a short range, odd steps such as 31 may suit by chance. So a step is a power of two or divides the
-// range's end.
+// Over a short range, a step such as 31 may suit by chance. So one that is no power of two must also suit a
+// long one.
 bool SizeRules::learn_step(const Expr& rule, const std::vector<Expr>& dims) {
+  constexpr int64_t kStepsInLongRange = 64;
   for (int64_t factor = 2; factor <= kLargestStep; ++factor) {
     std::vector<Expr> stepped;
     for (const Expr& dim : dims) {
       const int64_t step = rules_.at(dim->name).step * factor;
-      const Range range = multiples_in(dim->range, step);
-      if (range.min < range.max &&
-          (std::has_single_bit(static_cast<uint64_t>(factor)) || range.max == dim->range.max))
-        stepped.push_back(in_steps(dim, range, step));
+      Range range = multiples_in(rules_.at(dim->name).range, step);
+      if (range.min >= range.max) return false;
+      if (!std::has_single_bit(static_cast<uint64_t>(factor)))
+        range.max = std::max(range.max, range.min + kStepsInLongRange * step);
+      stepped.push_back(in_steps(dim, range, step));
     }
-    if (stepped.size() < dims.size() || !holds_always(substitute(rule, dims, stepped))) continue;
+    if (!holds_always(substitute(rule, dims, stepped))) continue;
     for (const Expr& dim : dims) {
       SizeRule& own = rules_.at(dim->name);
       own.step *= factor;
@@ -157,11 +162,31 @@ bool SizeRules::learn(const Unsuited& error) {
   const auto for_some = [&](const auto& teach) { return std::ranges::any_of(dims, teach); };
   if (for_some([&](const Expr& dim) { return learn_relation(rule, dim, error.what()); })) return true;
   const auto narrows = [&](const Expr& dim) { return learn_range(rule, dim, error.what()); };
-  if (depends_on_data) return has_one && for_some(narrows);
+  if (depends_on_data && !has_one) return false;
   const auto steps = [&](const Expr& dim) { return learn_step(rule, {dim}); };
   if (rule->op == Op::equal && is_periodic(rule) && (for_some(steps) || (!has_one && learn_step(rule, dims))))
     return true;
   return for_some(narrows);
+}
+
+std::optional<SizeOfDims> SizeRules::narrow_locally(const Unsuited& error) const {
+  SizeRules local = *this;
+  const std::vector<Expr> dims = dimensions_in(error.rule());
+  for (const Expr& dim : dims) {
+    SizeRule& rule = local.rules_.at(dim->name);
+    rule = {Origin::unbound, dim->range, rule.origin == Origin::result ? 1 : rule.step};
+  }
+  const std::map<std::string, SizeRule> unchanged = local.rules_;
+  if (!local.learn(error)) return {};
+  SizeOfDims narrowed;
+  for (const Expr& dim : dims) {
+    const SizeRule& now = local.rules_.at(dim->name);
+    const SizeRule& before = unchanged.at(dim->name);
+    if (now.range == before.range && now.step == before.step && !now.value.defined()) continue;
+    narrowed.dims.push_back(dim);
+    narrowed.values.push_back(local.extent_of(dim->name));
+  }
+  return narrowed;
 }
 
 }  // namespace hone

@@ -14,6 +14,7 @@
 #include <map>
 #include <string>
 
+#include "compiler/expr/extents.h"
 #include "compiler/graph/unsuited_sizes.h"
 
 namespace hone {
@@ -24,7 +25,7 @@ struct SizeRule {
     read,     // Found in a tensor.
     unbound,  // Of an input, with no flag. Its range is a guess.
     given,
-    result,  // Of what a branch or a loop gives. Only its range can change.
+    result,  // Of what a branch or a loop gives. What is learned holds only after that has ended.
     counter  // Of a loop. Nothing is learned about it.
   };
 
@@ -52,6 +53,10 @@ class SizeRules {
 
   // False if nothing that it knows to try makes the rule hold.
   bool learn(const Unsuited& error);
+
+  // For a rule that has to hold only where one part of the model runs: some of its dimensions, each with an
+  // extent that equals it at the sizes that suit the rule, and is such a size at all others.
+  std::optional<SizeOfDims> narrow_locally(const Unsuited& error) const;
 
  private:
   bool is_found(const Expr& dim) const;

@@ -9,6 +9,23 @@
 #include "support/error.h"
 
 namespace hone {
+namespace {
+
+// The extent of x[:1] is min(n, 1). It is 1 unless x is empty, so it broadcasts over x as a 1 does.
+Value ready_to_broadcast(const Value& value, const std::vector<Value>& others) {
+  Shape shape = value.shape();
+  for (int64_t back = 1; back <= value.rank(); ++back) {
+    Expr& extent = shape.end()[-back];
+    const auto is_repeated_over = [&](const Value& other) {
+      return back <= other.rank() && other.extent(-back) != extent && !other.extent(-back).is(1) &&
+             holds_always(equal(extent, 1) || equal(extent, other.extent(-back)));
+    };
+    if (extent->range == Range{0, 1} && std::ranges::any_of(others, is_repeated_over)) extent = 1;
+  }
+  return extend(value, shape);
+}
+
+}  // namespace
 
 std::vector<NodeId> ids_of(const std::vector<Value>& values) {
   std::vector<NodeId> ids(values.size());
@@ -35,8 +52,11 @@ Value Value::scalar(double value) const {
 
 Value add_node(Operator op, const std::vector<Value>& inputs) {
   if (inputs.empty()) throw bad_input("it has no inputs");
+  std::vector<NodeId> ids = ids_of(inputs);
+  for (size_t k = 0; k < inputs.size() && std::holds_alternative<op::Elementwise>(op); ++k)
+    ids[k] = ready_to_broadcast(inputs[k], inputs).id();
   GraphWriter& writer = inputs[0].writer();
-  return {writer, writer.add(std::move(op), ids_of(inputs))};
+  return {writer, writer.add(std::move(op), std::move(ids))};
 }
 
 Value call(std::string_view name, const std::vector<Value>& operands) {

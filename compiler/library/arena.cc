@@ -15,16 +15,17 @@ struct Life {
   int64_t first = -1;  // Moments: steps and the endings of blocks, in their order.
   int64_t last = -1;
   int64_t offset = 0;
+  bool starts_with_read = false;  // A carried value that starts empty has no first copy.
 };
 
 std::vector<Life> lives_of(const Program& program) {
   std::vector<Life> lives(program.buffers.size());
   int64_t now = 0;
-  const auto use = [&](int64_t number) {
+  const auto use = [&](int64_t number, bool reads) {
     const Buffer& buffer = program.buffers[number];
     Life& life = lives[number];
     if (buffer.storage != Storage::temporary && buffer.storage != Storage::pinned) return;
-    if (life.first < 0) life = {static_cast<size_t>(number), hone_aligned(buffer.bytes), now};
+    if (life.first < 0) life = {static_cast<size_t>(number), hone_aligned(buffer.bytes), now, now, 0, reads};
     life.last = now;
   };
   std::vector<int64_t> starts;
@@ -34,9 +35,10 @@ std::vector<Life> lives_of(const Program& program) {
     const int64_t number = std::ssize(starts);
     starts.push_back(now);
     for (; step != program.steps.end() && step->block == number; ++step, ++now) {
-      for (const Argument& argument : step->arguments) use(argument.buffer);
+      for (const Argument& argument : step->arguments)
+        use(argument.buffer, &argument != &step->arguments.back());
     }
-    if (block.read) use(*block.read);
+    if (block.read) use(*block.read, true);
     if (block.next->range.min <= number) loops.push_back({starts[block.next->range.min], now});
     ++now;
   }
@@ -45,6 +47,8 @@ std::vector<Life> lives_of(const Program& program) {
   // What enters or leaves a loop must last through all of its iterations.
   for (const Range& loop : loops) {
     for (Life& life : lives) {
+      if (life.starts_with_read && life.first >= loop.min && life.first <= loop.max)
+        life.first = loop.min - 1;
       if (life.first < loop.min && life.last >= loop.min) life.last = std::max(life.last, loop.max);
       if (life.last > loop.max && life.first <= loop.max) life.first = std::min(life.first, loop.min);
     }

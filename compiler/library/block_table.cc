@@ -42,7 +42,7 @@ Symbol add_blocks(codegen::Unit& unit, const Program& program, const Arena& aren
       ending.insert(ending.end(), {dimension->integer, value});
     fields.insert(fields.end(),
                   {steps, block.read ? arena.offsets[*block.read] : -1, add_values(unit, ending),
-                   std::ssize(block.assignments), int64_t{block.commits ? 1 : 0}});
+                   std::ssize(block.assignments), int64_t{block.needs_success ? 1 : 0}});
   }
   return unit.add_table("blocks", fields);
 }

@@ -72,9 +72,12 @@ Symbol add_kernel(codegen::Unit& unit, const std::string& name, const Kernel& ke
   if (target.is_gpu()) return add_gpu_kernel(unit, name, kernel, target, first_handle);
   std::vector<Field> phases;
   for (const loop::Function& phase : kernel.phases) {
-    const Symbol symbol{name_of_phase(name, phases.size())};
-    unit.functions[symbol.name] = phase;
-    phases.emplace_back(symbol);
+    // A task's variants for different sizes often have the same code.
+    auto same =
+        std::ranges::find_if(unit.functions, [&](const auto& known) { return known.second == phase; });
+    if (same == unit.functions.end())
+      same = unit.functions.emplace(name_of_phase(name, phases.size()), phase).first;
+    phases.emplace_back(Symbol{same->first});
   }
   return unit.add_table(name, {unit.add_table(name + "_phases", phases), std::ssize(phases),
                                kernel.shared_bytes, kernel.local_bytes, kernel.max_parts});

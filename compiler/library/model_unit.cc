@@ -52,7 +52,8 @@ std::vector<Field> add_fault_messages(codegen::Unit& unit, const Program& progra
   for (const Expr& dim : program.found_dims) {
     const std::string name = "fault_" + std::to_string(messages.size());
     unit.texts[name] = fmt::format(
-        "the extent '{}' depends on data, and is outside {}..{}; --max-extent sets the upper bound",
+        "the extent '{}' depends on data, and is outside the range {}..{} that the model and --max-extent "
+        "allow",
         dim->name, dim->range.min, dim->range.max);
     messages.emplace_back(Symbol{name});
   }

@@ -7,6 +7,7 @@
 #include "compiler/expr/rewrite.h"
 #include "compiler/library/kernel_table.h"
 #include "compiler/library/ptxas.h"
+#include "compiler/tasks/sizes.h"
 #include "runtime/trial_abi.h"
 
 namespace hone {
@@ -159,13 +160,15 @@ std::string make_model_workload(const Program& program, const Target& target, do
   for (const ProgramPort& input : program.inputs) {
     workload.add_operand(HONE_ACTIVATION, input.type.dtype, element_count(input.type.shape), input.range);
   }
+  // Where an extent depends on data, a float's last bit can move every element. Each kernel has been checked.
+  const bool is_unsteady =
+      std::ranges::any_of(program.blocks, std::bind_front(sets_extent_from_data, std::cref(program)));
   for (const ProgramPort& output : program.outputs) {
-    // Where an extent depends on data, a float's last bit can move every element. Each kernel has been
-    // checked.
     const Shape bound = output.bound(program.found_dims);
-    workload.add_output(
-        output.type.dtype, element_count(bound),
-        {.noise = bound != output.type.shape ? HUGE_VAL : std::max(noise_of(program, target), least_noise)});
+    workload.add_output(output.type.dtype, element_count(bound),
+                        {.noise = is_unsteady || bound != output.type.shape
+                                      ? HUGE_VAL
+                                      : std::max(noise_of(program, target), least_noise)});
   }
   return workload.finish(target);
 }

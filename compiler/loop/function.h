@@ -40,6 +40,8 @@ struct Statement {
   std::vector<Expr> args;
   std::vector<Statement> body;
   std::vector<Statement> otherwise;
+
+  bool operator==(const Statement&) const = default;
 };
 
 inline constexpr int64_t kWarp = 32;             // Threads.
@@ -56,6 +58,7 @@ struct Grid {
 
   Expr block() const { return variable("block", {}, {0, std::max<int64_t>(blocks->range.max, 1) - 1}); }
   Expr thread() const { return variable("thread", {}, {0, threads - 1}); }
+  bool operator==(const Grid&) const = default;
 };
 
 // Has the signature of HonePhase. Its variables' names are unique.
@@ -66,6 +69,8 @@ struct Function {
   // The body is compiled a second time, for the calls in which all of these are aligned too.
   std::set<int64_t> likely_aligned_operands;
   std::optional<Grid> grid;  // With one, it has the parameters that runtime/cuda/kernel.h names.
+
+  bool operator==(const Function&) const = default;
 };
 
 // The other parameters, as the variables "shared", "local", "part" and "parts".

@@ -69,7 +69,9 @@ std::vector<Place> add_loop(ProgramWriter& writer, const Node& node, std::vector
   for (size_t k = 0; k < carried.size(); ++k) writer.copy_into(inputs[k], carried[k].buffer, 0, node.name);
   const int64_t before = end_with_extents(writer, op.results, std::span(inputs).first(carried.size()));
   const Expr repeats = writer.block(before).repeats;
-  const Expr most = op.limit.defined() ? op.limit : op.iteration->range.max + 1;
+  const bool limit_is_bound = op.limit.defined() && op.limit->range.max <= op.iteration->range.max + 1;
+  const Expr most = limit_is_bound ? op.limit : op.iteration + 1;
+  writer.block(before + 1).needs_success = !op.continues.is(1) || !limit_is_bound;
   writer.block(before + 1).repeats = repeats * (op.continues.is(1) ? most : min(most, kLikelyIterations));
 
   std::ranges::copy(carried, inputs.begin());

@@ -189,7 +189,7 @@ Program write_program(const Graph& graph, const Target& target) {
   }
   if (!states.empty()) {
     overwrite(writer, states, next_states, "state");
-    program.blocks.back().commits = true;
+    program.blocks.back().needs_success = true;
   }
   return tune_at(std::move(program), {largest_dims(graph.dims)});
 }

@@ -54,9 +54,11 @@ struct Assignment {
 struct Block {
   std::optional<int64_t> read;  // A buffer with one int64, for which `value_read` stands in the assignments.
   std::vector<Assignment> assignments;
-  Expr next;             // The number of the block to go on with. The run ends after the last.
-  Expr repeats = 1;      // A guess at how often a run passes through it.
-  bool commits = false;  // Its steps write the state, so a run that has failed stops before it.
+  Expr next;         // The number of the block to go on with. The run ends after the last.
+  Expr repeats = 1;  // A guess at how often a run passes through it.
+  // A run that has failed stops before it: it writes the state, or starts an iteration that the data asked
+  // for.
+  bool needs_success = false;
 };
 
 Expr value_read();

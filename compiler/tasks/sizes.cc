@@ -97,12 +97,16 @@ Program tune_at(Program program, const std::vector<Size>& sizes) {
   return program;
 }
 
+bool sets_extent_from_data(const Program& program, const Block& block) {
+  return block.read && std::ranges::any_of(program.tasks, [&](const Task& task) {
+           return depends_on(work_of(task), block.assignments[0].dimension);
+         });
+}
+
 Program with_typical_extents(Program program) {
   for (Block& block : program.blocks) {
-    if (!block.read) continue;
-    auto& [dim, value] = block.assignments[0];
-    const auto is_extent_of = [&, &own = dim](const Task& task) { return depends_on(work_of(task), own); };
-    if (std::ranges::any_of(program.tasks, is_extent_of)) value = program.sizes.back()[dim->integer];
+    if (sets_extent_from_data(program, block))
+      block.assignments[0].value = program.sizes.back()[block.assignments[0].dimension->integer];
   }
   return program;
 }

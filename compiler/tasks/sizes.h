@@ -21,6 +21,8 @@ int64_t step_of(const Program& program, const Expr& dim);
 // bound, and at less in step with the dynamic ones.
 Program tune_at(Program program, const std::vector<Size>& sizes);
 
+bool sets_extent_from_data(const Program& program, const Block& block);
+
 // For timing on made-up inputs: each extent that is read from data has its value at the largest tuned size.
 Program with_typical_extents(Program program);
 

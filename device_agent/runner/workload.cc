@@ -130,10 +130,10 @@ void Workload::accept_outputs(double seconds, bool met_bad_input) {
   // A task's output may have gaps, which keep their poison, so its spots speak for it.
   const int64_t nans =
       std::ranges::count_if(spots, [](const HoneSpot& spot) { return std::isnan(spot.value); });
-  // An output that is not compared may be shorter than its buffer.
+  // An output that is not compared may be shorter than its buffer, and bad input may end a run early.
   const bool compares_all = std::none_of(operands().begin() + input_count(), operands().end(),
                                          [](const HoneOperand& output) { return std::isinf(output.max); });
-  if (spots.empty() ? compares_all && std::ranges::all_of(outputs, is_mostly_nan)
+  if (spots.empty() ? compares_all && !met_bad_input && std::ranges::all_of(outputs, is_mostly_nan)
                     : 2 * nans > std::ssize(spots))
     throw failure("its outputs for made-up inputs are mostly NaN, which checks nothing");
   expected_ = std::move(outputs);

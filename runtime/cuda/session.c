@@ -103,8 +103,8 @@ static int launch_steps(Session* session, void* stream, int64_t* times) {
   int result = reset(session, stream);
   for (int64_t next = 0; next < hone_model.block_count && result == 0;) {
     const HoneBlock* block = &hone_model.blocks[next];
-    if (block->commits) result = collect_statuses(session, stream);
-    if (block->commits && session->head.status != HONE_OK) break;
+    if (block->needs_success) result = collect_statuses(session, stream);
+    if (block->needs_success && session->head.status != HONE_OK) break;
     if (result == 0) result = launch_block(session, block, stream, times);
     int64_t read = 0;
     if (result == 0 && block->read_offset >= 0) {

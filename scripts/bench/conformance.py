@@ -32,6 +32,9 @@ DISPUTED = {
     r"test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": (
         "the data counts what ceil_mode lets a window hang over, which is not padding"
     ),
+    r"test_castlike_(FLOAT_to_BFLOAT16|BFLOAT16_to_FLOAT)(_expanded)?": (
+        "in the data of ONNX 1.12, the second input does not have its declared shape"
+    ),
     r"test_maxunpool_export_with_output_shape": (
         "indices count in the output, and the data of ONNX 1.12 counts them in a smaller tensor"
     ),
@@ -148,11 +151,16 @@ def judge(hone: Path, case: Case, target: str) -> tuple[str, str]:
             np.save(folder / f"{number}.npy", array.view(port["dtype"]) if "format" in port else array)
             flags.append(f"--input={port['name']}={number}.npy")
         status, error = call("run", "out", "--output-dir", ".", *flags)
+        dispute = next((why for name, why in DISPUTED.items() if re.fullmatch(name, case.name)), None)
+        if status == 2 and dispute:
+            return "disputed", dispute
         if status != 0:
             return "wrong" if status == 2 else "crashed", error
         for number, (port, output) in enumerate(zip(manifest["outputs"], case.outputs, strict=True)):
             found = np.load(folder / f"output_{number}.npy").view(port.get("format", port["dtype"]))
             expected = np.asarray(_array(output))
+            if expected.dtype == port["dtype"]:  # ONNX 1.12 stores bfloat16 as its bits.
+                expected = expected.view(found.dtype)
             if re.fullmatch(RANDOM, case.name) and (found.dtype, found.shape) == (
                 expected.dtype,
                 expected.shape,
@@ -162,8 +170,7 @@ def judge(hone: Path, case: Case, target: str) -> tuple[str, str]:
                 limits, source = ml_dtypes.iinfo(expected.dtype), _array(case.inputs[0])
                 expected = np.where((source >= limits.min) & (source <= limits.max), expected, found)
             if mismatch := _mismatch(found, expected):
-                reason = next((why for name, why in DISPUTED.items() if re.fullmatch(name, case.name)), None)
-                return ("disputed", reason) if reason else ("wrong", f"output {number} has {mismatch}")
+                return ("disputed", dispute) if dispute else ("wrong", f"output {number} has {mismatch}")
     return "passed", ""
 
 

@@ -31,11 +31,11 @@ class HoneLibrary:
 
     def __init__(self, folder: Path, inputs: Mapping[str, Tensor], threads: int) -> None:
         library = ctypes.CDLL(str(folder.resolve() / f"lib{LIBRARY_NAME}.so"))
-        create, self._run, self._explain, read_manifest, bound_of, self._result_shape = (
-            library[f"{LIBRARY_NAME}_{function}"]
-            for function in ("create", "run", "explain", "manifest", "output_shape", "result_shape")
+        create, self._run, self._error, read_manifest = (
+            library[f"{LIBRARY_NAME}_{function}"] for function in ("create", "run", "error", "manifest")
         )
-        self._explain.restype = read_manifest.restype = ctypes.c_char_p
+        self._error.restype = read_manifest.restype = ctypes.c_char_p
+        self._library = library
         manifest = json.loads(read_manifest())
         self._session = ctypes.c_void_p()
 
@@ -56,11 +56,10 @@ class HoneLibrary:
             raise BenchError(f"the library's inputs are {taken}, and the model's are {given}")
         dims = (ctypes.c_int64 * len(sizes))(*(sizes[dim["name"]] for dim in manifest["dims"]))
         self._inputs = list(inputs.values())
-        self._buffers = []
-        for index, value in enumerate(manifest["outputs"]):
-            bound = (ctypes.c_int64 * len(value["shape"]))()
-            self._check(bound_of(index, dims, bound))
-            self._buffers.append(aligned(list(bound), value["dtype"]))
+        self._ports = manifest["outputs"]
+        self._buffers = [
+            aligned(self._shape(index, "output_shape", index, dims), port["dtype"]) for index, port in enumerate(self._ports)
+        ]
 
         self._check(create(threads, ctypes.byref(self._session)))
         addresses = [[tensor.ctypes.data for tensor in tensors] for tensors in (self._inputs, self._buffers)]
@@ -68,16 +67,23 @@ class HoneLibrary:
 
     @property
     def outputs(self) -> list[Tensor]:
-        results = []
-        for index, buffer in enumerate(self._buffers):
-            shape = (ctypes.c_int64 * buffer.ndim)()
-            self._check(self._result_shape(self._session, index, shape))
-            results.append(np.ndarray(list(shape), buffer.dtype, buffer))
-        return results
+        return [
+            np.ndarray(self._shape(index, "result_shape", self._session, index), buffer.dtype, buffer)
+            for index, buffer in enumerate(self._buffers)
+        ]
+
+    def _shape(self, index: int, function: str, *arguments: object) -> list[int]:
+        """The manifest's, or where that is dynamic, what this function of the library gives."""
+        declared = self._ports[index]["shape"]
+        if all(isinstance(extent, int) for extent in declared):
+            return list(declared)
+        shape = (ctypes.c_int64 * len(declared))()
+        self._check(self._library[f"{LIBRARY_NAME}_{function}"](*arguments, shape))
+        return list(shape)
 
     def _check(self, status: int) -> None:
         if status != 0:
-            raise BenchError(f"the library failed: {self._explain(self._session, status).decode()}")
+            raise BenchError(f"the library failed: {self._error(status).decode()}")
 
     def run(self) -> None:
         self._check(self._run(*self._arguments))

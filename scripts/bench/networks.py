@@ -189,7 +189,7 @@ def yolov8n() -> Any:
 def yolov8n_nms(least_score: float = 0.84, most_overlap: float = 0.45, most_boxes: int = 300) -> Any:
     """To a row for each box that is kept: its corners, its score and its class.
 
-    Random weights give every cell a high score for some class, so the threshold is high. Some 400 cells pass it.
+    Random weights give every cell a high score for some class, so the threshold is high.
     """
 
     def forward(m: Any, x: Any) -> Any:

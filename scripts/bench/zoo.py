@@ -1,6 +1,6 @@
-"""Builds published models unchanged, compares each with ONNX Runtime on real inputs, and times both on one thread.
+"""Builds published models unchanged, compares each with ONNX Runtime on real inputs, and times both.
 
-The exit status is 1 if a model is refused or wrong.
+Each engine has one thread. The exit status is 1 if a model is refused or wrong.
 """
 
 import argparse
@@ -90,8 +90,8 @@ def main() -> int:
             progress(f"error: {name}: {error}")
             continue
         rows.append(row)
-        cells = f"{row.build_seconds:.0f} | {row.error:.0e} | {row.tolerance:.0e} | {row.milliseconds:.3g} | {row.ratio:.2f}"
-        print(f"| {name} | {cells} |", flush=True)
+        checked = f"{row.build_seconds:.0f} | {row.error:.1e} | {row.tolerance:.1e}"
+        print(f"| {name} | {checked} | {row.milliseconds:.3g} | {row.ratio:.2f} |", flush=True)
     if rows:
         print(f"| Geometric mean | | | | | {statistics.geometric_mean(row.ratio for row in rows):.2f} |")
     wrong = [row.name for row in rows if not row.error <= row.tolerance]

@@ -140,7 +140,7 @@ def judge(
     references: Sequence[Reference],
     build: Callable[[Path, Path], None],
 ) -> Verdict:
-    """Of all outputs and runs, the verdict that is nearest to failing. `build` makes a file's library in a folder."""
+    """The verdict that is nearest to failing. `build` makes a file's library in a folder."""
     if model.state:
         return _judge_stream(model, library, references)
     verdicts = (

@@ -1,7 +1,7 @@
-"""Real inputs for the zoo's models. Each function takes the folder that keeps downloads, and gives a list of runs.
+"""Real inputs for the zoo's models. Each function takes the folder of downloads, and gives a list of runs.
 
-The recording is a LibriVox reading of Sense and Sensibility, from Debian's pocketsphinx-testdata. The images are
-among OpenCV's examples.
+The recording is a LibriVox reading of Sense and Sensibility, from Debian's pocketsphinx-testdata. The images
+are among OpenCV's examples.
 """
 
 import json

@@ -21,7 +21,7 @@ from bench.sources import (
 class Cut:
     """Where a model magnifies rounding errors so much that no two engines agree on what follows.
 
-    A copy of the model is compared instead. It also gives `probes`, and takes the oracle's values for `tensor`.
+    A copy is compared instead. It also gives `probes`, and takes the oracle's values for `tensor`.
     """
 
     tensor: str
@@ -100,7 +100,7 @@ MODELS = [
         "--dim sequence_length=2..512@64 --max-extent 2048",
         inputs.kokoro_phonemes,
         is_sensitive=True,
-        # It takes the phase of every bin of its source's spectrum, even of those that are zero but for rounding.
+        # It takes the phase of every bin of a spectrum, even of those that are zero but for rounding.
         cut=Cut(
             VOCODER + "Concat_3_output_0",
             (1, 22, 120 * 2048 + 1),

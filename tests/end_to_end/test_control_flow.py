@@ -1,6 +1,7 @@
 """Branches, loops and recurrent layers that run with the model."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -44,7 +45,8 @@ def test_branches_may_differ_in_their_extents_and_nest():
             a = If(outer) <
                 then_branch = t () => (float[] p) {
                     p = If(inner) <then_branch = u () => (float[] q) { q = Concat<axis = 0>(x, x) },
-                                   else_branch = v () => (float[] r) { k = Greater(x, zero)  r = Compress(x, k) }> },
+                                   else_branch = v () => (float[] r) {
+                                       k = Greater(x, zero)  r = Compress(x, k) }> },
                 else_branch = e () => (float[] s) { s = Slice(x, first, second) }>
             y = Exp(a)
         }""",
@@ -145,7 +147,7 @@ def test_a_carried_value_may_grow_up_to_the_bound_and_no_further():
         if limit <= 16:
             assert_close(session.run(feed), expected_outputs(feed))
         else:
-            with pytest.raises(ValueError, match=r"outside 0\.\.6; --max-extent"):
+            with pytest.raises(ValueError, match=r"outside the range 0\.\.6 that"):
                 session.run(feed)
 
 
@@ -214,3 +216,93 @@ def test_a_loop_is_tuned():
     )
     assert job["tuned_cost"] > 0
     assert_right({"x": random(200, 2, 6)})
+
+
+NUMBERS = {"zero": 0, "one": 1, "three": 3, "first": ZERO, "second": ONE, "third": [3], "yes": YES, "nothing": np.float32(0)}
+
+
+def save_with_numbers(text, **weights):
+    return save_model(text, {name: it for name, it in NUMBERS.items() if re.search(rf"\b{name}\b", text)} | weights)
+
+
+@pytest.mark.parametrize(
+    "guarded",
+    [
+        "c = Greater(count, zero)  y = If(c) <then_branch = t () => (float[] p) { i = ArgMax(k)  p = Gather(k, i) }",
+        "c = Greater(count, three)  y = If(c) <then_branch = t () => (float[] p) { p, i = TopK(k, third) }",
+        "c = Equal(count, one)  y = If(c) <then_branch = t () => (float[] p) { s = Squeeze(k, first)  p = Mul(x, s) }",
+        """c = Greater(count, zero)  y = If(c) <then_branch = t () => (float[] p) {
+               d = Div(three, count)  e = Unsqueeze(d, first)  p = Slice(x, first, e) }""",
+    ],
+)
+@pytest.mark.parametrize("selection", ["Identity(x)", "Compress(x, m)"])
+def test_what_a_branch_needs_of_the_sizes_holds_only_where_it_is_taken(selection, guarded):
+    model = save_with_numbers(
+        f"""(float[n] x) => (float[] y) {{ m = Greater(x, nothing)  k = {selection}  count = Size(k)
+            {guarded}, else_branch = e () => (float[] q) {{ q = Neg(k) }}> }}"""
+    )
+    feeds = [{"x": random(n) + shift} for n in (5, 1, 2, 6) for shift in (0, 2, -2)]
+    assert_right_on_each(model, feeds, "--dim", "n=1..6")
+
+
+def test_a_loop_may_shrink_its_value_to_nothing():
+    model = save_with_numbers(
+        """(float[9] x) => (float[] left, float[] tops) {
+            left, tops = Loop("", yes, x) <body = b (int64 i, bool go, float[] p) => (bool more, float[] q, float[] top) {
+                best = ArgMax<keepdims = 0>(p)  top = Gather(p, best)  lower = Less(p, top)  q = Compress(p, lower)
+                count = Size(q)  more = Greater(count, zero) }> }"""
+    )
+    assert_right_on_each(model, [{"x": random(9)}, {"x": np.round(random(9))}], "--max-extent", 9)
+
+
+@pytest.mark.parametrize("after", ["y = Identity(last)", "both = Add(keys, values)  y = MatMul(both, w)"])
+def test_two_caches_that_start_empty_grow_together(after):
+    model = save_with_numbers(
+        f"""(float[1, 16] x, int64 trips) => (float[] y) {{
+            last, keys, values = Loop(trips, "", x, empty, empty) <body = b (
+                    int64 i, bool go, float[] q, float[] k, float[] v) => (bool on, float[] r, float[] k2, float[] v2) {{
+                on = Identity(go)  a = MatMul(q, w)  h = MatMul(a, w)  b = Tanh(h)
+                k2 = Concat<axis = 0>(k, a)  v2 = Concat<axis = 0>(v, b)
+                t = Transpose(k2)  s = MatMul(q, t)  p = Softmax(s)  r = MatMul(p, v2) }}>
+            {after} }}""",
+        empty=random(0, 16),
+        w=random(16, 16) / 2,
+    )
+    assert_right_on_each(model, [{"x": random(1, 16), "trips": np.array(n)} for n in (5, 1, 8)], "--max-extent", 8)
+
+
+def test_two_branches_on_one_condition_agree_in_their_extents():
+    def choice(name):
+        return f"""{name} = If(c) <then_branch = t () => (float[] p) {{ p = Concat<axis = 0>(x, x) }},
+                                   else_branch = e () => (float[] q) {{ q = Exp(x) }}>"""
+
+    model = save_model(f"(bool c, float[3] x) => (float[] y) {{ {choice('a')} {choice('b')} y = Add(a, b) }}")
+    assert_right_on_each(model, [{"c": c, "x": random(3)} for c in (YES, NO)])
+
+
+def test_only_the_iterations_that_run_count_toward_the_bound():
+    session = build_and_load(swapping_model(), "--max-extent", 8)["Session"]()
+    with pytest.raises(ValueError, match="--max-extent"):
+        session.run(swapping_feed(9, 100))
+    for feed in (swapping_feed(2**63 - 1, 3), swapping_feed(100, 7)):
+        assert_close(session.run(feed), expected_outputs(feed))
+
+
+def test_a_loop_collects_slices_by_its_counter():
+    model = save_with_numbers(
+        """(float[5] x, int64 trips) => (float[] y) {
+            y = Loop(trips, yes) <body = b (int64 i, bool go) => (bool on, float[] s) {
+                on = Identity(go)  a = Unsqueeze(i, first)  z = Add(a, one)  s = Slice(x, a, z) }> }"""
+    )
+    assert_right_on_each(model, [{"x": random(5), "trips": np.array(n)} for n in (3, 5)], "--max-extent", 20)
+
+
+def test_bad_input_ends_a_loop_that_waits_for_its_data():
+    model = save_with_numbers(
+        """(int64[3] links) => (int64 y) {
+            y = Loop(trips, yes, zero) <body = b (int64 i, bool go, int64 at) => (bool more, int64 next) {
+                far = Gather(links, at)  wrong = Gather(links, far)  next = Min(wrong, zero)  more = Equal(next, zero) }> }""",
+        trips=2**31 - 2,
+    )
+    with pytest.raises(ValueError, match="an index is out of range"):
+        build_and_load(model)["Session"]().run(np.int64([7, 0, 0]))

@@ -43,6 +43,13 @@ def test_what_one_mask_selects_can_be_worked_on_together_and_put_back():
     assert_right_on_each(model, feeds, "--dim", "n=1..200")
 
 
+@pytest.mark.parametrize("nodes", ["a = Slice(k, first, second)  y = Sub(k, a)", "y = Reshape(k, pairs)", "a, b = Split(k)  y = Sub(a, b)"])
+def test_a_selection_is_cut_and_broadcast(nodes):
+    weights = {name: it for name, it in {"first": [0], "second": [1], "pairs": [-1, 2]}.items() if name in nodes}
+    model = save_model(f"(float[7] x, bool[7] m) => (float[] y) {{ k = Compress(x, m)  {nodes} }}", weights)
+    assert_right_on_each(model, [{"x": random(7), "m": np.arange(7) < count} for count in (4, 0, 2, 6)])
+
+
 def test_extents_that_the_model_needs_equal_are_checked():
     model = save_model(
         """(float[4] x, bool[4] p, bool[4] q) => (float[k] y) {
@@ -78,8 +85,8 @@ def suppression_feed(images, classes, count, most=10, overlap=0.3, least=0.2):
 
 def suppression_model(images, classes, centred=0):
     return save_model(
-        f"""(float[{images}, n, 4] boxes, float[{images}, {classes}, n] scores, int64[1] most, float[1] overlap,
-             float[1] least) => (int64[k, 3] y) {{
+        f"""(float[{images}, n, 4] boxes, float[{images}, {classes}, n] scores, int64[1] most,
+             float[1] overlap, float[1] least) => (int64[k, 3] y) {{
             y = NonMaxSuppression<center_point_box = {centred}>(boxes, scores, most, overlap, least) }}"""
     )
 
@@ -134,7 +141,8 @@ def predicting_model():
     """Repeats each row for as long as it predicts, as a voice does with phonemes, and filters the result."""
     return save_model(
         """(float[1, 8, n] x, float[n] durations) => (float[1, 8, frames] y) {
-            whole = Cast<to = 7>(durations)  ends = CumSum(whole, zero)  total = ReduceSum<keepdims = 0>(whole)
+            whole = Cast<to = 7>(durations)  ends = CumSum(whole, zero)
+            total = ReduceSum<keepdims = 0>(whole)
             [frames] time = Range(zero, total, one)  column = Unsqueeze(ends, second)
             starts = Sub(ends, whole)  begun = Unsqueeze(starts, second)
             early = Less(time, column)  late = GreaterOrEqual(time, begun)  inside = And(early, late)
@@ -155,7 +163,7 @@ def test_a_predicted_length_needs_a_bound_and_passing_it_is_a_status():
             assert_close(session.run(feed), expected_outputs(feed))
         else:
             with pytest.raises(
-                ValueError, match=r"the extent 'frames#0' depends on data, and is outside \d\.\.20"
+                ValueError, match=r"'frames#0' depends on data, and is outside the range \d\.\.20"
             ):
                 session.run(feed)
 

@@ -134,7 +134,6 @@ def test_a_skip_connection_takes_sizes_in_steps():
         y = Concat<axis = 1>(x, large)
     }"""
     save_model(text, {"scales": np.float32([1, 1, 2, 2])})
-    assert "give it a step" in refusal("build", "model.onnx", "-o", "out", "--dim", "h=4..20")
     assert "cannot read --dim" in refusal("build", "model.onnx", "-o", "out", "--dim", "h=4..18/4")
     hone("build", "model.onnx", "-o", "out", "--dim", "h=4..20/4")
     for height in (4, 12, 20):

@@ -309,7 +309,7 @@ def test_a_shape_may_not_divide_by_zero(operator, dim, divisor):
     )
     error = refusal("tasks", model, "--dim", dim)
     assert re.search(r"'split' \((Div|Mod)\): it divides by zero", error)
-    assert ("not n=3: narrow" in error) == (dim == "n=3..9")
+    assert error.endswith("--dim n=4..9") == (dim == "n=3..9")
 
 
 def test_a_shape_may_divide_by_an_extent():
@@ -320,14 +320,12 @@ def test_a_shape_may_divide_by_an_extent():
 @pytest.mark.parametrize(
     ("nodes", "size"),
     [
-        ("s = Concat<axis = 0>(minus1, k4)  y = Reshape(x, s)", "n=2"),
-        ("a = Slice(x, k0, k5, k0)  y = Add(a, x)", "n=6"),
-        ("d = Sub(S, k4)  y = ConstantOfShape(d)", "n=2"),
-        ("y, i = TopK(x, k4)", "n=2"),
-        ("a = Slice(x, k3, end)  y = Resize(a, , , k4)", "n=2"),
-        ("a = Slice(x, k3, end)  i = ArgMax(a)  y = Cast<to = 1>(i)", "n=2"),
-        ("y = Add(x, z)", None),
-        ("y = Add(x, five)", None),
+        ("a = Slice(x, k0, k5, k0)  y = Add(a, x)", "n=2..5"),
+        ("d = Sub(S, k4)  y = ConstantOfShape(d)", "n=4..20"),
+        ("y, i = TopK(x, k4)", "n=4..20"),
+        ("a = Slice(x, k3, end)  y = Resize(a, , , k4)", "n=4..20"),
+        ("a = Slice(x, k3, end)  i = ArgMax(a)  y = Cast<to = 1>(i)", "n=4..20"),
+        ("y = Add(x, five)", "n=5"),
         ("a = Concat<axis = 0>(x, five)  y = Add(a, x)", None),
         ("a = Concat<axis = 0>(x, five)  s = Concat<axis = 0>(minus1, k2)  y = Reshape(a, s)", None),
         ("y = Softmax<axis = 3>(x)", None),
@@ -337,7 +335,7 @@ def test_a_shape_may_divide_by_an_extent():
 def test_narrowing_is_advised_only_where_it_helps(nodes, size):
     model = save("float[n] x, float[m] z", nodes, {"five": random(5)})
     error = refusal("tasks", model, "--dim", "n=2..20", "--dim", "m=2..20")
-    assert f"not {size}: narrow the --dim range" in error if size else "--dim" not in error
+    assert error.endswith(f"--dim {size}") if size else "--dim" not in error
 
 
 DECODER = "float[n, 8] x, float[past, 8] cache"

@@ -16,7 +16,8 @@ def assert_spectrum(found, expected):
 @pytest.mark.parametrize("length", [1, 20, 400, 2**16, 997, 6 * 101])
 def test_every_kind_of_transform(length):
     model = save_model(
-        f"""(float[3, {length}, 2] z, float[3, {length}, 1] x) => (float[] full, float[] back, float[] half, float[] real) {{
+        f"""(float[3, {length}, 2] z, float[3, {length}, 1] x)
+            => (float[] full, float[] back, float[] half, float[] real) {{
             full = DFT(z)  back = DFT<inverse = 1>(z)  half = DFT<onesided = 1>(x)
             real = DFT<inverse = 1, onesided = 1>(half, length) }}""",
         {"length": length},

@@ -47,14 +47,12 @@ def test_shapes_that_a_model_computes_are_known_when_it_is_built():
 
 
 def test_unbound_dimensions_come_with_flags_that_work():
-    flags = refusal("tasks", save_model(DYNAMIC)).splitlines()[-1].split()
+    flags = refusal("tasks", save_model(DYNAMIC)).splitlines()[-1].split()[3:]
     assert flags == ["--dim", "batch=1", "--dim", "length=1"]
     assert hone("tasks", "model.onnx", *flags)
-    flags = refusal("tasks", save_model("(float[?, 3] x) => (float[?, 3] y) { y = Relu(x) }")).splitlines()[
-        -1
-    ]
-    assert flags.split() == ["--shape", "x=1,3"]
-    assert hone("tasks", "model.onnx", *flags.split())
+    error = refusal("tasks", save_model("(float[?, 3] x) => (float[?, 3] y) { y = Relu(x) }"))
+    assert error.endswith("hone tune model.onnx --shape x=1,3")
+    assert hone("tasks", "model.onnx", "--shape", "x=1,3")
 
 
 def test_a_shape_binds_the_names_in_it():
@@ -132,9 +130,9 @@ def test_weights_outside_the_models_folder_are_refused(location):
 
 @pytest.mark.parametrize("command", ["tasks", "tune"])
 def test_all_unsupported_operators_are_listed_with_their_nodes(command):
-    text = "(float[4] x) => (int64[] y) { a = Unique(x)  b = my.Fancy(a)  c = Unique(b)  y = NonZero(c) }"
+    text = "(float[4] x) => (int64[] y) { a = Frob(x)  b = my.Fancy(a)  c = Frob(b)  y = StringSplit(c) }"
     error = refusal(command, save_model(text))
-    for line in ("NonZero, in 'y'", "Unique, in 'a' and 'c'", "my.Fancy, in 'b'"):
+    for line in ("StringSplit, in 'y'", "Frob, in 'a' and 'c'", "my.Fancy, in 'b'"):
         assert line in error
 
 

@@ -42,11 +42,13 @@ def test_rank_and_size(within, past, words):
     assert words in error
 
 
-def test_steps_of_a_loop():
+def test_iterations_of_a_loop_that_has_to_be_unrolled():
     text = """(float[2] x) => (float[2] y) {
-        y = Loop<body = b (int64 i, bool go, float[2] v) => (bool on, float[2] w) {
+        items = SequenceConstruct(x)
+        last = Loop<body = b (int64 i, bool go, seq(float[2]) v) => (bool on, seq(float[2]) w) {
             on = Identity(go)  w = Identity(v)
-        }>(count, always, x)
+        }>(count, always, items)
+        y = ConcatFromSequence<axis = 0>(last)
     }"""
     assert hone("tasks", save_model(text, {"count": np.int64(10_000), "always": True}))
     assert "10000" in refusal("tasks", save_model(text, {"count": np.int64(10_001), "always": True}))

@@ -31,7 +31,8 @@ def test_every_value_comes_in_is_stored_and_goes_out(name):
     values = every_value(name)
     kind = f"{onnx_type(name)[1]}[{len(values)}]"
     model = save_model(
-        f"({kind} x) => (float[] given, float[] stored, {kind} same) {{ given = Cast<to = 1>(x)  stored = Cast<to = 1>(w)  same = Identity(x) }}",
+        f"""({kind} x) => (float[] given, float[] stored, {kind} same) {{
+            given = Cast<to = 1>(x)  stored = Cast<to = 1>(w)  same = Identity(x) }}""",
         {"w": values},
         opset=25,
     )
@@ -57,7 +58,8 @@ def test_a_cast_rounds_to_the_nearest_and_ties_to_even(name, saturates):
         largest = values[-1] if saturates and name != "bfloat16" else np.inf
         expected = np.clip(x, -largest, largest).astype(name).astype(np.float32)
     model = save_model(
-        f"(float[{len(x)}] x) => (float[] y) {{ n = Cast<to = {onnx_type(name)[0]}, saturate = {saturates}>(x)  y = Cast<to = 1>(n) }}",
+        f"""(float[{len(x)}] x) => (float[] y) {{
+            n = Cast<to = {onnx_type(name)[0]}, saturate = {saturates}>(x)  y = Cast<to = 1>(n) }}""",
         opset=25,
     )
     assert_same(build_and_load(model)["Session"]().run(x)[0], expected)

@@ -209,13 +209,12 @@ def test_einsum():
     )
 
 
-def test_a_branch_on_a_shape_is_settled_and_one_on_data_is_refused():
+def test_a_branch_on_a_shape_is_settled():
     branches = (
         "then_branch = a () => (float[2] t) { t = Neg(x) }, else_branch = b () => (float[2] e) { e = Abs(x) }"
     )
     check(["n = Size(x)", "big = Greater(n, one)", (f"If<{branches}>", "big")], {"x": random(2)}, {"one": 1})
-    save_model(f"(float[2] x, bool c) => (float[2] y) {{ y = If<{branches}>(c) }}")
-    assert "condition must follow from constants" in refusal("tasks", "model.onnx")
+    assert "control" not in hone("show", "model.onnx", "--stage", "imported")["text"]
 
 
 def test_local_functions_take_attributes_and_may_not_recurse():

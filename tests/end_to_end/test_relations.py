@@ -87,7 +87,8 @@ def test_a_range_is_never_narrowed_in_silence():
 
 def test_the_suggested_command_works():
     model = save_model(
-        """(float[batch, channels, length] x, float[?, 3] z, int64 count) => (float[] y, int64[] r, float[] t) {
+        """(float[batch, channels, length] x, float[?, 3] z, int64 count)
+            => (float[] y, int64[] r, float[] t) {
             y = Conv(x, w)  r = Range(zero, count, one)  t = Relu(z) }""",
         {"w": random(2, 5, 7), "zero": 0, "one": 1},
     )
@@ -100,7 +101,8 @@ def test_the_suggested_command_works():
 
 def test_one_refusal_lists_everything():
     model = save_model(
-        """(float[n, 4] x, string[1] text, int64 count) => (float[] y, float[] z, int64[] r, string[] s, float[] t) {
+        """(float[n, 4] x, string[1] text, int64 count)
+            => (float[] y, float[] z, int64[] r, string[] s, float[] t) {
             [unknown] a = TfIdfVectorizer(x)  [misspelt] b = Softmax<axsi = 1>(a)  y = Relu(b)
             [training] z = Dropout(x, half, yes)  [counted] r = Range(zero, count, one)
             [joined] s = StringConcat(text, text)

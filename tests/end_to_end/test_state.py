@@ -21,7 +21,8 @@ from driver import (
 def scaled_model():
     return save_model(
         """(float[n, 3] x, float[3] scale, int64 rate, int32[n, 3] mask) => (float[n, 3] y) {
-            r = Cast<to = 1>(rate)  m = Cast<to = 1>(mask)  a = Mul(x, scale)  b = Add(a, r)  y = Mul(b, m) }"""
+            r = Cast<to = 1>(rate)  m = Cast<to = 1>(mask)
+            a = Mul(x, scale)  b = Add(a, r)  y = Mul(b, m) }"""
     )
 
 
@@ -70,8 +71,10 @@ def test_a_constant_that_does_not_suit_is_refused(flag, cause):
 
 
 # The two states swap, and one of them is also read by an output.
-STREAM = """(float[2, 4] h, float[2, 4] x, float[2, 4] older, int64[1] pick) => (float[2, 4] next, float[1, 4] y, float[2, 4] old) {
-    turned = MatMul(older, w)  sum = Add(turned, x)  next = Tanh(sum)  old = Identity(h)  y = Gather(h, pick) }"""
+STREAM = """(float[2, 4] h, float[2, 4] x, float[2, 4] older, int64[1] pick)
+    => (float[2, 4] next, float[1, 4] y, float[2, 4] old) {
+    turned = MatMul(older, w)  sum = Add(turned, x)  next = Tanh(sum)
+    old = Identity(h)  y = Gather(h, pick) }"""
 STATES = ["--state", "h=next", "--state", "older=old"]
 
 
@@ -142,15 +145,16 @@ def test_random_numbers_follow_the_seed_and_the_run_and_not_the_threads():
     np.testing.assert_array_equal(session.run(x), first)
 
 
-def test_each_iteration_of_a_loop_draws_its_own_numbers():
+@pytest.mark.parametrize("trips", [2, 50])
+def test_each_iteration_of_a_loop_draws_its_own_numbers(trips):
     model = save_model(
-        """(float[1] x) => (float[50, 4] y) {
+        """(float[1] x) => (float[] y) {
             y = Loop(trips, "") <body = b (int64 i, bool go) => (bool on, float[] r) {
                 on = Identity(go)  r = RandomUniform<shape = [4], seed = 5.0>() }> }""",
-        {"trips": 50},
+        {"trips": trips},
     )
     (drawn,) = build_and_load(model)["Session"]().run(random(1))
-    assert len(np.unique(drawn)) == 200
+    assert len(np.unique(drawn)) == 4 * trips
     hone("check", "out", model)
 
 

@@ -1,7 +1,7 @@
 // If, Loop and Scan.
 #include <algorithm>
 
-#include "compiler/graph/shapes.h"
+#include "compiler/graph/functions.h"
 #include "compiler/import/control_flow.h"
 #include "compiler/import/found_extents.h"
 #include "compiler/import/onnx/operator_table.h"
@@ -29,7 +29,7 @@ Values run_or_unroll(const Call& c, LoopHead head, const LoopBody& body) {
   if (head.limit.defined()) {
     if (std::optional<Values> results = try_writing(writer, run)) return *results;
   }
-  if (std::optional<Values> results = try_writing(writer, [&] { return unroll(head, body); }))
+  if (std::optional<Values> results = try_writing(writer, [&] { return unroll(writer, head, body); }))
     return *results;
   if (std::ranges::any_of(head.carried, [](const Value& value) { return value.items() != nullptr; }))
     throw bad_input("it carries a sequence, so its iterations must follow from constants, and be at most " +
@@ -38,22 +38,27 @@ Values run_or_unroll(const Call& c, LoopHead head, const LoopBody& body) {
   return loop(writer, head, body);
 }
 
-// Exporters write the largest int64 for a loop that only its condition ends.
-Expr trip_count(const Call& c) {
-  if (!c.has(0)) return {};
-  if (c.writer().is_constant(c[0].id()) && c.number(0) > kMaxElements) return {};
-  return extent_in(call("max", {c[0], c[0].scalar(0)}));
+// Exporters write the largest int32 or int64 for a loop that only its condition ends.
+LoopHead head_of(const Call& c) {
+  constexpr int64_t kEndless = INT32_MAX;
+  LoopHead head{.starts = c.has(1) ? condition_in(c[1]) : boolean(true)};
+  if (!c.has(0) || (c.writer().is_constant(c[0].id()) && c.number(0) >= kEndless)) return head;
+  head.is_limit_far = c.has(1) && !c.writer().elements_of(c[0].id());
+  const Value count = add_node(clip_function(c[0].dtype(), 0, kEndless), {c[0]});
+  head.limit = head.is_limit_far ? extent_in(count, 0, kEndless) : extent_in(count);
+  return head;
 }
 
 Outputs import_loop(const Call& c) {
-  LoopHead head{.limit = trip_count(c), .starts = c.has(1) ? condition_in(c[1]) : boolean(true)};
+  LoopHead head = head_of(c);
   if (!head.limit.defined() && !c.has(1)) throw bad_input("it has no end");
   for (size_t input = 2; input < c.input_count(); ++input) head.carried.push_back(c.any(input));
   return run_or_unroll(c, head, [&](const Expr& number, const Values& carried, const Values&) {
     // The counter's range does not show that it stays below a dynamic limit.
-    const Expr counter = head.limit.defined() ? settle(max(min(number, head.limit - 1), 0)) : number;
+    const Expr counter =
+        head.limit.defined() && !head.is_limit_far ? settle(max(min(number, head.limit - 1), 0)) : number;
     const Value yes = cast(c.add_extents({1}, c.has(1) ? c[1].shape() : Shape()), DType::boolean);
-    Values arguments{c.add_extents({counter}, {}), yes};
+    Values arguments{as_assumed(c.writer(), c.add_extents({counter}, {})), yes};
     arguments.insert(arguments.end(), carried.begin(), carried.end());
     const std::string name = c.writer().name();
     Iteration iteration = split_results(c.run_body("body", arguments), 1 + carried.size());

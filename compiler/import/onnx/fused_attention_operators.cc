@@ -14,6 +14,7 @@ struct Heads {
   Value queries;
   Value keys;
   Value values;
+  Expr past = 0;  // How many of the keys come before the first query.
 };
 
 Value heads_of(const Call& c, const Value& x) {
@@ -61,8 +62,13 @@ Value attend(const Call& c, const Heads& x, size_t mask, size_t bias) {
   if (const Value visible = c.has(mask) ? visible_keys(c[mask], scores) : Value(); visible.defined())
     scores = scores +
              call("where", {visible, scores.scalar(0), scores.scalar(c.real("mask_filter_value", -10000))});
+  // ONNX Runtime lets the last query see every key, even where there are more keys than queries and past
+  // ones.
   if (c.flag("unidirectional")) {
-    const Value last_seen = iota(scores, 2) + c.add_extents({scores.extent(3) - scores.extent(2)}, {});
+    const Value last_seen =
+        map("last_seen",
+            {iota(scores, 2), c.add_extents({x.past}, {}), c.add_extents({scores.extent(2) - 1}, {})},
+            [](const std::vector<Expr>& n) { return select(n[0] < n[2], n[0] + n[1], kMaxElements); });
     scores = call("where", {call("less_equal", {iota(scores, 3), last_seen}), scores,
                             scores.scalar(std::numeric_limits<float>::lowest())});
   }
@@ -86,6 +92,7 @@ Outputs import_attention(const Call& c) {
   Heads x{heads_of(c, slice(all, -1, 0, widths[0])), heads_of(c, slice(all, -1, widths[0], widths[1])),
           heads_of(c, slice(all, -1, widths[0] + widths[1], widths[2]))};
   if (c.has(4)) {
+    x.past = c[4].extent(-2);
     x.keys = concat({squeeze(slice(c[4], 0, 0, 1), {0}), x.keys}, 2);
     x.values = concat({squeeze(slice(c[4], 0, 1, 1), {0}), x.values}, 2);
   }
@@ -112,6 +119,7 @@ Outputs import_multi_head_attention(const Call& c) {
     return heads_of(c, c.has(3) ? x + slice(c[3], 0, given[0].extent(-1) * k, x.extent(-1)) : x);
   };
   Heads x{prepared(0), prepared(1), prepared(2)};
+  if (c.has(6)) x.past = c[6].extent(-2);
   if (c.has(6)) x.keys = concat({c[6], x.keys}, 2);
   if (c.has(7)) x.values = concat({c[7], x.values}, 2);
   return {attend(c, x, 4, 5), x.keys, x.values};

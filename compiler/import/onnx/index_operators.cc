@@ -19,7 +19,8 @@ Value import_gather(const Call& c) {
   const Expr extent = c[0].extent(axis);
   const int64_t given = index->integer_at(0);
   if (given >= extent->range.max || given < -extent->range.max)
-    throw bad_input("its index " + std::to_string(given) + " is outside " + to_string(c[0].type()));
+    throw Unsuited("its index " + std::to_string(given) + " is outside " + to_string(c[0].type()),
+                   boolean(false));
   if (given >= extent->range.min || given < -extent->range.min) return gathered;
   return reshape(slice(c[0], axis, given < 0 ? extent + given : given, 1), gathered.shape());
 }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "compiler/import/control_flow.h"
 #include "compiler/import/onnx/contradictions.h"
 #include "compiler/import/onnx/narrow_operators.h"
 #include "compiler/import/onnx/operator_table.h"
@@ -74,7 +75,7 @@ Value Scope::find(const std::string& name) {
   }
   if (outer_ == nullptr && lost_.contains(name)) throw Skipped();
   if (outer_ == nullptr) throw bad_input("nothing gives '" + name + "' a value");
-  return outer_->find(name);
+  return values_[name] = as_assumed(writer_, outer_->find(name));
 }
 
 // With the function's attributes in the place of references to them.

@@ -40,7 +40,7 @@ Value import_reshape(const Call& c) {
     const Shape shape = completed(reading, x.type());
     if (holds_always(keeps_count(shape))) return reshape(x, shape);
   }
-  if (depends_on_data(c.writer().graph(), keeps_count(plain)))
+  if (depends_on_data(c.writer().graph(), keeps_count(completed(plain, x.type()))))
     return reshape_checked(x, completed(plain, x.type()));
   throw Unsuited(misfit, keeps_count(completed(plain, x.type())));
 }

@@ -43,8 +43,10 @@ Value reshape_by_data(const Call& c, Shape shape) {
                       Requirement::suitable_shape);
     return reshape_checked(x, shape);
   }
+  std::optional<int64_t> most = c.writer().facts().max_extent;
+  if (most && count->range.min > 0) most = std::min(*most, count->range.max);
   for (int64_t axis = 0; axis < std::ssize(shape); ++axis) {
-    if (!shape[axis].defined()) shape[axis] = extent_in(resolved, axis);
+    if (!shape[axis].defined()) shape[axis] = extent_in(resolved, axis, most);
   }
   return reshape_checked(x, completed(shape, x.type()));
 }
