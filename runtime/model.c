@@ -92,7 +92,8 @@ int model_output_shape(int index, const int64_t* dims, int64_t* shape) {
 
 int model_result_shape(const Session* session, int index, int64_t* shape) {
   const SessionHead* head = (const SessionHead*)session;
-  if (head == NULL || head->status != HONE_OK || index < 0 || index >= hone_model.output_count || shape == NULL)
+  if (head == NULL || head->status != HONE_OK || index < 0 || index >= hone_model.output_count ||
+      shape == NULL)
     return HONE_BAD_INPUT;
   void* const operand = shape;
   return hone_model.output_shapes[hone_model.output_count + index](&operand, head->dims, NULL, NULL, 0, 1);

@@ -31,7 +31,8 @@ void model_destroy(Session* session) {
 }
 
 int hone_start_session(int threads, Session** out) {
-  Session* session = allocate_aligned(64, sizeof(Session) + (hone_all_dims() + hone_model.most_arguments) * sizeof(int64_t));
+  Session* session =
+      allocate_aligned(64, sizeof(Session) + (hone_all_dims() + hone_model.most_arguments) * sizeof(int64_t));
   if (session == NULL) return HONE_NO_MEMORY;
   session->head = hone_new_head(session->words);
   session->operands = (void**)(session->words + hone_all_dims());
@@ -54,12 +55,13 @@ static void reset(Session* session) {
   head->resets = 0;
 }
 
-static void run_steps(Session* session, const HoneBlock* block, const void* const* inputs, void* const* outputs,
-                      int64_t* times) {
+static void run_steps(Session* session, const HoneBlock* block, const void* const* inputs,
+                      void* const* outputs, int64_t* times) {
   const int64_t* dims = session->head.dims;
   char* shared = session->arena + hone_model.arena_bytes;
   const HoneArgument* arguments = hone_model.arguments + block->first_argument;
-  for (int64_t i = block->first_step; i < block->end_step; arguments += hone_model.steps[i++].argument_count) {
+  for (int64_t i = block->first_step; i < block->end_step;
+       arguments += hone_model.steps[i++].argument_count) {
     const HoneStep* step = &hone_model.steps[i];
     if (!hone_value_of(step->when, dims, 1)) continue;
     for (int64_t k = 0; k < step->argument_count; ++k)
@@ -79,7 +81,8 @@ int hone_run_session(Session* session, const void* const* inputs, void* const* o
     const HoneBlock* block = &hone_model.blocks[next];
     if (block->needs_success && head->status != HONE_OK) break;
     run_steps(session, block, inputs, outputs, times);
-    next = hone_end_block(head, block, block->read_offset < 0 ? 0 : *(const int64_t*)(session->arena + block->read_offset));
+    next = hone_end_block(
+        head, block, block->read_offset < 0 ? 0 : *(const int64_t*)(session->arena + block->read_offset));
   }
   return (int)head->status;
 }

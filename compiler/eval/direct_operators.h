@@ -9,8 +9,9 @@
 
 namespace hone {
 
-// A scatter, or a matmul or a convolution of plain float32. Nothing for any other operator.
+// A scatter, or a matmul or a convolution of plain float32, whose result has this type. Nothing for any
+// other.
 std::optional<Tensor> evaluate_directly(const Operator& op, const std::vector<Tensor>& inputs,
-                                        const TensorType& result);
+                                        const TensorType& type);
 
 }  // namespace hone

@@ -51,8 +51,10 @@ void model_destroy(Session* session) {
 int hone_start_session(int threads, Session** out) {
   Session* session = allocate_aligned(64, sizeof(Session) + 8 * (2 * port_count() + hone_all_dims()));
   if (session == NULL) return HONE_NO_MEMORY;
-  *session = (Session){
-      .head = hone_new_head(session->numbers + 2 * port_count()), .process = process_id(), .sizes = session->numbers, .places = session->numbers + port_count()};
+  *session = (Session){.head = hone_new_head(session->numbers + 2 * port_count()),
+                       .process = process_id(),
+                       .sizes = session->numbers,
+                       .places = session->numbers + port_count()};
   int status = hone_dsp_open(&session->dsp, hone_model.skeleton);
   if (status == HONE_OK) status = start(session, threads);
   if (status == HONE_OK) {
@@ -79,7 +81,8 @@ int hone_run_session(Session* session, const void* const* inputs, void* const* o
   if (status != HONE_OK) return status;
   for (int64_t i = 0; times != NULL && i < hone_model.step_count; ++i)
     times[i] += ((int64_t*)session->out)[1 + i];
-  for (int64_t i = 0; i < hone_all_dims(); ++i) head->dims[i] = ((int64_t*)session->out)[1 + hone_model.step_count + i];
+  for (int64_t i = 0; i < hone_all_dims(); ++i)
+    head->dims[i] = ((int64_t*)session->out)[1 + hone_model.step_count + i];
   for (int64_t i = 0; i < hone_model.output_count; ++i, ++port)
     __builtin_memcpy(outputs[i], session->out + session->places[port], session->sizes[port]);
   return HONE_OK;

@@ -216,7 +216,8 @@ void model_destroy(Session* session) {
 
 int hone_start_session(int threads, Session** out) {
   (void)threads;
-  const int64_t words = 2 * port_count() + (1 + REMEMBERED) * key_length() + hone_model.most_arguments + hone_all_dims();
+  const int64_t words =
+      2 * port_count() + (1 + REMEMBERED) * key_length() + hone_model.most_arguments + hone_all_dims();
   Session* session = allocate_zeros(sizeof(Session) + words * sizeof(uint64_t) + status_bytes());
   if (session == NULL) return HONE_NO_MEMORY;
   const int status = hone_acquire_resident(&session->resident);

@@ -17,7 +17,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 import onnx
 from onnx import numpy_helper
@@ -108,7 +107,7 @@ def _mismatch(found: Any, expected: Any) -> str | None:
         right = (found == expected) | ((found != found) & (expected != expected))
     else:
         # ONNX's relative tolerance, and a few roundings of the largest value for what cancels out.
-        rounding = float(ml_dtypes.finfo(expected.dtype if expected.itemsize == 2 else np.float32).eps)
+        rounding = {"float16": 2**-10, "bfloat16": 2**-7}.get(expected.dtype.name, 2**-23)
         largest = float(np.abs(expected[np.isfinite(expected)]).max(initial=0))
         slack = 1e-7 + rounding * largest * (1 if expected.itemsize == 2 else 8)
         right = np.isclose(found.astype(float), expected.astype(float), rtol=1e-3, atol=slack, equal_nan=True)
@@ -167,8 +166,9 @@ def judge(hone: Path, case: Case, target: str) -> tuple[str, str]:
             ):
                 return "random", "its numbers are one generator's"
             if re.fullmatch(UNDEFINED_OUT_OF_RANGE, case.name):
-                limits, source = ml_dtypes.iinfo(expected.dtype), _array(case.inputs[0])
-                expected = np.where((source >= limits.min) & (source <= limits.max), expected, found)
+                source = _array(case.inputs[0])
+                with np.errstate(invalid="ignore"):
+                    expected = np.where(source.astype(found.dtype).astype(source.dtype) == source, expected, found)
             if mismatch := _mismatch(found, expected):
                 return ("disputed", dispute) if dispute else ("wrong", f"output {number} has {mismatch}")
     return "passed", ""

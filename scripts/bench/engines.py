@@ -58,7 +58,8 @@ class HoneLibrary:
         self._inputs = list(inputs.values())
         self._ports = manifest["outputs"]
         self._buffers = [
-            aligned(self._shape(index, "output_shape", index, dims), port["dtype"]) for index, port in enumerate(self._ports)
+            aligned(self._shape(index, "output_shape", index, dims), port["dtype"])
+            for index, port in enumerate(self._ports)
         ]
 
         self._check(create(threads, ctypes.byref(self._session)))

@@ -218,28 +218,40 @@ def test_a_loop_is_tuned():
     assert_right({"x": random(200, 2, 6)})
 
 
-NUMBERS = {"zero": 0, "one": 1, "three": 3, "first": ZERO, "second": ONE, "third": [3], "yes": YES, "nothing": np.float32(0)}
+NUMBERS = {
+    "zero": 0,
+    "one": 1,
+    "three": 3,
+    "first": ZERO,
+    "second": ONE,
+    "third": [3],
+    "yes": YES,
+    "nothing": np.float32(0),
+}
 
 
 def save_with_numbers(text, **weights):
-    return save_model(text, {name: it for name, it in NUMBERS.items() if re.search(rf"\b{name}\b", text)} | weights)
+    return save_model(
+        text, {name: it for name, it in NUMBERS.items() if re.search(rf"\b{name}\b", text)} | weights
+    )
 
 
 @pytest.mark.parametrize(
-    "guarded",
+    ("guard", "nodes"),
     [
-        "c = Greater(count, zero)  y = If(c) <then_branch = t () => (float[] p) { i = ArgMax(k)  p = Gather(k, i) }",
-        "c = Greater(count, three)  y = If(c) <then_branch = t () => (float[] p) { p, i = TopK(k, third) }",
-        "c = Equal(count, one)  y = If(c) <then_branch = t () => (float[] p) { s = Squeeze(k, first)  p = Mul(x, s) }",
-        """c = Greater(count, zero)  y = If(c) <then_branch = t () => (float[] p) {
-               d = Div(three, count)  e = Unsqueeze(d, first)  p = Slice(x, first, e) }""",
+        ("Greater(count, zero)", "i = ArgMax(k)  p = Gather(k, i)"),
+        ("Greater(count, three)", "p, i = TopK(k, third)"),
+        ("Equal(count, one)", "s = Squeeze(k, first)  p = Mul(x, s)"),
+        ("Greater(count, zero)", "d = Div(three, count)  e = Unsqueeze(d, first)  p = Slice(x, first, e)"),
     ],
 )
 @pytest.mark.parametrize("selection", ["Identity(x)", "Compress(x, m)"])
-def test_what_a_branch_needs_of_the_sizes_holds_only_where_it_is_taken(selection, guarded):
+def test_what_a_branch_needs_of_the_sizes_holds_only_where_it_is_taken(selection, guard, nodes):
     model = save_with_numbers(
         f"""(float[n] x) => (float[] y) {{ m = Greater(x, nothing)  k = {selection}  count = Size(k)
-            {guarded}, else_branch = e () => (float[] q) {{ q = Neg(k) }}> }}"""
+            c = {guard}
+            y = If(c) <then_branch = t () => (float[] p) {{ {nodes} }},
+                       else_branch = e () => (float[] q) {{ q = Neg(k) }}> }}"""
     )
     feeds = [{"x": random(n) + shift} for n in (5, 1, 2, 6) for shift in (0, 2, -2)]
     assert_right_on_each(model, feeds, "--dim", "n=1..6")
@@ -248,9 +260,10 @@ def test_what_a_branch_needs_of_the_sizes_holds_only_where_it_is_taken(selection
 def test_a_loop_may_shrink_its_value_to_nothing():
     model = save_with_numbers(
         """(float[9] x) => (float[] left, float[] tops) {
-            left, tops = Loop("", yes, x) <body = b (int64 i, bool go, float[] p) => (bool more, float[] q, float[] top) {
-                best = ArgMax<keepdims = 0>(p)  top = Gather(p, best)  lower = Less(p, top)  q = Compress(p, lower)
-                count = Size(q)  more = Greater(count, zero) }> }"""
+            left, tops = Loop("", yes, x) <body = b (int64 i, bool go, float[] p)
+                => (bool more, float[] q, float[] top) {
+                best = ArgMax<keepdims = 0>(p)  top = Gather(p, best)  lower = Less(p, top)
+                q = Compress(p, lower)  count = Size(q)  more = Greater(count, zero) }> }"""
     )
     assert_right_on_each(model, [{"x": random(9)}, {"x": np.round(random(9))}], "--max-extent", 9)
 
@@ -260,7 +273,8 @@ def test_two_caches_that_start_empty_grow_together(after):
     model = save_with_numbers(
         f"""(float[1, 16] x, int64 trips) => (float[] y) {{
             last, keys, values = Loop(trips, "", x, empty, empty) <body = b (
-                    int64 i, bool go, float[] q, float[] k, float[] v) => (bool on, float[] r, float[] k2, float[] v2) {{
+                    int64 i, bool go, float[] q, float[] k, float[] v)
+                => (bool on, float[] r, float[] k2, float[] v2) {{
                 on = Identity(go)  a = MatMul(q, w)  h = MatMul(a, w)  b = Tanh(h)
                 k2 = Concat<axis = 0>(k, a)  v2 = Concat<axis = 0>(v, b)
                 t = Transpose(k2)  s = MatMul(q, t)  p = Softmax(s)  r = MatMul(p, v2) }}>
@@ -268,7 +282,9 @@ def test_two_caches_that_start_empty_grow_together(after):
         empty=random(0, 16),
         w=random(16, 16) / 2,
     )
-    assert_right_on_each(model, [{"x": random(1, 16), "trips": np.array(n)} for n in (5, 1, 8)], "--max-extent", 8)
+    assert_right_on_each(
+        model, [{"x": random(1, 16), "trips": np.array(n)} for n in (5, 1, 8)], "--max-extent", 8
+    )
 
 
 def test_two_branches_on_one_condition_agree_in_their_extents():
@@ -301,7 +317,8 @@ def test_bad_input_ends_a_loop_that_waits_for_its_data():
     model = save_with_numbers(
         """(int64[3] links) => (int64 y) {
             y = Loop(trips, yes, zero) <body = b (int64 i, bool go, int64 at) => (bool more, int64 next) {
-                far = Gather(links, at)  wrong = Gather(links, far)  next = Min(wrong, zero)  more = Equal(next, zero) }> }""",
+                far = Gather(links, at)  wrong = Gather(links, far)
+                next = Min(wrong, zero)  more = Equal(next, zero) }> }""",
         trips=2**31 - 2,
     )
     with pytest.raises(ValueError, match="an index is out of range"):

@@ -43,9 +43,14 @@ def test_what_one_mask_selects_can_be_worked_on_together_and_put_back():
     assert_right_on_each(model, feeds, "--dim", "n=1..200")
 
 
-@pytest.mark.parametrize("nodes", ["a = Slice(k, first, second)  y = Sub(k, a)", "y = Reshape(k, pairs)", "a, b = Split(k)  y = Sub(a, b)"])
+@pytest.mark.parametrize(
+    "nodes",
+    ["a = Slice(k, first, second)  y = Sub(k, a)", "y = Reshape(k, pairs)", "a, b = Split(k)  y = Sub(a, b)"],
+)
 def test_a_selection_is_cut_and_broadcast(nodes):
-    weights = {name: it for name, it in {"first": [0], "second": [1], "pairs": [-1, 2]}.items() if name in nodes}
+    weights = {
+        name: it for name, it in {"first": [0], "second": [1], "pairs": [-1, 2]}.items() if name in nodes
+    }
     model = save_model(f"(float[7] x, bool[7] m) => (float[] y) {{ k = Compress(x, m)  {nodes} }}", weights)
     assert_right_on_each(model, [{"x": random(7), "m": np.arange(7) < count} for count in (4, 0, 2, 6)])
 

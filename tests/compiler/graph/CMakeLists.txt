@@ -1,1 +1,1 @@
-hone_test(graph SOURCES operators_test.cc LIBRARIES hone_test_kit)
+hone_test(graph SOURCES direct_operators_test.cc operators_test.cc LIBRARIES hone_test_kit)
