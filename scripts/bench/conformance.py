@@ -168,7 +168,9 @@ def judge(hone: Path, case: Case, target: str) -> tuple[str, str]:
             if re.fullmatch(UNDEFINED_OUT_OF_RANGE, case.name):
                 source = _array(case.inputs[0])
                 with np.errstate(invalid="ignore"):
-                    expected = np.where(source.astype(found.dtype).astype(source.dtype) == source, expected, found)
+                    expected = np.where(
+                        source.astype(found.dtype).astype(source.dtype) == source, expected, found
+                    )
             if mismatch := _mismatch(found, expected):
                 return ("disputed", dispute) if dispute else ("wrong", f"output {number} has {mismatch}")
     return "passed", ""

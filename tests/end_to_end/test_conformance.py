@@ -10,7 +10,7 @@ from driver import hone
 def test_each_node_test_passes_or_is_refused_with_a_reason():
     results = judge_all(BIN / "hone", list(cases_in(DEBIAN_FOLDER)))
     assert not {name: result for name, result in results.items() if result[0] in ("wrong", "crashed")}
-    assert sum(outcome == "passed" for outcome, _ in results.values()) >= 700
+    assert sum(outcome == "passed" for outcome, _ in results.values()) >= 800
 
 
 def test_the_docs_list_the_operators_that_import():
