@@ -167,6 +167,8 @@ void check(const Flags& flags) {
                                               : fmt::format("its error is {:.2g}%, and the tolerance {:.2g}%",
                                                             100 * verdict.error, 100 * tolerance));
   }
+  if (!faults.empty() && inputs.are_made_up)
+    faults += "\nSome models magnify rounding errors on made-up inputs, so try real ones with --input.";
   if (!faults.empty())
     throw failure("the library and the " + std::string(flags.expected.empty() ? "model" : "stored outputs") +
                   " disagree" + faults);

@@ -22,7 +22,9 @@ def test_one_other_weight_is_found(change):
     hone("build", layer(random(16, 16)), "--dim=n=1..500", "-o", "out")
     other = random(16, 16)
     other[3, 5] += change
-    assert "output 'y': its error is" in hone("check", "out", layer(other, "other.onnx"), status=1)
+    error = hone("check", "out", layer(other, "other.onnx"), status=1)
+    assert "output 'y': its error is" in error
+    assert "try real ones with --input" in error
 
 
 def test_the_tolerance_can_be_given():

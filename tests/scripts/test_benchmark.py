@@ -28,6 +28,7 @@ MANIFEST = {
     ],
     "outputs": [{"name": "c", "dtype": "float32", "shape": [12, 128, 128]}],
     "kernels": [{"flop": 2 * 12 * 128 * 128 * 64}],
+    "dims": [],
     "steps": [0],
 }
 
