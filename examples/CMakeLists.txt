@@ -5,8 +5,15 @@ cmake_minimum_required(VERSION 3.16)
 project(hone_examples LANGUAGES C)
 
 find_package(model CONFIG REQUIRED)
-add_executable(classify classify.c)
-target_link_libraries(classify PRIVATE model::model)
+# A decoder's header gives its context.
+file(STRINGS "${model_DIR}/model.h" context REGEX "^#define MODEL_CONTEXT ")
+if(context)
+  set(example generate)
+else()
+  set(example classify)
+endif()
+add_executable(${example} ${example}.c)
+target_link_libraries(${example} PRIVATE model::model)
 
 find_package(head CONFIG)
 if(head_FOUND)

@@ -1,26 +1,20 @@
 """Checks and times one built library beside its peers."""
 
 import dataclasses
-import multiprocessing
-import os
 import statistics
-from collections.abc import Callable, Mapping
-from concurrent.futures import ProcessPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 from bench.catalog import Model
 from bench.engines import Converting, Engine, HoneLibrary, OtherLibrary, Peer
 from bench.errors import BenchError, progress
 from bench.footprint import Footprint, measure_footprint
 from bench.peak import Peak
+from bench.processes import in_new_process
 from bench.reference import Reference, compute_reference
 from bench.tensors import PEER_TOLERANCE, TOLERANCE, aligned, relative_error
 from bench.timing import Speedup, count_busy_threads, speedup, time_in_turns
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -106,19 +100,6 @@ def _compare(contest: _Contest, rounds: int, footprints: dict[str, Footprint]) -
     )
 
 
-def _print_to_stderr() -> None:
-    """MNN greets on stdout, where the report goes."""
-    os.dup2(2, 1)
-
-
-def _in_new_process(what: str, function: Callable[..., T], *arguments: object) -> T:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _print_to_stderr) as process:
-        try:
-            return process.submit(function, *arguments).result()
-        except BrokenProcessPool as error:
-            raise BenchError(f"the process that ran {what} crashed") from error
-
-
 def compare(
     model: Model, folder: Path, library: Path, peers: Mapping[str, Peer], threads: int, rounds: int
 ) -> Comparison:
@@ -126,18 +107,18 @@ def compare(
 
     Each step runs in a new process, so that none inherits another's threads, and a crash ends only that step.
     """
-    reference = _in_new_process("the reference", compute_reference, model.path(folder), model.dims)
+    reference = in_new_process("the reference", compute_reference, model.path(folder), model.dims)
     contest = _Contest(model, folder, library, peers, threads, reference)
     footprints, left_out = {}, {}
     for name in ("hone", *peers):
         try:
             if isinstance(peer := peers.get(name), Converting):
                 peer.convert(model.path(folder), reference)
-            footprints[name] = _in_new_process(name, contest.try_alone, name)
+            footprints[name] = in_new_process(name, contest.try_alone, name)
         except BenchError as error:
             if contest.is_ours(name):
                 raise
             progress(f"{model.name}: {name} is left out: {error}")
             left_out[name] = str(error)
-    comparison = _in_new_process(str(library), _compare, contest, rounds, footprints)
+    comparison = in_new_process(str(library), _compare, contest, rounds, footprints)
     return dataclasses.replace(comparison, left_out=left_out)

@@ -20,9 +20,19 @@ def _rounds(text: str) -> int:
     return int(text)
 
 
-def add_common_flags(parser: argparse.ArgumentParser) -> None:
+def add_models_flag(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--rounds", type=_rounds, default=21, metavar="N", help="bursts for each engine (default: 21)")
     add("--models", type=Path, default=catalog.DEFAULT_FOLDER, metavar="DIR", help="default: models/")
+
+
+def add_place_flags(parser: argparse.ArgumentParser) -> None:
+    add_models_flag(parser)
+    add = parser.add_argument
     add("--work", type=Path, default=BUILD / "benchmark", metavar="DIR", help="default: build/benchmark/")
     add("--hone", type=_program, default=f"{BIN}/hone", metavar="PATH", help="default: build/bin/hone")
+
+
+def add_common_flags(parser: argparse.ArgumentParser, rounds: int = 21) -> None:
+    meaning = f"bursts for each engine (default: {rounds})"
+    parser.add_argument("--rounds", type=_rounds, default=rounds, metavar="N", help=meaning)
+    add_place_flags(parser)

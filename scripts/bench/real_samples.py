@@ -32,7 +32,7 @@ class Samples(Protocol):
         """`part` is 0 or 1. What is downloaded stays in `folder`."""
 
 
-def _sentences(folder: Path) -> list[str]:
+def review_sentences(folder: Path) -> list[str]:
     file = folder / "reviews.txt"
     if not file.exists():
         with tempfile.TemporaryDirectory() as scratch:
@@ -56,7 +56,9 @@ class Reviews:
         install("export")
         import transformers
 
-        chosen = np.random.default_rng(0).permutation(_sentences(folder))[part::2][: count * self.sentences]
+        chosen = np.random.default_rng(0).permutation(review_sentences(folder))[part::2][
+            : count * self.sentences
+        ]
         texts = [" ".join(own) for own in chosen.reshape(count, self.sentences)]
         tokens = transformers.AutoTokenizer.from_pretrained(self.tokenizer)(
             texts, padding="max_length", truncation=True, max_length=TOKENS, return_tensors="np"

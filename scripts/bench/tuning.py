@@ -95,12 +95,25 @@ def make_library(
 ) -> tuple[Path, Tuning]:
     """Tunes for `budget`. With none, or if this tuning is done and not wanted `again`, only builds."""
     folder = work / model.name
-    folder.mkdir(parents=True, exist_ok=True)
-    library, log, journal = folder / f"threads-{threads}", folder / "hone.db", folder / "tunings.json"
-    jobs = json.loads(journal.read_text()) if journal.exists() and log.exists() else []
+    library = folder / f"threads-{threads}"
+    flags = _flags(model, models, library, threads, target)
+    return library, tune_once(hone, model.path(models), flags, folder, threads, budget, again)
 
-    path = model.path(models)
-    flags = [*_flags(model, models, library, threads, target), "--db", log]
+
+def tune_once(
+    hone: Path,
+    path: Path,
+    flags: Sequence[str | Path],
+    folder: Path,
+    threads: int,
+    budget: str | None,
+    again: bool = False,
+) -> Tuning:
+    """The same for any file. `flags` name it and the library, and the log is kept in `folder`."""
+    folder.mkdir(parents=True, exist_ok=True)
+    log, journal = folder / "hone.db", folder / "tunings.json"
+    jobs = json.loads(journal.read_text()) if journal.exists() and log.exists() else []
+    flags = [*flags, "--db", log]
 
     request = {"hone": file_digest(hone), "model": file_digest(path), "threads": threads, "time": budget}
     done = any(job["request"] == request and job["result"] for job in jobs)
@@ -122,9 +135,9 @@ def make_library(
     trials = sum(job["result"]["trials"] for job in jobs if job["result"])
     results = [job["result"] for job in jobs if job["result"] and job["request"]["threads"] == threads]
     if not results:
-        return library, Tuning(seconds, trials)
+        return Tuning(seconds, trials)
     with contextlib.closing(sqlite3.connect(log)) as database:
         query = "SELECT total(count * cost) FROM job_kernels WHERE job = ?"
         (summed,) = database.execute(query, [results[-1]["job"]]).fetchone()
     costs = (cost / 1e6 for cost in (results[-1]["default_cost"], results[-1]["tuned_cost"], summed))
-    return library, Tuning(seconds, trials, *costs)
+    return Tuning(seconds, trials, *costs)

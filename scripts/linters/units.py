@@ -39,7 +39,10 @@ def _built_units(root: Path) -> dict[Path, Unit]:
 
 
 EXAMPLE_MACROS = {
-    "model": ["NUM_INPUTS 1", "NUM_OUTPUTS 1", "NUM_DIMS 0", "BYTES_OF_INPUTS {4}", "BYTES_OF_OUTPUTS {4}"],
+    "model": [
+        *("NUM_INPUTS 1", "NUM_OUTPUTS 1", "NUM_DIMS 0", "BYTES_OF_INPUTS {4}", "BYTES_OF_OUTPUTS {4}"),
+        *("CONTEXT 8", "INPUT_INPUT_IDS 0", "OUTPUT_LOGITS 0", "RANK_OF_OUTPUT_LOGITS 3"),
+    ],
     "head": ["BYTES_OF_INPUTS {4}", "BYTES_OF_OUTPUTS {4}"],
 }
 
