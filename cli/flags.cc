@@ -53,6 +53,10 @@ void ModelFlags::add_to(Command& command, const Argument& place) {
       options.states);
   command.add({"--max-extent", "N", "The bound on extents that depend on data and have none of their own"},
               options.max_extent, 1);
+  command.add({"--context", "N", "Keep a decoder's KV cache in the session, for up to N positions"},
+              options.context, 2);
+  command.add_flag("--last-position", "With --context, give only the last position of each output",
+                   options.last_position);
   command.add({"--signature", "KEY", "Which of a TFLite file's (default: its only one, or serving_default)"},
               options.signature);
   command.add({"--device", "KEY", "The kind of device, which supplies the target and the threads"}, devices);

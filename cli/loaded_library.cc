@@ -148,6 +148,15 @@ double LoadedLibrary::run(std::vector<double>* steps) {
   return outcome.cost;
 }
 
+int64_t LoadedLibrary::positions() {
+  return probe_->call(model_->function("positions"), {model_->session()}).status();
+}
+
+void LoadedLibrary::rewind(int64_t positions) {
+  check(probe_->call(model_->function("rewind"), {model_->session(), static_cast<Pointer>(positions)})
+            .status());
+}
+
 std::vector<Tensor> LoadedLibrary::outputs() {
   std::vector<Tensor> tensors;
   for (auto [address, shape] : outputs_) {

@@ -31,6 +31,10 @@ class LoadedLibrary {
   double run(std::vector<double>* steps = nullptr);
   std::vector<Tensor> outputs();
 
+  // Of a decoder's cache.
+  int64_t positions();
+  void rewind(int64_t positions);
+
  private:
   void check(int status);
   Pointer place(std::span<const std::byte> bytes);

@@ -15,6 +15,8 @@ namespace {
 
 using Sizes = std::map<std::string, int64_t>;
 
+constexpr int64_t kMadeUpPrompt = 128;
+
 std::string names_of(const std::vector<Manifest::Port>& ports) {
   std::vector<std::string> names(ports.size());
   std::ranges::transform(ports, names.begin(), &Manifest::Port::name);
@@ -81,6 +83,13 @@ Manifest parse_manifest(const std::string& text) {
   for (const auto& kernel : json.at("kernels"))
     manifest.kernels.push_back({kernel.at("task"), kernel.at("kind"), kernel.at("shape"), kernel.at("flop")});
   manifest.model_hash = json.at("model_hash");
+  if (json.contains("context")) {
+    const auto& context = json.at("context");
+    const auto name = [&](const char* key) {
+      return context.at(key).is_null() ? "" : context.at(key).get<std::string>();
+    };
+    manifest.context = {context.at("positions"), name("new"), name("total")};
+  }
   if (!json.value("options", nlohmann::json()).empty())
     manifest.options = parse_model_options(json.at("options").dump());
   return manifest;
@@ -134,6 +143,14 @@ Inputs gather_inputs(const Manifest& manifest, const std::vector<std::string>& f
       throw bad_input("add --input " + shell_word(input.name + "=FILE.npy") + "; the inputs are " +
                       names_of(manifest.inputs));
     }
+  }
+  if (const std::optional<Manifest::Context>& context = manifest.context) {
+    const auto fresh = std::ranges::find(manifest.dims, context->fresh, &Manifest::Dim::name);
+    const int64_t most = dims.contains(context->total) ? dims.at(context->total) : kMadeUpPrompt;
+    const int64_t prompt = fresh == manifest.dims.end()
+                               ? 1
+                               : dims.try_emplace(fresh->name, std::min(most, fresh->max)).first->second;
+    if (!context->total.empty()) dims.try_emplace(context->total, prompt);
   }
   Inputs inputs{.are_made_up = given.size() < manifest.inputs.size()};
   for (const Manifest::Dim& dim : manifest.dims) {

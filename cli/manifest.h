@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -39,6 +40,12 @@ struct Manifest {
     std::vector<std::string> tasks;
   };
 
+  struct Context {
+    int64_t positions = 0;
+    std::string fresh;  // These name dimensions, and are empty where no input has one.
+    std::string total;
+  };
+
   std::string target;
   std::vector<Port> inputs;
   std::vector<Port> outputs;
@@ -48,6 +55,7 @@ struct Manifest {
   std::vector<Region> regions;
   std::string model_hash;
   ModelOptions options;
+  std::optional<Context> context;
 };
 
 Manifest parse_manifest(const std::string& text);
@@ -67,7 +75,7 @@ struct Inputs {
 };
 
 // Reads those that `flags` name, each "NAME=FILE.npy". With `make_up_others` it invents the rest, at these
-// dimensions or else the largest.
+// dimensions or else the largest. A decoder's are then a prompt.
 Inputs gather_inputs(const Manifest& manifest, const std::vector<std::string>& flags, bool make_up_others,
                      std::map<std::string, int64_t> dims);
 

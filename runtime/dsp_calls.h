@@ -14,8 +14,9 @@ enum { DSP_START = FASTRPC_FIRST_METHOD, DSP_RUN };
 
 typedef struct DspRequest {
   int64_t is_timed;
-  int64_t resets; /* These two are as in a SessionHead. */
+  int64_t resets; /* These three are as in a SessionHead. */
   uint64_t seed;
+  int64_t positions;
   int64_t dims[];
 } DspRequest;
 

@@ -7,8 +7,31 @@
 
 enum { MAX_THREADS = 4096 };
 
+static int64_t new_positions(const int64_t* dims) {
+  return hone_model.context.new_dim < 0 ? 1 : dims[hone_model.context.new_dim];
+}
+
+static bool is_total_given(void) { return hone_model.context.total_dim < hone_model.dim_count; }
+
+/* `head->dims` are still those of the last run that got past this check. */
+static int check_positions(const SessionHead* head, const int64_t* dims) {
+  const HoneContext* context = &hone_model.context;
+  if (context->capacity == 0 || context->timed_total > 0) return HONE_OK;
+  const int64_t total = head->positions + new_positions(dims);
+  if (total > context->capacity) return HONE_CONTEXT_FULL;
+  if (is_total_given() && dims[context->total_dim] != total) return HONE_WRONG_POSITIONS;
+  for (int64_t i = 0; head->positions > 0 && context->cache_dims >> i != 0; ++i) {
+    if ((context->cache_dims >> i & 1) != 0 && dims[i] != head->dims[i]) return HONE_WRONG_POSITIONS;
+  }
+  return HONE_OK;
+}
+
 int hone_check_dims(const int64_t* dims) {
   if (hone_model.dim_count > 0 && dims == NULL) return HONE_BAD_INPUT;
+  const HoneContext* context = &hone_model.context;
+  if (context->capacity > 0 && (new_positions(dims) > context->capacity ||
+                                (is_total_given() && dims[context->total_dim] > context->capacity)))
+    return HONE_CONTEXT_FULL;
   for (int64_t i = 0; i < hone_model.dim_count; ++i) {
     const HoneDimension* dim = &hone_model.dims[i];
     if (dims[i] < dim->min || dims[i] > dim->max || dims[i] % dim->step != 0) {
@@ -48,9 +71,14 @@ int hone_begin_run(Session* session, const void* const* inputs, void* const* out
   SessionHead* head = (SessionHead*)session;
   head->fault = 0;
   head->status = hone_check_dims(dims);
+  if (head->status == HONE_OK) head->status = check_positions(head, dims);
   if (head->status == HONE_OK && lacks_a_tensor(inputs, outputs, dims)) head->status = HONE_BAD_INPUT;
   for (int64_t i = 0; head->status == HONE_OK && i < hone_all_dims(); ++i)
     head->dims[i] = i < hone_model.dim_count ? dims[i] : hone_model.dims[i].min;
+  const HoneContext* context = &hone_model.context;
+  if (head->status == HONE_OK && context->capacity > 0 && !is_total_given())
+    head->dims[context->total_dim] =
+        context->timed_total > 0 ? context->timed_total : head->positions + new_positions(dims);
   return (int)head->status;
 }
 
@@ -76,7 +104,10 @@ int model_profile(Session* session, const void* const* inputs, void* const* outp
                   int64_t* times) {
   const int status = hone_begin_run(session, inputs, outputs, dims);
   if (status != HONE_OK) return status;
-  return (int)(((SessionHead*)session)->status = hone_run_session(session, inputs, outputs, times));
+  SessionHead* head = (SessionHead*)session;
+  head->status = hone_run_session(session, inputs, outputs, times);
+  hone_keep_positions(head);
+  return (int)head->status;
 }
 
 int model_run(Session* session, const void* const* inputs, void* const* outputs, const int64_t* dims) {
@@ -100,9 +131,19 @@ int model_result_shape(const Session* session, int index, int64_t* shape) {
 }
 
 int model_rewind(Session* session, int64_t positions) {
-  if (session == NULL || positions != 0) return HONE_BAD_INPUT;
-  ((SessionHead*)session)->resets = HONE_RESET_STATE | HONE_RESET_GENERATOR;
+  SessionHead* head = (SessionHead*)session;
+  /* Other state has no way back but to its start. */
+  const bool has_other_state = hone_model.state_bytes > (hone_model.has_generator ? HONE_ALIGNMENT : 0);
+  if (head == NULL || positions < 0 || positions > head->positions ||
+      (has_other_state && positions != 0 && positions != head->positions))
+    return HONE_BAD_INPUT;
+  head->positions = positions;
+  if (positions == 0) head->resets = HONE_RESET_STATE | HONE_RESET_GENERATOR;
   return HONE_OK;
+}
+
+int64_t model_positions(const Session* session) {
+  return session != NULL ? ((const SessionHead*)session)->positions : 0;
 }
 
 int model_seed(Session* session, uint64_t seed) {

@@ -15,6 +15,7 @@ typedef struct SessionHead {
   int64_t* dims;         /* Its dimensions, both given and found. */
   uint64_t generator[2]; /* What the generator starts as. */
   int64_t resets;        /* Those of HoneReset that the next run must make first. */
+  int64_t positions;     /* That its cache holds. */
 } SessionHead;
 
 enum HoneReset { HONE_RESET_STATE = 1, HONE_RESET_GENERATOR = 2 };
@@ -32,6 +33,12 @@ static inline void hone_note_status(SessionHead* head, int status, int64_t fault
   if (head->status != HONE_OK || status == HONE_OK) return;
   head->status = status;
   head->fault = fault;
+}
+
+/* After a run that has succeeded, the cache holds its positions too. */
+static inline void hone_keep_positions(SessionHead* head) {
+  if (hone_model.context.capacity > 0 && head->status == HONE_OK)
+    head->positions = head->dims[hone_model.context.total_dim];
 }
 
 /* Sets the found dimensions that the block's ending gives, and returns the number of the next block. */

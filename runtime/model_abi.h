@@ -40,6 +40,16 @@ typedef struct HoneDimension {
   int64_t step;
 } HoneDimension;
 
+/* A decoder's positions. Those of a run are appended to the ones that the session holds. */
+typedef struct HoneContext {
+  int64_t capacity;   /* 0 for a model with no cache. */
+  int64_t new_dim;    /* The dimension that counts a run's own positions, or -1 if there is always one. */
+  int64_t total_dim;  /* The one that counts all of them. It may be a found one. */
+  int64_t cache_dims; /* A bit for each of the other dimensions that the cache has. */
+  int64_t
+      timed_total; /* Unless it is 0, every run has so many in all, and reads zeros for the earlier ones. */
+} HoneContext;
+
 /* The symbol `hone_model`. */
 typedef struct HoneModel {
   int64_t cpu_features; /* The HoneCpuFeature set that its kernels need. */
@@ -69,4 +79,5 @@ typedef struct HoneModel {
                                 last are for the found dimensions. */
   int64_t fault_count;
   const char* skeleton; /* What a stub asks FastRPC to open. */
+  HoneContext context;
 } HoneModel;

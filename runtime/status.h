@@ -15,7 +15,9 @@ enum HoneStatus {
   HONE_NO_GPU = 10,
   HONE_GPU_FAILED = 11,
   HONE_NO_TILES = 12,
-  HONE_EXTENT_TOO_LARGE = 13
+  HONE_EXTENT_TOO_LARGE = 13,
+  HONE_CONTEXT_FULL = 14,
+  HONE_WRONG_POSITIONS = 15
 };
 
 static inline const char* hone_status_text(int status) {
@@ -51,6 +53,13 @@ static inline const char* hone_status_text(int status) {
              "stacks with room for the tiles, or else a library for a target without +amx";
     case HONE_EXTENT_TOO_LARGE:
       return "an extent that depends on data is beyond its bound; build with a larger --max-extent";
+    case HONE_CONTEXT_FULL:
+      return "the context has no room for these positions; rewind the session, or build with a larger "
+             "--context";
+    case HONE_WRONG_POSITIONS:
+      return "the attention mask must cover the positions that the session holds and the new ones, and the "
+             "cache's "
+             "other dimensions may change only while it holds none";
     default: return "unknown status";
   }
 }

@@ -1,8 +1,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include "cli/commands/commands.h"
+#include "cli/decoder_runs.h"
 #include "cli/loaded_library.h"
 #include "cli/model_request.h"
 #include "cli/output.h"
@@ -16,6 +18,7 @@ namespace {
 
 constexpr size_t kLeastRuns = 5;
 constexpr size_t kMostRuns = 100'000;
+constexpr int64_t kGeneratedTokens = 64;
 
 struct Flags {
   ModelFlags model;  // Its path is a library's, unless there is a server.
@@ -23,6 +26,7 @@ struct Flags {
   std::string job;
   std::vector<std::string> inputs;
   std::string time;
+  std::optional<int64_t> held;
   bool profile = false;
   bool emulate = false;
   bool json = false;
@@ -44,19 +48,38 @@ double median_of(std::vector<double> values) {
   return values[values.size() / 2];
 }
 
+// The costs of single tokens, one after another. They follow the positions that the cache holds, if there is
+// room.
+std::vector<double> time_tokens(LoadedLibrary& library, const Inputs& like, double seconds) {
+  const int64_t capacity = library.manifest().context->positions;
+  const int64_t first = std::min(library.positions(), capacity - 1);
+  const int64_t count = library.unit() == "ns" ? std::min(kGeneratedTokens, capacity - first) : 1;
+  std::vector<double> costs;
+  time_runs(library, seconds, [&] {
+    for (int64_t held = first; held < first + count; ++held) {
+      hold_positions(library, like, held);
+      library.set_inputs(next_inputs(library.manifest(), like, held, 1));
+      costs.push_back(library.run());
+    }
+    return std::reduce(costs.end() - count, costs.end());
+  });
+  return costs;
+}
+
 struct KernelTime {
   int64_t count = 0;  // Of its steps that ran. With dynamic dimensions, those for other sizes do not.
   double time = 0;    // The median of what they all take in one run.
 };
 
 // For each of the manifest's kernels.
-std::vector<KernelTime> profile(LoadedLibrary& library, double seconds) {
+std::vector<KernelTime> profile(LoadedLibrary& library, double seconds,
+                                const std::function<double(std::vector<double>*)>& run) {
   const Manifest& manifest = library.manifest();
   std::vector<std::vector<double>> samples(manifest.kernels.size());
   std::vector<bool> has_run(manifest.steps.size(), manifest.dims.empty());
   time_runs(library, seconds, [&] {
     std::vector<double> times;
-    const double whole = library.run(&times);
+    const double whole = run(&times);
     for (std::vector<double>& kernel : samples) kernel.push_back(0);
     for (size_t step = 0; step < manifest.steps.size(); ++step) {
       samples[manifest.steps[step]].back() += times[step];
@@ -127,8 +150,9 @@ Table kernels_table(const LoadedLibrary& library, const std::vector<KernelTime>&
 }
 
 void bench_on_farm(const Flags& flags) {
-  if (flags.profile || !flags.inputs.empty() || !flags.time.empty() || flags.emulate)
-    throw bad_input("--profile, --input, --time and --emulate go with a library's folder, not with --server");
+  if (flags.profile || !flags.inputs.empty() || !flags.time.empty() || flags.emulate || flags.held)
+    throw bad_input(
+        "--profile, --input, --time, --held and --emulate go with a library's folder, not with --server");
   Client client(flags.log.server.endpoint());
   v1::BuildRequest request = upload_for_build(client, flags.model, "");
   request.set_job(flags.job);
@@ -160,9 +184,11 @@ void bench_here(const Flags& flags) {
         "--device, --target, --job, --shape, --precision and --no-winograd go with a model and --server, not "
         "with a library's folder");
   if (!model.options.signature.empty() || !model.options.max_error.empty() ||
-      !model.options.constants.empty() || !model.options.states.empty() || model.options.max_extent)
+      !model.options.constants.empty() || !model.options.states.empty() || model.options.max_extent ||
+      model.options.context || model.options.last_position)
     throw bad_input(
-        "--signature, --max-error, --constant, --state and --max-extent go with a model and --server");
+        "--signature, --max-error, --constant, --state, --max-extent, --context and --last-position go with "
+        "a model and --server");
   const double seconds = flags.time.empty() ? 1 : parse_duration(flags.time, "--time");
   const std::map<std::string, int64_t> dims = fixed_sizes(model.options.dims);
   if (flags.emulate && model.threads > 1)
@@ -170,17 +196,28 @@ void bench_here(const Flags& flags) {
   LoadedLibrary library(model.path, flags.emulate ? 1 : static_cast<int>(model.threads.value_or(0)),
                         flags.emulate);
   library.require_costs();
-  library.set_inputs(gather_inputs(library.manifest(), flags.inputs, true, dims));
-
+  const Manifest& manifest = library.manifest();
+  if (flags.held && (!manifest.context || !flags.inputs.empty()))
+    throw bad_input("--held goes with a library that was built with --context, and with made-up inputs");
+  Inputs inputs = gather_inputs(manifest, flags.inputs, true, dims);
+  if (flags.held) inputs = next_inputs(manifest, inputs, *flags.held, new_positions(manifest, inputs));
+  const int64_t held =
+      manifest.context ? earlier_positions(manifest, inputs).value_or(flags.held.value_or(0)) : 0;
+  if (manifest.context) hold_positions(library, inputs, held);
+  library.set_inputs(inputs);
+  const auto run = [&](std::vector<double>* steps = nullptr) {
+    if (manifest.context) library.rewind(held);
+    return library.run(steps);
+  };
   const MachineLock quiet(flags.emulate ? Activity::compiling : Activity::timing);
-  if (!flags.emulate) library.run();
-  const std::vector<double> times = time_runs(library, seconds, [&] { return library.run(); });
+  if (!flags.emulate) run();
+  const std::vector<double> times = time_runs(library, seconds, run);
   Record result{{"median", median_of(times)},
                 {"min", std::ranges::min(times)},
                 {"runs", std::ssize(times)},
                 {"unit", library.unit()}};
   if (flags.profile) {
-    const std::vector<KernelTime> times_by_kernel = profile(library, seconds);
+    const std::vector<KernelTime> times_by_kernel = profile(library, seconds, run);
     const Table kernels = kernels_table(library, times_by_kernel, flags.json);
     const Table regions = regions_table(library, times_by_kernel, flags.json);
     result.insert(result.end(), {{"kernels", to_json(kernels)}, {"regions", to_json(regions)}});
@@ -189,6 +226,22 @@ void bench_here(const Flags& flags) {
       print_line("");
       print_table(regions, false);
     }
+  }
+  if (manifest.context) {
+    const double of_prompt = median_of(times) / static_cast<double>(new_positions(manifest, inputs));
+    const double of_token = median_of(time_tokens(library, inputs, seconds));
+    result.insert(result.end(),
+                  {{"prompt_cost_per_token", of_prompt}, {"generation_cost_per_token", of_token}});
+    if (!flags.emulate)
+      result.insert(result.end(), {{"prompt_tokens_per_second", 1e9 / of_prompt},
+                                   {"generation_tokens_per_second", 1e9 / of_token}});
+    const auto rate = [&](double cost) {
+      return flags.emulate ? format_cost(cost, library.unit()) + " a token"
+                           : fmt::format("{:.1f} tokens a second", 1e9 / cost);
+    };
+    if (!flags.json)
+      print_line(fmt::format("a prompt of {}: {}; generation: {}", new_positions(manifest, inputs),
+                             rate(of_prompt), rate(of_token)));
   }
   if (flags.json) return print_json(result);
   if (flags.emulate) return print_line(format_cost(times[0], library.unit()) + " on one thread, emulated");
@@ -206,6 +259,8 @@ void add_bench(Command& program) {
   command.add_flag("--profile", "List the kernels by time", flags->profile);
   command.add({"--input", "NAME=FILE.npy", "An input (default: made-up values)"}, flags->inputs);
   command.add({"--time", "1s", "How long to run it"}, flags->time);
+  command.add({"--held", "N", "The positions that a decoder's cache holds before the run (default: none)"},
+              flags->held, 0);
   command.add_flag("--emulate", "Count its packets or instructions under qemu", flags->emulate);
   command.add({"--job", "ID", "Use this job's plan, not the newest"}, flags->job);
   flags->log.server.add_to(command,

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cli/commands/commands.h"
+#include "cli/decoder_runs.h"
 #include "cli/flags.h"
 #include "cli/loaded_library.h"
 #include "cli/output.h"
@@ -18,6 +19,7 @@ namespace {
 
 // The interpreter is slow, so made-up inputs are small.
 constexpr int64_t kMadeUpExtent = 32;
+constexpr int64_t kMadeUpPrompt = 5;
 constexpr int kRunsWithState = 3;
 
 // Errors as an error budget counts them. Where results are rounded to 16 or 8 bits, the order of a sum
@@ -41,7 +43,11 @@ struct Flags {
 double default_tolerance(const ModelOptions& options, const Graph& graph) {
   const auto has = [&](const auto& is_it) { return std::ranges::any_of(graph.nodes, is_it); };
   if (!options.max_error.empty()) return parse_error_budget(options.max_error);
-  if (has([](const Node& node) { return is_function(node, "quantize"); })) return kByteTolerance;
+  const auto rounds_to_bytes = [](const Node& node) {
+    return is_function(node, "quantize") ||
+           (node.as<op::BlockMatMul>() != nullptr && node.as<op::BlockMatMul>()->rounds_data);
+  };
+  if (has(rounds_to_bytes)) return kByteTolerance;
   const bool has_halves = has([](const Node& node) {
     return node.type.dtype == DType::float16 || is_function(node, "narrow_to_bfloat16");
   });
@@ -71,6 +77,13 @@ Inputs choose_inputs(const Flags& flags, const Manifest& manifest, const Graph& 
           std::clamp((kMadeUpExtent + dim.step - 1) / dim.step * dim.step, dim.min, dim.max);
       sizes.push_back(wanted.contains(dim.name) ? wanted.at(dim.name) : modest);
     }
+    if (const std::optional<Context>& context = graph.context) {
+      const Expr& fresh = context->fresh;
+      if (!fresh.is(1) && !wanted.contains(fresh->name))
+        sizes[fresh->integer] = std::min(kMadeUpPrompt, fresh->range.max);
+      if (!manifest.context->total.empty())
+        sizes[context->dimension->integer] = evaluate_extent(fresh, sizes);
+    }
     for (const auto& [dim, value] : graph.relations) sizes[dim->integer] = evaluate_extent(value, sizes);
     for (size_t k = 0; k < sizes.size(); ++k) wanted.try_emplace(manifest.dims[k].name, sizes[k]);
   }
@@ -96,18 +109,41 @@ struct Verdict {
   }
 };
 
-// State starts at zero, and each run passes it to the next.
-void compare_with_interpreter(LoadedLibrary& library, const Graph& graph, const Inputs& inputs,
-                              std::map<size_t, Verdict>& verdicts) {
-  std::vector<Tensor> operands = inputs.tensors;
-  for (const Port& state : std::span(graph.inputs).subspan(operands.size())) {
-    const TensorType& type = graph[state.node].type;
-    operands.emplace_back(type.dtype, static_extents(type.shape).value_or(std::vector<int64_t>()));
+// Tensors for the graph's state at these dimensions, which hold zeros or nothing.
+std::vector<Tensor> first_state(const Graph& graph, const Inputs& inputs) {
+  std::vector<Tensor> state;
+  for (const Port& port : std::span(graph.inputs).subspan(inputs.tensors.size())) {
+    std::vector<int64_t> extents;
+    for (const Expr& extent : graph[port.node].type.shape)
+      extents.push_back(evaluate_extent(extent, inputs.dims));
+    state.emplace_back(graph[port.node].type.dtype, extents);
   }
-  for (int run = 0; run < (operands.size() > inputs.tensors.size() ? kRunsWithState : 1); ++run) {
+  return state;
+}
+
+// Each run passes its state to the next. A decoder goes on with single tokens, while it has room.
+void compare_with_interpreter(LoadedLibrary& library, const Graph& graph, Inputs inputs,
+                              std::map<size_t, Verdict>& verdicts) {
+  const Manifest& manifest = library.manifest();
+  if (graph.context && earlier_positions(manifest, inputs) > 0)
+    throw bad_input(
+        "a decoder's first run has no earlier positions, so its mask must be as long as its tokens");
+  std::vector<Tensor> state;
+  for (int run = 0; run < (graph.inputs.size() > inputs.tensors.size() ? kRunsWithState : 1); ++run) {
+    if (graph.context && run > 0) {
+      if (library.positions() == graph.context->capacity()) break;
+      inputs = next_inputs(manifest, inputs, library.positions(), 1);
+      library.set_inputs({inputs.tensors, inputs.dims});
+    }
+    std::vector<int64_t> dims = inputs.dims;
+    if (graph.context && manifest.context->total.empty())
+      dims.push_back(library.positions() + new_positions(manifest, inputs));
+    if (run == 0) state = first_state(graph, {inputs.tensors, dims});
+    std::vector<Tensor> operands = inputs.tensors;
+    operands.insert(operands.end(), state.begin(), state.end());
     std::vector<Tensor> expected;
     try {
-      expected = evaluate(graph, operands, inputs.dims);
+      expected = evaluate(graph, operands, dims);
     } catch (const Error& error) {
       throw error.within(inputs.are_made_up
                              ? "made-up values do not suit the model, so give it real ones with --input"
@@ -120,8 +156,10 @@ void compare_with_interpreter(LoadedLibrary& library, const Graph& graph, const 
     }
     const std::vector<Tensor> found = library.outputs();
     for (size_t k = 0; k < found.size(); ++k) verdicts[k].add(expected[k], found[k]);
-    std::copy(expected.begin() + std::ssize(found), expected.end(),
-              operands.begin() + std::ssize(inputs.tensors));
+    for (size_t k = 0; k < state.size(); ++k) {
+      if (run == 0 || graph.outputs[found.size() + k].role != Port::Role::cross_cache)
+        state[k] = expected[found.size() + k];
+    }
   }
 }
 

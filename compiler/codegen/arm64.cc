@@ -59,10 +59,14 @@ class Arm64 : public Instructions {
       return ir.CreateBitCast(call(intrinsic::fma, {left, right, total}, {halves}), total->getType());
     }
     if (word == Word::halves) return dot_of_halves(total, left, right);
-    if (!target.has(word == Word::unsigned_bytes ? "dotprod" : "i8mm")) return nullptr;
+    if (!target.has(word == Word::unsigned_bytes || word == Word::signed_bytes ? "dotprod" : "i8mm"))
+      return nullptr;
     const std::array<llvm::Type*, 2> types{total->getType(),
                                            llvm::FixedVectorType::get(ir.getInt8Ty(), kBytes)};
     if (word == Word::unsigned_bytes) return call(intrinsic::aarch64_neon_udot, {total, right, left}, types);
+    if (word == Word::signed_bytes) return call(intrinsic::aarch64_neon_sdot, {total, right, left}, types);
+    if (word == Word::signed_byte_matrices)
+      return call(intrinsic::aarch64_neon_smmla, {total, left, right}, types);
     return call(word == Word::bytes ? intrinsic::aarch64_neon_usdot : intrinsic::aarch64_neon_usmmla,
                 {total, left, right}, types);
   }

@@ -158,8 +158,9 @@ void Instructions::gpu_statement(loop::Action /*action*/, const std::vector<Valu
 
 Expr written_out(const Expr& dot) {
   const auto word = static_cast<Word>(dot->integer);
-  ensure(word != Word::byte_matrices && word != Word::bfloat_matrices,
-         "only a target that has them multiplies matrices");
+  ensure(word != Word::byte_matrices && word != Word::bfloat_matrices && word != Word::signed_byte_matrices &&
+             word != Word::bytes_in_halves,
+         "only a target that has them multiplies matrices, or sums in halves");
   if (word == Word::float16s) {
     const auto wide = [&](size_t k) {
       return cast(DType::float32, reinterpret(DType::float16, dot->args[k]));
@@ -175,7 +176,8 @@ Expr written_out(const Expr& dot) {
       if (word == Word::bfloats) return bitcast(DType::float32, apply(Op::shift_left, {value, 16}));
       return is_signed ? value : apply(Op::bit_and, {value, 255});
     };
-    total = total + field(dot->args[1], bits == 16) * field(dot->args[2], word != Word::unsigned_bytes);
+    total = total + field(dot->args[1], bits == 16 || word == Word::signed_bytes) *
+                        field(dot->args[2], word != Word::unsigned_bytes);
   }
   return total;
 }

@@ -94,6 +94,11 @@ class X86 : public Instructions {
     const int width = std::countr_zero(lanes) - 2;
     if (word == Word::bfloats)
       return target.has("bf16") ? call(kBfloatDots.at(width), {total, left, right}) : nullptr;
+    if (word == Word::bytes_in_halves) {
+      Value* pairs = call(kBytePairs.at(width), {left, right});
+      return ir.CreateBitCast(ir.CreateAdd(ir.CreateBitCast(total, pairs->getType()), pairs),
+                              total->getType());
+    }
     if (word == Word::byte_pairs) {
       Value* pairs = call(kBytePairs.at(width), {left, right});
       return ir.CreateAdd(total,

@@ -125,10 +125,14 @@ enum class Word : uint8_t {
   byte_pairs,  // As `bytes`, if the products of the first two sum within int16, and those of the last two.
   // As `bytes`, but four words are two rows of eight bytes, and four totals are the 2x2 products of the rows.
   byte_matrices,
-  halves,           // Two int16.
-  bfloats,          // Two bfloat16, which are summed as float32.
-  bfloat_matrices,  // As `bfloats`, in the rows of `byte_matrices`.
-  float16s,         // Two float16. The total holds two as well, and each takes its own product.
+  halves,                // Two int16.
+  bfloats,               // Two bfloat16, which are summed as float32.
+  bfloat_matrices,       // As `bfloats`, in the rows of `byte_matrices`.
+  float16s,              // Two float16. The total holds two as well, and each takes its own product.
+  signed_bytes,          // Four int8 on each side.
+  signed_byte_matrices,  // As `signed_bytes`, in the rows of `byte_matrices`.
+  // As `bytes`, but the total holds two int16. Each takes two neighbouring products, and must not overflow.
+  bytes_in_halves,
 };
 
 struct ExprNode;

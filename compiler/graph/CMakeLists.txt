@@ -1,5 +1,7 @@
 hone_library(graph
   SOURCES
+    define_attention.cc
+    define_block_matmul.cc
     define_elementwise.cc
     define_gathers.cc
     define_matmul.cc

@@ -13,6 +13,8 @@ using Inputs = std::vector<TensorType>;
 // Each appends its stages to a definition that holds only the inputs.
 void add_stages(const Elementwise& op, Definition& definition);
 void add_stages(const MatMul& op, Definition& definition);
+void add_stages(const BlockMatMul& op, Definition& definition);
+void add_stages(const Attention& op, Definition& definition);
 void add_stages(const Conv& op, Definition& definition);
 void add_stages(const Pool& op, Definition& definition);
 void add_stages(const Transpose& op, Definition& definition);

@@ -37,13 +37,29 @@ struct Port {
   std::string format;                  // If the elements are bit patterns, of which type: "bfloat16".
   // State ports come last. The session feeds each such output to the next run, as the input of the same rank
   // among them. A generator is state that holds the seed and the number of runs, as two uint64.
-  enum class Role : uint8_t { plain, state, generator } role = Role::plain;
+  // A cache is state whose output is its input with the run's positions appended. A cross cache is written by
+  // the first run, and only read by the others.
+  enum class Role : uint8_t { plain, state, generator, cache, cross_cache } role = Role::plain;
 };
 
 // A dynamic dimension that the caller gives although it follows from others. No extent mentions it.
 struct Relation {
   Expr dimension;
   Expr value;
+};
+
+// The positions of a decoder whose session keeps its caches.
+//
+// A run's new positions are among the total, which no box of ranges can say. So extents have the larger of
+// the two for the total, and kernels stay safe at any dimensions in range.
+struct Context {
+  Expr fresh;      // The extent of a run's own positions.
+  Expr dimension;  // Of the total. It is a found one unless an input has it, and the session sets or checks
+                   // it.
+
+  int64_t capacity() const { return dimension->range.max; }
+  Expr total() const { return max(dimension, fresh); }
+  Expr past() const { return total() - fresh; }
 };
 
 struct Graph {
@@ -53,6 +69,7 @@ struct Graph {
   std::vector<Expr> dims;        // The dynamic dimensions, by position.
   std::vector<Expr> found_dims;  // Their positions follow. The body of an If or a Loop lists neither kind.
   std::vector<Relation> relations;
+  std::optional<Context> context;
 
   NodeId add_input(const std::string& name, TensorType type);
   NodeId add_constant(Tensor value, std::string name = {});

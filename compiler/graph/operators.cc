@@ -55,6 +55,17 @@ Description describe(const op::MatMul& op) {
           std::string{op.transpose_a ? 'T' : 'N', op.transpose_b ? 'T' : 'N'} + suffix_of(op.arithmetic)};
 }
 
+Description describe(const op::BlockMatMul& op) {
+  return {Kind::matmul,
+          fmt::format("by {} bits in blocks of {}{}", op.bits, op.block, op.rounds_data ? ", of int8" : "")};
+}
+
+Description describe(const op::Attention& op) {
+  return {Kind::attention,
+          fmt::format("scale={:g}{}{}{}", op.scale, op.first.body.defined() ? " window" : "",
+                      op.end.body.defined() ? " causal" : "", op.bias.body.defined() ? " bias" : "")};
+}
+
 Description describe(const op::Conv& op) {
   return {Kind::conv,
           fmt::format("{} groups={}{}{}", attributes_of(op.window), op.groups, suffix_of(op.arithmetic),

@@ -58,6 +58,36 @@ struct MatMul {
   bool operator==(const MatMul&) const = default;
 };
 
+// Float32 [..., K] times the transpose of [N, K] weights of a few bits, whose K is cut into blocks. A weight
+// is (code - zero) * scale. After the data come the codes, as uint8 [N, K * bits / 8] with the first in the
+// lowest bits, the scales [N, K / block], and perhaps zeros of that shape. Without those, the middle code is
+// zero.
+struct BlockMatMul {
+  int64_t bits = 4;    // 2, 4 or 8.
+  int64_t block = 32;  // A multiple of 16.
+  bool has_zeros = false;
+  bool rounds_data = false;  // To int8, with a scale for each group of a row.
+
+  int64_t group() const { return block % 32 == 0 ? 32 : 16; }
+  bool operator==(const BlockMatMul&) const = default;
+};
+
+// The float32 mean of the values [batch, key heads, keys, size] for each query, weighted by the softmax of
+// its scores against the keys. The keys are input 0 and the values input 1, and each of their heads serves a
+// group of neighbouring query heads. The stages are formulas over further inputs, so that a mask or a
+// rotation takes no memory. All but `query` may be left without a body.
+struct Attention {
+  Stage query;              // [batch, heads, queries, size]
+  Stage bias;               // [batch, heads, queries, keys], added to the scores last.
+  Stage first;              // [batch, queries]: a query sees the keys from this one on,
+  Stage end;                // and before this one.
+  Stage sink;               // [heads]: the score of one more key, whose value is zero.
+  double scale = 1;         // Of the products.
+  double cap = 0;           // Unless it is 0, a scaled product x becomes cap * tanh(x / cap).
+  bool zeroes_nan = false;  // A query whose softmax is NaN gives zeros.
+  bool operator==(const Attention&) const = default;
+};
+
 // One entry for each spatial axis.
 struct Window {
   std::vector<int64_t> strides;
@@ -270,7 +300,7 @@ using Operator =
     std::variant<op::Input, op::Constant, op::Elementwise, op::MatMul, op::Conv, op::Transpose, op::Reshape,
                  op::Slice, op::Broadcast, op::Concat, op::Pad, op::Gather, op::GatherElements, op::GatherND,
                  op::Scatter, op::Pool, op::Reduce, op::Softmax, op::LayerNorm, op::Compute, op::SetDimension,
-                 op::If, op::Loop, op::Result>;
+                 op::If, op::Loop, op::Result, op::BlockMatMul, op::Attention>;
 
 bool is_control(const Operator& op);
 
@@ -285,7 +315,7 @@ Expr argument(int64_t position, DType dtype);
 // The operator's formula with `values[k]` for argument k. Values of the wrong type are bad input.
 Expr apply_formula(const op::Elementwise& op, const std::vector<Expr>& values);
 
-// What users see an operator or a task as. Only tasks are `copy`, `depthwise` or `attention`.
+// What users see an operator or a task as. Only tasks are `copy` or `depthwise`.
 enum class Kind : uint8_t {
   input,
   constant,

@@ -28,11 +28,13 @@ constexpr Range kGuessedRange{1, 1024};
 
 }  // namespace
 
-InputBinder::InputBinder(std::vector<DeclaredInput> inputs, const ModelOptions& options)
+InputBinder::InputBinder(std::vector<DeclaredInput> inputs, const std::vector<std::string>& outputs,
+                         const ModelOptions& options)
     : inputs_(std::move(inputs)),
       options_(options),
       dims_(parse_dims(options.dims)),
       constants_(parse_constants(options.constants)) {
+  if (options.context) decoder_ = find_decoder_ports(inputs_, outputs);
   for (const DeclaredInput& input : inputs_) note_names(input.shape);
   for (const auto& [name, shape] : parse_shapes(options.shapes)) apply_shape("--shape", name, shape);
   for (const auto& [name, constant] : constants_) {
@@ -43,6 +45,7 @@ InputBinder::InputBinder(std::vector<DeclaredInput> inputs, const ModelOptions& 
           constant.numbers.size() == 1 ? DeclaredShape() : DeclaredShape{{std::ssize(constant.numbers)}};
   }
   for (const std::string& flag : options.states) read_state(flag);
+  if (decoder_) bind_context();
   for (const auto& dim : dims_) {
     if (names_.contains(dim.first)) continue;
     throw bad_input(fmt::format(
@@ -102,7 +105,29 @@ void InputBinder::read_state(const std::string& flag) {
     throw bad_input("--state gives two outputs for " + name);
 }
 
+// --dim may still give the batch, and a run's own positions.
+void InputBinder::bind_context() {
+  const int64_t capacity = *options_.context;
+  for (const DeclaredInput& input : inputs_) {
+    if (decoder_->is_cache(input.name) && (constants_.contains(input.name) || states_.contains(input.name)))
+      throw bad_input("input '" + input.name + "' is a cache of --context, so it takes no other flag");
+  }
+  for (const std::string& name : {decoder_->fresh, decoder_->total, kPastDimension}) {
+    if (implied_.contains(name) || (name != decoder_->fresh && dims_.contains(name)))
+      throw bad_input("--context binds the dimension '" + name + "', which then takes no other flag");
+  }
+  if (!decoder_->batch.empty() && !implied_.contains(decoder_->batch))
+    dims_.try_emplace(decoder_->batch, DimBinding{1, 1});
+  if (decoder_->has_mask) dims_[decoder_->total] = {1, capacity};
+  if (decoder_->fresh.empty()) return;
+  const DimBinding& fresh = dims_.try_emplace(decoder_->fresh, DimBinding{1, capacity}).first->second;
+  if (fresh.min != 1 || fresh.max > capacity)
+    throw bad_input(fmt::format("--dim {}: with --context {}, its sizes go from 1 to at most that",
+                                decoder_->fresh, capacity));
+}
+
 bool InputBinder::is_passed(const DeclaredInput& input) const {
+  if (decoder_ && (decoder_->is_cache(input.name) || input.name == kUsesCache)) return false;
   return !constants_.contains(input.name) && !states_.contains(input.name);
 }
 
@@ -126,16 +151,19 @@ void InputBinder::add_dimensions(GraphWriter& writer) const {
   for (const bool passed : {true, false}) {
     for (const DeclaredInput& input : inputs_) {
       for (const auto& [value, name] : is_passed(input) == passed ? shape_of(input) : DeclaredShape()) {
-        if (name.empty() || !seen.insert(name).second) continue;
+        if (name.empty() || name == kPastDimension || !seen.insert(name).second) continue;
         const auto bound = dims_.find(name);
         if (bound != dims_.end() && !passed)
           throw bad_input(
               fmt::format("--dim {}: no input that the caller passes has it, so it takes one size", name));
+        // Nothing is learned about the total, which the session decides.
+        const bool is_total = decoder_ && name == decoder_->total;
         const SizeRule& rule =
-            rules.declare(name, bound == dims_.end() ? SizeRule{SizeRule::Origin::unbound, kGuessedRange}
-                                                     : SizeRule{SizeRule::Origin::given,
-                                                                {bound->second.min, bound->second.max},
-                                                                bound->second.step});
+            rules.declare(name, bound == dims_.end()
+                                    ? SizeRule{SizeRule::Origin::unbound, kGuessedRange}
+                                    : SizeRule{is_total ? SizeRule::Origin::counter : SizeRule::Origin::given,
+                                               {bound->second.min, bound->second.max},
+                                               bound->second.step});
         if (!rule.value.defined() || (passed && !rule.value.as_integer()))
           graph.dims.push_back(rules.add_dimension(name, std::ssize(graph.dims)));
       }
@@ -149,15 +177,35 @@ void InputBinder::add_dimensions(GraphWriter& writer) const {
   }
 }
 
+void InputBinder::add_context(GraphWriter& writer) const {
+  Graph& graph = writer.graph();
+  SizeRules& rules = writer.rules();
+  if (!decoder_->has_mask) {
+    rules.declare(decoder_->total, {SizeRule::Origin::counter, {1, *options_.context}});
+    graph.found_dims.push_back(rules.add_dimension(decoder_->total, std::ssize(graph.dims)));
+  }
+  const bool is_single = decoder_->fresh.empty() || dims_.at(decoder_->fresh).max == 1;
+  graph.context = {is_single ? 1 : rules.extent_of(decoder_->fresh), rules.extent_of(decoder_->total)};
+  if (!graph.context->fresh->args.empty() || graph.context->fresh->range.min != 1)
+    throw bad_input("--context: the model does not take every number of new positions from 1 up");
+}
+
+Expr InputBinder::extent_named(GraphWriter& writer, const std::string& name) const {
+  if (decoder_ && name == kPastDimension) return writer.graph().context->past();
+  return decoder_ && name == decoder_->total ? writer.graph().context->total()
+                                             : writer.rules().extent_of(name);
+}
+
 std::vector<Value> InputBinder::add_to(GraphWriter& writer) const {
   add_dimensions(writer);
+  if (decoder_) add_context(writer);
   Graph& graph = writer.graph();
   std::vector<Value> values;
   for (const DeclaredInput& input : inputs_) {
     TensorType type{input.dtype, {}};
     std::vector<std::string> names;
     for (const auto& [value, name] : shape_of(input)) {
-      type.shape.push_back(name.empty() ? value : writer.rules().extent_of(name));
+      type.shape.push_back(name.empty() ? value : extent_named(writer, name));
       names.push_back(name);
     }
     writer.set_name(input.name);
@@ -169,6 +217,11 @@ std::vector<Value> InputBinder::add_to(GraphWriter& writer) const {
             value = add_constant_input(writer, constants_.at(input.name).numbers,
                                        {narrow != nullptr ? DType::float32 : type.dtype, type.shape});
             if (narrow != nullptr) value = narrowed(value, *narrow);
+            return;
+          }
+          if (decoder_ && input.name == kUsesCache) {
+            value = cast(tensor_of_extents(writer, {select(graph.context->past() > 0, 1, 0)}, type.shape),
+                         type.dtype);
             return;
           }
           value = {writer, graph.add_input(input.name, type)};
@@ -214,6 +267,8 @@ void InputBinder::connect_state(GraphWriter& writer) const {
   }
   if (!outputs.empty() && graph.outputs.size() == outputs.size())
     writer.refusal().add("", "--state leaves the model no outputs");
+  if (decoder_) connect_caches(writer, *decoder_);
+  if (options_.last_position) keep_last_position(writer);
 }
 
 InputBinder::Shortfall InputBinder::shortfall(const SizeRules& rules) const {
@@ -225,13 +280,13 @@ InputBinder::Shortfall InputBinder::shortfall(const SizeRules& rules) const {
     bool lacks_shape = !input.shape;
     for (size_t axis = 0; axis < shape.size(); ++axis) {
       const std::string& name = named[axis].name;
-      if (name.empty()) continue;
+      if (name.empty() || name == kPastDimension) continue;
       const SizeRule& rule = rules.at(name);
       const Expr extent = rules.extent_of(name);
       const int64_t least = range_over_sizes(extent).min;
       // With no flags at all, an extent that the graph seems to fix may still be meant to broadcast.
-      const bool follows =
-          rule.value.defined() && !(options_.dims.empty() && options_.shapes.empty() && extent.as_integer());
+      const bool follows = rule.value.defined() && !(options_.dims.empty() && options_.shapes.empty() &&
+                                                     !decoder_ && extent.as_integer());
       if (shape[axis] == DeclaredExtent()) {
         shape[axis].value = least;
         lacks_shape = lacks_shape || !follows;

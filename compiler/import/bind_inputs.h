@@ -1,4 +1,4 @@
-// A model's inputs, with --dim, --shape, --constant and --state applied.
+// A model's inputs, with --dim, --shape, --constant, --state and --context applied.
 #pragma once
 
 #include <optional>
@@ -6,28 +6,23 @@
 #include <string>
 #include <vector>
 
+#include "compiler/import/decoder_ports.h"
 #include "compiler/import/model_options.h"
 #include "compiler/import/value.h"
 
 namespace hone {
 
-struct DeclaredInput {
-  std::string name;
-  DType dtype = DType::float32;  // Of a narrow type, that of its bit patterns.
-  std::optional<DeclaredShape> shape;
-  const NarrowType* narrow_type = nullptr;
-};
-
 class InputBinder {
  public:
   // Flags that do not suit the inputs are bad input.
-  InputBinder(std::vector<DeclaredInput> inputs, const ModelOptions& options);
+  InputBinder(std::vector<DeclaredInput> inputs, const std::vector<std::string>& outputs,
+              const ModelOptions& options);
 
   // Adds the inputs and their dynamic dimensions to an empty graph, and gives each input's value. A dimension
   // that no flag binds gets a wide range.
   std::vector<Value> add_to(GraphWriter& writer) const;
 
-  // Makes state of the outputs that --state names, once the graph has all of its own.
+  // Makes state of the outputs that --state names and of the caches, once the graph has all of its own.
   void connect_state(GraphWriter& writer) const;
 
   // What the flags lack, after an import has inferred these rules.
@@ -43,10 +38,13 @@ class InputBinder {
   void apply_shape(const std::string& flag, const std::string& name, const DeclaredShape& shape);
   DeclaredInput& input_named(const std::string& flag, const std::string& name);
   void read_state(const std::string& flag);
+  void bind_context();
   bool is_passed(const DeclaredInput& input) const;
   // The input's shape, with a name for each extent that is not fixed.
   DeclaredShape shape_of(const DeclaredInput& input) const;
   void add_dimensions(GraphWriter& writer) const;
+  void add_context(GraphWriter& writer) const;
+  Expr extent_named(GraphWriter& writer, const std::string& name) const;
 
   std::vector<DeclaredInput> inputs_;
   ModelOptions options_;
@@ -55,6 +53,7 @@ class InputBinder {
   std::map<std::string, std::string> states_;  // Each input's output.
   std::map<std::string, DeclaredExtent> implied_;
   std::set<std::string> names_;
+  std::optional<DecoderPorts> decoder_;
 };
 
 }  // namespace hone

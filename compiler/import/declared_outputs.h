@@ -11,6 +11,7 @@ namespace hone {
 struct DeclaredPorts {
   std::vector<DeclaredInput> inputs;
   std::vector<std::optional<DeclaredShape>> outputs;
+  std::vector<std::string> output_names;
 };
 
 // Imports the same model again, for inputs whose extents are all numbers.

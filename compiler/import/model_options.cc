@@ -16,6 +16,8 @@
 namespace hone {
 namespace {
 
+constexpr int64_t kMostPositions = int64_t{1} << 18;
+
 std::optional<int64_t> parse_extent(std::string_view text) {
   int64_t value = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
@@ -169,6 +171,8 @@ std::string to_flags(const ModelOptions& options) {
                           : constant);
   for (const std::string& state : options.states) add("--state", state);
   add("--max-extent", options.max_extent ? std::to_string(*options.max_extent) : "");
+  add("--context", options.context ? std::to_string(*options.context) : "");
+  if (options.last_position) text += " --last-position";
   add("--signature", options.signature);
   add("--precision", options.precision == "fp32" ? "" : options.precision);
   add("--max-error", options.max_error);
@@ -225,6 +229,13 @@ std::string canonical_json(const ModelOptions& options) {
       throw bad_input(fmt::format("--max-extent takes a number from 1 to {}", kMaxElements));
     json["max_extent"] = *options.max_extent;
   }
+  if (options.context) {
+    if (*options.context < 2 || *options.context > kMostPositions)
+      throw bad_input(fmt::format("--context takes a number from 2 to {}", kMostPositions));
+    json["context"] = *options.context;
+  }
+  if (options.last_position && !options.context) throw bad_input("--last-position goes with --context");
+  if (options.last_position) json["last_position"] = true;
   try {
     return json.dump();
   } catch (const nlohmann::json::exception&) {
@@ -247,6 +258,8 @@ ModelOptions parse_model_options(const std::string& json) {
       options.constants.push_back(fmt::format("{}={}", name, value));
     options.states = parsed.value("states", options.states);
     if (parsed.contains("max_extent")) options.max_extent = parsed.at("max_extent").get<int64_t>();
+    if (parsed.contains("context")) options.context = parsed.at("context").get<int64_t>();
+    options.last_position = parsed.value("last_position", false);
     return options;
   } catch (const nlohmann::json::exception& error) {
     throw bad_input(std::string("a model's options are malformed: ") + error.what());

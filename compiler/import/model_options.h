@@ -21,6 +21,8 @@ struct ModelOptions {
   std::vector<std::string> constants;  // Each as `inline_constant` gives it: "INPUT=1,2" or "INPUT=[1x2]1,2".
   std::vector<std::string> states;     // Each as given to --state: "INPUT=OUTPUT".
   std::optional<int64_t> max_extent;
+  std::optional<int64_t> context;
+  bool last_position = false;
 };
 
 // In each of these functions, malformed or conflicting options are bad input.

@@ -39,14 +39,15 @@ void check_outputs(GraphWriter& writer, const std::vector<Value>& inputs, const 
 
 Outcome write_until_settled(const DeclaredPorts& declared, const ModelOptions& options,
                             const WriteModel& write) {
-  const InputBinder binder(declared.inputs, options);
+  const InputBinder binder(declared.inputs, declared.output_names, options);
   for (SizeRules rules;; rules.start_import()) {
     try {
       GraphWriter writer(rules, options.max_extent);
       const std::vector<Value> inputs = binder.add_to(writer);
       write(writer, inputs);
       if (writer.refusal().describe().empty()) {
-        if (binder.shortfall(rules).unbound.empty()) check_outputs(writer, inputs, declared, options, write);
+        if (binder.shortfall(rules).unbound.empty() && !options.context)
+          check_outputs(writer, inputs, declared, options, write);
         binder.connect_state(writer);
         connect_generator(writer);
       }
@@ -98,14 +99,15 @@ Graph translate(const DeclaredPorts& declared, const ModelOptions& options, cons
   Outcome outcome = write_until_settled(declared, options, write);
   if (outcome.is_whole()) {
     // Cutting out a body leaves nodes behind that nothing gives a value.
-    const auto has_body = [](Node& node) { return is_control(node.op); };
-    if (!outcome.graph.found_dims.empty() || std::ranges::any_of(outcome.graph.nodes, has_body))
+    const auto controls = [](const Node& node) { return is_control(node.op); };
+    if (!outcome.graph.found_dims.empty() || std::ranges::any_of(outcome.graph.nodes, controls))
       remove_dead_nodes(outcome.graph);
     return std::move(outcome.graph);
   }
   if (!outcome.shortfall.unbound.empty() && !outcome.refusal.problems.empty())
-    keep_real_problems(outcome.refusal,
-                       write_until_settled({declared.inputs, {}}, outcome.shortfall.mended, write).refusal);
+    keep_real_problems(outcome.refusal, write_until_settled({declared.inputs, {}, declared.output_names},
+                                                            outcome.shortfall.mended, write)
+                                            .refusal);
   throw refuse(outcome.refusal, outcome.shortfall, file);
 }
 

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <tuple>
+#include <utility>
 
 #include "runtime/kernel_abi.h"
 
@@ -70,9 +71,15 @@ Arena plan_arena(const Program& program) {
       arena.bytes = arena.state_bytes += hone_aligned(program.buffers[buffer].bytes);
     }
   }
+  for (size_t buffer = 0; buffer < program.buffers.size(); ++buffer) {
+    if (program.buffers[buffer].storage == Storage::cache)
+      arena.offsets[buffer] =
+          std::exchange(arena.bytes, arena.bytes + hone_aligned(program.buffers[buffer].bytes));
+  }
+  const int64_t lasting_bytes = arena.bytes;
   std::vector<Life> placed;  // By offset.
   for (Life& life : lives) {
-    life.offset = arena.state_bytes;
+    life.offset = lasting_bytes;
     for (const Life& other : placed) {
       if (other.last < life.first || life.last < other.first) continue;
       if (life.offset + life.bytes <= other.offset) break;

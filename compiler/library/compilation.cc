@@ -121,6 +121,7 @@ Graph load_graph(const std::filesystem::path& model, const ModelOptions& options
                     (target.is_gpu() ? "--precision or " : "") + "`hone quantize --max-error`");
   }
   Graph graph = optimize(import_model(model, options));
+  if ((target.is_gpu() || target.is_hexagon()) && widen_block_weights(graph)) remove_dead_nodes(graph);
   if (products == op::Arithmetic::plain && recipe.empty()) return graph;
   if (target.is_gpu()) {
     use_tensor_cores(graph, products);
@@ -143,6 +144,7 @@ Program program_of(const Graph& graph, const ModelOptions& options, const Target
   }
   for (const Relation& relation : program.relations)
     named[relation.dimension->name] = {0};  // `tune_at` works it out.
+  if (program.context) name_sizes_of_context(*program.context, named);
   const std::vector<Size> sizes = choose_sizes(program.dims, named);
   return tune_at(std::move(program), sizes);
 }

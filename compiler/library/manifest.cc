@@ -63,6 +63,14 @@ std::string make_manifest(const Program& program, std::span<const Region> region
   }
   for (const auto& [dim, value] : program.relations)
     manifest["dims"][dim->integer]["equals"] = name_of_extent(program, value);
+  if (const std::optional<Context>& context = program.context) {
+    const auto name_if_given = [&](const Expr& dim) {
+      return std::ranges::count(program.dims, dim) > 0 ? Json(dim->name) : Json();
+    };
+    manifest["context"] = {{"positions", context->capacity()},
+                           {"new", name_if_given(context->fresh)},
+                           {"total", name_if_given(context->dimension)}};
+  }
   for (const Task& task : program.tasks) {
     const PlanEntry& entry = plan.schedules.at(task.key);
     manifest["kernels"].push_back({{"task", task.key},

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "compiler/expr/extents.h"
 #include "compiler/library/arena.h"
 #include "compiler/library/block_table.h"
 #include "compiler/library/kernel_table.h"
@@ -60,6 +61,24 @@ std::vector<Field> add_fault_messages(codegen::Unit& unit, const Program& progra
   return messages;
 }
 
+// The fields of a HoneContext.
+std::vector<Field> context_fields(const Program& program) {
+  if (!program.context) return std::vector<Field>(sizeof(HoneContext) / sizeof(int64_t), int64_t{0});
+  const auto& [fresh, total] = *program.context;
+  int64_t cache_dims = 0;
+  for (const Step& step : program.steps) {
+    if (program.buffers[step.arguments.back().buffer].storage != Storage::cache) continue;
+    for (const Expr& dim : dimensions_in(element_count(program.tasks[step.task].output.type.shape))) {
+      if (dim == fresh || dim == total) continue;
+      if (dim->integer >= std::min<int64_t>(std::ssize(program.dims), 62))
+        throw bad_input("--context: a cache cannot have the dimension " + dim->name);
+      cache_dims |= int64_t{1} << dim->integer;
+    }
+  }
+  return {total->range.max, fresh.as_integer() ? -1 : fresh->integer, total->integer, cache_dims,
+          program.is_for_timing ? program.sizes.back()[total->integer] : 0};
+}
+
 // The fields of a HoneModel from `weights` to `has_generator`.
 struct Body {
   Symbol weights;
@@ -91,34 +110,36 @@ void add_model(codegen::Unit& unit, const Program& program, const Machine& machi
         "file:///lib" + info.name + "_skel.so?" + info.name + "_skel_handle_invoke&_modver=1.0&_dom=cdsp";
   }
   const std::vector<Field> faults = add_fault_messages(unit, program);
-  unit.add_table("hone_model", {cpu_features_of(machine.target),
-                                int64_t{machine.threads},
-                                Symbol{"manifest"},
-                                body.weights,
-                                body.arena_bytes,
-                                body.shared_bytes,
-                                body.local_bytes,
-                                body.steps,
-                                std::ssize(program.steps),
-                                body.arguments,
-                                body.most_arguments,
-                                body.blocks,
-                                std::ssize(program.blocks),
-                                body.state_bytes,
-                                int64_t{body.has_generator ? 1 : 0},
-                                unit.add_table("dims", dims),
-                                std::ssize(program.dims),
-                                std::ssize(program.found_dims),
-                                add_values(unit, {select(agree, 1, 0)}),
-                                std::ssize(program.inputs),
-                                std::ssize(program.outputs),
-                                add_output_shapes(unit, program),
-                                add_values(unit, bytes_of_ports(program)),
-                                unit.add_table("faults", faults),
-                                std::ssize(faults),
-                                Symbol{on_dsp ? "skeleton" : ""}});
+  std::vector<Field> fields{cpu_features_of(machine.target),
+                            int64_t{machine.threads},
+                            Symbol{"manifest"},
+                            body.weights,
+                            body.arena_bytes,
+                            body.shared_bytes,
+                            body.local_bytes,
+                            body.steps,
+                            std::ssize(program.steps),
+                            body.arguments,
+                            body.most_arguments,
+                            body.blocks,
+                            std::ssize(program.blocks),
+                            body.state_bytes,
+                            int64_t{body.has_generator ? 1 : 0},
+                            unit.add_table("dims", dims),
+                            std::ssize(program.dims),
+                            std::ssize(program.found_dims),
+                            add_values(unit, {select(agree, 1, 0)}),
+                            std::ssize(program.inputs),
+                            std::ssize(program.outputs),
+                            add_output_shapes(unit, program),
+                            add_values(unit, bytes_of_ports(program)),
+                            unit.add_table("faults", faults),
+                            std::ssize(faults),
+                            Symbol{on_dsp ? "skeleton" : ""}};
+  std::ranges::copy(context_fields(program), std::back_inserter(fields));
+  unit.add_table("hone_model", fields);
   for (const std::string function : {"create", "run", "profile", "output_shape", "result_shape", "rewind",
-                                     "seed", "destroy", "error", "explain", "manifest"}) {
+                                     "positions", "seed", "destroy", "error", "explain", "manifest"}) {
     unit.exports["model_" + function] = info.name + "_" + function;
   }
 }
@@ -161,6 +182,7 @@ std::vector<Field> locate(const Program& program, const Argument& argument, cons
     case Storage::temporary:
     case Storage::pinned:
     case Storage::state:
+    case Storage::cache:
     case Storage::generator: return at(HONE_BASE_ARENA, arena.offsets[argument.buffer]);
     case Storage::constant: break;
   }

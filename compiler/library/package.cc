@@ -62,6 +62,8 @@ class Constants {
     }
   }
 
+  void add_context(const Context& context) { define("CONTEXT", context.capacity(), "Positions"); }
+
   const std::string& text() const { return text_; }
 
  private:
@@ -104,6 +106,7 @@ std::map<std::string, std::string> package_files(const Program& program, const s
   constants.add_ports("INPUT", program.inputs, {});
   constants.add_ports("OUTPUT", program.outputs, program.found_dims);
   constants.add_dims(program.dims);
+  if (program.context) constants.add_context(*program.context);
   const std::map<std::string_view, std::string> values{
       {"NAME", name},
       {"MACRO", macro_case(name)},

@@ -46,6 +46,8 @@ RunningLibrary::Session::Session(const RunningLibrary& library, int threads)
   session_.reset(session);
 }
 
+void RunningLibrary::Session::rewind() { call("rewind", session_.get(), int64_t{0}); }
+
 const std::vector<Tensor>& RunningLibrary::Session::run(const std::vector<Tensor>& inputs,
                                                         const std::vector<int64_t>& dims) {
   std::vector<void*> addresses;

@@ -22,6 +22,9 @@ class RunningLibrary {
     // The next run overwrites the results.
     const std::vector<Tensor>& run(const std::vector<Tensor>& inputs, const std::vector<int64_t>& dims);
 
+    // Clears its state.
+    void rewind();
+
    private:
     template <typename... Arguments>
     void call(const char* function, Arguments... arguments) const;

@@ -43,6 +43,9 @@ double noise_of(const Program& program, const Target& target) {
   double noise = 0;
   for (const Task& task : program.tasks) {
     const op::Arithmetic arithmetic = arithmetic_of(task.anchor);
+    if (const auto* blocks = std::get_if<op::BlockMatMul>(&task.anchor);
+        blocks != nullptr && blocks->rounds_data)
+      noise = kRoundingNoise;
     if (arithmetic != op::Arithmetic::plain)
       noise = std::max(noise, is_for_tensor_cores(arithmetic, target) ? kTensorCoreNoise : kRoundingNoise);
     sums = sums || std::ranges::any_of(task.definition.stages, sums_floats);
@@ -112,7 +115,10 @@ class Workload {
   }
 
   void add_reference(const Task& task, const Target& target, const TrialData& data) {
-    reference_ = add_kernel(unit_, "reference", lower_reference(task, target), target);
+    // Attention's reference holds all of its scores, which take gigabytes at the largest sizes.
+    const bool is_square = std::holds_alternative<op::Attention>(task.anchor);
+    reference_ = add_kernel(unit_, "reference",
+                            lower_reference(is_square ? at_size(task, dims_) : task, target), target);
     for (int64_t spot = 0; spot < data.results.size(); ++spot) {
       spots_.insert(spots_.end(), {data.positions[spot], data.results.real_at(spot)});
     }

@@ -72,6 +72,18 @@ bool merge_sibling_matmuls(Graph& graph);
 // see.
 bool zero_dead_weights(Graph& graph);
 
+// In a decoder, computes only the last position of what only the last position is taken from.
+bool raise_last_position(Graph& graph);
+
+// In a decoder, finds attention where an exporter has written it out, with its grouped heads.
+bool recognize_attention(Graph& graph);
+
+// What makes an attention's queries and its mask becomes part of its formulas.
+bool fuse_into_attention(Graph& graph);
+
+// For a target with no kernel for weights in blocks: decodes them, for a matmul in float32.
+bool widen_block_weights(Graph& graph);
+
 // For a GPU: float32 products multiply in this arithmetic.
 bool use_tensor_cores(Graph& graph, op::Arithmetic arithmetic);
 

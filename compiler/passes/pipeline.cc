@@ -74,12 +74,13 @@ bool is_quantized(const Graph& graph) {
   });
 }
 
-}  // namespace
-
-Graph optimize(Graph graph) {
+// Other models' attention is left to the regions, which can choose each part's precision.
+Graph optimize_part(Graph graph, bool is_of_decoder) {
   remove_dead_nodes(graph);
+  if (is_of_decoder) run(raise_last_position, graph);
   for (Node& node : graph.nodes) {
-    for (auto* body : bodies_of(node.op)) *body = std::make_shared<const Graph>(optimize(**body));
+    for (auto* body : bodies_of(node.op))
+      *body = std::make_shared<const Graph>(optimize_part(**body, is_of_decoder));
   }
   // Before folding, which would fail on a constant that is discarded.
   run(mask_discarded_checks, graph);
@@ -88,9 +89,18 @@ Graph optimize(Graph graph) {
     run(narrow_products, graph);
   }
   settle(kPasses, kLatePasses, graph);
+  if (is_of_decoder) run(recognize_attention, graph);
+  run(fuse_into_attention, graph);
   run(zero_dead_weights, graph);
   run(inline_scalars, graph);
   return graph;
+}
+
+}  // namespace
+
+Graph optimize(Graph graph) {
+  const bool is_decoder = graph.context.has_value();
+  return optimize_part(std::move(graph), is_decoder);
 }
 
 }  // namespace hone

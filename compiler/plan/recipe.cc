@@ -10,8 +10,8 @@
 namespace hone {
 namespace {
 
-constexpr std::array kNames{"fp32",  "fp16_weights", "bf16",      "fp16",
-                            "int16", "int8_blocks",  "int8_rows", "int8"};
+constexpr std::array kNames{"fp32",        "fp16_weights", "bf16",        "fp16",      "int8_groups",
+                            "int4_groups", "int16",        "int8_blocks", "int8_rows", "int8"};
 
 bool is_usable(const LayerPrecision& precision) {
   const Encoding& encoding = precision.encoding;

@@ -8,9 +8,26 @@
 namespace hone {
 
 // How a layer multiplies. docs/precision.md describes each.
-enum class Scheme : uint8_t { fp32, fp16_weights, bf16, fp16, int16, int8_blocks, int8_rows, int8 };
+enum class Scheme : uint8_t {
+  fp32,
+  fp16_weights,
+  bf16,
+  fp16,
+  int8_groups,
+  int4_groups,
+  int16,
+  int8_blocks,
+  int8_rows,
+  int8
+};
 
+// These have an Encoding.
 inline bool is_integer(Scheme scheme) { return scheme >= Scheme::int16; }
+
+// These are op::BlockMatMul.
+inline bool is_in_groups(Scheme scheme) {
+  return scheme == Scheme::int8_groups || scheme == Scheme::int4_groups;
+}
 std::string name_of(Scheme scheme);
 
 // How a layer's data becomes integers. Each channel loses its mean, if it is centred, and is multiplied by

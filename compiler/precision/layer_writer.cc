@@ -7,6 +7,7 @@
 #include <set>
 
 #include "compiler/graph/shapes.h"
+#include "compiler/precision/grouped_weights.h"
 
 namespace hone {
 namespace {
@@ -145,9 +146,24 @@ NodeId LayerWriter::add_decoded(const Layer& layer, const LayerPrecision& precis
       {codes, steps, offsets}, layer.name);
 }
 
+NodeId LayerWriter::add_in_groups(Scheme scheme, NodeId product, const Node& node) {
+  const op::BlockMatMul op = block_matmul_for(scheme);
+  const auto [known, is_new] = rounded_.try_emplace({product, scheme});
+  if (is_new) known->second = round_in_blocks({source_, product}, op);
+  return graph_.add(
+      op,
+      {node.inputs[0], graph_.add_constant(known->second.codes), graph_.add_constant(known->second.scales)},
+      node.name);
+}
+
 NodeId LayerWriter::add_product(const Layer& layer, const LayerPrecision& precision, NodeId product,
                                 Node node) {
   const Scheme scheme = precision.scheme;
+  if (auto* stored = std::get_if<op::BlockMatMul>(&node.op)) {
+    stored->rounds_data = scheme != Scheme::fp32;
+    return graph_.add(node.op, node.inputs, node.name);
+  }
+  if (is_in_groups(scheme)) return add_in_groups(scheme, product, node);
   auto* conv = std::get_if<op::Conv>(&node.op);
   (conv != nullptr ? conv->arithmetic : std::get<op::MatMul>(node.op).arithmetic) = arithmetic_for(scheme);
   if (!is_integer(scheme)) return graph_.add(node.op, node.inputs, node.name);

@@ -41,6 +41,7 @@ class LayerWriter {
   };
 
   const Encoded& encode(const Layer& layer, const LayerPrecision& precision, NodeId data);
+  NodeId add_in_groups(Scheme scheme, NodeId product, const Node& node);
   Encoded encode_rows(const Layer& layer, const LayerPrecision& precision, NodeId data);
   // A constant with an element for each of the layer's channels.
   NodeId for_channels(const Layer& layer, const std::function<double(size_t channel)>& value);

@@ -5,6 +5,7 @@
 
 #include "compiler/graph/node_kinds.h"
 #include "compiler/graph/shapes.h"
+#include "compiler/precision/grouped_weights.h"
 #include "compiler/precision/integer_weights.h"
 
 namespace hone {
@@ -36,6 +37,7 @@ bool can_take(const Graph& graph, NodeId product, Scheme scheme) {
   const Node& weights = graph[node.inputs[1]];
   const auto* matmul = node.as<op::MatMul>();
   const auto* conv = node.as<op::Conv>();
+  if (node.as<op::BlockMatMul>() != nullptr) return scheme == Scheme::int8_groups;
   const bool is_depthwise = conv != nullptr && conv->groups > 1 && weights.type.shape[1].is(1);
   if (scheme == Scheme::bf16 || scheme == Scheme::fp16)
     return conv == nullptr || (weights.type.shape[1] % 2).is(0);
@@ -44,6 +46,7 @@ bool can_take(const Graph& graph, NodeId product, Scheme scheme) {
   const int64_t depth = depth_of(graph, product)->range.max;
   if ((matmul != nullptr && (matmul->transpose_a || rank_of(weights.type) != 2)) || depth > kDeepestBytes)
     return false;
+  if (is_in_groups(scheme)) return matmul != nullptr && depth % block_matmul_for(scheme).block == 0;
   if (scheme == Scheme::int8_blocks) return matmul != nullptr && block_length_for(depth) > 0;
   return scheme == Scheme::int8 || matmul != nullptr || is_pointwise(graph, node);
 }
@@ -56,6 +59,13 @@ bool has_instruction(const Target& target, Scheme scheme) {
     case Scheme::int8_blocks: return target.byte_dot == ByteDot::mixed;
     default: return true;
   }
+}
+
+// A decoder's tokens wait for its weights, and its data has a few channels that dwarf the others. Groups suit
+// both.
+bool is_worth_trying(const Graph& graph, const Layer& layer, Scheme scheme) {
+  if (graph[layer.products[0]].as<op::BlockMatMul>() != nullptr) return true;
+  return graph.context ? is_in_groups(scheme) || scheme == Scheme::fp16_weights : !is_in_groups(scheme);
 }
 
 // Of the first product, at the least sizes.
@@ -115,7 +125,8 @@ std::vector<Layer> find_layers(const Graph& graph) {
   std::map<NodeId, size_t> by_scores;
   for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
     const Node& node = graph[id];
-    if (!is_product(node) || node.type.dtype != DType::float32 ||
+    const auto* blocks = node.as<op::BlockMatMul>();
+    if (!(blocks != nullptr ? !blocks->rounds_data : is_product(node)) || node.type.dtype != DType::float32 ||
         arithmetic_of(node.op) != op::Arithmetic::plain || depth_of(graph, id)->range.min == 0 ||
         element_count(node.type.shape).is(0))
       continue;
@@ -162,13 +173,14 @@ std::vector<std::vector<Scheme>> schemes_to_try(const Graph& graph, const std::v
   double all_work = 0;
   for (const Layer& layer : layers) all_work += work_of(graph, layer);
   std::vector<std::vector<Scheme>> schemes(layers.size());
-  for (const Scheme scheme : {Scheme::fp16_weights, Scheme::bf16, Scheme::fp16, Scheme::int16,
-                              Scheme::int8_blocks, Scheme::int8_rows, Scheme::int8}) {
+  for (const Scheme scheme :
+       {Scheme::fp16_weights, Scheme::bf16, Scheme::fp16, Scheme::int16, Scheme::int8_blocks,
+        Scheme::int8_rows, Scheme::int8, Scheme::int8_groups, Scheme::int4_groups}) {
     std::vector<size_t> takers;
     double work = 0;
     for (size_t index = 0; index < layers.size() && has_instruction(target, scheme); ++index) {
       const Layer& layer = layers[index];
-      if (!can_take(graph, layer, scheme) ||
+      if (!can_take(graph, layer, scheme) || !is_worth_trying(graph, layer, scheme) ||
           (scheme == Scheme::fp16_weights && fewest_rows(graph, layer) > kFewRows))
         continue;
       takers.push_back(index);

@@ -6,7 +6,8 @@ std::vector<NodeId> rebuild(const Graph& graph, Graph& copy, const std::function
   copy = {.inputs = graph.inputs,
           .dims = graph.dims,
           .found_dims = graph.found_dims,
-          .relations = graph.relations};
+          .relations = graph.relations,
+          .context = graph.context};
   std::vector<NodeId> moved;
   for (Node node : graph.nodes) {
     if (node.as<op::Input>() != nullptr || node.as<op::Constant>() != nullptr) {

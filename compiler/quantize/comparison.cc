@@ -105,7 +105,8 @@ std::vector<Response> responses_of(const Graph& graph) {
     Response own = Response::none;
     for (const NodeId input : node.inputs) own = std::max(own, nodes[input]);
     if (own != Response::none && (has_jumps(node) || !is_float(node.type.dtype))) own = Response::in_jumps;
-    nodes.push_back(is_product(node) ? std::max(own, Response::smooth) : own);
+    nodes.push_back(
+        is_product(node) || node.as<op::BlockMatMul>() != nullptr ? std::max(own, Response::smooth) : own);
   }
   std::vector<Response> outputs;
   for (const Port& port : graph.outputs) outputs.push_back(nodes[port.node]);

@@ -46,6 +46,7 @@ HostModel::HostModel(const Graph& graph, const std::filesystem::path& library, c
 
 const std::vector<Tensor>& HostModel::run(const Sample& sample, const std::vector<Tensor>& more) {
   const double start = steady_seconds();
+  session_.rewind();
   std::vector<Tensor> inputs = sample;
   inputs.insert(inputs.end(), more.begin(), more.end());
   const std::vector<Tensor>& results = session_.run(inputs, dims_of(ports_, sample));

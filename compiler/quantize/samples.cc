@@ -137,16 +137,38 @@ std::vector<Sample> read_samples(const std::filesystem::path& path,
   return samples;
 }
 
+Graph without_caches(Graph graph) {
+  if (!graph.context) return graph;
+  const auto is_cache = [](const Port& port) { return port.role >= Port::Role::cache; };
+  for (const Port& input : graph.inputs) {
+    Node& node = graph.nodes[input.node];
+    if (is_cache(input))
+      node.op = op::Compute{
+          "empty",
+          {map_stage(node.type.shape, [&](const Indices&) { return integer(0, {node.type.dtype}); })}};
+  }
+  std::erase_if(graph.inputs, is_cache);
+  std::erase_if(graph.outputs, is_cache);
+  // The total is then the prompt's length. A found one stays at 1, and counts as that length too.
+  if (std::ranges::count(graph.dims, graph.context->dimension) > 0)
+    graph.relations.push_back({graph.context->dimension, graph.context->fresh});
+  return graph;
+}
+
 void check_can_be_sampled(const Graph& graph) {
   const auto refuse = [](const std::string& what) {
     return bad_input("calibration does not take a model with " + what);
   };
   for (const Port& input : graph.inputs) {
     if (input.role != Port::Role::plain)
-      throw refuse(input.role == Port::Role::state ? "--state" : "random numbers");
+      throw refuse(input.role == Port::Role::state       ? "--state"
+                   : input.role == Port::Role::generator ? "random numbers"
+                                                         : "--context");
   }
   for (const Node& node : graph.nodes) {
-    if (depends_on_data(graph, element_count(node.type.shape)))
+    Expr count = element_count(node.type.shape);
+    if (graph.context) count = substitute(count, {graph.context->dimension}, {1});
+    if (depends_on_data(graph, count))
       throw refuse("extents that depend on data, as in node '" + node.name + "'");
   }
 }
@@ -184,6 +206,11 @@ std::vector<int64_t> dims_of(const Graph& graph, const Sample& sample) {
     if (extent < range.min || extent > range.max || evaluate_extent(wanted, dims) != extent)
       throw bad_input(fmt::format("{}, which --dim does not allow: its range is {}..{}, in its steps", has,
                                   range.min, range.max));
+  }
+  for (const auto& [dim, value] : graph.relations) {
+    if (dims[dim->integer] != evaluate_extent(value, dims))
+      throw bad_input(
+          fmt::format("it has {}={}, which must be {}", dim->name, dims[dim->integer], to_string(value)));
   }
   return dims;
 }

@@ -36,6 +36,10 @@ Samples hold_out(std::vector<Sample> samples);
 // labels in one of the graph's outputs keep to the budget.
 Samples split_for_budget(std::vector<Sample> samples, const Graph& graph, double budget);
 
+// A decoder as its first run: it has no caches, and so takes each sample as a prompt. Its nodes keep their
+// numbers.
+Graph without_caches(Graph graph);
+
 // Bad input unless a model's outputs follow from one sample alone, and its shapes from the sample's.
 void check_can_be_sampled(const Graph& graph);
 

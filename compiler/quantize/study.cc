@@ -46,7 +46,8 @@ class Study::Work {
       : options_(std::move(options)),
         device_(std::move(device)),
         samples_name_(std::move(samples_name)),
-        graph_(load_graph(model, options_, device_.target)),
+        stored_(load_graph(model, options_, device_.target)),
+        graph_(without_caches(stored_)),
         layers_(find_layers(graph_)) {
     check_can_be_sampled(graph_);
     about_samples([&] {
@@ -71,7 +72,7 @@ class Study::Work {
         recipe.push_back((found != own.end() ? *found : own.back()).precision);
       }
       const std::filesystem::path file = folder / (name_of(scheme) + ".so");
-      timed_.emplace_back(scheme, TimedLibrary(graph_, layers_, recipe, rounded_, options_, device_, file));
+      timed_.emplace_back(scheme, TimedLibrary(stored_, layers_, recipe, rounded_, options_, device_, file));
       libraries.push_back({file, TimedLibrary::kName, timed_.back().second.steps()});
     }
     return libraries;
@@ -120,7 +121,9 @@ class Study::Work {
 
   bool is_conv(const Layer& layer) const { return graph_[layer.products[0]].as<op::Conv>() != nullptr; }
 
-  bool needs_scales(const Layer& layer) const { return can_take(graph_, layer, Scheme::int8); }
+  bool needs_scales(const Layer& layer) const {
+    return !graph_.context && can_take(graph_, layer, Scheme::int8);
+  }
 
   // Its outputs are the model's, and then the data of each layer that needs scales.
   void build_original() {
@@ -254,7 +257,8 @@ class Study::Work {
   ModelOptions options_;
   Machine device_;
   std::string samples_name_;
-  Graph graph_;
+  Graph stored_;  // As the device runs it.
+  Graph graph_;   // As it runs on a sample.
   std::vector<Layer> layers_;
   Samples samples_;
   std::vector<Point> points_;         // Of each layer: its products, and then its data if it has bypasses.

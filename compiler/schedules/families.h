@@ -18,7 +18,9 @@ struct Family {
 Family family_of(const Task& task);  // On a processor.
 
 Family fused_family();
-Family gemm_family();    // Matmuls and convolutions.
+Family gemm_family();        // Matmuls and convolutions.
+Family block_gemm_family();  // Matmuls by weights in blocks.
+Family attention_family();
 Family plane_family();   // Depthwise convolutions from NCHW to NCHW.
 Family window_family();  // Depthwise convolutions and pools.
 Family row_family();     // Softmax, norms and reductions along memory.

@@ -20,6 +20,9 @@ int64_t most_parts(const Task& task) {
 }
 
 Family family_on(const Task& task, const Target& target) {
+  // Attention's kernels need vectors of floats.
+  if (!target.has_float_vectors && std::holds_alternative<op::Attention>(task.anchor))
+    return movement_family();
   if (!target.is_gpu()) return family_of(task);
   const std::array families{gpu::product_family(), gpu::row_family(), gpu::scatter_family(),
                             gpu::transposition_family(), gpu::element_family()};
@@ -30,8 +33,9 @@ Family family_on(const Task& task, const Target& target) {
 
 // The first that takes a task has it, so the special ones come before the general.
 Family family_of(const Task& task) {
-  const std::array families{fused_family(), gemm_family(),    plane_family(), window_family(),
-                            row_family(),   scatter_family(), pad_family(),   movement_family()};
+  const std::array families{fused_family(), block_gemm_family(), attention_family(), gemm_family(),
+                            plane_family(), window_family(),     row_family(),       scatter_family(),
+                            pad_family(),   movement_family()};
   return *std::ranges::find_if(families, [&](const Family& family) { return family.takes(task); });
 }
 

@@ -21,7 +21,7 @@ Traits traits_of(const Task& task, const Target& target) {
   const auto note = [&](const std::string& name, const Expr& extent) {
     traits[name] = static_cast<double>(std::max<int64_t>(task.typical(extent), 1));
   };
-  const Stage& first = task.definition.stages[0];
+  const Stage& first = sum_of(task);
   const Shape& shape = task.output.type.shape;
   const Expr outputs = element_count(shape);
   note("depth", element_count(first.reduce_shape));
@@ -57,6 +57,8 @@ int64_t least_flop_of(const Task& task, const Target& target) {
   for (size_t stage = 0; stage < task.fused_stages.size(); ++stage)
     flop += least_flop_of(fused_stage_of(task, stage), target);
   if (!task.fused_stages.empty()) return flop;
+  if (const auto* blocks = std::get_if<op::BlockMatMul>(&task.anchor))
+    return blocks->rounds_data ? flop / (target.has_byte_matrices ? 8 : 4) : flop;
   const bool has_bytes = arithmetic == op::Arithmetic::widened || arithmetic == op::Arithmetic::byte_blocks;
   // AMX does 16 times the vector instructions' products.
   if (has_bytes || (narrow_type_of(arithmetic) && !target.is_gpu())) {

@@ -55,7 +55,7 @@ Layout choose_layout(const Graph& graph, const Users& users, NodeId result, cons
       return dense_layout(shape);
     return dense_layout(shape, channels_last_order(shape.size()));
   }
-  const bool is_matmul = std::holds_alternative<op::MatMul>(anchor);
+  const bool is_matmul = kind_of(anchor) == Kind::matmul || kind_of(anchor) == Kind::attention;
   const bool gathers = kind_of(anchor) == Kind::gather || kind_of(anchor) == Kind::scatter;
   std::vector<AxisOrder> orders{row_major_order(shape.size())};
   if (!is_matmul && !gathers) {

@@ -9,6 +9,8 @@
 
 #include <algorithm>
 
+#include "compiler/expr/extents.h"
+
 namespace hone {
 namespace {
 
@@ -44,18 +46,25 @@ void set_dimension(ProgramWriter& writer, const Expr& dimension, Place value, co
 }
 
 std::vector<Place> add_if(ProgramWriter& writer, const Node& node, const std::vector<Place>& inputs,
-                          const AddGraph& add_graph) {
+                          const CachesByResult& caches, const AddGraph& add_graph) {
   const auto& op = std::get<op::If>(node.op);
   std::vector<Place> homes = add_homes(writer, op.results);
-  const auto add_branch = [&](const Graph& branch, const std::vector<Place>& own) {
-    const std::vector<Place> values = add_graph(branch, own);
-    for (size_t k = 0; k < values.size(); ++k) writer.copy_into(values[k], homes[k].buffer, 0, node.name);
+  const auto add_branch = [&](const Graph& branch, const std::vector<Place>& own, const Expr& is_taken) {
+    const std::vector<Place> values = add_graph(branch, own, caches);
+    for (int64_t k = 0; k < std::ssize(values); ++k) {
+      if (caches.contains(k)) {
+        const bool is_empty = holds_always(!is_taken || writer.program().context->past() < 1);
+        homes[k] = settle_in(writer, caches.at(k), values[k], is_empty);
+      } else {
+        writer.copy_into(values[k], homes[k].buffer, 0, node.name);
+      }
+    }
     return end_with_extents(writer, op.results, values);
   };
   const auto middle = inputs.begin() + std::ssize(op.then->inputs);
   const int64_t before = writer.end_block();
-  const int64_t last_of_then = add_branch(*op.then, {inputs.begin(), middle});
-  const int64_t last = add_branch(*op.otherwise, {middle, inputs.end()});
+  const int64_t last_of_then = add_branch(*op.then, {inputs.begin(), middle}, op.condition);
+  const int64_t last = add_branch(*op.otherwise, {middle, inputs.end()}, !op.condition);
   writer.block(before).next = select(op.condition, before + 1, last_of_then + 1);
   writer.block(last_of_then).next = last + 1;
   return homes;
@@ -80,7 +89,7 @@ std::vector<Place> add_loop(ProgramWriter& writer, const Node& node, std::vector
     row.layout.strides.erase(row.layout.strides.begin());
     row.type.shape.erase(row.type.shape.begin());
   }
-  std::vector<Place> values = add_graph(*op.body, inputs);
+  std::vector<Place> values = add_graph(*op.body, inputs, {});
   for (size_t k = carried.size(); k < values.size(); ++k)
     writer.copy_into(values[k], homes[k].buffer, op.iteration * element_count(values[k].type.shape),
                      node.name);
@@ -121,8 +130,8 @@ void overwrite(ProgramWriter& writer, const std::vector<Place>& homes, std::vect
 }
 
 std::vector<Place> add_control(ProgramWriter& writer, const Node& node, const std::vector<Place>& inputs,
-                               const AddGraph& add_graph) {
-  if (node.as<op::If>() != nullptr) return add_if(writer, node, inputs, add_graph);
+                               const CachesByResult& caches, const AddGraph& add_graph) {
+  if (node.as<op::If>() != nullptr) return add_if(writer, node, inputs, caches, add_graph);
   if (node.as<op::Loop>() != nullptr) return add_loop(writer, node, inputs, add_graph);
   set_dimension(writer, std::get<op::SetDimension>(node.op).dimension, inputs[0], node.name);
   return {};

@@ -58,7 +58,8 @@ class Grouper {
   }
 
   bool fits(NodeId id, NodeId anchor) const {
-    if (graph_[anchor].as<op::Scatter>() != nullptr) return false;
+    if (graph_[anchor].as<op::Scatter>() != nullptr || graph_[anchor].as<op::Attention>() != nullptr)
+      return false;
     if (!is_elementwise(id) || group_of_[id] != kNone || graph_[id].type.shape != graph_[anchor].type.shape) {
       return false;
     }

@@ -90,10 +90,12 @@ class Layouts {
   void offer_swap(const Edge& edge) {
     Task writer = task_of(edge.from);
     Task matmul = task_of(edge.to);
-    const bool writes_any_layout = writer.kind == Kind::matmul || writer.kind == Kind::softmax ||
-                                   writer.kind == Kind::layer_norm || writer.kind == Kind::elementwise;
-    if (matmul.kind != Kind::matmul || arithmetic_of(matmul.anchor) != op::Arithmetic::plain ||
-        edge.input > 1 || matmul.inputs[0].constant || matmul.inputs[1].constant || !writes_any_layout ||
+    const bool writes_any_layout = std::holds_alternative<op::MatMul>(writer.anchor) ||
+                                   writer.kind == Kind::softmax || writer.kind == Kind::layer_norm ||
+                                   writer.kind == Kind::elementwise;
+    if (!std::holds_alternative<op::MatMul>(matmul.anchor) ||
+        arithmetic_of(matmul.anchor) != op::Arithmetic::plain || edge.input > 1 ||
+        matmul.inputs[0].constant || matmul.inputs[1].constant || !writes_any_layout ||
         !is_float_matrix(writer.output))
       return;
     const int64_t last = std::ssize(writer.output.type.shape) - 1;

@@ -35,17 +35,19 @@ std::vector<std::string> faults_of(const Graph& graph, const Group& group) {
 // Adds the steps of one graph: the model, or the body of a control operator.
 class Partitioner {
  public:
-  Partitioner(const Graph& graph, const std::vector<Place>& inputs, ProgramWriter& writer)
+  Partitioner(const Graph& graph, const std::vector<Place>& inputs, const CachesByResult& caches,
+              ProgramWriter& writer)
       : graph_(graph),
         writer_(writer),
         target_(writer.target()),
         users_(users_of(graph)),
         places_(graph.nodes.size()) {
     for (size_t k = 0; k < inputs.size(); ++k) places_[graph.inputs[k].node] = inputs[k];
+    for (const auto& [output, cache] : caches) caches_.emplace(graph.outputs[output].node, cache);
     for (const Group& group : find_groups(graph_)) {
       if (is_control(graph_[group.anchor].op)) {
         add_control_node(group.anchor);
-      } else {
+      } else if (!add_append(group)) {
         add_group(group);
       }
     }
@@ -54,11 +56,7 @@ class Partitioner {
   const Place& place_of(NodeId id) {
     if (places_[id]) return *places_[id];
     const Node& node = graph_[id];
-    if (const auto* constant = node.as<op::Constant>()) {
-      const Place& place = places_[id].emplace(writer_.add_place(node.type, Storage::constant));
-      writer_.program().buffers[place.buffer].contents = constant->value;
-      return place;
-    }
+    if (node.as<op::Constant>() != nullptr) return places_[id].emplace(writer_.add_constant(node));
     ensure(is_view(node), "a kernel runs before its result is used");
     const Place& source = place_of(node.inputs[0]);
     if (std::optional<Layout> layout = layout_of_view(graph_, id, source.layout)) {
@@ -90,16 +88,34 @@ class Partitioner {
     return copies_[key];
   }
 
+  // False unless the group is a concat that only appends to a cache.
+  bool add_append(const Group& group) {
+    const Node& node = graph_[group.anchor];
+    const auto cache = caches_.find(group.anchor);
+    if (cache == caches_.end() || node.as<op::Concat>() == nullptr) return false;
+    std::vector<Place> parts;
+    for (const NodeId input : node.inputs) parts.push_back(place_of(input));
+    if (!appends_to(cache->second, *writer_.program().context, *node.as<op::Concat>(), parts)) return false;
+    places_[group.anchor] = append_to(writer_, cache->second, parts[1], node.name);
+    return true;
+  }
+
   void add_control_node(NodeId id) {
     std::vector<Place> inputs;
     for (const NodeId input : graph_[id].inputs) inputs.push_back(place_of(input));
+    CachesByResult caches;
+    for (const NodeId user : users_[id]) {
+      if (caches_.contains(user))
+        caches.emplace(std::get<op::Result>(graph_[user].op).index, caches_.at(user));
+    }
     const std::vector<Place> results =
-        add_control(writer_, graph_[id], inputs, [&](const Graph& body, const std::vector<Place>& own) {
-          Partitioner inner(body, own, writer_);
-          std::vector<Place> outputs;
-          for (const Port& output : body.outputs) outputs.push_back(inner.place_of(output.node));
-          return outputs;
-        });
+        add_control(writer_, graph_[id], inputs, caches,
+                    [&](const Graph& body, const std::vector<Place>& own, const CachesByResult& written) {
+                      Partitioner inner(body, own, written, writer_);
+                      std::vector<Place> outputs;
+                      for (const Port& output : body.outputs) outputs.push_back(inner.place_of(output.node));
+                      return outputs;
+                    });
     for (const NodeId user : users_[id]) places_[user] = results[std::get<op::Result>(graph_[user].op).index];
   }
 
@@ -158,16 +174,26 @@ class Partitioner {
   std::vector<std::vector<NodeId>> users_;
   std::vector<std::optional<Place>> places_;
   std::map<std::pair<NodeId, AxisOrder>, Place> copies_;
+  std::map<NodeId, Cache> caches_;  // By the node that gives their next contents.
 };
 
 Program write_program(const Graph& graph, const Target& target) {
-  Program program{.dims = graph.dims, .found_dims = graph.found_dims, .relations = graph.relations};
+  Program program{.dims = graph.dims,
+                  .found_dims = graph.found_dims,
+                  .relations = graph.relations,
+                  .context = graph.context};
   ProgramWriter writer(program, target);
   const std::vector<std::vector<NodeId>> users = users_of(graph);
   std::vector<Place> inputs;
   std::vector<Place> states;
+  CachesByResult caches;
   for (const Port& input : graph.inputs) {
     const TensorType& type = graph[input.node].type;
+    if (input.role >= Port::Role::cache) {
+      const int64_t output = std::ssize(graph.outputs) - std::ssize(graph.inputs) + std::ssize(inputs);
+      inputs.push_back((caches[output] = add_cache(writer, input, type, graph.outputs[output].name)).held);
+      continue;
+    }
     if (input.role != Port::Role::plain) {
       states.push_back(
           writer.add_place(type, input.role == Port::Role::state ? Storage::state : Storage::generator));
@@ -175,17 +201,28 @@ Program write_program(const Graph& graph, const Target& target) {
       continue;
     }
     inputs.push_back(writer.add_place(type, Storage::input, std::ssize(program.inputs)));
-    program.inputs.push_back({input.name, type, range_of_input(graph, users, input.node), input.quantization,
-                              input.dim_names, input.format});
+    // A decoder's mask is the input that covers all of its positions.
+    const bool is_mask =
+        graph.context && !is_float(type.dtype) && std::ranges::count(type.shape, graph.context->total()) > 0;
+    program.inputs.push_back({input.name, type,
+                              is_mask ? ValueRange{1, 1} : range_of_input(graph, users, input.node),
+                              input.quantization, input.dim_names, input.format});
   }
-  Partitioner partitioner(graph, inputs, writer);
+  Partitioner partitioner(graph, inputs, caches, writer);
   std::vector<Place> next_states;
   for (const Port& output : graph.outputs) {
     if (output.role == Port::Role::plain) {
       partitioner.add_output(output);
+    } else if (output.role >= Port::Role::cache) {
+      settle_in(writer, caches.at(&output - graph.outputs.data()), partitioner.place_of(output.node), false);
     } else {
       next_states.push_back(partitioner.place_of(output.node));
     }
+  }
+  for (const auto& [output, cache] : caches) {
+    if (std::ranges::count(program.steps, cache.held.buffer,
+                           [](const Step& step) { return step.arguments.back().buffer; }) == 0)
+      throw bad_input("--context: nothing computes '" + cache.name + "' for the first run");
   }
   if (!states.empty()) {
     overwrite(writer, states, next_states, "state");

@@ -19,7 +19,8 @@ enum class Storage : uint8_t {
   temporary,  // Written once. A pass may move it, or fuse it away.
   pinned,     // A temporary that passes leave alone: several steps write it, or a block's ending reads it.
   state,      // Lasts from run to run, and starts as zeros.
-  generator   // State that starts with the session's seed.
+  generator,  // State that starts with the session's seed.
+  cache       // State that is never cleared, because a run reads only the positions that were written.
 };
 
 struct Buffer {
@@ -99,6 +100,9 @@ struct Program {
   // Under an error budget, each layer's name and precision.
   std::vector<std::pair<std::string, std::string>> layers;
   std::string options = "{}";  // That the model was imported with, as JSON.
+  std::optional<Context> context;
+  // Each run then has the positions of the largest tuned size, whatever the session holds.
+  bool is_for_timing = false;
 };
 
 // Fuses nodes into kernels, chooses each tensor's layout, and offers other ways. `Regions`

@@ -106,6 +106,23 @@ void ProgramWriter::copy_into(const Place& from, int64_t buffer, const Expr& sta
   to.layout.start = start;
   int64_t& bytes = program_.buffers[buffer].bytes;
   bytes = std::max(bytes, most_bytes({from.type.dtype, {start + element_count(from.type.shape)}}));
+  copy_to(from, to, name);
+}
+
+Place ProgramWriter::add_constant(const Node& constant) {
+  const auto& own = std::get<op::Constant>(constant.op);
+  const size_t hash = hash_of(constant);
+  for (auto [known, end] = constants_.equal_range(hash); known != end; ++known) {
+    if (own == op::Constant{program_.buffers[known->second].contents})
+      return {known->second, constant.type, dense_layout(constant.type.shape)};
+  }
+  Place place = add_place(constant.type, Storage::constant);
+  program_.buffers[place.buffer].contents = own.value;
+  constants_.emplace(hash, place.buffer);
+  return place;
+}
+
+void ProgramWriter::copy_to(const Place& from, const Place& to, const std::string& name) {
   const Operator identity = function_named("identity", from.type.dtype);
   Step step{.nodes = {name}};
   std::vector<Operand> operands = take_inputs(identity, {from}, step);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 
 #include "compiler/tasks/program.h"
 
@@ -32,6 +33,11 @@ class ProgramWriter {
                  const std::function<Layout(const std::vector<Operand>&)>& choose, Step step);
 
   Place add_copy(const Place& from, const AxisOrder& order, const std::string& name);
+  // Equal constants share a buffer, in whichever branches they are.
+  Place add_constant(const Node& constant);
+
+  void copy_to(const Place& from, const Place& to, const std::string& name);
+
   // To a dense row-major tensor that starts at element `start` of the buffer, which grows to hold it.
   void copy_into(const Place& from, int64_t buffer, const Expr& start, const std::string& name);
 
@@ -50,6 +56,7 @@ class ProgramWriter {
 
   Program& program_;
   const Target& target_;
+  std::multimap<size_t, int64_t> constants_;  // Buffers, by hash.
 };
 
 }  // namespace hone

@@ -41,6 +41,8 @@ void Regions::add_uses(const std::vector<int64_t>& parts, const std::vector<Offe
                        std::span<const double> size_weights) {
   Expr work = 0;
   for (const int64_t step : parts) work = work + work_of(source_.tasks[source_.steps[step].task]);
+  // A token late in a long context has as much work as a short prompt, but not its kind of work.
+  if (source_.context) work = substitute(work, {source_.context->dimension}, {1});
   std::vector<double> weights;
   for (const Size& size : source_.sizes)
     weights.push_back(size_weights[weights.size()] * repeats_of(source_, source_.steps[parts[0]], size));
@@ -136,6 +138,7 @@ Program Regions::resolve(const Covers& covers) const {
   program.blocks = source_.blocks;
   program.layers = source_.layers;
   program.options = source_.options;
+  program.context = source_.context;
   std::map<int64_t, int64_t> numbers;
   for (std::vector<Step>& place : places) {
     for (Step& step : place) {

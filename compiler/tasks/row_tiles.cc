@@ -73,7 +73,9 @@ bool cut(RowTile& tile, int64_t axis, const Expr& extent, size_t first_stage) {
 
 // Whether its sums and its window keep their meaning when rows are cut off.
 bool can_be_cut(const Task& stage) {
-  if (stage.kind == Kind::scatter || stage.kind == Kind::pad) return false;
+  if (stage.kind == Kind::scatter || stage.kind == Kind::pad || stage.kind == Kind::attention ||
+      std::holds_alternative<op::BlockMatMul>(stage.anchor))
+    return false;
   if (!is_of_images({&stage, 1})) return true;
   const Operand& data = stage.inputs[0];
   const Shape& shape = data.type.shape;

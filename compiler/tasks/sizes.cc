@@ -12,6 +12,10 @@ namespace {
 
 constexpr size_t kMostSizes = 16;
 
+// A decoder is tuned for a prompt of so many positions, and for shorter runs that end at the second number.
+constexpr int64_t kUsualPrompt = 128;
+constexpr int64_t kUsualPositions = 512;
+
 bool follows_others(const Program& program, const Expr& dim) {
   return std::ranges::count(program.relations, dim, &Relation::dimension) > 0;
 }
@@ -31,7 +35,7 @@ Size completed(const Program& program, Size size) {
     const int64_t step = step_of(program, dim);
     int64_t& value = size[dim->integer];
     if (value > 0) value = std::max(value / step, int64_t{1}) * step;
-    if (!follows_others(program, dim))
+    if (!follows_others(program, dim) && !(program.context && dim == program.context->dimension))
       share *= static_cast<double>(value) / static_cast<double>(dim->range.max);
   }
   for (const Relation& relation : program.relations)
@@ -39,6 +43,11 @@ Size completed(const Program& program, Size size) {
   for (const Expr& dim : program.found_dims)
     size.push_back(std::max(dim->range.min,
                             static_cast<int64_t>(std::ceil(share * static_cast<double>(dim->range.max)))));
+  if (const std::optional<Context>& context = program.context) {
+    const int64_t fresh = evaluate_extent(context->fresh, size);
+    const bool is_prompt = fresh > 1 && fresh >= std::min(kUsualPrompt, context->fresh->range.max);
+    size[context->dimension->integer] = is_prompt ? fresh : std::min(kUsualPositions, context->capacity());
+  }
   return size;
 }
 
@@ -77,6 +86,13 @@ std::vector<Size> choose_sizes(const std::vector<Expr>& dims,
   return sizes;
 }
 
+void name_sizes_of_context(const Context& context, std::map<std::string, std::vector<int64_t>>& named) {
+  const Range& fresh = context.fresh->range;
+  if (fresh.min < fresh.max)
+    named.try_emplace(context.fresh->name, Size{fresh.min, std::clamp(kUsualPrompt, fresh.min, fresh.max)});
+  named[context.dimension->name] = {0};  // `tune_at` works it out.
+}
+
 int64_t step_of(const Program& program, const Expr& dim) {
   for (const ProgramPort& input : program.inputs) {
     for (const Expr& extent : input.type.shape) {
@@ -104,6 +120,10 @@ bool sets_extent_from_data(const Program& program, const Block& block) {
 }
 
 Program with_typical_extents(Program program) {
+  program.is_for_timing = true;
+  for (Buffer& buffer : program.buffers) {
+    if (buffer.storage == Storage::cache) buffer.storage = Storage::state;
+  }
   for (Block& block : program.blocks) {
     if (sets_extent_from_data(program, block))
       block.assignments[0].value = program.sizes.back()[block.assignments[0].dimension->integer];
@@ -136,6 +156,20 @@ Task tuned_at(Task task, const Size& size, const std::vector<Size>& sizes) {
                                      [&](const Size& other) { return evaluate_extent(work, other); });
   if (!work.as_integer())
     task.key = to_string(task.kind) + "-" + sha256(task.key + describe_size(task)).substr(0, 16);
+  return task;
+}
+
+Task at_size(Task task, const Size& size) {
+  const auto fix = [&](Expr& value) {
+    value = rewrite(value, [&](const Expr& node) {
+      return node->op == Op::dimension ? Expr(size[node->integer]) : node;
+    });
+  };
+  for (Stage& stage : task.definition.stages) {
+    std::ranges::for_each(stage.type.shape, fix);
+    std::ranges::for_each(stage.reduce_shape, fix);
+    fix(stage.body);
+  }
   return task;
 }
 

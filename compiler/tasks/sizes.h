@@ -14,6 +14,9 @@ namespace hone {
 std::vector<Size> choose_sizes(const std::vector<Expr>& dims,
                                const std::map<std::string, std::vector<int64_t>>& named);
 
+// A decoder is tuned for one token and for a prompt, unless the user has named other sizes.
+void name_sizes_of_context(const Context& context, std::map<std::string, std::vector<int64_t>>& named);
+
 // What every size of a dynamic dimension is a multiple of.
 int64_t step_of(const Program& program, const Expr& dim);
 
@@ -38,6 +41,9 @@ Expr work_of(const Task& task);
 
 // The task for the first of `sizes` at which it has as much work as at `size`.
 Task tuned_at(Task task, const Size& size, const std::vector<Size>& sizes);
+
+// The task with a number in the place of each dimension of its stages.
+Task at_size(Task task, const Size& size);
 
 bool runs_at(const Step& step, const Size& size);
 

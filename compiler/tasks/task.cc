@@ -127,6 +127,12 @@ Task with_plain_sums(Task task) {
   return task;
 }
 
+const Stage& sum_of(const Task& task) {
+  const auto* blocks = std::get_if<op::BlockMatMul>(&task.anchor);
+  const bool is_attention = std::holds_alternative<op::Attention>(task.anchor);
+  return task.definition.stages[is_attention ? 1 : blocks != nullptr && blocks->rounds_data ? 2 : 0];
+}
+
 bool is_global_pool(const Operator& anchor, const TensorType& data) {
   const auto* pool = std::get_if<op::Pool>(&anchor);
   if (pool == nullptr) return false;
@@ -171,8 +177,8 @@ int64_t flop_of(const Task& task) {
     flop += flop_of(fused_stage_of(task, stage));
   if (!task.fused_stages.empty()) return flop;
   for (const Stage& stage : task.definition.stages) {
-    const bool is_product =
-        &stage == task.definition.stages.data() && arithmetic_of(task.anchor) != op::Arithmetic::plain;
+    const bool is_product = &stage == &sum_of(task) && (arithmetic_of(task.anchor) != op::Arithmetic::plain ||
+                                                        std::holds_alternative<op::BlockMatMul>(task.anchor));
     const int64_t each =
         is_product ? 2 : operations_in(stage.body) + (stage.reduction == Reduction::none ? 0 : 1);
     flop += each * task.typical(element_count(stage.type.shape)) *
@@ -184,8 +190,8 @@ int64_t flop_of(const Task& task) {
 std::string describe_shape(const Task& task) {
   if (!task.fused_stages.empty())
     return describe_shape(task.fused_stages[0]) + " > " + to_string(task.output.type.shape);
-  const Stage& first = task.definition.stages.front();
-  if (std::holds_alternative<op::MatMul>(task.anchor)) {
+  const Stage& first = sum_of(task);
+  if (kind_of(task.anchor) == Kind::matmul || kind_of(task.anchor) == Kind::attention) {
     Shape extents = first.type.shape;
     extents.insert(extents.end() - 1, first.reduce_shape[0]);
     while (extents.size() > 3 && extents[0].is(1)) extents.erase(extents.begin());
@@ -221,6 +227,7 @@ std::string describe_layout(const Task& task) {
     return {layout_letter(task.inputs[0], matmul->transpose_a),
             layout_letter(task.inputs[1], matmul->transpose_b)};
   }
+  if (std::holds_alternative<op::BlockMatMul>(task.anchor)) return "NT";
   const Layout& layout = task.output.layout;
   if (layout.block > 0) return fmt::format("{}c", layout.block);
   return fmt::format("{}", fmt::join(memory_order(layout), ","));

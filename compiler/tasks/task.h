@@ -63,6 +63,9 @@ Task fuse_tasks(Kind kind, std::vector<Task> stages);
 // One stage of a fused kernel, for the size that the kernel is tuned at.
 Task fused_stage_of(const Task& fused, size_t stage);
 
+// The stage with a product's or an attention's first sum. For other operators it is the first stage.
+const Stage& sum_of(const Task& task);
+
 // Of a convolution or a pool.
 template <typename Anchor>
 auto& window_of(Anchor& anchor) {

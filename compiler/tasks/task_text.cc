@@ -36,12 +36,15 @@ void fields(auto& io, T& it) {
   } else if constexpr (OneOf<T, op::MatMul, op::Slice>) {
     auto& [a, b, c] = it;
     io(a, b, c);
-  } else if constexpr (OneOf<T, Layout, op::Window, op::Conv, op::Pad, op::Reduce>) {
+  } else if constexpr (OneOf<T, Layout, op::BlockMatMul, op::Window, op::Conv, op::Pad, op::Reduce>) {
     auto& [a, b, c, d] = it;
     io(a, b, c, d);
   } else if constexpr (OneOf<T, Operand, op::Pool>) {
     auto& [a, b, c, d, e] = it;
     io(a, b, c, d, e);
+  } else if constexpr (OneOf<T, op::Attention>) {
+    auto& [query, bias, first, end, sink, scale, cap, zeroes_nan] = it;
+    io(query, bias, first, end, sink, scale, cap, zeroes_nan);
   } else if constexpr (OneOf<T, Stage>) {
     auto& [type, axes, reduction, reduce_shape, reduce_axes, body] = it;
     io(type, axes, reduction, reduce_shape, reduce_axes, body);

@@ -10,6 +10,7 @@
 
 #include "compiler/eval/interpreter.h"
 #include "compiler/expr/rewrite.h"
+#include "compiler/graph/block_weights.h"
 #include "compiler/tasks/poles.h"
 #include "compiler/tasks/row_tiles.h"
 #include "compiler/tasks/views.h"
@@ -112,6 +113,20 @@ std::vector<ValueRange> ranges_of(const Task& task, bool positive, std::span<con
         static_cast<double>(task.typical(element_count(task.definition.stages[0].reduce_shape)));
     const double scale = positive ? 2 / std::max(terms, 1.0) : 3 / std::sqrt(std::max(terms, 1.0));
     ranges[1] = {ranges[1].min * scale, ranges[1].max * scale};
+  }
+  if (const auto* blocks = std::get_if<op::BlockMatMul>(&task.anchor)) {
+    const double codes = 1 << blocks->bits;
+    const double scale =
+        8 / codes / std::sqrt(static_cast<double>(task.typical(sum_of(task).reduce_shape[0])));
+    ranges[kBlockCodes] = {0, UINT8_MAX};
+    ranges[kBlockScales] = {ranges[kBlockScales].min * scale, ranges[kBlockScales].max * scale};
+    if (blocks->has_zeros) ranges[kBlockZeros] = {0, codes - 1};
+    return ranges;
+  }
+  // A mask of ones leaves attention the work that it usually has.
+  for (size_t input = 0; input < ranges.size() && std::holds_alternative<op::Attention>(task.anchor);
+       ++input) {
+    if (!is_float(task.inputs[input].type.dtype)) ranges[input] = {1, 1};
   }
   shrink_scales(task, ranges);
   return ranges;

@@ -70,7 +70,7 @@ int hone_run_session(Session* session, const void* const* inputs, void* const* o
   SessionHead* head = &session->head;
   const RunLayout layout = lay_out_run(head->dims, session->sizes, session->places);
   DspRequest* request = (DspRequest*)session->in;
-  *request = (DspRequest){times != NULL, head->resets, head->generator[0]};
+  *request = (DspRequest){times != NULL, head->resets, head->generator[0], head->positions};
   head->resets = 0;
   for (int64_t i = 0; i < hone_model.dim_count; ++i) request->dims[i] = head->dims[i];
   int64_t port = 0;

@@ -2,7 +2,8 @@
  *
  * A graph holds the addresses and dimensions that it was captured with. The session remembers the last few
  * sets of those, and captures a graph for one that comes a second time. A model with several blocks has no
- * graph: the host decides what comes next, and waits for the GPU wherever that takes a number from it. */
+ * graph: the host decides what comes next, and waits for the GPU wherever that takes a number from it. Nor
+ * has a decoder, whose positions change with every run. */
 #include "runtime/cuda/resident.h"
 #include "runtime/model.h"
 #include "runtime/system.h"
@@ -33,6 +34,7 @@ struct Session {
 };
 
 static int64_t port_count(void) { return hone_model.input_count + hone_model.output_count; }
+static bool can_replay(void) { return hone_model.block_count == 1 && hone_model.context.capacity == 0; }
 static int64_t status_bytes(void) { return hone_model.fault_count * (int64_t)sizeof(int32_t); }
 static int64_t key_length(void) { return port_count() + hone_model.dim_count; }
 
@@ -141,7 +143,7 @@ static int remember(const Session* session, Replay* replay) {
 }
 
 static int enqueue(Session* session, void* stream) {
-  if (hone_model.block_count > 1) return launch_steps(session, stream, NULL);
+  if (!can_replay()) return launch_steps(session, stream, NULL);
   Replay* replay = find_replay(session);
   if (replay == NULL) {
     const int result = remember(session, &session->replays[1 + session->replaced++ % (REMEMBERED - 1)]);
@@ -183,7 +185,7 @@ static int furnish(Session* session) {
   session->arena = session->status + hone_aligned(status_bytes());
   for (int64_t i = 0; i < port_count(); ++i) session->places[i] += session->status;
   result = cuda->fill(session->status, 0, status_bytes(), session->stream);
-  if (result == 0 && hone_model.dim_count == 0 && hone_model.block_count == 1) {
+  if (result == 0 && hone_model.dim_count == 0 && can_replay()) {
     use_own_places(session, NULL);
     remember(session, session->replays);
     result = capture(session, session->replays);
@@ -279,7 +281,7 @@ int model_run_device(Session* session, const void* const* inputs, void* const* o
   /* The caller's own graph takes plain launches. */
   int capturing = HONE_CU_STREAM_CAPTURE_STATUS_NONE;
   int result = cuda->is_capturing(stream, &capturing);
-  if (result == 0 && capturing != HONE_CU_STREAM_CAPTURE_STATUS_NONE && hone_model.block_count > 1) {
+  if (result == 0 && capturing != HONE_CU_STREAM_CAPTURE_STATUS_NONE && !can_replay()) {
     hone_cuda_leave(cuda, 0);
     return HONE_BAD_INPUT;
   }
@@ -287,6 +289,7 @@ int model_run_device(Session* session, const void* const* inputs, void* const* o
     result = capturing == HONE_CU_STREAM_CAPTURE_STATUS_NONE ? enqueue(session, stream)
                                                              : launch_steps(session, stream, NULL);
   result = hone_cuda_leave(cuda, result);
+  if (result == 0) hone_keep_positions(&session->head);
   return result != 0 ? hone_cuda_status(result) : (int)session->head.status;
 }
 

@@ -47,6 +47,7 @@ static int run(const Client* client, char* in, size_t in_bytes, int64_t* out, si
   for (int64_t step = 0; step < hone_model.step_count; ++step) out[1 + step] = 0;
   head->resets |= request->resets;
   head->generator[0] = request->seed;
+  head->positions = request->positions;
   const int status =
       model_profile(client->session, (const void* const*)client->tensors,
                     client->tensors + hone_model.input_count, dims, request->is_timed ? out + 1 : NULL);

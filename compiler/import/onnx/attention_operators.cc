@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "compiler/expr/rewrite.h"
+#include "compiler/import/onnx/heads.h"
 #include "compiler/import/onnx/operator_table.h"
 #include "compiler/import/onnx/rows.h"
 #include "compiler/import/onnx/safeguards.h"
@@ -16,14 +17,6 @@ constexpr size_t kPastValues = 5;
 constexpr size_t kKeyLengths = 6;
 
 constexpr int64_t kDouble = 11;  // ONNX's number for float64.
-
-// [batch, length, heads * size] as [batch, length, heads, size].
-Value split_heads(const Value& x, int64_t heads) {
-  const std::optional<Expr> size = heads > 0 ? divide_exactly(x.extent(2), heads) : std::nullopt;
-  if (!size)
-    throw bad_input("cannot split " + to_string(x.type()) + " into " + std::to_string(heads) + " heads");
-  return reshape(x, {x.extent(0), x.extent(1), heads, *size});
-}
 
 Value heads_first(const Call& c, size_t input, const char* count) {
   check_rank(c[input], 3, 4);
@@ -108,9 +101,7 @@ Outputs import_attention(const Call& c) {
   }
 
   Value result = cast(multiply_heads(weights, widened(values), false), c[0].dtype());
-  if (c[0].rank() == 3)
-    result = reshape(move_axis(result, 1, 2),
-                     {result.extent(0), result.extent(2), result.extent(1) * result.extent(3)});
+  if (c[0].rank() == 3) result = join_heads(result);
   const std::vector<Value> stages{scaled, capped, masked, weights};
   return {
       result, keys, values,
@@ -144,32 +135,11 @@ Value import_rotary_embedding(const Call& c) {
       c.flag("rotary_embedding_dim") ? Expr(c.get<int64_t>("rotary_embedding_dim")) : x.extent(3);
   const Expr half = turned / 2;
   const auto table = [&](size_t input) {
-    const Value rows = c.has(3) ? add_node(op::Gather{0}, {c[input], c[3]}) : c[input];
-    return add_node(op::Broadcast{{x.extent(0), x.extent(1), half}},
-                    {cast(slice(rows, -1, 0, half), x.dtype())});
+    return slice(c.has(3) ? add_node(op::Gather{0}, {c[input], c[3]}) : c[input], -1, 0, half);
   };
   if (!(turned <= x.extent(3) && equal(half * 2, turned)).is(1))
     throw bad_input("it must turn an even number of each head's elements");
-  const bool interleaved = c.flag("interleaved");
-  const Value result = compute("rotate", c.writer(), {x, table(1), table(2)}, [&](Definition& d) {
-    d.add(map_stage(x.shape(), [&](const Indices& i) {
-      const Expr zero = integer(0, {x.dtype()});
-      const auto angle = [&](int64_t tensor, const Expr& place) {
-        return read_or(d, tensor, {i[0], i[1], place}, zero);
-      };
-      const auto other = [&](const Expr& step) {
-        return read_or(d, 0, {i[0], i[1], i[2], i[3] + step}, zero);
-      };
-      const Expr apart = interleaved ? 1 : half;
-      const Expr first = interleaved ? i[3] / 2 : i[3];
-      const Expr second = interleaved ? first : i[3] - half;
-      const Expr own = d.at(0, i);
-      const Expr rotated = select(interleaved ? i[3] % 2 < 1 : i[3] < half,
-                                  own * angle(1, first) - other(apart) * angle(2, first),
-                                  own * angle(1, second) + other(-apart) * angle(2, second));
-      return select(i[3] < turned, rotated, own);
-    }));
-  });
+  const Value result = rotate(x, table(1), table(2), c.flag("interleaved"));
   return c[0].rank() == 4 ? move_axis(result, 2, 1) : reshape(result, c[0].shape());
 }
 

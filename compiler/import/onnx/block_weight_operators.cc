@@ -1,63 +1,154 @@
-// ONNX Runtime's matmul by weights of a few bits, in blocks that each have a scale. The weights are decoded
-// when the library is built, and the product is a float one.
+// ONNX Runtime's operators on weights of a few bits, in blocks that each have a scale. Both leave the codes
+// as they are stored, and give a table the same form, so that tied embeddings are one constant.
+#include <algorithm>
+
 #include "compiler/eval/interpreter.h"
+#include "compiler/graph/block_weights.h"
 #include "compiler/graph/shapes.h"
+#include "compiler/graph/unsuited_sizes.h"
+#include "compiler/import/onnx/operator_table.h"
 #include "compiler/import/onnx/products.h"
 #include "compiler/import/onnx/safeguards.h"
 
 namespace hone::onnx_import {
 namespace {
 
-// Number `position` of a row of bytes, in which the first lies in the lowest bits.
-Expr unpacked(const Definition& d, int64_t tensor, const Expr& row, const Expr& position, int64_t bits) {
-  const Expr byte = cast(DType::int32, d.at(tensor, {row, position * bits / 8}));
-  const Expr shifted = apply(Op::shift_right, {byte, cast(DType::int32, position * bits % 8)});
-  return cast(DType::float32, apply(Op::bit_and, {shifted, integer((1 << bits) - 1, {DType::int32})}));
+// The accuracy_level that allows int8 data.
+constexpr int64_t kInt8Level = 4;
+
+int64_t bits_of(const Call& c) {
+  const int64_t bits = c.integer("bits", 4);
+  if (bits != 2 && bits != 4 && bits != 8) throw bad_input("it takes weights of 2, 4 or 8 bits");
+  return bits;
+}
+
+int64_t checked_block(int64_t block) {
+  if (block < 8 || block % 8 != 0 || block > kMaxElements)
+    throw bad_input("its block_size must be a multiple of 8");
+  return block;
+}
+
+// The scales of a model that was trained in bfloat16 often are bfloat16 too, and then take half the memory.
+Value narrowest_exact(const Call& c, const Value& scales) {
+  const std::optional<Tensor> stored = c.writer().constant_of(scales.id());
+  if (!stored || scales.dtype() != DType::float32) return scales;
+  for (const DType dtype : {DType::bfloat16, DType::float16}) {
+    Tensor narrow(dtype, stored->shape());
+    int64_t same = 0;
+    for (; same < narrow.size(); ++same) {
+      narrow.set_real(same, stored->real_at(same));
+      if (narrow.real_at(same) != stored->real_at(same)) break;
+    }
+    if (same == narrow.size()) return c.add_constant(narrow);
+  }
+  return scales;
+}
+
+// One in each byte, where they are packed as the codes are.
+Value zeros_of(const Call& c, const Value& stored, const Shape& shape, int64_t bits) {
+  if (is_float(stored.dtype())) return reshape(stored, shape);
+  Shape bytes = shape;
+  bytes.back() = ceil_div(shape.back() * bits, 8);
+  const Value packed = reshape(stored, bytes);
+  const Value zeros = compute("unpack_zeros", c.writer(), {packed}, [&](Definition& d) {
+    d.add(map_stage(shape, [&](const Indices& i) {
+      return cast(DType::uint8, unpacked_code(d, 0, {i.begin(), i.end() - 1}, i.back(), bits));
+    }));
+  });
+  // Constant folding would leave a result that is larger than its operand to run time.
+  const std::optional<Tensor> constant = c.writer().constant_of(packed.id());
+  return constant ? c.add_constant(evaluate(c.writer().graph().definition_of(zeros.id()), {*constant}))
+                  : zeros;
+}
+
+// The operands are the codes, the scales and perhaps the zeros, with their blocks along the last axis.
+Value decode(const Call& c, const std::vector<Value>& operands, int64_t bits, int64_t block) {
+  Shape shape = operands[0].shape();
+  shape.back() = shape.back() * (8 / bits);
+  return compute("decode_blocks", c.writer(), operands, [&](Definition& d) {
+    d.add(map_stage(shape, [&](const Indices& i) {
+      return decoded_weight(d, 0, {i.begin(), i.end() - 1}, i.back(), bits, block);
+    }));
+  });
+}
+
+// The interpreter would copy a reshaped constant, and refuses to for a large one.
+Value reshaped_weights(const Call& c, const Value& stored, const Shape& shape) {
+  const Value view = reshape(stored, shape);
+  const Graph& graph = c.writer().graph();
+  NodeId source = view.id();
+  while (graph[source].as<op::Reshape>() != nullptr) source = graph[source].inputs[0];
+  const auto* constant = graph[source].as<op::Constant>();
+  return constant != nullptr ? c.add_constant(constant->value.reshaped(*static_extents(shape))) : view;
 }
 
 Value import_matmul_n_bits(const Call& c) {
-  const int64_t bits = c.integer("bits", 4);
-  const int64_t block = c.get<int64_t>("block_size");
+  const op::BlockMatMul op{bits_of(c), checked_block(c.get<int64_t>("block_size")), c.has(3),
+                           c.integer("accuracy_level", 0) == kInt8Level};
   const Expr columns = c.get<int64_t>("N");
   const Expr depth = c.get<int64_t>("K");
-  if (bits != 2 && bits != 4 && bits != 8) throw bad_input("it takes weights of 2, 4 or 8 bits");
-  if (block < 8 || block % 8 != 0 || block > kMaxElements)
-    throw bad_input("its block_size must be a multiple of 8");
-  if (c.has(4) || c.flag("weight_prepacked")) throw bad_input("g_idx and weight_prepacked are not supported");
+  if (c.has(4)) throw bad_input("g_idx is not supported");
   if (c[1].dtype() != DType::uint8)
     throw bad_input("its weights must be uint8, not " + to_string(c[1].type()));
   check_float(c[0]);
+  check_float(c[2]);
+  check_rank(c[0], 1, kMaxRank);
   check_size({columns, depth});
-  const Expr blocks = ceil_div(depth, block);
-  const bool packs_zeros = c.has(3) && !is_float(c[3].dtype());
-  std::vector<Value> operands{reshape(c[1], {columns, blocks * block * bits / 8}),
-                              cast(reshape(c[2], {columns, blocks}), DType::float32)};
-  if (c.has(3))
-    operands.push_back(reshape(c[3], {columns, packs_zeros ? ceil_div(blocks * bits, 8) : blocks}));
-  Value weights = compute("decode_blocks", c.writer(), operands, [&](Definition& d) {
-    d.add(map_stage({columns, depth}, [&](const Indices& i) {
-      const Indices own{i[0], i[1] / block};
-      const Expr zero = packs_zeros ? unpacked(d, 2, own[0], own[1], bits)
-                        : c.has(3)  ? cast(DType::float32, d.at(2, own))
-                                    : real(1 << (bits - 1));
-      return (unpacked(d, 0, i[0], i[1], bits) - zero) * d.at(1, own);
-    }));
-  });
-  // Constant folding would leave so large a result to run time.
-  if (c.writer().is_constant(weights.id())) {
-    std::vector<Tensor> stored;
-    for (const Value& operand : operands)
-      stored.push_back(c.writer().constant_of(operand.id()).value_or(Tensor()));
-    weights = c.add_constant(evaluate(c.writer().graph().definition_of(weights.id()), stored));
+  if (c[0].extent(-1) != depth)
+    throw Unsuited("its data " + to_string(c[0].type()) + " does not have K columns",
+                   equal(c[0].extent(-1), depth));
+  const Expr blocks = ceil_div(depth, op.block);
+  std::vector<Value> weights{reshaped_weights(c, c[1], {columns, blocks * op.block * op.bits / 8}),
+                             narrowest_exact(c, reshaped_weights(c, c[2], {columns, blocks}))};
+  if (op.has_zeros) weights.push_back(zeros_of(c, c[3], {columns, blocks}, op.bits));
+
+  Shape whole_blocks = c[0].shape();
+  whole_blocks.back() = blocks * op.block;
+  const Value data = extend(c[0], whole_blocks);
+  const bool are_constant =
+      std::ranges::all_of(weights, [&](const Value& it) { return c.writer().is_constant(it.id()); });
+  Value product;
+  if (are_constant && op.block % op.group() == 0 && data.dtype() == DType::float32 &&
+      !(columns * depth).is(0)) {
+    weights.insert(weights.begin(), data);
+    product = add_node(op, weights);
+  } else {
+    product = multiply(data, cast(decode(c, weights, op.bits, op.block), data.dtype()), {false, true});
   }
-  const Value product = multiply(c[0], weights, {false, true});
   return c.has(5) ? product + c[5] : product;
+}
+
+// Its data is bytes of packed codes along the last axis, or else int4 or uint4, whose zero is 0.
+Value import_gather_block_quantized(const Call& c) {
+  check_rank(c[0], 2, kMaxRank);
+  check_float(c[2]);
+  const int64_t axis = normalize_axis(c.integer("gather_axis", 0), c[0].rank());
+  const int64_t blocked = normalize_axis(c.integer("quantize_axis", 1), c[0].rank());
+  const int64_t block = checked_block(c.integer("block_size", 128));
+  const bool is_packed = c[0].narrow_type() == nullptr;
+  const int64_t bits = is_packed ? bits_of(c) : 8;
+  if (is_packed && (c[0].dtype() != DType::uint8 || blocked != c[0].rank() - 1))
+    throw bad_input("its data must be int4, uint4, or uint8 with its blocks along the last axis");
+  if (axis == blocked) throw bad_input("its gather_axis and quantize_axis must differ");
+  Shape shape = c[0].shape();
+  shape[blocked] = ceil_div(shape[blocked] * (8 / bits), block);
+  if (c[2].shape() != shape || !static_extents(shape) || (c.has(3) && !is_packed && c[3].shape() != shape))
+    throw bad_input("its scales and zero points must be " + to_string(shape));
+
+  std::vector<Value> parts{c[0], narrowest_exact(c, c[2])};
+  if (c.has(3)) parts.push_back(is_packed ? zeros_of(c, c[3], shape, bits) : c[3]);
+  if (!c.has(3) && !is_packed) parts.push_back(add_node(op::Broadcast{shape}, {c[0].scalar(0)}));
+  const int64_t moved = blocked < axis ? blocked : blocked + c[1].rank() - 1;
+  const auto to_last = [&](const Value& x) { return moved == x.rank() - 1 ? x : move_axis(x, moved, -1); };
+  for (Value& part : parts) part = to_last(add_node(op::Gather{axis}, {part, c[1]}));
+  return cast(move_axis(decode(c, parts, bits, block), -1, moved), c[2].dtype());
 }
 
 }  // namespace
 
 OperatorTable block_weight_operators() {
-  return {{"com.microsoft.MatMulNBits", in_float32(import_matmul_n_bits)}};
+  return {{"com.microsoft.GatherBlockQuantized", import_gather_block_quantized},
+          {"com.microsoft.MatMulNBits", in_float32(import_matmul_n_bits)}};
 }
 
 }  // namespace hone::onnx_import

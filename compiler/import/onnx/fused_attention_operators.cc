@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "compiler/graph/shapes.h"
+#include "compiler/import/onnx/heads.h"
 #include "compiler/import/onnx/products.h"
 #include "compiler/import/onnx/safeguards.h"
 
@@ -74,9 +75,7 @@ Value attend(const Call& c, const Heads& x, size_t mask, size_t bias) {
   }
   if (scores.shape() != products.shape())
     throw bad_input("its attention bias does not suit the scores " + to_string(products.type()));
-  const Value result =
-      move_axis(add_node(op::MatMul{}, {add_node(op::Softmax{3}, {scores}), x.values}), 1, 2);
-  return reshape(result, {result.extent(0), result.extent(1), result.extent(2) * result.extent(3)});
+  return join_heads(add_node(op::MatMul{}, {add_node(op::Softmax{3}, {scores}), x.values}));
 }
 
 Outputs import_attention(const Call& c) {

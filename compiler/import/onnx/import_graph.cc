@@ -101,7 +101,10 @@ Graph import_graph(const Model& model, const ModelOptions& options, const std::s
   declared.inputs = declare_inputs(model.graph, [&](const std::string& name, const Error& error) {
     known.add("input '" + name + "'", error.what());
   });
-  for (const Declaration& output : model.graph.outputs) declared.outputs.push_back(output.shape);
+  for (const Declaration& output : model.graph.outputs) {
+    declared.outputs.push_back(output.shape);
+    declared.output_names.push_back(output.name);
+  }
   const auto write = [&](GraphWriter& writer, const std::vector<Value>& inputs) {
     writer.refusal().missing = known.missing;
     for (const auto& [place, cause] : known.problems) writer.refusal().add(place, cause);

@@ -51,8 +51,8 @@ Outputs import_with_narrow_types(const std::string& type, const Call& c) {
   if (is_cast) return outputs[0].with_narrow_type(nullptr);
 
   // These say themselves what their results are.
-  const bool has_own_types =
-      c.has("body") || c.has("then_branch") || c.has("dtype") || type.ends_with("uantizeLinear");
+  const bool has_own_types = c.has("body") || c.has("then_branch") || c.has("dtype") ||
+                             type.ends_with("uantizeLinear") || type.ends_with("BlockQuantized");
   const Value leader = has_own_types ? Value() : leading_input(c);
   if (leader.narrow_type() == nullptr) return outputs;
   const auto round = [&](const Value& value) {

@@ -21,6 +21,7 @@ OperatorTable attention_operators();
 OperatorTable block_weight_operators();
 OperatorTable control_operators();
 OperatorTable conv_operators();
+OperatorTable decoder_operators();
 OperatorTable einsum_operators();
 OperatorTable elementwise_operators();
 OperatorTable fused_operators();

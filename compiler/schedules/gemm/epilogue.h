@@ -15,14 +15,14 @@ void prefetch_row(Nest& nest, const Site& site, const std::function<Indices(cons
 
 class FusedEpilogue : public Epilogue {
  public:
-  FusedEpilogue(Nest& nest, const Operands& operands) : nest_(nest), operands_(operands) {}
+  FusedEpilogue(Nest& nest, const GemmView& operands) : nest_(nest), operands_(operands) {}
 
   void prefetch(const Site& site) override;
   void finish_tile(const Site& site, RegisterTile& tile, const Expr& room) override;
 
  private:
   Nest& nest_;
-  const Operands& operands_;
+  const GemmView& operands_;
 };
 
 }  // namespace hone

@@ -24,7 +24,9 @@ GemmAlgorithm algorithm_with(int64_t side) {
 }
 
 bool takes(const Task& task) {
-  if ((task.kind != Kind::matmul && task.kind != Kind::conv) || !task.fused_stages.empty()) return false;
+  if ((!std::holds_alternative<op::MatMul>(task.anchor) && task.kind != Kind::conv) ||
+      !task.fused_stages.empty())
+    return false;
   const Expr depth = element_count(task.definition.stages[0].reduce_shape);
   if (arithmetic_of(task.anchor) == op::Arithmetic::float16_weights && !is_prepacked(task)) return false;
   if (arithmetic_of(task.anchor) != op::Arithmetic::plain) return depth->range.min > 0;

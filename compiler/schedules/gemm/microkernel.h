@@ -26,7 +26,9 @@ struct Instruction {
   int64_t step_bytes() const { return depth * size_of(element); }
   // An instruction that multiplies matrices holds two rows in each accumulator, and half as many columns.
   int64_t rows_together() const {
-    return word == Word::byte_matrices || word == Word::bfloat_matrices ? 2 : 1;
+    return word == Word::byte_matrices || word == Word::signed_byte_matrices || word == Word::bfloat_matrices
+               ? 2
+               : 1;
   }
   // The steps in a pass of the inner loop are a multiple of this.
   int64_t steps_together() const {

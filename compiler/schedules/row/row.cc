@@ -138,11 +138,7 @@ class RowKernel {
         accumulators[v] = join(accumulators[v], accumulators[v + step]);
       }
     }
-    Expr accumulator = accumulators[0];
-    for (int half = walk_.lanes / 2; half > 0; half /= 2) {
-      accumulator = join(slice_lanes(accumulator, 0, half), slice_lanes(accumulator, half, half));
-    }
-    return accumulator;
+    return join_lanes(accumulators[0], join);
   }
 
   const Task& task_;

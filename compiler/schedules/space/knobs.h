@@ -43,6 +43,7 @@ inline constexpr Knob<int64_t> kMBlock{"m_block"};
 inline constexpr Knob<int64_t> kNBlock{"n_block"};
 inline constexpr Knob<int64_t> kKBlock{"k_block"};
 inline constexpr Knob<bool> kPrefetch{"prefetch"};
+inline constexpr Knob<int64_t> kPrefetchBytes{"prefetch_bytes"};
 inline constexpr Knob<bool> kPrefetchOfA{"prefetch_a"};
 inline constexpr Knob<bool> kPrefetchOfC{"prefetch_c"};
 inline constexpr Knob<Packing> kPackingOfA{"a", {"in_place", "packed"}};

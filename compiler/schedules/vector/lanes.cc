@@ -49,6 +49,12 @@ void for_each_vector(loop::Builder& b, const Expr& extent, const VectorWalk& wal
   });
 }
 
+Expr join_lanes(Expr vector, const std::function<Expr(const Expr&, const Expr&)>& join) {
+  for (int half = vector->type.lanes / 2; half > 0; half /= 2)
+    vector = join(slice_lanes(vector, 0, half), slice_lanes(vector, half, half));
+  return vector;
+}
+
 Expr slice_lanes(const Expr& vector, int64_t from, int64_t count) {
   if (count == vector->type.lanes) return vector;
   std::vector<int64_t> numbers(count);

@@ -37,6 +37,9 @@ struct VectorWalk {
 void for_each_vector(loop::Builder& b, const Expr& extent, const VectorWalk& walk,
                      const std::function<void(const std::vector<Lanes>& group)>& body);
 
+// A vector's lanes joined into a scalar, half with half. Their number is a power of two.
+Expr join_lanes(Expr vector, const std::function<Expr(const Expr&, const Expr&)>& join);
+
 // The lanes from..from+count-1 of a vector.
 Expr slice_lanes(const Expr& vector, int64_t from, int64_t count);
 

@@ -44,7 +44,8 @@ void transpose_rows(loop::Builder& b, const Matrix& from, const Matrix& to, cons
       std::vector<Expr> parts;
       for (int row = j; row < rows.count; row += kQuad) {
         const Expr position = (rows.first + min(row, rows.active - 1)) * from.stride + quad.first;
-        parts.push_back(load({kElement, kQuad}, offset(from.address, position, kBytes), true, quad.mask()));
+        parts.push_back(
+            load({kElement, kQuad}, offset(from.address, position, kBytes), from.is_invariant, quad.mask()));
       }
       loaded[j] = b.let(concatenate(parts));
     }

@@ -9,7 +9,8 @@ namespace hone {
 // A matrix whose rows are contiguous.
 struct Matrix {
   Expr address;
-  Expr stride;  // From row to row, in elements.
+  Expr stride;               // From row to row, in elements.
+  bool is_invariant = true;  // Nothing writes it during this phase.
 };
 
 // to[c, r] = from[r, c], for the rows r that are active in `rows` and each c below `columns`.

@@ -62,6 +62,9 @@ Graph random_rows(Dice& dice);
 Graph random_movement(Dice& dice);
 Graph random_pad(Dice& dice);
 
+Graph random_block_weights(Dice& dice);
+Graph random_cached_attention(Dice& dice);
+
 // Graphs of the families above, in lower precisions.
 Graph random_bfloat16_product(Dice& dice);  // Either operand may be computed, and the depth may be odd.
 Graph random_bfloat16_path(Dice& dice);     // Attention, or layers that hand over narrow tensors.

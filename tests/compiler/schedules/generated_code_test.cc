@@ -89,6 +89,8 @@ const std::vector<Case> kMoreCases{{"pad", random_pad, "x86-64-v4"},
                                    {"float16_sums", random_float16_sums, "aarch64-linux+fp16"},
                                    {"float16_weights", random_float16_weights, "x86-64-v3"},
                                    {"int16", random_int16_rows, "x86-64-v3"},
+                                   {"block_weights", random_block_weights, "x86-64-v3"},
+                                   {"cached_attention", random_cached_attention, "x86-64-v3"},
                                    {"wide_window", random_window, "x86-64-v4"},
                                    {"integer_window", random_integer_window, "aarch64-linux"},
                                    {"dsp_window", random_integer_window, "hexagon-v68"},
@@ -137,6 +139,9 @@ TEST(Targets, UseTheirOwnInstructions) {
   EXPECT_THAT(assembly(random_int8_rows, "x86-64-v4+amx"),
               AllOf(HasSubstr("ldtilecfg"), HasSubstr("tdpbusd"), HasSubstr("tilerelease")));
   EXPECT_THAT(assembly(random_bfloat16_product, "x86-64-v4+amx"), HasSubstr("tdpbf16ps"));
+  EXPECT_THAT(assembly(random_block_weights, "x86-64-v4+vnni"), HasSubstr("vpdpbusd"));
+  EXPECT_THAT(assembly(random_block_weights, "aarch64-linux+dotprod"), HasSubstr("sdot"));
+  EXPECT_THAT(assembly(random_block_weights, "aarch64-linux+i8mm"), HasSubstr("smmla"));
   EXPECT_THAT(assembly(random_bfloat16_path, "aarch64-linux+bf16"), HasSubstr("bfmmla"));
   EXPECT_THAT(assembly(random_float16_sums, "aarch64-linux+fp16"),
               testing::ContainsRegex("fmla\\s+v[0-9]+\\.8h"));

@@ -175,6 +175,18 @@ INSTANTIATE_TEST_SUITE_P(Regions, Property,
                                           testing::Values("x86-64-v3", "x86-64-v4+vnni")),
                          name_of_test);
 
+INSTANTIATE_TEST_SUITE_P(BlockWeights, Property,
+                         testing::Combine(testing::Values(Family{"product", random_block_weights, 14}),
+                                          testing::Values("x86-64-v3", "x86-64-v4", "x86-64-v4+vnni",
+                                                          "aarch64-linux", "aarch64-linux+dotprod",
+                                                          "aarch64-linux+i8mm")),
+                         name_of_test);
+
+INSTANTIATE_TEST_SUITE_P(Decoders, Property,
+                         testing::Combine(testing::Values(Family{"attention", random_cached_attention, 12}),
+                                          testing::Values("x86-64-v3", "x86-64-v4", "aarch64-linux")),
+                         name_of_test);
+
 INSTANTIATE_TEST_SUITE_P(Pads, Property,
                          testing::Combine(testing::Values(Family{"pad", random_pad, 12}),
                                           testing::Values("x86-64-v3", "x86-64-v4", "aarch64-linux",
