@@ -57,6 +57,9 @@ void ModelFlags::add_to(Command& command, const Argument& place) {
               options.context, 2);
   command.add_flag("--last-position", "With --context, give only the last position of each output",
                    options.last_position);
+  command.add({"--cache-precision", "fp16",
+               "With --context, round the cache to half the memory (default: the model's own type)"},
+              options.cache_precision);
   command.add({"--signature", "KEY", "Which of a TFLite file's (default: its only one, or serving_default)"},
               options.signature);
   command.add({"--device", "KEY", "The kind of device, which supplies the target and the threads"}, devices);

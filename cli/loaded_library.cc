@@ -140,7 +140,7 @@ void LoadedLibrary::make_outputs(Pointer dims, std::vector<Pointer>& ports) {
 double LoadedLibrary::run(std::vector<double>* steps) {
   std::vector<uint64_t> times(steps != nullptr ? manifest_.steps.size() : 0);
   probe_->write(step_times_, std::as_bytes(std::span(times)));
-  const Probe::Outcome outcome = model_->run({}, steps != nullptr ? step_times_ : 0);
+  const Probe::Outcome outcome = steps != nullptr ? model_->run({}, step_times_) : model_->advance();
   const bool blames_inputs = outcome.status() == HONE_BAD_INPUT || outcome.status() == HONE_EXTENT_TOO_LARGE;
   if (!blames_inputs || !has_made_up_inputs_) check(outcome.status());
   probe_->read(step_times_, std::as_writable_bytes(std::span(times)));

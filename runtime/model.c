@@ -16,7 +16,7 @@ static bool is_total_given(void) { return hone_model.context.total_dim < hone_mo
 /* `head->dims` are still those of the last run that got past this check. */
 static int check_positions(const SessionHead* head, const int64_t* dims) {
   const HoneContext* context = &hone_model.context;
-  if (context->capacity == 0 || context->timed_total > 0) return HONE_OK;
+  if (context->capacity == 0) return HONE_OK;
   const int64_t total = head->positions + new_positions(dims);
   if (total > context->capacity) return HONE_CONTEXT_FULL;
   if (is_total_given() && dims[context->total_dim] != total) return HONE_WRONG_POSITIONS;
@@ -77,8 +77,7 @@ int hone_begin_run(Session* session, const void* const* inputs, void* const* out
     head->dims[i] = i < hone_model.dim_count ? dims[i] : hone_model.dims[i].min;
   const HoneContext* context = &hone_model.context;
   if (head->status == HONE_OK && context->capacity > 0 && !is_total_given())
-    head->dims[context->total_dim] =
-        context->timed_total > 0 ? context->timed_total : head->positions + new_positions(dims);
+    head->dims[context->total_dim] = head->positions + new_positions(dims);
   return (int)head->status;
 }
 
@@ -104,14 +103,13 @@ int model_profile(Session* session, const void* const* inputs, void* const* outp
                   int64_t* times) {
   const int status = hone_begin_run(session, inputs, outputs, dims);
   if (status != HONE_OK) return status;
-  SessionHead* head = (SessionHead*)session;
-  head->status = hone_run_session(session, inputs, outputs, times);
-  hone_keep_positions(head);
-  return (int)head->status;
+  return (int)(((SessionHead*)session)->status = hone_run_session(session, inputs, outputs, times));
 }
 
 int model_run(Session* session, const void* const* inputs, void* const* outputs, const int64_t* dims) {
-  return model_profile(session, inputs, outputs, dims, NULL);
+  const int status = model_profile(session, inputs, outputs, dims, NULL);
+  if (status == HONE_OK) hone_keep_positions((SessionHead*)session);
+  return status;
 }
 
 int model_output_shape(int index, const int64_t* dims, int64_t* shape) {

@@ -52,7 +52,8 @@ void model_destroy(Session* session);
 
 /* These check their arguments, and are the same for all. */
 int model_create(int threads, Session** out);
-/* Adds each step's nanoseconds to its entry of `times`, unless that is null. */
+/* Adds each step's nanoseconds to its entry of `times`, unless that is null. A cache keeps none of its
+ * positions. */
 int model_profile(Session* session, const void* const* inputs, void* const* outputs, const int64_t* dims,
                   int64_t* times);
 int hone_check_dims(const int64_t* dims);

@@ -46,8 +46,7 @@ typedef struct HoneContext {
   int64_t new_dim;    /* The dimension that counts a run's own positions, or -1 if there is always one. */
   int64_t total_dim;  /* The one that counts all of them. It may be a found one. */
   int64_t cache_dims; /* A bit for each of the other dimensions that the cache has. */
-  int64_t
-      timed_total; /* Unless it is 0, every run has so many in all, and reads zeros for the earlier ones. */
+  int64_t end;        /* Of the cache in the arena. */
 } HoneContext;
 
 /* The symbol `hone_model`. */

@@ -37,7 +37,7 @@ int hone_start_session(int threads, Session** out) {
   session->head = hone_new_head(session->words);
   session->operands = (void**)(session->words + hone_all_dims());
   const int64_t bytes = hone_model.arena_bytes + hone_model.shared_bytes + threads * hone_model.local_bytes;
-  session->arena = hone_allocate_arena(bytes);
+  session->arena = hone_allocate_arena(bytes, hone_model.context.end);
   session->pool = hone_pool_create(threads);
   if (session->arena == NULL || session->pool == NULL) {
     model_destroy(session);

@@ -185,9 +185,9 @@ void bench_here(const Flags& flags) {
         "with a library's folder");
   if (!model.options.signature.empty() || !model.options.max_error.empty() ||
       !model.options.constants.empty() || !model.options.states.empty() || model.options.max_extent ||
-      model.options.context || model.options.last_position)
+      model.options.context || model.options.last_position || !model.options.cache_precision.empty())
     throw bad_input(
-        "--signature, --max-error, --constant, --state, --max-extent, --context and --last-position go with "
+        "--signature, --max-error, --constant, --state, --max-extent and the flags of --context go with "
         "a model and --server");
   const double seconds = flags.time.empty() ? 1 : parse_duration(flags.time, "--time");
   const std::map<std::string, int64_t> dims = fixed_sizes(model.options.dims);
@@ -228,6 +228,7 @@ void bench_here(const Flags& flags) {
     }
   }
   if (manifest.context) {
+    run();
     const double of_prompt = median_of(times) / static_cast<double>(new_positions(manifest, inputs));
     const double of_token = median_of(time_tokens(library, inputs, seconds));
     result.insert(result.end(),

@@ -51,7 +51,8 @@ double default_tolerance(const ModelOptions& options, const Graph& graph) {
   const bool has_halves = has([](const Node& node) {
     return node.type.dtype == DType::float16 || is_function(node, "narrow_to_bfloat16");
   });
-  return has_halves || options.precision != "fp32" ? kHalfTolerance : kFloat32Tolerance;
+  return has_halves || options.precision != "fp32" || !options.cache_precision.empty() ? kHalfTolerance
+                                                                                       : kFloat32Tolerance;
 }
 
 Graph import_for(const Flags& flags, const Manifest& manifest) {

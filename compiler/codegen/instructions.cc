@@ -158,9 +158,19 @@ void Instructions::gpu_statement(loop::Action /*action*/, const std::vector<Valu
 
 Expr written_out(const Expr& dot) {
   const auto word = static_cast<Word>(dot->integer);
-  ensure(word != Word::byte_matrices && word != Word::bfloat_matrices && word != Word::signed_byte_matrices &&
-             word != Word::bytes_in_halves,
-         "only a target that has them multiplies matrices, or sums in halves");
+  ensure(word != Word::byte_matrices && word != Word::bfloat_matrices && word != Word::signed_byte_matrices,
+         "only a target that has them multiplies matrices");
+  if (word == Word::bytes_in_halves) {
+    const auto halves = [&](size_t k, DType dtype) { return reinterpret(dtype, dot->args[k]); };
+    const Expr left = halves(1, DType::uint16);
+    const Expr right = halves(2, DType::int16);
+    const auto high = [](const Expr& both) {
+      return bitcast(DType::int16, apply(Op::shift_right, {both, 8}));
+    };
+    const auto low = [&](const Expr& both) { return high(apply(Op::shift_left, {both, 8})); };
+    return reinterpret(DType::int32,
+                       halves(0, DType::int16) + low(left) * low(right) + high(left) * high(right));
+  }
   if (word == Word::float16s) {
     const auto wide = [&](size_t k) {
       return cast(DType::float32, reinterpret(DType::float16, dot->args[k]));

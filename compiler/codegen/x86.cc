@@ -96,8 +96,7 @@ class X86 : public Instructions {
       return target.has("bf16") ? call(kBfloatDots.at(width), {total, left, right}) : nullptr;
     if (word == Word::bytes_in_halves) {
       Value* pairs = call(kBytePairs.at(width), {left, right});
-      return ir.CreateBitCast(ir.CreateAdd(ir.CreateBitCast(total, pairs->getType()), pairs),
-                              total->getType());
+      return ir.CreateBitCast(accumulate(ir.CreateBitCast(total, pairs->getType()), pairs), total->getType());
     }
     if (word == Word::byte_pairs) {
       Value* pairs = call(kBytePairs.at(width), {left, right});
@@ -106,7 +105,7 @@ class X86 : public Instructions {
     }
     if (target.has("vnni"))
       return call((word == Word::bytes ? kByteDots : kHalfDots).at(width), {total, left, right});
-    return word == Word::halves ? ir.CreateAdd(total, call(kHalfPairs.at(width), {left, right})) : nullptr;
+    return word == Word::halves ? accumulate(total, call(kHalfPairs.at(width), {left, right})) : nullptr;
   }
 
   Value* to_bfloat16(Value* floats) override {
@@ -170,6 +169,9 @@ class X86 : public Instructions {
     product.setDoesNotAccessMemory();
     product.setDoesNotThrow();
   }
+
+  // LLVM would turn an unrolled chain of integer additions into a tree, whose branches spill a register tile.
+  Value* accumulate(Value* total, Value* products) { return hidden(ir.CreateAdd(total, products), "v"); }
 
   bool has_avx512() const { return target.cpu == "x86-64-v4"; }
 

@@ -40,6 +40,7 @@ void check_factors(const Inputs& inputs, Arithmetic arithmetic) {
 
 Expr multiply(const Expr& a, const Expr& b, Arithmetic arithmetic) {
   if (arithmetic == Arithmetic::plain) return a * b;
+  if (arithmetic == Arithmetic::bfloat16_weights) return a * cast(DType::float32, b);
   if (arithmetic == Arithmetic::widened || arithmetic == Arithmetic::byte_blocks)
     return cast(DType::int32, a) * cast(DType::int32, b);
   const auto rounded = [&](const Expr& x) {

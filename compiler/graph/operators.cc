@@ -22,8 +22,8 @@ std::string attributes_of(const op::Window& window) {
 }
 
 const char* suffix_of(op::Arithmetic arithmetic) {
-  constexpr std::array kSuffixes{"",      " widened",         " bfloat16", " float16",
-                                 " tf32", " float16 weights", " in blocks"};
+  constexpr std::array kSuffixes{"",      " widened",         " bfloat16",  " float16",
+                                 " tf32", " float16 weights", " in blocks", " bfloat16 weights"};
   return kSuffixes.at(static_cast<size_t>(arithmetic));
 }
 
@@ -139,6 +139,10 @@ op::Arithmetic arithmetic_of(const Operator& op) {
   if (const auto* matmul = std::get_if<op::MatMul>(&op)) return matmul->arithmetic;
   const auto* conv = std::get_if<op::Conv>(&op);
   return conv != nullptr ? conv->arithmetic : op::Arithmetic::plain;
+}
+
+bool has_narrow_weights(op::Arithmetic arithmetic) {
+  return arithmetic == op::Arithmetic::float16_weights || arithmetic == op::Arithmetic::bfloat16_weights;
 }
 
 std::optional<DType> narrow_type_of(op::Arithmetic arithmetic) {

@@ -47,6 +47,7 @@ enum class Arithmetic : uint8_t {
   // those are summed in float32. Three more inputs give A's scales [..., rows, blocks], B's scales [blocks,
   // columns], and the int32 [blocks, columns] that the sums start at.
   byte_blocks,
+  bfloat16_weights,  // Float32 by bfloat16, in float32.
 };
 
 // Two inputs of rank 2 or more, whose leading axes broadcast. A flag swaps that input's last two axes.
@@ -306,6 +307,9 @@ bool is_control(const Operator& op);
 
 // Plain for any but a matmul or a convolution.
 op::Arithmetic arithmetic_of(const Operator& op);
+
+// Whether it multiplies in float32, and only stores its second operand in 16 bits.
+bool has_narrow_weights(op::Arithmetic arithmetic);
 
 // The type that it rounds both operands to, if that is bfloat16 or float16.
 std::optional<DType> narrow_type_of(op::Arithmetic arithmetic);

@@ -173,6 +173,7 @@ std::string to_flags(const ModelOptions& options) {
   add("--max-extent", options.max_extent ? std::to_string(*options.max_extent) : "");
   add("--context", options.context ? std::to_string(*options.context) : "");
   if (options.last_position) text += " --last-position";
+  add("--cache-precision", options.cache_precision);
   add("--signature", options.signature);
   add("--precision", options.precision == "fp32" ? "" : options.precision);
   add("--max-error", options.max_error);
@@ -236,6 +237,11 @@ std::string canonical_json(const ModelOptions& options) {
   }
   if (options.last_position && !options.context) throw bad_input("--last-position goes with --context");
   if (options.last_position) json["last_position"] = true;
+  if (!options.cache_precision.empty()) {
+    if (options.cache_precision != "fp16" || !options.context)
+      throw bad_input("--cache-precision takes fp16, and goes with --context");
+    json["cache_precision"] = options.cache_precision;
+  }
   try {
     return json.dump();
   } catch (const nlohmann::json::exception&) {
@@ -260,6 +266,7 @@ ModelOptions parse_model_options(const std::string& json) {
     if (parsed.contains("max_extent")) options.max_extent = parsed.at("max_extent").get<int64_t>();
     if (parsed.contains("context")) options.context = parsed.at("context").get<int64_t>();
     options.last_position = parsed.value("last_position", false);
+    options.cache_precision = parsed.value("cache_precision", "");
     return options;
   } catch (const nlohmann::json::exception& error) {
     throw bad_input(std::string("a model's options are malformed: ") + error.what());

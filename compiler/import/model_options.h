@@ -23,6 +23,7 @@ struct ModelOptions {
   std::optional<int64_t> max_extent;
   std::optional<int64_t> context;
   bool last_position = false;
+  std::string cache_precision;  // "fp16", or empty for the model's own.
 };
 
 // In each of these functions, malformed or conflicting options are bad input.

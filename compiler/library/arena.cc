@@ -76,10 +76,10 @@ Arena plan_arena(const Program& program) {
       arena.offsets[buffer] =
           std::exchange(arena.bytes, arena.bytes + hone_aligned(program.buffers[buffer].bytes));
   }
-  const int64_t lasting_bytes = arena.bytes;
+  arena.lasting_bytes = arena.bytes;
   std::vector<Life> placed;  // By offset.
   for (Life& life : lives) {
-    life.offset = lasting_bytes;
+    life.offset = arena.lasting_bytes;
     for (const Life& other : placed) {
       if (other.last < life.first || life.last < other.first) continue;
       if (life.offset + life.bytes <= other.offset) break;

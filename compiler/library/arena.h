@@ -12,7 +12,8 @@ namespace hone {
 struct Arena {
   std::vector<int64_t> offsets;  // For each of the program's buffers; a multiple of HONE_ALIGNMENT.
   int64_t bytes = 0;
-  int64_t state_bytes = 0;  // The state comes first, and the generator first in it.
+  int64_t lasting_bytes = 0;  // The state and the caches.
+  int64_t state_bytes = 0;    // The state comes first, and the generator first in it.
 };
 
 Arena plan_arena(const Program& program);

@@ -122,6 +122,9 @@ Graph load_graph(const std::filesystem::path& model, const ModelOptions& options
   }
   Graph graph = optimize(import_model(model, options));
   if ((target.is_gpu() || target.is_hexagon()) && widen_block_weights(graph)) remove_dead_nodes(graph);
+  if (options.cache_precision == "fp16") narrow_caches(graph);
+  const bool is_as_stored = products == op::Arithmetic::plain && options.max_error.empty();
+  if (graph.context && is_as_stored && !target.is_gpu() && !target.is_hexagon()) narrow_exact_weights(graph);
   if (products == op::Arithmetic::plain && recipe.empty()) return graph;
   if (target.is_gpu()) {
     use_tensor_cores(graph, products);

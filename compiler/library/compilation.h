@@ -18,7 +18,7 @@
 namespace hone {
 
 // Rises whenever a task's key or a schedule comes to mean other code. Costs logged under another are stale.
-inline constexpr int64_t kCodegenVersion = 4;
+inline constexpr int64_t kCodegenVersion = 5;
 
 struct TaskSummary {
   std::string key;

@@ -62,7 +62,7 @@ std::vector<Field> add_fault_messages(codegen::Unit& unit, const Program& progra
 }
 
 // The fields of a HoneContext.
-std::vector<Field> context_fields(const Program& program) {
+std::vector<Field> context_fields(const Program& program, int64_t end) {
   if (!program.context) return std::vector<Field>(sizeof(HoneContext) / sizeof(int64_t), int64_t{0});
   const auto& [fresh, total] = *program.context;
   int64_t cache_dims = 0;
@@ -75,11 +75,10 @@ std::vector<Field> context_fields(const Program& program) {
       cache_dims |= int64_t{1} << dim->integer;
     }
   }
-  return {total->range.max, fresh.as_integer() ? -1 : fresh->integer, total->integer, cache_dims,
-          program.is_for_timing ? program.sizes.back()[total->integer] : 0};
+  return {total->range.max, fresh.as_integer() ? -1 : fresh->integer, total->integer, cache_dims, end};
 }
 
-// The fields of a HoneModel from `weights` to `has_generator`.
+// The fields of a HoneModel from `weights` to `has_generator`, and the end of its context.
 struct Body {
   Symbol weights;
   int64_t arena_bytes = 0;
@@ -91,6 +90,7 @@ struct Body {
   Symbol blocks;
   int64_t state_bytes = 0;
   bool has_generator = false;
+  int64_t cache_end = 0;
 };
 
 void add_model(codegen::Unit& unit, const Program& program, const Machine& machine,
@@ -136,7 +136,7 @@ void add_model(codegen::Unit& unit, const Program& program, const Machine& machi
                             unit.add_table("faults", faults),
                             std::ssize(faults),
                             Symbol{on_dsp ? "skeleton" : ""}};
-  std::ranges::copy(context_fields(program), std::back_inserter(fields));
+  std::ranges::copy(context_fields(program, body.cache_end), std::back_inserter(fields));
   unit.add_table("hone_model", fields);
   for (const std::string function : {"create", "run", "profile", "output_shape", "result_shape", "rewind",
                                      "positions", "seed", "destroy", "error", "explain", "manifest"}) {
@@ -250,7 +250,8 @@ codegen::Unit make_model_unit(const Program& program, const Machine& machine, co
              most_arguments,
              add_blocks(unit, program, arena),
              arena.state_bytes,
-             std::ranges::count(program.buffers, Storage::generator, &Buffer::storage) > 0});
+             std::ranges::count(program.buffers, Storage::generator, &Buffer::storage) > 0,
+             arena.lasting_bytes});
   if (machine.target.is_gpu())
     add_gpu_model(unit, program, machine.target, kernels, weights.size(), info.name);
   if (machine.target.is_hexagon())

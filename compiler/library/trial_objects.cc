@@ -5,6 +5,7 @@
 #include "compiler/codegen/compile_unit.h"
 #include "compiler/codegen/link.h"
 #include "compiler/expr/rewrite.h"
+#include "compiler/graph/attention.h"
 #include "compiler/library/kernel_table.h"
 #include "compiler/library/ptxas.h"
 #include "compiler/tasks/sizes.h"
@@ -46,7 +47,7 @@ double noise_of(const Program& program, const Target& target) {
     if (const auto* blocks = std::get_if<op::BlockMatMul>(&task.anchor);
         blocks != nullptr && blocks->rounds_data)
       noise = kRoundingNoise;
-    if (arithmetic != op::Arithmetic::plain)
+    if (arithmetic != op::Arithmetic::plain && arithmetic != op::Arithmetic::bfloat16_weights)
       noise = std::max(noise, is_for_tensor_cores(arithmetic, target) ? kTensorCoreNoise : kRoundingNoise);
     sums = sums || std::ranges::any_of(task.definition.stages, sums_floats);
   }
@@ -152,7 +153,11 @@ std::string make_task_workload(const Program& program, const Task& task, const T
   const TrialData data = make_trial_data(task, workload.dims());
   for (size_t i = 0; i < task.inputs.size(); ++i) {
     const Operand& input = task.inputs[i];
-    workload.add_operand(input.constant ? HONE_WEIGHT : HONE_ACTIVATION, input.type.dtype,
+    // Like weights, the keys and values of earlier runs have left the processor's caches.
+    const bool is_held = std::holds_alternative<op::Attention>(task.anchor) &&
+                         std::cmp_less_equal(i, kValues) &&
+                         task.typical(input.type.shape[2]) > task.typical(task.output.type.shape[2]);
+    workload.add_operand(input.constant || is_held ? HONE_WEIGHT : HONE_ACTIVATION, input.type.dtype,
                          span_of(input.layout, input.type.shape), data.ranges[i]);
   }
   workload.add_output(task.output.type.dtype, span_of(task.output.layout, task.output.type.shape),
@@ -162,7 +167,11 @@ std::string make_task_workload(const Program& program, const Task& task, const T
 }
 
 std::string make_model_workload(const Program& program, const Target& target, double least_noise) {
-  Workload workload(program, program.sizes.back());
+  Size size = program.sizes.back();
+  // A new session holds no positions.
+  if (program.context)
+    size[program.context->dimension->integer] = evaluate_extent(program.context->fresh, size);
+  Workload workload(program, size);
   for (const ProgramPort& input : program.inputs) {
     workload.add_operand(HONE_ACTIVATION, input.type.dtype, element_count(input.type.shape), input.range);
   }

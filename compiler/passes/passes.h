@@ -81,6 +81,17 @@ bool recognize_attention(Graph& graph);
 // What makes an attention's queries and its mask becomes part of its formulas.
 bool fuse_into_attention(Graph& graph);
 
+// A table that is both looked up and multiplied by becomes one constant, however an exporter has transposed
+// it.
+bool tie_embeddings(Graph& graph);
+
+// Stores a matmul's float32 weights as bfloat16 where that changes none of them, as in a model that was
+// trained so.
+bool narrow_exact_weights(Graph& graph);
+
+// Keeps a decoder's caches in float16. One whose caches are inside branches is bad input.
+void narrow_caches(Graph& graph);
+
 // For a target with no kernel for weights in blocks: decodes them, for a matmul in float32.
 bool widen_block_weights(Graph& graph);
 

@@ -43,7 +43,7 @@ TimedLibrary::TimedLibrary(Graph graph, std::vector<Layer> layers, const Recipe&
   const Program program =
       program_of(lower_precision(graph, layers, recipe, rounded), options, machine.target);
   const Compilation compilation(program, machine);
-  compilation.write_shared_library({}, {kName}, file, true);
+  compilation.write_shared_library({}, {kName}, file);
   const std::vector<std::string> tasks = compilation.workload_steps({});
   for (const hone::Step& step : Regions(program).resolve({}).steps)
     steps_.push_back({tasks[steps_.size()], layers_of(step.nodes), only_encodes(step.nodes)});

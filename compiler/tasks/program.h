@@ -101,8 +101,6 @@ struct Program {
   std::vector<std::pair<std::string, std::string>> layers;
   std::string options = "{}";  // That the model was imported with, as JSON.
   std::optional<Context> context;
-  // Each run then has the positions of the largest tuned size, whatever the session holds.
-  bool is_for_timing = false;
 };
 
 // Fuses nodes into kernels, chooses each tensor's layout, and offers other ways. `Regions`

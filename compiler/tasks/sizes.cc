@@ -120,10 +120,6 @@ bool sets_extent_from_data(const Program& program, const Block& block) {
 }
 
 Program with_typical_extents(Program program) {
-  program.is_for_timing = true;
-  for (Buffer& buffer : program.buffers) {
-    if (buffer.storage == Storage::cache) buffer.storage = Storage::state;
-  }
   for (Block& block : program.blocks) {
     if (sets_extent_from_data(program, block))
       block.assignments[0].value = program.sizes.back()[block.assignments[0].dimension->integer];

@@ -41,6 +41,10 @@ void LoadedModel::bind(const std::vector<Pointer>& ports, int64_t inputs, Pointe
   dims_ = dims;
 }
 
+Probe::Outcome LoadedModel::advance() {
+  return probe_.call(function("run"), {session_, ports_.address(), outputs_, dims_});
+}
+
 Probe::Outcome LoadedModel::run(Probe::Times times, Pointer step_times) {
   return probe_.call(profile_, {session_, ports_.address(), outputs_, dims_, step_times}, times);
 }

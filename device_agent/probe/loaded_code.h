@@ -36,6 +36,8 @@ class LoadedModel {
   Pointer session() const { return session_; }
   void bind(const std::vector<Pointer>& ports, int64_t inputs, Pointer dims);
   // Adds each step's time to its entry at `step_times`, unless that is 0.
+  // Through NAME_run, after which a decoder holds more positions. The other goes through NAME_profile.
+  Probe::Outcome advance();
   Probe::Outcome run(Probe::Times times = {}, Pointer step_times = 0);
   // The message for the last call's status.
   std::string explain(int32_t status);

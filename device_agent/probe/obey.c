@@ -27,7 +27,7 @@ static bool start_threads(int64_t count) {
 
 static char* move_arena(int64_t bytes) {
   free(arena);
-  arena = hone_allocate_arena(bytes);
+  arena = hone_allocate_arena(bytes, 0);
   return arena;
 }
 

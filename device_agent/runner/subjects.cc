@@ -67,7 +67,7 @@ std::vector<Packing> read_packings(Probe& probe, Pointer address, int64_t count)
 // Bytes, floats and packed 16-bit weights only ever enter arithmetic. Other integers may be indices.
 bool takes_made_up_values(const HoneOperand& operand, bool is_packed) {
   return operand.role == HONE_WEIGHT && (operand.element_bytes <= (is_packed ? 2 : 1) ||
-                                         (operand.element == HONE_FLOAT && operand.element_bytes == 4));
+                                         (operand.element == HONE_FLOAT && operand.element_bytes <= 4));
 }
 
 class KernelSubject : public Subject {
@@ -191,7 +191,11 @@ class LibrarySubject : public Subject {
   Probe::Outcome run(const Operands& set, Probe::Times times, Pointer step_times = 0) {
     if (std::exchange(bound_, &set) != &set)
       model_.bind(set.addresses(), workload_.input_count(), workload_.dims());
-    return model_.run(times, step_times);
+    const Probe::Outcome outcome = model_.run(times, step_times);
+    // A run that is refused takes no time.
+    if (const Check check = check_of(outcome); check.fault && &set == &workload_.for_timing())
+      throw failure(*check.fault);
+    return outcome;
   }
 
   Probe& probe_;

@@ -40,6 +40,7 @@ def main() -> int:
     add("--time", default="5m", help="to tune for, unless that is done; 0 builds from the log (default: 5m)")
     add("--depth", type=_positive, default=PROMPT, metavar="N", help="time only generation, from so far on")
     add("--context", type=_positive, default=DEFAULT_CONTEXT, metavar="N", help="default: %(default)s")
+    add("--cache-precision", choices=["fp16"], help="hone's flag (llama.cpp's cache is always float16)")
     add_common_flags(command, rounds=7)
 
     summary = "compare with ONNX Runtime, and exit with 1 if a case fails"

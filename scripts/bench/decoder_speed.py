@@ -99,6 +99,7 @@ def _library(contest: Contest, threads: int, args: argparse.Namespace) -> tuple[
     library = folder / "library"
     flags: list[str | Path] = [model, "--context", str(args.context), "--last-position"]
     flags += ["--threads", str(threads), "--name", LIBRARY_NAME, "-o", library]
+    flags += ["--cache-precision", args.cache_precision] if args.cache_precision else []
     budget = None if args.time == "0" else args.time
     if budget or (folder / "hone.db").exists():
         return library, tune_once(args.hone, model, flags, folder, threads, budget).seconds

@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 
 from bench.checkout import BIN, ROOT
@@ -26,6 +27,7 @@ from driver import (
     hone,
     needs_arm64_counts,
     output_of,
+    random,
     refusal,
     save_classifier,
 )
@@ -99,6 +101,56 @@ def test_a_prompt_and_a_token_have_their_own_kernels_and_one_copy_of_the_weights
     hone("build", model, *flags, "-o", "out")
     assert Path("out/libmodel.so").stat().st_size < Path(model).stat().st_size + 400_000
     hone("check", "out", model)
+
+
+@pytest.mark.parametrize("is_exact", [False, True])
+@pytest.mark.parametrize("is_copied", [False, True])
+def test_float_embeddings_are_stored_once_and_in_16_bits_only_if_that_is_exact(is_exact, is_copied):
+    model = onnx.load(save_genai_decoder(vocabulary=1 << 15))
+    table = random(WIDTH, 1 << 15)
+    table = (table.view(np.uint32) & 0xFFFF0000).view(np.float32)
+    table[-1, -1] += 0 if is_exact else 1e-6
+    weights = {"table": table, "rows": table.T} if is_copied else {"table": table}
+    for name, value in weights.items():
+        for old in [it for it in model.graph.initializer if it.name == name]:
+            model.graph.initializer.remove(old)
+        model.graph.initializer.append(onnx.numpy_helper.from_array(value, name))
+    if is_copied:
+        model.graph.node.remove(next(node for node in model.graph.node if node.output == ["rows"]))
+    onnx.save(model, "model.onnx")
+    Pair(build_and_load("model.onnx", "--context=40")).run(30, 1)
+    stored = table.nbytes // (2 if is_exact else 1)
+    assert stored < Path("out/libmodel.so").stat().st_size < stored + 600_000
+
+
+@pytest.mark.parametrize("form", ["genai", "optimum"])
+def test_a_float16_cache_is_rounded_and_no_more(form):
+    pair = Pair(build_and_load(FORMS[form][0](), "--context=60", "--cache-precision=fp16"))
+    for fresh in (40, 1, 1):
+        feed = pair.feed(fresh)
+        expected = pair.oracle.run(feed)
+        assert 1e-5 < np.linalg.norm(pair.session.run(feed)[0] - expected) / np.linalg.norm(expected) < 3e-3
+    hone("check", "out", "model.onnx")
+
+
+@pytest.mark.parametrize("bits", [None, 4])
+def test_an_error_budget_quantises_a_decoder(bits):
+    model = save_genai_decoder(bits, vocabulary=8192)
+    ids = np.random.default_rng(0).integers(0, 8192, (24, 1, 20))
+    np.savez("samples.npz", input_ids=ids, attention_mask=np.ones_like(ids))
+    flags = ["--context=40", "--threads=1", "--max-error=3%"]
+    job = hone("tune", model, *flags, "--calibration=samples.npz", "--trials=1", "-o", "tuned")
+    assert job["output_error"] <= 0.03
+    library = build_and_load(model, *flags)
+    assert {it["precision"] for it in library["manifest"]["layers"]} <= {"fp32", "fp16_weights", "int8_groups"}
+    pair = Pair(library)
+    for fresh in (20, 1, 1):
+        feed = pair.feed(fresh)
+        expected = pair.oracle.run(feed)
+        assert np.linalg.norm(pair.session.run(feed)[0] - expected) < 0.03 * np.linalg.norm(expected)
+
+    np.savez("samples.npz", input_ids=ids, attention_mask=np.ones((24, 1, 21), np.int64))
+    assert "total_length=21, which must be fresh" in refusal("tune", model, *flags, "--calibration=samples.npz")
 
 
 def test_a_full_context_is_a_status_and_changes_nothing():
@@ -180,10 +232,12 @@ def test_a_long_context_builds_and_takes_memory_only_as_it_fills():
 def test_tuning_gives_a_right_library_that_the_log_rebuilds(form):
     save, flags = FORMS[form]
     flags = [*flags, "--context=48", "--threads=2"]
-    hone("tune", save(), *flags, "--trials=60", "-o", "tuned")
+    job = hone("tune", save(), *flags, "--trials=60", "-o", "tuned")
+    # A run that is refused, as a second prompt would be, takes a few nanoseconds.
+    assert min(job["default_cost"], job["tuned_cost"]) > 2000
     assert hone("db", "sql", "SELECT DISTINCT status FROM trial_log") == [{"status": "ok"}]
     Pair(build_and_load("model.onnx", *flags)).run(30, 1, 1, 5)
-    assert files_in("tuned") == {name: it for name, it in files_in("out").items()}
+    assert files_in("tuned") == files_in("out")
 
 
 def test_bench_reports_tokens_a_second():
@@ -243,6 +297,8 @@ def test_the_manifest_names_the_context():
         (save_genai_decoder, ["--context=8", "--dim=total_length=4"], "--context binds the dimension"),
         (save_genai_decoder, ["--context=8", "--constant=past_key_values.0.key=0"], "is a cache of --context"),
         (save_merged_decoder, ["--context=8"], "--dim frames="),
+        (save_merged_decoder, ["--context=8", FRAMES, "--cache-precision=fp16"], "such as a branch"),
+        (save_genai_decoder, ["--context=8", "--cache-precision=int8"], "--cache-precision takes fp16"),
         (
             lambda: save_optimum_decoder('Concat<axis = 2>(k, "past_key_values.0.key")'),
             ["--context=8"],

@@ -75,7 +75,9 @@ Expr PackedWeights::read_row(const Site& site, int64_t vector, const Expr& step,
       offset(chunk_, row * nest_.cut.width + vector * type.lanes / nest_.instruction.rows_together(),
              column_bytes());
   if (!format_.narrow) return load(type, address, true);
-  if (is_float(type.dtype)) return cast(type.dtype, load({DType::float16, type.lanes}, address, true));
+  const bool is_bfloat = nest_.task.inputs[format_.operand].type.dtype == DType::bfloat16;
+  if (is_float(type.dtype))
+    return cast(type.dtype, load({is_bfloat ? DType::bfloat16 : DType::float16, type.lanes}, address, true));
   return reinterpret(DType::int32, cast(DType::int16, load({DType::int8, 2 * type.lanes}, address, true)));
 }
 

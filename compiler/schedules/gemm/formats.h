@@ -15,7 +15,7 @@ class PackedWeights : public FormatOfB {
     int64_t operand = 1;
     int64_t header_bytes = 0;  // Before the first panel.
     int64_t rows_in_step = 1;  // Of the panel's width.
-    bool narrow = false;       // int16 is stored as int8, or float32 as float16, and widened as it is read.
+    bool narrow = false;       // int16 is stored as int8, or float32 in 16 bits, and widened as it is read.
   };
 
   PackedWeights(Nest& nest, const Format& format) : nest_(nest), format_(format) {}

@@ -23,8 +23,7 @@ Kernel lower_direct(const Task& task, const Machine& machine, const GemmSchedule
   }
 
   FusedEpilogue epilogue(nest, operands);
-  const bool narrow =
-      schedule.weights == Weights::narrow || arithmetic_of(task.anchor) == op::Arithmetic::float16_weights;
+  const bool narrow = schedule.weights == Weights::narrow || has_narrow_weights(arithmetic_of(task.anchor));
   std::unique_ptr<SourceOfA> a;
   if (operands.packs_rows) {
     a = std::make_unique<PackedRows>(nest, operands);

@@ -28,7 +28,7 @@ bool takes(const Task& task) {
       !task.fused_stages.empty())
     return false;
   const Expr depth = element_count(task.definition.stages[0].reduce_shape);
-  if (arithmetic_of(task.anchor) == op::Arithmetic::float16_weights && !is_prepacked(task)) return false;
+  if (has_narrow_weights(arithmetic_of(task.anchor)) && !is_prepacked(task)) return false;
   if (arithmetic_of(task.anchor) != op::Arithmetic::plain) return depth->range.min > 0;
   const DType dtype = task.inputs[0].type.dtype;
   return (dtype == DType::float32 || dtype == DType::float64) && !depth.is(0);

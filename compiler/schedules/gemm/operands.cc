@@ -70,7 +70,7 @@ Instruction instruction_for(const Task& task, const Target& target, bool byte_pa
   const Type accumulator{sum.type.dtype, static_cast<int>(target.vector_bytes / size_of(sum.type.dtype))};
   Instruction own{
       .accumulator = accumulator, .element = accumulator.dtype, .registers = target.vector_registers};
-  if (arithmetic == op::Arithmetic::plain || arithmetic == op::Arithmetic::float16_weights) return own;
+  if (arithmetic == op::Arithmetic::plain || has_narrow_weights(arithmetic)) return own;
   own.word = byte_pairs ? Word::byte_pairs : word_for(task, target);
   own.element = narrow_type_of(arithmetic).value_or(own.word == Word::halves ? DType::int16 : DType::uint8);
   own.depth = 4 * own.rows_together() / size_of(own.element);

@@ -106,7 +106,12 @@ void GroupProducts::multiply(const Site& site, RegisterTile& tile, const Steps& 
       const Expr zero = form_.lowering() > 0 ? zeros[k] - form_.lowering() : zeros[k];
       return fma(fma(zero, of_row[1], sum * of_row[0]), scales[k], old);
     };
-    if (waits) return tile.update_stored(waiting_, width, add_group);
+    // A load that has a name stays in the loop. Others would be lifted out of it, into registers that are not
+    // there.
+    if (waits)
+      return tile.update_stored(waiting_, width, [&](int64_t row, int64_t k, const Expr& old) {
+        return add_group(row, k, b.let(old));
+      });
     tile.update([&](int64_t row, int64_t k) { return add_group(row, k, tile.at(row, k)); });
   });
   if (waits) tile.reload(waiting_, width);

@@ -55,7 +55,9 @@ Expr BlockWeights::read(const Site& site, int64_t vector, const Expr& step) {
                               step % in_group / fields * form_.lanes(), kWordBytes);
   const int64_t bytes = size_of(form_.instruction.element);
   const DType dtype = bytes == 1 ? DType::uint8 : bytes == 2 ? DType::uint16 : DType::uint32;
-  Expr codes = load({dtype, static_cast<int>(form_.lanes() * form_.elements_in_field())}, address, true);
+  // Each field loads its word again, which leaves the registers to the sums.
+  Expr codes =
+      nest_.b.let(load({dtype, static_cast<int>(form_.lanes() * form_.elements_in_field())}, address, true));
   if (field > 0) codes = apply(Op::shift_right, {codes, field * form_.op.bits});
   if (field + 1 < fields) codes = apply(Op::bit_and, {codes, (1 << form_.op.bits) - 1});
   if (form_.lowering() > 0) codes = apply(Op::bit_xor, {codes, form_.lowering()});
