@@ -78,7 +78,7 @@ bool is_quantized(const Graph& graph) {
 Graph optimize_part(Graph graph, bool is_of_decoder) {
   remove_dead_nodes(graph);
   if (is_of_decoder) run(raise_last_position, graph);
-  if (is_of_decoder) run(tie_embeddings, graph);
+
   for (Node& node : graph.nodes) {
     for (auto* body : bodies_of(node.op))
       *body = std::make_shared<const Graph>(optimize_part(**body, is_of_decoder));
@@ -90,6 +90,7 @@ Graph optimize_part(Graph graph, bool is_of_decoder) {
     run(narrow_products, graph);
   }
   settle(kPasses, kLatePasses, graph);
+  if (is_of_decoder) run(tie_embeddings, graph);
   if (is_of_decoder) run(recognize_attention, graph);
   run(fuse_into_attention, graph);
   run(zero_dead_weights, graph);

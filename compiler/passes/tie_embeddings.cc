@@ -7,8 +7,6 @@
 namespace hone {
 namespace {
 
-const Operator kSwap = op::Transpose{{1, 0}};
-
 // Tiles keep both matrices' lines in the cache.
 bool is_transpose_of(const Tensor& a, const Tensor& b) {
   constexpr int64_t kTile = 16;
@@ -29,25 +27,13 @@ bool is_transpose_of(const Tensor& a, const Tensor& b) {
   return true;
 }
 
-// Rows of a constant's transpose are its columns.
-Replacement gather_columns(Rewriter& g, const Node& gather) {
-  const Node& table = g[gather.inputs[0]];
-  if (table.op != kSwap || g.constant(table.inputs[0]) == nullptr || g.used_once(table.inputs[0])) return {};
-  op::Transpose to_last;
-  for (int64_t axis = 1; axis <= std::ssize(gather.type.shape); ++axis)
-    to_last.permutation.push_back(axis % std::ssize(gather.type.shape));
-  return g.add(to_last, {g.add(op::Gather{1}, {table.inputs[0], gather.inputs[1]})});
-}
-
 }  // namespace
 
 bool tie_embeddings(Graph& graph) {
   std::vector<NodeId> tables;
   return apply_rule(graph, [&](Rewriter& g, const Node& node) -> Replacement {
-    if (node.op == Operator(op::Gather{0})) {
-      if (g.constant(node.inputs[0]) != nullptr) tables.push_back(node.inputs[0]);
-      return gather_columns(g, node);
-    }
+    if (node.op == Operator(op::Gather{0}) && g.constant(node.inputs[0]) != nullptr)
+      tables.push_back(node.inputs[0]);
     const auto* matmul = node.as<op::MatMul>();
     const Tensor* weights = matmul != nullptr ? g.constant(node.inputs[1]) : nullptr;
     if (weights == nullptr) return {};

@@ -92,10 +92,10 @@ def test_attention_is_one_kernel_and_no_tensor_is_square(form):
 
 
 def test_a_prompt_and_a_token_have_their_own_kernels_and_one_copy_of_the_weights():
-    model = save_genai_decoder(bits=4, level=4, vocabulary=1 << 16)
+    model = save_genai_decoder(bits=4, level=4, vocabulary=1 << 17)
     flags = ["--context=64", "--last-position", "--threads=1"]
     shapes = [task["shape"] for task in hone("tasks", model, *flags) if task["kind"] in ("matmul", "attention")]
-    assert f"1x{WIDTH}x{1 << 16}" in shapes
+    assert f"1x{WIDTH}x{1 << 17}" in shapes
     for size in ("fresh=1", "fresh=64"):
         assert sum(shape.endswith(size) or f"{size}," in shape for shape in shapes) == 4
     hone("build", model, *flags, "-o", "out")
