@@ -58,7 +58,8 @@ std::vector<double> time_tokens(LoadedLibrary& library, const Inputs& like, doub
   time_runs(library, seconds, [&] {
     for (int64_t held = first; held < first + count; ++held) {
       hold_positions(library, like, held);
-      library.set_inputs(next_inputs(library.manifest(), like, held, 1));
+      const Inputs token = next_inputs(library.manifest(), like, held, 1);
+      library.set_inputs({token.tensors, token.dims});
       costs.push_back(library.run());
     }
     return std::reduce(costs.end() - count, costs.end());
@@ -204,7 +205,8 @@ void bench_here(const Flags& flags) {
   const int64_t held =
       manifest.context ? earlier_positions(manifest, inputs).value_or(flags.held.value_or(0)) : 0;
   if (manifest.context) hold_positions(library, inputs, held);
-  library.set_inputs(inputs);
+  // A decoder's run that fails adds no positions, so there made-up values must suit too.
+  library.set_inputs({inputs.tensors, inputs.dims, inputs.are_made_up && !manifest.context});
   const auto run = [&](std::vector<double>* steps = nullptr) {
     if (manifest.context) library.rewind(held);
     return library.run(steps);

@@ -40,8 +40,16 @@ struct Flags {
   bool json = false;
 };
 
+// Inside branches and loops too.
+bool has_node(const Graph& graph, const std::function<bool(const Node&)>& is_it) {
+  return std::ranges::any_of(graph.nodes, [&](Node node) {
+    return is_it(node) ||
+           std::ranges::any_of(bodies_of(node.op), [&](const auto* body) { return has_node(**body, is_it); });
+  });
+}
+
 double default_tolerance(const ModelOptions& options, const Graph& graph) {
-  const auto has = [&](const auto& is_it) { return std::ranges::any_of(graph.nodes, is_it); };
+  const auto has = [&](const auto& is_it) { return has_node(graph, is_it); };
   if (!options.max_error.empty()) return parse_error_budget(options.max_error);
   const auto rounds_to_bytes = [](const Node& node) {
     return is_function(node, "quantize") ||

@@ -80,7 +80,10 @@ DecoderPorts find_decoder_ports(std::vector<DeclaredInput>& inputs, const Names&
 
   DeclaredInput* mask =
       find_input(inputs, {tokens->name == "decoder_input_ids" ? "decoder_attention_mask" : "attention_mask"});
-  decoder.has_mask = mask != nullptr;
+  const DeclaredInput* encoded = find_input(inputs, {"encoder_hidden_states"});
+  const bool is_of_encoder = mask != nullptr && encoded != nullptr && !mask->shape->back().name.empty() &&
+                             mask->shape->back() == encoded->shape->at(1);
+  decoder.has_mask = mask != nullptr && !is_of_encoder;
   if (decoder.has_mask) {
     DeclaredExtent& covered = mask->shape->back();
     if (covered.value >= 0)
@@ -88,7 +91,7 @@ DecoderPorts find_decoder_ports(std::vector<DeclaredInput>& inputs, const Names&
     if (!covered.name.empty() && covered.name != decoder.fresh) decoder.total = covered.name;
     covered.name = decoder.total;
   }
-  const DeclaredInput* encoded = find_input(inputs, {"encoder_hidden_states"});
+
   for (const DecoderPorts::Cache& cache : decoder.caches) {
     DeclaredInput& input = *std::ranges::find(inputs, cache.input, &DeclaredInput::name);
     if (!cache.is_cross) {

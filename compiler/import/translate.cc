@@ -73,6 +73,11 @@ void keep_real_problems(Refusal& guessed, const Refusal& fixed) {
 Error refuse(Refusal refusal, InputBinder::Shortfall shortfall, const std::string& file) {
   constexpr int64_t kSuggestedBound = 1024;
   std::vector<std::string> parts = refusal.describe();
+  if (shortfall.mended.context && !refusal.problems.empty()) {
+    parts.emplace_back(
+        "If a size is the cause, give a --context within the model's own positions, or limit a run's new "
+        "positions with --dim NAME=1..512.");
+  }
   const size_t causes = parts.size();
   for (const std::string& cause : shortfall.narrowed)
     parts.push_back(cause + "\n  Only some of the sizes in the --dim range suit it.");

@@ -64,8 +64,8 @@ Replacement product_behind(const Rewriter& g, NodeId id, std::vector<Term>& term
   return {};
 }
 
-// The keys or the values as [batch, key heads, positions, size], from before they were repeated. With
-// `terms`, also from before they were scaled.
+// The keys or the values as [batch, key heads, positions, size], from before they were repeated or widened.
+// With `terms`, also from before they were scaled.
 NodeId unrepeated(Rewriter& g, NodeId operand, bool is_transposed, std::vector<Term>* terms) {
   Shape shape = g.shape(operand);
   if (is_transposed) std::swap(shape[2], shape[3]);
@@ -87,6 +87,10 @@ NodeId unrepeated(Rewriter& g, NodeId operand, bool is_transposed, std::vector<T
     }
     if (const std::optional<Indices> behind = indices_behind(g, g[id], at)) {
       at = *behind;
+      id = g[id].inputs[0];
+    } else if (const auto* function = g[id].as<op::Elementwise>();
+               function != nullptr &&
+               function->formula == cast(DType::float32, argument(0, DType::float16))) {
       id = g[id].inputs[0];
     } else if (const Replacement next = terms != nullptr ? unscaled(g, g[id], scales) : Replacement()) {
       id = *next;

@@ -61,7 +61,11 @@ Place settle_in(ProgramWriter& writer, const Cache& cache, const Place& value, b
   const Place first = is_cross ? whole : with_positions(cache, 0, context.fresh);
   if (!is_empty || value.type != first.type) {
     throw bad_input("--context: output '" + cache.name + "' is not its input " +
-                    (is_cross ? "as the first run wrote it" : "with the new positions appended"));
+                    (is_cross ? "as the first run wrote it" : "with the new positions appended") +
+                    (context.fresh.is(1)
+                         ? ""
+                         : ". If the model takes only one token after its first run, give --dim " +
+                               context.fresh->name + "=1"));
   }
   writer.copy_to(value, first, cache.name);
   return whole;

@@ -127,7 +127,10 @@ class Fuser {
 
   void run() {
     std::map<int64_t, Edge> edges;
-    for (const Edge& edge : find_edges(program_)) edges[edge.from] = edge;
+    for (const Edge& edge : find_edges(program_)) {
+      if (!reads_tied_table(program_.steps[edge.from]) && !reads_tied_table(program_.steps[edge.to]))
+        edges[edge.from] = edge;
+    }
     for (const auto& start : edges) {
       std::vector<Edge> path{{.to = start.first, .input = -1}};
       while (path.size() < kMostStages && edges.contains(path.back().to)) {
@@ -142,6 +145,16 @@ class Fuser {
     int64_t task = 0;
     double saving = 0;
   };
+
+  // Only a gather that stands alone can read a table as a matmul has packed it.
+  bool reads_tied_table(const Step& step) const {
+    if (program_.tasks[step.task].kind != Kind::gather || !program_.tasks[step.task].inputs[0].constant)
+      return false;
+    return std::ranges::any_of(program_.steps, [&](const Step& other) {
+      return program_.tasks[other.task].kind == Kind::matmul &&
+             std::ranges::count(other.arguments, step.arguments[0].buffer, &Argument::buffer) > 0;
+    });
+  }
 
   // Equal layers are judged once.
   const std::optional<Fusion>& fusion_of(const std::vector<Edge>& path) {

@@ -1,4 +1,4 @@
-"""Small decoders with seeded weights, in the forms that exporters write, and ONNX Runtime stepping through them."""
+"""Small decoders in the forms that exporters write, and ONNX Runtime stepping through them."""
 
 import numpy as np
 import onnxruntime as ort
@@ -39,8 +39,8 @@ def save_genai_decoder(bits=None, level=0, window=-1, vocabulary=VOCABULARY):
             return f"{result} = MatMul({data}, {name})"
         weights[name] = codes(columns, depth // 32, 4 * bits, seed=len(weights))
         weights[f"{name}_scales"] = random(columns, depth // 32, seed=len(weights)) / 2 ** (bits + 2)
-        return f"""{result} = com.microsoft.MatMulNBits<K = {depth}, N = {columns}, bits = {bits}, block_size = 32,
-            accuracy_level = {level}>({data}, {name}, {name}_scales)"""
+        return f"""{result} = com.microsoft.MatMulNBits<K = {depth}, N = {columns}, bits = {bits},
+            block_size = 32, accuracy_level = {level}>({data}, {name}, {name}_scales)"""
 
     head = linear("logits", "n2", "table", WIDTH, vocabulary)
     weights["flat"] = np.array([vocabulary, -1])
@@ -48,8 +48,10 @@ def save_genai_decoder(bits=None, level=0, window=-1, vocabulary=VOCABULARY):
         "rows = Transpose(table)  x0 = Gather(rows, input_ids)"
         if bits is None
         else f"""rows = Reshape(table, flat)
-            x0 = com.microsoft.GatherBlockQuantized<bits = {bits}, block_size = 32>(rows, input_ids, table_scales)""",
-        """count = ReduceSum<keepdims = 0>(attention_mask, one)  last = Sub(count, one)  ends = Cast<to = 6>(last)
+            x0 = com.microsoft.GatherBlockQuantized<bits = {bits}, block_size = 32>(
+                rows, input_ids, table_scales)""",
+        """count = ReduceSum<keepdims = 0>(attention_mask, one)  last = Sub(count, one)
+        ends = Cast<to = 6>(last)
         shape = Shape(attention_mask)  length = Gather(shape, second)  total = Cast<to = 6>(length)
         n0 = SimplifiedLayerNormalization(x0, gain)""",
     ]
@@ -58,7 +60,8 @@ def save_genai_decoder(bits=None, level=0, window=-1, vocabulary=VOCABULARY):
             linear(f"qkv{k}", f"n{k}", f"w{k}", WIDTH, (HEADS + 2 * KEY_HEADS) * SIZE),
             f"""a{k}, "present.{k}.key", "present.{k}.value" = com.microsoft.GroupQueryAttention<
                 num_heads = {HEADS}, kv_num_heads = {KEY_HEADS}, do_rotary = 1, local_window_size = {window}>(
-                qkv{k}, "", "", "past_key_values.{k}.key", "past_key_values.{k}.value", ends, total, cosines, sines)""",
+                qkv{k}, "", "", "past_key_values.{k}.key", "past_key_values.{k}.value",
+                ends, total, cosines, sines)""",
             linear(f"o{k}", f"a{k}", f"u{k}", WIDTH, WIDTH),
             f'n{k + 1}, "", "", x{k + 1} = com.microsoft.SkipSimplifiedLayerNormalization(x{k}, o{k}, gain)',
         ]
@@ -96,9 +99,10 @@ def attention(name, queries, keys, values, mask=None):
     """As PyTorch writes scaled_dot_product_attention out."""
     masked = f"Add({name}_products, {mask})" if mask else f"Identity({name}_products)"
     return f"""{name}_t = Transpose<perm = [0, 1, 3, 2]>({keys})  {name}_k = Mul({name}_t, root)
-        {name}_q = Mul({queries}, root)  {name}_products = MatMul({name}_q, {name}_k)  {name}_scores = {masked}
-        {name}_soft = Softmax({name}_scores)  {name}_nan = IsNaN({name}_soft)
-        {name}_weights = Where({name}_nan, nothing, {name}_soft)  {name}_heads = MatMul({name}_weights, {values})
+        {name}_q = Mul({queries}, root)  {name}_products = MatMul({name}_q, {name}_k)
+        {name}_scores = {masked}  {name}_soft = Softmax({name}_scores)  {name}_nan = IsNaN({name}_soft)
+        {name}_weights = Where({name}_nan, nothing, {name}_soft)
+        {name}_heads = MatMul({name}_weights, {values})
         {name}_rows = Transpose<perm = [0, 2, 1, 3]>({name}_heads)  {name} = Reshape({name}_rows, joined)"""
 
 
@@ -120,8 +124,8 @@ def save_optimum_decoder(present_keys='Concat<axis = 2>("past_key_values.0.key",
         for part in ("key", "value")
     )
     return save_model(
-        f"""(int64[batch, fresh] input_ids, {past}, int64[batch, total] attention_mask, int64[batch, fresh] position_ids)
-            => (float[] logits, {present}) {{
+        f"""(int64[batch, fresh] input_ids, {past}, int64[batch, total] attention_mask,
+            int64[batch, fresh] position_ids) => (float[] logits, {present}) {{
             words = Gather(table, input_ids)  places = Gather(positions, position_ids)  x = Add(words, places)
             {heads_of("q", "x", "wq")} {heads_of("k", "x", "wk")} {heads_of("v", "x", "wv")}
             "present.0.key" = {present_keys}
@@ -129,7 +133,8 @@ def save_optimum_decoder(present_keys='Concat<axis = 2>("past_key_values.0.key",
             {repeated} {causal("earlier", "keys")}
             kept = Cast<to = 9>(attention_mask)  kept4 = Unsqueeze(kept, axes12)  seen = And(earlier, kept4)
             mask = Where(seen, nothing, hidden)  {attention("a", "q", "keys", "values", "mask")}
-            y = Add(x, a)  n = LayerNormalization(y, gain)  tied = Transpose(table)  logits = MatMul(n, tied) }}""",
+            y = Add(x, a)  n = LayerNormalization(y, gain)
+            tied = Transpose(table)  logits = MatMul(n, tied) }}""",
         SHAPES
         | {
             "table": random(VOCABULARY, WIDTH),
@@ -146,13 +151,16 @@ def save_merged_decoder():
     """The decoder of an encoder-decoder: one branch for the first run, and one for those after it."""
 
     def branch(b, keys, values, cross):
-        return f"""{b} () => (float[] {b}logits, float[] {b}keys, float[] {b}values, float[] {b}ck, float[] {b}cv) {{
+        return f"""{b} () => (
+            float[] {b}logits, float[] {b}keys, float[] {b}values, float[] {b}ck, float[] {b}cv) {{
             {b}x = Gather(table, input_ids)  {heads_of(f"{b}q", f"{b}x", "wq")}
             {heads_of(f"{b}k", f"{b}x", "wk")} {heads_of(f"{b}v", f"{b}x", "wv")}
             {b}keys = {keys}  {b}values = {values}  {cross[0]}
             {causal(f"{b}seen", f"{b}keys")}  {b}mask = Where({b}seen, nothing, hidden)
-            {attention(f"{b}a", f"{b}q", f"{b}keys", f"{b}values", f"{b}mask")}  {heads_of(f"{b}cq", f"{b}a", "wq")}
-            {attention(f"{b}c", f"{b}cq", *cross[1:])}  {b}y = Add({b}a, {b}c)  {b}logits = MatMul({b}y, head) }}"""
+            {attention(f"{b}a", f"{b}q", f"{b}keys", f"{b}values", f"{b}mask")}
+            {heads_of(f"{b}cq", f"{b}a", "wq")}
+            {attention(f"{b}c", f"{b}cq", *cross[1:])}  {b}y = Add({b}a, {b}c)
+            {b}logits = MatMul({b}y, head) }}"""
 
     def stored(name):
         return f'"past_key_values.0.{name}"'
@@ -161,16 +169,30 @@ def save_merged_decoder():
         "later",
         f"Concat<axis = 2>({stored('decoder.key')}, laterk)",
         f"Concat<axis = 2>({stored('decoder.value')}, laterv)",
-        ("laterck = Identity(empty)  latercv = Identity(empty)", stored("encoder.key"), stored("encoder.value")),
+        (
+            "laterck = Identity(empty)  latercv = Identity(empty)",
+            stored("encoder.key"),
+            stored("encoder.value"),
+        ),
     )
-    encoded = heads_of("firstck", "encoder_hidden_states", "wk") + heads_of("firstcv", "encoder_hidden_states", "wv")
-    first = branch("first", "Identity(firstk)", "Identity(firstv)", (encoded.replace(")first", ") first"), "firstck", "firstcv"))
+    encoded = (
+        heads_of("firstck", "encoder_hidden_states", "wk")
+        + " "
+        + heads_of("firstcv", "encoder_hidden_states", "wv")
+    )
+    first = branch(
+        "first",
+        "Identity(firstk)",
+        "Identity(firstv)",
+        (encoded, "firstck", "firstcv"),
+    )
     own, cross = ports(1, HEADS, "decoder."), ports(1, HEADS, "encoder.", "frames_out")
     outputs = f"float[] logits, {own[1]}, {cross[1]}"
     return save_model(
-        f"""(int64[batch, fresh] input_ids, float[batch, frames, {WIDTH}] encoder_hidden_states, {own[0]}, {cross[0]},
-            bool[1] use_cache_branch) => ({outputs}) {{
-            {outputs.replace("float[] ", "")} = If<then_branch = {later}, else_branch = {first}>(use_cache_branch) }}""",
+        f"""(int64[batch, fresh] input_ids, float[batch, frames, {WIDTH}] encoder_hidden_states,
+            {own[0]}, {cross[0]}, bool[1] use_cache_branch) => ({outputs}) {{
+            {outputs.replace("float[] ", "")} = If<
+                then_branch = {later}, else_branch = {first}>(use_cache_branch) }}""",
         SHAPES
         | {name: random(WIDTH, WIDTH, seed=seed) / 4 for seed, name in enumerate(("wq", "wk", "wv"))}
         | {
@@ -202,7 +224,9 @@ class Oracle:
         inputs = {port.name: port.shape for port in self.session.get_inputs()}
         self.is_merged = "use_cache_branch" in inputs
         self.caches = {
-            name: np.zeros((batch, shape[1], 0, SIZE), np.float32) for name, shape in inputs.items() if "past" in name
+            name: np.zeros((batch, shape[1], 0, SIZE), np.float32)
+            for name, shape in inputs.items()
+            if "past" in name
         }
         self.positions = 0
 
@@ -215,5 +239,7 @@ class Oracle:
         return logits
 
     def rewind(self, positions):
-        self.caches |= {name: it[:, :, :positions] for name, it in self.caches.items() if "encoder" not in name}
+        self.caches |= {
+            name: it[:, :, :positions] for name, it in self.caches.items() if "encoder" not in name
+        }
         self.positions = positions

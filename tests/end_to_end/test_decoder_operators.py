@@ -38,7 +38,7 @@ def save_node(node, feed, weights, outputs="float[] y"):
     ],
 )
 def test_group_query_attention(attributes, more, fresh, past):
-    # ONNX Runtime takes a second prompt only for one sequence, and a first prompt's positions only if they count up.
+    # ONNX Runtime takes a second prompt only for one sequence.
     batch = 1 if past and fresh > 1 else 2
     feed = {
         "q": 3 * random(batch, fresh, 6 * 32),
@@ -54,7 +54,12 @@ def test_group_query_attention(attributes, more, fresh, past):
     }
     node = f"""y, all_keys, all_values = com.microsoft.GroupQueryAttention<num_heads = 6, kv_num_heads = 2,
         {attributes}>(q, k, v, keys, values, ends, total{more})"""
-    hone("build", save_node(node, feed, angles(), "float[] y, float[] all_keys, float[] all_values"), "-o", "out")
+    hone(
+        "build",
+        save_node(node, feed, angles(), "float[] y, float[] all_keys, float[] all_values"),
+        "-o",
+        "out",
+    )
     assert_right(feed)
 
 
@@ -78,7 +83,9 @@ def test_rotary_embedding(attributes, shape, positions):
 def test_gather_block_quantized_of_bytes(bits, zeros):
     feed = {"ids": np.array([[0, 29, 3], [-1, 7, 7]])}
     weights = {"table": codes(30, 8 * bits), "scales": random(30, 4), "zeros": codes(30, bits // 2, seed=1)}
-    node = f"y = com.microsoft.GatherBlockQuantized<bits = {bits}, block_size = 16>(table, ids, scales{zeros})"
+    node = (
+        f"y = com.microsoft.GatherBlockQuantized<bits = {bits}, block_size = 16>(table, ids, scales{zeros})"
+    )
     hone("build", save_node(node, feed, weights), "-o", "out")
     assert_right(feed)
 
@@ -92,7 +99,9 @@ def test_gather_block_quantized_of_nibbles(kind, zeros):
     model = onnx.load(save_node(node, feed, {"scales": random(2, 3, 4)}))
     for name, shape in {"table": [24, 3, 4], "zeros": [2, 3, 4]}.items():
         stored = codes(int(np.prod(shape)) // 2).tobytes()
-        model.graph.initializer.append(onnx.TensorProto(name=name, data_type=kind, dims=shape, raw_data=stored))
+        model.graph.initializer.append(
+            onnx.TensorProto(name=name, data_type=kind, dims=shape, raw_data=stored)
+        )
     onnx.save(model, "model.onnx")
     hone("build", "model.onnx", "-o", "out")
     assert_right(feed)
@@ -107,7 +116,8 @@ def save_block_product(bits, level, rows="n", block=32, zeros=False, depth=256):
     }
     return save_model(
         f"""(float[{rows}, {depth}] x) => (float[] y) {{ y = com.microsoft.MatMulNBits<K = {depth}, N = 44,
-            bits = {bits}, block_size = {block}, accuracy_level = {level}>(x, w, scales{", zeros" * zeros}) }}""",
+            bits = {bits}, block_size = {block}, accuracy_level = {level}>(
+            x, w, scales{", zeros" * zeros}) }}""",
         weights,
     )
 
@@ -151,6 +161,18 @@ def test_every_target_takes_weights_in_blocks(target):
 
 
 def test_data_of_another_width_is_refused():
-    text = "(float[2, 40] x) => (float[] y) { y = com.microsoft.MatMulNBits<K = 64, N = 2, block_size = 32>(x, w, s) }"
+    text = """(float[2, 40] x) => (float[] y) {
+        y = com.microsoft.MatMulNBits<K = 64, N = 2, block_size = 32>(x, w, s) }"""
     model = save_model(text, {"w": codes(2, 2, 16), "s": random(2, 2)})
     assert "does not have K columns" in refusal("build", model, "-o", "out")
+
+
+def test_float16_scales_may_be_more_than_the_importer_would_convert():
+    columns, blocks = 1 << 14, 1025
+    text = f"""(float16[1, {16 * blocks}] x) => (float16[] y) {{
+        y = com.microsoft.MatMulNBits<K = {16 * blocks}, N = {columns}, bits = 2,
+            block_size = 16>(x, w, s) }}"""
+    weights = {"w": np.zeros((columns, blocks, 4), np.uint8), "s": np.ones((columns, blocks), np.float16)}
+    assert f"1x{16 * blocks}x{columns}" in [
+        task["shape"] for task in hone("tasks", save_model(text, weights))
+    ]

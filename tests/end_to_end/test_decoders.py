@@ -11,10 +11,13 @@ import pytest
 
 from bench.checkout import BIN, ROOT
 from decoders import (
+    HEADS,
+    POSITIONS,
     VOCABULARY,
     WIDTH,
     Oracle,
     feed_for,
+    ports,
     save_genai_decoder,
     save_merged_decoder,
     save_optimum_decoder,
@@ -30,6 +33,7 @@ from driver import (
     random,
     refusal,
     save_classifier,
+    save_model,
 )
 
 FRAMES = "--dim=frames=9"
@@ -94,13 +98,21 @@ def test_attention_is_one_kernel_and_no_tensor_is_square(form):
 def test_a_prompt_and_a_token_have_their_own_kernels_and_one_copy_of_the_weights():
     model = save_genai_decoder(bits=4, level=4, vocabulary=1 << 17)
     flags = ["--context=64", "--last-position", "--threads=1"]
-    shapes = [task["shape"] for task in hone("tasks", model, *flags) if task["kind"] in ("matmul", "attention")]
+    shapes = [
+        task["shape"] for task in hone("tasks", model, *flags) if task["kind"] in ("matmul", "attention")
+    ]
     assert f"1x{WIDTH}x{1 << 17}" in shapes
     for size in ("fresh=1", "fresh=64"):
         assert sum(shape.endswith(size) or f"{size}," in shape for shape in shapes) == 4
     hone("build", model, *flags, "-o", "out")
     assert Path("out/libmodel.so").stat().st_size < Path(model).stat().st_size + 400_000
     hone("check", "out", model)
+
+
+def test_no_alternative_would_store_tied_embeddings_twice():
+    regions = hone("tasks", save_genai_decoder(bits=4), "--context=4096", "--regions")
+    assert regions
+    assert not [region for region in regions if "gather 1xfreshx32, compute" in json.dumps(region)]
 
 
 @pytest.mark.parametrize("is_exact", [False, True])
@@ -142,7 +154,11 @@ def test_an_error_budget_quantises_a_decoder(bits):
     job = hone("tune", model, *flags, "--calibration=samples.npz", "--trials=1", "-o", "tuned")
     assert job["output_error"] <= 0.03
     library = build_and_load(model, *flags)
-    assert {it["precision"] for it in library["manifest"]["layers"]} <= {"fp32", "fp16_weights", "int8_groups"}
+    assert {it["precision"] for it in library["manifest"]["layers"]} <= {
+        "fp32",
+        "fp16_weights",
+        "int8_groups",
+    }
     pair = Pair(library)
     for fresh in (20, 1, 1):
         feed = pair.feed(fresh)
@@ -150,7 +166,9 @@ def test_an_error_budget_quantises_a_decoder(bits):
         assert np.linalg.norm(pair.session.run(feed)[0] - expected) < 0.03 * np.linalg.norm(expected)
 
     np.savez("samples.npz", input_ids=ids, attention_mask=np.ones((24, 1, 21), np.int64))
-    assert "total_length=21, which must be fresh" in refusal("tune", model, *flags, "--calibration=samples.npz")
+    assert "total_length=21, which must be fresh" in refusal(
+        "tune", model, *flags, "--calibration=samples.npz"
+    )
 
 
 def test_a_full_context_is_a_status_and_changes_nothing():
@@ -222,7 +240,9 @@ def test_a_long_context_builds_and_takes_memory_only_as_it_fills():
     before, session = resident_bytes(), ctypes.c_void_p()
     assert library.model_create(1, ctypes.byref(session)) == 0
     arrays = [np.zeros((1, 4), np.int64), np.ones((1, 4), np.int64), np.empty(VOCABULARY, np.float32)]
-    inputs, outputs = ((ctypes.c_void_p * 2)(*(it.ctypes.data for it in part)) for part in (arrays[:2], arrays[2:]))
+    inputs, outputs = (
+        (ctypes.c_void_p * 2)(*(it.ctypes.data for it in part)) for part in (arrays[:2], arrays[2:])
+    )
     assert library.model_run(session, inputs, outputs, (ctypes.c_int64 * 2)(4, 4)) == 0
     assert resident_bytes() - before < 64 << 20
     library.model_destroy(session)
@@ -244,16 +264,47 @@ def test_bench_reports_tokens_a_second():
     hone("build", save_merged_decoder(), "--context=40", FRAMES, "-o", "out")
     for flags in ([], ["--held=30", "--dim=fresh=2", "--profile"]):
         result = hone("bench", "out", "--time=0.01s", *flags)
-        assert result["prompt_tokens_per_second"] == pytest.approx((2 if flags else 40) * 1e9 / result["median"])
-        assert result["generation_tokens_per_second"] == pytest.approx(1e9 / result["generation_cost_per_token"])
+        assert result["prompt_tokens_per_second"] == pytest.approx(
+            (2 if flags else 40) * 1e9 / result["median"]
+        )
+        assert result["generation_tokens_per_second"] == pytest.approx(
+            1e9 / result["generation_cost_per_token"]
+        )
     assert "no room" in refusal("bench", "out", "--held=39", "--dim=fresh=2")
+    hone("build", save_genai_decoder(), f"--context={POSITIONS + 20}", "-o", "long")
+    assert "an index is out of range" in refusal("bench", "long")
+
+
+def test_a_float16_cache_of_multi_head_attention_grows_in_place():
+    past, present = (it.replace("float[", "float16[") for it in ports(1, HEADS))
+    model = save_model(
+        f"""(int64[batch, fresh] input_ids, {past}) => (float[] logits, {present}) {{
+            x = Gather(table, input_ids)
+            y, "present.0.key", "present.0.value" = com.microsoft.MultiHeadAttention<num_heads = {HEADS},
+                unidirectional = 1>(x, x, x, "", "", "", "past_key_values.0.key", "past_key_values.0.value")
+            logits = Cast<to = 1>(y) }}""",
+        {"table": random(VOCABULARY, WIDTH).astype(np.float16)},
+    )
+    hone("build", model, "--context=20", "-o", "out")
+    hone("check", "out", model)
 
 
 @pytest.mark.parametrize("target", [*EMULATED_TARGETS, "aarch64-linux+dotprod", "aarch64-linux+i8mm"])
 def test_other_targets_keep_their_caches(target):
-    hone("build", save_genai_decoder(bits=4), "--context=12", f"--target={target}", "--threads=2", "-o", "out")
+    hone(
+        "build", save_genai_decoder(bits=4), "--context=12", f"--target={target}", "--threads=2", "-o", "out"
+    )
     hone("check", "out", "model.onnx", "--emulate")
-    hone("build", save_merged_decoder(), "--context=12", FRAMES, f"--target={target}", "--threads=2", "-o", "merged")
+    hone(
+        "build",
+        save_merged_decoder(),
+        "--context=12",
+        FRAMES,
+        f"--target={target}",
+        "--threads=2",
+        "-o",
+        "merged",
+    )
     hone("check", "merged", "model.onnx", "--emulate")
 
 
@@ -295,8 +346,13 @@ def test_the_manifest_names_the_context():
         (save_genai_decoder, ["--context=300000"], "--context takes a number from 2 to 262144"),
         (save_genai_decoder, ["--context=8", "--dim=fresh=1..9"], "its sizes go from 1 to at most that"),
         (save_genai_decoder, ["--context=8", "--dim=total_length=4"], "--context binds the dimension"),
-        (save_genai_decoder, ["--context=8", "--constant=past_key_values.0.key=0"], "is a cache of --context"),
+        (
+            save_genai_decoder,
+            ["--context=8", "--constant=past_key_values.0.key=0"],
+            "is a cache of --context",
+        ),
         (save_merged_decoder, ["--context=8"], "--dim frames="),
+        (save_optimum_decoder, ["--context=100000"], "limit a run's new positions with --dim"),
         (save_merged_decoder, ["--context=8", FRAMES, "--cache-precision=fp16"], "such as a branch"),
         (save_genai_decoder, ["--context=8", "--cache-precision=int8"], "--cache-precision takes fp16"),
         (

@@ -28,10 +28,27 @@ int64_t checked_block(int64_t block) {
   return block;
 }
 
+// The constant of which the value is a reshape, or a float16 one's float32. `constant_of` would work those
+// out, and refuses to for a large model's.
+std::optional<Tensor> stored_behind(const Value& value) {
+  const Graph& graph = value.writer().graph();
+  const auto widens = [](const Node& node) {
+    return node.as<op::Elementwise>() != nullptr &&
+           node.as<op::Elementwise>()->formula == cast(DType::float32, argument(0, DType::float16));
+  };
+  NodeId source = value.id();
+  while (graph[source].as<op::Reshape>() != nullptr || widens(graph[source]))
+    source = graph[source].inputs[0];
+  const auto* constant = graph[source].as<op::Constant>();
+  const std::optional<std::vector<int64_t>> extents = static_extents(value.shape());
+  return constant != nullptr && extents ? std::optional(constant->value.reshaped(*extents)) : std::nullopt;
+}
+
 // The scales of a model that was trained in bfloat16 often are bfloat16 too, and then take half the memory.
 Value narrowest_exact(const Call& c, const Value& scales) {
-  const std::optional<Tensor> stored = c.writer().constant_of(scales.id());
-  if (!stored || scales.dtype() != DType::float32) return scales;
+  const std::optional<Tensor> stored = stored_behind(scales);
+  if (!stored) return scales;
+  if (stored->dtype() != DType::float32) return c.add_constant(*stored);
   for (const DType dtype : {DType::bfloat16, DType::float16}) {
     Tensor narrow(dtype, stored->shape());
     int64_t same = 0;
@@ -56,7 +73,7 @@ Value zeros_of(const Call& c, const Value& stored, const Shape& shape, int64_t b
     }));
   });
   // Constant folding would leave a result that is larger than its operand to run time.
-  const std::optional<Tensor> constant = c.writer().constant_of(packed.id());
+  const std::optional<Tensor> constant = stored_behind(packed);
   return constant ? c.add_constant(evaluate(c.writer().graph().definition_of(zeros.id()), {*constant}))
                   : zeros;
 }
@@ -70,16 +87,6 @@ Value decode(const Call& c, const std::vector<Value>& operands, int64_t bits, in
       return decoded_weight(d, 0, {i.begin(), i.end() - 1}, i.back(), bits, block);
     }));
   });
-}
-
-// The interpreter would copy a reshaped constant, and refuses to for a large one.
-Value reshaped_weights(const Call& c, const Value& stored, const Shape& shape) {
-  const Value view = reshape(stored, shape);
-  const Graph& graph = c.writer().graph();
-  NodeId source = view.id();
-  while (graph[source].as<op::Reshape>() != nullptr) source = graph[source].inputs[0];
-  const auto* constant = graph[source].as<op::Constant>();
-  return constant != nullptr ? c.add_constant(constant->value.reshaped(*static_extents(shape))) : view;
 }
 
 Value import_matmul_n_bits(const Call& c) {
@@ -98,8 +105,8 @@ Value import_matmul_n_bits(const Call& c) {
     throw Unsuited("its data " + to_string(c[0].type()) + " does not have K columns",
                    equal(c[0].extent(-1), depth));
   const Expr blocks = ceil_div(depth, op.block);
-  std::vector<Value> weights{reshaped_weights(c, c[1], {columns, blocks * op.block * op.bits / 8}),
-                             narrowest_exact(c, reshaped_weights(c, c[2], {columns, blocks}))};
+  std::vector<Value> weights{reshape(c[1], {columns, blocks * op.block * op.bits / 8}),
+                             narrowest_exact(c, reshape(c[2], {columns, blocks}))};
   if (op.has_zeros) weights.push_back(zeros_of(c, c[3], {columns, blocks}, op.bits));
 
   Shape whole_blocks = c[0].shape();

@@ -5,6 +5,7 @@
 #include "compiler/graph/shapes.h"
 #include "compiler/import/onnx/heads.h"
 #include "compiler/import/onnx/products.h"
+#include "compiler/import/onnx/rows.h"
 #include "compiler/import/onnx/safeguards.h"
 
 namespace hone::onnx_import {
@@ -102,7 +103,12 @@ Outputs import_attention(const Call& c) {
 
 // The queries may hold the keys and values too, and the keys the values, as [batch, length, heads, parts,
 // size]. Keys and values of rank 4 are in heads already, and have their bias.
-Outputs import_multi_head_attention(const Call& c) {
+Outputs import_multi_head_attention(const Call& stored) {
+  std::vector<Value> inputs(stored.input_count());
+  for (size_t k = 0; k < inputs.size(); ++k) {
+    if (stored.has(k)) inputs[k] = is_float(stored[k].dtype()) ? widened(stored[k]) : stored[k];
+  }
+  const Call c = stored.with(inputs, stored.opset());
   if (c.has(8) || c.has(9))
     throw bad_input("a cache that is shared between past and present is not supported");
   const auto part_of = [&](size_t input, int64_t part) {
@@ -119,16 +125,23 @@ Outputs import_multi_head_attention(const Call& c) {
   };
   Heads x{prepared(0), prepared(1), prepared(2)};
   if (c.has(6)) x.past = c[6].extent(-2);
-  if (c.has(6)) x.keys = concat({c[6], x.keys}, 2);
-  if (c.has(7)) x.values = concat({c[7], x.values}, 2);
-  return {attend(c, x, 4, 5), x.keys, x.values};
+  // The caches keep their own type.
+  const auto with_past = [&](const Value& fresh, size_t past) {
+    const Value own = cast(fresh, stored[0].dtype());
+    return stored.has(past) ? concat({stored[past], own}, 2) : own;
+  };
+  const Value keys = with_past(x.keys, 6);
+  const Value values = with_past(x.values, 7);
+  if (c.has(6)) x.keys = widened(keys);
+  if (c.has(7)) x.values = widened(values);
+  return {cast(attend(c, x, 4, 5), stored[0].dtype()), keys, values};
 }
 
 }  // namespace
 
 OperatorTable fused_attention_operators() {
   return {{"com.microsoft.Attention", in_float32(import_attention)},
-          {"com.microsoft.MultiHeadAttention", in_float32(import_multi_head_attention)}};
+          {"com.microsoft.MultiHeadAttention", import_multi_head_attention}};
 }
 
 }  // namespace hone::onnx_import

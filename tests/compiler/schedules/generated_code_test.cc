@@ -166,7 +166,7 @@ TEST(CodegenVersion, RisesWhenGeneratedCodeChanges) {
       code += Compilation(program_of(it.make, seed, target), {target, 2}).list({}, Listing::llvm_ir, "");
   }
   EXPECT_EQ(std::to_string(kCodegenVersion) + " " + sha256(without_floats(code)).substr(0, 16),
-            "4 08ed8d14b34c2daa");
+            "5 a6d4232becf13b69");
 }
 
 }  // namespace

@@ -176,7 +176,7 @@ INSTANTIATE_TEST_SUITE_P(Regions, Property,
                          name_of_test);
 
 INSTANTIATE_TEST_SUITE_P(BlockWeights, Property,
-                         testing::Combine(testing::Values(Family{"product", random_block_weights, 14}),
+                         testing::Combine(testing::Values(Family{"product", random_block_weights, 8}),
                                           testing::Values("x86-64-v3", "x86-64-v4", "x86-64-v4+vnni",
                                                           "aarch64-linux", "aarch64-linux+dotprod",
                                                           "aarch64-linux+i8mm")),
