@@ -33,7 +33,7 @@ void check_weights(const op::BlockMatMul& op, const op::Inputs& inputs) {
 Expr unpacked_code(const Definition& definition, int64_t tensor, Indices row, const Expr& position,
                    int64_t bits) {
   row.push_back(position / (8 / bits));
-  const Expr byte = cast(DType::int32, definition.at(tensor, row));
+  Expr byte = cast(DType::int32, definition.at(tensor, row));
   if (bits == 8) return byte;
   const Expr shifted = apply(Op::shift_right, {byte, cast(DType::int32, position % (8 / bits) * bits)});
   return apply(Op::bit_and, {shifted, integer((1 << bits) - 1, {DType::int32})});

@@ -25,7 +25,7 @@ DeclaredInput* find_input(std::vector<DeclaredInput>& inputs, const Names& names
 std::optional<std::string> output_for(const std::string& input, const Names& outputs) {
   for (const std::string past : {"past_key_values", "past"}) {
     if (!input.starts_with(past)) continue;
-    const std::string present = "present" + input.substr(past.size());
+    std::string present = "present" + input.substr(past.size());
     if (std::ranges::count(outputs, present) > 0) return present;
   }
   return {};

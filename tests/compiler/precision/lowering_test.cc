@@ -81,7 +81,9 @@ TEST_P(Schemes, SmoothALargeChannelIntoItsSmallWeights) {
 INSTANTIATE_TEST_SUITE_P(All, Schemes,
                          testing::Values(Accuracy{Scheme::fp16_weights, 2e-4}, Accuracy{Scheme::bf16, 2e-3},
                                          Accuracy{Scheme::int16, 2e-4}, Accuracy{Scheme::int8_blocks, 5e-3},
-                                         Accuracy{Scheme::int8_rows, 5e-3}, Accuracy{Scheme::int8, 5e-3}, Accuracy{Scheme::int8_groups, 5e-3}, Accuracy{Scheme::int4_groups, 6e-2}),
+                                         Accuracy{Scheme::int8_rows, 5e-3}, Accuracy{Scheme::int8, 5e-3},
+                                         Accuracy{Scheme::int8_groups, 5e-3},
+                                         Accuracy{Scheme::int4_groups, 6e-2}),
                          testing::PrintToStringParamName());
 
 TEST(ScalesAtRunTime, FollowDataOfAnySize) {
