@@ -66,6 +66,7 @@ TEST_P(Schemes, NeverTurnNanIntoANumber) {
 }
 
 TEST_P(Schemes, SmoothALargeChannelIntoItsSmallWeights) {
+  if (is_in_groups(GetParam().scheme)) GTEST_SKIP() << "groups take no samples, and so are not smoothed";
   Net net;
   Tensor weights = random_tensor(DType::float32, {kDepth, kColumns}, 1);
   for (int64_t n = 0; n < kColumns; ++n) weights.set_real(n, weights.real_at(n) / 64);
