@@ -123,7 +123,7 @@ def log_winners(flags, algorithm, log="winners.db"):
     hone("build", *flags, "-o", "untuned")
     manifest = json.loads(Path("untuned", "model.json").read_text())
     moment = "2026-03-01T10:00:00.000Z"
-    setting = {"device": "box", "target": manifest["target"], "threads": 1, "codegen_version": 4}
+    setting = {"device": "box", "target": manifest["target"], "threads": 1, "codegen_version": 5}
     described = dict.fromkeys(("description", "features", "caches", "accelerator"), "")
     job = next(_job("march1", "model.onnx", "box", 1, {"none": (1, "kept")})) | setting | {"kernels": 0}
     records = [

@@ -232,7 +232,7 @@ def test_sessions_have_their_own_caches():
 
 def test_a_long_context_builds_and_takes_memory_only_as_it_fills():
     hone("build", save_genai_decoder(), "--context=262144", "--last-position", "-o", "out")
-    library = ctypes.CDLL("out/libmodel.so")
+    library = ctypes.CDLL(Path("out/libmodel.so").resolve())
 
     def resident_bytes():
         return int(Path("/proc/self/statm").read_text().split()[1]) * 4096

@@ -74,9 +74,17 @@ std::vector<int64_t> worthwhile_sides(const Task& task, const Target& target) {
 }
 
 // Squares of 8x8 points round several times worse than the others, so they are taken only after a trial.
+// So are lines of 8 points over many channels, where a shorter line can stand in.
 int64_t likeliest_side(const Task& task, const Target& target) {
+  constexpr int64_t kLongLine = 8;
+  constexpr int64_t kMostChannelsOfLongLines = 128;
   std::vector<int64_t> sides = winograd_sides(task, target);
-  std::erase_if(sides, [&](int64_t side) { return Squares(task, side).is_large(); });
+  std::erase_if(sides, [&](int64_t side) {
+    const Squares squares(task, side);
+    const bool is_long = side > 2 && squares.down.points() / squares.down.stride() >= kLongLine;
+    return squares.is_large() ||
+           (is_long && task.inputs[1].type.shape[1]->range.max > kMostChannelsOfLongLines);
+  });
   if (sides.empty()) return 1;
   sides.insert(sides.begin(), 1);
   return std::ranges::min(sides, {}, [&](int64_t side) { return least_cycles(task, target, side); });
