@@ -1,6 +1,7 @@
 """Extents that depend on data."""
 
 import ctypes
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -175,7 +176,11 @@ def test_a_predicted_length_needs_a_bound_and_passing_it_is_a_status():
 
 def test_the_c_interface_gives_the_bound_before_a_run_and_the_shape_after_it():
     hone("build", predicting_model(), "--dim", "n=2", "--max-extent", 20, "-o", "out")
-    library, session, shape = ctypes.CDLL(Path("out/libmodel.so").resolve()), ctypes.c_void_p(), (ctypes.c_int64 * 3)()
+    library, session, shape = (
+        ctypes.CDLL(Path("out/libmodel.so").resolve()),
+        ctypes.c_void_p(),
+        (ctypes.c_int64 * 3)(),
+    )
     assert library.model_create(1, ctypes.byref(session)) == 0
     assert (library.model_output_shape(0, None, shape), list(shape)) == (0, [1, 8, 18])
     assert library.model_result_shape(session, 0, shape) == 3
