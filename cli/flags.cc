@@ -65,7 +65,7 @@ void ModelFlags::add_to(Command& command, const Argument& place) {
   command.add({"--device", "KEY", "The kind of device, which supplies the target and the threads"}, devices);
   command.add({"--target", "T",
                "host, x86-64-v3, aarch64-android+dotprod, hexagon-v68, cuda-sm80... (default: the device's)"},
-              target);
+              targets);
   command.add({"--threads", "N", "Threads to tune for (default: the device's usable cores)"}, threads, 1,
               kMaxThreads);
   command.add({"--precision", "P",
@@ -79,10 +79,27 @@ void ModelFlags::add_to(Command& command, const Argument& place) {
                    options.no_winograd);
 }
 
+std::string ModelFlags::target() const {
+  if (targets.size() > 1) throw bad_input("only `hone build` takes several --target");
+  return targets.empty() || targets[0].empty() ? "" : parse_target(targets[0]).name;
+}
+
 Wishes ModelFlags::wishes() const {
-  if (devices.size() > 1) throw bad_input("only `hone tune` takes several --device");
-  return {devices.empty() ? "" : devices[0], target.empty() ? "" : parse_target(target).name,
-          threads.value_or(0)};
+  if (devices.size() > 1) throw bad_input("only `hone tune` and `hone build` take several --device");
+  return {devices.empty() ? "" : devices[0], target(), threads.value_or(0)};
+}
+
+std::vector<Wishes> ModelFlags::variants() const {
+  if (devices.size() <= 1 && targets.size() <= 1) return {wishes()};
+  if (devices.size() > 1 && !targets.empty())
+    throw bad_input("with several --device, each supplies its own target, so leave out --target");
+  std::vector<Wishes> all;
+  all.reserve(std::max(devices.size(), targets.size()));
+  for (const std::string& name : targets)
+    all.push_back({devices.empty() ? "" : devices[0], parse_target(name).name, threads.value_or(0)});
+  if (!all.empty()) return all;
+  for (const std::string& key : devices) all.push_back({key, "", threads.value_or(0)});
+  return all;
 }
 
 Recipe recipe_for(const ModelFlags& model, const LogFlags& log, const db::Setting& setting) {

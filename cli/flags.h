@@ -30,14 +30,18 @@ struct ModelFlags {
   std::string path;
   ModelOptions options;
   std::vector<std::string> devices;
-  std::string target;
+  std::vector<std::string> targets;
   std::optional<int64_t> threads;
 
   // `place` is the positional argument.
   void add_to(Command& command, const Argument& place = {"MODEL", "FILE", "An ONNX or TFLite file", true});
 
-  // For a command that takes at most one device.
+  // For a command that takes at most one target. Empty if there is none, and never "host".
+  std::string target() const;
+  // For one that also takes at most one device.
   Wishes wishes() const;
+  // For `hone build`: one for each processor that its library is for.
+  std::vector<Wishes> variants() const;
 };
 
 inline constexpr const char* kCalibrationHelp =

@@ -6,10 +6,11 @@
 
 namespace hone::cli {
 
-// Reads and hashes the model's files. The device is left out.
+// Reads and hashes the model's files. The device and the target are left out.
 v1::ModelRequest request_for(const ModelFlags& model, const std::string& name);
 
-// For a command that takes one device. It uploads the model.
-v1::BuildRequest upload_for_build(Client& client, const ModelFlags& model, const std::string& name);
+// Uploads the model. The library is for each of the `variants`.
+v1::BuildRequest upload_for_build(Client& client, const ModelFlags& model,
+                                  const std::vector<Wishes>& variants, const std::string& name);
 
 }  // namespace hone::cli

@@ -3,6 +3,7 @@
 #include "db/questions.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

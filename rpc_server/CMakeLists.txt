@@ -1,4 +1,9 @@
-pkg_check_modules(HTTPLIB REQUIRED IMPORTED_TARGET cpp-httplib)
+# Debian describes it only to pkg-config, and conda-forge only to CMake.
+find_package(httplib CONFIG QUIET)
+if(NOT httplib_FOUND)
+  pkg_check_modules(HTTPLIB REQUIRED IMPORTED_TARGET cpp-httplib)
+  add_library(httplib::httplib ALIAS PkgConfig::HTTPLIB)
+endif()
 pkg_check_modules(PROMETHEUS REQUIRED IMPORTED_TARGET prometheus-cpp-core)
 find_library(HONE_GRPC_REFLECTION grpc++_reflection REQUIRED)
 
@@ -11,4 +16,4 @@ file(GLOB sources CONFIGURE_DEPENDS *.cc client/*.cc compiling/*.cc devices/*.cc
 hone_library(server
   SOURCES ${sources}
   PUBLIC hone_planning hone_proto hone_library
-  PRIVATE fmt::fmt hone_dashboard hone_quantize hone_tuner spdlog::spdlog OpenSSL::SSL PkgConfig::HTTPLIB PkgConfig::PROMETHEUS "${HONE_GRPC_REFLECTION}")
+  PRIVATE fmt::fmt hone_dashboard hone_quantize hone_tuner spdlog::spdlog OpenSSL::SSL httplib::httplib PkgConfig::PROMETHEUS "${HONE_GRPC_REFLECTION}")

@@ -4,6 +4,6 @@ target_compile_options(hone_runtime PRIVATE -ffreestanding)
 hone_calls_generated_code(hone_runtime)
 
 # Never linked: it puts these under the compiler's warnings and the linter.
-add_library(hone_session OBJECT cuda/resident.c cuda/session.c model.c session.c)
+add_library(hone_session OBJECT cuda/resident.c cuda/session.c model.c packed_weights.c session.c)
 target_link_libraries(hone_session PRIVATE hone_runtime)
 target_compile_options(hone_session PRIVATE -ffreestanding)

@@ -30,16 +30,16 @@ typedef struct RunLayout {
   int64_t out_bytes;
 } RunLayout;
 
-static inline int64_t port_count(void) { return hone_model.input_count + hone_model.output_count; }
+static inline int64_t port_count(void) { return hone_model()->input_count + hone_model()->output_count; }
 
 /* Gives each port's size, and its place in its buffer. */
 static inline RunLayout lay_out_run(const int64_t* dims, int64_t* sizes, int64_t* places) {
   void* const operand = sizes;
-  hone_model.port_bytes(&operand, dims, NULL, NULL, 0, 1);
-  RunLayout layout = {(int64_t)sizeof(DspRequest) + 8 * hone_model.dim_count,
-                      8 * (1 + hone_model.step_count + hone_all_dims())};
+  hone_model()->port_bytes(&operand, dims, NULL, NULL, 0, 1);
+  RunLayout layout = {(int64_t)sizeof(DspRequest) + 8 * hone_model()->dim_count,
+                      8 * (1 + hone_model()->step_count + hone_all_dims())};
   for (int64_t port = 0; port < port_count(); ++port) {
-    int64_t* end = port < hone_model.input_count ? &layout.in_bytes : &layout.out_bytes;
+    int64_t* end = port < hone_model()->input_count ? &layout.in_bytes : &layout.out_bytes;
     places[port] = hone_aligned(*end);
     *end = places[port] + sizes[port];
   }
@@ -49,6 +49,6 @@ static inline RunLayout lay_out_run(const int64_t* dims, int64_t* sizes, int64_t
 /* With its NUL. */
 static inline int64_t manifest_bytes(void) {
   int64_t bytes = 1;
-  while (hone_model.manifest[bytes - 1] != 0) ++bytes;
+  while (hone_model()->manifest[bytes - 1] != 0) ++bytes;
   return bytes;
 }

@@ -7,15 +7,29 @@
 
 enum { MAX_THREADS = 4096 };
 
-static int64_t new_positions(const int64_t* dims) {
-  return hone_model.context.new_dim < 0 ? 1 : dims[hone_model.context.new_dim];
+static bool can_run(const HoneModel* variant) {
+  return (hone_cpu_features() & variant->cpu_features) == variant->cpu_features;
 }
 
-static bool is_total_given(void) { return hone_model.context.total_dim < hone_model.dim_count; }
+const HoneModel* hone_chosen_variant(void) {
+  static const HoneModel* _Atomic chosen;
+  if (chosen == NULL) {
+    const HoneModel* const* variant = hone_variants;
+    while (variant[1] != NULL && !can_run(*variant)) ++variant;
+    chosen = *variant;
+  }
+  return chosen;
+}
+
+static int64_t new_positions(const int64_t* dims) {
+  return hone_model()->context.new_dim < 0 ? 1 : dims[hone_model()->context.new_dim];
+}
+
+static bool is_total_given(void) { return hone_model()->context.total_dim < hone_model()->dim_count; }
 
 /* `head->dims` are still those of the last run that got past this check. */
 static int check_positions(const SessionHead* head, const int64_t* dims) {
-  const HoneContext* context = &hone_model.context;
+  const HoneContext* context = &hone_model()->context;
   if (context->capacity == 0) return HONE_OK;
   const int64_t total = head->positions + new_positions(dims);
   if (total > context->capacity) return HONE_CONTEXT_FULL;
@@ -27,28 +41,28 @@ static int check_positions(const SessionHead* head, const int64_t* dims) {
 }
 
 int hone_check_dims(const int64_t* dims) {
-  if (hone_model.dim_count > 0 && dims == NULL) return HONE_BAD_INPUT;
-  const HoneContext* context = &hone_model.context;
+  if (hone_model()->dim_count > 0 && dims == NULL) return HONE_BAD_INPUT;
+  const HoneContext* context = &hone_model()->context;
   if (context->capacity > 0 && (new_positions(dims) > context->capacity ||
                                 (is_total_given() && dims[context->total_dim] > context->capacity)))
     return HONE_CONTEXT_FULL;
-  for (int64_t i = 0; i < hone_model.dim_count; ++i) {
-    const HoneDimension* dim = &hone_model.dims[i];
+  for (int64_t i = 0; i < hone_model()->dim_count; ++i) {
+    const HoneDimension* dim = &hone_model()->dims[i];
     if (dims[i] < dim->min || dims[i] > dim->max || dims[i] % dim->step != 0) {
       return HONE_DIMENSION_OUT_OF_RANGE;
     }
   }
-  return hone_value_of(hone_model.dims_agree, dims, 1) ? HONE_OK : HONE_DIMENSION_OUT_OF_RANGE;
+  return hone_value_of(hone_model()->dims_agree, dims, 1) ? HONE_OK : HONE_DIMENSION_OUT_OF_RANGE;
 }
 
 /* An empty tensor needs no address. */
 static bool lacks_a_tensor(const void* const* inputs, void* const* outputs, const int64_t* dims) {
-  const int64_t input_count = hone_model.input_count;
-  const int64_t port_count = input_count + hone_model.output_count;
+  const int64_t input_count = hone_model()->input_count;
+  const int64_t port_count = input_count + hone_model()->output_count;
   if ((inputs == NULL && input_count > 0) || outputs == NULL) return true;
   int64_t bytes[port_count];
   void* const operand = bytes;
-  hone_model.port_bytes(&operand, dims, NULL, NULL, 0, 1);
+  hone_model()->port_bytes(&operand, dims, NULL, NULL, 0, 1);
   for (int64_t i = 0; i < port_count; ++i) {
     if (bytes[i] > 0 && (i < input_count ? inputs[i] : outputs[i - input_count]) == NULL) return true;
   }
@@ -59,11 +73,9 @@ int model_create(int threads, Session** out) {
   if (out == NULL) return HONE_BAD_INPUT;
   *out = NULL;
   if (threads < 0 || threads > MAX_THREADS) return HONE_BAD_INPUT;
-  if ((hone_cpu_features() & hone_model.cpu_features) != hone_model.cpu_features) {
-    return HONE_UNSUPPORTED_DEVICE;
-  }
-  if ((hone_model.cpu_features & HONE_CPU_AMX) != 0 && !hone_allow_tiles()) return HONE_NO_TILES;
-  return hone_start_session(threads == 0 ? (int)hone_model.threads : threads, out);
+  if (!can_run(hone_model())) return HONE_UNSUPPORTED_DEVICE;
+  if ((hone_model()->cpu_features & HONE_CPU_AMX) != 0 && !hone_allow_tiles()) return HONE_NO_TILES;
+  return hone_start_session(threads == 0 ? (int)hone_model()->threads : threads, out);
 }
 
 int hone_begin_run(Session* session, const void* const* inputs, void* const* outputs, const int64_t* dims) {
@@ -74,8 +86,8 @@ int hone_begin_run(Session* session, const void* const* inputs, void* const* out
   if (head->status == HONE_OK) head->status = check_positions(head, dims);
   if (head->status == HONE_OK && lacks_a_tensor(inputs, outputs, dims)) head->status = HONE_BAD_INPUT;
   for (int64_t i = 0; head->status == HONE_OK && i < hone_all_dims(); ++i)
-    head->dims[i] = i < hone_model.dim_count ? dims[i] : hone_model.dims[i].min;
-  const HoneContext* context = &hone_model.context;
+    head->dims[i] = i < hone_model()->dim_count ? dims[i] : hone_model()->dims[i].min;
+  const HoneContext* context = &hone_model()->context;
   if (head->status == HONE_OK && context->capacity > 0 && !is_total_given())
     head->dims[context->total_dim] = head->positions + new_positions(dims);
   return (int)head->status;
@@ -90,11 +102,11 @@ int64_t hone_end_block(SessionHead* head, const HoneBlock* block, int64_t read) 
   for (int64_t k = 0; k < block->assignment_count; ++k) {
     const int64_t position = values[1 + 2 * k];
     const int64_t value = values[2 + 2 * k];
-    const HoneDimension* dim = &hone_model.dims[position];
+    const HoneDimension* dim = &hone_model()->dims[position];
     head->dims[position] = value < dim->min ? dim->min : value > dim->max ? dim->max : value;
     if (head->dims[position] == value) continue;
     hone_note_status(head, value < dim->min ? HONE_BAD_INPUT : HONE_EXTENT_TOO_LARGE,
-                     hone_model.fault_count - hone_all_dims() + position);
+                     hone_model()->fault_count - hone_all_dims() + position);
   }
   return values[0];
 }
@@ -113,25 +125,26 @@ int model_run(Session* session, const void* const* inputs, void* const* outputs,
 }
 
 int model_output_shape(int index, const int64_t* dims, int64_t* shape) {
-  if (index < 0 || index >= hone_model.output_count || shape == NULL) return HONE_BAD_INPUT;
+  if (index < 0 || index >= hone_model()->output_count || shape == NULL) return HONE_BAD_INPUT;
   const int status = hone_check_dims(dims);
   void* const operand = shape;
-  return status != HONE_OK ? status : hone_model.output_shapes[index](&operand, dims, NULL, NULL, 0, 1);
+  return status != HONE_OK ? status : hone_model()->output_shapes[index](&operand, dims, NULL, NULL, 0, 1);
 }
 
 int model_result_shape(const Session* session, int index, int64_t* shape) {
   const SessionHead* head = (const SessionHead*)session;
-  if (head == NULL || head->status != HONE_OK || index < 0 || index >= hone_model.output_count ||
+  if (head == NULL || head->status != HONE_OK || index < 0 || index >= hone_model()->output_count ||
       shape == NULL)
     return HONE_BAD_INPUT;
   void* const operand = shape;
-  return hone_model.output_shapes[hone_model.output_count + index](&operand, head->dims, NULL, NULL, 0, 1);
+  return hone_model()->output_shapes[hone_model()->output_count + index](&operand, head->dims, NULL, NULL, 0,
+                                                                         1);
 }
 
 int model_rewind(Session* session, int64_t positions) {
   SessionHead* head = (SessionHead*)session;
   /* Other state has no way back but to its start. */
-  const bool has_other_state = hone_model.state_bytes > (hone_model.has_generator ? HONE_ALIGNMENT : 0);
+  const bool has_other_state = hone_model()->state_bytes > (hone_model()->has_generator ? HONE_ALIGNMENT : 0);
   if (head == NULL || positions < 0 || positions > head->positions ||
       (has_other_state && positions != 0 && positions != head->positions))
     return HONE_BAD_INPUT;
@@ -156,7 +169,7 @@ const char* model_error(int status) { return hone_status_text(status); }
 const char* model_explain(const Session* session, int status) {
   const SessionHead* head = (const SessionHead*)session;
   const int64_t fault = head != NULL && status == head->status ? head->fault : 0;
-  return fault != 0 ? hone_model.faults[fault] : hone_status_text(status);
+  return fault != 0 ? hone_model()->faults[fault] : hone_status_text(status);
 }
 
-const char* model_manifest(void) { return hone_model.manifest; }
+const char* model_manifest(void) { return hone_model()->manifest; }

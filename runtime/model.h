@@ -6,7 +6,15 @@
 
 #include "runtime/model_abi.h"
 
-extern const HoneModel hone_model;
+/* The model as it was compiled for each kind of processor, the most demanding first, and then a null. */
+extern const HoneModel* const hone_variants[];
+
+/* The first variant that this processor can run, or else the last. */
+const HoneModel* hone_chosen_variant(void);
+
+static inline const HoneModel* hone_model(void) {
+  return hone_variants[1] == NULL ? hone_variants[0] : hone_chosen_variant();
+}
 
 /* Every kind of session starts with this. */
 typedef struct SessionHead {
@@ -20,7 +28,7 @@ typedef struct SessionHead {
 
 enum HoneReset { HONE_RESET_STATE = 1, HONE_RESET_GENERATOR = 2 };
 
-static inline int64_t hone_all_dims(void) { return hone_model.dim_count + hone_model.found_count; }
+static inline int64_t hone_all_dims(void) { return hone_model()->dim_count + hone_model()->found_count; }
 
 /* `dims` has room for `hone_all_dims`. */
 static inline SessionHead hone_new_head(int64_t* dims) {
@@ -37,8 +45,8 @@ static inline void hone_note_status(SessionHead* head, int status, int64_t fault
 
 /* After a run that has succeeded, the cache holds its positions too. */
 static inline void hone_keep_positions(SessionHead* head) {
-  if (hone_model.context.capacity > 0 && head->status == HONE_OK)
-    head->positions = head->dims[hone_model.context.total_dim];
+  if (hone_model()->context.capacity > 0 && head->status == HONE_OK)
+    head->positions = head->dims[hone_model()->context.total_dim];
 }
 
 /* Sets the found dimensions that the block's ending gives, and returns the number of the next block. */

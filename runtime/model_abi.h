@@ -5,7 +5,13 @@
 
 #include "runtime/kernel_abi.h"
 
-enum HoneBase { HONE_BASE_WEIGHTS = 0, HONE_BASE_ARENA = 1, HONE_BASE_INPUT = 2, HONE_BASE_OUTPUT = 3 };
+enum HoneBase {
+  HONE_BASE_WEIGHTS = 0,
+  HONE_BASE_ARENA = 1,
+  HONE_BASE_INPUT = 2,
+  HONE_BASE_OUTPUT = 3,
+  HONE_BASE_PACKED = 4
+};
 
 typedef struct HoneArgument {
   int64_t base; /* A HoneBase. */
@@ -49,12 +55,22 @@ typedef struct HoneContext {
   int64_t end;        /* Of the cache in the arena. */
 } HoneContext;
 
-/* The symbol `hone_model`. */
+/* A weight that the library stores as the model does, because its variants pack it differently. */
+typedef struct HonePacking {
+  const HoneKernel* kernel;
+  int64_t source; /* Its offset in the weights. */
+  int64_t offset; /* From HONE_BASE_PACKED. */
+  int64_t bytes;
+} HonePacking;
+
+/* One of `hone_variants`. */
 typedef struct HoneModel {
   int64_t cpu_features; /* The HoneCpuFeature set that its kernels need. */
   int64_t threads;      /* That it was tuned for. */
   const char* manifest;
   const char* weights;
+  const HonePacking* packings; /* In the order of their offsets. */
+  int64_t packing_count;
   int64_t arena_bytes; /* These three are multiples of HONE_ALIGNMENT. */
   int64_t shared_bytes;
   int64_t local_bytes;

@@ -155,7 +155,7 @@ void bench_on_farm(const Flags& flags) {
     throw bad_input(
         "--profile, --input, --time, --held and --emulate go with a library's folder, not with --server");
   Client client(flags.log.server.endpoint());
-  v1::BuildRequest request = upload_for_build(client, flags.model, "");
+  v1::BuildRequest request = upload_for_build(client, flags.model, {flags.model.wishes()}, "");
   request.set_job(flags.job);
   const v1::BenchReply reply = client.bench(request);
   const v1::BuildSummary& built = reply.summary();
@@ -179,7 +179,7 @@ void bench_here(const Flags& flags) {
   if (model.path.ends_with(".onnx") || model.path.ends_with(".tflite"))
     throw bad_input(
         "a model is timed on a farm, with --server; for this machine, `hone build MODEL -o DIR` first");
-  if (!model.devices.empty() || !model.target.empty() || !flags.job.empty() ||
+  if (!model.devices.empty() || !model.targets.empty() || !flags.job.empty() ||
       !model.options.shapes.empty() || model.options.no_winograd || model.options.precision != "fp32")
     throw bad_input(
         "--device, --target, --job, --shape, --precision and --no-winograd go with a model and --server, not "

@@ -1,11 +1,14 @@
 #include <fmt/format.h>
 
+#include <list>
+
 #include "cli/commands/commands.h"
 #include "cli/model_request.h"
 #include "cli/output.h"
 #include "cli/output_folder.h"
 #include "compiler/import/import_model.h"
 #include "rpc_server/planning/plans.h"
+#include "support/error.h"
 
 namespace hone::cli {
 namespace {
@@ -23,30 +26,46 @@ struct Flags {
 
 ChosenPlan build_here(const Flags& flags, const std::string& name, const OutputFolder& output) {
   const db::Log log = flags.log.open_for_reading();
-  const Wishes wishes = flags.model.wishes();
-  const db::Setting setting = flags.job.empty() ? choose_local_setting(wishes, log.devices())
-                                                : setting_of_job(log, flags.job, wishes);
+  const std::vector<db::Setting> settings =
+      choose_variants(flags.model.variants(), flags.job, [&](const Wishes& wishes) {
+        return flags.job.empty() ? choose_local_setting(wishes, log.devices())
+                                 : setting_of_job(log, flags.job, wishes);
+      });
   const ModelIdentity model{hash_model(flags.model.path), canonical_json(flags.model.options)};
-  const Recipe recipe = recipe_of(
-      planned_layers([&](const std::string& sql) { return log.query(sql); }, model, setting, flags.job));
-  const Compilation compilation(flags.model.path, flags.model.options, machine_of(setting), recipe);
-  ChosenPlan chosen =
-      choose_plan(log, compilation.regions(), std::bind_front(&Compilation::task, &compilation), model,
-                  setting, flags.job);
-  if (flags.strict) require_tuned(chosen);
-  output.install([&](const std::filesystem::path& folder) {
-    compilation.write_library(chosen.plan, {name, model.hash, setting.device}, folder);
-  });
-  return chosen;
+  std::list<Compilation> compilations;
+  std::vector<Compilation::Variant> variants;
+  ChosenPlan total;
+  for (const db::Setting& setting : settings) {
+    const Recipe recipe = recipe_of(
+        planned_layers([&](const std::string& sql) { return log.query(sql); }, model, setting, flags.job));
+    const Compilation& compilation =
+        compilations.emplace_back(flags.model.path, flags.model.options, machine_of(setting), recipe);
+    const ChosenPlan chosen =
+        choose_plan(log, compilation.regions(), std::bind_front(&Compilation::task, &compilation), model,
+                    setting, flags.job);
+    if (flags.strict) require_tuned(chosen);
+    if (variants.empty()) {
+      total = chosen;
+    } else {
+      add_variant(total, chosen, setting.target);
+    }
+    variants.push_back({&compilation, chosen.plan, {name, model.hash, setting.device}});
+  }
+  output.install([&](const std::filesystem::path& folder) { Compilation::write_library(variants, folder); });
+  return total;
 }
 
 ChosenPlan build_on_server(const Flags& flags, const std::string& name, const OutputFolder& output) {
   Client client(flags.log.server.endpoint());
-  v1::BuildRequest request = upload_for_build(client, flags.model, name);
+  v1::BuildRequest request = upload_for_build(client, flags.model, flags.model.variants(), name);
   request.set_job(flags.job);
   request.set_strict(flags.strict);
   v1::BuildSummary summary;
-  output.install([&](const std::filesystem::path& folder) { summary = client.build(request, folder); });
+  output.install([&](const std::filesystem::path& folder) {
+    summary = client.build(request, folder);
+    if (summary.others() != request.others_size())
+      throw failure("the server's hone is too old to build one library for several processors; upgrade it");
+  });
   return {{},
           summary.job(),
           summary.tuned(),

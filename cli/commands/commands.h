@@ -7,6 +7,7 @@ namespace hone::cli {
 
 void add_tune(Command& program);
 void add_build(Command& program);
+void add_inspect(Command& program);
 void add_tasks(Command& program);
 void add_show(Command& program);
 void add_operators(Command& program);

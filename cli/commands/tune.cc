@@ -52,7 +52,9 @@ v1::JobRequest make_request(const Flags& flags) {
   request.set_user(user_name());
   if (flags.model.options.max_error.empty() != flags.samples.empty())
     throw bad_input("--max-error and --calibration go together: the error is measured on those samples");
+  const std::string target = flags.model.target();
   *request.mutable_model() = request_for(flags.model, flags.name);
+  request.mutable_model()->set_target(target);
   if (!flags.samples.empty())
     *request.mutable_calibration() =
         describe_file(flags.samples, std::filesystem::path(flags.samples).filename());
@@ -124,7 +126,7 @@ std::vector<Cell> follow_all(Client& client, const std::vector<Submission>& subm
 
 // The target that a local job must emulate, if any.
 std::string emulation_for(const ModelFlags& model) {
-  std::string name = model.target;
+  std::string name = model.target();
   for (const std::string& key : model.devices)
     name = key.starts_with(kEmulatedKey) ? key.substr(kEmulatedKey.size()) : "";
   if (name.empty()) return "";
@@ -134,7 +136,7 @@ std::string emulation_for(const ModelFlags& model) {
 }
 
 bool wants_gpu(const ModelFlags& model) {
-  return (!model.target.empty() && parse_target(model.target).is_gpu()) ||
+  return (!model.target().empty() && parse_target(model.target()).is_gpu()) ||
          (!model.devices.empty() && model.devices[0].starts_with(kGpuKey));
 }
 

@@ -17,7 +17,7 @@ function(embed_runtime name platform)
   hone_embed(hone_codegen ${name} "${CMAKE_CURRENT_BINARY_DIR}/${name}.bc")
 endfunction()
 
-set(session arena cpu model pool session)
+set(session arena cpu model packed_weights pool session)
 embed_runtime(x86_runtime x86_64 ${session})
 embed_runtime(arm64_runtime arm64 ${session})
 embed_runtime(android_runtime android ${session})

@@ -209,8 +209,9 @@ std::string compile_unit(const Unit& unit, const Target& target, Form form) {
   tidy.add(llvm::createLICMPass());
   tidy.doInitialization();
   for (const auto& [name, function] : unit.functions) {
+    const Target& own = unit.targets.contains(name) ? unit.targets.at(name) : target;
     // Those that it calls follow it in the module.
-    llvm::Function* first = translate_function(function, name, target, *module);
+    llvm::Function* first = translate_function(function, name, own, *module);
     for (llvm::Function& translated : llvm::make_range(first->getIterator(), module->end())) {
       if (translated.isDeclaration()) continue;
       std::string complaint;

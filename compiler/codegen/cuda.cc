@@ -1,6 +1,7 @@
 // What a GPU's thread does in its own way, as inline PTX. A masked access is a predicated one, so that a
 // tile's loads stay in one basic block and are all under way together.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <llvm/IR/InlineAsm.h>
 
 #include <numeric>

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "compiler/loop/function.h"
+#include "support/target.h"
 
 namespace hone::codegen {
 
@@ -29,6 +30,7 @@ enum class Runtime : uint8_t { none, session, dsp_stub, gpu };
 
 struct Unit {
   std::map<std::string, loop::Function> functions;
+  std::map<std::string, Target> targets;  // Of the functions that are not for the unit's own.
   std::map<std::string, std::vector<Field>> tables;
   std::map<std::string, std::string> texts;  // Each gets a final NUL.
 
@@ -41,6 +43,10 @@ struct Unit {
   std::map<std::string, std::string> exports;
 
   Symbol add_table(const std::string& name, std::vector<Field> fields);
+
+  // Takes the functions, tables and texts of a unit for `target`, each with the prefix before its name. The
+  // two share their weights.
+  void absorb(Unit other, const std::string& prefix, const Target& target);
 };
 
 }  // namespace hone::codegen

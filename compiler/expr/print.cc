@@ -1,5 +1,6 @@
 // Expressions as text. A value that is used twice prints once: "$1 * $1 where $1 = x + 1.0".
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>

@@ -1,5 +1,6 @@
 // Operators that move elements by rules known at build time.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <numeric>

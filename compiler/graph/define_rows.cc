@@ -1,6 +1,7 @@
 // Operators over rows: the elements that differ only along some axes. Every stage keeps the input's rank,
 // with the extent 1 along those axes where it has one value for each row.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <numeric>

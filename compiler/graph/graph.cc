@@ -1,6 +1,7 @@
 #include "compiler/graph/graph.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "compiler/graph/shapes.h"
 #include "support/display.h"

@@ -1,6 +1,7 @@
 #include "compiler/graph/operators.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <array>
 #include <cstring>

@@ -1,6 +1,7 @@
 #include "compiler/import/bind_inputs.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <set>

@@ -6,6 +6,7 @@
 #include "compiler/import/declared_outputs.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>

@@ -5,6 +5,7 @@
 #include "compiler/import/onnx/model_outline.h"
 #include "compiler/import/onnx/operator_table.h"
 #include "compiler/import/tflite/import_graph.h"
+#include "compiler/import/translate.h"
 #include "support/error.h"
 #include "support/files.h"
 #include "support/hash.h"
@@ -36,6 +37,31 @@ Graph import_model(const std::filesystem::path& path, const ModelOptions& option
         return onnx_import::import_graph(model, options, path.string());
       },
       [&](const std::string& bytes) { return tflite_import::import_graph(bytes, options, path.string()); });
+}
+
+ModelDescription describe_model(const std::filesystem::path& path, const std::string& signature) {
+  return with_model<ModelDescription>(path, onnx_import::describe, [&](const std::string& bytes) {
+    return tflite_import::describe(bytes, signature);
+  });
+}
+
+ModelOptions mend_options(const std::filesystem::path& path, const ModelOptions& options) {
+  const auto mended_by = [&](const std::function<Graph()>& import_graph) {
+    try {
+      import_graph();
+      return options;
+    } catch (const NeedsFlags& refusal) {
+      return refusal.mended();
+    }
+  };
+  return with_model<ModelOptions>(
+      path,
+      [&](const onnx_import::Model& model) {
+        return mended_by([&] { return onnx_import::import_graph(model, options, path.string()); });
+      },
+      [&](const std::string& bytes) {
+        return mended_by([&] { return tflite_import::import_graph(bytes, options, path.string()); });
+      });
 }
 
 std::vector<std::filesystem::path> external_files(const std::filesystem::path& path) {

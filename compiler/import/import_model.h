@@ -6,11 +6,18 @@
 #include <vector>
 
 #include "compiler/graph/graph.h"
+#include "compiler/import/model_description.h"
 #include "compiler/import/model_options.h"
 
 namespace hone {
 
 Graph import_model(const std::filesystem::path& path, const ModelOptions& options);
+
+ModelDescription describe_model(const std::filesystem::path& path, const std::string& signature);
+
+// The options as a refusal suggests them: with a size for each unbound dimension, each range narrowed to what
+// the model takes, and a bound on extents that need one. They are unchanged if the model imports.
+ModelOptions mend_options(const std::filesystem::path& path, const ModelOptions& options);
 
 // The files of external weights that the model needs, relative to its folder, sorted. Each exists inside it.
 std::vector<std::filesystem::path> external_files(const std::filesystem::path& path);

@@ -1,6 +1,7 @@
 #include "compiler/import/model_options.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <charconv>

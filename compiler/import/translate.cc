@@ -1,6 +1,7 @@
 #include "compiler/import/translate.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
@@ -70,7 +71,7 @@ void keep_real_problems(Refusal& guessed, const Refusal& fixed) {
   if (guessed.unbounded.empty()) guessed.unbounded = fixed.unbounded;
 }
 
-Error refuse(Refusal refusal, InputBinder::Shortfall shortfall, const std::string& file) {
+[[noreturn]] void refuse(Refusal refusal, InputBinder::Shortfall shortfall, const std::string& file) {
   constexpr int64_t kSuggestedBound = 1024;
   std::vector<std::string> parts = refusal.describe();
   if (shortfall.mended.context && !refusal.problems.empty()) {
@@ -89,12 +90,15 @@ Error refuse(Refusal refusal, InputBinder::Shortfall shortfall, const std::strin
                     ".");
     shortfall.mended.max_extent = kSuggestedBound;
   }
-  if (parts.size() > causes) {
+  const bool suggests_flags = parts.size() > causes;
+  if (suggests_flags) {
     parts.push_back(fmt::format("{} these flags, with your own sizes:\n  hone tune {}{}",
                                 causes > 0 ? "It also needs" : "Use", shell_word(file),
                                 to_flags(shortfall.mended)));
   }
-  return bad_input(fmt::format("{}", fmt::join(parts, "\n")));
+  const std::string message = fmt::format("{}", fmt::join(parts, "\n"));
+  if (suggests_flags && refusal.missing.empty()) throw NeedsFlags(message, shortfall.mended);
+  throw bad_input(message);
 }
 
 }  // namespace
@@ -113,7 +117,7 @@ Graph translate(const DeclaredPorts& declared, const ModelOptions& options, cons
     keep_real_problems(outcome.refusal, write_until_settled({declared.inputs, {}, declared.output_names},
                                                             outcome.shortfall.mended, write)
                                             .refusal);
-  throw refuse(outcome.refusal, outcome.shortfall, file);
+  refuse(outcome.refusal, outcome.shortfall, file);
 }
 
 }  // namespace hone

@@ -1,6 +1,7 @@
 #include "compiler/library/compilation.h"
 
 #include <algorithm>
+#include <bit>
 #include <set>
 
 #include "compiler/codegen/compile_unit.h"
@@ -102,13 +103,18 @@ struct Planned {
   Plan plan;
 };
 
-std::string compile_model(const Program& program, const Machine& machine, const Plan& plan,
-                          const LibraryInfo& info, const std::string& manifest, Weights& weights) {
+ModelUnit make_unit(std::span<const ModelVariant> variants, const std::string& name) {
   const std::set<std::string> androids{"android", "c", "cdsprpc", "dl", "log", "m", "z"};
-  if ((machine.target.is_android() || machine.target.is_hexagon()) && androids.contains(info.name))
-    throw bad_input("lib" + info.name + ".so is one of Android's own libraries; choose another --name");
-  return codegen::compile_unit(make_model_unit(program, machine, plan, info, manifest, weights),
-                               host_of(machine.target));
+  const Target& target = variants[0].machine.target;
+  if ((target.is_android() || target.is_hexagon()) && androids.contains(name))
+    throw bad_input("lib" + name + ".so is one of Android's own libraries; choose another --name");
+  return make_model_unit(variants, name);
+}
+
+// Wider vectors count for more than other instructions.
+auto demands_of(const Target& target) {
+  const auto features = static_cast<uint64_t>(cpu_features_of(target));
+  return std::tuple(target.vector_bytes, std::popcount(features), features);
 }
 
 }  // namespace
@@ -215,35 +221,52 @@ std::string Compilation::build_model_workload(double least_noise) const {
 
 void Compilation::write_library(const Plan& plan, const LibraryInfo& info,
                                 const std::filesystem::path& folder) const {
-  const auto [program, whole] = Planned(*regions_, machine_, plan);
-  const std::string manifest = make_manifest(program, regions(), machine_, whole, info);
-  Weights weights;
-  std::string object = compile_model(program, machine_, whole, info, manifest, weights);
-  const bool for_dsp = machine_.target.is_hexagon();
-  std::vector<FilePlace> places{codegen::write_shared_object(object, host_of(machine_.target),
-                                                             folder / kernels_file(info.name, for_dsp))};
+  write_library({{this, plan, info}}, folder);
+}
+
+void Compilation::write_library(std::vector<Variant> variants, const std::filesystem::path& folder) {
+  std::ranges::sort(variants, std::greater(),
+                    [](const Variant& variant) { return demands_of(variant.compilation->machine_.target); });
+  std::vector<std::string> targets;
+  targets.reserve(variants.size());
+  for (const Variant& variant : variants) targets.push_back(variant.compilation->machine_.target.name);
+  std::vector<ModelVariant> models;
+  for (const auto& [compilation, plan, info] : variants) {
+    const Machine& machine = compilation->machine_;
+    auto [program, whole] = Planned(*compilation->regions_, machine, plan);
+    std::string manifest = make_manifest(program, compilation->regions(), machine, whole, info, targets);
+    models.push_back({std::move(program), std::move(whole), machine, std::move(manifest)});
+  }
+
+  const std::string& name = variants[0].info.name;
+  const Target& target = models[0].machine.target;
+  const auto [unit, weights] = make_unit(models, name);
+  std::string object = codegen::compile_unit(unit, host_of(target));
+  const bool for_dsp = target.is_hexagon();
+  std::vector<FilePlace> places{
+      codegen::write_shared_object(object, host_of(target), folder / kernels_file(name, for_dsp))};
   if (for_dsp) {
     const Target android = parse_target("aarch64-android");
-    object = codegen::compile_unit(make_stub_unit(program, machine_, info, manifest), android);
-    codegen::write_shared_object(object, android, folder / ("lib" + info.name + ".so"));
+    object = codegen::compile_unit(make_stub_unit(models[0], name), android);
+    codegen::write_shared_object(object, android, folder / ("lib" + name + ".so"));
   }
-  const FilePlace archived =
-      codegen::write_archive(object, info.name + ".o", folder / ("lib" + info.name + ".a"));
+  const FilePlace archived = codegen::write_archive(object, name + ".o", folder / ("lib" + name + ".a"));
   if (!for_dsp) places.push_back(archived);
   weights.write(places);
-  write_file(folder / (info.name + ".json"), manifest);
-  for (const auto& [name, text] : package_files(program, info.name, machine_.target))
-    write_file(folder / name, text);
+  write_file(folder / (name + ".json"), models.back().manifest);
+  for (const auto& [file, text] : package_files(models.back().program, name, target))
+    write_file(folder / file, text);
 }
 
 void Compilation::write_shared_library(const Plan& plan, const LibraryInfo& info,
                                        const std::filesystem::path& file, bool for_timing) const {
   auto [program, whole] = Planned(*regions_, machine_, plan);
   if (for_timing) program = with_typical_extents(std::move(program));
-  const std::string manifest = make_manifest(program, regions(), machine_, whole, info);
-  Weights weights;
-  const std::string object = compile_model(program, machine_, whole, info, manifest, weights);
-  weights.write({codegen::write_shared_object(object, host_of(machine_.target), file)});
+  std::string manifest = make_manifest(program, regions(), machine_, whole, info, {machine_.target.name});
+  const ModelVariant model{std::move(program), std::move(whole), machine_, std::move(manifest)};
+  const auto [unit, weights] = make_unit({&model, 1}, info.name);
+  const Target host = host_of(machine_.target);
+  weights.write({codegen::write_shared_object(codegen::compile_unit(unit, host), host, file)});
 }
 
 std::vector<std::string> Compilation::workload_steps(const Plan& plan) const {

@@ -105,6 +105,16 @@ class Compilation {
   // same bytes.
   void write_library(const Plan& plan, const LibraryInfo& info, const std::filesystem::path& folder) const;
 
+  // One model, as it was imported and planned for one of a library's processors.
+  struct Variant {
+    const Compilation* compilation = nullptr;
+    Plan plan;
+    LibraryInfo info;
+  };
+  // The same for a library that takes the best of these that its processor can run, in whatever order they
+  // are. Their targets are processors of one triple, each with other instructions.
+  static void write_library(std::vector<Variant> variants, const std::filesystem::path& folder);
+
   // Writes only the kernels' file, to `file`. One for timing does the work of the largest tuned size,
   // whatever extents its data would give.
   void write_shared_library(const Plan& plan, const LibraryInfo& info, const std::filesystem::path& file,

@@ -40,12 +40,14 @@ Json describe(const Program& program, const ProgramPort& port) {
 }  // namespace
 
 std::string make_manifest(const Program& program, std::span<const Region> regions, const Machine& machine,
-                          const Plan& plan, const LibraryInfo& info) {
+                          const Plan& plan, const LibraryInfo& info,
+                          const std::vector<std::string>& targets) {
   Json manifest{{"format", kFormat},
                 {"name", info.name},
                 {"hone_version", version()},
                 {"model_hash", info.model_hash},
                 {"target", machine.target.name},
+                {"targets", targets},
                 {"device", info.device.empty() ? Json() : Json(info.device)},
                 {"threads", machine.threads},
                 {"precision", program.precision},

@@ -8,8 +8,8 @@
 
 namespace hone {
 
-// The plan made the program, and has each of its tasks.
+// The plan made the program, and has each of its tasks. `targets` are those of all of the library's variants.
 std::string make_manifest(const Program& program, std::span<const Region> regions, const Machine& machine,
-                          const Plan& plan, const LibraryInfo& info);
+                          const Plan& plan, const LibraryInfo& info, const std::vector<std::string>& targets);
 
 }  // namespace hone

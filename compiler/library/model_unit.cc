@@ -8,11 +8,13 @@
 #include "compiler/library/arena.h"
 #include "compiler/library/block_table.h"
 #include "compiler/library/kernel_table.h"
+#include "compiler/library/packer.h"
 #include "compiler/library/tied_weights.h"
 #include "compiler/tasks/sizes.h"
 #include "runtime/cpu.h"
 #include "runtime/model_abi.h"
 #include "support/error.h"
+#include "support/hash.h"
 #include "support/text.h"
 
 namespace hone {
@@ -81,6 +83,8 @@ std::vector<Field> context_fields(const Program& program, int64_t end) {
 // The fields of a HoneModel from `weights` to `has_generator`, and the end of its context.
 struct Body {
   Symbol weights;
+  Symbol packings;
+  int64_t packing_count = 0;
   int64_t arena_bytes = 0;
   int64_t shared_bytes = 0;
   int64_t local_bytes = 0;
@@ -93,8 +97,11 @@ struct Body {
   int64_t cache_end = 0;
 };
 
-void add_model(codegen::Unit& unit, const Program& program, const Machine& machine,
-               const std::string& manifest, const LibraryInfo& info, const Body& body) {
+constexpr const char* kModel = "model";
+
+void add_model(codegen::Unit& unit, const ModelVariant& model, const std::string& name, const Body& body) {
+  const Program& program = model.program;
+  const Machine& machine = model.machine;
   std::vector<Field> dims;
   for (const Expr& dim : program.dims)
     dims.insert(dims.end(), {dim->range.min, dim->range.max, step_of(program, dim)});
@@ -103,17 +110,19 @@ void add_model(codegen::Unit& unit, const Program& program, const Machine& machi
   Expr agree = boolean(true);
   for (const Relation& relation : program.relations)
     agree = agree && equal(relation.dimension, relation.value);
-  unit.texts["manifest"] = manifest;
+  unit.texts["manifest"] = model.manifest;
   const bool on_dsp = machine.target.is_hexagon();
   if (on_dsp) {
     unit.texts["skeleton"] =
-        "file:///lib" + info.name + "_skel.so?" + info.name + "_skel_handle_invoke&_modver=1.0&_dom=cdsp";
+        "file:///lib" + name + "_skel.so?" + name + "_skel_handle_invoke&_modver=1.0&_dom=cdsp";
   }
   const std::vector<Field> faults = add_fault_messages(unit, program);
   std::vector<Field> fields{cpu_features_of(machine.target),
                             int64_t{machine.threads},
                             Symbol{"manifest"},
                             body.weights,
+                            body.packings,
+                            body.packing_count,
                             body.arena_bytes,
                             body.shared_bytes,
                             body.local_bytes,
@@ -137,10 +146,15 @@ void add_model(codegen::Unit& unit, const Program& program, const Machine& machi
                             std::ssize(faults),
                             Symbol{on_dsp ? "skeleton" : ""}};
   std::ranges::copy(context_fields(program, body.cache_end), std::back_inserter(fields));
-  unit.add_table("hone_model", fields);
+  unit.add_table(kModel, fields);
+}
+
+void add_interface(codegen::Unit& unit, std::vector<Field> variants, const std::string& name) {
+  variants.emplace_back(Symbol());
+  unit.add_table("hone_variants", variants);
   for (const std::string function : {"create", "run", "profile", "output_shape", "result_shape", "rewind",
                                      "positions", "seed", "destroy", "error", "explain", "manifest"}) {
-    unit.exports["model_" + function] = info.name + "_" + function;
+    unit.exports["model_" + function] = name + "_" + function;
   }
 }
 
@@ -168,9 +182,9 @@ void add_gpu_model(codegen::Unit& unit, const Program& program, const Target& ta
     unit.exports["model_" + function] = name + "_" + function;
 }
 
-// The fields of a HoneArgument.
-std::vector<Field> locate(const Program& program, const Argument& argument, const Definition* packing,
-                          const Arena& arena, Weights& weights, codegen::Unit& unit) {
+// The fields of a HoneArgument. A constant takes the next of the `places`.
+std::vector<Field> locate(const Program& program, const Argument& argument, const Arena& arena,
+                          const Weights::Place*& places, codegen::Unit& unit) {
   const Buffer& buffer = program.buffers[argument.buffer];
   const auto at = [&](HoneBase base, int64_t start) {
     return std::vector<Field>{int64_t{base}, buffer.port, start + argument.byte_offset,
@@ -186,7 +200,8 @@ std::vector<Field> locate(const Program& program, const Argument& argument, cons
     case Storage::generator: return at(HONE_BASE_ARENA, arena.offsets[argument.buffer]);
     case Storage::constant: break;
   }
-  return at(HONE_BASE_WEIGHTS, weights.offset_of(program, argument.buffer, packing));
+  const Weights::Place& place = *places++;
+  return at(place.is_packed_late ? HONE_BASE_PACKED : HONE_BASE_WEIGHTS, place.offset);
 }
 
 void check_reach(const Program& program, const Target& target, int64_t bytes) {
@@ -196,18 +211,55 @@ void check_reach(const Program& program, const Target& target, int64_t bytes) {
                   " reaches 2 GB; give it smaller sizes, or a target on the CPU");
 }
 
-}  // namespace
-
-codegen::Unit make_model_unit(const Program& program, const Machine& machine, const Plan& plan,
-                              const LibraryInfo& info, const std::string& manifest, Weights& weights) {
-  codegen::Unit unit{.runtime = machine.target.is_gpu() ? codegen::Runtime::gpu : codegen::Runtime::session};
+// One for each task.
+std::vector<Kernel> lower_all(const ModelVariant& model) {
   const auto lower_task = [&](const Task& task) {
-    return lower(task, machine, plan.schedules.at(task.key).schedule);
+    return lower(task, model.machine, model.plan.schedules.at(task.key).schedule);
   };
   std::vector<Kernel> kernels;
-  std::ranges::transform(program.tasks, std::back_inserter(kernels), lower_task);
-  if (!machine.target.is_gpu() && !machine.target.is_hexagon())
-    gather_from_packed_tables(program, kernels, lower_task);
+  std::ranges::transform(model.program.tasks, std::back_inserter(kernels), lower_task);
+  if (!model.machine.target.is_gpu() && !model.machine.target.is_hexagon())
+    gather_from_packed_tables(model.program, kernels, lower_task);
+  return kernels;
+}
+
+// In the order of the steps and their arguments.
+std::vector<Weights::Form> constants_read(const Program& program, const std::vector<Kernel>& kernels) {
+  std::vector<Weights::Form> forms;
+  for (const Step& step : program.steps) {
+    const auto& packings = kernels[step.task].packings;
+    for (int64_t position = 0; position < std::ssize(step.arguments); ++position) {
+      const Buffer& buffer = program.buffers[step.arguments[position].buffer];
+      if (buffer.storage != Storage::constant) continue;
+      forms.push_back({buffer.contents});
+      if (packings.contains(position)) forms.back().packing = packings.at(position);
+    }
+  }
+  return forms;
+}
+
+// A table of HonePacking.
+Symbol add_packings(codegen::Unit& unit, const std::vector<Weights::LatePacking>& packings,
+                    const Target& target) {
+  std::vector<Field> fields;
+  for (const auto& [form, source, offset] : packings) {
+    const Definition& packing = form.packing.value();
+    const std::string name = "pack_" + sha256(to_string(packing)).substr(0, 24);
+    if (!unit.tables.contains(name + "_kernel")) {
+      const Target baseline = packing_target(target.architecture);
+      codegen::Unit own;
+      add_kernel(own, "kernel", lower_packing(packing, baseline), baseline);
+      unit.absorb(std::move(own), name + "_", baseline);
+    }
+    fields.insert(fields.end(), {Symbol{name + "_kernel"}, source, offset, form.bytes()});
+  }
+  return unit.add_table("packings", fields);
+}
+
+void add_variant(codegen::Unit& unit, const ModelVariant& model, const std::vector<Kernel>& kernels,
+                 const Weights& weights, size_t variant, const std::string& name) {
+  const Program& program = model.program;
+  const Machine& machine = model.machine;
   int64_t shared_bytes = 0;
   int64_t local_bytes = 0;
   int64_t handles = 0;
@@ -225,23 +277,21 @@ codegen::Unit make_model_unit(const Program& program, const Machine& machine, co
   std::vector<Field> arguments;
   int64_t most_arguments = 0;
   int64_t faults = 0;
+  const Weights::Place* places = weights.places(variant).data();
   for (const Step& step : program.steps) {
-    const auto& packings = kernels[step.task].packings;
     const int64_t count = std::ssize(step.arguments);
-    for (int64_t position = 0; position < count; ++position) {
-      const Definition* packing = packings.contains(position) ? &packings.at(position) : nullptr;
-      std::ranges::copy(locate(program, step.arguments[position], packing, arena, weights, unit),
-                        std::back_inserter(arguments));
-    }
+    for (const Argument& argument : step.arguments)
+      std::ranges::copy(locate(program, argument, arena, places, unit), std::back_inserter(arguments));
     steps.insert(steps.end(), {Symbol{symbol_of(program.tasks[step.task])},
                                step.when.defined() ? add_values(unit, {select(step.when, 1, 0)}) : Symbol(),
                                count, step.faults.empty() ? 0 : ++faults});
     most_arguments = std::max(most_arguments, count);
   }
 
-  unit.weight_bytes = weights.size();
-  add_model(unit, program, machine, manifest, info,
+  add_model(unit, model, name,
             {{codegen::kWeights},
+             add_packings(unit, weights.late_packings(variant), machine.target),
+             std::ssize(weights.late_packings(variant)),
              arena.bytes,
              shared_bytes,
              local_bytes,
@@ -252,17 +302,38 @@ codegen::Unit make_model_unit(const Program& program, const Machine& machine, co
              arena.state_bytes,
              std::ranges::count(program.buffers, Storage::generator, &Buffer::storage) > 0,
              arena.lasting_bytes});
-  if (machine.target.is_gpu())
-    add_gpu_model(unit, program, machine.target, kernels, weights.size(), info.name);
-  if (machine.target.is_hexagon())
-    unit.exports["model_skel_handle_invoke"] = info.name + "_skel_handle_invoke";
-  return unit;
+  if (machine.target.is_gpu()) add_gpu_model(unit, program, machine.target, kernels, weights.size(), name);
+  if (machine.target.is_hexagon()) unit.exports["model_skel_handle_invoke"] = name + "_skel_handle_invoke";
 }
 
-codegen::Unit make_stub_unit(const Program& program, const Machine& machine, const LibraryInfo& info,
-                             const std::string& manifest) {
+}  // namespace
+
+ModelUnit make_model_unit(std::span<const ModelVariant> variants, const std::string& name) {
+  std::vector<std::vector<Kernel>> kernels;
+  std::vector<std::vector<Weights::Form>> constants;
+  for (const ModelVariant& model : variants)
+    constants.push_back(constants_read(model.program, kernels.emplace_back(lower_all(model))));
+  ModelUnit whole{
+      {.runtime = variants[0].machine.target.is_gpu() ? codegen::Runtime::gpu : codegen::Runtime::session},
+      Weights(constants)};
+  whole.unit.weight_bytes = whole.weights.size();
+  add_variant(whole.unit, variants[0], kernels[0], whole.weights, 0, name);
+  std::vector<Field> models{Symbol{kModel}};
+  for (size_t variant = 1; variant < variants.size(); ++variant) {
+    const std::string prefix = fmt::format("variant{}_", variant);
+    codegen::Unit own;
+    add_variant(own, variants[variant], kernels[variant], whole.weights, variant, name);
+    whole.unit.absorb(std::move(own), prefix, variants[variant].machine.target);
+    models.emplace_back(Symbol{prefix + kModel});
+  }
+  add_interface(whole.unit, models, name);
+  return whole;
+}
+
+codegen::Unit make_stub_unit(const ModelVariant& model, const std::string& name) {
   codegen::Unit unit{.runtime = codegen::Runtime::dsp_stub};
-  add_model(unit, program, machine, manifest, info, {});
+  add_model(unit, model, name, {});
+  add_interface(unit, {Symbol{kModel}}, name);
   return unit;
 }
 

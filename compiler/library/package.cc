@@ -1,6 +1,7 @@
 #include "compiler/library/package.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cctype>
 #include <set>
@@ -10,11 +11,12 @@
 
 namespace hone {
 
-// The files in templates/, through this folder's CMakeLists.txt.
+// The files in templates/, and python/hone/_library.py, through this folder's CMakeLists.txt.
 std::string_view cmake_template();
 std::string_view gpu_template();
 std::string_view header_template();
 std::string_view pkg_config_template();
+std::string_view python_binding();
 std::string_view python_template();
 
 namespace {
@@ -111,6 +113,7 @@ std::map<std::string, std::string> package_files(const Program& program, const s
       {"NAME", name},
       {"MACRO", macro_case(name)},
       {"VERSION", version()},
+      {"BINDING", std::string(python_binding())},
       {"CONSTANTS", constants.text()},
       {"GPU", target.is_gpu() ? fill(gpu_template(), {{"NAME", name}}) : ""}};
   return {{name + ".h", fill(header_template(), values)},

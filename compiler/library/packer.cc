@@ -19,9 +19,9 @@ namespace {
 constexpr const char* kSymbol = "pack";
 constexpr int64_t kPieceBytes = int64_t{1} << 20;
 
-// What every processor of this architecture runs, so that each gives the same bytes.
 Target baseline() {
-  return (hone_cpu_features() & HONE_CPU_AARCH64) != 0 ? parse_target("aarch64-linux") : baseline_x86_64();
+  return packing_target((hone_cpu_features() & HONE_CPU_AARCH64) != 0 ? Architecture::aarch64
+                                                                      : Architecture::x86_64);
 }
 
 std::string compile(const Definition& packing) {
@@ -65,6 +65,10 @@ Definition piece_of(Definition packing, const Shape& grid) {
 }
 
 }  // namespace
+
+Target packing_target(Architecture architecture) {
+  return architecture == Architecture::aarch64 ? parse_target("aarch64-linux") : baseline_x86_64();
+}
 
 Packer::Packer(const Definition& packing)
     : grid_(grid_of(packing.result().type)),

@@ -6,9 +6,13 @@
 
 #include "compiler/expr/definition.h"
 #include "support/shared_object.h"
+#include "support/target.h"
 #include "support/tensor.h"
 
 namespace hone {
+
+// What packings are compiled for: every processor of the architecture runs it, so each gives the same bytes.
+Target packing_target(Architecture architecture);
 
 // Takes a stream of bytes, a piece at a time.
 using ByteSink = std::function<void(std::string_view)>;

@@ -1,5 +1,8 @@
 // Inside this folder: a library's constants, each packed as its kernel wants it. They are laid out first, and
 // packed only once the library's files have room for them.
+//
+// Where a library's variants pack a constant differently, it is stored once as the model has it, and
+// runtime/packed_weights.c packs it for the variant that runs.
 #pragma once
 
 #include <map>
@@ -7,15 +10,39 @@
 #include <string>
 #include <vector>
 
-#include "compiler/tasks/program.h"
+#include "compiler/expr/definition.h"
 #include "support/files.h"
+#include "support/tensor.h"
 
 namespace hone {
 
 class Weights {
  public:
-  // Where the buffer will lie, after `packing` if that is not null. Each form is stored once.
-  int64_t offset_of(const Program& program, int64_t buffer, const Definition* packing);
+  // A constant as a kernel reads it.
+  struct Form {
+    Tensor contents;
+    std::optional<Definition> packing;
+
+    int64_t bytes() const;
+  };
+
+  struct Place {
+    int64_t offset = 0;
+    bool is_packed_late = false;  // Then the offset is in what the library packs when it starts.
+  };
+
+  struct LatePacking {
+    Form form;
+    int64_t source = 0;
+    int64_t offset = 0;
+  };
+
+  // `uses` has, for each variant, what its steps read. Each form is stored at most once.
+  explicit Weights(const std::vector<std::vector<Form>>& uses);
+
+  // One for each of the variant's uses.
+  const std::vector<Place>& places(size_t variant) const { return places_[variant]; }
+  const std::vector<LatePacking>& late_packings(size_t variant) const { return late_packings_[variant]; }
 
   int64_t size() const { return size_; }
 
@@ -23,15 +50,16 @@ class Weights {
   void write(const std::vector<FilePlace>& places) const;
 
  private:
-  struct Entry {
-    Tensor contents;
-    std::optional<Definition> packing;
-    int64_t bytes = 0;
-  };
+  // The constant's number, and the text of its packing.
+  using Key = std::pair<size_t, std::string>;
+
+  int64_t store(const Key& key, const Form& form);
 
   int64_t size_ = 0;
-  std::map<std::pair<int64_t, std::string>, int64_t> offsets_;
-  std::vector<Entry> entries_;
+  std::map<Key, int64_t> offsets_;
+  std::vector<Form> stored_;
+  std::vector<std::vector<Place>> places_;
+  std::vector<std::vector<LatePacking>> late_packings_;
 };
 
 }  // namespace hone

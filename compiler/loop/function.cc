@@ -1,6 +1,7 @@
 #include "compiler/loop/function.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <map>
 #include <utility>

@@ -1,6 +1,7 @@
 #include "compiler/quantize/comparison.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>

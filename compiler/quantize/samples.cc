@@ -1,6 +1,7 @@
 #include "compiler/quantize/samples.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <zip.h>
 
 #include <algorithm>

@@ -7,6 +7,7 @@
 #include "compiler/tasks/regions.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

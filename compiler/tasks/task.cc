@@ -1,6 +1,7 @@
 #include "compiler/tasks/task.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <map>

@@ -5,6 +5,7 @@
 
 #include <fstream>
 #include <iostream>
+#include <list>
 
 #include "compiler/import/import_model.h"
 #include "compiler/library/self_test.h"
@@ -50,18 +51,32 @@ void describe(const Region& region, worker::Region& message) {
   }
 }
 
-void write_library(const Compilation& compilation, const worker::Library& library, worker::Reply& reply) {
+Compilation load_model(const worker::Load& load) {
+  Recipe recipe;
+  for (const worker::Layer& layer : load.recipe())
+    recipe.push_back(parse_precision(layer.precision(), layer.scales()));
+  return {load.model(), parse_model_options(load.options()),
+          Machine{parse_target(load.target()), load.threads()}, recipe};
+}
+
+Compilation::Variant variant_of(const Compilation& compilation, const worker::Library& library) {
   Plan plan{.covers = {library.covers().begin(), library.covers().end()}};
   for (const auto& [task, entry] : library.plan())
     plan.schedules[task] = {parse_schedule(entry.schedule()), entry.source()};
-  const LibraryInfo info{library.name(), library.model_hash(), library.device()};
-  for (const std::string& task : compilation.workload_steps(plan)) reply.add_steps(task);
-  if (library.only_shared()) {
-    compilation.write_shared_library(plan, info, library.path(), true);
-  } else {
-    compilation.write_library(plan, info, library.path());
-    for (const auto& [task, text] : compilation.outline(plan)) (*reply.mutable_outlines())[task] = text;
-  }
+  return {&compilation, plan, {library.name(), library.model_hash(), library.device()}};
+}
+
+void write_library(const Compilation& compilation, const worker::Library& library, worker::Reply& reply) {
+  const Compilation::Variant own = variant_of(compilation, library);
+  for (const std::string& task : compilation.workload_steps(own.plan)) reply.add_steps(task);
+  if (library.only_shared())
+    return compilation.write_shared_library(own.plan, own.info, library.path(), true);
+  std::list<Compilation> others;
+  std::vector variants{own};
+  for (const worker::Library::Variant& other : library.others())
+    variants.push_back(variant_of(others.emplace_back(load_model(other.load())), other.library()));
+  Compilation::write_library(variants, library.path());
+  for (const auto& [task, text] : compilation.outline(own.plan)) (*reply.mutable_outlines())[task] = text;
 }
 
 std::optional<worker::Request> read_request() {
@@ -87,11 +102,7 @@ worker::Reply compile(const worker::Request& request, std::optional<Compilation>
   worker::Reply reply;
   if (request.has_load()) {
     const worker::Load& load = request.load();
-    Recipe recipe;
-    for (const worker::Layer& layer : load.recipe())
-      recipe.push_back(parse_precision(layer.precision(), layer.scales()));
-    compilation.emplace(load.model(), parse_model_options(load.options()),
-                        Machine{parse_target(load.target()), load.threads()}, recipe);
+    compilation = load_model(load);
     if (!load.describe()) return reply;
     reply.set_model_hash(hash_model(load.model()));
     for (const TaskSummary& task : compilation->all_tasks()) {

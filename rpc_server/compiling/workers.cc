@@ -200,10 +200,10 @@ std::string Workers::build_workload(const std::string& task_key, double least_no
   return ask_of_model(request).object();
 }
 
-Workers::Written Workers::write_library(const Plan& plan, const LibraryInfo& info,
-                                        const std::filesystem::path& path, bool only_shared) {
-  worker::Request request;
-  worker::Library& library = *request.mutable_library();
+worker::Library::Variant Workers::variant(const Plan& plan, const LibraryInfo& info) const {
+  worker::Library::Variant variant;
+  *variant.mutable_load() = model_.load;
+  worker::Library& library = *variant.mutable_library();
   for (const auto& [task, entry] : plan.schedules) {
     worker::Library::Entry& message = (*library.mutable_plan())[task];
     message.set_schedule(to_json(entry.schedule));
@@ -213,6 +213,15 @@ Workers::Written Workers::write_library(const Plan& plan, const LibraryInfo& inf
   library.set_name(info.name);
   library.set_model_hash(info.model_hash);
   library.set_device(info.device);
+  return variant;
+}
+
+Workers::Written Workers::write_library(const Plan& plan, const LibraryInfo& info,
+                                        const std::filesystem::path& path, bool only_shared,
+                                        std::span<const worker::Library::Variant> others) {
+  worker::Request request;
+  worker::Library& library = *request.mutable_library() = variant(plan, info).library();
+  library.mutable_others()->Add(others.begin(), others.end());
   library.set_path(path);
   library.set_only_shared(only_shared);
   const worker::Reply reply = ask_of_model(request);

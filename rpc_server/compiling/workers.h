@@ -50,9 +50,11 @@ class Workers : public tuner::Builder {
     std::vector<std::string> steps;               // As `Compilation::workload_steps` gives them.
     std::map<std::string, std::string> outlines;  // Of each task's loops. Empty with `only_shared`.
   };
+  // This model and plan, as a further processor's part of another's library.
+  worker::Library::Variant variant(const Plan& plan, const LibraryInfo& info) const;
   // With `only_shared`, `path` is the one file to write. Otherwise it is an empty folder.
   Written write_library(const Plan& plan, const LibraryInfo& info, const std::filesystem::path& path,
-                        bool only_shared = false);
+                        bool only_shared = false, std::span<const worker::Library::Variant> others = {});
 
  private:
   void describe_model();

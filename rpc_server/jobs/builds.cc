@@ -45,12 +45,24 @@ struct PlannedModel {
 
 v1::BuildSummary build_from_log(Farm& farm, const v1::BuildRequest& request,
                                 const std::filesystem::path& folder, const std::stop_token& stop) {
-  const Wishes wishes = wishes_of(request.model());
-  const db::Setting setting = request.job().empty() ? choose_setting(wishes, farm.log.devices())
-                                                    : setting_of_job(farm.log, request.job(), wishes);
-  PlannedModel planned(farm, request, setting, stop);
-  planned.workers.write_library(planned.chosen.plan, planned.info, folder);
-  return planned.summary();
+  std::vector wishes{wishes_of(request.model())};
+  for (const v1::BuildRequest::Variant& other : request.others())
+    wishes.push_back({other.device(), other.target(), request.model().threads()});
+  const std::vector<db::Setting> settings = choose_variants(wishes, request.job(), [&](const Wishes& own) {
+    return request.job().empty() ? choose_setting(own, farm.log.devices())
+                                 : setting_of_job(farm.log, request.job(), own);
+  });
+  PlannedModel planned(farm, request, settings[0], stop);
+  std::vector<worker::Library::Variant> others;
+  for (const db::Setting& setting : std::span(settings).subspan(1)) {
+    const PlannedModel other(farm, request, setting, stop);
+    others.push_back(other.workers.variant(other.chosen.plan, other.info));
+    add_variant(planned.chosen, other.chosen, setting.target);
+  }
+  planned.workers.write_library(planned.chosen.plan, planned.info, folder, false, others);
+  v1::BuildSummary summary = planned.summary();
+  summary.set_others(std::ssize(others));
+  return summary;
 }
 
 v1::BenchReply bench_from_log(Farm& farm, const v1::BuildRequest& request, const std::string& user,

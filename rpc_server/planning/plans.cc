@@ -194,6 +194,16 @@ ChosenPlan choose_plan(const db::Log& log, std::span<const Region> regions, cons
   return chosen;
 }
 
+void add_variant(ChosenPlan& total, const ChosenPlan& variant, const std::string& target) {
+  total.job.clear();
+  total.tuned += variant.tuned;
+  total.transferred += variant.transferred;
+  total.untuned += variant.untuned;
+  total.stale += variant.stale;
+  for (const std::string& note : variant.notes)
+    total.notes.push_back(std::string(target).append(": ").append(note));
+}
+
 void require_tuned(const ChosenPlan& chosen) {
   const int64_t missing = chosen.untuned + chosen.transferred;
   if (missing == 0 && !chosen.lacks_precisions) return;

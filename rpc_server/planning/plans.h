@@ -41,6 +41,9 @@ Recipe recipe_of(std::span<const db::PlanLayer> layers);
 ChosenPlan choose_plan(const db::Log& log, std::span<const Region> regions, const TaskSource& summarize,
                        const ModelIdentity& model, const db::Setting& setting, const std::string& job);
 
+// Adds the counts and the notes of a further variant of one library, whose target each note then names.
+void add_variant(ChosenPlan& total, const ChosenPlan& variant, const std::string& target);
+
 // Throws unless every task is tuned, and an error budget has its plan.
 void require_tuned(const ChosenPlan& chosen);
 

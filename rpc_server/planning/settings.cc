@@ -24,6 +24,22 @@ db::Setting setting_on(const db::Device& device, const Wishes& wishes) {
           kCodegenVersion};
 }
 
+void check_variants(const std::vector<Target>& targets) {
+  for (size_t later = 1; later < targets.size(); ++later) {
+    for (size_t earlier = 0; earlier < later; ++earlier) {
+      const Target& one = targets[earlier];
+      const Target& other = targets[later];
+      const std::string both = "one library cannot be for both " + one.name + " and " + other.name;
+      if (one.triple != other.triple) throw bad_input(both + ": their architectures or systems differ");
+      if (one.is_gpu() || one.is_hexagon())
+        throw bad_input(both +
+                        ": it chooses only among processors. Build for the older, which the newer runs too");
+      if (cpu_features_of(one) == cpu_features_of(other))
+        throw bad_input(both + ": it tells processors apart by their instructions, and those are the same");
+    }
+  }
+}
+
 bool is_identifier_letter(char letter) {
   return (letter >= 'a' && letter <= 'z') || (letter >= 'A' && letter <= 'Z') ||
          (letter >= '0' && letter <= '9') || letter == '_';
@@ -85,6 +101,18 @@ db::Setting choose_local_setting(const Wishes& wishes, const std::vector<db::Dev
     return device.unit != "ns" && device.target != wishes.target;
   });
   return choose_setting(wishes, fitting(wishes, likely).empty() ? logged : likely);
+}
+
+std::vector<db::Setting> choose_variants(const std::vector<Wishes>& wishes, const std::string& job,
+                                         const std::function<db::Setting(const Wishes&)>& choose) {
+  if (!job.empty() && wishes.size() > 1)
+    throw bad_input("--job names the plan for one device, so it takes one --device and one --target");
+  std::vector<db::Setting> settings;
+  std::vector<Target> targets;
+  targets.reserve(wishes.size());
+  for (const Wishes& own : wishes) targets.push_back(parse_target(settings.emplace_back(choose(own)).target));
+  check_variants(targets);
+  return settings;
 }
 
 Machine machine_of(const db::Setting& setting) {

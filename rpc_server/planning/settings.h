@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -29,6 +30,11 @@ db::Setting choose_setting(const Wishes& wishes, const std::vector<db::Device>& 
 // With no server, the default device is this machine, which need not be in the log. A target that it cannot
 // run means the only logged device that can, or none.
 db::Setting choose_local_setting(const Wishes& wishes, const std::vector<db::Device>& logged);
+
+// What `choose` makes of the wishes for each of a library's variants. Those that cannot share one are bad
+// input.
+std::vector<db::Setting> choose_variants(const std::vector<Wishes>& wishes, const std::string& job,
+                                         const std::function<db::Setting(const Wishes&)>& choose);
 
 Machine machine_of(const db::Setting& setting);
 

@@ -27,14 +27,14 @@ static int call(Session* session, uint32_t method, RunLayout layout) {
 
 static int start(Session* session, int threads) {
   int64_t* largest = session->head.dims;
-  for (int64_t i = 0; i < hone_model.dim_count; ++i) largest[i] = hone_model.dims[i].max;
+  for (int64_t i = 0; i < hone_model()->dim_count; ++i) largest[i] = hone_model()->dims[i].max;
   const RunLayout most = lay_out_run(largest, session->sizes, session->places);
   const RunLayout greeting = {8 + manifest_bytes(), 8};
   session->in = hone_dsp_allocate(&session->dsp, most.in_bytes + greeting.in_bytes);
   session->out = hone_dsp_allocate(&session->dsp, most.out_bytes);
   if (session->in == NULL || session->out == NULL) return HONE_NO_MEMORY;
   *(int64_t*)session->in = threads;
-  __builtin_memcpy(session->in + 8, hone_model.manifest, greeting.in_bytes - 8);
+  __builtin_memcpy(session->in + 8, hone_model()->manifest, greeting.in_bytes - 8);
   return call(session, DSP_START, greeting);
 }
 
@@ -55,7 +55,7 @@ int hone_start_session(int threads, Session** out) {
                        .process = process_id(),
                        .sizes = session->numbers,
                        .places = session->numbers + port_count()};
-  int status = hone_dsp_open(&session->dsp, hone_model.skeleton);
+  int status = hone_dsp_open(&session->dsp, hone_model()->skeleton);
   if (status == HONE_OK) status = start(session, threads);
   if (status == HONE_OK) {
     *out = session;
@@ -72,18 +72,18 @@ int hone_run_session(Session* session, const void* const* inputs, void* const* o
   DspRequest* request = (DspRequest*)session->in;
   *request = (DspRequest){times != NULL, head->resets, head->generator[0], head->positions};
   head->resets = 0;
-  for (int64_t i = 0; i < hone_model.dim_count; ++i) request->dims[i] = head->dims[i];
+  for (int64_t i = 0; i < hone_model()->dim_count; ++i) request->dims[i] = head->dims[i];
   int64_t port = 0;
-  for (; port < hone_model.input_count; ++port)
+  for (; port < hone_model()->input_count; ++port)
     __builtin_memcpy(session->in + session->places[port], inputs[port], session->sizes[port]);
 
   const int status = call(session, DSP_RUN, layout);
   if (status != HONE_OK) return status;
-  for (int64_t i = 0; times != NULL && i < hone_model.step_count; ++i)
+  for (int64_t i = 0; times != NULL && i < hone_model()->step_count; ++i)
     times[i] += ((int64_t*)session->out)[1 + i];
   for (int64_t i = 0; i < hone_all_dims(); ++i)
-    head->dims[i] = ((int64_t*)session->out)[1 + hone_model.step_count + i];
-  for (int64_t i = 0; i < hone_model.output_count; ++i, ++port)
+    head->dims[i] = ((int64_t*)session->out)[1 + hone_model()->step_count + i];
+  for (int64_t i = 0; i < hone_model()->output_count; ++i, ++port)
     __builtin_memcpy(outputs[i], session->out + session->places[port], session->sizes[port]);
   return HONE_OK;
 }

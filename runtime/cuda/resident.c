@@ -61,7 +61,7 @@ static int upload_weights(HoneResident* resident) {
   if (result != 0) resident->weights = 0;
   if (result == 0) result = cuda->create_stream(&stream, HONE_CU_STREAM_NON_BLOCKING);
   if (result != 0) return result;
-  result = cuda->upload(resident->weights, hone_model.weights, bytes, stream);
+  result = cuda->upload(resident->weights, hone_model()->weights, bytes, stream);
   if (result == 0) result = cuda->synchronize(stream);
   return hone_cuda_first(result, cuda->destroy_stream(stream));
 }

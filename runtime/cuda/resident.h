@@ -5,7 +5,7 @@
 
 #include "runtime/cuda/kernel.h"
 
-/* The symbol `hone_gpu_model`, beside `hone_model`, whose steps' kernels are these. */
+/* The symbol `hone_gpu_model`, beside the model, whose steps' kernels are these. */
 typedef struct HoneGpuModel {
   const HoneGpuKernel* const* kernels;
   int64_t kernel_count;

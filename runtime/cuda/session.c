@@ -33,10 +33,10 @@ struct Session {
   uint64_t words[];
 };
 
-static int64_t port_count(void) { return hone_model.input_count + hone_model.output_count; }
-static bool can_replay(void) { return hone_model.block_count == 1 && hone_model.context.capacity == 0; }
-static int64_t status_bytes(void) { return hone_model.fault_count * (int64_t)sizeof(int32_t); }
-static int64_t key_length(void) { return port_count() + hone_model.dim_count; }
+static int64_t port_count(void) { return hone_model()->input_count + hone_model()->output_count; }
+static bool can_replay(void) { return hone_model()->block_count == 1 && hone_model()->context.capacity == 0; }
+static int64_t status_bytes(void) { return hone_model()->fault_count * (int64_t)sizeof(int32_t); }
+static int64_t key_length(void) { return port_count() + hone_model()->dim_count; }
 
 static uint64_t address_of(const Session* session, const HoneArgument* argument) {
   const int64_t offset = argument->offset + hone_value_of(argument->shift, session->head.dims, 0);
@@ -44,7 +44,7 @@ static uint64_t address_of(const Session* session, const HoneArgument* argument)
     case HONE_BASE_WEIGHTS: return session->resident->weights + offset;
     case HONE_BASE_ARENA: return session->arena + offset;
     case HONE_BASE_INPUT: return session->key[argument->port] + offset;
-    default: return session->key[hone_model.input_count + argument->port] + offset;
+    default: return session->key[hone_model()->input_count + argument->port] + offset;
   }
 }
 
@@ -59,12 +59,12 @@ static int add_time(const Session* session, int64_t* nanoseconds) {
 }
 
 static int launch_block(Session* session, const HoneBlock* block, void* stream, int64_t* times) {
-  HoneGpuCall call = {session->arena + hone_model.arena_bytes, session->status, session->operands,
+  HoneGpuCall call = {session->arena + hone_model()->arena_bytes, session->status, session->operands,
                       session->head.dims, stream};
-  const HoneArgument* argument = hone_model.arguments + block->first_argument;
+  const HoneArgument* argument = hone_model()->arguments + block->first_argument;
   int result = 0;
   for (int64_t i = block->first_step; i < block->end_step && result == 0; ++i) {
-    const HoneStep* step = &hone_model.steps[i];
+    const HoneStep* step = &hone_model()->steps[i];
     for (int64_t k = 0; k < step->argument_count; ++k) session->operands[k] = address_of(session, argument++);
     if (!hone_value_of(step->when, call.dims, 1)) continue;
     const HoneGpuKernel* kernel = (const HoneGpuKernel*)step->kernel;
@@ -82,7 +82,7 @@ static int collect_statuses(Session* session, void* stream) {
   int result = cuda->download(session->statuses, session->status, status_bytes(), stream);
   result = hone_cuda_first(result, cuda->synchronize(stream));
   bool has_failed = false;
-  for (int64_t fault = 0; fault < hone_model.fault_count && result == 0; ++fault) {
+  for (int64_t fault = 0; fault < hone_model()->fault_count && result == 0; ++fault) {
     hone_note_status(&session->head, session->statuses[fault], fault);
     has_failed = has_failed || session->statuses[fault] != HONE_OK;
   }
@@ -93,9 +93,9 @@ static int collect_statuses(Session* session, void* stream) {
 static int reset(Session* session, void* stream) {
   SessionHead* head = &session->head;
   int result = 0;
-  if ((head->resets & HONE_RESET_STATE) != 0 && hone_model.state_bytes > 0)
-    result = session->cuda->fill(session->arena, 0, hone_model.state_bytes, stream);
-  if (result == 0 && (head->resets & HONE_RESET_GENERATOR) != 0 && hone_model.has_generator)
+  if ((head->resets & HONE_RESET_STATE) != 0 && hone_model()->state_bytes > 0)
+    result = session->cuda->fill(session->arena, 0, hone_model()->state_bytes, stream);
+  if (result == 0 && (head->resets & HONE_RESET_GENERATOR) != 0 && hone_model()->has_generator)
     result = session->cuda->upload(session->arena, head->generator, sizeof(head->generator), stream);
   head->resets = 0;
   return result;
@@ -103,8 +103,8 @@ static int reset(Session* session, void* stream) {
 
 static int launch_steps(Session* session, void* stream, int64_t* times) {
   int result = reset(session, stream);
-  for (int64_t next = 0; next < hone_model.block_count && result == 0;) {
-    const HoneBlock* block = &hone_model.blocks[next];
+  for (int64_t next = 0; next < hone_model()->block_count && result == 0;) {
+    const HoneBlock* block = &hone_model()->blocks[next];
     if (block->needs_success) result = collect_statuses(session, stream);
     if (block->needs_success && session->head.status != HONE_OK) break;
     if (result == 0) result = launch_block(session, block, stream, times);
@@ -155,13 +155,13 @@ static int enqueue(Session* session, void* stream) {
 
 static void set_key(Session* session, const uint64_t* inputs, const uint64_t* outputs, const int64_t* dims) {
   uint64_t* next = session->key;
-  for (int64_t i = 0; i < hone_model.input_count; ++i) *next++ = inputs[i];
-  for (int64_t i = 0; i < hone_model.output_count; ++i) *next++ = outputs[i];
-  for (int64_t i = 0; i < hone_model.dim_count; ++i) *next++ = dims[i];
+  for (int64_t i = 0; i < hone_model()->input_count; ++i) *next++ = inputs[i];
+  for (int64_t i = 0; i < hone_model()->output_count; ++i) *next++ = outputs[i];
+  for (int64_t i = 0; i < hone_model()->dim_count; ++i) *next++ = dims[i];
 }
 
 static void use_own_places(Session* session, const int64_t* dims) {
-  set_key(session, session->places, session->places + hone_model.input_count, dims);
+  set_key(session, session->places, session->places + hone_model()->input_count, dims);
 }
 
 /* Waits for the stream, leaves the context, and gives a HoneStatus: the driver's, or else the kernels'. */
@@ -172,7 +172,7 @@ static int conclude(Session* session, void* stream, int result) {
 
 static int furnish(Session* session) {
   const HoneCuda* cuda = session->cuda;
-  int64_t bytes = hone_aligned(status_bytes()) + hone_model.arena_bytes + hone_model.shared_bytes;
+  int64_t bytes = hone_aligned(status_bytes()) + hone_model()->arena_bytes + hone_model()->shared_bytes;
   for (int64_t i = 0; i < port_count(); ++i) {
     session->places[i] = bytes;
     bytes += hone_aligned(hone_gpu_model.port_bytes[i]);
@@ -185,7 +185,7 @@ static int furnish(Session* session) {
   session->arena = session->status + hone_aligned(status_bytes());
   for (int64_t i = 0; i < port_count(); ++i) session->places[i] += session->status;
   result = cuda->fill(session->status, 0, status_bytes(), session->stream);
-  if (result == 0 && hone_model.dim_count == 0 && can_replay()) {
+  if (result == 0 && hone_model()->dim_count == 0 && can_replay()) {
     use_own_places(session, NULL);
     remember(session, session->replays);
     result = capture(session, session->replays);
@@ -219,7 +219,7 @@ void model_destroy(Session* session) {
 int hone_start_session(int threads, Session** out) {
   (void)threads;
   const int64_t words =
-      2 * port_count() + (1 + REMEMBERED) * key_length() + hone_model.most_arguments + hone_all_dims();
+      2 * port_count() + (1 + REMEMBERED) * key_length() + hone_model()->most_arguments + hone_all_dims();
   Session* session = allocate_zeros(sizeof(Session) + words * sizeof(uint64_t) + status_bytes());
   if (session == NULL) return HONE_NO_MEMORY;
   const int status = hone_acquire_resident(&session->resident);
@@ -233,7 +233,7 @@ int hone_start_session(int threads, Session** out) {
   session->key = session->places + 2 * port_count();
   for (int i = 0; i < REMEMBERED; ++i) session->replays[i].key = session->key + (1 + i) * key_length();
   session->operands = session->key + (1 + REMEMBERED) * key_length();
-  session->head = hone_new_head((int64_t*)session->operands + hone_model.most_arguments);
+  session->head = hone_new_head((int64_t*)session->operands + hone_model()->most_arguments);
   session->statuses = (int32_t*)(session->words + words);
 
   int result = session->cuda->push_context(session->resident->context);
@@ -250,19 +250,19 @@ int hone_run_session(Session* session, const void* const* inputs, void* const* o
   if (status != HONE_OK) return status;
   int result = 0;
   void* const sizes = session->port_bytes;
-  hone_model.port_bytes(&sizes, dims, NULL, NULL, 0, 1);
+  hone_model()->port_bytes(&sizes, dims, NULL, NULL, 0, 1);
   use_own_places(session, dims);
-  for (int64_t i = 0; i < hone_model.input_count && result == 0; ++i) {
+  for (int64_t i = 0; i < hone_model()->input_count && result == 0; ++i) {
     if (session->port_bytes[i] > 0)
       result = cuda->upload(session->places[i], inputs[i], session->port_bytes[i], session->stream);
   }
   if (result == 0)
     result =
         times != NULL ? launch_steps(session, session->stream, times) : enqueue(session, session->stream);
-  for (int64_t i = hone_model.input_count; i < port_count() && result == 0; ++i) {
+  for (int64_t i = hone_model()->input_count; i < port_count() && result == 0; ++i) {
     if (session->port_bytes[i] > 0)
-      result = cuda->download(outputs[i - hone_model.input_count], session->places[i], session->port_bytes[i],
-                              session->stream);
+      result = cuda->download(outputs[i - hone_model()->input_count], session->places[i],
+                              session->port_bytes[i], session->stream);
   }
   return conclude(session, session->stream, result);
 }

@@ -28,7 +28,7 @@ static int start(Client* client, const int64_t* in, size_t in_bytes) {
   if (client->session != NULL) return HONE_BAD_INPUT;
   if (in_bytes != 8 + manifest_bytes()) return HONE_NO_SKELETON;
   for (size_t i = 8; i < in_bytes; ++i) {
-    if (((const char*)in)[i] != hone_model.manifest[i - 8]) return HONE_NO_SKELETON;
+    if (((const char*)in)[i] != hone_model()->manifest[i - 8]) return HONE_NO_SKELETON;
   }
   return model_create((int)in[0], &client->session);
 }
@@ -37,21 +37,21 @@ static int run(const Client* client, char* in, size_t in_bytes, int64_t* out, si
   const DspRequest* request = (const DspRequest*)in;
   const int64_t* dims = request->dims;
   SessionHead* head = (SessionHead*)client->session;
-  if (head == NULL || in_bytes < sizeof(DspRequest) + 8 * hone_model.dim_count ||
+  if (head == NULL || in_bytes < sizeof(DspRequest) + 8 * hone_model()->dim_count ||
       hone_check_dims(dims) != HONE_OK)
     return HONE_BAD_INPUT;
   const RunLayout layout = lay_out_run(dims, client->sizes, client->places);
   if (in_bytes != layout.in_bytes || out_bytes != layout.out_bytes) return HONE_BAD_INPUT;
   for (int64_t port = 0; port < port_count(); ++port)
-    client->tensors[port] = (port < hone_model.input_count ? in : (char*)out) + client->places[port];
-  for (int64_t step = 0; step < hone_model.step_count; ++step) out[1 + step] = 0;
+    client->tensors[port] = (port < hone_model()->input_count ? in : (char*)out) + client->places[port];
+  for (int64_t step = 0; step < hone_model()->step_count; ++step) out[1 + step] = 0;
   head->resets |= request->resets;
   head->generator[0] = request->seed;
   head->positions = request->positions;
   const int status =
       model_profile(client->session, (const void* const*)client->tensors,
-                    client->tensors + hone_model.input_count, dims, request->is_timed ? out + 1 : NULL);
-  for (int64_t i = 0; i < hone_all_dims(); ++i) out[1 + hone_model.step_count + i] = head->dims[i];
+                    client->tensors + hone_model()->input_count, dims, request->is_timed ? out + 1 : NULL);
+  for (int64_t i = 0; i < hone_all_dims(); ++i) out[1 + hone_model()->step_count + i] = head->dims[i];
   return status;
 }
 

@@ -85,7 +85,31 @@ void add_outputs(const Model& model, const Outputs& values, GraphWriter& writer)
   note_quantization(writer);
 }
 
+ModelDescription::Port describe_port(const Declaration& port) {
+  try {
+    const DeclaredInput declared = declare(port);
+    const NarrowType* narrow = declared.narrow_type;
+    return {port.name, std::string(name_of(declared.dtype)), port.shape,
+            std::string(narrow != nullptr ? narrow->name : "")};
+  } catch (const Error&) {
+    // Importing reports it, together with whatever else is in the way.
+    return {port.name, "", port.shape};
+  }
+}
+
 }  // namespace
+
+ModelDescription describe(const Model& model) {
+  ModelDescription described{.properties = model.properties, .metadata = model.metadata};
+  for (const Declaration& input : model.graph.inputs) {
+    if (!model.graph.initializers.contains(input.name)) described.inputs.push_back(describe_port(input));
+  }
+  for (const Declaration& output : model.graph.outputs) described.outputs.push_back(describe_port(output));
+  Refusal refusal;
+  note_missing(model, refusal);
+  for (const auto& entry : refusal.missing) described.unsupported.insert(entry.first);
+  return described;
+}
 
 std::vector<DeclaredInput> inputs_of(const Body& graph) {
   return declare_inputs(

@@ -2,12 +2,15 @@
 #pragma once
 
 #include "compiler/import/bind_inputs.h"
+#include "compiler/import/model_description.h"
 #include "compiler/import/onnx/model_file.h"
 
 namespace hone::onnx_import {
 
 // Those that are no constants.
 std::vector<DeclaredInput> inputs_of(const Body& graph);
+
+ModelDescription describe(const Model& model);
 
 // `file` is for messages.
 Graph import_graph(const Model& model, const ModelOptions& options, const std::string& file = "MODEL");

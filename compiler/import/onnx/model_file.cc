@@ -60,7 +60,7 @@ std::vector<std::string> newer_fields(const google::protobuf::Message& message, 
   for (int i = 0; i < fields.field_count(); ++i) {
     const google::protobuf::UnknownField& field = fields.field(i);
     if (field.number() == number && field.type() == google::protobuf::UnknownField::TYPE_LENGTH_DELIMITED)
-      found.push_back(field.length_delimited());
+      found.emplace_back(field.length_delimited());
   }
   return found;
 }
@@ -80,6 +80,13 @@ class Converter {
       if (domain_of(opset.domain()).empty()) model_.opset = opset.version();
     }
     model_.graph = body(proto_->graph());
+    model_.properties = {{"producer_name", proto_->producer_name()},
+                         {"domain", proto_->domain()},
+                         {"model_version", std::to_string(proto_->model_version())},
+                         {"doc_string", proto_->doc_string()},
+                         {"graph_name", proto_->graph().name()},
+                         {"graph_doc_string", proto_->graph().doc_string()}};
+    for (const auto& entry : proto_->metadata_props()) model_.metadata[entry.key()] = entry.value();
     for (const auto& function : proto_->functions()) add_function(function);
     return std::move(model_);
   }
@@ -177,7 +184,9 @@ std::string read_model_bytes(const std::filesystem::path& path) {
 }
 
 Model parse_model(std::string bytes, const std::filesystem::path& path) {
+#if GOOGLE_PROTOBUF_VERSION < 4022000
   const google::protobuf::LogSilencer quiet;
+#endif
   const auto proto = std::make_shared<onnx::ModelProto>();
   if (!proto->ParseFromString(bytes) || !proto->has_graph()) throw not_a_model(bytes);
   std::string().swap(bytes);

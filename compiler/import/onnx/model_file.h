@@ -72,6 +72,8 @@ struct Model {
   Body graph;
   std::map<std::string, Function> functions;       // By domain and name: "com.example.Block".
   std::set<std::filesystem::path> external_files;  // Relative to the model's folder.
+  std::map<std::string, std::string> properties;   // These two as in a ModelDescription.
+  std::map<std::string, std::string> metadata;
 };
 
 // Refuses a file that is too large before reading it.

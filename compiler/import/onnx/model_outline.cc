@@ -8,6 +8,7 @@
 #include <onnx/onnx-ml.pb.h>
 
 #include <map>
+#include <tuple>
 
 #include "support/files.h"
 
@@ -83,7 +84,7 @@ std::optional<std::string> read_model_outline(const std::filesystem::path& path)
   const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
   io::FileInputStream stream(file.number());
   io::CodedInputStream input(&stream);
-  input.PushLimit(static_cast<int>(size));
+  std::ignore = input.PushLimit(static_cast<int>(size));
   std::string outline;
   if (!copy_fields(input, Part::model, outline)) return {};
   return outline;

@@ -61,6 +61,25 @@ class Importer {
     return declared;
   }
 
+  ModelDescription describe() const {
+    ModelOptions unbound;
+    const DeclaredPorts declared = declare_ports(unbound);
+    ModelDescription described;
+    for (const DeclaredInput& input : declared.inputs)
+      described.inputs.push_back({input.name, std::string(hone::name_of(input.dtype)), input.shape});
+    for (const auto& [number, name] : file_.outputs()) {
+      const Operand output = file_.describe(number);
+      described.outputs.push_back({name,
+                                   std::string(hone::name_of(output.was_signed ? DType::int8 : output.dtype)),
+                                   declared.outputs[described.outputs.size()]});
+    }
+    for (const file::Operation* operation : operations_) {
+      if (!operator_table().contains(file_.code_of(*operation)))
+        described.unsupported.insert(file_.type_of(*operation));
+    }
+    return described;
+  }
+
   // An operation that reads what a failed one writes is only checked for support.
   void write(GraphWriter& writer, const std::vector<Value>& inputs) {
     writer_ = &writer;
@@ -186,6 +205,10 @@ class Importer {
 };
 
 }  // namespace
+
+ModelDescription describe(const std::string& bytes, const std::string& signature) {
+  return Importer(bytes, signature).describe();
+}
 
 Graph import_graph(const std::string& bytes, const ModelOptions& options, const std::string& file) {
   Importer importer(bytes, options.signature);

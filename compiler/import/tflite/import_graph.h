@@ -4,12 +4,15 @@
 #include <string_view>
 
 #include "compiler/graph/graph.h"
+#include "compiler/import/model_description.h"
 #include "compiler/import/model_options.h"
 
 namespace hone::tflite_import {
 
 // By its first eight bytes.
 inline bool is_tflite(std::string_view bytes) { return bytes.size() >= 8 && bytes.substr(4, 4) == "TFL3"; }
+
+ModelDescription describe(const std::string& bytes, const std::string& signature);
 
 // `file` is for messages.
 Graph import_graph(const std::string& bytes, const ModelOptions& options, const std::string& file = "MODEL");
