@@ -1,4 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
+if(SKBUILD)
+  include(cmake/Wheel.cmake)
+endif()
 project(hone VERSION 0.1.0 LANGUAGES C CXX)
 
 include(cmake/Settings.cmake)
@@ -38,6 +41,7 @@ hone_folders(
   device_agent/runner
   device_agent
   rpc_server
-  cli)
+  cli
+  python)
 
 include(cmake/Install.cmake)

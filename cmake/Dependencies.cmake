@@ -8,6 +8,10 @@ find_package(nlohmann_json REQUIRED)
 find_package(OpenSSL REQUIRED)
 find_package(Protobuf MODULE REQUIRED)
 
+# From version 22, protobuf's headers call Abseil, of which CMake's module knows nothing.
+pkg_check_modules(PROTOBUF REQUIRED protobuf)
+target_link_libraries(protobuf::libprotobuf INTERFACE ${PROTOBUF_LINK_LIBRARIES})
+
 # clang 22 refuses fmt 10's compile-time check of a string in spdlog's headers. Debian 13 has that pair.
 if(fmt_VERSION_MAJOR EQUAL 10)
   target_compile_definitions(spdlog::spdlog INTERFACE FMT_CONSTEVAL=)

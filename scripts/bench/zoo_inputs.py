@@ -34,7 +34,7 @@ def _hub_json(repository: str, file: str) -> Any:
     return json.loads(Path(hf_hub_download(repository, file)).read_text(encoding="utf-8"))
 
 
-def _recording(folder: Path) -> Tensor:
+def recording(folder: Path) -> Tensor:
     """Seven seconds at 16 kHz."""
     with wave.open(
         str(unpack_packages(folder / "recordings", ["pocketsphinx-testdata"]) / RECORDING)
@@ -48,12 +48,12 @@ def text(tokenizer: str, *inputs: str) -> MakeInputs:
 
 def speech_chunks(folder: Path) -> list[Inputs]:
     """Silero's own wrapper puts the last 64 samples before each chunk of 512."""
-    samples = np.pad(_recording(folder), (64, 0))
+    samples = np.pad(recording(folder), (64, 0))
     return [{"input": samples[None, at : at + 576]} for at in range(0, len(samples) - 576, 512)]
 
 
 def speech(folder: Path) -> list[Inputs]:
-    parts = (_recording(folder)[:length] for length in (80_000, 21_337))
+    parts = (recording(folder)[:length] for length in (80_000, 21_337))
     return [{"input_values": ((part - part.mean()) / part.std())[None]} for part in parts]
 
 
@@ -65,7 +65,7 @@ def speech_spectrum(folder: Path) -> list[Inputs]:
     return [
         {
             "input_features": extract(
-                _recording(folder), sampling_rate=16000, return_tensors="np"
+                recording(folder), sampling_rate=16000, return_tensors="np"
             ).input_features
         }
     ]

@@ -17,6 +17,15 @@ die() {
   exit 1
 }
 
+is_debian() {
+  command -v apt-get >/dev/null && grep -qsx 'ID=debian' /etc/os-release
+}
+
+# sudo may have to ask for a password.
+can_be_root() {
+  (($(id -u) == 0)) || { command -v sudo >/dev/null && { sudo -n true 2>/dev/null || [[ " $(id -nG) " == *" sudo "* ]]; }; }
+}
+
 is_installed() {
   [[ $(dpkg-query --show --showformat='${db:Status-Status}\n' "$1" 2>/dev/null) == installed* ]]
 }
@@ -40,7 +49,7 @@ choose_llvm() {
 install_missing() {
   [[ -z ${HONE_NO_INSTALL:-} ]] || return 0
   if ! command -v apt-get >/dev/null || ! command -v dpkg-query >/dev/null; then
-    die "hone's scripts install packages with apt, and this system has none (Debian 12 or later is supported)." \
+    die "this script installs packages with apt, and this system has none." \
       "Install the equivalents of these, and run again with HONE_NO_INSTALL=1:" "$*"
   fi
 
@@ -51,7 +60,7 @@ install_missing() {
   ((${#missing[@]} > 0)) || return 0
 
   if (($(id -u) != 0)); then
-    command -v sudo >/dev/null ||
+    can_be_root ||
       die "packages are missing, and there is no sudo. As root, run:" "apt-get install ${missing[*]}"
     as_root=(sudo)
   fi

@@ -1,17 +1,21 @@
 """The built programs, as a user runs them, in an empty folder."""
 
 import subprocess
+import sys
 
 import pytest
 
-from bench.checkout import BIN
+from bench.checkout import BIN, BUILD
 from farms import Farm
+
+sys.path.append(str(BUILD / "python"))
 
 
 @pytest.fixture(autouse=True)
 def _in_empty_folder(tmp_path, tmp_path_factory, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("TMPDIR", str(tmp_path_factory.mktemp("t")))
+    monkeypatch.setenv("HONE_CACHE", str(tmp_path_factory.mktemp("cache")))
 
 
 @pytest.fixture

@@ -138,7 +138,7 @@ def assert_close(outputs, expected):
 
 
 def build_and_load(model, *flags, folder="out"):
-    """The library's Python module. A process loads each folder only once."""
+    """The library's Python module."""
     hone("build", model, *flags, "-o", folder)
     return runpy.run_path(f"{folder}/model.py")
 
