@@ -13,6 +13,7 @@ recently used of the others are removed.
 import contextlib
 import errno
 import fcntl
+import json
 import os
 import shutil
 import tempfile
@@ -63,13 +64,12 @@ class Pin:
 
     @contextlib.contextmanager
     def exclusively(self) -> Iterator[None]:
-        """Waits until no other process adds to the folder."""
+        """Waits until no other process adds to the folder, which only spares it the same work."""
         with (self.path / "lock").open("w") as file:
-            fcntl.flock(file, fcntl.LOCK_EX)
-            try:
-                yield
-            finally:
-                fcntl.flock(file, fcntl.LOCK_UN)  # A forked child may have the file open too.
+            # A forked child does not inherit this kind. The system may refuse it, for fear of a deadlock.
+            with contextlib.suppress(OSError):
+                fcntl.lockf(file, fcntl.LOCK_EX)
+            yield
 
 
 class Cache:
@@ -157,6 +157,10 @@ class Cache:
         for _, size, folder in sorted(folders):
             if excess > 0 and self._evict(folder):
                 excess -= size
+        for record in (self.path / "files").iterdir():
+            with contextlib.suppress(FileNotFoundError):
+                if not (self.path / "folders" / json.loads(record.read_bytes())["key"]).exists():
+                    record.unlink()
 
     def _evict(self, folder: Path) -> bool:
         with contextlib.ExitStack() as stack, contextlib.suppress(FileNotFoundError, BlockingIOError):

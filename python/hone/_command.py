@@ -23,17 +23,21 @@ def run(
     argument: str | None = None,
     *,
     folder: Path | None = None,
-    shows_progress: bool = False,
+    is_job: bool = False,
 ) -> Any:
-    """The command's JSON value. It raises ValueError if the input is at fault, and else RuntimeError."""
+    """The command's JSON value. It raises ValueError if the input is at fault, and else RuntimeError.
+
+    A job shows its progress, and hears the terminal's Ctrl-C. Other commands stop only if the caller does.
+    """
     # On a terminal the program draws a table. Elsewhere it writes lines, and a notebook sees only sys.stderr.
-    draws = shows_progress and sys.stderr is not None and sys.stderr.isatty()
+    draws = is_job and sys.stderr is not None and sys.stderr.isatty()
     with tempfile.TemporaryDirectory(prefix="hone-") as scratch, tempfile.TemporaryFile() as answer:
         words = [*command, "--json", *to_flags(options, Path(scratch))]
         last_line = ""
         with subprocess.Popen(
             [PROGRAM, *words, *([] if argument is None else ["--", argument])],
             cwd=folder,
+            start_new_session=not is_job,
             stdin=subprocess.DEVNULL,
             stdout=answer,
             stderr=None if draws else subprocess.PIPE,
@@ -42,11 +46,11 @@ def run(
         ) as process:
             try:
                 for last_line in process.stderr or ():
-                    if shows_progress:
+                    if is_job:
                         print(last_line, end="", file=sys.stderr, flush=True)
                 process.wait()
             except BaseException:
-                _stop(process)
+                _stop(process, is_job)
                 raise
         answer.seek(0)
         text = answer.read()
@@ -57,9 +61,9 @@ def run(
     raise (ValueError if process.returncode == _BAD_INPUT else RuntimeError)(json.loads(text)["error"])
 
 
-def _stop(process: subprocess.Popen[str]) -> None:
-    """Ctrl-C has usually reached the program too, and a second one would keep it from cancelling its job."""
+def _stop(process: subprocess.Popen[str], is_job: bool) -> None:
+    """Ctrl-C has usually reached a job too, and a second one would keep it from being cancelled."""
     with contextlib.suppress(subprocess.TimeoutExpired):
-        process.wait(2)
+        process.wait(2 if is_job else 0)
     process.send_signal(signal.SIGINT)
     process.communicate()

@@ -1,26 +1,26 @@
 """One built library, for any number of calling threads."""
 
+import contextlib
 import ctypes
 import os
 import threading
-from pathlib import Path
 from typing import Any
 
-from hone._library import Array, Buffers, Library, Runner, Shape, StatusError, renew_after_fork
+from hone._library import Array, Buffers, Library, Runner, renew_after_fork
 
 
 class Engine:
     """Runs as many calls at once as the cores have room for, each in a session of its own. Others wait."""
 
-    def __init__(self, folder: Path, name: str, threads: int) -> None:
-        self._library = Library(folder, name)
-        self.manifest = self._library.manifest
+    def __init__(self, library: Library, threads: int) -> None:
+        self._library = library
+        self.manifest = library.manifest
         self._threads = threads or self.manifest["threads"]
         options = self.manifest.get("options", {})
         has_state = "states" in options or "context" in options
         self._most = 1 if has_state else max(len(os.sched_getaffinity(0)) // self._threads, 1)
         self._seed = 0
-        self._slots = [(threading.Lock(), Runner(self._library, self._threads))]
+        self._slots = [(threading.Lock(), Runner(library, self._threads))]
         self._growing = threading.Lock()
         self._turn = 0
         renew_after_fork(self)
@@ -33,13 +33,6 @@ class Engine:
             lock, runner = self._another_slot()
         with lock:
             return runner.run(inputs, out)
-
-    def takes(self, shapes: tuple[Shape, ...]) -> bool:
-        try:
-            self._slots[0][1].learn_sizes(shapes)
-        except StatusError:
-            return False
-        return True
 
     def rewind(self, positions: int) -> None:
         for lock, runner in self._slots:
@@ -64,13 +57,14 @@ class Engine:
 
     def _another_slot(self) -> tuple[Any, Runner]:
         with self._growing:
-            if len(self._slots) == self._most:
-                self._turn += 1
-                return self._slots[self._turn % self._most]
-            runner = Runner(self._library, self._threads)
-            self._seed_runner(runner, len(self._slots))
-            self._slots = [*self._slots, (threading.Lock(), runner)]
-            return self._slots[-1]
+            if len(self._slots) < self._most:
+                with contextlib.suppress(MemoryError):
+                    runner = Runner(self._library, self._threads)
+                    self._seed_runner(runner, len(self._slots))
+                    self._slots = [*self._slots, (threading.Lock(), runner)]
+                    return self._slots[-1]
+            self._turn += 1
+            return self._slots[self._turn % len(self._slots)]
 
     def _renew(self) -> None:
         self._growing = threading.Lock()

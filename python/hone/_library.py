@@ -16,6 +16,7 @@ import numpy as np
 
 Array = np.ndarray
 Shape = tuple[int, ...]
+Sizes = tuple[Any, list[tuple[Shape, int]]]
 Buffers = Union[Sequence[Optional[Array]], Mapping[str, Array]]
 
 DIMENSION_OUT_OF_RANGE, BAD_INPUT, NO_MEMORY, EXTENT_TOO_LARGE = 2, 3, 4, 13
@@ -49,7 +50,34 @@ class Library:
             return found
 
         self.function = function
+        self.sizes: dict[tuple[Shape, ...], Sizes] = {}  # By the shapes of the inputs.
         self.manifest: dict[str, Any] = json.loads(function("manifest", ctypes.c_char_p)())
+
+    def learn_sizes(self, shapes: tuple[Shape, ...]) -> Sizes:
+        """The dimensions that these inputs give, and each output's shape and bytes."""
+        found: dict[str, int] = {}
+        for port, shape in zip(self.manifest["inputs"], shapes):
+            pairs = zip(port["shape"], shape)
+            wanted = tuple(found.setdefault(own, got) if isinstance(own, str) else own for own, got in pairs)
+            is_scalar_in_list = not port["shape"] and shape == (1,)  # ONNX Runtime takes that too.
+            if (len(shape) != len(port["shape"]) or wanted != shape) and not is_scalar_in_list:
+                error = StatusError(
+                    f"input {port['name']} must have the shape {port['shape']}, not {list(shape)}"
+                )
+                error.status = DIMENSION_OUT_OF_RANGE
+                raise error
+        ranges = self.manifest["dims"]
+        dims = (ctypes.c_int64 * len(ranges))(*(found[dim["name"]] for dim in ranges))
+        sizes = []
+        for index, port in enumerate(self.manifest["outputs"]):
+            extents = (ctypes.c_int64 * len(port["shape"]))()
+            if status := self.function("output_shape")(index, dims, extents):
+                self.check(status, detail=f": {found} does not suit {ranges}")
+            sizes.append((tuple(extents), math.prod(extents) * np.dtype(port["dtype"]).itemsize))
+        if len(self.sizes) >= _MOST_REMEMBERED_SIZES:
+            self.sizes.clear()
+        self.sizes[shapes] = dims, sizes
+        return dims, sizes
 
     def check(self, status: int, session: ctypes.c_void_p | None = None, detail: str = "") -> None:
         if status == 0:
@@ -119,7 +147,7 @@ class Runner:
     def __init__(self, library: Library, threads: int) -> None:
         self._library = library
         self._session = ctypes.c_void_p()
-        library.check(library.function("create")(threads, ctypes.byref(self._session)))
+        library.check(library.function("create")(int(threads), ctypes.byref(self._session)))
         self._destroy = weakref.finalize(self, _destroy, library, self._session)
         self._destroy.atexit = False
         self._run = library.function("run")
@@ -130,7 +158,6 @@ class Runner:
         self._found = [index for index, port in enumerate(self._outputs) if port.get("depends_on_data")]
         self._input_addresses = (ctypes.c_void_p * len(self._inputs))()
         self._output_addresses = (ctypes.c_void_p * len(self._outputs))()
-        self._sizes: dict[tuple[Shape, ...], tuple[Any, list[tuple[Shape, int]]]] = {}
 
     def run(self, inputs: list[Any], out: Buffers | None = None) -> list[Array]:
         """An input that has to be converted is replaced in the list."""
@@ -149,7 +176,7 @@ class Runner:
             addresses[index] = address
             shapes.append(array.shape)
         key = tuple(shapes)
-        dims, sizes = self._sizes.get(key) or self.learn_sizes(key)
+        dims, sizes = self._library.sizes.get(key) or self._library.learn_sizes(key)
 
         if out is None:
             outputs = []
@@ -178,31 +205,6 @@ class Runner:
 
     def close(self) -> None:
         self._destroy()
-
-    def learn_sizes(self, shapes: tuple[Shape, ...]) -> tuple[Any, list[tuple[Shape, int]]]:
-        """The dimensions that these inputs give, and each output's shape and bytes."""
-        found: dict[str, int] = {}
-        for port, shape in zip(self._inputs, shapes):
-            pairs = zip(port["shape"], shape)
-            wanted = tuple(found.setdefault(own, got) if isinstance(own, str) else own for own, got in pairs)
-            if len(shape) != len(port["shape"]) or wanted != shape:
-                error = StatusError(
-                    f"input {port['name']} must have the shape {port['shape']}, not {list(shape)}"
-                )
-                error.status = DIMENSION_OUT_OF_RANGE
-                raise error
-        ranges = self._library.manifest["dims"]
-        dims = (ctypes.c_int64 * len(ranges))(*(found[dim["name"]] for dim in ranges))
-        sizes = []
-        for index, port in enumerate(self._outputs):
-            extents = (ctypes.c_int64 * len(port["shape"]))()
-            if status := self._library.function("output_shape")(index, dims, extents):
-                self._library.check(status, detail=f": {found} does not suit {ranges}")
-            sizes.append((tuple(extents), math.prod(extents) * np.dtype(port["dtype"]).itemsize))
-        if len(self._sizes) >= _MOST_REMEMBERED_SIZES:
-            self._sizes.clear()
-        self._sizes[shapes] = dims, sizes
-        return dims, sizes
 
     def _take_buffers(self, out: Buffers, sizes: list[tuple[Shape, int]], inputs: list[Array]) -> list[Array]:
         names = [port["name"] for port in self._outputs]

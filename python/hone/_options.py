@@ -1,5 +1,6 @@
 """The keywords that stand for hone's flags, and how each is spelt on a command line."""
 
+import copy
 import hashlib
 import json
 import os
@@ -53,13 +54,14 @@ _FILE_KEYWORDS = ("db", "ca", "token_file", "calibration", "output")
 
 
 def given(options: Mapping[str, Any], known: frozenset[str]) -> dict[str, Any]:
-    """The options that are set. Files are named or read now, since the current folder may change."""
+    """The options that are set. They are copied, and files named or read, before the caller changes any."""
     if unknown := set(options) - known:
         raise TypeError(f"unexpected keyword {min(unknown)!r}; the keywords are {', '.join(sorted(known))}")
     kept = {key: value for key, value in options.items() if value is not None and value is not False}
-    for key in ("dim", "shape", "constant", "state"):
-        if not isinstance(kept.get(key, {}), Mapping):
+    for key in {"dim", "shape", "constant", "state"} & set(kept):
+        if not isinstance(kept[key], Mapping):
             raise TypeError(f"{key} takes a dict by name, not {kept[key]!r}")
+        kept[key] = copy.deepcopy(dict(kept[key]))
     for key in _FILE_KEYWORDS:
         if key in kept and not isinstance(kept[key], Mapping):
             kept[key] = Path(kept[key]).absolute()
@@ -68,6 +70,14 @@ def given(options: Mapping[str, Any], known: frozenset[str]) -> dict[str, Any]:
             name: np.load(value) if isinstance(value, str | os.PathLike) else np.array(value)
             for name, value in kept["constant"].items()
         }
+    return kept
+
+
+def given_for_model(options: Mapping[str, Any], more: frozenset[str] = frozenset()) -> dict[str, Any]:
+    kept = given(options, Options.__optional_keys__ | more)
+    for key in ("device", "target"):
+        if not isinstance(kept.get(key, ""), str):
+            raise TypeError(f"{key} takes one name; `hone build` makes a library for several")
     return kept
 
 

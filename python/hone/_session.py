@@ -11,9 +11,9 @@ import numpy as np
 from hone import _cache
 from hone._engine import Engine
 from hone._libraries import Libraries
-from hone._library import Array, Buffers, in_order
+from hone._library import Array, Buffers, Library, in_order
 from hone._models import Model, as_file
-from hone._options import File, Options, given
+from hone._options import TUNING_KEYWORDS, File, Options, given_for_model
 from hone._ports import ModelMetadata, NodeArg, as_array, metadata_of, node_arg
 from hone._stored_model import store_bytes, store_file
 
@@ -40,7 +40,9 @@ class InferenceSession:
         **options: Unpack[Options],
     ) -> None:
         """Of `sess_options`, only `intra_op_num_threads` matters. `providers` chooses nothing."""
-        flags = given(options, Options.__optional_keys__)
+        flags = given_for_model(options)
+        if (extras := TUNING_KEYWORDS & set(flags)) and not extras & {"time", "trials", "calibration"}:
+            raise TypeError(f"{min(extras)} is for tuning, so it goes with time or trials")
         if (threads := getattr(sess_options, "intra_op_num_threads", 0)) > 0:
             flags.setdefault("threads", threads)
         provider = _provider_of(flags.get("target", ""))
@@ -138,7 +140,7 @@ class InferenceSession:
     @property
     def compilations(self) -> int:
         """How many libraries this session has built, where the cache had none."""
-        return self._libraries.compilations if self._libraries else 0
+        return self._libraries.builder.compilations if self._libraries else 0
 
 
 def _provider_of(target: str) -> str:
@@ -163,7 +165,7 @@ def load(library: File, threads: int = 0) -> InferenceSession:
         raise FileNotFoundError(f"there is no folder {file}")
     elif not file.match("lib*.so"):
         raise ValueError(f"{file} is not a library's folder; hone.InferenceSession takes a model")
-    engine = Engine(file.parent, file.stem[3:], threads)
+    engine = Engine(Library(file.parent, file.stem[3:]), threads)
     session = InferenceSession.__new__(InferenceSession)
     session._libraries = None
     session._start(engine, engine.manifest, ModelMetadata(), _provider_of(engine.manifest["target"]))

@@ -9,6 +9,7 @@ times as long.
     then (3, 70)              batch=1..8, length=1..256
 """
 
+import itertools
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -48,7 +49,7 @@ class InputSizes:
     def check(self, shapes: Shapes) -> None:
         """Refuses shapes that no library for these inputs could take."""
         for name, declared, shape in zip(self._names, self._declared, shapes, strict=True):
-            if declared is None:
+            if declared is None or (not declared and shape == (1,)):
                 continue
             fixed = (
                 own == size or own is None or isinstance(own, str)
@@ -73,12 +74,17 @@ class InputSizes:
         renamed: dict[str, list[int | str]] = {}
         for index, (name, declared) in enumerate(zip(self._names, self._declared, strict=True)):
             extents: list[Any] = [None] * len(met[-1][index]) if declared is None else list(declared)
+            has_unnamed = None in extents  # Then `shape` must spell each name, and a comma would split it.
             for axis, own in enumerate(extents):
                 if not self._is_free(own):
                     continue
                 history = [shapes[index][axis] for shapes in met]
                 # Exporters give one name, such as "?", to axes that differ.
-                if own is None or histories.setdefault(own, history) != history:
+                if (
+                    own is None
+                    or (has_unnamed and "," in own)
+                    or histories.setdefault(own, history) != history
+                ):
                     extents[axis] = f"in{index}_{axis}"
                     histories[extents[axis]] = history
             if extents != declared:
@@ -87,6 +93,24 @@ class InputSizes:
 
     def _is_free(self, extent: Any) -> bool:
         return extent is None or (isinstance(extent, str) and extent not in self._bound)
+
+
+def ways_to_cover(shapes: Shapes, libraries: Sequence[list[Shapes]]) -> list[list[Shapes]]:
+    """What a new library might be compiled for, given what each old one was. The most comes first.
+
+    That is everything so far, then what the most similar library has, and then the new shapes alone.
+    """
+
+    def axes_that_would_vary(met: list[Shapes]) -> int:
+        flat = [[size for shape in own for size in shape] for own in (*met, shapes)]
+        return sum(len(set(sizes)) > 1 for sizes in itertools.zip_longest(*flat))
+
+    everything = [own for met in libraries for own in met]
+    ways = []
+    for earlier in (everything, min(libraries, key=axes_that_would_vary, default=[]), []):
+        if (way := [*sorted(set(earlier) - {shapes}), shapes]) not in ways:
+            ways.append(way)
+    return ways
 
 
 def range_for(sizes: list[int]) -> tuple[int, int]:

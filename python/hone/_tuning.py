@@ -6,7 +6,7 @@ from typing import Any, Unpack
 
 from hone import _command
 from hone._models import Model, as_file
-from hone._options import File, Options, given
+from hone._options import File, Options, given_for_model
 
 
 @dataclass(frozen=True)
@@ -36,10 +36,8 @@ def tune(
 
     Progress goes to sys.stderr. Ctrl-C stops the job, and the same call then carries on from the log.
     """
-    flags = given({**options, "output": output, "name": name}, Options.__optional_keys__ | {"output", "name"})
-    if not isinstance(flags.get("device", ""), str):
-        raise TypeError("device takes one key; call tune once for each")
+    flags = given_for_model({**options, "output": output, "name": name}, frozenset({"output", "name"}))
     with as_file(model, example_inputs, dynamic_shapes, frees_sizes=False) as file:
-        result = _command.run(["tune"], flags, str(file), shows_progress=True)
+        result = _command.run(["tune"], flags, str(file), is_job=True)
     fields = {key: result[key] for key in ("device", "trials", "unit", "default_cost", "tuned_cost")}
     return Job(result["job"], **fields, output=flags.get("output"), output_error=result.get("output_error"))

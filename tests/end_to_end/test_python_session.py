@@ -5,6 +5,7 @@ import subprocess
 import sys
 import threading
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import onnx
@@ -14,7 +15,7 @@ import pytest
 import driver
 import hone
 from decoders import Oracle, feed_for, save_genai_decoder
-from driver import assert_close, expected_outputs, random, save_classifier, save_model
+from driver import assert_close, expected_outputs, needs_memory_limits, random, save_classifier, save_model
 from test_data_extents import predicting_model
 
 
@@ -86,6 +87,8 @@ def test_a_size_that_the_model_cannot_take_is_an_error_that_costs_no_library():
     assert_agrees(session, sentences(1, 60))
     with pytest.raises(ValueError, match="node 'placed'"):
         session.run(None, sentences(1, 101))
+    with mock.patch("subprocess.Popen", None), pytest.raises(ValueError, match="node 'placed'"):
+        session.run(None, sentences(1, 101))
     assert_agrees(session, sentences(1, 60))
     assert session.compilations == 1
 
@@ -108,6 +111,79 @@ def test_sizes_that_no_range_takes_get_a_library_of_their_own_with_a_warning():
         assert_agrees(session, {"a": random(4), "b": random(1)})
     for n, m in ((4, 1), (7, 7), (40, 40), (4, 1)):
         assert_agrees(session, {"a": random(n), "b": random(m, seed=1)})
+
+
+def test_sizes_that_no_range_takes_do_not_keep_others_from_having_one():
+    model = save_model("(float[n] a, float[m] b) => (float[?] y) { y = Add(a, b) }")
+    assert_agrees(hone.InferenceSession(model), {"a": random(2), "b": random(2)})
+    session = hone.InferenceSession(model)
+    with pytest.warns(UserWarning, match="alone"):
+        assert_agrees(session, {"a": random(20), "b": random(1)})
+    assert_agrees(session, {"a": random(21), "b": random(1)})
+    settled = session.compilations
+    for n in range(22, 40):
+        assert_agrees(session, {"a": random(n), "b": random(1)})
+    assert session.compilations == settled
+
+
+@needs_memory_limits
+def test_inputs_that_need_too_much_memory_leave_nothing_that_fails_later_runs(monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(Path(hone.__file__).parents[1]))
+    save_model(
+        """(float[b, n] x) => (float[b, n] y) {
+            column = Unsqueeze(x, two)  row = Unsqueeze(x, one)  square = Sub(column, row)
+            running = CumSum(square, last)  y = ReduceMax<axes = [2], keepdims = 0>(running)
+        }""",
+        {"one": [1], "two": [2], "last": 2},
+        path="squares.onnx",
+    )
+    save_model(
+        """(int64 n) => (float[?, 512] y) {
+            all = Range(zero, n, one)  rows = Mod(all, four)  y = Gather(table, rows)
+        }""",
+        {"zero": 0, "one": 1, "four": 4, "table": random(4, 512)},
+    )
+    script = """if True:
+        import resource, hone, numpy, pytest
+        resource.setrlimit(resource.RLIMIT_AS, (4 << 30, 4 << 30))
+        for _ in range(2):
+            session = hone.InferenceSession("squares.onnx", threads=1)
+            for shape in ((100, 4), (1, 1000), (100, 4)):
+                assert session.run(None, {"x": numpy.ones(shape, "f")})[0].shape == shape
+        session = hone.InferenceSession("model.onnx", threads=1)
+        with pytest.raises(MemoryError):
+            session.run(None, {"n": 10**9})
+        for own in (session, hone.InferenceSession("model.onnx", threads=1)):
+            assert own.run(None, {"n": [5]})[0].shape == (5, 512)
+    """
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=300)
+    assert done.returncode == 0, done.stderr
+    assert "alone: " in done.stderr
+
+
+def test_a_session_keeps_the_options_that_it_was_given():
+    model, dim = save_encoder(), {"batch": 1}
+    session = hone.InferenceSession(model, dim=dim, threads=np.int64(1))
+    dim["batch"] = 2
+    assert_agrees(session, sentences(1, 3))
+
+
+def test_random_numbers_do_not_repeat_in_a_new_library_but_do_after_a_seed():
+    session = hone.InferenceSession(save_model("(float[n] x) => (float[n] y) { y = RandomNormalLike(x) }"))
+
+    def draw(*sizes):
+        session.seed(1)
+        return [session.run(None, {"x": random(n)})[0][0] for n in sizes]
+
+    assert len(set(draw(2, 2, 3, 3, 40, 40))) == 6
+    assert draw(2, 3, 40) == draw(2, 3, 40)
+
+
+def test_a_name_with_a_comma_may_stand_beside_an_unnamed_axis():
+    model = onnx.load(save_model("(float[n, ?] x) => (float[?, ?] y) { y = Neg(x) }"))
+    model.graph.input[0].type.tensor_type.shape.dim[0].dim_param = "Min(1, b)"
+    onnx.save(model, "model.onnx")
+    assert_agrees(hone.InferenceSession("model.onnx"), {"x": random(2, 3)})
 
 
 def test_the_bound_on_a_predicted_length_grows_unless_it_is_given():
@@ -152,6 +228,12 @@ def test_wrong_calls_name_their_cause():
     assert session.compilations == 0
     with pytest.raises(TypeError, match="unexpected keyword 'dims'"):
         hone.InferenceSession("model.onnx", dims={})
+    for keywords, cause in (
+        ({"seed": 0}, "goes with time or trials"),
+        ({"target": ["host"]}, "takes one name"),
+    ):
+        with pytest.raises(TypeError, match=cause):
+            hone.InferenceSession("model.onnx", **keywords)
     with pytest.raises(FileNotFoundError, match="absent"):
         hone.InferenceSession("absent.onnx")
     with pytest.raises(ValueError, match="ONNX"):
