@@ -1,4 +1,4 @@
-find_package(SQLite3 REQUIRED)
+pkg_check_modules(SQLITE REQUIRED IMPORTED_TARGET sqlite3)
 
 hone_library(db
   SOURCES
@@ -22,4 +22,4 @@ hone_library(db
     tokens.cc
     trials.cc
   PUBLIC hone_support
-  PRIVATE SQLite::SQLite3 fmt::fmt nlohmann_json::nlohmann_json)
+  PRIVATE PkgConfig::SQLITE fmt::fmt nlohmann_json::nlohmann_json)

@@ -16,13 +16,22 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr uint32_t kFuse = 0x65735546;
 constexpr uint32_t kLustre = 0x0bd00bd0;
 constexpr uint32_t kGpfs = 0x47504653;
 constexpr uint32_t kBeeGfs = 0x19830326;
-constexpr std::array<uint32_t, 12> kNetworkFileSystems{
-    NFS_SUPER_MAGIC, SMB_SUPER_MAGIC, SMB2_SUPER_MAGIC, CIFS_SUPER_MAGIC, CEPH_SUPER_MAGIC,
-    AFS_SUPER_MAGIC, AFS_FS_MAGIC,    V9FS_MAGIC,       FUSE_SUPER_MAGIC, kLustre,
-    kGpfs,           kBeeGfs};
+constexpr std::array<uint32_t, 12> kNetworkFileSystems{NFS_SUPER_MAGIC,
+                                                       SMB_SUPER_MAGIC,
+                                                       SMB2_SUPER_MAGIC,
+                                                       CIFS_SUPER_MAGIC,
+                                                       CEPH_SUPER_MAGIC,
+                                                       AFS_SUPER_MAGIC,
+                                                       AFS_FS_MAGIC,
+                                                       V9FS_MAGIC,
+                                                       kFuse,
+                                                       kLustre,
+                                                       kGpfs,
+                                                       kBeeGfs};
 
 }  // namespace
 

@@ -4,11 +4,17 @@
 #include <grpc/support/log.h>
 #include <grpcpp/create_channel.h>
 #include <grpcpp/security/credentials.h>
+#include <grpcpp/version_info.h>
 
 #include <cstdlib>
 #include <mutex>
 
 #include "support/version.h"
+
+// From this version on, gRPC logs through Abseil.
+#if GRPC_CPP_VERSION_MINOR >= 65
+#include <absl/log/globals.h>
+#endif
 
 namespace hone {
 namespace {
@@ -33,7 +39,13 @@ Error unreachable(const std::string& cause, const Endpoint& endpoint) {
 }  // namespace
 
 void prepare_grpc() {
-  if (secure_getenv("GRPC_VERBOSITY") == nullptr) gpr_set_log_function([](gpr_log_func_args* /*entry*/) {});
+  if (secure_getenv("GRPC_VERBOSITY") == nullptr) {
+#if GRPC_CPP_VERSION_MINOR >= 65
+    absl::SetMinLogLevel(absl::LogSeverityAtLeast::kInfinity);
+#else
+    gpr_set_log_function([](gpr_log_func_args* /*entry*/) {});
+#endif
+  }
   static std::once_flag started;
   std::call_once(started, grpc_init);
 }

@@ -7,6 +7,8 @@
 #include <grpcpp/server_builder.h>
 #include <spdlog/spdlog.h>
 
+#include <tuple>
+
 #include "db/location.h"
 #include "proto/certificates.h"
 #include "proto/health.pb.h"
@@ -99,7 +101,7 @@ Server::Server(const ServerOptions& options) {
   prepare_grpc();
   grpc::EnableDefaultHealthCheckService(true);
   // Reflection describes only what is linked in.
-  grpc::health::v1::HealthCheckRequest::descriptor();
+  std::ignore = grpc::health::v1::HealthCheckRequest::descriptor();
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   grpc::ServerBuilder builder;
   int port = 0;
