@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 if(SKBUILD)
   include(cmake/Wheel.cmake)
 endif()
-project(hone VERSION 0.1.0 LANGUAGES C CXX)
+project(hone VERSION 0.2.0 LANGUAGES C CXX)
 
 include(cmake/Settings.cmake)
 include(cmake/Dependencies.cmake)

@@ -4,6 +4,7 @@
 
 #include "cli/output.h"
 #include "compiler/import/import_model.h"
+#include "db/summaries.h"
 #include "rpc_server/client/client.h"
 #include "rpc_server/device_messages.h"
 #include "rpc_server/planning/plans.h"
@@ -37,6 +38,15 @@ db::Query LogFlags::open_for_queries() const {
   return [log = std::make_shared<db::Log>(open_for_reading())](const std::string& sql) {
     return log->query(sql);
   };
+}
+
+std::string LogFlags::job_id(const std::string& start) const {
+  return db::complete_job_id(open_for_queries(), start);
+}
+
+std::vector<std::string> LogFlags::job_ids(std::vector<std::string> starts) const {
+  for (std::string& start : starts) start = job_id(start);
+  return starts;
 }
 
 void ModelFlags::add_to(Command& command, const Argument& place) {
@@ -100,6 +110,12 @@ std::vector<Wishes> ModelFlags::variants() const {
   if (!all.empty()) return all;
   for (const std::string& key : devices) all.push_back({key, "", threads.value_or(0)});
   return all;
+}
+
+std::string take_flags_of_job(ModelFlags& model, const LogFlags& log, const std::string& job) {
+  const db::JobSummary own = db::summarize_job(log.open_for_queries(), job);
+  if (canonical_json(model.options) == canonical_json({})) model.options = parse_model_options(own.options);
+  return own.name;
 }
 
 Recipe recipe_for(const ModelFlags& model, const LogFlags& log, const db::Setting& setting) {

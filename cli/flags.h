@@ -24,6 +24,9 @@ struct LogFlags {
   // A missing default log is an empty one.
   db::Log open_for_reading() const;
   db::Query open_for_queries() const;
+  // The whole id of a job that the user named by the start of it.
+  std::string job_id(const std::string& start) const;
+  std::vector<std::string> job_ids(std::vector<std::string> starts) const;
 };
 
 struct ModelFlags {
@@ -43,6 +46,9 @@ struct ModelFlags {
   // For `hone build`: one for each processor that its library is for.
   std::vector<Wishes> variants() const;
 };
+
+// Where no flag changes the model, gives it the options of this job. Says what the job named its library.
+std::string take_flags_of_job(ModelFlags& model, const LogFlags& log, const std::string& job);
 
 inline constexpr const char* kCalibrationHelp =
     "Real inputs: an array for each with the samples on a new first axis, or arrays NAME.0, NAME.1...";

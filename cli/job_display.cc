@@ -8,6 +8,7 @@
 #include <cstdlib>
 
 #include "cli/precision_display.h"
+#include "db/regression.h"
 #include "db/summaries.h"
 #include "support/error.h"
 
@@ -94,13 +95,28 @@ void require_done(const v1::JobStatus& status) {
                 (status.state() == "failed" ? " failed: " + status.error() : " was cancelled"));
 }
 
+void require_no_regression(const v1::JobStatus& status, const db::Query& query) {
+  const std::optional<db::Regression> regression = db::regression_of(query, status.id());
+  if (!regression || !regression->is_excessive()) return;
+  throw failure(fmt::format(
+      "job {0} is {2} slower than job {1}, and --max-regression is {3}; `hone db compare --job {1} --job "
+      "{0}` shows the kernels",
+      status.id(), regression->baseline, format_share(regression->change), format_share(regression->limit)));
+}
+
 Record result_of(const v1::JobStatus& status, const db::Query& query) {
   Record result{{"job", status.id()},
                 {"device", status.device()},
                 {"trials", status.trials()},
                 {"unit", status.unit()},
                 {"default_cost", status.default_cost()},
-                {"tuned_cost", status.tuned_cost()}};
+                {"tuned_cost", status.tuned_cost()},
+                {"size", json_or_null(status.size())}};
+  if (const auto regression = db::regression_of(query, status.id());
+      regression && !regression->baseline.empty())
+    result.insert(result.end(), {{"baseline_job", regression->baseline},
+                                 {"baseline_cost", regression->baseline_cost},
+                                 {"change", regression->change}});
   if (status.has_output_error())
     result.insert(result.end(), {{"output_error", status.output_error()},
                                  {"layers", layers_as_json(db::layers_of(query, status.id()))}});
@@ -113,13 +129,21 @@ void print_result(const v1::JobStatus& status, const db::Query& query) {
     print_trade_offs(db::trade_offs_of(query, status.id()), {status.tuned_cost(), status.output_error()},
                      status.unit());
   }
-  print_line(fmt::format("job {}: {} trials of {} on {}", status.id(), status.trials(),
-                         printable(status.model()), status.device()));
+  print_line(fmt::format("job {}: {} trials of {} on {}{}", status.id(), status.trials(),
+                         printable(status.model()), status.device(),
+                         status.size().empty() ? "" : ", timed" + db::at_size(status.size())));
   print_line("default  " + format_cost(status.default_cost(), status.unit()));
   const double gain = status.tuned_cost() > 0 ? status.default_cost() / status.tuned_cost() : 1;
   print_line(fmt::format("tuned    {} ({:.2f}x)", format_cost(status.tuned_cost(), status.unit()), gain));
   if (status.has_output_error())
     print_line("error    " + format_share(status.output_error()) + " on held-out samples");
+  if (const std::optional<db::Regression> regression = db::regression_of(query, status.id())) {
+    print_line(regression->baseline.empty()
+                   ? "earlier  none, so this job is the next one's baseline"
+                   : fmt::format("earlier  {} in job {}; the change is {:+.1f}%",
+                                 format_cost(regression->baseline_cost, status.unit()), regression->baseline,
+                                 100 * regression->change));
+  }
 }
 
 }  // namespace hone::cli

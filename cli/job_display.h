@@ -26,6 +26,8 @@ class JobDisplay {
 
 // Throws unless the job is done.
 void require_done(const v1::JobStatus& status);
+// Throws if it is slower than its baseline by more than its --max-regression.
+void require_no_regression(const v1::JobStatus& status, const db::Query& query);
 
 Record result_of(const v1::JobStatus& status, const db::Query& query);
 void print_result(const v1::JobStatus& status, const db::Query& query);

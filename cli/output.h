@@ -21,6 +21,7 @@ using Cell = std::variant<std::monostate, int64_t, double, std::string, JsonText
 using Record = std::vector<std::pair<std::string, Cell>>;
 
 inline Cell or_null(const std::string& text) { return text.empty() ? Cell() : Cell(text); }
+inline Cell json_or_null(const std::string& json) { return json.empty() ? Cell() : Cell(JsonText{json}); }
 
 struct Table {
   std::vector<std::string> columns;

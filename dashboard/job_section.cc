@@ -155,7 +155,9 @@ Html job_section(const Sources& sources, const db::JobSummary& job) {
                          state_badge(job.state));
   html += styled("p", "quiet",
                  Html("Job ") + styled("code", "", job.id) +
-                     fmt::format(", {}, threads {}, started {} UTC{}, with ", setting.target, setting.threads,
+                     fmt::format("{}, {}, threads {}{}, started {} UTC{}, with ",
+                                 job.label.empty() ? "" : " (" + job.label + ")", setting.target,
+                                 setting.threads, job.size.empty() ? "" : ", timed" + db::at_size(job.size),
                                  time_text(job.started_at), job.user.empty() ? "" : " by " + job.user) +
                      styled("code", "", job.options));
   if (!job.error.empty()) html += styled("p", "error", job.error);

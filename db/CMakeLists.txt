@@ -17,7 +17,9 @@ hone_library(db
     query.cc
     questions.cc
     records.cc
+    regression.cc
     schema.cc
+    slices.cc
     summaries.cc
     tokens.cc
     trials.cc

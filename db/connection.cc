@@ -16,6 +16,7 @@ namespace hone::db {
 namespace {
 
 constexpr int kBusyMilliseconds = 60'000;
+constexpr size_t kMostPrepared = 64;
 
 // Few, because one step of SQLite's machine may work through megabytes.
 constexpr int kStepsBetweenLooksAtClock = 100;
@@ -26,7 +27,6 @@ constexpr int64_t kQueryMemoryBytes = int64_t{256} << 20;
 // FULL would not sync the folder after deleting a rollback journal, which is what commits there.
 constexpr const char* kSyncEveryCommit = "PRAGMA synchronous = EXTRA";
 
-using Statement = std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)>;
 using Time = std::chrono::steady_clock::time_point;
 
 void bind(sqlite3_stmt* statement, int position, const Cell& cell) {
@@ -62,6 +62,12 @@ int allow_reads(void* /*context*/, int action, const char* first, const char* se
   // Opening a table-valued function such as json_each asks for this, and writes nothing.
   const bool declares = action == SQLITE_UPDATE && std::string_view(first) == "sqlite_master";
   return reads || declares ? SQLITE_OK : SQLITE_DENY;
+}
+
+// SQLite's own pauses grow to 100 ms, and would miss the short gaps between the slices of slices.h.
+int wait_while_busy(void* /*context*/, int tries) {
+  std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  return tries < kBusyMilliseconds ? 1 : 0;
 }
 
 int is_late(void* deadline) {
@@ -115,7 +121,7 @@ Connection::Connection(std::filesystem::path file, bool create)
   if (status != SQLITE_OK)
     throw bad_input("cannot open the log " + file_.string() + ": " +
                     system_message(sqlite3_system_errno(handle)));
-  sqlite3_busy_timeout(handle, kBusyMilliseconds);
+  sqlite3_busy_handler(handle, wait_while_busy, nullptr);
   // This keeps the index of a -wal file in memory.
   if (unlocked_version_) run_script("PRAGMA locking_mode = EXCLUSIVE");
   if (create) run_script(kSyncEveryCommit);
@@ -175,8 +181,9 @@ std::vector<std::string> Connection::step_through(const std::string& sql, const 
     if (sqlite3_prepare_v2(handle_.get(), rest, -1, &prepared, &rest) != SQLITE_OK) throw fault();
     return Statement(prepared, sqlite3_finalize);
   };
-  const Statement statement = prepare();
-  if (!statement || prepare()) throw bad_input("a query is exactly one statement");
+  auto known = untrusted ? decltype(prepared_)::node_type() : prepared_.extract(sql);
+  Statement statement = known ? std::move(known.mapped()) : prepare();
+  if (!statement || (!known && prepare())) throw bad_input("a query is exactly one statement");
   if (untrusted && sqlite3_stmt_readonly(statement.get()) == 0)
     throw bad_input("a query may only read the log");
   for (int i = 0; i < std::ssize(parameters); ++i) bind(statement.get(), i + 1, parameters[i]);
@@ -192,6 +199,12 @@ std::vector<std::string> Connection::step_through(const std::string& sql, const 
     take(std::move(row));
   }
   require_unchanged();
+  if (!parameters.empty()) {
+    sqlite3_reset(statement.get());
+    sqlite3_clear_bindings(statement.get());
+    if (prepared_.size() == kMostPrepared) prepared_.clear();
+    prepared_.emplace(sql, std::move(statement));
+  }
   return columns;
 }
 
@@ -227,12 +240,14 @@ void Connection::unsynced_transaction(const std::function<void()>& action) {
 
 void Connection::snapshot(const std::function<void()>& action) { enclose("BEGIN", action); }
 
-std::unique_ptr<Connection> Connection::copy_to_memory() {
+std::unique_ptr<Connection> Connection::copy_to(const std::filesystem::path& file) {
   const std::scoped_lock lock(mutex_);
-  auto copy = std::make_unique<Connection>("", true);
+  auto copy = std::make_unique<Connection>(file, true);
+  copy->run_script("PRAGMA synchronous = OFF");
   sqlite3_backup* backup = sqlite3_backup_init(copy->handle_.get(), "main", handle_.get(), "main");
-  sqlite3_backup_step(backup, -1);
+  const int status = sqlite3_backup_step(backup, -1);
   if (sqlite3_backup_finish(backup) != SQLITE_OK) throw copy->last_error().within(file_.string());
+  if (status != SQLITE_DONE) throw failure("the log " + file_.string() + ": " + sqlite3_errstr(status));
   require_unchanged();
   return copy;
 }

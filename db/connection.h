@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -13,6 +14,7 @@
 #include "support/error.h"
 
 struct sqlite3;
+struct sqlite3_stmt;
 
 namespace hone::db {
 
@@ -54,7 +56,8 @@ class Connection {
   // All that `action` reads is of one moment.
   void snapshot(const std::function<void()>& action);
 
-  std::unique_ptr<Connection> copy_to_memory();
+  // All of it at one moment, in a new file whose writes wait for no disk, or with an empty path in memory.
+  std::unique_ptr<Connection> copy_to(const std::filesystem::path& file);
 
   // A user's statement, which may only read.
   Table run_untrusted(const std::string& sql, const QueryLimits& limits);
@@ -62,6 +65,8 @@ class Connection {
   const std::filesystem::path& file() const { return file_; }
 
  private:
+  using Statement = std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)>;
+
   Error last_error() const;
   void require_unchanged() const;
   // Gives the columns' names.
@@ -71,6 +76,7 @@ class Connection {
 
   std::filesystem::path file_;
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> handle_;
+  std::map<std::string, Statement> prepared_;  // Those that take parameters and are not running.
   std::recursive_mutex mutex_;
   bool has_write_ahead_log_ = false;
   std::optional<std::filesystem::file_time_type> unlocked_version_;  // Of a file that is read without locks.

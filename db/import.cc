@@ -1,4 +1,8 @@
 // JSON Lines, checked and added to the log.
+//
+// An import is one transaction, unless it is large and a server or a job has the log. Then it is first
+// rehearsed on a copy of the log, so that a bad line still adds nothing, and goes in slices. Until its last
+// slices, each of its finished jobs stands as failed, so that no build takes half a plan.
 #include <algorithm>
 #include <cmath>
 #include <istream>
@@ -11,6 +15,9 @@
 #include "db/import_rights.h"
 #include "db/lines.h"
 #include "db/log.h"
+#include "db/presence.h"
+#include "db/slices.h"
+#include "support/files.h"
 #include "support/target.h"
 #include "support/text.h"
 
@@ -18,6 +25,9 @@ namespace hone::db {
 namespace {
 
 using Json = nlohmann::json;
+
+constexpr int64_t kLongestSingleTransaction = int64_t{256} << 10;  // In bytes of the file.
+const std::string kStillImporting = "its import has not finished";
 
 constexpr int kDeepest = 6;
 constexpr size_t kLongestLine = size_t{64} << 20;
@@ -124,7 +134,9 @@ std::string insertion_of(const LineType& type) {
   };
   if (type.name == "job") {
     return start + "true" + update(columns_of(type)) +
-           "jobs.owner IS NULL AND jobs.ended_at IS NULL AND excluded.ended_at IS NOT NULL RETURNING 1";
+           "jobs.owner IS NULL AND jobs.ended_at IS NULL AND (excluded.ended_at IS NOT NULL OR "
+           "(excluded.state = 'done' AND jobs.error = " +
+           literal(kStillImporting) + ")) RETURNING 1";
   }
   if (type.name == "winner") {
     return start + "NOT " + kHasFailed + update("job, schedule, cost, decided_at") +
@@ -138,8 +150,10 @@ std::string insertion_of(const LineType& type) {
 
 class Log::Import {
  public:
-  Import(Log& log, const Caller& caller)
+  Import(Log& log, std::istream& lines, const Caller& caller, bool is_sliced = false)
       : log_(log),
+        lines_(lines),
+        is_sliced_(is_sliced),
         connection_(*log.connection_),
         caller_(caller),
         now_(text(connection_.run("SELECT strftime('%Y-%m-%dT%H:%M:%fZ')")[0][0])) {
@@ -149,20 +163,17 @@ class Log::Import {
     }
   }
 
-  Counts read(std::istream& lines) {
-    try {
-      for (std::string line; read_line(lines, line); ++number_) {
-        if (line.starts_with("\xef\xbb\xbf")) line.erase(0, 3);
-        if (line.find_first_not_of(" \t\r") != std::string::npos) take(parse_line(line));
-      }
-      for (const auto& [job, promise] : promises_) check_plan(job, promise);
-    } catch (const Forbidden& error) {
-      throw Forbidden("line " + std::to_string(number_) + ": " + error.what());
-    } catch (const Error& error) {
-      throw error.fault() == Fault::bad_input ? error.within("line " + std::to_string(number_)) : error;
+  Counts run() {
+    lines_.clear();
+    lines_.seekg(0);
+    if (is_sliced_) {
+      work_in_slices(connection_, [this] { return step(); });
+    } else {
+      connection_.transaction([this] {
+        while (step()) {
+        }
+      });
     }
-    if (!has_header_) throw bad_input("it is empty");
-    connection_.run("DELETE FROM winners AS w WHERE " + kHasFailed);
     return added_;
   }
 
@@ -171,27 +182,70 @@ class Log::Import {
   struct Promise {
     int64_t line = 0;
     int64_t kernels = 0;
+    std::optional<Json> deferred;  // The line itself, if the job stands as failed until its plan is whole.
   };
+
+  // Takes a line, or after the last of them closes a job. Says whether there is more to do.
+  bool step() {
+    try {
+      if (std::string line; read_line(lines_, line)) {
+        if (line.starts_with("\xef\xbb\xbf")) line.erase(0, 3);
+        if (line.find_first_not_of(" \t\r") != std::string::npos) take(parse_line(line));
+        ++number_;
+        return true;
+      }
+      if (const auto next = promises_.extract(promises_.empty() ? "" : promises_.begin()->first)) {
+        number_ = next.mapped().line;
+        check_plan(next.key(), next.mapped().kernels);
+        if (const std::optional<Json>& job = next.mapped().deferred) add(type_of(*job), *job);
+        return true;
+      }
+    } catch (const Forbidden& error) {
+      throw Forbidden("line " + std::to_string(number_) + ": " + error.what());
+    } catch (const Error& error) {
+      throw error.fault() == Fault::bad_input ? error.within("line " + std::to_string(number_)) : error;
+    }
+    if (!has_header_) throw bad_input("it is empty");
+    connection_.run("DELETE FROM winners AS w WHERE " + kHasFailed);
+    return false;
+  }
+
+  static const LineType& type_of(const Json& record) {
+    const Json name = record.value("type", Json());
+    const auto type = std::ranges::find_if(line_types(), [&](const LineType& it) { return name == it.name; });
+    if (type == line_types().end()) throw bad_input("its \"type\" is " + name.dump() + ", which is unknown");
+    return *type;
+  }
+
+  static Row row_of(const LineType& type, const Json& record) {
+    Row row;
+    for (const Field& field : type.fields) row.push_back(cell_of(record, field));
+    return row;
+  }
 
   void take(Json record) {
     const Json name = record.value("type", Json());
     if (name == kHeaderType) return take_header(record);
     if (!has_header_) throw bad_input("the file does not start as `hone db export` starts one");
-    const auto type = std::ranges::find_if(line_types(), [&](const LineType& it) { return name == it.name; });
-    if (type == line_types().end()) throw bad_input("its \"type\" is " + name.dump() + ", which is unknown");
-
+    const LineType& type = type_of(record);
     if (name == "job" && (record["state"] == "queued" || record["state"] == "running")) {
       record["state"] = "failed";
       record["error"] = "it had not ended when its log was exported";
     }
-    for (const Field& field : type->fields) {
+    for (const Field& field : type.fields) {
       if (field.if_absent != nullptr && record[field.name].is_null()) record.erase(field.name);
     }
-    Row row;
-    for (const Field& field : type->fields) row.push_back(cell_of(record, field));
-    check(type->name, record);
-    add(*type, record, std::move(row));
+    Row row = row_of(type, record);
+    check(type.name, record);
+    if (!is_sliced_ || name != "job" || record["state"] != "done") return add(type, record, std::move(row));
+    promises_.at(record["id"]).deferred = record;
+    record.update({{"state", "failed"}, {"error", kStillImporting}, {"ended_at", nullptr}});
+    const Counts before = added_;  // It is counted when it is closed.
+    add(type, record);
+    added_ = before;
   }
+
+  void add(const LineType& type, const Json& record) { add(type, record, row_of(type, record)); }
 
   void add(const LineType& type, const Json& record, Row row) {
     const auto words = [&](const char* field) {
@@ -215,6 +269,11 @@ class Log::Import {
 
   // Unlike the present, this date for a winner is the same when the file is imported again.
   std::string end_of(const std::string& job) {
+    if (const auto promise = promises_.find(job); promise != promises_.end()) {
+      if (const std::optional<Json>& line = promise->second.deferred;
+          line && line->value("ended_at", Json()).is_string())
+        return std::min<std::string>(now_, line->at("ended_at"));
+    }
     return std::min(now_, text(connection_.run("SELECT coalesce(ended_at, started_at) FROM jobs WHERE id = ?",
                                                {job})[0][0]));
   }
@@ -297,18 +356,20 @@ class Log::Import {
     if (spaces_.size() > kMostSpaces) spaces_.clear();
   }
 
-  void check_plan(const std::string& job, const Promise& promise) {
+  void check_plan(const std::string& job, int64_t kernels) {
     const int64_t found =
         whole(connection_.run("SELECT count(*) FROM plan_kernels WHERE job = ?", {job})[0][0]);
-    if (found == promise.kernels || is_forgotten(job)) return;
-    number_ = promise.line;
+    if (found == kernels || is_forgotten(job)) return;
+
     throw bad_input("the plan of job " + job + " has " + std::to_string(found) + " of its " +
-                    std::to_string(promise.kernels) + " kernels; is the file cut short?");
+                    std::to_string(kernels) + " kernels; is the file cut short?");
   }
 
   static constexpr size_t kMostSpaces = 4096;
 
   Log& log_;
+  std::istream& lines_;
+  bool is_sliced_;
   Connection& connection_;
   const Caller& caller_;
   std::string now_;
@@ -321,9 +382,25 @@ class Log::Import {
 };
 
 Counts Log::import_lines(std::istream& lines, const Caller& caller) {
-  Counts added;
-  connection_->transaction([&] { added = Import(*this, caller).read(lines); });
-  return added;
+  const bool is_sliced =
+      lines.seekg(0, std::ios::end).tellg() > kLongestSingleTransaction && presence_->is_anyone_running();
+  std::string outcome = "; nothing was added";
+  try {
+    if (!is_sliced) return Import(*this, lines, caller).run();
+    Log apart = open(file());
+    {
+      const TemporaryFolder folder;
+      Log rehearsal(apart.connection_->copy_to(folder.path() / "rehearsal.db"), {});
+      rehearsal.connection_->run_script("PRAGMA journal_mode = DELETE; PRAGMA foreign_keys = ON");
+      Import(rehearsal, lines, caller).run();
+    }
+    outcome = "; a part may have been added, and the same import adds the rest";
+    return Import(apart, lines, caller, true).run();
+  } catch (const Forbidden& error) {
+    throw Forbidden(error.what() + outcome);
+  } catch (const Error& error) {
+    throw Error(error.fault(), error.what() + outcome);
+  }
 }
 
 }  // namespace hone::db

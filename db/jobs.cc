@@ -23,8 +23,8 @@ std::vector<Job> Log::jobs_where(const std::string& rest, const Row& parameters)
   for (const Row& r : connection_->run(
            "SELECT id, model, model_hash, options, name, device, target, threads, codegen_version, unit, "
            "hone_version, state, user, priority, request, spent_seconds, error, default_cost, tuned_cost, "
-           "started_at, (SELECT sum(count) FROM trial_counts WHERE job = jobs.id), owner, output_error FROM "
-           "jobs " +
+           "started_at, (SELECT sum(count) FROM trial_counts WHERE job = jobs.id), owner, output_error, "
+           "ended_at, label, size, max_regression FROM jobs " +
                rest,
            parameters)) {
     jobs.push_back({text(r[0]),
@@ -45,7 +45,11 @@ std::vector<Job> Log::jobs_where(const std::string& rest, const Row& parameters)
                     number(r[18]),
                     text(r[19]),
                     whole(r[20]),
-                    number(r[22])});
+                    number(r[22]),
+                    text(r[23]),
+                    text(r[24]),
+                    text(r[25]),
+                    number(r[26])});
     Job& job = jobs.back();
     if ((job.state == JobState::queued || job.state == JobState::running) &&
         !presence_->is_running(text(r[21]))) {
@@ -60,11 +64,12 @@ void Log::add_job(const Job& job) {
   const Setting& setting = job.setting;
   connection_->run(
       "INSERT INTO jobs(id, model, model_hash, options, name, device, target, threads, codegen_version, "
-      "unit, hone_version, state, user, priority, request, owner) "
-      "VALUES(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+      "unit, hone_version, state, user, priority, request, owner, label, size, max_regression) "
+      "VALUES(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
       {job.id, job.model, job.model_hash, job.options, job.name, setting.device, setting.target,
        setting.threads, setting.codegen_version, job.unit, job.hone_version, std::string(name_of(job.state)),
-       job.user, job.priority, nullable(job.request), presence_->announce()});
+       job.user, job.priority, nullable(job.request), presence_->announce(), nullable(job.label),
+       nullable(job.size), nullable(job.max_regression)});
 }
 
 void Log::start_job(const std::string& id, const Setting& setting) {

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "db/connection.h"
+#include "db/location.h"
 #include "db/presence.h"
 #include "db/schema.h"
 #include "support/target.h"
@@ -37,6 +38,8 @@ Log::~Log() = default;
 
 Log Log::open(const std::filesystem::path& file) {
   auto connection = std::make_unique<Connection>(file, true);
+  // This lets `prune` shrink a file that is in use. It takes hold only in a new one, or at the next VACUUM.
+  if (version_of(*connection, std::ssize(migrations())) == 0) connection->run_script(kShrinkInPlace);
   migrate(*connection, migrations());
   connection->choose_journal();
   connection->run_script("PRAGMA foreign_keys = ON");
@@ -46,7 +49,7 @@ Log Log::open(const std::filesystem::path& file) {
 Log Log::open_read_only(const std::filesystem::path& file) {
   auto connection = std::make_unique<Connection>(file, false);
   if (version_of(*connection, std::ssize(migrations())) < std::ssize(migrations())) {
-    connection = connection->copy_to_memory();
+    connection = connection->copy_to({});
     migrate(*connection, migrations());
   }
   connection->run_script("PRAGMA query_only = ON");
@@ -54,6 +57,16 @@ Log Log::open_read_only(const std::filesystem::path& file) {
 }
 
 Log Log::in_memory() { return open({}); }
+
+void Log::back_up(const std::filesystem::path& log, const std::filesystem::path& copy) {
+  Connection source(log, false);
+  if (version_of(source, std::ssize(migrations())) == 0) throw bad_input(log.string() + " is not a hone log");
+  create_private(copy);
+  // Without a write-ahead log it is one file, which can be read where it lies.
+  source.copy_to(copy)->run_script("PRAGMA journal_mode = DELETE");
+}
+
+const std::filesystem::path& Log::file() const { return connection_->file(); }
 
 void Log::check_hardware(const Device& device, bool is_from_export) const {
   std::optional<Device> known = find_device(device.key);

@@ -1,7 +1,8 @@
 // The log: one SQLite file with every device, job, trial, winner and plan.
 //
-// Each call is one transaction, committed before it returns. It is on the disk by then, except for a job's
-// progress and a trial that passed. Threads may share a Log, and processes its file.
+// Each call is one transaction, committed before it returns, but for a long import or prune beside a running
+// server. It is on the disk by then, except for a job's progress and a trial that passed. Threads may share a
+// Log, and processes its file.
 #pragma once
 
 #include <cstdint>
@@ -29,10 +30,14 @@ class Log {
   // Creates and writes nothing: an older log is migrated in memory. A missing file is bad input.
   static Log open_read_only(const std::filesystem::path& file);
   static Log in_memory();  // Empty.
+  // Writes the log as it is at one moment, whatever its version, to a new file that only its owner may read.
+  static void back_up(const std::filesystem::path& log, const std::filesystem::path& copy);
 
   Log(Log&&) noexcept;
   Log& operator=(Log&&) noexcept;
   ~Log();
+
+  const std::filesystem::path& file() const;
 
   // Different hardware under a known key is bad input. Instructions that an earlier release did not look for
   // are added to its target.
@@ -114,6 +119,7 @@ class Log {
   // Adds all that an export has and the log lacks, and says how much that was. A bad line is bad input that
   // gives its number, and then nothing is added. A date in the future becomes the present. Unless the caller
   // is an admin, the new jobs become theirs, and a line that would change another's job or plan is forbidden.
+  // The stream must be able to seek.
   Counts import_lines(std::istream& lines, const Caller& caller = {});
 
   // Deletes the trials in its scope, of ended jobs that the caller may change, that neither failed nor are a

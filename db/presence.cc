@@ -63,9 +63,16 @@ bool Presence::is_running(const std::string& name) const {
   int64_t byte = 0;
   std::from_chars(name.data(), name.data() + name.size(), byte);
   if (byte == byte_) return true;
-  if (descriptor_ < 0 || byte < kFirstByte) return false;
+  return byte >= kFirstByte && is_locked(byte, 1);
+}
+
+bool Presence::is_anyone_running() const { return is_locked(kFirstByte, kFirstByte); }
+
+bool Presence::is_locked(int64_t byte, int64_t count) const {
+  if (descriptor_ < 0) return false;
   // F_GETLK, unlike F_OFD_GETLK, also sees the locks that were taken through this descriptor.
   struct flock lock = lock_of(byte, F_WRLCK);
+  lock.l_len = count;
   if (::fcntl(descriptor_, F_GETLK, &lock) != 0) throw cannot_lock(log_);
   return lock.l_type != F_UNLCK;
 }

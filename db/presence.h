@@ -21,8 +21,12 @@ class Presence {
   // Holds the lock from now on, and gives the name to log with a job.
   std::string announce() const;
   bool is_running(const std::string& name) const;
+  // Whether a server or a tuning job has the log, in this process or another.
+  bool is_anyone_running() const;
 
  private:
+  bool is_locked(int64_t byte, int64_t count) const;
+
   std::filesystem::path log_;
   int descriptor_ = -1;
   int64_t byte_;

@@ -4,6 +4,9 @@
 
 #include "db/connection.h"
 #include "db/log.h"
+#include "db/presence.h"
+#include "db/schema.h"
+#include "db/slices.h"
 
 namespace hone::db {
 namespace {
@@ -20,6 +23,27 @@ WHERE job IN (SELECT id FROM jobs WHERE state NOT IN ('queued', 'running')
     UNION SELECT task || schedule FROM trials WHERE status <> 'ok')
 )sql";
 
+// The trials are chosen without the lock for writing. One that wins meanwhile may still go, and its winner
+// stays.
+int64_t prune_in_slices(Connection& connection, const Row& scope) {
+  constexpr int64_t kTrialsInStep = 64;
+  connection.run_script("CREATE TEMP TABLE chosen(id)");
+  connection.run(std::string("INSERT INTO chosen SELECT id") + kDispensable, scope);
+  const auto changes = [&] { return whole(connection.run("SELECT changes()")[0][0]); };
+  const int64_t chosen = changes();
+  int64_t done = 0;
+  int64_t count = 0;
+  work_in_slices(connection, [&] {
+    connection.run(
+        "DELETE FROM trials WHERE id IN (SELECT id FROM chosen WHERE rowid > ?1 AND rowid <= ?1 + ?2)",
+        {done, kTrialsInStep});
+    count += changes();
+    return (done += kTrialsInStep) < chosen;
+  });
+  work_in_slices(connection, [&] { return !connection.run("PRAGMA incremental_vacuum(32)").empty(); });
+  return count;
+}
+
 }  // namespace
 
 int64_t Log::prune(const Pruning& pruning, const Caller& caller) {
@@ -34,16 +58,22 @@ int64_t Log::prune(const Pruning& pruning, const Caller& caller) {
   for (const std::string& id : pruning.jobs) require_owner(caller, id, require_job(id).user, "prune it");
   const Row scope{pruning.older_than_seconds, nlohmann::json(pruning.jobs).dump(),
                   caller.is_admin ? Cell() : Cell(caller.name)};
-  if (pruning.dry_run)
-    return whole(connection_->run(std::string("SELECT count(*)") + kDispensable, scope)[0][0]);
-  fail_abandoned_jobs();
   int64_t count = 0;
+  if (pruning.dry_run) {
+    read_apart([&](Connection& reader) {
+      count = whole(reader.run(std::string("SELECT count(*)") + kDispensable, scope)[0][0]);
+    });
+    return count;
+  }
+  fail_abandoned_jobs();
+  if (presence_->is_anyone_running()) return prune_in_slices(*open(file()).connection_, scope);
   connection_->transaction([&] {
     connection_->run(std::string("DELETE") + kDispensable, scope);
     count = whole(connection_->run("SELECT changes()")[0][0]);
   });
   try {
-    if (count > 0) connection_->run_script("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)");
+    if (count > 0)
+      connection_->run_script(kShrinkInPlace + std::string("; VACUUM; PRAGMA wal_checkpoint(TRUNCATE)"));
   } catch (const Error&) {
     // Shrinking the file needs room for a copy. Without that, later trials fill the freed pages.
   }

@@ -73,6 +73,13 @@ struct Job {
   std::string started_at;
   int64_t trials = 0;
   std::optional<double> output_error;  // Under an error budget.
+  std::string finished_at;
+
+  // Given to the log, as the first fields are.
+  std::string label;  // The user's own words.
+  std::string
+      size;  // That its costs are for, as a JSON object of its dynamic dimensions. Empty if it has none.
+  std::optional<double> max_regression;  // As a fraction.
 };
 
 // Starts the detail of a trial that failed in the whole model, though its kernel passed alone.

@@ -152,7 +152,18 @@ CREATE TABLE trade_offs(
   is_measured INTEGER NOT NULL, PRIMARY KEY(job, position)) WITHOUT ROWID;
 )sql";
 
-constexpr std::array kMigrations{kVersion1, kVersion2, kVersion3, kVersion4, kVersion5};
+constexpr const char* kVersion6 = R"sql(
+ALTER TABLE jobs ADD COLUMN label TEXT;
+ALTER TABLE jobs ADD COLUMN size TEXT;
+ALTER TABLE jobs ADD COLUMN max_regression REAL;
+DROP VIEW job_log;
+CREATE VIEW job_log AS
+  SELECT id, model, model_hash, options, device, threads, state, error, default_cost, tuned_cost, unit,
+         hone_version, started_at, output_error, nullif(user, '') AS user, label, ended_at AS finished_at, size
+  FROM jobs;
+)sql";
+
+constexpr std::array kMigrations{kVersion1, kVersion2, kVersion3, kVersion4, kVersion5, kVersion6};
 
 }  // namespace
 

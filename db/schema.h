@@ -7,6 +7,8 @@
 
 namespace hone::db {
 
+inline constexpr const char* kShrinkInPlace = "PRAGMA auto_vacuum = INCREMENTAL";
+
 // Script k takes a log from version k to k + 1. A released one never changes.
 std::span<const char* const> migrations();
 

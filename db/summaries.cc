@@ -6,6 +6,7 @@
 
 #include "db/connection.h"
 #include "db/questions.h"
+#include "support/text.h"
 
 namespace hone::db {
 namespace {
@@ -15,7 +16,8 @@ std::vector<JobSummary> summaries_where(const Query& query, const std::string& r
       "SELECT id, model, options, device, target, threads, unit, state, error, user, started_at, "
       "default_cost, tuned_cost, "
       "(SELECT sum(count) FROM trial_counts WHERE job = id), "
-      "(SELECT sum(count) FROM trial_counts WHERE job = id AND status <> 'ok'), output_error FROM jobs " +
+      "(SELECT sum(count) FROM trial_counts WHERE job = id AND status <> 'ok'), output_error, name, label, "
+      "size FROM jobs " +
       rest);
   std::vector<JobSummary> jobs;
   for (const Row& r : table.rows) {
@@ -32,7 +34,10 @@ std::vector<JobSummary> summaries_where(const Query& query, const std::string& r
                     number(r[12]),
                     whole(r[13]),
                     whole(r[14]),
-                    number(r[15])});
+                    number(r[15]),
+                    text(r[16]),
+                    text(r[17]),
+                    text(r[18])});
   }
   return jobs;
 }
@@ -50,6 +55,29 @@ int64_t count_jobs(const Query& query) { return whole(query("SELECT count(*) FRO
 
 std::vector<JobSummary> newest_jobs(const Query& query, int64_t limit) {
   return summaries_where(query, "ORDER BY started_at DESC, rowid DESC LIMIT " + std::to_string(limit));
+}
+
+std::string complete_job_id(const Query& query, const std::string& start) {
+  constexpr size_t kMostNamed = 4;
+  std::vector<std::string> ids;
+  // An id is a plain word, whose letters all sort before the tilde.
+  for (const Row& row : query("SELECT id FROM jobs WHERE id BETWEEN " + literal(start) + " AND " +
+                              literal(start + "~") + " ORDER BY id LIMIT " + std::to_string(kMostNamed + 1))
+                            .rows)
+    ids.push_back(text(row[0]));
+  if (ids.empty() || start.empty())
+    throw bad_input("there is no job " + start + "; `hone jobs list` shows them");
+  if (ids.size() == 1 || ids[0] == start) return ids[0];
+  if (ids.size() > kMostNamed) ids.back() = "others";
+  throw bad_input("several jobs' ids start with " + start + ": " + list_in_words(ids));
+}
+
+std::string at_size(const std::string& size) {
+  std::string words;
+  const auto dims = nlohmann::ordered_json::parse(size.empty() ? "{}" : size);
+  for (const auto& [name, value] : dims.items())
+    words += (words.empty() ? " at " : ", ") + name + "=" + value.dump();
+  return words;
 }
 
 JobSummary summarize_job(const Query& query, const std::string& id) {

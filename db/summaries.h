@@ -20,6 +20,9 @@ struct JobSummary {
   int64_t trials = 0;
   int64_t failures = 0;
   std::optional<double> output_error;
+  std::string name;
+  std::string label;
+  std::string size;
 };
 
 struct KernelSummary {
@@ -34,6 +37,11 @@ struct Cause {
   std::string task;
   int64_t count = 0;
 };
+
+// The id of the job that has this one, or else of the only one whose id starts so. Any other is bad input.
+std::string complete_job_id(const Query& query, const std::string& start);
+// " at batch=8, length=128" for a job's size, or nothing if it has none.
+std::string at_size(const std::string& size);
 
 int64_t count_jobs(const Query& query);
 std::vector<JobSummary> newest_jobs(const Query& query, int64_t limit);

@@ -11,7 +11,7 @@
 namespace hone::db {
 namespace {
 
-constexpr std::array<std::string_view, 4> kRoleNames{"agent", "user", "read-only", "admin"};
+constexpr std::array<std::string_view, 5> kRoleNames{"agent", "user", "read-only", "admin", "builder"};
 
 // A secret is 256 random bits, so a plain hash of it cannot be searched.
 constexpr size_t kSecretBytes = 32;
@@ -38,7 +38,7 @@ std::string_view name_of(Role role) { return kRoleNames.at(static_cast<size_t>(r
 Role role_named(const std::string& name) {
   const auto* const found = std::ranges::find(kRoleNames, name);
   if (found == kRoleNames.end())
-    throw bad_input("a role is agent, read-only, user or admin, not '" + name + "'");
+    throw bad_input("a role is agent, builder,  read-only, user or admin, not '" + name + "'");
   return static_cast<Role>(found - kRoleNames.begin());
 }
 

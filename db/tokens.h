@@ -14,7 +14,7 @@ namespace hone::db {
 
 class Connection;
 
-enum class Role : uint8_t { agent, user, read_only, admin };
+enum class Role : uint8_t { agent, user, read_only, admin, builder };
 std::string_view name_of(Role role);
 Role role_named(const std::string& name);  // An unknown one is bad input.
 

@@ -73,12 +73,15 @@ class Shift {
                   message.measure().candidates_size(), message.measure().libraries_size());
     beat([&](v1::Heartbeat& heartbeat) { heartbeat.set_lease(message.measure().lease()); });
     last_rest_.clear();
+    const double start = steady_seconds();
     attempt([&] {
       if (receiver) receiver->finish();
       measured =
           device_.measure(message.measure(), folder ? folder->path() : "",
                           [this](double seconds, const std::string& reason) { rest(seconds, reason); });
     });
+    spdlog::debug("lease {}: its {} timing took {:.3f} s", message.measure().lease(),
+                  message.measure().run_off() ? "long" : "quick", steady_seconds() - start);
     measured.set_lease(message.measure().lease());
     send(answer);
     return true;

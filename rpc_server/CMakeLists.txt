@@ -12,8 +12,8 @@ file(GLOB planning CONFIGURE_DEPENDS planning/*.cc)
 hone_library(planning SOURCES ${planning} PUBLIC hone_db hone_plan hone_space hone_support
   PRIVATE nlohmann_json::nlohmann_json)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cc client/*.cc compiling/*.cc devices/*.cc jobs/*.cc services/*.cc)
+file(GLOB sources CONFIGURE_DEPENDS *.cc builders/*.cc client/*.cc compiling/*.cc devices/*.cc jobs/*.cc services/*.cc)
 hone_library(server
   SOURCES ${sources}
   PUBLIC hone_planning hone_proto hone_library
-  PRIVATE fmt::fmt hone_dashboard hone_quantize hone_tuner spdlog::spdlog OpenSSL::SSL httplib::httplib PkgConfig::PROMETHEUS "${HONE_GRPC_REFLECTION}")
+  PRIVATE fmt::fmt hone_dashboard hone_quantize hone_sandbox hone_tuner spdlog::spdlog OpenSSL::SSL httplib::httplib PkgConfig::PROMETHEUS "${HONE_GRPC_REFLECTION}")

@@ -73,7 +73,9 @@ std::string with_port(const std::string& address, int port) {
 struct Server::Parts {
   explicit Parts(const ServerOptions& options)
       : farm{options.limits, open_log(options), Store(options.store, options.limits),
-             DevicePool(options.limits), Compilers(options.worker, options.limits.compiler_bytes)},
+             DevicePool(options.limits),
+             Compilers({options.worker, options.limits.compiler_bytes,
+                        options.has_tls() && !options.allow_unconfined})},
         gate(options.has_tls() || options.durable ? Gate(options.log, options.has_tls()) : Gate()),
         jobs(farm, options.durable) {}
 
@@ -81,6 +83,7 @@ struct Server::Parts {
   Gate gate;
   Jobs jobs;
   std::unique_ptr<grpc::Service> agents = make_agents_service(farm, gate);
+  std::unique_ptr<grpc::Service> builders = make_builders_service(farm, gate);
   std::unique_ptr<grpc::Service> tuning = make_tuning_service(farm, jobs, gate);
   std::optional<HttpServer> http;
   std::unique_ptr<grpc::Server> server;
@@ -111,10 +114,12 @@ Server::Server(const ServerOptions& options) {
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, kPingMilliseconds / 2);
   builder.SetMaxReceiveMessageSize(kMaxMessageBytes);
-  builder.RegisterService(parts_->agents.get()).RegisterService(parts_->tuning.get());
+  builder.RegisterService(parts_->agents.get())
+      .RegisterService(parts_->builders.get())
+      .RegisterService(parts_->tuning.get());
   parts_->server = builder.BuildAndStart();
   if (!parts_->server) throw failure("cannot listen on " + options.address + "; is another server there?");
-  for (const char* service : {"hone.v1.Agents", "hone.v1.Tuning"})
+  for (const char* service : {"hone.v1.Agents", "hone.v1.Builders", "hone.v1.Tuning"})
     parts_->server->GetHealthCheckService()->SetServingStatus(service, true);
   parts_->gate.set_port(port);
   address_ = with_port(options.address, port);

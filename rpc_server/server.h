@@ -24,6 +24,8 @@ struct ServerOptions {
   // may have no tokens.
   std::filesystem::path certificate;
   std::filesystem::path key;
+  // With TLS the models are other people's, so workers must be confined unless this is set.
+  bool allow_unconfined = false;
 
   bool has_tls() const { return !certificate.empty(); }
 };

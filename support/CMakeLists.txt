@@ -5,3 +5,6 @@ hone_library(support
   PUBLIC Threads::Threads
   PRIVATE hone_runtime fmt::fmt OpenSSL::Crypto ${CMAKE_DL_LIBS})
 set_property(SOURCE version.cc PROPERTY COMPILE_DEFINITIONS "HONE_VERSION=\"${PROJECT_VERSION}\"")
+
+pkg_check_modules(SECCOMP REQUIRED IMPORTED_TARGET libseccomp)
+hone_library(sandbox SOURCES sandbox.cc PUBLIC hone_support PRIVATE PkgConfig::SECCOMP)

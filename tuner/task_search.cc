@@ -31,6 +31,9 @@ constexpr int64_t kBatchesToConverge = 4;
 // Above this many batches in flight, reuse one ranking: re-ranking for each would leave devices idle.
 constexpr int64_t kCrowd = 4;
 
+// On a large farm, a task's incumbent changes faster than one machine could compile each.
+constexpr double kSecondsBetweenConfirmations = 10;
+
 double median_of(const std::multiset<double>& values) {
   return *std::next(values.begin(), std::ssize(values) / 2);
 }
@@ -65,17 +68,33 @@ TaskSearch::TaskSearch(const TaskSummary& task, const World& world, uint64_t see
   exhausted_ = task_.space.size() == 1;
 }
 
-std::vector<TaskSearch::Entrant> TaskSearch::build(const std::vector<Schedule>& schedules) {
+std::vector<TaskSearch::Entrant> TaskSearch::build(const std::vector<Schedule>& schedules,
+                                                   bool takes_drafts) {
   // From here on, no other batch proposes them.
-  std::vector<bool> are_new;
-  for (const Schedule& schedule : schedules) are_new.push_back(costs_.try_emplace(schedule, kOut).second);
-  std::vector<Built> built;
+  std::vector<Entrant> wanted;
+  wanted.reserve(schedules.size());
+  for (const Schedule& schedule : schedules)
+    wanted.push_back({.schedule = schedule, .is_new = costs_.try_emplace(schedule, kOut).second});
   const double before = world_.options.clock();
-  world_.lanes.aside([&] { built = world_.builder.build(task_, schedules); });
+  std::vector<Entrant> entrants = compile(std::move(wanted), takes_drafts);
   price_.hear_build(world_.options.clock() - before, std::ssize(schedules));
+  return entrants;
+}
+
+std::vector<TaskSearch::Entrant> TaskSearch::compile(std::vector<Entrant> wanted, bool takes_drafts) {
+  std::vector<Schedule> schedules(wanted.size());
+  std::ranges::transform(wanted, schedules.begin(), &Entrant::schedule);
+  std::vector<Built> built;
+  world_.lanes.aside([&] {
+    built = takes_drafts ? world_.builder.draft(task_, schedules) : world_.builder.build(task_, schedules);
+  });
   std::vector<Entrant> entrants;
-  for (size_t i = 0; i < schedules.size(); ++i) {
-    Entrant entrant{.schedule = schedules[i], .object = std::move(built[i].object), .is_new = are_new[i]};
+  std::vector<Entrant> repeats;
+  for (size_t i = 0; i < wanted.size(); ++i) {
+    Entrant& entrant = wanted[i];
+    entrant.object = std::move(built[i].object);
+    entrant.is_draft = built[i].is_draft;
+    const std::string draft_hash = std::exchange(entrant.code_hash, {});
     if (built[i].is_machines_fault) {
       // The search can do without a new candidate, but not without the default or a schedule that has passed.
       if (!started_ || !entrant.is_new) throw failure("cannot build " + task_.key + ": " + built[i].error);
@@ -89,11 +108,40 @@ std::vector<TaskSearch::Entrant> TaskSearch::build(const std::vector<Schedule>& 
       continue;
     }
     if (entrant.object.empty()) continue;  // It is over the device's limits.
-    entrant.code_hash = sha256(entrant.object);
-    if (known_code_.insert(entrant.code_hash).second || !entrant.is_new || !started_)
+    const std::string hash = sha256(entrant.object);
+    if (known_code_.insert(hash).second || hash == draft_hash || !entrant.is_new || !started_) {
+      entrant.code_hash = hash;
       entrants.push_back(std::move(entrant));
+    } else if (entrant.is_draft) {
+      repeats.push_back(std::move(entrant));
+    }
   }
+  if (!repeats.empty()) std::ranges::move(compile(std::move(repeats), false), std::back_inserter(entrants));
   return entrants;
+}
+
+bool TaskSearch::confirm(std::vector<Entrant>& entrants, const std::function<bool(size_t)>& is_doubted) {
+  std::vector<Entrant> drafts;
+  for (size_t i = 0; i < entrants.size(); ++i) {
+    if (entrants[i].is_draft && is_doubted(i)) drafts.push_back(entrants[i]);
+  }
+  if (drafts.empty()) return true;
+  const std::vector<Entrant> own = compile(drafts, false);
+  bool is_same = true;
+  for (const Entrant& draft : drafts) {
+    const auto place = std::ranges::find(entrants, draft.schedule, &Entrant::schedule);
+    const auto found = std::ranges::find(own, draft.schedule, &Entrant::schedule);
+    if (found == own.end() || found->object != draft.object) {
+      is_same = false;
+      known_code_.erase(draft.code_hash);
+    }
+    if (found == own.end()) {
+      entrants.erase(place);
+    } else {
+      *place = *found;
+    }
+  }
+  return is_same;
 }
 
 void TaskSearch::record(const Entrant& entrant, std::optional<double> baseline_cost,
@@ -107,25 +155,33 @@ void TaskSearch::record(const Entrant& entrant, std::optional<double> baseline_c
   ++failures_;
   failed_.insert(entrant.schedule);
   costs_[entrant.schedule] = kOut;
-  if (winner_ && winner_->schedule == entrant.schedule) {
-    winner_.reset();
-    incumbent_.reset();
-    handicaps_.clear();
-    has_rival_ = false;
+  if (trusted_ && trusted_->schedule == entrant.schedule) trusted_.reset();
+  if (winner_ && winner_->schedule == entrant.schedule) dethrone();
+}
+
+Measured TaskSearch::measure_truly(std::vector<Entrant>& entrants, Effort effort) {
+  while (!entrants.empty()) {
+    std::vector<std::string> objects(entrants.size());
+    std::ranges::transform(entrants, objects.begin(), &Entrant::object);
+    Measured measured;
+    world_.lanes.aside([&] { measured = world_.measurer.measure(task_, objects, effort); });
+    const auto has_failed = [&](size_t i) {
+      return !measured.refusal.empty() ||
+             (!measured.verdicts.empty() && measured.verdicts[i].status != TrialStatus::ok);
+    };
+    if (confirm(entrants, has_failed)) return measured;
   }
+  return {};
 }
 
 bool TaskSearch::measure(std::vector<Entrant>& entrants, Effort effort) {
   if (entrants.empty()) return true;
-  std::vector<std::string> objects(entrants.size());
-  std::ranges::transform(entrants, objects.begin(), &Entrant::object);
   const std::optional<double> anchor = incumbent_ ? std::optional(incumbent_->verdict.cost) : std::nullopt;
   const bool is_alone = world_.lanes.under_way() == 1 && world_.measurer.width() == 1;
   const bool was_set_up =
       std::exchange(world_.set_up_task, is_alone ? &task_ : nullptr) == &task_ && is_alone;
   const double before = world_.options.clock();
-  Measured measured;
-  world_.lanes.aside([&] { measured = world_.measurer.measure(task_, objects, effort); });
+  const Measured measured = measure_truly(entrants, effort);
   if (!measured.refusal.empty() || measured.verdicts.empty()) {
     if (progress_.refusal.empty()) progress_.refusal = measured.refusal;
     entrants.clear();
@@ -136,7 +192,7 @@ bool TaskSearch::measure(std::vector<Entrant>& entrants, Effort effort) {
   const std::optional<double> baseline =
       first.status == TrialStatus::ok ? std::optional(first.cost) : std::nullopt;
   price_.hear_timing(
-      world_.options.clock() - before, std::ssize(objects), effort, was_set_up,
+      world_.options.clock() - before, std::ssize(entrants), effort, was_set_up,
       baseline && world_.options.costs_are_times ? std::optional(*baseline / 1e9) : std::nullopt);
   const double scale = baseline && anchor ? *anchor / *baseline : 1;
   if (baseline) paces_.insert(1 / scale);
@@ -169,20 +225,59 @@ void TaskSearch::crown(const std::vector<Entrant>& entrants) {
   if (entrants.empty()) return;
   const Entrant& best =
       *std::ranges::min_element(entrants, {}, [](const Entrant& entrant) { return entrant.verdict.cost; });
-  incumbent_ = best.verdict.cost < kWinning * entrants[0].verdict.cost ? best : entrants[0];
+  const Entrant& chosen = best.verdict.cost < kWinning * entrants[0].verdict.cost ? best : entrants[0];
   handicaps_[method_of(task_.space, entrants[0].schedule)] =
-      std::sqrt(entrants[0].verdict.cost / incumbent_->verdict.cost);
-  handicaps_.erase(method_of(task_.space, incumbent_->schedule));
+      std::sqrt(entrants[0].verdict.cost / chosen.verdict.cost);
   has_rival_ = has_rival_ || entrants.size() > 1 || best.schedule != task_.default_schedule;
-  // Neighbours only ever slow a device down, so its quickest pace is the one that all tasks share.
-  const double pace = paces_.empty() ? 1 : *paces_.begin();
-  winner_ = {incumbent_->schedule, incumbent_->verdict.cost * pace};
-  if (default_cost_) progress_.default_cost = *default_cost_ * pace;
+  enthrone(chosen);
+}
+
+void TaskSearch::enthrone(const Entrant& entrant) {
+  incumbent_ = entrant;
+  if (trusted_ && trusted_->schedule == entrant.schedule && trusted_->object == entrant.object)
+    incumbent_->is_draft = false;
+  if (!incumbent_->is_draft) trusted_ = incumbent_;
+  handicaps_.erase(method_of(task_.space, incumbent_->schedule));
+  winner_ = {incumbent_->schedule, incumbent_->verdict.cost * pace()};
+  if (default_cost_) progress_.default_cost = *default_cost_ * pace();
   progress_.best_cost = winner_->cost;
   if (!peaks_.empty() && task_.least_flop > 0)
-    progress_.least_cost = static_cast<double>(task_.least_flop) / median_of(peaks_) * pace;
+    progress_.least_cost = static_cast<double>(task_.least_flop) / median_of(peaks_) * pace();
   progress_.gflops = static_cast<double>(task_.flop) / winner_->cost;
-  if (is_searched()) world_.history.record_winner(task_, *winner_);
+  if (is_searched() && !has_draft_winner()) world_.history.record_winner(task_, *winner_);
+}
+
+void TaskSearch::confirm_winner() {
+  confirm_at_ = world_.options.clock() + kSecondsBetweenConfirmations;
+  if (!incumbent_ || !incumbent_->is_draft) return;
+  const Schedule schedule = incumbent_->schedule;
+  std::vector<Entrant> own{*incumbent_};
+  const bool is_same = confirm(own, [](size_t /*place*/) { return true; });
+  const bool still_holds = incumbent_ && incumbent_->schedule == schedule;
+  if (is_same) {
+    trusted_ = own[0];
+    if (still_holds) return enthrone(Entrant(*incumbent_));
+    // It has been overtaken, but it is the best that a job which is killed now can leave.
+    if (has_draft_winner()) world_.history.record_winner(task_, {schedule, own[0].verdict.cost * pace()});
+    return;
+  }
+  costs_[schedule] = kOut;
+  if (!still_holds) return;
+  if (trusted_) {
+    enthrone(Entrant(*trusted_));
+  } else {
+    dethrone();
+  }
+  // Its cost was that of other code, so it is timed again whatever that was.
+  if (incumbent_) own.insert(own.begin(), *incumbent_);
+  if (measure(own, Effort::run_off)) challenge(std::move(own));
+}
+
+void TaskSearch::dethrone() {
+  winner_.reset();
+  incumbent_.reset();
+  handicaps_.clear();
+  has_rival_ = false;
 }
 
 int64_t TaskSearch::trials_to_start() const {
@@ -237,7 +332,7 @@ void TaskSearch::search(size_t count) {
       winner_ ? winner_->schedule : task_.default_schedule, costs_, count, fruitless_ >= kBatchesToEvolve);
   exhausted_ = exhausted_ || schedules.size() < count;
   ++unjudged_batches_;
-  std::vector<Entrant> entrants = build(schedules);
+  std::vector<Entrant> entrants = build(schedules, true);
   ++fruitless_;
   if (!entrants.empty()) {
     if (incumbent_) entrants.insert(entrants.begin(), *incumbent_);
@@ -248,7 +343,9 @@ void TaskSearch::search(size_t count) {
   }
   --unjudged_batches_;
   // A default becomes a winner by beating its first rivals.
-  if (!was_searched && is_searched() && winner_) world_.history.record_winner(task_, *winner_);
+  if (!was_searched && is_searched() && winner_ && !has_draft_winner())
+    world_.history.record_winner(task_, *winner_);
+  if (has_draft_winner() && world_.options.clock() >= confirm_at_) confirm_winner();
 }
 
 bool TaskSearch::challenge(std::vector<Entrant> entrants) {
@@ -284,7 +381,7 @@ std::vector<Schedule> TaskSearch::finalists() const {
 }
 
 void TaskSearch::run_off() {
-  std::vector<Entrant> entrants = build(finalists());
+  std::vector<Entrant> entrants = build(finalists(), true);
   measure(entrants, Effort::run_off);
   crown(entrants);
 }

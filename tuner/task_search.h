@@ -3,6 +3,9 @@
 // Challengers are timed beside the incumbent, and their costs are kept as multiples of its cost, so that a
 // machine's drift favours none. One takes its place only by winning a second, longer timing.
 // Several batches may be under way at once, on different devices, each beside the incumbent of its moment.
+//
+// An incumbent may be a draft (see `Builder::draft`). The history hears of it only once the trusted compiler
+// has given the same code. If that gives other code, the last trusted incumbent returns, and is challenged.
 #pragma once
 
 #include <map>
@@ -37,6 +40,9 @@ class TaskSearch {
   void search(size_t count);
   // Times the few best against each other.
   void run_off();
+  // Makes sure that the winner was timed with its own code. The search's winner may ship only after this.
+  void confirm_winner();
+  bool has_draft_winner() const { return incumbent_ && incumbent_->is_draft; }
 
   bool is_started() const { return started_; }
   bool has_rival() const { return has_rival_; }
@@ -68,11 +74,19 @@ class TaskSearch {
     Verdict verdict;
     bool is_new = false;  // Its next timing is a trial.
     std::string agent;
+    bool is_draft = false;
   };
 
   bool is_set_up() const { return world_.set_up_task == &task_; }
   std::optional<Schedule> rival_to_start() const;
-  std::vector<Entrant> build(const std::vector<Schedule>& schedules);
+  std::vector<Entrant> build(const std::vector<Schedule>& schedules, bool takes_drafts = false);
+  // Leaves out those that have no code, and new ones whose code is another schedule's.
+  std::vector<Entrant> compile(std::vector<Entrant> wanted, bool takes_drafts);
+  // Gives the drafts among these places the builder's own code, or removes them if it has none. Says whether
+  // nothing changed.
+  bool confirm(std::vector<Entrant>& entrants, const std::function<bool(size_t)>& is_doubted);
+  // Again, for as long as a failure turns out to be a draft's own.
+  Measured measure_truly(std::vector<Entrant>& entrants, Effort effort);
   // Leaves only those that are right, with their costs scaled to the incumbent's. False if the timing was
   // dropped or refused.
   bool measure(std::vector<Entrant>& entrants, Effort effort);
@@ -83,6 +97,10 @@ class TaskSearch {
   bool challenge(std::vector<Entrant> entrants);
   // Makes the best of these the incumbent, if it is clearly better. The incumbent, if any, is the first.
   void crown(const std::vector<Entrant>& entrants);
+  void enthrone(const Entrant& entrant);
+  void dethrone();
+  // Neighbours only ever slow a device down, so its quickest pace is the one that all tasks share.
+  double pace() const { return paces_.empty() ? 1 : *paces_.begin(); }
   std::vector<Schedule> finalists() const;
 
   const TaskSummary& task_;
@@ -101,6 +119,8 @@ class TaskSearch {
   std::set<Schedule> failed_;  // In this job.
   std::optional<Winner> winner_;
   std::optional<Entrant> incumbent_;
+  std::optional<Entrant> trusted_;  // The last incumbent that was no draft.
+  double confirm_at_ = 0;           // On the clock. Until then, a draft that is the incumbent stays one.
   TaskProgress progress_;
   BatchPrice price_;
   int64_t unjudged_batches_ = 0;  // Under way, dropped or refused.

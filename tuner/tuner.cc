@@ -115,6 +115,7 @@ class Tuning {
     }
     run_offs();
     lanes_.wait_for_all();
+    confirm_winners();
     replan(true);
     Outcome outcome{.plan = {.covers = planner_.covers()},
                     .ratings = planner_.ratings(),
@@ -377,6 +378,16 @@ class Tuning {
         continue;
       launch(Phase::run_off, 0, [contender] { contender->search.run_off(); });
     }
+  }
+
+  // This is done even if the time is up, since a draft's schedule has never been checked with its own code.
+  void confirm_winners() {
+    for (Contender& contender : contenders_) {
+      lanes_.wait_for_room();
+      if (contender.search.has_draft_winner() && !options_.stop.stop_requested())
+        launch(Phase::run_off, 0, [&contender] { contender.search.confirm_winner(); });
+    }
+    lanes_.wait_for_all();
   }
 
   Progress progress(Phase phase) const {

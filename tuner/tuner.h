@@ -2,7 +2,7 @@
 // model.
 //
 // The tuner reaches the world only through the interfaces here, and what they throw passes through `tune`. It
-// keeps as many batches under way as the measurer's width, so only `build` and `measure` are called from
+// keeps as many batches under way as the measurer's width, so only the builder and `measure` are called from
 // several threads at once, and with a width of one, building never overlaps timing.
 #pragma once
 
@@ -26,6 +26,7 @@ struct Built {
   std::string object;              // Equal code gives equal bytes.
   std::string error;               // If not empty, why there is no object.
   bool is_machines_fault = false;  // The compiler lacked memory or time, so the error is no trial.
+  bool is_draft = false;           // The object may be any bytes.
 };
 
 class Builder {
@@ -34,6 +35,12 @@ class Builder {
 
   // One result for each schedule. They may be built in parallel.
   virtual std::vector<Built> build(const TaskSummary& task, std::span<const Schedule> schedules) = 0;
+
+  // The same, but some may be drafts: code from a compiler that is not trusted. A draft may be logged as a
+  // trial that passed. Before it counts against its schedule, or makes it a winner, `build` is asked.
+  virtual std::vector<Built> draft(const TaskSummary& task, std::span<const Schedule> schedules) {
+    return build(task, schedules);
+  }
 };
 
 struct Measured {

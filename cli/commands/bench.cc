@@ -9,6 +9,7 @@
 #include "cli/model_request.h"
 #include "cli/output.h"
 #include "cli/quantities.h"
+#include "db/summaries.h"
 #include "support/error.h"
 #include "support/machine_lock.h"
 #include "support/text.h"
@@ -150,10 +151,14 @@ Table kernels_table(const LoadedLibrary& library, const std::vector<KernelTime>&
   return table;
 }
 
-void bench_on_farm(const Flags& flags) {
+void bench_on_farm(Flags flags) {
   if (flags.profile || !flags.inputs.empty() || !flags.time.empty() || flags.emulate || flags.held)
     throw bad_input(
         "--profile, --input, --time, --held and --emulate go with a library's folder, not with --server");
+  if (!flags.job.empty()) {
+    flags.job = flags.log.job_id(flags.job);
+    take_flags_of_job(flags.model, flags.log, flags.job);
+  }
   Client client(flags.log.server.endpoint());
   v1::BuildRequest request = upload_for_build(client, flags.model, {flags.model.wishes()}, "");
   request.set_job(flags.job);
@@ -165,13 +170,14 @@ void bench_on_farm(const Flags& flags) {
                              {"unit", reply.unit()},
                              {"device", reply.device()},
                              {"agent", reply.agent()},
+                             {"size", json_or_null(reply.size())},
                              {"tuned", built.tuned()},
                              {"transferred", built.transferred()},
                              {"default", built.untuned()}});
   }
-  print_line(fmt::format("median {} on {} ({}); {} tasks tuned, {} not tuned",
-                         format_cost(reply.median(), reply.unit()), reply.agent(), reply.device(),
-                         built.tuned(), built.untuned() + built.transferred()));
+  print_line(fmt::format("median {}{} on {} ({}); {} tasks tuned, {} not tuned",
+                         format_cost(reply.median(), reply.unit()), db::at_size(reply.size()), reply.agent(),
+                         reply.device(), built.tuned(), built.untuned() + built.transferred()));
 }
 
 void bench_here(const Flags& flags) {
@@ -269,7 +275,7 @@ void add_bench(Command& program) {
   flags->log.server.add_to(command,
                            "Build the model from this server's log, and time it on one of its devices");
   command.add_json_flag(flags->json);
-  command.on_run([flags] { (flags->log.is_remote() ? bench_on_farm : bench_here)(*flags); });
+  command.on_run([flags] { flags->log.is_remote() ? bench_on_farm(*flags) : bench_here(*flags); });
 }
 
 }  // namespace hone::cli

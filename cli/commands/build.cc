@@ -75,7 +75,12 @@ ChosenPlan build_on_server(const Flags& flags, const std::string& name, const Ou
           {summary.notes().begin(), summary.notes().end()}};
 }
 
-void build(const Flags& flags) {
+void build(Flags& flags) {
+  if (!flags.job.empty()) {
+    flags.job = flags.log.job_id(flags.job);
+    const std::string own = take_flags_of_job(flags.model, flags.log, flags.job);
+    if (flags.name.empty()) flags.name = own;
+  }
   const std::string name = library_name(flags.name, flags.model.path);
   const OutputFolder output(flags.output, name);
   const ChosenPlan built = (flags.log.is_remote() ? build_on_server : build_here)(flags, name, output);
@@ -106,7 +111,7 @@ void add_build(Command& program) {
   command.add({"-o,--output", "DIR", "Where the library goes", true}, flags->output);
   command.add({"--name", "NAME", "The library's name and symbol prefix (default: from the file's)"},
               flags->name);
-  command.add({"--job", "ID", "Use this job's plan, not the newest"}, flags->job);
+  command.add({"--job", "ID", "Use this job's plan, flags and name, not the newest plan"}, flags->job);
   command.add({"--calibration", "SAMPLES.npz",
                "Not read: a plan holds its scales. So the flags of `hone tune` can be kept"},
               flags->samples);

@@ -16,6 +16,7 @@ void add_check(Command& program);
 void add_bench(Command& program);
 void add_quantize(Command& program);
 void add_serve(Command& program);
+void add_builder(Command& program);
 void add_certs(Command& program);
 void add_token(Command& program);
 void add_devices(Command& program);

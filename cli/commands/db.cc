@@ -6,6 +6,7 @@
 #include "cli/output.h"
 #include "cli/output_file.h"
 #include "cli/quantities.h"
+#include "db/location.h"
 #include "rpc_server/client/client.h"
 #include "support/error.h"
 #include "support/files.h"
@@ -33,8 +34,9 @@ void export_to(const db::Log& log, const db::Selection& selection, const fs::pat
 }
 
 void write_export(const Flags& flags, const fs::path& file) {
-  if (flags.log.is_remote()) return Client(flags.log.server.endpoint()).export_log(flags.selection, file);
-  export_to(db::Log::open_read_only(flags.log.file()), flags.selection, file);
+  const db::Selection selection{flags.selection.best, flags.log.job_ids(flags.selection.jobs)};
+  if (flags.log.is_remote()) return Client(flags.log.server.endpoint()).export_log(selection, file);
+  export_to(db::Log::open_read_only(flags.log.file()), selection, file);
 }
 
 // By way of a whole file, so that a failure prints nothing.
@@ -59,6 +61,20 @@ void export_log(const Flags& flags) {
   }
   output.install([&](const fs::path& file) { write_export(flags, file); });
   if (flags.json) print_json(Record{{"file", flags.file}});
+}
+
+// It replaces no file, because a log cannot be told from an earlier backup.
+void back_up_log(const Flags& flags) {
+  const OutputFile output(flags.file);
+  if (output.has_contents())
+    throw bad_input(flags.file + " would be replaced; remove it, or choose another -o");
+  output.install([&](const fs::path& file) {
+    if (!flags.log.is_remote()) return db::Log::back_up(flags.log.file(), file);
+    db::create_private(file);
+    Client(flags.log.server.endpoint()).back_up_log(file);
+  });
+  if (flags.json) return print_json(Record{{"file", flags.file}});
+  print_line("backup  " + flags.file);
 }
 
 // `write` makes the lines, of what the user calls `flags.file`.
@@ -86,7 +102,7 @@ void add_to_log(const Flags& flags, const std::function<void(const fs::path&)>& 
     counts = client ? client->import_log(file)
                     : import_into(log ? std::move(*log) : db::Log::open(flags.log.file()));
   } catch (const Error& error) {
-    throw Error(error.fault(), flags.file + ": " + error.what() + "; nothing was added");
+    throw error.within(flags.file);
   }
 
   Record record;
@@ -115,7 +131,7 @@ void merge_log(const Flags& flags) {
 
 void prune_log(const Flags& flags) {
   const db::Pruning pruning{flags.age.empty() ? 0 : parse_age(flags.age, "--older-than"),
-                            flags.selection.jobs, flags.all, flags.dry_run};
+                            flags.log.job_ids(flags.selection.jobs), flags.all, flags.dry_run};
   if (!flags.log.is_remote() && !fs::exists(flags.log.file()))
     throw bad_input("there is no log " + flags.log.file().string());
   const int64_t count = flags.log.is_remote() ? Client(flags.log.server.endpoint()).prune(pruning)
@@ -128,7 +144,8 @@ void prune_log(const Flags& flags) {
 
 void add_db(Command& program) {
   const auto flags = std::make_shared<Flags>();
-  Command db = program.add_command("db", "Query, export, import, merge and prune the log", "hone db best");
+  Command db =
+      program.add_command("db", "Query, back up, export, import, merge and prune the log", "hone db best");
   const auto add = [&](const std::string& name, const char* summary, const char* arguments) {
     Command command = db.add_command(name, summary, "hone db " + name + arguments);
     flags->log.add_to(command);
@@ -142,6 +159,11 @@ void add_db(Command& program) {
   out.add({"--job", "ID", "Only this job; may repeat"}, flags->selection.jobs);
   out.add({"-o,--output", "FILE", "(default: stdout)"}, flags->file);
   out.on_run([flags] { export_log(*flags); });
+
+  Command backup =
+      add("backup", "Copy the log as it is at one moment, even while jobs write to it", " -o monday.db");
+  backup.add({"-o,--output", "FILE", "The new copy", true}, flags->file);
+  backup.on_run([flags] { back_up_log(*flags); });
 
   Command in = add("import", "Add an export to the log", " tuned.jsonl");
   in.add({"FILE", "FILE", "The export, or - for stdin", true}, flags->file);

@@ -1,7 +1,10 @@
+#include <algorithm>
+
 #include "cli/commands/commands.h"
 #include "cli/flags.h"
 #include "cli/job_display.h"
 #include "cli/output_folder.h"
+#include "cli/quantities.h"
 #include "cli/table_flags.h"
 #include "rpc_server/client/client.h"
 #include "rpc_server/jobs/job.h"
@@ -10,8 +13,21 @@
 namespace hone::cli {
 namespace {
 
+// What is empty lets every job through.
+struct JobFilter {
+  std::vector<std::string> states;
+  std::string user;
+  std::string label;
+  std::string model;
+  std::string device;
+  std::string since;
+  std::string until;
+  std::optional<int64_t> limit;
+};
+
 struct Flags {
   LogFlags log;
+  JobFilter filter;
   std::string id;
   std::string output;
   TableFlags format;
@@ -29,13 +45,49 @@ Endpoint server_of(const Flags& flags, const std::string& otherwise) {
   return flags.log.server.endpoint();
 }
 
+std::vector<v1::JobStatus> chosen_jobs(const Flags& flags) {
+  const JobFilter& filter = flags.filter;
+  for (const std::string& state : filter.states) {
+    if (std::ranges::count(db::kJobStates, state, [](db::JobState known) { return name_of(known); }) == 0)
+      throw bad_input("--state takes queued, running, done, failed or cancelled, not '" + state + "'");
+  }
+  const std::string since = filter.since.empty() ? "" : parse_moment(filter.since, "--since", false);
+  const std::string until = filter.until.empty() ? "" : parse_moment(filter.until, "--until", true);
+  const std::string model = std::filesystem::path(filter.model).filename();
+  const auto allows = [](const std::string& wanted, const std::string& own) {
+    return wanted.empty() || wanted == own;
+  };
+  std::vector<v1::JobStatus> jobs = all_jobs(flags.log);
+  std::erase_if(jobs, [&](const v1::JobStatus& job) {
+    return (!filter.states.empty() && std::ranges::count(filter.states, job.state()) == 0) ||
+           !allows(filter.user, job.user()) || !allows(filter.label, job.label()) ||
+           !allows(filter.device, job.device()) || !(allows(model, job.model()) || model == job.name()) ||
+           job.started_at() < since || (!until.empty() && job.started_at() > until);
+  });
+  if (filter.limit && std::ssize(jobs) > *filter.limit) jobs.erase(jobs.begin(), jobs.end() - *filter.limit);
+  return jobs;
+}
+
+void add_filters(Command& command, JobFilter& filter) {
+  command.add({"--state", "STATE", "queued, running, done, failed or cancelled; may repeat"}, filter.states);
+  command.add({"--user", "NAME", "Its owner"}, filter.user);
+  command.add({"--label", "TEXT", "As `hone tune` was given it"}, filter.label);
+  command.add({"--model", "NAME", "A model's file or library name"}, filter.model);
+  command.add({"--device", "KEY", "A kind of device"}, filter.device);
+  command.add({"--since", "WHEN", "Started from a date in UTC such as 2026-01-31, or an age such as 7d"},
+              filter.since);
+  command.add({"--until", "WHEN", "Likewise"}, filter.until);
+  command.add({"--limit", "N", "Only the newest so many"}, filter.limit, 1);
+}
+
 void list(const Flags& flags) {
-  Table table{
-      {"id", "state", "trials", "model", "device", "user", "priority", "started_at", "activity", "error"},
-      {}};
-  for (const v1::JobStatus& job : all_jobs(flags.log)) {
+  Table table{{"id", "state", "trials", "model", "device", "user", "priority", "started_at", "finished_at",
+               "label", "activity", "error"},
+              {}};
+  for (const v1::JobStatus& job : chosen_jobs(flags)) {
     table.rows.push_back({job.id(), job.state(), job.trials(), job.model(), or_null(job.device()),
                           or_null(job.user()), int64_t{job.priority()}, job.started_at(),
+                          or_null(job.finished_at()), or_null(job.label()),
                           or_null(has_ended(job) ? "" : job.activity()), or_null(job.error())});
   }
   flags.format.print(table);
@@ -51,8 +103,9 @@ void watch(const Flags& flags) {
   }
   require_done(status);
   const db::Query query = flags.log.open_for_queries();
-  if (flags.format.json) return print_json(result_of(status, query));
-  print_result(status, query);
+  if (!flags.format.json) print_result(status, query);
+  require_no_regression(status, query);
+  if (flags.format.json) print_json(result_of(status, query));
 }
 
 void cancel(const Flags& flags) {
@@ -67,7 +120,6 @@ void forget(const Flags& flags) {
   if (flags.log.is_remote()) {
     Client(flags.log.server.endpoint()).forget(flags.id);
   } else {
-    flags.log.open_for_reading().require_job(flags.id);  // So that a missing log is not created.
     db::Log::open(flags.log.file()).forget_job(flags.id);
   }
   if (flags.format.json) return print_json(Record{{"job", flags.id}});
@@ -94,12 +146,17 @@ void add_jobs(Command& program) {
                        void (*action)(const Flags&)) {
     Command command =
         jobs.add_command(name, summary, "hone jobs " + name + arguments + " --server 127.0.0.1:7070");
-    if (action != list) command.add({"ID", "JOB", "As `hone jobs list` shows it", true}, flags->id);
+    if (action != list)
+      command.add({"ID", "JOB", "As `hone jobs list` shows it, or the start of that", true}, flags->id);
     if (action == fetch) command.add({"-o,--output", "DIR", "Where the library goes", true}, flags->output);
     flags->log.add_to(command);
+    if (action == list) add_filters(command, flags->filter);
     if (action == list) flags->format.add_to(command);
     if (action != list) command.add_json_flag(flags->format.json);
-    command.on_run([flags, action] { action(*flags); });
+    command.on_run([flags, action] {
+      if (action != list) flags->id = flags->log.job_id(flags->id);
+      action(*flags);
+    });
   };
   add("list", "List the jobs, oldest first", "", list);
   add("watch", "Follow a job to its end", " ID", watch);

@@ -99,6 +99,7 @@ void print(const Flags& flags, db::Table answer, const std::vector<std::string>&
 
 db::Filter filter_of(const Flags& flags) {
   db::Filter filter = flags.filter;
+  filter.jobs = flags.log.job_ids(filter.jobs);
   filter.model = std::filesystem::path(filter.model).filename();
   // The commas of "nxm at n=1, m=8" separate no extents.
   const size_t extents_end = std::min(filter.shape.find(" at "), filter.shape.size());

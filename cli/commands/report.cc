@@ -47,8 +47,9 @@ std::string report_of_file(const Flags& flags) {
                            flags.jobs);
 }
 
-void report(const Flags& flags) {
+void report(Flags& flags) {
   const OutputFile output(flags.output);
+  flags.jobs = flags.log.job_ids(flags.jobs);
   if (output.has_contents()) {
     std::string start(dashboard::kPageStart.size(), '\0');
     std::ifstream(flags.output).read(start.data(), std::ssize(start));

@@ -24,12 +24,14 @@ struct Flags {
   std::string worker;
   std::string upload;
   std::string store;
+  std::string cache;
   std::string compiler_memory;
   std::optional<int64_t> queue;
   std::optional<int64_t> running;
   std::string silence;
   std::string patience;
   std::string quarantine;
+  bool allow_unconfined = false;
   std::string log_level = "info";
 };
 
@@ -40,6 +42,7 @@ Limits limits_of(const Flags& flags) {
   };
   read(parse_size, flags.upload, "--max-upload", limits.upload_bytes);
   read(parse_size, flags.store, "--max-store", limits.store_bytes);
+  read(parse_size, flags.cache, "--max-cache", limits.cache_bytes);
   read(parse_size, flags.compiler_memory, "--max-compiler-memory", limits.compiler_bytes);
   read(parse_duration, flags.silence, "--lease-timeout", limits.silence_seconds);
   read(parse_duration, flags.patience, "--patience", limits.patience_seconds);
@@ -76,7 +79,8 @@ void serve(const Flags& flags) {
                        .durable = true,
                        .http_address = flags.http,
                        .certificate = flags.certificate,
-                       .key = flags.key});
+                       .key = flags.key,
+                       .allow_unconfined = flags.allow_unconfined});
   print_note("listening on " + server.address());
   const std::string site = (flags.key.empty() ? "http://" : "https://") + server.http_address();
   if (!flags.http.empty()) {
@@ -101,14 +105,17 @@ void add_serve(Command& program) {
               flags->http);
   command.add({"--max-upload", "SIZE", "For one model with its weights (default: 16G)"}, flags->upload);
   command.add({"--max-store", "SIZE", "For all stored models and libraries (default: 100G)"}, flags->store);
+  command.add({"--max-cache", "SIZE", "For compiled candidates, in memory (default: 128M)"}, flags->cache);
   command.add({"--max-queue", "N", "Unfinished jobs (default: 1000)"}, flags->queue, 1);
   command.add({"--max-running", "N", "Jobs that run at once (default: 32)"}, flags->running, 1);
   command.add({"--max-compiler-memory", "SIZE", "For each compile worker (default: the machine's)"},
               flags->compiler_memory);
-  command.add({"--lease-timeout", "20s", "How long an agent may be silent"}, flags->silence);
+  command.add({"--lease-timeout", "20s", "How long an agent or a builder may be silent"}, flags->silence);
   command.add({"--patience", "5m", "How long a job waits once its key has no device"}, flags->patience);
   command.add({"--quarantine", "30s", "How long a failing device first sits out"}, flags->quarantine);
   command.add({"--worker", "PROGRAM", "Compile with `PROGRAM worker`, a wrapper of hone"}, flags->worker);
+  command.add_flag("--allow-unconfined", "Serve others even where the kernel cannot confine the compiler",
+                   flags->allow_unconfined);
   add_log_level(command, flags->log_level);
   command.on_run([flags] { serve(*flags); });
 }

@@ -51,7 +51,7 @@ void add_token(Command& program) {
     Command command = token.add_command(name, summary, "hone token " + name + arguments + " --db farm.db");
     if (action != list) command.add({"NAME", "WORD", "Whose it is", true}, flags->name);
     if (action == create)
-      command.add({"--role", "ROLE", "agent, read-only, user or admin", true}, flags->role);
+      command.add({"--role", "ROLE", "agent, builder, read-only, user or admin", true}, flags->role);
     command.add({"--db", "FILE", "The server's log (default: hone.db)"}, flags->db);
     command.add_json_flag(flags->json);
     command.on_run([flags, action] { action(*flags); });

@@ -23,6 +23,8 @@ struct Flags {
   std::string time;
   std::string wait;
   std::string samples;
+  std::string label;
+  std::string max_regression;
   std::optional<int64_t> trials;
   std::optional<int64_t> seed;
   std::optional<int64_t> priority;
@@ -50,6 +52,9 @@ v1::JobRequest make_request(const Flags& flags) {
   request.set_seed(flags.seed.value_or(0));
   request.set_priority(static_cast<int32_t>(flags.priority.value_or(0)));
   request.set_user(user_name());
+  request.set_label(flags.label);
+  if (!flags.max_regression.empty())
+    request.set_max_regression(parse_percentage(flags.max_regression, "--max-regression"));
   if (flags.model.options.max_error.empty() != flags.samples.empty())
     throw bad_input("--max-error and --calibration go together: the error is measured on those samples");
   const std::string target = flags.model.target();
@@ -92,6 +97,7 @@ Record follow(Client& client, const Submission& submission, const Flags& flags) 
     print_line(submission.folder ? "library  " + submission.path.string()
                                  : "`hone build` with the same flags and -o DIR writes the library");
   }
+  require_no_regression(status, query);
   return result_of(status, query);
 }
 
@@ -218,6 +224,10 @@ void add_tune(Command& program) {
   command.add({"--trials", "N", "How many new schedules to measure at most"}, flags->trials, 1);
   command.add({"--calibration", "SAMPLES.npz", kCalibrationHelp}, flags->samples);
   command.add({"--seed", "N", "For the search's random choices"}, flags->seed, 0);
+  command.add({"--label", "TEXT", "Your own words for the job, such as a commit"}, flags->label);
+  command.add(
+      {"--max-regression", "5%", "Exit 1 if the model is so much slower than in its last job on this device"},
+      flags->max_regression);
   flags->log.add_to(command);
   command.add_flag("--detach", "Leave the job to the server, and print its id", flags->detach);
   command.add({"--wait", "1h", "How long to wait for a device to connect"}, flags->wait);

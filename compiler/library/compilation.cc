@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <nlohmann/json.hpp>
 #include <set>
 
 #include "compiler/codegen/compile_unit.h"
@@ -213,6 +214,14 @@ std::string Compilation::text_of(const std::string& task_key) const {
 std::string build_candidate_from_text(const std::string& task_text, const Machine& machine,
                                       const Schedule& schedule) {
   return candidate_of(read_task(task_text), machine, schedule);
+}
+
+std::string Compilation::workload_size() const {
+  const Program& program = regions_->source();
+  const Size size = size_of_model_workload(program);
+  nlohmann::ordered_json sizes;
+  for (const Expr& dim : program.dims) sizes[dim->name] = size[dim->integer];
+  return sizes.empty() ? "" : sizes.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 
 std::string Compilation::build_model_workload(double least_noise) const {

@@ -100,6 +100,8 @@ class Compilation {
   // The whole model's inputs and outputs, as a workload with no reference kernel. Libraries may differ by at
   // least `least_noise` of their outputs' spread.
   std::string build_model_workload(double least_noise = 0) const;
+  // The dynamic dimensions of that workload, as a JSON object. Empty if there are none.
+  std::string workload_size() const;
 
   // Writes every file of the library into `folder`, which exists and is empty. The same arguments give the
   // same bytes.

@@ -166,11 +166,16 @@ std::string make_task_workload(const Program& program, const Task& task, const T
   return workload.finish(target);
 }
 
-std::string make_model_workload(const Program& program, const Target& target, double least_noise) {
+Size size_of_model_workload(const Program& program) {
   Size size = program.sizes.back();
   // A new session holds no positions.
   if (program.context)
     size[program.context->dimension->integer] = evaluate_extent(program.context->fresh, size);
+  return size;
+}
+
+std::string make_model_workload(const Program& program, const Target& target, double least_noise) {
+  const Size size = size_of_model_workload(program);
   Workload workload(program, size);
   for (const ProgramPort& input : program.inputs) {
     workload.add_operand(HONE_ACTIVATION, input.type.dtype, element_count(input.type.shape), input.range);

@@ -10,6 +10,7 @@ namespace hone {
 
 std::string make_task_workload(const Program& program, const Task& task, const Target& target);
 std::string make_model_workload(const Program& program, const Target& target, double least_noise);
+Size size_of_model_workload(const Program& program);
 // With the flag, it is empty for a GPU's kernel that ptxas says spills.
 std::string make_candidate(const Kernel& kernel, const Target& target, bool unless_it_spills = false);
 

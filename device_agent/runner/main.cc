@@ -5,11 +5,11 @@
 
 #include "device_agent/runner/blame.h"
 #include "device_agent/runner/referee.h"
-#include "device_agent/runner/sandbox.h"
 #include "runtime/cpu.h"
 #include "support/error.h"
 #include "support/files.h"
 #include "support/process_limits.h"
+#include "support/sandbox.h"
 
 namespace hone::runner {
 namespace {

@@ -46,6 +46,8 @@ class Options(ModelOptions, total=False):
     calibration: File | Mapping[str, ArrayLike] | None
     wait: str | float | None
     priority: int | None
+    label: str | None
+    max_regression: str | float | None
 
 
 LOG_KEYWORDS = LogOptions.__optional_keys__
@@ -112,7 +114,7 @@ def _spell(key: str, value: Any, scratch: Path) -> Iterator[str]:
         yield str(scratch / "samples.npz")
     elif key in ("time", "wait") and not isinstance(value, str):
         yield f"{value:f}s"
-    elif key == "max_error" and not isinstance(value, str):
+    elif key in ("max_error", "max_regression") and not isinstance(value, str):
         yield f"{100 * value:.12g}%"
     else:
         yield from map(str, value if isinstance(value, list | tuple) else [value])

@@ -21,6 +21,7 @@ class Job:
     tuned_cost: float
     output: Path | None
     output_error: float | None = None  # With max_error, as a fraction.
+    size: dict[str, int] | None = None  # The dynamic dimensions that the costs are for.
 
 
 def tune(
@@ -39,5 +40,5 @@ def tune(
     flags = given_for_model({**options, "output": output, "name": name}, frozenset({"output", "name"}))
     with as_file(model, example_inputs, dynamic_shapes, frees_sizes=False) as file:
         result = _command.run(["tune"], flags, str(file), is_job=True)
-    fields = {key: result[key] for key in ("device", "trials", "unit", "default_cost", "tuned_cost")}
+    fields = {key: result[key] for key in ("device", "trials", "unit", "default_cost", "tuned_cost", "size")}
     return Job(result["job"], **fields, output=flags.get("output"), output_error=result.get("output_error"))

@@ -43,6 +43,14 @@ void streamed(ClientConnection& connection,
   });
 }
 
+auto into_file(const std::filesystem::path& file) {
+  return [&file](grpc::ClientReader<v1::FileChunk>& reader) {
+    FileWriter writer(file);
+    for (v1::FileChunk chunk; reader.Read(&chunk);) writer.write(chunk.data());
+    writer.close();
+  };
+}
+
 template <typename Reply>
 Reply send(ClientConnection& connection,
            std::unique_ptr<grpc::ClientWriter<v1::FileChunk>> (Stub::*method)(grpc::ClientContext*, Reply*),
@@ -154,15 +162,20 @@ std::vector<v1::DeviceStatus> Client::devices() {
   return {list.devices().begin(), list.devices().end()};
 }
 
+std::vector<v1::BuilderStatus> Client::builders() {
+  const v1::BuilderList list = unary(*connection_, &Stub::ListBuilders, v1::Empty());
+  return {list.builders().begin(), list.builders().end()};
+}
+
 void Client::export_log(const db::Selection& selection, const std::filesystem::path& file) {
   v1::ExportRequest request;
   request.set_best(selection.best);
   request.mutable_jobs()->Add(selection.jobs.begin(), selection.jobs.end());
-  streamed(*connection_, &Stub::Export, request, [&](auto& reader) {
-    FileWriter writer(file);
-    for (v1::FileChunk chunk; reader.Read(&chunk);) writer.write(chunk.data());
-    writer.close();
-  });
+  streamed(*connection_, &Stub::Export, request, into_file(file));
+}
+
+void Client::back_up_log(const std::filesystem::path& file) {
+  streamed(*connection_, &Stub::Backup, v1::Empty(), into_file(file));
 }
 
 db::Counts Client::import_log(const std::filesystem::path& file) {

@@ -45,9 +45,11 @@ class Client {
   v1::BenchReply bench(const v1::BuildRequest& request);
 
   std::vector<v1::DeviceStatus> devices();
+  std::vector<v1::BuilderStatus> builders();
 
   db::Table query(const std::string& sql);
   void export_log(const db::Selection& selection, const std::filesystem::path& file);
+  void back_up_log(const std::filesystem::path& file);
   db::Counts import_log(const std::filesystem::path& file);
   int64_t prune(const db::Pruning& pruning);
 

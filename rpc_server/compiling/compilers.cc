@@ -4,6 +4,7 @@
 
 #include "support/error.h"
 #include "support/host.h"
+#include "support/sandbox.h"
 
 namespace hone {
 
@@ -31,12 +32,17 @@ Compilers::Core::~Core() {
   compilers_.waiters_.pop_front();
 }
 
-Compilers::Compilers(std::filesystem::path program, int64_t memory_bytes)
-    : program_(std::move(program)),
+Compilers::Compilers(WorkerOptions options)
+    : options_(std::move(options)),
       machine_bytes_(usable_memory()),
-      memory_bytes_(memory_bytes > 0 ? memory_bytes : machine_bytes_),
       cores_(usable_cores()),
-      free_cores_(cores_) {}
+      free_cores_(cores_) {
+  if (options_.memory_bytes == 0) options_.memory_bytes = machine_bytes_;
+  if (options_.must_confine && !kernel_has_landlock())
+    throw bad_input(
+        "this kernel has no Landlock (Linux 5.13), so a model that subverts the compiler could read the "
+        "tokens and other users' models; --allow-unconfined accepts that");
+}
 
 // A worker takes about three times its model's size while it imports it. Twice as many workers as cores keep
 // the cores busy while some of the jobs have nothing to compile.

@@ -1,4 +1,4 @@
-// Inside the server: the server's cores, as all of its jobs share them for compiling.
+// This machine's cores, as all of a server's jobs share them for compiling.
 #pragma once
 
 #include <atomic>
@@ -9,6 +9,12 @@
 #include <stop_token>
 
 namespace hone {
+
+struct WorkerOptions {
+  std::filesystem::path program;  // `program worker` starts one.
+  int64_t memory_bytes = 0;       // For each. 0 is the machine's memory.
+  bool must_confine = false;      // Otherwise workers go without what the kernel lacks of their sandbox.
+};
 
 class Compilers {
  public:
@@ -24,11 +30,11 @@ class Compilers {
     Compilers& compilers_;
   };
 
-  // `program worker` starts a worker. With 0 bytes, each may take the machine's memory.
-  Compilers(std::filesystem::path program, int64_t memory_bytes);
+  // Workers that must be confined are bad input where the kernel has no Landlock.
+  explicit Compilers(WorkerOptions options);
 
-  const std::filesystem::path& program() const { return program_; }
-  int64_t memory_bytes() const { return memory_bytes_; }
+  const WorkerOptions& options() const { return options_; }
+  int64_t cores() const { return cores_; }
 
   // Each worker holds one model, so the more models there are, the fewer each may keep.
   void count_models(int64_t change) { models_ += change; }
@@ -40,9 +46,9 @@ class Compilers {
     std::condition_variable_any changed;
   };
 
-  std::filesystem::path program_;
+  WorkerOptions options_;
   int64_t machine_bytes_;
-  int64_t memory_bytes_;
+
   int64_t cores_;
   std::atomic<int64_t> models_ = 0;
   std::mutex mutex_;

@@ -8,10 +8,12 @@
 #include <list>
 
 #include "compiler/import/import_model.h"
+#include "compiler/library/ptxas.h"
 #include "compiler/library/self_test.h"
 #include "rpc_server/compiling/study_worker.h"
 #include "support/current_error.h"
 #include "support/process_limits.h"
+#include "support/sandbox.h"
 
 namespace hone {
 namespace {
@@ -96,15 +98,29 @@ worker::Reply reply_with(const Error& error) {
   return reply;
 }
 
+void confine(const worker::Confinement& confinement) {
+  if (confinement.memory_bytes() > 0) limit_memory(RLIMIT_DATA, confinement.memory_bytes());
+  try {
+    enter_compilers_sandbox({{confinement.readable().begin(), confinement.readable().end()},
+                             {confinement.writable().begin(), confinement.writable().end()},
+                             confinement.compiles_for_gpus() ? find_ptxas().value_or("") : ""});
+  } catch (const Error& error) {
+    if (confinement.is_required())
+      throw failure(error.what() + std::string("; --allow-unconfined compiles all the same"));
+  }
+}
+
 }  // namespace
 
 worker::Reply compile(const worker::Request& request, std::optional<Compilation>& compilation) {
   worker::Reply reply;
+  if (request.kind_case() == worker::Request::KIND_NOT_SET) return reply;
   if (request.has_load()) {
     const worker::Load& load = request.load();
     compilation = load_model(load);
     if (!load.describe()) return reply;
     reply.set_model_hash(hash_model(load.model()));
+    reply.set_size(compilation->workload_size());
     for (const TaskSummary& task : compilation->all_tasks()) {
       worker::Task& message = *reply.add_tasks();
       describe(task, message);
@@ -150,7 +166,7 @@ void run_worker(const std::function<decltype(compile)>& answer) {
   std::optional<Compilation> compilation;
   std::optional<quantize::Study> study;
   while (const std::optional<worker::Request> request = read_request()) {
-    if (request->memory_bytes() > 0) limit_memory(RLIMIT_DATA, request->memory_bytes());
+    if (request->has_confinement()) confine(request->confinement());
     worker::Reply reply;
     try {
       reply = request->has_study() ? take_step(request->study(), study) : answer(*request, compilation);

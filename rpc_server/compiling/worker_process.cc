@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "rpc_server/compiling/worker.h"
+#include "support/target.h"
 
 namespace hone {
 
@@ -43,14 +44,32 @@ Transfer WorkerProcess::read(size_t count, std::string& bytes, Deadline deadline
   return transfer;
 }
 
-worker::Reply WorkerProcess::exchange(worker::Request request, Deadline deadline) {
-  if (!process_) {
-    process_ = std::make_unique<Subprocess>(
-        std::vector<std::string>{compilers_.program(), "worker"},
-        SpawnOptions{.folder = model_ ? model_->folder : "", .capture_errors = true, .own_group = true});
-    has_loaded_ = false;
-    if (model_) request.set_memory_bytes(compilers_.memory_bytes());
+worker::Confinement WorkerProcess::start() {
+  // One level down, because the sweep of what killed processes left passes over empty folders.
+  const std::filesystem::path temporary = temporary_.emplace().path() / "worker";
+  std::filesystem::create_directory(temporary);
+  const WorkerOptions& options = compilers_.options();
+  process_ = std::make_unique<Subprocess>(std::vector<std::string>{options.program, "worker"},
+                                          SpawnOptions{.environment = {"TMPDIR=" + temporary.string()},
+                                                       .folder = model_ ? model_->folder : "",
+                                                       .capture_errors = true,
+                                                       .own_group = true});
+  has_loaded_ = false;
+  worker::Confinement confinement;
+  confinement.set_is_required(options.must_confine);
+  confinement.set_memory_bytes(options.memory_bytes);
+  confinement.set_compiles_for_gpus(!model_ || parse_target(model_->load.target()).is_gpu());
+  confinement.add_writable(temporary);
+  if (model_) {
+    confinement.add_readable(model_->folder);
+    confinement.add_readable(model_->samples);
+    confinement.add_writable(model_->outputs);
   }
+  return confinement;
+}
+
+worker::Reply WorkerProcess::exchange(worker::Request request, Deadline deadline) {
+  if (!process_) *request.mutable_confinement() = start();
   std::string bytes;
   uint32_t length = 0;
   Transfer transfer = process_->write(frame(request), deadline);

@@ -1,5 +1,5 @@
-// Inside the server: one compile worker, as the server drives it. It starts when it is first asked, and again
-// if it has died. It imports the model only once it is asked for more than candidates.
+// One compile worker, as a server or a builder drives it. It starts in its sandbox when it is first asked,
+// and again if it has died. It imports the model only once it is asked for more than candidates.
 #pragma once
 
 #include <optional>
@@ -7,18 +7,22 @@
 #include "proto/worker.pb.h"
 #include "rpc_server/compiling/compilers.h"
 #include "support/error.h"
+#include "support/files.h"
 #include "support/subprocess.h"
 
 namespace hone {
 
 class WorkerProcess {
  public:
+  static constexpr std::chrono::minutes kCandidateLimit{1};
   static constexpr std::chrono::minutes kModelLimit{30};  // For importing one, or building its library.
 
   // It runs in the model's folder, so that its messages name the files as the user does.
   struct Model {
     std::filesystem::path folder;
     worker::Load load;
+    std::filesystem::path outputs;  // The folder that it may write in, beside a temporary one of its own.
+    std::filesystem::path samples;  // Another that it may read. May be empty.
   };
 
   WorkerProcess(const Compilers& compilers, std::optional<Model> model, std::stop_token stop)
@@ -32,6 +36,7 @@ class WorkerProcess {
 
  private:
   worker::Reply load(bool describe);
+  worker::Confinement start();
   Transfer read(size_t count, std::string& bytes, Deadline deadline);
   worker::Reply exchange(worker::Request request, Deadline deadline);
   Error bury(Transfer transfer);
@@ -39,6 +44,7 @@ class WorkerProcess {
   const Compilers& compilers_;
   std::optional<Model> model_;
   std::stop_token stop_;
+  std::optional<TemporaryFolder> temporary_;
   std::unique_ptr<Subprocess> process_;
   bool has_loaded_ = false;
 };

@@ -1,15 +1,14 @@
 #include "rpc_server/compiling/workers.h"
 
 #include <algorithm>
-#include <atomic>
 #include <future>
 
+#include "proto/file_chunks.h"
 #include "support/machine_lock.h"
+#include "support/sleep.h"
 
 namespace hone {
 namespace {
-
-constexpr std::chrono::minutes kCandidateLimit{1};
 
 TaskSummary summary_of(const worker::Task& task) {
   return {task.key(),
@@ -49,7 +48,11 @@ Region region_of(const worker::Region& message) {
 
 Workers::Workers(Compilers& compilers, const StagedModel& model, const std::string& options,
                  const db::Setting& setting, std::stop_token stop)
-    : compilers_(compilers), model_{model.folder.path()}, model_bytes_(model.bytes), stop_(std::move(stop)) {
+    : compilers_(compilers),
+      outputs_(model.folder.path().parent_path()),
+      model_{.folder = model.folder.path(), .outputs = outputs_.path()},
+      model_bytes_(model.bytes),
+      stop_(std::move(stop)) {
   model_.load.set_model(model.file);
   model_.load.set_options(options);
   model_.load.set_target(setting.target);
@@ -63,12 +66,14 @@ Workers::Workers(Compilers& compilers, const StagedModel& model, const std::stri
 }
 
 void Workers::describe_model() {
-  const worker::Reply reply = with_worker(&WorkerProcess::describe);
+  worker::Reply reply;
+  with_worker([&](WorkerProcess& process) { reply = process.describe(); }, stop_);
   tasks_.clear();
   texts_.clear();
   indices_.clear();
   regions_.clear();
   model_hash_ = reply.model_hash();
+  size_ = reply.size();
   for (const worker::Task& task : reply.tasks()) {
     indices_[task.key()] = tasks_.size();
     tasks_.push_back(summary_of(task));
@@ -85,7 +90,7 @@ void Workers::adopt(std::span<const db::PlanLayer> layers) {
     message.set_scales(layer.scales);
   }
   idle_.clear();
-  with_machine_lock([this] { describe_model(); });
+  with_machine_lock([this] { describe_model(); }, stop_);
 }
 
 worker::StudyReply Workers::study(worker::Study step, const StagedModel& samples) {
@@ -95,21 +100,31 @@ worker::StudyReply Workers::study(worker::Study step, const StagedModel& samples
   step.set_samples_name(samples.file);
   worker::Request request;
   *request.mutable_study() = std::move(step);
-  if (!studying_) studying_ = std::make_unique<WorkerProcess>(compilers_, model_, stop_);
+  if (!studying_) {
+    WorkerProcess::Model with_samples = model_;
+    with_samples.samples = samples.folder.path();
+    studying_ = std::make_unique<WorkerProcess>(compilers_, with_samples, stop_);
+  }
   worker::Reply reply;
-  with_machine_lock([&] {
-    const Compilers::Core core(compilers_, stop_);
-    reply = studying_->ask(request, WorkerProcess::kModelLimit);
-  });
+  with_machine_lock(
+      [&] {
+        const Compilers::Core core(compilers_, stop_);
+        reply = studying_->ask(request, WorkerProcess::kModelLimit);
+      },
+      stop_);
+  // The server reads and removes these files with its own rights.
+  for (worker::BuiltLibrary& library : *reply.mutable_study()->mutable_libraries())
+    library.set_file(std::filesystem::path(request.study().folder()) /
+                     plain_file_name(std::filesystem::path(library.file()).filename()));
   return reply.study();
 }
 
 Workers::~Workers() { compilers_.count_models(-1); }
 
-worker::Reply Workers::with_worker(const std::function<worker::Reply(WorkerProcess&)>& work) {
+void Workers::with_worker(const std::function<void(WorkerProcess&)>& work, const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
-  returned_.wait(lock, stop_, [&] { return busy_ < compilers_.workers_for(model_bytes_); });
-  if (stop_.stop_requested()) throw interruption();
+  returned_.wait(lock, stop, [&] { return busy_ < compilers_.workers_for(model_bytes_); });
+  if (stop.stop_requested()) throw interruption();
   if (idle_.empty()) idle_.push_back(std::make_unique<WorkerProcess>(compilers_, model_, stop_));
   // The last is taken, so one that has imported the model is preferred.
   std::ranges::partition(idle_, [](const auto& idle) { return !idle->has_model(); });
@@ -117,24 +132,24 @@ worker::Reply Workers::with_worker(const std::function<worker::Reply(WorkerProce
     std::unique_ptr<WorkerProcess> owned(used);
     const std::scoped_lock again(mutex_);
     if (--busy_ + std::ssize(idle_) < compilers_.workers_for(model_bytes_)) idle_.push_back(std::move(owned));
-    returned_.notify_one();
+    returned_.notify_all();
   };
   const std::unique_ptr<WorkerProcess, decltype(give_back)> process(idle_.back().release(), give_back);
   idle_.pop_back();
   ++busy_;
   lock.unlock();
-  const Compilers::Core core(compilers_, stop_);
-  return work(*process);
+  const Compilers::Core core(compilers_, stop);
+  work(*process);
 }
 
-void Workers::with_machine_lock(const std::function<void()>& work) {
+void Workers::with_machine_lock(const std::function<void()>& work, const std::stop_token& stop) {
   std::optional<MachineLock> lock;
   const auto tell = [this](int64_t waiting, int64_t holding) {
     if (watcher_) watcher_(waiting, holding);
   };
   tell(1, 0);
   try {
-    lock.emplace(Activity::compiling, stop_);
+    lock.emplace(Activity::compiling, stop);
     tell(-1, 1);
     work();
   } catch (...) {
@@ -146,51 +161,42 @@ void Workers::with_machine_lock(const std::function<void()>& work) {
 
 worker::Reply Workers::ask_of_model(const worker::Request& request) {
   worker::Reply reply;
-  with_machine_lock([&] {
-    reply =
-        with_worker([&](WorkerProcess& process) { return process.ask(request, WorkerProcess::kModelLimit); });
-  });
+  share_out([&](WorkerProcess& process) { reply = process.ask(request, WorkerProcess::kModelLimit); }, 1, {});
   return reply;
 }
 
-std::vector<tuner::Built> Workers::build(const TaskSummary& task, std::span<const Schedule> schedules) {
-  std::vector<tuner::Built> built;
-  with_machine_lock([&] { built = build_candidates(task, schedules); });
-  return built;
+worker::Candidate Workers::candidate_of(const std::string& task_key) const {
+  worker::Candidate candidate;
+  candidate.set_task(task_key);
+  candidate.set_text(texts_[index_of(task_key)]);
+  candidate.set_target(model_.load.target());
+  candidate.set_threads(model_.load.threads());
+  return candidate;
 }
 
-std::vector<tuner::Built> Workers::build_candidates(const TaskSummary& task,
-                                                    std::span<const Schedule> schedules) {
-  std::vector<tuner::Built> built(schedules.size());
-  std::atomic<size_t> next = 0;
-  const auto work = [&](WorkerProcess& process) {
-    for (size_t i = next++; i < schedules.size(); i = next++) {
-      worker::Request request;
-      worker::Candidate& candidate = *request.mutable_candidate();
-      candidate.set_task(task.key);
-      candidate.set_schedule(to_json(schedules[i]));
-      candidate.set_text(texts_[index_of(task.key)]);
-      candidate.set_target(model_.load.target());
-      candidate.set_threads(model_.load.threads());
-      try {
-        built[i].object = process.ask(request, kCandidateLimit).object();
-      } catch (const Error& error) {
-        // A full disk is not the schedule's fault, and no later build would do better, so it ends the job.
-        if (error.fault() == Fault::interrupted || error.shortage() == Shortage::room) throw;
-        built[i] = {.error = error.what(), .is_machines_fault = error.shortage() == Shortage::memory_or_time};
-      }
+void Workers::share_out(const std::function<void(WorkerProcess&)>& work, int64_t most,
+                        const std::stop_token& unwanted) {
+  std::stop_source waiting;
+  const std::stop_callback with_job(stop_, [&] { waiting.request_stop(); });
+  const std::stop_callback with_caller(unwanted, [&] { waiting.request_stop(); });
+  const auto unless_unwanted = [&](const std::function<void()>& wait_and_work) {
+    try {
+      wait_and_work();
+    } catch (const Error& error) {
+      if (error.fault() != Fault::interrupted || stop_.stop_requested()) throw;
     }
-    return worker::Reply();
   };
-  std::unique_lock counting(mutex_);
-  const int64_t count = std::min(compilers_.workers_for(model_bytes_) - busy_, std::ssize(schedules));
-  counting.unlock();
-  std::vector<std::future<void>> others;
-  for (int64_t i = 1; i < count; ++i)
-    others.push_back(std::async(std::launch::async, [&] { with_worker(work); }));
-  with_worker(work);
-  for (std::future<void>& other : others) other.get();
-  return built;
+  const auto with_one = [&] { unless_unwanted([&] { with_worker(work, waiting.get_token()); }); };
+  const auto with_all = [&] {
+    std::unique_lock counting(mutex_);
+    const int64_t count = std::min(compilers_.workers_for(model_bytes_) - busy_, most);
+    counting.unlock();
+    std::vector<std::future<void>> others;
+    for (int64_t i = 1; i < count; ++i) others.push_back(std::async(std::launch::async, with_one));
+    with_one();
+    for (std::future<void>& other : others) other.get();
+  };
+  unless_unwanted([&] { with_machine_lock(with_all, waiting.get_token()); });
 }
 
 std::string Workers::build_workload(const std::string& task_key, double least_noise) {

@@ -8,21 +8,22 @@
 #include "db/records.h"
 #include "rpc_server/compiling/worker_process.h"
 #include "rpc_server/store.h"
-#include "tuner/tuner.h"
 
 namespace hone {
 
 // Threads may share it. Once `stop` is requested, each call throws an interruption.
-class Workers : public tuner::Builder {
+class Workers {
  public:
   // Imports the model, which must outlive this.
   Workers(Compilers& compilers, const StagedModel& model, const std::string& options,
           const db::Setting& setting, std::stop_token stop);
   Workers(const Workers&) = delete;
   Workers& operator=(const Workers&) = delete;
-  ~Workers() override;
+  ~Workers();
 
   const std::string& model_hash() const { return model_hash_; }
+  // As a job has it in the log.
+  const std::string& size() const { return size_; }
   // Those of the untuned plan, and then those of the other covers.
   const std::vector<TaskSummary>& tasks() const { return tasks_; }
   size_t index_of(const std::string& task_key) const { return indices_.at(task_key); }
@@ -36,7 +37,15 @@ class Workers : public tuner::Builder {
   using LockWatcher = std::function<void(int64_t waiting, int64_t holding)>;
   void watch_lock(LockWatcher watcher) { watcher_ = std::move(watcher); }
 
-  std::vector<tuner::Built> build(const TaskSummary& task, std::span<const Schedule> schedules) override;
+  // A new folder, beside the model's. Workers write only in these, and each must go before this does.
+  TemporaryFolder scratch() const { return TemporaryFolder(outputs_.path()); }
+
+  // What a worker needs to compile the task, but for a schedule.
+  worker::Candidate candidate_of(const std::string& task_key) const;
+  // Calls `work` at once with as many workers as are free, from 1 to `most`. Once `unwanted` is stopped, no
+  // more are waited for.
+  void share_out(const std::function<void(WorkerProcess&)>& work, int64_t most,
+                 const std::stop_token& unwanted);
 
   // An empty key means the whole model, whose libraries may then differ by at least `least_noise`.
   std::string build_workload(const std::string& task_key, double least_noise = 0);
@@ -52,19 +61,20 @@ class Workers : public tuner::Builder {
   };
   // This model and plan, as a further processor's part of another's library.
   worker::Library::Variant variant(const Plan& plan, const LibraryInfo& info) const;
-  // With `only_shared`, `path` is the one file to write. Otherwise it is an empty folder.
+  // With `only_shared`, `path` is the one file to write. Otherwise it is an empty folder. It lies in a
+  // `scratch`.
   Written write_library(const Plan& plan, const LibraryInfo& info, const std::filesystem::path& path,
                         bool only_shared = false, std::span<const worker::Library::Variant> others = {});
 
  private:
   void describe_model();
-  void with_machine_lock(const std::function<void()>& work);
+  void with_machine_lock(const std::function<void()>& work, const std::stop_token& stop);
   // Waits for a worker and a core.
-  worker::Reply with_worker(const std::function<worker::Reply(WorkerProcess&)>& work);
-  std::vector<tuner::Built> build_candidates(const TaskSummary& task, std::span<const Schedule> schedules);
+  void with_worker(const std::function<void(WorkerProcess&)>& work, const std::stop_token& stop);
   worker::Reply ask_of_model(const worker::Request& request);
 
   Compilers& compilers_;
+  TemporaryFolder outputs_;
   WorkerProcess::Model model_;
   int64_t model_bytes_;
   std::stop_token stop_;
@@ -76,6 +86,7 @@ class Workers : public tuner::Builder {
   LockWatcher watcher_;
   double import_wait_seconds_ = 0;
   std::string model_hash_;
+  std::string size_;
   std::vector<TaskSummary> tasks_;
   std::vector<std::string> texts_;  // Of the tasks.
   std::map<std::string, size_t> indices_;

@@ -6,7 +6,6 @@
 #include "proto/file_chunks.h"
 #include "rpc_server/devices/device_pool.h"
 #include "support/error.h"
-#include "support/host.h"
 #include "support/sleep.h"
 
 namespace hone {
@@ -85,13 +84,13 @@ bool DevicePool::Claim::has_others(const std::set<std::string>& names) const {
 
 // Each free device wants an order, and each busy one its next, unless compiling that would disturb it. More
 // than the cores can compile would only go stale.
-int64_t DevicePool::Claim::width() const {
-  static const int64_t kMostAhead = std::max(8, usable_cores());
+int64_t DevicePool::Claim::width(int64_t compiling_cores) const {
+  const int64_t most_ahead = std::max<int64_t>(8, compiling_cores);
   const std::scoped_lock lock(pool_.mutex_);
   int64_t ahead = 0;
   for (const auto& agent : group_->agents)
     ahead += agent->is_free() || (agent->job == who_.job && !agent->shares_cores) ? 1 : 0;
-  return std::max<int64_t>(share_->usage.held + std::min(ahead, kMostAhead), 1);
+  return std::max<int64_t>(share_->usage.held + std::min(ahead, most_ahead), 1);
 }
 
 std::shared_ptr<ConnectedAgent> DevicePool::Claim::acquire(const std::set<std::string>& avoid,

@@ -1,5 +1,6 @@
 #include "rpc_server/devices/device_pool.h"
 
+#include <fmt/chrono.h>
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
@@ -19,6 +20,9 @@ constexpr auto kLongestLease = 30min;
 
 constexpr int kFaultsToQuarantine = 3;
 constexpr int kMostDoublings = 7;
+
+constexpr size_t kMostDeparted = 1000;
+constexpr std::chrono::weeks kListedAfterLeaving{1};
 
 }  // namespace
 
@@ -46,6 +50,7 @@ std::shared_ptr<ConnectedAgent> DevicePool::add(const v1::Hello& hello, std::sha
   agent->name = hello.name();
   for (int number = 2; agents_.contains(agent->name); ++number)
     agent->name = hello.name() + "-" + std::to_string(number);
+  departed_.remove_if([&](const auto& entry) { return entry.second.name() == agent->name; });
   agent->hello = hello;
   agent->link = std::move(link);
   agent->shares_cores = hello.machine() == kThisMachine;
@@ -83,7 +88,7 @@ DevicePool::Duty DevicePool::hear(ConnectedAgent& agent, const v1::AgentMessage&
   }
   if (is_needed || after(0s) < agent.dismissed_at) return {};
   agent.is_dismissed = true;
-  drop(agent);
+  drop(agent, "it left when idle");
   return {.dismiss = true};
 }
 
@@ -92,9 +97,14 @@ void DevicePool::remove(ConnectedAgent& agent) {
   drop(agent);
 }
 
-void DevicePool::drop(ConnectedAgent& agent) {
+void DevicePool::drop(ConnectedAgent& agent, const std::string& reason) {
   if (!std::exchange(agent.connected, false)) return;
   spdlog::info("agent {} left", agent.name);
+  if (departed_.size() == kMostDeparted) departed_.pop_front();
+  v1::DeviceStatus& status = departed_.emplace_back(after(kListedAfterLeaving), agent.status()).second;
+  status.set_state("offline");
+  status.set_reason(fmt::format("{} at {:%FT%TZ}", reason, fmt::gmtime(std::time(nullptr))));
+  status.clear_job();
   if (!agent.is_dismissed) agent.link->hang_up();
   agent.answered.notify_all();
   const std::shared_ptr<ConnectedAgent> kept = agents_.extract(agent.name).mapped();
@@ -111,7 +121,7 @@ void DevicePool::watch(const std::stop_token& stop) {
       const bool is_late = agent.lease != 0 && after(0s) > agent.lease_ends;
       if (!is_late && after(0s) < agent.silent_at) continue;
       spdlog::warn("agent {} {}", agent.name, is_late ? "has not answered its lease" : "has gone silent");
-      drop(agent);
+      drop(agent, is_late ? "its lease ran out" : "it went silent");
     }
   }
 }
@@ -202,6 +212,15 @@ std::vector<v1::DeviceStatus> DevicePool::statuses() const {
   const std::scoped_lock lock(mutex_);
   std::vector<v1::DeviceStatus> all;
   for (const auto& entry : agents_) all.push_back(entry.second->status());
+  return all;
+}
+
+std::vector<v1::DeviceStatus> DevicePool::departed() const {
+  const std::scoped_lock lock(mutex_);
+  std::vector<v1::DeviceStatus> all;
+  for (const auto& [until, status] : departed_) {
+    if (after(0s) < until) all.push_back(status);
+  }
   return all;
 }
 

@@ -55,8 +55,10 @@ class DevicePool {
   void doubt(const std::string& name);                            // It must pass a self-test again.
   void vouch_for(const std::string& name);
 
-  std::set<std::string> usable_keys() const;  // Those with an agent that is not in quarantine.
-  std::vector<v1::DeviceStatus> statuses() const;
+  std::set<std::string> usable_keys() const;       // Those with an agent that is not in quarantine.
+  std::vector<v1::DeviceStatus> statuses() const;  // Of those that are connected.
+  std::vector<v1::DeviceStatus> departed()
+      const;  // The last thousand that left in the past week, and have not come back.
   LeaseCounts lease_counts() const;
 
  private:
@@ -79,7 +81,7 @@ class DevicePool {
   };
 
   ConnectedAgent* find(const std::string& name) const;
-  void drop(ConnectedAgent& agent);
+  void drop(ConnectedAgent& agent, const std::string& reason = "its connection ended");
   void assign(Group& group);
   uint64_t open_lease(ConnectedAgent& agent);
   void watch(const std::stop_token& stop);
@@ -89,6 +91,7 @@ class DevicePool {
   std::map<std::string, Group> groups_;
   std::map<std::string, std::shared_ptr<ConnectedAgent>> agents_;  // By name, as the records are.
   std::map<std::string, Record> records_;
+  std::list<std::pair<Deadline, v1::DeviceStatus>> departed_;  // Oldest first, with when each is forgotten.
   uint64_t last_lease_ = 0;
   LeaseCounts lease_counts_;
   std::jthread watchdog_;
@@ -127,7 +130,7 @@ class DevicePool::Claim {
   bool has_others(const std::set<std::string>& names) const;
 
   // How many orders are worth having under way: measured, queued or being compiled.
-  int64_t width() const;
+  int64_t width(int64_t compiling_cores) const;
   // The time in which it wanted a device and had none, or all its work waited for a machine lock.
   double waited_seconds() const;
   // Changes in how many of the job's builds wait for the machine lock, and how many hold it.

@@ -59,7 +59,9 @@ v1::BuildSummary build_from_log(Farm& farm, const v1::BuildRequest& request,
     others.push_back(other.workers.variant(other.chosen.plan, other.info));
     add_variant(planned.chosen, other.chosen, setting.target);
   }
-  planned.workers.write_library(planned.chosen.plan, planned.info, folder, false, others);
+  const TemporaryFolder scratch = planned.workers.scratch();
+  planned.workers.write_library(planned.chosen.plan, planned.info, scratch.path(), false, others);
+  std::filesystem::rename(scratch.path(), folder);
   v1::BuildSummary summary = planned.summary();
   summary.set_others(std::ssize(others));
   return summary;
@@ -77,7 +79,7 @@ v1::BenchReply bench_from_log(Farm& farm, const v1::BuildRequest& request, const
   DevicePool::Claim claim(farm.devices, {"bench", user, kHighestPriority, setting.device, setting.threads,
                                          farm.limits.patience_seconds});
   PlannedModel planned(farm, request, setting, stop);
-  const TemporaryFolder scratch = farm.store.scratch();
+  const TemporaryFolder scratch = planned.workers.scratch();
   const std::filesystem::path library = scratch.path() / "bench.so";
   planned.workers.write_library(planned.chosen.plan, planned.info, library, true);
 
@@ -96,6 +98,7 @@ v1::BenchReply bench_from_log(Farm& farm, const v1::BuildRequest& request, const
   reply.set_unit(farm.log.find_device(setting.device).value().unit);
   reply.set_device(setting.device);
   reply.set_agent(measured.agent);
+  reply.set_size(planned.workers.size());
   return reply;
 }
 

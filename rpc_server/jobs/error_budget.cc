@@ -24,14 +24,13 @@ bool is_timed(const tuner::Measured& measured, size_t library) {
 
 }  // namespace
 
-ErrorBudget::ErrorBudget(Farm& farm, Workers& workers, const db::Job& record, const StagedModel& samples,
-                         JobControls job)
+ErrorBudget::ErrorBudget(Workers& workers, const db::Job& record, const StagedModel& samples, JobControls job)
     : workers_(workers),
       record_(record),
       samples_(samples),
       job_(std::move(job)),
       limit_(parse_error_budget(parse_model_options(record.options).max_error)),
-      scratch_(farm.store.scratch()) {}
+      scratch_(workers.scratch()) {}
 
 // On made-up inputs a lower precision may differ by any amount, so the outputs are not compared.
 tuner::Measured ErrorBudget::time_together(const std::vector<worker::BuiltLibrary>& libraries) {

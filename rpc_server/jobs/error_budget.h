@@ -22,8 +22,7 @@ struct ModelCosts {
 
 class ErrorBudget {
  public:
-  ErrorBudget(Farm& farm, Workers& workers, const db::Job& record, const StagedModel& samples,
-              JobControls job);
+  ErrorBudget(Workers& workers, const db::Job& record, const StagedModel& samples, JobControls job);
 
   // Chooses each layer's precision, in its share of the job's time, and makes the workers adopt them.
   void choose(double job_seconds);

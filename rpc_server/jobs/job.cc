@@ -14,6 +14,9 @@ void describe_job(const db::Job& job, v1::JobStatus& status) {
   status.set_user(job.user);
   status.set_priority(static_cast<int32_t>(job.priority));
   status.set_unit(job.unit);
+  status.set_label(job.label);
+  status.set_finished_at(job.finished_at);
+  status.set_size(job.size);
   if (job.default_cost) status.set_default_cost(*job.default_cost);
   if (job.output_error) status.set_output_error(*job.output_error);
   if (job.tuned_cost) status.set_tuned_cost(*job.tuned_cost);

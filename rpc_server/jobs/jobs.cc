@@ -18,6 +18,7 @@ using namespace std::chrono_literals;
 
 void check_request(const v1::JobRequest& request) {
   constexpr double kYear = 365 * 24 * 3600;
+  constexpr size_t kLongestLabel = 200;
   for (const double seconds : {request.seconds(), request.wait_seconds()}) {
     if (std::isnan(seconds) || seconds < 0 || seconds > kYear)
       throw bad_input("a job's times must be from 0 to a year");
@@ -25,6 +26,9 @@ void check_request(const v1::JobRequest& request) {
   if (request.trials() < 0) throw bad_input("a job's trials cannot be negative");
   if (request.priority() < -kHighestPriority || request.priority() > kHighestPriority)
     throw bad_input("a job's priority must be from -100 to 100");
+  if (request.label().size() > kLongestLabel) throw bad_input("a job's label may have 200 bytes at most");
+  if (!std::isfinite(request.max_regression()) || request.max_regression() < 0)
+    throw bad_input("a job's limit on a regression cannot be negative");
   if (!is_plain_word(request.id()) || !is_plain_word(request.user()))
     throw bad_input(std::string("a job's id and user must each be ") + kPlainWord);
 }
@@ -116,17 +120,19 @@ std::string Jobs::submit(v1::JobRequest request, const std::stop_token& stop) {
                                     .setting = chosen ? *chosen : stand_in_setting(wishes),
                                     .hone_version = version(),
                                     .user = request.user(),
-                                    .priority = request.priority()};
+                                    .priority = request.priority(),
+                                    .label = request.label()};
+  if (request.has_max_regression()) record.max_regression = request.max_regression();
   if (durable_)
     ensure(google::protobuf::util::MessageToJsonString(request, &record.request).ok(), "a request prints");
 
   const double start = steady_seconds();
   {
     const std::stop_callback stop_import(stop, [&] { work->job->stopper().request_stop(); });
-    record.model_hash = work->workers
-                            .emplace(farm_.compilers, work->model, record.options, record.setting,
-                                     work->job->stopper().get_token())
-                            .model_hash();
+    const Workers& workers = work->workers.emplace(farm_.compilers, work->model, record.options,
+                                                   record.setting, work->job->stopper().get_token());
+    record.model_hash = workers.model_hash();
+    record.size = workers.size();
     if (work->samples) work->workers->study({}, *work->samples);
   }
   record.spent_seconds =

@@ -62,7 +62,7 @@ Shipping::Shipping(Farm& farm, Workers& workers, const db::Job& record, std::opt
       job_(std::move(job)),
       budget_(budget),
       info_{record.name, record.model_hash, record.setting.device},
-      scratch_(farm.store.scratch()) {}
+      scratch_(workers.scratch()) {}
 
 Shipping::Library Shipping::build(const Plan& plan, const char* folder_name) {
   const fs::path folder = scratch_.path() / folder_name;

@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "rpc_server/devices/delivery.h"
+#include "rpc_server/jobs/candidate_source.h"
 #include "rpc_server/jobs/logged_history.h"
 #include "rpc_server/jobs/shipping.h"
 #include "rpc_server/planning/plans.h"
@@ -89,7 +90,7 @@ class TuningRun : tuner::Measurer {
         .note = [this](const std::string& text) { note(text); }};
     std::optional<ErrorBudget> budget;
     if (samples_) {
-      budget.emplace(farm_, workers_, record_, *samples_, controls)
+      budget.emplace(workers_, record_, *samples_, controls)
           .choose(request_.seconds() > 0 ? request_.seconds() - clock() : kSecondsWithoutALimit);
     }
     record_tasks(farm_.log, record_.setting, workers_.tasks());
@@ -148,7 +149,8 @@ class TuningRun : tuner::Measurer {
         if (clock() > std::max(*deadline_, earliest)) search_stopper_.request_stop();
       }
     });
-    return tuner::tune(workers_.tasks(), workers_, *this, history_, options);
+    CandidateSource candidates(farm_, workers_, claim_, stop_);
+    return tuner::tune(workers_.tasks(), candidates, *this, history_, options);
   }
 
   void publish(const tuner::Progress& progress) {
@@ -185,7 +187,7 @@ class TuningRun : tuner::Measurer {
     return deliver(claim_, order, stop);
   }
 
-  int64_t width() const override { return claim_.width(); }
+  int64_t width() const override { return claim_.width(farm_.compilers.cores() + farm_.builders.cores()); }
 
   tuner::Measured measure(const TaskSummary& task, std::span<const std::string> objects,
                           Effort effort) override {

@@ -47,6 +47,7 @@ void carry_out(Farm& farm, Admission& admission, Work& work) {
   const std::stop_token stop = work.job->stopper().get_token();
   std::optional<DevicePool::Claim> claim;
   await_device(farm, work, claim);
+  const BuilderPool::Demand demand(farm.builders);
   const Admission::Ticket ticket(admission, record.user, record.priority, record.setting.device);
   if (!ticket.is_admitted()) {
     set_activity(*work.job, "waiting for other jobs");

@@ -87,7 +87,7 @@ class AgentsService : public v1::Agents::Service {
     const std::shared_ptr<ConnectedAgent> agent = farm_.devices.add(message.hello(), link);
     v1::ServerMessage welcome;
     welcome.mutable_welcome()->set_name(agent->name);
-    welcome.mutable_welcome()->set_heartbeat_seconds(farm_.limits.silence_seconds / kBeatsInSilence);
+    welcome.mutable_welcome()->set_heartbeat_seconds(farm_.limits.heartbeat_seconds());
     link->send(welcome);
     status = listen(*context, *stream, *agent, self_test);
     farm_.devices.remove(*agent);
@@ -96,8 +96,6 @@ class AgentsService : public v1::Agents::Service {
   }
 
  private:
-  static constexpr double kBeatsInSilence = 20;
-
   grpc::Status listen(const grpc::ServerContext& context, Stream& stream, ConnectedAgent& agent,
                       v1::ServerMessage& self_test) {
     v1::AgentMessage message;

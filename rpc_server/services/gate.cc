@@ -16,14 +16,15 @@ using grpc::StatusCode;
 
 constexpr std::string_view kTuning = "/hone.v1.Tuning/";
 // A library holds the model's weights, so none of these gives one.
-constexpr std::array<std::string_view, 7> kReading{"Handshake",   "Watch", "GetJob", "ListJobs",
-                                                   "ListDevices", "Query", "Export"};
+constexpr std::array<std::string_view, 9> kReading{
+    "Handshake", "Watch", "GetJob", "ListJobs", "ListDevices", "ListBuilders", "Query", "Export", "Backup"};
 
 // Load balancers and service managers ask it, and it tells only that the server is up.
 bool is_public(std::string_view path) { return path.starts_with("/grpc.health.v1.Health/"); }
 
 bool allows(Role role, std::string_view path) {
   if (role == Role::agent) return path == "/hone.v1.Agents/Work";
+  if (role == Role::builder) return path == "/hone.v1.Builders/Compile";
   if (path == "/" || path.starts_with("/jobs/") || path == "/metrics" ||
       path.starts_with("/grpc.reflection."))
     return true;

@@ -36,6 +36,15 @@ std::string render_metrics(const Farm& farm, const Jobs& jobs) {
   for (const v1::DeviceStatus& status : farm.devices.statuses())
     add(devices, {{"key", status.device().key()}, {"state", status.state()}}, 1);
 
+  auto& builders = gauges("hone_builder_cores", "Of the connected builders");
+  for (const v1::BuilderStatus& status : farm.builders.statuses())
+    add(builders, {{"state", status.state()}}, status.cores());
+
+  auto& candidates = counters("hone_candidates_total", "Candidates, by what supplied their code");
+  for (size_t origin = 0; origin < kCandidateOriginNames.size(); ++origin)
+    add(candidates, {{"origin", kCandidateOriginNames.at(origin)}}, farm.candidates_by_origin.at(origin));
+  add(gauges("hone_cache_bytes", "Compiled candidates in memory"), {}, farm.candidates.bytes());
+
   auto& unfinished = gauges("hone_jobs", "Unfinished jobs");
   auto& ended = counters("hone_jobs_ended_total", "Jobs that have ended");
   for (const db::JobState state : db::kJobStates) {

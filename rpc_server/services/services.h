@@ -12,6 +12,7 @@
 namespace hone {
 
 std::unique_ptr<grpc::Service> make_agents_service(Farm& farm, const Gate& gate);
+std::unique_ptr<grpc::Service> make_builders_service(Farm& farm, const Gate& gate);
 std::unique_ptr<grpc::Service> make_tuning_service(Farm& farm, Jobs& jobs, const Gate& gate);
 
 // Runs a call's work if the gate admits its caller, and turns what that throws into the call's status.

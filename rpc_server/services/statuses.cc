@@ -1,5 +1,6 @@
 #include "rpc_server/services/statuses.h"
 
+#include <algorithm>
 #include <set>
 
 #include "rpc_server/device_messages.h"
@@ -8,10 +9,11 @@ namespace hone {
 
 std::vector<v1::DeviceStatus> statuses_of_devices(const Farm& farm) {
   std::vector<v1::DeviceStatus> statuses = farm.devices.statuses();
-  std::set<std::string> connected;
-  for (const v1::DeviceStatus& status : statuses) connected.insert(status.device().key());
+  std::ranges::move(farm.devices.departed(), std::back_inserter(statuses));
+  std::set<std::string> listed;
+  for (const v1::DeviceStatus& status : statuses) listed.insert(status.device().key());
   for (const db::Device& device : farm.log.devices()) {
-    if (!connected.contains(device.key)) statuses.push_back(offline_status(device));
+    if (!listed.contains(device.key)) statuses.push_back(offline_status(device));
   }
   return statuses;
 }

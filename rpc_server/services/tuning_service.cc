@@ -184,6 +184,12 @@ class TuningService : public v1::Tuning::Service {
     });
   }
 
+  Status ListBuilders(ServerContext* context, const v1::Empty* /*request*/, v1::BuilderList* reply) override {
+    return answer(gate_, *context, [&] {
+      for (const v1::BuilderStatus& status : farm_.builders.statuses()) *reply->add_builders() = status;
+    });
+  }
+
   Status Query(ServerContext* context, const v1::QueryRequest* request, v1::QueryReply* reply) override {
     return answer(gate_, *context, [&] { convert(farm_.log.query(request->sql(), kQueryLimits), *reply); });
   }
@@ -197,6 +203,15 @@ class TuningService : public v1::Tuning::Service {
       farm_.log.export_lines({request->best(), {request->jobs().begin(), request->jobs().end()}},
                              [&](std::string_view line) { file.write(line); });
       file.close();
+      send_folder(folder.path(), [&](const v1::FileChunk& chunk) { return write(*context, *chunks, chunk); });
+    });
+  }
+
+  Status Backup(ServerContext* context, const v1::Empty* /*request*/,
+                ServerWriter<v1::FileChunk>* chunks) override {
+    return answer(gate_, *context, [&] {
+      const TemporaryFolder folder = farm_.store.scratch();
+      db::Log::back_up(farm_.log.file(), folder.path() / "log.db");
       send_folder(folder.path(), [&](const v1::FileChunk& chunk) { return write(*context, *chunks, chunk); });
     });
   }

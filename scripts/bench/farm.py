@@ -1,16 +1,21 @@
-"""Measures a real `hone serve` whose agents are simulated: they speak the protocol, and run nothing.
+"""Measures a real `hone serve`. Simulated agents and compile workers take their time, and do no work.
 
 `load` keeps many jobs running, and reports the trials committed each second and the server's memory.
-`spread` times one job on one device and on several.
+`spread` times one job on one device and on several, and compares what they find.
+`real` times one job with a real agent and real compiling, by the server alone and with a builder.
 """
 
 import argparse
 import contextlib
 import json
+import os
+import re
+import shlex
 import sqlite3
 import subprocess
 import tempfile
 import time
+import urllib.request
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -27,6 +32,9 @@ from bench.errors import BenchError, exit_with
 from bench.report import table
 
 CHANNELS = [32, 48, 64, 80, 96, 112, 128, 144, 160]
+
+# What a real agent and a real compiler take for this network, on a Zen 3 core.
+CANDIDATE_TIME, RUN_OFF_TIME, COMPILE_TIME = "16ms", "24ms", "88ms"
 
 
 def save_network(path: Path) -> None:
@@ -45,6 +53,7 @@ def save_network(path: Path) -> None:
 class Farm:
     folder: Path
     address: str
+    metrics: str
     pid: int
 
     def hone(self, *arguments: object) -> Any:
@@ -61,6 +70,12 @@ class Farm:
     def committed(self) -> int:
         with contextlib.closing(sqlite3.connect(self.folder / "farm.db")) as log:
             return int(log.execute("SELECT coalesce(max(rowid), 0) FROM trials").fetchone()[0])
+
+    def candidates(self) -> dict[str, int]:
+        """By what supplied their code."""
+        with urllib.request.urlopen(self.metrics) as page:
+            found = re.findall(r'hone_candidates_total{origin="(\w+)"} (\d+)', page.read().decode())
+        return {origin: int(number) for origin, number in found}
 
     def megabytes(self) -> tuple[float, float]:
         """The server's resident memory, and its workers' with shared pages counted once."""
@@ -90,28 +105,58 @@ def running(*command: object, cwd: Path) -> Iterator[subprocess.Popen[str]]:
             process.kill()
 
 
+def wait_for_quiet() -> None:
+    """Hundreds of simulated workers take this machine's cores while they start."""
+
+    def idle_ticks() -> int:
+        return int(Path("/proc/stat").read_text().split()[4])
+
+    for _ in range(60):
+        before = idle_ticks()
+        time.sleep(0.5)
+        if idle_ticks() - before > 25 * (os.cpu_count() or 1):
+            return
+
+
+def simulated_worker(folder: Path, compile_time: str) -> list[object]:
+    script = folder / "worker"
+    flags = shlex.join(["--compile-time", compile_time] if compile_time else [])
+    script.write_text(f'#!/bin/sh\nexec {shlex.quote(str(BIN / "simulated-farm"))} "$@" {flags}\n')
+    script.chmod(0o755)
+    return ["--worker", script]
+
+
 @contextlib.contextmanager
-def start_farm(args: argparse.Namespace, agents: int) -> Iterator[Farm]:
+def start_farm(args: argparse.Namespace, agents: int, builders: int) -> Iterator[Farm]:
     with tempfile.TemporaryDirectory() as name, contextlib.ExitStack() as stack:
         folder = Path(name)
         save_network(folder / "model.onnx")
-        flags: list[object] = ["--listen", "127.0.0.1:0", "--db", "farm.db", "--log-level", "error"]
-        flags += [] if args.compile else ["--worker", BIN / "simulated-farm"]
-        server = stack.enter_context(running(BIN / "hone", "serve", *flags, cwd=folder))
+
+        def start(program: str, *flags: object) -> subprocess.Popen[str]:
+            return stack.enter_context(running(BIN / program, *flags, cwd=folder))
+
+        worker = [] if args.compile else simulated_worker(folder, args.compile_time)
+        places = ["--listen", "127.0.0.1:0", "--http", "127.0.0.1:0", "--db", "farm.db"]
+        server = start("hone", "serve", *places, "--log-level", "error", *worker)
         assert server.stderr
-        farm = Farm(folder, server.stderr.readline().split()[-1], server.pid)
-        flags = ["--server", farm.address, "--count", agents]
-        flags += ["--candidate-time" if args.each_candidate else "--order-time", args.measuring]
-        stack.enter_context(running(BIN / "simulated-farm", "agents", *flags, cwd=folder))
-        while sum(device["state"] == "idle" for device in farm.hone("devices")) < agents:
+        farm = Farm(folder, *(server.stderr.readline().split()[-1] for _ in range(2)), server.pid)
+        for _ in range(builders):
+            start("hone", "builder", "--server", farm.address, "--cores", args.builder_cores, *worker)
+        if args.action is real:
+            start("hone-agent", "--server", farm.address)
+        else:
+            times = ["--candidate-time", args.candidate_time, "--run-off-time", args.run_off_time]
+            start("simulated-farm", "agents", "--server", farm.address, "--count", agents, "--landscape", *times)
+        while sum(device["state"] == "idle" for device in farm.hone("devices")) < agents or (builders and len(farm.hone("builders")) < builders):
             time.sleep(0.2)
+        wait_for_quiet()
         yield farm
 
 
 def load(args: argparse.Namespace) -> None:
     rows = []
     numbers = count()
-    with ThreadPoolExecutor(args.jobs) as users, start_farm(args, args.agents) as farm:
+    with ThreadPoolExecutor(args.jobs) as users, start_farm(args, args.agents, args.builders) as farm:
         ending = False
 
         def keep_one_job_running(first_trials: int) -> None:
@@ -152,31 +197,57 @@ def load(args: argparse.Namespace) -> None:
     print(f"\n{before[1] / (before[0] - start):.0f} trials/s in all; {before[1]} trials; {done} jobs done")
 
 
+def time_jobs(args: argparse.Namespace, farms: list[tuple[int, int]]) -> None:
+    """One job on each farm, of so many agents and builders. The first is the one to beat."""
+    print("| Devices | Builders | Seconds | Speed-up | Kernels' cost | Server's ms a trial | Compiled by the server |")
+    print("|--:" * 7 + "|")
+    first: tuple[float, float] | None = None
+    for agents, builders in farms:
+        with start_farm(args, agents, builders) as farm:
+            start, busy = time.monotonic(), farm.processor_seconds()
+            trials = farm.tune(0, args.trials)["trials"]
+            seconds, busy = time.monotonic() - start, farm.processor_seconds() - busy
+            (kernels,) = farm.hone("db", "sql", "SELECT sum(count * cost) AS cost FROM job_kernels")
+            own = farm.candidates().get("server", "")
+        if trials != args.trials:
+            raise BenchError(f"the job ran out of schedules after {trials} trials")
+        first = first or (seconds, kernels["cost"])
+        ratios = f"{first[0] / seconds:.2f} | {kernels['cost'] / first[1]:.3f}"
+        print(f"| {agents} | {builders} | {seconds:.1f} | {ratios} | {1000 * busy / trials:.2f} | {own} |", flush=True)
+
+
 def spread(args: argparse.Namespace) -> None:
-    seconds = {}
-    for agents in (1, args.agents):
-        with start_farm(args, agents) as farm:
-            start = time.monotonic()
-            farm.tune(0, args.trials)
-            seconds[agents] = time.monotonic() - start
-    rows = [[str(agents), f"{taken:.1f}", f"{seconds[1] / taken:.2f}"] for agents, taken in seconds.items()]
-    print("\n".join(table(["Devices", "Seconds", "Speed-up"], rows)))
+    time_jobs(args, [(agents, args.builders) for agents in args.agents])
+
+
+def real(args: argparse.Namespace) -> None:
+    time_jobs(args, [(1, 0), (1, 1)] * args.rounds)
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="scripts/farm-benchmark", description=__doc__)
     commands = parser.add_subparsers(required=True)
-    for action, agents, trials in [(load, 200, 2000), (spread, 8, 1000)]:
+    for action, trials in [(load, 2000), (spread, 10_000), (real, 400)]:
         command = commands.add_parser(action.__name__)
         command.set_defaults(action=action)
-        command.add_argument("--agents", type=int, default=agents)
-        command.add_argument("--trials", type=int, default=trials, help="of each job")
-        command.add_argument("--measuring", default="200ms", help="what an agent takes for an order")
-        command.add_argument("--each-candidate", action="store_true", help="or for each candidate in it")
-        command.add_argument("--compile", action="store_true", help="compile for real")
+        add = command.add_argument
+        add("--trials", type=int, default=trials, help="of each job")
+        add("--builder-cores", type=int, default=os.cpu_count() if action is real else 16, help="of each")
+        if action is real:
+            command.set_defaults(compile=True)
+            add("--rounds", type=int, default=3)
+            continue
+        add("--candidate-time", default=CANDIDATE_TIME, help="what an agent takes for each")
+        add("--run-off-time", default=RUN_OFF_TIME, help="or for each in a run-off")
+        add("--compile-time", default="" if action is load else COMPILE_TIME, help="of a candidate")
+        add("--compile", action="store_true", help="compile for real")
+        add("--builders", type=int, default=0 if action is load else 12)
         if action is load:
-            command.add_argument("--jobs", type=int, default=20, help="at once")
-            command.add_argument("--seconds", type=float, default=300)
+            add("--agents", type=int, default=200)
+            add("--jobs", type=int, default=20, help="at once")
+            add("--seconds", type=float, default=300)
+        else:
+            add("--agents", type=int, nargs="+", default=[1, 64], help="of each farm")
     args = parser.parse_args()
     args.action(args)
     return 0

@@ -4,6 +4,8 @@ import argparse
 import contextlib
 import functools
 import os
+import shutil
+
 import statistics
 import subprocess
 import sys
@@ -23,8 +25,9 @@ from bench.errors import BenchError, exit_with
 from bench.flags import add_common_flags
 from bench.make_models import ensure_model
 from bench.reference import compute_reference
-from bench.timing import time_in_turns
-from bench.tuning import LIBRARY_NAME
+from bench.timing import speedup, time_in_turns
+from bench.tuning import LIBRARY_NAME, call_hone
+
 
 # Prints the seconds to import, and from there those to the open session and to its first answer.
 OPEN = """
@@ -119,9 +122,49 @@ def sizes(args: argparse.Namespace) -> None:
         if number % 10 == 0:
             (expected,) = theirs.run(None, feed)
             worst = max(worst, np.abs(found - expected).max() / np.abs(expected).max())
-    print(f"{session.compilations} compilations in {time.perf_counter() - start:.0f}  s; error {worst:.1e}")
+    print(f"{session.compilations} compilations in {time.perf_counter() - start:.0f} s; error {worst:.1e}")
     if not worst <= 1e-4:
         raise BenchError("the outputs differ from ONNX Runtime's")
+
+
+def fleet(args: argparse.Namespace) -> None:
+    """A library for two targets beside each one's own. It is timed against the one whose code it takes."""
+    targets = ["x86-64-v3", "x86-64-v4"]
+    print("| Network | Size, of the larger | Runs as | Speed, of its own | Loading, ms | Its own |")
+    print("|---|--:|---|--:|--:|--:|")
+    for model in catalog.select(["networks"]):
+        path = ensure_model(model, args.models)
+        flags = [f"--dim={name}={extent}" for name, extent in model.dims.items()]
+        folders = {name: Path(model.name, name) for name in ("both", *targets)}
+        for name, folder in folders.items():
+            wanted = [f"--target={own}" for own in targets if name in (own, "both")]
+            call_hone(
+                [
+                    args.hone,
+                    "build",
+                    path,
+                    *flags,
+                    *wanted,
+                    "--threads=1",
+                    "--name",
+                    LIBRARY_NAME,
+                    "-o",
+                    folder,
+                ]
+            )
+        size = {name: (folder / f"lib{LIBRARY_NAME}.so").stat().st_size for name, folder in folders.items()}
+        feed = compute_reference(path, model.dims).inputs
+        here = targets["avx512f" in Path("/proc/cpuinfo").read_text()]
+        runs, loading = {}, []
+        for name in ("both", here):
+            start = time.perf_counter()
+            runs[name] = HoneLibrary(folders[name], feed, 1).run
+            loading.append(f"{1000 * (time.perf_counter() - start):.0f}")
+        seconds = time_in_turns(runs, args.rounds)
+        growth = size["both"] / max(size[own] for own in targets)
+        ratio = speedup(seconds["both"], seconds[here]).median
+        print(f"| {model.name} | {growth:.3f} | {here} | {ratio:.3f} | {' | '.join(loading)} |", flush=True)
+        shutil.rmtree(model.name)
 
 
 def main() -> int:
@@ -129,6 +172,7 @@ def main() -> int:
         "calls": calls,
         "opening": opening,
         "sizes": sizes,
+        "fleet": fleet,
         "drop-ins": lambda args: python_drop_ins.compare(args.models),
         "torch": lambda _: python_drop_ins.check_torch(),
     }

@@ -4,7 +4,7 @@ hone_test(rpc_server
   LIBRARIES hone_server)
 
 # Stand-ins, for the end-to-end tests and for scripts/farm-benchmark.
-add_executable(simulated-farm simulated_farm.cc)
+add_executable(simulated-farm simulated_agents.cc simulated_farm.cc simulated_worker.cc)
 target_link_libraries(simulated-farm PRIVATE hone_agent hone_cli hone_server)
 
 # A benchmark, so no test runs it.

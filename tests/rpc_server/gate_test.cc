@@ -8,6 +8,7 @@
 #include "db/log.h"
 #include "db/tokens.h"
 #include "proto/agents.pb.h"
+#include "proto/builders.pb.h"
 #include "proto/certificates.h"
 #include "proto/channel.h"
 #include "proto/tuning.grpc.pb.h"
@@ -26,10 +27,12 @@ const std::string kReflection = "/grpc.reflection.v1alpha.ServerReflection/Serve
 // From the .proto files, so that a new call is tested without being listed here.
 std::vector<std::string> all_calls() {
   std::vector<std::string> paths{kReflection};
-  for (const auto* file : {v1::Hello::descriptor()->file(), v1::JobId::descriptor()->file()}) {
+  for (const auto* file : {v1::Hello::descriptor()->file(), v1::BuilderHello::descriptor()->file(),
+                           v1::JobId::descriptor()->file()}) {
     for (int s = 0; s < file->service_count(); ++s) {
       for (int m = 0; m < file->service(s)->method_count(); ++m)
-        paths.push_back("/" + file->service(s)->full_name() + "/" + file->service(s)->method(m)->name());
+        paths.push_back("/" + std::string(file->service(s)->full_name()) + "/" +
+                        std::string(file->service(s)->method(m)->name()));
     }
   }
   return paths;
@@ -91,7 +94,7 @@ class GateTest : public testing::Test {
 TEST_F(GateTest, NoCallTakesAMissingUnknownOrRevokedToken) {
   std::vector<std::pair<std::string, std::string>> refused{{"", "needs a token"},
                                                            {"hone_0", "does not know"}};
-  for (const Role role : {Role::agent, Role::user, Role::read_only, Role::admin}) {
+  for (const Role role : {Role::agent, Role::builder, Role::user, Role::read_only, Role::admin}) {
     refused.emplace_back(tokens.create("gone", role), "is revoked");
     tokens.revoke("gone");
   }
@@ -106,21 +109,35 @@ TEST_F(GateTest, NoCallTakesAMissingUnknownOrRevokedToken) {
 }
 
 TEST_F(GateTest, EachRoleHasItsOwnCallsAndNoOthers) {
-  // Agent, Read-only, User and aDmin.
-  const std::map<std::string, std::string> roles_of_calls{
-      {"Work", "A"},          {"ServerReflectionInfo", "RUD"},
-      {"Handshake", "RUD"},   {"Watch", "RUD"},
-      {"GetJob", "RUD"},      {"ListJobs", "RUD"},
-      {"ListDevices", "RUD"}, {"Query", "RUD"},
-      {"Export", "RUD"},      {"Upload", "UD"},
-      {"FindMissing", "UD"},  {"Submit", "UD"},
-      {"Cancel", "UD"},       {"Forget", "UD"},
-      {"Fetch", "UD"},        {"Build", "UD"},
-      {"Bench", "UD"},        {"Import", "UD"},
-      {"Prune", "UD"}};
+  // Agent, Builder, Read-only, User and aDmin.
+  const std::map<std::string, std::string> roles_of_calls{{"Work", "A"},
+                                                          {"Compile", "B"},
+                                                          {"ListBuilders", "RUD"},
+                                                          {"Backup", "RUD"},
+                                                          {"ServerReflectionInfo", "RUD"},
+                                                          {"Handshake", "RUD"},
+                                                          {"Watch", "RUD"},
+                                                          {"GetJob", "RUD"},
+                                                          {"ListJobs", "RUD"},
+                                                          {"ListDevices", "RUD"},
+                                                          {"Query", "RUD"},
+                                                          {"Export", "RUD"},
+                                                          {"Upload", "UD"},
+                                                          {"FindMissing", "UD"},
+                                                          {"Submit", "UD"},
+                                                          {"Cancel", "UD"},
+                                                          {"Forget", "UD"},
+                                                          {"Fetch", "UD"},
+                                                          {"Build", "UD"},
+                                                          {"Bench", "UD"},
+                                                          {"Import", "UD"},
+                                                          {"Prune", "UD"}};
   std::map<std::string, std::string> found;
-  for (const auto& [letter, role] :
-       {std::pair{"A", Role::agent}, {"R", Role::read_only}, {"U", Role::user}, {"D", Role::admin}}) {
+  for (const auto& [letter, role] : {std::pair{"A", Role::agent},
+                                     {"B", Role::builder},
+                                     {"R", Role::read_only},
+                                     {"U", Role::user},
+                                     {"D", Role::admin}}) {
     for (const std::string& name : calls_open_to(tokens.create(letter, role))) found[name] += letter;
   }
   EXPECT_EQ(found, roles_of_calls);
@@ -182,8 +199,9 @@ TEST_F(GateTest, HealthNeedsNoToken) { EXPECT_TRUE(call("/grpc.health.v1.Health/
 TEST_F(GateTest, BytesThatAreNoMessageEndOnlyTheirCall) {
   const std::string user = tokens.create("u", Role::user);
   const std::string agent = tokens.create("a", Role::agent);
+  const std::string builder = tokens.create("b", Role::builder);
   for (const std::string& path : all_calls())
-    call(path, path.ends_with("Work") ? agent : user, "\xff\xff\xff");
+    call(path, path.ends_with("Work") ? agent : path.ends_with("Compile") ? builder : user, "\xff\xff\xff");
   EXPECT_TRUE(call("/hone.v1.Tuning/ListJobs", user).ok());
 }
 

@@ -1,6 +1,7 @@
 // Inside this folder: what the stand-in driver knows.
 #pragma once
 
+#include <cstdint>
 #include <deque>
 #include <functional>
 #include <map>

@@ -1,11 +1,10 @@
 // Each test enters the sandbox in a child process, which exits with 0 if a deed goes as it should.
-#include "device_agent/runner/sandbox.h"
+#include "support/sandbox.h"
 
 #include <fcntl.h>
 #include <gtest/gtest.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -13,7 +12,7 @@
 
 #include "support/files.h"
 
-namespace hone::runner {
+namespace hone {
 namespace {
 
 class Sandbox : public testing::Test {
@@ -57,7 +56,7 @@ TEST_F(Sandbox, NoFileIsWritten) {
 
 TEST_F(Sandbox, OnlyItsFolderIsRead) {
   expect_inside([&] { return read_file(inside) == "a library"; });
-  if (syscall(SYS_landlock_create_ruleset, nullptr, 0, 1) < 0) GTEST_SKIP() << "the kernel has no Landlock";
+  if (!kernel_has_landlock()) GTEST_SKIP() << "the kernel has no Landlock";
   expect_refused([&] { return open(outside.c_str(), O_RDONLY) >= 0; });
 }
 
@@ -84,4 +83,4 @@ TEST_F(Sandbox, MemoryIsLimited) {
 }
 
 }  // namespace
-}  // namespace hone::runner
+}  // namespace hone

@@ -1,0 +1,13 @@
+// Inside this folder: long work in short transactions, so that a server's jobs can write between them.
+#pragma once
+
+#include <functional>
+
+namespace hone::db {
+
+class Connection;
+
+// Calls `step` until it gives false. All is on the disk by then. If a step throws, earlier slices stay.
+void work_in_slices(Connection& connection, const std::function<bool()>& step);
+
+}  // namespace hone::db

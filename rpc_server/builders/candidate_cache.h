@@ -1,0 +1,47 @@
+// Inside the server: compiled candidates by content, for every job and every device of one target.
+#pragma once
+
+#include <cstdint>
+#include <list>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <unordered_map>
+
+#include "proto/worker.pb.h"
+
+namespace hone {
+
+// Threads may share it. What was used longest ago goes first.
+class CandidateCache {
+ public:
+  struct Entry {
+    std::string object;
+    uint64_t builder = 0;  // The id of the one that compiled it, or 0 if the server did.
+  };
+
+  explicit CandidateCache(int64_t most_bytes) : most_bytes_(most_bytes) {}
+
+  // Of all that decides the code but the schedule, whose text completes the key.
+  static std::string key_prefix(const worker::Candidate& candidate);
+
+  std::optional<Entry> find(const std::string& key);
+  // A builder's entry replaces none. The server's own gives back the one that it replaces.
+  std::optional<Entry> keep(const std::string& key, Entry entry);
+  void forget_builder(uint64_t builder);
+
+  int64_t bytes() const;
+
+ private:
+  using Entries = std::list<std::pair<std::string, Entry>>;
+
+  Entry remove(Entries::iterator place);
+
+  int64_t most_bytes_;
+  mutable std::mutex mutex_;
+  int64_t bytes_ = 0;
+  Entries entries_;  // The latest used is first.
+  std::unordered_map<std::string_view, Entries::iterator> places_;
+};
+
+}  // namespace hone

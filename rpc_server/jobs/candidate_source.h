@@ -1,0 +1,35 @@
+// Inside the server: one job's candidates, from the cache, from builders or from the server's own workers.
+#pragma once
+
+#include "rpc_server/farm.h"
+#include "tuner/tuner.h"
+
+namespace hone {
+
+// A builder's code is only ever a draft. Whenever the server compiles a schedule that a builder has, it
+// compares the two, and a builder whose code differs is expelled.
+class CandidateSource : public tuner::Builder {
+ public:
+  CandidateSource(Farm& farm, Workers& workers, DevicePool::Claim& claim, std::stop_token stop)
+      : farm_(farm), workers_(workers), claim_(claim), stop_(std::move(stop)) {}
+
+  std::vector<tuner::Built> build(const TaskSummary& task, std::span<const Schedule> schedules) override {
+    return gather(task, schedules, false);
+  }
+  std::vector<tuner::Built> draft(const TaskSummary& task, std::span<const Schedule> schedules) override {
+    return gather(task, schedules, true);
+  }
+
+ private:
+  std::vector<tuner::Built> gather(const TaskSummary& task, std::span<const Schedule> schedules,
+                                   bool takes_drafts);
+  tuner::Built compile(WorkerProcess& process, const worker::Candidate& candidate, const std::string& key);
+  void count(CandidateOrigin origin) { ++farm_.candidates_by_origin.at(static_cast<size_t>(origin)); }
+
+  Farm& farm_;
+  Workers& workers_;
+  DevicePool::Claim& claim_;
+  std::stop_token stop_;
+};
+
+}  // namespace hone
