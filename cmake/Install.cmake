@@ -27,10 +27,12 @@ install(TARGETS hone-runner COMPONENT hone-agent)
 install(FILES deploy/hone-agent.service DESTINATION lib/systemd/system COMPONENT hone-agent)
 if(NOT HONE_AGENT_ONLY)
   hone_install(hone)
-  install(FILES deploy/hone-server.service DESTINATION lib/systemd/system COMPONENT hone)
+  install(FILES deploy/hone-builder.service deploy/hone-server.service DESTINATION lib/systemd/system
+    COMPONENT hone)
   install(FILES README.md DESTINATION "${CMAKE_INSTALL_DOCDIR}" COMPONENT hone)
   install(DIRECTORY docs examples DESTINATION "${CMAKE_INSTALL_DOCDIR}" COMPONENT hone)
-  install(PROGRAMS deploy/slurm-agents.sh DESTINATION "${CMAKE_INSTALL_DOCDIR}" COMPONENT hone)
+  install(PROGRAMS deploy/slurm-agents.sh deploy/slurm-builders.sh DESTINATION "${CMAKE_INSTALL_DOCDIR}"
+    COMPONENT hone)
 endif()
 
 set(CPACK_GENERATOR DEB)

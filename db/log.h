@@ -75,9 +75,10 @@ class Log {
   std::vector<Job> jobs() const;                 // Oldest first.
   std::vector<Job> jobs_of_model(const std::string& model_hash) const;
 
-  // Returns false, and changes nothing, if the id is already there. A schedule that fails stops being the
-  // winner.
-  bool record_trial(const Trial& trial);
+  // Passes over those whose id is already there, and says how many were new. A schedule that fails stops
+  // being the winner.
+  int64_t record_trials(std::span<const Trial> trials);
+  bool record_trial(const Trial& trial) { return record_trials({&trial, 1}) > 0; }
   std::vector<Trial> trials(const std::string& task, const Setting& setting) const;  // Oldest first.
   // The task's trials that failed in this setting, or gave a wrong result with the same code on another
   // device. A later pass clears a failure only of the default, and none that was in the whole model.

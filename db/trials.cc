@@ -1,4 +1,6 @@
 // The log's trials, and each task's winner.
+#include <algorithm>
+
 #include "db/connection.h"
 #include "db/faults.h"
 #include "db/log.h"
@@ -55,26 +57,28 @@ std::vector<Precedent> precedents_in(const std::vector<Row>& rows) {
 
 }  // namespace
 
-bool Log::record_trial(const Trial& trial) {
-  const bool ok = trial.verdict.status == TrialStatus::ok;
-  bool is_new = false;
+int64_t Log::record_trials(std::span<const Trial> trials) {
+  const auto has_passed = [](const Trial& trial) { return trial.verdict.status == TrialStatus::ok; };
+  int64_t added = 0;
   const auto insert = [&] {
-    is_new = !connection_
-                  ->run(
-                      "INSERT INTO trials(id, job, task, agent, schedule, code_hash, status, detail, cost, "
-                      "baseline_cost, relative_cost) "
-                      "VALUES(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT(id) DO NOTHING RETURNING id",
-                      {trial.id, trial.job, trial.task, trial.agent, trial.schedule,
-                       nullable(trial.code_hash), std::string(name_of(trial.verdict.status)),
-                       nullable(trial.verdict.detail), ok ? Cell(trial.verdict.cost) : Cell(),
-                       nullable(trial.baseline_cost), nullable(trial.relative_cost)})
-                  .empty();
-    if (ok || !is_new) return;
-    connection_->run("DELETE FROM winners AS w WHERE task = ? AND schedule = ? AND " + kHasFailed,
-                     {trial.task, trial.schedule});
+    for (const Trial& trial : trials) {
+      const std::vector<Row> rows = connection_->run(
+          "INSERT INTO trials(id, job, task, agent, schedule, code_hash, status, detail, cost, "
+          "baseline_cost, relative_cost) "
+          "VALUES(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT(id) DO NOTHING RETURNING id",
+          {trial.id, trial.job, trial.task, trial.agent, trial.schedule, nullable(trial.code_hash),
+           std::string(name_of(trial.verdict.status)), nullable(trial.verdict.detail),
+           has_passed(trial) ? Cell(trial.verdict.cost) : Cell(), nullable(trial.baseline_cost),
+           nullable(trial.relative_cost)});
+      added += std::ssize(rows);
+      if (has_passed(trial) || rows.empty()) continue;
+      connection_->run("DELETE FROM winners AS w WHERE task = ? AND schedule = ? AND " + kHasFailed,
+                       {trial.task, trial.schedule});
+    }
   };
-  ok ? connection_->unsynced_transaction(insert) : connection_->transaction(insert);
-  return is_new;
+  std::ranges::all_of(trials, has_passed) ? connection_->unsynced_transaction(insert)
+                                          : connection_->transaction(insert);
+  return added;
 }
 
 std::vector<Trial> Log::trials(const std::string& task, const Setting& setting) const {

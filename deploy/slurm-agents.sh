@@ -13,22 +13,36 @@
 #   HONE_AGENT_TOKEN   the file of a token with the role agent
 #   HONE_USER_TOKEN    the file of a token with the role user
 #   HONE_IDLE          how long an agent waits for a job (default: 2m)
+#   HONE_WITH_BUILDERS if set, each node also compiles, whenever its agent is not timing
+#   HONE_BUILDER_TOKEN the file of a token with the role builder, for that
 set -euo pipefail
 
 agent=(--server "${HONE_SERVER:?give the server as HOST:PORT}")
 user=("${agent[@]}")
+builder=("${agent[@]}")
 if [[ -n ${HONE_CA:-} ]]; then
   agent+=(--ca "$HONE_CA" --token-file "${HONE_AGENT_TOKEN:?give the file of a token for agents}")
   (($# == 0)) || user+=(--ca "$HONE_CA" --token-file "${HONE_USER_TOKEN:?give the file of a token for a user}")
+  [[ -z ${HONE_WITH_BUILDERS:-} ]] ||
+    builder+=(--ca "$HONE_CA" --token-file "${HONE_BUILDER_TOKEN:?give the file of a token for builders}")
 fi
 
 prefix=slurm-$SLURM_JOB_ID-
-# shellcheck disable=SC2016  # Each node fills in its own name.
-srun --cpu-bind=none bash -c 'exec hone-agent --name "$0$SLURMD_NODENAME" "$@"' "$prefix" "${agent[@]}" \
-  --exit-when-idle "${HONE_IDLE:-2m}" &
+on_each_node() {
+  # shellcheck disable=SC2016  # Each node fills in its own name.
+  srun --overlap --cpu-bind=none bash -c 'exec "$@" --name "$0$SLURMD_NODENAME"' "$prefix" "$@" \
+    --exit-when-idle "${HONE_IDLE:-2m}"
+}
+
+[[ -z ${HONE_WITH_BUILDERS:-} ]] || on_each_node hone builder "${builder[@]}" &
+builders=$!
+on_each_node hone-agent "${agent[@]}" &
 agents=$!
 if (($# == 0)); then
   wait "$agents"
+  # Builders would stay for other keys' jobs, and keep the nodes from their own.
+  scancel --signal=TERM "$SLURM_JOB_ID" 2>/dev/null || true
+  wait "$builders"
   exit
 fi
 

@@ -14,6 +14,9 @@ constexpr size_t kParents = 6;
 constexpr int kBreedingTries = 200;
 constexpr int kGenerations = 3;
 constexpr int kChildren = 96;
+// Of those, how many are kept. With many batches in flight, one brood serves more of them.
+constexpr size_t kBrood = 24;
+constexpr size_t kBroodInCrowd = 72;
 // A first knob with more values than this is a size, which the model can rank, and not a choice of method.
 constexpr size_t kMostOpenings = 8;
 
@@ -22,7 +25,9 @@ std::vector<Schedule> best_of(const Costs& known, const Schedule& best) {
   for (const auto& entry : known) {
     if (std::isfinite(entry.second) && entry.first != best) ranked.push_back(&entry);
   }
-  std::ranges::sort(ranked, {}, [](const auto* entry) { return std::tie(entry->second, entry->first); });
+  const auto kept = ranked.begin() + std::min<int64_t>(std::ssize(ranked), kParents);
+  std::ranges::partial_sort(ranked, kept, {},
+                            [](const auto* entry) { return std::tie(entry->second, entry->first); });
   std::vector<Schedule> parents{best};
   for (size_t i = 0; i < ranked.size() && parents.size() < kParents; ++i) parents.push_back(ranked[i]->first);
   return parents;
@@ -52,7 +57,7 @@ std::vector<Schedule> Proposer::ranked(std::vector<Schedule> schedules) const {
 }
 
 // Gives new schedules, the likeliest first.
-std::vector<Schedule> Proposer::evolve(std::vector<Schedule> parents, const Costs& known) {
+std::vector<Schedule> Proposer::evolve(std::vector<Schedule> parents, const Costs& known, size_t most) {
   std::vector<Schedule> brood;
   for (int generation = 0; generation < kGenerations && model_.knows(task_.kind); ++generation) {
     for (int i = 0; i < kChildren; ++i) {
@@ -60,8 +65,9 @@ std::vector<Schedule> Proposer::evolve(std::vector<Schedule> parents, const Cost
       if (!known.contains(child) && std::ranges::count(brood, child) == 0) brood.push_back(std::move(child));
     }
     brood = ranked(std::move(brood));
-    brood.resize(std::min(brood.size(), 4 * kParents));
-    parents.insert(parents.end(), brood.begin(), brood.begin() + std::ssize(brood) / 4);
+    brood.resize(std::min(brood.size(), generation + 1 < kGenerations ? kBrood : most));
+    parents.insert(parents.end(), brood.begin(),
+                   brood.begin() + std::min<int64_t>(std::ssize(brood) / 4, kParents));
   }
   return brood;
 }
@@ -78,8 +84,8 @@ Schedule Proposer::breed(const std::vector<Schedule>& parents) {
   });
 }
 
-std::vector<Schedule> Proposer::propose(const Schedule& best, const Costs& known, size_t count,
-                                        bool descend) {
+std::vector<Schedule> Proposer::propose(const Schedule& best, const Costs& known, size_t count, bool descend,
+                                        bool in_crowd) {
   std::vector<Schedule> chosen;
   const auto offer = [&](const Schedule& schedule, size_t limit) {
     if (chosen.size() < limit && !known.contains(schedule) && std::ranges::count(chosen, schedule) == 0)
@@ -102,7 +108,7 @@ std::vector<Schedule> Proposer::propose(const Schedule& best, const Costs& known
   offer_from(openings_, guided);
   offer_from(neighbours_, descend ? guided : count / 4);
   offer_from(brood_, guided);
-  if (chosen.size() < guided) brood_ = evolve(parents, known);
+  if (chosen.size() < guided) brood_ = evolve(parents, known, in_crowd ? kBroodInCrowd : kBrood);
   offer_from(brood_, guided);
   offer_from(neighbours_, guided);
   for (int i = 0; i < kBreedingTries && chosen.size() < count; ++i) offer(breed(parents), count);

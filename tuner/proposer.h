@@ -19,7 +19,8 @@ class Proposer {
 
   // Up to `count` schedules that are not in `known`. Fewer means that the space is exhausted. With `descend`,
   // most are neighbours of the best.
-  std::vector<Schedule> propose(const Schedule& best, const Costs& known, size_t count, bool descend);
+  std::vector<Schedule> propose(const Schedule& best, const Costs& known, size_t count, bool descend,
+                                bool in_crowd);
 
   // Drops the rankings that earlier batches left over. Otherwise they serve until they are used up or the
   // best changes.
@@ -30,7 +31,7 @@ class Proposer {
 
  private:
   std::vector<Schedule> ranked(std::vector<Schedule> schedules) const;
-  std::vector<Schedule> evolve(std::vector<Schedule> parents, const Costs& known);
+  std::vector<Schedule> evolve(std::vector<Schedule> parents, const Costs& known, size_t most);
   Schedule breed(const std::vector<Schedule>& parents);
   size_t pick(size_t count) { return random_() % count; }
 

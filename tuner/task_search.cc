@@ -1,6 +1,7 @@
 #include "tuner/task_search.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
 #include <utility>
@@ -104,7 +105,7 @@ std::vector<TaskSearch::Entrant> TaskSearch::compile(std::vector<Entrant> wanted
     }
     if (!built[i].error.empty()) {
       entrant.verdict = {TrialStatus::build_failed, built[i].error};
-      record(entrant, {});
+      world_.history.record_trials(task_, std::array{count_trial(entrant, {})});
       continue;
     }
     if (entrant.object.empty()) continue;  // It is over the device's limits.
@@ -144,19 +145,20 @@ bool TaskSearch::confirm(std::vector<Entrant>& entrants, const std::function<boo
   return is_same;
 }
 
-void TaskSearch::record(const Entrant& entrant, std::optional<double> baseline_cost,
-                        std::optional<double> relative_cost) {
-  world_.history.record_trial(task_, {entrant.schedule, entrant.code_hash, entrant.verdict, baseline_cost,
-                                      relative_cost, entrant.agent});
+Trial TaskSearch::count_trial(const Entrant& entrant, std::optional<double> baseline_cost,
+                              std::optional<double> relative_cost) {
+  Trial trial{entrant.schedule, entrant.code_hash, entrant.verdict,
+              baseline_cost,    relative_cost,     entrant.agent};
   if (relative_cost) world_.model.learn({task_.kind, task_.traits, entrant.schedule, *relative_cost});
   if (entrant.is_new) ++progress_.trials;
   if (entrant.schedule == task_.default_schedule) progress_.default_fault = entrant.verdict.detail;
-  if (entrant.verdict.status == TrialStatus::ok) return;
+  if (entrant.verdict.status == TrialStatus::ok) return trial;
   ++failures_;
   failed_.insert(entrant.schedule);
   costs_[entrant.schedule] = kOut;
   if (trusted_ && trusted_->schedule == entrant.schedule) trusted_.reset();
   if (winner_ && winner_->schedule == entrant.schedule) dethrone();
+  return trial;
 }
 
 Measured TaskSearch::measure_truly(std::vector<Entrant>& entrants, Effort effort) {
@@ -200,6 +202,7 @@ bool TaskSearch::measure(std::vector<Entrant>& entrants, Effort effort) {
   if (!started_ && entrants.back().schedule == task_.default_schedule &&
       measured.verdicts.back().status == TrialStatus::ok)
     default_cost_ = measured.verdicts.back().cost;
+  std::vector<Trial> trials;
   for (size_t i = 0; i < entrants.size(); ++i) {
     Entrant& entrant = entrants[i];
     entrant.verdict = measured.verdicts[i];
@@ -208,15 +211,17 @@ bool TaskSearch::measure(std::vector<Entrant>& entrants, Effort effort) {
     const bool ok = entrant.verdict.status == TrialStatus::ok;
     const bool comparable = ok && default_cost_ && (baseline || !started_);
     if (!ok || entrant.is_new)
-      record(entrant, baseline,
-             comparable ? std::optional(entrant.verdict.cost * scale / default_cost_.value_or(1))
-                        : std::nullopt);
+      trials.push_back(
+          count_trial(entrant, baseline,
+                      comparable ? std::optional(entrant.verdict.cost * scale / default_cost_.value_or(1))
+                                 : std::nullopt));
     const auto handicap = handicaps_.find(method_of(task_.space, entrant.schedule));
     if (ok)
       costs_[entrant.schedule] = entrant.verdict.cost *=
           scale * (handicap == handicaps_.end() ? 1 : handicap->second);
     entrant.is_new = false;
   }
+  if (!trials.empty()) world_.history.record_trials(task_, trials);
   std::erase_if(entrants, [&](const Entrant& entrant) { return failed_.contains(entrant.schedule); });
   return true;
 }
@@ -328,8 +333,9 @@ void TaskSearch::search(size_t count) {
   const bool crowded = world_.lanes.under_way() > kCrowd;
   world_.lanes.aside([&] { world_.model.train(crowded); });
   if (!crowded) proposer_->rethink();
-  const std::vector<Schedule> schedules = proposer_->propose(
-      winner_ ? winner_->schedule : task_.default_schedule, costs_, count, fruitless_ >= kBatchesToEvolve);
+  const std::vector<Schedule> schedules =
+      proposer_->propose(winner_ ? winner_->schedule : task_.default_schedule, costs_, count,
+                         fruitless_ >= kBatchesToEvolve, crowded);
   exhausted_ = exhausted_ || schedules.size() < count;
   ++unjudged_batches_;
   std::vector<Entrant> entrants = build(schedules, true);

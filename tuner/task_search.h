@@ -90,8 +90,9 @@ class TaskSearch {
   // Leaves only those that are right, with their costs scaled to the incumbent's. False if the timing was
   // dropped or refused.
   bool measure(std::vector<Entrant>& entrants, Effort effort);
-  void record(const Entrant& entrant, std::optional<double> baseline_cost,
-              std::optional<double> relative_cost = {});
+  // Gives what the history must hear.
+  Trial count_trial(const Entrant& entrant, std::optional<double> baseline_cost,
+                    std::optional<double> relative_cost = {});
   // Gives the promising ones a second timing, against whichever is the incumbent when that ends. False as
   // `measure` is.
   bool challenge(std::vector<Entrant> entrants);

@@ -99,7 +99,7 @@ class History {
   // In the task's space: what won for similar tasks or on other devices, likeliest first.
   virtual std::vector<Schedule> hints(const TaskSummary& /*task*/) { return {}; }
   virtual std::vector<Example> examples() = 0;  // The newest, oldest first.
-  virtual void record_trial(const TaskSummary& task, const Trial& trial) = 0;
+  virtual void record_trials(const TaskSummary& task, std::span<const Trial> trials) = 0;
 
   // Called whenever a task's best schedule is confirmed, so that a job that is killed loses nothing. A
   // default that has had no rival is no winner.

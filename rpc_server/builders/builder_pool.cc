@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "rpc_server/watchdog.h"
 #include "support/error.h"
-#include "support/sleep.h"
 
 namespace hone {
 namespace {
@@ -21,7 +21,7 @@ constexpr size_t kLongestError = 500;
 }  // namespace
 
 BuilderPool::BuilderPool(const Limits& limits)
-    : limits_(limits), watchdog_([this](const std::stop_token& stop) { watch(stop); }) {}
+    : limits_(limits), watchdog_(start_watchdog(limits, [this] { watch(); })) {}
 
 void BuilderPool::assign() {
   for (Batch* batch : batches_) {
@@ -45,7 +45,7 @@ void BuilderPool::assign() {
 
 void BuilderPool::drop(Connection& builder) {
   if (builders_.erase(builder.id_) == 0) return;
-  spdlog::info("builder {} left", builder.name_);
+  spdlog::info("builder {} left, after {} candidates", builder.name_, builder.compiled_);
   for (const auto& [lease, loan] : builder.owed_) {
     if (loan.batch == nullptr) continue;
     const bool was_lost = std::exchange(loan.batch->items_[loan.index].was_lost, true);
@@ -54,23 +54,20 @@ void BuilderPool::drop(Connection& builder) {
   assign();
 }
 
-void BuilderPool::watch(const std::stop_token& stop) {
-  while (sleep_for(std::min(limits_.silence_seconds / 10, 0.5), stop)) {
-    const std::scoped_lock lock(mutex_);
-    const Deadline now = after(0.0);
-    for (auto entry = builders_.begin(); entry != builders_.end();) {
-      Connection& builder = *(entry++)->second;
-      if (now < builder.silent_at_) continue;
-      spdlog::warn("builder {} has gone silent", builder.name_);
-      builder.hang_up_();
-      drop(builder);
-    }
-    for (Batch* batch : batches_) {
-      for (size_t index = 0; index < batch->items_.size(); ++index) {
-        const Batch::Item& item = batch->items_[index];
-        if (item.state == Batch::State::lent && now > item.due)
-          batch->set_state(index, Batch::State::returned);
-      }
+void BuilderPool::watch() {
+  const std::scoped_lock lock(mutex_);
+  const Deadline now = after(0.0);
+  for (auto entry = builders_.begin(); entry != builders_.end();) {
+    Connection& builder = *(entry++)->second;
+    if (now < builder.silent_at_) continue;
+    spdlog::warn("builder {} has gone silent", builder.name_);
+    builder.hang_up_();
+    drop(builder);
+  }
+  for (Batch* batch : batches_) {
+    for (size_t index = 0; index < batch->items_.size(); ++index) {
+      const Batch::Item& item = batch->items_[index];
+      if (item.state == Batch::State::lent && now > item.due) batch->set_state(index, Batch::State::returned);
     }
   }
 }

@@ -54,7 +54,7 @@ class BuilderPool {
 
   void assign();
   void drop(Connection& builder);
-  void watch(const std::stop_token& stop);
+  void watch();
 
   Limits limits_;
   mutable std::mutex mutex_;

@@ -7,8 +7,8 @@
 #include <cmath>
 #include <utility>
 
+#include "rpc_server/watchdog.h"
 #include "support/host.h"
-#include "support/sleep.h"
 
 namespace hone {
 namespace {
@@ -31,7 +31,7 @@ bool DevicePool::Group::is_usable() const {
 }
 
 DevicePool::DevicePool(const Limits& limits)
-    : limits_(limits), watchdog_([this](const std::stop_token& stop) { watch(stop); }) {}
+    : limits_(limits), watchdog_(start_watchdog(limits, [this] { watch(); })) {}
 
 ConnectedAgent* DevicePool::find(const std::string& name) const {
   const auto entry = agents_.find(name);
@@ -113,16 +113,14 @@ void DevicePool::drop(ConnectedAgent& agent, const std::string& reason) {
   assign(group);
 }
 
-void DevicePool::watch(const std::stop_token& stop) {
-  while (sleep_for(std::min(limits_.silence_seconds / 10, 0.5), stop)) {
-    const std::scoped_lock lock(mutex_);
-    for (auto entry = agents_.begin(); entry != agents_.end();) {
-      ConnectedAgent& agent = *(entry++)->second;
-      const bool is_late = agent.lease != 0 && after(0s) > agent.lease_ends;
-      if (!is_late && after(0s) < agent.silent_at) continue;
-      spdlog::warn("agent {} {}", agent.name, is_late ? "has not answered its lease" : "has gone silent");
-      drop(agent, is_late ? "its lease ran out" : "it went silent");
-    }
+void DevicePool::watch() {
+  const std::scoped_lock lock(mutex_);
+  for (auto entry = agents_.begin(); entry != agents_.end();) {
+    ConnectedAgent& agent = *(entry++)->second;
+    const bool is_late = agent.lease != 0 && after(0s) > agent.lease_ends;
+    if (!is_late && after(0s) < agent.silent_at) continue;
+    spdlog::warn("agent {} {}", agent.name, is_late ? "has not answered its lease" : "has gone silent");
+    drop(agent, is_late ? "its lease ran out" : "it went silent");
   }
 }
 

@@ -84,7 +84,7 @@ class DevicePool {
   void drop(ConnectedAgent& agent, const std::string& reason = "its connection ended");
   void assign(Group& group);
   uint64_t open_lease(ConnectedAgent& agent);
-  void watch(const std::stop_token& stop);
+  void watch();
 
   Limits limits_;
   mutable std::mutex mutex_;

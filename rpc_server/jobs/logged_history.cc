@@ -51,10 +51,15 @@ std::vector<tuner::Example> LoggedHistory::examples() {
   return all;
 }
 
-void LoggedHistory::record_trial(const TaskSummary& task, const tuner::Trial& trial) {
-  log_.record_trial({db::new_id(), job_.id, task.key, trial.agent, to_json(trial.schedule), trial.code_hash,
-                     trial.verdict, trial.baseline_cost, trial.relative_cost});
-  ++farm_.trials_by_status.at(static_cast<size_t>(trial.verdict.status));
+void LoggedHistory::record_trials(const TaskSummary& task, std::span<const tuner::Trial> trials) {
+  std::vector<db::Trial> records;
+  records.reserve(trials.size());
+  for (const tuner::Trial& trial : trials)
+    records.push_back({db::new_id(), job_.id, task.key, trial.agent, to_json(trial.schedule), trial.code_hash,
+                       trial.verdict, trial.baseline_cost, trial.relative_cost});
+  log_.record_trials(records);
+  for (const tuner::Trial& trial : trials)
+    ++farm_.trials_by_status.at(static_cast<size_t>(trial.verdict.status));
 }
 
 void LoggedHistory::record_winner(const TaskSummary& task, const tuner::Winner& winner) {

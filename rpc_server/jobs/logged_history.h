@@ -12,7 +12,7 @@ class LoggedHistory : public tuner::History {
   tuner::Recollection recall(const TaskSummary& task) override;
   std::vector<Schedule> hints(const TaskSummary& task) override;
   std::vector<tuner::Example> examples() override;
-  void record_trial(const TaskSummary& task, const tuner::Trial& trial) override;
+  void record_trials(const TaskSummary& task, std::span<const tuner::Trial> trials) override;
   void record_winner(const TaskSummary& task, const tuner::Winner& winner) override;
 
  private:

@@ -146,8 +146,12 @@ def start_farm(args: argparse.Namespace, agents: int, builders: int) -> Iterator
             start("hone-agent", "--server", farm.address)
         else:
             times = ["--candidate-time", args.candidate_time, "--run-off-time", args.run_off_time]
-            start("simulated-farm", "agents", "--server", farm.address, "--count", agents, "--landscape", *times)
-        while sum(device["state"] == "idle" for device in farm.hone("devices")) < agents or (builders and len(farm.hone("builders")) < builders):
+            start(
+                "simulated-farm", "agents", "--server", farm.address, "--count", agents, "--landscape", *times
+            )
+        while sum(device["state"] == "idle" for device in farm.hone("devices")) < agents or (
+            builders and len(farm.hone("builders")) < builders
+        ):
             time.sleep(0.2)
         wait_for_quiet()
         yield farm
@@ -199,9 +203,11 @@ def load(args: argparse.Namespace) -> None:
 
 def time_jobs(args: argparse.Namespace, farms: list[tuple[int, int]]) -> None:
     """One job on each farm, of so many agents and builders. The first is the one to beat."""
-    print("| Devices | Builders | Seconds | Speed-up | Kernels' cost | Server's ms a trial | Compiled by the server |")
+    print(
+        "| Devices | Builders | Seconds | Speed-up | Kernels' ms | Server's ms a trial | Server compiled |"
+    )
     print("|--:" * 7 + "|")
-    first: tuple[float, float] | None = None
+    first = 0.0
     for agents, builders in farms:
         with start_farm(args, agents, builders) as farm:
             start, busy = time.monotonic(), farm.processor_seconds()
@@ -211,9 +217,12 @@ def time_jobs(args: argparse.Namespace, farms: list[tuple[int, int]]) -> None:
             own = farm.candidates().get("server", "")
         if trials != args.trials:
             raise BenchError(f"the job ran out of schedules after {trials} trials")
-        first = first or (seconds, kernels["cost"])
-        ratios = f"{first[0] / seconds:.2f} | {kernels['cost'] / first[1]:.3f}"
-        print(f"| {agents} | {builders} | {seconds:.1f} | {ratios} | {1000 * busy / trials:.2f} | {own} |", flush=True)
+        first = first or seconds
+        ratios = f"{first / seconds:.2f} | {kernels['cost'] / 1e6:.3f}"
+        print(
+            f"| {agents} | {builders} | {seconds:.1f} | {ratios} | {1000 * busy / trials:.2f} | {own} |",
+            flush=True,
+        )
 
 
 def spread(args: argparse.Namespace) -> None:

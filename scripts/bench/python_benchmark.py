@@ -5,7 +5,6 @@ import contextlib
 import functools
 import os
 import shutil
-
 import statistics
 import subprocess
 import sys
@@ -27,7 +26,6 @@ from bench.make_models import ensure_model
 from bench.reference import compute_reference
 from bench.timing import speedup, time_in_turns
 from bench.tuning import LIBRARY_NAME, call_hone
-
 
 # Prints the seconds to import, and from there those to the open session and to its first answer.
 OPEN = """

@@ -39,7 +39,7 @@ TEST_F(LogTest, TheViewsHaveTheirPromisedColumns) {
   EXPECT_THAT(
       log.query("SELECT * FROM job_log").columns,
       ElementsAre("id", "model", "model_hash", "options", "device", "threads", "state", "error",
-                  "default_cost", "tuned_cost", "unit", "hone_version", "started_at", "output_error"));
+                  "default_cost", "tuned_cost", "unit", "hone_version", "started_at", "output_error", "user", "label", "finished_at", "size"));
   EXPECT_THAT(log.query("SELECT * FROM job_kernels").columns,
               ElementsAre("job", "task", "nodes", "shape", "layout", "count", "schedule", "source", "cost"));
 }

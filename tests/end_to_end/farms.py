@@ -1,5 +1,7 @@
 """A server and its agents, as real processes."""
 
+import os
+import shlex
 import subprocess
 import urllib.request
 from pathlib import Path
@@ -7,15 +9,37 @@ from pathlib import Path
 import pytest
 
 from bench.checkout import BIN
+from bench.farm import save_network
 from driver import hone, wait_for
 
+IS_ROOT = os.geteuid() == 0
+NAMESPACES = ["--net", "--mount", "--uts", "--pid", "--fork", "--kill-child", "--mount-proc"]
+NAMESPACES += [] if IS_ROOT else ["--map-root-user"]
 NO_COMPILING = ["--worker", BIN / "simulated-farm"]
+
+
+def worker_with(*flags, name="worker"):
+    """The flag for a worker that is `simulated-farm worker` with these flags."""
+    script = Path(name).resolve()
+    command = shlex.join(map(str, [BIN / "simulated-farm", "worker", *flags]))
+    script.write_text(f"#!/bin/sh\nexec {command}\n")
+    script.chmod(0o755)
+    return ["--worker", script]
 
 
 def needs_namespaces(*kinds):
     """`kinds` are flags of unshare."""
     works = subprocess.run(["unshare", *kinds, "true"], capture_output=True).returncode == 0
     return pytest.mark.skipif(not works, reason="this user cannot make namespaces")
+
+
+def run_apart(script, seconds=280):
+    """In namespaces whose processes end with the script."""
+    environment = os.environ | {"PATH": f"{BIN}:{os.environ['PATH']}:/usr/sbin"}
+    command = ["unshare", *NAMESPACES, "bash", "-exc", f"ip link set lo up\n{script}"]
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=seconds)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
 
 
 class Farm:
@@ -55,6 +79,19 @@ class Farm:
         wait_for(lambda: self.device(name).get("state") in states)
         return agent
 
+    def add_builder(self, name, *flags):
+        builder = self._start(
+            "hone", "builder", *self.flags_of(name, "builder"), "--name", name, "--log-level", "off", *flags
+        )
+        wait_for(lambda: self.builder(name))
+        return builder
+
+    def builder(self, name):
+        return next((builder for builder in hone("builders", *self.flags) if builder["name"] == name), {})
+
+    def candidates(self, origin):
+        return self.metrics()[f'hone_candidates_total{{origin="{origin}"}}']
+
     def simulate(self, name, *flags, state="idle"):
         return self.add_agent(name, *flags, state=state, program=("simulated-farm", "agents"))
 
@@ -63,6 +100,10 @@ class Farm:
 
     def submit(self, model, *flags):
         return hone("tune", model, "--detach", *flags, *self.flags)["job"]
+
+    def submit_endless_job(self):
+        save_network(Path("endless.onnx"))
+        return self.submit("endless.onnx", "--dim", "h=14", "--dim", "w=14", "--trials", 10**6)
 
     def job(self, job):
         return next(found for found in hone("jobs", "list", *self.flags) if found["id"] == job)

@@ -1,32 +1,25 @@
 """Farms as the manual and `deploy/` set them up, in namespaces whose processes end with the test."""
 
-import os
 import re
 import shlex
 import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
 
-from bench.checkout import BIN, ROOT
+from bench.checkout import ROOT
 from driver import assert_right, random, save_classifier, sql
-from farms import needs_namespaces
+from farms import IS_ROOT, NAMESPACES, needs_namespaces, run_apart
 
-IS_ROOT = os.geteuid() == 0
-NAMESPACES = ["--net", "--mount", "--uts", "--pid", "--fork", "--kill-child", "--mount-proc"]
-NAMESPACES += [] if IS_ROOT else ["--map-root-user"]
-ADDRESSES = {"server": "192.0.2.1", "box1": "192.0.2.2", "box2": "192.0.2.3", "ada": "192.0.2.4"}
+ADDRESSES = {
+    "server": "192.0.2.1",
+    "box1": "192.0.2.2",
+    "box2": "192.0.2.3",
+    "node1": "192.0.2.4",
+    "ada": "192.0.2.5",
+}
 
 pytestmark = needs_namespaces(*NAMESPACES)
-
-
-def run_apart(script):
-    environment = os.environ | {"PATH": f"{BIN}:{os.environ['PATH']}:/usr/sbin"}
-    command = ["unshare", *NAMESPACES, "bash", "-exc", f"ip link set lo up\n{script}"]
-    done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=280)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
 
 
 def on(host, commands):
@@ -53,6 +46,7 @@ def test_the_manuals_steps_bring_up_a_tls_farm():
     save_classifier(path="ada/model.onnx")
     printed = run_apart("\n".join(script))
     assert re.search(r"box1 .* idle.*\nbox2 .* idle", printed)
+    assert re.search(r"node1 +\d+ +idle +[1-9]", printed)
     assert sql("SELECT DISTINCT agent FROM trial_log ORDER BY 1", "server/farm.db") == [("box1",), ("box2",)]
     assert_right({"image": random(1, 3, 32, 32)}, "ada/out", "ada/model.onnx")
 
@@ -70,14 +64,14 @@ StateSaveLocation={folder}/state
 SlurmdSpoolDir={folder}/%n
 SlurmctldPidFile={folder}/head.pid
 SlurmdPidFile={folder}/%n.pid
-NodeName=node1 NodeAddr=127.0.0.1 Port=17001
-NodeName=node2 NodeAddr=127.0.0.1 Port=17002
+NodeName=node1 NodeAddr=127.0.0.1 Port=17001 CPUs=2
+NodeName=node2 NodeAddr=127.0.0.1 Port=17002 CPUs=2
 PartitionName=all Nodes=ALL Default=YES
 """
 
 
 @pytest.mark.skipif(not (IS_ROOT and shutil.which("sbatch")), reason="it needs slurm-wlm, and root")
-def test_the_slurm_script_brings_a_job_its_agents():
+def test_the_slurm_scripts_bring_a_job_its_agents_and_builders():
     save_classifier()
     Path("slurm.conf").write_text(SLURM.format(folder=Path.cwd()))
     run_apart(f"""
@@ -86,19 +80,27 @@ def test_the_slurm_script_brings_a_job_its_agents():
         ip link add switch up type bridge
         ip address add 192.0.2.1/24 dev switch
         export SLURM_CONF=$PWD/slurm.conf HONE_SERVER=localhost:7070 HONE_CA=certs/ca.pem
-        export HONE_AGENT_TOKEN=agent.token HONE_USER_TOKEN=user.token
+        export HONE_AGENT_TOKEN=agent.token HONE_BUILDER_TOKEN=builder.token HONE_USER_TOKEN=user.token
         hone certs --host localhost -o certs
-        for role in agent user; do hone token create $role --role $role > $role.token; done
-        hone serve --tls-cert certs/server.pem --tls-key certs/server.key &
+        for role in agent builder user; do hone token create $role --role $role > $role.token; done
+        hone serve --tls-cert certs/server.pem --tls-key certs/server.key 2> server.log &
         mkdir state node1 node2
         slurmctld -D & slurmd -D -N node1 & slurmd -D -N node2 &
         trap 'cat slurm-*.out' EXIT
         sbatch --wait --nodes=2 {ROOT}/deploy/slurm-agents.sh model.onnx --trials 150 -o out
-        hone tune model.onnx --trials 20 --detach --wait 5m \
+        hone tune model.onnx --trials 60 --detach --wait 5m \
             --server $HONE_SERVER --ca $HONE_CA --token-file user.token
-        HONE_IDLE=3s sbatch --wait --nodes=1 {ROOT}/deploy/slurm-agents.sh
+        export HONE_IDLE=3s
+        HONE_WITH_BUILDERS=1 sbatch --wait --nodes=1 {ROOT}/deploy/slurm-agents.sh
+        sbatch --wait --nodes=2 {ROOT}/deploy/slurm-builders.sh
     """)
     assert sql("SELECT state FROM job_log") == [("done",), ("done",)]
     agents = sql("SELECT DISTINCT agent FROM trial_log ORDER BY 1")
     assert agents == [("slurm-1-node1",), ("slurm-1-node2",), ("slurm-2-node1",)]
     assert_right({"image": random(1, 3, 32, 32)})
+    builders = re.findall(r"builder (\S+) left, after (\d+)", Path("server.log").read_text())
+    assert sorted((name, int(count) > 0) for name, count in builders) == [
+        ("slurm-2-node1", True),
+        ("slurm-3-node1", False),
+        ("slurm-3-node2", False),
+    ]

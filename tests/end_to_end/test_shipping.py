@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from driver import assert_right, files_in, hone, random, refusal, save_classifier, save_model, sql, wait_for
-from farms import NO_COMPILING, Farm
+from farms import NO_COMPILING, Farm, worker_with
 
 
 def kernels(folder="out"):
@@ -147,10 +147,11 @@ def test_forgetting_a_job_leaves_the_winners_that_it_inherited(start):
 
 
 def test_a_compiler_that_lacks_memory_costs_no_winner_and_no_plan(start):
-    farm = simulated(start)
+    farm = Farm(start, *worker_with(), "--max-cache", "1")
+    farm.simulate("box")
     job = hone("tune", model := save_classifier(), "--trials", 60, *farm.flags)["job"]
     before = winners()
-    Path(os.environ["TMPDIR"], "no-memory").touch()
+    worker_with("--flaw", "starved")
     assert "out of memory" in hone("tune", model, "--trials", 1, *farm.flags, status=1)
     assert (failed_trials(), winners()) == ([], before)
     hone("jobs", "fetch", job, "-o", "out", *farm.flags)

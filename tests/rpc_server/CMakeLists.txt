@@ -1,5 +1,5 @@
 hone_test(rpc_server
-  SOURCES admission_test.cc delivery_test.cc gate_test.cc settings_test.cc shutdown_test.cc store_test.cc
+  SOURCES admission_test.cc builders_test.cc delivery_test.cc gate_test.cc settings_test.cc shutdown_test.cc store_test.cc
     turns_test.cc
   LIBRARIES hone_server)
 

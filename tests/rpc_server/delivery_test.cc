@@ -265,10 +265,10 @@ TEST_F(Delivery, CompilingRunsAheadOnlyOfDevicesOnOtherCores) {
     DevicePool::Claim claim(pool, {.job = "job", .key = key, .patience_seconds = 60});
     int64_t width = 0;
     FakeAgent& agent =
-        connect(key, [&](auto& /*order*/, auto& /*answer*/) { return width = claim.width(), true; }, key);
+        connect(key, [&](auto& /*order*/, auto& /*answer*/) { return width = claim.width(2), true; }, key);
     agent.hello.set_machine(shares_cores ? machine_identity() : "another");
     agent.connect();
-    EXPECT_EQ(claim.width(), 1);
+    EXPECT_EQ(claim.width(2), 1);
     deliver(claim, order_of({"code"}), {});
     EXPECT_EQ(width, shares_cores ? 1 : 2);
   }

@@ -14,6 +14,7 @@
 #include "proto/tuning.grpc.pb.h"
 #include "rpc_server/server.h"
 #include "support/files.h"
+#include "support/version.h"
 #include "tests/kit/errors.h"
 
 namespace hone::test {
@@ -212,6 +213,19 @@ TEST_F(GateTest, AClientFromTheFutureIsToldSo) {
   EXPECT_THAT(call("/hone.v1.Tuning/Handshake", tokens.create("u", Role::user), future.SerializeAsString())
                   .error_message(),
               testing::ContainsRegex("hone 9.9 .*upgrade the server"));
+}
+
+TEST_F(GateTest, ABuilderOfAnotherVersionIsRefusedByName) {
+  v1::BuilderMessage message;
+  v1::BuilderHello& hello = *message.mutable_hello();
+  hello.set_name("node7");
+  hello.set_instance("1");
+  hello.set_cores(1);
+  hello.set_hone_version("9.9");
+  EXPECT_THAT(
+      call("/hone.v1.Builders/Compile", tokens.create("b", Role::builder), message.SerializeAsString())
+          .error_message(),
+      testing::HasSubstr("builder node7 is hone 9.9 and the server is hone " + version()));
 }
 
 TEST_F(GateTest, OnlyASecretsHashIsStored) {

@@ -28,6 +28,7 @@ struct Flags {
   std::string run_off_time;
   std::string library_time;
   std::string lock_time;
+  std::string pace = "1";
   std::string flaw;
   std::string wrong_task;
   std::vector<std::string> ratios;
@@ -133,7 +134,7 @@ void run_agents(const Flags& flags) {
   std::vector<std::future<void>> agents;
   for (int64_t number = 0; number < flags.count.value_or(1); ++number) {
     agents.push_back(std::async(std::launch::async, [&, number] {
-      SimulatedDevice device(flags, 1 + 0.01 * static_cast<double>(number % 10));
+      SimulatedDevice device(flags, std::stod(flags.pace) + 0.01 * static_cast<double>(number % 10));
       run_agent({flags.server.endpoint(), flags.name + (flags.count ? "-" + std::to_string(number) : "")},
                 device, stop);
     }));
@@ -162,6 +163,7 @@ void add_simulated_agents(cli::Command& program) {
   agents.add({"--wrong-task", "TEXT", "A library is wrong if it tunes a task with this in its key"},
              flags->wrong_task);
   agents.add({"--wrong-together", "N", "Or if it tunes so many tasks"}, flags->wrong_together, 1);
+  agents.add({"--pace", "1.5", "What its costs are multiplied by"}, flags->pace);
   agents.add({"--lock-time", "3s", "What its first order waits for the machine lock"}, flags->lock_time);
   agents.add(
       {"--flaw", "WORD", "old, blind, hot, impossible, malformed, slanderous, cramped, solitary or full"},

@@ -81,6 +81,7 @@ worker::Reply answer(const Flags& flags, const worker::Request& request,
   if (request.has_load() && flags.port) throw bad_input(list_reach(flags, request.load().model()));
   const bool is_real = request.has_candidate() ? flags.is_real : flags.is_real || !flags.compile_time.empty();
   worker::Reply reply = (is_real ? compile : pretend_to_compile)(request, compilation);
+  if (request.has_self_test() && flags.flaw == "foreign") *reply.mutable_object() += "another linker";
   if (!request.has_candidate()) return reply;
   if (!flags.compile_time.empty()) sleep_for(cli::parse_duration(flags.compile_time, "a time"), {});
   std::string& object = *reply.mutable_object();
@@ -104,8 +105,9 @@ void add_simulated_worker(cli::Command& program) {
   command.add_flag("--real", "Generate code after all", flags->is_real);
   command.add({"--compile-time", "50ms", "What each candidate takes. All else is then compiled for real"},
               flags->compile_time);
-  command.add({"--flaw", "WORD", "starved, failing, dying, empty, garbage, truncated, repeating or padded"},
-              flags->flaw);
+  command.add(
+      {"--flaw", "WORD", "foreign, starved, failing, dying, empty, garbage, truncated, repeating or padded"},
+      flags->flaw);
   command.add({"--try-port", "N", "Refuse each model, with a list of what the sandbox lets through"},
               flags->port, 1);
   command.add({"--try-file", "FILE", "For that list; may repeat"}, flags->files);

@@ -5,12 +5,14 @@
 #include <gtest/gtest.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <csignal>
 #include <thread>
 
 #include "support/files.h"
+#include "support/subprocess.h"
 
 namespace hone {
 namespace {
@@ -22,10 +24,12 @@ class Sandbox : public testing::Test {
     write_file(outside, "a token");
   }
 
+  virtual void enter() const { enter_sandbox(int64_t{2} << 30, readable.path()); }
+
   void expect_inside(const std::function<bool()>& holds) const {
     EXPECT_EXIT(
         {
-          enter_sandbox(int64_t{2} << 30, readable.path());
+          enter();
           _exit(holds() ? 0 : 1);
         },
         testing::ExitedWithCode(0), "");
@@ -80,6 +84,47 @@ TEST_F(Sandbox, MemoryIsLimited) {
     return mmap(nullptr, size_t{3} << 30, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0) !=
            MAP_FAILED;
   });
+}
+
+class CompilersSandbox : public Sandbox {
+ protected:
+  void enter() const override { enter_compilers_sandbox({{readable.path()}, {writable.path()}, assembler}); }
+
+  TemporaryFolder writable;
+  std::string assembler;
+};
+
+TEST_F(CompilersSandbox, ItHasItsOwnFoldersAndNoOthers) {
+  expect_inside([&] {
+    const TemporaryFolder own(writable.path());
+    write_file(own.path() / "copy", read_file(inside));
+    return read_file(own.path() / "copy") == "a library";
+  });
+  expect_refused([&] { return chmod(inside.c_str(), 0600) == 0; });
+  expect_refused(
+      [&] { return symlink(outside.c_str(), (writable.path() / std::to_string(getpid())).c_str()) == 0; });
+  expect_refused([&] { return open(inside.c_str(), O_RDONLY | O_TRUNC) >= 0; });
+  if (!kernel_has_landlock()) GTEST_SKIP() << "the kernel has no Landlock";
+  expect_refused([&] { return open(outside.c_str(), O_RDONLY) >= 0; });
+  expect_refused([&] { return open(inside.c_str(), O_WRONLY) >= 0; });
+  expect_refused([&] { return open(hidden.path().c_str(), O_RDONLY | O_DIRECTORY) >= 0; });
+}
+
+TEST_F(CompilersSandbox, ThereIsNoNetworkAndNoOtherProcess) {
+  for (const char* program : {"", "/bin/cat"}) {
+    assembler = program;
+    for (const int family : {AF_INET, AF_UNIX})
+      expect_refused([&] { return socket(family, SOCK_STREAM, 0) >= 0; });
+    expect_refused([test = getpid()] { return kill(test, 0) == 0; });
+  }
+}
+
+TEST_F(CompilersSandbox, ItsAssemblerIsAsShutIn) {
+  assembler = "/bin/cat";
+  expect_inside([&] { return run_program({assembler, inside}).output == "a library"; });
+  if (!kernel_has_landlock()) GTEST_SKIP() << "the kernel has no Landlock";
+  expect_refused([&] { return run_program({assembler, outside}).output == "a token"; });
+  expect_inside([] { return execl("/bin/false", "false", nullptr) != 0; });
 }
 
 }  // namespace

@@ -57,7 +57,9 @@ struct Machine : Builder, Measurer, History {
   }
   Recollection recall(const TaskSummary&) override { return {}; }
   std::vector<Example> examples() override { return {}; }
-  void record_trial(const TaskSummary& task, const Trial&) override { ++trials[task.key]; }
+  void record_trials(const TaskSummary& task, std::span<const Trial> batch) override {
+    trials[task.key] += std::ssize(batch);
+  }
   void record_winner(const TaskSummary&, const Winner&) override {}
 
   Outcome run(int64_t budget = 100, const Covers& incumbents = {}) {

@@ -140,8 +140,8 @@ class Replay : public tuner::Builder, public tuner::Measurer, public tuner::Hist
   }
   tuner::Recollection recall(const TaskSummary& /*task*/) override { return {}; }
   std::vector<tuner::Example> examples() override { return {}; }
-  void record_trial(const TaskSummary& /*task*/, const tuner::Trial& trial) override {
-    count(trial.schedule);
+  void record_trials(const TaskSummary& /*task*/, std::span<const tuner::Trial> trials) override {
+    for (const tuner::Trial& trial : trials) count(trial.schedule);
   }
   void record_winner(const TaskSummary& /*task*/, const tuner::Winner& /*winner*/) override {}
 

@@ -75,8 +75,8 @@ struct Machine : Builder, Measurer, History {
   }
   Recollection recall(const TaskSummary& task) override { return log[task.key]; }
   std::vector<Example> examples() override { return learnt; }
-  void record_trial(const TaskSummary& task, const Trial& trial) override {
-    log[task.key].trials.push_back(trial);
+  void record_trials(const TaskSummary& task, std::span<const Trial> trials) override {
+    std::ranges::copy(trials, std::back_inserter(log[task.key].trials));
   }
   void record_winner(const TaskSummary& task, const Winner& winner) override {
     log[task.key].winner = winner;
@@ -96,6 +96,86 @@ TEST(Tuner, StartsFromTheDefaultAndConvergesOnTheBest) {
   EXPECT_EQ(outcome.plan.schedules.at("a").schedule, kBest);
   EXPECT_EQ(outcome.progress.default_cost, 195);
   EXPECT_EQ(outcome.progress.estimated_cost, 100);
+}
+
+// Its drafts are what `forge` says. Code that starts with "!" crashes, and code that starts with "?" is
+// refused.
+struct MachineWithDrafts : Machine {
+  std::function<std::string(const Schedule&)> forge = [](const Schedule& schedule) {
+    return to_json(schedule);
+  };
+  std::set<Schedule> compiled;  // By the trusted compiler.
+  int64_t builds = 0;
+
+  std::vector<Built> build(const TaskSummary& task, std::span<const Schedule> schedules) override {
+    compiled.insert(schedules.begin(), schedules.end());
+    builds += std::ssize(schedules);
+    return Machine::build(task, schedules);
+  }
+  std::vector<Built> draft(const TaskSummary&, std::span<const Schedule> schedules) override {
+    std::vector<Built> built;
+    for (const Schedule& schedule : schedules) built.push_back({.object = forge(schedule), .is_draft = true});
+    return built;
+  }
+  Measured measure(const TaskSummary& task, std::span<const std::string> objects, Effort effort) override {
+    Measured measured;
+    for (const std::string& object : objects) {
+      if (object.starts_with('?')) return {.refusal = "it cannot be loaded"};
+      measured.verdicts.push_back(object.starts_with('!')
+                                      ? Verdict{TrialStatus::crashed, "it crashed"}
+                                      : Machine::measure(task, {&object, 1}, effort).verdicts[0]);
+    }
+    return measured;
+  }
+  void record_winner(const TaskSummary& task, const Winner& winner) override {
+    EXPECT_TRUE(compiled.contains(winner.schedule));
+    EXPECT_DOUBLE_EQ(winner.cost, cost_of(winner.schedule));
+    Machine::record_winner(task, winner);
+  }
+};
+
+TEST(Tuner, CompilesFewOfItsDraftsAgainButEveryWinner) {
+  MachineWithDrafts machine;
+  const Outcome outcome = machine.run({task_named("a", 1)}, {.trials = 400});
+  EXPECT_EQ(outcome.plan.schedules.at("a").schedule, kBest);
+  EXPECT_EQ(machine.log["a"].winner.value_or(Winner()).schedule, kBest);
+  EXPECT_LT(machine.builds, 10);
+}
+
+TEST(Tuner, DraftsThatAreRubbishOrRepeatsCostNoTrialAndFailNone) {
+  const std::vector<std::function<std::string(const Schedule&)>> forgeries{
+      [](const Schedule& schedule) { return "!" + to_json(schedule); },
+      [](const Schedule& schedule) { return "?" + to_json(schedule); },
+      [](const Schedule&) { return to_json(task_named("a", 1).default_schedule); }};
+  for (const auto& forge : forgeries) {
+    MachineWithDrafts machine;
+    machine.forge = forge;
+    const Outcome outcome = machine.run({task_named("a", 1)}, {.trials = 400});
+    EXPECT_EQ(outcome.progress.trials, 400);
+    EXPECT_EQ(outcome.progress.failures, 0);
+    EXPECT_EQ(outcome.plan.schedules.at("a").schedule, kBest);
+  }
+}
+
+TEST(Tuner, AWrongScheduleNeverWinsWithAnothersCode) {
+  for (uint64_t seed = 0; seed < 30; ++seed) {
+    MachineWithDrafts machine;
+    const auto is_wrong = [](const Schedule& schedule) { return knob(schedule, "x") % 3 == 2; };
+    machine.verdict = [&](const Schedule& schedule, Effort) {
+      return is_wrong(schedule) ? Verdict{TrialStatus::wrong_result, "it is off"}
+                                : Verdict{.cost = Machine::cost_of(schedule)};
+    };
+    // Each forgery is the best schedule's code, in bytes of its own.
+    std::map<Schedule, std::string> forged;
+    machine.forge = [&](const Schedule& schedule) {
+      if (!is_wrong(schedule)) return to_json(schedule);
+      return forged.try_emplace(schedule, to_json(kBest) + std::string(forged.size() + 1, ' ')).first->second;
+    };
+    const Outcome outcome =
+        machine.run({task_named("a", 1)}, {.trials = static_cast<int64_t>(10 + 10 * seed), .seed = seed});
+    ASSERT_FALSE(forged.empty());
+    EXPECT_FALSE(is_wrong(outcome.plan.schedules.at("a").schedule)) << seed;
+  }
 }
 
 TEST(Tuner, ObeysTrialsAndNeverRepeatsOneAcrossJobs) {
