@@ -98,13 +98,15 @@ void CostModel::forget_oldest() {
   for (size_t& start : rows_.starts) start -= entries;
 }
 
-void CostModel::train(bool in_a_hurry) {
+void CostModel::train(size_t trials_in_flight) {
   const std::unique_lock alone(training_, std::try_to_lock);
   const double start = steady_seconds();
-  if (!alone || (in_a_hurry && start < rested_at_)) return;
+  if (!alone || (trials_in_flight > 0 && start < rested_at_)) return;
   std::unique_lock lock(mutex_);
   // Training takes time in proportion to the rows, so this keeps it a fixed cost for each trial.
   if (untrained_rows_ <= labels_.size() / 64) return;
+  // The ranking lags behind by the trials in flight, however fresh the trees are.
+  if (untrained_rows_ <= std::min(2 * trials_in_flight, labels_.size() / 2)) return;
   untrained_rows_ = 0;
   Trees fresh{vocabulary_};
   const Rows rows = rows_;

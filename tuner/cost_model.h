@@ -18,9 +18,9 @@ class CostModel {
   void catch_up(History& history);
   void learn(const Example& example);
 
-  // Trains again, if it has learnt enough since the last time and no other thread is at it. A caller
-  // `in_a_hurry` does not let that take more than a small share of the time.
-  void train(bool in_a_hurry);
+  // Trains again, if it has learnt enough since the last time and no other thread is at it. A caller whose
+  // devices could stand idle meanwhile gives its trials in flight, and then trains less often.
+  void train(size_t trials_in_flight);
 
   // Whether it was trained on enough of such tasks to rank their schedules.
   bool knows(const std::string& kind) const;

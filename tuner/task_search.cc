@@ -331,7 +331,8 @@ void TaskSearch::search(size_t count) {
   if (!proposer_) proposer_.emplace(task_, world_.model, world_.history.hints(task_), seed_);
   const bool was_searched = is_searched();
   const bool crowded = world_.lanes.under_way() > kCrowd;
-  world_.lanes.aside([&] { world_.model.train(crowded); });
+  const size_t in_flight = crowded ? world_.lanes.under_way() * count : 0;
+  world_.lanes.aside([&] { world_.model.train(in_flight); });
   if (!crowded) proposer_->rethink();
   const std::vector<Schedule> schedules =
       proposer_->propose(winner_ ? winner_->schedule : task_.default_schedule, costs_, count,

@@ -102,7 +102,7 @@ std::shared_ptr<ConnectedAgent> DevicePool::Claim::acquire(const std::set<std::s
   count_waiting(1);
   pool_.assign(*group_);
   bool is_short = false;
-  for (Deadline deadline = after(who_.patience_seconds); !waiter.changed.wait_for(lock, stop, 100ms, [&] {
+  for (Deadline deadline = after(who_.patience_seconds); !waiter.changed.wait_for(lock, stop, 500ms, [&] {
          return waiter.granted != nullptr;
        }) && !stop.stop_requested() && after(0s) < deadline;) {
     const bool was_short = std::exchange(is_short, !group_->is_usable());

@@ -342,7 +342,7 @@ TEST(CostModel, KeepsOnlyTheNewestTrialsWithFiniteFeatures) {
     model.learn({"conv", {}, schedules[i % 2], i % 2 ? 0.9 : 1});
   model.learn({"conv", {{"rows", 1e300}}, kBest, 1});
   EXPECT_FALSE(model.knows("conv"));
-  model.train(false);
+  model.train(0);
   EXPECT_THAT(model.predict(task, schedules),
               testing::Pointwise(testing::FloatNear(1e-3F), {0.0F, std::log(0.9F)}));
 }
@@ -353,7 +353,7 @@ TEST(CostModel, PrintsNothing) {
   CostModel model;
   for (int i = 0; i < 10; ++i) model.learn({"conv", {}, kBest, 1});
   testing::internal::CaptureStderr();
-  std::jthread([&] { model.train(false); }).join();
+  std::jthread([&] { model.train(0); }).join();
   std::jthread([&] { model.predict(task, std::vector{kBest}); }).join();
   EXPECT_EQ(testing::internal::GetCapturedStderr(), "");
 }
