@@ -25,8 +25,8 @@ TRIALS_QUERY = "SELECT id, job, task, schedule, cost FROM trial_log"
 
 
 def size_of(job):
-    """Each job has tasks of its own."""
-    return 16 + 2 * job
+    """Jobs that run at once have tasks of their own."""
+    return 16 + 2 * (job % 40)
 
 
 def shell(*commands):
