@@ -189,6 +189,8 @@ void Command::add_flag(const std::string& name, const std::string& help, bool& v
 
 void Command::add_json_flag(bool& value) { add_flag("--json", "Print one JSON value on stdout", value); }
 
+bool Command::was_given(const std::string& name) const { return app_->count(name) > 0; }
+
 void Command::on_run(std::function<void()> action) {
   app_->callback([chosen = chosen_, action = std::move(action)] { *chosen = action; });
 }
@@ -203,7 +205,9 @@ int run_program(const ProgramText& text, const std::function<void(Command)>& dec
   report_on_termination([name = text.name, json] { return report(current_error(), name, json); });
   report_on_abort_for_memory(text.name + ": " + kOutOfMemory + "\n",
                              json ? to_json(Record{{"error", kOutOfMemory}}).text + "\n" : "");
-  watch_for_interruptions([name = text.name, json] { return report(interruption(), name, json); });
+  // A compile worker must have no second thread when it enters its sandbox.
+  if (argc < 2 || std::string_view(argv[1]) != "worker")
+    watch_for_interruptions([name = text.name, json] { return report(interruption(), name, json); });
   try {
     parse_and_run(text, declare, argc, argv);
   } catch (const std::exception&) {

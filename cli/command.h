@@ -40,6 +40,9 @@ class Command {
   void add_flag(const std::string& name, const std::string& help, bool& value);
   void add_json_flag(bool& value);
 
+  // After the parse.
+  bool was_given(const std::string& name) const;
+
   // What to do when this command is the one chosen. It fails by throwing.
   void on_run(std::function<void()> action);
 

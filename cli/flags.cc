@@ -50,6 +50,7 @@ std::vector<std::string> LogFlags::job_ids(std::vector<std::string> starts) cons
 }
 
 void ModelFlags::add_to(Command& command, const Argument& place) {
+  names_precision = [command] { return command.was_given("--precision"); };
   command.add(place, path);
   command.add(
       {"--dim", "NAME=V", "Fix a dimension, or keep it dynamic: NAME=MIN..MAX[/STEP][@TUNED,AT]; may repeat"},
@@ -114,7 +115,8 @@ std::vector<Wishes> ModelFlags::variants() const {
 
 std::string take_flags_of_job(ModelFlags& model, const LogFlags& log, const std::string& job) {
   const db::JobSummary own = db::summarize_job(log.open_for_queries(), job);
-  if (canonical_json(model.options) == canonical_json({})) model.options = parse_model_options(own.options);
+  if (canonical_json(model.options) == canonical_json({}) && !model.names_precision())
+    model.options = parse_model_options(own.options);
   return own.name;
 }
 

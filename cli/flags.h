@@ -35,6 +35,7 @@ struct ModelFlags {
   std::vector<std::string> devices;
   std::vector<std::string> targets;
   std::optional<int64_t> threads;
+  std::function<bool()> names_precision;  // Even the default one.
 
   // `place` is the positional argument.
   void add_to(Command& command, const Argument& place = {"MODEL", "FILE", "An ONNX or TFLite file", true});

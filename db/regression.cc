@@ -8,7 +8,7 @@ namespace {
 // The job itself comes last.
 constexpr const char* kSeries = R"sql(
 SELECT j.id, j.tuned_cost, j.default_cost, j.max_regression, j.model_hash || j.hone_version || j.codegen_version
-FROM jobs own JOIN jobs j USING(options, device, threads, state)
+FROM jobs own JOIN jobs j USING(options, device, target, threads, state)
 WHERE state = 'done' AND own.max_regression IS NOT NULL AND j.tuned_cost > 0 AND j.default_cost > 0
   AND (j.model_hash = own.model_hash OR (j.user, j.model, j.name) = (own.user, own.model, own.name))
   AND (j.ended_at, j.rowid) <= (own.ended_at, own.rowid) AND own.id = )sql";

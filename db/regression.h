@@ -16,8 +16,9 @@ struct Regression {
 
 // Nothing unless the job is done, and was given a limit.
 //
-// Its baseline has the same options, device and threads, and either the same contents or the same user, file
-// name and library name. A job that broke its own limit is nobody's baseline, so a second try hides nothing.
+// Its baseline has the same options, device, target and threads, and either the same contents or the same
+// user, file name and library name. A job that broke its own limit is nobody's baseline, so a second try
+// hides nothing.
 std::optional<Regression> regression_of(const Query& query, const std::string& job);
 
 }  // namespace hone::db

@@ -1,7 +1,7 @@
 # Two images, built from the checkout's root:
 #
-#   docker build -f deploy/Dockerfile --target hone -t hone .                # the server and builders
-#   docker build -f deploy/Dockerfile --target hone-agent -t hone-agent .    # agents, with no LLVM
+#   docker build -f deploy/Dockerfile --target hone -t hone:0.2.0 .                # the server and builders
+#   docker build -f deploy/Dockerfile --target hone-agent -t hone-agent:0.2.0 .    # agents, with no LLVM
 FROM debian:12-slim AS packages
 COPY . /source
 RUN /source/scripts/package

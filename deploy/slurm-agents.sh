@@ -34,15 +34,12 @@ on_each_node() {
     --exit-when-idle "${HONE_IDLE:-2m}"
 }
 
+# The builders end with this script, so that they do not keep the nodes for other keys' jobs.
 [[ -z ${HONE_WITH_BUILDERS:-} ]] || on_each_node hone builder "${builder[@]}" &
-builders=$!
 on_each_node hone-agent "${agent[@]}" &
 agents=$!
 if (($# == 0)); then
   wait "$agents"
-  # Builders would stay for other keys' jobs, and keep the nodes from their own.
-  scancel --signal=TERM "$SLURM_JOB_ID" 2>/dev/null || true
-  wait "$builders"
   exit
 fi
 

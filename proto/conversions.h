@@ -10,7 +10,7 @@ namespace hone {
 inline constexpr int32_t kAgentProtocol = 3;
 
 // Rises when a client comes to need what an older server lacks.
-inline constexpr int32_t kClientProtocol = 2;
+inline constexpr int32_t kClientProtocol = 3;
 
 v1::Verdict to_message(const Verdict& verdict);
 

@@ -51,18 +51,16 @@ constexpr std::array kHarmless{"alarm",           "brk",
                                "write",           "writev"};
 
 // What a program needs to start, and qemu to set up its guest.
-constexpr std::array kForEmulators{
-    "access",    "arch_prctl", "dup2",     "dup3",       "eventfd2",      "execve",
-    "faccessat", "fcntl",      "getcwd",   "getegid",    "geteuid",       "getgid",
-    "getuid",    "pwrite64",   "readlink", "readlinkat", "rt_sigsuspend", "set_tid_address",
-    "statfs",    "sysinfo",    "uname"};
+constexpr std::array kForEmulators{"access",        "arch_prctl",      "dup2",     "dup3",     "eventfd2",
+                                   "execve",        "faccessat",       "getcwd",   "getegid",  "geteuid",
+                                   "getgid",        "getuid",          "pwrite64", "readlink", "readlinkat",
+                                   "rt_sigsuspend", "set_tid_address", "statfs",   "sysinfo",  "uname"};
 
 // What NVIDIA's driver and its compiler use once the context is there.
 constexpr std::array kForGpus{"access",
                               "epoll_wait",
                               "eventfd2",
                               "faccessat",
-                              "fcntl",
                               "get_mempolicy",
                               "getcwd",
                               "getdents64",
@@ -89,13 +87,13 @@ constexpr std::array<scmp_datum_t, 4> kGpuIoctlTypes{0x4600, 0x0000, 0x0700, 0x4
 
 // What LLVM, its linker and std::filesystem use.
 constexpr std::array kForCompilers{
-    "access",    "chdir",      "dup",       "dup2",    "dup3",     "faccessat", "faccessat2",
-    "fallocate", "fcntl",      "fdatasync", "flock",   "fstatfs",  "fsync",     "ftruncate",
-    "getcwd",    "getdents64", "getegid",   "geteuid", "getgid",   "getrusage", "gettimeofday",
-    "getuid",    "lstat",      "mkdir",     "mkdirat", "msync",    "nanosleep", "pwrite64",
-    "readlink",  "readlinkat", "readv",     "rename",  "renameat", "rmdir",     "sendfile",
-    "stat",      "statfs",     "statx",     "sysinfo", "time",     "umask",     "uname",
-    "unlink",    "unlinkat"};
+    "access",     "chdir",     "dup",     "dup2",     "dup3",      "faccessat",    "faccessat2",
+    "fallocate",  "fdatasync", "flock",   "fstatfs",  "fsync",     "ftruncate",    "getcwd",
+    "getdents64", "getegid",   "geteuid", "getgid",   "getrusage", "gettimeofday", "getuid",
+    "lstat",      "mkdir",     "mkdirat", "msync",    "nanosleep", "pwrite64",     "readlink",
+    "readlinkat", "readv",     "rename",  "renameat", "rmdir",     "sendfile",     "stat",
+    "statfs",     "statx",     "sysinfo", "time",     "umask",     "uname",        "unlink",
+    "unlinkat"};
 
 // What support/subprocess.h needs for a child, and a program to start.
 constexpr std::array kForChildren{"arch_prctl", "close_range",     "execve",   "getppid", "poll",  "prctl",
@@ -140,6 +138,10 @@ class CallFilter {
     allow_opening(O_ACCMODE | O_CREAT | O_TRUNC, O_RDONLY);
     allow_if(SCMP_SYS(clone), {0, SCMP_CMP_MASKED_EQ, CLONE_THREAD, CLONE_THREAD});
     allow_if(SCMP_SYS(arch_prctl), {0, SCMP_CMP_EQ, HONE_REQUEST_REGISTERS, 0});
+    // Other commands can have the kernel signal any process of this user.
+    for (const scmp_datum_t command : {F_DUPFD, F_DUPFD_CLOEXEC, F_GETFD, F_SETFD, F_GETFL, F_SETFL, F_GETLK,
+                                       F_SETLK, F_SETLKW, F_ADD_SEALS})
+      allow_if(SCMP_SYS(fcntl), {1, SCMP_CMP_EQ, command, 0});
     allow_if(SCMP_SYS(prlimit64), {2, SCMP_CMP_EQ, 0, 0});
     allow_if(SCMP_SYS(tgkill), {0, SCMP_CMP_EQ, static_cast<scmp_datum_t>(getpid()), 0});
     // A filter cannot see its flags. On this answer the C library falls back on `clone`.
@@ -229,6 +231,12 @@ void enter_emulators_sandbox(int64_t memory_bytes, const std::string& folder, co
 // A model's files are hard links into the server's store, so nothing may change them. Landlock does not see
 // their modes, their times or, before Linux 6.2, their truncation, so the filter refuses those calls.
 void enter_compilers_sandbox(const CompilersPlaces& places) {
+#if !__has_feature(thread_sanitizer)
+  // Another thread would stay outside, and it shares this one's memory.
+  if (std::ranges::distance(std::filesystem::directory_iterator("/proc/self/task")) > 1)
+    throw failure("a process with several threads cannot be confined");
+#endif
+
   lower_limit(RLIMIT_CORE, 0);
   prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
   std::vector<Grant> grants{

@@ -97,8 +97,9 @@ std::vector<TaskSearch::Entrant> TaskSearch::compile(std::vector<Entrant> wanted
     entrant.is_draft = built[i].is_draft;
     const std::string draft_hash = std::exchange(entrant.code_hash, {});
     if (built[i].is_machines_fault) {
-      // The search can do without a new candidate, but not without the default or a schedule that has passed.
-      if (!started_ || !entrant.is_new) throw failure("cannot build " + task_.key + ": " + built[i].error);
+      // The search can do without any candidate but the default and its winner.
+      if (!started_ || (trusted_ && trusted_->schedule == entrant.schedule))
+        throw failure("cannot build " + task_.key + ": " + built[i].error);
       ++failures_;
       ++unjudged_batches_;
       continue;
@@ -121,12 +122,9 @@ std::vector<TaskSearch::Entrant> TaskSearch::compile(std::vector<Entrant> wanted
   return entrants;
 }
 
-bool TaskSearch::confirm(std::vector<Entrant>& entrants, const std::function<bool(size_t)>& is_doubted) {
+bool TaskSearch::confirm(std::vector<Entrant>& entrants) {
   std::vector<Entrant> drafts;
-  for (size_t i = 0; i < entrants.size(); ++i) {
-    if (entrants[i].is_draft && is_doubted(i)) drafts.push_back(entrants[i]);
-  }
-  if (drafts.empty()) return true;
+  std::ranges::copy_if(entrants, std::back_inserter(drafts), &Entrant::is_draft);
   const std::vector<Entrant> own = compile(drafts, false);
   bool is_same = true;
   for (const Entrant& draft : drafts) {
@@ -166,12 +164,17 @@ Measured TaskSearch::measure_truly(std::vector<Entrant>& entrants, Effort effort
     std::vector<std::string> objects(entrants.size());
     std::ranges::transform(entrants, objects.begin(), &Entrant::object);
     Measured measured;
-    world_.lanes.aside([&] { measured = world_.measurer.measure(task_, objects, effort); });
-    const auto has_failed = [&](size_t i) {
-      return !measured.refusal.empty() ||
-             (!measured.verdicts.empty() && measured.verdicts[i].status != TrialStatus::ok);
-    };
-    if (confirm(entrants, has_failed)) return measured;
+    const bool has_drafts = std::ranges::any_of(entrants, &Entrant::is_draft);
+    world_.lanes.aside([&] {
+      measured = has_drafts ? world_.measurer.measure_drafts(task_, objects, effort)
+                            : world_.measurer.measure(task_, objects, effort);
+    });
+    const bool is_refused = !measured.refusal.empty();
+    const bool has_failure = std::ranges::any_of(
+        measured.verdicts, [](const Verdict& verdict) { return verdict.status != TrialStatus::ok; });
+    if (!has_drafts || !(is_refused || has_failure)) return measured;
+    // They run in one process, so any draft may have caused any failure.
+    if (confirm(entrants) && !is_refused) return measured;
   }
   return {};
 }
@@ -257,7 +260,7 @@ void TaskSearch::confirm_winner() {
   if (!incumbent_ || !incumbent_->is_draft) return;
   const Schedule schedule = incumbent_->schedule;
   std::vector<Entrant> own{*incumbent_};
-  const bool is_same = confirm(own, [](size_t /*place*/) { return true; });
+  const bool is_same = confirm(own);
   const bool still_holds = incumbent_ && incumbent_->schedule == schedule;
   if (is_same) {
     trusted_ = own[0];

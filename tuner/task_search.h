@@ -82,9 +82,9 @@ class TaskSearch {
   std::vector<Entrant> build(const std::vector<Schedule>& schedules, bool takes_drafts = false);
   // Leaves out those that have no code, and new ones whose code is another schedule's.
   std::vector<Entrant> compile(std::vector<Entrant> wanted, bool takes_drafts);
-  // Gives the drafts among these places the builder's own code, or removes them if it has none. Says whether
+  // Gives the drafts among these the builder's own code, or removes them if it has none. Says whether
   // nothing changed.
-  bool confirm(std::vector<Entrant>& entrants, const std::function<bool(size_t)>& is_doubted);
+  bool confirm(std::vector<Entrant>& entrants);
   // Again, for as long as a failure turns out to be a draft's own.
   Measured measure_truly(std::vector<Entrant>& entrants, Effort effort);
   // Leaves only those that are right, with their costs scaled to the incumbent's. False if the timing was

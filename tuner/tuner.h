@@ -56,6 +56,13 @@ class Measurer {
   // Checks the objects and times them side by side on one device. The first is the one to beat.
   virtual Measured measure(const TaskSummary& task, std::span<const std::string> objects, Effort effort) = 0;
 
+  // The same where some are drafts. It may refuse at the first doubt, without blaming a device, and is then
+  // asked again with trusted code.
+  virtual Measured measure_drafts(const TaskSummary& task, std::span<const std::string> objects,
+                                  Effort effort) {
+    return measure(task, objects, effort);
+  }
+
   // How many batches it takes now to keep the devices at work.
   virtual int64_t width() const { return 1; }
 };

@@ -17,9 +17,16 @@ std::optional<int64_t> spilled_bytes(std::string_view ptx, const Target& target)
   if (!program) return {};
   const TemporaryFolder folder;
   write_file(folder.path() / "kernel.ptx", ptx);
-  const ProgramResult result = run_program(
-      {*program, "-v", "-arch=sm_" + std::to_string(target.capability), "kernel.ptx", "-o", "kernel.cubin"},
-      {.folder = folder.path()});
+  ProgramResult result;
+  try {
+    result = run_program(
+        {*program, "-v", "-arch=sm_" + std::to_string(target.capability), "kernel.ptx", "-o", "kernel.cubin"},
+        {.folder = folder.path()});
+  } catch (const Error& error) {
+    // A worker's sandbox does not start a ptxas that is a script, and that is no fault of the kernel.
+    if (error.shortage() != Shortage::none) throw;
+    return {};
+  }
   if (!result.ending.succeeded()) return {};
   const std::string report = result.output + result.errors;
   const std::string unit = " bytes spill stores";

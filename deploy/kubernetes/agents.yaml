@@ -23,7 +23,8 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: agent
-          image: hone-agent
+          image: hone-agent:0.2.0
+          imagePullPolicy: IfNotPresent
           args:
             - --name=$(NODE)
             - --server=hone:7070

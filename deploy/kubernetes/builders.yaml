@@ -20,7 +20,8 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: builder
-          image: hone
+          image: hone:0.2.0
+          imagePullPolicy: IfNotPresent
           args:
             - builder
             - --server=hone:7070

@@ -33,7 +33,8 @@ spec:
       initContainers:
         # A server does not listen beyond loopback without a token. This one's secret is thrown away.
         - name: first-token
-          image: hone
+          image: hone:0.2.0
+          imagePullPolicy: IfNotPresent
           command:
             - sh
             - -c
@@ -46,7 +47,8 @@ spec:
             - {name: log, mountPath: /var/lib/hone}
       containers:
         - name: server
-          image: hone
+          image: hone:0.2.0
+          imagePullPolicy: IfNotPresent
           args:
             - serve
             - --db=farm.db

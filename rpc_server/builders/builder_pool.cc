@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "proto/channel.h"
 #include "rpc_server/watchdog.h"
 #include "support/error.h"
 
@@ -17,6 +18,8 @@ constexpr int kOwedForEachCore = 2;
 constexpr int kFaultsToQuarantine = 3;
 constexpr size_t kMostExpelled = 1000;
 constexpr size_t kLongestError = 500;
+// A whole batch goes to an agent in one message.
+constexpr size_t kLargestObject = kMaxMessageBytes / 16;
 
 }  // namespace
 
@@ -176,6 +179,7 @@ bool BuilderPool::Connection::hear(v1::BuilderMessage& message) {
   silent_at_ = after(pool_.limits_.silence_seconds);
   if (const auto owed = owed_.find(message.compiled().lease()); owed != owed_.end()) {
     v1::Compiled& compiled = *message.mutable_compiled();
+    if (compiled.object().size() > kLargestObject) compiled.set_error("its object is too large");
     const bool has_code = compiled.error().empty() && !compiled.object().empty();
     if (const Loan loan = owed->second; loan.batch != nullptr) {
       loan.batch->items_[loan.index].answer = {id_, std::move(*compiled.mutable_object()),

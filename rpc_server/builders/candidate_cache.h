@@ -18,6 +18,7 @@ class CandidateCache {
   struct Entry {
     std::string object;
     uint64_t builder = 0;  // The id of the one that compiled it, or 0 if the server did.
+    std::string user;      // If the server did, whose job's worker it was. A model may have subverted that.
   };
 
   explicit CandidateCache(int64_t most_bytes) : most_bytes_(most_bytes) {}

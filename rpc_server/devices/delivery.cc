@@ -3,6 +3,7 @@
 // - An impossible answer is the device's fault, and is dropped.
 // - The first entry has usually passed before, and everything rests on it. So an answer that fails it, or
 //   cannot do the order, counts only once the key's other devices agree, and meanwhile the device is tested.
+// - An order with drafts is refused at the first such answer, and comes back with the server's own code.
 // - A device that is lost after it has started may have been killed by a candidate. After several losses the
 //   candidates go one by one, and one that still loses devices has crashed.
 #include "rpc_server/devices/delivery.h"
@@ -43,6 +44,14 @@ bool is_alarming(const tuner::Measured& measured) {
   return !measured.refusal.empty() || measured.verdicts.at(0).status != TrialStatus::ok;
 }
 
+bool is_doubtful(const DevicePool::Claim::Attempt& attempt, const Order& order) {
+  try {
+    return !attempt.answer->fault().empty() || is_alarming(checked(attempt, order));
+  } catch (const Error&) {
+    return true;
+  }
+}
+
 // With no verdicts and no refusal if it lost too many devices.
 tuner::Measured insist(DevicePool::Claim& claim, const Order& order, const std::stop_token& stop) {
   DevicePool& pool = claim.pool();
@@ -63,6 +72,8 @@ tuner::Measured insist(DevicePool::Claim& claim, const Order& order, const std::
       pool.blame(attempt.agent, "it was lost before it started on a lease");
       continue;
     }
+    if (order.has_drafts && attempt.answer && is_doubtful(attempt, order))
+      return {.refusal = "a draft is in doubt", .agent = attempt.agent};
     // The order may be to blame, so it counts against each device only once.
     if (!attempt.answer || !attempt.answer->fault().empty()) {
       const std::string fault =

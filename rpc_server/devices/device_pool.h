@@ -21,6 +21,7 @@ struct Order {
   std::map<std::string, std::filesystem::path> files;  // The libraries that it names.
   double least_flop = 0;                               // That one run of a candidate takes.
   bool first_has_passed = false;
+  bool has_drafts = false;  // Code from builders, which is doubted before any device is.
 
   // It travels as `file`, and its symbols start with `name`.
   // With the number of its `steps`, its verdict has their costs.

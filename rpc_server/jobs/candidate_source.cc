@@ -36,8 +36,10 @@ std::vector<tuner::Built> CandidateSource::gather(const TaskSummary& task,
   for (size_t place = 0; place < schedules.size(); ++place) {
     candidate.set_schedule(to_json(schedules[place]));
     const std::string key = prefix + candidate.schedule();
-    if (auto known = farm_.candidates.find(key); known && (takes_drafts || known->builder == 0)) {
-      built[place] = {.object = std::move(known->object), .is_draft = known->builder != 0};
+    std::optional<CandidateCache::Entry> known = farm_.candidates.find(key);
+    const bool is_own = known && known->builder == 0 && known->user == user_;
+    if (known && (is_own || takes_drafts)) {
+      built[place] = {.object = std::move(known->object), .is_draft = !is_own};
       count(CandidateOrigin::cache);
     } else {
       misses.push_back({place, key, candidate});
@@ -83,7 +85,7 @@ tuner::Built CandidateSource::compile(WorkerProcess& process, const worker::Cand
     return {.error = error.what(), .is_machines_fault = error.shortage() == Shortage::memory_or_time};
   }
   count(CandidateOrigin::server);
-  const std::optional<CandidateCache::Entry> draft = farm_.candidates.keep(key, {object});
+  const std::optional<CandidateCache::Entry> draft = farm_.candidates.keep(key, {object, 0, user_});
   // A GPU's kernel that spills has no object, which only a machine with ptxas can know.
   if (draft && draft->builder != 0 && draft->object != object && !object.empty()) {
     farm_.builders.expel(draft->builder, candidate.task());

@@ -6,12 +6,14 @@
 
 namespace hone {
 
-// A builder's code is only ever a draft. Whenever the server compiles a schedule that a builder has, it
-// compares the two, and a builder whose code differs is expelled.
+// A builder's code is only ever a draft, and so is what the cache has from another user's job. Whenever the
+// server compiles a schedule that a builder has, it compares the two, and a builder whose code differs is
+// expelled.
 class CandidateSource : public tuner::Builder {
  public:
-  CandidateSource(Farm& farm, Workers& workers, DevicePool::Claim& claim, std::stop_token stop)
-      : farm_(farm), workers_(workers), claim_(claim), stop_(std::move(stop)) {}
+  CandidateSource(Farm& farm, Workers& workers, DevicePool::Claim& claim, std::string user,
+                  std::stop_token stop)
+      : farm_(farm), workers_(workers), claim_(claim), user_(std::move(user)), stop_(std::move(stop)) {}
 
   std::vector<tuner::Built> build(const TaskSummary& task, std::span<const Schedule> schedules) override {
     return gather(task, schedules, false);
@@ -29,6 +31,7 @@ class CandidateSource : public tuner::Builder {
   Farm& farm_;
   Workers& workers_;
   DevicePool::Claim& claim_;
+  std::string user_;
   std::stop_token stop_;
 };
 

@@ -149,7 +149,7 @@ class TuningRun : tuner::Measurer {
         if (clock() > std::max(*deadline_, earliest)) search_stopper_.request_stop();
       }
     });
-    CandidateSource candidates(farm_, workers_, claim_, stop_);
+    CandidateSource candidates(farm_, workers_, claim_, record_.user, stop_);
     return tuner::tune(workers_.tasks(), candidates, *this, history_, options);
   }
 
@@ -191,7 +191,16 @@ class TuningRun : tuner::Measurer {
 
   tuner::Measured measure(const TaskSummary& task, std::span<const std::string> objects,
                           Effort effort) override {
-    Order order{.least_flop = static_cast<double>(task.least_flop)};
+    return measure(task, objects, effort, false);
+  }
+  tuner::Measured measure_drafts(const TaskSummary& task, std::span<const std::string> objects,
+                                 Effort effort) override {
+    return measure(task, objects, effort, true);
+  }
+
+  tuner::Measured measure(const TaskSummary& task, std::span<const std::string> objects, Effort effort,
+                          bool has_drafts) {
+    Order order{.least_flop = static_cast<double>(task.least_flop), .has_drafts = has_drafts};
     order.measure.set_run_off(effort == Effort::run_off);
     order.measure.mutable_candidates()->Add(objects.begin(), objects.end());
     std::unique_lock lock(mutex_);
@@ -210,7 +219,7 @@ class TuningRun : tuner::Measurer {
       if (measured.verdicts[i].status == TrialStatus::ok)
         passed_.insert(std::hash<std::string>()(objects[i]));
     }
-    if (!measured.refusal.empty()) note(task.key + " cannot be tuned: " + measured.refusal);
+    if (!measured.refusal.empty() && !has_drafts) note(task.key + " cannot be tuned: " + measured.refusal);
     return measured;
   }
 

@@ -203,9 +203,7 @@ def load(args: argparse.Namespace) -> None:
 
 def time_jobs(args: argparse.Namespace, farms: list[tuple[int, int]]) -> None:
     """One job on each farm, of so many agents and builders. The first is the one to beat."""
-    print(
-        "| Devices | Builders | Seconds | Speed-up | Kernels' ms | Server's ms a trial | Server compiled |"
-    )
+    print("| Devices | Builders | Seconds | Speed-up | Kernels' ms | Server's ms a trial | Server compiled |")
     print("|--:" * 7 + "|")
     first = 0.0
     for agents, builders in farms:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from driver import assert_right, files_in, hone, random, save_classifier, sql, wait_for
+from driver import assert_right, files_in, hone, output_of, random, save_classifier, sql, wait_for
 from farms import NO_COMPILING, Farm, worker_with
 
 
@@ -26,7 +26,7 @@ def test_a_builder_compiles_the_search_and_the_server_what_ships(start):
     assert builder.wait(60) == 0
 
 
-@pytest.mark.parametrize("flaw", ["garbage", "truncated", "repeating", "padded", "empty", "dying"])
+@pytest.mark.parametrize("flaw", ["garbage", "truncated", "repeating", "padded", "huge", "empty", "dying"])
 def test_a_builders_rubbish_fails_no_trial(farm, flaw):
     farm.add_agent("box")
     builder = farm.add_builder("node", "--cores", 4, *worker_with("--real", "--flaw", flaw))
@@ -106,3 +106,14 @@ def test_a_worker_reaches_only_its_own_model(start):
     worker_with("--try-port", farm.address.split(":")[1], *(f"--try-file={file}" for file in secrets))
     reach = hone("tune", save_classifier(), "--trials", 1, *farm.flags, status=2)
     assert reach == "it reaches: read:model.onnx"
+
+
+def test_every_thread_of_a_worker_is_confined(farm):
+    farm.simulate("box", "--order-time", "10m")
+    job = farm.submit(save_classifier())
+    wait_for(lambda: farm.device("box")["job"] == job)
+    workers = output_of("pgrep", "-P", farm.server.pid).split()
+    assert workers
+    for worker in workers:
+        threads = [status.read_text() for status in Path(f"/proc/{worker}/task").glob("*/status")]
+        assert all("Seccomp:\t2" in status for status in threads)

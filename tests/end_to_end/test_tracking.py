@@ -71,6 +71,9 @@ def test_a_dynamic_job_names_its_size_and_builds_again_from_its_id_alone(farm):
     assert "had other options" in refusal(
         "build", model, "--job", start, "--dim", "n=4", "-o", "x", *farm.flags
     )
+    assert "had other options" in refusal(
+        "build", model, "--job", start, "--precision", "fp32", "-o", "x", *farm.flags
+    )
 
 
 def test_a_stopped_agent_stays_listed_until_it_returns(farm):
@@ -86,9 +89,7 @@ def test_a_regression_fails_the_command_until_it_is_mended_or_accepted(start):
 
     def tune(size, slowness, *flags, status=0):
         agent = farm.simulate("box", "--pace", slowness)
-        result = hone(
-            "tune", save_classifier(size), "--trials", 1, *flags, *farm.flags, status=status
-        )
+        result = hone("tune", save_classifier(size), "--trials", 1, *flags, *farm.flags, status=status)
         agent.kill()
         wait_for(lambda: farm.device("box")["state"] == "offline")
         return result

@@ -87,6 +87,7 @@ worker::Reply answer(const Flags& flags, const worker::Request& request,
   std::string& object = *reply.mutable_object();
   static const std::string kFirstObject = object;
   if (flags.flaw == "starved") throw std::bad_alloc();
+  if (flags.flaw == "huge") object.resize(9 << 20);
   if (flags.flaw == "failing") throw failure("it is broken");
   if (flags.flaw == "dying") std::abort();
   if (flags.flaw == "empty") object.clear();
@@ -105,9 +106,9 @@ void add_simulated_worker(cli::Command& program) {
   command.add_flag("--real", "Generate code after all", flags->is_real);
   command.add({"--compile-time", "50ms", "What each candidate takes. All else is then compiled for real"},
               flags->compile_time);
-  command.add(
-      {"--flaw", "WORD", "foreign, starved, failing, dying, empty, garbage, truncated, repeating or padded"},
-      flags->flaw);
+  command.add({"--flaw", "WORD",
+               "foreign, starved, huge, failing, dying, empty, garbage, truncated, repeating or padded"},
+              flags->flaw);
   command.add({"--try-port", "N", "Refuse each model, with a list of what the sandbox lets through"},
               flags->port, 1);
   command.add({"--try-file", "FILE", "For that list; may repeat"}, flags->files);

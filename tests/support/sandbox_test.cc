@@ -76,6 +76,8 @@ TEST_F(Sandbox, ThreadsStartButNoProcessIsStartedOrSignalled) {
     return child > 0;
   });
   expect_refused([test = getpid()] { return kill(test, 0) == 0; });
+  expect_refused(
+      [test = getpid(), this] { return fcntl(open(inside.c_str(), O_RDONLY), F_SETOWN, test) == 0; });
   expect_inside([] { return execl("/bin/false", "false", nullptr) != 0; });
 }
 
@@ -116,6 +118,8 @@ TEST_F(CompilersSandbox, ThereIsNoNetworkAndNoOtherProcess) {
     for (const int family : {AF_INET, AF_UNIX})
       expect_refused([&] { return socket(family, SOCK_STREAM, 0) >= 0; });
     expect_refused([test = getpid()] { return kill(test, 0) == 0; });
+    expect_refused(
+        [test = getpid(), this] { return fcntl(open(inside.c_str(), O_RDONLY), F_SETOWN, test) == 0; });
   }
 }
 

@@ -99,7 +99,7 @@ TEST(Tuner, StartsFromTheDefaultAndConvergesOnTheBest) {
 }
 
 // Its drafts are what `forge` says. Code that starts with "!" crashes, and code that starts with "?" is
-// refused.
+// refused. One that ends a line spoils the first result.
 struct MachineWithDrafts : Machine {
   std::function<std::string(const Schedule&)> forge = [](const Schedule& schedule) {
     return to_json(schedule);
@@ -125,6 +125,7 @@ struct MachineWithDrafts : Machine {
                                       ? Verdict{TrialStatus::crashed, "it crashed"}
                                       : Machine::measure(task, {&object, 1}, effort).verdicts[0]);
     }
+    if (objects.back().ends_with('\n')) measured.verdicts[0] = {TrialStatus::wrong_result, "it is off"};
     return measured;
   }
   void record_winner(const TaskSummary& task, const Winner& winner) override {
@@ -155,6 +156,22 @@ TEST(Tuner, DraftsThatAreRubbishOrRepeatsCostNoTrialAndFailNone) {
     EXPECT_EQ(outcome.progress.failures, 0);
     EXPECT_EQ(outcome.plan.schedules.at("a").schedule, kBest);
   }
+}
+
+TEST(Tuner, ADraftThatCannotBeCompiledAgainNeitherWinsNorEndsTheJob) {
+  MachineWithDrafts machine;
+  const TaskSummary task = task_named("a", 1);
+  machine.code = [&](const Schedule& schedule) {
+    return schedule == task.default_schedule ? Built{to_json(schedule)}
+                                             : Built{.error = "no memory", .is_machines_fault = true};
+  };
+  EXPECT_EQ(machine.run({task}, {.trials = 100}).plan.schedules.at("a").schedule, task.default_schedule);
+}
+
+TEST(Tuner, ADraftThatHarmsItsNeighbourFailsNoTrial) {
+  MachineWithDrafts machine;
+  machine.forge = [](const Schedule& schedule) { return to_json(schedule) + "\n"; };
+  EXPECT_EQ(machine.run({task_named("a", 1)}, {.trials = 100}).progress.failures, 0);
 }
 
 TEST(Tuner, AWrongScheduleNeverWinsWithAnothersCode) {
