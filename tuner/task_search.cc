@@ -359,21 +359,34 @@ void TaskSearch::search(size_t count) {
 }
 
 bool TaskSearch::challenge(std::vector<Entrant> entrants) {
-  while (true) {
-    const std::optional<Entrant> holder = incumbent_;
-    const double before = holder ? holder->verdict.cost : kOut;
-    std::erase_if(entrants,
-                  [&](const Entrant& entrant) { return entrant.verdict.cost > kPromising * before; });
-    if (entrants.empty()) return true;
-    std::ranges::sort(entrants, {}, [](const Entrant& entrant) { return entrant.verdict.cost; });
-    entrants.resize(std::min(entrants.size(), kChallengers));
-    if (holder) entrants.insert(entrants.begin(), *holder);
-    if (!measure(entrants, Effort::run_off)) return false;
-    if (incumbent_ && (!holder || incumbent_->schedule != holder->schedule)) continue;
-    crown(entrants);
-    if (incumbent_ && incumbent_->verdict.cost < kProgress * before) fruitless_ = 0;
+  std::ranges::move(entrants, std::back_inserter(challengers_));
+  if (std::exchange(is_challenged_, true)) return true;
+  bool is_measured = true;
+  while (is_measured && !challengers_.empty()) is_measured = time_challengers();
+  challengers_.clear();
+  is_challenged_ = false;
+  return is_measured;
+}
+
+bool TaskSearch::time_challengers() {
+  std::vector<Entrant> entrants = std::exchange(challengers_, {});
+  const std::optional<Entrant> holder = incumbent_;
+  const double before = holder ? holder->verdict.cost : kOut;
+  std::erase_if(entrants, [&](const Entrant& entrant) {
+    return entrant.verdict.cost > kPromising * before || (holder && entrant.schedule == holder->schedule);
+  });
+  if (entrants.empty()) return true;
+  std::ranges::sort(entrants, {}, [](const Entrant& entrant) { return entrant.verdict.cost; });
+  entrants.resize(std::min(entrants.size(), kChallengers));
+  if (holder) entrants.insert(entrants.begin(), *holder);
+  if (!measure(entrants, Effort::run_off)) return false;
+  if (incumbent_ && (!holder || incumbent_->schedule != holder->schedule)) {
+    std::ranges::move(entrants, std::back_inserter(challengers_));
     return true;
   }
+  crown(entrants);
+  if (incumbent_ && incumbent_->verdict.cost < kProgress * before) fruitless_ = 0;
+  return true;
 }
 
 std::vector<Schedule> TaskSearch::finalists() const {

@@ -93,9 +93,11 @@ class TaskSearch {
   // Gives what the history must hear.
   Trial count_trial(const Entrant& entrant, std::optional<double> baseline_cost,
                     std::optional<double> relative_cost = {});
-  // Gives the promising ones a second timing, against whichever is the incumbent when that ends. False as
+  // Gives the promising ones a second timing against the incumbent. A task has one such timing at a time,
+  // since each would outdate the others, so a batch may leave its own to the one under way. False as
   // `measure` is.
   bool challenge(std::vector<Entrant> entrants);
+  bool time_challengers();
   // Makes the best of these the incumbent, if it is clearly better. The incumbent, if any, is the first.
   void crown(const std::vector<Entrant>& entrants);
   void enthrone(const Entrant& entrant);
@@ -120,8 +122,9 @@ class TaskSearch {
   std::set<Schedule> failed_;  // In this job.
   std::optional<Winner> winner_;
   std::optional<Entrant> incumbent_;
-  std::optional<Entrant> trusted_;  // The last incumbent that was no draft.
-  double confirm_at_ = 0;           // On the clock. Until then, a draft that is the incumbent stays one.
+  std::optional<Entrant> trusted_;    // The last incumbent that was no draft.
+  double confirm_at_ = 0;             // On the clock. Until then, a draft that is the incumbent stays one.
+  std::vector<Entrant> challengers_;  // That wait for a second timing.
   TaskProgress progress_;
   BatchPrice price_;
   int64_t unjudged_batches_ = 0;  // Under way, dropped or refused.
@@ -130,6 +133,7 @@ class TaskSearch {
   bool started_ = false;
   bool exhausted_ = false;
   bool has_rival_ = false;
+  bool is_challenged_ = false;
 };
 
 }  // namespace hone::tuner

@@ -90,9 +90,12 @@ class Writer : public OnnxEditor {
     const std::string zero_point =
         add_numbers(name + "_zero_point", DType::uint8, {}, {static_cast<double>(encoding.zero_point)});
     const auto [codes, peak] = encode_rows(node.input(0), encoding, zero_point, name);
-    const std::string sums = add_node(
-        "MatMulInteger", {codes, add_tensor(name + "_weights", transposed(weights.codes)), zero_point},
-        name + "_sums");
+    // It is optional, but without it ONNX Runtime aborts on AVX2 under `session.x64quantprecision`.
+    const std::string weights_zero = add_numbers(name + "_weights_zero_point", DType::int8, {}, {0});
+    const std::string sums =
+        add_node("MatMulInteger",
+                 {codes, add_tensor(name + "_weights", transposed(weights.codes)), zero_point, weights_zero},
+                 name + "_sums");
     std::string result = add_node("Cast", {sums}, name + "_floats");
     set_attribute("to", onnx::TensorProto::FLOAT);
     result = add_node("Mul", {result, peak}, name + "_rows");

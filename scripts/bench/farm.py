@@ -139,7 +139,8 @@ def start_farm(args: argparse.Namespace, agents: int, builders: int) -> Iterator
         places = ["--listen", "127.0.0.1:0", "--http", "127.0.0.1:0", "--db", "farm.db"]
         server = start("hone", "serve", *places, "--log-level", "error", *worker)
         assert server.stderr
-        farm = Farm(folder, *(server.stderr.readline().split()[-1] for _ in range(2)), server.pid)
+        address, metrics = (server.stderr.readline().split()[-1] for _ in range(2))
+        farm = Farm(folder, address, metrics, server.pid)
         for _ in range(builders):
             start("hone", "builder", "--server", farm.address, "--cores", args.builder_cores, *worker)
         if args.action is real:

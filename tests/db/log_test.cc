@@ -36,10 +36,10 @@ TEST_F(LogTest, TheViewsHaveTheirPromisedColumns) {
                   "detail", "cost", "baseline_cost", "unit", "hone_version", "measured_at"));
   EXPECT_THAT(log.query("SELECT * FROM best_schedules").columns,
               ElementsAre("task", "kind", "target", "device", "threads", "schedule", "cost", "unit"));
-  EXPECT_THAT(
-      log.query("SELECT * FROM job_log").columns,
-      ElementsAre("id", "model", "model_hash", "options", "device", "threads", "state", "error",
-                  "default_cost", "tuned_cost", "unit", "hone_version", "started_at", "output_error", "user", "label", "finished_at", "size"));
+  EXPECT_THAT(log.query("SELECT * FROM job_log").columns,
+              ElementsAre("id", "model", "model_hash", "options", "device", "threads", "state", "error",
+                          "default_cost", "tuned_cost", "unit", "hone_version", "started_at", "output_error",
+                          "user", "label", "finished_at", "size"));
   EXPECT_THAT(log.query("SELECT * FROM job_kernels").columns,
               ElementsAre("job", "task", "nodes", "shape", "layout", "count", "schedule", "source", "cost"));
 }

@@ -1,7 +1,7 @@
 """usage: chaos.py SEED FAULTS
 
-Runs jobs on a TLS farm while its machines are killed, frozen and cut off. Each machine is a network namespace,
-so this must start inside namespaces of its own, as test_farm_chaos.py starts it.
+Runs jobs on a TLS farm while its machines are killed, frozen and cut off. Each machine is a network
+namespace, so this must start inside namespaces of its own, as test_farm_chaos.py starts it.
 """
 
 import collections

@@ -183,7 +183,7 @@ def test_an_idle_agent_leaves_but_not_during_a_job(farm, start):
     agent = start("hone-agent", *farm.flags, "--exit-when-idle", "1s")
     assert agent.wait(120) == 0
     assert farm.job(job)["state"] == "done"
-    assert hone("devices", *farm.flags) == []
+    assert [device["state"] for device in hone("devices", *farm.flags)] == ["offline"]
     farm.server.kill()
     assert start("hone-agent", *farm.flags, "--exit-when-idle", "100ms").wait(60) == 1
 

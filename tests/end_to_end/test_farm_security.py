@@ -100,7 +100,7 @@ def test_revoking_a_token_ends_its_open_calls(farm, start):
     for name, process in [("screen", watcher), ("box", agent)]:
         hone("token", "revoke", name, "--db", "farm.db")
         assert f"the token of {name} is revoked" in refused_start(process)
-    assert hone("devices", *farm.flags) == []
+    assert farm.device("box")["state"] == "offline"
 
 
 def test_metrics_need_tls_and_a_token(farm):

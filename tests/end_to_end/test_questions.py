@@ -175,7 +175,7 @@ def test_a_long_answer_is_one_json_value():
         ("best --model bret.onnx", "did you mean bert.onnx?"),
         ("trials --kind matmull", "did you mean matmul?"),
         ("trials --status crash", "did you mean crashed?"),
-        ("trials --job it's", "no job 'it's'"),
+        ("trials --job it's", "no job it's"),
         ("trials --since yesterday", "--since takes a date"),
         ("trials --until 2026-13-01", "--until takes a date"),
         ('best --knob a"b', "no knob's name"),

@@ -71,7 +71,7 @@ def test_a_dynamic_job_names_its_size_and_builds_again_from_its_id_alone(farm):
     assert "had other options" in refusal(
         "build", model, "--job", start, "--dim", "n=4", "-o", "x", *farm.flags
     )
-    assert "had other options" in refusal(
+    assert "does not fix n" in refusal(
         "build", model, "--job", start, "--precision", "fp32", "-o", "x", *farm.flags
     )
 
