@@ -34,8 +34,7 @@ std::optional<Regression> regression_of(const Query& query, const std::string& j
   for (const Row& r : query(kSeries + literal(job) + " ORDER BY j.ended_at, j.rowid").rows) {
     const Result result{text(r[0]), number(r[1]).value_or(0), number(r[2]).value_or(0), number(r[3]),
                         text(r[4])};
-    const Regression found =
-        baseline ? compare(*baseline, result) : Regression{.limit = result.limit.value_or(0)};
+    Regression found = baseline ? compare(*baseline, result) : Regression{.limit = result.limit.value_or(0)};
     if (result.job == job) return found;
     if (!result.limit || !found.is_excessive()) baseline = result;
   }
