@@ -124,5 +124,5 @@ def image(
 def file_ends(folder: Path) -> list[Inputs]:
     """Magika reads the first and the last kilobyte of a file."""
     del folder
-    files = ((ROOT / name).read_bytes() for name in ("README.md", "scripts/setup", "runtime/pool.c"))
+    files = ((ROOT / name).read_bytes() for name in ("README.md", "scripts/test", "runtime/pool.c"))
     return [{"bytes": np.array([list(data[:1024] + data[-1024:])], np.int32)} for data in files]
