@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 #include <numeric>
 #include <unordered_map>
 
@@ -48,8 +49,14 @@ std::string constant_text(const Expr& value) {
   const DType dtype = value->type.dtype;
   if (dtype == DType::boolean) return value.is(0) ? "false" : "true";
   if (!is_float(dtype)) return std::to_string(value->integer);
-  const std::string text = dtype == DType::float32 ? fmt::format("{}", static_cast<float>(value->real))
-                                                   : fmt::format("{}", value->real);
+  // This text goes into tasks' keys, and versions of fmt differ in which floats get an exponent, but not in
+  // which doubles do.
+  double real = value->real;
+  if (dtype == DType::float32) {
+    const std::string digits = fmt::format("{}", static_cast<float>(real));
+    std::from_chars(digits.data(), digits.data() + digits.size(), real);
+  }
+  const std::string text = fmt::format("{}", real);
   return text.find_first_of(".en") == std::string::npos ? text + ".0" : text;
 }
 
