@@ -76,7 +76,8 @@ ChosenPlan build_on_server(const Flags& flags, const std::string& name, const Ou
 }
 
 void build(Flags& flags) {
-  if (!flags.job.empty()) {
+  // With several processors, --job is refused further on.
+  if (!flags.job.empty() && flags.model.variants().size() == 1) {
     flags.job = flags.log.job_id(flags.job);
     const std::string own = take_flags_of_job(flags.model, flags.log, flags.job);
     if (flags.name.empty()) flags.name = own;
