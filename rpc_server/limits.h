@@ -7,6 +7,9 @@ namespace hone {
 
 inline constexpr int64_t kHighestPriority = 100;  // And its negative is the lowest.
 
+// Of any time that a caller asks for: a year.
+inline constexpr double kLongestSeconds = 365 * 24 * 3600;
+
 struct Limits {
   int64_t upload_bytes = int64_t{16} << 30;  // For all of one model's files.
   int64_t store_bytes = int64_t{100} << 30;  // For all models and libraries.

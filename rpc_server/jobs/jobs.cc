@@ -17,10 +17,9 @@ namespace {
 using namespace std::chrono_literals;
 
 void check_request(const v1::JobRequest& request) {
-  constexpr double kYear = 365 * 24 * 3600;
   constexpr size_t kLongestLabel = 200;
   for (const double seconds : {request.seconds(), request.wait_seconds()}) {
-    if (std::isnan(seconds) || seconds < 0 || seconds > kYear)
+    if (std::isnan(seconds) || seconds < 0 || seconds > kLongestSeconds)
       throw bad_input("a job's times must be from 0 to a year");
   }
   if (request.trials() < 0) throw bad_input("a job's trials cannot be negative");

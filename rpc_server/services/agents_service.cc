@@ -44,7 +44,6 @@ class StreamLink : public AgentLink {
 
 db::Device device_of(const v1::Hello& hello) {
   constexpr size_t kLongestHello = 8192;
-  constexpr double kYear = 365 * 24 * 3600;
   if (hello.protocol() != kAgentProtocol) {
     throw bad_input("the agent is hone " + hello.hone_version() + " (protocol " +
                     std::to_string(hello.protocol()) + ") and the server is hone " + version() +
@@ -57,7 +56,7 @@ db::Device device_of(const v1::Hello& hello) {
     throw bad_input(std::string("an agent's name and key must each be ") + kPlainWord);
   if (device.cores() < 1 || device.cores() > kMaxThreads ||
       device.target() != parse_target(device.target()).name || hello.ByteSizeLong() > kLongestHello ||
-      hello.idle_seconds() > kYear)
+      hello.idle_seconds() > kLongestSeconds)
     throw bad_input("the agent's description of its device is impossible");
   db::Device record = record_of(device);
   if (record.unit.empty()) record.unit = db::Device().unit;

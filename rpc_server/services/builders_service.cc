@@ -42,11 +42,10 @@ class BuildersService : public v1::Builders::Service {
  private:
   void check(const v1::BuilderHello& hello) {
     constexpr size_t kLongestHello = 1024;
-    constexpr double kYear = 365 * 24 * 3600;
     if (!is_plain_word(hello.name())) throw bad_input(std::string("a builder's name must be ") + kPlainWord);
     if (hello.cores() < 1 || hello.cores() > kMaxThreads || hello.instance().empty() ||
         hello.ByteSizeLong() > kLongestHello || std::isnan(hello.idle_seconds()) ||
-        hello.idle_seconds() > kYear)
+        hello.idle_seconds() > kLongestSeconds)
       throw bad_input("the description of builder " + hello.name() + " is impossible");
     if (hello.hone_version() != version())
       throw bad_input("builder " + hello.name() + " is hone " + hello.hone_version() +
