@@ -7,6 +7,7 @@ hone_library(db
     import.cc
     import_rights.cc
     jobs.cc
+    line_reading.cc
     lines.cc
     location.cc
     log.cc

@@ -1,19 +1,11 @@
 #include "tuner/task_search.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
-#include <limits>
 #include <utility>
-
-#include "support/error.h"
-#include "support/hash.h"
 
 namespace hone::tuner {
 namespace {
-
-// The cost of a schedule that is not worth another look: it failed, or it is another's code.
-constexpr double kOut = std::numeric_limits<double>::infinity();
 
 // As fractions of the incumbent's cost: what earns a second timing, what wins it, what counts as progress,
 // and what earns a place in the last run-off.
@@ -31,9 +23,6 @@ constexpr int64_t kBatchesToConverge = 4;
 
 // Above this many batches in flight, reuse one ranking: re-ranking for each would leave devices idle.
 constexpr int64_t kCrowd = 4;
-
-// On a large farm, a task's incumbent changes faster than one machine could compile each.
-constexpr double kSecondsBetweenConfirmations = 10;
 
 double median_of(const std::multiset<double>& values) {
   return *std::next(values.begin(), std::ssize(values) / 2);
@@ -69,80 +58,6 @@ TaskSearch::TaskSearch(const TaskSummary& task, const World& world, uint64_t see
   exhausted_ = task_.space.size() == 1;
 }
 
-std::vector<TaskSearch::Entrant> TaskSearch::build(const std::vector<Schedule>& schedules,
-                                                   bool takes_drafts) {
-  // From here on, no other batch proposes them.
-  std::vector<Entrant> wanted;
-  wanted.reserve(schedules.size());
-  for (const Schedule& schedule : schedules)
-    wanted.push_back({.schedule = schedule, .is_new = costs_.try_emplace(schedule, kOut).second});
-  const double before = world_.options.clock();
-  std::vector<Entrant> entrants = compile(std::move(wanted), takes_drafts);
-  price_.hear_build(world_.options.clock() - before, std::ssize(schedules));
-  return entrants;
-}
-
-std::vector<TaskSearch::Entrant> TaskSearch::compile(std::vector<Entrant> wanted, bool takes_drafts) {
-  std::vector<Schedule> schedules(wanted.size());
-  std::ranges::transform(wanted, schedules.begin(), &Entrant::schedule);
-  std::vector<Built> built;
-  world_.lanes.aside([&] {
-    built = takes_drafts ? world_.builder.draft(task_, schedules) : world_.builder.build(task_, schedules);
-  });
-  std::vector<Entrant> entrants;
-  std::vector<Entrant> repeats;
-  for (size_t i = 0; i < wanted.size(); ++i) {
-    Entrant& entrant = wanted[i];
-    entrant.object = std::move(built[i].object);
-    entrant.is_draft = built[i].is_draft;
-    const std::string draft_hash = std::exchange(entrant.code_hash, {});
-    if (built[i].is_machines_fault) {
-      // The search can do without any candidate but the default and its winner.
-      if (!started_ || (trusted_ && trusted_->schedule == entrant.schedule))
-        throw failure("cannot build " + task_.key + ": " + built[i].error);
-      ++failures_;
-      ++unjudged_batches_;
-      continue;
-    }
-    if (!built[i].error.empty()) {
-      entrant.verdict = {TrialStatus::build_failed, built[i].error};
-      world_.history.record_trials(task_, std::array{count_trial(entrant, {})});
-      continue;
-    }
-    if (entrant.object.empty()) continue;  // It is over the device's limits.
-    const std::string hash = sha256(entrant.object);
-    if (known_code_.insert(hash).second || hash == draft_hash || !entrant.is_new || !started_) {
-      entrant.code_hash = hash;
-      entrants.push_back(std::move(entrant));
-    } else if (entrant.is_draft) {
-      repeats.push_back(std::move(entrant));
-    }
-  }
-  if (!repeats.empty()) std::ranges::move(compile(std::move(repeats), false), std::back_inserter(entrants));
-  return entrants;
-}
-
-bool TaskSearch::confirm(std::vector<Entrant>& entrants) {
-  std::vector<Entrant> drafts;
-  std::ranges::copy_if(entrants, std::back_inserter(drafts), &Entrant::is_draft);
-  const std::vector<Entrant> own = compile(drafts, false);
-  bool is_same = true;
-  for (const Entrant& draft : drafts) {
-    const auto place = std::ranges::find(entrants, draft.schedule, &Entrant::schedule);
-    const auto found = std::ranges::find(own, draft.schedule, &Entrant::schedule);
-    if (found == own.end() || found->object != draft.object) {
-      is_same = false;
-      known_code_.erase(draft.code_hash);
-    }
-    if (found == own.end()) {
-      entrants.erase(place);
-    } else {
-      *place = *found;
-    }
-  }
-  return is_same;
-}
-
 Trial TaskSearch::count_trial(const Entrant& entrant, std::optional<double> baseline_cost,
                               std::optional<double> relative_cost) {
   Trial trial{entrant.schedule, entrant.code_hash, entrant.verdict,
@@ -157,26 +72,6 @@ Trial TaskSearch::count_trial(const Entrant& entrant, std::optional<double> base
   if (trusted_ && trusted_->schedule == entrant.schedule) trusted_.reset();
   if (winner_ && winner_->schedule == entrant.schedule) dethrone();
   return trial;
-}
-
-Measured TaskSearch::measure_truly(std::vector<Entrant>& entrants, Effort effort) {
-  while (!entrants.empty()) {
-    std::vector<std::string> objects(entrants.size());
-    std::ranges::transform(entrants, objects.begin(), &Entrant::object);
-    Measured measured;
-    const bool has_drafts = std::ranges::any_of(entrants, &Entrant::is_draft);
-    world_.lanes.aside([&] {
-      measured = has_drafts ? world_.measurer.measure_drafts(task_, objects, effort)
-                            : world_.measurer.measure(task_, objects, effort);
-    });
-    const bool is_refused = !measured.refusal.empty();
-    const bool has_failure = std::ranges::any_of(
-        measured.verdicts, [](const Verdict& verdict) { return verdict.status != TrialStatus::ok; });
-    if (!has_drafts || !(is_refused || has_failure)) return measured;
-    // They run in one process, so any draft may have caused any failure.
-    if (confirm(entrants) && !is_refused) return measured;
-  }
-  return {};
 }
 
 bool TaskSearch::measure(std::vector<Entrant>& entrants, Effort effort) {
@@ -253,32 +148,6 @@ void TaskSearch::enthrone(const Entrant& entrant) {
     progress_.least_cost = static_cast<double>(task_.least_flop) / median_of(peaks_) * pace();
   progress_.gflops = static_cast<double>(task_.flop) / winner_->cost;
   if (is_searched() && !has_draft_winner()) world_.history.record_winner(task_, *winner_);
-}
-
-void TaskSearch::confirm_winner() {
-  confirm_at_ = world_.options.clock() + kSecondsBetweenConfirmations;
-  if (!incumbent_ || !incumbent_->is_draft) return;
-  const Schedule schedule = incumbent_->schedule;
-  std::vector<Entrant> own{*incumbent_};
-  const bool is_same = confirm(own);
-  const bool still_holds = incumbent_ && incumbent_->schedule == schedule;
-  if (is_same) {
-    trusted_ = own[0];
-    if (still_holds) return enthrone(Entrant(*incumbent_));
-    // It has been overtaken, but it is the best that a job which is killed now can leave.
-    if (has_draft_winner()) world_.history.record_winner(task_, {schedule, own[0].verdict.cost * pace()});
-    return;
-  }
-  costs_[schedule] = kOut;
-  if (!still_holds) return;
-  if (trusted_) {
-    enthrone(Entrant(*trusted_));
-  } else {
-    dethrone();
-  }
-  // Its cost was that of other code, so it is timed again whatever that was.
-  if (incumbent_) own.insert(own.begin(), *incumbent_);
-  if (measure(own, Effort::run_off)) challenge(std::move(own));
 }
 
 void TaskSearch::dethrone() {

@@ -8,6 +8,7 @@
 // has given the same code. If that gives other code, the last trusted incumbent returns, and is challenged.
 #pragma once
 
+#include <limits>
 #include <map>
 #include <optional>
 #include <set>
@@ -67,6 +68,9 @@ class TaskSearch {
   const std::optional<Winner>& winner() const { return winner_; }
 
  private:
+  // The cost of a schedule that is not worth another look: it failed, or it is another's code.
+  static constexpr double kOut = std::numeric_limits<double>::infinity();
+
   struct Entrant {
     Schedule schedule;
     std::string object;

@@ -92,6 +92,17 @@ def test_another_job_on_another_key_of_one_target_compiles_nothing_twice(start):
     assert farm.candidates("server") == compiled
 
 
+def test_what_another_users_job_compiled_is_only_a_draft(start):
+    farm = Farm(start, *NO_COMPILING, tls=True)
+    for key in ("first", "second"):
+        farm.simulate(key, "--key", key)
+    model = save_classifier()
+    hone("tune", model, "--trials", 5, "--device", "first", *farm.flags)
+    compiled = farm.candidates("server")
+    hone("tune", model, "--trials", 5, "--device", "second", *farm.flags_of("bob", "user"))
+    assert farm.candidates("server") == 2 * compiled
+
+
 def test_a_worker_reaches_only_its_own_model(start):
     farm = Farm(start, *worker_with(), tls=True)
     farm.simulate("box")

@@ -157,6 +157,17 @@ def test_a_local_job_takes_the_first_gpu(gpu):
     assert hone("bench", "out", "--profile", "--time", "0.1s")["median"] > 0
 
 
+def test_a_ptxas_that_is_a_script_fails_no_trial(gpu, monkeypatch):
+    script = Path("tools/ptxas").absolute()
+    script.parent.mkdir()
+    script.write_text(f'#!/bin/sh\nexec {PTXAS} "$@"\n')
+    script.chmod(0o755)
+    monkeypatch.setenv("PATH", str(script.parent), prepend=":")
+    model = save_model("(float[4, 64] x) => (float[4, 64] y) { y = Softmax(x) }")
+    assert hone("tune", model, "--target", "cuda-sm80", "--trials", "6")["trials"] == 6
+    assert sql("SELECT DISTINCT status FROM trial_log") == [("ok",)]
+
+
 def test_a_lone_matmul_tunes_long_enough_to_teach_the_cost_model(gpu):
     model = save_model("(float[17, 32] x) => (float[17, 8] y) { y = MatMul(x, w) }", {"w": random(32, 8)})
     assert hone("tune", model, "--target", "cuda-sm80", "--trials", "25", "-o", "out")["trials"] > 10

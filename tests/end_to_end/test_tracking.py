@@ -1,5 +1,7 @@
 """What a team uses to keep track of its jobs and devices, and to catch a regression."""
 
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -107,3 +109,14 @@ def test_a_regression_fails_the_command_until_it_is_mended_or_accepted(start):
     hone("jobs", "watch", listed(*farm.flags)[-1], *farm.flags, status=1)
     accepted = tune(20, 3.15)
     assert tune(22, 3.15, *limit)["baseline_job"] == accepted["job"]
+
+
+def test_a_job_for_another_target_is_no_baseline(start):
+    farm = Farm(start, *NO_COMPILING)
+    farm.simulate("box")
+    command = ["tune", save_classifier(), "--trials", 1, "--max-regression", "10%", *farm.flags]
+    first = hone(*command)["job"]
+    other = hone(*command)["job"]
+    with closing(sqlite3.connect("farm.db", timeout=60)) as log, log:
+        log.execute("UPDATE jobs SET target = 'x86-64-v4' WHERE id = ?", [other])
+    assert hone(*command)["baseline_job"] == first

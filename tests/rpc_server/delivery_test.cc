@@ -186,6 +186,16 @@ TEST_F(Delivery, EachKindOfBadAnswerHarmsNothingAndEndsInQuarantine) {
   }
 }
 
+TEST_F(Delivery, AnImpossibleTimingOfADraftIsNotHeldAgainstTheDevice) {
+  connect("box", behaves).pace = 0.01;
+  DevicePool::Claim claim(pool, {.key = "key", .patience_seconds = 0.2});
+  Order order = order_of({"code"});
+  order.least_flop = 1000;
+  order.has_drafts = true;
+  for (int i = 0; i < 6; ++i) EXPECT_EQ(deliver(claim, order, {}).refusal, "a draft is in doubt");
+  EXPECT_EQ(status_of("box").state(), "idle");
+}
+
 TEST_F(Delivery, AFailureThatTwoDevicesSeeStands) {
   const Conduct fails = [](auto& /*order*/, auto& answer) {
     return answer.mutable_verdicts(0)->set_status("crashed"), true;
