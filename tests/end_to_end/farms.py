@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import ssl
 import subprocess
 import urllib.request
 from pathlib import Path
@@ -108,6 +109,10 @@ class Farm:
     def job(self, job):
         return next(found for found in hone("jobs", "list", *self.flags) if found["id"] == job)
 
-    def metrics(self, opener=urllib.request.urlopen):
-        lines = opener(self.metrics_url).read().decode().splitlines()
+    def metrics(self, user="ada"):
+        request = urllib.request.Request(self.metrics_url)
+        if self.tls and user:
+            request.add_header("Authorization", f"Bearer {Path(user + '.token').read_text()}")
+        context = ssl.create_default_context(cafile="certs/ca.pem") if self.tls else None
+        lines = urllib.request.urlopen(request, context=context).read().decode().splitlines()
         return {line.split()[0]: float(line.split()[1]) for line in lines if not line.startswith("#")}

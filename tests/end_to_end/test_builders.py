@@ -100,7 +100,7 @@ def test_what_another_users_job_compiled_is_only_a_draft(start):
     hone("tune", model, "--trials", 5, "--device", "first", *farm.flags)
     compiled = farm.candidates("server")
     hone("tune", model, "--trials", 5, "--device", "second", *farm.flags_of("bob", "user"))
-    assert farm.candidates("server") == 2 * compiled
+    assert farm.candidates("server") == 2 * compiled > 0
 
 
 def test_a_worker_reaches_only_its_own_model(start):

@@ -1,6 +1,5 @@
 """TLS, tokens and the runner's sandbox, through the programs. gate_test.cc goes through every call."""
 
-import ssl
 import subprocess
 import urllib.error
 import urllib.request
@@ -104,20 +103,13 @@ def test_revoking_a_token_ends_its_open_calls(farm, start):
 
 
 def test_metrics_need_tls_and_a_token(farm):
-    def opener(name):
-        headers = {"Authorization": f"Bearer {Path(name + '.token').read_text()}"} if name else {}
-        context = ssl.create_default_context(cafile="certs/ca.pem")
-        return lambda url: urllib.request.urlopen(
-            urllib.request.Request(url, headers=headers), context=context
-        )
-
     farm.flags_of("screen", "read-only")
     farm.flags_of("box", "agent")
-    assert farm.metrics(opener("screen"))['hone_jobs{state="queued"}'] == 0
+    assert farm.metrics("screen")['hone_jobs{state="queued"}'] == 0
     hone("token", "revoke", "screen", "--db", "farm.db")
     for name, code in [("", "401"), ("screen", "401"), ("box", "403")]:
         with pytest.raises(urllib.error.HTTPError, match=code):
-            farm.metrics(opener(name))
+            farm.metrics(name)
 
 
 def runner_of(agent, farm):

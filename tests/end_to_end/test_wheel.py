@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -57,6 +58,9 @@ def unpack_python(root):
 @needs_namespaces(*NAMESPACES)
 def test_it_tunes_and_runs_minilm_with_no_llvm_grpc_or_compiler(wheel):
     assert wheel.stat().st_size < 100e6
+    licences = [name for name in zipfile.ZipFile(wheel).namelist() if ".dist-info/licenses/" in name]
+    for bundled in ("llvm", "grpc", "xgboost", "seccomp"):
+        assert [name for name in licences if bundled in name]
     root = Path("root").absolute()
     unpack_python(root)
     assert not [file for name in ("*LLVM*", "*grpc*", "cc", "clang*", "ld") for file in root.rglob(name)]
