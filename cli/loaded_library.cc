@@ -83,6 +83,10 @@ LoadedLibrary::LoadedLibrary(const fs::path& place, int threads, bool emulate) {
   manifest_ = parse_manifest(manifest);
   if (emulator_ && parse_target(manifest_.target).is_hexagon() != probe_->has(PROBE_IS_HEXAGON))
     throw bad_input(skeleton.string() + " is missing, and has the library's kernels");
+  if (emulator_ && parse_target(manifest_.target).is_gpu())
+    throw bad_input(file.string() + " is for " + manifest_.target +
+                    " in an Arm64 machine, and --emulate cannot be both at once; a CUDA target for x86-64 "
+                    "has the same kernels");
   emulates_gpu_ = emulate && !emulator_;
   if (emulates_gpu_ && !parse_target(manifest_.target).is_gpu())
     throw bad_input(file.string() + " is for x86-64, and --emulate is for Arm64, Hexagon and CUDA");

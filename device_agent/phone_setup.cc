@@ -29,8 +29,10 @@ const std::string& phones_folder() {
 
 std::vector<std::string> probe_command(const Adb& adb, const std::string& cores) {
   const std::string& folder = phones_folder();
-  const std::string paths = "ADSP_LIBRARY_PATH='" + folder +
-                            ";/vendor/lib/rfsa/adsp;/vendor/dsp/cdsp;/dsp' LD_LIBRARY_PATH=/vendor/lib64 ";
+  // Programs in /data/local/tmp already find the vendor's libraries, after the system's. LD_LIBRARY_PATH
+  // would
+  // put the vendor's copies of the system's own first.
+  const std::string paths = "ADSP_LIBRARY_PATH='" + folder + ";/vendor/lib/rfsa/adsp;/vendor/dsp/cdsp;/dsp' ";
   return adb.stream((cores == "dsp" ? "export " + paths + "&& " : "") + "exec " + folder + "/hone-probe " +
                     folder + " " + cores);
 }
@@ -93,11 +95,10 @@ PhoneSetup set_up_phone(const Adb& adb, const DeviceOptions& options) {
   PhoneSetup setup{
       {}, probe_command(adb, cores), sha256(number.empty() ? adb.serial() : number).substr(0, 16)};
   const uint64_t features = ask_features(setup.probe);
-  // For a DSP, `features` is its version, or 0 if it does not say.
-  const Target own = !is_dsp
-                         ? parse_target("aarch64-android" + arm64_features(static_cast<int64_t>(features)))
-                     : features == 0 ? *wanted
-                                     : newest_hexagon_for(static_cast<int>(features));
+  const auto units = static_cast<int>(features >> PROBE_UNITS_SHIFT);
+  const Target own = is_dsp
+                         ? newest_hexagon_for(static_cast<int>(features % (1U << PROBE_UNITS_SHIFT)))
+                         : parse_target("aarch64-android" + arm64_features(static_cast<int64_t>(features)));
   const Target target = wanted.value_or(own);
   if (!runs_on(target, own))
     throw bad_input("the phone " + adb.serial() + " is " + own.name + ", and cannot run " + target.name);
@@ -107,7 +108,9 @@ PhoneSetup set_up_phone(const Adb& adb, const DeviceOptions& options) {
   device.set_key(device_key(options, chip + "-" + unit, target, own));
   device.set_target(target.name);
   device.set_hardware(chip + (is_dsp ? ", compute DSP" : ", " + unit + " cores"));
-  device.set_cores(is_dsp ? kThreadsOfAPhone : static_cast<int>(std::ranges::count(cores, '1')));
+  device.set_cores(!is_dsp     ? static_cast<int>(std::ranges::count(cores, '1'))
+                   : units > 0 ? units
+                               : kThreadsOfAPhone);
   device.set_unit("ns");
   if (is_dsp) device.set_accelerator(own.name);
   return setup;

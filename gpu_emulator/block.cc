@@ -1,4 +1,5 @@
-// Runs a launch's blocks one by one, and each block's warps in turn from barrier to barrier.
+// Runs a launch's blocks one by one, and each block's warps in turn from barrier to barrier. A GPU promises
+// no order of blocks, so the odd ones go first.
 //
 // Lanes that branch apart become strands. The strand that is furthest behind runs, and strands that meet
 // join.
@@ -90,7 +91,8 @@ void run(const Launch& launch, GlobalMemory& memory, Counts& counts) {
     for (const auto& [slot, bits] : entry.constants) warp[slot].fill(bits);
     for (size_t i = 0; i < entry.parameters.size(); ++i) warp[entry.parameters[i]].fill(launch.parameters[i]);
   }
-  for (int64_t block = 0; block < launch.blocks; ++block) {
+  for (int64_t turn = 0; turn < launch.blocks; ++turn) {
+    const int64_t block = turn < launch.blocks / 2 ? 2 * turn + 1 : 2 * (turn - launch.blocks / 2);
     shared.reset(launch.shared_bytes);
     for (Warp& warp : warps) {
       warp[kBlock].fill(block);

@@ -13,6 +13,7 @@ bool is_digit(char letter) { return std::isdigit(static_cast<unsigned char>(lett
 
 std::optional<Format> format_named(const std::string& word) {
   if (word == "pred") return Format{'b', 1};
+  if (word == "bf16") return Format{'h', 16};
   if (word == "tf32") return Format{'t', 32};
   if (word.size() < 2 || std::string_view("bsuf").find(word[0]) == std::string_view::npos ||
       !is_digit(word[1]))

@@ -8,7 +8,7 @@
 
 namespace hone::ptx {
 
-// "s32", "f16x2", "pred"...
+// "s32", "f16x2", "pred"... The kinds of tf32 and bf16, which only mma reads, are t and h.
 struct Format {
   char kind = 'b';
   int bits = 32;

@@ -1,7 +1,6 @@
 #include "gpu_emulator/driver.h"
 
 #include <cstring>
-#include <optional>
 #include <utility>
 
 #include "support/error.h"
@@ -14,7 +13,7 @@ using Graph = std::vector<Launch>;
 struct Gpu {
   GlobalMemory memory;
   Counts counts;
-  std::optional<Graph> capture;
+
   std::string fault;
 };
 
@@ -38,8 +37,15 @@ int attempt(int code_of_failure, const Work& work) {
 }
 
 int submit(const Launch& launch) {
-  if (gpu().capture) return attempt(0, [&] { gpu().capture->push_back(launch); });
   return attempt(HONE_CUDA_ERROR_LAUNCH_FAILED, [&] { run(launch, gpu().memory, gpu().counts); });
+}
+
+Launch launch_of(void* function, unsigned blocks, unsigned threads, unsigned shared_bytes,
+                 void** parameters) {
+  Launch launch{static_cast<Entry*>(function), blocks, threads, shared_bytes};
+  for (const void* parameter : std::span(parameters, parameter_count(*launch.entry)))
+    launch.parameters.push_back(*static_cast<const uint64_t*>(parameter));
+  return launch;
 }
 
 template <typename Value>
@@ -71,6 +77,12 @@ void add_memory_calls(HoneCuda& cuda) {
     return attempt(kInvalid, [&] { *address = gpu().memory.allocate(bytes); });
   };
   cuda.deallocate = [](uint64_t address) { return gpu().memory.release(address) ? 0 : kInvalid; };
+  cuda.allocate_pinned = [](void** memory, size_t bytes) {
+    return attempt(kInvalid, [&] { *memory = new std::byte[bytes]; });
+  };
+  cuda.deallocate_pinned = [](void* memory) {
+    return attempt(0, [&] { delete[] static_cast<std::byte*>(memory); });
+  };
   cuda.upload = [](uint64_t to, const void* from, size_t bytes, void*) {
     return attempt(kInvalid, [&] { std::memcpy(gpu().memory.at(to, bytes), from, bytes); });
   };
@@ -83,7 +95,9 @@ void add_memory_calls(HoneCuda& cuda) {
 }
 
 void add_code_calls(HoneCuda& cuda) {
-  cuda.load_module = [](void** module, const void* text) {
+  cuda.load_module = [](void** module, const void* text) -> int {
+    if (std::string_view(static_cast<const char*>(text)).starts_with("\177ELF"))
+      return HONE_CUDA_ERROR_NO_BINARY_FOR_GPU;
     return attempt(HONE_CUDA_ERROR_INVALID_PTX,
                    [&] { *module = new Module(static_cast<const char*>(text), gpu().memory); });
   };
@@ -93,19 +107,17 @@ void add_code_calls(HoneCuda& cuda) {
     return *function != nullptr ? HONE_CUDA_SUCCESS : HONE_CUDA_ERROR_NOT_FOUND;
   };
   cuda.launch = [](void* function, unsigned blocks, unsigned, unsigned, unsigned threads, unsigned, unsigned,
-                   unsigned shared_bytes, void*, void** parameters, void**) {
-    Launch launch{static_cast<Entry*>(function), blocks, threads, shared_bytes};
-    for (const void* parameter : std::span(parameters, parameter_count(*launch.entry)))
-      launch.parameters.push_back(*static_cast<const uint64_t*>(parameter));
-    return submit(launch);
-  };
+                   unsigned shared_bytes, void*, void** parameters,
+                   void**) { return submit(launch_of(function, blocks, threads, shared_bytes, parameters)); };
 }
 
 void add_graph_calls(HoneCuda& cuda) {
-  cuda.begin_capture = [](void*, int) { return give(&gpu().capture, Graph()); };
-  cuda.is_capturing = [](void*, int* status) { return give(status, gpu().capture ? 1 : 0); };
-  cuda.end_capture = [](void*, void** graph) {
-    return give(graph, new Graph(*std::exchange(gpu().capture, {})));
+  cuda.create_graph = [](void** graph, unsigned) { return give(graph, new Graph()); };
+  cuda.add_kernel_node = [](void** node, void* graph, void* const*, size_t, const void* description) {
+    const auto& it = *static_cast<const HoneKernelNode*>(description);
+    static_cast<Graph*>(graph)->push_back(
+        launch_of(it.function, it.blocks[0], it.threads[0], it.shared_bytes, it.parameters));
+    return give(node, graph);
   };
   cuda.instantiate = [](void** replay, void* graph, unsigned long long) {
     return give(replay, new Graph(*static_cast<Graph*>(graph)));

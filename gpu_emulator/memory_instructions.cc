@@ -1,4 +1,4 @@
-// Loads, stores and asynchronous copies.
+// Loads, stores, asynchronous copies and the one atomic instruction.
 #include <algorithm>
 #include <cstring>
 
@@ -142,6 +142,22 @@ Effect await_copies(int64_t groups_left) {
   };
 }
 
+// The word goes round to 0 from the limit.
+Effect increment(Decoder& d) {
+  if (!d.take("acq_rel") || !d.take("gpu") || !d.take("global") || !d.take("inc") || d.format().bits != 32)
+    return {};
+  return [to = d.slot(0), place = Address(d, 1, false, 4), limit = d.slot(2)](Warp& warp, Mask mask) {
+    const Register addresses = place.of(warp, mask);
+    for_each_lane(mask, [&](int lane) {
+      uint32_t old = 0;
+      std::memcpy(&old, warp.global->at(addresses[lane], 4), 4);
+      const uint32_t next = old >= static_cast<uint32_t>(warp[limit][lane]) ? 0 : old + 1;
+      std::memcpy(warp.global->at(addresses[lane], 4), &next, 4);
+      warp[to][lane] = old;
+    });
+  };
+}
+
 Effect asynchronous(Decoder& d) {
   if (d.take("commit_group"))
     return [](Warp& warp, Mask mask) { for_each_lane(mask, [&](int lane) { ++warp.committed[lane]; }); };
@@ -174,6 +190,7 @@ void count_bank_conflicts(const Register& addresses, Mask mask, size_t bytes, Co
 
 Effect decode_memory(Decoder& d) {
   if (d.name() == "cp" && d.take("async")) return asynchronous(d);
+  if (d.name() == "atom") return increment(d);
   if (d.name() == "cvta" && d.take("local"))
     return d.over_lanes([](uint64_t a, uint64_t, uint64_t) { return a; });
   if (d.name() != "ld" && d.name() != "st") return {};

@@ -6,6 +6,7 @@
 
 #include "gpu_emulator/decoder.h"
 #include "support/error.h"
+#include "support/small_float.h"
 
 namespace hone::ptx {
 namespace {
@@ -61,6 +62,7 @@ void gather_factor(Warp& warp, const std::vector<Slot>& fragment, Format f, size
         const uint64_t bits = warp[fragment[r]][lane] >> f.bits * k;
         factor[lane / 4 + 8 * (r % blocks)][(lane % 4 + 4 * (r / blocks)) * packed + k] =
             f.kind == 't'   ? f.to_real(bits & ~uint64_t{0x1fff})
+            : f.kind == 'h' ? from_bfloat16(static_cast<uint16_t>(bits))
             : f.kind == 'f' ? f.to_real(bits)
                             : static_cast<double>(static_cast<int64_t>(f.clean(bits)));
       }

@@ -30,5 +30,6 @@ typedef struct HoneKernel {
   int64_t phase_count;
   int64_t shared_bytes;
   int64_t local_bytes;
-  int64_t max_parts; /* More parts than this do not pay. 1 keeps the kernel on the calling thread. */
+  int64_t max_parts;  /* More parts than this do not pay. 1 keeps the kernel on the calling thread. */
+  int64_t wants_vtcm; /* Whether `local` should lie in a DSP's tightly coupled memory, if there is room. */
 } HoneKernel;

@@ -71,6 +71,10 @@ static inline void* allocate_zeros(size_t bytes) {
   return block != NULL ? __builtin_memset(block, 0, bytes) : NULL;
 }
 
+/* Only a DSP has such memory. */
+static inline void* allocate_near_memory(int64_t bytes) { return (void)bytes, NULL; }
+static inline void free_near_memory(void* block) { (void)block; }
+
 static inline void advise_huge_pages(void* block, int64_t bytes) {
   syscall(SYSCALL_MADVISE, block, bytes, MADV_HUGEPAGE);
 }

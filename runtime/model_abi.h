@@ -94,5 +94,7 @@ typedef struct HoneModel {
                                 last are for the found dimensions. */
   int64_t fault_count;
   const char* skeleton; /* What a stub asks FastRPC to open. */
+  int64_t dsp_version;  /* That the skeleton's code is for. */
+  int64_t cores;        /* The HoneCoreKind that an Android library's threads keep to. */
   HoneContext context;
 } HoneModel;

@@ -40,7 +40,9 @@ struct HonePool {
   int64_t threads;
   int64_t started; /* The caller included. */
   int process;     /* That has the threads. */
-  Slot slots[];    /* The caller's is not used. */
+  char* vtcm;
+  int64_t vtcm_bytes; /* The most that it has asked for. */
+  Slot slots[];       /* The caller's is not used. */
 };
 
 static int32_t run_part(const Work* work, int64_t part, int64_t thread) {
@@ -125,6 +127,8 @@ HonePool* hone_pool_create(int64_t threads) {
   HonePool* pool = allocate_aligned(_Alignof(HonePool), sizeof(HonePool) + threads * sizeof(Slot));
   if (pool == NULL) return NULL;
   pool->threads = threads;
+  pool->vtcm = NULL;
+  pool->vtcm_bytes = 0;
   pool->process = process_id();
   for (pool->started = 1; pool->started < threads; ++pool->started) {
     Slot* slot = &pool->slots[pool->started];
@@ -144,13 +148,28 @@ void hone_pool_destroy(HonePool* pool) {
   if (pool->process != process_id()) pool->started = 1;
   for (int64_t thread = 1; thread < pool->started; ++thread) post(&pool->slots[thread], STOPPING);
   for (int64_t thread = 1; thread < pool->started; ++thread) join_thread(&pool->slots[thread].thread);
+  free_near_memory(pool->vtcm);
   free(pool);
+}
+
+/* Null if the DSP has no room. It is asked again only for more. */
+static char* vtcm_for(HonePool* pool, int64_t bytes) {
+  if (bytes > pool->vtcm_bytes) {
+    free_near_memory(pool->vtcm);
+    pool->vtcm = allocate_near_memory(pool->vtcm_bytes = bytes);
+  }
+  return pool->vtcm;
 }
 
 int32_t hone_pool_run(HonePool* pool, const HoneKernel* kernel, void* const* operands, const int64_t* dims,
                       void* shared, void* local, int64_t local_stride) {
   const int64_t parts = kernel->max_parts < pool->threads ? kernel->max_parts : pool->threads;
   Work work = {NULL, operands, dims, shared, local, local_stride, parts < 1 ? 1 : (int32_t)parts, HONE_OK};
+  char* vtcm = kernel->wants_vtcm ? vtcm_for(pool, pool->threads * hone_aligned(kernel->local_bytes)) : NULL;
+  if (vtcm != NULL) {
+    work.local = vtcm;
+    work.local_stride = hone_aligned(kernel->local_bytes);
+  }
   const uint32_t callers_mode = enter_kernel_mode();
   int32_t status = HONE_OK;
   for (int64_t phase = 0; phase < kernel->phase_count; ++phase) {

@@ -20,7 +20,7 @@ HonePool* hone_pool_create(int64_t threads);
 void hone_pool_destroy(HonePool* pool);
 
 /* Runs each phase in min(threads, max_parts) parts, and returns the first HoneStatus that is not HONE_OK.
- * It allocates nothing, and takes one call at a time.
+ * It allocates nothing but a DSP's VTCM, and takes one call at a time.
  *
  * Thread t's local scratch is at `local + t * local_stride`, for every thread of the pool. `shared`, `local`
  * and `local_stride` are multiples of HONE_ALIGNMENT. */

@@ -1,4 +1,5 @@
 /* A session that runs the model's kernels on the processor that calls it. */
+#include "runtime/android/affinity.h"
 #include "runtime/arena.h"
 #include "runtime/model.h"
 #include "runtime/packed_weights.h"
@@ -8,8 +9,10 @@
 struct Session {
   SessionHead head;
   HonePool* pool;
-  char* arena;  /* One block: the arena, the shared scratch, and each thread's local scratch. */
-  char* packed; /* Null unless the model has packings. */
+  int64_t threads;
+  uint64_t cores; /* That those keep to, or 0. */
+  char* arena;    /* One block: the arena, the shared scratch, and each thread's local scratch. */
+  char* packed;   /* Null unless the model has packings. */
   void** operands;
   int64_t words[]; /* The dimensions, and then room for the operands. */
 };
@@ -43,7 +46,11 @@ int hone_start_session(int threads, Session** out) {
   const int64_t bytes =
       hone_model()->arena_bytes + hone_model()->shared_bytes + threads * hone_model()->local_bytes;
   session->arena = hone_allocate_arena(bytes, hone_model()->context.end);
+  session->threads = threads;
+  session->cores = hone_find_cores(hone_model()->cores);
+  const uint64_t callers_cores = hone_keep_to_cores(session->cores, threads);
   session->pool = hone_pool_create(threads);
+  hone_restore_cores(callers_cores);
   const bool has_room = session->arena != NULL && session->pool != NULL;
   const bool packs = hone_model()->packing_count > 0;
   session->packed = has_room && packs ? hone_hold_packed_weights(hone_model(), session->pool) : NULL;
@@ -84,6 +91,7 @@ static void run_steps(Session* session, const HoneBlock* block, const void* cons
 
 int hone_run_session(Session* session, const void* const* inputs, void* const* outputs, int64_t* times) {
   SessionHead* head = &session->head;
+  const uint64_t callers_cores = hone_keep_to_cores(session->cores, session->threads);
   reset(session);
   for (int64_t next = 0; next < hone_model()->block_count;) {
     const HoneBlock* block = &hone_model()->blocks[next];
@@ -92,5 +100,6 @@ int hone_run_session(Session* session, const void* const* inputs, void* const* o
     next = hone_end_block(
         head, block, block->read_offset < 0 ? 0 : *(const int64_t*)(session->arena + block->read_offset));
   }
+  hone_restore_cores(callers_cores);
   return (int)head->status;
 }

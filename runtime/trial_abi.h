@@ -6,7 +6,7 @@
 
 #include "runtime/kernel_abi.h"
 
-enum { HONE_TRIAL_ABI = 1 };
+enum { HONE_TRIAL_ABI = 2 };
 
 enum HoneElement { HONE_UNSIGNED = 0, HONE_SIGNED = 1, HONE_FLOAT = 2, HONE_BFLOAT = 3 };
 enum HoneRole { HONE_ACTIVATION = 0, HONE_WEIGHT = 1, HONE_OUTPUT = 2 };

@@ -17,19 +17,20 @@ struct Gpu {
   int capability;
   int64_t block_kilobytes;
   int multiprocessors;
+  bool is_only_with_arm = false;
 };
 
 constexpr auto kGpus = std::to_array<Gpu>({{75, 64, 40},
                                            {80, 163, 108},
                                            {86, 99, 82},
-                                           {87, 163, 16},
+                                           {87, 163, 16, true},
                                            {89, 99, 128},
                                            {90, 227, 132},
                                            {100, 227, 148},
                                            {103, 227, 160},
-                                           {110, 227, 20},
+                                           {110, 227, 20, true},
                                            {120, 99, 170},
-                                           {121, 99, 48}});
+                                           {121, 99, 48, true}});
 
 Target x86_64_v3() {
   return {.name = "x86-64-v3",
@@ -105,7 +106,8 @@ Target cuda(const Gpu& gpu) {
           .byte_dot = ByteDot::mixed,
           .capability = gpu.capability,
           .block_bytes = gpu.block_kilobytes << 10,
-          .multiprocessors = gpu.multiprocessors};
+          .multiprocessors = gpu.multiprocessors,
+          .has_arm_host = gpu.is_only_with_arm};
 }
 
 std::string plus(int64_t found, int64_t bit, const std::string& name) {
@@ -140,7 +142,8 @@ Target level_named(const std::string& name) {
 }
 
 std::vector<std::string> features_of_level(const Target& target) {
-  if (target.is_hexagon() || target.is_gpu()) return {};
+  if (target.is_hexagon()) return {};
+  if (target.is_gpu()) return {"arm64"};
   if (target.architecture == Architecture::aarch64) return {"bf16", "dotprod", "fp16", "i8mm"};
   return target.has_mask_registers ? std::vector<std::string>{"amx", "bf16", "vnni"}
                                    : std::vector<std::string>{"vnni"};
@@ -153,8 +156,9 @@ void add_feature(Target& target, const std::string& feature) {
                     suggestion_for(feature, known) + "; it takes " +
                     (known.empty() ? "none" : list_in_words(known)));
   }
-  if (target.has(feature)) return;
+  if (target.has(feature) || target.has_arm_host) return;
   target.features.push_back(feature);
+  if (feature == "arm64") target.has_arm_host = true;
   if (feature == "amx") {
     target.has_tiles = true;
     add_feature(target, "bf16");
@@ -201,8 +205,11 @@ Target newest_hexagon_for(int version) {
 }
 
 Target newest_cuda_for(int capability, int64_t block_bytes) {
+  const bool is_arm = (hone_cpu_features() & HONE_CPU_AARCH64) != 0;
   for (const Gpu& gpu : kGpus | std::views::reverse) {
-    if (gpu.capability <= capability && cuda(gpu).block_bytes <= block_bytes) return cuda(gpu);
+    if (gpu.capability <= capability && cuda(gpu).block_bytes <= block_bytes &&
+        (is_arm || !gpu.is_only_with_arm))
+      return parse_target(cuda(gpu).name + (is_arm ? "+arm64" : ""));
   }
   throw bad_input("the GPU is an sm_" + std::to_string(capability) + ", and hone needs sm_75 or later");
 }
@@ -223,7 +230,10 @@ Target baseline_x86_64() {
   return target;
 }
 
-Target host_of(const Target& target) { return target.is_gpu() ? baseline_x86_64() : target; }
+Target host_of(const Target& target) {
+  if (!target.is_gpu()) return target;
+  return target.has_arm_host ? level_named("aarch64-linux") : baseline_x86_64();
+}
 
 Target parse_target(std::string_view name) {
   size_t plus = name.find('+');
@@ -258,7 +268,8 @@ bool runs_on(const Target& wanted, const Target& available) {
   if (wanted.triple != available.triple || wanted.vector_bytes > available.vector_bytes) return false;
   if (wanted.is_hexagon()) return hexagon_version(wanted) <= hexagon_version(available);
   if (wanted.is_gpu())
-    return wanted.capability <= available.capability && wanted.block_bytes <= available.block_bytes;
+    return wanted.capability <= available.capability && wanted.block_bytes <= available.block_bytes &&
+           wanted.has_arm_host == available.has_arm_host;
   // A feature names other instructions at each level: AVX-512's VNNI does not imply AVX's.
   if (wanted.cpu != available.cpu) return wanted.features.empty();
   return std::ranges::includes(available.features, wanted.features);

@@ -47,9 +47,10 @@ struct Target {
   int64_t l2_bytes = 0;
 
   // Of a GPU, whose vectors are what one thread moves at once.
-  int capability = 0;       // sm_86 is 86.
-  int64_t block_bytes = 0;  // The shared memory that a block may have.
-  int multiprocessors = 0;  // Of its best-known model.
+  int capability = 0;         // sm_86 is 86.
+  int64_t block_bytes = 0;    // The shared memory that a block may have.
+  int multiprocessors = 0;    // Of its best-known model.
+  bool has_arm_host = false;  // Else the processor that launches its kernels is an x86-64.
 
   bool has(std::string_view feature) const;
   bool is_android() const { return name.starts_with("aarch64-android"); }
@@ -76,7 +77,8 @@ int hexagon_version(const Target& target);
 // The latest target that a DSP of this version runs.
 Target newest_hexagon_for(int version);
 
-// The latest target that a GPU of this capability runs, whose blocks may have so much shared memory.
+// The latest target for a GPU in this machine that has this capability, and so much shared memory for a
+// block.
 Target newest_cuda_for(int capability, int64_t block_bytes);
 
 // The oldest CUDA whose driver takes the target's PTX. 11.8 is 11080.

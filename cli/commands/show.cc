@@ -22,11 +22,12 @@ struct Flags {
   bool json = false;
 };
 
-// Only a lower precision depends on the device.
+// Only a lower precision, and a GPU's attention, depend on the device.
 Graph optimized_graph(const Flags& flags) {
   const ModelFlags& model = flags.model;
   if (model.options.precision == "fp32" && model.options.max_error.empty())
-    return optimize(import_model(model.path, model.options));
+    return optimize(import_model(model.path, model.options),
+                    !model.target().empty() && parse_target(model.target()).is_gpu());
   const db::Setting setting = setting_for(model, flags.log);
   return load_graph(model.path, model.options, parse_target(setting.target),
                     recipe_for(model, flags.log, setting));

@@ -27,10 +27,11 @@ namespace hone {
 
 // Bitcode, through this folder's CMakeLists.txt.
 std::string_view android_runtime();
+std::string_view arm64_cuda_runtime();
 std::string_view arm64_runtime();
-std::string_view cuda_runtime();
 std::string_view hexagon_runtime();
 std::string_view stub_runtime();
+std::string_view x86_cuda_runtime();
 std::string_view x86_runtime();
 
 namespace codegen {
@@ -93,7 +94,8 @@ std::unique_ptr<llvm::TargetMachine> make_machine(const Target& target) {
 
 std::string_view runtime_for(const Unit& unit, const Target& target) {
   if (unit.runtime == Runtime::dsp_stub) return stub_runtime();
-  if (unit.runtime == Runtime::gpu) return cuda_runtime();
+  if (unit.runtime == Runtime::gpu)
+    return target.architecture == Architecture::x86_64 ? x86_cuda_runtime() : arm64_cuda_runtime();
   if (target.is_hexagon()) return hexagon_runtime();
   if (target.architecture == Architecture::x86_64) return x86_runtime();
   return target.is_android() ? android_runtime() : arm64_runtime();

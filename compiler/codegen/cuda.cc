@@ -109,6 +109,10 @@ class CudaInstructions : public Instructions {
         return multiply_tiles("k8.row.col.f32.tf32.tf32.f32", args[0], lanes(args[1]), lanes(args[2]));
       case GpuOp::multiply_bytes:
         return multiply_tiles("k32.row.col.s32.u8.s8.s32", args[0], lanes(args[1]), lanes(args[2]));
+      case GpuOp::multiply_bfloats:
+        return multiply_tiles("k16.row.col.f32.bf16.bf16.f32", args[0], lanes(args[1]), lanes(args[2]));
+      case GpuOp::arrive:
+        return assembly("atom.acq_rel.gpu.global.inc.u32 $0, [$1], $2;", results, args, Effects::all)[0];
       case GpuOp::multiply_halves: break;
     }
     const Values a = lanes(args[1]);

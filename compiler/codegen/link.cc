@@ -34,8 +34,8 @@ using Words = std::vector<std::string>;
 std::map<std::string, Words> system_libraries(const Target& target) {
   if (target.is_hexagon()) {
     return {{"shell",
-             {"HAP_perf_get_time_us", "free", "memalign", "qurt_futex_wait", "qurt_futex_wake",
-              "qurt_hvx_lock", "qurt_hvx_unlock", "qurt_thread_create", "qurt_thread_exit",
+             {"HAP_perf_get_time_us", "HAP_power_set", "free", "memalign", "qurt_futex_wait",
+              "qurt_futex_wake", "qurt_hvx_lock", "qurt_hvx_unlock", "qurt_thread_create", "qurt_thread_exit",
               "qurt_thread_get_id", "qurt_thread_get_priority", "qurt_thread_join"}}};
   }
   Words libc{"clock_gettime",  "free",         "getauxval",       "posix_memalign",
@@ -139,7 +139,9 @@ FilePlace write_shared_object(std::string_view object, const Target& target, con
   }
   link(object, target, file, arguments);
   // The DSP's shell is no library that can be named. The first link has shown that nothing else is missing.
-  if (target.is_hexagon()) link(object, target, file, {soname, "-T", script, "-z", "undefs"});
+  // Google Play wants pages of 16 KB of every library in an app.
+  if (target.is_hexagon())
+    link(object, target, file, {soname, "-T", script, "-z", "undefs", "-z", "max-page-size=16384"});
 
   const InsideLlvm inside;
   const auto linked =

@@ -28,6 +28,7 @@ constexpr unsigned kParts = 5;
 // Those of a GPU's entry, before its operands.
 constexpr unsigned kGpuShared = 0;
 constexpr unsigned kGpuStatus = 1;
+constexpr unsigned kGpuCounters = 2;
 
 std::unique_ptr<Instructions> instructions_for(llvm::IRBuilder<>& ir, const Target& target) {
   if (target.is_gpu()) return cuda_instructions(ir, target);
@@ -115,6 +116,7 @@ class StatementTranslator {
     if (grid.block()->op == Op::variable) exprs_.bind(grid.block(), special("ctaid.x"));
     exprs_.bind(grid.thread(), special("tid.x"));
     exprs_.bind(loop::shared_parameter(), function_.getArg(kGpuShared), HONE_GPU_ALIGNMENT);
+    exprs_.bind(loop::counters_parameter(), function_.getArg(kGpuCounters), HONE_GPU_ALIGNMENT);
     exprs_.bind(loop::local_parameter(), block_memory(*function_.getParent()), HONE_GPU_ALIGNMENT);
     std::vector<llvm::Value*> dimensions;
     for (size_t k = HONE_GPU_FIRST_OPERAND + grid.operands; k < function_.arg_size(); ++k)

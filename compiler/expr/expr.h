@@ -116,6 +116,10 @@ enum class GpuOp : uint8_t {
   multiply_halves,
   multiply_tf32,
   multiply_bytes,  // uint8 by int8.
+  multiply_bfloats,
+  // For one thread alone: adds 1 to the counter at args[0], or sets it to 0 if it was args[1], and gives what
+  // it was. What its block wrote before its last barrier is then seen by any block that arrives later.
+  arrive,
 };
 
 // What 32 bits of a dot product's operands hold, the first element lowest.

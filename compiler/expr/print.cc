@@ -15,9 +15,9 @@
 namespace hone {
 namespace {
 
-constexpr std::array kGpuOps{"exchange",      "load_matrices",   "load_transposed_matrices",
-                             "round_to_tf32", "multiply_halves", "multiply_tf32",
-                             "multiply_bytes"};
+constexpr std::array kGpuOps{"exchange",       "load_matrices",    "load_transposed_matrices",
+                             "round_to_tf32",  "multiply_halves",  "multiply_tf32",
+                             "multiply_bytes", "multiply_bfloats", "arrive"};
 
 std::string_view symbol_of(Op op) {
   switch (op) {

@@ -8,6 +8,14 @@ namespace hone {
 inline constexpr int64_t kKeys = 0;
 inline constexpr int64_t kValues = 1;
 
+// Among the definition's stages: each query's highest score, the sum of its weights, and its weighted values.
+inline constexpr int64_t kStageOfPeaks = 3;
+inline constexpr int64_t kStageOfTotals = 5;
+inline constexpr int64_t kStageOfWeighted = 6;
+
+// A GPU's kernel keeps a head's sums in registers.
+inline constexpr int64_t kLargestHeadOnGpu = 128;
+
 // A stage's formula at these indices, or `otherwise` if it has none.
 Expr formula_at(const Stage& stage, const Indices& indices, const Expr& otherwise = {});
 

@@ -58,7 +58,7 @@ void op::add_stages(const Attention& op, Definition& d) {
       d.add(map_stage(shape, [&](const Indices& i) { return formula_at(op.query, i) * real(op.scale); }));
   const int64_t products =
       d.add(reduce_stage(square, Reduction::sum, {shape[3]}, [&](const Indices& i, const Indices& r) {
-        return at(queries, i, r[0]) * cached(kKeys, i, i[3], r[0]);
+        return multiply(at(queries, i, r[0]), cached(kKeys, i, i[3], r[0]), op.arithmetic);
       }));
   const int64_t scores = d.add(map_stage(square, [&](const Indices& i) {
     const Expr score = capped(op, d.at(products, i));
@@ -80,7 +80,7 @@ void op::add_stages(const Attention& op, Definition& d) {
   const Shape result{shape[0], shape[1], shape[2], d.inputs[kValues].shape[3]};
   const int64_t weighted =
       d.add(reduce_stage(result, Reduction::sum, {keys}, [&](const Indices& i, const Indices& r) {
-        return at(powers, i, r[0]) * cached(kValues, i, r[0], i[3]);
+        return at(powers, i, r[0]) * rounded(cached(kValues, i, r[0], i[3]), op.arithmetic);
       }));
   d.add(map_stage(result, [&](const Indices& i) {
     return normalized(op, d.at(weighted, i), has_sink ? at(totals, i) + power(sink(i), i) : at(totals, i));

@@ -38,16 +38,18 @@ void check_factors(const Inputs& inputs, Arithmetic arithmetic) {
   if (inputs[0].dtype == DType::boolean) throw bad_input("it takes numbers, not bool");
 }
 
+Expr rounded(const Expr& factor, Arithmetic arithmetic) {
+  if (arithmetic == Arithmetic::tf32) return bitcast(DType::float32, tf32_bits(factor));
+  return cast(DType::float32, cast(narrow_type_of(arithmetic).value_or(DType::float32), factor));
+}
+
 Expr multiply(const Expr& a, const Expr& b, Arithmetic arithmetic) {
   if (arithmetic == Arithmetic::plain) return a * b;
   if (arithmetic == Arithmetic::bfloat16_weights) return a * cast(DType::float32, b);
   if (arithmetic == Arithmetic::widened || arithmetic == Arithmetic::byte_blocks)
     return cast(DType::int32, a) * cast(DType::int32, b);
-  const auto rounded = [&](const Expr& x) {
-    if (arithmetic == Arithmetic::tf32) return bitcast(DType::float32, tf32_bits(x));
-    return cast(DType::float32, cast(narrow_type_of(arithmetic).value_or(DType::float16), x));
-  };
-  return (arithmetic == Arithmetic::float16_weights ? a : rounded(a)) * rounded(b);
+  if (arithmetic == Arithmetic::float16_weights) return a * rounded(b, Arithmetic::float16);
+  return rounded(a, arithmetic) * rounded(b, arithmetic);
 }
 
 Expr divide_by_count(const Expr& total, const Expr& count) {

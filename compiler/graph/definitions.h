@@ -42,6 +42,8 @@ std::vector<Expr> elements_at(const Definition& definition, const Indices& indic
 
 void check_factors(const Inputs& inputs, Arithmetic arithmetic);
 Expr multiply(const Expr& a, const Expr& b, Arithmetic arithmetic);
+// A float as that arithmetic takes it, in float32.
+Expr rounded(const Expr& factor, Arithmetic arithmetic);
 
 // `total` divided by a count, which is an int64 expression.
 Expr divide_by_count(const Expr& total, const Expr& count);

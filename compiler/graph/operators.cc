@@ -63,8 +63,9 @@ Description describe(const op::BlockMatMul& op) {
 
 Description describe(const op::Attention& op) {
   return {Kind::attention,
-          fmt::format("scale={:g}{}{}{}", op.scale, op.first.body.defined() ? " window" : "",
-                      op.end.body.defined() ? " causal" : "", op.bias.body.defined() ? " bias" : "")};
+          fmt::format("scale={:g}{}{}{}{}", op.scale, op.first.body.defined() ? " window" : "",
+                      op.end.body.defined() ? " causal" : "", op.bias.body.defined() ? " bias" : "",
+                      suffix_of(op.arithmetic))};
 }
 
 Description describe(const op::Conv& op) {
@@ -138,6 +139,7 @@ bool is_control(const Operator& op) {
 
 op::Arithmetic arithmetic_of(const Operator& op) {
   if (const auto* matmul = std::get_if<op::MatMul>(&op)) return matmul->arithmetic;
+  if (const auto* attention = std::get_if<op::Attention>(&op)) return attention->arithmetic;
   const auto* conv = std::get_if<op::Conv>(&op);
   return conv != nullptr ? conv->arithmetic : op::Arithmetic::plain;
 }

@@ -86,6 +86,8 @@ struct Attention {
   double scale = 1;         // Of the products.
   double cap = 0;           // Unless it is 0, a scaled product x becomes cap * tanh(x / cap).
   bool zeroes_nan = false;  // A query whose softmax is NaN gives zeros.
+  // Of its two products, on a GPU. A kernel also rounds the weights, at a scale that depends on its schedule.
+  Arithmetic arithmetic = Arithmetic::plain;
   bool operator==(const Attention&) const = default;
 };
 

@@ -57,7 +57,8 @@ op::Arithmetic arithmetic_on(const Target& target, const std::string& precision)
     if (arithmetic == wanted && !has)
       throw bad_input("--precision " + precision + " needs " + need + ", and this is " + target.name);
   };
-  require(op::Arithmetic::bfloat16, target.has_bf16_dot, "a target with bf16, such as x86-64-v4+bf16");
+  require(op::Arithmetic::bfloat16, target.has_bf16_dot || target.capability >= 80,
+          "a target with bf16, such as x86-64-v4+bf16 or cuda-sm80");
   require(op::Arithmetic::float16, target.is_gpu() || target.has_float16_sums,
           "a GPU, or an Arm64 target with +fp16");
   require(op::Arithmetic::tf32, target.capability >= 80, "cuda-sm80 or later");
@@ -112,6 +113,11 @@ ModelUnit make_unit(std::span<const ModelVariant> variants, const std::string& n
   return make_model_unit(variants, name);
 }
 
+// An agent's key has "-little" after the chip's name.
+bool names_little_cores(const std::string& device) {
+  return (device + "-").find("-little-") != std::string::npos;
+}
+
 // Wider vectors count for more than other instructions.
 auto demands_of(const Target& target) {
   const auto features = static_cast<uint64_t>(cpu_features_of(target));
@@ -127,16 +133,13 @@ Graph load_graph(const std::filesystem::path& model, const ModelOptions& options
     throw bad_input("--max-error needs a processor's target, and this is " + target.name + "; use " +
                     (target.is_gpu() ? "--precision or " : "") + "`hone quantize --max-error`");
   }
-  Graph graph = optimize(import_model(model, options));
+  Graph graph = optimize(import_model(model, options), target.is_gpu());
   if ((target.is_gpu() || target.is_hexagon()) && widen_block_weights(graph)) remove_dead_nodes(graph);
   if (options.cache_precision == "fp16") narrow_caches(graph);
   const bool is_as_stored = products == op::Arithmetic::plain && options.max_error.empty();
   if (graph.context && is_as_stored && !target.is_gpu() && !target.is_hexagon()) narrow_exact_weights(graph);
   if (products == op::Arithmetic::plain && recipe.empty()) return graph;
-  if (target.is_gpu()) {
-    use_tensor_cores(graph, products);
-    return graph;
-  }
+  if (target.is_gpu()) return with_tensor_cores(std::move(graph), products);
   const std::vector<Layer> layers = find_layers(graph);
   const Scheme scheme = products == op::Arithmetic::bfloat16 ? Scheme::bf16 : Scheme::fp16;
   return lower_precision(graph, layers,
@@ -244,7 +247,8 @@ void Compilation::write_library(std::vector<Variant> variants, const std::filesy
     const Machine& machine = compilation->machine_;
     auto [program, whole] = Planned(*compilation->regions_, machine, plan);
     std::string manifest = make_manifest(program, compilation->regions(), machine, whole, info, targets);
-    models.push_back({std::move(program), std::move(whole), machine, std::move(manifest)});
+    models.push_back({std::move(program), std::move(whole), machine, std::move(manifest),
+                      names_little_cores(info.device)});
   }
 
   const std::string& name = variants[0].info.name;
@@ -272,7 +276,8 @@ void Compilation::write_shared_library(const Plan& plan, const LibraryInfo& info
   auto [program, whole] = Planned(*regions_, machine_, plan);
   if (for_timing) program = with_typical_extents(std::move(program));
   std::string manifest = make_manifest(program, regions(), machine_, whole, info, {machine_.target.name});
-  const ModelVariant model{std::move(program), std::move(whole), machine_, std::move(manifest)};
+  const ModelVariant model{std::move(program), std::move(whole), machine_, std::move(manifest),
+                           names_little_cores(info.device)};
   const auto [unit, weights] = make_unit({&model, 1}, info.name);
   const Target host = host_of(machine_.target);
   weights.write({codegen::write_shared_object(codegen::compile_unit(unit, host), host, file)});

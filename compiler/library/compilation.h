@@ -18,7 +18,7 @@
 namespace hone {
 
 // Rises whenever a task's key or a schedule comes to mean other code. Costs logged under another are stale.
-inline constexpr int64_t kCodegenVersion = 5;
+inline constexpr int64_t kCodegenVersion = 6;
 
 struct TaskSummary {
   std::string key;

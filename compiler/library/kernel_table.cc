@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/codegen/compile_unit.h"
+#include "compiler/library/ptxas.h"
 #include "compiler/loop/builder.h"
 #include "runtime/cuda/kernel.h"
 #include "support/error.h"
@@ -44,7 +45,7 @@ Symbol add_gpu_kernel(codegen::Unit& unit, const std::string& name, const Kernel
   unit.texts[name + "_ptx"] = codegen::compile_unit(entries, target, codegen::Form::assembly);
   return unit.add_table(
       name, {unit.add_table(name + "_phases", phases), std::ssize(kernel.phases), kernel.shared_bytes,
-             int64_t{0}, Symbol{name + "_ptx"}, operands, dims, first_handle});
+             int64_t{0}, Symbol{name + "_ptx"}, operands, dims, first_handle, Symbol()});
 }
 
 }  // namespace
@@ -67,6 +68,13 @@ const std::string& ptx_in(const codegen::Unit& unit, const Symbol& kernel) {
   return unit.texts.at(kernel.name + "_ptx");
 }
 
+void add_cubin(codegen::Unit& unit, const Symbol& kernel, const Target& target) {
+  std::optional<Assembled> assembled = assemble(ptx_in(unit, kernel), target);
+  if (!assembled) return;
+  unit.texts[kernel.name + "_cubin"] = std::move(assembled->cubin);
+  unit.tables.at(kernel.name).back() = Symbol{kernel.name + "_cubin"};
+}
+
 Symbol add_kernel(codegen::Unit& unit, const std::string& name, const Kernel& kernel, const Target& target,
                   int64_t first_handle) {
   if (target.is_gpu()) return add_gpu_kernel(unit, name, kernel, target, first_handle);
@@ -79,8 +87,9 @@ Symbol add_kernel(codegen::Unit& unit, const std::string& name, const Kernel& ke
       same = unit.functions.emplace(name_of_phase(name, phases.size()), phase).first;
     phases.emplace_back(Symbol{same->first});
   }
-  return unit.add_table(name, {unit.add_table(name + "_phases", phases), std::ssize(phases),
-                               kernel.shared_bytes, kernel.local_bytes, kernel.max_parts});
+  return unit.add_table(name,
+                        {unit.add_table(name + "_phases", phases), std::ssize(phases), kernel.shared_bytes,
+                         kernel.local_bytes, kernel.max_parts, int64_t{kernel.wants_vtcm ? 1 : 0}});
 }
 
 }  // namespace hone

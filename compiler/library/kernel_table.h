@@ -21,4 +21,7 @@ void add_entries(codegen::Unit& unit, const std::string& name, const Kernel& ker
 // What `add_kernel` has put in the unit for a GPU.
 const std::string& ptx_in(const codegen::Unit& unit, const codegen::Symbol& kernel);
 
+// Gives a GPU's kernel its machine code too, where there is a ptxas, so that the driver need not compile it.
+void add_cubin(codegen::Unit& unit, const codegen::Symbol& kernel, const Target& target);
+
 }  // namespace hone

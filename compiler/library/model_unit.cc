@@ -11,6 +11,7 @@
 #include "compiler/library/packer.h"
 #include "compiler/library/tied_weights.h"
 #include "compiler/tasks/sizes.h"
+#include "runtime/cores.h"
 #include "runtime/cpu.h"
 #include "runtime/model_abi.h"
 #include "support/error.h"
@@ -144,7 +145,9 @@ void add_model(codegen::Unit& unit, const ModelVariant& model, const std::string
                             add_values(unit, bytes_of_ports(program)),
                             unit.add_table("faults", faults),
                             std::ssize(faults),
-                            Symbol{on_dsp ? "skeleton" : ""}};
+                            Symbol{on_dsp ? "skeleton" : ""},
+                            int64_t{on_dsp ? hexagon_version(machine.target) : 0},
+                            int64_t{model.is_for_little_cores ? HONE_LITTLE_CORES : HONE_BIG_CORES}};
   std::ranges::copy(context_fields(program, body.cache_end), std::back_inserter(fields));
   unit.add_table(kModel, fields);
 }
@@ -265,7 +268,8 @@ void add_variant(codegen::Unit& unit, const ModelVariant& model, const std::vect
   int64_t handles = 0;
   for (size_t task = 0; task < kernels.size(); ++task) {
     const Kernel& kernel = kernels[task];
-    add_kernel(unit, symbol_of(program.tasks[task]), kernel, machine.target, handles);
+    const Symbol symbol = add_kernel(unit, symbol_of(program.tasks[task]), kernel, machine.target, handles);
+    if (machine.target.is_gpu()) add_cubin(unit, symbol, machine.target);
     handles += handles_of(kernel);
     shared_bytes = std::max(shared_bytes, kernel.shared_bytes);
     local_bytes = std::max(local_bytes, kernel.local_bytes);

@@ -16,6 +16,7 @@ struct ModelVariant {
   Plan plan;  // It has every task.
   Machine machine;
   std::string manifest;
+  bool is_for_little_cores = false;  // Of a phone.
 };
 
 struct ModelUnit {

@@ -12,7 +12,7 @@ std::optional<std::filesystem::path> find_ptxas() {
   return std::filesystem::exists(program) ? std::optional(program) : std::nullopt;
 }
 
-std::optional<int64_t> spilled_bytes(std::string_view ptx, const Target& target) {
+std::optional<Assembled> assemble(std::string_view ptx, const Target& target) {
   const std::optional<std::filesystem::path> program = find_ptxas();
   if (!program) return {};
   const TemporaryFolder folder;
@@ -33,7 +33,7 @@ std::optional<int64_t> spilled_bytes(std::string_view ptx, const Target& target)
   int64_t bytes = 0;
   for (size_t end = report.find(unit); end != std::string::npos; end = report.find(unit, end + 1))
     bytes += std::stoll(report.substr(report.rfind(' ', end - 1)));
-  return bytes;
+  return Assembled{read_file(folder.path() / "kernel.cubin"), bytes};
 }
 
 }  // namespace hone

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "support/target.h"
@@ -13,7 +14,12 @@ namespace hone {
 // On the PATH, or in /usr/local/cuda/bin.
 std::optional<std::filesystem::path> find_ptxas();
 
-// The bytes of registers that the kernels spill, or nothing if there is no ptxas or it refuses the code.
-std::optional<int64_t> spilled_bytes(std::string_view ptx, const Target& target);
+struct Assembled {
+  std::string cubin;
+  int64_t spilled_bytes = 0;  // Of registers.
+};
+
+// Nothing if there is no ptxas, or it refuses the code.
+std::optional<Assembled> assemble(std::string_view ptx, const Target& target);
 
 }  // namespace hone

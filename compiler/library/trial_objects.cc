@@ -32,7 +32,7 @@ constexpr double kRoundingNoise = 0.1;
 constexpr double kTensorCoreNoise = 0.01;  // Their factors keep 11 bits.
 
 bool is_for_tensor_cores(op::Arithmetic arithmetic, const Target& target) {
-  return target.is_gpu() && (arithmetic == op::Arithmetic::float16 || arithmetic == op::Arithmetic::tf32);
+  return target.is_gpu() && (narrow_type_of(arithmetic) || arithmetic == op::Arithmetic::tf32);
 }
 
 bool sums_floats(const Stage& stage) {
@@ -48,7 +48,10 @@ double noise_of(const Program& program, const Target& target) {
         blocks != nullptr && blocks->rounds_data)
       noise = kRoundingNoise;
     if (arithmetic != op::Arithmetic::plain && arithmetic != op::Arithmetic::bfloat16_weights)
-      noise = std::max(noise, is_for_tensor_cores(arithmetic, target) ? kTensorCoreNoise : kRoundingNoise);
+      noise =
+          std::max(noise, is_for_tensor_cores(arithmetic, target) && arithmetic != op::Arithmetic::bfloat16
+                              ? kTensorCoreNoise
+                              : kRoundingNoise);
     sums = sums || std::ranges::any_of(task.definition.stages, sums_floats);
   }
   return sums ? noise : 0;
@@ -73,6 +76,9 @@ double rounding_of(const Task& task, const Target& target) {
   // A tensor core may round toward zero, so each of its steps along k can cost a sum its last bit, always the
   // same way.
   if (is_for_tensor_cores(arithmetic, target)) {
+    // Its weights are rounded too, each by half a step at most, and the reference's are not.
+    if (task.kind == Kind::attention)
+      return arithmetic == op::Arithmetic::bfloat16 ? 2 * kOneStep : kOneStep / 4;
     constexpr double kLeastStep = 8;
     const auto depth =
         static_cast<double>(task.typical(element_count(task.definition.stages[0].reduce_shape)));
@@ -196,7 +202,8 @@ std::string make_model_workload(const Program& program, const Target& target, do
 std::string make_candidate(const Kernel& kernel, const Target& target, bool unless_it_spills) {
   codegen::Unit unit;
   const Symbol symbol = add_kernel(unit, "kernel", kernel, target);
-  if (unless_it_spills && spilled_bytes(ptx_in(unit, symbol), target) > 0) return {};
+  if (unless_it_spills && assemble(ptx_in(unit, symbol), target).value_or(Assembled()).spilled_bytes > 0)
+    return {};
   std::vector<Field> packings;
   for (const auto& [operand, packing] : kernel.packings) {
     const TensorType& packed = packing.result().type;

@@ -108,6 +108,7 @@ int64_t count_dimensions(const std::vector<Statement>& block) {
 
 int64_t count_dimensions(const Function& function) { return count_dimensions(function.body); }
 
+Expr counters_parameter() { return variable("counters", {DType::address}); }
 Expr shared_parameter() { return variable("shared", {DType::address}); }
 Expr local_parameter() { return variable("local", {DType::address}); }
 Expr part_parameter() { return variable("part", {}, {0, kMaxParts - 1}); }

@@ -78,6 +78,8 @@ Expr shared_parameter();
 Expr local_parameter();
 Expr part_parameter();
 Expr parts_parameter();
+// On a GPU: HONE_GPU_COUNTERS words, for GpuOp::arrive.
+Expr counters_parameter();
 
 // One more than the position of the last dynamic dimension that it reads.
 int64_t count_dimensions(const Function& function);

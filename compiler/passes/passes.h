@@ -75,8 +75,8 @@ bool zero_dead_weights(Graph& graph);
 // In a decoder, computes only the last position of what only the last position is taken from.
 bool raise_last_position(Graph& graph);
 
-// In a decoder, finds attention where an exporter has written it out, with its grouped heads.
-bool recognize_attention(Graph& graph);
+// Finds attention where an exporter has written it out, with its grouped heads of up to so many elements.
+bool recognize_attention(Graph& graph, int64_t largest_head = INT64_MAX);
 
 // What makes an attention's queries and its mask becomes part of its formulas.
 bool fuse_into_attention(Graph& graph);
@@ -97,6 +97,9 @@ bool widen_block_weights(Graph& graph);
 
 // For a GPU: float32 products multiply in this arithmetic.
 bool use_tensor_cores(Graph& graph, op::Arithmetic arithmetic);
+
+// For a GPU: a tensor that such a product rounds to this type is stored in it.
+bool narrow_factors(Graph& graph, DType dtype);
 
 // Puts constants of one element into the formulas that read them. No other pass knows the resulting
 // functions.

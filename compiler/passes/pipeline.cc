@@ -4,6 +4,7 @@
 #include <array>
 #include <span>
 
+#include "compiler/graph/attention.h"
 #include "compiler/passes/integer_passes.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/rewriter.h"
@@ -74,14 +75,15 @@ bool is_quantized(const Graph& graph) {
   });
 }
 
-// Other models' attention is left to the regions, which can choose each part's precision.
-Graph optimize_part(Graph graph, bool is_of_decoder) {
+// On a processor, only a decoder's attention is one operator. Other models' is left to the regions, which can
+// choose each part's precision.
+Graph optimize_part(Graph graph, bool is_of_decoder, bool is_for_gpu) {
   remove_dead_nodes(graph);
   if (is_of_decoder) run(raise_last_position, graph);
 
   for (Node& node : graph.nodes) {
     for (auto* body : bodies_of(node.op))
-      *body = std::make_shared<const Graph>(optimize_part(**body, is_of_decoder));
+      *body = std::make_shared<const Graph>(optimize_part(**body, is_of_decoder, is_for_gpu));
   }
   // Before folding, which would fail on a constant that is discarded.
   run(mask_discarded_checks, graph);
@@ -91,7 +93,9 @@ Graph optimize_part(Graph graph, bool is_of_decoder) {
   }
   settle(kPasses, kLatePasses, graph);
   if (is_of_decoder) run(tie_embeddings, graph);
-  if (is_of_decoder) run(recognize_attention, graph);
+  if ((is_of_decoder || is_for_gpu) &&
+      recognize_attention(graph, is_of_decoder ? INT64_MAX : kLargestHeadOnGpu))
+    remove_dead_nodes(graph);
   run(fuse_into_attention, graph);
   run(zero_dead_weights, graph);
   run(inline_scalars, graph);
@@ -100,9 +104,17 @@ Graph optimize_part(Graph graph, bool is_of_decoder) {
 
 }  // namespace
 
-Graph optimize(Graph graph) {
+Graph optimize(Graph graph, bool is_for_gpu) {
   const bool is_decoder = graph.context.has_value();
-  return optimize_part(std::move(graph), is_decoder);
+  return optimize_part(std::move(graph), is_decoder, is_for_gpu);
+}
+
+Graph with_tensor_cores(Graph graph, op::Arithmetic arithmetic) {
+  use_tensor_cores(graph, arithmetic);
+  remove_dead_nodes(graph);
+  const std::optional<DType> narrow = narrow_type_of(arithmetic);
+  if (narrow && narrow_factors(graph, *narrow)) remove_dead_nodes(graph);
+  return graph;
 }
 
 }  // namespace hone

@@ -135,7 +135,7 @@ op::Attention with_terms(const Rewriter& g, NodeId queries, const Shape& scores,
   return op;
 }
 
-Replacement recognize(Rewriter& g, const Node& node) {
+Replacement recognize(Rewriter& g, const Node& node, int64_t largest_head) {
   if (!is_plain_matmul(node)) return {};
   NodeId weights = node.inputs[0];
   const Node* guard = g.function(weights, "where");
@@ -156,7 +156,8 @@ Replacement recognize(Rewriter& g, const Node& node) {
     if (shape.size() != 4 || shape[0] != scores[0] || shape[1] != scores[1]) return {};
   }
   if (!static_extents({scores[1], g.shape(queries)[3], node.type.shape[3]}) ||
-      element_count(scores)->range.min == 0)
+      element_count(scores)->range.min == 0 ||
+      std::max(g.shape(queries)[3]->integer, node.type.shape[3]->integer) > largest_head)
     return {};
   std::vector<NodeId> inputs{unrepeated(g, keys, !g[*product].as<op::MatMul>()->transpose_b, &terms),
                              unrepeated(g, node.inputs[1], node.as<op::MatMul>()->transpose_b, nullptr)};
@@ -168,6 +169,8 @@ Replacement recognize(Rewriter& g, const Node& node) {
 
 }  // namespace
 
-bool recognize_attention(Graph& graph) { return apply_rule(graph, recognize); }
+bool recognize_attention(Graph& graph, int64_t largest_head) {
+  return apply_rule(graph, [&](Rewriter& g, const Node& node) { return recognize(g, node, largest_head); });
+}
 
 }  // namespace hone

@@ -6,6 +6,10 @@ namespace {
 
 Replacement convert(Rewriter& g, const Node& node, op::Arithmetic arithmetic) {
   Operator op = node.op;
+  if (auto* attention = std::get_if<op::Attention>(&op)) {
+    attention->arithmetic = arithmetic;
+    return g.add(op, node.inputs);
+  }
   auto* matmul = std::get_if<op::MatMul>(&op);
   auto* conv = std::get_if<op::Conv>(&op);
   if (node.type.dtype != DType::float32 || (matmul == nullptr && conv == nullptr)) return {};

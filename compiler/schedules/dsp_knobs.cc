@@ -67,6 +67,9 @@ void add_dsp_knobs(const Task& task, const Machine& machine, int64_t most_parts,
   if (!needs_scalar_unit(task))
     space.add(kAccess, {{DspAccess::aligned, DspAccess::unaligned}, DspAccess::aligned});
   if (bytes_to_fetch(task) > 0) space.add(kPrefetchData, {{true, false}, true});
+  // A convolution's staged data is read by scalar loads, which reach VTCM without the first-level cache. So
+  // only a timing can say whether it gains.
+  if (task.kind == Kind::conv && !needs_scalar_unit(task)) space.add(kVtcm, {{false, true}, false});
   if (machine.threads > 1 && most_parts > 1)
     space.add(kParts,
               {at_most({machine.threads, (machine.threads + 1) / 2, 1}, most_parts), machine.threads});
@@ -74,6 +77,7 @@ void add_dsp_knobs(const Task& task, const Machine& machine, int64_t most_parts,
 
 void apply_dsp_knobs(const Task& task, const Schedule& schedule, Kernel& kernel) {
   kernel.max_parts = schedule.find(kParts).value_or(kernel.max_parts);
+  kernel.wants_vtcm = schedule[kVtcm];
   if (schedule[kPrefetchData]) fetch_data(bytes_to_fetch(task), kernel.phases.at(0));
   for (loop::Function& phase : kernel.phases) {
     for (int64_t operand = 0; operand <= std::ssize(task.inputs); ++operand) {

@@ -24,8 +24,8 @@ Family family_on(const Task& task, const Target& target) {
   if (!target.has_float_vectors && std::holds_alternative<op::Attention>(task.anchor))
     return movement_family();
   if (!target.is_gpu()) return family_of(task);
-  const std::array families{gpu::product_family(), gpu::row_family(), gpu::scatter_family(),
-                            gpu::transposition_family(), gpu::element_family()};
+  const std::array families{gpu::product_family(), gpu::attention_family(),     gpu::row_family(),
+                            gpu::scatter_family(), gpu::transposition_family(), gpu::element_family()};
   return *std::ranges::find_if(families, [&](const Family& family) { return family.takes(task); });
 }
 

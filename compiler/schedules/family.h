@@ -18,6 +18,7 @@ struct Kernel {
   int64_t shared_bytes = 0;
   int64_t local_bytes = 0;
   int64_t max_parts = 1;
+  bool wants_vtcm = false;
 
   // Constant inputs, by position, that the kernel takes repacked. Each definition has one input, the
   // operand's memory as a flat tensor, and its row-major result is passed in the operand's place.

@@ -58,7 +58,10 @@ class Grouper {
   }
 
   bool fits(NodeId id, NodeId anchor) const {
-    if (graph_[anchor].as<op::Scatter>() != nullptr || graph_[anchor].as<op::Attention>() != nullptr)
+    // Only a GPU's attention takes an epilogue, and only there has it another arithmetic.
+    const auto* attention = graph_[anchor].as<op::Attention>();
+    if (graph_[anchor].as<op::Scatter>() != nullptr ||
+        (attention != nullptr && attention->arithmetic == op::Arithmetic::plain))
       return false;
     if (!is_elementwise(id) || group_of_[id] != kNone || graph_[id].type.shape != graph_[anchor].type.shape) {
       return false;

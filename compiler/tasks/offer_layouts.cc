@@ -53,7 +53,7 @@ bool is_pointwise(const Task& task) {
 class Layouts {
  public:
   Layouts(Program& program, const Target& target)
-      : program_(program), block_(target.vector_bytes / size_of(DType::float32)) {}
+      : program_(program), block_(target.is_gpu() ? 0 : target.vector_bytes / size_of(DType::float32)) {}
 
   void run() {
     std::map<int64_t, int64_t> copy_before;
@@ -110,7 +110,9 @@ class Layouts {
 
   bool can_block_for_depthwise(const Edge& edge) const {
     const Task& reader = task_of(edge.to);
-    if (edge.input != 0 || reader.kind != Kind::depthwise || !is_plain_conv(task_of(edge.from))) return false;
+    if (block_ == 0 || edge.input != 0 || reader.kind != Kind::depthwise ||
+        !is_plain_conv(task_of(edge.from)))
+      return false;
     const Operand& passed = reader.inputs[0];
     const Expr& channels = passed.type.shape[1];
     return passed.type.dtype == DType::float32 && passed.layout == channels_last(passed) &&
@@ -194,7 +196,7 @@ class Layouts {
   }
 
   Program& program_;
-  int64_t block_;
+  int64_t block_;  // Of channels. A GPU has none, because a warp takes many vectors of them at once.
 };
 
 }  // namespace

@@ -250,11 +250,9 @@ Program partition(const Graph& graph, const Target& target) {
   write_concats_in_place(program, operand_alignment(target));
   merge_equal_tasks(program);
   // On a DSP, the stages of a fused kernel may need different units. On a GPU, they need different grids.
-  // Both have kernels for channels-last images only.
-  if (!target.is_hexagon() && !target.is_gpu()) {
-    offer_fusions(program);
-    offer_layouts(program, target);
-  }
+  if (!target.is_hexagon() && !target.is_gpu()) offer_fusions(program);
+  // A DSP has kernels for channels-last images only.
+  if (!target.is_hexagon()) offer_layouts(program, target);
   return program;
 }
 

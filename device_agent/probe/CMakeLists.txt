@@ -7,12 +7,14 @@ hone_calls_generated_code(hone_probe)
 
 hone_library(emulator SOURCES emulator.cc PUBLIC hone_probe)
 
-add_library(hone_counter_plugin MODULE counter_plugin.c)
-target_include_directories(hone_counter_plugin PRIVATE "${PROJECT_SOURCE_DIR}")
-# qemu loads it, and has no sanitizer's runtime.
-target_compile_options(hone_counter_plugin PRIVATE -fno-sanitize=all)
-target_link_options(hone_counter_plugin PRIVATE -fno-sanitize=all)
-hone_embed(hone_emulator counter_plugin $<TARGET_FILE:hone_counter_plugin>)
+foreach(plugin alignment_plugin counter_plugin)
+  add_library(hone_${plugin} MODULE ${plugin}.c qemu_plugin.c)
+  target_include_directories(hone_${plugin} PRIVATE "${PROJECT_SOURCE_DIR}")
+  # qemu loads it, and has no sanitizer's runtime.
+  target_compile_options(hone_${plugin} PRIVATE -fno-sanitize=all)
+  target_link_options(hone_${plugin} PRIVATE -fno-sanitize=all)
+  hone_embed(hone_emulator ${plugin} $<TARGET_FILE:hone_${plugin}>)
+endforeach()
 
 # embed_probe(NAME PLATFORM OWN ... [SOURCES ...] [NEEDS ...] [FLAGS ...]) builds the program that NAME() gives.
 # OWN are files of this folder, and NEEDS are the sonames of the system's libraries.
@@ -40,6 +42,7 @@ embed_probe(emulated_hexagon_probe hexagon
   OWN guards.c stream.c hexagon/emulated_loader.c hexagon/emulated_system.c hexagon/loading.c
   SOURCES runtime/hexagon/integers.c
   FLAGS -static)
-embed_probe(dsp_probe hexagon OWN hexagon/loading.c hexagon/skeleton.c SOURCES runtime/hexagon/integers.c
+embed_probe(dsp_probe hexagon OWN hexagon/loading.c hexagon/skeleton.c
+  SOURCES runtime/hexagon/integers.c runtime/hexagon/power.c
   FLAGS -shared -Bsymbolic --soname=libhone_probe_skel.so --hash-style=sysv --no-rosegment -z norelro -z now
         -z max-page-size=4096 -z separate-loadable-segments)

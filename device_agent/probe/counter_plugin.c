@@ -1,31 +1,15 @@
-/* A plug-in for qemu-aarch64 that counts each thread's instructions. Debian ships no header for plug-ins, so
- * this declares the few functions that it uses, which every version has. */
+/* A plug-in for qemu-aarch64 that counts each thread's instructions. */
 #define _GNU_SOURCE
-#include <dlfcn.h>
 #include <stddef.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "device_agent/probe/protocol.h"
-
-typedef void (*OnCall)(uint64_t plugin, unsigned cpu, int64_t number, uint64_t, uint64_t, uint64_t, uint64_t);
-
-void qemu_plugin_register_vcpu_tb_trans_cb(uint64_t plugin, void (*on_translation)(uint64_t, void*));
-void qemu_plugin_register_vcpu_tb_exec_cb(void* block, void (*on_entry)(unsigned, void*), int flags,
-                                          void* data);
-void qemu_plugin_register_vcpu_syscall_cb(uint64_t plugin, OnCall on_call);
-size_t qemu_plugin_tb_n_insns(const void* block);
+#include "device_agent/probe/qemu_plugin.h"
 
 enum { GUEST_PREAD = 67 };
 
-int qemu_plugin_version = 1;
-
 static __attribute__((tls_model("initial-exec"))) _Thread_local uint64_t executed;
-
-/* The version that dropped this function refuses plug-ins of the first. */
-__attribute__((constructor)) static void choose_version(void) {
-  if (dlsym(RTLD_DEFAULT, "qemu_plugin_register_vcpu_tb_exec_inline") == NULL) qemu_plugin_version = 2;
-}
 
 static void on_entry(unsigned cpu, void* instructions) {
   (void)cpu;

@@ -55,21 +55,28 @@ Emulator::Emulator(const Target& target) {
   }
   if (const std::optional<std::string> complaint = complaint_of(command_))
     throw bad_input(name + " cannot run hone's probe; Debian's can. It says: " + *complaint);
-  if (!target.is_hexagon()) add_counter();
+  if (target.is_hexagon()) {
+    add_plugin(alignment_plugin());
+  } else {
+    add_counter();
+  }
+}
+
+std::optional<std::string> Emulator::add_plugin(std::string_view plugin) {
+  std::vector<std::string> extended = command_;
+  extended.insert(extended.begin() + 1, {"-plugin", write_program(folder() / "plugin.so", plugin)});
+  std::optional<std::string> complaint = complaint_of(extended);
+  if (!complaint) command_ = extended;
+  return complaint;
 }
 
 void Emulator::add_counter() {
-  std::vector<std::string> counting = command_;
-  counting.insert(counting.begin() + 1,
-                  {"-plugin", write_program(folder() / "counter.so", counter_plugin())});
-  if (const std::optional<std::string> complaint = complaint_of(counting)) {
+  if (const std::optional<std::string> complaint = add_plugin(counter_plugin())) {
     no_counts_ =
         command_[0] +
         " runs libraries but gives no costs, since it cannot load the plug-in that counts instructions. "
         "Debian 12's can; or put one that is built with --enable-plugins on the PATH. It says: " +
         *complaint;
-  } else {
-    command_ = counting;
   }
 }
 

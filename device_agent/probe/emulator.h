@@ -28,6 +28,8 @@ class Emulator {
 
  private:
   void prepare_arm64(const Target& target);
+  // Gives qemu's complaint, if it cannot load it.
+  std::optional<std::string> add_plugin(std::string_view plugin);
   void add_counter();
 
   TemporaryFolder folder_;

@@ -28,6 +28,8 @@ void Gpu::check(int result, const char* doing) const {
   const char* known = nullptr;
   const std::string name = cuda_.error_name(result, &known) == 0 ? known : "error " + std::to_string(result);
   const int status = hone_cuda_status(result);
+  if (status == HONE_NO_MEMORY)
+    throw CudaError(result, std::string(doing) + " gave " + name + ": the GPU has no memory left");
   const bool has_advice = status == HONE_OLD_DRIVER || status == HONE_NO_DRIVER;
   throw CudaError(result, std::string(doing) + " gave " + name +
                               (has_advice ? std::string(": ") + hone_status_text(status) : ""));

@@ -8,6 +8,9 @@
 
 namespace hone {
 
+// The counters, and then the status.
+constexpr size_t kZeroBytes = HONE_GPU_COUNTER_BYTES + sizeof(int32_t);
+
 void warm_up(const Gpu& gpu) {
   static constexpr HonePhase kOneBlock = [](void* const* blocks, const int64_t*, void*, void*, int64_t,
                                             int64_t) {
@@ -33,7 +36,8 @@ void warm_up(const Gpu& gpu) {
 GpuProbe::GpuProbe(const Gpu& gpu) : gpu_(gpu) {
   gpu_.check(gpu_->create_stream(&stream_, HONE_CU_STREAM_NON_BLOCKING), "making a stream");
   for (void** event : {&start_, &end_}) gpu_.check(gpu_->create_event(event, 0), "making an event");
-  gpu_.check(gpu_->allocate(&status_, sizeof(int32_t)), "taking memory");
+  gpu_.check(gpu_->allocate(&counters_, kZeroBytes), "taking memory");
+  status_ = counters_ + HONE_GPU_COUNTER_BYTES;
 }
 
 void GpuProbe::prepare(const HoneGpuKernel* kernel) {
@@ -95,24 +99,29 @@ ProbeReply GpuProbe::run(const ProbeCommand& command, const char* tables) {
   const auto* kernel = reinterpret_cast<const HoneGpuKernel*>(command.arguments[0]);
   std::vector<uint64_t> operands(command.in_bytes / sizeof(uint64_t));
   std::memcpy(operands.data(), tables, command.in_bytes);
-  std::function<int()> launch_all = [&, &handles = handles_.at(kernel)] {
+  using Work = std::function<int(HoneGpuGraph*)>;
+  Work launch_all = [&, &handles = handles_.at(kernel)](HoneGpuGraph* graph) {
     int result = 0;
     for (uint64_t turn = 0; turn < command.times && result == 0; ++turn) {
-      const HoneGpuCall call{command.arguments[2], status_,
+      const HoneGpuCall call{command.arguments[2],
+                             status_,
+                             counters_,
                              &operands[turn * command.arguments[4] / sizeof(uint64_t) % operands.size()],
-                             reinterpret_cast<const int64_t*>(command.arguments[1]), stream_};
+                             reinterpret_cast<const int64_t*>(command.arguments[1]),
+                             stream_,
+                             graph};
       result = hone_gpu_launch(gpu_.calls(), kernel, handles.data(), &call);
     }
     return result;
   };
   void* graph = nullptr;
   gpu_.check(
-      hone_gpu_capture(
-          gpu_.calls(), stream_, [](void* work) { return (*static_cast<std::function<int()>*>(work))(); },
+      hone_gpu_record(
+          gpu_.calls(), [](void* work, HoneGpuGraph* chain) { return (*static_cast<Work*>(work))(chain); },
           &launch_all, &graph),
       "launching it");
   gpu_.check(gpu_->upload_replay(graph, stream_), "launching it");
-  gpu_.check(gpu_->fill(status_, 0, sizeof(int32_t), stream_), "launching it");
+  gpu_.check(gpu_->fill(counters_, 0, kZeroBytes, stream_), "launching it");
   gpu_.check(gpu_->record_event(start_, stream_), "launching it");
   gpu_.check(gpu_->replay(graph, stream_), "launching it");
   gpu_.check(gpu_->record_event(end_, stream_), "running it");

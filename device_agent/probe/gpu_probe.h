@@ -36,6 +36,7 @@ class GpuProbe {
   void* stream_ = nullptr;
   void* start_ = nullptr;  // Events.
   void* end_ = nullptr;
+  uint64_t counters_ = 0;
   uint64_t status_ = 0;
   uint64_t arena_ = 0;
   std::map<uint64_t, uint64_t> sizes_;  // Of the allocations.

@@ -6,6 +6,7 @@
 namespace hone {
 
 std::string_view emulated_arm64_probe();
+std::string_view alignment_plugin();
 std::string_view counter_plugin();
 std::string_view emulated_hexagon_probe();
 std::string_view phone_probe();

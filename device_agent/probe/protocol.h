@@ -43,6 +43,9 @@ enum ProbeTrait {
 /* A guard is a multiple of every page size, and longer than most rows. Mappings are multiples of it. */
 enum { PROBE_GUARD_BYTES = 64 << 10, PROBE_MOST_BYTES = 1 << 20, PROBE_ERROR_BYTES = 400 };
 
+/* In a DSP's features, the count of its vector units lies so many bits above its version. */
+enum { PROBE_UNITS_SHIFT = 8 };
+
 #define PROBE_NO_ROOM "the device has no room for its code"
 
 typedef struct ProbeCommand {

@@ -16,6 +16,9 @@ constexpr double kWorkloadPatience = 600;
 constexpr TimingPlan kQuick{0.012, 3, 9};
 constexpr TimingPlan kRunOff{0.06, 9, 41};
 constexpr TimingPlan kWholeModel{0.5, 5, 201};
+// A phone's cores idle while each command travels. Its governor judges their load over windows of up to 20
+// ms, so it would keep a shorter sample at a low clock. A DSP's clocks are voted for.
+constexpr double kSampleSecondsOfAPhone = 0.025;
 
 // A candidate far slower than the plain reference is as good as hung. Code that travels, or that a driver
 // compiles, takes longer to load.
@@ -71,7 +74,8 @@ Results Referee::answer(const Request& request) {
   }
 
   announce(kWorkload, kWorkloadPatience);
-  const TimingPlan plan = whole_model ? kWholeModel : request.effort == Effort::quick ? kQuick : kRunOff;
+  TimingPlan plan = whole_model ? kWholeModel : request.effort == Effort::quick ? kQuick : kRunOff;
+  if (!probe_.is_here() && !probe_.has(PROBE_IS_HEXAGON)) plan.sample_seconds = kSampleSecondsOfAPhone;
   const Timings timings = time_rivals(subjects.size(), plan, [&](size_t rival, int times) {
     watch_quietly(entries[rival], patience_for(workload, probe_));
     return subjects[rival]->run_timed(times) / 1e9;

@@ -11,9 +11,6 @@
 namespace hone::runner {
 namespace {
 
-// Long enough to hide the clock's own cost and the first run's cache misses.
-constexpr double kSampleSeconds = 4e-4;
-
 // A DSP's clock counts microseconds, which is too coarse for one short run.
 constexpr double kLeastToRead = 2e-5;
 constexpr double kLeastSeconds = 1e-9;
@@ -37,8 +34,8 @@ Timings time_rivals(size_t count, const TimingPlan& plan, const std::function<do
   const auto sample = [&](size_t rival, int times) {
     return std::max(run(rival, times) / times, kLeastSeconds);
   };
-  const auto times_for = [](double seconds) {
-    return static_cast<int>(std::min(std::ceil(kSampleSeconds / seconds), kMostTimes));
+  const auto times_for = [&](double seconds) {
+    return static_cast<int>(std::min(std::ceil(plan.sample_seconds / seconds), kMostTimes));
   };
 
   std::vector<double> costs(count);

@@ -12,6 +12,8 @@ struct TimingPlan {
   double seconds_each = 0;  // What each rival may take, unless the rounds need more.
   int least_rounds = 0;
   int most_rounds = 0;
+  // Long enough to hide the clock's own cost and the first run's cache misses.
+  double sample_seconds = 4e-4;
 };
 
 struct Timings {

@@ -55,7 +55,7 @@ int hone_start_session(int threads, Session** out) {
                        .process = process_id(),
                        .sizes = session->numbers,
                        .places = session->numbers + port_count()};
-  int status = hone_dsp_open(&session->dsp, hone_model()->skeleton);
+  int status = hone_dsp_open(&session->dsp, hone_model()->skeleton, hone_model()->dsp_version);
   if (status == HONE_OK) status = start(session, threads);
   if (status == HONE_OK) {
     *out = session;

@@ -29,9 +29,21 @@ int hone_cuda_status(int result) {
   }
 }
 
-int hone_cuda_leave(const HoneCuda* cuda, int result) {
+static int pop_context(const HoneCuda* cuda, int result) {
   void* popped = NULL;
   return hone_cuda_first(result, cuda->pop_context(&popped));
+}
+
+int hone_cuda_enter(const HoneCuda* cuda, void* context, int* mode) {
+  int result = cuda->push_context(context);
+  if (result != 0) return result;
+  *mode = HONE_CU_STREAM_CAPTURE_MODE_RELAXED;
+  result = cuda->exchange_capture_mode(mode);
+  return result != 0 ? pop_context(cuda, result) : 0;
+}
+
+int hone_cuda_leave(const HoneCuda* cuda, int mode, int result) {
+  return pop_context(cuda, hone_cuda_first(result, cuda->exchange_capture_mode(&mode)));
 }
 
 int hone_cuda_capability(const HoneCuda* cuda, int device, int* capability) {

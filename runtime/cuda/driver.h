@@ -28,6 +28,8 @@ extern "C" {
   CALL(pop_context, cuCtxPopCurrent_v2, (void**))                                                            \
   CALL(allocate, cuMemAlloc_v2, (uint64_t*, size_t))                                                         \
   CALL(deallocate, cuMemFree_v2, (uint64_t))                                                                 \
+  CALL(allocate_pinned, cuMemAllocHost_v2, (void**, size_t))                                                 \
+  CALL(deallocate_pinned, cuMemFreeHost, (void*))                                                            \
   CALL(upload, cuMemcpyHtoDAsync_v2, (uint64_t, const void*, size_t, void*))                                 \
   CALL(download, cuMemcpyDtoHAsync_v2, (void*, uint64_t, size_t, void*))                                     \
   CALL(fill, cuMemsetD8Async, (uint64_t, unsigned char, size_t, void*))                                      \
@@ -40,9 +42,10 @@ extern "C" {
   CALL(create_stream, cuStreamCreate, (void**, unsigned))                                                    \
   CALL(destroy_stream, cuStreamDestroy_v2, (void*))                                                          \
   CALL(synchronize, cuStreamSynchronize, (void*))                                                            \
-  CALL(begin_capture, cuStreamBeginCapture_v2, (void*, int))                                                 \
-  CALL(end_capture, cuStreamEndCapture, (void*, void**))                                                     \
+  CALL(exchange_capture_mode, cuThreadExchangeStreamCaptureMode, (int*))                                     \
   CALL(is_capturing, cuStreamIsCapturing, (void*, int*))                                                     \
+  CALL(create_graph, cuGraphCreate, (void**, unsigned))                                                      \
+  CALL(add_kernel_node, cuGraphAddKernelNode, (void**, void*, void* const*, size_t, const void*))            \
   CALL(instantiate, cuGraphInstantiateWithFlags, (void**, void*, unsigned long long))                        \
   CALL(destroy_graph, cuGraphDestroy, (void*))                                                               \
   CALL(upload_replay, cuGraphUpload, (void*, void*))                                                         \
@@ -83,7 +86,7 @@ extern "C" {
   NUMBER(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, 97) \
   NUMBER(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 8)        \
   NUMBER(CU_STREAM_NON_BLOCKING, 1)                                 \
-  NUMBER(CU_STREAM_CAPTURE_MODE_THREAD_LOCAL, 1)                    \
+  NUMBER(CU_STREAM_CAPTURE_MODE_RELAXED, 2)                         \
   NUMBER(CU_STREAM_CAPTURE_STATUS_NONE, 0)
 
 #define HONE_CUDA_ENUMERATOR(name, value) HONE_##name = (value),
@@ -94,6 +97,16 @@ enum { HONE_CUDA_NUMBERS(HONE_CUDA_ENUMERATOR) };
 typedef struct HoneCuda {
   HONE_CUDA_CALLS(HONE_CUDA_MEMBER)
 } HoneCuda;
+
+/* A CUDA_KERNEL_NODE_PARAMS_v1, which the first cuGraphAddKernelNode takes. CUDA 11 has no other. */
+typedef struct HoneKernelNode {
+  void* function;
+  unsigned blocks[3];
+  unsigned threads[3];
+  unsigned shared_bytes;
+  void** parameters;
+  void** extra;
+} HoneKernelNode;
 
 /* Gives the function with this symbol, or null. */
 typedef void* (*HoneCudaFinder)(const char* symbol);
@@ -107,8 +120,12 @@ int hone_cuda_status(int result);
 /* The first of two results that is a failure. */
 static inline int hone_cuda_first(int earlier, int later) { return earlier != 0 ? earlier : later; }
 
-/* Pops the context, and gives the first failure. */
-int hone_cuda_leave(const HoneCuda* cuda, int result);
+/* Pushes the context. While any thread captures a stream in CUDA's default mode, another that allocates or
+ * waits fails, and ends that capture. So until it leaves, this thread takes the mode that lifts the rule, and
+ * `mode` keeps its own. Gives a CUresult. */
+int hone_cuda_enter(const HoneCuda* cuda, void* context, int* mode);
+/* Undoes that, and gives the first failure. */
+int hone_cuda_leave(const HoneCuda* cuda, int mode, int result);
 
 /* Gives a CUresult. sm_86 is 86. */
 int hone_cuda_capability(const HoneCuda* cuda, int device, int* capability);

@@ -1,5 +1,7 @@
 #include "runtime/cuda/kernel.h"
 
+#include <stdbool.h>
+
 _Static_assert(offsetof(HoneGpuKernel, local_bytes) == offsetof(HoneKernel, local_bytes),
                "the runner reads either");
 
@@ -8,7 +10,9 @@ enum { GRANTED_BYTES = 48 << 10 };
 
 int hone_gpu_load(const HoneCuda* cuda, const HoneGpuKernel* kernel, void** handles) {
   void** module = &handles[kernel->first_handle];
-  int result = cuda->load_module(module, kernel->ptx);
+  /* The driver refuses a cubin that is for another GPU, or from a later CUDA. */
+  const bool has_cubin = kernel->cubin != NULL && cuda->load_module(module, kernel->cubin) == 0;
+  int result = has_cubin ? 0 : cuda->load_module(module, kernel->ptx);
   if (result != 0) *module = NULL;
   for (int64_t i = 0; i < kernel->phase_count && result == 0; ++i) {
     const HoneGpuPhase* phase = &kernel->phases[i];
@@ -21,12 +25,24 @@ int hone_gpu_load(const HoneCuda* cuda, const HoneGpuKernel* kernel, void** hand
   return result;
 }
 
+static int submit(const HoneCuda* cuda, const HoneKernelNode* node, const HoneGpuCall* call) {
+  HoneGpuGraph* graph = call->graph;
+  if (graph == NULL) {
+    return cuda->launch(node->function, node->blocks[0], 1, 1, node->threads[0], 1, 1, node->shared_bytes,
+                        call->stream, node->parameters, NULL);
+  }
+  void* const before = graph->last_node;
+  return cuda->add_kernel_node(&graph->last_node, graph->handle, before != NULL ? &before : NULL,
+                               before != NULL ? 1 : 0, node);
+}
+
 int hone_gpu_launch(const HoneCuda* cuda, const HoneGpuKernel* kernel, void* const* handles,
                     const HoneGpuCall* call) {
   const void* parameters[HONE_GPU_MOST_PARAMETERS];
   const void** next = parameters;
   *next++ = &call->shared;
   *next++ = &call->status;
+  *next++ = &call->counters;
   for (int64_t i = 0; i < kernel->operand_count; ++i) *next++ = &call->operands[i];
   for (int64_t i = 0; i < kernel->dim_count; ++i) *next++ = &call->dims[i];
 
@@ -37,24 +53,23 @@ int hone_gpu_launch(const HoneCuda* cuda, const HoneGpuKernel* kernel, void* con
     void* const answer = &blocks;
     phase->count_blocks(&answer, call->dims, NULL, NULL, 0, 1);
     if (blocks <= 0) continue;
-    result =
-        cuda->launch(handles[kernel->first_handle + 1 + i], (unsigned)blocks, 1, 1, (unsigned)phase->threads,
-                     1, 1, (unsigned)phase->block_bytes, call->stream, (void**)parameters, NULL);
+    const HoneKernelNode node = {handles[kernel->first_handle + 1 + i],
+                                 {(unsigned)blocks, 1, 1},
+                                 {(unsigned)phase->threads, 1, 1},
+                                 (unsigned)phase->block_bytes,
+                                 (void**)parameters};
+    result = submit(cuda, &node, call);
   }
   return result;
 }
 
-int hone_gpu_capture(const HoneCuda* cuda, void* stream, int (*enqueue)(void*), void* argument,
-                     void** replay) {
+int hone_gpu_record(const HoneCuda* cuda, int (*add)(void*, HoneGpuGraph*), void* argument, void** replay) {
   *replay = NULL;
-  int result = cuda->begin_capture(stream, HONE_CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
+  HoneGpuGraph graph = {NULL, NULL};
+  int result = cuda->create_graph(&graph.handle, 0);
   if (result != 0) return result;
-  result = enqueue(argument);
-  void* graph = NULL;
-  const int ended = cuda->end_capture(stream, &graph);
-  if (result == 0) result = ended;
-  if (result == 0) result = cuda->instantiate(replay, graph, 0);
+  result = add(argument, &graph);
+  if (result == 0) result = cuda->instantiate(replay, graph.handle, 0);
   if (result != 0) *replay = NULL;
-  const int destroyed = ended == 0 ? cuda->destroy_graph(graph) : 0;
-  return result != 0 ? result : destroyed;
+  return hone_cuda_first(result, cuda->destroy_graph(graph.handle));
 }

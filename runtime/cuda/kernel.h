@@ -12,8 +12,12 @@ extern "C" {
 enum { HONE_GPU_ALIGNMENT = 16 };
 
 /* An entry's parameters each have 64 bits: the shared scratch, the address of a 32-bit HoneStatus that it
- * writes only if it fails, the operands, and as many of the dimensions as it reads. */
-enum { HONE_GPU_FIRST_OPERAND = 2, HONE_GPU_MOST_PARAMETERS = 512 };
+ * writes only if it fails, the counters, the operands, and as many of the dimensions as it reads. */
+enum { HONE_GPU_FIRST_OPERAND = 3, HONE_GPU_MOST_PARAMETERS = 512 };
+
+/* A launch's blocks count their arrivals in these 32-bit words. Each launch finds them zero, and leaves them
+ * so. */
+enum { HONE_GPU_COUNTERS = 1 << 15, HONE_GPU_COUNTER_BYTES = 4 * HONE_GPU_COUNTERS };
 
 typedef struct HoneGpuPhase {
   const char* entry;
@@ -32,14 +36,23 @@ typedef struct HoneGpuKernel {
   int64_t operand_count;
   int64_t dim_count;
   int64_t first_handle; /* Where its module, and then each phase's function, lie in a table of handles. */
+  const void* cubin;    /* The PTX as ptxas assembled it for the target's own GPU, or null. */
 } HoneGpuKernel;
+
+/* A chain of launches that is being built. */
+typedef struct HoneGpuGraph {
+  void* handle;
+  void* last_node;
+} HoneGpuGraph;
 
 typedef struct HoneGpuCall {
   uint64_t shared;
   uint64_t status;
+  uint64_t counters;
   const uint64_t* operands;
   const int64_t* dims;
   void* stream;
+  HoneGpuGraph* graph; /* If there is one, the launches join it, and not the stream. */
 } HoneGpuCall;
 
 /* These need a current context, and give a CUresult. A load that fails may still leave a module to unload. */
@@ -47,9 +60,9 @@ int hone_gpu_load(const HoneCuda* cuda, const HoneGpuKernel* kernel, void** hand
 int hone_gpu_launch(const HoneCuda* cuda, const HoneGpuKernel* kernel, void* const* handles,
                     const HoneGpuCall* call);
 
-/* Makes a graph of what `enqueue` puts on the stream, ready for `replay`. */
-int hone_gpu_capture(const HoneCuda* cuda, void* stream, int (*enqueue)(void*), void* argument,
-                     void** replay);
+/* Makes a graph of the launches that `add` gives it, ready for `replay`. It captures no stream: a capture
+ * ends when any thread of the program waits for the whole context. */
+int hone_gpu_record(const HoneCuda* cuda, int (*add)(void*, HoneGpuGraph*), void* argument, void** replay);
 
 #ifdef __cplusplus
 }

@@ -69,24 +69,26 @@ static int upload_weights(HoneResident* resident) {
 static int load(HoneResident* resident) {
   const HoneCuda* cuda = &resident->cuda;
   int result = check_device(resident);
-  if (result == 0) result = cuda->push_context(resident->context);
+  int mode = 0;
+  if (result == 0) result = hone_cuda_enter(cuda, resident->context, &mode);
   if (result != 0) return result;
   for (int64_t i = 0; i < hone_gpu_model.kernel_count && result == 0; ++i)
     result = hone_gpu_load(cuda, hone_gpu_model.kernels[i], resident->handles);
   if (result == 0) result = upload_weights(resident);
-  return hone_cuda_leave(cuda, result);
+  return hone_cuda_leave(cuda, mode, result);
 }
 
 /* Nobody is left to hear of a failure. */
 static void discard(HoneResident* resident) {
   const HoneCuda* cuda = &resident->cuda;
-  if (resident->context != NULL && cuda->push_context(resident->context) == 0) {
+  int mode = 0;
+  if (resident->context != NULL && hone_cuda_enter(cuda, resident->context, &mode) == 0) {
     for (int64_t i = 0; i < hone_gpu_model.kernel_count; ++i) {
       void* module = resident->handles[hone_gpu_model.kernels[i]->first_handle];
       if (module != NULL) cuda->unload_module(module);
     }
     if (resident->weights != 0) cuda->deallocate(resident->weights);
-    hone_cuda_leave(cuda, 0);
+    hone_cuda_leave(cuda, mode, 0);
   }
   if (resident->is_retained) cuda->release_context(resident->device);
   free(resident);

@@ -1,9 +1,10 @@
 /* A session that launches the model's kernels on a GPU.
  *
- * A graph holds the addresses and dimensions that it was captured with. The session remembers the last few
- * sets of those, and captures a graph for one that comes a second time. A model with several blocks has no
+ * A graph holds the addresses and dimensions that it was built with. The session remembers the last few
+ * sets of those, and builds a graph for one that comes a second time. A model with several blocks has no
  * graph: the host decides what comes next, and waits for the GPU wherever that takes a number from it. Nor
  * has a decoder, whose positions change with every run. */
+#include "runtime/cuda/ports.h"
 #include "runtime/cuda/resident.h"
 #include "runtime/model.h"
 #include "runtime/system.h"
@@ -21,20 +22,26 @@ struct Session {
   const HoneCuda* cuda;
   void* stream;
   void* events[2];
-  uint64_t status; /* One block: a word for each fault, the arena, the scratch, and a place for each port. */
+  int capture_mode; /* The calling thread's own. */
+  uint64_t
+      status; /* One block: a word for each fault, the counters, the arena, the scratch, and the ports. */
   uint64_t arena;
-  uint64_t* places;
+  HonePorts ports;
   uint64_t* key; /* Of the call in progress. */
   uint64_t* operands;
-  int64_t* port_bytes;
-  int32_t* statuses;          /* The host's copy of those words. */
+
+  int32_t* statuses;          /* The host's copy of those words. The ports' pinned buffer follows it. */
   Replay replays[REMEMBERED]; /* The first is never replaced. */
   int64_t replaced;
   uint64_t words[];
 };
 
 static int64_t port_count(void) { return hone_model()->input_count + hone_model()->output_count; }
-static bool can_replay(void) { return hone_model()->block_count == 1 && hone_model()->context.capacity == 0; }
+static bool can_replay(void) {
+  const HoneModel* model = hone_model();
+  return model->block_count == 1 && model->context.capacity == 0 && model->state_bytes == 0 &&
+         !model->has_generator;
+}
 static int64_t status_bytes(void) { return hone_model()->fault_count * (int64_t)sizeof(int32_t); }
 static int64_t key_length(void) { return port_count() + hone_model()->dim_count; }
 
@@ -58,9 +65,15 @@ static int add_time(const Session* session, int64_t* nanoseconds) {
   return result;
 }
 
-static int launch_block(Session* session, const HoneBlock* block, void* stream, int64_t* times) {
-  HoneGpuCall call = {session->arena + hone_model()->arena_bytes, session->status, session->operands,
-                      session->head.dims, stream};
+static int launch_block(Session* session, const HoneBlock* block, void* stream, HoneGpuGraph* graph,
+                        int64_t* times) {
+  HoneGpuCall call = {session->arena + hone_model()->arena_bytes,
+                      session->status,
+                      session->arena - HONE_GPU_COUNTER_BYTES,
+                      session->operands,
+                      session->head.dims,
+                      stream,
+                      graph};
   const HoneArgument* argument = hone_model()->arguments + block->first_argument;
   int result = 0;
   for (int64_t i = block->first_step; i < block->end_step && result == 0; ++i) {
@@ -107,7 +120,7 @@ static int launch_steps(Session* session, void* stream, int64_t* times) {
     const HoneBlock* block = &hone_model()->blocks[next];
     if (block->needs_success) result = collect_statuses(session, stream);
     if (block->needs_success && session->head.status != HONE_OK) break;
-    if (result == 0) result = launch_block(session, block, stream, times);
+    if (result == 0) result = launch_block(session, block, stream, NULL, times);
     int64_t read = 0;
     if (result == 0 && block->read_offset >= 0) {
       result = session->cuda->download(&read, session->arena + block->read_offset, sizeof(read), stream);
@@ -118,12 +131,8 @@ static int launch_steps(Session* session, void* stream, int64_t* times) {
   return result;
 }
 
-static int launch_on_own_stream(void* session) {
-  return launch_steps(session, ((Session*)session)->stream, NULL);
-}
-
-static int capture(Session* session, Replay* replay) {
-  return hone_gpu_capture(session->cuda, session->stream, launch_on_own_stream, session, &replay->graph);
+static int add_steps(void* session, HoneGpuGraph* graph) {
+  return launch_block(session, hone_model()->blocks, NULL, graph, NULL);
 }
 
 static Replay* find_replay(Session* session) {
@@ -149,7 +158,8 @@ static int enqueue(Session* session, void* stream) {
     const int result = remember(session, &session->replays[1 + session->replaced++ % (REMEMBERED - 1)]);
     return result != 0 ? result : launch_steps(session, stream, NULL);
   }
-  const int result = replay->graph == NULL ? capture(session, replay) : 0;
+  const int result =
+      replay->graph == NULL ? hone_gpu_record(session->cuda, add_steps, session, &replay->graph) : 0;
   return result != 0 ? result : session->cuda->replay(replay->graph, stream);
 }
 
@@ -161,34 +171,55 @@ static void set_key(Session* session, const uint64_t* inputs, const uint64_t* ou
 }
 
 static void use_own_places(Session* session, const int64_t* dims) {
-  set_key(session, session->places, session->places + hone_model()->input_count, dims);
+  const uint64_t* places = session->ports.places;
+  set_key(session, places, places + hone_model()->input_count, dims);
+}
+
+static int leave_context(const Session* session, int result) {
+  return hone_cuda_leave(session->cuda, session->capture_mode, result);
 }
 
 /* Waits for the stream, leaves the context, and gives a HoneStatus: the driver's, or else the kernels'. */
 static int conclude(Session* session, void* stream, int result) {
-  result = hone_cuda_leave(session->cuda, hone_cuda_first(result, collect_statuses(session, stream)));
+  result = leave_context(session, hone_cuda_first(result, collect_statuses(session, stream)));
   return result != 0 ? hone_cuda_status(result) : (int)session->head.status;
+}
+
+static int pin_memory(Session* session, int64_t port_bytes) {
+  HonePorts* ports = &session->ports;
+  ports->pinned_bytes = port_bytes < HONE_MOST_PINNED_BYTES ? port_bytes : HONE_MOST_PINNED_BYTES;
+  void* memory = NULL;
+  const int result =
+      session->cuda->allocate_pinned(&memory, hone_aligned(status_bytes()) + ports->pinned_bytes);
+  if (result != 0) return result;
+  session->statuses = memory;
+  ports->pinned = (char*)memory + hone_aligned(status_bytes());
+  return 0;
 }
 
 static int furnish(Session* session) {
   const HoneCuda* cuda = session->cuda;
-  int64_t bytes = hone_aligned(status_bytes()) + hone_model()->arena_bytes + hone_model()->shared_bytes;
+  uint64_t* places = session->ports.places;
+  const int64_t zeros = hone_aligned(status_bytes()) + HONE_GPU_COUNTER_BYTES;
+  const int64_t before_ports = zeros + hone_model()->arena_bytes + hone_model()->shared_bytes;
+  int64_t port_bytes = 0;
   for (int64_t i = 0; i < port_count(); ++i) {
-    session->places[i] = bytes;
-    bytes += hone_aligned(hone_gpu_model.port_bytes[i]);
+    places[i] = before_ports + port_bytes;
+    port_bytes += hone_aligned(hone_gpu_model.port_bytes[i]);
   }
   int result = cuda->create_stream(&session->stream, HONE_CU_STREAM_NON_BLOCKING);
   if (result == 0) result = cuda->create_event(&session->events[0], 0);
   if (result == 0) result = cuda->create_event(&session->events[1], 0);
-  if (result == 0) result = cuda->allocate(&session->status, bytes);
+  if (result == 0) result = pin_memory(session, port_bytes);
+  if (result == 0) result = cuda->allocate(&session->status, before_ports + port_bytes);
   if (result != 0) return result;
-  session->arena = session->status + hone_aligned(status_bytes());
-  for (int64_t i = 0; i < port_count(); ++i) session->places[i] += session->status;
-  result = cuda->fill(session->status, 0, status_bytes(), session->stream);
+  session->arena = session->status + zeros;
+  for (int64_t i = 0; i < port_count(); ++i) places[i] += session->status;
+  result = cuda->fill(session->status, 0, zeros, session->stream);
   if (result == 0 && hone_model()->dim_count == 0 && can_replay()) {
     use_own_places(session, NULL);
     remember(session, session->replays);
-    result = capture(session, session->replays);
+    result = hone_gpu_record(cuda, add_steps, session, &session->replays[0].graph);
     if (result == 0) result = cuda->upload_replay(session->replays[0].graph, session->stream);
   }
   return hone_cuda_first(result, cuda->synchronize(session->stream));
@@ -197,9 +228,9 @@ static int furnish(Session* session) {
 static bool is_inherited(const Session* session) { return session->resident->process != process_id(); }
 
 /* Gives a HoneStatus. */
-static int enter_context(const Session* session) {
+static int enter_context(Session* session) {
   if (is_inherited(session)) return HONE_GPU_FAILED;
-  return hone_cuda_status(session->cuda->push_context(session->resident->context));
+  return hone_cuda_status(hone_cuda_enter(session->cuda, session->resident->context, &session->capture_mode));
 }
 
 void model_destroy(Session* session) {
@@ -210,7 +241,8 @@ void model_destroy(Session* session) {
     for (int i = 0; i < 2 && session->events[i] != NULL; ++i) cuda->destroy_event(session->events[i]);
     if (session->stream != NULL) cuda->destroy_stream(session->stream);
     if (session->arena != 0) cuda->deallocate(session->status);
-    hone_cuda_leave(cuda, 0);
+    if (session->statuses != NULL) cuda->deallocate_pinned(session->statuses);
+    leave_context(session, 0);
   }
   if (!is_inherited(session)) hone_release_resident(session->resident);
   free(session);
@@ -220,51 +252,42 @@ int hone_start_session(int threads, Session** out) {
   (void)threads;
   const int64_t words =
       2 * port_count() + (1 + REMEMBERED) * key_length() + hone_model()->most_arguments + hone_all_dims();
-  Session* session = allocate_zeros(sizeof(Session) + words * sizeof(uint64_t) + status_bytes());
+  Session* session = allocate_zeros(sizeof(Session) + words * sizeof(uint64_t));
   if (session == NULL) return HONE_NO_MEMORY;
-  const int status = hone_acquire_resident(&session->resident);
+  int status = hone_acquire_resident(&session->resident);
   if (status != HONE_OK) {
     free(session);
     return status;
   }
   session->cuda = &session->resident->cuda;
-  session->places = session->words;
-  session->port_bytes = (int64_t*)session->places + port_count();
-  session->key = session->places + 2 * port_count();
+  session->ports = (HonePorts){hone_model()->input_count, port_count(), session->words,
+                               (int64_t*)session->words + port_count()};
+  session->key = session->words + 2 * port_count();
   for (int i = 0; i < REMEMBERED; ++i) session->replays[i].key = session->key + (1 + i) * key_length();
   session->operands = session->key + (1 + REMEMBERED) * key_length();
   session->head = hone_new_head((int64_t*)session->operands + hone_model()->most_arguments);
-  session->statuses = (int32_t*)(session->words + words);
 
-  int result = session->cuda->push_context(session->resident->context);
-  if (result == 0) result = hone_cuda_leave(session->cuda, furnish(session));
-  if (result == 0) *out = session;
-  if (result != 0) model_destroy(session);
-  return hone_cuda_status(result);
+  status = enter_context(session);
+  if (status == HONE_OK) status = hone_cuda_status(leave_context(session, furnish(session)));
+  if (status == HONE_OK) *out = session;
+  if (status != HONE_OK) model_destroy(session);
+  return status;
 }
 
 int hone_run_session(Session* session, const void* const* inputs, void* const* outputs, int64_t* times) {
   const int64_t* dims = session->head.dims;
-  const HoneCuda* cuda = session->cuda;
-  const int status = enter_context(session);
+  void* const stream = session->stream;
+  int status = enter_context(session);
   if (status != HONE_OK) return status;
-  int result = 0;
-  void* const sizes = session->port_bytes;
+  void* const sizes = session->ports.bytes;
   hone_model()->port_bytes(&sizes, dims, NULL, NULL, 0, 1);
   use_own_places(session, dims);
-  for (int64_t i = 0; i < hone_model()->input_count && result == 0; ++i) {
-    if (session->port_bytes[i] > 0)
-      result = cuda->upload(session->places[i], inputs[i], session->port_bytes[i], session->stream);
-  }
-  if (result == 0)
-    result =
-        times != NULL ? launch_steps(session, session->stream, times) : enqueue(session, session->stream);
-  for (int64_t i = hone_model()->input_count; i < port_count() && result == 0; ++i) {
-    if (session->port_bytes[i] > 0)
-      result = cuda->download(outputs[i - hone_model()->input_count], session->places[i],
-                              session->port_bytes[i], session->stream);
-  }
-  return conclude(session, session->stream, result);
+  int result = hone_upload_inputs(session->cuda, &session->ports, inputs, stream);
+  if (result == 0) result = times != NULL ? launch_steps(session, stream, times) : enqueue(session, stream);
+  if (result == 0) result = hone_download_outputs(session->cuda, &session->ports, outputs, stream);
+  status = conclude(session, stream, result);
+  if (status == HONE_OK) hone_deliver_outputs(&session->ports, outputs);
+  return status;
 }
 
 int model_run_device(Session* session, const void* const* inputs, void* const* outputs, const int64_t* dims,
@@ -282,13 +305,13 @@ int model_run_device(Session* session, const void* const* inputs, void* const* o
   int capturing = HONE_CU_STREAM_CAPTURE_STATUS_NONE;
   int result = cuda->is_capturing(stream, &capturing);
   if (result == 0 && capturing != HONE_CU_STREAM_CAPTURE_STATUS_NONE && !can_replay()) {
-    hone_cuda_leave(cuda, 0);
+    leave_context(session, 0);
     return HONE_BAD_INPUT;
   }
   if (result == 0)
     result = capturing == HONE_CU_STREAM_CAPTURE_STATUS_NONE ? enqueue(session, stream)
                                                              : launch_steps(session, stream, NULL);
-  result = hone_cuda_leave(cuda, result);
+  result = leave_context(session, result);
   if (result == 0) hone_keep_positions(&session->head);
   return result != 0 ? hone_cuda_status(result) : (int)session->head.status;
 }

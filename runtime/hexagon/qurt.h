@@ -20,6 +20,10 @@ typedef struct QurtThreadAttributes {
 
 /* NOLINTBEGIN(readability-identifier-naming) */
 uint64_t HAP_perf_get_time_us(void);
+int HAP_power_set(void* client, void* request);
+/* Not every firmware has these two. */
+__attribute__((weak)) void* HAP_request_VTCM(unsigned bytes, unsigned is_one_page);
+__attribute__((weak)) int HAP_release_VTCM(void* block);
 /* NOLINTEND(readability-identifier-naming) */
 void free(void* block);
 void* memalign(size_t alignment, size_t bytes);
@@ -45,6 +49,15 @@ typedef struct Thread {
 
 static inline void* allocate_aligned(size_t alignment, int64_t bytes) {
   return bytes <= INT32_MAX ? memalign(alignment, (size_t)bytes) : NULL;
+}
+
+/* The vector units' tightly coupled memory, which all of the DSP's clients share. Null if there is none. */
+static inline void* allocate_near_memory(int64_t bytes) {
+  return HAP_request_VTCM != NULL && bytes <= INT32_MAX ? HAP_request_VTCM((unsigned)bytes, 0) : NULL;
+}
+
+static inline void free_near_memory(void* block) {
+  if (block != NULL) HAP_release_VTCM(block);
 }
 
 static inline void advise_huge_pages(void* block, int64_t bytes) { (void)block, (void)bytes; }

@@ -1,5 +1,6 @@
 /* The DSP's end of a library: what FastRPC calls. */
 #include "runtime/dsp_calls.h"
+#include "runtime/hexagon/power.h"
 #include "runtime/system.h"
 
 typedef struct Client {
@@ -16,6 +17,7 @@ static int open_client(uint64_t* handle) {
   int64_t* numbers = client->numbers;
   *client = (Client){NULL, numbers, numbers + port_count(), (void**)(numbers + 2 * port_count())};
   *handle = (uintptr_t)client;
+  hone_vote_for_speed(client, true);
   return 0;
 }
 
@@ -60,6 +62,7 @@ int model_skel_handle_invoke(uint64_t handle, uint32_t scalars, FastRpcArgument*
   if (method == FASTRPC_OPEN) return open_client(&arguments[2].handle);
   if (method == FASTRPC_CLOSE) {
     model_destroy(client_of(arguments[0].handle)->session);
+    hone_vote_for_speed(client_of(arguments[0].handle), false);
     free(client_of(arguments[0].handle));
     return 0;
   }

@@ -102,15 +102,18 @@ def networks(small: bool) -> list[Model]:
         "full": random(32, 32, 3, 3),
         "dense": random(100, 32),
     }
-    attention = f"""(float[{tokens}, {width}] x) => (float[{tokens}, {width}] y) {{
+    rows = f"float[1, 2, {tokens}, {width}]"
+    attention = f"""({rows} x) => ({rows} y) {{
         q = MatMul(x, w)
-        s = Gemm<transB = 1, alpha = 0.1>(q, x)
+        k = Transpose<perm = [0, 1, 3, 2]>(x)
+        products = MatMul(q, k)
+        s = Mul(products, tenth)
         p = Softmax(s)
         a = MatMul(p, x)
         b = Add(a, x)
         y = LayerNormalization(b, scale, scale)
     }}"""
-    matrices = {"w": random(width, width), "scale": random(width)}
+    matrices = {"w": random(width, width), "scale": random(width), "tenth": np.float32(0.1)}
     return [
         Model(f"{name}_{precision}", graph, weights, precision)
         for name, graph, weights in (("classifier", classifier, filters), ("attention", attention, matrices))

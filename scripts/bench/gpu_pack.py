@@ -1,5 +1,5 @@
 """Packs a folder that needs only NVIDIA's driver and Python. On the GPU's machine, `python3 FOLDER` checks
-and times what is in it, and writes results that `hone db import` takes."""
+and times what is in it, tunes MiniLM and ResNet-50, and writes results that `hone db import` takes."""
 
 import argparse
 import json
@@ -16,11 +16,13 @@ from typing import Any
 import onnx
 import onnxruntime as ort
 
-from bench import gpu_models
+from bench import catalog, gpu_models
 from bench.checkout import BIN, BUILD, ROOT, llvm_tool
 from bench.errors import BenchError, UsageError, exit_with, progress
+from bench.gpu_tuning_pack import pack_hone, pack_model
+from bench.make_models import ensure_model
 
-MOST_BYTES = 50_000_000
+MOST_BYTES = 60_000_000
 # The driver loads these, and they must be from the same C library as the runner's.
 FOR_THE_DRIVER = ("libdl.so.2", "libpthread.so.0", "librt.so.1")
 
@@ -78,6 +80,15 @@ def _pack_network(model: gpu_models.Model, target: str, folder: Path) -> dict[st
     return {"name": model.name, "tolerance": 1e-4 if model.precision == "fp32" else 5e-3}
 
 
+def _pack_tuned(small: bool, folder: Path) -> list[dict[str, Any]]:
+    if small:
+        return [pack_model("tiny", gpu_models.networks(small)[0].proto(), {}, folder)]
+    return [
+        pack_model(model.name, onnx.load(ensure_model(model, ROOT / "models")), model.dims, folder)
+        for model in catalog.select(["minilm", "resnet50"])
+    ]
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(prog="scripts/gpu-check", description=__doc__)
     parser.add_argument(
@@ -108,6 +119,8 @@ def main() -> int:
     (data / "contents.json").touch()
 
     _pack_runner(folder / "runner")
+    pack_hone(data, compresses=not args.small)
+    tuned = _pack_tuned(args.small, data)
     networks = [_pack_network(model, args.target, data) for model in gpu_models.networks(args.small)]
     models = gpu_models.tasks(args.small, args.target != "cuda-sm75")
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
@@ -115,11 +128,11 @@ def main() -> int:
             pool.map(lambda n: _pack_task(models[n], args, data / f"task_{n}.zip"), range(len(models)))
         )
     (data / "contents.json").write_text(
-        json.dumps({"target": args.target, "tasks": tasks, "networks": networks})
+        json.dumps({"target": args.target, "tasks": tasks, "networks": networks, "tuned": tuned})
     )
 
     size = sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
-    if size > MOST_BYTES:
+    if size > MOST_BYTES and not args.small:
         raise UsageError(f"the folder takes {size / 1e6:.0f} MB; ask for fewer --candidates")
     print(f"Copy {folder} ({size / 1e6:.0f} MB) to the GPU's machine, and run: python3 {folder.name}")
     return 0

@@ -1,15 +1,12 @@
 """One `hone tune` on a farm of this machine, an emulated Arm64 and an emulated Hexagon."""
 
-import contextlib
 import json
-import subprocess
-import time
-from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
 from bench.errors import BenchError
+from bench.local_server import local_server
 from bench.report import table
 from bench.workbench import Bench
 
@@ -18,34 +15,6 @@ AGENTS = {
     "arm64": ["--emulate", "--target", "aarch64-android+dotprod"],
     "hexagon": ["--emulate", "--target", "hexagon-v66"],
 }
-
-
-@contextlib.contextmanager
-def _farm(bench: Bench) -> Iterator[list[str]]:
-    """Gives the flags that reach it."""
-    with contextlib.ExitStack() as stack:
-
-        def start(*command: object) -> "subprocess.Popen[str]":
-            words = [*map(str, command), "--log-level", "off"]
-            process = stack.enter_context(
-                subprocess.Popen(words, stderr=subprocess.PIPE, text=True, cwd=bench.work)
-            )
-            stack.callback(process.terminate)
-            return process
-
-        server = start(bench.args.hone, "serve", "--listen", "127.0.0.1:0", "--db", "farm.db")
-        assert server.stderr is not None
-        flags = ["--server", server.stderr.readline().split()[-1]]
-        agents = [
-            start(bench.args.hone.with_name("hone-agent"), *flags, "--name", key, "--key", key, *own)
-            for key, own in AGENTS.items()
-        ]
-        while sum(device["state"] == "idle" for device in bench.hone("devices", *flags)) < len(AGENTS):
-            for agent in agents:
-                if agent.poll() is not None:
-                    raise BenchError(agent.communicate()[1])
-            time.sleep(1)
-        yield flags
 
 
 def _outputs(bench: Bench, folder: Path, emulate: bool) -> list[bytes]:
@@ -79,14 +48,16 @@ def _products_in_a_packet(bench: Bench, folder: Path, window: str) -> str:
 
 def tune_everywhere(bench: Bench) -> None:
     rows = []
-    with _farm(bench) as flags:
+    with local_server(bench.args.hone, bench.work) as server:
+        for key, own in AGENTS.items():
+            server.add_agent(key, "--key", key, *own)
         for model in map(Path, bench.args.files or [bench.int8("resnet50", "QDQ")]):
             out = bench.work.absolute() / model.stem
             keys = [word for key in AGENTS for word in ("--device", key)]
             jobs = bench.hone(
                 "tune",
                 model.absolute(),
-                *flags,
+                *server.flags,
                 *keys,
                 "--threads",
                 1,

@@ -1,4 +1,4 @@
-"""Checks and times the packed kernels and libraries. The exit status is 1 if any of them fails."""
+"""Checks, times and tunes what was packed. The exit status is 1 if anything fails."""
 
 from __future__ import annotations
 
@@ -6,18 +6,29 @@ import argparse
 import json
 import secrets
 import sys
+import tempfile
 import time
 import zipfile
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from gpu_box.driver import CheckError, Gpu
 from gpu_box.networks import check_network
 from gpu_box.peers import time_peer
 from gpu_box.runner import Runner, Verdict
+from gpu_box.tuning import Tuner
 
 FOLDER = Path(__file__).resolve().parents[1]
 BATCH = 6
+
+
+class Rival(NamedTuple):
+    """Something of hone's, and what a peer does in its place."""
+
+    name: str
+    cost: float
+    peer: dict[str, Any]
+    precision: str
 
 
 def _now() -> str:
@@ -179,6 +190,38 @@ def _check_tasks(
     return costs, failures
 
 
+def _tune_models(
+    args: argparse.Namespace, gpu: Gpu, contents: dict[str, Any], tuner: Tuner, rivals: list[Rival]
+) -> int:
+    """Adds what to time beside them to `rivals`, and gives the number of failures."""
+    failures = 0
+    budget = ["--trials", str(args.tuning_trials)] if args.tuning_trials else ["--time", args.tuning_time]
+    for model in contents["tuned"]:
+        name = model["name"]
+        try:
+            job, folder = tuner.tune(model, contents["target"], budget)
+            for failure in tuner.failed_trials(job["job"]):
+                print(f"FAILED {name} {failure}")
+                failures += 1
+            cost = check_network(gpu, FOLDER / "data", folder, name, model["tolerance"])
+        except CheckError as error:
+            print(f"FAILED {name}: {error}")
+            failures += 1
+            continue
+        print(f"{name}: tuned in {job['trials']} trials, and right; {cost / 1e3:.1f} us", flush=True)
+        rivals.append(Rival(name, cost, {"kind": name}, "fp16"))
+        for (m, k, n), best in tuner.products(job["job"]).items():
+            peer = {"kind": "matmul", "m": m, "k": k, "n": n, "turned": True, "halves": True}
+            rivals.append(Rival(f"{name}'s {m}x{k}x{n}, {best / 1e3:.1f} us", best, peer, "fp16"))
+    try:
+        with args.results.open("a") as results:
+            results.write(tuner.hone("db", "export"))
+    except CheckError as error:
+        print(f"FAILED exporting the log: {error}")
+        failures += 1
+    return failures
+
+
 def _check(args: argparse.Namespace) -> int:
     contents = json.loads((FOLDER / "data/contents.json").read_text())
     gpu = Gpu(args.gpu)
@@ -187,19 +230,23 @@ def _check(args: argparse.Namespace) -> int:
     gpu.enter_context()
     for network in contents["networks"]:
         try:
-            cost = check_network(gpu, FOLDER / "data", network["name"], network["tolerance"])
+            cost = check_network(gpu, FOLDER / "data", FOLDER / "data", network["name"], network["tolerance"])
             print(f"{network['name']}: right, {cost / 1e3:.1f} us", flush=True)
         except CheckError as error:
             print(f"FAILED {network['name']}: {error}")
             failures += 1
+    rivals = [
+        Rival(task["name"], costs[task["name"]], task["peer"], task["precision"])
+        for task in contents["tasks"]
+        if task["name"] in costs and task["peer"]
+    ]
+    with tempfile.TemporaryDirectory() as work:
+        failures += _tune_models(args, gpu, contents, Tuner(FOLDER / "data", Path(work), args.gpu), rivals)
     # PyTorch goes first, so that it loads its own cuBLAS.
-    for task in reversed(contents["tasks"]) if not args.no_peers else []:
-        peer, theirs = time_peer(gpu, args.gpu, task["peer"], task["precision"])
-        if theirs is not None and task["name"] in costs:
-            share = theirs / costs[task["name"]]
-            print(f"{task['name']}: {peer} {theirs / 1e3:.1f} us; hone has {share:.0%} of its speed")
-        elif peer:
-            print(f"{task['name']}: {peer}")
+    for rival in sorted(rivals, key=lambda it: it.peer["kind"] == "matmul") if not args.no_peers else []:
+        peer, theirs = time_peer(gpu, args.gpu, rival.peer, rival.precision)
+        share = f" {theirs / 1e3:.1f} us; hone has {theirs / rival.cost:.0%} of its speed" if theirs else ""
+        print(f"{rival.name}: {peer}{share}", flush=True)
     print(f"{failures} failed. `hone db import {args.results}` takes the results.")
     return 1 if failures else 0
 
@@ -207,7 +254,9 @@ def _check(args: argparse.Namespace) -> int:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--gpu", type=int, default=0, metavar="N", help="default: 0")
-    parser.add_argument("--seconds", type=float, default=300, help="for the candidates (default: 300)")
+    parser.add_argument("--seconds", type=float, default=60, help="for the candidates (default: 60)")
+    parser.add_argument("--tuning-time", default="2m", metavar="TIME", help="for each model (default: 2m)")
+    parser.add_argument("--tuning-trials", type=int, metavar="N", help="for each model, in its place")
     parser.add_argument(
         "--results", type=Path, default=Path("gpu-check.jsonl"), help="default: gpu-check.jsonl"
     )

@@ -17,9 +17,9 @@ def _compare(found: bytes, expected: bytes, tolerance: float, how: str) -> None:
             raise CheckError(f"{how}, element {position} is {value}, and should be {wanted[position]}")
 
 
-def check_network(gpu: Gpu, data: Path, name: str, tolerance: float) -> float:
-    """Gives the nanoseconds of one run on tensors that are on the GPU."""
-    library = ctypes.CDLL(str(data / f"lib{name}.so"))
+def check_network(gpu: Gpu, data: Path, folder: Path, name: str, tolerance: float) -> float:
+    """The library is in `folder`. Gives the nanoseconds of one run on tensors that are on the GPU."""
+    library = ctypes.CDLL(str(folder / f"lib{name}.so"))
     explain = library[f"{name}_error"]
     explain.restype = ctypes.c_char_p
 
@@ -28,24 +28,25 @@ def check_network(gpu: Gpu, data: Path, name: str, tolerance: float) -> float:
         if status != 0:
             raise CheckError(f"{name}_{function}: {explain(status).decode()}")
 
-    given, expected = ((data / f"{name}.{part}").read_bytes() for part in ("input", "expected"))
+    given = [file.read_bytes() for file in sorted(data.glob(f"{name}.input*"))]
+    expected = (data / f"{name}.expected").read_bytes()
     session = ctypes.c_void_p()
     call("create", 0, ctypes.byref(session))
     result = ctypes.create_string_buffer(len(expected))
     call(
         "run",
         session,
-        ctypes.byref(ctypes.c_char_p(given)),
+        (ctypes.c_char_p * len(given))(*given),
         ctypes.byref(ctypes.cast(result, ctypes.c_void_p)),
         None,
     )
     _compare(result.raw, expected, tolerance, "from the host")
 
-    source = gpu.upload(given)
+    sources = (ctypes.c_void_p * len(given))(*map(gpu.upload, given))
     target = gpu.upload(bytes(len(expected)))
 
     def enqueue() -> None:
-        call("run_device", session, ctypes.byref(source), ctypes.byref(target), None, gpu.stream)
+        call("run_device", session, sources, ctypes.byref(target), None, gpu.stream)
 
     cost = gpu.time(enqueue, 4)
     gpu.time_as_graph(enqueue, 1)

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from gpu_box.driver import CheckError, Gpu
+from gpu_box.torch_models import MODELS
 
 # From cuBLAS's headers.
 FLOAT, HALF = 0, 2
@@ -79,9 +80,26 @@ def _time_cublas(gpu: Gpu, cublas: Any, peer: dict[str, Any], precision: str) ->
     return gpu.time_as_graph(lambda: call("cublasGemmEx", *arguments, compute, DEFAULT_ALGORITHM))
 
 
+def _torch_operation(torch: Any, tensor: Any, peer: dict[str, Any]) -> Any:
+    functional = torch.nn.functional
+    if peer["kind"] in MODELS:
+        return MODELS[peer["kind"]](torch, tensor)
+    if peer["kind"] == "conv":
+        x, channels, kernel = tensor(*peer["data"]), peer["data"][1], peer["kernel"]
+        w = tensor(channels, channels // peer["groups"], kernel, kernel)
+    else:
+        x, w = tensor(peer["side"], peer["side"]), tensor(peer["side"])
+    return {
+        "conv": lambda: functional.conv2d(x, w, padding=peer["kernel"] // 2, groups=peer["groups"]),
+        "softmax": lambda: functional.softmax(x, -1),
+        "norm": lambda: functional.layer_norm(x, w.shape, w, w),
+        "transpose": lambda: x.t().contiguous(),
+        "pad": lambda: functional.pad(x, (1, 1, 1, 1)),
+    }[peer["kind"]]
+
+
 def _time_torch(peer: dict[str, Any], precision: str, ordinal: int) -> float:
     import torch
-    from torch.nn import functional
 
     torch.cuda.set_device(ordinal)
     torch.backends.cudnn.benchmark = True
@@ -93,18 +111,7 @@ def _time_torch(peer: dict[str, Any], precision: str, ordinal: int) -> float:
         )
         return made.to(memory_format=torch.channels_last) if len(shape) == 4 else made
 
-    if peer["kind"] == "conv":
-        x, channels, kernel = tensor(*peer["data"]), peer["data"][1], peer["kernel"]
-        w = tensor(channels, channels // peer["groups"], kernel, kernel)
-    else:
-        x, w = tensor(peer["side"], peer["side"]), tensor(peer["side"])
-    operation: Any = {
-        "conv": lambda: functional.conv2d(x, w, padding=peer["kernel"] // 2, groups=peer["groups"]),
-        "softmax": lambda: functional.softmax(x, -1),
-        "norm": lambda: functional.layer_norm(x, w.shape, w, w),
-        "transpose": lambda: x.t().contiguous(),
-        "pad": lambda: functional.pad(x, (1, 1, 1, 1)),
-    }[peer["kind"]]
+    operation = _torch_operation(torch, tensor, peer)
     operation()
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
@@ -121,20 +128,16 @@ def _time_torch(peer: dict[str, Any], precision: str, ordinal: int) -> float:
     return sorted(samples)[2] * 1e6 / 10
 
 
-def time_peer(
-    gpu: Gpu, ordinal: int, peer: dict[str, Any] | None, precision: str
-) -> tuple[str, float | None]:
+def time_peer(gpu: Gpu, ordinal: int, peer: dict[str, Any], precision: str) -> tuple[str, float | None]:
     """Its name and its nanoseconds, or why there are none."""
     try:
-        if peer is not None and peer["kind"] == "matmul":
+        if peer["kind"] == "matmul":
             cublas = _find_cublas(gpu)
-            return (
-                ("no cuBLAS", None)
-                if cublas is None
-                else ("cuBLAS", _time_cublas(gpu, cublas, peer, precision))
-            )
-        if peer is None or importlib.util.find_spec("torch") is None:
-            return "" if peer is None else "no PyTorch", None
+            if cublas is None:
+                return "no cuBLAS", None
+            return "cuBLAS", _time_cublas(gpu, cublas, peer, precision)
+        if importlib.util.find_spec("torch") is None:
+            return "no PyTorch", None
         return "PyTorch", _time_torch(peer, precision, ordinal)
     except Exception as error:  # Whatever a peer does, hone's results stand.
         return f"the peer failed: {str(error).partition(chr(10))[0]}", None

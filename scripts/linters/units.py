@@ -65,6 +65,8 @@ def _processor_flags(file: Path) -> tuple[str, ...]:
     """C in a folder that is named after a processor is for that one."""
     if file.parent.name == "hexagon":
         return ("-xc", "--target=hexagon-unknown-linux-musl", "-ffreestanding")
+    if file.parent.name == "android":
+        return ("-xc", "--target=aarch64-unknown-linux-android29", "-ffreestanding")
     if file.parent.name == "arm64":
         return ("-xc", "--target=aarch64-linux-gnu", "-isystem", "/usr/aarch64-linux-gnu/include")
     return ()

@@ -29,6 +29,19 @@ TEST(Cores, TheLittleOnesAreTheSlowestKind) {
   EXPECT_THROW(choose_cores("", "big"), Error);
 }
 
+TEST(Cores, SlowerOnesOfNearlyFullCapacityAreBigToo) {
+  const auto chip = [](int slow_capacity) {
+    std::string lines = speeds({3532800, 3532800, 3532800, 3532800, 3532800, 3532800, 4320000, 4320000});
+    for (int core = 0; core < 8; ++core)
+      lines += "cpu" + std::to_string(core) +
+               "/cpu_capacity:" + std::to_string(core < 6 ? slow_capacity : 1024) + "\n";
+    return lines;
+  };
+  EXPECT_EQ(choose_cores(chip(765), "big"), "11111111");
+  EXPECT_EQ(choose_cores(chip(765), "little"), "11111100");
+  EXPECT_EQ(choose_cores(chip(380), "big"), "00000011");
+}
+
 TEST(PhoneHealth, ARestLastsUntilThereIsRoomToSpare) {
   const auto report = [](int percent, int tenths) {
     return "  Max charging current: 500000\n  present: true\n  level: " + std::to_string(percent) +

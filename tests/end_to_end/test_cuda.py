@@ -24,6 +24,7 @@ from driver import (
     save_model,
     sql,
 )
+from phones import Phone
 
 PTXAS = Path(shutil.which("ptxas") or "/usr/local/cuda/bin/ptxas")
 IMAGE = {"image": random(1, 3, 16, 16)}
@@ -69,6 +70,59 @@ def test_tensor_cores_keep_eleven_bits(precision):
         inputs = {"x": random(rows, 200)}
         (found,), (wanted,) = run_library(inputs, flags=["--emulate"]), expected_outputs(inputs)
         assert 1e-5 < np.abs(found - wanted).max() / np.abs(wanted).max() < 1e-3
+
+
+FAKE_DRIVER = """
+#include <stdio.h>
+#include <string.h>
+#include "model.h"
+
+/* It keeps the input, and gives that back as the output. */
+static char pinned[1 << 16], held[32];
+static int nodes, replays;
+static int succeed(void) { return 0; }
+static int attribute(int* value) { return *value = 1 << 20, 0; }
+static int pin(void** memory) { return *memory = pinned, 0; }
+static int upload(long to, void* from, size_t bytes) { return bytes == 32 ? memcpy(held, from, 32) : 0, 0; }
+static int download(void* to, long from, size_t bytes) { return bytes == 32 ? memcpy(to, held, 32) : to, 0; }
+static int instantiate(void** replay) { return *replay = held, 0; }
+static int add_node(void) { return ++nodes, 0; }
+static int replay(void) { return ++replays, 0; }
+
+static void* find(const char* name) {
+  return !strcmp(name, "cuDeviceGetAttribute") ? (void*)attribute
+       : !strcmp(name, "cuMemAllocHost_v2") ? (void*)pin
+       : !strcmp(name, "cuMemcpyHtoDAsync_v2") ? (void*)upload
+       : !strcmp(name, "cuMemcpyDtoHAsync_v2") ? (void*)download
+       : !strcmp(name, "cuGraphInstantiateWithFlags") ? (void*)instantiate
+       : !strcmp(name, "cuGraphAddKernelNode") ? (void*)add_node
+       : !strcmp(name, "cuGraphLaunch") ? (void*)replay : (void*)succeed;
+}
+
+int main(void) {
+  float x[8] = {[7] = 5}, y[8] = {0};
+  model_session* session;
+  printf("%d", model_create(0, &session) == MODEL_ERROR_NO_DRIVER);
+  model_use_driver(find);
+  if (model_create(0, &session) || model_run(session, &(const void*){x}, &(void*){y}, NULL)) return 1;
+  printf(" %d %d %g", nodes, replays, y[7]);
+}
+"""
+
+
+@pytest.mark.parametrize("target", ["cuda-sm87", "cuda-sm110", "cuda-sm121", "cuda-sm90+arm64"])
+def test_a_gpu_in_an_arm64_machine_gets_a_library_for_arm64(monkeypatch, target):
+    hone("build", save_model("(float[8] x) => (float[8] y) { y = Relu(x) }"), "--target", target, "-o", "out")
+    Path("app.c").write_text(FAKE_DRIVER)
+    assert Phone(monkeypatch).run("app.c", "out", "").stdout == "1 1 1 5"
+    assert "in an Arm64 machine" in refusal("run", "out", "--emulate", "--output-dir", "results")
+
+
+def test_an_x86_machines_gpu_never_gets_a_target_for_arm64(gpu):
+    gpu("capability=121")
+    assert "is cuda-sm120, and cannot run cuda-sm121" in agents_complaint(
+        "--gpu", "0", "--target", "cuda-sm121"
+    )
 
 
 def test_what_a_target_lacks_is_refused():
@@ -178,13 +232,15 @@ def test_a_lone_matmul_tunes_long_enough_to_teach_the_cost_model(gpu):
 def test_the_packed_check_passes_and_its_results_import(gpu):
     pack = ["-m", "bench.gpu_pack", "--small", "--candidates", "3", "-o", Path("box").absolute()]
     subprocess.run([sys.executable, *pack], check=True, cwd=ROOT / "scripts")
-    check = [sys.executable, "-I", "-S", "box", "--no-peers"]
+    check = [sys.executable, "-I", "-S", "box", "--no-peers", "--tuning-trials", "12"]
     done = subprocess.run(check, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     assert "sandbox" not in done.stdout
     assert done.stdout.count(": right") == 4
     hone("db", "import", "gpu-check.jsonl")
-    assert sql("SELECT count(*) FROM winners") == [(13,)]
+    assert "tiny: tuned in 12 trials, and right" in done.stdout
+    assert sql("SELECT count(*) FROM winners JOIN jobs ON id = job WHERE name = 'gpu_check'") == [(13,)]
+    assert sql("SELECT state FROM job_log WHERE model = 'tiny.onnx'") == [("done",)]
 
     # An agent is the same device to the log.
     hone(

@@ -1,9 +1,11 @@
 """The adb path and FastRPC, against stand-ins that run the real programs under qemu."""
 
+import json
 import os
 import shutil
 import signal
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -82,7 +84,7 @@ def test_a_phone_that_is_unplugged_while_it_rests_is_known_to_be_absent(phone, f
 @needs_hexagon
 def test_the_dsp_is_tuned_and_never_timed_with_the_cpu(phone, farm):
     farm.add_agent("dsp", "--adb", SERIAL, *DSP)
-    assert farm.device("dsp")["key"] == "sm8350-dsp"
+    assert (farm.device("dsp")["key"], farm.device("dsp")["cores"]) == ("sm8350-dsp", 2)
     os.kill(probe := phone.probe("dsp"), signal.SIGSTOP)
     job = farm.submit(save_product(), "--trials", 6, "--threads", 2)
     wait_for(lambda: farm.device("dsp")["state"] == "busy")
@@ -118,6 +120,8 @@ def test_a_phone_that_cannot_be_used_says_why(phone):
     assert "refuses unsigned code" in agents_refusal(
         *flags, *DSP, env={name: value for name, value in os.environ.items() if name != "STAND_IN_DSP"}
     )
+    old = os.environ | {"STAND_IN_OLD_DSP": "1"}
+    assert "is hexagon-v66, and cannot run hexagon-v68" in agents_refusal(*flags, *DSP, env=old)
     phone.fastrpc.unlink()
     assert "no libcdsprpc.so" in agents_refusal(*flags, *DSP)
     for state, mend in [("unauthorized", "allow USB debugging"), ("offline", "adb reconnect")]:
@@ -130,9 +134,9 @@ def test_an_app_reaches_the_skeleton_through_the_stub(phone):
     save_classifier(224)
     example = ROOT / "examples/classify.c"
     hone("build", "model.onnx", *DSP, "--threads", 2, "--name", "model", "-o", "out")
-    assert "HEXAGON_VER" in subprocess.check_output(
-        [llvm_tool("llvm-readelf"), "-d", "out/libmodel_skel.so"], text=True
-    )
+    headers = subprocess.check_output([llvm_tool("llvm-readelf"), "-ld", "out/libmodel_skel.so"], text=True)
+    assert "HEXAGON_VER" in headers
+    assert {line.split()[-1] for line in headers.splitlines() if "LOAD" in line} == {"0x4000"}
     done = phone.run(example, "out", "/nowhere;out")
     assert done.returncode == 0, done.stderr
     scores = np.array([done.stdout.split()], np.float32)
@@ -141,6 +145,8 @@ def test_an_app_reaches_the_skeleton_through_the_stub(phone):
     assert "ADSP_LIBRARY_PATH" in phone.run(example, "out", "/nowhere").stderr
     hone("build", save_product(), *DSP, "--name", "model", "-o", "other")
     assert "this build's _skel.so" in phone.run(example, "out", "other").stderr
+    hone("build", save_product(), "--target", "hexagon-v73", "--name", "model", "-o", "newer")
+    assert "lacks instructions" in phone.run(example, "newer", "newer").stderr
     phone.fastrpc.unlink()
     assert "uses-native-library" in phone.run(example, "out", "out").stderr
 
@@ -154,6 +160,67 @@ def test_an_android_library_suits_bionic_and_checks_its_processor(phone):
     assert {line.split()[-1] for line in headers if "LOAD" in line} == {"0x4000"}
     assert [line.split()[-1] for line in headers if "NEEDED" in line] == ["[libc.so]"]
     assert not any("GLIBC" in line or "TEXTREL" in line for line in headers)
+
+
+SPY = """
+#include <stdarg.h>
+#include <stdio.h>
+#include "model.h"
+
+/* Prints each set of cores that the library asks for, and passes every call on. */
+long syscall(long number, ...) {
+  va_list list;
+  va_start(list, number);
+  long words[] = {va_arg(list, long), va_arg(list, long), va_arg(list, long), va_arg(list, long)};
+  if (number == 122) printf("%lu ", *(unsigned long*)words[2]);
+  register long x0 __asm__("x0") = words[0], x1 __asm__("x1") = words[1], x2 __asm__("x2") = words[2],
+                x3 __asm__("x3") = words[3], x8 __asm__("x8") = number;
+  __asm__ volatile("svc 0" : "+r"(x0) : "r"(x1), "r"(x2), "r"(x3), "r"(x8) : "memory");
+  return x0;
+}
+
+int main(void) {
+  static float x[20 * 24], y[20 * 40];
+  model_session* session;
+  return model_create(0, &session) || model_run(session, &(const void*){x}, &(void*){y}, NULL);
+}
+"""
+
+
+@pytest.mark.skipif(max(sorted(os.sched_getaffinity(0))[:2]) > 15, reason="a phone has few cores")
+def test_a_library_runs_on_the_cores_that_it_was_tuned_on_and_gives_its_caller_back(phone, farm):
+    def masks(folder):
+        done = phone.run("app.c", folder, "", cpu="cortex-a76")
+        assert done.returncode == 0, done.stderr
+        return list(map(int, done.stdout.split()))
+
+    Path("app.c").write_text(SPY)
+    every = sum(1 << core for core in os.sched_getaffinity(0))
+    farm.add_agent("cpu", "--adb", SERIAL, "--cores", "little")
+    hone("tune", save_product(), "--trials", 1, "--name", "model", "-o", "little", *farm.flags)
+    assert masks("little") == [1 << phone.little, every] * 2
+    for threads, wanted in [(1, [1 << phone.big, every] * 2), (2, [])]:
+        hone("build", "model.onnx", "--target", "aarch64-android", "--threads", threads, "-o", "big")
+        assert masks("big") == wanted
+
+
+@needs_hexagon
+def test_the_check_says_what_worked_and_what_did_not(phone):
+    def check():
+        command = [sys.executable, "-m", "bench.phone_check", "--trials", "2", "--small", "-o", "report.json"]
+        environment = os.environ | {"PYTHONPATH": str(ROOT / "scripts")}
+        status = subprocess.run(command, env=environment, capture_output=True).returncode
+        return status, json.loads(Path("report.json").read_text())["units"]
+
+    status, units = check()
+    assert status == 0, units
+    keys = [unit["device"]["key"] for unit in units]
+    assert keys == ["sm8350-big", "sm8350-little", "sm8350-dsp-hexagon-v66"]
+    assert all(model["tuned_cost"] > 0 for unit in units for model in unit["models"])
+    phone.fastrpc.unlink()
+    status, units = check()
+    assert status == 1
+    assert "no libcdsprpc.so" in units[2]["error"]
 
 
 @needs_hexagon

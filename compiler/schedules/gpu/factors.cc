@@ -25,6 +25,7 @@ Expr as_packed(const Expr& value, Numbers numbers) {
   if (numbers == Numbers::tf32) return tf32_bits(value);
   if (numbers == Numbers::halves)
     return value->type.dtype == DType::float32 ? cast(DType::uint16, float16_bits(value)) : value;
+  if (numbers == Numbers::bfloats) return cast(DType::uint16, bfloat16_bits(value));
   return numbers == Numbers::integers ? cast(DType::int32, value) : value;
 }
 
@@ -36,6 +37,7 @@ std::optional<Numbers> numbers_of(const Task& task) {
   const op::Arithmetic arithmetic = arithmetic_of(task.anchor);
   const DType left = task.inputs[0].type.dtype;
   if (arithmetic == op::Arithmetic::tf32) return Numbers::tf32;
+  if (arithmetic == op::Arithmetic::bfloat16) return Numbers::bfloats;
   if (arithmetic == op::Arithmetic::float16 || left == DType::float16) return Numbers::halves;
   if (arithmetic == op::Arithmetic::widened || left == DType::int32)
     return left == DType::uint8 && task.inputs[1].type.dtype == DType::int8 ? Numbers::bytes
@@ -47,6 +49,7 @@ std::optional<Numbers> numbers_of(const Task& task) {
 DType staged_dtype(Numbers numbers) {
   if (numbers == Numbers::bytes) return DType::uint8;
   if (numbers == Numbers::halves) return DType::float16;
+  if (numbers == Numbers::bfloats) return DType::bfloat16;
   return numbers == Numbers::integers ? DType::int32 : DType::float32;
 }
 
@@ -109,6 +112,11 @@ Factor pack(const Task& task, const Factor& factor, Numbers numbers, Kernel& ker
     return element_if(valid, 1, dtype, arranged(batch, line, k), 0);
   };
   return packed;
+}
+
+bool needs_rounding(const Task& task, int64_t input, Numbers numbers) {
+  return needs_tensor_cores(numbers) && task.inputs[input].type.dtype == DType::float32 &&
+         !is_packed(task, input);
 }
 
 Factor convert_first(const Task& task, const Target& target, Factor factor, Numbers numbers, Kernel& kernel,

@@ -8,7 +8,9 @@
 namespace hone::gpu {
 
 // What a product multiplies.
-enum class Numbers : uint8_t { floats, integers, bytes, halves, tf32 };
+enum class Numbers : uint8_t { floats, integers, bytes, halves, bfloats, tf32 };
+
+inline bool needs_tensor_cores(Numbers numbers) { return numbers >= Numbers::halves; }
 
 std::optional<Numbers> numbers_of(const Task& task);
 DType staged_dtype(Numbers numbers);  // In shared memory.
@@ -33,8 +35,10 @@ Factor factor_of(const Task& task, int64_t input, Numbers numbers);
 bool is_packed(const Task& task, int64_t input);
 Factor pack(const Task& task, const Factor& factor, Numbers numbers, Kernel& kernel, Placed& placed);
 
-// Adds a launch that rounds a float32 factor's tensor to float16 or tf32, once, where each block that reads
-// it would do so again.
+// Whether the factor is float32 that tensor cores take rounded, and is not packed.
+bool needs_rounding(const Task& task, int64_t input, Numbers numbers);
+
+// Adds a launch that rounds such a factor's tensor once, where each block that reads it would do so again.
 Factor convert_first(const Task& task, const Target& target, Factor factor, Numbers numbers, Kernel& kernel,
                      Placed& placed);
 

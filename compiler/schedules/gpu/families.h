@@ -7,6 +7,7 @@ namespace hone::gpu {
 
 Family product_family();  // Matmuls and convolutions.
 Family row_family();      // Softmax, norms and long reductions.
+Family attention_family();
 Family scatter_family();
 Family transposition_family();
 Family element_family();  // Takes every task.

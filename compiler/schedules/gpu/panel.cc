@@ -41,6 +41,30 @@ std::optional<Expr> condition_of_copy(const Expr& value) {
   return args[1]->args[0];
 }
 
+int64_t turns_to_fill(const Phase& phase, const Panel& panel) {
+  return ceil_div(panel.strips * panel.chunks, phase.grid.threads)->integer;
+}
+
+// Starts on this thread's chunk of that turn. The result stores it, if it goes through registers.
+loop::Builder::Block start_chunk(Phase& phase, const Factor& factor, const Panel& panel,
+                                 const PanelOrigin& origin, const Expr& start, const Expr& turn) {
+  loop::Builder& b = phase.b;
+  const int64_t count = panel.strips * panel.chunks;
+  const Expr is_needed = phase.grid.thread() < count;
+  const Expr number = turn * phase.grid.threads + phase.grid.thread() % count;
+  const Expr strip = spread_over_banks(number / panel.chunks, panel.chunks);
+  const Expr value = read_chunk(phase, factor, panel, origin, strip, number % panel.chunks);
+  const Expr to = panel.at(start, strip, number % panel.chunks * kVectorBytes);
+  const std::optional<Expr> condition = condition_of_copy(value);
+  if (condition && phase.vectorizer.target().capability >= 80) {
+    b.when(is_needed, [&] { b.start_copy(to, value->args[0], *condition); });
+    return [] {};
+  }
+  // A conversion waits for its load, so it is put off too.
+  const Expr held = value->op == Op::cast ? cast(panel.dtype, b.let(value->args[0])) : b.let(value);
+  return [&b, to, held, is_needed] { b.store(to, held, is_needed); };
+}
+
 }  // namespace
 
 Panel::Panel(const Factor& factor, Numbers numbers, int64_t lines, int64_t depth_bytes)
@@ -55,27 +79,25 @@ Panel::Panel(const Factor& factor, Numbers numbers, int64_t lines, int64_t depth
 loop::Builder::Block start_filling(Phase& phase, const Factor& factor, const Panel& panel,
                                    const PanelOrigin& origin, const Expr& start) {
   if (origin.wanted.is(0)) return [] {};
-  loop::Builder& b = phase.b;
-  const int64_t count = panel.strips * panel.chunks;
-  const Expr is_needed = phase.grid.thread() < count;
-  std::vector<std::pair<Expr, Expr>> held;
-  for (int64_t first = 0; first < count; first += phase.grid.threads) {
-    const Expr number = first + phase.grid.thread() % count;
-    const Expr strip = spread_over_banks(number / panel.chunks, panel.chunks);
-    const Expr value = read_chunk(phase, factor, panel, origin, strip, number % panel.chunks);
-    const Expr to = panel.at(start, strip, number % panel.chunks * kVectorBytes);
-    const std::optional<Expr> condition = condition_of_copy(value);
-    if (condition && phase.vectorizer.target().capability >= 80) {
-      b.when(is_needed, [&] { b.start_copy(to, value->args[0], *condition); });
-    } else {
-      // A conversion waits for its load, so it is put off too.
-      const bool converts = value->op == Op::cast;
-      held.emplace_back(to, converts ? cast(panel.dtype, b.let(value->args[0])) : b.let(value));
-    }
-  }
-  return [&b, held, is_needed] {
-    for (const auto& [to, value] : held) b.store(to, value, is_needed);
+  std::vector<loop::Builder::Block> stores;
+  for (int64_t turn = 0; turn < turns_to_fill(phase, panel); ++turn)
+    stores.push_back(start_chunk(phase, factor, panel, origin, start, turn));
+  return [stores] {
+    for (const loop::Builder::Block& store : stores) store();
   };
+}
+
+void fill(Phase& phase, const Factor& factor, const Panel& panel, const PanelOrigin& origin,
+          const Expr& start) {
+  constexpr int64_t kTurnsTogether = 4;
+  if (origin.wanted.is(0)) return;
+  const int64_t together = std::min(turns_to_fill(phase, panel), kTurnsTogether);
+  phase.b.loop("turns", 0, turns_to_fill(phase, panel) / together, [&](const Expr& turns) {
+    std::vector<loop::Builder::Block> stores;
+    for (int64_t turn = 0; turn < together; ++turn)
+      stores.push_back(start_chunk(phase, factor, panel, origin, start, turns * together + turn));
+    for (const loop::Builder::Block& store : stores) store();
+  });
 }
 
 }  // namespace hone::gpu

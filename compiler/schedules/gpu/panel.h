@@ -37,4 +37,8 @@ struct PanelOrigin {
 loop::Builder::Block start_filling(Phase& phase, const Factor& factor, const Panel& panel,
                                    const PanelOrigin& origin, const Expr& start);
 
+// The same with nothing to do meanwhile, so what goes through registers is stored at once.
+void fill(Phase& phase, const Factor& factor, const Panel& panel, const PanelOrigin& origin,
+          const Expr& start);
+
 }  // namespace hone::gpu

@@ -33,6 +33,14 @@ std::vector<int64_t> vector_widths(const Task& task, const Expr& extent) {
   return widths;
 }
 
+Expr join_threads(loop::Builder& b, Reduction reduction, Expr total, int64_t lanes) {
+  for (int64_t distance = lanes / 2; distance > 0; distance /= 2) {
+    total = b.let(total);
+    total = combine(reduction, total, b.let(gpu_operation(GpuOp::exchange, total->type, {total, distance})));
+  }
+  return b.let(total);
+}
+
 std::vector<Expr> reads_of(const Expr& formula, int64_t tensor) {
   std::vector<Expr> reads;
   visit(formula, [&](const Expr& node) {

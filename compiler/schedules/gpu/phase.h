@@ -37,6 +37,9 @@ int dividing_width(const Expr& extent, int64_t most);
 // The widths up to 16 bytes of the task's elements that divide the extent.
 std::vector<int64_t> vector_widths(const Task& task, const Expr& extent);
 
+// Each of so many neighbouring lanes gets the total of them all.
+Expr join_threads(loop::Builder& b, Reduction reduction, Expr total, int64_t lanes);
+
 // The distinct reads of a tensor in a formula.
 std::vector<Expr> reads_of(const Expr& formula, int64_t tensor);
 Indices indices_of(const Expr& read);

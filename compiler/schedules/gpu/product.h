@@ -2,7 +2,7 @@
 #pragma once
 
 #include "compiler/schedules/gpu/factors.h"
-#include "compiler/schedules/space/schedule.h"
+#include "compiler/schedules/space/knobs.h"
 
 namespace hone::gpu {
 
@@ -15,6 +15,8 @@ struct ProductSchedule {
   int64_t registers = 255;  // The most that a thread may have.
   bool uses_tensor_cores = false;
   bool converts_first = false;
+  Fixup fixup = Fixup::none;
+  Epilogue epilogue = Epilogue::registers;
 
   TileShape block_tile() const { return {warp_tile.rows * warps.rows, warp_tile.columns * warps.columns}; }
   int64_t threads() const { return warps.rows * warps.columns * loop::kWarp; }
@@ -23,7 +25,7 @@ struct ProductSchedule {
   }
 };
 
-Kernel lower_product(const Task& task, const Target& target, Numbers numbers,
+Kernel lower_product(const Task& task, const Machine& machine, Numbers numbers,
                      const ProductSchedule& schedule);
 
 }  // namespace hone::gpu

@@ -5,6 +5,7 @@
 #include "compiler/schedules/gpu/families.h"
 #include "compiler/schedules/gpu/product.h"
 #include "compiler/schedules/vector/long_sum.h"
+#include "runtime/cuda/kernel.h"
 
 namespace hone::gpu {
 namespace {
@@ -64,9 +65,25 @@ ProductSchedule parse(const Task& task, const Schedule& schedule) {
           .stages = schedule[kStages],
           .splits = schedule[kSplitK],
           .registers = schedule[kRegisters],
-          .uses_tensor_cores = numbers == Numbers::halves || numbers == Numbers::tf32 ||
-                               schedule[kInstruction] == ByteInstruction::mma,
-          .converts_first = schedule[kConvert] == Conversion::first};
+          .uses_tensor_cores = needs_tensor_cores(numbers) || schedule[kInstruction] == ByteInstruction::mma,
+          .converts_first = schedule[kConvert] == Conversion::first,
+          .fixup = schedule[kFixup],
+          .epilogue = schedule[kEpilogue]};
+}
+
+Choices<Fixup> fixups_of(const GemmView& product, const Expr& steps, int64_t splits) {
+  // Above this, one block adds for longer than a launch takes.
+  constexpr int64_t kMostSplitsForOneBlock = 16;
+  const Expr steps_of_block = ceil_div(steps, splits);
+  if (steps_of_block == steps) {
+    const bool may_stream = steps->range.max > 1 && splits == 1;
+    return {may_stream ? std::vector{Fixup::none, Fixup::stream_k} : std::vector{Fixup::none}, Fixup::none};
+  }
+  const Expr tiles = product.batches * ceil_div(product.rows, kWarpTiles[0].rows) *
+                     ceil_div(product.columns, kWarpTiles[0].columns);
+  if (tiles->range.max > int64_t{2} * HONE_GPU_COUNTERS / splits) return {{Fixup::launch}};
+  return {{Fixup::launch, Fixup::last_block},
+          splits <= kMostSplitsForOneBlock ? Fixup::last_block : Fixup::launch};
 }
 
 struct Extents {
@@ -157,6 +174,9 @@ Space space(const Task& task, const Machine& machine) {
   space.add(kStages, given(kDepthBytes, kSplitK), [&](int64_t depth_bytes, int64_t splits) {
     return Counts{at_most({2, 3, 4}, copies ? steps_of_block(depth_bytes, splits)->range.max + 1 : 2), 3};
   });
+  space.add(kFixup, given(kDepthBytes, kSplitK), [&](int64_t depth_bytes, int64_t splits) {
+    return fixups_of(product, steps_of_block(depth_bytes, 1), splits);
+  });
   space.add(kRegisters, given(kWarps), [&](TileShape warps) {
     return distinct(Counts{{128, 168, 255}, 255}, [&](int64_t registers) {
       return ProductSchedule{.warps = warps, .registers = registers}.resident_blocks();
@@ -164,7 +184,16 @@ Space space(const Task& task, const Machine& machine) {
   });
   if (has_byte_mma)
     space.add(kInstruction, {{ByteInstruction::mma, ByteInstruction::dp4a}, ByteInstruction::mma});
-  if (numbers == Numbers::tf32 || arithmetic_of(task.anchor) == op::Arithmetic::float16) {
+  // From registers, four threads write eight neighbours, which fill a sector only if each has four bytes.
+  const Epilogue likelier =
+      size_of(task.output.type.dtype) < 4 && extents.columns > 8 ? Epilogue::shared : Epilogue::registers;
+  space.add(kEpilogue, given(kFixup, kInstruction), [&](Fixup fixup, ByteInstruction instruction) {
+    const bool has_fragments = needs_tensor_cores(numbers) || instruction == ByteInstruction::mma;
+    return has_fragments && fixup != Fixup::launch
+               ? Choices<Epilogue>{{Epilogue::registers, Epilogue::shared}, likelier}
+               : Choices<Epilogue>();
+  });
+  if (needs_rounding(task, 0, numbers) || needs_rounding(task, 1, numbers)) {
     const bool repays = std::min(extents.rows, extents.columns) >= kColumnsToRepayAConversion;
     space.add(kConvert, {{Conversion::on_the_way, Conversion::first},
                          repays ? Conversion::first : Conversion::on_the_way});
@@ -173,7 +202,7 @@ Space space(const Task& task, const Machine& machine) {
 }
 
 Kernel lower_schedule(const Task& task, const Machine& machine, const Schedule& schedule) {
-  return lower_product(task, machine.target, numbers_in(task), parse(task, schedule));
+  return lower_product(task, machine, numbers_in(task), parse(task, schedule));
 }
 
 }  // namespace

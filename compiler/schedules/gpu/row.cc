@@ -1,13 +1,16 @@
-// Softmax, norms and reductions in one launch. The threads of a row join their totals by shuffles, and
+// Softmax, norms and reductions. The threads of a row join their totals by shuffles, and
 // through shared memory if they are several warps. A stage as long as the row is computed wherever it is
 // read.
+//
+// A few long rows would leave most of the GPU idle, so several blocks may share each. Every reduction then
+// has a launch that leaves one total for each block in scratch, and the later launches join those.
 #include <algorithm>
 #include <bit>
 #include <utility>
 
 #include "compiler/expr/rewrite.h"
+#include "compiler/schedules/gpu/elements.h"
 #include "compiler/schedules/gpu/families.h"
-#include "compiler/schedules/gpu/phase.h"
 #include "compiler/schedules/vector/long_sum.h"
 
 namespace hone::gpu {
@@ -32,28 +35,52 @@ struct Rows {
   }
 };
 
-class RowKernel {
+struct RowSchedule {
+  int64_t threads = 1;  // Of a row in one block.
+  int width = 1;
+  int64_t blocks = 1;  // Of a row.
+};
+
+// One launch, in which `partials` has the places of the blocks' totals, by tensor.
+class RowPhase {
  public:
-  RowKernel(const Task& task, const Target& target, int64_t row_threads, int width)
+  RowPhase(const Task& task, const Target& target, const RowSchedule& schedule, const Placed& partials)
       : task_(task),
         shape_(task),
-        row_threads_(row_threads),
-        width_(width),
-        phase_(task, target, ceil_div(element_count(shape_.rows), rows_in_a_block()),
-               rows_in_a_block() * row_threads),
+        row_threads_(schedule.threads),
+        width_(schedule.width),
+        blocks_(schedule.blocks),
+        partials_(partials),
+        phase_(task, target, ceil_div(element_count(shape_.rows) * blocks_, rows_in_a_block()),
+               rows_in_a_block() * row_threads_),
         b_(phase_.b) {}
 
-  Kernel emit() {
-    const Expr row = phase_.grid.block() * rows_in_a_block() + phase_.grid.thread() / row_threads_;
-    is_real_ = row < element_count(shape_.rows);
-    row_ = unflatten(clamped(row, element_count(shape_.rows)), shape_.rows);
+  // With `halts_at`, it ends with that reduction's partial totals.
+  loop::Function emit(const Stage* halts_at = nullptr) {
+    const Expr part = phase_.grid.block() * rows_in_a_block() + phase_.grid.thread() / row_threads_;
+    is_real_ = part / blocks_ < element_count(shape_.rows);
+    block_ = part % blocks_;
+    number_ = clamped(part / blocks_, element_count(shape_.rows));
+    row_ = unflatten(number_, shape_.rows);
     auto tensor = std::ssize(task_.inputs);
-    for (const Stage& stage : task_.definition.stages) emit_stage(stage, tensor++);
-    return {{phase_.finish()}};
+    for (const Stage& stage : task_.definition.stages) {
+      if (&stage == halts_at) {
+        phase_.vectorizer.store(partials_.at(tensor), {number_, block_},
+                                b_.let(reduce(stage, body_at(stage, row_))), first_thread());
+        break;
+      }
+      emit_stage(stage, tensor++);
+    }
+    return phase_.finish();
   }
 
  private:
   int64_t rows_in_a_block() const { return std::max<int64_t>(kLeastThreads / row_threads_, 1); }
+  Lanes first_thread() const {
+    Lanes first;
+    first.live = is_real_ && equal(place_in_row(), 0);
+    return first;
+  }
   Expr place_in_row() const { return phase_.grid.thread() % row_threads_; }
 
   Expr body_at(const Stage& stage, const Indices& indices) const {
@@ -73,12 +100,25 @@ class RowKernel {
       return;
     }
     const Expr body = body_at(stage, row_);
-    const Expr value =
-        b_.let(stage.reduction == Reduction::none ? vectorizer.value(body) : reduce(stage, body));
+    const Expr value = b_.let(stage.reduction == Reduction::none ? vectorizer.value(body)
+                              : blocks_ > 1                      ? join_blocks(stage, partials_.at(tensor))
+                                                                 : reduce(stage, body));
     vectorizer.hold(tensor, value);
-    Lanes first;
-    first.live = is_real_ && equal(place_in_row(), 0);
+    Lanes first = first_thread();
+    first.live = first.live && equal(block_, 0);
     if (is_last) vectorizer.store(vectorizer.output(), row_, value, first);
+  }
+
+  Expr join_blocks(const Stage& stage, const Memory& partials) {
+    const int64_t lanes = std::min(blocks_, kWarp);
+    Expr total;
+    for (int64_t first = 0; first < blocks_; first += lanes) {
+      const Expr position = position_of(partials.layout, {number_, first + phase_.grid.thread() % lanes});
+      const Expr own =
+          load({stage.type.dtype}, offset(partials.address, position, size_of(stage.type.dtype)), true);
+      total = total.defined() ? combine(stage.reduction, total, own) : own;
+    }
+    return join_threads(b_, stage.reduction, total, lanes);
   }
 
   void store(const Stage& stage, const Indices& r, Lanes lanes) {
@@ -89,7 +129,9 @@ class RowKernel {
     vectorizer.store(vectorizer.output(), indices, vectorizer.value(body_at(stage, indices), lanes), lanes);
   }
 
-  Expr steps_of_thread() const { return ceil_div(element_count(shape_.row) / width_, row_threads_); }
+  Expr steps_of_thread() const {
+    return ceil_div(element_count(shape_.row) / width_, row_threads_ * blocks_);
+  }
 
   // So many of this thread's steps along the row.
   void walk_row(const Expr& first, const Expr& steps,
@@ -97,7 +139,8 @@ class RowKernel {
     const bool is_held = steps.as_integer() && steps->integer * width_ <= kMostHeld;
     b_.unrolled("step", steps, is_held ? steps->integer : 2, [&](const Expr& step, int64_t) {
       const Lanes lanes =
-          whole_vector((first + step) * row_threads_ + place_in_row(), width_, element_count(shape_.row));
+          whole_vector((block_ * steps_of_thread() + first + step) * row_threads_ + place_in_row(), width_,
+                       element_count(shape_.row));
       body(unflatten(lanes.index(), shape_.row), lanes);
     });
   }
@@ -116,7 +159,7 @@ class RowKernel {
     sum.finish();
     for (int half = width_ / 2; half > 0; half /= 2)
       total = combine(reduction, slice_lanes(total, 0, half), slice_lanes(total, half, half));
-    total = join(reduction, total, std::min(row_threads_, kWarp));
+    total = join_threads(b_, reduction, total, std::min(row_threads_, kWarp));
     const int64_t warps = row_threads_ / kWarp;
     if (warps <= 1) return total;
 
@@ -126,29 +169,23 @@ class RowKernel {
     const int64_t bytes = size_of(stage.type.dtype);
     b_.store(offset(slots, thread / kWarp, bytes), total, equal(thread % kWarp, 0));
     b_.barrier();
-    return join(
-        reduction,
+    return join_threads(
+        b_, reduction,
         load(total->type, offset(slots, thread / row_threads_ * warps + thread % warps, bytes), false),
         warps);
-  }
-
-  // Each of so many neighbouring lanes gets the total of them all.
-  Expr join(Reduction reduction, Expr total, int64_t lanes) {
-    for (int64_t distance = lanes / 2; distance > 0; distance /= 2) {
-      total = b_.let(total);
-      total =
-          combine(reduction, total, b_.let(gpu_operation(GpuOp::exchange, total->type, {total, distance})));
-    }
-    return b_.let(total);
   }
 
   const Task& task_;
   Rows shape_;
   int64_t row_threads_;
   int width_;
+  int64_t blocks_;
+  const Placed& partials_;
   Phase phase_;
   loop::Builder& b_;
+  Expr number_;  // Of the row.
   Indices row_;
+  Expr block_;  // Among the row's.
   Expr is_real_;
 };
 
@@ -179,12 +216,43 @@ Space space(const Task& task, const Machine& machine) {
     // A block of 1024 leaves a thread too few registers for a long epilogue.
     return Counts{counts, std::clamp<int64_t>(threads, 8, kMostThreads / 2)};
   });
+  space.add(kRowBlocks, given(kRowThreads), [&](int64_t threads) {
+    constexpr int64_t kLeastOfABlock = 1024;  // Elements.
+    constexpr int64_t kToRepayALaunch = 16384;
+    constexpr int64_t kMostBlocks = 1 << 16;
+    const Expr length = element_count(shape.row);
+    const Expr rows = element_count(shape.rows);
+    Counts blocks{{1}, 1};
+    for (const int64_t count : {4, 16, 64, 256}) {
+      if (threads < kWarp || count * kLeastOfABlock > length->range.max ||
+          rows->range.max > kMostBlocks / count)
+        break;
+      blocks.values.push_back(count);
+      if (count * kToRepayALaunch <= task.typical(length) &&
+          count * task.typical(rows) <= int64_t{4} * machine.threads)
+        blocks.likeliest = count;
+    }
+    return blocks.values.size() > 1 ? blocks : Counts();
+  });
   return space;
 }
 
 Kernel lower_rows(const Task& task, const Machine& machine, const Schedule& schedule) {
-  return RowKernel(task, machine.target, schedule[kRowThreads], static_cast<int>(schedule[kVectorWidth]))
-      .emit();
+  const RowSchedule typed{schedule[kRowThreads], static_cast<int>(schedule[kVectorWidth]),
+                          schedule[kRowBlocks]};
+  const Shape totals{element_count(Rows(task).rows), typed.blocks};
+  Kernel kernel;
+  Placed partials;
+  auto tensor = std::ssize(task.inputs);
+  for (const Stage& stage : task.definition.stages) {
+    if (typed.blocks > 1 && stage.reduction != Reduction::none) {
+      partials[tensor] = add_scratch(kernel, {stage.type.dtype, totals}, dense_layout(totals));
+      kernel.phases.push_back(RowPhase(task, machine.target, typed, partials).emit(&stage));
+    }
+    ++tensor;
+  }
+  kernel.phases.push_back(RowPhase(task, machine.target, typed, partials).emit());
+  return kernel;
 }
 
 }  // namespace

@@ -26,7 +26,7 @@ Expr load_fragment(Phase& phase, const Panel& panel, bool is_left, const Expr& s
   if (panel.is_along_k)
     return gpu_operation(GpuOp::load_matrices, kFragment,
                          {panel.at(start, own.line + lane % 8, own.chunk * kVectorBytes)});
-  if (panel.dtype == DType::float16)
+  if (size_of(panel.dtype) == 2)
     return gpu_operation(GpuOp::load_transposed_matrices, kFragment,
                          {panel.at(start, own.chunk * 8 + lane % 8, own.line * 2)});
   // No instruction turns words over, so each is loaded where it belongs.
@@ -45,9 +45,10 @@ Expr load_fragment(Phase& phase, const Panel& panel, bool is_left, const Expr& s
 WarpTile tensor_core_tiles(Phase& phase, Numbers numbers, const std::array<Side, 2>& sides) {
   const Expr lane = phase.grid.thread() % loop::kWarp;
   const Type type{numbers == Numbers::bytes ? DType::int32 : DType::float32, 4};
-  const GpuOp mma = numbers == Numbers::bytes  ? GpuOp::multiply_bytes
-                    : numbers == Numbers::tf32 ? GpuOp::multiply_tf32
-                                               : GpuOp::multiply_halves;
+  const GpuOp mma = numbers == Numbers::bytes     ? GpuOp::multiply_bytes
+                    : numbers == Numbers::tf32    ? GpuOp::multiply_tf32
+                    : numbers == Numbers::bfloats ? GpuOp::multiply_bfloats
+                                                  : GpuOp::multiply_halves;
   std::vector<Expr> tiles;
   std::vector<Totals> totals;
   for (int64_t row = 0; row < sides[0].lines; row += kLines) {
@@ -59,7 +60,7 @@ WarpTile tensor_core_tiles(Phase& phase, Numbers numbers, const std::array<Side,
       }
     }
   }
-  return {totals, [=, &phase](const std::array<Expr, 2>& starts) {
+  return {totals, tiles, 4, [=, &phase](const std::array<Expr, 2>& starts) {
             const Panel& panel = sides[0].panel;
             const int64_t chunks =
                 panel.is_along_k ? panel.chunks : panel.strips * size_of(panel.dtype) / kVectorBytes;

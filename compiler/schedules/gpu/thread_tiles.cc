@@ -58,7 +58,9 @@ WarpTile thread_tiles(Phase& phase, Numbers numbers, const std::array<Side, 2>& 
                         b.declare(integer(0, {word, columns.run()}), "total")});
     }
   }
-  return {totals, [=, &b](const std::array<Expr, 2>& starts) {
+  std::vector<Expr> registers(totals.size());
+  std::ranges::transform(totals, registers.begin(), &Totals::values);
+  return {totals, registers, kLanesInARow, [=, &b](const std::array<Expr, 2>& starts) {
             const Panel& panel = rows.side.panel;
             b.unrolled("chunk", panel.is_along_k ? panel.chunks : panel.strips / kWords, kUnrolledChunks,
                        [&](const Expr& chunk, int64_t) {

@@ -22,7 +22,16 @@ struct Side {
 };
 
 struct WarpTile {
+  // Gives each of the totals its value.
+  void assign(loop::Builder& b, const std::vector<Expr>& values) const {
+    const size_t each = totals.size() / registers.size();
+    for (size_t k = 0; k < registers.size(); ++k)
+      b.assign(registers[k], each == 1 ? values[k] : shuffle(values[2 * k], values[2 * k + 1], {0, 1, 2, 3}));
+  }
+
   std::vector<Totals> totals;
+  std::vector<Expr> registers;  // The variables that hold them, in their order.
+  int64_t row_lanes = 0;        // So many neighbouring lanes share each row.
   // Adds the product of the panels that start at these places.
   std::function<void(const std::array<Expr, 2>& starts)> multiply;
 };

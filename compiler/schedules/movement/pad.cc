@@ -3,12 +3,17 @@
 // A row is the innermost padded axis, with all that lies inside it. It is written a vector at a time, each a
 // load with the padding selected in. Those reach into the next row, which is written later. Only rows that
 // would reach out of the data, or out of their part's share of the result, use masks.
+//
+// On a Hexagon, each unaligned access takes a whole packet. So there, short rows share one store, and rows of
+// whole vectors are loaded aligned, need no selection, and if they are long are stored aligned too.
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 #include "compiler/graph/operators.h"
 #include "compiler/schedules/families.h"
 #include "compiler/schedules/vector/vectorizer.h"
+#include "runtime/kernel_abi.h"
 
 namespace hone {
 namespace {
@@ -64,6 +69,7 @@ class PadKernel {
         unroll_(schedule[kUnroll]),
         value_(broadcast(pad_.value.defined() ? pad_.value : integer(0, {type_.dtype}), type_.lanes)),
         has_masks_(machine.target.has_mask_registers),
+        is_hvx_(machine.target.is_hexagon() && type_.lanes * size_of(type_.dtype) == HONE_ALIGNMENT),
         threads_(machine.threads) {}
 
   Kernel emit() {
@@ -72,7 +78,7 @@ class PadKernel {
     const Expr height = extent_of(task_.output);
     const int64_t bands = task_.typical(element_count(items)) >= 4 * threads_ ? 1 : threads_;
     items.emplace_back(bands);
-    b_.share("band", element_count(items), [&](const Expr& item) {
+    const auto copy_item = [&](const Expr& item) {
       const Indices at = unflatten(item, items);
       Indices to(task_.output.type.shape.size(), 0);
       Indices from = to;
@@ -86,7 +92,12 @@ class PadKernel {
       const Band band{position_of(task_.inputs[0].layout, from), position_of(task_.output.layout, to),
                       b_.let(height * at.back() / bands), b_.let(height * (at.back() + 1) / bands)};
       b_.when(inside, [&] { copy_band(band); }, [&] { fill(band, band.first, band.end); });
-    });
+    };
+    if (bands == 1 && has_small_planes()) {
+      share_small_planes(element_count(items), copy_item);
+    } else {
+      b_.share("band", element_count(items), copy_item);
+    }
     return {{b_.finish()}};
   }
 
@@ -117,6 +128,101 @@ class PadKernel {
 
   void store_waiting() {
     for (const Store& next : std::exchange(waiting_, {})) store(next.address, next.value, next.lanes);
+  }
+
+  // Whether a vector holds several rows, and a plane can be written out whole.
+  bool has_small_planes() const {
+    constexpr int64_t kMostRows = 128;
+    const auto is_padded = [&](int64_t axis) { return pad_.before[axis] + pad_.after[axis] > 0; };
+    return is_hvx_ && 2 * rows_.padded <= type_.lanes && !rows_.planes.empty() &&
+           std::ranges::none_of(rows_.planes, is_padded) &&
+           extent_of(task_.output).as_integer().value_or(INT64_MAX) <= kMostRows;
+  }
+
+  // A plane's vectors reach into its neighbours, so those at the ends of the data and of the share go by
+  // bands.
+  void share_small_planes(const Expr& planes, const loop::Builder::Body& copy_by_bands) {
+    const int64_t margin = ceil_div(type_.lanes, extent_of(task_.inputs[0]) * rows_.length)->integer;
+    const auto [begin, end] = b_.share_of(planes);
+    const Expr first = b_.let(min(max(begin, margin), end));
+    const Expr last = b_.let(max(end - margin, first));
+    b_.loop("band", begin, first, copy_by_bands);
+    // The minimum changes nothing. Without it, LLVM would step each vector's address apart, and spill them.
+    b_.loop("plane", first, last, [&](const Expr& plane) { copy_plane(min(plane, last)); });
+    b_.loop("band", last, end, copy_by_bands);
+  }
+
+  void copy_plane(const Expr& plane) {
+    const int64_t height = extent_of(task_.inputs[0])->integer;
+    const int64_t padded_height = extent_of(task_.output)->integer;
+    const int64_t together = type_.lanes / rows_.padded;
+    const Expr from = b_.let(at(source_, plane * height * rows_.length));
+    const Expr to = b_.let(at(result_, plane * padded_height * rows_.padded));
+    for (int64_t top = 0; top < padded_height; top += together) {
+      Expr value = value_;
+      for (int64_t k = 0; k < together; ++k) {
+        const int64_t row = top + k - pad_.before[rows_.axis];
+        if (row < 0 || row >= height) continue;
+        const int64_t start = k * rows_.padded + rows_.before;
+        value = select(is_data(-k * rows_.padded), load(type_, at(from, row * rows_.length - start), true),
+                       value);
+      }
+      // The next rows' loads fill the wait for this store's value.
+      const Store next{at(to, top * rows_.padded), b_.let(value), Lanes(type_.lanes, 0, type_.lanes)};
+      store_waiting();
+      waiting_.push_back(next);
+    }
+    store_waiting();
+  }
+
+  bool has_rows_of_vectors() const {
+    return is_hvx_ && rows_.length % type_.lanes == 0 && rows_.padded > rows_.length &&
+           rows_.padded - rows_.length + rows_.before <= type_.lanes;
+  }
+
+  // One vector of padding covers this row's end and the next one's start. The data then goes over the rest of
+  // it.
+  void copy_vectors(const Expr& from, const Expr& to, int64_t shift) {
+    const int64_t count = rows_.length / type_.lanes;
+    const Expr in = b_.let(at(source_, from));
+    const Expr out = b_.let(at(result_, to));
+    const auto vector = [&](const Expr& number) {
+      return b_.let(load(type_, at(in, number * type_.lanes), true));
+    };
+    const Expr held = b_.declare(vector(0), "held");
+    b_.store(at(out, rows_.length - rows_.before), value_);
+    b_.store(out, held);
+    // With a `shift`, the data starts so far into a line of the result.
+    const Expr lines = shift > 0 ? b_.let(at(result_, to / type_.lanes * type_.lanes)) : out;
+    std::vector<int64_t> order(type_.lanes);
+    std::iota(order.begin(), order.end(), type_.lanes - shift);
+    // An instruction's own offset reaches so many vectors, and more would each take a register.
+    constexpr int64_t kReach = 7;
+    b_.unrolled("vector", count - 1, kReach, [&](const Expr& before, int64_t) {
+      const Expr next = vector(before + 1);
+      b_.store(at(lines, (before + 1) * type_.lanes), shift > 0 ? shuffle(held, next, order) : next);
+      b_.assign(held, next);
+    });
+    if (shift > 0) b_.store(at(out, rows_.length - type_.lanes), held);
+  }
+
+  // Long rows get code for each place in a line at which they can start, if those are few.
+  void copy_row_of_vectors(const Expr& from, const Expr& to) {
+    constexpr int64_t kMostShifts = 4;
+    constexpr int64_t kLeastVectors = 4;
+    const int64_t step = std::gcd<int64_t>(rows_.padded, type_.lanes);
+    if (type_.lanes > kMostShifts * step || rows_.length < kLeastVectors * type_.lanes)
+      return copy_vectors(from, to, 0);
+    for (int64_t shift = rows_.before % step; shift < type_.lanes; shift += step)
+      b_.when(equal(to % type_.lanes, shift), [&] { copy_vectors(from, to, shift); });
+  }
+
+  // For each lane of a vector that starts so far into a padded row.
+  Expr is_data(int64_t start) const {
+    std::vector<int64_t> marks(type_.lanes);
+    for (int64_t lane = 0; lane < type_.lanes; ++lane)
+      marks[lane] = start + lane >= rows_.before && start + lane < rows_.before + rows_.length ? 1 : 0;
+    return lane_list(DType::boolean, marks);
   }
 
   void fill(const Band& band, const Expr& first, const Expr& end) {
@@ -159,7 +265,18 @@ class PadKernel {
     };
     fill(band, band.first, first);
     copy(first, first_loose, false);
-    copy(first_loose, end_loose, true);
+    if (has_rows_of_vectors()) {
+      b_.when(first_loose < end_loose,
+              [&] { b_.store(at(result_, band.result + first_loose * rows_.padded), value_); });
+      b_.unrolled("row", end_loose - first_loose, std::max<int64_t>(unroll_ * type_.lanes / reach, 1),
+                  [&](const Expr& number, int64_t) {
+                    const Expr row = first_loose + number;
+                    copy_row_of_vectors(source + rows_.before + row * rows_.length,
+                                        band.result + row * rows_.padded + rows_.before);
+                  });
+    } else {
+      copy(first_loose, end_loose, true);
+    }
     copy(end_loose, end, false);
     fill(band, end, band.end);
   }
@@ -167,13 +284,10 @@ class PadKernel {
   // `from` is where the row would start if the data had its padding.
   void copy_row(const Expr& from, const Expr& to, bool is_loose) {
     const auto edge = [&](int64_t start) {
-      std::vector<int64_t> marks(type_.lanes);
-      for (int64_t lane = 0; lane < type_.lanes; ++lane)
-        marks[lane] = start + lane >= rows_.before && start + lane < rows_.before + rows_.length ? 1 : 0;
-      const Expr is_data = lane_list(DType::boolean, marks);
-      const Expr value = std::ranges::count(marks, 1) == 0 ? value_
-                         : is_loose ? select(is_data, load(type_, at(from, start), true), value_)
-                                    : load(type_, at(from, start), true, is_data, value_);
+      const bool is_padding = start + type_.lanes <= rows_.before || start >= rows_.before + rows_.length;
+      const Expr value = is_padding ? value_
+                         : is_loose ? select(is_data(start), load(type_, at(from, start), true), value_)
+                                    : load(type_, at(from, start), true, is_data(start), value_);
       waiting_.push_back({at(to, start), b_.let(value),
                           Lanes(type_.lanes, start, is_loose ? type_.lanes : rows_.padded - start)});
     };
@@ -196,6 +310,7 @@ class PadKernel {
   int64_t unroll_;
   Expr value_;
   bool has_masks_;
+  bool is_hvx_;
   int64_t threads_;
   std::vector<Store> waiting_;  // Until the loads after them are made, so that the two overlap in time.
   loop::Builder b_;

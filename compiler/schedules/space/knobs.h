@@ -76,10 +76,15 @@ enum class DspAccess : uint8_t { unaligned, aligned };
 inline constexpr Knob<DspAccess> kAccess{"access", {"unaligned", "aligned"}};
 inline constexpr Knob<bool> kPrefetchData{"prefetch_data"};
 inline constexpr Knob<int64_t> kParts{"parts"};
+inline constexpr Knob<bool> kVtcm{"vtcm"};
 
 namespace gpu {
 
 enum class ByteInstruction : uint8_t { dp4a, mma };
+// How blocks that share one tile's k join their totals: in a second launch, or in the block that ends last.
+// Without `split_k`, a block has a whole tile, or under stream-K an equal share of all tiles' steps.
+enum class Fixup : uint8_t { launch, last_block, none, stream_k };
+enum class Epilogue : uint8_t { registers, shared };
 enum class Conversion : uint8_t { on_the_way, first };
 
 inline constexpr Knob<TileShape> kWarpTile{"warp_tile"};
@@ -90,6 +95,9 @@ inline constexpr Knob<int64_t> kStages{"stages"};
 inline constexpr Knob<int64_t> kRegisters{"registers"};
 inline constexpr Knob<ByteInstruction> kInstruction{"instruction", {"dp4a", "mma"}};
 inline constexpr Knob<Conversion> kConvert{"convert", {"inline", "first"}};
+inline constexpr Knob<Fixup> kFixup{"fixup", {"launch", "last_block", "none", "stream_k"}};
+inline constexpr Knob<Epilogue> kEpilogue{"epilogue", {"registers", "shared"}};
+inline constexpr Knob<int64_t> kRowBlocks{.name = "row_blocks", .if_absent = 1};
 inline constexpr Knob<int64_t> kThreads{"threads"};
 inline constexpr Knob<int64_t> kRowThreads{"row_threads"};
 

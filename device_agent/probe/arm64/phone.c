@@ -12,7 +12,7 @@ static HoneDsp dsp;
 
 static void open_dsp(void) {
   const int status = hone_dsp_open(
-      &dsp, "file:///libhone_probe_skel.so?hone_probe_skel_handle_invoke&_modver=1.0&_dom=cdsp");
+      &dsp, "file:///libhone_probe_skel.so?hone_probe_skel_handle_invoke&_modver=1.0&_dom=cdsp", 0);
   if (status == HONE_OK) return;
   char text[PROBE_ERROR_BYTES];
   const char* end = text + sizeof(text);
@@ -32,7 +32,8 @@ static void open_dsp(void) {
 
 /* A fault ends the DSP's process, and the call fails without saying where. */
 static ProbeReply relay(const ProbeCommand* command, const char* in, char* out) {
-  if (command->operation == PROBE_FEATURES) return (ProbeReply){.value = hone_dsp_version(&dsp)};
+  if (command->operation == PROBE_FEATURES)
+    return (ProbeReply){.value = hone_dsp_version(&dsp) | hone_dsp_vector_units(&dsp) << PROBE_UNITS_SHIFT};
   ProbeReply reply;
   FastRpcArgument arguments[] = {{.buffer = {(void*)command, sizeof(*command)}},
                                  {.buffer = {(void*)in, command->in_bytes}},

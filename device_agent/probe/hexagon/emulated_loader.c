@@ -49,10 +49,14 @@ static void* exported(const char* name) {
 #define EXPORT(function) \
   if (are_equal(name, #function)) return function
   EXPORT(HAP_perf_get_time_us);
+  EXPORT(HAP_power_set);
+  EXPORT(HAP_release_VTCM);
+  EXPORT(HAP_request_VTCM);
   EXPORT(dlclose);
   EXPORT(dlerror);
   EXPORT(dlopenbuf);
   EXPORT(dlsym);
+  EXPORT(emulated_power);
   EXPORT(free);
   EXPORT(memalign);
   EXPORT(qurt_futex_wait);
@@ -125,6 +129,7 @@ void* dlopenbuf(const char* name, const char* object, int bytes, int flags) {
 }
 
 void* dlsym(void* library, const char* name) {
+  if (library == NULL) return exported(name);
   const Symbol* symbols = table_of(library, SYMBOLS);
   const uint32_t count = ((const uint32_t*)table_of(library, HASH))[1];
   for (const Symbol* it = symbols; it < symbols + count; ++it) {

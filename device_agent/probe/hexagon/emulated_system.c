@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <stdatomic.h>
 
+#include "device_agent/probe/hexagon/shell.h"
 #include "device_agent/probe/platform.h"
 #include "device_agent/probe/system_calls.h"
 #include "runtime/system.h"
@@ -63,6 +64,35 @@ uint64_t HAP_perf_get_time_us(void) {
   Task* task = own_task();
   task->packets += packets - (uint32_t)task->packets;
   return task->packets;
+}
+
+static int power;
+
+int emulated_power(void) { return power; }
+
+/* It reads the request by HAP_power.h's offsets: the type, and from byte 8 on the payload. */
+int HAP_power_set(void* client, void* request) {
+  const uint8_t* bytes = request;
+  const bool is_fixed = !bytes[8] && bytes[10] && bytes[16] && bytes[20] != 0 && bytes[21] == bytes[20] &&
+                        bytes[22] == bytes[20];
+  const int subject = bytes[0] == 3   ? EMULATED_COMPUTE_CLASS
+                      : bytes[0] == 2 ? EMULATED_HVX_ON
+                      : bytes[0] == 7 ? EMULATED_FIXED_CLOCKS
+                                      : 0;
+  const bool is_on = bytes[0] == 3 ? bytes[8] == 4 : bytes[0] == 2 ? bytes[8] : is_fixed;
+  power = is_on ? power | subject : power & ~subject;
+  return client != NULL && subject != 0 ? 0 : -1;
+}
+
+/* As much as a v66 has. */
+void* HAP_request_VTCM(unsigned bytes, unsigned is_one_page) {
+  (void)is_one_page;
+  return bytes <= 256 << 10 ? memalign(PAGE_BYTES, bytes) : NULL;
+}
+
+int HAP_release_VTCM(void* block) {
+  free(block);
+  return 0;
 }
 
 int qurt_hvx_lock(int mode) { return mode == HVX_128_BYTES ? 0 : -1; }

@@ -4,3 +4,7 @@
 #include "runtime/dynamic_loader.h"
 
 void* dlopenbuf(const char* name, const char* object, int bytes, int flags);
+
+/* Only under the emulator: a set of what the votes so far have asked for. */
+enum { EMULATED_COMPUTE_CLASS = 1, EMULATED_HVX_ON = 2, EMULATED_FIXED_CLOCKS = 4 };
+int emulated_power(void);

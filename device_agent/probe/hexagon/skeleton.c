@@ -1,6 +1,7 @@
 /* The probe on a phone's DSP. Its process cannot protect pages, so the guards are plain memory. */
 #include "device_agent/probe/platform.h"
 #include "runtime/fastrpc.h"
+#include "runtime/hexagon/power.h"
 #include "runtime/system.h"
 
 char* probe_map(size_t bytes) {
@@ -20,7 +21,10 @@ __attribute__((visibility("default"))) int hone_probe_skel_handle_invoke(uint64_
   (void)handle;
   const uint32_t method = fastrpc_method(scalars);
   if (method == FASTRPC_OPEN) arguments[2].handle = 1;
-  if (method < FASTRPC_FIRST_METHOD) return 0;
+  if (method < FASTRPC_FIRST_METHOD) {
+    hone_vote_for_speed(&probe_traits, method == FASTRPC_OPEN);
+    return 0;
+  }
   if (scalars != fastrpc_scalars(FASTRPC_FIRST_METHOD, 2, 2) ||
       arguments[0].buffer.bytes != sizeof(ProbeCommand))
     return FASTRPC_BAD_PARAMETER;

@@ -1,6 +1,9 @@
 // Every primitive of every type, on the targets whose instructions or built-in functions are hone's own work.
 #include <random>
 
+#include "compiler/library/trial_objects.h"
+#include "compiler/loop/builder.h"
+#include "device_agent/probe/emulator.h"
 #include "tests/kit/compiled.h"
 #include "tests/kit/net.h"
 
@@ -52,6 +55,28 @@ Tensor awkward_values(DType dtype, uint64_t seed) {
     if (!is_float(dtype) && random() % 2 == 0) values.set_real(i, small - (is_signed_integer(dtype) ? 3 : 0));
   }
   return values;
+}
+
+TEST(Hexagon, AMisalignedScalarEndsTheEmulatedRun) {
+  if (std::ranges::count(Emulator(parse_target("hexagon-v66")).command(), "-plugin") == 0)
+    GTEST_SKIP() << "this qemu loads no plug-ins";
+  const Target target = parse_target("hexagon-v66");
+  Net net;
+  const Program program = partition(net.finish({call("neg", {net.input({1000}, DType::int32)})}), target);
+  runner::Request request{make_task_workload(program, program.tasks[0], target)};
+  for (const int64_t byte : {4, 2}) {
+    Kernel kernel = lower(program.tasks[0], {target}, default_schedule(program.tasks[0], {target}));
+    loop::Builder b;
+    b.store(b.operand(1),
+            load({DType::int32}, offset(b.operand(0), byte * loop::parts_parameter(), 1), false));
+    kernel.phases.insert(kernel.phases.begin(), b.finish());
+    request.entries.emplace_back(runner::Candidate{make_candidate(kernel, target)});
+  }
+  const std::vector<Verdict> verdicts =
+      std::get<runner::Results>(runner_for(target).measure(request)).verdicts;
+  EXPECT_EQ(verdicts[0].status, TrialStatus::ok) << verdicts[0].detail;
+  EXPECT_EQ(verdicts[1].status, TrialStatus::crashed);
+  EXPECT_NE(verdicts[1].detail.find("SIGBUS"), std::string::npos) << verdicts[1].detail;
 }
 
 class Primitives : public testing::TestWithParam<std::string> {};

@@ -77,6 +77,7 @@ TEST_F(GpuLibrary, SessionsShareTheWeightsAndRunsOnlyReplayAGraph) {
   EXPECT_EQ(stand_in_count("cuLaunchKernel"), launches);
   EXPECT_EQ(stand_in_count("cuGraphLaunch"), 2);
   EXPECT_EQ(stand_in_count("cuMemAlloc_v2"), 3);
+  EXPECT_EQ(stand_in_count("pageable"), 1) << "only the weights";
   call("destroy", sessions[0]);
   EXPECT_EQ(stand_in_count("held"), 0);
   EXPECT_EQ(stand_in_count("cuDevicePrimaryCtxRetain"), stand_in_count("cuDevicePrimaryCtxRelease_v2"));
@@ -135,7 +136,7 @@ TEST_F(GpuLibrary, RunsOnTheCallersMemoryInItsStreamAndItsGraph) {
 
   void* captured = nullptr;
   void* replay = nullptr;
-  cuStreamBeginCapture_v2(stream, HONE_CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
+  cuStreamBeginCapture_v2(stream, 0);
   EXPECT_EQ(enqueue(), HONE_OK);
   cuStreamEndCapture(stream, &captured);
   cuGraphInstantiateWithFlags(&replay, captured, 0);
@@ -143,6 +144,39 @@ TEST_F(GpuLibrary, RunsOnTheCallersMemoryInItsStreamAndItsGraph) {
   ports[1] += 4;
   EXPECT_EQ(enqueue(), HONE_BAD_INPUT);
   call("destroy", session);
+}
+
+TEST_F(GpuLibrary, NeitherCapturesNorDisturbsAnotherThreadsCapture) {
+  build(true);
+  void* context = nullptr;
+  void* stream = nullptr;
+  cuInit(0);
+  cuDevicePrimaryCtxRetain(&context, 0);
+  cuCtxPushCurrent_v2(context);
+  cuStreamCreate(&stream, HONE_CU_STREAM_NON_BLOCKING);
+  cuStreamBeginCapture_v2(stream, 0);
+  uint64_t address = 0;
+  EXPECT_DEATH(cuMemAlloc_v2(&address, 4), "only a thread in the relaxed mode");
+  std::jthread([&] {
+    void* session = create();
+    for (int turn = 0; turn < 3; ++turn) EXPECT_EQ(run(session), HONE_OK);
+    call("destroy", session);
+    int mode = 0;
+    cuThreadExchangeStreamCaptureMode(&mode);
+    EXPECT_EQ(mode, 0) << "the thread has its own mode again";
+  }).join();
+  EXPECT_EQ(stand_in_count("cuGraphLaunch"), 2);
+  EXPECT_EQ(stand_in_count("cuStreamBeginCapture_v2"), 1);
+}
+
+TEST_F(GpuLibrary, PtxIsCompiledOnlyWhereTheCubinsAreRefused) {
+  build();
+  for (const int takes_cubins : {0, 1}) {
+    stand_in_reset(("cubins=" + std::to_string(takes_cubins)).c_str());
+    call("destroy", create());
+    EXPECT_EQ(stand_in_count("compiled"), takes_cubins == 1 ? 0 : 2);
+    EXPECT_EQ(stand_in_count("held"), 0);
+  }
 }
 
 TEST_F(GpuLibrary, AnUnfitMachineIsAStatus) {

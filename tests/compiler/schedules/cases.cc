@@ -545,6 +545,21 @@ Graph random_movement(Dice& dice) {
   }
 }
 
+Graph random_image_pad(Dice& dice) {
+  Net net;
+  const auto dtype = dice.one_of<DType>({DType::uint8, DType::uint8, DType::int16});
+  const int64_t channels = dice.one_of<int64_t>({1, 1, 32});
+  const int64_t line = 128 / size_of(dtype) / channels;
+  const int64_t width =
+      channels == 1 && dice.one_in(2) ? dice.between(1, line / 2 - 4) : line * dice.between(1, 9);
+  const Shape shape{perhaps_dynamic(net, dice, dice.between(1, 40)), dice.between(1, 12), width, channels};
+  const op::Pad pad{{0, dice.between(0, 2), dice.between(0, 1), 0},
+                    {0, dice.between(0, 2), dice.between(channels == 1 ? 1 : 0, 2), 0},
+                    op::PadMode::constant,
+                    integer(2, {dtype})};
+  return net.finish({add_node(pad, {net.input(shape, dtype)})});
+}
+
 Graph random_pad(Dice& dice) {
   Net net;
   const auto dtype = dice.one_of<DType>({DType::uint8, DType::uint8, DType::int16, DType::float32});

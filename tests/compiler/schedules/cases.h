@@ -61,6 +61,7 @@ Graph random_planes(Dice& dice);
 Graph random_rows(Dice& dice);
 Graph random_movement(Dice& dice);
 Graph random_pad(Dice& dice);
+Graph random_image_pad(Dice& dice);  // In the shapes that a Hexagon copies in ways of their own.
 
 Graph random_block_weights(Dice& dice);
 Graph random_cached_attention(Dice& dice);
@@ -74,5 +75,14 @@ Graph random_int16_rows(Dice& dice);
 Graph random_int8_rows(Dice& dice);
 Graph random_int8_blocks(Dice& dice);
 Graph random_int8_path(Dice& dice);
+
+// For a GPU, in gpu_cases.cc.
+Graph random_gpu_attention(Dice& dice);
+Graph random_attention_in_11_bits(Dice& dice);
+Graph random_gpu_bfloat16(Dice& dice);
+Graph random_float16_layer(Dice& dice);
+Graph random_long_rows(Dice& dice);
+// As BERT's, after a norm.
+Graph transformer_layer(const Expr& tokens, Net& net, int64_t heads, int64_t head_size);
 
 }  // namespace hone::test

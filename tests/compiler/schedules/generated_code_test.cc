@@ -23,7 +23,7 @@ Program program_of(Maker make, int64_t seed, const Target& target) {
 }
 
 std::string text_of(const Kernel& kernel) {
-  std::string text = std::to_string(kernel.max_parts);
+  std::string text = std::to_string(kernel.max_parts) + (kernel.wants_vtcm ? " vtcm" : "");
   for (const loop::Function& phase : kernel.phases) {
     text += to_string(phase) + testing::PrintToString(phase.likely_aligned_operands);
     if (phase.grid)
@@ -77,6 +77,7 @@ const std::vector<Case> kCases{{"matmul", random_matmul, "x86-64-v3"},
                                {"gpu_matmul", random_float16, "cuda-sm80"},
                                {"gpu_integer_matmul", random_integer_matmul, "cuda-sm90"},
                                {"gpu_row", random_rows, "cuda-sm75"},
+                               {"gpu_attention", random_gpu_attention, "cuda-sm80"},
                                {"gpu_movement", random_movement, "cuda-sm80"}};
 
 const std::vector<Case> kMoreCases{{"pad", random_pad, "x86-64-v4"},
@@ -96,7 +97,9 @@ const std::vector<Case> kMoreCases{{"pad", random_pad, "x86-64-v4"},
                                    {"dsp_window", random_integer_window, "hexagon-v68"},
                                    {"dsp_movement", random_movement, "hexagon-v66"},
                                    {"gpu_conv", random_conv, "cuda-sm75"},
-                                   {"gpu_window", random_window, "cuda-sm90"}};
+                                   {"gpu_window", random_window, "cuda-sm90"},
+                                   {"gpu_bfloat16", random_gpu_bfloat16, "cuda-sm80"},
+                                   {"gpu_long_rows", random_long_rows, "cuda-sm80"}};
 
 class Schedules : public testing::TestWithParam<Case> {};
 
@@ -166,7 +169,7 @@ TEST(CodegenVersion, RisesWhenGeneratedCodeChanges) {
       code += Compilation(program_of(it.make, seed, target), {target, 2}).list({}, Listing::llvm_ir, "");
   }
   EXPECT_EQ(std::to_string(kCodegenVersion) + " " + sha256(without_floats(code)).substr(0, 16),
-            "5 a6d4232becf13b69");
+            "6 eb0c94f066eae8d3");
 }
 
 }  // namespace

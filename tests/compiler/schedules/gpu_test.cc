@@ -6,6 +6,7 @@
 #include "compiler/library/trial_objects.h"
 #include "compiler/passes/pipeline.h"
 #include "gpu_emulator/driver.h"
+#include "tests/compiler/schedules/cases.h"
 #include "tests/kit/compiled.h"
 #include "tests/kit/net.h"
 
@@ -39,13 +40,19 @@ Graph softmax_of_long_rows() {
   return of_one_input({3, 2048}, [](Net&, const Value& x) { return add_node(op::Softmax{1}, {x}); });
 }
 
+Graph attention() {
+  Net net;
+  const Value x = net.input({1, 1, 100, 16});
+  return optimize(net.finish({matmul(add_node(op::Softmax{3}, {matmul(x, x, false, true)}), x)}), true);
+}
+
 Graph transposition() {
   return of_one_input({96, 64}, [](Net&, const Value& x) { return transpose(x, {1, 0}); });
 }
 
 Schedule with(const TaskSummary& task, const Schedule& changes) { return task.space.adapt(changes); }
 
-ptx::Counts counts_of(const Graph& graph, const Schedule& changes = {}) {
+ptx::Counts counts_of(const Graph& graph, const Schedule& changes = {}, double tolerance = 1e-4) {
   Compiled compiled(graph, gpu());
   Plan plan;
   for (const TaskSummary& task : compiled.compilation().tasks())
@@ -53,7 +60,7 @@ ptx::Counts counts_of(const Graph& graph, const Schedule& changes = {}) {
   compiled.load(plan);
   const std::vector<Tensor> inputs = random_inputs(graph);
   const ptx::Counts before = ptx::counts();
-  EXPECT_TRUE(are_close(compiled.run(inputs), evaluate(graph, inputs), 1e-4));
+  EXPECT_TRUE(are_close(compiled.run(inputs), evaluate(graph, inputs), tolerance));
   const ptx::Counts& after = ptx::counts();
   return {after.instructions - before.instructions, after.bank_conflicts - before.bank_conflicts,
           after.requested_bytes - before.requested_bytes, after.moved_bytes - before.moved_bytes};
@@ -90,10 +97,59 @@ TEST(Gpu, EachBarrierIsNeeded) {
                                                     {product(Arithmetic::float16), 0},
                                                     {softmax_of_long_rows(), 0},
                                                     {softmax_of_long_rows(), 1},
-                                                    {transposition(), 0}};
+                                                    {transposition(), 0},
+                                                    {attention(), 0},
+                                                    {attention(), 1}};
   for (const auto& [graph, number] : barriers)
     EXPECT_NE(verdict_without(graph, loop::Action::barrier, number).status, TrialStatus::ok)
         << to_string(graph);
+}
+
+TEST(Gpu, ABertLayerIsSevenLaunches) {
+  for (const char* name : {"cuda-sm80", "cuda-sm90"}) {
+    const Target target = parse_target(name);
+    const Machine machine{target, target.multiprocessors};
+    for (const Arithmetic arithmetic : {Arithmetic::plain, Arithmetic::float16}) {
+      Net net;
+      const Program program = partition(
+          with_tensor_cores(optimize(transformer_layer(128, net, 12, 64), true), arithmetic), target);
+      size_t launches = 0;
+      for (const Step& step : std::span(program.steps).subspan(1)) {
+        const Task& task = program.tasks[step.task];
+        launches += lower(task, machine, default_schedule(task, machine)).phases.size();
+        if (arithmetic == Arithmetic::float16 && task.kind != Kind::layer_norm)
+          EXPECT_EQ(task.inputs[0].type.dtype, DType::float16) << task.key;
+      }
+      EXPECT_EQ(launches, 7) << name;
+    }
+  }
+}
+
+TEST(Gpu, OnlyWhatProductsAndSumsReadIsNarrowed) {
+  const auto is_narrowed = [](const std::function<Value(const Value&)>& other_use) {
+    Net net;
+    const Value x = call("exp", {net.input({8, 8})});
+    const Graph graph =
+        with_tensor_cores(net.finish({matmul(x, net.weights({8, 8})), other_use(x)}), Arithmetic::float16);
+    return std::ranges::count(graph.nodes, DType::float16, [](const Node& node) { return node.type.dtype; }) >
+           0;
+  };
+  EXPECT_TRUE(is_narrowed([](const Value& x) { return transpose(x, {1, 0}) + x; }));
+  EXPECT_FALSE(is_narrowed([](const Value& x) { return transpose(x, {1, 0}); }));
+  EXPECT_FALSE(is_narrowed([](const Value& x) { return call("floor", {x}); }));
+}
+
+TEST(Gpu, HalvesAreStoredInWholeSectors) {
+  Net net;
+  const Value hidden = matmul(net.input({64, 32}), net.weights({32, 128}));
+  const Graph graph =
+      with_tensor_cores(net.finish({matmul(hidden, net.weights({128, 32}))}), Arithmetic::float16);
+  const auto waste = [&](const char* epilogue) {
+    const ptx::Counts counts = counts_of(graph, {{"epilogue", epilogue}, {"split_k", 1}}, 1e-3);
+    EXPECT_EQ(counts.bank_conflicts, 0) << epilogue;
+    return counts.moved_bytes - counts.requested_bytes;
+  };
+  EXPECT_EQ(waste("registers") - waste("shared"), 64 * 128 * 2);
 }
 
 TEST(Gpu, CopiesMustBeAwaited) {
@@ -149,12 +205,13 @@ TEST(Gpu, KernelsUseTheInstructionsThatTheirArithmeticHas) {
       {Arithmetic::plain, {"cp.async", "fma.rn.f32", "ld.shared.v"}},
       {Arithmetic::tf32, {"cp.async", "m16n8k8.row.col.f32.tf32"}},
       {Arithmetic::float16, {"ldmatrix", ".trans", "m16n8k16.row.col.f32.f16"}},
+      {Arithmetic::bfloat16, {"ldmatrix", "m16n8k16.row.col.f32.bf16"}},
       {Arithmetic::widened, {"m16n8k32.row.col.s32.u8.s8"}}};
   for (const auto& [arithmetic, words] : wanted) {
     const std::string ptx =
         Compiled(product(arithmetic), gpu()).compilation().list({}, Listing::assembly, "");
     for (const std::string& word : words) EXPECT_THAT(ptx, HasSubstr(word));
-    EXPECT_EQ(spilled_bytes(ptx, gpu().target), 0);
+    EXPECT_EQ(assemble(ptx, gpu().target).value_or(Assembled{"", -1}).spilled_bytes, 0);
   }
   EXPECT_THAT(Compiled(product(Arithmetic::widened), runnable_machine("cuda-sm75"))
                   .compilation()

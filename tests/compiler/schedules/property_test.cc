@@ -193,6 +193,11 @@ INSTANTIATE_TEST_SUITE_P(Pads, Property,
                                                           "hexagon-v66")),
                          name_of_test);
 
+INSTANTIATE_TEST_SUITE_P(ImagePads, Property,
+                         testing::Combine(testing::Values(Family{"pad", random_image_pad, 12, "rows"}),
+                                          testing::Values("hexagon-v66")),
+                         name_of_test);
+
 INSTANTIATE_TEST_SUITE_P(
     Emulated, Property,
     testing::Combine(testing::Values(Family{"matmul", random_matmul, 6}, Family{"conv", random_conv, 4},
@@ -216,22 +221,30 @@ INSTANTIATE_TEST_SUITE_P(EmulatedIntegers, Property,
 
 INSTANTIATE_TEST_SUITE_P(
     Gpu, Property,
-    testing::Combine(testing::Values(Family{"matmul", random_matmul, 4},
-                                     Family{"tiles", random_whole_tiles, 2}, Family{"conv", random_conv, 3},
-                                     Family{"float16", random_float16, 4},
-                                     Family{"integer_matmul", random_integer_matmul, 3},
-                                     Family{"integer_conv", random_integer_conv, 2},
-                                     Family{"integer_window", random_integer_window, 2},
-                                     Family{"branches", random_branches, 1},
-                                     Family{"window", random_window, 3}, Family{"row", random_rows, 7},
-                                     Family{"movement", random_movement, 7}, Family{"pad", random_pad, 3}),
-                     testing::Values("cuda-sm75", "cuda-sm90")),
+    testing::Combine(
+        testing::Values(Family{"matmul", random_matmul, 4}, Family{"tiles", random_whole_tiles, 2},
+                        Family{"conv", random_conv, 3}, Family{"float16", random_float16, 4},
+                        Family{"integer_matmul", random_integer_matmul, 3},
+                        Family{"integer_conv", random_integer_conv, 2},
+                        Family{"integer_window", random_integer_window, 2},
+                        Family{"branches", random_branches, 1}, Family{"window", random_window, 3},
+                        Family{"row", random_rows, 7}, Family{"movement", random_movement, 7},
+                        Family{"pad", random_pad, 3}, Family{"stream_k", random_whole_tiles, 3, "stream_k"},
+                        Family{"last_block", random_whole_tiles, 4, "last_block"},
+                        Family{"attention", random_gpu_attention, 5},
+                        Family{"layer", random_float16_layer, 1, "", kSumsOfFloat16},
+                        Family{"long_rows", random_long_rows, 3}, Family{"swappable", random_swappable, 2},
+                        Family{"plane", random_planes, 1}),
+        testing::Values("cuda-sm75", "cuda-sm90")),
     name_of_test);
 
-INSTANTIATE_TEST_SUITE_P(GpuTf32, Property,
-                         testing::Combine(testing::Values(Family{"product", random_tf32, 8}),
-                                          testing::Values("cuda-sm80")),
-                         name_of_test);
+INSTANTIATE_TEST_SUITE_P(
+    GpuTensorCores, Property,
+    testing::Combine(testing::Values(Family{"tf32", random_tf32, 8},
+                                     Family{"attention", random_attention_in_11_bits, 6, "", kSumsOfFloat16},
+                                     Family{"bfloat16", random_gpu_bfloat16, 6, "", kStepOfAByte}),
+                     testing::Values("cuda-sm80")),
+    name_of_test);
 
 INSTANTIATE_TEST_SUITE_P(
     Bfloat16, Property,

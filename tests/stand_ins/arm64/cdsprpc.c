@@ -24,6 +24,9 @@ enum {
   DSP_INFO = 2,
   COMPUTE_DOMAIN = 3,
   ARCHITECTURE = 6,
+  VECTOR_UNITS = 3,
+  COMPUTE_CLIENT = 1,
+  EVERY_VOTE = 7,
   SYSTEM_HEAP = 25
 };
 
@@ -107,6 +110,13 @@ static void start_dsp(void) {
   is_dead = 0;
 }
 
+/* What the DSP's clients have voted for. */
+static int power(void) {
+  const char name[] = "emulated_power";
+  const uint64_t function = ask((ProbeCommand){PROBE_SYMBOL, sizeof(name)}, name, NULL);
+  return (int)ask((ProbeCommand){PROBE_CALL, .times = 1, .arguments = {function}}, NULL, NULL);
+}
+
 static FILE* find_skeleton(const char* name) {
   const char* folders = secure_getenv("ADSP_LIBRARY_PATH");
   for (size_t length = 0; folders != NULL && *folders != 0; folders += length + (folders[length] == ';')) {
@@ -150,12 +160,14 @@ int remote_handle64_open(const char* uri, uint64_t* handle) {
       {.buffer = {(char*)&length, sizeof(length)}}, {.buffer = {(char*)uri, length}}, {.handle = 0}};
   const int status = remote_handle64_invoke(0, 2 << 16 | 1, arguments);
   *handle = arguments[2].handle;
+  if (power() != EVERY_VOTE) abort();
   return status;
 }
 
 int remote_handle64_close(uint64_t handle) {
   Argument argument = {.handle = handle};
   const int status = remote_handle64_invoke(0, 1 << 24 | 1 << 4, &argument);
+  if (power() > COMPUTE_CLIENT) abort();
   close(channel);
   waitpid(dsp, NULL, 0);
   return status;
@@ -167,9 +179,11 @@ int remote_session_control(uint32_t request, const int* data, uint32_t bytes) {
 }
 
 int remote_handle_control(uint32_t request, uint32_t* data, uint32_t bytes) {
-  if (request != DSP_INFO || bytes != 12 || data[0] != COMPUTE_DOMAIN || data[1] != ARCHITECTURE)
+  /* Firmware from before the Snapdragon 888 does not know the request. */
+  if (request != DSP_INFO || bytes != 12 || data[0] != COMPUTE_DOMAIN ||
+      secure_getenv("STAND_IN_OLD_DSP") != NULL)
     return FAILED;
-  data[2] = 0x8a68;
+  data[2] = data[1] == ARCHITECTURE ? 0x8a68 : data[1] == VECTOR_UNITS ? 2 : 0;
   return 0;
 }
 

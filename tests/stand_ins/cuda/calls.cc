@@ -38,8 +38,6 @@ int call(const char* symbol, Needs needs, const std::function<int(Machine&)>& bo
   if (++m.counts[""] == m.number("failing_call")) {
     const bool undoes = needs == Needs::context_to_free || std::strstr(symbol, "Ctx") != nullptr;
     m.cleanup_failed = m.cleanup_failed || undoes;
-    // A capture ends even if that fails.
-    if (symbol == std::string("cuStreamEndCapture")) body(m);
     return static_cast<int>(m.number("failure"));
   }
   return needs == Needs::context && m.sticky_error != 0 ? m.sticky_error : body(m);
@@ -74,6 +72,26 @@ int reported(int result) {
   return result;
 }
 
+Work work_of(Machine& m, const HoneKernelNode& node) {
+  const Function function = m.get<Function>(node.function);
+  require(
+      node.blocks[0] >= 1 && node.blocks[0] <= INT32_MAX && node.threads[0] >= 1 && node.threads[0] <= 1024,
+      "a launch has a size that a GPU allows");
+  require(node.blocks[1] * node.blocks[2] * node.threads[1] * node.threads[2] == 1 && node.extra == nullptr,
+          "a launch is one that the emulator knows");
+  require(node.shared_bytes <= function.most_shared_bytes, "over 48 KB of shared memory is asked for first");
+  std::vector<uint64_t> values;
+  for (const void* parameter : std::span(node.parameters, function.parameters))
+    values.push_back(*static_cast<const uint64_t*>(parameter));
+  return [=, &m]() mutable -> int {
+    if (m.get<Function>(node.function).is_faulty) return HONE_CUDA_ERROR_ILLEGAL_ADDRESS;
+    std::vector<void*> places;
+    for (uint64_t& value : values) places.push_back(&value);
+    return reported(ptx::driver().launch(function.entry, node.blocks[0], 1, 1, node.threads[0], 1, 1,
+                                         node.shared_bytes, nullptr, places.data(), nullptr));
+  };
+}
+
 int number_after(const std::string& text, const std::string& word) {
   return std::stoi(text.substr(text.find(word) + word.size()));
 }
@@ -85,6 +103,7 @@ extern "C" {
 void stand_in_reset(const char* settings) {
   machine() = Machine(settings);
   contexts().clear();
+  capture_mode() = 0;
 }
 
 int64_t stand_in_count(const char* symbol) {
@@ -206,10 +225,32 @@ int cuMemFree_v2(uint64_t address) {
   });
 }
 
+int cuMemAllocHost_v2(void** memory, size_t bytes) {
+  return call(__func__, Needs::context, [&](Machine& m) {
+    require(bytes > 0, "an allocation is not empty");
+    m.require_no_capture();
+    std::vector<char> contents(bytes, 1);
+    *memory = contents.data();
+    return give(&m.pinned[*memory], std::move(contents));
+  });
+}
+
+int cuMemFreeHost(void* memory) {
+  return call(__func__, Needs::context_to_free, [&](Machine& m) {
+    m.drain_all();
+    require(m.pinned.erase(memory) == 1, "only an allocation is freed");
+    return 0;
+  });
+}
+
 int cuMemcpyHtoDAsync_v2(uint64_t to, const void* from, size_t bytes, void* stream) {
   return call(__func__, Needs::context, [&](Machine& m) {
     require_inside(m, to, bytes);
     m.counts["uploaded"] += static_cast<int64_t>(bytes);
+    // Pinned memory is read only when the stream gets there.
+    if (m.is_pinned(from))
+      return m.submit(stream, [=] { return ptx::driver().upload(to, from, bytes, nullptr); });
+    ++m.counts["pageable"];
     return m.submit(stream, [to, staged = std::string(static_cast<const char*>(from), bytes)] {
       return ptx::driver().upload(to, staged.data(), staged.size(), nullptr);
     });
@@ -219,6 +260,7 @@ int cuMemcpyHtoDAsync_v2(uint64_t to, const void* from, size_t bytes, void* stre
 int cuMemcpyDtoHAsync_v2(void* to, uint64_t from, size_t bytes, void* stream) {
   return call(__func__, Needs::context, [&](Machine& m) {
     require_inside(m, from, bytes);
+    m.counts["pageable"] += m.is_pinned(to) ? 0 : 1;
     return m.submit(stream, [=] { return ptx::driver().download(to, from, bytes, nullptr); });
   });
 }
@@ -231,6 +273,11 @@ int cuMemsetD8Async(uint64_t to, unsigned char value, size_t bytes, void* stream
 }
 
 int cuModuleLoadData(void** module, const void* image) {
+  // A cubin that is refused is no failure, so it takes no number among the calls.
+  if (std::string_view(static_cast<const char*>(image)).starts_with("\177ELF")) {
+    if (machine().number("cubins") == 0) return HONE_CUDA_ERROR_NO_BINARY_FOR_GPU;
+    return call(__func__, Needs::context, [&](Machine& m) { return give(module, m.add(Module())); });
+  }
   return call(__func__, Needs::context, [&](Machine& m) -> int {
     m.require_no_capture();
     const std::string text = static_cast<const char*>(image);
@@ -239,6 +286,7 @@ int cuModuleLoadData(void** module, const void* image) {
       return HONE_CUDA_ERROR_UNSUPPORTED_PTX_VERSION;
     if (number_after(text, ".target sm_") > m.number("capability") || m.is_marked("refused", text))
       return HONE_CUDA_ERROR_INVALID_PTX;
+    ++m.counts["compiled"];
     Module loaded{.is_faulty = m.is_marked("faulty", text)};
     const int result = reported(ptx::driver().load_module(&loaded.code, image));
     return result != 0 ? result : give(module, m.add(loaded));
@@ -258,6 +306,8 @@ int cuModuleGetFunction(void** function, void* handle, const char* name) {
   return call(__func__, Needs::context, [&](Machine& m) {
     auto& module = m.get<Module>(handle);
     Function found{.is_faulty = module.is_faulty};
+    if (module.code == nullptr)
+      return give(function, module.functions.emplace_back(m.add(Function{.is_faulty = true})));
     if (const int result = ptx::driver().find_function(&found.entry, module.code, name); result != 0)
       return result;
     found.parameters = ptx::parameter_count(*static_cast<ptx::Entry*>(found.entry));
@@ -278,22 +328,12 @@ int cuLaunchKernel(void* handle, unsigned blocks, unsigned blocks_y, unsigned bl
                    unsigned threads_y, unsigned threads_z, unsigned shared_bytes, void* stream,
                    void** parameters, void** extra) {
   return call(__func__, Needs::context, [&](Machine& m) {
-    const Function function = m.get<Function>(handle);
-    require(blocks >= 1 && blocks <= INT32_MAX && threads >= 1 && threads <= 1024,
-            "a launch has a size that a GPU allows");
-    require(blocks_y * blocks_z * threads_y * threads_z == 1 && extra == nullptr,
-            "a launch is one that the emulator knows");
-    require(shared_bytes <= function.most_shared_bytes, "over 48 KB of shared memory is asked for first");
-    std::vector<uint64_t> values;
-    for (const void* parameter : std::span(parameters, function.parameters))
-      values.push_back(*static_cast<const uint64_t*>(parameter));
-    return m.submit(stream, [=, &m]() mutable -> int {
-      if (m.get<Function>(handle).is_faulty) return HONE_CUDA_ERROR_ILLEGAL_ADDRESS;
-      std::vector<void*> places;
-      for (uint64_t& value : values) places.push_back(&value);
-      return reported(ptx::driver().launch(function.entry, blocks, 1, 1, threads, 1, 1, shared_bytes, nullptr,
-                                           places.data(), nullptr));
-    });
+    return m.submit(stream, work_of(m, {handle,
+                                        {blocks, blocks_y, blocks_z},
+                                        {threads, threads_y, threads_z},
+                                        shared_bytes,
+                                        parameters,
+                                        extra}));
   });
 }
 
@@ -309,7 +349,10 @@ int cuStreamDestroy_v2(void* stream) {
 }
 
 int cuStreamSynchronize(void* stream) {
-  const int result = call(__func__, Needs::context, [&](Machine& m) { return m.drain(stream); });
+  const int result = call(__func__, Needs::context, [&](Machine& m) {
+    m.require_no_capture();
+    return m.drain(stream);
+  });
   // A stream that has failed does nothing more.
   if (result != 0) machine().stream(stream).waiting.clear();
   return result;
@@ -334,6 +377,26 @@ int cuStreamEndCapture(void* stream, void** graph) {
 int cuStreamIsCapturing(void* stream, int* status) {
   return call(__func__, Needs::context,
               [&](Machine& m) { return give(status, m.stream(stream).capture ? 1 : 0); });
+}
+
+int cuThreadExchangeStreamCaptureMode(int* mode) {
+  return call(__func__, Needs::start,
+              [&](Machine&) { return give(mode, std::exchange(capture_mode(), *mode)); });
+}
+
+int cuGraphCreate(void** graph, unsigned /*flags*/) {
+  return call(__func__, Needs::context, [&](Machine& m) { return give(graph, m.add(Graph())); });
+}
+
+int cuGraphAddKernelNode(void** node, void* handle, void* const* before, size_t count,
+                         const void* description) {
+  return call(__func__, Needs::context, [&](Machine& m) {
+    auto& graph = m.get<Graph>(handle);
+    require(graph.work.empty() ? count == 0 : count == 1 && before[0] == graph.last_node,
+            "kernels that share an arena each wait for the one before");
+    graph.work.push_back(work_of(m, *static_cast<const HoneKernelNode*>(description)));
+    return give(node, graph.last_node = m.new_handle());
+  });
 }
 
 int cuGraphInstantiateWithFlags(void** replay, void* graph, unsigned long long /*flags*/) {

@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <iostream>
 
+#include "runtime/cuda/driver.h"
 #include "support/text.h"
 
 namespace hone::stand_in {
@@ -13,9 +14,20 @@ void require(bool holds, const std::string& rule) {
   std::abort();
 }
 
+int& capture_mode() {
+  thread_local int mode = 0;
+  return mode;
+}
+
+bool Machine::is_pinned(const void* memory) const {
+  const auto next = pinned.upper_bound(memory);
+  return next != pinned.begin() && memory <= &std::prev(next)->second.back();
+}
+
 Machine::Machine(const std::string& settings)
     : settings_{{"gpus", "1"},         {"capability", "80"}, {"version", "12040"}, {"memory", "4000000000"},
-                {"failing_call", "0"}, {"failure", "999"},   {"refused", ""},      {"faulty", ""}} {
+                {"failing_call", "0"}, {"failure", "999"},   {"refused", ""},      {"faulty", ""},
+                {"cubins", "0"}} {
   for (const std::string& setting : split(settings, ",")) {
     if (!setting.empty())
       settings_.at(setting.substr(0, setting.find('='))) = setting.substr(setting.find('=') + 1);
@@ -51,15 +63,15 @@ void Machine::drain_all() {
   require_no_capture();
   drain(nullptr);
   for (auto& [handle, object] : objects_) {
-    if (std::holds_alternative<Stream>(object)) drain(handle);
+    if (std::holds_alternative<Stream>(object) && !stream(handle).capture) drain(handle);
   }
 }
 
 void Machine::require_no_capture() {
   for (auto& [handle, object] : objects_) {
     const auto* own = std::get_if<Stream>(&object);
-    require(own == nullptr || !own->capture || cleanup_failed,
-            "memory and modules stay as they are during a capture");
+    require(own == nullptr || !own->capture || capture_mode() == HONE_CU_STREAM_CAPTURE_MODE_RELAXED,
+            "during a capture, only a thread in the relaxed mode allocates, frees or waits");
   }
 }
 

@@ -26,6 +26,7 @@ struct Event {
 };
 struct Graph {
   std::vector<Work> work;
+  void* last_node = nullptr;
 };
 struct Replay : Graph {};
 struct Function {
@@ -42,6 +43,9 @@ struct Module {
 
 void require(bool holds, const std::string& rule);
 
+// The calling thread's.
+int& capture_mode();
+
 class Machine {
  public:
   explicit Machine(const std::string& settings);
@@ -51,7 +55,7 @@ class Machine {
 
   template <typename Kind>
   void* add(Kind object) {
-    void* handle = &numbers_.emplace_back();
+    void* handle = new_handle();
     objects_.emplace(handle, std::move(object));
     return handle;
   }
@@ -74,13 +78,16 @@ class Machine {
   // As freeing anything does.
   void drain_all();
   void require_no_capture();
-  int64_t held() const { return std::ssize(objects_) + std::ssize(allocations); }
+  int64_t held() const { return std::ssize(objects_) + std::ssize(allocations) + std::ssize(pinned); }
+  bool is_pinned(const void* memory) const;
+  void* new_handle() { return &numbers_.emplace_back(); }
 
   bool is_started = false;
   int sticky_error = 0;
   bool cleanup_failed = false;
   std::map<int, int> retains;  // By device. A context is the address of its entry.
   std::map<uint64_t, size_t> allocations;
+  std::map<const void*, std::vector<char>> pinned;
   std::map<std::string, int64_t> counts;
 
  private:
