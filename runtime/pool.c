@@ -41,8 +41,9 @@ struct HonePool {
   int64_t started; /* The caller included. */
   int process;     /* That has the threads. */
   char* vtcm;
-  int64_t vtcm_bytes; /* The most that it has asked for. */
-  Slot slots[];       /* The caller's is not used. */
+  int64_t vtcm_bytes;
+  int64_t refused_bytes; /* The least VTCM that it was not given. */
+  Slot slots[];          /* The caller's is not used. */
 };
 
 static int32_t run_part(const Work* work, int64_t part, int64_t thread) {
@@ -129,6 +130,7 @@ HonePool* hone_pool_create(int64_t threads) {
   pool->threads = threads;
   pool->vtcm = NULL;
   pool->vtcm_bytes = 0;
+  pool->refused_bytes = INT64_MAX;
   pool->process = process_id();
   for (pool->started = 1; pool->started < threads; ++pool->started) {
     Slot* slot = &pool->slots[pool->started];
@@ -152,12 +154,14 @@ void hone_pool_destroy(HonePool* pool) {
   free(pool);
 }
 
-/* Null if the DSP has no room. It is asked again only for more. */
+/* Null if the DSP has no room. A kernel that is refused takes nothing from smaller ones. */
 static char* vtcm_for(HonePool* pool, int64_t bytes) {
-  if (bytes > pool->vtcm_bytes) {
-    free_near_memory(pool->vtcm);
-    pool->vtcm = allocate_near_memory(pool->vtcm_bytes = bytes);
-  }
+  if (bytes >= pool->refused_bytes) return NULL;
+  if (bytes <= pool->vtcm_bytes) return pool->vtcm;
+  free_near_memory(pool->vtcm);
+  pool->vtcm = allocate_near_memory(bytes);
+  pool->vtcm_bytes = pool->vtcm != NULL ? bytes : 0;
+  if (pool->vtcm == NULL) pool->refused_bytes = bytes;
   return pool->vtcm;
 }
 

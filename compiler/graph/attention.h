@@ -22,6 +22,11 @@ Expr formula_at(const Stage& stage, const Indices& indices, const Expr& otherwis
 // A scaled product under the operator's cap.
 Expr capped(const op::Attention& op, const Expr& product);
 
+// To add so low a number to a finite score is to replace it.
+inline constexpr double kMasking = -1e30;
+
+Expr biased(const op::Attention& op, const Expr& score, const Expr& bias);
+
 // A query's result, from its weighted values and the sum of its weights.
 Expr normalized(const op::Attention& op, const Expr& weighted, const Expr& total);
 

@@ -33,6 +33,10 @@ Expr capped(const op::Attention& op, const Expr& product) {
   return op.cap == 0 ? product : apply(Op::tanh, {product * real(1 / op.cap)}) * real(op.cap);
 }
 
+Expr biased(const op::Attention& op, const Expr& score, const Expr& bias) {
+  return op.bias_selects ? select(bias <= real(kMasking), bias, score + bias) : score + bias;
+}
+
 Expr normalized(const op::Attention& op, const Expr& weighted, const Expr& total) {
   const Expr mean = weighted * (real(1) / total);
   return op.zeroes_nan ? select(total > 0, mean, real(0)) : mean;
@@ -64,7 +68,8 @@ void op::add_stages(const Attention& op, Definition& d) {
     const Expr score = capped(op, d.at(products, i));
     const Expr is_seen =
         i[3] >= formula_at(op.first, {i[0], i[2]}, 0) && i[3] < formula_at(op.end, {i[0], i[2]}, keys);
-    return select(is_seen, op.bias.body.defined() ? score + formula_at(op.bias, i) : score, real(-HUGE_VAL));
+    return select(is_seen, op.bias.body.defined() ? biased(op, score, formula_at(op.bias, i)) : score,
+                  real(-HUGE_VAL));
   }));
   const int64_t peaks =
       d.add(reduce_stage(rows, Reduction::max, {keys}, [&](const Indices& i, const Indices& r) {

@@ -78,14 +78,15 @@ struct BlockMatMul {
 // group of neighbouring query heads. The stages are formulas over further inputs, so that a mask or a
 // rotation takes no memory. All but `query` may be left without a body.
 struct Attention {
-  Stage query;              // [batch, heads, queries, size]
-  Stage bias;               // [batch, heads, queries, keys], added to the scores last.
-  Stage first;              // [batch, queries]: a query sees the keys from this one on,
-  Stage end;                // and before this one.
-  Stage sink;               // [heads]: the score of one more key, whose value is zero.
-  double scale = 1;         // Of the products.
-  double cap = 0;           // Unless it is 0, a scaled product x becomes cap * tanh(x / cap).
-  bool zeroes_nan = false;  // A query whose softmax is NaN gives zeros.
+  Stage query;                // [batch, heads, queries, size]
+  Stage bias;                 // [batch, heads, queries, keys], added to the scores last.
+  Stage first;                // [batch, queries]: a query sees the keys from this one on,
+  Stage end;                  // and before this one.
+  Stage sink;                 // [heads]: the score of one more key, whose value is zero.
+  double scale = 1;           // Of the products.
+  double cap = 0;             // Unless it is 0, a scaled product x becomes cap * tanh(x / cap).
+  bool zeroes_nan = false;    // A query whose softmax is NaN gives zeros.
+  bool bias_selects = false;  // A bias of kMasking or less takes the score's place, even if that is NaN.
   // Of its two products, on a GPU. A kernel also rounds the weights, at a scale that depends on its schedule.
   Arithmetic arithmetic = Arithmetic::plain;
   bool operator==(const Attention&) const = default;

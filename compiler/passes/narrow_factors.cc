@@ -2,8 +2,9 @@
 //
 //   conv(relu(x), w)   becomes   conv(float16(relu(x)), w)
 //
-// That halves the tensor's traffic, and lets the product copy it straight to shared memory. A sum that also
-// reads it, as in a residual connection, takes the rounded values. Any other reader keeps it in float32.
+// That halves the tensor's traffic, and lets the product copy it straight to shared memory. A residual
+// connection that also reads it takes the rounded values. Any other reader keeps it in float32.
+#include <algorithm>
 #include <map>
 #include <utility>
 
@@ -41,7 +42,25 @@ void read_narrow(op::Attention& attention, size_t input, DType dtype) {
 struct Readers {
   bool some_round = false;
   bool all_allow = true;
+  bool some_add = false;
 };
+
+bool is_residual_sum(const Graph& graph, const Node& node) {
+  return is_function(node, "add") && node.inputs.size() == 2 &&
+         std::ranges::all_of(node.inputs, [&](NodeId input) {
+           return graph[input].as<op::Constant>() == nullptr && graph[input].type == node.type;
+         });
+}
+
+// `of_node` are the node's own readers, which count if it is a view.
+Readers as_reader(const Graph& graph, const Node& node, size_t position, Readers of_node) {
+  // That a product rounds one slice of a tensor is no reason to round another.
+  if (node.as<op::Slice>() != nullptr && of_node.some_add && !of_node.some_round) of_node.all_allow = false;
+  if (is_view(node)) return of_node;
+  if (rounds_input(node, position)) return {.some_round = true};
+  const bool adds = is_residual_sum(graph, node);
+  return {.all_allow = adds || node.as<op::Attention>() != nullptr, .some_add = adds};
+}
 
 // For each node, of the kernels that read it or its views.
 std::vector<Readers> readers_of(const Graph& graph) {
@@ -50,12 +69,10 @@ std::vector<Readers> readers_of(const Graph& graph) {
   for (size_t id = graph.nodes.size(); id-- > 0;) {
     const Node& node = graph.nodes[id];
     for (size_t position = 0; position < node.inputs.size(); ++position) {
-      const bool rounds = rounds_input(node, position);
-      const Readers own = is_view(node) ? all[id]
-                                        : Readers{rounds, rounds || is_function(node, "add") ||
-                                                              node.as<op::Attention>() != nullptr};
+      const Readers own = as_reader(graph, node, position, all[id]);
       Readers& readers = all[node.inputs[position]];
-      readers = {readers.some_round || own.some_round, readers.all_allow && own.all_allow};
+      readers = {readers.some_round || own.some_round, readers.all_allow && own.all_allow,
+                 readers.some_add || own.some_add};
     }
   }
   return all;

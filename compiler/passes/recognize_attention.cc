@@ -13,9 +13,6 @@
 namespace hone {
 namespace {
 
-// To add so low a number to a score is to replace it.
-constexpr double kMasking = -1e30;
-
 struct Term {
   enum class Role : uint8_t { factor, divisor, addend, keeps, drops } role;
   NodeId node = 0;
@@ -118,6 +115,8 @@ op::Attention with_terms(const Rewriter& g, NodeId queries, const Shape& scores,
   });
   if (std::ranges::none_of(terms, [](const Term& term) { return term.role > Term::Role::divisor; }))
     return op;
+  op.bias_selects =
+      std::ranges::any_of(terms, [](const Term& term) { return term.role > Term::Role::addend; });
   op.bias = map_stage(scores, [&](const Indices& i) {
     Expr bias;
     for (auto term = terms.rbegin(); term != terms.rend(); ++term) {

@@ -43,8 +43,8 @@ void fields(auto& io, T& it) {
     auto& [a, b, c, d, e] = it;
     io(a, b, c, d, e);
   } else if constexpr (OneOf<T, op::Attention>) {
-    auto& [query, bias, first, end, sink, scale, cap, zeroes_nan, arithmetic] = it;
-    io(query, bias, first, end, sink, scale, cap, zeroes_nan, arithmetic);
+    auto& [query, bias, first, end, sink, scale, cap, zeroes_nan, bias_selects, arithmetic] = it;
+    io(query, bias, first, end, sink, scale, cap, zeroes_nan, bias_selects, arithmetic);
   } else if constexpr (OneOf<T, Stage>) {
     auto& [type, axes, reduction, reduce_shape, reduce_axes, body] = it;
     io(type, axes, reduction, reduce_shape, reduce_axes, body);

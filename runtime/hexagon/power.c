@@ -40,4 +40,6 @@ void hone_vote_for_speed(void* client, bool is_wanted) {
                        true,       is_wanted ? QUICK_WAKING_MICROSECONDS : ANY_WAKING_MICROSECONDS,
                        true,       {corner, corner, corner}};
   HAP_power_set(client, &it);
+  /* An older DSP allows a process only eight clients. */
+  if (!is_wanted && HAP_power_destroy != NULL) HAP_power_destroy(client);
 }

@@ -21,7 +21,8 @@ typedef struct QurtThreadAttributes {
 /* NOLINTBEGIN(readability-identifier-naming) */
 uint64_t HAP_perf_get_time_us(void);
 int HAP_power_set(void* client, void* request);
-/* Not every firmware has these two. */
+/* Not every firmware has these. */
+__attribute__((weak)) int HAP_power_destroy(void* client);
 __attribute__((weak)) void* HAP_request_VTCM(unsigned bytes, unsigned is_one_page);
 __attribute__((weak)) int HAP_release_VTCM(void* block);
 /* NOLINTEND(readability-identifier-naming) */

@@ -37,6 +37,15 @@ def _archive(files: Mapping[str, Path], archive: Path, compresses: bool) -> None
             tar.add(path, name)
 
 
+def _shrink(file: Path, small: Path) -> None:
+    """ICU's 30 MB of tables come with LLVM's XML reader, which hone never calls, so they travel empty."""
+    if version := re.fullmatch(r"libicudata\.so\.(\d+)", small.name):
+        command = [llvm_tool("clang"), "-shared", "-nostdlib", "-fuse-ld=lld", "-xc", "-", "-o", str(small)]
+        subprocess.run(command, input=f"const char icudt{version[1]}_dat[64];", text=True, check=True)
+    else:
+        subprocess.run([llvm_tool("llvm-strip"), file, "-o", small], check=True)
+
+
 def pack_hone(folder: Path, compresses: bool) -> None:
     listing = subprocess.check_output(["ldd", *(BIN / name for name in PROGRAMS)], text=True)
     needed = re.findall(r"(\S+) => (/.+) \(0x", listing)
@@ -46,7 +55,7 @@ def pack_hone(folder: Path, compresses: bool) -> None:
 
         def stripped(files: Mapping[str, Path]) -> dict[str, Path]:
             for name, path in files.items():
-                subprocess.run([llvm_tool("llvm-strip"), path, "-o", Path(scratch, name)], check=True)
+                _shrink(path, Path(scratch, name))
             return {name: Path(scratch, name) for name in files}
 
         _archive(

@@ -6,6 +6,7 @@ import argparse
 import json
 import secrets
 import sys
+import tarfile
 import tempfile
 import time
 import zipfile
@@ -29,6 +30,12 @@ class Rival(NamedTuple):
     cost: float
     peer: dict[str, Any]
     precision: str
+
+
+class Tuned(NamedTuple):
+    name: str
+    tolerance: float
+    products: dict[tuple[int, ...], float]
 
 
 def _now() -> str:
@@ -190,36 +197,38 @@ def _check_tasks(
     return costs, failures
 
 
-def _tune_models(
-    args: argparse.Namespace, gpu: Gpu, contents: dict[str, Any], tuner: Tuner, rivals: list[Rival]
-) -> int:
-    """Adds what to time beside them to `rivals`, and gives the number of failures."""
-    failures = 0
+def _tune_models(args: argparse.Namespace, contents: dict[str, Any], work: Path) -> tuple[list[Tuned], int]:
+    """Gives those that have a library, and the number of failures."""
     budget = ["--trials", str(args.tuning_trials)] if args.tuning_trials else ["--time", args.tuning_time]
-    for model in contents["tuned"]:
-        name = model["name"]
-        try:
-            job, folder = tuner.tune(model, contents["target"], budget)
-            for failure in tuner.failed_trials(job["job"]):
-                print(f"FAILED {name} {failure}")
-                failures += 1
-            cost = check_network(gpu, FOLDER / "data", folder, name, model["tolerance"])
-        except CheckError as error:
-            print(f"FAILED {name}: {error}")
-            failures += 1
-            continue
-        print(f"{name}: tuned in {job['trials']} trials, and right; {cost / 1e3:.1f} us", flush=True)
-        rivals.append(Rival(name, cost, {"kind": name}, "fp16"))
-        for (m, k, n), best in tuner.products(job["job"]).items():
-            peer = {"kind": "matmul", "m": m, "k": k, "n": n, "turned": True, "halves": True}
-            rivals.append(Rival(f"{name}'s {m}x{k}x{n}, {best / 1e3:.1f} us", best, peer, "fp16"))
+    tuned, failures = [], []
     try:
+        tuner = Tuner(FOLDER / "data", work, args.gpu)
+        for model in contents["tuned"]:
+            try:
+                job = tuner.tune(model, contents["target"], budget)
+                print(f"{model['name']}: tuned in {job['trials']} trials", flush=True)
+                failures += [f"{model['name']} {trial}" for trial in tuner.failed_trials(job["job"])]
+                tuned.append(Tuned(model["name"], model["tolerance"], tuner.products(job["job"])))
+            except CheckError as error:
+                failures.append(f"{model['name']}: {error}")
         with args.results.open("a") as results:
             results.write(tuner.hone("db", "export"))
+    except (CheckError, tarfile.TarError) as error:
+        failures.append(f"hone itself: {error}")
+    for failure in failures:
+        print(f"FAILED {failure}")
+    return tuned, len(failures)
+
+
+def _check_library(gpu: Gpu, folder: Path, name: str, tolerance: float) -> float | None:
+    """Its cost, if it is right."""
+    try:
+        cost = check_network(gpu, FOLDER / "data", folder, name, tolerance)
     except CheckError as error:
-        print(f"FAILED exporting the log: {error}")
-        failures += 1
-    return failures
+        print(f"FAILED {name}: {error}")
+        return None
+    print(f"{name}: right, {cost / 1e3:.1f} us", flush=True)
+    return cost
 
 
 def _check(args: argparse.Namespace) -> int:
@@ -227,21 +236,25 @@ def _check(args: argparse.Namespace) -> int:
     gpu = Gpu(args.gpu)
     print(f"{gpu.name}, with code for {contents['target']}")
     costs, failures = _check_tasks(args, contents["tasks"], gpu.record(contents["target"]))
-    gpu.enter_context()
-    for network in contents["networks"]:
-        try:
-            cost = check_network(gpu, FOLDER / "data", FOLDER / "data", network["name"], network["tolerance"])
-            print(f"{network['name']}: right, {cost / 1e3:.1f} us", flush=True)
-        except CheckError as error:
-            print(f"FAILED {network['name']}: {error}")
-            failures += 1
     rivals = [
         Rival(task["name"], costs[task["name"]], task["peer"], task["precision"])
         for task in contents["tasks"]
         if task["name"] in costs and task["peer"]
     ]
     with tempfile.TemporaryDirectory() as work:
-        failures += _tune_models(args, gpu, contents, Tuner(FOLDER / "data", Path(work), args.gpu), rivals)
+        # A GPU may allow only one context, so this process takes its own after hone's runner has ended.
+        tuned, failed = _tune_models(args, contents, Path(work))
+        failures += failed
+        gpu.enter_context()
+        for network in contents["networks"]:
+            failures += _check_library(gpu, FOLDER / "data", network["name"], network["tolerance"]) is None
+        for name, tolerance, products in tuned:
+            cost = _check_library(gpu, Path(work, name), name, tolerance)
+            failures += cost is None
+            rivals += [Rival(name, cost, {"kind": name}, "fp16")] if cost else []
+            for (m, k, n), best in products.items():
+                like = {"kind": "matmul", "m": m, "k": k, "n": n, "turned": True, "halves": True}
+                rivals.append(Rival(f"{name}'s {m}x{k}x{n}, {best / 1e3:.1f} us", best, like, "fp16"))
     # PyTorch goes first, so that it loads its own cuBLAS.
     for rival in sorted(rivals, key=lambda it: it.peer["kind"] == "matmul") if not args.no_peers else []:
         peer, theirs = time_peer(gpu, args.gpu, rival.peer, rival.precision)

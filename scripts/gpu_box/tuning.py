@@ -42,15 +42,13 @@ class Tuner:
     def _ask(self, question: str) -> Any:
         return json.loads(self.hone("db", "sql", question, "--json"))
 
-    def tune(self, model: dict[str, Any], target: str, budget: list[str]) -> tuple[dict[str, Any], Path]:
-        """Gives the job, and the folder of its library."""
+    def tune(self, model: dict[str, Any], target: str, budget: list[str]) -> Any:
+        """Gives the job. Its library is in a folder of the model's name."""
         name = model["name"]
         (self._work / f"{name}.onnx").write_bytes((self._data / f"{name}.onnx").read_bytes())
         write_weights(model["weights"], self._work / f"{name}.weights")
         flags = ["--target", target, "--precision", "fp16", "--name", name, "-o", name, "--json"]
-        return json.loads(
-            self.hone("tune", f"{name}.onnx", *model["flags"], *flags, *budget)
-        ), self._work / name
+        return json.loads(self.hone("tune", f"{name}.onnx", *model["flags"], *flags, *budget))
 
     def failed_trials(self, job: str) -> list[str]:
         rows = self._ask(

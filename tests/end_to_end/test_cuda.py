@@ -236,9 +236,9 @@ def test_the_packed_check_passes_and_its_results_import(gpu):
     done = subprocess.run(check, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     assert "sandbox" not in done.stdout
-    assert done.stdout.count(": right") == 4
+    assert done.stdout.count(": right") == 5
     hone("db", "import", "gpu-check.jsonl")
-    assert "tiny: tuned in 12 trials, and right" in done.stdout
+    assert "tiny: tuned in 12 trials" in done.stdout
     assert sql("SELECT count(*) FROM winners JOIN jobs ON id = job WHERE name = 'gpu_check'") == [(13,)]
     assert sql("SELECT state FROM job_log WHERE model = 'tiny.onnx'") == [("done",)]
 

@@ -133,7 +133,7 @@ class AcrossQueries : AttentionKernel {
 
   Expr score_of(const Expr& key, int64_t vector) {
     Expr score = computed(capped(op, b.let(vector_at(scores_, place_of(key, vector)))));
-    if (op.bias.body.defined()) score = score + vector_at(biases_, place_of(key, vector));
+    if (op.bias.body.defined()) score = biased(op, score, vector_at(biases_, place_of(key, vector)));
     const Expr own = cast(DType::int32, first_key_ + key);
     const auto bound = [&](int64_t row) {
       return load({DType::int32, lanes}, at(bounds_, place_of(row, vector)), false);

@@ -171,8 +171,9 @@ class AlongHeads : AttentionKernel {
       Expr score = computed(capped(op, b.let(sum_each(products))));
       if (op.bias.body.defined())
         score =
-            score + vectorizer->value(
-                        formula_at(op.bias, {batch_, key_head_ * group + head, query_, own.index()}), own);
+            biased(op, score,
+                   vectorizer->value(
+                       formula_at(op.bias, {batch_, key_head_ * group + head, query_, own.index()}), own));
       score = b.let(select(own.mask(), score, real(-HUGE_VAL)), "score");
       b.store(at(weights, vector * lanes), score);
       b.assign(top, max(top, score));

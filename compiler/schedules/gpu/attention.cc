@@ -206,7 +206,8 @@ class AttentionKernel {
     if (op_.bias.body.defined()) {
       const Expr key = (keys_ % width).is(0) ? whole_vector(lanes.first / width, width, keys_).index()
                                              : clamped(lanes.index(), keys_);
-      score = score + vectorizer.value(formula_at(op_.bias, {batch_, row.head, row.query, key}), lanes);
+      score = biased(op_, score,
+                     vectorizer.value(formula_at(op_.bias, {batch_, row.head, row.query, key}), lanes));
     }
     const Expr is_seen = vectorizer.value(lanes.index() >= row.first && lanes.index() < row.end, lanes);
     return b_.let(select(is_seen, score, real(-HUGE_VAL)));

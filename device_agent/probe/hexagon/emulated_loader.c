@@ -49,6 +49,7 @@ static void* exported(const char* name) {
 #define EXPORT(function) \
   if (are_equal(name, #function)) return function
   EXPORT(HAP_perf_get_time_us);
+  EXPORT(HAP_power_destroy);
   EXPORT(HAP_power_set);
   EXPORT(HAP_release_VTCM);
   EXPORT(HAP_request_VTCM);

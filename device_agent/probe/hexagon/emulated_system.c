@@ -84,6 +84,11 @@ int HAP_power_set(void* client, void* request) {
   return client != NULL && subject != 0 ? 0 : -1;
 }
 
+int HAP_power_destroy(void* client) {
+  power &= ~EMULATED_COMPUTE_CLASS;
+  return client != NULL ? 0 : -1;
+}
+
 /* As much as a v66 has. */
 void* HAP_request_VTCM(unsigned bytes, unsigned is_one_page) {
   (void)is_one_page;

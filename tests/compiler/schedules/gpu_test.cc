@@ -137,6 +137,34 @@ TEST(Gpu, OnlyWhatProductsAndSumsReadIsNarrowed) {
   EXPECT_TRUE(is_narrowed([](const Value& x) { return transpose(x, {1, 0}) + x; }));
   EXPECT_FALSE(is_narrowed([](const Value& x) { return transpose(x, {1, 0}); }));
   EXPECT_FALSE(is_narrowed([](const Value& x) { return call("floor", {x}); }));
+  EXPECT_FALSE(is_narrowed([](const Value& x) { return x + x.scalar(-10000); }));
+
+  Net net;
+  const Value both = call("exp", {net.input({8, 16})});
+  const Graph graph = with_tensor_cores(net.finish({matmul(slice(both, 1, 0, 8, 1), net.weights({8, 8})),
+                                                    slice(both, 1, 8, 8, 1) + net.input({8, 8})}),
+                                        Arithmetic::float16);
+  EXPECT_EQ(std::ranges::count(graph.nodes, DType::float16, [](const Node& node) { return node.type.dtype; }),
+            0);
+}
+
+TEST(Attention, AScoreThatIsSelectedAwayIsIgnoredWhateverItIs) {
+  for (const int64_t queries : {1, 20}) {
+    Net net;
+    const Value q = net.input({1, 1, queries, 8});
+    const Value scores = matmul(q, net.input({1, 1, 5, 8}), false, true);
+    const Value kept = call("where", {net.input({5}, DType::boolean), scores, scores.scalar(-HUGE_VAL)});
+    const Graph graph = net.finish({matmul(add_node(op::Softmax{3}, {kept}), net.input({1, 1, 5, 8}))});
+    std::vector<Tensor> inputs = random_inputs(graph);
+    inputs[1].set_real(0, NAN);
+    for (int64_t key = 0; key < 5; ++key) inputs[2].set_real(key, key > 0 ? 1 : 0);
+    const Graph fused = optimize(graph, true);
+    ASSERT_THAT(to_string(fused), HasSubstr("attention"));
+    EXPECT_TRUE(are_close(evaluate(fused, inputs), evaluate(graph, inputs), 1e-5));
+    for (const Machine& machine : {gpu(), runnable_machine("x86-64-v3")})
+      EXPECT_TRUE(are_close(Compiled(fused, machine).run(inputs), evaluate(graph, inputs), 1e-5))
+          << machine.target.name;
+  }
 }
 
 TEST(Gpu, HalvesAreStoredInWholeSectors) {

@@ -25,7 +25,7 @@ enum {
   COMPUTE_DOMAIN = 3,
   ARCHITECTURE = 6,
   VECTOR_UNITS = 3,
-  COMPUTE_CLIENT = 1,
+
   EVERY_VOTE = 7,
   SYSTEM_HEAP = 25
 };
@@ -167,7 +167,7 @@ int remote_handle64_open(const char* uri, uint64_t* handle) {
 int remote_handle64_close(uint64_t handle) {
   Argument argument = {.handle = handle};
   const int status = remote_handle64_invoke(0, 1 << 24 | 1 << 4, &argument);
-  if (power() > COMPUTE_CLIENT) abort();
+  if (power() != 0) abort();
   close(channel);
   waitpid(dsp, NULL, 0);
   return status;
