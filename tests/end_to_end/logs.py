@@ -1,8 +1,10 @@
 """Made-up logs whose answers are known."""
 
 import json
+import re
 from pathlib import Path
 
+from bench.checkout import ROOT
 from driver import hone
 
 HOSTILE = '=1+1"><script>document.title="owned"</script><img src=x>\x1b[31m,é'
@@ -123,7 +125,9 @@ def log_winners(flags, algorithm, log="winners.db"):
     hone("build", *flags, "-o", "untuned")
     manifest = json.loads(Path("untuned", "model.json").read_text())
     moment = "2026-03-01T10:00:00.000Z"
-    setting = {"device": "box", "target": manifest["target"], "threads": 1, "codegen_version": 5}
+    header = (ROOT / "compiler/library/compilation.h").read_text()
+    (version,) = re.findall(r"kCodegenVersion = (\d+)", header)
+    setting = {"device": "box", "target": manifest["target"], "threads": 1, "codegen_version": int(version)}
     described = dict.fromkeys(("description", "features", "caches", "accelerator"), "")
     job = next(_job("march1", "model.onnx", "box", 1, {"none": (1, "kept")})) | setting | {"kernels": 0}
     records = [
