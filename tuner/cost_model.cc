@@ -17,9 +17,11 @@ namespace {
 
 constexpr int64_t kLeastExamples = 8;
 constexpr int kTrees = 48;
+// While devices could be waiting for it, training takes at most this fraction of the time.
 constexpr double kHurriedShare = 0.1;
 
-// How much slower a slow schedule is does not matter, and would take the trees from the fast ones.
+// The label is the log of a schedule's cost over the default's. Ratios above this are compressed, so that the
+// trees are spent on telling the fast schedules apart.
 constexpr double kSlowest = 1.6;
 
 void check(int status) {
@@ -35,7 +37,7 @@ std::string array_interface(const std::vector<Number>& numbers) {
 }
 
 std::shared_ptr<void> matrix_of(const auto& rows, size_t columns) {
-  omp_set_num_threads(1);  // Others would spin beside whatever is timed next.
+  omp_set_num_threads(1);  // More OpenMP threads would spin, and disturb the next timing.
   DMatrixHandle matrix = nullptr;
   check(XGDMatrixCreateFromCSR(array_interface(rows.starts).c_str(), array_interface(rows.columns).c_str(),
                                array_interface(rows.values).c_str(), columns,
@@ -103,9 +105,9 @@ void CostModel::train(size_t trials_in_flight) {
   const double start = steady_seconds();
   if (!alone || (trials_in_flight > 0 && start < rested_at_)) return;
   std::unique_lock lock(mutex_);
-  // Training takes time in proportion to the rows, so this keeps it a fixed cost for each trial.
+  // Training time grows with the rows. Waiting for 1/64 of them to be new keeps its cost per trial constant.
   if (untrained_rows_ <= labels_.size() / 64) return;
-  // The ranking lags behind by the trials in flight, however fresh the trees are.
+  // The model never knows the trials in flight, so retraining for fewer new rows than that gains little.
   if (untrained_rows_ <= std::min(2 * trials_in_flight, labels_.size() / 2)) return;
   untrained_rows_ = 0;
   Trees fresh{vocabulary_};

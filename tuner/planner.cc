@@ -1,9 +1,10 @@
-// Each region is a contest. Its leader is its cheapest cover, where an alternative outside the incumbent
-// cover is charged a margin, so that noise changes nothing.
+// Chooses a cover for each region. The leader is the cheapest cover at the tasks' present costs. Alternatives
+// outside the incumbent cover are charged 2% extra, so that timing noise does not change the plan.
 //
-// Another alternative could still win if the cheapest cover with it is behind by less than its tasks may yet
-// gain. If apart(1) apart(2) costs 100 and an unsearched fused(1,2) costs 110, it gets trials. At 130 it
-// gets none, and its default was all that it cost.
+// A losing alternative is a rival, whose tasks still get trials, if the cheapest cover that includes it
+// trails the leader by less than tuning may yet gain. If apart(1) apart(2) costs 100 and an untuned
+// fused(1,2) costs 110, the fused kernel gets trials. At 130 it gets none, and only its default is ever
+// timed.
 #include "tuner/planner.h"
 
 #include <algorithm>
@@ -13,6 +14,7 @@ namespace hone::tuner {
 namespace {
 
 constexpr double kMargin = 1.02;
+// In the share of trials, a rival's tasks weigh this much beside the leader's.
 constexpr double kStakeOfRival = 0.5;
 constexpr size_t kMostRatings = 6;
 

@@ -1,6 +1,13 @@
-// What won for similar tasks goes first, beside each value of the first knob with its own defaults. Then
-// generations of children are bred from the best schedules, and the cost model picks among them. When those
-// stop winning, the search descends one knob at a time, in the model's order.
+// An evolutionary search, guided by the cost model. A batch of 8 is filled in this order:
+//
+//   up to 4   hints: schedules that won for similar tasks or on other devices
+//   up to 6   openings: each value of the first knob, with the other knobs at their defaults
+//   up to 2   neighbours of the best schedule, which differ from it in one knob (6 with `descend`)
+//   up to 6   the brood: children of the best schedules by crossover and mutation; then more neighbours
+//   up to 8   children that the model has not ranked; then any untried schedule
+//
+// Each number is how full the batch may be after that line. The cost model ranks the neighbours and the
+// brood.
 #include "tuner/proposer.h"
 
 #include <algorithm>
@@ -14,7 +21,7 @@ constexpr size_t kParents = 6;
 constexpr int kBreedingTries = 200;
 constexpr int kGenerations = 3;
 constexpr int kChildren = 96;
-// Of those, how many are kept. With many batches in flight, one brood serves more of them.
+// How many of the children are kept. With many batches in flight, one brood has to supply more batches.
 constexpr size_t kBrood = 24;
 constexpr size_t kBroodInCrowd = 72;
 // A first knob with more values than this is a size, which the model can rank, and not a choice of method.
@@ -56,7 +63,7 @@ std::vector<Schedule> Proposer::ranked(std::vector<Schedule> schedules) const {
   return schedules;
 }
 
-// Gives new schedules, the likeliest first.
+// Breeds a few generations, and returns up to `most` untried schedules, the lowest predicted cost first.
 std::vector<Schedule> Proposer::evolve(std::vector<Schedule> parents, const Costs& known, size_t most) {
   std::vector<Schedule> brood;
   for (int generation = 0; generation < kGenerations && model_.knows(task_.kind); ++generation) {
@@ -93,7 +100,8 @@ std::vector<Schedule> Proposer::propose(const Schedule& best, const Costs& known
   };
   for (; !hints_.empty() && chosen.size() < (count + 1) / 2; hints_.pop_back()) offer(hints_.back(), count);
   const std::vector<Schedule> parents = best_of(known, best);
-  // The last quarter is bred without the model, so that it learns what it has not seen.
+  // The last quarter of a batch is not ranked by the cost model, so that the model also gets examples that it
+  // would not have picked.
   const size_t guided = count - count / 4;
   const auto offer_from = [&](std::vector<Schedule>& ranking, size_t limit) {
     auto next = ranking.begin();

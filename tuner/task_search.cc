@@ -1,3 +1,13 @@
+// One batch of a task's search:
+//
+//   propose new schedules and compile them
+//   time them briefly, beside the incumbent
+//   scale each timing by the incumbent's recorded cost over its cost in this batch
+//   time the best two again, for longer, if they look at least 1% faster than the incumbent
+//   make the faster one the incumbent, if it still wins by 0.4%
+//
+// For example, the incumbent is recorded at 100 us. On a busier machine it takes 110 and a candidate takes
+// 99. The candidate is recorded at 99 * 100 / 110 = 90, and so gets the second timing.
 #include "tuner/task_search.h"
 
 #include <algorithm>
@@ -17,7 +27,8 @@ constexpr double kClose = 1.02;
 constexpr int kMostStarts = 3;
 constexpr size_t kChallengers = 2;
 constexpr size_t kFinalists = 4;
-// Counted from the last progress.
+// Batches without progress before the search turns to changing one knob at a time, and before it may count as
+// converged.
 constexpr int64_t kBatchesToEvolve = 2;
 constexpr int64_t kBatchesToConverge = 4;
 
@@ -28,7 +39,7 @@ double median_of(const std::multiset<double>& values) {
   return *std::next(values.begin(), std::ssize(values) / 2);
 }
 
-// The values of its specific knobs.
+// A schedule's method is the values of its `is_specific` knobs, such as which Winograd variant it uses.
 Schedule method_of(const Space& space, Schedule schedule) {
   for (const Decision& decision : space.decisions()) {
     if (!decision.is_specific) schedule.values.erase(decision.knob);
@@ -164,7 +175,8 @@ int64_t TaskSearch::trials_to_start() const {
   return (new_default ? 1 : 0) + (new_winner ? 1 : 0);
 }
 
-// A winner may have failed, or been forgotten or withdrawn. No batch proposes the earlier trials again.
+// The schedule to time beside the default at the start: the logged winner, or else the best earlier trial. A
+// winner may have failed or been withdrawn, and the search never proposes an earlier trial again.
 std::optional<Schedule> TaskSearch::rival_to_start() const {
   if (winner_)
     return winner_->schedule == task_.default_schedule ? std::nullopt : std::optional(winner_->schedule);
@@ -190,7 +202,7 @@ void TaskSearch::start() {
     if (!rival || !failed_.contains(*rival) || !rival_to_start()) break;
   }
   crown(entrants);
-  // None of the earlier trials beat the winner side by side, whatever its own timing said.
+  // No earlier trial beat the winner side by side, so none is recorded as cheaper than the incumbent.
   for (const auto& [schedule, relative_cost] : std::exchange(recalled_, {})) {
     if (default_cost_ && incumbent_)
       costs_[schedule] = std::max(relative_cost * *default_cost_, incumbent_->verdict.cost);
@@ -199,7 +211,7 @@ void TaskSearch::start() {
 }
 
 void TaskSearch::search(size_t count) {
-  // By now other tasks may have winners to learn from.
+  // The proposer is created as late as possible, so that its hints include other tasks' new winners.
   if (!proposer_) proposer_.emplace(task_, world_.model, world_.history.hints(task_), seed_);
   const bool was_searched = is_searched();
   const bool crowded = world_.lanes.under_way() > kCrowd;
@@ -279,7 +291,7 @@ void TaskSearch::run_off() {
 }
 
 double TaskSearch::headroom() const {
-  // One timing alone may have caught the device at an odd moment.
+  // The device's peak is the median of at least three readings, since a single one may be an outlier.
   if (peaks_.size() < 3 || !incumbent_) return 1;
   return 1 - static_cast<double>(task_.least_flop) / median_of(peaks_) / incumbent_->verdict.cost;
 }

@@ -1,4 +1,9 @@
-// The part of TaskSearch that gets each entrant's code, and replaces drafts with the trusted compiler's.
+// The part of TaskSearch that compiles candidates. A draft is object code from a compiler that is not
+// trusted. It may be timed, but the trusted compiler builds its schedule again before the draft can:
+//
+//   fail                      if the trusted code differs, the batch is measured again
+//   be skipped as a repeat    of another schedule's code
+//   be logged as the winner   if the trusted code differs, the last trusted incumbent returns
 #include <algorithm>
 #include <array>
 #include <utility>
@@ -10,14 +15,15 @@
 namespace hone::tuner {
 namespace {
 
-// On a large farm, a task's incumbent changes faster than one machine could compile each.
+// Limits how often a draft incumbent is rebuilt with the trusted compiler. On a large farm, the incumbent
+// changes faster than one machine could compile each.
 constexpr double kSecondsBetweenConfirmations = 10;
 
 }  // namespace
 
 std::vector<TaskSearch::Entrant> TaskSearch::build(const std::vector<Schedule>& schedules,
                                                    bool takes_drafts) {
-  // From here on, no other batch proposes them.
+  // Entering the schedules in `costs_` now stops concurrent batches from proposing them too.
   std::vector<Entrant> wanted;
   wanted.reserve(schedules.size());
   for (const Schedule& schedule : schedules)
@@ -55,7 +61,7 @@ std::vector<TaskSearch::Entrant> TaskSearch::compile(std::vector<Entrant> wanted
       world_.history.record_trials(task_, std::array{count_trial(entrant, {})});
       continue;
     }
-    if (entrant.object.empty()) continue;  // It is over the device's limits.
+    if (entrant.object.empty()) continue;  // The kernel exceeds the device's limits.
     const std::string hash = sha256(entrant.object);
     if (known_code_.insert(hash).second || hash == draft_hash || !entrant.is_new || !started_) {
       entrant.code_hash = hash;
@@ -103,7 +109,7 @@ Measured TaskSearch::measure_truly(std::vector<Entrant>& entrants, Effort effort
     const bool has_failure = std::ranges::any_of(
         measured.verdicts, [](const Verdict& verdict) { return verdict.status != TrialStatus::ok; });
     if (!has_drafts || !(is_refused || has_failure)) return measured;
-    // They run in one process, so any draft may have caused any failure.
+    // A batch's candidates run in one process, so any draft may have caused any failure.
     if (confirm(entrants) && !is_refused) return measured;
   }
   return {};
@@ -119,7 +125,7 @@ void TaskSearch::confirm_winner() {
   if (is_same) {
     trusted_ = own[0];
     if (still_holds) return enthrone(Entrant(*incumbent_));
-    // It has been overtaken, but it is the best that a job which is killed now can leave.
+    // A newer draft has overtaken the confirmed schedule. Log the confirmed one, in case the job is killed.
     if (has_draft_winner()) world_.history.record_winner(task_, {schedule, own[0].verdict.cost * pace()});
     return;
   }
@@ -130,7 +136,7 @@ void TaskSearch::confirm_winner() {
   } else {
     dethrone();
   }
-  // Its cost was that of other code, so it is timed again whatever that was.
+  // The schedule's recorded cost was the draft's, so its trusted code is timed whatever that cost was.
   if (incumbent_) own.insert(own.begin(), *incumbent_);
   if (measure(own, Effort::run_off)) challenge(std::move(own));
 }

@@ -1,7 +1,15 @@
-// Shares the budget. The defaults of the plan's tasks are timed first, the heaviest first, and then those of
-// the regions' alternatives. After that, the next batch goes to the task that has had the least time for what
-// it might still give the model, and the plan is chosen again after each. The end of the budget goes to the
-// plan's tasks that have had no batch, one schedule each. Nothing starts that is not expected to end in time.
+// Shares one budget of time or trials among a model's tasks:
+//
+//   time the default schedules of the plan's tasks, the costliest first
+//   time the default schedules of the regions' alternatives
+//   repeat: give a batch of trials to the most urgent task, and choose the regions' covers again
+//   try one schedule for each of the plan's tasks that has had no batch (the sweep)
+//   time each task's few best schedules against each other (the run-offs)
+//
+// A task's urgency is its cost in the model, times the fraction that tuning might still save, over the time
+// spent on it. So a task of 6 ms that might save 30% gets about nine times the search of a task of 2 ms that
+// is within 10% of the device's peak. Batches without progress lower the urgency. Nothing starts that is not
+// expected to end in time.
 #include "tuner/tuner.h"
 
 #include <algorithm>
@@ -18,28 +26,29 @@ namespace {
 
 constexpr int64_t kBatch = 8;
 
-// A task that has no right schedule yet goes before all others, for so many batches.
+// A task with no schedule that passes its check goes before all others, for up to this many batches.
 constexpr double kBatchesToRescue = 4;
 
 // A batch is expected to take at least this, and each task starts as if it had had one.
 constexpr double kLeastBatchSeconds = 0.25;
 
-// What a nanosecond is guessed to hold.
+// The flop and bytes per nanosecond that are assumed for a task that has not been timed.
 constexpr double kGuessedFlop = 50;
 constexpr double kGuessedBytes = 10;
 
-// As parts of a task's cost: the most that its search is expected to gain, and too little to search for.
+// As fractions of a task's cost: the most that its search is expected to gain, and the headroom below which
+// it is at its roofline and not worth searching.
 constexpr double kLikelyGain = 0.3;
 constexpr double kAtRoofline = 0.03;
 
-// As parts of a task's cost, what the search may gain on its default, and on a schedule that it has found.
+// As fractions of a task's cost: what more trials may gain on a default schedule, and on a tuned one.
 constexpr double kHopeOfDefault = 0.15;
 constexpr double kHopeOfWinner = 0.08;
 
 // Of the time and the trials that are left, the most that goes to the defaults of alternatives at once.
 constexpr double kExplorationShare = 0.4;
 
-// Of the time, for the last run-offs.
+// The fraction of the time that is held back for the final run-offs.
 constexpr double kRunOffShare = 0.06;
 
 // Of the time and the trials, the most that is held back for the tasks that have had no batch.
@@ -57,7 +66,7 @@ struct Contender {
   int64_t batches = 0;
   int64_t under_way = 0;
 
-  // Of one use, in nanoseconds.
+  // The cost of one call of the kernel, in nanoseconds, guessed from its flop and bytes.
   double guessed_cost() const {
     const TaskSummary& task = search.task();
     return 1 + static_cast<double>(task.flop) / kGuessedFlop +
@@ -144,8 +153,9 @@ class Tuning {
     return ending;
   }
 
-  // Tasks are timed at different moments, on a machine whose speed drifts. So where the device measures its
-  // peak beside each timing, they are compared in flop at that peak, brought back to the median pace.
+  // Chooses the regions' covers again. Tasks are timed at different moments, on a machine whose speed drifts.
+  // So where the device measures its peak flop rate beside each timing, a task's cost is multiplied by its
+  // own peak and divided by the median peak of all tasks.
   void replan(bool is_last = false) {
     std::vector<double> peaks;
     for (const Contender& contender : contenders_) {
@@ -179,7 +189,8 @@ class Tuning {
     return left;
   }
 
-  // A batch may make fewer trials than it promises, so the budget is spent only once none is under way.
+  // Whether `count` trials are left. A batch in flight may use fewer trials than it reserved, so this waits
+  // for such batches before it says no.
   bool await_trials(int64_t count) {
     while (trials_left() < count && lanes_.wait_for_one()) {
     }
@@ -204,7 +215,7 @@ class Tuning {
     return order;
   }
 
-  // Going by the largest task so far.
+  // The expected seconds to build and time a task's default, scaled from the largest task started so far.
   double start_price(const Contender& contender) const {
     if (largest_started_ == nullptr) return 0;
     return largest_started_->start_seconds * contender.guessed_cost() / largest_started_->guessed_cost();
@@ -227,7 +238,7 @@ class Tuning {
     });
   }
 
-  // Of the incumbent plan's tasks and of the untuned plan's.
+  // Times the default schedules of the tasks in the incumbent plan and in the untuned plan.
   void time_defaults() {
     bool is_first = largest_started_ == nullptr;
     for (Contender* contender : heaviest_first()) {
@@ -301,7 +312,7 @@ class Tuning {
 
   Sweep sweep_to_come() const {
     Sweep sweep;
-    double margin = 0;  // Even the last of them starts only with room for a second timing.
+    double margin = 0;  // Even the last task in the sweep needs room for a second timing.
     for (const Contender& contender : contenders_) {
       if (!contender.awaits_first_batch()) continue;
       ++sweep.trials;
@@ -334,7 +345,7 @@ class Tuning {
       for (Contender& contender : contenders_) {
         if (!contender.search.can_search() || contender.role.stake == 0) continue;
         if (contender.awaits_first_batch() && contender.batch_within(room) > 0) offer(unsearched, contender);
-        // A number of trials is obeyed to the letter.
+        // With a budget of trials, a task is searched even at its roofline, so that all of them are used.
         const bool at_roofline = !options_.trials && contender.search.headroom() < kAtRoofline;
         if (at_roofline || (open_ended_ && contender.search.has_converged())) {
           ending = std::min(ending, Ending::converged);
@@ -410,7 +421,7 @@ class Tuning {
   double start_;
   bool open_ended_;
   std::optional<double> seconds_;
-  int64_t promised_trials_ = 0;  // By the batches that are under way.
+  int64_t promised_trials_ = 0;  // Reserved by the batches in flight.
   std::shared_ptr<CostModel> model_;
   Planner planner_;
   std::deque<Contender> contenders_;

@@ -1,3 +1,12 @@
+// Finding the highest rung within the error budget takes few measurements of the whole model:
+//
+//   start at the highest rung whose damage is just below budget^2
+//   measure it on the choosing samples, and guess the next rung as if error^2 were proportional to damage
+//   bisect if the guess is outside the rungs that are known to pass and to fail
+//   check the best passing rung on the held-out samples, and step down until it passes there too
+//
+// With the ladder in budget.h and a budget of 3.5, the search starts at rung 2, whose damage is 9. If that
+// measures 4, the damage that fits is about 9 * (3.5 / 4)^2 = 6.9, so rung 1 is next.
 #include "compiler/plan/budget.h"
 
 #include <algorithm>
@@ -8,7 +17,7 @@
 namespace hone {
 namespace {
 
-// Of the model's cost. No error is spent, and no trial made, for a smaller gain.
+// As a fraction of the model's cost, the least saving that is worth more error or another measurement.
 constexpr double kLeastGain = 0.005;
 constexpr int kMostTrials = 6;
 constexpr int kShortSteps = 2;
@@ -23,7 +32,8 @@ struct Move {
   size_t to = 0;
 };
 
-// Along the lower convex hull of the options, so each move is dearer than the one before.
+// Adds one layer's moves along the lower convex hull of its options' (cost, damage), so that each move adds
+// at least as much damage per unit of cost saved as the one before.
 void add_moves(const std::vector<Option>& options, size_t layer, std::vector<Move>& moves) {
   for (Move last{.layer = layer};;) {
     std::optional<Move> best;
@@ -50,7 +60,8 @@ class Climber {
     for (int failures = 0; rung > 0; ++failures) {
       const Judgement found = judge(judges_.on_held_out_samples, rung);
       if (found.bound <= budget_) return {rung, found.error, trade_offs()};
-      // It only steps down, so that these samples cannot pick a lucky rung. Later steps are longer.
+      // The search only steps down here, so that the held-out samples cannot select a lucky rung. After a few
+      // failures the steps grow.
       rung = below(rung, found, std::ldexp(kCaution, -std::max(failures - kShortSteps, 0)));
     }
     return {0, 0, trade_offs()};
@@ -69,14 +80,14 @@ class Climber {
     return rung;
   }
 
-  // The highest that would fit, if the bound grew with the damage as it does at this rung.
+  // The highest rung within the budget, if the squared error bound is proportional to the damage.
   size_t guess_from(size_t rung, const Judgement& found, double caution) const {
     if (found.bound == 0) return ladder_.size() - 1;
     return highest_with(caution * ladder_.damage(rung) * std::pow(budget_ / found.bound, 2));
   }
 
-  // One move that is far worse than its estimate says nothing of the rungs before it, so this goes no lower
-  // than half way.
+  // The rung to try after `rung` fails. A single move may be far worse than its estimate, which says nothing
+  // of the rungs before it, so the result is at least half of `rung`.
   size_t below(size_t rung, const Judgement& found, double caution) const {
     return std::clamp(guess_from(rung, found, caution), rung / 2, rung - 1);
   }

@@ -19,8 +19,9 @@ namespace {
 // Keeps a kernel's code, and the registers that its operands take, within reason.
 constexpr size_t kMaxMembers = 24;
 
-// A jump would make right candidates differ widely from the reference after a sum of floats, whose last bits
-// depend on the schedule, and after one of these functions, which each target approximates in its own way.
+// Whether the node uses a function, such as exp or pow, that each target approximates in its own way. A
+// discontinuous node (`has_jumps`) is not fused after such a function, nor after a float sum, whose last bits
+// depend on the schedule: correct candidates would then differ widely from the reference.
 bool is_approximate(const Node& node) {
   bool found = false;
   if (const auto* function = node.as<op::Elementwise>())
@@ -58,7 +59,7 @@ class Grouper {
   }
 
   bool fits(NodeId id, NodeId anchor) const {
-    // Only a GPU's attention takes an epilogue, and only there has it another arithmetic.
+    // A scatter takes no epilogue. Attention takes one only on a GPU, where its arithmetic is not `plain`.
     const auto* attention = graph_[anchor].as<op::Attention>();
     if (graph_[anchor].as<op::Scatter>() != nullptr ||
         (attention != nullptr && attention->arithmetic == op::Arithmetic::plain))
@@ -88,7 +89,8 @@ class Grouper {
     groups_.push_back({anchor, std::move(members)});
   }
 
-  // Takes the anchor's descendants in order, and keeps them up to the last one that alone is still needed.
+  // Collects the anchor's elementwise descendants in graph order. Keeps the longest prefix in which only the
+  // last member's value is used outside the group.
   std::vector<NodeId> grow_epilogue(NodeId anchor) const {
     std::vector<NodeId> members{anchor};
     std::set<NodeId> waiting(users_[anchor].begin(), users_[anchor].end());

@@ -2,7 +2,8 @@
 // kernel if its definitions can run in row tiles (row_tiles.h) and that could pay. So a matmul, a softmax and
 // a matmul are offered as fused(1,2), fused(2,3) and fused(1,2,3).
 //
-// The untuned plan takes those that a rule is sure of, and so keeps the most bytes in the cache.
+// The untuned plan takes only the fusions that `sure_saving` is sure of, and among those the ones that keep
+// the most bytes in the cache. The others must win a measurement.
 #include <algorithm>
 #include <map>
 
@@ -16,12 +17,13 @@ constexpr size_t kMostStages = 4;
 
 // A smaller tensor stays near the first-level cache without fusion.
 constexpr int64_t kLeastPassedBytes = int64_t{64} << 10;
-// Each tile reads all the weights again, which only pays for weights up to so many times the bytes passed.
+// Each row tile reads all the weights again. Fusion can pay only if the weights are at most this many times
+// the size of the intermediate tensors.
 constexpr int64_t kMostWeightsPerPassed = 8;
 
-// For the untuned plan. A smaller image stays in the second-level cache without fusion, and more weights than
-// these do not stay there between tiles, or between the rows of a convolution that slides or that
-// comes before a window.
+// Thresholds for fusing without a measurement. A smaller intermediate image stays in L2 without fusion.
+// Larger weights do not stay in L2 from one row tile to the next. The limits on weights are for a GEMM in
+// general, for a convolution with a sliding window, and for one that runs row by row before such a window.
 constexpr int64_t kSureImageBytes = int64_t{512} << 10;
 constexpr int64_t kSureWeightBytes = int64_t{1} << 20;
 constexpr int64_t kSureSlidingWeightBytes = int64_t{64} << 10;
@@ -43,7 +45,8 @@ bool is_attention(const std::vector<Task>& stages) {
          multiplies_results(stages.back()) && (stages.size() == 3 || stages[2].kind == Kind::elementwise);
 }
 
-// Whether a GEMM by few weights hides the memory traffic of a kernel beside it, on a large image.
+// Whether the stages alternate between GEMMs with small constant weights and other kernels, on a large image.
+// The GEMMs' arithmetic then hides the other kernels' memory traffic.
 bool hides_traffic(const std::vector<Task>& stages) {
   bool passes_much = false;
   for (size_t k = 0; k < stages.size(); ++k) {
@@ -58,7 +61,7 @@ bool hides_traffic(const std::vector<Task>& stages) {
         return false;
     }
     if (k == 0) continue;
-    // Whatever comes before a window runs row by row, which suits only one convolution.
+    // The stages before a sliding window run row by row, which pays only for a single convolution.
     if (is_gemm(stage) == is_gemm(stages[k - 1]) || (slides(stage) && (k > 1 || is_gemm(stage))))
       return false;
     const TensorType& passed = stage.inputs[0].type;
@@ -90,8 +93,9 @@ double sure_saving(const std::vector<Task>& stages) {
   return are_all(is_plain) && hides_traffic(stages) ? static_cast<double>(passed_bytes(stages)) : 0;
 }
 
-// A trial must match its reference closely. Where a model's own operator rounds a float sum to an integer,
-// the order of that sum decides some roundings, and right kernels would differ by any amount after it.
+// Whether a fused kernel can be compared with its reference. Where a model's own operator rounds a float sum
+// to an integer, the order of summation decides some roundings, and the later stages can magnify those
+// differences without bound, even in a correct kernel.
 bool can_be_checked(const std::vector<Task>& stages) {
   const auto is_smooth = [](const Task& stage) {
     return is_float(stage.output.type.dtype) || is_code(stage.definition.result().body);
@@ -112,7 +116,7 @@ bool could_pay(const std::vector<Task>& stages) {
   return weights <= kMostWeightsPerPassed * passed_bytes(stages);
 }
 
-// What a fused kernel is called: after the first of these that it has.
+// A fused kernel's kind is attention, or else the first kind in this list that one of its stages has.
 Kind kind_of_fusion(const std::vector<Task>& stages) {
   if (is_attention(stages)) return Kind::attention;
   for (const Kind kind : {Kind::depthwise, Kind::conv, Kind::layer_norm, Kind::softmax, Kind::matmul}) {
@@ -146,7 +150,8 @@ class Fuser {
     double saving = 0;
   };
 
-  // Only a gather that stands alone can read a table as a matmul has packed it.
+  // Whether the step gathers from an embedding table that is also a matmul's weights. Only an unfused gather
+  // can read the table in the matmul's packed layout.
   bool reads_tied_table(const Step& step) const {
     if (program_.tasks[step.task].kind != Kind::gather || !program_.tasks[step.task].inputs[0].constant)
       return false;
@@ -156,7 +161,7 @@ class Fuser {
     });
   }
 
-  // Equal layers are judged once.
+  // The fused task for a path, if it is worth offering. Paths of equal tasks share one cached answer.
   const std::optional<Fusion>& fusion_of(const std::vector<Edge>& path) {
     std::vector<int64_t> signature;
     for (const Edge& edge : path)

@@ -1,6 +1,12 @@
-// Each group of fused nodes becomes a step that writes a buffer of its own. A view takes no step: it is its
-// input's buffer under other strides. A copy is added only for a reshape that strides cannot express, for a
-// window that wants its channels last, and for an output that no kernel writes whole and row-major.
+// Turns a graph into a program: a list of steps, each of which calls one kernel. Each group of fused nodes
+// (fuse.h) becomes a step that writes a buffer of its own. A view, such as a transpose or a slice, takes no
+// step: it is its input's buffer under other strides. So transpose(relu(x @ w)) @ v has two steps:
+//
+//   step 1   t = relu(x @ w)
+//   step 2   y = t @ v, where t is read with its strides swapped
+//
+// A copy is added only for a reshape that strides cannot express, for a convolution or pool that wants its
+// input channels-last, and for an output that no kernel writes whole and row-major.
 #include <algorithm>
 #include <map>
 
@@ -88,7 +94,7 @@ class Partitioner {
     return copies_[key];
   }
 
-  // False unless the group is a concat that only appends to a cache.
+  // If the group is a concat that only appends to a KV cache, adds that append and returns true.
   bool add_append(const Group& group) {
     const Node& node = graph_[group.anchor];
     const auto cache = caches_.find(group.anchor);
@@ -119,8 +125,9 @@ class Partitioner {
     for (const NodeId user : users_[id]) places_[user] = results[std::get<op::Result>(graph_[user].op).index];
   }
 
-  // Windows and Winograd's transforms are vectorised over channels, which pays for a copy once they fill half
-  // a vector. A DSP gathers so slowly that it always pays. A GPU's products copy along channels too.
+  // Whether to copy a convolution's or a pool's input to channels-last. Sliding-window kernels and Winograd's
+  // transforms are vectorised over channels, which repays the copy once the channels fill half a vector. A
+  // DSP gathers so slowly that the copy always pays. A GPU's GEMMs load along the channels too.
   bool wants_channels_last(const Node& node, NodeId result) {
     const auto* conv = node.as<op::Conv>();
     if (node.as<op::Pool>() == nullptr && conv == nullptr) return false;
@@ -163,7 +170,8 @@ class Partitioner {
       tasks.back() = with_plain_sums(std::move(tasks.back()));
   }
 
-  // Equal sizes at the largest dimensions do not show that a slice is whole at the others.
+  // Whether a value is a view through a slice. A slice may cover its whole buffer at the largest dynamic
+  // dimensions and not at smaller ones, so comparing sizes is not enough.
   bool is_sliced(NodeId id) const {
     return is_view(graph_[id]) && (graph_[id].as<op::Slice>() != nullptr || is_sliced(graph_[id].inputs[0]));
   }
@@ -231,7 +239,7 @@ Program write_program(const Graph& graph, const Target& target) {
   return tune_at(std::move(program), {largest_dims(graph.dims)});
 }
 
-// Also drops those that no step uses.
+// Keeps one task for each key, and drops the tasks that no step uses.
 void merge_equal_tasks(Program& program) {
   std::vector<Task> distinct;
   std::map<std::string, int64_t> numbers;

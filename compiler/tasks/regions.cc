@@ -1,5 +1,10 @@
-// Steps that share an offer belong to one region, so a region ends wherever a result has several readers
-// or nothing is offered across it.
+// Groups a program's steps into regions. An offer is another way to compute some steps, such as a fusion or a
+// change of layout, and steps that share one belong to one region. So a region ends wherever a result has
+// several readers or nothing is offered across it. With four steps and two offers:
+//
+//   offers    fuse steps 1 and 2; fuse steps 2 and 3
+//   regions   steps 1 to 3, with the alternatives apart(1), apart(2), apart(3), fused(1,2) and fused(2,3)
+//             step 4, with no choice
 //
 // With dynamic dimensions, a region is repeated for each tuned size at which its work differs. Each repeat
 // has its own cover and its own schedules, and its steps run only when its size is the nearest to that of the
@@ -20,7 +25,8 @@
 namespace hone {
 
 Regions::Regions(Program program) : source_(std::move(program)) {
-  // For each step, the next along some offer, and then the last of its region.
+  // `ends` first links each step to the next step of an offer. Following the links back to front then leaves
+  // the last step of each step's region.
   std::vector<int64_t> ends(source_.steps.size(), -1);
   for (const Offer& offered : source_.offers) {
     for (size_t k = 1; k < offered.replaces.size(); ++k) ends[offered.replaces[k - 1]] = offered.replaces[k];
@@ -42,7 +48,8 @@ void Regions::add_uses(const std::vector<int64_t>& parts, const std::vector<Offe
                        std::span<const double> size_weights) {
   Expr work = 0;
   for (const int64_t step : parts) work = work + work_of(source_.tasks[source_.steps[step].task]);
-  // A token late in a long context has as much work as a short prompt, but not its kind of work.
+  // A decoder's context length is left out of the work: one token late in a long context has as much work as
+  // a short prompt, but needs other schedules.
   if (source_.context) work = substitute(work, {source_.context->dimension}, {1});
   std::vector<double> weights;
   for (const Size& size : source_.sizes)

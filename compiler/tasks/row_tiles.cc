@@ -1,3 +1,12 @@
+// A tile's task is the stage's task with smaller extents: 1 along each batch axis, and `rows` along the row
+// axis. An input's axis follows the result's if it is read at exactly the same index, and shrinks with it.
+// Any other use of that index means that the stage cannot be cut there. For tiles of 4 rows:
+//
+//   C[b, m, n] = sum over k of A[b, m, k] * B[k, n]      A follows b and m; B follows neither
+//   the tile's task is [1, 4, K] x [K, N]                A's and C's addresses move from tile to tile
+//
+// A sliding window is defined again for the tile instead. With a 3x3 window and stride 1, 4 rows of the
+// result read 6 rows of the input, less those that are padding.
 #include "compiler/tasks/row_tiles.h"
 
 #include <algorithm>
@@ -15,7 +24,8 @@ void set_extent(Task& task, int64_t input, int64_t axis, const Expr& extent) {
   if (input < std::ssize(task.inputs)) task.definition.inputs[input] = operand.type;
 }
 
-// For each input, its axis that follows the result's, or -1. Every read must follow in the same plain way.
+// For each input, the axis that is read at the result's index along `axis`: -1 if there is none, and -2 if
+// the input is not read. Empty if two reads of an input disagree, or if the index is used in any other way.
 std::optional<std::vector<int64_t>> following_axes(const Task& task, int64_t axis, size_t first_stage) {
   constexpr int64_t kUnread = -2;
   std::vector<int64_t> followers(task.inputs.size(), kUnread);
@@ -43,7 +53,8 @@ std::optional<std::vector<int64_t>> following_axes(const Task& task, int64_t axi
   return plain ? std::optional(followers) : std::nullopt;
 }
 
-// Leaves `extent` of the result's axis, in the stages from `first_stage` on and in the inputs that they read.
+// Shrinks the result's `axis` to `extent`, in the stages from `first_stage` on and in the inputs that they
+// read. Returns false if the task cannot be cut along that axis.
 bool cut(RowTile& tile, int64_t axis, const Expr& extent, size_t first_stage) {
   Task& task = tile.task;
   for (std::vector<Expr>& steps : tile.steps) steps.emplace_back(0);
@@ -71,7 +82,7 @@ bool cut(RowTile& tile, int64_t axis, const Expr& extent, size_t first_stage) {
   return true;
 }
 
-// Whether its sums and its window keep their meaning when rows are cut off.
+// Whether a stage's reductions and window still compute the same values on a tile of its rows.
 bool can_be_cut(const Task& stage) {
   if (stage.kind == Kind::scatter || stage.kind == Kind::pad || stage.kind == Kind::attention ||
       std::holds_alternative<op::BlockMatMul>(stage.anchor))
@@ -87,7 +98,7 @@ bool can_be_cut(const Task& stage) {
   const op::Window& window = window_of(stage.anchor);
   if (std::max(window.pads_before[0], window.pads_after[0]) * window.dilations[0] >= reach_of(stage).extent)
     return false;
-  // An average counts a tile's edge as the image's.
+  // An average pool would mistake a tile's edge for the image's.
   if (pool != nullptr && (pool->kind != op::PoolKind::max || window.dilations[0] > 1)) return false;
   if (stage.kind != Kind::conv) return data.layout.strides[1].is(1);
   // All tiles must pack the weights alike, although only those at the image's edges have padding above and
@@ -100,7 +111,8 @@ bool can_be_cut(const Task& stage) {
          (data.layout == dense_layout(shape) || data.layout == dense_layout(shape, channels_last_order(4)));
 }
 
-// A GEMM's constant factor is packed whole, so no tile may start inside it.
+// Whether tiles would start at different offsets in a GEMM's constant operand. That is not allowed, because
+// the operand is packed as a whole.
 bool moves_in_weights(const RowTile& tile) {
   const Task& task = tile.task;
   if (task.kind != Kind::matmul && !std::holds_alternative<op::Conv>(task.anchor)) return false;
@@ -143,7 +155,7 @@ bool can_run_in_row_tiles(std::span<const Task> stages) {
   const int64_t batch_axes = batch_axes_of(stages);
   const int64_t row_axis = row_axis_of(stages.back());
   const bool of_images = is_of_images(stages);
-  Shape passed;  // One row of the last stage's result.
+  Shape passed;  // The shape of one row of the previous stage's result.
   for (size_t k = 0; k < stages.size(); ++k) {
     const Task& stage = stages[k];
     const Shape& shape = stage.output.type.shape;
@@ -151,7 +163,7 @@ bool can_run_in_row_tiles(std::span<const Task> stages) {
         !std::equal(shape.begin(), shape.begin() + batch_axes, result.begin()) ||
         element_count(shape).is(0) || (of_images && !static_extents({shape.begin() + 1, shape.end()})))
       return false;
-    // What passes on lies row after row.
+    // An intermediate result must have unit stride along its channels, or for a matrix along its columns.
     if (k + 1 < stages.size() && !stage.output.layout.strides[of_images ? 1 : row_axis + 1].is(1))
       return false;
     const std::optional<RowTile> tile = row_tile_of(stage, batch_axes, 1);

@@ -1,10 +1,15 @@
-// Each kernel has been checked and timed alone. If there is time, the choices are timed again
-// inside the whole model. Then the whole tuned model runs beside the default one:
+// The end of a job. Each kernel has been checked and timed alone. If there is time, the choices are timed
+// again inside the whole model (settling). Then the whole tuned model runs beside the default one:
 //
-// - If their outputs differ, the winners leave the log, and the changed tasks and regions are halved. A task
-//   that fails alone is logged as failed. A set that cannot be narrowed to one only takes its defaults. The
-//   rest is tried again, and its winners return if it passes.
-// - If the defaults look faster, that contradicts the tasks' own timings, so it must be seen several times.
+//   the outputs agree, and tuned is no slower   the tuned library ships
+//   the default library is faster               it ships, but only after winning several timings, since this
+//                                               contradicts the tasks' own timings
+//   the outputs differ                          the winners leave the log, and the changes are bisected
+//
+// For example, tasks a, b, c and d have changed. The model fails with only c and d changed, passes with only
+// c, and fails with only d. So d's schedule is logged as failed, and d takes its default. The rest is tried
+// again, and its winners return to the log if it passes. A set that cannot be narrowed to one task takes its
+// defaults, and nothing is logged as failed.
 #include "rpc_server/jobs/shipping.h"
 
 #include <algorithm>
@@ -26,7 +31,7 @@ constexpr double kHandoverInBuilds = 0.6;
 constexpr double kSpareSeconds = 0.5;
 // Of a job's time, the most that is held back for timing the libraries again.
 constexpr double kRetimingShare = 0.05;
-// Likewise for settling the choices, whose timing takes at least so long.
+// The same for timing the choices inside the whole model, and the least seconds that such a timing takes.
 constexpr double kSettlingShare = 0.1;
 constexpr double kLeastPairSeconds = 1;
 
@@ -38,7 +43,7 @@ constexpr double kClearGain = 0.95;
 constexpr int kWinsOfTuned = 2;
 constexpr int kWinsOfDefaults = 3;
 
-// After so many guilty sets of schedules, all the changed tasks take their defaults.
+// After this many bisections, a further failure gives all the changed tasks their defaults.
 constexpr int kMostNarrowings = 3;
 
 std::optional<double> known(double cost) { return cost > 0 ? std::optional(cost) : std::nullopt; }
@@ -78,8 +83,8 @@ fs::path Shipping::kernels_of(const Library& library) const {
   return library.folder / kernels_file(info_.name, parse_target(record_.setting.target).is_hexagon());
 }
 
-// Two right libraries round differently, each by about the budget on real inputs, and by more on made-up
-// ones.
+// Under --max-error, the comparison of outputs is loosened. Two correct libraries round differently, each by
+// about the error budget on real inputs, and by more on synthetic ones.
 tuner::Measured Shipping::measure_model(Order order) const {
   constexpr double kBudgetsOfNoise = 5;
   return job_.measure_model(std::move(order), budget_ != nullptr ? kBudgetsOfNoise * budget_->limit() : 0);
@@ -129,7 +134,8 @@ double Shipping::handover_seconds() const {
 
 std::optional<double> Shipping::settling_seconds() const {
   const double seconds = 2 * build_seconds_ + std::max(pair_seconds_, kLeastPairSeconds);
-  // An emulator's count is the same inside a model, and a GPU's steps overlap unless each is waited for.
+  // Settling is skipped on an emulator, whose counts are the same inside a model, and on a GPU, whose kernels
+  // overlap unless each is waited for.
   if (record_.unit != "ns" || parse_target(record_.setting.target).is_gpu()) return {};
   return seconds <= kSettlingShare * deadline_.value_or(job_.clock()) ? std::optional(seconds) : std::nullopt;
 }
@@ -167,7 +173,8 @@ void Shipping::avoid(const TaskSummary& task, Plan& plan, const Plan& other) con
   }
 }
 
-// A default that failed its check gives way to its task's winner, or else to its region's.
+// Repairs the default library. A default schedule that failed its check is replaced by its task's winner, or
+// if there is none, by the tuned cover of its region.
 void Shipping::mend_defaults(const tuner::Outcome& outcome) {
   Plan plan = default_.plan;
   for (const TaskSummary* task : used_tasks(plan)) {
@@ -331,7 +338,7 @@ void Shipping::ship(const tuner::Outcome& outcome) {
   } else {
     settle(outcome, plan);
   }
-  // Another job may have failed one of these since this job tried it.
+  // Another job may have logged one of the plan's schedules as failed since this job tried it.
   for (const TaskSummary& task : workers_.tasks()) {
     if (!has_failed(task, plan)) continue;
     plan.schedules[task.key] = default_.plan.schedules.at(task.key);
@@ -363,7 +370,8 @@ void Shipping::ship(const tuner::Outcome& outcome) {
       plan = default_.plan;
       break;
     }
-    // This comes first, so that a job that is stopped from here on leaves no build the failed combination.
+    // The winners are withdrawn first, so that if the job stops now, no later build uses the failed
+    // combination.
     withdraw_winners(plan);
     if (!has_passed(measured, 0)) {
       if (!default_runs_alone() && !is_timed(measured) && judge(tuned)) {
@@ -394,7 +402,8 @@ void Shipping::ship_default_code(const Plan& plan, const tuner::Outcome& outcome
   if (!default_timing_) default_timing_ = measure(nullptr);
   const double cost =
       is_timed(*default_timing_) ? default_timing_->verdicts[0].cost : outcome.progress.default_cost;
-  // The manifest inside a library says which defaults won a search.
+  // The code is the default library's, but it is built again if its manifest must say that a default won a
+  // search.
   const bool is_same = std::ranges::all_of(used_tasks(plan), [&](const TaskSummary* task) {
     return plan.schedules.at(task->key).source == default_.plan.schedules.at(task->key).source;
   });

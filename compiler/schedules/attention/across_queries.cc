@@ -14,7 +14,8 @@
 namespace hone {
 namespace {
 
-// A bias this low leaves a key a weight of exactly 0, beside a score that is ten times nearer to 0.
+// A bias at or below this masks a key: its softmax weight is exactly 0 once the query has a score above a
+// tenth of this. A block of keys that is masked for all the tile's queries is skipped.
 constexpr double kMasked = -1e30;
 
 class AcrossQueries : AttentionKernel {
@@ -65,7 +66,7 @@ class AcrossQueries : AttentionKernel {
     finish();
   }
 
-  // Gives the range of keys that any of them sees.
+  // Scales and transposes the tile's queries. Returns the range of keys that any of them attends to.
   std::pair<Expr, Expr> prepare_queries() {
     const Expr first = b.declare(keys, "first");
     const Expr end = b.declare(0, "end");
@@ -87,7 +88,7 @@ class AcrossQueries : AttentionKernel {
     return {own_first, within(end)};
   }
 
-  // Gives whether any of the block's keys can have a weight.
+  // Computes the biases for a block of keys. Returns whether any of the keys can have a non-zero weight.
   Expr store_biases() {
     Expr matters = integer(0, {DType::int32, lanes});
     for_each_vector([&](int64_t vector) {
@@ -113,7 +114,7 @@ class AcrossQueries : AttentionKernel {
     return cast(DType::float32, load({task.inputs[input].type.dtype}, offset(start, bytes, 1), true));
   }
 
-  // The last tile repeats the last key.
+  // scores = K x Q^T for a block of keys. A last, partial register tile repeats the last key.
   void multiply_keys() {
     const int64_t height = schedule.tile.rows;
     b.loop("keys", 0, ceil_div(count_, height), [&](const Expr& number) {
@@ -142,7 +143,8 @@ class AcrossQueries : AttentionKernel {
     return op.end.body.defined() ? select(own < bound(1), score, real(-HUGE_VAL)) : score;
   }
 
-  // Turns the scores into weights, and works out the factors that scale the earlier blocks' results down.
+  // One step of the online softmax: replaces each score with exp(score - highest), and computes the factors
+  // that rescale the earlier blocks' results to the new highest score.
   void weigh_scores() {
     std::vector<Expr> highest;
     std::vector<Expr> totals;
@@ -179,7 +181,8 @@ class AcrossQueries : AttentionKernel {
     });
   }
 
-  // A block is summed by itself, so that rounding errors grow with the blocks and not with the keys.
+  // results = results * factor + V^T x weights. Each block's accumulators start at zero, so that the rounding
+  // error grows with the number of blocks and not of keys.
   void multiply_values() {
     const RowTiling tiling(value_size, schedule.tile.rows);
     b.loop("elements", 0, tiling.tiles(), [&](const Expr& number) {

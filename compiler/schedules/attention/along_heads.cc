@@ -1,9 +1,10 @@
-// Attention for a few tokens, where reading the cache sets the pace. The heads that share their keys are a
-// tile's rows, so each key and each value is read once. The vectors of products of as many keys as there are
-// lanes are summed into one vector of scores.
+// Attention for a few tokens (decoding), which is bound by reading the KV cache. The query heads that share a
+// key head are a register tile's rows, so each key and each value is read once. Vectors run along the head's
+// elements, so a dot product ends as a vector of partial sums. With 8 lanes, those of 8 keys are reduced
+// together into one vector of 8 scores.
 //
 // A model may have fewer key heads than there are threads. So the threads can each take a slice of the keys,
-// and a second phase joins what they found.
+// and a second phase merges their softmax states, as in Flash-Decoding.
 #include <cmath>
 
 #include "compiler/schedules/attention/attention_kernel.h"
@@ -15,7 +16,8 @@ namespace {
 // More queries than this give the threads enough to share without slices, whose scratch would grow with them.
 constexpr int64_t kMostSlicedQueries = 16;
 
-// The even units of `a` and then of `b`, plus the odd ones, within each stretch of so many lanes.
+// A horizontal add. Each group of `stretch` lanes gets the sums of adjacent pairs from that group of `a`, and
+// then of `b`, where an item is `unit` lanes. With unit 1 and stretch 4: a0+a1, a2+a3, b0+b1, b2+b3.
 Expr add_neighbours(const Expr& a, const Expr& b, int unit, int stretch) {
   const int lanes = a->type.lanes;
   std::vector<int64_t> even;
@@ -78,7 +80,8 @@ class AlongHeads : AttentionKernel {
   }
 
  private:
-  // A head's state has whole vectors: its highest score in every lane, its total in parts, and its results.
+  // A head's softmax state is a row of whole vectors: the highest score in every lane, the softmax
+  // denominator as a partial sum in each lane, and then the weighted sum of the values.
   Expr state_of(const Expr& head, const Expr& slice = 0) const {
     return at(states_, (slice * group + head) * state_length_);
   }
@@ -127,7 +130,8 @@ class AlongHeads : AttentionKernel {
                              own);
   }
 
-  // Share `pass` of so many of the memory of the positions from `key` on, where they lie one after another.
+  // Prefetches part `pass` of `passes` of a block of keys or values that starts at position `key`. It does
+  // nothing unless consecutive positions are contiguous in the cache.
   Lookahead fetching(int64_t input, const Expr& key, int64_t pass, int64_t passes) {
     const Operand& operand = task.inputs[input];
     if (!schedule.prefetch || operand.layout.strides[2] != operand.type.shape[3]) return {};
@@ -136,7 +140,8 @@ class AlongHeads : AttentionKernel {
         b.let(offset(address_of(input, batch_, key_head_, key), count_ * pass * bytes, 1), "next"), bytes);
   }
 
-  // Meanwhile the block's values are fetched. The last tile repeats the last key.
+  // Q x K^T for a block of keys, as vectors of partial sums, while the block's values are prefetched. A last,
+  // partial register tile repeats the last key.
   void multiply_keys(const Expr& first_head, int64_t height) {
     const std::vector<Lanes> vectors = vectors_of(key_size);
     const Lookahead ahead = fetching(kValues, first_key_, 0, 1);
@@ -157,7 +162,7 @@ class AlongHeads : AttentionKernel {
     });
   }
 
-  // `row` is the head's in the tile.
+  // One step of the online softmax for one head. `row` is that head's row in the register tile.
   void weigh_scores(const Expr& head, const Expr& row) {
     const Expr state = b.let(state_of(head), "state");
     const Expr weights = at(weights_, row * schedule.k_block);
@@ -192,7 +197,7 @@ class AlongHeads : AttentionKernel {
     b.store(at(state, total_place()), fma(vector_at(state, total_place()), factor, total));
   }
 
-  // Meanwhile the next block's keys are fetched.
+  // results = results * factor + weights x V, while the next block's keys are prefetched.
   void multiply_values(const Expr& first_head, int64_t height) {
     const std::vector<Lanes> vectors = vectors_of(value_size);
     const int64_t passes = ceil_div(std::ssize(vectors), vectors_)->integer;
@@ -215,7 +220,7 @@ class AlongHeads : AttentionKernel {
     }
   }
 
-  // The first slice's state takes in the others'.
+  // Rescales each slice's softmax state to the highest score of all, and sums them into the first slice's.
   void join_slices(const Expr& head, int64_t slices) {
     const Expr highest = b.declare(vector_at(state_of(head), 0), "highest");
     b.loop("slice", 1, slices,

@@ -1,10 +1,15 @@
-// A fused kernel runs in row tiles, so what passes from stage to stage stays in a part's own scratch, and so
-// in its cache:
+// A fused kernel runs all its stages on one tile of rows before the next tile, so the intermediate results
+// stay in a thread's own scratch, and so in its cache. One stage may slide a window over its predecessor's
+// result:
 //
-//   for each image or head, and each tile of rows                         (shared among the parts)
-//     keep the rows that the window also read for the last tile
-//     for each other row that it reads, and each stage before the window: call its kernel on that row
-//     for each other stage: call its kernel on the tile
+//   for each image or head, and each tile of rows                         (shared among the threads)
+//     keep the window's input rows that the previous tile also read
+//     for each other input row, and each stage before the window: call its kernel on that row
+//     for each remaining stage: call its kernel on the tile
+//
+// Take a 1x1 convolution and then a 3x3 depthwise one, in tiles of 4 rows. Output rows 4 to 7 read rows 3 to
+// 8 of the first result. If this thread has just done rows 0 to 3, it keeps rows 3 and 4, and computes 5 to
+// 8.
 #include "compiler/schedules/fused/kernel.h"
 
 #include <algorithm>
@@ -23,7 +28,7 @@ Expr moved(const Expr& address, const Expr& elements, const Operand& operand) {
   return offset(address, elements, size_of(operand.type.dtype));
 }
 
-// For each of the stage's inputs, which of the fused kernel's it is, or -1.
+// For each of the stage's inputs, its index among the fused kernel's, or -1 for the previous stage's result.
 std::vector<int64_t> positions_of(const Task& fused, size_t stage) {
   std::vector<int64_t> positions;
   int64_t next = 0;
@@ -76,7 +81,9 @@ class FusedKernel {
     return offset(loop::local_parameter(), reserve(kernel_.local_bytes, bytes), 1);
   }
 
-  // Reads its data from `data_row` on, and writes from `row` on. In scratch it skips so many elements.
+  // Calls a stage's kernel on one tile. In the fused kernel's own operands, the tile starts at `data_row` of
+  // the stage's first input and at `row` of the others. In scratch, it starts `skip_in` or `skip_out`
+  // elements in.
   void call(size_t stage, const RowTile& tile, const Expr& data_row, const Expr& row, const Expr& skip_in = 0,
             const Expr& skip_out = 0) {
     std::vector<int64_t> positions = positions_of(fused_, stage);
@@ -112,7 +119,8 @@ class FusedKernel {
     return (shape[1] * shape[3])->integer;
   }
 
-  // Fills the scratch that `stage` writes and the window reads.
+  // Fills the scratch that `stage` writes and the window reads. `follows` says that this thread has just
+  // computed the tile above, so that the rows which both read can be kept.
   void emit_rows(size_t stage, const Expr& first, const Expr& follows) {
     const Operand& image = fused_.fused_stages[stage].output;
     const RowReach reach = reach_of(fused_.fused_stages[stage + 1]);
@@ -120,7 +128,7 @@ class FusedKernel {
     const Expr kept = max(reach.count(rows_) - rows_ * reach.stride, 0);
     b_.when(follows, [&] {
       const Expr from = moved(passed_[stage], rows_ * reach.stride * row_size(stage), image);
-      // Forward, and never by more than a row at a time, so the two ranges may overlap.
+      // The copy runs forward, at most a row at a time, so its source and destination may overlap.
       const int lanes = row_size(stage) < 16 ? 1 : 16;
       for_each_vector(b_, kept * row_size(stage), {lanes}, [&](const std::vector<Lanes>& group) {
         const Lanes& run = group[0];
@@ -182,7 +190,8 @@ RowTile fused_row_tile(const Task& fused, size_t stage, const Expr& rows, int64_
                   stage < window_stage_of(fused.fused_stages) ? 1 : rows, top, bottom);
   if (!tile) throw failure("internal error: a fused stage cannot be cut into tiles");
   Task& task = tile->task;
-  // Two threads may write the rows in which tiles overlap. Only a plain sum gives both the same bits.
+  // Two threads may write the rows in which tiles overlap, and must write the same bits. So algorithms whose
+  // rounding depends on a row's position in the tile, such as Winograd's, are ruled out.
   const Expr& height = fused.output.type.shape[row_axis_of(fused)];
   if (rows != height && !(height % rows).is(0)) task.plain_sums = true;
   if (stage > 0) {

@@ -1,3 +1,16 @@
+// The heuristics behind a GEMM's default schedule. The algorithm and the register tile are chosen by rough
+// counts of cycles, and the block sizes (MC, KC) by what fits in L1 and L2.
+//
+// A convolution's `side` is the m of Winograd's F(m x m, r x r), and 1 means direct convolution. A larger
+// side needs fewer multiplications but more bytes of weights. For a 3x3 window and each pair of channels:
+//
+//   side   multiplications per output   weights
+//   1      9                            9
+//   2      4                            16
+//   4      2.25                         36
+//
+// So large images favour a large side, and small images with many channels a small side or `lean` (partly
+// transformed) weights. "Pairs" are the algorithm of scaled/paired.h.
 #include "compiler/schedules/gemm/guesses.h"
 
 #include <algorithm>
@@ -14,22 +27,23 @@ namespace {
 
 constexpr int64_t kAll = INT64_MAX;
 
-// With fewer rows than this, a packed panel is used too few times to repay the packing.
+// With fewer rows of A than this, a packed panel of B is used too few times to repay the packing.
 constexpr int64_t kRowsToRepayPacking = 24;
-// With more rows than this, the time to fetch each weight once is small beside its products.
+// With more rows than this, the time to fetch each weight once is small beside the arithmetic on it.
 constexpr int64_t kRowsToHideWeights = 256;
-// With fewer, halving the weights' bytes is worth widening them for each tile.
+// With fewer rows than this, int8 weights stay 8-bit in memory and are widened again for each tile.
 constexpr int64_t kRowsToRepayWideWeights = 16;
 
 bool has_integers(const Task& task) { return arithmetic_of(task.anchor) == op::Arithmetic::widened; }
 
-// The share of the points that have no weights of their own.
+// The fraction of Winograd's points whose weights are not stored, but blended from the stored ones.
 double blended_share(const Squares& squares, bool lean) {
   return lean ? 1 - 3.0 / static_cast<double>(squares.across.points()) : 0;
 }
 
-// In cycles, a convolution takes the longer of its arithmetic and of reading its weights from memory, and
-// part of the shorter. It is judged at its largest, so that all sizes agree.
+// A convolution's estimated cycles: the longer of its arithmetic and of reading its weights from memory, plus
+// a quarter of the shorter, plus Winograd's transforms. Dynamic extents count at their largest, so that all
+// sizes choose the same algorithm.
 double cycles_of(const Task& task, const Target& target, int64_t side, bool lean) {
   constexpr double kWeightsPerCycle = 1;
   constexpr double kCyclesPerTransformedVector = 3;
@@ -73,8 +87,9 @@ std::vector<int64_t> worthwhile_sides(const Task& task, const Target& target) {
   return sides;
 }
 
-// Squares of 8x8 points round several times worse than the others, so they are taken only after a trial.
-// So are lines of 8 points over many channels, where a shorter line can stand in.
+// Winograd tiles of 8x8 points have several times the rounding error of the others, so they are never the
+// default, and must pass a trial. The same holds for 8 points along one axis with many channels, where a
+// shorter transform exists.
 int64_t likeliest_side(const Task& task, const Target& target) {
   constexpr int64_t kLongLine = 8;
   constexpr int64_t kMostChannelsOfLongLines = 128;
@@ -114,7 +129,8 @@ Choices<Weights> weight_formats(const Task& task, const Target& target, int64_t 
           task.typical(operands.rows) < kRowsToRepayWideWeights ? Weights::narrow : Weights::wide};
 }
 
-// A pass takes as long with one row, or with one step, as a few of the vector instruction's would.
+// Whether to use AMX. One tile multiplication costs as much as a few vector instructions even when it has one
+// row or one step of K, so very small GEMMs stay on vectors.
 bool wants_tiles(const Task& task, const Target& target) {
   constexpr int64_t kLeastRows = 4;
   constexpr int64_t kLeastSteps = 8;
@@ -128,8 +144,9 @@ bool wants_transposing(const Task& task, const Target& target) {
   return task.typical(operands.columns) < lanes / 2 && task.typical(operands.rows) >= lanes;
 }
 
-// Each tile works out its taps' addresses. Long runs repay that, and so does a copy that would leave the
-// cache.
+// Whether to handle a convolution's padding inside the GEMM, and not in a padded copy of the input. Each tile
+// then computes an address for each tap. Many channels repay that, and fewer do if the copy would not fit in
+// the cache.
 bool wants_folded_pad(const Task& task, const Target& target) {
   const TensorType& data = task.inputs[0].type;
   const bool is_large = task.typical(element_count(data.shape)) * size_of(data.dtype) >
@@ -181,7 +198,7 @@ Form::Form(const Task& of_task, const Machine& on_machine, const GemmSchedule& s
     const bool is_new =
         chunkings.empty() || own.chunks != chunkings[0].chunks || own.run_steps != chunkings[0].run_steps;
     if (is_new) chunkings.insert(chunkings.begin(), own);
-    // Of those that cut K alike, the smallest stands for all.
+    // Of the values of `k_block` that cut K into the same chunks, only the smallest is kept.
     if (!is_new && chunkings[0].k_block != 0) chunkings[0] = own;
   }
 }
@@ -220,7 +237,7 @@ bool Form::can_prefetch_a() const {
 
 bool Form::can_prefetch_c() const { return has_weights && operands.a_input == 0 && m > 1; }
 
-// Scaled rows are read in a pass of their own, with no arithmetic to hide behind.
+// The paired and Strassen GEMMs scale A in a separate pass, which has no arithmetic to hide cache misses.
 bool Form::wants_prefetch_of(const Operand& operand) const {
   const TensorType& type = operand.type;
   return (instruction.pairs > 0 || schedule.operands.strassen) &&
@@ -243,7 +260,7 @@ int64_t Form::likeliest_rows() const {
   // Each of Winograd's blocks reads all the weights again, so it has at least enough rows to hide that.
   if (schedule.side > 1) {
     const int64_t square_bytes =
-        extents.planes() * (row_bytes + 4 * std::min<int64_t>(n, 64));  // With its products.
+        extents.planes() * (row_bytes + 4 * std::min<int64_t>(n, 64));  // With its accumulators.
     return instruction.word ? 32 : std::max<int64_t>(target.l2_bytes / 2 / square_bytes, m <= 32 ? 32 : 24);
   }
   if (schedule.operands.strassen) return std::max<int64_t>(in_l2 / extents.planes(), 128);
@@ -258,11 +275,11 @@ int64_t Form::likeliest_depth(TileShape tile, LoopOrder order) const {
       std::max<int64_t>(target.l1_bytes * 3 / 4 / (tile.columns * size_of(instruction.element)), 256);
   if (order != LoopOrder::nkm) return in_l1;
   if (schedule.operands.strassen) return in_l1;
-  // Taking a tile up again costs instructions, which paired products cannot spare.
+  // Reloading the accumulators for each chunk of K costs instructions that the paired GEMM cannot spare.
   if (instruction.pairs > 0) return target.l2_bytes / 4 / (tile.columns * size_of(instruction.element));
   if (schedule.side > 1) return schedule.weights == Weights::lean ? 64 : kAll;
   if (instruction.word || (has_weights && m <= tile.rows) || extents.steps->range.max < 64) return kAll;
-  // With few rows the weights set the pace, and short chunks keep their prefetch even.
+  // With few rows the GEMM is bound by reading the weights, and short chunks spread their prefetches evenly.
   if (has_weights && m <= kRowsToHideWeights / 4) return 128;
   // A folded pad's addresses are worked out for each chunk, so chunks are as long as the cache allows.
   if (operands.folds_pad) return row_bytes * tile.columns <= target.l2_bytes / 4 ? kAll : 512;
@@ -281,7 +298,8 @@ bool Form::wants_packed_b() const {
   return !(position(1) - position(0)).is(1) || m >= kRowsToRepayPacking;
 }
 
-// A block that two threads share is prepared by each.
+// Whether the threads should share one transformed A. Otherwise, two threads that split a block of rows would
+// each transform all of it.
 bool Form::wants_shared_a() const {
   const int64_t rows_in_block = std::min(likeliest_rows(), std::max<int64_t>(m, 1));
   const int64_t blocks = task.typical(extents.batches) * ((m + rows_in_block - 1) / rows_in_block);

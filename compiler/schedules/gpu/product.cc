@@ -1,4 +1,5 @@
-// Shared memory holds a ring of stages, each with a panel of both factors. With one barrier for each step:
+// The GPU's GEMM. Each block computes a tile of C, in a software pipeline along K. Shared memory holds a ring
+// of stages, each with a panel of A and one of B. There is one barrier for each step:
 //
 //   start to fill all stages but one
 //   for each step along k:
@@ -7,9 +8,9 @@
 //     multiply this step's panels
 //     store what went through registers
 //
-// With k split, several blocks share a tile, and fixup.h or a second launch adds their totals. Under stream-K
-// (Osama and others, 2023) the steps of all tiles are laid end to end, and each block takes an equal stretch,
-// so no multiprocessor idles through a last wave. With 3 tiles of 4 steps and 2 blocks:
+// Under split-K, several blocks share a tile, and fixup.h or a second launch adds their accumulators. Under
+// stream-K (Osama and others, 2023) the steps of all tiles are laid end to end, and each block takes an equal
+// stretch, so no multiprocessor idles through a last wave. With 3 tiles of 4 steps and 2 blocks:
 //
 //   step    0 1 2 3 | 4 5 6 7 | 8 9 10 11
 //   block   0 0 0 0 | 0 0 1 1 | 1 1  1  1      and only the middle tile needs a fixup
@@ -20,9 +21,10 @@
 namespace hone::gpu {
 namespace {
 
-// Blocks that run together take so many rows of tiles, and so share panels of both factors in the L2 cache.
+// Tiles are numbered in groups of up to this many rows, so that blocks which run at the same time share
+// panels of both A and B in the L2 cache.
 constexpr int64_t kRowsOfTiles = 8;
-// For addresses, counts and the fewest fragments.
+// The registers that a thread needs beside its accumulators: addresses, counters and fragments of A and B.
 constexpr int64_t kSpareRegisters = 32;
 constexpr int64_t kTotalBytes = 4;
 constexpr int64_t kStagedRows = 16;
@@ -89,8 +91,8 @@ class ProductKernel {
   Expr all_steps() const { return element_count(tiles()) * steps_; }
   Expr share() const { return max(ceil_div(all_steps(), streams_), 1); }
 
-  // A block shares at most two tiles: its first with earlier blocks, and its last with later ones. So it has
-  // a slot for each, and its counter serves the second.
+  // Stream-K. A block shares at most two tiles: its first with earlier blocks, and its last with later ones.
+  // So it has a slot of partial sums for each, and its arrival counter serves the last.
   void emit_stream() {
     loop::Builder& b = phase_.b;
     const Expr block = phase_.grid.block();
@@ -108,7 +110,7 @@ class ProductKernel {
     });
   }
 
-  // Sums so many steps of this tile.
+  // The main loop: accumulates `steps` steps of K, from `first_step` on, for tile `number`.
   WarpTile multiply(const Expr& number, const Expr& first_step, const Expr& steps) {
     loop::Builder& b = phase_.b;
     const Indices place = unflatten(number, tiles());
@@ -151,7 +153,7 @@ class ProductKernel {
     return tile;
   }
 
-  // Its row and column in the block's tile.
+  // The first row and column of this warp's tile, within the block's tile.
   std::array<Expr, 2> first_of_warp() const {
     const Expr warp = phase_.grid.thread() / loop::kWarp;
     return {warp / schedule_.warps.columns * schedule_.warp_tile.rows,
@@ -172,12 +174,12 @@ class ProductKernel {
     phase_.b.when(join_totals(phase_, tile, sharers, scratch, flag), finish_all);
   }
 
-  // The spare words put the rows that one store writes in different banks.
+  // Rows are padded by 8 words, so that those which one store writes fall in different shared-memory banks.
   int64_t staged_pitch() const { return schedule_.warp_tile.columns + 8; }
   int64_t staged_bytes() const { return kStagedRows * staged_pitch() * kTotalBytes; }
 
-  // Tensor cores leave a thread only two neighbouring totals. So each warp passes its tile through shared
-  // memory, some rows at a time, and its threads take them back in whole vectors along the rows.
+  // Tensor cores leave a thread only two adjacent accumulators. So each warp passes its tile through shared
+  // memory, some rows at a time, and its threads read it back in whole vectors along the rows.
   void finish_through_shared(const WarpTile& tile) {
     constexpr int kLanes = kVectorBytes / kTotalBytes;
     loop::Builder& b = phase_.b;
@@ -190,7 +192,7 @@ class ProductKernel {
     };
     for (int64_t top = 0; top < schedule_.warp_tile.rows; top += kStagedRows) {
       b.barrier();
-      // The totals are in the order of their rows of fragments.
+      // The accumulators are ordered by their row of fragments.
       const int64_t each = std::ssize(tile.totals) * kStagedRows / schedule_.warp_tile.rows;
       for (const Totals& totals : std::span(tile.totals).subspan(top / kStagedRows * each, each))
         b.store(at(totals.row - first[0] - top, totals.column - first[1]), totals.values);

@@ -10,7 +10,7 @@ namespace {
 
 constexpr int64_t kBytes = 4;
 
-// In a smaller GEMM, the sums cost more than the product that they save.
+// In a smaller GEMM, Strassen's extra additions cost more than the multiplication that they save.
 constexpr int64_t kLeastRows = 32;
 constexpr int64_t kLeastDepth = 128;
 constexpr int64_t kLeastColumns = 128;
@@ -25,10 +25,10 @@ struct Factor {
 struct Product {
   Factor a;
   Factor b;
-  std::array<int64_t, 4> signs;  // In each quarter of the result.
+  std::array<int64_t, 4> signs;  // The product's sign in each quarter of C, or 0.
 };
 
-// Those in which B's factor is a sum come first.
+// Strassen's seven products. The `kSumsOfB` whose B operand is a sum of two quarters come first.
 constexpr int64_t kSumsOfB = 5;
 constexpr std::array<Product, 7> kProducts{{{{0, 1, 3}, {0, 1, 3}, {1, 0, 0, 1}},
                                             {{0}, {1, -1, 3}, {0, 1, 0, 1}},
@@ -56,7 +56,7 @@ class SumsOfRows : public SourceOfA {
 
   void start_phase() override { rows_.start_phase(); }
 
-  // As many rows at a time as are scaled together, so that they are still in the cache when they are added.
+  // Scales A's rows one vector's worth at a time, and adds their quarters while they are still in the cache.
   void prepare(const Site& block) override {
     loop::Builder& b = nest_.b;
     const int64_t pairs = nest_.instruction.accumulator.lanes / 2;
@@ -143,7 +143,7 @@ class SumsOfWeights : public FormatOfB {
     return read_from(factor_, vector, step);
   }
 
-  // The tiles of all planes share the four quarters of the next chunk.
+  // Prefetching the four quarters of B's next chunk is divided among the tiles of all seven products.
   Lookahead lookahead(const Site& site) override {
     const int64_t tiles = nest_.tiles_in_block();
     const int64_t for_quarter = kPlanes * tiles / 4;
@@ -206,7 +206,7 @@ class FirstTileAdds : public Microkernel {
   SumsOfWeights& weights_;
 };
 
-// A pair's four quarters of the result take the places of its first four products.
+// The epilogue: combines the seven products into C's four quarters, which overwrite the first four products.
 class SumsOfProducts : public Epilogue {
  public:
   SumsOfProducts(Nest& nest, const Operands& operands, const SumsOfRows& rows, const SumsOfWeights& weights)
@@ -277,7 +277,8 @@ class SumsOfProducts : public Epilogue {
     }
   }
 
-  // It takes the weights at their own size, so that it overflows no sooner than it must.
+  // Recomputes an unsafe pair of rows as an ordinary GEMM. B's column scales are undone before multiplying,
+  // so that the sums overflow no sooner than they must.
   void sum_plainly(const Site& site, const Expr& pair) {
     const int64_t vectors = nest_.vectors_in(site);
     RegisterTile tile(nest_.b, nest_.instruction, 2, 2 * vectors);

@@ -1,6 +1,7 @@
-// A square of 4x4 outputs of a 3x3 window takes one product at each of 36 points, where the plain sum takes
-// 144. So the convolution is a GEMM for each point, between transforms that are the nest's source of A and
-// its epilogue. The weights are transformed at build time.
+// Winograd convolution. F(4x4, 3x3) computes a square of 4x4 outputs with one multiplication at each of 36
+// points, where direct convolution takes 144. So the convolution is a GEMM for each point. The input
+// transform is the nest's source of A, and the output transform is its epilogue. The weights are transformed
+// at build time.
 //
 //   for each block of squares
 //     factors[point, square, channel] = transform(data)
@@ -8,7 +9,7 @@
 //       for each point: products[point, square, column] = factors[point] x weights[panel, point]
 //       result = fused stages(transform(products))
 //
-// In floats, a last phase computes again, by the plain sum, each square that the guard found an outlier in.
+// In floats, a last phase recomputes by direct convolution each square whose input has an outlier (guard.h).
 #include "compiler/schedules/gemm/winograd/kernel.h"
 
 #include "compiler/schedules/gemm/epilogue.h"
@@ -84,8 +85,8 @@ class TransformedData : public SourceOfA {
             step_bytes};
   }
 
-  // The staged copy of integers has their padding. A square that hangs over its edge repeats the last pixels,
-  // which reach only outputs that are dropped.
+  // The address of an input pixel. Integer inputs are read from a padded copy. A square that overhangs the
+  // copy's edge repeats the last pixels, which affect only outputs that are dropped.
   Expr pixel(Indices at) const {
     if (image_) return image_->pixel(at).base;
     for (size_t axis = 2; axis < at.size(); ++axis) at[axis] = min(at[axis], operands_.shape_of_a[axis] - 1);
@@ -99,7 +100,7 @@ class TransformedData : public SourceOfA {
     return point * plane_stride_ + (square - block.origin) * row_stride_;
   }
 
-  // Down each column of pixels, and then along each row in place.
+  // The input transform of one square: down each column of pixels, and then along each row in place.
   void transform(const Site& block, const Expr& square) {
     loop::Builder& b = nest_.b;
     const int64_t width = squares_.across.points();
@@ -167,7 +168,7 @@ class TransformedProducts : public Epilogue {
     tile.store(room, nest_.cut.width);
   }
 
-  // Each plane asks for one output of each square.
+  // Each point's GEMM prefetches one output pixel of each square.
   void prefetch(const Site& site) override {
     const Expr point = site.group * nest_.extents.planes_in_group + site.plane;
     const int64_t width = squares_.across.outputs();
@@ -186,7 +187,7 @@ class TransformedProducts : public Epilogue {
   }
 
  private:
-  // Down each column of products in place, and then along each row.
+  // The output transform of one square: down each column of products in place, and then along each row.
   void transform(const Site& site, const Expr& square) {
     loop::Builder& b = nest_.b;
     const Type type = nest_.instruction.accumulator;
@@ -228,7 +229,7 @@ class TransformedProducts : public Epilogue {
   const TransformedWeights& weights_;
 };
 
-// The plain sums of one row of a square, for a vector of output channels.
+// Direct convolution of one row of a square, for a vector of output channels.
 std::vector<Expr> plain_row(Nest& nest, const Squares& squares, const TransformedData& data,
                             const TransformedWeights& weights, const Squares::Corner& corner,
                             const Expr& down, const Expr& first_output) {
@@ -257,7 +258,8 @@ std::vector<Expr> plain_row(Nest& nest, const Squares& squares, const Transforme
   return sums;
 }
 
-// In a phase of its own, because beside the products its code would cost them registers.
+// Recomputes the squares that the guard rejected. This is a phase of its own, because inside the GEMM its
+// code would take registers from the microkernel.
 void mend_unsafe_squares(Nest& nest, const Squares& squares, TransformedData& data,
                          const TransformedWeights& weights) {
   loop::Builder& b = nest.b;
