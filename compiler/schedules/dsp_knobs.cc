@@ -14,20 +14,20 @@ constexpr int64_t kMostFetchedBytes = int64_t{64} << 10;
 
 bool has_lanes(DType dtype) { return !is_float(dtype) && size_of(dtype) <= 4; }
 
-// A dot product keeps HVX for its sums, whatever its epilogue.
+// An integer GEMM keeps HVX for its accumulators, whatever its epilogue.
 bool needs_scalar_unit(const Task& task) {
   return !fits_hvx(task) &&
          (arithmetic_of(task.anchor) == op::Arithmetic::plain || !gemm_family().takes(task));
 }
 
-// Of the first input, if it is data of a fixed size.
+// The bytes of the first input to prefetch, if it is data of a fixed size.
 int64_t bytes_to_fetch(const Task& task) {
   if (task.inputs.empty() || task.inputs[0].constant) return 0;
   const Operand& data = task.inputs[0];
   return span_of(data.layout, data.type.shape).as_integer().value_or(0) * size_of(data.type.dtype);
 }
 
-// Each part starts by asking for the first of its share.
+// Each thread starts by prefetching the beginning of its share of the data.
 void fetch_data(int64_t span, loop::Function& phase) {
   const int64_t bytes = std::min(span, kMostFetchedBytes);
   const Expr data = variable("fetched", {DType::address});

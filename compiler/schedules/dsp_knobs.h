@@ -12,7 +12,7 @@ bool fits_hvx(const Task& task);
 // of registers count as vectors.
 Machine unit_for(const Task& task, const Machine& machine);
 
-// Other targets get none.
+// Adds the Hexagon's knobs to a space. Does nothing for other targets.
 void add_dsp_knobs(const Task& task, const Machine& machine, int64_t most_parts, Space& space);
 void apply_dsp_knobs(const Task& task, const Schedule& schedule, Kernel& kernel);
 

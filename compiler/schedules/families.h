@@ -31,7 +31,7 @@ Family movement_family();  // Takes every task.
 // The axes that the rows of a softmax, a norm or a reduction run along. Empty for other operators.
 AxisOrder row_axes(const Task& task);
 
-// Of the names of a stage's knobs in its fused kernel.
+// The prefix that a stage's knobs have in a fused kernel's schedule.
 std::string prefix_of_stage(size_t stage);
 
 // A kernel's variants for different sizes share one packed copy of a constant, for each algorithm.

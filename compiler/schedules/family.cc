@@ -31,7 +31,7 @@ Family family_on(const Task& task, const Target& target) {
 
 }  // namespace
 
-// The first that takes a task has it, so the special ones come before the general.
+// The first family that takes a task gets it, so the special families come before the general.
 Family family_of(const Task& task) {
   const std::array families{fused_family(), block_gemm_family(), attention_family(), gemm_family(),
                             plane_family(), window_family(),     row_family(),       scatter_family(),

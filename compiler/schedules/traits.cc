@@ -50,7 +50,7 @@ Traits traits_of(const Task& task, const Target& target) {
   return traits;
 }
 
-// The peak that this is held against is of float32's multiply-adds.
+// This count is compared with the device's peak rate of float32 multiply-adds.
 int64_t least_flop_of(const Task& task, const Target& target) {
   const op::Arithmetic arithmetic = arithmetic_of(task.anchor);
   int64_t flop = task.fused_stages.empty() ? flop_of(task) : 0;

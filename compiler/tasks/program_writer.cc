@@ -17,7 +17,7 @@ std::optional<Range> values_in(const Tensor& tensor) {
   Range range{INT64_MAX, INT64_MIN};
   for (int64_t i = 0; i < tensor.size(); ++i)
     range = {std::min(range.min, tensor.integer_at(i)), std::max(range.max, tensor.integer_at(i))};
-  // A trial's values pass through float64.
+  // A trial's values pass through float64, which holds integers exactly only up to 2^53.
   return range.min > -(int64_t{1} << 53) && range.max < int64_t{1} << 53 ? std::optional(range)
                                                                          : std::nullopt;
 }

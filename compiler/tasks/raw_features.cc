@@ -11,7 +11,7 @@ namespace {
 
 constexpr float kMostRatio = 64;  // Between the largest weights of two input channels.
 
-// Whether some path from an input of the model reaches it through no product.
+// Whether some path from an input of the model reaches the node without passing through a GEMM.
 bool is_raw(const Graph& graph, NodeId id) {
   for (std::set<NodeId> waiting{id}; !waiting.empty();) {
     const Node& node = graph[waiting.extract(std::prev(waiting.end())).value()];

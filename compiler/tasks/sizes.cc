@@ -12,7 +12,8 @@ namespace {
 
 constexpr size_t kMostSizes = 16;
 
-// A decoder is tuned for a prompt of so many positions, and for shorter runs that end at the second number.
+// A decoder is tuned for a prompt of kUsualPrompt tokens. Shorter runs, such as one token, are tuned with a
+// KV cache of kUsualPositions.
 constexpr int64_t kUsualPrompt = 128;
 constexpr int64_t kUsualPositions = 512;
 
@@ -184,7 +185,7 @@ std::vector<SizeVariant> variants_by_work(const Expr& work, const std::vector<Si
   for (auto& [amount, variant] : by_work) {
     const double root = std::sqrt(static_cast<double>(amount));
     if (!variants.empty()) {
-      // Neighbours meet at the geometric mean of their work.
+      // The boundary between two neighbouring variants is the geometric mean of their work.
       variant.when = work > std::min(static_cast<int64_t>(last_root * root), amount - 1);
       Expr& before = variants.back().when;
       before = before.defined() ? before && !variant.when : !variant.when;

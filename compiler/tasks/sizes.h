@@ -20,8 +20,8 @@ void name_sizes_of_context(const Context& context, std::map<std::string, std::ve
 // What every size of a dynamic dimension is a multiple of.
 int64_t step_of(const Program& program, const Expr& dim);
 
-// Sets the program's sizes, from values for its dynamic dimensions. A found dimension is taken at half its
-// bound, and at less in step with the dynamic ones.
+// Sets the sizes that the program is tuned at, from values for its dynamic dimensions. A data-dependent
+// (found) dimension is taken as half its bound, scaled down as the dynamic ones fall short of theirs.
 Program tune_at(Program program, const std::vector<Size>& sizes);
 
 bool sets_extent_from_data(const Program& program, const Block& block);
@@ -32,14 +32,14 @@ Program with_typical_extents(Program program);
 // How often a run of this size is taken to pass through the step.
 double repeats_of(const Program& program, const Step& step, const Size& size);
 
-// For each of the program's sizes, what a cost there counts for, so that every size has an equal say and the
-// total is on the scale of the largest.
+// The weight of a cost at each of the program's sizes. Every size has an equal say, and the weighted total is
+// on the scale of the largest.
 std::vector<double> weigh_sizes(const Program& program);
 
-// How often the bodies of its definition are computed.
+// A task's work: how many times the bodies of its stages are evaluated.
 Expr work_of(const Task& task);
 
-// The task for the first of `sizes` at which it has as much work as at `size`.
+// The task as tuned at `size`. Sizes that give it equal work share one task: that of the first in `sizes`.
 Task tuned_at(Task task, const Size& size, const std::vector<Size>& sizes);
 
 // The task with a number in the place of each dimension of its stages.
@@ -53,7 +53,7 @@ struct SizeVariant {
   Expr when;          // Whether a run's work is nearest to its own. Undefined if it is the only variant.
 };
 
-// One for each amount of work that the sizes give, the least first.
+// One variant for each distinct amount of work that the sizes give, the least first.
 std::vector<SizeVariant> variants_by_work(const Expr& work, const std::vector<Size>& sizes,
                                           std::span<const double> weights);
 

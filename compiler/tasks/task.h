@@ -43,17 +43,17 @@ struct Task {
   // Of a fused stage: its kernel has a variant for each size, even if the stage itself is static.
   bool in_dynamic_kernel = false;
 
-  // An extent's value there.
+  // An extent's value at the size that the task is tuned at.
   int64_t typical(const Expr& extent) const;
 };
 
-// At the largest dimensions.
+// A tensor's bytes when every dynamic dimension is at its largest.
 int64_t most_bytes(const TensorType& type);
 
 // Fills in the kind and the key.
 Task make_task(Operator anchor, Definition definition, std::vector<Operand> inputs, Operand output);
 
-// After a change to its operands' layouts.
+// The task with its key recomputed, after a change to its operands' layouts.
 Task with_new_key(const Task& task);
 
 Task with_plain_sums(Task task);

@@ -1,6 +1,11 @@
-// A trial's inputs must show a wrong kernel as wrong, and let every right one pass. So the interpreter tries
-// them at a few spots of the result. Signed values come first, and positive ones if those meet a pole or give
-// too many results that are not finite.
+// Chooses a trial's random inputs, which must expose a wrong kernel and let every right one pass.
+//
+// Each input gets a range of values, and the interpreter computes the expected result at a few sampled
+// positions (spots). Signed floats are preferred. Positive ones are used if a sum feeds a pole, such as a
+// division, or if over a tenth of the sampled results are not finite.
+//
+// For example, a float matmul with K = 900 draws A from [-1, 1] and B from [-0.1, 0.1], so that its sums are
+// of order 1. A gather from 50 rows draws its indices from [0, 49].
 #include "compiler/tasks/trial_ranges.h"
 
 #include <algorithm>
@@ -47,7 +52,7 @@ ValueRange plain_range(DType dtype, bool positive) {
   return positive || !is_signed_integer(dtype) ? ValueRange{0, 3} : ValueRange{-3, 3};
 }
 
-// The input that says how far the first of its rescales shifts.
+// The input that holds the shift count of the task's first integer rescale.
 std::optional<int64_t> first_shift(const Task& task) {
   std::optional<int64_t> found;
   visit(task.definition.result().body, [&](const Expr& node) {
@@ -59,7 +64,7 @@ std::optional<int64_t> first_shift(const Task& task) {
   return found;
 }
 
-// The first tensor below `end` that a formula reads, of a float type or of another.
+// The first tensor numbered below `end` that a formula reads: a float one if `of_floats`, and otherwise not.
 std::optional<int64_t> first_read(const Expr& formula, int64_t end, bool of_floats) {
   std::optional<int64_t> found;
   visit(formula, [&](const Expr& node) {
@@ -69,7 +74,8 @@ std::optional<int64_t> first_read(const Expr& formula, int64_t end, bool of_floa
   return found;
 }
 
-// A float that multiplies bytes, or a sum of their products, is a scale. It brings them to order 1.
+// A float input that multiplies bytes, or a sum of their products, is a quantisation scale. Its range is
+// shrunk so that the scaled values are of order 1.
 void shrink_scales(const Task& task, std::vector<ValueRange>& ranges) {
   constexpr double kByte = 128;
   const int64_t inputs = std::ssize(task.inputs);
@@ -105,7 +111,7 @@ std::vector<ValueRange> ranges_of(const Task& task, bool positive, std::span<con
   if (task.kind == Kind::gather || task.kind == Kind::scatter)
     ranges[1] = index_range(task.anchor, task.inputs[0].type, task.inputs[1].type);
 
-  // Scaled as a network's weights are, so that sums stay of order 1.
+  // B is scaled as a network's weights are, so that sums stay of order 1.
   const bool multiplies =
       std::holds_alternative<op::MatMul>(task.anchor) || std::holds_alternative<op::Conv>(task.anchor);
   if (multiplies && is_float(task.inputs[1].type.dtype)) {
@@ -171,7 +177,7 @@ size_t distinct_in(const Tensor& values) {
   return seen.size();
 }
 
-// Of so many elements: both ends, where the borders are, and a scatter between.
+// Which of `count` results to check: the first and last, which lie on borders, and a random sample.
 std::vector<int64_t> choose_spots(int64_t count) {
   std::vector<int64_t> spots;
   for (int64_t spot = 0; spot < std::min(kSpots, count); ++spot) {
@@ -182,8 +188,8 @@ std::vector<int64_t> choose_spots(int64_t count) {
   return spots;
 }
 
-// One result of a large fused kernel takes the interpreter a whole row or pixel of each stage. So its spots
-// keep their columns, and share a few rows.
+// For one result of a large fused kernel, the interpreter computes a whole row or pixel of each stage. To
+// save time, the spots keep their columns but are moved into a few rows.
 void share_rows(const Task& task, const Shape& shape, std::vector<int64_t>& spots) {
   constexpr int64_t kLargeFlop = 100'000'000;
   constexpr size_t kRows = 4;
@@ -196,8 +202,8 @@ void share_rows(const Task& task, const Shape& shape, std::vector<int64_t>& spot
   }
 }
 
-// Bytes over their whole range give larger sums than a model's, so the rescale shifts further until its
-// results are as varied as they get.
+// Random bytes give larger sums than a model's data, and would saturate. So this tries larger shifts for the
+// rescale, and keeps the one that gives the most distinct results.
 void shift_further(const Task& task, std::vector<Tensor> inputs, const std::vector<int64_t>& spots,
                    std::span<const int64_t> dims, TrialData& data) {
   const std::optional<int64_t> shift = first_shift(task);

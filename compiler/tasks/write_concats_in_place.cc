@@ -28,7 +28,7 @@ struct Use {
   size_t position = 0;
 };
 
-// What a use becomes when its buffer moves.
+// A use's new layout and argument once its buffer has moved into the joined tensor.
 struct Moved {
   Use use;
   Layout layout;
@@ -74,7 +74,8 @@ bool writes_any_strides(Kind kind) {
          kind == Kind::copy || kind == Kind::concat;
 }
 
-// The same elements in the slot, if each of the operand's axes either stays inside a run or counts runs.
+// An operand's layout and first element once its buffer has moved into the slot. Empty unless each of its
+// axes either stays inside a run or steps over whole runs.
 std::optional<std::pair<Layout, int64_t>> spread(const Operand& operand, int64_t first, const Slot& slot) {
   Layout layout = operand.layout;
   Expr last_in_run = first % slot.run;
@@ -118,7 +119,7 @@ class Mover {
     return use.position < task.inputs.size() ? task.inputs[use.position] : task.output;
   }
 
-  // Empty unless each part starts at a fixed and aligned place.
+  // The slot of each part of a concat. Empty unless every part starts at a fixed and aligned offset.
   std::vector<Slot> slots_of(const Task& concat, Argument start) const {
     const int64_t axis = std::get<op::Concat>(concat.anchor).axis;
     const Expr& stride = concat.output.layout.strides[axis];
@@ -146,7 +147,8 @@ class Mover {
     std::vector<Moved> moves;
     for (const Use& use : uses_[argument.buffer]) {
       if (use.step->arguments.empty() || (use.step == part.step && use.position == part.position)) continue;
-      // A part from another block stays, so that no buffer is written both inside a loop and before it.
+      // A part written in another block does not move, so that no buffer is written both inside a loop and
+      // before it.
       if (use.step->arguments[use.position].shift.defined() ||
           (use.position + 1 == use.step->arguments.size() && use.step->block != part.step->block))
         return {};
@@ -208,8 +210,8 @@ class Mover {
       alone.push_back(!moves[k].empty() || transposes);
       gained += alone[k] ? count : 0;
     }
-    // Kernels that were equal differ once they have moved, and each must then be tuned. A small part of a
-    // large concat, as in a DenseNet, does not repay that.
+    // Moving changes strides, so kernels that were one task become several, each of which must be tuned. That
+    // is not worth it for under half of a concat, as in a DenseNet.
     if (slots.empty() || 2 * gained < element_count(concat.output.type.shape)->range.max) return;
 
     for (size_t first = 0, end = 1; first < slots.size(); first = end++) {

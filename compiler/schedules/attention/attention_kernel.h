@@ -45,7 +45,7 @@ struct AttentionKernel {
   // An item's indices, whose ranges are known.
   Indices indices_of(const Expr& item, const Shape& shape);
 
-  // Each vector of so many elements. The last may have idle lanes.
+  // The vectors that cover `length` elements. The last may have idle lanes.
   std::vector<Lanes> vectors_of(int64_t length) const;
   int64_t in_whole_vectors(int64_t length) const { return std::ssize(vectors_of(length)) * lanes; }
 
@@ -58,7 +58,7 @@ struct AttentionKernel {
   // The highest score and the sum that a head's queries start with.
   std::pair<Expr, Expr> start_of(const Expr& head, const Expr& has_sink = boolean(true));
 
-  // Of the keys or the values.
+  // An address in the keys or the values, as `input` says.
   Expr address_of(int64_t input, const Expr& batch, const Expr& key_head, const Expr& key) const;
   Expr stride_of(int64_t input, int64_t axis) const {
     return task.inputs[input].layout.strides[axis] * size_of(task.inputs[input].type.dtype);

@@ -38,8 +38,8 @@ Choices<TileShape> tiles_for(const AttentionKernel& shapes, VectorAxis axis) {
       tiles.values.push_back(
           {across ? most : RowTiling(shapes.group, most).height(), vectors * shapes.lanes});
   }
-  // Of the largest tiles the narrowest is the likeliest: a wide one multiplies more keys that its first
-  // queries do not see.
+  // The default is the narrowest of the largest tiles: a wide one multiplies more keys that are masked for
+  // its first queries.
   tiles.likeliest = std::ranges::max(
       tiles.values, {}, [&](TileShape tile) { return std::pair(tile.rows * tile.columns, tile.rows); });
   return tiles;

@@ -5,7 +5,7 @@
 namespace hone {
 
 bool suits_byte_pairs(const Task& task) {
-  // Listing a run's extra steps takes the square of its length.
+  // Listing a run's extra steps takes time quadratic in its length.
   constexpr int64_t kMostDepth = 8192;
   return task.inputs[1].rarely_saturates && task.inputs[0].type.dtype == DType::uint8 && is_prepacked(task) &&
          element_count(task.definition.stages[0].reduce_shape)->range.max <= kMostDepth;

@@ -24,7 +24,7 @@ bool is_short(const Task& task) {
   return length <= (task.output.layout.strides[columns].is(1) ? kMostUnrolledOperations : 0);
 }
 
-// Such functions look their tables up in one register.
+// Transcendental functions keep their lookup tables in one register.
 bool is_transcendental(const Task& task) {
   bool found = false;
   visit(task.definition.result().body,
@@ -32,8 +32,8 @@ bool is_transcendental(const Task& task) {
   return found;
 }
 
-// `sums` gives so many vectors from one on. Several are finished as one where narrowing them fills a
-// register.
+// Runs the epilogue on a row's accumulators, which `sums` gives by first vector and count. Several vectors
+// are finished as one where narrowing them fills a register.
 void finish_vectors(Nest& nest, const Site& site, int64_t most,
                     const std::function<Expr(int64_t vector, const Lanes&)>& sums,
                     const std::function<Indices(const Expr&)>& result_at) {

@@ -1,16 +1,16 @@
-// From a GEMM's sums to its result: the stages that were fused after it.
+// A GEMM's epilogue: the fused stages that turn its accumulators into its result.
 #pragma once
 
 #include "compiler/schedules/gemm/operands.h"
 
 namespace hone {
 
-// Runs them on one row of the site's panel, whose sums lie in memory. `result_at` gives the result's indices
-// for a column.
+// Runs the epilogue on one row of the site's panel, whose sums lie in memory. `result_at` gives the result's
+// indices for a column.
 void finish_row(Nest& nest, const Site& site, const Expr& sums,
                 const std::function<Indices(const Expr& column)>& result_at);
 
-// Asks for the memory that those stages will read and write for such a row.
+// Prefetches what the epilogue will read and write for one row of the site's panel.
 void prefetch_row(Nest& nest, const Site& site, const std::function<Indices(const Expr& column)>& result_at);
 
 class FusedEpilogue : public Epilogue {

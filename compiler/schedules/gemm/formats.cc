@@ -8,7 +8,7 @@
 namespace hone {
 namespace {
 
-// Flipping them adds 128 to each int8 of a word.
+// The sign bits of a word's four int8s. Flipping them adds 128 to each.
 constexpr auto kSignBits = static_cast<int32_t>(0x80808080);
 
 }  // namespace
@@ -18,7 +18,7 @@ Definition packing_of_b(const Task& task, const Operands& operands, int64_t widt
   const Instruction& instruction = operands.instruction;
   const DType dtype = weights.type.dtype;
   Shape shape{operands.batches, ceil_div(operands.columns, width)};
-  // Tiles take all of K as one run, which zeros fill up to whole passes.
+  // Matrix tiles take all of K as one run, padded with zeros to whole passes.
   if (!instruction.in_tiles)
     shape.insert(shape.end(), operands.outer_depth.begin(), operands.outer_depth.end());
   const Expr steps = operands.run_steps();
@@ -81,7 +81,7 @@ Expr PackedWeights::read_row(const Site& site, int64_t vector, const Expr& step,
   return reinterpret(DType::int32, cast(DType::int16, load({DType::int8, 2 * type.lanes}, address, true)));
 }
 
-// The tiles that read this chunk each take an equal share of the next.
+// The tiles that read this chunk of B each prefetch an equal share of the next chunk.
 Lookahead PackedWeights::lookahead(const Site& site) {
   if (nest_.target.fetches_blocks) return {};
   const int64_t tiles = nest_.tiles_in_block();
@@ -115,7 +115,7 @@ std::optional<ComputedB::Strides> ComputedB::strides_at(const Expr& batch, const
 
 Expr ComputedB::read_element(const Site& site, const Indices& run, const Expr& k, int64_t vector) {
   const Lanes lanes = nest_.lanes_of(site, vector);
-  // A scalar read has no mask, so an idle vector of a dynamic panel must not make one.
+  // A scalar load has no mask, so it must be skipped for a vector past the end of a dynamic panel.
   const Expr inside = lanes.lane.is(0) ? lanes.active > 0 : boolean(true);
   return nest_.vectorizer->value(
       element_if(inside, operands_.b_input, nest_.task.inputs[operands_.b_input].type.dtype,
@@ -147,7 +147,7 @@ Expr ComputedB::read_step(const Site& site, const Stretch& run, const Expr& step
   return instruction.word == Word::unsigned_bytes ? apply(Op::bit_xor, {packed, kSignBits}) : packed;
 }
 
-// Whether each step of the run is four bytes of the operand as it is, if K lies along memory.
+// Whether each step of the run is four bytes of B that need no conversion, provided that K is contiguous.
 bool ComputedB::lies_in_words(const Stretch& run) const {
   const Instruction& instruction = nest_.instruction;
   if (!instruction.word) return instruction.step_bytes() == 4;
@@ -184,7 +184,8 @@ Expr ComputedB::read(const Site& site, int64_t vector, const Expr& step) {
   return load(nest_.instruction.of_b(), packed_at(site.run.start - site.chunk.start + step, vector), false);
 }
 
-// The next chunk is some lines of memory that lie apart. A tile takes one for each of its groups of steps.
+// B is not packed yet, so its next chunk is scattered cache lines. A tile prefetches one line for each of its
+// groups of steps.
 Lookahead ComputedB::lookahead(const Site& site) {
   const std::optional<Strides> strides = strides_at(site.batch, site.run.run);
   if (!strides || (!strides->k.is(1) && !strides->column.is(1))) return {};

@@ -39,7 +39,8 @@ class PackedWeights : public FormatOfB {
   Expr next_;
 };
 
-// A B that is computed. Unless it is read in place, each chunk of a panel is packed before its tiles.
+// A B that is only known at run time. Unless it is read in place, each chunk of a panel is packed before the
+// tiles that use it.
 class ComputedB : public FormatOfB {
  public:
   ComputedB(Nest& nest, const Operands& operands, bool packs);
@@ -49,7 +50,7 @@ class ComputedB : public FormatOfB {
   Lookahead lookahead(const Site& site) override;
 
  private:
-  // Of the operand where it lies: its first element's address, and the elements from one to the next.
+  // B in place: the address of its first element, and its strides in elements.
   struct Strides {
     Expr corner;
     Expr k;

@@ -13,7 +13,7 @@ struct GemmSchedule {
   Weights weights = Weights::whole;
 };
 
-// By any algorithm but Winograd's convolution.
+// Lowers a GEMM by any algorithm but Winograd's convolution.
 Kernel lower_direct(const Task& task, const Machine& machine, const GemmSchedule& schedule);
 
 }  // namespace hone

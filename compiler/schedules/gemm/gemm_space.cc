@@ -12,7 +12,7 @@
 namespace hone {
 namespace {
 
-// A tile that should take this much longer than the likeliest is not worth a trial.
+// A tile whose estimated cycles exceed the default tile's by this factor is not worth a trial.
 constexpr double kSlowestTile = 1.2;
 
 // Splitting K costs a copy of the result for each thread.
@@ -58,7 +58,8 @@ GemmSchedule typed(const Task& task, const Target& target, const Schedule& sched
           .weights = schedule[kWeights]};
 }
 
-// The sizes that give distinct blocks of an extent in units of `unit`, with at least so many units in each.
+// Those of `sizes` that cut `extent` into distinct blocks, where a block is a whole number of `unit`s, and at
+// least `least` of them.
 Counts distinct_blocks(const std::vector<int64_t>& sizes, int64_t likeliest, const Expr& extent, int64_t unit,
                        int64_t least) {
   const auto size_of_block = [&](int64_t size) {
@@ -71,7 +72,8 @@ Counts distinct_blocks(const std::vector<int64_t>& sizes, int64_t likeliest, con
   return distinct(blocks, size_of_block);
 }
 
-// The knobs up to `b` say what is multiplied, which is a Form. The others are the nest's.
+// Builds the space. The knobs from `algorithm` to `b` choose the algorithm and the operands' formats, which
+// together are a Form (guesses.h). The later knobs tile and order the loop nest of that Form.
 class GemmSpace {
  public:
   GemmSpace(const Task& task, const Machine& machine)
@@ -97,7 +99,7 @@ class GemmSpace {
     return forms_.try_emplace(key, task_, machine_, typed(task_, target_, schedule)).first->second;
   }
 
-  // `choices` gets the form, and the values of the further knobs.
+  // Adds a knob that depends on the Form and on the knobs in `more`. `choices` is called with their values.
   template <typename T, typename... More, typename Function>
   void add(const Knob<T>& knob, const std::tuple<Knob<More>...>& more, const Function& choices) {
     space_.add(
@@ -124,7 +126,7 @@ class GemmSpace {
       if (wants_tiles(task_, target_)) algorithms.likeliest = GemmAlgorithm::tiles;
     }
     for (const int64_t side : worthwhile_sides(task_, target_)) {
-      // Winograd's weights are large, so all sizes that take it share one side.
+      // Winograd's transformed weights are large, so all the tuned sizes that share them use one tile side.
       if (!shares_packing(task_, 1) || algorithm_with(side) == algorithms.likeliest)
         algorithms.values.push_back(algorithm_with(side));
     }
@@ -185,7 +187,8 @@ class GemmSpace {
     });
   }
 
-  // An order is only another's code unless the loops that trade places each have several turns.
+  // Two loop orders give the same code unless the loops that they swap each have several iterations. So an
+  // order other than nkm is only offered blocks that keep it distinct.
   void add_blocks() {
     add(kMBlock, given(kTile, kLoopOrder), [&](const Form& form, TileShape tile, LoopOrder order) {
       std::vector<int64_t> sizes{1, 16, 24, 32, 48, 64, 128, 256, 512, 1024};
@@ -228,7 +231,7 @@ class GemmSpace {
       if (form.instruction.pairs > 0) return Counts{at_most({1, 2}, steps / 24), 1};
       const bool is_dot = form.instruction.word.has_value();
       const bool is_short = chunking.is_fixed && steps <= (is_dot ? 12 : 9);
-      // Unrolled whole, a short run of a DSP's tall tile has more operands than there are scalar registers.
+      // On a DSP, fully unrolling a short run of a tall tile needs more scalar registers than there are.
       const int64_t for_dot = steps < 4 && !target_.has_float_vectors ? 1 : 2;
       const int64_t for_floats = is_short ? steps : 4;
       const Counts unrolls{at_most({1, 2, for_floats, is_short ? steps : 8}, steps),

@@ -1,4 +1,5 @@
-// What a rule can say of a GEMM: which choices are open, and which are likely to win. These are the defaults.
+// Heuristics for a GEMM: which choices are worth offering, and which are likely to win and so are the
+// defaults.
 #pragma once
 
 #include "compiler/schedules/gemm/gemm.h"
@@ -6,10 +7,10 @@
 
 namespace hone {
 
-// Of Winograd's squares. The plain sum's side is 1.
+// A side is the m of Winograd's F(m, r): the outputs along each axis of a tile. Direct convolution has 1.
 std::vector<int64_t> worthwhile_sides(const Task& task, const Target& target);
 int64_t likeliest_side(const Task& task, const Target& target);
-// At their best, these must be able to beat that side.
+// Whether the paired and Strassen algorithms could, at their best, beat the likeliest side.
 bool are_pairs_worthwhile(const Task& task, const Target& target);
 bool is_strassen_worthwhile(const Task& task, const Target& target);
 
@@ -40,7 +41,7 @@ struct Form {
 
   double cycles_with(TileShape tile) const;
   TileShape likeliest_tile() const;
-  // The most that a block should have.
+  // The most rows, and the most of K, that a block should have by default.
   int64_t likeliest_rows() const;
   int64_t likeliest_depth(TileShape tile, LoopOrder order) const;
   bool wants_packed_a() const;

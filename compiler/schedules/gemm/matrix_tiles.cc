@@ -7,7 +7,7 @@ namespace {
 
 using loop::TileOp;
 
-// The sums come first.
+// AMX's tile registers are numbered with the four accumulators first.
 constexpr int64_t kFirstOfA = 4;
 constexpr int64_t kFirstOfB = 6;
 constexpr int64_t kWordBytes = 4;

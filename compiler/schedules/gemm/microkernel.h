@@ -12,7 +12,8 @@ namespace hone {
 // Paired products repeat their pattern after so many steps.
 inline constexpr int64_t kStepsOfPairs = 6;
 
-// What multiplies. One step of a microkernel reads `depth` elements of K from each row of A and column of B.
+// The multiply-add instruction. One step of a microkernel reads `depth` elements of K from each row of A and
+// column of B.
 struct Instruction {
   Type accumulator;
   DType element = DType::float32;  // Of A, as the instruction reads it.
@@ -48,7 +49,7 @@ using Lookahead = std::function<std::vector<Expr>(const Expr& step, int64_t step
 
 inline constexpr int64_t kFetchedBytes = 64;  // By one prefetch.
 
-// So many adjacent bytes for each step.
+// A Lookahead that prefetches `bytes` consecutive bytes for each step, starting at `first`.
 Lookahead bytes_from(const Expr& first, int64_t bytes);
 
 // A stretch of K, as a tile reads it.
@@ -62,13 +63,13 @@ struct Steps {
   std::vector<Lookahead> ahead;  // Some may be empty.
   Expr row_bytes;                // From one row of A to the next, where they are evenly spaced.
 
-  // So many of them, from `first` on. This must outlive the result.
+  // `size` of these steps, from `first` on. This object must outlive the result.
   Steps part(const Expr& first, const Expr& size) const;
 };
 
 class RegisterTile {
  public:
-  // Starts at zero.
+  // The accumulators start at zero.
   RegisterTile(loop::Builder& b, const Instruction& instruction, int64_t rows, int64_t vectors);
   RegisterTile(const RegisterTile&) = delete;
   RegisterTile& operator=(const RegisterTile&) = delete;
@@ -95,7 +96,7 @@ class RegisterTile {
   // values.
   void add_to_wide(const Expr& address, int64_t width, const Expr& continues);
 
-  // Gives what lies in memory for each accumulator a new value, from the old one.
+  // Replaces each accumulator's copy in memory with a function of its old value.
   void update_stored(const Expr& address, int64_t width,
                      const std::function<Expr(int64_t row, int64_t vector, const Expr& old)>& value);
 

@@ -23,7 +23,7 @@ Blocking::Blocking(const Instruction& instruction, const GemmExtents& extents, c
       is_chunked(is_long || (schedule.k_block > 0 && extents.steps->range.min > 0 &&
                              schedule.k_block / instruction.depth < extents.all_steps()->range.max)),
       chunk_steps(is_chunked ? pieces.size : extents.all_steps()) {
-  // With no depth there is still one chunk, which writes the zeros.
+  // When K is 0 there is still one chunk, which writes the zeros.
   pieces.count = max(pieces.count, 1);
   chunks = is_chunked ? element_count(extents.runs) * pieces.count : 1;
 }
@@ -153,7 +153,7 @@ void Nest::for_each_chunk(Site& site, const Block& body) {
       const Expr run = b.let(at[0], "run");
       const Expr piece = b.let(at[1], "piece");
       const Expr first = piece * cut.pieces.size;
-      // In this form, the steps are seen to be a multiple of those that go together.
+      // Written this way, the step count is provably a multiple of `unit`.
       const int64_t unit = instruction.steps_together();
       const Expr steps = min((extents.steps - first) / unit, cut.pieces.size / unit) * unit;
       site.chunk = {unflatten(run, extents.runs), first, steps, run * extents.steps + first};
@@ -327,7 +327,8 @@ Expr Nest::data_bytes() const {
   return span_of(data.layout, data.type.shape) * size_of(data.type.dtype);
 }
 
-// The data is taken to lie in the order of the rows, as a matrix or a channels-last image does.
+// Prefetches this tile's share of the next block of A. The input is assumed to be stored in row order, as a
+// matrix or a channels-last image is.
 Lookahead Nest::next_block(const Site& site) {
   const int64_t steps = task.typical(extents.all_steps()) * extents.planes() * cut.panel_blocks.size;
   const int64_t share = 1 + task.typical(data_bytes()) * cut.tiling.height() /

@@ -21,7 +21,8 @@
 
 namespace hone {
 
-// In the units that a microkernel takes: rows may be pairs, and K is counted in steps.
+// A GEMM's extents in the microkernel's units: rows may be pairs, and K is counted in steps. A step is the
+// elements of K that one instruction multiplies.
 struct GemmExtents {
   Expr batches;
   Expr rows;
@@ -69,7 +70,7 @@ struct Blocking {
   int64_t block_rows() const { return row_blocks.size * tiling.height(); }
 };
 
-// Some steps of K.
+// A range of consecutive steps of K.
 struct Stretch {
   Indices run;  // Its position on the outer axes, unless it takes in all of them.
   Expr first;   // Within the run.
@@ -77,7 +78,7 @@ struct Stretch {
   Expr start;  // Within all of K.
 };
 
-// Where the nest has got to. Each loop fills in its own fields.
+// The current position in the loop nest. Each loop fills in its own fields.
 struct Site {
   Expr batch;
   Expr first_tile;  // Of the block.
@@ -134,7 +135,7 @@ struct FormatOfB : NestPart {
   // Emits `body` for each way in which the site's plane may be read.
   virtual void dispatch(const Site& /*site*/, const loop::Builder::Block& body) { body(); }
   virtual Expr read(const Site& site, int64_t vector, const Expr& step) = 0;
-  // Fetches this tile's share of the chunk that comes next.
+  // Prefetches this tile's share of the next chunk of B.
   virtual Lookahead lookahead(const Site& /*site*/) { return {}; }
 };
 
@@ -142,7 +143,7 @@ struct FormatOfB : NestPart {
 struct Microkernel : NestPart {
   virtual void start_phase() {}
   virtual void end_phase() {}
-  // With accumulators at zero.
+  // Makes the site's register tile, with its accumulators at zero.
   virtual std::unique_ptr<RegisterTile> make_tile(Nest& nest, const Site& site);
   virtual void prepare(const Site& /*block*/) {}
   virtual void start(const Site& /*site*/, RegisterTile& /*tile*/) {}
@@ -152,10 +153,10 @@ struct Microkernel : NestPart {
   virtual void finish(const Site& /*site*/, RegisterTile& /*tile*/) {}
 };
 
-// What happens to finished sums.
+// What is done with a tile's accumulators once all of K has been summed.
 struct Epilogue : NestPart {
   virtual void prefetch(const Site& site) = 0;  // Before the tile's last chunk.
-  // `room` is where the tile lay between chunks.
+  // `room` is the scratch that holds the tile's accumulators between chunks.
   virtual void finish_tile(const Site& site, RegisterTile& tile, const Expr& room) = 0;
   virtual void finish_panel(const Site& /*site*/) {}
 };
@@ -168,7 +169,7 @@ class Nest {
   // Adds the nest's phases to the kernel.
   void emit(SourceOfA& a, FormatOfB& format, Microkernel& microkernel, Epilogue& epilogue);
 
-  // `body` writes it with `b` and `vectorizer`.
+  // Appends a phase to the kernel. `body` emits its code with `b` and `vectorizer`.
   void add_phase(const loop::Builder::Block& body);
 
   // Scratch of so many bytes: a thread's own, or one that all threads and phases see.
@@ -182,11 +183,11 @@ class Nest {
   // Where a row of the site's panel has its sums between chunks, for one of all the planes.
   Expr sums_at(const Site& site, const Expr& plane, const Expr& row) const;
   int64_t vectors_in(const Site& site) const;
-  // So many of the panel's vectors, from `vector` on, as one.
+  // The lanes of `count` of the panel's vectors, from `vector` on, taken as one wide vector.
   Lanes lanes_of(const Site& site, int64_t vector, int64_t count = 1) const;
   // The panel and the first step of the chunk that follows the site's in this thread.
   std::pair<Expr, Expr> next_chunk(const Site& site) const;
-  // Over the runs in a chunk, or in all of K.
+  // Calls `body` for each run of K in `chunk`, which may be all of K.
   void for_each_run(const Stretch& chunk, const std::function<void(const Stretch&)>& body);
   Stretch all_of_k() const { return {{}, 0, extents.steps, 0}; }
 

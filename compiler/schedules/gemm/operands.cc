@@ -10,7 +10,7 @@ namespace {
 
 Layout channels_last(const Shape& shape) { return dense_layout(shape, channels_last_order(shape.size())); }
 
-// Makes each step a run of its own.
+// Makes each element of K a run of its own.
 void split_runs(GemmView& view) {
   view.outer_depth.push_back(view.depth);
   view.depth = 1;
@@ -22,7 +22,7 @@ void split_runs(GemmView& view) {
   };
 }
 
-// Whether each run of A starts at a multiple of so many elements.
+// Whether each run of A starts at a multiple of `group` elements.
 bool starts_at_words(const GemmView& view, const Layout& layout, int64_t group) {
   const auto any = [](const std::string& name, const Expr& extent) {
     return extent.is(1) ? 0 : variable(name, {}, {0, extent->range.max - 1});
@@ -34,7 +34,7 @@ bool starts_at_words(const GemmView& view, const Layout& layout, int64_t group) 
       .is(0);
 }
 
-// An instruction that multiplies matrices needs two rows, and eight bytes of each.
+// A matrix-multiply instruction needs two rows of A, and eight bytes of each.
 bool suits_matrices(const Task& task, int64_t elements) {
   if (!is_prepacked(task)) return false;
   const GemmView view = task.kind == Kind::matmul ? view_of_matmul(task, false)
@@ -80,7 +80,8 @@ Instruction instruction_for(const Task& task, const Target& target, bool byte_pa
   return own;
 }
 
-// With channels that fill whole words. The weights of those that it adds are zero.
+// The convolution with its input channels rounded up to a multiple of `group`. The added channels have zero
+// weights.
 Task with_whole_words(Task conv, int64_t group) {
   for (Operand& operand : std::span(conv.inputs).first(2))
     operand.type.shape[1] = ceil_div(operand.type.shape[1], group) * group;
@@ -88,7 +89,7 @@ Task with_whole_words(Task conv, int64_t group) {
   return conv;
 }
 
-// A matmul's operand with K innermost.
+// The layout for a copy of a matmul's operand, with K innermost.
 Layout along_k(const Task& task, int64_t operand, DType dtype, const Target& target) {
   const auto& matmul = std::get<op::MatMul>(task.anchor);
   Shape room = task.inputs[operand].type.shape;
@@ -132,7 +133,7 @@ Operands::Operands(const Task& task, const Target& target, const OperandSchedule
   view = is_conv ? view_of_conv(task, folds_pad ? channels_last(apart) : layout_of_a)
                  : view_of_matmul(task, schedule.transposed);
 
-  // No operand is sure to lie at a multiple of a word's size.
+  // A target that needs aligned words cannot read A in place, as no operand is sure to be word-aligned.
   const bool has_words = stride_along_k().is(1) && !target.needs_aligned_words &&
                          ((depth % instruction.depth).is(0) || (schedule.tiles && !is_conv)) &&
                          (instruction.rows_together() == 1 || source.type.dtype == instruction.element);
@@ -151,7 +152,8 @@ Operands::Operands(const Task& task, const Target& target, const OperandSchedule
   const bool must_pack =
       instruction.rows_together() > 1 || dtype_of_a != instruction.element ||
       (target.needs_aligned_words && !starts_at_words(view, layout_of_a, instruction.depth));
-  // A tile loads whole passes of evenly spaced rows, none of which may lie past the operand's end.
+  // A matrix tile (matrix_tiles.h) loads whole passes of K from evenly spaced rows, and must not read past
+  // the end of A. If A does not allow that, its rows are packed.
   const bool lacks_tiles =
       schedule.tiles &&
       !(rows.as_integer() && element_count(outer_depth).is(1) && !folds_pad &&

@@ -1,4 +1,12 @@
 // A matmul or a convolution as the GEMM that a target's instruction can read.
+//
+// K is made of runs, each with a single stride in A. A run is cut into steps: the elements that one
+// instruction multiplies, such as 1 float or 4 bytes. A is read in place where the instruction allows.
+// Otherwise it is staged (copied whole, beforehand), or packed (copied a block of rows at a time), or both.
+//
+// For example, take a 3x3 convolution of 16 channels-last bytes with a 4-byte dot product. A row of A is an
+// output pixel, and K is 144. If the padding is folded, K is 9 runs of 4 steps, a run for each tap. If the
+// rows are packed, the nest sees one run of 36 steps.
 #pragma once
 
 #include "compiler/schedules/gemm/nest.h"
@@ -32,13 +40,13 @@ struct Operands : GemmView {
   // A run's last step may reach past its end, where B has zeros.
   Expr run_steps() const { return ceil_div(depth, instruction.depth); }
   GemmExtents extents() const;
-  // Elements from one of a run to the next.
+  // A's stride, in elements, between neighbours in a run of K.
   Expr stride_along_k() const;
-  // Likewise from one row to the next, if that is always the same.
+  // A's stride, in elements, between rows, if it is the same for all of them.
   std::optional<Expr> stride_of_rows() const;
 };
 
-// Whether the task's second operand is packed at build time.
+// Whether the operand is a constant of static shape, and so is packed at build time.
 bool is_prepacked(const Task& task, int64_t operand = 1);
 
 bool can_fold_pad(const Task& task, const Target& target, bool byte_pairs = false);

@@ -8,7 +8,7 @@
 namespace hone {
 namespace {
 
-// Writes so many words of 8 bytes from each of two rows, in turn.
+// Interleaves two rows of A, 8 bytes at a time.
 void interleave_rows(loop::Builder& b, const Expr& upper, const Expr& lower, const Expr& to,
                      const Expr& words) {
   const auto copy = [&](const Expr& first, int count) {

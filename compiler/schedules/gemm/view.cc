@@ -41,7 +41,7 @@ GemmView view_of_matmul(const Task& task, bool transposed) {
   GemmView view{.depth = sum.reduce_shape[0], .a_input = transposed ? 1 : 0, .b_input = transposed ? 0 : 1};
   const int64_t column_axis = rank - (transposed ? 2 : 1);
 
-  // A leading axis along which B stays put only adds rows.
+  // A leading axis along which B is broadcast adds rows, and not batches.
   Axes batch;
   Axes rows;
   const Expr position_in_b = position_of(task.inputs[view.b_input].layout, indices_read(sum, view.b_input));

@@ -1,7 +1,7 @@
 // The algorithm is FlashAttention's. A block keeps some queries in shared memory, and each of its warps owns
 // 16 of them. For each query it holds the highest score so far, the sum of exp(score - highest), and the
-// values weighted by those. Both products are those of warp_tile.h, so they take any arithmetic that a matmul
-// does.
+// values weighted by those. Both GEMMs use warp_tile.h, so they take any arithmetic that a matmul does. To
+// fill is to copy into shared memory, asynchronously where the GPU can.
 //
 //   fill the queries, and the first keys
 //   for each step along the keys:
@@ -28,14 +28,14 @@ Numbers numbers_for(op::Arithmetic arithmetic) {
   return arithmetic == op::Arithmetic::tf32 ? Numbers::tf32 : Numbers::floats;
 }
 
-// Panels have a power of two of chunks and of strips.
+// Rounds an extent up to a power of two, since a panel's counts of chunks and strips (panel.h) must be such.
 int64_t padded(int64_t extent) { return static_cast<int64_t>(std::bit_ceil(std::max<uint64_t>(extent, 32))); }
 
 int64_t group_of(const Task& task) {
   return task.output.type.shape[1]->integer / task.inputs[kKeys].type.shape[1]->integer;
 }
 
-// Batches, key heads, and blocks of rows.
+// The grid of blocks, as [batches, key heads, blocks of rows].
 Shape blocks_of(const Task& task, int64_t warps) {
   const Shape& keys = task.inputs[kKeys].type.shape;
   return {keys[0], keys[1], ceil_div(rows_of_attention(task), warps * kQueriesOfAWarp)};
@@ -102,7 +102,7 @@ class AttentionKernel {
     Expr query;
     Expr first;  // The keys that it sees.
     Expr end;
-    Expr highest;  // These two are variables. The total is of this thread's keys alone.
+    Expr highest;  // The running maximum. `total` is the running sum, over this thread's keys alone.
     Expr total;
   };
 
@@ -123,7 +123,7 @@ class AttentionKernel {
             }};
   }
 
-  // The keys' lines are positions, and the values' are the elements of a head.
+  // K or V as a GEMM operand. K's lines are positions in the sequence, and V's are the elements of a head.
   Factor cache_factor(int64_t input) const {
     const Operand& operand = task_.inputs[input];
     const int64_t lines = input == kKeys ? 2 : 3;
@@ -183,7 +183,7 @@ class AttentionKernel {
             b_.declare(real(0), "total")};
   }
 
-  // The steps with a key that some row of the block sees.
+  // The range of steps along the keys outside which every row of the block is masked.
   std::pair<Expr, Expr> steps_seen() {
     const Expr all = ceil_div(keys_, schedule_.keys);
     if (!op_.first.body.defined() && !op_.end.body.defined()) return {0, all};
@@ -219,7 +219,8 @@ class AttentionKernel {
         phase_.vectorizer.value(apply(Op::exp, {b_.let(min(score - highest, 0))}), {width, 0, width}));
   }
 
-  // Turns a step's products into weights in shared memory, and scales the earlier sums to match them.
+  // The online softmax: turns a step's Q x K^T into weights in shared memory, and rescales the earlier
+  // accumulators to the new maximum.
   void weigh(const WarpTile& products, const Expr& first_key, const Staged& weights,
              const WarpTile& weighted) {
     std::vector<Expr> scaled(weighted.totals.size());
@@ -250,7 +251,8 @@ class AttentionKernel {
     weighted.assign(b_, scaled);
   }
 
-  // The definition's last stage divides, and holds any epilogue.
+  // Stores the result through the definition's last stage, which divides by the softmax's sum and applies any
+  // epilogue.
   void finish(const WarpTile& weighted) {
     Vectorizer& vectorizer = phase_.vectorizer;
     const Stage& result = task_.definition.result();

@@ -12,7 +12,7 @@ struct AttentionSchedule {
   int64_t keys = 32;  // Of one step.
 };
 
-// A block's rows are queries, each for every head that shares its keys.
+// The rows of Q for one key head: one for each query and each query head that shares those keys.
 Expr rows_of_attention(const Task& task);
 Expr blocks_of_attention(const Task& task, int64_t warps);
 

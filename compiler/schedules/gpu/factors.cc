@@ -79,7 +79,7 @@ Factor factor_of(const Task& task, int64_t input, Numbers numbers) {
     const Expr position = position_of(task.inputs[input].layout, indices_of(reads_of(sum.body, input).at(0)));
     factor.is_along_k = factor.lines.is(1) || stride_along(position, sum.reduce_axes[0]) == Expr(1);
   }
-  // No instruction turns bytes over.
+  // No instruction transposes bytes, so they are always staged along K.
   factor.is_along_k = factor.is_along_k || numbers == Numbers::bytes;
   return factor;
 }

@@ -1,5 +1,5 @@
-// Inside this folder: the two operands of a matmul or a convolution as matrices with k along one side. A
-// convolution's left one is its data as the windows see it, and is never stored.
+// Inside this folder: the factors, A and B, of a matmul or a convolution, as matrices with K along one side.
+// A convolution's A is the im2col view of its data, and is never stored.
 #pragma once
 
 #include "compiler/schedules/gemm/view.h"
@@ -7,7 +7,7 @@
 
 namespace hone::gpu {
 
-// What a product multiplies.
+// The type of the elements that a GEMM multiplies.
 enum class Numbers : uint8_t { floats, integers, bytes, halves, bfloats, tf32 };
 
 inline bool needs_tensor_cores(Numbers numbers) { return numbers >= Numbers::halves; }
@@ -15,7 +15,7 @@ inline bool needs_tensor_cores(Numbers numbers) { return numbers >= Numbers::hal
 std::optional<Numbers> numbers_of(const Task& task);
 DType staged_dtype(Numbers numbers);  // In shared memory.
 
-// Its rows, columns and batches. Its depth is whole.
+// The task as a GEMM: its rows, columns and batches, with all of K as one axis.
 GemmView product_on_gpu(const Task& task);
 
 struct Factor {

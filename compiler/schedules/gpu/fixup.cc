@@ -8,7 +8,8 @@ Expr join_totals(Phase& phase, const WarpTile& tile, const Sharers& sharers, con
   loop::Builder& b = phase.b;
   const Type type = tile.registers[0]->type;
   const int64_t count = std::ssize(tile.registers);
-  // Each thread reads only what the same thread of another block wrote, so the totals keep its order.
+  // A thread reads only what the same thread of another block wrote, so accumulators are stored by register
+  // and thread, and not by row and column.
   const auto place = [&](const Expr& slot, int64_t number) {
     return offset(slots, ((slot * count + number) * phase.grid.threads + phase.grid.thread()) * type.lanes,
                   size_of(type.dtype));

@@ -1,7 +1,8 @@
-// Inside this folder: blocks that each summed a stretch of one tile's k join their totals, within one launch.
+// Inside this folder: the fixup of a split-K or stream-K GEMM. The blocks that each summed part of one tile's
+// K (its sharers) add their accumulators together, within the same launch.
 //
-// Each leaves its totals in scratch, and counts itself in. The one that comes last adds them all, its own
-// too, in a fixed order. So the sum does not depend on which that is, and no block ever waits for another.
+// Each block stores its accumulators in scratch, and increments the tile's counter. The last to arrive adds
+// them all, its own too, in a fixed order. So the sum does not depend on which is last, and no block waits.
 #pragma once
 
 #include "compiler/schedules/gpu/warp_tile.h"
@@ -15,8 +16,8 @@ struct Sharers {
   std::function<Expr(const Expr& sharer)> slot;  // In scratch. No other tile's sharer has it.
 };
 
-// Gives whether this block goes on, with the whole sums in the tile's registers. `slots` has room for a
-// block's totals in each, and `flag` is a word of shared memory.
+// Returns whether this block arrived last, and so has the complete sums in the tile's registers. Each slot in
+// `slots` has room for one block's accumulators, and `flag` is a word of shared memory.
 Expr join_totals(Phase& phase, const WarpTile& tile, const Sharers& sharers, const Expr& slots,
                  const Expr& flag);
 

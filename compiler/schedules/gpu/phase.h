@@ -37,7 +37,7 @@ int dividing_width(const Expr& extent, int64_t most);
 // The widths up to 16 bytes of the task's elements that divide the extent.
 std::vector<int64_t> vector_widths(const Task& task, const Expr& extent);
 
-// Each of so many neighbouring lanes gets the total of them all.
+// Reduces `total` over each group of `lanes` neighbouring threads of a warp. All of them get the result.
 Expr join_threads(loop::Builder& b, Reduction reduction, Expr total, int64_t lanes);
 
 // The distinct reads of a tensor in a formula.

@@ -1,4 +1,4 @@
-// The knobs of a product on a GPU, and their defaults.
+// The knobs of a GEMM on a GPU, and their defaults.
 #include <algorithm>
 #include <cmath>
 
@@ -25,7 +25,8 @@ bool takes(const Task& task) {
 
 Numbers numbers_in(const Task& task) { return numbers_of(task).value_or(Numbers::floats); }
 
-// Those that are not more than twice what the extents need, and the first.
+// The tiles that, times `unit`, are under twice the GEMM's rows and columns. The first tile's extents always
+// pass.
 std::vector<TileShape> filled(std::span<const TileShape> tiles, const GemmView& product, TileShape unit) {
   std::vector<TileShape> kept;
   for (const TileShape& tile : tiles) {
@@ -37,8 +38,8 @@ std::vector<TileShape> filled(std::span<const TileShape> tiles, const GemmView& 
   return kept;
 }
 
-// Splits are the blocks of a long sum of floats. They are longer where their partial totals would take much
-// memory.
+// The fewest splits of K. A long float sum is split to limit its rounding error (long_sum.h), into fewer and
+// longer parts if their partial sums would take much memory.
 int64_t least_splits(const Task& task, int64_t depth, int64_t results) {
   if (!is_float(task.definition.stages[0].type.dtype) || depth <= kDeepestPlainProduct) return 1;
   const int64_t wanted = ceil_div(depth, kDeepestPlainProduct / 2)->integer;
@@ -72,7 +73,7 @@ ProductSchedule parse(const Task& task, const Schedule& schedule) {
 }
 
 Choices<Fixup> fixups_of(const GemmView& product, const Expr& steps, int64_t splits) {
-  // Above this, one block adds for longer than a launch takes.
+  // With more splits than this, the last block takes longer to add them than a second launch would.
   constexpr int64_t kMostSplitsForOneBlock = 16;
   const Expr steps_of_block = ceil_div(steps, splits);
   if (steps_of_block == steps) {
@@ -107,8 +108,8 @@ double cycles_of(const Extents& extents, const ProductSchedule& schedule, int mu
   const double turns = std::ceil(blocks / multiprocessors);
   const double steps = std::ceil(extents.depth_bytes / splits / real(schedule.depth_bytes));
 
-  // Each is for a byte of k. Each read or write of shared memory takes a turn that a multiply-add would have
-  // had.
+  // These costs are cycles for one byte of K. Each access to shared memory takes an issue slot from a
+  // multiply-add.
   const double arithmetic = rows * columns / (schedule.uses_tensor_cores ? 2048 : 256);
   const double fragments =
       warps * real(schedule.warp_tile.rows + schedule.warp_tile.columns) / kSharedBytesPerCycle;
@@ -121,7 +122,7 @@ double cycles_of(const Extents& extents, const ProductSchedule& schedule, int mu
   return (steps + 2) * std::max(turns * step * idleness, kLoadCycles) + adding;
 }
 
-// The tiles and splits that should take the fewest cycles, beside the rest of `schedule`.
+// `schedule` with the tiles and the split of K that have the fewest estimated cycles.
 ProductSchedule likeliest_tiling(const Task& task, const Machine& machine, const Extents& extents,
                                  ProductSchedule schedule) {
   const GemmView product = product_on_gpu(task);
@@ -184,7 +185,8 @@ Space space(const Task& task, const Machine& machine) {
   });
   if (has_byte_mma)
     space.add(kInstruction, {{ByteInstruction::mma, ByteInstruction::dp4a}, ByteInstruction::mma});
-  // From registers, four threads write eight neighbours, which fill a sector only if each has four bytes.
+  // Storing from registers, four threads write eight adjacent elements, which fill a 32-byte sector only if
+  // an element has four bytes.
   const Epilogue likelier =
       size_of(task.output.type.dtype) < 4 && extents.columns > 8 ? Epilogue::shared : Epilogue::registers;
   space.add(kEpilogue, given(kFixup, kInstruction), [&](Fixup fixup, ByteInstruction instruction) {

@@ -1,9 +1,14 @@
-// Softmax, norms and reductions. The threads of a row join their totals by shuffles, and
-// through shared memory if they are several warps. A stage as long as the row is computed wherever it is
-// read.
+// Softmax, norms and reductions on a GPU. Each thread reduces its share of a row into an accumulator. The
+// row's threads then combine those by warp shuffles, and through shared memory if they span several warps. A
+// stage as long as the row is not stored, but recomputed wherever it is read.
 //
 // A few long rows would leave most of the GPU idle, so several blocks may share each. Every reduction then
-// has a launch that leaves one total for each block in scratch, and the later launches join those.
+// has a launch that leaves one partial result for each block in scratch, and later launches combine those.
+// For example, a softmax with 4 blocks to a row takes three launches:
+//
+//   1. each block stores the maximum of its quarter of the row
+//   2. each block combines the 4 maxima, and stores its quarter's sum of exponentials
+//   3. each block combines the 4 maxima and the 4 sums, and writes its quarter of the result
 #include <algorithm>
 #include <bit>
 #include <utility>
@@ -21,7 +26,8 @@ using loop::kWarp;
 constexpr int64_t kLeastThreads = 128;  // Of a block.
 constexpr int64_t kMostThreads = 1024;
 constexpr int64_t kSlotBytes = 8;
-// A thread keeps so many elements in its registers from stage to stage.
+// Up to this many elements for each thread, loops are fully unrolled, so that the elements can stay in
+// registers from stage to stage.
 constexpr int64_t kMostHeld = 32;
 
 struct Rows {
@@ -41,7 +47,7 @@ struct RowSchedule {
   int64_t blocks = 1;  // Of a row.
 };
 
-// One launch, in which `partials` has the places of the blocks' totals, by tensor.
+// Emits one launch. `partials` maps each reduction's tensor to the scratch for its blocks' partial results.
 class RowPhase {
  public:
   RowPhase(const Task& task, const Target& target, const RowSchedule& schedule, const Placed& partials)
@@ -55,7 +61,7 @@ class RowPhase {
                rows_in_a_block() * row_threads_),
         b_(phase_.b) {}
 
-  // With `halts_at`, it ends with that reduction's partial totals.
+  // With `halts_at`, the launch stops at that reduction, and stores its partial results.
   loop::Function emit(const Stage* halts_at = nullptr) {
     const Expr part = phase_.grid.block() * rows_in_a_block() + phase_.grid.thread() / row_threads_;
     is_real_ = part / blocks_ < element_count(shape_.rows);
@@ -133,7 +139,7 @@ class RowPhase {
     return ceil_div(element_count(shape_.row) / width_, row_threads_ * blocks_);
   }
 
-  // So many of this thread's steps along the row.
+  // Calls `body` for `steps` of this thread's vectors along the row, starting at `first`.
   void walk_row(const Expr& first, const Expr& steps,
                 const std::function<void(const Indices&, const Lanes&)>& body) {
     const bool is_held = steps.as_integer() && steps->integer * width_ <= kMostHeld;
@@ -191,7 +197,7 @@ class RowPhase {
 
 bool is_contiguous(const Task& task) { return task.inputs[0].layout.strides[row_axes(task).back()].is(1); }
 
-// Rows across memory are better given a thread each, unless they are few.
+// Strided rows are faster with one thread each, unless they are few, so this family leaves them.
 bool takes(const Task& task) {
   const Rows shape(task);
   if (shape.axes.empty() || size_of(task.definition.stages[0].type.dtype) < 4) return false;

@@ -1,5 +1,5 @@
-// A scatter copies its data. Then a thread for each column applies the updates in order, because they may
-// meet.
+// A scatter copies its data. Then a thread for each column applies the updates in order, because two may
+// write the same element.
 #include "compiler/schedules/gpu/elements.h"
 #include "compiler/schedules/gpu/families.h"
 

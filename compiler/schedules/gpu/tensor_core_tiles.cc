@@ -9,7 +9,7 @@ constexpr int64_t kLines = 16;  // Of a fragment.
 constexpr int64_t kQuarterLines = 8;
 constexpr Type kFragment{DType::int32, 4};
 
-// The left factor's quarters go down first, and the right's along k first: its halves feed different tiles.
+// A's quarters go down first, and B's along K first, because B's halves feed different tiles.
 struct Quarter {
   Quarter(const Expr& number, bool is_left, const Expr& first_line, int64_t step)
       : line(first_line + (is_left ? number % 2 : number / 2) * kQuarterLines),
@@ -29,7 +29,7 @@ Expr load_fragment(Phase& phase, const Panel& panel, bool is_left, const Expr& s
   if (size_of(panel.dtype) == 2)
     return gpu_operation(GpuOp::load_transposed_matrices, kFragment,
                          {panel.at(start, own.chunk * 8 + lane % 8, own.line * 2)});
-  // No instruction turns words over, so each is loaded where it belongs.
+  // No instruction transposes 32-bit words, so each is loaded where it belongs.
   std::vector<int64_t> offsets;
   for (int64_t number = 0; number < kFragment.lanes; ++number) {
     const Quarter quarter(number, is_left, 0, step);

@@ -1,5 +1,5 @@
-// A copy or an elementwise function whose first input lies along another axis than its result. A block turns
-// a 32x32 tile over in shared memory, so that both its loads and its stores are coalesced.
+// A copy or an elementwise function whose first input lies along another axis than its result. A block
+// transposes a 32x32 tile in shared memory, so that both its loads and its stores are coalesced.
 #include <algorithm>
 
 #include "compiler/expr/rewrite.h"

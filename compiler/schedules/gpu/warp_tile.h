@@ -1,4 +1,4 @@
-// Inside this folder: a warp's share of a product, in its threads' registers.
+// Inside this folder: a warp's share of a GEMM's result, in its threads' registers.
 #pragma once
 
 #include <array>
@@ -7,7 +7,7 @@
 
 namespace hone::gpu {
 
-// Neighbouring columns of one row of the block's tile.
+// The accumulators for neighbouring columns of one row of the block's tile.
 struct Totals {
   Expr row;
   Expr column;
@@ -22,7 +22,7 @@ struct Side {
 };
 
 struct WarpTile {
-  // Gives each of the totals its value.
+  // Assigns a value to each of the accumulators in `totals`.
   void assign(loop::Builder& b, const std::vector<Expr>& values) const {
     const size_t each = totals.size() / registers.size();
     for (size_t k = 0; k < registers.size(); ++k)
@@ -36,7 +36,7 @@ struct WarpTile {
   std::function<void(const std::array<Expr, 2>& starts)> multiply;
 };
 
-// Each declares the totals. The first multiplies in each thread, by fma or dp4a; the second by mma.
+// Both declare the accumulators. The first multiplies in each thread, by fma or dp4a; the second by mma.
 WarpTile thread_tiles(Phase& phase, Numbers numbers, const std::array<Side, 2>& sides);
 WarpTile tensor_core_tiles(Phase& phase, Numbers numbers, const std::array<Side, 2>& sides);
 

@@ -1,4 +1,5 @@
-// A scatter copies its data, and then applies its updates in order, on one thread because they may meet.
+// A scatter copies its data, and then applies its updates in order, on one thread because two may write the
+// same element.
 #include "compiler/schedules/families.h"
 #include "compiler/schedules/vector/stage_loops.h"
 

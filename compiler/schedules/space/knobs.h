@@ -81,8 +81,8 @@ inline constexpr Knob<bool> kVtcm{"vtcm"};
 namespace gpu {
 
 enum class ByteInstruction : uint8_t { dp4a, mma };
-// How blocks that share one tile's k join their totals: in a second launch, or in the block that ends last.
-// Without `split_k`, a block has a whole tile, or under stream-K an equal share of all tiles' steps.
+// How blocks that share one tile's K add their accumulators: in a second launch, or in the block that ends
+// last. Without `split_k`, a block has a whole tile, or under stream-K an equal share of all tiles' steps.
 enum class Fixup : uint8_t { launch, last_block, none, stream_k };
 enum class Epilogue : uint8_t { registers, shared };
 enum class Conversion : uint8_t { on_the_way, first };

@@ -18,7 +18,7 @@ struct StageSchedule {
   Sums sums = Sums::usual;
 };
 
-// The parts share the work.
+// Emits the loops that compute a stage, with the work shared among the threads.
 void emit_stage(loop::Builder& b, Vectorizer& vectorizer, const Stage& stage, const Memory& result,
                 const StageSchedule& schedule);
 

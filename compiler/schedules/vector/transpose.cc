@@ -1,5 +1,5 @@
-// Vector j is loaded as four elements from each of the rows j, j + 4, j + 8... Turning over each 4x4 block
-// of the four vectors then needs no shuffle that crosses 128 bits, and only eight registers.
+// Vector j is loaded as four elements from each of the rows j, j + 4, j + 8... Transposing each 4x4 block of
+// the four vectors then needs no shuffle that crosses 128 bits, and only eight registers.
 #include "compiler/schedules/vector/transpose.h"
 
 #include <array>

@@ -1,4 +1,4 @@
-// Inside this folder: turning a block of four-byte elements over, with shuffles instead of gathers.
+// Inside this folder: transposing a block of four-byte elements, with shuffles instead of gathers.
 #pragma once
 
 #include "compiler/loop/builder.h"

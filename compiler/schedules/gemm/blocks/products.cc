@@ -106,8 +106,8 @@ void GroupProducts::multiply(const Site& site, RegisterTile& tile, const Steps& 
       const Expr zero = form_.lowering() > 0 ? zeros[k] - form_.lowering() : zeros[k];
       return fma(fma(zero, of_row[1], sum * of_row[0]), scales[k], old);
     };
-    // A load that has a name stays in the loop. Others would be lifted out of it, into registers that are not
-    // there.
+    // A load that is bound to a name stays in the loop. Otherwise it would be hoisted, and there are no
+    // registers to hold it.
     if (waits)
       return tile.update_stored(waiting_, width, [&](int64_t row, int64_t k, const Expr& old) {
         return add_group(row, k, b.let(old));

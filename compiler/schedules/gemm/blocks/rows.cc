@@ -5,7 +5,7 @@
 namespace hone {
 namespace {
 
-// Adding it rounds a small float32 to a whole number, which is then the sum's low bits.
+// Adding the float32 with these bits rounds a small float32 to an integer, which is then the sum's low bits.
 constexpr int32_t kRounderBits = 0x4b400000;
 constexpr double kRounder = 0x1.8p23;
 

@@ -11,7 +11,7 @@ namespace hone {
 // moves elements, so a gather can read the same copy.
 class BlockWeights : public FormatOfB {
  public:
-  // Adds the packings to the nest's kernel. It fetches so many bytes ahead.
+  // Adds the weights' packings to the nest's kernel, which prefetches `prefetch_bytes` ahead.
   BlockWeights(Nest& nest, const BlockForm& form, int64_t prefetch_bytes);
 
   void prepare(const Site& chunk) override;

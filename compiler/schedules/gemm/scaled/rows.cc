@@ -20,9 +20,10 @@ constexpr int64_t kLeastRows = 4;
 constexpr int kLeastExponent = -90;
 constexpr int kMostExponent = 100;
 
-constexpr int64_t kSums = 4;  // That a row is judged by.
+constexpr int64_t kSums = 4;  // How many sums `measure_row` gives for a row.
 
-// The sums of the lanes of four vectors. Each step adds the halves of two vectors, and makes one of them.
+// The horizontal sums of four vectors. Each round adds the halves of two vectors, and packs both results into
+// one vector.
 std::vector<Expr> sums_of_lanes(loop::Builder& b, std::vector<Expr> vectors) {
   const int64_t lanes = vectors[0]->type.lanes;
   for (int64_t half = lanes / 2; half > 0; half /= 2) {
@@ -94,7 +95,8 @@ Expr ScaledRows::of_columns(const Expr& panel, int64_t table, int64_t vector) co
       type, layout_.columns + (ScaledLayout::kTables * panel + table) * layout_.width + vector * type.lanes);
 }
 
-// A vector's worth of rows at a time, so that they are judged together and stay in the cache meanwhile.
+// Takes as many rows at a time as a vector has lanes, so that one vector operation judges them all, and they
+// are still in the cache when they are scaled.
 void ScaledRows::prepare(const Site& block) {
   loop::Builder& b = nest_.b;
   const int lanes = nest_.instruction.accumulator.lanes;
@@ -118,7 +120,8 @@ void ScaledRows::prepare(const Site& block) {
   });
 }
 
-// Three vectors hold a whole number of sixes, so `body` gets which of three it has.
+// Calls `body` with each vector of a row of A, times the factors for its steps of K. Pairs repeat every six
+// steps, and so every three vectors: `body` is also told which of the three it has.
 void ScaledRows::for_each_levelled(const Site& block, const Expr& row,
                                    const std::function<void(const Expr&, const Lanes&, int64_t)>& body) {
   loop::Builder& b = nest_.b;
@@ -137,12 +140,13 @@ void ScaledRows::for_each_levelled(const Site& block, const Expr& row,
   b.loop("vectors", 0, whole, [&](const Expr& three) {
     for (int64_t third = 0; third < 3; ++third) vector((3 * three + third) * type.lanes, type.lanes, third);
   });
-  // Up to five steps of zeros fill the last six.
+  // The tail of the row, padded with up to five zeros to a multiple of six steps.
   for (int64_t first = 3 * whole * type.lanes; first < layout_.steps; first += type.lanes)
     vector(first, depth - first, first / type.lanes % 3);
 }
 
-// The sums of the row's sizes, squares and pairs, and a number that is above 0 if it has the needed bits.
+// Four sums over a row of A: of its absolute values, of its squares, of its pairs' products, and one that is
+// above 0 if the row has enough significant bits.
 std::vector<Expr> ScaledRows::measure_row(const Site& block, const Expr& row) {
   loop::Builder& b = nest_.b;
   const Type type = nest_.instruction.accumulator;
@@ -164,13 +168,13 @@ std::vector<Expr> ScaledRows::measure_row(const Site& block, const Expr& row) {
     b.assign(bits, apply(Op::bit_or, {bits, bitcast(DType::int32, value)}));
   });
   const auto all = [&](size_t first) { return sums[first] + sums[first + 1] + sums[first + 2]; };
-  // A trial is timed with made-up weights, whose sign must not send every row the plain way.
+  // A trial's weights are random, so the mask's sign bit is cleared: it could mark every row as unsafe.
   const Expr needed = apply(
       Op::bit_and, {bits, apply(Op::bit_and, {in_tables({DType::int32}, layout_.limits + 1), INT32_MAX})});
   return sums_of_lanes(b, {all(0), all(3), all(6), cast(kFloat, needed)});
 }
 
-// Stores their facts, and gives what each is to be multiplied by.
+// Stores the Facts of a vector of rows, given their `sums`. Returns the factor that scales each row.
 Expr ScaledRows::judge_rows(const Site& block, const Lanes& rows, const Expr& sums) {
   loop::Builder& b = nest_.b;
   const Type type = nest_.instruction.accumulator;

@@ -21,12 +21,12 @@ namespace hone {
 // Whether the GEMM is by constant float32 weights, and large enough to repay scaling its rows.
 bool suits_scaling(const Task& task, const Target& target);
 
-// The packed weights, in order: what each step of A is multiplied by; the least spread of a row, and the bits
-// of which it must have one; each panel's tables; and the panels.
+// The layout of the packed weights. In order: the factor for each step of K in A; two limits for a safe row
+// (its least spread, and a mask of bits of which it must have one); each panel's tables; and the panels.
 struct ScaledLayout {
   ScaledLayout(const Operands& operands, int64_t of_width);
 
-  // A panel's columns' scales, and what their sums start at with one pair and with two.
+  // A panel's tables: its columns' scales, and their accumulators' initial values with one pair and with two.
   static constexpr int64_t kTables = 3;
 
   int64_t steps;  // Of a panel. Zeros fill them up to a multiple of kStepsOfPairs.
@@ -43,7 +43,7 @@ Definition scaled_packing(const Task& task, const Operands& operands, const Scal
 // The power of two that is nearest to the root of a positive, normal float32.
 Expr root_as_power_of_two(const Expr& square);
 
-// Packs each row as it scales it, and keeps some facts about it.
+// Packs and scales each row of A, and records its Facts for the microkernel.
 class ScaledRows : public PackedRows {
  public:
   enum Fact : uint8_t { start_of_pairs, scale, is_unsafe, facts };

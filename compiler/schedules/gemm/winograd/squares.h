@@ -40,11 +40,11 @@ struct Squares {
   Corner corner_of(loop::Builder& b, const Expr& square) const;
   // The indices of an output.
   Indices at(const Corner& corner, const Expr& channel, const Expr& row, const Expr& column) const;
-  // Those of a pixel's first channel, counted from the start of the padding.
+  // The indices of a pixel's first channel, counted from the start of the padding.
   Indices pixel_at(const Corner& corner, const Expr& row, const Expr& column) const {
     return at({corner.image, corner.y * down.stride(), corner.x * across.stride()}, 0, row, column);
   }
-  // Those of a weight.
+  // The indices of a weight.
   Indices tap_at(const Expr& output, const Expr& channel, const Expr& row, const Expr& column) const;
 
   size_t rank;

@@ -23,7 +23,8 @@ Expr add_multiple(const Expr& total, double times, const Expr& value) {
   return is_real ? fma(value, factor, total) : total + value * factor;
 }
 
-// Of every `stride`-th value from `first` on. A factor of 1 goes first, which saves a multiplication.
+// A linear combination of every `stride`-th value from `first` on. A factor of 1 goes first, which saves a
+// multiplication.
 Expr combination(const std::vector<double>& factors, const std::vector<Expr>& values, size_t first = 0,
                  size_t stride = 1, double divisor = 1) {
   Expr total;
@@ -35,7 +36,7 @@ Expr combination(const std::vector<double>& factors, const std::vector<Expr>& va
   return total;
 }
 
-// By Gauss and Jordan. The matrices here need no pivoting.
+// Gauss-Jordan elimination. The matrices here need no pivoting.
 std::vector<std::vector<double>> inverse_of(std::vector<std::vector<double>> rows) {
   const size_t size = rows.size();
   for (size_t row = 0; row < size; ++row) {
