@@ -15,22 +15,23 @@ namespace hone::tuner {
 class BatchPrice {
  public:
   void hear_build(double seconds, int64_t schedules);
-  // `run_seconds` is one run of the first entrant, where costs are times.
+  // Records how long a measurement of `entrants` candidates took. `run_seconds` is the time of one run of the
+  // first, and is empty where costs are not times.
   void hear_timing(double seconds, int64_t entrants, Effort effort, bool was_set_up,
                    std::optional<double> run_seconds);
 
-  // To build so many candidates and time them once.
+  // The seconds to build this many candidates and time them once.
   double first_timing(int64_t candidates, bool is_set_up) const;
-  // With their second timing.
+  // The seconds for a whole batch: `first_timing`, and then the second timing of its best candidates.
   double batch(int64_t candidates, bool is_set_up) const;
   double run_off(int64_t finalists, bool is_set_up) const;
 
  private:
-  double build_seconds_ = 0;               // Of one schedule.
-  std::optional<double> entrant_seconds_;  // To check one and time it quickly.
-  double most_entrant_seconds_ = 0;        // If none of the latest timing was setup.
+  double build_seconds_ = 0;               // To build one schedule.
+  std::optional<double> entrant_seconds_;  // To check one candidate and time it quickly.
+  double most_entrant_seconds_ = 0;        // Its upper bound: as if the latest timing had no setup.
   double setup_seconds_ = 0;
-  double finalist_seconds_ = 0;  // Of one entrant in a run-off.
+  double finalist_seconds_ = 0;  // To time one candidate in a run-off.
   bool has_timed_finalists_ = false;
 };
 

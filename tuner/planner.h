@@ -46,15 +46,16 @@ class Planner {
     Cover leader;
   };
 
-  // Of each alternative. kUnusable where a task has no cost.
+  // The cost of each alternative, or kUnusable if one of its tasks has no cost.
   std::vector<double> costs_in(const Contest& contest) const;
   bool has_task(const Contest& contest, size_t alternative,
                 const std::function<bool(const Estimate&)>& test) const;
-  // Chooses the leader, and gives the other alternatives that could still win.
+  // Chooses the region's best cover so far (`leader`), and returns the other alternatives that could still
+  // win.
   std::vector<size_t> decide(Contest& contest, bool is_last) const;
 
   std::vector<Contest> contests_;
-  std::vector<Role> fixed_roles_;  // Outside the contests.
+  std::vector<Role> fixed_roles_;  // Each task's role outside the regions that have a choice.
   std::vector<Role> roles_;
   std::vector<Estimate> estimates_;
 };

@@ -52,7 +52,8 @@ class TaskSearch {
   bool is_searched() const { return has_rival_ || (exhausted_ && unjudged_batches_ == 0); }
   // The part of its cost that is not arithmetic at the device's peak. All of it, where that is unknown.
   double headroom() const;
-  // The flop that the device's peak would do in its best cost. A machine's drift cancels in that.
+  // The best cost, as the flop that the device would do in that time at its peak. Drift in the machine's
+  // speed cancels out in this unit.
   std::optional<double> cost_in_flop() const;
   bool has_converged() const;
   bool has_finalists() const { return finalists().size() > 1; }
@@ -68,7 +69,7 @@ class TaskSearch {
   const std::optional<Winner>& winner() const { return winner_; }
 
  private:
-  // The cost of a schedule that is not worth another look: it failed, or it is another's code.
+  // The cost given to a schedule that is ruled out: it failed, or it compiles to the same code as another.
   static constexpr double kOut = std::numeric_limits<double>::infinity();
 
   struct Entrant {
@@ -84,29 +85,31 @@ class TaskSearch {
   bool is_set_up() const { return world_.set_up_task == &task_; }
   std::optional<Schedule> rival_to_start() const;
   std::vector<Entrant> build(const std::vector<Schedule>& schedules, bool takes_drafts = false);
-  // Leaves out those that have no code, and new ones whose code is another schedule's.
+  // Compiles the entrants. Drops those that fail to build, and new ones whose code is another schedule's.
   std::vector<Entrant> compile(std::vector<Entrant> wanted, bool takes_drafts);
-  // Gives the drafts among these the builder's own code, or removes them if it has none. Says whether
-  // nothing changed.
+  // Rebuilds the drafts among these with the trusted compiler, and removes any that it cannot build. Returns
+  // whether nothing changed.
   bool confirm(std::vector<Entrant>& entrants);
-  // Again, for as long as a failure turns out to be a draft's own.
+  // Measures the entrants. After a failure among drafts, it rebuilds them with the trusted compiler, and
+  // measures again if any code changed or the measurement was refused.
   Measured measure_truly(std::vector<Entrant>& entrants, Effort effort);
-  // Leaves only those that are right, with their costs scaled to the incumbent's. False if the timing was
-  // dropped or refused.
+  // Measures the entrants and keeps those that pass their check, with costs scaled to the incumbent's. False
+  // if the timing was dropped or refused.
   bool measure(std::vector<Entrant>& entrants, Effort effort);
-  // Gives what the history must hear.
+  // Counts the entrant's measurement as a trial, and returns the record for the history.
   Trial count_trial(const Entrant& entrant, std::optional<double> baseline_cost,
                     std::optional<double> relative_cost = {});
-  // Gives the promising ones a second timing against the incumbent. A task has one such timing at a time,
-  // since each would outdate the others, so a batch may leave its own to the one under way. False as
-  // `measure` is.
+  // Gives the promising entrants a second timing against the incumbent. A task has one such timing at a time,
+  // since each would outdate the others, so a batch may queue its entrants for the one under way. False if
+  // the timing was dropped or refused.
   bool challenge(std::vector<Entrant> entrants);
   bool time_challengers();
   // Makes the best of these the incumbent, if it is clearly better. The incumbent, if any, is the first.
   void crown(const std::vector<Entrant>& entrants);
   void enthrone(const Entrant& entrant);
   void dethrone();
-  // Neighbours only ever slow a device down, so its quickest pace is the one that all tasks share.
+  // The factor from `costs_` to reported costs. Other load only ever slows a device down, so the fastest pace
+  // seen is the one that is comparable between tasks.
   double pace() const { return paces_.empty() ? 1 : *paces_.begin(); }
   std::vector<Schedule> finalists() const;
 
@@ -116,8 +119,8 @@ class TaskSearch {
   std::optional<Proposer> proposer_;
   Costs costs_;
   std::optional<double> default_cost_;
-  std::multiset<double> paces_;  // What each timing was to the costs here. Reported costs take the least.
-  std::multiset<double> peaks_;  // In flop for each unit of the costs here.
+  std::multiset<double> paces_;          // For each timing, the measured cost over the cost in `costs_`.
+  std::multiset<double> peaks_;          // In flop for each unit of the costs here.
   std::map<Schedule, double> recalled_;  // The relative costs of earlier jobs' trials.
   // For each method that has lost its place, what its costs are multiplied by. A busy neighbour can reverse
   // two methods' order for a while, so a new timing counts no more than the one that it lost.
@@ -128,10 +131,10 @@ class TaskSearch {
   std::optional<Entrant> incumbent_;
   std::optional<Entrant> trusted_;    // The last incumbent that was no draft.
   double confirm_at_ = 0;             // On the clock. Until then, a draft that is the incumbent stays one.
-  std::vector<Entrant> challengers_;  // That wait for a second timing.
+  std::vector<Entrant> challengers_;  // Candidates that wait for a second timing.
   TaskProgress progress_;
   BatchPrice price_;
-  int64_t unjudged_batches_ = 0;  // Under way, dropped or refused.
+  int64_t unjudged_batches_ = 0;  // Batches that are under way, or were dropped or refused.
   int64_t fruitless_ = 0;
   int64_t failures_ = 0;
   bool started_ = false;

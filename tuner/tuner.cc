@@ -45,13 +45,13 @@ constexpr double kAtRoofline = 0.03;
 constexpr double kHopeOfDefault = 0.15;
 constexpr double kHopeOfWinner = 0.08;
 
-// Of the time and the trials that are left, the most that goes to the defaults of alternatives at once.
+// The largest share of the remaining time and trials that one round of timing alternatives' defaults may use.
 constexpr double kExplorationShare = 0.4;
 
 // The fraction of the time that is held back for the final run-offs.
 constexpr double kRunOffShare = 0.06;
 
-// Of the time and the trials, the most that is held back for the tasks that have had no batch.
+// The largest share of the time and trials that is held back for the tasks that have had no batch.
 constexpr double kSweepShare = 1.0 / 3;
 
 // A reference kernel is scalar, and takes about this many times a task's guessed cost.

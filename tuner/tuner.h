@@ -36,8 +36,9 @@ class Builder {
   // One result for each schedule. They may be built in parallel.
   virtual std::vector<Built> build(const TaskSummary& task, std::span<const Schedule> schedules) = 0;
 
-  // The same, but some may be drafts: code from a compiler that is not trusted. A draft may be logged as a
-  // trial that passed. Before it counts against its schedule, or makes it a winner, `build` is asked.
+  // Like `build`, but some results may be drafts: code from a compiler that is not trusted. A draft may be
+  // logged as a trial that passed. Before it counts against its schedule, or makes it a winner, `build` is
+  // asked.
   virtual std::vector<Built> draft(const TaskSummary& task, std::span<const Schedule> schedules) {
     return build(task, schedules);
   }
@@ -56,14 +57,14 @@ class Measurer {
   // Checks the objects and times them side by side on one device. The first is the one to beat.
   virtual Measured measure(const TaskSummary& task, std::span<const std::string> objects, Effort effort) = 0;
 
-  // The same where some are drafts. It may refuse at the first doubt, without blaming a device, and is then
-  // asked again with trusted code.
+  // Like `measure`, where some objects are drafts. It may refuse at the first doubt, without blaming a
+  // device, and is then asked again with trusted code.
   virtual Measured measure_drafts(const TaskSummary& task, std::span<const std::string> objects,
                                   Effort effort) {
     return measure(task, objects, effort);
   }
 
-  // How many batches it takes now to keep the devices at work.
+  // How many batches must be in flight, at present, to keep the devices busy.
   virtual int64_t width() const { return 1; }
 };
 
@@ -73,7 +74,7 @@ struct Trial {
   std::string code_hash;  // Of the object; empty if it did not build.
   Verdict verdict;
   std::optional<double> baseline_cost;  // The incumbent's, timed beside it.
-  std::optional<double> relative_cost;  // To the default's, through the incumbents.
+  std::optional<double> relative_cost;  // Cost over the default's, chained through the incumbents.
   std::string agent;                    // Empty if it did not build.
 };
 
@@ -127,7 +128,7 @@ struct TaskProgress {
   int64_t trials = 0;  // In this job.
   std::optional<double> default_cost;
   std::optional<double> best_cost;
-  std::optional<double> least_cost;  // That the device's peak of arithmetic allows.
+  std::optional<double> least_cost;  // The roofline: the cost at the device's peak flop rate.
   double gflops = 0;                 // At the best cost, taken as nanoseconds.
   std::string refusal;               // If not empty, why the task cannot be tuned.
   std::string default_fault;         // If not empty, why its default failed its check.
@@ -160,7 +161,7 @@ struct Options {
   Clock clock = steady_seconds;
   std::stop_token stop;                              // Obeyed between batches, with no run-off.
   std::function<void(const Progress&)> on_progress;  // Called after every batch. May be empty.
-  std::shared_ptr<CostModel> model;  // One that other jobs teach too. If empty, the job has its own.
+  std::shared_ptr<CostModel> model;  // A cost model shared with other jobs. If empty, the job has its own.
   std::span<const Region> regions;   // The tasks must include those of all their alternatives.
   Covers incumbents;  // An earlier job's. They stay unless other covers are measured to be faster.
 };
@@ -169,7 +170,7 @@ struct RatedCover {
   std::string cover;
   std::optional<double> cost;  // Of one use. Empty if one of its tasks was not timed.
   bool is_chosen = false;
-  bool is_searched = false;  // All of its tasks.
+  bool is_searched = false;  // Whether all of its tasks were searched.
   bool is_default = false;
 };
 

@@ -70,7 +70,8 @@ struct Climb {
   std::vector<TradeOff> trade_offs;  // Some of the rungs, by falling cost.
 };
 
-// The highest rung that it finds whose bound is within the budget on both sets of samples. Rung 0 always is.
+// Searches for the highest rung whose error bound is within the budget on both sets of samples. Rung 0 always
+// is.
 Climb climb(const Ladder& ladder, double budget, const Judges& judges);
 
 }  // namespace hone

@@ -12,12 +12,13 @@ inline constexpr double kUnusable = std::numeric_limits<double>::infinity();
 
 class CheapestCovers {
  public:
-  // One cost for each alternative. The region must outlive this. It takes time in step with their number.
+  // Takes one cost for each alternative, and runs in time linear in their number. The region must outlive
+  // this.
   CheapestCovers(const Region& region, std::span<const double> costs);
 
   // kUnusable if no cover is usable.
   double cost() const { return below_.back().cost; }
-  // Of the cheapest cover that has this alternative.
+  // The cost of the cheapest cover that includes this alternative.
   double cost_with(size_t alternative) const { return with_[alternative]; }
 
   // These need a cost that is not kUnusable. Of equal costs, the earlier alternative wins.

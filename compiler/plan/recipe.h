@@ -30,9 +30,9 @@ inline bool is_in_groups(Scheme scheme) {
 }
 std::string name_of(Scheme scheme);
 
-// How a layer's data becomes integers. Each channel loses its mean, if it is centred, and is multiplied by
-// its factor. The weights take the inverse. In Scheme::int8 that gives the steps themselves. The other
-// schemes then scale each row or block as the model runs.
+// How a layer's input is quantised. Each channel has its mean subtracted, if it is centred, and is multiplied
+// by its factor. The weights are divided by the same factor. In Scheme::int8 the result is already in
+// quantisation steps. The other schemes then scale each row or block at run time.
 struct Encoding {
   std::vector<double> factors;
   std::vector<double> means;

@@ -9,8 +9,8 @@ op::BlockMatMul block_matmul_for(Scheme scheme) {
   return {.bits = scheme == Scheme::int4_groups ? 4 : 8, .rounds_data = true};
 }
 
-// There is one more code below the zero than above it, so a block's largest magnitude takes that one,
-// whatever its sign.
+// Signed codes have one more negative value than positive (-8 to 7 in four bits). So the scale's sign is
+// chosen to map each block's largest magnitude to the most negative code.
 IntegerWeights round_in_blocks(const WeightColumns& weights, const op::BlockMatMul& op) {
   const int64_t depth = weights.depth();
   const auto zero = static_cast<float>(1 << (op.bits - 1));

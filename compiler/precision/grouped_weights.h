@@ -9,7 +9,7 @@ namespace hone {
 // The operator for Scheme::int8_groups or int4_groups.
 op::BlockMatMul block_matmul_for(Scheme scheme);
 
-// Fills in only the codes and the scales. The depth is whole blocks.
+// Quantises the weights, filling in only `codes` and `scales`. K must be a multiple of the block length.
 IntegerWeights round_in_blocks(const WeightColumns& weights, const op::BlockMatMul& op);
 
 }  // namespace hone

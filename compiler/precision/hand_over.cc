@@ -10,7 +10,8 @@ namespace {
 
 using Wish = std::optional<DType>;
 
-// A matmul of odd depth copies its first operand anyway, and rounds it on the way.
+// The 16-bit type in which a matmul or convolution wants this operand, if any. A matmul with odd K wants none
+// for A: it copies A anyway, and rounds it on the way.
 Wish wish_of_product(const Graph& graph, const Node& product, NodeId operand) {
   const auto* matmul = product.as<op::MatMul>();
   const bool copies = matmul != nullptr && product.inputs[0] == operand &&

@@ -9,19 +9,20 @@
 namespace hone {
 namespace {
 
-// With weights of this root mean square, about one pair in 2,000 sums beyond 128.
+// The RMS of the int8 weights under `has_small_weights`. About one pair in 2,000 then sums beyond 128.
 constexpr float kSmallWeights = 26;
-// With the rows' length, and the most that rounding adds to each, the product stays under 2^31.
+// The largest L2 norm of a column of int16 weights. Times kLengthOfRows, with the most that rounding adds to
+// each norm, it stays under 2^31.
 constexpr float kLengthOfColumns = 66000;
 constexpr float kLeastStep = 1e-30F;
 
-// To the nearest, in arithmetic that gives the same on every host.
+// Rounds to the nearest integer, in arithmetic that gives the same result on every host.
 int32_t nearest(float value) {
   constexpr float kRounder = 3 << 22;
   return static_cast<int16_t>(std::bit_cast<int32_t>(value + kRounder));
 }
 
-// In separate lanes, so that the loop is vectorised.
+// Reduces term(0) to term(count - 1) with `join`, in separate lanes so that the loop is vectorised.
 template <typename Term, typename Join>
 float fold(size_t count, const Term& term, const Join& join) {
   constexpr size_t kLanes = 8;
@@ -53,7 +54,7 @@ float step_for(std::span<const float> values, const LayerPrecision& precision) {
                             length / std::sqrt(static_cast<float>(values.size())) / kSmallWeights);
 }
 
-// For each weight of a column in each group.
+// Repeats each input channel's value for every filter tap, to line up with a column's weights.
 std::vector<float> for_each_tap(const std::vector<double>& by_channel, int64_t taps) {
   std::vector<float> all;
   for (const double value : by_channel) all.insert(all.end(), taps, static_cast<float>(value));

@@ -9,40 +9,41 @@
 
 namespace hone {
 
-// In Scheme::int16 each row of the data is scaled to this length, and each column of the weights to about
-// twice that. No sum can then pass an int32, whatever the values.
+// In Scheme::int16 each row of the activations is scaled to this L2 norm, and each column of the weights to
+// at most about twice that. By Cauchy-Schwarz, no int32 accumulator can then overflow.
 inline constexpr double kLengthOfRows = 32000;
 
-// So many products of a uint8 and an int8 fit an int32.
+// The largest K for which a sum of uint8 x int8 products always fits an int32 accumulator.
 inline constexpr int64_t kDeepestBytes = 65'000;
 
-// So that a row of zeros can be divided by its peak.
+// A floor for a row's peak (the magnitude that it is scaled by), so that a row of zeros does not divide by 0.
 inline constexpr double kLeastPeak = 1e-15;
 
-// Float32 weights as columns, one for each channel of the result. A column has the taps of each of its
-// group's channels in turn.
+// Float32 weights as the columns of a GEMM's B, one for each output channel. A column holds the filter taps
+// of each input channel of its group in turn.
 struct WeightColumns {
-  // Of a matmul, [K, N] or transposed.
+  // From a matmul's B, which is [K, N], or [N, K] if transposed.
   WeightColumns(Tensor matrix, bool is_transposed);
-  // Of a product by constant weights.
+  // From a matmul or convolution node whose weights are constant.
   WeightColumns(const Graph& graph, NodeId product);
 
   int64_t depth() const { return channels * taps; }
   int64_t first_channel(int64_t column) const { return column / (count / groups) * channels; }
-  // One of every `stride`.
+  // Visits every `stride`-th column.
   void for_each(int64_t stride,
                 const std::function<void(int64_t column, std::span<const float>)>& visit) const;
 
   Tensor values;
   bool are_contiguous = true;
   int64_t count = 0;
-  int64_t channels = 0;  // In a group.
+  int64_t channels = 0;  // Input channels in one group.
   int64_t taps = 1;
   int64_t groups = 1;
 };
 
-// A column's result is `biases` plus, for each block, (starts + sum of code x weight) x scales x the block's
-// peak. Scheme::int8 has no peaks, and its biases take the starts in.
+// Quantised weights, and what dequantises their GEMM. An output is `biases` plus, for each block of K,
+// (starts + sum of activation code x weight code) x scales x the activations' peak in that block. `starts` is
+// the zero-point compensation. Scheme::int8 has no peaks, and its biases include the compensation.
 struct IntegerWeights {
   Tensor codes;   // [columns, depth]
   Tensor starts;  // [blocks, columns], as is the next.

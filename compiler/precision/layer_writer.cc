@@ -1,5 +1,6 @@
-// Trials make their float operands up between -1 and 1. So bytes are reckoned in units of 128 steps, and the
-// last multiply-add, which rounds, brings them to size.
+// A trial fills float operands with made-up values between -1 and 1. For those to give a useful range of
+// uint8 codes, quantisation works in units of 128 steps (kSteps), and only the last multiply-add, which
+// rounds, scales up to the code.
 #include "compiler/precision/layer_writer.h"
 
 #include <algorithm>
@@ -16,21 +17,22 @@ constexpr double kSteps = 128;
 
 Expr number(int64_t position) { return argument(position, DType::float32); }
 
-// Of the data, the factors and the offsets.
+// data * factor + offset, from operands 0, 1 and 2. Each channel has its own factor and offset.
 Expr smoothed() { return fma(number(0), number(1), number(2)); }
 
 double centre_of(const Encoding& encoding, size_t channel) {
   return encoding.is_centred ? encoding.means[channel] : 0;
 }
 
-// Along `axis` of a tensor of this rank.
+// Reshapes a vector so that it broadcasts along `axis` of a tensor of this rank.
 Tensor along(const Tensor& values, int64_t axis, int64_t rank) {
   std::vector<int64_t> shape(rank - axis, 1);
   shape[0] = values.size();
   return values.reshaped(shape);
 }
 
-// Whether it comes from integers, through functions that give a number for every number.
+// Whether the node is computed from integers and finite constants, by at most `steps` levels of functions
+// that are defined for every number.
 bool is_never_nan(const Graph& graph, NodeId id, int steps = 6) {
   static const std::set<std::string> kTotal{kScaleSums,   "decode", "add",  "clip",    "gelu",
                                             "hard_swish", "mul",    "relu", "sigmoid", "silu"};
@@ -85,7 +87,8 @@ const LayerWriter::Encoded& LayerWriter::encode(const Layer& layer, const LayerP
   return known->second = {graph_.add(op::Elementwise{"encode", code}, {data, factors, offsets}, layer.name)};
 }
 
-// NaN or an infinity reaches its row's peak, and so the row's results.
+// Dynamic quantisation: each row gets its scale at run time. A NaN or an infinity propagates to its row's
+// peak, and so to the row's results.
 LayerWriter::Encoded LayerWriter::encode_rows(const Layer& layer, const LayerPrecision& precision,
                                               NodeId data) {
   const Encoding& encoding = precision.encoding;
@@ -117,8 +120,8 @@ LayerWriter::Encoded LayerWriter::encode_rows(const Layer& layer, const LayerPre
     const Expr code = to_code(smoothed() * (1 / number(3)), kLengthOfRows, DType::int16);
     return {add(op::Elementwise{"encode", code}, with({lengths})), lengths};
   }
-  // The peak takes the steps above the zero point, and a negative value counts for as much more as there are
-  // fewer steps below it.
+  // The row's peak maps to code 255. Negative values are weighted by above / below when the peak is found, so
+  // that they fit in the codes below the zero point.
   const auto below = static_cast<double>(encoding.zero_point);
   const double above = UINT8_MAX - below;
   const NodeId largest = add(

@@ -5,8 +5,9 @@
 //   sums = matmul(codes, rounded weights)                int32
 //   (sums + starts) * scales * peaks + biases            float32
 //
-// Fusion then puts the last into the matmul's epilogue. Scheme::int8 has no peaks, so its codes go into the
-// epilogue of the kernel before it, and two such layers pass each other bytes.
+// "Smoothed" is x after a scale and an offset for each channel, and `starts` compensates for the zero point.
+// Fusion then puts the last line into the matmul's epilogue. Scheme::int8 has static scales and no peaks, so
+// its codes are computed in the epilogue of the kernel before it, and two such layers pass each other uint8.
 #pragma once
 
 #include <map>
@@ -16,10 +17,11 @@
 
 namespace hone {
 
-// The name of the function that turns sums into floats. Its last operand is the biases.
+// The name of the elementwise function that dequantises a GEMM's accumulators. Its last operand is the
+// biases.
 inline constexpr const char* kScaleSums = "scale_sums";
 
-// By the product and the scheme, for as long as each has one encoding.
+// A cache of quantised weights, by node and scheme. It is valid only while each pair keeps one encoding.
 using RoundedWeights = std::map<std::pair<NodeId, Scheme>, IntegerWeights>;
 
 class LayerWriter {
@@ -28,10 +30,11 @@ class LayerWriter {
   LayerWriter(const Graph& source, Graph& graph, RoundedWeights& rounded)
       : source_(source), graph_(graph), rounded_(rounded) {}
 
-  // What takes the place of one of the layer's products. `node` is that product, over the new graph's nodes.
+  // Adds the nodes that replace `product`, one of the layer's matmuls or convolutions, and returns the last.
+  // `node` is a copy of it whose inputs are in the new graph.
   NodeId add_product(const Layer& layer, const LayerPrecision& precision, NodeId product, Node node);
 
-  // The layer's data as its bypasses read it, in Scheme::int8.
+  // Adds the layer's input, quantised and dequantised again, for `Layer::bypasses` to read in Scheme::int8.
   NodeId add_decoded(const Layer& layer, const LayerPrecision& precision, NodeId data);
 
  private:

@@ -15,7 +15,8 @@ namespace {
 constexpr int64_t kFewRows = 32;
 // Reading a weight from memory takes about as long as so many multiply-adds.
 constexpr double kProductsForAWeight = 16;
-// Each scheme takes a library to time, which layers with less of the model's work than this cannot repay.
+// Trying a scheme means building and timing a library. That does not pay for layers with less than this share
+// of the model's work.
 constexpr double kLeastShare = 0.03;
 
 using Users = std::vector<std::vector<NodeId>>;
@@ -61,14 +62,14 @@ bool has_instruction(const Target& target, Scheme scheme) {
   }
 }
 
-// A decoder's tokens wait for its weights, and its data has a few channels that dwarf the others. Groups suit
-// both.
+// A decoder is bound by reading its weights, and its activations have a few outlier channels. Group-wise
+// quantisation suits both.
 bool is_worth_trying(const Graph& graph, const Layer& layer, Scheme scheme) {
   if (graph[layer.products[0]].as<op::BlockMatMul>() != nullptr) return true;
   return graph.context ? is_in_groups(scheme) || scheme == Scheme::fp16_weights : !is_in_groups(scheme);
 }
 
-// Of the first product, at the least sizes.
+// The rows (M) of the layer's first GEMM, with dynamic dimensions at their smallest.
 int64_t fewest_rows(const Graph& graph, const Layer& layer) {
   const Shape& shape = graph[layer.products[0]].type.shape;
   const Expr& columns = graph[layer.products[0]].as<op::Conv>() != nullptr ? shape[1] : shape.back();

@@ -12,7 +12,7 @@ namespace hone {
 // softmax too.
 struct Layer {
   std::string name;
-  std::string shape;  // For people.
+  std::string shape;  // For display.
   std::vector<NodeId> products;
   bool has_weights = false;
   NodeId data = 0;  // The first product's first operand.
@@ -22,10 +22,11 @@ struct Layer {
   std::vector<NodeId> bypasses;
 };
 
-// Those of float32, in the graph's order.
+// The graph's float32 layers, in its order.
 std::vector<Layer> find_layers(const Graph& graph);
 
-// Padding is one byte for all channels, so such a layer's data cannot be centred.
+// Whether the layer has a padded convolution. Padding is one uint8 code for all channels, so such a layer's
+// input cannot be centred on each channel's mean.
 bool is_padded(const Graph& graph, const Layer& layer);
 
 // Whether the scheme can compute the layer.

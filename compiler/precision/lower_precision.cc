@@ -19,7 +19,7 @@ bool suits(const Graph& graph, const Layer& layer, const LayerPrecision& precisi
          !(precision.encoding.is_centred && is_padded(graph, layer));
 }
 
-// The model's own bias joins the one that scaling the sums adds.
+// Folds the model's own bias into the bias that dequantisation (kScaleSums) already adds.
 Replacement fold_bias(Rewriter& g, const Node& node) {
   if (!is_function(node, "add") || node.inputs.size() != 2) return {};
   for (const int side : {0, 1}) {

@@ -7,8 +7,9 @@
 
 namespace hone {
 
-// Calls `add` for each node that is no input or constant, with that node's inputs as `copy` numbers them. It
-// gives the node that takes its place. Gives where each node went.
+// Copies `graph` into `copy`. For each node that is not an input or a constant, it calls `add` with the
+// node's inputs renumbered for `copy`, and `add` returns the replacement. Returns each old node's id in
+// `copy`.
 std::vector<NodeId> rebuild(const Graph& graph, Graph& copy,
                             const std::function<NodeId(NodeId id, Node node)>& add);
 

@@ -49,8 +49,8 @@ void Comparison::add(const Tensor& original, const Tensor& quantized) {
   total_.original += sums.original;
 }
 
-// What a mask may hold counts for nothing if both have it: an infinity, a NaN, or a number that would hide
-// all the others. If only one has an infinity or a NaN, no error is larger.
+// Mask values (an infinity, a NaN, or a number so large that it would hide all the others) are ignored where
+// both tensors agree on them. If only one tensor has an infinity or a NaN, the error is infinite.
 void Comparison::add_floats(const Tensor& original, const Tensor& quantized) {
   Sums& sums = samples_.back();
   for (int64_t i = 0; i < original.size(); ++i) {
@@ -81,7 +81,8 @@ double Comparison::error() const {
   return is_float_ ? std::sqrt(ratio) : ratio;
 }
 
-// The squared error, or the share that differ, is a ratio of two sums over the samples.
+// The error plus this many standard errors. The squared error, or the share of values that differ, is a ratio
+// of two sums over the samples, so this uses the variance of a ratio estimator.
 double Comparison::with_scatter(double standard_errors) const {
   const double ratio = is_float_ ? error() * error() : error();
   const auto count = static_cast<double>(samples_.size());

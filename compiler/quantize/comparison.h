@@ -7,12 +7,12 @@
 
 namespace hone::quantize {
 
-// So many more labels might have changed on other samples than these, even where none did.
+// The statistical rule of three: if no label changed among n, the true rate may still be 3 / n.
 inline constexpr double kUnseenChanges = 3;
 
 // How an output follows the results of the model's matmuls and convolutions.
 enum class Response : uint8_t {
-  none,  // So no precision changes it.
+  none,  // It does not depend on them, so no precision changes it.
   smooth,
   in_jumps,  // Through a label, a comparison or a rounding, so it may stay the same on many samples by luck.
 };
@@ -21,7 +21,7 @@ std::vector<Response> responses_of(const Graph& graph);
 
 class Comparison {
  public:
-  // Unless floats may be scores, they have no labels.
+  // With `may_be_scores`, a float output may be class scores, and each row's argmax is compared as a label.
   explicit Comparison(bool may_be_scores = false) : may_be_scores_(may_be_scores) {}
 
   // One sample's results, which have one type and shape.
@@ -34,7 +34,8 @@ class Comparison {
   OutputReport report(const std::string& name) const;
 
  private:
-  // Of squares for floats. For another type, they count the values that differ, and all values.
+  // For floats, the sums of the squared differences and of the squared originals. For another type, the
+  // counts of the values that differ and of all values.
   struct Sums {
     double difference = 0;
     double original = 0;

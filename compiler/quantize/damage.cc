@@ -17,9 +17,9 @@ namespace {
 constexpr int64_t kManyValues = 64;
 constexpr double kRoundsForManyValues = 4;
 constexpr double kRoundsForFewValues = 16;
-// Of the time, what is kept for the samples that only show the twins' own differences.
+// The share of the time that is kept for samples that run only the twins, with no probes.
 constexpr double kShareOfDifferences = 0.2;
-// Labels that no probe changed still rank the twins by their own differences.
+// A floor for the gain, so that twins still rank by their own differences when no probe changed an output.
 constexpr double kLeastGain = 1e-9;
 
 // The sum of the squares of a twin's differences, over that of its originals.
@@ -58,7 +58,8 @@ class Evidence {
       differences_[k++].add(values[point].elements<float>(), values[output].elements<float>());
   }
 
-  // After `see`, on each sample from the first. It turns the twin's values into their differences.
+  // Runs the model with this twin's rounding error injected, and compares its outputs with `exact`. Call it
+  // after `see`, on each sample from the first. It overwrites the twin's `values` with their differences.
   void probe(DisturbedModel& model, const Sample& sample, const std::vector<Tensor>& exact,
              const std::vector<Tensor>& values) {
     std::map<size_t, Tensor> changes;
@@ -99,7 +100,8 @@ class Evidence {
   bool has_failed_ = false;
 };
 
-// A twin that was not probed takes the gain of the one before it, and a layer that was not the median one.
+// A twin's damage is its gain times its own difference. A twin that was not probed takes the gain of the one
+// before it, and a layer that was not probed takes the median gain of the layers.
 std::vector<std::vector<double>> damages_from(const std::vector<std::vector<Evidence>>& layers) {
   std::vector<double> gains;
   for (const std::vector<Evidence>& twins : layers) {
@@ -201,7 +203,7 @@ std::vector<std::vector<double>> measure_damage(DisturbedModel& model, HostModel
   const double rounds =
       std::min(has_many ? kRoundsForManyValues : kRoundsForFewValues, static_cast<double>(samples.size()));
   const double seconds_for_a_twin =
-      static_cast<double>(layers.size()) * model.seconds_for_a_run();  // Of each layer.
+      static_cast<double>(layers.size()) * model.seconds_for_a_run();  // For one twin of each layer.
   const auto probed = static_cast<size_t>(
       std::clamp((1 - kShareOfDifferences) * seconds / rounds / seconds_for_a_twin, 1.0, 100.0));
 

@@ -1,9 +1,12 @@
 // Inside this folder: how much each layer's rounding, alone, changes a model's outputs.
 //
 // Building the model once for each layer and scheme would take hours, so two libraries serve them all. One
-// has a twin of each layer in each scheme, beside the float32 layer and on its data. The other is the float32
-// model with an extra input that is added to each layer's result. A probe gives it one twin's difference from
-// its original, and zeros elsewhere.
+// has a twin (a lower-precision copy) of each layer in each scheme, beside the float32 layer and on the same
+// input. The other is the float32 model with an extra input that is added to each layer's result. A probe
+// sets one such input to a twin's difference from its original, and the others to zero.
+//
+// For example, if a twin's result is 2% off and its probe moves the model's output by 1%, its gain is 0.01^2
+// / 0.02^2 = 0.25. Its damage is that gain times its squared difference over all the samples seen.
 #pragma once
 
 #include "compiler/quantize/host_model.h"
@@ -14,20 +17,20 @@ namespace hone::quantize {
 struct Point {
   NodeId node = 0;
   bool is_image = false;
-  std::vector<NodeId> readers;  // Those that see the change, unless all do.
+  std::vector<NodeId> readers;  // The nodes that read the changed values. Empty if all readers do.
 };
 
-// The graph with one more input for each point. Gives where each node went.
+// Copies the graph into `disturbed`, with an extra input added to each point. Returns each node's new id.
 std::vector<NodeId> add_disturbances(const Graph& graph, const std::vector<Point>& points, Graph& disturbed);
 
-// Such a graph, whose first so many outputs are the model's.
+// Runs a graph from `add_disturbances`. Its first `outputs` outputs are the model's own.
 class DisturbedModel {
  public:
   DisturbedModel(const Graph& disturbed, size_t points, size_t outputs);
 
-  // With no disturbance at the points that `changes` lacks. The next run overwrites the results.
+  // Runs with `changes` added at their points, and zeros at the others. The next run overwrites the results.
   const std::vector<Tensor>& run(const Sample& sample, const std::map<size_t, Tensor>& changes = {});
-  // The model's outputs, to keep.
+  // A copy of the undisturbed model's outputs, which later runs do not overwrite.
   std::vector<Tensor> exact_outputs(const Sample& sample);
 
   size_t outputs() const { return outputs_; }

@@ -7,17 +7,18 @@
 
 namespace hone::quantize {
 
-// It hears a tensor's rows, whose channels lie together, and keeps a fair draw of them.
+// Calibration statistics for each channel of a channels-last tensor, with a random sample of its rows.
 class ChannelStatistics {
  public:
   explicit ChannelStatistics(int64_t channels);
 
   void add(std::span<const float> rows);
 
-  // Whether it has heard any rows, and integers can stand for all of them.
+  // Whether any rows were added, and integers can represent all of them.
   bool is_usable() const;
 
-  // The one whose rounding should add the least noise to the layer's results. Padded data cannot be centred.
+  // The encoding that should add the least rounding noise to the layer's results. Padded data cannot be
+  // centred.
   Encoding fit(Scheme scheme, std::span<const WeightColumns> weights, bool is_padded) const;
 
  private:

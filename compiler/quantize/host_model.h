@@ -6,7 +6,7 @@
 
 namespace hone::quantize {
 
-// Only its ports and its dimensions, so that it holds no weights.
+// A copy of the graph with only its ports and dimensions, so that it holds no weights.
 Graph ports_of(const Graph& graph);
 
 // Adds the node to the outputs. An image gets its channels last, as kernels write it.
@@ -15,7 +15,7 @@ void add_output(Graph& graph, NodeId node, bool is_image);
 class HostModel {
  public:
   explicit HostModel(const Graph& graph);
-  // A library that has been built of the graph, whose symbols start with `name`.
+  // Loads a library that was already built from the graph, and whose symbols start with `name`.
   HostModel(const Graph& graph, const std::filesystem::path& library, const std::string& name);
 
   // The graph's inputs are the sample's, and then `more`. The next run overwrites the results.

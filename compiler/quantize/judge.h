@@ -13,7 +13,7 @@ class Judge {
   // `graph` is the model as it is stored.
   Judge(const Graph& graph, DisturbedModel& original, std::span<const Sample> samples, double seconds);
 
-  // Of the worst output. Both are infinite if the model refuses a sample.
+  // The error of the model's worst output, and its bound. Both are infinite if the model refuses a sample.
   Judgement judge(HostModel& model) const;
 
   size_t samples() const { return samples_.size(); }
@@ -24,7 +24,7 @@ class Judge {
   std::vector<std::vector<Tensor>> exact_;
 };
 
-// So many of the samples, from all through them.
+// Picks `count` of the samples, spread through the whole list.
 std::vector<Sample> spread(std::span<const Sample> samples, double count);
 
 }  // namespace hone::quantize

@@ -10,7 +10,7 @@
 namespace hone::quantize {
 namespace {
 
-// Of a multiply-add, against one in float32.
+// The cost of an int8 multiply-add with fixed scales, relative to one in float32.
 constexpr double kCostOfFixedScales = 0.25;
 constexpr double kCostOfScaledRows = 0.3;
 

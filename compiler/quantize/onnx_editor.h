@@ -29,7 +29,7 @@ class OnnxEditor {
                           const std::vector<double>& numbers);
   // A reduction that keeps the last axis, with the extent 1.
   std::string add_row_reduction(const char* type, const std::string& input, const std::string& name);
-  // Of the node that was added last.
+  // Sets an attribute of the node that was added last.
   void set_attribute(const char* name, int64_t value);
 
   void drop_unused();

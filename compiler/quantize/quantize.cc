@@ -32,9 +32,10 @@ using Names = std::vector<std::string>;
 constexpr int64_t kLeastOpset = 10;
 constexpr int64_t kOpsetOfChannels = 13;
 
-// Errors settle long before ranges do.
+// A layer's error converges on far fewer samples than a tensor's range does.
 constexpr size_t kSamplesForErrors = 16;
-// In each channel. Fewer would give more noise than drift.
+// The fewest values in each channel from which to estimate drift (the mean error). Fewer would give mostly
+// noise.
 constexpr int64_t kLeastValuesForDrift = 64;
 
 // How many layers have a larger error than this one. Of two that tie, the later is the worse.

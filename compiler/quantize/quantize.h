@@ -20,10 +20,11 @@ struct Options {
   Method method = Method::minmax;
   double percentile = 99.99;
   bool power_of_two = false;
-  int64_t float_layers = 0;  // So many of the worst stay in float.
+  int64_t float_layers = 0;  // How many of the layers with the largest errors stay in float.
   // Unless this is 0, an error budget chooses the layers instead, and a matmul may scale each row as it runs.
   double max_error = 0;
-  // An output past one of these limits ruins the model. Unless it is given, the second is 90% and one label.
+  // Quantising fails if an output is past one of these limits. By default `min_agreement` is 90%, with one
+  // changed label forgiven.
   double max_output_error = 0.2;
   std::optional<double> min_agreement;
   std::function<void(const std::string&)> on_progress = [](const std::string&) {};

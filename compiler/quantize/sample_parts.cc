@@ -14,7 +14,7 @@
 namespace hone::quantize {
 namespace {
 
-constexpr size_t kOneIn = 4;  // That is held out.
+constexpr size_t kOneIn = 4;  // One sample in this many is held out.
 
 void drop_repeats(std::vector<Sample>& samples) {
   std::set<std::string> seen;
@@ -76,8 +76,8 @@ Samples split_for_budget(std::vector<Sample> samples, const Graph& graph, double
   }
   Samples parts;
   for (size_t k = 0; k < samples.size(); ++k) {
-    // The sum of its digits in base four deals each four samples out afresh, so kinds that take turns in the
-    // file reach every part.
+    // A sample's part follows from the sum of its index's base-4 digits. That rotates the assignment for each
+    // four samples, so classes that alternate in the file still reach every part.
     size_t turn = 0;
     for (size_t rest = k; rest > 0; rest /= kOneIn) turn += rest % kOneIn;
     (turn % 2 == 0        ? parts.runs

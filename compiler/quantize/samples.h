@@ -29,7 +29,7 @@ struct Samples {
   std::vector<Sample> held_out;  // One of every four, for judging the result.
 };
 
-// Fewer than two are bad input.
+// Splits the samples into `runs` and `held_out`. Fewer than two are bad input.
 Samples hold_out(std::vector<Sample> samples);
 
 // Repeated samples count once, and fewer than sixteen are bad input. So are too few to tell whether the

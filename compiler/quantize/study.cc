@@ -22,7 +22,7 @@ constexpr double kShareOfDamage = 0.4;
 constexpr double kShareOfAJudge = 0.12;
 constexpr double kLeastSamplesForScales = 16;
 
-// Tuning gains more on float32 than on the others, so they must start with a lead.
+// A scheme is kept only if, untuned, it costs this fraction less than float32, which gains more from tuning.
 constexpr double kLeastLead = 0.1;
 
 struct Candidate {
@@ -177,7 +177,8 @@ class Study::Work {
     return encoding;
   }
 
-  // Each layer is left with float32, and then the others by rising cost.
+  // Drops the schemes that are not clearly faster than float32. Each layer is left with float32 first, and
+  // then the others by rising cost.
   void keep_faster_candidates(const std::vector<std::vector<double>>& step_costs) {
     ensure(step_costs.size() == timed_.size(), "each library has been timed");
     std::map<Scheme, std::vector<LayerCost>> costs;
@@ -191,8 +192,8 @@ class Study::Work {
         const Scheme scheme = candidate.precision.scheme;
         if (!costs.contains(scheme)) continue;
         LayerCost cost = costs.at(scheme)[layer];
-        // The two have the same products. But among int8 layers those also encode the next layer's data,
-        // which costs the same whichever of the two this layer takes.
+        // int8 and int8_rows run the same GEMMs. But in the int8 library their epilogues also quantise the
+        // next layer's input, which costs the same whichever of the two this layer takes.
         if (scheme == Scheme::int8 && costs.contains(Scheme::int8_rows))
           cost.products = std::min(cost.products, costs.at(Scheme::int8_rows)[layer].products);
         candidate.cost = cost.encoding + cost.products;

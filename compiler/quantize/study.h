@@ -58,7 +58,7 @@ class Study {
   // For each library, the cost of each step. A library that could not be timed has none.
   Choice choose(const std::vector<std::vector<double>>& step_costs, double seconds);
 
-  // On the held-out samples. Nothing if this machine cannot run the device's code.
+  // The library's error on the held-out samples. Nothing if this machine cannot run the device's code.
   std::optional<double> error_of(const std::filesystem::path& library, const std::string& name) const;
 
  private:

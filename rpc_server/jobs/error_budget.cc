@@ -11,11 +11,11 @@
 namespace hone {
 namespace {
 
-// Of the job's time. The choice of precisions gains more than the search for schedules does.
+// The share of the job's time that goes to choosing precisions, which gains more than the schedule search
+// does.
 constexpr double kShareOfTime = 0.65;
 constexpr double kMostSeconds = 15 * 60;  // Well inside a worker's limit for one call.
-// Building and timing what ships takes about this part of the time that the libraries of all the schemes
-// take.
+// The time to build and time the final library, as a multiple of the time for all the schemes' libraries.
 constexpr double kShippingInSchemes = 1.2;
 
 bool is_timed(const tuner::Measured& measured, size_t library) {
@@ -41,8 +41,8 @@ tuner::Measured ErrorBudget::time_together(const std::vector<worker::BuiltLibrar
   return job_.measure_model(std::move(order), HUGE_VAL);
 }
 
-// All at once, so that a machine whose speed drifts favours none. A device that lacks the memory for that
-// takes each beside the first.
+// Times the steps of all the libraries in one request, so that drift in the machine's speed favours none. If
+// that fails, as when the device lacks the memory, each is timed beside the model as it is stored.
 worker::Study::Timings ErrorBudget::time_steps(const std::vector<worker::BuiltLibrary>& libraries) {
   tuner::Measured all = time_together(libraries);
   if (!is_timed(all, 0)) all = time_together({stored_});

@@ -7,14 +7,15 @@ namespace hone {
 
 // What the stages around the search need of their job.
 struct JobControls {
-  // Of libraries whose outputs may differ by so much of their spread, or by what their own rounding explains.
+  // Times whole-model libraries side by side. Their outputs may differ by `noise` times their spread, or by
+  // what their own rounding explains.
   std::function<tuner::Measured(Order, double noise)> measure_model;
   std::function<double()> clock;
   std::function<void(const char*)> set_activity;
   std::function<void(const std::string&)> note;
 };
 
-// Of the whole model.
+// The whole model's cost, untuned and tuned.
 struct ModelCosts {
   double plain = 0;
   double tuned = 0;
@@ -28,13 +29,14 @@ class ErrorBudget {
   void choose(double job_seconds);
 
   double limit() const { return limit_; }
-  // What `error_of` and `time_beside_stored` will take.
+  // The estimated seconds that `error_of` and `time_beside_stored` will take.
   double closing_seconds() const { return closing_seconds_; }
 
-  // Of a library of the chosen precisions, on the held-out samples. If the server cannot run it, this is the
-  // error of the same precisions in code that it can.
+  // The error, on the held-out samples, of a library with the chosen precisions. If the server cannot run it,
+  // this is the error of the same precisions in code that it can.
   double error_of(const std::filesystem::path& library);
-  // Against the untuned model as it is stored. If they cannot be timed together, `tuned_cost` is taken.
+  // Times the library beside the untuned model in its stored precision. If they cannot be timed together,
+  // `tuned_cost` stands for the library's cost.
   ModelCosts time_beside_stored(const std::filesystem::path& library, double tuned_cost);
 
   db::Precisions precisions(double error) const { return {chosen_.layers, chosen_.trade_offs, error}; }

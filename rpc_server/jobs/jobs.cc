@@ -39,7 +39,7 @@ void stage_samples(Store& store, Work& work) {
   work.samples.emplace(store.stage(files));
 }
 
-// While its device is open, a job is imported for any, to find the model's faults.
+// Until a job's device is chosen, its model is imported with a stand-in setting, to find the model's faults.
 db::Setting stand_in_setting(const Wishes& wishes) {
   db::Setting setting =
       choose_setting({.threads = wishes.threads},
@@ -51,7 +51,8 @@ db::Setting stand_in_setting(const Wishes& wishes) {
 }  // namespace
 
 Jobs::Jobs(Farm& farm, bool durable) : farm_(farm), durable_(durable), admission_(farm.limits.running_jobs) {
-  // Left to itself, glibc raises this until each of its arenas keeps a training's worth of freed memory.
+  // Pin the mmap threshold. Otherwise glibc raises it until each malloc arena holds on to as much freed
+  // memory as training a cost model takes.
   mallopt(M_MMAP_THRESHOLD, 1 << 20);
   farm_.log.fail_abandoned_jobs();
   if (!durable_) return;
@@ -173,7 +174,7 @@ void Jobs::launch(std::unique_ptr<Work> work) {
   entries_[id] = std::move(entry);
 }
 
-// Watchers hear how it ended even while the log cannot be written.
+// Ends the job. Its watchers are told the outcome even if the log cannot be written.
 void Jobs::close(db::Job record, const std::optional<Error>& error, Job& job) {
   const bool stopped = error && job.stopper().stop_requested();
   record.state = !error                            ? db::JobState::done
@@ -205,7 +206,7 @@ void Jobs::cancel(const std::string& id) {
   const std::shared_ptr<Job> job = find(id);
   if (!job) throw bad_input("job " + id + " runs in another process that shares this log");
   job->cancel();
-  // Once the caller hears of it, no restart may take the job up again.
+  // Wait until the job has ended: once the caller gets a reply, no server restart may resume the job.
   for (uint64_t seen = 0; !has_ended(job->status());) {
     if (farm_.stopping.stop_requested()) throw interruption();
     job->wait_for_change(seen);

@@ -1,4 +1,5 @@
-// Inside the server: a job's libraries. The tuned one ships if it passes as a whole, beside the default one.
+// Inside the server: builds a job's libraries. The tuned one ships only if it passes a whole-model check
+// beside the default one.
 #pragma once
 
 #include "rpc_server/jobs/error_budget.h"
@@ -47,12 +48,12 @@ class Shipping {
   Library build(const Plan& plan, const char* folder_name);
   std::filesystem::path kernels_of(const Library& library) const;
   tuner::Measured measure_model(Order order) const;
-  // Whether it keeps to the error budget, if there is one.
+  // Whether the library keeps to the error budget, if there is one.
   bool judge(Library& library);
   // The default library's verdict, and then the rival's if there is one.
   tuner::Measured measure(const Library* rival);
   bool has_time_for(double seconds) const;
-  // To build two more libraries and time them. Nothing if that is too much of the job's time.
+  // The seconds to build two more libraries and time them. Nothing if that is too much of the job's time.
   std::optional<double> settling_seconds() const;
   // Times the plan's choices inside the whole model, and changes those that lose there.
   void settle(const tuner::Outcome& outcome, Plan& plan);

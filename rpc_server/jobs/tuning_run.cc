@@ -20,7 +20,7 @@ constexpr double kLeastSearchSeconds = 3;
 // A job with no --time chooses its precisions as one of this length would.
 constexpr double kSecondsWithoutALimit = 300;
 
-// The log keeps the estimate whenever it has changed by this part.
+// A milestone is logged whenever the model's estimated cost has changed by this fraction.
 constexpr double kMilestoneStep = 0.002;
 
 void describe(const tuner::Progress& progress, v1::JobStatus& status) {
@@ -47,7 +47,7 @@ void describe(const tuner::Progress& progress, v1::JobStatus& status) {
   }
 }
 
-// On the job's clock. A job that counts only trials has none.
+// The job's deadline, in seconds on its own clock. A job that is limited only by trials has none.
 std::optional<double> deadline_of(const v1::JobRequest& request) {
   if (request.seconds() > 0) return request.seconds();
   return request.trials() > 0 ? std::nullopt : std::optional(tuner::Options().longest_seconds);
@@ -107,7 +107,7 @@ class TuningRun : tuner::Measurer {
   }
 
  private:
-  // It stands still while the job waits for a device or for a machine lock.
+  // The job's elapsed seconds, not counting its waits for a device or for a machine lock.
   double clock() const { return steady_seconds() - start_ - claim_.waited_seconds(); }
 
   void update(const std::function<void(v1::JobStatus&)>& change) {
@@ -171,7 +171,8 @@ class TuningRun : tuner::Measurer {
   // A task's key, or none for the whole model, and the noise that it allows.
   using Subject = std::pair<std::string, double>;
 
-  // Each task's first batch is alone, so none is built twice.
+  // Builds the subject's workload, and caches it. A task's first batch runs with no other batch of that task,
+  // so no workload is built twice although the lock is released.
   std::string workload_of(const Subject& subject) {
     std::unique_lock lock(mutex_);
     if (const auto known = workloads_.find(subject); known != workloads_.end()) return known->second;
@@ -238,7 +239,7 @@ class TuningRun : tuner::Measurer {
   std::mutex mutex_;
   std::map<Subject, std::string> workloads_;
   double milestone_cost_ = 0;
-  std::set<size_t> passed_;  // Hashes of code.
+  std::set<size_t> passed_;  // Hashes of the objects that have passed their check.
   LoggedHistory history_{farm_, record_};
 };
 

@@ -5,7 +5,8 @@
 
 namespace hone {
 
-// Leaves the job `done` in the log, or throws. It has what `record` leaves of the request's time and trials.
+// Runs the job and leaves it `done` in the log, or throws. The time and trials that `work.record` has already
+// spent are deducted from the request's.
 void run_tuning(Farm& farm, Workers& workers, DevicePool::Claim& claim, const Work& work);
 
 }  // namespace hone
