@@ -254,8 +254,11 @@ void bench_here(const Flags& flags) {
   }
   if (flags.json) return print_json(result);
   if (flags.emulate) return print_line(format_cost(times[0], library.unit()) + " on one thread, emulated");
-  print_line(fmt::format("median {}, fastest {}, of {} runs", format_cost(median_of(times), "ns"),
-                         format_cost(std::ranges::min(times), "ns"), times.size()));
+  std::string size;
+  for (size_t dim = 0; dim < inputs.dims.size(); ++dim)
+    size += fmt::format("{} {}={}", dim == 0 ? " at" : ",", manifest.dims[dim].name, inputs.dims[dim]);
+  print_line(fmt::format("median {}, fastest {}, of {} runs{}", format_cost(median_of(times), "ns"),
+                         format_cost(std::ranges::min(times), "ns"), times.size(), size));
 }
 
 }  // namespace

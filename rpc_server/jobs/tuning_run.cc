@@ -26,7 +26,7 @@ constexpr double kMilestoneStep = 0.002;
 void describe(const tuner::Progress& progress, v1::JobStatus& status) {
   status.set_activity(progress.phase == tuner::Phase::defaults ? "timing the defaults"
                       : progress.phase == tuner::Phase::search ? "searching"
-                                                               : "running the finalists off");
+                                                               : "timing the best schedules again");
   status.set_failures(progress.failures);
   status.set_estimated_cost(progress.estimated_cost);
   status.set_estimated_default_cost(progress.default_cost);

@@ -7,12 +7,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from bench.checkout import BIN
 from driver import (
     assert_close,
     assert_right,
     expected_outputs,
     files_in,
     hone,
+    output_of,
     random,
     refusal,
     save_classifier,
@@ -177,3 +179,10 @@ def test_extents_may_be_worked_out_in_floats():
         assert_right({"x": random(size)})
     curved = save_model(text.replace("Mul(real, scale)", "Sqrt(real)"))
     assert "too intricate" in refusal("tasks", curved, "--dim", "n=1..9")
+
+
+def test_bench_names_the_size_that_it_timed():
+    save_model("(float[n, m] x) => (float[n, m] y) { y = Relu(x) }")
+    hone("build", "model.onnx", "--dim", "n=1..8", "--dim", "m=1..5", "-o", "out")
+    printed = output_of(BIN / "hone", "bench", "out", "--dim", "m=3", "--time", "10ms")
+    assert printed.endswith(" runs at n=8, m=3\n")

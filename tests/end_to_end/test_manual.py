@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import signal
 import socket
 import subprocess
@@ -10,6 +11,7 @@ from importlib import metadata
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
 
 from bench.checkout import BIN, BUILD, ROOT
 from decoders import save_genai_decoder
@@ -28,9 +30,9 @@ def free_port():
 
 def without_installs(commands):
     """The tests' own environment must have what a page installs."""
-    for packages in re.findall(r"^pip install ([\w -]+)$", commands, re.MULTILINE):
-        for package in packages.split():
-            metadata.version(package)
+    for packages in re.findall(r"^pip install (?!hone_compiler)(.*)$", commands, re.MULTILINE):
+        for wanted in map(Requirement, shlex.split(packages)):
+            assert metadata.version(wanted.name) in wanted.specifier
     return re.sub(r"^pip install .*\n", "", commands, flags=re.MULTILINE)
 
 
