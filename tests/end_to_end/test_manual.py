@@ -59,7 +59,9 @@ def script_of(page):
 
 
 @pytest.mark.skipif(IS_SANITIZED, reason="the pages' models are too large for a sanitizer")
-@pytest.mark.parametrize("page", [ROOT / "README.md", DOCS / "architecture.md", *GUIDES], ids=lambda p: p.stem)
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", DOCS / "architecture.md", *GUIDES], ids=lambda p: p.stem
+)
 def test_a_page_runs_from_top_to_bottom(page, monkeypatch):
     if page.stem == "language-model":
         monkeypatch.setattr("decoders.POSITIONS", 2048)
