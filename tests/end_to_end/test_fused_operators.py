@@ -8,7 +8,7 @@ import onnx
 import onnxruntime as ort
 import pytest
 
-from driver import assert_close, assert_right, hone, random, run_library, save_model
+from driver import assert_close, assert_right, hone, random, refusal, run_library, save_model
 
 rng = np.random.default_rng(0)
 VALUES = {
@@ -50,8 +50,11 @@ VALUES = {
     "packed_zeros": rng.integers(0, 255, 12, np.uint8),
     "float_zeros": random(18, seed=1) * 8,
     "six": random(6),
+    "points": random(5, 12, seed=4),
+    "far": 1000 + random(5, 12, seed=5),
 }
 INPUTS = {"x", "skip", "keys", "values", "ids", "image", "bytes", "wide", "ends", "padding", "kept", "past"}
+INPUTS |= {"points", "far"}
 
 
 @pytest.mark.parametrize(
@@ -68,6 +71,8 @@ INPUTS = {"x", "skip", "keys", "values", "ids", "image", "bytes", "wide", "ends"
         'y, "", "", z = SkipSimplifiedLayerNormalization<epsilon = 0.1>(x, skip, gamma, bias)',
         "y, n = EmbedLayerNormalization(ids, segments, words, places, kinds, gamma, beta, kept)",
         'y, n, z = EmbedLayerNormalization<epsilon = 0.1>(ids, "", words, places, "", gamma, beta, "", ids)',
+        'y = CDist<metric = "sqeuclidean">(points, words)',
+        'y = CDist<metric = "euclidean">(points, words)',
         "y = FusedMatMul<alpha = 0.5, transB = 1>(x, keys)",
         "y = FusedMatMul<transA = 1>(x, matrix)",
         "y = FusedMatMul<transBatchA = 1, transB = 1>(stack, keys)",
@@ -149,6 +154,28 @@ X, BIAS = VALUES["x"], VALUES["bias"]
 def test_an_operator_gives_what_its_specification_says(node, expected):
     hone("build", save_node(node.replace("= ", "= com.microsoft.", 1)), "-o", "out")
     assert_close(run_library(feed_of(node)), [expected])
+
+
+def test_cdist_is_squared_by_default_and_does_not_cancel():
+    node, far = "y = com.microsoft.CDist(far, far)", VALUES["far"]
+    hone("build", save_model(f"(float[5, 12] far) => (float[] y) {{ {node} }}"), "-o", "out")
+    assert_close(run_library({"far": far}), [((far[:, None] - far) ** 2).sum(-1)])
+
+
+@pytest.mark.parametrize(
+    ("inputs", "cause"),
+    [
+        ("float[3] a, float[4, 3] b", "rank"),
+        ("float[2, 3] a, float[1, 4, 3] b", "rank"),
+        ("int32[2, 3] a, int32[4, 3] b", "float"),
+        ("float[2, 3] a, int32[4, 3] b", "float"),
+        ("float[2, 3] a, float[4, 1] b", "one type and length"),
+        ("float16[2, 3] a, float[4, 3] b", "not float16[2x3] and float32[4x3]"),
+    ],
+)
+def test_cdist_refuses_inputs_that_do_not_suit_it(inputs, cause):
+    model = save_model(f"({inputs}) => (float[] y) {{ y = com.microsoft.CDist(a, b) }}")
+    assert cause in str(refusal("build", model, "-o", "out"))
 
 
 def test_a_model_that_onnx_runtime_has_optimised_and_saved():

@@ -122,6 +122,26 @@ Outputs import_embed_norm(const Call& c) {
           squeeze(kept, {1}), cast(sum, c[2].dtype())};
 }
 
+// From differences, because a^2 - 2ab + b^2 cancels for rows that are close.
+Value distances(const Call& c) {
+  const Value differences = unsqueeze(c[0], {1}) - unsqueeze(c[1], {0});
+  const Value sums = squeeze(reduce(call("square", {differences}), Reduction::sum, {2}), {2});
+  return c.choice("metric", {"sqeuclidean", "euclidean"}) == "euclidean" ? call("sqrt", {sums}) : sums;
+}
+
+// The checks come before in_float32, which hides the model's types.
+Outputs import_cdist(const Call& c) {
+  for (const Value& rows : c.all()) {
+    check_float(rows);
+    check_rank(rows, 2, 2);
+  }
+  if (c[0].dtype() != c[1].dtype() || c[0].extent(1) != c[1].extent(1)) {
+    throw bad_input("it takes rows of one type and length, not " + to_string(c[0].type()) + " and " +
+                    to_string(c[1].type()));
+  }
+  return in_float32(distances)(c);
+}
+
 }  // namespace
 
 OperatorTable fused_operators() {
@@ -131,6 +151,7 @@ OperatorTable fused_operators() {
       {"com.microsoft.BiasGelu", in_float32([](const Call& c) { return call("gelu", {c[0] + c[1]}); })},
       {"com.microsoft.BiasSoftmax", in_float32(import_bias_softmax)},
       {"com.microsoft.BiasSplitGelu", in_float32(import_bias_split_gelu)},
+      {"com.microsoft.CDist", import_cdist},
       {"com.microsoft.EmbedLayerNormalization", import_embed_norm},
       {"com.microsoft.FastGelu",
        in_float32([](const Call& c) { return call("gelu_tanh", {plus_optional(c[0], c, 1)}); })},
