@@ -162,6 +162,13 @@ def test_cdist_is_squared_by_default_and_does_not_cancel():
     assert_close(run_library({"far": far}), [((far[:, None] - far) ** 2).sum(-1)])
 
 
+def test_cdist_does_not_store_its_differences():
+    model = save_model(
+        "(float[100, 64] a, float[500, 64] b) => (float[] y) { y = com.microsoft.CDist(a, b) }"
+    )
+    assert [task["shape"] for task in hone("tasks", model)] == ["100x64"]
+
+
 @pytest.mark.parametrize(
     ("inputs", "cause"),
     [

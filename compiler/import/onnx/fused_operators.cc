@@ -122,10 +122,16 @@ Outputs import_embed_norm(const Call& c) {
           squeeze(kept, {1}), cast(sum, c[2].dtype())};
 }
 
-// From differences, because a^2 - 2ab + b^2 cancels for rows that are close.
+// From differences, because a^2 - 2ab + b^2 cancels for rows that are close. They are summed as they are
+// made, since all M x N x K of them would not fit in memory.
 Value distances(const Call& c) {
-  const Value differences = unsqueeze(c[0], {1}) - unsqueeze(c[1], {0});
-  const Value sums = squeeze(reduce(call("square", {differences}), Reduction::sum, {2}), {2});
+  const Value sums = compute("distances", c.writer(), c.all(), [&](Definition& d) {
+    d.add(reduce_stage({c[0].extent(0), c[1].extent(0)}, Reduction::sum, {c[0].extent(1)},
+                       [&](const Indices& i, const Indices& r) {
+                         const Expr difference = d.at(0, {i[0], r[0]}) - d.at(1, {i[1], r[0]});
+                         return difference * difference;
+                       }));
+  });
   return c.choice("metric", {"sqeuclidean", "euclidean"}) == "euclidean" ? call("sqrt", {sums}) : sums;
 }
 
