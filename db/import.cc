@@ -33,8 +33,8 @@ bool lists(const Json& knobs, const Json& schedule) {
   return true;
 }
 
-// What a log has stays, but for a job that has ended since it was last imported, and a winner that is older
-// or is dated in the future.
+// The SQL that inserts one line of this type. Existing rows are kept, except for a job that has ended since
+// it was last imported, and a winner that is older than the line's or is dated in the future.
 std::string insertion_of(const LineType& type) {
   std::string values;
   for (const Field& field : type.fields) values += (values.empty() ? "? AS " : ", ? AS ") + field.name;
@@ -99,7 +99,8 @@ class Log::Import {
     std::optional<Json> deferred;  // The line itself, if the job stands as failed until its plan is whole.
   };
 
-  // Takes a line, or after the last of them closes a job. Says whether there is more to do.
+  // Imports one line or, once all are read, checks and completes one job. Returns whether there is more to
+  // do.
   bool step() {
     try {
       if (std::string line; read_line(lines_, line)) {
@@ -181,7 +182,8 @@ class Log::Import {
     added_[index].second += insert_as(caller_, connection_, line, insert) ? 1 : 0;
   }
 
-  // Unlike the present, this date for a winner is the same when the file is imported again.
+  // The job's end time, which replaces a winner's date if that is in the future. Unlike the current time, it
+  // is the same when the file is imported again.
   std::string end_of(const std::string& job) {
     if (const auto promise = promises_.find(job); promise != promises_.end()) {
       if (const std::optional<Json>& line = promise->second.deferred;

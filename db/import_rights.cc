@@ -12,7 +12,7 @@ SELECT other.id, other.user
 FROM jobs own JOIN winners w USING(device, target, threads, codegen_version) JOIN jobs other ON other.id = w.job
 WHERE own.id = ?1 AND w.task = ?3)sql";
 
-// The plan that builds took until now, unless it is still the newer.
+// The job whose plan builds have used until now, unless it is still newer than the imported job.
 constexpr const char* kReplacedPlan = R"sql(
 SELECT id, user FROM (
   SELECT other.id, other.user, other.ended_at, own.ended_at AS own_end
@@ -21,7 +21,7 @@ SELECT id, user FROM (
   ORDER BY other.ended_at DESC, other.rowid DESC LIMIT 1) other
 WHERE (ended_at > coalesce(own_end, '') AND ended_at <= strftime('%Y-%m-%dT%H:%M:%fZ')) IS NOT true)sql";
 
-// Those whose plan or winner the trial would stop from shipping.
+// The jobs whose plan or winner an imported failed trial would stop from shipping.
 constexpr const char* kContradicted = R"sql(
 SELECT other.id, other.user
 FROM trials r JOIN jobs own ON own.id = r.job JOIN jobs other USING(target, threads, codegen_version)
@@ -29,7 +29,7 @@ WHERE r.id = ?1 AND r.status <> 'ok' AND (own.device = other.device OR r.status 
   EXISTS (SELECT 1 FROM plan_kernels WHERE (job, task, schedule) = (other.id, r.task, r.schedule)) OR
   EXISTS (SELECT 1 FROM winners WHERE (job, task, schedule) = (other.id, r.task, r.schedule))))sql";
 
-// Those whose wrong result the trial would clear.
+// The jobs whose finding of a wrong result an imported passing trial would clear.
 constexpr const char* kCleared = R"sql(
 SELECT other.id, other.user
 FROM trials r JOIN trials f USING(task, schedule) JOIN jobs other ON other.id = f.job JOIN jobs own ON own.id = r.job

@@ -23,8 +23,8 @@ WHERE job IN (SELECT id FROM jobs WHERE state NOT IN ('queued', 'running')
     UNION SELECT task || schedule FROM trials WHERE status <> 'ok')
 )sql";
 
-// The trials are chosen without the lock for writing. One that wins meanwhile may still go, and its winner
-// stays.
+// Deletes trials in short transactions, so that running jobs can still write. The trials are chosen without
+// the write lock, so one whose schedule wins meanwhile may still be deleted. Its row in `winners` stays.
 int64_t prune_in_slices(Connection& connection, const Row& scope) {
   constexpr int64_t kTrialsInStep = 64;
   connection.run_script("CREATE TEMP TABLE chosen(id)");

@@ -5,7 +5,7 @@
 namespace hone::db {
 namespace {
 
-// The job itself comes last.
+// The finished jobs that are comparable with a given job and ended no later, including that job itself.
 constexpr const char* kSeries = R"sql(
 SELECT j.id, j.tuned_cost, j.default_cost, j.max_regression, j.model_hash || j.hone_version || j.codegen_version
 FROM jobs own JOIN jobs j USING(options, device, target, threads, state)
@@ -21,7 +21,8 @@ struct Result {
   std::string code;  // Equal for jobs whose untuned libraries are the same.
 };
 
-// A job times its library beside the untuned one. Where two jobs share that, it cancels the machine's drift.
+// Each job also times the untuned library. If that is the same code in both jobs, the ratio of its two
+// timings is the machine's drift, which is divided out.
 Regression compare(const Result& earlier, const Result& later) {
   const double drift = earlier.code == later.code ? later.default_cost / earlier.default_cost : 1;
   return {earlier.job, earlier.cost, later.cost / drift / earlier.cost - 1, later.limit.value_or(0)};

@@ -12,13 +12,13 @@
 namespace hone {
 namespace {
 
-// Each core has its next candidate at hand, so that the network's delay costs it nothing.
+// Candidates outstanding for each core of a builder: one compiling and one queued, to hide network latency.
 constexpr int kOwedForEachCore = 2;
 
 constexpr int kFaultsToQuarantine = 3;
 constexpr size_t kMostExpelled = 1000;
 constexpr size_t kLongestError = 500;
-// A whole batch goes to an agent in one message.
+// A compiled candidate's size is limited because a whole batch goes to an agent in one message.
 constexpr size_t kLargestObject = kMaxMessageBytes / 16;
 
 }  // namespace

@@ -45,7 +45,7 @@ Transfer WorkerProcess::read(size_t count, std::string& bytes, Deadline deadline
 }
 
 worker::Confinement WorkerProcess::start() {
-  // One level down, because the sweep of what killed processes left passes over empty folders.
+  // The worker gets a subfolder, because the clean-up after killed processes skips empty temporary folders.
   const std::filesystem::path temporary = temporary_.emplace().path() / "worker";
   std::filesystem::create_directory(temporary);
   const WorkerOptions& options = compilers_.options();

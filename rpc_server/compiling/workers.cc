@@ -126,7 +126,7 @@ void Workers::with_worker(const std::function<void(WorkerProcess&)>& work, const
   returned_.wait(lock, stop, [&] { return busy_ < compilers_.workers_for(model_bytes_); });
   if (stop.stop_requested()) throw interruption();
   if (idle_.empty()) idle_.push_back(std::make_unique<WorkerProcess>(compilers_, model_, stop_));
-  // The last is taken, so one that has imported the model is preferred.
+  // The last idle worker is taken, so those that have already imported the model are moved to the end.
   std::ranges::partition(idle_, [](const auto& idle) { return !idle->has_model(); });
   const auto give_back = [this](WorkerProcess* used) {
     std::unique_ptr<WorkerProcess> owned(used);

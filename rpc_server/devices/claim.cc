@@ -82,8 +82,9 @@ bool DevicePool::Claim::has_others(const std::set<std::string>& names) const {
   });
 }
 
-// Each free device wants an order, and each busy one its next, unless compiling that would disturb it. More
-// than the cores can compile would only go stale.
+// How many measurement requests the job should have under way: one for each device that it holds or that is
+// free, and a next one for each that it is using, unless compiling would disturb that device's timings.
+// Requests beyond what the cores can compile would only go stale, so those ahead are capped.
 int64_t DevicePool::Claim::width(int64_t compiling_cores) const {
   const int64_t most_ahead = std::max<int64_t>(8, compiling_cores);
   const std::scoped_lock lock(pool_.mutex_);
@@ -152,7 +153,7 @@ DevicePool::Claim::Attempt DevicePool::Claim::attempt(const Order& order, const 
   try {
     send_order(*agent->link, order, lease, stop);
   } catch (...) {
-    // It has half an order, so it starts afresh.
+    // The agent may have received part of the request, so it is disconnected and starts afresh.
     lock.lock();
     pool_.drop(*agent);
     release(*agent, since);

@@ -17,7 +17,7 @@ namespace {
 constexpr int kMostLosses = 3;
 constexpr size_t kMostOpinions = 8;
 
-// For each nanosecond, far above any processor's core and any accelerator.
+// Limits on plausible speed, in FLOP per nanosecond: far above any CPU core and any accelerator.
 constexpr double kMostFlopOfThread = 1e4;
 constexpr double kMostFlopOfAccelerator = 1e7;
 
@@ -52,7 +52,8 @@ bool is_doubtful(const DevicePool::Claim::Attempt& attempt, const Order& order) 
   }
 }
 
-// With no verdicts and no refusal if it lost too many devices.
+// Retries a measurement request on the key's devices until an answer can be trusted. The result has neither
+// verdicts nor a refusal if kMostLosses devices were lost while measuring it.
 tuner::Measured insist(DevicePool::Claim& claim, const Order& order, const std::stop_token& stop) {
   DevicePool& pool = claim.pool();
   std::set<std::string> tried;
@@ -74,7 +75,7 @@ tuner::Measured insist(DevicePool::Claim& claim, const Order& order, const std::
     }
     if (order.has_drafts && attempt.answer && is_doubtful(attempt, order))
       return {.refusal = "a draft is in doubt", .agent = attempt.agent};
-    // The order may be to blame, so it counts against each device only once.
+    // The request itself may cause the fault, so each device is blamed for it only once.
     if (!attempt.answer || !attempt.answer->fault().empty()) {
       const std::string fault =
           attempt.answer ? attempt.answer->fault().substr(0, 500) : "it was lost during a lease";
@@ -109,7 +110,8 @@ bool is_lost(const tuner::Measured& measured) {
   return measured.verdicts.empty() && measured.refusal.empty();
 }
 
-// Each goes beside the first that passed, and its cost is scaled as if all had been timed together.
+// Measures the candidates in separate requests, to find which one crashes devices. Each is timed beside the
+// first candidate that passed, and its cost is scaled as if all had been timed together.
 tuner::Measured one_by_one(DevicePool::Claim& claim, const Order& order, const std::stop_token& stop) {
   tuner::Measured all;
   Order part = order;

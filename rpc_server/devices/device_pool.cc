@@ -15,7 +15,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Far beyond the runner's own limits. It ends the lease of an agent whose heart beats while its work hangs.
+// A lease's time limit, far beyond the runner's own. It catches an agent that hangs but still sends
+// heartbeats.
 constexpr auto kLongestLease = 30min;
 
 constexpr int kFaultsToQuarantine = 3;

@@ -26,7 +26,8 @@ std::optional<db::Plan> logged_plan(const db::Log& log, const ModelIdentity& mod
   return found.setting.codegen_version == setting.codegen_version ? log.find_plan(job) : std::nullopt;
 }
 
-// From further away, another's schedule is no better a guess than the default.
+// The schedule of the most similar tuned task, if it is within kFurthest. A more distant task's schedule is
+// no better a guess than the default.
 std::optional<Schedule> transferred(const db::Log& log, const TaskSummary& task, const db::Setting& setting) {
   constexpr double kFurthest = 2.5;
   const std::vector<TransferredSchedule> nearest = find_transfers(log, task, setting, Sources::to_build, 1);
@@ -79,7 +80,7 @@ Cover usable_cover(const Region& region, const Cover& wanted,
   if (std::ranges::all_of(tasks_of(region, wanted), can_ship)) return wanted;
   std::vector<double> costs;
   for (const Alternative& alternative : region.alternatives) {
-    // Any other alternative may never have been measured, so the parts apart are the safer guess.
+    // An alternative outside the wanted cover may never have been measured, so unfused parts are preferred.
     const double cost = std::ranges::count(wanted, costs.size()) > 0 ? 0
                         : alternative.parts.size() == 1 ? 1
                                                         : 2 * static_cast<double>(alternative.parts.size());
@@ -89,7 +90,7 @@ Cover usable_cover(const Region& region, const Cover& wanted,
   return covers.cost() == kUnusable ? wanted : covers.cover();
 }
 
-// A user who tuned with one flag and builds without it should hear of that.
+// Notes on the model's other jobs, so that a user who tuned with a flag and builds without it is told.
 std::vector<std::string> notes_on_other_jobs(const db::Log& log, const ModelIdentity& model,
                                              const db::Setting& setting) {
   std::set<std::string> notes;

@@ -7,8 +7,8 @@
 namespace hone {
 namespace {
 
-// As a runner-up's cost over the champion's: what counts as close, and what overturns the choice. Covers are
-// timed at different moments, so on a busy machine their costs are far less sure than a task's.
+// Ratios of a runner-up's cost to the champion's: what counts as close, and what overturns the choice. Covers
+// are timed at different moments, so on a busy machine their costs are far noisier than a task's.
 constexpr double kClose = 1.1;
 constexpr double kCloseCover = 1.3;
 constexpr double kClearlyFaster = 0.98;
@@ -31,7 +31,7 @@ Plan challenger_to(const tuner::Outcome& outcome, std::span<const TaskSummary> t
   }
   for (const auto& [region, rated] : outcome.ratings) {
     const auto leader = std::ranges::find_if(rated, &tuner::RatedCover::is_chosen);
-    // The default goes first, so that no change ships which the model has not gained from.
+    // The default cover is the preferred rival, so that a change ships only if the whole model gains from it.
     auto rival = std::ranges::find_if(
         rated, [](const tuner::RatedCover& cover) { return !cover.is_chosen && cover.is_default; });
     if (rival == rated.end())
@@ -43,8 +43,8 @@ Plan challenger_to(const tuner::Outcome& outcome, std::span<const TaskSummary> t
   return plan;
 }
 
-// A neighbour on the same core can take all of a gain away for minutes. One such spell must not outweigh the
-// timings of the whole job.
+// Another process on the same core can cancel the tuning's gain for minutes. One such spell must not outweigh
+// the timings of the whole job.
 double excused_loss(const tuner::Progress& progress, double default_cost) {
   constexpr double kUsualSlowdown = 0.1;
   constexpr double kShare = 0.25;
@@ -75,9 +75,9 @@ TaskCosts gains_of(const tuner::Progress& progress) {
   return gains;
 }
 
-// Trials have made-up weights, on which a guard never falls back to the plain sum. So even a clear winner may
-// lose in the model. But it also loses a little whenever a neighbour shares the core, which must not unseat
-// it.
+// Trials use synthetic weights, on which a kernel's accuracy guard never falls back to the plain sum, so even
+// a clear winner may lose in the real model. But a winner also loses a little whenever another process shares
+// the core, so the more it gained in its trials, the more it must lose by to be replaced.
 Settlement settle_plans(std::span<const Region> regions, const Plan& champion,
                         const TaskCosts& champion_costs, const Plan& challenger,
                         const TaskCosts& challenger_costs, const TaskCosts& gains) {

@@ -6,7 +6,7 @@
 namespace hone {
 namespace {
 
-// A trait that only one has means another sort of kernel.
+// How unlike two tasks are. A trait that only one of them has means that they are different sorts of kernel.
 double distance_between(const Traits& a, const Traits& b) {
   constexpr double kUnlike = 8;
   double distance = 0;

@@ -6,8 +6,9 @@ namespace {
 // Shared memory serves the chunks of eight threads at once.
 constexpr int64_t kTogether = 8;
 
-// Where strips are shorter than that, the eight take strips that are as many apart as a strip has chunks.
-// With an odd pitch, no two of them then meet in a bank.
+// Permutes the strips to avoid bank conflicts. If a strip has fewer than eight chunks, eight consecutive
+// threads cover several strips, which are chosen `chunks` apart: with two chunks, strips 0, 2, 4 and 6. If
+// the pitch is an odd number of chunks, no two of the threads then share a bank.
 Expr spread_over_banks(const Expr& strip, int64_t chunks) {
   if (chunks >= kTogether) return strip;
   const int64_t sharing = kTogether / chunks;
@@ -18,7 +19,7 @@ Expr read_chunk(Phase& phase, const Factor& factor, const Panel& panel, const Pa
                 const Expr& strip, const Expr& chunk) {
   const auto width = static_cast<int>(kVectorBytes / size_of(panel.dtype));
   const Lanes lanes(width, (panel.is_along_k ? origin.first_k : origin.first_line) + chunk * width, width);
-  // In these forms, a test or a clamp is the same for all lanes wherever it can be.
+  // Bounds tests and clamps are written so that, wherever possible, they are uniform across the lanes.
   const auto is_whole = [&](const Expr& extent) { return (extent % width).is(0); };
   const Expr k = panel.is_along_k ? lanes.index() : origin.first_k + strip;
   const Expr inside = panel.is_along_k && is_whole(factor.depth) ? lanes.first / width < factor.depth / width
@@ -31,7 +32,7 @@ Expr read_chunk(Phase& phase, const Factor& factor, const Panel& panel, const Pa
   return panel.dtype == DType::uint8 ? value : cast(panel.dtype, value);
 }
 
-// The condition of a load that an asynchronous copy can stand for.
+// If `value` is an aligned, contiguous load that an asynchronous copy can replace, the copy's predicate.
 std::optional<Expr> condition_of_copy(const Expr& value) {
   const std::vector<Expr>& args = value->args;
   if (value->op != Op::load || args[0]->type.lanes > 1) return {};
@@ -45,7 +46,8 @@ int64_t turns_to_fill(const Phase& phase, const Panel& panel) {
   return ceil_div(panel.strips * panel.chunks, phase.grid.threads)->integer;
 }
 
-// Starts on this thread's chunk of that turn. The result stores it, if it goes through registers.
+// Starts to copy the chunk that this thread handles in iteration `turn`. If the chunk goes through registers,
+// the returned block emits its store to shared memory. Otherwise the block does nothing.
 loop::Builder::Block start_chunk(Phase& phase, const Factor& factor, const Panel& panel,
                                  const PanelOrigin& origin, const Expr& start, const Expr& turn) {
   loop::Builder& b = phase.b;
@@ -60,7 +62,7 @@ loop::Builder::Block start_chunk(Phase& phase, const Factor& factor, const Panel
     b.when(is_needed, [&] { b.start_copy(to, value->args[0], *condition); });
     return [] {};
   }
-  // A conversion waits for its load, so it is put off too.
+  // A type conversion would stall on its load, so it is deferred along with the store.
   const Expr held = value->op == Op::cast ? cast(panel.dtype, b.let(value->args[0])) : b.let(value);
   return [&b, to, held, is_needed] { b.store(to, held, is_needed); };
 }

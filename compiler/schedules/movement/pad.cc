@@ -18,7 +18,7 @@
 namespace hone {
 namespace {
 
-// The padding at a row's ends is unrolled.
+// The code that pads a row's ends is fully unrolled, so the padding's size is limited.
 constexpr int64_t kMostPaddingBytes = 4096;
 
 struct Rows {
@@ -130,7 +130,7 @@ class PadKernel {
     for (const Store& next : std::exchange(waiting_, {})) store(next.address, next.value, next.lanes);
   }
 
-  // Whether a vector holds several rows, and a plane can be written out whole.
+  // Whether a Hexagon vector holds several padded rows, and a plane is small enough to unroll fully.
   bool has_small_planes() const {
     constexpr int64_t kMostRows = 128;
     const auto is_padded = [&](int64_t axis) { return pad_.before[axis] + pad_.after[axis] > 0; };
@@ -139,15 +139,16 @@ class PadKernel {
            extent_of(task_.output).as_integer().value_or(INT64_MAX) <= kMostRows;
   }
 
-  // A plane's vectors reach into its neighbours, so those at the ends of the data and of the share go by
-  // bands.
+  // copy_plane's loads and stores overrun into neighbouring planes. So the planes at the start of the input
+  // and at the end of this thread's share use `copy_by_bands`, which stays in bounds.
   void share_small_planes(const Expr& planes, const loop::Builder::Body& copy_by_bands) {
     const int64_t margin = ceil_div(type_.lanes, extent_of(task_.inputs[0]) * rows_.length)->integer;
     const auto [begin, end] = b_.share_of(planes);
     const Expr first = b_.let(min(max(begin, margin), end));
     const Expr last = b_.let(max(end - margin, first));
     b_.loop("band", begin, first, copy_by_bands);
-    // The minimum changes nothing. Without it, LLVM would step each vector's address apart, and spill them.
+    // The min() never changes the value. It stops LLVM from giving each vector's address an induction
+    // variable of its own, which would spill.
     b_.loop("plane", first, last, [&](const Expr& plane) { copy_plane(min(plane, last)); });
     b_.loop("band", last, end, copy_by_bands);
   }
@@ -167,7 +168,7 @@ class PadKernel {
         value = select(is_data(-k * rows_.padded), load(type_, at(from, row * rows_.length - start), true),
                        value);
       }
-      // The next rows' loads fill the wait for this store's value.
+      // Each store is emitted after the next rows' loads, which hide the latency of its value.
       const Store next{at(to, top * rows_.padded), b_.let(value), Lanes(type_.lanes, 0, type_.lanes)};
       store_waiting();
       waiting_.push_back(next);
@@ -180,8 +181,8 @@ class PadKernel {
            rows_.padded - rows_.length + rows_.before <= type_.lanes;
   }
 
-  // One vector of padding covers this row's end and the next one's start. The data then goes over the rest of
-  // it.
+  // Copies a row whose data is whole vectors. One store of padding covers this row's end and the next row's
+  // start. The data is stored afterwards, and overwrites any excess.
   void copy_vectors(const Expr& from, const Expr& to, int64_t shift) {
     const int64_t count = rows_.length / type_.lanes;
     const Expr in = b_.let(at(source_, from));
@@ -192,11 +193,12 @@ class PadKernel {
     const Expr held = b_.declare(vector(0), "held");
     b_.store(at(out, rows_.length - rows_.before), value_);
     b_.store(out, held);
-    // With a `shift`, the data starts so far into a line of the result.
+    // The row's data starts `shift` elements past an aligned address of the result. If that is above zero,
+    // neighbouring vectors are shuffled together so that the loop's stores are aligned.
     const Expr lines = shift > 0 ? b_.let(at(result_, to / type_.lanes * type_.lanes)) : out;
     std::vector<int64_t> order(type_.lanes);
     std::iota(order.begin(), order.end(), type_.lanes - shift);
-    // An instruction's own offset reaches so many vectors, and more would each take a register.
+    // An instruction's immediate offset reaches this many vectors. Further ones would each need a register.
     constexpr int64_t kReach = 7;
     b_.unrolled("vector", count - 1, kReach, [&](const Expr& before, int64_t) {
       const Expr next = vector(before + 1);
@@ -206,7 +208,7 @@ class PadKernel {
     if (shift > 0) b_.store(at(out, rows_.length - type_.lanes), held);
   }
 
-  // Long rows get code for each place in a line at which they can start, if those are few.
+  // Long rows get specialised code for each misalignment at which they can start, if there are few.
   void copy_row_of_vectors(const Expr& from, const Expr& to) {
     constexpr int64_t kMostShifts = 4;
     constexpr int64_t kLeastVectors = 4;
@@ -217,7 +219,8 @@ class PadKernel {
       b_.when(equal(to % type_.lanes, shift), [&] { copy_vectors(from, to, shift); });
   }
 
-  // For each lane of a vector that starts so far into a padded row.
+  // The mask of lanes that hold data, not padding, in a vector that begins `start` elements into a padded
+  // row.
   Expr is_data(int64_t start) const {
     std::vector<int64_t> marks(type_.lanes);
     for (int64_t lane = 0; lane < type_.lanes; ++lane)
@@ -281,7 +284,8 @@ class PadKernel {
     fill(band, end, band.end);
   }
 
-  // `from` is where the row would start if the data had its padding.
+  // `from` is where the row would start if the input were padded too. With `is_loose`, whole vectors may be
+  // loaded and stored past the row's ends, so no access needs a mask.
   void copy_row(const Expr& from, const Expr& to, bool is_loose) {
     const auto edge = [&](int64_t start) {
       const bool is_padding = start + type_.lanes <= rows_.before || start >= rows_.before + rows_.length;
@@ -329,7 +333,7 @@ Space space_of_rows(const Task& task, int64_t full) {
     const int64_t whole = (rows.before + rows.length) / lanes - vectors_in(rows.before, lanes);
     const int64_t loose =
         height - vectors_in(rows.before, rows.length) - vectors_in(vectors * lanes, rows.length);
-    // It unrolls the loop along a long row, or else copies several short rows together.
+    // `unroll` unrolls the loop along a long row, or else copies several short rows together.
     return distinct(Counts{{1, 2, 4, 8}, 8}, [&](int64_t unroll) {
       const int64_t together = unroll / vectors;
       return std::pair(whole < 4 * unroll ? 0 : unroll, together > 1 && together <= loose ? together : 1);

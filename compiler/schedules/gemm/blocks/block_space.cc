@@ -16,7 +16,7 @@ namespace {
 constexpr int64_t kMostRows = 8;
 constexpr int64_t kMostVectors = 4;
 
-// With fewer rows than this, reading the weights sets the pace.
+// With fewer rows of A than this, the GEMM is bound by the time to read the weights.
 constexpr int64_t kManyRows = 16;
 
 bool takes(const Task& task) {
@@ -25,7 +25,8 @@ bool takes(const Task& task) {
          (!op->has_zeros || is_prepacked(task, kBlockZeros));
 }
 
-// A tile's instructions for one operand of each of its sums: the products, decoding a field, and loading A.
+// Estimates a tile's overhead in instructions for each multiply-add: decoding the weights, which the tile's
+// rows share, and loading A, which its vectors share.
 double cost_of(const BlockForm& form, TileShape tile, int64_t rows) {
   const int64_t tiles = (rows + tile.rows - 1) / tile.rows;
   const int64_t vectors = tile.columns / form.lanes();
@@ -58,7 +59,7 @@ Space space(const Task& task, const Machine& machine) {
   Space space;
   space.add(kTile, tiles_for(form, rows));
   space.add(kMBlock, given(kTile), [&](TileShape tile) {
-    // Each block reads all the weights again, and stays in the second-level cache meanwhile.
+    // Each block of A's rows reads all the weights again, and should stay in the L2 cache meanwhile.
     const int64_t row_bytes =
         form.groups() * form.operands_in_record() * kWordBytes * form.instruction.rows_together();
     Counts blocks{at_most({32, 64, 128, 256}, std::max(rows, kManyRows))};
@@ -79,7 +80,8 @@ Space space(const Task& task, const Machine& machine) {
   return space;
 }
 
-// The nest takes the sum for the first stage, and does the rounding itself.
+// The task without the stages before its sum. The GEMM nest expects the sum to be the first stage, and
+// GroupedRows does the quantisation of A that the earlier stages describe.
 Task from_the_sum_on(const Task& task) {
   Task own = task;
   const int64_t inputs = std::ssize(task.inputs);

@@ -3,8 +3,8 @@
 namespace hone {
 namespace {
 
-// The codes are the unsigned operand. Eight pairs of products of 4 bits by 8 fit an int16, and one of 8 by 8
-// does not.
+// Chooses the integer dot-product instruction. The weights' codes are its unsigned operand. An int16
+// accumulator holds eight pairs of 4-bit by 8-bit products, but one pair of 8-bit by 8-bit can overflow it.
 Word word_for(const op::BlockMatMul& op, const Target& target, int64_t rows) {
   if (target.has_byte_matrices && rows > 1) return Word::signed_byte_matrices;
   switch (target.byte_dot) {
@@ -46,8 +46,8 @@ int64_t BlockForm::lowering() const {
   return is_signed && op.bits == 8 ? 128 : 0;
 }
 
-// Beside the sums there are a field for each vector, an operand of A and a mask. Float32 fields need their
-// zero too.
+// Besides the accumulators, registers must hold the decoded weights of each vector, an operand of A and the
+// mask that decodes them. Weights that are decoded to float32 need one more, for their zero point.
 bool BlockForm::fits(int64_t rows, int64_t vectors, int64_t copies) const {
   const int64_t fields = vectors * instruction.rows_together();
   return copies * rows * vectors + fields + (op.rounds_data ? 2 : 3) <= instruction.registers;

@@ -1,3 +1,13 @@
+// The microkernel for block-quantised weights. Scales change with each group along K, so every group is
+// summed in accumulators of its own, and then scaled into the float32 tile. Where A is quantised too:
+//
+//   for each group
+//     sum   = dot(A's codes, B's codes)                                   in integers
+//     tile += (sum * A's scale + correction) * B's scale                  in float32
+//
+// The correction is -zero * (the sum of A's codes) * A's scale. With A's codes (1, 2), B's codes (9, 7), a
+// zero point of 8 and scales of 1, that gives 23 - 8 * 3 = -1, which is 1 * (9 - 8) + 2 * (7 - 8).
+// Where A stays float32, the zero point is subtracted as B is decoded, and tile += sum * B's scale.
 #include "compiler/schedules/gemm/blocks/products.h"
 
 #include <array>
@@ -7,7 +17,7 @@
 namespace hone {
 namespace {
 
-// Two int16 of 1.
+// Two int16 ones. A dot product with them adds each pair of int16 accumulators into an int32.
 constexpr int32_t kOnes = 0x00010001;
 
 }  // namespace
@@ -18,7 +28,8 @@ GroupProducts::GroupProducts(Nest& nest, const BlockForm& form, const BlockWeigh
       weights_(weights),
       waiting_(nest.local(nest.schedule.tile.rows * nest.cut.width * kWordBytes)) {}
 
-// An instruction that multiplies matrices takes two fields of two columns.
+// The decoded weights that one operand of A is multiplied by, one for each accumulator of a row. A matrix
+// instruction takes two fields (see form.h) of two columns, so its operands are shuffled together.
 std::vector<Expr> GroupProducts::operands_of_b(const Site& site, const Steps& steps, const Expr& group,
                                                int64_t operand) {
   loop::Builder& b = nest_.b;
@@ -43,7 +54,7 @@ std::vector<Expr> GroupProducts::operands_of_b(const Site& site, const Steps& st
   return operands;
 }
 
-// Where only one operand is unsigned, it is the left one.
+// An unsigned-by-signed dot product takes its unsigned operand first, and that is B.
 Expr GroupProducts::add_product(const Expr& sum, const Expr& a, const Expr& b) const {
   const std::optional<Word> word = form_.instruction.word;
   if (!word) return fma(a, b, sum);
@@ -90,7 +101,7 @@ void GroupProducts::multiply(const Site& site, RegisterTile& tile, const Steps& 
     const std::vector<Expr> zeros = form_.op.has_zeros && form_.op.rounds_data
                                         ? of_columns(site, kBlockZeros, group)
                                         : std::vector<Expr>();
-    std::array<Expr, 2> of_row;  // Its step, and the term that centres the weights.
+    std::array<Expr, 2> of_row;  // A's scale, and the correction for the weights' zero point.
     const auto add_group = [&](int64_t row, int64_t k, const Expr& old) {
       Expr sum = sums[row][k];
       if (!form_.op.rounds_data) return fma(sum, scales[k], old);
@@ -106,8 +117,8 @@ void GroupProducts::multiply(const Site& site, RegisterTile& tile, const Steps& 
       const Expr zero = form_.lowering() > 0 ? zeros[k] - form_.lowering() : zeros[k];
       return fma(fma(zero, of_row[1], sum * of_row[0]), scales[k], old);
     };
-    // A load that is bound to a name stays in the loop. Otherwise it would be hoisted, and there are no
-    // registers to hold it.
+    // Binding the load of a spilled accumulator to a name keeps it in the loop. Otherwise it would be
+    // hoisted, and there are no registers to hold it.
     if (waits)
       return tile.update_stored(waiting_, width, [&](int64_t row, int64_t k, const Expr& old) {
         return add_group(row, k, b.let(old));

@@ -5,11 +5,13 @@
 namespace hone {
 namespace {
 
-// Adding the float32 with these bits rounds a small float32 to an integer, which is then the sum's low bits.
+// Adding kRounder to a small float32 rounds it to an integer, which is then the sum's bits minus
+// kRounderBits, the bits of kRounder.
 constexpr int32_t kRounderBits = 0x4b400000;
 constexpr double kRounder = 0x1.8p23;
 
-// For each place in a record, the element of the group that the fields of the weights have there.
+// The permutation that puts a group of A in the order in which the weights are decoded (see form.h). With
+// 4-bit codes and byte operands, it starts 0 2 4 6 1 3 5 7.
 std::vector<int64_t> order_of_fields(const BlockForm& form) {
   std::vector<int64_t> order;
   const int64_t fields = form.fields_in_word();
@@ -60,8 +62,9 @@ void GroupedRows::prepare(const Site& block) {
   });
 }
 
-// As integers, magnitudes compare as they do as floats, and NaN is above all. So it reaches the row's
-// results.
+// Quantises one group of A, and stores its codes, its scale and the correction for the weights' zero point.
+// The largest magnitude is found on the floats' bits: as integers they keep their order and NaN is the
+// largest, so a NaN in A reaches the row's results.
 void GroupedRows::round_group(const Expr& values, const Expr& record, int64_t place) {
   loop::Builder& b = nest_.b;
   const Expr magnitudes = apply(Op::bit_and, {bitcast(DType::int32, values), INT32_MAX});

@@ -5,7 +5,8 @@
 namespace hone {
 namespace {
 
-// [columns, length] as [vector of columns, piece, column, element of the piece].
+// Packs a [columns, length] operand as [vector of columns, piece, column, element of the piece], where a
+// piece is `piece` consecutive elements of a column. The last vector is padded with zeros.
 Definition packing_of(const Operand& operand, int64_t lanes, int64_t piece) {
   const Shape& shape = operand.type.shape;
   const DType dtype = operand.type.dtype;
@@ -55,7 +56,7 @@ Expr BlockWeights::read(const Site& site, int64_t vector, const Expr& step) {
                               step % in_group / fields * form_.lanes(), kWordBytes);
   const int64_t bytes = size_of(form_.instruction.element);
   const DType dtype = bytes == 1 ? DType::uint8 : bytes == 2 ? DType::uint16 : DType::uint32;
-  // Each field loads its word again, which leaves the registers to the sums.
+  // Each field reloads its word of codes, which leaves more registers for the accumulators.
   Expr codes =
       nest_.b.let(load({dtype, static_cast<int>(form_.lanes() * form_.elements_in_field())}, address, true));
   if (field > 0) codes = apply(Op::shift_right, {codes, field * form_.op.bits});
@@ -69,8 +70,8 @@ Expr BlockWeights::of_group(const Site& site, int64_t input, int64_t vector, con
   return cast(DType::float32, load({dtype, form_.lanes()}, address_of(site, input, vector, group), true));
 }
 
-// A panel of one vector is read from end to end. A wider one is read as several streams, so it fetches whole
-// panels ahead.
+// A panel that is one vector wide is read sequentially, so the prefetch distance is rounded up to whole
+// groups. A wider panel is read as several streams, so the distance is rounded up to whole panels.
 void BlockWeights::prefetch(const Site& site, const Expr& group) const {
   if (prefetch_bytes_ == 0) return;
   const int64_t vectors = nest_.cut.width / form_.lanes();
