@@ -22,12 +22,6 @@
 namespace hone::gpu {
 namespace {
 
-Numbers numbers_for(op::Arithmetic arithmetic) {
-  if (arithmetic == op::Arithmetic::float16) return Numbers::halves;
-  if (arithmetic == op::Arithmetic::bfloat16) return Numbers::bfloats;
-  return arithmetic == op::Arithmetic::tf32 ? Numbers::tf32 : Numbers::floats;
-}
-
 // Rounds an extent up to a power of two, since a panel's counts of chunks and strips (panel.h) must be such.
 int64_t padded(int64_t extent) { return static_cast<int64_t>(std::bit_ceil(std::max<uint64_t>(extent, 32))); }
 
@@ -47,7 +41,7 @@ class AttentionKernel {
       : task_(task),
         op_(std::get<op::Attention>(task.anchor)),
         schedule_(schedule),
-        numbers_(numbers_for(op_.arithmetic)),
+        numbers_(numbers_of_floats(op_.arithmetic)),
         bytes_(size_of(staged_dtype(numbers_))),
         keys_(task.inputs[kKeys].type.shape[2]),
         key_size_(task.inputs[kKeys].type.shape[3]->integer),
@@ -107,7 +101,7 @@ class AttentionKernel {
   };
 
   int64_t rows() const { return schedule_.warps * kQueriesOfAWarp; }
-  bool copies() const { return phase_.vectorizer.target().capability >= 80; }
+  bool copies() const { return has_async_copies(phase_.vectorizer.target()); }
   Expr head_of(const Expr& line) const { return key_head_ * group_of(task_) + line % group_of(task_); }
   Expr line_of(const Expr& row) const { return clamped(first_row_ + row, rows_of_attention(task_)); }
 

@@ -31,14 +31,19 @@ Expr as_packed(const Expr& value, Numbers numbers) {
 
 }  // namespace
 
+Numbers numbers_of_floats(op::Arithmetic arithmetic) {
+  if (arithmetic == op::Arithmetic::float16) return Numbers::halves;
+  if (arithmetic == op::Arithmetic::bfloat16) return Numbers::bfloats;
+  return arithmetic == op::Arithmetic::tf32 ? Numbers::tf32 : Numbers::floats;
+}
+
 std::optional<Numbers> numbers_of(const Task& task) {
   if (!std::holds_alternative<op::MatMul>(task.anchor) && (!is_conv(task) || task.kind == Kind::depthwise))
     return {};
   const op::Arithmetic arithmetic = arithmetic_of(task.anchor);
   const DType left = task.inputs[0].type.dtype;
-  if (arithmetic == op::Arithmetic::tf32) return Numbers::tf32;
-  if (arithmetic == op::Arithmetic::bfloat16) return Numbers::bfloats;
-  if (arithmetic == op::Arithmetic::float16 || left == DType::float16) return Numbers::halves;
+  if (const Numbers rounded = numbers_of_floats(arithmetic); rounded != Numbers::floats) return rounded;
+  if (left == DType::float16) return Numbers::halves;
   if (arithmetic == op::Arithmetic::widened || left == DType::int32)
     return left == DType::uint8 && task.inputs[1].type.dtype == DType::int8 ? Numbers::bytes
                                                                             : Numbers::integers;

@@ -12,6 +12,12 @@ enum class Numbers : uint8_t { floats, integers, bytes, halves, bfloats, tf32 };
 
 inline bool needs_tensor_cores(Numbers numbers) { return numbers >= Numbers::halves; }
 
+// What float32 operands are rounded to under this arithmetic.
+Numbers numbers_of_floats(op::Arithmetic arithmetic);
+
+// Whether `cp.async` can copy operands into shared memory.
+inline bool has_async_copies(const Target& target) { return target.capability >= 80; }
+
 std::optional<Numbers> numbers_of(const Task& task);
 DType staged_dtype(Numbers numbers);  // In shared memory.
 

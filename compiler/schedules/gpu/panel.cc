@@ -58,7 +58,7 @@ loop::Builder::Block start_chunk(Phase& phase, const Factor& factor, const Panel
   const Expr value = read_chunk(phase, factor, panel, origin, strip, number % panel.chunks);
   const Expr to = panel.at(start, strip, number % panel.chunks * kVectorBytes);
   const std::optional<Expr> condition = condition_of_copy(value);
-  if (condition && phase.vectorizer.target().capability >= 80) {
+  if (condition && has_async_copies(phase.vectorizer.target())) {
     b.when(is_needed, [&] { b.start_copy(to, value->args[0], *condition); });
     return [] {};
   }

@@ -128,7 +128,7 @@ class ProductKernel {
       const Expr start = b.let(step % stages, "stage") * stage_bytes;
       return std::array{start, start + sides[0].panel.bytes()};
     };
-    const bool copies = target_.capability >= 80;
+    const bool copies = has_async_copies(target_);
     const auto fill = [&](const Expr& step, const loop::Builder::Block& meanwhile) {
       const Expr wanted = step < steps;
       const std::array starts = starts_of(step);

@@ -153,7 +153,7 @@ Space space(const Task& task, const Machine& machine) {
   const auto typical = [&](const Expr& extent) { return static_cast<double>(task.typical(extent)); };
   const Extents extents{typical(product.batches), typical(product.rows), typical(product.columns),
                         typical(product.depth * element_bytes)};
-  const bool copies = machine.target.capability >= 80;
+  const bool copies = has_async_copies(machine.target);
   const bool has_byte_mma = numbers == Numbers::bytes && copies;
   const ProductSchedule best =
       likeliest_tiling(task, machine, extents,
