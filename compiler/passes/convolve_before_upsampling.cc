@@ -1,5 +1,5 @@
-// A resize mixes pixels and a pointwise convolution mixes channels, so either may go first. Each result has
-// the same terms both ways, so infinities and NaN reach the same results.
+// A resize mixes pixels and a pointwise convolution mixes channels, so the two commute. Each output element
+// sums the same terms in either order, so infinities and NaN reach the same elements.
 #include <algorithm>
 
 #include "compiler/expr/rewrite.h"

@@ -1,11 +1,15 @@
-// The first of these ways that fits is taken:
+// A rescale evaluates round(sum of x * factor + offset) in int32 fixed point. A "step" is one unit of the
+// quantised result. The first of these methods that fits in 32 bits is used:
 //
-// 1. One term whose factors are powers of two is added to, shifted and clipped.
-// 2. Factors with few bits are multiplied exactly.
-// 3. Otherwise bytes are multiplied in 32 bits, and wider integers give the upper half of a 64-bit product.
+// 1. `by_shifting`, for one term whose factors are powers of two: add a bias and shift right.
+//    x * 0.25 is x with 2 fraction bits.
+// 2. `exactly`, for factors with few significant bits: multiply exactly, then shift right.
+//    x * 0.75 is 3 * x with 2 fraction bits.
+// 3. `nearly`: round the factors. Bytes are multiplied in 32 bits, and wider integers use the upper half of a
+//    64-bit product. For a byte, x * 0.3 becomes (x * 1258291 + 2^21) >> 22.
 //
-// The first two meet real ties, and take them to even as ONNX does. In the third a tie is as rare as a
-// float's own rounding error, and goes up.
+// Methods 1 and 2 meet exact ties, and round them to even as ONNX does. In method 3 a tie is as rare as a
+// float's own rounding error, and is rounded up.
 #include "compiler/passes/fixed_point.h"
 
 #include <algorithm>
@@ -18,10 +22,12 @@
 namespace hone {
 namespace {
 
-constexpr double kRoom = 0x1p31;  // Of an int32.
-constexpr int kMostBits = 22;     // Of a fraction.
-constexpr int kBitsOfBytes = 16;  // The least, which keeps a byte's product within 1/500 of a step.
-constexpr int kBitsOfOffset = 8;  // The least at which exact factors may go with a rounded offset.
+constexpr double kRoom = 0x1p31;  // An int32's magnitude must stay below this.
+constexpr int kMostBits = 22;     // The most fraction bits.
+// The fewest fraction bits for a byte's factor. They keep the product's error within 1/500 of a step.
+constexpr int kBitsOfBytes = 16;
+// The fewest fraction bits at which `exactly` may round the offset.
+constexpr int kBitsOfOffset = 8;
 constexpr double kByteBound = 255;
 
 Tensor each(const Tensor& values, const std::function<double(double)>& function) {
@@ -48,16 +54,18 @@ double reach_of(const Linear& value, int64_t zero_point) {
   return reach;
 }
 
-// The most bits of fraction that such a number has room for.
+// The most fraction bits that an int32 has room for, in a number of magnitude `reach`.
 int spare_bits(double reach) { return std::min(kMostBits, 30 - std::ilogb(reach)); }
 
-// The upper half of (x << before) * (factor * 2^(32 + bits - before)) is x * factor, with `bits` of fraction.
-// The second operand stays within 2^30 while bits - before is at most this, so x is shifted by the rest.
+// The upper half of (x << before) * (factor * 2^(32 + bits - before)) is x * factor, with `bits` fraction
+// bits. This returns the largest bits - before that keeps the second operand within 2^30. Any further bits
+// must come from shifting x.
 int bits_without_shift(const Tensor& factor) { return -3 - std::ilogb(std::max(largest(factor), 0x1p-30)); }
 
 Expr shift_right(const Expr& value, const Expr& bits) { return apply(Op::shift_right, {value, bits}); }
 
-// Builds one formula and its operands. Each way gives the unclipped steps, or nothing if it does not fit.
+// Builds a rescale's formula and operands. Each method returns the rounded result before clipping, or nothing
+// if the method does not apply or fit.
 class Rescale {
  public:
   Rescale(Rewriter& g, int64_t zero_point) : g_(g), zero_point_(zero_point) {}
@@ -103,14 +111,16 @@ class Rescale {
     if (!bytes.terms.empty() && byte_bits < kBitsOfBytes) return {};
     if (wide.empty()) return rounded(sum_of_bytes(bytes, byte_bits), value.offset, byte_bits);
 
-    // The offset goes in before the product as far as it can, where it joins the sum's other constants.
+    // As much of the offset as possible is added before the multiplication, as an integer bias, where it can
+    // be folded with the accumulator's other constants.
     const Tensor bias = each(compute("div", value.offset, wide[0].factor), [&](double steps) {
       return std::abs(steps) < std::min(kRoom / 4, kRoom - 1 - wide[0].bound) ? std::rint(steps) : 0;
     });
     value.offset = compute("sub", value.offset, compute("mul", bias, wide[0].factor));
     wide[0].bound += largest(bias);
 
-    // Cutting a lone product short changes nothing that the rounding sees. In a sum it does.
+    // Truncating a single product does not change how it rounds. In a sum the truncation errors add up, so
+    // more fraction bits are needed.
     const int wanted = value.terms.size() == 1 ? 4 : 8;
     int bits = bytes.terms.empty() ? kMostBits : byte_bits;
     for (const Linear::Term& term : wide) {
@@ -149,7 +159,7 @@ class Rescale {
     return g_.add_constant(stored);
   }
 
-  // A node of its own, so that it can join the constant that a product's zero points add.
+  // The bias is added by a separate node, so that it can be folded with a GEMM's zero-point correction.
   Expr biased(NodeId id, const Tensor& bias) {
     const NodeId wide = g_.add(cast_function(g_[id].type.dtype, DType::int32), {id});
     return operand(g_.add_function("add", {wide, add_whole(bias)}));

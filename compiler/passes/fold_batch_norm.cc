@@ -1,5 +1,5 @@
-// (product + bias) * scale + shift becomes product(weights * scale) + (bias * scale + shift), a step at a
-// time.
+// (product + bias) * scale + shift becomes product(weights * scale) + (bias * scale + shift), where the
+// product is a convolution or a matmul. The scale and the shift are folded by separate rewrites.
 #include <algorithm>
 #include <cmath>
 
@@ -11,7 +11,7 @@
 namespace hone {
 namespace {
 
-// A product of constant weights that nothing else reads, with the constant that is added to it.
+// A convolution or matmul whose result has one reader, and the constant bias that is added to it, if any.
 struct Layer {
   NodeId product = 0;
   std::optional<NodeId> bias;
@@ -32,8 +32,8 @@ std::optional<Layer> layer_at(const Rewriter& g, NodeId id) {
   return {};
 }
 
-// Scaling the terms by zero or infinity, or until they overflow, can give NaN where scaling their sum does
-// not.
+// Whether the scale is safe to fold. Scaling a sum's terms by zero or infinity, or until they overflow, can
+// give NaN where scaling the sum does not.
 bool is_ordinary(const Tensor& scale) {
   constexpr double kMost = 1e12;
   for (int64_t i = 0; i < scale.size(); ++i) {
@@ -53,17 +53,18 @@ double largest_in(const Tensor& values) {
   return largest;
 }
 
-// Whether no ordinary scale makes weights of this size overflow or vanish.
+// Whether weights of this magnitude neither overflow nor underflow under any scale that `is_ordinary`.
 bool is_moderate(double largest_weight) { return largest_weight < 1e12 && largest_weight > 1e-12; }
 
 // Adding a large constant rounds the product, and models do that on purpose: (x + 1.5 * 2^23) - 1.5 * 2^23 is
-// round(x). So a constant may change its place in the sum only if it is small, on its own and beside the
+// round(x). So a constant may be reassociated only if it is small, both absolutely and relative to the
 // weights.
 bool may_regroup(const Tensor& constant, double largest_weight) {
   return largest_in(constant) <= std::min(256.0, 1024 * largest_weight);
 }
 
-// The scale in the shape in which it multiplies the weights, if it varies only from channel to channel.
+// The scale, reshaped to broadcast against the weights. Returns nothing unless it varies only along the
+// output channels.
 Replacement scale_for_weights(Rewriter& g, const Node& product, NodeId scale) {
   const auto* matmul = product.as<op::MatMul>();
   const size_t rank = product.type.shape.size();
@@ -114,7 +115,9 @@ Replacement fold(Rewriter& g, const Node& node) {
   return folded || !commutes ? folded : fold_operand(g, node, 1);
 }
 
-// floor(x w / 41) is exact for whole numbers, and floor(x (w / 41)) is not. A quantise is allowed its step.
+// Marks the nodes whose results reach a discontinuous function, such as floor, before another convolution or
+// matmul. Those are not folded: for whole numbers floor(x w / 41) is exact, and floor(x (w / 41)) is not. A
+// quantise does not count, because its result may be one step off.
 std::vector<bool> find_reaching_jumps(const Graph& graph) {
   std::vector<bool> reaches(graph.nodes.size());
   for (auto id = static_cast<NodeId>(reaches.size()); id-- > 0;) {

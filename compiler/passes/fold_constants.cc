@@ -10,13 +10,14 @@
 namespace hone {
 namespace {
 
-// A result may be this much larger than its inputs. Beyond that it is cheaper to make than to store.
+// A folded result may have this many more elements than its inputs. A larger one is cheaper to compute at run
+// time than to store.
 constexpr int64_t kMaxGrowth = int64_t{1} << 16;
 
-// The interpreter takes a second or two for so many steps.
+// The most interpreter steps to spend on one node, which take a second or two.
 constexpr int64_t kMaxSteps = int64_t{1} << 28;
 
-// Merged weights are large, and copying their rows is many times quicker than the interpreter.
+// Concatenates by copying rows. Merged weights are large, and this is many times faster than the interpreter.
 Tensor join(const std::vector<Tensor>& parts, int64_t axis, const std::vector<int64_t>& extents) {
   Tensor joined(parts[0].dtype(), extents);
   const int64_t rows = element_count(shape_of({extents.begin(), extents.begin() + axis}))->integer;

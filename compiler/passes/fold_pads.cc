@@ -40,8 +40,8 @@ Replacement fold(Rewriter& g, const Node& node) {
   const bool maximum = pool->kind == op::PoolKind::max;
   if (!pads_with(*pad, identity_of(maximum ? Reduction::max : Reduction::sum, type))) return {};
 
-  // Rounding up drops a window that starts in the pool's own padding, and an average counts all of it or
-  // none.
+  // With ceil_mode, a pool drops a window that starts in its own padding, so folding could change the shape.
+  // An average counts either all of its padding or none, and the folded pad must be counted.
   const bool skips_padding = !pool->count_include_pad && op::is_padded(pool->window);
   if (pool->ceil_mode || (!maximum && skips_padding)) return {};
   return g.add(op::Pool{pool->kind, pool->kernel, *window, false, !maximum}, inputs);

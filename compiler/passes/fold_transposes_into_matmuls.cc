@@ -6,7 +6,8 @@
 namespace hone {
 namespace {
 
-// Takes the swap of the last two axes out of a transpose, so that the operand's rows lie along memory.
+// If the operand is a transpose that moves the innermost axis to second last, removes that swap, so that the
+// operand's rows are contiguous. Returns whether it did, in which case the caller flips the matmul's flag.
 bool untranspose(Rewriter& g, NodeId& operand) {
   const auto* transpose = g[operand].as<op::Transpose>();
   if (transpose == nullptr) return false;

@@ -1,6 +1,7 @@
-// An attention's formulas read tensors. Each read is replaced by the formula of the node that it reads, for
-// as long as that saves memory or a kernel. So the mask `where(key <= query, 0, -inf)` becomes a comparison
-// of two indices, and a rotated query two products.
+// An attention's query and bias are formulas that read tensors. Each read is replaced by the formula of the
+// tensor's producer, recursively, for as long as that saves memory or a kernel. So the mask `where(key <=
+// query, 0, -inf)` becomes a comparison of two indices, and a query's rotary embedding becomes two
+// multiplications and an add.
 #include <algorithm>
 
 #include "compiler/expr/rewrite.h"
@@ -11,7 +12,8 @@
 namespace hone {
 namespace {
 
-// A formula may read a node twice, so without a limit a chain of them could double at each link.
+// The most nodes to inline into one formula. A formula may read a node twice, so without a limit it could
+// double in size at each level.
 constexpr int kMostNodes = 64;
 
 bool is_costly(const Expr& body) {
@@ -20,7 +22,7 @@ bool is_costly(const Expr& body) {
   return found;
 }
 
-// Such a node costs nothing in the product's epilogue.
+// Whether the node is a matmul or closely follows one, and so costs nothing in the matmul's epilogue.
 bool follows_product(const Rewriter& g, const Node& node, int steps = 4) {
   if (kind_of(node.op) == Kind::matmul) return true;
   return steps > 0 && node.as<op::Elementwise>() != nullptr &&
@@ -45,7 +47,8 @@ class Inliner {
   }
 
  private:
-  // The indices mean nothing unless `guard` holds.
+  // The stage's formula at the indices `at`, with its reads inlined. The indices are valid only where `guard`
+  // holds.
   Expr value_of(const Stage& stage, const std::vector<NodeId>& operands, const Indices& at,
                 const Expr& guard) {
     return rewrite(stage.body, [&](const Expr& node) {
@@ -95,7 +98,8 @@ Replacement fuse(Rewriter& g, const Node& node) {
   if (node.as<op::Attention>() == nullptr) return {};
   op::Attention op = *node.as<op::Attention>();
   Inliner inliner(g, node);
-  // Smaller nodes serve several heads, and larger ones the keys too.
+  // Only nodes of about the queries' size are inlined. Smaller nodes are shared by several heads, and larger
+  // ones also produce the keys.
   const int64_t queries = element_count(op.query.type.shape)->range.max;
   inliner.expand(op.query, [&](const Node& it) {
     const int64_t count = element_count(it.type.shape)->range.max;

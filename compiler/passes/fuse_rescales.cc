@@ -1,4 +1,4 @@
-// Reads the graph above a quantise as clips around a sum of integers times constants. With scales s and t and
+// Matches a quantise's input as clips around a linear function of integer tensors. With scales s and t and
 // zero points p and q,
 //   relu(dequantize(a) + dequantize(b)) is max(s a + t b - (s p + t q), 0).
 // The clips narrow the result's range, and fixed_point.h computes the sum, divided by the result's scale.
@@ -11,9 +11,10 @@
 namespace hone {
 namespace {
 
-constexpr int kDeepest = 8;  // Of nested arithmetic. A shared operand is walked once for each use.
+// The deepest nesting of arithmetic to match. A shared operand is walked once for each use.
+constexpr int kDeepest = 8;
 constexpr size_t kMostTerms = 4;
-constexpr double kMostRounding = 1.0 / 64;  // Of a step.
+constexpr double kMostRounding = 1.0 / 64;  // In quantisation steps of the result.
 
 std::optional<Tensor> reals_of(const Rewriter& g, NodeId id) {
   const std::optional<Tensor> value = value_of(g, id);
@@ -23,7 +24,8 @@ std::optional<Tensor> reals_of(const Rewriter& g, NodeId id) {
   return reals;
 }
 
-// On the magnitudes of a node's integers. The lower it is, the more bits of fraction a rescale has room for.
+// An upper bound on the magnitude of a node's integers. The lower it is, the more fraction bits a rescale has
+// room for.
 double bound_of(const Rewriter& g, NodeId id) {
   const Node& node = g[id];
   if (size_of(node.type.dtype) < 4)
@@ -85,7 +87,7 @@ std::optional<Linear> linear_at(const Rewriter& g, NodeId id, int depth = 0) {
   return a->terms.size() <= kMostTerms ? a : std::nullopt;
 }
 
-// If the node clips its first operand to constants, their values.
+// The lower and upper limits, if the node clips its first operand to constants.
 std::optional<std::pair<double, double>> limits_of(const Rewriter& g, const Node& node) {
   if (is_function(node, "relu")) return std::pair(0.0, HUGE_VAL);
   const std::optional<double> first = node.inputs.size() > 1 ? g.scalar(node.inputs[1]) : std::nullopt;
@@ -98,7 +100,8 @@ std::optional<std::pair<double, double>> limits_of(const Rewriter& g, const Node
              : std::nullopt;
 }
 
-// What a quantise reads, from before any clips, and the steps that they leave its result.
+// Skips the clips above a quantise. Returns the unclipped value, and the range of quantised results that the
+// clips allow.
 std::pair<NodeId, Range> before_clips(const Rewriter& g, const Node& quantize, const Quantization& to) {
   Range range = range_of(quantize.type.dtype);
   NodeId inner = quantize.inputs[0];

@@ -1,8 +1,8 @@
 // The passes that keep a quantised graph in integers, each in the file of its name.
 //
-// They push each dequantise down and pull each quantise up until the two meet, and put integer arithmetic in
-// the place of what lies between. A result is within one step of the float one. What none of them knows stays
-// in float.
+// They push each dequantise down and pull each quantise up until the two meet, and replace the float
+// operations between them with integer arithmetic. A result is within one quantisation step of the float
+// result. Patterns that no pass recognises stay in float.
 #pragma once
 
 #include "compiler/graph/graph.h"
@@ -12,27 +12,30 @@ namespace hone {
 // As fold_constants, but quantised constants stay integers.
 bool fold_unquantized_constants(Graph& graph);
 
-// Computed int8 becomes uint8, which is what dot product instructions take on the left.
+// Converts int8 activations to uint8, which dot product instructions take as their left operand.
 bool make_unsigned(Graph& graph);
 
-// Moves a dequantise below views, pads, gathers, concats and maxima.
+// Moves a dequantise below views, pads, gathers, concats, max-pools, and max and min reductions.
 bool sink_dequantize(Graph& graph);
 
-// Moves a quantise above the same, and cancels it against a dequantise with its own parameters.
+// Moves a quantise above the same operators, except slices and gathers, and cancels it against a dequantise
+// with equal parameters.
 bool raise_quantize(Graph& graph);
 
-// A product or a mean of dequantised values becomes an int32 one that is dequantised.
+// Turns a matmul, convolution, multiplication, sum or mean of dequantised values into the same operation in
+// int32, followed by one dequantise.
 bool make_sums_integer(Graph& graph);
 
-// A quantise of a clipped, linear function of dequantised values becomes a rescale.
+// Replaces a quantise of a clipped, linear function of dequantised values with a fixed-point rescale.
 bool fuse_rescales(Graph& graph);
 
-// A quantise of any other function of one dequantised byte becomes a table.
+// Replaces a quantise of any other elementwise function of one 8-bit tensor with a lookup table.
 bool tabulate_functions(Graph& graph);
 
 bool make_softmax_integer(Graph& graph);
 
-// An int32 product of centred bytes becomes one of the bytes themselves, less what their zero points add.
+// Turns an int32 matmul or convolution of (byte - zero point) operands into one that multiplies the bytes
+// themselves, followed by corrections for the zero points.
 bool narrow_products(Graph& graph);
 
 }  // namespace hone

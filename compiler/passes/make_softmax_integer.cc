@@ -1,5 +1,8 @@
-// A table gives each byte's power from its distance below the row's largest, and one division for each row
-// gives the factor that takes those powers to steps of the result.
+// Computes quantize(softmax(dequantize(x))) in integers, with scale s for x and t for the result:
+//
+//   power  = table[max(x) - x], where table[d] is exp(-s d) in fixed point
+//   factor = (2^40 / t) / sum(power), with one division for each row
+//   result = round(power * factor / 2^40) + zero point
 #include <bit>
 #include <cmath>
 
@@ -10,7 +13,7 @@ namespace hone {
 namespace {
 
 constexpr int kFractionBits = 40;
-// Beyond this the powers would be too coarse for their sum to fit an int32.
+// Longer rows are summed in int64, because powers small enough for an int32 sum would be too imprecise.
 constexpr int64_t kLongestShortRow = 2048;
 
 Replacement convert(Rewriter& g, const Node& node) {

@@ -7,7 +7,7 @@
 namespace hone {
 namespace {
 
-// So many bytes sum to less than an int32 holds.
+// A sum of this many bytes cannot overflow an int32.
 constexpr int64_t kMostTerms = 1 << 22;
 
 NodeId centre(Rewriter& g, const Node& dequantize) {
@@ -20,7 +20,8 @@ NodeId dequantize(Rewriter& g, NodeId sum, NodeId scale, std::optional<NodeId> z
                {sum, scale, zero_point ? *zero_point : add_scalar(g, DType::int32, 0)});
 }
 
-// Whether its scale and zero point vary along no axis but this one, which counts from the end.
+// Whether a dequantise's scale and zero point vary only along `axis`, which is negative and counts from the
+// end. With an axis of 0 they must not vary at all.
 bool varies_only_along(const Rewriter& g, const Node& node, int64_t axis) {
   return std::ranges::all_of(std::span(node.inputs).subspan(1), [&](NodeId input) {
     const Shape& shape = g.shape(input);
@@ -29,14 +30,14 @@ bool varies_only_along(const Rewriter& g, const Node& node, int64_t axis) {
   });
 }
 
-// A scale along one axis, with that axis so far from the end.
+// Reshapes a per-axis scale to broadcast along `axis`, which is negative and counts from the end.
 NodeId along(Rewriter& g, NodeId scale, int64_t axis) {
   Shape shape(-axis, 1);
   shape[0] = element_count(g.shape(scale));
   return g.reshape(scale, shape[0].is(1) ? Shape() : shape);
 }
 
-// How far its bytes can be from their zero point.
+// The largest distance between a dequantise's bytes and their zero point.
 double reach_of(const Rewriter& g, const Node& dequantize) {
   const Range bytes = range_of(g[dequantize.inputs[0]].type.dtype);
   const std::optional<Tensor> zero_points = value_of(g, dequantize.inputs[2]);
@@ -46,7 +47,8 @@ double reach_of(const Rewriter& g, const Node& dequantize) {
   return static_cast<double>(reach);
 }
 
-// The float sum that the model asks for does not wrap around, so the integer one must not.
+// Whether the int32 accumulator cannot overflow. The model's float sum does not wrap around, so this must
+// not.
 bool fits_int32(const Rewriter& g, const Node& product, const Node& left, const Node& right) {
   const Expr terms = element_count(define(product.op, {left.type, right.type}).stages[0].reduce_shape);
   return static_cast<double>(terms->range.max) * reach_of(g, left) * reach_of(g, right) <= INT32_MAX;
@@ -68,7 +70,7 @@ Replacement convert_product(Rewriter& g, const Node& node) {
     if (!varies_only_along(g, *left, 0) || !varies_only_along(g, *right, -rank)) return {};
     scales = {along(g, scales[0], -1), along(g, scales[1], 1 - rank)};
   } else {
-    // A constant factor is only another scale.
+    // Multiplying by a constant only changes the scale, which fuse_rescales handles.
     if (g.constant(left->inputs[0]) != nullptr || g.constant(right->inputs[0]) != nullptr) return {};
     product = function_named("mul", DType::int32);
   }
@@ -76,7 +78,8 @@ Replacement convert_product(Rewriter& g, const Node& node) {
   return dequantize(g, sum, g.add_function("mul", scales));
 }
 
-// What each window counts comes from pooling a plane of ones.
+// An average pool becomes an integer sum pool. Pooling a plane of ones gives each window's divisor, and the
+// number of its elements that are not padding.
 Replacement convert_average(Rewriter& g, const Node& node, const Node& source) {
   op::Pool sum = *node.as<op::Pool>();
   sum.kind = op::PoolKind::sum;

@@ -1,5 +1,6 @@
-// Models guard an operator with a selection, as in where(is_nan(x), -1, cast(x)). Both sides are computed, so
-// each check on the way to one side learns the condition, and holds only where that side is taken.
+// Models guard an operator with a selection, as in where(is_nan(x), -1, cast(x)). Both sides are computed for
+// every element, so each run-time check that feeds one side gets the condition as an extra operand, and fails
+// only where that side is selected.
 #include <algorithm>
 #include <set>
 
@@ -10,13 +11,14 @@
 namespace hone {
 namespace {
 
-constexpr int kDeepest = 16;  // Of the functions between a check and the selection.
+constexpr int kDeepest = 16;  // The most functions between a check and the selection.
 
-// The node again, with its checks and those above it masked. Nothing if there are none.
+// A copy of the node in which its checks, and those of its producers, apply only where `condition` equals
+// `is_taken_if`. Returns nothing if there are no checks.
 Replacement masked(Rewriter& g, NodeId id, NodeId condition, bool is_taken_if, int depth) {
   const Node& node = g[id];
   const auto* function = node.as<op::Elementwise>();
-  // The integer passes must still know a quantise.
+  // A quantise is left alone, so that the integer passes still recognise it.
   if (function == nullptr || !g.used_once(id) || depth == kDeepest || function->name == "quantize") return {};
   std::vector<NodeId> inputs = node.inputs;
   for (const NodeId input : std::set(node.inputs.begin(), node.inputs.end()))

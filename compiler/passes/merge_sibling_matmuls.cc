@@ -1,5 +1,5 @@
-// Each sibling becomes a slice of one wide product. If all of them have a bias, that is added before the
-// slicing.
+// Siblings are matmuls of the same input by different constant weights. Each becomes a slice of one wide
+// matmul. If all of them have a bias, the biases are added before the slicing.
 #include <algorithm>
 #include <map>
 
@@ -10,7 +10,7 @@ namespace hone {
 namespace {
 
 struct Sibling {
-  NodeId result = 0;  // The product, or the sum with its bias.
+  NodeId result = 0;  // The matmul, or the add of its bias.
   NodeId product = 0;
   Tensor weights;
   std::optional<Tensor> bias;
@@ -22,7 +22,7 @@ struct Family {
 };
 
 bool has_layers_weights(const Graph& graph, const std::vector<std::vector<NodeId>>& users, const Node& node) {
-  // A slice would part an integer product from its rescale.
+  // Integer matmuls are not merged, because the slice would separate each from its rescale.
   if (node.as<op::MatMul>() == nullptr || !is_float(node.type.dtype)) return false;
   const Node& weights = graph[node.inputs[1]];
   return weights.as<op::Constant>() != nullptr && weights.type.shape.size() == 2 &&

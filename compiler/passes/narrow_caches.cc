@@ -29,7 +29,8 @@ void narrow_caches(Graph& graph) {
     appends[output.node] = &output;
   }
 
-  // Each concat is followed by a cast back, which attention skips and the output leaves out.
+  // Each concat becomes a float16 concat and a cast back to float32. Attention and the cache's output bypass
+  // the cast.
   NodeId next = 0;
   std::map<NodeId, NodeId> narrow;
   apply_rule(graph, [&](Rewriter& g, const Node& node) -> Replacement {

@@ -1,5 +1,5 @@
-// A token's time goes on reading the weights, so half the bytes are nearly twice the speed. The products are
-// the same.
+// Generating a token is bound by reading the weights, so halving their size nearly doubles the speed. The
+// arithmetic is unchanged.
 #include <algorithm>
 
 #include "compiler/passes/passes.h"
@@ -8,7 +8,8 @@
 namespace hone {
 namespace {
 
-// A table that is looked up too is narrowed for both, so that it stays one.
+// Whether the constant is a matmul's weights, and is read only as such or by gathers. An embedding table that
+// is also gathered from is narrowed for both readers, so that it stays one constant.
 bool is_only_multiplied(const Graph& graph, NodeId weights, const std::vector<NodeId>& users) {
   int64_t products = 0;
   for (const NodeId user : users) {

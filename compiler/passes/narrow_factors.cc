@@ -1,9 +1,10 @@
-// A product in 16 bits rounds its factors anyway, so the kernel that writes one may as well round it:
+// A 16-bit matmul or convolution rounds its operands anyway, so an operand's producer may as well round it:
 //
 //   conv(relu(x), w)   becomes   conv(float16(relu(x)), w)
 //
-// That halves the tensor's traffic, and lets the product copy it straight to shared memory. A residual
-// connection that also reads it takes the rounded values. Any other reader keeps it in float32.
+// That halves the tensor's memory traffic, and lets the consumer copy it straight to shared memory. A
+// residual add or an attention's formula that also reads the tensor gets the rounded values. If it has any
+// other reader, it stays in float32.
 #include <algorithm>
 #include <map>
 #include <utility>
@@ -20,12 +21,13 @@ NodeId converted(Rewriter& g, NodeId id, DType dtype) {
   return g.add(op::Elementwise{"cast", cast(dtype, argument(0, g[id].type.dtype))}, {id});
 }
 
-// A product's factors are its first two inputs, as an attention's keys and values are.
+// Whether the node rounds this input to 16 bits. A matmul or convolution rounds its first two inputs, and so
+// does an attention, where they are the keys and values.
 bool rounds_input(const Node& node, size_t position) {
   return position < 2 && narrow_type_of(arithmetic_of(node.op));
 }
 
-// Its formulas read this input in the narrow type.
+// Makes the attention's formulas load this input as `dtype` and widen it to float32.
 void read_narrow(op::Attention& attention, size_t input, DType dtype) {
   for (Stage* stage :
        {&attention.query, &attention.bias, &attention.first, &attention.end, &attention.sink}) {
@@ -52,9 +54,10 @@ bool is_residual_sum(const Graph& graph, const Node& node) {
          });
 }
 
-// `of_node` are the node's own readers, which count if it is a view.
+// How `node` reads its input at `position`. `of_node` describes the node's own readers, which a view passes
+// on to its input.
 Readers as_reader(const Graph& graph, const Node& node, size_t position, Readers of_node) {
-  // That a product rounds one slice of a tensor is no reason to round another.
+  // A slice that only feeds a residual add keeps the tensor in float32, even if a GEMM rounds another slice.
   if (node.as<op::Slice>() != nullptr && of_node.some_add && !of_node.some_round) of_node.all_allow = false;
   if (is_view(node)) return of_node;
   if (rounds_input(node, position)) return {.some_round = true};
@@ -62,7 +65,7 @@ Readers as_reader(const Graph& graph, const Node& node, size_t position, Readers
   return {.all_allow = adds || node.as<op::Attention>() != nullptr, .some_add = adds};
 }
 
-// For each node, of the kernels that read it or its views.
+// For each node, a summary of the kernels that read it, directly or through views.
 std::vector<Readers> readers_of(const Graph& graph) {
   std::vector<Readers> all(graph.nodes.size());
   for (const Port& output : graph.outputs) all[output.node].all_allow = false;
@@ -78,7 +81,8 @@ std::vector<Readers> readers_of(const Graph& graph) {
   return all;
 }
 
-// Whether its kernel can round as it stores. A concat's parts are written in its place, by other kernels.
+// Whether the node's kernel can round as it stores. A concat cannot, because its inputs' kernels write
+// directly into its buffer.
 bool takes_an_epilogue(const Node& node) {
   const Kind kind = kind_of(node.op);
   return !node.inputs.empty() && !is_view(node) && kind != Kind::concat && kind != Kind::scatter &&
@@ -89,7 +93,7 @@ bool takes_an_epilogue(const Node& node) {
 
 bool narrow_factors(Graph& graph, DType dtype) {
   const std::vector<Readers> readers = readers_of(graph);
-  std::map<NodeId, NodeId> narrow;  // By the cast that widens each again.
+  std::map<NodeId, NodeId> narrow;  // Maps each widening cast to the 16-bit node that it reads.
   size_t next = 0;
   return apply_rule(graph, [&](Rewriter& g, const Node& node) -> Replacement {
     const Readers own = readers[next++];
@@ -108,7 +112,7 @@ bool narrow_factors(Graph& graph, DType dtype) {
       if (auto* attention = std::get_if<op::Attention>(&op)) {
         read_narrow(*attention, position, dtype);
       } else {
-        // Each sum gets a cast of its own, which its kernel then takes in.
+        // Each residual add gets its own cast, so that the cast can fuse into the add's kernel.
         inputs[position] = converted(g, inputs[position], DType::float32);
       }
     }

@@ -1,6 +1,7 @@
-// With zero points p and q, sum (a - p)(b - q) = sum ab - p sum b - q (sum a - p k).
-// Weights take their zero point in where they can, and their sums are folded, so mostly one constant is
-// added.
+// With zero points p and q, over a reduction of length k,
+//   sum (a - p)(b - q) = sum ab - p sum b - q (sum a - p k).
+// Where possible q is subtracted from the weights at compile time. Their sums are constant-folded, so the
+// correction is usually one added constant.
 #include <algorithm>
 
 #include "compiler/graph/functions.h"
@@ -43,7 +44,8 @@ NodeId less_product(Rewriter& g, NodeId sum, NodeId zero_point, NodeId other) {
   return g.add_function("add", {sum, g.add_function("mul", {g.add_function("neg", {zero_point}), other})});
 }
 
-// A zero point that is computed as the model runs cannot be an attribute, so the padding is written out.
+// Pads the data with its zero point in a separate node, and clears the window's pads. A zero point that is
+// computed at run time cannot be the convolution's `padding` attribute.
 NodeId pad_with(Rewriter& g, const Factor& data, op::Window& window) {
   Definition definition{{g[data.integers].type, g[data.zero_point].type}};
   Shape shape = g.shape(data.integers);
@@ -86,8 +88,8 @@ Replacement narrow_conv(Rewriter& g, const Node& node) {
   return less_product(g, sum, data.zero_point, g.reshape(g.add(over_taps, {node.inputs[1]}), channels));
 }
 
-// A zero point of a matrix as the product sees it, if it does not vary along k, which is `k_axis` from the
-// end.
+// A matmul operand's zero point, reshaped for the operand after its transpose flag is applied. Returns
+// nothing if it varies along K, which is `k_axis` counted from the end.
 Replacement as_seen(Rewriter& g, NodeId zero_point, bool transposed, int64_t k_axis) {
   Shape shape = g.shape(zero_point);
   if (shape.empty()) return zero_point;
@@ -107,7 +109,7 @@ Replacement narrow_matmul(Rewriter& g, const Node& node) {
   const Replacement q = as_seen(g, b.zero_point, matmul.transpose_b, -2);
   if (!p || !q) return {};
 
-  // A product with ones is the quickest sum along k.
+  // A matmul by ones is the fastest way to sum along K.
   const Expr depth = g.shape(a.integers).end()[matmul.transpose_a ? -2 : -1];
   const auto ones = [&](DType dtype, const Shape& shape) {
     return g.add(op::Broadcast{shape}, {add_scalar(g, dtype, 1)});

@@ -14,7 +14,7 @@ namespace {
 
 using Pass = bool (*)(Graph&);
 
-// A quantised graph goes through these first, because folding would turn its weights into floats.
+// A quantised graph goes through these first, because constant folding would turn its weights into floats.
 constexpr auto kIntegerPasses = std::to_array<Pass>(
     {fold_unquantized_constants, merge_common_nodes, simplify_arithmetic, remove_redundant_casts,
      mean_to_pool, make_unsigned, sink_dequantize, raise_quantize, make_sums_integer});
@@ -46,10 +46,10 @@ constexpr auto kPasses = std::to_array<Pass>({
 constexpr auto kLatePasses =
     std::to_array<Pass>({mean_to_pool, merge_sibling_matmuls, split_group_norms, convolve_before_upsampling});
 
-// Real models settle in under ten rounds. Stopping early costs only speed.
+// Real models reach a fixed point in under ten rounds. Stopping early only leaves the model slower.
 constexpr int kMaxRounds = 64;
 
-// Dead nodes would count as users, and hold their constants' memory.
+// Dead nodes are removed after each pass, because they would count as users and keep their constants alive.
 bool run(Pass pass, Graph& graph) {
   if (!pass(graph)) return false;
   remove_dead_nodes(graph);
@@ -75,8 +75,8 @@ bool is_quantized(const Graph& graph) {
   });
 }
 
-// On a processor, only a decoder's attention is one operator. Other models' is left to the regions, which can
-// choose each part's precision.
+// Optimises a graph and the bodies of its branches and loops. On a CPU, only a decoder's attention becomes
+// one operator. In other models it is left to the regions, which can choose each part's precision.
 Graph optimize_part(Graph graph, bool is_of_decoder, bool is_for_gpu) {
   remove_dead_nodes(graph);
   if (is_of_decoder) run(raise_last_position, graph);
@@ -85,7 +85,7 @@ Graph optimize_part(Graph graph, bool is_of_decoder, bool is_for_gpu) {
     for (auto* body : bodies_of(node.op))
       *body = std::make_shared<const Graph>(optimize_part(**body, is_of_decoder, is_for_gpu));
   }
-  // Before folding, which would fail on a constant that is discarded.
+  // This precedes constant folding, which would fail on a check whose result a `where` discards.
   run(mask_discarded_checks, graph);
   if (is_quantized(graph)) {
     settle(kIntegerPasses, kLateIntegerPasses, graph);

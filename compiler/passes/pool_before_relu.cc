@@ -4,7 +4,8 @@
 namespace hone {
 namespace {
 
-// A window that holds only padding gives minus infinity after a ReLU, and zero before one.
+// Whether no window can lie wholly in the padding. Such a window gives minus infinity if the pool follows the
+// ReLU, but zero if it precedes it.
 bool always_meets_data(const op::Pool& pool) {
   for (size_t k = 0; k < pool.kernel.size(); ++k) {
     const int64_t pad = std::max(pool.window.pads_before[k], pool.window.pads_after[k]);

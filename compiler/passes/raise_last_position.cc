@@ -1,6 +1,9 @@
-// A sweep from the outputs finds each node of which all readers want only the last index of one axis, and
-// which can compute that from the last index of its operands. A second sweep cuts those nodes down. So the
-// slice after a decoder's logits moves up to its last attention, and the layers after that multiply one row.
+// A backward sweep marks each node whose readers all need only the last index of one axis, and which can
+// compute that from the last index of its operands. A forward sweep shrinks that axis of the marked nodes to
+// 1. So the slice after a decoder's logits moves up to its last attention, and the later layers multiply one
+// row:
+//
+//   last(matmul(norm(x), w))   becomes   matmul(norm(last(x)), w)
 #include <algorithm>
 #include <utility>
 
@@ -10,7 +13,7 @@
 namespace hone {
 namespace {
 
-// In the place of an axis.
+// Special values of an axis: the whole tensor is needed, or no reader has been seen yet.
 constexpr int64_t kAll = -1;
 constexpr int64_t kUnread = -2;
 
@@ -21,7 +24,7 @@ op::Slice last_along(const Shape& shape, int64_t axis) {
   return slice;
 }
 
-// The dynamic axis of which the node takes the last index, if that is all that it does.
+// If the node only slices out the last index of one dynamic axis, that axis. Otherwise kAll.
 int64_t sliced_axis(const Graph& graph, const Node& node) {
   if (node.as<op::Slice>() == nullptr) return kAll;
   const Shape& shape = graph[node.inputs[0]].type.shape;
@@ -31,7 +34,8 @@ int64_t sliced_axis(const Graph& graph, const Node& node) {
   return kAll;
 }
 
-// For each operand, the axis that the result's follows. Empty if the node mixes the positions along it.
+// For each operand, the axis that corresponds to the result's `axis`, or kAll if the whole operand is needed.
+// Empty if the node mixes positions along `axis`.
 std::vector<int64_t> operand_axes(const Graph& graph, const Node& node, int64_t axis) {
   const Shape& shape = node.type.shape;
   const int64_t from_end = std::ssize(shape) - axis;
@@ -63,7 +67,7 @@ std::vector<int64_t> operand_axes(const Graph& graph, const Node& node, int64_t 
   return keeps_apart ? axes : std::vector<int64_t>();
 }
 
-// Each branch takes the slice itself, and raises it when it is optimised.
+// Appends the slice to this result of both branches. Each branch moves it further up when it is optimised.
 void slice_in_branches(op::If& branches, int64_t result, int64_t axis) {
   for (auto* body : {&branches.then, &branches.otherwise}) {
     Graph own = **body;
@@ -74,7 +78,7 @@ void slice_in_branches(op::If& branches, int64_t result, int64_t axis) {
   branches.results.types[result].shape[axis] = 1;
 }
 
-// For each node, the axis along which it is to be cut down.
+// For each node, the axis of which only the last index is needed, or kAll.
 std::vector<int64_t> find_cuts(const Graph& graph) {
   std::vector<int64_t> cuts(graph.nodes.size(), kUnread);
   for (const Port& output : graph.outputs) cuts[output.node] = kAll;

@@ -7,13 +7,14 @@
 namespace hone {
 namespace {
 
-// The quantise or dequantise `like`, of another input. Its parameters hold for the whole tensor, and lose
-// their axes so that they suit any rank.
+// Applies the quantise or dequantise `like` to another input. Its parameters are per-tensor, and are reshaped
+// to rank 0 so that they suit an input of any rank.
 NodeId applied_to(Rewriter& g, const Node& like, NodeId input) {
   return g.add(like.op, {input, g.reshape(like.inputs[1], {}), g.reshape(like.inputs[2], {})});
 }
 
-// Whether only it reads what a quantise has written, by way of nodes that keep all of that or pool it.
+// Whether the node is a quantise, or is computed from quantises by reshapes, transposes, concats and
+// max-pools alone, and each node on the way has a single reader.
 bool comes_from_quantize(const Rewriter& g, NodeId id) {
   const Node& node = g[id];
   if (!g.used_once(id)) return false;
@@ -24,8 +25,9 @@ bool comes_from_quantize(const Rewriter& g, NodeId id) {
          std::ranges::all_of(node.inputs, [&](NodeId input) { return comes_from_quantize(g, input); });
 }
 
-// A change of scale goes above the node that moves its bytes, and joins the kernel that quantises them. The
-// two stay two roundings: one would often be a step off, which a finer scale further on turns into many.
+// Moves a dequantise-quantise pair (a change of scale) above the node that moves its bytes, so that it can
+// fuse into the kernel that quantises them. Both roundings are kept: merging them would often be one step
+// off, which a finer scale later on turns into many steps.
 Replacement raise_rescale(Rewriter& g, const Node& node, const Node& source) {
   const Node& above = g[source.inputs[0]];
   if (is_function(above, "quantize") || !parameters_of(g, source) || !g.used_once(node.inputs[0]) ||
@@ -36,7 +38,8 @@ Replacement raise_rescale(Rewriter& g, const Node& node, const Node& source) {
   return g.add(above.op, inputs, above.name);
 }
 
-// Not above a slice or a gather, where it would have more elements to quantise.
+// Moves the quantise above a node that only moves or selects elements. Slices and gathers are excluded,
+// because their inputs have more elements to quantise.
 Replacement raise_above_move(Rewriter& g, const Node& node, const Node& above) {
   const bool keeps_few = above.as<op::Slice>() != nullptr || kind_of(above.op) == Kind::gather;
   if (moved_inputs(above) == 0 || keeps_few || !g.used_once(node.inputs[0])) return {};
@@ -60,7 +63,8 @@ Replacement raise(Rewriter& g, const Node& node) {
     return raise_rescale(g, node, *source);
   }
   const Node& above = g[node.inputs[0]];
-  // A ReLU would keep it from a concat's parts. On bytes that is a maximum with the zero point.
+  // A ReLU would stop the quantise from reaching a concat's inputs, so the quantise goes first. On quantised
+  // values a ReLU is a maximum with the zero point.
   if (is_function(above, "relu") && g[above.inputs[0]].as<op::Concat>() != nullptr &&
       g.used_once(node.inputs[0])) {
     const NodeId zero = add_scalar(g, node.type.dtype, static_cast<double>(parameters->zero_point));

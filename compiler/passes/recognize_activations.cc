@@ -1,4 +1,5 @@
-// Exporters order and group the factors of these functions as they please, so a product is taken apart first.
+// Exporters order and group the factors of GELU and SiLU in many ways, so a tree of multiplications is
+// flattened into a list of factors before it is matched.
 #include <algorithm>
 #include <cmath>
 #include <numbers>
@@ -17,7 +18,7 @@ struct Factors {
   std::vector<NodeId> tensors;
 };
 
-// Takes `node` apart, but not `x`.
+// Adds the factors of `node` to `factors`. `x` stays one factor, even if it is itself a multiplication.
 void collect(const Rewriter& g, const Node& node, NodeId x, int depth, Factors& factors) {
   const bool divides = is_function(node, "div");
   std::vector<NodeId> operands = node.inputs;
@@ -51,7 +52,7 @@ bool is_power(const Rewriter& g, NodeId id, NodeId x, double scale, size_t expon
   return near(factors.scale, scale) && factors.tensors == std::vector<NodeId>(exponent, x);
 }
 
-// The other operand of an addition, if one is as `known` wants.
+// If `id` is an add with one operand that satisfies `known`, the other operand.
 Replacement other_term(const Rewriter& g, NodeId id, const std::function<bool(NodeId)>& known) {
   const Node* sum = g.function(id, "add");
   for (size_t side = 0; sum != nullptr && side < 2; ++side) {
@@ -68,7 +69,7 @@ bool is_tanh_argument(const Rewriter& g, NodeId id, NodeId x) {
   return cube && is_power(g, *cube, x, 0.044715, 3);
 }
 
-// The function of x that scale * x * gate is, or null.
+// The name of the activation of x that equals scale * x * gate, or null.
 const char* activation(const Rewriter& g, NodeId x, NodeId gate, double scale) {
   if (g.function(gate, "sigmoid") != nullptr) return g[gate].inputs[0] == x && scale == 1 ? "silu" : nullptr;
   const Replacement curve = other_term(g, gate, [&](NodeId term) { return g.scalar(term) == 1; });
@@ -78,7 +79,7 @@ const char* activation(const Rewriter& g, NodeId x, NodeId gate, double scale) {
   return is_function(node, "tanh") && is_tanh_argument(g, node.inputs[0], x) ? "gelu_tanh" : nullptr;
 }
 
-// A product's operands, and theirs.
+// A multiplication's operands, and the operands of those that are multiplications too.
 std::vector<NodeId> candidates_for_x(const Rewriter& g, const Node& node) {
   std::vector<NodeId> candidates = node.inputs;
   for (const NodeId input : node.inputs) {

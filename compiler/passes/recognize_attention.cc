@@ -1,6 +1,6 @@
-// matmul(softmax(matmul(q, k^T) * scale + mask), v), in the forms that exporters write: with the scale on any
-// factor, a mask that is added or selected by, zeros in the place of NaN after the softmax, and keys and
-// values that are repeated for each head of a group.
+// Matches matmul(softmax(matmul(q, k^T) * scale + mask), v), in the forms that exporters write. The scale may
+// be on either operand or on the scores. The mask may be added, or applied by a `where`. NaN may be replaced
+// by zero after the softmax. Keys and values may be repeated for each head of a group.
 #include <algorithm>
 #include <array>
 #include <utility>
@@ -13,10 +13,11 @@
 namespace hone {
 namespace {
 
+// One scale or mask that is applied to the scores. `keeps` and `drops` are the conditions of a `where`.
 struct Term {
   enum class Role : uint8_t { factor, divisor, addend, keeps, drops } role;
   NodeId node = 0;
-  double fill = 0;  // Where the condition `node` does not keep the score.
+  double fill = 0;  // For `keeps` and `drops`: the value that replaces a masked score.
 };
 
 bool is_plain_matmul(const Node& node) {
@@ -25,7 +26,8 @@ bool is_plain_matmul(const Node& node) {
          node.type.dtype == DType::float32 && node.type.shape.size() == 4;
 }
 
-// The operand that a function only scales. The scale joins the terms.
+// If the node multiplies or divides an operand by a scalar, appends the scalar to `terms` and returns the
+// operand.
 Replacement unscaled(const Rewriter& g, const Node& node, std::vector<Term>& terms) {
   const bool divides = is_function(node, "div");
   if (!divides && !is_function(node, "mul")) return {};
@@ -38,7 +40,8 @@ Replacement unscaled(const Rewriter& g, const Node& node, std::vector<Term>& ter
   return {};
 }
 
-// The product that the scores come from. Masks must come after any scale, so the walk back meets them first.
+// Walks back from the scores to the QK^T matmul, and collects the scales and masks in `terms`. Masks must be
+// applied after any scale, so the walk must meet them first.
 Replacement product_behind(const Rewriter& g, NodeId id, std::vector<Term>& terms, bool is_scaled = false) {
   constexpr size_t kMostTerms = 8;
   const Node& node = g[id];
@@ -61,8 +64,8 @@ Replacement product_behind(const Rewriter& g, NodeId id, std::vector<Term>& term
   return {};
 }
 
-// The keys or the values as [batch, key heads, positions, size], from before they were repeated or widened.
-// With `terms`, also from before they were scaled.
+// The keys or the values as [batch, key heads, positions, size], from before they were repeated for each
+// query head or cast from float16. If `terms` is given, scales are skipped too, and appended to it.
 NodeId unrepeated(Rewriter& g, NodeId operand, bool is_transposed, std::vector<Term>* terms) {
   Shape shape = g.shape(operand);
   if (is_transposed) std::swap(shape[2], shape[3]);

@@ -5,7 +5,7 @@
 namespace hone {
 namespace {
 
-// The first axis of the mean that `id` is, if that is over all axes from there on.
+// If `id` is a mean over trailing axes, the first of those axes.
 std::optional<int64_t> mean_axis(const Rewriter& g, NodeId id) {
   const auto* reduce = g[id].as<op::Reduce>();
   if (reduce == nullptr || !reduce->mean || reduce->axes.empty()) return {};

@@ -5,7 +5,7 @@
 namespace hone {
 namespace {
 
-// Whether `wide` has every value of `narrow`.
+// Whether `wide` can represent every value of `narrow`.
 bool holds(DType wide, DType narrow) {
   if (narrow == DType::boolean || wide == narrow) return true;
   if (wide == DType::boolean || size_of(wide) <= size_of(narrow)) return false;
@@ -18,7 +18,7 @@ Replacement shorten(Rewriter& g, const Node& node) {
   const NodeId source = earlier->inputs[0];
   const DType from = g[source].type.dtype;
   const DType to = node.type.dtype;
-  // An integer that does not fit wraps around, and the same number as a float saturates.
+  // An integer that overflows a narrower integer type wraps around, but saturates if it goes through a float.
   const bool changes_overflow =
       !is_float(from) && is_float(earlier->type.dtype) && !is_float(to) && !holds(to, from);
   if (!holds(earlier->type.dtype, from) || changes_overflow) return {};

@@ -1,5 +1,5 @@
-// What a pass is written with. A graph is rebuilt node by node, and a rule may put something else in a node's
-// place.
+// The framework for writing passes. `apply_rule` rebuilds a graph node by node, and a rule may return a
+// replacement for each node.
 #pragma once
 
 #include <deque>
@@ -16,23 +16,23 @@ using Replacement = std::optional<NodeId>;
 
 class Rewriter;
 
-// The node's inputs are numbered as in the new graph. A replacement has the node's type.
+// The node's input ids refer to the rebuilt graph. A replacement must have the node's type.
 using Rule = std::function<Replacement(Rewriter& graph, const Node& node)>;
 
-// The new graph, as far as it is built. Adding a node leaves references to the others valid.
+// The part of the graph that has been rebuilt so far. Adding a node leaves references to the others valid.
 class Rewriter {
  public:
   const Node& operator[](NodeId id) const { return nodes_[id]; }
   const Shape& shape(NodeId id) const { return nodes_[id].type.shape; }
   NodeId next_id() const { return static_cast<NodeId>(nodes_.size()); }
 
-  // Whether at most one node reads it, and it is no output.
+  // Whether the node has at most one reader, counting use as a graph output as a reader.
   bool used_once(NodeId id) const { return uses_[id] <= 1; }
 
-  // The node if it is the catalogue's function of that name, else null.
+  // The node if it is the elementwise function of that name, else null.
   const Node* function(NodeId id, std::string_view name) const;
   const Tensor* constant(NodeId id) const;
-  // Its value, if it is a constant of one element.
+  // The node's value, if it is a constant of one element.
   std::optional<double> scalar(NodeId id) const;
 
   // New nodes take the name of the node that is being replaced, unless they are given one.
@@ -41,8 +41,8 @@ class Rewriter {
   NodeId add_constant(Tensor value);
   NodeId reshape(NodeId id, const Shape& shape);
 
-  // For a rule that replaces the node that reads this constant: frees its elements now, if no other reads it.
-  // Otherwise a pass that rewrites every weight would hold them all twice.
+  // Frees a constant's elements early, if the node being replaced is its only reader. The rule must then
+  // replace that node. Without this, a pass that rewrites every weight would hold them all twice.
   void release(NodeId constant);
 
   // Says whether the rule replaced any node.

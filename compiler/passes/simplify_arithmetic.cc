@@ -16,8 +16,8 @@ bool is_all(const Rewriter& g, NodeId id, double value) {
   return true;
 }
 
-// Adding +0 turns -0 into +0, which a division then shows. The sums of a product start from +0, and integers
-// have no -0.
+// Whether adding `addend` leaves `id` unchanged. Adding +0 turns -0 into +0, which a division can reveal, so
+// it is dropped only where -0 cannot occur: in integers, and after a GEMM, whose accumulators start at +0.
 bool ignores_addend(const Rewriter& g, NodeId id, NodeId addend) {
   const bool has_no_negative_zero =
       !is_float(g[id].type.dtype) || g[id].as<op::MatMul>() != nullptr || g[id].as<op::Conv>() != nullptr;
@@ -54,7 +54,7 @@ Replacement as_product(Rewriter& g, const Node& node) {
   return {};
 }
 
-// Integer sums wrap, so their constants may be added first.
+// (x + a) + b becomes x + (a + b) for constants a and b. This is exact for integers, whose addition wraps.
 Replacement gather_constants(Rewriter& g, const Node& node) {
   if (!is_function(node, "add") || is_float(node.type.dtype) || g.constant(node.inputs[1]) == nullptr)
     return {};
@@ -63,7 +63,8 @@ Replacement gather_constants(Rewriter& g, const Node& node) {
   return g.add(node.op, {inner->inputs[0], g.add(node.op, {inner->inputs[1], node.inputs[1]})});
 }
 
-// A tensor of zeros that must still be added, such as an attention mask that hides nothing, need not be read.
+// Replaces an addend that is all +0, such as an attention mask that hides nothing, with a scalar zero. The
+// add must stay because of -0, but the tensor need not be read.
 Replacement add_one_zero(Rewriter& g, const Node& node) {
   for (size_t side = 0; is_function(node, "add") && side < 2; ++side) {
     if (!g.shape(node.inputs[side]).empty() && is_all(g, node.inputs[side], 0))

@@ -5,7 +5,7 @@
 namespace hone {
 namespace {
 
-// The slice that two neighbours are together, if there is one.
+// If the two nodes are slices of one tensor that are adjacent along `axis`, one slice that covers both.
 Replacement joined(Rewriter& g, NodeId first, NodeId second, int64_t axis) {
   const auto* left = g[first].as<op::Slice>();
   const auto* right = g[second].as<op::Slice>();

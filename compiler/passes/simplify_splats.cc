@@ -6,7 +6,7 @@
 namespace hone {
 namespace {
 
-// The one element that all of the tensor repeats, as a tensor of rank 0.
+// If all of the tensor's elements are equal, that element as a tensor of rank 0.
 Replacement splat_of(Rewriter& g, NodeId id) {
   if (g[id].as<op::Broadcast>() != nullptr && element_count(g.shape(g[id].inputs[0])).is(1))
     return g.reshape(g[id].inputs[0], {});

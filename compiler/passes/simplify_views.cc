@@ -18,8 +18,8 @@ Replacement simplify_transpose(Rewriter& g, const Node& node) {
                                              : Replacement();
 }
 
-// Axes that are merged only to be transposed together can be transposed as they are, which strides can
-// express.
+// If the transpose reads a reshape that only merges axes, transposes the unmerged axes instead, which strides
+// can express without a copy. The caller reshapes the result.
 Replacement transpose_before_merging(Rewriter& g, const Node& transpose) {
   const Node& merged = g[transpose.inputs[0]];
   if (merged.as<op::Reshape>() == nullptr) return {};

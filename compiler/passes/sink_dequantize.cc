@@ -6,7 +6,7 @@
 namespace hone {
 namespace {
 
-// Parameters along an axis turn with the data.
+// Per-axis scales and zero points are transposed with the data.
 NodeId sink_below_transpose(Rewriter& g, const Node& node, const Node& source) {
   std::vector<NodeId> inputs;
   for (const NodeId input : source.inputs) {

@@ -1,5 +1,6 @@
-// f(view(x), y) becomes view(f(x, opposite view(y))). The view that sinks is one that parts f from a kernel
-// which it could fuse with, or else any transpose, which may then meet its opposite.
+// f(view(x), y) becomes view(f(x, inverse view(y))). The view that sinks is one that separates f from a
+// kernel that it could fuse with. Failing that it is any transpose, which may later cancel against its
+// inverse.
 #include <algorithm>
 
 #include "compiler/passes/passes.h"
@@ -15,14 +16,14 @@ bool is_computed(const Node& node) {
          node.as<op::Slice>() == nullptr && node.as<op::Broadcast>() == nullptr;
 }
 
-// Whether, without the views, the function would stand right after a kernel that only it reads.
+// Whether, with reshapes and transposes skipped, this operand is the result of a kernel with no other reader.
 bool could_fuse_above(const Rewriter& g, NodeId id) {
   while (g.used_once(id) && (g[id].as<op::Reshape>() != nullptr || g[id].as<op::Transpose>() != nullptr))
     id = g[id].inputs[0];
   return g.used_once(id) && is_computed(g[id]);
 }
 
-// The operand as it would have to be above `view`, if a view of it can say that.
+// The operand with the inverse of `view` applied. Returns nothing if no view can express that.
 Replacement raised(Rewriter& g, NodeId operand, const Node& view) {
   const Shape& above = g.shape(view.inputs[0]);
   if (is_single(g, operand)) return g.reshape(operand, {});
@@ -55,8 +56,8 @@ Replacement sink(Rewriter& g, const Node& node) {
   if (!will_fuse && transposed == node.inputs.end()) return {};
   const Node& view = g[will_fuse ? *parting : *transposed];
 
-  // Another operand gets the opposite view only where that is free, or lets the function fuse and loses no
-  // fusion.
+  // The other operands get the inverse view only if that is free, or if it lets the function fuse without
+  // preventing another fusion.
   std::vector<NodeId> operands;
   for (const NodeId input : node.inputs) {
     const bool free = g.constant(input) != nullptr || is_single(g, input) || g[input].op == view.op;

@@ -1,12 +1,12 @@
-// GroupNorm and InstanceNorm arrive as a LayerNorm over rows of planar data, and a convolution's result lies
-// channels last, so that would take a copy on each side. Instead, for x [N, C, H, W] in G groups:
+// GroupNorm and InstanceNorm are imported as a LayerNorm over rows of NCHW data. Convolutions write NHWC, so
+// that would need a copy before and after. Instead, for x [N, C, H, W] in G groups:
 //
 //   mean[N, C]  = the mean of x over each channel's group
 //   scale[N, C] = 1 / sqrt(that mean of (x - mean)^2, plus epsilon)
 //   y = (x - mean) * scale
 //
-// Both means run with vectors along the channels, and y fuses with the affine step and the activation after
-// it. The formula is LayerNorm's own: the variance is of centred values, so a large mean cancels nothing.
+// Both means are vectorised along the channels, and y fuses with the affine step and the activation after it.
+// As in LayerNorm, the variance is computed from centred values, so a large mean causes no cancellation.
 #include <algorithm>
 
 #include "compiler/expr/rewrite.h"
@@ -34,8 +34,8 @@ bool lies_channels_last(const Rewriter& g, NodeId id) {
   return true;
 }
 
-// Gives [N, C]: `finish` of the mean, over each channel's group, of `term` at the indices of input 0.
-// The lines are summed first, so that threads can share them.
+// Adds a node of shape [N, C] that holds finish(mean of `term` over each channel's group). `term` is given
+// indices into input 0. Each image row is summed separately first, so that threads can divide the rows.
 NodeId add_group_mean(Rewriter& g, const std::vector<NodeId>& inputs, const Expr& groups,
                       const std::function<Expr(const Definition&, const Indices&)>& term,
                       const std::function<Expr(const Expr&)>& finish) {

@@ -11,13 +11,13 @@ namespace {
 
 constexpr size_t kMostNodes = 32;
 
-// The formulas of nodes as functions of one tensor of bytes.
+// Composes elementwise nodes into one formula of a single 8-bit tensor, `source`.
 struct Composition {
   const Rewriter& g;
   std::optional<NodeId> source;
   std::map<NodeId, Expr> known;
 
-  // Undefined if it is no such function.
+  // Returns an undefined Expr if the node is not such a function.
   Expr of(const Node& node) {
     const auto* function = node.as<op::Elementwise>();
     if (function == nullptr) return {};
@@ -51,7 +51,7 @@ Replacement tabulate(Rewriter& g, const Node& node) {
   try {
     results = evaluate(define(op::Elementwise{"table", formula}, {{from, {bytes.size()}}}), {bytes});
   } catch (const Error& error) {
-    // A table has no entry for a byte that gives NaN, so the function stays in float and checks its results.
+    // A table cannot report that a byte gives NaN, so the function stays in float with its run-time check.
     if (error.fault() == Fault::bad_input) return {};
     throw;
   }

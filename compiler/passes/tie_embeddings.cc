@@ -7,7 +7,7 @@
 namespace hone {
 namespace {
 
-// Tiles keep both matrices' lines in the cache.
+// Compares in tiles of rows, so that the cache lines of both matrices are reused.
 bool is_transpose_of(const Tensor& a, const Tensor& b) {
   constexpr int64_t kTile = 16;
   if (a.dtype() != b.dtype() || a.shape().size() != 2 || b.shape() != std::vector{a.shape()[1], a.shape()[0]})

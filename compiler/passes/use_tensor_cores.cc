@@ -13,7 +13,7 @@ Replacement convert(Rewriter& g, const Node& node, op::Arithmetic arithmetic) {
   auto* matmul = std::get_if<op::MatMul>(&op);
   auto* conv = std::get_if<op::Conv>(&op);
   if (node.type.dtype != DType::float32 || (matmul == nullptr && conv == nullptr)) return {};
-  // A depthwise convolution has no sum over channels to give them.
+  // A depthwise convolution has no reduction over channels, so it cannot use tensor cores.
   if (conv != nullptr && conv->groups > 1 && g.shape(node.inputs[1])[1].is(1)) return {};
   (matmul != nullptr ? matmul->arithmetic : conv->arithmetic) = arithmetic;
   return g.add(op, node.inputs);

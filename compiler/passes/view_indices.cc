@@ -6,8 +6,8 @@
 namespace hone {
 namespace {
 
-// Both shapes are cut wherever their first axes have equally many elements, and each piece is mapped by
-// itself.
+// Both shapes are split wherever their leading axes have equal element counts, and each piece is mapped
+// separately. For [n, 12] to [n, 3, 4], the indices (i, j, k) come from (i, 4 j + k).
 std::optional<Indices> behind_reshape(const Shape& from, const Shape& to, const Indices& at) {
   const auto count = [](const Shape& shape, int64_t end) {
     return element_count({shape.begin(), shape.begin() + end});

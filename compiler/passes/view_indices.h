@@ -1,4 +1,4 @@
-// Inside this folder: following an element through views.
+// Internal to the passes: maps indices through views (reshapes, transposes, slices and broadcasts).
 #pragma once
 
 #include <optional>
@@ -7,8 +7,8 @@
 
 namespace hone {
 
-// Where a view reads its input for these indices. Nothing for another node, or for a reshape that would have
-// to divide by a dynamic extent.
+// The indices of the input element that the view shows at `at`. Returns nothing if the node is not a view, or
+// is a reshape whose mapping would divide by a dynamic extent.
 std::optional<Indices> indices_behind(const Rewriter& g, const Node& view, const Indices& at);
 
 }  // namespace hone

@@ -1,9 +1,9 @@
 // Weight decay leaves the weights and biases of unused channels denormal: a tenth of those in PaddleOCR's
-// detector. An Intel processor takes about a hundred times as long to multiply by one.
+// detector. An Intel processor takes about a hundred times as long to multiply by a denormal.
 //
-// Beside ordinary weights they are far below a sum's rounding error. But a logarithm, a division, a huge
-// factor or the caller could still tell them from zero. So they go only from a layer whose results pass
-// through a later layer, and through nothing that magnifies, on every path to an output.
+// Next to ordinary weights, denormals are far below a sum's rounding error. But a logarithm, a division, a
+// huge factor or the caller could still tell them from zero. So a layer's denormals are flushed only if every
+// path from it to an output passes through a later layer, and through nothing that magnifies small changes.
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -51,7 +51,7 @@ bool is_gentle(const Graph& graph, const Node& node, NodeId input) {
          compute->name == "group_mean";
 }
 
-// What the outputs can show of a tiny change in a node, from the least to the most.
+// How visible a tiny change in a node is at the outputs: absorbed by a later layer, passed on, or magnified.
 enum class Exposure : uint8_t { hidden, seen, magnified };
 
 std::vector<Exposure> find_exposures(const Graph& graph) {
