@@ -23,7 +23,7 @@ Value heads_first(const Call& c, size_t input, const char* count) {
   return c[input].rank() == 4 ? c[input] : move_axis(split_heads(c[input], c.get<int64_t>(count)), 2, 1);
 }
 
-// Each head of `right` serves a group of neighbouring heads of `left`.
+// Matmul for grouped-query attention: each head of `right` is shared by consecutive heads of `left`.
 Value multiply_heads(const Value& left, const Value& right, bool transposed) {
   if (left.extent(1) == right.extent(1)) return add_node(op::MatMul{false, transposed}, {left, right});
   const Expr group = left.extent(1) / right.extent(1);
@@ -33,7 +33,8 @@ Value multiply_heads(const Value& left, const Value& right, bool transposed) {
   return reshape(product, {left.extent(0), left.extent(1), left.extent(2), product.extent(4)});
 }
 
-// What is added to the scores, or undefined.
+// The additive mask for the scores, from the mask input, key lengths, causality and window. Undefined if none
+// applies.
 Value score_bias(const Call& c, const Value& scores) {
   const Value never = scores.scalar(-HUGE_VAL);
   Value bias;
@@ -90,11 +91,11 @@ Outputs import_attention(const Call& c) {
   const Value masked = bias.defined() ? capped + bias : capped;
   if (masked.shape() != products.shape())
     throw bad_input("its mask does not suit the scores " + to_string(products.type()));
-  // A softmax_precision below float32 allows an error, and asks for none.
+  // A softmax_precision below float32 permits lower precision but does not require it, so it is ignored.
   const bool wants_float64 = c.integer("softmax_precision", 0) == kDouble;
   Value weights =
       cast(add_node(op::Softmax{3}, {wants_float64 ? cast(masked, DType::float64) : masked}), masked.dtype());
-  // A query that may see no key gives zeros, where the softmax gives NaN.
+  // A query whose keys are all masked must give zeros, but the softmax gives NaN.
   if (c.has(kMask) || c.has(kKeyLengths) || c.integer("left_window_size", -1) >= 0) {
     const Value is_blind = call("equal", {reduce(bias, Reduction::max, {-1}), bias.scalar(-HUGE_VAL)});
     weights = call("where", {is_blind, bias.scalar(0), weights});

@@ -1,5 +1,6 @@
-// ONNX Runtime's operators on weights of a few bits, in blocks that each have a scale. Both leave the codes
-// as they are stored, and give a table the same form, so that tied embeddings are one constant.
+// ONNX Runtime's MatMulNBits and GatherBlockQuantized, whose weights are codes of a few bits with a scale for
+// each block. Both keep the codes as stored, and convert scales and zero points to the same form, so that
+// tied embeddings remain one constant.
 #include <algorithm>
 
 #include "compiler/eval/interpreter.h"
@@ -28,8 +29,8 @@ int64_t checked_block(int64_t block) {
   return block;
 }
 
-// The constant of which the value is a reshape, or a float16 one's float32. `constant_of` would work those
-// out, and refuses to for a large model's.
+// Looks through reshapes and float16-to-float32 casts for a constant, and returns it in its stored type with
+// the value's shape. `constant_of` would evaluate those nodes, and refuses to for a large model's tensors.
 std::optional<Tensor> stored_behind(const Value& value) {
   const Graph& graph = value.writer().graph();
   const auto widens = [](const Node& node) {
@@ -44,7 +45,8 @@ std::optional<Tensor> stored_behind(const Value& value) {
   return constant != nullptr && extents ? std::optional(constant->value.reshaped(*extents)) : std::nullopt;
 }
 
-// The scales of a model that was trained in bfloat16 often are bfloat16 too, and then take half the memory.
+// Stores constant scales in 16 bits if that is lossless, which halves their memory. A model trained in
+// bfloat16 often has scales that fit bfloat16.
 Value narrowest_exact(const Call& c, const Value& scales) {
   const std::optional<Tensor> stored = stored_behind(scales);
   if (!stored) return scales;
@@ -61,7 +63,8 @@ Value narrowest_exact(const Call& c, const Value& scales) {
   return scales;
 }
 
-// One in each byte, where they are packed as the codes are.
+// The zero points, reshaped to `shape`. Integer ones are stored packed like the codes, and are unpacked to
+// one per byte.
 Value zeros_of(const Call& c, const Value& stored, const Shape& shape, int64_t bits) {
   if (is_float(stored.dtype())) return reshape(stored, shape);
   Shape bytes = shape;
@@ -72,13 +75,14 @@ Value zeros_of(const Call& c, const Value& stored, const Shape& shape, int64_t b
       return cast(DType::uint8, unpacked_code(d, 0, {i.begin(), i.end() - 1}, i.back(), bits));
     }));
   });
-  // Constant folding would leave a result that is larger than its operand to run time.
+  // Evaluate here: constant folding skips a result that is larger than its operand.
   const std::optional<Tensor> constant = stored_behind(packed);
   return constant ? c.add_constant(evaluate(c.writer().graph().definition_of(zeros.id()), {*constant}))
                   : zeros;
 }
 
-// The operands are the codes, the scales and perhaps the zeros, with their blocks along the last axis.
+// Dequantises to float32. The operands are the codes, the scales and optionally the zero points, all with
+// their blocks along the last axis.
 Value decode(const Call& c, const std::vector<Value>& operands, int64_t bits, int64_t block) {
   Shape shape = operands[0].shape();
   shape.back() = shape.back() * (8 / bits);
@@ -125,7 +129,8 @@ Value import_matmul_n_bits(const Call& c) {
   return c.has(5) ? product + c[5] : product;
 }
 
-// Its data is bytes of packed codes along the last axis, or else int4 or uint4, whose zero is 0.
+// The data is either uint8 with codes packed along the last axis, or int4 or uint4, whose default zero point
+// is 0.
 Value import_gather_block_quantized(const Call& c) {
   check_rank(c[0], 2, kMaxRank);
   check_float(c[2]);

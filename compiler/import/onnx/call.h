@@ -1,5 +1,5 @@
-// One ONNX node, as the function that imports its operator sees it. What is missing or of the wrong kind is
-// bad input.
+// One ONNX node, as seen by the function that imports its operator. The accessors throw bad_input for an
+// input or attribute that is missing or has the wrong kind.
 #pragma once
 
 #include <optional>
@@ -21,12 +21,12 @@ class Call {
        Scope& scope)
       : operation_(operation), inputs_(std::move(inputs)), opset_(opset), writer_(writer), scope_(scope) {}
 
-  // The same node and attributes, as another operator would see them.
+  // The same node with other inputs and another opset, to pass to another operator's import function.
   Call with(std::vector<Value> inputs, int64_t opset) const {
     return {operation_, std::move(inputs), opset, writer_, scope_};
   }
 
-  // The same inputs, for an operator that takes these attributes. They must outlive it.
+  // A call with these inputs and the attributes and outputs of `other`, which must outlive the result.
   Call as(const Operation& other, std::vector<Value> inputs) const {
     return {other, std::move(inputs), opset_, writer_, scope_};
   }
@@ -45,14 +45,16 @@ class Call {
   const Value& any(size_t input) const;
   std::vector<Value> all() const;  // At least one.
 
-  // Inputs whose values shape the result. Only `extents` may depend on dynamic dimensions.
+  // These read an input's value at import time. Only `extent` and `extents` accept a value that depends on
+  // dynamic dimensions; the others need a constant.
   Tensor constant(size_t input) const;
-  double number(size_t input) const;  // Of a constant with one element.
+  double number(size_t input) const;  // The input must have one element.
   std::vector<double> numbers(size_t input) const;
   Integers integers(size_t input) const;
-  Expr extent(size_t input) const;  // Of a tensor with one element.
+  Expr extent(size_t input) const;  // The input must have one element.
   std::vector<Expr> extents(size_t input) const;
-  // As `extents`, for numbers that are never negative. Those that depend on data are bounded by --max-extent.
+  // Like `extents`, for non-negative values. These may also depend on data, and --max-extent then bounds
+  // them.
   Shape sizes(size_t input) const;
 
   bool has(const std::string& attribute) const { return operation_.attributes.contains(attribute); }
@@ -77,13 +79,13 @@ class Call {
   Integers integers(const std::string& name, const Integers& otherwise) const {
     return has(name) ? get<Integers>(name) : otherwise;
   }
-  // The first of the choices is the default.
+  // A string attribute that must be one of `choices`. The first is the default.
   std::string choice(const std::string& name, const std::vector<std::string>& choices) const;
 
   // A list that was an attribute until it became an input in opset `since`.
   std::optional<Integers> moved_list(const std::string& attribute, size_t input, int64_t since) const;
 
-  // Imports the graph that the attribute holds, with these as its inputs.
+  // Imports the subgraph in the attribute, with `arguments` as its inputs.
   Outputs run_body(const std::string& attribute, const std::vector<Value>& arguments) const;
 
   Value add_constant(Tensor value) const { return {writer_, writer_.add_constant(std::move(value))}; }
@@ -99,7 +101,7 @@ class Call {
   Scope& scope_;
 };
 
-// An operator's results. One converts by itself.
+// An operator's results. A single Value converts implicitly.
 struct Outputs : std::vector<Value> {
   using vector::vector;
   Outputs(const Value& only) : vector{only} {}     // NOLINT(*-explicit-*)

@@ -15,14 +15,16 @@ Outputs import_if(const Call& c) {
       [&] { return c.run_body("else_branch", {}); });
 }
 
-// A body gives its next state, and then values that are collected over the iterations.
+// A body's outputs are the loop-carried values, followed by the scan outputs that are collected over
+// iterations.
 Iteration split_results(const Values& results, size_t carried) {
   if (results.size() < carried) throw bad_input("its body has too few outputs");
   const auto middle = results.begin() + static_cast<int64_t>(carried);
   return {{results.begin(), middle}, {middle, results.end()}};
 }
 
-// Unrolling is left for what cannot run as a loop, or only with a bound that the user has to give.
+// Tries in order: a run-time loop that needs no --max-extent, full unrolling, and a run-time loop whose
+// iterations or carried shapes are bounded by --max-extent.
 Values run_or_unroll(const Call& c, LoopHead head, const LoopBody& body) {
   GraphWriter& writer = c.writer();
   const auto run = [&] { return scan(writer, head, body); };
@@ -38,7 +40,7 @@ Values run_or_unroll(const Call& c, LoopHead head, const LoopBody& body) {
   return loop(writer, head, body);
 }
 
-// Exporters write the largest int32 or int64 for a loop that only its condition ends.
+// Exporters use the largest int32 or int64 as the trip count of a while loop, so that counts as no limit.
 LoopHead head_of(const Call& c) {
   constexpr int64_t kEndless = INT32_MAX;
   LoopHead head{.starts = c.has(1) ? condition_in(c[1]) : boolean(true)};
@@ -54,7 +56,7 @@ Outputs import_loop(const Call& c) {
   if (!head.limit.defined() && !c.has(1)) throw bad_input("it has no end");
   for (size_t input = 2; input < c.input_count(); ++input) head.carried.push_back(c.any(input));
   return run_or_unroll(c, head, [&](const Expr& number, const Values& carried, const Values&) {
-    // The counter's range does not show that it stays below a dynamic limit.
+    // Clamp the counter: its range alone does not prove that it stays below a dynamic limit.
     const Expr counter =
         head.limit.defined() && !head.is_limit_far ? settle(max(min(number, head.limit - 1), 0)) : number;
     const Value yes = cast(c.add_extents({1}, c.has(1) ? c[1].shape() : Shape()), DType::boolean);

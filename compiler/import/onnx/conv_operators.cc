@@ -1,4 +1,4 @@
-// Convolutions, and the operators that undo their windows.
+// Conv, ConvTranspose and Col2Im.
 #include <algorithm>
 
 #include "compiler/graph/shapes.h"
@@ -15,7 +15,7 @@ Value import_conv(const Call& c) {
   return cast(with_bias(convolve(c, widened(c[0]), widened(c[1])), c), c[0].dtype());
 }
 
-// The result's spatial extents, and where it starts in the uncropped one.
+// A ConvTranspose's spatial output extents, and the output's offsets within the full, uncropped result.
 std::pair<Shape, Shape> crop_of(const Call& c, const Integers& kernel, const op::Window& window) {
   const size_t axes = kernel.size();
   const Integers extra = c.integers("output_padding", Integers(axes));

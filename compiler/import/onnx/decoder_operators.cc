@@ -1,4 +1,4 @@
-// ONNX Runtime's GroupQueryAttention and RotaryEmbedding, which its GenAI builder writes decoders with.
+// ONNX Runtime's GroupQueryAttention and RotaryEmbedding, which its GenAI model builder emits for decoders.
 #include <cmath>
 
 #include "compiler/graph/shapes.h"
@@ -20,21 +20,22 @@ constexpr size_t kPositions = 9;
 constexpr size_t kBias = 10;
 constexpr size_t kSinks = 11;
 
-// For each of the positions, its row of a table of sines or cosines.
+// Gathers each position's row from the sine or cosine cache in input `table`.
 Value angles_at(const Call& c, size_t table, const Value& positions) {
   check_rank(c[table], 2, 2);
   return add_node(op::Gather{0}, {c[table], checked_up_to(c, positions, c[table].extent(0) - 1,
                                                           Requirement::index_in_range)});
 }
 
-// The int64 [1, count] that counts from `first`.
+// The int64 tensor [1, count] that holds first, first + 1, and so on.
 Value counting_from(const Call& c, const Expr& first, const Expr& count) {
   return compute("positions", c.writer(), {}, [&](Definition& d) {
     d.add(map_stage({1, count}, [&](const Indices& i) { return first + i[1]; }));
   });
 }
 
-// The queries, the keys and the values, each as [batch, length, heads, size]. Input 0 may hold them all.
+// The queries, keys and values, each as [batch, length, heads, size]. Input 0 may hold all three (packed
+// QKV).
 std::vector<Value> split_inputs(const Call& c) {
   const int64_t heads = c.get<int64_t>("num_heads");
   const int64_t key_heads = c.get<int64_t>("kv_num_heads");
@@ -51,8 +52,8 @@ std::vector<Value> split_inputs(const Call& c) {
           slice(all, 2, heads + key_heads, key_heads)};
 }
 
-// ONNX Runtime also takes sequences that are padded at their ends, and a past with room to spare. Here the
-// lengths must say that every sequence fills the cache, or the run fails.
+// ONNX Runtime also accepts right-padded sequences, and a past KV cache with unused room. hone does not: the
+// length inputs must say that every sequence fills the cache, or the run fails.
 Value attend(const Call& c, const Value& queries, const Value& keys, const Value& values) {
   const Shape shape = queries.shape();
   if (!shape[3].as_integer()) throw bad_input("its heads' size cannot be dynamic");
@@ -119,7 +120,7 @@ Outputs import_group_query_attention(const Call& c) {
   return {cast(join_heads(attend(c, move_axis(x[0], 2, 1), keys, values)), c[0].dtype()), keys, values};
 }
 
-// A single position is that of the first row, and the others follow it.
+// If position_ids is a single number, it is the first token's position, and later tokens count up from it.
 Value import_rotary_embedding(const Call& c) {
   check_rank(c[0], 3, 4);
   check_float(c[0]);

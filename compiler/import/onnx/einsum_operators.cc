@@ -1,4 +1,8 @@
-// Einsum, as transposes and matmuls. Operands are multiplied from left to right.
+// Einsum, as transposes and matmuls. Operands are contracted in pairs, from left to right.
+//
+// For each pair, a label in both operands is a batch axis if the result or a later operand needs it, and
+// otherwise part of the matmul's K. A label in one operand is part of M or N if it is needed, and otherwise
+// summed out first. In "bij,bjkl->bik", l is summed out, and then b is the batch, i is M, j is K and k is N.
 #include <algorithm>
 
 #include "compiler/import/onnx/operator_table.h"
@@ -8,8 +12,8 @@
 namespace hone::onnx_import {
 namespace {
 
-// A tensor with a letter for each axis. The axes of an ellipsis get the characters below "A", counted from
-// its end.
+// A tensor with a label for each axis. An ellipsis's axes are labelled with the characters before 'A',
+// counting back from its last axis, so that ellipses of different ranks align as in broadcasting.
 struct Term {
   Value value;
   std::string labels;
@@ -36,7 +40,7 @@ std::string expand(const std::string& text, int64_t ellipsis_rank) {
   return labels + letters.substr(parts[0].size());
 }
 
-// Takes the diagonal of repeated labels.
+// Labels an operand's axes. Where a label is repeated, takes the diagonal.
 Term read_term(const Value& value, const std::string& text) {
   const std::string labels =
       expand(text, text.find("...") == std::string::npos ? 0 : value.rank() + 3 - std::ssize(text));
@@ -85,7 +89,7 @@ Shape extents_of(const Term& term, const std::string& labels) {
 
 Term multiply(Term a, Term b, const std::string& needed) {
   const auto is_needed = [&](char label) { return needed.find(label) != std::string::npos; };
-  // An axis of 1 that meets a longer one is broadcast, which is as if it were not there.
+  // An axis of extent 1 broadcasts against a longer one, so it can be dropped from its own operand.
   const auto meets = [](const Term& own, const Term& other, char label) {
     return other.has(label) && (!extents_of(own, {label})[0].is(1) || extents_of(other, {label})[0].is(1));
   };

@@ -30,7 +30,7 @@ auto variadic(const char* name) {
   return [name](const Call& c) { return fold(name, c.all()); };
 }
 
-// `formula` gets the input, and a function from an attribute's name and default to a constant.
+// `formula` gets the input element, and a function p(name, default) that reads an attribute as a constant.
 template <typename Formula>
 auto activation(const char* name, Formula formula) {
   return [=](const Call& c) {
@@ -78,7 +78,8 @@ Outputs import_dropout(const Call& c) {
   return {c[0], add_node(op::Broadcast{c[0].shape()}, {kept})};
 }
 
-// Integers are compared as float64, and take a whole bias as they are, since float64 would round large ones.
+// Integer inputs are compared with lambd in float64. A whole-number bias is applied in the input's own type,
+// because float64 would round large integers.
 Value import_shrink(const Call& c) {
   const double bias = c.real("bias", 0);
   const DType wide = is_float(c[0].dtype()) ? c[0].dtype() : DType::float64;
@@ -108,7 +109,7 @@ Value swish(const Call& c) {
   return x * call("sigmoid", {x * x.scalar(c.real("alpha", 1))});
 }
 
-// Times the second input, if there is one.
+// Applies the activation, and multiplies by the second input if there is one (as in GeGLU and SwiGLU).
 template <Value (*function)(const Call&)>
 Value gated(const Call& c) {
   return cast(c.has(1) ? function(c) * widened(c[1]) : function(c), c[0].dtype());

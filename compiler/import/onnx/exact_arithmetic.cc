@@ -11,7 +11,7 @@ using Arguments = const std::vector<Expr>&;
 
 Expr magnitude(const Expr& x) { return apply(Op::abs, {x}); }
 
-// Whether it is a constant that keeps its values in that type.
+// Whether the exponent is a constant whose values `dtype` represents exactly.
 bool fits(const Value& exponent, DType dtype) {
   const std::optional<Tensor> given = exponent.writer().constant_of(exponent.id());
   if (!given) return false;
@@ -24,7 +24,7 @@ bool fits(const Value& exponent, DType dtype) {
   return true;
 }
 
-// How many of an integer exponent's bits can be set.
+// The number of low bits that may be set in an integer exponent.
 int bits_of(const Value& exponent) {
   const std::optional<Tensor> given = exponent.writer().constant_of(exponent.id());
   if (!given) return static_cast<int>(8 * size_of(exponent.dtype()));
@@ -33,8 +33,8 @@ int bits_of(const Value& exponent) {
   return static_cast<int>(std::bit_width(all));
 }
 
-// By repeated squaring, which wraps around as a chain of Mul would. A negative exponent divides 1 by the
-// power.
+// Exponentiation by squaring, which wraps around on overflow as a chain of Mul would. A negative exponent
+// gives 1 / power, truncated to an integer.
 Expr integer_power(const Expr& base, const Expr& exponent, int bits) {
   const DType word = size_of(base->type.dtype) == 8 ? DType::uint64 : DType::uint32;
   Expr square = cast(word, base);
@@ -48,7 +48,8 @@ Expr integer_power(const Expr& base, const Expr& exponent, int bits) {
   return require(Requirement::nonzero_divisor, exponent >= 0 || !equal(base, 0), result);
 }
 
-// A fractional power is nudged up before it is cut to an integer, because pow is not exact: 27^(1/3) is 3.
+// An integer base to a float exponent. pow is inexact, so a fractional power is nudged up before truncation:
+// 27^(1/3) must be 3, not 2.
 Expr power_by_float(const Expr& base, const Expr& exponent) {
   const Expr x = cast(DType::float64, base);
   const Expr y = cast(DType::float64, exponent);
@@ -59,8 +60,8 @@ Expr power_by_float(const Expr& base, const Expr& exponent) {
                 cast(base->type.dtype, require_number(rough)));
 }
 
-// What is left of `size` after whole multiples of `divisor`, both positive float64. Each step is exact, and
-// takes 50 bits off the quotient.
+// `size` modulo `divisor`, both positive float64. Each step subtracts a multiple of the divisor exactly, with
+// an FMA, and shortens the remaining quotient by 50 bits.
 Expr reduced_by(Expr size, const Expr& divisor, int steps) {
   for (int step = 0; step < steps; ++step) {
     const Expr whole = apply(Op::floor, {size / divisor});
@@ -69,7 +70,8 @@ Expr reduced_by(Expr size, const Expr& divisor, int steps) {
   return select(size < 0, size + divisor, size);
 }
 
-// A quotient of two float64 can reach 2^2098, so multiples of the divisor go first.
+// C's fmod, computed in float64 for operands of type `stored`. A quotient of two float64 can reach 2^2098,
+// which overflows, so x is first reduced modulo y * 2^1400 and then modulo y * 2^700.
 Expr float_remainder(const Expr& x, const Expr& y, DType stored) {
   Expr size = magnitude(x);
   if (stored == DType::float64) {

@@ -1,15 +1,16 @@
-// A short transform is a product with its matrix, which the GEMM runs near the processor's peak. A longer one
-// is cut into short ones by Cooley and Tukey's rule. With n = n1 * n2, and the points as a matrix [n1, n2]:
+// A short transform (up to 64 points) is a matmul with the DFT matrix, which the GEMM runs near the
+// processor's peak. Cooley-Tukey splits a longer one into short ones. With n = n1 * n2, view the points as a
+// matrix [n1, n2]. For example, with 400 = 20 * 20:
 //
-//   1. transform the columns           400 = 20 * 20: 20 transforms of 20 points,
-//   2. turn entry (k1, j2) by k1*j2/n
-//   3. transform the rows              and 20 more
-//   4. read the result by columns
+//   1. transform each column                     20 transforms of 20 points
+//   2. multiply entry (k1, j2) by its twiddle    a rotation by k1 * j2 / n of a turn
+//   3. transform each row, recursively           20 more transforms of 20 points
+//   4. read the result column by column          entry (k1, k2) is bin k2 * n1 + k1
 //
-// A length with a large prime factor, or a dynamic one, is a convolution with a chirp (Bluestein), which
-// takes two transforms of a power of two.
+// A long transform that cannot be split, because its length is dynamic or has no factor up to 64, uses
+// Bluestein's algorithm: a convolution with a chirp. That takes two power-of-two transforms of the data.
 //
-// Inside, complex numbers lie in planes: [rows, 2, points].
+// Within this file, real and imaginary parts are separate planes: [rows, 2, points].
 #include "compiler/import/onnx/fourier.h"
 
 #include <bit>
@@ -24,14 +25,15 @@ namespace {
 
 constexpr int64_t kLongestMatrix = 64;
 
-// Part 0 or 1 of the point on the unit circle at `above / below` of a turn, in float64.
+// The real (part 0) or imaginary (part 1) component of exp(2 pi i * above / below), in float64.
 Expr on_circle(const Expr& part, const Expr& above, const Expr& below) {
   const Expr angle = real(2 * std::numbers::pi, {DType::float64}) * cast(DType::float64, above % below) /
                      cast(DType::float64, below);
   return select(part < 1, apply(Op::cos, {angle}), apply(Op::sin, {angle}));
 }
 
-// A constant where it can be. Constant folding would leave a large one to run time.
+// A table of `like`'s type, evaluated here to a constant if its values are fixed and it is not huge. Constant
+// folding would leave a large table to be computed at run time.
 Value table(const Value& like, const Shape& shape, const std::function<Expr(const Indices&)>& body) {
   constexpr int64_t kLargestStored = int64_t{1} << 22;
   check_size(shape);
@@ -44,14 +46,15 @@ Value table(const Value& like, const Shape& shape, const std::function<Expr(cons
   return known ? Value(writer, writer.add_constant(*known)) : values;
 }
 
-// How part `from` of point j enters part `to` of bin k. `sign` is that of the angles.
+// An entry of the DFT matrix in real form: the weight of part `from` of point j in part `to` of bin k. `sign`
+// is the exponent's: -1 for a forward transform and 1 for an inverse.
 Expr matrix_entry(const Expr& from, const Expr& j, const Expr& to, const Expr& k, const Expr& length,
                   int64_t sign) {
   const Expr entry = on_circle(select(equal(from, to), 0, 1), j * k * sign, length);
   return select(from > to, -entry, entry);
 }
 
-// Of [..., 2, points] by factors that broadcast to it.
+// Elementwise complex product of x [..., 2, points] and `factors`, which broadcast to x's shape.
 Value multiply_complex(const Value& x, const Value& factors) {
   const Shape shape = x.shape();
   return compute("turn", x.writer(), {x, add_node(op::Broadcast{shape}, {factors})}, [&](Definition& d) {
@@ -68,7 +71,7 @@ Value multiply_complex(const Value& x, const Value& factors) {
   });
 }
 
-// The first factor to split off, or 0 if there is none that is short enough.
+// The factor n1 to split off: the divisor in 2..64 nearest to min(sqrt(length), 32), or 0 if there is none.
 int64_t radix_of(int64_t length) {
   int64_t best = 0;
   const auto distance = [&](int64_t radix) {
@@ -113,8 +116,8 @@ Value transform(const Value& x, int64_t sign, const Expr& bins) {
       bins);
 }
 
-// j*k = (j*j + k*k - (k-j)*(k-j)) / 2, so the transform is a convolution between two multiplications by a
-// chirp.
+// Bluestein's algorithm. j*k = (j*j + k*k - (k-j)*(k-j)) / 2, so the transform is a multiplication by a
+// chirp, a convolution, and another multiplication by the chirp.
 Value by_chirp(const Value& x, int64_t sign) {
   const Expr length = x.extent(2);
   const auto size =
@@ -130,7 +133,8 @@ Value by_chirp(const Value& x, int64_t sign) {
   return multiply_complex(slice(sums, 2, 0, length), chirp);
 }
 
-// The bins of a half spectrum stand for their mirror images too, except those that are their own.
+// Prepares a one-sided spectrum for the inverse transform. Each bin also stands for its conjugate, so it is
+// doubled, except for the DC and Nyquist bins.
 Value with_mirror_images(const Value& x, const Expr& length) {
   const Expr points = settle(min(x.extent(2), length / 2 + 1));
   return slice(x, 2, 0, points) *

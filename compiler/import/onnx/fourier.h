@@ -1,12 +1,13 @@
-// The discrete Fourier transform, in time that grows as n log n.
+// The discrete Fourier transform, in O(n log n) time.
 #pragma once
 
 #include "compiler/import/value.h"
 
 namespace hone::onnx_import {
 
-// From [..., points, parts] to [..., bins, 2], after the points are cut or filled up to `length`. With
-// `halved`, it gives half of the spectrum, and an inverse takes that half and gives [..., length, 1].
+// Transforms [..., points, parts] to [..., bins, 2], after truncating or zero-padding the points to `length`.
+// `parts` is 1 for real data and 2 for complex. `halved` is ONNX's `onesided`: a forward transform returns
+// length / 2 + 1 bins, and an inverse takes those and returns the real signal [..., length, 1].
 Value fourier(const Value& x, const Expr& length, bool inverse, bool halved);
 
 }  // namespace hone::onnx_import

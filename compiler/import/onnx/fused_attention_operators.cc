@@ -1,5 +1,5 @@
 // ONNX Runtime's Attention and MultiHeadAttention. Unlike ONNX's own Attention, they mask a key by adding a
-// finite number to its score, so a query whose keys are all masked still sees them.
+// finite number to its score, so a query whose keys are all masked still attends to them.
 #include <cmath>
 
 #include "compiler/graph/shapes.h"
@@ -27,7 +27,8 @@ Value heads_of(const Call& c, const Value& x) {
   return move_axis(reshape(x, {x.extent(0), x.extent(1), heads, x.extent(2) / heads}), 2, 1);
 }
 
-// Whether each query may see each key, shaped to broadcast over the scores. Undefined if all may.
+// Converts a mask input to bools that broadcast over the scores, true where a query may attend to a key.
+// Undefined if the mask hides nothing.
 Value visible_keys(const Value& mask, const Value& scores) {
   const Expr batch = scores.extent(0);
   const Expr keys = scores.extent(3);
@@ -64,8 +65,7 @@ Value attend(const Call& c, const Heads& x, size_t mask, size_t bias) {
   if (const Value visible = c.has(mask) ? visible_keys(c[mask], scores) : Value(); visible.defined())
     scores = scores +
              call("where", {visible, scores.scalar(0), scores.scalar(c.real("mask_filter_value", -10000))});
-  // ONNX Runtime lets the last query see every key, even where there are more keys than queries and past
-  // ones.
+  // As in ONNX Runtime, the last query attends to every key, even if there are more keys than past + queries.
   if (c.flag("unidirectional")) {
     const Value last_seen =
         map("last_seen",
@@ -101,8 +101,8 @@ Outputs import_attention(const Call& c) {
   return outputs;
 }
 
-// The queries may hold the keys and values too, and the keys the values, as [batch, length, heads, parts,
-// size]. Keys and values of rank 4 are in heads already, and have their bias.
+// Input 0 may be packed QKV, or input 1 packed KV, as [batch, length, heads, 3 or 2, size]. Keys and values
+// of rank 4 are already split into heads, and already include their bias.
 Outputs import_multi_head_attention(const Call& stored) {
   std::vector<Value> inputs(stored.input_count());
   for (size_t k = 0; k < inputs.size(); ++k) {
@@ -125,7 +125,7 @@ Outputs import_multi_head_attention(const Call& stored) {
   };
   Heads x{prepared(0), prepared(1), prepared(2)};
   if (c.has(6)) x.past = c[6].extent(-2);
-  // The caches keep their own type.
+  // The KV caches stay in the model's type, and are not widened to float32.
   const auto with_past = [&](const Value& fresh, size_t past) {
     const Value own = cast(fresh, stored[0].dtype());
     return stored.has(past) ? concat({stored[past], own}, 2) : own;

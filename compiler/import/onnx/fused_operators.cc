@@ -1,5 +1,5 @@
-// What ONNX Runtime's optimisers fuse activations, norms and products into. Each is taken apart again, and
-// hone's own passes fuse the parts.
+// The fused activations, norms and matmuls that ONNX Runtime's optimisers emit. Each is decomposed, and
+// hone's own passes fuse the parts again.
 #include <algorithm>
 
 #include "compiler/import/onnx/products.h"
@@ -11,14 +11,14 @@ namespace {
 Value optional_input(const Call& c, size_t input) { return c.has(input) ? c[input] : Value(); }
 Value plus_optional(const Value& x, const Call& c, size_t input) { return c.has(input) ? x + c[input] : x; }
 
-// An operator of the default domain, with these attributes.
+// Imports an operator of the default domain with these inputs and attributes, and returns its first output.
 Value apply_operator(const Call& c, const std::string& type, std::vector<Value> inputs,
                      std::map<std::string, Attribute> attributes = {}) {
   const Operation operation{.attributes = std::move(attributes)};
   return operator_table().at(type)(c.as(operation, {}).with(std::move(inputs), kNewestOpset))[0];
 }
 
-// `parameters` are its alpha, beta and gamma, or for Clip its bounds.
+// Applies the node's fused activation. `parameters` are alpha, beta and gamma, or for Clip the bounds.
 Value activate(const Call& c, const Value& x, const std::vector<double>& parameters) {
   const std::string type =
       c.choice("activation", {"", "Clip", "Elu", "HardSigmoid", "HardSwish", "LeakyRelu", "Relu", "Selu",
@@ -45,7 +45,7 @@ Value import_fused_conv(const Call& c) {
       c.has("activation_params") ? c.get<std::vector<double>>("activation_params") : std::vector<double>());
 }
 
-// transBatch moves an operand's first axis to before its last.
+// transBatchA and transBatchB move the operand's first axis to just before its last.
 Value import_fused_matmul(const Call& c) {
   const auto operand = [&](size_t input, const char* flag) {
     return c.flag(flag) ? move_axis(c[input], 0, -2) : c[input];
@@ -55,8 +55,9 @@ Value import_fused_matmul(const Call& c) {
   return product * product.scalar(c.real("alpha", 1));
 }
 
-// The bias is repeated over the rows that the axes before `axis` count: in turn, or each of its rows in a
-// run.
+// The axes before `axis` index rows, and the bias may have fewer rows than the input. With
+// is_inner_broadcast, each bias row serves a run of consecutive rows (0 0 1 1). Otherwise the bias rows cycle
+// (0 1 0 1).
 Value import_bias_softmax(const Call& c) {
   const Shape shape = c[0].shape();
   const Expr width =
@@ -75,7 +76,8 @@ Value import_bias_split_gelu(const Call& c) {
   return slice(sums, -1, 0, half) * call("gelu", {slice(sums, -1, half, half)});
 }
 
-// Over the axes from `axis` on: the result, the mean and the reciprocal of the deviation.
+// Layer norm, or RMS norm if `centres` is false, over the axes from `axis` on. Returns the normalised tensor,
+// the mean and the inverse standard deviation.
 Outputs normalize(const Value& x, int64_t axis, double epsilon, bool centres) {
   const Integers axes = axes_from(normalize_axis(axis, x.rank()), x.rank());
   const Value centre =
@@ -103,7 +105,7 @@ Outputs import_simplified_norm(const Call& c) {
   return {parts[0] * c[1], parts[2]};
 }
 
-// Its second output is the number of tokens that each row of the mask keeps.
+// The second output (mask_index) is the number of unmasked tokens in each sequence.
 Outputs import_embed_norm(const Call& c) {
   check_rank(c[0], 2, 2);
   const auto rows_of = [&](size_t table, const Value& ids) {
@@ -122,8 +124,8 @@ Outputs import_embed_norm(const Call& c) {
           squeeze(kept, {1}), cast(sum, c[2].dtype())};
 }
 
-// From differences, because a^2 - 2ab + b^2 cancels for rows that are close. They are summed as they are
-// made, since all M x N x K of them would not fit in memory.
+// Pairwise distances, computed from differences because a^2 - 2ab + b^2 cancels for rows that are close. One
+// stage subtracts and sums, since all M x N x K differences would not fit in memory.
 Value distances(const Call& c) {
   const Value sums = compute("distances", c.writer(), c.all(), [&](Definition& d) {
     d.add(reduce_stage({c[0].extent(0), c[1].extent(0)}, Reduction::sum, {c[0].extent(1)},
@@ -135,7 +137,7 @@ Value distances(const Call& c) {
   return c.choice("metric", {"sqeuclidean", "euclidean"}) == "euclidean" ? call("sqrt", {sums}) : sums;
 }
 
-// The checks come before in_float32, which hides the model's types.
+// Checks the inputs before in_float32 widens them, so that the checks see the model's own types.
 Outputs import_cdist(const Call& c) {
   for (const Value& rows : c.all()) {
     check_float(rows);

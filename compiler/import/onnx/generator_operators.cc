@@ -44,7 +44,7 @@ Value import_shape(const Call& c) {
   return c.add_extents({shape.begin() + start, shape.begin() + end}, {end - start});
 }
 
-// Float64 holds the length of any range that fits in a tensor.
+// The length of a Range, computed at run time. Float64 is exact for any length that a tensor can have.
 Expr length_from_data(const Call& c) {
   const Value length =
       map("range_length", {reshape(c[0], {}), reshape(c[1], {}), reshape(c[2], {})},

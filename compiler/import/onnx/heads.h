@@ -1,4 +1,4 @@
-// What the operators of attention share: tensors in heads, and rotary embeddings.
+// Shared by the attention operators: splitting and joining heads, and rotary embeddings.
 #pragma once
 
 #include "compiler/import/value.h"
@@ -11,9 +11,9 @@ Value split_heads(const Value& x, int64_t heads);
 // [batch, heads, length, size] as [batch, length, heads * size].
 Value join_heads(const Value& x);
 
-// Turns pairs of the first elements of each head of [batch, length, heads, size], by the angles of [batch,
-// length, pairs]. A pair is two neighbours if they are `interleaved`, and otherwise lies as far apart as
-// there are pairs.
+// Rotary embedding (RoPE) of x [batch, length, heads, size], with cosines and sines [batch, length, pairs].
+// Rotates the first 2 * pairs elements of each head and copies the rest. Pair k is the elements (2k, 2k + 1)
+// if `interleaved`, and otherwise (k, k + pairs).
 Value rotate(const Value& x, const Value& cosines, const Value& sines, bool interleaved);
 
 }  // namespace hone::onnx_import

@@ -10,7 +10,8 @@
 namespace hone::onnx_import {
 namespace {
 
-// Not inside branches, where only one that may be taken counts.
+// Records the unsupported operators in the graph, its functions and its loop bodies. The branches of an If
+// are skipped: an operator there matters only if its branch may be taken, which is not known yet.
 void note_missing(const Model& model, Refusal& refusal) {
   std::set<const Body*> seen;
   for (std::vector<const Body*> waiting{&model.graph}; !waiting.empty();) {
@@ -31,7 +32,8 @@ void note_missing(const Model& model, Refusal& refusal) {
   }
 }
 
-// A port has the parameters of the node that dequantises it, or that quantised it.
+// Records the scale and zero point of each model input that is dequantised, and of each output that is
+// quantised. Only constant, per-tensor parameters are recorded.
 void note_quantization(GraphWriter& writer) {
   Graph& graph = writer.graph();
   for (NodeId id = 0; id < std::ssize(graph.nodes); ++id) {
@@ -57,7 +59,7 @@ DeclaredInput declare(const Declaration& input) {
           narrow};
 }
 
-// `failed` gets each input that hone cannot take.
+// Calls `failed` for each input that hone does not support.
 std::vector<DeclaredInput> declare_inputs(
     const Body& graph, const std::function<void(const std::string&, const Error&)>& failed) {
   std::vector<DeclaredInput> inputs;
@@ -92,7 +94,7 @@ ModelDescription::Port describe_port(const Declaration& port) {
     return {port.name, std::string(name_of(declared.dtype)), port.shape,
             std::string(narrow != nullptr ? narrow->name : "")};
   } catch (const Error&) {
-    // Importing reports it, together with whatever else is in the way.
+    // Leave the type empty. The import reports this error, together with the model's other problems.
     return {port.name, "", port.shape};
   }
 }

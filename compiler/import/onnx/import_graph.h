@@ -7,12 +7,12 @@
 
 namespace hone::onnx_import {
 
-// Those that are no constants.
+// The graph's inputs, except those that have an initializer.
 std::vector<DeclaredInput> inputs_of(const Body& graph);
 
 ModelDescription describe(const Model& model);
 
-// `file` is for messages.
+// `file` names the model in error messages.
 Graph import_graph(const Model& model, const ModelOptions& options, const std::string& file = "MODEL");
 
 }  // namespace hone::onnx_import

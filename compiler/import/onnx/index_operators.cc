@@ -9,7 +9,7 @@ namespace {
 
 int64_t axis_of(const Call& c) { return normalize_axis(c.integer("axis", 0), c[0].rank()); }
 
-// One constant index is a slice, which moves no data.
+// A Gather with one constant index becomes a slice, which moves no data.
 Value import_gather(const Call& c) {
   const int64_t axis = axis_of(c);
   Value gathered = add_node(op::Gather{axis}, {c[0], c[1]});

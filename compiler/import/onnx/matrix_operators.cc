@@ -12,7 +12,7 @@ namespace {
 Value scaled(const Value& value, double factor) {
   if (factor == 1) return value;
   if (is_float(value.dtype())) return value * value.scalar(factor);
-  // Float64 would round a large integer.
+  // Apply a whole-number factor in the integer type, because float64 would round large integers.
   if (factor == std::rint(factor) && std::abs(factor) < 0x1p63)
     return map("scaled", {value}, [&](const auto& x) { return x[0] * real(factor, x[0]->type); });
   return cast(scaled(cast(value, DType::float64), factor), value.dtype());
@@ -30,8 +30,8 @@ Value import_gemm(const Call& c) {
   return cast(product + scaled(cast(c[2], product.dtype()), c.real("beta", 1)), c[0].dtype());
 }
 
-// Gaussian elimination. Each step brings the largest of the first column to the top, and leaves a smaller
-// matrix.
+// Gaussian elimination with partial pivoting, unrolled. Each step swaps the row with the largest magnitude in
+// the first column to the top, eliminates that column, and continues with the remaining submatrix.
 Value import_det(const Call& c) {
   constexpr int64_t kLargest = 256;
   const std::optional<int64_t> size = c[0].extent(-1).as_integer();

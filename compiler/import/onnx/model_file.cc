@@ -9,7 +9,7 @@
 namespace hone::onnx_import {
 namespace {
 
-// Names what the file is instead, where its start shows that.
+// The error for a file that does not parse. It says what the file is instead, if the first bytes show that.
 Error not_a_model(std::string_view bytes) {
   if (bytes.empty()) return bad_input("the file is empty");
   if (is_lfs_pointer(bytes))
@@ -22,7 +22,7 @@ Error not_a_model(std::string_view bytes) {
         "torch.onnx.export");
   }
   if (bytes.starts_with("<")) return bad_input("the file is a web page, not an ONNX model");
-  // Every writer puts the IR version first.
+  // 0x08 is the tag of ir_version, which every ONNX writer puts first.
   if (bytes.starts_with('\x08')) return bad_input("the ONNX file is truncated or damaged");
   return bad_input("the file is not an ONNX model, nor a TFLite one");
 }
@@ -50,7 +50,8 @@ constexpr int kOverloadOfFunction = 13;
 std::vector<std::string> newer_fields(const google::protobuf::Message& message, int number) {
   const google::protobuf::Reflection& reflection = *message.GetReflection();
   std::vector<std::string> found;
-  // Classes that know the field keep it out of the unknown ones. It is one string, or a list of messages.
+  // Newer protobuf classes know the field, so it is not among the unknown fields. It is then either one
+  // string or a list of messages.
   if (const google::protobuf::FieldDescriptor* known = message.GetDescriptor()->FindFieldByNumber(number)) {
     if (!known->is_repeated()) return {reflection.GetString(message, known)};
     for (int i = 0; i < reflection.FieldSize(message, known); ++i)
@@ -157,7 +158,7 @@ class Converter {
     if (model_.opset == 0) model_.opset = function.opset;
     function.attributes.insert(source.attribute().begin(), source.attribute().end());
     for (const std::string& bytes : newer_fields(source, kDefaultsOfFunction)) {
-      // Kept in the model's own message, because a tensor is read from there later.
+      // Parse into a spare part of the ModelProto, because a StoredTensor keeps only that message alive.
       onnx::AttributeProto& parsed =
           *proto_->add_training_info()->mutable_algorithm()->add_node()->add_attribute();
       if (!parsed.ParseFromString(bytes)) throw bad_input("the function '" + source.name() + "' is damaged");

@@ -1,4 +1,4 @@
-// An ONNX file as plain values. Only this and tensor_data.h see the protobuf classes.
+// An ONNX file as plain structs, so that the operators' import functions need no protobuf classes.
 #pragma once
 
 #include <filesystem>
@@ -17,8 +17,7 @@
 
 namespace hone::onnx_import {
 
-// Reads a tensor's data when it is called, so that a tensor that nothing uses can cost nothing and fail
-// nothing.
+// A tensor whose data is read on demand, so that an unused tensor costs nothing and cannot fail the import.
 struct StoredTensor {
   std::function<Tensor()> read;
   const NarrowType* narrow_type = nullptr;
@@ -26,12 +25,12 @@ struct StoredTensor {
 
 struct Body;
 
-// A function's attribute, named by a node inside it.
+// ONNX's ref_attr_name: a node inside a function takes its value from this attribute of the function.
 struct AttributeReference {
   std::string name;
 };
 
-// The first alternative stands for every kind that hone does not read.
+// std::monostate stands for every attribute type that hone does not read.
 using Attribute =
     std::variant<std::monostate, int64_t, double, std::string, std::vector<int64_t>, std::vector<double>,
                  std::vector<std::string>, StoredTensor, std::shared_ptr<const Body>, AttributeReference>;
@@ -39,7 +38,7 @@ using Attribute =
 struct Operation {
   std::string domain;  // Empty for the default one.
   std::string type;
-  std::string name;  // Its own, or else its first output's.
+  std::string name;  // The node's name, or else its first output's.
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
   std::map<std::string, Attribute> attributes;
@@ -47,12 +46,12 @@ struct Operation {
 
 struct Declaration {
   std::string name;
-  bool is_tensor = true;  // Unless it is declared as something else.
+  bool is_tensor = true;  // Also true if no type is declared.
   int64_t element_type = 0;
   std::optional<DeclaredShape> shape;
 };
 
-// A graph, a branch of an If, or a function.
+// The main graph, a subgraph (such as an If's branch or a Loop's body), or a function's body.
 struct Body {
   std::vector<Declaration> inputs;
   std::vector<Declaration> outputs;
@@ -72,7 +71,7 @@ struct Model {
   Body graph;
   std::map<std::string, Function> functions;       // By domain and name: "com.example.Block".
   std::set<std::filesystem::path> external_files;  // Relative to the model's folder.
-  std::map<std::string, std::string> properties;   // These two as in a ModelDescription.
+  std::map<std::string, std::string> properties;   // This and `metadata` are as in ModelDescription.
   std::map<std::string, std::string> metadata;
 };
 
@@ -81,9 +80,9 @@ std::string read_model_bytes(const std::filesystem::path& path);
 
 Model parse_model(std::string bytes, const std::filesystem::path& path);
 
-// From ONNX's number for an element type. One that hone lacks is bad input.
+// Converts a TensorProto.DataType. Throws bad_input for a type that hone lacks.
 DType dtype_of(int64_t element_type);
-// Null unless it is one of narrow_types.h, which `dtype_of` refuses.
+// The same for the types of narrow_types.h, which `dtype_of` refuses. Null for any other type.
 const NarrowType* narrow_type_of(int64_t element_type);
 
 }  // namespace hone::onnx_import

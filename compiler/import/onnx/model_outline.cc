@@ -1,5 +1,7 @@
-// Parsing a file whole would hold its weights twice: as bytes and as a message, and later as a message and as
-// tensors. So the file is copied field by field, entering only the messages that lead to a tensor.
+// Parsing a whole file would hold its weights twice: first as bytes and as a message, and later as a message
+// and as tensors. So the file is copied field by field in protobuf's wire format, descending only into the
+// messages that lead to a tensor, such as model > graph > initializer. A raw_data field of 64 KiB or more is
+// skipped, and its offset and length in the file are written instead.
 #include "compiler/import/onnx/model_outline.h"
 
 #include <fcntl.h>
@@ -35,7 +37,7 @@ std::optional<Part> part_in(Part outer, uint32_t tag) {
   return found->second;
 }
 
-// A TensorProto's fields, which can follow its others.
+// The serialised external_data entries that replace raw_data. Protobuf accepts them among the other fields.
 std::string reference_to(int offset, int length) {
   onnx::TensorProto fields;
   for (const auto& [key, value] : {std::pair(kRawDataOffset, offset), std::pair(kRawDataLength, length)}) {
@@ -46,7 +48,7 @@ std::string reference_to(int offset, int length) {
   return fields.SerializeAsString();
 }
 
-// Up to the input's limit. Says whether the fields were well formed.
+// Copies one message's fields, up to the input's current limit. Returns false if they are malformed.
 bool copy_fields(io::CodedInputStream& input, Part part, std::string& copy) {
   io::StringOutputStream stream(&copy);
   io::CodedOutputStream output(&stream);

@@ -1,4 +1,5 @@
-// Reading an ONNX file without the data of its large tensors, which are read from it when they are needed.
+// Reads a model's outline: the ONNX file without the data of its large tensors. That data is read from the
+// file later, on demand.
 #pragma once
 
 #include <filesystem>
@@ -7,11 +8,12 @@
 
 namespace hone::onnx_import {
 
-// Such a tensor has these two entries of external_data in the place of its raw_data.
+// In the outline, these two external_data entries replace a large tensor's raw_data, and locate it in the
+// file.
 inline constexpr const char* kRawDataOffset = "raw_data_offset";
 inline constexpr const char* kRawDataLength = "raw_data_length";
 
-// The model as protobuf bytes, or nothing if the file is not protobuf.
+// The outline as a serialised ModelProto, or nothing if the file is unreadable, too large or not protobuf.
 std::optional<std::string> read_model_outline(const std::filesystem::path& path);
 
 }  // namespace hone::onnx_import

@@ -7,7 +7,8 @@
 namespace hone::onnx_import {
 namespace {
 
-// The first input that is narrow or a float. The results of its wide type have its type.
+// The first input that has a narrow or a float type. If it is narrow, the results that have its wide type are
+// rounded to its narrow type.
 Value leading_input(const Call& c) {
   for (size_t input = 0; input < c.input_count(); ++input) {
     if (!c.has(input)) continue;
@@ -19,8 +20,8 @@ Value leading_input(const Call& c) {
   return {};
 }
 
-// Until opset 24, a type with no infinity and no negative zero takes NaN for an infinity, even if it
-// saturates.
+// Before opset 24, a cast to an FNUZ type (no infinity, no negative zero) turns an infinity into NaN, even
+// with `saturate`.
 Value cast_to(const Call& c, const NarrowType& type) {
   Value x = c[0];
   if (c.opset() < 24 && type.form == NarrowType::Form::unsigned_zero && is_float(x.dtype()))
@@ -50,7 +51,7 @@ Outputs import_with_narrow_types(const std::string& type, const Call& c) {
   Outputs outputs = operator_table().at(type)(c);
   if (is_cast) return outputs[0].with_narrow_type(nullptr);
 
-  // These say themselves what their results are.
+  // These operators set their results' types themselves.
   const bool has_own_types = c.has("body") || c.has("then_branch") || c.has("dtype") ||
                              type.ends_with("uantizeLinear") || type.ends_with("BlockQuantized");
   const Value leader = has_own_types ? Value() : leading_input(c);
@@ -59,7 +60,7 @@ Outputs import_with_narrow_types(const std::string& type, const Call& c) {
     return value.defined() && value.dtype() == leader.dtype() ? narrowed(value, *leader.narrow_type())
                                                               : value;
   };
-  // A layer norm's statistics have its stash_type.
+  // LayerNormalization's Mean and InvStdDev outputs have the stash_type, so they are not rounded.
   for (Value& output : std::span(outputs).first(type == "LayerNormalization" ? 1 : outputs.size())) {
     if (output.items() == nullptr) {
       output = round(output);

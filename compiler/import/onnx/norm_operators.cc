@@ -15,7 +15,7 @@ Value standardize(const Value& x, int64_t axis, const Call& c) {
   return cast(add_node(op::LayerNorm{axis, c.real("epsilon", 1e-5)}, {widened(x)}), x.dtype());
 }
 
-// A scale or a bias may not make the result larger than the input.
+// Returns `result`, after checking that broadcasting a scale or a bias has not changed the input's shape.
 Value same_shape(const Value& result, const Value& x) {
   if (result.shape() != x.shape()) throw bad_input("its scale or bias does not suit " + to_string(x.type()));
   return result;
@@ -58,7 +58,7 @@ Value import_group_norm(const Call& c) {
   grouped[1] = grouped[1] / groups;
   grouped.insert(grouped.begin() + 1, groups);
   const Value standard = standardize(reshape(x, grouped), 2, c);
-  // Until opset 21 the scale and bias were for each group.
+  // Before opset 21, the scale and bias are per group rather than per channel.
   const Value y = c.opset() < 21 && c[1].extent(0).is(groups) ? standard : reshape(standard, x.shape());
   return reshape(y * per_channel(c[1], y.rank()) + per_channel(c[2], y.rank()), x.shape());
 }

@@ -16,7 +16,7 @@ using OperatorTable = std::map<std::string, std::function<Outputs(const Call&)>>
 
 const OperatorTable& operator_table();
 
-// Each is in the file of its name.
+// Each group is defined in the .cc file of the same name.
 OperatorTable attention_operators();
 OperatorTable block_weight_operators();
 OperatorTable control_operators();

@@ -11,7 +11,7 @@
 namespace hone::onnx_import {
 namespace {
 
-// A branch may read any name of the bodies around it.
+// Appends the names that the operation reads, including those that its subgraphs read from enclosing scopes.
 void add_reads(const Operation& operation, std::vector<std::string_view>& names) {
   names.insert(names.end(), operation.inputs.begin(), operation.inputs.end());
   for (const auto& attribute : operation.attributes) {
@@ -89,7 +89,7 @@ std::vector<const Operation*> order_of(const Body& body) {
   }
   if (order.size() == found.size()) return order;
 
-  // Going back from a stuck node through stuck nodes for long enough ends on the cycle itself.
+  // A stuck node may be downstream of the cycle. Going back through `count` stuck producers ends on it.
   const auto is_stuck = [&](size_t i) { return waiting[i] > 0; };
   size_t stuck = *std::ranges::find_if(found, is_stuck);
   for (size_t step = 0; step < count; ++step) stuck = *std::ranges::find_if(sources[stuck], is_stuck);

@@ -1,4 +1,4 @@
-// The order in which a body's operations can run, whatever order the file has them in.
+// Topological sort of a body's operations, which the file may list in any order.
 #pragma once
 
 #include <vector>
@@ -7,8 +7,8 @@
 
 namespace hone::onnx_import {
 
-// Only the operations that the outputs need, each after those that it reads. A cycle, or a name that is
-// written twice, is bad input.
+// Returns only the operations that the outputs need, each after its inputs' producers. Throws bad_input for a
+// cycle, or for a name that is written twice.
 std::vector<const Operation*> order_of(const Body& body);
 
 }  // namespace hone::onnx_import

@@ -1,4 +1,4 @@
-// Operators that go by the order of the elements along an axis: arg-max, top-k and running totals.
+// Operators that depend on the order of the elements along an axis: arg-max, top-k and cumulative sums.
 #include "compiler/graph/functions.h"
 #include "compiler/graph/unsuited_sizes.h"
 #include "compiler/import/found_extents.h"
@@ -14,7 +14,8 @@ Indices with(Indices indices, int64_t axis, const Expr& index) {
   return indices;
 }
 
-// NaN counts as the extreme, as in NumPy.
+// ArgMax or ArgMin, where NaN counts as the extreme, as in NumPy. One min-reduction finds the index: a NaN
+// ranks as its position, an extreme element as length + its position, and any other as 2 * length.
 Value arg_extreme(const Value& x, int64_t axis, Reduction extreme, bool last) {
   const Value best = reduce(x, extreme, {axis});
   const Expr length = x.extent(axis);
@@ -47,7 +48,8 @@ Value hardmax(const Value& x, int64_t axis) {
   return cast(call("equal", {arg_extreme(x, axis, Reduction::max, false), iota(x, axis)}), x.dtype());
 }
 
-// Each step takes in what lies twice as far back, so there are log2(length) of them.
+// A Hillis-Steele prefix scan: each of the log2(length) steps combines every element with the one 1, 2, 4...
+// positions before it.
 Value running_total(const Call& c, int64_t axis, Reduction identity,
                     const std::function<Expr(const Expr&, const Expr&)>& join) {
   axis = normalize_axis(axis, c[0].rank());

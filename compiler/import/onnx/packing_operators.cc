@@ -1,5 +1,6 @@
-// Pack and Unpack. Along an axis, each group of codes is one number's digits, lowest first, and those numbers
-// lie end to end in words, lowest bit first.
+// Pack and Unpack. Along an axis, each group of codes forms the digits of one number in base `radix`, lowest
+// digit first. Those numbers are concatenated into words, lowest bit first. With radix 3 and groups of 2, a
+// number takes 4 bits, so the codes 2 1 0 2 give the numbers 5 and 6, and the byte 0x65.
 #include <algorithm>
 #include <bit>
 
@@ -12,7 +13,7 @@ struct Grouping {
   int64_t axis = 0;
   int64_t radix = 0;
   int64_t size = 1;
-  int64_t bits = 0;  // Of a group's number.
+  int64_t bits = 0;  // The width of one group's number.
 
   explicit Grouping(const Call& c) : axis(normalize_axis(c.integer("axis", -1), c[0].rank())) {
     radix = c.has("bits") ? int64_t{1} << std::clamp<int64_t>(c.get<int64_t>("bits"), 0, 9)
@@ -43,7 +44,8 @@ Indices with(Indices indices, int64_t axis, const Expr& index) {
   return indices;
 }
 
-// Adds a stage that cuts a tensor's stream of `from`-bit numbers into `count` of `to` bits.
+// Adds a stage that reads the `from`-bit numbers along an axis as one bit stream, and splits the stream into
+// `count` numbers of `to` bits.
 int64_t recut(Definition& d, int64_t tensor, int64_t axis, int64_t from, int64_t to, const Expr& count) {
   const Shape shape = with(d.type_of(tensor).shape, axis, count);
   return d.add(reduce_stage(shape, Reduction::sum, {to}, [&](const Indices& i, const Indices& r) {

@@ -1,4 +1,4 @@
-// Pools.
+// Pooling operators.
 #include <algorithm>
 
 #include "compiler/graph/shapes.h"
@@ -9,13 +9,13 @@
 namespace hone::onnx_import {
 namespace {
 
-// Automatic padding gives the same windows whether or not their count is rounded up.
+// With SAME padding the output size does not depend on ceil_mode, so the flag is dropped.
 op::Pool pool_over(const Call& c, op::PoolKind kind, const op::Window& window) {
   return {kind, c.get<Integers>("kernel_shape"), window, c.flag("ceil_mode") && !pads_to_same(c),
           c.flag("count_include_pad")};
 }
 
-// It may pad the data, with what changes no result's maximum or sum.
+// May replace `data` with a padded copy. The fill is the identity of the pool's maximum or sum.
 op::Pool read_pool(const Call& c, op::PoolKind kind, Value& data) {
   const Expr fill = identity_of(kind == op::PoolKind::max ? Reduction::max : Reduction::sum, {data.dtype()});
   return pool_over(c, kind, read_window(c, c.get<Integers>("kernel_shape"), data, fill));
@@ -26,7 +26,7 @@ Value pool(const Call& c, op::PoolKind kind, Value data) {
   return add_node(read, {data});
 }
 
-// Each maximum's first position in the whole input.
+// MaxPool's Indices output: the flat index in the whole input of each window's first maximum.
 Value positions_of_maxima(const Call& c, const op::Pool& pool, const Value& maxima) {
   const Shape data = c[0].shape();
   const Shape kernel = shape_of(pool.kernel);
@@ -66,7 +66,8 @@ Value import_average_pool(const Call& c) {
   Value data = widened(c[0]);
   const op::Pool read = read_pool(c, op::PoolKind::average, data);
   Value average = add_node(read, {data});
-  // Padding that went into the data has been counted. The average of ones says what share was not padding.
+  // The pool has counted padding that was copied into the data. To undo that, divide by the pooled average of
+  // ones, which is the fraction of each window that is not padding.
   if (data.shape() != c[0].shape() && !read.count_include_pad)
     average = average / pool(c, op::PoolKind::average, plane_of_ones(widened(c[0])));
   return cast(average, c[0].dtype());
@@ -80,7 +81,7 @@ Value lp_norm(const Call& c, const std::function<Value(const Value&)>& sum) {
               c[0].dtype());
 }
 
-// A pool's first stage is its sum.
+// The window sums reuse the first stage of an average pool's definition.
 Value import_lp_pool(const Call& c) {
   return lp_norm(c, [&](Value x) {
     const op::Pool read = read_pool(c, op::PoolKind::average, x);

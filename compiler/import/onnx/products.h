@@ -5,8 +5,8 @@
 
 namespace hone::onnx_import {
 
-// A vector is one row on the left and one column on the right, and that axis then leaves the result.
-// Float16 is summed in float32.
+// NumPy's matmul: a vector `a` is treated as one row and a vector `b` as one column, and that axis is dropped
+// from the result. Float16 operands are widened, so their result is float32.
 Value multiply(const Value& a, const Value& b, op::MatMul flags = {});
 
 }  // namespace hone::onnx_import

@@ -1,5 +1,5 @@
-// Quantised operators. Each QLinear one is its float operator between a dequantise and a quantise, as in a
-// QDQ model, and the passes take both forms to integers.
+// Quantised operators. Each QLinear operator is imported as its float operator between a dequantise and a
+// quantise, as in a QDQ model. The same passes then lower both forms to integer arithmetic.
 #include "compiler/graph/functions.h"
 #include "compiler/graph/quantized.h"
 #include "compiler/graph/shapes.h"
@@ -10,7 +10,8 @@
 namespace hone::onnx_import {
 namespace {
 
-// A scale or a zero point, shaped to broadcast over `x`. A vector lies along `axis`.
+// Shapes a scale or a zero point to broadcast over `x`. A vector lies along `axis`. With `block` > 0, each
+// value covers that many elements along `axis`.
 Value spread(const Value& parameter, const Value& x, int64_t axis, int64_t block) {
   if (element_count(parameter.shape()).is(1)) return reshape(parameter, {});
   axis = normalize_axis(axis, x.rank());
@@ -87,7 +88,7 @@ DType output_dtype(const Call& c, DType otherwise) {
   return number == 0 ? otherwise : dtype_of(number);
 }
 
-// The division has the scale's precision, unless the node names another.
+// QuantizeLinear's x / scale, in the scale's type unless the `precision` attribute names another.
 Value divide_by_scale(const Call& c, int64_t axis) {
   const int64_t named = c.integer("precision", 0);
   const NarrowType* narrow = named != 0 ? narrow_type_of(named) : c[1].narrow_type();
@@ -101,9 +102,10 @@ Value divide_by_scale(const Call& c, int64_t axis) {
   return rounded(rounded(c[0]) / rounded(scale_of(c, 1, c[0], axis)));
 }
 
-// Float32's division is the quantise's own.
+// The quantise function divides in float32. For any other precision, this divides and rounds first, and then
+// quantises with a scale of 1.
 Value quantize_to_integers(const Call& c, DType to, int64_t axis) {
-  constexpr int64_t kFloat32 = 1;  // ONNX's number for it.
+  constexpr int64_t kFloat32 = 1;  // TensorProto.FLOAT.
   const int64_t named = c.integer("precision", 0);
   if (named != 0 ? named == kFloat32 : c[1].dtype() == DType::float32 && c[1].narrow_type() == nullptr)
     return quantize(c, c[0], 1, to, axis);
@@ -156,7 +158,8 @@ Outputs import_dynamic_quantize(const Call& c) {
           zero_point};
 }
 
-// The int32 bias of a product, which has the product's own scale, for each of its channels.
+// Dequantises the int32 bias of a GEMM or a convolution. Its scale is the product of the operands' scales,
+// which may be per channel.
 Value bias_of(const Call& c, size_t bias, size_t left_scale, size_t right_scale) {
   if (c[bias].dtype() != DType::int32)
     throw bad_input("its bias must be int32, not " + to_string(c[bias].type()));
@@ -186,7 +189,8 @@ Value import_qgemm(const Call& c) {
   return c.has(7) ? quantize(c, result, 7, c[0].dtype()) : result;
 }
 
-// Its inputs are data, each followed by its scale and zero point, and then the result's.
+// The QLinear form of the float operator `type`. The inputs are (data, scale, zero point) for each operand,
+// and then the result's scale and zero point.
 auto qlinear(const char* type, size_t operands) {
   return [=](const Call& c) -> Outputs {
     std::vector<Value> floats;
@@ -209,7 +213,8 @@ Value import_qlinear_where(const Call& c) {
   return quantize(c, call("where", {c[0], dequantize(c, c[1], 2), dequantize(c, c[4], 5)}), 7, c[1].dtype());
 }
 
-// What ONNX Runtime fuses a dynamically quantised matmul into.
+// Shared by MatMulIntegerToFloat and DynamicQuantizeMatMul, ONNX Runtime's fusions of a dynamically quantised
+// matmul: `left` times the dequantised input 1, plus an optional bias.
 Value scaled_product(const Call& c, const Value& left, size_t scale, size_t zero_point, size_t bias) {
   check_integers(c[1].dtype(), 1);
   const Value right = dequantize_by(c, c[1], scale, zero_point, -1);
@@ -221,7 +226,7 @@ Value import_matmul_integer_to_float(const Call& c) {
   return scaled_product(c, dequantize_by(c, c[0], 2, 4, -2), 3, 5, 6);
 }
 
-// Its inputs are as Attention's, with the scales and zero points of the first two among them.
+// QAttention has Attention's inputs, with the scales and zero points of the data and weights among them.
 Outputs import_quantized_attention(const Call& c) {
   check_integers(c[0].dtype(), 1);
   check_integers(c[1].dtype(), 1);

@@ -32,7 +32,8 @@ Value import_bernoulli(const Call& c) {
               named_dtype(c, c[0].dtype()));
 }
 
-// A sample is the number of classes whose running total lies at or below a uniform share of the whole.
+// Inverse CDF sampling: a sample is the number of classes whose cumulative weight is at most u times the
+// total weight, with u uniform in [0, 1).
 Value import_multinomial(const Call& c) {
   check_rank(c[0], 2, 2);
   const Value logits = cast(widened(c[0]), DType::float64);

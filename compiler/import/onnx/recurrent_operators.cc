@@ -1,4 +1,5 @@
-// RNN, GRU and LSTM, as a loop for each direction. The inputs of all steps are multiplied at once, before it.
+// RNN, GRU and LSTM, as one loop for each direction. The input projections of all time steps are one matmul
+// before the loop.
 #include <algorithm>
 #include <cctype>
 
@@ -12,10 +13,10 @@ namespace {
 
 using Activation = std::function<Value(const Value&)>;
 
-// The hidden state, and for an LSTM the cell's.
+// The hidden state, followed for an LSTM by the cell state.
 using State = std::vector<Value>;
 
-// Each function that has parameters takes the next of the node's alphas and betas.
+// Each activation that has parameters consumes the next values of activation_alpha and activation_beta.
 std::vector<Activation> read_activations(const Call& c, const std::vector<std::string>& defaults,
                                          int64_t directions) {
   std::vector<std::string> names =
@@ -116,7 +117,7 @@ struct Kind {
 
 Value pick(const Value& value, int64_t index) { return squeeze(slice(value, 0, index, 1), {0}); }
 
-// Gives the last states, and then every step's hidden state as [steps, batch, size]. `lengths` may be
+// Returns the final states, followed by every step's hidden state as [steps, batch, size]. `lengths` may be
 // undefined.
 State run_direction(const Call& c, const Kind& kind, const Value& x, const Value& lengths, int64_t number,
                     bool backward, const std::vector<Activation>& functions) {
@@ -176,7 +177,8 @@ Outputs import_recurrent(const Call& c, const Kind& kind) {
         run_direction(c, kind, x, lengths, number, direction == "reverse" || number == 1, functions);
     for (size_t k = 0; k < one.size(); ++k) results[k].push_back(one[k]);
   }
-  // With the batch before the directions in memory, a model's usual transpose and reshape move nothing.
+  // Y is stored as [steps, batch, directions, size], so the transpose and reshape that usually follow it move
+  // no data.
   Outputs outputs(move_axis(stack(results.back(), 2), 2, 1));
   for (size_t k = 0; k < kind.states; ++k) outputs.push_back(stack(results[k], 0));
   for (Value& output : outputs) output = c.flag("layout") ? move_axis(output, -2, 0) : output;

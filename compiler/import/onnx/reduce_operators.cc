@@ -25,7 +25,7 @@ Value plain(const Value& x, const Integers& axes) {
 Value sum(const Value& x, const Integers& axes) { return reduce(x, Reduction::sum, axes); }
 Value sum_of_squares(const Value& x, const Integers& axes) { return sum(call("square", {x}), axes); }
 
-// Integers go through float64.
+// Integer inputs are reduced in float64, and the result is cast back.
 template <Reducer reducer>
 Value in_floats(const Value& x, const Integers& axes) {
   return cast(reducer(is_float(x.dtype()) ? x : cast(x, DType::float64), axes), x.dtype());

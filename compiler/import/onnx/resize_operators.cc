@@ -1,5 +1,7 @@
-// Resize, an axis at a time. Where each output reads, and with what weights, are tensors of their own, so
-// they fold to tables when the extents are fixed.
+// Resize and Upsample, as a separable filter that is applied one axis at a time. Each axis's source indices
+// and weights are separate tensors, so they fold to constant tables when the extents are fixed. For example,
+// in a linear half_pixel resize from 2 to 4, output 1 lies at source coordinate 0.25. Its first source index
+// is 0, and its weights are 0.75 and 0.25.
 #include <algorithm>
 #include <cmath>
 
@@ -22,7 +24,7 @@ struct Axis {
   int64_t number = 0;
   Expr from;
   Expr to;
-  std::optional<double> scale;  // Where it is not exactly to / from.
+  std::optional<double> scale;  // If absent, the scale is exactly to / from.
   double start = 0;             // Of the region of interest.
   double end = 1;
 };
@@ -74,7 +76,8 @@ class Resizer {
     return compute("resize_table", c_.writer(), {}, [&](Definition& d) { d.add(map_stage(shape, body)); });
   }
 
-  // A given scale is a float32, and so is the quotient by it: 11 / 1.1f must be 10.
+  // Divides an output coordinate by the scale. A given scale is a float32, so the quotient is rounded to
+  // float32 too: 11 / 1.1f must be 10.
   static Expr unscaled(const Axis& axis, const Expr& position) {
     if (axis.scale) return to_double(cast(DType::float32, position / number(*axis.scale)));
     return position * to_double(axis.from) / to_double(axis.to);
@@ -131,7 +134,7 @@ class Resizer {
                   select(t < 2, a * (((t - 5) * t + 8) * t - 4), 0));
   }
 
-  // Antialiasing stretches the filter over all that one output covers.
+  // The factor by which antialiasing widens the filter, to span all the inputs that one output covers.
   double stretch_of(const Axis& axis) const {
     if (!c_.flag("antialias")) return 1;
     if (axis.scale) return std::max(1 / *axis.scale, 1.0);
@@ -142,7 +145,7 @@ class Resizer {
            static_cast<double>(std::max<int64_t>(axis.to->integer, 1));
   }
 
-  // Each output's first source, and the weights of its sources.
+  // Two tables: each output's first source index [to], and its normalised weights [to, taps].
   std::pair<Value, Value> filter_tables(const Axis& axis, DType dtype) const {
     const double stretch = stretch_of(axis);
     if (stretch > kMaxTaps) throw bad_input("it shrinks too much to antialias");
@@ -159,8 +162,8 @@ class Resizer {
     return {firsts, cast(raw / reduce(raw, Reduction::sum, {1}), dtype)};
   }
 
-  // One kernel, with a stage for each axis. Planar data must be gathered along its last axis, so that one is
-  // resized where the tensor is smallest: after the axes that shrink, and before those that grow.
+  // One kernel, with a stage for each axis. Resizing the last axis of planar (NCHW) data needs gathers, so it
+  // is done when the tensor is smallest: after the axes that shrink, and before those that grow.
   Value interpolate(const Value& x, std::vector<Axis> axes) const {
     std::ranges::sort(axes, {}, [](const Axis& axis) {
       const bool grows = axis.to->range.max > axis.from->range.max;

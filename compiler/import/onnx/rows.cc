@@ -20,7 +20,7 @@ Value along_rows(const Call& c, Value (*along)(const Value&, int64_t)) {
 
 Value log_softmax(const Value& x, int64_t axis) {
   const Value shifted = x - reduce(x, Reduction::max, {axis});
-  // The maximum's own 1 stays out of the sum, which keeps a result near zero precise.
+  // Leave one maximum's exp(0) = 1 out of the sum and use log1p, which keeps results near zero precise.
   const Value is_peak = call("equal", {shifted, x.scalar(0)});
   const Value others =
       reduce(call("where", {is_peak, x.scalar(0), call("exp", {shifted})}), Reduction::sum, {axis});

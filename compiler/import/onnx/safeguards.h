@@ -1,14 +1,15 @@
-// What keeps an operator from turning an overflow or a bad argument into a plausible number.
+// Guards that keep an overflow or a bad argument from producing a plausible but wrong result.
 #pragma once
 
 #include "compiler/import/onnx/operator_table.h"
 
 namespace hone::onnx_import {
 
-// The operator, computing in float32 where input 0 is float16. Its results are rounded once, at the end.
+// Wraps an import function so that it computes in float32 if input 0 is float16. All results are then rounded
+// to float16 once, at the end.
 OperatorTable::mapped_type in_float32(OperatorTable::mapped_type import);
 
-// The integers as int64. One that is outside 0..most is bad input when the model runs.
+// Casts the integers to int64, with a run-time check that each is in 0..most (inclusive).
 Value checked_up_to(const Call& c, const Value& integers, const Expr& most, Requirement requirement);
 
 }  // namespace hone::onnx_import

@@ -1,4 +1,4 @@
-// Operators that read an image between its pixels, at places that another tensor gives.
+// Operators that sample an image at fractional coordinates, which come from another tensor.
 #include <span>
 
 #include "compiler/graph/shapes.h"
@@ -9,7 +9,7 @@
 namespace hone::onnx_import {
 namespace {
 
-// One of the pixels along an axis that a sample mixes.
+// One of the pixels that a sample interpolates between, along one axis.
 struct Tap {
   Expr index;
   Expr weight;
@@ -20,7 +20,7 @@ using Taps = std::vector<Tap>;
 Expr like(const Expr& x, double value) { return real(value, x->type); }
 Expr floor(const Expr& x) { return apply(Op::floor, {x}); }
 
-// Far from any overflow, and outside every tensor.
+// Converts a whole float to an index. The clamp prevents overflow, and its bounds lie outside every tensor.
 Expr to_index(const Expr& whole) {
   return min(max(cast(DType::int64, whole), -2 * kMaxElements), 2 * kMaxElements);
 }
@@ -57,7 +57,7 @@ Value as_floats(const Value& value, const Value& image) {
   return cast(value, image.dtype() == DType::float64 ? DType::float64 : DType::float32);
 }
 
-// Into low..low+span, as between two mirrors.
+// Reflects x into low..low+span, bouncing off both ends as often as needed.
 Expr reflect(const Expr& x, const Expr& low, const Expr& span) {
   const Expr distance = apply(Op::abs, {x - low});
   const Expr phase = distance - floor(distance / (span * 2)) * span * 2;
@@ -172,7 +172,8 @@ Value import_roi_align(const Call& c) {
       c[0].dtype());
 }
 
-// Samples what each tap sees as a channel of its own, which leaves a 1x1 convolution.
+// A deformable im2col: samples each (input channel, kernel tap) pair into its own channel, and then applies a
+// 1x1 convolution.
 Value import_deform_conv(const Call& c) {
   check_rank(c[0], 3, 5);
   const Integers kernel = kernel_of_weights(c);

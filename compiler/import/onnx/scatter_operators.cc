@@ -1,4 +1,4 @@
-// Operators that write where another tensor says. Each comes down to one Scatter of rows.
+// Operators that write at indices given by another tensor. All but TensorScatter become op::Scatter of rows.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -11,8 +11,8 @@
 namespace hone::onnx_import {
 namespace {
 
-// For each element of `shape`, the row-major position in `space` of the indices that `locate` gives, or one
-// past the end, which fails the run.
+// For each element of `shape`, the row-major position in `space` of the indices that `locate` returns.
+// Out-of-range indices map to one past the end, so that the Scatter fails the run.
 Value positions(const Value& indices, const Shape& shape, const Shape& space,
                 const std::function<Indices(const Definition&, const Indices&)>& locate) {
   if (!is_signed_integer(indices.dtype()))
@@ -27,7 +27,7 @@ Value positions(const Value& indices, const Shape& shape, const Shape& space,
   });
 }
 
-// A row of the data is all of its axes from `depth` on.
+// Scatters whole rows, viewing the data as a matrix whose columns are the axes from `depth` on.
 Value scatter(const Value& data, int64_t depth, const Value& rows, const Value& updates,
               Reduction reduction) {
   const Shape shape = data.shape();
@@ -39,15 +39,16 @@ Value scatter(const Value& data, int64_t depth, const Value& rows, const Value& 
       shape);
 }
 
-// All the updates may land on one element. Float16 would round or overflow at each, and a long sum would
-// drift in float32.
+// The type in which updates are accumulated. All of them may hit one element: float16 would then round or
+// overflow at each step, and a long sum would drift in float32.
 DType accumulator_for(DType dtype, const Expr& updates) {
   constexpr int64_t kMostFloat32Terms = 4096;
   if (!is_float(dtype)) return dtype;
   return dtype == DType::float64 || updates->range.max > kMostFloat32Terms ? DType::float64 : DType::float32;
 }
 
-// With the node's reduction. A mean counts the data's own element too, and an integer one rounds down.
+// Scatters with the node's `reduction`. A mean includes the data's original element, and an integer mean
+// rounds down.
 Value scatter_as_asked(const Call& c, int64_t depth, const Value& rows) {
   // All but the last are in the order of Reduction.
   const std::vector<std::string> names{"none", "add", "mul", "max", "min", "mean"};
@@ -133,7 +134,7 @@ Value import_tensor_scatter(const Call& c) {
     throw bad_input("its cache, update and write indices do not suit each other");
   }
   const bool circular = c.choice("mode", {"linear", "circular"}) == "circular";
-  // The update must fit in the cache, and without wrapping around so must its end.
+  // The update must be no longer than the cache. In linear mode it must also end within the cache.
   const Expr room = shape[axis] - c[1].extent(axis);
   const Value given = c.has(2) ? c[2] : add_node(op::Broadcast{{shape[0]}}, {c.add_extents({0}, {})});
   const Value starts = checked_up_to(c, given, circular ? select(room >= 0, INT64_MAX, -1) : room,

@@ -10,13 +10,13 @@
 
 namespace hone {
 
-std::string_view onnx_schemas();  // schemas.txt, through CMakeLists.txt.
+std::string_view onnx_schemas();  // schemas.txt, embedded by CMakeLists.txt.
 
 namespace onnx_import {
 namespace {
 
-// In the order of Attribute's alternatives. The first is also for a type_proto, which hone does not read
-// either.
+// In the order of Attribute's alternatives. The first, std::monostate, stands for both sparse_tensor and
+// type_proto, neither of which hone reads.
 constexpr auto kTypeNames = std::to_array<std::string_view>(
     {"sparse_tensor", "int", "float", "string", "ints", "floats", "strings", "tensor", "graph"});
 
@@ -59,7 +59,7 @@ std::map<std::string, History> parse_schemas() {
   return histories;
 }
 
-// An empty name at the end stands for nothing.
+// Trailing empty names are omitted optional inputs or outputs, so they do not count against the maximum.
 void check_count(const std::vector<std::string>& names, Count allowed, const char* noun, int64_t opset) {
   size_t count = names.size();
   while (count > allowed.most && names[count - 1].empty()) --count;
@@ -104,7 +104,7 @@ void check_schema(const std::string& type, const Operation& operation, int64_t o
   }
   const Schema& schema = std::prev(history.upper_bound(opset))->second;
   for (const auto& [name, value] : operation.attributes) {
-    // ONNX leaves names that start with two underscores to tools.
+    // ONNX reserves attribute names that start with two underscores for tools.
     if (name.starts_with("__")) continue;
     if (!schema.attributes.contains(name)) throw unknown_attribute(name, history, schema, opset);
     check_type(name, value, schema.attributes.at(name).type);

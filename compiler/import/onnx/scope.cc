@@ -16,7 +16,7 @@ namespace {
 
 constexpr int kMaxDepth = 32;
 
-// Ends a node that cannot be imported, for a cause that the refusal lists already.
+// Thrown to skip a node that cannot be imported, when the Refusal already lists the cause.
 struct Skipped : std::exception {};
 
 std::string place_of(const Operation& operation) {
@@ -78,7 +78,7 @@ Value Scope::find(const std::string& name) {
   return values_[name] = as_assumed(writer_, outer_->find(name));
 }
 
-// With the function's attributes in the place of references to them.
+// Replaces attribute references with the enclosing function's values. A reference with no value is dropped.
 Operation Scope::resolved(const Operation& operation) const {
   Operation result = operation;
   for (const auto& [name, attribute] : operation.attributes) {

@@ -1,4 +1,4 @@
-// Runs the nodes of one body (a graph, a branch or a function), and holds its values by name.
+// Imports ("runs") the nodes of one body (the graph, a subgraph or a function), and holds its values by name.
 #pragma once
 
 #include <unordered_map>
@@ -10,7 +10,7 @@ namespace hone::onnx_import {
 // The key of a node's operator or function: "Conv", "com.example.Block".
 std::string full_type(const Operation& operation);
 
-// Gives it back, unless it is not supported.
+// Returns `opset`, or throws bad_input if it is not supported.
 int64_t check_opset(int64_t opset);
 
 class Scope {
@@ -19,17 +19,17 @@ class Scope {
   Scope(GraphWriter& writer, const Model& model);
 
   void define(const std::string& name, const Value& value) { values_[name] = value; }
-  // Gives the model's outputs, or nothing if the writer's refusal has anything in it. After a node that
-  // fails, it goes on with those that do not need it.
+  // Returns the model's outputs, or nothing if the writer's Refusal lists any problem. After a node fails,
+  // the nodes that do not depend on it are still imported, so that one error can list every problem.
   std::optional<Outputs> run_model();
 
-  // Runs a body that sees this one's names.
+  // Imports a subgraph, which can read this scope's names.
   Outputs run_branch(const Body& body, const std::vector<Value>& arguments);
 
  private:
   Scope(Scope& caller, const Body& body, const std::vector<Value>& arguments);
 
-  // Runs the body, and gives its outputs.
+  // Imports the body, and returns its outputs.
   Outputs run();
   Outputs results();
   void run_and_define(const Operation& operation);
@@ -43,11 +43,11 @@ class Scope {
   const Body& body_;
   int64_t opset_;
   int depth_ = 0;
-  Scope* outer_ = nullptr;                       // Whose names it sees.
-  std::map<std::string, Attribute> attributes_;  // Of the function that it is in.
-  std::string prefix_;                           // Of its nodes' names.
+  Scope* outer_ = nullptr;                       // The enclosing scope of a subgraph.
+  std::map<std::string, Attribute> attributes_;  // The enclosing function's attributes.
+  std::string prefix_;                           // Prepended to node names.
   std::unordered_map<std::string, Value> values_;
-  std::set<std::string> lost_;  // One of these that has no value lacks it because of a failure.
+  std::set<std::string> lost_;  // Names that can lack a value only because of an earlier failure.
 };
 
 }  // namespace hone::onnx_import

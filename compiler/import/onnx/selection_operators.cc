@@ -1,4 +1,4 @@
-// Operators that keep some of their elements, so that their results' extents depend on data.
+// Operators that select some of their input's elements, so that their results' extents depend on data.
 #include "compiler/import/control_flow.h"
 #include "compiler/import/onnx/operator_table.h"
 #include "compiler/import/onnx/sorting.h"
@@ -11,7 +11,7 @@ Value gather(const Value& x, const Value& indices, int64_t axis = 0) {
   return add_node(op::Gather{axis}, {x, indices});
 }
 
-// Each value goes to the place that its match names. The places are all different.
+// result[places[i]] = values[i], where `places` is a permutation.
 Value place_at(const Value& values, const Value& places) {
   const Value column = unsqueeze(values, {1});
   return flat(add_node(op::Scatter{}, {column, places, column}));
@@ -45,7 +45,7 @@ Value order_of_keys(const Value& keys) {
   return squeeze(sorted_indices(unsqueeze(keys, {0}), keys.extent(0), false), {0});
 }
 
-// The rows [count, width] in lexicographic order: a stable sort by each column, from the last to the first.
+// The indices that sort rows [count, width] lexicographically: a stable sort by each column, last to first.
 Value order_of_rows(const Value& rows) {
   const Value keys = rows.dtype() == DType::boolean ? cast(rows, DType::uint8) : rows;
   const LoopHead head{rows.extent(1), {flat(iota(rows, 0))}, {reverse(transpose(keys, {1, 0}), 0)}};
@@ -54,7 +54,7 @@ Value order_of_rows(const Value& rows) {
   })[0];
 }
 
-// Whether each of the sorted rows differs from the one before it. All NaN count as equal.
+// The indices at which runs of equal rows start in `sorted`. All NaNs count as equal.
 Value starts_of_groups(const Value& sorted) {
   const Value differences = compute("differs", sorted.writer(), {sorted}, [&](Definition& d) {
     const int64_t counts = d.add(reduce_stage(
@@ -68,6 +68,8 @@ Value starts_of_groups(const Value& sorted) {
   return indices_of_true(differences);
 }
 
+// Sorts the rows, and takes each run of equal rows as a group. For 5 2 5, `order` is 1 0 2 and `starts` is 0
+// 1, so the groups first occur at 1 and 0, and their sizes are 1 and 2.
 Outputs import_unique(const Call& c) {
   const Value x = c.has("axis") ? c[0] : flat(c[0]);
   const int64_t axis = normalize_axis(c.integer("axis", 0), x.rank());

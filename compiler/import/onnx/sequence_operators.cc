@@ -1,4 +1,4 @@
-// Sequences and optionals between nodes, which are settled while the model is imported.
+// Sequences and optionals between nodes. They are resolved at import time, and never reach the graph.
 #include <fmt/format.h>
 
 #include <utility>
@@ -11,7 +11,8 @@ namespace {
 
 constexpr int64_t kMostParts = 10'000;
 
-// Among `count` places.
+// Reads a position in 0..count-1 from `input`; the default is the last. A negative one counts back from
+// `length`. `count` is the sequence's length, or one more for an insertion.
 int64_t position_of(const Call& c, size_t input, int64_t length, int64_t count) {
   const int64_t given = c.has(input) ? c.extent(input).as_integer().value_or(INT64_MAX) : count - 1;
   if (given < -length || given >= count)
@@ -59,7 +60,7 @@ Value import_split_to_sequence(const Call& c) {
 
 }  // namespace
 
-// An optional is its element, or else undefined like an input that is left out.
+// An optional is represented by its element, and an empty one by an undefined Value, like an omitted input.
 OperatorTable sequence_operators() {
   return {
       {"ConcatFromSequence",

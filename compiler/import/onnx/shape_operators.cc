@@ -24,14 +24,15 @@ Value import_reshape(const Call& c) {
     return equal(element_count(shape), element_count(x.shape()));
   };
 
-  // A 0 stands for the input's extent, and so does a dynamic extent where it is 0. Where that reading breaks
-  // the model, an empty tensor is what its author meant.
+  // Without allowzero, a 0 copies the input's extent. `copying` also applies that rule to a dynamic extent at
+  // the sizes where it is 0, as ONNX specifies. If that changes the element count, the model's author meant
+  // an empty tensor, so the fallback `plain` copies only for a literal 0.
   Shape copying = given;
   Shape plain = given;
   for (int64_t axis = 0; axis < std::ssize(given) && !c.flag("allowzero"); ++axis) {
     if (axis >= x.rank() && given[axis].is(0)) throw bad_input(misfit);
-    // An extent that depends on data is 0 only in an empty tensor, where the two readings cannot be told
-    // apart.
+    // A data-dependent extent is taken as it is: it is 0 only for an empty tensor, where the two readings
+    // cannot be told apart.
     if (axis < x.rank() && !depends_on_data(c.writer().graph(), given[axis]))
       copying[axis] = c.writer().extent_of(select(equal(given[axis], 0), x.extent(axis), given[axis]));
     if (given[axis].is(0)) plain[axis] = copying[axis];
@@ -179,8 +180,8 @@ Value import_pad(const Call& c) {
   return call("where", {pad(inside), pad(x), fill});
 }
 
-// The axes of [batch, channels, height, width] with a block's rows and columns apart, among the channels or
-// in space.
+// DepthToSpace if `to_space`, and otherwise SpaceToDepth. A reshape gives each block's rows and columns their
+// own axes, and a transpose moves those between the channels and the spatial axes.
 Value move_blocks(const Call& c, bool to_space) {
   check_rank(c[0], 4, 4);
   const int64_t size = c.get<int64_t>("blocksize");

@@ -9,7 +9,7 @@
 namespace hone::onnx_import {
 namespace {
 
-// Counts a negative position from the end. Huge ones are cut down first, so that nothing overflows.
+// Counts a negative position from the end. Huge positions are clamped first, so that nothing overflows.
 Expr position_along(const Expr& given, const Expr& extent) {
   const Expr position = min(max(given, -2 * kMaxElements), 2 * kMaxElements);
   return select(position < 0, position + extent, position);
@@ -17,8 +17,8 @@ Expr position_along(const Expr& given, const Expr& extent) {
 
 }  // namespace
 
-// Numbers that depend on data may be 0 or -1 too, so they are resolved at run time. A single one is what the
-// others leave, and only needs to be checked.
+// Data-dependent entries of the shape may also be 0 or -1, so they are resolved at run time. If only one
+// extent is unknown, the element count determines it, and the run only has to check it.
 Value reshape_by_data(const Call& c, Shape shape) {
   const Value& x = c[0];
   const Expr count = element_count(x.shape());

@@ -1,4 +1,4 @@
-// Windows and Fourier transforms.
+// Signal processing: window functions, Fourier transforms and the mel filter bank.
 #include <algorithm>
 #include <cmath>
 #include <numbers>
@@ -68,7 +68,7 @@ Value import_stft(const Call& c) {
                  c.flag("onesided", true));
 }
 
-// Each band is a triangle over the bins between its neighbours' centres.
+// Each mel band is a triangular filter over the bins between the centres of its two neighbours.
 Value import_mel_matrix(const Call& c) {
   const Expr bands = c.extent(0);
   const auto mel = [](double hertz) { return 2595 * std::log10(1 + hertz / 700); };

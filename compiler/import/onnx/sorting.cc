@@ -9,9 +9,12 @@ namespace {
 
 constexpr int64_t kWordBits = 32;
 
-// One level of a merge sort of indices into `keys` [rows, length]. `runs` is [rows, count, size], and of each
-// pair of runs the first `kept` are left. Each place finds by bisection how many of those before it come from
-// the left.
+// One level of a bottom-up merge sort of indices into `keys` [rows, length]. `runs` is [rows, count, size].
+// Each pair of runs is merged, and only its first `kept` indices are kept. For example, sorting the keys 7 3
+// 9 1 upwards takes the runs [0] [1] [2] [3] to [1 0] [3 2], and then to [3 1 0 2].
+//
+// Every output position is computed independently (merge path): a binary search finds how many of the outputs
+// before it come from the left run. Indices of `length` or more are padding, and sort last.
 Value merge_runs(const Value& keys, const Value& runs, int64_t kept, bool largest) {
   const Expr size = runs.extent(2);
   const Expr absent = keys.extent(1);
@@ -54,7 +57,7 @@ Expr count_bits(Expr x) {
   return shift_right(masked(x + shift_right(x, word(4)), 0x0f0f0f0f) * word(0x01010101), word(24));
 }
 
-// Where the word's set bit of this rank is.
+// The position of set bit number `rank` in the word, counting from 0 at the lowest set bit.
 Expr find_bit(const Expr& bits, Expr rank) {
   Expr place = word(0);
   for (int64_t width = kWordBits / 2; width > 0; width /= 2) {
@@ -95,10 +98,11 @@ Expr count_at_most(const Definition& definition, int64_t vector, const Expr& val
   return count;
 }
 
-// The flags are packed into words, whose counts are summed up. Each result then bisects for its word, and
-// within that for its bit.
+// Packs the flags into 32-bit words, and takes a prefix sum of their popcounts. Each output then finds its
+// word by binary search, and its bit within that word. With the flags 3, 40 and 45 set, the sums are 1 and 3,
+// so output 2 is in word 1. It is that word's second set bit, 13, which gives 32 + 13 = 45.
 Value indices_of_true(const Value& flags) {
-  constexpr int64_t kTerms = 8;  // Of each level of the running total.
+  constexpr int64_t kTerms = 8;  // Terms added by each level of the prefix sum.
   GraphWriter& writer = flags.writer();
   if (const std::optional<Tensor> known = writer.constant_of(flags.id()))
     return indices_in_constant(flags, *known);

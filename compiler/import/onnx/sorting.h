@@ -5,14 +5,15 @@
 
 namespace hone::onnx_import {
 
-// For keys [rows, length], the indices [rows, count] of each row's first keys in order. Equal keys keep
-// theirs, and NaN is larger than any number.
+// Argsort of keys [rows, length]. Returns [rows, count]: the indices of each row's first `count` keys in
+// sorted order. The sort is stable, and NaN is larger than any number.
 Value sorted_indices(const Value& keys, const Expr& count, bool largest_first);
 
-// The rising indices of a vector's true elements. Their number depends on data.
+// The indices of a vector's true elements, in ascending order. The result's extent depends on data.
 Value indices_of_true(const Value& flags);
 
-// For the stages of `compute`: how many elements of a rising vector of int64 are at most `value`.
+// Binary search, for use in a stage of `compute`: counts the elements <= `value` in the definition's tensor
+// number `vector`, which is an ascending int64 vector.
 Expr count_at_most(const Definition& definition, int64_t vector, const Expr& value);
 
 }  // namespace hone::onnx_import

@@ -1,4 +1,4 @@
-// Operators that take a sequence piece by piece, with a state that the caller carries from call to call.
+// Streaming operators: they process a sequence in chunks, with a state that the caller carries between runs.
 #include <algorithm>
 #include <cmath>
 
@@ -9,7 +9,7 @@
 namespace hone::onnx_import {
 namespace {
 
-// The optional input, or zeros.
+// The past state in the optional `input`, or zeros if it is omitted.
 Value state_of(const Call& c, size_t input, const Shape& shape) {
   if (!c.has(input)) return add_node(op::Broadcast{shape}, {c[0].scalar(0)});
   if (c[input].shape() != shape)
@@ -31,7 +31,8 @@ Outputs import_causal_conv(const Call& c) {
   return {c.choice("activation", {"none", "silu", "swish"}) == "none" ? sum : call("silu", {sum}), state};
 }
 
-// From [batch, steps, heads * width] to [batch, steps, wanted, 1, width], each head repeated in place.
+// From [batch, steps, heads * width] to [batch, steps, wanted, 1, width], repeating each head wanted / heads
+// times in a row.
 Value split_heads(const Value& packed, int64_t heads, int64_t wanted) {
   check_rank(packed, 3, 3);
   const Expr width = packed.extent(2) / heads;

@@ -1,6 +1,7 @@
-// NonMaxSuppression, as a loop over each image's classes, and in it a loop that takes the best box that is
-// left and strikes out those that overlap it. That costs the candidates times the boxes kept, in vector code,
-// and needs no sort.
+// NonMaxSuppression, as two nested loops. The outer one runs over the (image, class) pairs. The inner one
+// keeps the best remaining candidate, and strikes out that box and all whose IoU with it exceeds the
+// threshold. With boxes scored A > B > C, where only A and B overlap, the first iteration keeps A and strikes
+// A and B, and the second keeps C. This costs O(candidates * boxes kept) in vector code, and needs no sort.
 #include "compiler/import/control_flow.h"
 #include "compiler/import/found_extents.h"
 #include "compiler/import/onnx/operator_table.h"
@@ -9,8 +10,8 @@
 namespace hone::onnx_import {
 namespace {
 
-// A candidate's key has its score in its upper half and its number, counted down, in its lower half. So the
-// highest key names the best candidate, and of equal ones the first.
+// A candidate's int64 key has its score in the upper 32 bits, mapped to an integer of the same order, and its
+// complemented index in the lower 32. So the largest key is the best candidate, and ties go to the first.
 constexpr int64_t kHalf = int64_t{1} << 32;
 constexpr int64_t kStruck = INT64_MIN;
 
@@ -59,7 +60,7 @@ Value strike_overlapping(const Value& keys, const Value& best, const Value& corn
   });
 }
 
-// The boxes that one class of one image keeps, best first.
+// The indices of the boxes kept for one class of one image, best first.
 Value suppress(const Call& c, const Value& image, const Value& scores, const Expr& most_kept) {
   GraphWriter& writer = c.writer();
   const Value candidates =
@@ -120,7 +121,7 @@ Value import_suppression(const Call& c) {
     const Value kept = suppress(c, c.add_extents({0}, {}), squeeze(groups, {0}), most_kept);
     return triples(iota(kept, 0), kept, std::max<int64_t>(most_boxes, 1));
   }
-  // Each class fills a row, with -1 after its last box.
+  // Each (image, class) pair fills one row with its kept boxes, padded with -1.
   const Expr width = settle(min(most_kept, boxes));
   const Value rows = loop(
       c.writer(), {groups.extent(0), {}, {groups}},

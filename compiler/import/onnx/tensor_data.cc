@@ -18,7 +18,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// By ONNX's number for each. Those that hone has are spelt as it spells them.
+// Indexed by TensorProto.DataType. The types that hone supports are spelt with hone's names.
 constexpr auto kElementTypes = std::to_array<std::string_view>({"undefined",
                                                                 "float32",
                                                                 "uint8",
@@ -88,7 +88,7 @@ Tensor read_external(const fs::path& file, int64_t start, DType dtype, const std
   return tensor;
 }
 
-// Each number's low bytes are the element.
+// Reads a typed field such as int32_data, where each number holds one element in its low bytes.
 template <typename Numbers>
 Tensor from_numbers(const Numbers& numbers, DType dtype, const std::vector<int64_t>& extents, int64_t count) {
   check_length(numbers.size(), count, "elements");
@@ -155,7 +155,8 @@ std::optional<fs::path> external_file(const onnx::TensorProto& tensor) {
   return fs::path(*location).lexically_normal();
 }
 
-// In Hugging Face's cache the model and its weights are both links into one other folder, so that counts too.
+// In Hugging Face's cache, the model and its weights are both symlinks into one other folder. So the folder
+// of the model's resolved path is accepted too.
 void check_external_file(const fs::path& model, const fs::path& file) {
   const auto outside = [&] {
     return bad_input("the weights path " + file.string() + " leads outside the model's folder");

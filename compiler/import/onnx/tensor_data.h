@@ -1,4 +1,4 @@
-// The data of an ONNX tensor, in the file or beside it.
+// Reads the data of an ONNX tensor, from the model's file or from an external data file.
 #pragma once
 
 #include <filesystem>
@@ -13,7 +13,7 @@ class TensorProto;
 
 namespace hone::onnx_import {
 
-// Where the tensor's data is, relative to the model's folder, if it is not in the model.
+// The tensor's external data file, relative to the model's folder, or nothing if the data is in the model.
 std::optional<std::filesystem::path> external_file(const onnx::TensorProto& tensor);
 
 // A file that is missing or outside the model's folder is bad input.

@@ -1,4 +1,4 @@
-// The attributes that every operator with a sliding window has.
+// Reads the attributes that all sliding-window operators share: strides, dilations, pads and auto_pad.
 #pragma once
 
 #include "compiler/import/onnx/call.h"
@@ -8,20 +8,21 @@ namespace hone::onnx_import {
 
 bool pads_to_same(const Call& c);
 
-// Over input 0, with auto_pad resolved as for a convolution.
+// The window over input 0, with auto_pad resolved as for a convolution.
 op::Window read_window(const Call& c, const Integers& kernel);
-// The same over `data`, which it pads with `fill` where the window cannot hold that padding.
+// The same over `data`. A Window holds only fixed pads, so if the padding depends on a dynamic dimension,
+// `data` is replaced by a copy that is padded with `fill`.
 op::Window read_window(const Call& c, const Integers& kernel, Value& data, const Expr& fill);
-// Over no input in particular, and with only the `pads` attribute.
+// The window from the attributes alone, ignoring auto_pad.
 op::Window read_explicit_window(const Call& c, size_t axes);
 
-// Of `data`, with the node's attributes.
+// Convolves `data` with `weights`, using the node's attributes.
 Value convolve(const Call& c, Value data, const Value& weights);
 
-// From the shape of that input.
+// The kernel's spatial extents, from the shape of the weights in `input`.
 Integers kernel_of_weights(const Call& c, size_t input = 1);
 
-// Adds that input, if the node has it, to each channel.
+// Adds the per-channel bias in `input`, if the node has one.
 Value with_bias(const Value& result, const Call& c, size_t input = 2);
 
 }  // namespace hone::onnx_import
