@@ -10,14 +10,14 @@
 
 #include "support/error.h"
 
-extern "C" void omp_set_num_threads(int count);  // Of the OpenMP library that XGBoost brings.
+extern "C" void omp_set_num_threads(int count);  // From the OpenMP library that XGBoost links.
 
 namespace hone::tuner {
 namespace {
 
 constexpr int64_t kLeastExamples = 8;
 constexpr int kTrees = 48;
-// While devices could be waiting for it, training takes at most this fraction of the time.
+// While devices could be waiting for the model, training takes at most this fraction of the elapsed time.
 constexpr double kHurriedShare = 0.1;
 
 // The label is the log of a schedule's cost over the default's. Ratios above this are compressed, so that the
@@ -28,7 +28,7 @@ void check(int status) {
   if (status != 0) throw failure(std::string("the cost model failed: ") + XGBGetLastError());
 }
 
-// XGBoost takes arrays as NumPy describes them.
+// XGBoost takes arrays in NumPy's array interface format.
 template <typename Number>
 std::string array_interface(const std::vector<Number>& numbers) {
   return fmt::format(R"({{"data": [{}, true], "shape": [{}], "typestr": "<{}{}", "version": 3}})",
@@ -107,7 +107,8 @@ void CostModel::train(size_t trials_in_flight) {
   std::unique_lock lock(mutex_);
   // Training time grows with the rows. Waiting for 1/64 of them to be new keeps its cost per trial constant.
   if (untrained_rows_ <= labels_.size() / 64) return;
-  // The model never knows the trials in flight, so retraining for fewer new rows than that gains little.
+  // The model always lags by the trials in flight, so retraining for only a few more rows than that gains
+  // little.
   if (untrained_rows_ <= std::min(2 * trials_in_flight, labels_.size() / 2)) return;
   untrained_rows_ = 0;
   Trees fresh{vocabulary_};

@@ -1,4 +1,4 @@
-// Gradient-boosted trees that guess a schedule's cost from the newest trials.
+// The search's cost model: gradient-boosted trees that predict a schedule's cost, trained on recent trials.
 //
 // Jobs for one kind of device may share a model, from any number of threads.
 #pragma once
@@ -14,22 +14,23 @@ namespace hone::tuner {
 
 class CostModel {
  public:
-  // Only the first call does anything.
+  // Learns the examples in the history. Only the first call does anything.
   void catch_up(History& history);
   void learn(const Example& example);
 
-  // Trains again, if it has learnt enough since the last time and no other thread is at it. A caller whose
-  // devices could stand idle meanwhile gives its trials in flight, and then trains less often.
+  // Retrains, if enough examples were added since the last training and no other thread is training. A caller
+  // whose devices could go idle meanwhile passes its number of trials in flight, which makes training less
+  // frequent. Others pass 0.
   void train(size_t trials_in_flight);
 
-  // Whether it was trained on enough of such tasks to rank their schedules.
+  // Whether the model was trained on enough examples of this kind of task to rank its schedules.
   bool knows(const std::string& kind) const;
 
-  // Lower is faster.
+  // A score for each schedule. Lower is faster.
   std::vector<float> predict(const TaskSummary& task, std::span<const Schedule> schedules) const;
 
  private:
-  // Sparse rows, as XGBoost takes them.
+  // A sparse matrix in CSR format, as XGBoost takes it.
   struct Rows {
     std::vector<size_t> starts{0};
     std::vector<unsigned> columns;
@@ -38,7 +39,7 @@ class CostModel {
 
   struct Vocabulary {
     std::unordered_map<std::string, unsigned> columns;
-    std::map<std::string, int64_t> counts;  // By kind.
+    std::map<std::string, int64_t> counts;  // The number of examples, by kind of task.
   };
 
   struct Trees {

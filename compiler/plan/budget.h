@@ -1,8 +1,9 @@
-// The cheapest precisions whose error stays within a budget.
+// Chooses the cheapest precisions for a model's layers whose combined error stays within a budget.
 //
-// Rounding errors of different layers are nearly independent, so their squares, the damages, add up. That
-// makes the choice a knapsack. Its moves, each of one layer to a cheaper option, are sorted by damage for
-// each unit of cost saved. The first n moves are rung n of a ladder:
+// A layer's damage is the square of the model's error when only that layer is rounded. Different layers'
+// rounding errors are nearly independent, so damages add up, and the choice is a knapsack problem. It is
+// solved greedily: a move switches one layer to a cheaper option, and moves are sorted by damage added per
+// unit of cost saved. Applying the first n moves gives rung n of a ladder:
 //
 //   rung   layer a   layer b   cost   damage
 //   0      fp32      fp32      100    0
@@ -10,7 +11,8 @@
 //   2      bf16      int8      45     9
 //   3      int8      int8      35     40
 //
-// The sum of damages only guides the search. A rung counts once the whole model has been measured on it.
+// The sum of damages only guides the search. A rung is accepted only after the whole model has been measured
+// with its precisions.
 #pragma once
 
 #include <functional>
@@ -25,8 +27,8 @@ struct Option {
 
 class Ladder {
  public:
-  // Each layer's first option is the one that it is stored in. `cost` is the whole model's with those. The
-  // ladder ends where the moves that are left would save next to nothing.
+  // Each layer's first option is its precision in the model file, and `cost` is the whole model's cost with
+  // those. The ladder ends where the remaining moves would save almost nothing.
   Ladder(const std::vector<std::vector<Option>>& layers, double cost);
 
   size_t size() const { return rungs_.size(); }
@@ -37,7 +39,7 @@ class Ladder {
 
  private:
   struct Rung {
-    size_t layer = 0;  // The move that leads to it.
+    size_t layer = 0;  // With `option`, the move that leads to this rung.
     size_t option = 0;
     double cost = 0;
     double damage = 0;
@@ -49,13 +51,14 @@ class Ladder {
 
 struct Judgement {
   double error = 0;
-  double bound = 0;  // With room for the scatter between samples.
+  double bound = 0;  // The error plus a margin for sampling variance.
 };
 
 struct Judges {
   std::function<Judgement(size_t rung)> on_choosing_samples;
   std::function<Judgement(size_t rung)> on_held_out_samples;
-  std::function<bool()> has_time;  // For a trial that could only find a slightly cheaper rung.
+  // Whether there is time for a trial that could only find a slightly cheaper rung.
+  std::function<bool()> has_time;
 };
 
 struct TradeOff {
@@ -70,8 +73,8 @@ struct Climb {
   std::vector<TradeOff> trade_offs;  // Some of the rungs, by falling cost.
 };
 
-// Searches for the highest rung whose error bound is within the budget on both sets of samples. Rung 0 always
-// is.
+// Searches for the highest rung whose error bound is within the budget on both sets of samples. Rung 0, the
+// unchanged model, always passes.
 Climb climb(const Ladder& ladder, double budget, const Judges& judges);
 
 }  // namespace hone

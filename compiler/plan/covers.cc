@@ -1,12 +1,15 @@
-// Dynamic programming over the tree of parts, as in instruction selection by tree tiling. Along a plain
-// sequence of kernels it is a shortest path.
+// Dynamic programming over the tree of parts, as in instruction selection by tree tiling. For a plain
+// sequence of kernels it is a shortest path. An alternative's feeders are the parts outside it whose results
+// it reads. below(p) is the least cost of p's subtree, above(p) that of all the other parts, and with(a) that
+// of a whole cover that includes a.
 //
 //   below(p) = min over the alternatives a that end at p of  cost(a) + sum of below(f) over a's feeders f
 //   with(a)  = above(end of a) + cost(a) + sum of below(f)
 //   above(f) = min over the alternatives a that f feeds of  with(a) - below(f)
 //
-// For parts 1 > 2 > 3 that cost 4, 2 and 3 apart, with fused(1,2) at 5 and fused(2,3) at 3, `below` is 4, 5
-// and 7. So the cheapest cover is apart(1) fused(2,3), and the cheapest with fused(1,2) costs 8.
+// For a chain of parts 1 -> 2 -> 3 that cost 4, 2 and 3 apart, with fused(1,2) at 5 and fused(2,3) at 3,
+// `below` is 4, 5 and 7. So the cheapest cover is apart(1) fused(2,3), and the cheapest with fused(1,2) costs
+// 8.
 #include "compiler/plan/covers.h"
 
 #include <algorithm>
@@ -58,7 +61,7 @@ Cover CheapestCovers::cover_with(size_t alternative) const {
     const size_t reader = above_[by_end.rbegin()->first].alternative;
     by_end[end_of(reader)] = reader;
   }
-  // Feeders come before their readers, so walking backward meets each one that this adds.
+  // Feeders come before their readers, so the backward walk also visits each entry that it inserts.
   for (auto entry = by_end.end(); entry != by_end.begin();) {
     for (const int64_t feeder : feeders_[(--entry)->second])
       by_end.try_emplace(feeder, below_[feeder].alternative);

@@ -12,8 +12,8 @@ inline constexpr double kUnusable = std::numeric_limits<double>::infinity();
 
 class CheapestCovers {
  public:
-  // Takes one cost for each alternative, and runs in time linear in their number. The region must outlive
-  // this.
+  // `costs` has one entry for each alternative, and the time taken is linear in their number. The region must
+  // outlive this object.
   CheapestCovers(const Region& region, std::span<const double> costs);
 
   // kUnusable if no cover is usable.
@@ -21,7 +21,7 @@ class CheapestCovers {
   // The cost of the cheapest cover that includes this alternative.
   double cost_with(size_t alternative) const { return with_[alternative]; }
 
-  // These need a cost that is not kUnusable. Of equal costs, the earlier alternative wins.
+  // These need the matching cost not to be kUnusable. On a tie, the earlier alternative wins.
   Cover cover() const { return cover_with(below_.back().alternative); }
   Cover cover_with(size_t alternative) const;
 
@@ -34,8 +34,11 @@ class CheapestCovers {
   const Region& region_;
   // For each alternative, the parts outside it whose results it reads.
   std::vector<std::vector<int64_t>> feeders_;
-  std::vector<Best> below_;  // For each part: of its subtree, and the alternative that ends at the part.
-  std::vector<Best> above_;  // For each part: of all the rest, and the alternative that reads the part.
+  // For each part: the cheapest cover of its subtree, and that cover's alternative that ends at the part.
+  std::vector<Best> below_;
+  // For each part: the cheapest cover of all outside its subtree, and that cover's alternative that reads the
+  // part.
+  std::vector<Best> above_;
   std::vector<double> with_;
 };
 

@@ -15,7 +15,8 @@ constexpr std::array kNames{"fp32",        "fp16_weights", "bf16",        "fp16"
 
 bool is_usable(const LayerPrecision& precision) {
   const Encoding& encoding = precision.encoding;
-  // A row's scale is shared between the steps above the zero point and those below, so there must be both.
+  // A row's or a block's scale is found by dividing by the number of steps on each side of the zero point, so
+  // both sides need at least one.
   const int64_t margin =
       precision.scheme == Scheme::int8_rows || precision.scheme == Scheme::int8_blocks ? 1 : 0;
   return encoding.factors.size() == encoding.means.size() && encoding.zero_point >= margin &&

@@ -21,10 +21,10 @@ enum class Scheme : uint8_t {
   int8
 };
 
-// These have an Encoding.
+// Whether the scheme quantises its input with an Encoding.
 inline bool is_integer(Scheme scheme) { return scheme >= Scheme::int16; }
 
-// These are op::BlockMatMul.
+// Whether the scheme's weights are quantised in groups, for an op::BlockMatMul.
 inline bool is_in_groups(Scheme scheme) {
   return scheme == Scheme::int8_groups || scheme == Scheme::int4_groups;
 }
@@ -38,8 +38,8 @@ struct Encoding {
   std::vector<double> means;
   bool is_centred = false;
   int64_t zero_point = 0;  // The byte that stands for 0.
-  bool has_small_weights =
-      false;  // So that pairs of products rarely saturate; see compiler/tasks/saturation.h.
+  // Uses smaller int8 weights, so that pairs of products rarely saturate; see compiler/tasks/saturation.h.
+  bool has_small_weights = false;
 };
 
 struct LayerPrecision {
@@ -52,7 +52,7 @@ using Recipe = std::vector<LayerPrecision>;
 
 bool lowers_any(const Recipe& recipe);
 
-// A JSON object.
+// The precision's Encoding as a JSON object, which is empty for a scheme that has none.
 std::string scales_of(const LayerPrecision& precision);
 // The reverse of `name_of` and `scales_of`. Anything else is bad input.
 LayerPrecision parse_precision(const std::string& name, const std::string& scales);

@@ -16,38 +16,38 @@ namespace hone {
 
 struct Alternative {
   std::string name;                             // Unique in its region, and without spaces.
-  std::vector<int64_t> parts;                   // Rising. Each but the last is read by another of them.
+  std::vector<int64_t> parts;                   // Ascending. Each but the last is read by another of them.
   std::vector<std::string> tasks;               // The keys of its steps, in the order that they run.
-  std::vector<std::vector<std::string>> nodes;  // For each step, those of every use of the region.
+  std::vector<std::vector<std::string>> nodes;  // For each step, its nodes' names in every use of the region.
 };
 
 // Indices of a region's alternatives, in the order of their last parts.
 using Cover = std::vector<size_t>;
 
-// Equal regions of a model are one, as equal kernels are one task. With dynamic dimensions, each size that is
-// tuned has a region of its own.
+// A model's identical regions share one Region, as identical kernels share one task. With dynamic dimensions,
+// each size that is tuned has its own region.
 struct Region {
   std::string key;
   std::string shape;  // For people.
   // The parts form a tree. This has, for each part but the last, the later part that reads its result.
   std::vector<int64_t> readers;
   std::vector<Alternative> alternatives;
-  Cover default_cover;  // The best that a rule can guess.
+  Cover default_cover;  // Chosen by rule, without measuring.
   int64_t count = 0;    // Uses in the model.
-  double weight = 0;    // What its cost counts for in the model's: `count`, unless there are several sizes.
+  double weight = 0;    // Multiplies its cost in the model's total. It is `count` if one size is tuned.
 
   bool has_choice() const { return alternatives.size() > 1; }
 };
 
 // The alternatives' names, with spaces between them.
 std::string to_string(const Region& region, const Cover& cover);
-// Nothing unless the names are the region's, and compute each part once.
+// Returns nothing unless the names are alternatives of the region, and compute each part exactly once.
 std::optional<Cover> parse_cover(const Region& region, const std::string& text);
 
-// Covers as text, by their regions' keys. A region that it lacks takes its default.
+// Maps a region's key to its cover, as text. A region that is missing takes its default cover.
 using Covers = std::map<std::string, std::string>;
 
-// Text that is no cover of the region is bad input.
+// The region's cover. Text that is not a valid cover of it is bad input.
 Cover cover_in(const Covers& covers, const Region& region);
 
 // The keys of the cover's steps.

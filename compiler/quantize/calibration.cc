@@ -11,7 +11,7 @@ namespace {
 
 constexpr int64_t kBins = 4096;
 constexpr int64_t kLevels = 256;
-constexpr int64_t kStride = 16;  // Between the ends that are tried.
+constexpr int64_t kStride = 16;  // In bins, between the clipping thresholds that are tried.
 
 }  // namespace
 
@@ -49,7 +49,8 @@ Histogram::Span Histogram::without_tails(double share) const {
   return span;
 }
 
-// Moves one end at a time. A span keeps zero inside it, and has a bin for each level.
+// Searches for the span with the least KL divergence, moving one end at a time. A span must include zero, and
+// have at least one bin for each quantisation level.
 Histogram::Span Histogram::least_divergent() const {
   Span best{0, kBins};
   double least = divergence(best);
@@ -64,8 +65,9 @@ Histogram::Span Histogram::least_divergent() const {
   return best;
 }
 
-// Kullback and Leibler's, of the clipped values from those inside the span with each level's spread evenly
-// over its bins that have any.
+// The KL divergence of P from Q. P is the histogram clipped to the span, with the outliers added to its end
+// bins. Q is the histogram inside the span after quantisation: each level's count is spread evenly over that
+// level's bins that are not empty.
 double Histogram::divergence(Span span) const {
   std::vector<double> clipped(bins_.begin() + span.first, bins_.begin() + span.second);
   const double inside = std::reduce(clipped.begin(), clipped.end());

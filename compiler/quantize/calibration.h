@@ -1,4 +1,4 @@
-// Inside this folder: an activation's scale and zero point, from the values that it takes.
+// Inside this folder: calibration, which chooses an activation's scale and zero point from its values.
 #pragma once
 
 #include <span>
@@ -8,17 +8,18 @@
 
 namespace hone::quantize {
 
-// It hears all the values twice: first for their range, which always takes in zero, and then to count them.
+// Takes two passes over the values: `widen` finds their range, which always includes zero, and `count` then
+// fills the bins. Method::minmax needs only the first.
 class Histogram {
  public:
   void widen(std::span<const float> values);
   void count(std::span<const float> values);
 
-  // For uint8.
+  // The scale and zero point for uint8.
   Quantization choose(const Options& options) const;
 
  private:
-  // In bins, from the first up to but not including the second.
+  // A half-open range of bins.
   using Span = std::pair<int64_t, int64_t>;
 
   double edge(int64_t bin) const;
@@ -28,10 +29,10 @@ class Histogram {
 
   double low_ = 0;
   double high_ = 0;
-  std::vector<double> bins_;  // Without exact zeros, which every scale keeps.
+  std::vector<double> bins_;  // Exact zeros are not counted, because every scale represents them.
 };
 
-// The scale as it is stored: a float32, and if asked for the next power of two.
+// The scale as it is stored: rounded to float32, and with `power_of_two` up to a power of two.
 double stored_scale(double scale, bool power_of_two);
 
 }  // namespace hone::quantize

@@ -10,7 +10,7 @@ namespace hone::quantize {
 // The statistical rule of three: if no label changed among n, the true rate may still be 3 / n.
 inline constexpr double kUnseenChanges = 3;
 
-// How an output follows the results of the model's matmuls and convolutions.
+// How an output responds to changes in the results of the model's matmuls and convolutions.
 enum class Response : uint8_t {
   none,  // It does not depend on them, so no precision changes it.
   smooth,
@@ -28,8 +28,8 @@ class Comparison {
   void add(const Tensor& original, const Tensor& quantized);
 
   double error() const;
-  // What an error budget limits: the error with three standard errors of the samples' scatter added, or more
-  // if the samples are few.
+  // The value that an error budget limits: the error plus three standard errors, or more if there are few
+  // samples.
   double sure_bound(Response response) const;
   OutputReport report(const std::string& name) const;
 
@@ -55,7 +55,7 @@ class Comparison {
   int64_t changed_labels_ = 0;
 };
 
-// Why the output is unfit for use, or nothing if it is within the options' limits.
+// Why the output is unfit for use, or an empty string if it is within the options' limits.
 std::string fault_of(const OutputReport& output, const Options& options);
 
 }  // namespace hone::quantize

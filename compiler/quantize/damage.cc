@@ -22,9 +22,9 @@ constexpr double kShareOfDifferences = 0.2;
 // A floor for the gain, so that twins still rank by their own differences when no probe changed an output.
 constexpr double kLeastGain = 1e-9;
 
-// The sum of the squares of a twin's differences, over that of its originals.
+// A twin's relative squared error: the sum of its squared differences over the sum of the squared originals.
 struct Difference {
-  // An infinity that both have, as in a mask, counts for nothing.
+  // An infinity that both tensors have, as in a mask, is ignored.
   void add(std::span<const float> exact, std::span<const float> rough) {
     constexpr size_t kLanes = 8;
     std::array<double, kLanes> own_changes{};
@@ -84,7 +84,7 @@ class Evidence {
     return has_failed_ ? HUGE_VAL : sum;
   }
 
-  // The model's squared error, for each unit of the twin's own difference. Nothing if no probe showed it.
+  // The model's squared error per unit of the twin's own difference. Nothing if no probe has measured it.
   std::optional<double> gain() const {
     if (!std::isnormal(probed_difference_)) return {};
     double worst = 0;
@@ -143,7 +143,8 @@ std::vector<NodeId> add_disturbances(const Graph& graph, const std::vector<Point
     return changed[index] = disturbed.add(function_named("add", DType::float32),
                                           {value, disturbed.add(op::Transpose{back}, {input})});
   };
-  std::multimap<NodeId, size_t> by_node;  // The point's own, or else each of its readers.
+  // Points by the node that they change: their own, or each of their readers.
+  std::multimap<NodeId, size_t> by_node;
   for (size_t index = 0; index < points.size(); ++index) {
     if (points[index].readers.empty()) by_node.emplace(points[index].node, index);
     for (const NodeId reader : points[index].readers) by_node.emplace(reader, index);

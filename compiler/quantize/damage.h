@@ -42,12 +42,13 @@ class DisturbedModel {
   std::vector<Tensor> zeros_;
 };
 
-// One layer in one scheme. For each point that it changes, the output that has the changed values.
+// One layer in one scheme. Maps each point that it changes to the output of the twins' model that holds the
+// changed values.
 using Twin = std::map<size_t, size_t>;
 
-// The square of the model's error for each layer and each of its twins. The first outputs of `twins` are the
-// points' own values. Where there is not the time to probe every twin, a layer's first ones are probed, and
-// the others count as harmful in step with their own differences.
+// Returns the damage (the model's squared error) of each twin of each layer. The first outputs of `twins` are
+// the points' unchanged values. If there is no time to probe every twin, only each layer's first ones are
+// probed, and the others' damage is estimated in proportion to their own differences.
 std::vector<std::vector<double>> measure_damage(DisturbedModel& model, HostModel& twins,
                                                 const std::vector<std::vector<Twin>>& layers,
                                                 std::span<const Sample> samples, double seconds);

@@ -1,12 +1,12 @@
-// Inside this folder: tells a model's embeddings from its class scores. The place of a row's largest value is
-// a label only in scores.
+// Inside this folder: tells a model's embedding outputs from its class scores. A row's argmax is a label only
+// in class scores.
 #pragma once
 
 #include "compiler/import/onnx/model_file.h"
 
 namespace hone::quantize {
 
-// The outputs that come from a norm, perhaps scaled, shifted, moved or averaged afterwards.
+// The outputs that come from a normalisation, perhaps scaled, shifted, rearranged or averaged afterwards.
 std::set<std::string> embeddings_of(const onnx_import::Body& graph);
 
 }  // namespace hone::quantize

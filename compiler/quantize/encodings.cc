@@ -1,13 +1,15 @@
-// A channel that is much larger than the others takes the steps that they need. Dividing it by some factor
-// and multiplying its weights by the same moves the trouble to the weights, where there may be room for it.
+// Per-channel smoothing, as in SmoothQuant. A channel that is much larger than the others forces a coarse
+// quantisation step on them all. Dividing it by a factor, and multiplying its weights by the same, moves the
+// outlier into the weights, which may have room for it.
 //
-// Each candidate takes the factors (size of the channel / size of its weights) ^ power, with or without
-// centring. Rounding to a step d adds a variance of d^2 / 12, so for a row x and a column w it adds to the
-// result's
+// Each candidate divides the channels by (size of the channel / size of its weights) ^ power, with or without
+// centring. With equal weights and a power of 0.5, a channel 16 times as large as the many others shrinks by
+// about 4 relative to them. Rounding to a step d adds a variance of d^2 / 12, so for an input row x and a
+// weight column w, the variance added to the result is proportional to
 //
 //   (step of x)^2 * |w|^2 + (step of w)^2 * |x|^2
 //
-// The candidate with the least sum of that, over some rows and columns, wins.
+// The candidate with the least sum of that, over a sample of rows and columns, wins.
 #include "compiler/quantize/encodings.h"
 
 #include <fmt/format.h>
@@ -23,23 +25,23 @@ namespace {
 
 constexpr int64_t kKeptRows = 192;
 constexpr int64_t kKeptColumns = 96;
-// Fixed scales leave room for a channel to grow so far beyond its range in the samples, up to the second
-// share of the whole tensor's. On new photographs, a ResNet's channels often double while the tensor's peak
-// holds.
+// Fixed scales leave headroom for a channel to reach kGrowthOfAChannel times its range in the samples, but at
+// most kGrowthOfATensor times the whole tensor's range. On unseen photographs, a ResNet's channels often
+// double while the tensor's peak stays the same.
 constexpr double kGrowthOfAChannel = 2.5;
 constexpr double kGrowthOfATensor = 1.3;
-// Values beyond these could not be squared.
+// Squares of values outside this range could overflow or underflow.
 constexpr float kLargest = 1e15F;
 constexpr double kSmallest = 1e-15;
 
 using Numbers = std::vector<float>;
 
-// The log holds them as text.
+// Scales are rounded because the log stores them as text.
 double to_four_digits(double value) {
   return std::stod(fmt::format("{:.4g}", std::abs(value) < 1e-30 ? 0 : value));
 }
 
-// Raises the values to this share of their mean.
+// Raises each value to at least `share` times the mean. If the mean is almost zero, all become 1.
 void raise(Numbers& values, double share) {
   const double mean = std::reduce(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
   for (float& value : values)
@@ -118,7 +120,7 @@ class ChannelStatistics::Fit {
   }
 
  private:
-  // Keeps each channel's largest tap, of some of the columns.
+  // Samples the weights' columns, and records the largest magnitude of each channel's taps in each.
   void draw(const WeightColumns& weights) {
     const int64_t stride = (weights.count + kKeptColumns - 1) / kKeptColumns;
     weights.for_each(stride, [&](int64_t column, std::span<const float> values) {
@@ -134,14 +136,14 @@ class ChannelStatistics::Fit {
       }
       for (size_t k = 0; peak > 0 && k < channels_; ++k)
         weight_sizes_[k] += std::pow(peaks_[start + k] / peak, 2.0F);
-      // The noise of a group's weights meets only that group's channels.
+      // In a grouped convolution, a column's rounding noise is multiplied only by its own group's channels.
       column_counts_.push_back(static_cast<double>(stride * weights.taps) /
                                static_cast<double>(weights.groups));
     });
   }
 
-  // A channel that the samples leave quiet may not be quiet on other inputs, so none counts as smaller than
-  // the mean.
+  // Each channel's magnitude. One that is small in the samples may be larger on other inputs, so none counts
+  // as smaller than the mean.
   Numbers sizes(bool is_centred) const {
     Numbers all;
     for (size_t k = 0; k < channels_; ++k) {
@@ -172,7 +174,8 @@ class ChannelStatistics::Fit {
     for (double& factor : encoding.factors) factor /= step;
   }
 
-  // Where rows set their own scales, it also picks the zero point.
+  // The estimated rounding noise in the layer's results. For schemes that scale each row or block at run
+  // time, this also picks the best zero point.
   double noise_of(Encoding& encoding) const {
     const std::vector<int64_t> zero_points = scheme_ == Scheme::int8 || scheme_ == Scheme::int16
                                                  ? std::vector{encoding.zero_point}
@@ -225,12 +228,12 @@ class ChannelStatistics::Fit {
   const ChannelStatistics& data_;
   Scheme scheme_;
   size_t channels_;
-  size_t length_;  // Of a block.
+  size_t length_;  // The channels in a block. All of them, unless the scheme is int8_blocks.
   std::vector<double> means_;
   std::vector<double> variances_;
   Numbers peaks_;                      // For each drawn column, and each channel.
   std::vector<double> column_counts_;  // How many weights of a channel each drawn column stands for.
-  Numbers weight_sizes_;               // Of each channel's weights, beside the largest of their columns.
+  Numbers weight_sizes_;               // Each channel's weights' size, relative to their columns' peaks.
   std::vector<double> weight_squares_;
   Encoding best_;
   double least_noise_ = 0;
@@ -269,7 +272,7 @@ bool ChannelStatistics::is_usable() const {
 
 Encoding ChannelStatistics::fit(Scheme scheme, std::span<const WeightColumns> weights, bool is_padded) const {
   Fit fit(*this, scheme, weights);
-  // After a ReLU most values are exact zeros, which fixed scales keep exact only if nothing is taken off.
+  // After a ReLU most values are exact zeros, which fixed scales keep exact only if no mean is subtracted.
   const bool may_centre = !is_padded && (scheme != Scheme::int8 || std::ranges::min(lows_) < 0);
   for (const bool is_centred : {false, true}) {
     if (is_centred && !may_centre) break;

@@ -1,4 +1,4 @@
-// Inside this folder: how a layer's data should become integers, from the values that samples give it.
+// Inside this folder: chooses how a layer's input is quantised, from its values on the samples.
 #pragma once
 
 #include <random>

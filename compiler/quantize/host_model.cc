@@ -6,7 +6,7 @@
 namespace hone::quantize {
 namespace {
 
-// More gain little at one sample a run, and a server's other jobs need their cores.
+// More threads gain little at one sample per run, and a server's other jobs need the cores.
 int threads() { return std::min(usable_cores(), 8); }
 
 RunningLibrary compile(const Graph& graph) {

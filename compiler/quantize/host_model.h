@@ -9,7 +9,7 @@ namespace hone::quantize {
 // A copy of the graph with only its ports and dimensions, so that it holds no weights.
 Graph ports_of(const Graph& graph);
 
-// Adds the node to the outputs. An image gets its channels last, as kernels write it.
+// Adds the node to the outputs. An image is transposed to channels last, which is how kernels write it.
 void add_output(Graph& graph, NodeId node, bool is_image);
 
 class HostModel {

@@ -17,7 +17,7 @@ std::vector<Sample> spread(std::span<const Sample> samples, double count) {
 Judge::Judge(const Graph& graph, DisturbedModel& original, std::span<const Sample> samples, double seconds)
     : responses_(responses_of(graph)) {
   constexpr double kLeastSamples = 16;
-  // A share of labels is known only as well as there are labels.
+  // The fraction of labels that change needs many labels to estimate, so all the samples are used.
   const bool has_labels = std::ranges::any_of(
       graph.outputs, [&](const Port& port) { return !is_float(graph[port.node].type.dtype); });
   samples_ = spread(samples,

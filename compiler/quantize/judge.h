@@ -1,4 +1,4 @@
-// Inside this folder: a whole model's error on some samples, as an error budget defines it.
+// Inside this folder: measures a whole model's error on some samples, as an error budget defines it.
 #pragma once
 
 #include "compiler/plan/budget.h"
@@ -9,8 +9,8 @@ namespace hone::quantize {
 
 class Judge {
  public:
-  // Takes as many of the samples as `original` runs in so many seconds, and at least sixteen if there are.
-  // `graph` is the model as it is stored.
+  // Uses as many of the samples as `original` can run in `seconds`, but at least sixteen if there are that
+  // many. If an output is not a float, it uses them all. `graph` is the model in its original precision.
   Judge(const Graph& graph, DisturbedModel& original, std::span<const Sample> samples, double seconds);
 
   // The error of the model's worst output, and its bound. Both are infinite if the model refuses a sample.

@@ -19,7 +19,7 @@ T attribute_of(const Operation& operation, const char* name, T otherwise) {
              : otherwise;
 }
 
-// If the layer has, or can take, one number for each channel.
+// The layer's bias with its drift subtracted, if it has, or can be given, one constant for each channel.
 std::optional<Tensor> bias_of(const Operation& layer, const Facts& facts, const Scales& scales,
                               int64_t channels) {
   if (layer.type == "MatMul" || attribute_of(layer, "alpha", 1.0) != 1 ||
@@ -38,7 +38,8 @@ std::optional<Tensor> bias_of(const Operation& layer, const Facts& facts, const 
   return bias;
 }
 
-// Each scale holds for `run` elements in a row, in turn.
+// Divides the values by their scales and rounds them. Each scale applies to `run` consecutive elements, and
+// the scales repeat cyclically.
 Tensor in_steps(const Tensor& values, DType dtype, const std::vector<double>& scales, int64_t run) {
   Tensor steps(dtype, values.shape());
   for (int64_t i = 0; i < values.size(); ++i)
@@ -63,7 +64,7 @@ LayerConstants quantize_constants(const Operation& layer, const Facts& facts, co
   const int64_t axis =
       layer.type == "Conv" || attribute_of<int64_t>(layer, "transB", 0) != 0 ? 0 : std::ssize(shape) - 1;
   const int64_t run = axis == 0 ? weights.size() / shape[0] : 1;
-  // ONNX Runtime takes no scale for each column of a batch of matrices.
+  // ONNX Runtime does not accept per-column scales for a batch of matrices.
   const int64_t count = scales.per_channel && (layer.type == "Conv" || shape.size() == 2) ? shape[axis] : 1;
   const double data_scale = scales.of_activations.at(layer.inputs[0]).scale;
   const std::optional<Tensor> bias = bias_of(layer, facts, scales, shape[axis]);
@@ -74,7 +75,8 @@ LayerConstants quantize_constants(const Operation& layer, const Facts& facts, co
       throw bad_input("the weights of '" + layer.name + "' are not finite");
     sizes[i / run % count] = std::max(sizes[i / run % count], std::abs(weights.real_at(i)) / 127);
   }
-  // A channel whose weights are next to nothing still needs room for its bias.
+  // If a channel's weights are almost zero, its scale must still be large enough for its bias to fit an
+  // int32.
   for (int64_t i = 0; bias && i < bias->size(); ++i)
     sizes[i % count] = std::max(sizes[i % count], std::abs(bias->real_at(i)) / data_scale / kLargestBias);
   for (double& scale : sizes) scale = stored_scale(scale, scales.power_of_two);

@@ -1,4 +1,4 @@
-// Inside this folder: a layer's weights and bias as integers.
+// Inside this folder: quantises a layer's weights and bias.
 #pragma once
 
 #include "compiler/graph/quantized.h"
@@ -11,8 +11,8 @@ struct Scales {
   std::map<std::string, Quantization> of_activations;
   bool power_of_two = false;
   bool per_channel = true;
-  // For each of a layer's channels, what rounding adds to its result on average. Its bias takes that off
-  // again.
+  // For each layer, the mean error that quantisation adds to each output channel. It is subtracted from the
+  // bias (bias correction).
   std::map<const Operation*, std::vector<double>> drifts;
 };
 
@@ -24,10 +24,11 @@ struct QuantizedConstant {
 
 struct LayerConstants {
   QuantizedConstant weights;
-  std::optional<QuantizedConstant> bias;  // Nothing if the layer keeps its own, or can take none.
+  std::optional<QuantizedConstant> bias;  // Nothing if the layer keeps its float bias, or cannot have a bias.
 };
 
-// The weights of a layer that can scale each row of its data: a MatMul or a plain Gemm, by one matrix.
+// The layer's weights, if it can use Scheme::int8_rows: a MatMul or a plain Gemm whose weights are one
+// matrix.
 std::optional<WeightColumns> columns_of(const Operation& layer, const Facts& facts);
 
 LayerConstants quantize_constants(const Operation& layer, const Facts& facts, const Scales& scales);

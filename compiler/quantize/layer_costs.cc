@@ -1,5 +1,5 @@
-// A step knows its nodes only by their names, which a model may repeat. So the nodes are named anew: a
-// layer's products "p" and its number, what encodes its data "e" and its number, and all others "-".
+// A step identifies its nodes only by name, and a model's names need not be unique. So the nodes are renamed:
+// layer 3's matmuls or convolutions become "p3", the nodes that encode its input "e3", and all others "-".
 #include "compiler/quantize/layer_costs.h"
 
 #include <algorithm>
@@ -49,7 +49,7 @@ TimedLibrary::TimedLibrary(Graph graph, std::vector<Layer> layers, const Recipe&
     steps_.push_back({tasks[steps_.size()], layers_of(step.nodes), only_encodes(step.nodes)});
 }
 
-// Steps of one task take their median, which is steadier than each one's own time.
+// Gives each step the median cost of the steps with the same task, which is less noisy than its own time.
 std::vector<double> TimedLibrary::steadied(std::span<const double> step_costs) const {
   ensure(step_costs.size() == steps_.size(), "each step has a cost");
   std::map<std::string, std::vector<double>> by_task;

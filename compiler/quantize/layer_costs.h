@@ -1,4 +1,4 @@
-// Inside this folder: a library whose steps are timed on the device, and what those times say of each layer.
+// Inside this folder: builds a library to be timed on the device, and attributes its steps' times to layers.
 #pragma once
 
 #include "compiler/library/compilation.h"
@@ -7,7 +7,7 @@
 namespace hone::quantize {
 
 struct LayerCost {
-  double encoding = 0;  // Of the steps that do nothing but round its data.
+  double encoding = 0;  // The cost of the steps that only quantise or round the layer's input.
   double products = 0;
 };
 
@@ -22,8 +22,8 @@ class TimedLibrary {
   size_t steps() const { return steps_.size(); }
 
   double cost_of_model(std::span<const double> step_costs) const;
-  // A layer pays for the kernels that hold its products, in equal shares with any other layers in them, and
-  // for those that only encode its data.
+  // A layer is charged for the kernels that run its matmuls or convolutions, in equal shares with any other
+  // layers in them, and for the kernels that only encode its input.
   std::vector<LayerCost> costs_of_layers(std::span<const double> step_costs) const;
 
  private:

@@ -46,7 +46,7 @@ class Chooser {
   }
 
  private:
-  // Its outputs are the model's, and then each layer's data.
+  // The float model with disturbance inputs. Its outputs are the model's, and then each layer's input.
   DisturbedModel build_original() {
     std::vector<std::string> names;
     for (const onnx_import::Declaration& output : source_.model.graph.outputs) names.push_back(output.name);

@@ -6,7 +6,8 @@
 
 namespace hone::quantize {
 
-// The file is for any machine, so a layer's cost is its multiply-adds, and nothing is timed.
+// The file may run on any machine, so a layer's cost is estimated from its multiply-adds, and nothing is
+// timed.
 std::vector<QuantizedLayer> layers_within_budget(const SourceModel& source,
                                                  const std::vector<const Operation*>& layers,
                                                  const Scales& scales, const Samples& samples,

@@ -15,19 +15,19 @@ class OnnxEditor {
  public:
   explicit OnnxEditor(const std::string& bytes);
 
-  // Builds the list of nodes anew. `edit` may add nodes before each, and change it.
+  // Rebuilds the list of nodes. `edit` is called for each node, and may change it and add nodes before it.
   void rewrite(const std::function<void(onnx::NodeProto&)>& edit);
 
-  // The name, or a longer one that the model does not have.
+  // Reserves a unique name: `name`, with underscores appended if the model already has it.
   std::string fresh(std::string name);
 
   void add(onnx::NodeProto node);
-  // These give the name of what they add.
+  // These return the name of the tensor that they add.
   std::string add_node(const char* type, const std::vector<std::string>& inputs, const std::string& name);
   std::string add_tensor(const std::string& name, const Tensor& tensor);
   std::string add_numbers(const std::string& name, DType dtype, const std::vector<int64_t>& shape,
                           const std::vector<double>& numbers);
-  // A reduction that keeps the last axis, with the extent 1.
+  // A reduction over the last axis, which it keeps with an extent of 1.
   std::string add_row_reduction(const char* type, const std::string& input, const std::string& name);
   // Sets an attribute of the node that was added last.
   void set_attribute(const char* name, int64_t value);

@@ -1,8 +1,9 @@
-// Two walks. Forward from the layers, a tensor is reachable if integer operators alone lead to it. Backward
-// from the layers' data, a reachable tensor is wanted, and its writer then reads quantised inputs too.
+// Placement takes two walks. Going forward from the layers, a tensor is reachable if only integer-capable
+// operators lead to it. Going backward from the layers' inputs, a reachable tensor is wanted in quantised
+// form, and its producer then reads quantised inputs too.
 //
-// In Conv, Relu, MaxPool, Conv, Sigmoid, the pool and both convolutions read bytes. The Relu is part of the
-// first rescale, and no layer wants the Sigmoid's result, so those two read floats.
+// In the chain Conv, Relu, MaxPool, Conv, Sigmoid, the pool and both convolutions read quantised data. The
+// other two read floats: the Relu becomes part of the first rescale, and no layer reads the Sigmoid's result.
 #include "compiler/quantize/placement.h"
 
 #include <algorithm>
@@ -16,9 +17,9 @@ namespace {
 enum class Role : uint8_t {
   other,
   layer,
-  moves,     // Its result's values are some of its first input's.
-  computes,  // On integers, to a scale of its own.
-  finishes,  // The same, but it may instead be part of the rescale of a sum before it.
+  moves,     // Only rearranges or selects values of its first input.
+  computes,  // Can run on integers, and its result has its own scale.
+  finishes,  // Like `computes`, but may instead be folded into the rescale of a preceding sum.
 };
 
 Role role_of(const Operation& operation) {
@@ -52,7 +53,7 @@ std::vector<std::string> activations_of(const Operation& operation, const Facts&
   return names;
 }
 
-// What can be integers without a detour through float, each with its writer.
+// The tensors that can be computed in integers without a detour through float, each with its producer.
 std::map<std::string, const Operation*> find_reachable(const std::vector<const Operation*>& order,
                                                        const Facts& facts,
                                                        const std::vector<const Operation*>& layers) {

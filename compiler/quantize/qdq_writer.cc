@@ -25,7 +25,7 @@ class Writer : public OnnxEditor {
   Writer(const std::string& bytes, const Facts& facts, const Scales& scales)
       : OnnxEditor(bytes), facts_(facts), scales_(scales) {}
 
-  // The name of its quantised and dequantised form.
+  // Adds a quantise and a dequantise of the activation, once, and returns the name of the result.
   std::string round_trip(const std::string& activation) {
     if (round_trips_.contains(activation)) return round_trips_.at(activation);
     const Quantization& parameters = scales_.of_activations.at(activation);
@@ -55,7 +55,8 @@ class Writer : public OnnxEditor {
     node.set_input(2, add_quantized(node.output(0) + "_bias", *bias));
   }
 
-  // The codes of each row, and its peak, as compiler/precision/layer_writer.h has them.
+  // Quantises each row with its own scale. Returns the names of the codes and of the rows' peaks, as
+  // compiler/precision/layer_writer.h defines them.
   std::pair<std::string, std::string> encode_rows(const std::string& data, const Encoding& encoding,
                                                   const std::string& zero_point, const std::string& name) {
     const auto scalar = [&](const char* suffix, double value) {
@@ -81,7 +82,8 @@ class Writer : public OnnxEditor {
             peak};
   }
 
-  // The node becomes the last addition.
+  // Writes the layer in Scheme::int8_rows. The original node becomes the final Add, so its output keeps its
+  // name.
   void scale_rows(const QuantizedLayer& layer, onnx::NodeProto& node) {
     const std::string name = node.output(0);
     const Encoding& encoding = layer.precision.encoding;
@@ -90,7 +92,8 @@ class Writer : public OnnxEditor {
     const std::string zero_point =
         add_numbers(name + "_zero_point", DType::uint8, {}, {static_cast<double>(encoding.zero_point)});
     const auto [codes, peak] = encode_rows(node.input(0), encoding, zero_point, name);
-    // It is optional, but without it ONNX Runtime aborts on AVX2 under `session.x64quantprecision`.
+    // The weights' zero point is optional, but without it ONNX Runtime aborts on AVX2 under
+    // `session.x64quantprecision`.
     const std::string weights_zero = add_numbers(name + "_weights_zero_point", DType::int8, {}, {0});
     const std::string sums =
         add_node("MatMulInteger",
@@ -111,7 +114,8 @@ class Writer : public OnnxEditor {
     node.add_input(add_tensor(name + "_biases", weights.biases));
   }
 
-  // The product goes in under a new name, and the node becomes the subtraction.
+  // A MatMul has no bias to correct. So it is copied under another name, and the original node becomes a Sub
+  // of the drift.
   void subtract_after(onnx::NodeProto& node, const std::vector<double>& drift) {
     const std::string product =
         add_node("MatMul", {node.input(0), node.input(1)}, node.output(0) + "_product");

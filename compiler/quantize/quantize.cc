@@ -1,9 +1,10 @@
-// Each step but the third builds a model for the host, with the tensors that it needs as outputs, and runs it
-// on the samples.
+// Quantising takes four steps. Those that need a tensor's values build a model for the host with that tensor
+// as an output, and run it on the samples.
 //
 // 1. Calibrate: each tensor that might be quantised gets a scale from its values.
-// 2. Measure: a quantised twin beside each float layer gives that layer's own error, and its drift.
-// 3. Write: the worst layers stay in float if asked, or an error budget chooses, and the others are written.
+// 2. Measure: a quantised twin beside each float layer gives that layer's own error, and its drift (the mean
+//    error in each channel).
+// 3. Write: the layers are quantised, except those that --float-layers or an error budget leaves in float.
 // 4. Compare each of the result's outputs with the original's, on samples that the other steps never saw.
 #include "compiler/quantize/quantize.h"
 
@@ -28,7 +29,7 @@ namespace {
 
 using Names = std::vector<std::string>;
 
-// The opsets that brought QuantizeLinear, and its axis.
+// The opsets that introduced QuantizeLinear, and its per-channel `axis`.
 constexpr int64_t kLeastOpset = 10;
 constexpr int64_t kOpsetOfChannels = 13;
 
@@ -145,7 +146,7 @@ class Quantizer {
   }
 
   void learn_facts() {
-    // What follows from an input's shape is constant only at the samples' size.
+    // A tensor that is computed from an input's shape folds to a constant, but only for the samples' size.
     const std::set<std::string> dependent = tensors_after_inputs(model_.graph);
     const Graph graph = optimize(source_.import(tensors_of_interest(model_.graph)));
     for (const Port& port : graph.outputs) {
@@ -183,7 +184,7 @@ class Quantizer {
     return scales;
   }
 
-  // Also fills in the drifts.
+  // Measures each layer's own error, and fills in `scales.drifts`.
   std::vector<LayerReport> measure(const std::vector<const Operation*>& layers, Scales& scales) const {
     Names names;
     std::vector<QuantizedLayer> all;

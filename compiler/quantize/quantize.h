@@ -1,5 +1,5 @@
-// From a float ONNX model and sample inputs to a QDQ one: uint8 activations, and int8 weights with a scale
-// for each channel.
+// Converts a float ONNX model to QDQ form, given sample inputs: uint8 activations, and int8 weights with a
+// scale for each channel.
 #pragma once
 
 #include <cstdint>
@@ -21,7 +21,8 @@ struct Options {
   double percentile = 99.99;
   bool power_of_two = false;
   int64_t float_layers = 0;  // How many of the layers with the largest errors stay in float.
-  // Unless this is 0, an error budget chooses the layers instead, and a matmul may scale each row as it runs.
+  // If this is not 0, it is an error budget that chooses the layers instead, and a matmul may then compute a
+  // scale for each row at run time.
   double max_error = 0;
   // Quantising fails if an output is past one of these limits. By default `min_agreement` is 90%, with one
   // changed label forgiven.
@@ -33,19 +34,19 @@ struct Options {
 struct LayerReport {
   std::string name;
   std::string type;
-  double error = 0;  // Of its own result in Scheme::int8, relative to the float one in root mean square.
+  double error = 0;  // The relative RMS error of the layer's own result in Scheme::int8.
   Scheme scheme = Scheme::int8;
 };
 
-// Of one output against the original's, on the samples that were held out.
+// One output compared with the original model's, on the held-out samples.
 struct OutputReport {
   std::string name;
-  // For floats, the root mean square of the difference over the original's. For others, the share that
-  // differ.
+  // For floats, the RMS of the difference divided by the RMS of the original. For other types, the fraction
+  // of values that differ.
   double error = 0;
-  double error_bound = 0;        // With room for the scatter between samples.
+  double error_bound = 0;        // The error plus a margin for sampling variance.
   std::optional<double> cosine;  // For floats.
-  // A label is a value that is no float, or the place of the largest float in a row.
+  // A label is an element of an output that is not a float, or the argmax of a row of class scores.
   int64_t labels = 0;
   int64_t changed_labels = 0;
 
@@ -56,13 +57,13 @@ struct OutputReport {
 };
 
 struct Result {
-  std::string model;  // An ONNX file that holds its weights.
+  std::string model;  // The bytes of an ONNX file, with the weights embedded.
   std::vector<LayerReport> layers;
   std::vector<OutputReport> outputs;
   int64_t held_out = 0;  // How many samples judged the outputs. They chose neither scales nor layers.
 };
 
-// A model that quantising ruins is a failure.
+// Throws a failure if an output of the quantised model is outside the options' limits.
 Result quantize_model(const std::filesystem::path& model, const std::filesystem::path& samples,
                       const Options& options);
 

@@ -1,4 +1,4 @@
-// Deals the samples out to the parts that set the scales, choose the layers and judge the result.
+// Splits the samples into the parts that set the scales, choose the layers and judge the result.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -26,7 +26,7 @@ void drop_repeats(std::vector<Sample>& samples) {
   });
 }
 
-// Even if no label changes among n, the share that would may be 3 / n.
+// Even if no label changes among n, the true rate may be 3 / n. So a budget needs 3 / budget held-out labels.
 void check_enough_labels(const Samples& samples, const Graph& graph, double budget) {
   const std::vector<Response> responses = responses_of(graph);
   for (size_t index = 0; index < responses.size(); ++index) {

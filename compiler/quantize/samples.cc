@@ -19,7 +19,7 @@
 namespace hone::quantize {
 namespace {
 
-// Each .npy file in it, by its stem.
+// The contents of each .npy file in the archive, by its name without the extension.
 std::map<std::string, std::string> unzip(const std::string& bytes) {
   zip_source_t* source = zip_source_buffer_create(bytes.data(), bytes.size(), 0, nullptr);
   const std::unique_ptr<zip_t, void (*)(zip_t*)> archive(zip_open_from_source(source, ZIP_RDONLY, nullptr),
@@ -150,7 +150,8 @@ Graph without_caches(Graph graph) {
   }
   std::erase_if(graph.inputs, is_cache);
   std::erase_if(graph.outputs, is_cache);
-  // The total is then the prompt's length. A found one stays at 1, and counts as that length too.
+  // With no past, the total length is the prompt's. If the total is a found dimension it stays at 1, which
+  // also works, because extents use max(total, prompt length).
   if (std::ranges::count(graph.dims, graph.context->dimension) > 0)
     graph.relations.push_back({graph.context->dimension, graph.context->fresh});
   return graph;

@@ -13,7 +13,8 @@ struct SourceModel {
   ModelOptions options;
   Facts facts;
 
-  // The graph of this model, or of one that was written from it. With `tensors`, those are its outputs.
+  // The graph of this model, or of one that was written from it. If `tensors` are given, they replace its
+  // outputs.
   Graph import(const std::vector<std::string>& tensors = {}) const;
   Graph import_written(const std::string& written, const std::vector<std::string>& tensors = {}) const;
 

@@ -16,7 +16,7 @@
 namespace hone::quantize {
 namespace {
 
-// Shares of the time. The last two are of what is left once the libraries have been timed.
+// Fractions of the time. The last two are of the time that is left once the libraries have been timed.
 constexpr double kShareOfCalibration = 0.12;
 constexpr double kShareOfDamage = 0.4;
 constexpr double kShareOfAJudge = 0.12;
@@ -64,7 +64,8 @@ class Study::Work {
     }
     std::vector<LibraryToTime> libraries;
     for (const Scheme scheme : schemes) {
-      // A layer that cannot take the scheme takes its smallest, to keep the library small.
+      // A layer that cannot use this scheme uses its last candidate, the most compact, to keep the library
+      // small.
       Recipe recipe;
       for (const std::vector<Candidate>& own : candidates_) {
         const auto found =
@@ -125,7 +126,8 @@ class Study::Work {
     return !graph_.context && can_take(graph_, layer, Scheme::int8);
   }
 
-  // Its outputs are the model's, and then the data of each layer that needs scales.
+  // Builds the float model with disturbance inputs. Its outputs are the model's, and then the input of each
+  // layer that needs scales.
   void build_original() {
     for (const Layer& layer : layers_) {
       first_points_.push_back(points_.size());
@@ -205,7 +207,8 @@ class Study::Work {
     }
   }
 
-  // The graph's outputs become the points' values, and then their twins'.
+  // Copies the graph into `twinned` with a twin for each candidate. Its outputs are the points' values, and
+  // then the twins'.
   std::vector<std::vector<Twin>> add_twins(Graph& twinned) {
     const std::vector<NodeId> moved = rebuild(graph_, twinned, [&](NodeId /*id*/, const Node& node) {
       return twinned.add(node.op, node.inputs, node.name);
@@ -258,8 +261,8 @@ class Study::Work {
   ModelOptions options_;
   Machine device_;
   std::string samples_name_;
-  Graph stored_;  // As the device runs it.
-  Graph graph_;   // As it runs on a sample.
+  Graph stored_;  // The graph that the device runs.
+  Graph graph_;   // The same without KV caches, to run on samples.
   std::vector<Layer> layers_;
   Samples samples_;
   std::vector<Point> points_;         // Of each layer: its products, and then its data if it has bypasses.

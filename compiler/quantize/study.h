@@ -1,11 +1,11 @@
 // Chooses each layer's precision within an error budget. Errors are measured on this machine, on the user's
-// samples, and times on the device, by whoever calls it:
+// samples. Times are measured on the device, by the caller:
 //
 // 1. `write_libraries` fits each layer's scales, and writes a library for each scheme.
 // 2. The caller times their steps.
-// 3. `choose` measures the damage of the schemes that were faster, and climbs the ladder of
-// compiler/plan/budget.h.
-// 4. `error_of` judges the tuned library.
+// 3. `choose` measures the damage of the schemes that were faster than float32, and searches the ladder of
+//    compiler/plan/budget.h.
+// 4. `error_of` measures the error of the tuned library.
 #pragma once
 
 #include <filesystem>
@@ -29,30 +29,30 @@ struct ChosenLayer {
   std::string name;
   std::string shape;
   LayerPrecision precision;
-  double error = 0;  // Of the model, with only this layer changed.
-  double cost = 0;   // Untuned, as is the next.
+  double error = 0;  // The model's error, with only this layer changed.
+  double cost = 0;   // This and `float_cost` are untuned.
   double float_cost = 0;
 };
 
 struct Choice {
   std::vector<ChosenLayer> layers;
   std::vector<TradeOff> trade_offs;
-  double error = 0;     // On held-out samples,
-  size_t held_out = 0;  // of which there were so many.
+  double error = 0;     // On the held-out samples.
+  size_t held_out = 0;  // The number of those samples.
 };
 
 class Study {
  public:
-  // Samples that do not suit the model are bad input, which calls their file `samples_name`.
+  // Samples that do not suit the model are bad input. Error messages call their file `samples_name`.
   Study(const std::filesystem::path& model, const ModelOptions& options, const Machine& device,
         const std::filesystem::path& samples, const std::string& samples_name);
   Study(const Study&) = delete;
   Study& operator=(const Study&) = delete;
   ~Study();
 
-  // `seconds` is what the whole study should take, or in `choose` what is left of that. With too little it
-  // looks at fewer samples, but it always confirms its choice. The first library is the model as it is
-  // stored.
+  // `seconds` is the time for the whole study, or in `choose` what is left of it. With too little time the
+  // study uses fewer samples, but it always verifies its choice. The first library is the model in its
+  // original precision.
   std::vector<LibraryToTime> write_libraries(const std::filesystem::path& folder, double seconds);
 
   // For each library, the cost of each step. A library that could not be timed has none.

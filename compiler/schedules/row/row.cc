@@ -1,6 +1,10 @@
-// The row family: softmax, norms and reductions whose rows lie along memory. All stages of one row run
-// together, so its sums stay in registers and its other stages in the first-level cache. The rows of a tile
-// take each stage in turn, because one row's next stage must wait until its lanes are summed.
+// The row family: softmax, norms and reductions along contiguous rows. All stages of one row run together, so
+// its reductions stay in registers and its other intermediates in the L1 cache.
+//
+// A row's next stage must wait for the horizontal reduction that ends the one before. To hide that latency,
+// the rows of a tile are interleaved stage by stage. A softmax with a tile of 2 runs as
+//
+//   max(row 0), max(row 1), exp(row 0), exp(row 1), sum(row 0), sum(row 1), and so on.
 #include <algorithm>
 #include <numeric>
 #include <utility>
@@ -39,7 +43,7 @@ class RowKernel {
       for (const Stage& stage : task_.definition.stages) {
         for (int64_t place = 0; place < tile_; ++place) {
           vectorizer_ = &rows[place];
-          // The last tile repeats the last row.
+          // If the tile does not divide the rows, the last tile is filled by repeating the last row.
           const Expr row = tile * tile_ + place;
           emit_stage(stage, tensor,
                      unflatten(place == 0 || (count % tile_).is(0) ? row : min(row, count - 1), rows_));
@@ -72,13 +76,14 @@ class RowKernel {
     return memory;
   }
 
-  // How many stretches of adjacent elements a row has, and their length.
+  // The number of contiguous runs in a row, and their length.
   std::pair<Expr, Expr> runs_of_row() const {
     if (reshape_layout(row_layout(), row_, {element_count(row_)})) return {1, element_count(row_)};
     return {element_count({row_.begin(), row_.end() - 1}), row_.back()};
   }
 
-  // `body` gets a group of vectors, each with its position in the row. With `sum`, they come in its blocks.
+  // Calls `body` for each unrolled group of vectors, each with its position in the row. If `sum` is given,
+  // the row is walked in that LongSum's blocks.
   void walk_row(const std::function<void(std::vector<Piece>)>& body, LongSum* sum = nullptr) {
     const auto [runs, length] = runs_of_row();
     b_.loop("run", 0, runs, [&](const Expr& run) {
@@ -112,7 +117,8 @@ class RowKernel {
   }
 
   Expr reduce(const Stage& stage, const Expr& body) {
-    // A softmax's peak may skip NaN, which reaches the whole row through the sum. That shortens a long chain.
+    // A softmax's maximum may ignore NaN, which still reaches the whole row through the sum. A plain max
+    // shortens the dependency chain.
     const bool skips_nan =
         stage.reduction == Reduction::max && std::holds_alternative<op::Softmax>(task_.anchor);
     const auto join = [&](const Expr& a, const Expr& b) {
@@ -145,7 +151,7 @@ class RowKernel {
   int64_t tile_;
   const Target& target_;
   loop::Builder b_;
-  Vectorizer* vectorizer_ = nullptr;  // Of the row that is being emitted, whose earlier stages it holds.
+  Vectorizer* vectorizer_ = nullptr;  // For the row being emitted. It holds that row's earlier stages.
   VectorWalk walk_;
   AxisOrder axes_;
   Shape rows_;  // The input's shape, with 1 along the row.
@@ -159,7 +165,7 @@ Space space(const Task& task, const Machine& machine) {
   for (const int64_t axis : row_axes(task)) length = length * task.inputs[0].type.shape[axis];
   Space space;
   add_vector_walk(space, length, {widths_of(lanes, 2), lanes}, {{1, 2, 3, 4, 6, 8}, 4});
-  // A longer row keeps the core busy by itself.
+  // Rows of this many vectors or more keep the core busy without interleaving.
   constexpr int64_t kLongRowVectors = 64;
   const int64_t rows =
       task.typical(element_count(task.inputs[0].type.shape)) / std::max<int64_t>(task.typical(length), 1);

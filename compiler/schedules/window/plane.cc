@@ -1,9 +1,11 @@
-// The plane family: depthwise convolutions whose data and result lie plane by plane, with vectors along the
-// lines.
+// The plane family: depthwise convolutions whose input and output are planar (NCHW), vectorised along the
+// width. A line is one row of a plane.
 //
-//   for each plane, tile of `tile` lines, and `unroll` vectors of a line
-//     for each line of data that the tile reads, and each tap along it
-//       load once, and add the product to each of the tile's lines whose window holds it
+//   for each plane, tile of `tile` output lines, and `unroll` vectors of a line
+//     for each input line that the tile reads, and each horizontal tap
+//       load once, and accumulate into each of the tile's lines whose window includes that input line
+//
+// With a 3x3 kernel, a tile of 4 and an unroll of 1, a tile loads 6 x 3 input vectors for 36 multiply-adds.
 #include <algorithm>
 
 #include "compiler/schedules/families.h"
@@ -32,7 +34,7 @@ class PlaneKernel {
     b_.share("plane", shape[0] * shape[1], [&](const Expr& number) {
       const Indices plane{b_.let(number / shape[1]), b_.let(number % shape[1])};
       b_.loop("tile", 0, ceil_div(shape[2], tile_), [&](const Expr& tile) {
-        // The last tile overlaps the one before it, if they do not divide the lines.
+        // If the tile does not divide the height, the last tile overlaps the one before it.
         const Expr first = b_.let(min(tile * tile_, shape[2] - tile_));
         for_each_vector(b_, shape[3], walk_,
                         [&](const std::vector<Lanes>& group) { emit_tile(plane, first, group); });

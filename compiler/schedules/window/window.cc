@@ -1,11 +1,14 @@
-// The window family: depthwise convolutions and pools, with vectors along the channels.
+// The window family: depthwise convolutions and pools, vectorised along the channels. A tap is one position
+// in the window.
 //
 //   for each block of `c_block` channels, and each line of outputs (along the last spatial axis)
 //     for each tile of `tile` outputs, for each `unroll` vectors of channels
 //       for each line of the window that lies inside the data
 //         for each output of the tile, for each tap: accumulator = combine(accumulator, data * weight)
 //
-// Neighbouring outputs share their loads. Only the tiles at a line's ends look out for its padding.
+// Neighbouring outputs share their loads, and only the tiles at a line's ends check for padding. For a line
+// of 10 outputs with 3 taps, a stride and pads of 1 and a tile of 4, the tiles 0..3 and 8..9 are checked. The
+// tile 4..7 is not, and it loads 6 input vectors for 12 multiply-adds.
 #include <algorithm>
 
 #include "compiler/schedules/dsp_knobs.h"
@@ -16,7 +19,7 @@
 namespace hone {
 namespace {
 
-// The last axis's taps are unrolled.
+// The limit on the window's width, because the taps along the last axis are fully unrolled.
 constexpr int64_t kMaxTaps = 16;
 
 bool takes(const Task& task) {
@@ -37,8 +40,8 @@ bool takes(const Task& task) {
 // How a depthwise convolution of integers multiplies.
 enum class Products : uint8_t {
   plain,
-  words,   // A weight is the lower half of a word, so that a dot product ignores the data's upper half.
-  halves,  // In 16 bits, by an instruction that widens.
+  words,   // A 16-bit dot product. Each weight's upper half is zero, which cancels the data's upper half.
+  halves,  // A widening multiply of 16-bit operands.
   quads,   // The bytes of four taps are interleaved for one dot product.
 };
 
@@ -53,7 +56,7 @@ Products products_of(const Task& task, const Target& target) {
                                                                            : Products::words;
 }
 
-// Takes so many lanes from each in turn.
+// Interleaves two vectors, taking `run` lanes from each in turn.
 Expr interleave(const Expr& a, const Expr& b, int64_t run) {
   const int64_t lanes = a->type.lanes;
   std::vector<int64_t> order(2 * lanes);
@@ -99,7 +102,8 @@ class WindowKernel {
   }
   int64_t padding() const { return weighted_ ? std::get<op::Conv>(task_.anchor).padding : 0; }
 
-  // A panel holds all the taps of one register of channels, so the weights are read as one stream.
+  // Constant float weights are packed in panels. A panel holds all the taps for one vector of channels, so
+  // the weights are read sequentially.
   int64_t panel_width() const { return full_lanes(task_, vectorizer_.target()); }
   void pack_panels() {
     const Operand& weights = task_.inputs[1];
@@ -124,7 +128,8 @@ class WindowKernel {
                 true);
   }
 
-  // Puts the channels innermost.
+  // Packs constant integer weights with the channels innermost. For quads, each channel has four taps
+  // together.
   void pack_weights() {
     const Operand& weights = task_.inputs[1];
     const bool in_quads = products_ == Products::quads;
@@ -179,8 +184,8 @@ class WindowKernel {
     }
   }
 
-  // Loops over the window's taps along all axes but the last. Those in the padding are left out, unless it
-  // counts.
+  // Loops over the window's taps along all axes but the last. Taps in the padding are skipped, unless the
+  // padding's value is not zero, as with a quantised convolution's zero point.
   void for_each_window_line(const Indices& line, Indices taps,
                             const std::function<void(const Indices&, bool inside)>& body,
                             const Expr& inside = boolean(true)) {
@@ -219,7 +224,7 @@ class WindowKernel {
               is_float(dtype) ? fma(data, weight, accumulator) : accumulator + data * cast(dtype, weight));
   }
 
-  // The indices of a tap's data, and whether it lies inside.
+  // The input indices that a tap reads, and the condition that they are outside the padding.
   std::pair<Indices, Expr> source_of(const Piece& output, const Indices& taps, bool on_line,
                                      bool guarded) const {
     Indices source = output.indices;
@@ -241,7 +246,8 @@ class WindowKernel {
         });
   }
 
-  // The last of `taps` counts quads. Past the window's end the weights are zero, and any data does.
+  // Accumulates four taps with one dot product. The last index in `taps` counts groups of four. Past the
+  // window's end the weights are zero, so the last tap's data is repeated.
   void add_quad(const Piece& output, const Indices& taps, bool on_line, bool guarded) {
     std::vector<Expr> bytes;
     for (Indices own = taps; bytes.size() < 4;) {
@@ -254,8 +260,8 @@ class WindowKernel {
     accumulate(output.value, reinterpret(DType::int32, words), taps, output.lanes);
   }
 
-  // Pairs of an output and a tap. Floats go along the data, so that only one vector of it is in a register
-  // and neighbouring multiply-adds do not wait for each other.
+  // The (output, tap) pairs in the order to emit them. Floats are sorted by input position, so that only one
+  // input vector is live at a time and consecutive multiply-adds are independent.
   std::vector<std::pair<int64_t, int64_t>> products_in_order(int64_t vectors, int64_t count) const {
     std::vector<std::pair<int64_t, int64_t>> order;
     for (int64_t output = 0; output < vectors * count; ++output) {
@@ -306,29 +312,31 @@ class WindowKernel {
   Products products_;
   int64_t tile_;
   VectorWalk walk_;
-  Expr block_;  // Of channels.
+  Expr block_;  // The number of channels in a block.
   Expr first_channel_;
-  Expr packed_weights_;  // Their address, if they lie in panels.
+  Expr packed_weights_;  // The weights' address, if they are packed in panels.
   loop::Builder b_;
   Vectorizer vectorizer_;
   Kernel kernel_;
 };
 
-// Whether a register of data is worth loading at once, for several registers of accumulators.
+// Whether it pays to load a whole register of 8-bit data at once, which feeds several accumulator registers.
 bool loads_bytes(const Task& task, const Target& target) {
   const Products products = products_of(task, target);
   return products == Products::halves || products == Products::quads;
 }
 
-// A tile that spills is never the best, and Hexagon's scheduler takes minutes for one.
+// Limits the accumulators on a target without float vectors. A tile that spills is never the best, and
+// Hexagon's instruction scheduler takes minutes to compile one.
 int64_t most_accumulators(const Task& task, const Target& target, int64_t lanes) {
   if (target.has_float_vectors) return INT64_MAX;
   const int64_t bytes = lanes * size_of(task.definition.stages[0].type.dtype);
   return target.vector_registers / 2 * target.vector_bytes / std::max<int64_t>(bytes, target.vector_bytes);
 }
 
-// A block's lines of data should stay in the first-level cache until the window has passed them. In a
-// channels-last image, a narrow block would use too few of that cache's sets.
+// The default `c_block`, where 0 means all channels. A block's input lines should stay in the L1 cache until
+// the window has passed them. But in a channels-last image, a narrow block would use too few of the cache's
+// sets.
 int64_t likeliest_block(const Task& task, const Target& target, const std::vector<int64_t>& blocks) {
   constexpr int64_t kLeastBytes = 192;
   const Operand& data = task.inputs[0];
