@@ -24,7 +24,7 @@ Expr element_count(const Shape& shape);
 // The extents, or nothing if one is dynamic.
 std::optional<std::vector<int64_t>> static_extents(const Shape& shape);
 
-// Between indices and the position in row-major order.
+// Convert between an element's indices and its position in row-major order.
 Expr flatten(const Indices& indices, const Shape& shape);
 Indices unflatten(const Expr& position, const Shape& shape);
 
@@ -37,7 +37,7 @@ struct TensorType {
 
 enum class Reduction : uint8_t { none, sum, product, max, min };
 
-// The value that a reduction starts from, and its step.
+// A reduction's initial value, and the step that adds `value` to its accumulator.
 Expr identity_of(Reduction reduction, Type type);
 Expr combine(Reduction reduction, const Expr& total, const Expr& value);
 
@@ -57,7 +57,7 @@ Stage map_stage(const Shape& shape, const std::function<Expr(const Indices& i)>&
 Stage reduce_stage(const Shape& shape, Reduction reduction, const Shape& reduce_shape,
                    const std::function<Expr(const Indices& i, const Indices& r)>& body);
 
-// `element` numbers the inputs first and the stages after them. A stage reads only lower numbers.
+// Tensors are numbered for Op::element: the inputs first, then the stages. A stage reads only lower numbers.
 // The last stage is the result.
 struct Definition {
   std::vector<TensorType> inputs;
@@ -73,7 +73,7 @@ struct Definition {
 
 bool reads_dimensions(const Definition& definition);
 
-// How often its bodies are computed, at the largest dimensions. It saturates.
+// The total number of evaluations of the stages' bodies, at the largest dimensions. Saturates at 1e18.
 int64_t steps_of(const Definition& definition);
 
 std::string to_string(const Shape& shape);      // "1x64x56x56"; "scalar" for rank 0.

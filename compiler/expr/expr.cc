@@ -13,7 +13,7 @@
 namespace hone {
 namespace {
 
-// Of two operands, the one with the higher rank lends its type to the other.
+// Orders operands for type promotion: all are converted to the type of the one with the highest rank.
 int rank_of(const Expr& expr) {
   if (expr->op != Op::constant) return 4;
   if (expr->type.dtype == DType::float32) return 2;
@@ -155,8 +155,8 @@ Expr tf32_bits(const Expr& value) {
   return select(equal(value, value), rounded, 0x7fffe000);
 }
 
-// Adding a power of two 13 places above the value rounds it as a float16 would, and leaves the bits at the
-// end of the sum.
+// float16 has 13 fewer mantissa bits than float32. So adding a power of two whose exponent is 13 above the
+// value's rounds the value to float16's precision, and leaves its mantissa in the low bits of the sum.
 Expr float16_bits(const Expr& value) {
   const auto field = [](const Expr& bits, int64_t shift, int64_t mask) {
     return apply(Op::bit_and, {apply(Op::shift_right, {bits, shift}), mask});

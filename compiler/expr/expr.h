@@ -34,7 +34,7 @@ struct Range {
 
 enum class Op : uint8_t {
   constant,   // `integer` or `real`, in every lane.
-  variable,   // Known by `name`.
+  variable,   // Identified by `name`.
   dimension,  // The dynamic dimension `name`, which is dims[integer] at run time.
 
   sum,      // integer + numbers[0] * args[0] + ...; scalar int64 only.
@@ -49,7 +49,7 @@ enum class Op : uint8_t {
   min,            // args[0] if either is NaN.
   max,            // args[0] if either is NaN.
   fma,            // args[0] * args[1] + args[2], rounded once.
-  multiply_high,  // Of int32: the product's upper 32 bits.
+  multiply_high,  // The upper 32 bits of the product of two int32.
   neg,
   abs,
   sqrt,
@@ -62,7 +62,7 @@ enum class Op : uint8_t {
   log,
   erf,
   tanh,
-  logistic,  // This and the next are the gates of activations, and may lose their precision near 0.
+  logistic,  // The gates of SiLU and GELU: this op and the next. Results near 0 may lose precision.
   normal_cdf,
   sin,
   cos,
@@ -79,63 +79,67 @@ enum class Op : uint8_t {
   select,        // args[0] ? args[1] : args[2]. Both sides are computed.
   cast,          // Floats go to integers toward zero and saturate, NaN to 0. To boolean it means "not zero".
   bitcast,       // Between types of one size.
-  clip_to_byte,  // An int32 as the nearest uint8.
-  table,         // The int32 `numbers[args[0]]`, for a uint8.
+  clip_to_byte,  // Saturates an int32 to uint8.
+  table,         // The int32 `numbers[args[0]]`, where args[0] is a uint8.
 
   // In operators' definitions only.
   element,  // args[0] ? tensor number `integer` at indices args[2...] : args[1]. Reads only if args[0] holds.
-  require,  // args[1], and the run ends as bad input unless args[0], the Requirement `integer`, holds.
+  require,  // Gives args[1]. If args[0] is false, the run fails with the Requirement `integer`.
 
   // In the loop IR only.
   offset,     // The address args[0] plus args[1] elements of `integer` bytes. A vector index gives a vector.
-  load,       // From address args[0]; see `load` below. With a mask, args[1], idle lanes give args[2].
+  load,       // From address args[0]; see `load` below. Lanes masked off by args[1] give args[2].
   broadcast,  // The scalar args[0] in every lane.
   lane_list,  // The constant integer vector `numbers`.
-  shuffle,    // Lanes `numbers` of args[0] and args[1] laid end to end. One number gives a scalar.
-  dot,        // args[0] plus the products of what each int32 of args[1] and args[2] holds: a Word.
-  lookup,     // Entry args[0] of a table whose bits are `numbers`, modulo its length.
+  shuffle,    // Lanes `numbers` of the concatenation of args[0] and args[1]. One number gives a scalar.
+  dot,        // args[0] plus a dot product in each int32 of args[1] and args[2], packed as Word `integer`.
+  lookup,     // Entry args[0], modulo the length, of a float32 table whose bit patterns are `numbers`.
   gpu,        // The GpuOp `integer`.
 };
 
-// What an operator asks of its operands' values, where its result has no way to show a fault.
+// A precondition on an operator's input values, for errors that its result cannot represent.
 enum class Requirement : uint8_t { index_in_range, length_in_range, nonzero_divisor, number, suitable_shape };
 
-// What has happened when it is not met: "an index is out of range".
+// The error message for a violated requirement: "an index is out of range".
 std::string describe_breach(Requirement requirement);
 
-// All lanes of a warp come to these together, so each is bound by a `let` of its own.
+// Except for `arrive`, these are warp-level operations, which all lanes of a warp must reach together. So
+// each is bound by a `let` of its own.
 enum class GpuOp : uint8_t {
-  exchange,  // args[0] of the lane whose number differs by the bits args[1].
-  // Four 8x8 matrices of 16-bit elements, as four int32. Lane 8 * m + r gives the address args[0] of row r of
-  // matrix m, and gets of each matrix the pair lane % 4 of row lane / 4.
+  exchange,  // A butterfly shuffle: gives args[0] of the lane whose number is this lane's xor args[1].
+  // PTX's ldmatrix: loads four 8x8 matrices of 16-bit elements, as four int32 in each lane. Lane 8 * m + r
+  // supplies the address args[0] of row r of matrix m. From each matrix, a lane gets pair number lane % 4 of
+  // row lane / 4.
   load_matrices,
   load_transposed_matrices,
-  round_to_tf32,  // The bits of a float32, as tf32_bits gives them.
-  // Four totals args[0] of a 16x8 tile, plus the product of 32 bytes of k in the fragments args[1] and
-  // args[2].
+  round_to_tf32,  // Rounds the bits of a float32, as `tf32_bits` does.
+  // PTX's mma: args[0] holds this lane's four accumulators of a 16x8 tile. Adds the product of the A and B
+  // fragments args[1] and args[2], which span 32 bytes of K.
   multiply_halves,
   multiply_tf32,
   multiply_bytes,  // uint8 by int8.
   multiply_bfloats,
-  // For one thread alone: adds 1 to the counter at args[0], or sets it to 0 if it was args[1], and gives what
-  // it was. What its block wrote before its last barrier is then seen by any block that arrives later.
+  // An atomic increment, for one thread of a block to run. Adds 1 to the counter at args[0], or resets it to
+  // 0 if it was args[1], and gives the old value. Any block that arrives later sees what this block wrote
+  // before its last barrier.
   arrive,
 };
 
-// What 32 bits of a dot product's operands hold, the first element lowest.
+// How elements are packed into each 32-bit word of a dot product's operands, the first in the lowest bits.
 enum class Word : uint8_t {
-  bytes,           // Four uint8 on the left, and four int8 on the right.
+  bytes,           // Four uint8 in the lhs, and four int8 in the rhs.
   unsigned_bytes,  // Four uint8 on each side.
-  byte_pairs,  // As `bytes`, if the products of the first two sum within int16, and those of the last two.
-  // As `bytes`, but four words are two rows of eight bytes, and four totals are the 2x2 products of the rows.
+  byte_pairs,      // As `bytes`, but products 0 + 1 and 2 + 3 must each fit in int16, as for pmaddubsw.
+  // As `bytes`, but four words form two rows of eight bytes, and four accumulators take the 2x2 dot products
+  // of the rows, as in Arm's usmmla.
   byte_matrices,
   halves,                // Two int16.
   bfloats,               // Two bfloat16, which are summed as float32.
-  bfloat_matrices,       // As `bfloats`, in the rows of `byte_matrices`.
-  float16s,              // Two float16. The total holds two as well, and each takes its own product.
+  bfloat_matrices,       // As `bfloats`, arranged like `byte_matrices`.
+  float16s,              // Two float16. The accumulator is two float16 too, one for each product.
   signed_bytes,          // Four int8 on each side.
-  signed_byte_matrices,  // As `signed_bytes`, in the rows of `byte_matrices`.
-  // As `bytes`, but the total holds two int16. Each takes two neighbouring products, and must not overflow.
+  signed_byte_matrices,  // As `signed_bytes`, arranged like `byte_matrices`.
+  // As `bytes`, but the accumulator is two int16. Each sums two adjacent products, and must not overflow.
   bytes_in_halves,
 };
 
@@ -156,11 +160,11 @@ class Expr {
   const ExprNode* operator->() const { return node_.get(); }
   const ExprNode* node() const { return node_.get(); }
 
-  // Its value, if it is an integer or boolean constant.
+  // The value of an integer or boolean constant; otherwise nothing.
   std::optional<int64_t> as_integer() const;
   bool is(int64_t value) const { return as_integer() == value; }
 
-  // Whether the two are the same expression. `equal` builds a comparison.
+  // Structural equality. To build a comparison node, use `equal`.
   friend bool operator==(const Expr& a, const Expr& b);
 
  private:
@@ -225,33 +229,33 @@ Expr cast(DType dtype, const Expr& value);
 Expr bitcast(DType dtype, const Expr& value);
 Expr clip_to_byte(const Expr& value);
 Expr table(std::vector<int64_t> entries, const Expr& index);
-// The upper half of a float32's bits, rounded to the nearest, as a uint32.
+// Rounds a float32 to the nearest bfloat16, and gives its bits as a uint32.
 Expr bfloat16_bits(const Expr& value);
-// A float32's bits with ten of its fraction left, rounded to the nearest and away from 0, as a uint32.
+// Rounds a float32 to tf32 (ten mantissa bits, ties away from 0), and gives its bits as a uint32.
 Expr tf32_bits(const Expr& value);
-// The bits of the nearest float16 as a uint32, in arithmetic that every processor has.
+// The bits of the nearest float16, as a uint32. Needs no float16 instructions.
 Expr float16_bits(const Expr& value);
 
 Expr element(int64_t tensor, DType dtype, const std::vector<Expr>& indices);
 Expr element_if(const Expr& valid, int64_t tensor, DType dtype, const std::vector<Expr>& indices,
                 const Expr& otherwise);
 Expr require(Requirement requirement, const Expr& condition, const Expr& value);
-// The value, which is about to become an integer and so must not be NaN.
+// Gives `value`, and fails the run if it is NaN. For floats that are about to be converted to integers.
 Expr require_number(const Expr& value);
 
 Expr offset(const Expr& address, const Expr& index, int64_t element_bytes);
 
 // Reads `type.lanes` adjacent elements, aligned only to the element, or gathers them if `address` is a
-// vector. `invariant` (kept in `integer`) promises that the memory does not change while the function runs.
-// A mask has as many lanes as the type, one included.
+// vector. `invariant` (kept in `integer`) promises that the memory does not change while the function runs. A
+// mask has as many lanes as `type`, so a scalar load takes a scalar mask.
 Expr load(Type type, const Expr& address, bool invariant, const Expr& mask = {}, const Expr& otherwise = {});
 Expr broadcast(const Expr& value, int lanes);
 Expr lane_list(DType dtype, std::vector<int64_t> values);
 Expr shuffle(const Expr& a, const Expr& b, std::vector<int64_t> lanes);
-// The same bits, in another number of lanes.
+// A bitcast that changes the element size, and so the number of lanes.
 Expr reinterpret(DType dtype, const Expr& vector);
 Expr dot(Word word, const Expr& total, const Expr& left, const Expr& right);
-// The index is int32, and the table has an entry for each of its lanes.
+// An in-register table lookup. `index` is an int32 vector with as many lanes as `table` has entries.
 Expr lookup(const std::vector<float>& table, const Expr& index);
 Expr gpu_operation(GpuOp op, Type type, std::vector<Expr> args);
 

@@ -11,7 +11,7 @@
 namespace hone {
 namespace {
 
-// The passes define a node again and again, and each time would repeat its searches.
+// Memoises `kAsk`. The passes rebuild a node's definition many times, which would repeat the same searches.
 template <typename Answer, Answer (*kAsk)(const Expr&)>
 Answer remembered(const Expr& question) {
   constexpr size_t kMostAnswers = 1 << 14;
@@ -21,7 +21,8 @@ Answer remembered(const Expr& question) {
   return answers.emplace(question, kAsk(question)).first->second;
 }
 
-// The condition fails just where one of the margins is positive.
+// Turns a condition into integer margins, such that it is false exactly where some margin is positive. For
+// example, `a <= b` has the margin a - b.
 void add_margins(const Expr& condition, std::vector<Expr>& margins) {
   constexpr size_t kMostMargins = 64;
   const std::vector<Expr>& args = condition->args;
@@ -82,7 +83,7 @@ Expr settle_node(const Expr& node) {
   return node;
 }
 
-// Whether it is made of one dimension by a chain of operations with constants.
+// Whether the extent is one dimension, transformed only by a chain of operations with constants.
 bool is_plain(const Expr& extent) {
   const bool has_one_operand = extent->op == Op::sum
                                    ? extent->args.size() == 1
@@ -90,8 +91,8 @@ bool is_plain(const Expr& extent) {
   return extent->args.empty() || (has_one_operand && is_plain(extent->args[0]));
 }
 
-// Most extents of one dimension rise in even stairs, however they are written. Their first two rises then
-// give the form a * ((n + b) / c) + d.
+// Most extents of one dimension n are regular step functions, however they are written. The first two steps
+// then determine the form a * ((n + b) / c) + d, which is used if it proves equal at every size.
 Expr as_stairs(const Expr& extent) {
   const std::vector<Expr> dims = dimensions_in(extent);
   if (dims.size() != 1 || is_plain(extent) || !is_extent(extent)) return extent;
@@ -108,7 +109,8 @@ Expr as_stairs(const Expr& extent) {
   return same_extent(extent, stairs) ? stairs : extent;
 }
 
-// Each dimension at a size that depends only on it and on the number of the sample.
+// Evaluates the extent at a sample size: the minimum for sample 0, the maximum for 1, and otherwise
+// pseudo-random. A dimension gets the same value in every extent, so samples can be compared.
 Expr sampled(const Expr& extent, int64_t sample) {
   return rewrite(extent, [&](const Expr& node) -> Expr {
     if (node->op != Op::dimension) return node;
@@ -153,7 +155,7 @@ Expr settle(const Expr& value) {
   return first.as_integer() && same_extent(settled, first) ? first : remembered<Expr, as_stairs>(settled);
 }
 
-// Extents that differ nearly always do so at one of a few sizes, so only those that agree there are searched.
+// Unequal extents nearly always differ at a few sample sizes, so only those that agree there need a search.
 Expr ExtentTable::canonical(const Expr& extent) {
   constexpr int64_t kSamples = 16;
   if (extent.as_integer()) return extent;

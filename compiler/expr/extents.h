@@ -1,5 +1,5 @@
-// Questions about extents at every size that the dynamic dimensions can take. The normal form and the ranges
-// answer most of them at once, and the rest are settled by evaluating over the dimensions' ranges.
+// Proves facts about extents for every size that the dynamic dimensions can take. The canonical form and the
+// ranges decide most of them at once, and the rest take a search over the dimensions' ranges.
 //
 // With n in 1..9, `n - n / 2` has the same value as `(n + 1) / 2` at each size, and is never less than 1.
 #pragma once
@@ -12,7 +12,7 @@
 
 namespace hone {
 
-// A value for each of some dimensions, as `substitute` takes them.
+// Dimensions and their values, in the form that `substitute` takes.
 struct SizeOfDims {
   std::vector<Expr> dims;
   std::vector<Expr> values;
@@ -20,27 +20,27 @@ struct SizeOfDims {
 
 std::vector<Expr> dimensions_in(const Expr& value);
 
-// Whether an int64 is made of dimensions and constants by arithmetic that the functions here can evaluate.
+// Whether an int64 consists only of dimensions, constants and operations that this file can evaluate.
 bool is_extent(const Expr& value);
 
-// False also where that is too much work to show.
+// Also false if the proof would take too long.
 bool holds_always(const Expr& condition);
 bool same_extent(const Expr& a, const Expr& b);
 
 // A size at which the condition does not hold, if one is found.
 std::optional<SizeOfDims> find_failure(const Expr& condition);
 
-// The least and the highest value, or bounds on them where those are too much work to find.
+// The minimum and maximum over all sizes, or looser bounds if the search would take too long.
 Range range_over_sizes(const Expr& extent);
 
-// The same value, less each comparison, min, max and select that goes one way at every size. An extent that
-// rises with one dimension in even stairs becomes one quotient: n - n / 2 is (n + 1) / 2.
+// Simplifies away each comparison, min, max and select that has the same outcome at every size. An extent
+// that is a regular step function of one dimension becomes a single quotient: n - n / 2 is (n + 1) / 2.
 Expr settle(const Expr& value);
 
 // Gives extents that are equal at every size one form, so that `==` can compare them.
 class ExtentTable {
  public:
-  // A constant, or the first extent of these values that the table was given.
+  // A constant if the extent never varies. Otherwise the first extent seen that equals it at every size.
   Expr canonical(const Expr& extent);
 
  private:

@@ -41,7 +41,8 @@ class Mixer {
 
 std::string_view name_of(Op op) { return kNames[static_cast<size_t>(op)]; }
 
-// Names are hashed, not enumerators: the hash orders a sum's terms, and so shapes every task's key.
+// Hashes the names of the op and the type, so that reordering an enum changes nothing. The hash orders a
+// sum's terms, and so affects every task's key.
 Expr seal(ExprNode node) {
   Mixer mixer;
   mixer.add(name_of(node.op));
@@ -60,8 +61,7 @@ Expr seal(ExprNode node) {
   return Expr(std::make_shared<const ExprNode>(std::move(node)));
 }
 
-// Expressions share operands, so a full comparison could take exponential time. The operands' hashes stand
-// in.
+// Compares operands by hash only. Expressions are DAGs, so a full comparison could take exponential time.
 bool operator==(const Expr& a, const Expr& b) {
   if (a.node() == b.node()) return true;
   if (!a.defined() || !b.defined() || a->hash != b->hash) return false;

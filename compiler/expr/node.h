@@ -1,4 +1,4 @@
-// Making a node just as it is given, with no simplification. It is for this folder, and for reading one back.
+// Builds a node without simplifying it. For this folder, and for deserialising an expression.
 #pragma once
 
 #include <string_view>

@@ -1,3 +1,12 @@
+// Index expressions are kept as sums of terms, sorted by hash, so equal polynomials are equal nodes. Division
+// by a constant moves every multiple of the divisor out of the quotient, and uses ranges to fold what is
+// left. With j in 0..31:
+//
+//   (64 * i + j + 33) / 32  =  2 * i + 1 + (j + 1) / 32
+//   (64 * i + j + 32) / 32  =  2 * i + 1 + j / 32  =  2 * i + 1
+//
+// There is no remainder node: x % c is x - c * (x / c). Rules that need exact arithmetic apply only where the
+// ranges show that nothing wraps around.
 #include "compiler/expr/polynomial.h"
 
 #include <algorithm>
@@ -10,7 +19,7 @@
 namespace hone {
 namespace {
 
-// Products of longer sums are left unexpanded: they are data, not indices.
+// A product with more terms than this is left unexpanded: it is arithmetic on data, not an index.
 constexpr size_t kMaxExpandedTerms = 256;
 
 int64_t wrapping_add(int64_t a, int64_t b) {
@@ -21,7 +30,8 @@ int64_t wrapping_mul(int64_t a, int64_t b) {
   return static_cast<int64_t>(static_cast<uint64_t>(a) * static_cast<uint64_t>(b));
 }
 
-// Whether it has no variables. A look at a few nodes decides, since this is asked of every quotient.
+// Whether the value depends only on dimensions and constants. This runs for every quotient, so it gives up,
+// with false, on a large expression.
 bool is_of_dimensions(const Expr& value) {
   constexpr size_t kMostNodes = 64;
   std::vector<const ExprNode*> nodes{value.node()};
@@ -69,9 +79,10 @@ std::pair<Expr, Expr> split_multiples(const Expr& value, int64_t divisor) {
   return {whole.expr(), rest.expr()};
 }
 
-// The quotient of an extent takes in a quotient that is added to it, and starts with a positive term. So
-// ((h + 1) / 2 + 1) / 2 and -(-h / 4) are both (h + 3) / 4. Indices are left alone: their quotients must stay
-// as they are to cancel in an address.
+// Gives quotients of extents a canonical form: a nested quotient is merged into the outer one, and the
+// dividend's first term is made positive. So ((h + 1) / 2 + 1) / 2 and -(-h / 4) are both (h + 3) / 4.
+// Indices with loop variables are left alone, because their quotients must keep their form to cancel in an
+// address.
 std::optional<Expr> divide_extent(const Expr& extent, int64_t divisor) {
   const Polynomial polynomial(extent);
   if (polynomial.terms().empty() || !is_of_dimensions(extent)) return {};
@@ -136,8 +147,8 @@ Range Polynomial::range_term_by_term() const {
   return range;
 }
 
-// A quotient x / c of an extent is (x - r) / c with r in 0..c-1. Written so, n - n / 2 is (n + r) / 2, in
-// which the dimension appears once, and its range is no wider than its values.
+// Tightens `known` by writing each quotient x / c of an extent as the exact (x - r) / c, with r in 0..c-1.
+// Then n - n / 2 is (n + r) / 2, in which n appears once, so interval arithmetic does not overestimate it.
 Range Polynomial::range_without_rounding(Range known) const {
   constexpr int64_t kLargestScale = int64_t{1} << 24;
   if (terms_.size() < 2) return known;
@@ -166,7 +177,8 @@ Range Polynomial::range_without_rounding(Range known) const {
 }
 
 // A remainder is kept as x - c * (x / c), so that the indices of a fused loop cancel in a dense address.
-// Term by term that has a wide range. Writing c * (x / c) as x - r, with r in 0..c-1, finds the narrow one.
+// Bounding its terms separately gives a wide range. Writing c * (x / c) as x - r, with r in 0..c-1, gives the
+// tight one.
 Range Polynomial::range() const {
   Range best = range_term_by_term();
   if (!is_bounded(best)) return best;

@@ -8,8 +8,8 @@
 
 namespace hone {
 
-// A constant plus multiples of terms, each a product or an expression that is not arithmetic.
-// Coefficients wrap around, as the values do.
+// A constant plus multiples of terms. A term is a product, or any node that is not a sum or a constant.
+// Coefficients wrap around, as int64 values do.
 class Polynomial {
  public:
   struct Term {
@@ -37,7 +37,7 @@ class Polynomial {
   std::vector<Term> terms_;  // In order of their hashes.
 };
 
-// What a term multiplies together: itself, unless it is a product.
+// The operands of a product, or else just the term itself.
 std::vector<Expr> factors_of(const Expr& term);
 
 Expr multiply_indices(const Expr& a, const Expr& b);

@@ -1,4 +1,5 @@
-// Expressions as text. A value that is used twice prints once: "$1 * $1 where $1 = x + 1.0".
+// Prints expressions. A long subexpression that is used twice is printed once, and named: "$1 * $1 where $1 =
+// ...".
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -49,8 +50,8 @@ std::string constant_text(const Expr& value) {
   const DType dtype = value->type.dtype;
   if (dtype == DType::boolean) return value.is(0) ? "false" : "true";
   if (!is_float(dtype)) return std::to_string(value->integer);
-  // This text goes into tasks' keys, and versions of fmt differ in which floats get an exponent, but not in
-  // which doubles do.
+  // This text is hashed into tasks' keys, so it must not depend on fmt's version. Versions differ in when
+  // they print a float with an exponent, but agree on doubles. So a float's digits are printed as a double.
   double real = value->real;
   if (dtype == DType::float32) {
     const std::string digits = fmt::format("{}", static_cast<float>(real));

@@ -9,8 +9,7 @@ namespace hone {
 
 inline constexpr int64_t kBound = int64_t{1} << 61;
 
-// Whether a value in this range is too far from the ends of int64 for index arithmetic to have wrapped
-// around.
+// Whether the range is far enough inside int64 that index arithmetic on it cannot have wrapped around.
 inline bool is_bounded(Range range) { return range.min >= -kBound && range.max <= kBound; }
 
 // The divisor is positive.

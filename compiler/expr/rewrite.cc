@@ -52,7 +52,8 @@ struct Monomial {
   std::vector<Expr> factors;  // In order of their hashes.
 };
 
-// The first by degree, and then by factors. Multiplying two polynomials multiplies their leading monomials.
+// The monomial of the highest degree, with ties broken by the factors' hashes. In this order, a product's
+// leading monomial is the product of its operands' leading monomials, as long division requires.
 Monomial leading_monomial(const Polynomial& polynomial) {
   Monomial leading{polynomial.constant(), {}};
   const auto hash_of = [](const Expr& factor) { return factor->hash; };
@@ -126,7 +127,7 @@ std::optional<Expr> stride_along(const Expr& index, const Expr& variable) {
   return stride;
 }
 
-// Long division. It stops at large coefficients, which could wrap around.
+// Polynomial long division. It gives up if an intermediate product could wrap around.
 std::optional<Expr> divide_exactly(const Expr& dividend, const Expr& divisor) {
   constexpr size_t kMostExtraTerms = 64;
   if (divisor.is(0)) return std::nullopt;

@@ -1,4 +1,4 @@
-// Walking and rewriting expressions. Each function meets a shared subexpression once.
+// Walks and rewrites expressions. Each function visits a shared subexpression only once.
 #pragma once
 
 #include <functional>
@@ -13,11 +13,11 @@ namespace hone {
 // Calls `visitor` on every distinct node, operands first.
 void visit(const Expr& expr, const std::function<void(const Expr&)>& visitor);
 
-// The same node over other operands, simplified again.
+// Rebuilds the node with other operands, and simplifies it again.
 Expr with_args(const Expr& expr, std::vector<Expr> args);
 
-// Rebuilds from the leaves up. `rule` sees each node over its rewritten operands, and returns it or a
-// replacement.
+// Rebuilds from the leaves up. `rule` gets each node with its operands already rewritten, and returns that
+// node or a replacement.
 Expr rewrite(const Expr& expr, const std::function<Expr(const Expr&)>& rule);
 
 // Replaces each of the variables or dimensions `from` with its match in `to`, all at once.
@@ -30,10 +30,10 @@ bool depends_on(const Expr& expr, const Expr& variable);
 // The `s` for which `index` is `s * variable + rest`, with neither `s` nor `rest` depending on the variable.
 std::optional<Expr> stride_along(const Expr& index, const Expr& variable);
 
-// `dividend / divisor`, if the divisor is one term that divides each of the dividend's, or is the dividend.
+// `dividend / divisor` as a polynomial, if polynomial long division leaves no remainder.
 std::optional<Expr> divide_exactly(const Expr& dividend, const Expr& divisor);
 
-// An extent with each dimension at its least.
+// An extent's minimum over all sizes, or a lower bound on it.
 int64_t least_extent(const Expr& extent);
 
 // An extent with each dimension replaced by its value in `dims`.

@@ -109,7 +109,7 @@ Simpler fold_integers(const ExprNode& node) {
 
 bool is_one(const Expr& expr) { return expr->op == Op::constant && (expr.is(1) || expr->real == 1); }
 
-// Adding zero is no identity for floats: it turns -0 into 0.
+// x + 0 is simplified only for integers: with floats, it turns -0 into 0.
 Simpler drop_identities(const ExprNode& node) {
   const Expr& a = node.args[0];
   const Expr& b = node.args[1];

@@ -113,11 +113,11 @@ std::optional<SizeSearch::Box> SizeSearch::climb(int64_t& best, bool first) {
       if (first) break;
       continue;
     }
-    // A linear dimension has only two sizes to try, so it goes first.
+    // Split a linear dimension first, because only its two ends need trying.
     const auto widest = std::ranges::max_element(box, {}, [&](const Range& side) {
       return linear_[&side - box.data()] && !is_point(side) ? INT64_MAX : side.max - side.min;
     });
-    // A single size has no single value only if the arithmetic overflows.
+    // At a single size, the bound is wider than a point only if the arithmetic overflows.
     complete_ = left > 0 && widest != box.end() && !is_point(*widest);
     if (!complete_) break;
     const auto axis = static_cast<size_t>(widest - box.begin());

@@ -1,4 +1,4 @@
-// Inside this folder: looking through the sizes that the dynamic dimensions can take.
+// Inside this folder: searches the sizes that the dynamic dimensions can take.
 #pragma once
 
 #include <cstdint>
@@ -10,8 +10,11 @@
 
 namespace hone {
 
-// Branch and bound. Interval arithmetic bounds a value over a box of sizes, and a box that the bound does not
-// rule out is halved, down to single sizes if need be. A search gives up after about a second.
+// Maximises an integer expression by branch and bound. Interval arithmetic bounds it over a box, which is a
+// range for each dimension. A box that cannot beat the best value so far is dropped, and any other is halved,
+// down to single sizes if need be. A search gives up after about a second.
+//
+// For example, `first_positive` for n / 4 - 1 with n in 1..8 drops 1..4, 5..6 and 7, and finds n = 8.
 class SizeSearch {
  public:
   // The value is a scalar int64.
@@ -26,7 +29,7 @@ class SizeSearch {
   // A size at which the value is positive. Smaller sizes are tried first.
   std::optional<SizeOfDims> first_positive();
 
-  // Meaningless unless the search is complete afterwards.
+  // The maximum over all sizes. Valid only if `is_complete` still holds afterwards.
   int64_t highest();
 
  private:
@@ -35,7 +38,7 @@ class SizeSearch {
   // One node of the value. A comparison has one operand, which it compares with 0.
   struct Instruction {
     Op op = Op::constant;
-    int64_t integer = 0;  // For a dimension, its place in a box.
+    int64_t integer = 0;  // For a dimension, its index in a Box.
     std::vector<size_t> operands;
     std::vector<int64_t> numbers;
   };
@@ -44,11 +47,12 @@ class SizeSearch {
   Range bound_of(const Instruction& instruction, const Box& box) const;
   Range bound_over(const Box& box);
   Box largest() const;
-  // The size of the highest value over `best`, or with `first` of any such value. Raises `best` to it.
+  // Finds the box with the highest value above `best`, or with `first` any such box. Raises `best` to that
+  // value.
   std::optional<Box> climb(int64_t& best, bool first);
 
   std::vector<Expr> dims_;
-  std::vector<bool> linear_;  // Along such a dimension, the value is highest at one of the ends.
+  std::vector<bool> linear_;  // Whether the value is linear in each dimension, and so peaks at an end.
   std::vector<Instruction> code_;
   std::vector<Range> bounds_;
   bool complete_ = true;

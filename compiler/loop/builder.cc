@@ -37,7 +37,7 @@ Expr Builder::let(const Expr& value, std::string_view hint) {
 }
 
 std::vector<Expr> Builder::let_together(std::vector<Expr> values) {
-  constexpr size_t kLongChain = 8;  // Shorter ones overlap as they are.
+  constexpr size_t kLongChain = 8;  // Shorter chains overlap without interleaving.
   std::multimap<size_t, Expr> turns;
   for (const Expr& value : values) {
     size_t turn = 0;

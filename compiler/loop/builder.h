@@ -21,10 +21,11 @@ class Builder {
   // The address of a kernel's operand.
   Expr operand(int64_t position);
 
-  // Computes the value here, once. The variable keeps its range, but hides its terms from the simplifier.
+  // Computes the value here, once. The returned variable has the value's range, but is otherwise opaque to
+  // the simplifier.
   Expr let(const Expr& value, std::string_view hint = "t");
-  // Computes the values here, taking turns operation by operation. A core looks only so far ahead, so long
-  // chains of operations overlap only if they are written that way.
+  // Computes the values here, interleaved operation by operation. A core's out-of-order window is limited, so
+  // long dependency chains overlap only if the code interleaves them.
   std::vector<Expr> let_together(std::vector<Expr> values);
 
   Expr declare(const Expr& value, std::string_view hint);
@@ -44,22 +45,23 @@ class Builder {
   void commit_copies() { block_.push_back({Action::commit_copies}); }
   void await_copies(int64_t groups_left) { block_.push_back({Action::await_copies, {}, {groups_left}}); }
 
-  // Runs another kernel's phase: this part's share of it, or with `whole` all of it. Its failure is this
-  // one's.
+  // Calls another kernel's phase: this thread's share of it, or with `whole` all of it. If the callee fails,
+  // so does this function.
   void call(const Function& phase, const std::vector<Expr>& operands, const Expr& shared, const Expr& local,
             bool whole);
 
-  // Where the ranges decide these, only the code that runs is emitted.
+  // If the ranges decide the condition, or show that a loop runs never or once, no control flow is emitted.
   void loop(std::string_view hint, const Expr& begin, const Expr& end, const Body& body);
   void when(const Expr& condition, const Block& then, const Block& otherwise = {});
 
-  // Over 0..count-1, `factor` at a time. `body` also gets the index's place in its group.
+  // A loop over 0..count-1, unrolled by `factor`. `body` also gets the index's position in its unrolled
+  // group.
   void unrolled(std::string_view hint, const Expr& count, int64_t factor,
                 const std::function<void(const Expr& index, int64_t place)>& body);
 
-  // Over this part's even share of 0..count-1.
+  // A parallel loop: 0..count-1 is split evenly among the `parts`, and this `part` runs its own range.
   void share(std::string_view hint, const Expr& count, const Body& body);
-  // Where that share begins and ends.
+  // The begin and end of the range that `share` loops over.
   std::pair<Expr, Expr> share_of(const Expr& count);
 
   Function finish() { return {std::move(block_)}; }

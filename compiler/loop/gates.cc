@@ -1,5 +1,6 @@
-// A gate is 1 - tail(|x|) for positive x, and tail(|x|) for negative. The tail's range is mapped onto 1..16,
-// where a float's bits cut each doubling into four pieces. So the pieces are shortest where it bends most.
+// Both gates are symmetric: 1 - tail(|x|) for positive x, and tail(|x|) for negative. The tail is fitted in
+// 16 pieces. |x| is mapped onto 1..16, where a float's exponent and top two mantissa bits select the piece:
+// 1..1.25, 1.25..1.5, and so on up to 14..16. So the pieces are shortest near 0, where the tail bends most.
 #include "compiler/loop/gates.h"
 
 #include <array>
@@ -15,14 +16,14 @@ namespace {
 constexpr int kPieces = 16;
 constexpr int kTerms = 6;
 constexpr int kShift = 21;               // Leaves the exponent and the first two bits of the mantissa.
-constexpr double kInsideLastPiece = 15;  // It runs from 14 to 16.
+constexpr double kInsideLastPiece = 15;  // The last piece runs from 14 to 16.
 
 struct Table {
   double scale;  // |x| is mapped to 1 + scale * |x|.
   std::array<std::vector<float>, kTerms> coefficients;
 };
 
-// From `end` on the tail counts as 0, and that is the last piece.
+// The last piece starts at |x| = `end`, and treats the tail as 0.
 Table make_table(RealFunction tail, double end) {
   const auto start_of = [](int piece) { return std::ldexp(1 + piece % 4 / 4.0, piece / 4); };
   Table table{(start_of(kPieces - 1) - 1) / end, {}};

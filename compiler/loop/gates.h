@@ -1,5 +1,6 @@
-// Inside this folder: the gates of activations as polynomials in pieces, with their coefficients looked up in
-// registers. That takes no division, and half the operations of their formulas.
+// Inside this folder: Op::logistic and Op::normal_cdf, the gates of SiLU and GELU, as piecewise polynomials
+// whose coefficients are looked up in registers. That needs no division, and half the operations of the
+// formulas in math.cc.
 #pragma once
 
 #include "compiler/expr/expr.h"

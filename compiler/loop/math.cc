@@ -1,3 +1,6 @@
+// Each function reduces its argument to a small interval, evaluates a polynomial there, and undoes the
+// reduction. For example, exp(1) = 2^1 * e^0.307, because 1 = 1 * ln(2) + 0.307. The polynomials'
+// coefficients are not tabulated: fit.h computes them on first use.
 #include "compiler/loop/math.h"
 
 #include <algorithm>
@@ -106,8 +109,9 @@ Expr exp_of_rest(const Expr& rest, int64_t shift) {
   return polynomial(series, rest);
 }
 
-// The factor 2^n must reach from below the least denormal to beyond the largest number, so it comes in two
-// halves. Where x is known to be at most 0, as in a softmax, one raised factor does.
+// exp(x) = 2^n * e^rest. 2^n ranges from below the smallest denormal to beyond the largest float, so it is
+// applied as two factors. If x is known to be at most 0, as in a softmax, one factor is enough: it is scaled
+// up into the normal range, and the polynomial is scaled down to match.
 Expr exp(const Expr& x) {
   const Format& format = format_of(x);
   const int64_t below_normal = format.mantissa + 1;
@@ -121,8 +125,8 @@ Expr exp(const Expr& x) {
   return exp_of_rest(rest, 0) * power_of_two(x, half) * power_of_two(x, exponent - half);
 }
 
-// 1 / (1 + 2^(scale x)) in float32. With 2^f as a ratio of quadratics, (even + odd) / (even - odd), the
-// gate's one division serves for both.
+// 1 / (1 + 2^(scale x)) in float32. With scale x = n + f, 2^f is approximated by a ratio of quadratics, (even
+// + odd) / (even - odd). That ratio and the reciprocal then share a single division.
 Expr gate_of_power(const Expr& x, Long scale) {
   static const Coefficients kEvenOverOdd =
       fit_polynomial([](Long square) { return std::sqrt(square) / std::tanh(std::sqrt(square) * kLn2 / 2); },
@@ -139,7 +143,8 @@ Expr gate_of_power(const Expr& x, Long scale) {
   return below / fma(above, power_of_two(x, bitcast(format.bits, shifted)), below);
 }
 
-// The logistic function of an odd polynomial, which goes on as a line where the result is all but 0 or 1.
+// The normal CDF in float32, as the logistic function of an odd polynomial. The polynomial is continued
+// linearly where the result is almost 0 or 1.
 Expr single_normal_cdf(const Expr& x) {
   constexpr Long kLastSquare = 30;
   static constexpr auto kTail = [](Long square) { return std::erfc(std::sqrt(square / 2)) / 2; };
@@ -186,7 +191,7 @@ Expr log(const Expr& x) {
                 select(equal(x, 0), like(x, -kInfinity), like(x, kNan)));
 }
 
-// The rest are computed in float64.
+// pow, sin and cos are always computed in float64.
 
 Expr pow(const Expr& x, const Expr& y) {
   const auto is_whole = [](const Expr& value) { return equal(apply(Op::floor, {value}), value); };
@@ -197,8 +202,9 @@ Expr pow(const Expr& x, const Expr& y) {
                 select(complex, like(x, kNan), select(odd, times_sign(size, x), size)));
 }
 
-// An angle less its whole turns, by Payne and Hanek's method: x / 2 pi is a sum of exact products with the
-// digits of 1 / 2 pi, and each product loses its whole part at once. `stored` is the type that bounds x.
+// Reduces a large angle by Payne and Hanek's method. x / 2 pi is a sum of exact products with 48-bit digits
+// of 1 / 2 pi, and each product's integer part is dropped at once. `stored` is x's original type, whose range
+// decides how many digits are needed.
 Expr within_a_few_turns(const Expr& x, DType stored) {
   constexpr int kDigitBits = 48;
   constexpr auto kDigits = std::to_array<uint64_t>(
@@ -228,7 +234,7 @@ Expr sine(const Expr& angle, int64_t quarter_turns, DType stored) {
   const auto high = static_cast<double>(kHalfPi);
   const Expr x = select(magnitude(angle) < like(angle, 1e9), angle, within_a_few_turns(angle, stored));
   const Expr n = apply(Op::round, {x * like(x, 1 / kHalfPi)});
-  // The cosine of the nearest double to a quarter turn is what that double lacks.
+  // `high` is pi / 2 rounded to a double, so cos(high) is the remainder pi / 2 - high.
   const Expr rest = fma(n, like(x, -std::cos(Long{high})), fma(n, like(x, -high), x));
   const Expr turned = n + quarter_turns;
   const Expr quadrant = turned - apply(Op::floor, {turned * like(x, 0.25)}) * 4;

@@ -1,8 +1,8 @@
-// The transcendental operations as arithmetic that works on whole vectors and needs no libm.
+// Expands the transcendental operations into arithmetic that vectorises and needs no libm.
 //
 // In float32 the relative error is under 5e-7, and in float64 under 1e-14 (for pow, times the result's
-// logarithm), down to the denormals. NaN gives NaN. The same bounds are absolute for the gates, and for the
-// sine and cosine of an angle beyond 1e9.
+// logarithm), down to the denormals. NaN gives NaN. The same bounds are on the absolute error for logistic
+// and normal_cdf, and for the sine and cosine of an angle beyond 1e9.
 #pragma once
 
 #include <vector>

@@ -9,13 +9,14 @@
 namespace hone::loop {
 namespace {
 
-// Where a configuration has each tile's bytes in a row, as 16 bits, and its number of rows.
+// Offsets in AMX's configuration: of each tile's bytes per row (16 bits), and of its row count (8 bits).
 constexpr int64_t kWidthsAt = 16;
 constexpr int64_t kHeightsAt = 48;
 constexpr Type kRow{DType::uint8, kTileRowBytes};
 constexpr int kWords = kTileRowBytes / 4;
 
-// The tiles lie on the stack, after their configuration. Every loop takes its number of rows from there.
+// Emulates AMX. The configuration and then the tiles are kept on the stack, and every loop reads its row
+// count from that configuration.
 class PlainTiles {
  public:
   void rewrite(std::vector<Statement>& block) {

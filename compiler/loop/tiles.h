@@ -9,25 +9,25 @@ inline constexpr int64_t kTiles = 8;
 inline constexpr int64_t kMostTileRows = 16;
 inline constexpr int64_t kTileRowBytes = 64;
 
-// Tiles are named by constants.
+// A tile argument is a constant register number.
 enum class TileOp : uint8_t {
-  configure,  // From the address of `tile_configuration`. It comes before the others, in each function.
-  release,    // It comes last, so that the system need not save the tiles.
-  zero,       // A tile.
-  load,       // A tile, the address of its first row, and the bytes from row to row.
-  store,      // Likewise.
-  // Tiles C, A and B. Word c of row r of C takes the dot products of each word k of row r of A with word c of
-  // row k of B, as Word::bytes or Word::bfloats.
+  configure,  // Loads a `tile_configuration` from an address. It must be a function's first tile op.
+  release,    // The last tile op, so that the operating system need not save the tile registers.
+  zero,       // Args: a tile.
+  load,       // Args: a tile, the address of its first row, and the row stride in bytes.
+  store,      // Args: as for `load`.
+  // Args: tiles C, A and B. In 32-bit words, C[r][c] += the sum over k of dot(A[r][k], B[k][c]), where the
+  // words are packed as Word::bytes or Word::bfloats.
   multiply_bytes,
   multiply_bfloats,
 };
 
-// The 64 bytes that give each tile so many whole rows.
+// AMX's 64-byte configuration, in which tile t has `rows[t]` full-width rows.
 Expr tile_configuration(const std::vector<int64_t>& rows);
 
 std::string describe_tile_op(const Statement& statement);
 
-// The same function with plain loops in the place of its tile statements, for a processor that has no tiles.
+// Replaces the function's tile statements with plain loops, for a processor without AMX.
 Function write_out_tiles(Function function);
 
 }  // namespace hone::loop
