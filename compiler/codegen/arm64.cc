@@ -25,7 +25,7 @@ class Arm64 : public Instructions {
     return names;
   }
 
-  // A maximum or a minimum that passes NaN on is one instruction.
+  // Recognises `max_or_nan` and `min_or_nan`, which are one instruction each: fmax and fmin propagate NaN.
   Value* select(Value* condition, Value* then, Value* otherwise) override {
     namespace pattern = llvm::PatternMatch;
     const auto same = pattern::m_Specific(otherwise);
@@ -40,7 +40,7 @@ class Arm64 : public Instructions {
         order == llvm::CmpInst::FCMP_OGT ? intrinsic::maximum : intrinsic::minimum, other, otherwise);
   }
 
-  // In two steps, each of which is one saturating instruction.
+  // Narrows through int16, so that each step is one saturating instruction.
   Value* clip_to_byte(Value* value) override {
     if (lanes_of(value) < kWords) return Instructions::clip_to_byte(value);
     const auto bound = [&](int number) { return llvm::ConstantInt::getSigned(value->getType(), number); };
@@ -79,7 +79,7 @@ class Arm64 : public Instructions {
     });
   }
 
-  // Four look-ups of 64 entries, each of which leaves alone the lanes that are not its own.
+  // Four tbx lookups of 64 entries. Each leaves unchanged the lanes whose index is outside its quarter.
   Value* table(const std::vector<int64_t>& entries, Value* index) override {
     if (lanes_of(index) < kWords) return Instructions::table(entries, index);
     Value* found = table_by_bytes(entries, index, 1, [&](const Bytes& bytes) {
@@ -99,8 +99,9 @@ class Arm64 : public Instructions {
     return found != nullptr ? found : Instructions::table(entries, index);
   }
 
-  // A load that fills every lane takes a vector unit, and a product can name one lane for nothing. LLVM would
-  // make the first of the second.
+  // A broadcasting load (ld1r) occupies a vector unit, but a multiply can broadcast one lane for free. So
+  // this loads into lane 0, and hides the load, which LLVM would otherwise merge with the shuffle into an
+  // ld1r.
   Value* splat(Value* scalar, unsigned lanes) override {
     if (lanes != kWords || scalar->getType()->getScalarSizeInBits() != 32 ||
         !llvm::isa<llvm::LoadInst>(scalar))
@@ -110,7 +111,7 @@ class Arm64 : public Instructions {
     return ir.CreateShuffleVector(held, std::vector<int>(kWords, 0));
   }
 
-  // There are no masked loads, so fixed lanes are read as a few shorter vectors.
+  // NEON has no masked loads, so a constant range of lanes is read as a few shorter vectors.
   Value* load(llvm::Type* type, const Access& access, Value* otherwise) override {
     const auto* begin = llvm::dyn_cast_or_null<llvm::ConstantInt>(access.begin);
     const auto* end = llvm::dyn_cast_or_null<llvm::ConstantInt>(access.end);

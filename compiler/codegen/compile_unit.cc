@@ -25,7 +25,7 @@
 
 namespace hone {
 
-// Bitcode, through this folder's CMakeLists.txt.
+// The runtime's bitcode, embedded by this folder's CMakeLists.txt.
 std::string_view android_runtime();
 std::string_view arm64_cuda_runtime();
 std::string_view arm64_runtime();
@@ -54,16 +54,17 @@ void initialize_llvm() {
   llvm::initializeScalarOpts(*llvm::PassRegistry::getPassRegistry());
 }
 
-// Before each unit, because lld resets LLVM's options whenever it links.
+// Called before each unit, because lld resets LLVM's options whenever it links.
 void set_options(const Target& target) {
   llvm::cl::ResetAllOptionOccurrences();
   // The families emit a tile's steps in the order that fits the registers. LLVM's schedulers would hoist an
   // unrolled reduction's loads and spill, and an out-of-order core needs no help from them.
   std::vector options{"hone", "-enable-misched=false", "-pre-RA-sched=source"};
   if (target.is_hexagon()) {
-    // It needs them to fill its packets. LLVM's own part vectors would reach past their last line.
+    // Hexagon keeps the schedulers, to fill its VLIW packets. LLVM's own lowering of partial vectors is off,
+    // because it would access memory past the last 128-byte line that they occupy.
     options = {"hone", "-hexagon-vector-combine=false", "-hexagon-masked-vmem=false"};
-    // These gain a percent at most, and take minutes for a large kernel.
+    // These optimisations gain 1% at most, and take minutes on a large kernel.
     options.insert(options.end(), {"-window-sched=off", "-hexagon-bit=false", "-hexagon-loop-resched=false",
                                    "-hexagon-insert=false", "-rdf-opt=false", "-disable-hexagon-amodeopt"});
     // A packet that stores to an address and then loads it can read the old value under qemu.
@@ -84,7 +85,7 @@ std::unique_ptr<llvm::TargetMachine> make_machine(const Target& target) {
   llvm::TargetOptions options;
   options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
   if (target.architecture == Architecture::x86_64) use_intel_syntax(options);
-  // The oldest PTX that has the GPU's instructions asks least of the driver.
+  // Use the oldest PTX version that has the GPU's instructions, so that older drivers can load it.
   const char* ptx = cuda_version_for(target) >= 11080 ? "+ptx78" : "+ptx74";
   const char* features = target.is_gpu() ? ptx : target.is_hexagon() ? "+hvxv66,+hvx-length128b" : "";
   return std::unique_ptr<llvm::TargetMachine>(backend->createTargetMachine(
@@ -121,8 +122,8 @@ void add_global(llvm::Module& module, const std::string& name, llvm::Type* type,
   global->setDSOLocal(true);
 }
 
-// The section takes no room in the object. It is linked after all code and data, which then stay within reach
-// of 32-bit offsets however large it is.
+// Reserves the weights' section, which takes no space in the object file. It is linked after all code and
+// data, so those stay within reach of 32-bit offsets however large the weights are.
 void add_weights(llvm::Module& module, int64_t bytes) {
   const char* flags = llvm::Triple(module.getTargetTriple()).isX86() ? "al" : "a";
   module.appendModuleInlineAsm(
@@ -159,7 +160,7 @@ void add_data(const Unit& unit, llvm::Module& module) {
   for (const auto& [name, fields] : unit.tables) {
     std::vector<llvm::Constant*> constants;
     for (const Field& field : fields) constants.push_back(constant_of(field, module));
-    // It takes the place of its declaration, to which it may point itself.
+    // The definition replaces the declaration, which the table's own fields may point at.
     llvm::Constant* contents = llvm::ConstantStruct::getAnon(context, constants);
     add_global(module, name, contents->getType(), contents);
   }
@@ -170,7 +171,8 @@ void hide_all_but_exports(const Unit& unit, llvm::Module& module) {
     if (!value.isDeclaration() && !value.hasLocalLinkage())
       value.setLinkage(llvm::GlobalValue::InternalLinkage);
   }
-  // An export may take a name that something hidden has, so all of those are given up first.
+  // An export's public name may already belong to an internal symbol, which is then renamed. So all exports
+  // are looked up before any renaming.
   std::vector<llvm::GlobalValue*> exported;
   for (const auto& names : unit.exports) exported.push_back(module.getNamedValue(names.first));
   auto value = exported.begin();
@@ -212,7 +214,7 @@ std::string compile_unit(const Unit& unit, const Target& target, Form form) {
   tidy.doInitialization();
   for (const auto& [name, function] : unit.functions) {
     const Target& own = unit.targets.contains(name) ? unit.targets.at(name) : target;
-    // Those that it calls follow it in the module.
+    // The functions made for its Action::call statements follow it in the module.
     llvm::Function* first = translate_function(function, name, own, *module);
     for (llvm::Function& translated : llvm::make_range(first->getIterator(), module->end())) {
       if (translated.isDeclaration()) continue;

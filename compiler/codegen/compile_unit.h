@@ -1,4 +1,4 @@
-// A unit through LLVM, which only allocates registers and picks instructions.
+// Compiles a Unit with LLVM, which only selects instructions and allocates registers.
 #pragma once
 
 #include <cstdint>

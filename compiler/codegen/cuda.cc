@@ -1,5 +1,5 @@
-// What a GPU's thread does in its own way, as inline PTX. A masked access is a predicated one, so that a
-// tile's loads stay in one basic block and are all under way together.
+// The operations that are specific to GPUs, as inline PTX. A masked access becomes a predicated instruction,
+// so that a tile's loads stay in one basic block and are all in flight together.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <llvm/IR/InlineAsm.h>
@@ -17,7 +17,7 @@ using Values = std::vector<llvm::Value*>;
 // What LLVM may assume of a piece of PTX.
 enum class Effects : uint8_t {
   none,
-  may_fault,  // It reads what never changes, so equal ones merge. But it stays behind the checks before it.
+  may_fault,  // An invariant load: duplicates may merge, but it is not hoisted above its bounds checks.
   reads,
   all,
 };
@@ -137,7 +137,7 @@ class CudaInstructions : public Instructions {
   }
 
  private:
-  // The neighbouring lanes that one instruction moves.
+  // The adjacent lanes that one ld or st instruction transfers.
   struct Piece {
     unsigned first = 0;
     unsigned count = 0;
@@ -202,7 +202,7 @@ class CudaInstructions : public Instructions {
     return vector;
   }
 
-  // The last `tied` operands are what the results start as.
+  // Emits inline PTX. The last `tied` operands share the results' registers, as their initial values.
   Values assembly(const std::string& text, const std::vector<llvm::Type*>& results, const Values& operands,
                   Effects effects, size_t tied = 0) {
     std::vector<std::string> constraints;

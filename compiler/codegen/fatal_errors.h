@@ -1,5 +1,5 @@
-// Inside this folder: LLVM is built without exceptions, so it aborts on a fatal error, and one that is thrown
-// through it leaves its objects half changed.
+// Inside this folder: reporting LLVM's fatal errors. LLVM is built without exceptions, so it aborts on such
+// an error, and throwing through it would leave its objects inconsistent.
 #pragma once
 
 namespace llvm {
@@ -8,8 +8,8 @@ class LLVMContext;
 
 namespace hone::codegen {
 
-// While one lives, a fatal error of LLVM's or a failed allocation on its thread calls std::terminate, with an
-// exception that says why.
+// While an InsideLlvm exists, an LLVM fatal error or a failed allocation on its thread calls std::terminate.
+// The current exception then gives the cause.
 class InsideLlvm {
  public:
   InsideLlvm();
@@ -18,7 +18,7 @@ class InsideLlvm {
   ~InsideLlvm();
 };
 
-// The same for the errors that LLVM reports to a context, after which it would exit.
+// Also calls std::terminate for errors reported to this context, on which LLVM would otherwise exit.
 void terminate_on_errors(llvm::LLVMContext& context);
 
 }  // namespace hone::codegen

@@ -23,12 +23,12 @@ class Hexagon : public HexagonMemory {
  public:
   using HexagonMemory::HexagonMemory;
 
-  // Later versions add vectors of floats, which do not round as IEEE 754 says.
+  // Float vectors stay off: those of later HVX versions do not round as IEEE 754 requires.
   std::string features() const override {
     return "+hvxv66,+hvx-length128b,-hvx-qfloat,-hvx-ieee-fp,-small-data";
   }
 
-  // By a constant of 16 bits it is one instruction, and not three.
+  // Multiplying by a 16-bit constant takes one instruction instead of three.
   Value* multiply(Value* a, Value* b) override {
     const auto* factor =
         llvm::dyn_cast_or_null<llvm::ConstantInt>(suits_hvx(a->getType()) ? llvm::getSplatValue(b) : nullptr);
@@ -67,7 +67,8 @@ class Hexagon : public HexagonMemory {
     return slice(parts.size() == 1 ? parts[0] : llvm::concatenateVectors(ir, parts), 0, lanes);
   }
 
-  // A product with a scalar takes one of the two multipliers, and one of two vectors takes both.
+  // A vector-by-scalar multiply occupies one of HVX's two multipliers, and a vector-by-vector one both. So
+  // the scalar form is used where possible.
   Value* dot(Word word, Value* total, Value* left, Value* right) override {
     if (!suits_hvx(total->getType())) return nullptr;
     Value* scalar = llvm::getSplatValue(left);
@@ -80,7 +81,7 @@ class Hexagon : public HexagonMemory {
     });
   }
 
-  // Between floats, LLVM 22 would make it a minimum or a maximum, which drops a NaN.
+  // Selects floats as integers. LLVM 22 would turn a float select into a min or max, which drops a NaN.
   Value* select(Value* condition, Value* then, Value* otherwise) override {
     llvm::Type* type = then->getType();
     if (!type->isFPOrFPVectorTy()) return Instructions::select(condition, then, otherwise);
@@ -89,7 +90,7 @@ class Hexagon : public HexagonMemory {
         ir.CreateSelect(condition, ir.CreateBitCast(then, bits), ir.CreateBitCast(otherwise, bits)), type);
   }
 
-  // LLVM 22 moves a short mask into an HVX predicate to reduce it, and loses lanes on the way.
+  // Reduces a short mask lane by lane. LLVM 22 would move it into an HVX predicate, and lose lanes.
   Value* any(Value* mask) override {
     if (lanes_of(mask) == 1 || lanes_of(mask) >= kWords) return Instructions::any(mask);
     Value* found = ir.getFalse();
@@ -98,7 +99,7 @@ class Hexagon : public HexagonMemory {
     return found;
   }
 
-  // LLVM 22 crashes on some interleavings of bytes, which are one instruction.
+  // Emits byte interleaves directly as vshuff, because LLVM 22 crashes on some of them.
   Value* shuffle(Value* a, Value* b, const std::vector<int>& order) override {
     const unsigned lanes = lanes_of(a);
     for (const int run : {1, 2}) {
@@ -116,7 +117,8 @@ class Hexagon : public HexagonMemory {
     return Instructions::shuffle(a, b, order);
   }
 
-  // Each look-up finds 32 entries, in a vector whose halfwords hold entries n and n + 64.
+  // Each of the eight vlut instructions covers 32 entries. Halfword n of its table vector holds entries n and
+  // n + 64 of one half of the table.
   Value* table(const std::vector<int64_t>& entries, Value* index) override {
     if (lanes_of(index) == 1) return Instructions::table(entries, index);
     return table_by_bytes(entries, index, 4, [&](const Bytes& bytes) {

@@ -44,14 +44,14 @@ Value* HexagonMemory::stack(unsigned bytes) {
   return slot;
 }
 
-// A short vector must be lengthened before it is taken as bytes. Where LLVM 22 builds a line of bytes that
-// has one word several times, it repeats that word's lowest byte instead.
+// Pads a vector to whole lines. This must precede a bitcast to bytes: when LLVM 22 builds a line of bytes
+// that repeats one word, it wrongly repeats that word's lowest byte.
 Value* HexagonMemory::in_whole_lines(Value* vector) {
   return slice(vector, 0,
                llvm::alignTo(lanes_of(vector), 8 * kHvxBytes / vector->getType()->getScalarSizeInBits()));
 }
 
-// A line for the accesses that must not happen.
+// A scratch line on the stack, to which masked-off accesses are redirected.
 Value* HexagonMemory::nowhere() {
   if (nowhere_ == nullptr) nowhere_ = stack(kHvxBytes);
   return nowhere_;
@@ -128,7 +128,7 @@ void HexagonMemory::write(Value* bytes, const Stretch& stretch) {
   if (stretch.last_line != nullptr) write_line(stretch.last_line, turned(none, marks));
 }
 
-// Calls runtime/hexagon/gathers.c, and gives the buffer of lanes.
+// Gathers or scatters through runtime/hexagon/gathers.c. Returns the stack buffer that holds the lanes.
 Value* HexagonMemory::lane_by_lane(const std::string& helper, llvm::Type* type, const Access& access,
                                    Value* stored) {
   const unsigned lanes = lanes_of(type);
@@ -155,7 +155,8 @@ Value* HexagonMemory::lane_by_lane(const std::string& helper, llvm::Type* type, 
   return lane_buffers_[0];
 }
 
-// LLVM would give a masked access to HVX whatever its size, and an idle lane must not be reached.
+// One lane's address, or the scratch line if the lane is masked off. LLVM's own masked accesses are avoided,
+// because it would use HVX for them whatever their size.
 Value* HexagonMemory::place_of(const Access& access, llvm::Type* type, unsigned lane) {
   Value* place = access.is_gather() ? ir.CreateExtractElement(access.address, lane)
                                     : ir.CreateConstGEP1_32(type->getScalarType(), access.address, lane);
@@ -175,7 +176,7 @@ Value* HexagonMemory::load(llvm::Type* type, const Access& access, Value* otherw
   }
   const unsigned bytes = bytes_of(type);
   std::vector<Value*> parts;
-  // Idle lanes read a place of their own, which may as well hold what they should give.
+  // Masked-off lanes read the scratch line, so storing their fill value there saves a select.
   Value* idle = access.mask != nullptr && !is_stretch(access) ? llvm::getSplatValue(otherwise) : nullptr;
   if (idle != nullptr) ir.CreateStore(idle, nowhere());
   Value* gathered = is_stretch(access) ? nullptr : lane_by_lane("hone_gather_", type, access, nullptr);
@@ -217,7 +218,7 @@ void HexagonMemory::store(Value* value, const Access& access) {
   }
 }
 
-// One instruction fetches a block in the background. A single line is not worth one.
+// l2fetch prefetches a whole block in the background. It does not pay for a single line.
 void HexagonMemory::prefetch(Value* address, int64_t /*level*/, int64_t bytes) {
   const uint64_t lines = std::min<uint64_t>(bytes / kHvxBytes, UINT16_MAX);
   if (lines < 2) return;

@@ -1,7 +1,11 @@
-// Inside this folder: how HVX reaches memory.
+// Inside this folder: HVX's loads and stores.
 //
-// It moves only whole lines of 128 bytes. So part of a vector is read as the aligned lines that hold its
-// first and its last byte, which cannot fault, and is written to them under a mask.
+// HVX transfers only whole lines of 128 bytes. So a partial vector is loaded from the aligned lines that hold
+// its first and last active bytes, which cannot fault, and is stored to those lines under a mask.
+//
+// For example, 40 bytes at address 100 lie in the lines at 0 and 128. A load reads both, and shifts the pair
+// down by 100 bytes. A store rotates the data up by 100, and writes bytes 100..127 of the first line and
+// 0..11 of the second.
 #pragma once
 
 #include "compiler/codegen/instructions.h"
@@ -22,13 +26,13 @@ class HexagonMemory : public Instructions {
   void prefetch(Value* address, int64_t level, int64_t bytes) override;
 
  private:
-  // One register's share of an access.
+  // The part of a contiguous access that one HVX register holds.
   struct Stretch {
     Value* address = nullptr;
     llvm::Align alignment;
-    Value* active = nullptr;  // For each byte. Null if all are.
+    Value* active = nullptr;  // A mask with a lane for each byte. Null if all bytes are active.
     Value* first_line = nullptr;
-    Value* last_line = nullptr;  // Null if there is only one.
+    Value* last_line = nullptr;  // Null if the stretch is known to lie in one line.
   };
 
   Stretch stretch_of(const Access& access, llvm::Type* type, unsigned start);

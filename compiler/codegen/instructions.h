@@ -1,5 +1,5 @@
-// Inside this folder: operations that LLVM's IR lacks, or that a processor does better in its own way.
-// The base class has them in plain IR.
+// Inside this folder: operations that LLVM IR lacks, or for which a target has better instructions. The base
+// class emits them as portable IR, and each target overrides some.
 #pragma once
 
 #include <llvm/IR/IRBuilder.h>
@@ -12,15 +12,15 @@
 
 namespace hone::codegen {
 
-// Where a vector lies in memory.
+// The address and the mask of a load or store.
 struct Access {
-  llvm::Value* address = nullptr;  // Of lane 0, or a vector of each lane's.
+  llvm::Value* address = nullptr;  // Lane 0's address, or for a gather or scatter a vector of addresses.
   llvm::Align alignment;
   llvm::Value* mask = nullptr;  // Null if all lanes are active.
-  // As int32 in 0..lanes, if the active lanes are known to be those from `begin` and before `end`.
+  // Set if the active lanes are known to be exactly begin..end-1. Both are int32 in 0..lanes.
   llvm::Value* begin = nullptr;
   llvm::Value* end = nullptr;
-  llvm::Value* whole = nullptr;  // Whether they are active, if the lanes are known to agree.
+  llvm::Value* whole = nullptr;  // A scalar mask, set if the lanes are known to be all on or all off.
   bool is_invariant = false;
 
   bool is_gather() const { return address->getType()->isVectorTy(); }
@@ -40,9 +40,9 @@ class Instructions {
   virtual Value* multiply(Value* a, Value* b) { return ir.CreateMul(a, b); }
   virtual Value* multiply_high(Value* a, Value* b);
   virtual Value* clip_to_byte(Value* value);
-  // Null where the target has no instruction for it.
+  // Op::dot. Null if the target has no instruction for this Word.
   virtual Value* dot(Word word, Value* total, Value* left, Value* right) = 0;
-  // Likewise. It gives the bits, as 16-bit integers.
+  // Converts to bfloat16, as 16-bit integers. Null if the target has no instruction for that.
   virtual Value* to_bfloat16(Value* /*floats*/) { return nullptr; }
   virtual Value* table(const std::vector<int64_t>& entries, Value* index);
   virtual Value* lookup(Value* table, Value* index);
@@ -56,34 +56,35 @@ class Instructions {
   virtual Value* any(Value* mask) { return mask->getType()->isVectorTy() ? ir.CreateOrReduce(mask) : mask; }
   virtual Value* splat(Value* scalar, unsigned lanes) { return ir.CreateVectorSplat(lanes, scalar); }
 
-  // Idle lanes give those of `otherwise`.
+  // Masked-off lanes take their values from `otherwise`.
   virtual Value* load(llvm::Type* type, const Access& access, Value* otherwise);
   virtual void store(Value* value, const Access& access);
   virtual void prefetch(Value* address, int64_t level, int64_t bytes);
 
-  // The arguments of an Action::tile.
+  // Emits an Action::tile with these arguments.
   virtual void tile_statement(const std::vector<Value*>& args);
 
   // Only a GPU has these.
   virtual Value* gpu_operation(GpuOp op, llvm::Type* type, const std::vector<Value*>& args);
   virtual void gpu_statement(loop::Action action, const std::vector<Value*>& args);
 
-  // Hears of each value that the loop IR names.
+  // A hook that is called with the value of each `let`.
   virtual void named(Value* /*value*/) {}
 
  protected:
   // Casts the arguments to the intrinsic's types.
   Value* call(llvm::Intrinsic::ID id, std::vector<Value*> args, llvm::ArrayRef<llvm::Type*> overloads = {});
-  // The same value, in a register of this kind, but LLVM knows nothing of it.
+  // Passes the value through empty inline assembly, which hides it from LLVM's optimisations. `kind` is the
+  // register constraint.
   Value* hidden(Value* value, const std::string& kind);
-  // So many lanes from `first` on, of which those past the end are poison.
+  // Extracts `lanes` lanes from `first` on. Those past the vector's end are poison.
   Value* slice(Value* vector, unsigned first, unsigned lanes);
   Value* as_lanes_of(llvm::Type* element, Value* vector);
   llvm::GlobalVariable* table_in_memory(const std::vector<int64_t>& entries, unsigned address_space);
-  // Applies `operation` to so many lanes of the operands at a time, and joins the results.
+  // Applies `operation` to `lanes` lanes of the operands at a time, and concatenates the results.
   Value* in_pieces(unsigned lanes, const std::vector<Value*>& operands,
                    const std::function<Value*(const std::vector<Value*>&)>& operation);
-  // A table from look-ups of one byte of its entries each. Null if that takes more than `most`.
+  // Op::table as one byte-table lookup for each byte of the entries. Null if they need over `most` bytes.
   Value* table_by_bytes(const std::vector<int64_t>& entries, Value* index, int most,
                         const std::function<Value*(const Bytes&)>& look_up);
 
@@ -96,14 +97,14 @@ std::unique_ptr<Instructions> arm64_instructions(llvm::IRBuilder<>& ir, const Ta
 std::unique_ptr<Instructions> hexagon_instructions(llvm::IRBuilder<>& ir, const Target& target);
 std::unique_ptr<Instructions> cuda_instructions(llvm::IRBuilder<>& ir, const Target& target);
 
-// NVPTX's address spaces. Those in the second have 32 bits.
+// NVPTX's address spaces. Pointers into shared memory have 32 bits.
 inline constexpr unsigned kGlobalMemory = 1;
 inline constexpr unsigned kSharedMemory = 3;
 
 unsigned lanes_of(const llvm::Type* type);
 inline unsigned lanes_of(const llvm::Value* value) { return lanes_of(value->getType()); }
 
-// The same product in plain arithmetic.
+// Expands an Op::dot into plain arithmetic.
 Expr written_out(const Expr& dot);
 
 }  // namespace hone::codegen

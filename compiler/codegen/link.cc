@@ -21,7 +21,7 @@ LLD_HAS_DRIVER(elf)
 
 namespace hone {
 
-std::string_view hexagon_builtins();  // An object, through this folder's CMakeLists.txt.
+std::string_view hexagon_builtins();  // An object file, embedded by this folder's CMakeLists.txt.
 
 namespace codegen {
 namespace {
@@ -30,7 +30,7 @@ namespace fs = std::filesystem;
 
 using Words = std::vector<std::string>;
 
-// Each of the system's libraries by its soname, with what runtime/ declares of it.
+// The functions that runtime/ imports, by the soname of the system library that has them.
 std::map<std::string, Words> system_libraries(const Target& target) {
   if (target.is_hexagon()) {
     return {{"shell",
@@ -79,7 +79,7 @@ void link(std::string_view object, const Target& target, const fs::path& output,
   }
 }
 
-// Stands in for a library while linking: it has the same soname and names, and no code.
+// Writes a stub to link against: it has a system library's soname and symbols, but empty functions.
 void write_stand_in(const Target& target, const Words& functions, const fs::path& file) {
   Unit unit;
   for (const std::string& name : functions) {
@@ -96,7 +96,7 @@ T checked(llvm::Expected<T> result) {
 }
 
 struct Section {
-  size_t header = 0;  // Its place in the file.
+  size_t header = 0;  // The file offset of the section's header.
   int64_t offset = 0;
   int64_t bytes = 0;
 };
@@ -111,7 +111,7 @@ std::optional<Section> find_weights(llvm::StringRef elf) {
   return {};
 }
 
-// Makes a 64-bit object say that the section's contents follow its own last byte.
+// Patches a 64-bit object's section header, so that the section's contents can be appended to the object.
 void move_to_end(std::string& object, const Section& section) {
   llvm::ELF::Elf64_Shdr header{};
   ensure(object[llvm::ELF::EI_CLASS] == llvm::ELF::ELFCLASS64,
@@ -127,7 +127,7 @@ void move_to_end(std::string& object, const Section& section) {
 
 FilePlace write_shared_object(std::string_view object, const Target& target, const fs::path& file) {
   const TemporaryFolder folder;
-  // An output section has room in the file if any of its parts has contents, even empty ones.
+  // An output section takes space in the file if any of its input sections is PROGBITS, even an empty one.
   const fs::path script = folder.path() / "weights.ld";
   write_file(script,
              fmt::format("OVERWRITE_SECTIONS {{ {0} : {{ KEEP(*({0}.empty)) *({0}) }} }}", kWeightsSection));
@@ -138,8 +138,9 @@ FilePlace write_shared_object(std::string_view object, const Target& target, con
     arguments.push_back(folder.path() / library);
   }
   link(object, target, file, arguments);
-  // The DSP's shell is no library that can be named. The first link has shown that nothing else is missing.
-  // Google Play wants pages of 16 KB of every library in an app.
+  // The DSP's FastRPC shell provides the imports, but cannot be named as a dependency. So link again without
+  // its stub; the first link has shown that no other symbol is missing. Google Play requires 16 KB pages of
+  // every library in an app.
   if (target.is_hexagon())
     link(object, target, file, {soname, "-T", script, "-z", "undefs", "-z", "max-page-size=16384"});
 

@@ -1,7 +1,8 @@
-// Objects into libraries, with no toolchain on the machine. Equal arguments give equal bytes.
+// Links objects into libraries, with no toolchain on the machine. Equal arguments give equal bytes.
 //
-// An object only reserves room for its weights, so that neither the assembler nor the linker holds them. The
-// functions that write a library say where in its file they go, and the caller writes them there.
+// An object only reserves space for its weights, so that neither the assembler nor the linker holds them in
+// memory. The functions that write a library return the weights' position in its file, and the caller writes
+// them there.
 #pragma once
 
 #include <filesystem>
@@ -17,7 +18,7 @@ namespace hone::codegen {
 FilePlace write_shared_object(std::string_view object, const Target& target,
                               const std::filesystem::path& file);
 
-// A shared object that needs nothing at all, as bytes.
+// Returns the bytes of a shared object that depends on no library, not even libc.
 std::string link_standalone(std::string_view object, const Target& target);
 
 FilePlace write_archive(std::string object, const std::string& member, const std::filesystem::path& file);

@@ -10,7 +10,8 @@
 
 namespace hone::codegen {
 
-// LLVM 19 pipelines some padded windows wrongly, and never ends selecting the instructions of others.
+// For Hexagon, LLVM 19 software-pipelines some padded window kernels wrongly, and hangs in instruction
+// selection on others.
 inline constexpr bool kCompilesForHexagon = LLVM_VERSION_MAJOR > 19;
 
 #if LLVM_VERSION_MAJOR > 19
@@ -38,7 +39,7 @@ inline llvm::Function* declare_intrinsic(llvm::Module* module, llvm::Intrinsic::
   return llvm::Intrinsic::getDeclaration(module, id, overloads);
 }
 
-// Its listings stay in AT&T's.
+// With LLVM 19, assembly listings stay in AT&T syntax.
 inline void use_intel_syntax(llvm::TargetOptions& /*options*/) {}
 
 inline void bound_launches(llvm::Function& entry, int64_t threads, int64_t resident_blocks) {

@@ -27,7 +27,7 @@ llvm::Type* ExprTranslator::type_of(Type type) const {
     case DType::float32: scalar = ir_.getFloatTy(); break;
     case DType::float64: scalar = ir_.getDoubleTy(); break;
     case DType::address: scalar = ir_.getPtrTy(); break;
-    // A bfloat16 is only stored and converted, so its bits stand for it.
+    // A bfloat16 is only stored and converted, so it is represented as an i16.
     default: scalar = ir_.getIntNTy(8 * size_of(type.dtype));
   }
   return type.lanes == 1 ? scalar : llvm::FixedVectorType::get(scalar, type.lanes);
@@ -174,7 +174,8 @@ Value* ExprTranslator::integer_operation(const Expr& expr) {
   }
 }
 
-// LLVM strength-reduces no address in which it sees a division by a variable, as in a thread's share.
+// LLVM does not strength-reduce an address that contains a division by a variable, such as the start of a
+// thread's range. The freeze hides the division.
 Value* ExprTranslator::divide_naturals(Value* a, Value* b) {
   Value* quotient = ir_.CreateUDiv(a, b);
   return llvm::isa<llvm::Constant>(b) ? quotient : ir_.CreateFreeze(quotient);
@@ -239,7 +240,8 @@ Value* ExprTranslator::convert(const Expr& expr) {
   // The processor converts float16 only to and from float32, and there is no compiler runtime to call.
   if ((from == DType::float16 || to == DType::float16) && from != DType::float32 && to != DType::float32) {
     source = value(cast(DType::float32, expr->args[0]));
-    // On Hexagon, LLVM 22 hangs on the fence, and never joins the two steps.
+    // The fence stops LLVM from merging the two conversions. On Hexagon, LLVM 22 hangs on the fence, and does
+    // not merge them anyway.
     if (to == DType::float16 && !is_narrow_) source = ir_.CreateArithmeticFence(source, source->getType());
     from = DType::float32;
   }

@@ -25,10 +25,10 @@ class ExprTranslator {
 
   llvm::Type* type_of(Type type) const;
 
-  // `multiple` is a power of two that divides the value, which may be an address.
+  // `multiple` is a power of two that is known to divide the value. For an address, that is its alignment.
   void bind(const Expr& variable, llvm::Value* value, int64_t multiple = 1);
   void bind_slot(const Expr& variable, llvm::Value* slot);  // For a variable that may be assigned.
-  // Then `dims` is not read.
+  // Supplies the dimensions as values, as a GPU kernel's parameters do. `dims` is then not read.
   void bind_dimensions(std::vector<llvm::Value*> values) { dimensions_ = std::move(values); }
   llvm::Value* slot_of(const Expr& variable) const { return bindings_.at(variable->name).value; }
 
@@ -41,7 +41,8 @@ class ExprTranslator {
   llvm::Value* value(const Expr& expr);
   void store(const Expr& address, const Expr& stored, const Expr& mask);
 
-  // Where registers have 32 bits, indices that fit are computed in 32 bits too.
+  // Whether the index is computed in 32 bits, as it is on Hexagon and GPUs if its range fits. `low_half`
+  // gives any index's low 32 bits.
   bool narrows(const Expr& expr) const;
   llvm::Value* low_half(const Expr& index);
 
@@ -52,7 +53,7 @@ class ExprTranslator {
   struct Binding {
     llvm::Value* value = nullptr;
     bool is_slot = false;
-    size_t age = 0;  // Higher for those bound later, and so in inner loops.
+    size_t age = 0;  // The order of binding, so higher for the variables of inner loops.
     int64_t multiple = 1;
   };
 

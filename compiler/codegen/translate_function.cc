@@ -25,7 +25,7 @@ constexpr unsigned kLocal = 3;
 constexpr unsigned kPart = 4;
 constexpr unsigned kParts = 5;
 
-// Those of a GPU's entry, before its operands.
+// The positions of a GPU kernel's parameters, which precede its operands.
 constexpr unsigned kGpuShared = 0;
 constexpr unsigned kGpuStatus = 1;
 constexpr unsigned kGpuCounters = 2;
@@ -37,7 +37,7 @@ std::unique_ptr<Instructions> instructions_for(llvm::IRBuilder<>& ir, const Targ
                                                       : x86_instructions(ir, target);
 }
 
-// Its size is given at the launch.
+// The block's dynamic shared memory, whose size is given at launch.
 llvm::GlobalVariable* block_memory(llvm::Module& module) {
   constexpr const char* kName = "block_memory";
   if (llvm::GlobalVariable* known = module.getGlobalVariable(kName)) return known;
@@ -164,7 +164,7 @@ class StatementTranslator {
     }
   }
 
-  // Tested at its end, which is the form that LLVM's loop passes want.
+  // Emits a bottom-tested loop, which is the form that LLVM's loop passes expect.
   void counted_loop(const Statement& loop) {
     const bool low = exprs_.narrows(loop.args[0]) && exprs_.narrows(loop.args[1]);
     llvm::Value* begin = low ? exprs_.low_half(loop.args[0]) : exprs_.value(loop.args[0]);
@@ -219,7 +219,7 @@ class StatementTranslator {
     enter(after);
   }
 
-  // Never inlined: what the callee takes as invariant changes between calls.
+  // The callee is never inlined, because memory that it loads as invariant may change between calls.
   void call(const Statement& call) {
     constexpr size_t kFirstOperand = 4;  // After shared, local, part and parts.
     const std::string name = function_.getName().str() + "_" + std::to_string(calls_++);
@@ -294,8 +294,8 @@ class StatementTranslator {
   llvm::IRBuilder<> ir_;
   std::unique_ptr<Instructions> instructions_;
   ExprTranslator exprs_;
-  std::set<int64_t> aligned_;      // Operands.
-  llvm::Value* status_ = nullptr;  // Its slot. A GPU's thread writes to memory instead.
+  std::set<int64_t> aligned_;      // The operands that are known to be aligned.
+  llvm::Value* status_ = nullptr;  // The status's stack slot. A GPU kernel writes to global memory instead.
   int64_t calls_ = 0;
 };
 

@@ -15,7 +15,7 @@ struct Stretch {
   Expr end;
 };
 
-// The lanes that a mask leaves active, if its form shows that they are neighbours.
+// The range of a mask's active lanes, if the mask's form shows that they are contiguous.
 std::optional<Stretch> stretch_of(const Expr& mask) {
   const int64_t lanes = mask->type.lanes;
   const std::vector<Expr>& args = mask->args;

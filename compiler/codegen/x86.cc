@@ -45,7 +45,7 @@ class X86 : public Instructions {
     return names;
   }
 
-  // The even lanes and then the odd ones, which is how x86 widens a product.
+  // Multiplies the even lanes and then the odd ones, because x86's widening pmuldq reads every other lane.
   Value* multiply_high(Value* a, Value* b) override {
     const unsigned lanes = lanes_of(a);
     if (lanes < 4 || lanes % 2 != 0) return Instructions::multiply_high(a, b);
@@ -69,7 +69,7 @@ class X86 : public Instructions {
     return ir.CreateShuffleVector(even, product(odd_of_a, ir.CreateShuffleVector(b, odd)), highs);
   }
 
-  // Four full vectors pack within each 128 bits, and one permutation of words puts them in order.
+  // Packs four full vectors. The packs work within 128-bit lanes, so one permutation restores the order.
   Value* clip_to_byte(Value* value) override {
     const bool wide = has_avx512();
     const int lanes = wide ? 16 : 8;
@@ -145,8 +145,8 @@ class X86 : public Instructions {
     Instructions::store(value, safe);
   }
 
-  // Instruction selection issues up to four neighbouring vector loads together, which spills a register
-  // tile. It leaves volatile ones where they are.
+  // LLVM's instruction selection clusters up to four adjacent vector loads, which makes a register tile
+  // spill. It does not move volatile loads.
   void named(Value* value) override {
     auto* loaded = llvm::dyn_cast<llvm::LoadInst>(value);
     if (loaded != nullptr && loaded->getType()->isVectorTy()) loaded->setVolatile(true);
@@ -154,8 +154,9 @@ class X86 : public Instructions {
   }
 
  private:
-  // LLVM leaves a multiply-add's result in a factor that dies there. Where both do, as in a product of two
-  // sums, a tile's accumulators then wander through the registers and spill.
+  // LLVM puts an FMA's result in the register of a factor that is dead afterwards. If both factors are, as in
+  // a product of two sums, a tile's accumulators move between registers and spill. Inline assembly keeps the
+  // result in the accumulator's register.
   void accumulate_in_place(llvm::IntrinsicInst& product) const {
     const unsigned lanes = lanes_of(&product);
     const auto is_sum = [&](unsigned operand) {
@@ -175,8 +176,8 @@ class X86 : public Instructions {
 
   bool has_avx512() const { return target.cpu == "x86-64-v4"; }
 
-  // With AVX2, LLVM 22 may find late that part of a mask is constant, misread its idle lanes as active, and
-  // read them. The fence hides the mask from it.
+  // With AVX2, LLVM 22 may discover late that part of a mask is constant, mistake its inactive lanes for
+  // active ones, and access them. An arithmetic fence hides the mask from that optimisation.
   Access fenced(Access access, llvm::Type* type) {
     const unsigned width = type->getScalarSizeInBits();
     if (has_avx512() || access.mask == nullptr || llvm::isa<llvm::Constant>(access.mask) ||

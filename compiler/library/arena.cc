@@ -1,4 +1,6 @@
-// The largest buffers go first, each into the lowest gap that is free for all of its life.
+// Greedy by size: the largest buffers are placed first, each in the lowest gap that is free for its whole
+// lifetime. For example, A has 512 bytes and lives in steps 0..1, B has 256 in 1..2, and C has 128 in 2..3. A
+// goes at offset 0 and B at 512, and C reuses offset 0.
 #include "compiler/library/arena.h"
 
 #include <algorithm>
@@ -13,10 +15,10 @@ namespace {
 struct Life {
   size_t buffer = 0;
   int64_t bytes = 0;
-  int64_t first = -1;  // Moments: steps and the endings of blocks, in their order.
+  int64_t first = -1;  // The first and last use. Time counts steps and blocks' endings, in program order.
   int64_t last = -1;
   int64_t offset = 0;
-  bool starts_with_read = false;  // A carried value that starts empty has no first copy.
+  bool starts_with_read = false;  // A loop-carried value that starts empty is read before any write.
 };
 
 std::vector<Life> lives_of(const Program& program) {
@@ -45,7 +47,7 @@ std::vector<Life> lives_of(const Program& program) {
   }
   std::erase_if(lives, [](const Life& life) { return life.first < 0; });
 
-  // What enters or leaves a loop must last through all of its iterations.
+  // A buffer that is live into or out of a loop must stay live through the whole loop.
   for (const Range& loop : loops) {
     for (Life& life : lives) {
       if (life.starts_with_read && life.first >= loop.min && life.first <= loop.max)

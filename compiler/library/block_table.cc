@@ -11,7 +11,7 @@ namespace hone {
 using codegen::Field;
 using codegen::Symbol;
 
-// `value_read` is what the operand's first element holds on entry.
+// In `values`, `value_read()` stands for what the operand's first element holds on entry.
 Symbol add_values(codegen::Unit& unit, const std::vector<Expr>& values) {
   std::string name = "values";
   for (const Expr& value : values) name += "_" + std::to_string(value->hash);

@@ -1,4 +1,5 @@
-// Inside this folder: a program's blocks as the runtime reads them, with the host functions that they need.
+// Inside this folder: the runtime's table of a program's basic blocks, and the host functions that it points
+// at.
 #pragma once
 
 #include "compiler/codegen/unit.h"
@@ -6,10 +7,10 @@
 
 namespace hone {
 
-// A HonePhase that writes these int64 to its one operand. Equal lists share one.
+// Adds a HonePhase that writes these int64 values to its only operand. Equal lists share one function.
 codegen::Symbol add_values(codegen::Unit& unit, const std::vector<Expr>& values);
 
-// An array of HoneBlock.
+// Adds the array of HoneBlock.
 codegen::Symbol add_blocks(codegen::Unit& unit, const Program& program, const Arena& arena);
 
 }  // namespace hone

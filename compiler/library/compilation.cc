@@ -113,12 +113,12 @@ ModelUnit make_unit(std::span<const ModelVariant> variants, const std::string& n
   return make_model_unit(variants, name);
 }
 
-// An agent's key has "-little" after the chip's name.
+// The device key of a phone's little cores has "-little" after the chip's name.
 bool names_little_cores(const std::string& device) {
   return (device + "-").find("-little-") != std::string::npos;
 }
 
-// Wider vectors count for more than other instructions.
+// A sort key for how demanding a target is: its vector width first, then its number of CPU features.
 auto demands_of(const Target& target) {
   const auto features = static_cast<uint64_t>(cpu_features_of(target));
   return std::tuple(target.vector_bytes, std::popcount(features), features);
@@ -156,7 +156,7 @@ Program program_of(const Graph& graph, const ModelOptions& options, const Target
     if (!binding.tuned_at.empty()) named[name] = binding.tuned_at;
   }
   for (const Relation& relation : program.relations)
-    named[relation.dimension->name] = {0};  // `tune_at` works it out.
+    named[relation.dimension->name] = {0};  // A placeholder: `tune_at` computes the value.
   if (program.context) name_sizes_of_context(*program.context, named);
   const std::vector<Size> sizes = choose_sizes(program.dims, named);
   return tune_at(std::move(program), sizes);

@@ -17,7 +17,8 @@
 
 namespace hone {
 
-// Rises whenever a task's key or a schedule comes to mean other code. Costs logged under another are stale.
+// Raise this whenever the same task key and schedule would generate different code. Costs logged under
+// another version are stale.
 inline constexpr int64_t kCodegenVersion = 6;
 
 struct TaskSummary {
@@ -25,15 +26,15 @@ struct TaskSummary {
   std::string kind;
   std::string shape;
   std::string layout;
-  std::vector<std::string> nodes;  // Of every use.
+  std::vector<std::string> nodes;  // The names of the graph nodes behind every use.
   int64_t count = 0;               // Uses in the untuned plan.
-  double weight = 0;  // What its cost counts for in the model's: `count`, unless there are several sizes.
+  double weight = 0;  // Its cost's multiplier in the model's cost: `count`, unless tuned at several sizes.
   int64_t flop = 0;   // Of one use.
   int64_t bytes = 0;  // Of one use's operands.
   Space space;
   Schedule default_schedule;
   Traits traits;
-  int64_t least_flop = 0;  // Of one use, by its thriftiest algorithm.
+  int64_t least_flop = 0;  // Of one use, with the algorithm that needs the fewest operations.
 };
 
 struct PlanEntry {
@@ -43,7 +44,7 @@ struct PlanEntry {
   bool operator==(const PlanEntry&) const = default;
 };
 
-// Every choice in a library. A task or a region that it lacks takes its default.
+// Every choice in a library. A task or a region with no entry takes its default.
 struct Plan {
   std::map<std::string, PlanEntry> schedules;  // By task key.
   Covers covers;
@@ -54,12 +55,12 @@ struct Plan {
 struct LibraryInfo {
   std::string name;  // A C identifier.
   std::string model_hash;
-  std::string device;  // The key; may be empty.
+  std::string device;  // The device key; may be empty.
 };
 
 // The names of the files that `write_library` writes, with the manifest last.
 std::vector<std::string> library_files(const std::string& name, bool for_dsp);
-// The one of them that has the kernels and the weights.
+// The name of the library's file that holds the kernels and the weights.
 std::string kernels_file(const std::string& name, bool for_dsp);
 
 enum class Listing : uint8_t { loops, llvm_ir, assembly };
@@ -72,21 +73,21 @@ class Regions;
 Graph load_graph(const std::filesystem::path& model, const ModelOptions& options, const Target& target,
                  const Recipe& recipe = {});
 
-// Its kernels, for the sizes that the options name.
+// Partitions the graph into kernels, to be tuned at the sizes that the options name.
 Program program_of(const Graph& graph, const ModelOptions& options, const Target& target);
 
 class Compilation {
  public:
-  // With no recipe, a model under an error budget is compiled as it is stored.
+  // With no recipe, a model under an error budget keeps the precisions of its file.
   Compilation(const std::filesystem::path& model, const ModelOptions& options, const Machine& machine,
               const Recipe& recipe = {});
   Compilation(Program program, Machine machine);
 
-  // Those of the untuned plan.
+  // The tasks of the untuned plan.
   const std::vector<TaskSummary>& tasks() const { return tasks_; }
-  // Those, and after them the tasks that only other covers use, with a count of 0.
+  // `tasks()`, followed by the tasks that only other covers use, which have a count of 0.
   std::vector<TaskSummary> all_tasks() const;
-  // Any one of these.
+  // Finds any task of `all_tasks()`.
   TaskSummary task(const std::string& key) const;
   const std::vector<Region>& regions() const;
 
@@ -94,11 +95,11 @@ class Compilation {
   std::string build_workload(const std::string& task_key) const;
   // Empty for a schedule that needs more shared memory or registers than the GPU has.
   std::string build_candidate(const std::string& task_key, const Schedule& schedule) const;
-  // All that `build_candidate_from_text` needs to know of the task.
+  // The task, serialised for `build_candidate_from_text`.
   std::string text_of(const std::string& task_key) const;
 
-  // The whole model's inputs and outputs, as a workload with no reference kernel. Libraries may differ by at
-  // least `least_noise` of their outputs' spread.
+  // The whole model's inputs and outputs, as a workload with no reference kernel. Two libraries' outputs are
+  // allowed a root-mean-square difference of at least `least_noise` times their spread.
   std::string build_model_workload(double least_noise = 0) const;
   // The dynamic dimensions of that workload, as a JSON object. Empty if there are none.
   std::string workload_size() const;
@@ -113,22 +114,22 @@ class Compilation {
     Plan plan;
     LibraryInfo info;
   };
-  // The same for a library that takes the best of these that its processor can run, in whatever order they
-  // are. Their targets are processors of one triple, each with other instructions.
+  // Writes a library with several variants, which picks the best that its processor can run. Their order here
+  // does not matter. Their targets share a triple, and differ in instruction set.
   static void write_library(std::vector<Variant> variants, const std::filesystem::path& folder);
 
-  // Writes only the kernels' file, to `file`. One for timing does the work of the largest tuned size,
-  // whatever extents its data would give.
+  // Writes only the kernels' file, to `file`. With `for_timing`, data-dependent extents are fixed at the
+  // largest tuned size, so that the work does not depend on the inputs.
   void write_shared_library(const Plan& plan, const LibraryInfo& info, const std::filesystem::path& file,
                             bool for_timing = false) const;
 
-  // The kernels' code for people: of one task, or with an empty key of all.
+  // A readable listing of the tasks whose keys start with `task_key`. An empty key lists all of the plan's.
   std::string list(const Plan& plan, Listing listing, const std::string& task_key) const;
 
-  // For each step of the plan's library, its task's key. Empty if it does not run in the model's workload.
+  // The task key of each step in the plan's library, or "" for a step that the model's workload does not run.
   std::vector<std::string> workload_steps(const Plan& plan) const;
 
-  // Each task's loops in a few lines, by its key.
+  // An outline of each task's loops, by task key.
   std::map<std::string, std::string> outline(const Plan& plan) const;
 
  private:

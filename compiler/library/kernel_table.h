@@ -1,4 +1,4 @@
-// Inside this folder: a kernel as the HoneKernel that runs it.
+// Inside this folder: adds a kernel to a unit, with the HoneKernel table that the runtime calls it through.
 #pragma once
 
 #include <string>
@@ -8,20 +8,20 @@
 
 namespace hone {
 
-// What a profiler or a listing calls the task's kernel.
+// The kernel's symbol name, as profilers and listings show it.
 std::string symbol_of(const Task& task);
 
-// For a GPU it is a HoneGpuKernel, whose handles start at `first_handle`.
+// Returns the kernel's table. For a GPU that is a HoneGpuKernel, whose handles start at `first_handle`.
 codegen::Symbol add_kernel(codegen::Unit& unit, const std::string& name, const Kernel& kernel,
                            const Target& target, int64_t first_handle = 0);
 
-// Only its phases, as symbols that other code sees.
+// Adds only the kernel's phases, as exported functions with no table.
 void add_entries(codegen::Unit& unit, const std::string& name, const Kernel& kernel);
 
-// What `add_kernel` has put in the unit for a GPU.
+// The PTX that `add_kernel` generated for a GPU kernel.
 const std::string& ptx_in(const codegen::Unit& unit, const codegen::Symbol& kernel);
 
-// Gives a GPU's kernel its machine code too, where there is a ptxas, so that the driver need not compile it.
+// If ptxas is installed, adds a GPU kernel's cubin, so that the driver need not compile the PTX.
 void add_cubin(codegen::Unit& unit, const codegen::Symbol& kernel, const Target& target);
 
 }  // namespace hone

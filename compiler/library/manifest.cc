@@ -12,7 +12,7 @@ using Json = nlohmann::ordered_json;
 
 constexpr int kFormat = 1;
 
-// A dimension with a step goes by its name.
+// A dimension n that has a step appears in extents as n / step * step, and is shown as just its name.
 std::string name_of_extent(const Program& program, const Expr& extent) {
   for (const Expr& dim : program.dims) {
     if (extent == dim / step_of(program, dim) * step_of(program, dim)) return dim->name;

@@ -8,7 +8,8 @@
 
 namespace hone {
 
-// The plan made the program, and has each of its tasks. `targets` are those of all of the library's variants.
+// `program` was made from `plan`, which has a schedule for each of its tasks. `targets` lists the targets of
+// all the library's variants.
 std::string make_manifest(const Program& program, std::span<const Region> regions, const Machine& machine,
                           const Plan& plan, const LibraryInfo& info, const std::vector<std::string>& targets);
 

@@ -24,7 +24,7 @@ namespace {
 using codegen::Field;
 using codegen::Symbol;
 
-// Each output's bound, and then each one's true shape.
+// A table of functions: first one for each output's upper-bound shape, then one for each actual shape.
 Symbol add_output_shapes(codegen::Unit& unit, const Program& program) {
   std::vector<Field> functions;
   for (const ProgramPort& output : program.outputs)
@@ -43,7 +43,8 @@ std::vector<Expr> bytes_of_ports(const Program& program) {
   return bytes;
 }
 
-// Each step that can meet bad input has the next entry after the first. The found dimensions have the last.
+// HoneModel::faults: a null, then a message for each step that can fail on bad input, then one for each
+// data-dependent dimension.
 std::vector<Field> add_fault_messages(codegen::Unit& unit, const Program& program) {
   std::vector<Field> messages{Symbol()};
   for (const Step& step : program.steps) {
@@ -81,7 +82,7 @@ std::vector<Field> context_fields(const Program& program, int64_t end) {
   return {total->range.max, fresh.as_integer() ? -1 : fresh->integer, total->integer, cache_dims, end};
 }
 
-// The fields of a HoneModel from `weights` to `has_generator`, and the end of its context.
+// The fields of a HoneModel from `weights` to `has_generator`, and `context.end`.
 struct Body {
   Symbol weights;
   Symbol packings;
@@ -161,7 +162,7 @@ void add_interface(codegen::Unit& unit, std::vector<Field> variants, const std::
   }
 }
 
-// A module for each kernel, and a function for each phase.
+// A GPU kernel needs one driver handle for its module, and one for each phase's function.
 int64_t handles_of(const Kernel& kernel) { return 1 + std::ssize(kernel.phases); }
 
 void add_gpu_model(codegen::Unit& unit, const Program& program, const Target& target,
@@ -185,7 +186,7 @@ void add_gpu_model(codegen::Unit& unit, const Program& program, const Target& ta
     unit.exports["model_" + function] = name + "_" + function;
 }
 
-// The fields of a HoneArgument. A constant takes the next of the `places`.
+// The fields of a HoneArgument. A constant consumes the next entry of `places`.
 std::vector<Field> locate(const Program& program, const Argument& argument, const Arena& arena,
                           const Weights::Place*& places, codegen::Unit& unit) {
   const Buffer& buffer = program.buffers[argument.buffer];
@@ -214,7 +215,7 @@ void check_reach(const Program& program, const Target& target, int64_t bytes) {
                   " reaches 2 GB; give it smaller sizes, or a target on the CPU");
 }
 
-// One for each task.
+// Lowers each task to its kernel.
 std::vector<Kernel> lower_all(const ModelVariant& model) {
   const auto lower_task = [&](const Task& task) {
     return lower(task, model.machine, model.plan.schedules.at(task.key).schedule);
@@ -226,7 +227,7 @@ std::vector<Kernel> lower_all(const ModelVariant& model) {
   return kernels;
 }
 
-// In the order of the steps and their arguments.
+// The constants that the steps read, with their packings, in the order of the steps and their arguments.
 std::vector<Weights::Form> constants_read(const Program& program, const std::vector<Kernel>& kernels) {
   std::vector<Weights::Form> forms;
   for (const Step& step : program.steps) {

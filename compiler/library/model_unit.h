@@ -13,21 +13,21 @@ namespace hone {
 // A model as it is to be compiled for one machine.
 struct ModelVariant {
   Program program;
-  Plan plan;  // It has every task.
+  Plan plan;  // Has a schedule for every task.
   Machine machine;
   std::string manifest;
-  bool is_for_little_cores = false;  // Of a phone.
+  bool is_for_little_cores = false;  // Whether it is for a phone's little cores.
 };
 
 struct ModelUnit {
-  codegen::Unit unit;  // It has room for the weights.
+  codegen::Unit unit;  // Only reserves space for the weights.
   Weights weights;
 };
 
-// A library takes the first of the variants that its processor can run.
+// At run time, the library uses the first of the variants that its processor can run.
 ModelUnit make_model_unit(std::span<const ModelVariant> variants, const std::string& name);
 
-// For Android: the same C interface, which calls that unit on the DSP.
+// The Android side of a Hexagon library: the same C interface, which calls the model's unit on the DSP.
 codegen::Unit make_stub_unit(const ModelVariant& model, const std::string& name);
 
 }  // namespace hone

@@ -11,7 +11,7 @@
 
 namespace hone {
 
-// The files in templates/, and python/hone/_library.py, through this folder's CMakeLists.txt.
+// The files in templates/, and python/hone/_library.py, embedded by this folder's CMakeLists.txt.
 std::string_view cmake_template();
 std::string_view gpu_template();
 std::string_view header_template();

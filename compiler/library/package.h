@@ -8,7 +8,7 @@
 
 namespace hone {
 
-// Their contents, by file name.
+// Returns the files' contents, by file name.
 std::map<std::string, std::string> package_files(const Program& program, const std::string& name,
                                                  const Target& target);
 

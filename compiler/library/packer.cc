@@ -30,7 +30,7 @@ std::string compile(const Definition& packing) {
   return codegen::link_standalone(codegen::compile_unit(unit, baseline()), baseline());
 }
 
-// How many indices of this axis a piece takes, or 0 if even one is too much.
+// How many indices of this axis fit in a piece, or 0 if even one is too large.
 int64_t indices_in_a_piece(const TensorType& type, size_t axis) {
   const int64_t later = element_count({type.shape.begin() + axis + 1, type.shape.end()})->integer;
   return kPieceBytes / std::max<int64_t>(later * size_of(type.dtype), 1);

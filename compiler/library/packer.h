@@ -11,7 +11,8 @@
 
 namespace hone {
 
-// What packings are compiled for: every processor of the architecture runs it, so each gives the same bytes.
+// The target of packing kernels: the architecture's baseline, so that every processor can run them and gets
+// the same bytes.
 Target packing_target(Architecture architecture);
 
 // Takes a stream of bytes, a piece at a time.
@@ -21,12 +22,12 @@ class Packer {
  public:
   explicit Packer(const Definition& packing);
 
-  // The result is never whole in memory. The stages before it are.
+  // Streams the packed result to `sink`, and never holds all of it. Intermediate stages are held whole.
   void pack(const Tensor& contents, const ByteSink& sink) const;
 
  private:
-  Shape grid_;        // How many pieces lie along each of the result's first axes.
-  Definition piece_;  // One of them, whose place in the grid is the dimensions.
+  Shape grid_;        // The number of pieces along each of the result's leading axes.
+  Definition piece_;  // Computes one piece. Its dynamic dimensions are the piece's indices in the grid.
   SharedObject code_;
 };
 

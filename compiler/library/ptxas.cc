@@ -23,7 +23,7 @@ std::optional<Assembled> assemble(std::string_view ptx, const Target& target) {
         {*program, "-v", "-arch=sm_" + std::to_string(target.capability), "kernel.ptx", "-o", "kernel.cubin"},
         {.folder = folder.path()});
   } catch (const Error& error) {
-    // A worker's sandbox does not start a ptxas that is a script, and that is no fault of the kernel.
+    // A compile worker's sandbox refuses to start a ptxas that is a script, which must not fail the kernel.
     if (error.shortage() != Shortage::none) throw;
     return {};
   }

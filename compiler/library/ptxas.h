@@ -1,4 +1,4 @@
-// NVIDIA's assembler, which hone does not need, but asks where it is installed.
+// Runs NVIDIA's assembler, ptxas. It is optional, and is used only where it is installed.
 #pragma once
 
 #include <cstdint>
@@ -16,7 +16,7 @@ std::optional<std::filesystem::path> find_ptxas();
 
 struct Assembled {
   std::string cubin;
-  int64_t spilled_bytes = 0;  // Of registers.
+  int64_t spilled_bytes = 0;  // The bytes of register spill stores.
 };
 
 // Nothing if there is no ptxas, or it refuses the code.

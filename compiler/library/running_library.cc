@@ -60,7 +60,7 @@ const std::vector<Tensor>& RunningLibrary::Session::run(const std::vector<Tensor
     Tensor& output = outputs_[index];
     if (output.size() == 0 || output.shape() != shape) {
       output = Tensor(type.dtype, shape);
-      // So that an element which is left unwritten shows.
+      // Poison the output, so that an unwritten element is noticed.
       std::ranges::fill(output.bytes(), std::byte{0x7f});
     }
     addresses.push_back(output.bytes().data());

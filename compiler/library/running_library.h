@@ -1,4 +1,4 @@
-// A program as a library inside this process. A GPU is emulated.
+// Compiles a program into a library, and loads it into this process. A GPU target runs on the emulator.
 #pragma once
 
 #include "compiler/library/compilation.h"
@@ -10,19 +10,20 @@ namespace hone {
 class RunningLibrary {
  public:
   RunningLibrary(const Program& program, const Machine& machine, const Plan& plan = {});
-  // One that has been built for this processor, whose symbols start with `name`.
+  // Loads a library that is already built for this processor. Its symbols start with `name`.
   RunningLibrary(std::vector<TensorType> outputs, const std::filesystem::path& file, std::string name);
 
-  // It keeps its threads and its memory from run to run. A status other than success is bad input.
+  // Keeps its threads and memory between runs. A failing status is thrown as bad input, or as a failure if
+  // the GPU faulted.
   class Session {
    public:
-    // With 0 threads, it has the machine's. The library must outlive it.
+    // With 0 threads, it uses the number that the library was built for. The library must outlive it.
     Session(const RunningLibrary& library, int threads);
 
     // The next run overwrites the results.
     const std::vector<Tensor>& run(const std::vector<Tensor>& inputs, const std::vector<int64_t>& dims);
 
-    // Clears its state.
+    // Resets the model's state.
     void rewind();
 
    private:
@@ -31,11 +32,11 @@ class RunningLibrary {
 
     const RunningLibrary& library_;
     std::unique_ptr<void, void (*)(void*)> session_;
-    std::vector<Tensor> outputs_;  // At their bounds.
+    std::vector<Tensor> outputs_;  // Allocated at the outputs' upper-bound shapes.
     std::vector<Tensor> results_;
   };
 
-  // In a session of its own.
+  // Runs once, in a fresh session.
   std::vector<Tensor> run(const std::vector<Tensor>& inputs, const std::vector<int64_t>& dims = {},
                           int threads = 0) const {
     return Session(*this, threads).run(inputs, dims);

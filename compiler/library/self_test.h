@@ -1,4 +1,5 @@
-// A trial whose outcome is known, which shows that a device runs a target's code and tells right from wrong.
+// A trial with one correct and one wrong candidate. It shows that a device runs a target's code, and that the
+// runner detects wrong results.
 #pragma once
 
 #include <string>

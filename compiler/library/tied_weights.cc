@@ -14,10 +14,11 @@
 namespace hone {
 namespace {
 
-// Reading a packed row is slower, so a small table is stored twice.
+// Gathering a row from the packed layout is slower, so a smaller table than this is stored twice.
 constexpr int64_t kLeastTableBytes = int64_t{1} << 20;
 
-// The result's axes as digits of the position that the packing reads, from the lowest. Empty if they are not.
+// The packed tensor's axes by rising stride in the source, if they are the mixed-radix digits of the source
+// position. Otherwise empty.
 AxisOrder digits_of(const Definition& packing) {
   const Stage& stage = packing.result();
   if (packing.stages.size() != 1 || stage.reduction != Reduction::none || stage.body->op != Op::element)
@@ -80,7 +81,8 @@ void gather_from_packed_tables(const Program& program, std::vector<Kernel>& kern
     const Task& task = program.tasks[step.task];
     const auto found = packings.find(step.arguments[0].buffer);
     if (task.kind != Kind::gather || !task.fused_stages.empty() || found == packings.end()) continue;
-    // Any other table that this task reads is then packed the same way, so it must be as large.
+    // Other steps may share this task, and their tables are then packed the same way. So the gather must read
+    // a whole dense table of the size that the packing expects.
     const Operand& table = task.inputs[0];
     if (element_count(table.type.shape) != found->second.inputs[0].shape[0] ||
         table.layout != dense_layout(table.type.shape))

@@ -1,5 +1,5 @@
-// Inside this folder: storing once a table that is both looked up and multiplied by, as a language model's
-// embeddings are.
+// Inside this folder: stores a table only once if it is both gathered from and a GEMM's weights, as a
+// language model's tied embeddings are.
 #pragma once
 
 #include <functional>
@@ -10,8 +10,8 @@
 
 namespace hone {
 
-// Makes a gather read its table as another kernel has packed it, where that packing only moves elements.
-// There is a kernel for each of the program's tasks, and `lower_task` makes one.
+// Makes a gather read its table in the layout that another kernel packs it in, if that packing only moves
+// elements. `kernels` has one kernel for each of the program's tasks, and `lower_task` regenerates one.
 void gather_from_packed_tables(const Program& program, std::vector<Kernel>& kernels,
                                const std::function<Kernel(const Task&)>& lower_task);
 

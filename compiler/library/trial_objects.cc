@@ -26,10 +26,10 @@ std::string link(codegen::Unit& unit, const std::string& symbol, std::vector<Fie
   return codegen::link_standalone(codegen::compile_unit(unit, host_of(target)), host_of(target));
 }
 
-// Where a float sum is rounded to 8 bits, its last bits decide some roundings, and those decide others. So
-// right schedules differ by about the model's own quantisation noise.
+// When a float sum is rounded to 8 bits, its last bits flip some roundings, and those flips cascade through
+// later layers. So correct schedules differ by about the model's own quantisation noise.
 constexpr double kRoundingNoise = 0.1;
-constexpr double kTensorCoreNoise = 0.01;  // Their factors keep 11 bits.
+constexpr double kTensorCoreNoise = 0.01;  // fp16 and tf32 operands keep 11 significant bits.
 
 bool is_for_tensor_cores(op::Arithmetic arithmetic, const Target& target) {
   return target.is_gpu() && (narrow_type_of(arithmetic) || arithmetic == op::Arithmetic::tf32);
@@ -57,7 +57,8 @@ double noise_of(const Program& program, const Target& target) {
   return sums ? noise : 0;
 }
 
-// Whether the last bits of its floats depend on the schedule, or on how a target approximates a function.
+// Whether the last bits of the task's floats depend on the schedule, or on a target's approximation of a
+// transcendental function.
 bool is_approximate(const Task& task) {
   bool found = false;
   for (const Stage& stage : task.definition.stages) {
@@ -68,15 +69,15 @@ bool is_approximate(const Task& task) {
   return found;
 }
 
-// The share of the largest result by which a right kernel's own roundings can move one.
+// How far rounding inside a correct kernel can move an output, as a fraction of the largest output.
 double rounding_of(const Task& task, const Target& target) {
-  constexpr double kOneStep = 0x1p-8;  // Of a code or a bfloat16.
+  constexpr double kOneStep = 0x1p-8;  // One step of an 8-bit quantised value or of a bfloat16.
   constexpr double kOfFloat16Sums = 0x1p-6;
   const op::Arithmetic arithmetic = arithmetic_of(task.anchor);
-  // A tensor core may round toward zero, so each of its steps along k can cost a sum its last bit, always the
-  // same way.
+  // A tensor core may round toward zero, so each step along K can lose the accumulator's last bit, always in
+  // the same direction.
   if (is_for_tensor_cores(arithmetic, target)) {
-    // Its weights are rounded too, each by half a step at most, and the reference's are not.
+    // Attention also rounds its softmax weights, each by at most half a step, and the reference does not.
     if (task.kind == Kind::attention)
       return arithmetic == op::Arithmetic::bfloat16 ? 2 * kOneStep : kOneStep / 4;
     constexpr double kLeastStep = 8;
@@ -95,7 +96,7 @@ double rounding_of(const Task& task, const Target& target) {
   return rounding;
 }
 
-// How far a right output may be off. A HoneOperand holds these in the place of an input's range.
+// How far a correct output may be off. An output's HoneOperand holds these two in `min` and `max`.
 struct Tolerance {
   double rounding = 0;
   double noise = 0;
@@ -122,7 +123,8 @@ class Workload {
   }
 
   void add_reference(const Task& task, const Target& target, const TrialData& data) {
-    // Attention's reference holds all of its scores, which take gigabytes at the largest sizes.
+    // Attention's reference kernel stores the whole score matrix, which takes gigabytes at the largest sizes.
+    // So it is compiled for the workload's size only.
     const bool is_square = std::holds_alternative<op::Attention>(task.anchor);
     reference_ = add_kernel(unit_, "reference",
                             lower_reference(is_square ? at_size(task, dims_) : task, target), target);
@@ -159,7 +161,7 @@ std::string make_task_workload(const Program& program, const Task& task, const T
   const TrialData data = make_trial_data(task, workload.dims());
   for (size_t i = 0; i < task.inputs.size(); ++i) {
     const Operand& input = task.inputs[i];
-    // Like weights, the keys and values of earlier runs have left the processor's caches.
+    // The KV cache is timed like weights: it has left the processor's caches since the earlier runs.
     const bool is_held = std::holds_alternative<op::Attention>(task.anchor) &&
                          std::cmp_less_equal(i, kValues) &&
                          task.typical(input.type.shape[2]) > task.typical(task.output.type.shape[2]);
@@ -174,7 +176,7 @@ std::string make_task_workload(const Program& program, const Task& task, const T
 
 Size size_of_model_workload(const Program& program) {
   Size size = program.sizes.back();
-  // A new session holds no positions.
+  // A fresh session's KV cache is empty, so the total length is just the run's own positions.
   if (program.context)
     size[program.context->dimension->integer] = evaluate_extent(program.context->fresh, size);
   return size;
@@ -186,7 +188,8 @@ std::string make_model_workload(const Program& program, const Target& target, do
   for (const ProgramPort& input : program.inputs) {
     workload.add_operand(HONE_ACTIVATION, input.type.dtype, element_count(input.type.shape), input.range);
   }
-  // Where an extent depends on data, a float's last bit can move every element. Each kernel has been checked.
+  // If an extent depends on data, a float's last bit can shift every element, so the outputs are not
+  // compared. Each kernel has been checked on its own.
   const bool is_unsteady =
       std::ranges::any_of(program.blocks, std::bind_front(sets_extent_from_data, std::cref(program)));
   for (const ProgramPort& output : program.outputs) {

@@ -12,7 +12,8 @@ std::string_view bytes_of(const Tensor& tensor) {
   return {tensor.elements<char>().data(), tensor.bytes().size()};
 }
 
-// Gives equal constants one number. Each variant imports the model anew, so only their bytes tell.
+// Gives equal constants one number. Each variant imports the model separately, so across variants they must
+// be compared by contents.
 class Numbering {
  public:
   explicit Numbering(bool compares_bytes) : compares_bytes_(compares_bytes) {}

@@ -1,8 +1,9 @@
 // Inside this folder: a library's constants, each packed as its kernel wants it. They are laid out first, and
 // packed only once the library's files have room for them.
 //
-// Where a library's variants pack a constant differently, it is stored once as the model has it, and
-// runtime/packed_weights.c packs it for the variant that runs.
+// If a library's variants pack a constant differently, it is stored once, unpacked, and
+// runtime/packed_weights.c packs it at start-up for the variant that runs. That is a late packing. It is not
+// used if the packed forms together are no larger than the original.
 #pragma once
 
 #include <map>
@@ -28,7 +29,7 @@ class Weights {
 
   struct Place {
     int64_t offset = 0;
-    bool is_packed_late = false;  // Then the offset is in what the library packs when it starts.
+    bool is_packed_late = false;  // If so, `offset` is in the memory that the library packs at start-up.
   };
 
   struct LatePacking {
@@ -37,7 +38,7 @@ class Weights {
     int64_t offset = 0;
   };
 
-  // `uses` has, for each variant, what its steps read. Each form is stored at most once.
+  // `uses` lists, for each variant, the constants that its steps read. Each form is stored at most once.
   explicit Weights(const std::vector<std::vector<Form>>& uses);
 
   // One for each of the variant's uses.
@@ -46,7 +47,7 @@ class Weights {
 
   int64_t size() const { return size_; }
 
-  // Packs them once, and writes them at each of these places.
+  // Packs the constants once, and writes them at each of these file positions.
   void write(const std::vector<FilePlace>& places) const;
 
  private:
