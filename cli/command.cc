@@ -30,7 +30,7 @@ void describe(CLI::Option* option, const Argument& argument) {
   option->type_name(argument.placeholder)->required(argument.required);
 }
 
-// An unset shell variable must not turn into a default.
+// Rejects an empty value, so that an unset shell variable does not silently select the default.
 const std::string& not_empty(const Argument& argument, const std::string& text) {
   if (text.empty()) throw bad_input(argument.name + " is empty");
   return text;
@@ -46,7 +46,7 @@ int64_t parse_integer(const Argument& argument, const std::string& text, int64_t
   throw bad_input(argument.name + " takes a whole number " + range + ", not '" + text + "'");
 }
 
-// The command that the user got as far as naming.
+// The deepest subcommand that the user named. Appends its path, such as "hone db ", to `words`.
 const CLI::App& innermost(const CLI::App& app, std::string& words) {
   words += app.get_name() + " ";
   const std::vector<CLI::App*> named = app.get_subcommands();
@@ -81,7 +81,7 @@ Error missing_command(const CLI::App& app) {
       app, "name a command: " + fmt::format("{}", fmt::join(commands_of(innermost(app, words)), ", ")));
 }
 
-// A mistyped word is the likely cause of whatever else the parser misses.
+// Reports an unknown flag or command first, because a typo is the likely cause of any other parse error.
 Error parse_error(const CLI::App& app, const CLI::ParseError& error) {
   std::string words;
   const CLI::App& command = innermost(app, words);
@@ -95,7 +95,8 @@ Error parse_error(const CLI::App& app, const CLI::ParseError& error) {
   return usage_error(app, error.what());
 }
 
-// For the shells' scripts: what may follow these words. If nothing is printed, they offer files.
+// Prints the completions of the last word, for the shell completion scripts. If there are none, the scripts
+// offer file names.
 void complete(const CLI::App& app, std::span<char*> words) {
   const CLI::App* command = &app;
   for (const char* word : words.first(words.size() - 1)) {
@@ -196,16 +197,16 @@ void Command::on_run(std::function<void()> action) {
 }
 
 int run_program(const ProgramText& text, const std::function<void(Command)>& declare, int argc, char** argv) {
-  // A peer that has gone is an error to handle where it is met.
+  // Writing to a closed pipe or socket should return an error to the writer, not kill the process.
   std::signal(SIGPIPE, SIG_IGN);
   survive_file_size_limit();
-  // Looked for by hand, as a command line that does not parse is reported in JSON too.
+  // Scan for --json by hand, because a command line that does not parse is reported in JSON too.
   const bool json = std::ranges::any_of(std::span(argv, static_cast<size_t>(argc)),
                                         [](std::string_view word) { return word == "--json"; });
   report_on_termination([name = text.name, json] { return report(current_error(), name, json); });
   report_on_abort_for_memory(text.name + ": " + kOutOfMemory + "\n",
                              json ? to_json(Record{{"error", kOutOfMemory}}).text + "\n" : "");
-  // A compile worker must have no second thread when it enters its sandbox.
+  // No signal thread for a compile worker, which must be single-threaded when it enters its sandbox.
   if (argc < 2 || std::string_view(argv[1]) != "worker")
     watch_for_interruptions([name = text.name, json] { return report(interruption(), name, json); });
   try {
@@ -214,7 +215,7 @@ int run_program(const ProgramText& text, const std::function<void(Command)>& dec
     return report(current_error(), text.name, json);
   }
   if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
-    // A reader such as `head` has had all that it wants, and needs no telling.
+    // A pipe's reader, such as `head`, has closed it on purpose, so fail without a message.
     if (std::error_code ignored; std::filesystem::is_fifo("/dev/stdout", ignored)) return 1;
     return report(failure("cannot write to stdout"), text.name, false);
   }

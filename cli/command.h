@@ -1,4 +1,4 @@
-// How a command declares its arguments. The parser, which is slow to compile, stays behind it.
+// How a command declares its arguments. It hides CLI11, whose header is slow to compile.
 #pragma once
 
 #include <cstdint>
@@ -29,18 +29,18 @@ class Command {
   // `example` is a whole command line. A command without a summary is left out of the help.
   Command add_command(const std::string& name, const std::string& summary, const std::string& example);
 
-  // Each value must outlive the parse, and keeps what it holds unless the argument is given.
+  // Each `value` must outlive the parse, and is left unchanged unless the argument is given.
   void add(const Argument& argument, std::string& value);
-  // It may repeat. Each value passes through `convert`, if there is one.
+  // An argument that may repeat. Each value passes through `convert`, if there is one.
   void add(const Argument& argument, std::vector<std::string>& values,
            std::string (*convert)(const std::string&) = nullptr);
   void add(const Argument& argument, std::optional<int64_t>& value, int64_t min, int64_t max = INT64_MAX);
-  // Given without a value, it takes `implied`.
+  // An option whose value is optional, and defaults to `implied`.
   void add(const Argument& argument, std::string& value, const std::string& implied);
   void add_flag(const std::string& name, const std::string& help, bool& value);
   void add_json_flag(bool& value);
 
-  // After the parse.
+  // Valid only after the parse.
   bool was_given(const std::string& name) const;
 
   // What to do when this command is the one chosen. It fails by throwing.

@@ -5,7 +5,7 @@
 namespace hone::cli {
 namespace {
 
-// Filling takes prompts of at most this length, because each position may have its row of logits.
+// The cache is filled in prompts of at most this length, because each position may output a row of logits.
 constexpr int64_t kLongestPrompt = 128;
 
 std::optional<size_t> position_of(const Manifest& manifest, const std::string& dim) {
@@ -44,7 +44,8 @@ void hold_positions(LoadedLibrary& library, const Inputs& like, int64_t position
   library.rewind(std::min(library.positions(), positions));
   for (int64_t held = library.positions(); held < positions; held = library.positions()) {
     const Inputs inputs = next_inputs(manifest, like, held, std::min(positions - held, longest));
-    // A run that fails adds no positions, so here that is an error although its values are made up.
+    // A failed run adds no positions, so this loop would never end. Dropping `are_made_up` makes a failure
+    // throw.
     library.set_inputs({inputs.tensors, inputs.dims});
     library.run();
   }

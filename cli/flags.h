@@ -18,13 +18,13 @@ struct LogFlags {
 
   void add_to(Command& command);
 
-  // Both flags at once are bad input.
+  // Whether --server was given. Giving --db as well is bad input.
   bool is_remote() const;
   std::filesystem::path file() const { return db.empty() ? "hone.db" : db; }
-  // A missing default log is an empty one.
+  // Without --db, a missing hone.db counts as an empty log.
   db::Log open_for_reading() const;
   db::Query open_for_queries() const;
-  // The whole id of a job that the user named by the start of it.
+  // Expands a prefix of a job's id to the whole id.
   std::string job_id(const std::string& start) const;
   std::vector<std::string> job_ids(std::vector<std::string> starts) const;
 };
@@ -35,20 +35,20 @@ struct ModelFlags {
   std::vector<std::string> devices;
   std::vector<std::string> targets;
   std::optional<int64_t> threads;
-  std::function<bool()> names_precision;  // Even the default one.
+  std::function<bool()> names_precision;  // Whether --precision was given, even with its default value.
 
   // `place` is the positional argument.
   void add_to(Command& command, const Argument& place = {"MODEL", "FILE", "An ONNX or TFLite file", true});
 
-  // For a command that takes at most one target. Empty if there is none, and never "host".
+  // The --target of a command that takes at most one, with "host" resolved. Empty if none was given.
   std::string target() const;
-  // For one that also takes at most one device.
+  // The device, target and threads, for a command that takes at most one device and one target.
   Wishes wishes() const;
-  // For `hone build`: one for each processor that its library is for.
+  // For `hone build`: one Wishes for each processor that the library is to support.
   std::vector<Wishes> variants() const;
 };
 
-// Where no flag changes the model, gives it the options of this job. Says what the job named its library.
+// If no model option was given, sets `model`'s options to the job's. Returns the name of the job's library.
 std::string take_flags_of_job(ModelFlags& model, const LogFlags& log, const std::string& job);
 
 inline constexpr const char* kCalibrationHelp =
@@ -57,7 +57,7 @@ inline constexpr const char* kCalibrationHelp =
 // The precisions of the log's newest plan, if the flags have an error budget.
 Recipe recipe_for(const ModelFlags& model, const LogFlags& log, const db::Setting& setting);
 
-// What a command that compiles in this process compiles for.
+// The device, target and threads for a command that compiles in this process.
 db::Setting setting_for(const ModelFlags& model, const LogFlags& log);
 
 }  // namespace hone::cli

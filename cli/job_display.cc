@@ -39,7 +39,7 @@ std::string headline(const v1::JobStatus& status) {
   return line;
 }
 
-// The heaviest tasks.
+// A table of the tasks that take the most time with their default schedules.
 Table table_of(const v1::JobStatus& status, size_t rows) {
   std::vector<v1::TaskStatus> tasks(status.tasks().begin(), status.tasks().end());
   std::ranges::sort(tasks, {}, [](const v1::TaskStatus& task) {

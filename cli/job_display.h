@@ -1,5 +1,5 @@
-// A job as the user follows it: a live table on a terminal, and plain lines otherwise. All on stderr but the
-// result.
+// Shows a job's progress: a live table on a terminal, and plain lines otherwise. Progress goes to stderr, and
+// the result to stdout.
 #pragma once
 
 #include "cli/output.h"
@@ -26,7 +26,7 @@ class JobDisplay {
 
 // Throws unless the job is done.
 void require_done(const v1::JobStatus& status);
-// Throws if it is slower than its baseline by more than its --max-regression.
+// Throws if the job's model is slower than its baseline's by more than --max-regression.
 void require_no_regression(const v1::JobStatus& status, const db::Query& query);
 
 Record result_of(const v1::JobStatus& status, const db::Query& query);

@@ -35,7 +35,7 @@ fs::path find_library(const fs::path& place) {
                                         : " holds several libraries; name one of " + list_in_words(found)));
 }
 
-// The loader would map a short file, and die on reading past its end.
+// Also rejects a truncated file, which the dynamic loader would map and then crash on.
 template <typename Header>
 Header header_of(const fs::path& file) {
   Header header{};

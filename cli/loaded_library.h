@@ -22,16 +22,16 @@ class LoadedLibrary {
 
   void set_inputs(const Inputs& inputs);
 
-  // An emulator may give values only, which is bad input here.
+  // Throws bad input if the library runs on an emulator that computes values but cannot count costs.
   void require_costs() const;
   // "ns", or what the emulator counts.
   std::string unit() const { return emulator_ ? emulator_->unit() : "ns"; }
 
-  // Gives its cost, and each step's too unless `steps` is null.
+  // Runs the model and returns the run's cost. Unless `steps` is null, appends each step's cost to it.
   double run(std::vector<double>* steps = nullptr);
   std::vector<Tensor> outputs();
 
-  // Of a decoder's cache.
+  // The number of positions in a decoder's KV cache.
   int64_t positions();
   void rewind(int64_t positions);
 
@@ -42,8 +42,8 @@ class LoadedLibrary {
 
   std::optional<Emulator> emulator_;
   bool emulates_gpu_ = false;
-  bool has_made_up_inputs_ =
-      false;  // They may hold a zero divisor, say, and the run still does all its work.
+  // If so, a run's bad-input status (for a zero divisor, say) is ignored: the run still does all its work.
+  bool has_made_up_inputs_ = false;
   std::optional<Probe> probe_;
   std::optional<LoadedModel> model_;
   Manifest manifest_;

@@ -28,7 +28,7 @@ ServerOptions server_options(const std::filesystem::path& log, const std::filesy
           .limits = {.upload_bytes = INT64_MAX / 2, .store_bytes = INT64_MAX / 2, .patience_seconds = 60}};
 }
 
-// The code that it runs is the user's own.
+// The local agent may run unconfined, because it runs only the user's own code.
 Subprocess start_agent(const std::string& server, const std::vector<std::string>& device_flags) {
   std::vector<std::string> command{sibling_program("hone-agent"), "--server", server, "--log-level", "error",
                                    "--allow-unconfined"};
@@ -67,7 +67,7 @@ LocalFarm::LocalFarm(const std::filesystem::path& log, std::vector<std::string> 
       throw Error(ending->status == 2 ? Fault::bad_input : Fault::failure,
                   words.empty() || ending->signal != 0 ? describe(*ending, words) : words);
     }
-    // An agent dials for ever, even a server that cannot take it on.
+    // An agent redials for ever, even if the server cannot accept it, so fail on the first error it logs.
     if (const std::string errors = logged_errors(agent_.errors()); !errors.empty()) throw failure(errors);
     tell_of_waiting();
     if (interrupted.stop_requested()) throw interruption();

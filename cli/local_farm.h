@@ -13,13 +13,14 @@ namespace hone::cli {
 
 class LocalFarm {
  public:
-  // Returns once the agent has passed its self-test. The flags say what device it has.
+  // Returns once the agent has passed its self-test. `device_flags` are hone-agent's flags that select its
+  // device.
   LocalFarm(const std::filesystem::path& log, std::vector<std::string> device_flags);
 
   const std::string& address() const { return server_.address(); }
 
  private:
-  // Says once that the agent waits for the machine's lock.
+  // Tells the user, once, that the agent is waiting for the machine's lock.
   void tell_of_waiting();
 
   std::vector<std::string> device_flags_;
@@ -27,7 +28,7 @@ class LocalFarm {
   Server server_;
   Subprocess agent_;
   bool has_waited_ = false;
-  std::jthread keeper_;  // Starts the agent again if it dies.
+  std::jthread keeper_;  // Restarts the agent if a signal kills it.
 };
 
 }  // namespace hone::cli

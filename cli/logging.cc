@@ -11,7 +11,8 @@
 namespace hone::cli {
 namespace {
 
-// Messages quote users' files and agents' words, which must neither drive the terminal nor forge a line.
+// Escapes control characters. Messages quote text from users' files and from agents, which must not control
+// the terminal or forge a log line.
 class PrintableMessage : public spdlog::custom_flag_formatter {
  public:
   void format(const spdlog::details::log_msg& message, const std::tm& /*time*/,

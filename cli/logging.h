@@ -1,4 +1,4 @@
-// What a server or an agent says about its work, on stderr.
+// The diagnostic messages of a server or an agent, on stderr.
 #pragma once
 
 #include <string>
@@ -12,7 +12,7 @@ void add_log_level(Command& command, std::string& level);
 // An unknown level is bad input.
 void start_logging(const std::string& level);
 
-// The lines of another hone program's stderr that it logged as errors, or an empty text if there are none.
+// Extracts the error-level lines from another hone program's stderr. Empty if there are none.
 std::string logged_errors(const std::string& text);
 
 }  // namespace hone::cli

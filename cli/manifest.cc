@@ -96,7 +96,7 @@ Manifest parse_manifest(const std::string& text) {
   return manifest;
 }
 
-// Both the name and the path may hold an equals sign.
+// Both the name and the path may contain '=', so the longest matching port name wins.
 std::map<std::string, Tensor> read_tensors(const std::string& flag, const std::string& noun,
                                            const std::vector<std::string>& values,
                                            const std::vector<Manifest::Port>& ports) {

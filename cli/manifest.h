@@ -1,4 +1,4 @@
-// What a library says of itself, and the inputs that suit it.
+// Parses a library's manifest, and reads or makes up inputs that match it.
 #pragma once
 
 #include <map>
@@ -15,10 +15,10 @@ struct Manifest {
   struct Port {
     std::string name;
     DType dtype = DType::float32;
-    std::vector<std::string> shape;  // A fixed extent is its digits.
-    double min = 0;                  // Of values that an input accepts.
+    std::vector<std::string> shape;  // Each extent is a decimal number, or a dynamic extent's name.
+    double min = 0;                  // `min` and `max` bound the values that an input accepts.
     double max = 0;
-    bool depends_on_data = false;  // Whether an output's shape does.
+    bool depends_on_data = false;  // Whether an output's shape depends on the input values.
   };
   struct Dim {
     std::string name;
@@ -42,7 +42,8 @@ struct Manifest {
 
   struct Context {
     int64_t positions = 0;
-    std::string fresh;  // These name dimensions, and are empty where no input has one.
+    // The dimensions that count a run's own positions, and all positions. Each is empty if no input has it.
+    std::string fresh;
     std::string total;
   };
 
@@ -60,22 +61,24 @@ struct Manifest {
 
 Manifest parse_manifest(const std::string& text);
 
-// The files that a flag names, each "NAME=FILE.npy", for some of these ports. `noun` is "input" or "output".
+// Reads the tensors that a flag's `values` name, each "NAME=FILE.npy" for one of `ports`. `noun` is "input"
+// or "output".
 std::map<std::string, Tensor> read_tensors(const std::string& flag, const std::string& noun,
                                            const std::vector<std::string>& values,
                                            const std::vector<Manifest::Port>& ports);
 
-// From values of --dim, which must each be one size.
+// Parses values of --dim, each of which must be a single size and not a range.
 std::map<std::string, int64_t> fixed_sizes(const std::vector<std::string>& flags);
 
 struct Inputs {
   std::vector<Tensor> tensors;
   std::vector<int64_t> dims;
-  bool are_made_up = false;  // Some of them, at least.
+  bool are_made_up = false;  // Whether any of the tensors is made up.
 };
 
-// Reads those that `flags` name, each "NAME=FILE.npy". With `make_up_others` it invents the rest, at these
-// dimensions or else the largest. A decoder's are then a prompt.
+// Reads the inputs that `flags` name, each "NAME=FILE.npy". With `make_up_others`, it makes up the rest. A
+// dimension that neither `dims` nor a file fixes takes its maximum, except that a decoder gets a prompt, by
+// default of at most 128 positions.
 Inputs gather_inputs(const Manifest& manifest, const std::vector<std::string>& flags, bool make_up_others,
                      std::map<std::string, int64_t> dims);
 

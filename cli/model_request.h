@@ -1,4 +1,4 @@
-// A command line's model, as a server is asked for it.
+// Turns a command line's model flags into a request to a server.
 #pragma once
 
 #include "cli/flags.h"
@@ -9,7 +9,7 @@ namespace hone::cli {
 // Reads and hashes the model's files. The device and the target are left out.
 v1::ModelRequest request_for(const ModelFlags& model, const std::string& name);
 
-// Uploads the model. The library is for each of the `variants`.
+// Uploads the model, and returns a request to build one library for all the `variants`.
 v1::BuildRequest upload_for_build(Client& client, const ModelFlags& model,
                                   const std::vector<Wishes>& variants, const std::string& name);
 

@@ -39,8 +39,8 @@ std::string csv_cell(const Cell& cell) {
   return '"' + replace_all(text, "\"", "\"\"") + '"';
 }
 
-// A large answer is mostly plain ASCII, which is worth a way round the library. For any other text it adds
-// nothing, and says so.
+// A fast path that bypasses the JSON library, because large query results are mostly printable ASCII. For any
+// other text it appends nothing, and returns false.
 bool append_plain_string(std::string_view text, std::string& json) {
   const size_t start = json.size();
   json.resize(start + 2 * text.size() + 2);

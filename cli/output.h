@@ -40,13 +40,13 @@ std::vector<std::string> format_table(const Table& table);
 void print_json(const JsonText& value);
 void print_json(const Record& record);
 void print_table(const Table& table, bool json);
-// As RFC 4180 has it. Text that a spreadsheet would take for a formula gets an apostrophe in front.
+// Follows RFC 4180. Text that a spreadsheet would take for a formula gets an apostrophe in front.
 void print_csv(const Table& table);
 
-// Writes to stdout, made printable.
+// Writes a line to stdout, with control characters escaped.
 void print_line(std::string_view text);
 
-// Writes to stderr. Lines after the first are indented, so that no part of a name passes for a note.
+// Writes to stderr. Lines after the first are indented, so that a name with a newline cannot forge a message.
 void print_note(std::string_view text);
 
 }  // namespace hone::cli

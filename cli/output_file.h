@@ -1,4 +1,4 @@
-// The file that -o names. It changes only when its whole contents are on the disk.
+// The file that -o names. It is replaced atomically, once its whole contents are on the disk.
 #pragma once
 
 #include <filesystem>
@@ -8,12 +8,12 @@ namespace hone::cli {
 
 class OutputFile {
  public:
-  // Anything but a plain file, or a new name in a folder that exists, is bad input.
+  // The path must be a regular file, or an unused name in an existing folder. Anything else is bad input.
   explicit OutputFile(std::filesystem::path path);
 
   bool has_contents() const;
 
-  // `write` makes the file that it is given.
+  // `write` creates a temporary file at the path that it is given, which is then renamed into place.
   void install(const std::function<void(const std::filesystem::path&)>& write) const;
 
  private:

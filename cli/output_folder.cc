@@ -15,7 +15,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Each file of a library says so: the text files in their first lines, and the others in their manifest.
+// Every file of a library has a marker: text files in their first lines, and binaries in their embedded
+// manifest.
 bool is_by_hone(const fs::path& file) {
   if (!fs::is_regular_file(file)) return false;
   const bool is_text = file.extension() != ".so" && file.extension() != ".a";
@@ -62,7 +63,7 @@ void OutputFolder::check() const {
   }
 }
 
-// Renaming also leaves a program that has the old library loaded unharmed.
+// Files are renamed into place, which also keeps a program that has the old library loaded from crashing.
 void OutputFolder::install(const std::function<void(const fs::path&)>& write) const {
   const TemporaryFolder staging(nearest_existing_folder());
   remove_on_interruption(staging.path());

@@ -1,4 +1,5 @@
-// The folder that -o names. It changes only when a whole library is ready, and only in files that hone wrote.
+// The folder that -o names. It changes only once a whole library is ready, and no file is replaced unless
+// hone wrote it.
 #pragma once
 
 #include <filesystem>

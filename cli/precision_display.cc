@@ -28,7 +28,8 @@ void print_trade_offs(const std::vector<db::TradeOff>& weighed, const db::TradeO
                       const std::string& unit) {
   constexpr size_t kColumns = 60;
   constexpr size_t kLines = 12;
-  // A few ruinous choices would squeeze the others into one column.
+  // Omit errors above this multiple of the shipped library's: outliers would squeeze the rest into one
+  // column.
   constexpr double kFurthest = 4;
   if (weighed.size() < 2) return;
   const double top = std::max(std::ranges::max(weighed, {}, &db::TradeOff::cost).cost, shipped.cost);

@@ -16,7 +16,7 @@ namespace {
 
 constexpr double kYear = 365 * 24 * 3600;
 
-// Zero for what is no time.
+// Returns 0 if the text is not a duration.
 double seconds_in(const std::string& text) {
   const std::map<std::string, double> units{{"ms", 1e-3}, {"s", 1},    {"m", 60},
                                             {"min", 60},  {"h", 3600}, {"d", 86400}};

@@ -13,7 +13,7 @@
 namespace hone::cli {
 
 void report_on_termination(std::function<int()> report) {
-  // It is given back before the report, which needs some memory when there may be none.
+  // A reserve that is freed before reporting, because the report allocates and memory may have run out.
   constexpr size_t kSpareBytes = 1 << 20;
   static std::atomic<void*> spare = ::operator new(kSpareBytes, std::nothrow);
   static auto* const kReport = new std::function<int()>();
@@ -24,7 +24,7 @@ void report_on_termination(std::function<int()> report) {
   });
 }
 
-// Any other abort ends the process as it would have.
+// An abort counts as out of memory if errno is ENOMEM. Any other abort still ends the process with SIGABRT.
 void report_on_abort_for_memory(std::string for_stderr, std::string for_stdout) {
   static auto* const kForStderr = new std::string();
   static auto* const kForStdout = new std::string();

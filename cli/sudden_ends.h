@@ -1,4 +1,4 @@
-// Gives a message and an exit status to the ends that would otherwise be a bare SIGABRT.
+// Gives an error message and an exit status to failures that would otherwise be a bare SIGABRT.
 #pragma once
 
 #include <functional>
@@ -6,11 +6,11 @@
 
 namespace hone::cli {
 
-// For an exception that nothing can catch, as in a destructor, on another thread or inside LLVM. `report`
-// tells of the current exception, and gives the exit status.
+// Handles an exception that nothing can catch, as in a destructor, on another thread or inside LLVM. `report`
+// prints the current exception, and returns the exit status.
 void report_on_termination(std::function<int()> report);
 
-// For a library that aborts when it is refused memory, as gRPC does. Each text goes to its stream as it is.
+// Handles a library that aborts when an allocation fails, as gRPC does. The texts are written verbatim.
 void report_on_abort_for_memory(std::string for_stderr, std::string for_stdout);
 
 }  // namespace hone::cli

@@ -11,7 +11,7 @@ struct TableFlags {
   bool csv = false;
 
   void add_to(Command& command);
-  // Then the table should have every column, and values in the place of words.
+  // If so, the table should have every column, and raw values instead of formatted text.
   bool is_for_programs() const { return json || csv; }
   void print(const Table& table) const;
 };

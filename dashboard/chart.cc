@@ -1,4 +1,4 @@
-// A model's cost against a job's time, and against its error.
+// The SVG charts: a model's cost against tuning time, and against its error.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -17,7 +17,7 @@ constexpr double kRight = kWidth - 30;
 constexpr double kTop = 12;
 constexpr double kBottom = kHeight - 28;
 
-// Covers low..high with a few marks at round numbers.
+// An axis that covers low..high, with a few ticks at round numbers.
 struct Axis {
   Axis(double low, double high) {
     const double rough = std::max(high - low, high / 50) / 5;
@@ -43,7 +43,7 @@ Html label(double x, double y, const char* anchor, const std::string& text) {
   return element("text", {{"x", coordinate(x)}, {"y", coordinate(y)}, {"text-anchor", anchor}}, text);
 }
 
-// The grid of a chart, with costs upward.
+// A chart's grid and shapes. Cost is on the vertical axis.
 class Plot {
  public:
   Plot(const Axis& across, const Axis& costs, const char* unit_across, const std::string& unit)
@@ -101,7 +101,8 @@ Html latency_chart(const std::vector<db::Milestone>& milestones, const std::stri
 
 Html trade_off_chart(std::vector<db::TradeOff> weighed, const db::TradeOff& shipped,
                      const std::string& unit) {
-  // A few ruinous choices would squeeze the others against the axis.
+  // Omit errors above this multiple of the shipped library's: outliers would squeeze the rest against the
+  // axis.
   constexpr double kFurthest = 4;
   if (shipped.error > 0)
     std::erase_if(weighed, [&](const db::TradeOff& it) { return it.error > kFurthest * shipped.error; });

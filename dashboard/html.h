@@ -1,4 +1,4 @@
-// Inside this folder: markup in which text stays text. Only `element` makes tags.
+// Inside this folder: HTML in which strings are always escaped. Only `element` makes tags.
 #pragma once
 
 #include <string>
@@ -32,10 +32,10 @@ class Html {
 };
 
 Html element(const char* tag, const Attributes& attributes, const Html& content = {});
-// With a class, unless that is empty.
+// An element whose CSS class is `style`, or that has no class if `style` is empty.
 Html styled(const char* tag, const std::string& style, const Html& content);
 
-// A heading that ends in a space is over numbers.
+// A heading that ends in a space marks its column as numeric.
 Html table(const std::vector<std::string>& headings, const std::vector<std::vector<Html>>& rows);
 
 }  // namespace hone::dashboard

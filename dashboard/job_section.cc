@@ -13,7 +13,7 @@ namespace {
 
 using Kernels = std::vector<db::KernelSummary>;
 
-// A job has no plan until it is done.
+// A job has no plan until it is done, so an unfinished job's kernels come from its live status.
 Kernels kernels_so_far(const v1::JobStatus& status) {
   Kernels kernels;
   for (const v1::TaskStatus& task : status.tasks()) {
@@ -29,7 +29,7 @@ double total_of(const db::KernelSummary& row) {
   return static_cast<double>(row.kernel.count) * row.kernel.cost.value_or(0);
 }
 
-// The most arithmetic and the most bytes that any of a job's kernels gets through in a unit of cost.
+// The roofline's limits: the highest rates of flops and of bytes, per unit of cost, among a job's kernels.
 struct Roof {
   explicit Roof(const Kernels& kernels) {
     for (const auto& [task, kernel] : kernels) {

@@ -7,7 +7,7 @@
 
 namespace hone {
 
-std::string_view style_sheet();  // Through this folder's CMakeLists.txt.
+std::string_view style_sheet();  // style.css, embedded by this folder's CMakeLists.txt.
 
 namespace dashboard {
 namespace {
@@ -28,7 +28,7 @@ std::string page(const std::string& title, const std::string& home, bool reloads
          styled("body", "", header + styled("main", "", content)).markup() + "</html>\n";
 }
 
-// The log cannot know that a job's process has died.
+// Refreshes an unfinished job's state, because the log still says "running" if the job's process has died.
 db::JobSummary as_it_is_now(const Sources& sources, db::JobSummary job) {
   if (!is_unfinished(job)) return job;
   const v1::JobStatus status = sources.job(job.id);

@@ -10,7 +10,7 @@
 
 namespace hone::dashboard {
 
-// A log, and what only a running server knows.
+// Where the pages get their data: the log, and the live state that only a running server knows.
 struct Sources {
   db::Query query;
   std::function<std::vector<v1::DeviceStatus>()> devices;
@@ -20,11 +20,12 @@ struct Sources {
 inline constexpr std::string_view kPageStart = "<!DOCTYPE html><!-- hone -->";
 inline constexpr const char* kContentPolicy = "default-src 'none'; style-src 'unsafe-inline'; img-src data:";
 
-// For a server, at / and /jobs/ID. They reload themselves while they may change. An unknown job is bad input.
+// The pages that a server serves at / and /jobs/ID. They reload themselves while their contents may change.
+// An unknown job is bad input.
 std::string overview_page(const Sources& sources);
 std::string job_page(const Sources& sources, const std::string& id);
 
-// One page with these jobs, or with none the overview and the newest jobs.
+// A single page with these jobs. If `jobs` is empty, it has the overview and the newest jobs.
 std::string report(const Sources& sources, const std::vector<std::string>& jobs);
 
 }  // namespace hone::dashboard

@@ -7,7 +7,7 @@
 
 namespace hone::dashboard {
 
-// Gives where a job's section is, or nothing if it has none.
+// Returns the URL of a job's section, or "" if it has none.
 using Links = std::function<std::string(const std::string& job)>;
 
 Html overview(const Sources& sources, const std::vector<db::JobSummary>& jobs, const Links& links);

@@ -22,7 +22,7 @@ constexpr size_t kMostRuns = 100'000;
 constexpr int64_t kGeneratedTokens = 64;
 
 struct Flags {
-  ModelFlags model;  // Its path is a library's, unless there is a server.
+  ModelFlags model;  // `model.path` names a library's folder, or with --server a model.
   LogFlags log;
   std::string job;
   std::vector<std::string> inputs;
@@ -33,7 +33,8 @@ struct Flags {
   bool json = false;
 };
 
-// Each run's cost. A count is the same every time.
+// Repeats `run` for about `seconds`, and returns each cost. An emulator's count never varies, so it runs
+// once.
 std::vector<double> time_runs(const LoadedLibrary& library, double seconds,
                               const std::function<double()>& run) {
   if (library.unit() != "ns") return {run()};
@@ -49,8 +50,8 @@ double median_of(std::vector<double> values) {
   return values[values.size() / 2];
 }
 
-// The costs of single tokens, one after another. They follow the positions that the cache holds, if there is
-// room.
+// The costs of generating tokens one at a time. They start after the positions that the KV cache holds, or at
+// its last position if it is full.
 std::vector<double> time_tokens(LoadedLibrary& library, const Inputs& like, double seconds) {
   const int64_t capacity = library.manifest().context->positions;
   const int64_t first = std::min(library.positions(), capacity - 1);
@@ -69,11 +70,11 @@ std::vector<double> time_tokens(LoadedLibrary& library, const Inputs& like, doub
 }
 
 struct KernelTime {
-  int64_t count = 0;  // Of its steps that ran. With dynamic dimensions, those for other sizes do not.
-  double time = 0;    // The median of what they all take in one run.
+  int64_t count = 0;  // The kernel's steps that ran. Steps for other dynamic sizes do not run.
+  double time = 0;    // The median over the runs of those steps' total time.
 };
 
-// For each of the manifest's kernels.
+// Returns a KernelTime for each of the manifest's kernels.
 std::vector<KernelTime> profile(LoadedLibrary& library, double seconds,
                                 const std::function<double(std::vector<double>*)>& run) {
   const Manifest& manifest = library.manifest();
@@ -98,7 +99,7 @@ std::vector<KernelTime> profile(LoadedLibrary& library, double seconds,
   return kernels;
 }
 
-// Those that ran, the slowest first.
+// The regions that ran, slowest first.
 Table regions_table(const LoadedLibrary& library, const std::vector<KernelTime>& kernels, bool json) {
   std::map<std::string, double> of_one_use;
   for (size_t number = 0; number < kernels.size(); ++number) {
@@ -145,7 +146,7 @@ Table kernels_table(const LoadedLibrary& library, const std::vector<KernelTime>&
       table.rows.back().insert(table.rows.back().end(),
                                {format_cost(time, library.unit()),
                                 fmt::format("{:4.1f}%", 100 * time / total), fmt::format("{:6.1f}", gflops)});
-    // A manifest counts arithmetic at the size that a kernel was tuned at, not at this run's.
+    // Show no rate: the manifest counts flops at the size that a kernel was tuned at, not at this run's.
     if (!manifest.dims.empty()) table.rows.back().back() = Cell();
   }
   return table;
@@ -211,7 +212,7 @@ void bench_here(const Flags& flags) {
   const int64_t held =
       manifest.context ? earlier_positions(manifest, inputs).value_or(flags.held.value_or(0)) : 0;
   if (manifest.context) hold_positions(library, inputs, held);
-  // A decoder's run that fails adds no positions, so there made-up values must suit too.
+  // A decoder's failed run adds no positions, so for a decoder a failure is an error even on made-up values.
   library.set_inputs({inputs.tensors, inputs.dims, inputs.are_made_up && !manifest.context});
   const auto run = [&](std::vector<double>* steps = nullptr) {
     if (manifest.context) library.rewind(held);

@@ -76,7 +76,7 @@ ChosenPlan build_on_server(const Flags& flags, const std::string& name, const Ou
 }
 
 void build(Flags& flags) {
-  // With several processors, --job is refused further on.
+  // With several variants, --job is rejected later.
   if (!flags.job.empty() && flags.model.variants().size() == 1) {
     flags.job = flags.log.job_id(flags.job);
     const std::string own = take_flags_of_job(flags.model, flags.log, flags.job);

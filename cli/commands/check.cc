@@ -23,8 +23,8 @@ constexpr int64_t kMadeUpExtent = 32;
 constexpr int64_t kMadeUpPrompt = 5;
 constexpr int kRunsWithState = 3;
 
-// Errors as an error budget counts them. Where results are rounded to 16 or 8 bits, the order of a sum
-// decides some roundings, and those decide others.
+// Default tolerances, in the metric of --max-error. When results are rounded to 16 or 8 bits, the order of a
+// sum flips some roundings, and those flips cascade through later layers.
 constexpr double kFloat32Tolerance = 1e-4;
 constexpr double kHalfTolerance = 0.02;
 constexpr double kByteTolerance = 0.1;
@@ -41,7 +41,7 @@ struct Flags {
   bool json = false;
 };
 
-// Inside branches and loops too.
+// Also searches the bodies of branches and loops.
 bool has_node(const Graph& graph, const std::function<bool(const Node&)>& is_it) {
   return std::ranges::any_of(graph.nodes, [&](Node node) {
     return is_it(node) ||
@@ -100,7 +100,7 @@ Inputs choose_inputs(const Flags& flags, const Manifest& manifest, const Graph& 
   return gather_inputs(manifest, flags.inputs, flags.expected.empty(), wanted);
 }
 
-// The worst of one output over the runs.
+// One output's worst error over the runs, and any mismatch in its type or shape.
 struct Verdict {
   double error = 0;
   std::string mismatch;
@@ -119,7 +119,7 @@ struct Verdict {
   }
 };
 
-// Tensors for the graph's state at these dimensions, which hold zeros or nothing.
+// The graph's initial state at these dimensions: tensors that are zero-filled or empty.
 std::vector<Tensor> first_state(const Graph& graph, const Inputs& inputs) {
   std::vector<Tensor> state;
   for (const Port& port : std::span(graph.inputs).subspan(inputs.tensors.size())) {
@@ -131,7 +131,8 @@ std::vector<Tensor> first_state(const Graph& graph, const Inputs& inputs) {
   return state;
 }
 
-// Each run passes its state to the next. A decoder goes on with single tokens, while it has room.
+// A stateful model runs several times, each run passing its state to the next. A decoder continues with
+// single tokens while its KV cache has room.
 void compare_with_interpreter(LoadedLibrary& library, const Graph& graph, Inputs inputs,
                               std::map<size_t, Verdict>& verdicts) {
   const Manifest& manifest = library.manifest();

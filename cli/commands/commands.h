@@ -1,4 +1,4 @@
-// Each declares its command under the program, and is in the file of its name.
+// Each function declares its command, and is defined in the file of that name.
 #pragma once
 
 #include "cli/command.h"

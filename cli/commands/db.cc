@@ -39,7 +39,7 @@ void write_export(const Flags& flags, const fs::path& file) {
   export_to(db::Log::open_read_only(flags.log.file()), selection, file);
 }
 
-// By way of a whole file, so that a failure prints nothing.
+// Exports to a temporary file first, so that a failure prints no partial output.
 void print_export(const Flags& flags) {
   if (flags.json) throw bad_input("an export is JSON Lines, not one value; --json goes with -o FILE");
   const TemporaryFolder folder;
@@ -63,7 +63,7 @@ void export_log(const Flags& flags) {
   if (flags.json) print_json(Record{{"file", flags.file}});
 }
 
-// It replaces no file, because a log cannot be told from an earlier backup.
+// Never overwrites a file, because a live log cannot be told from an earlier backup.
 void back_up_log(const Flags& flags) {
   const OutputFile output(flags.file);
   if (output.has_contents())
@@ -77,7 +77,7 @@ void back_up_log(const Flags& flags) {
   print_line("backup  " + flags.file);
 }
 
-// `write` makes the lines, of what the user calls `flags.file`.
+// Imports the JSON Lines that `write` puts in a temporary file. Errors name `flags.file`, their source.
 void add_to_log(const Flags& flags, const std::function<void(const fs::path&)>& write) {
   const TemporaryFolder folder;
   remove_on_interruption(folder.path());
@@ -115,7 +115,7 @@ void add_to_log(const Flags& flags, const std::function<void(const fs::path&)>& 
   print_line(parts.empty() ? "the log had all of it" : "added " + list_in_words(parts));
 }
 
-// It is copied first, because a pipe can be read only once.
+// The input is copied first, because it may be imported twice and a pipe can be read only once.
 void import_log(const Flags& flags) {
   add_to_log(flags, [&](const fs::path& file) {
     FileWriter copy(file);

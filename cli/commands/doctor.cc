@@ -1,4 +1,4 @@
-// Tries each kind of device as an agent would, on a kernel that is right and one that is wrong.
+// Tests each kind of device as an agent would, with one correct kernel and one wrong one.
 #include "cli/commands/commands.h"
 #include "cli/output.h"
 #include "compiler/library/ptxas.h"
@@ -14,7 +14,7 @@ namespace {
 
 using Check = std::function<std::string()>;
 
-// The check gives what it found, or throws what is missing.
+// Adds a row for one check, which returns what it found, or throws an error that says what is missing.
 void examine(Table& table, const std::string& what, bool json, const Check& check) {
   bool is_usable = true;
   std::string detail;

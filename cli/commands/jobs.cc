@@ -13,7 +13,7 @@
 namespace hone::cli {
 namespace {
 
-// What is empty lets every job through.
+// An empty field matches every job.
 struct JobFilter {
   std::vector<std::string> states;
   std::string user;

@@ -42,7 +42,7 @@ std::string knobs_of(std::string schedule) {
   return schedule;
 }
 
-// Every real number but a ratio is a cost.
+// Formats a cell for people. Every real column except "ratio" is a cost.
 Cell readable(const std::string& column, const Cell& cell, std::string_view unit) {
   if (const auto* words = std::get_if<std::string>(&cell)) {
     if (column == "schedule") return knobs_of(*words);
@@ -58,7 +58,8 @@ size_t place_of(const Table& table, std::string_view column) {
   return std::ranges::find(table.columns, column) - table.columns.begin();
 }
 
-// Where the unit of a column's costs may be, in order. Either side of a comparison may lack a kernel.
+// The columns that may hold the unit of this column's costs, in order of preference. A comparison has a unit
+// for each side, and either side may lack a kernel.
 std::vector<size_t> places_of_unit(const Table& table, const std::string& column) {
   if (const size_t place = place_of(table, "unit"); place < table.columns.size()) return {place};
   if (column.ends_with("_a")) return {place_of(table, "unit_a")};
@@ -72,7 +73,7 @@ std::string_view first_text(const std::vector<Cell>& row, const std::vector<size
   return "";
 }
 
-// These columns, with units beside the costs. Knobs that were asked for take the place of the schedule.
+// Selects `columns`, and formats costs with their units. Any --knob columns replace the schedule.
 Table for_people(const Table& all, std::vector<std::string> columns) {
   for (const std::string& column : all.columns) {
     if (!column.starts_with("knob.")) continue;
@@ -101,7 +102,7 @@ db::Filter filter_of(const Flags& flags) {
   db::Filter filter = flags.filter;
   filter.jobs = flags.log.job_ids(filter.jobs);
   filter.model = std::filesystem::path(filter.model).filename();
-  // The commas of "nxm at n=1, m=8" separate no extents.
+  // Accept commas between extents, but keep those after " at ", as in "nxm at n=1, m=8".
   const size_t extents_end = std::min(filter.shape.find(" at "), filter.shape.size());
   std::replace(filter.shape.begin(), filter.shape.begin() + extents_end, ',', 'x');
   if (!filter.since.empty()) filter.since = parse_moment(filter.since, "--since", false);

@@ -53,7 +53,7 @@ Limits limits_of(const Flags& flags) {
   return limits;
 }
 
-// Each agent, watcher and queued job keeps one open.
+// Each agent, watcher and queued job keeps a file descriptor open.
 void allow_many_open_files() {
   rlimit files{};
   getrlimit(RLIMIT_NOFILE, &files);
@@ -65,11 +65,11 @@ void serve(const Flags& flags) {
   start_logging(flags.log_level);
   if (flags.certificate.empty() != flags.key.empty()) throw bad_input("--tls-cert and --tls-key go together");
   allow_many_open_files();
-  // For all that the server and its workers create, a Unix socket too.
+  // Makes every file that the server and its workers create private, including a Unix socket.
   umask(S_IRWXG | S_IRWXO);
   std::binary_semaphore stopped(0);
   const std::stop_callback on_stop(wind_down_on_interruption(), [&] { stopped.release(); });
-  // Every name of a log must lead to one store, whose lock keeps a second server out.
+  // Resolve symlinks, so that all paths to a log share one store, whose lock keeps a second server out.
   const std::filesystem::path log = std::filesystem::weakly_canonical(flags.db);
   const Server server({.address = flags.listen,
                        .log = flags.db,

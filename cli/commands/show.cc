@@ -22,7 +22,8 @@ struct Flags {
   bool json = false;
 };
 
-// Only a lower precision, and a GPU's attention, depend on the device.
+// Looks up the device only for a lower precision. Otherwise --target alone says whether to optimise for a
+// GPU.
 Graph optimized_graph(const Flags& flags) {
   const ModelFlags& model = flags.model;
   if (model.options.precision == "fp32" && model.options.max_error.empty())
@@ -41,7 +42,7 @@ std::string show_graph(const Flags& flags) {
   return flags.dot ? to_dot(graph) : to_string(graph);
 }
 
-// With the schedules that `hone build` would take.
+// Lists the kernels with the schedules that `hone build` would use.
 std::string show_kernels(const Flags& flags, Listing listing) {
   if (flags.dot) throw bad_input("--dot draws a graph, so it goes with --stage imported or optimized");
   if (flags.log.is_remote()) throw bad_input("`hone show` reads schedules from --db, not from a server");

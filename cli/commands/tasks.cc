@@ -28,7 +28,7 @@ Cell mark(const Flags& flags, bool holds) {
                                         : Cell(holds ? "yes" : "no");
 }
 
-// One row for each cover that the newest plan chose or beat, or for a region's default if it has none.
+// One row for each cover that the newest plan chose or rejected. A region with none logged shows its default.
 Table table_of_regions(const Flags& flags, const Compilation& compilation, const db::Setting& setting) {
   const db::Query query = flags.log.open_for_queries();
   const std::vector<db::PlanCover> logged = db::covers_of(
@@ -66,7 +66,7 @@ Table table_of_regions(const Flags& flags, const Compilation& compilation, const
   return table;
 }
 
-// Each algorithm that it has a choice of, with that algorithm's own default schedule.
+// The algorithms that the task can choose from, each with its own default schedule.
 Cell algorithms_of(const TaskSummary& task) {
   Record algorithms;
   for (const auto& [knob, values] : task.space.knobs()) {

@@ -32,7 +32,7 @@ struct Flags {
   bool json = false;
 };
 
-// One for each device.
+// A job to submit. There is one for each --device.
 struct Submission {
   std::string device;
   std::filesystem::path path;
@@ -106,14 +106,14 @@ void cancel_all(Client& client, const std::vector<Submission>& submissions) {
     try {
       if (!submission.job.empty()) client.cancel(submission.job);
     } catch (const Error& error) {
-      // The one that was refused is unknown to the server.
+      // Bad input here is expected: the server does not know a job whose submission it refused.
       if (error.fault() != Fault::bad_input)
         print_note("job " + submission.job + " may still run: " + error.what());
     }
   }
 }
 
-// One key's failure does not cost the others their libraries.
+// Follows every job before throwing, so that one device's failure does not lose the others' libraries.
 std::vector<Cell> follow_all(Client& client, const std::vector<Submission>& submissions, const Flags& flags) {
   std::vector<Cell> results;
   std::optional<Error> first_error;
