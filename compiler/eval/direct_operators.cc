@@ -20,7 +20,7 @@ Extents indices_at(int64_t position, const Extents& shape) {
   return indices;
 }
 
-// Which of an operand's matrices goes with these indices of the result's.
+// The index of the matrix, in an operand of this `shape`, that broadcasts to the result's `batch` indices.
 int64_t matrix_at(const Extents& batch, const Extents& shape) {
   int64_t matrix = 0;
   for (size_t axis = 0; axis + 2 < shape.size(); ++axis)
@@ -49,8 +49,7 @@ void multiply(const op::MatMul& op, const Tensor& a, const Tensor& b, Tensor& re
   }
 }
 
-// For each place of the result, where in a plane of the data this tap of the window lies, or -1 in the
-// padding.
+// For each output pixel, the offset within one input channel that this kernel tap reads, or -1 for padding.
 Extents places_of_tap(const op::Window& window, const Extents& tap, const Extents& data,
                       const Extents& result) {
   Extents places{0};
@@ -100,7 +99,7 @@ void copy_row(const Tensor& from, int64_t source, const Tensor& to, int64_t targ
   std::copy_n(from.bytes().begin() + source * bytes, bytes, to.bytes().begin() + target * bytes);
 }
 
-// The definition is interpreted for each row that is written, with only the updates that land on it.
+// With a reduction, interprets the definition once for each updated row, giving it only that row's updates.
 void scatter(const op::Scatter& op, const std::vector<Tensor>& inputs, Tensor& result) {
   const int64_t rows = result.shape()[0];
   std::map<int64_t, Extents> updates;

@@ -1,5 +1,5 @@
-// Inside this folder: plain loops for the operators whose definitions take too long to interpret in a whole
-// model. Tests hold them to those definitions.
+// Inside this folder: hand-written loops for the operators whose definitions are too slow to interpret in a
+// whole model. Tests compare them with those definitions.
 #pragma once
 
 #include <optional>
@@ -9,8 +9,8 @@
 
 namespace hone {
 
-// A scatter, or a matmul or a convolution of plain float32, whose result has this type. Nothing for any
-// other.
+// Evaluates a scatter, or a plain float32 matmul or convolution, whose result has this `type`. Returns
+// nothing for any other operator, or if an input is empty.
 std::optional<Tensor> evaluate_directly(const Operator& op, const std::vector<Tensor>& inputs,
                                         const TensorType& type);
 

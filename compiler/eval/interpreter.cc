@@ -1,5 +1,7 @@
-// A stage's body becomes a tape of its distinct nodes, which runs on a batch of index tuples at a time.
-// Sums of floats are kept in float64.
+// Interprets a definition one stage at a time. A stage's body is flattened into a tape: a list of its
+// distinct subexpressions, operands first. Each instruction then runs over a batch of up to kBatch index
+// tuples, which amortises the dispatch. For y[i] = sum over r of x[i, r] * x[i, r], the tape is a read and a
+// multiply, and a batch holds consecutive (i, r) pairs. Float reductions accumulate in float64.
 #include "compiler/eval/interpreter.h"
 
 #include <algorithm>
@@ -21,7 +23,7 @@ std::vector<int64_t> extents_of(const Shape& shape, std::span<const int64_t> dim
   return extents;
 }
 
-// Row-major indices, which cost no division while positions rise by one.
+// Converts a row-major position to indices. Stepping to the next position needs no division.
 class Odometer {
  public:
   explicit Odometer(std::vector<int64_t> extents) : extents_(std::move(extents)), indices_(extents_.size()) {}
@@ -85,7 +87,7 @@ class Interpreter {
     return tensors_.back();
   }
 
-  // Earlier stages are computed only where they are read.
+  // Computes the result at these positions only. Earlier stages are computed on demand, where they are read.
   const Tensor& compute_some(std::span<const int64_t> positions) {
     for (size_t tensor = definition_.inputs.size(); tensor < tensors_.size(); ++tensor) {
       known_[tensor].resize(tensors_[tensor].size());
@@ -174,7 +176,8 @@ class Interpreter {
     }
   }
 
-  // Computes the elements at position_of(0..count-1). A batch runs over pairs of an element and a term.
+  // Computes the elements at position_of(0..count-1). Each entry of a batch is one reduction term of one
+  // element.
   template <typename Positions>
   void compute_stage(size_t number, int64_t count, const Positions& position_of) {
     const Stage& stage = definition_.stages[number - definition_.inputs.size()];
@@ -246,7 +249,9 @@ class Interpreter {
   const Definition& definition_;
   std::span<const int64_t> dims_;
   std::vector<Tensor> tensors_;
-  std::vector<std::vector<bool>> known_;  // Empty for a tensor that is whole when it is read.
+  // For each tensor, which elements have been computed. Empty for a tensor that is complete before it is
+  // read.
+  std::vector<std::vector<bool>> known_;
 };
 
 }  // namespace

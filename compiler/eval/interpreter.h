@@ -1,5 +1,5 @@
-// Runs definitions and graphs on the host, with no code generation. It folds constants, packs
-// weights, and is the oracle for generated code. A failed `require` is bad input.
+// Runs definitions and graphs on the host, with no code generation. It folds constants, and is the oracle for
+// generated code. A failed `require` is bad input.
 #pragma once
 
 #include <cstdint>
@@ -14,11 +14,11 @@ namespace hone {
 Tensor evaluate(const Definition& definition, const std::vector<Tensor>& inputs,
                 std::span<const int64_t> dims = {});
 
-// Only the result's elements at these row-major positions, at a cost in proportion to their number.
+// Computes only the result's elements at these row-major positions, at a cost proportional to their number.
 Tensor evaluate_at(const Definition& definition, const std::vector<Tensor>& inputs,
                    std::span<const int64_t> positions, std::span<const int64_t> dims = {});
 
-// State ports are inputs and outputs like the others. `dims` has the dynamic dimensions.
+// State ports are treated as ordinary inputs and outputs. `dims` holds the dynamic dimensions' values.
 std::vector<Tensor> evaluate(const Graph& graph, const std::vector<Tensor>& inputs,
                              std::span<const int64_t> dims = {});
 

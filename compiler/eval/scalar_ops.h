@@ -1,4 +1,4 @@
-// Inside this folder: the meaning of each arithmetic operation, applied to a batch of values at a time.
+// Inside this folder: the semantics of each arithmetic operation, applied to a batch of values at a time.
 #pragma once
 
 #include <cstdint>
@@ -19,7 +19,7 @@ struct Column {
       : integers(is_float(dtype) ? 0 : size), reals(is_float(dtype) ? size : 0) {}
 };
 
-// Sets the first `count` values of `result`. The node is neither a leaf nor a read of a tensor.
+// Computes the first `count` values of `result`. `node` must not be a leaf or a tensor read.
 void compute(const Expr& node, std::span<const Column* const> operands, size_t count, Column& result);
 
 }  // namespace hone

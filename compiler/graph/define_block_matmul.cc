@@ -49,7 +49,8 @@ Expr decoded_weight(const Definition& definition, int64_t codes, const Indices& 
          cast(DType::float32, definition.at(codes + 1, own));
 }
 
-// Where the data is rounded, two stages come before the sum: each group's peak, and the rounded data.
+// With `rounds_data`, two stages precede the sum: each group's largest magnitude, and the data quantised to
+// int8 and dequantised again.
 void op::add_stages(const BlockMatMul& op, Definition& definition) {
   check_weights(op, definition.inputs);
   const Shape shape = definition.inputs[0].shape;

@@ -1,4 +1,4 @@
-// Operators that read or write their data where a second input says.
+// Gathers and scatter: operators that index their data with a second input.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -23,13 +23,14 @@ Unsuited misfit(const Inputs& inputs, const Expr& rule = boolean(false)) {
           rule};
 }
 
-// An index from the second input, which counts from the end if it is negative.
+// Converts an index from the second input to int64. A negative one counts from the end of the axis.
 Expr from_start(const Expr& index, const Expr& extent) {
   const Expr given = cast(DType::int64, index);
   return select(given < 0, given + extent, given);
 }
 
-// The data at `indices`, of which those along `first`..`first + count - 1` came from the second input.
+// Reads the data at `indices`. The `count` indices from axis `first` on come from the second input, so they
+// are bounds-checked at run time.
 Expr checked_element(const Definition& definition, Indices indices, int64_t first, int64_t count) {
   const TensorType& data = definition.inputs[0];
   Expr valid = boolean(true);
@@ -99,7 +100,8 @@ void add_stages(const GatherND& op, Definition& definition) {
   }));
 }
 
-// Each row looks at every update, which says what a scatter means. Its kernel does not work that way.
+// This definition scans every update for every row. It only specifies the result: the kernel does not work
+// that way.
 void add_stages(const Scatter& op, Definition& d) {
   check_input_count(d.inputs, 3);
   check_operands({d.inputs[0], d.inputs[1]});

@@ -8,7 +8,7 @@
 namespace hone::op {
 namespace {
 
-// An operand as a batch of matrices, with its flag applied.
+// An operand as a batch of matrices, after its optional transpose.
 struct Matrices {
   Shape batch;
   Expr rows;

@@ -27,7 +27,7 @@ void check_one_for_each_axis(const char* what, size_t count, const TensorType& i
 
 Expr is_inside(const Expr& index, const Expr& extent) { return index >= 0 && index < extent; }
 
-// Where in 0..extent-1 a pad that copies elements finds `index`.
+// For edge, reflect and wrap padding: the source index, in 0..extent-1, that position `index` copies.
 Expr copied_index(PadMode mode, const Expr& index, const Expr& extent) {
   if (mode == PadMode::edge || extent.is(1)) return min(max(index, 0), extent - 1);
   if (mode == PadMode::wrap) return index % extent;
@@ -116,8 +116,8 @@ void add_stages(const Concat& op, Definition& definition) {
   Shape shape = inputs[0].shape;
   shape[op.axis] = starts.back();
   definition.add(map_stage(shape, [&](const Indices& i) {
-    // Like every operand, an `otherwise` is computed whether or not it is chosen, so each read has both
-    // bounds.
+    // An `otherwise` operand is evaluated even when it is not selected, so each read checks both its lower
+    // and its upper bound.
     Expr value = integer(0, {inputs[0].dtype});
     for (int64_t k = std::ssize(inputs) - 1; k >= 0; --k) {
       Indices indices = i;

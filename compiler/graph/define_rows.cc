@@ -1,5 +1,5 @@
-// Operators over rows: the elements that differ only along some axes. Every stage keeps the input's rank,
-// with the extent 1 along those axes where it has one value for each row.
+// Reductions, softmax and layer norm. A row is a set of elements whose indices differ only along the reduced
+// axes. Every stage keeps the input's rank: one with a single value for each row has extent 1 on those axes.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -30,7 +30,7 @@ class Rows {
 
   Expr length() const { return element_count(row_); }
 
-  // Each adds a stage. `body` gets the indices of an element, or in `map_rows` those of a row.
+  // These three each add a stage. `body` gets the indices of an element, or in `map_rows` those of a row.
   int64_t reduce(Reduction reduction, const Body& body) {
     return definition_.add(reduce_stage(reduced_, reduction, row_, [&](Indices i, const Indices& r) {
       for (size_t k = 0; k < axes_.size(); ++k) i[axes_[k]] = r[k];
@@ -40,7 +40,7 @@ class Rows {
   int64_t map_rows(const Body& body) { return definition_.add(map_stage(reduced_, body)); }
   int64_t map(const Body& body) { return definition_.add(map_stage(definition_.inputs[0].shape, body)); }
 
-  // A tensor's one value for the row that holds `i`.
+  // Reads a tensor that has one value for each row, at the row that contains element `i`.
   Expr of_row(int64_t tensor, Indices i) const {
     for (const int64_t axis : axes_) i[axis] = 0;
     return definition_.at(tensor, i);
@@ -55,8 +55,8 @@ class Rows {
 
 Expr reciprocal(const Expr& value) { return integer(1, value->type) / value; }
 
-// Rounds toward zero, and cannot overflow. Narrow integers are summed in 64 bits. Those of 64 bits are each
-// split into a quotient by the count and a remainder, which are summed apart.
+// An integer mean that rounds toward zero and cannot overflow. Narrow integers are summed in 64 bits. A
+// 64-bit integer is first divided by the count, and the quotients and remainders are summed separately.
 void add_integer_mean(Rows& rows, const Definition& definition) {
   constexpr int64_t kMostTerms = int64_t{1} << 31;
   if (rows.length()->range.max > kMostTerms) throw bad_input("a mean of integers takes at most 2^31 of them");
@@ -106,7 +106,7 @@ void add_stages(const Softmax& op, Definition& definition) {
   Rows rows(definition, {op.axis});
   check_float(definition.inputs[0]);
   const int64_t peak = rows.reduce(Reduction::max, [&](const Indices& i) { return definition.at(0, i); });
-  // The minimum changes no value, and tells the exponential that it cannot overflow.
+  // The min with 0 changes no value, but lets the code for exp assume that it cannot overflow.
   const int64_t powers = rows.map(
       [&](const Indices& i) { return apply(Op::exp, {min(definition.at(0, i) - rows.of_row(peak, i), 0)}); });
   const int64_t total =

@@ -23,7 +23,7 @@ void check_numbers(const char* what, const std::vector<int64_t>& numbers, size_t
   }
 }
 
-// The result's shape, still with the data's channels.
+// The output shape of sliding the window over the data. The channel count is still the data's.
 Shape slid_shape(const TensorType& data, const Shape& kernel, const Window& window, bool ceil_mode) {
   if (kernel.empty() || data.shape.size() != kernel.size() + 2) {
     throw bad_input(fmt::format("a window of {} axes does not suit {}", kernel.size(), to_string(data)));
@@ -37,7 +37,7 @@ Shape slid_shape(const TensorType& data, const Shape& kernel, const Window& wind
     const Expr end = data.shape[k + 2] + window.pads_before[k];
     const Expr room = end + window.pads_after[k] - ((kernel[k] - 1) * window.dilations[k] + 1);
     const int64_t stride = window.strides[k];
-    // Rounding up never adds a window that would start after the data.
+    // ceil_mode never adds a window that would start past the end of the data.
     shape[k + 2] = ceil_mode ? min(ceil_div(room, stride) + 1, ceil_div(end, stride)) : room / stride + 1;
     // Only empty data may give an empty result.
     const Expr fits = kernel[k] > 0 && shape[k + 2] >= min(data.shape[k + 2], 1);
@@ -53,7 +53,7 @@ Expr window_start(const Window& window, const Indices& i, size_t k) {
   return i[k + 2] * window.strides[k] - window.pads_before[k];
 }
 
-// The data at the kernel position `r` of the window for result `i`, or `padding`.
+// The element that output `i` reads at kernel position `r`, or `padding` if that lies outside the data.
 Expr window_element(const TensorType& data, const Window& window, const Indices& i, const Expr& channel,
                     const Indices& r, const Expr& padding) {
   Indices indices = {i[0], channel};
@@ -66,7 +66,7 @@ Expr window_element(const TensorType& data, const Window& window, const Indices&
   return element_if(inside, 0, data.dtype, indices, padding);
 }
 
-// How many elements the average at `i` is over.
+// The divisor of an average pool at output `i`.
 Expr averaged_count(const Pool& op, const TensorType& data, const Indices& i) {
   Expr count = 1;
   for (size_t k = 0; k < op.kernel.size(); ++k) {

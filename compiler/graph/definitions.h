@@ -1,4 +1,4 @@
-// Each operator's definition, behind `define`, and the checks that they share.
+// The per-operator functions that implement `define`, and the checks that they share.
 #pragma once
 
 #include <cstdint>
@@ -10,7 +10,7 @@ namespace hone::op {
 
 using Inputs = std::vector<TensorType>;
 
-// Each appends its stages to a definition that holds only the inputs.
+// Each overload appends its operator's stages to a definition that holds only the inputs.
 void add_stages(const Elementwise& op, Definition& definition);
 void add_stages(const MatMul& op, Definition& definition);
 void add_stages(const BlockMatMul& op, Definition& definition);
@@ -37,12 +37,12 @@ void check_same_dtype(const Inputs& inputs);
 void check_float(const TensorType& input);
 void check_axis(int64_t axis, const TensorType& input);
 
-// Of each input, broadcast.
+// The element of each input that broadcasts to `indices`.
 std::vector<Expr> elements_at(const Definition& definition, const Indices& indices);
 
 void check_factors(const Inputs& inputs, Arithmetic arithmetic);
 Expr multiply(const Expr& a, const Expr& b, Arithmetic arithmetic);
-// A float as that arithmetic takes it, in float32.
+// Rounds a float to the operand precision of `arithmetic`. The result is a float32.
 Expr rounded(const Expr& factor, Arithmetic arithmetic);
 
 // `total` divided by a count, which is an int64 expression.

@@ -1,4 +1,4 @@
-// A graph for Graphviz.
+// Prints a graph in Graphviz's DOT format.
 #pragma once
 
 #include <string>
@@ -7,7 +7,7 @@
 
 namespace hone {
 
-// A constant is a line in its reader's box, not a box of its own.
+// A constant appears as a line in each consumer's box. It gets its own box only if it is a graph output.
 std::string to_dot(const Graph& graph);
 
 }  // namespace hone

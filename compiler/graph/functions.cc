@@ -52,7 +52,8 @@ Expr extreme(const Expr& x, const Expr& y) {
 
 Expr like(const Expr& x, double value) { return real(value, x->type); }
 
-// The test is in int64, where it folds away for a constant divisor or a positive extent.
+// Makes an integer division by zero fail the run. The test is in int64, so that it folds away for a constant
+// divisor or a positive extent.
 Expr unless_by_zero(const Expr& divisor, const Expr& result) {
   if (is_float(divisor->type.dtype)) return result;
   return require(Requirement::nonzero_divisor, !equal(cast(DType::int64, divisor), 0), result);
@@ -74,7 +75,7 @@ Expr magnitude(const Expr& x) { return apply(Op::abs, {x}); }
 Expr root(const Expr& x) { return apply(Op::sqrt, {x}); }
 Expr with_sign_of(const Expr& x, const Expr& size) { return select(x < 0, -size, select(x > 0, size, x)); }
 
-// The quotient makes up for what rounding 1 + x lost.
+// The factor x / (sum - 1) corrects for the rounding error in 1 + x.
 Expr log1p(const Expr& x) {
   const Expr sum = x + 1;
   return select(equal(sum, 1), x, apply(Op::log, {sum}) * select(x > 1, like(x, 1), x / (sum - 1)));
@@ -85,7 +86,8 @@ Expr expm1(const Expr& x) {
   return select(magnitude(x) < 1, half * 2 / (1 - half), apply(Op::exp, {x}) - 1);
 }
 
-// Halving the angle twice leaves a tangent under 0.2, where Taylor's series is short.
+// Reduces the angle to at most pi/4, and halves it twice. Its tangent is then under 0.2, where a short Taylor
+// series is enough.
 Expr atan(const Expr& x) {
   Expr t = min(magnitude(x), 1 / magnitude(x));
   for (int halving = 0; halving < 2; ++halving) t = t / (root(t * t + 1) + 1);
@@ -95,7 +97,7 @@ Expr atan(const Expr& x) {
   return with_sign_of(x, select(magnitude(x) > 1, like(x, std::numbers::pi / 2) - series * t, series * t));
 }
 
-// Half the argument, so that the power overflows no sooner than the result.
+// Squares exp(|x| / 2), because exp(|x|) would overflow before cosh(x) does.
 Expr cosh(const Expr& x) {
   const Expr power = apply(Op::exp, {magnitude(x) / 2});
   return power / 2 * power + like(x, 0.5) / power / power;
@@ -199,7 +201,7 @@ op::Elementwise function_named(std::string_view name, DType dtype) {
   if (!holds(function->domain, dtype)) {
     throw bad_input(fmt::format("{} is not supported for {}", name, name_of(dtype)));
   }
-  // A function of several steps would round after each of them in float16.
+  // Compute float16 functions in float32, so that a formula of several steps is rounded to float16 only once.
   const auto widened = [&](int64_t position) { return cast(DType::float32, argument(position, dtype)); };
   if (dtype == DType::float16 && function->domain == Domain::floats && name != "is_nan") {
     return {std::string(name), cast(dtype, function->formula(widened(0), widened(1)))};

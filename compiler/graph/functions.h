@@ -22,7 +22,7 @@ op::Elementwise function_named(std::string_view name, DType dtype);
 op::Elementwise clip_function(DType dtype);
 op::Elementwise clip_function(DType dtype, double low, double high);
 
-// NaN to an integer is bad input.
+// Casting NaN to an integer type is bad input.
 op::Elementwise cast_function(DType from, DType to);
 
 // One element as a constant expression, and a constant expression as a tensor of rank 0.

@@ -86,7 +86,7 @@ bool remove_dead_nodes(Graph& graph) {
 }
 
 size_t hash_of(const Node& node) {
-  // Weights that differ at all nearly always differ this early.
+  // Hash only a prefix of a constant: different weights nearly always differ within it.
   constexpr size_t kHashedBytes = 512;
   size_t hash = node.op.index();
   const auto mix = [&](size_t value) { hash = (hash ^ value) * 0x9e3779b97f4a7c15U + (hash >> 29); };

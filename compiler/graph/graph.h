@@ -1,8 +1,8 @@
 // A model as a list of nodes, each of which is one tensor.
 //
-// Extents are expressions of two kinds of dimension. The caller gives the dynamic ones with each run. A found
-// one gets its value during the run, from a control operator that comes before every node that mentions it:
-// the number of elements that a NonZero finds, a branch's condition, a loop's counter.
+// Extents are expressions over two kinds of dimension. The caller passes the dynamic dimensions with each
+// run. A "found" dimension gets its value during the run, from a control operator that precedes every node
+// that uses it. Examples are a NonZero's count, a branch's condition and a loop's counter.
 #pragma once
 
 #include <cstdint>
@@ -33,29 +33,32 @@ struct Port {
   std::string name;
   NodeId node = 0;
   std::optional<Quantization> quantization;
-  std::vector<std::string> dim_names;  // Of an input, by axis. Empty where the extent is fixed.
-  std::string format;                  // If the elements are bit patterns, of which type: "bfloat16".
-  // State ports come last. The session feeds each such output to the next run, as the input of the same rank
-  // among them. A generator is state that holds the seed and the number of runs, as two uint64.
-  // A cache is state whose output is its input with the run's positions appended. A cross cache is written by
-  // the first run, and only read by the others.
+  std::vector<std::string> dim_names;  // An input's dimension name for each axis, or "" for a fixed extent.
+  std::string format;  // If the elements are raw bit patterns, their type, such as "bfloat16".
+  // Every role but `plain` is state, and state ports come last. The session feeds the k-th state output to
+  // the next run as the k-th state input.
+  //   generator    The random seed and the number of runs so far, as two uint64.
+  //   cache        A KV cache: the output is the input with this run's positions appended.
+  //   cross_cache  A cross-attention cache: the first run writes it, and later runs only read it.
   enum class Role : uint8_t { plain, state, generator, cache, cross_cache } role = Role::plain;
 };
 
-// A dynamic dimension that the caller gives although it follows from others. No extent mentions it.
+// A dynamic dimension that the caller passes although other dimensions determine its `value`. Extents use
+// that value, and never the dimension itself.
 struct Relation {
   Expr dimension;
   Expr value;
 };
 
-// The positions of a decoder whose session keeps its caches.
+// The sequence positions of a decoder whose session keeps its KV caches.
 //
-// A run's new positions are among the total, which no box of ranges can say. So extents have the larger of
-// the two for the total, and kernels stay safe at any dimensions in range.
+// Independent ranges cannot express that new positions <= total positions. So extents use max(total, new) as
+// the total, which keeps kernels safe for any dimensions in range.
 struct Context {
-  Expr fresh;      // The extent of a run's own positions.
-  Expr dimension;  // Of the total. It is a found one unless an input has it, and the session sets or checks
-                   // it.
+  Expr fresh;  // The number of new positions in this run.
+  // The total of past and new positions. It is a found dimension unless an input has it. The session sets or
+  // checks it.
+  Expr dimension;
 
   int64_t capacity() const { return dimension->range.max; }
   Expr total() const { return max(dimension, fresh); }
@@ -63,11 +66,12 @@ struct Context {
 };
 
 struct Graph {
-  std::vector<Node> nodes;  // Each after its inputs.
+  std::vector<Node> nodes;  // In topological order.
   std::vector<Port> inputs;
-  std::vector<Port> outputs;     // May name an input, a constant, or one node twice.
-  std::vector<Expr> dims;        // The dynamic dimensions, by position.
-  std::vector<Expr> found_dims;  // Their positions follow. The body of an If or a Loop lists neither kind.
+  std::vector<Port> outputs;  // May name an input, a constant, or one node twice.
+  std::vector<Expr> dims;     // The dynamic dimensions, by position.
+  // Numbered after `dims`. The body of an If or a Loop leaves both lists empty.
+  std::vector<Expr> found_dims;
   std::vector<Relation> relations;
   std::optional<Context> context;
 
@@ -85,13 +89,14 @@ struct Graph {
 // Stands for the model's caller among a node's users. It sorts after every node.
 inline constexpr NodeId kOutside = INT32_MAX;
 
-// For each node, those that read it, each once and in order.
+// For each node, the nodes that read it, in ascending order and without duplicates.
 std::vector<std::vector<NodeId>> users_of(const Graph& graph);
 
-// Removes what neither an output nor a control operator needs, except inputs. Says whether there was any.
+// Removes the nodes that no output or control operator needs, except inputs. Returns whether any were
+// removed.
 bool remove_dead_nodes(Graph& graph);
 
-// Equal for nodes that are, given equal inputs.
+// A hash for finding duplicates: nodes with equal operators, input ids and types have equal hashes.
 size_t hash_of(const Node& node);
 
 // The branches of an If, or the body of a Loop. None for other operators.

@@ -1,4 +1,4 @@
-// What passes and fusion ask of a node, whichever operator it has.
+// Predicates that classify nodes, for passes and fusion.
 #pragma once
 
 #include "compiler/graph/graph.h"
@@ -8,11 +8,11 @@ namespace hone {
 // A matmul or a convolution.
 bool is_product(const Node& node);
 
-// Whether it only shows its input's elements in another arrangement.
+// A transpose, reshape, slice or broadcast: the node only re-indexes its input's elements.
 bool is_view(const Node& node);
 
-// Whether it is an elementwise function whose result can leap when an operand's last bit changes: a rounding,
-// a comparison or a cast to an integer. Rounding to a code (quantized.h) does not count.
+// Whether the node is a discontinuous elementwise function, whose result can jump when an operand's last bit
+// changes: a rounding, a comparison or a cast to an integer. `to_code` (quantized.h) does not count.
 bool has_jumps(const Node& node);
 
 }  // namespace hone

@@ -1,5 +1,5 @@
-// The core operators, to which the importers reduce everything else. Each has one result, and means
-// what `define` says. Axes are logical, in ONNX's order: memory layouts are chosen later.
+// The core operators, to which the importers lower everything else. Each has one result, and `define` gives
+// its semantics. Axes are logical, in ONNX's order: memory layouts are chosen later.
 #pragma once
 
 #include <cstdint>
@@ -27,7 +27,7 @@ struct Constant {
   bool operator==(const Constant& other) const;  // Bit for bit.
 };
 
-// `formula` over `argument(k, dtype)`, which stands for input k, broadcast as in NumPy.
+// Applies `formula` to each element. In it, `argument(k, dtype)` stands for input k, broadcast as in NumPy.
 struct Elementwise {
   std::string name;  // "add", "relu", "gelu"...
   Expr formula;
@@ -35,22 +35,22 @@ struct Elementwise {
   bool operator==(const Elementwise&) const = default;
 };
 
-// How a matmul or a convolution multiplies.
+// The precision in which a matmul, a convolution or attention multiplies.
 enum class Arithmetic : uint8_t {
   plain,
-  widened,   // Integers of 8 or 16 bits, in int32.
-  bfloat16,  // Float32 that is first rounded to bfloat16, unless it is that already.
-  float16,   // Likewise to float16. A processor also sums short stretches in float16.
+  widened,   // 8- or 16-bit integers, multiplied and accumulated in int32.
+  bfloat16,  // Float32 operands are first rounded to bfloat16. An operand may already be bfloat16.
+  float16,   // Likewise for float16. A CPU also accumulates short runs of K in float16.
   tf32,
   float16_weights,  // Float32, of which only the second operand is rounded to float16.
-  // For a matmul of uint8 by int8, whose K is cut into equal blocks. Each block's int32 sum is scaled, and
-  // those are summed in float32. Three more inputs give A's scales [..., rows, blocks], B's scales [blocks,
-  // columns], and the int32 [blocks, columns] that the sums start at.
+  // A matmul of uint8 by int8, with K split into equal blocks. Each block's int32 sum is scaled, and the
+  // blocks are accumulated in float32. Three more inputs give A's scales [..., rows, blocks], B's scales
+  // [blocks, columns], and each block's initial int32 sum [blocks, columns].
   byte_blocks,
   bfloat16_weights,  // Float32 by bfloat16, in float32.
 };
 
-// Two inputs of rank 2 or more, whose leading axes broadcast. A flag swaps that input's last two axes.
+// Two inputs of rank 2 or more, whose batch axes broadcast. A transpose swaps that input's last two axes.
 struct MatMul {
   bool transpose_a = false;
   bool transpose_b = false;
@@ -59,35 +59,37 @@ struct MatMul {
   bool operator==(const MatMul&) const = default;
 };
 
-// Float32 [..., K] times the transpose of [N, K] weights of a few bits, whose K is cut into blocks. A weight
-// is (code - zero) * scale. After the data come the codes, as uint8 [N, K * bits / 8] with the first in the
-// lowest bits, the scales [N, K / block], and perhaps zeros of that shape. Without those, the middle code is
-// zero.
+// Float32 data [..., K] times the transpose of weights [N, K] that are quantised in blocks along K.
+// A weight is (code - zero) * scale. The inputs after the data are:
+//   codes   uint8 [N, K * bits / 8], with each byte's first code in its lowest bits
+//   scales  [N, K / block]
+//   zeros   [N, K / block], only with `has_zeros`. Otherwise the zero point is 2^(bits - 1).
 struct BlockMatMul {
   int64_t bits = 4;    // 2, 4 or 8.
   int64_t block = 32;  // A multiple of 16.
   bool has_zeros = false;
-  bool rounds_data = false;  // To int8, with a scale for each group of a row.
+  bool rounds_data = false;  // Quantise the data to int8, with a scale for each `group()` elements of a row.
 
   int64_t group() const { return block % 32 == 0 ? 32 : 16; }
   bool operator==(const BlockMatMul&) const = default;
 };
 
-// The float32 mean of the values [batch, key heads, keys, size] for each query, weighted by the softmax of
-// its scores against the keys. The keys are input 0 and the values input 1, and each of their heads serves a
-// group of neighbouring query heads. The stages are formulas over further inputs, so that a mask or a
-// rotation takes no memory. All but `query` may be left without a body.
+// Scaled dot-product attention, with a float32 result. Input 0 is the keys and input 1 the values, each
+// [batch, key heads, keys, size]. Each key head serves a group of adjacent query heads (grouped-query
+// attention). The Stage members are formulas over further inputs, so that a mask or a rotary embedding takes
+// no memory. All but `query` are optional, and have no body when absent.
 struct Attention {
   Stage query;                // [batch, heads, queries, size]
   Stage bias;                 // [batch, heads, queries, keys], added to the scores last.
-  Stage first;                // [batch, queries]: a query sees the keys from this one on,
-  Stage end;                  // and before this one.
+  Stage first;                // [batch, queries]: the first key that a query attends to.
+  Stage end;                  // [batch, queries]: one past the last such key.
   Stage sink;                 // [heads]: the score of one more key, whose value is zero.
-  double scale = 1;           // Of the products.
+  double scale = 1;           // Multiplies the query-key products.
   double cap = 0;             // Unless it is 0, a scaled product x becomes cap * tanh(x / cap).
   bool zeroes_nan = false;    // A query whose softmax is NaN gives zeros.
-  bool bias_selects = false;  // A bias of kMasking or less takes the score's place, even if that is NaN.
-  // Of its two products, on a GPU. A kernel also rounds the weights, at a scale that depends on its schedule.
+  bool bias_selects = false;  // A bias of kMasking or less replaces the score, even a NaN score.
+  // The precision of the two GEMMs on a GPU. A kernel also rounds the softmax weights, at a scale that
+  // depends on its schedule.
   Arithmetic arithmetic = Arithmetic::plain;
   bool operator==(const Attention&) const = default;
 };
@@ -110,12 +112,12 @@ struct Conv {
   Window window;
   int64_t groups = 1;
   Arithmetic arithmetic = Arithmetic::plain;
-  int64_t padding = 0;  // The data's value outside it.
+  int64_t padding = 0;  // The value that the data is padded with.
 
   bool operator==(const Conv&) const = default;
 };
 
-// In one group, with no stride or dilation.
+// Whether this is a 3x3 convolution with one group, stride 1 and dilation 1.
 bool is_plain_3x3(const Conv& conv, const Shape& weights);
 
 // Result axis k is input axis permutation[k].
@@ -155,7 +157,7 @@ struct Concat {
 
 enum class PadMode : uint8_t { constant, edge, reflect, wrap };
 
-// One entry for each axis. A negative pad removes elements, before the others are padded.
+// One entry for each axis. A negative pad crops the axis, and cropping happens before padding.
 struct Pad {
   std::vector<int64_t> before;
   std::vector<int64_t> after;
@@ -165,37 +167,37 @@ struct Pad {
   bool operator==(const Pad&) const = default;
 };
 
-// The gathers take data and indices. An index counts from the end if it is negative, and one that is out of
-// range fails the run. This one puts the indices' axes in the place of `axis`.
+// The three gathers take data and indices. A negative index counts from the end, and one that is out of range
+// fails the run. Gather replaces the data's `axis` with the indices' axes.
 struct Gather {
   int64_t axis = 0;
 
   bool operator==(const Gather&) const = default;
 };
 
-// The result has the indices' shape, and each index stands in for its own position along `axis`.
+// The result has the indices' shape. For axis 0, result[i, j] = data[indices[i, j], j].
 struct GatherElements {
   int64_t axis = 0;
 
   bool operator==(const GatherElements&) const = default;
 };
 
-// The indices' last axis holds positions along the data's first axes after the shared `batch_axes`.
+// The indices' last axis holds coordinates along the data's leading axes, after the shared `batch_axes`.
 struct GatherND {
   int64_t batch_axes = 0;
 
   bool operator==(const GatherND&) const = default;
 };
 
-// Data [rows, width], with each of the updates [count, width] combined in turn into the row that the indices
-// [count] name. Indices are as for the gathers.
+// Takes data [rows, width], indices [count] and updates [count, width]. Update k is combined into row
+// indices[k] of the data, in order of k. Indices are treated as in the gathers.
 struct Scatter {
-  Reduction reduction = Reduction::none;  // With none, the last update of a row stays.
+  Reduction reduction = Reduction::none;  // With none, a row's last update wins.
 
   bool operator==(const Scatter&) const = default;
 };
 
-enum class PoolKind : uint8_t { max, average, sum };  // A sum is of 8-bit integers, in int32.
+enum class PoolKind : uint8_t { max, average, sum };  // `sum` adds 8-bit integers in int32.
 
 // Over the spatial axes of [batch, channels, spatial...]. Padding never wins a maximum.
 struct Pool {
@@ -211,9 +213,9 @@ struct Pool {
 // Keeps the rank: each of the `axes` gets the extent 1.
 struct Reduce {
   Reduction reduction = Reduction::sum;
-  std::vector<int64_t> axes;  // Rising.
+  std::vector<int64_t> axes;  // Ascending.
   bool mean = false;          // Divides a sum by the number of its terms.
-  // If defined, a formula as in Elementwise that gives the terms. Further inputs broadcast to the first.
+  // If defined, an Elementwise formula whose results are reduced. Further inputs broadcast to the first.
   Expr term;
 
   bool operator==(const Reduce&) const = default;
@@ -234,7 +236,7 @@ struct LayerNorm {
   bool operator==(const LayerNorm&) const = default;
 };
 
-// Stages of its own, for what no other operator says. With no inputs it generates a tensor, such as a range.
+// Custom stages, for what no other operator expresses. With no inputs it generates a tensor, such as a range.
 struct Compute {
   std::string name;  // "shape", "range"...
   std::vector<Stage> stages;
@@ -252,8 +254,8 @@ struct SetDimension {
   bool operator==(const SetDimension&) const = default;
 };
 
-// What an If or a Loop gives. Each extent that is one of the found dimensions `varying` is set to the same
-// extent of the tensor that becomes that result.
+// The result types of an If or a Loop. `varying` lists found dimensions that appear as extents in `types`. At
+// run time, each is set to the matching extent of the tensor that the body produced.
 struct Results {
   std::vector<TensorType> types;
   std::vector<Expr> varying;
@@ -263,7 +265,7 @@ struct Results {
 
 // The node's inputs are those of `then`, and after them those of `otherwise`.
 struct If {
-  Expr condition;  // Over dimensions.
+  Expr condition;  // An expression over dimensions.
   std::shared_ptr<const Graph> then;
   std::shared_ptr<const Graph> otherwise;
   Results results;
@@ -271,24 +273,25 @@ struct If {
   bool operator==(const If&) const = default;
 };
 
-// The node's inputs are the body's. The first `carried` of them are replaced by the body's first outputs
-// after each iteration, and are the first results. Its other outputs are stacked along a new first axis. Of
-// the next `scanned` inputs, whose first extent is `limit`, the body gets one row in each iteration.
+// The node's inputs match the body's inputs. The first `carried` are loop-carried: after each iteration the
+// body's first outputs replace them, and their final values are the first results. The body's other outputs
+// are stacked along a new first axis, as the remaining results. The next `scanned` inputs have `limit` as
+// their first extent, and the body gets one row of each in every iteration.
 struct Loop {
   std::shared_ptr<const Graph> body;
   int64_t carried = 0;
   int64_t scanned = 0;
-  Expr iteration;  // A found dimension that counts from 0. To pass its range fails the run.
+  Expr iteration;  // A found dimension that counts from 0. Exceeding its range fails the run.
   Expr count;      // If defined, a found dimension that gets the number of iterations.
-  Expr limit;      // If defined, the most iterations.
-  Expr starts;     // Conditions over dimensions, before the first iteration and after each.
+  Expr limit;      // If defined, the maximum number of iterations.
+  Expr starts;     // Conditions over dimensions, tested before the first iteration and after each one.
   Expr continues;
   Results results;
 
   bool operator==(const Loop&) const = default;
 };
 
-// One result of its input, which is an If or a Loop.
+// Selects result `index` of its input, which is an If or a Loop.
 struct Result {
   int64_t index = 0;
   TensorType type;
@@ -308,13 +311,13 @@ using Operator =
 
 bool is_control(const Operator& op);
 
-// Plain for any but a matmul or a convolution.
+// `plain` for any operator but a matmul, a convolution or attention.
 op::Arithmetic arithmetic_of(const Operator& op);
 
-// Whether it multiplies in float32, and only stores its second operand in 16 bits.
+// Whether the arithmetic multiplies in float32, with only the second operand stored in 16 bits.
 bool has_narrow_weights(op::Arithmetic arithmetic);
 
-// The type that it rounds both operands to, if that is bfloat16 or float16.
+// The type that the arithmetic rounds both operands to, if that is bfloat16 or float16.
 std::optional<DType> narrow_type_of(op::Arithmetic arithmetic);
 
 Expr argument(int64_t position, DType dtype);
@@ -322,7 +325,7 @@ Expr argument(int64_t position, DType dtype);
 // The operator's formula with `values[k]` for argument k. Values of the wrong type are bad input.
 Expr apply_formula(const op::Elementwise& op, const std::vector<Expr>& values);
 
-// What users see an operator or a task as. Only tasks are `copy` or `depthwise`.
+// The kind that users see for an operator or a task. Only tasks are `copy` or `depthwise`.
 enum class Kind : uint8_t {
   input,
   constant,
@@ -354,11 +357,11 @@ std::string to_string(Kind kind);
 // The kind and the attributes: "softmax axis=1". A constant's elements are left out.
 std::string to_string(const Operator& op);
 
-// The operator applied to inputs of these types. Types that do not suit it are bad input.
+// The operator's definition for inputs of these types. Types that the operator does not accept are bad input.
 // Not for Input, Constant and the control operators.
 Definition define(const Operator& op, const std::vector<TensorType>& inputs);
 
-// The type of its result. A control operator that is no Result has a placeholder.
+// The operator's result type. SetDimension, If and Loop get a placeholder type.
 TensorType result_type(const Operator& op, const std::vector<TensorType>& inputs);
 
 }  // namespace hone

@@ -10,7 +10,8 @@
 namespace hone {
 namespace {
 
-// Adding this rounds a smaller number to a whole one, and leaves that in the sum's low bits.
+// 1.5 * 2^23. Adding it to a float of magnitude below 2^22 rounds that float to an integer, which can then be
+// read from the low bits of the sum.
 constexpr float kRounder = 3 << 22;
 
 Expr centred(DType from, int64_t zero_point_position) {

@@ -14,7 +14,7 @@ struct Quantization {
 
 inline bool is_8_bit(DType dtype) { return dtype == DType::int8 || dtype == DType::uint8; }
 
-// Of an integer type of at most 32 bits.
+// The range of an integer type of at most 32 bits.
 Range range_of(DType dtype);
 
 // A scale that is not finite and above zero is bad input.
@@ -22,31 +22,32 @@ void check_scale(double scale);
 
 enum class Ties : uint8_t { to_even, away_from_zero };
 
-// "quantize": of a float32, its scale and its zero point, to a type of at most 16 bits. NaN is bad input.
+// "quantize": takes a float32, a scale and a zero point. `to` has at most 16 bits. NaN is bad input.
 op::Elementwise quantize_function(DType to, Ties ties = Ties::to_even);
 
-// "dequantize": of an integer, its scale and its zero point, to float32.
+// "dequantize": takes an integer, a scale and a zero point, and gives a float32.
 op::Elementwise dequantize_function(DType from);
 
-// "centre": an integer less its zero point, in int32.
+// "centre": subtracts the zero point from an integer, in int32.
 op::Elementwise centre_function(DType from);
 
-// "flip": between int8 and the uint8 that is 128 more.
+// "flip": converts int8 to uint8 by adding 128, or uint8 to int8 by subtracting 128.
 op::Elementwise flip_function(DType from);
 
-// "table": a byte's entry. The least byte has the first.
+// "table": looks a byte up in `entries`. The first entry is for the lowest value: 0, or -128 for int8.
 op::Elementwise table_function(DType from, DType to, std::vector<int64_t> entries);
 
-// The name of every integer function that changes a scale. Its constants stay operands, so that layers which
-// differ only in their scales share a kernel.
+// The name of every integer requantisation function. Their constants stay operands and are not inlined, so
+// that layers which differ only in their scales share a kernel.
 inline constexpr const char* kRescale = "rescale";
 
-// A code is a computed float that hone itself rounds to a narrow integer, so a neighbouring code is as right.
-// This is the nearest to `value * factor`, which must lie in the range of `to`.
+// A "code" is a float that hone, rather than the model, quantises to a narrow integer, so an off-by-one
+// result is acceptable. `to_code` rounds `value * factor`, which must lie in the range of `to`, to the
+// nearest integer. `is_code` recognises that formula.
 Expr to_code(const Expr& value, double factor, DType to);
 bool is_code(const Expr& formula);
 
-// An int32, clipped to the range and narrowed.
+// Clamps an integer to `range`, and narrows it to `to`.
 Expr saturate(const Expr& value, Range range, DType to);
 
 }  // namespace hone

@@ -1,4 +1,4 @@
-// The error for a rule about extents that may hold at some sizes and not at others.
+// The error for a shape constraint that may hold for only some values of the dynamic dimensions.
 #pragma once
 
 #include <string>

@@ -70,7 +70,8 @@ DeclaredInput& InputBinder::input_named(const std::string& flag, const std::stri
       fmt::format("{} {}: there is no such input; the model has {}", flag, name, list_in_words(known)));
 }
 
-// A number or a name that stands in a named extent's place stands for that name in the other inputs too.
+// When the flag gives a number or a name for a named dimension, it also applies to that dimension in the
+// other inputs.
 void InputBinder::apply_shape(const std::string& flag, const std::string& name, const DeclaredShape& shape) {
   DeclaredInput& input = input_named(flag, name);
   const DeclaredShape declared = input.shape.value_or(DeclaredShape(shape.size()));
@@ -93,7 +94,7 @@ void InputBinder::apply_shape(const std::string& flag, const std::string& name, 
   note_names(shape);
 }
 
-// Either name may hold an equals sign.
+// Parses INPUT=OUTPUT. Either name may itself contain an equals sign.
 void InputBinder::read_state(const std::string& flag) {
   size_t equals = flag.find('=');
   for (const DeclaredInput& input : inputs_) {
@@ -106,7 +107,8 @@ void InputBinder::read_state(const std::string& flag) {
     throw bad_input("--state gives two outputs for " + name);
 }
 
-// --dim may still give the batch, and a run's own positions.
+// Binds a decoder's dimensions from --context. --dim may still bind the batch and the number of new
+// positions.
 void InputBinder::bind_context() {
   const int64_t capacity = *options_.context;
   for (const DeclaredInput& input : inputs_) {
@@ -144,7 +146,8 @@ DeclaredShape InputBinder::shape_of(const DeclaredInput& input) const {
   return shape;
 }
 
-// Those of the inputs that the caller passes come first, since only they can be the library's.
+// Visits the inputs that the caller passes first, since only their dimensions can be the library's dynamic
+// dimensions.
 void InputBinder::add_dimensions(GraphWriter& writer) const {
   Graph& graph = writer.graph();
   SizeRules& rules = writer.rules();
@@ -157,7 +160,7 @@ void InputBinder::add_dimensions(GraphWriter& writer) const {
         if (bound != dims_.end() && !passed)
           throw bad_input(
               fmt::format("--dim {}: no input that the caller passes has it, so it takes one size", name));
-        // Nothing is learned about the total, which the session decides.
+        // The session decides a decoder's total positions, so no constraint may be inferred for them.
         const bool is_total = decoder_ && name == decoder_->total;
         const SizeRule& rule =
             rules.declare(name, bound == dims_.end()
@@ -285,7 +288,8 @@ InputBinder::Shortfall InputBinder::shortfall(const SizeRules& rules) const {
       const SizeRule& rule = rules.at(name);
       const Expr extent = rules.extent_of(name);
       const int64_t least = range_over_sizes(extent).min;
-      // With no flags at all, an extent that the graph seems to fix may still be meant to broadcast.
+      // Without --dim, --shape or --context, a dimension that was inferred to be a constant still counts as
+      // unbound: the model may mean it to broadcast.
       const bool follows = rule.value.defined() && !(options_.dims.empty() && options_.shapes.empty() &&
                                                      !decoder_ && extent.as_integer());
       if (shape[axis] == DeclaredExtent()) {

@@ -6,7 +6,8 @@
 
 namespace hone {
 
-// One number fills any shape. A number that the type cannot hold, or a wrong count of them, is bad input.
+// A single number is broadcast to the shape. A number that the type cannot hold, or the wrong count of
+// numbers, is bad input.
 Value add_constant_input(GraphWriter& writer, const std::vector<std::string>& numbers,
                          const TensorType& type);
 

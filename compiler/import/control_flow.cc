@@ -1,3 +1,11 @@
+// A body is written into a Draft, and is rewritten until two things settle:
+//
+// Assumptions. If an operator in the body needs a size constraint, such as count >= 1, the body is written
+// again with max(count, 1) for count, and with a run-time check that the two are equal.
+//
+// Carried shapes. If `may_vary` is set and a loop's body turns a carried [1, 4] into [2, 4], the first extent
+// becomes a found dimension d, and the body is written again for [d, 4]. This repeats until every extent that
+// changes is such a dimension.
 #include "compiler/import/control_flow.h"
 
 #include <algorithm>
@@ -14,7 +22,8 @@ using Origin = SizeRule::Origin;
 
 constexpr int64_t kLongestShortLoop = 2;
 
-// What has been learned about the found dimensions that the node sets is checked after it.
+// Adds an If or a Loop, and a Result node for each of its results. Constraints inferred for the `found`
+// dimensions that it sets are checked at run time, after the node.
 Values add_with_results(GraphWriter& writer, const auto& op, const std::vector<NodeId>& inputs,
                         const Values& like, const std::vector<Expr>& found) {
   const NodeId node = writer.add(op, inputs);
@@ -29,8 +38,9 @@ Values add_with_results(GraphWriter& writer, const auto& op, const std::vector<N
   return results;
 }
 
-// Has `write` fill a draft, again and again until what it assumes of the sizes is enough. `is_local` says
-// which rules to assume. The import as a whole learns from the others.
+// Calls `write` on a fresh draft, and retries with one more size assumption each time that it throws
+// Unsuited. `is_local` picks the rules that the body may assume. The others propagate, and constrain the
+// whole model.
 void write_body(GraphWriter& writer, const std::function<bool(const Expr& rule)>& is_local,
                 const std::function<void(Draft& draft)>& write) {
   constexpr size_t kMostAssumptions = 16;
@@ -57,7 +67,7 @@ struct Branch {
   CutOut body;
 };
 
-// The branch, or else the failure that shows it to suit no size.
+// Returns the written branch, or the error if the branch is invalid at every size.
 std::variant<Branch, Unsuited> write_branch(GraphWriter& writer, const std::function<Values()>& write) {
   Branch written;
   try {
@@ -74,7 +84,8 @@ std::variant<Branch, Unsuited> write_branch(GraphWriter& writer, const std::func
   return written;
 }
 
-// Where the sizes decide which branch runs, only those that take the same as the largest are left.
+// The error for branches whose results differ in type or rank. If the condition depends only on dynamic
+// dimensions, the error's rule keeps the sizes that take the same branch as the largest sizes do.
 Unsuited mismatch(GraphWriter& writer, const Expr& condition, const std::string& cause) {
   const Graph& graph = writer.graph();
   if (depends_on_data(graph, condition)) return {cause, boolean(false)};
@@ -83,11 +94,13 @@ Unsuited mismatch(GraphWriter& writer, const Expr& condition, const std::string&
           at_largest ? condition : !condition};
 }
 
+// The If's result types. An extent that differs between the branches becomes a select on the condition, or a
+// found dimension if it depends on one that is set inside a branch.
 op::Results merge(GraphWriter& writer, const Expr& condition, const Values& then, const Values& otherwise,
                   const Draft& both) {
   if (then.size() != otherwise.size()) throw bad_input("its branches differ in their number of outputs");
   op::Results results;
-  std::vector<std::pair<Expr, Expr>> pairs;  // For each varying dimension.
+  std::vector<std::pair<Expr, Expr>> pairs;  // The two branches' extents for each varying dimension.
   for (size_t k = 0; k < then.size(); ++k) {
     if (then[k].dtype() != otherwise[k].dtype() || then[k].rank() != otherwise[k].rank())
       throw mismatch(
@@ -114,7 +127,7 @@ op::Results merge(GraphWriter& writer, const Expr& condition, const Values& then
   return results;
 }
 
-// Makes a varying dimension of each extent that the iteration has changed. Says whether there was any.
+// Replaces each carried extent that the body changed with a varying dimension. Returns whether any changed.
 bool vary_changed(GraphWriter& writer, const LoopHead& head, const Values& next, op::Results& results) {
   if (next.size() != head.carried.size()) throw bad_input("its body has too few outputs");
   const size_t before = results.varying.size();
@@ -198,7 +211,7 @@ Values loop(GraphWriter& writer, const LoopHead& head, const LoopBody& body) {
   op.iteration = add_found_dimension(writer, Origin::counter, last);
 
   Iteration iteration;
-  // Each pass finds more of the extents that change, until there are no more.
+  // Whether an extent may differ between iterations. Each pass of the loop below can find more such extents.
   const auto changes = [&](const Expr& extent) {
     return depends_on(extent, op.iteration) ||
            std::ranges::any_of(op.results.varying, [&](const Expr& dim) { return depends_on(extent, dim); });

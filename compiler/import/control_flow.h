@@ -1,7 +1,7 @@
-// Inside this folder: branches and loops that run with the model.
+// Inside this folder: builds branches and loops that execute at run time.
 //
-// A body is written by a function, into the same graph as everything else, so that it sees what is known of
-// the values around it. Its nodes are then cut out into a graph of their own.
+// A callback writes each body into the enclosing graph, so that it can use what is known about the values
+// around it. The body's nodes are then cut out into a graph of their own.
 #pragma once
 
 #include "compiler/import/value.h"
@@ -10,15 +10,17 @@ namespace hone {
 
 using Values = std::vector<Value>;
 
-// What `write` gives, or nothing if it is bad input or would need --max-extent. It then leaves no effect.
+// Returns the results of `write`. If it throws bad input or would need --max-extent, discards its nodes and
+// returns nothing.
 std::optional<Values> try_writing(GraphWriter& writer, const std::function<Values()>& write);
 
-// A value from outside the body that is being written. A body may need more of the sizes than the model
-// around it does, as under `if (count > 0)`. It then sees the extent max(count, 1), and a run that enters it
-// checks that.
+// Applies the current body's size assumptions to a value from outside it. A body may need tighter constraints
+// than the rest of the model, as under `if (count > 0)`. It then sees the extent max(count, 1), and a run
+// that enters the body checks that this equals count.
 Value as_assumed(GraphWriter& writer, Value value);
 
-// The branches must agree in their types and ranks. One that suits no size fails the runs that would take it.
+// Adds an If. The branches' results must agree in type and rank. If a branch is invalid at every size, the
+// runs that would take it fail.
 Values branch(GraphWriter& writer, const Expr& condition, const std::function<Values()>& then,
               const std::function<Values()>& otherwise);
 
@@ -29,26 +31,26 @@ struct Iteration {
 };
 
 struct LoopHead {
-  Expr limit;  // Without one, --max-extent bounds the iterations.
+  Expr limit;  // The maximum trip count. If it is undefined, --max-extent bounds the iterations.
   Values carried;
   Values scanned;  // Their first extent is the limit.
   Expr starts = boolean(true);
-  bool is_limit_far = false;  // Whether --max-extent bounds the iterations although there is a limit.
+  bool is_limit_far = false;  // The limit's range may be huge, so --max-extent bounds the iterations too.
   bool may_vary = false;      // Whether a carried value's extents may change, up to --max-extent.
 };
 
 using LoopBody = std::function<Iteration(const Expr& number, const Values& carried, const Values& rows)>;
 
-// The last carried values, and then the collected ones, stacked along a new first axis.
+// Adds a Loop. Returns the final carried values, and then the collected ones, stacked along a new first axis.
 Values loop(GraphWriter& writer, const LoopHead& head, const LoopBody& body);
 
 inline constexpr int64_t kMostIterationsUnrolled = 10'000;
 
-// The same, with the iterations written one after another. So values may be sequences, and change their
-// shapes. Constants must decide how many iterations there are.
+// Like `loop`, but fully unrolled, so values may be sequences and may change shape. The trip count must be a
+// compile-time constant of at least 1.
 Values unroll(GraphWriter& writer, const LoopHead& head, const LoopBody& body);
 
-// Unrolls a loop whose limit is 1 or 2, and runs any other.
+// Calls `unroll` if the limit is the constant 1 or 2, and `loop` otherwise.
 Values scan(GraphWriter& writer, const LoopHead& head, const LoopBody& body);
 
 }  // namespace hone

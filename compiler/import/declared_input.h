@@ -13,7 +13,7 @@ struct NarrowType;
 
 struct DeclaredInput {
   std::string name;
-  DType dtype = DType::float32;  // Of a narrow type, that of its bit patterns.
+  DType dtype = DType::float32;  // For a narrow type, the type of its bit patterns.
   std::optional<DeclaredShape> shape;
   const NarrowType* narrow_type = nullptr;
 };

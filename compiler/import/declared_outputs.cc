@@ -1,8 +1,10 @@
-// A model whose inputs were made dynamic after its export still declares the outputs' extents at the size
-// that it was exported with: [n, 4] goes in, and [1, 4] is said to come out. Such a number is no fault.
+// A model whose inputs were made dynamic after export still declares its outputs at the exported size: the
+// input is [n, 4], and the output is declared as [1, 4]. Such a declaration must be accepted.
 //
-// The graph's own extents show whether a size in range gives the number. They know nothing of other sizes, so
-// for those the model is imported again. The secant method chooses the sizes, along one dimension at a time.
+// The graph's symbolic extents show whether some size within the dimensions' ranges gives the declared
+// number. They are not valid outside those ranges, so other sizes are tested by importing the model again
+// with fixed inputs. The secant method picks those sizes, along one dimension at a time. For example, if n =
+// 1 gives an output extent of 2 and the file declares 16, the next import tries n = 1 + (16 - 2) / 2 = 8.
 #include "compiler/import/declared_outputs.h"
 
 #include <fmt/format.h>
@@ -22,7 +24,7 @@ namespace hone {
 namespace {
 
 constexpr int kSecantSteps = 4;
-// After so many imports, the declared numbers that are left get the benefit of the doubt.
+// After this many imports, the remaining declared extents are accepted unchecked.
 constexpr size_t kMostImports = 64;
 
 // A number that the file declares for an axis of an output.
@@ -32,6 +34,8 @@ struct Claim {
   int64_t extent = 0;
 };
 
+// Searches the "open" input extents, which the file does not fix, for sizes that give a declared output
+// extent.
 class OpenExtents {
  public:
   OpenExtents(const Graph& graph, const std::vector<Shape>& shapes, const std::vector<DeclaredInput>& inputs,
@@ -61,7 +65,8 @@ class OpenExtents {
     for (const auto& alike : by_size) groups_.insert(alike.second);
   }
 
-  // Most models are exported with a batch of 1, so the search starts there.
+  // Whether some input sizes give the claimed extent. Most models are exported with a batch of 1, so the
+  // search starts there.
   bool explain(const Claim& claim) {
     for (const Sizes& start : {unbatched_, bound_}) {
       for (const Group& group : groups_) {
@@ -78,7 +83,7 @@ class OpenExtents {
   bool reaches(const Claim& claim, Sizes sizes, const Group& group) {
     std::optional<int64_t> extent = extent_at(claim, sizes);
     if (!extent) return false;
-    // How far the size moves for each step of the extent. The first guess is that they are in proportion.
+    // The change in input size for each unit of output extent. The first guess is that they are proportional.
     double slope = static_cast<double>(std::max<int64_t>(sizes[group[0]], 1)) /
                    static_cast<double>(std::max<int64_t>(*extent, 1));
     for (int step = 0; step < kSecantSteps && extent && *extent != claim.extent; ++step) {
@@ -101,7 +106,7 @@ class OpenExtents {
     return shapes[claim.output][claim.axis].as_integer();
   }
 
-  // None if these sizes do not suit the model.
+  // Empty if the model does not import at these sizes.
   std::vector<Shape> output_shapes_at(const Sizes& sizes) {
     for (size_t place = 0; place < places_.size(); ++place) {
       const auto [input, axis] = places_[place];

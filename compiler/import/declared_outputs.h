@@ -1,4 +1,4 @@
-// Inside this folder: holds what a graph gives to what its file declares.
+// Inside this folder: checks a graph's output shapes against those that the model file declares.
 #pragma once
 
 #include <functional>
@@ -17,8 +17,9 @@ struct DeclaredPorts {
 // Imports the same model again, for inputs whose extents are all numbers.
 using ImportAt = std::function<Graph(const std::vector<DeclaredInput>&)>;
 
-// An output of another rank is bad input. So is one that differs from a declared number, unless it has that
-// number at some size of the extents that the file leaves open. A declared name stands for any extent.
+// An output whose rank differs from the declared one is bad input. So is an extent that differs from a
+// declared number, unless some choice of the input extents that the file leaves open gives that number. A
+// declared name matches any extent.
 void check_declared_shapes(const Graph& graph, const std::vector<Shape>& inputs,
                            const DeclaredPorts& declared, const ImportAt& import_at);
 

@@ -11,7 +11,7 @@ namespace {
 
 using Names = std::vector<std::string>;
 
-// The first of these that the model has, with a rank of 2 or more.
+// The first input in `names` that the model has with a rank of 2 or more, or null.
 DeclaredInput* find_input(std::vector<DeclaredInput>& inputs, const Names& names) {
   for (const std::string& name : names) {
     const auto found = std::ranges::find(inputs, name, &DeclaredInput::name);
@@ -31,7 +31,7 @@ std::optional<std::string> output_for(const std::string& input, const Names& out
   return {};
 }
 
-// Positions come before the last axis, or else last.
+// A cache's sequence axis: the second to last if that is dynamic, and otherwise the last.
 DeclaredExtent& positions_of(DeclaredInput& cache) {
   if (cache.shape && cache.shape->size() >= 3) {
     DeclaredShape& shape = *cache.shape;
@@ -42,7 +42,7 @@ DeclaredExtent& positions_of(DeclaredInput& cache) {
   throw bad_input("--context: input '" + cache.name + "' has no dynamic axis for its positions");
 }
 
-// An extent with no name gets this one. A fixed one has none.
+// Returns the extent's name, after naming an anonymous dynamic extent `otherwise`. Empty for a fixed extent.
 std::string name_of(DeclaredExtent& extent, const std::string& otherwise) {
   if (extent == DeclaredExtent()) extent.name = otherwise;
   return extent.name;

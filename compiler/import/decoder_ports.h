@@ -1,4 +1,4 @@
-// Inside this folder: what --context makes of a decoder's inputs and outputs, which it knows by their usual
+// Inside this folder: for --context, recognises a decoder's tokens, mask and KV caches by their conventional
 // names.
 #pragma once
 
@@ -10,10 +10,11 @@
 
 namespace hone {
 
-// The dimension in each cache for the positions that earlier runs have written. No library has it.
+// The name of a cache's dimension for the positions that earlier runs wrote. It exists only during import.
 inline const std::string kPastDimension = "past positions";
 
-// The input by which a merged decoder is told whether its caches hold anything.
+// The input that tells a merged decoder (one graph for the first and later steps) whether its caches are
+// filled.
 inline const std::string kUsesCache = "use_cache_branch";
 
 struct DecoderPorts {
@@ -23,21 +24,23 @@ struct DecoderPorts {
     bool is_cross = false;
   };
   std::vector<Cache> caches;
-  std::string batch;  // These name dimensions. The first two are empty where the model fixes them at 1.
+  // The names of the dimensions for the batch, a run's new positions, and the past plus new positions.
+  // `batch` and `fresh` are empty if the model fixes them at 1.
+  std::string batch;
   std::string fresh;
   std::string total;
-  bool has_mask = false;  // Whether an input has the total.
+  bool has_mask = false;  // Whether an attention mask input has the `total` dimension.
 
   bool is_cache(const std::string& input) const;
 };
 
-// Gives the inputs' extents those names. A model with no cache is bad input.
+// Finds the ports, and writes the dimensions' names into `inputs`. A model with no KV cache is bad input.
 DecoderPorts find_decoder_ports(std::vector<DeclaredInput>& inputs, const std::vector<std::string>& outputs);
 
-// Makes state of the caches, once the graph has all of its ports.
+// Marks the caches as state ports and moves them last. Call it once the graph has all its ports.
 void connect_caches(GraphWriter& writer, const DecoderPorts& decoder);
 
-// Cuts each output that has the run's positions down to the last.
+// For --last-position: slices each plain output that has an axis of new positions down to the last position.
 void keep_last_position(GraphWriter& writer);
 
 }  // namespace hone

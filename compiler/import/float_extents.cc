@@ -1,9 +1,10 @@
-// Each float is read as a fraction of extents, so int64(floor(float(n) * 1.5)) is 3 * n / 2. That is exact
-// while the denominators are powers of two and the numerators fit in a float.
+// Each float is modelled as a fraction: an extent over a constant. So int64(floor(float(n) * 1.5)) becomes 3
+// * n / 2. That is exact while the denominators are powers of two and the numerators fit in a float.
 //
-// Otherwise the floats round, and may land just beside a whole number that the fraction hits: 10 * 1.3f is
-// 13, but 90 * 1.3f is just under 117. So the floats are computed at every size. Each run of sizes then takes
-// the fraction as it is, or nudged down or up, whichever agrees with them.
+// Otherwise the floats round, and may just miss an integer that the fraction hits: 10 * 1.3f is 13, but 90 *
+// 1.3f is just under 117. So the float expression is evaluated at every size, and the sizes are split into
+// intervals. Each interval uses whichever form matches the floats there: the fraction itself, or the fraction
+// nudged slightly down or up.
 #include "compiler/import/float_extents.h"
 
 #include <algorithm>
@@ -20,7 +21,7 @@
 namespace hone {
 namespace {
 
-constexpr int64_t kMostExact = int64_t{1} << 24;  // In float32.
+constexpr int64_t kMostExact = int64_t{1} << 24;  // Integers up to this are exact in float32.
 constexpr int64_t kMostSizes = int64_t{1} << 22;
 constexpr int64_t kMostRuns = 64;
 
@@ -29,7 +30,7 @@ struct Fraction {
   int64_t denominator = 1;
 };
 
-// The same, over an extent that is always positive.
+// A fraction whose denominator is an extent that is always positive.
 struct Ratio {
   Expr numerator;
   Expr denominator;
@@ -52,7 +53,8 @@ std::optional<Fraction> of_constant(const Expr& constant) {
   return {};
 }
 
-// A clip on one side only has a bound on the other that no exact fraction reaches.
+// Whether a min or max has a bound that no exact fraction reaches, as the unused side of a one-sided clip
+// has.
 bool is_idle_clip(const Expr& node) {
   return (node->op == Op::min && node->args[1]->real > kMostExact) ||
          (node->op == Op::max && node->args[1]->real < -kMostExact);
@@ -60,7 +62,7 @@ bool is_idle_clip(const Expr& node) {
 
 class FractionReader {
  public:
-  // With a nudge of -1 or 1, whatever is rounded to a whole number is first moved a little down or up.
+  // With a nudge of -1 or 1, each value is moved slightly down or up before it is rounded to an integer.
   explicit FractionReader(int64_t nudge) : nudge_(nudge) {}
 
   bool is_exact() const { return exact_; }
@@ -78,7 +80,7 @@ class FractionReader {
     return nudge_ == 0 || x.denominator == 1 ? x : Fraction{x.numerator * 2 + nudge_, x.denominator * 2};
   }
 
-  // A division of two fractions.
+  // The node as a ratio, if it divides one known fraction by another that is always positive.
   std::optional<Ratio> quotient_in(const Expr& node) const {
     const auto operands = node->op == Op::div ? operands_of(node) : std::nullopt;
     if (!operands) return {};
@@ -87,8 +89,8 @@ class FractionReader {
     return Ratio{a.numerator * b.denominator, b.numerator * a.denominator};
   }
 
-  // What has the same floor and ceiling as a float. A quotient of small extents is too far from the next
-  // whole number for the division's rounding to reach it.
+  // A ratio with the same floor and ceiling as the float `value`. A quotient of small extents qualifies:
+  // unless it is an integer, it is too far from one for the division's rounding error to reach it.
   std::optional<Ratio> to_round(const Expr& value) const {
     if (const auto found = fractions_.find(value); found != fractions_.end()) {
       const Fraction x = nudged(found->second);
@@ -109,7 +111,7 @@ class FractionReader {
              range.min >= -kMostExact && range.max <= kMostExact;
   }
 
-  // The last two operands, or the only one twice.
+  // The fractions of the node's last two operands, or of its only operand twice.
   std::optional<std::pair<Fraction, Fraction>> operands_of(const Expr& node) const {
     if (node->args.empty()) return {};
     const auto a = fractions_.find(node->args[node->args.size() == 3 ? 1 : 0]);
@@ -170,7 +172,7 @@ class FractionReader {
 
   std::optional<Expr> condition_of(const Expr& condition) const {
     const std::vector<Expr>& args = condition->args;
-    // The test for NaN, which no ratio is.
+    // x == x is the test for NaN, and a ratio is never NaN.
     if (condition->op == Op::equal && args[0] == args[1] && to_round(args[0])) return boolean(true);
     const auto operands = operands_of(condition);
     if (!operands) return is_extent(select(condition, 1, 0)) ? std::optional(condition) : std::nullopt;
@@ -183,7 +185,7 @@ class FractionReader {
   std::unordered_map<Expr, Fraction, ExprHash> fractions_;
 };
 
-// An int64 at each size of its one dimension, from the least on.
+// Evaluates an int64 expression at every value of its only dimension, in ascending order.
 Tensor values_of(const Expr& value, const Expr& dim) {
   Definition definition;
   definition.add(map_stage({dim->range.max - dim->range.min + 1}, [&](const Indices& i) {
@@ -192,7 +194,8 @@ Tensor values_of(const Expr& value, const Expr& dim) {
   return evaluate(definition, {});
 }
 
-// Joins the candidates, each time taking the one that agrees with the floats for the longest run of sizes.
+// Builds a piecewise expression, greedily taking the candidate that matches the floats for the longest
+// interval of sizes.
 std::optional<Expr> fit(const Expr& value, const Expr& dim, const std::vector<Expr>& candidates) {
   const Tensor wanted = values_of(cast(DType::int64, value), dim);
   std::vector<Tensor> found;
@@ -232,7 +235,8 @@ std::optional<Expr> whole_part_of(const Expr& value) {
   if (!plain || reader.is_exact()) return plain;
   if (dimensions_in(value).size() == 1) return fit_along_its_dimension(value);
 
-  // Where the floats start from one extent, such as past + n, that stands in for a dimension.
+  // With several dimensions, the floats may still depend on just one extent, such as past + n. Treat that
+  // extent as the dimension.
   Expr extent = 0;
   visit(value, [&](const Expr& node) {
     if (node->op == Op::cast && is_float(node->type.dtype) && node->args[0]->type == Type{})

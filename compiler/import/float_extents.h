@@ -1,4 +1,4 @@
-// Inside this folder: extents that a model works out in floats, as exporters do for a resize or a ceiling.
+// Inside this folder: extents that a model computes in floats, as exporters do for a resize or a ceiling.
 #pragma once
 
 #include <optional>
@@ -7,7 +7,7 @@
 
 namespace hone {
 
-// What a cast to int64 makes of this float at every size, as index arithmetic, if that can be found.
+// Index arithmetic that equals int64(value) at every size, for a float `value`. Nothing if none is found.
 std::optional<Expr> whole_part_of(const Expr& value);
 
 }  // namespace hone

@@ -9,10 +9,10 @@
 namespace hone {
 namespace {
 
-// Lets an import with no --max-extent go on, to find what else it lacks.
+// The bound when --max-extent is missing, so that the import can go on and report its other problems too.
 constexpr int64_t kGuessedBound = 1024;
 
-// In the place of a read's bound.
+// Special values of RunTimeFacts::Read::most: bounded by --max-extent, or read as a condition.
 constexpr int64_t kOfMaxExtent = -1;
 constexpr int64_t kOfCondition = -2;
 
@@ -98,7 +98,7 @@ Expr condition_in(const Value& flag) {
   return dim > 0;
 }
 
-// Setting a dimension keeps the check alive, although nothing reads its result.
+// The check feeds a SetDimension, so that it is not removed as a dead node.
 void check_at_run_time(const Value& flag, Requirement requirement) {
   const Value checked = map("check", {only_element(flag)}, [&](const std::vector<Expr>& x) {
     return require(requirement, x[0], cast(DType::int64, x[0]));
@@ -112,7 +112,7 @@ void check_at_run_time(GraphWriter& writer, const Expr& condition) {
                       Requirement::suitable_shape);
 }
 
-// A copy, since a view could reach past the tensor in a run that fails.
+// Copies the tensor: in a run where the extents differ, which will fail, a view could read out of bounds.
 Value with_extents(const Value& value, const SizeOfDims& equal_extents) {
   if (!value.defined() || value.items() != nullptr || value.writer().is_constant(value.id())) return value;
   GraphWriter& writer = value.writer();

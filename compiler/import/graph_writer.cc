@@ -16,14 +16,16 @@ namespace {
 
 constexpr size_t kMaxNodes = 500'000;
 
-// Shapes are short, so these limits stop only a model that hides real work in one.
+// Limits on evaluating a node during import. Shape tensors are small, so these stop only a model that does
+// heavy computation to get a shape.
 constexpr int64_t kMaxSymbolicSteps = 1024;
 constexpr int64_t kMaxConstantSteps = int64_t{1} << 24;
 
-// Each tensor of a definition, element by element.
+// The symbolic elements of each tensor of a definition, in row-major order.
 using Elements = std::vector<std::vector<Expr>>;
 
-// Undefined if an index or a condition is not constant.
+// Replaces each tensor read in `body` with the element that it reads. Returns undefined if a read's index is
+// not constant, or its guard is not known to be true.
 Expr look_up(const Expr& body, const Definition& definition, const Elements& tensors) {
   bool known = true;
   const Expr value = rewrite(body, [&](const Expr& node) {
@@ -93,7 +95,7 @@ NodeId GraphWriter::add(Operator op, std::vector<NodeId> inputs) {
   return shape == written ? id : append(op::Reshape{shape}, {id});
 }
 
-// The inputs' extents come first, so that they keep their forms.
+// Registers the graph inputs' extents first, so that theirs are the canonical forms.
 Expr GraphWriter::canonical(const Expr& extent) {
   for (; inputs_seen_ < graph_.inputs.size(); ++inputs_seen_) {
     for (const Expr& given : graph_[graph_.inputs[inputs_seen_].node].type.shape) extents_.canonical(given);
@@ -107,7 +109,7 @@ Expr GraphWriter::extent_of(const Expr& value) {
   return canonical(extent);
 }
 
-// Index arithmetic gives 0 for a division by zero, which a shape would then take for an answer.
+// Rejects a shape computation that divides by zero. Index arithmetic would silently give 0 for it.
 void GraphWriter::check_divisor(NodeId id) {
   const Node& node = graph_[id];
   const auto* function = node.as<op::Elementwise>();
@@ -216,8 +218,8 @@ NodeId GraphWriter::first_equal_to(NodeId id) {
   return first_equals_.at(id);
 }
 
-// Only operators that move elements, or work on each alone, are followed back: the others mix known elements
-// with unknown ones.
+// Traces back only through views, concats and elementwise operators. Others mix known elements with unknown
+// ones.
 std::vector<Expr> GraphWriter::partial_elements_of(NodeId id, int depth) {
   constexpr int kDeepest = 32;
   if (std::optional<std::vector<Expr>> all = elements_of(id)) return *all;

@@ -1,7 +1,7 @@
-// Inside this folder: a graph that is being written, and what is known of its values before it runs.
+// Inside this folder: a graph under construction, and what is known of its values at compile time.
 //
-// Models compute shapes with ordinary operators. Nothing is folded here: a value is worked out only when an
-// operator needs it, from the same definitions that would run.
+// Models compute shapes with ordinary operators. The writer folds no nodes. It evaluates a value only when an
+// importer asks for it, using the same definitions that would run.
 //
 // Extents that are equal at every size have one form throughout the graph, so `==` compares them.
 #pragma once
@@ -18,8 +18,9 @@
 
 namespace hone {
 
-// What found_extents.h, control_flow.h and random_values.h remember while a graph is written.
+// The state that found_extents.h, control_flow.h and random_values.h keep while a graph is written.
 struct RunTimeFacts {
+  // A tensor element that has been read into a found dimension. Reading it again reuses the dimension.
   struct Read {
     Expr element;  // As `partial_elements_of` gives it.
     int64_t most = 0;
@@ -29,14 +30,14 @@ struct RunTimeFacts {
 
   std::optional<int64_t> max_extent;
   std::vector<Read> reads;
-  std::map<std::string, int64_t> dimensions_named;  // By node.
-  std::vector<Expr> iterations;                     // Of the loops whose bodies are being written.
-  std::vector<SizeOfDims> assumed;                  // In the bodies that are being written; see `as_assumed`.
+  std::map<std::string, int64_t> dimensions_named;  // How many found dimensions each node has named.
+  std::vector<Expr> iterations;                     // The counters of the enclosing loops.
+  std::vector<SizeOfDims> assumed;                  // The enclosing bodies' assumptions; see `as_assumed`.
   std::optional<NodeId> generator;
   int64_t random_nodes = 0;
 };
 
-// Ends an import after SizeRules has learned something, so that it starts again.
+// Thrown after SizeRules has inferred a constraint, to start the import again.
 struct Restart : std::exception {};
 
 class GraphWriter {
@@ -48,7 +49,8 @@ class GraphWriter {
   RunTimeFacts& facts() { return facts_; }
   Refusal& refusal() { return refusal_; }
 
-  // Does the step. If that is bad input, it restarts the import or notes the problem, and gives false.
+  // Runs `step`, and returns whether it succeeded. On bad input, throws Restart if a size constraint can be
+  // inferred from the error, and otherwise records the problem in the refusal.
   bool attempt(const std::string& place, const std::function<void()>& step);
 
   // New nodes get this name.
@@ -57,23 +59,24 @@ class GraphWriter {
   NodeId add(Operator op, std::vector<NodeId> inputs);
   NodeId add_constant(Tensor value) { return graph_.add_constant(std::move(value), name_); }
 
-  // For each step that may add no node, so that a model which expands without end is refused too.
+  // Counts toward the limit on nodes. Call it for steps that may add no node, so that a model which expands
+  // endlessly is still refused.
   void count_work();
 
   bool is_constant(NodeId id) const { return source_of(id) == Source::constants; }
 
-  // Its value, unless that depends on the model's inputs or on a dynamic dimension.
+  // The node's value, unless that depends on the model's inputs or on a dynamic dimension.
   std::optional<Tensor> constant_of(NodeId id);
 
   // The elements of a small tensor, as constants or as expressions of the dynamic dimensions.
   std::optional<std::vector<Expr>> elements_of(NodeId id);
 
-  // The same for integers of a fixed shape, with a variable for each number that depends on the model's
-  // inputs. Nodes that compute the same have the same variables.
+  // Like `elements_of`, for an integer tensor of fixed shape, but an element that depends on the model's
+  // inputs becomes a variable. Nodes that compute the same thing get the same variables.
   std::vector<Expr> partial_elements_of(NodeId id, int depth = 0);
 
-  // An integer that depends on dimensions, in the form that the graph's extents have. One that index
-  // arithmetic cannot express is bad input.
+  // Converts an integer expression over dimensions to a canonical extent. One that index arithmetic cannot
+  // express is bad input.
   Expr extent_of(const Expr& value);
 
  private:
@@ -84,7 +87,7 @@ class GraphWriter {
   NodeId append(Operator op, std::vector<NodeId> inputs);
   Expr canonical(const Expr& extent);
   void check_divisor(NodeId id);
-  // The node and those that it needs, in order, leaving out what lies behind any that `known` accepts.
+  // The node and its transitive inputs, in topological order. The search stops at nodes that `known` accepts.
   std::vector<NodeId> needed_for(NodeId id, const std::function<bool(NodeId)>& known) const;
   std::optional<std::vector<Expr>> evaluate_symbolically(NodeId id);
   NodeId first_equal_to(NodeId id);

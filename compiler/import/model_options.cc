@@ -48,7 +48,7 @@ std::optional<DimBinding> parse_binding(std::string_view text) {
 }
 
 std::optional<DeclaredShape> parse_shape(std::string_view text) {
-  // As Python prints one.
+  // Accept a shape as Python prints a list or a tuple.
   if ((text.starts_with('[') && text.ends_with(']')) || (text.starts_with('(') && text.ends_with(')')))
     text = text.substr(1, text.size() - 2);
   const bool may_name = text.find(',') != std::string_view::npos;
@@ -88,7 +88,7 @@ std::optional<ConstantBinding> parse_constant(std::string_view text) {
   return binding;
 }
 
-// Names may hold an equals sign, and values never do.
+// Parses NAME=VALUE flags. It splits at the last equals sign, since only names may contain one.
 template <typename Value>
 std::map<std::string, Value> parse_flags(const std::vector<std::string>& flags, const char* flag,
                                          const char* form, std::optional<Value> (*parse)(std::string_view)) {
@@ -194,7 +194,7 @@ op::Arithmetic arithmetic_for(const std::string& precision) {
 double parse_percentage(const std::string& text, const std::string& flag) {
   double percent = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), percent);
-  // Without its sign, 0.02 could be a fraction.
+  // The % sign is required: a bare 0.02 could mean 2% or 0.02%.
   const bool is_in_range = percent > 0 && percent <= 100;
   if (error != std::errc() || std::string_view(end) != "%" || !is_in_range)
     throw bad_input(flag + " takes a percentage above 0 and up to 100 with its sign, such as 2%, not '" +

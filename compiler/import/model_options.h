@@ -1,4 +1,4 @@
-// What the user says about a model, beside its file.
+// The options that the user gives with a model file.
 #pragma once
 
 #include <cstdint>
@@ -16,7 +16,7 @@ struct ModelOptions {
   std::vector<std::string> shapes;  // Each as given to --shape: "INPUT=1x3x224x224".
   std::string precision = "fp32";
   bool no_winograd = false;
-  std::string signature;               // Of a TFLite file. Empty for its default.
+  std::string signature;               // A TFLite signature's key. Empty for the default one.
   std::string max_error;               // As given to --max-error: "2%". Empty for no budget.
   std::vector<std::string> constants;  // Each as `inline_constant` gives it: "INPUT=1,2" or "INPUT=[1x2]1,2".
   std::vector<std::string> states;     // Each as given to --state: "INPUT=OUTPUT".
@@ -28,13 +28,13 @@ struct ModelOptions {
 
 // In each of these functions, malformed or conflicting options are bad input.
 
-// One JSON object that is equal for options that mean the same, however they were ordered and spelt.
+// The options as one JSON object. Equivalent options give the same text, however they were ordered or spelt.
 std::string canonical_json(const ModelOptions& options);
 
 // The reverse of `canonical_json`.
 ModelOptions parse_model_options(const std::string& json);
 
-// How products multiply under this --precision.
+// The arithmetic of matmuls and convolutions under this --precision.
 op::Arithmetic arithmetic_for(const std::string& precision);
 
 // "2%" as a fraction.
@@ -47,7 +47,7 @@ struct DimBinding {
   int64_t min = 0;
   int64_t max = 0;
   int64_t step = 1;               // Every size is a multiple of it.
-  std::vector<int64_t> tuned_at;  // Rising. Empty unless the user gave some.
+  std::vector<int64_t> tuned_at;  // The sizes after "@", ascending. Empty unless the user gave some.
 
   bool operator==(const DimBinding&) const = default;
 };
@@ -68,13 +68,14 @@ using DeclaredShape = std::vector<DeclaredExtent>;
 std::map<std::string, DeclaredShape> parse_shapes(const std::vector<std::string>& flags);
 
 struct ConstantBinding {
-  std::optional<DeclaredShape> shape;  // Of a file.
+  std::optional<DeclaredShape> shape;  // Present if the value came from a .npy file.
   std::vector<std::string> numbers;    // Each in its shortest form.
 
   bool operator==(const ConstantBinding&) const = default;
 };
 
-// A value of --constant, with the numbers in the place of a .npy file's name. Options then travel without it.
+// Replaces a .npy file's name in a --constant value with the file's shape and numbers, so that the options
+// can be sent elsewhere without the file.
 std::string inline_constant(const std::string& flag);
 std::map<std::string, ConstantBinding> parse_constants(const std::vector<std::string>& flags);
 

@@ -42,7 +42,7 @@ Expr with_sign(const Expr& magnitude, const Expr& sign) {
 int64_t sign_bit(const NarrowType& type) { return int64_t{1} << (type.bits - 1); }
 Expr least_normal(const NarrowType& type) { return real(std::ldexp(1, 1 - type.bias)); }
 Expr least_step(const NarrowType& type) { return real(std::ldexp(1, 1 - type.bias - type.fraction_bits)); }
-// What turns a float32's exponent, shifted into the type's place, into the type's.
+// The difference between float32's exponent bias and the type's, shifted to the type's exponent field.
 Expr exponent_gap(const NarrowType& type) { return word(int64_t{kBias - type.bias} << type.fraction_bits); }
 int64_t infinity_pattern(const NarrowType& type) {
   return sign_bit(type) - (int64_t{1} << type.fraction_bits);
@@ -67,7 +67,7 @@ Expr decode(const Expr& pattern, const NarrowType& type) {
   return select(is_nan, real(NAN), with_sign(magnitude, shifted(sign, 32 - type.bits)));
 }
 
-// Of a value that the type holds.
+// The bit pattern of `x`, which must be exactly representable in the type.
 Expr encode(const Expr& x, const NarrowType& type) {
   if (!type.is_float()) return masked(cast(DType::uint32, cast(DType::int32, x)), 2 * sign_bit(type) - 1);
   if (type.bits == 16) return bfloat16_bits(x);

@@ -1,8 +1,9 @@
-// Inside this folder: the element types that NumPy and C lack: bfloat16, floats of 8 and 4 bits, and integers
-// of 4 and 2 bits.
+// Inside this folder: the "narrow" element types, which NumPy and C lack: bfloat16, floats of 8 and 4 bits,
+// and integers of 4 and 2 bits.
 //
-// In the graph such a tensor is float32, int8 or uint8, and holds only values of its own type. At the model's
-// inputs and outputs it is bit patterns, one in each uint8, or in each uint16 for bfloat16.
+// In the graph such a tensor is stored as float32, int8 or uint8, and holds only values that the narrow type
+// can represent. The model's inputs and outputs hold bit patterns: one in each uint8, or in each uint16 for
+// bfloat16.
 #pragma once
 
 #include "compiler/import/value.h"
@@ -14,7 +15,7 @@ struct NarrowType {
     unsigned_integer,
     signed_integer,
     ieee,           // With infinities and NaN.
-    finite,         // Only the highest pattern is NaN.
+    finite,         // No infinities. NaN has every exponent and fraction bit set.
     unsigned_zero,  // The pattern of -0 is the only NaN.
     all_numbers
   };
@@ -32,17 +33,17 @@ struct NarrowType {
   DType pattern_dtype() const { return bits > 8 ? DType::uint16 : DType::uint8; }
 };
 
-// Null for any other name.
+// Null if no narrow type has this name.
 const NarrowType* narrow_type_named(std::string_view name);
 
-// A cast. With `saturates`, a float of 8 bits takes its largest value in the place of an overflow. To an
-// integer type, a float stops at the ends of the range, and an integer wraps around.
+// Casts to a narrow type. With `saturates`, an 8-bit float clamps to its largest magnitude on overflow. When
+// casting to an integer type, floats are clamped to the range, and integers wrap around.
 Value narrowed(const Value& value, const NarrowType& type, bool saturates = true);
 
 Value from_bit_patterns(const Value& patterns, const NarrowType& type);
 Value to_bit_patterns(const Value& value);
 
-// The values of stored elements, which lie packed with the first in the lowest bits.
+// Decodes packed elements into `wide_dtype()`. A byte's first element is in its lowest bits.
 Tensor unpack(const Tensor& packed, const NarrowType& type, const std::vector<int64_t>& shape);
 
 }  // namespace hone

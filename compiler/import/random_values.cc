@@ -12,7 +12,7 @@ namespace {
 Expr word(uint64_t bits) { return integer(static_cast<int64_t>(bits), {DType::uint64}); }
 Expr high_bits(const Expr& x, int count) { return apply(Op::shift_right, {x, word(64 - count)}); }
 
-// Number `index` of the SplitMix64 sequence that starts at `key`.
+// Element `index` of the SplitMix64 sequence with the seed `key`.
 Expr hash(const Expr& key, const Expr& index) {
   Expr x = key + (cast(DType::uint64, index) + word(1)) * word(0x9e3779b97f4a7c15U);
   x = apply(Op::bit_xor, {x, high_bits(x, 34)}) * word(0xbf58476d1ce4e5b9U);
@@ -20,14 +20,15 @@ Expr hash(const Expr& key, const Expr& index) {
   return apply(Op::bit_xor, {x, high_bits(x, 33)});
 }
 
-// The highest bits that the type holds exactly, as a fraction.
+// A float in [0, 1), made from as many of the top bits as `dtype` holds exactly.
 Expr fraction(const Expr& bits, DType dtype) {
   const int count = dtype == DType::float64 ? 53 : 24;
   return cast(dtype, cast(count < 32 ? DType::int32 : DType::int64, high_bits(bits, count))) *
          real(std::ldexp(1, -count), {dtype});
 }
 
-// A generator that is first needed inside a loop is still an input of the model.
+// The generator's Input node, which is made on first use. It is an input of the whole model even if that use
+// is inside a loop.
 Value generator_of(GraphWriter& writer) {
   std::optional<NodeId>& generator = writer.facts().generator;
   std::vector<Node>& nodes = writer.graph().nodes;

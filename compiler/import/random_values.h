@@ -1,6 +1,6 @@
-// Inside this folder: random numbers. Each is a hash of the session's seed, its count of runs, the node, the
-// iterations of the loops around it, and the element's position. So they are the same on every target and for
-// any number of threads.
+// Inside this folder: counter-based random numbers. Each is a hash of the session's seed, its count of runs,
+// the node, the counters of the enclosing loops, and the element's position. So they are the same on every
+// target and for any number of threads.
 #pragma once
 
 #include "compiler/import/value.h"
@@ -12,12 +12,12 @@ enum class Distribution : uint8_t {
   normal    // With a mean of 0 and a deviation of 1.
 };
 
-// In float64 if that is asked for, and otherwise in float32. Nodes with the same `seed` give the same
+// The result is float64 if `type` is, and otherwise float32. Nodes with the same `seed` give the same
 // numbers.
 Value random_values(GraphWriter& writer, Distribution distribution, const TensorType& type,
                     std::optional<double> seed);
 
-// If the graph has random numbers, adds the state that counts its runs.
+// If the graph uses random numbers, adds the state ports that hold the seed and count the runs.
 void connect_generator(GraphWriter& writer);
 
 }  // namespace hone

@@ -1,4 +1,4 @@
-// Inside this folder: all that stands between a model and its library, so that one error can list it.
+// Inside this folder: collects every reason why a model cannot be imported, so that one error lists them.
 #pragma once
 
 #include <map>
@@ -18,7 +18,7 @@ struct Refusal {
   std::vector<Problem> problems;
   std::vector<std::string> unbounded;  // Nodes whose extents depend on data, and need --max-extent.
 
-  // A cause is listed once, at its first place.
+  // Records a problem. A repeated cause is listed only for the first place where it occurs.
   void add(const std::string& place, const std::string& cause);
   // A paragraph for the missing operators, and a line for each problem.
   std::vector<std::string> describe() const;

@@ -9,7 +9,8 @@
 namespace hone {
 namespace {
 
-// The extent that gives `others` as many elements as `whole`, if there is one.
+// The extent by which `others` must be multiplied to have as many elements as `whole`. It is rounded down if
+// the division is not exact.
 Expr remaining_extent(Shape whole, Shape others) {
   for (Expr& extent : others) {
     const auto same = std::ranges::find(whole, extent);

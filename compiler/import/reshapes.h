@@ -1,15 +1,15 @@
-// Inside this folder: reshapes that leave part of the new shape for the importer to work out.
+// Inside this folder: reshapes that leave part of the new shape for the importer to infer.
 #pragma once
 
 #include "compiler/import/value.h"
 
 namespace hone {
 
-// With the extent that keeps the input's count of elements in the place of the -1, if there is one.
+// Replaces a -1 in `shape` with the extent that preserves the input's element count.
 Shape completed(Shape shape, const TensorType& input);
 
-// Without these axes, or if there are none without every axis of extent 1. An extent that is 1 at only some
-// sizes is then bad input.
+// Removes the given axes, or every axis of extent 1 if `axes` is empty. In that case, an extent that is 1 at
+// only some sizes is bad input.
 Value squeeze_given_or_all(const Value& value, std::vector<int64_t> axes);
 
 }  // namespace hone

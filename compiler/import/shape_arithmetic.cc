@@ -22,7 +22,7 @@ bool fits(const Expr& index, DType dtype) {
   return holds_always(index >= held.min && index <= held.max);
 }
 
-// The int64 of the same value as an integer or a bool.
+// An int64 expression with the same value as this integer or bool, if one is known.
 std::optional<Expr> index_in(const Expr& value) {
   const DType dtype = value->type.dtype;
   if (dtype == DType::int64) return value;
@@ -61,7 +61,7 @@ Expr evaluate_constant(const Expr& node) {
   return constant_at(evaluate(definition, {}), 0);
 }
 
-// The operands have been lowered already.
+// Rewrites one node as index arithmetic if it can. Its operands have been lowered already.
 Expr lower(const Expr& node) {
   if (node->args.empty()) return node;
   if (std::ranges::all_of(node->args, [](const Expr& arg) { return arg->op == Op::constant; }))
@@ -96,7 +96,7 @@ Expr lower(const Expr& node) {
   }
 }
 
-// Why index arithmetic has nothing like this node, or nothing if it may.
+// Why index arithmetic cannot express this node, or "" if the node itself is no obstacle.
 std::string obstacle_in(const Expr& node) {
   const DType dtype = node->type.dtype;
   switch (node->op) {

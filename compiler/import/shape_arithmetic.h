@@ -1,4 +1,5 @@
-// Inside this folder: the arithmetic that a model does on its shapes, in whatever types, as index arithmetic.
+// Inside this folder: converts a model's shape computations, in any element type, to index arithmetic (the
+// canonical int64 expressions of expr.h).
 #pragma once
 
 #include "compiler/expr/expr.h"
@@ -6,12 +7,12 @@
 
 namespace hone {
 
-// The same value at every size. Where the dimensions' ranges show that nothing wraps around or rounds, an
-// int64 becomes index arithmetic, a bool becomes comparisons of that, and another integer becomes a cast of
-// it. So int64(int32(n) * 2) is 2 * n.
+// Returns an expression with the same value at every size. Where the dimensions' ranges show that nothing
+// wraps around or rounds, an int64 becomes index arithmetic, a bool becomes a comparison of indices, and any
+// other integer becomes a cast of an index. So int64(int32(n) * 2) is 2 * n.
 Expr in_index_arithmetic(const Expr& value);
 
-// Bad input that says in words why this result of `in_index_arithmetic` is no extent.
+// A bad-input error that explains why this result of `in_index_arithmetic` cannot be an extent.
 Error too_intricate(const Expr& lowered);
 
 }  // namespace hone

@@ -12,15 +12,15 @@ namespace {
 using Origin = SizeRule::Origin;
 
 constexpr int64_t kLargestStep = 1024;
-constexpr int kMostLessons = 256;  // Each costs an import.
+constexpr int kMostLessons = 256;  // Each inferred constraint costs another import.
 
 Expr failing_part(const Expr& rule) {
   if (rule->op != Op::bit_and) return rule;
   return failing_part(holds_always(rule->args[0]) ? rule->args[1] : rule->args[0]);
 }
 
-// Only a division makes a rule hold again and again. For another, a step would just skip the sizes at one
-// end.
+// Only a rule with a division can hold periodically. For any other rule, a step would succeed merely by
+// skipping the sizes at one end of the range.
 bool is_periodic(const Expr& rule) {
   bool divides = false;
   visit(rule, [&](const Expr& node) { divides = divides || node->op == Op::floor_div; });
@@ -35,7 +35,7 @@ Expr in_steps(const Expr& dim, Range range, int64_t step) {
   return dimension(dim->name, dim->integer, range) / step * step;
 }
 
-// What the dimension must be for the two sides to be equal, if they are linear in it.
+// Solves difference == 0 for `dim`, if the difference is linear in it.
 std::optional<Expr> solve(const Expr& difference, const Expr& dim) {
   const std::optional<Expr> stride = stride_along(difference, dim);
   if (!stride || !stride->as_integer() || stride->is(0)) return {};
@@ -45,7 +45,8 @@ std::optional<Expr> solve(const Expr& difference, const Expr& dim) {
 }  // namespace
 
 const SizeRule& SizeRules::declare(const std::string& name, const SizeRule& rule) {
-  // A found dimension's bound may change with what is learned about others.
+  // A found dimension's bound may change as constraints on other dimensions are inferred. Its rule is then
+  // reset.
   const auto [declared, is_new] = declared_.try_emplace(name, rule.range);
   if (is_new || std::exchange(declared->second, rule.range) != rule.range) rules_[name] = rule;
   return rules_.at(name);
@@ -100,8 +101,8 @@ bool SizeRules::learn_relation(const Expr& rule, const Expr& dim, const std::str
   return true;
 }
 
-// Over a short range, a step such as 31 may suit by chance. So one that is no power of two must also suit a
-// long one.
+// Looks for the smallest step that makes the rule hold. Over a short range, a step such as 31 may work by
+// chance, so a factor that is not a power of two must also work over a long range.
 bool SizeRules::learn_step(const Expr& rule, const std::vector<Expr>& dims) {
   constexpr int64_t kStepsInLongRange = 64;
   for (int64_t factor = 2; factor <= kLargestStep; ++factor) {
@@ -125,7 +126,8 @@ bool SizeRules::learn_step(const Expr& rule, const std::vector<Expr>& dims) {
   return false;
 }
 
-// Bisects for the longest range, of two sizes or more, that keeps one of the two ends.
+// Bisects for the longest subrange in which the rule holds. It must have at least two sizes, and keeps the
+// range's maximum if possible, or else its minimum.
 bool SizeRules::learn_range(const Expr& rule, const Expr& dim, const std::string& cause) {
   SizeRule& own = rules_.at(dim->name);
   for (const bool keeps_max : {true, false}) {
@@ -152,7 +154,7 @@ bool SizeRules::learn(const Unsuited& error) {
   std::vector<Expr> dims = dimensions_in(rule);
   if (dims.empty() || ++lessons_ > kMostLessons || holds_always(rule)) return false;
   const bool has_one = dims.size() == 1;
-  // What the data decides is no reason to take fewer sizes from the caller.
+  // A rule that involves found dimensions constrains only those: it must not restrict the caller's sizes.
   const bool depends_on_data = std::ranges::any_of(dims, [&](const Expr& dim) { return is_found(dim); });
   std::erase_if(dims, [&](const Expr& dim) {
     return is_found(dim) != depends_on_data || rules_.at(dim->name).origin == Origin::counter;

@@ -1,14 +1,15 @@
-// Inside this folder: which sizes a model takes, inferred from the rules that fail while it is imported.
+// Inside this folder: infers which sizes a model accepts, from the shape rules that fail during import.
 //
-// An operator whose extents do not suit it at every size throws Unsuited with its rule. `learn` looks for the
-// least that makes the rule hold, and the import then starts again:
+// An operator whose shapes are not valid at every size throws Unsuited with the rule that it needs. `learn`
+// looks for a constraint that makes the rule hold, trying a relation, then a step, then a narrower range. The
+// import then starts again:
 //
 //   equal(total, past + new)     total follows from the others
 //   equal(h / 2 * 2, h)          h has a step of 2
 //   samples >= 400               the range of samples starts at 400
 //
-// The library checks at run time whatever was inferred, so an inference can cost a status, never a wrong
-// result.
+// The library checks every inferred constraint at run time, so a wrong inference can cause an error status,
+// but never a wrong result.
 #pragma once
 
 #include <map>
@@ -20,42 +21,46 @@
 namespace hone {
 
 struct SizeRule {
-  // In the order in which they are made to follow from others.
+  // Where a dimension comes from. When a rule has several dimensions, `learn` tries to constrain them in this
+  // order.
   enum class Origin : uint8_t {
-    read,     // Found in a tensor.
-    unbound,  // Of an input, with no flag. Its range is a guess.
+    read,     // Read from a tensor at run time.
+    unbound,  // An input's dimension that no flag binds. Its range is a guess.
     given,
-    result,  // Of what a branch or a loop gives. What is learned holds only after that has ended.
-    counter  // Of a loop. Nothing is learned about it.
+    result,  // An extent of an If's or a Loop's result. Its constraints hold only after that node.
+    counter  // A loop's counter, a condition or a decoder's total positions. It is never constrained.
   };
 
   Origin origin = Origin::given;
   Range range;
   int64_t step = 1;
-  Expr value;               // If defined, what it equals: a constant, or an extent of other dimensions.
+  Expr value;               // If defined, the constant or the extent of other dimensions that it equals.
   std::string narrowed_by;  // The first error that narrowed its range.
 };
 
 class SizeRules {
  public:
-  // What has been learned stays, by the dimensions' names.
+  // Forgets the last import's dimensions. Inferred constraints are kept, by dimension name.
   void start_import() { dims_.clear(); }
 
-  // The rule with what has been learned since it was declared with this range.
+  // Declares a dimension, and returns its rule. If it was declared before with the same range, the rule keeps
+  // what has been inferred since.
   const SizeRule& declare(const std::string& name, const SizeRule& rule);
   const SizeRule& at(const std::string& name) const { return rules_.at(name); }
 
-  // The dimension of a declared name, in this import.
+  // Creates this import's dimension expression for a declared name.
   Expr add_dimension(const std::string& name, int64_t position);
-  // The extent that stands for it: what it equals, or itself in a form in which divisions by its step are
-  // exact.
+  // The extent to use for a dimension: the value that it was inferred to equal, or else dim / step * step, in
+  // which divisions by the step simplify exactly.
   Expr extent_of(const std::string& name) const;
 
-  // False if nothing that it knows to try makes the rule hold.
+  // Infers a constraint from the error's rule. Returns false if no relation, step or range makes the rule
+  // hold.
   bool learn(const Unsuited& error);
 
-  // For a rule that has to hold only where one part of the model runs: some of its dimensions, each with an
-  // extent that equals it at the sizes that suit the rule, and is such a size at all others.
+  // For a rule that must hold only inside a branch or a loop body. Returns replacements for some of its
+  // dimensions, such as max(count, 1) for count. Each equals its dimension where the rule holds, and is a
+  // valid size everywhere else. It changes no rule of the whole model.
   std::optional<SizeOfDims> narrow_locally(const Unsuited& error) const;
 
  private:

@@ -59,8 +59,8 @@ Outcome write_until_settled(const DeclaredPorts& declared, const ModelOptions& o
   }
 }
 
-// Guessed ranges cause problems of their own, and so do guessed sizes. A place that fails with both is at
-// fault.
+// Unbound dimensions get guessed ranges in one import, and guessed fixed sizes in another. Either guess can
+// cause spurious problems, so keep only the places that fail in both.
 void keep_real_problems(Refusal& guessed, const Refusal& fixed) {
   std::vector<Refusal::Problem> real;
   for (const Refusal::Problem& problem : fixed.problems) {
@@ -107,7 +107,7 @@ Graph translate(const DeclaredPorts& declared, const ModelOptions& options, cons
                 const std::string& file) {
   Outcome outcome = write_until_settled(declared, options, write);
   if (outcome.is_whole()) {
-    // Cutting out a body leaves nodes behind that nothing gives a value.
+    // Cutting out a body leaves dead nodes behind, including Input nodes that never get a value.
     const auto controls = [](const Node& node) { return is_control(node.op); };
     if (!outcome.graph.found_dims.empty() || std::ranges::any_of(outcome.graph.nodes, controls))
       remove_dead_nodes(outcome.graph);

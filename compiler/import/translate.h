@@ -1,5 +1,5 @@
-// Inside this folder: what importing is for every format. It binds the inputs, has the format's importer
-// write the graph until the sizes are settled, and lists in one error all that stands in the way.
+// Inside this folder: the import driver that ONNX and TFLite share. It binds the inputs, reruns the format's
+// importer until no more size constraints are inferred, and reports all remaining problems in one error.
 #pragma once
 
 #include <memory>
@@ -9,11 +9,11 @@
 
 namespace hone {
 
-// Adds a model's nodes and outputs, given a value for each of its inputs. It notes what it cannot do in the
-// writer's refusal. An input that could not be added has an undefined value.
+// Adds a model's nodes and outputs, given a value for each of its inputs. It records failures in the writer's
+// Refusal. An input that could not be added has an undefined value.
 using WriteModel = std::function<void(GraphWriter& writer, const std::vector<Value>& inputs)>;
 
-// A refusal that other flags may overcome.
+// An import error that different flags may fix. `mended` gives the suggested options.
 class NeedsFlags : public Error {
  public:
   NeedsFlags(const std::string& message, const ModelOptions& mended)
@@ -25,7 +25,7 @@ class NeedsFlags : public Error {
   std::shared_ptr<const ModelOptions> mended_;
 };
 
-// `file` is for the command line that a refusal suggests.
+// `file` is only for the command line that an error suggests.
 Graph translate(const DeclaredPorts& declared, const ModelOptions& options, const WriteModel& write,
                 const std::string& file);
 

@@ -1,10 +1,12 @@
-// The outputs at each phase of the stride are a plain convolution with every stride-th tap. So convolutions
-// compute the phases as channels, and a copy interleaves them. With a stride of 2 and taps a, b and c:
+// A transposed convolution as ordinary ones (sub-pixel decomposition). An output's phase is its position
+// modulo the stride, and the outputs of one phase are a plain convolution with every stride-th tap.
+// Convolutions compute the phases as extra channels, and a copy interleaves them. With a stride of 2 and taps
+// a, b and c:
 //
 //   y[2u] = a x[u] + c x[u - 1]        y[2u + 1] = b x[u]
 //
-// Phases with as many taps share a convolution. None is filled up with zero taps, which would waste products
-// and carry a NaN to outputs that never read it.
+// Phases with the same number of taps share a convolution. Shorter phases are not padded with zero taps,
+// which would waste multiplications and spread a NaN to outputs that never read it.
 #include <numeric>
 
 #include "compiler/graph/shapes.h"
@@ -14,37 +16,37 @@
 namespace hone {
 namespace {
 
-// The x for which value * x leaves 1, by Euclid's algorithm. The two have no common factor.
+// The x for which value * x is 1 modulo `modulus`, by Euclid's algorithm. The two must be coprime.
 int64_t inverse_modulo(int64_t value, int64_t modulus) {
   value %= modulus;
   if (value <= 1) return 1;
   return modulus - static_cast<int64_t>((__int128{modulus} * inverse_modulo(modulus, value) - 1) / value);
 }
 
-// Along one axis, tap t takes input u to output u * stride + t * dilation. Phase p has the taps p, p +
-// period...
+// One spatial axis. Tap t sends input u to output u * stride + t * dilation.
+// Phase p has the taps p, p + period, p + 2 * period and so on.
 struct Axis {
   int64_t taps;
   int64_t stride;
   int64_t dilation;
 
-  int64_t gap() const { return std::gcd(stride, dilation); }  // Between the outputs that any tap reaches.
+  int64_t gap() const { return std::gcd(stride, dilation); }  // The spacing of the outputs that taps reach.
   int64_t period() const { return stride / gap(); }
 
-  // Of an output that is a multiple of the gap.
+  // The phase of an output position, which must be a multiple of the gap.
   Expr phase_of(const Expr& output) const {
     return output / gap() * inverse_modulo(dilation / gap(), period()) % period();
   }
 };
 
-// Along one axis, neighbouring phases that have as many taps.
+// Consecutive phases along one axis that have the same number of taps.
 struct Phases {
   int64_t first;
   int64_t count;
   int64_t taps;
 };
 
-// Phases along each axis.
+// The phases that one convolution computes: an entry for each spatial axis.
 using Class = std::vector<Phases>;
 
 std::vector<Class> classes_of(const std::vector<Axis>& axes) {
@@ -62,7 +64,7 @@ std::vector<Class> classes_of(const std::vector<Axis>& axes) {
   return classes;
 }
 
-// How its convolution's channels are made up: the group, a phase along each axis, and the output in the
+// A class's output channels, as a shape: the group, the phase along each axis, and the channel within the
 // group.
 Shape channels_of(const Class& phases, int64_t groups, const Expr& outputs) {
   Shape channels{groups};

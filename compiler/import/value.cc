@@ -11,7 +11,8 @@
 namespace hone {
 namespace {
 
-// The extent of x[:1] is min(n, 1). It is 1 unless x is empty, so it broadcasts over x as a 1 does.
+// Lets an extent such as min(n, 1), that of x[:1], broadcast against n. It is 1 unless x is empty, so the
+// value is extended to an extent of exactly 1.
 Value ready_to_broadcast(const Value& value, const std::vector<Value>& others) {
   Shape shape = value.shape();
   for (int64_t back = 1; back <= value.rank(); ++back) {
@@ -158,7 +159,7 @@ Value stack(const std::vector<Value>& values, int64_t axis) {
   return concat(parts, axis);
 }
 
-// Pads by the most that any size needs, and gives a view of the part that this size wants.
+// With dynamic amounts, pads by the most that any size needs, and slices out the part for the actual size.
 Value padded(const Value& value, const Shape& before, const Shape& after, op::PadMode mode,
              const Expr& fill) {
   const std::optional<std::vector<int64_t>> fixed_before = static_extents(before);
@@ -169,7 +170,7 @@ Value padded(const Value& value, const Shape& before, const Shape& after, op::Pa
   op::Pad most{{}, {}, mode, fill};
   op::Slice wanted{{}, ones, {}};
   for (int64_t k = 0; k < value.rank(); ++k) {
-    // Only a mode that copies elements must lose those that a negative pad removes before it pads.
+    // Edge, reflect and wrap copy elements, so for them negative pads must crop before the padding.
     const bool copies = mode != op::PadMode::constant;
     const Expr cut_before = copies ? settle(max(-before[k], 0)) : 0;
     const Expr cut_after = copies ? settle(max(-after[k], 0)) : 0;

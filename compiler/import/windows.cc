@@ -8,14 +8,14 @@
 namespace hone {
 namespace {
 
-// For each axis of the data.
+// One entry for each axis of the data.
 struct Pads {
   Shape before;
   Shape after;
 };
 
-// Gives the window what it can hold of the padding, and returns the rest. After the data, more than is needed
-// does no harm, as long as it has no room for another window.
+// Computes SAME padding. An axis's padding goes into `window` if its leading amount is constant, and is
+// otherwise returned. The trailing amount may exceed what is needed, as long as no extra window fits.
 Pads take_fixed_pads(op::Window& window, const Shape& data, const std::vector<int64_t>& kernel, bool before) {
   Pads rest{Shape(data.size(), 0), Shape(data.size(), 0)};
   for (size_t k = 0; k < kernel.size(); ++k) {

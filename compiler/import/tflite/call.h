@@ -1,6 +1,6 @@
-// Inside this folder: one TFLite operator, as the function that imports it sees it.
+// Inside this folder: the operands and options of one TFLite operation, as passed to its import function.
 //
-// A quantised int8 tensor is held as the uint8 that is 128 more, and so is its zero point.
+// A quantised int8 tensor is held as uint8, with 128 added to its values and to its zero point.
 #pragma once
 
 #include <map>
@@ -17,7 +17,7 @@ using Integers = std::vector<int64_t>;
 template <typename T>
 Integers integers_in(const flatbuffers::Vector<T>* list) {
   Integers numbers(list != nullptr ? list->size() : 0);
-  // A damaged file may misalign them.
+  // Use memcpy, since a damaged file may misalign the elements.
   for (size_t i = 0; i < numbers.size(); ++i) {
     T number;
     std::memcpy(&number, list->Data() + i * sizeof(T), sizeof(T));
@@ -27,25 +27,28 @@ Integers integers_in(const flatbuffers::Vector<T>* list) {
 }
 
 struct Operand {
-  Value value;  // Undefined for a result that is still to be made.
+  Value value;  // Undefined for a result that has not been built yet.
   DType dtype = DType::float32;
   std::vector<double> scales;  // None, one, or one for each index along `axis`.
   Integers zero_points;
   int64_t axis = 0;
+  // The file's type is quantised int8, which is held here as uint8.
   bool was_signed = false;
   bool is_complex =
-      false;  // Its value is then its magnitude, which is all that an operator here can take of it.
+      false;  // `value` then holds the magnitude, which is all that supported operators can use.
 
   bool has_bytes() const { return !scales.empty() && dtype == DType::uint8; }
-  // Bad input unless it has just one of each.
+  // These two are bad input unless the tensor has exactly one scale.
   float scale() const;
   int64_t zero_point() const;
 
+  // The value minus its zero point, in int32.
   Value centred() const;
   Value real() const;  // Dequantised, if it has a scale.
 };
 
-// One number, or one for each index along an axis that is so far from the end.
+// Adds a constant: a scalar if all the numbers are equal, and otherwise a vector that is shaped to broadcast
+// along an axis with `axes_after` axes after it.
 Value add_numbers(GraphWriter& writer, DType dtype, const std::vector<double>& numbers,
                   int64_t axes_after = 0);
 
@@ -62,7 +65,7 @@ class Call {
   const Operand& result() const { return results_[0]; }
   int64_t result_count() const { return std::ssize(results_); }
 
-  // Whether the result and so many of the first inputs are quantised to 8 bits.
+  // Whether the result and the first `count` inputs are all quantised to 8 bits.
   bool is_of_bytes(size_t count) const;
 
   Tensor constant(size_t input) const;
@@ -70,7 +73,7 @@ class Call {
   int64_t integer(size_t input) const;
   std::vector<Expr> extents(size_t input) const;  // They may depend on dynamic dimensions.
 
-  // The defaults, if the operator has none of this type.
+  // The operation's options, or the schema's defaults if it has none of type T.
   template <typename T>
   const T& options() const {
     alignas(4) static constexpr std::array<uint8_t, 12> kEmptyTable{8, 0, 0, 0, 4, 0, 4, 0, 4, 0, 0, 0};
@@ -79,7 +82,8 @@ class Call {
     return *static_cast<const T*>(operation_.options());
   }
 
-  // A float after a fused activation, and quantised if the result is.
+  // Applies a fused activation to an unquantised value, and then quantises it if the operation's result has a
+  // scale.
   Value finish(const Value& real, int activation = 0) const;
 
  private:
@@ -89,10 +93,11 @@ class Call {
   GraphWriter& writer_;
 };
 
-// What a fused activation clips to.
+// The range that a fused activation clips to.
 std::pair<double, double> limits_of(int activation);
 
-// Images are NHWC in the file. Windows work on NCHW, and the optimiser cancels the transposes between them.
+// Convert NHWC, which the file uses, to NCHW, which convolutions and pools take, and back. The optimiser
+// cancels the transposes between layers.
 Value to_planes(const Value& image);
 Value from_planes(const Value& image);
 
@@ -103,7 +108,7 @@ struct Outputs : std::vector<Value> {
 
 using OperatorTable = std::map<file::Code, std::function<Outputs(const Call&)>>;
 
-// Each is in the file of its name.
+// Each table is defined in the .cc file of the same name.
 OperatorTable elementwise_operators();
 OperatorTable layer_operators();
 OperatorTable resize_operators();

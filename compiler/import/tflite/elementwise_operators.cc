@@ -1,5 +1,5 @@
-// Arithmetic and activations. Those that LiteRT has integer kernels for follow them, and the rest go through
-// float.
+// Arithmetic and activations. On 8-bit tensors, the common ones reproduce LiteRT's integer kernels. The rest
+// are dequantised, computed in float and quantised again.
 #include <algorithm>
 #include <cmath>
 
@@ -22,7 +22,7 @@ auto in_float(const char* name, size_t operands = 1) {
   };
 }
 
-// Both sides are brought to twice the larger scale, with 20 bits of fraction.
+// As in LiteRT, both 8-bit operands are rescaled to twice the larger scale, with 20 fraction bits.
 Value add_or_subtract(const Call& c, const char* name, int activation) {
   constexpr double kFraction = 1 << 20;
   if (!c.is_of_bytes(2)) return c.finish(call(name, {c[0].real(), c[1].real()}), activation);
@@ -46,7 +46,7 @@ Value import_mul(const Call& c) {
                  limits_of(activation));
 }
 
-// From the first input's scale to the result's.
+// The multiplier from the first input's scale to the result's.
 Multiplier change_of_scale(const Call& c) { return Multiplier(double{c[0].scale()} / c.result().scale()); }
 
 Value requantize(const Call& c, std::pair<double, double> limits) {
@@ -69,7 +69,7 @@ Value import_quantize(const Call& c) {
   return requantize(c, kUnlimited);
 }
 
-// `below` is what the negative inputs give, on its own scale.
+// A quantised leaky ReLU or PReLU. `below` holds the results for negative inputs, in units of `scale`.
 Value rectify(const Call& c, const Sums& below, double scale) {
   const Value x = c[0].centred();
   const Value steps = call(
@@ -90,7 +90,7 @@ Value import_prelu(const Call& c) {
   return rectify(c, {c[0].centred() * c[1].centred(), kByte * kByte}, double{c[0].scale()} * c[1].scale());
 }
 
-// `steps` goes from centred inputs to centred results.
+// Computes an 8-bit function by table lookup. `steps` maps an input to a result, each minus its zero point.
 Value tabulate(const Call& c, const std::function<double(int64_t)>& steps) {
   return look_up(c[0].value, c.result(), [&](int64_t byte) { return steps(byte - c[0].zero_point()); });
 }
@@ -104,7 +104,8 @@ auto curve(const char* name, float (*function)(float)) {
   };
 }
 
-// LiteRT works in 16 bits: x and its gate are each scaled and rounded, and their product is cut short.
+// LiteRT computes this in 16-bit fixed point: x and its gate are each scaled and rounded, and their product
+// is truncated.
 Value import_hard_swish(const Call& c) {
   if (!c.is_of_bytes(1)) return in_float("hard_swish")(c);
   const float fine = c[0].scale() / 128;
@@ -124,7 +125,7 @@ Value import_hard_swish(const Call& c) {
   });
 }
 
-// The format asks for one scale on both sides and the result, so bytes are compared as they are.
+// TFLite requires both operands and the result to share a scale, so the raw bytes can be compared.
 auto extreme(const char* name) {
   return [=](const Call& c) {
     return c.is_of_bytes(2) ? call(name, {c[0].value, c[1].value}) : in_float(name, 2)(c);

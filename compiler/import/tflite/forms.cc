@@ -11,8 +11,8 @@ using file::Options;
 struct Form {
   size_t most_inputs = 1;
   Options options = Options::NONE;
-  // How many fields of its options are understood. Those that schema.fbs leaves out say how LiteRT holds its
-  // intermediate values, or are ignored by LiteRT too.
+  // How many fields of the options table are accepted. Those of them that schema.fbs omits only describe
+  // LiteRT's intermediate values, or are ignored by LiteRT too.
   int fields = 0;
 };
 
@@ -70,13 +70,13 @@ Form form_of(Code code) {
   return kForms.contains(code) ? kForms.at(code) : Form();
 }
 
-// `options` is null if the operation has those of another type.
+// `options` is null if the operation's options have another type.
 void check_count(const auto* options, size_t count, const char* noun) {
   if (options != nullptr && options->count() != static_cast<int64_t>(count))
     throw bad_input(fmt::format("its options give it {} {}, and it has {}", options->count(), noun, count));
 }
 
-// An index or an extent is never a float, so the type 0 is one that was left out.
+// Type 0 is float32, which an index or an extent never is, so 0 means that the field was omitted.
 void check_type(const auto* options, const file::Tensor& result) {
   if (options == nullptr || options->type() == 0 || options->type() == result.type()) return;
   throw bad_input(fmt::format("its output is declared as {}, and its options ask for {}",

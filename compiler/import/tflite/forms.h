@@ -1,5 +1,5 @@
-// Inside this folder: holds an operation to its operator's form. An operator's function reads only the inputs
-// and options that it knows, so any other would be ignored.
+// Inside this folder: checks an operation's input count and options against what its operator takes. An
+// import function reads only the inputs and options that it knows, and would silently ignore any others.
 #pragma once
 
 #include "compiler/import/tflite/model_file.h"

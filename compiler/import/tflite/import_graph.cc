@@ -35,8 +35,8 @@ bool has_open_extent(const DeclaredInput& input) {
          std::ranges::any_of(*input.shape, [](const DeclaredExtent& extent) { return extent.value < 0; });
 }
 
-// A file stores a scalar's shape as it stores an unknown one. Without a shape signature, it says what an
-// output's shape is only at the inputs' stored sizes.
+// An output's declared shape, if the file has a usable one. An empty shape may mean a scalar or an unknown
+// shape. Without a shape signature, the stored shape is valid only for the inputs' stored sizes.
 std::optional<DeclaredShape> shape_of_output(const file::Tensor& output, bool has_dynamic_input) {
   Integers extents = integers_in(output.signature());
   if (extents.empty() && !has_dynamic_input) extents = integers_in(output.shape());
@@ -80,7 +80,8 @@ class Importer {
     return described;
   }
 
-  // An operation that reads what a failed one writes is only checked for support.
+  // After a failure the import goes on, to report more problems. An operation that depends on a failed one is
+  // only checked for support.
   void write(GraphWriter& writer, const std::vector<Value>& inputs) {
     writer_ = &writer;
     known_.clear();
@@ -121,8 +122,8 @@ class Importer {
     return outputs.empty() ? "" : file_.name_of(outputs[0]);
   }
 
-  // A dynamic first axis is named "batch", and another by its input and axis. One that no flag binds keeps
-  // its stored size.
+  // A dynamic first axis is named "batch", unless an earlier batch axis has a different stored size. Any
+  // other dynamic axis is named INPUT_AXIS. A dimension that no flag binds keeps its stored size.
   std::vector<DeclaredInput> declare_inputs(ModelOptions& options) const {
     const std::map<std::string, DeclaredShape> shaped = parse_shapes(options.shapes);
     std::map<std::string, int64_t> unbound;

@@ -9,7 +9,7 @@
 
 namespace hone::tflite_import {
 
-// By its first eight bytes.
+// Checks the FlatBuffers file identifier, in bytes 4 to 7.
 inline bool is_tflite(std::string_view bytes) { return bytes.size() >= 8 && bytes.substr(4, 4) == "TFL3"; }
 
 ModelDescription describe(const std::string& bytes, const std::string& signature);

@@ -40,7 +40,8 @@ op::Window window_of(const auto& options, const Value& data, const Integers& ker
   return window;
 }
 
-// The same, but it pads the data with the reduction's identity where the window cannot hold that padding.
+// Like the overload above, but padding that op::Window cannot express is applied to `data`, using the
+// reduction's identity.
 op::Window window_of(const auto& options, Value& data, const Integers& kernel, Reduction reduction) {
   op::Window window = unpadded_window(options, kernel);
   if (options.padding() == 0)
@@ -65,7 +66,8 @@ Operand weights_for(const Operand& data, Operand weights, bool may_be_mistagged)
   return weights;
 }
 
-// A product of two of a call's inputs, in integers if they are bytes and in floats if not.
+// A convolution or matmul of two of a call's inputs. It uses integers if they and the result are quantised to
+// 8 bits, and floats otherwise.
 class Layer {
  public:
   Layer(const Call& c, size_t data, size_t weights, bool may_be_mistagged = false)
@@ -74,15 +76,19 @@ class Layer {
         weights_(weights_for(c[data], c[weights], may_be_mistagged)),
         integer_(data_.has_bytes() && weights_.has_bytes() && c.result().has_bytes()) {}
 
-  // The views go before the centring, which the optimiser looks for right above the product.
+  // A view, such as a transpose, is applied before the zero point is subtracted, because the optimiser looks
+  // for that subtraction directly above the convolution or matmul.
   using View = std::function<Value(const Value&)>;
   Value data(const View& view) const { return factor(data_, view); }
   Value weights(const View& view) const { return factor(weights_, view); }
   bool is_integer() const { return integer_; }
 
+  // How LiteRT requantises the accumulators: as `multiply` or as `multiply_once` does (rescale.h). With
+  // `twice_from_floats`, the product of the data's and the weights' scales is first rounded to float32.
   enum class Rounding : uint8_t { twice, twice_from_floats, once };
 
-  // `terms` is how many products each sum has.
+  // Adds input number `bias`, if present, and applies the activation and requantisation. `terms` is the
+  // number of products in each sum, which bounds the accumulators.
   Value finish(Value sum, const Expr& terms, size_t bias, int64_t axes_after_channels, int activation,
                Rounding rounding) const {
     const Expr channels = sum.extent(-1 - axes_after_channels);
@@ -164,7 +170,8 @@ Value import_transposed_conv(const Call& c) {
   const Layer layer(c, 2, 1);
   const Value data = layer.data(to_planes);
   const Shape shape = c.extents(0);
-  // Integer weights are centred before they are sorted into phases, and then narrowed again.
+  // Integer weights have their zero point subtracted before they are split into phases. Symmetric int8
+  // weights are then narrowed back to int8, and widened again just before each convolution.
   Value kernels =
       layer.weights([](const Value& weights) { return transpose(to_planes(weights), {1, 0, 2, 3}); });
   const bool narrows = layer.is_integer() && c[1].was_signed && c[1].zero_points[0] == 128;
@@ -217,14 +224,15 @@ Value pool(const Call& c, op::PoolKind kind, Value data) {
   return add_node(op::Pool{kind, kernel, window}, {data});
 }
 
-// Padding that had to go into the data is counted, and the average of ones says what share was not padding.
+// Padding that had to be written into the data counts toward the average. Dividing by the average of a plane
+// of ones corrects for it.
 Value average_floats(const Call& c, const Value& data) {
   const Value average = pool(c, op::PoolKind::average, data);
   const bool counts_padding = c.writer().graph()[average.id()].inputs[0] != data.id();
   return counts_padding ? average / pool(c, op::PoolKind::average, plane_of_ones(data)) : average;
 }
 
-// A mean of bytes is of the numbers as the file stores them, with ties away from zero.
+// Averages the values as the file stores them (int8 or uint8), rounding ties away from zero.
 Value average_bytes(const Call& c, const Value& data) {
   const Value sums = pool(c, op::PoolKind::sum, data);
   const Value counts = pool(c, op::PoolKind::sum, plane_of_ones(data));

@@ -83,7 +83,8 @@ flatbuffers::Verifier ModelFile::verifier() const {
           std::min<size_t>(bytes_.size(), FLATBUFFERS_MAX_BUFFER_SIZE - 1)};
 }
 
-// A tensor may have several aliases. One that finds no free place among `numbers` gets a new one at the end.
+// Names the tensors in `numbers` by the signature's aliases. A tensor may have several aliases: one with no
+// unclaimed entry in `numbers` is appended as an extra entry.
 std::vector<NamedTensor> ModelFile::named(const Integers& numbers, const Aliases* aliases) const {
   std::vector<NamedTensor> tensors;
   std::multimap<int64_t, size_t> places;
@@ -150,7 +151,8 @@ int ModelFile::last_option_of(const file::Operation& operation) const {
   if (options == nullptr || operation.options_type() == file::Options::NONE) return 0;
   // The file's verifier skips options of a type that the schema lacks.
   if (flatbuffers::Verifier table = verifier(); !options->VerifyTableStart(table)) throw bad_input(kDamaged);
-  // A vtable has its own size, its table's, and then each field's offset, which is 0 for an absent one.
+  // A vtable holds its own size, its table's size, and then each field's offset, which is 0 for an absent
+  // one.
   const auto slot = [&](ptrdiff_t index) {
     return flatbuffers::ReadScalar<flatbuffers::voffset_t>(options->GetVTable() + 2 * index);
   };
@@ -167,7 +169,7 @@ Operand ModelFile::describe(int64_t number) const {
     Operand operand{.dtype = dtype_of(stored.type()), .is_complex = stored.type() == kComplex64};
     if (stored.scales() != nullptr && !is_float(operand.dtype) && operand.dtype != DType::boolean)
       read_scales(*stored.scales(), operand);
-    // Some converters give a bias its weights' axis.
+    // Some converters copy the weights' quantisation axis to the rank-1 bias.
     if (integers_in(stored.shape()).size() == 1) operand.axis = 0;
     return operand;
   } catch (const Error& error) {

@@ -1,5 +1,5 @@
-// Inside this folder: a verified TFLite file, and the tensors of the graph that its signature names, or of
-// its first.
+// Inside this folder: a verified TFLite file, and the tensors of one subgraph: the one that the chosen
+// signature names, or the first if the file has no signatures.
 #pragma once
 
 #include "compiler/import/tflite/call.h"
@@ -13,8 +13,8 @@ struct NamedTensor {
 
 class ModelFile {
  public:
-  // The bytes must outlive it. Damaged ones are bad input, as is any number below that names nothing.
-  // `signature` is a key, or empty for the only or the default one.
+  // `bytes` must outlive this object. A damaged file is bad input, as is an out-of-range tensor number in any
+  // method. `signature` is a key, or empty for the file's only or default signature.
   ModelFile(const std::string& bytes, const std::string& signature);
 
   const file::Graph& graph() const { return *graph_; }
@@ -26,14 +26,14 @@ class ModelFile {
   std::string name_of(int64_t number) const;
 
   file::Code code_of(const file::Operation& operation) const;
-  std::string type_of(const file::Operation& operation) const;  // For people.
+  std::string type_of(const file::Operation& operation) const;  // The operator's name, for messages.
 
-  // The place of the last field that its options hold, counted from 1. It is 0 if they hold none.
+  // The 1-based position of the last field present in the operation's options, or 0 if none is present.
   int last_option_of(const file::Operation& operation) const;
 
-  // All but its value.
+  // A tensor's type and quantisation. The Operand's `value` is left undefined.
   Operand describe(int64_t number) const;
-  // Its contents, as the file stores them, if it is a constant.
+  // A constant tensor's contents, as the file stores them. Nothing if the tensor is not a constant.
   std::optional<Tensor> contents(int64_t number) const;
 
  private:
@@ -48,7 +48,7 @@ class ModelFile {
   const file::Graph* graph_ = nullptr;
 };
 
-// From TFLite's number for an element type. One that hone lacks is bad input.
+// Converts TFLite's number for an element type. An unsupported type is bad input.
 DType dtype_of(int type);
 
 }  // namespace hone::tflite_import

@@ -1,3 +1,7 @@
+// LiteRT multiplies an int32 by a real factor in fixed point (MultiplyByQuantizedMultiplier), and rounds
+// twice: once after multiplying by the 31-bit mantissa, and again after shifting right by the exponent. To
+// match its bits, both roundings must be kept. For example, 0.25 has the mantissa 0.5 and a shift of 1. So 5
+// becomes 2.5, which rounds to 3, and then 1.5, which rounds to 2, although 5 * 0.25 is nearer to 1.
 #include "compiler/import/tflite/rescale.h"
 
 #include <algorithm>
@@ -10,7 +14,8 @@ constexpr int kLargestExponent = 30;
 
 Expr shift_right(const Expr& value, const Expr& bits) { return apply(Op::shift_right, {value, bits}); }
 
-// For any int32. `mask` has the lowest `right` bits. The second rounding takes ties away from zero.
+// The general form, valid for any int32. `mask` has the lowest `right` bits set. The second rounding takes
+// ties away from zero.
 Expr round_twice(const Expr& x, const Expr& mantissa, const Expr& right, const Expr& mask) {
   const Expr high = apply(Op::multiply_high, {x, mantissa});
   const Expr once = high + high + shift_right(apply(Op::bit_and, {shift_right(x * mantissa, 30), 3}) + 1, 1);
@@ -35,14 +40,14 @@ Multiplier::Multiplier(double factor) {
   if (exponent < -31) mantissa = exponent = 0;
 }
 
-// With h = floor(product / 2^30), the first rounding is (h + 1) >> 1. Where h fits 32 bits the two shifts
-// join, as (h + 1 + 2^right) >> (right + 1). A negative h has 2 taken off, which turns its ties away from
-// zero.
+// Let h = floor(x * mantissa / 2^30), so that the first rounding is (h + 1) >> 1. If h fits in 32 bits, a
+// further rounding shift by right > 0 merges with it, as (h + 1 + 2^right) >> (right + 1). Subtracting 2 from
+// a negative h makes its ties round away from zero. If h may not fit, `round_twice` is used.
 Value multiply(const Sums& sums, const std::vector<Multiplier>& multipliers, bool clips_negatives) {
   const int most_left = std::max(std::ranges::max(multipliers, {}, &Multiplier::exponent).exponent, 0);
   const bool fits = std::ldexp(sums.bound, most_left) < 0x1p29;
   std::vector<Value> operands{sums.value};
-  // Adds an operand that has this number for each multiplier. A negative exponent is a shift to the right.
+  // Adds a constant operand that holds `number` for each multiplier. A negative exponent is a right shift.
   const auto operand = [&](const std::function<double(double mantissa, int left, int right)>& number) {
     std::vector<double> numbers;
     for (const Multiplier& it : multipliers) {
@@ -73,8 +78,8 @@ Value multiply(const Sums& sums, const std::vector<Multiplier>& multipliers, boo
   return add_node(op::Elementwise{kRescale, steps}, operands);
 }
 
-// The mantissas are rounded up, so that a product which a float64 would round to a tie goes away from zero
-// too.
+// The mantissas are rounded up, so that a product which float64 would round to a tie also rounds away from
+// zero.
 Value multiply_once(const Sums& sums, const std::vector<double>& factors) {
   const int bits = std::min(60 - std::ilogb(sums.bound + 1), 52);
   std::vector<double> mantissas;

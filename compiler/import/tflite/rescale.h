@@ -1,4 +1,5 @@
-// Inside this folder: changes of scale that round as LiteRT's reference kernels do, bit for bit.
+// Inside this folder: requantisation that matches LiteRT's reference kernels bit for bit. A "step" is one
+// unit of the result's scale.
 #pragma once
 
 #include "compiler/import/tflite/call.h"
@@ -13,32 +14,32 @@ struct Multiplier {
   explicit Multiplier(double factor);
 };
 
-// Int32 values, and a bound on their magnitudes.
+// Int32 accumulators, and a bound on their magnitudes.
 struct Sums {
   Value value;
   double bound = 0;
   int64_t axes_after_channels = 0;
 };
 
-// Rounds twice: the product with the mantissa to the nearest with ties up, and then the shift with ties away
-// from zero. There is one multiplier, or one for each channel. Where negative results will be clipped, their
-// ties do not matter.
+// Multiplies by one multiplier, or by one for each channel, and rounds twice: the product with the mantissa
+// rounds to nearest with ties up, and the shift rounds ties away from zero. `clips_negatives` promises that
+// negative results will be clipped, so their ties need no correction.
 Value multiply(const Sums& sums, const std::vector<Multiplier>& multipliers, bool clips_negatives = false);
 
-// Rounds once, with ties away from zero.
+// Multiplies by one factor, or by one for each channel, and rounds once, with ties away from zero.
 Value multiply_once(const Sums& sums, const std::vector<double>& factors);
 
-// The steps that the result may take after an activation with these limits.
+// The range of quantised values, zero point included, that an activation with these real limits allows.
 Range steps_between(const Operand& result, std::pair<double, double> limits);
 
-// Adds the result's zero point, and clips.
+// Adds the result's zero point, and clips to `range` as uint8.
 Value to_bytes(const Value& steps, const Operand& result, Range range);
 
-// Both `multiply` and `to_bytes`.
+// `multiply` followed by `to_bytes`.
 Value rescale(const Sums& sums, const std::vector<Multiplier>& multipliers, const Operand& result,
               std::pair<double, double> limits);
 
-// A table of the result's bytes. `steps` gives a byte's, before the result's zero point is added.
+// Maps each byte through a 256-entry table. `steps` gives a byte's result before the zero point is added.
 Value look_up(const Value& bytes, const Operand& result, const std::function<double(int64_t byte)>& steps);
 
 }  // namespace hone::tflite_import

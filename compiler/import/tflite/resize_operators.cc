@@ -1,5 +1,5 @@
-// Resizing, one spatial axis after the other. Where each result reads, and with what weight, are tensors of
-// their own, so they fold to tables when the extents are fixed.
+// Resizes one spatial axis at a time. The source indices and interpolation weights are separate tensors, so
+// they fold to constant tables when the extents are fixed.
 #include "compiler/expr/extents.h"
 #include "compiler/graph/unsuited_sizes.h"
 #include "compiler/import/tflite/call.h"
@@ -10,9 +10,9 @@ namespace {
 using file::Code;
 
 constexpr int64_t kLargest = 1 << 16;
-constexpr int64_t kOne = 1 << 10;  // For int8, positions and weights are in so many parts.
+constexpr int64_t kOne = 1 << 10;  // 1.0 in the fixed-point positions and weights that int8 uses.
 
-// Of a result's index along an axis.
+// A function of an output index along one axis.
 using Formula = std::function<Expr(const Expr&)>;
 
 Expr to_float(const Expr& index) { return cast(DType::float32, index); }
@@ -23,7 +23,7 @@ struct Axis {
   Expr to;
   bool aligns_corners = false;
 
-  // How far the source moves for so many results.
+  // The input distance for each unit of output distance, as a numerator and a denominator.
   std::pair<Expr, Expr> slope() const {
     const Expr less = aligns_corners ? settle(select(to > 1, 1, 0)) : 0;
     return {from - less, to - less};
@@ -73,7 +73,7 @@ Value import_nearest(const Call& c) {
   return image;
 }
 
-// The two neighbours that a result lies between, and the upper one's weight.
+// The two input positions that an output lies between, and the upper one's weight.
 struct Neighbours {
   Expr lower;
   Expr upper;

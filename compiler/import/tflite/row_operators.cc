@@ -25,7 +25,7 @@ Value keep_or_drop(const Call& c, const Value& reduced) {
   return c.options<file::Reduce>().keeps_axes() ? reduced : squeeze(reduced, axes_of(c));
 }
 
-// A mean's count goes into the multiplier.
+// A quantised sum or mean. For a mean, the division by `count` is folded into the multiplier.
 Value sum_bytes(const Call& c, const Integers& axes, int64_t count, bool is_mean) {
   const Value& x = c[0].value;
   Multiplier multiplier(double{c[0].scale()} / c.result().scale());
@@ -62,7 +62,7 @@ auto reduction(Reduction kind) {
   return [=](const Call& c) { return keep_or_drop(c, c.finish(reduce(c[0].real(), kind, axes_of(c)))); };
 }
 
-// A NaN wins, as it does in the reduction.
+// ARG_MAX and ARG_MIN. The first extreme element wins, and a NaN counts as the extreme, as in the reduction.
 auto position_of(Reduction kind) {
   return [=](const Call& c) {
     const Value& x = c[0].value;

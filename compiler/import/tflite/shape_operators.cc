@@ -23,7 +23,7 @@ Value import_squeeze(const Call& c) {
   return squeeze_given_or_all(c[0].value, integers_in(c.options<file::Squeeze>().axes()));
 }
 
-// The parts of a join, on the result's scale.
+// The inputs of a CONCATENATION or PACK, requantised to the result's scale and zero point.
 std::vector<Value> parts_of(const Call& c) {
   std::vector<Value> parts;
   for (size_t input = 0; input < c.input_count(); ++input) {
@@ -51,7 +51,7 @@ Value import_concatenation(const Call& c) {
   return from_planes(concat(parts, 1));
 }
 
-// `amounts` has a pair for each axis.
+// `amounts` has a (before, after) pair for each axis.
 Value pad(const Value& x, const Shape& amounts, op::PadMode mode, const Expr& value = {}) {
   if (std::ssize(amounts) != 2 * x.rank())
     throw bad_input("its padding does not suit " + to_string(x.type()));
@@ -103,7 +103,8 @@ Value import_slice(const Call& c) {
   return x;
 }
 
-// As NumPy's indexing. Each mask has a bit for each entry.
+// Follows NumPy's indexing. Each mask in the options has one bit for each entry of the starts, ends and
+// steps.
 Value import_strided_slice(const Call& c) {
   const auto& options = c.options<file::StridedSlice>();
   const Shape starts = c.extents(1);
@@ -177,8 +178,8 @@ Outputs import_unpack(const Call& c) {
   return parts;
 }
 
-// The core gathers count a negative index from the end, and TFLite's fail on one. So it becomes an index that
-// is past the end of any axis.
+// The core gathers count a negative index from the end, but TFLite's must fail on one. So a negative index is
+// replaced with one that is past the end of any axis.
 Value indices_of(const Call& c) {
   const Value& given = c[1].value;
   if (!is_signed_integer(given.dtype())) return given;
@@ -234,7 +235,7 @@ Value import_transpose(const Call& c) {
   return transpose(c[0].value, order);
 }
 
-// An image, or a sequence as an image of one column, and the sides of its blocks.
+// An NHWC image's extents, and the height and width of its blocks. A rank-3 sequence is an image of width 1.
 struct Blocked {
   Expr n, h, w, c;
   int64_t y = 1;
@@ -267,7 +268,7 @@ Value import_depth_to_space(const Call& c) {
                  {b.n, b.h * b.y, b.w * b.x, channels});
 }
 
-// Input 2, for all the axes and with this sign.
+// The paddings or crops in input 2, times `sign`, with zeros added for the batch and channel axes.
 Integers spatial_amounts(const Call& c, int64_t sign) {
   Integers amounts(2);
   for (const int64_t amount : c.integers(2)) amounts.push_back(sign * amount);
