@@ -18,13 +18,13 @@ namespace {
 constexpr int kBusyMilliseconds = 60'000;
 constexpr size_t kMostPrepared = 64;
 
-// Few, because one step of SQLite's machine may work through megabytes.
+// The deadline is checked often, because one step of SQLite's virtual machine may process megabytes.
 constexpr int kStepsBetweenLooksAtClock = 100;
 
-// For a query whose answer is limited too. Sorts and temporary tables spill to disk long before.
+// The memory budget of a query that has a byte limit. Sorts and temporary tables spill to disk well below it.
 constexpr int64_t kQueryMemoryBytes = int64_t{256} << 20;
 
-// FULL would not sync the folder after deleting a rollback journal, which is what commits there.
+// A rollback journal commits by being deleted, and only EXTRA (not FULL) syncs the folder after that.
 constexpr const char* kSyncEveryCommit = "PRAGMA synchronous = EXTRA";
 
 using Time = std::chrono::steady_clock::time_point;
@@ -49,7 +49,7 @@ Cell cell_at(sqlite3_stmt* statement, int column) {
 
 int allow_reads(void* /*context*/, int action, const char* first, const char* second,
                 const char* /*database*/, const char* /*trigger*/) {
-  // As Debian builds SQLite, this one gives and takes addresses in the process.
+  // In Debian's build of SQLite, fts3_tokenizer returns and accepts raw pointers.
   if (action == SQLITE_FUNCTION && sqlite3_stricmp(second, "fts3_tokenizer") == 0) return SQLITE_DENY;
   if (action == SQLITE_PRAGMA) {
     for (const char* harmless :
@@ -59,12 +59,13 @@ int allow_reads(void* /*context*/, int action, const char* first, const char* se
   }
   const bool reads = action == SQLITE_SELECT || action == SQLITE_READ || action == SQLITE_FUNCTION ||
                      action == SQLITE_RECURSIVE;
-  // Opening a table-valued function such as json_each asks for this, and writes nothing.
+  // Opening a table-valued function such as json_each asks to update sqlite_master, but writes nothing.
   const bool declares = action == SQLITE_UPDATE && std::string_view(first) == "sqlite_master";
   return reads || declares ? SQLITE_OK : SQLITE_DENY;
 }
 
-// SQLite's own pauses grow to 100 ms, and would miss the short gaps between the slices of slices.h.
+// Retries every millisecond. SQLite's own busy handler backs off to 100 ms, and would miss the short gaps
+// that work_in_slices leaves between its transactions.
 int wait_while_busy(void* /*context*/, int tries) {
   std::this_thread::sleep_for(std::chrono::milliseconds(1));
   return tries < kBusyMilliseconds ? 1 : 0;
@@ -105,8 +106,8 @@ Connection::Connection(std::filesystem::path file, bool create)
   const auto has = [&](const char* suffix) {
     return std::filesystem::exists(std::filesystem::canonical(file_).string() + suffix);
   };
-  // Readers of a write-ahead log lock its -shm file. If there is none, no writer has the log open, and this
-  // reader cannot make one. It then reads without locks, and notices if the file changes meanwhile.
+  // Readers of a write-ahead log lock its -shm file. If there is none, no writer has the log open, and a
+  // read-only process cannot create one. So it reads without locks, and require_unchanged() detects a write.
   std::string options;
   if (only_reads && !has("-shm") && !has("-journal")) {
     unlocked_version_ = std::filesystem::last_write_time(file_);
@@ -122,13 +123,13 @@ Connection::Connection(std::filesystem::path file, bool create)
     throw bad_input("cannot open the log " + file_.string() + ": " +
                     system_message(sqlite3_system_errno(handle)));
   sqlite3_busy_handler(handle, wait_while_busy, nullptr);
-  // This keeps the index of a -wal file in memory.
+  // In exclusive mode SQLite keeps a -wal file's index in memory, and needs no -shm file.
   if (unlocked_version_) run_script("PRAGMA locking_mode = EXCLUSIVE");
   if (create) run_script(kSyncEveryCommit);
 }
 
-// A write-ahead log relies on memory that all its users share, which two machines do not. A rollback journal
-// needs only file locks.
+// A write-ahead log needs shared memory between all its users, so it is unsafe on a network file system. A
+// rollback journal needs only file locks.
 void Connection::choose_journal() {
   const std::string mode = is_on_network(file_) ? "DELETE" : "WAL";
   // SQLite does not wait for the lock that changing the journal's mode needs.

@@ -1,4 +1,4 @@
-// Inside this folder: SQLite, with values for parameters and rows, and errors that name the file.
+// Inside this folder: a thin wrapper around an SQLite connection, whose errors name the file.
 #pragma once
 
 #include <filesystem>
@@ -20,7 +20,7 @@ namespace hone::db {
 
 using Row = std::vector<Cell>;
 
-// A null gives "", 0 or nothing.
+// Read a cell. NULL, or a value of the wrong type, gives "", 0 or nullopt.
 std::string text(const Cell& cell);
 int64_t whole(const Cell& cell);
 std::optional<double> number(const Cell& cell);
@@ -28,7 +28,7 @@ std::optional<double> number(const Cell& cell);
 inline Cell nullable(const std::optional<double>& value) { return value ? Cell(*value) : Cell(); }
 inline Cell nullable(const std::string& value) { return value.empty() ? Cell() : Cell(value); }
 
-// As SQL, for a statement that takes no parameters because it may go to a server.
+// Quotes text as an SQL literal, for a statement that may be sent to a server and so cannot bind parameters.
 std::string literal(const std::string& words);
 
 class Connection {
@@ -36,27 +36,27 @@ class Connection {
   // An empty path is a database in memory. Without `create`, the file and its folder may be read-only.
   Connection(std::filesystem::path file, bool create);
 
-  // One statement.
+  // Runs one statement.
   std::vector<Row> run(const std::string& sql, const Row& parameters = {});
-  // For an answer that need not fit in memory.
+  // Like `run`, but streams the rows, so the result need not fit in memory.
   void for_each_row(const std::string& sql, const Row& parameters, const std::function<void(Row)>& take);
-  // Any number of them.
+  // Runs any number of statements.
   void run_script(const std::string& sql);
 
-  // Holds the file's write lock, and this connection, throughout. Nothing stays if `action` throws.
-  // Like a statement outside any transaction, it is on the disk when it returns.
+  // Runs `action` while holding the file's write lock and this connection's mutex, and rolls back if it
+  // throws. Like a statement outside any transaction, the commit is synced to disk before this returns.
   void transaction(const std::function<void()>& action);
-  // The same without waiting for the disk, for what is frequent and can be measured again. A power cut may
-  // undo it, until the next commit that waits.
+  // Like `transaction`, but skips the sync, for frequent writes that can be measured again. A power cut may
+  // undo the commit, until the next synced one.
   void unsynced_transaction(const std::function<void()>& action);
 
-  // Chooses the journal that is safe where the file lies.
+  // Uses a write-ahead log on a local disk, and a rollback journal on a network file system.
   void choose_journal();
 
-  // All that `action` reads is of one moment.
+  // Runs `action` in a read transaction, so that all its reads see the same state.
   void snapshot(const std::function<void()>& action);
 
-  // All of it at one moment, in a new file whose writes wait for no disk, or with an empty path in memory.
+  // Copies a consistent snapshot to a new file, or to memory if the path is empty. The copy is never synced.
   std::unique_ptr<Connection> copy_to(const std::filesystem::path& file);
 
   // A user's statement, which may only read.
@@ -69,17 +69,19 @@ class Connection {
 
   Error last_error() const;
   void require_unchanged() const;
-  // Gives the columns' names.
+  // Passes each row of the result to `take`, and returns the column names.
   std::vector<std::string> step_through(const std::string& sql, const Row& parameters, bool untrusted,
                                         const std::function<void(Row)>& take);
   void enclose(const char* begin, const std::function<void()>& action);
 
   std::filesystem::path file_;
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> handle_;
-  std::map<std::string, Statement> prepared_;  // Those that take parameters and are not running.
+  // Cached statements: those with parameters that are not running.
+  std::map<std::string, Statement> prepared_;
   std::recursive_mutex mutex_;
   bool has_write_ahead_log_ = false;
-  std::optional<std::filesystem::file_time_type> unlocked_version_;  // Of a file that is read without locks.
+  // The file's modification time when it was opened, if it is read without locks.
+  std::optional<std::filesystem::file_time_type> unlocked_version_;
 };
 
 }  // namespace hone::db

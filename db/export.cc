@@ -11,8 +11,9 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-// ?1 is whether only the best is wanted, and ?2 the jobs that were named. If a plan's or a winner's schedule
-// has ever failed, its trials and their jobs always go too, so that the other log does not ship it either.
+// Selects the jobs and tasks to export. ?1 is Selection::best, and ?2 is Selection::jobs as JSON. If a plan's
+// or a winner's schedule has ever failed, its trials and their jobs are always exported too (`evidence`), so
+// that the importing log does not ship that schedule either.
 constexpr const char* kChosen = R"sql(
 WITH RECURSIVE shipped AS (
   SELECT job, task, schedule FROM plan_kernels UNION ALL SELECT job, task, schedule FROM winners),
@@ -34,7 +35,7 @@ used AS (
 needed AS (SELECT task, target, threads, codegen_version FROM used JOIN chosen ON id = job)
 )sql";
 
-// In orders that keep a committed file's differences small.
+// The query for one type of line. Its order is stable, to keep diffs small when an export is checked in.
 std::string rows_of(const LineType& type) {
   const std::string of_chosen = "job IN (SELECT id FROM chosen)";
   const std::map<std::string, std::string> clauses{

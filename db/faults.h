@@ -1,7 +1,7 @@
 // Inside this folder: which failed trials count against a schedule, as SQL.
 //
-// These are conditions on a trial `r` of the job `j`. They compare it with a row `w` that has a task, a
-// device, a target, threads and a codegen_version, as a winner has.
+// These are conditions on a trial `r` and its job `j`. They compare the trial with a row `w` that has the
+// columns task, device, target, threads and codegen_version, as a winner does.
 #pragma once
 
 #include <string>
@@ -10,9 +10,9 @@
 
 namespace hone::db {
 
-// A later pass of the schedule, as the default: its cost relative to the default's is 1. Only the default
-// gets another chance, because everything else falls back on it. The pass must be later both by its date and
-// by its place in the log, because clocks differ between merged logs.
+// Whether a later pass has cleared the failure `r`. Only a default schedule (relative_cost = 1) can be
+// cleared, because everything else falls back on it, and a failure in the whole model never is. The pass must
+// be later both by date and by rowid, because clocks differ between merged logs.
 inline const std::string kIsCleared =
     "instr(coalesce(r.detail, ''), '" + std::string(kInWholeModel) +
     "') <> 1 AND EXISTS ("
@@ -23,8 +23,8 @@ inline const std::string kIsCleared =
     "k.device IN (j.device, w.device) AND "
     "(k.target, k.threads, k.codegen_version) = (w.target, w.threads, w.codegen_version))";
 
-// Devices with one target run the same code, so a wrong result on one counts on all. A crash or a timeout may
-// be that device's own.
+// Whether `r` is a failure that still counts in `w`'s setting. Devices with one target run the same code, so
+// a wrong result on one counts on all. A crash or a timeout counts only for its own device key.
 inline const std::string kIsStandingFailure =
     "r.task = w.task AND r.status <> 'ok' AND (j.device = w.device OR r.status = 'wrong_result') AND "
     "(j.target, j.threads, j.codegen_version) = (w.target, w.threads, w.codegen_version) AND NOT (" +

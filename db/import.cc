@@ -1,8 +1,9 @@
-// JSON Lines, checked and added to the log.
+// Checks a JSON Lines export and adds it to the log.
 //
-// An import is one transaction, unless it is large and a server or a job has the log. Then it is first
-// rehearsed on a copy of the log, so that a bad line still adds nothing, and goes in slices. Until its last
-// slices, each of its finished jobs stands as failed, so that no build takes half a plan.
+// An import is one transaction, unless the file is large and a server or a job is using the log. Then it
+// first runs on a copy of the log, so that a bad line still adds nothing, and is then applied in short
+// transactions (slices.h). A `done` job is inserted as `failed`, and becomes `done` only after the last line,
+// so that no build sees half a plan.
 #include <algorithm>
 #include <istream>
 #include <map>
@@ -25,7 +26,7 @@ namespace {
 constexpr int64_t kLongestSingleTransaction = int64_t{256} << 10;  // In bytes of the file.
 const std::string kStillImporting = "its import has not finished";
 
-// Whether each of the schedule's values is among its knob's.
+// Whether the space `knobs` allows every value in the schedule.
 bool lists(const Json& knobs, const Json& schedule) {
   for (const auto& [name, value] : schedule.get_ref<const Json::object_t&>()) {
     if (!knobs.contains(name) || std::ranges::count(knobs[name], value) == 0) return false;
@@ -92,11 +93,12 @@ class Log::Import {
   }
 
  private:
-  // A job's line says how many kernels its plan has.
+  // A `done` job's line states how many kernels its plan has. That is checked after the last line.
   struct Promise {
     int64_t line = 0;
     int64_t kernels = 0;
-    std::optional<Json> deferred;  // The line itself, if the job stands as failed until its plan is whole.
+    // The job's line, if the job is logged as failed until its plan is complete.
+    std::optional<Json> deferred;
   };
 
   // Imports one line or, once all are read, checks and completes one job. Returns whether there is more to
@@ -155,7 +157,7 @@ class Log::Import {
     if (!is_sliced_ || name != "job" || record["state"] != "done") return add(type, record, std::move(row));
     promises_.at(record["id"]).deferred = record;
     record.update({{"state", "failed"}, {"error", kStillImporting}, {"ended_at", nullptr}});
-    const Counts before = added_;  // It is counted when it is closed.
+    const Counts before = added_;  // The job is counted later, when its deferred line is added.
     add(type, record);
     added_ = before;
   }
@@ -243,7 +245,7 @@ class Log::Import {
       throw bad_input("the " + field + " " + key + " is neither in the log nor on an earlier line");
   }
 
-  // A user's rights over a winner are judged by its job's setting.
+  // A user's rights over a winner are checked through its job's setting, so the two settings must match.
   void check_setting(const Json& winner) {
     require("jobs", "id", winner, "job");
     const Setting own = log_.require_job(winner["job"]).setting;
@@ -252,7 +254,8 @@ class Log::Import {
       throw bad_input("its device, target, threads and codegen_version must be those of its job");
   }
 
-  // A log of the first version has no spaces. Whatever builds a schedule checks it against the task itself.
+  // Checks the schedule against its task's logged spaces. Logs of schema version 1 have none, and then any
+  // schedule passes. That is safe, because a build checks each schedule against the real space.
   void check_schedule(const Json& record) {
     const std::string task = record["task"];
     const auto [entry, is_new] = spaces_.try_emplace({record["job"], task});
@@ -291,7 +294,7 @@ class Log::Import {
   std::string now_;
   std::vector<std::string> insertions_;
   Counts added_;
-  int64_t number_ = 1;  // Of the line.
+  int64_t number_ = 1;  // The current line's number.
   bool has_header_ = false;
   std::map<std::string, Promise> promises_;
   std::map<std::pair<std::string, std::string>, std::vector<Json>> spaces_;  // By job and task.

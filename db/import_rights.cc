@@ -3,10 +3,11 @@
 namespace hone::db {
 namespace {
 
-// Each of these gives the id and the user of jobs `other`, which a line affects. ?1 is the id of its job or
-// its trial, and ?3 its task.
+// Each query gives the id and user of the jobs (`other`) that an imported line affects. ?1 is the id of the
+// line's job or trial, and ?3 is its task.
 constexpr const char* kSameJob = "SELECT id, user FROM jobs other WHERE id = ?1";
 
+// The job that holds the task's current winner.
 constexpr const char* kHolderOfTask = R"sql(
 SELECT other.id, other.user
 FROM jobs own JOIN winners w USING(device, target, threads, codegen_version) JOIN jobs other ON other.id = w.job
@@ -29,7 +30,7 @@ WHERE r.id = ?1 AND r.status <> 'ok' AND (own.device = other.device OR r.status 
   EXISTS (SELECT 1 FROM plan_kernels WHERE (job, task, schedule) = (other.id, r.task, r.schedule)) OR
   EXISTS (SELECT 1 FROM winners WHERE (job, task, schedule) = (other.id, r.task, r.schedule))))sql";
 
-// The jobs whose finding of a wrong result an imported passing trial would clear.
+// The jobs that logged a wrong result which an imported passing trial would clear.
 constexpr const char* kCleared = R"sql(
 SELECT other.id, other.user
 FROM trials r JOIN trials f USING(task, schedule) JOIN jobs other ON other.id = f.job JOIN jobs own ON own.id = r.job

@@ -6,7 +6,7 @@
 
 namespace hone::db {
 
-// A field that its type lacks is empty. A job's own line has its id in `job` too.
+// A field is empty if the line's type lacks it. A job's own line has its id in both `id` and `job`.
 struct ImportedLine {
   std::string type;
   std::string job;
@@ -14,9 +14,9 @@ struct ImportedLine {
   std::string id;
 };
 
-// Calls `insert`, which says whether the line was new, and returns the same. A winner that would replace
-// another's is left out. Any other change to another's job or plan is forbidden, and the caller must then
-// roll back.
+// Calls `insert` with the caller's rights enforced, and returns its result: whether the line changed the log.
+// A winner that would replace another user's is skipped. Any other change to another user's job or plan
+// throws Forbidden after the insert, so the transaction must then be rolled back.
 bool insert_as(const Caller& caller, Connection& connection, const ImportedLine& line,
                const std::function<bool()>& insert);
 

@@ -23,7 +23,7 @@ bool is_knob(const Json& values) {
   return values.is_array() && !values.empty() && std::ranges::all_of(values, is_knob_value);
 }
 
-// What the value should have been, or nothing if it is that.
+// Null if the value has the given form. Otherwise a description of that form, for the error message.
 const char* shortfall(const Json& value, Form form) {
   static const std::regex kTime(R"(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z)");
   const auto need = [](bool holds, const char* what) { return holds ? nullptr : what; };

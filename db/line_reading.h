@@ -1,4 +1,4 @@
-// Inside this folder: one line of an export, read and checked by itself. What is wrong is bad input.
+// Inside this folder: reads and validates single lines of an export. Any fault is thrown as bad input.
 #pragma once
 
 #include <istream>

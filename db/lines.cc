@@ -77,7 +77,7 @@ std::span<const LineType> line_types() {
         {"schedule", schedule},
         {"cost", cost},
         {"decided_at", time}}},
-      // Before the kernels, whose number shows a file that is cut short.
+      // A plan's other rows precede its kernels, so that checking the kernel count detects a truncated file.
       {"cover",
        "plan_covers",
        {{"job"},

@@ -12,8 +12,8 @@ namespace hone::db {
 inline constexpr const char* kHeaderType = "hone_log";
 inline constexpr int64_t kLinesFormat = 1;
 
-// A `word` may become a file's name. A `cost` is above zero, and an `amount` may be zero. Those from
-// `schedule` on are JSON text in the log, and plain JSON in a line.
+// A field's type. A `word` is safe as a file name. A `cost` is positive, and an `amount` may also be zero.
+// The forms from `schedule` on are stored as JSON text in the log, and appear as nested JSON in a line.
 enum class Form : uint8_t {
   text,
   word,
@@ -30,10 +30,10 @@ enum class Form : uint8_t {
 };
 
 struct Field {
-  std::string name;  // Its column's too.
+  std::string name;  // Also the name of its column.
   Form form = Form::text;
   bool may_be_null = false;
-  const char* if_absent = nullptr;  // For a field that earlier files lack.
+  const char* if_absent = nullptr;  // The default, for a field that older exports lack.
 };
 
 struct LineType {
@@ -42,7 +42,7 @@ struct LineType {
   std::vector<Field> fields;
 };
 
-// Each comes after those that it refers to.
+// In dependency order: each type comes after the types that it refers to.
 std::span<const LineType> line_types();
 
 // "id, model, ..."

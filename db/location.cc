@@ -46,7 +46,7 @@ bool is_writable(const fs::path& file) {
 }
 
 void create_private(const fs::path& file) {
-  // Where this fails, SQLite says why.
+  // A failure is ignored here, because SQLite reports it when it opens the file.
   static_cast<void>(Descriptor(::open(file.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600)));
 }
 

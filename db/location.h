@@ -1,4 +1,4 @@
-// What the place of a log's file allows, and who else may read the file there.
+// The file system and the permissions of a log's file.
 #pragma once
 
 #include <filesystem>
@@ -14,8 +14,8 @@ bool is_writable(const std::filesystem::path& file);
 // Creates an empty file that only its owner may use, unless the file exists.
 void create_private(const std::filesystem::path& file);
 
-// If every account may use the log or its journals, from now on only their owner may. Access that was given
-// to a group alone stays.
+// If all accounts have access to the log or a journal, restricts that file to its owner. A file that is
+// shared only with a group is left as it is.
 void make_private(const std::filesystem::path& log);
 
 }  // namespace hone::db

@@ -38,7 +38,8 @@ Log::~Log() = default;
 
 Log Log::open(const std::filesystem::path& file) {
   auto connection = std::make_unique<Connection>(file, true);
-  // This lets `prune` shrink a file that is in use. It takes hold only in a new one, or at the next VACUUM.
+  // Incremental vacuum lets `prune` shrink a file that is in use. The pragma takes effect only on a new file,
+  // or at the next VACUUM.
   if (version_of(*connection, std::ssize(migrations())) == 0) connection->run_script(kShrinkInPlace);
   migrate(*connection, migrations());
   connection->choose_journal();
@@ -62,7 +63,7 @@ void Log::back_up(const std::filesystem::path& log, const std::filesystem::path&
   Connection source(log, false);
   if (version_of(source, std::ssize(migrations())) == 0) throw bad_input(log.string() + " is not a hone log");
   create_private(copy);
-  // Without a write-ahead log it is one file, which can be read where it lies.
+  // Without a write-ahead log, the backup is a single file that can be read in place.
   source.copy_to(copy)->run_script("PRAGMA journal_mode = DELETE");
 }
 
@@ -105,7 +106,7 @@ void Log::record_tasks(std::span<const Task> tasks, const Setting& setting) {
           "(excluded.shape, excluded.layout, excluded.bytes)",
           {task.key, task.kind, task.shape, task.layout, task.flop, task.traits, task.bytes});
       if (task.space.empty()) continue;
-      // With its knobs sorted, as an import has them.
+      // Parsing and dumping sorts the knobs, so the text equals what an import stores for the same space.
       connection_->run("INSERT OR IGNORE INTO spaces VALUES(?, ?, ?, ?, ?)",
                        {task.key, setting.target, setting.threads, setting.codegen_version,
                         nlohmann::json::parse(task.space).dump()});

@@ -1,8 +1,8 @@
 // The log: one SQLite file with every device, job, trial, winner and plan.
 //
-// Each call is one transaction, committed before it returns, but for a long import or prune beside a running
-// server. It is on the disk by then, except for a job's progress and a trial that passed. Threads may share a
-// Log, and processes its file.
+// Each call is one transaction, committed before it returns. The exception is a long import or prune while a
+// server or a job is running. Commits are synced to disk, except those of devices, tasks, winners, passing
+// trials and a job's progress. Threads may share a Log, and processes may share its file.
 #pragma once
 
 #include <cstdint>
@@ -30,7 +30,7 @@ class Log {
   // Creates and writes nothing: an older log is migrated in memory. A missing file is bad input.
   static Log open_read_only(const std::filesystem::path& file);
   static Log in_memory();  // Empty.
-  // Writes the log as it is at one moment, whatever its version, to a new file that only its owner may read.
+  // Copies a consistent snapshot of the log, unmigrated, to a new file that only its owner may read.
   static void back_up(const std::filesystem::path& log, const std::filesystem::path& copy);
 
   Log(Log&&) noexcept;
@@ -39,18 +39,18 @@ class Log {
 
   const std::filesystem::path& file() const;
 
-  // Different hardware under a known key is bad input. Instructions that an earlier release did not look for
-  // are added to its target.
+  // Different hardware under a known key is bad input. The key's target may gain instruction sets that an
+  // earlier release of hone did not detect.
   void record_device(const Device& device);
   std::optional<Device> find_device(const std::string& key) const;
   std::vector<Device> devices() const;
 
-  // Before any trial, winner or plan names them.
+  // A task must be recorded before any trial, winner or plan refers to it.
   void record_tasks(std::span<const Task> tasks, const Setting& setting);
 
   // The job belongs to this process until it ends.
   void add_job(const Job& job);
-  // Makes it `running`, in a setting that it may not have had while it was queued.
+  // Marks the job `running`, and stores its setting, which may have been undecided while it was queued.
   void start_job(const std::string& id, const Setting& setting);
   void set_job_state(const std::string& id, JobState state, const std::string& error = "");
   void record_time(const std::string& id, double spent_seconds);
@@ -67,7 +67,8 @@ class Log {
 
   // Marks as failed the unfinished jobs that have no request and whose process has died. Returns how many.
   int64_t fail_abandoned_jobs();
-  // Makes the unfinished jobs that have a request and no process this one's own, and `queued`. Oldest first.
+  // Takes over the unfinished jobs that have a request and whose process has died, and marks them `queued`.
+  // Returns them oldest first.
   std::vector<Job> adopt_jobs();
 
   std::optional<Job> find_job(const std::string& id) const;
@@ -75,15 +76,16 @@ class Log {
   std::vector<Job> jobs() const;                 // Oldest first.
   std::vector<Job> jobs_of_model(const std::string& model_hash) const;
 
-  // Passes over those whose id is already there, and says how many were new. A schedule that fails stops
-  // being the winner.
+  // Skips trials whose id is already logged, and returns how many were added. A failed trial removes the
+  // task's winner if that is the same schedule.
   int64_t record_trials(std::span<const Trial> trials);
   bool record_trial(const Trial& trial) { return record_trials({&trial, 1}) > 0; }
   std::vector<Trial> trials(const std::string& task, const Setting& setting) const;  // Oldest first.
   // The task's trials that failed in this setting, or gave a wrong result with the same code on another
-  // device. A later pass clears a failure only of the default, and none that was in the whole model.
+  // device. A later pass clears a failure only for the default schedule, and never a failure in the whole
+  // model.
   std::vector<Trial> failures(const std::string& task, const Setting& setting) const;
-  // Why the schedule is among those. Empty if it is not.
+  // The detail of the schedule's latest trial among `failures`, or empty if it has none.
   std::string fault_of(const std::string& task, const std::string& schedule, const Setting& setting) const;
   bool has_trials(const std::string& task, const Setting& setting) const;
 
@@ -94,8 +96,8 @@ class Log {
                                              const Setting& setting);
   std::optional<Winner> find_winner(const std::string& task, const Setting& setting) const;
 
-  // The winners of the tasks of this kind that are nearest in flop, for this target or with none for any.
-  // There are some dozens at most, however large the log is.
+  // The winners of the tasks of this kind that are nearest in flop: at most 64 on each side. An empty
+  // `target` matches any.
   std::vector<Precedent> winners_like(const std::string& kind, int64_t flop, const std::string& target) const;
 
   // The newest trials that have a relative cost, under this code generator.
@@ -104,27 +106,27 @@ class Log {
   // Those of `tasks` that have a winner for this device, target and threads only under other code generators.
   std::vector<std::string> stale_tasks(std::span<const std::string> tasks, const Setting& setting) const;
 
-  // The newest for this model in exactly this setting. One that is dated in the future counts as no newer
-  // than its place in the log.
+  // The newest plan for this model in exactly this setting. A plan that is dated in the future is ranked by
+  // its insertion order instead.
   std::optional<Plan> find_plan(const std::string& model_hash, const std::string& options,
                                 const Setting& setting) const;
 
   // Nothing unless the job is done. The caller compares the plan's model and setting with its own.
   std::optional<Plan> find_plan(const std::string& job) const;
 
-  // Runs one statement that only reads. Any other, or one that passes a limit, is bad input.
+  // Runs one read-only statement. Any other statement, or one that exceeds a limit, is bad input.
   Table query(const std::string& sql, const QueryLimits& limits = {}) const;
 
-  // The log at one moment, as JSON Lines. docs/log.md has the format.
+  // Writes a consistent snapshot of the log as JSON Lines. docs/log.md has the format.
   void export_lines(const Selection& selection, const std::function<void(std::string_view)>& write) const;
-  // Adds all that an export has and the log lacks, and says how much that was. A bad line is bad input that
-  // gives its number, and then nothing is added. A date in the future becomes the present. Unless the caller
-  // is an admin, the new jobs become theirs, and a line that would change another's job or plan is forbidden.
-  // The stream must be able to seek.
+  // Adds the records of an export that the log lacks, and returns their counts. A bad line is bad input that
+  // gives the line's number, and then nothing is added. A date in the future becomes the present. Unless the
+  // caller is an admin, the added jobs become theirs, and a line that would change another user's job or plan
+  // is forbidden. The stream must be seekable.
   Counts import_lines(std::istream& lines, const Caller& caller = {});
 
-  // Deletes the trials in its scope, of ended jobs that the caller may change, that neither failed nor are a
-  // winner's or a plan's. Returns how many.
+  // Deletes trials within the pruning's scope, from ended jobs that the caller may change. Keeps the trials
+  // of any schedule that has failed, is a winner or is in a plan. Returns how many were deleted.
   int64_t prune(const Pruning& pruning, const Caller& caller = {});
 
  private:
@@ -133,7 +135,8 @@ class Log {
   Log(std::unique_ptr<Connection> connection, const std::filesystem::path& file);
 
   std::vector<Job> jobs_where(const std::string& rest, const std::vector<Cell>& parameters) const;
-  // An export may be from before the log knew of such instructions.
+  // Throws if the device's key is logged with different hardware. An export may come from an older hone, so
+  // its target may lack instruction sets that the log's has.
   void check_hardware(const Device& device, bool is_from_export = false) const;
   // Calls `read` with a connection of its own, so that slow reading holds up no job.
   void read_apart(const std::function<void(Connection&)>& read) const;

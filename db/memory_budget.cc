@@ -48,7 +48,7 @@ void count_sqlite_memory() {
     counted.xRealloc = reallocate;
     counted.xFree = release;
     sqlite3_config(SQLITE_CONFIG_MALLOC, &counted);
-    // Its own count takes a lock for each allocation.
+    // SQLite's own memory statistics would take a lock for each allocation.
     sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
   });
 }

@@ -7,7 +7,7 @@
 
 namespace hone::db {
 
-// The default is someone who could write the log's file anyway.
+// The default is an admin, since someone who opens the log's file directly could change anything anyway.
 struct Caller {
   std::string name;
   bool is_admin = true;
@@ -15,7 +15,7 @@ struct Caller {
   bool may_change(const std::string& owner) const { return is_admin || owner == name; }
 };
 
-// The call is sound, and its caller may not make it.
+// The request is valid, but the caller lacks the right to make it.
 class Forbidden : public Error {
  public:
   explicit Forbidden(const std::string& message) : Error(Fault::bad_input, message) {}

@@ -10,7 +10,8 @@
 namespace hone::db {
 namespace {
 
-// Of the newest plan that has a believable date, and any that are dated in the future, the one logged last.
+// Selects the newest plan by `ended_at`. A date in the future is not trusted: such a plan is taken only if it
+// was logged after the newest properly dated one.
 constexpr const char* kNewestPlan = R"sql(
 WHERE rowid = (
   WITH plans AS (
@@ -72,7 +73,7 @@ void Log::finish_job(const std::string& id, std::span<const PlanKernel> kernels,
     }
     connection_->run("UPDATE jobs SET default_cost = ?, tuned_cost = ?, output_error = ? WHERE id = ?",
                      {nullable(default_cost), nullable(tuned_cost), nullable(precisions.output_error), id});
-    // Otherwise a plan that is dated in the future would overtake this one when its day came.
+    // Backdate this model's future-dated jobs, or their plans would overtake this one when their date came.
     connection_->run(
         "UPDATE jobs SET ended_at = strftime('%Y-%m-%dT%H:%M:%fZ', 'now', '-0.001 seconds') "
         "WHERE model_hash = (SELECT model_hash FROM jobs WHERE id = ?) AND "

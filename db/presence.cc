@@ -15,11 +15,11 @@
 namespace hone::db {
 namespace {
 
-// SQLite's own locks are at 1 GB.
+// Far above the bytes that SQLite itself locks, which are at offset 1 GB.
 constexpr int64_t kFirstByte = int64_t{1} << 61;
 
-// Closing any descriptor of a file drops all the locks that SQLite holds on it in this process. So each log
-// has one descriptor here, which stays open.
+// Closing any descriptor of a file drops all the POSIX locks that SQLite holds on it in this process. So each
+// log gets one descriptor here, which is never closed.
 int lasting_descriptor(const std::filesystem::path& log) {
   static std::mutex mutex;
   static std::map<std::pair<dev_t, ino_t>, int> descriptors;

@@ -1,7 +1,8 @@
 // Inside this folder: tells whether the process that runs a job still lives.
 //
-// Such a process locks one byte of the log's file, far beyond its end, and its jobs name that byte. The
-// system drops the lock when the process dies. Unlike a process id, a lock means the same in every container.
+// Such a process locks one random byte far beyond the end of the log's file, and logs that offset as its
+// jobs' `owner`. The kernel drops the lock when the process dies. Unlike a process id, a lock means the same
+// in every container.
 #pragma once
 
 #include <cstdint>
@@ -18,10 +19,10 @@ class Presence {
   Presence& operator=(const Presence&) = delete;
   ~Presence();
 
-  // Holds the lock from now on, and gives the name to log with a job.
+  // Takes the lock until this object is destroyed, and returns the name to log as a job's `owner`.
   std::string announce() const;
   bool is_running(const std::string& name) const;
-  // Whether a server or a tuning job has the log, in this process or another.
+  // Whether a server or a tuning job is using the log, in this process or another.
   bool is_anyone_running() const;
 
  private:

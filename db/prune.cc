@@ -11,8 +11,9 @@
 namespace hone::db {
 namespace {
 
-// A schedule that failed keeps all its trials, because the last of them says whether it may ship.
-// ?1 is the age, ?2 the jobs that were named, and ?3 the caller, or null for an admin.
+// The trials that may be deleted. A schedule that has failed keeps all its trials, because the last of them
+// decides whether it may ship. ?1 is the minimum age in seconds, ?2 the named jobs, and ?3 the caller, or
+// null for an admin.
 constexpr const char* kDispensable = R"sql(
 FROM trials
 WHERE job IN (SELECT id FROM jobs WHERE state NOT IN ('queued', 'running')

@@ -1,4 +1,4 @@
-// The log as users read it.
+// Runs users' read-only SQL on the log.
 #include <set>
 
 #include "db/connection.h"
@@ -7,8 +7,7 @@
 namespace hone::db {
 namespace {
 
-// Columns become JSON's keys, so a repeated `id` would hide the first.
-// It becomes `id:1`, as in SQLite's views.
+// Column names become JSON keys, so they must be unique. A second `id` becomes `id:1`, as in SQLite's views.
 void tell_apart(std::vector<std::string>& columns) {
   std::set<std::string> taken(columns.begin(), columns.end());
   std::set<std::string> seen;

@@ -1,5 +1,5 @@
-// Each question is SQL text with its values written in, because it may go to a server as `hone db sql` does.
-// A CROSS JOIN fixes the order in which SQLite visits the tables.
+// The queries have their values written in as literals, because they may be sent to a server as plain text,
+// as `hone db sql` does. A CROSS JOIN fixes the order in which SQLite visits the tables.
 #include "db/questions.h"
 
 #include <fmt/format.h>
@@ -33,11 +33,12 @@ class Conditions {
 };
 
 constexpr const char* kIsModel = "{0} IN (model, name, model_hash)";
-// A key's start, as a range that the index finds: 1114111 is the last code point.
+// A prefix match, written as a range so that it uses the index. 1114111 is the last Unicode code point.
 constexpr const char* kIsTask = "key >= {0} AND key < {0} || char(1114111)";
-// "128x384x1536" finds it at each size, and a convolution's data finds it with any weights.
+// Matches a whole shape or its leading words. So "128x384x1536" finds that matmul at each size, and a
+// convolution's input shape finds it with any weights.
 constexpr const char* kHasShape = "shape = {0} OR instr(shape, {0} || ' ') = 1";
-// A log of the first version has no spaces.
+// All known knob names. Winners are read too, because logs of schema version 1 have no spaces.
 constexpr const char* kKnobs =
     "(SELECT key FROM spaces, json_each(knobs) UNION ALL SELECT key FROM winners, json_each(schedule))";
 
@@ -101,10 +102,11 @@ std::string knob_columns(const Filter& filter, const std::string& schedule) {
   return columns;
 }
 
-// Of the winners `w`. A model's tasks may have been won by another model's job.
+// The filter as conditions on the winners `w`. A model's tasks may have been won by another model's job.
 Conditions of_winners(const Filter& filter) {
   Conditions conditions;
-  // The first test is worked out once, and spares most rows the look-up of the second.
+  // Keep only the newest code generator's winner. The first subquery is evaluated once, and spares most rows
+  // the second.
   conditions.add(
       "w.codegen_version = (SELECT max(codegen_version) FROM winners) OR "
       "w.codegen_version = (SELECT max(codegen_version) FROM winners "
@@ -129,7 +131,8 @@ Conditions of_winners(const Filter& filter) {
   return conditions;
 }
 
-// A job with other threads or options has other costs whatever its schedules, so it is the last resort.
+// The finished job to compare `job` with. One with another target, threads or options differs in cost
+// whatever its schedules, so it is the last resort.
 std::string earlier_job(const Query& query, const std::string& job, const std::string& until) {
   Conditions conditions;
   conditions.add("b.id = {0} AND a.state = 'done' AND a.started_at < b.started_at", job);
@@ -144,7 +147,7 @@ std::string earlier_job(const Query& query, const std::string& job, const std::s
   return text(found.rows[0][0]);
 }
 
-// Each gives task, count, cost, unit, schedule and threads.
+// This and kernels_of_device return SQL that selects task, count, cost, unit, schedule and threads.
 std::string kernels_of_job(const Query& query, const std::string& job) {
   const std::string state = first_column(query("SELECT state FROM jobs WHERE id = " + literal(job))).at(0);
   if (state != "done") throw bad_input("job " + job + " has no plan to compare: its state is " + state);
@@ -163,7 +166,7 @@ std::string kernels_of_device(Filter filter, const std::string& device) {
 
 }  // namespace
 
-// The shape of a matmul that can choose its layout says which operand the knob swaps.
+// If a matmul has the knob `layout`, its shape names the operand that the knob swaps (" with a " for A).
 std::string layout_under(const std::string& schedule) {
   return fmt::format(R"sql(CASE
 WHEN NOT instr(t.shape, ' with ') OR json_extract({}, '$.layout') IS NOT 'swapped' THEN t.layout
@@ -192,7 +195,7 @@ Table trials(const Query& query, const Filter& filter) {
   if (!of_jobs.empty()) conditions.add("r.job IN (SELECT id FROM jobs WHERE " + of_jobs.sql() + ")");
   add_tasks(filter, "r.task", conditions);
   if (!filter.status.empty() && filter.status != "ok") conditions.add("r.status <> 'ok'");
-  // The plus keeps SQLite from walking all trials in the order of time, where another index finds few.
+  // The unary plus stops SQLite from scanning by the time index when another index is more selective.
   const std::string time = conditions.empty() ? "r.measured_at" : "+r.measured_at";
   conditions.add("r.status = {0}", filter.status == "failed" ? "" : filter.status);
   conditions.add("r.measured_at >= {0}", filter.since);

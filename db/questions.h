@@ -1,4 +1,5 @@
-// What users ask of the log. A filter that names something which the log lacks is bad input.
+// The queries behind `hone db best`, `trials` and `compare`. A filter that names something which the log
+// lacks is bad input.
 #pragma once
 
 #include <set>
@@ -7,7 +8,7 @@
 
 namespace hone::db {
 
-// What is empty lets everything through.
+// An empty field matches everything.
 struct Filter {
   std::string model;  // Its file's name, its library's name, or its hash.
   std::string task;   // The start of a key.
@@ -16,26 +17,27 @@ struct Filter {
   std::vector<std::string> devices;
   std::vector<std::string> jobs;
   std::optional<int64_t> threads;
-  std::string status;  // Of a trial, or "failed" for all but "ok".
-  std::string since;   // Times as the log has them.
+  std::string status;  // A trial's status, or "failed" for all but "ok".
+  std::string since;   // In the log's format: ISO 8601, UTC.
   std::string until;
   std::optional<int64_t> limit;    // Keeps the newest trials.
   std::vector<std::string> knobs;  // Each gets a column of its own.
 };
 
-// The columns of `best_schedules`, and then shape, layout, job and decided_at.
+// The columns of the view `best_schedules`, and then shape, layout, job and decided_at.
 Table best_schedules(const Query& query, const Filter& filter);
 
-// The columns of `trial_log`, and then shape. Oldest first.
+// The columns of the view `trial_log`, and then shape. Oldest first.
 Table trials(const Query& query, const Filter& filter);
 
-// Two jobs' plans, or two devices' winners. One job is held against the last of its model and device that
-// started before it, and by `until`. One with its target, threads and options comes before any other.
+// Compares two jobs' plans, or two devices' winners. A single job is compared with the latest finished job of
+// its model and device that started before it, and no later than `until`. A job with the same target, threads
+// and options is preferred.
 struct Comparison {
   std::string first;
   std::string second;
   // task, kind, shape, count_a, cost_a, unit_a, count_b, cost_b, unit_b, ratio, change, schedule_a,
-  // schedule_b, threads_a and threads_b. What costs the second most beyond the first comes first.
+  // schedule_b, threads_a and threads_b. The largest `change` (second minus first) comes first.
   Table table;
 };
 Comparison compare(const Query& query, const Filter& filter);
@@ -43,7 +45,7 @@ Comparison compare(const Query& query, const Filter& filter);
 // The keys of the tasks that have a winner.
 std::set<std::string> tuned_tasks(const Query& query, const Setting& setting);
 
-// SQL for the layout that the schedule in this column gives the task `t`.
+// An SQL expression for the layout of the task `t` under the schedule in the named column.
 std::string layout_under(const std::string& schedule);
 
 }  // namespace hone::db

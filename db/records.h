@@ -14,16 +14,16 @@
 
 namespace hone::db {
 
-// Interchangeable devices.
+// A device key: a kind of device whose timings are interchangeable.
 struct Device {
   std::string key;
   std::string description;  // The hardware, as "AMD EPYC 9654". Equal for all devices of one key.
-  std::string target;       // The most that it runs. Equal for all devices of one key.
-  int64_t cores = 0;        // Usable ones, as last reported: a container or `taskset` changes them.
+  std::string target;       // The best target that it runs. Equal for all devices of one key.
+  int64_t cores = 0;        // The most that any of its agents has reported as usable.
   std::string features;     // "avx2 fma avx512f".
   std::string caches;       // "L1d 48K, L2 1024K".
   std::string accelerator;  // Empty if the processor itself does the work. Equal for all devices of one key.
-  std::string unit = "ns";  // Of its costs. Equal for all devices of one key.
+  std::string unit = "ns";  // The unit of its costs. Equal for all devices of one key.
 };
 
 struct Task {
@@ -33,11 +33,11 @@ struct Task {
   std::string layout;
   int64_t flop = 0;
   std::string traits = "{}";
-  std::string space;  // In the setting that it is recorded with. Empty if unknown.
-  int64_t bytes = 0;  // Of its operands. 0 if unknown.
+  std::string space;  // Its knobs as JSON, for the setting passed to record_tasks. Empty if unknown.
+  int64_t bytes = 0;  // The total size of its operands. 0 if unknown.
 };
 
-// The conditions under which a cost holds. With a task, it is the key of every record.
+// The conditions under which a cost is valid. Trials and winners are looked up by task and setting.
 struct Setting {
   std::string device;
   std::string target;
@@ -54,7 +54,7 @@ struct Job {
   std::string id;     // From new_id().
   std::string model;  // Its file's name, for people.
   std::string model_hash;
-  std::string options;  // Those that change the compiled model. Equal options must have equal text.
+  std::string options;  // The options that change the compiled model. Equal options must have equal text.
   std::string name;     // The library's.
   Setting setting;
   std::string unit = "ns";
@@ -62,8 +62,8 @@ struct Job {
   JobState state = JobState::queued;
   std::string user;  // Its owner.
   int64_t priority = 0;
-  std::string
-      request;  // What a server needs to take the job up again. Without it, a job dies with its process.
+  // What a server needs to resume the job. Without it, the job dies with its process.
+  std::string request;
   double spent_seconds = 0;
 
   // Filled in by the log.
@@ -72,20 +72,20 @@ struct Job {
   std::optional<double> tuned_cost;
   std::string started_at;
   int64_t trials = 0;
-  std::optional<double> output_error;  // Under an error budget.
+  std::optional<double> output_error;  // The measured error, under --max-error.
   std::string finished_at;
 
-  // Given to the log, as the first fields are.
-  std::string label;  // The user's own words.
-  std::string
-      size;  // That its costs are for, as a JSON object of its dynamic dimensions. Empty if it has none.
+  // Set by the caller, like the first group of fields.
+  std::string label;  // The user's note, from --label.
+  // The dynamic dimensions at which its costs were timed, as a JSON object. Empty if the model has none.
+  std::string size;
   std::optional<double> max_regression;  // As a fraction.
 };
 
 // Starts the detail of a trial that failed in the whole model, though its kernel passed alone.
 inline constexpr std::string_view kInWholeModel = "in the whole model: ";
 
-// Its setting, unit and version are its job's.
+// A trial's setting, unit and hone version are those of its job.
 struct Trial {
   std::string id;  // From new_id(), once for each attempt.
   std::string job;
@@ -95,7 +95,7 @@ struct Trial {
   std::string code_hash;
   Verdict verdict;
   std::optional<double> baseline_cost;
-  std::optional<double> relative_cost;  // To the default's, free of the machine's drift.
+  std::optional<double> relative_cost;  // Cost over the default's, with the machine's drift divided out.
 };
 
 struct Winner {
@@ -111,7 +111,7 @@ struct Precedent {
   std::string traits;
   Setting setting;
   std::string schedule;
-  double cost = 0;  // Of a trial, its relative cost.
+  double cost = 0;  // A winner's cost, or a trial's relative cost.
 };
 
 struct PlanKernel {
@@ -122,20 +122,21 @@ struct PlanKernel {
   std::string source;  // "tuned", "transferred" or "default".
   std::optional<double> cost;
   std::optional<double> default_cost;
-  std::optional<double> least_cost;  // That the device's peak of arithmetic allows.
-  std::string loops;                 // In outline.
+  std::optional<double> least_cost;  // The roofline: the cost at the device's peak flop rate.
+  std::string loops;                 // An outline of its loop nest.
 };
 
 // One way to compute a region of the model: the one that the plan chose, or one that it beat.
 struct PlanCover {
   std::string region;
-  std::string shape;  // Of the region.
-  int64_t count = 0;  // Likewise.
+  std::string shape;  // The region's shape.
+  int64_t count = 0;  // How often the region occurs in the model.
   std::string cover;
   bool is_chosen = false;
   bool is_default = false;
-  std::optional<double> cost;           // Of one use, as the sum of its tasks' own timings.
-  std::optional<double> cost_in_model;  // If it was close, and so was timed inside the whole model.
+  std::optional<double> cost;  // For one run of the region: the sum of its tasks' own timings.
+  // Set if the choice was close, and so was timed inside the whole model.
+  std::optional<double> cost_in_model;
 };
 
 // The precision that an error budget chose for one of the model's layers.
@@ -143,13 +144,13 @@ struct PlanLayer {
   std::string layer;
   std::string shape;
   std::string precision;
-  double error = 0;  // Of the model, with only this layer changed.
-  double cost = 0;   // Untuned, as is the next.
+  double error = 0;  // The model's error with only this layer changed.
+  double cost = 0;   // Untuned, like float_cost.
   double float_cost = 0;
   std::string scales = "{}";
 };
 
-// One choice of precisions that a job weighed, with the model's untuned cost.
+// A point on the curve of cost against error: one choice of precisions, with the model's untuned cost.
 struct TradeOff {
   double cost = 0;
   double error = 0;
@@ -163,7 +164,7 @@ struct Precisions {
   std::optional<double> output_error;
 };
 
-// The sum of a job's best kernels, after so much of its time.
+// A point on a job's progress curve: the summed cost of its best kernels after `seconds` of tuning.
 struct Milestone {
   double seconds = 0;
   double cost = 0;
@@ -197,7 +198,8 @@ using Counts = std::vector<std::pair<std::string, int64_t>>;
 
 // Which records an export holds.
 struct Selection {
-  bool best = false;              // Only the plans and the winners, with any trials that speak against them.
+  // Only the plans and winners, with the trials of any of their schedules that has failed.
+  bool best = false;
   std::vector<std::string> jobs;  // Empty for all.
 };
 

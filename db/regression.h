@@ -1,4 +1,4 @@
-// Holds a finished job against the last one of its model, for a team's CI.
+// Compares a finished job with the previous one for its model, for --max-regression.
 #pragma once
 
 #include "db/records.h"
@@ -14,11 +14,11 @@ struct Regression {
   bool is_excessive() const { return change > limit; }
 };
 
-// Nothing unless the job is done, and was given a limit.
+// Nothing unless the job is done and has a --max-regression limit.
 //
-// Its baseline has the same options, device, target and threads, and either the same contents or the same
-// user, file name and library name. A job that broke its own limit is nobody's baseline, so a second try
-// hides nothing.
+// The baseline is the last earlier job with the same options, device, target and threads, and either the same
+// model hash or the same user, file name and library name. A job that exceeded its own limit is never a
+// baseline, so a retry cannot hide a regression.
 std::optional<Regression> regression_of(const Query& query, const std::string& job);
 
 }  // namespace hone::db

@@ -87,7 +87,7 @@ CREATE TABLE spaces(
 
 constexpr const char* kVersion3 = "ALTER TABLE devices ADD COLUMN unit TEXT NOT NULL DEFAULT 'ns';";
 
-// Its indexes and counts keep a question's time in step with its answer, however many trials there are.
+// These indexes and counts make a query's time depend on the size of its result, not on the number of trials.
 constexpr const char* kVersion4 = R"sql(
 ALTER TABLE tasks ADD COLUMN bytes INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE plan_kernels ADD COLUMN default_cost REAL;

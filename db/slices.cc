@@ -14,7 +14,7 @@ constexpr auto kSlice = 10ms;
 constexpr auto kGap = 2ms;
 constexpr auto kLongestPause = 40ms;
 
-// For as long as others keep writing.
+// Pauses for as long as other connections keep committing, up to kLongestPause.
 void give_way(Connection& connection) {
   const auto version = [&] { return connection.run("PRAGMA data_version")[0][0]; };
   for (const Deadline end = after(kLongestPause); after(0s) < end;) {
@@ -34,7 +34,7 @@ void work_in_slices(Connection& connection, const std::function<bool()>& step) {
       while (has_more && after(0s) < end);
     });
   }
-  // Only a commit that writes something waits for the disk.
+  // Sync the slices to disk. Only a commit that writes something syncs, so user_version is rewritten.
   connection.transaction([&] {
     connection.run_script("PRAGMA user_version = " +
                           std::to_string(whole(connection.run("PRAGMA user_version")[0][0])));

@@ -7,7 +7,8 @@ namespace hone::db {
 
 class Connection;
 
-// Calls `step` until it gives false. All is on the disk by then. If a step throws, earlier slices stay.
+// Calls `step` until it returns false, and then syncs to disk. If a step throws, earlier slices stay
+// committed.
 void work_in_slices(Connection& connection, const std::function<bool()>& step);
 
 }  // namespace hone::db

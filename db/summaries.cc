@@ -60,7 +60,7 @@ std::vector<JobSummary> newest_jobs(const Query& query, int64_t limit) {
 std::string complete_job_id(const Query& query, const std::string& start) {
   constexpr size_t kMostNamed = 4;
   std::vector<std::string> ids;
-  // An id is a plain word, whose letters all sort before the tilde.
+  // A prefix match: an id is a plain word, whose characters all sort before the tilde.
   for (const Row& row : query("SELECT id FROM jobs WHERE id BETWEEN " + literal(start) + " AND " +
                               literal(start + "~") + " ORDER BY id LIMIT " + std::to_string(kMostNamed + 1))
                             .rows)

@@ -1,4 +1,4 @@
-// What the dashboard reads of the log. None of it takes longer as trials pile up.
+// The dashboard's queries. None of them slows down as the number of trials grows.
 #pragma once
 
 #include "db/records.h"
@@ -33,12 +33,12 @@ struct KernelSummary {
 // Failed trials whose details differ only in their numbers.
 struct Cause {
   std::string status;
-  std::string detail;  // Of the newest.
+  std::string detail;  // This and `task` are from the newest such trial of the first job that has one.
   std::string task;
   int64_t count = 0;
 };
 
-// The id of the job that has this one, or else of the only one whose id starts so. Any other is bad input.
+// The job id that equals `start`, or else the only one with that prefix. None, or several, is bad input.
 std::string complete_job_id(const Query& query, const std::string& start);
 // " at batch=8, length=128" for a job's size, or nothing if it has none.
 std::string at_size(const std::string& size);
@@ -49,16 +49,16 @@ JobSummary summarize_job(const Query& query, const std::string& id);  // An unkn
 std::vector<KernelSummary> kernels_of(const Query& query, const std::string& job);
 // A region's covers are together, the cheapest first.
 std::vector<PlanCover> covers_of(const Query& query, const std::string& job);
-// Of a job under an error budget, in the model's order.
+// The layers of a job under --max-error, in the model's order.
 std::vector<PlanLayer> layers_of(const Query& query, const std::string& job, bool with_scales = false);
 std::vector<TradeOff> trade_offs_of(const Query& query, const std::string& job);
-// The job whose plan is the newest for this model and setting, or else the named one unless it is stale.
-// Empty if there is none.
+// The id of the job whose plan a build uses: `named` if given, or else the newest for this model and setting.
+// Empty if there is none, or if the named job is from another code generator.
 std::string planning_job(const Query& query, const std::string& model_hash, const std::string& options,
                          const Setting& setting, const std::string& named = "");
 std::vector<Milestone> milestones_of(const Query& query, const std::string& job);
 
-// Among each job's newest failures, and of so many in all. The commonest comes first.
+// Groups the jobs' newest failed trials by cause, commonest first. Reads at most kMostFailuresRead in all.
 inline constexpr int64_t kMostFailuresRead = 2000;
 std::vector<Cause> causes_of_failure(const Query& query, const std::vector<JobSummary>& jobs);
 

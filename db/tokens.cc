@@ -13,7 +13,7 @@ namespace {
 
 constexpr std::array<std::string_view, 5> kRoleNames{"agent", "user", "read-only", "admin", "builder"};
 
-// A secret is 256 random bits, so a plain hash of it cannot be searched.
+// A secret is 256 random bits, so even an unsalted hash of it cannot be brute-forced.
 constexpr size_t kSecretBytes = 32;
 
 constexpr const char* kSchema = R"sql(

@@ -25,21 +25,22 @@ struct Token {
   std::string revoked_at;  // Empty while it is valid.
 };
 
-// Threads may share one, and a change by another process holds at once.
+// Threads may share a Tokens. Nothing is cached, so another process's change takes effect at once.
 class Tokens {
  public:
-  // Beside the name that is given, if there is one. Otherwise beside the file that this name links to.
+  // `log` + ".tokens". If that does not exist and `log` is a symbolic link, the file is beside the link's
+  // target.
   static std::filesystem::path file_of(const std::filesystem::path& log);
   // Whether any token was ever made for the log. It creates nothing.
   static bool exist_for(const std::filesystem::path& log);
 
-  // Creates the file, for its owner alone, if need be.
+  // Creates the tokens' file if needed, readable only by its owner.
   explicit Tokens(const std::filesystem::path& log);
   ~Tokens();
 
-  // Gives the secret, which is kept nowhere. A name that has a valid token is bad input.
+  // Returns the secret, of which only the hash is stored. A name that already has a valid token is bad input.
   std::string create(const std::string& name, Role role);
-  // A name that has none is bad input.
+  // A name with no valid token is bad input.
   void revoke(const std::string& name);
 
   std::optional<Token> find(std::string_view secret) const;

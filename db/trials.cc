@@ -21,7 +21,7 @@ constexpr const char* kTrialsInSetting =
 constexpr const char* kAsRow =
     "SELECT ?1 AS task, ?2 AS device, ?3 AS target, ?4 AS threads, ?5 AS codegen_version";
 
-// A failure always has words, because its readers take none to mean that it passed.
+// A failed trial with no detail gets its status as the detail, because callers take "" to mean a pass.
 constexpr const char* kTrialColumns =
     "SELECT r.id, r.job, r.task, agent, r.schedule, code_hash, status, "
     "iif(status = 'ok', '', coalesce(nullif(detail, ''), status)), cost, baseline_cost, relative_cost";
