@@ -1,4 +1,4 @@
-// A device, between the log's record and the wire's message.
+// Converts a device between the log's record and the RPC message.
 #pragma once
 
 #include "db/records.h"
@@ -11,7 +11,7 @@ inline db::Device record_of(const v1::DeviceDescription& device) {
           device.features(), device.caches(),   device.accelerator(), device.unit()};
 }
 
-// Of a key that has no agent.
+// The status of a device key that has no agent.
 inline v1::DeviceStatus offline_status(const db::Device& record) {
   v1::DeviceStatus status;
   status.set_state("offline");

@@ -1,13 +1,13 @@
-// What a server takes on, and how long it waits. docs/operating.md states the defaults.
+// A server's capacity limits and timeouts. docs/operating.md states the defaults.
 #pragma once
 
 #include <cstdint>
 
 namespace hone {
 
-inline constexpr int64_t kHighestPriority = 100;  // And its negative is the lowest.
+inline constexpr int64_t kHighestPriority = 100;  // The lowest is its negative.
 
-// Of any time that a caller asks for: a year.
+// The upper bound on any duration in a request: a year.
 inline constexpr double kLongestSeconds = 365 * 24 * 3600;
 
 struct Limits {
@@ -18,10 +18,10 @@ struct Limits {
   int64_t running_jobs = 32;
   int64_t compiler_bytes = 0;  // For one worker. 0 is the machine's memory.
 
-  double silence_seconds =
-      20;  // An agent or a builder that says nothing for so long has frozen, or its link is cut.
-  double patience_seconds = 300;   // For a job whose key has lost its last device.
-  double quarantine_seconds = 30;  // The first time. It doubles.
+  // An agent or a builder that sends nothing for this long is dropped as frozen or cut off.
+  double silence_seconds = 20;
+  double patience_seconds = 300;   // How long a job waits once its key has lost its last device.
+  double quarantine_seconds = 30;  // The first quarantine. An agent's doubles each time.
 
   double heartbeat_seconds() const { return silence_seconds / 20; }
 };

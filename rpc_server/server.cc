@@ -103,7 +103,7 @@ Server::Server(const ServerOptions& options) {
 
   prepare_grpc();
   grpc::EnableDefaultHealthCheckService(true);
-  // Reflection describes only what is linked in.
+  // gRPC's reflection describes only the protos that are linked in, so this pulls in the health service's.
   std::ignore = grpc::health::v1::HealthCheckRequest::descriptor();
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   grpc::ServerBuilder builder;
@@ -125,7 +125,7 @@ Server::Server(const ServerOptions& options) {
   address_ = with_port(options.address, port);
 }
 
-// Watchers get a moment to hear what became of their jobs.
+// The shutdown's grace period lets watchers receive their jobs' last status.
 Server::~Server() {
   parts_->server->GetHealthCheckService()->Shutdown();
   parts_->jobs.stop_all();

@@ -15,13 +15,14 @@ struct ServerOptions {
   std::filesystem::path store;   // A folder, which is made if need be.
   std::filesystem::path worker;  // The program whose command `worker` compiles.
   Limits limits;
-  // Whether its jobs wait for the next server when it stops, and it guards its log and its address from other
-  // accounts. Otherwise it serves one command, on a private socket, and cancels its jobs when it stops.
+  // A durable server leaves its jobs for the next server when it stops, and guards its log and its address
+  // from other accounts. Otherwise it serves one command on a private socket, and cancels its jobs when it
+  // stops.
   bool durable = false;
   std::string http_address;  // Empty for no web pages.
 
-  // With these it speaks TLS and asks for tokens. Without them it may listen only on loopback, and its log
-  // may have no tokens.
+  // With a certificate and a key, the server uses TLS and requires tokens. Without them it may listen only on
+  // loopback, and its log must have no tokens.
   std::filesystem::path certificate;
   std::filesystem::path key;
   // With TLS the models are other people's, so workers must be confined unless this is set.

@@ -43,7 +43,7 @@ std::vector<Item> items_in(const fs::path& root) {
   return items;
 }
 
-// Says whether it is there.
+// Touches the path for LRU eviction, and returns whether it exists.
 bool mark_used(const fs::path& path) {
   std::error_code missing;
   fs::last_write_time(path, fs::file_time_type::clock::now(), missing);
@@ -62,7 +62,7 @@ Store::Store(const fs::path& root, const Limits& limits) : root_(fs::absolute(ro
   if (fs::create_directories(root_)) sync_to_disk(root_.parent_path());
   fs::permissions(root_, fs::perms::owner_all);
   for (const char* folder : {"uploads", "libraries", "scratch"}) fs::create_directory(root_ / folder);
-  // A file, because over NFS a folder's lock holds on one machine only.
+  // Lock a file rather than the folder, because over NFS a folder's lock holds on one machine only.
   lock_ = Descriptor(::open((root_ / "lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
   if (!lock_.is_open() || ::flock(lock_.number(), LOCK_EX | LOCK_NB) != 0) {
     if (errno == EWOULDBLOCK) throw failure("another server is using " + root.string() + " and its log");
@@ -169,7 +169,7 @@ StagedModel Store::stage(const v1::ModelRequest& model) {
   return staged;
 }
 
-// A job's library is kept even if it does not fit, until the next thing needs the room.
+// A job's library is kept even if it exceeds the store's limit. It can be evicted when room is next needed.
 void Store::keep_library(const std::string& job, const fs::path& folder) {
   for (const fs::path& file : fs::directory_iterator(folder)) sync_to_disk(file);
   sync_to_disk(folder);

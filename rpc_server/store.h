@@ -1,6 +1,7 @@
-// Inside the server: the server's files. Uploads are kept under their hashes, and libraries under their
-// jobs' ids. Both hold weights, so only the server's account may enter the folder. What is kept is on the
-// disk. When there are too many bytes, those that were used longest ago go, but for a staged model's.
+// Inside the server: the server's files. Uploads are stored under their hashes, and libraries under their
+// jobs' ids. Both hold weights, so only the server's account may enter the folder. Files are synced to disk
+// as they are stored. Over the size limit, the least recently used are evicted, except those of a staged
+// model.
 #pragma once
 
 #include <filesystem>
@@ -14,7 +15,7 @@
 
 namespace hone {
 
-// A model's files under their own names, for as long as this lives.
+// A model's uploaded files, linked into a temporary folder under their own names.
 struct StagedModel {
   TemporaryFolder folder;
   std::filesystem::path file;  // Relative to the folder.
@@ -26,13 +27,13 @@ using ChunkSource = std::function<bool(v1::FileChunk&)>;
 
 class Store {
  public:
-  // Throws if another server has it.
+  // Throws if another server is using the folder.
   Store(const std::filesystem::path& root, const Limits& limits);
 
   bool has(const std::string& sha256);
-  // A file that is not what its name says is bad input.
+  // Stores uploaded files, each named by its SHA-256. A file that does not match its name is bad input.
   void keep_upload(const ChunkSource& next);
-  // The files, in a folder of their own. More than the limit on an upload is bad input.
+  // Receives files into a temporary folder. Exceeding the upload limit is bad input.
   TemporaryFolder receive(const ChunkSource& next);
   StagedModel stage(const v1::ModelRequest& model);
 
@@ -45,7 +46,7 @@ class Store {
 
  private:
   std::filesystem::path path_of(const std::string& sha256) const;
-  // Says whether so many more bytes then fit.
+  // Evicts files to make room for `bytes` more, and returns whether that was possible.
   bool make_room(int64_t bytes);
   void require_room(int64_t bytes);
 

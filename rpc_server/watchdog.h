@@ -10,8 +10,8 @@
 
 namespace hone {
 
-// After the server itself has stood still, heartbeats wait unread and everyone looks silent. So it then lets
-// a whole silence pass before it looks again.
+// Calls `look` periodically. If the server itself has stalled, heartbeats are waiting unread and every peer
+// looks silent, so the next call is then put off for `silence_seconds`.
 inline std::jthread start_watchdog(const Limits& limits, std::function<void()> look) {
   return std::jthread(
       [silence = limits.silence_seconds, look = std::move(look)](const std::stop_token& stop) {

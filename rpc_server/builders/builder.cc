@@ -21,6 +21,7 @@
 namespace hone {
 namespace {
 
+// One connection to the server: a heartbeat thread, and a thread with a compile worker for each core.
 class BuildersShift {
  public:
   BuildersShift(const Endpoint& server, const Compilers& compilers, const std::stop_token& stop)

@@ -12,13 +12,13 @@ namespace hone {
 
 struct BuilderOptions {
   Endpoint server;
-  std::string name;         // Empty for the host's.
-  int64_t cores = 0;        // 0 for all that it may use.
-  double idle_seconds = 0;  // How long it stays while the server has no job, or is not there. 0 for ever.
+  std::string name;         // Empty for the host name.
+  int64_t cores = 0;        // 0 for all usable cores.
+  double idle_seconds = 0;  // Exit after this long without a job or a server. 0 for never.
   WorkerOptions workers;
 };
 
-// Works until it is stopped or idle. Throws if it and the server refuse each other.
+// Compiles until it is stopped or idle. Throws if either side refuses the other.
 void run_builder(const BuilderOptions& options, const std::stop_token& stop);
 
 }  // namespace hone

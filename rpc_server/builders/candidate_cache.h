@@ -12,22 +12,24 @@
 
 namespace hone {
 
-// Threads may share it. What was used longest ago goes first.
+// An LRU cache, limited in bytes. Threads may share it.
 class CandidateCache {
  public:
   struct Entry {
     std::string object;
-    uint64_t builder = 0;  // The id of the one that compiled it, or 0 if the server did.
-    std::string user;      // If the server did, whose job's worker it was. A model may have subverted that.
+    uint64_t builder = 0;  // The id of the builder that compiled it, or 0 if the server did.
+    // If the server compiled it, the job's user. A malicious model may have subverted that job's worker, so
+    // other users do not trust the entry.
+    std::string user;
   };
 
   explicit CandidateCache(int64_t most_bytes) : most_bytes_(most_bytes) {}
 
-  // Of all that decides the code but the schedule, whose text completes the key.
+  // A hash of the task, target and threads. Appending the schedule's text gives the key.
   static std::string key_prefix(const worker::Candidate& candidate);
 
   std::optional<Entry> find(const std::string& key);
-  // A builder's entry replaces none. The server's own gives back the one that it replaces.
+  // A builder's entry never replaces an existing one. The server's does, and the replaced entry is returned.
   std::optional<Entry> keep(const std::string& key, Entry entry);
   void forget_builder(uint64_t builder);
 

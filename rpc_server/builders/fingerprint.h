@@ -5,7 +5,7 @@
 
 namespace hone {
 
-// It differs between versions of hone's code generator, of LLVM and of its linker.
+// A hash of the compiled self-test, which changes with hone's code generator, LLVM and the linker.
 std::string fingerprint_of(const Compilers& compilers);
 
 }  // namespace hone

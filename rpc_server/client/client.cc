@@ -30,7 +30,7 @@ Reply unary(ClientConnection& connection,
   return reply;
 }
 
-// `read` gets the stream from its start at each try.
+// Makes a server-streaming call. After a reconnect, `read` is called again with the stream from its start.
 template <typename Request, typename Reply, typename Read>
 void streamed(ClientConnection& connection,
               std::unique_ptr<grpc::ClientReader<Reply>> (Stub::*method)(grpc::ClientContext*,

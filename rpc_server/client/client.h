@@ -12,7 +12,7 @@
 
 namespace hone {
 
-// The model and its external weights, with their hashes.
+// Adds the model's file and its external weights to the request, with their hashes.
 void add_model_files(const std::filesystem::path& model, v1::ModelRequest& request);
 v1::ModelFile describe_file(const std::filesystem::path& file, const std::filesystem::path& name);
 
@@ -29,9 +29,9 @@ class Client {
   // Sends those of the request's files, from `folder`, that the server lacks.
   void upload(const v1::ModelRequest& request, const std::filesystem::path& folder);
 
-  // The request has its id, so that sending it again makes no second job.
+  // The request must carry the job's id, so that a retry does not create a second job.
   void submit(const v1::JobRequest& request);
-  // Gives the last status.
+  // Follows the job until it ends, and returns its last status.
   v1::JobStatus watch(const std::string& job, const std::function<void(const v1::JobStatus&)>& on_status);
   void cancel(const std::string& job);
   void forget(const std::string& job);

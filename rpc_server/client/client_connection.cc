@@ -42,7 +42,7 @@ grpc::Status ClientConnection::attempt(const Work& work, const std::stop_token& 
   return status;
 }
 
-// On a new channel, because an old one keeps to its own, longer, backoff.
+// Opens a new channel each time, because an old one would wait out gRPC's own, longer, reconnect backoff.
 grpc::Status ClientConnection::shake_hands() {
   stub_ = v1::Tuning::NewStub(open_channel(endpoint_));
   v1::Version own;

@@ -1,4 +1,4 @@
-// Inside the server: a client's calls, which ride out a server that restarts or a link that drops.
+// Inside the server: a client's connection, which retries calls across a server restart or a dropped link.
 #pragma once
 
 #include <functional>
@@ -15,15 +15,15 @@ class ClientConnection {
   using Stub = v1::Tuning::Stub;
   using Work = std::function<grpc::Status(Stub&, grpc::ClientContext*)>;
 
-  // Shakes hands, so a server that is not there is an error at once.
+  // Does the handshake, so an unreachable server is an error at once.
   ClientConnection(Endpoint endpoint, std::stop_token stop);
 
   const v1::ServerFacts& facts() const { return facts_; }
 
-  // Makes the call, again if the connection is lost, so it must be one that may be repeated.
+  // Makes the call, and retries it if the connection is lost, so it must be idempotent.
   void call(const Work& work);
-  // Makes it once, briefly, and whatever the stop says. After a stop, all such calls together get only a
-  // moment, so that a frozen server does not hold up Ctrl-C.
+  // Makes the call once, with a short deadline, even after a stop. After a stop, all such calls share one
+  // 2-second deadline, so that a frozen server does not hold up Ctrl-C.
   void call_once(const Work& work);
 
  private:

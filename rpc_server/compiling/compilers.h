@@ -11,14 +11,14 @@
 namespace hone {
 
 struct WorkerOptions {
-  std::filesystem::path program;  // `program worker` starts one.
-  int64_t memory_bytes = 0;       // For each. 0 is the machine's memory.
-  bool must_confine = false;      // Otherwise workers go without what the kernel lacks of their sandbox.
+  std::filesystem::path program;  // A worker is started as `program worker`.
+  int64_t memory_bytes = 0;       // The limit for each worker. 0 is the machine's memory.
+  bool must_confine = false;  // If false, workers run without the parts of the sandbox that the kernel lacks.
 };
 
 class Compilers {
  public:
-  // Holds one core. Those who wait get theirs in order.
+  // Holds one core while it lives. Waiters get cores in order of arrival.
   class Core {
    public:
     Core(Compilers& compilers, const std::stop_token& stop);  // Throws on a stop.
@@ -30,13 +30,13 @@ class Compilers {
     Compilers& compilers_;
   };
 
-  // Workers that must be confined are bad input where the kernel has no Landlock.
+  // `must_confine` is bad input if the kernel has no Landlock.
   explicit Compilers(WorkerOptions options);
 
   const WorkerOptions& options() const { return options_; }
   int64_t cores() const { return cores_; }
 
-  // Each worker holds one model, so the more models there are, the fewer each may keep.
+  // Each worker holds one model in memory, so the more models are loaded, the fewer workers each may have.
   void count_models(int64_t change) { models_ += change; }
   int64_t workers_for(int64_t model_bytes) const;
 

@@ -6,7 +6,7 @@
 
 namespace hone {
 
-// `study` is the one that earlier steps began.
+// Runs one step of a quantize::Study. The first step creates `study`, and later steps continue it.
 worker::Reply take_step(const worker::Study& request, std::optional<quantize::Study>& study);
 
 }  // namespace hone

@@ -161,7 +161,7 @@ std::string last_frame(const Error& error) {
 }
 
 void run_worker(const std::function<decltype(compile)>& answer) {
-  // When memory runs out, the system ends a worker and spares the server.
+  // When memory runs out, the OOM killer should pick a worker rather than the server.
   std::ofstream("/proc/self/oom_score_adj") << 800;
   std::optional<Compilation> compilation;
   std::optional<quantize::Study> study;

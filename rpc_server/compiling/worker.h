@@ -12,13 +12,13 @@
 
 namespace hone {
 
-// The worker's work. `compilation` is the model that it has loaded.
+// Answers one request. `compilation` holds the model that the worker has loaded, if any.
 worker::Reply compile(const worker::Request& request, std::optional<Compilation>& compilation);
 
 // Answers proto/worker.proto's requests on stdin until it closes.
 void run_worker(const std::function<decltype(compile)>& answer);
 
-// The message after its length.
+// Serialises the message, with its length in front as four bytes.
 std::string frame(const google::protobuf::MessageLite& message);
 // The answer of a worker that cannot go on, as after an error inside LLVM.
 std::string last_frame(const Error& error);

@@ -26,7 +26,7 @@ worker::Reply WorkerProcess::load(bool describe) {
 }
 
 worker::Reply WorkerProcess::ask(const worker::Request& request, std::chrono::seconds limit) {
-  // A worker may be killed for the machine's memory, through no fault of this request.
+  // Retry once if the worker died: the OOM killer may have ended it through no fault of this request.
   for (bool last = false;; last = true) {
     try {
       if (model_ && !has_model() && !request.has_candidate() && !request.has_study()) load(false);

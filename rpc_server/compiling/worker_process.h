@@ -1,5 +1,6 @@
-// One compile worker, as a server or a builder drives it. It starts in its sandbox when it is first asked,
-// and again if it has died. It imports the model only once it is asked for more than candidates.
+// A handle on one sandboxed compile worker, for a server or a builder. The process starts at the first
+// request, and restarts if it has died. It imports the model only for a request that needs it, which a
+// candidate does not.
 #pragma once
 
 #include <optional>
@@ -15,14 +16,14 @@ namespace hone {
 class WorkerProcess {
  public:
   static constexpr std::chrono::minutes kCandidateLimit{1};
-  static constexpr std::chrono::minutes kModelLimit{30};  // For importing one, or building its library.
+  static constexpr std::chrono::minutes kModelLimit{30};  // For importing a model, or building its library.
 
-  // It runs in the model's folder, so that its messages name the files as the user does.
+  // The worker runs in the model's folder, so that its messages name the files as the user does.
   struct Model {
     std::filesystem::path folder;
     worker::Load load;
-    std::filesystem::path outputs;  // The folder that it may write in, beside a temporary one of its own.
-    std::filesystem::path samples;  // Another that it may read. May be empty.
+    std::filesystem::path outputs;  // The only folder that the worker may write, apart from its own $TMPDIR.
+    std::filesystem::path samples;  // A further folder that the worker may read. May be empty.
   };
 
   WorkerProcess(const Compilers& compilers, std::optional<Model> model, std::stop_token stop)
@@ -39,6 +40,7 @@ class WorkerProcess {
   worker::Confinement start();
   Transfer read(size_t count, std::string& bytes, Deadline deadline);
   worker::Reply exchange(worker::Request request, Deadline deadline);
+  // Kills the worker after a failed exchange, and returns the error to report.
   Error bury(Transfer transfer);
 
   const Compilers& compilers_;

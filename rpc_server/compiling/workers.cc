@@ -112,7 +112,8 @@ worker::StudyReply Workers::study(worker::Study step, const StagedModel& samples
         reply = studying_->ask(request, WorkerProcess::kModelLimit);
       },
       stop_);
-  // The server reads and removes these files with its own rights.
+  // The server reads and removes these files outside the sandbox, so only the file name is taken from the
+  // worker.
   for (worker::BuiltLibrary& library : *reply.mutable_study()->mutable_libraries())
     library.set_file(std::filesystem::path(request.study().folder()) /
                      plain_file_name(std::filesystem::path(library.file()).filename()));

@@ -56,7 +56,8 @@ void DevicePool::Claim::count_waiting(int64_t change) {
   waited_ += now - starved_since_.value_or(now);
   waiting_ += change;
   const int64_t held = share_->usage.held;
-  // A job that waits for a lock which its own build or timing holds is at work.
+  // Time spent waiting for a machine lock counts as waiting only if none of the job's own builds or timings
+  // is running, since one of those may hold the lock.
   const bool is_locked_out =
       locked_out_devices_ + locked_out_builds_ > 0 && held == locked_out_devices_ && running_builds_ == 0;
   starved_since_ = (waiting_ > 0 && held == 0) || is_locked_out ? std::optional(now) : std::nullopt;

@@ -29,7 +29,7 @@ void ConnectedAgent::hear(const v1::AgentMessage& message) {
   if (message.has_heartbeat()) {
     cooling = message.heartbeat().cooling().substr(0, kLongestReason);
     started_lease = message.heartbeat().lease();
-    answered.notify_all();  // The job's clock stands still while its device is locked out.
+    answered.notify_all();  // Wakes the job, whose clock stops while its device waits for the machine lock.
   }
   if (!message.has_measured() || lease == 0 || message.measured().lease() != lease) return;
   lease = 0;

@@ -1,11 +1,16 @@
-// An order goes to one device after another until one answers it:
+// A measurement request (an Order) goes to one device after another until an answer can be trusted:
 //
-// - An impossible answer is the device's fault, and is dropped.
-// - The first entry has usually passed before, and everything rests on it. So an answer that fails it, or
-//   cannot do the order, counts only once the key's other devices agree, and meanwhile the device is tested.
-// - An order with drafts is refused at the first such answer, and comes back with the server's own code.
-// - A device that is lost after it has started may have been killed by a candidate. After several losses the
-//   candidates go one by one, and one that still loses devices has crashed.
+// - A malformed or impossibly fast answer is blamed on the device, and dropped.
+// - The first candidate is the baseline for the others, and has usually passed before. So an answer that
+//   fails it, or refuses the request, counts only once the key's other devices agree. Meanwhile the device
+//   must pass a self-test again.
+// - If the request has drafts (untrusted code), the first suspicious answer makes it a refusal instead, and
+//   the tuner sends it again with code that the server compiled.
+// - A device that disconnects after starting may have been killed by a candidate. After kMostLosses losses
+//   the candidates are sent one by one, and one that still loses devices is reported as crashed.
+//
+// For example, a key has the agents A and B, and A fails the baseline. If B passes it, B's answer is used and
+// A is blamed. If B fails it too, the failure stands. A key's only agent is asked twice.
 #include "rpc_server/devices/delivery.h"
 
 #include "proto/conversions.h"

@@ -1,4 +1,4 @@
-// Inside the server: getting one answer to an order that can be believed, from devices that may fail.
+// Inside the server: gets a trustworthy answer to a measurement request from devices that may fail.
 #pragma once
 
 #include "rpc_server/devices/device_pool.h"

@@ -150,7 +150,8 @@ void DevicePool::vouch_for(const std::string& name) {
   records_.erase(name);
 }
 
-// A job that wants more threads than any device has cores takes those with the most.
+// Gives free devices to waiting requests, in the order of Turns::rank, longest idle device first. A device
+// needs a core for each of the job's threads. If no device has that many, those with the most will do.
 void DevicePool::assign(Group& group) {
   while (!group.waiters.empty()) {
     std::vector<std::shared_ptr<ConnectedAgent>> free;

@@ -1,4 +1,4 @@
-// Inside the server: the agents that are connected, and the leases by which jobs take them one at a time.
+// Inside the server: the connected agents, and their leasing to jobs, one measurement request at a time.
 #pragma once
 
 #include <filesystem>
@@ -16,15 +16,17 @@
 
 namespace hone {
 
+// A measurement request for an agent.
 struct Order {
   v1::Measure measure;
-  std::map<std::string, std::filesystem::path> files;  // The libraries that it names.
-  double least_flop = 0;                               // That one run of a candidate takes.
+  std::map<std::string, std::filesystem::path> files;  // The libraries to send first, by file name.
+  double least_flop = 0;  // The fewest flop in one run of a candidate, to detect impossibly fast timings.
+  // Whether the first candidate has passed its check before, so that a failure is the device's fault.
   bool first_has_passed = false;
-  bool has_drafts = false;  // Code from builders, which is doubted before any device is.
+  bool has_drafts = false;  // Some code is untrusted, so a bad answer is blamed on it before any device.
 
-  // It travels as `file`, and its symbols start with `name`.
-  // With the number of its `steps`, its verdict has their costs.
+  // Adds the library at `path`, which is sent under the name `file`. Its symbols start with `name`. If
+  // `steps` is its number of steps rather than 0, its verdict includes each step's cost.
   void add_library(const std::string& file, const std::filesystem::path& path, const std::string& name,
                    int64_t steps = 0);
 };
@@ -36,7 +38,7 @@ class DevicePool {
   // What the thread that reads an agent's messages must do next.
   struct Duty {
     bool dismiss = false;
-    uint64_t self_test = 0;  // If not 0, the lease to send one under.
+    uint64_t self_test = 0;  // If not 0, send a self-test with this lease number.
   };
 
   struct LeaseCounts {
@@ -46,26 +48,26 @@ class DevicePool {
 
   explicit DevicePool(const Limits& limits);
 
-  // A name that another agent has gets a number.
+  // If the agent's name is taken, it gets a suffix such as "-2".
   std::shared_ptr<ConnectedAgent> add(const v1::Hello& hello, std::shared_ptr<AgentLink> link);
   Duty hear(ConnectedAgent& agent, const v1::AgentMessage& message);
   void remove(ConnectedAgent& agent);
 
-  // What jobs find out about an agent. Its name keeps its faults when it connects again.
+  // Jobs' reports on an agent. Its faults are kept by name across reconnects, until `vouch_for` clears them.
   void blame(const std::string& name, const std::string& fault);  // Three in a row quarantine it.
   void doubt(const std::string& name);                            // It must pass a self-test again.
   void vouch_for(const std::string& name);
 
-  std::set<std::string> usable_keys() const;       // Those with an agent that is not in quarantine.
-  std::vector<v1::DeviceStatus> statuses() const;  // Of those that are connected.
-  std::vector<v1::DeviceStatus> departed()
-      const;  // The last thousand that left in the past week, and have not come back.
+  std::set<std::string> usable_keys() const;       // Keys with an agent that is not in quarantine.
+  std::vector<v1::DeviceStatus> statuses() const;  // The connected agents.
+  // The agents that left in the past week and have not come back, up to the last thousand.
+  std::vector<v1::DeviceStatus> departed() const;
   LeaseCounts lease_counts() const;
 
  private:
   struct Waiter;
 
-  // One key's agents, and those who want them.
+  // One device key's agents, and the requests that wait for them.
   struct Group {
     std::list<std::shared_ptr<ConnectedAgent>> agents;
     std::list<Waiter*> waiters;
@@ -90,7 +92,7 @@ class DevicePool {
   Limits limits_;
   mutable std::mutex mutex_;
   std::map<std::string, Group> groups_;
-  std::map<std::string, std::shared_ptr<ConnectedAgent>> agents_;  // By name, as the records are.
+  std::map<std::string, std::shared_ptr<ConnectedAgent>> agents_;  // By name, like `records_`.
   std::map<std::string, Record> records_;
   std::list<std::pair<Deadline, v1::DeviceStatus>> departed_;  // Oldest first, with when each is forgotten.
   uint64_t last_lease_ = 0;
@@ -104,7 +106,7 @@ struct Claimant {
   int64_t priority = 0;
   std::string key;
   int64_t threads = 1;
-  double patience_seconds = 0;        // For a key that has no usable device.
+  double patience_seconds = 0;        // How long to wait while the key has no usable device.
   std::function<void()> on_shortage;  // Called under the pool's lock when such a wait starts. May be empty.
 };
 
@@ -123,18 +125,19 @@ class DevicePool::Claim {
   Claim& operator=(const Claim&) = delete;
   ~Claim();
 
-  // Waits for a device, and sends it the order. It takes one of `avoid` only if the key has no other. Throws
-  // when its patience ends, and on a stop.
+  // Waits for a device, sends it the request, and waits for the answer. An agent named in `avoid` is used
+  // only if the key has no other. Throws on a stop, or once the key has had no usable device for
+  // `patience_seconds`.
   Attempt attempt(const Order& order, const std::set<std::string>& avoid, const std::stop_token& stop);
 
-  // Whether a device that is not one of these could take the job's orders.
+  // Whether the key has an agent outside `names` that is not in quarantine.
   bool has_others(const std::set<std::string>& names) const;
 
-  // How many orders are worth having under way: measured, queued or being compiled.
+  // How many requests the job should have in flight: being measured, queued or being compiled.
   int64_t width(int64_t compiling_cores) const;
-  // The time in which it wanted a device and had none, or all its work waited for a machine lock.
+  // The total time in which the job wanted a device and had none, or all its work waited for a machine lock.
   double waited_seconds() const;
-  // Changes in how many of the job's builds wait for the machine lock, and how many hold it.
+  // Adjusts the counts of the job's builds that wait for the machine lock, and that hold it.
   void count_builds(int64_t waiting, int64_t holding);
 
   DevicePool& pool() const { return pool_; }
@@ -159,7 +162,7 @@ class DevicePool::Claim {
   std::optional<double> starved_since_;
 };
 
-// Inside the pool: an order that waits for a device.
+// Inside the pool: a request that is waiting for a device.
 struct DevicePool::Waiter {
   Claim& claim;
   const std::set<std::string>& avoid;

@@ -1,4 +1,5 @@
-// Inside the server: the order that an agent must get right before it is given any other.
+// Inside the server: the self-test that an agent must pass before it gets work. It has to accept a correct
+// kernel and reject a wrong one.
 #pragma once
 
 #include <map>

@@ -6,7 +6,7 @@
 namespace hone {
 namespace {
 
-// About how long a newcomer has the devices to itself at most.
+// The half-life of past usage. It roughly bounds how long a new user has the devices to itself.
 constexpr double kHalfLifeSeconds = 5;
 
 double recent_seconds(const Turns::Usage& usage, double now) {

@@ -1,7 +1,8 @@
-// Inside the server: which job a key's next free device goes to.
+// Inside the server: fair-share scheduling of one key's devices among jobs.
 //
-// The highest priority goes first. Among equals it is the user who holds the fewest of the key's devices, or
-// failing that has had the least of their time lately; and among one user's jobs, likewise.
+// A free device goes to the job with the highest priority. Ties go to the user who holds the fewest of the
+// key's devices, and then to the one with the least recent device time. The same two rules choose among a
+// user's jobs.
 #pragma once
 
 #include <cstdint>
@@ -14,7 +15,7 @@ namespace hone {
 
 class Turns {
  public:
-  // Devices held now, and the seconds that they were held, which fade.
+  // The number of devices held, and past device time, which decays exponentially from `counted_at`.
   struct Usage {
     int64_t held = 0;
     double seconds = 0;
@@ -30,7 +31,7 @@ class Turns {
 
   using Rank = std::tuple<int64_t, int64_t, double, int64_t, double>;
 
-  // It stays where it is until `leave`.
+  // Adds a job. The reference stays valid until `leave`.
   Share& join(const std::string& user, int64_t priority);
   void leave(const Share& share);
   bool is_wanted() const { return !shares_.empty(); }
@@ -40,8 +41,8 @@ class Turns {
   void take(Share& share);
   void give_back(Share& share, double since, double now);
 
-  // How many free devices this job must leave alone: one for each job above it that holds none, because that
-  // is compiling and will ask again.
+  // How many free devices this job must leave alone: one for each higher-priority job that has asked before
+  // and holds none, because such a job is compiling and will ask again.
   int64_t reserved_from(const Share& share) const;
 
  private:

@@ -1,8 +1,9 @@
 // Inside the server: which queued jobs may start.
 //
-// So many run at once. The next is the one of the highest priority, then of the user who has the fewest
-// running, then the oldest. Beyond the limit a job starts if its user has none running of at least its
-// priority, or if no job has its devices, so that no pile of jobs shuts another user or key out.
+// Up to `most_running` jobs run at once. Queued jobs start by highest priority, then by the user with the
+// fewest running jobs, then oldest first. A job may exceed the limit if its user has no running job of at
+// least its priority, or if no job is running on its device key. So a backlog cannot starve another user or
+// key.
 #pragma once
 
 #include <condition_variable>

@@ -75,7 +75,7 @@ v1::BenchReply bench_from_log(Farm& farm, const v1::BuildRequest& request, const
     wishes = {own.device, own.target, own.threads};
   }
   const db::Setting setting = choose_on_farm(farm, wishes, false).value();
-  // Its user waits for it, and it takes a device only once.
+  // A bench gets the highest priority, because its user is waiting and it needs only one measurement.
   DevicePool::Claim claim(farm.devices, {"bench", user, kHighestPriority, setting.device, setting.threads,
                                          farm.limits.patience_seconds});
   PlannedModel planned(farm, request, setting, stop);

@@ -86,7 +86,8 @@ tuner::Built CandidateSource::compile(WorkerProcess& process, const worker::Cand
   }
   count(CandidateOrigin::server);
   const std::optional<CandidateCache::Entry> draft = farm_.candidates.keep(key, {object, 0, user_});
-  // A GPU's kernel that spills has no object, which only a machine with ptxas can know.
+  // A GPU kernel that spills registers gets an empty object, but only on a machine that has ptxas. So an
+  // empty object here does not prove the builder wrong.
   if (draft && draft->builder != 0 && draft->object != object && !object.empty()) {
     farm_.builders.expel(draft->builder, candidate.task());
     farm_.candidates.forget_builder(draft->builder);

@@ -6,9 +6,9 @@
 
 namespace hone {
 
-// A builder's code is only ever a draft, and so is what the cache has from another user's job. Whenever the
-// server compiles a schedule that a builder has, it compares the two, and a builder whose code differs is
-// expelled.
+// Code from a builder, or cached from another user's job, is untrusted: only `draft` returns it. When the
+// server compiles a schedule for which the cache has a builder's code, it compares the two, and expels the
+// builder if they differ.
 class CandidateSource : public tuner::Builder {
  public:
   CandidateSource(Farm& farm, Workers& workers, DevicePool::Claim& claim, std::string user,

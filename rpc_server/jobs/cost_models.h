@@ -11,7 +11,7 @@ namespace hone {
 
 class CostModels {
  public:
-  // It lasts as long as any job holds it.
+  // The setting's model, which lives as long as any job holds it.
   std::shared_ptr<tuner::CostModel> of(const db::Setting& setting) {
     const std::scoped_lock lock(mutex_);
     std::weak_ptr<tuner::CostModel>& place = models_[{setting.device, setting.target, setting.threads}];

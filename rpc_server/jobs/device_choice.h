@@ -8,9 +8,9 @@ namespace hone {
 
 Wishes wishes_of(const v1::ModelRequest& model);
 
-// A request that no connected device can take is bad input that lists what is there, unless it `may_wait`. It
-// then gives nothing while the choice is open: no key is named and none that fits is connected, or the farm
-// has yet to see any device.
+// Chooses the setting for a request. Without `may_wait`, a request that no connected device can take is bad
+// input that lists the devices. With it, the result is empty while the choice cannot be made yet: no key is
+// named and none that fits is connected, or the farm has never seen a device.
 std::optional<db::Setting> choose_on_farm(const Farm& farm, const Wishes& wishes, bool may_wait);
 
 }  // namespace hone

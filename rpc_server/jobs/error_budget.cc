@@ -32,7 +32,7 @@ ErrorBudget::ErrorBudget(Workers& workers, const db::Job& record, const StagedMo
       limit_(parse_error_budget(parse_model_options(record.options).max_error)),
       scratch_(workers.scratch()) {}
 
-// On made-up inputs a lower precision may differ by any amount, so the outputs are not compared.
+// On synthetic inputs a lower precision may differ by any amount, so the outputs are not compared.
 tuner::Measured ErrorBudget::time_together(const std::vector<worker::BuiltLibrary>& libraries) {
   Order order;
   for (const worker::BuiltLibrary& library : libraries)
@@ -42,7 +42,7 @@ tuner::Measured ErrorBudget::time_together(const std::vector<worker::BuiltLibrar
 }
 
 // Times the steps of all the libraries in one request, so that drift in the machine's speed favours none. If
-// that fails, as when the device lacks the memory, each is timed beside the model as it is stored.
+// that fails, as when the device lacks the memory, each is timed beside the model in its stored precision.
 worker::Study::Timings ErrorBudget::time_steps(const std::vector<worker::BuiltLibrary>& libraries) {
   tuner::Measured all = time_together(libraries);
   if (!is_timed(all, 0)) all = time_together({stored_});
@@ -83,7 +83,7 @@ void ErrorBudget::choose(double job_seconds) {
   job_.set_activity("timing each precision");
   const double before = job_.clock();
   *step.mutable_timings() = time_steps(libraries);
-  // Timing two libraries, and judging one, take about as long as timing four.
+  // The closing work (timing two libraries, measuring one's error) takes about as long as timing four.
   closing_seconds_ = (job_.clock() - before) * 4 / static_cast<double>(std::max<size_t>(libraries.size(), 2));
   for (const worker::BuiltLibrary& library : std::span(libraries).subspan(1))
     std::filesystem::remove(library.file());
@@ -131,7 +131,8 @@ ModelCosts ErrorBudget::time_beside_stored(const std::filesystem::path& library,
   pair[1].set_name(record_.name);
   const tuner::Measured measured = time_together(pair);
   if (!is_timed(measured, 0) || !is_timed(measured, 1)) return {stored_cost_, tuned_cost};
-  // The machine's speed may have drifted since the layers were timed, and they are shown beside these costs.
+  // The machine's speed may have drifted since the layers were timed. Their costs are shown beside the ones
+  // measured here, so they are rescaled.
   const double drift = measured.verdicts[0].cost / std::exchange(stored_cost_, measured.verdicts[0].cost);
   for (db::TradeOff& point : chosen_.trade_offs) point.cost *= drift;
   for (db::PlanLayer& layer : chosen_.layers) {

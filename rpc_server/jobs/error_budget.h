@@ -5,7 +5,7 @@
 
 namespace hone {
 
-// What the stages around the search need of their job.
+// The job's services, for the stages before and after the search.
 struct JobControls {
   // Times whole-model libraries side by side. Their outputs may differ by `noise` times their spread, or by
   // what their own rounding explains.
@@ -32,8 +32,8 @@ class ErrorBudget {
   // The estimated seconds that `error_of` and `time_beside_stored` will take.
   double closing_seconds() const { return closing_seconds_; }
 
-  // The error, on the held-out samples, of a library with the chosen precisions. If the server cannot run it,
-  // this is the error of the same precisions in code that it can.
+  // The error, on the held-out samples, of a library with the chosen precisions. If the server cannot run the
+  // target's code, this returns the error that `choose` measured for those precisions.
   double error_of(const std::filesystem::path& library);
   // Times the library beside the untuned model in its stored precision. If they cannot be timed together,
   // `tuned_cost` stands for the library's cost.

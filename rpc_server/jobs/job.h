@@ -13,7 +13,7 @@
 
 namespace hone {
 
-// What the log knows of a job. The fields that only a live job has are left as they are.
+// Copies the logged record into `status`. Fields that only a live job has are left as they are.
 void describe_job(const db::Job& job, v1::JobStatus& status);
 
 bool has_ended(const v1::JobStatus& status);
@@ -23,10 +23,11 @@ class Job {
   void update(const std::function<void(v1::JobStatus&)>& change);
   v1::JobStatus status() const;
 
-  // Waits a little for a version after `seen`. If there is one, gives it and sets `seen`.
+  // Waits up to 200 ms for a status whose version is not `seen`. If there is one, returns it and updates
+  // `seen`.
   std::optional<v1::JobStatus> wait_for_change(uint64_t& seen) const;
 
-  // A job that is stopped without being cancelled is taken up again by the next server.
+  // A job that is stopped without being cancelled is resumed by the next server.
   std::stop_source& stopper() { return stopper_; }
   void cancel() {
     is_cancelled_ = true;

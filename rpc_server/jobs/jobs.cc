@@ -81,7 +81,8 @@ void Jobs::resume(const db::Job& record) {
   launch(std::move(work));
 }
 
-// A job that has ended stays a while, for the notes that only its live status has.
+// Drops old entries, and throws if the queue is full. An ended job's entry is kept for ten minutes, because
+// its notes are only in its live status, not in the log.
 void Jobs::check_room() {
   int64_t unfinished = 0;
   for (auto& [id, entry] : entries_) {

@@ -10,13 +10,14 @@ namespace hone {
 
 class Jobs {
  public:
-  // With `durable`, jobs outlive the server, and it takes up those that the last one left.
+  // With `durable`, jobs outlive the server, and this resumes those that the previous server left unfinished.
   Jobs(Farm& farm, bool durable);
   Jobs(const Jobs&) = delete;
   Jobs& operator=(const Jobs&) = delete;
   ~Jobs() { stop_all(); }
 
-  // Imports the model, and gives the id of the job that is then queued. `stop` bears only on this call.
+  // Imports the model, queues the job and returns its id. `stop` interrupts this call, but not the queued
+  // job.
   std::string submit(v1::JobRequest request, const std::stop_token& stop);
   void cancel(const std::string& id);
   // Removes an ended job's plan, winners and library.
@@ -26,7 +27,7 @@ class Jobs {
   std::shared_ptr<Job> find(const std::string& id) const;
   std::map<std::string, v1::JobStatus> statuses() const;
 
-  // Stops every job, and waits for them. No more are taken.
+  // Stops every job and waits for it. Later submissions are refused.
   void stop_all();
 
  private:

@@ -20,7 +20,7 @@ tuner::Recollection LoggedHistory::recall(const TaskSummary& task) {
   }
   if (const auto winner = log_.find_winner(task.key, job_.setting))
     past.winner = {parse_schedule(winner->schedule), winner->cost};
-  // The failures that still count go last, because the tuner believes a schedule's last trial.
+  // The failures that still count go last, because the tuner judges a schedule by its last trial.
   for (const db::Trial& trial : log_.failures(task.key, job_.setting)) {
     const Schedule schedule = parse_schedule(trial.schedule);
     past.trials.push_back({schedule, trial.code_hash, trial.verdict});

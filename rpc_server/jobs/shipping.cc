@@ -26,17 +26,17 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Storing a library and sending it to its user take about this part of the time to build it.
+// Storing a library and sending it to its user take about this fraction of the time to build it.
 constexpr double kHandoverInBuilds = 0.6;
 constexpr double kSpareSeconds = 0.5;
-// Of a job's time, the most that is held back for timing the libraries again.
+// The largest fraction of a job's time that is reserved for timing the two libraries again.
 constexpr double kRetimingShare = 0.05;
-// The same for timing the choices inside the whole model, and the least seconds that such a timing takes.
+// The largest fraction for settling, and the least time that settling's one timing is assumed to take.
 constexpr double kSettlingShare = 0.1;
 constexpr double kLeastPairSeconds = 1;
 
-// As the tuned library's cost over the default's. Up to the first, the two count as equal, and the tasks' own
-// timings decide. Below the second, one timing is enough.
+// Ratios of the tuned library's cost to the default's. Up to kNoise, the two count as equal, and the tasks'
+// own timings decide. Below kClearGain, one timing is enough.
 constexpr double kNoise = 1.01;
 constexpr double kClearGain = 0.95;
 // The timings that each side needs to win.

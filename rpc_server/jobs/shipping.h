@@ -1,5 +1,5 @@
-// Inside the server: builds a job's libraries. The tuned one ships only if it passes a whole-model check
-// beside the default one.
+// Inside the server: builds a job's default and tuned libraries, checks them against each other on the whole
+// model, and ships one. The tuned one ships unchecked only if the device cannot run even the default one.
 #pragma once
 
 #include "rpc_server/jobs/error_budget.h"
@@ -9,8 +9,8 @@ namespace hone {
 
 class Shipping {
  public:
-  // The job should end by `deadline` on its clock. Under an error budget, the default library is the untuned
-  // one of the chosen precisions.
+  // The job should end by `deadline` on its clock. Under an error budget, the default library has the chosen
+  // precisions with default schedules.
   Shipping(Farm& farm, Workers& workers, const db::Job& record, std::optional<double> deadline,
            JobControls job, ErrorBudget* budget);
 
@@ -18,7 +18,7 @@ class Shipping {
   // need.
   double prepare();
 
-  // What `ship` needs if it only hands the default library over.
+  // The time that `ship` needs if it only delivers the default library.
   double handover_seconds() const;
 
   // Stores the library, and leaves the job `done` in the log.
@@ -29,7 +29,7 @@ class Shipping {
     Plan plan;
     std::filesystem::path folder;
     std::map<std::string, std::string> outlines;
-    std::optional<double> error;  // Under an error budget, once it has been judged.
+    std::optional<double> error;  // Under an error budget, set by `judge`.
   };
 
   struct Contest {
@@ -42,7 +42,7 @@ class Shipping {
 
   struct Suspects {
     Changes changes;
-    tuner::Measured failure;  // Of the model with only these changed.
+    tuner::Measured failure;  // The failed check of the model with only these changes.
   };
 
   Library build(const Plan& plan, const char* folder_name);
@@ -50,7 +50,7 @@ class Shipping {
   tuner::Measured measure_model(Order order) const;
   // Whether the library keeps to the error budget, if there is one.
   bool judge(Library& library);
-  // The default library's verdict, and then the rival's if there is one.
+  // Checks and times the default library, beside `rival` if given. The default's verdict comes first.
   tuner::Measured measure(const Library* rival);
   bool has_time_for(double seconds) const;
   // The seconds to build two more libraries and time them. Nothing if that is too much of the job's time.
@@ -60,25 +60,29 @@ class Shipping {
 
   bool has_failed(const TaskSummary& task, const Plan& plan) const;
   void mend_defaults(const tuner::Outcome& outcome);
-  // Gives each region whose cover in `plan` has the task the cover that it has in `other`.
+  // Each region whose cover in `plan` uses the task takes its cover from `other` instead.
   void avoid(const TaskSummary& task, Plan& plan, const Plan& other) const;
   Tasks used_tasks(const Plan& plan) const;
-  // Those of them whose schedules are not the default library's.
+  // The plan's used tasks whose schedules differ from the default library's.
   Tasks changed_tasks(const Plan& plan) const;
-  // How the plan differs from the default library. A region's change includes the tasks that only it brings.
+  // How the plan differs from the default library. A task that the default library does not use is part of
+  // its region's change.
   Changes changes_in(const Plan& plan) const;
-  // The tasks that a change affects, as far as the default library lacks them or has other schedules.
+  // For a task's key, that task. For a region's, the tasks of its cover that the default library does not
+  // use.
   Tasks tasks_of_change(const std::string& change, const Plan& plan) const;
-  // Makes that change to `plan`, as `source` has it.
+  // Copies one change from `source` into `plan`.
   void copy_change(const std::string& change, const Plan& source, Plan& plan) const;
   bool default_runs_alone();
   bool is_timed(const tuner::Measured& measured) const;
-  // Times the two until it is clear which is faster, or the time is up.
+  // Times the tuned library beside the default one until it is clear which is faster, or the time is up.
   Contest compare(const Library& tuned, const tuner::Progress& progress);
-  // The fewest of the suspects that still make the model fail, as far as there is time to tell.
+  // Bisects the suspects to a smaller set that still makes the model fail, as far as time allows.
   Suspects narrow_down(Suspects suspects, const Plan& plan);
+  // Reverts the suspects in `plan` to their defaults. If they come down to one task, logs its schedule as
+  // failed.
   void drop(const Suspects& suspects, Plan& plan);
-  // The plan's winners leave the log until a library with them passes.
+  // Removes the plan's winners from the log, until a library with them passes.
   void withdraw_winners(const Plan& plan);
   void restore_winners(const Plan& plan);
   void ship_default_code(const Plan& plan, const tuner::Outcome& outcome);
@@ -95,10 +99,11 @@ class Shipping {
   TemporaryFolder scratch_;
   Library default_;
   std::optional<tuner::Measured> default_timing_;
-  std::map<std::string, std::pair<std::string, db::Winner>> withdrawn_;  // By task, each with its job.
+  // By task, with the job that found it.
+  std::map<std::string, std::pair<std::string, db::Winner>> withdrawn_;
   Settlement settlement_;
   double build_seconds_ = 0;
-  double pair_seconds_ = 0;  // To check and time two libraries.
+  double pair_seconds_ = 0;  // The time to check and time two libraries.
 };
 
 }  // namespace hone

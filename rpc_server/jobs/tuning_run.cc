@@ -168,7 +168,7 @@ class TuningRun : tuner::Measurer {
     });
   }
 
-  // A task's key, or none for the whole model, and the noise that it allows.
+  // What is measured: a task's key, or "" for the whole model, and the tolerance for comparing outputs.
   using Subject = std::pair<std::string, double>;
 
   // Builds the subject's workload, and caches it. A task's first batch runs with no other batch of that task,

@@ -13,7 +13,8 @@ void set_activity(Job& job, const std::string& activity) {
   job.update([&](v1::JobStatus& status) { status.set_activity(activity); });
 }
 
-// The claim comes first, because it keeps an agent that would leave when idle.
+// Waits until the job's device key is chosen and has a usable agent. The claim is made as soon as the key is
+// known, because it stops that key's agents from leaving when idle.
 void await_device(Farm& farm, Work& work, std::optional<DevicePool::Claim>& claim) {
   db::Job& record = work.record;
   const Wishes wishes = wishes_of(work.request.model());

@@ -1,4 +1,4 @@
-// Inside the server: one job's way from the queue to its library.
+// Inside the server: takes one job from the queue to its finished library.
 #pragma once
 
 #include "rpc_server/farm.h"
@@ -10,10 +10,10 @@ namespace hone {
 struct Work {
   v1::JobRequest request;
   StagedModel model;
-  db::Job record;  // Its setting has no target while its device is open.
+  db::Job record;  // `setting.target` is empty until the job's device is chosen.
   double wait_seconds = 0;
   std::shared_ptr<Job> job = std::make_shared<Job>();
-  std::optional<Workers> workers;      // Given up while it is queued.
+  std::optional<Workers> workers;      // Released while the job is queued.
   std::optional<StagedModel> samples;  // Under an error budget.
 };
 

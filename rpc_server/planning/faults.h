@@ -8,7 +8,7 @@
 
 namespace hone {
 
-// Each schedule whose failure stands, with its verdict.
+// The task's schedules with a failure that still counts (see Log::failures), and their verdicts.
 std::map<Schedule, Verdict> failed_schedules(const db::Log& log, const TaskSummary& task,
                                              const db::Setting& setting);
 

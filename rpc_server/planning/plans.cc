@@ -32,7 +32,7 @@ std::optional<Schedule> transferred(const db::Log& log, const TaskSummary& task,
   constexpr double kFurthest = 2.5;
   const std::vector<TransferredSchedule> nearest = find_transfers(log, task, setting, Sources::to_build, 1);
   if (nearest.empty() || nearest[0].distance > kFurthest) return {};
-  // A task that was tried here and has no winner keeps its default, which has been checked.
+  // A task that has trials in this setting but no winner keeps its default, which has been checked.
   if (log.has_trials(task.key, setting)) return {};
   const Schedule& schedule = nearest[0].schedule;
   if (!task.space.is_transferable(schedule)) return {};
@@ -47,8 +47,8 @@ bool has_later_trials(const db::Log& log, const db::Job& planned) {
   });
 }
 
-// The first of the task's planned, winning, transferred and default schedules that may ship. A planned one
-// that may not gives way to the default where it can, so that --strict notices.
+// The first of the task's planned, winning, transferred and default schedules that may ship. If the planned
+// schedule is refused, the default comes next unless it has failed too, so that --strict notices.
 std::optional<PlanEntry> choose_entry(const db::Log& log, const TaskSummary& task, const db::Setting& setting,
                                       const Plan& planned, std::vector<std::string>& notes) {
   const std::map<Schedule, Verdict> failed = failed_schedules(log, task, setting);

@@ -11,12 +11,12 @@ namespace hone {
 
 struct ModelIdentity {
   std::string hash;
-  std::string options;  // Canonical.
+  std::string options;  // As canonical JSON.
 };
 
 struct ChosenPlan {
   Plan plan;
-  std::string job;  // Whose plan it is, if any's.
+  std::string job;  // The job whose plan this is. Empty if there is none.
   int64_t tuned = 0;
   int64_t transferred = 0;
   int64_t untuned = 0;
@@ -28,10 +28,10 @@ struct ChosenPlan {
 // Summarises a task, by its key. A build asks only for those that it may use.
 using TaskSource = std::function<TaskSummary(const std::string&)>;
 
-// The covers that the plan chose, of those regions that are among these.
+// The logged plan's chosen covers, for those of `regions` in which they are valid.
 Covers covers_of(const db::Plan& plan, std::span<const Region> regions);
 
-// The precisions of the plan that `choose_plan` will take. With none, a model is compiled as it is stored.
+// The precisions of the plan that `choose_plan` will take. If empty, the model keeps its stored precisions.
 std::vector<db::PlanLayer> planned_layers(const db::Query& query, const ModelIdentity& model,
                                           const db::Setting& setting, const std::string& job);
 Recipe recipe_of(std::span<const db::PlanLayer> layers);
@@ -41,16 +41,17 @@ Recipe recipe_of(std::span<const db::PlanLayer> layers);
 ChosenPlan choose_plan(const db::Log& log, std::span<const Region> regions, const TaskSource& summarize,
                        const ModelIdentity& model, const db::Setting& setting, const std::string& job);
 
-// Adds the counts and the notes of a further variant of one library, whose target each note then names.
+// For a library with several targets: adds a further variant's counts and notes to `total`, with the target
+// in front of each note.
 void add_variant(ChosenPlan& total, const ChosenPlan& variant, const std::string& target);
 
 // Throws unless every task is tuned, and an error budget has its plan.
 void require_tuned(const ChosenPlan& chosen);
 
-// Any other job is bad input.
+// The job's record. A job that is unknown or not `done` is bad input.
 db::Job finished_job(const db::Log& log, const std::string& id);
 
-// What to build a finished job's plan for. Wishes that differ from it are bad input.
+// The setting in which to build a finished job's plan. Wishes that contradict it are bad input.
 db::Setting setting_of_job(const db::Log& log, const std::string& id, const Wishes& wishes);
 
 }  // namespace hone

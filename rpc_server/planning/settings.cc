@@ -95,7 +95,8 @@ db::Setting choose_local_setting(const Wishes& wishes, const std::vector<db::Dev
                                 : is_phone      ? kThreadsOfAPhone
                                                 : own.cores},
                       wishes);
-  // What `hone tune` emulated for this target, unless a real device could be meant.
+  // Ignore emulators of other targets, unless nothing else fits. That leaves real devices, and the emulator
+  // that `hone tune` used for this target.
   std::vector<db::Device> likely = logged;
   std::erase_if(likely, [&](const db::Device& device) {
     return device.unit != "ns" && device.target != wishes.target;

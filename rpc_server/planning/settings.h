@@ -1,4 +1,4 @@
-// From what a user says of a device, a target, threads and a name, to what is compiled.
+// Resolves a user's --device, --target, --threads and --name into what is compiled.
 #pragma once
 
 #include <filesystem>
@@ -11,7 +11,7 @@
 
 namespace hone {
 
-// Each is empty or 0 if the user left it out.
+// The user's --device, --target and --threads. Each is empty or 0 if it was left out.
 struct Wishes {
   std::string device;
   std::string target;
@@ -21,18 +21,18 @@ struct Wishes {
 // "there are a (x86-64-v3) and b (x86-64-v4)"
 std::string list_of(const std::vector<db::Device>& devices);
 
-// Those that can run the wished target.
+// The devices that can run the requested target.
 std::vector<db::Device> fitting(const Wishes& wishes, std::vector<db::Device> devices);
 
 // The device that the user named, or the only one that fits. Anything else is bad input that lists them.
 db::Setting choose_setting(const Wishes& wishes, const std::vector<db::Device>& devices);
 
-// With no server, the default device is this machine, which need not be in the log. A target that it cannot
-// run means the only logged device that can, or none.
+// For a build with no server. The default device is this machine, which need not be in the log. A target that
+// this machine cannot run selects the only logged device that can, or no device if none can.
 db::Setting choose_local_setting(const Wishes& wishes, const std::vector<db::Device>& logged);
 
-// What `choose` makes of the wishes for each of a library's variants. Those that cannot share one are bad
-// input.
+// Calls `choose` for each variant of a library with several targets. Targets that cannot share one library
+// are bad input.
 std::vector<db::Setting> choose_variants(const std::vector<Wishes>& wishes, const std::string& job,
                                          const std::function<db::Setting(const Wishes&)>& choose);
 

@@ -7,8 +7,11 @@
 namespace hone {
 namespace {
 
-// Ratios of a runner-up's cost to the champion's: what counts as close, and what overturns the choice. Covers
-// are timed at different moments, so on a busy machine their costs are far noisier than a task's.
+// kClose: a winner that beat its default by more than this ratio is harder to overturn.
+// kCloseCover: a rival cover is tried if its cost is within this ratio of the chosen one's. It is wide
+// because covers are timed at different moments, so on a busy machine their costs are far noisier than a
+// task's.
+// kClearlyFaster: the challenger's cost over the champion's, below which a choice is overturned.
 constexpr double kClose = 1.1;
 constexpr double kCloseCover = 1.3;
 constexpr double kClearlyFaster = 0.98;
@@ -78,6 +81,10 @@ TaskCosts gains_of(const tuner::Progress& progress) {
 // Trials use synthetic weights, on which a kernel's accuracy guard never falls back to the plain sum, so even
 // a clear winner may lose in the real model. But a winner also loses a little whenever another process shares
 // the core, so the more it gained in its trials, the more it must lose by to be replaced.
+//
+// For example, a winner that was up to 1.1 times as fast as its default in the trials is replaced if the
+// default costs under 0.98 of it in the model. For one that was twice as fast, the threshold drops to
+// 0.98 * 1.1 / 2 = 0.54.
 Settlement settle_plans(std::span<const Region> regions, const Plan& champion,
                         const TaskCosts& champion_costs, const Plan& challenger,
                         const TaskCosts& challenger_costs, const TaskCosts& gains) {

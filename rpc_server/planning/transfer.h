@@ -1,4 +1,4 @@
-// Schedules that won elsewhere, for a task that has no winner here.
+// Finds schedules that won for similar tasks or in other settings, to reuse for a task.
 #pragma once
 
 #include "compiler/library/compilation.h"
@@ -8,13 +8,13 @@ namespace hone {
 
 struct TransferredSchedule {
   Schedule schedule;  // In the task's space.
-  // How far its own task and setting are: about the number of doublings and halvings between their sizes.
+  // How unlike the source's task and setting are: about the number of doublings between their sizes.
   double distance = 0;
 };
 
 enum class Sources : uint8_t {
-  to_build,  // Those of this target and this code generator, which may ship untried.
-  to_try,    // All.
+  to_build,  // Only winners for this target and code generator, which may ship without a trial.
+  to_try,    // Any winner, as a hint for the search.
 };
 
 // Nearest first, and each schedule once.

@@ -27,7 +27,8 @@ class StreamLink : public AgentLink {
     if (context_ != nullptr) context_->TryCancel();
   }
 
-  // Before the call returns, which frees its stream. A write that is stuck ends on a hang-up.
+  // Must be called before the RPC returns, which frees its stream. It waits for any write in progress, which
+  // `hang_up` unblocks.
   void close() {
     const std::scoped_lock lock(writing_);
     const std::scoped_lock other_lock(cancelling_);
@@ -50,7 +51,7 @@ db::Device device_of(const v1::Hello& hello) {
                     " (protocol " + std::to_string(kAgentProtocol) + "); upgrade the " +
                     (hello.protocol() < kAgentProtocol ? "agent" : "server"));
   }
-  // A key becomes a folder's name, and both show in tables.
+  // A key is used as a folder's name, and both the key and the agent's name are shown in tables.
   const v1::DeviceDescription& device = hello.device();
   if (!is_plain_word(hello.name()) || !is_plain_word(device.key()))
     throw bad_input(std::string("an agent's name and key must each be ") + kPlainWord);
@@ -60,7 +61,7 @@ db::Device device_of(const v1::Hello& hello) {
     throw bad_input("the agent's description of its device is impossible");
   db::Device record = record_of(device);
   if (record.unit.empty()) record.unit = db::Device().unit;
-  // No import would take the log's export otherwise.
+  // Import requires a plain word, so any other unit would make the log's exports unreadable.
   if (!is_plain_word(record.unit)) throw bad_input(std::string("a device's unit must be ") + kPlainWord);
   return record;
 }

@@ -30,7 +30,7 @@ class BuildersService : public v1::Builders::Service {
       spdlog::warn("a builder at {} is refused: {}", context->peer(), status.error_message());
       return status;
     }
-    // A write that a frozen builder holds up ends when the pool hangs up on it.
+    // If a frozen builder blocks a write, the pool's watchdog cancels the call, which unblocks this thread.
     const std::jthread sender([&](const std::stop_token& stop) { send_orders(*builder, *stream, stop); });
     while (stream->Read(&message)) {
       status = gate_.recheck(*context);

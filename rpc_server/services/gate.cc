@@ -15,11 +15,11 @@ using db::Role;
 using grpc::StatusCode;
 
 constexpr std::string_view kTuning = "/hone.v1.Tuning/";
-// A library holds the model's weights, so none of these gives one.
+// The calls that the read-only role may make. None returns a library, because that holds the model's weights.
 constexpr std::array<std::string_view, 9> kReading{
     "Handshake", "Watch", "GetJob", "ListJobs", "ListDevices", "ListBuilders", "Query", "Export", "Backup"};
 
-// Load balancers and service managers ask it, and it tells only that the server is up.
+// The health check needs no token: load balancers use it, and it reveals only that the server is up.
 bool is_public(std::string_view path) { return path.starts_with("/grpc.health.v1.Health/"); }
 
 bool allows(Role role, std::string_view path) {

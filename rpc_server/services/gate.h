@@ -1,7 +1,7 @@
-// Inside the server: who may make which call.
+// Inside the server: authentication and authorisation of calls and web pages.
 //
-// A server with TLS asks for a token, whose role decides. One without admits only its own account, and nobody
-// once its log has tokens.
+// A server with TLS requires a token, whose role decides what the caller may do. A server without TLS admits
+// only its own account and root, and nobody once its log has tokens.
 #pragma once
 
 #include <grpcpp/security/auth_metadata_processor.h>
@@ -17,17 +17,17 @@ namespace hone {
 
 class Gate {
  public:
-  Gate() = default;  // Open, for a socket in a private folder.
+  Gate() = default;  // Admits everyone, for a socket in a private folder.
   Gate(const std::filesystem::path& log, bool has_tls);
 
-  // The port that calls come to.
+  // Sets the server's gRPC port, which `admit` needs to find a caller's account.
   void set_port(int port) { port_ = port; }
 
-  // `path` is a call's or a web page's, and `authorization` is its header of that name. What no rule allows
-  // is refused.
+  // `path` is a gRPC method's or a web page's, and `authorization` is the request's Authorization header.
+  // Whatever no rule allows is refused.
   grpc::Status check(std::string_view path, std::string_view authorization) const;
 
-  // Without TLS, refuses a connection between these ports that is another account's.
+  // Without TLS, refuses a loopback connection between these ports if it comes from another account.
   grpc::Status check_account(int peer_port, int server_port) const;
 
   // With TLS, checks each call before any of its messages is read. The gate must outlive it.
@@ -35,8 +35,8 @@ class Gate {
   // Each call starts with this, because without TLS gRPC runs no processor.
   grpc::Status admit(const grpc::ServerContext& context) const;
 
-  // For a call that was let in: whether its caller still may call, and who that is. Without tokens, the
-  // caller is a nameless admin.
+  // For a call that was admitted: whether its token is still valid, and who the caller is. `caller_of` throws
+  // if it is not valid. Without tokens, the caller is a nameless admin.
   grpc::Status recheck(const grpc::ServerContext& context) const;
   db::Caller caller_of(const grpc::ServerContext& context) const;
 

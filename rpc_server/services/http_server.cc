@@ -13,7 +13,7 @@
 namespace hone {
 namespace {
 
-// A browser asks its user for a name and a password, and the password is the token.
+// Converts HTTP Basic authentication, which browsers use, to a bearer token. The password is the token.
 std::string as_bearer(const std::string& authorization) {
   constexpr std::string_view kBasic = "Basic ";
   if (!authorization.starts_with(kBasic)) return authorization;
@@ -24,7 +24,7 @@ std::string as_bearer(const std::string& authorization) {
   return "Bearer " + pair.substr(pair.find(':') + 1);
 }
 
-// Without tokens, only this keeps out a page whose own name has been pointed at loopback.
+// Whether the Host header names loopback. Without tokens, this is the only defence against DNS rebinding.
 bool names_loopback(const std::string& host) {
   const bool has_port = host.find(':', host.starts_with('[') ? host.find(']') : 0) != std::string::npos;
   try {
@@ -39,7 +39,7 @@ grpc::Status admit(const httplib::Request& request, const Gate& gate, bool has_t
   if (!has_tls && !names_loopback(request.get_header_value("Host")))
     return {grpc::StatusCode::PERMISSION_DENIED,
             "without TLS, this server answers only to localhost and loopback addresses"};
-  // The metrics are only counts, and Prometheus has an account of its own.
+  // /metrics is open to other accounts: it has only counts, and Prometheus runs under its own account.
   if (request.path != "/metrics") {
     if (grpc::Status status = gate.check_account(request.remote_port, request.local_port); !status.ok())
       return status;
@@ -65,7 +65,7 @@ HttpServer::HttpServer(const ServerOptions& options, const Farm& farm, const Job
   using Handled = httplib::Server::HandlerResponse;
   server_->set_payload_max_length(0);
   server_->set_keep_alive_timeout(1);
-  // The default would let a second server share the port.
+  // httplib's default socket options would let a second server share the port.
   server_->set_socket_options([](int socket) {
     const int yes = 1;
     setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &yes, sizeof(yes));
@@ -109,7 +109,7 @@ HttpServer::HttpServer(const ServerOptions& options, const Farm& farm, const Job
                                                               : -1;
   if (port_ < 0) throw failure("cannot listen on " + options.http_address + "; is another server there?");
   thread_ = std::jthread([this] { server_->listen_after_bind(); });
-  // Until it runs, a stop would be lost.
+  // httplib ignores a stop() that comes before the server is running.
   while (!server_->is_running()) std::this_thread::yield();
 }
 

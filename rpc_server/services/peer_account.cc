@@ -11,8 +11,9 @@
 namespace hone {
 namespace {
 
-// Nothing if the system lists no such socket. Several loopback addresses may use the same two ports, and then
-// all of them must be ours. A socket that is closing no longer shows its account.
+// Whether the peer's socket in /proc/net/tcp belongs to this account or root. Nothing if it is not listed.
+// Sockets on several loopback addresses may have the same two ports, and then all of them must qualify. A
+// socket that is closing no longer shows its owner.
 std::optional<bool> look_up(int peer_port, int server_port) {
   const std::string from = fmt::format(":{:04X} ", peer_port);
   const std::string to = fmt::format(":{:04X}", server_port);
@@ -40,7 +41,7 @@ std::optional<bool> look_up(int peer_port, int server_port) {
 }  // namespace
 
 bool is_own_account(int peer_port, int server_port) {
-  // The list is read in pieces, and can skip a socket while others open and close.
+  // Reading /proc/net/tcp is not atomic, and can skip a socket while others open and close.
   for (int tries = 0; tries < 5; ++tries) {
     if (const std::optional<bool> is_ours = look_up(peer_port, server_port)) return *is_ours;
   }

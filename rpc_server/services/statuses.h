@@ -1,11 +1,11 @@
-// Inside the server: devices and jobs as they are now, for its calls and its pages alike.
+// Inside the server: the current status of devices and jobs, for both the RPCs and the dashboard.
 #pragma once
 
 #include "rpc_server/jobs/jobs.h"
 
 namespace hone {
 
-// The agents, and then the log's keys that have none.
+// The connected agents, then those that left recently, then the log's keys that have neither.
 std::vector<v1::DeviceStatus> statuses_of_devices(const Farm& farm);
 
 // An unknown job is bad input.

@@ -23,7 +23,7 @@ using grpc::Status;
 constexpr db::QueryLimits kQueryLimits{.rows = 100'000, .seconds = 30, .bytes = kMaxMessageBytes / 2};
 constexpr double kSecondsBetweenStatuses = 0.05;
 
-// Stops when the caller has left or lost its token, or the server is stopping.
+// A stop token for one call. It stops when the caller disconnects, its token is revoked, or the server stops.
 class CallStop {
  public:
   CallStop(const ServerContext& context, const Gate& gate, const std::stop_token& server)
@@ -134,7 +134,7 @@ class TuningService : public v1::Tuning::Service {
       for (const db::Job& job : farm_.log.jobs()) {
         v1::JobStatus& status = *reply->add_jobs();
         describe_job(job, status);
-        // A full disk keeps the log from knowing how a job ended.
+        // The live status may be ahead of the log: on a full disk, a job's end cannot be logged.
         const auto known = live.find(job.id);
         if (known == live.end() || has_ended(status)) continue;
         status.set_activity(known->second.activity());
@@ -197,7 +197,8 @@ class TuningService : public v1::Tuning::Service {
   Status Export(ServerContext* context, const v1::ExportRequest* request,
                 ServerWriter<v1::FileChunk>* chunks) override {
     return answer(gate_, *context, [&] {
-      // By way of a file, so that a slow caller does not keep the log from its checkpoints.
+      // Export to a file first. A slow client would otherwise hold a read transaction open, which blocks
+      // SQLite's checkpoints.
       const TemporaryFolder folder = farm_.store.scratch();
       FileWriter file(folder.path() / "log.jsonl");
       farm_.log.export_lines({request->best(), {request->jobs().begin(), request->jobs().end()}},
