@@ -166,7 +166,8 @@ std::string kernels_of_device(Filter filter, const std::string& device) {
 
 }  // namespace
 
-// If a matmul has the knob `layout`, its shape names the operand that the knob swaps (" with a " for A).
+// Flips one letter of the layout if a logged schedule has `layout` set to "swapped". The task's shape names
+// the operand: " with a " means A, and any other " with " means B.
 std::string layout_under(const std::string& schedule) {
   return fmt::format(R"sql(CASE
 WHEN NOT instr(t.shape, ' with ') OR json_extract({}, '$.layout') IS NOT 'swapped' THEN t.layout
