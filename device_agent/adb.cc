@@ -10,7 +10,7 @@ constexpr double kPatienceSeconds = 30;
 
 std::string trimmed(std::string text) { return text.erase(text.find_last_not_of(" \r\n") + 1); }
 
-// One that hangs has failed.
+// A command that hangs is reported as failed.
 ProgramResult run(const std::vector<std::string>& command) {
   try {
     return run_program(command, {}, after(kPatienceSeconds));

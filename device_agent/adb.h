@@ -9,17 +9,18 @@ namespace hone {
 
 class Adb {
  public:
-  // It is bad input if there is no adb.
+  // Throws bad input if adb is not on the PATH.
   explicit Adb(std::string serial);
 
   const std::string& serial() const { return serial_; }
 
-  // Why the phone cannot be reached, with the mend. Empty if it can.
+  // Why the phone cannot be reached, and how to fix that. Empty if it can be reached.
   std::string absence() const;
 
-  // What a command of the phone's shell prints, without the last newline. Its failure is not an error.
+  // Runs a command in the phone's shell, and returns its output without the last newline. A command that
+  // fails is not an error.
   std::string shell(const std::string& command) const;
-  // A command for this machine that runs it with binary streams.
+  // The host's command line that runs `command` on the phone with binary-safe stdin and stdout.
   std::vector<std::string> stream(const std::string& command) const;
   void push(const std::filesystem::path& file, const std::string& place) const;
 

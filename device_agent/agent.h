@@ -1,5 +1,5 @@
-// The agent: dials a server, and measures what it is sent. It keeps no state, and loads no generated code
-// itself.
+// The agent connects to a server, and measures the code that the server sends. The agent keeps no state, and
+// loads no generated code itself.
 #pragma once
 
 #include <stop_token>
@@ -12,12 +12,13 @@ namespace hone {
 
 struct AgentOptions {
   Endpoint server;
-  std::string name;         // Empty for the host's.
-  double idle_seconds = 0;  // How long it stays with no job for its key, or with no server. 0 for ever.
+  std::string name;  // Empty for the host name.
+  // Exit after this long with no job for the device's key, or with no server. 0 for never.
+  double idle_seconds = 0;
 };
 
-// Works until it is stopped or idle, and dials again whenever the connection is lost. Throws if it and the
-// server refuse each other.
+// Works until stopped or idle, and reconnects whenever the connection is lost. Throws if the server rejects
+// the agent, or the agent rejects the server.
 void run_agent(const AgentOptions& options, Device& device, const std::stop_token& stop);
 
 }  // namespace hone

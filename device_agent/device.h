@@ -1,4 +1,4 @@
-// What an agent measures on.
+// The interface to the device that an agent measures on.
 #pragma once
 
 #include <filesystem>
@@ -12,29 +12,32 @@
 
 namespace hone {
 
-// What is left out describes the device.
+// An empty key, target or memory limit is detected from the device.
 struct DeviceOptions {
   std::string key;
   std::string target;
   std::string cores;                    // "big", "little" or empty.
-  std::optional<int64_t> memory_bytes;  // For the runner.
+  std::optional<int64_t> memory_bytes;  // The runner's memory limit.
   bool allow_unconfined = false;
 };
 
-// The agent leaves the server, which gives the order to another, and dials again once the device is back.
+// Thrown when the device is unavailable. The agent disconnects, so that the server gives the request to
+// another agent, and reconnects once the device is back.
 struct DeviceGone {};
 
 class Device {
  public:
-  // Waits so long, and meanwhile tells the server why. Throws DeviceGone if the agent is stopping.
+  // Sleeps for `seconds`, and reports `reason` to the server meanwhile. Throws DeviceGone if the agent is
+  // stopping.
   using Rest = std::function<void(double seconds, const std::string& reason)>;
 
   virtual ~Device() = default;
 
-  // Fills in the device and the machine.
+  // Fills in the `device` and `machine` fields of `hello`.
   virtual void describe(v1::Hello& hello) const = 0;
 
-  // The order's libraries are in `folder`. What this throws is the device's own fault, or DeviceGone.
+  // The libraries that `order` names are in `folder`. Any exception but DeviceGone is reported as a fault of
+  // the device, and not of a candidate.
   virtual v1::Measured measure(const v1::Measure& order, const std::filesystem::path& folder,
                                const Rest& rest) = 0;
 

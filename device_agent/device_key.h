@@ -8,7 +8,8 @@
 
 namespace hone {
 
-// The user's, or else the hardware's `stem`. That names the target too, unless it is the device's `own`.
+// The key that the user gave, or else the hardware's name, `stem`. The target's name is appended to `stem` if
+// it differs from the device's native target, `own`.
 inline std::string device_key(const DeviceOptions& options, const std::string& stem, const Target& target,
                               const Target& own) {
   if (!options.key.empty()) return options.key;

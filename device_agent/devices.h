@@ -1,4 +1,4 @@
-// The kinds of device. Each of these throws if its device cannot be used.
+// A factory for each kind of device. Each throws if its device cannot be used.
 #pragma once
 
 #include <memory>
@@ -7,8 +7,8 @@
 
 namespace hone {
 
-// The processor that the agent itself runs on. With `cores`, this thread and all that it starts keep to
-// those.
+// The processor that the agent itself runs on. With `options.cores`, pins the calling thread, and so all the
+// threads and processes that it starts, to those cores.
 std::unique_ptr<Device> make_local_device(const DeviceOptions& options);
 
 std::unique_ptr<Device> make_emulated_device(const DeviceOptions& options);

@@ -6,12 +6,13 @@
 namespace hone {
 namespace {
 
-// A shared machine's clock and caches alone move a timing by up to a third.
+// The slowdown that triggers a pause. On a shared machine, clock and cache effects alone move a timing by up
+// to a third.
 constexpr double kSlow = 1.5;
 
 constexpr double kFirstRestSeconds = 0.5;
 
-// A device that is always noisy loses at most this part of its time.
+// A device that is always noisy spends at most this fraction of its time on pauses and retries.
 constexpr double kRestShare = 0.05;
 
 constexpr size_t kMostRemembered = 20'000;
@@ -38,7 +39,7 @@ std::optional<DriftWatch::Rest> DriftWatch::judge(const runner::Request& request
     return Rest{rest, "it runs known code " + std::to_string(std::lround(100 * (slowdown - 1))) +
                           "% slower than it did"};
   }
-  // What resting does not cure is how the device is now.
+  // A slowdown that pausing did not cure is the device's normal speed from here on, so drop the baselines.
   if ((slowdown > kSlow && rests_ > 0) || quickest_.size() > kMostRemembered) quickest_.clear();
   rests_ = 0;
   credit_ = std::min(credit_ + kRestShare * seconds, kMostCredit);

@@ -1,7 +1,7 @@
-// Notices when a device has become slower than it was, from code that it has timed before.
+// Detects that a device has slowed down, by comparing new timings of a kernel with its best earlier one.
 //
-// Rivals are timed side by side, so a slow spell favours none of them. But a hot or crowded device ranks them
-// as the user's would not, so a timing in such a spell is worth a rest and a second try.
+// Candidates are timed interleaved, so a slow period favours none of them. But a hot or busy device may rank
+// them differently from the user's device, so it is worth pausing and timing them again.
 #pragma once
 
 #include <cstddef>
@@ -20,16 +20,18 @@ class DriftWatch {
     std::string reason;
   };
 
-  // Hears a timing that took `seconds`. Gives the rest to take before measuring it again, or nothing if it
-  // stands.
+  // Records a measurement that took `seconds` of wall time. Returns how long to pause before repeating it, or
+  // nothing if the results should be accepted.
   std::optional<Rest> judge(const runner::Request& request, const runner::Results& results, double seconds);
 
  private:
   static constexpr double kMostCredit = 15;
 
-  std::map<size_t, double> quickest_;  // By a hash of the code and of how it was run.
-  int rests_ = 0;                      // In a row.
-  double credit_ = kMostCredit / 3;    // Seconds that may be lost to resting. Work earns more.
+  // The best cost seen, by a hash of the code, the workload and the thread count.
+  std::map<size_t, double> quickest_;
+  int rests_ = 0;  // Consecutive pauses.
+  // Seconds that may be spent on pauses and retries. Each accepted measurement earns more.
+  double credit_ = kMostCredit / 3;
 };
 
 }  // namespace hone

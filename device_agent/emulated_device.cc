@@ -1,4 +1,4 @@
-// A processor that qemu emulates. Its costs are counts, which are the same at every try.
+// A processor that qemu emulates. Its costs are instruction or packet counts, which are deterministic.
 #include <algorithm>
 
 #include "device_agent/devices.h"
@@ -51,7 +51,7 @@ class EmulatedDevice : public Device {
 
   v1::Measured measure(const v1::Measure& order, const std::filesystem::path& folder,
                        const Rest& rest) override {
-    // A count needs no quiet, but another agent's timings do.
+    // Counting needs no idle machine, but the emulator must not disturb another agent's timings.
     const MachineLock busy(Activity::compiling, rest);
     const runner::Request request = request_for(order, folder);
     return to_message(order.libraries().empty() && !order.self_test() ? count_once(request)
@@ -59,7 +59,7 @@ class EmulatedDevice : public Device {
   }
 
  private:
-  // The search brings its best candidates again and again, to hold the others against.
+  // Caches each candidate's count: the search resends its best candidates as baselines in every request.
   LocalRunner::Answer count_once(const runner::Request& request) {
     if (counts_.size() > kMostRemembered) counts_.clear();
     const std::string setting = sha256(request.workload) + std::to_string(request.threads);

@@ -1,4 +1,4 @@
-// One of this machine's GPUs. Only its runner has a context, so a fault ends with that process.
+// One of this machine's GPUs. Only the runner holds a CUDA context, so restarting the runner clears a fault.
 #include <algorithm>
 #include <regex>
 
@@ -69,14 +69,14 @@ class GpuDevice : public Device {
   }
 
  private:
-  // The next request starts another.
+  // The next request starts a fresh runner.
   void end_runner() { runner_ = make_runner(confinement_); }
 
   LocalRunner::Answer measure_alone(const runner::Request& request, const Rest& rest) {
     const MachineLock alone(identity_, rest);
     LocalRunner::Answer answer = runner_.measure(request);
     if (!std::holds_alternative<runner::Refusal>(answer)) return answer;
-    // A new runner holds no memory for earlier tasks, and tries again for a context.
+    // Retry once in a fresh runner, which holds no memory for earlier tasks and creates its context anew.
     end_runner();
     return runner_.measure(request);
   }

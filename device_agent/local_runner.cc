@@ -36,7 +36,7 @@ std::variant<LocalRunner::Answer, LocalRunner::Death> LocalRunner::ask(const run
 
   Transfer transfer = process.write(greeting + runner::encode(request), deadline());
   std::optional<runner::Message> message;
-  // A runner that has gone may have said why.
+  // A runner that has exited may have written the reason first, so read on.
   if (transfer == Transfer::closed) transfer = Transfer::done;
   while (transfer == Transfer::done) {
     transfer = read_message(process, deadline(), message);

@@ -1,4 +1,4 @@
-// A runner process on this machine, started again whenever a candidate kills it.
+// A runner process on this machine, which is restarted whenever a candidate kills it.
 #pragma once
 
 #include <optional>
@@ -10,7 +10,7 @@
 
 namespace hone {
 
-// The runner's probe was cut off, or could not start.
+// The runner lost its connection to the probe, or could not start the probe.
 struct ProbeLost : Error {
   explicit ProbeLost(const std::string& reason) : Error(Fault::failure, reason) {}
 };
@@ -22,16 +22,17 @@ class LocalRunner {
   explicit LocalRunner(std::filesystem::path program, runner::Confinement confinement = {})
       : program_(std::move(program)), confinement_(std::move(confinement)) {}
 
-  // An entry that crashes or hangs gets that as its verdict, and the others are measured without it. The
-  // caller keeps other work off the device meanwhile.
+  // An entry that crashes or hangs gets that as its verdict, and the other entries are measured without it.
+  // The caller must keep other work off the device meanwhile.
   Answer measure(runner::Request request);
 
  private:
   struct Death {
     int32_t entry = runner::kWorkload;
     Verdict verdict;
-    bool may_be_chance =
-        false;  // A stall, a kill from outside or a failed call to a DSP, so it takes two to count.
+    // A timeout, an outside kill or a failed DSP call may not be the entry's fault, so the request is retried
+    // once.
+    bool may_be_chance = false;
   };
 
   std::variant<Answer, Death> ask(const runner::Request& request);

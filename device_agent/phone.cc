@@ -14,13 +14,14 @@ namespace hone {
 namespace {
 
 constexpr double kPollSeconds = 1;
-constexpr double kHealthSeconds = 3;  // Between two looks at it.
-// After so long, another phone had better take the order.
+constexpr double kHealthSeconds = 3;  // Between checks of the battery and the temperature.
+// After waiting this long for an absent or a resting phone, leave the request to another device.
 constexpr double kMostAbsentSeconds = 20;
 constexpr double kMostRestSeconds = 120;
-// An order that cuts the phone off so often may be the cause.
+// A request that loses the probe this many times may be the cause, so it is not tried again.
 constexpr int kMostLosses = 4;
 
+// A refusal, a crash or a timeout may only mean that the phone was disconnected.
 bool may_hide_a_loss(const LocalRunner::Answer& answer) {
   const auto* results = std::get_if<runner::Results>(&answer);
   return results == nullptr || std::ranges::any_of(results->verdicts, [](const Verdict& verdict) {
@@ -55,7 +56,7 @@ class Phone : public Device {
   }
 
  private:
-  // Why nothing may be timed now, or nothing.
+  // Why the phone cannot be timed on at the moment. Empty if it can.
   std::string obstacle() {
     if (may_be_absent_) {
       if (std::string absence = adb_.absence(); !absence.empty()) return absence;
@@ -72,7 +73,7 @@ class Phone : public Device {
     is_resting_ = !reason.empty();
     next_look_ = after(is_resting_ ? 0 : kHealthSeconds);
     if (!is_resting_) return "";
-    // An absent phone reports nothing, as does one that is starting.
+    // A disconnected phone gives an empty health report, as does one that is booting. Ask adb which it is.
     const std::string absence = adb_.absence();
     may_be_absent_ = !absence.empty();
     return may_be_absent_ ? absence : reason;
@@ -91,7 +92,7 @@ class Phone : public Device {
     for (int losses = 0;;) {
       wait_until_fit(rest);
       try {
-        // Its CPU and its DSP share their memory, and their heat.
+        // One lock covers the phone's CPU and DSP, because they share memory and heat each other.
         const MachineLock alone("phone-" + setup_.identity, rest);
         if (!obstacle().empty()) continue;
         const LocalRunner::Answer answer = runner_.measure(request);

@@ -7,7 +7,7 @@ namespace hone {
 namespace {
 
 constexpr int kLeastPercent = 20;
-constexpr int kMostTenths = 400;  // Of a degree Celsius, in the battery.
+constexpr int kMostTenths = 400;  // The battery's temperature, in tenths of a degree Celsius.
 constexpr int kSparePercent = 5;
 constexpr int kSpareTenths = 20;
 

@@ -1,4 +1,4 @@
-// Whether a phone is fit to be timed on.
+// Whether a phone is cool enough and charged enough to be timed on.
 #pragma once
 
 #include <string>
@@ -7,8 +7,8 @@ namespace hone {
 
 inline constexpr const char* kReportHealth = "dumpsys battery; dumpsys thermalservice";
 
-// Why it must rest, or nothing. `report` is what kReportHealth printed. One that is resting already has
-// further to go, so that it does not start and stop.
+// Why the phone must rest, or an empty string. `report` is the output of kReportHealth. The thresholds are
+// stricter for a phone that is already resting, so that it does not keep starting and stopping.
 std::string reason_to_rest(const std::string& report, bool is_resting);
 
 }  // namespace hone

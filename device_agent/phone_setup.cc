@@ -20,7 +20,8 @@ namespace {
 
 constexpr int kLeastApi = 29;
 
-// Named after its contents, so that agents of different versions share a phone.
+// The probe's folder on the phone. Its name has a hash of the probe, so that agents of different versions can
+// share a phone.
 const std::string& phones_folder() {
   static const std::string kFolder =
       "/data/local/tmp/hone-" + sha256(std::string(phone_probe()).append(dsp_probe())).substr(0, 12);
@@ -29,9 +30,8 @@ const std::string& phones_folder() {
 
 std::vector<std::string> probe_command(const Adb& adb, const std::string& cores) {
   const std::string& folder = phones_folder();
-  // Programs in /data/local/tmp already find the vendor's libraries, after the system's. LD_LIBRARY_PATH
-  // would
-  // put the vendor's copies of the system's own first.
+  // LD_LIBRARY_PATH is not set. Programs in /data/local/tmp already find the vendor's libraries after the
+  // system's, and setting it would put the vendor's copies of system libraries first.
   const std::string paths = "ADSP_LIBRARY_PATH='" + folder + ";/vendor/lib/rfsa/adsp;/vendor/dsp/cdsp;/dsp' ";
   return adb.stream((cores == "dsp" ? "export " + paths + "&& " : "") + "exec " + folder + "/hone-probe " +
                     folder + " " + cores);
@@ -47,7 +47,7 @@ void check_system(const Adb& adb) {
   }
 }
 
-// Before Android 12 there is only the platform's code name.
+// Before Android 12 there is no ro.soc.model, only the platform's code name.
 std::string chip_of(const Adb& adb) {
   std::string chip = adb.shell("getprop ro.soc.model");
   if (chip.empty()) chip = adb.shell("getprop ro.board.platform");

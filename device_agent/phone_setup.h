@@ -1,4 +1,4 @@
-// Inside this folder: finding out what a phone is, and putting the probe on it.
+// Inside this folder: identifies a phone, and installs the probe on it.
 #pragma once
 
 #include "device_agent/adb.h"
@@ -8,13 +8,13 @@ namespace hone {
 
 struct PhoneSetup {
   v1::DeviceDescription description;
-  std::vector<std::string> probe;  // The command that starts it.
-  std::string identity;            // Of the phone, however it is attached. A plain word.
+  std::vector<std::string> probe;  // The command that starts the probe.
+  std::string identity;            // Identifies the phone, over USB or a network alike. Safe in a file name.
 };
 
 PhoneSetup set_up_phone(const Adb& adb, const DeviceOptions& options);
 
-// Copies the probe's files, unless they are there.
+// Copies the probe's files to the phone, unless they are already there.
 void install_probe(const Adb& adb);
 
 }  // namespace hone

@@ -24,7 +24,7 @@ class Shift {
         cancel_(stop, [this] { context_.TryCancel(); }),
         stream_(stub_.Work(&context_)) {}
 
-  // Says whether the server welcomed it.
+  // Serves requests until the connection ends. Returns whether the server accepted the agent.
   bool work(const v1::Hello& hello) {
     v1::AgentMessage greeting;
     *greeting.mutable_hello() = hello;
@@ -53,7 +53,7 @@ class Shift {
     std::optional<ChunkReceiver> receiver;
     v1::AgentMessage answer;
     v1::Measured& measured = *answer.mutable_measured();
-    // After a fault, the rest of the order is read and dropped.
+    // After a fault, the rest of the request is read and discarded.
     const auto attempt = [&](const std::function<void()>& step) {
       try {
         if (measured.fault().empty()) step();
@@ -88,7 +88,7 @@ class Shift {
   }
 
   void rest(double seconds, const std::string& reason) {
-    // The machine lock itself says when a wait has grown long.
+    // MachineLock prints its own message when a wait grows long.
     if (reason != kWaitingForLock && std::exchange(last_rest_, reason) != reason)
       spdlog::info("cooling: {}", reason);
     beat([&](v1::Heartbeat& heartbeat) { heartbeat.set_cooling(reason); });
@@ -114,7 +114,7 @@ class Shift {
   grpc::ClientContext context_;
   std::stop_callback<std::function<void()>> cancel_;
   std::unique_ptr<grpc::ClientReaderWriter<v1::AgentMessage, v1::ServerMessage>> stream_;
-  std::string last_rest_;  // Its reason, during one order.
+  std::string last_rest_;  // The last reason for a rest that was logged during this request.
   std::mutex writing_;
   v1::AgentMessage beat_;
 };

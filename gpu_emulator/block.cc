@@ -1,8 +1,14 @@
 // Runs a launch's blocks one by one, and each block's warps in turn from barrier to barrier. A GPU promises
-// no order of blocks, so the odd ones go first.
+// no order of blocks, so the odd ones go first, to expose code that relies on one.
 //
-// Lanes that branch apart become strands. The strand that is furthest behind runs, and strands that meet
-// join.
+// Divergence is handled with "strands": sets of a warp's lanes that are at the same instruction. The strand
+// with the lowest program counter runs, and strands that reach the same instruction merge. For example:
+//
+//   0: @p bra 2    lanes 0-7 branch, and wait at 2
+//   1: add         lanes 8-31 run, because 1 < 2
+//   2: bar.sync    the strands merge, and all 32 lanes arrive
+//
+// A strand waits at an instruction that needs the whole warp. It is an error if no strand can run.
 #include <algorithm>
 #include <numeric>
 
@@ -12,7 +18,7 @@
 namespace hone::ptx {
 namespace {
 
-using Strands = std::map<size_t, Mask>;  // By their next instruction.
+using Strands = std::map<size_t, Mask>;  // Each strand's lanes, by the index of its next instruction.
 
 Mask guarded(const Instruction& it, Warp& warp, Mask mask) {
   if (it.guard == kSink) return mask;
@@ -24,7 +30,7 @@ Mask guarded(const Instruction& it, Warp& warp, Mask mask) {
 
 bool needs_whole_warp(const Instruction& it) { return it.flow == Flow::together || it.flow == Flow::barrier; }
 
-// Until the strand branches, ends, meets another or must wait. True if it has come to a barrier.
+// Runs the strand until it branches, ends, meets another or must wait. Returns true if it passed a barrier.
 bool run_strand(const Entry& entry, Warp& warp, Strands& strands, size_t& next) {
   const Mask mask = strands.extract(next).mapped();
   const auto ahead = strands.upper_bound(next);
@@ -49,7 +55,7 @@ bool run_strand(const Entry& entry, Warp& warp, Strands& strands, size_t& next) 
   return false;
 }
 
-// Until the warp ends or has passed a barrier.
+// Runs the warp until it ends or has passed a barrier.
 void run_warp(const Entry& entry, Warp& warp, Strands& strands) {
   size_t next = 0;
   try {

@@ -9,7 +9,7 @@ namespace {
 
 using Bits = uint64_t;
 
-// Either side may be a list of parts, the lowest first.
+// `mov`. Either operand may be a list of parts to pack or unpack, with the least significant first.
 Effect move(Decoder& d) {
   const std::vector<Slot> to = d.slots(0);
   const std::vector<Slot> from = d.slots(1);
@@ -36,7 +36,7 @@ Rounding rounding_to_whole(Decoder& d) {
   return [](double x) { return x; };
 }
 
-// NaN gives 0, or with 64 bits on either side the top bit alone.
+// Converts a float to an integer, saturating. NaN gives 0, or only the top bit if either type has 64 bits.
 Bits saturate(double value, Format to, Format from) {
   if (std::isnan(value)) return to.bits == 64 || from.bits == 64 ? Bits{1} << (to.bits - 1) : 0;
   const double end = std::ldexp(1.0, to.bits - (to.is_signed() ? 1 : 0));

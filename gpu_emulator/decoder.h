@@ -1,4 +1,4 @@
-// Inside this folder: from a statement's words to what it does.
+// Inside this folder: turns each parsed PTX statement into an Effect, a closure that executes it.
 #pragma once
 
 #include <optional>
@@ -8,14 +8,15 @@
 
 namespace hone::ptx {
 
-// "s32", "f16x2", "pred"... The kinds of tf32 and bf16, which only mma reads, are t and h.
+// A PTX type, such as "s32", "f16x2" or "pred". `kind` is its first letter, except that bf16 is 'h' and pred
+// is 'b'. Only mma reads tf32 and bf16.
 struct Format {
   char kind = 'b';
   int bits = 32;
   bool is_pair = false;
 
   bool is_signed() const { return kind == 's'; }
-  // Without its junk, and with its sign if it has one.
+  // Discards the undefined bits above the type's width, by sign or zero extension.
   uint64_t clean(uint64_t value) const {
     const uint64_t high = value << (64 - bits);
     return is_signed() ? static_cast<int64_t>(high) >> (64 - bits) : high >> (64 - bits);
@@ -34,14 +35,16 @@ class Decoder {
   const std::vector<Format>& formats() const { return formats_; }
   Format format() const { return formats_.at(0); }
 
-  // Whether it has this modifier. One that nothing takes is an error, so none is ignored by mistake.
+  // Consumes the modifier, and returns whether the instruction has it. A modifier that nothing consumes is an
+  // error, so none is ignored by mistake.
   bool take(const std::string& modifier);
 
   Slot slot(const std::string& word);
   Slot slot(size_t operand) { return slot(operands().at(operand).at(0)); }
   std::vector<Slot> slots(size_t operand);
 
-  // Operand 0 gets `function` of the next three, lane by lane, and for a pair half by half.
+  // Sets operand 0 to `function` of the next three operands, in each lane. For a pair type such as f16x2,
+  // each half is computed separately.
   template <typename Function>
   Effect lanewise(Function function) {
     if (!format().is_pair) return over_lanes(function);
@@ -72,17 +75,17 @@ class Decoder {
   std::map<std::string, Slot> slots_{{"_", kSink}, {"%tid.x", kThread}, {"%ctaid.x", kBlock}};
   const Statement* statement_ = nullptr;
   std::vector<Format> formats_;
-  std::vector<std::string> modifiers_;  // That are not taken yet.
+  std::vector<std::string> modifiers_;  // The modifiers that `take` has not consumed yet.
 };
 
-// Each gives an empty effect for an instruction that is not of its kind.
+// Each returns an empty Effect for an instruction that is not of its kind.
 Effect decode_conversion(Decoder& d);  // Moves and comparisons too.
 Effect decode_float(Decoder& d);
 Effect decode_integer(Decoder& d);
 Effect decode_memory(Decoder& d);
 Effect decode_warp_wide(Decoder& d);
 
-// Adds the conflicts of an access of so many bytes at each lane's address.
+// Adds to `counts` the bank conflicts of a shared-memory access of `bytes` at each lane's address.
 void count_bank_conflicts(const Register& addresses, Mask mask, size_t bytes, Counts& counts);
 
 }  // namespace hone::ptx

@@ -1,4 +1,5 @@
-// CUDA's driver over the emulator, for one thread: a GPU that runs every library, and does all work at once.
+// The CUDA driver API on top of the emulator. It is for one thread, accepts libraries of every GPU target,
+// and does all work synchronously.
 #pragma once
 
 #include <string>
@@ -13,10 +14,10 @@ const HoneCuda& driver();
 // A HoneCudaFinder.
 void* find_call(const char* symbol);
 
-// Why the last call that failed did.
+// The message of the last call that failed.
 const std::string& last_fault();
 
-// Since the program started.
+// Totals since the program started.
 const Counts& counts();
 
 }  // namespace hone::ptx

@@ -1,5 +1,5 @@
-// Arithmetic on floats, rounded to the nearest. For these operations, computing in float64 and then narrowing
-// gives what one rounding would; only the fused multiply-add of float32 needs its own.
+// Floating-point arithmetic, rounded to nearest. For these operations, computing in float64 and then
+// narrowing gives the same result as rounding once. Only float32's fused multiply-add needs code of its own.
 #include <cmath>
 
 #include "gpu_emulator/decoder.h"
@@ -59,7 +59,8 @@ Effect decode_float(Decoder& d) {
   if (name == "abs") return in_reals(d, [](double a, double, double) { return std::abs(a); });
   if (name == "copysign") return in_reals(d, [](double a, double b, double) { return std::copysign(b, a); });
   if (name == "min" || name == "max") return extreme(d);
-  // Without this, ptxas may fuse a product into a sum.
+  // The rest must have `.rn`: without it, ptxas may fuse a multiply and an add, and the result is not
+  // defined.
   if (!d.take("rn")) return {};
   if (name == "add") return in_reals(d, [](double a, double b, double) { return a + b; });
   if (name == "sub") return in_reals(d, [](double a, double b, double) { return a - b; });

@@ -26,7 +26,7 @@ Effect multiply(Decoder& d, Format f) {
   });
 }
 
-// The lanes that are switched off compute too, on anything.
+// Inactive lanes are computed too, on arbitrary values, so a zero divisor must not trap.
 Effect divide(Decoder& d, Format f) {
   return d.lanewise([f, wants_rest = d.name() == "rem"](Bits a, Bits b, Bits) {
     if (f.clean(b) == 0) return ~Bits{0};

@@ -1,4 +1,5 @@
-// A GPU's memories. An access that the GPU would refuse, or whose result it leaves open, throws.
+// A GPU's global and shared memory. An access throws if a GPU would fault on it, or if its result is
+// undefined.
 #pragma once
 
 #include <cstddef>
@@ -9,7 +10,8 @@
 
 namespace hone::ptx {
 
-// Its addresses are none of the host's, and new memory is NaN as floats.
+// Its addresses are never valid host addresses. Fresh allocations are filled with bytes that are NaN as
+// floats.
 class GlobalMemory {
  public:
   uint64_t allocate(size_t bytes);
@@ -30,7 +32,8 @@ class GlobalMemory {
   std::span<std::byte> recent_;
 };
 
-// One block's. Between two barriers, a word that a thread writes is for that thread alone.
+// One block's shared memory, with race detection. Between two barriers (an epoch), a 32-bit word that one
+// thread writes may not be read or written by another.
 class SharedMemory {
  public:
   void reset(size_t bytes);
@@ -43,7 +46,7 @@ class SharedMemory {
   static constexpr int16_t kSeveral = -1;
 
   struct History {
-    int32_t written = 0;  // Epochs.
+    int32_t written = 0;  // The epochs of the last write and of the last read.
     int32_t read = 0;
     int16_t writer = 0;
     int16_t reader = 0;

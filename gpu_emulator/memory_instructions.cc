@@ -30,7 +30,7 @@ struct Address {
         is_shared(in_shared),
         bytes(access_bytes) {}
 
-  // Checks and counts the access.
+  // Returns each lane's address. Checks their alignment, and adds the access to the warp's counts.
   Register of(Warp& warp, Mask mask) const {
     Register addresses = warp[base];
     for (uint64_t& address : addresses) address = (address + offset) & (is_shared ? UINT32_MAX : UINT64_MAX);
@@ -81,8 +81,8 @@ Effect store(Decoder& d, bool is_shared) {
   };
 }
 
-// LLVM takes some vectors apart on a thread's stack, whose addresses start at 0. Only those have no space
-// named.
+// Local memory: LLVM takes some vectors apart on a thread's stack, whose addresses start at 0. These are the
+// only loads and stores that may name no state space.
 Effect use_stack(Decoder& d) {
   constexpr size_t kStackBytes = 1024;
   d.take("local");
@@ -107,7 +107,8 @@ Effect use_stack(Decoder& d) {
   };
 }
 
-// It may land at any moment until it is awaited, so it counts as a write at both ends, and is NaN between.
+// A cp.async may complete at any moment until it is awaited. So it counts as a write both when it starts and
+// when it is awaited, and its destination holds NaN in between.
 Effect start_copy(Decoder& d) {
   const size_t bytes = bits_of_number(d.operands().at(2).at(0));
   if (bytes > sizeof(Copy::contents) || !d.take("shared") || !d.take("global") ||
@@ -142,7 +143,7 @@ Effect await_copies(int64_t groups_left) {
   };
 }
 
-// The word goes round to 0 from the limit.
+// `atom.inc`: adds 1 to the word, or sets it to 0 if it has reached the limit.
 Effect increment(Decoder& d) {
   if (!d.take("acq_rel") || !d.take("gpu") || !d.take("global") || !d.take("inc") || d.format().bits != 32)
     return {};
@@ -168,7 +169,7 @@ Effect asynchronous(Decoder& d) {
 
 }  // namespace
 
-// The banks serve 128 bytes in a pass, so wider accesses go by halves or quarters of the warp.
+// The banks serve 128 bytes in a pass, so 8-byte and 16-byte accesses are served by half and quarter warps.
 void count_bank_conflicts(const Register& addresses, Mask mask, size_t bytes, Counts& counts) {
   const size_t unit = std::max<size_t>(bytes, 4);
   const size_t together = kBanks * 4 / unit;

@@ -1,7 +1,7 @@
-// Runs PTX on the CPU, a warp at a time, as the PTX manual defines it. It knows nothing of time.
+// Runs PTX on the CPU, a warp at a time, as the PTX manual defines it. It does not model timing.
 //
-// A GPU may forgive what this does not: a race for shared memory, a copy that nobody awaited, an access just
-// outside an allocation.
+// It is stricter than a GPU, and exposes what one may let pass: a race on shared memory, an asynchronous copy
+// that is never awaited, or an access just outside an allocation.
 #pragma once
 
 #include <memory>
@@ -13,10 +13,10 @@
 namespace hone::ptx {
 
 struct Counts {
-  int64_t instructions = 0;     // Of warps.
+  int64_t instructions = 0;     // Counted once for each warp.
   int64_t bank_conflicts = 0;   // Passes through shared memory beyond the fewest that an access could take.
-  int64_t requested_bytes = 0;  // Of global memory.
-  int64_t moved_bytes = 0;      // In the whole 32-byte sectors that each warp's access touches.
+  int64_t requested_bytes = 0;  // The bytes of global memory that lanes asked for.
+  int64_t moved_bytes = 0;      // The bytes in the 32-byte sectors that each warp's access touches.
 };
 
 struct Entry;
@@ -31,7 +31,7 @@ struct Launch {
 
 class Module {
  public:
-  // Throws on what it cannot run.
+  // Throws if the PTX has anything that the emulator does not support.
   Module(std::string_view text, GlobalMemory& memory);
   Module(const Module&) = delete;
   ~Module();

@@ -1,4 +1,4 @@
-// Inside this folder: PTX as words. It reads what LLVM writes for hone's kernels, and leaves checking to
+// Inside this folder: a parser for the PTX that LLVM writes for hone's kernels. It leaves validation to
 // ptxas.
 #pragma once
 
@@ -30,7 +30,7 @@ struct EntryText {
 
 struct ModuleText {
   std::string shared_array;
-  std::map<std::string, std::string> globals;  // With their bytes.
+  std::map<std::string, std::string> globals;  // Each global array's initial bytes, by name.
   std::vector<EntryText> entries;
 };
 

@@ -12,17 +12,17 @@ namespace hone::ptx {
 inline constexpr int kLanes = 32;
 using Mask = uint32_t;  // Of lanes.
 
-// Bits above a value's width are junk. A predicate is its lowest bit.
+// A register's value in each lane. Bits above the value's width are undefined. A predicate is the lowest bit.
 struct alignas(64) Register : std::array<uint64_t, kLanes> {};
 
-// Registers by number. Constants and parameters have registers too.
+// A register's index. Constants and parameters get registers too.
 using Slot = uint32_t;
 inline constexpr Slot kSink = 0;
 inline constexpr Slot kThread = 1;
 inline constexpr Slot kBlock = 2;
 inline constexpr Slot kFirstFreeSlot = 3;
 
-// A cp.async on its way.
+// A cp.async that has started and has not been awaited.
 struct Copy {
   uint32_t to = 0;
   size_t bytes = 0;
@@ -35,23 +35,24 @@ struct Warp {
   std::vector<Register> registers;
   int first_thread = 0;
   std::vector<Copy> copies;
-  std::array<int64_t, kLanes> committed{};  // Groups of copies.
+  std::array<int64_t, kLanes> committed{};  // How many cp.async groups each lane has committed.
   GlobalMemory* global = nullptr;
   SharedMemory* shared = nullptr;
   Counts* counts = nullptr;
-  std::vector<std::byte> stacks;  // Of each lane, once one is used.
+  std::vector<std::byte> stacks;  // Every lane's local memory, allocated on first use.
 
   Register& operator[](Slot slot) { return registers[slot]; }
 };
 
 using Effect = std::function<void(Warp&, Mask)>;
 
-enum class Flow : uint8_t { onward, together, barrier, branch, exit };  // The second needs the whole warp.
+// `together` and `barrier` need all of the warp's lanes.
+enum class Flow : uint8_t { onward, together, barrier, branch, exit };
 
 struct Instruction {
   Flow flow = Flow::onward;
   Effect effect;
-  Slot guard = kSink;  // None if so.
+  Slot guard = kSink;  // The guard predicate, or kSink for none.
   bool is_negated = false;
   size_t target = 0;
   std::string text;

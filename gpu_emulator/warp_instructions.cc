@@ -23,8 +23,8 @@ Effect shuffle(Decoder& d) {
   };
 }
 
-// Each matrix is 8x8 halves, and eight lanes name its rows. A lane gets the pair `member` of the row `group`,
-// of the matrix or of its transpose.
+// ldmatrix. Each matrix has 8x8 16-bit elements, and eight lanes give its rows' addresses. A lane receives
+// elements 2 * member and 2 * member + 1 of row `group`, of the matrix or of its transpose.
 Effect load_matrices(Decoder& d) {
   if (!d.take("m8n8") || !d.take("x4") || !d.take("shared")) return {};
   const Operand& place = d.operands().at(1);
@@ -35,7 +35,7 @@ Effect load_matrices(Decoder& d) {
     for (int lane = 0; lane < kLanes; ++lane) {
       addresses[lane] = static_cast<uint32_t>(addresses[lane] + offset);
       if (addresses[lane] % 16 != 0) throw failure("its address is misaligned");
-      // Other lanes get the row, so not even this one may have just written it.
+      // Read as no thread (-1): other lanes receive the row, so even a write by this lane is a race.
       std::memcpy(&rows[lane], warp.shared->read(addresses[lane], 16, -1), 16);
     }
     count_bank_conflicts(addresses, mask, 16, *warp.counts);
@@ -50,10 +50,13 @@ Effect load_matrices(Decoder& d) {
 }
 
 constexpr int kMostDepth = 32;
-using Factor = std::array<std::array<double, kMostDepth>, 16>;  // By row, or for B by column, and then by k.
+// Indexed by A's row or B's column, then by k.
+using Factor = std::array<std::array<double, kMostDepth>, 16>;
 
-// A register holds neighbours along k. Registers take turns among the `blocks` of eight rows, and then move
-// on by four registers' worth of k.
+// Unpacks a fragment of A or B. A register holds consecutive elements along k. Successive registers cycle
+// through the `blocks` of eight rows, and then advance along k by what a group's four lanes hold. For A in
+// m16n8k16, lane 0's registers hold k = 0, 1 of row 0, k = 0, 1 of row 8, k = 8, 9 of row 0, and k = 8, 9 of
+// row 8.
 void gather_factor(Warp& warp, const std::vector<Slot>& fragment, Format f, size_t blocks, Factor& factor) {
   const size_t packed = 32 / f.bits;
   for (size_t r = 0; r < fragment.size(); ++r) {
@@ -70,7 +73,8 @@ void gather_factor(Warp& warp, const std::vector<Slot>& fragment, Format f, size
   }
 }
 
-// The manual leaves a sum's rounding open. Toward zero is the worst, because its errors add up.
+// The manual does not specify how mma rounds its sums. Rounding toward zero is the worst case, because its
+// errors accumulate.
 double truncated(double sum) {
   const auto nearest = static_cast<float>(sum);
   return std::isfinite(nearest) && std::abs(nearest) > std::abs(sum) ? std::nextafter(nearest, 0.0F)

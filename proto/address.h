@@ -10,16 +10,16 @@ struct Address {
   std::string host;  // Without brackets. Empty for a Unix socket.
   uint16_t port = 0;
 
-  // Whether connections to it stay on this machine.
+  // Whether connections to this address stay on this machine.
   bool is_loopback() const;
 };
 
-// A malformed one is bad input. `flag` is where the user gave it.
+// Throws bad input if the text is malformed. `flag` names the command-line option, for the message.
 Address parse_address(const std::string& text, const std::string& flag);
 
 struct Endpoint {
   std::string address;
-  std::string authority;  // The certificates, as PEM, that the server's must be signed by. Empty for no TLS.
+  std::string authority;  // The CA certificates, as PEM, that verify the server. Empty for no TLS.
   std::string token;      // Sent only over TLS.
 };
 

@@ -76,7 +76,7 @@ void write_identity(const Identity& identity, const fs::path& certificate, const
         [&](BIO* out) { return PEM_write_bio_X509(out, identity.certificate.get()); });
 }
 
-// With no issuer it signs itself.
+// With no issuer, the certificate is self-signed.
 Identity make_identity(const std::string& name, int days, const Identity* issuer,
                        std::vector<std::pair<int, std::string>> extensions) {
   Identity made{{EVP_PKEY_Q_keygen(nullptr, nullptr, "EC", "P-256"), EVP_PKEY_free}, {X509_new(), X509_free}};
@@ -87,7 +87,7 @@ Identity make_identity(const std::string& name, int days, const Identity* issuer
   std::memcpy(&serial, random_bytes(sizeof(serial)).data(), sizeof(serial));
   X509_set_version(certificate, X509_VERSION_3);
   ASN1_INTEGER_set_uint64(X509_get_serialNumber(certificate), serial | 1);
-  // From yesterday, for a device whose clock is behind.
+  // Valid from yesterday, for a device whose clock is behind.
   X509_time_adj_ex(X509_getm_notBefore(certificate), -1, 0, nullptr);
   X509_time_adj_ex(X509_getm_notAfter(certificate), days, 0, nullptr);
   X509_set_pubkey(certificate, made.key.get());
@@ -118,7 +118,8 @@ std::string alternative_name(const std::string& host) {
   return "DNS:" + host;
 }
 
-// A key cannot be made again, so the only one that may be replaced is that of this authority's server.
+// An overwritten private key is lost for good, so the only key that may be replaced is that of a server
+// certificate which this authority signed.
 void check_replaceable(const fs::path& folder, const Identity& authority, bool is_new) {
   const fs::path server = folder / "server.pem";
   const bool is_renewal =
@@ -137,7 +138,7 @@ void check_replaceable(const fs::path& folder, const Identity& authority, bool i
 bool make_certificates(const fs::path& folder, const std::vector<std::string>& hosts) {
   std::string names = "DNS:localhost,IP:127.0.0.1,IP:::1";
   for (const std::string& host : hosts) names += "," + alternative_name(host);
-  std::error_code ignored;  // Writing says why.
+  std::error_code ignored;  // If this fails, writing the files reports the cause.
   fs::create_directories(folder, ignored);
 
   const bool is_new = !fs::exists(folder / "ca.pem");

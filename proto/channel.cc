@@ -19,7 +19,7 @@
 namespace hone {
 namespace {
 
-// gRPC tells these apart only in its words.
+// gRPC reports all of these causes as UNAVAILABLE, and only its message tells them apart.
 Error unreachable(const std::string& cause, const Endpoint& endpoint) {
   const auto says = [&](const char* words) { return cause.find(words) != std::string::npos; };
   const std::string server = "the server at " + endpoint.address;
@@ -74,7 +74,7 @@ std::shared_ptr<grpc::Channel> open_channel(const Endpoint& endpoint) {
 }
 
 grpc::Status status_of(const Error& error) {
-  // A message travels in a header, and gRPC drops a call whose headers pass 8 KB.
+  // A status's message travels in a header, and gRPC drops a call whose headers exceed 8 KB.
   constexpr size_t kLongest = 2400;
   const std::string message = error.what();
   const auto code = error.fault() == Fault::bad_input     ? grpc::StatusCode::INVALID_ARGUMENT

@@ -13,7 +13,8 @@ void keep_dialling(const Dialler& dialler, const std::stop_token& stop) {
   constexpr double kFirstRetrySeconds = 0.1;
   constexpr double kLongestRetrySeconds = 5;
   std::random_device entropy;
-  std::uniform_real_distribution<double> spread(0.5, 1);  // So that a fleet does not dial in step.
+  // Jitter, so that a fleet does not reconnect in step.
+  std::uniform_real_distribution<double> spread(0.5, 1);
   bool has_worked = false;
   std::string reported;
   Deadline patience = after(dialler.idle_seconds);
@@ -32,7 +33,8 @@ void keep_dialling(const Dialler& dialler, const std::stop_token& stop) {
     const bool answered = status.error_code() != grpc::StatusCode::UNAVAILABLE;
     if (error.fault() == Fault::bad_input && answered)
       throw error.within("the server refused this " + dialler.kind);
-    // An impostor at the server's address gets nothing, and must not send a fleet home either.
+    // A TLS error is fatal only before the first successful connection. Otherwise an impostor at the server's
+    // address, though it learns nothing, could make a whole fleet exit.
     if (error.fault() == Fault::bad_input && !has_worked) throw Error(error);
     if (dialler.idle_seconds > 0 && after(0.0) > patience) throw Error(error);
     if (reported != error.what()) {

@@ -12,7 +12,7 @@
 
 namespace hone {
 
-// A shift is one connection, from its hello to its end. It ends with OK when the server has no more work.
+// How a "shift" ended: one connection, from its hello on. The status is OK if the server has no more work.
 struct ShiftEnd {
   bool was_welcome = false;
   grpc::Status status;
@@ -21,13 +21,13 @@ struct ShiftEnd {
 struct Dialler {
   std::string kind;  // "agent" or "builder".
   Endpoint server;
-  double idle_seconds = 0;  // How long it stays with no work, or with no server. 0 for ever.
+  double idle_seconds = 0;  // Exit after this long with no work, or with no server. 0 for never.
   std::function<ShiftEnd()> work_shift;
-  std::function<void(Deadline)> await_readiness;  // Before it dials again. May be empty.
+  std::function<void(Deadline)> await_readiness;  // Called before reconnecting. May be empty.
 };
 
-// Works until it is stopped or idle, and dials again whenever the connection is lost. Throws if it and the
-// server refuse each other.
+// Works until stopped or idle, and reconnects whenever the connection is lost. Throws if the server rejects
+// this client, or the client rejects the server.
 void keep_dialling(const Dialler& dialler, const std::stop_token& stop);
 
 }  // namespace hone

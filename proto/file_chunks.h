@@ -10,10 +10,10 @@
 
 namespace hone {
 
-// Says whether the other end is still there.
+// Sends a chunk, and returns whether the other end is still connected.
 using ChunkSink = std::function<bool(const v1::FileChunk&)>;
 
-// These say whether all was sent.
+// These return whether everything was sent.
 bool send_file(const std::filesystem::path& file, const std::string& name, const ChunkSink& send);
 bool send_folder(const std::filesystem::path& folder, const ChunkSink& send);
 

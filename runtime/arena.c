@@ -4,8 +4,7 @@
 
 enum { PAGE_BYTES = 4096, HUGE_PAGE_BYTES = 2 << 20 };
 
-/* Huge pages, where the system gives them, spare address translations and spread evenly over the cache's
- * sets. */
+/* Huge pages, where the system grants them, save TLB misses and spread evenly over the cache's sets. */
 char* hone_allocate_arena(int64_t bytes, int64_t sparse_bytes) {
   const int64_t page = bytes > HUGE_PAGE_BYTES / 2 ? HUGE_PAGE_BYTES : PAGE_BYTES;
   const int64_t rounded = (bytes / page + 1) * page;

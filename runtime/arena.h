@@ -7,8 +7,8 @@
 extern "C" {
 #endif
 
-/* Aligned to a page, and for `free`. Null if there is no memory. The first `sparse_bytes` may be touched only
- * here and there. */
+/* Returns page-aligned memory, to be released with `free`, or null if there is none. The first `sparse_bytes`
+ * may be only sparsely used, as a KV cache is, so they do not ask for huge pages. */
 char* hone_allocate_arena(int64_t bytes, int64_t sparse_bytes);
 
 #ifdef __cplusplus

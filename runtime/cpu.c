@@ -83,7 +83,7 @@ int64_t hone_cpu_features(void) {
 }
 
 #else
-/* A DSP's loader refuses code for a later version. */
+/* Hexagon has no feature bits. hone_dsp_open and the DSP's loader check its version instead. */
 int64_t hone_cpu_features(void) { return 0; }
 #endif
 

@@ -17,18 +17,18 @@ enum HoneCpuFeature {
   HONE_CPU_AARCH64 = 1 << 5,
   HONE_CPU_DOTPROD = 1 << 6,
   HONE_CPU_I8MM = 1 << 7,
-  HONE_CPU_AMX = 1 << 8, /* Tiles of both bytes and bfloat16. */
+  HONE_CPU_AMX = 1 << 8, /* Both AMX-INT8 and AMX-BF16. */
   HONE_CPU_ARM_BF16 = 1 << 9,
   HONE_CPU_ARM_FP16 = 1 << 10
 };
 
-/* A set of HoneCpuFeature. It runs on every processor of the architecture. */
+/* Returns a bit set of HoneCpuFeature. It is safe to call on every processor of the architecture. */
 int64_t hone_cpu_features(void);
 
-/* What `arch_prctl` is given to ask for a register set. */
+/* Linux's ARCH_REQ_XCOMP_PERM: the `arch_prctl` code that asks for an extended register set. */
 enum { HONE_REQUEST_REGISTERS = 0x1023 };
 
-/* Asks Linux to let every thread of this process use AMX's tiles, and says whether it may. */
+/* Asks Linux to let every thread of this process use AMX's tiles. Returns whether that was granted. */
 bool hone_allow_tiles(void);
 
 #ifdef __cplusplus

@@ -14,7 +14,7 @@ enum { DSP_START = FASTRPC_FIRST_METHOD, DSP_RUN };
 
 typedef struct DspRequest {
   int64_t is_timed;
-  int64_t resets; /* These three are as in a SessionHead. */
+  int64_t resets; /* `resets`, `seed` and `positions` are copied from the SessionHead. */
   uint64_t seed;
   int64_t positions;
   int64_t dims[];
@@ -32,7 +32,7 @@ typedef struct RunLayout {
 
 static inline int64_t port_count(void) { return hone_model()->input_count + hone_model()->output_count; }
 
-/* Gives each port's size, and its place in its buffer. */
+/* Computes the size of each input and output (each "port"), and its offset in the in or the out buffer. */
 static inline RunLayout lay_out_run(const int64_t* dims, int64_t* sizes, int64_t* places) {
   void* const operand = sizes;
   hone_model()->port_bytes(&operand, dims, NULL, NULL, 0, 1);
@@ -46,7 +46,7 @@ static inline RunLayout lay_out_run(const int64_t* dims, int64_t* sizes, int64_t
   return layout;
 }
 
-/* With its NUL. */
+/* Includes the terminating NUL. */
 static inline int64_t manifest_bytes(void) {
   int64_t bytes = 1;
   while (hone_model()->manifest[bytes - 1] != 0) ++bytes;

@@ -13,13 +13,14 @@ typedef union FastRpcArgument {
   uint64_t handle;
 } FastRpcArgument;
 
-/* Opening takes two buffers and gives a handle. Closing takes a handle. */
+/* The open method takes two buffers and returns a handle. The close method takes a handle. */
 enum { FASTRPC_OPEN = 0, FASTRPC_CLOSE = 1, FASTRPC_FIRST_METHOD = 2 };
 
 /* What a skeleton returns for a call that it does not understand, and when it has no memory. */
 enum { FASTRPC_BAD_PARAMETER = 14, FASTRPC_NO_MEMORY = 2 };
 
-/* The buffers that go in come first among the arguments, and then those that come out. */
+/* Encodes a call's method and its numbers of buffers. Among the arguments, input buffers come before output
+ * buffers. */
 static inline uint32_t fastrpc_scalars(uint32_t method, uint32_t buffers_in, uint32_t buffers_out) {
   return method << 24 | buffers_in << 16 | buffers_out << 8;
 }

@@ -15,12 +15,13 @@ static inline int64_t hone_aligned(int64_t bytes) {
   return (bytes + HONE_ALIGNMENT - 1) & -(int64_t)HONE_ALIGNMENT;
 }
 
-/* Does share `part` of `parts` of one phase of a kernel, and returns a HoneStatus. Any `parts` from 1 up is
- * right. Bad input does not stop a kernel, so a trial on made-up inputs still has outputs to check and time.
+/* Computes part number `part` of the `parts` into which one phase of a kernel is split, and returns a
+ * HoneStatus. Any `parts` from 1 up is valid. Bad input does not stop a kernel, so a trial on random inputs
+ * still has outputs to check and time.
  *
- * `operands` holds the inputs and then the output, aligned only to their elements. `shared` is scratch that
- * all parts and phases of one call see; `local` is scratch for this call of this part alone. Both start with
- * any contents. They and packed operands are aligned to HONE_ALIGNMENT. */
+ * `operands` holds the inputs and then the output, aligned only to their element size. `shared` is scratch
+ * that all parts and phases of one call see; `local` is scratch for this call of this part alone. Both are
+ * uninitialised. They and packed operands are aligned to HONE_ALIGNMENT. */
 typedef int32_t (*HonePhase)(void* const* operands, const int64_t* dims, void* shared, void* local,
                              int64_t part, int64_t parts);
 
@@ -30,6 +31,6 @@ typedef struct HoneKernel {
   int64_t phase_count;
   int64_t shared_bytes;
   int64_t local_bytes;
-  int64_t max_parts;  /* More parts than this do not pay. 1 keeps the kernel on the calling thread. */
+  int64_t max_parts;  /* The most parts worth using. 1 keeps the kernel on the calling thread. */
   int64_t wants_vtcm; /* Whether `local` should lie in a DSP's tightly coupled memory, if there is room. */
 } HoneKernel;

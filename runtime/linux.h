@@ -26,7 +26,8 @@ enum {
 enum { SYSCALL_FUTEX = 202, SYSCALL_GETPID = 39, SYSCALL_MADVISE = 28 };
 static inline void spin_hint(void) { __builtin_ia32_pause(); }
 
-/* Makes this thread keep denormal numbers, round to nearest and trap on nothing, whatever the caller set. */
+/* Sets the floating-point mode that kernels expect, whatever the caller set: denormals kept, round to
+ * nearest, and no traps. Returns the previous mode. */
 static inline uint32_t enter_kernel_mode(void) {
   const uint32_t previous = __builtin_ia32_stmxcsr();
   __builtin_ia32_ldmxcsr(0x1f80);
@@ -71,7 +72,7 @@ static inline void* allocate_zeros(size_t bytes) {
   return block != NULL ? __builtin_memset(block, 0, bytes) : NULL;
 }
 
-/* Only a DSP has such memory. */
+/* Only a DSP has near memory (VTCM). */
 static inline void* allocate_near_memory(int64_t bytes) { return (void)bytes, NULL; }
 static inline void free_near_memory(void* block) { (void)block; }
 
@@ -79,7 +80,7 @@ static inline void advise_huge_pages(void* block, int64_t bytes) {
   syscall(SYSCALL_MADVISE, block, bytes, MADV_HUGEPAGE);
 }
 
-/* It inherits a mask that leaves every signal to the program's own threads. */
+/* The thread starts with every signal blocked, so that signals go to the application's own threads. */
 static inline bool start_thread(Thread* thread, void* (*start)(void*), void* argument) {
   SignalSet all;
   SignalSet previous;

@@ -93,7 +93,8 @@ int hone_begin_run(Session* session, const void* const* inputs, void* const* out
   return (int)head->status;
 }
 
-/* Kernels are safe at any dimensions in range, so the run goes on with the nearest. */
+/* A found dimension that is out of range sets the error status and is clamped. The run goes on, because
+ * kernels are safe at any dimensions in range. */
 int64_t hone_end_block(SessionHead* head, const HoneBlock* block, int64_t read) {
   int64_t values[1 + 2 * block->assignment_count];
   values[0] = read;
@@ -143,7 +144,7 @@ int model_result_shape(const Session* session, int index, int64_t* shape) {
 
 int model_rewind(Session* session, int64_t positions) {
   SessionHead* head = (SessionHead*)session;
-  /* Other state has no way back but to its start. */
+  /* State other than the KV cache can only be reset, and cannot be rewound part of the way. */
   const bool has_other_state = hone_model()->state_bytes > (hone_model()->has_generator ? HONE_ALIGNMENT : 0);
   if (head == NULL || positions < 0 || positions > head->positions ||
       (has_other_state && positions != 0 && positions != head->positions))

@@ -5,7 +5,8 @@
 #include "runtime/arena.h"
 #include "runtime/system.h"
 
-static atomic_int locking_process; /* 0 while the two below are free to change. */
+/* The lock on the next two: the pid of the process that holds it, or 0. */
+static atomic_int locking_process;
 static char* packed;
 static int64_t holders;
 

@@ -1,12 +1,13 @@
-/* The weights that a library for several processors packs once it knows which one it is on. All sessions of a
- * process share them. */
+/* A library with variants for several processors packs its weights at run time, once it knows which variant
+ * runs. All sessions in a process share the packed weights. */
 #pragma once
 
 #include "runtime/model_abi.h"
 #include "runtime/pool.h"
 
-/* Packs them on the pool's threads, unless they are held already. Null if there is no memory. */
+/* Takes a reference to the packed weights. The first reference packs them, on the pool's threads. Null if
+ * there is no memory. */
 char* hone_hold_packed_weights(const HoneModel* model, HonePool* pool);
 
-/* Once for each successful hold. The last frees them. */
+/* Call this once for each successful hold. The last call frees the weights. */
 void hone_release_packed_weights(void);

@@ -1,9 +1,12 @@
-/* Part p of a phase is offered in slot p, one cache line that thread p watches. So a thread gets the same
- * part of every kernel, and finds its data in its own cache. Whoever ends a part then takes any that is still
- * on offer, so a thread that is asleep or has no core delays nobody.
+/* A work-stealing thread pool. The caller runs part 0 of a phase, and offers part p in slot p, a cache line
+ * that thread p polls. So a thread usually gets the same part of every kernel, and finds its data in its own
+ * cache. A thread that finishes its part steals any that are still on offer, so a thread that is asleep or
+ * descheduled delays nobody.
  *
- *   IDLE --caller offers--> OFFERED --any thread claims--> CLAIMED --that thread ends--> IDLE
- */
+ *   IDLE --caller offers--> OFFERED --any thread claims--> CLAIMED --that thread finishes--> IDLE
+ *
+ * For example, with three threads of which thread 2 is asleep, the caller runs part 0 and thread 1 runs part
+ * 1. Whichever finishes first claims part 2. The phase ends when slots 1 and 2 are both IDLE. */
 #include "runtime/pool.h"
 
 #include <stdatomic.h>
@@ -13,7 +16,8 @@
 
 enum { IDLE, OFFERED, CLAIMED, STOPPING };
 
-/* Long enough to span the serial kernels of a model, and short enough that an idle session costs nothing. */
+/* How long an idle thread spins before it sleeps: enough to span a model's single-threaded kernels, and so
+ * little that an idle session costs nothing. */
 enum { SPIN_NANOSECONDS = 500000, SPINS_BETWEEN_YIELDS = 256 };
 
 typedef struct Work {
@@ -27,7 +31,7 @@ typedef struct Work {
   int32_t status;
 } Work;
 
-/* Two lines apart, since processors fetch lines in pairs. */
+/* Slots are aligned to two cache lines, since processors fetch lines in pairs. */
 typedef struct Slot {
   _Alignas(128) _Atomic uint32_t state;
   _Atomic uint32_t sleeping;
@@ -38,12 +42,12 @@ typedef struct Slot {
 
 struct HonePool {
   int64_t threads;
-  int64_t started; /* The caller included. */
-  int process;     /* That has the threads. */
+  int64_t started; /* How many threads have started, including the caller. */
+  int process;     /* The pid of the process that owns the threads. */
   char* vtcm;
   int64_t vtcm_bytes;
-  int64_t refused_bytes; /* The least VTCM that it was not given. */
-  Slot slots[];          /* The caller's is not used. */
+  int64_t refused_bytes; /* The smallest VTCM request that has been refused. */
+  Slot slots[];          /* Slot 0, the caller's, is unused. */
 };
 
 static int32_t run_part(const Work* work, int64_t part, int64_t thread) {
@@ -51,7 +55,8 @@ static int32_t run_part(const Work* work, int64_t part, int64_t thread) {
                      part, work->parts);
 }
 
-/* Runs the part if it is still on offer, and returns how many its phase has. Otherwise returns 0. */
+/* If the part is still on offer, runs it and returns the number of parts in its phase. Otherwise returns
+ * 0. */
 static int64_t take_part(HonePool* pool, int64_t part, int64_t thread) {
   Slot* slot = &pool->slots[part];
   uint32_t state = atomic_load_explicit(&slot->state, memory_order_relaxed);
@@ -146,7 +151,8 @@ HonePool* hone_pool_create(int64_t threads) {
 
 void hone_pool_destroy(HonePool* pool) {
   if (pool == NULL) return;
-  /* A forked child has none of the threads, and the C library gives their handles to the child's own. */
+  /* A forked child has none of the threads, and must not join them: the C library reuses their handles for
+   * the child's own threads. */
   if (pool->process != process_id()) pool->started = 1;
   for (int64_t thread = 1; thread < pool->started; ++thread) post(&pool->slots[thread], STOPPING);
   for (int64_t thread = 1; thread < pool->started; ++thread) join_thread(&pool->slots[thread].thread);
@@ -154,7 +160,8 @@ void hone_pool_destroy(HonePool* pool) {
   free(pool);
 }
 
-/* Null if the DSP has no room. A kernel that is refused takes nothing from smaller ones. */
+/* Returns at least `bytes` of VTCM, or null if the DSP has no room. After a refusal, smaller requests are
+ * still tried. */
 static char* vtcm_for(HonePool* pool, int64_t bytes) {
   if (bytes >= pool->refused_bytes) return NULL;
   if (bytes <= pool->vtcm_bytes) return pool->vtcm;

@@ -11,16 +11,16 @@ extern "C" {
 
 typedef struct HonePool HonePool;
 
-/* The caller is one of the `threads`, so 1 starts none. Null if there is no memory or a thread cannot start.
- */
+/* The calling thread counts among the `threads`, so 1 starts none. Null if there is no memory or a thread
+ * cannot start. */
 HonePool* hone_pool_create(int64_t threads);
 
-/* Takes null too. A forked child may destroy a pool that it inherited, or run it on the calling thread alone.
- */
+/* Accepts null. A forked child may destroy a pool that it inherited, or run kernels on it, which then use
+ * only the calling thread. */
 void hone_pool_destroy(HonePool* pool);
 
-/* Runs each phase in min(threads, max_parts) parts, and returns the first HoneStatus that is not HONE_OK.
- * It allocates nothing but a DSP's VTCM, and takes one call at a time.
+/* Runs each phase in min(threads, max_parts) parts, and returns the first HoneStatus that is not HONE_OK. It
+ * allocates nothing but a DSP's VTCM. Calls on one pool must not overlap.
  *
  * Thread t's local scratch is at `local + t * local_stride`, for every thread of the pool. `shared`, `local`
  * and `local_stride` are multiples of HONE_ALIGNMENT. */

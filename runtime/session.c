@@ -10,8 +10,8 @@ struct Session {
   SessionHead head;
   HonePool* pool;
   int64_t threads;
-  uint64_t cores; /* That those keep to, or 0. */
-  char* arena;    /* One block: the arena, the shared scratch, and each thread's local scratch. */
+  uint64_t cores; /* The mask of cores that the threads are pinned to, or 0. */
+  char* arena;    /* One allocation: the arena, the shared scratch, and each thread's local scratch. */
   char* packed;   /* Null unless the model has packings. */
   void** operands;
   int64_t words[]; /* The dimensions, and then room for the operands. */

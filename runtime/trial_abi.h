@@ -1,5 +1,5 @@
-/* What the runner finds in the shared objects of a trial. They describe themselves, so that the server
- * and the agent pass them on unread. */
+/* What the runner finds in the shared objects of a trial. The objects describe themselves, so the server and
+ * the agent can pass them on without reading them. */
 #pragma once
 
 #include <stdint.h>
@@ -16,15 +16,17 @@ typedef struct HoneOperand {
   int64_t element;
   int64_t element_bytes;
   int64_t count; /* Elements in its memory, the gaps of a strided tensor included. */
-  /* An input's element i is hone_trial_value(its position among the operands, i, min, max, ...). For an
-   * output, `min` is the share of its largest value that roundings inside the kernel may move it by, and if
-   * that is not 0 an integer may be one step off. `max`, if not 0, is the share of its spread by which it may
-   * differ in root mean square. If that is infinite, it is not compared. */
+  /* For an input, element i is hone_trial_value(the operand's index, i, min, max, ...).
+   *
+   * For an output, these two are tolerances. `min` is the extra error that rounding inside the kernel may
+   * cause, as a fraction of the largest value; if it is not 0, an integer may be off by one. `max`, if not 0,
+   * is the RMS error allowed, as a fraction of the output's standard deviation. If `max` is infinite, the
+   * output is not compared. */
   double min;
   double max;
 } HoneOperand;
 
-/* An output element, as the interpreter computed it. */
+/* A spot check: one output element, as the interpreter computed it. */
 typedef struct HoneSpot {
   int64_t position;
   double value;
@@ -39,11 +41,11 @@ typedef struct HoneWorkload {
   const HoneKernel* reference; /* Null for a model, where the first library given is the reference. */
   const HoneSpot* spots;       /* The reference kernel must agree with these. */
   int64_t spot_count;
-  int64_t model_weight_bytes; /* What passes through the cache between two uses of one weight. */
+  int64_t model_weight_bytes; /* The bytes that pass through the cache between two uses of one weight. */
 } HoneWorkload;
 
-/* Run once before the kernel, with the operands {source, packed}. The kernel gets `packed` for that operand.
- */
+/* A kernel that packs one operand. It runs once, with the operands {source, packed}, and the candidate's
+ * kernel then gets `packed` in that operand's place. */
 typedef struct HonePacking {
   int64_t operand;
   int64_t packed_bytes;
@@ -58,7 +60,8 @@ typedef struct HoneCandidate {
   int64_t packing_count;
 } HoneCandidate;
 
-/* A fixed pseudo-random value in min..max, which float32 holds exactly, and whole if `integral`. */
+/* A deterministic pseudo-random value in min..max. It is an integer if `integral`, and otherwise exact in
+ * float32. */
 static inline double hone_trial_value(int64_t operand, int64_t index, double min, double max, int integral) {
   uint64_t bits = ((uint64_t)index + ((uint64_t)(operand + 1) << 40)) * 0x9e3779b97f4a7c15u;
   bits = (bits ^ (bits >> 32)) * 0xd6e8feb86659fd93u;

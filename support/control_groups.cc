@@ -19,7 +19,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// By controller. Version 2's is under the empty name.
+// This process's group for each controller. Version 2's group is under the empty name.
 std::map<std::string, fs::path> own_groups(const fs::path& root) {
   std::map<std::string, fs::path> groups;
   std::ifstream file(root / "proc/self/cgroup");

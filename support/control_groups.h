@@ -1,4 +1,4 @@
-// The limits that Linux's control groups, of either version, put on this process.
+// The limits that Linux's control groups (cgroups v1 or v2) put on this process.
 #pragma once
 
 #include <cstdint>
@@ -7,12 +7,12 @@
 namespace hone {
 
 struct GroupLimits {
-  int64_t cores = INT64_MAX;  // The whole cores in its quota of processor time.
+  int64_t cores = INT64_MAX;  // The CPU quota, rounded down to whole cores.
   int64_t memory_bytes = INT64_MAX;
 };
 
-// The tightest of its own groups' and of all those above them. `root` is the folder that holds proc/ and
-// sys/.
+// The tightest limits of this process's groups and all their ancestors. `root` is the folder that holds proc/
+// and sys/.
 GroupLimits control_group_limits(const std::filesystem::path& root = "/");
 
 }  // namespace hone

@@ -1,4 +1,4 @@
-// Gives any exception the project's one error type.
+// Converts any exception to hone::Error.
 #pragma once
 
 #include "support/error.h"
@@ -7,7 +7,7 @@ namespace hone {
 
 inline constexpr const char* kOutOfMemory = "out of memory";
 
-// Of the exception that is being handled.
+// The exception that is being handled, as an Error.
 Error current_error();
 
 }  // namespace hone

@@ -9,7 +9,7 @@ namespace {
 
 bool is_continuation(char byte) { return (static_cast<unsigned char>(byte) & 0xc0U) == 0x80; }
 
-// U+202A to U+202E and U+2066 to U+2069 would reorder the rest of the line.
+// The bidirectional controls U+202A to U+202E and U+2066 to U+2069 would reorder the rest of the line.
 bool changes_direction(std::string_view letter) {
   const auto last = static_cast<unsigned char>(letter.back());
   return (letter.starts_with("\xe2\x80") && last >= 0xaa && last <= 0xae) ||

@@ -10,7 +10,7 @@ namespace hone {
 // the terminal.
 std::string printable(std::string_view text);
 
-size_t width_of(const std::string& text);  // In characters.
+size_t width_of(const std::string& text);  // In code points.
 
 // A fraction as "1.25%".
 std::string format_share(double share);

@@ -14,7 +14,7 @@ enum class Fault : uint8_t { failure = 1, bad_input = 2, interrupted = 130 };
 enum class Shortage : uint8_t {
   none,
   memory_or_time,  // Smaller work may still succeed.
-  room             // For files or processes, which all work needs.
+  room             // Disk space, file descriptors or processes, which all work needs.
 };
 
 class Error : public std::runtime_error {

@@ -31,13 +31,13 @@ fs::path system_temporary_folder() {
 
 constexpr std::string_view kTemporaryPrefix = ".hone-scratch-";
 
-// Not open if another process has the lock.
+// The descriptor is not open if another process holds the lock.
 Descriptor lock_folder(const fs::path& path) {
   Descriptor folder(::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
   return ::flock(folder.number(), LOCK_EX | LOCK_NB) == 0 ? std::move(folder) : Descriptor();
 }
 
-// An empty one may be so new that its maker has yet to lock it.
+// Empty folders are skipped: one may have just been made, by a process that has yet to lock it.
 void remove_abandoned_folders(const fs::path& parent) {
   std::error_code ignored;
   for (const fs::path& path : fs::directory_iterator(parent, ignored)) {

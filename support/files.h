@@ -1,4 +1,4 @@
-// Files, with every error checked and named. One that cannot be read is bad input.
+// File I/O in which every error is checked, and names the file. A file that cannot be read is bad input.
 #pragma once
 
 #include <array>
@@ -14,9 +14,9 @@
 
 namespace hone {
 
-// The system's words for an `errno`.
+// The system's message for an `errno`.
 std::string system_message(int error);
-// The failure of a system call, with that message after `what`.
+// The error for a failed system call: `what`, followed by the system's message.
 Error system_failure(const std::string& what, int error);
 // The errors that mean Shortage::room.
 inline constexpr std::array kErrorsOfNoRoom{ENOSPC, EDQUOT, EFBIG, EMFILE, EAGAIN};
@@ -46,11 +46,12 @@ struct FilePlace {
   int64_t offset = 0;
 };
 
-// Writes a file piece by piece. Only `close` says that all of it was written.
+// Writes a file piece by piece. The file is known to be complete only once `close` has returned.
 class FileWriter {
  public:
   explicit FileWriter(std::filesystem::path path);
-  explicit FileWriter(const FilePlace& place);  // Over what a file has there, or after its end.
+  // Writes into an existing file at an offset, without truncating.
+  explicit FileWriter(const FilePlace& place);
 
   void write(std::string_view bytes);
   void close();
@@ -65,8 +66,8 @@ void write_file(const std::filesystem::path& path, std::string_view bytes);
 // Waits until the file, or the folder's list of names, is on the disk.
 void sync_to_disk(const std::filesystem::path& path);
 
-// A new folder that only this user may enter, removed with its contents at the end of the scope.
-// Making one removes those beside it that a killed process left behind.
+// A fresh folder that only this user may enter, removed with its contents at the end of the scope. Creating
+// one also removes those that killed processes left in the same parent.
 class TemporaryFolder {
  public:
   TemporaryFolder();  // Under $TMPDIR, or /tmp.

@@ -19,10 +19,10 @@ class Sha256 {
   void add(std::string_view bytes);
   void add(std::span<const std::byte> bytes);
 
-  // Reads it piece by piece. A file that cannot be read is bad input.
+  // Reads the file piece by piece. A file that cannot be read is bad input.
   void add_file(const std::filesystem::path& path);
 
-  // Of all that was added. Call it once.
+  // Returns the hash of all that was added. Call it only once.
   std::string finish();
 
  private:

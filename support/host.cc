@@ -38,7 +38,7 @@ std::string describe_caches() {
   }
 }
 
-// Arm's kernel gives only the numbers of each core's maker and design.
+// On Arm, /proc/cpuinfo has no model name, only each core's implementer and part numbers.
 Host describe_arm(const std::string& cpuinfo) {
   std::string key = "arm-" + field(cpuinfo, "CPU implementer");
   for (const std::string& core : split(cpuinfo, "\n\n")) {
@@ -70,7 +70,7 @@ Host describe_processor(const std::string& cpuinfo) {
   key = replace(key, R"(\((r|tm)\)|@.*| w/.*| with .*|\d+-cores?|\d+th gen|\b(amd|intel|cpu|processor)\b)",
                 " ");
   key = replace(replace(key, "[^a-z0-9]+", "-"), "^-|-$", "");
-  // A virtual machine often hides the part's number.
+  // A virtual machine often hides the processor's model number.
   if (key.find_first_of("0123456789") == std::string::npos) key += "-f" + family + "m" + model;
   std::string features;
   for (const std::string& flag : split(field(cpuinfo, "flags"), " ")) {

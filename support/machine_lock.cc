@@ -15,8 +15,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// A wait starts with quick tries, so that hone's processes hand the machine over without a gap. Later ones
-// are a share of the wait apart, and go through the caller's pause, which keeps them off a job's clock.
+// A wait starts with frequent tries, so that the lock passes between processes without a gap. Later, the
+// interval is a fraction of the time waited so far, and is slept in the caller's Pause, so that the wait is
+// not charged to a job's time budget.
 constexpr double kQuickTrySeconds = 0.002;
 constexpr double kShortWaitSeconds = 0.1;
 constexpr double kShareBetweenTries = 0.04;
@@ -30,7 +31,7 @@ Error cannot_lock(const fs::path& path) {
                  "; remove it, or name another folder in TMPDIR");
 }
 
-// For writing where that is allowed, because NFS gives an exclusive lock on no other terms.
+// Opens the file for writing if that is allowed, because NFS requires it for an exclusive lock.
 Descriptor open_lock(const fs::path& path) {
   constexpr int kFlags = O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK;
   constexpr mode_t kForEveryUser = 0666;
@@ -38,8 +39,8 @@ Descriptor open_lock(const fs::path& path) {
   if (!file.is_open() && errno == EEXIST) file = Descriptor(open(path.c_str(), kFlags | O_RDWR));
   if (!file.is_open() && errno == EACCES) file = Descriptor(open(path.c_str(), kFlags | O_RDONLY));
   if (!file.is_open()) throw cannot_lock(path);
-  // The umask or an earlier hone may have closed the file to others. Only its owner can open it to them, and
-  // does so unless it has contents or a second name, as no lock file has.
+  // The umask or an earlier hone may have made the file inaccessible to other users, and only its owner can
+  // fix that. A file with contents or a second hard link is not a lock file, so its mode is left alone.
   struct stat status{};
   if (fstat(file.number(), &status) == 0 && S_ISREG(status.st_mode) && status.st_size == 0 &&
       status.st_nlink == 1)
@@ -47,13 +48,14 @@ Descriptor open_lock(const fs::path& path) {
   return file;
 }
 
-// A cleaner of the temporary folder may remove the file, and its lock then keeps nobody out.
+// A cleaner of the temporary folder may remove the file, and a lock on a removed file excludes nobody.
 bool is_removed(const Descriptor& file) {
   struct stat status{};
   return fstat(file.number(), &status) == 0 && status.st_nlink == 0;
 }
 
-// Whoever waits holds the turnstile, so that a process that locks again and again cannot starve it.
+// A waiter holds a second lock, the turnstile, which everyone must take first. So a process that releases and
+// retakes the main lock cannot starve the waiter.
 Descriptor lock(const std::string& turnstile_name, const std::string& name, int operation,
                 const std::stop_token& stop, const MachineLock::Pause& pause) {
   const double start = steady_seconds();

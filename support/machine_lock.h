@@ -1,4 +1,5 @@
-// Keeps timings on one machine apart from each other and from compiling, across all of hone's processes.
+// A reader-writer lock across all of hone's processes on a machine, which keeps a timing from overlapping
+// another timing or any compiling.
 #pragma once
 
 #include <functional>
@@ -13,17 +14,17 @@ enum class Activity : uint8_t { compiling, timing };
 // What goes to stderr when a wait has grown long.
 inline constexpr std::string_view kWaitingForLock = "waiting for another hone process on this machine";
 
-// Any number may compile at once. The lock is a file in the temporary folder. It is waited for however long
-// that takes, and a file that cannot be locked is a failure.
+// Compiling takes the lock shared, and timing takes it exclusively. The lock is a file in the temporary
+// folder. The constructors wait with no time limit, and throw if the file cannot be locked.
 class MachineLock {
  public:
-  // Sleeps so long, between the tries of a long wait. It throws to give up.
+  // Called to sleep for `seconds` between the tries of a long wait. It may throw to give up.
   using Pause = std::function<void(double seconds, const std::string& reason)>;
 
-  // A stop is an interruption.
+  // Throws interruption() if a stop is requested during the wait.
   explicit MachineLock(Activity activity, const std::stop_token& stop = {});
   MachineLock(Activity activity, const Pause& pause);
-  // For timings on a device that is attached to this machine. `device` is a plain word.
+  // A separate, exclusive lock for timings on an attached device. `device` must satisfy is_plain_word.
   MachineLock(const std::string& device, const Pause& pause);
 
  private:

@@ -25,7 +25,7 @@ std::string_view take(std::string_view& text, size_t count) {
   return front;
 }
 
-// The header is a Python dict. Returns it from the start of one key's value.
+// The header is a Python dict. Returns the rest of the header, from where the value of `key` starts.
 std::string_view value_of(std::string_view header, std::string_view key) {
   const size_t position = header.find(key);
   if (position == std::string_view::npos) throw malformed();

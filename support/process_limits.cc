@@ -25,7 +25,7 @@ void limit_memory(int resource, int64_t bytes) {
   lower_limit(resource, std::min(bytes, INT64_MAX - reserved) + reserved);
 }
 
-// Blocked and not ignored, because LLVM's linker installs a handler for it.
+// SIGXFSZ is blocked rather than ignored, because LLVM's linker installs a handler for it.
 void survive_file_size_limit() {
   sigset_t signals;
   sigemptyset(&signals);

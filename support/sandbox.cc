@@ -26,11 +26,11 @@
 namespace hone {
 namespace {
 
-// The runner's only files are in memory, and hold the code that it loads.
+// The runner's only files are memfds, which hold the code that it loads.
 constexpr int64_t kFileBytes = int64_t{256} << 20;
 constexpr int64_t kOpenFiles = 1024;
 
-// Those that this architecture lacks are skipped.
+// System calls that every sandbox allows. Those that this architecture lacks are skipped.
 constexpr std::array kHarmless{"alarm",           "brk",
                                "clock_gettime",   "clock_nanosleep",
                                "close",           "exit",
@@ -56,7 +56,7 @@ constexpr std::array kForEmulators{"access",        "arch_prctl",      "dup2",  
                                    "getgid",        "getuid",          "pwrite64", "readlink", "readlinkat",
                                    "rt_sigsuspend", "set_tid_address", "statfs",   "sysinfo",  "uname"};
 
-// What NVIDIA's driver and its compiler use once the context is there.
+// What NVIDIA's driver and its JIT compiler use once the context exists.
 constexpr std::array kForGpus{"access",
                               "epoll_wait",
                               "eventfd2",
@@ -82,7 +82,7 @@ constexpr std::array kForGpus{"access",
                               "sysinfo",
                               "time",
                               "uname"};
-// The second byte of its ioctl numbers, for its own devices, for unified memory, and under WSL.
+// The type byte of the driver's ioctl numbers: for its own devices, for unified memory, and under WSL.
 constexpr std::array<scmp_datum_t, 4> kGpuIoctlTypes{0x4600, 0x0000, 0x0700, 0x4700};
 
 // What LLVM, its linker and std::filesystem use.
@@ -95,7 +95,7 @@ constexpr std::array kForCompilers{
     "statfs",     "statx",     "sysinfo", "time",     "umask",     "uname",        "unlink",
     "unlinkat"};
 
-// What support/subprocess.h needs for a child, and a program to start.
+// What support/subprocess.h needs to spawn a child, and what the child needs to start.
 constexpr std::array kForChildren{"arch_prctl", "close_range",     "execve",   "getppid", "poll",  "prctl",
                                   "recvfrom",   "set_tid_address", "shutdown", "vfork",   "wait4", "waitid"};
 
@@ -129,7 +129,7 @@ void hide_files_but(const std::vector<Grant>& grants) {
     throw system_failure("the kernel cannot confine this process", errno);
 }
 
-// It starts with the calls that every sandbox allows.
+// A seccomp filter, which initially allows the calls that every sandbox allows.
 class CallFilter {
  public:
   CallFilter() {
@@ -138,15 +138,16 @@ class CallFilter {
     allow_opening(O_ACCMODE | O_CREAT | O_TRUNC, O_RDONLY);
     allow_if(SCMP_SYS(clone), {0, SCMP_CMP_MASKED_EQ, CLONE_THREAD, CLONE_THREAD});
     allow_if(SCMP_SYS(arch_prctl), {0, SCMP_CMP_EQ, HONE_REQUEST_REGISTERS, 0});
-    // Other commands can have the kernel signal any process of this user.
+    // Other fcntl commands can make the kernel signal any process of this user.
     for (const scmp_datum_t command : {F_DUPFD, F_DUPFD_CLOEXEC, F_GETFD, F_SETFD, F_GETFL, F_SETFL, F_GETLK,
                                        F_SETLK, F_SETLKW, F_ADD_SEALS})
       allow_if(SCMP_SYS(fcntl), {1, SCMP_CMP_EQ, command, 0});
     allow_if(SCMP_SYS(prlimit64), {2, SCMP_CMP_EQ, 0, 0});
     allow_if(SCMP_SYS(tgkill), {0, SCMP_CMP_EQ, static_cast<scmp_datum_t>(getpid()), 0});
-    // A filter cannot see its flags. On this answer the C library falls back on `clone`.
+    // seccomp cannot inspect clone3's flags. ENOSYS makes the C library fall back on `clone`.
     check(seccomp_rule_add(filter_.get(), SCMP_ACT_ERRNO(ENOSYS), SCMP_SYS(clone3), 0));
-    // Older kernels would slow every store of a filtered process, as they do not in the user's program.
+    // Older kernels disable speculative store bypass under seccomp, which would make code slower here than in
+    // the user's program.
     seccomp_attr_set(filter_.get(), SCMP_FLTATR_CTL_SSB, 1);
   }
 
@@ -191,7 +192,8 @@ void enter_sandbox(int64_t memory_bytes, const std::string& folder) {
   CallFilter().load();
 }
 
-// The driver reserves addresses by the terabyte, and loads its compiler only when it first needs it.
+// There is no memory limit, because the driver reserves terabytes of address space. The system's libraries
+// stay readable, because the driver loads its JIT compiler lazily.
 void enter_gpu_sandbox(const std::string& folder) {
   lower_limit(RLIMIT_FSIZE, kFileBytes);
   give_up_privileges();
@@ -211,11 +213,12 @@ void enter_gpu_sandbox(const std::string& folder) {
   filter.allow_opening(O_ACCMODE | O_CREAT | O_TRUNC, O_RDWR);
   for (const scmp_datum_t type : kGpuIoctlTypes)
     filter.allow_if(SCMP_SYS(ioctl), {1, SCMP_CMP_MASKED_EQ, 0xff00, type});
-  filter.cover_other_threads();  // The driver has started some.
+  filter.cover_other_threads();  // The driver has already started threads.
   filter.load();
 }
 
-// An emulator reserves its guest's whole address space, and keeps whole libraries in files in memory.
+// An emulator reserves its guest's whole address space, so RLIMIT_AS cannot be used. Its memfds hold whole
+// libraries, so they get a larger size limit.
 void enter_emulators_sandbox(int64_t memory_bytes, const std::string& folder, const std::string& emulator) {
   limit_memory(RLIMIT_DATA, memory_bytes);
   lower_limit(RLIMIT_FSIZE, memory_bytes);
@@ -228,11 +231,11 @@ void enter_emulators_sandbox(int64_t memory_bytes, const std::string& folder, co
   filter.load();
 }
 
-// A model's files are hard links into the server's store, so nothing may change them. Landlock does not see
-// their modes, their times or, before Linux 6.2, their truncation, so the filter refuses those calls.
+// A model's files are hard links into the server's store, so nothing may change them. Landlock does not cover
+// changes to modes or times, or truncation before Linux 6.2, so the seccomp filter refuses those calls.
 void enter_compilers_sandbox(const CompilersPlaces& places) {
 #if !__has_feature(thread_sanitizer)
-  // Another thread would stay outside, and it shares this one's memory.
+  // Another thread would stay outside the sandbox, and it shares this thread's memory.
   if (std::ranges::distance(std::filesystem::directory_iterator("/proc/self/task")) > 1)
     throw failure("a process with several threads cannot be confined");
 #endif

@@ -1,4 +1,4 @@
-// A shared object, loaded into this process for as long as this lives.
+// A shared object that stays loaded in this process for the lifetime of the SharedObject.
 #pragma once
 
 #include <memory>
@@ -14,13 +14,14 @@ class SharedObject {
   static SharedObject from_bytes(std::string_view bytes);
   static SharedObject from_file(const std::string& path);
 
-  // Throws if there is none.
+  // Throws if there is no such symbol.
   void* symbol(const std::string& name) const;
 
  private:
   SharedObject(const std::string& path, Descriptor memory);
 
-  Descriptor memory_;  // The loader knows an object by its path, so the number must stay taken.
+  // Kept open: the loader identifies an object by its path, /proc/self/fd/N, so N must not be reused.
+  Descriptor memory_;
   std::unique_ptr<void, int (*)(void*)> handle_;
 };
 

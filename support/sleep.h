@@ -1,4 +1,4 @@
-// The steady clock, and a sleep that a stop cuts short.
+// The steady clock, and a sleep that a stop request cuts short.
 #pragma once
 
 #include <chrono>
@@ -12,7 +12,7 @@ inline double steady_seconds() {
   return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 
-// Says whether it slept all of the time.
+// Returns false if a stop was requested.
 inline bool sleep_for(double seconds, const std::stop_token& stop) {
   std::mutex mutex;
   std::unique_lock lock(mutex);

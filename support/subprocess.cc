@@ -60,7 +60,7 @@ std::vector<std::string> environment_with(const std::vector<std::string>& change
   return all;
 }
 
-// Above stderr, so that setting up the child's streams overwrites none of their sources.
+// Duplicates a descriptor to 3 or above, so that setting up the child's standard streams cannot overwrite it.
 Descriptor above_standard_streams(const Descriptor& made) {
   Descriptor moved(made.is_open() ? ::fcntl(made.number(), F_DUPFD_CLOEXEC, 3) : -1);
   if (!moved.is_open()) throw system_failure("cannot make a stream for a child process", errno);

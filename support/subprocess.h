@@ -24,7 +24,7 @@ inline Deadline after(double seconds) {
 }
 
 struct Ending {
-  int status = 0;  // What it gave to `exit`, if no signal ended it.
+  int status = 0;  // The exit status, if no signal ended the process.
   int signal = 0;
 
   bool succeeded() const { return status == 0 && signal == 0; }
@@ -34,10 +34,12 @@ struct Ending {
 std::string to_string(const Ending& ending);
 
 struct SpawnOptions {
-  std::vector<std::string> environment;  // Each "NAME=VALUE", over this process's own but for HONE_TOKEN.
-  std::filesystem::path folder;          // Where it starts. Empty for the current folder.
-  bool capture_errors = false;           // Keeps its stderr for `errors`, where otherwise it shares ours.
-  bool own_group = false;                // Keeps the terminal's Ctrl-C from it. Signals then go to its group.
+  // "NAME=VALUE" entries that override the inherited environment. HONE_TOKEN is not inherited.
+  std::vector<std::string> environment;
+  std::filesystem::path folder;  // The working directory. Empty for the current one.
+  bool capture_errors = false;   // Collect the child's stderr for `errors`, instead of sharing ours.
+  // Give the child its own process group, which Ctrl-C does not reach. `signal` then goes to the whole group.
+  bool own_group = false;
 };
 
 enum class Transfer : uint8_t { done, closed, timed_out };
@@ -50,7 +52,7 @@ class Subprocess {
   explicit Subprocess(const std::vector<std::string>& command, const SpawnOptions& options = {});
   Subprocess(Subprocess&&) noexcept;
   Subprocess& operator=(Subprocess&&) noexcept;
-  ~Subprocess();  // Kills it if it still runs.
+  ~Subprocess();  // Kills the child if it is still running.
 
   int pid() const;
 
@@ -62,17 +64,17 @@ class Subprocess {
   Transfer read_line(std::string& line, Deadline deadline = kNoDeadline);  // Without its newline.
   Transfer read_to_end(std::string& bytes, Deadline deadline = kNoDeadline);
 
-  // What it has written to stderr so far, with `capture_errors`.
+  // What the child has written to stderr so far. Needs `capture_errors`.
   std::string errors() const;
 
-  // Does nothing once it has ended, so a reused pid is never hit.
+  // Does nothing once the child has ended, so a reused pid is never hit.
   void signal(int number);
 
-  // Nothing if it still runs at the deadline.
+  // Returns nothing if the child is still running at the deadline.
   std::optional<Ending> wait_until(Deadline deadline);
   Ending wait();
 
-  // SIGKILL, and then `wait`. A child that had ended keeps its own ending.
+  // Sends SIGKILL, and waits. If the child had already ended, returns how it ended.
   Ending kill();
 
  private:
@@ -86,7 +88,7 @@ struct ProgramResult {
   std::string errors;
 };
 
-// Runs a command with no input to its end. Throws if it passes the deadline.
+// Runs a command to completion, with no input. Throws if it is still running at the deadline.
 ProgramResult run_program(const std::vector<std::string>& command, SpawnOptions options = {},
                           Deadline deadline = kNoDeadline);
 
@@ -94,7 +96,7 @@ std::optional<std::filesystem::path> find_program(const std::string& name);  // 
 
 std::filesystem::path this_program();
 
-// The program of that name in this one's folder. Throws if it is not there.
+// The program of that name in the same folder as this executable. Throws if it is not there.
 std::filesystem::path sibling_program(const std::string& name);
 
 }  // namespace hone

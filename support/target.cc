@@ -74,7 +74,7 @@ Target aarch64(const std::string& name, const char* triple) {
           .l2_bytes = int64_t{256} << 10};
 }
 
-// Vectors bypass the first-level cache, which only the scalar unit reads through.
+// HVX loads and stores bypass the L1 cache, which only the scalar unit uses.
 Target hexagon(const std::string& name) {
   return {.name = name,
           .architecture = Architecture::hexagon,
@@ -92,7 +92,7 @@ Target hexagon(const std::string& name) {
           .l2_bytes = int64_t{512} << 10};
 }
 
-// The driver compiles PTX for the GPU at hand, so it is written for the oldest one with the same
+// The driver compiles PTX for the installed GPU, so the PTX targets the oldest GPU that has the same
 // instructions.
 Target cuda(const Gpu& gpu) {
   return {.name = "cuda-sm" + std::to_string(gpu.capability),
@@ -270,7 +270,7 @@ bool runs_on(const Target& wanted, const Target& available) {
   if (wanted.is_gpu())
     return wanted.capability <= available.capability && wanted.block_bytes <= available.block_bytes &&
            wanted.has_arm_host == available.has_arm_host;
-  // A feature names other instructions at each level: AVX-512's VNNI does not imply AVX's.
+  // A feature's name means different instructions at each level: AVX-512 VNNI does not imply AVX-VNNI.
   if (wanted.cpu != available.cpu) return wanted.features.empty();
   return std::ranges::includes(available.features, wanted.features);
 }

@@ -15,7 +15,7 @@ namespace {
 
 constexpr size_t kAlignment = 64;
 
-// Leaves room to count the bytes of the widest type.
+// Small enough that the size in bytes cannot overflow, even for the widest type.
 constexpr int64_t kMaxElements = int64_t{1} << 56;
 
 int64_t count_elements(const std::vector<int64_t>& shape) {
@@ -48,7 +48,7 @@ auto with_native_type(DType dtype, const Action& action) {
   }
 }
 
-// Toward zero, saturating, and NaN to 0 where T is an integer.
+// If T is an integer type, truncates toward zero, saturates, and turns NaN into 0.
 template <typename T>
 T convert_real(double value) {
   if constexpr (std::is_integral_v<T>) {

@@ -7,7 +7,7 @@
 namespace hone {
 namespace {
 
-// Letters added, dropped or changed, and neighbours swapped. Case does not count.
+// The edit distance, ignoring case: insertions, deletions, substitutions and swaps of adjacent letters.
 size_t edits_between(std::string_view a, std::string_view b) {
   const auto same = [&](size_t i, size_t j) {
     return std::tolower(static_cast<unsigned char>(a[i - 1])) ==
@@ -35,7 +35,7 @@ std::string suggestion_for(std::string_view word, const std::vector<std::string>
   if (word.size() > kLongest) return "";
   const size_t most = 1 + word.size() / 4;
   const std::string* nearest = nullptr;
-  // Of equally near ones, one that holds the word is likeliest.
+  // Among equally near choices, prefer one that contains the word.
   std::pair least{most, 2};
   for (const std::string& choice : choices) {
     const bool is_part = word.size() >= kLeastOfAPart && choice.find(word) != std::string::npos;

@@ -25,11 +25,11 @@ std::string to_hex(std::string_view bytes);
 // "512 bytes", "1.5 MB" or "16 GB", in powers of 1,024.
 std::string format_bytes(int64_t bytes);
 
-// Fit for a file's name and a table's cell.
+// Whether the word is safe in a file name and in a table's cell. kPlainWord states the rule.
 bool is_plain_word(std::string_view word);
 inline constexpr const char* kPlainWord = "1 to 100 letters, digits and -_.+@, with no dot first";
 
-// As a shell reads it back: quoted only if it has to be.
+// The text as one shell argument, quoted only if it has to be.
 std::string shell_word(const std::string& text);
 
 }  // namespace hone

@@ -1,4 +1,4 @@
-// How a trial ends, in the words that the runner, the tuner and the log share. It needs no library.
+// A trial's result, in the types that the runner, the tuner and the log share. Header-only.
 #pragma once
 
 #include <array>
@@ -27,15 +27,15 @@ inline std::optional<TrialStatus> trial_status_named(std::string_view name) {
   return std::nullopt;
 }
 
-// A quick trial sorts the promising from the hopeless. A run-off takes longer, and tells close rivals apart.
+// How long to time for. A quick trial separates promising candidates from hopeless ones. A run-off takes
+// longer, and ranks candidates that are close.
 enum class Effort : uint8_t { quick, run_off };
 
 struct Verdict {
   TrialStatus status = TrialStatus::ok;
   std::string detail;  // Why it failed.
-  double cost = 0;     // Of one run, if the status is ok. Only costs measured together compare closely.
-  double peak =
-      0;  // The flop that the device could do in one unit of cost, during that timing. 0 if unknown.
+  double cost = 0;     // Of one run, if the status is ok. Only costs from one request compare precisely.
+  double peak = 0;     // The device's peak flop per unit of cost, during that timing. 0 if unknown.
   std::vector<double> step_costs;  // Of each step of a library, if they were asked for.
 };
 

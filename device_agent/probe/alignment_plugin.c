@@ -1,5 +1,5 @@
-/* A plug-in for qemu-hexagon. A Hexagon faults on a scalar access that is not aligned to its size, and qemu
- * forgives it, so this ends the emulator at the first. */
+/* A plug-in for qemu-hexagon. A real Hexagon faults on a scalar access that is not aligned to its size, but
+ * qemu allows it. This plug-in ends the emulator at the first such access. */
 #include <signal.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -9,7 +9,7 @@
 
 enum { PACKET_WORDS = 4, READS_AND_WRITES = 3 };
 
-/* qemu performs `vmemu`, which any address suits, as loads of eight bytes. */
+/* `vmemu` may use any address, but qemu performs it as 8-byte loads, which must not count as misaligned. */
 static bool loads_unaligned_vector(const void* packet) {
   const uint32_t* words = qemu_plugin_insn_haddr(packet);
   bool found = false;

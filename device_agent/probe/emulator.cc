@@ -25,7 +25,7 @@ fs::path find_arm64_c_library() {
   throw bad_input("emulating Arm64 needs its C library; `apt install libc6-arm64-cross` has it");
 }
 
-// Nothing, if the command starts a probe that answers.
+// The error from starting a probe with `command`, or nothing if the probe answers.
 std::optional<std::string> complaint_of(const std::vector<std::string>& command) {
   try {
     Probe(command).ask(PROBE_FEATURES);
@@ -84,7 +84,7 @@ void Emulator::require_counts() const {
   if (no_counts_) throw bad_input(*no_counts_);
 }
 
-// The processor is the oldest that has the target's features. glibc stands in for Android's libraries.
+// Emulates the oldest processor that has the target's features. glibc stands in for Android's libraries.
 void Emulator::prepare_arm64(const Target& target) {
   const std::string cpu = target.has("i8mm") || target.has("bf16") ? "max"
                           : target.features.empty()                ? "cortex-a53"

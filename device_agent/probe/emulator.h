@@ -1,4 +1,4 @@
-// qemu's user-mode emulators, as a place for a probe.
+// Runs a probe under one of qemu's user-mode emulators.
 #pragma once
 
 #include <optional>
@@ -12,23 +12,24 @@ namespace hone {
 
 class Emulator {
  public:
-  // A target that has none, or whose emulator is not installed, is bad input.
+  // Throws bad input if the target has no emulator, or if that is not installed.
   explicit Emulator(const Target& target);
 
-  // Starts a probe. It is good for as long as this lives.
+  // The command that starts a probe. It works for as long as this object lives.
   const std::vector<std::string>& command() const { return command_; }
-  // Holds all that the command reads outside the system's folders, but for the emulator itself.
+  // Holds every file that the command reads, except the system's files and the emulator itself.
   const std::filesystem::path& folder() const { return folder_.path(); }
 
   const std::string& hardware() const { return hardware_; }  // "qemu-aarch64 as cortex-a53"
   const std::string& unit() const { return unit_; }
 
-  // Whatever reports a cost calls this first. A static qemu-aarch64, such as Debian 13's, cannot count.
+  // Throws if the emulator cannot count instructions, so call it before reporting a cost. A static
+  // qemu-aarch64, such as Debian 13's, cannot count.
   void require_counts() const;
 
  private:
   void prepare_arm64(const Target& target);
-  // Gives qemu's complaint, if it cannot load it.
+  // Returns qemu's error message if it cannot load the plug-in.
   std::optional<std::string> add_plugin(std::string_view plugin);
   void add_counter();
 
@@ -36,7 +37,7 @@ class Emulator {
   std::vector<std::string> command_;
   std::string hardware_;
   std::string unit_;
-  std::optional<std::string> no_counts_;  // Why it cannot count.
+  std::optional<std::string> no_counts_;  // Why the emulator cannot count instructions.
 };
 
 }  // namespace hone

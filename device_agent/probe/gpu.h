@@ -1,4 +1,4 @@
-// One GPU through CUDA's driver, with failures as errors that say what to do.
+// One GPU, through the CUDA driver API. Failures become errors that tell the user what to do.
 #pragma once
 
 #include <string>
@@ -17,23 +17,23 @@ struct CudaError : Error {
 
 class Gpu {
  public:
-  // Throws bad input if there is no driver, or no such GPU. It takes none of the GPU's memory.
+  // Throws bad input if there is no driver, or no such GPU. Allocates none of the GPU's memory.
   explicit Gpu(int ordinal);
 
-  // Makes the primary context this thread's, for as long as the process lives.
+  // Makes the primary context current on this thread. The context is never released.
   void enter_context() const;
 
   const HoneCuda* calls() const { return &cuda_; }
   const HoneCuda* operator->() const { return &cuda_; }
-  // Throws a CudaError, which says that it happened while `doing` something, unless `result` is success.
+  // Throws a CudaError unless `result` is success. `doing` names the operation for the message.
   void check(int result, const char* doing) const;
 
-  int count() const;  // Of all the GPUs that the driver finds.
+  int count() const;  // How many GPUs the driver finds.
   std::string name() const;
   std::string uuid() const;
   int attribute(int number) const;
   int capability() const;
-  Target target() const;       // The latest that it runs.
+  Target target() const;       // The newest target that this GPU runs.
   int driver_version() const;  // CUDA 12.4 is 12040.
 
  private:

@@ -8,7 +8,7 @@
 
 namespace hone {
 
-// The counters, and then the status.
+// The memory that is cleared before each run: the counters, and then the status.
 constexpr size_t kZeroBytes = HONE_GPU_COUNTER_BYTES + sizeof(int32_t);
 
 void warm_up(const Gpu& gpu) {
@@ -93,8 +93,7 @@ void GpuProbe::read(uint64_t address, char* out, size_t bytes) {
   gpu_.check(gpu_->synchronize(stream_), "reading memory");
 }
 
-// All the launches are one graph, as a library's are, so the host's pace counts only once: in the graph's
-// start.
+// All the launches go in one CUDA graph, as a library's do, so the host's launch overhead is paid only once.
 ProbeReply GpuProbe::run(const ProbeCommand& command, const char* tables) {
   const auto* kernel = reinterpret_cast<const HoneGpuKernel*>(command.arguments[0]);
   std::vector<uint64_t> operands(command.in_bytes / sizeof(uint64_t));

@@ -1,5 +1,5 @@
-// A probe whose buffers are in a GPU's memory, and whose kernels are HoneGpuKernels. The objects that
-// describe those are loaded into this process.
+// A probe whose buffers are in GPU memory, and whose kernels are HoneGpuKernels. The shared objects that
+// describe the kernels are loaded into this process.
 #pragma once
 
 #include <map>
@@ -14,13 +14,13 @@ namespace hone {
 
 class GpuProbe {
  public:
-  // The GPU's context is current. What this takes from it lasts as long as the process.
+  // The GPU's context must be current. The probe's own CUDA resources are kept until the process ends.
   explicit GpuProbe(const Gpu& gpu);
 
-  // Has the driver compile the kernel, which stays loaded as long as its object.
+  // Has the driver compile the kernel. The CUDA module stays loaded as long as the kernel's shared object.
   void prepare(const HoneGpuKernel* kernel);
 
-  // After a CudaError from this, the context is of no more use.
+  // If this throws a CudaError, the context can no longer be used.
   ProbeReply obey(const ProbeCommand& command, const char* in, char* out);
 
  private:
@@ -34,17 +34,17 @@ class GpuProbe {
 
   const Gpu& gpu_;
   void* stream_ = nullptr;
-  void* start_ = nullptr;  // Events.
+  void* start_ = nullptr;  // CUDA events around a timed run.
   void* end_ = nullptr;
   uint64_t counters_ = 0;
   uint64_t status_ = 0;
   uint64_t arena_ = 0;
-  std::map<uint64_t, uint64_t> sizes_;  // Of the allocations.
+  std::map<uint64_t, uint64_t> sizes_;  // Each allocation's size, by its address.
   std::map<const HoneGpuKernel*, std::vector<void*>> handles_;
 };
 
-// Has the driver compile a kernel, replay a graph and copy a word. It starts much only when that is first
-// needed, which should be before the sandbox closes.
+// Has the driver compile a kernel, replay a graph and copy a word. The driver initialises these features
+// lazily, and that must happen before the sandbox is entered.
 void warm_up(const Gpu& gpu);
 
 }  // namespace hone

@@ -16,7 +16,8 @@ struct Registered {
   const char* label = nullptr;
 };
 
-// By the start of the usable pages. It changes only while no kernel runs.
+// All live buffers, by the start of their usable pages. The map changes only while no kernel runs, so a
+// signal handler may read it.
 std::map<Pointer, Registered>& registry() {
   static std::map<Pointer, Registered> buffers;
   return buffers;
@@ -55,7 +56,7 @@ void GuardedBuffer::swap(GuardedBuffer& other) noexcept {
 
 void GuardedBuffer::make_read_only() const { probe_->ask(PROBE_SEAL, {usable_, usable_bytes_}); }
 
-// Guards that cannot fault count as slack.
+// The regions before and after the buffer. They include the guards on a probe whose guards do not fault.
 std::array<std::pair<Pointer, uint64_t>, 2> GuardedBuffer::slack() const {
   const uint64_t more = probe_->has(PROBE_HAS_GUARDS) ? 0 : PROBE_GUARD_BYTES;
   const Pointer end = address_ + size_;

@@ -1,4 +1,4 @@
-// A probe's memory between two stretches that nothing may touch.
+// A buffer in a probe's memory, between two guard regions that catch out-of-bounds accesses.
 #pragma once
 
 #include "device_agent/probe/probe.h"
@@ -7,13 +7,13 @@ namespace hone {
 
 struct Placement {
   int64_t alignment = 1;
-  bool at_start = false;  // It starts at the lower guard. Else it ends as near to the upper one as it can.
+  bool at_start = false;  // Start at the lower guard. Otherwise end as close to the upper one as possible.
 };
 
 class GuardedBuffer {
  public:
   GuardedBuffer() = default;
-  // `label` names it in a crash, and must outlive it.
+  // `label` names the buffer in a crash report, and must outlive the buffer.
   GuardedBuffer(Probe& probe, int64_t bytes, Placement placement, const char* label);
   GuardedBuffer(GuardedBuffer&& other) noexcept { swap(other); }
   GuardedBuffer& operator=(GuardedBuffer&& other) noexcept;
@@ -23,7 +23,8 @@ class GuardedBuffer {
   int64_t size() const { return size_; }
   void make_read_only() const;
 
-  // Fills it with what is NaN as a float. The slack around it gets a pattern, which a stray write spoils.
+  // Fills the buffer with bytes that are NaN as floats. The slack between the buffer and its guards gets a
+  // canary pattern, which reveals a stray write.
   void poison() const;
   bool slack_is_intact() const;
 

@@ -1,4 +1,4 @@
-/* Memory between two stretches that nothing may touch. */
+/* Maps memory between two inaccessible guard regions. */
 #include "device_agent/probe/platform.h"
 #include "device_agent/probe/system_calls.h"
 

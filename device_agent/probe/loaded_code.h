@@ -1,4 +1,4 @@
-// Shared objects in a probe, and the sessions of those that are libraries.
+// Shared objects that are loaded in a probe, and sessions of the model libraries among them.
 #pragma once
 
 #include <memory>
@@ -9,13 +9,13 @@ namespace hone {
 
 class LoadedCode {
  public:
-  // Takes over the handle that the probe gave.
+  // Takes ownership of a handle from Probe::load or Probe::load_file.
   LoadedCode(Probe& probe, Pointer handle) : probe_(probe), handle_(handle) {}
   LoadedCode(const LoadedCode&) = delete;
   ~LoadedCode() { probe_.release(PROBE_UNLOAD, {handle_}); }
 
   Pointer find(const std::string& name) const { return probe_.find_symbol(handle_, name); }
-  // Throws if there is none.
+  // Throws if there is no such symbol.
   Pointer symbol(const std::string& name) const;
 
  private:
@@ -23,10 +23,10 @@ class LoadedCode {
   Pointer handle_;
 };
 
-// A library's C interface. Its calls give a HoneStatus.
+// A model library's C interface. Its calls return a HoneStatus.
 class LoadedModel {
  public:
-  // `name` is the prefix of its symbols, without the underscore.
+  // `name` is the prefix of the library's symbols, without the underscore.
   LoadedModel(Probe& probe, const std::string& path, std::string name);
   ~LoadedModel();
 
@@ -35,9 +35,10 @@ class LoadedModel {
   int32_t create_session(int threads);
   Pointer session() const { return session_; }
   void bind(const std::vector<Pointer>& ports, int64_t inputs, Pointer dims);
-  // Adds each step's time to its entry at `step_times`, unless that is 0.
-  // Through NAME_run, after which a decoder holds more positions. The other goes through NAME_profile.
+  // Runs the model through NAME_run, so a decoder keeps the run's positions in its KV cache.
   Probe::Outcome advance();
+  // Runs the model through NAME_profile, which keeps no positions. Adds each step's time to its entry in the
+  // array at `step_times`, unless that is 0.
   Probe::Outcome run(Probe::Times times = {}, Pointer step_times = 0);
   // The message for the last call's status.
   std::string explain(int32_t status);

@@ -1,4 +1,4 @@
-/* Shared objects, through the loader of glibc or of Android. */
+/* Loads shared objects through the dynamic loader of glibc or of Android. */
 #include "device_agent/probe/platform.h"
 #include "device_agent/probe/system_calls.h"
 
@@ -10,8 +10,9 @@ void* probe_load_file(const char* path, const char** error) {
   return library;
 }
 
-/* A loader knows an object by its path, so each gets one that no other has had. Android may not run code from
- * a file in memory. */
+/* The loader identifies an object by its path, so each load needs a path that has never been used. For a
+ * memfd, the load's number is spelt in binary with "/" and "./". Android may refuse to run code from a memfd,
+ * so there the object is written to `probe_folder`. */
 void* probe_load(const char* object, size_t bytes, const char** error) {
   static unsigned loads;
   const unsigned number = ++loads;

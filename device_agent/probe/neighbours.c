@@ -1,10 +1,11 @@
-/* A kernel that runs again and again finds its inputs in every core's cache, and its output already owned by
- * the core that writes it. In a model, other kernels write those inputs and read that output, and lines must
- * move between cores. Most kernels give thread p the p-th stretch of a tensor, so the stand-ins do too.
+/* A kernel that runs repeatedly finds its inputs in every core's cache, and its output already owned by the
+ * core that writes it. In a model, other kernels write those inputs and read that output, so cache lines must
+ * move between cores. These stand-ins recreate that traffic. Most kernels give thread p the p-th contiguous
+ * slice of a tensor, so the stand-ins do too.
  *
- * A GEMM that splits its rows among two threads then pays nothing. One that splits its columns pays for
- * fetching half of its input from the other core, and for the half of its output that the next kernel must.
- */
+ * A GEMM that splits its rows between two threads then pays nothing. One that splits its columns pays to
+ * fetch half of its input from the other core, and for the half of its output that the next kernel must
+ * fetch. */
 #include "device_agent/probe/neighbours.h"
 
 #include <stdbool.h>
@@ -55,7 +56,8 @@ int64_t probe_produce(HonePool* pool, const ProbeActivations* activations) {
   return time_phase(pool, write_inputs, activations);
 }
 
-/* A second reading finds every line where it is wanted. */
+/* The second read finds every line in the right core's cache. Whatever the first read took beyond that is the
+ * cost of moving lines, and is left in the timed kernel's time. */
 int64_t probe_consume(HonePool* pool, const ProbeActivations* activations) {
   const int64_t first = time_phase(pool, read_output, activations);
   const int64_t second = time_phase(pool, read_output, activations);

@@ -4,10 +4,11 @@
 #include "device_agent/probe/protocol.h"
 #include "runtime/pool.h"
 
-/* Each gives the nanoseconds that it took and that are not the timed kernel's doing. */
+/* Each returns the nanoseconds that it took and that must not be charged to the timed kernel. */
 
-/* Writes the inputs again, unchanged, as their producers would. */
+/* Rewrites the inputs with the same values, as the kernels that produce them would write them. */
 int64_t probe_produce(HonePool* pool, const ProbeActivations* activations);
 
-/* Reads the output as its consumer would. Fetching lines from another core is the timed kernel's doing. */
+/* Reads the output as its consumer would. Fetching cache lines from another core is charged to the timed
+ * kernel. */
 int64_t probe_consume(HonePool* pool, const ProbeActivations* activations);

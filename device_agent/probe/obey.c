@@ -1,4 +1,4 @@
-/* Carries out each command of the protocol. It is the same on every platform. */
+/* Executes the commands of protocol.h. This code is the same on every platform. */
 #include "device_agent/probe/neighbours.h"
 #include "device_agent/probe/platform.h"
 #include "runtime/arena.h"
@@ -63,8 +63,8 @@ static int32_t run(const ProbeCommand* command, const char* table) {
                        address_in(command, 3), kernel->local_bytes);
 }
 
-/* Runs the parts one after another, and counts the longest of each phase: what threads that never wait for
- * each other would take. */
+/* For emulators: runs the parts one after another, and adds up the longest part of each phase. That is what
+ * the kernel would take on threads with no synchronisation overhead. */
 static ProbeReply run_in_turns(const ProbeCommand* command, const char* table) {
   const HoneKernel* kernel = address_in(command, 0);
   const int64_t parts = kernel->max_parts < pool_threads ? kernel->max_parts : pool_threads;

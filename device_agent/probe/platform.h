@@ -1,4 +1,4 @@
-/* Inside this folder: what differs between the places where a probe runs. */
+/* Inside this folder: what differs between the platforms that a probe runs on. */
 #pragma once
 
 #include <stdbool.h>
@@ -7,20 +7,21 @@
 #include "device_agent/probe/protocol.h"
 #include "runtime/dynamic_loader.h"
 
-/* Zero by default. A program that knows better sets them before it obeys anything. */
+/* Both are zero by default. A platform's entry point may set them before the first command. */
 extern uint64_t probe_traits;
-extern const char* probe_folder; /* Where code is written to be loaded. Without one, it stays in memory. */
+extern const char* probe_folder; /* Where code is written before it is loaded. If null, a memfd is used. */
 
 /* In guards.c, or on a DSP in hexagon/skeleton.c. */
 char* probe_map(size_t bytes);
 void probe_seal(char* address, size_t bytes);
 void probe_unmap(char* address, size_t bytes);
 
-/* In loading.c, or hexagon/loading.c. The reason for a null is in `error`. */
+/* In loading.c, or hexagon/loading.c. On failure they return null, and set `error` to the reason. */
 void* probe_load(const char* object, size_t bytes, const char** error);
 void* probe_load_file(const char* path, const char** error);
 
-/* In stream.c. Answers standard input with `obey` until it closes, and reports a fatal signal. */
+/* In stream.c. Answers the commands on standard input with `obey` until it closes. A fatal signal is reported
+ * in a ProbeReply. */
 _Noreturn void probe_serve(ProbeReply (*obey)(const ProbeCommand*, const char*, char*));
 _Noreturn void probe_die(const char* complaint);
 
@@ -35,7 +36,7 @@ static inline bool are_equal(const char* a, const char* b) {
   return *a == *b;
 }
 
-/* Ends the copy with a NUL, and gives its place. What does not fit before `end` is cut. */
+/* Copies `text` to `to`, truncated to fit before `end`. Returns the address of the terminating NUL. */
 static inline char* append(char* to, const char* end, const char* text) {
   while (*text != 0 && to + 1 < end) *to++ = *text++;
   *to = 0;

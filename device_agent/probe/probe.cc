@@ -26,7 +26,7 @@ ProbeCommand command_of(ProbeOperation operation, std::initializer_list<uint64_t
 std::string_view as_text(Bytes bytes) { return {reinterpret_cast<const char*>(bytes.data()), bytes.size()}; }
 Bytes with_nul(const std::string& text) { return std::as_bytes(std::span(text.c_str(), text.size() + 1)); }
 
-// adb and the probe both exit as a shell would, if a signal ends the probe.
+// If a signal kills the probe, both adb and the probe exit as a shell would: with 128 plus the signal.
 ProbeDeath death_of(Subprocess& process) {
   const Ending ending = process.wait_until(after(5.0)).value_or(Ending{1});
   const int relayed = ending.status - kShellsSignalBase;
@@ -91,7 +91,7 @@ void Probe::release(ProbeOperation operation, std::initializer_list<uint64_t> ar
   try {
     exchange(command_of(operation, arguments), {}, {});
   } catch (const Error&) {
-    // A dead probe holds nothing.
+    // A dead probe has nothing left to release.
   }
 }
 
@@ -189,7 +189,8 @@ void Probe::prepare(Pointer kernel) {
   }
 }
 
-// While a command travels, the probe's threads fall asleep and its clock may drop.
+// While a command travels to a remote probe, the probe's threads fall asleep and its clock frequency may
+// drop. So a remote timing starts with a warm-up run.
 Probe::Outcome Probe::repeat(ProbeCommand command, Bytes in, Times times) {
   command.times = times.value_or(1);
   command.warm_ups = !is_here() && times ? 1 : 0;

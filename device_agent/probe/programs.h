@@ -1,4 +1,4 @@
-// The probe's programs for other processors, through this folder's CMakeLists.txt.
+// The probe's executables and qemu's plug-ins, as bytes. This folder's CMakeLists.txt builds and embeds them.
 #pragma once
 
 #include <string_view>

@@ -1,8 +1,10 @@
-/* The probe is the part of the runner that must be on the device: it holds memory, loads code and calls it.
- * It runs in the runner's own process, under an emulator, on a phone, or on a phone's DSP. For a GPU,
- * gpu_probe.h obeys the same commands.
+/* The probe is the part of the runner that must be on the device: it allocates memory, loads code and calls
+ * it. It runs in the runner's own process, under an emulator, on a phone, or on a phone's DSP. For a GPU,
+ * gpu_probe.h implements the same commands.
  *
- * On a stream, a ProbeCommand and its `in` bytes are answered by a ProbeReply and its `out` bytes. */
+ * On a stream, a ProbeCommand and its `in` bytes are answered by a ProbeReply and its `out` bytes. To time a
+ * candidate, for example, the runner sends MAP and FILL for each operand, LOAD and SYMBOL to find the kernel,
+ * RUN, and READ to fetch the output. SEAL makes a mapping read-only. */
 #pragma once
 
 #include <stdint.h>
@@ -35,15 +37,16 @@ enum ProbeOperation {
 };
 
 enum ProbeTrait {
-  PROBE_HAS_GUARDS = 1, /* They fault, and so does a write to what is sealed. */
-  PROBE_COUNTS = 2,     /* Its clock counts the calling thread's packets or instructions. */
+  PROBE_HAS_GUARDS = 1, /* Touching a guard faults, and so does a write to sealed memory. */
+  PROBE_COUNTS = 2,     /* The clock counts the calling thread's packets or instructions. */
   PROBE_IS_HEXAGON = 4,
 };
 
-/* A guard is a multiple of every page size, and longer than most rows. Mappings are multiples of it. */
+/* A guard's size is a multiple of every page size, and more than most tensors' rows. A mapping's size is a
+ * multiple of a guard's. */
 enum { PROBE_GUARD_BYTES = 64 << 10, PROBE_MOST_BYTES = 1 << 20, PROBE_ERROR_BYTES = 400 };
 
-/* In a DSP's features, the count of its vector units lies so many bits above its version. */
+/* A DSP answers PROBE_FEATURES with its version, plus its number of vector units shifted left by this. */
 enum { PROBE_UNITS_SHIFT = 8 };
 
 #define PROBE_NO_ROOM "the device has no room for its code"
@@ -52,7 +55,7 @@ typedef struct ProbeCommand {
   uint32_t operation;
   uint32_t in_bytes;
   uint32_t out_bytes;
-  uint32_t warm_ups; /* Of a call or a run, before the clock starts. */
+  uint32_t warm_ups; /* Untimed repetitions of a PROBE_CALL or a PROBE_RUN. */
   uint64_t times;
   uint64_t arguments[7];
 } ProbeCommand;
@@ -72,14 +75,15 @@ typedef struct ProbeActivations {
 } ProbeActivations;
 
 typedef struct ProbeReply {
-  uint64_t signal; /* If not 0, the probe dies of it, `value` is the address at fault, and no bytes follow. */
+  /* If not 0, this signal is killing the probe, `value` is the fault address, and no bytes follow. */
+  uint64_t signal;
   uint64_t value;
-  uint64_t elapsed; /* Nanoseconds. A Hexagon's emulator gives 1,000 for each packet, and Arm's 1 for each
-                       instruction. */
+  /* Nanoseconds. Hexagon's emulator gives 1,000 for each packet, and Arm's 1 for each instruction. */
+  uint64_t elapsed;
 } ProbeReply;
 
-/* Before a thread reads 8 bytes from some place in this file, the emulator writes its count of instructions
- * there. */
+/* How a thread under qemu-aarch64 reads its instruction count: it calls pread on this descriptor, and
+ * counter_plugin.c first writes the 8-byte count at the requested offset. */
 enum { PROBE_COUNTER_DESCRIPTOR = 200 };
 
 ProbeReply probe_obey(const ProbeCommand* command, const char* in, char* out);

@@ -9,7 +9,8 @@ typedef struct SignalDetails {
   void* address;
 } SignalDetails;
 
-/* The kernel's own, since the C libraries' differ. What follows the flags is all zero. */
+/* The Linux kernel's `struct sigaction`, because each C library has its own. The fields after `flags` stay
+ * zero. */
 typedef struct SignalAction {
   void (*handler)(int, const SignalDetails*, void*);
   unsigned long flags;

@@ -21,7 +21,7 @@ enum { CALL_PREAD = 67, CALL_CLOCK_GETTIME = 113, CALL_GETTID = 178 };
 
 enum { MAY_READ = 1, MAY_WRITE = 2, MAY_EXECUTE = 4, PRIVATE_AND_ANONYMOUS = 0x22, HERE = -100 };
 
-/* Gives -1 for any error. */
+/* Returns -1 for any error. */
 long syscall(long number, ...); /* NOLINT(readability-redundant-declaration) */
 
 static inline char* map_pages(unsigned long bytes, long rights) {
@@ -29,7 +29,7 @@ static inline char* map_pages(unsigned long bytes, long rights) {
   return address == -1 ? 0 : (char*)address;
 }
 
-/* `call` reads or writes. Gives whether all the bytes went. */
+/* `call` is CALL_READ or CALL_WRITE. Returns whether all the bytes were transferred. */
 static inline int transfer_all(long call, long descriptor, const void* bytes, unsigned long count) {
   for (unsigned long done = 0; done < count;) {
     const long more = syscall(call, descriptor, (const char*)bytes + done, count - done);

@@ -17,7 +17,8 @@ namespace {
 constexpr int kMessages = 100;
 constexpr int64_t kMillisecondsToDie = 5000;
 
-// Encoded ahead, because a signal handler may not allocate. Empty when nothing is watched.
+// The messages to send on a crash or a hang, encoded in advance because a signal handler may not allocate.
+// Empty when no entry is watched.
 struct Accusations {
   std::string crash;
   std::string hang;

@@ -8,7 +8,7 @@
 namespace hone::runner {
 namespace {
 
-// Read directly where the type is the usual one: every trial passes through these loops.
+// Reads a tensor's elements as doubles, with a fast path for float32: every trial goes through these loops.
 class Elements {
  public:
   explicit Elements(const Tensor& tensor)

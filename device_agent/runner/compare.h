@@ -1,4 +1,4 @@
-// Whether an output is right.
+// Compares a kernel's output with the expected one.
 #pragma once
 
 #include <optional>
@@ -12,16 +12,18 @@ namespace hone::runner {
 
 DType dtype_of(const HoneOperand& operand);
 
-// How `found` is wrong, or nothing if it is right. Integers must be equal. A float may be off by 1e-4 of the
-// largest expected value (bfloat16 by 8e-3, float16 by 2e-3, float64 by 1e-10), and NaN and infinities must
-// be where expected. A `rounding` above 0 adds to that share, and lets an integer be one step off.
+// Describes the first mismatch, or returns nothing if there is none. Integers must be equal. A float may be
+// off by 1e-4 of the largest expected magnitude (bfloat16 by 8e-3, float16 by 2e-3, float64 by 1e-10), and
+// NaN and infinities must be where expected. A `rounding` above 0 is added to that relative tolerance, and
+// lets an integer be off by one.
 std::optional<std::string> find_mismatch(const Tensor& found, const Tensor& expected, double rounding = 0);
 
-// The same for a few positions.
+// The same for a few sampled elements. The tolerance is relative to the largest magnitude in `found`.
 std::optional<std::string> find_mismatch(const Tensor& found, std::span<const HoneSpot> spots,
                                          double rounding = 0);
 
-// For results that rounding makes noisy: the difference may be this share of the spread, in root mean square.
+// For results that rounding makes noisy: the RMS error may be up to `share` of the standard deviation of
+// `expected`.
 std::optional<std::string> find_excess_noise(const Tensor& found, const Tensor& expected, double share);
 
 }  // namespace hone::runner

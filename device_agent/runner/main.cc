@@ -16,11 +16,11 @@ namespace {
 
 constexpr const char* kAdvice = "; --allow-unconfined runs it all the same";
 
-// With a probe elsewhere, no generated code runs in this process.
+// With a remote or emulated probe, no generated code runs in this process, so it needs no sandbox.
 void confine(const Confinement& confinement) {
   try {
     if (confinement.gpu >= 0) {
-      // A driver may want more than the sandbox leaves it, so here the flag leaves the sandbox out.
+      // A GPU's driver may need more than the sandbox allows, so here --allow-unconfined skips the sandbox.
       if (confinement.optional == 0) enter_gpu_sandbox(confinement.folder);
     } else if (confinement.probe.empty()) {
       enter_sandbox(confinement.memory_bytes, confinement.folder);
@@ -32,7 +32,7 @@ void confine(const Confinement& confinement) {
 
 void serve() {
   start_reporting();
-  // A library asks for itself, but a candidate is only a kernel.
+  // A library asks Linux for AMX itself, but a candidate is a bare kernel, so the runner must ask.
   if ((hone_cpu_features() & HONE_CPU_AMX) != 0) hone_allow_tiles();
   const std::optional<Message> first = read_message(STDIN_FILENO);
   if (!first) return;
@@ -65,7 +65,7 @@ void serve() {
   }
 }
 
-// `words` are as confined_command gives them, after the flag.
+// Enters the sandbox and execs the emulator. `words` are confined_command's arguments after the flag.
 void become_emulator(char** words) {
   try {
     enter_emulators_sandbox(std::stoll(words[0]), words[1], words[3]);
@@ -79,7 +79,7 @@ void become_emulator(char** words) {
 }  // namespace
 }  // namespace hone::runner
 
-// LeakSanitizer's search at exit starts a process, which the sandbox forbids.
+// LeakSanitizer's check at exit starts a process, which the sandbox forbids.
 extern "C" int __lsan_is_turned_off() { return 1; }  // NOLINT(readability-identifier-naming)
 
 int main(int argc, char** argv) {

@@ -8,10 +8,11 @@ namespace {
 
 constexpr int kSteps = 8000;
 
+// Independent accumulators: enough to hide the latency of four FMA units.
 #if defined(__aarch64__)
-constexpr int kChains = 24;  // Enough to cover the latency of four units.
+constexpr int kChains = 24;
 
-// Runs the multiply-adds, and gives how many lanes each has.
+// Runs the multiply-adds, and returns the number of lanes in each.
 int multiply_and_add() {
   asm volatile(
       "movi v30.4s, #0\n movi v31.4s, #0\n mov w9, %0\n 1:\n"
@@ -25,7 +26,7 @@ int multiply_and_add() {
   return 4;
 }
 #else
-constexpr int kChains = 12;  // Enough to cover the latency of two units.
+constexpr int kChains = 12;  // Independent accumulators: enough to hide the latency of two FMA units.
 
 // In assembly, so that no compiler folds or reorders it.
 #define HONE_MULTIPLY_ADDS(width)                                                                        \

@@ -1,10 +1,10 @@
-// The most arithmetic that one core can do: what a task's cost is held against.
+// One core's peak arithmetic throughput, which a task's cost is compared with.
 #pragma once
 
 namespace hone::runner {
 
-// Runs multiply-adds on registers alone for some tens of microseconds, and gives their flop in each second.
-// The benchmark script calls it too.
+// Runs register-only multiply-adds for some tens of microseconds, and returns their rate in flop/s.
+// scripts/bench/peak.py calls it too.
 extern "C" double hone_sample_peak();
 
 }  // namespace hone::runner

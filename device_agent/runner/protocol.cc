@@ -164,7 +164,7 @@ std::vector<std::string> confined_command(const std::string& runner_program, con
 }
 
 std::string encode(const Message& message) {
-  Message copy = message;  // `fields` serves the reader too, so it takes nothing const.
+  Message copy = message;  // `fields` is shared with the reader, so it needs a mutable message.
   Writer body;
   body(copy);
   if (body.bytes().size() > kMaxFrameBytes) throw failure("a message for the runner is over 256 MB");

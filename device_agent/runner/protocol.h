@@ -2,9 +2,15 @@
 // its standard output, and exits when its input closes.
 //
 // The agent first sends one Confinement, and then a Request. The runner answers with any number of Touching
-// and then one Results or one Refusal, and waits for the next Request. If instead it dies, or says nothing
-// for longer than the last Touching allowed, then what that Touching named is to blame: the agent starts a
-// new runner and asks again without it.
+// and then one Results or one Refusal, and waits for the next Request. If instead the runner dies, or is
+// silent for longer than the last Touching allowed, the entry that this Touching named is blamed. The agent
+// then starts another runner, and repeats the request without that entry:
+//
+//   agent                         runner
+//   Confinement, Request{A, B}    Touching{kWorkload}, Touching{0}, Touching{1}, LastWords, and dies
+//   Confinement, Request{A}       Touching{kWorkload}, Touching{0}, Touching{kWorkload}, Results
+//
+// Here B's verdict is `crashed`, and A's comes from the second runner.
 #pragma once
 
 #include <cstdint>
@@ -26,15 +32,15 @@ struct Candidate {
 // A whole model's libNAME.so.
 struct Library {
   std::string path;
-  std::string name;   // The prefix of its symbols, without the underscore.
-  int32_t steps = 0;  // How many it has, if their costs are wanted.
+  std::string name;   // The prefix of the library's symbols, without the underscore.
+  int32_t steps = 0;  // The library's number of steps, if their costs are wanted.
 };
 
 using Entry = std::variant<Candidate, Library>;
 
-// Checks each entry, and times those that pass, interleaved. Entries are candidates if the workload has a
-// reference kernel, else libraries. The first library is the others' reference, so if it is to blame for a
-// crash or a hang the others cannot be checked.
+// Asks the runner to check each entry, and to time those that pass, interleaved. Entries are candidates if
+// the workload has a reference kernel, and otherwise libraries. The first library is the reference for the
+// others, so they cannot be checked if it crashes or hangs.
 struct Request {
   std::string workload;  // A shared object that exports `hone_workload`. Its reference output is cached.
   int32_t threads = 1;
@@ -50,7 +56,7 @@ struct Touching {
   int64_t patience_ms = 0;    // A longer silence is a hang.
 };
 
-// Sent, where possible, just before a signal kills the runner: "wrote 4 bytes past the end of operand 2".
+// Sent, where possible, just before a signal kills the runner: "it reached outside the output".
 struct LastWords {
   std::string detail;
 };
@@ -62,28 +68,28 @@ struct Results {
 };
 
 // Nothing can be measured with this request, through no fault of a candidate: the workload does not load, or
-// its reference is wrong or checks nothing.
+// its reference output is wrong or is mostly NaN.
 struct Refusal {
   std::string reason;
 };
 
-// The probe was cut off, or could not start. The runner exits.
+// The connection to the probe was lost, or the probe could not start. The runner exits.
 struct Lost {
   std::string reason;
 };
 
-// Where generated code runs, and what its sandbox leaves it.
+// Where generated code runs, and what its sandbox allows.
 struct Confinement {
   int64_t memory_bytes = INT64_MAX;
-  std::string folder;              // Where it may read libraries.
-  uint8_t optional = 0;            // Whether it works on where the kernel cannot confine it.
-  std::vector<std::string> probe;  // The command that starts one. Without it, code runs in the runner.
-  int32_t gpu = -1;                // The one that it runs on. With a folder, only libraries can be measured.
+  std::string folder;              // The folder from which libraries may be read.
+  uint8_t optional = 0;            // Whether to run unconfined if the sandbox cannot be set up.
+  std::vector<std::string> probe;  // The command that starts a probe. If empty, code runs in the runner.
+  int32_t gpu = -1;  // The GPU's ordinal, or -1. With a GPU and a `folder`, only libraries can be measured.
 };
 
 using Message = std::variant<Request, Touching, LastWords, Results, Refusal, Confinement, Lost>;
 
-// A command that runs the confinement's probe, which is an emulator's, in a sandbox.
+// Wraps `confinement.probe`, an emulator's command line, in a command that runs it in a sandbox.
 std::vector<std::string> confined_command(const std::string& runner_program, const Confinement& confinement);
 inline constexpr std::string_view kConfineFlag = "--confine";
 

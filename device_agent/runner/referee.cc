@@ -10,18 +10,20 @@ namespace hone::runner {
 namespace {
 
 constexpr int64_t kCachedBytes = int64_t{128} << 20;
-constexpr int64_t kLeastBytes = kCachedBytes / 256;  // Each also keeps code loaded.
+// The least that a cached workload counts as, since each also keeps code loaded.
+constexpr int64_t kLeastBytes = kCachedBytes / 256;
 constexpr double kWorkloadPatience = 600;
 
 constexpr TimingPlan kQuick{0.012, 3, 9};
 constexpr TimingPlan kRunOff{0.06, 9, 41};
 constexpr TimingPlan kWholeModel{0.5, 5, 201};
-// A phone's cores idle while each command travels. Its governor judges their load over windows of up to 20
-// ms, so it would keep a shorter sample at a low clock. A DSP's clocks are voted for.
+// A phone's cores idle while each command travels. Its frequency governor averages their load over up to 20
+// ms, so a shorter sample would run at a low clock. A DSP needs no long samples: a power vote fixes its
+// clocks.
 constexpr double kSampleSecondsOfAPhone = 0.025;
 
-// A candidate far slower than the plain reference is as good as hung. Code that travels, or that a driver
-// compiles, takes longer to load.
+// An entry's timeout, in seconds. A candidate that is far slower than the naive reference counts as hung.
+// Code that is sent to a remote probe, or that a GPU's driver compiles, takes longer to load.
 double patience_for(const Workload& workload, const Probe& probe) {
   if (!workload.knows_outputs()) return kWorkloadPatience;
   return (probe.is_here() && !probe.is_gpu() ? 3 : 20) + 20 * workload.reference_seconds();
@@ -88,8 +90,8 @@ Results Referee::answer(const Request& request) {
   return results;
 }
 
-// A Hexagon's kernels have other code for aligned operands, so that is checked too. A count is exact, so that
-// second check gives an emulator's cost.
+// Hexagon's kernels have a separate code path for aligned operands, so they are checked on the aligned set
+// too. On an emulator that second check also gives the cost, because counts are exact.
 std::unique_ptr<Subject> Referee::check(const Request& request, int32_t entry, Workload& workload,
                                         Verdict& verdict) {
   std::unique_ptr<Subject> subject;
@@ -116,7 +118,7 @@ std::unique_ptr<Subject> Referee::check(const Request& request, int32_t entry, W
   return verdict.status == TrialStatus::ok ? std::move(subject) : nullptr;
 }
 
-// The least recently used go when there are too many bytes.
+// Evicts the least recently used workloads once the cache is over kCachedBytes.
 Workload& Referee::find_workload(const std::string& object, int threads) {
   const auto known = std::ranges::find(cache_, std::pair(object, threads), &Cached::first);
   if (known != cache_.end()) {

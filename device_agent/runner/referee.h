@@ -1,4 +1,4 @@
-// Checks a request's entries against their reference, and then times those that are right.
+// Checks a request's entries against their reference, and then times those that are correct.
 #pragma once
 
 #include <list>
@@ -15,14 +15,14 @@ class Referee {
   Results answer(const Request& request);
 
  private:
-  using Cached = std::pair<std::pair<std::string, int>, Workload>;  // By its object and its threads.
+  using Cached = std::pair<std::pair<std::string, int>, Workload>;  // Keyed by object and thread count.
 
-  // Null, and the reason in `verdict`, unless the entry is right.
+  // Loads and checks an entry. If it fails, returns null and puts the reason in `verdict`.
   std::unique_ptr<Subject> check(const Request& request, int32_t entry, Workload& workload, Verdict& verdict);
   Workload& find_workload(const std::string& object, int threads);
 
   Probe& probe_;
-  bool on_gpu_;  // Its libraries take the host's memory, so their probe is a plain one.
+  bool on_gpu_;  // `probe_` cannot tell: a GPU's libraries take host memory, so they use a CPU probe.
   Bench bench_;
   std::list<Cached> cache_;
 };

@@ -1,8 +1,10 @@
-// A kernel is checked on its real weights, packed as it asks, with all its scratch between guards.
+// A kernel is checked on the workload's weights, packed by the candidate's packing kernels, with its scratch
+// between guards.
 //
-// Timed on those, it would find them in the nearest cache, where a model never leaves them. So each timed run
-// takes its weights from the next stretch of a ring of made-up values, which is as large as the model's
-// weights. These are its cold weights. A count knows no caches, and keeps the real ones.
+// If it were timed on those weights, it would find them in the nearest cache, where a whole model never
+// leaves them. So each timed run reads "cold weights": the next slice of a ring buffer of random values that
+// is as large as the model's weights. With 1 MB of weights in a 40 MB model, a slice is reused every 40th
+// run. An emulator's counts do not depend on caches, so there the kernel keeps the workload's weights.
 #include "device_agent/runner/subjects.h"
 
 #include <algorithm>
@@ -14,13 +16,13 @@
 namespace hone::runner {
 namespace {
 
-// Beyond the last cache of any one core, of any GPU, and of any phone.
+// Caps on the ring: more than the last-level cache of any one core, of any GPU, and of any phone.
 constexpr int64_t kMostRingBytes = int64_t{128} << 20;
 constexpr int64_t kMostRingBytesOfGpu = int64_t{256} << 20;
 constexpr int64_t kMostRingBytesOfPhone = int64_t{16} << 20;
-constexpr int64_t kRingPeriod = 16381;  // Floats.
+constexpr int64_t kRingPeriod = 16381;  // The ring's values repeat after this many floats.
 
-// So that scratch seldom has to move.
+// Headroom, so that the scratch is seldom reallocated.
 constexpr int64_t kSpareScratchBytes = int64_t{4} << 20;
 
 std::optional<std::string> describe_status(int32_t status) {
@@ -33,7 +35,7 @@ Subject::Check check_of(const Probe::Outcome& outcome) {
   return {bad_input ? std::nullopt : describe_status(outcome.status()), outcome.cost, bad_input};
 }
 
-// A HoneKernel.
+// What the runner needs from a HoneKernel in the probe's memory.
 struct KernelCode {
   KernelCode(Probe& probe, Pointer place) : address(place) {
     const std::vector<uint64_t> fields = probe.read_records(address, "annnn");
@@ -53,7 +55,7 @@ struct Packing {
   KernelCode kernel;
 };
 
-// From an array of HonePacking.
+// Reads an array of HonePacking from the probe's memory.
 std::vector<Packing> read_packings(Probe& probe, Pointer address, int64_t count) {
   const std::vector<uint64_t> fields = probe.read_records(address, "nna", count);
   std::vector<Packing> packings;
@@ -64,7 +66,8 @@ std::vector<Packing> read_packings(Probe& probe, Pointer address, int64_t count)
   return packings;
 }
 
-// Bytes, floats and packed 16-bit weights only ever enter arithmetic. Other integers may be indices.
+// Whether random values can replace an operand in a timing. Bytes, floats and packed 16-bit weights are only
+// used in arithmetic, but other integers may be indices.
 bool takes_made_up_values(const HoneOperand& operand, bool is_packed) {
   return operand.role == HONE_WEIGHT && (operand.element_bytes <= (is_packed ? 2 : 1) ||
                                          (operand.element == HONE_FLOAT && operand.element_bytes <= 4));
@@ -145,14 +148,15 @@ class KernelSubject : public Subject {
   Probe& probe_;
   int threads_;
   KernelCode kernel_;
-  std::vector<Pointer> timed_;       // The operands of a timed run.
-  std::vector<int64_t> cold_bytes_;  // For each operand; 0 unless other values stand in for it.
+  std::vector<Pointer> timed_;  // The operands of a timed run.
+  // For each operand, its bytes of cold weights, or 0 if it is not replaced.
+  std::vector<int64_t> cold_bytes_;
   std::map<size_t, GuardedBuffer> packed_;
 };
 
 class LibrarySubject : public Subject {
  public:
-  // A count sees only the calling thread.
+  // An emulator counts only the calling thread, so there the session has one thread.
   LibrarySubject(Probe& probe, const Library& library, const Workload& workload, int threads)
       : probe_(probe),
         model_(probe, library.path, library.name),
@@ -177,7 +181,7 @@ class LibrarySubject : public Subject {
     return cost;
   }
 
-  // The lower quartile, because whatever disturbs a step only slows it.
+  // Takes the lower quartile of each step's samples, because noise only ever slows a step.
   std::vector<double> step_costs() const override {
     std::vector<double> costs;
     for (std::vector<double> samples : samples_) {
@@ -192,7 +196,7 @@ class LibrarySubject : public Subject {
     if (std::exchange(bound_, &set) != &set)
       model_.bind(set.addresses(), workload_.input_count(), workload_.dims());
     const Probe::Outcome outcome = model_.run(times, step_times);
-    // A run that is refused takes no time.
+    // A run that fails returns at once, and must not pass for a fast one.
     if (const Check check = check_of(outcome); check.fault && &set == &workload_.for_timing())
       throw failure(*check.fault);
     return outcome;
@@ -249,7 +253,7 @@ std::unique_ptr<Subject> load_entry(const Entry& entry, const Workload& workload
   if (const auto* library = std::get_if<Library>(&entry))
     return std::make_unique<LibrarySubject>(probe, *library, workload, threads);
   auto code = std::make_unique<LoadedCode>(probe, probe.load(std::get<Candidate>(entry).object));
-  // A HoneCandidate.
+  // The fields of a HoneCandidate.
   const std::vector<uint64_t> candidate = probe.read_records(code->symbol("hone_candidate"), "naan");
   if (candidate[0] != HONE_TRIAL_ABI) throw failure("it is from another version of hone");
   std::vector<Packing> packings = read_packings(probe, candidate[2], static_cast<int64_t>(candidate[3]));

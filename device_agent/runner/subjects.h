@@ -15,20 +15,20 @@ class Subject {
     std::optional<std::string> fault;  // What went wrong, apart from the outputs' values.
     double cost = 0;
     bool met_bad_input =
-        false;  // Made-up inputs may hold a zero divisor, say. The outputs count all the same.
+        false;  // Random inputs may hold a zero divisor, say. The outputs are still compared.
   };
 
   virtual ~Subject() = default;
 
   // One run on a set of the workload's buffers, with guarded scratch.
   virtual Check run_checked(const Operands& set) = 0;
-  // Runs as in a model, and gives the nanoseconds that all of them took.
+  // Runs `times` times under a model's cache conditions, and returns the total nanoseconds.
   virtual double run_timed(int times) = 0;
-  // What each of a library's steps took in one of those runs, if that was asked for.
+  // The cost of each of a library's steps in one timed run, if the request asked for that.
   virtual std::vector<double> step_costs() const { return {}; }
 };
 
-// What outlasts a request: the threads, and a stand-in for the rest of a model's weights.
+// State that is kept between requests: the thread pool, the scratch, and a stand-in for a model's weights.
 class Bench {
  public:
   explicit Bench(Probe& probe) : probe_(probe) {}
@@ -36,13 +36,14 @@ class Bench {
   Probe& probe() const { return probe_; }
   void start_threads(int threads);
 
-  // Each call gives other memory, until as much as the model's weights has gone by. So a kernel finds its
-  // weights in the level of the cache where the model would leave them. A call that wants more than the last
-  // may move them all.
+  // Returns the next `bytes` of a ring buffer that is as large as the model's weights, up to a cap. So a
+  // kernel finds its weights in the cache level where the whole model would leave them. A call that needs a
+  // larger ring reallocates it, which invalidates earlier results.
   Pointer cold_weights(int64_t bytes, int64_t model_bytes);
 
-  // Scratch for every rival alike, and in huge pages as a library's is. Where its pages happen to lie would
-  // otherwise change a kernel's time by up to a fifth. A call that wants more than the last moves it.
+  // One scratch buffer for all the entries, in huge pages as a library's is. With separate buffers, the
+  // placement of their pages would change a kernel's time by up to a fifth. A call that needs more
+  // reallocates it.
   Pointer scratch(int64_t bytes);
 
  private:

@@ -1,5 +1,14 @@
-// Each round times every rival once. A rival's share of a round cancels what slowed the whole round, and the
-// median over the rounds drops what slowed one sample.
+// Each round takes one sample of every rival, in rotating order. A round's "pace" is the geometric mean of
+// its samples, and a rival's "share" is its sample divided by the pace, which cancels whatever slowed the
+// whole round. A rival's time is its median share times the median pace. The medians drop what slowed one
+// sample.
+//
+//   round   A    B   pace   shares
+//     1     4    9     6    2/3, 3/2
+//     2     8   18    12    2/3, 3/2   the machine ran at half speed
+//     3     4    9     6    2/3, 3/2
+//
+// So A takes 2/3 * 6 = 4, and B takes 3/2 * 6 = 9.
 #include "device_agent/runner/timing.h"
 
 #include <algorithm>
@@ -16,7 +25,8 @@ constexpr double kLeastToRead = 2e-5;
 constexpr double kLeastSeconds = 1e-9;
 constexpr double kMostTimes = 20'000;
 
-// A rival so much slower than the best at first sight, twice over, is not timed again.
+// A rival that is this much slower than the best in both preliminary samples is left out of the rounds,
+// unless it is the first rival or there are only two.
 constexpr double kHopeless = 1.3;
 
 double median_of(std::vector<double> values) {
@@ -68,7 +78,7 @@ Timings time_rivals(size_t count, const TimingPlan& plan, const std::function<do
     std::ranges::rotate(close, close.begin() + 1);
   }
 
-  // The others keep their first ratio to the first rival.
+  // Rivals that were left out of the rounds keep their preliminary ratio to the first rival.
   const double pace = median_of(paces);
   const double drift = median_of(shares[0]) * pace / costs[0];
   for (size_t rival = 0; rival < count; ++rival) {

@@ -23,12 +23,12 @@ bool is_mostly_nan(const Tensor& values) {
   return 2 * count > values.size();
 }
 
-// A Hexagon's threads share one cache, and a count knows none.
+// A Hexagon's threads share one cache, and an emulator's counts ignore caches.
 bool has_private_caches(const Probe& probe) {
   return !probe.is_gpu() && !probe.has(PROBE_IS_HEXAGON) && !probe.has(PROBE_COUNTS);
 }
 
-// Of a struct that holds no address, and so lies alike on every processor.
+// `Struct` must hold no pointer, so that its layout is the same on every processor.
 template <typename Struct>
 std::vector<Struct> read_array(Probe& probe, Pointer address, uint64_t count) {
   if (count > PROBE_MOST_BYTES) throw failure("it describes itself wrongly");
@@ -59,7 +59,8 @@ Workload::Workload(Probe& probe, std::string_view object, int threads)
     : probe_(probe), code_(probe, probe.load(object)) {
   const bool has_neighbours = threads > 1 && has_private_caches(probe);
   read_description();
-  // Buffers that all start a page would crowd a real cache.
+  // Only an emulator's buffers start at a page boundary: in a real cache they would compete for the same
+  // sets.
   const Placement as_in_model{HONE_ALIGNMENT, probe.has(PROBE_COUNTS)};
   for (const HoneOperand& operand : operands_) {
     const bool is_output = operand.role == HONE_OUTPUT;
@@ -127,7 +128,8 @@ void Workload::accept_outputs(double seconds, bool met_bad_input) {
   if (const auto mismatch = find_mismatch(outputs.at(0), spots, operands()[input_count()].min)) {
     throw failure("the reference kernel disagrees with the interpreter: " + *mismatch);
   }
-  // A task's output may have gaps, which keep their poison, so its spots speak for it.
+  // A task's output may have gaps, which keep their NaN poison, so NaNs are counted in the spot checks
+  // instead.
   const int64_t nans =
       std::ranges::count_if(spots, [](const HoneSpot& spot) { return std::isnan(spot.value); });
   // An output that is not compared may be shorter than its buffer, and bad input may end a run early.

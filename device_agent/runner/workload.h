@@ -1,4 +1,4 @@
-// A task's or a model's inputs, in guarded memory, and its right outputs.
+// A task's or a model's inputs, in guarded memory, and its expected outputs.
 #pragma once
 
 #include <optional>
@@ -22,7 +22,7 @@ class Workload {
  public:
   Workload(Probe& probe, std::string_view object, int threads);
 
-  // These are a HoneWorkload's.
+  // The fields of the HoneWorkload.
   const std::vector<HoneOperand>& operands() const { return operands_; }
   Pointer dims() const { return dims_; }
   Pointer reference() const { return reference_; }
@@ -31,23 +31,24 @@ class Workload {
   int64_t input_count() const;
   int64_t bytes() const;  // Of all the operands.
 
-  // The first set is aligned no more than it must be, and ends at the guards. The second is aligned as in a
-  // model.
+  // The buffers for checking have the least alignment that the ABI allows, so that they end at their guards.
+  // The buffers for timing are aligned as in a model.
   const Operands& for_checking() const { return checked_; }
   const Operands& for_timing() const { return timed_; }
-  // The ProbeActivations of the second set, or 0 where moving them between cores costs nothing to speak of.
+  // The ProbeActivations of the buffers for timing, or 0 if moving them between cores costs next to nothing.
   Pointer activations() const { return activations_.address(); }
 
   void poison_outputs(const Operands& set) const;
-  // Takes what is in the outputs for checking as right. Throws if it disagrees with the interpreter or is
-  // mostly NaN.
+  // Records the current outputs of `for_checking` as the expected ones. Throws if they disagree with the
+  // interpreter or are mostly NaN.
   void accept_outputs(double seconds, bool met_bad_input);
   void forget_outputs() { expected_.clear(); }
   bool knows_outputs() const { return !expected_.empty(); }
   bool has_bad_input() const { return has_bad_input_; }
   double reference_seconds() const { return reference_seconds_; }
 
-  // Where memory cannot be sealed: writes again those that a run has changed, and says if there were any.
+  // For probes that cannot make memory read-only: restores any inputs that a run has overwritten, and returns
+  // whether there were any.
   bool mend_inputs(const Operands& set) const;
   // What is wrong with the outputs, if anything.
   std::optional<std::string> find_fault(const Operands& set) const;

@@ -11,7 +11,7 @@ static char* append(char* end, const char* text) {
   return end;
 }
 
-/* The number in one of a core's files, or 0. */
+/* Reads the number in one of a core's sysfs files. Returns 0 if it cannot. */
 static int64_t read_number(int core, const char* name) {
   char path[80];
   char* end = append(path, core < 10 ? "/sys/devices/system/cpu/cpu" : "/sys/devices/system/cpu/cpu1");

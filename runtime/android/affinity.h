@@ -1,14 +1,15 @@
-/* Keeps an Android library's work on the kind of core that it was tuned on. One bit stands for each core. */
+/* Pins an Android library's threads to the kind of core that it was tuned on. Sets of cores are bit masks. */
 #pragma once
 
 #include <stdint.h>
 
 #if defined(__ANDROID__)
-/* The cores of this HoneCoreKind, or 0 if the system does not tell them apart. */
+/* The cores of this HoneCoreKind, or 0 if the device does not have cores of both kinds. */
 uint64_t hone_find_cores(int64_t kind);
 
-/* Confines the calling thread, and those that it then starts, to these cores among its own. It gives what to
- * restore, and does nothing if that would leave fewer cores than `threads`. */
+/* Restricts the calling thread, and the threads that it then starts, to those of `cores` that it may already
+ * use. Does nothing if that would leave fewer cores than `threads`. Returns the mask to pass to
+ * hone_restore_cores. */
 uint64_t hone_keep_to_cores(uint64_t cores, int64_t threads);
 void hone_restore_cores(uint64_t previous);
 #else

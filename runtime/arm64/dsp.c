@@ -10,7 +10,7 @@ enum { VECTOR_UNITS = 3, ARCHITECTURE_VERSION = 6, SYSTEM_HEAP = 25, CACHED = 1,
 typedef int (*Control)(uint32_t request, void* data, uint32_t bytes);
 
 int hone_dsp_open(HoneDsp* dsp, const char* skeleton, int64_t version) {
-  /* It starts threads that outlive every handle, so it is never unloaded. */
+  /* libcdsprpc.so starts threads that outlive every handle, so it is never unloaded. */
   void* library = dlopen("libcdsprpc.so", RTLD_NOW | RTLD_NODELETE);
   *dsp = (HoneDsp){.library = library};
   if (library == NULL) return HONE_NO_FASTRPC;
@@ -24,7 +24,7 @@ int hone_dsp_open(HoneDsp* dsp, const char* skeleton, int64_t version) {
   /* Old firmware may load newer code, and fault on its first new instruction. */
   if (version > hone_dsp_version(dsp)) return HONE_UNSUPPORTED_DEVICE;
 
-  /* These fail once the process has a session, whose settings then stand. */
+  /* These calls fail if the process already has a FastRPC session, which then keeps its settings. */
   const Control control = dlsym(library, "remote_session_control");
   if (control != NULL) {
     int unsigned_modules[] = {COMPUTE_DSP, 1};
@@ -36,7 +36,8 @@ int hone_dsp_open(HoneDsp* dsp, const char* skeleton, int64_t version) {
   dsp->is_open = dsp->refusal == 0;
   if (!dsp->is_open) return HONE_NO_SKELETON;
 
-  /* Otherwise the calling core may sleep so deeply that it takes a millisecond to hear the answer. */
+  /* Without this request, the calling core may sleep so deeply that waking for the reply takes a
+   * millisecond. */
   int (*control_handle)(uint64_t, uint32_t, void*, uint32_t) = dlsym(library, "remote_handle64_control");
   uint32_t latency[] = {KEEP_CPU_AWAKE, LATENCY_MICROSECONDS};
   if (control_handle != NULL) control_handle(dsp->handle, CONTROL_LATENCY, latency, sizeof(latency));
@@ -52,7 +53,7 @@ char* hone_dsp_allocate(const HoneDsp* dsp, int64_t bytes) {
   return bytes <= INT32_MAX ? dsp->allocate(SYSTEM_HEAP, CACHED, (int)bytes) : NULL;
 }
 
-/* 0 if it does not say. */
+/* Returns 0 if the DSP does not report the attribute. */
 static uint32_t attribute_of(const HoneDsp* dsp, uint32_t attribute) {
   const Control control = dlsym(dsp->library, "remote_handle_control");
   uint32_t query[] = {COMPUTE_DSP, attribute, 0};
@@ -60,7 +61,7 @@ static uint32_t attribute_of(const HoneDsp* dsp, uint32_t attribute) {
 }
 
 int hone_dsp_version(const HoneDsp* dsp) {
-  /* The lowest byte has the digits. */
+  /* The lowest byte is the version in binary-coded decimal: 0x68 for v68. */
   const uint32_t digits = attribute_of(dsp, ARCHITECTURE_VERSION) & 0xff;
   return digits == 0 ? OLDEST_VERSION : (int)(digits / 16 * 10 + digits % 16);
 }

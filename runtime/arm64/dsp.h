@@ -1,4 +1,5 @@
-/* A skeleton on the compute DSP, opened through a libcdsprpc.so that is loaded at run time. */
+/* A connection to a FastRPC skeleton (the DSP's half of a library) on the compute DSP. libcdsprpc.so is
+ * loaded at run time. */
 #pragma once
 
 #include <stdbool.h>
@@ -16,15 +17,17 @@ typedef struct HoneDsp {
   void (*release)(void* buffer);
 } HoneDsp;
 
-/* The skeleton is for that Hexagon version. Returns a HoneStatus. Whatever that is, `dsp` must be closed. */
+/* `version` is the Hexagon version that the skeleton was built for. Returns a HoneStatus. The caller must
+ * close `dsp` even after a failure. */
 int hone_dsp_open(HoneDsp* dsp, const char* skeleton, int64_t version);
 void hone_dsp_close(HoneDsp* dsp);
 
-/* Memory that the DSP maps and does not copy, for `release`. Null if there is none. */
+/* Allocates memory that the DSP maps without copying, or returns null. Free it with `dsp->release`. */
 char* hone_dsp_allocate(const HoneDsp* dsp, int64_t bytes);
 
-/* 68 for a Hexagon v68, and for one that does not say, 66: the oldest that runs unsigned code. */
+/* 68 for a Hexagon v68. A DSP that does not report its version counts as 66, the oldest that runs unsigned
+ * code. */
 int hone_dsp_version(const HoneDsp* dsp);
 
-/* Those of 128 bytes, or 0 if it does not say. */
+/* The number of 128-byte HVX units, or 0 if the DSP does not report it. */
 int hone_dsp_vector_units(const HoneDsp* dsp);

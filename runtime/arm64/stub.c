@@ -1,4 +1,4 @@
-/* A session that hands each run to the model's skeleton on the DSP. */
+/* The CPU's half of a DSP library: a session that forwards each run to the model's FastRPC skeleton. */
 #include "runtime/arm64/dsp.h"
 #include "runtime/dsp_calls.h"
 #include "runtime/system.h"
@@ -6,11 +6,11 @@
 struct Session {
   SessionHead head;
   HoneDsp dsp;
-  int process; /* A forked child shares the handle and the buffers with this one, and must leave them alone.
-                */
-  char* in;    /* With room for the largest dimensions. */
+  /* The creator's pid. A forked child inherits the handle and the buffers, and must not use or free them. */
+  int process;
+  char* in; /* Both buffers have room for the largest dimensions. */
   char* out;
-  int64_t* sizes; /* Of each port. */
+  int64_t* sizes; /* The bytes in each input, and then in each output. */
   int64_t* places;
   int64_t numbers[];
 };

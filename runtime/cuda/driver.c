@@ -4,7 +4,7 @@
 #include "runtime/kernel_abi.h"
 
 int hone_cuda_open(HoneCuda* cuda, HoneCudaFinder finder) {
-  /* The driver starts threads, so it is never closed. */
+  /* The driver starts threads, so it is never unloaded. */
   void* library = finder == NULL ? dlopen("libcuda.so.1", RTLD_NOW) : NULL;
   if (finder == NULL && library == NULL) return HONE_NO_DRIVER;
 #define FIND(name, symbol, parameters)                                     \

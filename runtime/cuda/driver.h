@@ -1,5 +1,5 @@
-/* What hone uses of CUDA's driver, declared here so that nothing needs the toolkit. A test holds each call
- * and number against cuda.h. */
+/* The parts of the CUDA driver API that hone uses, declared here so that nothing needs the toolkit. A test
+ * checks each function and constant against cuda.h. */
 #pragma once
 
 #include <stddef.h>
@@ -98,7 +98,8 @@ typedef struct HoneCuda {
   HONE_CUDA_CALLS(HONE_CUDA_MEMBER)
 } HoneCuda;
 
-/* A CUDA_KERNEL_NODE_PARAMS_v1, which the first cuGraphAddKernelNode takes. CUDA 11 has no other. */
+/* A CUDA_KERNEL_NODE_PARAMS_v1, which the unversioned cuGraphAddKernelNode takes. CUDA 11 has no other
+ * version. */
 typedef struct HoneKernelNode {
   void* function;
   unsigned blocks[3];
@@ -108,26 +109,27 @@ typedef struct HoneKernelNode {
   void** extra;
 } HoneKernelNode;
 
-/* Gives the function with this symbol, or null. */
+/* Returns the driver's function with this symbol, or null. */
 typedef void* (*HoneCudaFinder)(const char* symbol);
 
-/* Loads libcuda.so.1, unless `finder` stands in for it, and starts it. Gives a HoneStatus. */
+/* Fills in `cuda` from libcuda.so.1, or from `finder` if that is not null, and calls cuInit. Returns a
+ * HoneStatus. */
 int hone_cuda_open(HoneCuda* cuda, HoneCudaFinder finder);
 
 /* A CUresult as a HoneStatus. */
 int hone_cuda_status(int result);
 
-/* The first of two results that is a failure. */
+/* Returns the earlier CUresult if it is a failure, and otherwise the later one. */
 static inline int hone_cuda_first(int earlier, int later) { return earlier != 0 ? earlier : later; }
 
-/* Pushes the context. While any thread captures a stream in CUDA's default mode, another that allocates or
- * waits fails, and ends that capture. So until it leaves, this thread takes the mode that lifts the rule, and
- * `mode` keeps its own. Gives a CUresult. */
+/* Pushes the context, switches this thread to the relaxed capture mode, and saves its previous mode in
+ * `mode`. In CUDA's default mode, while any thread captures a stream, another thread that allocates or
+ * synchronises fails and also breaks that capture. Returns a CUresult. */
 int hone_cuda_enter(const HoneCuda* cuda, void* context, int* mode);
-/* Undoes that, and gives the first failure. */
+/* Undoes hone_cuda_enter. Returns the first failure among `result` and its own calls. */
 int hone_cuda_leave(const HoneCuda* cuda, int mode, int result);
 
-/* Gives a CUresult. sm_86 is 86. */
+/* Finds the compute capability: 86 for sm_86. Returns a CUresult. */
 int hone_cuda_capability(const HoneCuda* cuda, int device, int* capability);
 
 #ifdef __cplusplus

@@ -5,12 +5,12 @@
 _Static_assert(offsetof(HoneGpuKernel, local_bytes) == offsetof(HoneKernel, local_bytes),
                "the runner reads either");
 
-/* A function gets more shared memory than this only by asking. */
+/* A function must opt in to use more shared memory than this. */
 enum { GRANTED_BYTES = 48 << 10 };
 
 int hone_gpu_load(const HoneCuda* cuda, const HoneGpuKernel* kernel, void** handles) {
   void** module = &handles[kernel->first_handle];
-  /* The driver refuses a cubin that is for another GPU, or from a later CUDA. */
+  /* The driver rejects a cubin that is for another GPU or from a later CUDA. The PTX is the fallback. */
   const bool has_cubin = kernel->cubin != NULL && cuda->load_module(module, kernel->cubin) == 0;
   int result = has_cubin ? 0 : cuda->load_module(module, kernel->ptx);
   if (result != 0) *module = NULL;

@@ -8,38 +8,38 @@
 extern "C" {
 #endif
 
-/* Every operand is aligned to this, so that a thread can move as much at once. */
+/* Every operand is aligned to this many bytes, so that a thread can load or store that many at once. */
 enum { HONE_GPU_ALIGNMENT = 16 };
 
-/* An entry's parameters each have 64 bits: the shared scratch, the address of a 32-bit HoneStatus that it
- * writes only if it fails, the counters, the operands, and as many of the dimensions as it reads. */
+/* A PTX entry's parameters each have 64 bits. They are the shared scratch, the address of a 32-bit HoneStatus
+ * that the kernel writes only if it fails, the counters, the operands, and as many dimensions as it reads. */
 enum { HONE_GPU_FIRST_OPERAND = 3, HONE_GPU_MOST_PARAMETERS = 512 };
 
-/* A launch's blocks count their arrivals in these 32-bit words. Each launch finds them zero, and leaves them
- * so. */
+/* 32-bit counters, in which a launch's thread blocks count how many of them have arrived. They are zero when
+ * a launch starts, and the launch must leave them zero. */
 enum { HONE_GPU_COUNTERS = 1 << 15, HONE_GPU_COUNTER_BYTES = 4 * HONE_GPU_COUNTERS };
 
 typedef struct HoneGpuPhase {
   const char* entry;
-  HonePhase count_blocks; /* Runs on the host, and writes to its one operand. */
+  HonePhase count_blocks; /* Runs on the host, and writes the number of blocks to its one operand. */
   int64_t threads;
-  int64_t block_bytes; /* Of shared memory. */
+  int64_t block_bytes; /* Shared memory for each block. */
 } HoneGpuPhase;
 
-/* Lies as a HoneKernel does, up to `local_bytes`. */
+/* Has the same layout as HoneKernel, up to and including `local_bytes`. */
 typedef struct HoneGpuKernel {
   const HoneGpuPhase* phases;
   int64_t phase_count;
   int64_t shared_bytes;
-  int64_t local_bytes; /* 0 */
+  int64_t local_bytes; /* Always 0. */
   const char* ptx;
   int64_t operand_count;
   int64_t dim_count;
-  int64_t first_handle; /* Where its module, and then each phase's function, lie in a table of handles. */
-  const void* cubin;    /* The PTX as ptxas assembled it for the target's own GPU, or null. */
+  int64_t first_handle; /* The index of its module in a table of handles. Each phase's function follows. */
+  const void* cubin;    /* The PTX as ptxas assembled it for the target's exact GPU, or null. */
 } HoneGpuKernel;
 
-/* A chain of launches that is being built. */
+/* A CUDA graph under construction: a linear chain of launches. */
 typedef struct HoneGpuGraph {
   void* handle;
   void* last_node;
@@ -52,16 +52,18 @@ typedef struct HoneGpuCall {
   const uint64_t* operands;
   const int64_t* dims;
   void* stream;
-  HoneGpuGraph* graph; /* If there is one, the launches join it, and not the stream. */
+  HoneGpuGraph* graph; /* If not null, launches are added to this graph instead of the stream. */
 } HoneGpuCall;
 
-/* These need a current context, and give a CUresult. A load that fails may still leave a module to unload. */
+/* These need a current context, and return a CUresult. A load that fails may still leave a module to
+ * unload. */
 int hone_gpu_load(const HoneCuda* cuda, const HoneGpuKernel* kernel, void** handles);
 int hone_gpu_launch(const HoneCuda* cuda, const HoneGpuKernel* kernel, void* const* handles,
                     const HoneGpuCall* call);
 
-/* Makes a graph of the launches that `add` gives it, ready for `replay`. It captures no stream: a capture
- * ends when any thread of the program waits for the whole context. */
+/* Builds and instantiates a CUDA graph of the launches that `add` makes, and stores it in `replay`. Stream
+ * capture is not used, because a capture breaks when any thread of the program synchronises the whole
+ * context. */
 int hone_gpu_record(const HoneCuda* cuda, int (*add)(void*, HoneGpuGraph*), void* argument, void** replay);
 
 #ifdef __cplusplus

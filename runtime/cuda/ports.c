@@ -2,8 +2,8 @@
 
 #include "runtime/kernel_abi.h"
 
-/* The port's place in the pinned buffer, or null. `used` counts what the ports before it took. The outputs
- * start again at 0, because the stream has read every input before it writes the first of them. */
+/* Returns the port's place in the pinned buffer, or null if it does not fit. `used` is what earlier ports
+ * took. The outputs start again at 0, because the stream reads every input before it writes any output. */
 static char* take_room(const HonePorts* ports, int64_t port, int64_t* used) {
   if (ports->bytes[port] > ports->pinned_bytes - *used) return NULL;
   char* room = ports->pinned + *used;

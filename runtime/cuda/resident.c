@@ -5,7 +5,7 @@
 #include "runtime/model.h"
 #include "runtime/system.h"
 
-static _Atomic int holder; /* The process in which a thread has the lock on `residents`, or 0. */
+static _Atomic int holder; /* The lock on `residents`: the pid of the process that holds it, or 0. */
 static HoneResident* residents;
 static HoneCudaFinder stand_in;
 
@@ -78,7 +78,7 @@ static int load(HoneResident* resident) {
   return hone_cuda_leave(cuda, mode, result);
 }
 
-/* Nobody is left to hear of a failure. */
+/* Ignores failures, because there is no caller to report them to. */
 static void discard(HoneResident* resident) {
   const HoneCuda* cuda = &resident->cuda;
   int mode = 0;
@@ -108,8 +108,8 @@ int hone_acquire_resident(HoneResident** out) {
     fresh->next = residents;
     residents = found = fresh;
   } else {
-    /* The resident may have borrowed its context from a caller, who may release it before this session ends.
-     */
+    /* The existing resident may have borrowed its context from a caller, who may release it before this
+     * session ends. So hand this session's reference to the primary context over to that resident. */
     if (found != NULL && fresh->is_retained && !found->is_retained) {
       found->is_retained = true;
       fresh->is_retained = false;

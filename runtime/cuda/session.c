@@ -1,9 +1,14 @@
 /* A session that launches the model's kernels on a GPU.
  *
- * A graph holds the addresses and dimensions that it was built with. The session remembers the last few
- * sets of those, and builds a graph for one that comes a second time. A model with several blocks has no
- * graph: the host decides what comes next, and waits for the GPU wherever that takes a number from it. Nor
- * has a decoder, whose positions change with every run. */
+ * Replaying a CUDA graph is cheaper than launching each kernel, but a graph has its addresses and dimensions
+ * built in. So the session remembers the last few sets of those (the "keys"), and builds a graph for a key
+ * when it comes a second time. With the keys A, A, B, A, the first run launches kernels, the second builds
+ * and replays a graph, the third launches kernels, and the fourth replays. A model with fixed shapes gets the
+ * graph for the session's own buffers when the session is created.
+ *
+ * A model with several basic blocks uses no graph: the host picks the next block, and waits for the GPU
+ * whenever that needs a computed value. Nor does a decoder, whose positions change with every run, or a model
+ * with state or a random generator. */
 #include "runtime/cuda/ports.h"
 #include "runtime/cuda/resident.h"
 #include "runtime/model.h"
@@ -22,16 +27,17 @@ struct Session {
   const HoneCuda* cuda;
   void* stream;
   void* events[2];
-  int capture_mode; /* The calling thread's own. */
-  uint64_t
-      status; /* One block: a word for each fault, the counters, the arena, the scratch, and the ports. */
+  int capture_mode; /* The calling thread's mode, to restore on leaving the context. */
+  /* The start of one device allocation: a status word for each fault, the counters, the arena, the scratch,
+   * and the ports. */
+  uint64_t status;
   uint64_t arena;
   HonePorts ports;
-  uint64_t* key; /* Of the call in progress. */
+  uint64_t* key; /* The key of the call in progress. */
   uint64_t* operands;
 
-  int32_t* statuses;          /* The host's copy of those words. The ports' pinned buffer follows it. */
-  Replay replays[REMEMBERED]; /* The first is never replaced. */
+  int32_t* statuses;          /* A pinned copy of the status words. The ports' pinned buffer follows it. */
+  Replay replays[REMEMBERED]; /* The first is never evicted. */
   int64_t replaced;
   uint64_t words[];
 };
@@ -89,7 +95,8 @@ static int launch_block(Session* session, const HoneBlock* block, void* stream, 
   return result;
 }
 
-/* Waits for the stream, and notes and clears what the kernels have reported. */
+/* Waits for the stream, records the kernels' first failure in the session's head, and clears the status
+ * words. */
 static int collect_statuses(Session* session, void* stream) {
   const HoneCuda* cuda = session->cuda;
   int result = cuda->download(session->statuses, session->status, status_bytes(), stream);
@@ -179,7 +186,8 @@ static int leave_context(const Session* session, int result) {
   return hone_cuda_leave(session->cuda, session->capture_mode, result);
 }
 
-/* Waits for the stream, leaves the context, and gives a HoneStatus: the driver's, or else the kernels'. */
+/* Waits for the stream, leaves the context, and returns a HoneStatus: the driver's failure, or else the
+ * kernels'. */
 static int conclude(Session* session, void* stream, int result) {
   result = leave_context(session, hone_cuda_first(result, collect_statuses(session, stream)));
   return result != 0 ? hone_cuda_status(result) : (int)session->head.status;
@@ -227,7 +235,7 @@ static int furnish(Session* session) {
 
 static bool is_inherited(const Session* session) { return session->resident->process != process_id(); }
 
-/* Gives a HoneStatus. */
+/* Returns a HoneStatus. */
 static int enter_context(Session* session) {
   if (is_inherited(session)) return HONE_GPU_FAILED;
   return hone_cuda_status(hone_cuda_enter(session->cuda, session->resident->context, &session->capture_mode));
@@ -301,7 +309,7 @@ int model_run_device(Session* session, const void* const* inputs, void* const* o
   const HoneCuda* cuda = session->cuda;
   status = enter_context(session);
   if (status != HONE_OK) return status;
-  /* The caller's own graph takes plain launches. */
+  /* If the caller is capturing the stream into its own graph, launch the kernels one by one. */
   int capturing = HONE_CU_STREAM_CAPTURE_STATUS_NONE;
   int result = cuda->is_capturing(stream, &capturing);
   if (result == 0 && capturing != HONE_CU_STREAM_CAPTURE_STATUS_NONE && !can_replay()) {
@@ -319,7 +327,7 @@ int model_run_device(Session* session, const void* const* inputs, void* const* o
 int model_finish(Session* session, void* stream) {
   if (session == NULL) return HONE_BAD_INPUT;
   const int status = enter_context(session);
-  /* `model_run_device` has returned any failure that the host knew of. */
+  /* `model_run_device` has already returned any failure that the host detected. */
   session->head.status = HONE_OK;
   return status != HONE_OK ? status : conclude(session, stream, 0);
 }

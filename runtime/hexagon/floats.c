@@ -1,5 +1,5 @@
-/* What LLVM calls on Hexagon for the float operations that v66 has no instruction for. Each result is
- * correctly rounded. */
+/* Software routines that LLVM calls on Hexagon for the float operations that v66 has no instruction for. Each
+ * result is correctly rounded. */
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -7,7 +7,7 @@
 
 typedef unsigned _BitInt(128) Wide;
 
-/* digits * 2^exponent. A set lowest bit may stand for digits that were cut off. */
+/* The value digits * 2^exponent. The lowest bit is sticky: it is set if nonzero bits were shifted out. */
 typedef struct Exact {
   bool negative;
   int exponent;
@@ -35,14 +35,15 @@ static Exact with_length(Exact x, int length) {
   return with_exponent(x, x.exponent + length_of(x.digits) - length);
 }
 
-/* With 53 digits. */
+/* Normalises the significand to 53 bits, even for a denormal. */
 static Exact unpack(double value) {
   const int field = (int)(bits_of(value) >> 52 & 0x7ff);
   const uint64_t digits = (bits_of(value) & (((uint64_t)1 << 52) - 1)) | (uint64_t)(field != 0) << 52;
   return with_length((Exact){is_negative(value), (field != 0 ? field : 1) - 1075, digits}, 53);
 }
 
-/* The bits of the nearest number of a format with so many bits of fraction and of exponent. */
+/* Rounds to the nearest number, ties to even, of the IEEE format with these field widths, and returns its
+ * bits. */
 static uint64_t pack(Exact x, int fraction_bits, int exponent_bits) {
   const int top_field = (1 << exponent_bits) - 1;
   const int least = 1 - top_field / 2 - fraction_bits;
@@ -58,7 +59,8 @@ static uint64_t pack(Exact x, int fraction_bits, int exponent_bits) {
 
 static double nearest(Exact x) { return from_bits(pack(x, 52, 11)); }
 
-/* It multiplies or divides a zero, an infinity or a NaN as the value itself would. */
+/* Replaces a finite, nonzero value by 1 or -1. That gives the same product or quotient with a zero, an
+ * infinity or a NaN. */
 static float stand_in(double value) {
   return is_ordinary(value) ? is_negative(value) ? -1.0F : 1.0F : (float)value;
 }
@@ -113,7 +115,7 @@ double __hexagon_sqrtdf2(double a) {
 float __hexagon_sqrtf(float a) { return (float)__hexagon_sqrtdf2(a); }
 double sqrt(double a) { return __hexagon_sqrtdf2(a); }
 
-/* Adding `whole` leaves no bits for a fraction. */
+/* Adding `whole` leaves no bits for a fraction, so adding and subtracting it rounds to an integer. */
 #define ROUNDINGS(suffix, Float, whole)                                                  \
   Float roundeven##suffix(Float a) {                                                     \
     const Float size = __builtin_fabs##suffix(a);                                        \

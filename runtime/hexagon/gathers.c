@@ -1,5 +1,5 @@
-/* A vector's lanes at addresses of their own, which HVX cannot reach outside its tightly coupled memory. The
- * arrays are aligned to 8 bytes. */
+/* Scalar gathers and scatters, because HVX's own work only within VTCM, its tightly coupled memory. `lanes`
+ * and `places` are aligned to 8 bytes. */
 #include <stdint.h>
 
 #define GATHER(bits, name)                                                                       \
@@ -26,7 +26,7 @@ static inline uint32_t four_bytes(uint8_t* const* places) {
   return *places[0] | *places[1] << 8 | *places[2] << 16 | (uint32_t)*places[3] << 24;
 }
 
-/* A packet reaches memory twice at most, so bytes are stored eight at a time. */
+/* A packet has at most two memory accesses, so bytes are stored eight at a time. */
 void hone_gather_8(uint64_t* restrict lanes, uint8_t* const* restrict places, int count) {
   places = __builtin_assume_aligned(places, 8);
   if (count != 128) return hone_gather_few((uint8_t*)lanes, places, count);

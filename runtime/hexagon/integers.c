@@ -1,11 +1,11 @@
-/* What LLVM calls on Hexagon for division, and for moving memory. No compiler runtime exists without the SDK.
- * The divisor is never 0. */
+/* The routines that LLVM calls on Hexagon for division, memcpy and memset. They are here because Hexagon's
+ * compiler runtime comes only with the SDK. The divisor is never 0. */
 #include <stddef.h>
 #include <stdint.h>
 
 /* NOLINTBEGIN(readability-identifier-naming) */
 
-/* One step for each bit that the quotient can have. */
+/* Shift-and-subtract division, with one step for each bit that the quotient can have. */
 #define DIVISIONS(size, Unsigned, Signed, leading_zeros)                                                     \
   Unsigned __hexagon_udiv##size##3(Unsigned a, Unsigned b) {                                                 \
     Unsigned quotient = 0;                                                                                   \

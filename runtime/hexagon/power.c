@@ -13,7 +13,7 @@ typedef struct Clocks {
   bool sets_latency;
   uint32_t latency;
   bool sets_corners;
-  _Alignas(4) uint8_t corners[3]; /* The target, the least and the most. */
+  _Alignas(4) uint8_t corners[3]; /* Voltage corners: the target, the minimum and the maximum. */
 } Clocks;
 
 typedef struct PowerRequest {

@@ -1,5 +1,5 @@
-/* A client's vote for the DSP's clocks. With none, the DSP changes them as its load wanders, and may sleep so
- * deeply between calls that waking takes milliseconds. */
+/* A client's power vote, which fixes the DSP's clocks. Without a vote, the DSP scales its clocks with the
+ * load, and may sleep so deeply between calls that waking takes milliseconds. */
 #pragma once
 
 #include <stdbool.h>

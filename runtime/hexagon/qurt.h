@@ -52,7 +52,8 @@ static inline void* allocate_aligned(size_t alignment, int64_t bytes) {
   return bytes <= INT32_MAX ? memalign(alignment, (size_t)bytes) : NULL;
 }
 
-/* The vector units' tightly coupled memory, which all of the DSP's clients share. Null if there is none. */
+/* Allocates VTCM, the vector units' tightly coupled memory, which all of the DSP's clients share. Null if
+ * there is none. */
 static inline void* allocate_near_memory(int64_t bytes) {
   return HAP_request_VTCM != NULL && bytes <= INT32_MAX ? HAP_request_VTCM((unsigned)bytes, 0) : NULL;
 }
@@ -97,7 +98,7 @@ static inline void yield_core(void) {}
 static inline void sleep_while(void* word, int value) { qurt_futex_wait(word, value); }
 static inline void wake_one(void* word) { qurt_futex_wake(word, 1); }
 
-/* Takes a vector unit, unless this thread has one. */
+/* Locks an HVX unit, unless this thread already has one. Returns whether it did. */
 static inline uint32_t enter_kernel_mode(void) { return qurt_hvx_lock(HVX_128_BYTES) == 0; }
 static inline void leave_kernel_mode(uint32_t was_taken) {
   if (was_taken) qurt_hvx_unlock();

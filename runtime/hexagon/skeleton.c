@@ -1,11 +1,11 @@
-/* The DSP's end of a library: what FastRPC calls. */
+/* The DSP's half of a library: the skeleton that FastRPC calls. dsp_calls.h has the calls. */
 #include "runtime/dsp_calls.h"
 #include "runtime/hexagon/power.h"
 #include "runtime/system.h"
 
 typedef struct Client {
   Session* session;
-  int64_t* sizes; /* Of each port. */
+  int64_t* sizes; /* The bytes in each input, and then in each output. */
   int64_t* places;
   void** tensors;
   int64_t numbers[];
@@ -25,7 +25,8 @@ static Client* client_of(uint64_t handle) {
   return (Client*)(uintptr_t)handle; /* NOLINT(performance-no-int-to-ptr) */
 }
 
-/* A skeleton of another build may have other tensors, or other weights. */
+/* Checks that the stub's manifest equals this skeleton's, because another build may have other tensors or
+ * weights. */
 static int start(Client* client, const int64_t* in, size_t in_bytes) {
   if (client->session != NULL) return HONE_BAD_INPUT;
   if (in_bytes != 8 + manifest_bytes()) return HONE_NO_SKELETON;

@@ -1,5 +1,6 @@
-/* The probe under qemu-aarch64, whose clock counts instructions. Libraries that it loads see that clock too.
- * Without the plug-in it is the system's clock, and the host reports no costs. */
+/* The probe under qemu-aarch64. It overrides clock_gettime, for itself and the libraries that it loads, with
+ * a count of instructions from counter_plugin.c. Without that plug-in the system's clock is used, and the
+ * host reports no costs. */
 #include "device_agent/probe/arm64/start.h"
 #include "device_agent/probe/platform.h"
 #include "device_agent/probe/system_calls.h"

@@ -1,5 +1,6 @@
-/* The probe on a phone: `hone-probe FOLDER CORES`. CORES has a 1 or a 0 for each core from the first on. Or
- * it is `dsp`, and the commands go to the probe's skeleton, which must be on ADSP_LIBRARY_PATH. */
+/* The probe on a phone: `hone-probe FOLDER CORES`. CORES has a 1 or a 0 for each core, starting at core 0. If
+ * CORES is `dsp`, commands are relayed to the probe's FastRPC skeleton, which must be on
+ * ADSP_LIBRARY_PATH. */
 #include "device_agent/probe/arm64/start.h"
 #include "device_agent/probe/platform.h"
 #include "device_agent/probe/system_calls.h"
@@ -30,7 +31,8 @@ static void open_dsp(void) {
   probe_die(text);
 }
 
-/* A fault ends the DSP's process, and the call fails without saying where. */
+/* A fault kills the process on the DSP, and the call fails with no fault address. It is reported as
+ * SIGABRT. */
 static ProbeReply relay(const ProbeCommand* command, const char* in, char* out) {
   if (command->operation == PROBE_FEATURES)
     return (ProbeReply){.value = hone_dsp_version(&dsp) | hone_dsp_vector_units(&dsp) << PROBE_UNITS_SHIFT};

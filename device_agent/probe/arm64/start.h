@@ -1,8 +1,8 @@
-/* Inside this folder: a program's entry, with no C library's start-up file. The loader has already run the
- * library's own initialisers. */
+/* Inside this folder: the entry point of a program that is linked without the C library's start-up file. The
+ * dynamic loader has already run the C library's initialisers. */
 #pragma once
 
-/* Gets the number of arguments, followed by their addresses. */
+/* `stack` points at argc, which is followed by argv's pointers. */
 _Noreturn void probe_main(const long* stack);
 
 __asm__(".text\n.globl _start\n_start:\nmov x29, #0\nmov x30, #0\nmov x0, sp\nb probe_main");

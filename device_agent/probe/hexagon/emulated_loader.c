@@ -1,5 +1,5 @@
-/* Under qemu-hexagon: a loader for the shared objects that hone links. They have a SysV hash table, and need
- * nothing but the shell. */
+/* Under qemu-hexagon: a minimal ELF loader for the shared objects that hone links. They have a SysV hash
+ * table, and import only what a DSP's FastRPC shell exports. */
 #include "device_agent/probe/hexagon/shell.h"
 #include "device_agent/probe/platform.h"
 #include "device_agent/probe/system_calls.h"
@@ -95,7 +95,7 @@ static bool relocate(const Library* library, int table, int length) {
 }
 
 static bool place(Library* library, const char* object, const Segment* first, const Segment* end) {
-  /* The emulator's pages are larger than a DSP's, so the segments cannot have rights of their own. */
+  /* The emulator's pages are larger than a DSP's, so the segments cannot have separate permissions. */
   library->base = map_pages(library->bytes, MAY_READ | MAY_WRITE | MAY_EXECUTE);
   if (library->base == NULL) return refuse("there is no memory for it", "");
   for (const Segment* it = first; it < end; ++it) {

@@ -1,5 +1,5 @@
-/* Under qemu-hexagon, which emulates Linux: the probe's entry, and what a DSP's system gives to its code. The
- * clock's microseconds are the calling thread's packets. */
+/* Under qemu-hexagon, which emulates Linux: the probe's entry point, and stand-ins for the QuRT and HAP
+ * functions of a real DSP. The clock counts each packet that the calling thread executes as a microsecond. */
 #include <stdarg.h>
 #include <stdatomic.h>
 
@@ -10,7 +10,7 @@
 
 enum { PAGE_BYTES = 4096, FUTEX_WAIT = 0, FUTEX_WAKE = 1, AS_THREAD = 0x50f00, CLEAR_ID_AT_EXIT = 0x200000 };
 
-/* Register UGP points at the calling thread's. */
+/* Per-thread state. The UGP register points at the calling thread's Task. */
 typedef struct Task {
   _Atomic int is_running;
   void (*start)(void*);
@@ -35,7 +35,7 @@ long syscall(long number, ...) {
   return r0 < 0 && r0 > -PAGE_BYTES ? -1 : r0;
 }
 
-/* Each block is a mapping, whose start and length lie just before it. */
+/* Each block has a mapping of its own, whose start and length are stored just before the block. */
 void* memalign(size_t alignment, size_t bytes) {
   const size_t length = bytes + alignment + 8;
   char* mapping = map_pages(length, MAY_READ | MAY_WRITE);
@@ -56,7 +56,8 @@ static Task* own_task(void) {
   return task;
 }
 
-/* The emulator's counter is control register 20, which the assembler cannot name. It has 32 bits. */
+/* qemu's packet counter is control register 20, which the assembler cannot name. The counter has 32 bits, and
+ * is extended to 64 here. */
 uint64_t HAP_perf_get_time_us(void) {
   register uint32_t counter __asm__("r0");
   __asm__ volatile(".word 0x6a14c000" : "=r"(counter));
@@ -70,7 +71,7 @@ static int power;
 
 int emulated_power(void) { return power; }
 
-/* It reads the request by HAP_power.h's offsets: the type, and from byte 8 on the payload. */
+/* Reads the request at HAP_power.h's byte offsets: the type at 0, and the payload from 8 on. */
 int HAP_power_set(void* client, void* request) {
   const uint8_t* bytes = request;
   const bool is_fixed = !bytes[8] && bytes[10] && bytes[16] && bytes[20] != 0 && bytes[21] == bytes[20] &&
@@ -89,7 +90,7 @@ int HAP_power_destroy(void* client) {
   return client != NULL ? 0 : -1;
 }
 
-/* As much as a v66 has. */
+/* Grants up to the 256 KB of VTCM that a v66 has. */
 void* HAP_request_VTCM(unsigned bytes, unsigned is_one_page) {
   (void)is_one_page;
   return bytes <= 256 << 10 ? memalign(PAGE_BYTES, bytes) : NULL;
@@ -102,7 +103,7 @@ int HAP_release_VTCM(void* block) {
 
 int qurt_hvx_lock(int mode) { return mode == HVX_128_BYTES ? 0 : -1; }
 
-/* It ends each kernel, so the counter is read before it can wrap twice. */
+/* This is called after each kernel, so reading the packet counter here keeps a wrap from being missed. */
 int qurt_hvx_unlock(void) {
   HAP_perf_get_time_us();
   return 0;
@@ -119,7 +120,7 @@ static void enter_task(Task* task) {
   task->start(task->argument);
 }
 
-/* Its task lies at the bottom of its stack. */
+/* The thread's Task is stored at the bottom of its stack. */
 int qurt_thread_create(uint32_t* thread, QurtThreadAttributes* attributes, void (*start)(void*),
                        void* argument) {
   Task* task = attributes->stack;
@@ -127,7 +128,7 @@ int qurt_thread_create(uint32_t* thread, QurtThreadAttributes* attributes, void 
   *thread = (uintptr_t)task;
   register long r0 __asm__("r0") = AS_THREAD | CLEAR_ID_AT_EXIT;
   register char* r1 __asm__("r1") = (char*)attributes->stack + attributes->stack_bytes;
-  /* Systems differ in which of these two is the word to clear. */
+  /* The order of clone's arguments varies, so both of these hold the word to clear when the thread exits. */
   register Task* r3 __asm__("r3") = task;
   register Task* r4 __asm__("r4") = task;
   register void (*r5)(Task*) __asm__("r5") = enter_task;

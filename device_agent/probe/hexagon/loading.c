@@ -1,4 +1,4 @@
-/* Shared objects, through the shell's loader. */
+/* Loads shared objects through the loader of the DSP's FastRPC shell. */
 #include "device_agent/probe/hexagon/shell.h"
 #include "device_agent/probe/platform.h"
 

@@ -5,6 +5,6 @@
 
 void* dlopenbuf(const char* name, const char* object, int bytes, int flags);
 
-/* Only under the emulator: a set of what the votes so far have asked for. */
+/* Only under the emulator: a bit set of what the power votes so far have requested. */
 enum { EMULATED_COMPUTE_CLASS = 1, EMULATED_HVX_ON = 2, EMULATED_FIXED_CLOCKS = 4 };
 int emulated_power(void);

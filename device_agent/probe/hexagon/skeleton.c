@@ -1,4 +1,4 @@
-/* The probe on a phone's DSP. Its process cannot protect pages, so the guards are plain memory. */
+/* The probe on a phone's DSP. A process there cannot protect pages, so the guards are plain memory. */
 #include "device_agent/probe/platform.h"
 #include "runtime/fastrpc.h"
 #include "runtime/hexagon/power.h"
