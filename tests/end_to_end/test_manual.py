@@ -2,19 +2,16 @@
 
 import os
 import re
-import shlex
 import signal
 import socket
 import subprocess
-import sys
-from importlib import metadata
 from pathlib import Path
 
 import pytest
-from packaging.requirements import Requirement
+from huggingface_hub import hf_hub_download
+from huggingface_hub.errors import HfHubHTTPError
 
-from bench.checkout import BIN, BUILD, ROOT
-from decoders import save_genai_decoder
+from bench.checkout import BIN, ROOT
 from driver import IS_SANITIZED, output_of
 
 DOCS = ROOT / "docs"
@@ -28,12 +25,12 @@ def free_port():
         return str(server.getsockname()[1])
 
 
-def without_installs(commands):
-    """The tests' own environment must have what a page installs."""
-    for packages in re.findall(r"^pip install (?!hone_compiler)(.*)$", commands, re.MULTILINE):
-        for wanted in map(Requirement, shlex.split(packages)):
-            assert metadata.version(wanted.name) in wanted.specifier
-    return re.sub(r"^pip install .*\n", "", commands, flags=re.MULTILINE)
+def is_on_hub(repository):
+    try:
+        hf_hub_download(repository, "config.json")
+    except HfHubHTTPError:
+        return False
+    return True
 
 
 def script_of(page):
@@ -45,7 +42,8 @@ def script_of(page):
         if saved := re.search(r"Save this as `(.+)`:$", before):
             Path(saved[1]).write_text(code)
         elif language == "sh":
-            steps.append([language, without_installs(code)])
+            # The wheel has a test of its own.
+            steps.append([language, re.sub(r"^pip install hone_compiler.*\n", "", code, flags=re.MULTILINE)])
         elif language == "python" and steps and steps[-1][0] == "python":
             steps[-1][1] += code
         else:
@@ -62,15 +60,13 @@ def script_of(page):
 @pytest.mark.parametrize(
     "page", [ROOT / "README.md", DOCS / "architecture.md", *GUIDES], ids=lambda p: p.stem
 )
-def test_a_page_runs_from_top_to_bottom(page, monkeypatch):
-    if page.stem == "language-model":
-        monkeypatch.setattr("decoders.POSITIONS", 2048)
-        Path("smollm2").mkdir()
-        Path(save_genai_decoder(bits=4, level=4)).rename("smollm2/model.onnx")
+def test_a_page_runs_from_top_to_bottom(page, users_paths):
+    if page.stem == "language-model" and not is_on_hub("HuggingFaceTB/SmolLM2-135M-Instruct"):
+        pytest.skip("the model hub does not serve SmolLM2 here")
     script = script_of(page)
     assert "hone" in script
-    path = os.pathsep.join([str(BIN), str(Path(sys.executable).parent), os.environ["PATH"]])
-    environment = os.environ | {"PATH": path, "PYTHONPATH": str(BUILD / "python")}
+    # With no index, `pip install` passes only if the pinned packages are what the page asks for.
+    environment = os.environ | users_paths | {"PIP_NO_INDEX": "1", "PIP_NO_DEPS": "1"}
     shell = subprocess.Popen(["bash", "-exo", "pipefail", "-c", script], env=environment, process_group=0)
     try:
         assert shell.wait(timeout=900) == 0
