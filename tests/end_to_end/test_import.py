@@ -189,3 +189,22 @@ def test_without_winograd_an_infinity_reaches_only_its_windows():
     x = random(1, 16, 12, 12)
     x[0, 3, 5, 5] = np.inf
     assert_right({"x": x})
+
+
+def test_a_loops_own_input_may_share_its_name_with_the_loops_result():
+    model = save_model(
+        """(float[3] x) => (float[3] y) {
+            y = Loop<body = step (int64 turn, bool on, float[3] y) => (bool goes, float[3] twice) {
+                goes = Identity(on)  twice = Add(y, y) }>(turns, , x) }""",
+        {"turns": np.int64(3)},
+    )
+    hone("build", model, "-o", "out")
+    assert_close(run_library({"x": random(3)}), [8 * random(3)])
+
+
+def test_a_sequences_parts_must_add_up_to_the_whole():
+    model = save_model(
+        "(float[5] x) => (float[] y) { s = SplitToSequence(x, parts)  y = ConcatFromSequence<axis = 0>(s) }",
+        {"parts": [1, 1]},
+    )
+    assert "cannot split float32[5] along axis 0" in refusal("tasks", model)

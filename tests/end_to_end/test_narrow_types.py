@@ -91,3 +91,33 @@ def test_weights_of_four_bits_in_blocks(name):
     )
     hone("build", model, "-o", "out")
     assert_right({"x": random(3, 33)})
+
+
+@pytest.mark.parametrize("operator", ["RMSNormalization", "SimplifiedLayerNormalization"])
+@pytest.mark.parametrize("narrow", ["bfloat16", "float16"])
+@pytest.mark.parametrize("is_scale_narrow", [False, True])
+def test_an_rms_norm_has_its_scales_type(operator, narrow, is_scale_narrow):
+    data, result = ("float32", narrow) if is_scale_narrow else (narrow, "float32")
+    x = random(2, 16).astype(data)
+    model = save_model(
+        f"({onnx_type(data)[1]}[2, 16] x) => ({onnx_type(result)[1]}[] y) {{ y = {operator}(x, scale) }}",
+        {"scale": np.full(16, 2, result)},
+        opset=23,
+    )
+    (y,) = build_and_load(model)["Session"]().run(x)
+    x = x.astype(np.float32)
+    expected = (2 * x / np.sqrt((x * x).mean(1, keepdims=True) + 1e-5)).astype(result)
+    assert_close([y.view(result).astype(np.float32)], [expected.astype(np.float32)])
+
+
+@pytest.mark.parametrize("narrow", ["bfloat16", "float16"])
+def test_a_skip_norms_statistics_stay_float32(narrow):
+    x = random(1, 2, 16).astype(narrow)
+    model = save_model(
+        f"""({narrow}[1, 2, 16] x) => ({narrow}[1, 2, 16] y, float[1, 2, 1] mean, float[1, 2, 1] factor) {{
+            y, mean, factor = com.microsoft.SkipLayerNormalization(x, x, scale) }}""",
+        {"scale": np.ones(16, narrow)},
+    )
+    total = 2 * x.astype(np.float32)
+    found = build_and_load(model)["Session"]().run(x)
+    assert_close(found[1:], [total.mean(2, keepdims=True), 1 / total.std(2, keepdims=True)])

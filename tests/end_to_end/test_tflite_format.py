@@ -116,6 +116,7 @@ def bytes_of(net, shape, dtype, zero):
 
 
 FAULTS = {
+    "only complex numbers": lambda net, x: net.add("COMPLEX_ABS", [x]),
     "3 inputs, and takes at most 2": lambda net, x: net.add("ADD", [x, x, x], "Add"),
     "options of another operator": lambda net, x: net.add("ADD", [x, x], "Mul", fusedActivationFunction=RELU),
     "or of a later version": lambda net, x: net.add("RELU", [x], "Cumsum", reverse=True),

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/import/onnx/products.h"
+#include "compiler/import/onnx/rows.h"
 #include "compiler/import/onnx/safeguards.h"
 
 namespace hone::onnx_import {
@@ -100,9 +101,11 @@ Outputs import_skip_norm(const Call& c) {
   return outputs;
 }
 
+// The result has the scale's type, which need not be the input's.
 Outputs import_simplified_norm(const Call& c) {
-  const Outputs parts = normalize(c[0], c.integer("axis", -1), c.real("epsilon", 1e-5), false);
-  return {parts[0] * c[1], parts[2]};
+  const Outputs parts = normalize(widened(c[0]), c.integer("axis", -1), c.real("epsilon", 1e-5), false);
+  const Value scale = widened(c[1]);
+  return {cast(cast(parts[0], scale.dtype()) * scale, c[1].dtype()), parts[2]};
 }
 
 // The second output (mask_index) is the number of unmasked tokens in each sequence.
@@ -154,7 +157,7 @@ Outputs import_cdist(const Call& c) {
 
 OperatorTable fused_operators() {
   return {
-      {"SimplifiedLayerNormalization", in_float32(import_simplified_norm)},
+      {"SimplifiedLayerNormalization", import_simplified_norm},
       {"com.microsoft.BiasAdd", in_float32([](const Call& c) { return c[0] + c[1] + c[2]; })},
       {"com.microsoft.BiasGelu", in_float32([](const Call& c) { return call("gelu", {c[0] + c[1]}); })},
       {"com.microsoft.BiasSoftmax", in_float32(import_bias_softmax)},
@@ -174,8 +177,8 @@ OperatorTable fused_operators() {
       {"com.microsoft.QuickGelu", in_float32([](const Call& c) {
          return c[0] * call("sigmoid", {c[0] * c[0].scalar(c.real("alpha", 1.702))});
        })},
-      {"com.microsoft.SkipLayerNormalization", in_float32(import_skip_norm<true>)},
-      {"com.microsoft.SkipSimplifiedLayerNormalization", in_float32(import_skip_norm<false>)},
+      {"com.microsoft.SkipLayerNormalization", in_float32(import_skip_norm<true>, {1, 2})},
+      {"com.microsoft.SkipSimplifiedLayerNormalization", in_float32(import_skip_norm<false>, {1, 2})},
   };
 }
 

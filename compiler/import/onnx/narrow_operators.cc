@@ -54,14 +54,19 @@ Outputs import_with_narrow_types(const std::string& type, const Call& c) {
   // These operators set their results' types themselves.
   const bool has_own_types = c.has("body") || c.has("then_branch") || c.has("dtype") ||
                              type.ends_with("uantizeLinear") || type.ends_with("BlockQuantized");
-  const Value leader = has_own_types ? Value() : leading_input(c);
+  const bool follows_scale = type == "RMSNormalization" || type == "SimplifiedLayerNormalization";
+  const Value leader = has_own_types ? Value() : follows_scale ? c[1] : leading_input(c);
   if (leader.narrow_type() == nullptr) return outputs;
   const auto round = [&](const Value& value) {
     return value.defined() && value.dtype() == leader.dtype() ? narrowed(value, *leader.narrow_type())
                                                               : value;
   };
-  // LayerNormalization's Mean and InvStdDev outputs have the stash_type, so they are not rounded.
-  for (Value& output : std::span(outputs).first(type == "LayerNormalization" ? 1 : outputs.size())) {
+  const bool has_statistics =
+      type.ends_with("LayerNormalization") && !type.ends_with("EmbedLayerNormalization");
+  for (size_t k = 0; k < outputs.size(); ++k) {
+    Value& output = outputs[k];
+    // A norm's mean and inverse standard deviation are float32 whatever its input is.
+    if (has_statistics && (k == 1 || k == 2)) continue;
     if (output.items() == nullptr) {
       output = round(output);
       continue;

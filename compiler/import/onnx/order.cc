@@ -19,6 +19,8 @@ void add_reads(const Operation& operation, std::vector<std::string_view>& names)
     if (branch == nullptr) continue;
     std::vector<std::string_view> inner;
     std::set<std::string_view> own;
+    for (const Declaration& input : (*branch)->inputs) own.insert(input.name);
+    for (const auto& initializer : (*branch)->initializers) own.insert(initializer.first);
     for (const Declaration& output : (*branch)->outputs) inner.push_back(output.name);
     for (const Operation& step : (*branch)->operations) {
       add_reads(step, inner);

@@ -2,15 +2,17 @@
 
 namespace hone::onnx_import {
 
-OperatorTable::mapped_type in_float32(OperatorTable::mapped_type import) {
-  return [import = std::move(import)](const Call& c) {
+OperatorTable::mapped_type in_float32(OperatorTable::mapped_type import, std::set<size_t> unrounded) {
+  return [import = std::move(import), unrounded = std::move(unrounded)](const Call& c) {
     if (c[0].dtype() != DType::float16) return import(c);
     std::vector<Value> inputs(c.input_count());
     for (size_t k = 0; k < inputs.size(); ++k) {
       if (c.has(k)) inputs[k] = c[k].dtype() == DType::float16 ? cast(c[k], DType::float32) : c[k];
     }
     Outputs outputs = import(c.with(std::move(inputs), c.opset()));
-    for (Value& output : outputs) output = cast(output, DType::float16);
+    for (size_t k = 0; k < outputs.size(); ++k) {
+      if (!unrounded.contains(k)) outputs[k] = cast(outputs[k], DType::float16);
+    }
     return outputs;
   };
 }

@@ -55,6 +55,11 @@ Value import_split_to_sequence(const Call& c) {
     const Value part = slice(c[0], axis, std::exchange(start, start + size), size);
     items.push_back(c.has(1) || c.flag("keepdims", true) ? part : squeeze(part, {axis}));
   }
+  if (const Expr adds_up = equal(start, extent); !holds_always(adds_up)) {
+    throw Unsuited(fmt::format("cannot split {} along axis {} into parts of {}", to_string(c[0].type()), axis,
+                               to_string(sizes)),
+                   adds_up);
+  }
   return Value(items);
 }
 

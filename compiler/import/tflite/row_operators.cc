@@ -124,7 +124,11 @@ OperatorTable row_operators() {
   return {
       {Code::ARG_MAX, position_of(Reduction::max)},
       {Code::ARG_MIN, position_of(Reduction::min)},
-      {Code::COMPLEX_ABS, [](const Call& c) { return c[0].value; }},
+      {Code::COMPLEX_ABS,
+       [](const Call& c) {
+         if (!c[0].is_complex) throw bad_input("it takes only complex numbers");
+         return c[0].value;
+       }},
       {Code::L2_NORMALIZATION, import_l2_normalization},
       {Code::LOG_SOFTMAX, import_log_softmax},
       {Code::MEAN, [](const Call& c) { return import_sum(c, true); }},
