@@ -51,24 +51,28 @@ class Arm64 : public Instructions {
 
   Value* dot(Word word, Value* total, Value* left, Value* right) override {
     if (lanes_of(total) != kWords) return nullptr;
-    if (word == Word::bfloats || word == Word::bfloat_matrices)
-      return dot_of_bfloats(word, total, left, right);
-    if (word == Word::float16s) {
-      if (!target.has("fp16")) return nullptr;
-      llvm::Type* halves = llvm::FixedVectorType::get(ir.getHalfTy(), 2 * kWords);
-      return ir.CreateBitCast(call(intrinsic::fma, {left, right, total}, {halves}), total->getType());
+    const auto of_bytes = [&](const char* feature, llvm::Intrinsic::ID id, Value* first,
+                              Value* second) -> Value* {
+      if (!target.has(feature)) return nullptr;
+      return call(id, {total, first, second},
+                  {total->getType(), llvm::FixedVectorType::get(ir.getInt8Ty(), kBytes)});
+    };
+    switch (word) {
+      case Word::bfloats:
+      case Word::bfloat_matrices: return dot_of_bfloats(word, total, left, right);
+      case Word::float16s: {
+        if (!target.has("fp16")) return nullptr;
+        llvm::Type* halves = llvm::FixedVectorType::get(ir.getHalfTy(), 2 * kWords);
+        return ir.CreateBitCast(call(intrinsic::fma, {left, right, total}, {halves}), total->getType());
+      }
+      case Word::halves: return dot_of_halves(total, left, right);
+      case Word::unsigned_bytes: return of_bytes("dotprod", intrinsic::aarch64_neon_udot, right, left);
+      case Word::signed_bytes: return of_bytes("dotprod", intrinsic::aarch64_neon_sdot, right, left);
+      case Word::signed_byte_matrices: return of_bytes("i8mm", intrinsic::aarch64_neon_smmla, left, right);
+      case Word::bytes: return of_bytes("i8mm", intrinsic::aarch64_neon_usdot, left, right);
+      case Word::byte_matrices: return of_bytes("i8mm", intrinsic::aarch64_neon_usmmla, left, right);
+      default: return nullptr;
     }
-    if (word == Word::halves) return dot_of_halves(total, left, right);
-    if (!target.has(word == Word::unsigned_bytes || word == Word::signed_bytes ? "dotprod" : "i8mm"))
-      return nullptr;
-    const std::array<llvm::Type*, 2> types{total->getType(),
-                                           llvm::FixedVectorType::get(ir.getInt8Ty(), kBytes)};
-    if (word == Word::unsigned_bytes) return call(intrinsic::aarch64_neon_udot, {total, right, left}, types);
-    if (word == Word::signed_bytes) return call(intrinsic::aarch64_neon_sdot, {total, right, left}, types);
-    if (word == Word::signed_byte_matrices)
-      return call(intrinsic::aarch64_neon_smmla, {total, left, right}, types);
-    return call(word == Word::bytes ? intrinsic::aarch64_neon_usdot : intrinsic::aarch64_neon_usmmla,
-                {total, left, right}, types);
   }
 
   Value* to_bfloat16(Value* floats) override {

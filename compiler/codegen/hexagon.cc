@@ -70,7 +70,8 @@ class Hexagon : public HexagonMemory {
   // A vector-by-scalar multiply occupies one of HVX's two multipliers, and a vector-by-vector one both. So
   // the scalar form is used where possible.
   Value* dot(Word word, Value* total, Value* left, Value* right) override {
-    if (!suits_hvx(total->getType())) return nullptr;
+    const bool is_native = word == Word::halves || word == Word::bytes || word == Word::unsigned_bytes;
+    if (!is_native || !suits_hvx(total->getType())) return nullptr;
     Value* scalar = llvm::getSplatValue(left);
     return in_pieces(kWords, {total, left, right}, [&](const std::vector<Value*>& piece) {
       if (word == Word::halves)

@@ -89,23 +89,28 @@ class X86 : public Instructions {
 
   Value* dot(Word word, Value* total, Value* left, Value* right) override {
     const unsigned lanes = lanes_of(total);
-    if ((lanes != 4 && lanes != 8 && (lanes != 16 || !has_avx512())) || word == Word::float16s)
-      return nullptr;
+    if (lanes != 4 && lanes != 8 && (lanes != 16 || !has_avx512())) return nullptr;
     const int width = std::countr_zero(lanes) - 2;
-    if (word == Word::bfloats)
-      return target.has("bf16") ? call(kBfloatDots.at(width), {total, left, right}) : nullptr;
-    if (word == Word::bytes_in_halves) {
-      Value* pairs = call(kBytePairs.at(width), {left, right});
-      return ir.CreateBitCast(accumulate(ir.CreateBitCast(total, pairs->getType()), pairs), total->getType());
+    const bool has_vnni = target.has("vnni");
+    switch (word) {
+      case Word::bfloats:
+        return target.has("bf16") ? call(kBfloatDots.at(width), {total, left, right}) : nullptr;
+      case Word::bytes: return has_vnni ? call(kByteDots.at(width), {total, left, right}) : nullptr;
+      case Word::halves:
+        return has_vnni ? call(kHalfDots.at(width), {total, left, right})
+                        : accumulate(total, call(kHalfPairs.at(width), {left, right}));
+      case Word::bytes_in_halves: {
+        Value* pairs = call(kBytePairs.at(width), {left, right});
+        return ir.CreateBitCast(accumulate(ir.CreateBitCast(total, pairs->getType()), pairs),
+                                total->getType());
+      }
+      case Word::byte_pairs: {
+        Value* pairs = call(kBytePairs.at(width), {left, right});
+        return ir.CreateAdd(total,
+                            call(kHalfPairs.at(width), {pairs, llvm::ConstantInt::get(pairs->getType(), 1)}));
+      }
+      default: return nullptr;
     }
-    if (word == Word::byte_pairs) {
-      Value* pairs = call(kBytePairs.at(width), {left, right});
-      return ir.CreateAdd(total,
-                          call(kHalfPairs.at(width), {pairs, llvm::ConstantInt::get(pairs->getType(), 1)}));
-    }
-    if (target.has("vnni"))
-      return call((word == Word::bytes ? kByteDots : kHalfDots).at(width), {total, left, right});
-    return word == Word::halves ? accumulate(total, call(kHalfPairs.at(width), {left, right})) : nullptr;
   }
 
   Value* to_bfloat16(Value* floats) override {
