@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 
 #include "support/error.h"
 
@@ -10,7 +11,14 @@ namespace hone::quantize {
 std::vector<Sample> spread(std::span<const Sample> samples, double count) {
   const auto taken = static_cast<size_t>(std::min(count, static_cast<double>(samples.size())));
   std::vector<Sample> some;
-  for (size_t k = 0; k < taken; ++k) some.push_back(samples[k * samples.size() / taken]);
+  for (size_t k = 0; k < taken; ++k) {
+    // One sample comes from each stretch, at a varying place: a fixed stride could match the period of the
+    // file's classes.
+    const size_t first = k * samples.size() / taken;
+    const size_t length = (k + 1) * samples.size() / taken - first;
+    const double place = std::fmod(static_cast<double>(k) * std::numbers::phi, 1);
+    some.push_back(samples[first + static_cast<size_t>(place * static_cast<double>(length))]);
+  }
   return some;
 }
 

@@ -20,6 +20,7 @@
 #include "compiler/quantize/comparison.h"
 #include "compiler/quantize/embeddings.h"
 #include "compiler/quantize/host_model.h"
+#include "compiler/quantize/judge.h"
 #include "compiler/quantize/layers_within_budget.h"
 #include "support/error.h"
 #include "support/text.h"
@@ -141,10 +142,6 @@ class Quantizer {
     return HostModel(optimize(std::move(graph)));
   }
 
-  std::span<const std::vector<Tensor>> some_runs() const {
-    return std::span(samples_.runs).first(std::min(samples_.runs.size(), kSamplesForErrors));
-  }
-
   void learn_facts() {
     // A tensor that is computed from an input's shape folds to a constant, but only for the samples' size.
     const std::set<std::string> dependent = tensors_after_inputs(model_.graph);
@@ -194,7 +191,7 @@ class Quantizer {
     HostModel library = load(source_.import_written(twinned, names), "measuring each layer's error");
     std::vector<Comparison> twins(layers.size());
     std::vector<Drift> drifts(layers.size());
-    for (const std::vector<Tensor>& inputs : some_runs()) {
+    for (const std::vector<Tensor>& inputs : spread(samples_.runs, kSamplesForErrors)) {
       const std::vector<Tensor>& results = library.run(inputs);
       for (size_t k = 0; k < layers.size(); ++k) {
         twins[k].add(results[layers.size() + k], results[k]);

@@ -16,6 +16,14 @@ namespace {
 
 constexpr size_t kOneIn = 4;  // One sample in this many is held out.
 
+// Numbers each four samples from 0 to 3, by the sum of the index's base-4 digits: 0123 1230 2301 3012 1230...
+// The order rotates, so classes that alternate in the file still get every number.
+size_t turn_of(size_t index) {
+  size_t sum = 0;
+  for (; index > 0; index /= kOneIn) sum += index % kOneIn;
+  return sum % kOneIn;
+}
+
 void drop_repeats(std::vector<Sample>& samples) {
   std::set<std::string> seen;
   std::erase_if(samples, [&](const Sample& sample) {
@@ -54,7 +62,7 @@ Samples hold_out(std::vector<Sample> samples) {
   const size_t step = std::min(kOneIn, samples.size());
   Samples parts;
   for (size_t k = 0; k < samples.size(); ++k)
-    (k % step == step - 1 ? parts.held_out : parts.runs).push_back(std::move(samples[k]));
+    (turn_of(k) == step - 1 ? parts.held_out : parts.runs).push_back(std::move(samples[k]));
   return parts;
 }
 
@@ -76,13 +84,10 @@ Samples split_for_budget(std::vector<Sample> samples, const Graph& graph, double
   }
   Samples parts;
   for (size_t k = 0; k < samples.size(); ++k) {
-    // A sample's part follows from the sum of its index's base-4 digits. That rotates the assignment for each
-    // four samples, so classes that alternate in the file still reach every part.
-    size_t turn = 0;
-    for (size_t rest = k; rest > 0; rest /= kOneIn) turn += rest % kOneIn;
-    (turn % 2 == 0        ? parts.runs
-     : turn % kOneIn == 1 ? parts.choosing
-                          : parts.held_out)
+    const size_t turn = turn_of(k);
+    (turn % 2 == 0 ? parts.runs
+     : turn == 1   ? parts.choosing
+                   : parts.held_out)
         .push_back(std::move(samples[k]));
   }
   check_enough_labels(parts, graph, budget);

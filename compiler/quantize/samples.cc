@@ -69,8 +69,13 @@ Tensor sample_of(const Tensor& all, bool stacked, int64_t number, DType dtype) {
     throw bad_input(fmt::format("it is {}, and the input is {}", name_of(all.dtype()), name_of(dtype)));
   Tensor sample(dtype, {all.shape().begin() + (stacked ? 1 : 0), all.shape().end()});
   for (int64_t i = 0; i < sample.size(); ++i) {
-    const double value = all.real_at((stacked ? number * sample.size() : 0) + i);
-    sample.set_real(i, value);
+    const int64_t at = (stacked ? number * sample.size() : 0) + i;
+    const double value = all.real_at(at);
+    if (is_float(dtype)) {
+      sample.set_real(i, value);
+    } else {
+      sample.set_integer(i, all.integer_at(at));  // A double cannot hold every int64.
+    }
     if (!std::isfinite(sample.real_at(i)) || (!is_float(dtype) && sample.real_at(i) != value))
       throw bad_input(fmt::format("sample {} holds {}, which is no finite {}", number,
                                   std::isnan(value) ? "NaN" : fmt::format("{}", value), name_of(dtype)));

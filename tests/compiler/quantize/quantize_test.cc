@@ -3,6 +3,7 @@
 
 #include "compiler/quantize/calibration.h"
 #include "compiler/quantize/embeddings.h"
+#include "compiler/quantize/judge.h"
 #include "compiler/quantize/layer_constants.h"
 #include "tests/kit/errors.h"
 #include "tests/kit/tensors.h"
@@ -38,6 +39,25 @@ TEST(Calibration, OnlyMinmaxKeepsAnOutlier) {
   EXPECT_NEAR(255 * calibrate(values).scale, 8, 1e-5);
   for (const Method method : {Method::percentile, Method::entropy})
     EXPECT_NEAR(255 * calibrate(values, {.method = method}).scale, 1, 0.05);
+}
+
+TEST(Samples, EveryClassReachesEveryPartOfASortedOrAlternatingFile) {
+  const auto classes_in = [](const std::vector<quantize::Sample>& part) {
+    std::set<double> classes;
+    for (const quantize::Sample& sample : part) classes.insert(sample[0].real_at(0));
+    return classes.size();
+  };
+  for (const int run : {1, 64}) {
+    std::vector<quantize::Sample> samples(256);
+    for (int k = 0; k < 256; ++k) {
+      const int label = k / run % 4;
+      samples[k] = {tensor_of({1}, {static_cast<double>(label)})};
+    }
+    const quantize::Samples parts = quantize::hold_out(samples);
+    EXPECT_EQ(parts.held_out.size(), 64);
+    for (const auto& part : {parts.runs, parts.held_out, quantize::spread(samples, 16)})
+      EXPECT_EQ(classes_in(part), 4);
+  }
 }
 
 TEST(Placement, IntegersRunFromLayerToLayerAndNoFurther) {
