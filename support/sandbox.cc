@@ -192,22 +192,25 @@ void enter_sandbox(int64_t memory_bytes, const std::string& folder) {
   CallFilter().load();
 }
 
-// There is no memory limit, because the driver reserves terabytes of address space. The system's libraries
-// stay readable, because the driver loads its JIT compiler lazily.
-void enter_gpu_sandbox(const std::string& folder) {
-  lower_limit(RLIMIT_FSIZE, kFileBytes);
-  give_up_privileges();
+// The system's libraries stay readable, because the driver loads its JIT compiler lazily. The driver names
+// its threads by writing to /proc/self/task/TID/comm, and from version 570 does not start if it cannot.
+void hide_files_from_gpu_driver(const std::string& folder) {
+  prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
   const char* more = std::getenv("LD_LIBRARY_PATH");  // NOLINT(concurrency-mt-unsafe): no thread changes it
   std::vector<std::string> readable = split(more != nullptr ? more : "", ":");
-  readable.insert(readable.end(),
-                  {folder, "/etc/ld.so.cache", "/lib", "/lib64", "/proc/cpuinfo", "/proc/driver",
-                   "/proc/meminfo", "/proc/self", "/proc/sys/vm", "/sys", "/usr"});
-  std::vector<std::string> devices{"/dev/dxg"};
+  readable.insert(readable.end(), {folder, "/lib", "/lib64", "/proc", "/sys", "/usr"});
+  std::vector<std::string> changeable{"/dev/dxg", "/dev/null", "/proc/self/task"};
   std::error_code ignored;
   for (const std::filesystem::path& device : std::filesystem::directory_iterator("/dev", ignored)) {
-    if (device.filename().string().starts_with("nvidia")) devices.push_back(device);
+    if (device.filename().string().starts_with("nvidia")) changeable.push_back(device);
   }
-  hide_files_but({{kRead, readable}, {kChange, devices}});
+  hide_files_but({{kBrowse, readable}, {kRead, {"/dev/urandom", "/etc/ld.so.cache"}}, {kChange, changeable}});
+}
+
+// There is no memory limit, because the driver reserves terabytes of address space.
+void enter_gpu_sandbox() {
+  lower_limit(RLIMIT_FSIZE, kFileBytes);
+  give_up_privileges();
   CallFilter filter;
   filter.allow(kForGpus);
   filter.allow_opening(O_ACCMODE | O_CREAT | O_TRUNC, O_RDWR);

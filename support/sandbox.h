@@ -13,9 +13,14 @@ namespace hone {
 // `folder`, or none if that is an empty string. Throws if the kernel cannot filter system calls.
 void enter_sandbox(int64_t memory_bytes, const std::string& folder);
 
-// The same for a process with a CUDA context, but with no limit on memory. It may also read the system's
-// libraries, and use NVIDIA's devices. Without Landlock, that lets it write to any file that it may open.
-void enter_gpu_sandbox(const std::string& folder);
+// The same for a process that uses a GPU, but with no limit on memory. It may also read the system's
+// libraries, /proc and /sys, and use NVIDIA's devices. Without Landlock, that lets it write to any file that
+// it may open.
+//
+// It takes two steps. Landlock covers only the threads that start after it, so files are hidden before the
+// driver is loaded. The system calls are filtered once the CUDA context exists.
+void hide_files_from_gpu_driver(const std::string& folder);
+void enter_gpu_sandbox();
 
 // The same for a process that is about to exec `emulator`. The emulator may also read the system's libraries,
 // and may exec another program, which inherits the sandbox.

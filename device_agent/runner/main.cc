@@ -19,14 +19,27 @@ constexpr const char* kAdvice = "; --allow-unconfined runs it all the same";
 // With a remote or emulated probe, no generated code runs in this process, so it needs no sandbox.
 void confine(const Confinement& confinement) {
   try {
-    if (confinement.gpu >= 0) {
-      // A GPU's driver may need more than the sandbox allows, so here --allow-unconfined skips the sandbox.
-      if (confinement.optional == 0) enter_gpu_sandbox(confinement.folder);
-    } else if (confinement.probe.empty()) {
-      enter_sandbox(confinement.memory_bytes, confinement.folder);
-    }
+    if (confinement.probe.empty()) enter_sandbox(confinement.memory_bytes, confinement.folder);
   } catch (const Error& error) {
     if (confinement.optional == 0) throw failure(error.what() + std::string(kAdvice));
+  }
+}
+
+// A GPU's driver may need more than the sandbox allows, so here --allow-unconfined skips the sandbox.
+void start_gpu(const Confinement& confinement, std::optional<Gpu>& gpu, std::optional<Probe>& probe) {
+  // Candidates are compiled once, and would push the user's own programs out of the driver's cache.
+  setenv("CUDA_CACHE_DISABLE", "1", 1);  // NOLINT(concurrency-mt-unsafe): there is no other thread yet
+  const bool is_confined = confinement.optional == 0;
+  try {
+    if (is_confined) hide_files_from_gpu_driver(confinement.folder);
+    gpu.emplace(confinement.gpu).enter_context();
+    warm_up(*gpu);
+    if (confinement.folder.empty()) probe.emplace(*gpu, die_with_probe);
+    if (is_confined) enter_gpu_sandbox();
+  } catch (const Error& error) {
+    if (!is_confined) throw;
+    throw failure(error.what() +
+                  std::string("; if the sandbox is the cause, --allow-unconfined turns it off"));
   }
 }
 
@@ -42,13 +55,10 @@ void serve() {
   std::optional<Probe> probe;
   try {
     if (confinement.gpu >= 0) {
-      // Candidates are compiled once, and would push the user's own programs out of the driver's cache.
-      setenv("CUDA_CACHE_DISABLE", "1", 1);  // NOLINT(concurrency-mt-unsafe): there is no other thread yet
-      gpu.emplace(confinement.gpu).enter_context();
-      warm_up(*gpu);
-      if (confinement.folder.empty()) probe.emplace(*gpu, die_with_probe);
+      start_gpu(confinement, gpu, probe);
+    } else {
+      confine(confinement);
     }
-    confine(confinement);
   } catch (const Error& error) {
     obstacle = error.what();
   }

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <future>
 #include <thread>
 
 #include "support/files.h"
@@ -86,6 +87,26 @@ TEST_F(Sandbox, MemoryIsLimited) {
     return mmap(nullptr, size_t{3} << 30, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0) !=
            MAP_FAILED;
   });
+}
+
+TEST_F(Sandbox, AGpuDriversThreadsCanNameThemselvesAndSeeNoOtherFiles) {
+  if (!kernel_has_landlock()) GTEST_SKIP() << "the kernel has no Landlock";
+  const auto driver_is_confined = [&] {
+    hide_files_from_gpu_driver(readable.path());
+    std::promise<void> entered;
+    std::promise<bool> named;
+    auto opened = std::async(std::launch::async, [&] {
+      named.set_value(open(("/proc/self/task/" + std::to_string(gettid()) + "/comm").c_str(),
+                           O_WRONLY | O_CREAT | O_TRUNC, 0600) >= 0);
+      entered.get_future().wait();
+      return open(outside.c_str(), O_RDONLY) >= 0 || open(inside.c_str(), O_RDWR) >= 0;
+    });
+    const bool has_name = named.get_future().get();
+    enter_gpu_sandbox();
+    entered.set_value();
+    return has_name && !opened.get() && read_file(inside) == "a library";
+  };
+  EXPECT_EXIT(_exit(driver_is_confined() ? 0 : 1), testing::ExitedWithCode(0), "");
 }
 
 class CompilersSandbox : public Sandbox {
