@@ -3,6 +3,7 @@
 #include <csignal>
 #include <cstring>
 #include <numeric>
+#include <set>
 
 namespace hone {
 namespace {
@@ -64,10 +65,9 @@ LocalRunner::Answer LocalRunner::measure(runner::Request request) {
   runner::Results all{std::vector<Verdict>(request.entries.size())};
   std::vector<size_t> places(request.entries.size());
   std::iota(places.begin(), places.end(), 0);
+  std::set<int64_t> excused;  // The entries that have had one death put down to chance.
   while (true) {
-    std::variant<Answer, Death> outcome = ask(request);
-    if (const auto* death = std::get_if<Death>(&outcome); death != nullptr && death->may_be_chance)
-      outcome = ask(request);
+    const std::variant<Answer, Death> outcome = ask(request);
     if (const auto* answer = std::get_if<Answer>(&outcome)) {
       const auto* results = std::get_if<runner::Results>(answer);
       if (results == nullptr) return *answer;
@@ -75,6 +75,8 @@ LocalRunner::Answer LocalRunner::measure(runner::Request request) {
       return all;
     }
     const auto& [entry, verdict, may_be_chance] = std::get<Death>(outcome);
+    const int64_t place = entry == runner::kWorkload ? -1 : static_cast<int64_t>(places.at(entry));
+    if (may_be_chance && excused.insert(place).second) continue;
     if (entry == runner::kWorkload ||
         (entry == 0 && std::holds_alternative<runner::Library>(request.entries[0]))) {
       return runner::Refusal{"the reference failed: " + verdict.detail};

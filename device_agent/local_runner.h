@@ -30,8 +30,8 @@ class LocalRunner {
   struct Death {
     int32_t entry = runner::kWorkload;
     Verdict verdict;
-    // A timeout, an outside kill or a failed DSP call may not be the entry's fault, so the request is retried
-    // once.
+    // A timeout, an outside kill or a failed DSP call may not be the entry's fault, so it counts only the
+    // second time.
     bool may_be_chance = false;
   };
 

@@ -72,13 +72,22 @@ std::optional<std::string> find_mismatch(const Tensor& found, const Tensor& expe
 
 std::optional<std::string> find_excess_noise(const Tensor& found, const Tensor& expected, double share) {
   if (std::isinf(share) || !find_mismatch(found, expected)) return {};
-  const auto count = static_cast<double>(expected.size());
-  double mean = 0;
-  for (int64_t i = 0; i < expected.size(); ++i) mean += expected.real_at(i) / count;
+  // An infinity or a NaN, such as a masked logit, must be matched exactly, and has no part in the spread.
+  double count = 0;
+  double sum = 0;
+  for (int64_t i = 0; i < expected.size(); ++i) {
+    if (std::isfinite(expected.real_at(i))) {
+      ++count;
+      sum += expected.real_at(i);
+    } else if (!agrees(found.real_at(i), expected.real_at(i), 0)) {
+      return describe(i, found.real_at(i), expected.real_at(i));
+    }
+  }
   double spread = 0;
   double noise = 0;
   for (int64_t i = 0; i < expected.size(); ++i) {
-    spread += std::pow(expected.real_at(i) - (count > 1 ? mean : 0), 2);
+    if (!std::isfinite(expected.real_at(i))) continue;
+    spread += std::pow(expected.real_at(i) - (count > 1 ? sum / count : 0), 2);
     noise += std::pow(found.real_at(i) - expected.real_at(i), 2);
   }
   if (noise <= share * share * spread) return {};

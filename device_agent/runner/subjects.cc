@@ -102,7 +102,8 @@ class KernelSubject : public Subject {
       if (packed.address() == 0) {
         packed = GuardedBuffer(probe_, packing.bytes, {HONE_ALIGNMENT}, "its packed weights");
         if (!probe_.has(PROBE_HAS_GUARDS)) packed.poison();
-        launch(packing.kernel, {operands[operand], packed.address()}, false);
+        if (Check check = launch(packing.kernel, {operands[operand], packed.address()}, false); check.fault)
+          return check;
         if (!probe_.has(PROBE_HAS_GUARDS) && !packed.slack_is_intact())
           return {"it wrote outside its packed weights"};
         packed.make_read_only();

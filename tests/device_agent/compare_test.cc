@@ -16,5 +16,12 @@ TEST(Compare, NoiseIsHeldAgainstTheSpreadAndNotTheMean) {
   EXPECT_TRUE(find_excess_noise(test::tensor_of({4}, {std::nan(""), 101, 99, 101}), expected, 0.1));
 }
 
+TEST(Compare, AnInfinityMustMatchAndAddsNoNoise) {
+  const Tensor expected = test::tensor_of({3}, {-HUGE_VAL, 1, 2});
+  EXPECT_FALSE(find_excess_noise(test::tensor_of({3}, {-HUGE_VAL, 1.01, 2}), expected, 0.05));
+  EXPECT_TRUE(find_excess_noise(test::tensor_of({3}, {-HUGE_VAL, 1.1, 2}), expected, 0.05));
+  EXPECT_TRUE(find_excess_noise(test::tensor_of({3}, {-1e30, 1, 2}), expected, 0.05));
+}
+
 }  // namespace
 }  // namespace hone::runner
