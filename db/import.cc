@@ -49,7 +49,8 @@ std::string insertion_of(const LineType& type) {
   };
   if (type.name == "job") {
     return start + "true" + update(columns_of(type)) +
-           "jobs.owner IS NULL AND jobs.ended_at IS NULL AND (excluded.ended_at IS NOT NULL OR "
+           "jobs.owner IS NULL AND jobs.ended_at IS NULL AND jobs.forgotten_at IS NULL AND "
+           "(excluded.ended_at IS NOT NULL OR "
            "(excluded.state = 'done' AND jobs.error = " +
            literal(kStillImporting) + ")) RETURNING 1";
   }

@@ -166,8 +166,9 @@ std::string kernels_of_device(Filter filter, const std::string& device) {
 
 }  // namespace
 
-// Flips one letter of the layout if a logged schedule has `layout` set to "swapped". The task's shape names
-// the operand: " with a " means A, and any other " with " means B.
+// A task's layout, under one of its schedules. In rows of older code versions, a schedule's `layout` knob may
+// be "swapped", which flips the letter of the operand that the shape names: " with a " means A, and any other
+// " with " means B.
 std::string layout_under(const std::string& schedule) {
   return fmt::format(R"sql(CASE
 WHEN NOT instr(t.shape, ' with ') OR json_extract({}, '$.layout') IS NOT 'swapped' THEN t.layout

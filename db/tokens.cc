@@ -38,7 +38,7 @@ std::string_view name_of(Role role) { return kRoleNames.at(static_cast<size_t>(r
 Role role_named(const std::string& name) {
   const auto* const found = std::ranges::find(kRoleNames, name);
   if (found == kRoleNames.end())
-    throw bad_input("a role is agent, builder,  read-only, user or admin, not '" + name + "'");
+    throw bad_input("a role is agent, builder, read-only, user or admin, not '" + name + "'");
   return static_cast<Role>(found - kRoleNames.begin());
 }
 

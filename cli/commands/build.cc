@@ -36,13 +36,11 @@ ChosenPlan build_here(const Flags& flags, const std::string& name, const OutputF
   std::vector<Compilation::Variant> variants;
   ChosenPlan total;
   for (const db::Setting& setting : settings) {
-    const Recipe recipe = recipe_of(
-        planned_layers([&](const std::string& sql) { return log.query(sql); }, model, setting, flags.job));
-    const Compilation& compilation =
-        compilations.emplace_back(flags.model.path, flags.model.options, machine_of(setting), recipe);
+    const LoggedPlan logged = find_logged_plan(log, model, setting, flags.job);
+    const Compilation& compilation = compilations.emplace_back(flags.model.path, flags.model.options,
+                                                               machine_of(setting), recipe_of(logged.layers));
     const ChosenPlan chosen =
-        choose_plan(log, compilation.regions(), std::bind_front(&Compilation::task, &compilation), model,
-                    setting, flags.job);
+        choose_plan(log, compilation.regions(), std::bind_front(&Compilation::task, &compilation), logged);
     if (flags.strict) require_tuned(chosen);
     if (variants.empty()) {
       total = chosen;

@@ -5,7 +5,6 @@
 #include "cli/output.h"
 #include "compiler/graph/dot.h"
 #include "compiler/import/import_model.h"
-#include "compiler/passes/pipeline.h"
 #include "rpc_server/planning/plans.h"
 #include "support/error.h"
 #include "support/text.h"
@@ -22,13 +21,12 @@ struct Flags {
   bool json = false;
 };
 
-// Looks up the device only for a lower precision. Otherwise --target alone says whether to optimise for a
-// GPU.
+// A graph in its stored precision needs only a target, so no device is looked up unless one is named.
 Graph optimized_graph(const Flags& flags) {
   const ModelFlags& model = flags.model;
-  if (model.options.precision == "fp32" && model.options.max_error.empty())
-    return optimize(import_model(model.path, model.options),
-                    !model.target().empty() && parse_target(model.target()).is_gpu());
+  if (model.options.precision == "fp32" && model.options.max_error.empty() && model.wishes().device.empty())
+    return load_graph(model.path, model.options,
+                      parse_target(model.target().empty() ? "host" : model.target()));
   const db::Setting setting = setting_for(model, flags.log);
   return load_graph(model.path, model.options, parse_target(setting.target),
                     recipe_for(model, flags.log, setting));
@@ -50,10 +48,12 @@ std::string show_kernels(const Flags& flags, Listing listing) {
   const Compilation compilation(flags.model.path, flags.model.options, machine_of(setting),
                                 recipe_for(flags.model, flags.log, setting));
   const ModelIdentity model{hash_model(flags.model.path), canonical_json(flags.model.options)};
-  return compilation.list(choose_plan(flags.log.open_for_reading(), compilation.regions(),
-                                      std::bind_front(&Compilation::task, &compilation), model, setting, "")
-                              .plan,
-                          listing, flags.task);
+  const db::Log log = flags.log.open_for_reading();
+  return compilation.list(
+      choose_plan(log, compilation.regions(), std::bind_front(&Compilation::task, &compilation),
+                  find_logged_plan(log, model, setting, ""))
+          .plan,
+      listing, flags.task);
 }
 
 void show(const Flags& flags) {

@@ -15,11 +15,10 @@ struct PlannedModel {
         options(canonical_json(parse_model_options(request.model().options()))),
         workers(farm.compilers, model, options, setting, stop),
         info{library_name(request.model().name(), model.file), workers.model_hash(), setting.device} {
-    const ModelIdentity identity{workers.model_hash(), options};
-    workers.adopt(planned_layers([&](const std::string& sql) { return farm.log.query(sql); }, identity,
-                                 setting, request.job()));
-    chosen = choose_plan(farm.log, workers.regions(), std::bind_front(&Workers::task, &workers), identity,
-                         setting, request.job());
+    const LoggedPlan logged =
+        find_logged_plan(farm.log, {workers.model_hash(), options}, setting, request.job());
+    workers.adopt(logged.layers);
+    chosen = choose_plan(farm.log, workers.regions(), std::bind_front(&Workers::task, &workers), logged);
     if (request.strict()) require_tuned(chosen);
   }
 

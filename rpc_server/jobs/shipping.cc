@@ -374,12 +374,14 @@ void Shipping::ship(const tuner::Outcome& outcome) {
     // combination.
     withdraw_winners(plan);
     if (!has_passed(measured, 0)) {
-      if (!default_runs_alone() && !is_timed(measured) && judge(tuned)) {
+      if (default_runs_alone()) {
+        job_.note("the default library runs alone, but not beside the tuned one (" +
+                  fault_of_default(measured) + "), so the library has the default schedules");
+      } else {
         restore_winners(plan);
-        return finish(tuned, {outcome.progress.default_cost, outcome.progress.estimated_cost}, outcome);
+        if (judge(tuned) && !is_timed(measured))
+          return finish(tuned, {outcome.progress.default_cost, outcome.progress.estimated_cost}, outcome);
       }
-      job_.note("the default library runs alone, but not beside the tuned one (" +
-                fault_of_default(measured) + "), so the library has the default schedules");
       plan = default_.plan;
     } else if (measured.verdicts[1].status != TrialStatus::wrong_result &&
                !has_passed(measure(&default_), 1)) {

@@ -132,19 +132,30 @@ Recipe recipe_of(std::span<const db::PlanLayer> layers) {
   return recipe;
 }
 
+LoggedPlan find_logged_plan(const db::Log& log, const ModelIdentity& model, const db::Setting& setting,
+                            const std::string& job) {
+  LoggedPlan found{model, setting, !job.empty(), logged_plan(log, model, setting, job)};
+  if (found.plan)
+    found.layers = planned_layers([&](const std::string& sql) { return log.query(sql); }, model, setting,
+                                  found.plan->job.id);
+  return found;
+}
+
 ChosenPlan choose_plan(const db::Log& log, std::span<const Region> regions, const TaskSource& summarize,
-                       const ModelIdentity& model, const db::Setting& setting, const std::string& job) {
+                       const LoggedPlan& logged) {
+  const ModelIdentity& model = logged.model;
+  const db::Setting& setting = logged.setting;
   ChosenPlan chosen;
   Plan shipped;
-  if (const std::optional<db::Plan> plan = logged_plan(log, model, setting, job)) {
+  if (const std::optional<db::Plan>& plan = logged.plan) {
     chosen.job = plan->job.id;
-    if (job.empty() && has_later_trials(log, plan->job))
+    if (!logged.is_named && has_later_trials(log, plan->job))
       chosen.notes.emplace_back(
-          "a later job did not finish; any `hone tune` that finishes takes up its results");
+          "a later job left no plan; any `hone tune` that finishes takes up its results");
     for (const db::PlanKernel& kernel : plan->kernels)
       shipped.schedules[kernel.task] = {parse_schedule(kernel.schedule), kernel.source};
     shipped.covers = covers_of(*plan, regions);
-  } else if (job.empty() && has_error_budget(model)) {
+  } else if (!logged.is_named && has_error_budget(model)) {
     chosen.lacks_precisions = true;
     chosen.notes.emplace_back(
         "the log has no plan for this --max-error, so the library is float32; `hone tune` with --calibration "

@@ -31,15 +31,29 @@ using TaskSource = std::function<TaskSummary(const std::string&)>;
 // The logged plan's chosen covers, for those of `regions` in which they are valid.
 Covers covers_of(const db::Plan& plan, std::span<const Region> regions);
 
-// The precisions of the plan that `choose_plan` will take. If empty, the model keeps its stored precisions.
+// The precisions of the plan that `find_logged_plan` finds. If empty, the model keeps its stored precisions.
 std::vector<db::PlanLayer> planned_layers(const db::Query& query, const ModelIdentity& model,
                                           const db::Setting& setting, const std::string& job);
 Recipe recipe_of(std::span<const db::PlanLayer> layers);
 
-// The job's plan, or with no job the newest for the model, or else the default covers with each task's
-// winner. A schedule that has failed is never taken.
+// What the log has for one build. A build finds it once, so that a job that ends meanwhile cannot lend it
+// another plan than that of its precisions.
+struct LoggedPlan {
+  ModelIdentity model;
+  db::Setting setting;
+  bool is_named = false;  // Whether the user named the job.
+  std::optional<db::Plan> plan;
+  std::vector<db::PlanLayer> layers;
+};
+
+// The job's plan, or with no job the newest for the model.
+LoggedPlan find_logged_plan(const db::Log& log, const ModelIdentity& model, const db::Setting& setting,
+                            const std::string& job);
+
+// The logged plan, or if there is none the default covers with each task's winner. A schedule that has failed
+// is never taken.
 ChosenPlan choose_plan(const db::Log& log, std::span<const Region> regions, const TaskSource& summarize,
-                       const ModelIdentity& model, const db::Setting& setting, const std::string& job);
+                       const LoggedPlan& logged);
 
 // For a library with several targets: adds a further variant's counts and notes to `total`, with the target
 // in front of each note.

@@ -244,6 +244,15 @@ TEST_F(Travel, AForgottenPlanGivesWayToTheOneBeforeAndNoImportBringsItBack) {
   EXPECT_EQ(newest_plan(target), "first");
 }
 
+TEST_F(Travel, AJobThatIsForgottenBeforeItsEndArrivesGetsNoEmptyPlan) {
+  start_job(source, "second");
+  add(target, lines_of(source));
+  target.forget_job("second");
+  finish_with(source, "second", 8);
+  add(target, lines_of(source));
+  EXPECT_EQ(newest_plan(target), "first");
+}
+
 TEST_F(Travel, WhatAUserImportsIsTheirsAndWhatAnAdminImportsKeepsItsOwner) {
   add(target, lines_of(source), kBob);
   EXPECT_EQ(target.require_job("first").user, "bob");

@@ -364,3 +364,9 @@ def test_the_manifest_names_the_context():
 )
 def test_what_does_not_suit_is_refused_with_its_cause(save, flags, cause):
     assert cause in refusal("build", save(), *flags, "-o", "out")
+
+
+def test_show_prints_the_cache_in_the_type_that_is_built():
+    flags = (save_genai_decoder(), "--context", 16, "--stage", "optimized")
+    assert "float16[" not in hone("show", *flags)["text"].replace("bfloat16", "")
+    assert "float16[" in hone("show", *flags, "--cache-precision", "fp16")["text"].replace("bfloat16", "")

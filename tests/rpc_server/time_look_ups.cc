@@ -15,8 +15,9 @@ int main(int argc, char** argv) {
                                         hone::machine_of(hone::choose_local_setting(wishes, {})));
     const double start = hone::steady_seconds();
     const hone::db::Log log = hone::db::Log::open_read_only(words[1]);
-    hone::choose_plan(log, compilation.regions(), std::bind_front(&hone::Compilation::task, &compilation),
-                      model, hone::choose_local_setting(wishes, log.devices()), "");
+    hone::choose_plan(
+        log, compilation.regions(), std::bind_front(&hone::Compilation::task, &compilation),
+        hone::find_logged_plan(log, model, hone::choose_local_setting(wishes, log.devices()), ""));
     std::cout << hone::steady_seconds() - start << "\n";
   } catch (const std::exception& error) {
     std::cerr << "time-look-ups: " << error.what() << "\n";
