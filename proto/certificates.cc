@@ -52,6 +52,8 @@ Identity read_identity(const fs::path& certificate, const fs::path& key) {
     throw bad_input(key.string() + " is not the key of " + certificate.string());
   if (X509_cmp_current_time(X509_get0_notAfter(identity.certificate.get())) < 0)
     throw bad_input(certificate.string() + " has expired; `hone certs` makes a new one");
+  if (X509_cmp_current_time(X509_get0_notBefore(identity.certificate.get())) > 0)
+    throw bad_input(certificate.string() + " is not valid yet; is this machine's clock right?");
   return identity;
 }
 

@@ -218,6 +218,10 @@ void check(const Flags& flags) {
   }
   if (!faults.empty() && inputs.are_made_up)
     faults += "\nSome models magnify rounding errors on made-up inputs, so try real ones with --input.";
+  if (!faults.empty() && flags.model.empty() && flags.tolerance.empty())
+    faults +=
+        "\nIf the model's own file is quantised or has 16-bit floats, name it too, for their wider "
+        "tolerance.";
   if (!faults.empty())
     throw failure("the library and the " + std::string(flags.expected.empty() ? "model" : "stored outputs") +
                   " disagree" + faults);
