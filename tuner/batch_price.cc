@@ -5,11 +5,11 @@
 namespace hone::tuner {
 namespace {
 
-// A quick timing runs each entrant so often, its check included, and a short kernel for so long.
+// A quick timing of one candidate takes about kQuickRuns runs, its check included, plus kLeastEntrantSeconds.
 constexpr double kQuickRuns = 6;
 constexpr double kLeastEntrantSeconds = 0.02;
 
-// What a run-off takes for each entrant, in quick timings.
+// A run-off takes this many times as long as a quick timing.
 constexpr double kRunOffTimings = 2;
 
 }  // namespace
@@ -43,7 +43,8 @@ void BatchPrice::hear_timing(double seconds, int64_t entrants, Effort effort, bo
 double BatchPrice::first_timing(int64_t candidates, bool is_set_up) const {
   const auto count = static_cast<double>(candidates);
   const double timing = (is_set_up ? 0 : setup_seconds_) + (count + 1) * entrant_seconds_.value_or(0);
-  // What looked like setup may have been a slow link. Only a single candidate takes that risk.
+  // What looked like setup may have been a slow network, which costs time for each candidate. So the price is
+  // at least the upper bound for all candidates but one.
   return count * build_seconds_ + std::max(timing, (count - 1) * most_entrant_seconds_);
 }
 

@@ -29,7 +29,7 @@ class BatchPrice {
  private:
   double build_seconds_ = 0;               // To build one schedule.
   std::optional<double> entrant_seconds_;  // To check one candidate and time it quickly.
-  double most_entrant_seconds_ = 0;        // Its upper bound: as if the latest timing had no setup.
+  double most_entrant_seconds_ = 0;        // An upper bound on that: as if the latest timing had no setup.
   double setup_seconds_ = 0;
   double finalist_seconds_ = 0;  // To time one candidate in a run-off.
   bool has_timed_finalists_ = false;

@@ -24,7 +24,7 @@ void Lanes::start(std::function<void()> batch) {
   ++under_way_;
 }
 
-// The width also grows when no batch ends, as when a device connects.
+// This polls, because the width can grow without any batch ending, as when a device connects.
 void Lanes::wait_until(const std::function<bool()>& done) {
   while (!error_ && !done()) changed_.wait_for(turn_, std::chrono::milliseconds(20));
   if (error_) std::rethrow_exception(error_);

@@ -1,7 +1,7 @@
 // Inside this folder: batches that are under way at once, each on a thread of its own.
 //
-// Only one thread has the turn, and may touch the search. A batch gives it up while it builds or measures,
-// and the thread that made the lanes gives it up while it waits.
+// One mutex (the turn) guards all of the search's state, like Python's GIL. A batch releases it while it
+// builds or measures, and the thread that made the Lanes releases it while it waits.
 #pragma once
 
 #include <condition_variable>
@@ -26,12 +26,12 @@ class Lanes {
   void start(std::function<void()> batch);
   int64_t under_way() const { return under_way_; }
 
-  // These throw what a batch threw.
+  // The waits rethrow the first exception that a batch threw.
   void wait_for_room();
   bool wait_for_one();  // False if none was under way.
   void wait_for_all();
 
-  // Does slow work without the turn.
+  // Releases the turn while `work` runs.
   void aside(const std::function<void()>& work);
 
  private:

@@ -14,7 +14,7 @@ namespace hone::tuner {
 namespace {
 
 constexpr double kMargin = 1.02;
-// In the share of trials, a rival's tasks weigh this much beside the leader's.
+// When trials are shared out, a rival's tasks count for this fraction of the leader's.
 constexpr double kStakeOfRival = 0.5;
 constexpr size_t kMostRatings = 6;
 

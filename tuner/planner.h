@@ -10,7 +10,7 @@ namespace hone::tuner {
 // What the search knows of one task.
 struct Estimate {
   std::optional<double> cost;  // Of its best schedule, on one scale for all tasks. Empty until it is timed.
-  bool has_failed = false;     // It was tried, and no schedule has passed.
+  bool has_failed = false;     // The task was tried, and no schedule passed its check.
   bool is_searched = false;
   double hope = 0;  // The part of its cost that more trials might still remove.
 };
@@ -21,13 +21,14 @@ class Planner {
   struct Role {
     int64_t count = 0;
     double weight = 0;
-    double stake = 0;  // Its weight, and part of what it would weigh in covers that could still win.
+    double stake = 0;  // `weight`, plus part of the task's weight in covers that could still win.
   };
 
   // The regions must outlive this. `incumbents` stay until other covers beat them by a margin.
   Planner(std::span<const TaskSummary> tasks, std::span<const Region> regions, const Covers& incumbents);
 
-  // Takes one estimate for each task. The last update brings in no task that has not been searched.
+  // Takes one estimate for each task. With `is_last`, no region switches to an alternative that has an
+  // unsearched task, unless its incumbent cover has failed.
   void update(std::vector<Estimate> estimates, bool is_last = false);
 
   const Role& role_of(size_t task) const { return roles_[task]; }

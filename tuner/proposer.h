@@ -40,11 +40,11 @@ class Proposer {
   const CostModel& model_;
   std::vector<Schedule> hints_;
   std::vector<Schedule> openings_;
-  std::optional<Schedule> centre_;  // The best schedule when these two were ranked.
+  std::optional<Schedule> centre_;  // The best schedule when `neighbours_` and `brood_` were ranked.
   std::vector<Schedule> neighbours_;
   std::vector<Schedule> brood_;
   std::mt19937_64 random_;
-  std::optional<Schedule> unswept_;  // The space's schedules before this one are known.
+  std::optional<Schedule> unswept_;  // The cursor of the exhaustive sweep. Earlier schedules are known.
 };
 
 }  // namespace hone::tuner

@@ -233,7 +233,7 @@ void TaskSearch::search(size_t count) {
     has_rival_ = has_rival_ || has_rivals;
   }
   --unjudged_batches_;
-  // A default becomes a winner by beating its first rivals.
+  // A default schedule is logged as the winner once it has beaten its first rivals.
   if (!was_searched && is_searched() && winner_ && !has_draft_winner())
     world_.history.record_winner(task_, *winner_);
   if (has_draft_winner() && world_.options.clock() >= confirm_at_) confirm_winner();

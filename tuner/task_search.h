@@ -1,11 +1,13 @@
 // Inside this folder: the search for one task's best schedule.
 //
 // Challengers are timed beside the incumbent, and their costs are kept as multiples of its cost, so that a
-// machine's drift favours none. One takes its place only by winning a second, longer timing.
-// Several batches may be under way at once, on different devices, each beside the incumbent of its moment.
+// machine's drift favours none. A challenger replaces the incumbent only by winning a second, longer timing.
+// Several batches may be under way at once, on different devices, each beside whichever schedule was then the
+// incumbent.
 //
-// An incumbent may be a draft (see `Builder::draft`). The history hears of it only once the trusted compiler
-// has given the same code. If that gives other code, the last trusted incumbent returns, and is challenged.
+// An incumbent may be a draft (see `Builder::draft`). It is logged as the winner only once the trusted
+// compiler has produced the same code. If the code differs, the last trusted incumbent returns, and the
+// rebuilt schedule challenges it.
 #pragma once
 
 #include <limits>
@@ -27,7 +29,7 @@ struct World {
   CostModel& model;
   Lanes& lanes;
   const Options& options;
-  const TaskSummary*& set_up_task;  // The one timed last, where there is only one device.
+  const TaskSummary*& set_up_task;  // With only one device, the task that was timed last. Otherwise null.
 };
 
 class TaskSearch {
@@ -41,7 +43,7 @@ class TaskSearch {
   void search(size_t count);
   // Times the few best against each other.
   void run_off();
-  // Makes sure that the winner was timed with its own code. The search's winner may ship only after this.
+  // If the winner is a draft, checks it against the trusted compiler's code. It may ship only after this.
   void confirm_winner();
   bool has_draft_winner() const { return incumbent_ && incumbent_->is_draft; }
 
@@ -50,14 +52,14 @@ class TaskSearch {
   bool can_search() const { return started_ && !exhausted_ && progress_.refusal.empty(); }
   // Whether a schedule other than the default has been timed, here or earlier, or there is none to time.
   bool is_searched() const { return has_rival_ || (exhausted_ && unjudged_batches_ == 0); }
-  // The part of its cost that is not arithmetic at the device's peak. All of it, where that is unknown.
+  // The fraction of the best cost that lies above the roofline, or 1 if the device's peak is unknown.
   double headroom() const;
   // The best cost, as the flop that the device would do in that time at its peak. Drift in the machine's
   // speed cancels out in this unit.
   std::optional<double> cost_in_flop() const;
   bool has_converged() const;
   bool has_finalists() const { return finalists().size() > 1; }
-  // In seconds, as `BatchPrice` has them.
+  // Expected durations in seconds, from `BatchPrice`.
   double first_timing_price() const { return price_.first_timing(1, is_set_up()); }
   double batch_price(int64_t count) const { return price_.batch(count, is_set_up()); }
   double run_off_price() const { return price_.run_off(std::ssize(finalists()), is_set_up()); }
@@ -77,7 +79,7 @@ class TaskSearch {
     std::string object;
     std::string code_hash;
     Verdict verdict;
-    bool is_new = false;  // Its next timing is a trial.
+    bool is_new = false;  // Never measured before, so its next timing counts as a trial.
     std::string agent;
     bool is_draft = false;
   };
@@ -120,17 +122,18 @@ class TaskSearch {
   Costs costs_;
   std::optional<double> default_cost_;
   std::multiset<double> paces_;          // For each timing, the measured cost over the cost in `costs_`.
-  std::multiset<double> peaks_;          // In flop for each unit of the costs here.
+  std::multiset<double> peaks_;          // Readings of the device's peak, in flop per unit of `costs_`.
   std::map<Schedule, double> recalled_;  // The relative costs of earlier jobs' trials.
-  // For each method that has lost its place, what its costs are multiplied by. A busy neighbour can reverse
-  // two methods' order for a while, so a new timing counts no more than the one that it lost.
+  // A cost multiplier for each method (see `method_of`) that has lost the incumbency: the square root of the
+  // ratio that it lost by. Other load on the machine can reverse two methods' order for a while, so this
+  // gives the lost timing as much weight as a new one.
   std::map<Schedule, double> handicaps_;
   std::set<std::string> known_code_;
   std::set<Schedule> failed_;  // In this job.
   std::optional<Winner> winner_;
   std::optional<Entrant> incumbent_;
-  std::optional<Entrant> trusted_;    // The last incumbent that was no draft.
-  double confirm_at_ = 0;             // On the clock. Until then, a draft that is the incumbent stays one.
+  std::optional<Entrant> trusted_;    // The last incumbent that was not a draft.
+  double confirm_at_ = 0;             // The clock time before which `search` does not confirm a draft.
   std::vector<Entrant> challengers_;  // Candidates that wait for a second timing.
   TaskProgress progress_;
   BatchPrice price_;

@@ -147,7 +147,7 @@ class Tuning {
     lanes_.wait_for_all();
     explore();
     Ending ending = search();
-    // A search that ends early leaves its budget to the alternatives that had none.
+    // If the search ends early, the rest of the budget goes to alternatives that have not been timed.
     while ((ending == Ending::converged || ending == Ending::exhausted) && explore()) ending = search();
     lanes_.wait_for_all();
     return ending;
@@ -391,7 +391,7 @@ class Tuning {
     }
   }
 
-  // This is done even if the time is up, since a draft's schedule has never been checked with its own code.
+  // This is done even if the time is up, since a draft winner's trusted code has never been checked.
   void confirm_winners() {
     for (Contender& contender : contenders_) {
       lanes_.wait_for_room();

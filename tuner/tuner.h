@@ -25,8 +25,8 @@ namespace hone::tuner {
 struct Built {
   std::string object;              // Equal code gives equal bytes.
   std::string error;               // If not empty, why there is no object.
-  bool is_machines_fault = false;  // The compiler lacked memory or time, so the error is no trial.
-  bool is_draft = false;           // The object may be any bytes.
+  bool is_machines_fault = false;  // The compiler ran out of memory or time, so no trial is logged.
+  bool is_draft = false;           // From an untrusted compiler, so the object may be any bytes.
 };
 
 class Builder {
@@ -37,8 +37,8 @@ class Builder {
   virtual std::vector<Built> build(const TaskSummary& task, std::span<const Schedule> schedules) = 0;
 
   // Like `build`, but some results may be drafts: code from a compiler that is not trusted. A draft may be
-  // logged as a trial that passed. Before it counts against its schedule, or makes it a winner, `build` is
-  // asked.
+  // logged as a trial that passed. The schedule is rebuilt with `build` before a failure is held against it,
+  // and before it is logged as a winner.
   virtual std::vector<Built> draft(const TaskSummary& task, std::span<const Schedule> schedules) {
     return build(task, schedules);
   }
@@ -47,7 +47,7 @@ class Builder {
 struct Measured {
   std::vector<Verdict> verdicts;  // One for each object, or none if it was refused or ran out of time.
   std::string refusal;  // If not empty, why nothing of this task can be measured. It keeps its default.
-  std::string agent;    // Whose device it was.
+  std::string agent;    // The agent that measured.
 };
 
 class Measurer {
@@ -68,7 +68,7 @@ class Measurer {
   virtual int64_t width() const { return 1; }
 };
 
-// The first measurement of a schedule. Timing it again is no trial, and is recorded only if it then fails.
+// The first measurement of a schedule. Timing it again is not a trial, and is recorded only if it then fails.
 struct Trial {
   Schedule schedule;
   std::string code_hash;  // Of the object; empty if it did not build.
@@ -110,7 +110,7 @@ class History {
   virtual void record_trials(const TaskSummary& task, std::span<const Trial> trials) = 0;
 
   // Called whenever a task's best schedule is confirmed, so that a job that is killed loses nothing. A
-  // default that has had no rival is no winner.
+  // default that has not been timed against another schedule is not recorded.
   virtual void record_winner(const TaskSummary& task, const Winner& winner) = 0;
 };
 
@@ -152,7 +152,7 @@ class CostModel;
 struct Options {
   std::optional<double> seconds;  // From the call of `tune`, the run-offs included.
   double reserve_seconds = 0;     // How much of the time to leave for the caller's final builds.
-  // What to leave instead if that much would leave no task with a rival for its default.
+  // A smaller reserve, used if the full one leaves no time to try anything but default schedules.
   std::optional<double> least_reserve_seconds;
   std::optional<int64_t> trials;  // New ones; those in the history do not count.
   double longest_seconds = 600;   // With neither limit.
@@ -163,7 +163,7 @@ struct Options {
   std::function<void(const Progress&)> on_progress;  // Called after every batch. May be empty.
   std::shared_ptr<CostModel> model;  // A cost model shared with other jobs. If empty, the job has its own.
   std::span<const Region> regions;   // The tasks must include those of all their alternatives.
-  Covers incumbents;  // An earlier job's. They stay unless other covers are measured to be faster.
+  Covers incumbents;  // An earlier job's covers. They stay unless others are measured to be faster.
 };
 
 struct RatedCover {
@@ -185,7 +185,7 @@ struct Outcome {
   Ratings ratings;
   Progress progress;
   Ending ending = Ending::exhausted;
-  bool has_used_reserve = false;  // It left only `least_reserve_seconds`.
+  bool has_used_reserve = false;  // Tuning left only `least_reserve_seconds`.
 };
 
 Outcome tune(std::span<const TaskSummary> tasks, Builder& builder, Measurer& measurer, History& history,

@@ -46,10 +46,10 @@ struct WeightColumns {
 // the zero-point compensation. Scheme::int8 has no peaks, and its biases include the compensation.
 struct IntegerWeights {
   Tensor codes;   // [columns, depth]
-  Tensor starts;  // [blocks, columns], as is the next.
+  Tensor starts;  // [blocks, columns], as is `scales`.
   Tensor scales;
-  Tensor
-      biases;  // [columns]. They add the means back, or take off what rounding the weights adds on average.
+  // [columns]. They add back the means of centred data, or else cancel the weights' mean rounding error.
+  Tensor biases;
 };
 
 IntegerWeights round_weights(const WeightColumns& weights, const LayerPrecision& precision);

@@ -13,7 +13,7 @@ namespace {
 
 // With more rows than this, the arithmetic hides the time to read the weights.
 constexpr int64_t kFewRows = 32;
-// Reading a weight from memory takes about as long as so many multiply-adds.
+// Reading a weight from memory takes about as long as this many multiply-adds.
 constexpr double kProductsForAWeight = 16;
 // Trying a scheme means building and timing a library. That does not pay for layers with less than this share
 // of the model's work.
@@ -195,7 +195,8 @@ std::vector<std::vector<Scheme>> schemes_to_try(const Graph& graph, const std::v
 
 Recipe recipe_by_rule(const Graph& graph, const std::vector<Layer>& layers, Scheme scheme,
                       const Target& target) {
-  // Winograd's algorithm saves more than any instruction but AMX's.
+  // A plain 3x3 convolution stays float32 except with AMX: Winograd's algorithm saves more than narrow types
+  // do.
   const auto gains = [&](NodeId product) {
     const auto* conv = graph[product].as<op::Conv>();
     return conv == nullptr || target.has_tiles ||

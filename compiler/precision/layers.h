@@ -8,8 +8,8 @@
 namespace hone {
 
 // The matmuls or the convolutions that multiply one tensor by constant weights, so that it is rounded once
-// for all of them. Or else a matmul of two computed tensors, which in attention takes the one after its
-// softmax too.
+// for all of them. A matmul of two computed tensors is a layer too, and attention's two matmuls are one
+// layer.
 struct Layer {
   std::string name;
   std::string shape;  // For display.
@@ -17,8 +17,8 @@ struct Layer {
   bool has_weights = false;
   NodeId data = 0;  // The first product's first operand.
   int64_t channel_axis = 0;
-  // The data's other readers, if they are all elementwise and the layer convolves. In Scheme::int8 they read
-  // its bytes too, so that a residual network never writes a float.
+  // The data's other readers, if they are all elementwise and the layer is of convolutions. In Scheme::int8
+  // they too read the quantised data, so that a residual network never writes a float.
   std::vector<NodeId> bypasses;
 };
 
@@ -40,7 +40,7 @@ std::vector<std::vector<Scheme>> schemes_to_try(const Graph& graph, const std::v
 Recipe recipe_by_rule(const Graph& graph, const std::vector<Layer>& layers, Scheme scheme,
                       const Target& target);
 
-// The elements of K that share their scales in Scheme::int8_blocks, or 0 if it has no such blocks.
+// How many elements of K share a scale in Scheme::int8_blocks, or 0 if no block length suits this K.
 int64_t block_length_for(int64_t depth);
 
 }  // namespace hone

@@ -11,11 +11,12 @@ namespace hone {
 
 using Counts = Choices<int64_t>;
 
-// The values, with `most` in place of those above it, and 1 at least.
+// The values, each clamped to between 1 and `most`.
 std::vector<int64_t> at_most(std::vector<int64_t> values, int64_t most);
 int64_t nearest(const std::vector<int64_t>& values, int64_t wanted);
 
-// One value for each result of `effect`: the likeliest where it is among them, or else the first.
+// Drops values that would give the same code. Of those with an equal `effect`, it keeps the likeliest, or
+// else the first.
 template <typename T, typename Effect>
 Choices<T> distinct(Choices<T> choices, const Effect& effect) {
   const bool has_likeliest = std::ranges::count(choices.values, choices.likeliest) > 0;
@@ -27,21 +28,22 @@ Choices<T> distinct(Choices<T> choices, const Effect& effect) {
   return choices;
 }
 
-// Rising sizes below `extent`, and then 0 for all of it.
+// The ascending `sizes` that are below `extent`, and then 0, which means the whole extent.
 std::vector<int64_t> blocks_of(std::vector<int64_t> sizes, const Expr& extent);
 // The largest of those blocks that is at most `limit`.
 int64_t block_within(const std::vector<int64_t>& blocks, int64_t limit, const Expr& extent);
 
-// So many lanes, and half as many, and so on for `count` widths, the narrowest first.
+// `count` vector widths that double up to `lanes`: widths_of(16, 3) is 4, 8, 16.
 std::vector<int64_t> widths_of(int64_t lanes, int count);
 
 // How many vectors cover the extent at its largest.
 int64_t vectors_in(const Expr& extent, int64_t lanes);
 
-// For a walk whose vectors share nothing, all unrolls that leave no loop are alike, and count as 0.
+// `unroll`, or 0 if it leaves no loop. Where the vectors are independent, all such unrolls give the same
+// code.
 int64_t unroll_in_effect(int64_t unroll, const Expr& extent, int64_t lanes);
 
-// `vector_width`, and then `unroll` up to the vectors that cover the extent.
+// Adds the knobs `vector_width` and `unroll`. The unroll is limited to the vectors that cover the extent.
 void add_vector_walk(Space& space, const Expr& extent, const Counts& widths, const Counts& unrolls);
 
 }  // namespace hone

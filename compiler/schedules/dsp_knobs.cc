@@ -68,7 +68,7 @@ void add_dsp_knobs(const Task& task, const Machine& machine, int64_t most_parts,
     space.add(kAccess, {{DspAccess::aligned, DspAccess::unaligned}, DspAccess::aligned});
   if (bytes_to_fetch(task) > 0) space.add(kPrefetchData, {{true, false}, true});
   // A convolution's staged data is read by scalar loads, which reach VTCM without the first-level cache. So
-  // only a timing can say whether it gains.
+  // only a timing can say whether VTCM helps.
   if (task.kind == Kind::conv && !needs_scalar_unit(task)) space.add(kVtcm, {{false, true}, false});
   if (machine.threads > 1 && most_parts > 1)
     space.add(kParts,

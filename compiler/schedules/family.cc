@@ -11,7 +11,7 @@
 namespace hone {
 namespace {
 
-// A part must do enough to repay waking its thread.
+// The most threads (parts) worth using. Each must do enough work to repay waking it.
 int64_t most_parts(const Task& task) {
   constexpr int64_t kFlopForAPart = 200'000;
   constexpr int64_t kOutputsForAPart = 8192;

@@ -27,7 +27,7 @@ struct Kernel {
 
 Space space_of(const Task& task, const Machine& machine);
 
-// The best that a rule can guess. It lies in the space.
+// The schedule that a rule picks without measuring. It is always in the space.
 Schedule default_schedule(const Task& task, const Machine& machine);
 
 // A schedule outside the space is bad input.
@@ -36,7 +36,7 @@ Kernel lower(const Task& task, const Machine& machine, const Schedule& schedule)
 // Whether a GPU has the shared memory and the registers that the kernel's blocks need.
 bool fits(const Kernel& kernel, const Target& target);
 
-// Plain scalar loops straight from the definition, in one part: what candidates are checked against.
+// Plain scalar loops straight from the definition, on one thread: what candidates are checked against.
 Kernel lower_reference(const Task& task, const Target& target);
 
 // One of a kernel's packings, as a kernel of its own.

@@ -7,7 +7,7 @@
 
 namespace hone {
 
-// Each is at least 1. Those of a fused kernel's stages follow their numbers, as their knobs do.
+// Each trait is at least 1. A fused kernel's have their stage's prefix, such as "2.", as its knobs do.
 Traits traits_of(const Task& task, const Target& target);
 
 // The arithmetic that no schedule of the task avoids.

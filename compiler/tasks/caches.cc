@@ -52,7 +52,7 @@ Place settle_in(ProgramWriter& writer, const Cache& cache, const Place& value, b
   const Context& context = *writer.program().context;
   const bool is_cross = cache.axis < 0;
   Place whole = is_cross ? cache.held : with_positions(cache, 0, context.total());
-  // For a cross cache that it only reads, a model gives an empty tensor.
+  // In a run that only reads a cross-attention cache, a model outputs an empty tensor for it.
   if (is_same(value, whole) || (is_cross && !is_empty && element_count(value.type.shape).is(0))) {
     if (is_cross && is_empty)
       throw bad_input("--context: nothing computes '" + cache.name + "' for the first run");

@@ -9,9 +9,9 @@
 namespace hone {
 
 struct Cache {
-  std::string name;   // Of its output.
+  std::string name;   // Of the model's output for this cache.
   Place held;         // What earlier runs have written.
-  int64_t axis = -1;  // Of its positions. A cross cache has none.
+  int64_t axis = -1;  // The sequence axis, or -1 for a cross-attention cache.
 };
 
 Cache add_cache(ProgramWriter& writer, const Port& input, const TensorType& type, const std::string& output);
@@ -20,11 +20,12 @@ Cache add_cache(ProgramWriter& writer, const Port& input, const TensorType& type
 bool appends_to(const Cache& cache, const Context& context, const op::Concat& concat,
                 const std::vector<Place>& parts);
 
-// Writes those positions, and gives the place of all of them.
+// Adds a step that appends the run's new positions, and returns the place of the past and new ones together.
 Place append_to(ProgramWriter& writer, const Cache& cache, const Place& fresh, const std::string& name);
 
-// Makes `value` the cache's contents after the run, and gives their place. Unless this code runs only while
-// the cache is empty, the value must lie there already, because a rewind could not undo a change to the past.
+// Makes `value` the cache's contents after the run, and returns their place. `is_empty` says that this code
+// runs only while the cache is empty. Otherwise the value must already lie in the cache, because rewinding
+// the session could not undo a change to past positions.
 Place settle_in(ProgramWriter& writer, const Cache& cache, const Place& value, bool is_empty);
 
 }  // namespace hone

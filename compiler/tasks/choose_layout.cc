@@ -22,7 +22,7 @@ int64_t copies_after(const Graph& graph, const Users& users, NodeId id, const La
   return copies;
 }
 
-// The order of the first input that is not broadcast, so that both are walked together.
+// The axis order of the first input that is not broadcast, so that a kernel reads and writes in one order.
 AxisOrder order_of_inputs(const Shape& shape, const std::vector<Operand>& inputs, bool same_shape) {
   for (const Operand& input : inputs) {
     if (input.constant || input.type.shape.size() != shape.size() ||

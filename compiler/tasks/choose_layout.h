@@ -8,7 +8,7 @@
 
 namespace hone {
 
-// Whether an image takes fewer copies after `result` if it lies as NCHW than with its channels last.
+// Whether the views and outputs that read `result` need fewer copies if it is NCHW than if it is NHWC.
 bool is_wanted_in_planes(const Graph& graph, const std::vector<std::vector<NodeId>>& users, NodeId result);
 
 // Of the dense layouts that the anchor writes at full speed, the one that leaves the fewest copies to the

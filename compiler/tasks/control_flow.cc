@@ -1,4 +1,5 @@
-// The results of a branch or a loop have buffers of their own, into which each way through it copies:
+// The results of a branch or a loop have buffers of their own (homes), and each path copies its values into
+// them. The numbers are blocks:
 //
 //   If                                        Loop
 //   0: ...; go to 1 if it holds, else 2       0: ...; copy the first values; go to 1 if it starts, else 3
@@ -14,7 +15,7 @@
 namespace hone {
 namespace {
 
-// For tuning: the iterations of a loop that ends when its data says so.
+// The trip count that tuning assumes for a loop whose exit depends on data.
 constexpr int64_t kLikelyIterations = 16;
 
 std::vector<Place> add_homes(ProgramWriter& writer, const op::Results& results) {
@@ -23,7 +24,8 @@ std::vector<Place> add_homes(ProgramWriter& writer, const op::Results& results) 
   return homes;
 }
 
-// Ends the block, and sets the varying dimensions to the extents of the values that the first results took.
+// Ends the block, and sets each varying dimension to its actual extent in `values`, which are the values of
+// the leading results.
 int64_t end_with_extents(ProgramWriter& writer, const op::Results& results, std::span<const Place> values) {
   const int64_t ended = writer.end_block();
   for (size_t k = 0; k < values.size(); ++k) {
@@ -98,7 +100,7 @@ std::vector<Place> add_loop(ProgramWriter& writer, const Node& node, std::vector
   const int64_t last = end_with_extents(writer, op.results, values);
   writer.block(last + 1).repeats = repeats;
 
-  // A loop that wants more iterations than its bound sets the counter out of range, and ends.
+  // A loop that would exceed its bound sets the counter out of range, which fails the run, and exits.
   const auto decide = [&](Block& block, const Expr& condition, const Expr& done) {
     const Expr wants_more = op.limit.defined() ? condition && done < op.limit : condition;
     block.assignments.push_back({op.iteration, select(wants_more, done, 0)});

@@ -8,8 +8,7 @@
 
 namespace hone {
 
-// The caches that some of a graph's outputs, or of an If's results, are the next contents of. By their
-// number.
+// Maps the index of a graph's output, or of an If's result, to the cache that it updates.
 using CachesByResult = std::map<int64_t, Cache>;
 
 // Adds the steps of a graph whose inputs lie at these places, and gives the places of its outputs.
@@ -20,8 +19,8 @@ using AddGraph = std::function<std::vector<Place>(const Graph& graph, const std:
 std::vector<Place> add_control(ProgramWriter& writer, const Node& node, const std::vector<Place>& inputs,
                                const CachesByResult& caches, const AddGraph& add_graph);
 
-// Copies each of `values` over its match in `homes`, in a block of their own. A value may be a view of any
-// home.
+// A parallel assignment: copies values[k] to homes[k], in a new block. A home is the buffer of a loop-carried
+// value or of a state, and a value may be a view of any home.
 void overwrite(ProgramWriter& writer, const std::vector<Place>& homes, std::vector<Place> values,
                const std::string& name);
 

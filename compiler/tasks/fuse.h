@@ -7,13 +7,14 @@
 
 namespace hone {
 
-// An anchor, and elementwise nodes of its shape. Only the last member's value is used outside.
+// The nodes of one kernel: a main operator (the anchor), and elementwise nodes of its shape. Only the last
+// member's value is used outside.
 struct Group {
   NodeId anchor = 0;
   std::vector<NodeId> members;  // In the graph's order, the anchor included.
 };
 
-// Every node that is not an input, a constant or a view is in one group. They come in an order that can run.
+// Every node that is not an input, a constant or a view is in one group. The groups are in topological order.
 std::vector<Group> find_groups(const Graph& graph);
 
 struct Fused {

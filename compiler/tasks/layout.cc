@@ -70,13 +70,14 @@ Expr span_of(const Layout& layout, const Shape& shape) {
     if (range_over_sizes(layout.strides[axis]).max > 0)
       last = last + (shape[axis] - 1) * layout.strides[axis];
   }
-  // The sum means nothing at a size where the tensor is empty.
+  // `last` is meaningless at dynamic sizes where the tensor is empty.
   Expr is_empty = boolean(false);
   for (const Expr& extent : shape) is_empty = is_empty || settle(extent < 1);
   return select(is_empty, 0, last + 1);
 }
 
-// Neighbouring axes that memory lets merge form a run. Each new axis must lie within one run.
+// Neighbouring axes that can be walked with a single stride form a run. Each new axis must lie within one
+// run.
 std::optional<Layout> reshape_layout(const Layout& layout, const Shape& from, const Shape& to) {
   if (element_count(from).is(0)) return dense_layout(to);
   if (std::ranges::equal(from, to, same_extent)) {

@@ -12,8 +12,8 @@ namespace hone {
 struct Layout {
   std::vector<Expr> strides;  // In elements, one for each logical axis; 0 where the extent is 1.
   Expr start = 0;             // Where the first element is. Not 0 only for a reversed or dynamic slice.
-  // Unless `block` is 0, axis 1 is cut into blocks of so many channels, and its stride is that within a
-  // block. Only offer_layouts.cc gives a task such a layout.
+  // Unless `block` is 0, axis 1 is cut into blocks of this many channels (NCHWc), and strides[1] is the
+  // stride within a block. Only offer_layouts.cc gives a task such a layout.
   int64_t block = 0;
   Expr block_stride = 0;
 
@@ -31,7 +31,7 @@ Layout dense_layout(const Shape& shape);
 // As [image, block of channels, pixels..., channel in the block]. The block must divide the channels.
 Layout blocked_layout(const Shape& shape, int64_t block);
 
-// The axes by falling stride. Those that do not move through memory come first.
+// The axes from the largest stride to the smallest. Those with stride 0 come first.
 AxisOrder memory_order(const Layout& layout);
 
 // The offset of one element, in elements.
@@ -40,7 +40,7 @@ Expr position_of(const Layout& layout, const Indices& indices);
 // How many elements lie from offset 0 to the last one, both included.
 Expr span_of(const Layout& layout, const Shape& shape);
 
-// The layout that shows the same memory under another shape, if strides can.
+// The layout of a reshaped view of the same memory. Empty if the reshape needs a copy.
 std::optional<Layout> reshape_layout(const Layout& layout, const Shape& from, const Shape& to);
 
 }  // namespace hone

@@ -3,7 +3,7 @@
 //
 //   swapped         A matmul's operand is written with its last two axes swapped, so NT becomes NN.
 //   channels_last   A convolution or a pool of planar (NCHW) data runs on a channels-last copy.
-//   planar          It reads the planar data in place. A depthwise convolution also writes planes.
+//   planar          A convolution reads the planar data in place. A depthwise one also writes planes.
 //   blocked         A convolution passes its result to a depthwise one in blocks of one vector of channels.
 //                   Neighbouring pixels are then neighbours in memory. A pointwise one may follow likewise.
 #include <algorithm>
@@ -196,7 +196,7 @@ class Layouts {
   }
 
   Program& program_;
-  int64_t block_;  // Of channels. A GPU has none, because a warp takes many vectors of them at once.
+  int64_t block_;  // Channels in a block. 0 on a GPU, where a warp reads many vectors of them at once.
 };
 
 }  // namespace

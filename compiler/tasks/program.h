@@ -40,36 +40,36 @@ struct Step {
   int64_t task = 0;
   std::vector<Argument> arguments;  // The task's inputs, then its output.
   std::vector<std::string> nodes;   // The names of the graph's nodes that it computes.
-  std::vector<std::string> faults;  // Each way in which it can meet bad input: "node 'a': an index is..."
+  std::vector<std::string> faults;  // Messages for the bad input that it can detect: "node 'a': an index..."
   Expr when;                        // If defined, it runs only at the dimensions for which this holds.
   int64_t block = 0;
 };
 
 struct Assignment {
-  Expr dimension;  // A found one. A value outside its range fails the run, which goes on with the nearest.
+  Expr dimension;  // A found dimension. A value outside its range sets the error status and is clamped.
   Expr value;
 };
 
-// Steps that run one after another, and the ending that follows them. An ending's expressions all see the
-// dimensions as they were before it.
+// A basic block: steps that run in order, and then an ending that assigns found dimensions and jumps. The
+// ending's expressions all see the dimensions as they were before any of its assignments.
 struct Block {
-  std::optional<int64_t> read;  // A buffer with one int64, for which `value_read` stands in the assignments.
+  std::optional<int64_t> read;  // A buffer with one int64, which the assignments read as `value_read()`.
   std::vector<Assignment> assignments;
   Expr next;         // The number of the block to go on with. The run ends after the last.
   Expr repeats = 1;  // A guess at how often a run passes through it.
-  // A run that has failed stops before it: it writes the state, or starts an iteration that the data asked
-  // for.
+  // Whether a run that has failed stops before this block. Set if the block writes the state, or starts an
+  // iteration of a loop whose trip count depends on data.
   bool needs_success = false;
 };
 
 Expr value_read();
 
-// Other steps that give the same result as some of a program's.
+// An alternative to some of a program's steps, with the same result: a fusion, or another layout.
 struct Offer {
   std::string name;               // What it does differently, in one word.
-  std::vector<int64_t> replaces;  // Steps, each of whose results only the next one reads.
+  std::vector<int64_t> replaces;  // Step numbers. Each step's result is read only by the next.
   std::vector<Step> steps;
-  double sure_saving = 0;  // Bytes of memory traffic. Above 0 only if the untuned plan may take it.
+  double sure_saving = 0;  // Bytes of memory traffic saved. Above 0 only if the untuned plan may take it.
 };
 
 struct ProgramPort {
@@ -80,7 +80,7 @@ struct ProgramPort {
   std::vector<std::string> dim_names;  // These two are as in a graph's Port.
   std::string format;
 
-  // The shape, with a bound in the place of each extent that depends on data.
+  // The shape, with each data-dependent extent replaced by its upper bound.
   Shape bound(const std::vector<Expr>& found_dims) const;
 };
 
@@ -91,7 +91,7 @@ struct Program {
   std::vector<Expr> found_dims;
   std::vector<Relation> relations;
   std::string precision = "fp32";
-  std::vector<Size> sizes;  // That it is tuned at, by rising work.
+  std::vector<Size> sizes;  // The sizes to tune at, the least work first.
   std::vector<Task> tasks;
   std::vector<Buffer> buffers;
   std::vector<Step> steps;    // An output buffer may also be read by later steps.
@@ -99,12 +99,12 @@ struct Program {
   std::vector<Offer> offers;
   // Under an error budget, each layer's name and precision.
   std::vector<std::pair<std::string, std::string>> layers;
-  std::string options = "{}";  // That the model was imported with, as JSON.
+  std::string options = "{}";  // The import options, as JSON.
   std::optional<Context> context;
 };
 
-// Fuses nodes into kernels, chooses each tensor's layout, and offers other ways. `Regions`
-// makes the program that runs.
+// Fuses nodes into kernels, chooses each tensor's layout, and lists alternatives as offers. `Regions` makes
+// the program that runs.
 Program partition(const Graph& graph, const Target& target);
 
 }  // namespace hone

@@ -35,8 +35,8 @@ Place ProgramWriter::add_place(const TensorType& type, Storage storage, int64_t 
   return {std::ssize(program_.buffers) - 1, type, dense_layout(type.shape)};
 }
 
-// An offset goes into the address if it is fixed or follows a found dimension. So slices of one tensor share
-// a task, and so do the iterations of a loop.
+// A view's start moves from its layout into the argument's address, if it is fixed or depends on a found
+// dimension. So slices of one tensor share a task, and so do the iterations of a loop.
 std::pair<Operand, Argument> ProgramWriter::operand_at(Place place) const {
   const Buffer& buffer = program_.buffers[place.buffer];
   const int64_t size = size_of(place.type.dtype);
@@ -46,7 +46,7 @@ std::pair<Operand, Argument> ProgramWriter::operand_at(Place place) const {
       std::ranges::all_of(place.layout.strides, [](const Expr& stride) { return stride->range.min >= 0; });
   const bool is_found = std::ranges::any_of(
       dimensions_in(start), [&](const Expr& dim) { return dim->integer >= std::ssize(program_.dims); });
-  // A packed constant has no place that an offset could name.
+  // A run-time offset cannot address packed data, so an operand that has one does not count as constant.
   const bool constant = buffer.storage == Storage::constant && !is_found;
   Argument argument{place.buffer};
   if (forward && is_found && (start % unit).is(0)) {

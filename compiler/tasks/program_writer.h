@@ -38,13 +38,13 @@ class ProgramWriter {
 
   void copy_to(const Place& from, const Place& to, const std::string& name);
 
-  // To a dense row-major tensor that starts at element `start` of the buffer, which grows to hold it.
+  // Copies to a dense row-major tensor that starts at element `start` of the buffer, which grows to hold it.
   void copy_into(const Place& from, int64_t buffer, const Expr& start, const std::string& name);
 
   // The block that new steps join.
   int64_t block_number() const { return std::ssize(program_.blocks) - 1; }
   Block& block(int64_t number) { return program_.blocks[number]; }
-  // Starts the next block, to which the one that ends falls through. Gives the number of the one that ends.
+  // Ends the current block, which falls through to a new one. Returns the ended block's number.
   int64_t end_block();
 
  private:

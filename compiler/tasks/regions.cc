@@ -87,7 +87,7 @@ int64_t Regions::task_at(int64_t task, const Size& size) {
 Region Regions::describe(const std::vector<int64_t>& parts, const std::vector<Offer>& alternatives) const {
   Region region{.readers = std::vector<int64_t>(parts.size() - 1)};
   std::string signature;
-  std::vector<double> costs;  // As the rule for the untuned plan sees them.
+  std::vector<double> costs;  // Not measured: they only choose the untuned plan's cover.
   for (const Offer& own : alternatives) {
     Alternative& alternative = region.alternatives.emplace_back();
     std::vector<int64_t> numbers;
@@ -125,7 +125,8 @@ const Task& Regions::task(const std::string& key) const {
   return tasks_[found->second];
 }
 
-// An alternative takes the place of the last step that it replaces. No other step reads the earlier ones.
+// An alternative takes the place of the last step that it replaces. No other step reads the earlier ones'
+// results.
 Program Regions::resolve(const Covers& covers) const {
   std::vector<Cover> chosen;
   for (const Region& region : regions_) chosen.push_back(cover_in(covers, region));

@@ -14,11 +14,11 @@ class Regions {
 
   // Distinct, in order of first use. A step that no offer touches is a region with one alternative.
   const std::vector<Region>& all() const { return regions_; }
-  // Of any alternative, in order of first use.
+  // The tasks of all the alternatives, in order of first use.
   const std::vector<Task>& tasks() const { return tasks_; }
   // An unknown key is bad input.
   const Task& task(const std::string& key) const;
-  // Its steps are all apart, and its tasks are for no size.
+  // The program as partitioned: no offer is applied, and no task is specialised for a size.
   const Program& source() const { return source_; }
 
   // The program that these covers make. It has no offers, and only the tasks that it runs.
@@ -29,7 +29,7 @@ class Regions {
   struct Use {
     size_t region = 0;
     Expr when;
-    std::vector<Offer> alternatives;  // Their steps' tasks are of `tasks_`.
+    std::vector<Offer> alternatives;  // Their steps' task numbers index `tasks_`.
   };
 
   void add_uses(const std::vector<int64_t>& parts, const std::vector<Offer>& alternatives,

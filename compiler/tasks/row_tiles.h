@@ -9,7 +9,7 @@
 
 namespace hone {
 
-// The axis of the rows in its result.
+// The row axis of the task's result.
 int64_t row_axis_of(const Task& task);
 
 // Whether one of the stages is a convolution or a pool.
@@ -25,7 +25,7 @@ size_t window_stage_of(std::span<const Task> stages);
 // Whether each tile of the last stage's result needs only a tile of each other stage's.
 bool can_run_in_row_tiles(std::span<const Task> stages);
 
-// Whether it is a pool or a convolution that reads other rows than it writes.
+// Whether the stage slides a window: any pool or convolution but a plain 1x1 convolution in two dimensions.
 bool slides(const Task& stage);
 
 // Which rows of its data a stage reads for `rows` rows of its result from `first` on, the padding included.
@@ -48,8 +48,8 @@ struct RowTile {
   std::vector<std::vector<Expr>> steps;
 };
 
-// Of the rows that the tile reads, so many at the top and at the bottom are padding. Nothing if the stage
-// mixes positions that the tile would part.
+// `top` and `bottom` count the tile's input rows that are padding. Empty if the stage cannot be cut, as when
+// it reduces along the rows or a batch axis.
 std::optional<RowTile> row_tile_of(const Task& stage, int64_t batch_axes, const Expr& rows, int64_t top = 0,
                                    int64_t bottom = 0);
 

@@ -8,7 +8,8 @@ namespace hone {
 // Two weights of one sign are safe for any data if they sum to no more than this: 255 * 128 fits an int16.
 inline constexpr int kMostOfAPair = 128;
 
-// Whether they are int8, and so few of their pairs are unsafe that those can be summed apart.
+// Whether the weights are int8, and so few of their pairs could saturate that a kernel can afford extra steps
+// for those.
 bool rarely_saturates(const Tensor& weights);
 
 }  // namespace hone

@@ -67,7 +67,8 @@ std::vector<Size> choose_sizes(const std::vector<Expr>& dims,
     std::vector<int64_t> values = is_free(*dim) ? Size{least} : named.at((*dim)->name);
     if (is_free(*dim) && dim == widest)
       values = {std::max(most / 16, least), std::max(most / 4, least), most};
-    // With so few rows, reading the weights sets the pace, and other schedules win.
+    // A very small size is tuned too: with few rows a GEMM is bound by reading weights, and other schedules
+    // win.
     if (is_free(*dim) && dim == widest && most / 64 >= std::max<int64_t>(least, 4))
       values.insert(values.begin(), most / 64);
     values.erase(std::unique(values.begin(), values.end()), values.end());

@@ -10,7 +10,8 @@
 
 namespace hone {
 
-// Every combination of the sizes that the user named for each dimension. docs/models.md has the others.
+// Every combination of the sizes that the user named for each dimension. docs/models.md says which sizes the
+// other dimensions get.
 std::vector<Size> choose_sizes(const std::vector<Expr>& dims,
                                const std::map<std::string, std::vector<int64_t>>& named);
 
@@ -29,7 +30,7 @@ bool sets_extent_from_data(const Program& program, const Block& block);
 // For timing on made-up inputs: each extent that is read from data has its value at the largest tuned size.
 Program with_typical_extents(Program program);
 
-// How often a run of this size is taken to pass through the step.
+// An estimate of how many times the step executes in one run of this size.
 double repeats_of(const Program& program, const Step& step, const Size& size);
 
 // The weight of a cost at each of the program's sizes. Every size has an equal say, and the weighted total is
@@ -42,15 +43,15 @@ Expr work_of(const Task& task);
 // The task as tuned at `size`. Sizes that give it equal work share one task: that of the first in `sizes`.
 Task tuned_at(Task task, const Size& size, const std::vector<Size>& sizes);
 
-// The task with a number in the place of each dimension of its stages.
+// The task with each dimension in its stages replaced by its value at `size`.
 Task at_size(Task task, const Size& size);
 
 bool runs_at(const Step& step, const Size& size);
 
 struct SizeVariant {
   Size size;
-  double weight = 0;  // Of all the sizes with as much work.
-  Expr when;          // Whether a run's work is nearest to its own. Undefined if it is the only variant.
+  double weight = 0;  // Summed over the sizes that have this much work.
+  Expr when;          // Whether a run's work is nearest to this variant's. Undefined if there is no other.
 };
 
 // One variant for each distinct amount of work that the sizes give, the least first.

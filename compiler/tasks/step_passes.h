@@ -5,8 +5,8 @@
 
 namespace hone {
 
-// Kernels whose results are only joined write straight into the joined tensor, if each part then starts at
-// a multiple of `alignment`. Each step must still have a task of its own.
+// Makes the kernels that produce a concat's inputs write straight into its result, if each part then starts
+// at a multiple of `alignment` bytes. It edits tasks in place, so no two steps may share a task yet.
 void write_concats_in_place(Program& program, int64_t alignment);
 
 // These add to the program's offers. docs/tuning.md lists what they offer.
@@ -20,7 +20,7 @@ struct Edge {
   int64_t input = 0;
 };
 
-// In the order of their readers.
+// The edges are sorted by `to`.
 std::vector<Edge> find_edges(const Program& program);
 
 }  // namespace hone

@@ -51,7 +51,7 @@ int64_t operations_in(const Expr& body) {
   return count;
 }
 
-// N if the operand's matrices, as the product sees them, have their rows along memory.
+// As in BLAS: N if the operand is row-major once `transposed` is applied, and T if it is column-major.
 char layout_letter(const Operand& operand, bool transposed) {
   const size_t rank = operand.type.shape.size();
   const bool by_columns = operand.layout.strides[rank - 2].is(1) && !operand.layout.strides[rank - 1].is(0);
@@ -161,7 +161,7 @@ bool is_winograd_shaped(const op::Conv& conv, const TensorType& weights) {
 }
 
 bool suits_planes(const Operator& anchor, const Operand& data, const TensorType& weights) {
-  constexpr int64_t kMostTaps = 49;  // They are unrolled.
+  constexpr int64_t kMostTaps = 49;  // The kernel unrolls the taps.
   const auto* conv = std::get_if<op::Conv>(&anchor);
   const std::vector<int64_t> ones{1, 1};
   const Shape& shape = weights.shape;

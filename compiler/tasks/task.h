@@ -17,7 +17,7 @@ struct Operand {
   TensorType type;
   Layout layout;
   bool constant = false;          // Known at build time, so a schedule may pack it for free.
-  std::optional<Range> values;    // Of an integer constant. It guides trials, and is no part of the key.
+  std::optional<Range> values;    // An integer constant's range, for trials. Not part of the key.
   bool rarely_saturates = false;  // Of int8 weights on a target with ByteDot::saturating; see saturation.h.
 };
 
@@ -31,12 +31,12 @@ struct Task {
   Definition definition;
   std::vector<Operand> inputs;  // One for each of the definition's.
   Operand output;
-  Size tuned_at;  // What its schedule is chosen for. Empty means the largest.
+  Size tuned_at;  // The size that its schedule is chosen for. Empty means the largest.
 
-  bool plain_sums = false;  // Rules out algorithms that mix the terms of different results.
+  bool plain_sums = false;  // Rules out algorithms that mix different results' terms, such as Winograd's.
 
   // Not empty for a fused kernel: tasks that each feed the next, so that a schedule may run them on one tile
-  // of rows at a time. Its inputs are theirs in turn, without those that are fed.
+  // of rows at a time. The kernel's inputs are the stages' inputs in order, less each stage's `fed_input`.
   std::vector<Task> fused_stages;
   // Of a fused stage: the input that is the result of the stage before it.
   int64_t fed_input = -1;
@@ -66,26 +66,28 @@ Task fused_stage_of(const Task& fused, size_t stage);
 // The stage with a product's or an attention's first sum. For other operators it is the first stage.
 const Stage& sum_of(const Task& task);
 
-// Of a convolution or a pool.
+// The window of a convolution or a pool.
 template <typename Anchor>
 auto& window_of(Anchor& anchor) {
   auto* conv = std::get_if<op::Conv>(&anchor);
   return conv != nullptr ? conv->window : std::get<op::Pool>(anchor).window;
 }
 
-// Whether it is a pool with one window, which is all of its data.
+// Whether the anchor is a pool whose one window covers the whole image.
 bool is_global_pool(const Operator& anchor, const TensorType& data);
 
 // Whether Winograd's algorithm can pay in float32: a small window whose positions overlap, over enough
 // channels to repay its transforms.
 bool may_use_winograd(const op::Conv& conv, const TensorType& weights);
-// Whether it pays so surely that the data is worth a copy: the window is a plain 3x3 one.
+// Whether Winograd's algorithm is so sure to pay that the input is worth copying to channels-last: the window
+// is a plain 3x3 one.
 bool is_winograd_shaped(const op::Conv& conv, const TensorType& weights);
 
-// Whether it is a plain two-dimensional depthwise convolution, of data that lies plane by plane.
+// Whether the anchor is a two-dimensional float32 depthwise convolution of NCHW data, with a small window and
+// no stride or dilation.
 bool suits_planes(const Operator& anchor, const Operand& data, const TensorType& weights);
 
-// Arithmetic in one run at the size that it is tuned at, a multiply-add counting as two.
+// The task's arithmetic operations at the size that it is tuned at, a multiply-add counting as two.
 int64_t flop_of(const Task& task);
 
 // For people: "128x384x1536" (MxKxN) or "1x64x56x56 * 64x64x3x3".

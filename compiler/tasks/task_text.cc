@@ -69,7 +69,7 @@ class Archive {
   static constexpr int64_t kUndefined = -2;
   static constexpr int64_t kNewNode = -1;
 
-  // Gives what was written.
+  // Writes `value` and returns it, or when reading, returns the next number.
   int64_t word(int64_t value) {
     if (reads_) {
       stream_ >> value;

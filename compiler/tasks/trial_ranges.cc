@@ -147,7 +147,8 @@ Tensor trial_memory(const Operand& operand, int64_t number, ValueRange range, st
   return memory;
 }
 
-// The task's definition with each input as flat memory. Like a kernel, it computes past bad input.
+// The task's definition with each input as flat memory. Like a kernel, it carries on after a failed
+// `require`.
 Definition over_memory(const Task& task) {
   Definition flat = task.definition;
   for (size_t i = 0; i < task.inputs.size(); ++i) {
@@ -246,7 +247,8 @@ TrialData make_trial_data(const Task& task, std::span<const int64_t> dims) {
 ValueRange range_of_input(const Graph& graph, const std::vector<std::vector<NodeId>>& users, NodeId input) {
   const DType dtype = graph[input].type.dtype;
   if (is_float(dtype)) return {-1, 1};
-  // 0 and 1 suit a mask. Only what goes straight to gathers is known to take more.
+  // 0 and 1 suit a mask. A wider range is known to be safe only for an input that is used just as gather
+  // indices.
   std::optional<ValueRange> range;
   for (const NodeId user : users[input]) {
     if (user == kOutside) continue;

@@ -15,7 +15,7 @@ struct ValueRange {
   double max = 0;
 };
 
-// Inputs for one task, as the runner makes them, and some of the right results.
+// Inputs for one task, as the runner makes them, and a sample of the expected results.
 struct TrialData {
   // For each input, values that keep indices in bounds, and results finite and unsaturated.
   std::vector<ValueRange> ranges;

@@ -1,4 +1,4 @@
-// Inside this folder: operators that only show their input's memory through other strides.
+// Inside this folder: views, the operators that change only the strides and the start of their input.
 #pragma once
 
 #include <optional>

@@ -1,7 +1,8 @@
-// In memory a joined tensor is rows, each with one run of elements from each part. A part that fills a buffer
-// of its own, in the same order of axes, can live in the joined tensor instead. Every step that uses the
-// buffer then steps over the other parts' runs. For channels-last parts of 16 and 32 channels, the second
-// starts at element 16, and its strides of 32 and 32 * W become 48 and 48 * W.
+// In memory, a concat's result (the joined tensor) is a series of rows, each with one run of elements from
+// each input (part). A part that fills a buffer of its own, in the same order of axes, can live in the joined
+// tensor instead. Every step that uses the buffer then steps over the other parts' runs. For channels-last
+// parts of 16 and 32 channels, the second starts at element 16, and its strides of 32 and 32 * W become 48
+// and 48 * W.
 //
 // The parts that cannot move are still copied: neighbours by one smaller concat, and a part in another order
 // by a transposition of its own.
@@ -133,7 +134,7 @@ class Mover {
     return slots;
   }
 
-  // What becomes of the other uses of a part's buffer. Empty if it cannot move.
+  // The new layout and address for each other use of a part's buffer. Empty if the buffer cannot move.
   std::vector<Moved> plan_move(const Use& part, const Operand& joined, const Slot& slot) {
     const Operand& whole = operand_of(part);
     const Argument& argument = part.step->arguments[part.position];
@@ -225,7 +226,7 @@ class Mover {
 
   Program& program_;
   int64_t alignment_;
-  std::list<Step> steps_;                     // One with no arguments has been replaced.
+  std::list<Step> steps_;                     // A step with no arguments has been replaced.
   std::map<int64_t, std::vector<Use>> uses_;  // By buffer.
 };
 

@@ -248,7 +248,8 @@ class AlongHeads : AttentionKernel {
   }
 
   const RowTiling tiling_{group, schedule.tile.rows};
-  const int64_t vectors_ = schedule.tile.columns / lanes;  // Of keys, and then of a value's elements.
+  // The tile's width: keys in Q x K^T, and vectors of a value in weights x V.
+  const int64_t vectors_ = schedule.tile.columns / lanes;
   const int64_t state_length_ = results_place() + in_whole_vectors(value_size);
   const int64_t products_length_ = (schedule.k_block + vectors_) * lanes;
 

@@ -1,8 +1,9 @@
 // Inside this folder: what the two kernels of attention share.
 //
-// Both take the keys in blocks, and keep three things for each query: the highest score so far, the sum of
-// exp(score - highest), and the values weighted by those. A block with a higher score scales the last two
-// down. So no row of scores is ever whole in memory, and keys that no query sees are never read.
+// Both use FlashAttention's online softmax. They take the keys in blocks, and keep three things for each
+// query: the highest score so far, the sum of exp(score - highest), and the values weighted by those. A block
+// with a higher score scales the last two down. So no row of scores is ever whole in memory, and keys that no
+// query sees are never read.
 #pragma once
 
 #include <optional>
@@ -18,7 +19,7 @@ struct AttentionSchedule {
   TileShape tile;
   int64_t k_block = 0;  // Keys.
   int64_t unroll = 1;
-  int64_t slices = 1;  // Of the keys, each for another thread.
+  int64_t slices = 1;  // The keys are split into this many slices, one for each thread.
   bool prefetch = false;
 };
 
@@ -33,7 +34,7 @@ struct AttentionKernel {
 
   void add_phase(const loop::Builder::Block& body);
 
-  // Scratch for so many floats, and an address in it.
+  // `local` reserves per-thread scratch, and `at` gives the address of a float in it.
   Expr local(const Expr& floats);
   static Expr at(const Expr& scratch, const Expr& position) {
     return offset(scratch, position, size_of(DType::float32));
@@ -42,7 +43,7 @@ struct AttentionKernel {
     return load(instruction.accumulator, at(scratch, position), false);
   }
 
-  // An item's indices, whose ranges are known.
+  // A work item's indices in `shape`, clamped so that the simplifier knows their ranges.
   Indices indices_of(const Expr& item, const Shape& shape);
 
   // The vectors that cover `length` elements. The last may have idle lanes.
@@ -55,7 +56,7 @@ struct AttentionKernel {
   // The first key that a query sees, and the one after its last.
   std::pair<Expr, Expr> keys_seen_by(const Expr& batch, const Expr& query);
 
-  // The highest score and the sum that a head's queries start with.
+  // The initial highest score and softmax denominator for a head's queries, with its attention sink if any.
   std::pair<Expr, Expr> start_of(const Expr& head, const Expr& has_sink = boolean(true));
 
   // An address in the keys or the values, as `input` says.
@@ -64,7 +65,7 @@ struct AttentionKernel {
     return task.inputs[input].layout.strides[axis] * size_of(task.inputs[input].type.dtype);
   }
 
-  // A formula over variables that hold vectors.
+  // Lowers a formula whose variables already hold vectors.
   Expr computed(const Expr& formula) { return b.let(vectorizer->value(formula, {lanes, 0, lanes})); }
   Expr power(const Expr& score, const Expr& highest) {
     return vectorizer->value(apply(Op::exp, {min(score - highest, 0)}), {lanes, 0, lanes});
@@ -78,7 +79,7 @@ struct AttentionKernel {
   const Instruction instruction;
   const Expr batches;
   const int64_t heads;
-  const int64_t group;  // The heads that share their keys.
+  const int64_t group;  // How many query heads share one key head.
   const Expr queries;
   const Expr keys;
   const int64_t key_size;

@@ -10,7 +10,7 @@
 namespace hone {
 namespace {
 
-// More rows than this take more address registers than there are.
+// A register tile with more rows than this would run out of address registers.
 constexpr int64_t kMostRows = 8;
 constexpr int64_t kMostVectors = 4;
 

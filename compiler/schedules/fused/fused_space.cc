@@ -1,5 +1,5 @@
-// The knobs of a fused kernel: the rows in a tile, and then each stage's own for such a tile, after its
-// number.
+// The knobs of a fused kernel: `band`, the rows in a tile, and then each stage's knobs for such a tile,
+// prefixed with the stage's number, as in "2.unroll".
 #include <algorithm>
 
 #include "compiler/schedules/families.h"
@@ -8,13 +8,13 @@
 namespace hone {
 namespace {
 
-// A stage's other knobs follow from the tile's size, and take their defaults for it.
+// The knobs that are searched for each stage. The others take their defaults for the tile's size.
 const std::vector<std::string_view> kStageKnobs{kAlgorithm.name, kTile.name,       kUnroll.name,
                                                 kKBlock.name,    kPackingOfB.name, kChannelBlock.name};
 
 Expr height_of(const Task& fused) { return fused.output.type.shape[row_axis_of(fused)]; }
 
-// The height in equal parts of at most `tile` rows.
+// The rows in a tile, when the height is split evenly into tiles of at most `tile` rows.
 Expr rows_of(const Task& fused, int64_t tile) {
   const Expr height = height_of(fused);
   return tile >= height->range.max ? height : min(ceil_div(height, max(ceil_div(height, tile), 1)), tile);
@@ -37,8 +37,9 @@ std::vector<int64_t> tile_heights(const Task& fused) {
   return tiles;
 }
 
-// The tallest whose scratch fits the cache. Attention packs its keys and values for each tile, so it wants
-// more rows. So do weights that each tile must fetch from beyond the cache.
+// The default tile height: the tallest whose scratch fits the cache and that leaves a tile for each thread.
+// Attention packs its keys and values for each tile, so it wants more rows. So does a kernel whose weights
+// each tile must fetch from beyond the cache.
 int64_t likeliest_height(const Task& fused, const Machine& machine) {
   const std::vector<int64_t> tiles = tile_heights(fused);
   const Shape& shape = fused.output.type.shape;

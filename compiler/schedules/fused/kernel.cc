@@ -60,7 +60,7 @@ class FusedKernel {
       at_ = unflatten(item, items);
       for (Expr& index : at_) index = b_.let(index);
       const Expr tile = at_.back();
-      // The last tile overlaps the one before it, if they do not divide the rows.
+      // The last tile overlaps the one before it, if the tile's rows do not divide the height.
       const Expr first = rows_ == height_ ? 0 : b_.let(min(tile * rows_, height_ - rows_));
       if (window_ > 0) emit_rows(window_ - 1, first, tile > 0 && equal(last_item + 1, item));
       for (size_t stage = window_; stage < fused_.fused_stages.size(); ++stage) {

@@ -11,7 +11,7 @@
 namespace hone {
 namespace {
 
-// The reference works on several results at once only so that their sums overlap in time.
+// The reference kernel is unrolled only to hide the latency of its sums.
 constexpr StageSchedule kReference{.unroll = 8, .sums = Sums::wide};
 
 Kernel lower_stages(const Task& task, const Target& target, const StageSchedule& first,
@@ -54,7 +54,8 @@ Space space(const Task& task, const Machine& machine) {
     return all;
   };
 
-  // A DSP's pairs of floats only move well: comparing them takes more than two single ones do.
+  // On a DSP's scalar unit, pairs of floats pay only for copies: comparing a pair costs more than two
+  // scalars.
   const bool is_scalar =
       !machine.target.has_float_vectors && task.kind == Kind::elementwise &&
       std::ranges::any_of(task.inputs, [](const Operand& input) { return is_float(input.type.dtype); });
@@ -64,7 +65,7 @@ Space space(const Task& task, const Machine& machine) {
                      [&](int64_t lanes) { return walks(1, lanes); }));
   space.add(kFusedAxes, given(kVectorWidth), [&](int64_t lanes) {
     Counts own = distinct(fusings, [&](int64_t fused) { return walks(fused, lanes); });
-    // A fusion that makes the walk scalar is offered with a width of 1.
+    // Where fusing the axes forces scalar code, that choice is offered only with a vector width of 1.
     std::erase_if(own.values, [&](int64_t fused) {
       return lanes > 1 && fused > 1 && walks(fused, lanes) == walks(fused, 1);
     });
@@ -99,7 +100,7 @@ Family movement_family() {
 
 Kernel lower_reference(const Task& task, const Target& target) {
   if (target.is_gpu()) return gpu::lower_reference(task, target);
-  // A scatter's definition takes time in the square of its size.
+  // Evaluating a scatter's definition directly would take quadratic time.
   if (scatter_family().takes(task)) return scatter_family().lower(task, {}, {});
   return lower_stages(task, {}, kReference, kReference);
 }

@@ -1,11 +1,12 @@
 // The pad family: the movement family's schedules, and one that copies whole rows.
 //
-// A row is the innermost padded axis, with all that lies inside it. It is written a vector at a time, each a
-// load with the padding selected in. Those reach into the next row, which is written later. Only rows that
-// would reach out of the data, or out of their part's share of the result, use masks.
+// A row is the innermost padded axis, with all that lies inside it. Each vector of it is an unmasked load,
+// blended with the padding value. A row's last store may overrun into the next row, which is written later.
+// Masks are used only for rows that would read outside the input, or write outside their thread's share of
+// the result.
 //
 // On a Hexagon, each unaligned access takes a whole packet. So there, short rows share one store, and rows of
-// whole vectors are loaded aligned, need no selection, and if they are long are stored aligned too.
+// whole vectors are loaded aligned, need no blend, and if they are long are stored aligned too.
 #include <algorithm>
 #include <numeric>
 #include <utility>
@@ -22,8 +23,8 @@ namespace {
 constexpr int64_t kMostPaddingBytes = 4096;
 
 struct Rows {
-  AxisOrder planes;   // The axes outside the one that the rows lie along.
-  int64_t axis = -1;  // That one, if there is any.
+  AxisOrder planes;   // The axes outside `axis`.
+  int64_t axis = -1;  // The axis that steps from row to row, or -1 if there is only one row.
   int64_t before = 0;
   int64_t length = 0;
   int64_t padded = 0;
@@ -103,7 +104,7 @@ class PadKernel {
 
  private:
   struct Band {
-    Expr source;  // The positions of its planes.
+    Expr source;  // The offsets of the band's plane in the input and the result.
     Expr result;
     Expr first;  // Rows of the result.
     Expr end;
@@ -316,7 +317,7 @@ class PadKernel {
   bool has_masks_;
   bool is_hvx_;
   int64_t threads_;
-  std::vector<Store> waiting_;  // Until the loads after them are made, so that the two overlap in time.
+  std::vector<Store> waiting_;  // Stores that are emitted after the next loads, to hide latency.
   loop::Builder b_;
   Expr source_ = b_.operand(0);
   Expr result_ = b_.operand(1);
@@ -326,7 +327,7 @@ Space space_of_rows(const Task& task, int64_t full) {
   const Rows rows = rows_of(task).value();
   const int64_t height = rows.axis < 0 ? 1 : task.inputs[0].type.shape[rows.axis]->range.max;
   Space space;
-  // Rows of single elements would unroll each of the padding's.
+  // There is no width of 1, which would unroll a store for each element of the padding.
   space.add(kVectorWidth, {{std::max<int64_t>(full / 4, 2), std::max<int64_t>(full / 2, 2), full}, full});
   space.add(kUnroll, given(kVectorWidth), [&](int64_t lanes) {
     const int64_t vectors = vectors_in(rows.padded, lanes);

@@ -9,11 +9,11 @@
 namespace hone {
 namespace {
 
-// A tile loads a scalar for each row, and a vector for so many columns.
+// In each step of K, a tile loads a scalar for each row, and a vector for every this many columns.
 constexpr double kUsualLanes = 8;
 
-// What a tile and its blocks come to for this GEMM. These mean the same from task to task, as the knobs do
-// not. On a GPU the tile is a whole block's.
+// Derived features of a GEMM, such as its tile's utilisation and its cache blocks' sizes. Unlike the raw
+// knobs, they are comparable between tasks. On a GPU the tile is that of a whole thread block.
 void add_gemm_features(const std::string& prefix, const Traits& traits, const Schedule& schedule,
                        Features& features) {
   if (!schedule.find(kTile) && !schedule.find(gpu::kWarpTile)) return;

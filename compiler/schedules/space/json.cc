@@ -40,7 +40,8 @@ std::vector<KnobValue> values_of(const Json& list) {
   return values;
 }
 
-// A leaf is [values, default], and a node [parent, [when, rule]...], where null stands for absence.
+// A leaf is [values, default], and a node [parent, [when, rule]...], where null in `when` means that the
+// parent knob is absent.
 Json json_of(const Rule& rule) {
   if (rule.parent.empty())
     return Json::array({json_of(rule.options.values), json_of(rule.options.likeliest)});

@@ -1,5 +1,5 @@
-// Every knob of every family. Users see the names and the words, so they stay; docs/tuning.md explains them.
-// What the cost model knows of them is in features.cc.
+// Every knob of every family. Users see the knobs' names and values, so those must not change; docs/tuning.md
+// explains them. features.cc turns them into the cost model's features.
 #pragma once
 
 #include "compiler/schedules/space/schedule.h"
@@ -51,7 +51,7 @@ inline constexpr Knob<Packing> kPackingOfB{"b", {"in_place", "packed"}};
 inline constexpr Knob<Padding> kPadding{"pad", {"apart", "folded"}};
 inline constexpr Knob<VectorAxis> kVectorAxis{"vector_axis", {"n", "m"}};
 
-// The outputs along each side of its squares, or 1 if it is not one of Winograd's convolutions.
+// The side of a Winograd algorithm's output tile, the m of F(m x m, r x r). 1 for other algorithms.
 constexpr int64_t side_of(GemmAlgorithm algorithm) {
   return std::max<int64_t>(
       static_cast<int64_t>(algorithm) - static_cast<int64_t>(GemmAlgorithm::winograd2) + 2, 1);

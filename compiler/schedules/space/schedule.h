@@ -33,7 +33,7 @@ struct Knob {
   std::string_view name;
   std::array<std::string_view, std::is_enum_v<T> ? 12 : 0> words;  // In the enum's order.
   T if_absent{};
-  // Whether the best value turns on the exact extents, so that a similar task's winner says nothing of it.
+  // Whether the best value depends on the exact extents, so that it does not transfer from a similar task.
   bool is_specific = false;
 
   KnobValue encode(const T& value) const {
@@ -44,7 +44,7 @@ struct Knob {
     }
   }
 
-  // Nothing for a value of another type, which an imported log may hold.
+  // Empty for a value of another type, which an imported log may hold.
   std::optional<T> decode(const KnobValue& value) const {
     const auto* stored = std::get_if<Stored>(&value);
     if (stored == nullptr) return {};
@@ -92,7 +92,8 @@ struct Schedule {
   Schedule under(std::string_view prefix) const;
 };
 
-// One for a number, two for a tile, and none for a word. A whole axis counts as very large.
+// A value as numbers: one for an integer, two for a tile, and none for a word. 0, which means a whole axis,
+// counts as very large.
 std::vector<double> numbers_in(const KnobValue& value);
 
 // One compact JSON object with sorted keys, so equal schedules have equal text.

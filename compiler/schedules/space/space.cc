@@ -39,7 +39,8 @@ void for_each_node(AnyRule& rule, const Visit& visit) {
   for (auto& branch : rule.branches) for_each_node(branch.rule, visit);
 }
 
-// By ratios, so that 8 is as far from 4 as 2 is. A word is only near to itself.
+// The value nearest to `wanted` on a log scale, so 8 is about as far from 4 as 2 is. A word matches only
+// itself.
 std::optional<KnobValue> nearest(const std::vector<KnobValue>& values, const KnobValue& wanted) {
   if (std::ranges::count(values, wanted) > 0) return wanted;
   const std::vector<double> aim = numbers_in(wanted);

@@ -1,5 +1,5 @@
 // A space is a sequence of decisions. Each gives a knob's values and its default, which may depend on earlier
-// knobs. A knob that has no values there does not matter, and is absent from the schedule.
+// knobs. A knob that is given no values does not matter, and is absent from the schedule.
 //
 //   Space space;
 //   space.add(kVectorWidth, {{8, 16}, 16});
@@ -20,8 +20,8 @@ namespace hone {
 
 template <typename T>
 struct Choices {
-  std::vector<T> values;  // Neighbours in the list are alike. A space drops repeats.
-  T likeliest{};          // A space takes the value that is nearest to it, or else the first.
+  std::vector<T> values;  // Ordered so that neighbours are similar. A space drops repeats.
+  T likeliest{};          // The default is the value nearest to this, or else the first.
 
   bool operator==(const Choices&) const = default;
 };
@@ -52,7 +52,7 @@ struct Rule::Branch {
 
 struct Decision {
   std::string knob;
-  bool is_specific = false;  // As its knob is.
+  bool is_specific = false;  // A copy of Knob::is_specific.
   Rule rule;
 
   bool operator==(const Decision&) const = default;
@@ -99,21 +99,21 @@ class Space {
   // Makes the decisions in order. `pick` must return one of the options.
   Schedule choose(const std::function<KnobValue(const Decision&, const KnobChoices&)>& pick) const;
   Schedule defaults() const { return adapt({}); }
-  // The schedule that is most like `wanted`, which may be from another space. A knob that it lacks, or has no
-  // like value for, takes its default. `mutate` may overrule each decision.
+  // The schedule that is most like `wanted`, which may be from another space. A knob takes its default if
+  // `wanted` lacks it, or has a word or a type that is not on offer. `mutate` may overrule each decision.
   using Mutation = std::function<std::optional<KnobValue>(const KnobChoices&)>;
   Schedule adapt(const Schedule& wanted, const Mutation& mutate = {}) const;
   bool contains(const Schedule& schedule) const { return adapt(schedule) == schedule; }
   // Whether each specific knob has its default, so that the schedule is a fair guess without a trial.
   bool is_transferable(const Schedule& schedule) const;
 
-  // The schedules that have another value for one knob, and the nearest valid ones for those that depend on
-  // it. The smallest steps come first.
+  // The schedules that differ from `centre` in one knob. Knobs that depend on it take their nearest valid
+  // values. The smallest steps come first.
   std::vector<Schedule> neighbours(const Schedule& centre) const;
   // Each value of the first knob, with the defaults that follow from it.
   std::vector<Schedule> openings() const;
 
-  // All the schedules, one after another.
+  // These two enumerate all the schedules.
   Schedule first() const;
   std::optional<Schedule> next(const Schedule& schedule) const;
 

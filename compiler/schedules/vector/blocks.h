@@ -6,7 +6,7 @@
 
 namespace hone {
 
-// An axis cut into blocks of about one size. Wanting 0 gives one block.
+// An axis cut into blocks of about one size. A `wanted` size of 0 gives one block.
 struct Blocks {
   Expr count = 1;
   int64_t size = 0;
@@ -14,10 +14,12 @@ struct Blocks {
   Blocks(const Expr& extent, int64_t wanted, int64_t multiple = 1);
 };
 
-// The size of those blocks, for an extent of at most `most`. Those of a fixed one are evened out.
+// The size of those blocks, for an extent of at most `most`. A fixed extent's blocks are evened out: 100 with
+// `wanted` 64 gives 50.
 int64_t block_size(int64_t most, bool is_fixed, int64_t wanted, int64_t multiple = 1);
 
-// Room for so many elements in an odd number of cache lines. Rows that far apart do not share cache sets.
+// Rounds a count of elements up to an odd number of cache lines. Rows with that stride spread over all the
+// cache's sets.
 int64_t in_odd_lines(const Expr& count, DType dtype, const Target& target);
 
 }  // namespace hone

@@ -12,7 +12,7 @@ namespace hone {
 // One vector's worth of an axis.
 struct Lanes {
   int count = 1;
-  Expr active = 1;  // The first so many lanes lie inside the axis.
+  Expr active = 1;  // How many of the leading lanes lie inside the axis.
   Expr first = 0;   // The index of lane 0.
   Expr lane = 0;    // A variable for the lane's number, which the Vectorizer turns into vectors.
   Expr live =
@@ -30,14 +30,15 @@ struct Lanes {
 struct VectorWalk {
   int lanes = 1;
   int64_t unroll = 1;
-  bool shared = false;  // Among the kernel's parts.
+  bool shared = false;  // Whether the vectors are divided among the threads.
 };
 
 // Covers 0..extent-1 in groups of at most `unroll` vectors. Each vector has at least one active lane.
 void for_each_vector(loop::Builder& b, const Expr& extent, const VectorWalk& walk,
                      const std::function<void(const std::vector<Lanes>& group)>& body);
 
-// A vector's lanes joined into a scalar, half with half. Their number is a power of two.
+// A horizontal reduction, which joins the two halves until a scalar is left. The lanes must be a power of
+// two.
 Expr join_lanes(Expr vector, const std::function<Expr(const Expr&, const Expr&)>& join);
 
 // The lanes from..from+count-1 of a vector.

@@ -12,20 +12,21 @@
 
 namespace hone {
 
-// The most that one accumulator takes, which keeps its drift under 1e-5.
+// The most terms that one accumulator takes in a block, which keeps its drift under 1e-5.
 inline constexpr int64_t kTermsInABlock = 256;
 
-// A matrix product's terms have either sign, and its registers are full, so its blocks are longer. Up to this
-// depth it has only one.
+// A matrix product's terms have either sign, and its registers are full, so its blocks are longer. Up to K =
+// kDeepestPlainProduct it uses a single block.
 inline constexpr int64_t kDeepestPlainProduct = 8192;
 inline constexpr int64_t kDepthOfABlock = 1024;
 
 class LongSum {
  public:
-  // The accumulators are variables, and each takes so many terms. Only a long sum of float32 gets blocks.
+  // The accumulators are variables, and each sums `terms` terms. Only a long sum of float32 gets blocks.
   LongSum(loop::Builder& b, Reduction reduction, std::vector<Expr> accumulators, const Expr& terms);
 
-  // Covers 0..count-1, of which each accumulator takes one in `stride`. It may be called many times.
+  // Calls `body` for each block of the terms 0..count-1. Each accumulator takes one term in `stride`. It may
+  // be called many times.
   void for_each_block(const Expr& count, int64_t stride,
                       const std::function<void(const Expr& first, const Expr& size)>& body);
 

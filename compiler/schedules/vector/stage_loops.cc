@@ -10,7 +10,7 @@
 namespace hone {
 namespace {
 
-// With fewer rows than this, the parts share each row and not the rows.
+// With fewer rows than this, the threads split each row instead of taking whole rows.
 constexpr int64_t kRowsToShare = 8;
 
 // Some of a stage's axes, walked as one.
@@ -212,7 +212,7 @@ StageWalk walk_of(const Task& task, const Target& target, const Stage& stage, in
 }
 
 int64_t fusable_axes(const Task& task, const Stage& stage, const Layout& result, int lanes) {
-  // Whole vectors that straddle no row still need a division each, so only the plain cases count.
+  // Only strides of 0 and 1 count. Otherwise even a vector within one row needs a division for its address.
   const auto stays_plain = [&](int64_t fused) {
     const Run run = split_axes(stage, result, fused).vectors;
     const Expr position = variable("position", {}, {0, std::max<int64_t>(run.length()->range.max, lanes)});

@@ -8,11 +8,11 @@ namespace hone {
 enum class Sums : uint8_t {
   usual,
   wide,      // Floats are summed as float64.
-  unrolled,  // A window's taps have no loop, and products are fused.
+  unrolled,  // A small window's taps are unrolled, and products use FMA.
 };
 
 struct StageSchedule {
-  int64_t fused_axes = 1;  // So many of the innermost axes are walked as one.
+  int64_t fused_axes = 1;  // This many of the innermost axes are collapsed into one loop.
   int lanes = 1;
   int64_t unroll = 1;
   Sums sums = Sums::usual;
@@ -22,16 +22,17 @@ struct StageSchedule {
 void emit_stage(loop::Builder& b, Vectorizer& vectorizer, const Stage& stage, const Memory& result,
                 const StageSchedule& schedule);
 
-// The stage's elements at each piece's indices.
+// Sets each piece's value to the stage's elements at the piece's indices.
 void compute_pieces(loop::Builder& b, Vectorizer& vectorizer, const Stage& stage, Sums sums,
                     std::vector<Piece>& pieces);
 
-// Where a stage that is not the last lies: in the same order as the result.
+// The layout of an intermediate stage: dense, and in the output's axis order if their ranks are equal.
 Layout layout_of_stage(const Task& task, const Stage& stage);
 
-// What `emit_stage` makes of so many fused axes and lanes.
+// The vector loop that `emit_stage` emits for a choice of fused axes and lanes. A space compares these to
+// drop schedules that give the same code.
 struct StageWalk {
-  int64_t length = 0;  // At most. It is 0 where blocks are transposed in registers instead.
+  int64_t length = 0;  // The most elements, or 0 where blocks are transposed in registers instead.
   int64_t lanes = 1;
 
   auto operator<=>(const StageWalk&) const = default;

@@ -25,8 +25,8 @@ std::optional<int64_t> fixed_stride(const Expr& index, const Expr& lane) {
   return stride ? stride->as_integer() : std::nullopt;
 }
 
-// A number that is negative exactly where `slack` is, with no division of the lane's index if there can be
-// none: x / c + r is negative where x + r * c is. Fused axes give such quotients.
+// An expression that is negative exactly where `slack` is, and if possible does not divide the lane's index:
+// x / c + r is negative where x + r * c is. Fused axes give such quotients.
 Expr without_quotient(const Expr& slack, const Expr& lane) {
   for (const Expr& term : slack->op == Op::sum ? slack->args : std::vector{slack}) {
     if (term->op != Op::floor_div || term->args[1]->range.min < 1 || !depends_on(term, lane)) continue;
@@ -113,7 +113,7 @@ Expr Vectorizer::lower_node(const Expr& expr) {
              : result;
 }
 
-// Its low 32 bits, in which sums and products may wrap on the way.
+// Computes an index as int32. Intermediate sums and products may wrap, since only the low 32 bits matter.
 Expr Vectorizer::lower_index(const Expr& index) {
   if (!varies(index)) return cast(DType::int32, lower(index));
   if (index == lanes_.lane) return ramp(DType::int32, lanes_.count, 1);

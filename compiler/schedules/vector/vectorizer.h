@@ -44,10 +44,11 @@ class Vectorizer {
   Expr value(const Expr& formula, const Lanes& lanes = {});
   void store(const Memory& memory, const Indices& indices, const Expr& value, const Lanes& lanes = {});
 
-  // The values are computed together.
+  // Interleaves the computation of a few pieces at a time, to hide latency.
   void store(const Memory& memory, const std::vector<Piece>& pieces);
 
-  // Given the first stage's values, computes the stages after it there, and stores the result.
+  // The epilogue: given the first stage's values, computes the later stages at the same indices, and stores
+  // the result.
   void finish(std::vector<Piece> pieces);
 
  private:
