@@ -28,6 +28,8 @@ struct Buffer {
   int64_t port = 0;   // Which input or output.
   int64_t bytes = 0;  // At the largest dimensions.
   Tensor contents;    // Of a constant: its memory, to be read through the operand's layout.
+  // The bytes that its kernels write, as an expression of the dimensions. Undefined if they have no one size.
+  Expr written_bytes;
 };
 
 struct Argument {

@@ -31,7 +31,8 @@ ProgramWriter::ProgramWriter(Program& program, const Target& target) : program_(
 }
 
 Place ProgramWriter::add_place(const TensorType& type, Storage storage, int64_t port) {
-  program_.buffers.push_back({storage, port, most_bytes(type)});
+  program_.buffers.push_back(
+      {storage, port, most_bytes(type), {}, element_count(type.shape) * size_of(type.dtype)});
   return {std::ssize(program_.buffers) - 1, type, dense_layout(type.shape)};
 }
 
@@ -106,6 +107,7 @@ void ProgramWriter::copy_into(const Place& from, int64_t buffer, const Expr& sta
   to.layout.start = start;
   int64_t& bytes = program_.buffers[buffer].bytes;
   bytes = std::max(bytes, most_bytes({from.type.dtype, {start + element_count(from.type.shape)}}));
+  program_.buffers[buffer].written_bytes = {};
   copy_to(from, to, name);
 }
 

@@ -141,9 +141,11 @@ class Mover {
     const Buffer& buffer = program_.buffers[argument.buffer];
     const int64_t size = size_of(whole.type.dtype);
     const Expr count = element_count(whole.type.shape);
+    // A slice may fill its buffer at the largest dimensions only, and its writer would overrun a smaller
+    // result.
+    const bool fills_buffer = buffer.written_bytes.defined() && buffer.written_bytes == count * size;
     if (buffer.storage != Storage::temporary || argument.byte_offset != 0 || argument.shift.defined() ||
-        count->range.max * size != buffer.bytes ||
-        whole.layout != dense_layout(whole.type.shape, memory_order(joined.layout)))
+        !fills_buffer || whole.layout != dense_layout(whole.type.shape, memory_order(joined.layout)))
       return {};
     std::vector<Moved> moves;
     for (const Use& use : uses_[argument.buffer]) {

@@ -12,6 +12,7 @@ import pytest
 from driver import (
     assert_close,
     assert_right,
+    build_and_load,
     expected_outputs,
     hone,
     needs_hexagon,
@@ -416,3 +417,17 @@ def test_tflite_pads_by_amounts_that_follow_the_extent(dtype):
     hone("build", net.save(outputs), "--dim", "t0_1=1..12", "--dim", "t0_2=1..12", "-o", "out")
     for inputs in map(net.sample, (1, 2, 7, 12)):
         assert_close(run_library(inputs), run_reference(inputs))
+
+
+def test_a_slice_that_is_joined_into_an_output_writes_nothing_past_it():
+    model = save_model(
+        """(float[8, 16] a, float[n, 32] x) => (float[n, 64] y) {
+            t = MatMul(a, w)  rows = Shape<end = 1>(x)  head = Slice(t, zero, rows, zero)
+            y = Concat<axis = 1>(head, x) }""",
+        {"w": random(16, 32), "zero": [0]},
+    )
+    session = build_and_load(model, "--dim", "n=1..8")["Session"]()
+    feed, room = {"a": random(8, 16), "x": random(1, 32)}, np.full((8, 64), 7, np.float32)
+    session.run(feed, out=[room[:1]])
+    assert_close([room[:1]], expected_outputs(feed))
+    assert (room[1:] == 7).all()
