@@ -87,7 +87,9 @@ Trial TaskSearch::count_trial(const Entrant& entrant, std::optional<double> base
 
 bool TaskSearch::measure(std::vector<Entrant>& entrants, Effort effort) {
   if (entrants.empty()) return true;
-  const std::optional<double> anchor = incumbent_ ? std::optional(incumbent_->verdict.cost) : std::nullopt;
+  const double incumbents_cost = incumbent_ ? incumbent_->verdict.cost : 0;
+  const std::optional<Schedule> incumbents_schedule =
+      incumbent_ ? std::optional(incumbent_->schedule) : std::nullopt;
   const bool is_alone = world_.lanes.under_way() == 1 && world_.measurer.width() == 1;
   const bool was_set_up =
       std::exchange(world_.set_up_task, is_alone ? &task_ : nullptr) == &task_ && is_alone;
@@ -105,7 +107,9 @@ bool TaskSearch::measure(std::vector<Entrant>& entrants, Effort effort) {
   price_.hear_timing(
       world_.options.clock() - before, std::ssize(entrants), effort, was_set_up,
       baseline && world_.options.costs_are_times ? std::optional(*baseline / 1e9) : std::nullopt);
-  const double scale = baseline && anchor ? *anchor / *baseline : 1;
+  // The incumbent comes first, unless it could not be built again.
+  const double scale =
+      baseline && entrants[0].schedule == incumbents_schedule ? incumbents_cost / *baseline : 1;
   if (baseline) paces_.insert(1 / scale);
   if (baseline && first.peak > 0) peaks_.insert(first.peak / scale);
   if (!started_ && entrants.back().schedule == task_.default_schedule &&

@@ -13,9 +13,11 @@ bool has_pole_after_sum(const Task& task) {
   visit(definition.result().body, [&](const Expr& node) {
     found = found || node->op == Op::log || node->op == Op::sqrt || node->op == Op::pow;
     if (node->op != Op::div || node->args[1]->op == Op::constant) return;
-    // A sigmoid's divisor is at least 1.
+    // A sigmoid's divisor, an exponential plus a positive constant, is never near 0.
     const Expr& divisor = node->args[1];
-    found = found || divisor->op != Op::add || divisor->args[0]->op != Op::exp;
+    const bool is_sigmoids = divisor->op == Op::add && divisor->args[0]->op == Op::exp &&
+                             divisor->args[1]->op == Op::constant && divisor->args[1]->real > 0;
+    found = found || !is_sigmoids;
   });
   return found && definition.stages[0].reduction == Reduction::sum &&
          is_float(definition.stages[0].type.dtype);

@@ -8,6 +8,7 @@ import sqlite3
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from driver import (
@@ -100,9 +101,10 @@ def test_the_same_command_carries_on_after_an_interruption(start, sent, status, 
     assert not [file for file in Path(os.environ["TMPDIR"]).iterdir() if file.is_dir()]
 
 
-def test_a_pole_after_a_sum_does_not_fail_right_candidates():
-    text = "(float[40, 300] x) => (float[40, 50] y) { p = MatMul(x, w)  y = Reciprocal(p) }"
-    model = save_model(text, {"w": random(300, 50)})
+@pytest.mark.parametrize("nodes", ["y = Reciprocal(p)", "e = Exp(p)  d = Add(e, c)  y = Reciprocal(d)"])
+def test_a_pole_after_a_sum_does_not_fail_right_candidates(nodes):
+    text = f"(float[40, 300] x) => (float[40, 50] y) {{ p = MatMul(x, w)  {nodes} }}"
+    model = save_model(text, {"w": random(300, 50), "c": np.float32(-1)})
     assert hone("tasks", model)[0]["algorithms"] == {}
     hone("tune", model, "--trials", 8)
     assert sql("SELECT DISTINCT status FROM trial_log") == [("ok",)]
