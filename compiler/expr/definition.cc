@@ -81,7 +81,7 @@ Expr identity_of(Reduction reduction, Type type) {
 
 Expr combine(Reduction reduction, const Expr& total, const Expr& value) {
   switch (reduction) {
-    case Reduction::sum: return total + value;
+    case Reduction::sum: return total->type.dtype == DType::boolean ? total || value : total + value;
     case Reduction::product: return total * value;
     case Reduction::max: return max_or_nan(total, value);
     case Reduction::min: return min_or_nan(total, value);

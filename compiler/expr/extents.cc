@@ -149,7 +149,7 @@ Range range_over_sizes(const Expr& extent) {
 }
 
 Expr settle(const Expr& value) {
-  Expr settled = rewrite(value, settle_node);
+  Expr settled = rewrite_fully(value, settle_node);
   if (!is_index(settled->type) || settled->args.empty()) return settled;
   const Expr first = sampled(settled, 0);
   return first.as_integer() && same_extent(settled, first) ? first : remembered<Expr, as_stairs>(settled);

@@ -178,8 +178,13 @@ Range Polynomial::range_without_rounding(Range known) const {
 
 // A remainder is kept as x - c * (x / c), so that the indices of a fused loop cancel in a dense address.
 // Bounding its terms separately gives a wide range. Writing c * (x / c) as x - r, with r in 0..c-1, gives the
-// tight one.
+// tight one. With k such terms there are k! orders of rewriting them, so only so many are tried.
 Range Polynomial::range() const {
+  int rewrites_left = 4096;
+  return range_within(rewrites_left);
+}
+
+Range Polynomial::range_within(int& rewrites_left) const {
   Range best = range_term_by_term();
   if (!is_bounded(best)) return best;
   for (const auto& [value, coefficient] : terms_) {
@@ -190,7 +195,9 @@ Range Polynomial::range() const {
     rewritten.add(value, -coefficient);
     rewritten.add(value->args[0], times);
     if (rewritten.terms_.size() >= terms_.size()) continue;
-    const Range other = add_ranges(rewritten.range(), multiply_ranges({0, divisor - 1}, {-times, -times}));
+    if (--rewrites_left < 0) break;
+    const Range other = add_ranges(rewritten.range_within(rewrites_left),
+                                   multiply_ranges({0, divisor - 1}, {-times, -times}));
     best = {std::max(best.min, other.min), std::min(best.max, other.max)};
   }
   return range_without_rounding(best);

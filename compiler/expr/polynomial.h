@@ -30,6 +30,7 @@ class Polynomial {
 
  private:
   void add_term(const Expr& value, int64_t coefficient);
+  Range range_within(int& rewrites_left) const;
   Range range_term_by_term() const;
   Range range_without_rounding(Range known) const;
 

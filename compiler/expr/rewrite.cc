@@ -19,8 +19,9 @@ void visit_once(const Expr& expr, const std::function<void(const Expr&)>& visito
   visitor(expr);
 }
 
-Expr rewrite_once(const Expr& expr, const std::function<Expr(const Expr&)>& rule,
-                  std::unordered_map<Expr, Expr, ExprHash>& done) {
+using Rebuilt = std::function<Expr(const Expr& original, const Expr& rebuilt)>;
+
+Expr rewrite_once(const Expr& expr, const Rebuilt& rule, std::unordered_map<Expr, Expr, ExprHash>& done) {
   if (const auto found = done.find(expr); found != done.end()) return found->second;
   std::vector<Expr> args;
   args.reserve(expr->args.size());
@@ -28,7 +29,7 @@ Expr rewrite_once(const Expr& expr, const std::function<Expr(const Expr&)>& rule
   // A node that simplifies to one of its operands has been through the rule already.
   const Expr rebuilt = with_args(expr, args);
   const bool collapsed = std::ranges::find(args, rebuilt) != args.end();
-  return done[expr] = collapsed ? rebuilt : rule(rebuilt);
+  return done[expr] = collapsed ? rebuilt : rule(expr, rebuilt);
 }
 
 // Takes one of each of `divisors` out of `factors`, if they are all there.
@@ -87,7 +88,18 @@ Expr with_args(const Expr& expr, std::vector<Expr> args) {
 
 Expr rewrite(const Expr& expr, const std::function<Expr(const Expr&)>& rule) {
   std::unordered_map<Expr, Expr, ExprHash> done;
-  return rewrite_once(expr, rule, done);
+  return rewrite_once(
+      expr,
+      [&](const Expr& original, const Expr& rebuilt) {
+        return rebuilt->op == original->op ? rule(rebuilt) : rebuilt;
+      },
+      done);
+}
+
+Expr rewrite_fully(const Expr& expr, const std::function<Expr(const Expr&)>& rule) {
+  std::unordered_map<Expr, Expr, ExprHash> done;
+  return rewrite_once(
+      expr, [&](const Expr& /*original*/, const Expr& rebuilt) { return rule(rebuilt); }, done);
 }
 
 Expr substitute(const Expr& expr, const std::vector<Expr>& from, const std::vector<Expr>& to) {
@@ -96,7 +108,7 @@ Expr substitute(const Expr& expr, const std::vector<Expr>& from, const std::vect
   for (size_t i = 0; i < from.size(); ++i) {
     if (from[i]->op != Op::constant) done[from[i]] = to[i];
   }
-  return rewrite_once(expr, [](const Expr& node) { return node; }, done);
+  return rewrite_once(expr, [](const Expr& /*original*/, const Expr& rebuilt) { return rebuilt; }, done);
 }
 
 Expr renumber_tensors(const Expr& expr, const std::function<int64_t(int64_t)>& number_of) {

@@ -17,8 +17,12 @@ void visit(const Expr& expr, const std::function<void(const Expr&)>& visitor);
 Expr with_args(const Expr& expr, std::vector<Expr> args);
 
 // Rebuilds from the leaves up. `rule` gets each node with its operands already rewritten, and returns that
-// node or a replacement.
+// node or a replacement. It does not get a node that has simplified to another operation, which may be part
+// of an earlier replacement: with i replaced by i + 4, i - 4 becomes i, and must stay so.
 Expr rewrite(const Expr& expr, const std::function<Expr(const Expr&)>& rule);
+
+// Like `rewrite`, for a rule that keeps each node's value, and so gets those nodes too.
+Expr rewrite_fully(const Expr& expr, const std::function<Expr(const Expr&)>& rule);
 
 // Replaces each of the variables or dimensions `from` with its match in `to`, all at once.
 Expr substitute(const Expr& expr, const std::vector<Expr>& from, const std::vector<Expr>& to);

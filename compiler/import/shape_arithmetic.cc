@@ -142,7 +142,7 @@ std::string obstacle_to(const Expr& lowered) {
 
 }  // namespace
 
-Expr in_index_arithmetic(const Expr& value) { return settle(rewrite(value, lower)); }
+Expr in_index_arithmetic(const Expr& value) { return settle(rewrite_fully(value, lower)); }
 
 Error too_intricate(const Expr& lowered) {
   std::vector<std::string> names;

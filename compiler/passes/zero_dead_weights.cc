@@ -92,7 +92,7 @@ bool zero_dead_weights(Graph& graph) {
     if (exposures[next++] != Exposure::hidden || (!is_product(node) && !adds_bias)) return {};
     const std::optional<Tensor> kept = without_dead(g.constant(node.inputs[1]));
     if (!kept) return {};
-    g.release(node.inputs[1]);
+    if (node.inputs[0] != node.inputs[1]) g.release(node.inputs[1]);
     return g.add(node.op, {node.inputs[0], g.add_constant(*kept)});
   });
 }

@@ -47,8 +47,9 @@ std::pair<Operand, Argument> ProgramWriter::operand_at(Place place) const {
       std::ranges::all_of(place.layout.strides, [](const Expr& stride) { return stride->range.min >= 0; });
   const bool is_found = std::ranges::any_of(
       dimensions_in(start), [&](const Expr& dim) { return dim->integer >= std::ssize(program_.dims); });
-  // A run-time offset cannot address packed data, so an operand that has one does not count as constant.
-  const bool constant = buffer.storage == Storage::constant && !is_found;
+  const bool is_weight = buffer.storage == Storage::constant && !is_found;
+  // A constant operand may be packed when the library is built, so its start and strides must be known then.
+  const bool constant = is_weight && start.as_integer() && static_extents(place.layout.strides);
   Argument argument{place.buffer};
   if (forward && is_found && (start % unit).is(0)) {
     argument.shift = std::exchange(start, 0) * size;
@@ -58,7 +59,7 @@ std::pair<Operand, Argument> ProgramWriter::operand_at(Place place) const {
     argument.byte_offset = skipped * size;
   }
   return {
-      {place.type, std::move(place.layout), constant, constant ? values_in(buffer.contents) : std::nullopt},
+      {place.type, std::move(place.layout), constant, is_weight ? values_in(buffer.contents) : std::nullopt},
       argument};
 }
 

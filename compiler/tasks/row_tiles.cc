@@ -174,6 +174,9 @@ bool can_run_in_row_tiles(std::span<const Task> stages) {
                                      : tile->task.inputs[stage.fed_input].type.shape == passed &&
                                            stages[k - 1].output.type.shape[row_axis] == shape[row_axis];
       if (!is_fed_a_tile) return false;
+      // The stages before a window write its data line by line, with the channels last.
+      const Operand& data = stage.inputs[0];
+      if (slides(stage) && data.layout != dense_layout(data.type.shape, channels_last_order(4))) return false;
     }
     passed = tile->task.output.type.shape;
   }

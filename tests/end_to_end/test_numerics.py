@@ -5,7 +5,7 @@ import runpy
 import numpy as np
 import pytest
 
-from driver import hone, needs_hexagon, random, refusal, run_library, save_model
+from driver import assert_right, hone, needs_hexagon, random, refusal, run_library, save_model
 
 TYPES = {"float32": "float", "float64": "double"}
 
@@ -327,3 +327,22 @@ def test_a_large_raw_channel_hides_no_sentinel_in_a_small_one():
     x[0, 1, 9, 9] = 1e7
     moved = np.abs(run_library({"x": x})[0] - clean).max(axis=(0, 1)) > 1e-3
     assert moved.sum() == 9
+
+
+def test_a_scatter_adds_booleans_with_or():
+    model = save_model(
+        """(bool[3] x, int64[3] i, bool[3] u) => (bool[3] y) {
+            y = ScatterElements<reduction = "add">(x, i, u) }""",
+        opset=18,
+    )
+    hone("build", model, "-o", "out")
+    [y] = run_library({"x": np.array([True, False, False]), "i": np.array([0, 1, 1]), "u": np.ones(3, bool)})
+    assert y.tolist() == [True, True, False]
+
+
+def test_weights_with_a_denormal_may_multiply_themselves():
+    weights = random(1024, 1024)
+    weights[0, 0] = 1e-40
+    text = "(float[1, 1024] x) => (float[1, 1024] y) { p = MatMul(w, w)  y = MatMul(x, p) }"
+    hone("build", save_model(text, {"w": weights}), "-o", "out")
+    assert_right({"x": random(1, 1024)})

@@ -14,6 +14,11 @@ const Expr kI = variable("i", {}, {0, 6});
 const Expr kJ = variable("j", {}, {0, 31});
 const Expr kN = dimension("n", 0, {1, 512});
 
+TEST(Expr, ARewriteReplacesNothingTwice) {
+  const Expr shifted = rewrite(kJ - 4, [](const Expr& node) { return node == kJ ? kJ + 4 : node; });
+  EXPECT_EQ(shifted, kJ);
+}
+
 TEST(Expr, EqualIndicesAreTheSameExpression) {
   EXPECT_EQ((kI + 1) * (kI - 1), kI * kI - 1);
   EXPECT_EQ((kI * 32 + kJ) / 32, kI);
