@@ -82,6 +82,14 @@ Expr averaged_count(const Pool& op, const TensorType& data, const Indices& i) {
 
 }  // namespace
 
+bool always_meets_data(const Pool& pool) {
+  for (size_t k = 0; k < pool.kernel.size(); ++k) {
+    const int64_t pad = std::max(pool.window.pads_before[k], pool.window.pads_after[k]);
+    if (pad >= pool.kernel[k] || (pad > 0 && pool.window.dilations[k] > 1)) return false;
+  }
+  return true;
+}
+
 bool is_padded(const Window& window) {
   const std::vector<int64_t> zeros(window.strides.size());
   return window.pads_before != zeros || window.pads_after != zeros;

@@ -210,6 +210,9 @@ struct Pool {
   bool operator==(const Pool&) const = default;
 };
 
+// Whether no window can lie wholly in the padding.
+bool always_meets_data(const Pool& pool);
+
 // Keeps the rank: each of the `axes` gets the extent 1.
 struct Reduce {
   Reduction reduction = Reduction::sum;

@@ -26,7 +26,7 @@ constexpr double kRoom = 0x1p31;  // An int32's magnitude must stay below this.
 constexpr int kMostBits = 22;     // The most fraction bits.
 // The fewest fraction bits for a byte's factor. They keep the product's error within 1/500 of a step.
 constexpr int kBitsOfBytes = 16;
-// The fewest fraction bits at which `exactly` may round the offset.
+// The fewest fraction bits at which methods 1 and 2 may round the offset.
 constexpr int kBitsOfOffset = 8;
 constexpr double kByteBound = 255;
 
@@ -76,6 +76,7 @@ class Rescale {
         !all(factor, [](double k) { return is_power_of_two(k) && k < 1 && k >= 0x1p-29; }))
       return {};
     const Tensor bias = compute("div", value.offset, factor);
+    if (!all(bias, is_whole) && largest(factor) > std::ldexp(1, -kBitsOfOffset)) return {};
     if (value.terms[0].bound + largest(bias) + largest(compute("div", real_scalar(1), factor)) >= kRoom)
       return {};
     const Expr sum = biased(value.terms[0].integers, bias);

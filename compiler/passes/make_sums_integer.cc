@@ -88,8 +88,10 @@ Replacement convert_average(Rewriter& g, const Node& node, const Node& source) {
   if (!static_extents(plane) || element_count(shape_of(sum.kernel))->integer > kMostTerms) return {};
   const auto ones = [&](DType dtype) { return g.add(op::Broadcast{plane}, {add_scalar(g, dtype, 1)}); };
   const NodeId inside = g.add(sum, {ones(DType::uint8)});
+  // A window may hold only padding.
+  const NodeId divisor = g.add_function("max", {inside, add_scalar(g, DType::int32, 1)});
   const NodeId share = g.add_function("div", {g.add(node.op, {ones(DType::float32)}),
-                                              g.add(cast_function(DType::int32, DType::float32), {inside})});
+                                              g.add(cast_function(DType::int32, DType::float32), {divisor})});
   return dequantize(g, g.add(sum, {source.inputs[0]}), g.add_function("mul", {share, source.inputs[1]}),
                     g.add_function("mul", {inside, source.inputs[2]}));
 }

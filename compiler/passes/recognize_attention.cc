@@ -92,7 +92,9 @@ NodeId unrepeated(Rewriter& g, NodeId operand, bool is_transposed, std::vector<T
                function != nullptr &&
                function->formula == cast(DType::float32, argument(0, DType::float16))) {
       id = g[id].inputs[0];
-    } else if (const Replacement next = terms != nullptr ? unscaled(g, g[id], scales) : Replacement()) {
+    } else if (const Replacement next = terms != nullptr && g[id].type.dtype == g[operand].type.dtype
+                                            ? unscaled(g, g[id], scales)
+                                            : Replacement()) {
       id = *next;
     } else {
       return found ? *found : g.add(op::Transpose{{0, 1, 3, 2}}, {operand});

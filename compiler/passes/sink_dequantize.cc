@@ -1,5 +1,7 @@
+#include <algorithm>
 #include <cmath>
 
+#include "compiler/expr/rewrite.h"
 #include "compiler/passes/integer_passes.h"
 #include "compiler/passes/quantized_nodes.h"
 
@@ -17,10 +19,19 @@ NodeId sink_below_transpose(Rewriter& g, const Node& node, const Node& source) {
   return g.add(source.op, inputs);
 }
 
+// The maximum or minimum of no floats is an infinity, which no byte stands for.
+bool may_pick_from_nothing(const Rewriter& g, const Node& node) {
+  if (const auto* pool = node.as<op::Pool>()) return !op::always_meets_data(*pool);
+  const auto* reduce = node.as<op::Reduce>();
+  return reduce != nullptr && std::ranges::any_of(reduce->axes, [&](int64_t axis) {
+           return least_extent(g.shape(node.inputs[0])[axis]) < 1;
+         });
+}
+
 Replacement sink(Rewriter& g, const Node& node) {
   const size_t count = moved_inputs(node);
   const Node* first = count > 0 ? dequantized_bytes(g, node.inputs[0]) : nullptr;
-  if (first == nullptr) return {};
+  if (first == nullptr || may_pick_from_nothing(g, node)) return {};
   if (node.as<op::Transpose>() != nullptr) return sink_below_transpose(g, node, *first);
   const std::optional<Quantization> parameters = parameters_of(g, *first);
   if (!parameters) return {};

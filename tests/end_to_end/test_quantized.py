@@ -272,3 +272,27 @@ def test_bf16_needs_its_instructions_and_is_in_the_manifest():
     assert "vdpbf16ps" not in hone("show", model, "--stage", "asm", *flags[2:])["text"]
     hone("build", model, "-o", "out", *flags)
     assert json.loads(Path("out/model.json").read_text())["precision"] == "bf16"
+
+
+def test_a_rescale_by_a_half_keeps_its_offsets_fraction():
+    model = save_model(
+        """(uint8[256] x) => (uint8[256] y) {
+            d = DequantizeLinear(x, half)  a = Add(d, offset)  y = QuantizeLinear(a, one) }""",
+        {"half": np.float32(0.5), "offset": np.float32(0.3), "one": np.float32(1)},
+    )
+    hone("build", model, "-o", "out")
+    assert_right({"x": np.arange(256, dtype=np.uint8)})
+
+
+def test_dequantised_bytes_may_be_reduced_over_nothing():
+    model = save_model(
+        """(uint8[n] x, uint8[1, 1, 2] line) => (float[1] most, float[1, 1, 1] mean) {
+            d = DequantizeLinear(x, half)  most = ReduceMax(d)  e = DequantizeLinear(line, half)
+            mean = AveragePool<kernel_shape = [2], dilations = [3], pads = [1, 1], count_include_pad = 1>(e)
+        }""",
+        {"half": np.float32(0.5)},
+        opset=19,
+    )
+    hone("build", model, "--dim", "n=0..8", "-o", "out")
+    found = run_library({"x": np.zeros(0, np.uint8), "line": np.ones((1, 1, 2), np.uint8)})
+    assert [output.item() for output in found] == [-np.inf, 0]
