@@ -84,12 +84,13 @@ class GraphInterpreter {
     std::vector<std::vector<std::byte>> stacks(loop.results.types.size());
     set_varying(loop.results, std::span(operands).first(carried));
     int64_t count = 0;
-    while (holds(count == 0 ? loop.starts : loop.continues) &&
-           (!loop.limit.defined() || holds(count < loop.limit))) {
+    bool goes_on = holds(loop.starts);
+    while (goes_on && (!loop.limit.defined() || holds(count < loop.limit))) {
       Tensors inputs = operands;
       for (Tensor& all : std::span(inputs).subspan(carried, loop.scanned)) all = row_of(all, count);
       set(loop.iteration, count++);
       const Tensors outputs = run(*loop.body, inputs);
+      goes_on = holds(loop.continues);  // At the extents that the body saw.
       std::copy_n(outputs.begin(), carried, operands.begin());
       set_varying(loop.results, std::span(operands).first(carried));
       for (size_t k = carried; k < outputs.size(); ++k)

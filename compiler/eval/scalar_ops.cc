@@ -162,12 +162,14 @@ void convert(DType from, const Column& source, DType to, size_t count, Column& r
 void reinterpret(const Expr& node, const Column& source, size_t count, Column& result) {
   const DType from = node->args[0]->type.dtype;
   const DType to = node->type.dtype;
-  if (size_of(to) < 4 && (is_float(from) || is_float(to))) throw meaningless(node);
+  if (from == DType::bfloat16 || to == DType::bfloat16) throw meaningless(node);
   for (size_t i = 0; i < count; ++i) {
     const int64_t bits = from == DType::float32 ? std::bit_cast<int32_t>(static_cast<float>(source.reals[i]))
                          : from == DType::float64 ? std::bit_cast<int64_t>(source.reals[i])
+                         : from == DType::float16 ? to_float16(source.reals[i])
                                                   : source.integers[i];
     if (!is_float(to)) result.integers[i] = bits;
+    if (to == DType::float16) result.reals[i] = from_float16(static_cast<uint16_t>(bits));
     if (to == DType::float32) result.reals[i] = std::bit_cast<float>(static_cast<int32_t>(bits));
     if (to == DType::float64) result.reals[i] = std::bit_cast<double>(bits);
   }

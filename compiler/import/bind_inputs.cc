@@ -84,7 +84,7 @@ void InputBinder::apply_shape(const std::string& flag, const std::string& name, 
     if (declared[axis].value >= 0 && declared[axis] != shape[axis])
       throw conflict("the model's " + to_string(declared, "?"));
     const std::string& dim = declared[axis].name;
-    if (dim.empty()) continue;
+    if (dim.empty() || dim == shape[axis].name) continue;
     const int64_t value = shape[axis].value;
     if (value >= 0 && dims_.contains(dim) && dims_[dim] != DimBinding{value, value})
       throw conflict("--dim " + dim);
@@ -121,7 +121,7 @@ void InputBinder::bind_context() {
   }
   if (!decoder_->batch.empty() && !implied_.contains(decoder_->batch))
     dims_.try_emplace(decoder_->batch, DimBinding{1, 1});
-  if (decoder_->has_mask) dims_[decoder_->total] = {1, capacity};
+  if (decoder_->is_total_given) dims_[decoder_->total] = {1, capacity};
   if (decoder_->fresh.empty()) return;
   const DimBinding& fresh = dims_.try_emplace(decoder_->fresh, DimBinding{1, capacity}).first->second;
   if (fresh.min != 1 || fresh.max > capacity)
@@ -184,7 +184,7 @@ void InputBinder::add_dimensions(GraphWriter& writer) const {
 void InputBinder::add_context(GraphWriter& writer) const {
   Graph& graph = writer.graph();
   SizeRules& rules = writer.rules();
-  if (!decoder_->has_mask) {
+  if (!decoder_->is_total_given) {
     rules.declare(decoder_->total, {SizeRule::Origin::counter, {1, *options_.context}});
     graph.found_dims.push_back(rules.add_dimension(decoder_->total, std::ssize(graph.dims)));
   }

@@ -83,14 +83,17 @@ DecoderPorts find_decoder_ports(std::vector<DeclaredInput>& inputs, const Names&
   const DeclaredInput* encoded = find_input(inputs, {"encoder_hidden_states"});
   const bool is_of_encoder = mask != nullptr && encoded != nullptr && !mask->shape->back().name.empty() &&
                              mask->shape->back() == encoded->shape->at(1);
-  decoder.has_mask = mask != nullptr && !is_of_encoder;
-  if (decoder.has_mask) {
+  if (mask != nullptr && !is_of_encoder) {
     DeclaredExtent& covered = mask->shape->back();
     if (covered.value >= 0)
       throw bad_input("--context: input '" + mask->name + "' has no dynamic axis for the positions");
     if (!covered.name.empty() && covered.name != decoder.fresh) decoder.total = covered.name;
     covered.name = decoder.total;
   }
+  decoder.is_total_given = std::ranges::any_of(inputs, [&](const DeclaredInput& input) {
+    return !decoder.is_cache(input.name) && std::ranges::count(input.shape.value_or(DeclaredShape()),
+                                                               decoder.total, &DeclaredExtent::name) > 0;
+  });
 
   for (const DecoderPorts::Cache& cache : decoder.caches) {
     DeclaredInput& input = *std::ranges::find(inputs, cache.input, &DeclaredInput::name);

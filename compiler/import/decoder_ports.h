@@ -29,7 +29,7 @@ struct DecoderPorts {
   std::string batch;
   std::string fresh;
   std::string total;
-  bool has_mask = false;  // Whether an attention mask input has the `total` dimension.
+  bool is_total_given = false;  // Whether an input, such as a mask, has the `total` dimension.
 
   bool is_cache(const std::string& input) const;
 };

@@ -370,3 +370,18 @@ def test_show_prints_the_cache_in_the_type_that_is_built():
     flags = (save_genai_decoder(), "--context", 16, "--stage", "optimized")
     assert "float16[" not in hone("show", *flags)["text"].replace("bfloat16", "")
     assert "float16[" in hone("show", *flags, "--cache-precision", "fp16")["text"].replace("bfloat16", "")
+
+
+def test_any_input_that_covers_all_positions_is_checked():
+    model = save_model(
+        """(float[1, sequence_length, 4] inputs_embeds, float[1, total_sequence_length, 4] bias,
+            float[1, past, 4] past_0) => (float y, float[1, total_sequence_length, 4] present_0) {
+            present_0 = Concat<axis = 1>(past_0, inputs_embeds)
+            s = Add(present_0, bias)  y = ReduceSum<keepdims = 0>(s) }"""
+    )
+    session = build_and_load(model, "--context", 2048)["Session"]()
+    ones = np.ones((1, 1501, 4), np.float32)
+    assert session.run(ones[:, 1:], ones[:, 1:]) == [8 * 1500]
+    with pytest.raises(ValueError, match="positions"):
+        session.run(ones[:, :1], ones[:, :1])
+    assert session.run(ones[:, :1], ones) == [8 * 1501]

@@ -323,3 +323,57 @@ def test_bad_input_ends_a_loop_that_waits_for_its_data():
     )
     with pytest.raises(ValueError, match="an index is out of range"):
         build_and_load(model)["Session"]().run(np.int64([7, 0, 0]))
+
+
+def test_an_inner_branchs_sizes_do_not_hold_in_its_sibling():
+    model = save_model(
+        """(bool a, bool b, float[n] x, float[n] y) => (float[] z) {
+            z = If(a) <then_branch = outer () => (float[] u) {
+                    u = If(b) <then_branch = fixed () => (float[] p) { r = Reshape(x, four)  p = Add(r, y) },
+                               else_branch = free () => (float[] q) { q = Neg(y) }> },
+                else_branch = other () => (float[] v) { v = Identity(y) }> }""",
+        {"four": [4]},
+    )
+    feeds = [
+        {"a": np.array(True), "b": np.array(n == 4), "x": random(n), "y": random(n, seed=1)}
+        for n in (7, 2, 4)
+    ]
+    assert_right_on_each(model, feeds, "--dim", "n=1..8")
+
+
+def test_a_loop_may_end_on_the_length_of_what_it_carries():
+    model = save_model(
+        """(bool c, float[1] x) => (float[] y) {
+            y = Loop("", c, x) <body = b (int64 i, bool go, float[?] t) => (bool more, float[?] longer) {
+                longer = Concat<axis = 0>(t, x)  size = Size(longer)  more = Less(size, five) }> }""",
+        {"five": np.int64(5)},
+    )
+    assert_right_on_each(model, [{"c": np.array(True), "x": random(1)}], "--max-extent", 8)
+
+
+def test_a_counted_loop_may_break():
+    model = save_model(
+        """(float x) => (float y) {
+            y = Loop(ten, "", x) <body = b (int64 i, bool go, float p) => (bool more, float q) {
+                q = Add(p, p)  more = Less(q, limit) }> }""",
+        {"ten": np.int64(10), "limit": np.float32(5)},
+    )
+    assert_right_on_each(model, [{"x": np.array(x, np.float32)} for x in (1, -1)])
+
+
+def test_a_loops_counter_has_the_rank_that_its_body_declares():
+    model = save_model(
+        """(float[3, 4] x) => (float[] y) {
+            y = Loop(three, yes) <body = b (int64[1] i, bool go) => (bool on, float[1, 4] s) {
+                on = Identity(go)  row = Gather(x, i)  s = Softmax<axis = 0>(row) }> }""",
+        {"three": np.int64(3), "yes": True},
+    )
+    assert_right_on_each(model, [{"x": random(3, 4)}])
+
+
+def test_a_float_range_ends_where_onnx_runtimes_does():
+    model = save_model(
+        "(float a) => (float[] fixed, float[] found) { fixed = Range(s, e, d)  found = Range(a, e, d) }",
+        {"s": np.float32(0.1), "e": np.float32(1.1), "d": np.float32(0.5)},
+    )
+    assert_right_on_each(model, [{"a": np.array(0.1, np.float32)}], "--max-extent", 8)

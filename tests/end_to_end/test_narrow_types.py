@@ -121,3 +121,14 @@ def test_a_skip_norms_statistics_stay_float32(narrow):
     total = 2 * x.astype(np.float32)
     found = build_and_load(model)["Session"]().run(x)
     assert_close(found[1:], [total.mean(2, keepdims=True), 1 / total.std(2, keepdims=True)])
+
+
+def test_bits_may_be_cast_from_a_constant_to_float16_and_from_a_bool_to_float8():
+    model = save_model(
+        """(float16[2] x, bool[2] flags) => (float16[2] y, float8e4m3fn[2] z) {
+            h = BitCast<to = 10>(bits)  y = Add(x, h)  z = BitCast<to = 17>(flags) }""",
+        {"bits": np.float16([1, -2]).view(np.uint16)},
+        opset=26,
+    )
+    y, z = build_and_load(model)["Session"]().run(np.float16([4, 4]), np.array([True, False]))
+    assert (y.tolist(), z.view(np.uint8).tolist()) == ([5, 2], [1, 0])

@@ -55,17 +55,21 @@ Outputs import_loop(const Call& c) {
   LoopHead head = head_of(c);
   if (!head.limit.defined() && !c.has(1)) throw bad_input("it has no end");
   for (size_t input = 2; input < c.input_count(); ++input) head.carried.push_back(c.any(input));
+  const std::vector<Declaration> declared = c.get<std::shared_ptr<const Body>>("body")->inputs;
+  const bool counts_in_a_list = !declared.empty() && declared[0].shape.value_or(DeclaredShape()).size() == 1;
   return run_or_unroll(c, head, [&](const Expr& number, const Values& carried, const Values&) {
     // Clamp the counter: its range alone does not prove that it stays below a dynamic limit.
     const Expr counter =
         head.limit.defined() && !head.is_limit_far ? settle(max(min(number, head.limit - 1), 0)) : number;
     const Value yes = cast(c.add_extents({1}, c.has(1) ? c[1].shape() : Shape()), DType::boolean);
-    Values arguments{as_assumed(c.writer(), c.add_extents({counter}, {})), yes};
+    Values arguments{as_assumed(c.writer(), c.add_extents({counter}, counts_in_a_list ? Shape{1} : Shape())),
+                     yes};
     arguments.insert(arguments.end(), carried.begin(), carried.end());
     const std::string name = c.writer().name();
     Iteration iteration = split_results(c.run_body("body", arguments), 1 + carried.size());
     c.writer().set_name(name);
-    if (c.has(1)) iteration.continues = condition_in(c.with(iteration.carried, c.opset())[0]);
+    // Even with no `cond` input, ONNX Runtime and ONNX's reference obey the body's condition.
+    iteration.continues = condition_in(c.with(iteration.carried, c.opset())[0]);
     iteration.carried.erase(iteration.carried.begin());
     return iteration;
   });

@@ -49,7 +49,8 @@ Expr length_from_data(const Call& c) {
   const Value length =
       map("range_length", {reshape(c[0], {}), reshape(c[1], {}), reshape(c[2], {})},
           [](const std::vector<Expr>& x) {
-            const DType wide = is_float(x[0]->type.dtype) ? DType::float64 : DType::int64;
+            const DType own = x[0]->type.dtype;
+            const DType wide = !is_float(own) ? DType::int64 : own == DType::float64 ? own : DType::float32;
             const Expr step = cast(DType::float64, x[2]);
             const Expr steps =
                 apply(Op::ceil, {cast(DType::float64, cast(wide, x[1]) - cast(wide, x[0])) / step});
@@ -71,7 +72,10 @@ Expr range_length(const Call& c) {
         max(c.with({c[0], cast(call("ceil", {span}), DType::int64)}, c.opset()).extent(1), 0));
   }
   if (is_float(c[0].dtype())) {
-    const double length = std::ceil((c.number(1) - c.number(0)) / c.number(2));
+    // ONNX's shape inference and ONNX Runtime round the span to float32 too, which can shorten the range.
+    const double span = c.number(1) - c.number(0);
+    const double length =
+        std::ceil((c[0].dtype() == DType::float64 ? span : static_cast<float>(span)) / c.number(2));
     return static_cast<int64_t>(length > 0 ? std::min(length, 2.0 * kMaxElements) : 0);
   }
   const Expr step = c.extent(2);

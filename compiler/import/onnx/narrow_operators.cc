@@ -36,8 +36,10 @@ Value import_bit_cast(const Call& c) {
   if ((from != nullptr ? from->bits : 8 * size_of(c[0].dtype())) !=
       (to != nullptr ? to->bits : 8 * size_of(dtype)))
     throw bad_input("it cannot change an element's size");
-  const Value bits = map("bitcast", {from != nullptr ? to_bit_patterns(c[0]) : c[0]},
-                         [&](const auto& x) { return bitcast(dtype, x[0]); });
+  const Value source = from != nullptr ? to_bit_patterns(c[0]) : c[0];
+  const bool has_bool = dtype == DType::boolean || source.dtype() == DType::boolean;
+  const Value bits = has_bool ? cast(source, dtype)
+                              : map("bitcast", {source}, [&](const auto& x) { return bitcast(dtype, x[0]); });
   return to != nullptr ? from_bit_patterns(bits, *to) : bits;
 }
 

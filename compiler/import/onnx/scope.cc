@@ -67,7 +67,15 @@ Scope::Scope(Scope& caller, const Body& body, const std::vector<Value>& argument
   }
 }
 
+// Only the scope that asks keeps the assumed value, because its assumptions do not hold in the scopes
+// between.
 Value Scope::find(const std::string& name) {
+  if (outer_ == nullptr || values_.contains(name) || body_.initializers.contains(name))
+    return find_stored(name);
+  return values_[name] = as_assumed(writer_, outer_->find_stored(name));
+}
+
+Value Scope::find_stored(const std::string& name) {
   if (values_.contains(name)) return values_.at(name);
   if (const auto stored = body_.initializers.find(name); stored != body_.initializers.end()) {
     const Value constant(writer_, writer_.graph().add_constant(stored->second.read(), name));
@@ -75,7 +83,7 @@ Value Scope::find(const std::string& name) {
   }
   if (outer_ == nullptr && lost_.contains(name)) throw Skipped();
   if (outer_ == nullptr) throw bad_input("nothing gives '" + name + "' a value");
-  return values_[name] = as_assumed(writer_, outer_->find(name));
+  return outer_->find_stored(name);
 }
 
 // Replaces attribute references with the enclosing function's values. A reference with no value is dropped.

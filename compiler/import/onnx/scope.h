@@ -33,7 +33,10 @@ class Scope {
   Outputs run();
   Outputs results();
   void run_and_define(const Operation& operation);
+  // The value as this scope sees it, under its assumptions about sizes.
   Value find(const std::string& name);
+  // The value as the nearest scope that has it holds it.
+  Value find_stored(const std::string& name);
   Operation resolved(const Operation& operation) const;
   Outputs run_function(const Function& function, const Operation& call, const std::vector<Value>& inputs);
   Outputs run_node(const Operation& operation);
