@@ -176,3 +176,13 @@ def test_float16_scales_may_be_more_than_the_importer_would_convert():
     assert f"1x{16 * blocks}x{columns}" in [
         task["shape"] for task in hone("tasks", save_model(text, weights))
     ]
+
+
+def test_a_very_deep_product_of_blocks_keeps_its_rows_apart_on_i8mm():
+    blocks = 8193
+    text = f"""(float[32, {16 * blocks}] x) => (float[] y) {{
+        y = com.microsoft.MatMulNBits<K = {16 * blocks}, N = 4, block_size = 16, accuracy_level = 4>(x, w, s)
+    }}"""
+    model = save_model(text, {"w": codes(4, blocks, 8), "s": random(4, blocks)})
+    hone("build", model, "--target", "aarch64-linux+i8mm", "-o", "out")
+    hone("check", "out", model, "--emulate")

@@ -431,3 +431,22 @@ def test_a_slice_that_is_joined_into_an_output_writes_nothing_past_it():
     session.run(feed, out=[room[:1]])
     assert_close([room[:1]], expected_outputs(feed))
     assert (room[1:] == 7).all()
+
+
+def test_a_matmul_with_no_columns_writes_nothing():
+    model = save_model(
+        "(float[4, 4] a, float[4, n, 8] b) => (float[] y) { f = Flatten<axis = 1>(b)  y = MatMul(a, f) }"
+    )
+    session = build_and_load(model, "--dim", "n=0..1", "--target", "x86-64-v3")["Session"]()
+    room = np.full(64, 7, np.float32)
+    session.run(random(4, 4), random(4, 0, 8), out=[np.ndarray((4, 0), np.float32, room)])
+    assert (room == 7).all()
+
+
+def test_a_convolution_of_no_channels_gives_its_bias():
+    model = save_model(
+        "(float[1, c, 4, 4] x, float[2, c, 3, 3] w, float[2] b) => (float[] y) { y = Conv(x, w, b) }"
+    )
+    session = build_and_load(model, "--dim", "c=0..1024")["Session"]()
+    [y] = session.run(random(1, 0, 4, 4), random(2, 0, 3, 3), np.float32([3, 5]))
+    assert y.ravel().tolist() == [3] * 4 + [5] * 4

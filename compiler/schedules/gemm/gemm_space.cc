@@ -29,6 +29,8 @@ bool takes(const Task& task) {
     return false;
   const Expr depth = element_count(task.definition.stages[0].reduce_shape);
   if (has_narrow_weights(arithmetic_of(task.anchor)) && !is_prepacked(task)) return false;
+  // A convolution with no channels would have no chunk of K, and so never reach its epilogue.
+  if (task.kind == Kind::conv && depth->range.min <= 0) return false;
   if (arithmetic_of(task.anchor) != op::Arithmetic::plain) return depth->range.min > 0;
   const DType dtype = task.inputs[0].type.dtype;
   return (dtype == DType::float32 || dtype == DType::float64) && !depth.is(0);

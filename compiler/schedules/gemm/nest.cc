@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/expr/rewrite.h"
 #include "compiler/schedules/vector/long_sum.h"
 #include "compiler/schedules/vector/stage_loops.h"
 
@@ -208,8 +209,9 @@ void Nest::emit(SourceOfA& a, FormatOfB& format, Microkernel& microkernel, Epilo
       end_chunk_ = (slice_ + 1) * cut.chunks / slices_;
       const Expr first = b.let(at[2] * size);
       site.first_panel = b.let(first + (size == 1 ? 0 : max(begin - block * size, 0)), "first_panel");
-      site.end_panel = size == 1 ? site.first_panel + 1
-                                 : b.let(min(first + min(end - block * size, size), cut.panels), "end_panel");
+      site.end_panel = size == 1 && least_extent(cut.panels) > 0
+                           ? site.first_panel + 1
+                           : b.let(min(first + min(end - block * size, size), cut.panels), "end_panel");
       b.when(site.first_panel < site.end_panel, [&] {
         if (!shares_a()) prepare();
         if (schedule.prefetch_a) {
@@ -274,7 +276,7 @@ void Nest::emit_tile(Site& site, const Parts& parts) {
   });
   if (cut.is_long) {
     const Expr rows = (keeps_panels_ ? site.panel - site.first_panel : 0) * plane_sums_ +
-                      (site.row_at(0) - site.first_row) * cut.width;
+                      (site.row_at(0) - site.first_row) * cut.width * instruction.rows_together();
     b.when(is_last || equal(in_block, chunks_in_block - 1), [&] {
       tile.add_to_wide(offset(wide_sums_, rows, size_of(DType::float64)), cut.width,
                        site.chunk_number >= chunks_in_block);

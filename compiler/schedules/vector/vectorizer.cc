@@ -103,7 +103,8 @@ Expr Vectorizer::lower_node(const Expr& expr) {
     case Op::clip_to_byte: return clip_to_byte(args[0]);
     case Op::table: return table(expr->numbers, args[0]);
     case Op::require:
-      b_.fail_if(args[0]->type.lanes > 1 ? !args[0] && lanes_.mask() : !args[0]);
+      // An idle GPU thread may hold a GEMM's padding, such as a divisor of 0.
+      b_.fail_if((args[0]->type.lanes > 1 ? !args[0] && lanes_.mask() : !args[0]) && lanes_.live);
       return args[1];
     default: break;
   }
