@@ -11,11 +11,15 @@ static bool can_run(const HoneModel* variant) {
   return (hone_cpu_features() & variant->cpu_features) == variant->cpu_features;
 }
 
+static bool has_its_tiles(const HoneModel* variant) {
+  return (variant->cpu_features & HONE_CPU_AMX) == 0 || hone_allow_tiles();
+}
+
 const HoneModel* hone_chosen_variant(void) {
   static const HoneModel* _Atomic chosen;
   if (chosen == NULL) {
     const HoneModel* const* variant = hone_variants;
-    while (variant[1] != NULL && !can_run(*variant)) ++variant;
+    while (variant[1] != NULL && !(can_run(*variant) && has_its_tiles(*variant))) ++variant;
     chosen = *variant;
   }
   return chosen;
@@ -69,12 +73,19 @@ static bool lacks_a_tensor(const void* const* inputs, void* const* outputs, cons
   return false;
 }
 
+/* Remembers a yes, because asking the processor takes microseconds in a virtual machine. */
+static bool is_supported(void) {
+  static _Atomic int is_known;
+  if (is_known == 0 && can_run(hone_model())) is_known = 1;
+  return is_known != 0;
+}
+
 int model_create(int threads, Session** out) {
   if (out == NULL) return HONE_BAD_INPUT;
   *out = NULL;
   if (threads < 0 || threads > MAX_THREADS) return HONE_BAD_INPUT;
-  if (!can_run(hone_model())) return HONE_UNSUPPORTED_DEVICE;
-  if ((hone_model()->cpu_features & HONE_CPU_AMX) != 0 && !hone_allow_tiles()) return HONE_NO_TILES;
+  if (!is_supported()) return HONE_UNSUPPORTED_DEVICE;
+  if (!has_its_tiles(hone_model())) return HONE_NO_TILES;
   return hone_start_session(threads == 0 ? (int)hone_model()->threads : threads, out);
 }
 
@@ -127,6 +138,7 @@ int model_run(Session* session, const void* const* inputs, void* const* outputs,
 
 int model_output_shape(int index, const int64_t* dims, int64_t* shape) {
   if (index < 0 || index >= hone_model()->output_count || shape == NULL) return HONE_BAD_INPUT;
+  if (!is_supported()) return HONE_UNSUPPORTED_DEVICE; /* Shapes are computed by generated code. */
   const int status = hone_check_dims(dims);
   void* const operand = shape;
   return status != HONE_OK ? status : hone_model()->output_shapes[index](&operand, dims, NULL, NULL, 0, 1);

@@ -39,6 +39,9 @@ struct Session {
   int32_t* statuses;          /* A pinned copy of the status words. The ports' pinned buffer follows it. */
   Replay replays[REMEMBERED]; /* The first is never evicted. */
   int64_t replaced;
+  /* Whether runs are queued whose statuses are unread, and how many positions no such run has written. */
+  bool has_unfinished_runs;
+  int64_t finished_positions;
   uint64_t words[];
 };
 
@@ -320,14 +323,22 @@ int model_run_device(Session* session, const void* const* inputs, void* const* o
     result = capturing == HONE_CU_STREAM_CAPTURE_STATUS_NONE ? enqueue(session, stream)
                                                              : launch_steps(session, stream, NULL);
   result = leave_context(session, result);
+  if (!session->has_unfinished_runs || session->head.positions < session->finished_positions)
+    session->finished_positions = session->head.positions;
+  session->has_unfinished_runs = true;
   if (result == 0) hone_keep_positions(&session->head);
   return result != 0 ? hone_cuda_status(result) : (int)session->head.status;
 }
 
 int model_finish(Session* session, void* stream) {
   if (session == NULL) return HONE_BAD_INPUT;
-  const int status = enter_context(session);
+  int status = enter_context(session);
   /* `model_run_device` has already returned any failure that the host detected. */
   session->head.status = HONE_OK;
-  return status != HONE_OK ? status : conclude(session, stream, 0);
+  if (status == HONE_OK) status = conclude(session, stream, 0);
+  if (status != HONE_OK && session->has_unfinished_runs &&
+      session->finished_positions < session->head.positions)
+    session->head.positions = session->finished_positions;
+  session->has_unfinished_runs = false;
+  return status;
 }

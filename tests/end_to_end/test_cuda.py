@@ -17,6 +17,7 @@ from driver import (
     assert_right,
     expected_outputs,
     hone,
+    output_of,
     random,
     refusal,
     run_library,
@@ -279,3 +280,51 @@ def test_each_driver_call_and_number_is_as_in_cuda_h():
         ],
         check=True,
     )
+
+
+def test_an_attentions_keys_may_be_scaled_in_float16():
+    model = save_model(
+        """(float16[1, 2, 4, 8] q, float16[1, 2, 4, 8] k, float16[1, 2, 4, 8] v, float16 s)
+        => (float16[1, 2, 4, 8] y) { scaled = Mul(k, s)  y = Attention(q, scaled, v) }""",
+        opset=23,
+    )
+    hone("build", model, "--target", "cuda-sm80", "-o", "out")
+    hone("check", "out", model, "--emulate")
+
+
+def test_a_gemms_padding_is_no_divisor():
+    model = save_model(
+        "(int32[1, 2] a, int32[1, 3] x) => (int32[1, 3] y) { m = MatMul(a, w)  y = Div(x, m) }",
+        {"w": np.int32([[1, 2, 3], [4, 5, 6]])},
+    )
+    hone("build", model, "--target", "cuda-sm80", "-o", "out")
+    assert_right({"a": np.int32([[1, 1]]), "x": np.int32([[10, 14, 18]])}, flags=["--emulate"])
+
+
+QUEUED_TOKENS = """if True:
+    from ctypes import CDLL, byref, c_int64, c_size_t, c_void_p
+    cuda, model = CDLL("libcuda.so.1"), CDLL("out/libmodel.so")
+    context, session, token, result = (c_void_p() for _ in range(4))
+    cuda.cuInit(0), cuda.cuDevicePrimaryCtxRetain(byref(context), 0), cuda.cuCtxPushCurrent_v2(context)
+    stream = c_void_p()
+    cuda.cuStreamCreate(byref(stream), 1)
+    for address in (token, result):
+        cuda.cuMemAlloc_v2(byref(address), c_size_t(16))
+    assert model.model_create(0, byref(session)) == 0
+    for number in (1, 9, 2):
+        cuda.cuMemcpyHtoDAsync_v2(token, byref(c_int64(number)), c_size_t(8), stream)
+        assert model.model_run_device(session, byref(token), byref(result), None, stream) == 0
+        print(model.model_finish(session, stream) == 0, model.model_positions(session))
+"""
+
+
+@pytest.mark.skipif(IS_SANITIZED, reason="the driver is sanitized")
+def test_a_queued_run_that_fails_adds_no_positions(gpu):
+    model = save_model(
+        """(int64[1, 1] input_ids, float[1, past, 4] past_0) => (float y, float[1, total, 4] present_0) {
+            new = Gather(table, input_ids)  present_0 = Concat<axis = 1>(past_0, new)
+            y = ReduceSum<keepdims = 0>(present_0) }""",
+        {"table": random(3, 4)},
+    )
+    hone("build", model, "--context", 16, "--target", "cuda-sm80", "-o", "out")
+    assert output_of(sys.executable, "-c", QUEUED_TOKENS).splitlines() == ["True 1", "False 1", "True 2"]

@@ -36,6 +36,8 @@ int main(void) {
   void *outputs[] = {y};
   model_session *first, *second;
   int status = model_create(1, &first);
+  int64_t shape[2];
+  if (model_output_shape(0, NULL, shape) != status) return 4;
   if (status) return fputs(model_error(status), stderr), 1;
   model_destroy(first);
   if (fread(x, sizeof x, 1, stdin) != 1 || model_create(2, &first) || model_create(1, &second)) return 2;
