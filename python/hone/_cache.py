@@ -20,7 +20,7 @@ import tempfile
 import time
 import uuid
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 _DEFAULT_GIGABYTES = 10
@@ -55,7 +55,7 @@ class Pin:
         """Raises FileNotFoundError if the folder is not there."""
         self.path = path
         descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
-        weakref.finalize(self, os.close, descriptor)
+        self.release = weakref.finalize(self, os.close, descriptor)
         fcntl.flock(descriptor, fcntl.LOCK_SH)
         if not os.path.samestat(os.fstat(descriptor), path.stat()):
             raise FileNotFoundError(errno.ENOENT, "it was evicted", str(path))
@@ -97,9 +97,9 @@ class Cache:
         return pin
 
     def make_temporary(self) -> Pin:
-        """A folder that goes when its pin does, in the process that made it."""
+        """A folder that goes with its pin, or with the last copy of it that a forked process has."""
         pin = self.find_or_make(uuid.uuid4().hex)
-        weakref.finalize(pin, self._remove_own, pin.path, os.getpid())
+        weakref.finalize(pin, self._remove_temporary, pin.path, pin.release)
         return pin
 
     @contextlib.contextmanager
@@ -138,9 +138,9 @@ class Cache:
         with self.staging() as bin_, contextlib.suppress(FileNotFoundError):
             folder.rename(bin_ / "removed")
 
-    def _remove_own(self, folder: Path, maker: int) -> None:
-        if os.getpid() == maker:
-            self.remove(folder)
+    def _remove_temporary(self, folder: Path, release: Callable[[], None]) -> None:
+        release()
+        self._evict(folder)
 
     def tidy(self) -> None:
         """Removes what killed processes left, and evicts down to the limit."""

@@ -23,6 +23,7 @@ from hone._stored_model import StoredModel
 
 _LARGEST_EXTENT = 1 << 24
 _MOST_REMEMBERED_SHAPES = 4096
+_UNSUITABLE_SHAPE = "a shape that depends on data does not suit it"  # In NAME_explain's text.
 
 
 def _machine() -> list[Any]:
@@ -34,6 +35,11 @@ def _machine() -> list[Any]:
 
 def _needs_larger_bound(error: StatusError, entry: Entry) -> bool:
     return error.status == EXTENT_TOO_LARGE and 0 < entry.max_extent < _LARGEST_EXTENT
+
+
+def _needs_exact_sizes(error: StatusError, entry: Entry) -> bool:
+    """A library for ranges may assume that two extents are equal, and check that only as it runs."""
+    return len(entry.met) > 1 and _UNSUITABLE_SHAPE in str(error)
 
 
 class Libraries:
@@ -73,9 +79,15 @@ class Libraries:
             try:
                 return engine.run(inputs, out)
             except StatusError as error:
-                if not _needs_larger_bound(error, entry):
+                if _needs_larger_bound(error, entry):
+                    least_extent = 4 * entry.max_extent
+                elif _needs_exact_sizes(error, entry):
+                    least_extent = entry.max_extent
+                    entry.misfits.add(tuple(value.shape for value in inputs))
+                    self._chosen = {}
+                else:
                     raise
-            entry, engine = self._choose(inputs, 4 * entry.max_extent)
+            entry, engine = self._choose(inputs, least_extent)
 
     def seed(self, seed: int) -> None:
         with self._lock:
@@ -117,7 +129,13 @@ class Libraries:
 
     def _find(self, shapes: Shapes | None, least_extent: int) -> Entry | None:
         fitting = (entry for entry in self._shelf.entries() if entry.max_extent >= least_extent)
-        return next((entry for entry in fitting if shapes is None or entry.takes(shapes)), None)
+        return next((entry for entry in fitting if shapes is None or self._suits(entry, shapes)), None)
+
+    def _suits(self, entry: Entry, shapes: Shapes) -> bool:
+        """A library for a scalar also takes (1,), which is right only if the model declares a scalar."""
+        ports = zip(self._inputs, entry.library.manifest["inputs"], shapes, strict=True)
+        has_ranks = all(port["shape"] == [] or len(own["shape"]) == len(shape) for port, own, shape in ports)
+        return has_ranks and entry.takes(shapes)
 
     def _find_or_compile(self, inputs: list[Array] | None, least_extent: int) -> tuple[Entry, Engine]:
         shapes = None if inputs is None else tuple(array.shape for array in inputs)
@@ -151,6 +169,8 @@ class Libraries:
             [[]] if self._sizes.are_bound() else ways_to_cover(shapes, [entry.met for entry in entries])
         )
         obstacle = None
+        if any(shapes in entry.misfits for entry in entries):
+            wide = []
         for met in wide:
             bounds = (entry.max_extent for entry in entries if set(entry.met) <= set(met))
             try:

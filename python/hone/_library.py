@@ -66,8 +66,8 @@ class Library:
                 )
                 error.status = DIMENSION_OUT_OF_RANGE
                 raise error
-        ranges = self.manifest["dims"]
-        dims = (ctypes.c_int64 * len(ranges))(*(found[dim["name"]] for dim in ranges))
+        ranges = self.manifest["dims"]  # One that has a single size may be a number in the inputs' shapes.
+        dims = (ctypes.c_int64 * len(ranges))(*(found.get(dim["name"], dim["min"]) for dim in ranges))
         sizes = []
         for index, port in enumerate(self.manifest["outputs"]):
             extents = (ctypes.c_int64 * len(port["shape"]))()

@@ -22,8 +22,12 @@ class Entry:
     max_extent: int  # The bound that the session chose for it, or 0.
     is_tuned: bool
     engine: Engine | None = None  # Once it has run.
+    # Shapes within its ranges that a run has refused, such as those that broadcast inside a branch.
+    misfits: set[Shapes] = dataclasses.field(default_factory=set)
 
     def takes(self, shapes: Shapes) -> bool:
+        if shapes in self.misfits:
+            return False
         try:
             self.library.learn_sizes(shapes)
         except StatusError:

@@ -26,15 +26,21 @@ class InputSizes:
     def __init__(self, inputs: Sequence[dict[str, Any]], options: Mapping[str, Any]) -> None:
         shapes = options.get("shape", {})
         self._names = [port["name"] for port in inputs]
-        self._declared: list[list[Any] | None] = [
-            list(shapes[port["name"]]) if port["name"] in shapes else port["shape"] for port in inputs
-        ]
         self._bound: dict[str, tuple[int, int]] = {}
+        new_names: dict[str, str] = {}
         for port in inputs:
-            # A number that `shape` puts in a name's place holds for that name in the other inputs too.
+            # What `shape` puts in a name's place holds for that name in the other inputs too.
             for own, size in zip(port["shape"] or (), shapes.get(port["name"], ()), strict=False):
                 if isinstance(own, str) and not isinstance(size, str):
                     self._bound[own] = (size, size)
+                elif isinstance(own, str) and own not in options.get("dim", {}):
+                    new_names.setdefault(own, size)
+        self._declared: list[list[Any] | None] = [
+            list(shapes[port["name"]])
+            if port["name"] in shapes
+            else port["shape"] and [new_names.get(own, own) for own in port["shape"]]
+            for port in inputs
+        ]
         for name, sizes in options.get("dim", {}).items():
             match = re.match(r"(\d+)(?:\.\.(\d+))?", spell_dim(sizes))
             if not match:

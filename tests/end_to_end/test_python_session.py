@@ -311,6 +311,25 @@ def test_a_forked_child_runs_and_compiles(monkeypatch):
     assert printed == "[-2.0] [-3.0, -4.0]\n[-5.0, -6.0] 1\n"
 
 
+def test_a_forked_child_compiles_after_its_parent_has_dropped_a_session_with_its_own_log(monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(Path(hone.__file__).parents[1]))
+    driver.hone("tune", save_model("(float[n] x) => (float[n] y) { y = Neg(x) }"), "--dim=n=1", "--trials=1")
+    script = """if True:
+        import gc, os, hone
+        session = hone.InferenceSession("model.onnx", db="hone.db")
+        dropped, drop = os.pipe()
+        if os.fork() == 0:
+            os.read(dropped, 1)
+            print(session.run(None, {"x": [3, 4]})[0].tolist())
+        else:
+            del session
+            gc.collect()
+            os.write(drop, b"!")
+            os.wait()
+    """
+    assert subprocess.check_output([sys.executable, "-c", script], text=True, timeout=120) == "[-3.0, -4.0]\n"
+
+
 def test_load_takes_what_the_folder_holds_now():
     sessions = []
     for operator in ("Neg", "Abs", "Relu"):
@@ -335,3 +354,46 @@ def test_load_takes_what_the_folder_holds_now():
     ):
         with pytest.raises(ValueError, match=cause):
             hone.load(place)
+
+
+def assert_takes_shapes(session, names, *sizes, **others):
+    for shapes in sizes:
+        feed = {name: np.asarray(random(*shape)) for name, shape in zip(names, shapes, strict=True)}
+        assert_close(session.run(None, feed | others), expected_outputs(feed | others))
+
+
+def test_an_axis_may_sometimes_broadcast_inside_a_branch():
+    model = save_model(
+        """(bool c, float[n] a, float[m] b) => (float[] y) {
+            y = If(c) <then_branch = t () => (float[] r) { r = Add(a, b) },
+                       else_branch = e () => (float[] s) { s = Neg(a) }> }"""
+    )
+    for compilations in (3, 0):
+        session = hone.InferenceSession(model)
+        assert_takes_shapes(session, "ab", *[[(4,), (1,)], [(3,), (3,)]] * 3, c=np.array(True))
+        assert session.compilations == compilations
+    with pytest.raises(ValueError, match="does not suit"):
+        session.run(None, {"c": np.array(True), "a": random(4), "b": random(3)})
+
+
+def test_an_input_of_no_declared_rank_may_be_a_scalar_and_then_a_list():
+    model = save_model("(float[] x) => (float[] y) { y = Neg(x) }")
+    assert_takes_shapes(hone.InferenceSession(model), "x", [()], [(1,)], [()], [(1,)])
+
+
+def test_a_dimension_that_the_model_fixes_through_another_is_passed():
+    model = save_model(
+        """(float[n] a, float[m] b, float[k] c) => (float[4] y, float[k] z) {
+            s = Add(a, b)  y = Add(s, w)  z = Neg(c) }""",
+        {"w": random(4)},
+    )
+    driver.hone("build", model, "--dim", "k=1..8", "-o", "out")
+    assert_takes_shapes(hone.load("out"), "abc", [(4,), (4,), (3,)])
+
+
+def test_what_shape_gives_for_a_name_holds_in_the_other_inputs():
+    model = save_model("(float[n, ?] a, float[n, 4] b) => (float[] y, float[] z) { y = Neg(a)  z = Neg(b) }")
+    assert_takes_shapes(hone.InferenceSession(model, shape={"b": (1, 4)}), "ab", [(1, 5), (1, 4)])
+    session = hone.InferenceSession(model, shape={"b": ["k", 4]}, dim={"k": (1, 8)})
+    assert_takes_shapes(session, "ab", [(3, 5), (3, 4)], [(7, 5), (7, 4)])
+    assert session.compilations == 1
