@@ -1,6 +1,7 @@
 """One library for several processors."""
 
 import json
+import re
 import subprocess
 from pathlib import Path
 
@@ -91,6 +92,22 @@ def test_an_x86_library_takes_the_best_code_that_runs_and_stores_its_weights_onc
     assert hone("bench", "out", "--profile", "--time", "10ms")["kernels"]
     hone("build", "model.onnx", *BOTH[2:], *BOTH[:2], "-o", "reversed")
     assert files_in("reversed") == files_in("out")
+
+
+def kernels_in(folder):
+    """Each kernel's instructions, without addresses or padding."""
+    flags = ["-d", "--no-show-raw-insn", "--no-leading-addr"]
+    listing = output_of(llvm_tool("llvm-objdump"), *flags, f"{folder}/libmodel.so")
+    listing = re.sub(r"#.*|-?0x\w+(?=\(%rip\)| <)|^.*(int3|nop).*\n", "", listing, flags=re.MULTILINE)
+    return dict(re.findall(r"^<([a-z_]+_[0-9a-f]{16}_\w+)>:\n((?:.+\n)*)", listing, re.MULTILINE))
+
+
+def test_the_avx512_kernels_are_those_of_a_library_for_avx512_alone():
+    hone("build", save_network(), *BOTH, "-o", "out")
+    hone("build", "model.onnx", *BOTH[2:], "-o", "alone")
+    alone = kernels_in("alone")
+    assert "zmm" in "".join(alone.values())
+    assert alone.items() <= kernels_in("out").items()
 
 
 def test_an_arm64_library_does_so_too():
