@@ -105,21 +105,21 @@ def test_each_output_is_judged_apart_on_samples_that_chose_no_scale():
         {"thousand": np.float32(1000), "w": random(16, 4)},
     )
     samples = random(8, 32, 16)
-    samples[3::4] *= 1.1
+    samples[[3, 6]] *= 1.1
     np.savez("samples.npz", x=samples)
     report = hone("quantize", model, *FLAGS)
     assert 255 * constants_named("x_scale")[0] == pytest.approx(2, abs=0.01)
 
     hone("build", "int8.onnx", "-o", "out")
-    _, exact, labels = map(np.array, zip(*(expected_outputs({"x": x}) for x in samples[3::4]), strict=True))
-    _, rough, found = map(np.array, zip(*(run_library({"x": x}) for x in samples[3::4]), strict=True))
+    _, exact, labels = map(np.array, zip(*(expected_outputs({"x": x}) for x in samples[[3, 6]]), strict=True))
+    _, rough, found = map(np.array, zip(*(run_library({"x": x}) for x in samples[[3, 6]]), strict=True))
     errors = [0, np.linalg.norm(rough - exact) / np.linalg.norm(exact), np.mean(found != labels)]
     assert [output["error"] for output in report["outputs"]] == pytest.approx(errors, rel=1e-3)
     assert (report["held_out"], report["output_error"]) == pytest.approx((2, max(errors)), rel=1e-3)
     assert report["label_agreement"] == pytest.approx(1 - errors[2])
 
     written = Path("int8.onnx").read_bytes()
-    samples[3::4] *= 4
+    samples[[3, 6]] *= 4
     np.savez("samples.npz", x=samples)
     assert "output 'small' has an error of" in hone("quantize", model, *FLAGS, status=1)
     assert Path("int8.onnx").read_bytes() == written
