@@ -32,17 +32,22 @@ class Chooser {
     const Ladder ladder = build_ladder();
     const Graph stored = source_.import();
     const Judge choosing(stored, original_, samples_.choosing, HUGE_VAL);
-    const Judge held_out(stored, original_, samples_.held_out, HUGE_VAL);
-    const auto by = [&](const Judge& judge) {
-      return [&](size_t rung) {
-        const std::vector<QuantizedLayer> layers = layers_at(ladder, rung);
-        tell("trying " + std::to_string(layers.size()) + " quantised layers on " +
-             std::to_string(judge.samples()) + " samples");
-        HostModel model(optimize(source_.import_written(source_.write(scales_, layers))));
-        return judge.judge(model);
-      };
+    const FinalJudge last(stored, original_, samples_, HUGE_VAL);
+    const auto model_at = [&](size_t rung, size_t samples) {
+      const std::vector<QuantizedLayer> layers = layers_at(ladder, rung);
+      tell("trying " + std::to_string(layers.size()) + " quantised layers on " + std::to_string(samples) +
+           " samples");
+      return HostModel(optimize(source_.import_written(source_.write(scales_, layers))));
     };
-    return layers_at(ladder, climb(ladder, budget, {by(choosing), by(held_out), [] { return true; }}).rung);
+    const auto by_choosing = [&](size_t rung) {
+      HostModel model = model_at(rung, choosing.samples());
+      return choosing.judge(model);
+    };
+    const auto by_last = [&](size_t rung) {
+      HostModel model = model_at(rung, last.samples());
+      return last.judge(model, budget);
+    };
+    return layers_at(ladder, climb(ladder, budget, {by_choosing, by_last, [] { return true; }}).rung);
   }
 
  private:

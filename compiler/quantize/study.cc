@@ -83,12 +83,11 @@ class Study::Work {
     const double end = steady_seconds() + seconds;
     keep_faster_candidates(step_costs);
     std::optional<Judge> choosing;
-    std::optional<Judge> held_out;
-    about_samples([&] {
-      choosing.emplace(graph_, *original_, samples_.choosing, kShareOfAJudge * seconds);
-      held_out.emplace(graph_, *original_, samples_.held_out, kShareOfAJudge * seconds);
-    });
-    measure_damages(end - (1 - kShareOfDamage - 2 * kShareOfAJudge) * seconds);
+    about_samples([&] { choosing.emplace(graph_, *original_, samples_.choosing, kShareOfAJudge * seconds); });
+    measure_damages(end - (1 - kShareOfDamage - kShareOfAJudge) * seconds);
+    // The final judge may overrun its share, so it is made after the damages have had theirs.
+    std::optional<FinalJudge> last;
+    about_samples([&] { last.emplace(graph_, *original_, samples_, kShareOfAJudge * seconds); });
     original_.reset();
 
     std::vector<std::vector<Option>> options(layers_.size());
@@ -97,18 +96,20 @@ class Study::Work {
         options[layer].push_back({candidate.cost, candidate.damage});
     }
     const Ladder ladder(options, timed_[0].second.cost_of_model(step_costs[0]));
-    const Climb found = climb(ladder, parse_error_budget(options_.max_error),
+    const double budget = parse_error_budget(options_.max_error);
+    const Climb found = climb(ladder, budget,
                               {[&](size_t rung) { return choosing->judge(model_at(ladder, rung)); },
-                               [&](size_t rung) { return held_out->judge(model_at(ladder, rung)); },
+                               [&](size_t rung) { return last->judge(model_at(ladder, rung), budget); },
                                [&] { return steady_seconds() < end; }});
-    Choice choice{.trade_offs = found.trade_offs, .error = found.error, .held_out = held_out->samples()};
+    Choice choice{
+        .trade_offs = found.trade_offs, .error = found.error, .held_out = last->held_out().samples()};
     for (size_t layer = 0; const size_t option : ladder.options_at(found.rung)) {
       const Candidate& own = candidates_[layer][option];
       choice.layers.push_back({layers_[layer].name, layers_[layer].shape, own.precision,
                                std::sqrt(own.damage), own.cost, candidates_[layer][0].cost});
       ++layer;
     }
-    return {choice, {ports_of(graph_), std::move(*held_out), runs_on(device_.target, parse_target("host"))}};
+    return {choice, {ports_of(graph_), last->held_out(), runs_on(device_.target, parse_target("host"))}};
   }
 
  private:

@@ -191,6 +191,24 @@ def test_kinds_of_samples_that_take_turns_all_set_the_scales():
     assert [layer["precision"] for layer in report["layers"]] == ["int8"]
 
 
+@pytest.mark.parametrize("command", ["tune", "quantize"])
+def test_a_rare_sensitive_sample_counts_though_it_is_not_held_out(command):
+    """The weights cancel a large pattern that one sample has, but not the error of rounding it."""
+    pattern = np.sign(random(WIDTH, seed=2))
+    weights = random(WIDTH, 4 * WIDTH)
+    weights -= np.outer(pattern, pattern @ weights) / WIDTH
+    model = save_model(f"(float[64, {WIDTH}] x) => (float[] y) {{ y = MatMul(x, w) }}", {"w": weights})
+    samples = random(128, 64, WIDTH)
+    samples[0] += 200 * np.outer([1, -1] * 32, pattern)
+    np.savez("samples.npz", x=samples)
+    if command == "tune":
+        hone("tune", model, *SAMPLES, *QUICKLY, "--max-error", "2%", "-o", "out")
+    else:
+        hone("quantize", model, *SAMPLES, "--max-error", "2%", "-o", "int8.onnx")
+        hone("build", "int8.onnx", "--name", "model", "-o", "out")
+    assert error_on(samples, library_in("out")) < 0.02
+
+
 def test_transposed_data_of_a_dynamic_length():
     model = save_model(
         "(float[32, n] x) => (float[n, 64] y) { rows = Transpose(x)  y = MatMul(rows, w) }",
