@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include "compiler/expr/extents.h"
+#include "compiler/expr/rewrite.h"
 #include "compiler/graph/definitions.h"
 #include "compiler/graph/shapes.h"
 #include "compiler/graph/unsuited_sizes.h"
@@ -82,10 +83,11 @@ Expr averaged_count(const Pool& op, const TensorType& data, const Indices& i) {
 
 }  // namespace
 
-bool always_meets_data(const Pool& pool) {
+bool always_meets_data(const Pool& pool, const Shape& data) {
   for (size_t k = 0; k < pool.kernel.size(); ++k) {
     const int64_t pad = std::max(pool.window.pads_before[k], pool.window.pads_after[k]);
-    if (pad >= pool.kernel[k] || (pad > 0 && pool.window.dilations[k] > 1)) return false;
+    if (pad >= pool.kernel[k]) return false;
+    if (pad > 0 && (pool.window.dilations[k] > 1 || least_extent(data[k + 2]) < 1)) return false;
   }
   return true;
 }

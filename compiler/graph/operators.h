@@ -210,8 +210,8 @@ struct Pool {
   bool operator==(const Pool&) const = default;
 };
 
-// Whether no window can lie wholly in the padding.
-bool always_meets_data(const Pool& pool);
+// Whether no window can lie wholly in the padding, for data of this shape.
+bool always_meets_data(const Pool& pool, const Shape& data);
 
 // Keeps the rank: each of the `axes` gets the extent 1.
 struct Reduce {

@@ -21,7 +21,7 @@ NodeId sink_below_transpose(Rewriter& g, const Node& node, const Node& source) {
 
 // The maximum or minimum of no floats is an infinity, which no byte stands for.
 bool may_pick_from_nothing(const Rewriter& g, const Node& node) {
-  if (const auto* pool = node.as<op::Pool>()) return !op::always_meets_data(*pool);
+  if (const auto* pool = node.as<op::Pool>()) return !op::always_meets_data(*pool, g.shape(node.inputs[0]));
   const auto* reduce = node.as<op::Reduce>();
   return reduce != nullptr && std::ranges::any_of(reduce->axes, [&](int64_t axis) {
            return least_extent(g.shape(node.inputs[0])[axis]) < 1;

@@ -351,14 +351,24 @@ def test_a_loop_may_end_on_the_length_of_what_it_carries():
     assert_right_on_each(model, [{"c": np.array(True), "x": random(1)}], "--max-extent", 8)
 
 
-def test_a_counted_loop_may_break():
+@pytest.mark.parametrize(("count", "starts"), [(10, (1, -1)), (2**63 - 1, (1, 0.01))])
+def test_a_counted_loop_may_break(count, starts):
     model = save_model(
         """(float x) => (float y) {
-            y = Loop(ten, "", x) <body = b (int64 i, bool go, float p) => (bool more, float q) {
+            y = Loop(count, "", x) <body = b (int64 i, bool go, float p) => (bool more, float q) {
                 q = Add(p, p)  more = Less(q, limit) }> }""",
-        {"ten": np.int64(10), "limit": np.float32(5)},
+        {"count": np.int64(count), "limit": np.float32(5)},
     )
-    assert_right_on_each(model, [{"x": np.array(x, np.float32)} for x in (1, -1)])
+    assert_right_on_each(model, [{"x": np.array(x, np.float32)} for x in starts], "--max-extent", 16)
+
+
+def test_a_loop_that_can_never_end_is_refused():
+    model = save_model(
+        """(float x) => (float y) {
+            y = Loop("", "", x) <body = b (int64 i, bool go, float p) => (bool on, float q) {
+                q = Add(p, p)  on = Identity(go) }> }"""
+    )
+    assert "it has no end" in refusal("build", model, "-o", "out")
 
 
 def test_a_loops_counter_has_the_rank_that_its_body_declares():
@@ -371,9 +381,12 @@ def test_a_loops_counter_has_the_rank_that_its_body_declares():
     assert_right_on_each(model, [{"x": random(3, 4)}])
 
 
-def test_a_float_range_ends_where_onnx_runtimes_does():
+@pytest.mark.parametrize(("start", "limit", "step", "length"), [(0.1, 1.1, 0.1, 11), (0.2, 0.8, 0.2, 3)])
+def test_a_float_ranges_length_is_computed_in_float64(start, limit, step, length):
+    """The lengths are those of ONNX's reference. In float32 they would be 10 and 4."""
     model = save_model(
         "(float a) => (float[] fixed, float[] found) { fixed = Range(s, e, d)  found = Range(a, e, d) }",
-        {"s": np.float32(0.1), "e": np.float32(1.1), "d": np.float32(0.5)},
+        {"s": np.float32(start), "e": np.float32(limit), "d": np.float32(step)},
     )
-    assert_right_on_each(model, [{"a": np.array(0.1, np.float32)}], "--max-extent", 8)
+    found = build_and_load(model, "--max-extent", 16)["Session"]().run(np.array(start, np.float32))
+    assert_close(found, [np.float32(start + step * np.arange(length))] * 2)

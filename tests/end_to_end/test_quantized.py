@@ -296,3 +296,15 @@ def test_dequantised_bytes_may_be_reduced_over_nothing():
     hone("build", model, "--dim", "n=0..8", "-o", "out")
     found = run_library({"x": np.zeros(0, np.uint8), "line": np.ones((1, 1, 2), np.uint8)})
     assert [output.item() for output in found] == [-np.inf, 0]
+
+
+def test_a_padded_pool_of_an_empty_line_is_not_moved():
+    model = save_model(
+        """(uint8[1, 1, n] bytes, float[1, 1, n] x) => (float[] a, float[] b) {
+            d = DequantizeLinear(bytes, half)  a = MaxPool<kernel_shape = [2], pads = [1, 1]>(d)
+            r = Relu(x)  b = MaxPool<kernel_shape = [2], pads = [1, 1]>(r) }""",
+        {"half": np.float32(0.5)},
+    )
+    hone("build", model, "--dim", "n=0..4", "-o", "out")
+    found = run_library({"bytes": np.zeros((1, 1, 0), np.uint8), "x": np.zeros((1, 1, 0), np.float32)})
+    assert [output.item() for output in found] == [-np.inf, -np.inf]

@@ -53,7 +53,6 @@ LoopHead head_of(const Call& c) {
 
 Outputs import_loop(const Call& c) {
   LoopHead head = head_of(c);
-  if (!head.limit.defined() && !c.has(1)) throw bad_input("it has no end");
   for (size_t input = 2; input < c.input_count(); ++input) head.carried.push_back(c.any(input));
   const std::vector<Declaration> declared = c.get<std::shared_ptr<const Body>>("body")->inputs;
   const bool counts_in_a_list = !declared.empty() && declared[0].shape.value_or(DeclaredShape()).size() == 1;
@@ -70,6 +69,8 @@ Outputs import_loop(const Call& c) {
     c.writer().set_name(name);
     // Even with no `cond` input, ONNX Runtime and ONNX's reference obey the body's condition.
     iteration.continues = condition_in(c.with(iteration.carried, c.opset())[0]);
+    if (!head.limit.defined() && !c.has(1) && !number.as_integer() && iteration.continues.is(1))
+      throw bad_input("it has no end");
     iteration.carried.erase(iteration.carried.begin());
     return iteration;
   });

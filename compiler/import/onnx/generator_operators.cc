@@ -49,8 +49,7 @@ Expr length_from_data(const Call& c) {
   const Value length =
       map("range_length", {reshape(c[0], {}), reshape(c[1], {}), reshape(c[2], {})},
           [](const std::vector<Expr>& x) {
-            const DType own = x[0]->type.dtype;
-            const DType wide = !is_float(own) ? DType::int64 : own == DType::float64 ? own : DType::float32;
+            const DType wide = is_float(x[0]->type.dtype) ? DType::float64 : DType::int64;
             const Expr step = cast(DType::float64, x[2]);
             const Expr steps =
                 apply(Op::ceil, {cast(DType::float64, cast(wide, x[1]) - cast(wide, x[0])) / step});
@@ -60,6 +59,8 @@ Expr length_from_data(const Call& c) {
   return extent_in(length);
 }
 
+// Float bounds are subtracted in float64, as in ONNX's reference and ONNX Runtime 1.32. Rounding their
+// difference to float32 can change the length by one.
 Expr range_length(const Call& c) {
   const auto is_known = [&](const Value& value) { return c.writer().elements_of(value.id()).has_value(); };
   if (!std::ranges::all_of(c.all(), is_known) || !c.writer().is_constant(c[2].id()))
@@ -67,15 +68,12 @@ Expr range_length(const Call& c) {
   if (c.number(2) == 0) throw bad_input("its step is 0");
   const auto is_fixed = [&](size_t input) { return c.writer().constant_of(c[input].id()).has_value(); };
   if (is_float(c[0].dtype()) && !(is_fixed(0) && is_fixed(1))) {
-    const Value span = cast(c[1] - c[0], DType::float64) / cast(c[2], DType::float64);
+    const Value span = (cast(c[1], DType::float64) - cast(c[0], DType::float64)) / cast(c[2], DType::float64);
     return c.writer().extent_of(
         max(c.with({c[0], cast(call("ceil", {span}), DType::int64)}, c.opset()).extent(1), 0));
   }
   if (is_float(c[0].dtype())) {
-    // ONNX's shape inference and ONNX Runtime round the span to float32 too, which can shorten the range.
-    const double span = c.number(1) - c.number(0);
-    const double length =
-        std::ceil((c[0].dtype() == DType::float64 ? span : static_cast<float>(span)) / c.number(2));
+    const double length = std::ceil((c.number(1) - c.number(0)) / c.number(2));
     return static_cast<int64_t>(length > 0 ? std::min(length, 2.0 * kMaxElements) : 0);
   }
   const Expr step = c.extent(2);
