@@ -64,3 +64,14 @@ def test_a_library_that_is_refused_the_tiles_says_so():
     done = run_over_stand_in("out", STAND_IN_AMX="refuse")
     assert done.returncode == 1
     assert "does not let this process use AMX" in done.stderr
+
+
+def test_a_library_with_other_code_takes_that_when_it_is_refused_the_tiles():
+    inputs = {"image": random(1, 3, 20, 20)}
+    np.save("image.npy", inputs["image"])
+    flags = [save_network(), "--precision", "bf16", "--threads", 2, "--target", "x86-64-v4+bf16"]
+    hone("build", *flags, "-o", "vectors")
+    hone("build", *flags, "--target", "x86-64-v4+amx", "-o", "both")
+    done = run_over_stand_in("both", STAND_IN_AMX="refuse")
+    assert done.returncode == 0, done.stderr
+    np.testing.assert_array_equal(np.load("found.npy"), run_library(inputs, "vectors")[0])

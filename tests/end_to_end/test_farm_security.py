@@ -1,5 +1,7 @@
 """TLS, tokens and the runner's sandbox, through the programs. gate_test.cc goes through every call."""
 
+import re
+import ssl
 import subprocess
 import urllib.error
 import urllib.request
@@ -47,6 +49,19 @@ def test_wrong_certificate_files_are_named(start):
     assert "is not the key of" in refused_start(start(*serve, "--tls-key", "other/server.key"))
     assert "no private key" in refused_start(start(*serve, "--tls-key", "certs/ca.pem"))
     assert "leave out any port" in refusal("certs", "--host", "localhost:7070", "-o", "certs")
+
+
+@pytest.mark.parametrize(("year", "words"), [(b"01", "has expired"), (b"49", "is not valid yet")])
+def test_a_certificate_outside_its_dates_is_named(year, words, start):
+    hone("certs", "--host", "localhost", "-o", "certs")
+    file = Path("certs/server.pem")
+    # Each of the two dates is an ASN.1 UTCTime: a tag, a length and YYMMDDhhmmssZ. Both become 1 January.
+    moved, count = re.subn(
+        rb"(?<=\x17\x0d)\d{12}Z", year + b"0101000000Z", ssl.PEM_cert_to_DER_cert(file.read_text())
+    )
+    assert count == 2
+    file.write_text(ssl.DER_cert_to_PEM_cert(moved))
+    assert words in refused_start(start("hone", "serve", "--listen", "127.0.0.1:0", *TLS))
 
 
 def test_an_agent_and_a_user_refuse_an_unknown_certificate(farm, start):

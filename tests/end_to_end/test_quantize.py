@@ -142,6 +142,17 @@ def test_a_model_whose_labels_change_is_not_written(declared, ending):
     assert report["cosine"] is None if declared == "int64" else report["cosine"] > 0.999
 
 
+def test_integer_samples_keep_the_bits_that_a_double_would_lose():
+    text = """(int64[20, 16] ids) => (float[20, 10] y) {
+        small = Sub(ids, base)  x = Cast<to = 1>(small)  y = MatMul(x, w) }"""
+    model = save_model(text, {"base": np.int64(2**60), "w": random(16, 10)})
+    samples = 2**60 + np.random.default_rng(0).integers(100, size=(8, 20, 16))
+    np.savez("samples.npz", ids=samples)
+    hone("quantize", model, *FLAGS)
+    inputs = {"ids": samples[0]}
+    assert cosine(expected_outputs(inputs, "int8.onnx")[0], expected_outputs(inputs)[0]) > 0.999
+
+
 def test_bad_samples_and_flags_are_named_and_nothing_is_written():
     model = save_network()
     holed = sample_images(3)
