@@ -11,6 +11,7 @@
 #include "db/regression.h"
 #include "db/summaries.h"
 #include "support/error.h"
+#include "support/text.h"
 
 namespace hone::cli {
 namespace {
@@ -27,9 +28,9 @@ std::string clock_time(double seconds) {
 std::string headline(const v1::JobStatus& status) {
   std::string line = fmt::format("[{}] {}", clock_time(status.elapsed_seconds()),
                                  status.activity().empty() ? status.state() : status.activity());
-  if (status.trials() > 0) line += fmt::format(": {} trials", status.trials());
+  if (status.trials() > 0) line += ": " + counted(status.trials(), "trial");
   if (status.failures() > 0) line += fmt::format(" ({} failed)", status.failures());
-  if (status.estimated_cost() > 0 && status.activity() != "timing the defaults") {
+  if (status.estimated_cost() > 0) {
     line += fmt::format(", estimated latency {} (default {})",
                         format_cost(status.estimated_cost(), status.unit()),
                         format_cost(status.estimated_default_cost(), status.unit()));
@@ -129,7 +130,7 @@ void print_result(const v1::JobStatus& status, const db::Query& query) {
     print_trade_offs(db::trade_offs_of(query, status.id()), {status.tuned_cost(), status.output_error()},
                      status.unit());
   }
-  print_line(fmt::format("job {}: {} trials of {} on {}{}", status.id(), status.trials(),
+  print_line(fmt::format("job {}: {} of {} on {}{}", status.id(), counted(status.trials(), "trial"),
                          printable(status.model()), status.device(),
                          status.size().empty() ? "" : ", timed" + db::at_size(status.size())));
   print_line("default  " + format_cost(status.default_cost(), status.unit()));

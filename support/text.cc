@@ -82,6 +82,10 @@ std::string to_hex(std::string_view bytes) {
   return text;
 }
 
+std::string counted(int64_t count, std::string_view noun) {
+  return std::to_string(count) + " " + std::string(noun) + (count == 1 ? "" : "s");
+}
+
 std::string format_bytes(int64_t bytes) {
   auto size = static_cast<double>(bytes);
   const char* unit = "bytes";

@@ -19,6 +19,9 @@ std::string suggestion_for(std::string_view word, const std::vector<std::string>
 // "a, b and c", or with more than `most` items, "a, b and 5 more".
 std::string list_in_words(const std::vector<std::string>& items, size_t most = 8);
 
+// "1 trial" or "2 trials", for a noun whose plural adds an s.
+std::string counted(int64_t count, std::string_view noun);
+
 // Two lowercase digits for each byte.
 std::string to_hex(std::string_view bytes);
 

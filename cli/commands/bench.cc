@@ -176,9 +176,10 @@ void bench_on_farm(Flags flags) {
                              {"transferred", built.transferred()},
                              {"default", built.untuned()}});
   }
-  print_line(fmt::format("median {}{} on {} ({}); {} tasks tuned, {} not tuned",
+  print_line(fmt::format("median {}{} on {} ({}); {} tuned, {} not tuned",
                          format_cost(reply.median(), reply.unit()), db::at_size(reply.size()), reply.agent(),
-                         reply.device(), built.tuned(), built.untuned() + built.transferred()));
+                         reply.device(), counted(built.tuned(), "task"),
+                         built.untuned() + built.transferred()));
 }
 
 void bench_here(const Flags& flags) {

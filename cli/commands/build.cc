@@ -9,6 +9,7 @@
 #include "compiler/import/import_model.h"
 #include "rpc_server/planning/plans.h"
 #include "support/error.h"
+#include "support/text.h"
 
 namespace hone::cli {
 namespace {
@@ -84,8 +85,8 @@ void build(Flags& flags) {
   const OutputFolder output(flags.output, name);
   const ChosenPlan built = (flags.log.is_remote() ? build_on_server : build_here)(flags, name, output);
   for (const std::string& note : built.notes) print_note(note);
-  std::string summary = fmt::format("{}: {} tasks tuned, {} not tuned", printable(flags.output), built.tuned,
-                                    built.untuned + built.transferred);
+  std::string summary = fmt::format("{}: {} tuned, {} not tuned", printable(flags.output),
+                                    counted(built.tuned, "task"), built.untuned + built.transferred);
   if (built.transferred > 0)
     summary += fmt::format(" ({} of them with a similar task's schedule)", built.transferred);
   if (built.stale > 0) summary += fmt::format(" ({} of them tuned by another version of hone)", built.stale);

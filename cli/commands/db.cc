@@ -109,7 +109,7 @@ void add_to_log(const Flags& flags, const std::function<void(const fs::path&)>& 
   std::vector<std::string> parts;
   for (const auto& [type, count] : counts) {
     record.emplace_back(type + "s", count);
-    if (count > 0) parts.push_back(std::to_string(count) + " " + type + (count > 1 ? "s" : ""));
+    if (count > 0) parts.push_back(counted(count, type));
   }
   if (flags.json) return print_json(record);
   print_line(parts.empty() ? "the log had all of it" : "added " + list_in_words(parts));

@@ -8,6 +8,7 @@
 
 #include "compiler/expr/rewrite.h"
 #include "compiler/loop/tiles.h"
+#include "support/text.h"
 
 namespace hone::loop {
 namespace {
@@ -67,8 +68,7 @@ void outline(const std::vector<Statement>& block, const std::string& indent, std
   std::map<std::string, int64_t> counts;
   const auto flush = [&] {
     std::vector<std::string> parts;
-    for (const auto& [noun, count] : std::exchange(counts, {}))
-      parts.push_back(fmt::format("{} {}{}", count, noun, count > 1 ? "s" : ""));
+    for (const auto& [noun, count] : std::exchange(counts, {})) parts.push_back(counted(count, noun));
     if (!parts.empty()) text += fmt::format("{}{}\n", indent, fmt::join(parts, ", "));
   };
   for (const Statement& statement : block) {

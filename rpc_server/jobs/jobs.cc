@@ -76,7 +76,7 @@ void Jobs::resume(const db::Job& record) {
   std::unique_ptr<Work> work(new Work{request, farm_.store.stage(request.model()), record, wait});
   stage_samples(farm_.store, *work);
   work->record.setting.codegen_version = kCodegenVersion;
-  spdlog::info("job {} is taken up again, after {} trials", record.id, record.trials);
+  spdlog::info("job {} is taken up again, after {}", record.id, counted(record.trials, "trial"));
   const std::scoped_lock lock(mutex_);
   launch(std::move(work));
 }

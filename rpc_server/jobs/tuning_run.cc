@@ -23,13 +23,24 @@ constexpr double kSecondsWithoutALimit = 300;
 // A milestone is logged whenever the model's estimated cost has changed by this fraction.
 constexpr double kMilestoneStep = 0.002;
 
+// Until every task has been tried, which a short job may never reach, the sums cover only a part of the
+// model.
+bool estimates_whole_model(const tuner::Progress& progress) {
+  return progress.phase != tuner::Phase::defaults &&
+         std::ranges::all_of(progress.tasks, [](const tuner::TaskProgress& task) {
+           return task.count == 0 || task.trials > 0 || task.best_cost;
+         });
+}
+
 void describe(const tuner::Progress& progress, v1::JobStatus& status) {
   status.set_activity(progress.phase == tuner::Phase::defaults ? "timing the defaults"
                       : progress.phase == tuner::Phase::search ? "searching"
                                                                : "timing the best schedules again");
   status.set_failures(progress.failures);
-  status.set_estimated_cost(progress.estimated_cost);
-  status.set_estimated_default_cost(progress.default_cost);
+  if (estimates_whole_model(progress)) {
+    status.set_estimated_cost(progress.estimated_cost);
+    status.set_estimated_default_cost(progress.default_cost);
+  }
 
   if (progress.seconds_left) status.set_seconds_left(*progress.seconds_left);
   status.clear_tasks();
@@ -156,7 +167,7 @@ class TuningRun : tuner::Measurer {
   void publish(const tuner::Progress& progress) {
     const bool has_moved =
         std::abs(progress.estimated_cost - milestone_cost_) > kMilestoneStep * milestone_cost_;
-    if (progress.phase != tuner::Phase::defaults && progress.estimated_cost > 0 &&
+    if (estimates_whole_model(progress) && progress.estimated_cost > 0 &&
         (has_moved || progress.phase == tuner::Phase::done)) {
       if (milestone_cost_ == 0 && record_.trials == 0 && progress.default_cost > 0)
         farm_.log.record_milestone(record_.id, {clock(), progress.default_cost});

@@ -103,7 +103,9 @@ std::vector<std::string> notes_on_other_jobs(const db::Log& log, const ModelIden
     if (other.threads != setting.threads) flags += " --threads " + std::to_string(other.threads);
     if (job.options != model.options)
       flags += (flags.empty() ? "" : " and") + std::string(" the options ") + job.options;
-    notes.insert("the log has a plan for this model with" + flags);
+    // A job that differs in nothing has no plan that could be used: it was forgotten, for example.
+    if (!flags.empty())
+      notes.insert("this model has not been tuned for this build, but it has been with" + flags);
   }
   return {notes.begin(), notes.end()};
 }

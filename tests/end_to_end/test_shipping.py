@@ -4,11 +4,13 @@ import fcntl
 import json
 import os
 import sqlite3
+import subprocess
 import time
 from pathlib import Path
 
 import pytest
 
+from bench.checkout import BIN
 from driver import assert_right, files_in, hone, random, refusal, save_classifier, save_model, sql, wait_for
 from farms import NO_COMPILING, Farm, worker_with
 
@@ -198,6 +200,21 @@ def test_no_one_timing_decides_against_a_job_and_a_fallback_is_not_called_tuned(
     assert bool(changed_tasks()) == ships == (result["tuned_cost"] < result["default_cost"])
     assert len(tuned_tasks(result["job"])) == (6 if ships else 0)
     assert hone("build", "model.onnx", "-o", "built", *farm.flags)["tuned"] == (6 if ships else 0)
+
+
+def test_a_build_without_a_flag_of_the_tuning_names_that_flag():
+    model = save_classifier()
+    hone("tune", model, "--trials", 6, "--threads", 1)
+    command = [BIN / "hone", "build", model, "--threads", "2", "-o", "out"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "has not been tuned for this build, but it has been with --threads 1\n" in done.stderr
+
+
+@pytest.mark.parametrize(("trials", "is_estimated"), [(1, False), (12, True)])
+def test_a_latency_is_estimated_only_from_all_of_the_tasks(trials, is_estimated):
+    command = [BIN / "hone", "tune", save_classifier(), "--trials", str(trials)]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert ("estimated latency" in done.stderr) == is_estimated
 
 
 def test_a_task_whose_default_alone_was_timed_is_not_tuned():

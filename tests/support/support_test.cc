@@ -59,6 +59,12 @@ TEST(Text, AShellReadsAWordBack) {
   EXPECT_EQ(run_program({"sh", "-c", "printf %s " + shell_word(word)}).output, word);
 }
 
+TEST(Text, OnlyACountOfOneIsSingular) {
+  EXPECT_EQ(counted(0, "trial"), "0 trials");
+  EXPECT_EQ(counted(1, "trial"), "1 trial");
+  EXPECT_EQ(counted(2, "trial"), "2 trials");
+}
+
 TEST(Subprocess, TimesOutAndSaysHowItEnded) {
   Subprocess cat({"cat"});
   std::string line;

@@ -65,9 +65,9 @@ void check_count(const std::vector<std::string>& names, Count allowed, const cha
   while (count > allowed.most && names[count - 1].empty()) --count;
   if (count >= allowed.least && count <= allowed.most) return;
   const bool has_too_many = count > allowed.most;
-  throw bad_input(fmt::format("it has {} {}{}, and in opset {} takes at {} {}", count, noun,
-                              count == 1 ? "" : "s", opset, has_too_many ? "most" : "least",
-                              has_too_many ? allowed.most : allowed.least));
+  throw bad_input(fmt::format("it has {}, and in opset {} takes at {} {}",
+                              counted(static_cast<int64_t>(count), noun), opset,
+                              has_too_many ? "most" : "least", has_too_many ? allowed.most : allowed.least));
 }
 
 Error unknown_attribute(const std::string& name, const History& history, const Schema& schema,
