@@ -2,11 +2,13 @@
 
   curve MODEL [SECONDS...]   latency against tuning time, as a table and a plot
   transfer KNOWN NEW         NEW built from KNOWN's log, against NEW tuned and NEW with its defaults
+  lengths MODEL [LENGTH...]  one library for every sequence length, against a fixed one for each of these
 
 A finished tuning is not repeated, so after an interruption the same command carries on.
 """
 
 import argparse
+import dataclasses
 import shutil
 from itertools import pairwise
 from pathlib import Path
@@ -20,6 +22,8 @@ from bench.make_models import ensure_model
 from bench.peers import PEERS
 from bench.report import table
 from bench.tuning import build_library, make_library
+
+LENGTH = "sequence_length"
 
 
 def _model(name: str, args: argparse.Namespace) -> catalog.Model:
@@ -81,18 +85,41 @@ def _transfer(args: argparse.Namespace) -> list[str]:
     return _table(compare(new, args.models, tuned, peers, 1, args.rounds), peers, f"Tuned for {args.time}")
 
 
+def _lengths(args: argparse.Namespace) -> list[str]:
+    model, work = _model(args.model, args), args.work / "lengths"
+    if LENGTH not in model.dims:
+        raise UsageError(f"{model.name} has no {LENGTH}")
+    ranges = {LENGTH: f"1..{max(args.lengths)}"}
+    dynamic, _ = make_library(args.hone, model, args.models, work / "dynamic", 1, args.time, ranges=ranges)
+    body = []
+    for length in args.lengths:
+        sized = dataclasses.replace(model, dims={**model.dims, LENGTH: length})
+        fixed, _ = make_library(args.hone, sized, args.models, work / str(length), 1, args.fixed_time)
+        peers: dict[str, Peer] = {"fixed": OtherLibrary("Fixed", fixed)}
+        peers |= {name: PEERS[name] for name in ("onnxruntime", "openvino")}
+        comparison = compare(sized, args.models, dynamic, peers, 1, args.rounds)
+        leads = [comparison.speedup_over.get(name) for name in peers]
+        cells = [f"{lead.median:.2f}x" if lead else "left out" for lead in leads]
+        body.append([str(length), f"{comparison.milliseconds['hone']:.2f}", *cells])
+    return table(["Length", "hone ms", "Speed, of the fixed build", "Of ONNX Runtime", "Of OpenVINO"], body)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(
         prog="scripts/study", description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     studies = parser.add_subparsers(required=True)
-    curve, transfer = studies.add_parser("curve"), studies.add_parser("transfer")
+    curve, transfer, lengths = (studies.add_parser(name) for name in ("curve", "transfer", "lengths"))
     curve.add_argument("model")
     curve.add_argument("seconds", nargs="*", type=int, default=[30, 180, 900])
     transfer.add_argument("known")
     transfer.add_argument("new")
     transfer.add_argument("--time", default="3m", help="tuning time for each model (default: 3m)")
-    for study, run in ((curve, _curve), (transfer, _transfer)):
+    lengths.add_argument("model")
+    lengths.add_argument("lengths", nargs="*", type=int, default=[8, 37, 128, 512])
+    lengths.add_argument("--time", default="3m", help="tuning time for the dynamic library (default: 3m)")
+    lengths.add_argument("--fixed-time", default="45s", help="for each fixed one (default: 45s)")
+    for study, run in ((curve, _curve), (transfer, _transfer), (lengths, _lengths)):
         add_common_flags(study)
         study.set_defaults(run=run)
     args = parser.parse_args()

@@ -11,7 +11,7 @@ import sqlite3
 import subprocess
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -60,8 +60,16 @@ def call_hone(command: Sequence[str | Path], folder: Path | None = None) -> Any:
     return value
 
 
-def _flags(model: Model, models: Path, library: Path, threads: int, target: str) -> list[str | Path]:
-    dims = [word for name, extent in model.dims.items() for word in ("--dim", f"{name}={extent}")]
+def _flags(
+    model: Model,
+    models: Path,
+    library: Path,
+    threads: int,
+    target: str,
+    ranges: Mapping[str, str] | None = None,
+) -> list[str | Path]:
+    sizes = {**model.dims, **(ranges or {})}
+    dims = [word for name, extent in sizes.items() for word in ("--dim", f"{name}={extent}")]
     machine = ["--threads", str(threads), "--target", target]
     return [model.path(models), "-o", library, "--name", LIBRARY_NAME, *machine, *dims]
 
@@ -92,11 +100,15 @@ def make_library(
     budget: str | None,
     again: bool = False,
     target: str = "host",
+    ranges: Mapping[str, str] | None = None,
 ) -> tuple[Path, Tuning]:
-    """Tunes for `budget`. With none, or if this tuning is done and not wanted `again`, only builds."""
+    """Tunes for `budget`. With none, or if this tuning is done and not wanted `again`, only builds.
+
+    `ranges` replace some of the model's sizes, as in {"sequence_length": "1..512"}.
+    """
     folder = work / model.name
     library = folder / f"threads-{threads}"
-    flags = _flags(model, models, library, threads, target)
+    flags = _flags(model, models, library, threads, target, ranges)
     return library, tune_once(hone, model.path(models), flags, folder, threads, budget, again)
 
 
