@@ -1,1 +1,1 @@
-hone_test(loop SOURCES math_test.cc LIBRARIES hone_test_kit)
+hone_test(loop SOURCES dot_test.cc math_test.cc LIBRARIES hone_schedules hone_test_kit)
